@@ -1,0 +1,249 @@
+//! The grammar, by recursive descent. From loosest to tightest: `||`, `&&`, comparisons, `+ -`, `* /`, signs and `!`, `^`.
+
+use std::fmt::Display;
+
+use super::Scope;
+use super::error::ParseError;
+use super::function::{Binary, FUNCTIONS, Function, Relation};
+use super::node::Node;
+use super::spelling::nearest;
+use super::token::{Token, tokens};
+use super::variable::Variable;
+
+/// Brackets, calls, signs and exponents within one another. It bounds the stack of every walk over the tree.
+pub(super) const MAX_NESTING: usize = 200;
+
+const PI: &str = "pi";
+
+type Parsed<T = Node> = Result<T, ParseError>;
+
+/// Whether the language itself gives the name a meaning.
+pub fn is_reserved(name: &str) -> bool {
+    name == PI || Variable::named(name).is_some() || Function::named(name).is_some()
+}
+
+pub(super) fn parse(text: &str, scope: &Scope) -> Parsed {
+    if text.trim().is_empty() {
+        return Err(ParseError::whole(text, "is empty", "write a number or an expression"));
+    }
+    let mut parser = Parser { text, scope, tokens: tokens(text)?, next: 0, depth: 0 };
+    let root = parser.disjunction()?;
+    if parser.peek() == Token::End { Ok(root) } else { Err(parser.missing_operator()) }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    scope: &'a Scope,
+    tokens: Vec<(Token<'a>, usize)>,
+    next: usize,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn peek(&self) -> Token<'a> {
+        self.tokens[self.next].0
+    }
+
+    fn take(&mut self, symbol: &'static str) -> bool {
+        let found = self.peek() == Token::Symbol(symbol);
+        self.next += usize::from(found);
+        found
+    }
+
+    /// Operands for as long as one of the operators comes next.
+    fn links<O: Copy>(
+        &mut self,
+        operators: &[(&'static str, O)],
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed<Vec<(O, Node)>> {
+        let mut links = Vec::new();
+        while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.take(symbol)) {
+            links.push((operator, operand(self)?));
+        }
+        Ok(links)
+    }
+
+    fn list(&mut self, separator: &'static str, item: fn(&mut Self) -> Parsed) -> Parsed<Vec<Node>> {
+        let mut items = vec![item(self)?];
+        while self.take(separator) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    fn disjunction(&mut self) -> Parsed {
+        self.list("||", Self::conjunction).map(|terms| joined(terms, Node::Any))
+    }
+
+    fn conjunction(&mut self) -> Parsed {
+        self.list("&&", Self::comparison).map(|terms| joined(terms, Node::All))
+    }
+
+    fn comparison(&mut self) -> Parsed {
+        let start = self.next;
+        let first = self.sum()?;
+        let rest = self.links(&Relation::SYMBOLS, Self::sum)?;
+        if rest.is_empty() {
+            Ok(first)
+        } else if self.tokens[start].0 == Token::Symbol("!") {
+            Err(self.fault(start, "ambiguous `!`", "put what it negates in brackets, as in !(x < 1)"))
+        } else {
+            Ok(Node::Compare(first.into(), rest).folded())
+        }
+    }
+
+    fn sum(&mut self) -> Parsed {
+        let first = self.product()?;
+        Ok(Node::chain(first, self.links(&[("+", Binary::Add), ("-", Binary::Subtract)], Self::product)?))
+    }
+
+    fn product(&mut self) -> Parsed {
+        let first = self.signed()?;
+        Ok(Node::chain(first, self.links(&[("*", Binary::Multiply), ("/", Binary::Divide)], Self::signed)?))
+    }
+
+    /// Every recursion of the grammar passes through here.
+    fn signed(&mut self) -> Parsed {
+        if self.depth > MAX_NESTING {
+            let cause = format!("more than {MAX_NESTING} levels of nesting");
+            return Err(self.fault(self.next, cause, "write it with fewer brackets"));
+        }
+        self.depth += 1;
+        let node = if self.take("-") {
+            Node::Negate(self.signed()?.into()).folded()
+        } else if self.take("!") {
+            Node::Not(self.signed()?.into()).folded()
+        } else if self.take("+") {
+            self.signed()?
+        } else {
+            self.power()?
+        };
+        self.depth -= 1;
+        Ok(node)
+    }
+
+    fn power(&mut self) -> Parsed {
+        let base = self.atom()?;
+        Ok(if self.take("^") || self.take("**") { Node::power(base, self.signed()?) } else { base })
+    }
+
+    fn atom(&mut self) -> Parsed {
+        let at = self.next;
+        let token = self.peek();
+        self.next += 1;
+        match token {
+            Token::Number(value) => Ok(Node::Number(value)),
+            Token::Name(name) if self.take("(") => self.call(name, at),
+            Token::Name(name) => self.value_of(name).ok_or_else(|| self.not_a_value(name, at)),
+            Token::Symbol("(") => {
+                let inner = self.disjunction()?;
+                self.close(at)?;
+                Ok(inner)
+            }
+            Token::Symbol(_) | Token::End => Err(self.fault(at, "missing value", "put a number, a name or `(` there")),
+        }
+    }
+
+    fn close(&mut self, opening: usize) -> Parsed<()> {
+        if self.take(")") {
+            Ok(())
+        } else if self.peek() == Token::End {
+            Err(self.fault(opening, "unclosed `(`", "add the `)`"))
+        } else {
+            Err(self.missing_operator())
+        }
+    }
+
+    fn value_of(&self, name: &str) -> Option<Node> {
+        let number = if name == PI { Some(&std::f64::consts::PI) } else { self.scope.parameters.get(name) };
+        number.map(|&value| Node::Number(value)).or_else(|| Variable::named(name).map(Node::Variable))
+    }
+
+    fn call(&mut self, name: &str, at: usize) -> Parsed {
+        let function = Function::named(name).ok_or_else(|| self.not_a_function(name, at))?;
+        let arguments = self.list(",", Self::disjunction)?;
+        self.close(at + 1)?;
+        applied(function, arguments).ok_or_else(|| {
+            let fix = format!("write {name}{}, and decimals with a point", function.usage());
+            self.fault(at, format!("wrong number of arguments for `{name}`"), fix)
+        })
+    }
+
+    fn fault(&self, token: usize, cause: impl Display, fix: impl Display) -> ParseError {
+        ParseError::at(self.text, self.tokens[token].1, cause, fix)
+    }
+
+    fn not_a_value(&self, name: &str, at: usize) -> ParseError {
+        if let Some(function) = Function::named(name) {
+            return self.fault(at, format!("`{name}` without arguments"), format!("write {name}{}", function.usage()));
+        }
+        let parameters = self.scope.parameters.keys().map(String::as_str);
+        let known = parameters.chain(Variable::ALL.map(Variable::name)).chain([PI]);
+        let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
+        self.fault(at, format!("unknown name `{name}`"), fix.as_deref().unwrap_or("define it under [parameters]"))
+    }
+
+    fn not_a_function(&self, name: &str, at: usize) -> ParseError {
+        if self.value_of(name).is_some() {
+            return self.fault(at, format!("`{name}` is not a function"), format!("to multiply, write {name} * (...)"));
+        }
+        let known = FUNCTIONS.map(|entry| entry.0);
+        let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
+        let fix = fix.unwrap_or_else(|| format!("the functions are {}", known.join(", ")));
+        self.fault(at, format!("unknown function `{name}`"), fix)
+    }
+
+    /// The next token cannot follow a complete value.
+    fn missing_operator(&self) -> ParseError {
+        let after_number = matches!(self.tokens[self.next - 1].0, Token::Number(_));
+        let (cause, fix) = match self.peek() {
+            Token::Symbol(")") => ("unopened `)`".into(), "remove it, or add the `(`"),
+            Token::Symbol(",") => ("unexpected `,`".into(), "write numbers like 1200.5, and join conditions with `&&`"),
+            Token::Name(name) if after_number && foreign_word(name).is_none() && !self.knows(name) => {
+                (format!("unexpected `{name}`"), "write numbers without units, and products with `*`")
+            }
+            Token::Name(name) if let Some(fix) = foreign_word(name) => (format!("unexpected `{name}`"), fix),
+            _ => ("missing operator".into(), "write products with `*`, as in 2 * x"),
+        };
+        self.fault(self.next, cause, fix)
+    }
+
+    fn knows(&self, name: &str) -> bool {
+        is_reserved(name) || self.scope.parameters.contains_key(name)
+    }
+}
+
+fn joined(terms: Vec<Node>, join: fn(Vec<Node>) -> Node) -> Node {
+    <[Node; 1]>::try_from(terms).map_or_else(|terms| join(terms).folded(), |[only]| only)
+}
+
+/// `None` if the function does not take that many arguments.
+fn applied(function: Function, arguments: Vec<Node>) -> Option<Node> {
+    match (function, arguments.len()) {
+        (Function::Unary(function), 1) => Some(Node::Call(function, arguments.into_iter().next()?.into()).folded()),
+        (Function::Binary(operator), 2) | (Function::Fold(operator), 2..) => {
+            let mut arguments = arguments.into_iter();
+            Some(Node::chain(arguments.next()?, arguments.map(|argument| (operator, argument)).collect()))
+        }
+        (Function::If, _) => arguments.try_into().ok().map(Node::choice),
+        (Function::Pulse, _) => arguments.try_into().ok().map(|arguments| Node::Pulse(arguments).folded()),
+        _ => None,
+    }
+}
+
+fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(name, known).map(|meant| format!("did you mean `{meant}`?"))
+}
+
+/// What to write instead of a word from another language.
+fn foreign_word(name: &str) -> Option<&'static str> {
+    match name {
+        "and" | "AND" => Some("write `&&` for \"and\""),
+        "or" | "OR" => Some("write `||` for \"or\""),
+        "not" | "NOT" => Some("write !(...) for \"not\""),
+        "pow" => Some("write powers with `^`, as in x^2"),
+        "e" => Some("define it under [parameters], or write exp(a) for e^a"),
+        "π" => Some("write `pi`"),
+        _ => None,
+    }
+}
