@@ -1,0 +1,76 @@
+//! The entries of one section, gathered from all files.
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+use super::files::Files;
+use super::item::Item;
+use super::reader::Reader;
+
+pub struct Definition {
+    pub item: Item,
+    /// All that define it, in the same words.
+    pub files: Vec<usize>,
+}
+
+pub struct Definitions {
+    pub by_name: IndexMap<String, Definition>,
+}
+
+impl Definitions {
+    pub fn gather(reader: &mut Reader, files: &Files, section: &str) -> Self {
+        let mut definitions = Self { by_name: IndexMap::new() };
+        for (index, file) in files.all.iter().enumerate() {
+            let Some(item) = file.top.get(section) else { continue };
+            let entries = item.as_table().or_else(|| reader.expected(item, "a table, with single brackets"));
+            for (name, item) in entries.into_iter().flatten() {
+                definitions.add(reader, name, item, index);
+            }
+        }
+        definitions
+    }
+
+    /// Subdomains, boundaries or probes, whose names also go into results and patterns.
+    pub fn of_parts(reader: &mut Reader, files: &Files, section: &str) -> Self {
+        let mut definitions = Self::gather(reader, files, section);
+        definitions.keep_tables(reader, section);
+        for (name, definition) in &definitions.by_name {
+            if name.is_empty() || name.contains(['|', '/', '*', '\0']) {
+                reader.report(&definition.item, "a name cannot be empty or contain `|`, `/` or `*`; rename it");
+            }
+        }
+        definitions
+    }
+
+    /// Keys straight under a heading that lacks its name are one slip, and are reported once.
+    pub fn keep_tables(&mut self, reader: &mut Reader, section: &str) {
+        if let Some(stray) = self.by_name.values().find(|definition| definition.item.as_table().is_none()) {
+            reader.report(&stray.item, format!("a {section} needs a name; put its keys under [{section}.NAME]"));
+        }
+        self.by_name.retain(|_, definition| definition.item.as_table().is_some());
+    }
+
+    fn add(&mut self, reader: &mut Reader, name: &str, item: &Item, file: usize) {
+        match self.by_name.entry(name.into()) {
+            Entry::Vacant(entry) => drop(entry.insert(Definition { item: item.clone(), files: vec![file] })),
+            Entry::Occupied(entry) => {
+                let first = entry.into_mut();
+                first.files.push(file);
+                if !first.item.agrees_with(item) {
+                    let fix = "make the two agree, or remove or rename one";
+                    reader.report(item, format!("is defined differently at {}; {fix}", first.item.place()));
+                }
+            }
+        }
+    }
+
+    /// In byte order of the names.
+    pub fn sorted(mut self) -> Self {
+        self.by_name.sort_unstable_keys();
+        self
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.by_name.keys().map(String::as_str)
+    }
+}

@@ -1,0 +1,122 @@
+//! Where a subdomain's keys come from: its own table, its material, and the defaults of the files that reach it.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::definitions::{Definition, Definitions};
+use super::files::Files;
+use super::item::{Item, Table};
+use super::keys::{Keys, one_of};
+use super::overrides::amend;
+use super::reader::Reader;
+use super::vocabulary::{ALTERNATIVES, MATERIAL, SUBDOMAIN};
+
+/// All that subdomains may inherit.
+pub struct Heritage<'a> {
+    files: &'a Files,
+    includers: Vec<Vec<usize>>,
+    materials: IndexMap<String, Table>,
+    /// By file.
+    defaults: Vec<Option<Table>>,
+}
+
+/// A table of subdomain keys, checked for unknown ones and for contradictions.
+pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
+    let table = keys.check(reader, item)?;
+    for alternatives in ALTERNATIVES {
+        one_of(reader, &table, alternatives);
+    }
+    Some(table)
+}
+
+impl<'a> Heritage<'a> {
+    pub fn read(reader: &mut Reader, files: &'a Files) -> Self {
+        let mut materials = Definitions::gather(reader, files, "material");
+        materials.keep_tables(reader, "material");
+        let materials = materials.by_name.into_iter();
+        let materials =
+            materials.filter_map(|(name, it)| Some((name, checked(reader, &MATERIAL, &it.item)?))).collect();
+        let defaults = files.all.iter().map(|file| checked(reader, &SUBDOMAIN, file.top.get("defaults")?)).collect();
+        Self { files, includers: files.includers(), materials, defaults }
+    }
+
+    pub fn layers(&'a self, reader: &mut Reader, subdomain: &'a Definition, own: &'a Table) -> Layers<'a> {
+        let includers = subdomain.files.iter().flat_map(|&file| &self.includers[file]).sorted_unstable().dedup();
+        let defaults =
+            includers.filter_map(|&file| Some(Layer { table: self.defaults[file].as_ref()?, file: Some(file) }));
+        let stack = [Layer { table: own, file: None }].into_iter().chain(defaults).collect();
+        let mut layers = Layers { owner: &subdomain.item, files: self.files, stack, complete: true };
+        if let Some(item) = layers.get(reader, "material") {
+            match self.material(reader, &item) {
+                Some(table) => layers.stack.insert(1, Layer { table, file: None }),
+                None => layers.complete = false,
+            }
+        }
+        layers
+    }
+
+    fn material(&self, reader: &mut Reader, item: &Item) -> Option<&Table> {
+        let name = reader.name(item)?;
+        let known = self.materials.keys().map(String::as_str);
+        self.materials.get(&name).or_else(|| reader.no_such(item, "material", &name, known))
+    }
+}
+
+struct Layer<'a> {
+    table: &'a Table,
+    /// The file whose defaults these are.
+    file: Option<usize>,
+}
+
+pub struct Layers<'a> {
+    pub owner: &'a Item,
+    files: &'a Files,
+    /// The strongest first, which is the subdomain's own.
+    stack: Vec<Layer<'a>>,
+    /// False if its material is unknown, and may have been meant to supply any key.
+    complete: bool,
+}
+
+impl Layers<'_> {
+    pub fn get(&self, reader: &mut Reader, key: &'static str) -> Option<Item> {
+        self.one_of(reader, &[key]).map(|(_, item)| item)
+    }
+
+    /// Of alternative keys, the one in the strongest layer that has any.
+    pub fn one_of(&self, reader: &mut Reader, keys: &[&'static str]) -> Option<(&'static str, Item)> {
+        let find = |table: &Table| keys.iter().find_map(|&key| Some((key, table.get(key)?.clone())));
+        let found: Vec<_> = self.stack.iter().filter_map(|layer| Some((layer.file, find(layer.table)?))).collect();
+        let (file, (key, item)) = found.first()?;
+        // Of two files that include the subdomain but not each other, neither is the nearer.
+        for (position, (rival_file, (rival_key, rival))) in found.iter().enumerate().skip(1) {
+            let (Some(_), Some(rival_file)) = (file, rival_file) else { break };
+            let reach = &self.files.all[*rival_file].reach;
+            let overruled = found[..position].iter().any(|nearer| nearer.0.is_some_and(|file| reach.contains(&file)));
+            if !overruled && (key != rival_key || !item.agrees_as(key, rival)) {
+                let (owner, other) = (&self.owner.path, item.place());
+                reader.report(
+                    rival,
+                    format!("differs from the default at {other}, and both reach {owner}; set it there"),
+                );
+            }
+        }
+        // `--set subdomain.a.place.rotate=90` keeps the rest of an inherited `place`.
+        let same_key = found.iter().map(|(_, entry)| entry).take_while(|entry| entry.0 == *key).map(|entry| &entry.1);
+        let amendments: Vec<&Item> = same_key.take_while_inclusive(|item| item.partial).collect();
+        let (&base, changes) = amendments.split_last()?;
+        let mut merged = base.clone();
+        changes.iter().rev().for_each(|change| amend(reader, &mut merged, change));
+        Some((key, merged))
+    }
+
+    /// For a key that cannot apply to this subdomain: its own is an error, while an inherited one is passed over.
+    pub fn forbid(&self, reader: &mut Reader, key: &str, reason: &str) {
+        if let Some(item) = self.stack[0].table.get(key) {
+            reader.report(item, reason);
+        }
+    }
+
+    pub fn missing<T>(&self, reader: &mut Reader, message: &str) -> Option<T> {
+        if self.complete { reader.reject(self.owner, message) } else { None }
+    }
+}

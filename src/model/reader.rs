@@ -1,0 +1,98 @@
+//! What is learnt while a model is read, its faults above all.
+//!
+//! Reading goes on after a fault, to find the others. Throughout this module's siblings, `None` from a function that
+//! takes the reader means that a fault has been reported, so whatever is built from then on is thrown away.
+
+use std::fmt::Display;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::dimension::Clue;
+use super::item::{Item, shortened};
+use crate::expr::{Scope, nearest};
+use crate::fault::{self, Fault, Place};
+
+const MAX_FAULTS: usize = 100;
+/// Of the names that exist, a message lists no more than these.
+const MAX_LISTED: usize = 20;
+
+#[derive(Default)]
+pub struct Reader {
+    pub scope: Scope,
+    /// Names whose definitions were reported; what mentions them fails silently.
+    pub excused_names: FxHashSet<String>,
+    pub clues: Vec<Clue>,
+    /// A set, because a default is read once for each subdomain that inherits it.
+    faults: IndexSet<(String, Option<usize>, String)>,
+}
+
+impl Reader {
+    /// Once it is, searches for the nearest name are not worth their time.
+    pub fn is_full(&self) -> bool {
+        self.faults.len() > MAX_FAULTS
+    }
+
+    pub fn report_at(&mut self, place: Place, message: String) {
+        if !self.is_full() {
+            self.faults.insert((place.source, place.line, message));
+        }
+    }
+
+    pub fn report(&mut self, item: &Item, message: impl Display) {
+        if !item.excused {
+            self.report_at(item.place(), format!("{}: {message}", item.path));
+        }
+    }
+
+    pub fn reject<T>(&mut self, item: &Item, message: impl Display) -> Option<T> {
+        self.report(item, message);
+        None
+    }
+
+    /// Rejects a value of the wrong kind.
+    pub fn expected<T>(&mut self, item: &Item, what: impl Display) -> Option<T> {
+        self.reject(item, format!("expected {what}, but found {}", item.describe()))
+    }
+
+    pub fn unsupported<T>(&mut self, item: &Item, what: impl Display, fix: impl Display) -> Option<T> {
+        self.reject(item, format!("{what} is not supported yet; {fix}"))
+    }
+
+    pub fn contradiction(&mut self, item: &Item, other: &Item) {
+        if !other.excused {
+            self.report(item, format!("contradicts {} ({}); keep one of them", other.path, other.place()));
+        }
+    }
+
+    /// Rejects a reference to a subdomain, a material or the like that does not exist.
+    pub fn no_such<'a, T>(
+        &mut self,
+        item: &Item,
+        kind: &str,
+        name: &str,
+        known: impl Iterator<Item = &'a str> + Clone,
+    ) -> Option<T> {
+        if self.is_full() {
+            return None;
+        }
+        let fix = match nearest(name, known.clone()) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None if known.clone().next().is_none() => "the model defines none".into(),
+            None => {
+                let more = if known.clone().nth(MAX_LISTED).is_some() { ", ..." } else { "" };
+                format!("the model has {}{more}", known.take(MAX_LISTED).join(", "))
+            }
+        };
+        self.reject(item, format!("there is no {kind} `{}`; {fix}", shortened(name)))
+    }
+
+    /// The result, or the faults in the order of their places.
+    pub fn finish<T>(self, result: Option<T>) -> fault::Result<T> {
+        let more = self.is_full().then(|| Fault::run(format!("only the first {MAX_FAULTS} errors are shown")));
+        let faults = self.faults.into_iter().take(MAX_FAULTS).sorted_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
+        Fault::any(faults.map(|(source, line, message)| Fault::input(&Place { source, line }, message)).chain(more))?;
+        Ok(result.expect("reading fails only after a fault is reported"))
+    }
+}

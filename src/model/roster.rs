@@ -1,0 +1,76 @@
+//! Finding subdomains by name, by pattern and by file.
+
+use itertools::Itertools;
+
+use super::definitions::Definitions;
+use super::files::Files;
+use super::item::Item;
+use super::reader::Reader;
+
+/// `*` is the only wildcard: the one for a single character is set to what no name contains.
+pub type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
+
+pub struct Roster<'a> {
+    subdomains: &'a Definitions,
+    files: &'a Files,
+    /// The subdomains that each file defines itself.
+    by_file: Vec<Vec<usize>>,
+}
+
+impl<'a> Roster<'a> {
+    /// The subdomains are in byte order of their names.
+    pub fn new(subdomains: &'a Definitions, files: &'a Files) -> Self {
+        let mut by_file = vec![Vec::new(); files.all.len()];
+        for (index, definition) in subdomains.by_name.values().enumerate() {
+            definition.files.iter().for_each(|&file| by_file[file].push(index));
+        }
+        Self { subdomains, files, by_file }
+    }
+
+    /// Those that match one name or pattern, in rising order; at least one.
+    pub fn matching(&self, reader: &mut Reader, item: &Item, text: &str) -> Option<Vec<usize>> {
+        let by_name = &self.subdomains.by_name;
+        let found: Vec<usize> = match text.split_once('*') {
+            None => by_name.get_index_of(text).into_iter().collect(),
+            Some((prefix, _)) => {
+                let pattern = Pattern::new(text);
+                let first = by_name.partition_point(|name, _| name.as_str() < prefix);
+                let candidates =
+                    (first..).zip(by_name[first..].keys()).take_while(|(_, name)| name.starts_with(prefix));
+                candidates.filter(|(_, name)| pattern.matches(name)).map(|(index, _)| index).collect()
+            }
+        };
+        if found.is_empty() { reader.no_such(item, "subdomain", text, self.subdomains.names()) } else { Some(found) }
+    }
+
+    /// Those that a `subdomain` key names, in rising order. With `files`, only those that these reach.
+    pub fn select(&self, reader: &mut Reader, item: &Item, files: Option<&[usize]>) -> Option<Vec<usize>> {
+        let texts = reader.names(item)?.value;
+        let each = texts.iter().map(|text| {
+            let mut found = self.matching(reader, item, text)?;
+            found.retain(|&subdomain| files.is_none_or(|files| self.reaches(files, subdomain)));
+            if found.is_empty() {
+                let fix = "move the boundary to a file that defines or includes it";
+                return reader.reject(item, format!("`{text}` is out of this file's reach; {fix}"));
+            }
+            Some(found)
+        });
+        let found: Vec<Vec<usize>> = each.collect_vec().into_iter().collect::<Option<_>>()?;
+        Some(found.into_iter().flatten().sorted_unstable().dedup().collect())
+    }
+
+    fn reaches(&self, files: &[usize], subdomain: usize) -> bool {
+        let homes = &self.subdomains.by_name[subdomain].files;
+        files.iter().any(|&file| homes.iter().any(|home| self.files.all[file].reach.contains(home)))
+    }
+
+    /// Those of the files and of all that they include, in rising order.
+    pub fn within(&self, files: &[usize]) -> Vec<usize> {
+        let reached = files.iter().flat_map(|&file| &self.files.all[file].reach);
+        reached.flat_map(|&file| &self.by_file[file]).copied().sorted_unstable().dedup().collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.subdomains.by_name.is_empty()
+    }
+}

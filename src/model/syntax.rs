@@ -1,0 +1,92 @@
+//! From TOML text to items.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use toml::de::{DeTable, DeValue};
+
+use super::item::{Item, Origin, Table, Value, child_path, shortened};
+use super::reader::Reader;
+use crate::fault::Place;
+
+/// The top table of a file.
+pub fn parse_file(reader: &mut Reader, text: &str, origin: &Rc<Origin>) -> Option<Item> {
+    let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+    let converter = Converter { origin, line_starts: Some(starts) };
+    match DeTable::parse(text) {
+        Ok(table) => {
+            let top = Value::Table(converter.table(table.get_ref(), "").into());
+            Some(Item::new(top, origin, None, "".into()))
+        }
+        // Only the first: after a syntax error, the parser's others are mostly its echoes.
+        Err(error) => {
+            let line = error.span().and_then(|span| converter.line(span.start));
+            let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default().trim();
+            let cause = error.message().lines().join(", ");
+            let message = format!("not valid TOML: {cause}, in `{}`; {}", shortened(written), advice(&cause, written));
+            reader.report_at(Place { source: origin.name.clone(), line }, message);
+            None
+        }
+    }
+}
+
+fn advice(cause: &str, line: &str) -> &'static str {
+    if cause.contains("duplicate") {
+        "give each key and each [table] once"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "type plain quotes (\")"
+    } else if line.contains('\u{a0}') {
+        "the line has a non-breaking space: type a plain one"
+    } else if line.contains('\\') {
+        "write paths with `/`"
+    } else if line.starts_with('[') {
+        "write a heading as [subdomain.name], with quotes around a name that has spaces or accents"
+    } else {
+        "write key = value, with expressions and words in quotes, decimal points, and all brackets closed"
+    }
+}
+
+/// A TOML value, or else the bare text.
+pub fn parse_value(text: &str, origin: &Rc<Origin>, path: Rc<str>) -> Item {
+    match DeValue::parse(text) {
+        Ok(value) => Converter { origin, line_starts: None }.item(value.get_ref(), 0, path),
+        Err(_) => Item::new(Value::Text(text.into()), origin, None, path),
+    }
+}
+
+struct Converter<'a> {
+    origin: &'a Rc<Origin>,
+    line_starts: Option<Vec<usize>>,
+}
+
+impl Converter<'_> {
+    fn line(&self, offset: usize) -> Option<usize> {
+        self.line_starts.as_ref().map(|starts| starts.partition_point(|&start| start <= offset))
+    }
+
+    fn table(&self, table: &DeTable, path: &str) -> Table {
+        let entries = table.iter().map(|(key, value)| {
+            let name: &str = key.get_ref();
+            (name.to_owned(), self.item(value.get_ref(), key.span().start, child_path(path, name)))
+        });
+        entries.collect()
+    }
+
+    fn item(&self, value: &DeValue, offset: usize, path: Rc<str>) -> Item {
+        let value = match value {
+            DeValue::String(text) => Value::Text(text.as_ref().into()),
+            DeValue::Integer(integer) if integer.radix() != 10 => {
+                Value::Number(u128::from_str_radix(integer.as_str(), integer.radix()).map_or(f64::NAN, |n| n as f64))
+            }
+            DeValue::Integer(integer) => Value::Number(integer.as_str().parse().unwrap_or(f64::NAN)),
+            DeValue::Float(float) => Value::Number(float.as_str().parse().unwrap_or(f64::NAN)),
+            DeValue::Boolean(flag) => Value::Flag(*flag),
+            DeValue::Datetime(date) => Value::Text(date.to_string().into()),
+            DeValue::Array(entries) => {
+                Value::List(entries.iter().map(|e| self.item(e.get_ref(), e.span().start, path.clone())).collect())
+            }
+            DeValue::Table(table) => Value::Table(self.table(table, &path).into()),
+        };
+        Item::new(value, self.origin, self.line(offset), path)
+    }
+}
