@@ -12,6 +12,7 @@ mod layers;
 mod overrides;
 mod parameters;
 mod probe;
+mod queries;
 mod reader;
 mod roster;
 mod settings;

@@ -1,0 +1,34 @@
+//! Vector kernels, written so that the compiler vectorises them without reordering sums.
+
+/// Runs `kernel` compiled for the widest vector instructions that this processor has.
+#[inline(always)]
+pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(kernel)
+}
+
+#[inline(always)]
+pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<8>(), b[..a.len()].as_chunks::<8>());
+    let mut lanes = [0.0; 8];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        for lane in 0..8 {
+            lanes[lane] += a[lane].into() * b[lane];
+        }
+    }
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, b)| a.into() * b).sum();
+    ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7])) + rest
+}
+
+/// `y += factor x`.
+#[inline(always)]
+pub fn axpy<T: Copy + Into<f64>>(y: &mut [f64], factor: f64, x: &[T]) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y += factor * x.into();
+    }
+}
+
+/// The maximum norm; NaN if any entry is.
+pub fn max_abs(values: &[f64]) -> f64 {
+    // Without the sign, floats order as their bits do, and NaN comes last.
+    f64::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0))
+}

@@ -1,0 +1,99 @@
+//! The mesh of one subdomain, or of one piece of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::point::{Bounds, Point};
+use super::shape::{Order, Shape, Side};
+
+/// Cells of any mix of shapes and one geometric order. Every Jacobian is positive and every point belongs to a cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mesh {
+    pub dim: usize,
+    pub order: Order,
+    pub points: Vec<Point>,
+    pub shapes: Vec<Shape>,
+    /// Cell `c` has the nodes `nodes[starts[c]..starts[c + 1]]`.
+    pub starts: Vec<u32>,
+    pub nodes: Vec<u32>,
+    /// All sides that belong to one cell only.
+    pub skin: Vec<Facet>,
+    /// The sets of names that facets go by; a physical group is there by name and by number. Set 0 is empty.
+    pub labels: Vec<Vec<String>>,
+}
+
+/// One side of one cell, on the skin.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Facet {
+    pub cell: u32,
+    pub side: u8,
+    /// An index into `Mesh::labels`.
+    pub label: u32,
+    pub sag: Sag,
+}
+
+/// How far the smooth surface that a facet stands for may lie from the flat facet through its corners.
+/// Both are zero on a flat face. A saddle has both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sag {
+    /// The surface bulges out of the body, as the rim of a disk does.
+    pub convex: f64,
+    /// The surface dips into the body, as the wall of a hole does.
+    pub concave: f64,
+}
+
+impl Mesh {
+    pub fn new(dim: usize, order: Order) -> Self {
+        let (points, shapes, nodes, skin) = Default::default();
+        Self { dim, order, points, shapes, starts: vec![0], nodes, skin, labels: vec![Vec::new()] }
+    }
+
+    #[inline]
+    pub fn push_cell(&mut self, shape: Shape, nodes: impl IntoIterator<Item = u32>) {
+        self.shapes.push(shape);
+        self.nodes.extend(nodes);
+        self.starts.push(self.nodes.len() as u32);
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.shapes.len()
+    }
+
+    /// How many points carry an element of this order.
+    pub fn node_count(&self, order: Order) -> usize {
+        if order == self.order {
+            return self.points.len();
+        }
+        let mut is_new = vec![true; self.points.len()];
+        let nodes = (0..self.cell_count()).flat_map(|cell| self.cell_nodes(cell, order));
+        nodes.filter(|&&node| std::mem::take(&mut is_new[node as usize])).count()
+    }
+
+    #[inline]
+    pub fn cell(&self, cell: usize) -> &[u32] {
+        &self.nodes[self.starts[cell] as usize..self.starts[cell + 1] as usize]
+    }
+
+    /// The nodes that carry an element of this order, which is at most the mesh's own.
+    #[inline]
+    pub fn cell_nodes(&self, cell: usize, order: Order) -> &[u32] {
+        &self.cell(cell)[..self.shapes[cell].node_count(order)]
+    }
+
+    #[inline]
+    pub fn point(&self, node: u32) -> Point {
+        self.points[node as usize]
+    }
+
+    pub fn side(&self, facet: &Facet) -> &'static Side {
+        &self.shapes[facet.cell as usize].sides()[facet.side as usize]
+    }
+
+    pub fn facet_nodes(&self, facet: &Facet, order: Order) -> impl Iterator<Item = u32> + Clone + use<'_> {
+        let cell = self.cell(facet.cell as usize);
+        self.side(facet).nodes(order).iter().map(move |&local| cell[local])
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        Bounds::of(self.points.iter().copied())
+    }
+}

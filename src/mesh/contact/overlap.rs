@@ -1,0 +1,70 @@
+//! Finds bodies that reach into each other, and those that just miss each other.
+
+use itertools::Itertools;
+
+use super::skin::{Face, Skin};
+use crate::mesh::point::{self, Bounds, Point};
+
+/// A point of the neighbour that lies more than `depth` inside this skin. The neighbour runs the same test on ours.
+pub fn overlap(skin: &Skin, theirs: &[Face], depth: f64) -> Option<Point> {
+    let core = |bounds: Bounds| (0..skin.dim).all(|axis| bounds.extent()[axis] > depth);
+    for face in theirs {
+        // Most neighbours only meet the bounding box, and so cannot be inside.
+        if !core(face.bounds().union(Bounds::of([face.behind])).intersection(skin.bounds)) {
+            continue;
+        }
+        let corners = face.map.corners();
+        let edges = corners.iter().circular_tuple_windows().take(if corners.len() == 2 { 1 } else { corners.len() });
+        let on_edges = edges.flat_map(|(&from, &to)| between_crossings(skin, from, to, depth));
+        let mut samples = [face.behind, face.map.middle()].into_iter().chain(on_edges);
+        if let Some(inside) = samples.find(|&x| is_inside(skin, x, depth)) {
+            return Some(inside);
+        }
+    }
+    None
+}
+
+/// The middle of each stretch of an edge between the places where it passes through the skin.
+fn between_crossings(skin: &Skin, from: Point, to: Point, slack: f64) -> Vec<Point> {
+    let crossings =
+        skin.tiles_near(Bounds::of([from, to])).filter_map(|tile| tile.pierce(from, point::sub(to, from), slack));
+    let stops = crossings.filter(|t| (0.0..1.0).contains(t)).chain([0.0, 1.0]).sorted_by(f64::total_cmp);
+    stops.tuple_windows().map(|(a, b)| point::between(from, to, 0.5 * (a + b))).collect()
+}
+
+/// A point is inside if the first face that a ray from it meets looks away from it.
+fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
+    if !skin.bounds.contains(x)
+        || skin.tiles_near(Bounds::of([x]).grown(depth)).any(|tile| tile.distance_to(x) <= depth)
+    {
+        return false;
+    }
+    // Off the lines on which meshes put their edges, where a ray could graze a face.
+    let x = point::add(x, point::scale([0.0, 0.414, if skin.dim == 3 { 0.732 } else { 0.0 }], depth));
+    let ray = Bounds::of([x, [skin.bounds.high[0], x[1], x[2]]]);
+    let hits =
+        skin.tiles_near(ray).filter_map(|tile| Some((tile.pierce(x, [1.0, 0.0, 0.0], 1e-3 * depth)?, tile.normal[0])));
+    hits.filter(|hit| hit.0 > 0.0).min_by(|a, b| a.0.total_cmp(&b.0)).is_some_and(|(_, outward)| outward > 0.0)
+}
+
+/// The width and place of the narrowest gap, up to `reach`, between a bare face and a parallel face of the neighbour.
+pub fn narrowest_gap(
+    skin: &Skin,
+    theirs: &[Face],
+    is_bare: impl Fn(usize) -> bool,
+    reach: f64,
+) -> Option<(f64, Point)> {
+    let mut gaps = Vec::new();
+    for face in theirs {
+        let mut bare = skin.near(face.bounds().grown(reach)).filter(|&own| is_bare(own)).peekable();
+        let their_tiles = if bare.peek().is_some() { face.tiles() } else { continue };
+        for (own, other) in bare.flat_map(|own| &skin.tiles[own]).cartesian_product(&their_tiles) {
+            if point::dot(own.normal, other.normal) < -0.99 {
+                let middle = point::mean(own.fragment.positions());
+                let width = other.pierce(middle, own.normal, 0.0).filter(|&width| width > 0.0 && width <= reach);
+                gaps.extend(width.map(|width| (width, middle)));
+            }
+        }
+    }
+    gaps.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))
+}

@@ -1,0 +1,144 @@
+//! A mesh's skin as faces that stand alone, can travel to a neighbour, and can be searched by position.
+
+use arrayvec::ArrayVec;
+use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{AABB, RTree};
+use serde::{Deserialize, Serialize};
+
+use super::fragment::{Corner, Fragment, HalfSpace};
+use crate::mesh::point::{self, Bounds, Point};
+use crate::mesh::{FacetMap, Mesh, Order, Sag, Shape};
+
+/// Faces of a body with these bounds touch others that are nearer than this: far above round-off, even that of a CAD
+/// kernel, and far below the body's thickness.
+pub fn touching_distance(bounds: Bounds, dim: usize) -> f64 {
+    let thickness = bounds.extent()[..dim].iter().copied().fold(f64::INFINITY, f64::min);
+    (1e-7 * bounds.diagonal()).min(1e-4 * thickness).max(1e-14 * point::norm(bounds.centre()))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Face {
+    pub map: FacetMap,
+    /// The nodes that carry unknowns, in the numbering of the face's own mesh.
+    pub nodes: ArrayVec<u32, 9>,
+    pub sag: Sag,
+    /// The middle of the cell behind the face.
+    pub behind: Point,
+}
+
+/// A flat stand-in for a face or a part of it: a segment or a triangle.
+pub struct Tile {
+    pub fragment: Fragment,
+    pub normal: Point,
+}
+
+impl Face {
+    /// Holds the smooth surface that the face stands for, with room to spare.
+    pub fn bounds(&self) -> Bounds {
+        self.map.bounds().grown(2.0 * (self.sag.convex + self.sag.concave))
+    }
+
+    pub fn tiles(&self) -> Vec<Tile> {
+        let tile = |xi: &[Point]| {
+            let corners: Vec<_> = xi.iter().map(|&xi| Corner { at: self.map.position_at(xi), xi }).collect();
+            let edge = |i: usize| corners.get(i).map_or([0.0, 0.0, 1.0], |corner| point::sub(corner.at, corners[0].at));
+            Tile { normal: point::unit(point::cross(edge(1), edge(2))), fragment: Fragment { corners } }
+        };
+        if self.map.shape == Shape::Line {
+            return vec![tile(&Shape::Line.nodes()[..2])];
+        }
+        // A curved face in 3D may have a curved rim, which chords alone would cut short.
+        let steps = if self.map.order == Order::Second { 2 } else { 1 };
+        let xi = |i: usize, j: usize| [i as f64 / steps as f64, j as f64 / steps as f64, 0.0];
+        let has_room = |sum: usize| self.map.shape == Shape::Quadrangle || sum < steps;
+        let mut tiles = Vec::new();
+        for (i, j) in itertools::iproduct!(0..steps, 0..steps) {
+            if has_room(i + j) {
+                tiles.push(tile(&[xi(i, j), xi(i + 1, j), xi(i, j + 1)]));
+            }
+            if has_room(i + j + 1) {
+                tiles.push(tile(&[xi(i + 1, j + 1), xi(i, j + 1), xi(i + 1, j)]));
+            }
+        }
+        tiles
+    }
+}
+
+impl Tile {
+    /// The walls of the prism that this tile sweeps along `direction`.
+    pub fn shadow(&self, direction: Point) -> ArrayVec<HalfSpace, 3> {
+        let at: ArrayVec<Point, 3> = self.fragment.positions().collect();
+        let wall = |i: usize| {
+            let along = if at.len() == 2 { [0.0, 0.0, 1.0] } else { point::sub(at[(i + 1) % 3], at[i]) };
+            let wall = HalfSpace { origin: at[i], inward: point::unit(point::cross(along, direction)) };
+            if wall.depth(at[(i + at.len() - 1) % at.len()]) < 0.0 { wall.opposite() } else { wall }
+        };
+        (0..at.len()).map(wall).collect()
+    }
+
+    /// The `t` at which `from + t direction` lies in this tile's plane.
+    pub fn distance_along(&self, from: Point, direction: Point) -> f64 {
+        point::dot(point::sub(self.fragment.corners[0].at, from), self.normal) / point::dot(direction, self.normal)
+    }
+
+    /// The `t` at which `from + t direction` passes through this tile, or within `slack` of it.
+    pub fn pierce(&self, from: Point, direction: Point, slack: f64) -> Option<f64> {
+        let is_across = point::dot(direction, self.normal).abs() > 1e-9 * point::norm(direction);
+        let is_hit = is_across && self.shadow(direction).iter().all(|wall| wall.depth(from) >= -slack);
+        is_hit.then(|| self.distance_along(from, direction))
+    }
+
+    pub fn distance_to(&self, x: Point) -> f64 {
+        let at: ArrayVec<Point, 3> = self.fragment.positions().collect();
+        let to_edge = |i: usize| {
+            let (a, b) = (at[i], at[(i + 1) % at.len()]);
+            let edge = point::sub(b, a);
+            let t = point::dot(point::sub(x, a), edge) / point::dot(edge, edge);
+            point::distance(x, point::between(a, b, t.clamp(0.0, 1.0)))
+        };
+        let to_rim = || (0..at.len()).map(to_edge).fold(f64::INFINITY, f64::min);
+        self.pierce(x, self.normal, 0.0).map_or_else(to_rim, f64::abs)
+    }
+}
+
+/// The faces of a mesh, in the order of `Mesh::skin`.
+pub struct Skin {
+    pub faces: Vec<Face>,
+    pub tiles: Vec<Vec<Tile>>,
+    pub bounds: Bounds,
+    pub dim: usize,
+    tree: RTree<GeomWithData<Rectangle<Point>, usize>>,
+}
+
+impl Skin {
+    pub fn of(mesh: &Mesh, element: Order) -> Self {
+        let face = |facet: &crate::mesh::Facet| Face {
+            map: mesh.facet_map(facet.cell as usize, facet.side.into()),
+            nodes: mesh.facet_nodes(facet, element).collect(),
+            sag: facet.sag,
+            behind: point::mean(
+                mesh.cell_nodes(facet.cell as usize, Order::First).iter().map(|&node| mesh.point(node)),
+            ),
+        };
+        let faces: Vec<Face> = mesh.skin.iter().map(face).collect();
+        let boxes = faces.iter().map(Face::bounds).enumerate();
+        let boxes =
+            boxes.map(|(index, bounds)| GeomWithData::new(Rectangle::from_corners(bounds.low, bounds.high), index));
+        Self {
+            tree: RTree::bulk_load(boxes.collect()),
+            tiles: faces.iter().map(Face::tiles).collect(),
+            bounds: faces.iter().map(Face::bounds).fold(Bounds::EMPTY, Bounds::union),
+            dim: mesh.dim,
+            faces,
+        }
+    }
+
+    /// The faces whose bounds meet these.
+    pub fn near(&self, bounds: Bounds) -> impl Iterator<Item = usize> {
+        self.tree.locate_in_envelope_intersecting(AABB::from_corners(bounds.low, bounds.high)).map(|found| found.data)
+    }
+
+    pub fn tiles_near(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
+        self.near(bounds).flat_map(|face| &self.tiles[face])
+    }
+}

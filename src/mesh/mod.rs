@@ -1,0 +1,24 @@
+//! Cells and meshes: making, reading and splitting them, and finding where they touch.
+
+pub mod bisect;
+mod buckets;
+mod cells;
+pub mod contact;
+mod elevate;
+pub mod figure;
+pub mod generate;
+pub mod gmsh;
+mod map;
+mod orient;
+pub mod point;
+pub mod quadrature;
+mod refine;
+mod sag;
+mod shape;
+mod skin;
+pub mod split;
+
+pub use cells::{Facet, Mesh, Sag};
+pub use map::{CellMap, FacetMap};
+pub use point::{Bounds, Point};
+pub use shape::{Basis, MAX_NODES, Order, Shape};

@@ -1,0 +1,137 @@
+//! Quadrature rules on the reference cells, with the bases tabulated at their points.
+
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+
+use super::{Basis, Order, Point, Shape};
+
+const MAX_DEGREE: usize = 10;
+
+/// A point of a reference cell with both bases evaluated there.
+#[derive(Clone, Debug)]
+pub struct Station {
+    pub xi: Point,
+    pub weight: f64,
+    bases: [Basis; 2],
+}
+
+impl Station {
+    pub fn new(shape: Shape, xi: Point, weight: f64) -> Self {
+        Self { xi, weight, bases: [Order::First, Order::Second].map(|order| shape.basis(order, xi)) }
+    }
+
+    #[inline]
+    pub fn basis(&self, order: Order) -> &Basis {
+        &self.bases[order as usize - 1]
+    }
+}
+
+/// A rule with positive weights that is exact up to this degree: the total one on simplices, else that of each factor.
+#[inline]
+pub fn rule(shape: Shape, degree: usize) -> &'static [Station] {
+    static RULES: [[OnceLock<Vec<Station>>; MAX_DEGREE + 1]; 6] =
+        [const { [const { OnceLock::new() }; MAX_DEGREE + 1] }; 6];
+    RULES[shape as usize][degree]
+        .get_or_init(|| points(shape, degree).into_iter().map(|(xi, weight)| Station::new(shape, xi, weight)).collect())
+}
+
+/// The second-order nodes, as stations without weight.
+#[inline]
+pub fn nodes(shape: Shape) -> &'static [Station] {
+    static NODES: [OnceLock<Vec<Station>>; 6] = [const { OnceLock::new() }; 6];
+    NODES[shape as usize].get_or_init(|| shape.nodes().iter().map(|&node| Station::new(shape, node, 0.0)).collect())
+}
+
+fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
+    // All orderings of some barycentric coordinates, each with this share of the cell.
+    let orbit = |coordinates: &[f64], share: f64| -> Vec<(Point, f64)> {
+        let orderings = coordinates.iter().copied().permutations(coordinates.len());
+        let distinct = orderings.unique_by(|b| b.iter().map(|x| x.to_bits()).collect_vec());
+        distinct.map(|b| ([b[1], b[2], b.get(3).copied().unwrap_or(0.0)], share * shape.measure())).collect()
+    };
+    let triple = |a: f64, share: f64| orbit(&[a, a, 1.0 - 2.0 * a], share);
+    let quadruple = |a: f64, share: f64| orbit(&[a, a, a, 1.0 - 3.0 * a], share);
+    match (shape, degree) {
+        (_, 0 | 1) => vec![(shape.centre(), shape.measure())],
+        (Shape::Line, _) => gauss(degree).into_iter().map(|(x, weight)| ([x, 0.0, 0.0], weight)).collect(),
+        (Shape::Triangle, 2) => triple(1.0 / 6.0, 1.0 / 3.0),
+        (Shape::Triangle, 3 | 4) => [
+            triple(0.445_948_490_915_964_9, 0.223_381_589_678_011_47),
+            triple(0.091_576_213_509_770_74, 0.109_951_743_655_321_87),
+        ]
+        .concat(),
+        (Shape::Tetrahedron, 2) => quadruple((5.0 - 5f64.sqrt()) / 20.0, 0.25),
+        (Shape::Tetrahedron, 3..=5) => {
+            let b = 0.045_503_704_125_649_65;
+            [
+                quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_85),
+                quadruple(0.092_735_250_310_891_23, 0.073_493_043_116_361_96),
+                orbit(&[b, b, 0.5 - b, 0.5 - b], 0.042_546_020_777_081_47),
+            ]
+            .concat()
+        }
+        (Shape::Triangle, _) => extruded(Shape::Line, degree, true),
+        (Shape::Tetrahedron, _) => extruded(Shape::Triangle, degree, true),
+        (Shape::Quadrangle, _) => extruded(Shape::Line, degree, false),
+        (Shape::Hexahedron, _) => extruded(Shape::Quadrangle, degree, false),
+        (Shape::Prism, _) => extruded(Shape::Triangle, degree, false),
+    }
+}
+
+/// The rule of `base` swept along the next axis, and if `tapered`, shrinking to a point on the way.
+fn extruded(base: Shape, degree: usize, tapered: bool) -> Vec<(Point, f64)> {
+    let axis = base.dim();
+    let heights = gauss(degree + if tapered { axis } else { 0 });
+    let sweep = |((xi, weight), (height, height_weight)): ((Point, f64), (f64, f64))| {
+        let shrink = if tapered { 1.0 - height } else { 1.0 };
+        let mut xi = super::point::scale(xi, shrink);
+        xi[axis] = height;
+        (xi, weight * height_weight * shrink.powi(axis as i32))
+    };
+    points(base, degree).into_iter().cartesian_product(heights).map(sweep).collect()
+}
+
+/// Gauss-Legendre points and weights on 0..1, by Newton's method on the Legendre polynomial.
+fn gauss(degree: usize) -> Vec<(f64, f64)> {
+    let count = degree / 2 + 1;
+    let legendre = |x: f64| {
+        let next = |(before, last): (f64, f64), k: f64| (last, ((2.0 * k - 1.0) * x * last - (k - 1.0) * before) / k);
+        let (before, value) = (2..=count).map(|k| k as f64).fold((1.0, x), next);
+        (value, count as f64 * (x * value - before) / (x * x - 1.0))
+    };
+    let root = |i: usize| {
+        let guess = (std::f64::consts::PI * (i as f64 + 0.75) / (count as f64 + 0.5)).cos();
+        let x = (0..8).fold(guess, |x, _| x - legendre(x).0 / legendre(x).1);
+        (0.5 * (1.0 - x), 1.0 / ((1.0 - x * x) * legendre(x).1.powi(2)))
+    };
+    (0..count).map(root).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_integrate_monomials_exactly() {
+        let factorial = |n: usize| (1..=n).product::<usize>() as f64;
+        let on_simplex = |powers: &[usize]| {
+            powers.iter().map(|&p| factorial(p)).product::<f64>()
+                / factorial(powers.iter().sum::<usize>() + powers.len())
+        };
+        for (shape, degree) in Shape::ALL.into_iter().cartesian_product(0..=MAX_DEGREE) {
+            for powers in (0..shape.dim()).map(|_| 0..=degree).multi_cartesian_product() {
+                let factors = match shape {
+                    Shape::Prism => powers.chunks(2),
+                    _ => powers.chunks(if shape.is_simplex() { 3 } else { 1 }),
+                };
+                if factors.clone().all(|factor| factor.iter().sum::<usize>() <= degree) {
+                    let exact: f64 = factors.map(on_simplex).product();
+                    let monomial = |xi: Point| powers.iter().zip(xi).map(|(&p, x)| x.powi(p as i32)).product::<f64>();
+                    let sum: f64 = rule(shape, degree).iter().map(|at| at.weight * monomial(at.xi)).sum();
+                    assert!((sum / exact - 1.0).abs() < 1e-13, "{shape:?}, degree {degree}, {powers:?}");
+                }
+            }
+        }
+    }
+}
