@@ -1,0 +1,9 @@
+//! Chooses what the user left open, foresees what a model costs, and places the work.
+
+mod choices;
+mod cost;
+mod placement;
+
+pub use choices::{Advice, Outline, advise};
+pub use cost::{Machine, check_memory, ghost_limit, gibibytes, piece_bytes, piece_count};
+pub use placement::{Share, shares};

@@ -1,0 +1,48 @@
+//! Makes sure that no part of a mesh file is left out by accident.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::agent::solver::Survey;
+use crate::fault::{Fault, Result};
+use crate::mesh::gmsh::Group;
+use crate::model::Model;
+
+/// Returns warnings.
+pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
+    let mut files = IndexMap::<_, Vec<&Survey>>::new();
+    surveys
+        .iter()
+        .for_each(|survey| files.entry(model.subdomains[survey.subdomain].mesh_file()).or_default().push(survey));
+    let is_ignored = |group: &Group| model.ignore_groups.iter().any(|name| group.is_called(&name.value));
+    let (mut faults, mut warnings, mut all_groups) = (Vec::new(), Vec::new(), Vec::new());
+    for (path, users) in files {
+        let (path, place) =
+            (path.expect("it was read").display(), &model.subdomains[users[0].subdomain].geometry.place);
+        let contents = users.iter().find_map(|user| user.file.as_ref()).expect("the first reader tells");
+        let used: std::collections::HashSet<i64> =
+            users.iter().flat_map(|user| &user.used_groups).map(|group| group.number).collect();
+        let unused =
+            contents.groups.iter().filter(|group| !used.contains(&group.number) && !is_ignored(group)).join(", ");
+        if !unused.is_empty() {
+            let cause = format!(
+                "no subdomain uses these cell groups of {path}: {unused}; give each a subdomain, or list it in `ignore_groups`"
+            );
+            faults.push(Fault::input(place, cause));
+        }
+        if contents.ungrouped_cells > 0 && contents.groups.len() > 1 {
+            warnings.push(format!(
+                "{} cells of {path} are in no physical group, and are left out",
+                contents.ungrouped_cells
+            ));
+        }
+        all_groups.extend(&contents.groups);
+    }
+    for name in model.ignore_groups.iter().filter(|name| !all_groups.iter().any(|group| group.is_called(&name.value))) {
+        warnings.push(format!(
+            "{}: no mesh file has the cell group \"{}\" that `ignore_groups` names",
+            name.place, name.value
+        ));
+    }
+    Fault::any(faults).map(|()| warnings)
+}

@@ -1,0 +1,214 @@
+//! Decides, round by round, whether the iteration goes on.
+//!
+//! The preconditioner never understates the error in energy, so its correction stands for the error. The iteration has
+//! converged when the correction is well below the tolerance in every subdomain, the fluxes agree, and a residual
+//! computed afresh confirms both.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::linalg::max_abs;
+use crate::mesh::point::significant;
+use crate::model::{Model, Solve};
+use crate::protocol::{Ending, Progress, Verdict};
+
+/// The true error may be this many times the correction, in the maximum norm.
+const SAFETY: f64 = 3.0;
+/// No subdomain's error is measured against less than this part of the model's largest value.
+const SMALLEST_SCALE: f64 = 1e-6;
+/// The fluxes' mismatch may be this many tolerances of their size. Between good and poor conductors, values that agree
+/// to the tolerance do not yet make fluxes that do.
+const FLUX_TOLERANCES: f64 = 100.0;
+/// After this many fresh residuals that disagree with the updated one, round-off has the last word.
+const MAX_CONFIRMATIONS: usize = 4;
+
+/// The relative error before the first iteration, and after each.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub overall: Vec<f64>,
+    /// By pair of subdomains; a pair of equals stands for the cuts inside one.
+    pub pairs: Vec<BTreeMap<[u32; 2], f64>>,
+}
+
+pub struct Monitor {
+    settings: Solve,
+    subdomains: usize,
+    pub history: History,
+    confirmations: usize,
+    wanted_mismatch: f64,
+}
+
+impl Monitor {
+    pub fn new(settings: Solve, subdomains: usize) -> Self {
+        Self { settings, subdomains, history: History::default(), confirmations: 0, wanted_mismatch: f64::INFINITY }
+    }
+
+    pub fn iterations(&self) -> usize {
+        self.history.overall.len().saturating_sub(1)
+    }
+
+    pub fn error(&self) -> f64 {
+        self.history.overall.last().copied().unwrap_or(f64::INFINITY)
+    }
+
+    pub fn judge(&mut self, reports: &[Progress]) -> Verdict {
+        let sum = |term: fn(&Progress) -> f64| reports.iter().map(term).sum::<f64>();
+        let (energy, mismatch) = (sum(|report| report.energy), sum(|report| report.mismatch));
+        let is_fresh = reports[0].evidence.is_some();
+        let is_confirmation = is_fresh && !self.history.overall.is_empty();
+        if is_confirmation {
+            self.confirmations += 1;
+            self.history.overall.pop();
+            self.history.pairs.pop();
+        }
+        if is_fresh {
+            let traffic = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.traffic));
+            let round_off = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.round_off));
+            self.wanted_mismatch = round_off.max(FLUX_TOLERANCES * self.settings.tolerance * traffic);
+        }
+        let is_finite = self.record(reports) && energy.is_finite();
+
+        let (error, tolerance) = (self.error(), self.settings.tolerance);
+        let is_accurate = SAFETY * error <= tolerance;
+        let is_done = is_accurate && mismatch <= self.wanted_mismatch;
+        let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
+        let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
+        match () {
+            _ if !is_finite => Verdict::Stop(Ending::NotFinite),
+            _ if !is_fresh && (is_done || is_out_of_iterations || is_stalled || error < 0.1 * f64::EPSILON) => {
+                Verdict::Confirm
+            }
+            _ if is_done || (is_accurate && is_out_of_iterations) || (is_stalled && error <= tolerance) => {
+                Verdict::Stop(Ending::Converged)
+            }
+            _ if is_stalled => Verdict::Stop(Ending::Stalled),
+            _ if is_out_of_iterations => Verdict::Stop(Ending::OutOfIterations),
+            _ => Verdict::Iterate { energy },
+        }
+    }
+
+    /// Whether the solution is finite.
+    fn record(&mut self, reports: &[Progress]) -> bool {
+        let mut scales = vec![0.0; self.subdomains];
+        for &(subdomain, magnitude) in reports.iter().flat_map(|report| &report.magnitudes) {
+            scales[subdomain as usize] = max_abs(&[scales[subdomain as usize], magnitude]);
+        }
+        let largest = max_abs(&scales);
+        let mut pairs = BTreeMap::new();
+        for &([a, b], correction) in reports.iter().flat_map(|report| &report.corrections) {
+            let scale = scales[a as usize].min(scales[b as usize]).max(SMALLEST_SCALE * largest);
+            // Where nothing is known yet, the correction is all of the solution.
+            let error = if correction == 0.0 { 0.0 } else { correction / scale.max(correction) };
+            let known = pairs.entry([a, b]).or_default();
+            *known = max_abs(&[*known, error]);
+        }
+        self.history.overall.push(max_abs(&pairs.values().copied().collect_vec()));
+        self.history.pairs.push(pairs);
+        largest.is_finite() && self.error().is_finite()
+    }
+
+    /// Why the run failed, if it did. `is_interface` tells the pairs that touch from those that share a corner.
+    pub fn reason(&self, model: &Model, ending: Ending, is_interface: impl Fn(usize, usize) -> bool) -> Option<String> {
+        let (iterations, tolerance) = (self.iterations(), significant(self.settings.tolerance, 3));
+        let (what, fix) = match ending {
+            Ending::Converged => return None,
+            Ending::OutOfIterations => {
+                (format!("no convergence in {iterations} iterations"), "raise `solve.max_iterations`")
+            }
+            Ending::Stalled => (
+                format!("no convergence: round-off stalled the iteration after {iterations} iterations"),
+                "raise `solve.tolerance`",
+            ),
+            Ending::NotFinite => {
+                return Some(
+                    "the solution is not finite; look for data near the limits of floating point, 1e±300".to_owned(),
+                );
+            }
+        };
+        let last = self
+            .history
+            .pairs
+            .last()
+            .into_iter()
+            .flatten()
+            .map(|(pair, &error)| (pair.map(|index| index as usize), error));
+        let worst = |wanted: &dyn Fn([usize; 2]) -> bool| {
+            last.clone().filter(|pair| wanted(pair.0)).max_by(|a, b| a.1.total_cmp(&b.1))
+        };
+        let interface = worst(&|[a, b]| is_interface(a, b))
+            .map(|([a, b], error)| (format!("the worst interface is \"{}\"", model.interface_name(a, b)), error));
+        let cut = worst(&|[a, b]| a == b).map(|([a, _], error)| {
+            (format!("the worst cut is inside subdomain \"{}\"", model.subdomains[a].name), error)
+        });
+        let cut = cut.filter(|cut| interface.as_ref().is_none_or(|interface| cut.1 > interface.1));
+        let places = interface
+            .iter()
+            .chain(&cut)
+            .map(|(place, error)| format!("{place}, with an error of {}", significant(SAFETY * error, 2)))
+            .join(", and ");
+        Some(format!("{what}: {places}, against a tolerance of {tolerance}; {fix}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Evidence;
+
+    fn monitor(max_iterations: usize) -> Monitor {
+        Monitor::new(Solve { tolerance: 1e-8, max_iterations }, 2)
+    }
+
+    /// Subdomain 0 has the size 1, and subdomain 1 the size 1e-3.
+    fn report(correction: f64, mismatch: f64, is_fresh: bool) -> [Progress; 1] {
+        let evidence = is_fresh.then_some(Evidence { traffic: 1.0, round_off: 1e-15 });
+        [Progress {
+            corrections: vec![([0, 1], correction)],
+            magnitudes: vec![(0, 1.0), (1, 1e-3)],
+            energy: 1.0,
+            mismatch,
+            evidence,
+        }]
+    }
+
+    const ITERATE: Verdict = Verdict::Iterate { energy: 1.0 };
+
+    #[test]
+    fn the_smallest_subdomain_decides_and_a_fresh_residual_confirms() {
+        let mut monitor = monitor(50);
+        assert_eq!(monitor.judge(&report(1.0, 1.0, true)), ITERATE);
+        assert_eq!(monitor.judge(&report(1e-9, 0.0, false)), ITERATE);
+        assert_eq!(monitor.judge(&report(1e-12, 0.0, false)), Verdict::Confirm);
+        assert_eq!(monitor.judge(&report(1e-12, 0.0, true)), Verdict::Stop(Ending::Converged));
+        assert_eq!(monitor.iterations(), 2);
+    }
+
+    #[test]
+    fn values_that_agree_are_not_enough_while_the_fluxes_do_not() {
+        let mut monitor = monitor(50);
+        monitor.judge(&report(1.0, 1.0, true));
+        assert_eq!(monitor.judge(&report(1e-12, 1e-3, false)), ITERATE);
+        assert_eq!(monitor.judge(&report(1e-12, 1e-7, false)), Verdict::Confirm);
+    }
+
+    #[test]
+    fn a_residual_that_is_never_confirmed_is_a_stall() {
+        let mut monitor = monitor(50);
+        monitor.judge(&report(1.0, 1.0, true));
+        let mut round = || {
+            assert_eq!(monitor.judge(&report(1e-14, 0.0, false)), Verdict::Confirm);
+            monitor.judge(&report(1e-9, 0.0, true))
+        };
+        assert_eq!([round(), round(), round(), round()], [ITERATE, ITERATE, ITERATE, Verdict::Stop(Ending::Stalled)]);
+    }
+
+    #[test]
+    fn the_limit_and_nan_end_the_iteration() {
+        let mut limited = monitor(1);
+        limited.judge(&report(1.0, 1.0, true));
+        assert_eq!(limited.judge(&report(1e-5, 1.0, false)), Verdict::Confirm);
+        assert_eq!(limited.judge(&report(1e-5, 1.0, true)), Verdict::Stop(Ending::OutOfIterations));
+        assert_eq!(monitor(50).judge(&report(f64::NAN, 1.0, true)), Verdict::Stop(Ending::NotFinite));
+    }
+}

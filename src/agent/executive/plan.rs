@@ -1,0 +1,136 @@
+//! Turns a model into a brief for each subdomain's lead.
+
+use itertools::Itertools;
+use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{AABB, RTree};
+use serde::{Deserialize, Serialize};
+
+use super::groups::check_groups;
+use crate::adviser::{self, Advice, Machine, Outline, Share};
+use crate::agent::solver::Survey;
+use crate::fault::{Fault, Result};
+use crate::mesh::Bounds;
+use crate::model::{Geometry, Model, Subdomain};
+
+/// A gap narrower than this part of the smaller body's diagonal looks unintended.
+const SUSPICIOUS_GAP: f64 = 5e-3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Brief {
+    pub subdomain: usize,
+    pub advice: Advice,
+    pub share: Share,
+    pub neighbours: Vec<Neighbour>,
+}
+
+/// A subdomain that may touch another.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Neighbour {
+    pub subdomain: usize,
+    pub lead: usize,
+    pub bounds: Bounds,
+    /// How far to look for a gap between the two.
+    pub reach: f64,
+}
+
+pub struct Plan {
+    pub dim: usize,
+    /// For each rank.
+    pub briefs: Vec<Vec<Brief>>,
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    /// `surveys` has, for each rank, the subdomains that it read from mesh files.
+    pub fn new(model: &Model, surveys: &[Vec<Survey>], machine: Machine, refinements: u32) -> Result<Self> {
+        let mut read = vec![None; model.subdomains.len()];
+        for (rank, surveys) in surveys.iter().enumerate() {
+            surveys.iter().for_each(|survey| read[survey.subdomain] = Some((rank, survey)));
+        }
+        let all_surveys = read.iter().flatten().map(|read| read.1).collect_vec();
+        let outlines = Fault::collect(
+            model.subdomains.iter().zip(&read).map(|(subdomain, read)| outline(subdomain, read.map(|read| read.1))),
+        );
+        let (dim, warnings) = (dimension(model, &all_surveys), check_groups(model, &all_surveys));
+        Fault::any(
+            [outlines.as_ref().err(), dim.as_ref().err(), warnings.as_ref().err()].into_iter().flatten().cloned(),
+        )?;
+        let (outlines, dim, warnings) = (outlines?, dim?, warnings?);
+
+        let neighbours = find_neighbours(&outlines);
+        let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
+        adviser::check_memory(model, dim, &advice, machine)?;
+
+        let centres = outlines.iter().map(|outline| outline.bounds.centre()).collect_vec();
+        let shares =
+            adviser::shares(&centres, &advice.iter().map(|advice| advice.unknowns).collect_vec(), surveys.len());
+        let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);
+        let mut briefs = vec![Vec::new(); surveys.len()];
+        for (subdomain, near) in neighbours.iter().enumerate() {
+            let introduce = |&other: &usize| {
+                let bounds = outlines[other].bounds;
+                Neighbour {
+                    subdomain: other,
+                    lead: lead(other),
+                    bounds,
+                    reach: reach(outlines[subdomain].bounds, bounds),
+                }
+            };
+            let neighbours = near.iter().map(introduce).collect();
+            briefs[lead(subdomain)].push(Brief {
+                subdomain,
+                advice: advice[subdomain],
+                share: shares[subdomain],
+                neighbours,
+            });
+        }
+        Ok(Self { dim, briefs, warnings })
+    }
+}
+
+fn outline(subdomain: &Subdomain, survey: Option<&Survey>) -> Result<Outline> {
+    let Geometry::Figure(figure) = &subdomain.geometry.value else {
+        return Ok(survey.expect("every mesh file is read").outline);
+    };
+    figure.check().map_err(|cause| subdomain.fault(cause))?;
+    Ok(Outline { bounds: figure.bounds(&subdomain.transform), stored: None })
+}
+
+fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
+    let first_file = || (surveys[0].dim, &model.subdomains[surveys[0].subdomain].geometry.place);
+    let (dim, place) = model.dim.as_ref().map_or_else(first_file, |dim| (dim.value, &dim.place));
+    let clash = |survey: &&Survey| {
+        let cause = format!(
+            "its mesh is {}D, but {place} makes the model {dim}D; give every mesh, point and tensor the same dimension",
+            survey.dim
+        );
+        model.subdomains[survey.subdomain].fault(cause)
+    };
+    Fault::any(surveys.iter().filter(|survey| survey.dim != dim).map(clash)).map(|()| dim)
+}
+
+fn reach(a: Bounds, b: Bounds) -> f64 {
+    SUSPICIOUS_GAP * a.diagonal().min(b.diagonal())
+}
+
+/// For each subdomain, in rising order, the others whose bounds are within reach.
+fn find_neighbours(outlines: &[Outline]) -> Vec<Vec<usize>> {
+    let bounds = |index: usize| outlines[index].bounds;
+    let boxes = (0..outlines.len())
+        .map(|index| GeomWithData::new(Rectangle::from_corners(bounds(index).low, bounds(index).high), index));
+    let tree = RTree::bulk_load(boxes.collect());
+    let mut neighbours = vec![Vec::new(); outlines.len()];
+    for own in 0..outlines.len() {
+        let around = bounds(own).grown(reach(bounds(own), bounds(own)));
+        for other in
+            tree.locate_in_envelope_intersecting(AABB::from_corners(around.low, around.high)).map(|found| found.data)
+        {
+            if own < other && bounds(own).grown(reach(bounds(own), bounds(other))).meets(bounds(other)) {
+                neighbours[own].push(other);
+                neighbours[other].push(own);
+            }
+        }
+    }
+    neighbours.iter_mut().for_each(|near| near.sort_unstable());
+    neighbours
+}

@@ -1,0 +1,129 @@
+//! What a subdomain's subrelaxers found, seen from its faces: what is covered, what is bare, and what is amiss.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::part::Part;
+use crate::agent::relaxer::{Link, Subrelaxer};
+use crate::fault::Result;
+use crate::mesh::contact::{self, Contact, Exposure, Region, Touch};
+use crate::mesh::point;
+use crate::model::Model;
+use crate::protocol::{Coupling, Role, Surface, Tag};
+
+impl Part<'_> {
+    pub fn surface(&self, face: usize, region: Region, role: Role) -> Surface {
+        let facet = self.mesh.skin[face];
+        Surface { cell: facet.cell, side: facet.side, region, role }
+    }
+
+    /// Each neighbour that reaches into this subdomain, with a point where it does.
+    pub fn overlaps(&self, subrelaxers: &[Subrelaxer]) -> Vec<(usize, point::Point)> {
+        let overlap = |subrelaxer: &Subrelaxer| {
+            // Two facetings of a curved surface pass through each other by as much as they part.
+            let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.widest_gap.max(subrelaxer.theirs.widest_gap);
+            Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, &subrelaxer.offer.faces, depth)?))
+        };
+        subrelaxers.iter().filter_map(overlap).collect()
+    }
+
+    /// What the neighbours leave bare of each face.
+    pub fn exposures(&self, subrelaxers: &[Subrelaxer]) -> Result<Vec<Exposure>> {
+        let mut touches: Vec<Vec<&Touch>> = vec![Vec::new(); self.skin.faces.len()];
+        // Where curved faces touch, their rims differ by as much as they do, and so do the flat faces beside them.
+        let mut gaps = FxHashMap::<u32, f64>::default();
+        for touch in subrelaxers.iter().flat_map(|subrelaxer| &subrelaxer.contact.touches) {
+            touches[touch.face].push(touch);
+            for &node in self.skin.faces[touch.face].nodes.iter().filter(|_| touch.widest_gap() > self.tolerance) {
+                let gap = gaps.entry(node).or_default();
+                *gap = gap.max(touch.widest_gap());
+            }
+        }
+        let expose = |(face, touches): (usize, &Vec<&Touch>)| {
+            let gap = self.skin.faces[face].nodes.iter().filter_map(|node| gaps.get(node)).copied().fold(0.0, f64::max);
+            contact::exposure(&self.skin, face, touches, self.tolerance + 2.0 * gap)
+        };
+        let mut exposures = touches.iter().enumerate().map(expose).collect_vec();
+        subrelaxers
+            .iter()
+            .flat_map(|subrelaxer| &subrelaxer.contact.twins)
+            .for_each(|twin| exposures[twin.0] = Exposure::None);
+        match exposures.iter().position(|exposure| matches!(exposure, Exposure::Contested)) {
+            None => Ok(exposures),
+            Some(face) => Err(self.subdomain.fault(format!(
+                "several faces touch its face at {}; if a thin layer lies there, give it and its neighbours meshes fine \
+                 enough that their facets do not cross it",
+                point::describe(self.skin.faces[face].map.middle(), self.mesh.dim)
+            ))),
+        }
+    }
+
+    /// Each neighbour that just misses this subdomain, with the width and the place of the gap.
+    pub fn gaps(&self, subrelaxers: &[Subrelaxer], exposures: &[Exposure]) -> Vec<(usize, f64, point::Point)> {
+        let is_bare = |face: usize| matches!(exposures[face], Exposure::Whole);
+        let gap = |subrelaxer: &Subrelaxer| {
+            let (width, at) =
+                contact::narrowest_gap(&self.skin, &subrelaxer.offer.faces, is_bare, subrelaxer.neighbour.reach)?;
+            Some((subrelaxer.neighbour.subdomain, width, at))
+        };
+        subrelaxers.iter().filter_map(gap).collect()
+    }
+
+    pub fn warnings(&self, model: &Model, subrelaxers: &[Subrelaxer]) -> Vec<String> {
+        let coupled = subrelaxers.iter().filter(|subrelaxer| matches!(subrelaxer.link, Link::Couples | Link::Lends));
+        let unresolved = coupled.filter(|subrelaxer| subrelaxer.own.face_measure > 2.0 * subrelaxer.own.measure);
+        let too_coarse = unresolved.map(|subrelaxer| {
+            format!(
+                "interface \"{}\" is smaller than the faces of subdomain \"{}\" under it, so values near it are rough; give \
+                 that subdomain a `size` below {}",
+                model.interface_name(self.index(), subrelaxer.neighbour.subdomain),
+                self.subdomain.name,
+                point::significant(subrelaxer.size(self.mesh.dim) / 2.0, 2)
+            )
+        });
+        too_coarse.chain(self.crack()).collect()
+    }
+
+    /// Mesh files often hold volumes that were meshed one by one and never merged.
+    fn crack(&self) -> Option<String> {
+        self.subdomain.mesh_file()?;
+        let contact = Contact::find(&self.skin, &self.skin.faces, self.tolerance);
+        let flush = contact.touches.iter().filter(|touch| touch.widest_gap() <= self.tolerance).map(|touch| touch.face);
+        let face = contact.twins.iter().map(|twin| twin.0).chain(flush).next()?;
+        Some(format!(
+            "cells of subdomain \"{}\" touch at {} without sharing their nodes, so nothing flows between them; if that is no \
+             crack, merge the nodes (`Coherence` in Gmsh) or make them separate subdomains",
+            self.subdomain.name,
+            point::describe(self.skin.faces[face].map.middle(), self.mesh.dim)
+        ))
+    }
+
+    /// The surfaces of one interface. `tags` are those of the nodes that the subrelaxer wanted.
+    pub fn interface_surfaces(&self, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
+        let (neighbour, Contact { twins, touches }) = (subrelaxer.neighbour.subdomain, &subrelaxer.contact);
+        let region = |touches: &[Touch]| Region::Part(touches.iter().map(|touch| touch.fragment.clone()).collect());
+        let couple = |touches: &[Touch]| {
+            let theirs = &subrelaxer.offer.faces[touches[0].their_face];
+            let coupling = Coupling {
+                neighbour,
+                map: theirs.map.clone(),
+                element: subrelaxer.offer.element,
+                tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)]).collect(),
+                interface_size: subrelaxer.size(self.mesh.dim),
+            };
+            self.surface(touches[0].face, region(touches), Role::Coupled(Box::new(coupling)))
+        };
+        match subrelaxer.link {
+            Link::Apart => Vec::new(),
+            Link::Joined => {
+                twins.iter().map(|twin| self.surface(twin.0, Region::Whole, Role::Joined(neighbour))).collect()
+            }
+            Link::Couples => {
+                touches.chunk_by(|a, b| (a.face, a.their_face) == (b.face, b.their_face)).map(couple).collect()
+            }
+            Link::Lends => (touches.chunk_by(|a, b| a.face == b.face))
+                .map(|touches| self.surface(touches[0].face, region(touches), Role::Lent(neighbour)))
+                .collect(),
+        }
+    }
+}

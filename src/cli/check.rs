@@ -1,0 +1,67 @@
+//! `sciagents check`.
+
+use clap::Args;
+use itertools::Itertools;
+
+use super::{Common, Exit, launch, text};
+use crate::bus::{Bus, local};
+use crate::mesh::point::{rounded, significant};
+use crate::run::Overview;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    common: Common,
+    /// Show the placement on this many ranks [default: those that run this command]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    ranks: Option<u32>,
+}
+
+pub async fn execute(bus: &Bus<'_>, Arguments { common, ranks }: Arguments) -> Exit {
+    let (census, job) = (launch::start_threads(bus, common.threads).await, common.job());
+    let outcome = match ranks {
+        None => crate::run::check(bus, &census, &job).await,
+        Some(_) if !bus.is_root() => Ok(None),
+        Some(ranks) => {
+            local::run(ranks as usize, 0, async |bus| crate::run::check(bus, &census, &job).await).swap_remove(0)
+        }
+    };
+    match outcome {
+        Ok(Some(overview)) if common.json => {
+            text::print(&serde_json::to_string_pretty(&overview).expect("an overview holds plain data"), Exit::Solved)
+        }
+        Ok(Some(overview)) => text::print(&readable(&overview), Exit::Solved),
+        Err(fault) if bus.is_root() => super::report(&fault),
+        _ => Exit::Solved,
+    }
+}
+
+fn readable(overview: &Overview) -> String {
+    let Overview { dimension, unknowns, ranks, .. } = overview;
+    let headline = format!(
+        "The model is valid: {dimension}D, {unknowns} unknowns on {ranks} rank(s). A * marks what was chosen for you"
+    );
+    let subdomains = overview.subdomains.iter().map(|(name, choices)| {
+        let marked = |key: &str, value: String| if choices.advised.contains(&key) { value + " *" } else { value };
+        let mesh = match (choices.size, &choices.cells) {
+            (Some(size), _) => marked("size", format!("size {}", significant(size, 3))),
+            (_, Some(cells)) => marked("cells", format!("{} cells", cells.iter().join(" x "))),
+            _ => "file".to_owned(),
+        };
+        let (element, split) =
+            (marked("element", choices.element.to_owned()), marked("split", choices.split.to_string()));
+        [name.clone(), element, mesh, split, choices.unknowns.to_string(), text::ranks(&choices.ranks)]
+    });
+    let interfaces = overview.interfaces.iter().map(|(name, interface)| {
+        let meshes = if interface.matching { "matching" } else { "non-matching" };
+        [name.clone(), rounded(interface.measure), meshes.to_owned(), interface.relaxation.to_owned()]
+    });
+    let boundaries = overview.boundaries.iter().map(|(name, boundary)| [name.clone(), rounded(boundary.measure)]);
+    let paragraphs = [
+        Some(overview.title.iter().chain([&headline]).join("\n")),
+        text::table(["subdomain", "element", "mesh", "split", "unknowns", "ranks"], subdomains),
+        text::table(["interface", "measure", "meshes", "relaxation"], interfaces),
+        text::table(["boundary", "measure"], boundaries),
+    ];
+    text::paragraphs(paragraphs, &overview.warnings)
+}

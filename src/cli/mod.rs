@@ -1,0 +1,90 @@
+//! The command line.
+
+mod check;
+mod launch;
+mod logging;
+mod run;
+mod text;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::fault::{Blame, Fault};
+use crate::run::Job;
+
+/// Simulates systems made of many parts. Runs alone, under mpirun or under srun.
+#[derive(Parser)]
+#[command(name = "sciagents", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Solve a model
+    Run(run::Arguments),
+    /// Validate a model and show its network, the choices made for it and the placement; solve nothing
+    Check(check::Arguments),
+}
+
+#[derive(Args)]
+struct Common {
+    /// The model file
+    model: PathBuf,
+    /// Override a parameter, or any key by its dotted path: --set solve.tolerance=1e-10
+    #[arg(long = "set", value_name = "K=V")]
+    overrides: Vec<String>,
+    /// Halve every mesh's edges N times
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    refine: u32,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// Threads a rank [default: the rank's share of the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Common {
+    fn job(&self) -> Job {
+        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine }
+    }
+}
+
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+enum Exit {
+    Solved = 0,
+    Failed = 1,
+    BadInput = 2,
+}
+
+/// More messages than this are a cascade that nobody reads.
+const MAX_MESSAGES: usize = 50;
+
+fn report(fault: &Fault) -> Exit {
+    fault.messages.iter().take(MAX_MESSAGES).for_each(|message| log::error!("{message}"));
+    if fault.messages.len() > MAX_MESSAGES {
+        log::error!("and {} more", fault.messages.len() - MAX_MESSAGES);
+    }
+    if fault.blame == Blame::Input { Exit::BadInput } else { Exit::Failed }
+}
+
+/// Runs the `sciagents` program with this process's arguments, and returns its exit status.
+pub fn main() -> ExitCode {
+    logging::start();
+    crate::linalg::use_one_lapack_thread();
+    let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {
+        Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
+        Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
+        Err(_) if !bus.is_root() => Exit::Solved,
+        Err(usage) => {
+            // A closed pipe is no reason to fail `--help`.
+            _ = usage.print();
+            if usage.use_stderr() { Exit::BadInput } else { Exit::Solved }
+        }
+    });
+    ExitCode::from(exit as u8)
+}

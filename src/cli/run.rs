@@ -1,0 +1,93 @@
+//! `sciagents run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use itertools::Itertools;
+
+use super::{Common, Exit, launch, text};
+use crate::bus::Bus;
+use crate::fault::Fault;
+use crate::mesh::point::{rounded, significant};
+use crate::run::{ProbeValue, Status, Summary};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    common: Common,
+    /// The result file [default: the model's stem plus .hdf, in the current folder]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+}
+
+pub async fn execute(bus: &Bus<'_>, Arguments { common, output }: Arguments) -> Exit {
+    let census = launch::start_threads(bus, common.threads).await;
+    let output = output
+        .unwrap_or_else(|| PathBuf::from(common.model.file_stem().unwrap_or_default()).with_added_extension("hdf"));
+    let summary = match crate::run::solve(bus, &census, &common.job(), &output).await {
+        Ok(Some(summary)) => summary,
+        Err(fault) if bus.is_root() => return super::report(&fault),
+        _ => return Exit::Solved,
+    };
+    if common.json {
+        summary.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    }
+    let failure =
+        |reason: &String| super::report(&Fault::any(reason.lines().map(Fault::run)).expect_err("a reason has words"));
+    let exit = summary.reason.as_ref().map_or(Exit::Solved, failure);
+    text::print(&if common.json { summary.to_json() } else { readable(&summary, &output) }, exit)
+}
+
+fn readable(summary: &Summary, output: &std::path::Path) -> String {
+    let Summary { iterations, unknowns, ranks, .. } = summary;
+    let counts =
+        format!("{iterations} iteration(s): {unknowns} unknowns on {ranks} rank(s), {:.2} s", summary.seconds.total);
+    let headline = match summary.status {
+        Status::Converged => format!("Converged in {counts}. The result is in {}", output.display()),
+        Status::Failed => format!("FAILED after {counts}"),
+    };
+    let mut paragraphs = vec![Some(summary.title.iter().chain([&headline]).join("\n"))];
+    if summary.balance.is_nan() {
+        return text::paragraphs(paragraphs, &summary.warnings);
+    }
+
+    let probes = summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, summary.locations.get(name))]);
+    let subdomains = summary.subdomains.iter().map(|(name, range)| {
+        [name.clone(), rounded(range.min), rounded(range.max), range.unknowns.to_string(), text::ranks(&range.ranks)]
+    });
+    let boundaries =
+        summary.boundaries.iter().map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]);
+    let interfaces = summary
+        .interfaces
+        .values()
+        .map(|across| [format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]);
+    let error = summary.error.map(|error| {
+        format!(
+            "Error against `exact`: {} in L2 (relative), {} at the nodes",
+            significant(error.l2, 3),
+            significant(error.max, 3)
+        )
+    });
+    paragraphs.extend([
+        text::table(["probe", "value"], probes),
+        text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
+        text::table(["boundary", "flow out", "measure"], boundaries),
+        text::table(["interface", "flow", "measure"], interfaces),
+        Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
+        error,
+    ]);
+    text::paragraphs(paragraphs, &summary.warnings)
+}
+
+fn probe(value: &ProbeValue, location: Option<&Vec<f64>>) -> String {
+    match (value, location) {
+        (ProbeValue::One(value), None) => rounded(*value),
+        (ProbeValue::One(value), Some(at)) => {
+            format!("{} at ({})", rounded(*value), at.iter().map(|&x| rounded(x)).join(", "))
+        }
+        (ProbeValue::Line(values), _) => {
+            let extreme = |pick: fn(f64, f64) -> f64| rounded(values.iter().copied().fold(f64::NAN, pick));
+            format!("{} values from {} to {}; --json lists them", values.len(), extreme(f64::min), extreme(f64::max))
+        }
+    }
+}

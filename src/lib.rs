@@ -1,0 +1,21 @@
+//! Simulates systems made of many parts, each with its own geometry, equation and mesh. Agents relax the conditions
+//! on the interfaces until the parts agree.
+//!
+//! The model file and the command line are the interface; `docs/architecture.md` describes the inside.
+
+mod adviser;
+mod agent;
+mod bus;
+mod cli;
+mod expr;
+mod fault;
+mod linalg;
+mod mesh;
+mod model;
+mod protocol;
+mod relax;
+mod run;
+mod solver;
+mod store;
+
+pub use cli::main;

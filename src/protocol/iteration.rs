@@ -1,0 +1,45 @@
+//! What relaxers report to the executive in each round, and what it answers.
+
+use serde::{Deserialize, Serialize};
+
+/// One rank's view of the iterate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    /// The largest correction still wanted between each pair of subdomains. A pair of equals stands for the cuts
+    /// inside one.
+    pub corrections: Vec<([u32; 2], f64)>,
+    /// For some subdomains, a size that the solution there is known to reach.
+    pub magnitudes: Vec<(u32, f64)>,
+    /// This rank's part of the product of the residual and the correction.
+    pub energy: f64,
+    /// This rank's part of the sum of the fluxes' mismatches, in magnitude.
+    pub mismatch: f64,
+    /// Present if the residual was computed afresh, rather than updated.
+    pub evidence: Option<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    /// The sum of the fluxes' magnitudes.
+    pub traffic: f64,
+    /// The mismatch that rounding the values alone would cause.
+    pub round_off: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    Iterate {
+        energy: f64,
+    },
+    /// Compute the residual afresh, and report again.
+    Confirm,
+    Stop(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Converged,
+    OutOfIterations,
+    Stalled,
+    NotFinite,
+}

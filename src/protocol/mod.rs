@@ -1,0 +1,43 @@
+//! What agents say to each other.
+
+mod iteration;
+mod piece;
+
+pub use iteration::{Ending, Evidence, Progress, Verdict};
+pub use piece::{Coupling, Label, Piece, PieceId, Role, Slice, Surface, Tag, Unknown};
+
+/// What a message is about, in the order in which a run comes to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// Each rank's host, cores and memory.
+    Census,
+    /// The extent of each mesh file's subdomains, answered by the executive's briefs.
+    Survey,
+    /// The faces that a subrelaxer offers to its twin.
+    Faces,
+    /// What a subrelaxer found among them.
+    Findings,
+    /// The names and fixed values of the nodes on an interface.
+    Labels,
+    /// What a solver agent's lead knows of its subdomain once it is cut.
+    Network,
+    Pieces,
+    /// Which pieces share which unknowns.
+    Sharing,
+    /// Which pieces have their level fixed, which hold probes, and how much memory they need.
+    Readiness,
+    /// Values on shared unknowns, between neighbours.
+    Values,
+    Coarse,
+    Progress,
+    /// The flows through nodes on matching interfaces and held boundaries.
+    Flows,
+    /// Probes, flows and errors.
+    Readings,
+    /// The field, for the result file.
+    Field,
+    Sum,
+    /// Who is about to send to whom.
+    Addresses,
+    Faults,
+}

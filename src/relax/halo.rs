@@ -1,0 +1,129 @@
+//! The unknowns that one rank's pieces share, and the exchange of their values with the neighbouring ranks.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use itertools::Itertools;
+use ndarray::Array1;
+
+use super::sharing::{Glob, find_globs};
+use crate::bus::Bus;
+use crate::linalg::axpy;
+use crate::protocol::{PieceId, Topic, Unknown};
+
+/// Where each glob's block of numbers lies in a rank's vector.
+pub struct Blocks(Vec<usize>);
+
+impl Blocks {
+    pub fn new(sizes: impl IntoIterator<Item = usize>) -> Self {
+        let mut starts = vec![0];
+        sizes.into_iter().for_each(|size| starts.push(starts[starts.len() - 1] + size));
+        Self(starts)
+    }
+
+    pub fn of(&self, glob: usize) -> Range<usize> {
+        self.0[glob]..self.0[glob + 1]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
+        self.0.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    pub fn total(&self) -> usize {
+        self.0[self.0.len() - 1]
+    }
+
+    /// The blocks of some globs, one after the other.
+    pub fn pick(&self, globs: &[usize], vector: &[f64]) -> Vec<f64> {
+        let mut picked = Vec::with_capacity(globs.iter().map(|&glob| self.of(glob).len()).sum());
+        globs.iter().for_each(|&glob| picked.extend_from_slice(&vector[self.of(glob)]));
+        picked
+    }
+
+    fn add(&self, globs: &[usize], mut picked: &[f64], vector: &mut [f64]) {
+        for &glob in globs {
+            axpy(&mut vector[self.of(glob)], 1.0, picked);
+            picked = &picked[self.of(glob).len()..];
+        }
+    }
+}
+
+/// A rank's vector holds each of its globs once, with the same bits as on every other rank that holds it.
+pub struct Halo {
+    pub(super) globs: Vec<Glob>,
+    /// One number for each unknown.
+    pub(super) values: Blocks,
+    /// For each of this rank's pieces, its globs in rising order.
+    pub(super) pieces: Vec<(PieceId, Vec<usize>)>,
+    /// The globs that this rank counts in sums over the whole model.
+    pub(super) counted: Vec<usize>,
+    /// For each neighbouring rank, the globs in common.
+    neighbours: BTreeMap<usize, Vec<usize>>,
+}
+
+impl Halo {
+    /// `candidates` has, for each of this rank's pieces in rising order, the unknowns that others may hold too.
+    pub async fn connect(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>) -> Self {
+        let mut pieces = candidates.iter().map(|&(piece, _)| (piece, Vec::new())).collect_vec();
+        let globs = find_globs(bus, candidates).await;
+        let mut neighbours = BTreeMap::<usize, Vec<usize>>::new();
+        for (index, glob) in globs.iter().enumerate() {
+            for sharer in &glob.sharers {
+                if let Ok(own) = pieces.binary_search_by_key(&sharer.piece, |piece| piece.0) {
+                    pieces[own].1.push(index);
+                }
+            }
+            glob.ranks()
+                .filter(|&rank| rank != bus.rank())
+                .for_each(|rank| neighbours.entry(rank).or_default().push(index));
+        }
+        let counted = globs.iter().positions(|glob| glob.sharers[0].rank as usize == bus.rank()).collect();
+        Self { values: Blocks::new(globs.iter().map(|glob| glob.unknowns.len())), globs, pieces, counted, neighbours }
+    }
+
+    /// The unknowns that one of this rank's pieces shares, in the order in which it gets their values.
+    pub fn shared_by(&self, piece: usize) -> Vec<Unknown> {
+        self.pieces[piece].1.iter().flat_map(|&glob| &self.globs[glob].unknowns).copied().collect()
+    }
+
+    pub fn neighbours_of(&self, piece: usize) -> Vec<PieceId> {
+        let sharers = self.pieces[piece].1.iter().flat_map(|&glob| &self.globs[glob].sharers);
+        sharers.map(|sharer| sharer.piece).sorted_unstable().dedup().collect()
+    }
+
+    /// One piece's part of a rank's vector.
+    pub fn values_of(&self, piece: usize, vector: &Array1<f64>) -> Vec<f64> {
+        self.values.pick(&self.pieces[piece].1, plain(vector))
+    }
+
+    /// Adds up the pieces' `parts` over all sharers, with one message to each neighbouring rank.
+    pub(super) async fn assemble(&self, bus: &Bus<'_>, blocks: &Blocks, parts: &[Vec<f64>]) -> Array1<f64> {
+        let mut sums = vec![0.0; blocks.total()];
+        self.pieces.iter().zip(parts).for_each(|((_, globs), part)| blocks.add(globs, part, &mut sums));
+        let outgoing = self.neighbours.iter().map(|(&rank, globs)| (rank, blocks.pick(globs, &sums)));
+        let incoming: Vec<Vec<f64>> = bus.exchange(Topic::Values, outgoing).await;
+
+        // Every rank adds the terms of a glob in the order of the ranks, its own among them.
+        let common = self.neighbours.values().flatten().copied().sorted_unstable().dedup().collect_vec();
+        let own = blocks.pick(&common, &sums);
+        common.iter().for_each(|&glob| sums[blocks.of(glob)].fill(0.0));
+        let theirs = self.neighbours.iter().zip(&incoming).map(|((&rank, globs), terms)| (rank, globs, terms));
+        for (_, globs, terms) in theirs.merge_by([(bus.rank(), &common, &own)], |a, b| a.0 < b.0) {
+            blocks.add(globs, terms, &mut sums);
+        }
+        sums.into()
+    }
+
+    /// This rank's part of the sum of `term` over the blocks of all the model's globs.
+    pub(super) fn count(&self, term: impl Fn(Range<usize>) -> f64) -> f64 {
+        self.counted.iter().map(|&glob| term(self.values.of(glob))).sum()
+    }
+
+    pub(super) fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
+        self.count(|block| crate::linalg::dot(&plain(a)[block.clone()], &plain(b)[block]))
+    }
+}
+
+pub(super) fn plain(vector: &Array1<f64>) -> &[f64] {
+    vector.as_slice().expect("an owned vector is contiguous")
+}

@@ -1,0 +1,60 @@
+//! Finds out which pieces share which unknowns, without any rank learning it for the whole model.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::bus::Bus;
+use crate::protocol::{PieceId, Topic, Unknown};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sharer {
+    pub piece: PieceId,
+    pub rank: u32,
+}
+
+/// Unknowns of one component that the same pieces share: a face, an edge or a corner between them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Glob {
+    /// In rising order. The first names the glob.
+    pub unknowns: Vec<Unknown>,
+    pub sharers: Vec<Sharer>,
+}
+
+impl Glob {
+    pub fn name(&self) -> Unknown {
+        self.unknowns[0]
+    }
+
+    /// In rising order.
+    pub fn ranks(&self) -> impl Iterator<Item = usize> + use<> {
+        self.sharers.iter().map(|sharer| sharer.rank as usize).sorted_unstable().dedup()
+    }
+}
+
+/// The globs that this rank's pieces take part in, in the order of their names. Each piece tells each unknown's home
+/// rank that it holds it, and hears back who else does.
+pub async fn find_globs(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>) -> Vec<Glob> {
+    let rank = bus.rank() as u32;
+    let claims = candidates.into_iter().flat_map(|(piece, unknowns)| {
+        unknowns.into_iter().map(move |unknown| (unknown.label.home as usize, (unknown, Sharer { piece, rank })))
+    });
+    let mut claims = bus.deliver(Topic::Sharing, claims).await;
+    claims.sort_unstable_by_key(|(unknown, sharer)| {
+        let name = u64::from(unknown.label.subdomain) << 32 | u64::from(unknown.label.node);
+        (name, unknown.component, sharer.piece)
+    });
+
+    // Labels of different subdomains may have different homes, so they never make one glob on any number of ranks.
+    let mut globs = BTreeMap::<_, Vec<Unknown>>::new();
+    for holders in claims.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() > 1) {
+        let (unknown, sharers) = (holders[0].0, holders.iter().map(|holder| holder.1).collect_vec());
+        globs.entry((unknown.label.subdomain, unknown.component, sharers)).or_default().push(unknown);
+    }
+    let globs = globs.into_iter().map(|((_, _, sharers), unknowns)| Glob { unknowns, sharers });
+    let answers = globs.flat_map(|glob| glob.ranks().map(move |rank| (rank, glob.clone())));
+    let mut globs = bus.deliver(Topic::Sharing, answers).await;
+    globs.sort_unstable_by_key(Glob::name);
+    globs
+}

@@ -1,0 +1,108 @@
+//! What `check` found, whose fields are those of `check --json`.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::agent::executive::Network;
+use crate::agent::solver::Report;
+use crate::mesh::Order;
+use crate::mesh::figure::Resolution;
+use crate::model::{Model, Subdomain};
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub dimension: usize,
+    pub unknowns: usize,
+    pub ranks: usize,
+    pub subdomains: IndexMap<String, Choices>,
+    pub interfaces: IndexMap<String, Interface>,
+    pub boundaries: IndexMap<String, Boundary>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Choices {
+    pub element: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cells: Option<Vec<usize>>,
+    pub split: usize,
+    /// Those of the keys above that the user left open.
+    pub advised: Vec<&'static str>,
+    pub unknowns: usize,
+    pub ranks: Vec<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Interface {
+    pub from: String,
+    pub to: String,
+    pub measure: f64,
+    pub matching: bool,
+    pub relaxation: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Boundary {
+    pub measure: f64,
+}
+
+impl Overview {
+    pub(super) fn new(model: &Model, network: &Network, ranks: usize) -> Self {
+        let name = |subdomain: usize| model.subdomains[subdomain].name.clone();
+        let interfaces = network.interfaces.iter().map(|(&(a, b), found)| {
+            let interface = Interface {
+                from: name(a),
+                to: name(b),
+                measure: found.measure,
+                matching: found.is_matching,
+                relaxation: crate::relax::NAME,
+            };
+            (model.interface_name(a, b), interface)
+        });
+        let subdomains = model.subdomains.iter().zip(&network.subdomains);
+        let boundaries = model.boundaries.iter().zip(&network.boundaries);
+        Self {
+            status: "valid",
+            title: model.title.clone(),
+            dimension: network.dim,
+            unknowns: network.unknowns(),
+            ranks,
+            subdomains: subdomains
+                .map(|(subdomain, report)| (subdomain.name.clone(), Choices::new(subdomain, report, network.dim)))
+                .collect(),
+            interfaces: interfaces.collect(),
+            boundaries: boundaries.map(|(boundary, &measure)| (boundary.name.clone(), Boundary { measure })).collect(),
+            warnings: network.warnings.clone(),
+        }
+    }
+}
+
+impl Choices {
+    fn new(subdomain: &Subdomain, report: &Report, dim: usize) -> Self {
+        let (size, cells) = match report.resolution {
+            Some(Resolution::Size(size)) => (Some(size), None),
+            Some(Resolution::Cells(counts) | Resolution::AboutCells(counts)) => (None, Some(counts[..dim].to_vec())),
+            None => (None, None),
+        };
+        let open = [
+            ("element", subdomain.element.is_none()),
+            ("size", size.is_some() && subdomain.resolution.is_none()),
+            ("cells", cells.is_some() && subdomain.resolution.is_none()),
+            ("split", subdomain.split.is_none()),
+        ];
+        Self {
+            element: if report.element == Order::First { "p1" } else { "p2" },
+            size,
+            cells,
+            split: report.pieces,
+            advised: open.into_iter().filter_map(|(key, is_open)| is_open.then_some(key)).collect(),
+            unknowns: report.unknowns,
+            ranks: report.ranks.clone(),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Local solvers, and the little that a relaxer may know of one.
+
+pub mod fem;
+
+use crate::fault::Fault;
+use crate::linalg::PackedMatrix;
+use crate::model::Subdomain;
+
+/// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
+/// The flux that enters the piece is `respond(values) - load()`.
+pub trait Solver: Sync {
+    /// The fluxes that hold these values when all the piece's own data are zero.
+    fn respond(&self, values: &[f64], fluxes: &mut [f64]);
+
+    fn load(&self) -> &[f64];
+
+    /// A size that the solution inside the piece reaches, given the largest of the values on its rim.
+    fn magnitude(&self, largest_value: f64) -> f64;
+
+    fn stiffness(&self) -> Stiffness<'_>;
+}
+
+/// The matrix of `Solver::respond`, for relaxers that build a preconditioner from it.
+pub struct Stiffness<'s> {
+    pub matrix: &'s PackedMatrix,
+    /// The matrix times a vector of ones, free of the cancellation in that product.
+    pub leak: &'s [f64],
+    /// A little more diagonal for unknowns that the piece barely sees, which makes its Neumann problem solvable.
+    pub slack: &'s [f64],
+}
+
+pub fn singular(subdomain: &Subdomain) -> Fault {
+    Fault::run(format!(
+        "{}: the equations of subdomain \"{}\" are singular to working precision; look for coefficients or cells that \
+         differ by 1e15 or more, or a level that is fixed only very weakly",
+        subdomain.place, subdomain.name
+    ))
+}

@@ -1,0 +1,63 @@
+//! The group `/sciagents`: what was solved, and how it went.
+
+use hdf5::types::VarLenUnicode;
+use hdf5::{File, Group};
+use ndarray::{Array2, aview1};
+
+use crate::model::Model;
+
+/// Raised whenever a reader of the earlier layout could misread the new one.
+const FORMAT_VERSION: i64 = 1;
+
+pub struct Record<'r> {
+    pub model: &'r Model,
+    pub refinements: u32,
+    /// As JSON.
+    pub summary: String,
+    /// The relative error before the first iteration and after each.
+    pub errors: &'r [f64],
+    pub interfaces: Vec<String>,
+    /// The same, with a column for each interface.
+    pub interface_errors: Array2<f64>,
+    /// For each of the model's probes, a value for each of its points.
+    pub probes: Vec<Vec<f64>>,
+}
+
+impl Record<'_> {
+    pub(super) fn write(&self, file: &File) -> hdf5::Result<()> {
+        let (root, model) = (file.create_group("sciagents")?, self.model);
+        root.new_attr::<i64>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
+        root.new_attr::<VarLenUnicode>().create("program_version")?.write_scalar(&text(env!("CARGO_PKG_VERSION")))?;
+        root.new_dataset::<VarLenUnicode>().create("summary")?.write_scalar(&text(&self.summary))?;
+        write_texts(&root, "subdomains", model.subdomains.iter().map(|subdomain| &subdomain.name))?;
+
+        let source = root.create_group("model")?;
+        write_texts(&source, "paths", model.files.iter().map(|file| file.path.to_string_lossy()))?;
+        write_texts(&source, "texts", model.files.iter().map(|file| &file.text))?;
+        write_texts(&source, "overrides", &model.overrides)?;
+        source.new_attr::<u32>().create("refine")?.write_scalar(&self.refinements)?;
+
+        let convergence = root.create_group("convergence")?;
+        convergence.new_dataset_builder().with_data(self.errors).create("error")?;
+        convergence.new_dataset_builder().with_data(&self.interface_errors).create("interface_error")?;
+        write_texts(&convergence, "interfaces", &self.interfaces)?;
+
+        let probes = root.create_group("probes")?;
+        for (probe, values) in model.probes.iter().zip(&self.probes) {
+            // HDF5 gives these a meaning of their own, and no probe has `|` in its name.
+            let name = if probe.name == "." { "|.".to_owned() } else { probe.name.replace('\0', "|") };
+            let one_step = aview1(values).insert_axis(ndarray::Axis(0));
+            probes.new_dataset_builder().with_data(one_step).create(name.as_str())?;
+        }
+        Ok(())
+    }
+}
+
+fn text(text: &str) -> VarLenUnicode {
+    text.replace('\0', "\u{fffd}").parse().expect("only a null character is refused")
+}
+
+fn write_texts(group: &Group, name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> hdf5::Result<()> {
+    let texts: Vec<_> = texts.into_iter().map(|one| text(one.as_ref())).collect();
+    group.new_dataset_builder().with_data(&texts).create(name).map(drop)
+}
