@@ -1,18 +1,43 @@
 //! Matrices and factors. Nothing here knows about meshes or ranks.
 
+mod dense;
+mod factor;
+mod front;
 mod frontal;
 mod kernels;
-mod packed;
 mod sparse;
 
+use serde::{Deserialize, Serialize};
+
+pub use dense::Dense;
+pub use factor::{DenseFactor, PackedFactor, vanishing_pivots};
 pub use frontal::{Dissection, FrontalFactor};
 pub use kernels::{axpy, dot, max_abs};
-pub use packed::{PackedFactor, PackedMatrix, cholesky};
-pub use sparse::{SparseFactor, SymmetricMatrix, Triplets};
+pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 
-/// A factorisation met a pivot that is not positive.
+/// Ordered so that a sum of matrices has the greatest of their kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Symmetry {
+    /// Symmetric, with no negative eigenvalue.
+    Definite,
+    General,
+}
+
+impl Symmetry {
+    /// Matrices and factors store their lower triangle and, if it differs, that of their transpose. These are their
+    /// sides. Each has the diagonal, and the last stands for the upper triangle.
+    #[inline(always)]
+    fn sides(self) -> usize {
+        match self {
+            Self::Definite => 1,
+            Self::General => 2,
+        }
+    }
+}
+
+/// A factorisation met a pivot that is zero or not finite, or negative in a definite matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NotPositiveDefinite;
+pub struct Singular;
 
 unsafe extern "C" {
     fn openblas_set_num_threads(count: std::ffi::c_int);

@@ -1,124 +1,217 @@
-//! Sparse symmetric matrices, stored as the columns of their lower triangle.
+//! Sparse matrices, stored as their diagonal and the columns below it. The rows beside the diagonal have the same
+//! pattern as those columns, and values of their own only if the matrix is general.
 
-use faer::linalg::solvers::Solve;
-use faer::sparse::linalg::solvers::Llt;
+use faer::linalg::solvers::{Solve, SolveCore};
 use faer::sparse::{SparseColMat, Triplet};
 
-use super::NotPositiveDefinite;
+use super::{Singular, Symmetry, max_abs};
 
-/// Entries in any order. Repeated ones add up, and each also stands for its mirror image.
-#[derive(Default)]
-pub struct Triplets(Vec<(u32, u32, f64)>);
+/// Entries in any order. Repeated ones add up, and in a definite matrix each also stands for its mirror image.
+pub struct Triplets {
+    symmetry: Symmetry,
+    diagonal: Vec<f64>,
+    others: Vec<(u32, u32, f64)>,
+}
 
 impl Triplets {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self(Vec::with_capacity(capacity))
+    /// `capacity` is for the entries off the diagonal.
+    pub fn new(symmetry: Symmetry, capacity: usize) -> Self {
+        Self { symmetry, diagonal: Vec::new(), others: Vec::with_capacity(capacity) }
     }
 
     #[inline]
     pub fn add(&mut self, i: u32, j: u32, value: f64) {
-        if value != 0.0 {
-            self.0.push((i.max(j), i.min(j), value));
+        if i == j {
+            if self.diagonal.len() <= i as usize {
+                self.diagonal.resize(i as usize + 1, 0.0);
+            }
+            self.diagonal[i as usize] += value;
+        } else if value != 0.0 {
+            self.others.push((i, j, value));
         }
     }
 }
 
-pub struct SymmetricMatrix {
+/// Matrices are equal if they were given the same entries in the same order.
+#[derive(PartialEq)]
+pub struct SparseMatrix {
+    symmetry: Symmetry,
+    pub(super) diagonal: Vec<f64>,
     starts: Vec<usize>,
     rows: Vec<u32>,
-    values: Vec<f64>,
+    /// For each side, a value for each of `rows`.
+    values: [Vec<f64>; 2],
 }
 
-impl SymmetricMatrix {
+/// `i`, `j`, and the values at `(i, j)` and `(j, i)`.
+type Pair = (u32, u32, [f64; 2]);
+
+impl SparseMatrix {
     pub fn new(size: usize, triplets: &Triplets) -> Self {
-        let mut matrix = Self::bucketed(size, triplets.0.iter().copied());
+        let mut diagonal = vec![0.0; size];
+        diagonal[..triplets.diagonal.len()].copy_from_slice(&triplets.diagonal);
+        let pairs = triplets.others.iter().map(|&(i, j, value)| (i, j, [value, 0.0]));
+        let mut matrix = Self::bucketed(triplets.symmetry, diagonal, pairs);
         matrix.merge_repeats();
         matrix
     }
 
-    fn bucketed(size: usize, entries: impl Iterator<Item = (u32, u32, f64)> + Clone) -> Self {
+    fn bucketed(symmetry: Symmetry, diagonal: Vec<f64>, pairs: impl Iterator<Item = Pair> + Clone) -> Self {
+        let size = diagonal.len();
         let mut starts = vec![0; size + 2];
-        entries.clone().for_each(|(_, column, _)| starts[column as usize + 2] += 1);
+        pairs.clone().for_each(|(i, j, _)| starts[i.min(j) as usize + 2] += 1);
         for column in 2..size + 2 {
             starts[column] += starts[column - 1];
         }
         let count = starts[size + 1];
-        let (mut rows, mut values) = (vec![0; count], vec![0.0; count]);
-        entries.for_each(|(row, column, value)| {
-            let next = &mut starts[column as usize + 1];
-            (rows[*next], values[*next]) = (row, value);
+        let (mut rows, mut values) = (vec![0; count], [1, symmetry.sides() - 1].map(|used| vec![0.0; used * count]));
+        pairs.for_each(|(i, j, pair)| {
+            let next = &mut starts[i.min(j) as usize + 1];
+            rows[*next] = i.max(j);
+            match symmetry {
+                Symmetry::Definite => values[0][*next] = pair[0],
+                Symmetry::General => [values[usize::from(i < j)][*next], values[usize::from(i > j)][*next]] = pair,
+            }
             *next += 1;
         });
         starts.pop();
-        Self { starts, rows, values }
+        Self { symmetry, diagonal, starts, rows, values }
     }
 
     fn merge_repeats(&mut self) {
         // One more than the index at which each row was last kept.
         let mut kept_at = vec![0; self.size()];
-        let mut kept = 0;
-        for column in 0..self.size() {
+        let (mut kept, size) = (0, self.size());
+        let sides = &mut self.values[..self.symmetry.sides()];
+        for column in 0..size {
             let first = kept;
             for entry in self.starts[column]..self.starts[column + 1] {
-                let (row, value) = (self.rows[entry], self.values[entry]);
+                let row = self.rows[entry];
                 let slot = &mut kept_at[row as usize];
                 if *slot > first {
-                    self.values[*slot - 1] += value;
+                    sides.iter_mut().for_each(|values| values[*slot - 1] += values[entry]);
                 } else {
-                    (self.rows[kept], self.values[kept]) = (row, value);
+                    self.rows[kept] = row;
+                    sides.iter_mut().for_each(|values| values[kept] = values[entry]);
                     kept += 1;
                     *slot = kept;
                 }
             }
             self.starts[column] = first;
         }
-        *self.starts.last_mut().expect("there is one start more than columns") = kept;
+        self.starts[size] = kept;
         // Copies, because a shrunk block would leave a hole too small for the next piece's entries.
-        (self.rows, self.values) = (self.rows[..kept].to_vec(), self.values[..kept].to_vec());
+        self.rows = self.rows[..kept].to_vec();
+        sides.iter_mut().for_each(|values| *values = values[..kept].to_vec());
     }
 
     pub fn size(&self) -> usize {
-        self.starts.len() - 1
+        self.diagonal.len()
     }
 
-    /// The rows, in no order, and the values of a column.
+    pub fn symmetry(&self) -> Symmetry {
+        self.symmetry
+    }
+
+    pub fn diagonal(&self) -> Vec<f64> {
+        self.diagonal.clone()
+    }
+
+    /// The rows, in no order, and the values of one side's column below the diagonal.
     #[inline]
-    pub fn column(&self, column: usize) -> (&[u32], &[f64]) {
+    pub(super) fn column(&self, side: usize, column: usize) -> (&[u32], &[f64]) {
         let range = self.starts[column]..self.starts[column + 1];
-        (&self.rows[range.clone()], &self.values[range])
+        (&self.rows[range.clone()], &self.values[side][range])
     }
 
-    fn entries(&self) -> impl Iterator<Item = (u32, u32, f64)> + Clone {
-        (0..self.size()).flat_map(|column| {
-            let (rows, values) = self.column(column);
-            rows.iter().zip(values).map(move |(&row, &value)| (row, column as u32, value))
-        })
+    #[inline]
+    fn pairs_of(&self, column: usize) -> impl Iterator<Item = Pair> + Clone {
+        let ((rows, below), (_, beside)) = (self.column(0, column), self.column(self.symmetry.sides() - 1, column));
+        let values = below.iter().zip(beside);
+        rows.iter().zip(values).map(move |(&row, (&below, &beside))| (row, column as u32, [below, beside]))
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = Pair> + Clone {
+        (0..self.size()).flat_map(|column| self.pairs_of(column))
     }
 
     /// The matrix in which unknown `i` has the number `position[i]`.
     pub fn permuted(&self, position: &[u32]) -> Self {
-        let moved = self.entries().map(|(row, column, value)| {
-            let (i, j) = (position[row as usize], position[column as usize]);
-            (i.max(j), i.min(j), value)
-        });
-        Self::bucketed(self.size(), moved)
+        let mut diagonal = vec![0.0; self.size()];
+        position.iter().zip(&self.diagonal).for_each(|(&position, &value)| diagonal[position as usize] = value);
+        let moved = self.pairs().map(|(i, j, pair)| (position[i as usize], position[j as usize], pair));
+        Self::bucketed(self.symmetry, diagonal, moved)
+    }
+
+    /// `y += factor A x`.
+    pub fn multiply_add(&self, factor: f64, x: &[f64], y: &mut [f64]) {
+        let (x, y) = (&x[..self.size()], &mut y[..self.size()]);
+        for (j, diagonal) in self.diagonal.iter().enumerate() {
+            let (scaled, mut sum) = (factor * x[j], diagonal * x[j]);
+            for (row, _, [below, beside]) in self.pairs_of(j) {
+                sum += beside * x[row as usize];
+                y[row as usize] += below * scaled;
+            }
+            y[j] += factor * sum;
+        }
     }
 }
 
-/// A Cholesky factor for matrices that come without geometry, in minimum degree order.
-pub struct SparseFactor(Llt<usize, f64>);
+/// A factor for matrices that come without geometry, in minimum degree order.
+pub struct SparseFactor(Box<dyn SolveCore<f64> + Send + Sync>);
 
 impl SparseFactor {
-    pub fn new(matrix: &SymmetricMatrix) -> Result<Self, NotPositiveDefinite> {
-        let entries: Vec<_> =
-            matrix.entries().map(|(i, j, value)| Triplet::new(i as usize, j as usize, value)).collect();
-        let matrix = SparseColMat::try_new_from_triplets(matrix.size(), matrix.size(), &entries)
-            .expect("the entries lie inside the matrix");
-        matrix.sp_cholesky(faer::Side::Lower).map(Self).map_err(|_| NotPositiveDefinite)
+    pub fn new(matrix: &SparseMatrix) -> Result<Self, Singular> {
+        let size = matrix.size();
+        let mut entries: Vec<_> = (0..size).map(|i| Triplet::new(i, i, matrix.diagonal[i])).collect();
+        for (i, j, [below, beside]) in matrix.pairs() {
+            let both = [Triplet::new(i as usize, j as usize, below), Triplet::new(j as usize, i as usize, beside)];
+            entries.extend_from_slice(&both[..matrix.symmetry.sides()]);
+        }
+        let columns = SparseColMat::try_new_from_triplets(size, size, &entries).expect("the entries lie inside");
+        if matrix.symmetry == Symmetry::Definite {
+            return Ok(Self(Box::new(columns.sp_cholesky(faer::Side::Lower).map_err(|_| Singular)?)));
+        }
+        // A pivot of zero shows only in a solve.
+        let (factor, mut trial) = (Self(Box::new(columns.sp_lu().map_err(|_| Singular)?)), vec![1.0; size]);
+        factor.solve(&mut trial);
+        max_abs(&trial).is_finite().then_some(factor).ok_or(Singular)
     }
 
     pub fn solve(&self, x: &mut [f64]) {
         let size = x.len();
         self.0.solve_in_place(faer::MatMut::from_column_major_slice_mut(x, size, 1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example(symmetry: Symmetry) -> SparseMatrix {
+        let mut triplets = Triplets::new(symmetry, 0);
+        for (i, j, value) in [(0, 0, 1.0), (0, 2, 2.0), (2, 0, 3.0), (0, 2, 4.0), (1, 1, 5.0), (2, 1, 7.0)] {
+            triplets.add(i, j, value);
+        }
+        SparseMatrix::new(3, &triplets)
+    }
+
+    fn product(matrix: &SparseMatrix, x: [f64; 3]) -> [f64; 3] {
+        let mut y = [0.5; 3];
+        matrix.multiply_add(-1.0, &x, &mut y);
+        y.map(|y| 0.5 - y)
+    }
+
+    #[test]
+    fn entries_add_up_and_are_mirrored_only_in_a_definite_matrix() {
+        assert_eq!(product(&example(Symmetry::Definite), [1.0, 10.0, 100.0]), [901.0, 750.0, 79.0]);
+        assert_eq!(product(&example(Symmetry::General), [1.0, 10.0, 100.0]), [601.0, 50.0, 73.0]);
+    }
+
+    #[test]
+    fn a_permuted_matrix_has_the_permuted_product() {
+        let permuted = example(Symmetry::General).permuted(&[2, 0, 1]);
+        assert_eq!(product(&permuted, [10.0, 100.0, 1.0]), [50.0, 73.0, 601.0]);
+        assert_eq!(permuted.diagonal(), [5.0, 0.0, 1.0]);
     }
 }
