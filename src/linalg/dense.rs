@@ -82,10 +82,10 @@ impl Dense {
         self.entry(i, i)
     }
 
-    pub fn add_to_diagonal(&mut self, i: usize, value: f64) {
+    pub fn set_diagonal(&mut self, i: usize, value: f64) {
         for side in 0..self.symmetry.sides() {
             let at = self.start(side, i);
-            self.values[at] += value;
+            self.values[at] = value;
         }
     }
 

@@ -10,7 +10,9 @@ pub struct Progress {
     pub corrections: Vec<([u32; 2], f64)>,
     /// For some subdomains, a size that the solution there is known to reach.
     pub magnitudes: Vec<(u32, f64)>,
-    /// This rank's part of the product of the residual and the correction.
+    /// How many times the correction the error may be, as far as the iteration has found. The same on all ranks.
+    pub amplification: f64,
+    /// This rank's part of the product of the correction with the residual, or with itself if the system is general.
     pub energy: f64,
     /// This rank's part of the sum of the fluxes' mismatches, in magnitude.
     pub mismatch: f64,

@@ -1,138 +1,98 @@
 //! `relaxation = "balancing"`: balancing domain decomposition by constraints (BDDC), with deluxe weights.
 //!
 //! The mismatch of the fluxes is shared out among the pieces. Each solves its Neumann problem with its globs' means
-//! held, the coarse problem moves those means, and the pieces' answers are averaged. On a glob, piece `i` has the
-//! weight `(Σ S_j)⁻¹ S_i`, from the blocks of the stiffness there, so the stiffer side has its way at any contrast.
+//! held, the coarse problem moves those means, and the pieces' answers are averaged.
+
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ndarray::Array1;
 use rayon::prelude::*;
 
 use super::coarse::Coarse;
-use super::halo::{Blocks, Halo, plain};
+use super::deluxe::{self, Deluxe};
+use super::halo::{Blocks, Halo};
+use super::local::Local;
+use super::means::Compliances;
+use super::motion::Motion;
 use super::neumann::Neumann;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::linalg::{NotPositiveDefinite, PackedFactor, PackedMatrix, cholesky};
-use crate::protocol::PieceId;
-use crate::solver::{Solver, Stiffness};
+use crate::linalg::Symmetry;
+use crate::protocol::{PieceId, Topic};
+use crate::solver::Solver;
 
-pub struct Balancing<'h> {
-    halo: &'h Halo,
-    /// For each piece, the block `S_i` on each of its globs.
-    blocks: Vec<Vec<PackedMatrix>>,
-    /// For each glob, the factor of `Σ S_j`.
-    totals: Vec<PackedFactor<f64>>,
+/// Serves for as long as the halo and the solvers' matrices stay the same.
+pub struct Balancing {
+    /// Of the whole system.
+    pub(super) symmetry: Symmetry,
+    pub(super) weights: Deluxe,
     neumann: Vec<Neumann>,
     coarse: Coarse,
+    /// The bits of a positive number, which order as it does.
+    amplification: AtomicU64,
 }
 
-impl<'h> Balancing<'h> {
+impl Balancing {
     /// `blame` makes the fault for a piece whose matrices are singular.
     pub async fn new(
         bus: &Bus<'_>,
-        halo: &'h Halo,
+        halo: &Halo,
         solvers: &[&dyn Solver],
+        motion: Motion,
         blame: impl Fn(PieceId) -> Fault + Sync,
     ) -> Result<Self, Agreed> {
-        let size = |glob: usize| halo.values.of(glob).len();
-        let own_globs = |piece: usize| Blocks::new(halo.pieces[piece].1.iter().map(|&glob| size(glob)));
-        let each_piece = || solvers.par_iter().map(|solver| solver.stiffness()).enumerate();
-        let blocks: Vec<_> =
-            each_piece().map(|(piece, stiffness)| glob_blocks(&stiffness, &own_globs(piece))).collect();
-
-        let packed = Blocks::new((0..halo.globs.len()).map(|glob| PackedMatrix::stored(size(glob))));
-        let parts: Vec<_> =
-            blocks.iter().map(|own| own.iter().map(PackedMatrix::values).collect::<Vec<_>>().concat()).collect();
-        let sums = halo.assemble(bus, &packed, &parts).await;
-        let factor_sum = |glob: usize| {
-            let mut sum = PackedMatrix::from_values(size(glob), plain(&sums)[packed.of(glob)].to_vec()).to_lower();
-            cholesky(sum.as_mut()).map_err(|NotPositiveDefinite| blame(halo.globs[glob].sharers[0].piece))?;
-            Ok(PackedFactor::from_cholesky(sum.as_ref()))
+        let examine = |(piece, solver): (usize, _)| {
+            let local = Local::new(halo, piece, Solver::stiffness(solver));
+            (deluxe::blocks(halo, piece, &local), local)
         };
-        let totals: Vec<Result<_>> = (0..halo.globs.len()).into_par_iter().map(factor_sum).collect();
-        drop((parts, sums));
+        let (blocks, locals): (Vec<_>, Vec<_>) = solvers.par_iter().copied().enumerate().map(examine).unzip();
+        let own = locals.iter().map(|local| local.symmetry).fold(Symmetry::Definite, Ord::max);
+        let symmetry = bus.reduce(Topic::Coarse, own, |all| all.into_iter().fold(own, Ord::max)).await;
+        let compliances = Compliances::new(bus, halo, motion, &blocks).await;
+        let weights = Deluxe::new(bus, halo, blocks).await.map_err(&blame);
 
-        let weights = mean_weights(bus, halo, &blocks).await;
-        let prepare = |(piece, stiffness): (usize, Stiffness)| {
-            Neumann::new(&stiffness, own_globs(piece), halo.values_of(piece, &weights))
-                .map_err(|_| blame(halo.pieces[piece].0))
+        let prepare = |(piece, local): (usize, Local)| {
+            let means = compliances.means(halo, piece, local.stiffness.positions);
+            let counts: Vec<usize> = means.iter().map(|means| means.modes.len()).collect();
+            Ok((Neumann::new(&local, means).map_err(|_| blame(halo.pieces[piece].0))?, counts))
         };
-        let prepared: Vec<Result<_>> = each_piece().map(prepare).collect();
-        let both = Fault::collect(totals).and_then(|totals| Ok((totals, Fault::collect(prepared)?)));
-        let (totals, prepared) = bus.agree(both).await?;
-        let (neumann, matrices): (Vec<_>, Vec<_>) = prepared.into_iter().unzip();
-        Ok(Self { halo, blocks, totals, neumann, coarse: Coarse::new(bus, halo, &matrices).await? })
+        let prepared: Vec<Result<_>> = locals.into_par_iter().enumerate().map(prepare).collect();
+        let (weights, prepared) =
+            bus.agree(weights.and_then(|weights| Ok((weights, Fault::collect(prepared)?)))).await?;
+        let ((neumann, matrices), counts): ((Vec<_>, Vec<_>), Vec<_>) = prepared.into_iter().collect();
+
+        let mut means = vec![0; halo.globs.len()];
+        for ((_, globs), counts) in halo.pieces.iter().zip(counts) {
+            globs.iter().zip(counts).for_each(|(&glob, count)| means[glob] = count);
+        }
+        let coarse = Coarse::new(bus, halo, symmetry, Blocks::new(means), &matrices).await?;
+        Ok(Self { symmetry, weights, neumann, coarse, amplification: 1.0_f64.to_bits().into() })
     }
 
     /// The correction of the shared values that would about cancel this mismatch of the fluxes.
-    pub async fn correction(&self, bus: &Bus<'_>, mismatch: &Array1<f64>) -> Array1<f64> {
-        let halo = self.halo;
-        let shares = self.divide(mismatch.clone());
+    pub async fn correction(&self, bus: &Bus<'_>, halo: &Halo, mismatch: &Array1<f64>) -> Array1<f64> {
+        let shares = self.weights.divide(halo, mismatch.clone());
         let solve = |(piece, neumann): (usize, &Neumann)| {
-            let mut values = self.weigh(piece, &halo.values_of(piece, &shares));
+            let mut values = self.weights.weigh(piece, &halo.values_of(piece, &shares));
             let load = neumann.solve(&mut values);
             (values, load)
         };
         let (values, loads): (Vec<_>, Vec<_>) = self.neumann.par_iter().enumerate().map(solve).unzip();
-
-        let mut load = vec![0.0; halo.globs.len()];
-        for ((_, globs), own) in halo.pieces.iter().zip(loads) {
-            globs.iter().zip(own).for_each(|(&glob, own)| load[glob] += own);
-        }
-        let means = self.coarse.solve(bus, load).await;
-
+        let means = self.coarse.solve(bus, halo, &loads).await;
         let answer = |(piece, mut values): (usize, Vec<f64>)| {
-            let means: Vec<f64> = halo.pieces[piece].1.iter().map(|&glob| means[glob]).collect();
-            self.neumann[piece].set_means(&mut values, &means);
-            self.weigh(piece, &values)
+            self.neumann[piece].set_means(&mut values, &means[piece]);
+            self.weights.weigh(piece, &values)
         };
         let answers: Vec<_> = values.into_par_iter().enumerate().map(answer).collect();
-        self.divide(halo.assemble(bus, &halo.values, &answers).await)
+        self.weights.divide(halo, halo.sum(bus, &answers).await)
     }
 
-    /// Applies `(Σ S_j)⁻¹` on each glob.
-    fn divide(&self, mut vector: Array1<f64>) -> Array1<f64> {
-        let mut rest = vector.as_slice_mut().expect("an owned vector is contiguous");
-        let blocks: Vec<_> = self.halo.values.iter().filter_map(|block| rest.split_off_mut(..block.len())).collect();
-        blocks.into_par_iter().zip(&self.totals).for_each(|(block, total)| total.solve(block));
-        vector
+    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
+    pub(super) fn amplification(&self) -> f64 {
+        f64::from_bits(self.amplification.load(Ordering::Relaxed))
     }
 
-    /// Applies `S_i` on each of a piece's globs.
-    fn weigh(&self, piece: usize, values: &[f64]) -> Vec<f64> {
-        let (mut weighed, mut start) = (vec![0.0; values.len()], 0);
-        for block in &self.blocks[piece] {
-            let range = start..start + block.size();
-            start = range.end;
-            block.apply(&values[range.clone()], &mut weighed[range]);
-        }
-        weighed
+    pub(super) fn note_amplification(&self, ratio: f64) {
+        self.amplification.fetch_max(ratio.to_bits(), Ordering::Relaxed);
     }
-}
-
-fn glob_blocks(stiffness: &Stiffness, globs: &Blocks) -> Vec<PackedMatrix> {
-    let block = |range: std::ops::Range<usize>| {
-        let mut block = stiffness.matrix.block(range.clone());
-        for (i, slack) in stiffness.slack[range].iter().enumerate() {
-            // A piece that floats on a single glob has a singular block, which round-off may make indefinite.
-            block.add_to_diagonal(i, slack + 1e-12 * block.diagonal(i).abs());
-        }
-        block
-    };
-    globs.iter().map(block).collect()
-}
-
-/// Each unknown counts in its glob's mean as much as its sharers' stiffnesses in series, so that no piece can meet the
-/// mean by moving an unknown that it hardly feels.
-async fn mean_weights(bus: &Bus<'_>, halo: &Halo, blocks: &[Vec<PackedMatrix>]) -> Array1<f64> {
-    let compliances = |own: &Vec<PackedMatrix>| {
-        own.iter().flat_map(|block| (0..block.size()).map(|i| 1.0 / block.diagonal(i).abs().max(1e-200))).collect()
-    };
-    let parts: Vec<Vec<f64>> = blocks.iter().map(compliances).collect();
-    let mut weights = halo.assemble(bus, &halo.values, &parts).await.mapv_into(f64::recip);
-    for block in halo.values.iter() {
-        let mut on_glob = weights.slice_mut(ndarray::s![block]);
-        on_glob /= on_glob.sum();
-    }
-    weights
 }

@@ -1,38 +1,38 @@
-//! The coarse problem, with one unknown for each glob, which the root solves for all ranks.
+//! The coarse problem, with one unknown for each mean on each glob, which the root solves for all ranks.
 
 use indexmap::IndexSet;
 
-use super::halo::Halo;
+use super::halo::{Blocks, Halo};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::linalg::{PackedMatrix, SparseFactor, SymmetricMatrix, Triplets};
+use crate::linalg::{Dense, SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::protocol::{Topic, Unknown};
 
-/// The names of a rank's globs, and its part of the matrix in their order.
-type Contribution = (Vec<Unknown>, Vec<(u32, u32, f64)>);
+/// The names of a rank's means, and its part of the matrix in their order.
+type Contribution = (Vec<(Unknown, u8)>, Vec<(u32, u32, f64)>);
 
 struct System {
     factor: SparseFactor,
     size: usize,
-    /// For each rank, the coarse unknown of each of its globs.
+    /// For each rank, the coarse unknown of each of its means.
     numbers: Vec<Vec<usize>>,
 }
 
 impl System {
-    fn new(contributions: Vec<Contribution>) -> Result<Self> {
-        let (mut names, mut triplets) = (IndexSet::new(), Triplets::default());
+    fn new(symmetry: Symmetry, contributions: Vec<Contribution>) -> Result<Self> {
+        let (mut names, mut triplets) = (IndexSet::new(), Triplets::new(symmetry, 0));
         let mut numbers = Vec::new();
-        for (globs, entries) in contributions {
-            let own: Vec<usize> = globs.into_iter().map(|name| names.insert_full(name).0).collect();
+        for (means, entries) in contributions {
+            let own: Vec<usize> = means.into_iter().map(|name| names.insert_full(name).0).collect();
             entries
                 .into_iter()
                 .for_each(|(i, j, value)| triplets.add(own[i as usize] as u32, own[j as usize] as u32, value));
             numbers.push(own);
         }
-        let factor = SparseFactor::new(&SymmetricMatrix::new(names.len(), &triplets)).map_err(|_| {
+        let factor = SparseFactor::new(&SparseMatrix::new(names.len(), &triplets)).map_err(|_| {
             Fault::run(
                 "the coarse problem is singular to working precision; look for coefficients that differ by 1e15 or \
-                 more, or a level that is fixed only very weakly",
+                 more, a level or a body that is held only very weakly, or a resonance",
             )
         })?;
         Ok(Self { factor, size: names.len(), numbers })
@@ -49,24 +49,40 @@ impl System {
 }
 
 pub struct Coarse {
+    /// Where each glob's means lie among this rank's.
+    means: Blocks,
     on_root: Option<System>,
 }
 
 impl Coarse {
-    /// `matrices` has one for each of this rank's pieces, on that piece's globs.
-    pub async fn new(bus: &Bus<'_>, halo: &Halo, matrices: &[PackedMatrix]) -> Result<Self, Agreed> {
+    /// `matrices` has one for each of this rank's pieces, on the means of that piece's globs.
+    pub async fn new(
+        bus: &Bus<'_>,
+        halo: &Halo,
+        symmetry: Symmetry,
+        means: Blocks,
+        matrices: &[Dense],
+    ) -> Result<Self, Agreed> {
         let mut entries = Vec::new();
         for ((_, globs), matrix) in halo.pieces.iter().zip(matrices) {
-            let places =
-                (0..globs.len()).flat_map(|j| globs[j..].iter().map(move |&row| (row as u32, globs[j] as u32)));
-            entries.extend(places.zip(matrix.values()).map(|((row, column), &value)| (row, column, value)));
+            let own: Vec<u32> = globs.iter().flat_map(|&glob| means.of(glob)).map(|mean| mean as u32).collect();
+            for j in 0..own.len() {
+                let first = if symmetry == Symmetry::Definite { j } else { 0 };
+                entries.extend((first..own.len()).map(|i| (own[i], own[j], matrix.entry(i, j))));
+            }
         }
-        let names = halo.globs.iter().map(|glob| glob.name()).collect();
-        Ok(Self { on_root: bus.review(Topic::Coarse, (names, entries), System::new).await? })
+        let globs = halo.globs.iter().zip(means.iter());
+        let names = globs.flat_map(|(glob, means)| (0..means.len() as u8).map(|mean| (glob.name(), mean))).collect();
+        let on_root = bus.review(Topic::Coarse, (names, entries), |all| System::new(symmetry, all)).await?;
+        Ok(Self { means, on_root })
     }
 
-    /// The mean of each of this rank's globs, from its part of the load on them.
-    pub async fn solve(&self, bus: &Bus<'_>, load: Vec<f64>) -> Vec<f64> {
-        bus.consult(Topic::Coarse, load, |loads| self.on_root.as_ref().expect("this is the root").solve(loads)).await
+    /// Each piece's means, from each piece's load on them.
+    pub async fn solve(&self, bus: &Bus<'_>, halo: &Halo, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let mut load = vec![0.0; self.means.total()];
+        halo.pieces.iter().zip(loads).for_each(|((_, globs), own)| self.means.add(globs, own, &mut load));
+        let solve = |loads| self.on_root.as_ref().expect("this is the root").solve(loads);
+        let means = bus.consult(Topic::Coarse, load, solve).await;
+        halo.pieces.iter().map(|(_, globs)| self.means.pick(globs, &means)).collect()
     }
 }

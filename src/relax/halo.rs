@@ -8,7 +8,7 @@ use ndarray::Array1;
 
 use super::sharing::{Glob, find_globs};
 use crate::bus::Bus;
-use crate::linalg::axpy;
+use crate::linalg::{axpy, dot};
 use crate::protocol::{PieceId, Topic, Unknown};
 
 /// Where each glob's block of numbers lies in a rank's vector.
@@ -40,7 +40,8 @@ impl Blocks {
         picked
     }
 
-    fn add(&self, globs: &[usize], mut picked: &[f64], vector: &mut [f64]) {
+    /// The transpose of `pick`.
+    pub fn add(&self, globs: &[usize], mut picked: &[f64], vector: &mut [f64]) {
         for &glob in globs {
             axpy(&mut vector[self.of(glob)], 1.0, picked);
             picked = &picked[self.of(glob).len()..];
@@ -96,6 +97,33 @@ impl Halo {
         self.values.pick(&self.pieces[piece].1, plain(vector))
     }
 
+    /// The sum over all sharers of the pieces' `parts`, each in the order of `shared_by`.
+    pub async fn sum(&self, bus: &Bus<'_>, parts: &[Vec<f64>]) -> Array1<f64> {
+        self.assemble(bus, &self.values, parts).await
+    }
+
+    /// Like `sum`, for the mean.
+    pub async fn mean(&self, bus: &Bus<'_>, parts: &[Vec<f64>]) -> Array1<f64> {
+        let mut sums = self.sum(bus, parts).await;
+        for (glob, block) in self.globs.iter().zip(self.values.iter()) {
+            sums.slice_mut(ndarray::s![block]).mapv_inplace(|sum| sum / glob.sharers.len() as f64);
+        }
+        sums
+    }
+
+    /// The entries of a rank's vector that it counts. Each shared unknown of the model is counted on one rank.
+    pub fn counted_values<'a>(&'a self, vector: &'a Array1<f64>) -> impl Iterator<Item = f64> {
+        self.counted.iter().flat_map(|&glob| &plain(vector)[self.values.of(glob)]).copied()
+    }
+
+    /// A piece's globs, each with the range of its unknowns among the piece's.
+    pub(super) fn globs_of(&self, piece: usize) -> impl Iterator<Item = (&Glob, Range<usize>)> {
+        self.pieces[piece].1.iter().map(|&glob| &self.globs[glob]).scan(0, |end, glob| {
+            *end += glob.unknowns.len();
+            Some((glob, *end - glob.unknowns.len()..*end))
+        })
+    }
+
     /// Adds up the pieces' `parts` over all sharers, with one message to each neighbouring rank.
     pub(super) async fn assemble(&self, bus: &Bus<'_>, blocks: &Blocks, parts: &[Vec<f64>]) -> Array1<f64> {
         let mut sums = vec![0.0; blocks.total()];
@@ -114,13 +142,10 @@ impl Halo {
         sums.into()
     }
 
-    /// This rank's part of the sum of `term` over the blocks of all the model's globs.
-    pub(super) fn count(&self, term: impl Fn(Range<usize>) -> f64) -> f64 {
-        self.counted.iter().map(|&glob| term(self.values.of(glob))).sum()
-    }
-
+    /// This rank's part of the product over the whole model.
     pub(super) fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
-        self.count(|block| crate::linalg::dot(&plain(a)[block.clone()], &plain(b)[block]))
+        let blocks = self.counted.iter().map(|&glob| self.values.of(glob));
+        blocks.map(|block| dot(&plain(a)[block.clone()], &plain(b)[block])).sum()
     }
 }
 

@@ -1,17 +1,21 @@
-//! Conjugate gradients on the shared unknowns. After every step the ranks report, and the executive says what follows.
-
-use std::collections::BTreeMap;
+//! Krylov iterations on the shared unknowns. After every step the ranks report, and the executive says what follows.
 
 use itertools::Itertools;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::balancing::Balancing;
-use super::halo::{Halo, plain};
+use super::basis::{Basis, Direction, products};
+use super::halo::Halo;
+use super::interfaces::Interfaces;
 use crate::bus::Bus;
-use crate::linalg::{axpy, max_abs};
-use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
+use crate::linalg::Symmetry;
+use crate::protocol::{Ending, Progress, Topic, Verdict};
 use crate::solver::Solver;
+
+/// How many directions the iteration for general systems may keep.
+const DEPTH: usize = 120;
+/// A step that leaves more than this part of the correction's square has all but stagnated.
+const STAGNANT: f64 = 0.9;
 
 pub struct Relaxed {
     pub values: Array1<f64>,
@@ -20,117 +24,118 @@ pub struct Relaxed {
     pub solves: usize,
 }
 
-struct Interfaces<'a> {
-    bus: &'a Bus<'a>,
-    halo: &'a Halo,
-    solvers: &'a [&'a dyn Solver],
-    solves: usize,
+struct Iterate {
+    values: Array1<f64>,
+    mismatch: Array1<f64>,
+    correction: Array1<f64>,
 }
 
-/// `judge` runs on the root alone.
-pub async fn conjugate_gradients(
+/// Starts from `start`, which all ranks give or none. `judge` runs on the root alone.
+pub async fn iterate(
     bus: &Bus<'_>,
     halo: &Halo,
     solvers: &[&dyn Solver],
-    preconditioner: &Balancing<'_>,
+    balancing: &Balancing,
+    start: Option<Array1<f64>>,
     mut judge: impl FnMut(Vec<Progress>) -> Verdict,
 ) -> Relaxed {
-    let mut interfaces = Interfaces { bus, halo, solvers, solves: 0 };
-    let mut values = interfaces.best_level().await;
+    let mut interfaces = Interfaces { bus, halo, solvers, balancing, solves: 0 };
+    let mut values = match start {
+        Some(values) => values,
+        None => interfaces.best_level().await,
+    };
     loop {
-        let (mut mismatch, evidence) = interfaces.mismatch(&values).await;
+        let (mismatch, evidence) = interfaces.mismatch(&values).await;
         let mut evidence = Some(evidence);
-        let (mut direction, mut last_energy) = (Array1::zeros(values.len()), f64::INFINITY);
+        let mut now = Iterate { values, correction: interfaces.correction(&mismatch).await, mismatch };
+        let (mut gradients, mut residuals) = (ConjugateGradients::default(), ConjugateResiduals::new());
         loop {
-            let correction = preconditioner.correction(bus, &mismatch).await;
-            let progress = interfaces.progress(&values, &mismatch, &correction, evidence.take());
+            let progress = interfaces.progress(&now.values, &now.mismatch, &now.correction, evidence.take());
             let energy = match bus.reduce(Topic::Progress, progress, &mut judge).await {
                 Verdict::Iterate { energy } => energy,
                 Verdict::Confirm => break,
-                Verdict::Stop(ending) => return Relaxed { values, ending, solves: interfaces.solves },
+                Verdict::Stop(ending) => return Relaxed { values: now.values, ending, solves: interfaces.solves },
             };
-            direction = correction + direction * (energy / last_energy);
-            last_energy = energy;
-            let fluxes = interfaces.respond(&direction);
-            let response = halo.assemble(bus, &halo.values, &fluxes).await;
-            let curvature = bus.sum(halo.partial_dot(&direction, &response)).await;
-            if curvature <= 0.0 {
+            let has_stepped = match balancing.symmetry {
+                Symmetry::Definite => gradients.step(&mut interfaces, &mut now, energy).await,
+                Symmetry::General => residuals.step(&mut interfaces, &mut now, energy).await,
+            };
+            if !has_stepped {
                 break;
             }
-            values.scaled_add(energy / curvature, &direction);
-            mismatch.scaled_add(-energy / curvature, &response);
         }
+        values = now.values;
     }
 }
 
-impl Interfaces<'_> {
-    fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
-        self.solves += 1;
-        let halo = self.halo;
-        let respond = |(piece, solver): (usize, &&dyn Solver)| {
-            let values = halo.values_of(piece, values);
-            let mut fluxes = vec![0.0; values.len()];
-            solver.respond(&values, &mut fluxes);
-            fluxes
+#[derive(Default)]
+struct ConjugateGradients {
+    /// The last direction and energy.
+    last: Option<(Array1<f64>, f64)>,
+}
+
+impl ConjugateGradients {
+    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate, energy: f64) -> bool {
+        let direction = match self.last.take() {
+            Some((direction, last_energy)) => direction * (energy / last_energy) + &now.correction,
+            None => now.correction.clone(),
         };
-        self.solvers.par_iter().enumerate().map(respond).collect()
+        let response = interfaces.response(&direction).await;
+        let curvature = interfaces.bus.sum(interfaces.halo.partial_dot(&direction, &response)).await;
+        if curvature <= 0.0 {
+            return false;
+        }
+        now.values.scaled_add(energy / curvature, &direction);
+        now.mismatch.scaled_add(-energy / curvature, &response);
+        now.correction = interfaces.correction(&now.mismatch).await;
+        self.last = Some((direction, energy));
+        true
+    }
+}
+
+/// Makes the correction as short as the directions so far allow. The iterates are those of GMRES on the
+/// left-preconditioned system, but each is at hand with its mismatch, for the executive to judge.
+struct ConjugateResiduals {
+    /// A direction's gauge is the correction for its fluxes.
+    basis: Basis,
+    /// For each direction, the length of its values over that of its gauge.
+    amplifications: Vec<f64>,
+    is_stagnant: bool,
+}
+
+impl ConjugateResiduals {
+    fn new() -> Self {
+        Self { basis: Basis::new(|direction| &direction.gauge), amplifications: Vec::new(), is_stagnant: false }
     }
 
-    /// The constant that comes nearest to the solution, so that the zero of the user's scale costs no iterations.
-    async fn best_level(&self) -> Array1<f64> {
-        let load = self.bus.sum(self.solvers.iter().flat_map(|solver| solver.load()).sum()).await;
-        let leak = self.bus.sum(self.solvers.iter().flat_map(|solver| solver.stiffness().leak).sum()).await;
-        Array1::from_elem(self.halo.values.total(), if leak > 0.0 { load / leak } else { 0.0 })
+    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate, energy: f64) -> bool {
+        let (bus, halo) = (interfaces.bus, interfaces.halo);
+        // A correction that has hardly changed holds nothing new, but the last gauge extends the same Krylov space.
+        let last = self.basis.directions.last().filter(|_| self.is_stagnant);
+        let values = last.map_or(&now.correction, |last| &last.gauge).clone();
+        let fluxes = interfaces.response(&values).await;
+        let gauge = interfaces.correction(&fluxes).await;
+        if self.amplifications.len() == DEPTH {
+            self.forget_half();
+        }
+        self.basis.extend(bus, halo, Direction { values, fluxes, gauge }).await;
+        let Some(new) = self.basis.directions.get(self.amplifications.len()) else { return false };
+
+        let sums = products(bus, halo, [(&new.gauge, &now.correction), (&new.values, &new.values)]).await;
+        let (length, amplification) = (sums[0], sums[1].sqrt());
+        now.values.scaled_add(length, &new.values);
+        now.mismatch.scaled_add(-length, &new.fluxes);
+        now.correction.scaled_add(-length, &new.gauge);
+        self.is_stagnant = energy - length * length > STAGNANT * energy;
+        self.amplifications.push(amplification);
+        interfaces.balancing.note_amplification(amplification);
+        true
     }
 
-    /// The sum of the fluxes that leave the pieces at each shared unknown.
-    async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
-        let mut fluxes = self.respond(&-values);
-        let mut evidence = Evidence { traffic: 0.0, round_off: 0.0 };
-        for (piece, (fluxes, solver)) in fluxes.iter_mut().zip(self.solvers).enumerate() {
-            axpy(fluxes, 1.0, solver.load());
-            evidence.traffic += fluxes.iter().map(|flux| flux.abs()).sum::<f64>();
-            let stiffness = solver.stiffness().matrix;
-            let held = self
-                .halo
-                .values_of(piece, values)
-                .into_iter()
-                .enumerate()
-                .map(|(i, value)| stiffness.diagonal(i) * value);
-            evidence.round_off += 4.0 * f64::EPSILON * held.map(f64::abs).sum::<f64>();
-        }
-        (self.halo.assemble(self.bus, &self.halo.values, &fluxes).await, evidence)
-    }
-
-    fn progress(
-        &self,
-        values: &Array1<f64>,
-        mismatch: &Array1<f64>,
-        correction: &Array1<f64>,
-        evidence: Option<Evidence>,
-    ) -> Progress {
-        let halo = self.halo;
-        let largest = |vector: &Array1<f64>, glob: usize| max_abs(&plain(vector)[halo.values.of(glob)]);
-        let raise = |known: &mut f64, value: f64| *known = max_abs(&[*known, value]);
-        let mut corrections = BTreeMap::new();
-        for &glob in &halo.counted {
-            let subdomains = halo.globs[glob].sharers.iter().map(|sharer| sharer.piece.subdomain).dedup().collect_vec();
-            let inside = (subdomains.len() == 1).then_some([subdomains[0]; 2]);
-            for pair in subdomains.into_iter().array_combinations().chain(inside) {
-                raise(corrections.entry(pair).or_default(), largest(correction, glob));
-            }
-        }
-        let mut magnitudes = BTreeMap::new();
-        for ((piece, globs), solver) in halo.pieces.iter().zip(self.solvers) {
-            let on_rim = globs.iter().map(|&glob| largest(values, glob)).fold(0.0, f64::max);
-            raise(magnitudes.entry(piece.subdomain).or_default(), solver.magnitude(on_rim));
-        }
-        Progress {
-            corrections: corrections.into_iter().collect(),
-            magnitudes: magnitudes.into_iter().collect(),
-            energy: halo.partial_dot(mismatch, correction),
-            mismatch: halo.count(|block| plain(mismatch)[block].iter().map(|flux| flux.abs()).sum()),
-            evidence,
-        }
+    /// Keeps the directions that the preconditioner understates most, which would take longest to find again.
+    fn forget_half(&mut self) {
+        let all = self.amplifications.drain(..).zip(self.basis.directions.drain(..));
+        let kept = all.sorted_by(|a, b| b.0.total_cmp(&a.0)).take(DEPTH / 2);
+        (self.amplifications, self.basis.directions) = kept.unzip();
     }
 }

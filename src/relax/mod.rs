@@ -1,15 +1,26 @@
 //! The iteration that makes the pieces agree on the unknowns that they share.
 
 mod balancing;
+mod basis;
 mod coarse;
+mod deluxe;
 mod halo;
+mod interfaces;
 mod krylov;
+mod local;
+mod means;
+mod motion;
 mod neumann;
+mod recycler;
 mod sharing;
+#[cfg(test)]
+mod tests;
 
 pub use balancing::Balancing;
 pub use halo::Halo;
-pub use krylov::conjugate_gradients;
+pub use krylov::{Relaxed, iterate};
+pub use motion::Motion;
+pub use recycler::Recycler;
 
 /// The method, as a model file names it.
 pub const NAME: &str = "balancing";

@@ -1,6 +1,7 @@
 //! Finds out which pieces share which unknowns, without any rank learning it for the whole model.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -14,10 +15,10 @@ pub struct Sharer {
     pub rank: u32,
 }
 
-/// Unknowns of one component that the same pieces share: a face, an edge or a corner between them.
+/// Unknowns that the same pieces share: a face, an edge or a corner between them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Glob {
-    /// In rising order. The first names the glob.
+    /// In rising order, so a node's components are together. The first names the glob.
     pub unknowns: Vec<Unknown>,
     pub sharers: Vec<Sharer>,
 }
@@ -25,6 +26,14 @@ pub struct Glob {
 impl Glob {
     pub fn name(&self) -> Unknown {
         self.unknowns[0]
+    }
+
+    /// The range of each node's unknowns.
+    pub fn nodes(&self) -> impl Iterator<Item = Range<usize>> {
+        self.unknowns.chunk_by(|a, b| a.label == b.label).scan(0, |end, node| {
+            *end += node.len();
+            Some(*end - node.len()..*end)
+        })
     }
 
     /// In rising order.
@@ -50,9 +59,9 @@ pub async fn find_globs(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>)
     let mut globs = BTreeMap::<_, Vec<Unknown>>::new();
     for holders in claims.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() > 1) {
         let (unknown, sharers) = (holders[0].0, holders.iter().map(|holder| holder.1).collect_vec());
-        globs.entry((unknown.label.subdomain, unknown.component, sharers)).or_default().push(unknown);
+        globs.entry((unknown.label.subdomain, sharers)).or_default().push(unknown);
     }
-    let globs = globs.into_iter().map(|((_, _, sharers), unknowns)| Glob { unknowns, sharers });
+    let globs = globs.into_iter().map(|((_, sharers), unknowns)| Glob { unknowns, sharers });
     let answers = globs.flat_map(|glob| glob.ranks().map(move |rank| (rank, glob.clone())));
     let mut globs = bus.deliver(Topic::Sharing, answers).await;
     globs.sort_unstable_by_key(Glob::name);

@@ -3,7 +3,8 @@
 pub mod fem;
 
 use crate::fault::Fault;
-use crate::linalg::PackedMatrix;
+use crate::linalg::Dense;
+use crate::mesh::Point;
 use crate::model::Subdomain;
 
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
@@ -22,11 +23,16 @@ pub trait Solver: Sync {
 
 /// The matrix of `Solver::respond`, for relaxers that build a preconditioner from it.
 pub struct Stiffness<'s> {
-    pub matrix: &'s PackedMatrix,
-    /// The matrix times a vector of ones, free of the cancellation in that product.
-    pub leak: &'s [f64],
+    pub matrix: &'s Dense,
+    /// The matrix times a vector of ones, free of the cancellation in that product. For scalar problems only.
+    pub leak: Option<&'s [f64]>,
     /// A little more diagonal for unknowns that the piece barely sees, which makes its Neumann problem solvable.
     pub slack: &'s [f64],
+    /// Minus half the convective outflow at each unknown, or empty. On the diagonal it turns the Neumann problem into
+    /// a Robin problem. It adds up to about zero over the sharers.
+    pub shift: &'s [f64],
+    /// The point of each unknown, with the same bits on all sharers. Empty for scalar problems.
+    pub positions: &'s [Point],
 }
 
 pub fn singular(subdomain: &Subdomain) -> Fault {

@@ -1,8 +1,8 @@
 //! Decides, round by round, whether the iteration goes on.
 //!
-//! The preconditioner never understates the error in energy, so its correction stands for the error. The iteration has
-//! converged when the correction is well below the tolerance in every subdomain, the fluxes agree, and a residual
-//! computed afresh confirms both.
+//! In a definite system the preconditioner never understates the error in energy, so its correction stands for the
+//! error; in others the iteration reports by how much it falls short. The iteration has converged when that error is
+//! well below the tolerance in every subdomain, the fluxes agree, and a residual computed afresh confirms both.
 
 use std::collections::BTreeMap;
 
@@ -97,6 +97,7 @@ impl Monitor {
         let largest = max_abs(&scales);
         let mut pairs = BTreeMap::new();
         for &([a, b], correction) in reports.iter().flat_map(|report| &report.corrections) {
+            let correction = correction * reports[0].amplification;
             let scale = scales[a as usize].min(scales[b as usize]).max(SMALLEST_SCALE * largest);
             // Where nothing is known yet, the correction is all of the solution.
             let error = if correction == 0.0 { 0.0 } else { correction / scale.max(correction) };
@@ -166,6 +167,7 @@ mod tests {
         [Progress {
             corrections: vec![([0, 1], correction)],
             magnitudes: vec![(0, 1.0), (1, 1e-3)],
+            amplification: 1.0,
             energy: 1.0,
             mismatch,
             evidence,
@@ -190,6 +192,13 @@ mod tests {
         monitor.judge(&report(1.0, 1.0, true));
         assert_eq!(monitor.judge(&report(1e-12, 1e-3, false)), ITERATE);
         assert_eq!(monitor.judge(&report(1e-12, 1e-7, false)), Verdict::Confirm);
+    }
+
+    #[test]
+    fn a_correction_that_understates_the_error_must_be_smaller() {
+        let amplified = |amplification| report(1e-12, 0.0, true).map(|report| Progress { amplification, ..report });
+        assert_eq!(monitor(50).judge(&amplified(1.0)), Verdict::Stop(Ending::Converged));
+        assert_eq!(monitor(50).judge(&amplified(100.0)), ITERATE);
     }
 
     #[test]

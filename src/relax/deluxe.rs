@@ -1,0 +1,79 @@
+//! Deluxe weights. On a glob, piece `i` has the weight `(Σ S_j)⁻¹ S_i`, from definite blocks that stand for the
+//! stiffness there, so the stiffer side has its way at any contrast.
+
+use std::ops::Range;
+
+use faer::Mat;
+use ndarray::Array1;
+use rayon::prelude::*;
+
+use super::halo::{Blocks, Halo, plain};
+use super::local::Local;
+use crate::bus::Bus;
+use crate::linalg::{Dense, DenseFactor, PackedFactor, Symmetry};
+use crate::protocol::PieceId;
+
+/// A piece that floats on a single glob has a singular block, which round-off would make indefinite without this part
+/// of its diagonal.
+const MARGIN: f64 = 1e-12;
+
+pub struct Deluxe {
+    /// For each piece, the block `S_i` on each of its globs.
+    blocks: Vec<Vec<Dense>>,
+    /// For each glob, the factor of `Σ S_j`.
+    totals: Vec<PackedFactor<f64>>,
+}
+
+/// A piece's blocks.
+pub fn blocks(halo: &Halo, piece: usize, local: &Local) -> Vec<Dense> {
+    halo.globs_of(piece).map(|(_, range)| block(local, range)).collect()
+}
+
+/// The symmetric part of the stiffness, or the size of its diagonal if that part is not definite.
+fn block(local: &Local, range: Range<usize>) -> Dense {
+    let mut block = local.stiffness.matrix.symmetric_block(range.clone());
+    for (own, i) in range.clone().enumerate() {
+        block.set_diagonal(own, block.diagonal(own) + local.shift(i) + local.slack[i] + MARGIN * local.scales[i]);
+    }
+    if local.symmetry == Symmetry::Definite || DenseFactor::new(block.unpacked(), Symmetry::Definite).is_ok() {
+        return block;
+    }
+    let entry = |i, j| if i == j { local.scales[range.start + i] } else { 0.0 };
+    Dense::new(Mat::from_fn(range.len(), range.len(), entry).as_ref(), Symmetry::Definite)
+}
+
+impl Deluxe {
+    /// Fails with a piece on a glob whose blocks have no definite sum.
+    pub async fn new(bus: &Bus<'_>, halo: &Halo, blocks: Vec<Vec<Dense>>) -> Result<Self, PieceId> {
+        let packed = Blocks::new(halo.values.iter().map(|block| Dense::triangle(block.len())));
+        let parts: Vec<_> =
+            blocks.iter().map(|own| own.iter().map(Dense::values).collect::<Vec<_>>().concat()).collect();
+        let sums = halo.assemble(bus, &packed, &parts).await;
+        let factor_sum = |glob: usize| {
+            let sum = Dense::from_values(halo.values.of(glob).len(), plain(&sums)[packed.of(glob)].to_vec());
+            let factor = DenseFactor::new(sum.unpacked(), Symmetry::Definite);
+            factor.map(DenseFactor::packed).map_err(|_| halo.globs[glob].sharers[0].piece)
+        };
+        let totals: Vec<_> = (0..halo.globs.len()).into_par_iter().map(factor_sum).collect();
+        Ok(Self { blocks, totals: totals.into_iter().collect::<Result<_, _>>()? })
+    }
+
+    /// Applies `(Σ S_j)⁻¹` on each glob.
+    pub fn divide(&self, halo: &Halo, mut vector: Array1<f64>) -> Array1<f64> {
+        let mut rest = vector.as_slice_mut().expect("an owned vector is contiguous");
+        let blocks: Vec<_> = halo.values.iter().filter_map(|block| rest.split_off_mut(..block.len())).collect();
+        blocks.into_par_iter().zip(&self.totals).for_each(|(block, total)| total.solve(block));
+        vector
+    }
+
+    /// Applies `S_i` on each of a piece's globs.
+    pub fn weigh(&self, piece: usize, values: &[f64]) -> Vec<f64> {
+        let (mut weighed, mut start) = (vec![0.0; values.len()], 0);
+        for block in &self.blocks[piece] {
+            let range = start..start + block.size();
+            start = range.end;
+            block.apply(&values[range.clone()], &mut weighed[range]);
+        }
+        weighed
+    }
+}

@@ -1,0 +1,113 @@
+//! The system on the shared unknowns, as the iterations see it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use ndarray::Array1;
+use rayon::prelude::*;
+
+use super::balancing::Balancing;
+use super::halo::{Halo, plain};
+use crate::bus::Bus;
+use crate::linalg::{Symmetry, axpy, max_abs};
+use crate::protocol::{Evidence, Progress};
+use crate::solver::Solver;
+
+pub struct Interfaces<'a> {
+    pub bus: &'a Bus<'a>,
+    pub halo: &'a Halo,
+    pub solvers: &'a [&'a dyn Solver],
+    pub balancing: &'a Balancing,
+    /// How often each solver was asked for its fluxes.
+    pub solves: usize,
+}
+
+impl Interfaces<'_> {
+    fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
+        self.solves += 1;
+        let halo = self.halo;
+        let respond = |(piece, solver): (usize, &&dyn Solver)| {
+            let values = halo.values_of(piece, values);
+            let mut fluxes = vec![0.0; values.len()];
+            solver.respond(&values, &mut fluxes);
+            fluxes
+        };
+        self.solvers.par_iter().enumerate().map(respond).collect()
+    }
+
+    /// The system's matrix times `values`.
+    pub async fn response(&mut self, values: &Array1<f64>) -> Array1<f64> {
+        let fluxes = self.respond(values);
+        self.halo.sum(self.bus, &fluxes).await
+    }
+
+    pub async fn correction(&self, mismatch: &Array1<f64>) -> Array1<f64> {
+        self.balancing.correction(self.bus, self.halo, mismatch).await
+    }
+
+    /// For a scalar definite system, the constant that comes nearest to the solution, so that the zero of the user's
+    /// scale costs no iterations. Otherwise zero.
+    pub async fn best_level(&self) -> Array1<f64> {
+        let mut level = 0.0;
+        if self.balancing.symmetry == Symmetry::Definite {
+            let load = self.bus.sum(self.solvers.iter().flat_map(|solver| solver.load()).sum()).await;
+            let leaks = self.solvers.iter().filter_map(|solver| solver.stiffness().leak);
+            let leak = self.bus.sum(leaks.flatten().sum()).await;
+            level = if leak > 0.0 { load / leak } else { 0.0 };
+        }
+        Array1::from_elem(self.halo.values.total(), level)
+    }
+
+    /// The sum of the fluxes that leave the pieces at each shared unknown.
+    pub async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
+        let mut fluxes = self.respond(&-values);
+        let mut evidence = Evidence { traffic: 0.0, round_off: 0.0 };
+        for (piece, (fluxes, solver)) in fluxes.iter_mut().zip(self.solvers).enumerate() {
+            axpy(fluxes, 1.0, solver.load());
+            evidence.traffic += fluxes.iter().map(|flux| flux.abs()).sum::<f64>();
+            let stiffness = solver.stiffness().matrix;
+            let held = self
+                .halo
+                .values_of(piece, values)
+                .into_iter()
+                .enumerate()
+                .map(|(i, value)| stiffness.diagonal(i) * value);
+            evidence.round_off += 4.0 * f64::EPSILON * held.map(f64::abs).sum::<f64>();
+        }
+        (self.halo.sum(self.bus, &fluxes).await, evidence)
+    }
+
+    pub fn progress(
+        &self,
+        values: &Array1<f64>,
+        mismatch: &Array1<f64>,
+        correction: &Array1<f64>,
+        evidence: Option<Evidence>,
+    ) -> Progress {
+        let halo = self.halo;
+        let largest = |vector: &Array1<f64>, glob: usize| max_abs(&plain(vector)[halo.values.of(glob)]);
+        let raise = |known: &mut f64, value: f64| *known = max_abs(&[*known, value]);
+        let mut corrections = BTreeMap::new();
+        for &glob in &halo.counted {
+            let subdomains = halo.globs[glob].sharers.iter().map(|sharer| sharer.piece.subdomain).dedup().collect_vec();
+            let inside = (subdomains.len() == 1).then_some([subdomains[0]; 2]);
+            for pair in subdomains.into_iter().array_combinations().chain(inside) {
+                raise(corrections.entry(pair).or_default(), largest(correction, glob));
+            }
+        }
+        let mut magnitudes = BTreeMap::new();
+        for ((piece, globs), solver) in halo.pieces.iter().zip(self.solvers) {
+            let on_rim = globs.iter().map(|&glob| largest(values, glob)).fold(0.0, f64::max);
+            raise(magnitudes.entry(piece.subdomain).or_default(), solver.magnitude(on_rim));
+        }
+        let is_definite = self.balancing.symmetry == Symmetry::Definite;
+        Progress {
+            corrections: corrections.into_iter().collect(),
+            magnitudes: magnitudes.into_iter().collect(),
+            amplification: self.balancing.amplification(),
+            energy: halo.partial_dot(if is_definite { mismatch } else { correction }, correction),
+            mismatch: halo.counted_values(mismatch).map(f64::abs).sum(),
+            evidence,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A piece's stiffness, with what the preconditioner adds to its diagonal.
+
+use super::halo::Halo;
+use crate::linalg::Symmetry;
+use crate::solver::Stiffness;
+
+/// Stands in for a stiffness of zero: it is negligible in any units, and its inverse can still be squared.
+const FAINTEST: f64 = 1e-150;
+/// The diagonal of a general matrix is topped up to this part of the largest entry in its row or column. A ghost may
+/// take a flux that does not depend on its own value.
+const LEAST_DIAGONAL: f64 = 1e-4;
+
+pub struct Local<'s> {
+    pub stiffness: Stiffness<'s>,
+    pub symmetry: Symmetry,
+    pub slack: Vec<f64>,
+    /// For each unknown, the size of the diagonal, with shift and slack, in its node's stiffest component.
+    pub scales: Vec<f64>,
+}
+
+impl<'s> Local<'s> {
+    pub fn new(halo: &Halo, piece: usize, stiffness: Stiffness<'s>) -> Self {
+        let matrix = stiffness.matrix;
+        let symmetry = if stiffness.shift.is_empty() { matrix.symmetry() } else { Symmetry::General };
+        let largest = (symmetry == Symmetry::General).then(|| matrix.largest_entries());
+        let mut local = Self { slack: stiffness.slack.to_vec(), scales: Vec::new(), stiffness, symmetry };
+        for i in 0..matrix.size() {
+            let least = largest.as_ref().map_or(0.0, |largest| LEAST_DIAGONAL * largest[i]).max(FAINTEST);
+            let diagonal = (matrix.diagonal(i) + local.shift(i)).abs();
+            local.slack[i] = local.slack[i].max(least - diagonal);
+            local.scales.push(diagonal + local.slack[i]);
+        }
+        for (glob, range) in halo.globs_of(piece) {
+            for node in glob.nodes() {
+                let scales = &mut local.scales[range.clone()][node];
+                scales.fill(scales.iter().copied().fold(0.0, f64::max));
+            }
+        }
+        local
+    }
+
+    pub fn shift(&self, i: usize) -> f64 {
+        self.stiffness.shift.get(i).copied().unwrap_or(0.0)
+    }
+}

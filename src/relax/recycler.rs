@@ -1,0 +1,103 @@
+//! Repeated solves with one matrix, each started from the best mix of the solutions before it.
+
+use std::collections::VecDeque;
+
+use ndarray::Array1;
+
+use super::balancing::Balancing;
+use super::basis::{Basis, Direction, products};
+use super::halo::Halo;
+use super::interfaces::Interfaces;
+use super::krylov::{Relaxed, iterate};
+use crate::bus::Bus;
+use crate::linalg::{Symmetry, axpy, dot};
+use crate::protocol::{Progress, Verdict};
+use crate::solver::Solver;
+
+/// When the basis has grown to `CAPACITY` directions, it shrinks to the span of the last `KEPT` solutions.
+const CAPACITY: usize = 20;
+const KEPT: usize = 10;
+
+/// Belongs to one `Balancing`: when a matrix changes, both must be made anew.
+pub struct Recycler {
+    /// Orthonormal in energy if the system is definite, else in the fluxes, weighed by the compliance of the globs.
+    basis: Basis,
+    /// The coordinates of the latest solutions, newest first. They end where the basis then did.
+    recent: VecDeque<Vec<f64>>,
+}
+
+impl Default for Recycler {
+    fn default() -> Self {
+        Self { basis: Basis::new(|direction| &direction.fluxes), recent: VecDeque::new() }
+    }
+}
+
+impl Recycler {
+    /// Like `iterate`, but `first_start` counts only until there is a solution to start from.
+    pub async fn iterate(
+        &mut self,
+        bus: &Bus<'_>,
+        halo: &Halo,
+        solvers: &[&dyn Solver],
+        balancing: &Balancing,
+        first_start: Option<Array1<f64>>,
+        judge: impl FnMut(Vec<Progress>) -> Verdict,
+    ) -> Relaxed {
+        let loads: Vec<Vec<f64>> = solvers.iter().map(|solver| solver.load().to_vec()).collect();
+        let load = halo.sum(bus, &loads).await;
+        let known = &self.basis.directions;
+        let mut coordinates = products(bus, halo, known.iter().map(|direction| (&direction.gauge, &load))).await;
+        let mut mix = Array1::zeros(load.len());
+        known.iter().zip(&coordinates).for_each(|(direction, &part)| mix.scaled_add(part, &direction.values));
+        let start = if known.is_empty() { first_start } else { Some(mix.clone()) };
+        let is_first = known.is_empty();
+        let mut relaxed = iterate(bus, halo, solvers, balancing, start, judge).await;
+
+        // A single solve only found the start good enough.
+        if is_first || relaxed.solves > 1 {
+            // The response to the change alone keeps digits that the difference of two responses would lose.
+            let values = &relaxed.values - &mix;
+            let fluxes = Interfaces { bus, halo, solvers, balancing, solves: 0 }.response(&values).await;
+            relaxed.solves += 1;
+            let gauge = match balancing.symmetry {
+                Symmetry::Definite => values.clone(),
+                Symmetry::General => balancing.weights.divide(halo, fluxes.clone()),
+            };
+            let change = self.basis.extend(bus, halo, Direction { values, fluxes, gauge }).await;
+            coordinates.resize(change.len(), 0.0);
+            axpy(&mut coordinates, 1.0, &change);
+            self.recent.push_front(coordinates);
+            self.recent.truncate(KEPT);
+        }
+        if self.basis.directions.len() == CAPACITY {
+            self.shrink(load.len());
+        }
+        relaxed
+    }
+
+    /// Gram-Schmidt on the coordinates, which needs no other rank because the basis is orthonormal.
+    fn shrink(&mut self, size: usize) {
+        let mut axes: Vec<Vec<f64>> = Vec::new();
+        for coordinates in &self.recent {
+            let mut axis = coordinates.clone();
+            axis.resize(CAPACITY, 0.0);
+            for earlier in axes.iter().chain(&axes) {
+                let part = dot(earlier, &axis);
+                axpy(&mut axis, -part, earlier);
+            }
+            let length = dot(&axis, &axis).sqrt();
+            if length > 10.0 * f64::EPSILON * dot(coordinates, coordinates).sqrt() {
+                axes.push(axis.into_iter().map(|part| part / length).collect());
+            }
+        }
+        for coordinates in &mut self.recent {
+            *coordinates = axes.iter().map(|axis| dot(coordinates, axis)).collect();
+        }
+        let mix = |axis: &Vec<f64>| {
+            let mut mixed = Direction::zero(size);
+            axis.iter().zip(&self.basis.directions).for_each(|(&part, direction)| mixed.add(part, direction));
+            mixed
+        };
+        self.basis.directions = axes.iter().map(mix).collect();
+    }
+}
