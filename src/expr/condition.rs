@@ -90,6 +90,7 @@ impl Claim {
         let each = |terms: Vec<Node>| terms.into_iter().map(|term| Self::new(term, negated)).collect::<Option<_>>();
         match node {
             Node::Not(inner) => Self::new(*inner, !negated),
+            Node::Inside(inner) => Self::new(*inner, negated),
             Node::All(terms) => Some(join(true, each(terms)?)),
             Node::Any(terms) => Some(join(false, each(terms)?)),
             Node::Compare(first, rest) => {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::comparison::{Comparison, Point};
-use super::function::Binary;
+use super::function::{Binary, Graph};
 use super::node::Node;
 
 /// Intervals into which a curve is cut to look for changes.
@@ -120,7 +120,7 @@ fn bisect(mut from: f64, mut to: f64, holds: impl Fn(f64) -> bool) -> f64 {
 
 fn may_repeat(node: &Node) -> bool {
     match node {
-        Node::Call(function, _) => function.repeats,
+        Node::Call(function, _) => matches!(function.graph, Graph::Periodic | Graph::Stairs),
         Node::Chain(_, links) => links.iter().any(|link| link.0 == Binary::Modulo),
         Node::Pulse(_) => true,
         _ => false,

@@ -1,6 +1,7 @@
 //! The operators and built-in functions. Each gives NaN if an argument is NaN.
 
 use std::cmp::Ordering;
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG10_E};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Binary {
@@ -80,16 +81,25 @@ impl Relation {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Unary {
     pub apply: fn(f64) -> f64,
-    /// Whether it has a pattern that repeats without end.
-    pub repeats: bool,
+    pub slope: fn(f64) -> f64,
+    pub graph: Graph,
 }
 
-const fn plain(apply: fn(f64) -> f64) -> Function {
-    Function::Unary(Unary { apply, repeats: false })
+/// What a function of one argument looks like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Graph {
+    Smooth,
+    Periodic,
+    /// Two straight lines that meet at zero.
+    Kink,
+    /// Level, but for a jump at zero.
+    Step,
+    /// Level, but for a jump at each whole number.
+    Stairs,
 }
 
-const fn repeating(apply: fn(f64) -> f64) -> Function {
-    Function::Unary(Unary { apply, repeats: true })
+const fn unary(graph: Graph, apply: fn(f64) -> f64, slope: fn(f64) -> f64) -> Function {
+    Function::Unary(Unary { apply, slope, graph })
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -103,29 +113,29 @@ pub(super) enum Function {
 }
 
 pub(super) const FUNCTIONS: [(&str, Function); 25] = [
-    ("sin", repeating(f64::sin)),
-    ("cos", repeating(f64::cos)),
-    ("tan", repeating(f64::tan)),
-    ("asin", plain(f64::asin)),
-    ("acos", plain(f64::acos)),
-    ("atan", plain(f64::atan)),
+    ("sin", unary(Graph::Periodic, f64::sin, f64::cos)),
+    ("cos", unary(Graph::Periodic, f64::cos, |a| -a.sin())),
+    ("tan", unary(Graph::Periodic, f64::tan, |a| a.cos().powi(-2))),
+    ("asin", unary(Graph::Smooth, f64::asin, |a| (1.0 - a * a).sqrt().recip())),
+    ("acos", unary(Graph::Smooth, f64::acos, |a| -(1.0 - a * a).sqrt().recip())),
+    ("atan", unary(Graph::Smooth, f64::atan, |a| (1.0 + a * a).recip())),
     ("atan2", Function::Binary(Binary::Atan2)),
-    ("sinh", plain(f64::sinh)),
-    ("cosh", plain(f64::cosh)),
-    ("tanh", plain(f64::tanh)),
-    ("exp", plain(f64::exp)),
-    ("ln", plain(f64::ln)),
-    ("log", plain(f64::ln)),
-    ("log10", plain(f64::log10)),
-    ("sqrt", plain(f64::sqrt)),
-    ("abs", plain(f64::abs)),
-    ("sign", plain(sign)),
-    ("floor", repeating(f64::floor)),
+    ("sinh", unary(Graph::Smooth, f64::sinh, f64::cosh)),
+    ("cosh", unary(Graph::Smooth, f64::cosh, f64::sinh)),
+    ("tanh", unary(Graph::Smooth, f64::tanh, |a| a.cosh().powi(-2))),
+    ("exp", unary(Graph::Smooth, f64::exp, f64::exp)),
+    ("ln", unary(Graph::Smooth, f64::ln, f64::recip)),
+    ("log", unary(Graph::Smooth, f64::ln, f64::recip)),
+    ("log10", unary(Graph::Smooth, f64::log10, |a| LOG10_E / a)),
+    ("sqrt", unary(Graph::Smooth, f64::sqrt, |a| 0.5 / a.sqrt())),
+    ("abs", unary(Graph::Kink, f64::abs, |a| if a < 0.0 { -1.0 } else { 1.0 })),
+    ("sign", unary(Graph::Step, sign, |_| 0.0)),
+    ("floor", unary(Graph::Stairs, f64::floor, |_| 0.0)),
     ("mod", Function::Binary(Binary::Modulo)),
     ("min", Function::Fold(Binary::Min)),
     ("max", Function::Fold(Binary::Max)),
-    ("erf", plain(libm::erf)),
-    ("erfc", plain(libm::erfc)),
+    ("erf", unary(Graph::Smooth, libm::erf, |a| FRAC_2_SQRT_PI * (-a * a).exp())),
+    ("erfc", unary(Graph::Smooth, libm::erfc, |a| -FRAC_2_SQRT_PI * (-a * a).exp())),
     ("if", Function::If),
     ("pulse", Function::Pulse),
 ];
@@ -152,7 +162,7 @@ fn sign(a: f64) -> f64 {
 }
 
 /// The remainder with the sign of `b`, so that it repeats evenly across zero.
-fn modulo(a: f64, b: f64) -> f64 {
+pub(super) fn modulo(a: f64, b: f64) -> f64 {
     let remainder = a % b;
     if remainder != 0.0 && (remainder < 0.0) != (b < 0.0) { remainder + b } else { remainder }
 }

@@ -3,11 +3,15 @@
 mod comparison;
 mod condition;
 mod crossings;
+mod degree;
 mod error;
+mod events;
 mod function;
 mod node;
 mod parse;
+mod slope;
 mod spelling;
+mod table;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -18,10 +22,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 pub use condition::Condition;
+use degree::{Degree, View};
 pub use error::ParseError;
+pub use events::Event;
 use node::Node;
 pub use parse::is_reserved;
 pub use spelling::nearest;
+pub use table::Table;
 pub use token::{is_name, names_in};
 use variable::VariableSet;
 pub use variable::{Values, Variable};
@@ -30,6 +37,7 @@ pub use variable::{Values, Variable};
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub parameters: IndexMap<String, f64>,
+    pub tables: IndexMap<String, Arc<Table>>,
 }
 
 /// A formula, with its parameters and constant parts already worked out. Cheap to clone.
@@ -37,6 +45,7 @@ pub struct Scope {
 pub struct Expr {
     root: Arc<Node>,
     variables: VariableSet,
+    has_table_of_solution: bool,
 }
 
 impl Expr {
@@ -49,7 +58,8 @@ impl Expr {
     }
 
     fn new(root: Node) -> Self {
-        Self { variables: root.variables(), root: Arc::new(root) }
+        let has_table_of_solution = root.descendants().any(|node| node.as_table_of_solution().is_some());
+        Self { variables: root.variables(), has_table_of_solution, root: Arc::new(root) }
     }
 
     #[inline]
@@ -61,6 +71,15 @@ impl Expr {
         self.variables.contains(variable)
     }
 
+    pub fn uses_any(&self, variables: &[Variable]) -> bool {
+        variables.iter().any(|&variable| self.uses(variable))
+    }
+
+    /// Whether it is written as `a + b * v` with `a` and `b` free of `wrt`, or as a sum of such terms.
+    pub fn is_affine_in(&self, wrt: &[Variable]) -> bool {
+        self.root.degree(View::Throughout(wrt)) <= Degree::Affine
+    }
+
     /// NaN if any part that had to be evaluated is NaN.
     #[inline]
     pub fn eval(&self, values: &Values) -> f64 {
@@ -70,5 +89,34 @@ impl Expr {
     #[inline]
     pub fn at(&self, point: [f64; 3]) -> f64 {
         self.eval(&Values::at(point))
+    }
+
+    /// The value, and its derivative as all of `wrt` rise at rate 1. A vertical tangent, like that of `sqrt(u)` at 0,
+    /// is of no use to Newton's method and counts as level.
+    #[inline]
+    pub fn eval_with_slope(&self, values: &Values, wrt: &[Variable]) -> (f64, f64) {
+        if !self.uses_any(wrt) {
+            return (self.eval(values), 0.0);
+        }
+        let (value, slope) = self.root.eval_with_slope(values, wrt);
+        (value, if slope.is_finite() { slope } else { 0.0 })
+    }
+
+    /// Whether the argument of a table uses `u`, `ua` or `ub`.
+    pub fn has_table_of_solution(&self) -> bool {
+        self.has_table_of_solution
+    }
+
+    /// Reports each table of the solution that is read beyond its ends, with its argument.
+    pub fn tables_exceeded(&self, values: &Values, report: &mut dyn FnMut(&Table, f64)) {
+        if self.has_table_of_solution {
+            self.root.tables_exceeded(values, report);
+        }
+    }
+
+    /// Its jumps and kinks strictly between two times, in rising order. They are found wherever what switches is a
+    /// piecewise linear function of `t` alone.
+    pub fn events(&self, start: f64, end: f64, limit: usize) -> Result<Vec<Event>, String> {
+        events::Search { start, limit }.within(&self.root, [start, end])
     }
 }

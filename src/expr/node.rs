@@ -1,6 +1,9 @@
 //! The tree of an expression, and its value. Runs of operators are flat, so only nesting makes a tree deep.
 
-use super::function::{Binary, Relation, Unary, pulse};
+use std::sync::Arc;
+
+use super::function::{Binary, Relation, Unary, modulo, pulse};
+use super::table::Table;
 use super::variable::{Values, Variable, VariableSet};
 
 /// Up to this exponent, multiplying is faster than `powf` and about as accurate.
@@ -25,6 +28,11 @@ pub(super) enum Node {
     Any(Vec<Node>),
     If(Box<[Node; 3]>),
     Pulse(Box<[Node; 3]>),
+    Lookup(Arc<Table>, Box<Node>),
+    /// Something that jumps in time, and so is read at the time inside the step.
+    Inside(Box<Node>),
+    /// `mod` of a time and a period. The time inside the step decides how many periods are taken off.
+    Sawtooth(Box<[Node; 2]>),
 }
 
 impl Node {
@@ -48,6 +56,15 @@ impl Node {
             rest.next();
         }
         if rest.len() == 0 { first } else { Self::Chain(first.into(), rest.collect()) }
+    }
+
+    /// Combines one or more operands two at a time, so that each kink of a `min` or `max` belongs to a pair.
+    pub fn tournament(operator: Binary, mut operands: Vec<Self>) -> Self {
+        if operands.len() == 1 {
+            return operands.remove(0);
+        }
+        let rest = operands.split_off(operands.len() / 2);
+        Self::chain(Self::tournament(operator, operands), vec![(operator, Self::tournament(operator, rest))])
     }
 
     pub fn choice([condition, then, otherwise]: [Self; 3]) -> Self {
@@ -80,10 +97,12 @@ impl Node {
         }
     }
 
-    fn operands(&self) -> Vec<&Self> {
+    pub fn operands(&self) -> Vec<&Self> {
         match self {
             Self::Number(_) | Self::Truth(_) | Self::Variable(_) => Vec::new(),
             Self::Negate(a) | Self::Call(_, a) | Self::Square(a) | Self::WholePower(a, _) | Self::Not(a) => vec![a],
+            Self::Lookup(_, a) | Self::Inside(a) => vec![a],
+            Self::Sawtooth(arguments) => arguments.iter().collect(),
             Self::Chain(first, rest) => [&**first].into_iter().chain(rest.iter().map(|link| &link.1)).collect(),
             Self::Compare(first, rest) => [&**first].into_iter().chain(rest.iter().map(|link| &link.1)).collect(),
             Self::All(terms) | Self::Any(terms) => terms.iter().collect(),
@@ -133,17 +152,32 @@ impl Node {
             Self::Not(a) => number(truth(a.eval(values)).map(|holds| !holds)),
             Self::All(terms) => number(decide(terms, false, values)),
             Self::Any(terms) => number(decide(terms, true, values)),
-            Self::If(arguments) => {
-                let [condition, then, otherwise] = &**arguments;
-                truth(condition.eval(values))
-                    .map_or(f64::NAN, |holds| if holds { then } else { otherwise }.eval(values))
-            }
+            Self::If(arguments) => branch(arguments, values).map_or(f64::NAN, |branch| branch.eval(values)),
             Self::Pulse(arguments) => {
                 let [t, period, width] = &**arguments;
                 pulse(t.eval(values), period.eval(values), width.eval(values))
             }
+            Self::Lookup(table, a) => table.eval_with_slope(a.eval(values)).0,
+            Self::Inside(a) => a.eval(&values.inside()),
+            Self::Sawtooth(arguments) => sawtooth(arguments[0].eval(values), arguments, values),
         }
     }
+}
+
+/// The argument that an `if` chooses; none if its condition is NaN.
+pub(super) fn branch<'a>([condition, then, otherwise]: &'a [Node; 3], values: &Values) -> Option<&'a Node> {
+    truth(condition.eval(values)).map(|holds| if holds { then } else { otherwise })
+}
+
+/// `now` is the value of `time`.
+pub(super) fn sawtooth(now: f64, [time, period]: &[Node; 2], values: &Values) -> f64 {
+    let period = period.eval(values);
+    if values.get(Variable::T) == values.get(Variable::InsideT) {
+        return modulo(now, period);
+    }
+    let inside = time.eval(&values.inside());
+    // Round-off must not carry the end of a tooth out of its range.
+    (modulo(inside, period) + (now - inside)).clamp(period.min(0.0), period.max(0.0))
 }
 
 /// Anything but zero is true; NaN is neither.

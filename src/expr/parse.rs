@@ -17,9 +17,10 @@ const PI: &str = "pi";
 
 type Parsed<T = Node> = Result<T, ParseError>;
 
-/// Whether the language itself gives the name a meaning.
+/// Whether the language gives the name a meaning everywhere. `ua` and `ub` have one only on interfaces.
 pub fn is_reserved(name: &str) -> bool {
-    name == PI || Variable::named(name).is_some() || Function::named(name).is_some()
+    let variable = Variable::named(name).filter(|variable| !Variable::SIDES.contains(variable));
+    name == PI || variable.is_some() || Function::named(name).is_some()
 }
 
 pub(super) fn parse(text: &str, scope: &Scope) -> Parsed {
@@ -88,7 +89,7 @@ impl<'a> Parser<'a> {
         } else if self.tokens[start].0 == Token::Symbol("!") {
             Err(self.fault(start, "ambiguous `!`", "put what it negates in brackets, as in !(x < 1)"))
         } else {
-            Ok(Node::Compare(first.into(), rest).folded())
+            Ok(Node::Compare(first.into(), rest).folded().held_over_steps())
         }
     }
 
@@ -160,13 +161,33 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, at: usize) -> Parsed {
-        let function = Function::named(name).ok_or_else(|| self.not_a_function(name, at))?;
+        let usage = self.usage(name).ok_or_else(|| self.not_a_function(name, at))?;
         let arguments = self.list(",", Self::disjunction)?;
         self.close(at + 1)?;
-        applied(function, arguments).ok_or_else(|| {
-            let fix = format!("write {name}{}, and decimals with a point", function.usage());
+        self.applied(name, arguments).ok_or_else(|| {
+            let fix = format!("write {name}{usage}, and decimals with a point");
             self.fault(at, format!("wrong number of arguments for `{name}`"), fix)
         })
+    }
+
+    /// The arguments of a typical call, if the name is that of a function or a table.
+    fn usage(&self, name: &str) -> Option<&'static str> {
+        Function::named(name).map(Function::usage).or_else(|| self.scope.tables.get(name).map(|_| "(a)"))
+    }
+
+    /// `None` if the function or table does not take that many arguments.
+    fn applied(&self, name: &str, mut arguments: Vec<Node>) -> Option<Node> {
+        let node = match (Function::named(name), arguments.len()) {
+            (None, 1) => Node::Lookup(self.scope.tables.get(name)?.clone(), arguments.pop()?.into()).folded(),
+            (Some(Function::Unary(function)), 1) => Node::Call(function, arguments.pop()?.into()).folded(),
+            (Some(Function::Binary(operator)), 2) | (Some(Function::Fold(operator)), 2..) => {
+                Node::tournament(operator, arguments)
+            }
+            (Some(Function::If), _) => return arguments.try_into().ok().map(Node::choice),
+            (Some(Function::Pulse), _) => Node::Pulse(arguments.try_into().ok()?).folded(),
+            _ => return None,
+        };
+        Some(node.held_over_steps())
     }
 
     fn fault(&self, token: usize, cause: impl Display, fix: impl Display) -> ParseError {
@@ -174,8 +195,8 @@ impl<'a> Parser<'a> {
     }
 
     fn not_a_value(&self, name: &str, at: usize) -> ParseError {
-        if let Some(function) = Function::named(name) {
-            return self.fault(at, format!("`{name}` without arguments"), format!("write {name}{}", function.usage()));
+        if let Some(usage) = self.usage(name) {
+            return self.fault(at, format!("`{name}` without arguments"), format!("write {name}{usage}"));
         }
         let parameters = self.scope.parameters.keys().map(String::as_str);
         let known = parameters.chain(Variable::ALL.map(Variable::name)).chain([PI]);
@@ -187,9 +208,10 @@ impl<'a> Parser<'a> {
         if self.value_of(name).is_some() {
             return self.fault(at, format!("`{name}` is not a function"), format!("to multiply, write {name} * (...)"));
         }
-        let known = FUNCTIONS.map(|entry| entry.0);
+        let built_in = FUNCTIONS.map(|entry| entry.0);
+        let known = self.scope.tables.keys().map(String::as_str).chain(built_in);
         let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
-        let fix = fix.unwrap_or_else(|| format!("the functions are {}", known.join(", ")));
+        let fix = fix.unwrap_or_else(|| format!("define [table.{name}], or use one of {}", built_in.join(", ")));
         self.fault(at, format!("unknown function `{name}`"), fix)
     }
 
@@ -209,26 +231,12 @@ impl<'a> Parser<'a> {
     }
 
     fn knows(&self, name: &str) -> bool {
-        is_reserved(name) || self.scope.parameters.contains_key(name)
+        self.value_of(name).is_some() || self.usage(name).is_some()
     }
 }
 
 fn joined(terms: Vec<Node>, join: fn(Vec<Node>) -> Node) -> Node {
     <[Node; 1]>::try_from(terms).map_or_else(|terms| join(terms).folded(), |[only]| only)
-}
-
-/// `None` if the function does not take that many arguments.
-fn applied(function: Function, arguments: Vec<Node>) -> Option<Node> {
-    match (function, arguments.len()) {
-        (Function::Unary(function), 1) => Some(Node::Call(function, arguments.into_iter().next()?.into()).folded()),
-        (Function::Binary(operator), 2) | (Function::Fold(operator), 2..) => {
-            let mut arguments = arguments.into_iter();
-            Some(Node::chain(arguments.next()?, arguments.map(|argument| (operator, argument)).collect()))
-        }
-        (Function::If, _) => arguments.try_into().ok().map(Node::choice),
-        (Function::Pulse, _) => arguments.try_into().ok().map(|arguments| Node::Pulse(arguments).folded()),
-        _ => None,
-    }
 }
 
 fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {

@@ -7,25 +7,65 @@ pub enum Variable {
     Z,
     T,
     U,
+    Ua,
+    Ub,
     FluxX,
     FluxY,
     FluxZ,
+    DispX,
+    DispY,
+    DispZ,
+    StressXx,
+    StressYy,
+    StressZz,
+    StressXy,
+    StressXz,
+    StressYz,
+    VonMises,
+    /// A time inside the step that ends at `T`. It decides on which side of its jumps an expression is.
+    InsideT,
 }
 
 impl Variable {
-    pub const ALL: [Self; 8] = [Self::X, Self::Y, Self::Z, Self::T, Self::U, Self::FluxX, Self::FluxY, Self::FluxZ];
+    /// All that users can name.
+    pub const ALL: [Self; Self::InsideT as usize] = {
+        use Variable::*;
+        [
+            X, Y, Z, T, U, Ua, Ub, FluxX, FluxY, FluxZ, DispX, DispY, DispZ, StressXx, StressYy, StressZz, StressXy,
+            StressXz, StressYz, VonMises,
+        ]
+    };
     pub const POSITION: [Self; 3] = [Self::X, Self::Y, Self::Z];
+    pub const SOLUTION: [Self; 3] = [Self::U, Self::Ua, Self::Ub];
+    /// `u` on the two sides of an interface.
+    pub const SIDES: [Self; 2] = [Self::Ua, Self::Ub];
+    pub const FLUX: [Self; 3] = [Self::FluxX, Self::FluxY, Self::FluxZ];
+    pub const DISPLACEMENT: [Self; 3] = [Self::DispX, Self::DispY, Self::DispZ];
+    pub const STRESS: [Self; 6] =
+        [Self::StressXx, Self::StressYy, Self::StressZz, Self::StressXy, Self::StressXz, Self::StressYz];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::X => "x",
             Self::Y => "y",
             Self::Z => "z",
-            Self::T => "t",
+            Self::T | Self::InsideT => "t",
             Self::U => "u",
+            Self::Ua => "ua",
+            Self::Ub => "ub",
             Self::FluxX => "flux_x",
             Self::FluxY => "flux_y",
             Self::FluxZ => "flux_z",
+            Self::DispX => "disp_x",
+            Self::DispY => "disp_y",
+            Self::DispZ => "disp_z",
+            Self::StressXx => "stress_xx",
+            Self::StressYy => "stress_yy",
+            Self::StressZz => "stress_zz",
+            Self::StressXy => "stress_xy",
+            Self::StressXz => "stress_xz",
+            Self::StressYz => "stress_yz",
+            Self::VonMises => "von_mises",
         }
     }
 
@@ -36,7 +76,7 @@ impl Variable {
 
 /// A value for every variable.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Values([f64; Variable::ALL.len()]);
+pub struct Values([f64; Variable::InsideT as usize + 1]);
 
 impl Values {
     /// The position is `point`, and everything else zero.
@@ -47,8 +87,28 @@ impl Values {
 
     #[inline]
     pub fn with(mut self, variable: Variable, value: f64) -> Self {
-        self.0[variable as usize] = value;
+        self.set(variable, value);
         self
+    }
+
+    /// `InsideT` follows `T`, until it is set itself.
+    #[inline]
+    pub fn set(&mut self, variable: Variable, value: f64) {
+        self.0[variable as usize] = value;
+        if variable == Variable::T {
+            self.0[Variable::InsideT as usize] = value;
+        }
+    }
+
+    /// The time is `t`, but whatever jumps in time is on the side where it is at `inside`.
+    #[inline]
+    pub fn when(self, t: f64, inside: f64) -> Self {
+        self.with(Variable::T, t).with(Variable::InsideT, inside)
+    }
+
+    /// The same, at the time inside the step.
+    pub(super) fn inside(&self) -> Self {
+        self.with(Variable::T, self.get(Variable::InsideT))
     }
 
     #[inline]

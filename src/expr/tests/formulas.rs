@@ -1,12 +1,8 @@
 use std::f64::consts::{E, FRAC_PI_2, FRAC_PI_4, PI};
 
-use super::scope;
+use super::{parse, scope};
 use crate::expr::parse::MAX_NESTING;
 use crate::expr::{Expr, Values, Variable, is_name, is_reserved, names_in, nearest};
-
-fn parse(text: &str) -> Expr {
-    Expr::parse(text, &scope()).unwrap()
-}
 
 fn error(text: &str) -> String {
     Expr::parse(text, &scope()).unwrap_err().to_string()
@@ -79,6 +75,10 @@ fn slips_are_placed_and_explained() {
         ("rho", "define it under [parameters]"),
         ("X", "did you mean `x`?"),
         ("sqr(2)", "did you mean `sqrt`?"),
+        ("rmap(2)", "did you mean `ramp`?"),
+        ("k_wool(2)", "define [table.k_wool]"),
+        ("2 * ramp", "write ramp(a)"),
+        ("ramp(1, 2)", "wrong number of arguments for `ramp`"),
         ("2x", "products with `*`, as in 2 * x"),
         ("2(x)", "missing operator at character 2"),
         ("x(1)", "to multiply"),
@@ -135,7 +135,8 @@ fn random_texts_parse_or_name_a_place() {
 #[test]
 fn names_are_recognised() {
     assert!(is_name("λ_2") && !is_name("2a") && !is_name("a-b") && !is_name(""));
-    assert!(["pi", "t", "erf", "if", "flux_x"].into_iter().all(is_reserved) && !is_reserved("e"));
+    assert!(["pi", "t", "erf", "if", "flux_x", "von_mises"].into_iter().all(is_reserved));
+    assert!(!["e", "ua", "ub"].into_iter().any(is_reserved));
     assert_eq!(names_in("a * sin(1e3 * b2)").collect::<Vec<_>>(), ["a", "sin", "b2"]);
     assert_eq!(nearest("reactoin", ["source", "reaction"]), Some("reaction"));
     assert_eq!(nearest("colour", ["source", "reaction"]), None);

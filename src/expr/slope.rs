@@ -1,0 +1,62 @@
+//! Exact derivatives, carried forward through the tree beside the values.
+
+use super::function::Binary;
+use super::node::{Node, branch, sawtooth};
+use super::variable::{Values, Variable};
+
+impl Node {
+    pub fn eval_with_slope(&self, values: &Values, wrt: &[Variable]) -> (f64, f64) {
+        let eval = |node: &Self| node.eval_with_slope(values, wrt);
+        match self {
+            Self::Variable(variable) => (values.get(*variable), wrt.contains(variable).into()),
+            Self::Chain(first, rest) => {
+                rest.iter().fold(eval(first), |a, (operator, b)| combine(*operator, a, eval(b)))
+            }
+            Self::If(arguments) => branch(arguments, values).map_or((f64::NAN, 0.0), eval),
+            Self::Negate(a) => through(eval(a), |a| (-a, -1.0)),
+            Self::Call(function, a) => through(eval(a), |a| ((function.apply)(a), (function.slope)(a))),
+            Self::Square(a) => through(eval(a), |a| (a.powi(2), 2.0 * a)),
+            Self::WholePower(a, n) => through(eval(a), |a| (a.powi(*n), f64::from(*n) * a.powi(n - 1))),
+            Self::Lookup(table, a) => through(eval(a), |a| table.eval_with_slope(a)),
+            Self::Sawtooth(arguments) => through(eval(&arguments[0]), |a| (sawtooth(a, arguments, values), 1.0)),
+            Self::Number(_)
+            | Self::Truth(_)
+            | Self::Pulse(_)
+            | Self::Inside(_)
+            | Self::Compare(..)
+            | Self::Not(_)
+            | Self::All(_)
+            | Self::Any(_) => (self.eval(values), 0.0),
+        }
+    }
+}
+
+/// Zero wins over an infinite or undefined factor: what stands still adds no slope.
+fn times(a: f64, b: f64) -> f64 {
+    if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
+}
+
+/// The chain rule; `function` gives its own value and slope.
+fn through((a, da): (f64, f64), function: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
+    let (value, slope) = function(a);
+    (value, times(slope, da))
+}
+
+fn combine(operator: Binary, (a, da): (f64, f64), (b, db): (f64, f64)) -> (f64, f64) {
+    let value = operator.apply(a, b);
+    if da == 0.0 && db == 0.0 {
+        return (value, 0.0);
+    }
+    let [by_a, by_b] = match operator {
+        Binary::Add => [1.0, 1.0],
+        Binary::Subtract => [1.0, -1.0],
+        Binary::Multiply => [b, a],
+        Binary::Divide => [b.recip(), -value / b],
+        Binary::Power => [times(b, a.powf(b - 1.0)), times(value, a.ln())],
+        Binary::Atan2 => [b, -a].map(|part| part / (a * a + b * b)),
+        Binary::Modulo => [1.0, ((value - a) / b).round()],
+        Binary::Min | Binary::Max if a == b => return (value, operator.apply(da, db)),
+        Binary::Min | Binary::Max => [value == a, value == b].map(f64::from),
+    };
+    (value, times(by_a, da) + times(by_b, db))
+}

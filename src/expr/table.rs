@@ -1,0 +1,75 @@
+//! Functions given by points: linear between them, and constant beyond their ends.
+
+use super::node::{Node, branch};
+use super::variable::{Values, Variable};
+
+/// The fraction of its span by which an argument may leave a table unremarked.
+const MARGIN: f64 = 1e-6;
+
+#[derive(Debug)]
+pub struct Table {
+    name: String,
+    points: Vec<[f64; 2]>,
+}
+
+impl Table {
+    /// There are at least two points, and their first coordinates increase.
+    pub fn new(name: &str, points: Vec<[f64; 2]>) -> Self {
+        Self { name: name.into(), points }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn span(&self) -> [f64; 2] {
+        [self.points[0][0], self.points[self.points.len() - 1][0]]
+    }
+
+    /// At a knot, the slope is that on its right, or at the last knot that on its left.
+    pub(super) fn eval_with_slope(&self, argument: f64) -> (f64, f64) {
+        let after = self.points.partition_point(|point| point[0] <= argument).clamp(1, self.points.len() - 1);
+        let ([x0, y0], [x1, y1]) = (self.points[after - 1], self.points[after]);
+        let slope = (y1 - y0) / (x1 - x0);
+        if argument < x0 {
+            (y0, 0.0)
+        } else if argument >= x1 {
+            (y1, if argument == x1 { slope } else { 0.0 })
+        } else {
+            (y0 + slope * (argument - x0), slope)
+        }
+    }
+
+    pub(super) fn knots_between(&self, [low, high]: [f64; 2]) -> impl Iterator<Item = f64> {
+        let first = self.points.partition_point(|point| point[0] < low);
+        self.points[first..].iter().map(|point| point[0]).take_while(move |&knot| knot <= high)
+    }
+
+    fn is_exceeded_by(&self, argument: f64) -> bool {
+        let [low, high] = self.span();
+        (low - argument).max(argument - high) > MARGIN * (high - low)
+    }
+}
+
+impl Node {
+    /// The table and its argument.
+    pub fn as_table_of_solution(&self) -> Option<(&Table, &Node)> {
+        let Self::Lookup(table, argument) = self else { return None };
+        let variables = argument.variables();
+        Variable::SOLUTION.iter().any(|&variable| variables.contains(variable)).then_some((table, argument))
+    }
+
+    pub fn tables_exceeded(&self, values: &Values, report: &mut dyn FnMut(&Table, f64)) {
+        if let Some((table, argument)) = self.as_table_of_solution() {
+            let argument = argument.eval(values);
+            if table.is_exceeded_by(argument) {
+                report(table, argument);
+            }
+        }
+        let read = match self {
+            Self::If(arguments) => [&arguments[0]].into_iter().chain(branch(arguments, values)).collect(),
+            _ => self.operands(),
+        };
+        read.into_iter().for_each(|operand| operand.tables_exceeded(values, report));
+    }
+}
