@@ -3,9 +3,10 @@
 use super::definitions::{Definition, Definitions};
 use super::item::{Item, Table};
 use super::reader::Reader;
-use super::roster::Roster;
-use super::vocabulary::BOUNDARY;
-use super::{Boundary, Law, Selector};
+use super::roster::{Field, Roster};
+use super::values::{Context, optional};
+use super::vocabulary::{BOUNDARY, LAWS, LOADS, SUPPORTS};
+use super::{Boundary, Selector, law, support};
 
 pub fn read_all(reader: &mut Reader, definitions: &Definitions, roster: &Roster) -> Vec<Boundary> {
     definitions.by_name.iter().filter_map(|(name, definition)| read(reader, name, definition, roster)).collect()
@@ -15,55 +16,63 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
     let owner = &definition.item;
     let table = BOUNDARY.check(reader, owner)?;
     let selector = selector(reader, name, owner, &table);
-    let law = law(reader, owner, &table);
-    let subdomains = match table.get("subdomain") {
-        Some(item) => roster.select(reader, item, Some(&definition.files))?,
-        None => roster.within(&definition.files),
-    };
-    if subdomains.is_empty() && !roster.is_empty() {
-        let cause = "claims nothing, because its file neither defines nor includes a subdomain";
-        return reader.reject(owner, format!("{cause}; move it to a file that does"));
+    let subdomains = reach(reader, definition, &table, roster);
+    let reached = subdomains.as_deref().unwrap_or_default();
+    let [has_law, has_support] = [(LAWS, Field::Heat), (SUPPORTS, Field::Elasticity)].map(|(keys, field)| {
+        let first = keys.iter().find_map(|&key| table.get(key));
+        if let Some(item) = first.filter(|_| roster.all_lack(reached, field)) {
+            let cause = format!("none of the boundary's subdomains has `{}`", field.key());
+            reader.report(item, format!("has no effect, because {cause}; add that, or remove this"));
+        }
+        first.is_some()
+    });
+    if !has_law && !has_support {
+        let keys = "`value`, `influx`, `convection`, `radiation`, `displacement`, `traction` or `pressure`";
+        return reader.reject(owner, format!("sets no condition; give {keys}, or insulate with `influx = 0`"));
     }
-    Some(Boundary { name: name.into(), place: owner.place(), subdomains, selector, law: law? })
+    let law = has_law.then(|| law::read(reader, &table));
+    let loads = Context::mechanical(reached.iter().all(|&it| roster.has(it, Field::Heat) != Some(false)));
+    let support = has_support.then(|| support::read(reader, &table, loads));
+    Some(Boundary {
+        name: name.into(),
+        place: owner.place(),
+        subdomains: subdomains?,
+        selector: selector?,
+        law: optional(law)?,
+        support: optional(support)?,
+    })
 }
 
-fn selector(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Selector {
-    let [on, condition] = ["on", "where"].map(|key| table.get(key));
+fn reach(reader: &mut Reader, definition: &Definition, table: &Table, roster: &Roster) -> Option<Vec<usize>> {
+    if let Some(item) = table.get("subdomain") {
+        let objection = "is out of this file's reach; move the boundary to a file that defines or includes it";
+        return roster.select(reader, item, |subdomain| roster.reaches(&definition.files, subdomain), objection);
+    }
+    let subdomains = roster.within(&definition.files);
+    if subdomains.is_empty() && roster.count() > 0 {
+        let cause = "claims nothing, because its file neither defines nor includes a subdomain";
+        return reader.reject(&definition.item, format!("{cause}; move it to a file that does"));
+    }
+    Some(subdomains)
+}
+
+fn selector(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Option<Selector> {
+    let [on, condition, at] = ["on", "where", "at"].map(|key| table.get(key));
     if let Some(rest) = table.get("rest").filter(|rest| reader.flag(rest) == Some(true)) {
-        [on, condition].into_iter().flatten().for_each(|other| reader.contradiction(other, rest));
-        return Selector::Rest;
+        [on, condition, at].into_iter().flatten().for_each(|other| reader.contradiction(other, rest));
+        return Some(Selector::Rest);
+    }
+    if let Some(at) = at {
+        [on, condition].into_iter().flatten().for_each(|other| reader.contradiction(other, at));
+        if let Some(other) = LAWS.iter().chain(LOADS).find_map(|&key| table.get(key)) {
+            reader
+                .report(other, "needs faces, but `at` is one point and takes only `displacement`; use `on` or `where`");
+        }
+        return reader.point(at).map(Selector::At);
     }
     if on.is_none() && condition.is_none() {
-        return Selector::Faces { on: Some(owner.placed(vec![name.into()])), condition: None };
+        return Some(Selector::Faces { on: Some(owner.placed(vec![name.into()])), condition: None });
     }
-    Selector::Faces { on: on.and_then(|on| reader.names(on)), condition: condition.and_then(|it| reader.condition(it)) }
-}
-
-fn law(reader: &mut Reader, owner: &Item, table: &Table) -> Option<Law> {
-    let flux_items = ["influx", "convection", "ambient"].map(|key| table.get(key));
-    if let Some(value) = table.get("value") {
-        if let Some(other) = flux_items.into_iter().flatten().find(|other| !other.excused) {
-            reader.contradiction(other, value);
-        }
-        return reader.coefficient(Some(value), owner).map(Law::Value);
-    }
-    match flux_items {
-        [None, None, None] => {
-            reader.report(
-                owner,
-                "sets no condition; give `value`, `influx` or `convection`, or insulate with `influx = 0`",
-            );
-        }
-        [_, Some(convection), None] => reader.report(convection, "needs `ambient`, the value of u in the surroundings"),
-        [_, None, Some(ambient)] => {
-            reader.report(ambient, "has no effect without `convection`; add that, or remove this")
-        }
-        _ => {}
-    }
-    let [influx, convection, ambient] = flux_items.map(|item| reader.coefficient(item, owner));
-    let convection = convection?;
-    if convection.value.as_constant().is_some_and(|value| value < 0.0) {
-        return reader.reject(&table["convection"], "cannot be negative; convection * (u - ambient) is what flows out");
-    }
-    Some(Law::Flux { influx: influx?, convection, ambient: ambient? })
+    let on = on.and_then(|on| reader.names(on));
+    Some(Selector::Faces { on, condition: condition.and_then(|it| reader.condition(it)) })
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::files::Files;
-use super::item::Item;
+use super::item::{Item, Table};
 use super::reader::Reader;
 
 pub struct Definition {
@@ -13,13 +13,14 @@ pub struct Definition {
     pub files: Vec<usize>,
 }
 
+#[derive(Default)]
 pub struct Definitions {
     pub by_name: IndexMap<String, Definition>,
 }
 
 impl Definitions {
     pub fn gather(reader: &mut Reader, files: &Files, section: &str) -> Self {
-        let mut definitions = Self { by_name: IndexMap::new() };
+        let mut definitions = Self::default();
         for (index, file) in files.all.iter().enumerate() {
             let Some(item) = file.top.get(section) else { continue };
             let entries = item.as_table().or_else(|| reader.expected(item, "a table, with single brackets"));
@@ -30,14 +31,17 @@ impl Definitions {
         definitions
     }
 
+    /// The keys of a section such as `[solve]`. Any file may set one, as long as none sets it differently.
+    pub fn merged(reader: &mut Reader, files: &Files, section: &str) -> Table {
+        Self::gather(reader, files, section).by_name.into_iter().map(|(key, it)| (key, it.item)).collect()
+    }
+
     /// Subdomains, boundaries or probes, whose names also go into results and patterns.
     pub fn of_parts(reader: &mut Reader, files: &Files, section: &str) -> Self {
         let mut definitions = Self::gather(reader, files, section);
         definitions.keep_tables(reader, section);
         for (name, definition) in &definitions.by_name {
-            if name.is_empty() || name.contains(['|', '/', '*', '\0']) {
-                reader.report(&definition.item, "a name cannot be empty or contain `|`, `/` or `*`; rename it");
-            }
+            check_name(reader, &definition.item, name);
         }
         definitions
     }
@@ -50,7 +54,7 @@ impl Definitions {
         self.by_name.retain(|_, definition| definition.item.as_table().is_some());
     }
 
-    fn add(&mut self, reader: &mut Reader, name: &str, item: &Item, file: usize) {
+    pub fn add(&mut self, reader: &mut Reader, name: &str, item: &Item, file: usize) {
         match self.by_name.entry(name.into()) {
             Entry::Vacant(entry) => drop(entry.insert(Definition { item: item.clone(), files: vec![file] })),
             Entry::Occupied(entry) => {
@@ -73,4 +77,11 @@ impl Definitions {
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.by_name.keys().map(String::as_str)
     }
+}
+
+pub fn check_name(reader: &mut Reader, item: &Item, name: &str) -> Option<()> {
+    if name.is_empty() || name.contains(['|', '/', '*', '\0']) {
+        return reader.reject(item, "a name cannot be empty or contain `|`, `/` or `*`; rename it");
+    }
+    Some(())
 }

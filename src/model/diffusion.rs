@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Diffusion;
 use super::item::{Item, Value};
 use super::reader::Reader;
-use super::values::Context;
+use super::values::{Context, Range};
 use crate::expr::Expr;
 
 /// Relative to the diagonal.
@@ -13,7 +13,6 @@ const ROUND_OFF: f64 = 1e-13;
 
 pub fn read(reader: &mut Reader, item: &Item) -> Option<Diffusion> {
     let entries = match &item.value {
-        Value::Flag(false) => return reader.unsupported(item, "`diffusion = false`", "give a positive number"),
         Value::List(entries) => entries,
         _ => return positive(reader, item).map(Diffusion::Scalar),
     };
@@ -40,11 +39,7 @@ pub fn read(reader: &mut Reader, item: &Item) -> Option<Diffusion> {
 }
 
 fn positive(reader: &mut Reader, item: &Item) -> Option<Expr> {
-    let expr = reader.expr(item, Context::COEFFICIENT)?;
-    if let Some(value) = expr.as_constant() {
-        reader.check_positive(item, value)?;
-    }
-    Some(expr)
+    Some(reader.limited(item, Context::COEFFICIENT, &Range::POSITIVE)?.value)
 }
 
 /// Makes constant entries that differ from their mirror images by round-off equal to them.

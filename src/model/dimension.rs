@@ -8,17 +8,17 @@ use super::reader::Reader;
 pub struct Clue {
     item: Item,
     dim: usize,
-    what: &'static str,
+    what: String,
     is_shape: bool,
 }
 
 impl Reader {
-    pub fn implies_dimension(&mut self, item: &Item, dim: usize, what: &'static str) {
-        self.clues.push(Clue { item: item.clone(), dim, what, is_shape: false });
+    pub fn implies_dimension(&mut self, item: &Item, dim: usize, what: impl Into<String>) {
+        self.clues.push(Clue { item: item.clone(), dim, what: what.into(), is_shape: false });
     }
 
     pub fn shape_has_dimension(&mut self, item: &Item, dim: usize) {
-        self.clues.push(Clue { item: item.clone(), dim, what: "this shape", is_shape: true });
+        self.clues.push(Clue { item: item.clone(), dim, what: "this shape".into(), is_shape: true });
     }
 }
 
@@ -36,6 +36,9 @@ pub fn settle(reader: &mut Reader) -> Option<Placed<usize>> {
     for clue in suspects.iter().filter(|clue| clue.dim != witness.dim) {
         let reason = format!("{} ({}) makes the model {}D", witness.item.path, witness.item.place(), witness.dim);
         reader.report(&clue.item, format!("{} is for {}D, but {reason}; make them agree", clue.what, clue.dim));
+    }
+    if witness.dim == 2 {
+        std::mem::take(&mut reader.faults_in_2d).iter().for_each(|(item, message)| reader.report(item, message));
     }
     Some(witness.item.placed(witness.dim))
 }

@@ -123,21 +123,22 @@ fn read_text(reader: &mut Reader, path: &Path, named_by: Option<&Item>) -> Optio
             reader.report_at(place(Some(line)), "the file is not UTF-8 text; save it with the encoding UTF-8".into());
         }
         Err(error) => match named_by {
-            Some(item) => {
-                let fix = "paths are relative to the file that names them";
-                reader.report(item, format!("cannot read {}: {error}; {fix}", path.display()));
-            }
+            Some(item) => reader.report(item, unreadable(path, &error)),
             None => reader.report_at(place(None), format!("cannot read the model: {error}; check the path")),
         },
     }
     None
 }
 
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+pub fn unreadable(path: &Path, error: &io::Error) -> String {
+    format!("cannot read {}: {error}; paths are relative to the file that names them", path.display())
+}
+
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::new();
     if fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("a model file may hold {MAX_MEBIBYTES} MiB at most")));
+        return Err(io::Error::other(format!("a model or table file may hold {MAX_MEBIBYTES} MiB at most")));
     }
     Ok(bytes)
 }

@@ -4,7 +4,7 @@ use super::item::{Item, Table};
 use super::keys::one_of;
 use super::layers::Layers;
 use super::reader::Reader;
-use super::vocabulary::{DISK, HOLE, OUTLINES, PLACE, SHAPES};
+use super::vocabulary::{AXES, DISK, HOLE, OUTLINES, PLACE, SHAPES};
 use super::{Geometry, Placed};
 use crate::mesh::figure::{Figure, Outline, Transform};
 use crate::mesh::{Bounds, Point, point};
@@ -43,6 +43,17 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Placed<Geometry>> {
     Some(item.placed(geometry))
 }
 
+impl Geometry {
+    /// The dimension of a box, or of a rectangle without holes.
+    pub(super) fn grid_dim(&self) -> Option<usize> {
+        match self {
+            Self::Figure(Figure::Box { .. }) => Some(3),
+            Self::Figure(Figure::Plane { outline: Outline::Rectangle { .. }, holes }) if holes.is_empty() => Some(2),
+            _ => None,
+        }
+    }
+}
+
 fn hole(reader: &mut Reader, item: &Item) -> Option<Outline> {
     let table = HOLE.check(reader, item)?;
     match one_of(reader, &table, OUTLINES) {
@@ -72,7 +83,7 @@ fn corners(reader: &mut Reader, item: &Item, dim: usize) -> Option<Bounds> {
     let corners = reader.tuple(item, 2, form)?;
     let bounds = Bounds::of(reader.each(corners, |reader, corner| reader.coordinates(corner, dim))?);
     match (0..dim).find(|&axis| bounds.extent()[axis] <= bounds.round_off()) {
-        Some(axis) => reader.reject(item, format!("has zero extent along {}; give {form}", ["x", "y", "z"][axis])),
+        Some(axis) => reader.reject(item, format!("has zero extent along {}; give {form}", AXES[axis])),
         None => Some(bounds),
     }
 }

@@ -105,10 +105,14 @@ impl Item {
         }
     }
 
-    /// The same for values of `key`, since the path of a `mesh` means another file in another folder.
+    /// The same for values of `key`, since the path of a `mesh` or a `file` means another file in another folder.
     pub fn agrees_as(&self, key: &str, other: &Self) -> bool {
         let file = |item: &Self| item.as_path().map(|path| path.canonicalize().unwrap_or(path));
-        if key == "mesh" { file(self) == file(other) } else { self.agrees_with(other) }
+        if matches!(key, "mesh" | "file") && self.as_text().is_some() {
+            file(self) == file(other)
+        } else {
+            self.agrees_with(other)
+        }
     }
 
     pub fn excuse(&mut self) {

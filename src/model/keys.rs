@@ -70,9 +70,6 @@ impl Keys {
     fn refuse(&self, reader: &mut Reader, key: &str, item: &Item) -> Option<&'static str> {
         if let Some(later) = self.later.iter().find(|later| later.key == key) {
             reader.report(item, format!("`{key}` is not supported yet; remove it"));
-            // The entries of a refused section define names that other keys go on to use.
-            let entries = item.as_table().into_iter().flatten().filter(|(_, entry)| entry.as_table().is_some());
-            reader.excused_names.extend(entries.map(|(name, _)| name.clone()));
             return later.instead_of;
         }
         let synonym = self.synonyms.iter().find(|synonym| synonym.0.eq_ignore_ascii_case(key));

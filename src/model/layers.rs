@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::definitions::{Definition, Definitions};
 use super::files::Files;
-use super::item::{Item, Table};
+use super::item::{Item, Table, Value};
 use super::keys::{Keys, one_of};
 use super::overrides::amend;
 use super::reader::Reader;
-use super::vocabulary::{ALTERNATIVES, MATERIAL, SUBDOMAIN};
+use super::vocabulary::{ALTERNATIVES, ELASTICITY, MATERIAL, SUBDOMAIN};
 
 /// All that subdomains may inherit.
 pub struct Heritage<'a> {
@@ -22,7 +22,10 @@ pub struct Heritage<'a> {
 
 /// A table of subdomain keys, checked for unknown ones and for contradictions.
 pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
-    let table = keys.check(reader, item)?;
+    let mut table = keys.check(reader, item)?;
+    if let Some(elasticity) = table.get_mut("elasticity").and_then(Item::as_table_mut) {
+        *elasticity = ELASTICITY.check_entries(reader, elasticity);
+    }
     for alternatives in ALTERNATIVES {
         one_of(reader, &table, alternatives);
     }
@@ -45,7 +48,7 @@ impl<'a> Heritage<'a> {
         let defaults =
             includers.filter_map(|&file| Some(Layer { table: self.defaults[file].as_ref()?, file: Some(file) }));
         let stack = [Layer { table: own, file: None }].into_iter().chain(defaults).collect();
-        let mut layers = Layers { owner: &subdomain.item, files: self.files, stack, complete: true };
+        let mut layers = Layers { owner: &subdomain.item, own: Some(own), files: self.files, stack, complete: true };
         if let Some(item) = layers.get(reader, "material") {
             match self.material(reader, &item) {
                 Some(table) => layers.stack.insert(1, Layer { table, file: None }),
@@ -70,11 +73,13 @@ struct Layer<'a> {
 
 pub struct Layers<'a> {
     pub owner: &'a Item,
+    /// What the subdomain says itself.
+    own: Option<&'a Table>,
     files: &'a Files,
-    /// The strongest first, which is the subdomain's own.
+    /// The strongest first.
     stack: Vec<Layer<'a>>,
     /// False if its material is unknown, and may have been meant to supply any key.
-    complete: bool,
+    pub complete: bool,
 }
 
 impl Layers<'_> {
@@ -109,11 +114,31 @@ impl Layers<'_> {
         Some((key, merged))
     }
 
+    /// The layers of the tables under a key, down to the first that is `false`. `None` if that leaves none.
+    pub fn nested(&self, reader: &mut Reader, key: &str) -> Option<Layers<'_>> {
+        let found = self.stack.iter().filter_map(|layer| Some((layer.file, layer.table.get(key)?)));
+        let mut found = found.take_while(|(_, item)| !matches!(item.value, Value::Flag(false))).peekable();
+        found.peek()?;
+        let mut nested = Layers { own: self.own.and_then(|own| own.get(key)?.as_table()), stack: Vec::new(), ..*self };
+        for (file, item) in found {
+            match item.as_table().or_else(|| reader.expected(item, "a table in braces, or false")) {
+                Some(table) => nested.stack.push(Layer { table, file }),
+                None => nested.complete = false,
+            }
+        }
+        Some(nested)
+    }
+
     /// For a key that cannot apply to this subdomain: its own is an error, while an inherited one is passed over.
     pub fn forbid(&self, reader: &mut Reader, key: &str, reason: &str) {
-        if let Some(item) = self.stack[0].table.get(key) {
+        if let Some(item) = self.own.and_then(|own| own.get(key)) {
             reader.report(item, reason);
         }
+    }
+
+    pub fn require(&self, reader: &mut Reader, key: &'static str, reason: &str) -> Option<Item> {
+        let fix = "give it here, in its material or under [defaults]";
+        self.get(reader, key).or_else(|| self.missing(reader, &format!("has no `{key}`, {reason}; {fix}")))
     }
 
     pub fn missing<T>(&self, reader: &mut Reader, message: &str) -> Option<T> {

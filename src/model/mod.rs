@@ -4,11 +4,17 @@ mod boundary;
 mod definitions;
 mod diffusion;
 mod dimension;
+mod elasticity;
+mod element;
 mod files;
 mod geometry;
+mod heat;
+mod interface;
 mod item;
 mod keys;
+mod law;
 mod layers;
+mod numeral;
 mod overrides;
 mod parameters;
 mod probe;
@@ -16,10 +22,14 @@ mod queries;
 mod reader;
 mod roster;
 mod settings;
+mod sheet;
 mod subdomain;
+mod support;
 mod syntax;
+mod table;
 #[cfg(test)]
 mod tests;
+mod time;
 mod types;
 mod values;
 mod vocabulary;
@@ -29,6 +39,7 @@ use std::path::Path;
 use definitions::Definitions;
 use files::Files;
 use overrides::Override;
+use probe::Targets;
 use reader::Reader;
 use roster::Roster;
 pub use types::*;
@@ -50,23 +61,30 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         change.apply(reader, &mut files);
     }
     parameters::define(reader, &files);
+    reader.setting = settings::read_setting(reader, &files);
 
-    let subdomains = Definitions::of_parts(reader, &files, "subdomain").sorted();
+    let definitions = Definitions::of_parts(reader, &files, "subdomain").sorted();
+    let subdomains = subdomain::read_all(reader, &definitions, &files);
+    let roster = Roster::new(&definitions, &subdomains, &files);
     let boundaries = Definitions::of_parts(reader, &files, "boundary");
-    let roster = Roster::new(&subdomains, &files);
-    let subdomains = subdomain::read_all(reader, &subdomains, &files);
-    let probes = probe::read_all(reader, &files, &roster, &boundaries);
+    let interfaces = interface::read_all(reader, &files, &roster);
+    let probes =
+        probe::read_all(reader, &files, &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces });
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
     Some(Model {
         title,
-        subdomains,
+        subdomains: subdomains.into_iter().flatten().collect(),
         boundaries,
+        interfaces: interfaces.into_values().flatten().collect(),
         probes,
         solve: settings::read_solve(reader, &files),
+        time: time::read(reader, &files),
+        is_axisymmetric: reader.setting.is_axisymmetric,
+        absolute_zero: reader.setting.absolute_zero.flatten(),
         dim: dimension::settle(reader),
         ignore_groups,
-        files: files.into_sources(),
+        files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
         overrides: arguments.to_vec(),
         warnings: Vec::new(),
     })

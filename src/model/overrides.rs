@@ -10,7 +10,7 @@ use super::item::{Item, Origin, Table, Value, shortened};
 use super::reader::Reader;
 use super::roster::Pattern;
 use super::syntax::parse_value;
-use super::vocabulary::{ALTERNATIVES, PARAMETERS, SECTIONS, SOLVE, TOP};
+use super::vocabulary::{ALTERNATIVES, IN_ANY_FILE, PARAMETERS, SECTIONS, SOLVE, TOP};
 use crate::fault::Place;
 
 /// Far more than the deepest key of the format has.
@@ -86,7 +86,7 @@ impl Override {
         let main = files.main();
         for (key, change) in changes.iter().filter(|(_, change)| !change.excused) {
             // An included file's own value would win over the main file's, or contradict it.
-            let first = if matches!(key.as_str(), "defaults" | "solve" | "ignore_groups") { 0 } else { main };
+            let first = if IN_ANY_FILE.contains(&key.as_str()) { 0 } else { main };
             files.all[first..].iter_mut().for_each(|file| set(reader, &mut file.top, key, change));
         }
     }

@@ -1,12 +1,13 @@
-//! Working out the parameters, each after those that it mentions.
+//! Working out the parameters and the tables, each after those that it mentions.
 
 use itertools::Itertools;
 
 use super::definitions::Definitions;
 use super::files::Files;
-use super::item::shortened;
+use super::item::{Item, Value, shortened};
 use super::reader::Reader;
-use super::vocabulary::{HEADER, LATER_QUANTITIES};
+use super::table;
+use super::vocabulary::HEADER;
 use crate::expr::{is_name, is_reserved, names_in};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,29 +18,54 @@ enum Progress {
     Done,
 }
 
-/// Puts the parameters of all files into the reader's scope.
+/// Puts the parameters and the tables of all files into the reader's scope.
 pub fn define(reader: &mut Reader, files: &Files) {
     let mut definitions = Definitions::gather(reader, files, "parameters");
+    drop_ill_named(reader, &mut definitions);
+    // All are known from the start, so that a misspelling finds any of them.
+    reader.scope.parameters = definitions.names().map(|name| (name.into(), f64::NAN)).collect();
+    add_tables(reader, files, &mut definitions);
+    for index in dependency_order(reader, &definitions) {
+        let Some((name, definition)) = definitions.by_name.get_index(index) else { continue };
+        let defined = if index < reader.scope.parameters.len() {
+            reader.number(&definition.item).map(|value| reader.scope.parameters[index] = value)
+        } else {
+            let table = table::read(reader, name, &definition.item);
+            table.map(|table| drop(reader.scope.tables.insert(name.clone(), table.into())))
+        };
+        if defined.is_none() {
+            reader.excused_names.insert(name.clone());
+        }
+    }
+}
+
+fn add_tables(reader: &mut Reader, files: &Files, parameters: &mut Definitions) {
+    let mut tables = Definitions::gather(reader, files, "table");
+    tables.keep_tables(reader, "table");
+    drop_ill_named(reader, &mut tables);
+    for (name, table) in tables.by_name {
+        if let Some(parameter) = parameters.by_name.get(&name) {
+            let other = parameter.item.place();
+            reader.report(&table.item, format!("has the name of the parameter at {other}; rename one of them"));
+            reader.excused_names.insert(name);
+        } else {
+            parameters.by_name.insert(name, table);
+        }
+    }
+}
+
+fn drop_ill_named(reader: &mut Reader, definitions: &mut Definitions) {
     definitions.by_name.retain(|name, definition| {
         let Some(objection) = objection(name, definition.item.as_list().is_some()) else { return true };
         reader.report(&definition.item, objection);
         reader.excused_names.insert(name.clone());
         false
     });
-    // All are known from the start, so that a misspelling finds any of them.
-    reader.scope.parameters = definitions.names().map(|name| (name.into(), f64::NAN)).collect();
-    for index in dependency_order(reader, &definitions) {
-        let Some((name, definition)) = definitions.by_name.get_index(index) else { continue };
-        match reader.number(&definition.item) {
-            Some(value) => reader.scope.parameters[index] = value,
-            None => drop(reader.excused_names.insert(name.clone())),
-        }
-    }
 }
 
 fn objection(name: &str, is_list: bool) -> Option<&'static str> {
-    if is_reserved(name) || LATER_QUANTITIES.contains(&name) {
-        Some("this name is reserved, because it has a meaning in expressions; rename the parameter")
+    if is_reserved(name) {
+        Some("this name is reserved, because it has a meaning in expressions; choose another")
     } else if !is_name(name) {
         Some("an expression could not use this name; use letters, digits and `_`, and start with a letter")
     } else if is_list && HEADER.contains(&name) {
@@ -49,12 +75,25 @@ fn objection(name: &str, is_list: bool) -> Option<&'static str> {
     }
 }
 
+/// The texts of a parameter, or those among the points of a table.
+fn formulas(item: &Item) -> Vec<&str> {
+    match &item.value {
+        Value::Text(text) => vec![text],
+        Value::List(items) => items.iter().flat_map(formulas).collect(),
+        Value::Table(table) => table.get("points").map(formulas).unwrap_or_default(),
+        Value::Number(_) | Value::Flag(_) => Vec::new(),
+    }
+}
+
 /// A depth-first search on a stack of its own, because chains may be long. Circles are reported and excused.
 fn dependency_order(reader: &mut Reader, definitions: &Definitions) -> Vec<usize> {
     let parameters = &definitions.by_name;
     let names: Vec<&str> = definitions.names().collect();
     let mentions = |index: usize| {
-        names_in(parameters[index].item.as_text().unwrap_or_default()).filter_map(|name| parameters.get_index_of(name))
+        formulas(&parameters[index].item)
+            .into_iter()
+            .flat_map(names_in)
+            .filter_map(|name| parameters.get_index_of(name))
     };
     let mut progress = vec![Progress::Waiting; names.len()];
     let mut order = Vec::new();

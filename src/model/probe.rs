@@ -1,14 +1,18 @@
 //! `[probe.NAME]`: what to measure, and where.
 
+use indexmap::IndexMap;
+use itertools::Itertools;
+
 use super::definitions::Definitions;
 use super::files::Files;
 use super::item::{Item, Table, Value};
 use super::keys::one_of;
 use super::reader::Reader;
-use super::roster::Roster;
+use super::roster::{Field, Roster};
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
-use super::{Extent, Probe, ProbeKind};
+use super::{Extent, Interface, InterfaceId, Probe, ProbeKind, Reduction};
+use crate::expr::{Expr, Variable};
 
 const DEFAULT_POINTS: usize = 101;
 const MAX_POINTS: usize = 1_000_000;
@@ -16,16 +20,27 @@ const MAX_POINTS: usize = 1_000_000;
 /// Keys that make sense only beside another.
 const COMPANIONS: [(&str, &str); 3] = [("points", "line"), ("boundary", "reduce"), ("interface", "reduce")];
 
-pub fn read_all(reader: &mut Reader, files: &Files, roster: &Roster, boundaries: &Definitions) -> Vec<Probe> {
-    let definitions = Definitions::of_parts(reader, files, "probe");
-    definitions.by_name.iter().filter_map(|(name, probe)| read(reader, name, &probe.item, roster, boundaries)).collect()
+/// All that a probe may name.
+pub struct Targets<'a> {
+    pub roster: &'a Roster<'a>,
+    pub boundaries: &'a Definitions,
+    /// `None` for one that is faulty.
+    pub interfaces: &'a IndexMap<String, Option<Interface>>,
 }
 
-fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, boundaries: &Definitions) -> Option<Probe> {
+pub fn read_all(reader: &mut Reader, files: &Files, targets: &Targets) -> Vec<Probe> {
+    let definitions = Definitions::of_parts(reader, files, "probe");
+    definitions.by_name.iter().filter_map(|(name, probe)| read(reader, name, &probe.item, targets)).collect()
+}
+
+fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Option<Probe> {
     let table = PROBE.check(reader, owner)?;
     let default_of = Item { value: Value::Text("u".into()), ..owner.clone() };
-    let of = reader.expr(table.get("of").unwrap_or(&default_of), Context::PROBE);
-    let subdomains = table.get("subdomain").and_then(|item| roster.select(reader, item, None));
+    let of_item = table.get("of").unwrap_or(&default_of);
+    let of = reader.expr(of_item, Context::PROBE);
+    let fields = of.as_ref().map(fields_of).unwrap_or_default();
+    let subdomains = narrowed(reader, table.get("subdomain"), of_item, &fields, targets.roster);
+    let over_time = table.get("over_time").and_then(|item| over_time(reader, item));
     let Some((key, item)) = one_of(reader, &table, PROBE_KINDS) else {
         return reader.reject(owner, "does not say where to measure; give `at`, `line` or `reduce`");
     };
@@ -40,14 +55,49 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, boundari
         _ => {
             let how = reader.choice(item, &REDUCTIONS);
             let over = match one_of(reader, &table, &["boundary", "interface"]) {
-                Some(("boundary", item)) => boundary(reader, item, boundaries)?,
-                Some((_, item)) => interface(reader, item, roster, subdomains.as_deref())?,
+                Some(("boundary", item)) => boundary(reader, item, targets.boundaries)?,
+                Some((_, item)) => interface(reader, item, targets, subdomains.as_deref())?,
                 None => Extent::Cells,
             };
             ProbeKind::Reduce { how: how?, over }
         }
     };
-    Some(Probe { name: name.into(), place: owner.place(), of: of?, subdomains, kind })
+    Some(Probe { name: name.into(), place: owner.place(), of: of?, subdomains, kind, over_time })
+}
+
+fn fields_of(expr: &Expr) -> Vec<Field> {
+    let heat = expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX);
+    let elasticity =
+        expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS) || expr.uses(Variable::VonMises);
+    heat.then_some(Field::Heat).into_iter().chain(elasticity.then_some(Field::Elasticity)).collect()
+}
+
+/// The subdomains that are named and have the fields; `None` for all.
+fn narrowed(
+    reader: &mut Reader,
+    named: Option<&Item>,
+    of: &Item,
+    fields: &[Field],
+    roster: &Roster,
+) -> Option<Vec<usize>> {
+    let qualifies = |subdomain| fields.iter().all(|&field| roster.has(subdomain, field) != Some(false));
+    let keys = fields.iter().map(|field| format!("`{}`", field.key())).join(" and ");
+    let advice = format!("{keys}, which measuring {} needs; add that, or set `of` to something else", of.describe());
+    if let Some(item) = named {
+        return roster.select(reader, item, qualifies, &format!("does not have {advice}"));
+    }
+    match (0..roster.count()).filter(|&subdomain| qualifies(subdomain)).collect_vec() {
+        all if all.len() == roster.count() => None,
+        none if none.is_empty() => reader.reject(of, format!("no subdomain has {advice}")),
+        some => Some(some),
+    }
+}
+
+fn over_time(reader: &mut Reader, item: &Item) -> Option<Reduction> {
+    if !reader.setting.is_transient {
+        return reader.reject(item, "has no effect in a steady model; add [time], or remove this");
+    }
+    reader.choice(item, &REDUCTIONS)
 }
 
 fn line(reader: &mut Reader, item: &Item, table: &Table) -> Option<ProbeKind> {
@@ -66,21 +116,36 @@ fn boundary(reader: &mut Reader, item: &Item, boundaries: &Definitions) -> Optio
     index.or_else(|| reader.no_such(item, "boundary", &name, boundaries.names())).map(Extent::Boundary)
 }
 
-fn interface(reader: &mut Reader, item: &Item, roster: &Roster, narrowed: Option<&[usize]>) -> Option<Extent> {
-    if item.as_text().is_some_and(|name| reader.excused_names.contains(name)) {
-        return None;
-    }
-    let names = item.as_text().and_then(|text| text.split_once('|'));
-    let (a, b) = names.or_else(|| reader.expected(item, "the names of two subdomains, as in \"a|b\""))?;
-    let [a, b] = [a, b].map(|name| roster.matching(reader, item, name));
-    match (&a?[..], &b?[..]) {
-        (&[a], &[b]) if a != b => {
-            if narrowed.is_some_and(|subdomains| !subdomains.contains(&a) && !subdomains.contains(&b)) {
-                return reader
-                    .reject(item, "has neither side in the probe's `subdomain`; name one of its two sides there");
+fn interface(reader: &mut Reader, item: &Item, targets: &Targets, narrowed: Option<&[usize]>) -> Option<Extent> {
+    let name = reader.name(item)?;
+    let (id, sides) = match (targets.interfaces.get_full(&name), name.split_once('|')) {
+        (Some((index, _, declared)), _) => (InterfaceId::Declared(index), declared.as_ref()?.between.concat()),
+        (None, Some((a, b))) => {
+            let [a, b] = [a, b].map(|name| targets.roster.matching(reader, item, name));
+            match (&a?[..], &b?[..]) {
+                (&[a], &[b]) if a != b => (contact_of(a, b, targets), vec![a, b]),
+                _ => return reader.expected(item, "exactly two different subdomains, as in \"a|b\""),
             }
-            Some(Extent::Interface(a.min(b), a.max(b)))
         }
-        _ => reader.expected(item, "exactly two different subdomains, as in \"a|b\""),
+        (None, None) if targets.interfaces.is_empty() => {
+            return reader.expected(item, "the names of two subdomains, as in \"a|b\"");
+        }
+        (None, None) => return reader.no_such(item, "interface", &name, targets.interfaces.keys().map(String::as_str)),
+    };
+    if narrowed.is_some_and(|subdomains| sides.iter().all(|side| subdomains.binary_search(side).is_err())) {
+        let fix = "name one of its sides in `subdomain`, and measure what that side has";
+        return reader.reject(item, format!("has neither side among the probe's subdomains; {fix}"));
+    }
+    Some(Extent::Interface(id))
+}
+
+/// `a|b` still names the contact of the two when one declaration covers it all, and nothing else.
+fn contact_of(a: usize, b: usize, targets: &Targets) -> InterfaceId {
+    let declared = targets.interfaces.values().enumerate().filter_map(|(index, it)| Some((index, it.as_ref()?)));
+    match declared.filter(|(_, interface)| interface.joins(a, b)).exactly_one() {
+        Ok((index, only)) if only.condition.is_none() && only.between.iter().all(|side| side.len() == 1) => {
+            InterfaceId::Declared(index)
+        }
+        _ => InterfaceId::Found(a.min(b), a.max(b)),
     }
 }

@@ -1,11 +1,15 @@
 //! Questions that the rest of the program asks of a checked model.
 
 use std::fmt::Display;
+use std::iter::once;
 use std::path::Path;
 
-use super::types::{Boundary, Geometry, Model, Probe, ProbeKind, Subdomain};
+use itertools::{Either, chain};
+
+use super::types::*;
+use crate::expr::Expr;
 use crate::fault::{Fault, Place};
-use crate::mesh::{Point, point};
+use crate::mesh::{Order, Point, point};
 
 impl Model {
     /// The boundaries that may reach a subdomain, with their indices.
@@ -16,8 +20,107 @@ impl Model {
             .filter(move |(_, boundary)| boundary.subdomains.binary_search(&subdomain).is_ok())
     }
 
-    pub fn interface_name(&self, a: usize, b: usize) -> String {
-        format!("{}|{}", self.subdomains[a.min(b)].name, self.subdomains[a.max(b)].name)
+    pub fn interface_name(&self, id: InterfaceId) -> String {
+        match id {
+            InterfaceId::Found(a, b) => format!("{}|{}", self.subdomains[a].name, self.subdomains[b].name),
+            InterfaceId::Declared(index) => self.interfaces[index].name.clone(),
+        }
+    }
+
+    /// The declarations for two subdomains, in either order, with their indices.
+    pub fn interfaces_between(&self, own: usize, other: usize) -> impl Iterator<Item = (usize, &Interface)> {
+        self.interfaces.iter().enumerate().filter(move |(_, interface)| interface.joins(own, other))
+    }
+
+    /// Those of all equations, boundaries and interfaces.
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        let heat = self.subdomains.iter().flat_map(|it| &it.heat).flat_map(Heat::expressions);
+        let elasticity = self.subdomains.iter().flat_map(|it| &it.elasticity).flat_map(Elasticity::expressions);
+        let laws = self.boundaries.iter().flat_map(|it| &it.law).flat_map(Law::expressions);
+        let supports = self.boundaries.iter().flat_map(|it| &it.support).flat_map(Support::expressions);
+        chain!(heat, elasticity, laws, supports, self.interfaces.iter().flat_map(Interface::expressions))
+    }
+}
+
+fn scalars<'a>(terms: impl IntoIterator<Item = &'a Placed<Expr>>) -> impl Iterator<Item = (&'a Expr, &'a Place)> {
+    terms.into_iter().map(|term| (&term.value, &term.place))
+}
+
+fn components(vector: Option<&Placed<Vec<Expr>>>) -> impl Iterator<Item = (&Expr, &Place)> {
+    vector.into_iter().flat_map(|vector| vector.value.iter().map(|component| (component, &vector.place)))
+}
+
+impl Heat {
+    /// Those of the equation, so neither `initial` nor `exact`.
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        let diffusion = match &self.diffusion.value {
+            Diffusion::Scalar(scalar) => Either::Left(once(scalar)),
+            Diffusion::Tensor(rows) => Either::Right(rows.iter().flatten()),
+        };
+        let (Source::Density(source) | Source::Total(source)) = &self.source.value;
+        chain!(
+            diffusion.map(|entry| (entry, &self.diffusion.place)),
+            [(source, &self.source.place)],
+            scalars([&self.reaction]),
+            components(self.velocity.as_ref()),
+            scalars(&self.capacity),
+        )
+    }
+}
+
+impl Elasticity {
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        scalars(chain!([&self.young, &self.poisson], self.thermal.iter().flatten()))
+            .chain(components(self.body_force.as_ref()))
+    }
+}
+
+impl Law {
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        scalars(match self {
+            Self::Value(value) => Either::Left(once(value)),
+            Self::Flux(law) => Either::Right(chain!(&law.influx, chain!(&law.convection, &law.radiation).flatten())),
+        })
+    }
+}
+
+impl Support {
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        chain!(scalars(self.displacement.iter().flatten()), components(self.traction.as_ref()), scalars(&self.pressure))
+    }
+}
+
+impl Interface {
+    /// Whether the two are on its opposite sides, in either order.
+    pub fn joins(&self, own: usize, other: usize) -> bool {
+        let is_on = |side: usize, subdomain: usize| self.between[side].binary_search(&subdomain).is_ok();
+        (is_on(0, own) && is_on(1, other)) || (is_on(0, other) && is_on(1, own))
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        let law = match &self.law {
+            InterfaceLaw::Jump(law) => Either::Left([&law.resistance, &law.ratio, &law.jump].into_iter()),
+            InterfaceLaw::Transfer(transfer) => Either::Right(once(transfer)),
+        };
+        scalars(law.chain(&self.source))
+    }
+}
+
+impl Element {
+    pub fn order(self) -> Order {
+        match self {
+            Self::Lagrange(order) => order,
+            Self::Differences => Order::First,
+        }
+    }
+
+    /// As a model file spells it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Lagrange(Order::First) => "p1",
+            Self::Lagrange(Order::Second) => "p2",
+            Self::Differences => "fd",
+        }
     }
 }
 

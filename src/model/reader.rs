@@ -4,13 +4,16 @@
 //! takes the reader means that a fault has been reported, so whatever is built from then on is thrown away.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use super::SourceFile;
 use super::dimension::Clue;
 use super::item::{Item, shortened};
+use super::settings::Setting;
 use crate::expr::{Scope, nearest};
 use crate::fault::{self, Fault, Place};
 
@@ -23,7 +26,11 @@ pub struct Reader {
     pub scope: Scope,
     /// Names whose definitions were reported; what mentions them fails silently.
     pub excused_names: FxHashSet<String>,
+    pub setting: Setting,
+    pub table_files: IndexMap<PathBuf, SourceFile>,
     pub clues: Vec<Clue>,
+    /// Faults that count only if the model proves to be 2D.
+    pub faults_in_2d: Vec<(Item, &'static str)>,
     /// A set, because a default is read once for each subdomain that inherits it.
     faults: IndexSet<(String, Option<usize>, String)>,
 }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::Subdomain;
 use super::definitions::Definitions;
 use super::files::Files;
 use super::item::Item;
@@ -10,8 +11,27 @@ use super::reader::Reader;
 /// `*` is the only wildcard: the one for a single character is set to what no name contains.
 pub type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
 
+/// What a subdomain solves for.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Heat,
+    Elasticity,
+}
+
+impl Field {
+    /// The key that gives it to a subdomain.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Heat => "diffusion",
+            Self::Elasticity => "elasticity",
+        }
+    }
+}
+
 pub struct Roster<'a> {
     subdomains: &'a Definitions,
+    /// `None` for one that is faulty.
+    read: &'a [Option<Subdomain>],
     files: &'a Files,
     /// The subdomains that each file defines itself.
     by_file: Vec<Vec<usize>>,
@@ -19,12 +39,12 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     /// The subdomains are in byte order of their names.
-    pub fn new(subdomains: &'a Definitions, files: &'a Files) -> Self {
+    pub fn new(subdomains: &'a Definitions, read: &'a [Option<Subdomain>], files: &'a Files) -> Self {
         let mut by_file = vec![Vec::new(); files.all.len()];
         for (index, definition) in subdomains.by_name.values().enumerate() {
             definition.files.iter().for_each(|&file| by_file[file].push(index));
         }
-        Self { subdomains, files, by_file }
+        Self { subdomains, read, files, by_file }
     }
 
     /// Those that match one name or pattern, in rising order; at least one.
@@ -43,23 +63,39 @@ impl<'a> Roster<'a> {
         if found.is_empty() { reader.no_such(item, "subdomain", text, self.subdomains.names()) } else { Some(found) }
     }
 
-    /// Those that a `subdomain` key names, in rising order. With `files`, only those that these reach.
-    pub fn select(&self, reader: &mut Reader, item: &Item, files: Option<&[usize]>) -> Option<Vec<usize>> {
+    /// Those that a `subdomain` key names and that qualify, in rising order. Each entry must name one that does, or
+    /// else `objection` is said of it.
+    pub fn select(
+        &self,
+        reader: &mut Reader,
+        item: &Item,
+        qualifies: impl Fn(usize) -> bool,
+        objection: &str,
+    ) -> Option<Vec<usize>> {
         let texts = reader.names(item)?.value;
         let each = texts.iter().map(|text| {
             let mut found = self.matching(reader, item, text)?;
-            found.retain(|&subdomain| files.is_none_or(|files| self.reaches(files, subdomain)));
-            if found.is_empty() {
-                let fix = "move the boundary to a file that defines or includes it";
-                return reader.reject(item, format!("`{text}` is out of this file's reach; {fix}"));
-            }
-            Some(found)
+            found.retain(|&subdomain| qualifies(subdomain));
+            if found.is_empty() { reader.reject(item, format!("`{text}` {objection}")) } else { Some(found) }
         });
         let found: Vec<Vec<usize>> = each.collect_vec().into_iter().collect::<Option<_>>()?;
         Some(found.into_iter().flatten().sorted_unstable().dedup().collect())
     }
 
-    fn reaches(&self, files: &[usize], subdomain: usize) -> bool {
+    /// `None` if the subdomain is faulty.
+    pub fn has(&self, subdomain: usize, field: Field) -> Option<bool> {
+        self.read[subdomain].as_ref().map(|subdomain| match field {
+            Field::Heat => subdomain.heat.is_some(),
+            Field::Elasticity => subdomain.elasticity.is_some(),
+        })
+    }
+
+    /// Whether it is certain that there are some, and that none of them has the field.
+    pub fn all_lack(&self, subdomains: &[usize], field: Field) -> bool {
+        !subdomains.is_empty() && subdomains.iter().all(|&subdomain| self.has(subdomain, field) == Some(false))
+    }
+
+    pub fn reaches(&self, files: &[usize], subdomain: usize) -> bool {
         let homes = &self.subdomains.by_name[subdomain].files;
         files.iter().any(|&file| homes.iter().any(|home| self.files.all[file].reach.contains(home)))
     }
@@ -70,7 +106,7 @@ impl<'a> Roster<'a> {
         reached.flat_map(|&file| &self.by_file[file]).copied().sorted_unstable().dedup().collect()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.subdomains.by_name.is_empty()
+    pub fn count(&self) -> usize {
+        self.read.len()
     }
 }

@@ -11,6 +11,15 @@ use super::{Placed, Solve};
 const FORMAT: f64 = 1.0;
 const DEFAULT_SOLVE: Solve = Solve { tolerance: 1e-8, max_iterations: 500 };
 
+/// What decides how the parts of a model are read.
+#[derive(Default)]
+pub struct Setting {
+    pub is_transient: bool,
+    pub is_axisymmetric: bool,
+    /// `Some(None)` if it is given but faulty.
+    pub absolute_zero: Option<Option<f64>>,
+}
+
 /// The main file's title, and the groups that any file ignores.
 pub fn read_headers(reader: &mut Reader, files: &Files) -> (Option<String>, Vec<Placed<String>>) {
     let mut title = None;
@@ -29,29 +38,47 @@ pub fn read_headers(reader: &mut Reader, files: &Files) -> (Option<String>, Vec<
                 format!("this program reads format {FORMAT} only; check the file, or update the program"),
             );
         }
-        if let Some(item) = file.top.get("coordinates") {
-            reader.choice(item, &COORDINATES);
-        }
         let groups = file.top.get("ignore_groups").into_iter().flat_map(Item::one_or_many);
         ignored.extend(groups.filter_map(|item| Some(item.placed(reader.name(item)?))));
     }
     (title, ignored)
 }
 
-/// Any file may set a key, as long as none sets it differently.
-pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
-    let entries = Definitions::gather(reader, files, "solve").by_name.into_iter();
-    let table =
-        SOLVE.check_entries(reader, &entries.map(|(key, definition)| (key, definition.item)).collect::<Table>());
-    for (key, choices) in [("policy", POLICIES), ("relaxation", RELAXATIONS), ("acceleration", ACCELERATIONS)] {
-        if let Some(item) = table.get(key) {
-            reader.choice(item, &choices);
-        }
+pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
+    let mut keys = Definitions::default();
+    for (index, file) in files.all.iter().enumerate() {
+        let entries = ["coordinates", "absolute_zero"].into_iter().filter_map(|key| file.top.get_key_value(key));
+        entries.for_each(|(key, item)| keys.add(reader, key, item, index));
     }
+    let item = |key: &str| keys.by_name.get(key).map(|definition| &definition.item);
+    let axisymmetric = item("coordinates").filter(|item| reader.choice(item, &COORDINATES) == Some(true));
+    if let Some(item) = axisymmetric {
+        reader.implies_dimension(item, 2, "\"axisymmetric\"");
+    }
+    Setting {
+        is_transient: files.all.iter().any(|file| file.top.contains_key("time")),
+        is_axisymmetric: axisymmetric.is_some(),
+        absolute_zero: item("absolute_zero").map(|item| reader.number(item)),
+    }
+}
+
+pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
+    let table = Definitions::merged(reader, files, "solve");
+    let table = SOLVE.check_entries(reader, &table);
+    check_methods(reader, &table);
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
     Solve {
         tolerance: table.get("tolerance").and_then(|item| tolerance(reader, item)).unwrap_or(DEFAULT_SOLVE.tolerance),
         max_iterations: max_iterations.unwrap_or(DEFAULT_SOLVE.max_iterations),
+    }
+}
+
+/// Each key has one method so far, so there is nothing to keep.
+pub fn check_methods(reader: &mut Reader, table: &Table) {
+    for (key, choices) in [("policy", POLICIES), ("relaxation", RELAXATIONS), ("acceleration", ACCELERATIONS)] {
+        if let Some(item) = table.get(key) {
+            reader.choice(item, &choices);
+        }
     }
 }
 

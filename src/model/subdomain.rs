@@ -2,45 +2,45 @@
 
 use super::definitions::Definitions;
 use super::files::Files;
-use super::item::Table;
+use super::item::{Table, Value};
 use super::layers::{Heritage, Layers, checked};
 use super::reader::Reader;
-use super::values::{Context, MAX_COUNT};
-use super::vocabulary::{ELEMENTS, RESOLUTIONS, SOURCES, SUBDOMAIN};
-use super::{Geometry, Placed, Source, Subdomain, diffusion, geometry};
-use crate::expr::Expr;
+use super::values::{MAX_COUNT, optional};
+use super::vocabulary::{HEAT, RESOLUTIONS, SOURCES, SUBDOMAIN};
+use super::{Elasticity, Geometry, Heat, Placed, Subdomain, elasticity, element, geometry, heat};
 use crate::fault::Place;
-use crate::mesh::figure::{Figure, Outline, Resolution};
+use crate::mesh::figure::Resolution;
 
-pub fn read_all(reader: &mut Reader, definitions: &Definitions, files: &Files) -> Vec<Subdomain> {
+/// One for each definition; `None` where that is faulty.
+pub fn read_all(reader: &mut Reader, definitions: &Definitions, files: &Files) -> Vec<Option<Subdomain>> {
     let mut sections = files.all.iter().filter_map(|file| file.top.get("subdomain"));
     if sections.all(|section| section.as_table().is_some_and(Table::is_empty)) {
         let place = Place { source: files.all[files.main()].source.path.display().to_string(), line: None };
         reader.report_at(place, "the model has no subdomain; add [subdomain.NAME] with a shape and a diffusion".into());
     }
     let heritage = Heritage::read(reader, files);
-    let subdomains = definitions.by_name.iter().filter_map(|(name, definition)| {
-        let own = checked(reader, &SUBDOMAIN, &definition.item)?;
-        let layers = heritage.layers(reader, definition, &own);
-        read(reader, name, &layers)
-    });
-    subdomains.collect()
+    let definitions = &definitions.by_name;
+    let own: Vec<Table> =
+        definitions.values().map(|it| checked(reader, &SUBDOMAIN, &it.item).unwrap_or_default()).collect();
+    let layers: Vec<Layers> =
+        definitions.values().zip(&own).map(|(it, own)| heritage.layers(reader, it, own)).collect();
+    let any_conducts = layers.iter().any(|layers| conducts(reader, layers) == Some(true));
+    definitions.keys().zip(&layers).map(|(name, layers)| read(reader, name, layers, any_conducts)).collect()
 }
 
-fn read(reader: &mut Reader, name: &str, layers: &Layers) -> Option<Subdomain> {
+/// `None` if the subdomain does not say.
+fn conducts(reader: &mut Reader, layers: &Layers) -> Option<bool> {
+    layers.get(reader, "diffusion").map(|item| !matches!(item.value, Value::Flag(false)))
+}
+
+fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) -> Option<Subdomain> {
     let geometry = geometry::read(reader, layers);
     let resolution = resolution(reader, layers, geometry.as_ref().map(|geometry| &geometry.value));
     let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item));
-    let element = layers.get(reader, "element").and_then(|item| reader.choice(&item, &ELEMENTS));
+    let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
-    let diffusion = match layers.get(reader, "diffusion") {
-        Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
-        None => layers.missing(reader, "has no `diffusion`; give it here, in its material or under [defaults]"),
-    };
-    let source = source(reader, layers);
-    let reaction = reaction(reader, layers);
-    let exact = layers.get(reader, "exact").and_then(|item| Some(item.placed(reader.expr(&item, Context::EXACT)?)));
-    Some(Subdomain {
+    let (heat, elasticity) = equations(reader, layers, any_conducts)?;
+    let mut subdomain = Subdomain {
         name: name.into(),
         place: layers.owner.place(),
         geometry: geometry?,
@@ -48,11 +48,27 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers) -> Option<Subdomain> {
         element,
         resolution,
         split,
-        diffusion: diffusion?,
-        source: source?,
-        reaction: reaction?,
-        exact,
-    })
+        heat,
+        elasticity,
+    };
+    element::drop_unfit(reader, layers, &mut subdomain);
+    Some(subdomain)
+}
+
+fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option<(Option<Heat>, Option<Elasticity>)> {
+    let elastic = layers.nested(reader, "elasticity");
+    let has_heat = conducts(reader, layers).unwrap_or(any_conducts || elastic.is_none() || !layers.complete);
+    let heat = has_heat.then(|| heat::read(reader, layers, elastic.is_some()));
+    if !has_heat {
+        if elastic.is_none() {
+            return layers.missing(reader, "has `diffusion = false` and no `elasticity`; give it one of the two");
+        }
+        for key in HEAT.iter().chain(SOURCES) {
+            layers.forbid(reader, key, "has no effect on a purely elastic part; remove it, or give `diffusion`");
+        }
+    }
+    let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, has_heat));
+    Some((optional(heat)?, optional(elasticity)?))
 }
 
 fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>) -> Option<Placed<Resolution>> {
@@ -67,11 +83,8 @@ fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>)
             }
             return None;
         }
-        Some(Geometry::Figure(Figure::Box { .. })) => Some(3),
-        Some(Geometry::Figure(Figure::Plane { outline: Outline::Rectangle { .. }, holes })) if holes.is_empty() => {
-            Some(2)
-        }
-        Some(Geometry::Figure(Figure::Plane { .. })) => {
+        Some(geometry) if let Some(dim) = geometry.grid_dim() => Some(dim),
+        Some(_) => {
             layers.forbid(reader, "cells", "a grid fits only a box, or a rectangle without holes; use `size` instead");
             None
         }
@@ -85,27 +98,4 @@ fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>)
         reader.tuple(&item, dim, if dim == 2 { "[nx, ny] for a rectangle" } else { "[nx, ny, nz] for a box" })?;
     let counts = reader.each(counts, |reader, count| reader.count(count, 1, MAX_COUNT))?;
     Some(item.placed(Resolution::Cells(std::array::from_fn(|axis| counts.get(axis).copied().unwrap_or(1)))))
-}
-
-fn source(reader: &mut Reader, layers: &Layers) -> Option<Placed<Source>> {
-    match layers.one_of(reader, SOURCES) {
-        Some(("total_source", item)) => {
-            Some(item.placed(Source::Total(reader.expr(&item, Context::TOTAL)?.as_constant()?)))
-        }
-        density => {
-            let Placed { value, place } = reader.coefficient(density.as_ref().map(|found| &found.1), layers.owner)?;
-            Some(Placed { value: Source::Density(value), place })
-        }
-    }
-}
-
-fn reaction(reader: &mut Reader, layers: &Layers) -> Option<Placed<Expr>> {
-    let item = layers.get(reader, "reaction");
-    let reaction = reader.coefficient(item.as_ref(), layers.owner)?;
-    match item {
-        Some(item) if reaction.value.as_constant().is_some_and(|value| value < 0.0) => {
-            reader.unsupported(&item, "a negative `reaction`", "a loss in proportion to u has a positive one")
-        }
-        _ => Some(reaction),
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::expr::{Condition, Expr};
 use crate::fault::Place;
 use crate::mesh::figure::{Figure, Resolution, Transform};
@@ -22,11 +24,17 @@ pub struct Model {
     /// In byte order of their names; everything else refers to a subdomain by its index here.
     pub subdomains: Vec<Subdomain>,
     pub boundaries: Vec<Boundary>,
+    pub interfaces: Vec<Interface>,
     pub probes: Vec<Probe>,
     pub solve: Solve,
+    pub time: Option<Time>,
+    /// `x` is the radius and `y` the axis; the model is then 2D.
+    pub is_axisymmetric: bool,
+    /// Set whenever a boundary radiates.
+    pub absolute_zero: Option<f64>,
     /// Names, or numbers written in decimal.
     pub ignore_groups: Vec<Placed<String>>,
-    /// The main file first, then those it includes.
+    /// The main file first, then those it includes, then those of the tables.
     pub files: Vec<SourceFile>,
     /// The `--set` arguments, as typed.
     pub overrides: Vec<String>,
@@ -45,21 +53,67 @@ pub struct Subdomain {
     pub place: Place,
     pub geometry: Placed<Geometry>,
     pub transform: Transform,
-    pub element: Option<Order>,
+    pub element: Option<Element>,
     /// `Size` or `Cells`; never set for a mesh file.
     pub resolution: Option<Placed<Resolution>>,
     pub split: Option<Placed<usize>>,
+    /// At least one of the two is set.
+    pub heat: Option<Heat>,
+    pub elasticity: Option<Elasticity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Element {
+    Lagrange(Order),
+    /// On a box or a rectangle without holes, with no elasticity and a diffusion that is diagonal along its sides.
+    Differences,
+}
+
+/// `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`.
+#[derive(Clone, Debug)]
+pub struct Heat {
     pub diffusion: Placed<Diffusion>,
     pub source: Placed<Source>,
     pub reaction: Placed<Expr>,
+    /// As many entries as the model has dimensions.
+    pub velocity: Option<Placed<Vec<Expr>>>,
+    /// Set if the model is transient or there is a velocity.
+    pub capacity: Option<Placed<Expr>>,
+    /// Of position and time. Set if the model is transient; otherwise a first guess.
+    pub initial: Option<Placed<Expr>>,
+    /// Of position and time.
     pub exact: Option<Placed<Expr>>,
+    /// 1 in a steady model.
+    pub substeps: usize,
+}
+
+/// Its expressions use `u` only if the subdomain has `heat`.
+#[derive(Clone, Debug)]
+pub struct Elasticity {
+    pub young: Placed<Expr>,
+    pub poisson: Placed<Expr>,
+    /// `expansion` and `reference`; set only if the subdomain has `heat`.
+    pub thermal: Option<[Placed<Expr>; 2]>,
+    /// As many entries as the model has dimensions.
+    pub body_force: Option<Placed<Vec<Expr>>>,
+    /// `plane`, where the user gave it.
+    pub plane: Option<Placed<Plane>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plane {
+    Strain,
+    Stress,
 }
 
 #[derive(Clone, Debug)]
 pub enum Geometry {
     Figure(Figure),
     /// `groups` holds names, or numbers written in decimal; `None` asks for the default.
-    File { path: PathBuf, groups: Option<Placed<Vec<String>>> },
+    File {
+        path: PathBuf,
+        groups: Option<Placed<Vec<String>>>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -72,7 +126,8 @@ pub enum Diffusion {
 #[derive(Clone, Debug)]
 pub enum Source {
     Density(Expr),
-    Total(f64),
+    /// Of time alone.
+    Total(Expr),
 }
 
 #[derive(Clone, Debug)]
@@ -82,21 +137,113 @@ pub struct Boundary {
     /// The subdomains it may reach, in rising order: those of its file, narrowed by `subdomain`.
     pub subdomains: Vec<usize>,
     pub selector: Selector,
-    pub law: Law,
+    /// At least one of the two is set, and for each, one of `subdomains` has that field.
+    pub law: Option<Law>,
+    pub support: Option<Support>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Selector {
     /// Faces that bear one of the names in `on`, if it is given, and meet `condition`, if it is given.
-    Faces { on: Option<Placed<Vec<String>>>, condition: Option<Condition> },
+    Faces {
+        on: Option<Placed<Vec<String>>>,
+        condition: Option<Condition>,
+    },
     Rest,
+    /// Only with `displacement`, and no other condition.
+    At(Point),
 }
 
 #[derive(Clone, Debug)]
 pub enum Law {
+    /// Of position and time.
     Value(Placed<Expr>),
-    /// `convection (u - ambient) - influx` flows out. What the user left out is zero.
-    Flux { influx: Placed<Expr>, convection: Placed<Expr>, ambient: Placed<Expr> },
+    Flux(Box<FluxLaw>),
+}
+
+/// The three add up.
+#[derive(Clone, Debug)]
+pub struct FluxLaw {
+    pub influx: Option<Placed<Expr>>,
+    /// The coefficient and its ambient.
+    pub convection: Option<[Placed<Expr>; 2]>,
+    pub radiation: Option<[Placed<Expr>; 2]>,
+}
+
+/// A boundary's conditions for elasticity.
+#[derive(Clone, Debug)]
+pub struct Support {
+    /// By axis; of position and time.
+    pub displacement: [Option<Placed<Expr>>; 3],
+    /// As many entries as the model has dimensions.
+    pub traction: Option<Placed<Vec<Expr>>>,
+    pub pressure: Option<Placed<Expr>>,
+}
+
+/// A declared interface. `q` is the flux that leaves side `a`. Its expressions may use position, time, `ua` and `ub`,
+/// and `u`, which is their mean.
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub name: String,
+    pub place: Place,
+    /// The subdomains on side `a` and on side `b`, each in rising order. None is on both.
+    pub between: [Vec<usize>; 2],
+    /// The two entries of `between`, as typed.
+    pub sides: [String; 2],
+    pub condition: Option<Condition>,
+    /// Zero if not given.
+    pub gap: f64,
+    pub law: InterfaceLaw,
+    pub source: Option<Placed<Expr>>,
+    pub mechanical: Joint,
+}
+
+#[derive(Clone, Debug)]
+pub enum InterfaceLaw {
+    /// `u_a = ratio u_b + jump + resistance q`. What the user left out is 1 or 0.
+    Jump(Box<JumpLaw>),
+    /// `q` itself.
+    Transfer(Placed<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct JumpLaw {
+    pub resistance: Placed<Expr>,
+    pub ratio: Placed<Expr>,
+    pub jump: Placed<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Joint {
+    Bonded,
+    Sliding,
+    Free,
+}
+
+/// An interface under the name that it goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum InterfaceId {
+    /// What no declaration claims of the contact of two subdomains, the lower index first.
+    Found(usize, usize),
+    /// An index into `Model::interfaces`.
+    Declared(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Time {
+    pub place: Place,
+    pub start: f64,
+    /// After `start`.
+    pub end: f64,
+    pub step: f64,
+    pub scheme: Scheme,
+    pub write_every: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    BackwardEuler,
+    Bdf2,
 }
 
 #[derive(Clone, Debug)]
@@ -104,9 +251,11 @@ pub struct Probe {
     pub name: String,
     pub place: Place,
     pub of: Expr,
-    /// In rising order; `None` is all of them.
+    /// In rising order; `None` is all of them. Each has the fields that `of` uses.
     pub subdomains: Option<Vec<usize>>,
     pub kind: ProbeKind,
+    /// Set only in a transient model.
+    pub over_time: Option<Reduction>,
 }
 
 #[derive(Clone, Debug)]
@@ -128,8 +277,8 @@ pub enum Reduction {
 pub enum Extent {
     Cells,
     Boundary(usize),
-    /// The two subdomains, the lower index first. Only the meshes can tell whether they touch.
-    Interface(usize, usize),
+    /// Only the meshes can tell whether it exists.
+    Interface(InterfaceId),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Placed;
 use super::item::{Item, Value};
 use super::reader::Reader;
-use super::vocabulary::{LATER_COEFFICIENT_VARIABLES, LATER_QUANTITIES, LATER_VARIABLES};
+use crate::expr::Variable::*;
 use crate::expr::{Condition, Expr, ParseError, Scope, Variable, names_in, nearest};
 use crate::mesh::Point;
 use crate::mesh::point::rounded;
@@ -17,18 +17,41 @@ pub const MAX_COUNT: usize = 1_000_000_000_000_000;
 
 /// The variables that an expression may use in some position.
 #[derive(Clone, Copy)]
-pub struct Context {
-    allowed: &'static [Variable],
-    later: &'static [Variable],
-}
+pub struct Context(&'static [Variable]);
 
 impl Context {
-    pub const CONSTANT: Self = Self { allowed: &[], later: &[] };
-    pub const TOTAL: Self = Self { allowed: &[], later: LATER_VARIABLES };
-    pub const POSITION: Self = Self { allowed: &Variable::POSITION, later: &[] };
-    pub const COEFFICIENT: Self = Self { allowed: &Variable::POSITION, later: LATER_COEFFICIENT_VARIABLES };
-    pub const EXACT: Self = Self { allowed: &Variable::POSITION, later: LATER_VARIABLES };
-    pub const PROBE: Self = Self { allowed: &Variable::ALL, later: LATER_VARIABLES };
+    pub const CONSTANT: Self = Self(&[]);
+    pub const TOTAL: Self = Self(&[T]);
+    pub const POSITION: Self = Self(&Variable::POSITION);
+    /// What is known before anything is solved.
+    pub const GIVEN: Self = Self(&[X, Y, Z, T]);
+    pub const COEFFICIENT: Self = Self(&[X, Y, Z, T, U]);
+    pub const INTERFACE: Self = Self(&[X, Y, Z, T, U, Ua, Ub]);
+    pub const PROBE: Self = Self(&[
+        X, Y, Z, T, U, FluxX, FluxY, FluxZ, DispX, DispY, DispZ, StressXx, StressYy, StressZz, StressXy, StressXz,
+        StressYz, VonMises,
+    ]);
+
+    /// For the data of elasticity.
+    pub fn mechanical(has_heat: bool) -> Self {
+        if has_heat { Self::COEFFICIENT } else { Self::GIVEN }
+    }
+}
+
+/// The values that a constant may have.
+pub struct Range {
+    pub contains: fn(f64) -> bool,
+    pub rule: &'static str,
+}
+
+impl Range {
+    pub const POSITIVE: Self = Self { contains: |value| value > 0.0, rule: "must be positive" };
+    pub const NOT_NEGATIVE: Self = Self { contains: |value| value >= 0.0, rule: "cannot be negative" };
+}
+
+/// The outcome of reading an optional key, turned so that the outer `None` is a fault and the inner one its absence.
+pub fn optional<T>(read: Option<Option<T>>) -> Option<Option<T>> {
+    read.map_or(Some(None), |value| value.map(Some))
 }
 
 /// The words that a key accepts, in lower case, and those that it will.
@@ -45,6 +68,7 @@ impl Reader {
     }
 
     pub fn expr(&mut self, item: &Item, context: Context) -> Option<Expr> {
+        self.check_unshadowed(item, context)?;
         let expr = match &item.value {
             Value::Number(number) => Expr::constant(*number),
             Value::Text(text) => self.parsed(item, text, Expr::parse)?,
@@ -58,12 +82,40 @@ impl Reader {
         Some(expr)
     }
 
-    /// An optional coefficient, which is zero if `owner` leaves it out.
-    pub fn coefficient(&mut self, item: Option<&Item>, owner: &Item) -> Option<Placed<Expr>> {
-        match item {
-            Some(item) => Some(item.placed(self.expr(item, Context::COEFFICIENT)?)),
-            None => Some(owner.placed(Expr::constant(0.0))),
+    pub fn placed_expr(&mut self, item: &Item, context: Context) -> Option<Placed<Expr>> {
+        Some(item.placed(self.expr(item, context)?))
+    }
+
+    /// An expression that is `default` if `owner` leaves it out.
+    pub fn expr_or(
+        &mut self,
+        item: Option<&Item>,
+        context: Context,
+        default: f64,
+        owner: &Item,
+    ) -> Option<Placed<Expr>> {
+        item.map_or_else(|| Some(owner.placed(Expr::constant(default))), |item| self.placed_expr(item, context))
+    }
+
+    /// An expression that, if it is constant, lies in a range.
+    pub fn limited(&mut self, item: &Item, context: Context, range: &Range) -> Option<Placed<Expr>> {
+        let expr = self.placed_expr(item, context)?;
+        match expr.value.as_constant() {
+            Some(value) if !(range.contains)(value) => {
+                self.reject(item, format!("{}, but is {}", range.rule, rounded(value)))
+            }
+            _ => Some(expr),
         }
+    }
+
+    /// As many expressions as the model has dimensions.
+    pub fn vector(&mut self, item: &Item, context: Context) -> Option<Placed<Vec<Expr>>> {
+        let Some(entries) = item.as_list().filter(|entries| matches!(entries.len(), 2 | 3)) else {
+            return self.expected(item, "a list of 2 or 3 components, such as [1, 0]");
+        };
+        let what = if entries.len() == 2 { "a vector of size 2" } else { "a vector of size 3" };
+        self.implies_dimension(item, entries.len(), what);
+        Some(item.placed(self.each(entries, |reader, entry| reader.expr(entry, context))?))
     }
 
     pub fn condition(&mut self, item: &Item) -> Option<Condition> {
@@ -77,44 +129,49 @@ impl Reader {
         if self.is_full() || names_in(text).any(|name| self.excused_names.contains(name)) {
             return None;
         }
-        if let Some(name) = names_in(text).find(|name| LATER_QUANTITIES.contains(name)) {
-            return self.unsupported(item, format!("`{name}`"), "use u or its flux");
-        }
         parse(text, &self.scope).map_or_else(|error| self.reject(item, error), Some)
     }
 
     fn check_variables(&mut self, item: &Item, context: Context, uses: impl Fn(Variable) -> bool) -> Option<()> {
         for variable in Variable::ALL.into_iter().filter(|&variable| uses(variable)) {
             let name = variable.name();
-            if context.later.contains(&variable) {
-                return self.unsupported(item, format!("depending on `{name}`"), "models are steady and linear");
-            }
-            if !context.allowed.contains(&variable) {
-                let allowed = ["numbers", "parameters"].into_iter().chain(context.allowed.iter().map(|v| v.name()));
+            if !context.0.contains(&variable) {
+                let allowed = ["numbers", "parameters"].into_iter().chain(context.0.iter().map(|v| v.name()));
                 return self.reject(item, format!("cannot depend on `{name}`; use only {}", allowed.format(", ")));
             }
-            if matches!(variable, Variable::Z | Variable::FluxZ) {
-                self.implies_dimension(item, 3, if variable == Variable::Z { "`z`" } else { "`flux_z`" });
+            if variable == T && !self.setting.is_transient {
+                return self.reject(item, "depends on `t`, but the model is steady; add [time], or remove `t`");
+            }
+            if matches!(variable, Z | FluxZ | DispZ | StressXz | StressYz) {
+                self.implies_dimension(item, 3, format!("`{name}`"));
             }
         }
         Some(())
+    }
+
+    /// Older models have parameters named `ua` and `ub`, which must not pass for the two sides of an interface.
+    fn check_unshadowed(&mut self, item: &Item, context: Context) -> Option<()> {
+        let sides = Variable::SIDES.into_iter().filter(|side| context.0.contains(side)).map(Variable::name);
+        let mut shadowed = sides.filter(|&name| self.scope.parameters.contains_key(name));
+        match shadowed.find(|&name| names_in(item.as_text().unwrap_or_default()).any(|used| used == name)) {
+            Some(name) => self.reject(
+                item,
+                format!("`{name}` is both a parameter and u on one side of the interface; rename the parameter"),
+            ),
+            None => Some(()),
+        }
     }
 
     pub fn number(&mut self, item: &Item) -> Option<f64> {
         self.expr(item, Context::CONSTANT)?.as_constant()
     }
 
-    pub fn positive(&mut self, item: &Item) -> Option<f64> {
-        let value = self.number(item)?;
-        self.check_positive(item, value)
+    pub fn number_in(&mut self, item: &Item, range: &Range) -> Option<f64> {
+        self.limited(item, Context::CONSTANT, range)?.value.as_constant()
     }
 
-    pub fn check_positive(&mut self, item: &Item, value: f64) -> Option<f64> {
-        if value > 0.0 {
-            Some(value)
-        } else {
-            self.reject(item, format!("must be positive, but is {}", rounded(value)))
-        }
+    pub fn positive(&mut self, item: &Item) -> Option<f64> {
+        self.number_in(item, &Range::POSITIVE)
     }
 
     pub fn count(&mut self, item: &Item, least: usize, most: usize) -> Option<usize> {

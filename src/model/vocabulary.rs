@@ -1,53 +1,65 @@
 //! Every key and fixed choice of the format: those that work, and those that are refused until they do.
 
-use super::Reduction;
 use super::keys::{Keys, Later};
 use super::values::Choices;
-use crate::expr::Variable;
+use super::{Element, Joint, Plane, Reduction, Scheme};
 use crate::mesh::Order;
 
 pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
 pub const RESOLUTIONS: &[&str] = &["size", "cells"];
 pub const SOURCES: &[&str] = &["source", "total_source"];
-/// A subdomain has one key of each set at most.
-pub const ALTERNATIVES: [&[&str]; 3] = [SHAPES, RESOLUTIONS, SOURCES];
+pub const TABLE_DATA: &[&str] = &["points", "file"];
+/// A subdomain or a table has one key of each set at most.
+pub const ALTERNATIVES: [&[&str]; 4] = [SHAPES, RESOLUTIONS, SOURCES, TABLE_DATA];
 
 pub const OUTLINES: &[&str] = &["rectangle", "polygon", "disk"];
 pub const PROBE_KINDS: &[&str] = &["at", "line", "reduce"];
 
 /// The tables whose keys are the user's own names, each with the word for one of its entries.
-pub const SECTIONS: [(&str, &str); 5] =
-    [PARAMETERS, ("material", "material"), ("subdomain", "subdomain"), ("boundary", "boundary"), ("probe", "probe")];
+pub const SECTIONS: [(&str, &str); 7] = [
+    PARAMETERS,
+    ("material", "material"),
+    ("subdomain", "subdomain"),
+    ("boundary", "boundary"),
+    ("interface", "interface"),
+    ("probe", "probe"),
+    ("table", "table"),
+];
 pub const PARAMETERS: (&str, &str) = ("parameters", "parameter");
 
 /// The top-level keys that are not tables.
-pub const HEADER: &[&str] = &["title", "format", "include", "coordinates", "ignore_groups"];
+pub const HEADER: &[&str] = &["title", "format", "include", "coordinates", "absolute_zero", "ignore_groups"];
+/// The top-level keys that count in an included file too.
+pub const IN_ANY_FILE: &[&str] = &["defaults", "solve", "time", "coordinates", "absolute_zero", "ignore_groups"];
 
 pub const TOP: Keys = Keys {
-    known: &[HEADER, &["parameters", "material", "defaults", "subdomain", "boundary", "probe", "solve"]],
-    later: &[
-        Later::key("time"),
-        Later::key("table"),
-        Later::key("interface"),
-        Later::key("watch"),
-        Later::key("absolute_zero"),
+    known: &[
+        HEADER,
+        &[
+            "parameters",
+            "table",
+            "material",
+            "defaults",
+            "subdomain",
+            "boundary",
+            "interface",
+            "probe",
+            "solve",
+            "time",
+        ],
     ],
+    later: &[Later::key("watch")],
     synonyms: &[("boundaries", "boundary"), ("domain", "subdomain"), ("part", "subdomain"), ("params", "parameters")],
 };
 
 const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "split"];
-const EQUATION: &[&str] = &["diffusion", "reaction", "exact"];
+const EQUATIONS: &[&str] = &["diffusion", "elasticity"];
+/// With `SOURCES`, the keys that need `diffusion`.
+pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "initial", "exact", "substeps"];
 
 pub const MATERIAL: Keys = Keys {
-    known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATION, SOURCES],
-    later: &[
-        Later::key("velocity"),
-        Later::key("capacity"),
-        Later::key("initial"),
-        Later::key("substeps"),
-        Later::key("solver").instead_of("diffusion"),
-        Later::key("elasticity").instead_of("diffusion"),
-    ],
+    known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES],
+    later: &[Later::key("solver").instead_of("diffusion")],
     synonyms: &[
         ("conductivity", "diffusion"),
         ("diffusivity", "diffusion"),
@@ -56,34 +68,72 @@ pub const MATERIAL: Keys = Keys {
         ("order", "element"),
         ("mesh_size", "size"),
         ("power", "total_source"),
+        ("density", "capacity"),
+        ("specific_heat", "capacity"),
     ],
 };
 
 /// Also those of `[defaults]`.
 pub const SUBDOMAIN: Keys =
-    Keys { known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATION, SOURCES, &["material"]], ..MATERIAL };
+    Keys { known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES, &["material"]], ..MATERIAL };
 
 pub const HOLE: Keys = Keys { known: &[OUTLINES], later: &[], synonyms: &[("circle", "disk")] };
 pub const DISK: Keys = Keys { known: &[&["center", "radius"]], later: &[], synonyms: &[("r", "radius")] };
 pub const PLACE: Keys =
     Keys { known: &[&["scale", "rotate", "axis", "translate"]], later: &[], synonyms: &[("rotation", "rotate")] };
 
+pub const ELASTICITY: Keys = Keys {
+    known: &[&["young", "poisson", "expansion", "reference", "body_force", "plane"]],
+    later: &[],
+    synonyms: &[("e", "young"), ("nu", "poisson"), ("alpha", "expansion"), ("cte", "expansion")],
+};
+
+/// A boundary's keys for `u`.
+pub const LAWS: &[&str] = &["value", "influx", "convection", "radiation", "ambient", "radiation_ambient"];
+/// A boundary's keys for elasticity, and those of them that are forces.
+pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure"];
+pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
+
 pub const BOUNDARY: Keys = Keys {
-    known: &[&["on", "where", "rest", "subdomain", "value", "influx", "convection", "ambient"]],
-    later: &[
-        Later::key("radiation").instead_of("convection"),
-        Later::key("radiation_ambient"),
-        Later::key("displacement").instead_of("influx"),
-        Later::key("traction").instead_of("influx"),
-        Later::key("pressure").instead_of("influx"),
-        Later::key("at"),
+    known: &[&["on", "where", "rest", "at", "subdomain"], LAWS, SUPPORTS],
+    later: &[],
+    synonyms: &[
+        ("temperature", "value"),
+        ("dirichlet", "value"),
+        ("neumann", "influx"),
+        ("h", "convection"),
+        ("emissivity", "radiation"),
+        ("force", "traction"),
     ],
-    synonyms: &[("temperature", "value"), ("dirichlet", "value"), ("neumann", "influx"), ("h", "convection")],
+};
+
+pub const AXES: [&str; 3] = ["x", "y", "z"];
+pub const DISPLACEMENT: Keys = Keys { known: &[&AXES], later: &[], synonyms: &[("r", "x")] };
+
+/// The terms of `u_a = ratio u_b + jump + resistance q`.
+pub const JUMP_TERMS: [&str; 3] = ["resistance", "ratio", "jump"];
+
+pub const INTERFACE: Keys = Keys {
+    known: &[
+        &["between", "where", "gap"],
+        &JUMP_TERMS,
+        &["transfer", "source", "mechanical", "relaxation", "acceleration"],
+    ],
+    later: &[Later::key("omega"), Later::key("tolerance")],
+    synonyms: &[("subdomains", "between")],
+};
+
+pub const TABLE: Keys = Keys { known: &[TABLE_DATA], later: &[], synonyms: &[("data", "points"), ("csv", "file")] };
+
+pub const TIME: Keys = Keys {
+    known: &[&["end", "step", "start", "scheme", "write_every"]],
+    later: &[],
+    synonyms: &[("dt", "step"), ("stop", "end"), ("duration", "end"), ("method", "scheme")],
 };
 
 pub const PROBE: Keys = Keys {
-    known: &[PROBE_KINDS, &["points", "of", "subdomain", "boundary", "interface"]],
-    later: &[Later::key("over_time")],
+    known: &[PROBE_KINDS, &["points", "of", "subdomain", "boundary", "interface", "over_time"]],
+    later: &[],
     synonyms: &[("point", "at")],
 };
 
@@ -93,7 +143,18 @@ pub const SOLVE: Keys = Keys {
     synonyms: &[],
 };
 
-pub const ELEMENTS: Choices<Order> = Choices { known: &[("p1", Order::First), ("p2", Order::Second)], later: &["fd"] };
+pub const ELEMENTS: Choices<Element> = Choices {
+    known: &[
+        named(Element::Lagrange(Order::First)),
+        named(Element::Lagrange(Order::Second)),
+        named(Element::Differences),
+    ],
+    later: &[],
+};
+
+const fn named(element: Element) -> (&'static str, Element) {
+    (element.name(), element)
+}
 
 pub const REDUCTIONS: Choices<Reduction> = Choices {
     known: &[
@@ -105,7 +166,15 @@ pub const REDUCTIONS: Choices<Reduction> = Choices {
     later: &[],
 };
 
-pub const COORDINATES: Choices<()> = Choices { known: &[("cartesian", ())], later: &["axisymmetric"] };
+/// Whether they are axisymmetric.
+pub const COORDINATES: Choices<bool> = Choices { known: &[("cartesian", false), ("axisymmetric", true)], later: &[] };
+pub const PLANES: Choices<Plane> =
+    Choices { known: &[("strain", Plane::Strain), ("stress", Plane::Stress)], later: &[] };
+pub const JOINTS: Choices<Joint> =
+    Choices { known: &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("free", Joint::Free)], later: &[] };
+pub const SCHEMES: Choices<Scheme> =
+    Choices { known: &[("bdf2", Scheme::Bdf2), ("backward-euler", Scheme::BackwardEuler)], later: &[] };
+
 pub const POLICIES: Choices<()> = Choices { known: &[("global", ())], later: &["local", "asynchronous"] };
 
 pub const RELAXATIONS: Choices<()> = Choices {
@@ -125,19 +194,3 @@ pub const RELAXATIONS: Choices<()> = Choices {
 
 pub const ACCELERATIONS: Choices<()> =
     Choices { known: &[("auto", ()), ("krylov", ())], later: &["none", "aitken", "anderson"] };
-
-pub const LATER_COEFFICIENT_VARIABLES: &[Variable] = &[Variable::T, Variable::U];
-pub const LATER_VARIABLES: &[Variable] = &[Variable::T];
-
-pub const LATER_QUANTITIES: &[&str] = &[
-    "disp_x",
-    "disp_y",
-    "disp_z",
-    "stress_xx",
-    "stress_yy",
-    "stress_zz",
-    "stress_xy",
-    "stress_xz",
-    "stress_yz",
-    "von_mises",
-];

@@ -1,14 +1,19 @@
 mod boundaries;
+mod elasticity;
 mod includes;
+mod interfaces;
 mod overrides;
 mod parameters;
 mod probes;
 mod refusals;
 mod subdomains;
+mod tables;
+mod time;
 
 use std::fs;
 
-use super::{Diffusion, Model, Subdomain, read};
+use super::{Diffusion, Heat, Model, Placed, Subdomain, read};
+use crate::expr::Expr;
 use crate::fault::Blame;
 
 /// Three lines that make a valid model, and end inside the subdomain's table.
@@ -53,8 +58,16 @@ fn assert_refused(start: &str, cases: &[(&str, &str)]) {
     }
 }
 
+fn heat(subdomain: &Subdomain) -> &Heat {
+    subdomain.heat.as_ref().unwrap()
+}
+
+fn constant(term: &Placed<Expr>) -> f64 {
+    term.value.as_constant().unwrap()
+}
+
 fn conductivity(subdomain: &Subdomain) -> f64 {
-    let Diffusion::Scalar(expr) = &subdomain.diffusion.value else { panic!("{subdomain:?} has a tensor") };
+    let Diffusion::Scalar(expr) = &heat(subdomain).diffusion.value else { panic!("{subdomain:?} has a tensor") };
     expr.as_constant().unwrap()
 }
 

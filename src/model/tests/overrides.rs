@@ -1,6 +1,7 @@
 use super::*;
 use crate::mesh::Order;
 use crate::mesh::figure::Resolution;
+use crate::model::Element;
 
 fn with(overrides: &[&str]) -> Result<Model, Vec<String>> {
     let main = "include = ['part.toml']\nsubdomain.'v1.5' = { rectangle = [[0, 0], [1, 1]], diffusion = '2 * heat' }";
@@ -41,7 +42,7 @@ fn tables_are_made_or_amended_as_needed() {
     ];
     let model = with(&overrides).unwrap();
     assert_eq!((model.solve.tolerance, model.title.as_deref()), (1e-3, Some("A = B")));
-    assert!(model.subdomains.iter().all(|subdomain| subdomain.element == Some(Order::Second)));
+    assert!(model.subdomains.iter().all(|subdomain| subdomain.element == Some(Element::Lagrange(Order::Second))));
     let rib = &model.subdomains[0];
     assert_eq!((rib.transform.scale, rib.transform.degrees), (2.0, 90.0));
     assert_eq!(rib.resolution.as_ref().unwrap().value, Resolution::Size(0.5));
@@ -59,7 +60,7 @@ fn faults_are_placed_at_the_argument() {
         ("tolerance=1e-3", "set solve.tolerance"),
         ("slove.tolerance=1e-3", "did you mean `solve`?"),
         ("solve.relaxation=robin", "not supported yet"),
-        ("time.end=1", "not supported yet"),
+        ("watch.hot.then=stop", "not supported yet"),
         ("subdomain.rub.size=1", "did you mean `rib`?"),
         ("subdomain.rib.sise=1", "did you mean `size`?"),
         ("subdomain.rib.cells.0=1", "set it as a whole"),

@@ -1,6 +1,6 @@
 use super::*;
 use crate::expr::{Values, Variable};
-use crate::model::{Extent, ProbeKind, Reduction};
+use crate::model::{Extent, InterfaceId, ProbeKind, Reduction};
 
 const PARTS: &str = "defaults = { mesh = 'a.msh', diffusion = 1 }
     subdomain = { a = {}, b = {}, c = {} }
@@ -24,7 +24,10 @@ fn every_kind_is_read() {
     assert!(matches!(path.kind, ProbeKind::Line { from: [0.0, 0.0, 0.0], to: [1.0, 2.0, 0.0], points: 101 }));
     assert!(matches!(whole.kind, ProbeKind::Reduce { how: Reduction::Max, over: Extent::Cells }));
     assert!(matches!(side.kind, ProbeKind::Reduce { how: Reduction::Mean, over: Extent::Boundary(1) }));
-    assert!(matches!(joint.kind, ProbeKind::Reduce { how: Reduction::Integral, over: Extent::Interface(0, 2) }));
+    assert!(matches!(
+        joint.kind,
+        ProbeKind::Reduce { how: Reduction::Integral, over: Extent::Interface(InterfaceId::Found(0, 2)) }
+    ));
 }
 
 #[test]
@@ -34,6 +37,9 @@ fn bad_probes_are_refused() {
         &[
             ("of = 'u'", "give `at`, `line` or `reduce`"),
             ("at = [0, 0]\nreduce = 'max'", "contradicts"),
+            ("at = [0, 0]\nover_time = 'max'", "steady model"),
+            ("at = [0, 0]\nof = 'ua'", "cannot depend on `ua`"),
+            ("at = [0, 0]\nof = 'von_mises'", "no subdomain has `elasticity`"),
             ("at = [0]", "[x, y] or [x, y, z]"),
             ("at = [0, 0]\npoints = 5", "only to a probe with `line`"),
             ("at = [0, 0]\nboundary = 'top'", "only to a probe with `reduce`"),

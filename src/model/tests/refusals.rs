@@ -48,25 +48,12 @@ fn one_slip_gives_one_message() {
 #[test]
 fn what_does_not_work_yet_is_refused() {
     let texts = [
-        "velocity = [1, 0]",
-        "element = 'FD'",
-        "reaction = -1",
-        "source = 'u'",
-        "exact = 't'",
-        "total_source = 't'",
-        "[time]\nend = 1",
-        "source = 'k(x)'\n[table.k]\npoints = [[0, 1]]",
-        "[interface.joint]\nresistance = 1\n[probe.p]\nreduce = 'max'\ninterface = 'joint'",
+        "[watch.hot]\nthen = 'stop'",
         "[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }",
-        "[subdomain.beam]\nmesh = 'a'\ndiffusion = false",
-        "[boundary.top]\nradiation = 1\nambient = 2",
-        "[boundary.top]\nvalue = 0\npressure = 1",
-        "[probe.p]\nat = [0, 0]\nof = '2 * von_mises'",
         "[solve]\nacceleration = 'none'",
         "[solve]\naccuracy = 0.01",
     ];
     assert_refused(PLATE, &texts.map(|text| (text, "is not supported yet")));
-    assert_messages(&faults(&format!("coordinates = 'axisymmetric'\n{PLATE}")), &["is not supported yet"]);
 }
 
 #[test]

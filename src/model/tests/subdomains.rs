@@ -1,7 +1,8 @@
 use super::*;
+use crate::expr::{Values, Variable};
 use crate::mesh::Order;
 use crate::mesh::figure::{Figure, Outline, Resolution, Transform};
-use crate::model::{Geometry, Source};
+use crate::model::{Element, Geometry, Source};
 
 fn figure(subdomain: &Subdomain) -> &Figure {
     let Geometry::Figure(figure) = &subdomain.geometry.value else { panic!("{subdomain:?} has a file") };
@@ -39,11 +40,11 @@ fn every_key_is_read_from_a_windows_file() {
     let plate = &model.subdomains[0];
     let outline = Outline::Rectangle { low: [0.0, 0.0], high: [2.0, 0.5] };
     assert_eq!(*figure(plate), Figure::Plane { outline, holes: Vec::new() });
-    assert_eq!((plate.element, plate.split.as_ref().unwrap().value), (Some(Order::Second), 2));
-    assert_eq!((plate.place.line, plate.diffusion.place.line), (Some(6), Some(11)));
-    assert!(matches!(&plate.source.value, Source::Density(source) if source.at([4.0; 3]) == 8.0));
-    assert_eq!(plate.reaction.value.as_constant(), Some(3.0));
-    assert_eq!(plate.exact.as_ref().unwrap().value.at([0.0, 7.0, 0.0]), 7.0);
+    assert_eq!((plate.element, plate.split.as_ref().unwrap().value), (Some(Element::Lagrange(Order::Second)), 2));
+    assert_eq!((plate.place.line, heat(plate).diffusion.place.line), (Some(6), Some(11)));
+    assert!(matches!(&heat(plate).source.value, Source::Density(source) if source.at([4.0; 3]) == 8.0));
+    assert_eq!(heat(plate).reaction.value.as_constant(), Some(3.0));
+    assert_eq!(heat(plate).exact.as_ref().unwrap().value.at([0.0, 7.0, 0.0]), 7.0);
     assert_eq!(
         plate.transform,
         Transform { scale: 0.5, degrees: 90.0, translate: [1.0, 2.0, 0.0], ..Transform::default() }
@@ -79,7 +80,9 @@ fn own_keys_win_over_the_material_and_that_over_the_defaults() {
         resolutions(&model),
         [Resolution::Size(0.1), Resolution::Cells([2, 2, 1]), Resolution::Size(0.3)].map(Some)
     );
-    assert!(matches!(model.subdomains[1].source.value, Source::Total(7.0)));
+    assert!(
+        matches!(&heat(&model.subdomains[1]).source.value, Source::Total(total) if total.as_constant() == Some(7.0))
+    );
 }
 
 #[test]
@@ -101,7 +104,7 @@ fn inherited_keys_that_cannot_apply_are_passed_over() {
 fn tensors_become_full_symmetric_matrices() {
     let entries = |tensor: &str| {
         let model = model(&format!("[subdomain.a]\nmesh = 'a.msh'\ndiffusion = {tensor}"));
-        let Diffusion::Tensor(rows) = &model.subdomains[0].diffusion.value else { panic!() };
+        let Diffusion::Tensor(rows) = &heat(&model.subdomains[0]).diffusion.value else { panic!() };
         assert_eq!(model.dim.unwrap().value, rows.len());
         rows.iter().flatten().map(|entry| entry.at([5.0; 3])).collect::<Vec<_>>()
     };
@@ -165,6 +168,54 @@ fn bad_shapes_are_refused() {
             ("place = { scale = -1 }", "must be positive"),
             ("element = 'p3'", "expected \"p1\" or \"p2\""),
         ],
+    );
+}
+
+#[test]
+fn a_steady_equation_may_be_nonlinear_convective_and_indefinite() {
+    let moving =
+        model(&format!("{PLATE}source = 'u^2'\nreaction = -3\nvelocity = ['u', 4]\ncapacity = 5\ninitial = 6"));
+    let values = Values::default().with(Variable::U, 3.0);
+    let terms: Vec<_> = moving.expressions().map(|(expr, place)| (expr.eval(&values), place.line.unwrap())).collect();
+    assert_eq!(terms, [(1.0, 3), (9.0, 4), (-3.0, 5), (3.0, 6), (4.0, 6), (5.0, 7)]);
+    assert!(heat(&model(&format!("{PLATE}capacity = 'u'")).subdomains[0]).capacity.is_none());
+    assert_refused(
+        PLATE,
+        &[
+            ("velocity = [1, 0]", "has no `capacity`, which `velocity` needs"),
+            ("velocity = 1\ncapacity = 1", "a list of 2 or 3"),
+            ("velocity = [1, 0, 0]\ncapacity = 1", "is for 3D"),
+            ("capacity = -1", "cannot be negative"),
+            ("total_source = 'u'", "cannot depend on `u`"),
+            ("exact = 'u'", "cannot depend on `u`"),
+            ("source = 't'", "the model is steady"),
+            ("substeps = 2", "no effect in a steady model"),
+        ],
+    );
+}
+
+#[test]
+fn finite_differences_need_a_grid_along_the_tensor() {
+    let start = "[subdomain.a]\nrectangle = [[0, 0], [1, 1]]\nelement = 'FD'\n";
+    for text in [
+        "diffusion = 'x'\nplace.rotate = 30",
+        "diffusion = ['x', 2]\nplace.rotate = 90",
+        "diffusion = [[2e-12, 1e-12], [1e-12, 2e-12]]\nplace.rotate = 45",
+    ] {
+        assert_eq!(model(&format!("{start}{text}")).subdomains[0].element, Some(Element::Differences));
+    }
+    assert_refused(
+        start,
+        &[
+            ("diffusion = [1e-12, 2e-12]\nplace.rotate = 30", "diagonal along the sides"),
+            ("diffusion = [[2, 'x'], ['x', 2]]", "diagonal along the sides"),
+            ("diffusion = 1\nholes = [{ disk = { center = [0.5, 0.5], radius = 0.1 } }]", "without holes"),
+            ("elasticity = { young = 1, poisson = 0, plane = 'stress' }", "without `elasticity`"),
+        ],
+    );
+    assert_eq!(
+        model("defaults.element = 'fd'\nsubdomain.a = { mesh = 'a', diffusion = 1 }").subdomains[0].element,
+        None
     );
 }
 

@@ -1,0 +1,54 @@
+//! `element`, and where finite differences apply.
+
+use itertools::Itertools;
+
+use super::layers::Layers;
+use super::reader::Reader;
+use super::vocabulary::ELEMENTS;
+use super::{Diffusion, Element, Subdomain};
+use crate::expr::Expr;
+use crate::mesh::figure::Transform;
+
+/// Relative to the largest entry of a tensor.
+const ROUND_OFF: f64 = 1e-12;
+
+pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Element> {
+    layers.get(reader, "element").and_then(|item| reader.choice(&item, &ELEMENTS))
+}
+
+/// Leaves the element open where finite differences are inherited but cannot apply.
+pub fn drop_unfit(reader: &mut Reader, layers: &Layers, subdomain: &mut Subdomain) {
+    if subdomain.element == Some(Element::Differences)
+        && let Some(need) = unmet_need(subdomain)
+    {
+        layers.forbid(reader, "element", &format!("finite differences need {need}; use \"p1\" or \"p2\""));
+        subdomain.element = None;
+    }
+}
+
+fn unmet_need(subdomain: &Subdomain) -> Option<&'static str> {
+    if subdomain.geometry.value.grid_dim().is_none() {
+        Some("a box, or a rectangle without holes")
+    } else if subdomain.elasticity.is_some() {
+        Some("a part without `elasticity`")
+    } else if let Diffusion::Tensor(rows) = &subdomain.heat.as_ref()?.diffusion.value
+        && !is_diagonal_along_sides(rows, &subdomain.transform)
+    {
+        Some("a `diffusion` that is diagonal along the sides of the shape")
+    } else {
+        None
+    }
+}
+
+fn is_diagonal_along_sides(rows: &[Vec<Expr>], transform: &Transform) -> bool {
+    let rotation = Transform { scale: 1.0, translate: [0.0; 3], ..*transform };
+    let side = |axis: usize| rotation.apply(std::array::from_fn(|i| f64::from(i == axis)));
+    let largest = rows.iter().flatten().filter_map(Expr::as_constant).map(f64::abs).fold(0.0, f64::max);
+    let pairs = (0..rows.len()).cartesian_product(0..rows.len());
+    pairs.clone().filter(|(a, b)| a < b).all(|(a, b)| {
+        let (a, b) = (side(a), side(b));
+        let weighted = pairs.clone().map(|(i, j)| (a[i] * b[j], &rows[i][j])).filter(|term| term.0.abs() > ROUND_OFF);
+        let coupling: Option<f64> = weighted.map(|(weight, entry)| Some(weight * entry.as_constant()?)).sum();
+        coupling.is_some_and(|coupling| coupling.abs() <= ROUND_OFF * largest)
+    })
+}

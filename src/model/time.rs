@@ -1,0 +1,50 @@
+//! `[time]`.
+
+use super::definitions::Definitions;
+use super::files::Files;
+use super::item::Item;
+use super::reader::Reader;
+use super::values::MAX_COUNT;
+use super::vocabulary::{SCHEMES, TIME};
+use super::{Scheme, Time};
+use crate::mesh::point::rounded;
+
+const MAX_STEPS: f64 = 1e7;
+/// Relative to the times at which it is taken.
+const SHORTEST_STEP: f64 = 1e-12;
+
+/// `None` also for a steady model.
+pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
+    let owner = files.all.iter().rev().find_map(|file| file.top.get("time"))?;
+    let table = Definitions::merged(reader, files, "time");
+    let table = TIME.check_entries(reader, &table);
+    let scheme = table.get("scheme").and_then(|item| reader.choice(item, &SCHEMES)).unwrap_or(Scheme::Bdf2);
+    let write_every = table.get("write_every").and_then(|item| reader.count(item, 1, MAX_COUNT));
+    let start = table.get("start").map_or(Some(0.0), |item| reader.number(item));
+    let end = table.get("end").map(|item| reader.number(item));
+    let step = table.get("step").map(|item| reader.positive(item));
+    let (Some(end), Some(step)) = (end, step) else {
+        // One that is no table has been reported as such.
+        owner.as_table()?;
+        return reader.reject(owner, "needs both `end` and `step`; give the last time and the length of a step");
+    };
+    let time = Time { place: owner.place(), start: start?, end: end?, step: step?, scheme, write_every };
+    if time.end <= time.start {
+        let (start, end) = (rounded(time.start), rounded(time.end));
+        return reader.reject(&table["end"], format!("must be after the start at {start}, but is {end}"));
+    }
+    check_step(reader, &table["step"], &time)?;
+    Some(time)
+}
+
+fn check_step(reader: &mut Reader, item: &Item, time: &Time) -> Option<()> {
+    let steps = ((time.end - time.start) / time.step).round();
+    if steps > MAX_STEPS {
+        let cause = format!("gives {} steps, and the limit is {MAX_STEPS}", rounded(steps));
+        reader.reject(item, format!("{cause}; use a longer step or an earlier end"))
+    } else if time.step < SHORTEST_STEP * time.start.abs().max(time.end.abs()) {
+        reader.reject(item, "is lost in the round-off of such large times; count time from a later origin")
+    } else {
+        Some(())
+    }
+}
