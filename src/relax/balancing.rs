@@ -3,6 +3,7 @@
 //! The mismatch of the fluxes is shared out among the pieces. Each solves its Neumann problem with its globs' means
 //! held, the coarse problem moves those means, and the pieces' answers are averaged.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ndarray::Array1;
@@ -10,7 +11,7 @@ use rayon::prelude::*;
 
 use super::coarse::Coarse;
 use super::deluxe::{self, Deluxe};
-use super::halo::{Blocks, Halo};
+use super::halo::{Blocks, Halo, plain};
 use super::local::Local;
 use super::means::Compliances;
 use super::motion::Motion;
@@ -21,6 +22,9 @@ use crate::linalg::Symmetry;
 use crate::protocol::{PieceId, Topic};
 use crate::solver::Solver;
 
+/// The root takes all shared unknowns only if the pieces' matrices have no more entries than this in all.
+const MAX_COMPLETE_ENTRIES: f64 = 2e7;
+
 /// Serves for as long as the halo and the solvers' matrices stay the same.
 pub struct Balancing {
     /// Of the whole system.
@@ -28,6 +32,8 @@ pub struct Balancing {
     pub(super) weights: Deluxe,
     neumann: Vec<Neumann>,
     coarse: Coarse,
+    /// The coarse problem of all shared unknowns, once it has been asked for, unless it is too large or singular.
+    complete: OnceLock<Option<Coarse>>,
     /// The bits of a positive number, which order as it does.
     amplification: AtomicU64,
 }
@@ -66,11 +72,40 @@ impl Balancing {
             globs.iter().zip(counts).for_each(|(&glob, count)| means[glob] = count);
         }
         let coarse = Coarse::new(bus, halo, symmetry, Blocks::new(means), &matrices).await?;
-        Ok(Self { symmetry, weights, neumann, coarse, amplification: 1.0_f64.to_bits().into() })
+        Ok(Self {
+            symmetry,
+            weights,
+            neumann,
+            coarse,
+            complete: OnceLock::new(),
+            amplification: 1.0_f64.to_bits().into(),
+        })
+    }
+
+    /// Closed streamlines and short waves have more slow modes than the means can carry. This gives the coarse problem
+    /// every shared unknown, if it can, and tells whether the corrections have changed by that.
+    pub(super) async fn complete(&self, bus: &Bus<'_>, halo: &Halo, solvers: &[&dyn Solver]) -> bool {
+        if self.complete.get().is_some() {
+            return false;
+        }
+        let matrices = || solvers.iter().map(|solver| solver.stiffness().matrix);
+        let mut coarse = None;
+        if bus.sum(matrices().map(|matrix| matrix.size().pow(2) as f64).sum()).await <= MAX_COMPLETE_ENTRIES {
+            coarse = Coarse::new(bus, halo, self.symmetry, halo.values.clone(), matrices()).await.ok();
+        }
+        if coarse.is_some() {
+            self.amplification.store(1.0_f64.to_bits(), Ordering::Relaxed);
+        }
+        self.complete.get_or_init(|| coarse).is_some()
     }
 
     /// The correction of the shared values that would about cancel this mismatch of the fluxes.
     pub async fn correction(&self, bus: &Bus<'_>, halo: &Halo, mismatch: &Array1<f64>) -> Array1<f64> {
+        if let Some(Some(complete)) = self.complete.get() {
+            let mut load = vec![0.0; mismatch.len()];
+            halo.values.add(&halo.counted, &halo.values.pick(&halo.counted, plain(mismatch)), &mut load);
+            return complete.solve(bus, load).await.into();
+        }
         let shares = self.weights.divide(halo, mismatch.clone());
         let solve = |(piece, neumann): (usize, &Neumann)| {
             let mut values = self.weights.weigh(piece, &halo.values_of(piece, &shares));
@@ -78,7 +113,7 @@ impl Balancing {
             (values, load)
         };
         let (values, loads): (Vec<_>, Vec<_>) = self.neumann.par_iter().enumerate().map(solve).unzip();
-        let means = self.coarse.solve(bus, halo, &loads).await;
+        let means = self.coarse.solve_pieces(bus, halo, &loads).await;
         let answer = |(piece, mut values): (usize, Vec<f64>)| {
             self.neumann[piece].set_means(&mut values, &means[piece]);
             self.weights.weigh(piece, &values)

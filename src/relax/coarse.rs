@@ -9,7 +9,7 @@ use crate::linalg::{Dense, SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::protocol::{Topic, Unknown};
 
 /// The names of a rank's means, and its part of the matrix in their order.
-type Contribution = (Vec<(Unknown, u8)>, Vec<(u32, u32, f64)>);
+type Contribution = (Vec<(Unknown, u32)>, Vec<(u32, u32, f64)>);
 
 struct System {
     factor: SparseFactor,
@@ -61,7 +61,7 @@ impl Coarse {
         halo: &Halo,
         symmetry: Symmetry,
         means: Blocks,
-        matrices: &[Dense],
+        matrices: impl IntoIterator<Item = &Dense>,
     ) -> Result<Self, Agreed> {
         let mut entries = Vec::new();
         for ((_, globs), matrix) in halo.pieces.iter().zip(matrices) {
@@ -72,17 +72,21 @@ impl Coarse {
             }
         }
         let globs = halo.globs.iter().zip(means.iter());
-        let names = globs.flat_map(|(glob, means)| (0..means.len() as u8).map(|mean| (glob.name(), mean))).collect();
+        let names = globs.flat_map(|(glob, means)| (0..means.len() as u32).map(|mean| (glob.name(), mean))).collect();
         let on_root = bus.review(Topic::Coarse, (names, entries), |all| System::new(symmetry, all)).await?;
         Ok(Self { means, on_root })
     }
 
+    /// This rank's means, from its part of the load on them.
+    pub async fn solve(&self, bus: &Bus<'_>, load: Vec<f64>) -> Vec<f64> {
+        bus.consult(Topic::Coarse, load, |loads| self.on_root.as_ref().expect("this is the root").solve(loads)).await
+    }
+
     /// Each piece's means, from each piece's load on them.
-    pub async fn solve(&self, bus: &Bus<'_>, halo: &Halo, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    pub async fn solve_pieces(&self, bus: &Bus<'_>, halo: &Halo, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let mut load = vec![0.0; self.means.total()];
         halo.pieces.iter().zip(loads).for_each(|((_, globs), own)| self.means.add(globs, own, &mut load));
-        let solve = |loads| self.on_root.as_ref().expect("this is the root").solve(loads);
-        let means = bus.consult(Topic::Coarse, load, solve).await;
+        let means = self.solve(bus, load).await;
         halo.pieces.iter().map(|(_, globs)| self.means.pick(globs, &means)).collect()
     }
 }

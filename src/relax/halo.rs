@@ -12,6 +12,7 @@ use crate::linalg::{axpy, dot};
 use crate::protocol::{PieceId, Topic, Unknown};
 
 /// Where each glob's block of numbers lies in a rank's vector.
+#[derive(Clone)]
 pub struct Blocks(Vec<usize>);
 
 impl Blocks {

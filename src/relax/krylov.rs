@@ -14,6 +14,8 @@ use crate::solver::Solver;
 
 /// How many directions the iteration for general systems may keep.
 const DEPTH: usize = 120;
+/// After this many of its steps, it asks for a complete coarse problem.
+const PATIENCE: usize = 50;
 /// A step that leaves more than this part of the correction's square has all but stagnated.
 const STAGNANT: f64 = 0.9;
 
@@ -58,7 +60,7 @@ pub async fn iterate(
             };
             let has_stepped = match balancing.symmetry {
                 Symmetry::Definite => gradients.step(&mut interfaces, &mut now, energy).await,
-                Symmetry::General => residuals.step(&mut interfaces, &mut now, energy).await,
+                Symmetry::General => residuals.step(&mut interfaces, &mut now).await,
             };
             if !has_stepped {
                 break;
@@ -108,8 +110,12 @@ impl ConjugateResiduals {
         Self { basis: Basis::new(|direction| &direction.gauge), amplifications: Vec::new(), is_stagnant: false }
     }
 
-    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate, energy: f64) -> bool {
+    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate) -> bool {
         let (bus, halo) = (interfaces.bus, interfaces.halo);
+        if self.amplifications.len() == PATIENCE && interfaces.balancing.complete(bus, halo, interfaces.solvers).await {
+            *self = Self::new();
+            now.correction = interfaces.correction(&now.mismatch).await;
+        }
         // A correction that has hardly changed holds nothing new, but the last gauge extends the same Krylov space.
         let last = self.basis.directions.last().filter(|_| self.is_stagnant);
         let values = last.map_or(&now.correction, |last| &last.gauge).clone();
@@ -121,12 +127,13 @@ impl ConjugateResiduals {
         self.basis.extend(bus, halo, Direction { values, fluxes, gauge }).await;
         let Some(new) = self.basis.directions.get(self.amplifications.len()) else { return false };
 
-        let sums = products(bus, halo, [(&new.gauge, &now.correction), (&new.values, &new.values)]).await;
-        let (length, amplification) = (sums[0], sums[1].sqrt());
+        let pairs = [(&new.gauge, &now.correction), (&new.values, &new.values), (&now.correction, &now.correction)];
+        let sums = products(bus, halo, pairs).await;
+        let (length, amplification, square) = (sums[0], sums[1].sqrt(), sums[2]);
         now.values.scaled_add(length, &new.values);
         now.mismatch.scaled_add(-length, &new.fluxes);
         now.correction.scaled_add(-length, &new.gauge);
-        self.is_stagnant = energy - length * length > STAGNANT * energy;
+        self.is_stagnant = square - length * length > STAGNANT * square;
         self.amplifications.push(amplification);
         interfaces.balancing.note_amplification(amplification);
         true

@@ -9,6 +9,9 @@ const FAINTEST: f64 = 1e-150;
 /// The diagonal of a general matrix is topped up to this part of the largest entry in its row or column. A ghost may
 /// take a flux that does not depend on its own value.
 const LEAST_DIAGONAL: f64 = 1e-4;
+/// The part of the shift that is used. It is lumped, and must not cancel the consistent outflow term on any mode, which
+/// on the finest of a hexahedron's face is a ninth of the lumped one. All of it took up to 20 times the iterations.
+const SHIFT: f64 = 0.2;
 
 pub struct Local<'s> {
     pub stiffness: Stiffness<'s>,
@@ -40,6 +43,6 @@ impl<'s> Local<'s> {
     }
 
     pub fn shift(&self, i: usize) -> f64 {
-        self.stiffness.shift.get(i).copied().unwrap_or(0.0)
+        self.stiffness.shift.get(i).map_or(0.0, |shift| SHIFT * shift)
     }
 }

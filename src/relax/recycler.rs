@@ -49,8 +49,8 @@ impl Recycler {
         let mut coordinates = products(bus, halo, known.iter().map(|direction| (&direction.gauge, &load))).await;
         let mut mix = Array1::zeros(load.len());
         known.iter().zip(&coordinates).for_each(|(direction, &part)| mix.scaled_add(part, &direction.values));
-        let start = if known.is_empty() { first_start } else { Some(mix.clone()) };
         let is_first = known.is_empty();
+        let start = if is_first { first_start } else { Some(mix.clone()) };
         let mut relaxed = iterate(bus, halo, solvers, balancing, start, judge).await;
 
         // A single solve only found the start good enough.

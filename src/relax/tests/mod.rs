@@ -1,1 +1,5 @@
-
+mod awkward;
+mod grid;
+mod harness;
+mod laws;
+mod repeated;
