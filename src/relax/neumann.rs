@@ -99,8 +99,8 @@ fn springs(local: &Local, means: &Means) -> impl Iterator<Item = f64> {
     })
 }
 
-/// `S + Cᵀ W C`, with shift and slack. The slack `D` enters as `Pᵀ D P`, where `P` removes each glob's modes, so that it
-/// does not resist them.
+/// `S + Cᵀ W C`, with shift and slack. The slack `D` enters as `Pᵀ D P`, where `P` removes each glob's modes, so that
+/// it does not resist them.
 fn sprung_matrix(local: &Local, means: &[Means]) -> Mat<f64> {
     let mut matrix = local.stiffness.matrix.unpacked();
     if local.symmetry != local.stiffness.matrix.symmetry() {

@@ -28,8 +28,8 @@ pub struct Stiffness<'s> {
     pub leak: Option<&'s [f64]>,
     /// A little more diagonal for unknowns that the piece barely sees, which makes its Neumann problem solvable.
     pub slack: &'s [f64],
-    /// Minus half the convective outflow at each unknown, or empty. On the diagonal it turns the Neumann problem into
-    /// a Robin problem. It adds up to about zero over the sharers.
+    /// Minus half the convective outflow at each unknown, or empty. On the diagonal it turns the Neumann problem into a
+    /// Robin problem. It adds up to about zero over the sharers.
     pub shift: &'s [f64],
     /// The point of each unknown, with the same bits on all sharers. Empty for scalar problems.
     pub positions: &'s [Point],
