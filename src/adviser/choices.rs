@@ -2,25 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::unknowns_a_node;
 use crate::mesh::figure::{Figure, Resolution};
 use crate::mesh::{Bounds, Order, Point};
-use crate::model::{Geometry, Model, Subdomain};
+use crate::model::{Element, Geometry, Model, Subdomain};
 
 /// What is known of a subdomain before it is meshed or refined.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub bounds: Bounds,
+    /// Twice the volume over the surface.
+    pub thickness: f64,
     /// The order and the number of points of the mesh in its file.
     pub stored: Option<(Order, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Advice {
-    pub element: Order,
+    pub element: Element,
     /// Set for every subdomain that the program meshes.
     pub resolution: Option<Resolution>,
     /// An estimate, refinement included.
-    pub unknowns: f64,
+    pub nodes: f64,
 }
 
 /// `neighbours` lists, for each subdomain, those whose bounds are near its own.
@@ -42,21 +45,34 @@ pub fn advise(
                     let contacts = neighbours[index]
                         .iter()
                         .map(|&other| outlines[index].bounds.intersection(outlines[other].bounds));
-                    let finer = if subdomain.element == Some(Order::First) { 1 << dim } else { 1 };
-                    default_resolution(subdomain, figure, budget * f64::from(finer), smallest_contact(contacts, dim))
+                    let finer = if subdomain.element.is_some_and(|element| element.order() == Order::First) {
+                        1 << dim
+                    } else {
+                        1
+                    };
+                    default_resolution(
+                        subdomain,
+                        figure,
+                        budget * f64::from(finer) / if dim == 3 && subdomain.elasticity.is_some() { 2.0 } else { 1.0 },
+                        smallest_contact(contacts, dim),
+                    )
                 }))
             }
         };
-        let unknowns = |element: Order, refinements: u32| {
+        let nodes = |element: Order, refinements: u32| {
             let intervals = element as usize as f64 * f64::from(refinements).exp2();
-            estimate_unknowns(subdomain, &outlines[index], resolution, dim, intervals)
+            estimate_nodes(subdomain, &outlines[index], resolution, dim, intervals)
         };
         // Second order is far more accurate for its cost, unless the user's mesh is fine already.
         let is_curved = matches!(outlines[index].stored, Some((Order::Second, _)));
-        let is_affordable = unknowns(Order::Second, 0) <= if dim == 2 { 500_000.0 } else { 150_000.0 };
-        let element =
-            subdomain.element.unwrap_or(if is_curved || is_affordable { Order::Second } else { Order::First });
-        Advice { element, resolution, unknowns: unknowns(element, refinements) }
+        let is_affordable = nodes(Order::Second, 0) * unknowns_a_node(subdomain, dim) as f64
+            <= if dim == 2 { 500_000.0 } else { 150_000.0 };
+        let element = subdomain.element.unwrap_or(Element::Lagrange(if is_curved || is_affordable {
+            Order::Second
+        } else {
+            Order::First
+        }));
+        Advice { element, resolution, nodes: nodes(element.order(), refinements) }
     };
     model.subdomains.iter().enumerate().map(advise_one).collect()
 }
@@ -100,7 +116,7 @@ fn grid_size(extent: Point, dim: usize, cells: f64) -> f64 {
 }
 
 /// `intervals` is the number of steps from node to node along one edge of the unrefined mesh.
-fn estimate_unknowns(
+fn estimate_nodes(
     subdomain: &Subdomain,
     outline: &Outline,
     resolution: Option<Resolution>,

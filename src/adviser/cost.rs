@@ -7,8 +7,11 @@ use crate::fault::{Fault, Result};
 use crate::mesh::point::significant;
 use crate::model::{Model, Subdomain};
 
-/// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each unknown about 24 times.
-const MAX_UNKNOWNS_IN_SUBDOMAIN: f64 = 1.5e8;
+/// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each node about 24 times.
+const MAX_NODES_IN_SUBDOMAIN: f64 = 1.5e8;
+
+/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
+const PIECE_UNKNOWNS: f64 = 2000.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Machine {
@@ -18,10 +21,13 @@ pub struct Machine {
     pub rank_memory: f64,
 }
 
-/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
-pub fn piece_count(subdomain: &Subdomain, dim: usize, unknowns: f64) -> usize {
-    let target = if dim == 2 { 2000.0 } else { 2000.0 };
-    subdomain.split.as_ref().map_or((unknowns / target).round().max(1.0) as usize, |split| split.value)
+pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
+    usize::from(subdomain.heat.is_some()) + if subdomain.elasticity.is_some() { dim } else { 0 }
+}
+
+pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64) -> usize {
+    let unknowns = nodes * if subdomain.elasticity.is_some() { dim as f64 } else { 1.0 };
+    subdomain.split.as_ref().map_or((unknowns / PIECE_UNKNOWNS).round().max(1.0) as usize, |split| split.value)
 }
 
 /// A piece's matrices are dense in its ghosts, so one that faces a much finer mesh is cut further.
@@ -40,20 +46,21 @@ fn mesh_bytes(dim: usize) -> f64 {
     if dim == 2 { 120.0 } else { 220.0 }
 }
 
-fn subdomain_bytes(subdomain: &Subdomain, dim: usize, unknowns: f64) -> f64 {
-    let pieces = (piece_count(subdomain, dim, unknowns) as f64).min(unknowns);
-    let each = unknowns / pieces;
+fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
+    let pieces = (piece_count(subdomain, dim, nodes) as f64).min(nodes);
+    let each = nodes / pieces;
     let shared = 2.0 * dim as f64 * each.powf(1.0 - 1.0 / dim as f64) * (1.0 - 1.0 / pieces);
-    pieces * piece_bytes(dim, each, shared)
+    let of_field = |components: f64| piece_bytes(dim, each * components, shared * components);
+    let heat = subdomain.heat.as_ref().map_or(0.0, |heat| of_field(1.0) * heat.substeps.min(2) as f64);
+    pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim as f64)))
 }
 
 /// Refuses a model that cannot fit, before any of it is made.
 pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], machine: Machine) -> Result<()> {
     let parts = || model.subdomains.iter().zip(advice);
-    let needed: f64 = parts().map(|(subdomain, advice)| subdomain_bytes(subdomain, dim, advice.unknowns)).sum();
-    let (largest, advice) =
-        parts().max_by(|a, b| a.1.unknowns.total_cmp(&b.1.unknowns)).expect("a model has subdomains");
-    let to_mesh = advice.unknowns * mesh_bytes(dim);
+    let needed: f64 = parts().map(|(subdomain, advice)| subdomain_bytes(subdomain, dim, advice.nodes)).sum();
+    let (largest, advice) = parts().max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
+    let to_mesh = advice.nodes * mesh_bytes(dim);
     let (cause, fix) = if needed.is_nan() || needed > machine.total_memory {
         (
             format!(
@@ -63,13 +70,13 @@ pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], machine: Machi
             ),
             "run on more nodes",
         )
-    } else if to_mesh > machine.rank_memory || advice.unknowns > MAX_UNKNOWNS_IN_SUBDOMAIN {
+    } else if to_mesh > machine.rank_memory || advice.nodes > MAX_NODES_IN_SUBDOMAIN {
         ("its mesh is too large for the memory of one rank".to_owned(), "divide it into several subdomains")
     } else {
         return Ok(());
     };
     let place = largest.resolution.as_ref().map_or(&largest.place, |resolution| &resolution.place);
-    let (name, unknowns) = (&largest.name, significant(advice.unknowns, 2));
+    let (name, unknowns) = (&largest.name, significant(advice.nodes * unknowns_a_node(largest, dim) as f64, 2));
     Err(Fault::input(
         place,
         format!(

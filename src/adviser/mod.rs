@@ -5,5 +5,5 @@ mod cost;
 mod placement;
 
 pub use choices::{Advice, Outline, advise};
-pub use cost::{Machine, check_memory, ghost_limit, gibibytes, piece_bytes, piece_count};
+pub use cost::{Machine, check_memory, ghost_limit, gibibytes, piece_bytes, piece_count, unknowns_a_node};
 pub use placement::{Share, shares};

@@ -4,6 +4,7 @@
 //! with their twins across them, cuts the mesh, and hands the pieces to their ranks.
 
 pub mod executive;
+pub mod host;
 pub mod relaxer;
 pub mod solver;
 

@@ -14,6 +14,10 @@ use crate::protocol::Topic;
 pub struct Agreed(Fault);
 
 impl Agreed {
+    pub fn fault(&self) -> &Fault {
+        &self.0
+    }
+
     pub fn into_fault(self) -> Fault {
         self.0
     }

@@ -40,8 +40,14 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, output }: Arguments) -> 
 
 fn readable(summary: &Summary, output: &std::path::Path) -> String {
     let Summary { iterations, unknowns, ranks, .. } = summary;
-    let counts =
-        format!("{iterations} iteration(s): {unknowns} unknowns on {ranks} rank(s), {:.2} s", summary.seconds.total);
+    let steps = summary
+        .steps
+        .zip(summary.time)
+        .map_or_else(String::new, |(steps, time)| format!("{steps} step(s) to t = {}, ", rounded(time)));
+    let counts = format!(
+        "{steps}{iterations} iteration(s): {unknowns} unknowns on {ranks} rank(s), {:.2} s",
+        summary.seconds.total
+    );
     let headline = match summary.status {
         Status::Converged => format!("Converged in {counts}. The result is in {}", output.display()),
         Status::Failed => format!("FAILED after {counts}"),
@@ -53,14 +59,15 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
 
     let probes = summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, summary.locations.get(name))]);
     let subdomains = summary.subdomains.iter().map(|(name, range)| {
-        [name.clone(), rounded(range.min), rounded(range.max), range.unknowns.to_string(), text::ranks(&range.ranks)]
+        let [min, max] =
+            [range.min, range.max].map(|value| if value.is_nan() { "-".to_owned() } else { rounded(value) });
+        [name.clone(), min, max, range.unknowns.to_string(), text::ranks(&range.ranks)]
     });
     let boundaries =
         summary.boundaries.iter().map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]);
-    let interfaces = summary
-        .interfaces
-        .values()
-        .map(|across| [format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]);
+    let interfaces = summary.interfaces.iter().map(|(name, across)| {
+        [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
+    });
     let error = summary.error.map(|error| {
         format!(
             "Error against `exact`: {} in L2 (relative), {} at the nodes",
@@ -72,7 +79,7 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
         text::table(["probe", "value"], probes),
         text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
         text::table(["boundary", "flow out", "measure"], boundaries),
-        text::table(["interface", "flow", "measure"], interfaces),
+        text::table(["interface", "direction", "flow", "measure"], interfaces),
         Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
         error,
     ]);

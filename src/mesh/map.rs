@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::{self, Bounds, Point};
 use super::quadrature::{self, Station};
-use super::{Basis, MAX_NODES, Mesh, Order, Shape};
+use super::{Basis, MAX_NODES, Mesh, Order, Shape, Space};
 
 /// The derivative of a map at one point.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -68,8 +68,12 @@ impl Mesh {
         Map::new(side.shape, self.order, side.nodes(self.order).iter().map(|&local| self.point(nodes[local])))
     }
 
-    pub fn measure(&self) -> f64 {
-        (0..self.cell_count()).map(|cell| self.cell_map(cell).measure()).sum()
+    pub fn measure(&self, space: Space) -> f64 {
+        let measure = |map: CellMap| -> f64 {
+            let stations = quadrature::rule(map.shape, if map.is_affine() { 1 } else { 3 * map.order as usize });
+            stations.iter().map(|at| space.weight(&map, at, &map.frame(at))).sum()
+        };
+        (0..self.cell_count()).map(|cell| measure(self.cell_map(cell))).sum()
     }
 }
 

@@ -14,6 +14,7 @@ mod item;
 mod keys;
 mod law;
 mod layers;
+mod linearity;
 mod numeral;
 mod overrides;
 mod parameters;

@@ -7,7 +7,7 @@ use std::path::Path;
 use itertools::{Either, chain};
 
 use super::types::*;
-use crate::expr::Expr;
+use crate::expr::{Expr, Values, Variable};
 use crate::fault::{Fault, Place};
 use crate::mesh::{Order, Point, point};
 
@@ -24,6 +24,63 @@ impl Model {
         match id {
             InterfaceId::Found(a, b) => format!("{}|{}", self.subdomains[a].name, self.subdomains[b].name),
             InterfaceId::Declared(index) => self.interfaces[index].name.clone(),
+        }
+    }
+
+    /// What its flow leaves and what it enters.
+    pub fn interface_sides(&self, id: InterfaceId) -> [String; 2] {
+        match id {
+            InterfaceId::Found(a, b) => [a, b].map(|side| self.subdomains[side].name.clone()),
+            InterfaceId::Declared(index) => self.interfaces[index].sides.clone(),
+        }
+    }
+
+    /// Their names in quotes, for a message.
+    pub fn list_subdomains(&self, subdomains: &[usize]) -> String {
+        const SHOWN: usize = 8;
+        let names: Vec<_> =
+            subdomains.iter().take(SHOWN).map(|&index| format!("\"{}\"", self.subdomains[index].name)).collect();
+        let more =
+            if subdomains.len() > SHOWN { format!(" and {} more", subdomains.len() - SHOWN) } else { String::new() };
+        names.join(", ") + &more
+    }
+
+    /// The widest `gap` that is declared between two subdomains.
+    pub fn bridged_gap(&self, a: usize, b: usize) -> f64 {
+        self.interfaces_between(a, b).map(|(_, interface)| interface.gap).fold(0.0, f64::max)
+    }
+
+    /// Whether a subdomain on this interface is the one that its flow leaves.
+    pub fn is_first_side(&self, id: InterfaceId, subdomain: usize) -> bool {
+        match id {
+            InterfaceId::Found(first, _) => subdomain == first,
+            InterfaceId::Declared(index) => self.interfaces[index].between[0].binary_search(&subdomain).is_ok(),
+        }
+    }
+
+    /// All subdomains that ask for steps of their own take this many.
+    pub fn substeps(&self) -> usize {
+        self.subdomains.iter().flat_map(|it| &it.heat).map(|heat| heat.substeps).max().unwrap_or(1)
+    }
+
+    /// A value of `u` at which the model's laws are likely to make sense: the mean of those that its boundaries give,
+    /// or else of its initial ones. `at` is any point of the model.
+    pub fn typical_value(&self, at: Point) -> f64 {
+        let values = Values::at(at).with(Variable::T, self.time.as_ref().map_or(0.0, |time| time.start));
+        let given = self.boundaries.iter().flat_map(|it| &it.law).flat_map(|law| match law {
+            Law::Value(value) => vec![value],
+            Law::Flux(law) => chain!(&law.convection, &law.radiation).map(|[_, ambient]| ambient).collect(),
+        });
+        let mean = |exprs: Vec<&Placed<Expr>>| {
+            let finite: Vec<f64> =
+                exprs.iter().map(|expr| expr.value.eval(&values)).filter(|value| value.is_finite()).collect();
+            (!finite.is_empty()).then(|| finite.iter().sum::<f64>() / finite.len() as f64)
+        };
+        let initial = || mean(self.subdomains.iter().flat_map(|it| &it.heat).flat_map(|heat| &heat.initial).collect());
+        match (mean(given.collect()).or_else(initial), self.absolute_zero) {
+            // Radiation has no slope at absolute zero, so any other start is better.
+            (typical, Some(zero)) if typical.is_none_or(|typical| typical <= zero) => zero + 300.0,
+            (typical, _) => typical.unwrap_or(0.0),
         }
     }
 
@@ -125,6 +182,10 @@ impl Element {
 }
 
 impl Subdomain {
+    pub fn has_substeps(&self) -> bool {
+        self.heat.as_ref().is_some_and(|heat| heat.substeps > 1)
+    }
+
     pub fn mesh_file(&self) -> Option<&Path> {
         match &self.geometry.value {
             Geometry::File { path, .. } => Some(path),

@@ -28,7 +28,7 @@ pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
         owner.as_table()?;
         return reader.reject(owner, "needs both `end` and `step`; give the last time and the length of a step");
     };
-    let time = Time { place: owner.place(), start: start?, end: end?, step: step?, scheme, write_every };
+    let time = Time { start: start?, end: end?, step: step?, scheme, write_every };
     if time.end <= time.start {
         let (start, end) = (rounded(time.start), rounded(time.end));
         return reader.reject(&table["end"], format!("must be after the start at {start}, but is {end}"));

@@ -231,7 +231,6 @@ pub enum InterfaceId {
 
 #[derive(Clone, Debug)]
 pub struct Time {
-    pub place: Place,
     pub start: f64,
     /// After `start`.
     pub end: f64,

@@ -1,10 +1,14 @@
 //! What agents say to each other.
 
 mod iteration;
+mod moment;
 mod piece;
 
 pub use iteration::{Ending, Evidence, Progress, Verdict};
-pub use piece::{Coupling, Label, Piece, PieceId, Role, Slice, Surface, Tag, Unknown};
+pub use moment::Moment;
+pub use piece::{
+    Conditions, Coupling, Field, Hold, Label, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie, Unknown,
+};
 
 /// What a message is about, in the order in which a run comes to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +34,12 @@ pub enum Topic {
     Values,
     Coarse,
     Progress,
+    /// The size of a residual or a step of Newton's method.
+    Newton,
+    /// The rigid motions that nothing holds, and the loads on them.
+    Freedom,
+    /// The fluxes that parts with a shorter time step return.
+    Substeps,
     /// The flows through nodes on matching interfaces and held boundaries.
     Flows,
     /// Probes, flows and errors.

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::contact::Region;
-use crate::mesh::{FacetMap, Mesh, Order};
+use crate::mesh::{FacetMap, Mesh, Order, Point};
+use crate::model::{Boundary, Element, InterfaceId, Subdomain};
 
 /// A node's name throughout the model: its number in its subdomain's whole mesh. Nodes that matching interfaces join
 /// all take the least of their names.
@@ -21,13 +22,43 @@ pub struct Unknown {
     pub component: u8,
 }
 
+/// What is solved for. Each field has its own boundaries, and its own ties across the interfaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Field {
+    Heat,
+    Displacement,
+}
+
+impl Field {
+    pub const ALL: [Self; 2] = [Self::Heat, Self::Displacement];
+
+    /// The field whose surfaces give a boundary's extent on a subdomain.
+    pub fn measuring(boundary: &Boundary, subdomain: &Subdomain) -> Self {
+        if boundary.law.is_some() && subdomain.heat.is_some() { Self::Heat } else { Self::Displacement }
+    }
+
+    pub fn is_in(self, subdomain: &Subdomain) -> bool {
+        if self == Self::Heat { subdomain.heat.is_some() } else { subdomain.elasticity.is_some() }
+    }
+}
+
+/// One component of a node is held at the value that a boundary gives, or without one, on the axis, at zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Hold {
+    pub component: u8,
+    pub boundary: Option<u32>,
+}
+
 /// What is known of a node that another piece may hold too, or whose value is given.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tag {
     pub label: Label,
-    pub value: Option<f64>,
-    /// Whether a flow passes through the node itself: it is held at a value, or joined to another subdomain's.
-    pub carries_flow: bool,
+    /// The same bits for all who hold the node.
+    pub at: Point,
+    /// In rising order. A component that several boundaries hold takes their mean.
+    pub holds: Vec<Hold>,
+    /// Whether it is one with another subdomain's node.
+    pub is_joined: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,30 +78,71 @@ pub struct Surface {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Role {
-    /// Under the model's boundary of this index.
-    Boundary(usize),
-    /// Shares its nodes with a facet of this subdomain.
-    Joined(usize),
-    /// Lends its unknowns to this subdomain, which assembles the coupling.
-    Lent(usize),
+    /// Under the model's boundary of this index, which holds these components, and whose fluxes or loads may apply.
+    Boundary {
+        index: usize,
+        holds: [bool; 3],
+        is_loaded: bool,
+    },
+    Interface {
+        id: InterfaceId,
+        neighbour: usize,
+        tie: Tie,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Tie {
+    /// The two sides share their nodes.
+    Joined,
+    /// The other side assembles the coupling, or there is none.
+    Passive,
     Coupled(Box<Coupling>),
 }
 
-impl Role {
-    /// The subdomain on the other side.
-    pub fn neighbour(&self) -> Option<usize> {
-        match self {
-            Self::Boundary(_) => None,
-            Self::Joined(neighbour) | Self::Lent(neighbour) => Some(*neighbour),
-            Self::Coupled(coupling) => Some(coupling.neighbour),
+impl Surface {
+    pub fn coupling(&self) -> Option<&Coupling> {
+        match &self.role {
+            Role::Interface { tie: Tie::Coupled(coupling), .. } => Some(coupling),
+            _ => None,
         }
     }
+
+    /// Whether its condition is met by holding or sharing nodes, rather than by a term in the equations.
+    pub fn is_strong(&self) -> bool {
+        match &self.role {
+            Role::Boundary { holds, .. } => holds.contains(&true) && matches!(self.region, Region::Whole),
+            Role::Interface { tie, .. } => matches!(tie, Tie::Joined),
+        }
+    }
+
+    /// Whether it has a term of Nitsche's.
+    pub fn is_penalised(&self) -> bool {
+        let is_held = matches!(self.role, Role::Boundary { holds, .. } if holds.contains(&true));
+        self.coupling().is_some() || (is_held && !self.is_strong())
+    }
+}
+
+/// One component of the displacement is held at a point of a cell.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pin {
+    pub cell: u32,
+    pub xi: Point,
+    pub hold: Hold,
+}
+
+/// The conditions on one field of a piece.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Conditions {
+    /// In the order of their cells and sides.
+    pub surfaces: Vec<Surface>,
+    pub tags: Vec<(u32, Tag)>,
+    pub pins: Vec<Pin>,
 }
 
 /// The facet across a non-matching interface, whose nodes this side holds as ghosts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coupling {
-    pub neighbour: usize,
     pub map: FacetMap,
     pub element: Order,
     pub tags: Vec<Tag>,
@@ -101,13 +173,12 @@ impl std::ops::Add for Slice {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {
     pub id: PieceId,
-    pub element: Order,
+    pub element: Element,
     pub mesh: Mesh,
-    /// In the order of their cells and sides.
-    pub surfaces: Vec<Surface>,
-    pub tags: Vec<(u32, Tag)>,
-    /// What `total_source` comes to for each unit of area or volume.
-    pub spread_source: f64,
+    /// By field.
+    pub conditions: [Conditions; 2],
+    /// That of the whole subdomain, if it has a `total_source`.
+    pub measure: f64,
     /// The whole subdomain's distance of touching, so that no result depends on the cuts.
     pub tolerance: f64,
     /// Where the piece starts in its subdomain's part of the result.

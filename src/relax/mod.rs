@@ -1,5 +1,6 @@
 //! The iteration that makes the pieces agree on the unknowns that they share.
 
+mod anderson;
 mod balancing;
 mod basis;
 mod coarse;
@@ -16,9 +17,10 @@ mod sharing;
 #[cfg(test)]
 mod tests;
 
+pub use anderson::Anderson;
 pub use balancing::Balancing;
 pub use halo::Halo;
-pub use krylov::{Relaxed, iterate};
+pub use krylov::iterate;
 pub use motion::Motion;
 pub use recycler::Recycler;
 

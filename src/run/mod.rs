@@ -1,31 +1,32 @@
 //! Puts a model, the agents, a bus and a store together. Every rank runs the same task; the root gets the outcome.
 
 mod census;
+mod course;
 mod overview;
-mod stopwatch;
+mod probes;
 mod summary;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use itertools::Itertools;
 
 pub use census::Census;
+use course::Course;
 pub use overview::Overview;
-use stopwatch::{Phase, Stopwatch};
 pub use summary::{ProbeValue, Status, Summary};
 
-use crate::agent::executive::{Monitor, Network, Plan, check_readiness};
-use crate::agent::solver::{Host, Solved, build_pieces, read_mesh_files};
+pub use crate::agent::executive::PROGRESS;
+use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, check_readiness};
+use crate::agent::host::Host;
+use crate::agent::solver::{build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Place, Result};
 use crate::model::Model;
-use crate::protocol::Topic;
-use crate::store::{Target, Writer};
-
-/// The log target of lines that a terminal may overwrite with the next.
-pub const PROGRESS: &str = "progress";
+use crate::protocol::{Moment, Piece, Topic};
+use crate::store::Target;
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -36,66 +37,91 @@ pub struct Job {
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
-    let mut run = Run::new(bus, census, job);
-    let model = run.read_model().await.map_err(Agreed::into_fault)?;
-    let outcome = run.solve(&model, output).await.map_err(Agreed::into_fault);
-    match outcome {
+    let started = Instant::now();
+    let (model, schedule) = read_model(bus, job).await?;
+    let pieces = std::cell::OnceCell::new();
+    let mut run =
+        Run { bus, census, job, supervisor: Supervisor::new(&model, started), schedule, network: None, summary: None };
+    let outcome = async {
+        let target = bus.agree(bus.is_root().then(|| claim_output(&model, output)).transpose()).await?;
+        let host = run.prepare(&pieces).await?;
+        Course::new(&mut run, host, target).follow().await
+    };
+    match outcome.await.map_err(Agreed::into_fault) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
-        Err(fault) => Ok(Some(run.take_summary(&model).failed(fault.to_string()))),
-        Ok(()) => Ok(bus.is_root().then(|| run.take_summary(&model))),
+        Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
+        Ok(()) => Ok(bus.is_root().then(|| run.take_summary())),
     }
 }
 
 /// Does all that a run does before it factors. The root gets the overview.
 pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<Overview>> {
-    let mut run = Run::new(bus, census, job);
-    let model = run.read_model().await.map_err(Agreed::into_fault)?;
-    run.prepare(&model).await.map_err(Agreed::into_fault)?;
-    Ok(run.network.map(|network| Overview::new(&model, &network, bus.ranks())))
+    let (model, schedule) = read_model(bus, job).await?;
+    let pieces = std::cell::OnceCell::new();
+    let mut run = Run {
+        bus,
+        census,
+        job,
+        supervisor: Supervisor::new(&model, Instant::now()),
+        schedule,
+        network: None,
+        summary: None,
+    };
+    run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
+    let steps = run.schedule.map(|schedule| schedule.step_count);
+    Ok(run.network.map(|network| Overview::new(&model, &network, bus.ranks(), steps)))
 }
 
-struct Run<'r> {
-    bus: &'r Bus<'r>,
-    census: &'r Census,
-    job: &'r Job,
-    stopwatch: Stopwatch,
+async fn read_model(bus: &Bus<'_>, job: &Job) -> Result<(Model, Option<Schedule>)> {
+    let with_schedule =
+        |model: Model| Ok((model.time.as_ref().map(|time| Schedule::new(&model, time)).transpose()?, model));
+    let read = bus.agree(crate::model::read(&job.model, &job.overrides).and_then(with_schedule)).await;
+    read.map(|(schedule, model)| (model, schedule)).map_err(Agreed::into_fault)
+}
+
+struct Run<'m> {
+    bus: &'m Bus<'m>,
+    census: &'m Census,
+    job: &'m Job,
+    supervisor: Supervisor<'m>,
+    schedule: Option<Schedule>,
     /// On the root, once they are known.
     network: Option<Network>,
     summary: Option<Summary>,
 }
 
-impl<'r> Run<'r> {
-    fn new(bus: &'r Bus<'r>, census: &'r Census, job: &'r Job) -> Self {
-        Self { bus, census, job, stopwatch: Stopwatch::start(), network: None, summary: None }
-    }
-
-    async fn read_model(&self) -> Result<Model, Agreed> {
-        self.bus.agree(crate::model::read(&self.job.model, &self.job.overrides)).await
-    }
-
-    async fn prepare<'m>(&mut self, model: &'m Model) -> Result<Host<'m>, Agreed> {
-        let (bus, machine, refinements) = (self.bus, self.census.machine, self.job.refinements);
+impl<'m> Run<'m> {
+    /// The host borrows its pieces from `keep`.
+    async fn prepare(&mut self, keep: &'m std::cell::OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
+        let (bus, model, machine, refinements) =
+            (self.bus, self.supervisor.model, self.census.machine, self.job.refinements);
         let (stored, surveys) = bus.agree(read_mesh_files(model, bus.rank(), bus.ranks())).await?;
-        let (mut dim, mut warnings) = (0, model.warnings.clone());
+        let mut warnings = model.warnings.clone();
         let plan = |surveys: Vec<_>| {
             let plan = Plan::new(model, &surveys, machine, refinements)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
-            dim = plan.dim;
             warnings.extend(plan.warnings);
-            Ok(plan.briefs)
+            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, plan.typical_value, briefs)).collect())
         };
-        let briefs = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
+        let (dim, typical_value, briefs) = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
+        (self.supervisor.dim, self.supervisor.typical_value) = (dim, typical_value);
         let (pieces, reports) = build_pieces(bus, model, briefs, stored, refinements).await?;
         self.network =
             bus.review(Topic::Network, reports, |reports| Network::new(model, dim, reports, warnings)).await?;
-        self.stopwatch.enter(Phase::Assembly);
+        self.supervisor.enter(Phase::Assembly);
 
         if let Some(network) = &self.network {
             let pieces: usize = network.subdomains.iter().map(|report| report.pieces).sum();
             let (unknowns, interfaces) = (network.unknowns(), network.interfaces.len());
             log::info!(target: PROGRESS, "assembling {unknowns} unknowns in {pieces} piece(s), with {interfaces} interface(s)");
+            self.supervisor.interfaces = network
+                .interfaces
+                .iter()
+                .flat_map(|(&id, found)| found.pairs.iter().map(move |&pair| (pair, id)))
+                .collect();
         }
-        let host = Host::new(bus, model, pieces).await?;
+        let start = self.schedule.as_ref().map_or_else(Moment::default, Schedule::start);
+        let host = Host::new(bus, &mut self.supervisor, keep.get_or_init(|| pieces), start).await?;
         let check = |ranks: Vec<_>| {
             let network = self.network.as_mut().expect("the root knows the network");
             // A gap or a crack is the likeliest reason why a part floats, and no summary will show it.
@@ -108,63 +134,12 @@ impl<'r> Run<'r> {
         Ok(host)
     }
 
-    async fn solve(&mut self, model: &Model, output: &Path) -> Result<(), Agreed> {
-        let bus = self.bus;
-        let target = bus.agree(bus.is_root().then(|| claim_output(model, output)).transpose()).await?;
-        let host = self.prepare(model).await?;
-        self.stopwatch.enter(Phase::Setup);
-        self.announce("factoring");
-
-        let mut monitor = Monitor::new(model.solve, model.subdomains.len());
-        let judge = |reports: Vec<_>| {
-            let (rounds, verdict) = (monitor.history.overall.len(), monitor.judge(&reports));
-            if monitor.history.overall.len() > rounds.max(1) {
-                log::info!(target: PROGRESS, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
-            }
-            verdict
-        };
-        let solved = host.solve(bus, || self.stopwatch.enter(Phase::Solve), judge).await?;
-        let measurements = solved.measure(bus, model).await?;
-        self.summary = self.network.as_ref().zip(measurements).map(|(network, measurements)| {
-            Summary::new(model, network, bus.ranks()).measured(model, network, &monitor, &solved, measurements)
-        });
-
-        self.stopwatch.enter(Phase::Write);
-        self.announce(&format!("writing {}", output.display()));
-        self.write(model, &solved, &monitor, target).await
-    }
-
-    async fn write(
-        &mut self,
-        model: &Model,
-        solved: &Solved<'_>,
-        monitor: &Monitor,
-        target: Option<Target>,
-    ) -> Result<(), Agreed> {
-        let sizes = self.network.iter().flat_map(|network| &network.subdomains).map(|report| report.size).collect_vec();
-        let mut writer = target.map(|target| Writer::new(target, &sizes));
-        solved.stream(self.bus, |block| writer.as_mut().expect("the root has a writer").write(block)).await;
-        let written = match (writer, &mut self.summary, &self.network) {
-            (Some(writer), Some(summary), Some(network)) => {
-                summary.seconds = self.stopwatch.read();
-                writer.finish(&summary.record(model, network, &monitor.history, self.job.refinements))
-            }
-            _ => Ok(()),
-        };
-        self.bus.agree(written).await
-    }
-
-    fn announce(&self, step: &str) {
-        if self.bus.is_root() {
-            log::info!(target: PROGRESS, "{step}");
-        }
-    }
-
     /// As much as is known.
-    fn take_summary(&mut self, model: &Model) -> Summary {
-        let unsolved = || self.network.as_ref().map(|network| Summary::new(model, network, self.bus.ranks()));
-        let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, self.bus.ranks()));
-        Summary { seconds: self.stopwatch.read(), ..summary }
+    fn take_summary(&mut self) -> Summary {
+        let (model, ranks) = (self.supervisor.model, self.bus.ranks());
+        let unsolved = || self.network.as_ref().map(|network| Summary::new(model, network, ranks));
+        let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, ranks));
+        Summary { seconds: self.supervisor.seconds().into(), ..summary }
     }
 }
 

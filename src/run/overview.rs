@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use crate::agent::executive::Network;
 use crate::agent::solver::Report;
-use crate::mesh::Order;
 use crate::mesh::figure::Resolution;
 use crate::model::{Model, Subdomain};
 
@@ -17,6 +16,8 @@ pub struct Overview {
     pub dimension: usize,
     pub unknowns: usize,
     pub ranks: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
     pub subdomains: IndexMap<String, Choices>,
     pub interfaces: IndexMap<String, Interface>,
     pub boundaries: IndexMap<String, Boundary>,
@@ -52,17 +53,17 @@ pub struct Boundary {
 }
 
 impl Overview {
-    pub(super) fn new(model: &Model, network: &Network, ranks: usize) -> Self {
-        let name = |subdomain: usize| model.subdomains[subdomain].name.clone();
-        let interfaces = network.interfaces.iter().map(|(&(a, b), found)| {
+    pub(super) fn new(model: &Model, network: &Network, ranks: usize, steps: Option<usize>) -> Self {
+        let interfaces = network.interfaces.iter().map(|(&id, found)| {
+            let [from, to] = model.interface_sides(id);
             let interface = Interface {
-                from: name(a),
-                to: name(b),
+                from,
+                to,
                 measure: found.measure,
                 matching: found.is_matching,
                 relaxation: crate::relax::NAME,
             };
-            (model.interface_name(a, b), interface)
+            (model.interface_name(id), interface)
         });
         let subdomains = model.subdomains.iter().zip(&network.subdomains);
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
@@ -72,6 +73,7 @@ impl Overview {
             dimension: network.dim,
             unknowns: network.unknowns(),
             ranks,
+            steps,
             subdomains: subdomains
                 .map(|(subdomain, report)| (subdomain.name.clone(), Choices::new(subdomain, report, network.dim)))
                 .collect(),
@@ -96,7 +98,7 @@ impl Choices {
             ("split", subdomain.split.is_none()),
         ];
         Self {
-            element: if report.element == Order::First { "p1" } else { "p2" },
+            element: report.element.name(),
             size,
             cells,
             split: report.pieces,

@@ -5,12 +5,12 @@ use itertools::Itertools;
 use ndarray::Array2;
 use serde::Serialize;
 
-use super::stopwatch::Seconds;
-use crate::agent::executive::{History, Monitor, Network};
-use crate::agent::solver::{Measurements, Solved};
+use super::probes::ProbeLog;
+use crate::agent::executive::{Network, Supervisor};
+use crate::agent::host::{Host, Measurements};
 use crate::mesh::point::significant;
-use crate::model::{Model, Probe, ProbeKind, Reduction};
-use crate::solver::fem::{Account, Reading};
+use crate::model::Model;
+use crate::solver::field::Account;
 use crate::store::Record;
 
 /// Numbers that a failed run did not come to are NaN, which JSON shows as null.
@@ -22,6 +22,19 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub iterations: usize,
+    /// In a nonlinear model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newton_steps: Option<usize>,
+    /// The relative change in each step of the last nonlinear solve.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub newton_changes: Vec<f64>,
+    /// Of pieces.
+    pub factorisations: usize,
+    /// In a transient model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<f64>,
     pub unknowns: usize,
     pub ranks: usize,
     pub probes: IndexMap<String, ProbeValue>,
@@ -52,6 +65,7 @@ pub enum ProbeValue {
     Line(Vec<f64>),
 }
 
+#[cfg(test)]
 impl ProbeValue {
     pub fn values(&self) -> &[f64] {
         match self {
@@ -91,6 +105,22 @@ pub struct Error {
     pub max: f64,
 }
 
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Seconds {
+    pub mesh: f64,
+    pub assembly: f64,
+    pub setup: f64,
+    pub solve: f64,
+    pub write: f64,
+    pub total: f64,
+}
+
+impl From<[f64; 5]> for Seconds {
+    fn from(phases @ [mesh, assembly, setup, solve, write]: [f64; 5]) -> Self {
+        Self { mesh, assembly, setup, solve, write, total: phases.iter().sum() }
+    }
+}
+
 impl Summary {
     pub(super) fn empty(model: &Model, ranks: usize) -> Self {
         Self {
@@ -106,15 +136,11 @@ impl Summary {
     pub(super) fn new(model: &Model, network: &Network, ranks: usize) -> Self {
         let (name, flow) = (|subdomain: usize| model.subdomains[subdomain].name.clone(), f64::NAN);
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
-        let interfaces = network.interfaces.iter().map(|(&(a, b), interface)| {
-            let described = InterfaceFlow {
-                from: name(a),
-                to: name(b),
-                flow,
-                measure: interface.measure,
-                relaxation: crate::relax::NAME,
-            };
-            (model.interface_name(a, b), described)
+        let interfaces = network.interfaces.iter().map(|(&id, interface)| {
+            let [from, to] = model.interface_sides(id);
+            let described =
+                InterfaceFlow { from, to, flow, measure: interface.measure, relaxation: crate::relax::NAME };
+            (model.interface_name(id), described)
         });
         let subdomains = network.subdomains.iter().map(|report| {
             let (unknowns, ranks) = (report.unknowns, report.ranks.clone());
@@ -134,32 +160,54 @@ impl Summary {
 
     pub(super) fn measured(
         mut self,
-        model: &Model,
-        network: &Network,
-        monitor: &Monitor,
-        solved: &Solved,
+        supervisor: &Supervisor,
+        host: &Host,
+        probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let Measurements { ledger, mut readings, ranges, error } = measurements;
-        for (account, &flow) in &ledger.flows {
-            match *account {
-                Account::Boundary(boundary) => self.boundaries[boundary].flow = flow,
-                Account::Interface(a, b) => self.interfaces[&model.interface_name(a, b)].flow = flow,
+        let (model, Measurements { ledger, ranges, error, excursions }) = (supervisor.model, measurements);
+        if let Some(ledger) = ledger {
+            let flows = self
+                .boundaries
+                .values_mut()
+                .map(|out| &mut out.flow)
+                .chain(self.interfaces.values_mut().map(|across| &mut across.flow));
+            flows.for_each(|flow| *flow = 0.0);
+            for (account, &flow) in &ledger.flows {
+                match *account {
+                    Account::Boundary(boundary) => self.boundaries[boundary].flow = flow,
+                    Account::Interface(id) => self
+                        .interfaces
+                        .get_mut(&model.interface_name(id))
+                        .into_iter()
+                        .for_each(|across| across.flow = flow),
+                }
             }
+            self.balance = ledger.balance();
         }
-        for (subdomain, [min, max]) in ranges {
-            let range = &mut self.subdomains[subdomain];
-            (range.min, range.max, range.solves) = (min, max, solved.solves);
+        for (index, (subdomain, range)) in model.subdomains.iter().zip(self.subdomains.values_mut()).enumerate() {
+            [range.min, range.max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
+            range.solves = host.solves(subdomain);
         }
-        for (index, probe) in model.probes.iter().enumerate() {
-            self.add_probe(probe, readings.remove(&index).unwrap_or_default(), network.dim);
-        }
-        if model.subdomains.iter().all(|subdomain| subdomain.exact.is_some()) {
+        let mut heats = model.subdomains.iter().flat_map(|subdomain| &subdomain.heat).peekable();
+        if heats.peek().is_some() && heats.all(|heat| heat.exact.is_some()) {
             let scale = if error.squared_exact == 0.0 { 1.0 } else { error.squared_exact };
             self.error = Some(Error { l2: (error.squared_error / scale).sqrt(), max: error.largest });
         }
-        (self.iterations, self.balance) = (monitor.iterations(), ledger.balance());
-        if let Some(reason) = monitor.reason(model, solved.ending, |a, b| network.interfaces.contains_key(&(a, b))) {
+        self.warnings.extend(excursions.warnings().chain(probes.warnings()));
+        Self {
+            iterations: supervisor.iterations,
+            newton_steps: supervisor.is_nonlinear.then_some(supervisor.newton_steps),
+            newton_changes: supervisor.newton.clone(),
+            factorisations: supervisor.factorisations,
+            probes: probes.values(),
+            locations: probes.locations(supervisor.dim),
+            ..self
+        }
+    }
+
+    pub(super) fn concluded(mut self, model: &Model, failure: Option<String>) -> Self {
+        if let Some(reason) = failure {
             return self.failed(reason);
         }
         if self.balance > f64::max(1e-3, 1e3 * model.solve.tolerance) {
@@ -173,27 +221,11 @@ impl Summary {
     }
 
     pub(super) fn failed(self, reason: String) -> Self {
-        Self { status: Status::Failed, reason: Some(self.reason.iter().chain([&reason]).join("\n")), ..self }
-    }
-
-    fn add_probe(&mut self, probe: &Probe, reading: Reading, dim: usize) {
-        let is_undefined =
-            reading.samples.iter().map(|sample| sample.value).chain([reading.integral]).any(|value| !value.is_finite())
-                || reading.extreme.is_some_and(|extreme| !extreme.value.is_finite());
-        if is_undefined {
-            self.warnings.push(format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name));
+        Self {
+            status: Status::Failed,
+            reason: Some(self.reason.iter().flat_map(|known| known.lines()).chain(reason.lines()).unique().join("\n")),
+            ..self
         }
-        let value = match probe.kind {
-            ProbeKind::At(_) => ProbeValue::One(reading.sampled(1)[0]),
-            ProbeKind::Line { points, .. } => ProbeValue::Line(reading.sampled(points)),
-            ProbeKind::Reduce { how: Reduction::Integral, .. } => ProbeValue::One(reading.integral),
-            ProbeKind::Reduce { how: Reduction::Mean, .. } => ProbeValue::One(reading.integral / reading.measure),
-            ProbeKind::Reduce { how: Reduction::Min | Reduction::Max, .. } => {
-                self.locations.extend(reading.extreme.map(|extreme| (probe.name.clone(), extreme.at[..dim].to_vec())));
-                ProbeValue::One(reading.extreme.map_or(f64::NAN, |extreme| extreme.value))
-            }
-        };
-        self.probes.insert(probe.name.clone(), value);
     }
 
     pub fn to_json(&self) -> String {
@@ -202,21 +234,29 @@ impl Summary {
 
     pub(super) fn record<'r>(
         &self,
-        model: &'r Model,
         network: &Network,
-        history: &'r History,
+        supervisor: &'r Supervisor,
+        probes: &'r ProbeLog,
         refinements: u32,
     ) -> Record<'r> {
-        let pairs = network.interfaces.keys().map(|&(a, b)| [a as u32, b as u32]).collect_vec();
-        let error = |(round, pair): (usize, usize)| history.pairs[round].get(&pairs[pair]).copied().unwrap_or(0.0);
+        let (history, interfaces) = (&supervisor.history, network.interfaces.values().collect_vec());
+        let error = |(round, interface): (usize, usize)| {
+            let errors = interfaces[interface]
+                .pairs
+                .iter()
+                .filter_map(|&(a, b)| history.pairs[round].get(&[a as u32, b as u32]));
+            errors.copied().fold(0.0, f64::max)
+        };
         Record {
-            model,
+            model: supervisor.model,
             refinements,
             summary: self.to_json(),
             errors: &history.overall,
             interfaces: self.interfaces.keys().cloned().collect(),
-            interface_errors: Array2::from_shape_fn((history.pairs.len(), pairs.len()), error),
-            probes: self.probes.values().map(|probe| probe.values().to_vec()).collect(),
+            interface_errors: Array2::from_shape_fn((history.pairs.len(), interfaces.len()), error),
+            newton: &supervisor.newton,
+            times: &probes.times,
+            probes: probes.histories(),
         }
     }
 }

@@ -1,6 +1,15 @@
 //! Local solvers, and the little that a relaxer may know of one.
 
+pub mod conductivity;
+pub mod direct;
+mod dual;
+pub mod fd;
 pub mod fem;
+pub mod field;
+mod physics;
+mod scene;
+
+pub use scene::{Scene, Sign};
 
 use crate::fault::Fault;
 use crate::linalg::Dense;

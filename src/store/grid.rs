@@ -7,45 +7,52 @@ use hdf5::{Dataset, File, H5Type};
 use ndarray::{Array1, Array2};
 use serde::{Deserialize, Serialize};
 
+use super::steps::{Array, Steps};
 use crate::mesh::{Order, Shape};
 use crate::protocol::Slice;
 
-/// One piece's part of the grid, with positions and point numbers within its subdomain.
+/// One piece's part of the grid at one time, with positions within its subdomain.
 #[derive(Serialize, Deserialize)]
 pub struct Block {
     pub subdomain: usize,
     pub first: Slice,
+    /// The first time only.
+    pub mesh: Option<Cells>,
+    /// A table for each of the result's arrays.
+    pub arrays: Vec<Array2<f64>>,
+}
+
+/// With point numbers within the subdomain.
+#[derive(Serialize, Deserialize)]
+pub struct Cells {
     pub order: Order,
     pub shapes: Vec<Shape>,
     pub connectivity: Vec<u32>,
     pub points: Array2<f64>,
-    pub u: Array1<f64>,
-    pub flux: Array2<f64>,
 }
 
 pub struct Grid {
     /// Where each subdomain starts.
     starts: Vec<Slice>,
     points: Dataset,
-    u: Dataset,
-    flux: Dataset,
     types: Dataset,
     offsets: Dataset,
     subdomain: Dataset,
     connectivity: Dataset,
+    pub steps: Steps,
 }
 
 impl Grid {
-    pub fn create(file: &File, sizes: &[Slice]) -> hdf5::Result<Self> {
+    pub fn create(file: &File, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> hdf5::Result<Self> {
         let mut starts = vec![Slice::default()];
         sizes.iter().for_each(|&size| starts.push(starts[starts.len() - 1] + size));
         let total = starts[sizes.len()];
 
-        // ParaView 5.11 wants exactly this string type, and warns about any later version.
+        // ParaView 5.11 wants exactly this string type, and warns about the version that time steps need.
         let root = file.create_group("VTKHDF")?;
         let kind = FixedAscii::<16>::from_ascii("UnstructuredGrid").expect("it has 16 letters");
         root.new_attr::<FixedAscii<16>>().create("Type")?.write_scalar(&kind)?;
-        root.new_attr_builder().with_data(&[1_i64, 0]).create("Version")?;
+        root.new_attr_builder().with_data(&[if is_transient { 2_i64 } else { 1 }, 0]).create("Version")?;
         for (name, count) in [("Points", total.points), ("Cells", total.cells), ("ConnectivityIds", total.connectivity)]
         {
             root.new_dataset_builder().with_data(&[count as i64]).create(format!("NumberOf{name}").as_str())?;
@@ -53,25 +60,27 @@ impl Grid {
         let grid = Self {
             starts,
             points: root.new_dataset::<f64>().shape([total.points, 3]).create("Points")?,
-            u: root.new_dataset::<f64>().shape(total.points).create("PointData/u")?,
-            flux: root.new_dataset::<f64>().shape([total.points, 3]).create("PointData/flux")?,
             types: root.new_dataset::<u8>().shape(total.cells).create("Types")?,
             offsets: root.new_dataset::<i64>().shape(total.cells + 1).create("Offsets")?,
             subdomain: root.new_dataset::<i32>().shape(total.cells).create("CellData/subdomain")?,
             connectivity: root.new_dataset::<i64>().shape(total.connectivity).create("Connectivity")?,
+            steps: Steps::create(root, arrays, total.points, is_transient)?,
         };
         write_at(&grid.offsets, 0, [0_i64])?;
         Ok(grid)
     }
 
-    pub fn write(&self, block: Block) -> hdf5::Result<()> {
-        let start = self.starts[block.subdomain];
-        let first = start + block.first;
-        if !block.u.is_empty() {
-            let rows = first.points..first.points + block.u.len();
-            self.points.write_slice(&block.points, (rows.clone(), ..))?;
-            self.flux.write_slice(&block.flux, (rows.clone(), ..))?;
-            self.u.write_slice(&block.u, rows)?;
+    pub fn finish(self) -> hdf5::Result<()> {
+        self.steps.finish()
+    }
+
+    pub fn write(&self, Block { subdomain, first, mesh, arrays }: Block) -> hdf5::Result<()> {
+        let start = self.starts[subdomain];
+        let first = start + first;
+        self.steps.write(first.points, &arrays)?;
+        let Some(block) = mesh else { return Ok(()) };
+        if !block.points.is_empty() {
+            self.points.write_slice(&block.points, (first.points..first.points + block.points.nrows(), ..))?;
         }
         let ends = block.shapes.iter().scan(first.connectivity, |end, shape| {
             *end += shape.node_count(block.order);
@@ -79,7 +88,7 @@ impl Grid {
         });
         write_at(&self.offsets, first.cells + 1, ends)?;
         write_at(&self.types, first.cells, block.shapes.iter().map(|&shape| vtk_type(shape, block.order)))?;
-        write_at(&self.subdomain, first.cells, block.shapes.iter().map(|_| block.subdomain as i32))?;
+        write_at(&self.subdomain, first.cells, block.shapes.iter().map(|_| subdomain as i32))?;
         write_at(
             &self.connectivity,
             first.connectivity,

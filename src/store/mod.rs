@@ -2,13 +2,15 @@
 
 mod grid;
 mod record;
+mod steps;
 mod target;
 
 use hdf5::File;
 
-pub use grid::Block;
 use grid::Grid;
+pub use grid::{Block, Cells};
 pub use record::Record;
+pub use steps::Array;
 pub use target::Target;
 
 use crate::fault::Result;
@@ -22,24 +24,38 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// `sizes` has the size of each subdomain's mesh. A failure shows in `finish`, so that the ranks which send blocks
+    /// `sizes` has the size of each subdomain's mesh. A failure shows in `check`, so that the ranks which send blocks
     /// need not hear of it before then.
-    pub fn new(target: Target, sizes: &[Slice]) -> Self {
-        let open = File::create(target.partial()).and_then(|file| Ok((Grid::create(&file, sizes)?, file)));
+    pub fn new(target: Target, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> Self {
+        let open = File::create(target.partial())
+            .and_then(|file| Ok((Grid::create(&file, sizes, arrays, is_transient)?, file)));
         Self { open, target }
     }
 
-    pub fn write(&mut self, block: Block) {
-        if let Ok((grid, _)) = &self.open
-            && let Err(error) = grid.write(block)
+    fn attempt(&mut self, work: impl FnOnce(&mut Grid) -> hdf5::Result<()>) {
+        if let Ok((grid, _)) = &mut self.open
+            && let Err(error) = work(grid)
         {
             self.open = Err(error);
         }
     }
 
+    /// The blocks that follow belong to this time.
+    pub fn begin_step(&mut self, time: f64) {
+        self.attempt(|grid| grid.steps.begin(time));
+    }
+
+    pub fn write(&mut self, block: Block) {
+        self.attempt(|grid| grid.write(block));
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.open.as_ref().map(drop).map_err(|error| self.target.failure(error))
+    }
+
     pub fn finish(self, record: &Record) -> Result<()> {
         let close = |(grid, file): (Grid, File)| {
-            drop(grid);
+            grid.finish()?;
             record.write(&file)?;
             file.flush()?;
             file.close()

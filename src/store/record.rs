@@ -2,7 +2,7 @@
 
 use hdf5::types::VarLenUnicode;
 use hdf5::{File, Group};
-use ndarray::{Array2, aview1};
+use ndarray::Array2;
 
 use crate::model::Model;
 
@@ -14,13 +14,16 @@ pub struct Record<'r> {
     pub refinements: u32,
     /// As JSON.
     pub summary: String,
-    /// The relative error before the first iteration and after each.
+    /// The relative error before the first iteration of the last solve, and after each.
     pub errors: &'r [f64],
     pub interfaces: Vec<String>,
     /// The same, with a column for each interface.
     pub interface_errors: Array2<f64>,
-    /// For each of the model's probes, a value for each of its points.
-    pub probes: Vec<Vec<f64>>,
+    /// The relative change in each step of the last nonlinear solve.
+    pub newton: &'r [f64],
+    pub times: &'r [f64],
+    /// For each of the model's probes, a row for each time and a column for each of its points.
+    pub probes: Vec<&'r Array2<f64>>,
 }
 
 impl Record<'_> {
@@ -42,12 +45,14 @@ impl Record<'_> {
         convergence.new_dataset_builder().with_data(&self.interface_errors).create("interface_error")?;
         write_texts(&convergence, "interfaces", &self.interfaces)?;
 
+        convergence.new_dataset_builder().with_data(self.newton).create("newton")?;
+
+        root.new_dataset_builder().with_data(self.times).create("times")?;
         let probes = root.create_group("probes")?;
         for (probe, values) in model.probes.iter().zip(&self.probes) {
             // HDF5 gives these a meaning of their own, and no probe has `|` in its name.
             let name = if probe.name == "." { "|.".to_owned() } else { probe.name.replace('\0', "|") };
-            let one_step = aview1(values).insert_axis(ndarray::Axis(0));
-            probes.new_dataset_builder().with_data(one_step).create(name.as_str())?;
+            probes.new_dataset_builder().with_data(*values).create(name.as_str())?;
         }
         Ok(())
     }

@@ -36,7 +36,12 @@ impl Target {
     }
 
     pub(super) fn failure(&self, cause: impl Display) -> Fault {
-        let path = self.path.display();
+        // HDF5 buries the system's reason in a dump of its own state.
+        let (path, cause) = (self.path.display(), cause.to_string());
+        let cause = cause
+            .split_once("error message = '")
+            .and_then(|(_, rest)| rest.split_once('\''))
+            .map_or(&*cause, |(reason, _)| reason);
         Fault::run(format!(
             "cannot write the result {path}: {cause}; check the folder and its free space, or choose another file with -o"
         ))

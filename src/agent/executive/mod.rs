@@ -1,13 +1,18 @@
 //! The executive, on the root: it starts the agents, checks the network that they form, and monitors the iteration.
-//! Everything here decides from reports alone, with no bus, clock or file inside.
+//! Everything here decides from reports alone, with no bus or file inside.
 
+mod bodies;
 mod groups;
 mod monitor;
 mod network;
 mod plan;
 mod readiness;
+mod schedule;
+mod supervisor;
 
-pub use monitor::{History, Monitor};
+pub use bodies::FreeMotions;
 pub use network::Network;
 pub use plan::{Brief, Neighbour, Plan};
 pub use readiness::check_readiness;
+pub use schedule::{Schedule, Step};
+pub use supervisor::{Change, PROGRESS, Phase, Supervisor};

@@ -10,13 +10,13 @@ use itertools::Itertools;
 
 use crate::linalg::max_abs;
 use crate::mesh::point::significant;
-use crate::model::{Model, Solve};
+use crate::model::{InterfaceId, Model, Solve};
 use crate::protocol::{Ending, Progress, Verdict};
 
 /// The true error may be this many times the correction, in the maximum norm.
 const SAFETY: f64 = 3.0;
 /// No subdomain's error is measured against less than this part of the model's largest value.
-const SMALLEST_SCALE: f64 = 1e-6;
+pub const SMALLEST_SCALE: f64 = 1e-6;
 /// The fluxes' mismatch may be this many tolerances of their size. Between good and poor conductors, values that agree
 /// to the tolerance do not yet make fluxes that do.
 const FLUX_TOLERANCES: f64 = 100.0;
@@ -109,8 +109,13 @@ impl Monitor {
         largest.is_finite() && self.error().is_finite()
     }
 
-    /// Why the run failed, if it did. `is_interface` tells the pairs that touch from those that share a corner.
-    pub fn reason(&self, model: &Model, ending: Ending, is_interface: impl Fn(usize, usize) -> bool) -> Option<String> {
+    /// Why the run failed, if it did. `interfaces` has the pairs that touch, rather than share a corner.
+    pub fn reason(
+        &self,
+        model: &Model,
+        ending: Ending,
+        interfaces: &BTreeMap<(usize, usize), InterfaceId>,
+    ) -> Option<String> {
         let (iterations, tolerance) = (self.iterations(), significant(self.settings.tolerance, 3));
         let (what, fix) = match ending {
             Ending::Converged => return None,
@@ -137,8 +142,9 @@ impl Monitor {
         let worst = |wanted: &dyn Fn([usize; 2]) -> bool| {
             last.clone().filter(|pair| wanted(pair.0)).max_by(|a, b| a.1.total_cmp(&b.1))
         };
-        let interface = worst(&|[a, b]| is_interface(a, b))
-            .map(|([a, b], error)| (format!("the worst interface is \"{}\"", model.interface_name(a, b)), error));
+        let interface = worst(&|[a, b]| interfaces.contains_key(&(a, b))).map(|([a, b], error)| {
+            (format!("the worst interface is \"{}\"", model.interface_name(interfaces[&(a, b)])), error)
+        });
         let cut = worst(&|[a, b]| a == b).map(|([a, _], error)| {
             (format!("the worst cut is inside subdomain \"{}\"", model.subdomains[a].name), error)
         });

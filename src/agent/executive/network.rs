@@ -7,19 +7,20 @@ use itertools::Itertools;
 use crate::agent::solver::Report;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
-use crate::model::{Boundary, Extent, Model, Probe, ProbeKind, Selector};
+use crate::model::{Boundary, Extent, Geometry, InterfaceId, Model, Placed, Probe, ProbeKind, Selector, Subdomain};
 
 pub struct Interface {
     pub measure: f64,
     pub is_matching: bool,
+    /// The subdomains that touch in it, the lower index first.
+    pub pairs: Vec<(usize, usize)>,
 }
 
 pub struct Network {
     pub dim: usize,
     /// By subdomain.
     pub subdomains: Vec<Report>,
-    /// By the two subdomains, the lower index first.
-    pub interfaces: BTreeMap<(usize, usize), Interface>,
+    pub interfaces: BTreeMap<InterfaceId, Interface>,
     /// The measure of each boundary.
     pub boundaries: Vec<f64>,
     pub warnings: Vec<String>,
@@ -32,12 +33,13 @@ impl Network {
         let mut gaps = BTreeMap::new();
         for report in &subdomains {
             let pair = |other: usize| (other.min(report.subdomain), other.max(report.subdomain));
-            interfaces.extend(
-                report
-                    .interfaces
-                    .iter()
-                    .map(|(&other, &(measure, is_matching))| (pair(other), Interface { measure, is_matching })),
-            );
+            for (&(id, other), &(measure, is_matching)) in &report.interfaces {
+                let interface =
+                    interfaces.entry(id).or_insert(Interface { measure: 0.0, is_matching, pairs: Vec::new() });
+                interface.measure += measure;
+                interface.is_matching &= is_matching;
+                interface.pairs.push(pair(other));
+            }
             report.boundaries.iter().for_each(|(&boundary, measure)| boundaries[boundary] += measure);
             report.gaps.iter().for_each(|&(other, width, at)| _ = gaps.entry(pair(other)).or_insert((width, at)));
             warnings.extend(report.warnings.iter().cloned());
@@ -48,10 +50,21 @@ impl Network {
             format!("a gap of {width} separates subdomains \"{a}\" and \"{b}\" at {at}, so nothing flows across; close it if they should touch")
         }));
 
+        warnings.extend(
+            interfaces
+                .iter()
+                .flat_map(|(&id, found)| found.pairs.iter().filter_map(move |&(a, b)| circle_misfit(model, id, a, b))),
+        );
+
         let network = Self { dim, subdomains, interfaces, boundaries, warnings };
         let boundaries =
             model.boundaries.iter().enumerate().filter_map(|(index, boundary)| network.boundary_fault(index, boundary));
-        Fault::any(boundaries.chain(model.probes.iter().filter_map(|probe| network.probe_fault(model, probe))))?;
+        let interfaces = (0..model.interfaces.len()).filter_map(|index| network.interface_fault(model, index));
+        Fault::any(
+            boundaries
+                .chain(interfaces)
+                .chain(model.probes.iter().filter_map(|probe| network.probe_fault(model, probe))),
+        )?;
         Ok(network)
     }
 
@@ -77,7 +90,14 @@ impl Network {
             }
         }
         let cause = match boundary.selector {
-            _ if self.boundaries[index] > 0.0 => return None,
+            _ if boundary
+                .subdomains
+                .iter()
+                .any(|&subdomain| self.subdomains[subdomain].boundaries.contains_key(&index)) =>
+            {
+                return None;
+            }
+            Selector::At(_) => "its point lies outside the elastic parts; give it in model coordinates, after `place`",
             Selector::Rest => "other boundaries and interfaces leave none; remove it",
             Selector::Faces { .. } => {
                 "it applies to outer faces only, not to interfaces, and `where` must hold at all corners of a face; check its \
@@ -87,26 +107,59 @@ impl Network {
         Some(Fault::input(&boundary.place, format!("boundary \"{name}\" claims no face: {cause}")))
     }
 
+    fn interface_fault(&self, model: &Model, index: usize) -> Option<Fault> {
+        let declared = &model.interfaces[index];
+        let ([a, b], name) = (&declared.sides, &declared.name);
+        let scope = if declared.condition.is_some() { " where its `where` holds" } else { "" };
+        let cause = format!(
+            "interface \"{name}\": \"{a}\" and \"{b}\" do not touch{scope}; move them together, or bridge the distance with `gap`"
+        );
+        (!self.interfaces.contains_key(&InterfaceId::Declared(index))).then(|| Fault::input(&declared.place, cause))
+    }
+
     fn probe_fault(&self, model: &Model, probe: &Probe) -> Option<Fault> {
         let cause = match probe.kind {
-            ProbeKind::Reduce { over: Extent::Interface(a, b), .. } if !self.interfaces.contains_key(&(a, b)) => {
-                format!(
-                    "there is no interface \"{}\", since the two do not touch; `sciagents check` lists the interfaces",
-                    model.interface_name(a, b)
-                )
-            }
-            ProbeKind::Reduce { over: Extent::Interface(a, b), .. } if !probe.reaches(a) && !probe.reaches(b) => {
-                "`subdomain` is on neither side of the interface; name one of the two".to_owned()
-            }
-            ProbeKind::Reduce { over: Extent::Boundary(boundary), .. } if self.boundaries[boundary] > 0.0 => {
+            ProbeKind::Reduce { over: Extent::Interface(id), .. } => match self.interfaces.get(&id) {
+                None => format!(
+                    "there is no interface \"{}\"; `sciagents check` lists the interfaces",
+                    model.interface_name(id)
+                ),
+                Some(found) if found.pairs.iter().any(|&(a, b)| probe.reaches(a) || probe.reaches(b)) => return None,
+                Some(_) => "`subdomain` is on neither side of the interface; name one of the two".to_owned(),
+            },
+            ProbeKind::Reduce { over: Extent::Boundary(boundary), .. } => {
                 let mut reached = self.subdomains.iter().filter(|report| probe.reaches(report.subdomain));
-                if reached.any(|report| report.boundaries.contains_key(&boundary)) {
+                if reached.any(|report| report.boundaries.get(&boundary).is_some_and(|&measure| measure > 0.0)) {
                     return None;
                 }
-                format!("boundary \"{}\" has no face on its `subdomain`; name another", model.boundaries[boundary].name)
+                format!(
+                    "boundary \"{}\" has no face that the probe reaches; name another",
+                    model.boundaries[boundary].name
+                )
             }
             _ => return None,
         };
         Some(Fault::input(&probe.place, format!("probe \"{}\": {cause}", probe.name)))
     }
+}
+
+/// Two circles touch wherever their facets cross, which hides a misfit that is smaller than the facets' sag.
+fn circle_misfit(model: &Model, id: InterfaceId, a: usize, b: usize) -> Option<String> {
+    let circles = |index: usize| match &model.subdomains[index] {
+        Subdomain { geometry: Placed { value: Geometry::Figure(figure), .. }, transform, .. } => {
+            figure.circles(transform)
+        }
+        _ => Vec::new(),
+    };
+    let misfit =
+        circles(a).into_iter().cartesian_product(circles(b)).find_map(|((centre, radius), (other, its_radius))| {
+            let misfit = point::distance(centre, other) + (radius - its_radius).abs();
+            (1e-7 * radius + model.bridged_gap(a, b) < misfit && misfit < 0.05 * radius).then_some(misfit)
+        })?;
+    Some(format!(
+        "the circles of interface \"{}\" differ by a gap or an overlap of {}, which the meshes cannot resolve, so they count \
+         as touching; give both one centre and radius, or use finer meshes",
+        model.interface_name(id),
+        point::significant(misfit, 3)
+    ))
 }

@@ -21,6 +21,10 @@ pub struct Brief {
     pub advice: Advice,
     pub share: Share,
     pub neighbours: Vec<Neighbour>,
+    /// The least thickness of the subdomain and its neighbours.
+    pub thinnest: f64,
+    /// The `u` at which to compare the two sides of an interface.
+    pub typical_value: f64,
 }
 
 /// A subdomain that may touch another.
@@ -35,6 +39,7 @@ pub struct Neighbour {
 
 pub struct Plan {
     pub dim: usize,
+    pub typical_value: f64,
     /// For each rank.
     pub briefs: Vec<Vec<Brief>>,
     pub warnings: Vec<String>,
@@ -57,14 +62,20 @@ impl Plan {
         )?;
         let (outlines, dim, warnings) = (outlines?, dim?, warnings?);
 
-        let neighbours = find_neighbours(&outlines);
+        Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
+        let neighbours = find_neighbours(model, &outlines);
         let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
         adviser::check_memory(model, dim, &advice, machine)?;
 
         let centres = outlines.iter().map(|outline| outline.bounds.centre()).collect_vec();
-        let shares =
-            adviser::shares(&centres, &advice.iter().map(|advice| advice.unknowns).collect_vec(), surveys.len());
+        let work = model
+            .subdomains
+            .iter()
+            .zip(&advice)
+            .map(|(subdomain, advice)| advice.nodes * adviser::unknowns_a_node(subdomain, dim) as f64);
+        let shares = adviser::shares(&centres, &work.collect_vec(), surveys.len());
         let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);
+        let typical_value = model.typical_value(centres[0]);
         let mut briefs = vec![Vec::new(); surveys.len()];
         for (subdomain, near) in neighbours.iter().enumerate() {
             let introduce = |&other: &usize| {
@@ -73,18 +84,22 @@ impl Plan {
                     subdomain: other,
                     lead: lead(other),
                     bounds,
-                    reach: reach(outlines[subdomain].bounds, bounds),
+                    reach: reach(model, &outlines, subdomain, other),
                 }
             };
+            let thinnest =
+                near.iter().map(|&other| outlines[other].thickness).fold(outlines[subdomain].thickness, f64::min);
             let neighbours = near.iter().map(introduce).collect();
             briefs[lead(subdomain)].push(Brief {
                 subdomain,
                 advice: advice[subdomain],
                 share: shares[subdomain],
                 neighbours,
+                thinnest,
+                typical_value,
             });
         }
-        Ok(Self { dim, briefs, warnings })
+        Ok(Self { dim, briefs, warnings, typical_value })
     }
 }
 
@@ -93,7 +108,8 @@ fn outline(subdomain: &Subdomain, survey: Option<&Survey>) -> Result<Outline> {
         return Ok(survey.expect("every mesh file is read").outline);
     };
     figure.check().map_err(|cause| subdomain.fault(cause))?;
-    Ok(Outline { bounds: figure.bounds(&subdomain.transform), stored: None })
+    let thickness = 2.0 * figure.measure(&subdomain.transform) / figure.surface(&subdomain.transform);
+    Ok(Outline { bounds: figure.bounds(&subdomain.transform), thickness, stored: None })
 }
 
 fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
@@ -109,23 +125,32 @@ fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
     Fault::any(surveys.iter().filter(|survey| survey.dim != dim).map(clash)).map(|()| dim)
 }
 
-fn reach(a: Bounds, b: Bounds) -> f64 {
-    SUSPICIOUS_GAP * a.diagonal().min(b.diagonal())
+/// Only a mesh file can leave this open until now.
+fn plane_fault(model: &Model, subdomain: &Subdomain, dim: usize) -> Option<Fault> {
+    let elasticity = subdomain.elasticity.as_ref()?;
+    let cause = "its mesh is 2D, so `elasticity` needs a `plane`; give \"strain\" or \"stress\"";
+    (dim == 2 && !model.is_axisymmetric && elasticity.plane.is_none())
+        .then(|| subdomain.fault_at(&elasticity.young.place, cause))
+}
+
+fn reach(model: &Model, outlines: &[Outline], a: usize, b: usize) -> f64 {
+    SUSPICIOUS_GAP * outlines[a].bounds.diagonal().min(outlines[b].bounds.diagonal()) + model.bridged_gap(a, b)
 }
 
 /// For each subdomain, in rising order, the others whose bounds are within reach.
-fn find_neighbours(outlines: &[Outline]) -> Vec<Vec<usize>> {
+fn find_neighbours(model: &Model, outlines: &[Outline]) -> Vec<Vec<usize>> {
     let bounds = |index: usize| outlines[index].bounds;
     let boxes = (0..outlines.len())
         .map(|index| GeomWithData::new(Rectangle::from_corners(bounds(index).low, bounds(index).high), index));
     let tree = RTree::bulk_load(boxes.collect());
+    let widest_gap = model.interfaces.iter().map(|interface| interface.gap).fold(0.0, f64::max);
     let mut neighbours = vec![Vec::new(); outlines.len()];
     for own in 0..outlines.len() {
-        let around = bounds(own).grown(reach(bounds(own), bounds(own)));
+        let around = bounds(own).grown(SUSPICIOUS_GAP * bounds(own).diagonal() + widest_gap);
         for other in
             tree.locate_in_envelope_intersecting(AABB::from_corners(around.low, around.high)).map(|found| found.data)
         {
-            if own < other && bounds(own).grown(reach(bounds(own), bounds(other))).meets(bounds(other)) {
+            if own < other && bounds(own).grown(reach(model, outlines, own, other)).meets(bounds(other)) {
                 neighbours[own].push(other);
                 neighbours[other].push(own);
             }

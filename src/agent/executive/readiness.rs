@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use crate::adviser::Machine;
-use crate::agent::solver::Readiness;
+use crate::agent::host::Readiness;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
 use crate::model::{Model, ProbeKind};
@@ -35,11 +35,7 @@ fn floating_bodies(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readin
             continue;
         }
         let subdomains = body.iter().map(|piece| piece.subdomain as usize).sorted().dedup().collect_vec();
-        let mut names =
-            subdomains.iter().take(8).map(|&index| format!("\"{}\"", model.subdomains[index].name)).join(", ");
-        if subdomains.len() > 8 {
-            names += &format!(" and {} more", subdomains.len() - 8);
-        }
+        let names = model.list_subdomains(&subdomains);
         let cause = format!(
             "nothing fixes the level of u in the body at {}, made of {names}; give it a boundary with `value` or \
              `convection`, or a `reaction`, or make it touch a part that has one",

@@ -1,54 +1,34 @@
-//! Gives the nodes that matching interfaces join one name and one fixed value, however many subdomains meet in them.
+//! Gives the nodes that matching interfaces join one name and the same holds, however many subdomains meet in them.
 
+use itertools::izip;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::subrelaxer::{Link, Subrelaxer};
 use super::trade::trade;
 use crate::agent::solver::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
-use crate::mesh::point;
-use crate::protocol::{Label, Tag, Topic};
+use crate::mesh::{Mesh, point};
+use crate::protocol::{Field, Hold, Label, Tag, Topic};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Mark {
-    label: Label,
-    /// The boundaries that hold the node, in rising order, each with its value.
-    values: Vec<(usize, f64)>,
-    is_joined: bool,
-}
-
-impl Mark {
-    /// Whether that was news.
-    fn hold(&mut self, boundary: usize, value: f64) -> bool {
-        match self.values.binary_search_by_key(&boundary, |known| known.0) {
-            // The two sides' coordinates may differ by round-off, and so may their values.
-            Ok(known) if value < self.values[known].1 => self.values[known].1 = value,
-            Ok(_) => return false,
-            Err(place) => self.values.insert(place, (boundary, value)),
-        }
-        true
-    }
-
-    fn learn(&mut self, other: &Self) -> bool {
-        let is_renamed = other.label < self.label;
-        self.label = self.label.min(other.label);
-        other.values.iter().fold(is_renamed, |news, &(boundary, value)| self.hold(boundary, value) | news)
-    }
-
-    fn tag(&self) -> Tag {
-        let sum = self.values.iter().map(|known| known.1).reduce(|a, b| a + b);
-        let value = sum.map(|sum| sum / self.values.len() as f64);
-        Tag { label: self.label, value, carries_flow: self.is_joined || value.is_some() }
-    }
-}
-
-/// What is known of one subdomain's nodes on interfaces and held boundaries.
+/// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
 pub struct Marks {
     subdomain: u32,
     home: u32,
-    nodes: FxHashMap<u32, Mark>,
+    nodes: FxHashMap<u32, Tag>,
+}
+
+/// Whether that was news.
+fn hold(tag: &mut Tag, hold: Hold) -> bool {
+    tag.holds.binary_search(&hold).map_err(|place| tag.holds.insert(place, hold)).is_err()
+}
+
+fn learn(tag: &mut Tag, other: &Tag) -> bool {
+    let is_renamed = other.label < tag.label;
+    if is_renamed {
+        (tag.label, tag.at) = (other.label, other.at);
+    }
+    other.holds.iter().fold(is_renamed, |news, &other| hold(tag, other) | news)
 }
 
 impl Marks {
@@ -56,62 +36,68 @@ impl Marks {
         Self { subdomain: subdomain as u32, home: home as u32, nodes: FxHashMap::default() }
     }
 
-    fn unmarked(&self, node: u32) -> Mark {
-        Mark { label: Label { subdomain: self.subdomain, node, home: self.home }, values: Vec::new(), is_joined: false }
+    fn unmarked(&self, mesh: &Mesh, node: u32) -> Tag {
+        let label = Label { subdomain: self.subdomain, node, home: self.home };
+        Tag { label, at: mesh.point(node), holds: Vec::new(), is_joined: false }
     }
 
-    fn mark(&mut self, node: u32) -> &mut Mark {
-        let fresh = self.unmarked(node);
+    fn mark(&mut self, mesh: &Mesh, node: u32) -> &mut Tag {
+        let fresh = self.unmarked(mesh, node);
         self.nodes.entry(node).or_insert(fresh)
     }
 
-    pub fn hold(&mut self, node: u32, boundary: usize, value: f64) {
-        self.mark(node).hold(boundary, value);
+    pub fn hold(&mut self, mesh: &Mesh, node: u32, how: Hold) {
+        hold(self.mark(mesh, node), how);
     }
 
     pub fn marked(&self) -> impl Iterator<Item = u32> {
         self.nodes.keys().copied()
     }
 
-    pub fn tag(&self, node: u32) -> Tag {
-        self.nodes.get(&node).map_or_else(|| self.unmarked(node).tag(), Mark::tag)
+    pub fn tag(&self, mesh: &Mesh, node: u32) -> Tag {
+        self.nodes.get(&node).cloned().unwrap_or_else(|| self.unmarked(mesh, node))
     }
 }
 
-/// Passes names and values across the interfaces until nothing changes. Returns, for each subrelaxer, the tags of the
+/// Passes names and holds across the interfaces until nothing changes. Returns, for each subrelaxer, the tags of the
 /// nodes that it wanted.
 pub async fn settle_labels(
     bus: &Bus<'_>,
+    field: Field,
     parts: &[Part<'_>],
     subrelaxers: &[Vec<Subrelaxer>],
-    marks: &mut [Marks],
+    marks: &mut [&mut Marks],
 ) -> Vec<Vec<Vec<Tag>>> {
+    let joined_by = |part: &Part, subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
+        Link::Joined => joined_nodes(part, subrelaxer),
+        _ => Vec::new(),
+    };
     let joined: Vec<Vec<_>> = (parts.iter().zip(subrelaxers))
-        .map(|(part, subrelaxers)| subrelaxers.iter().map(|subrelaxer| joined_nodes(part, subrelaxer)).collect())
+        .map(|(part, subrelaxers)| subrelaxers.iter().map(|subrelaxer| joined_by(part, subrelaxer)).collect())
         .collect();
-    for (marks, joined) in marks.iter_mut().zip(&joined) {
-        joined.iter().flatten().for_each(|&(node, _)| marks.mark(node).is_joined = true);
+    for (part, marks, joined) in izip!(parts, &mut *marks, &joined) {
+        joined.iter().flatten().for_each(|&(node, _)| marks.mark(&part.mesh, node).is_joined = true);
     }
     loop {
-        let serve = |(marks, subrelaxers): (&mut Marks, &Vec<Subrelaxer>)| {
-            let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.link {
+        let serve = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
+            let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
                 Link::Joined | Link::Lends => {
-                    subrelaxer.theirs.wanted.iter().map(|&node| marks.mark(node).clone()).collect()
+                    subrelaxer.theirs.wanted.iter().map(|&node| marks.mark(&part.mesh, node).clone()).collect()
                 }
                 Link::Apart | Link::Couples => Vec::new(),
             };
             subrelaxers.iter().map(serve_one).collect()
         };
-        let incoming = trade(bus, Topic::Labels, parts, marks.iter_mut().zip(subrelaxers).map(serve).collect()).await;
+        let incoming =
+            trade(bus, Topic::Labels, parts, izip!(parts, &mut *marks, subrelaxers).map(serve).collect()).await;
         let mut has_news = false;
-        for (marks, joined, incoming) in itertools::izip!(&mut *marks, &joined, &incoming) {
+        for (part, marks, joined, incoming) in izip!(parts, &mut *marks, &joined, &incoming) {
             for (joined, theirs) in joined.iter().zip(incoming) {
-                joined.iter().for_each(|&(node, twin)| has_news |= marks.mark(node).learn(&theirs[twin]));
+                joined.iter().for_each(|&(node, twin)| has_news |= learn(marks.mark(&part.mesh, node), &theirs[twin]));
             }
         }
         if bus.sum(f64::from(has_news)).await == 0.0 {
-            let tags = |marks: &Vec<Mark>| marks.iter().map(Mark::tag).collect();
-            return incoming.iter().map(|of_part| of_part.iter().map(tags).collect()).collect();
+            return incoming;
         }
     }
 }

@@ -1,17 +1,22 @@
 //! One side of a possible interface.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::covers::{Cover, sort_into_interfaces};
 use super::trade::trade;
 use crate::agent::executive::Neighbour;
+use crate::agent::on_threads;
 use crate::agent::solver::Part;
-use crate::bus::Bus;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Result;
 use crate::mesh::Order;
-use crate::mesh::contact::{Contact, Face};
-use crate::protocol::Topic;
-use crate::solver::fem::facet_stiffness;
+use crate::mesh::contact::{Contact, Face, Region, Touch};
+use crate::model::{Interface, InterfaceId, InterfaceLaw, Joint};
+use crate::protocol::{Field, Topic};
+use crate::solver::conductivity::along;
+use crate::solver::fem::facet_ratio;
 
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
@@ -21,23 +26,56 @@ pub struct Offer {
     pub faces: Vec<Face>,
 }
 
-/// What one side sees of the interface.
-#[derive(Clone, Serialize, Deserialize)]
+/// What one side sees of the contact.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
     /// On the chords.
     pub measure: f64,
     /// Every face that touches has a twin.
     matches: bool,
-    /// The mean of `facet_stiffness`.
-    stiffness: f64,
+    /// For each field, how stiffly the cells resist a flux through their faces, in the mean.
+    stiffness: [f64; 2],
     /// The mean measure of the faces that touch.
     pub face_measure: f64,
-    pub widest_gap: f64,
+    /// How far the two facetings differ.
+    pub misfit: f64,
     /// The other side's nodes on the faces that it touches, in rising order.
     pub wanted: Vec<u32>,
 }
 
 impl Findings {
+    fn new(part: &Part, offer: &Offer, contact: &Contact, covers: &[Cover]) -> Self {
+        let mut findings = Self {
+            matches: contact.touches.is_empty(),
+            misfit: contact.touches.iter().map(Touch::misfit).fold(0.0, f64::max),
+            wanted: covers
+                .iter()
+                .flat_map(|cover| offer.faces[cover.their_face].nodes.clone())
+                .sorted_unstable()
+                .dedup()
+                .collect(),
+            ..Self::default()
+        };
+        for on_face in covers.chunk_by(|a, b| a.face == b.face) {
+            let (facet, map) = (part.mesh.skin[on_face[0].face], &part.skin.faces[on_face[0].face].map);
+            let measure = |cover: &Cover| match &cover.region {
+                Region::Whole => map.measure(),
+                Region::Part(fragments) => fragments.iter().map(|fragment| fragment.measure()).sum(),
+            };
+            let (weight, normal) =
+                (on_face.iter().map(measure).sum::<f64>(), map.frame_at(map.shape.centre()).normal());
+            let ratio = facet_ratio(&part.mesh, facet.cell as usize, facet.side.into(), part.element());
+            for field in Field::ALL {
+                findings.stiffness[field as usize] +=
+                    weight * ratio * along(&part.stiffness(field, facet.cell as usize), normal);
+            }
+            findings.face_measure += weight * map.measure();
+            findings.measure += weight;
+        }
+        let mean = |sum: f64| sum / findings.measure;
+        Self { stiffness: findings.stiffness.map(mean), face_measure: mean(findings.face_measure), ..findings }
+    }
+
     /// Where one of the other side's nodes stands in `wanted`.
     pub fn place_of(&self, node: u32) -> usize {
         self.wanted.binary_search(&node).expect("the nodes of every touched face are wanted")
@@ -57,41 +95,32 @@ pub enum Link {
 
 pub struct Subrelaxer {
     pub neighbour: Neighbour,
-    pub link: Link,
+    /// By field.
+    pub links: [Link; 2],
     pub offer: Offer,
     pub tolerance: f64,
     pub contact: Contact,
+    pub covers: Vec<Cover>,
     pub own: Findings,
     pub theirs: Findings,
 }
 
 /// For each part, one subrelaxer for each of its neighbours.
-pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Vec<Vec<Subrelaxer>> {
+pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subrelaxer>>, Agreed> {
     let offers =
         parts.par_iter().map(|part| part.brief.neighbours.iter().map(|twin| offer(part, twin)).collect()).collect();
     let offers = trade(bus, Topic::Faces, parts, offers).await;
-
-    let search = |(part, offers): (&Part, &Vec<Offer>)| -> (Vec<_>, Vec<_>) {
-        let contacts =
-            offers.par_iter().map(|offer| (offer, Contact::find(&part.skin, &offer.faces, tolerance(part, offer))));
-        contacts.map(|(offer, contact)| (findings(part, offer, &contact), contact)).unzip()
+    let search = |(part, offers): (&Part, Vec<Offer>)| {
+        on_threads((&part.brief.neighbours, offers), |(&twin, offer)| Subrelaxer::new(part, twin, offer))
     };
-    let (own, contacts): (Vec<_>, Vec<_>) = parts.par_iter().zip(&offers).map(search).unzip();
-    let theirs = trade(bus, Topic::Findings, parts, own.clone()).await;
+    let mut subrelaxers = bus.agree(on_threads((parts, offers), search)).await?;
 
-    let settle = |(part, offers, contacts, own, theirs): (&Part, Vec<_>, Vec<_>, Vec<_>, Vec<_>)| {
-        itertools::izip!(&part.brief.neighbours, offers, contacts, own, theirs)
-            .map(|(&neighbour, offer, contact, own, theirs)| {
-                let tolerance = tolerance(part, &offer);
-                Subrelaxer { neighbour, link: Link::Apart, offer, tolerance, contact, own, theirs }.settled(part)
-            })
-            .collect()
-    };
-    itertools::izip!(parts, offers, contacts, own, theirs).map(settle).collect()
-}
-
-fn tolerance(part: &Part, offer: &Offer) -> f64 {
-    part.tolerance.min(offer.tolerance)
+    let own =
+        subrelaxers.iter().map(|of_part| of_part.iter().map(|subrelaxer| subrelaxer.own.clone()).collect()).collect();
+    for (part, subrelaxers, theirs) in izip!(parts, &mut subrelaxers, trade(bus, Topic::Findings, parts, own).await) {
+        subrelaxers.iter_mut().zip(theirs).for_each(|(subrelaxer, theirs)| subrelaxer.settle(part, theirs));
+    }
+    Ok(subrelaxers)
 }
 
 fn offer(part: &Part, to: &Neighbour) -> Offer {
@@ -99,51 +128,69 @@ fn offer(part: &Part, to: &Neighbour) -> Offer {
     Offer { element: part.element(), tolerance: part.tolerance, faces: faces.collect() }
 }
 
-fn findings(part: &Part, offer: &Offer, contact: &Contact) -> Findings {
-    let twins = contact.twins.iter().map(|&(face, theirs)| (face, theirs, part.skin.faces[face].map.measure()));
-    let touches = contact.touches.iter().map(|touch| (touch.face, touch.their_face, touch.fragment.measure()));
-    let covered = twins.chain(touches).collect_vec();
-    let (conductivity, measure) = (part.conductivity(), covered.iter().map(|cover| cover.2).sum::<f64>());
-    let (mut stiffness, mut face_measure) = (0.0, 0.0);
-    for on_face in covered.chunk_by(|a, b| a.0 == b.0) {
-        let (face, weight) = (on_face[0].0, on_face.iter().map(|cover| cover.2).sum::<f64>() / measure);
-        let facet = part.mesh.skin[face];
-        stiffness +=
-            weight * facet_stiffness(&part.mesh, facet.cell as usize, facet.side.into(), part.element(), &conductivity);
-        face_measure += weight * part.skin.faces[face].map.measure();
-    }
-    Findings {
-        measure,
-        matches: contact.touches.is_empty(),
-        stiffness,
-        face_measure,
-        widest_gap: contact.touches.iter().map(|touch| touch.widest_gap()).fold(0.0, f64::max),
-        wanted: covered.iter().flat_map(|cover| offer.faces[cover.1].nodes.clone()).sorted_unstable().dedup().collect(),
+/// Whether the field is continuous across the interface.
+fn is_plain(interface: &Interface, field: Field) -> bool {
+    match (field, &interface.law) {
+        (Field::Displacement, _) => interface.mechanical == Joint::Bonded,
+        (Field::Heat, InterfaceLaw::Transfer(_)) => false,
+        (Field::Heat, InterfaceLaw::Jump(law)) => {
+            let constants = [&law.resistance, &law.ratio, &law.jump].map(|term| term.value.as_constant());
+            interface.source.is_none() && constants == [Some(0.0), Some(1.0), Some(0.0)]
+        }
     }
 }
 
 impl Subrelaxer {
+    fn new(part: &Part, neighbour: Neighbour, offer: Offer) -> Result<Self> {
+        let (tolerance, bridged) =
+            (part.tolerance.min(offer.tolerance), part.model.bridged_gap(part.index(), neighbour.subdomain));
+        let mut contact = Contact::find(&part.skin, &offer.faces, tolerance, bridged);
+        let covers = sort_into_interfaces(part, neighbour.subdomain, &offer.faces, &mut contact)?;
+        let own = Findings::new(part, &offer, &contact, &covers);
+        Ok(Self {
+            neighbour,
+            links: [Link::Apart; 2],
+            offer,
+            tolerance,
+            contact,
+            covers,
+            own,
+            theirs: Findings::default(),
+        })
+    }
+
     /// Both twins know the same facts, and so come to the same decision.
-    fn settled(mut self, part: &Part) -> Self {
-        let (own, theirs) = (&self.own, &self.theirs);
-        self.link = if own.wanted.is_empty() || theirs.wanted.is_empty() {
-            Link::Apart
-        } else if own.matches && theirs.matches && part.element() == self.offer.element {
-            Link::Joined
+    fn settle(&mut self, part: &Part, theirs: Findings) {
+        self.theirs = theirs;
+        if self.own.wanted.is_empty() || self.theirs.wanted.is_empty() {
+            (self.contact, self.covers) = Default::default();
         } else {
-            // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
-            let is_tied = (own.stiffness - theirs.stiffness).abs() <= 1e-9 * (own.stiffness + theirs.stiffness);
-            let is_decided = !is_tied && own.stiffness.is_finite() && theirs.stiffness.is_finite();
-            let is_softer =
-                if is_decided { own.stiffness < theirs.stiffness } else { part.index() < self.neighbour.subdomain };
-            if is_softer { Link::Couples } else { Link::Lends }
-        };
-        match self.link {
-            Link::Apart => self.contact = Contact::default(),
-            Link::Joined => {}
-            Link::Couples | Link::Lends => self.contact.clip_twins(&part.skin),
+            self.links = Field::ALL.map(|field| self.link(part, field));
         }
-        self
+    }
+
+    fn link(&self, part: &Part, field: Field) -> Link {
+        let (model, other) = (part.model, &part.model.subdomains[self.neighbour.subdomain]);
+        let declared = || model.interfaces_between(part.index(), self.neighbour.subdomain);
+        let couples_if = |is_chosen: bool| if is_chosen { Link::Couples } else { Link::Lends };
+        if !field.is_in(part.subdomain) || !field.is_in(other) {
+            return Link::Apart;
+        }
+        if field == Field::Heat && part.subdomain.has_substeps() != other.has_substeps() {
+            return couples_if(part.subdomain.has_substeps());
+        }
+        let is_alike = self.own.matches && self.theirs.matches && part.element() == self.offer.element;
+        if is_alike && declared().all(|(_, interface)| is_plain(interface, field)) {
+            return Link::Joined;
+        }
+        // The two sides of a curved gap differ in area, and a law is for each unit of the first.
+        if let Some((index, _)) = declared().find(|(_, interface)| interface.gap > 0.0) {
+            return couples_if(model.is_first_side(InterfaceId::Declared(index), part.index()));
+        }
+        // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
+        let [own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);
+        let is_decided = (own - theirs).abs() > 1e-9 * (own.abs() + theirs.abs());
+        couples_if(if is_decided { own < theirs } else { part.index() < self.neighbour.subdomain })
     }
 
     /// The length of the interface, or the root of its area.

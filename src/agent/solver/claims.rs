@@ -1,64 +1,140 @@
-//! Gives each bare face of a subdomain to the boundary that claims it.
+//! Gives each bare face of a subdomain to the boundaries that claim it.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::cut::Outfit;
 use super::part::Part;
+use crate::agent::relaxer::Marks;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Region};
 use crate::mesh::{Order, Point, point};
-use crate::model::{Boundary, Model, Selector};
+use crate::model::{Boundary, Law, Selector};
+use crate::protocol::{Field, Hold, Pin, Role};
 
-/// All or part of a face, under a boundary.
-pub struct Claim {
-    pub face: usize,
-    pub region: Region,
-    pub boundary: usize,
+/// What a boundary asks of one field.
+#[derive(Clone, Copy)]
+struct Claim<'m> {
+    index: usize,
+    boundary: &'m Boundary,
+    holds: [bool; 3],
+    is_loaded: bool,
 }
 
-pub fn claim_faces(model: &Model, part: &Part, exposures: Vec<Exposure>) -> Result<Vec<Claim>> {
-    let (rest, selective): (Vec<_>, Vec<_>) =
-        model.boundaries_on(part.index()).partition(|(_, boundary)| matches!(boundary.selector, Selector::Rest));
-    let (mut claims, mut clashes) = (Vec::new(), indexmap::IndexMap::new());
-    for (face, exposure) in exposures.into_iter().enumerate() {
-        let regions = match exposure {
-            Exposure::None | Exposure::Contested => continue,
-            Exposure::Whole => vec![Region::Whole],
-            // What is left of an edge on either side of a small neighbour may belong to two boundaries.
-            Exposure::Part(fragments) if part.mesh.dim == 2 => {
-                fragments.into_iter().map(|one| Region::Part(vec![one])).collect()
-            }
-            Exposure::Part(fragments) => vec![Region::Part(fragments)],
+impl<'m> Claim<'m> {
+    fn new(index: usize, boundary: &'m Boundary, field: Field) -> Option<Self> {
+        let (holds, is_loaded) = match (field, &boundary.law, &boundary.support) {
+            (Field::Heat, Some(law), _) => ([matches!(law, Law::Value(_)), false, false], matches!(law, Law::Flux(_))),
+            (Field::Displacement, _, Some(support)) => (
+                support.displacement.each_ref().map(Option::is_some),
+                support.traction.is_some() || support.pressure.is_some(),
+            ),
+            _ => return None,
         };
-        let map = &part.skin.faces[face].map;
-        let names = &part.mesh.labels[part.mesh.skin[face].label as usize];
-        let slack = part.tolerance.min(1e-3 * map.bounds().diagonal());
-        for region in regions {
-            let corners = region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec();
-            let selected =
-                selective.iter().filter(|(_, boundary)| selects(boundary, names, &corners, slack)).collect_vec();
-            match (if selected.is_empty() { rest.iter().collect() } else { selected })[..] {
-                [] => {}
-                [&(boundary, _)] => claims.push(Claim { face, region, boundary }),
-                [first, second, ..] => {
-                    clashes
-                        .entry((first.0, second.0))
-                        .or_insert_with(|| clash(part, first.1, second.1, point::mean(corners)));
-                }
-            }
+        Some(Self { index, boundary, holds, is_loaded })
+    }
+
+    fn held(self) -> impl Iterator<Item = Hold> {
+        (0..3)
+            .filter(move |&component| self.holds[usize::from(component)])
+            .map(move |component| Hold { component, boundary: Some(self.index as u32) })
+    }
+
+    fn selects(&self, names: &[String], corners: &[Point], slack: f64) -> bool {
+        let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
+        on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
+            && condition.as_ref().is_none_or(|condition| condition.holds_on(corners, slack))
+    }
+
+    /// What is left for a boundary with `rest`. A load claims every component.
+    fn after(mut self, others: &[Self]) -> Option<Self> {
+        for (component, holds) in self.holds.iter_mut().enumerate() {
+            *holds &= others.iter().all(|other| !other.holds[component] && !other.is_loaded);
+        }
+        self.is_loaded &= others.is_empty();
+        (self.is_loaded || self.holds.contains(&true)).then_some(self)
+    }
+
+    /// What both set. Loads on a solid add up.
+    fn clash(&self, other: &Self, field: Field) -> Option<String> {
+        match field {
+            Field::Heat => Some("u".to_owned()),
+            Field::Displacement => (0..3)
+                .find(|&axis| self.holds[axis] && other.holds[axis])
+                .map(|axis| format!("the displacement along {}", ["x", "y", "z"][axis])),
         }
     }
-    Fault::any(clashes.into_values()).map(|()| claims)
 }
 
-fn selects(boundary: &Boundary, names: &[String], corners: &[Point], slack: f64) -> bool {
-    let Selector::Faces { on, condition } = &boundary.selector else { return false };
-    on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
-        && condition.as_ref().is_none_or(|condition| condition.holds_on(corners, slack))
+/// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
+pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) -> Result<Outfit> {
+    let mut outfit = Outfit { surfaces: Vec::new(), pins: Vec::new(), marks: Marks::new(part.index(), rank) };
+    if !field.is_in(part.subdomain) {
+        return Ok(outfit);
+    }
+    let claims = part
+        .model
+        .boundaries_on(part.index())
+        .filter_map(|(index, boundary)| Claim::new(index, boundary, field))
+        .collect_vec();
+    let mut clashes = IndexMap::new();
+    for (face, region) in exposures.iter().enumerate().flat_map(|(face, exposure)| {
+        bare_regions(exposure, part.mesh.dim).into_iter().map(move |region| (face, region))
+    }) {
+        let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
+        let corners = region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec();
+        let selected =
+            claims.iter().copied().filter(|claim| claim.selects(names, &corners, part.slack(face))).collect_vec();
+        let rest = claims
+            .iter()
+            .filter(|claim| matches!(claim.boundary.selector, Selector::Rest))
+            .filter_map(|claim| claim.after(&selected));
+        let on_face = selected.iter().copied().chain(rest).collect_vec();
+        for [first, second] in on_face.iter().array_combinations() {
+            if let Some(what) = first.clash(second, field) {
+                clashes
+                    .entry((first.index, second.index))
+                    .or_insert_with(|| clash(part, [first, second], &what, point::mean(corners.clone())));
+            }
+        }
+        for claim @ Claim { index, holds, is_loaded, .. } in on_face {
+            let held_nodes = part.skin.faces[face].nodes.iter().filter(|_| matches!(region, Region::Whole));
+            held_nodes.for_each(|&node| claim.held().for_each(|hold| outfit.marks.hold(&part.mesh, node, hold)));
+            outfit.surfaces.push(part.surface(face, region.clone(), Role::Boundary { index, holds, is_loaded }));
+        }
+    }
+    outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
+    if field == Field::Displacement {
+        let on_axis =
+            part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
+        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }));
+    }
+    Fault::any(clashes.into_values()).map(|()| outfit)
 }
 
-fn clash(part: &Part, first: &Boundary, second: &Boundary, at: Point) -> Fault {
+fn bare_regions(exposure: &Exposure, dim: usize) -> Vec<Region> {
+    match exposure {
+        Exposure::None | Exposure::Contested => Vec::new(),
+        Exposure::Whole => vec![Region::Whole],
+        // What is left of an edge on either side of a small neighbour may belong to two boundaries.
+        Exposure::Part(fragments) if dim == 2 => fragments.iter().map(|one| Region::Part(vec![one.clone()])).collect(),
+        Exposure::Part(fragments) => vec![Region::Part(fragments.clone())],
+    }
+}
+
+fn pins(part: &Part, claim: Claim) -> Vec<Pin> {
+    let Selector::At(x) = claim.boundary.selector else { return Vec::new() };
+    let nearest = part.mesh.locate(&[x], part.tolerance).into_iter().min_by(|a, b| a.miss.total_cmp(&b.miss));
+    nearest
+        .into_iter()
+        .flat_map(|found| claim.held().map(move |hold| Pin { cell: found.cell as u32, xi: found.xi, hold }))
+        .collect()
+}
+
+fn clash(part: &Part, claims: [&Claim; 2], what: &str, at: Point) -> Fault {
+    let [first, second] = claims.map(|claim| claim.boundary);
     let cause = format!(
-        "boundaries \"{}\" and \"{}\" ({}) both set u on the face at {} of subdomain \"{}\"; narrow one with `where` or \
+        "boundaries \"{}\" and \"{}\" ({}) both set {what} on the face at {} of subdomain \"{}\"; narrow one with `where` or \
          `subdomain`, or give both conditions in one boundary",
         second.name,
         first.name,

@@ -10,20 +10,27 @@ use crate::mesh::bisect::Site;
 use crate::mesh::split::split;
 use crate::mesh::{Facet, Mesh};
 use crate::model::Source;
-use crate::protocol::{Label, Piece, PieceId, Role, Slice, Surface};
+use crate::protocol::{Conditions, Field, Label, Piece, PieceId, Pin, Slice, Surface};
 
 const NOWHERE: u32 = u32::MAX;
 
+/// One field's conditions on a whole subdomain.
+pub struct Outfit {
+    pub surfaces: Vec<Surface>,
+    pub pins: Vec<Pin>,
+    pub marks: Marks,
+}
+
 /// The cuts depend on the model alone, so that every number of ranks runs the same iteration.
-pub fn cut(part: &Part, unknowns: usize, mut surfaces: Vec<Surface>, marks: &Marks) -> Vec<(usize, Piece)> {
+pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, Piece)> {
     let mesh = &part.mesh;
-    surfaces.sort_by_key(|surface| (surface.cell, surface.side));
-    let sets = cell_sets(part, unknowns, &surfaces);
+    outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_key(|surface| (surface.cell, surface.side)));
+    let sets = cell_sets(part, nodes, &outfits);
 
     // Each point belongs to the first piece that has it.
     let (mut owners, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
     let mut places = vec![(0, 0); mesh.cell_count()];
-    marks.marked().for_each(|node| is_tagged[node as usize] = true);
+    outfits.iter().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
     for (piece, cells) in (0..).zip(&sets) {
         for (local, &cell) in (0..).zip(cells) {
             places[cell as usize] = (piece, local);
@@ -36,8 +43,8 @@ pub fn cut(part: &Part, unknowns: usize, mut surfaces: Vec<Surface>, marks: &Mar
         }
     }
 
-    let spread_source =
-        if let Source::Total(total) = part.subdomain.source.value { total / mesh.measure() } else { 0.0 };
+    let has_total = part.subdomain.heat.as_ref().is_some_and(|heat| matches!(heat.source.value, Source::Total(_)));
+    let measure = if has_total { mesh.measure(part.space) } else { 0.0 };
     let (mut locals, mut numbers) = (vec![NOWHERE; mesh.points.len()], vec![0; mesh.points.len()]);
     let (mut pieces, mut first) = (Vec::<(usize, Piece)>::new(), Slice::default());
     for (index, cells) in (0..).zip(&sets) {
@@ -48,11 +55,15 @@ pub fn cut(part: &Part, unknowns: usize, mut surfaces: Vec<Surface>, marks: &Mar
         let size = Slice { points: owned, cells: cells.len(), connectivity: own.nodes.len() };
         let piece = Piece {
             id: PieceId { subdomain: part.index() as u32, index },
-            element: part.element(),
+            element: part.brief.advice.element,
             mesh: own,
-            surfaces: Vec::new(),
-            tags: tagged.map(|(local, &node)| (local, marks.tag(node))).collect(),
-            spread_source,
+            conditions: Field::ALL.map(|field| {
+                let tagged = tagged.clone().take_while(|_| field.is_in(part.subdomain));
+                let tags =
+                    tagged.map(|(local, &node)| (local, outfits[field as usize].marks.tag(mesh, node))).collect();
+                Conditions { tags, ..Conditions::default() }
+            }),
+            measure,
             tolerance: part.tolerance,
             first,
             borrowed: nodes[owned..].iter().map(borrow).collect(),
@@ -61,9 +72,15 @@ pub fn cut(part: &Part, unknowns: usize, mut surfaces: Vec<Surface>, marks: &Mar
         pieces.push((part.brief.share.rank_at(middle), piece));
         first = first + size;
     }
-    for surface in surfaces {
-        let (piece, cell) = places[surface.cell as usize];
-        pieces[piece as usize].1.surfaces.push(Surface { cell, ..surface });
+    for (field, Outfit { surfaces, pins, .. }) in outfits.into_iter().enumerate() {
+        for surface in surfaces {
+            let (piece, cell) = places[surface.cell as usize];
+            pieces[piece as usize].1.conditions[field].surfaces.push(Surface { cell, ..surface });
+        }
+        for pin in pins {
+            let (piece, cell) = places[pin.cell as usize];
+            pieces[piece as usize].1.conditions[field].pins.push(Pin { cell, ..pin });
+        }
     }
     for &facet in &mesh.skin {
         let (piece, cell) = places[facet.cell as usize];
@@ -72,22 +89,23 @@ pub fn cut(part: &Part, unknowns: usize, mut surfaces: Vec<Surface>, marks: &Mar
     pieces
 }
 
-fn cell_sets(part: &Part, unknowns: usize, surfaces: &[Surface]) -> Vec<Vec<u32>> {
+fn cell_sets(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Vec<u32>> {
     let mesh = &part.mesh;
     let mut ghosts = FxHashMap::<u32, Vec<Label>>::default();
-    for surface in surfaces {
-        if let Role::Coupled(coupling) = &surface.role {
+    for surface in outfits.iter().flat_map(|outfit| &outfit.surfaces) {
+        if let Some(coupling) = surface.coupling() {
             ghosts.entry(surface.cell).or_default().extend(coupling.tags.iter().map(|tag| tag.label));
         }
     }
     let has_too_many_ghosts = |sites: &[Site]| {
         let held = || sites.iter().filter_map(|site| ghosts.get(&site.cell)).flatten().collect::<FxHashSet<_>>();
-        !ghosts.is_empty() && held().len() > adviser::ghost_limit(mesh.dim)
+        !ghosts.is_empty()
+            && held().len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
     // A change spreads along each axis as the root of the diffusion there.
-    let k = part.conductivity().beside(|| (mesh.cell_map(0).corners()[0], mesh.cell_map(0).middle()));
+    let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::Displacement } else { Field::Heat }, 0);
     let reach = std::array::from_fn(|axis| if k[axis][axis] > 0.0 { k[axis][axis].sqrt() } else { 1.0 });
-    split(mesh, adviser::piece_count(part.subdomain, mesh.dim, unknowns as f64), reach, &has_too_many_ghosts)
+    split(mesh, adviser::piece_count(part.subdomain, mesh.dim, nodes as f64), reach, &has_too_many_ghosts)
 }
 
 /// The mesh of some cells, its points' numbers in the whole, and how many of them, the first, it owns.

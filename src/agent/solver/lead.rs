@@ -6,26 +6,25 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::claims::claim_faces;
-use super::cut::cut;
+use super::claims::outfit;
+use super::cut::{Outfit, cut};
 use super::part::Part;
 use super::survey::Stored;
 use crate::agent::executive::Brief;
 use crate::agent::on_threads;
-use crate::agent::relaxer::{Link, Marks, Subrelaxer, negotiate, settle_labels};
+use crate::agent::relaxer::{Link, Subrelaxer, negotiate, settle_labels};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::mesh::contact::Region;
 use crate::mesh::figure::Resolution;
-use crate::mesh::{Order, Point, point};
-use crate::model::{Law, Model};
-use crate::protocol::{Piece, Role, Slice, Surface, Tag, Topic};
+use crate::mesh::{Point, point};
+use crate::model::{Element, InterfaceId, Model};
+use crate::protocol::{Field, Piece, Role, Slice, Tag, Topic};
 
 /// What a lead tells the executive of its subdomain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub subdomain: usize,
-    pub element: Order,
+    pub element: Element,
     pub resolution: Option<Resolution>,
     pub size: Slice,
     pub unknowns: usize,
@@ -35,16 +34,16 @@ pub struct Report {
     pub side_names: Vec<String>,
     /// The measure of each boundary on it.
     pub boundaries: BTreeMap<usize, f64>,
-    /// The measure of each interface that it speaks for, by neighbour, and whether the meshes match there.
-    pub interfaces: BTreeMap<usize, (f64, bool)>,
+    /// The measure of each interface that it speaks for, by neighbour, and whether the nodes are shared there.
+    pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
     /// Neighbours that it just misses, with the width and place of the gap.
     pub gaps: Vec<(usize, f64, Point)>,
     pub warnings: Vec<String>,
 }
 
-/// A subdomain's boundaries, once its bare faces are known.
+/// A subdomain's boundaries for each field, once its bare faces are known.
 struct Outside {
-    surfaces: Vec<Surface>,
+    outfits: [Outfit; 2],
     gaps: Vec<(usize, f64, Point)>,
 }
 
@@ -58,7 +57,7 @@ pub async fn build_pieces(
 ) -> Result<(Vec<Piece>, Vec<Report>), Agreed> {
     let briefs = briefs.into_iter().map(|brief| (stored.remove(&brief.subdomain), brief)).collect_vec();
     let parts = bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
-    let subrelaxers = negotiate(bus, &parts).await;
+    let subrelaxers = negotiate(bus, &parts).await?;
 
     let overlaps = parts.par_iter().zip(&subrelaxers).flat_map_iter(|(part, subrelaxers)| {
         part.overlaps(subrelaxers)
@@ -68,15 +67,21 @@ pub async fn build_pieces(
     bus.review(Topic::Findings, overlaps.collect(), |overlaps| refuse_overlaps(model, overlaps)).await?;
 
     let rank = bus.rank();
-    let outsides = on_threads((&parts, &subrelaxers), |(part, subrelaxers)| outside(model, part, subrelaxers, rank));
-    let (outsides, mut marks): (Vec<_>, Vec<_>) = bus.agree(outsides).await?.into_iter().unzip();
-    let tags = settle_labels(bus, &parts, &subrelaxers, &mut marks).await;
+    let mut outsides =
+        bus.agree(on_threads((&parts, &subrelaxers), |(part, subrelaxers)| outside(part, subrelaxers, rank))).await?;
+    let mut tags = [Vec::new(), Vec::new()];
+    for field in Field::ALL {
+        let mut marks = outsides.iter_mut().map(|outside| &mut outside.outfits[field as usize].marks).collect_vec();
+        tags[field as usize] = settle_labels(bus, field, &parts, &subrelaxers, &mut marks).await;
+    }
 
-    let finish = |(part, subrelaxers, outside, marks, tags): (Part, Vec<_>, _, Marks, Vec<_>)| {
-        finish(model, part, &subrelaxers, outside, &marks, &tags)
-    };
-    let (pieces, reports): (Vec<_>, Vec<_>) =
-        (parts, subrelaxers, outsides, marks, tags).into_par_iter().map(finish).unzip();
+    let [heat, displacement] = tags;
+    let all = (parts, subrelaxers, outsides, heat, displacement).into_par_iter();
+    let (pieces, reports): (Vec<_>, Vec<_>) = all
+        .map(|(part, subrelaxers, outside, heat, displacement)| {
+            finish(part, &subrelaxers, outside, [heat, displacement])
+        })
+        .unzip();
     let mut pieces = bus.deliver(Topic::Pieces, pieces.into_iter().flatten()).await;
     pieces.sort_unstable_by_key(|piece| piece.id);
     Ok((pieces, reports))
@@ -89,63 +94,69 @@ fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Re
     Fault::any(pairs.dedup_by(|a, b| a.0 == b.0).map(|((first, second), _, at)| {
         let (first, second) = (&model.subdomains[first], &model.subdomains[second]);
         let cause = format!(
-            "subdomains \"{}\" and \"{}\" ({}) overlap at {at}; make them meet along a side, or cut one out of the other with `holes`",
+            "subdomains \"{}\" and \"{}\" ({}) overlap at {at}; make them meet along a side, or cut one out of the other (in 2D, with `holes`)",
             second.name, first.name, first.geometry.place
         );
         Fault::input(&second.geometry.place, cause)
     }))
 }
 
-fn outside(model: &Model, part: &Part, subrelaxers: &[Subrelaxer], rank: usize) -> Result<(Outside, Marks)> {
+fn outside(part: &Part, subrelaxers: &[Subrelaxer], rank: usize) -> Result<Outside> {
     let exposures = part.exposures(subrelaxers)?;
-    let gaps = part.gaps(subrelaxers, &exposures);
-    let (mut marks, mut surfaces) = (Marks::new(part.index(), rank), Vec::new());
-    for claim in claim_faces(model, part, exposures)? {
-        if let (Law::Value(value), Region::Whole) = (&model.boundaries[claim.boundary].law, &claim.region) {
-            for &node in &part.skin.faces[claim.face].nodes {
-                marks.hold(
-                    node,
-                    claim.boundary,
-                    part.scene().finite("value", &value.value, &value.place, part.mesh.point(node))?,
-                );
-            }
-        }
-        surfaces.push(part.surface(claim.face, claim.region, Role::Boundary(claim.boundary)));
-    }
-    Ok((Outside { surfaces, gaps }, marks))
+    let [heat, displacement] = Field::ALL.map(|field| outfit(part, field, &exposures, rank));
+    Ok(Outside { outfits: [heat?, displacement?], gaps: part.gaps(subrelaxers, &exposures) })
 }
 
+/// The measure of each boundary that claims anything. One that holds a point has none.
+fn boundary_measures(part: &Part, outfits: &[Outfit; 2]) -> BTreeMap<usize, f64> {
+    let pinned = outfits.iter().flat_map(|outfit| &outfit.pins).filter_map(|pin| pin.hold.boundary);
+    let mut measures: BTreeMap<usize, f64> = pinned.map(|boundary| (boundary as usize, 0.0)).collect();
+    for (field, outfit) in Field::ALL.into_iter().zip(outfits) {
+        for surface in &outfit.surfaces {
+            let Role::Boundary { index, .. } = surface.role else { continue };
+            let measure = measures.entry(index).or_default();
+            if Field::measuring(&part.model.boundaries[index], part.subdomain) == field {
+                *measure += surface
+                    .region
+                    .measure(part.space, &part.mesh.facet_map(surface.cell as usize, surface.side.into()));
+            }
+        }
+    }
+    measures
+}
+
+/// `tags` has, for each field and subrelaxer, those of the nodes that it wanted.
 fn finish(
-    model: &Model,
     part: Part,
     subrelaxers: &[Subrelaxer],
     outside: Outside,
-    marks: &Marks,
-    tags: &[Vec<Tag>],
+    tags: [Vec<Vec<Tag>>; 2],
 ) -> (Vec<(usize, Piece)>, Report) {
-    let Outside { mut surfaces, gaps } = outside;
-    let measure =
-        |surface: &Surface| surface.region.measure(&part.mesh.facet_map(surface.cell as usize, surface.side.into()));
-    let (mut boundaries, mut interfaces) = (BTreeMap::new(), BTreeMap::new());
-    for surface in &surfaces {
-        if let Role::Boundary(boundary) = surface.role {
-            *boundaries.entry(boundary).or_default() += measure(surface);
+    let Outside { mut outfits, gaps } = outside;
+    let (boundaries, mut interfaces) = (boundary_measures(&part, &outfits), BTreeMap::new());
+    for (index, subrelaxer) in subrelaxers.iter().enumerate() {
+        for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {
+            outfits[field as usize].surfaces.extend(part.interface_surfaces(
+                field,
+                subrelaxer,
+                &tags[field as usize][index],
+            ));
         }
-    }
-    for (subrelaxer, tags) in subrelaxers.iter().zip(tags) {
-        let (neighbour, on_interface) = (subrelaxer.neighbour.subdomain, part.interface_surfaces(subrelaxer, tags));
-        let is_joined = subrelaxer.link == Link::Joined;
-        if subrelaxer.link == Link::Couples || (is_joined && part.index() < neighbour) {
-            interfaces.insert(neighbour, (on_interface.iter().map(measure).sum(), is_joined));
+        let (neighbour, link) =
+            (subrelaxer.neighbour.subdomain, subrelaxer.links.into_iter().find(|&link| link != Link::Apart));
+        let is_speaker = link == Some(Link::Couples) || (link != Some(Link::Lends) && part.index() < neighbour);
+        for cover in subrelaxer.covers.iter().filter(|_| is_speaker) {
+            let (measure, _) = interfaces.entry((cover.id, neighbour)).or_insert((0.0, link == Some(Link::Joined)));
+            *measure += cover.region.measure(part.space, &part.skin.faces[cover.face].map);
         }
-        surfaces.extend(on_interface);
     }
 
-    let (mesh, unknowns) = (&part.mesh, part.mesh.node_count(part.element()));
-    let pieces = cut(&part, unknowns, surfaces, marks);
+    let (mesh, nodes) = (&part.mesh, part.mesh.node_count(part.element()));
+    let unknowns = nodes * crate::adviser::unknowns_a_node(part.subdomain, mesh.dim);
+    let pieces = cut(&part, nodes, outfits);
     let report = Report {
         subdomain: part.index(),
-        element: part.element(),
+        element: part.brief.advice.element,
         resolution: part.brief.advice.resolution,
         size: Slice { points: mesh.points.len(), cells: mesh.cell_count(), connectivity: mesh.nodes.len() },
         unknowns,
@@ -162,7 +173,7 @@ fn finish(
         boundaries,
         interfaces,
         gaps,
-        warnings: part.warnings(model, subrelaxers),
+        warnings: part.warnings(subrelaxers),
     };
     (pieces, report)
 }

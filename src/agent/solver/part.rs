@@ -5,15 +5,20 @@ use crate::expr::Condition;
 use crate::fault::Result;
 use crate::mesh::contact::{Skin, touching_distance};
 use crate::mesh::generate::{self, Marks};
-use crate::mesh::{Mesh, Order, Point};
-use crate::model::{Geometry, Model, Selector, Subdomain};
-use crate::solver::fem::{Conductivity, Scene};
+use crate::mesh::{Mesh, Order, Point, Space, point};
+use crate::model::{Element, Geometry, Model, Selector, Subdomain};
+use crate::protocol::{Field, Moment};
+use crate::solver::Scene;
+use crate::solver::conductivity::{Conductivity, Tensor};
+use crate::solver::fem::elastic::Material;
 
 pub struct Part<'m> {
+    pub model: &'m Model,
     pub brief: Brief,
     pub subdomain: &'m Subdomain,
     pub mesh: Mesh,
     pub skin: Skin,
+    pub space: Space,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
 }
@@ -24,19 +29,30 @@ impl<'m> Part<'m> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
         let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
             (Geometry::Figure(figure), Some(resolution), _) => {
-                let slack = figure.bounds(&subdomain.transform).round_off();
+                let (transform, slack) = (&subdomain.transform, figure.bounds(&subdomain.transform).round_off());
                 let marks = Conditions { conditions: conditions_on(model, brief.subdomain), slack };
-                generate::mesh(figure, &subdomain.transform, resolution, element, refinements, &marks)
-                    .map_err(|cause| subdomain.fault(cause))?
+                let mesh = match element {
+                    Element::Lagrange(order) => {
+                        generate::mesh(figure, transform, resolution, order, refinements, &marks)
+                    }
+                    Element::Differences => generate::blocks(figure, transform, resolution, refinements, &marks),
+                };
+                mesh.map_err(|cause| subdomain.fault(cause))?
             }
             (_, _, stored) => {
                 let refined =
                     (0..refinements).fold(stored.expect("the reader of a file leads it"), |mesh, _| mesh.refined());
-                if element == Order::Second { refined.elevated() } else { refined }
+                if element.order() == Order::Second { refined.elevated() } else { refined }
             }
         };
-        let tolerance = touching_distance(mesh.bounds(), mesh.dim);
-        Ok(Self { brief, subdomain, skin: Skin::of(&mesh, element), mesh, tolerance })
+        let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
+        let tolerance = touching_distance(bounds, brief.thinnest);
+        if space.is_axisymmetric && bounds.low[0] < -tolerance {
+            let cause =
+                format!("it reaches x = {}, but x is the radius; keep it at x >= 0", point::rounded(bounds.low[0]));
+            return Err(subdomain.fault(cause));
+        }
+        Ok(Self { model, brief, subdomain, skin: Skin::of(&mesh, element.order()), mesh, space, tolerance })
     }
 
     pub fn index(&self) -> usize {
@@ -44,26 +60,50 @@ impl<'m> Part<'m> {
     }
 
     pub fn element(&self) -> Order {
-        self.brief.advice.element
+        self.brief.advice.element.order()
     }
 
-    pub fn scene(&self) -> Scene<'m> {
-        Scene { subdomain: self.subdomain, dim: self.mesh.dim }
+    /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
+    pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
+        let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
+        let scene = Scene::new(
+            self.model,
+            self.subdomain,
+            self.mesh.dim,
+            Moment { time: start, inside: start, ..Moment::default() },
+        );
+        let spot = scene.at(self.mesh.cell_map(cell).middle(), self.brief.typical_value);
+        match (field, &self.subdomain.heat, &self.subdomain.elasticity) {
+            (Field::Heat, Some(heat), _) => Conductivity::new(&heat.diffusion, self.mesh.dim).unchecked(&spot)[0],
+            (Field::Displacement, _, Some(elasticity)) => {
+                let stiffness = Material::at(elasticity, &spot).map_or(f64::NAN, |material| material.stiffness());
+                [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
+            }
+            _ => Tensor::default(),
+        }
     }
 
-    pub fn conductivity(&self) -> Conductivity<'m> {
-        Conductivity::new(self.scene())
+    pub fn is_on_axis(&self, x: Point) -> bool {
+        self.space.is_axisymmetric && x[0] <= self.tolerance
+    }
+
+    /// How far a `where` may miss a face.
+    pub fn slack(&self, face: usize) -> f64 {
+        self.tolerance.min(1e-3 * self.skin.faces[face].map.bounds().diagonal())
     }
 }
 
 fn conditions_on(model: &Model, subdomain: usize) -> Vec<&Condition> {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
+    let of_interfaces =
+        model.interfaces.iter().filter(|it| it.between.iter().any(|side| side.binary_search(&subdomain).is_ok()));
     selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
+        .chain(of_interfaces.flat_map(|interface| &interface.condition))
         .collect()
 }
 
-/// The boundaries' `where`, as the mesher asks about them.
+/// Every `where` on a subdomain, as the mesher asks about them.
 struct Conditions<'m> {
     conditions: Vec<&'m Condition>,
     slack: f64,

@@ -4,12 +4,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::part::Part;
-use crate::agent::relaxer::{Link, Subrelaxer};
+use crate::agent::relaxer::{Cover, Link, Subrelaxer};
 use crate::fault::Result;
 use crate::mesh::contact::{self, Contact, Exposure, Region, Touch};
 use crate::mesh::point;
-use crate::model::Model;
-use crate::protocol::{Coupling, Role, Surface, Tag};
+use crate::model::{InterfaceId, InterfaceLaw, Joint};
+use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
 
 impl Part<'_> {
     pub fn surface(&self, face: usize, region: Region, role: Role) -> Surface {
@@ -21,7 +21,7 @@ impl Part<'_> {
     pub fn overlaps(&self, subrelaxers: &[Subrelaxer]) -> Vec<(usize, point::Point)> {
         let overlap = |subrelaxer: &Subrelaxer| {
             // Two facetings of a curved surface pass through each other by as much as they part.
-            let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.widest_gap.max(subrelaxer.theirs.widest_gap);
+            let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.misfit.max(subrelaxer.theirs.misfit);
             Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, &subrelaxer.offer.faces, depth)?))
         };
         subrelaxers.iter().filter_map(overlap).collect()
@@ -34,14 +34,17 @@ impl Part<'_> {
         let mut gaps = FxHashMap::<u32, f64>::default();
         for touch in subrelaxers.iter().flat_map(|subrelaxer| &subrelaxer.contact.touches) {
             touches[touch.face].push(touch);
-            for &node in self.skin.faces[touch.face].nodes.iter().filter(|_| touch.widest_gap() > self.tolerance) {
+            for &node in self.skin.faces[touch.face].nodes.iter().filter(|_| touch.misfit() > self.tolerance) {
                 let gap = gaps.entry(node).or_default();
-                *gap = gap.max(touch.widest_gap());
+                *gap = gap.max(touch.misfit());
             }
         }
         let expose = |(face, touches): (usize, &Vec<&Touch>)| {
             let gap = self.skin.faces[face].nodes.iter().filter_map(|node| gaps.get(node)).copied().fold(0.0, f64::max);
-            contact::exposure(&self.skin, face, touches, self.tolerance + 2.0 * gap)
+            match self.skin.faces[face].map.points().iter().all(|&x| self.is_on_axis(x)) {
+                true => Exposure::None,
+                false => contact::exposure(&self.skin, face, touches, self.tolerance + 2.0 * gap),
+            }
         };
         let mut exposures = touches.iter().enumerate().map(expose).collect_vec();
         subrelaxers
@@ -69,25 +72,29 @@ impl Part<'_> {
         subrelaxers.iter().filter_map(gap).collect()
     }
 
-    pub fn warnings(&self, model: &Model, subrelaxers: &[Subrelaxer]) -> Vec<String> {
-        let coupled = subrelaxers.iter().filter(|subrelaxer| matches!(subrelaxer.link, Link::Couples | Link::Lends));
-        let unresolved = coupled.filter(|subrelaxer| subrelaxer.own.face_measure > 2.0 * subrelaxer.own.measure);
-        let too_coarse = unresolved.map(|subrelaxer| {
+    pub fn warnings(&self, subrelaxers: &[Subrelaxer]) -> Vec<String> {
+        let coupled = subrelaxers
+            .iter()
+            .filter(|subrelaxer| subrelaxer.links.iter().any(|link| matches!(link, Link::Couples | Link::Lends)));
+        let unresolved =
+            coupled.filter(|subrelaxer| subrelaxer.own.face_measure > 2.0 * subrelaxer.own.measure).collect_vec();
+        let too_coarse = unresolved.iter().min_by(|a, b| a.own.measure.total_cmp(&b.own.measure)).map(|smallest| {
+            let others = if unresolved.len() > 1 { format!(", as are {} more", unresolved.len() - 1) } else { String::new() };
             format!(
-                "interface \"{}\" is smaller than the faces of subdomain \"{}\" under it, so values near it are rough; give \
-                 that subdomain a `size` below {}",
-                model.interface_name(self.index(), subrelaxer.neighbour.subdomain),
+                "interface \"{}\" is smaller than the faces of subdomain \"{}\" under it{others}, so values near it are rough; \
+                 give that subdomain a `size` below {}",
+                self.model.interface_name(smallest.covers[0].id),
                 self.subdomain.name,
-                point::significant(subrelaxer.size(self.mesh.dim) / 2.0, 2)
+                point::significant(smallest.size(self.mesh.dim) / 2.0, 2)
             )
         });
-        too_coarse.chain(self.crack()).collect()
+        too_coarse.into_iter().chain(self.crack()).collect()
     }
 
     /// Mesh files often hold volumes that were meshed one by one and never merged.
     fn crack(&self) -> Option<String> {
         self.subdomain.mesh_file()?;
-        let contact = Contact::find(&self.skin, &self.skin.faces, self.tolerance);
+        let contact = Contact::find(&self.skin, &self.skin.faces, self.tolerance, 0.0);
         let flush = contact.touches.iter().filter(|touch| touch.widest_gap() <= self.tolerance).map(|touch| touch.face);
         let face = contact.twins.iter().map(|twin| twin.0).chain(flush).next()?;
         Some(format!(
@@ -98,32 +105,39 @@ impl Part<'_> {
         ))
     }
 
-    /// The surfaces of one interface. `tags` are those of the nodes that the subrelaxer wanted.
-    pub fn interface_surfaces(&self, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
-        let (neighbour, Contact { twins, touches }) = (subrelaxer.neighbour.subdomain, &subrelaxer.contact);
-        let region = |touches: &[Touch]| Region::Part(touches.iter().map(|touch| touch.fragment.clone()).collect());
-        let couple = |touches: &[Touch]| {
-            let theirs = &subrelaxer.offer.faces[touches[0].their_face];
-            let coupling = Coupling {
-                neighbour,
-                map: theirs.map.clone(),
-                element: subrelaxer.offer.element,
-                tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)]).collect(),
-                interface_size: subrelaxer.size(self.mesh.dim),
+    /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted.
+    pub fn interface_surfaces(&self, field: Field, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
+        let surface = |cover: &Cover| {
+            let theirs = &subrelaxer.offer.faces[cover.their_face];
+            let tie = match subrelaxer.links[field as usize] {
+                Link::Joined => Tie::Joined,
+                Link::Couples if !self.parts(cover.id, field) => Tie::Coupled(Box::new(Coupling {
+                    map: theirs.map.clone(),
+                    element: subrelaxer.offer.element,
+                    tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
+                    interface_size: subrelaxer.size(self.mesh.dim),
+                })),
+                _ => Tie::Passive,
             };
-            self.surface(touches[0].face, region(touches), Role::Coupled(Box::new(coupling)))
+            self.surface(
+                cover.face,
+                cover.region.clone(),
+                Role::Interface { id: cover.id, neighbour: subrelaxer.neighbour.subdomain, tie },
+            )
         };
-        match subrelaxer.link {
-            Link::Apart => Vec::new(),
-            Link::Joined => {
-                twins.iter().map(|twin| self.surface(twin.0, Region::Whole, Role::Joined(neighbour))).collect()
+        subrelaxer.covers.iter().map(surface).collect()
+    }
+
+    /// Whether an interface lets nothing of this field across.
+    fn parts(&self, id: InterfaceId, field: Field) -> bool {
+        let InterfaceId::Declared(index) = id else { return false };
+        let interface = &self.model.interfaces[index];
+        match (field, &interface.law) {
+            (Field::Displacement, _) => interface.mechanical == Joint::Free,
+            (Field::Heat, InterfaceLaw::Transfer(transfer)) => {
+                transfer.value.as_constant() == Some(0.0) && interface.source.is_none()
             }
-            Link::Couples => {
-                touches.chunk_by(|a, b| (a.face, a.their_face) == (b.face, b.their_face)).map(couple).collect()
-            }
-            Link::Lends => (touches.chunk_by(|a, b| a.face == b.face))
-                .map(|touches| self.surface(touches[0].face, region(touches), Role::Lent(neighbour)))
-                .collect(),
+            (Field::Heat, InterfaceLaw::Jump(_)) => false,
         }
     }
 }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::adviser::Outline;
 use crate::agent::on_threads;
 use crate::fault::{Fault, Result};
-use crate::mesh::Mesh;
 use crate::mesh::gmsh::{File, Group};
+use crate::mesh::{Mesh, Space};
 use crate::model::{Geometry, Model, Subdomain};
 
 /// The meshes that this rank has read, by subdomain.
@@ -53,7 +53,14 @@ fn read_file(model: &Model, path: &Path, users: &[usize]) -> Result<Vec<(Mesh, S
         let subdomain = &model.subdomains[index];
         let (mesh, used_groups) = extract(&file, subdomain)?;
         let sag = mesh.skin.iter().map(|facet| facet.sag.convex + facet.sag.concave).fold(0.0, f64::max);
-        let outline = Outline { bounds: mesh.bounds().grown(2.0 * sag), stored: Some((mesh.order, mesh.points.len())) };
+        let surface: f64 =
+            mesh.skin.iter().map(|facet| mesh.facet_map(facet.cell as usize, facet.side.into()).measure()).sum();
+        let thickness = 2.0 * mesh.measure(Space::default()) / surface;
+        let outline = Outline {
+            bounds: mesh.bounds().grown(2.0 * sag),
+            thickness,
+            stored: Some((mesh.order, mesh.points.len())),
+        };
         let contents = || Contents { groups: file.cell_groups(), ungrouped_cells: file.ungrouped_cells() };
         let survey =
             Survey { subdomain: index, dim: mesh.dim, outline, used_groups, file: (index == users[0]).then(contents) };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::{FacetMap, Order, Shape, quadrature};
+use crate::mesh::{FacetMap, Order, Shape, Space, quadrature};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Corner {
@@ -117,16 +117,16 @@ pub struct FacetPoint {
 
 impl Region {
     /// A rule for products of two basis functions of half this `degree`.
-    pub fn quadrature(&self, map: &FacetMap, degree: usize) -> Vec<FacetPoint> {
-        self.quadrature_against(map, map, degree)
+    pub fn quadrature(&self, space: Space, map: &FacetMap, degree: usize) -> Vec<FacetPoint> {
+        self.quadrature_against(space, map, map, degree)
     }
 
     /// The same, where one of the two functions lives on the facet `other`.
-    pub fn quadrature_against(&self, map: &FacetMap, other: &FacetMap, degree: usize) -> Vec<FacetPoint> {
+    pub fn quadrature_against(&self, space: Space, map: &FacetMap, other: &FacetMap, degree: usize) -> Vec<FacetPoint> {
         let degree = degree + 2 * usize::from(!map.is_affine());
         let weigh = |xi: Point, weight: f64| {
-            let frame = map.frame_at(xi);
-            FacetPoint { xi, at: map.position_at(xi), normal: frame.normal(), weight: weight * frame.measure }
+            let (frame, at) = (map.frame_at(xi), map.position_at(xi));
+            FacetPoint { xi, at, normal: frame.normal(), weight: weight * frame.measure * space.girth(at) }
         };
         let Self::Part(fragments) = self else {
             return quadrature::rule(map.shape, degree).iter().map(|at| weigh(at.xi, at.weight)).collect();
@@ -156,8 +156,8 @@ impl Region {
         points
     }
 
-    pub fn measure(&self, map: &FacetMap) -> f64 {
-        self.quadrature(map, 2).iter().map(|point| point.weight).sum()
+    pub fn measure(&self, space: Space, map: &FacetMap) -> f64 {
+        self.quadrature(space, map, 2).iter().map(|point| point.weight).sum()
     }
 
     /// The facet's reference coordinates of the nodes of this order, or of the fragments' corners.

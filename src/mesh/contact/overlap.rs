@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::skin::{Face, Skin};
+use super::skin::{Face, Skin, Tile};
 use crate::mesh::point::{self, Bounds, Point};
 
 /// A point of the neighbour that lies more than `depth` inside this skin. The neighbour runs the same test on ours.
@@ -13,10 +13,13 @@ pub fn overlap(skin: &Skin, theirs: &[Face], depth: f64) -> Option<Point> {
         if !core(face.bounds().union(Bounds::of([face.behind])).intersection(skin.bounds)) {
             continue;
         }
-        let corners = face.map.corners();
-        let edges = corners.iter().circular_tuple_windows().take(if corners.len() == 2 { 1 } else { corners.len() });
-        let on_edges = edges.flat_map(|(&from, &to)| between_crossings(skin, from, to, depth));
-        let mut samples = [face.behind, face.map.middle()].into_iter().chain(on_edges);
+        let of_tile = |tile: Tile| {
+            let corners = tile.fragment.positions().collect_vec();
+            let edges = corners.iter().circular_tuple_windows().take(if corners.len() == 2 { 1 } else { 3 });
+            let on_edges = edges.flat_map(|(&from, &to)| between_crossings(skin, from, to, depth));
+            on_edges.chain([point::mean(corners.iter().copied())]).collect_vec()
+        };
+        let mut samples = face.tiles().into_iter().flat_map(of_tile).chain([face.behind]);
         if let Some(inside) = samples.find(|&x| is_inside(skin, x, depth)) {
             return Some(inside);
         }

@@ -19,11 +19,23 @@ pub struct Touch {
     pub shadow: ArrayVec<HalfSpace, 3>,
     /// The least and the greatest distance between the two; negative where they pass through each other.
     pub gap: [f64; 2],
+    /// How much of that distance is due to faceting and round-off.
+    allowance: f64,
 }
 
 impl Touch {
     pub fn widest_gap(&self) -> f64 {
         self.gap[1].max(-self.gap[0])
+    }
+
+    /// How far the two facetings differ, leaving out a gap that is really there.
+    pub fn misfit(&self) -> f64 {
+        self.widest_gap().min(self.allowance)
+    }
+
+    /// Whether the faces touch if a gap of this width is bridged.
+    pub fn is_within(&self, bridged: f64) -> bool {
+        -self.gap[0] <= self.allowance && self.gap[1] <= self.allowance + bridged
     }
 }
 
@@ -36,7 +48,8 @@ pub struct Contact {
 }
 
 impl Contact {
-    pub fn find(skin: &Skin, theirs: &[Face], tolerance: f64) -> Self {
+    /// Faces that are up to `bridged` apart touch too.
+    pub fn find(skin: &Skin, theirs: &[Face], tolerance: f64, bridged: f64) -> Self {
         let mut contact = Self::default();
         let mut singles = Vec::new();
         for (their_face, face) in theirs.iter().enumerate() {
@@ -49,30 +62,21 @@ impl Contact {
         contact.twins.sort_unstable();
         for their_face in singles {
             let tiles = theirs[their_face].tiles();
-            for own in skin.near(theirs[their_face].bounds().grown(tolerance)) {
+            for own in skin.near(theirs[their_face].bounds().grown(tolerance + bridged)) {
                 if contact.twins.binary_search_by_key(&own, |twin| twin.0).is_err() {
-                    contact.clip(skin, own, (their_face, &theirs[their_face], &tiles), tolerance);
+                    contact.clip(skin, own, (their_face, &theirs[their_face], &tiles), [tolerance, bridged]);
                 }
             }
         }
-        contact.forget_true_gaps(skin, theirs, tolerance);
-        contact.sort();
-        contact
-    }
-
-    /// Turns the twins into touches, for an interface whose two sides cannot share their nodes.
-    pub fn clip_twins(&mut self, skin: &Skin) {
-        for (own, their_face) in std::mem::take(&mut self.twins) {
-            for (tile, whole) in skin.tiles[own].iter().enumerate() {
-                let (fragment, shadow) = (whole.fragment.clone(), whole.shadow(whole.normal));
-                self.touches.push(Touch { face: own, tile, their_face, fragment, shadow, gap: [0.0; 2] });
-            }
+        if bridged == 0.0 {
+            contact.forget_true_gaps(tolerance);
         }
-        self.sort();
-    }
-
-    fn sort(&mut self) {
-        self.touches.sort_by_key(|touch| (touch.face, touch.their_face));
+        // Bodies that meet at an edge alone do not touch.
+        if contact.touches.iter().all(|touch| touch.fragment.width() <= tolerance) {
+            contact.touches.clear();
+        }
+        contact.touches.sort_by_key(|touch| (touch.face, touch.their_face));
+        contact
     }
 
     fn clip(
@@ -80,9 +84,9 @@ impl Contact {
         skin: &Skin,
         face: usize,
         (their_face, theirs, their_tiles): (usize, &Face, &[Tile]),
-        tolerance: f64,
+        [tolerance, bridged]: [f64; 2],
     ) {
-        let allowed = tolerance + faceting_allowance(&skin.faces[face], theirs);
+        let allowance = tolerance + faceting_allowance(&skin.faces[face], theirs);
         for ((tile, own), other) in itertools::iproduct!(skin.tiles[face].iter().enumerate(), their_tiles) {
             if point::dot(own.normal, other.normal) > OPPOSED {
                 continue;
@@ -97,25 +101,19 @@ impl Contact {
             let Some(fragment) = clipped.filter(|fragment| fragment.width() > 1e-5 * tolerance) else { continue };
             let gaps = fragment.positions().map(|x| other.distance_along(x, own.normal));
             let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
-            let touch = Touch { face, tile, their_face, fragment, shadow, gap };
-            if touch.widest_gap() <= allowed {
+            let touch = Touch { face, tile, their_face, fragment, shadow, gap, allowance };
+            if touch.is_within(bridged) {
                 self.touches.push(touch);
             }
         }
     }
 
     /// Two facetings of one surface both have their corners on it, so they meet or cross somewhere. Curved faces that
-    /// keep their distance everywhere are two surfaces. Bodies that meet at an edge alone do not touch either.
-    fn forget_true_gaps(&mut self, skin: &Skin, theirs: &[Face], tolerance: f64) {
+    /// keep their distance everywhere are two surfaces.
+    fn forget_true_gaps(&mut self, tolerance: f64) {
         let is_loose = |touch: &Touch| touch.widest_gap() > tolerance;
-        let closes = |touch: &Touch| {
-            touch.gap[0] <= tolerance + 0.02 * faceting_allowance(&skin.faces[touch.face], &theirs[touch.their_face])
-        };
-        if !self.touches.iter().any(|touch| is_loose(touch) && closes(touch)) {
+        if !self.touches.iter().any(|touch| is_loose(touch) && touch.gap[0] <= tolerance + 0.02 * touch.allowance) {
             self.touches.retain(|touch| !is_loose(touch));
-        }
-        if self.touches.iter().all(|touch| touch.fragment.width() <= tolerance) {
-            self.touches.clear();
         }
     }
 }

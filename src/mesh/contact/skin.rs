@@ -7,13 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::fragment::{Corner, Fragment, HalfSpace};
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::{FacetMap, Mesh, Order, Sag, Shape};
+use crate::mesh::{FacetMap, Mesh, Order, Sag, Shape, quadrature};
 
 /// Faces of a body with these bounds touch others that are nearer than this: far above round-off, even that of a CAD
-/// kernel, and far below the body's thickness.
-pub fn touching_distance(bounds: Bounds, dim: usize) -> f64 {
-    let thickness = bounds.extent()[..dim].iter().copied().fold(f64::INFINITY, f64::min);
-    (1e-7 * bounds.diagonal()).min(1e-4 * thickness).max(1e-14 * point::norm(bounds.centre()))
+/// kernel, and far below the `thinnest` of the body and its neighbours.
+pub fn touching_distance(bounds: Bounds, thinnest: f64) -> f64 {
+    (1e-7 * bounds.diagonal()).min(1e-3 * thinnest).max(1e-14 * (point::norm(bounds.centre()) + bounds.diagonal()))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,9 +115,9 @@ impl Skin {
             map: mesh.facet_map(facet.cell as usize, facet.side.into()),
             nodes: mesh.facet_nodes(facet, element).collect(),
             sag: facet.sag,
-            behind: point::mean(
-                mesh.cell_nodes(facet.cell as usize, Order::First).iter().map(|&node| mesh.point(node)),
-            ),
+            behind: mesh
+                .cell_map(facet.cell as usize)
+                .position(&quadrature::rule(mesh.shapes[facet.cell as usize], 0)[0]),
         };
         let faces: Vec<Face> = mesh.skin.iter().map(face).collect();
         let boxes = faces.iter().map(Face::bounds).enumerate();

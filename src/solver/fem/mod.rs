@@ -1,27 +1,52 @@
-//! The built-in solver: Lagrange finite elements on one piece.
-//!
-//! A `Problem` is `Assembled`, then `Condensed` onto its shared unknowns, and ends as a `Solution`.
+//! Lagrange finite elements, for heat and for elasticity.
 
-mod assemble;
-mod coefficients;
-mod condense;
-mod flows;
-mod junction;
-mod ledger;
-mod nitsche;
-mod ordering;
-mod problem;
-mod readings;
-mod solution;
-mod spots;
-mod terms;
+pub mod elastic;
+pub mod heat;
+mod penalty;
 
-pub use assemble::Assembled;
-pub use coefficients::{Conductivity, Scene};
-pub use condense::Condensed;
-pub use junction::Junction;
-pub use ledger::{Account, Ledger};
-pub use nitsche::facet_stiffness;
-pub use readings::{ErrorNorms, Reading};
-pub use solution::Solution;
-pub use spots::Spot;
+pub use penalty::facet_ratio;
+
+use super::direct::MAX_TERM_NODES;
+use crate::mesh::contact::FacetPoint;
+use crate::mesh::quadrature::Station;
+use crate::mesh::{CellMap, MAX_NODES, Order, Point};
+use crate::protocol::Surface;
+
+/// The basis functions at one point of a surface.
+pub struct Trace {
+    /// How many belong to the cell. Those of the facet across from it follow.
+    pub own: usize,
+    /// The own ones, and the negatives of the others: the jump of each.
+    pub jumps: [f64; MAX_TERM_NODES],
+    pub gradients: [Point; MAX_NODES],
+}
+
+impl Trace {
+    pub fn new(cell: &CellMap, element: Order, surface: &Surface, at: &FacetPoint) -> Self {
+        let station = Station::new(cell.shape, cell.shape.side_to_cell(surface.side.into(), at.xi), 0.0);
+        let (frame, basis, own) = (cell.frame(&station), station.basis(element), cell.shape.node_count(element));
+        let mut trace = Self { own, jumps: [0.0; MAX_TERM_NODES], gradients: [[0.0; 3]; MAX_NODES] };
+        for i in 0..own {
+            (trace.jumps[i], trace.gradients[i]) = (basis.values[i], frame.gradient(basis.gradients[i]));
+        }
+        if let Some(coupling) = surface.coupling() {
+            let theirs = coupling.map.shape.basis(coupling.element, coupling.map.locate(at.at)).values;
+            trace.jumps[own..].iter_mut().zip(&theirs[..coupling.tags.len()]).for_each(|(jump, other)| *jump = -other);
+        }
+        trace
+    }
+}
+
+/// The sum of nodal values, each times its weight.
+#[inline(always)]
+pub fn interpolate(field: &[f64], nodes: &[u32], weights: &[f64]) -> f64 {
+    nodes.iter().zip(weights).map(|(&node, weight)| weight * field[node as usize]).sum()
+}
+
+/// From differences, which keep their digits where the field is nearly level.
+#[inline(always)]
+pub fn gradient(field: impl Fn(u32) -> f64, nodes: &[u32], gradients: &[Point]) -> Point {
+    use crate::mesh::point::{add, scale};
+    let level = field(nodes[0]);
+    nodes.iter().zip(gradients).map(|(&node, &slope)| scale(slope, field(node) - level)).fold([0.0; 3], add)
+}

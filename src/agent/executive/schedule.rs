@@ -1,0 +1,121 @@
+//! The time steps: equal ones from each event to the next.
+
+use itertools::Itertools;
+
+use crate::expr::{Event, Variable};
+use crate::fault::{Fault, Result};
+use crate::model::{Model, Scheme, Time};
+use crate::protocol::Moment;
+
+const MAX_EVENTS: usize = 1_000_000;
+/// BDF2 loses its stability if steps keep growing faster than by `1 + √2`.
+const MAX_GROWTH: f64 = 2.4;
+const WRITTEN_BY_DEFAULT: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub end: f64,
+    pub length: f64,
+    /// The length of the step before, if this one builds on it.
+    pub before: Option<f64>,
+}
+
+impl Step {
+    pub fn moment(self) -> Moment {
+        Moment::step(self.end, self.length, self.before)
+    }
+
+    /// A value this `fraction` of the way through the step, to the order of the scheme, from those at the start of the
+    /// step before, at the start of this one, and at its end.
+    pub fn interpolate(self, fraction: f64, [earlier, start, end]: [f64; 3]) -> f64 {
+        let bend = |before: f64| {
+            ((end - start) - (start - earlier) * self.length / before) * self.length / (self.length + before)
+        };
+        start + fraction * (end - start) + fraction * (fraction - 1.0) * self.before.map_or(0.0, bend)
+    }
+}
+
+/// From one event to the next.
+struct Stretch {
+    start: Event,
+    end: f64,
+    steps: usize,
+}
+
+pub struct Schedule {
+    stretches: Vec<Stretch>,
+    scheme: Scheme,
+    pub step_count: usize,
+    write_every: usize,
+}
+
+impl Schedule {
+    pub fn new(model: &Model, time: &Time) -> Result<Self> {
+        let mut events = Vec::new();
+        for (expr, place) in model.expressions().filter(|(expr, _)| expr.uses(Variable::T)) {
+            events.extend(
+                expr.events(time.start, time.end, MAX_EVENTS)
+                    .map_err(|cause| Fault::input(place, format!("the expression {cause}")))?,
+            );
+            if events.len() > 4 * MAX_EVENTS {
+                events = merged(events, time);
+            }
+        }
+        let stops = [Event { time: time.start, is_jump: true }]
+            .into_iter()
+            .chain(merged(events, time))
+            .chain([Event { time: time.end, is_jump: true }]);
+        let stretch = |(start, end): (Event, Event)| Stretch {
+            start,
+            end: end.time,
+            steps: ((end.time - start.time) / time.step * (1.0 - 1e-9)).ceil().max(1.0) as usize,
+        };
+        let stretches = stops.tuple_windows().map(stretch).collect_vec();
+        let step_count: usize = stretches.iter().map(|stretch| stretch.steps).sum();
+        let write_every =
+            time.write_every.unwrap_or(((step_count + WRITTEN_BY_DEFAULT / 2) / WRITTEN_BY_DEFAULT).max(1));
+        Ok(Self { stretches, scheme: time.scheme, step_count, write_every })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let steps = self.stretches.iter().flat_map(|stretch| {
+            let length = (stretch.end - stretch.start.time) / stretch.steps as f64;
+            (1..=stretch.steps).map(move |step| {
+                (stretch.end - (stretch.steps - step) as f64 * length, length, step == 1 && stretch.start.is_jump)
+            })
+        });
+        steps.scan(0.0, |last, (end, length, follows_jump)| {
+            // Steps that differ by round-off alone are equal, and share their factors.
+            let length = if (length - *last).abs() <= 1e-12 * length { *last } else { length };
+            let builds_on_last = self.scheme == Scheme::Bdf2 && !follows_jump && length <= MAX_GROWTH * *last;
+            Some(Step { end, length, before: builds_on_last.then_some(std::mem::replace(last, length)) })
+        })
+    }
+
+    /// The moment of the initial values.
+    pub fn start(&self) -> Moment {
+        Moment {
+            time: self.stretches[0].start.time,
+            weights: [0.0; 2],
+            ..self.steps().next().expect("there is a step").moment()
+        }
+    }
+
+    /// Steps count from one.
+    pub fn writes(&self, step: usize) -> bool {
+        step.is_multiple_of(self.write_every) || step == self.step_count
+    }
+}
+
+/// In order, without those that round-off alone separates from another or from the ends.
+fn merged(mut events: Vec<Event>, time: &Time) -> Vec<Event> {
+    let slack = 1e-13 * time.start.abs().max(time.end.abs());
+    events.retain(|event| time.start + slack < event.time && event.time < time.end - slack);
+    events.sort_by(|a, b| a.time.total_cmp(&b.time));
+    events.dedup_by(|next, kept| {
+        let is_same = next.time - kept.time <= slack;
+        kept.is_jump |= is_same && next.is_jump;
+        is_same
+    });
+    events
+}

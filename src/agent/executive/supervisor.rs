@@ -1,0 +1,147 @@
+//! Follows a run through all its solves: judges each, counts their work, and says where a failure lies.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::monitor::{History, Monitor};
+use crate::expr::Variable;
+use crate::fault::{Fault, Result};
+use crate::mesh::point::{self, Point};
+use crate::model::{InterfaceId, Model};
+use crate::protocol::{Ending, Moment, Progress, Verdict};
+use crate::solver::Scene;
+use crate::solver::conductivity::Conductivity;
+
+/// The log target of lines that a terminal may overwrite with the next.
+pub const PROGRESS: &str = "progress";
+
+#[derive(Clone, Copy)]
+pub enum Phase {
+    Mesh,
+    Assembly,
+    Setup,
+    Solve,
+    Write,
+}
+
+/// The largest change that a step of Newton's method makes in a subdomain.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub subdomain: usize,
+    pub size: f64,
+    pub at: Point,
+}
+
+/// Every rank has one, and only the root's hears the reports.
+pub struct Supervisor<'m> {
+    pub model: &'m Model,
+    pub dim: usize,
+    pub typical_value: f64,
+    pub is_nonlinear: bool,
+    pub has_nonlinear_diffusion: bool,
+    /// By the subdomains that touch, the lower index first.
+    pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
+    pub iterations: usize,
+    pub newton_steps: usize,
+    pub factorisations: usize,
+    /// Of the last solve that had to iterate.
+    pub history: History,
+    /// The relative changes of the last nonlinear solve.
+    pub newton: Vec<f64>,
+    phase: (Phase, Instant),
+    seconds: [f64; 5],
+}
+
+impl<'m> Supervisor<'m> {
+    pub fn new(model: &'m Model, started: Instant) -> Self {
+        let heats = || model.subdomains.iter().flat_map(|subdomain| &subdomain.heat);
+        Self {
+            model,
+            dim: 0,
+            typical_value: 0.0,
+            is_nonlinear: !model.is_linear(),
+            has_nonlinear_diffusion: heats().any(|heat| Conductivity::new(&heat.diffusion, 0).uses(Variable::U)),
+            interfaces: BTreeMap::new(),
+            iterations: 0,
+            newton_steps: 0,
+            factorisations: 0,
+            history: History::default(),
+            newton: Vec::new(),
+            phase: (Phase::Mesh, started),
+            seconds: [0.0; 5],
+        }
+    }
+
+    pub fn enter(&mut self, phase: Phase) {
+        let now = Instant::now();
+        self.seconds[self.phase.0 as usize] += (now - self.phase.1).as_secs_f64();
+        self.phase = (phase, now);
+    }
+
+    /// The wall time so far, by phase.
+    pub fn seconds(&mut self) -> [f64; 5] {
+        self.enter(self.phase.0);
+        self.seconds
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        Monitor::new(self.model.solve, self.model.subdomains.len())
+    }
+
+    pub fn judge(&self, monitor: &mut Monitor, reports: &[Progress]) -> Verdict {
+        let (rounds, verdict) = (monitor.history.overall.len(), monitor.judge(reports));
+        if monitor.history.overall.len() > rounds.max(1) {
+            let level =
+                if self.model.time.is_some() || self.is_nonlinear { log::Level::Debug } else { log::Level::Info };
+            log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
+        }
+        verdict
+    }
+
+    pub fn conclude(&mut self, monitor: Monitor, ending: Ending, moment: Moment) -> Result<()> {
+        let reason = monitor.reason(self.model, ending, &self.interfaces);
+        self.iterations += monitor.iterations();
+        if monitor.iterations() > 0 || self.history.overall.is_empty() {
+            self.history = monitor.history;
+        }
+        let when =
+            if self.model.time.is_some() { format!("at t = {}: ", point::rounded(moment.time)) } else { String::new() };
+        reason.map_or(Ok(()), |reason| Err(Fault::run(when + &reason)))
+    }
+
+    /// The largest change, relative to its subdomain's size. Each rank reports, by subdomain, a change and a size.
+    pub fn newton_step(&mut self, ranks: Vec<BTreeMap<usize, (Change, f64)>>) -> Change {
+        let mut scales = vec![0.0; self.model.subdomains.len()];
+        ranks.iter().flatten().for_each(|(&subdomain, &(_, size))| scales[subdomain] = size.max(scales[subdomain]));
+        let least = super::monitor::SMALLEST_SCALE * scales.iter().copied().fold(0.0, f64::max);
+        let relative = |&(change, _): &(Change, f64)| Change {
+            size: change.size / scales[change.subdomain].max(least).max(change.size).max(f64::MIN_POSITIVE),
+            ..change
+        };
+        let worst = ranks
+            .iter()
+            .flat_map(BTreeMap::values)
+            .map(relative)
+            .max_by(|a, b| a.size.total_cmp(&b.size))
+            .expect("some part conducts");
+        self.newton.push(worst.size);
+        self.newton_steps += 1;
+        let level = if self.model.time.is_some() { log::Level::Debug } else { log::Level::Info };
+        log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
+        worst
+    }
+
+    pub fn newton_failure(&self, change: &Change, moment: Moment) -> Fault {
+        let spot =
+            Scene::new(self.model, &self.model.subdomains[change.subdomain], self.dim, moment).at(change.at, 0.0);
+        let fix = if self.model.time.is_some() { "use a shorter `time.step`" } else { "give a closer `initial`" };
+        Fault::run(format!(
+            "Newton's method failed: its step {} still changed u by {} of its size {}; check that the model has a solution, or {fix}",
+            self.newton.len(),
+            point::significant(change.size, 2),
+            spot.describe()
+        ))
+    }
+}

@@ -1,0 +1,102 @@
+//! Collects what the pieces measure, on the root.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Host;
+use super::system::agree_on_pieces;
+use crate::bus::{Agreed, Bus};
+use crate::protocol::{Label, Topic};
+use crate::solver::direct::Direct;
+use crate::solver::field::{ErrorNorms, Excursions, Junction, Ledger, Reading, flows};
+
+/// All of the summary but the probes.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Measurements {
+    /// None before the first time step, which the flows need.
+    pub ledger: Option<Ledger>,
+    /// The least and the greatest `u`, by subdomain.
+    pub ranges: BTreeMap<usize, [f64; 2]>,
+    pub error: ErrorNorms,
+    pub excursions: Excursions,
+}
+
+impl Measurements {
+    fn merged(mut self, other: Self) -> Self {
+        other.ledger.into_iter().for_each(|ledger| self.ledger.get_or_insert_default().merge(ledger));
+        for (subdomain, [low, high]) in other.ranges {
+            let range = self.ranges.entry(subdomain).or_insert([low, high]);
+            *range = [range[0].min(low), range[1].max(high)];
+        }
+        self.excursions.merge(other.excursions);
+        Self { error: self.error.merged(other.error), ..self }
+    }
+}
+
+impl Host<'_> {
+    /// Every probe's reading of the present fields. Also notes the tables that they exceed.
+    pub async fn read_probes(&mut self, bus: &Bus<'_>, has_tables: bool) -> Option<Vec<Reading>> {
+        let (probes, fields) = (&self.model.probes, self.fields());
+        let read = |(index, probe): (usize, &crate::model::Probe)| {
+            let reached = fields
+                .par_iter()
+                .zip(&self.locations)
+                .filter(|(fields, _)| probe.reaches(fields.layout().piece.subdomain()));
+            let readings: Vec<_> =
+                reached.map(|(fields, locations)| fields.reading(probe, &locations[index])).collect();
+            readings.into_iter().fold(Reading::default(), |sum, reading| sum.merged(reading, probe))
+        };
+        let own: Vec<Reading> = probes.iter().enumerate().map(read).collect();
+        let excursions: Vec<_> = fields.par_iter().filter(|_| has_tables).map(|fields| fields.excursions()).collect();
+        drop(fields);
+        excursions.into_iter().for_each(|found| self.excursions.merge(found));
+        let merge = |sums: Vec<Reading>, more: Vec<Reading>| {
+            itertools::izip!(sums, more, probes).map(|(sum, more, probe)| sum.merged(more, probe)).collect()
+        };
+        bus.gather(Topic::Readings, own).await?.into_iter().reduce(merge)
+    }
+
+    pub async fn measure(&mut self, bus: &Bus<'_>) -> Option<Measurements> {
+        let of_piece = |fields: &crate::solver::field::Fields| Measurements {
+            ranges: fields.range().map(|range| (fields.layout().piece.subdomain(), range)).into_iter().collect(),
+            error: fields.error_norms().unwrap_or_default(),
+            ..Measurements::default()
+        };
+        let of_pieces: Vec<_> = self.fields().par_iter().map(of_piece).collect();
+        let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
+        // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
+        let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
+        let own = Measurements { ledger, excursions: std::mem::take(&mut self.excursions), ..Measurements::default() };
+        let own = of_pieces.into_iter().fold(own, Measurements::merged);
+        bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
+    }
+
+    async fn ledger(&self, bus: &Bus<'_>) -> Result<Ledger, Agreed> {
+        let of_piece = |direct: &Direct| {
+            let piece = direct.layout().piece.id;
+            match self.substeps.as_ref().and_then(|substeps| Some((substeps, substeps.system.position(piece)?))) {
+                Some((substeps, index)) => {
+                    (piece, flows(&substeps.system.directs[index], substeps.moment, &substeps.in_transit(index)))
+                }
+                None => (piece, flows(direct, self.moment, &[])),
+            }
+        };
+        let directs = self.heat.as_ref().map_or(&[][..], |heat| &heat.directs);
+        let (ledgers, junctions): (Vec<_>, Vec<_>) =
+            agree_on_pieces(bus, directs.par_iter().map(of_piece).collect()).await?.into_iter().unzip();
+        let mut ledger = Ledger::default();
+        ledgers.into_iter().for_each(|own| ledger.merge(own));
+
+        let homeward =
+            junctions.into_iter().flatten().map(|(label, junction)| (label.home as usize, (label, junction)));
+        let mut junctions = IndexMap::<Label, Junction, rustc_hash::FxBuildHasher>::default();
+        for (label, junction) in bus.deliver(Topic::Flows, homeward).await {
+            junctions.entry(label).or_default().merge(junction);
+        }
+        junctions.values().for_each(|junction| junction.settle(&mut ledger));
+        Ok(ledger)
+    }
+}

@@ -1,0 +1,220 @@
+//! Parts that take several time steps within each global one.
+//!
+//! They read their neighbours' values interpolated in time, and return the heat that crossed during the whole step.
+//! The global system keeps a shadow of each, which takes the long step, so that it foresees most of that answer. What the
+//! shadow gets wrong is a load on the neighbours' nodes, which Anderson's method finds.
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+
+use super::system::System;
+use crate::agent::executive::{Step, Supervisor};
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::linalg::max_abs;
+use crate::model::Scheme;
+use crate::protocol::{Moment, Topic};
+use crate::relax::Anderson;
+use crate::solver::direct::{Direct, Term};
+
+const MAX_ROUNDS: usize = 60;
+
+/// What one piece has drawn from its slow neighbours, by degree of freedom.
+#[derive(Clone)]
+struct Drawn {
+    in_last_substep: Array1<f64>,
+    in_last_step: Array1<f64>,
+    /// The rate that the neighbours saw, less that of the last substep.
+    in_transit: Array1<f64>,
+}
+
+pub struct Substeps<'m> {
+    pub system: System<'m>,
+    count: usize,
+    drawn: Vec<Drawn>,
+    /// That of the last substep.
+    pub moment: Moment,
+}
+
+/// The ghosts of subdomains that take the long step.
+fn slow_ghosts(direct: &Direct) -> Vec<usize> {
+    let layout = direct.layout();
+    layout
+        .tags()
+        .filter(|&(_, subdomain, _)| !layout.model.subdomains[subdomain].has_substeps())
+        .map(|tag| tag.0)
+        .collect()
+}
+
+/// The rate at which the piece draws heat from each slow ghost.
+fn draw(direct: &Direct, moment: Moment) -> Result<Array1<f64>> {
+    let (equation, mut all) = (&direct.equation, vec![0.0; direct.values.len()]);
+    let (ghosts, mut term) = (slow_ghosts(direct), Term::new(1, equation.nature().symmetry));
+    for index in (direct.layout().mesh.cell_count()..equation.term_count()).take_while(|_| !ghosts.is_empty()) {
+        equation.term(index, &direct.state(moment), &mut term)?;
+        term.dofs.iter().enumerate().for_each(|(i, &dof)| all[dof as usize] += term.residual(i, &direct.values));
+    }
+    Ok(ghosts.into_iter().map(|ghost| all[ghost]).collect())
+}
+
+impl<'m> Substeps<'m> {
+    pub fn new(system: System<'m>, count: usize) -> Self {
+        let nothing = |direct: &Direct| {
+            let zeros = Array1::zeros(slow_ghosts(direct).len());
+            Drawn { in_last_substep: zeros.clone(), in_last_step: zeros.clone(), in_transit: zeros }
+        };
+        Self { drawn: system.directs.iter().map(nothing).collect(), system, count, moment: Moment::default() }
+    }
+
+    /// For each of a piece's nodes, what its slow neighbours' equations have beyond the piece's own terms.
+    pub fn in_transit(&self, index: usize) -> Vec<f64> {
+        let mut rates = vec![0.0; self.system.directs[index].values.len()];
+        slow_ghosts(&self.system.directs[index])
+            .into_iter()
+            .zip(&self.drawn[index].in_transit)
+            .for_each(|(ghost, &rate)| rates[ghost] = rate);
+        rates
+    }
+
+    /// Takes one global step, which `global` has begun. On a failure, the substeps are taken back.
+    pub async fn advance(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        global: &mut System<'m>,
+        step: Step,
+    ) -> Result<(), Agreed> {
+        let saved = (
+            self.system.directs.iter().map(|direct| (direct.values.clone(), direct.past.clone())).collect_vec(),
+            self.drawn.clone(),
+            self.moment,
+        );
+        let restore = |this: &mut Self| {
+            this.system
+                .directs
+                .iter_mut()
+                .zip(saved.0.clone())
+                .for_each(|(direct, state)| (direct.values, direct.past) = state);
+            (this.drawn, this.moment) = (saved.1.clone(), saved.2);
+        };
+        let outcome = self.iterate(bus, supervisor, global, step, restore).await;
+        if outcome.is_err() {
+            restore(self);
+        }
+        outcome
+    }
+
+    async fn iterate(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        global: &mut System<'m>,
+        step: Step,
+        restore: impl Fn(&mut Self),
+    ) -> Result<(), Agreed> {
+        let shadows = self
+            .system
+            .directs
+            .iter()
+            .map(|direct| global.position(direct.layout().piece.id).expect("each has a shadow"))
+            .collect_vec();
+        let ghosts = self.system.directs.iter().map(slow_ghosts).collect_vec();
+        let places = || {
+            shadows.iter().zip(&ghosts).flat_map(|(&shadow, ghosts)| ghosts.iter().map(move |&ghost| (shadow, ghost)))
+        };
+        for &shadow in &shadows {
+            let direct = &mut global.directs[shadow];
+            direct.extra_load.resize(direct.values.len(), 0.0);
+        }
+        let (mut anderson, mut last_values) = (Anderson::default(), None::<Array1<f64>>);
+        for _ in 0..MAX_ROUNDS {
+            global.settle(bus, supervisor, step.moment()).await?;
+            let values: Array1<f64> = places().map(|(shadow, ghost)| global.directs[shadow].values[ghost]).collect();
+            let largest = |vector: &Array1<f64>| max_abs(&vector.to_vec());
+            let sizes =
+                [last_values.as_ref().map_or(f64::INFINITY, |last| largest(&(&values - last))), largest(&values)];
+            let tolerance = supervisor.model.solve.tolerance;
+            let is_still = |sizes: Vec<[f64; 2]>| {
+                let [change, size] = [0, 1].map(|which| sizes.iter().map(|of_rank| of_rank[which]).fold(0.0, f64::max));
+                change <= tolerance * size
+            };
+            if bus.reduce(Topic::Substeps, sizes, is_still).await {
+                for (direct, &shadow) in self.system.directs.iter().zip(&shadows) {
+                    let own = direct.layout().mesh.points.len();
+                    global.directs[shadow].values[..own].copy_from_slice(&direct.values[..own]);
+                }
+                return Ok(());
+            }
+            last_values = Some(values);
+
+            restore(self);
+            let seen = self
+                .take_substeps(
+                    bus,
+                    supervisor,
+                    &shadows.iter().map(|&shadow| &global.directs[shadow]).collect_vec(),
+                    step,
+                )
+                .await?;
+            let foreseen = bus
+                .agree(Fault::collect(shadows.iter().map(|&shadow| draw(&global.directs[shadow], step.moment()))))
+                .await?;
+            let wanted = foreseen.into_iter().zip(seen).flat_map(|(foreseen, seen)| foreseen - seen).collect();
+            let loads = anderson
+                .next(bus, places().map(|(shadow, ghost)| global.directs[shadow].extra_load[ghost]).collect(), wanted)
+                .await;
+            places().zip(loads).for_each(|((shadow, ghost), load)| global.directs[shadow].extra_load[ghost] = load);
+        }
+        let time = crate::mesh::point::rounded(step.end);
+        let cause = format!(
+            "the parts with `substeps` did not agree with their neighbours at t = {time}; use a shorter `time.step`"
+        );
+        bus.agree(Err(Fault::run(cause))).await
+    }
+
+    /// Returns, for each piece, the rate of drawing that the global scheme needs to account for all that was drawn.
+    async fn take_substeps(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        shadows: &[&Direct<'m>],
+        step: Step,
+    ) -> Result<Vec<Array1<f64>>, Agreed> {
+        let (count, length) = (self.count as f64, step.length / self.count as f64);
+        let is_second_order = supervisor.model.time.as_ref().is_some_and(|time| time.scheme == Scheme::Bdf2);
+        let mut totals = self.drawn.iter().map(|drawn| Array1::<f64>::zeros(drawn.in_transit.len())).collect_vec();
+        for substep in 1..=self.count {
+            let before =
+                if substep == 1 { step.before.map(|before| before / count) } else { is_second_order.then_some(length) };
+            let fraction = substep as f64 / count;
+            self.moment = Moment::step(step.end - (1.0 - fraction) * step.length, length, before);
+            for (direct, shadow) in self.system.directs.iter_mut().zip(shadows) {
+                direct.begin_step();
+                for ghost in slow_ghosts(direct) {
+                    direct.values[ghost] = step.interpolate(
+                        fraction,
+                        [&shadow.past[1], &shadow.past[0], &shadow.values].map(|field| field[ghost]),
+                    );
+                }
+            }
+            self.system.settle(bus, supervisor, self.moment).await?;
+            let (moment, [new, old]) = (self.moment, self.moment.weights);
+            for (drawn, total, rate) in
+                izip!(&mut self.drawn, &mut totals, self.system.each(bus, |_, direct| draw(direct, moment)).await?)
+            {
+                // The scheme's own formula for a rate, solved for the amount.
+                drawn.in_last_substep = (&rate + &drawn.in_last_substep * old) / new;
+                *total += &drawn.in_last_substep;
+                drawn.in_transit = -rate;
+            }
+        }
+        let [new, old] = step.moment().weights;
+        let seen = |(drawn, total): (&mut Drawn, Array1<f64>)| {
+            let seen = &total * new - &drawn.in_last_step * old;
+            drawn.in_transit += &seen;
+            drawn.in_last_step = total;
+            seen
+        };
+        Ok(self.drawn.iter_mut().zip(totals).map(seen).collect())
+    }
+}

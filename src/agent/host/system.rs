@@ -1,0 +1,133 @@
+//! The pieces on one rank that solve one field together, with their subrelaxers.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::agent::executive::{Phase, Supervisor};
+use crate::agent::on_threads;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::protocol::{Moment, PieceId, Topic};
+use crate::relax::{self, Balancing, Halo, Motion, Recycler};
+use crate::solver::direct::{Direct, Drive};
+
+pub struct System<'m> {
+    /// In the order of their pieces.
+    pub directs: Vec<Direct<'m>>,
+    pub halo: Halo,
+    motion: Motion,
+    /// For the present matrices.
+    relaxer: Option<(Balancing, Recycler)>,
+    /// Whether the pieces' values are worth starting from.
+    pub has_guess: bool,
+    /// How often each piece has been solved.
+    pub solves: usize,
+}
+
+/// Every piece of a subdomain would report the same slip, each at a point of its own, so only the first does.
+pub async fn agree_on_pieces<T>(bus: &Bus<'_>, results: Vec<(PieceId, Result<T>)>) -> Result<Vec<T>, Agreed> {
+    let (values, faults): (Vec<_>, Vec<_>) =
+        results.into_iter().map(|(id, result)| result.map_err(|fault| (id, fault))).partition_result();
+    let first_faults = |faults: Vec<Vec<(PieceId, Fault)>>| {
+        let faults = faults.into_iter().flatten().sorted_by_key(|fault| fault.0);
+        Fault::any(faults.dedup_by(|a, b| a.0.subdomain == b.0.subdomain).map(|fault| fault.1))
+    };
+    bus.review(Topic::Faults, faults, first_faults).await?;
+    Ok(values)
+}
+
+impl<'m> System<'m> {
+    /// Finds out with whom the pieces share unknowns.
+    pub async fn connect(bus: &Bus<'_>, mut directs: Vec<Direct<'m>>, motion: Motion) -> Self {
+        let halo =
+            Halo::connect(bus, directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates())).collect())
+                .await;
+        directs.par_iter_mut().enumerate().for_each(|(index, direct)| direct.share(&halo.shared_by(index)));
+        Self { directs, halo, motion, relaxer: None, has_guess: false, solves: 0 }
+    }
+
+    pub fn position(&self, piece: PieceId) -> Option<usize> {
+        self.directs.binary_search_by_key(&piece, |direct| direct.layout().piece.id).ok()
+    }
+
+    pub fn of(&self, piece: PieceId) -> Option<&Direct<'m>> {
+        self.position(piece).map(|index| &self.directs[index])
+    }
+
+    /// Does something that may fail to every piece, which comes with its index.
+    pub async fn each<T: Send>(
+        &mut self,
+        bus: &Bus<'_>,
+        work: impl Fn(usize, &mut Direct<'m>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>, Agreed> {
+        let results = self
+            .directs
+            .par_iter_mut()
+            .enumerate()
+            .map(|(index, direct)| (direct.layout().piece.id, work(index, direct)));
+        agree_on_pieces(bus, results.collect()).await
+    }
+
+    pub async fn assemble(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        is_frozen: bool,
+    ) -> Result<(), Agreed> {
+        supervisor.enter(Phase::Assembly);
+        self.each(bus, |_, direct| direct.assemble(moment, is_frozen, Drive::default())).await.map(drop)
+    }
+
+    /// Solves the system as it was last assembled. If it does not converge, the pieces keep the last iterate.
+    pub async fn solve(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        keeps_matrices: bool,
+    ) -> Result<(), Agreed> {
+        let (model, halo) = (supervisor.model, &self.halo);
+        let to_factor = bus.sum(self.directs.iter().filter(|direct| !direct.is_factored()).count() as f64).await;
+        supervisor.factorisations += to_factor as usize;
+        if to_factor > 0.0 {
+            self.relaxer = None;
+        }
+        supervisor.enter(if self.relaxer.is_none() { Phase::Setup } else { Phase::Solve });
+        bus.agree(on_threads(&mut self.directs, |direct| direct.condense(keeps_matrices))).await?;
+        let solvers = self.directs.iter().map(Direct::solver).collect_vec();
+        let (balancing, recycler) = match &mut self.relaxer {
+            Some(relaxer) => relaxer,
+            unbuilt => {
+                let blame = |piece: PieceId| crate::solver::singular(&model.subdomains[piece.subdomain as usize]);
+                unbuilt.insert((Balancing::new(bus, halo, &solvers, self.motion, blame).await?, Recycler::default()))
+            }
+        };
+
+        supervisor.enter(Phase::Solve);
+        let start = match self.has_guess {
+            true => Some(halo.mean(bus, &self.directs.iter().map(Direct::shared_values).collect_vec()).await),
+            false => None,
+        };
+        let mut monitor = supervisor.monitor();
+        let judge = |reports: Vec<_>| supervisor.judge(&mut monitor, &reports);
+        let relaxed = match model.time {
+            Some(_) if to_factor == 0.0 => recycler.iterate(bus, halo, &solvers, balancing, start, judge).await,
+            _ => relax::iterate(bus, halo, &solvers, balancing, start, judge).await,
+        };
+        self.directs
+            .par_iter_mut()
+            .enumerate()
+            .for_each(|(index, direct)| direct.expand(&halo.values_of(index, &relaxed.values)));
+        (self.solves, self.has_guess) = (self.solves + relaxed.solves + 1, true);
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, relaxed.ending, moment) } else { Ok(()) };
+        bus.agree(outcome).await?;
+        self.each(bus, |_, direct| direct.check_finite(moment)).await.map(drop)
+    }
+
+    /// Frees all but the values.
+    pub fn retire(&mut self) {
+        self.relaxer = None;
+        self.directs.iter_mut().for_each(Direct::retire);
+    }
+}

@@ -1,0 +1,117 @@
+//! The probes' values over the run.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use ndarray::{Array2, aview1};
+
+use super::summary::ProbeValue;
+use crate::mesh::Point;
+use crate::model::{Probe, ProbeKind, Reduction};
+use crate::solver::field::Reading;
+
+struct Track {
+    /// A row for each moment, and a column for each of the probe's points.
+    values: Array2<f64>,
+    /// Where an extreme was found at the moment that the probe reports, and its value.
+    location: Option<(Point, f64)>,
+    is_undefined: bool,
+}
+
+pub struct ProbeLog<'m> {
+    probes: &'m [Probe],
+    pub times: Vec<f64>,
+    tracks: Vec<Track>,
+}
+
+impl<'m> ProbeLog<'m> {
+    pub fn new(probes: &'m [Probe]) -> Self {
+        let track = |probe: &Probe| Track {
+            values: Array2::zeros((0, probe.points().len().max(1))),
+            location: None,
+            is_undefined: false,
+        };
+        Self { probes, times: Vec::new(), tracks: probes.iter().map(track).collect() }
+    }
+
+    pub fn record(&mut self, time: f64, readings: Vec<Reading>) {
+        self.times.push(time);
+        for (probe, track, reading) in itertools::izip!(self.probes, &mut self.tracks, readings) {
+            let row = match probe.kind {
+                ProbeKind::At(_) | ProbeKind::Line { .. } => reading.sampled(track.values.ncols()),
+                ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![reading.integral],
+                ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![reading.integral / reading.measure],
+                ProbeKind::Reduce { .. } => vec![reading.extreme.map_or(f64::NAN, |extreme| extreme.value)],
+            };
+            track.values.push_row(aview1(&row)).expect("a probe keeps its points");
+            track.is_undefined |= !reading.is_finite();
+            let is_reported = |&(_, value): &(Point, f64)| match (probe.over_time, track.location) {
+                (Some(Reduction::Max), Some((_, best))) => value > best,
+                (Some(Reduction::Min), Some((_, best))) => value < best,
+                (over_time, _) => !matches!(over_time, Some(Reduction::Integral | Reduction::Mean)),
+            };
+            track.location =
+                reading.extreme.map(|extreme| (extreme.at, extreme.value)).filter(is_reported).or(track.location);
+        }
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.times.is_empty()
+    }
+
+    pub fn histories(&self) -> Vec<&Array2<f64>> {
+        self.tracks.iter().map(|track| &track.values).collect()
+    }
+
+    pub fn values(&self) -> IndexMap<String, ProbeValue> {
+        let value = |(probe, track): (&Probe, &Track)| {
+            let values = track
+                .values
+                .columns()
+                .into_iter()
+                .map(|history| self.over_time(probe.over_time, &history.to_vec()))
+                .collect_vec();
+            (
+                probe.name.clone(),
+                if matches!(probe.kind, ProbeKind::Line { .. }) {
+                    ProbeValue::Line(values)
+                } else {
+                    ProbeValue::One(values[0])
+                },
+            )
+        };
+        self.probes.iter().zip(&self.tracks).map(value).collect()
+    }
+
+    /// Integrals are by the trapezoidal rule.
+    fn over_time(&self, how: Option<Reduction>, history: &[f64]) -> f64 {
+        let integral = || {
+            self.times
+                .iter()
+                .zip(history)
+                .tuple_windows()
+                .map(|((t0, a), (t1, b))| 0.5 * (a + b) * (t1 - t0))
+                .sum::<f64>()
+        };
+        match how {
+            _ if history.is_empty() || (how.is_some() && history.iter().any(|value| value.is_nan())) => f64::NAN,
+            None => history[history.len() - 1],
+            Some(Reduction::Min) => history.iter().copied().fold(f64::INFINITY, f64::min),
+            Some(Reduction::Max) => history.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            Some(Reduction::Integral) => integral(),
+            Some(Reduction::Mean) => integral() / (self.times[self.times.len() - 1] - self.times[0]),
+        }
+    }
+
+    pub fn locations(&self, dim: usize) -> IndexMap<String, Vec<f64>> {
+        self.probes
+            .iter()
+            .zip(&self.tracks)
+            .filter_map(|(probe, track)| Some((probe.name.clone(), track.location?.0[..dim].to_vec())))
+            .collect()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let undefined = self.probes.iter().zip(&self.tracks).filter(|(_, track)| track.is_undefined);
+        undefined.map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
+    }
+}

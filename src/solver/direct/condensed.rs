@@ -1,0 +1,103 @@
+//! A piece whose inner unknowns are eliminated, as its relaxers see it.
+
+use super::assemble::Operator;
+use crate::linalg::{Dense, Dissection, FrontalFactor, Singular, Symmetry, axpy, dot, max_abs};
+use crate::mesh::Point;
+use crate::solver::{Solver, Stiffness};
+
+pub struct Condensed {
+    factor: FrontalFactor,
+    schur: Dense,
+    leak: Option<Vec<f64>>,
+    slack: Vec<f64>,
+    shift: Vec<f64>,
+    positions: Vec<Point>,
+    /// After forward substitution.
+    load: Vec<f64>,
+    /// The size of the solution when all shared values are zero.
+    own_magnitude: f64,
+    known_magnitude: f64,
+}
+
+impl Condensed {
+    pub fn new(
+        operator: &Operator,
+        dissection: &Dissection,
+        positions: Vec<Point>,
+        is_scalar: bool,
+    ) -> Result<Self, Singular> {
+        let (factor, schur) = FrontalFactor::new(&operator.matrix, dissection)?;
+        let shared = |vector: &[f64]| vector[vector.len().saturating_sub(schur.size())..].to_vec();
+        let leak = is_scalar.then(|| shared(&forward(&factor, operator.leak.clone())));
+        let (slack, shift) = (shared(&operator.slack), shared(&operator.shift));
+        Ok(Self {
+            factor,
+            schur,
+            leak,
+            slack,
+            shift,
+            positions,
+            load: Vec::new(),
+            own_magnitude: 0.0,
+            known_magnitude: 0.0,
+        })
+    }
+
+    /// The solution is known to reach `magnitude`; `estimates` spends a solve on learning more.
+    pub fn set_load(&mut self, load: Vec<f64>, magnitude: f64, estimates: bool) {
+        self.load = forward(&self.factor, load);
+        self.known_magnitude = magnitude;
+        let is_worthwhile = estimates && max_abs(&self.load) != 0.0;
+        self.own_magnitude = if is_worthwhile { max_abs(&self.expand(&vec![0.0; self.schur.size()])) } else { 0.0 };
+    }
+
+    /// All the unknowns.
+    pub fn expand(&self, shared: &[f64]) -> Vec<f64> {
+        let mut solved = [&self.load[..self.load.len() - shared.len()], shared].concat();
+        self.factor.backward(&mut solved);
+        solved
+    }
+}
+
+fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
+    if max_abs(&vector) != 0.0 {
+        factor.forward(&mut vector);
+    }
+    vector
+}
+
+impl Solver for Condensed {
+    /// A good conductor among poor ones is nearly level, and round-off in `schur` times that level would drown the
+    /// true fluxes. So the level goes through `leak`, which for a symmetric matrix also gives the fluxes' exact sum.
+    fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
+        let Some(leak) = &self.leak else { return self.schur.apply(values, fluxes) };
+        let count = values.len().max(1) as f64;
+        let level = values.iter().sum::<f64>() / count;
+        let varying: Vec<f64> = values.iter().map(|value| value - level).collect();
+        self.schur.apply(&varying, fluxes);
+        if self.schur.symmetry() == Symmetry::Definite {
+            let excess = (fluxes.iter().sum::<f64>() - dot(leak, &varying)) / count;
+            fluxes.iter_mut().for_each(|flux| *flux -= excess);
+        }
+        axpy(fluxes, level, leak);
+    }
+
+    fn load(&self) -> &[f64] {
+        &self.load[self.load.len() - self.schur.size()..]
+    }
+
+    /// By the maximum principle, the shared values change the inside by no more than their own size.
+    fn magnitude(&self, largest_value: f64) -> f64 {
+        (self.own_magnitude - largest_value).max(largest_value).max(self.known_magnitude)
+    }
+
+    fn stiffness(&self) -> Stiffness<'_> {
+        Stiffness {
+            matrix: &self.schur,
+            leak: self.leak.as_deref(),
+            slack: &self.slack,
+            shift: &self.shift,
+            positions: &self.positions,
+        }
+    }
+}

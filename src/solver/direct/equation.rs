@@ -1,0 +1,63 @@
+//! What a discretisation tells the direct solver: a sum of small terms.
+
+use super::{Layout, Term};
+use crate::fault::Result;
+use crate::linalg::Symmetry;
+use crate::mesh::Point;
+use crate::protocol::{Hold, Moment};
+
+/// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
+#[derive(Clone, Copy, Default)]
+pub struct State<'s> {
+    pub moment: Moment,
+    /// The field about which a nonlinear equation is linearised.
+    pub values: &'s [f64],
+    /// The last two time steps. Without them, they count as zero.
+    pub past: Option<[&'s [f64]; 2]>,
+    /// Leave out the derivative of the diffusion, as Picard's method does.
+    pub is_frozen: bool,
+    pub drive: Drive<'s>,
+}
+
+/// What the rest of the model does to an elastic piece.
+#[derive(Clone, Copy, Default)]
+pub struct Drive<'s> {
+    /// At the nodes; empty if the piece has none.
+    pub temperature: &'s [f64],
+    /// A force on each unit of volume, as the amounts of the rigid motions about the piece's first point.
+    pub force: [f64; 6],
+}
+
+/// What an equation's matrix and load change with.
+#[derive(Clone, Copy, Debug)]
+pub struct Nature {
+    pub symmetry: Symmetry,
+    pub is_nonlinear: bool,
+    /// From one time step to the next of the same length.
+    pub matrix_varies: bool,
+    pub load_varies: bool,
+    /// A source or a flux depends on the solution, and so may fix its level even where its slope is zero.
+    pub has_feedback: bool,
+    /// The terms of the cells add up to more than their loads.
+    pub absorbs: bool,
+}
+
+pub trait Equation: Send + Sync {
+    fn layout(&self) -> &Layout<'_>;
+
+    fn nature(&self) -> Nature;
+
+    /// The first terms are those of the cells, and the next those of the surfaces, both in their order.
+    fn term_count(&self) -> usize;
+
+    /// `matrix u - load` is the term's residual at `state.values`, and the matrix is its derivative.
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()>;
+
+    /// The matrix of a cell that multiplies `du/dt`. Asked only of linear equations.
+    fn storage(&self, _cell: usize, _state: &State, term: &mut Term) -> Result<()> {
+        term.reset(&[], &[]);
+        Ok(())
+    }
+
+    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64>;
+}

@@ -1,0 +1,101 @@
+//! One field of one piece: its nodes, and the neighbours' nodes that it holds as ghosts.
+
+use arrayvec::ArrayVec;
+use indexmap::IndexMap;
+
+use crate::mesh::contact::FacetPoint;
+use crate::mesh::{CellMap, FacetMap, Mesh, Order, Space};
+use crate::model::{Model, Subdomain};
+use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag};
+use crate::solver::Scene;
+
+/// Nodes are numbered as in the mesh, and the ghosts follow.
+pub struct Layout<'m> {
+    pub model: &'m Model,
+    pub subdomain: &'m Subdomain,
+    pub piece: &'m Piece,
+    pub mesh: &'m Mesh,
+    pub space: Space,
+    pub element: Order,
+    pub field: Field,
+    pub components: usize,
+    pub surfaces: &'m [Surface],
+    /// Each with the subdomain that it belongs to.
+    pub ghosts: Vec<(usize, &'m Tag)>,
+    /// For each surface, the ghosts that it is coupled to.
+    pub partners: Vec<ArrayVec<u32, 9>>,
+}
+
+impl<'m> Layout<'m> {
+    pub fn new(model: &'m Model, piece: &'m Piece, field: Field) -> Self {
+        let (mesh, surfaces) = (&piece.mesh, &piece.conditions[field as usize].surfaces[..]);
+        let mut ghosts = IndexMap::new();
+        let partner = |surface: &'m Surface| {
+            let (Role::Interface { neighbour, .. }, Some(coupling)) = (&surface.role, surface.coupling()) else {
+                return ArrayVec::new();
+            };
+            let ghost = |tag: &'m Tag| ghosts.insert_full((*neighbour, tag.label), (*neighbour, tag)).0;
+            coupling.tags.iter().map(ghost).map(|index| (mesh.points.len() + index) as u32).collect()
+        };
+        Self {
+            partners: surfaces.iter().map(partner).collect(),
+            ghosts: ghosts.into_values().collect(),
+            subdomain: &model.subdomains[piece.subdomain()],
+            space: Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
+            element: piece.element.order(),
+            components: if field == Field::Heat { 1 } else { mesh.dim },
+            model,
+            piece,
+            mesh,
+            field,
+            surfaces,
+        }
+    }
+
+    pub fn dof_count(&self) -> usize {
+        (self.mesh.points.len() + self.ghosts.len()) * self.components
+    }
+
+    /// Every tagged node, with the subdomain that it belongs to.
+    pub fn tags(&self) -> impl Iterator<Item = (usize, usize, &'m Tag)> {
+        let own = self.piece.conditions[self.field as usize].tags.iter();
+        let own = own.map(|(node, tag)| (*node as usize, self.piece.subdomain(), tag));
+        own.chain((self.mesh.points.len()..).zip(&self.ghosts).map(|(node, &(subdomain, tag))| (node, subdomain, tag)))
+    }
+
+    #[inline]
+    pub fn cell_nodes(&self, cell: usize) -> &'m [u32] {
+        self.mesh.cell_nodes(cell, self.element)
+    }
+
+    pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, 9> {
+        let cell = surface.cell as usize;
+        let side = &self.mesh.shapes[cell].sides()[usize::from(surface.side)];
+        side.nodes(self.element).iter().map(|&local| self.mesh.cell(cell)[local]).collect()
+    }
+
+    pub fn maps(&self, surface: &Surface) -> (CellMap, FacetMap) {
+        (self.mesh.cell_map(surface.cell as usize), self.mesh.facet_map(surface.cell as usize, surface.side.into()))
+    }
+
+    /// The degree of quadrature that suits products of two basis functions on this cell.
+    #[inline]
+    pub fn full_degree(&self, map: &CellMap) -> usize {
+        2 * self.element.max(map.order) as usize + usize::from(self.space.is_axisymmetric)
+    }
+
+    /// A rule for products of the basis functions on either side of a surface.
+    pub fn quadrature(&self, surface: &Surface) -> (CellMap, FacetMap, Vec<FacetPoint>) {
+        let (cell, facet) = self.maps(surface);
+        let (other, order) =
+            surface.coupling().map_or((&facet, self.element), |coupling| (&coupling.map, coupling.element));
+        let degree = self.full_degree(&cell) + 2 * (order as usize).saturating_sub(self.element as usize);
+        let points = surface.region.quadrature_against(self.space, &facet, other, degree);
+        (cell, facet, points)
+    }
+
+    #[inline]
+    pub fn scene(&self, moment: Moment) -> Scene<'m> {
+        Scene::new(self.model, self.subdomain, self.space.dim, moment)
+    }
+}

@@ -1,0 +1,289 @@
+//! The direct solver of one piece. It assembles any `Equation` and eliminates the inner unknowns, so that the iteration
+//! uses only the dense Schur complement, and one back substitution then gives the field. It does again only what a new
+//! time step or iterate has changed.
+
+mod assemble;
+mod condensed;
+mod equation;
+mod layout;
+mod numbering;
+mod ordering;
+mod term;
+
+use assemble::{Load, Operator, assemble, assemble_storage};
+use condensed::Condensed;
+pub use equation::{Drive, Equation, Nature, State};
+pub use layout::Layout;
+use numbering::{NONE, Numbering};
+pub use term::{MAX_TERM_NODES, Term};
+
+use super::{Solver, singular};
+use crate::fault::{Fault, Result};
+use crate::linalg::{Dissection, SparseMatrix, max_abs};
+use crate::mesh::Point;
+use crate::protocol::{Moment, Unknown};
+
+pub struct Direct<'m> {
+    pub equation: Box<dyn Equation + 'm>,
+    /// By degree of freedom, ghosts included.
+    pub values: Vec<f64>,
+    /// The earlier time steps, the last one first. The third is kept only to take a step back. Empty if steady.
+    pub past: [Vec<f64>; 3],
+    /// A load beyond the equation's, by degree of freedom; empty if there is none.
+    pub extra_load: Vec<f64>,
+    numbering: Numbering,
+    /// Some ghosts are given from outside, and may change at any time.
+    has_given_ghosts: bool,
+    /// One degree of freedom of each shared unknown.
+    shared: Vec<u32>,
+    positions: Vec<Point>,
+    /// Once this is known, the unknowns are numbered in its order.
+    dissection: Option<Dissection>,
+    /// What the last assembly was for.
+    moment: Option<Moment>,
+    operator: Option<Operator>,
+    load: Load,
+    /// Spares a linear equation the assembly of its past.
+    storage: Option<SparseMatrix>,
+    /// `None` while the operator is newer.
+    condensed: Option<Condensed>,
+}
+
+impl<'m> Direct<'m> {
+    /// The ghosts of subdomains that are `given` keep the values that the caller sets.
+    pub fn new(equation: Box<dyn Equation + 'm>, is_given: impl Fn(usize) -> bool) -> Self {
+        let layout = equation.layout();
+        Self {
+            values: vec![0.0; layout.dof_count()],
+            past: Default::default(),
+            extra_load: Vec::new(),
+            has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.0)),
+            numbering: Numbering::new(layout, is_given),
+            shared: Vec::new(),
+            positions: Vec::new(),
+            dissection: None,
+            moment: None,
+            operator: None,
+            load: Load::default(),
+            storage: None,
+            condensed: None,
+            equation,
+        }
+    }
+
+    pub fn starting_from(self, values: Vec<f64>) -> Self {
+        Self { values, ..self }
+    }
+
+    pub fn layout(&self) -> &Layout<'_> {
+        self.equation.layout()
+    }
+
+    /// The unknowns that other pieces may hold too.
+    pub fn candidates(&self) -> Vec<Unknown> {
+        self.numbering.labelled.keys().copied().collect()
+    }
+
+    /// Sets the order of the values and fluxes that this solver takes and returns.
+    pub fn share(&mut self, shared: &[Unknown]) {
+        self.shared = shared.iter().map(|unknown| self.numbering.labelled[unknown]).collect();
+        let components = self.layout().components;
+        if components > 1 {
+            let places: rustc_hash::FxHashMap<usize, Point> =
+                self.layout().tags().map(|(node, _, tag)| (node, tag.at)).collect();
+            self.positions = self.shared.iter().map(|&dof| places[&(dof as usize / components)]).collect();
+        }
+    }
+
+    /// How many unknowns are inner ones, and how many shared.
+    pub fn sizes(&self) -> [usize; 2] {
+        [self.numbering.count - self.shared.len(), self.shared.len()]
+    }
+
+    pub fn shared_values(&self) -> Vec<f64> {
+        self.shared.iter().map(|&dof| self.values[dof as usize]).collect()
+    }
+
+    pub fn set_shared_values(&mut self, values: &[f64]) {
+        self.shared.iter().zip(values).for_each(|(&dof, &value)| self.values[dof as usize] = value);
+    }
+
+    /// Whether the piece's own conditions fix the level of its solution, as of the first assembly.
+    pub fn is_anchored(&self) -> bool {
+        self.equation.nature().has_feedback || self.operator.as_ref().is_some_and(|operator| operator.is_anchored)
+    }
+
+    /// The sum of the cells' loads and that of their magnitudes, as of the last assembly.
+    pub fn cell_loads(&self) -> [f64; 2] {
+        self.load.in_cells
+    }
+
+    pub fn state(&self, moment: Moment) -> State<'_> {
+        let past = (!self.past[0].is_empty()).then(|| [&self.past[0][..], &self.past[1][..]]);
+        State { moment, values: &self.values, past, ..State::default() }
+    }
+
+    /// The present values become the last time step.
+    pub fn begin_step(&mut self) {
+        if self.past[0].is_empty() {
+            self.past[0].clone_from(&self.values);
+        }
+        self.past.rotate_right(1);
+        self.past[0].clone_from(&self.values);
+    }
+
+    pub fn abandon_step(&mut self) {
+        self.values.clone_from(&self.past[0]);
+        self.past.rotate_left(1);
+    }
+
+    fn hold(&mut self, moment: Moment) -> Result<()> {
+        let layout = self.equation.layout();
+        for (node, _, tag) in layout.tags() {
+            for holds in tag.holds.chunk_by(|a, b| a.component == b.component) {
+                let sum =
+                    holds.iter().map(|&hold| self.equation.held_value(hold, tag.at, moment)).sum::<Result<f64>>()?;
+                self.values[node * layout.components + usize::from(holds[0].component)] = sum / holds.len() as f64;
+            }
+        }
+        Ok(())
+    }
+
+    /// Linearises the equation about the present values.
+    pub fn assemble(&mut self, moment: Moment, is_frozen: bool, drive: Drive) -> Result<()> {
+        let nature = self.equation.nature();
+        let is_new_time = self.moment.is_none_or(|last| (last.time, last.inside) != (moment.time, moment.inside));
+        let wants_operator = self.moment.is_none_or(|last| last.weights[0] != moment.weights[0])
+            || nature.is_nonlinear
+            || (nature.matrix_varies && is_new_time);
+        let wants_load =
+            wants_operator || self.has_given_ghosts || nature.matrix_varies || (nature.load_varies && is_new_time);
+        self.hold(moment)?;
+
+        let keeps_storage = !(self.past[0].is_empty() || nature.is_nonlinear || nature.matrix_varies);
+        if keeps_storage && self.storage.is_none() {
+            self.storage = Some(assemble_storage(&*self.equation, &self.state(moment))?);
+        }
+        if wants_load {
+            let whole = self.state(moment);
+            let state = State { is_frozen, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
+            let (load, operator) = assemble(&*self.equation, &self.numbering, &state, wants_operator)?;
+            self.load = load;
+            if let Some(operator) = operator {
+                if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
+                    self.condensed = None;
+                }
+                self.operator = Some(operator);
+            }
+        }
+        self.moment = Some(moment);
+        Ok(())
+    }
+
+    /// By unknown, with what the past and the caller add.
+    fn whole_load(&self) -> Vec<f64> {
+        let (mut load, mut more) = (self.load.values.clone(), self.extra_load.clone());
+        if let (Some(storage), Some(Moment { weights: [new, old], .. })) = (&self.storage, self.moment) {
+            let history: Vec<f64> = self.past[0]
+                .iter()
+                .zip(&self.past[1])
+                .map(|(last, before)| new * last + old * (last - before))
+                .collect();
+            more.resize(history.len(), 0.0);
+            storage.multiply_add(1.0, &history, &mut more);
+        }
+        if !more.is_empty() {
+            self.numbering.free().for_each(|(dof, unknown)| load[unknown] += more[dof]);
+        }
+        load
+    }
+
+    /// The residual of the last assembly at the present values, and the magnitude of the matrix's diagonal. Each is
+    /// given for the inner unknowns, and then for the shared ones.
+    pub fn residual(&mut self) -> [Vec<f64>; 2] {
+        self.order();
+        let (mut residual, mut x) = (self.whole_load(), vec![0.0; self.numbering.count]);
+        self.numbering.free().for_each(|(dof, unknown)| x[unknown] = self.values[dof]);
+        let matrix = &self.operator.as_ref().expect("a nonlinear model keeps its matrices").matrix;
+        matrix.multiply_add(-1.0, &x, &mut residual);
+        [residual, matrix.diagonal().into_iter().map(f64::abs).collect()]
+    }
+
+    fn order(&mut self) {
+        if self.dissection.is_some() {
+            return;
+        }
+        let shared: Vec<u32> = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize]).collect();
+        let (positions, dissection) = ordering::order(self.equation.layout(), &self.numbering, &shared);
+        let operator = self.operator.as_mut().expect("assembly comes first");
+        operator.matrix = operator.matrix.permuted(&positions);
+        for vector in [&mut self.load.values, &mut operator.leak, &mut operator.slack, &mut operator.shift] {
+            let natural = vector.clone();
+            positions.iter().zip(natural).for_each(|(&position, value)| vector[position as usize] = value);
+        }
+        self.numbering
+            .unknowns
+            .iter_mut()
+            .filter(|unknown| **unknown != NONE)
+            .for_each(|unknown| *unknown = positions[*unknown as usize]);
+        self.numbering.labelled = Default::default();
+        self.dissection = Some(dissection);
+    }
+
+    pub fn is_factored(&self) -> bool {
+        self.condensed.is_some()
+    }
+
+    /// Readies `solver` for the last assembly.
+    pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
+        self.order();
+        let (load, is_new, layout) = (self.whole_load(), self.condensed.is_none(), self.equation.layout());
+        if is_new {
+            let (operator, dissection) = (
+                self.operator.as_ref().expect("assembly comes first"),
+                self.dissection.as_ref().expect("just ordered"),
+            );
+            let condensed = Condensed::new(operator, dissection, self.positions.clone(), layout.components == 1);
+            self.condensed = Some(condensed.map_err(|_| singular(layout.subdomain))?);
+        }
+        if !keeps_matrix {
+            self.operator = None;
+        }
+        let own = &self.values[..layout.mesh.points.len() * layout.components];
+        // What a piece reached in the last step or iterate is as good a measure as a solve of its own.
+        let has_solved = self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0) && !is_new;
+        let given = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| has_solved || **unknown == NONE);
+        let known = max_abs(&given.map(|(&value, _)| value).collect::<Vec<_>>());
+        self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
+        Ok(())
+    }
+
+    pub fn solver(&self) -> &dyn Solver {
+        self.condensed.as_ref().expect("condensing comes first")
+    }
+
+    /// Sets the field that goes with these shared values.
+    pub fn expand(&mut self, shared: &[f64]) {
+        let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
+        self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = solved[unknown]);
+    }
+
+    pub fn check_finite(&self, moment: Moment) -> Result<()> {
+        let layout = self.layout();
+        let Some(dof) =
+            self.values[..layout.mesh.points.len() * layout.components].iter().position(|value| !value.is_finite())
+        else {
+            return Ok(());
+        };
+        let spot = layout.scene(moment).at(layout.mesh.points[dof / layout.components], 0.0);
+        Err(Fault::run(format!(
+            "the solution is not finite {}; look for data near 1e±300, or a solution that grows without bound",
+            spot.describe()
+        )))
+    }
+
+    /// Frees all but the values.
+    pub fn retire(&mut self) {
+        (self.condensed, self.operator, self.storage, self.moment) = (None, None, None, None);
+    }
+}

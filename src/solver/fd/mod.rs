@@ -1,0 +1,145 @@
+//! `element = "fd"`: finite differences on a grid, with five points in 2D and seven in 3D, in conservative form.
+//!
+//! Each node stands for the box that reaches halfway to its neighbours. The stencil is summed block by block, so that a
+//! cut or a boundary leaves each node its share of that box. Boundaries and interfaces see the values between the
+//! nodes by linear interpolation along each axis.
+
+use super::conductivity::along;
+use super::direct::{Equation, Layout, Nature, State, Term};
+use super::dual::Dual;
+use super::fem::heat::HeatEquation;
+use super::physics::Balance;
+use crate::fault::Result;
+use crate::mesh::CellMap;
+use crate::mesh::point::{self, Point};
+use crate::protocol::{Hold, Moment};
+
+pub struct Differences<'m> {
+    /// For the terms of the surfaces.
+    interpolated: HeatEquation<'m>,
+}
+
+/// One corner of a block of the grid.
+struct Corner {
+    x: Point,
+    u: f64,
+    /// Of the part of the block that is nearest to it.
+    volume: f64,
+    balance: Balance,
+}
+
+impl<'m> Differences<'m> {
+    pub fn new(layout: Layout<'m>) -> Result<Self> {
+        Ok(Self { interpolated: HeatEquation::new(layout)? })
+    }
+
+    fn corners(&self, cell: usize, block: &CellMap, state: &State) -> Result<Vec<Corner>> {
+        let (layout, middle) = (self.layout(), block.middle());
+        let share = block.measure() / block.corners().len() as f64;
+        let corner = |(&node, &x): (&u32, &Point)| {
+            let u = self.interpolated.iterate(state).map_or(0.0, |u| u[node as usize]);
+            let spot = layout.scene(state.moment).beside(x, middle, Dual::variable(u, 0));
+            let past = state.past.map_or([0.0; 2], |past| past.map(|field| field[node as usize]));
+            let balance = self.interpolated.physics.balance(&spot, state.moment.weights, past)?;
+            Ok(Corner { x, u, volume: share * layout.space.girth(point::between(x, middle, 0.5)), balance })
+        };
+        layout.cell_nodes(cell).iter().zip(block.corners()).map(corner).collect()
+    }
+
+    fn block_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        let block = self.layout().mesh.cell_map(cell);
+        let corners = self.corners(cell, &block, state)?;
+        term.reset(self.layout().cell_nodes(cell), &[]);
+        for (i, corner) in corners.iter().enumerate() {
+            add(term, &corners, i, [i, i], corner.balance.rate * corner.volume);
+        }
+        for edge in block.shape.middle_nodes().iter().filter_map(|ends| <[usize; 2]>::try_from(*ends).ok()) {
+            self.add_edge(&block, &corners, edge, state, term)?;
+        }
+        Ok(())
+    }
+
+    /// Central differences, with as much more diffusion as keeps them from oscillating: upwind ones at worst.
+    fn add_edge(
+        &self,
+        block: &CellMap,
+        corners: &[Corner],
+        edge: [usize; 2],
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let [from, to] = edge.map(|end| &corners[end]);
+        let (length, direction) = (point::distance(from.x, to.x), point::unit(point::sub(to.x, from.x)));
+        let (rise, mean) = (
+            Dual::variable(to.u, 1) - Dual::variable(from.u, 0),
+            (Dual::variable(from.u, 0) + Dual::variable(to.u, 1)) * 0.5,
+        );
+        let spot = self.layout().scene(state.moment).beside(
+            point::between(from.x, to.x, 0.5),
+            block.middle(),
+            Dual::variable(mean.value, 0),
+        );
+        let [k, slope] = self.interpolated.physics.conductivity.at(&spot)?.map(|k| along(&k, direction));
+        let diffusion =
+            mean.mapped(k, if state.is_frozen { 0.0 } else { slope }) * ((from.volume + to.volume) / (length * length));
+
+        let carried = [0, 1].map(|end| {
+            let Corner { u, volume, balance, .. } = &corners[edge[end]];
+            let along_edge =
+                |part: fn(&Dual) -> f64| point::dot(balance.carriage.each_ref().map(part), direction) * volume / length;
+            Dual::variable(*u, end).mapped(along_edge(|c| c.value), along_edge(|c| c.slopes[0]))
+        });
+        let conductance = diffusion.max(carried[0]).max(-carried[1]);
+        add(term, corners, edge[0], edge, (carried[0] - conductance) * rise);
+        add(term, corners, edge[1], edge, (carried[1] + conductance) * rise);
+        let outflow = carried[0].value + carried[1].value;
+        term.outflow[edge[0]] -= outflow;
+        term.outflow[edge[1]] += outflow;
+        Ok(())
+    }
+}
+
+/// Adds to the equation of node `row` a residual whose two variables are the values at the `nodes`.
+fn add(term: &mut Term, corners: &[Corner], row: usize, nodes: [usize; 2], residual: Dual) {
+    for (node, slope) in nodes.into_iter().zip(residual.slopes) {
+        term.matrix[row * corners.len() + node] += slope;
+    }
+    term.leak[row] += residual.slopes[0] + residual.slopes[1];
+    term.load[row] -= residual.intercept([corners[nodes[0]].u, corners[nodes[1]].u, 0.0]);
+}
+
+impl Equation for Differences<'_> {
+    fn layout(&self) -> &Layout<'_> {
+        self.interpolated.layout()
+    }
+
+    fn nature(&self) -> Nature {
+        self.interpolated.nature()
+    }
+
+    fn term_count(&self) -> usize {
+        self.interpolated.term_count()
+    }
+
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        if index < self.layout().mesh.cell_count() {
+            self.block_term(index, state, term)
+        } else {
+            self.interpolated.term(index, state, term)
+        }
+    }
+
+    fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        let corners = self.corners(cell, &self.layout().mesh.cell_map(cell), state)?;
+        term.reset(self.layout().cell_nodes(cell), &[]);
+        term.add(
+            corners.len(),
+            |i, j| if i == j { corners[i].volume * corners[i].balance.capacity.value } else { 0.0 },
+        );
+        Ok(())
+    }
+
+    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
+        self.interpolated.held_value(hold, at, moment)
+    }
+}

@@ -1,0 +1,78 @@
+//! Hooke's law with thermal strain, for an isotropic solid.
+
+use crate::expr::Variable;
+use crate::fault::Result;
+use crate::mesh::{Point, Space, point};
+use crate::model::{Elasticity, Plane};
+use crate::solver::conductivity::Tensor;
+use crate::solver::scene::{Sign, Spot};
+
+/// `stress = lambda tr(strain) + 2 mu strain - thermal`, with the first and the last on the diagonal.
+#[derive(Clone, Copy)]
+pub struct Material {
+    pub lambda: f64,
+    pub mu: f64,
+    pub thermal: f64,
+    is_plane_stress: bool,
+}
+
+impl Material {
+    pub fn at(elasticity: &Elasticity, spot: &Spot) -> Result<Self> {
+        let young = spot.read("young", &elasticity.young, Sign::Positive)?.value;
+        let poisson = spot.read("poisson", &elasticity.poisson, Sign::Any)?.value;
+        if poisson <= -1.0 || poisson >= 0.5 {
+            let (given, is) = (&elasticity.poisson, point::rounded(poisson));
+            return Err(spot.unfit(
+                "poisson",
+                &given.place,
+                &is,
+                "more than -1 and less than 0.5",
+                given.value.uses(Variable::U),
+            ));
+        }
+        let swelling = match &elasticity.thermal {
+            None => 0.0,
+            Some([expansion, reference]) => {
+                spot.read("expansion", expansion, Sign::Any)?.value
+                    * (spot.u.value - spot.read("reference", reference, Sign::Any)?.value)
+            }
+        };
+        let is_plane_stress = elasticity.plane.as_ref().is_some_and(|plane| plane.value == Plane::Stress);
+        let bulk = young / (1.0 - poisson * if is_plane_stress { 1.0 } else { 2.0 });
+        let (lambda, mu) = (bulk * poisson / (1.0 + poisson), 0.5 * young / (1.0 + poisson));
+        Ok(Self { lambda, mu, thermal: bulk * swelling, is_plane_stress })
+    }
+
+    pub fn without_heat(self) -> Self {
+        Self { thermal: 0.0, ..self }
+    }
+
+    /// The most that a squared traction can be, for each unit of energy.
+    pub fn stiffness(&self) -> f64 {
+        self.lambda.max(0.0) + 2.0 * self.mu
+    }
+
+    /// From the gradients of the displacement's components, and the strain around the axis.
+    pub fn stress(&self, gradients: &Tensor, hoop: f64) -> Tensor {
+        let pressure = self.lambda * (gradients[0][0] + gradients[1][1] + gradients[2][2] + hoop) - self.thermal;
+        let entry =
+            |i: usize, j: usize| self.mu * (gradients[i][j] + gradients[j][i]) + if i == j { pressure } else { 0.0 };
+        let mut stress: Tensor = std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)));
+        stress[2][2] = if self.is_plane_stress { 0.0 } else { stress[2][2] + 2.0 * self.mu * hoop };
+        stress
+    }
+}
+
+/// The strain around the axis that a radial displacement causes. On the axis it is the radial `slope`.
+pub fn hoop_strain(space: Space, x: Point, cell_radius: f64, displacement: f64, slope: f64) -> f64 {
+    match space.is_axisymmetric {
+        false => 0.0,
+        true if x[0] > 1e-8 * cell_radius => displacement / x[0],
+        true => slope,
+    }
+}
+
+/// Of a stress given as xx, yy, zz, xy, yz, xz.
+pub fn von_mises([xx, yy, zz, xy, yz, xz]: [f64; 6]) -> f64 {
+    (0.5 * ((xx - yy).powi(2) + (yy - zz).powi(2) + (zz - xx).powi(2)) + 3.0 * (xy * xy + yz * yz + xz * xz)).sqrt()
+}

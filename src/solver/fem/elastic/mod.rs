@@ -1,0 +1,161 @@
+//! `-div(stress) = body_force`, in weak form.
+
+mod material;
+mod rigid;
+mod surface;
+
+pub use material::{Material, hoop_strain, von_mises};
+pub use rigid::{Freedom, Rigid, rigid_motions};
+
+use super::interpolate;
+use super::penalty::{geometric_bound, penalties};
+use crate::expr::Variable;
+use crate::fault::Result;
+use crate::linalg::Symmetry;
+use crate::mesh::point::{self, Point};
+use crate::mesh::quadrature::{self, Station};
+use crate::mesh::{CellMap, MAX_NODES};
+use crate::model::Elasticity;
+use crate::protocol::{Hold, Moment, Pin};
+use crate::solver::direct::{Equation, Layout, Nature, State, Term};
+use crate::solver::scene::{Sign, Spot};
+
+/// How much stiffer than its cell the spring of a pin is: enough to hold it to seven digits, and leave nine.
+const PIN_STIFFNESS: f64 = 1e7;
+
+/// After the terms of the cells and the surfaces come those of the pins.
+pub struct ElasticEquation<'m> {
+    layout: Layout<'m>,
+    elasticity: &'m Elasticity,
+    /// For each surface and each unit of the material's stiffness.
+    penalties: Vec<f64>,
+    pins: Vec<Pin>,
+}
+
+impl<'m> ElasticEquation<'m> {
+    /// `pins` come on top of the model's.
+    pub fn new(layout: Layout<'m>, mut pins: Vec<Pin>) -> Result<Self> {
+        pins.extend(&layout.piece.conditions[layout.field as usize].pins);
+        let elasticity = layout.subdomain.elasticity.as_ref().expect("the subdomain has this field");
+        let penalties = penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?;
+        Ok(Self { layout, elasticity, penalties, pins })
+    }
+
+    /// A point of a cell, with the temperature there.
+    fn spot(&self, cell: usize, map: &CellMap, x: Point, weights: &[f64], state: &State) -> Spot<'m> {
+        let temperature = state.drive.temperature;
+        let u =
+            if temperature.is_empty() { 0.0 } else { interpolate(temperature, self.layout.cell_nodes(cell), weights) };
+        self.layout.scene(state.moment).beside(x, map.middle(), u)
+    }
+
+    fn body_force(&self, spot: &Spot) -> Result<Point> {
+        let given =
+            self.elasticity.body_force.as_ref().map(|force| spot.read_vector("body_force", force)).transpose()?;
+        Ok(given.unwrap_or_default().map(|component| component.value))
+    }
+
+    /// `stress(u) : strain(v) - body_force · v`.
+    fn cell_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        let (layout, nodes, map) = (&self.layout, self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
+        let (dim, origin) = (layout.space.dim, layout.mesh.points[0]);
+        term.reset(nodes, &[]);
+        let places: [(usize, usize); 3 * MAX_NODES] = std::array::from_fn(|dof| (dof / dim, dof % dim));
+        let is_uniform = map.is_affine()
+            && map.shape.is_simplex()
+            && !layout.space.is_axisymmetric
+            && !self.material_uses(|expr| expr.as_constant().is_none());
+        let stiffness_degree = if is_uniform { 2 * (layout.element as usize - 1) } else { layout.full_degree(&map) };
+
+        let sample = |at: &Station| {
+            let (frame, basis, x) = (map.frame(at), at.basis(layout.element), map.position(at));
+            let spot = self.spot(cell, &map, x, &basis.values, state);
+            let (mut gradients, mut hoops) = ([[0.0; 3]; MAX_NODES], [[0.0; 3]; MAX_NODES]);
+            for i in 0..nodes.len() {
+                gradients[i] = frame.gradient(basis.gradients[i]);
+                hoops[i][0] = hoop_strain(layout.space, x, 0.0, basis.values[i], 0.0);
+            }
+            Material::at(self.elasticity, &spot)
+                .map(|material| (layout.space.weight(&map, at, &frame), spot, material, gradients, hoops))
+        };
+        for at in if term.wants_stiffness { quadrature::rule(map.shape, stiffness_degree) } else { &[] } {
+            let (weight, _, Material { lambda, mu, .. }, g, h) = sample(at)?;
+            term.add(nodes.len() * dim, |row, column| {
+                let ((i, a), (j, b)) = (places[row], places[column]);
+                let shear =
+                    g[i][b] * g[j][a] + 2.0 * h[i][a] * h[j][b] + if a == b { point::dot(g[i], g[j]) } else { 0.0 };
+                weight * (lambda * (g[i][a] + h[i][a]) * (g[j][b] + h[j][b]) + mu * shear)
+            });
+        }
+        if self.elasticity.thermal.is_none() && self.elasticity.body_force.is_none() && state.drive.force == [0.0; 6] {
+            return Ok(());
+        }
+        for at in quadrature::rule(map.shape, layout.full_degree(&map)) {
+            let (weight, spot, material, g, h) = sample(at)?;
+            let force =
+                point::add(self.body_force(&spot)?, Rigid(state.drive.force).at(point::sub(map.position(at), origin)));
+            for (load, &(i, a)) in term.load[..nodes.len() * dim].iter_mut().zip(&places) {
+                *load +=
+                    weight * (material.thermal * (g[i][a] + h[i][a]) + force[a] * at.basis(layout.element).values[i]);
+            }
+        }
+        Ok(())
+    }
+
+    fn pin_term(&self, pin: Pin, state: &State, term: &mut Term) -> Result<()> {
+        let (layout, cell, component) = (&self.layout, pin.cell as usize, usize::from(pin.hold.component));
+        let (map, dim) = (layout.mesh.cell_map(cell), layout.space.dim);
+        let (x, values) = (map.position_at(pin.xi), map.shape.basis(layout.element, pin.xi).values);
+        let material = Material::at(self.elasticity, &self.spot(cell, &map, x, &values, state))?;
+        let spring = PIN_STIFFNESS * material.stiffness() * layout.space.girth(map.middle()) * map.measure()
+            / map.bounds().diagonal().powi(2);
+        let pull = |dof: usize| if dof % dim == component { values[dof / dim] } else { 0.0 };
+        term.reset(layout.cell_nodes(cell), &[]);
+        let (count, held) = (term.dofs.len(), self.held_value(pin.hold, x, state.moment)?);
+        term.add(count, |i, j| spring * pull(i) * pull(j));
+        (0..count).for_each(|i| term.load[i] = spring * pull(i) * held);
+        Ok(())
+    }
+
+    fn material_uses(&self, test: impl Fn(&crate::expr::Expr) -> bool) -> bool {
+        test(&self.elasticity.young.value) || test(&self.elasticity.poisson.value)
+    }
+}
+
+impl Equation for ElasticEquation<'_> {
+    fn layout(&self) -> &Layout<'_> {
+        &self.layout
+    }
+
+    fn nature(&self) -> Nature {
+        let matrix_varies = self.material_uses(|expr| expr.uses(Variable::T) || expr.uses(Variable::U));
+        Nature {
+            symmetry: Symmetry::Definite,
+            is_nonlinear: false,
+            matrix_varies,
+            load_varies: true,
+            has_feedback: false,
+            absorbs: false,
+        }
+    }
+
+    fn term_count(&self) -> usize {
+        self.layout.mesh.cell_count() + self.layout.surfaces.len() + self.pins.len()
+    }
+
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        match index.checked_sub(self.layout.mesh.cell_count()) {
+            None => self.cell_term(index, state, term),
+            Some(surface) if surface < self.layout.surfaces.len() => self.surface_term(surface, state, term),
+            Some(beyond) => self.pin_term(self.pins[beyond - self.layout.surfaces.len()], state, term),
+        }
+    }
+
+    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
+        let support = hold.boundary.and_then(|index| self.layout.model.boundaries[index as usize].support.as_ref());
+        let Some(given) = support.and_then(|support| support.displacement[usize::from(hold.component)].as_ref()) else {
+            return Ok(0.0);
+        };
+        Ok(self.layout.scene(moment).at(at, 0.0).read("displacement", given, Sign::Any)?.value)
+    }
+}

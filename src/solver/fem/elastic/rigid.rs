@@ -1,0 +1,222 @@
+//! A piece's rigid motions: what holds them, and what loads them. Rotations are about the piece's first point.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::ElasticEquation;
+use super::surface::joint;
+use crate::fault::Result;
+use crate::mesh::point::{self, Point};
+use crate::mesh::{Order, quadrature};
+use crate::model::Joint;
+use crate::protocol::{PieceId, Role, Surface};
+use crate::solver::direct::State;
+use crate::solver::fem::Trace;
+
+/// The amounts of three translations and three rotations, or the forces and moments that do work on them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rigid(pub [f64; 6]);
+
+impl Rigid {
+    pub fn at(self, arm: Point) -> Point {
+        let [x, y, z, about_x, about_y, about_z] = self.0;
+        point::add([x, y, z], point::cross([about_x, about_y, about_z], arm))
+    }
+
+    fn add(&mut self, arm: Point, vector: Point) {
+        self.0.iter_mut().zip(rigid_motions(arm, vector)).for_each(|(sum, work)| *sum += work);
+    }
+}
+
+/// How far each rigid motion moves the point at `arm` along `direction`.
+pub fn rigid_motions(arm: Point, direction: Point) -> [f64; 6] {
+    let ([x, y, z], [a, b, c]) = (direction, point::cross(arm, direction));
+    [x, y, z, a, b, c]
+}
+
+/// Each matrix sums the products of two rigid motions' displacements.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Freedom {
+    pub piece: PieceId,
+    pub origin: Point,
+    /// Over the volume.
+    pub mass: Array2<f64>,
+    /// In the directions and at the points that are held.
+    pub held: Array2<f64>,
+    /// Across the sliding joint with each subdomain, and how much of that the faceting of a curve may cause.
+    pub sliding: BTreeMap<usize, (Array2<f64>, f64)>,
+    /// The subdomains that it is bonded to.
+    pub bonded: Vec<usize>,
+    /// Corners that lie far apart, where it could be pinned: the cell, and the position in it and in space.
+    pub corners: Vec<(u32, Point, Point)>,
+}
+
+fn add_products(matrix: &mut Array2<f64>, arm: Point, direction: Point, weight: f64) {
+    let motions = rigid_motions(arm, direction);
+    matrix.indexed_iter_mut().for_each(|((i, j), entry)| *entry += weight * motions[i] * motions[j]);
+}
+
+const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+impl ElasticEquation<'_> {
+    fn arm(&self, x: Point) -> Point {
+        point::sub(x, self.layout.mesh.points[0])
+    }
+
+    /// Visits each quadrature point of each cell, with its position, the basis there and its weight.
+    fn over_cells(
+        &self,
+        mut visit: impl FnMut(usize, &crate::mesh::CellMap, Point, &[f64], f64) -> Result<()>,
+    ) -> Result<()> {
+        let layout = &self.layout;
+        for cell in 0..layout.mesh.cell_count() {
+            let map = layout.mesh.cell_map(cell);
+            for at in quadrature::rule(map.shape, layout.full_degree(&map)) {
+                visit(
+                    cell,
+                    &map,
+                    map.position(at),
+                    &at.basis(layout.element).values,
+                    layout.space.weight(&map, at, &map.frame(at)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn freedom(&self) -> Result<Freedom> {
+        let (layout, mesh) = (&self.layout, self.layout.mesh);
+        let (mut mass, mut held, mut sliding) = (Array2::zeros((6, 6)), Array2::zeros((6, 6)), BTreeMap::new());
+        // The volume and its first and second moments give every product of two rigid motions.
+        let mut moments = [[0.0; 4]; 4];
+        self.over_cells(|_, _, x, _, weight| {
+            let [x, y, z] = self.arm(x);
+            moments
+                .iter_mut()
+                .zip([1.0, x, y, z])
+                .for_each(|(row, a)| row.iter_mut().zip([1.0, x, y, z]).for_each(|(sum, b)| *sum += weight * a * b));
+            Ok(())
+        })?;
+        for (direction, i, j) in itertools::iproduct!(AXES, 0..4, 0..4) {
+            let part = |index: usize| match index.checked_sub(1) {
+                None => rigid_motions([0.0; 3], direction),
+                Some(axis) => {
+                    std::array::from_fn(|mode| if mode < 3 { 0.0 } else { rigid_motions(AXES[axis], direction)[mode] })
+                }
+            };
+            mass.indexed_iter_mut().for_each(|((a, b), entry)| *entry += moments[i][j] * part(i)[a] * part(j)[b]);
+        }
+
+        let on_nodes = layout
+            .tags()
+            .filter(|tag| tag.0 < mesh.points.len())
+            .flat_map(|(_, _, tag)| tag.holds.iter().map(|hold| (tag.at, *hold)));
+        for (x, hold) in
+            on_nodes.chain(self.pins.iter().map(|pin| (mesh.cell_map(pin.cell as usize).position_at(pin.xi), pin.hold)))
+        {
+            add_products(&mut held, self.arm(x), AXES[usize::from(hold.component)], 1.0);
+        }
+        let mut bonded = Vec::new();
+        for surface in layout.surfaces.iter().filter(|surface| surface.is_penalised() || surface.is_strong()) {
+            match surface.role {
+                Role::Interface { id, neighbour, .. } if joint(layout.model, id) == Joint::Bonded => {
+                    bonded.push(neighbour)
+                }
+                Role::Interface { neighbour, .. } => {
+                    let (products, noise) = sliding.entry(neighbour).or_insert_with(|| (Array2::zeros((6, 6)), 0.0));
+                    for at in layout.quadrature(surface).2 {
+                        add_products(products, self.arm(at.at), at.normal, at.weight);
+                        *noise += at.weight * self.normal_error(surface).powi(2);
+                    }
+                }
+                Role::Boundary { .. } if surface.is_strong() => {}
+                Role::Boundary { .. } => {
+                    for at in layout.quadrature(surface).2 {
+                        self.tied(surface, at.normal)
+                            .into_iter()
+                            .for_each(|direction| add_products(&mut held, self.arm(at.at), direction, 1.0));
+                    }
+                }
+            }
+        }
+        bonded.sort_unstable();
+        bonded.dedup();
+        Ok(Freedom {
+            piece: layout.piece.id,
+            origin: mesh.points[0],
+            mass,
+            held,
+            sliding,
+            bonded,
+            corners: self.far_corners(),
+        })
+    }
+
+    /// By what angle a facet's normal may miss that of the surface which it stands for.
+    fn normal_error(&self, surface: &Surface) -> f64 {
+        let (mesh, facet) = (self.layout.mesh, self.layout.maps(surface).1);
+        let on_skin = mesh.skin.iter().find(|skin| (skin.cell, skin.side) == (surface.cell, surface.side));
+        let angle = on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal());
+        if facet.order == Order::Second { angle * angle } else { angle }
+    }
+
+    /// The extremes along each axis, and the corners of one cell, which together hold every rigid motion.
+    fn far_corners(&self) -> Vec<(u32, Point, Point)> {
+        let mesh = self.layout.mesh;
+        let of_cell = |cell: usize| {
+            let corners = mesh.cell_nodes(cell, Order::First).iter().zip(mesh.shapes[cell].nodes());
+            corners.map(move |(&node, &xi)| (cell as u32, xi, mesh.point(node)))
+        };
+        let extremes = |axis: usize| {
+            (0..mesh.cell_count()).flat_map(of_cell).minmax_by(|a, b| a.2[axis].total_cmp(&b.2[axis])).into_option()
+        };
+        (0..mesh.dim).filter_map(extremes).flat_map(|(low, high)| [low, high]).chain(of_cell(0)).collect()
+    }
+
+    /// The resultant of the loads that the model gives, and the sum of their magnitudes.
+    pub fn resultant(&self, state: &State) -> Result<(Rigid, f64)> {
+        let (layout, mut resultant, mut magnitude) = (&self.layout, Rigid::default(), 0.0);
+        let mut apply = |x: Point, force: Point, weight: f64| {
+            resultant.add(self.arm(x), point::scale(force, weight));
+            magnitude += weight * point::norm(force);
+        };
+        if self.elasticity.body_force.is_some() {
+            self.over_cells(|cell, map, x, values, weight| {
+                self.body_force(&self.spot(cell, map, x, values, state)).map(|force| apply(x, force, weight))
+            })?;
+        }
+        for surface in
+            layout.surfaces.iter().filter(|surface| matches!(surface.role, Role::Boundary { is_loaded: true, .. }))
+        {
+            let (map, _, points) = layout.quadrature(surface);
+            for at in points {
+                let spot = self.spot(
+                    surface.cell as usize,
+                    &map,
+                    at.at,
+                    &Trace::new(&map, layout.element, surface, &at).jumps,
+                    state,
+                );
+                apply(at.at, self.surface_load(surface, &at, &spot)?, at.weight);
+            }
+        }
+        Ok((resultant, magnitude))
+    }
+
+    /// The integral of each rigid motion times this displacement.
+    pub fn rigid_part(&self, displacement: &[f64]) -> Result<Rigid> {
+        let (dim, mut part) = (self.layout.space.dim, Rigid::default());
+        self.over_cells(|cell, _, x, values, weight| {
+            let nodes = self.layout.cell_nodes(cell).iter().zip(values);
+            let component = |axis: usize| {
+                nodes.clone().map(|(&node, value)| weight * value * displacement[node as usize * dim + axis]).sum()
+            };
+            part.add(self.arm(x), std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 }));
+            Ok(())
+        })?;
+        Ok(part)
+    }
+}

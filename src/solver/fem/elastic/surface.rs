@@ -1,0 +1,119 @@
+//! Loads on the surface, and Nitsche's terms for joints and for displacements held on a part of a facet.
+//!
+//! With `t(u)` the traction on the own side, and `P` the projection on the directions that are tied, the term is the
+//! integral of `c P[u] · [v] - P t(u) · [v] - P t(v) · [u]`.
+
+use super::{ElasticEquation, Material, hoop_strain};
+use crate::fault::Result;
+use crate::mesh::contact::FacetPoint;
+use crate::mesh::point::{self, Point};
+use crate::model::{InterfaceId, Joint, Model};
+use crate::protocol::{Hold, Role, Surface};
+use crate::solver::conductivity::{Tensor, times};
+use crate::solver::direct::{Equation, State, Term};
+use crate::solver::fem::Trace;
+use crate::solver::scene::{Sign, Spot};
+
+pub(super) fn joint(model: &Model, id: InterfaceId) -> Joint {
+    match id {
+        InterfaceId::Found(..) => Joint::Bonded,
+        InterfaceId::Declared(index) => model.interfaces[index].mechanical,
+    }
+}
+
+impl ElasticEquation<'_> {
+    pub(super) fn surface_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
+        if !surface.is_penalised() && !matches!(surface.role, Role::Boundary { is_loaded: true, .. }) {
+            term.reset(&[], &[]);
+            return Ok(());
+        }
+        let ((map, _, points), cell, dim) = (layout.quadrature(surface), surface.cell as usize, layout.space.dim);
+        term.reset(layout.cell_nodes(cell), &layout.partners[index]);
+        for at in points {
+            let trace = Trace::new(&map, layout.element, surface, &at);
+            let spot = self.spot(cell, &map, at.at, &trace.jumps, state);
+            let load = self.surface_load(surface, &at, &spot)?;
+            (0..trace.own * dim).for_each(|dof| term.load[dof] += at.weight * load[dof % dim] * trace.jumps[dof / dim]);
+            if surface.is_penalised() {
+                self.add_nitsche(index, &at, &trace, (&spot, load), state, term)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each unit of area. The point is the surface's own, so that data may jump along a neighbouring side.
+    pub(super) fn surface_load(&self, surface: &Surface, at: &FacetPoint, spot: &Spot) -> Result<Point> {
+        let Role::Boundary { index, is_loaded: true, .. } = surface.role else { return Ok([0.0; 3]) };
+        let support = self.layout.model.boundaries[index].support.as_ref().expect("it claims this field");
+        let spot = spot.scene.at(at.at, spot.u);
+        let traction = support.traction.as_ref().map(|traction| spot.read_vector("traction", traction)).transpose()?;
+        let pressure =
+            support.pressure.as_ref().map(|pressure| spot.read("pressure", pressure, Sign::Any)).transpose()?;
+        Ok(point::sub(
+            traction.unwrap_or_default().map(|component| component.value),
+            point::scale(at.normal, pressure.unwrap_or_default().value),
+        ))
+    }
+
+    /// The directions that a surface ties, as a projection.
+    pub(super) fn tied(&self, surface: &Surface, normal: Point) -> Tensor {
+        let axes =
+            |is_tied: [bool; 3]| std::array::from_fn(|i| std::array::from_fn(|j| f64::from(i == j && is_tied[i])));
+        match surface.role {
+            Role::Boundary { holds, .. } => axes(holds),
+            Role::Interface { id, .. } if joint(self.layout.model, id) == Joint::Sliding => {
+                normal.map(|n| point::scale(normal, n))
+            }
+            Role::Interface { .. } => axes([true; 3]),
+        }
+    }
+
+    fn add_nitsche(
+        &self,
+        index: usize,
+        at: &FacetPoint,
+        trace: &Trace,
+        (spot, load): (&Spot, Point),
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let (layout, surface, dim) = (&self.layout, &self.layout.surfaces[index], self.layout.space.dim);
+        let (material, tied) = (Material::at(self.elasticity, spot)?, self.tied(surface, at.normal));
+        let penalty = self.penalties[index] * material.stiffness();
+        let of_basis = |dof: usize| {
+            let (node, component) = (dof / dim, dof % dim);
+            let jump = point::scale(tied[component], trace.jumps[node]);
+            if node >= trace.own {
+                return (jump, [0.0; 3]);
+            }
+            let mut gradients = Tensor::default();
+            gradients[component] = trace.gradients[node];
+            let hoop = if component == 0 { hoop_strain(layout.space, at.at, 0.0, trace.jumps[node], 0.0) } else { 0.0 };
+            (jump, times(&material.without_heat().stress(&gradients, hoop), at.normal))
+        };
+        let (jumps, tractions): (Vec<Point>, Vec<Point>) = (0..term.dofs.len()).map(of_basis).unzip();
+        let pulls: Vec<Point> = jumps
+            .iter()
+            .zip(&tractions)
+            .map(|(&jump, &traction)| point::sub(point::scale(jump, penalty), traction))
+            .collect();
+        term.add(jumps.len(), |i, j| at.weight * (point::dot(jumps[i], pulls[j]) - point::dot(tractions[i], jumps[j])));
+
+        let mut held = [0.0; 3];
+        if let Role::Boundary { index, holds, .. } = surface.role {
+            for component in (0..dim).filter(|&component| holds[component]) {
+                held[component] = self.held_value(
+                    Hold { component: component as u8, boundary: Some(index as u32) },
+                    at.at,
+                    state.moment,
+                )?;
+            }
+        }
+        // A load in a held direction is borne by the support.
+        let borne = point::add(point::scale(at.normal, material.thermal), load);
+        (0..jumps.len())
+            .for_each(|i| term.load[i] += at.weight * (point::dot(pulls[i], held) - point::dot(jumps[i], borne)));
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`, in weak form.
+
+mod cell;
+mod nitsche;
+mod surface;
+
+use crate::fault::Result;
+use crate::mesh::Point;
+use crate::protocol::{Hold, Moment};
+use crate::solver::direct::{Equation, Layout, Nature, State, Term};
+use crate::solver::physics::{self, Physics};
+
+/// After the terms of the cells and the surfaces come those of what convection carries across each surface.
+pub struct HeatEquation<'m> {
+    layout: Layout<'m>,
+    pub physics: Physics<'m>,
+    /// For each surface. Unless the diffusion depends on position alone, they are for each unit of it.
+    penalties: Vec<f64>,
+}
+
+impl<'m> HeatEquation<'m> {
+    pub fn new(layout: Layout<'m>) -> Result<Self> {
+        let mut equation = Self { physics: Physics::new(&layout), layout, penalties: Vec::new() };
+        equation.penalties = equation.find_penalties()?;
+        Ok(equation)
+    }
+
+    /// A linear equation is linearised about zero, so that its load has no cancellation in it.
+    #[inline(always)]
+    pub fn iterate<'s>(&self, state: &State<'s>) -> Option<&'s [f64]> {
+        self.physics.nature.is_nonlinear.then_some(state.values)
+    }
+}
+
+impl Equation for HeatEquation<'_> {
+    fn layout(&self) -> &Layout<'_> {
+        &self.layout
+    }
+
+    fn nature(&self) -> Nature {
+        self.physics.nature
+    }
+
+    fn term_count(&self) -> usize {
+        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len()
+    }
+
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        match index.checked_sub(self.layout.mesh.cell_count()) {
+            None => self.cell_term(index, state, term),
+            Some(surface) if surface < self.layout.surfaces.len() => self.surface_term(surface, state, term),
+            Some(beyond) => self.upwind_term(beyond - self.layout.surfaces.len(), state, term),
+        }
+    }
+
+    fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        self.storage_term(cell, state, term)
+    }
+
+    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
+        physics::held_value(&self.layout, hold, at, moment)
+    }
+}

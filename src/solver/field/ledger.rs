@@ -1,0 +1,81 @@
+//! The totals of flows and sources.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::InterfaceId;
+use crate::protocol::{Role, Surface};
+use crate::solver::direct::Layout;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Account {
+    Boundary(usize),
+    Interface(InterfaceId),
+}
+
+/// The direction in which an account counts: from one subdomain to another, or out of the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Route {
+    pub account: Account,
+    pub from: usize,
+    pub to: Option<usize>,
+}
+
+impl Route {
+    pub fn of(layout: &Layout, surface: &Surface) -> Self {
+        let own = layout.piece.subdomain();
+        match surface.role {
+            Role::Boundary { index, .. } => Self { account: Account::Boundary(index), from: own, to: None },
+            Role::Interface { id, neighbour, .. } => {
+                let (from, to) = if layout.model.is_first_side(id, own) { (own, neighbour) } else { (neighbour, own) };
+                Self { account: Account::Interface(id), from, to: Some(to) }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    pub flows: BTreeMap<Account, f64>,
+    /// The sources, less what is stored, absorbed or carried away, and less the flows out of the model.
+    pub(super) defect: f64,
+    /// The sum of their magnitudes, cell by cell and node by node.
+    pub(super) turnover: f64,
+    /// The sum of the magnitudes of the terms that cancel in those flows.
+    pub(super) cancelled: f64,
+    /// A source is known to put the model out of rest.
+    pub(super) is_driven: bool,
+}
+
+impl Ledger {
+    pub(super) fn book(&mut self, account: Account, flow: f64) {
+        *self.flows.entry(account).or_default() += flow;
+        if let Account::Boundary(_) = account {
+            self.absorb(flow);
+        }
+    }
+
+    pub(super) fn absorb(&mut self, loss: f64) {
+        self.defect -= loss;
+        self.turnover += loss.abs();
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.flows.into_iter().for_each(|(account, flow)| *self.flows.entry(account).or_default() += flow);
+        self.defect += other.defect;
+        self.turnover += other.turnover;
+        self.cancelled += other.cancelled;
+        self.is_driven |= other.is_driven;
+    }
+
+    /// In a model at rest all flows are round-off, and their ratio would mean nothing.
+    pub fn balance(&self) -> f64 {
+        let is_at_rest = !self.is_driven && self.turnover <= 1e-12 * self.cancelled;
+        if self.defect == 0.0 {
+            0.0
+        } else {
+            self.defect.abs() / if is_at_rest { self.cancelled } else { self.turnover }
+        }
+    }
+}

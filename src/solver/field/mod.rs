@@ -1,0 +1,158 @@
+//! What is read off the solved fields of a piece: probes, flows, errors and the values for the result.
+
+mod flows;
+mod junction;
+mod ledger;
+mod nodal;
+mod readings;
+mod tables;
+
+pub use flows::flows;
+pub use junction::Junction;
+pub use ledger::{Account, Ledger};
+pub use nodal::Nodal;
+pub use readings::{ErrorNorms, Reading};
+pub use tables::Excursions;
+
+use super::conductivity::{Conductivity, Tensor, times};
+use super::direct::{Direct, Layout};
+use super::fem::elastic::{Material, hoop_strain, von_mises};
+use super::fem::{gradient, interpolate};
+use super::scene::Spot;
+use crate::expr::{Expr, Values, Variable};
+use crate::mesh::quadrature::Station;
+use crate::mesh::{CellMap, Point};
+use crate::protocol::Moment;
+
+/// The fields of one piece at one moment. It has at least one of the two.
+pub struct Fields<'a> {
+    heat: Option<(&'a Direct<'a>, Conductivity<'a>)>,
+    elastic: Option<&'a Direct<'a>>,
+    layout: &'a Layout<'a>,
+    moment: Moment,
+}
+
+/// An expression of the fields, with what it needs computed.
+#[derive(Clone, Copy)]
+struct Quantity<'e> {
+    expr: &'e Expr,
+    needs_position: bool,
+    needs_flux: bool,
+    needs_displacement: bool,
+    needs_stress: bool,
+}
+
+impl<'e> Quantity<'e> {
+    fn new(expr: &'e Expr) -> Self {
+        Self {
+            expr,
+            needs_position: expr.uses_any(&Variable::POSITION),
+            needs_flux: expr.uses_any(&Variable::FLUX),
+            needs_displacement: expr.uses_any(&Variable::DISPLACEMENT),
+            needs_stress: expr.uses_any(&Variable::STRESS),
+        }
+    }
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(heat: Option<&'a Direct<'a>>, elastic: Option<&'a Direct<'a>>, moment: Moment) -> Self {
+        let layout = heat.or(elastic).expect("every subdomain has a field").layout();
+        let conductivity =
+            layout.subdomain.heat.as_ref().map(|heat| Conductivity::new(&heat.diffusion, layout.space.dim));
+        Self { heat: heat.zip(conductivity), elastic, layout, moment }
+    }
+
+    pub fn layout(&self) -> &Layout<'a> {
+        self.layout
+    }
+
+    /// The least and the greatest `u`.
+    pub fn range(&self) -> Option<[f64; 2]> {
+        let (values, mesh) = (&self.heat.as_ref()?.0.values, self.layout.mesh);
+        let widen = |[low, high]: [f64; 2], u: f64| [low.min(u), high.max(u)];
+        let empty = [f64::INFINITY, f64::NEG_INFINITY];
+        Some(match self.layout.element == mesh.order {
+            true => values[..mesh.points.len()].iter().copied().fold(empty, widen),
+            false => (0..mesh.cell_count())
+                .flat_map(|cell| self.layout.cell_nodes(cell))
+                .map(|&node| values[node as usize])
+                .fold(empty, widen),
+        })
+    }
+
+    /// This and the other quantities are NaN where the piece lacks their field.
+    #[inline(always)]
+    fn value(&self, cell: usize, at: &Station) -> f64 {
+        let weights = &at.basis(self.layout.element).values;
+        self.heat
+            .as_ref()
+            .map_or(f64::NAN, |(heat, _)| interpolate(&heat.values, self.layout.cell_nodes(cell), weights))
+    }
+
+    fn spot(&self, cell: usize, map: &CellMap, at: &Station) -> Spot<'a> {
+        self.layout.scene(self.moment).beside(map.position(at), map.middle(), self.value(cell, at))
+    }
+
+    #[inline(always)]
+    fn slope(&self, field: impl Fn(u32) -> f64, cell: usize, map: &CellMap, at: &Station) -> Point {
+        map.frame(at).gradient(gradient(field, self.layout.cell_nodes(cell), &at.basis(self.layout.element).gradients))
+    }
+
+    #[inline(always)]
+    fn flux(&self, cell: usize, map: &CellMap, at: &Station) -> Point {
+        let Some((heat, conductivity)) = &self.heat else { return [f64::NAN; 3] };
+        let k = conductivity.constant.unwrap_or_else(|| conductivity.unchecked(&self.spot(cell, map, at))[0]);
+        times(&k, self.slope(|node| -heat.values[node as usize], cell, map, at))
+    }
+
+    fn displacement(&self, cell: usize, at: &Station) -> Point {
+        let (Some(elastic), dim) = (self.elastic, self.layout.space.dim) else { return [f64::NAN; 3] };
+        let nodes = self.layout.cell_nodes(cell).iter().zip(&at.basis(self.layout.element).values);
+        let component = |axis: usize| {
+            nodes.clone().map(|(&node, weight)| weight * elastic.values[node as usize * dim + axis]).sum()
+        };
+        std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 })
+    }
+
+    /// As xx, yy, zz, xy, yz, xz.
+    fn stress(&self, cell: usize, map: &CellMap, at: &Station) -> [f64; 6] {
+        let material = |elasticity| Material::at(elasticity, &self.spot(cell, map, at)).ok();
+        let (Some(elastic), Some(material)) =
+            (self.elastic, self.layout.subdomain.elasticity.as_ref().and_then(material))
+        else {
+            return [f64::NAN; 6];
+        };
+        let space = self.layout.space;
+        let of_component =
+            |axis: usize| self.slope(|node| elastic.values[node as usize * space.dim + axis], cell, map, at);
+        let gradients: Tensor =
+            std::array::from_fn(|axis| if axis < space.dim { of_component(axis) } else { [0.0; 3] });
+        let hoop =
+            hoop_strain(space, map.position(at), map.middle()[0], self.displacement(cell, at)[0], gradients[0][0]);
+        let [[xx, xy, xz], [_, yy, yz], [_, _, zz]] = material.stress(&gradients, hoop);
+        [xx, yy, zz, xy, yz, xz]
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &Station) -> f64 {
+        use Variable::{StressXx, StressXy, StressXz, StressYy, StressYz, StressZz};
+        let position = if quantity.needs_position { map.position(at) } else { [0.0; 3] };
+        let mut values = Values::at(position).when(self.moment.time, self.moment.inside);
+        values.set(Variable::U, self.value(cell, at));
+        let mut set = |variables: &[Variable], numbers: &[f64]| {
+            variables.iter().zip(numbers).for_each(|(&variable, &number)| values.set(variable, number))
+        };
+        if quantity.needs_flux {
+            set(&Variable::FLUX, &self.flux(cell, map, at));
+        }
+        if quantity.needs_displacement {
+            set(&Variable::DISPLACEMENT, &self.displacement(cell, at));
+        }
+        if quantity.needs_stress {
+            let stress = self.stress(cell, map, at);
+            set(&[StressXx, StressYy, StressZz, StressXy, StressYz, StressXz], &stress);
+            set(&[Variable::VonMises], &[von_mises(stress)]);
+        }
+        quantity.expr.eval(&values)
+    }
+}

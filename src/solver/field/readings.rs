@@ -1,0 +1,188 @@
+//! One piece's part of the probes and of the error against a known solution.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fields, Quantity};
+use crate::mesh::Location;
+use crate::mesh::quadrature::{self, Station};
+use crate::mesh::{CellMap, Point};
+use crate::model::{Extent, Probe, ProbeKind, Reduction};
+use crate::protocol::{Field, Role, Surface};
+use crate::solver::direct::Layout;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub point: usize,
+    pub miss: f64,
+    pub weight: f64,
+    pub value: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Extreme {
+    pub value: f64,
+    pub at: Point,
+}
+
+impl Extreme {
+    /// NaN beats all, so that it shows. Of equal values the first in space wins, wherever the cuts are.
+    fn better(self, other: Self, how: Reduction) -> Self {
+        let ahead = if how == Reduction::Max { other.value > self.value } else { other.value < self.value };
+        if ahead || other.value.is_nan() || (other.value == self.value && other.at < self.at) { other } else { self }
+    }
+}
+
+/// What is known of one probe so far. Readings of several pieces add up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub samples: Vec<Sample>,
+    pub integral: f64,
+    pub measure: f64,
+    pub extreme: Option<Extreme>,
+}
+
+impl Reading {
+    pub fn merged(mut self, other: Self, probe: &Probe) -> Self {
+        self.samples.extend(other.samples);
+        self.integral += other.integral;
+        self.measure += other.measure;
+        if let (Some(extreme), ProbeKind::Reduce { how, .. }) = (other.extreme, &probe.kind) {
+            self.consider(extreme, *how);
+        }
+        self
+    }
+
+    pub fn is_finite(&self) -> bool {
+        let samples = self.samples.iter().map(|sample| sample.value);
+        samples.chain([self.integral]).chain(self.extreme.map(|extreme| extreme.value)).all(f64::is_finite)
+    }
+
+    /// The value at each point: the weighted mean over the cells that hold it, or else over the nearest. NaN if there are none.
+    pub fn sampled(&self, points: usize) -> Vec<f64> {
+        let mut misses = vec![f64::INFINITY; points];
+        self.samples.iter().for_each(|sample| misses[sample.point] = misses[sample.point].min(sample.miss));
+        let mut sums = vec![(0.0, 0.0); points];
+        for sample in self.samples.iter().filter(|sample| sample.miss <= 1.000_001 * misses[sample.point]) {
+            let (sum, count) = sums[sample.point];
+            sums[sample.point] = (sum + sample.weight * sample.value, count + sample.weight);
+        }
+        sums.into_iter().map(|(sum, count)| sum / count).collect()
+    }
+
+    fn consider(&mut self, candidate: Extreme, how: Reduction) {
+        self.extreme = Some(self.extreme.map_or(candidate, |best| best.better(candidate, how)));
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ErrorNorms {
+    pub squared_error: f64,
+    pub squared_exact: f64,
+    pub largest: f64,
+}
+
+impl ErrorNorms {
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            squared_error: self.squared_error + other.squared_error,
+            squared_exact: self.squared_exact + other.squared_exact,
+            largest: crate::linalg::max_abs(&[self.largest, other.largest]),
+        }
+    }
+}
+
+impl Fields<'_> {
+    /// `locations` are those of the probe's points in this piece.
+    pub fn reading(&self, probe: &Probe, locations: &[Location]) -> Reading {
+        let quantity = Quantity::new(&probe.of);
+        let sample = |&Location { point, cell, xi, miss }: &Location| {
+            let map = self.layout.mesh.cell_map(cell);
+            let at = Station::new(map.shape, xi, 0.0);
+            // Where parts meet, the best conductor has the smallest gradient, and so the surest value.
+            let conductor = self.heat.as_ref().filter(|_| !quantity.needs_displacement && !quantity.needs_stress);
+            let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.spot(cell, &map, &at))[0]);
+            let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
+            Sample { point, miss, weight, value: self.evaluate(quantity, cell, &map, &at) }
+        };
+        match probe.kind {
+            ProbeKind::Reduce { how, over } => self.reduce(probe, how, over),
+            _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
+        }
+    }
+
+    /// Integrals use quadrature points, and extremes the nodes.
+    fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
+        let (layout, quantity, mut reading) = (self.layout, Quantity::new(&probe.of), Reading::default());
+        let is_integral = matches!(how, Reduction::Integral | Reduction::Mean);
+        let mut read = |cell: usize, map: &CellMap, at: &Station, weight: f64| {
+            let value = self.evaluate(quantity, cell, map, at);
+            reading.integral += weight * value;
+            reading.measure += weight;
+            if !is_integral {
+                reading.consider(Extreme { value, at: map.position(at) }, how);
+            }
+        };
+        for cell in (0..layout.mesh.cell_count()).take_while(|_| over == Extent::Cells) {
+            let map = layout.mesh.cell_map(cell);
+            let stations = match is_integral {
+                true => quadrature::rule(map.shape, layout.full_degree(&map)),
+                false => &quadrature::nodes(map.shape)[..map.shape.node_count(layout.element)],
+            };
+            stations.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at))));
+        }
+        for surface in self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over)) {
+            let (map, facet, points) = layout.quadrature(surface);
+            let points: Vec<(Point, f64)> = match is_integral {
+                true => points.iter().map(|at| (at.xi, at.weight)).collect(),
+                false => surface.region.nodes(&facet, layout.element).into_iter().map(|xi| (xi, 0.0)).collect(),
+            };
+            for (xi, weight) in points {
+                let at = Station::new(map.shape, map.shape.side_to_cell(surface.side.into(), xi), 0.0);
+                read(surface.cell as usize, &map, &at, weight);
+            }
+        }
+        reading
+    }
+
+    fn surfaces_of(&self, over: Extent) -> &[Surface] {
+        let Layout { model, subdomain, piece, .. } = self.layout;
+        match over {
+            Extent::Boundary(index) => {
+                &piece.conditions[Field::measuring(&model.boundaries[index], subdomain) as usize].surfaces
+            }
+            _ => self.layout.surfaces,
+        }
+    }
+
+    /// An interface is read on one side only: the first that the probe reaches.
+    fn is_read_on(&self, surface: &Surface, probe: &Probe, over: Extent) -> bool {
+        match (over, &surface.role) {
+            (Extent::Boundary(wanted), Role::Boundary { index, .. }) => *index == wanted,
+            (Extent::Interface(wanted), &Role::Interface { id, neighbour, .. }) => {
+                id == wanted
+                    && (self.layout.model.is_first_side(id, self.layout.piece.subdomain()) || !probe.reaches(neighbour))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn error_norms(&self) -> Option<ErrorNorms> {
+        let (layout, values) = (self.layout, &self.heat.as_ref()?.0.values);
+        let exact = &layout.subdomain.heat.as_ref()?.exact.as_ref()?.value;
+        let exact = |x: Point| layout.scene(self.moment).at(x, 0.0).unchecked(exact).value;
+        let (mut norms, mut errors) = (ErrorNorms::default(), vec![None; layout.mesh.points.len()]);
+        for cell in 0..layout.mesh.cell_count() {
+            let map = layout.mesh.cell_map(cell);
+            for at in quadrature::rule(map.shape, 2 * layout.element as usize + 2) {
+                let (exact, weight) = (exact(map.position(at)), layout.space.weight(&map, at, &map.frame(at)));
+                norms.squared_error += weight * (self.value(cell, at) - exact).powi(2);
+                norms.squared_exact += weight * exact * exact;
+            }
+            for &node in layout.cell_nodes(cell) {
+                errors[node as usize].get_or_insert_with(|| values[node as usize] - exact(layout.mesh.point(node)));
+            }
+        }
+        norms.largest = crate::linalg::max_abs(&errors.into_iter().flatten().collect::<Vec<_>>());
+        Some(norms)
+    }
+}

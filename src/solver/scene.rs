@@ -1,0 +1,128 @@
+//! Evaluates the user's expressions, and says where and when they go wrong.
+
+use super::dual::Dual;
+use crate::expr::{Expr, Values, Variable};
+use crate::fault::{Fault, Place, Result};
+use crate::mesh::point::{self, Point};
+use crate::model::{Model, Placed, Subdomain};
+use crate::protocol::Moment;
+
+/// What a value must be, besides finite.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sign {
+    Any,
+    NotNegative,
+    Positive,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scene<'m> {
+    pub subdomain: &'m Subdomain,
+    pub dim: usize,
+    moment: Moment,
+    is_transient: bool,
+}
+
+/// A point of a scene, with the solution there. On an interface, `sides` has `ua` and `ub`.
+#[derive(Clone, Copy)]
+pub struct Spot<'m> {
+    pub scene: Scene<'m>,
+    pub x: Point,
+    pub u: Dual,
+    sides: Option<[Dual; 2]>,
+}
+
+impl<'m> Scene<'m> {
+    #[inline]
+    pub fn new(model: &Model, subdomain: &'m Subdomain, dim: usize, moment: Moment) -> Self {
+        Self { subdomain, dim, moment, is_transient: model.time.is_some() }
+    }
+
+    #[inline]
+    pub fn at(self, x: Point, u: impl Into<Dual>) -> Spot<'m> {
+        Spot { scene: self, x, u: u.into(), sides: None }
+    }
+
+    pub fn between(self, x: Point, sides: [Dual; 2]) -> Spot<'m> {
+        Spot { sides: Some(sides), ..self.at(x, (sides[0] + sides[1]) * 0.5) }
+    }
+
+    /// A point that may lie on a cell's side, moved a hair towards the cell's `middle`, so that a coefficient which
+    /// jumps along that side is read on this side of the jump.
+    pub fn beside(self, x: Point, middle: Point, u: impl Into<Dual>) -> Spot<'m> {
+        let step = 1e-11 + 1e-14 * point::norm(x) / point::distance(x, middle);
+        self.at(point::between(x, middle, step.min(1e-3)), u)
+    }
+}
+
+impl Spot<'_> {
+    #[inline]
+    pub fn values(&self) -> Values {
+        let mut values = Values::at(self.x).when(self.scene.moment.time, self.scene.moment.inside);
+        values.set(Variable::U, self.u.value);
+        if let Some([a, b]) = self.sides {
+            values.set(Variable::Ua, a.value);
+            values.set(Variable::Ub, b.value);
+        }
+        values
+    }
+
+    #[inline]
+    pub fn unchecked(&self, expr: &Expr) -> Dual {
+        if let Some(constant) = expr.as_constant() {
+            return constant.into();
+        }
+        let values = self.values();
+        let along = |variable: Variable, of: Dual| {
+            (expr.uses(variable) && of.slopes != [0.0; 3]).then(|| {
+                let (value, slope) = expr.eval_with_slope(&values, &[variable]);
+                of.mapped(value, slope)
+            })
+        };
+        let [a, b] = self.sides.unwrap_or_default();
+        let parts = [along(Variable::U, self.u), along(Variable::Ua, a), along(Variable::Ub, b)];
+        let sum =
+            parts.into_iter().flatten().reduce(|sum, part| Dual { slopes: point::add(sum.slopes, part.slopes), ..sum });
+        sum.unwrap_or_else(|| expr.eval(&values).into())
+    }
+
+    /// The value of the model's `key`.
+    #[inline]
+    pub fn read(&self, key: &str, expr: &Placed<Expr>, sign: Sign) -> Result<Dual> {
+        self.read_at(key, &expr.value, &expr.place, sign)
+    }
+
+    #[inline]
+    pub fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
+        let read = self.unchecked(expr);
+        let wanted = match sign {
+            _ if !read.value.is_finite() => "a finite number",
+            Sign::NotNegative if read.value < 0.0 => "zero or more",
+            Sign::Positive if read.value <= 0.0 => "positive",
+            _ => return Ok(read),
+        };
+        Err(self.unfit(key, place, &point::rounded(read.value), wanted, expr.uses(Variable::U)))
+    }
+
+    /// The entries beyond the model's dimension are zero.
+    pub fn read_vector(&self, key: &str, vector: &Placed<Vec<Expr>>) -> Result<[Dual; 3]> {
+        let mut read = [Dual::default(); 3];
+        for (entry, expr) in read.iter_mut().zip(&vector.value) {
+            *entry = self.read_at(key, expr, &vector.place, Sign::Any)?;
+        }
+        Ok(read)
+    }
+
+    /// Such as `at (1, 0) in subdomain "a" at t = 2`.
+    pub fn describe(&self) -> String {
+        let Scene { subdomain, dim, moment, is_transient } = self.scene;
+        let when = if is_transient { format!(" at t = {}", point::rounded(moment.time)) } else { String::new() };
+        format!("at {} in subdomain \"{}\"{when}", point::describe(self.x, dim), subdomain.name)
+    }
+
+    #[cold]
+    pub fn unfit(&self, key: &str, place: &Place, is: &str, wanted: &str, shows_u: bool) -> Fault {
+        let level = if shows_u { format!(", where u = {}", point::rounded(self.u.value)) } else { String::new() };
+        Fault::run(format!("{place}: `{key}` is {is} {}{level}; make it {wanted} wherever it applies", self.describe()))
+    }
+}
