@@ -1,0 +1,104 @@
+//! Gives cells the middle nodes that second order needs.
+
+use super::buckets::Buckets;
+use super::point::{self, Point};
+use super::skin::Flaw;
+use super::{Mesh, Order, Shape};
+
+/// Stands for a middle node that is yet to be made.
+const MISSING: u32 = u32::MAX;
+
+impl Mesh {
+    /// The same cells at second order, with straight edges. A second-order mesh comes back as it is.
+    pub fn elevated(self) -> Mesh {
+        if self.order == Order::Second {
+            return self;
+        }
+        let mut mesh = Mesh::new(self.dim, Order::Second);
+        mesh.nodes.reserve(self.shapes.iter().map(|shape| shape.node_count(Order::Second)).sum());
+        for (cell, &shape) in self.shapes.iter().enumerate() {
+            mesh.push_incomplete_cell(shape, self.cell(cell).iter().copied());
+        }
+        let mut mesh = Mesh { points: self.points, skin: self.skin, labels: self.labels, ..mesh };
+        mesh.complete().expect("cells without middle nodes cannot disagree about them");
+        mesh
+    }
+
+    /// Adds a cell that may lack its last nodes. `complete` makes them.
+    pub(super) fn push_incomplete_cell(&mut self, shape: Shape, nodes: impl Iterator<Item = u32>) {
+        self.push_cell(shape, nodes.chain(std::iter::repeat(MISSING)).take(shape.node_count(self.order)));
+    }
+
+    /// Makes the middle nodes that cells of a second-order mesh lack, or takes them from neighbours that have them.
+    pub(super) fn complete(&mut self) -> Result<(), Flaw> {
+        let given = self.points.len();
+        self.number_shared_middles()?;
+        let mut is_placed = vec![false; self.points.len()];
+        is_placed[..given].fill(true);
+        for cell in 0..self.cell_count() {
+            let shape = self.shapes[cell];
+            for (corners, slot) in shape.middle_nodes().iter().zip(self.starts[cell] as usize + shape.corner_count()..)
+            {
+                if self.nodes[slot] == MISSING {
+                    self.nodes[slot] = self.points.len() as u32;
+                    self.points.push(self.middle(cell, corners));
+                } else if !std::mem::replace(&mut is_placed[self.nodes[slot] as usize], true) {
+                    self.points[self.nodes[slot] as usize] = self.middle(cell, corners);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// An edge or a quadrangular face is known by its lowest corner and the corner opposite that one.
+    fn number_shared_middles(&mut self) -> Result<(), Flaw> {
+        let middles = (0..self.cell_count()).flat_map(|cell| {
+            let (shape, nodes) = (self.shapes[cell], self.cell(cell));
+            let middles = shape.middle_nodes().iter().zip(self.starts[cell] + shape.corner_count() as u32..);
+            middles.filter(move |(corners, _)| corners.len() < shape.corner_count()).map(|(corners, slot)| {
+                let ends = |one: usize, other: usize| (nodes[one].min(nodes[other]), nodes[one].max(nodes[other]));
+                let (lowest, opposite) = match **corners {
+                    [a, b, c, d] => ends(a, c).min(ends(b, d)),
+                    _ => ends(corners[0], corners[1]),
+                };
+                // One integer sorts fastest. Its high half is the key, and its low half the slot.
+                (lowest, u64::from(opposite) << 33 | u64::from(corners.len() == 4) << 32 | u64::from(slot))
+            })
+        });
+        for run in Buckets::new(self.points.len(), middles).runs(|middle| middle >> 32) {
+            let slots = run.iter().map(|&middle| middle as u32 as usize);
+            let mut given = slots.clone().filter(|&slot| self.nodes[slot] != MISSING);
+            let node = match given.next() {
+                None => {
+                    self.points.push([0.0; 3]);
+                    self.points.len() as u32 - 1
+                }
+                Some(slot) => match given.find(|&other| self.nodes[other] != self.nodes[slot]) {
+                    None => self.nodes[slot],
+                    Some(other) => return Err(self.unjoined([slot, other])),
+                },
+            };
+            slots.for_each(|slot| self.nodes[slot] = node);
+        }
+        Ok(())
+    }
+
+    fn unjoined(&self, slots: [usize; 2]) -> Flaw {
+        let cells = slots.map(|slot| self.starts.partition_point(|&start| start as usize <= slot) as u32 - 1);
+        Flaw { cells: cells.to_vec(), problem: "share the corners of an edge or a face, but not its middle node" }
+    }
+
+    /// The image of the middle of some corners under the serendipity map, which follows the curved edges among them.
+    fn middle(&self, cell: usize, corners: &[usize]) -> Point {
+        let (shape, nodes) = (self.shapes[cell], self.cell(cell));
+        let mean = |corners: &[usize]| point::mean(corners.iter().map(|&corner| self.point(nodes[corner])));
+        if corners.len() == 2 {
+            return mean(corners);
+        }
+        let bulge = (shape.middle_nodes().iter().zip(&nodes[shape.corner_count()..]))
+            .filter(|(ends, _)| ends.len() == 2 && ends.iter().all(|end| corners.contains(end)))
+            .map(|(ends, &node)| point::sub(self.point(node), mean(ends)))
+            .fold([0.0; 3], point::add);
+        point::add(mean(corners), point::scale(bulge, 2.0 / corners.len() as f64))
+    }
+}

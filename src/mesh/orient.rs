@@ -1,0 +1,105 @@
+//! Turns every cell so that its Jacobian is positive, and finds the cells for which that cannot be done.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+use super::point::{self, Point};
+use super::skin::Flaw;
+use super::{Basis, MAX_NODES, Mesh, Order, Shape};
+
+/// The relative error of a coordinate that was computed, printed and read again.
+const COORDINATE_ERROR: f64 = 4e-15;
+
+struct Tables {
+    /// The first- and second-order bases where the Jacobian is tested.
+    samples: [Vec<Basis>; 2],
+    /// The node order that swaps the first two reference axes.
+    mirror: Vec<usize>,
+}
+
+static TABLES: LazyLock<[Tables; 6]> = LazyLock::new(|| {
+    Shape::ALL.map(|shape| Tables {
+        samples: [Order::First, Order::Second].map(|order| samples(shape, order)),
+        mirror: shape.nodes().iter().filter_map(|&[x, y, z]| shape.node_at([y, x, z])).collect(),
+    })
+});
+
+/// The basis at the nodes and halfway between them, or at one point if the Jacobian is constant.
+fn samples(shape: Shape, order: Order) -> Vec<Basis> {
+    let count = if shape.is_simplex() && order == Order::First { 1 } else { shape.node_count(order) };
+    let nodes = &shape.nodes()[..count];
+    let places = nodes.iter().cartesian_product(nodes).map(|(&a, &b)| point::between(a, b, 0.5));
+    places.unique_by(|xi| xi.map(f64::to_bits)).map(|xi| shape.basis(order, xi)).collect()
+}
+
+impl Shape {
+    /// The second-order node with these reference coordinates.
+    pub(super) fn node_at(self, xi: Point) -> Option<usize> {
+        self.nodes().iter().position(|&node| node == xi)
+    }
+}
+
+impl Mesh {
+    /// Call this before the skin is found: it renumbers the sides of the cells that it turns.
+    pub(super) fn orient(&mut self) -> Result<(), Flaw> {
+        for cell in 0..self.cell_count() {
+            if !self.is_positive(cell).map_err(|problem| Flaw { cells: vec![cell as u32], problem })? {
+                let nodes = &mut self.nodes[self.starts[cell] as usize..self.starts[cell + 1] as usize];
+                let mirror = &TABLES[self.shapes[cell] as usize].mirror[..nodes.len()];
+                mirror.iter().enumerate().filter(|&(node, &image)| node < image).for_each(|(a, &b)| nodes.swap(a, b));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the Jacobian is positive throughout or negative throughout; otherwise what is wrong with the cell.
+    fn is_positive(&self, cell: usize) -> Result<bool, &'static str> {
+        let (shape, nodes) = (self.shapes[cell], self.cell(cell));
+        let origin = self.point(nodes[0]);
+        let mut offsets = [[0.0; 3]; MAX_NODES];
+        let mut error = [0.0_f64; 3];
+        for (offset, &node) in offsets.iter_mut().zip(nodes) {
+            let at = self.point(node);
+            *offset = point::sub(at, origin);
+            error = std::array::from_fn(|axis| error[axis].max(COORDINATE_ERROR * at[axis].abs()));
+        }
+        let is_straight = |(corners, &middle): (&&[usize], &Point)| {
+            let miss = point::sub(middle, point::mean(corners.iter().map(|&corner| offsets[corner])));
+            (0..3).all(|axis| miss[axis].abs() <= error[axis])
+        };
+        let middles = &offsets[shape.corner_count()..nodes.len()];
+        let order =
+            if shape.middle_nodes().iter().zip(middles).all(is_straight) { Order::First } else { Order::Second };
+
+        let (mut positive, mut negative, mut vanishes) = (false, false, false);
+        for basis in &TABLES[shape as usize].samples[order as usize - 1] {
+            let (jacobian, doubt) = jacobian(self.dim, &offsets[..shape.node_count(order)], basis, error);
+            positive |= jacobian > doubt;
+            negative |= jacobian < -doubt;
+            vanishes |= jacobian.is_nan() || jacobian.abs() <= doubt;
+        }
+        if positive && negative {
+            Err("is tangled or not convex: its Jacobian changes sign")
+        } else if vanishes {
+            Err("is flat, or flat at a corner: its Jacobian vanishes")
+        } else {
+            Ok(positive)
+        }
+    }
+}
+
+/// The determinant, and how much the error of the coordinates can change it. A cell of any thinness passes as long as
+/// its coordinates resolve it.
+fn jacobian(dim: usize, offsets: &[Point], basis: &Basis, error: Point) -> (f64, f64) {
+    let mut columns = [[0.0; 3], [0.0; 3], [0.0, 0.0, f64::from(dim == 2)]];
+    for (&offset, gradient) in offsets.iter().zip(&basis.gradients) {
+        for (column, &slope) in columns.iter_mut().zip(gradient) {
+            *column = point::add(*column, point::scale(offset, slope));
+        }
+    }
+    let [a, b, c] = columns;
+    let cofactors = [point::cross(b, c), point::cross(c, a), point::cross(a, b)];
+    let doubt = cofactors[..dim].iter().map(|cofactor| point::dot(cofactor.map(f64::abs), error)).sum();
+    (point::dot(a, cofactors[0]), doubt)
+}
