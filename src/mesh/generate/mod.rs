@@ -1,0 +1,87 @@
+//! Meshes the figures that a model describes: blocks as grids, all others by Delaunay refinement.
+
+mod border;
+mod estimate;
+mod grid;
+mod lattice;
+mod path;
+mod quality;
+mod spacing;
+#[cfg(test)]
+mod tests;
+mod triangulation;
+mod unstructured;
+
+use super::figure::{Figure, Resolution, Transform};
+use super::{Mesh, Order, Point};
+use border::Border;
+
+/// Where the conditions of a model's boundaries change along a curve.
+///
+/// A curve is in model coordinates, over 0..1. Answers are parameters strictly inside, in any order, and may repeat.
+pub trait Marks {
+    /// Where a boundary starts or stops along an edge or a circle of a 2D figure.
+    fn breaks(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64>;
+    /// Where an edge of a box passes through a surface on which a boundary may start or stop.
+    fn crossings(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64>;
+}
+
+/// What is asked of a figure's mesh.
+struct Request<'a> {
+    transform: &'a Transform,
+    resolution: Resolution,
+    order: Order,
+    refinements: u32,
+    marks: &'a dyn Marks,
+}
+
+/// The mesh in model coordinates, with every edge halved `refinements` times.
+pub fn mesh(
+    figure: &Figure,
+    transform: &Transform,
+    resolution: Resolution,
+    order: Order,
+    refinements: u32,
+    marks: &dyn Marks,
+) -> Result<Mesh, String> {
+    let request = Request { transform, resolution, order, refinements, marks };
+    let mesh = match figure.block() {
+        Some(block) => grid::mesh(block, figure.dim(), &request),
+        None => unstructured::mesh(&Border::new(figure)?, &request),
+    };
+    mesh?.placed(transform)
+}
+
+pub(super) fn check(figure: &Figure) -> Result<(), String> {
+    match figure.block() {
+        Some(block) => grid::check(block, figure.dim()),
+        None => unstructured::check(&Border::new(figure)?),
+    }
+}
+
+pub(super) fn estimated_cells(figure: &Figure, transform: &Transform, resolution: Resolution) -> f64 {
+    match (figure.grid_extent(transform), resolution) {
+        (None, Resolution::Size(size)) => {
+            Border::new(figure).map_or(0.0, |border| estimate::cells(&border, size / transform.scale).total())
+        }
+        (extent, _) => {
+            let intervals = |axis| grid::intervals(resolution, axis, extent.unwrap_or_default()[axis], 1.0);
+            grid::simplices_per_block(figure.dim()) * (0..figure.dim()).map(intervals).product::<f64>()
+        }
+    }
+}
+
+impl Request<'_> {
+    /// Refuses a mesh of `cells` simplices before refinement whose nodes could not be numbered.
+    fn check_count(&self, cells: f64, dim: usize) -> Result<(), String> {
+        let cells = cells * (f64::from(self.refinements) * dim as f64).exp2();
+        let shape = if dim == 2 { super::Shape::Triangle } else { super::Shape::Tetrahedron };
+        let limit = f64::from(u32::MAX) / shape.node_count(self.order) as f64;
+        if cells < limit {
+            return Ok(());
+        }
+        Err(format!(
+            "its mesh would have about {cells:.1e} cells, and one subdomain holds at most {limit:.1e}; use larger cells"
+        ))
+    }
+}
