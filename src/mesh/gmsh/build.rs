@@ -1,0 +1,138 @@
+//! Makes a checked mesh of some of a file's cells.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::numbering::Numbering;
+use super::{Block, File, Selection};
+use crate::mesh::buckets::{Buckets, lowest_and_rest};
+use crate::mesh::figure::Transform;
+use crate::mesh::skin::Flaw;
+use crate::mesh::{Mesh, Order, point};
+
+/// A mesh in the file's coordinates, with what its parts are called in the file.
+struct Draft {
+    mesh: Mesh,
+    cell_tags: Vec<u64>,
+    /// The file's index of each point that came from it.
+    file_nodes: Vec<u32>,
+}
+
+impl File {
+    /// The cost follows the size of the selection, not that of the file.
+    pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<Mesh, String> {
+        let mut draft = self.gather(&selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec())?;
+        if self.dim == 2 {
+            self.flatten(&mut draft.mesh)?;
+        }
+        draft.join().map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw)))?;
+        self.label(&mut draft);
+        draft.mesh.estimate_sag();
+        draft.mesh.placed(transform)
+    }
+
+    fn gather(&self, blocks: &[&Block]) -> Result<Draft, String> {
+        let order = blocks.iter().map(|block| block.kind.order()).max().unwrap_or(Order::First);
+        let slots: usize = blocks.iter().map(|block| block.tags.len() * block.kind.shape.node_count(order)).sum();
+        if slots >= u32::MAX as usize {
+            return Err(format!("{} has too many cells for one subdomain; divide them among several", self.source));
+        }
+        let mut draft = Draft { mesh: Mesh::new(self.dim, order), cell_tags: Vec::new(), file_nodes: Vec::new() };
+        let mut numbering = Numbering::new(16 * slots);
+        let mut nodes = Vec::new();
+        for &block in blocks {
+            for (element, &tag) in block.tags.iter().enumerate() {
+                nodes.extend(block.element(element).iter().map(|&node| {
+                    let number = numbering.number(node.into(), draft.file_nodes.len() as u32);
+                    if number as usize == draft.file_nodes.len() {
+                        draft.file_nodes.push(node);
+                    }
+                    number
+                }));
+                draft.mesh.push_incomplete_cell(block.kind.shape, nodes.drain(..));
+                draft.cell_tags.push(tag);
+            }
+        }
+        draft.mesh.points = draft.file_nodes.iter().map(|&node| self.points[node as usize]).collect();
+        if !blocks.iter().map(|block| &block.groups).all_equal() {
+            draft.drop_repeats();
+        }
+        Ok(draft)
+    }
+
+    fn flatten(&self, mesh: &mut Mesh) -> Result<(), String> {
+        let bounds = mesh.bounds();
+        // Some writers keep only single precision.
+        if bounds.extent()[2] > 1e-7 * bounds.diagonal() + bounds.round_off() {
+            return Err(format!(
+                "{} holds 2D cells that are not in a plane of constant z: z runs from {} to {}; draw a 2D model in the \
+                 xy plane, or for a 3D one mesh with `gmsh -3` and put the volumes in a physical group",
+                self.source,
+                point::rounded(bounds.low[2]),
+                point::rounded(bounds.high[2])
+            ));
+        }
+        mesh.points.iter_mut().for_each(|at| at[2] = 0.0);
+        Ok(())
+    }
+
+    fn label(&self, Draft { mesh, file_nodes, .. }: &mut Draft) {
+        let mut labels = FxHashMap::from_iter([(Vec::new(), 0)]);
+        for number in 0..mesh.skin.len() {
+            let corners = mesh.facet_nodes(&mesh.skin[number], Order::First).map(|node| file_nodes[node as usize]);
+            let (lowest, rest) = lowest_and_rest(corners);
+            let bucket = self.facets.get(lowest);
+            let same =
+                bucket[bucket.partition_point(|facet| facet.0 < rest)..].iter().take_while(|facet| facet.0 == rest);
+            let groups = same.flat_map(|&(_, block)| &self.blocks[block as usize].groups).copied();
+            mesh.skin[number].label =
+                *labels.entry(groups.sorted().dedup().collect_vec()).or_insert_with_key(|groups| {
+                    let groups = groups.iter().map(|&number| self.group(self.dim - 1, number));
+                    mesh.labels.push(
+                        groups.flat_map(|group| group.name.into_iter().chain([group.number.to_string()])).collect(),
+                    );
+                    mesh.labels.len() as u32 - 1
+                });
+        }
+    }
+}
+
+impl Draft {
+    /// Keeps the first of the copies that format 2.2 writes of a cell in several groups.
+    fn drop_repeats(&mut self) {
+        let mesh = &self.mesh;
+        let cells = (0..mesh.cell_count()).map(|cell| {
+            let (lowest, rest) = lowest_and_rest::<7>(mesh.cell_nodes(cell, Order::First).iter().copied());
+            (lowest, (rest, cell as u32))
+        });
+        let mut is_kept = vec![false; mesh.cell_count()];
+        Buckets::new(mesh.points.len(), cells).runs(|cell| cell.0).for_each(|run| is_kept[run[0].1 as usize] = true);
+        let kept = || is_kept.iter().positions(|&is_kept| is_kept);
+        let mut once = Mesh::new(mesh.dim, mesh.order);
+        kept().for_each(|cell| once.push_cell(mesh.shapes[cell], mesh.cell(cell).iter().copied()));
+        self.cell_tags = kept().map(|cell| self.cell_tags[cell]).collect();
+        self.mesh = Mesh { points: std::mem::take(&mut self.mesh.points), ..once };
+    }
+
+    /// Completes and orients the cells, and finds their skin.
+    fn join(&mut self) -> Result<(), Flaw> {
+        if self.mesh.order == Order::Second {
+            self.mesh.complete()?;
+        }
+        self.mesh.orient()?;
+        self.mesh.skin = self.mesh.find_skin()?;
+        Ok(())
+    }
+
+    fn describe(&self, Flaw { cells, problem }: &Flaw) -> String {
+        let corners = self.mesh.cell_nodes(cells[0] as usize, Order::First);
+        let at = point::describe(point::mean(corners.iter().map(|&node| self.mesh.point(node))), self.mesh.dim);
+        let tags = cells.iter().map(|&cell| self.cell_tags[cell as usize]).join(", ");
+        let subject = if cells.len() == 1 { "element" } else { "elements" };
+        let cure = match self.mesh.order {
+            Order::First => "repair the geometry there, or mesh it more finely",
+            Order::Second => "repair the geometry there, mesh it more finely, or try Gmsh's `-optimize_ho`",
+        };
+        format!("{subject} {tags} near {at} {problem}; {cure}")
+    }
+}

@@ -1,0 +1,106 @@
+//! The entities, nodes and elements of format 4.1.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::cursor::Cursor;
+use super::reader::Reader;
+
+/// The physical groups of each entity, by its dimension and tag.
+#[derive(Default)]
+pub struct Entities(FxHashMap<(u64, i64), Vec<i64>>);
+
+fn tags(cursor: &mut Cursor) -> Result<Vec<i64>, String> {
+    (0..cursor.count("tags")?).map(|_| cursor.int("a tag")).collect()
+}
+
+impl Entities {
+    pub fn read(&mut self, cursor: &mut Cursor, are_partitioned: bool) -> Result<(), String> {
+        if are_partitioned {
+            cursor.size("the number of partitions")?;
+            for _ in 0..2 * cursor.count("ghost entities")? {
+                cursor.int("a ghost entity")?;
+            }
+        }
+        let counts: Vec<u64> = (0..4).map(|_| cursor.count("entities")).try_collect()?;
+        for (dim, count) in (0..).zip(counts) {
+            for _ in 0..count {
+                self.read_one(cursor, dim, are_partitioned)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_one(&mut self, cursor: &mut Cursor, dim: u64, is_partitioned: bool) -> Result<(), String> {
+        let tag = cursor.int("an entity's tag")?;
+        let mut parent_dim = dim;
+        if is_partitioned {
+            parent_dim = cursor.natural("the dimension of an entity's parent")?;
+            cursor.int("an entity's parent")?;
+            tags(cursor)?;
+        }
+        cursor.skip_reals(if dim == 0 { 3 } else { 6 }, "an entity's bounds")?;
+        let groups = tags(cursor)?;
+        if dim > 0 {
+            tags(cursor)?;
+        }
+        // A cut between partitions lists the groups of the entity that it cuts, which are of another dimension.
+        if parent_dim == dim {
+            self.0.insert((dim, tag), groups.into_iter().map(i64::saturating_abs).sorted().dedup().collect());
+        }
+        Ok(())
+    }
+}
+
+/// Reads a section's header, and then blocks that each return how many items they held.
+fn blocks(
+    reader: &mut Reader,
+    items: &str,
+    mut block: impl FnMut(&mut Reader, (u64, i64)) -> Result<u64, String>,
+) -> Result<(), String> {
+    let block_count = reader.cursor.count("blocks")?;
+    let announced = reader.cursor.count(items)?;
+    reader.cursor.size("the lowest tag")?;
+    reader.cursor.size("the highest tag")?;
+    let mut found = 0;
+    for _ in 0..block_count {
+        let dim = reader.cursor.natural("an entity's dimension")?;
+        if dim > 3 {
+            return Err(reader.cursor.damaged(format!("a block of {items} has dimension {dim}")));
+        }
+        let entity = (dim, reader.cursor.int("an entity's tag")?);
+        found += block(reader, entity)?;
+    }
+    if found == announced {
+        return Ok(());
+    }
+    Err(reader.cursor.damaged(format!("the section announces {announced} {items} but its blocks hold {found}")))
+}
+
+pub fn nodes(reader: &mut Reader) -> Result<(), String> {
+    blocks(reader, "nodes", |reader, (dim, _)| {
+        let is_parametric = reader.cursor.int("0, or 1 for parametric nodes")? != 0;
+        let count = reader.cursor.count("nodes")?;
+        for waiting in 0..count {
+            let tag = reader.cursor.size("a node's tag")?;
+            reader.tag_node(tag, waiting)?;
+        }
+        for _ in 0..count {
+            reader.point()?;
+            reader.cursor.skip_reals(if is_parametric { dim } else { 0 }, "a node's parameter")?;
+        }
+        Ok(count)
+    })
+}
+
+pub fn elements(reader: &mut Reader, entities: &Entities) -> Result<(), String> {
+    blocks(reader, "elements", |reader, entity| {
+        let block = reader.kind()?.map(|kind| reader.block(kind, entities.0.get(&entity).cloned().unwrap_or_default()));
+        let count = reader.cursor.count("elements")?;
+        for _ in 0..count {
+            let tag = reader.cursor.size("an element's tag")?;
+            reader.element(block, tag, |cursor, what| cursor.size(what))?;
+        }
+        Ok(count)
+    })
+}
