@@ -1,0 +1,132 @@
+"""Helpers that drive the release binary as a user does. Every test runs in an empty folder of its own."""
+
+import json
+import os
+import subprocess
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+CASES = ROOT / "tests/cases"
+BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/sciagents"
+TIMEOUT = 120
+
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SCIAGENTS_LOG"} | {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # The ranks share one machine, and start sooner if they look for no network.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "^openib,ofi,uct",
+}
+
+# Two slabs in series, with non-matching meshes. The flow is hot / (1/1 + 1/3), and u at the joint equals it.
+WALL = """\
+[parameters]
+hot = 4
+
+[subdomain.brick]
+rectangle = [[0, 0], [1, 1]]
+diffusion = 1
+element = "p1"
+cells = [8, 8]
+
+[subdomain.stone]
+rectangle = [[1, 0], [2, 1]]
+diffusion = 3
+element = "p2"
+cells = [5, 5]
+
+[boundary.left]
+value = 0
+
+[boundary.right]
+value = "hot"
+
+[probe.joint]
+at = [1, 0.5]
+"""
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def summary(self):
+        return json.loads(self.stdout)
+
+    @property
+    def errors(self):
+        return [line for line in self.stderr.splitlines() if line.startswith("error: ")]
+
+
+@contextmanager
+def started(*arguments, ranks=None, env=None, wrapper=(), **options):
+    """The running program: under mpirun if `ranks` is given, else alone. It does not outlive the block or TIMEOUT."""
+    launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks else []
+    command = ["timeout", "--kill-after=5", TIMEOUT, *launcher, *wrapper, BINARY, *arguments]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    with subprocess.Popen(map(str, command), env=ENVIRONMENT | (env or {}), encoding="utf-8", **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def sciagents(*arguments, **options):
+    with started(*arguments, **options) as process:
+        stdout, stderr = process.communicate()
+    assert process.returncode != 124, f"no end after {TIMEOUT} s:\n{stderr}"
+    assert "panicked" not in (stderr or ""), stderr
+    return Outcome(process.returncode, stdout, stderr)
+
+
+def solve(model, *arguments, **options):
+    """The summary of a run that must succeed."""
+    outcome = sciagents("run", model, "--json", *arguments, **options)
+    assert outcome.status == 0, outcome.stderr
+    return outcome.summary
+
+
+def settings(*overrides):
+    return [word for override in overrides for word in ("--set", override)]
+
+
+def write(name, text):
+    Path(name).write_text(text, encoding="utf-8")
+    return name
+
+
+def gmsh(*arguments):
+    subprocess.run(["gmsh", "-v", "2", *map(str, arguments)], env=ENVIRONMENT, check=True, timeout=TIMEOUT)
+
+
+def read_grid(path, *names):
+    with h5py.File(path) as file:
+        return [file["VTKHDF"][name][...] for name in names]
+
+
+def pytest_sessionstart():
+    if not BINARY.is_file():
+        raise pytest.UsageError(f"there is no {BINARY}; run cargo build --release")
+
+
+@pytest.fixture(autouse=True)
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def wall():
+    return write("wall.toml", WALL)
+
+
+@pytest.fixture(params=[None, 3], ids=["alone", "3-ranks"])
+def ranks(request):
+    return request.param

@@ -1,0 +1,107 @@
+"""Bad input is exit 2, with its place and cause printed once on any number of ranks, and nothing is written."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from conftest import CASES, WALL, gmsh, sciagents, write
+
+# What to replace in WALL, with what, and the message.
+SLIPS = {
+    "syntax": ("hot = 4", "hot = = 4", r"wall\.toml:2: "),
+    "misspelt key": ("diffusion = 3", "diffusion = 3\nsorce = 1", r"wall\.toml:13: .*sorce.*source"),
+    "later key": ("diffusion = 3", "diffusion = 3\nvelocity = [1, 0]", r"wall\.toml:13: .*velocity"),
+    "unknown name": ('"hot"', '"hott"', r"wall\.toml:20: .*hott.*hot"),
+    "negative diffusion": ("diffusion = 3", "diffusion = -3", r"wall\.toml:12: .*positive"),
+    "includes itself": ("[parameters]", 'include = ["wall.toml"]\n[parameters]', r"wall\.toml:1: .*includes itself"),
+    "overlap": ("[[1, 0], [2, 1]]", "[[0.5, 0], [2, 1]]", r"wall\.toml:\d+: .*overlap"),
+    "probe outside": ("at = [1, 0.5]", "at = [3, 0.5]", r"wall\.toml:22: .*joint.*outside"),
+    "too large": ("cells = [5, 5]", "cells = [5000000, 5000000]", r"wall\.toml:\d+: .*stone.*memory"),
+    "face claimed twice": ("[boundary.right]", '[boundary.right]\non = "left"', r"wall\.toml:19: .*both set u"),
+}
+
+PIPE = """
+[subdomain.pipe]
+mesh = "pipe.msh"
+group = ["liner", "steel"]
+diffusion = 1
+
+[boundary.bore]
+value = 1
+"""
+
+
+def assert_refused(arguments, message, ranks=None):
+    outcome = sciagents(*arguments, ranks=ranks)
+    assert (outcome.status, outcome.stdout) == (2, ""), outcome.stderr
+    assert len(outcome.errors) == 1, outcome.stderr
+    assert re.search(message, outcome.errors[0])
+    assert not list(Path().glob("*.hdf*"))
+
+
+def mesh_pipe(*options):
+    gmsh(shutil.copy(CASES / "steady/lined-pipe.geo", "."), "-2", "-clscale", 4, "-o", "pipe.msh", *options)
+    write("pipe.toml", PIPE)
+    return Path("pipe.msh")
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_slip_in_the_model(slip, ranks):
+    right, wrong, message = SLIPS[slip]
+    assert_refused(["run", write("wall.toml", WALL.replace(right, wrong)), "--json"], message, ranks)
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_check_refuses_what_run_refuses(slip):
+    right, wrong, message = SLIPS[slip]
+    assert_refused(["check", write("wall.toml", WALL.replace(right, wrong))], message)
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 7])
+def test_all_errors_of_a_file_come_together(ranks):
+    model = write("wall.toml", WALL.replace("diffusion = 3", "diffusion = -3").replace('"hot"', '"hott"'))
+    outcome = sciagents("run", model, ranks=ranks)
+    assert outcome.status == 2
+    assert [error.split()[1] for error in outcome.errors] == ["wall.toml:12:", "wall.toml:20:"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.toml"], r"absent\.toml: cannot read"),
+        (["wall.toml", "--jsn"], "--jsn"),
+        (["wall.toml", "--set", "hott=1"], "--set hott=1: .*hot"),
+        (["wall.toml", "--refine", 40], "memory"),
+        (["wall.toml", "-o", "wall.toml"], "would replace a file of the model"),
+    ],
+    ids=["model", "option", "set", "refine", "output"],
+)
+def test_slip_on_the_command_line(wall, arguments, message, ranks):
+    assert_refused(["run", *arguments], message, ranks)
+    assert Path(wall).read_text() == WALL
+
+
+@pytest.mark.parametrize("encoding", [[], ["-bin"]], ids=["text", "binary"])
+@pytest.mark.parametrize("version", ["msh22", "msh41"])
+def test_mesh_file_cut_short(version, encoding, ranks):
+    mesh = mesh_pipe("-format", version, *encoding)
+    whole = mesh.read_bytes()
+    for section in (b"$EndNodes", b"$EndElements"):
+        mesh.write_bytes(whole[: whole.index(section) - 100])
+        assert_refused(["run", "pipe.toml"], r"pipe\.msh(:|, byte )\d+: ", ranks)
+
+
+@pytest.mark.parametrize("count", [3, 10**15])
+@pytest.mark.parametrize("section", ["Nodes", "Elements"])
+@pytest.mark.parametrize(("version", "before_count"), [("msh22", ""), ("msh41", r"\d+ ")], ids=["msh22", "msh41"])
+def test_mesh_file_that_lies_about_a_count(version, before_count, section, count, ranks):
+    mesh = mesh_pipe("-format", version)
+    mesh.write_text(re.sub(rf"(\${section}\n{before_count})\d+", rf"\g<1>{count}", mesh.read_text()))
+    assert_refused(["run", "pipe.toml"], r"pipe\.msh:\d+: ", ranks)
+
+
+def test_cell_group_that_no_subdomain_uses(ranks):
+    mesh_pipe()
+    assert_refused(["run", "pipe.toml", "--set", "subdomain.pipe.group=liner"], "steel.*ignore_groups", ranks)
