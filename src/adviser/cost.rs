@@ -10,6 +10,9 @@ use crate::model::{Model, Subdomain};
 /// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each unknown about 24 times.
 const MAX_UNKNOWNS_IN_SUBDOMAIN: f64 = 1.5e8;
 
+/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
+const PIECE_UNKNOWNS: f64 = 2000.0;
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Machine {
     /// The bytes that all ranks together may use.
@@ -18,10 +21,8 @@ pub struct Machine {
     pub rank_memory: f64,
 }
 
-/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
-pub fn piece_count(subdomain: &Subdomain, dim: usize, unknowns: f64) -> usize {
-    let target = if dim == 2 { 2000.0 } else { 2000.0 };
-    subdomain.split.as_ref().map_or((unknowns / target).round().max(1.0) as usize, |split| split.value)
+pub fn piece_count(subdomain: &Subdomain, unknowns: f64) -> usize {
+    subdomain.split.as_ref().map_or((unknowns / PIECE_UNKNOWNS).round().max(1.0) as usize, |split| split.value)
 }
 
 /// A piece's matrices are dense in its ghosts, so one that faces a much finer mesh is cut further.
@@ -41,7 +42,7 @@ fn mesh_bytes(dim: usize) -> f64 {
 }
 
 fn subdomain_bytes(subdomain: &Subdomain, dim: usize, unknowns: f64) -> f64 {
-    let pieces = (piece_count(subdomain, dim, unknowns) as f64).min(unknowns);
+    let pieces = (piece_count(subdomain, unknowns) as f64).min(unknowns);
     let each = unknowns / pieces;
     let shared = 2.0 * dim as f64 * each.powf(1.0 - 1.0 / dim as f64) * (1.0 - 1.0 / pieces);
     pieces * piece_bytes(dim, each, shared)

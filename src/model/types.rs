@@ -59,7 +59,10 @@ pub struct Subdomain {
 pub enum Geometry {
     Figure(Figure),
     /// `groups` holds names, or numbers written in decimal; `None` asks for the default.
-    File { path: PathBuf, groups: Option<Placed<Vec<String>>> },
+    File {
+        path: PathBuf,
+        groups: Option<Placed<Vec<String>>>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +91,10 @@ pub struct Boundary {
 #[derive(Clone, Debug)]
 pub enum Selector {
     /// Faces that bear one of the names in `on`, if it is given, and meet `condition`, if it is given.
-    Faces { on: Option<Placed<Vec<String>>>, condition: Option<Condition> },
+    Faces {
+        on: Option<Placed<Vec<String>>>,
+        condition: Option<Condition>,
+    },
     Rest,
 }
 
@@ -96,7 +102,11 @@ pub enum Selector {
 pub enum Law {
     Value(Placed<Expr>),
     /// `convection (u - ambient) - influx` flows out. What the user left out is zero.
-    Flux { influx: Placed<Expr>, convection: Placed<Expr>, ambient: Placed<Expr> },
+    Flux {
+        influx: Placed<Expr>,
+        convection: Placed<Expr>,
+        ambient: Placed<Expr>,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::agent::solver::Report;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
-use crate::model::{Boundary, Extent, Model, Probe, ProbeKind, Selector};
+use crate::model::{Boundary, Extent, Geometry, Model, Placed, Probe, ProbeKind, Selector, Subdomain};
 
 pub struct Interface {
     pub measure: f64,
@@ -47,6 +47,8 @@ impl Network {
             let width = point::significant(width, 3);
             format!("a gap of {width} separates subdomains \"{a}\" and \"{b}\" at {at}, so nothing flows across; close it if they should touch")
         }));
+
+        warnings.extend(interfaces.keys().filter_map(|&(a, b)| circle_misfit(model, a, b)));
 
         let network = Self { dim, subdomains, interfaces, boundaries, warnings };
         let boundaries =
@@ -109,4 +111,25 @@ impl Network {
         };
         Some(Fault::input(&probe.place, format!("probe \"{}\": {cause}", probe.name)))
     }
+}
+
+/// Two circles touch wherever their facets cross, which hides a misfit that is smaller than the facets' sag.
+fn circle_misfit(model: &Model, a: usize, b: usize) -> Option<String> {
+    let circles = |index: usize| match &model.subdomains[index] {
+        Subdomain { geometry: Placed { value: Geometry::Figure(figure), .. }, transform, .. } => {
+            figure.circles(transform)
+        }
+        _ => Vec::new(),
+    };
+    let misfit =
+        circles(a).into_iter().cartesian_product(circles(b)).find_map(|((centre, radius), (other, its_radius))| {
+            let misfit = point::distance(centre, other) + (radius - its_radius).abs();
+            (1e-7 * radius < misfit && misfit < 0.05 * radius).then_some(misfit)
+        })?;
+    Some(format!(
+        "the circles of interface \"{}\" differ by a gap or an overlap of {}, which the meshes cannot resolve, so they count \
+         as touching; give both one centre and radius, or use finer meshes",
+        model.interface_name(a, b),
+        point::significant(misfit, 3)
+    ))
 }

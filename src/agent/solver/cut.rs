@@ -87,7 +87,7 @@ fn cell_sets(part: &Part, unknowns: usize, surfaces: &[Surface]) -> Vec<Vec<u32>
     // A change spreads along each axis as the root of the diffusion there.
     let k = part.conductivity().beside(|| (mesh.cell_map(0).corners()[0], mesh.cell_map(0).middle()));
     let reach = std::array::from_fn(|axis| if k[axis][axis] > 0.0 { k[axis][axis].sqrt() } else { 1.0 });
-    split(mesh, adviser::piece_count(part.subdomain, mesh.dim, unknowns as f64), reach, &has_too_many_ghosts)
+    split(mesh, adviser::piece_count(part.subdomain, unknowns as f64), reach, &has_too_many_ghosts)
 }
 
 /// The mesh of some cells, its points' numbers in the whole, and how many of them, the first, it owns.

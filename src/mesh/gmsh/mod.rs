@@ -88,8 +88,4 @@ impl File {
         let facets = Buckets::new(points.len(), facets);
         Ok(File { source, dim, points, blocks, names, cell_blocks, facets })
     }
-
-    pub fn dim(&self) -> usize {
-        self.dim
-    }
 }
