@@ -46,6 +46,7 @@ pub struct Expr {
     root: Arc<Node>,
     variables: VariableSet,
     has_table_of_solution: bool,
+    is_profile: bool,
 }
 
 impl Expr {
@@ -59,7 +60,8 @@ impl Expr {
 
     fn new(root: Node) -> Self {
         let has_table_of_solution = root.descendants().any(|node| node.as_table_of_solution().is_some());
-        Self { variables: root.variables(), has_table_of_solution, root: Arc::new(root) }
+        let is_profile = root.variables().contains(Variable::T) && root.descendants().any(Node::is_kink_in_time);
+        Self { variables: root.variables(), has_table_of_solution, is_profile, root: Arc::new(root) }
     }
 
     #[inline]
@@ -105,6 +107,11 @@ impl Expr {
     /// Whether the argument of a table uses `u`, `ua` or `ub`.
     pub fn has_table_of_solution(&self) -> bool {
         self.has_table_of_solution
+    }
+
+    /// Whether it runs straight in time from kink to kink, at least in one of its parts, as a table of `t` does.
+    pub fn is_profile(&self) -> bool {
+        self.is_profile
     }
 
     /// Reports each table of the solution that is read beyond its ends, with its argument.

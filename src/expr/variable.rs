@@ -41,8 +41,16 @@ impl Variable {
     pub const SIDES: [Self; 2] = [Self::Ua, Self::Ub];
     pub const FLUX: [Self; 3] = [Self::FluxX, Self::FluxY, Self::FluxZ];
     pub const DISPLACEMENT: [Self; 3] = [Self::DispX, Self::DispY, Self::DispZ];
-    pub const STRESS: [Self; 6] =
-        [Self::StressXx, Self::StressYy, Self::StressZz, Self::StressXy, Self::StressXz, Self::StressYz];
+    /// The components in VTK's order, and then what is made of them.
+    pub const STRESS: [Self; 7] = [
+        Self::StressXx,
+        Self::StressYy,
+        Self::StressZz,
+        Self::StressXy,
+        Self::StressYz,
+        Self::StressXz,
+        Self::VonMises,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

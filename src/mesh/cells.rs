@@ -74,7 +74,7 @@ impl Mesh {
     }
 
     /// The nodes that carry an element of this order, which is at most the mesh's own.
-    #[inline]
+    #[inline(always)]
     pub fn cell_nodes(&self, cell: usize, order: Order) -> &[u32] {
         &self.cell(cell)[..self.shapes[cell].node_count(order)]
     }

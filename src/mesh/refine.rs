@@ -138,7 +138,7 @@ mod tests {
             let fine = parent.refined().refined();
             fine.assert_sound();
             assert_eq!(fine.cell_count(), 1 << (2 * shape.dim()));
-            assert!((fine.measure() / shape.measure() - 1.0).abs() < 1e-12, "{shape:?}");
+            assert!((fine.measure(Default::default()) / shape.measure() - 1.0).abs() < 1e-12, "{shape:?}");
             for [x, y, _] in fine.points {
                 let eighths = 8.0 * (y - 0.3 * x * x);
                 assert!((eighths - eighths.round()).abs() < 1e-12, "{shape:?}");

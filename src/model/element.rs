@@ -29,8 +29,8 @@ pub fn drop_unfit(reader: &mut Reader, layers: &Layers, subdomain: &mut Subdomai
 fn unmet_need(subdomain: &Subdomain) -> Option<&'static str> {
     if subdomain.geometry.value.grid_dim().is_none() {
         Some("a box, or a rectangle without holes")
-    } else if subdomain.elasticity.is_some() {
-        Some("a part without `elasticity`")
+    } else if subdomain.heat.is_none() {
+        Some("a part with `diffusion`")
     } else if let Diffusion::Tensor(rows) = &subdomain.heat.as_ref()?.diffusion.value
         && !is_diagonal_along_sides(rows, &subdomain.transform)
     {

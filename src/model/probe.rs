@@ -67,8 +67,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
 
 fn fields_of(expr: &Expr) -> Vec<Field> {
     let heat = expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX);
-    let elasticity =
-        expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS) || expr.uses(Variable::VonMises);
+    let elasticity = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
     heat.then_some(Field::Heat).into_iter().chain(elasticity.then_some(Field::Elasticity)).collect()
 }
 

@@ -77,10 +77,14 @@ impl Model {
             (!finite.is_empty()).then(|| finite.iter().sum::<f64>() / finite.len() as f64)
         };
         let initial = || mean(self.subdomains.iter().flat_map(|it| &it.heat).flat_map(|heat| &heat.initial).collect());
+        let is_held = self.boundaries.iter().any(|it| matches!(it.law, Some(Law::Value(_))));
         match (mean(given.collect()).or_else(initial), self.absolute_zero) {
             // Radiation has no slope at absolute zero, so any other start is better.
             (typical, Some(zero)) if typical.is_none_or(|typical| typical <= zero) => zero + 300.0,
-            (typical, _) => typical.unwrap_or(0.0),
+            (Some(typical), _) if is_held => typical,
+            // Nor has natural convection at the ambient, and then nothing would fix the level.
+            (Some(typical), _) if typical != 0.0 => typical + 0.1 * typical.abs(),
+            _ => 1.0,
         }
     }
 

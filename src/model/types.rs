@@ -65,7 +65,8 @@ pub struct Subdomain {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Element {
     Lagrange(Order),
-    /// On a box or a rectangle without holes, with no elasticity and a diffusion that is diagonal along its sides.
+    /// On a box or a rectangle without holes, with a diffusion that is diagonal along its sides. The displacement,
+    /// if there is one, has first-order elements on the same grid.
     Differences,
 }
 

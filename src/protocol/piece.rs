@@ -57,6 +57,8 @@ pub struct Tag {
     pub at: Point,
     /// In rising order. A component that several boundaries hold takes their mean.
     pub holds: Vec<Hold>,
+    /// The sum of the outward normals of its own subdomain's faces that hold it.
+    pub outward: Point,
     /// Whether it is one with another subdomain's node.
     pub is_joined: bool,
 }

@@ -42,8 +42,8 @@ impl<'m> Physics<'m> {
     pub fn balance(&self, spot: &Spot, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
         let Heat { source, reaction, velocity, capacity, .. } = self.heat;
         let supply = match &source.value {
-            Source::Density(density) => spot.read_at("source", density, &source.place, Sign::Any)?,
-            Source::Total(total) => spot.read_at("total_source", total, &source.place, Sign::Any)? / self.measure,
+            Source::Density(density) => spot.read_supply("source", density, &source.place)?,
+            Source::Total(total) => spot.read_supply("total_source", total, &source.place)? / self.measure,
         };
         let mut balance = Balance {
             rate: spot.read("reaction", reaction, Sign::Any)? * spot.u - supply,
@@ -79,7 +79,7 @@ impl<'m> Physics<'m> {
     pub fn outflow(&self, law: &FluxLaw, spot: &Spot) -> Result<Dual> {
         let mut outflow = Dual::default();
         if let Some(influx) = &law.influx {
-            outflow = -spot.read("influx", influx, Sign::Any)?;
+            outflow = -spot.read_supply("influx", &influx.value, &influx.place)?;
         }
         if let Some([film, ambient]) = &law.convection {
             outflow = outflow

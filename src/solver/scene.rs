@@ -93,7 +93,7 @@ impl Spot<'_> {
     }
 
     #[inline]
-    pub fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
+    fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
         let read = self.unchecked(expr);
         let wanted = match sign {
             _ if !read.value.is_finite() => "a finite number",
@@ -102,6 +102,19 @@ impl Spot<'_> {
             _ => return Ok(read),
         };
         Err(self.unfit(key, place, &point::rounded(read.value), wanted, expr.uses(Variable::U)))
+    }
+
+    /// The value of a source or an influx. One that follows a profile gets its exact integral over the time step.
+    #[inline]
+    pub fn read_supply(&self, key: &str, expr: &Expr, place: &Place) -> Result<Dual> {
+        if !expr.is_profile() || self.scene.moment.weights[0] == 0.0 {
+            return self.read_at(key, expr, place, Sign::Any);
+        }
+        self.scene.moment.middles().try_fold(Dual::default(), |sum, (moment, weight)| {
+            Ok(sum
+                + Spot { scene: Scene { moment, ..self.scene }, ..*self }.read_at(key, expr, place, Sign::Any)?
+                    * weight)
+        })
     }
 
     /// The entries beyond the model's dimension are zero.

@@ -15,7 +15,6 @@ pub enum Array {
     Displacement,
     /// As xx, yy, zz, xy, yz, xz, which is VTK's order.
     Stress,
-    /// Of the stress just before it.
     VonMises,
 }
 

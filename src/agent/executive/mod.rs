@@ -3,7 +3,7 @@
 
 mod bodies;
 mod groups;
-mod monitor;
+pub mod monitor;
 mod network;
 mod plan;
 mod readiness;

@@ -1,13 +1,14 @@
 //! Sends the field to the root, a few pieces at a time and only when it asks, so that it never holds the whole.
 
 use itertools::Itertools;
-use ndarray::{Array2, aview1};
+use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Host;
 use crate::bus::{Bus, ROOT};
+use crate::linalg::axpy;
 use crate::protocol::{Piece, Topic};
-use crate::solver::field::Nodal;
+use crate::solver::field::{Fields, Nodal};
 use crate::store::{Array, Block, Cells};
 
 const PIECES_A_MESSAGE: usize = 16;
@@ -15,12 +16,13 @@ const PIECES_A_MESSAGE: usize = 16;
 impl Host<'_> {
     /// On the root, `write` gets every piece's block, numbered within its subdomain.
     pub async fn stream(&self, bus: &Bus<'_>, arrays: &[Array], with_mesh: bool, mut write: impl FnMut(Block)) {
-        let nodal = self.nodal_values(bus, arrays).await;
+        let fields = self.fields();
+        let nodal = self.nodal_values(bus, &fields).await;
         let block = |(piece, nodal): (&Piece, &Nodal)| Block {
             subdomain: piece.subdomain(),
             first: piece.first,
             mesh: with_mesh.then(|| cells(piece)),
-            arrays: nodal.means(piece.owned_points()),
+            arrays: arrays.iter().map(|&array| nodal.table(array, piece.owned_points())).collect(),
         };
         let mut blocks = self.pieces.iter().zip(&nodal).map(block);
         let mut next_batch = || blocks.by_ref().take(PIECES_A_MESSAGE).collect_vec();
@@ -53,16 +55,16 @@ impl Host<'_> {
     }
 
     /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.
-    async fn nodal_values<'a>(&self, bus: &Bus<'_>, arrays: &'a [Array]) -> Vec<Nodal<'a>> {
-        let mut nodal: Vec<_> = self.fields().par_iter().map(|fields| Nodal::new(fields, arrays)).collect();
+    async fn nodal_values<'a>(&self, bus: &Bus<'_>, fields: &'a [Fields<'a>]) -> Vec<Nodal<'a>> {
+        let mut nodal: Vec<_> = fields.par_iter().map(Nodal::new).collect();
         let lent = self.pieces.iter().zip(&nodal).flat_map(|(piece, nodal)| {
-            let borrowed = piece.borrowed.iter().zip(nodal.sums.rows().into_iter().skip(piece.owned_points()));
-            borrowed.map(|(&(number, rank), sums)| (rank as usize, (piece.subdomain(), number as usize, sums.to_vec())))
+            let borrowed = piece.borrowed.iter().zip(&nodal.sums[piece.owned_points()..]);
+            borrowed.map(|(&(number, rank), sums)| (rank as usize, (piece.subdomain(), number as usize, *sums)))
         });
         let starts = self.pieces.iter().map(|piece| (piece.subdomain(), piece.first.points)).collect_vec();
         for (subdomain, number, sums) in bus.deliver(Topic::Field, lent.collect_vec()).await {
             let owner = starts.partition_point(|&start| start <= (subdomain, number)) - 1;
-            nodal[owner].sums.row_mut(number - starts[owner].1).scaled_add(1.0, &aview1(&sums));
+            axpy(&mut nodal[owner].sums[number - starts[owner].1], 1.0, &sums);
         }
         nodal
     }

@@ -8,7 +8,7 @@ use super::trade::trade;
 use crate::agent::solver::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
-use crate::mesh::{Mesh, point};
+use crate::mesh::{Mesh, Point, point};
 use crate::protocol::{Field, Hold, Label, Tag, Topic};
 
 /// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
@@ -38,7 +38,7 @@ impl Marks {
 
     fn unmarked(&self, mesh: &Mesh, node: u32) -> Tag {
         let label = Label { subdomain: self.subdomain, node, home: self.home };
-        Tag { label, at: mesh.point(node), holds: Vec::new(), is_joined: false }
+        Tag { label, at: mesh.point(node), holds: Vec::new(), outward: [0.0; 3], is_joined: false }
     }
 
     fn mark(&mut self, mesh: &Mesh, node: u32) -> &mut Tag {
@@ -46,8 +46,10 @@ impl Marks {
         self.nodes.entry(node).or_insert(fresh)
     }
 
-    pub fn hold(&mut self, mesh: &Mesh, node: u32, how: Hold) {
-        hold(self.mark(mesh, node), how);
+    pub fn hold(&mut self, mesh: &Mesh, node: u32, how: Hold, outward: Point) {
+        let tag = self.mark(mesh, node);
+        tag.outward = point::add(tag.outward, outward);
+        hold(tag, how);
     }
 
     pub fn marked(&self) -> impl Iterator<Item = u32> {

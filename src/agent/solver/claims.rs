@@ -83,6 +83,7 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
     }) {
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners = region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec();
+        let outward = map.frame_at(map.shape.centre()).normal();
         let selected =
             claims.iter().copied().filter(|claim| claim.selects(names, &corners, part.slack(face))).collect_vec();
         let rest = claims
@@ -99,7 +100,8 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
         }
         for claim @ Claim { index, holds, is_loaded, .. } in on_face {
             let held_nodes = part.skin.faces[face].nodes.iter().filter(|_| matches!(region, Region::Whole));
-            held_nodes.for_each(|&node| claim.held().for_each(|hold| outfit.marks.hold(&part.mesh, node, hold)));
+            held_nodes
+                .for_each(|&node| claim.held().for_each(|hold| outfit.marks.hold(&part.mesh, node, hold, outward)));
             outfit.surfaces.push(part.surface(face, region.clone(), Role::Boundary { index, holds, is_loaded }));
         }
     }
@@ -107,7 +109,7 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
     if field == Field::Displacement {
         let on_axis =
             part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
-        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }));
+        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }, [0.0; 3]));
     }
     Fault::any(clashes.into_values()).map(|()| outfit)
 }

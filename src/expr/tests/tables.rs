@@ -21,7 +21,7 @@ fn only_tables_of_the_solution_that_are_read_count_as_exceeded() {
         arguments
     };
     assert_eq!(exceeded("ramp(u) + ramp(2 * u) * ramp(ub) + ramp(x)", 3.0), [6.0, 0.0]);
-    assert_eq!(exceeded("ramp(u)", 4.000_001), []);
+    assert_eq!(exceeded("ramp(u)", 4.000_001), [0.0; 0]);
     assert_eq!(exceeded("if(u < 4, ramp(u), ramp(u - 2))", 7.0), [5.0]);
     assert!(parse("1 + ramp(ua)").has_table_of_solution() && !parse("u * ramp(t)").has_table_of_solution());
 }

@@ -109,7 +109,7 @@ fn grids_fill_their_blocks_and_name_their_sides() {
         let mesh = marked(figure, 0.1, order, refinements, &NO_MARKS);
         assert_eq!(mesh.cell_count(), cells << (refinements as usize * mesh.dim));
         assert_eq!(figure.estimated_cells(&Transform::default(), Resolution::Size(0.1)), *cells as f64);
-        assert_near(mesh.measure(), figure.measure(&Transform::default()), 1e-12);
+        assert_near(mesh.measure(Default::default()), figure.measure(&Transform::default()), 1e-12);
         let names = grid::side_names(mesh.dim);
         assert_near(names.iter().map(|name| mesh.measure_of(name)).sum(), figure.surface(&Transform::default()), 1e-12);
         for (side, name) in names.iter().enumerate() {
@@ -155,7 +155,7 @@ fn triangles_are_well_shaped_and_as_many_as_estimated() {
         let mesh = marked(&figure, size, Order::Second, 0, &NO_MARKS);
         assert!(angles(&mesh).all(|(angle, _)| angle > 24.9), "figure {number}");
         assert!(mesh.skin.iter().all(|facet| facet_length(&mesh, facet) < 1.00001 * size));
-        assert_near(mesh.measure(), figure.measure(&Transform::default()), 1e-4);
+        assert_near(mesh.measure(Default::default()), figure.measure(&Transform::default()), 1e-4);
         let ratio = figure.estimated_cells(&Transform::default(), Resolution::Size(size)) / mesh.cell_count() as f64;
         assert!((1.0 / 1.5..1.5).contains(&ratio), "figure {number}: {ratio}");
     }
@@ -180,7 +180,7 @@ fn only_acute_corners_of_the_figure_have_sharp_angles() {
             "{figure:?}"
         );
         assert!(mesh.skin.iter().all(|facet| facet_length(&mesh, facet) > 1e-6), "{figure:?}");
-        assert_near(mesh.measure(), figure.measure(&Transform::default()), 1e-10);
+        assert_near(mesh.measure(Default::default()), figure.measure(&Transform::default()), 1e-10);
     }
 }
 

@@ -210,7 +210,7 @@ fn finite_differences_need_a_grid_along_the_tensor() {
             ("diffusion = [1e-12, 2e-12]\nplace.rotate = 30", "diagonal along the sides"),
             ("diffusion = [[2, 'x'], ['x', 2]]", "diagonal along the sides"),
             ("diffusion = 1\nholes = [{ disk = { center = [0.5, 0.5], radius = 0.1 } }]", "without holes"),
-            ("elasticity = { young = 1, poisson = 0, plane = 'stress' }", "without `elasticity`"),
+            ("elasticity = { young = 1, poisson = 0, plane = 'stress' }", "with `diffusion`"),
         ],
     );
     assert_eq!(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::grid::Equations;
-use crate::agent::executive::Monitor;
+use crate::agent::executive::monitor::Monitor;
 use crate::bus::{Bus, local};
 use crate::fault::Fault;
 use crate::linalg::{Dense, Dissection, FrontalFactor, SparseFactor, SparseMatrix, Symmetry, Triplets, max_abs};

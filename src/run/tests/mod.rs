@@ -1,12 +1,17 @@
 //! Whole runs on the in-process bus, against closed forms.
 
 mod contact;
+mod elasticity;
 mod flows;
 mod iteration;
+mod laws;
+mod newton;
 mod orders;
 mod patch;
 mod probes;
 mod ranks;
+mod time;
+mod transport;
 
 use std::process::Command;
 

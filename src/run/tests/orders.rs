@@ -96,3 +96,61 @@ fn across_two_facetings_of_a_cylinder() {
         assert!(slope > order as f64 + 0.6, "order {order} has the slope {slope}");
     }
 }
+
+/// `u = sin(2x) exp(y)` on two non-matching rectangles, where `equation` has the source that goes with it.
+fn manufactured(head: &str, equation: &str) -> Case {
+    let equation = equation.replace('U', "sin(2 * x) * exp(y)").replace("SLOPE", "2 * cos(2 * x) * exp(y)");
+    Case::new(&format!(
+        "{head}
+        [defaults]
+        exact = 'sin(2 * x) * exp(y)'
+        {equation}
+        [subdomain]
+        a = {{ rectangle = [[0.5, 0], [1.2, 1]], cells = [4, 7] }}
+        b = {{ rectangle = [[1.2, 0.3], [2, 1.2]], cells = [6, 5] }}
+        [boundary.held]
+        rest = true
+        value = 'sin(2 * x) * exp(y)'"
+    ))
+}
+
+#[test]
+fn for_every_equation_and_for_differences() {
+    for (head, equation) in [
+        ("", "diffusion = '4 + u'\nsource = '3 * U * (4 + U) - (SLOPE)^2 - (U)^2'"),
+        ("", "diffusion = 1\nreaction = -30\nsource = '-27 * U'"),
+        ("", "diffusion = 1\ncapacity = 2\nvelocity = [2, '-x']\nsource = '(3 - 2 * x) * U + 4 * SLOPE'"),
+        ("coordinates = 'axisymmetric'", "diffusion = 1\nsource = '3 * U - SLOPE / x'"),
+    ] {
+        assert_orders(|| manufactured(head, equation), [1..4, 1..4]);
+        for (a, b) in [("fd", "fd"), ("fd", "p2")] {
+            let case = || {
+                manufactured(head, equation)
+                    .set(format!("subdomain.a.element={a}"))
+                    .set(format!("subdomain.b.element={b}"))
+            };
+            let slope = fitted_order(&[1, 2, 3].map(|level| case().refine(level).solve().error.unwrap().l2));
+            assert!(slope > 1.85, "{equation} has the slope {slope} with {a} and {b}");
+        }
+    }
+}
+
+#[test]
+fn across_a_resistance_in_3d() {
+    let model = r#"
+        [defaults]
+        diffusion = 1
+        [subdomain]
+        a = { box = [[0, 0, 0], [0.5, 1, 1]], cells = [2, 3, 3], exact = "exp(x - 0.5) * cos(0.6 * y) * cos(0.8 * z)" }
+        b = { box = [[0.5, 0, 0], [1, 1, 1]], cells = [2, 4, 5], exact = "(exp(x - 0.5) + 2 * cosh(x - 0.5)) * cos(0.6 * y) * cos(0.8 * z)" }
+        [interface."a|b"]
+        resistance = 2
+        [boundary]
+        a = { rest = true, subdomain = "a", value = "exp(x - 0.5) * cos(0.6 * y) * cos(0.8 * z)" }
+        b = { rest = true, subdomain = "b", value = "(exp(x - 0.5) + 2 * cosh(x - 0.5)) * cos(0.6 * y) * cos(0.8 * z)" }
+    "#;
+    assert_orders(|| Case::new(model), [0..3, 0..2]);
+    let differences =
+        [0, 1, 2].map(|level| Case::new(model).set("defaults.element=fd").refine(level).solve().error.unwrap().l2);
+    assert_near(fitted_order(&differences), 2.0, 0.15);
+}

@@ -33,6 +33,33 @@ const SOLID: &str = r#"
     total = { reduce = "integral" }
 "#;
 
+/// Every kind of physics at once.
+const EVERYTHING: &str = r#"
+    absolute_zero = -273.15
+    [defaults]
+    capacity = 5
+    initial = 20
+    elasticity = { young = "1e3 - u", poisson = 0.3, expansion = 1e-4, reference = 20, plane = "strain" }
+    split = 3
+    [subdomain]
+    a = { rectangle = [[0, 0], [1, 1]], diffusion = "1 + u / 100", cells = [9, 8], total_source = "900 * pulse(t, 1, 0.25)", substeps = 2 }
+    b = { rectangle = [[1, 0], [2, 1]], diffusion = 3, cells = [7, 6], element = "p1" }
+    c = { rectangle = [[0, 1], [2, 1.3]], diffusion = 0.1, velocity = [4, 0], cells = [15, 4], element = "fd" }
+    [interface."a|b"]
+    resistance = 0.1
+    mechanical = "sliding"
+    [boundary]
+    left = { value = 20, subdomain = "c" }
+    bottom = { radiation = 1e-8, ambient = 0 }
+    [probe]
+    peak = { reduce = "max", over_time = "max" }
+    stress = { at = [0.7, 0.4], of = "von_mises" }
+    swelling = { at = [2, 0.5], of = "1e3 * disp_x" }
+    [time]
+    end = 0.4
+    step = 0.1
+"#;
+
 #[track_caller]
 fn assert_same(got: &Summary, wanted: &Summary, within: f64) {
     let numbers = |summary: &Summary| {
@@ -65,6 +92,13 @@ fn one_to_seven_ranks_and_many_more_agree() {
             assert!(ranks < 7 || summary.subdomains["a"].ranks.len() > 1, "a large subdomain is spread");
         }
     }
+}
+
+#[test]
+fn all_physics_together_agrees_on_any_ranks() {
+    let alone = Case::new(EVERYTHING).solve();
+    [2, 3, 7].into_iter().for_each(|ranks| assert_same(&Case::new(EVERYTHING).ranks(ranks).solve(), &alone, 1e-6));
+    assert_same(&Case::new(EVERYTHING).set("defaults.split=1").solve(), &alone, 1e-5);
 }
 
 #[test]

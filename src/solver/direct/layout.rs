@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use indexmap::IndexMap;
 
 use crate::mesh::contact::FacetPoint;
-use crate::mesh::{CellMap, FacetMap, Mesh, Order, Space};
+use crate::mesh::{CellMap, FacetMap, Mesh, Order, Space, quadrature};
 use crate::model::{Model, Subdomain};
 use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag};
 use crate::solver::Scene;
@@ -63,7 +63,7 @@ impl<'m> Layout<'m> {
         own.chain((self.mesh.points.len()..).zip(&self.ghosts).map(|(node, &(subdomain, tag))| (node, subdomain, tag)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell_nodes(&self, cell: usize) -> &'m [u32] {
         self.mesh.cell_nodes(cell, self.element)
     }
@@ -82,6 +82,29 @@ impl<'m> Layout<'m> {
     #[inline]
     pub fn full_degree(&self, map: &CellMap) -> usize {
         2 * self.element.max(map.order) as usize + usize::from(self.space.is_axisymmetric)
+    }
+
+    pub(super) fn volumes(&self) -> Vec<f64> {
+        let mut volumes = vec![0.0; self.mesh.points.len()];
+        for cell in 0..self.mesh.cell_count() {
+            let map = self.mesh.cell_map(cell);
+            for at in quadrature::rule(map.shape, self.load_degree(&map)) {
+                let weight = self.space.weight(&map, at, &map.frame(at));
+                let shares = self.cell_nodes(cell).iter().zip(&at.basis(self.element).values);
+                shares.for_each(|(&node, share)| volumes[node as usize] += weight * share);
+            }
+        }
+        volumes
+    }
+
+    /// The degree of quadrature that suits one basis function on this cell.
+    #[inline]
+    pub fn load_degree(&self, map: &CellMap) -> usize {
+        if map.is_affine() {
+            self.element as usize + usize::from(self.space.is_axisymmetric)
+        } else {
+            self.full_degree(map)
+        }
     }
 
     /// A rule for products of the basis functions on either side of a surface.

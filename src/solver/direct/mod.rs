@@ -10,6 +10,8 @@ mod numbering;
 mod ordering;
 mod term;
 
+use std::sync::OnceLock;
+
 use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
 pub use equation::{Drive, Equation, Nature, State};
@@ -47,6 +49,7 @@ pub struct Direct<'m> {
     storage: Option<SparseMatrix>,
     /// `None` while the operator is newer.
     condensed: Option<Condensed>,
+    volumes: OnceLock<Vec<f64>>,
 }
 
 impl<'m> Direct<'m> {
@@ -67,6 +70,7 @@ impl<'m> Direct<'m> {
             load: Load::default(),
             storage: None,
             condensed: None,
+            volumes: OnceLock::new(),
             equation,
         }
     }
@@ -77,6 +81,11 @@ impl<'m> Direct<'m> {
 
     pub fn layout(&self) -> &Layout<'_> {
         self.equation.layout()
+    }
+
+    /// The integral of the basis function of each of the mesh's points.
+    pub fn volumes(&self) -> &[f64] {
+        self.volumes.get_or_init(|| self.layout().volumes())
     }
 
     /// The unknowns that other pieces may hold too.
@@ -251,9 +260,9 @@ impl<'m> Direct<'m> {
         }
         let own = &self.values[..layout.mesh.points.len() * layout.components];
         // What a piece reached in the last step or iterate is as good a measure as a solve of its own.
-        let has_solved = self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0) && !is_new;
-        let given = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| has_solved || **unknown == NONE);
-        let known = max_abs(&given.map(|(&value, _)| value).collect::<Vec<_>>());
+        let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
+        let given = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| **unknown == NONE);
+        let known = if has_solved { max_abs(own) } else { given.map(|(value, _)| value.abs()).fold(0.0, f64::max) };
         self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
         Ok(())
     }

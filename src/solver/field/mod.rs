@@ -116,10 +116,9 @@ impl<'a> Fields<'a> {
 
     /// As xx, yy, zz, xy, yz, xz.
     fn stress(&self, cell: usize, map: &CellMap, at: &Station) -> [f64; 6] {
+        let Some(elastic) = self.elastic else { return [f64::NAN; 6] };
         let material = |elasticity| Material::at(elasticity, &self.spot(cell, map, at)).ok();
-        let (Some(elastic), Some(material)) =
-            (self.elastic, self.layout.subdomain.elasticity.as_ref().and_then(material))
-        else {
+        let Some(material) = self.layout.subdomain.elasticity.as_ref().and_then(material) else {
             return [f64::NAN; 6];
         };
         let space = self.layout.space;
@@ -135,7 +134,6 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn evaluate(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &Station) -> f64 {
-        use Variable::{StressXx, StressXy, StressXz, StressYy, StressYz, StressZz};
         let position = if quantity.needs_position { map.position(at) } else { [0.0; 3] };
         let mut values = Values::at(position).when(self.moment.time, self.moment.inside);
         values.set(Variable::U, self.value(cell, at));
@@ -150,7 +148,7 @@ impl<'a> Fields<'a> {
         }
         if quantity.needs_stress {
             let stress = self.stress(cell, map, at);
-            set(&[StressXx, StressYy, StressZz, StressXy, StressYz, StressXz], &stress);
+            set(&Variable::STRESS, &stress);
             set(&[Variable::VonMises], &[von_mises(stress)]);
         }
         quantity.expr.eval(&values)

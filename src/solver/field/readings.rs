@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fields, Quantity};
+use crate::expr::{Values, Variable};
+use crate::linalg::{dot, max_abs};
 use crate::mesh::Location;
 use crate::mesh::quadrature::{self, Station};
 use crate::mesh::{CellMap, Point};
@@ -86,7 +88,7 @@ impl ErrorNorms {
         Self {
             squared_error: self.squared_error + other.squared_error,
             squared_exact: self.squared_exact + other.squared_exact,
-            largest: crate::linalg::max_abs(&[self.largest, other.largest]),
+            largest: max_abs(&[self.largest, other.largest]),
         }
     }
 }
@@ -105,9 +107,38 @@ impl Fields<'_> {
             Sample { point, miss, weight, value: self.evaluate(quantity, cell, &map, &at) }
         };
         match probe.kind {
-            ProbeKind::Reduce { how, over } => self.reduce(probe, how, over),
+            ProbeKind::Reduce { how, over } => {
+                let at_nodes = if over == Extent::Cells { self.reduce_at_nodes(quantity, how) } else { None };
+                at_nodes.unwrap_or_else(|| self.reduce(probe, how, over))
+            }
             _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
         }
+    }
+
+    /// The same as `reduce` over the cells, where the values of `u` at the nodes are enough. This is far quicker, and
+    /// most probes of a transient run are of this kind.
+    fn reduce_at_nodes(&self, quantity: Quantity, how: Reduction) -> Option<Reading> {
+        let Quantity { expr, needs_position, needs_flux: false, needs_displacement: false, needs_stress: false } =
+            quantity
+        else {
+            return None;
+        };
+        let (heat, mesh, mut reading) = (self.heat.as_ref()?.0, self.layout.mesh, Reading::default());
+        let at = |x: Point, u: f64| {
+            expr.eval(&Values::at(x).when(self.moment.time, self.moment.inside).with(Variable::U, u))
+        };
+        if matches!(how, Reduction::Min | Reduction::Max) {
+            (self.layout.element == mesh.order).then_some(())?;
+            mesh.points
+                .iter()
+                .zip(&heat.values)
+                .for_each(|(&x, &u)| reading.consider(Extreme { value: at(x, u), at: x }, how));
+            return Some(reading);
+        }
+        (!needs_position && expr.is_affine_in(&[Variable::U])).then_some(())?;
+        reading.measure = heat.volumes().iter().sum();
+        reading.integral = reading.measure * at([0.0; 3], dot(heat.volumes(), &heat.values) / reading.measure);
+        Some(reading)
     }
 
     /// Integrals use quadrature points, and extremes the nodes.
@@ -182,7 +213,7 @@ impl Fields<'_> {
                 errors[node as usize].get_or_insert_with(|| values[node as usize] - exact(layout.mesh.point(node)));
             }
         }
-        norms.largest = crate::linalg::max_abs(&errors.into_iter().flatten().collect::<Vec<_>>());
+        norms.largest = max_abs(&errors.into_iter().flatten().collect::<Vec<_>>());
         Some(norms)
     }
 }

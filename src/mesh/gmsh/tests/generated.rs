@@ -53,12 +53,16 @@ fn assert_ring(file: &File, shapes: &[Shape], tolerance: f64) {
     assert_eq!(mesh.shapes.iter().copied().unique().sorted_by_key(|&shape| shape as u8).collect_vec(), shapes);
     for mesh in [mesh.refined(), mesh.clone().elevated(), mesh] {
         mesh.assert_sound();
-        assert!((mesh.measure() / (0.75 * PI) - 1.0).abs() < tolerance, "{}", mesh.measure());
+        assert!(
+            (mesh.measure(Default::default()) / (0.75 * PI) - 1.0).abs() < tolerance,
+            "{}",
+            mesh.measure(Default::default())
+        );
         assert!((mesh.measure_of("bore") / (0.5 * PI) - 1.0).abs() < tolerance);
         assert_eq!(mesh.measure_of("bore"), mesh.measure_of("1"));
     }
     let inner = mesh_of(file, Some(&["inner"])).unwrap();
-    assert!((inner.measure() / (1.25 / 4.0 * PI) - 1.0).abs() < 2.0 * tolerance);
+    assert!((inner.measure(Default::default()) / (1.25 / 4.0 * PI) - 1.0).abs() < 2.0 * tolerance);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn odd_but_valid_files_are_read() {
     let file = parse(&text.replace('\n', "\r\n")).unwrap();
     let mesh = mesh_of(&file, None).unwrap();
     assert_eq!((file.ungrouped_cells(), mesh.order, mesh.points.len()), (1, Order::Second, 9));
-    assert!((mesh.measure() - 2.4).abs() < 1e-12);
+    assert!((mesh.measure(Default::default()) - 2.4).abs() < 1e-12);
     assert_eq!(mesh.labels, [vec![], vec!["heiße Seite", "1"]]);
     assert!((mesh.measure_of("1") - 1.0).abs() < 1e-12);
 }
@@ -47,7 +47,7 @@ fn very_thin_cells_pass_at_any_scale() {
         let nodes = [[0.0, 0.0], [1.0, 1.0], [0.5, 0.5 + 1e-11]].map(|[x, y]: [f64; 2]| [x * unit, y * unit]);
         let nodes = nodes.iter().zip(1..).map(|([x, y], tag)| format!("{tag} {x:e} {y:e} 0")).collect_vec();
         let mesh = whole(&text(&nodes.iter().map(String::as_str).collect_vec(), &["1 2 0 1 3 2"])).unwrap();
-        assert!((mesh.measure() / (5e-12 * unit * unit) - 1.0).abs() < 1e-3);
+        assert!((mesh.measure(Default::default()) / (5e-12 * unit * unit) - 1.0).abs() < 1e-3);
     }
 }
 

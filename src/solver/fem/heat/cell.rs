@@ -1,5 +1,7 @@
 //! What each cell adds to the equation.
 
+use itertools::Itertools;
+
 use super::HeatEquation;
 use crate::expr::Variable;
 use crate::fault::Result;
@@ -25,8 +27,10 @@ struct Sample<'m> {
 struct Stream {
     /// Capacity times velocity, times the gradient of each basis function.
     carried: [f64; MAX_NODES],
-    /// Each test function gains this much of its `carried`.
-    delay: f64,
+    /// What each test function gains. These add up to zero, so that no heat is lost.
+    gains: [f64; MAX_NODES],
+    /// Whether they are those of the streamline method, rather than of an outlet or none.
+    follows_flow: bool,
     gradients: [Point; MAX_NODES],
     diffusion: Tensor,
 }
@@ -62,10 +66,10 @@ impl<'m> HeatEquation<'m> {
             Source::Density(density) => density.as_constant(),
             Source::Total(total) => total.as_constant().map(|total| total / self.layout.piece.measure),
         };
-        let Some(source) = uniform_source.filter(|_| !self.physics.nature.absorbs && map.is_affine()) else {
+        let Some(source) = uniform_source.filter(|_| !self.physics.nature.absorbs) else {
             return self.add_balance(nodes, map, state, term);
         };
-        for at in quadrature::rule(map.shape, element as usize + usize::from(space.is_axisymmetric)) {
+        for at in quadrature::rule(map.shape, self.layout.load_degree(map)) {
             let values = &at.basis(element).values[..nodes.len()];
             term.add_exchange(values, values, 0.0, space.weight(map, at, &map.frame(at)) * source);
         }
@@ -138,12 +142,10 @@ impl<'m> HeatEquation<'m> {
             let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
             let mut rate = balance.rate;
             tests[..count].copy_from_slice(values);
-            if let Some(stream) = self.stream(map, at, &sample) {
-                (0..count).for_each(|i| tests[i] += stream.delay * stream.carried[i]);
+            if let Some(stream) = self.stream(nodes, map, at, &sample) {
+                (0..count).for_each(|i| tests[i] += stream.gains[i]);
                 let diffused = self.diffused(map, spot.x, &stream);
-                term.add(count, |i, j| {
-                    weight * (tests[i] * stream.carried[j] - stream.delay * stream.carried[i] * diffused[j])
-                });
+                term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
                 (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
                 if let Some(iterate) = self.iterate(state) {
                     let slope = point::dot(
@@ -168,8 +170,8 @@ impl<'m> HeatEquation<'m> {
         term.reset(nodes, &[]);
         for at in quadrature::rule(map.shape, self.layout.full_degree(&map)) {
             let (sample, values) = (self.sample(nodes, &map, at, state)?, &at.basis(self.layout.element).values);
-            let stream = self.stream(&map, at, &sample);
-            let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.delay * stream.carried[i]);
+            let stream = self.stream(nodes, &map, at, &sample);
+            let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.gains[i]);
             term.add(nodes.len(), |i, j| sample.weight * sample.balance.capacity.value * test(i) * values[j]);
         }
         Ok(())
@@ -178,7 +180,7 @@ impl<'m> HeatEquation<'m> {
     /// The least stabilisation that keeps a one-dimensional solution monotone. There is none below a cell Peclet number
     /// of one, so that fine meshes keep the element's order.
     #[inline]
-    fn stream(&self, map: &CellMap, at: &Station, sample: &Sample) -> Option<Stream> {
+    fn stream(&self, nodes: &[u32], map: &CellMap, at: &Station, sample: &Sample) -> Option<Stream> {
         self.physics.heat.velocity.as_ref()?;
         let (frame, element, carriage) = (map.frame(at), self.layout.element, sample.balance.carriage.map(|c| c.value));
         let gradients = at.basis(element).gradients.map(|slope| frame.gradient(slope));
@@ -189,15 +191,32 @@ impl<'m> HeatEquation<'m> {
             * element as usize as f64
             * corners.iter().map(|&slope| point::dot(carriage, frame.gradient(slope)).abs()).sum::<f64>();
         let peclet = point::dot(carriage, carriage) / (2.0 * crossing * along(&diffusion, point::unit(carriage)));
-        let delay = if peclet > 1.0 { (1.0 - 1.0 / peclet) / (2.0 * crossing) } else { 0.0 };
-        Some(Stream { carried: gradients.map(|slope| point::dot(carriage, slope)), delay, gradients, diffusion })
+        let (carried, mut gains) = (gradients.map(|slope| point::dot(carriage, slope)), [0.0; MAX_NODES]);
+        let mut follows_flow = false;
+        if peclet > 1.0 {
+            let (upwind, values) = (1.0 - 1.0 / peclet, &at.basis(element).values);
+            let is_outlet = |i: &usize| {
+                self.outward.get(&nodes[*i]).is_some_and(|&out| point::dot(out, point::unit(carriage)) > 0.1)
+            };
+            let outlets = (0..nodes.len()).filter(is_outlet).collect_vec();
+            follows_flow = outlets.is_empty();
+            if follows_flow {
+                gains = carried.map(|carried| upwind * carried / (2.0 * crossing));
+            } else {
+                // A value held at an outlet makes a layer that the cell cannot resolve. Its equation goes to the held
+                // nodes, so that the layer does not reach upstream.
+                gains = values.map(|value| -upwind * value);
+                outlets.iter().for_each(|&i| gains[i] += upwind / outlets.len() as f64);
+            }
+        }
+        Some(Stream { carried, gains, follows_flow, gradients, diffusion })
     }
 
     /// `div(diffusion grad v)` for each basis function of a straight second-order simplex, with the diffusion taken as
     /// uniform. Without it, the stabilisation would act on solutions in which diffusion balances convection.
     fn diffused(&self, map: &CellMap, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
         let mut diffused = [0.0; MAX_NODES];
-        if stream.delay == 0.0 || self.layout.element == Order::First || !(map.is_affine() && map.shape.is_simplex()) {
+        if !stream.follows_flow || self.layout.element == Order::First || !(map.is_affine() && map.shape.is_simplex()) {
             return diffused;
         }
         let corners = quadrature::nodes(map.shape);

@@ -4,8 +4,10 @@ mod cell;
 mod nitsche;
 mod surface;
 
+use rustc_hash::FxHashMap;
+
 use crate::fault::Result;
-use crate::mesh::Point;
+use crate::mesh::{Point, point};
 use crate::protocol::{Hold, Moment};
 use crate::solver::direct::{Equation, Layout, Nature, State, Term};
 use crate::solver::physics::{self, Physics};
@@ -16,11 +18,16 @@ pub struct HeatEquation<'m> {
     pub physics: Physics<'m>,
     /// For each surface. Unless the diffusion depends on position alone, they are for each unit of it.
     penalties: Vec<f64>,
+    /// For the held nodes of a part with convection, which way is out.
+    outward: FxHashMap<u32, Point>,
 }
 
 impl<'m> HeatEquation<'m> {
     pub fn new(layout: Layout<'m>) -> Result<Self> {
-        let mut equation = Self { physics: Physics::new(&layout), layout, penalties: Vec::new() };
+        let physics = Physics::new(&layout);
+        let held = layout.tags().filter(|(_, _, tag)| physics.heat.velocity.is_some() && tag.outward != [0.0; 3]);
+        let outward = held.map(|(node, _, tag)| (node as u32, point::unit(tag.outward))).collect();
+        let mut equation = Self { physics, outward, layout, penalties: Vec::new() };
         equation.penalties = equation.find_penalties()?;
         Ok(equation)
     }

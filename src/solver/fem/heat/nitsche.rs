@@ -171,7 +171,10 @@ impl HeatEquation<'_> {
         };
         let is_a = layout.model.is_first_side(id, layout.piece.subdomain());
         let spot = layout.scene(moment).between(x, if is_a { [own, other] } else { [other, own] });
-        let source = interface.source.as_ref().map_or(Ok(zero), |source| spot.read("source", source, Sign::Any))?;
+        let source = interface
+            .source
+            .as_ref()
+            .map_or(Ok(zero), |source| spot.read_supply("source", &source.value, &source.place))?;
         Ok(match &interface.law {
             InterfaceLaw::Transfer(transfer) => {
                 let leaving_a = spot.read("transfer", transfer, Sign::Any)?;

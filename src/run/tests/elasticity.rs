@@ -1,0 +1,190 @@
+//! Stress, against closed forms.
+
+use itertools::iproduct;
+
+use super::{Case, assert_near, fitted_order};
+
+/// Two blocks, the second on top of the first.
+fn stack(dim: usize, material: &str, rest: &str) -> Case {
+    let blocks = match dim {
+        2 => ["rectangle = [[0, 0], [1, 1]], cells = [4, 3]", "rectangle = [[0, 1], [1, 2]], cells = [5, 4]"],
+        _ => ["box = [[0, 0, 0], [1, 1, 1]], cells = [3, 2, 2]", "box = [[0, 1, 0], [1, 2, 1]], cells = [2, 2, 3]"],
+    };
+    let [low, high] = blocks;
+    Case::new(&format!(
+        "{rest}
+        [defaults]
+        elasticity = {{ young = 200, poisson = 0.25, {material} }}
+        split = 3
+        [subdomain]
+        low = {{ {low}, element = 'p2' }}
+        high = {{ {high}, element = 'p1' }}"
+    ))
+    .ranks(3)
+}
+
+fn name(how: &str, of: &str) -> String {
+    format!("{how} {}", of.replace('*', "times"))
+}
+
+fn extremes(quantities: &[&str]) -> String {
+    let probe = |(of, how): (&&str, &str)| format!("'{}' = {{ reduce = '{how}', of = '{of}' }}\n", name(how, of));
+    "[probe]\n".to_owned() + &iproduct!(quantities, ["min", "max"]).map(probe).collect::<String>()
+}
+
+#[track_caller]
+fn assert_uniform(case: &Case, expected: &[(&str, f64)], within: f64) {
+    let summary = case.solve();
+    for ((of, value), how) in iproduct!(expected, ["min", "max"]) {
+        let got = summary.probe(&name(how, of));
+        assert!((got - value).abs() <= within, "{how} {of} is {got}, not {value}");
+    }
+}
+
+#[test]
+fn a_free_body_under_balanced_loads_has_no_mean_motion() {
+    for (dim, material, lateral, axial, across) in [
+        (2, "plane = 'stress'", 0.0125, -0.05, 0.0),
+        (2, "plane = 'strain'", 0.015625, -0.046875, -2.5),
+        (3, "", 0.0125, -0.05, 0.0),
+    ] {
+        let (sideways, lengthways) = (format!("disp_x - {lateral} * (x - 0.5)"), format!("disp_y - {axial} * (y - 1)"));
+        let expected =
+            [("stress_yy", -10.0), ("stress_xy", 0.0), ("stress_zz", across), (&sideways, 0.0), (&lengthways, 0.0)];
+        let rest = "[boundary.ends]\nwhere = 'y == 0 || y == 2'\npressure = 10\n".to_owned()
+            + &extremes(&expected.map(|known| known.0));
+        assert_uniform(&stack(dim, material, &rest), &expected, 1e-6);
+    }
+}
+
+#[test]
+fn loads_that_do_not_balance_are_refused() {
+    for load in ["on = 'top'\npressure = 1", "where = 'y == 0 || y == 2'\ntraction = ['y - 1', 0]"] {
+        let message = stack(2, "plane = 'stress'", &format!("[boundary.load]\n{load}")).refusal();
+        assert!(message.contains("do not balance") && message.contains("\"high\", \"low\""), "{message}");
+    }
+}
+
+#[test]
+fn warming_swells_a_free_body_and_stresses_a_held_one() {
+    let warm = "[boundary.skin]\nrest = true\nvalue = 70\n";
+    for (dim, head, plane, held) in
+        [(2, "", ", plane = 'stress'", -10.0), (3, "", "", -10.0), (2, "coordinates = 'axisymmetric'\n", "", -10.0)]
+    {
+        let material = format!("expansion = 1e-3, reference = 20{plane}");
+        let case = |supports: &str, of: &[&str]| {
+            stack(dim, &material, &format!("{head}{warm}{supports}\n{}", extremes(of))).set("defaults.diffusion=1")
+        };
+        assert_uniform(
+            &case("", &["von_mises", "disp_y - 0.05 * (y - 1)"]),
+            &[("von_mises", 0.0), ("disp_y - 0.05 * (y - 1)", 0.0)],
+            1e-6,
+        );
+        let ends = "[boundary.ends]\nwhere = 'y == 0 || y == 2'\ndisplacement = { y = 0 }";
+        assert_uniform(
+            &case(ends, &["stress_yy", "von_mises", "stress_xx"]),
+            &[("stress_yy", held), ("von_mises", -held), ("stress_xx", 0.0)],
+            1e-6,
+        );
+    }
+}
+
+#[test]
+fn a_sliding_joint_passes_pressure_and_no_shear() {
+    for (dim, plane, floor) in [(2, "plane = 'stress'", "bottom"), (3, "", "front")] {
+        let rest = format!(
+            "[boundary]
+            floor = {{ on = '{floor}', displacement = {{ y = 0 }} }}
+            load = {{ where = 'y == 2', pressure = 10 }}
+            [interface.joint]
+            between = ['low', 'high']
+            mechanical = 'sliding'\n"
+        );
+        let case = stack(dim, plane, &(rest + &extremes(&["stress_yy", "stress_xx", "stress_xy"])))
+            .set("subdomain.high.elasticity.young=7");
+        assert_uniform(&case, &[("stress_yy", -10.0), ("stress_xx", 0.0), ("stress_xy", 0.0)], 1e-5);
+        assert!(case.set("interface.joint.mechanical=free").refusal().contains("do not balance"));
+    }
+}
+
+#[test]
+fn points_hold_a_body_between_its_nodes() {
+    let supports = "[boundary]
+        pin = { at = [0.3, 0.4], displacement = { x = 1, y = 2 } }
+        roller = { at = [0.3, 1.7], displacement = { x = 1 } }
+        ends = { where = 'y == 0 || y == 2', pressure = 10 }\n";
+    let expected = [("disp_x - 0.0125 * (x - 0.3)", 1.0), ("disp_y + 0.05 * (y - 0.4)", 2.0)];
+    assert_uniform(
+        &stack(2, "plane = 'stress'", &(supports.to_owned() + &extremes(&expected.map(|known| known.0)))),
+        &expected,
+        1e-6,
+    );
+}
+
+/// The displacement is `field`, whose squared error is the probe.
+fn orders(head: &str, parts: &str, elasticity: &str, field: &[&str], levels: [std::ops::Range<u32>; 2]) {
+    let components = || ["x", "y", "z"].into_iter().zip(field);
+    let held: Vec<_> = components().map(|(axis, value)| format!("{axis} = '{value}'")).collect();
+    let squares: Vec<_> = components().map(|(axis, value)| format!("(disp_{axis} - ({value}))^2")).collect();
+    let model = format!(
+        "{head}\n[defaults]\nelasticity = {{ young = 2.5, poisson = 0.25, {elasticity} }}\n[subdomain]\n{parts}
+        [boundary.held]\nrest = true\ndisplacement = {{ {} }}\n[probe.error]\nreduce = 'integral'\nof = '{}'",
+        held.join(", "),
+        squares.join(" + ")
+    );
+    for ((element, order), levels) in [("p1", 2.0), ("p2", 3.0)].into_iter().zip(levels) {
+        let error = |level| {
+            Case::new(&model).set(format!("defaults.element={element}")).refine(level).solve().probe("error").sqrt()
+        };
+        let slope = fitted_order(&levels.map(error).collect::<Vec<_>>());
+        assert!(slope > order - 0.15 && slope < order + 0.5, "{element} has the slope {slope}");
+    }
+}
+
+#[test]
+fn displacements_keep_the_order_across_non_matching_meshes() {
+    // Both of Lamé's constants are 1.
+    let plane = "a = { rectangle = [[1, 0], [2, 1]], cells = [3, 4] }\nb = { rectangle = [[2, 0.3], [3, 1.2]], cells = [5, 3] }";
+    let force = "body_force = ['11 * sin(2 * x) * exp(y)', '-4 * cos(2 * x) * exp(y)']";
+    orders("", plane, &format!("plane = 'strain', {force}"), &["sin(2 * x) * exp(y)", "0"], [1..4, 0..3]);
+    orders(
+        "coordinates = 'axisymmetric'",
+        plane,
+        "body_force = [0, 'sin(2 * y) * 12']",
+        &["x + 3 / x", "sin(2 * y)"],
+        [1..4, 0..3],
+    );
+    let solid = "a = { box = [[0, 0, 0], [1, 1, 1]], cells = [2, 2, 3] }\nb = { box = [[1, 0, 0], [2, 1, 1]], cells = [2, 3, 2] }";
+    orders(
+        "",
+        solid,
+        "body_force = ['11 * sin(2 * x) * exp(y)', '-4 * cos(2 * x) * exp(y)', 'cos(x + y) * 2']",
+        &["sin(2 * x) * exp(y)", "0", "cos(x + y)"],
+        [1..3, 0..2],
+    );
+}
+
+#[test]
+fn a_sleeve_slides_on_a_pin() {
+    // Lamé's thick cylinder: one material, so the pressure outside reaches the pin unchanged.
+    let model = r#"
+        [defaults]
+        elasticity = { young = 200, poisson = 0.3, plane = "stress" }
+        [subdomain]
+        pin = { disk = { center = [0, 0], radius = 1 }, size = 0.17 }
+        sleeve = { disk = { center = [0, 0], radius = 2 }, holes = [{ disk = { center = [0, 0], radius = 1 } }], size = 0.23 }
+        [interface."pin|sleeve"]
+        mechanical = "sliding"
+        [boundary.outside]
+        rest = true
+        pressure = 10
+        [probe]
+        stress = { at = [0.3, 0.2], of = "stress_xx" }
+        turn = { at = [1.5, 0], of = "disp_y" }
+    "#;
+    for element in ["p1", "p2"] {
+        let summary = Case::new(model).set(format!("defaults.element={element}")).ranks(2).solve();
+        assert_near(summary.probe("stress"), -10.0, 0.1);
+        assert_near(summary.probe("turn"), 0.0, 1e-3);
+    }
+}
