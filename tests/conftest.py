@@ -1,7 +1,6 @@
 """Helpers that drive the release binary as a user does. Every test runs in an empty folder of its own."""
 
 import json
-import os
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,19 +8,9 @@ from pathlib import Path
 
 import h5py
 import pytest
+from vtkmodules.vtkIOHDF import vtkHDFReader
 
-ROOT = Path(__file__).resolve().parent.parent
-CASES = ROOT / "tests/cases"
-BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/sciagents"
-TIMEOUT = 120
-
-ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SCIAGENTS_LOG"} | {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    # The ranks share one machine, and start sooner if they look for no network.
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "^openib,ofi,uct",
-}
+from cases import BINARY, ENVIRONMENT, TIMEOUT
 
 # Two slabs in series, with non-matching meshes. The flow is hot / (1/1 + 1/3), and u at the joint equals it.
 WALL = """\
@@ -48,6 +37,32 @@ value = "hot"
 
 [probe.joint]
 at = [1, 0.5]
+"""
+
+# Two insulated blocks whose source keeps u at 2 t everywhere.
+BLOCKS = """\
+[defaults]
+diffusion = 1
+capacity = 3
+initial = 0
+source = 6
+
+[subdomain.a]
+rectangle = [[0, 0], [1, 1]]
+element = "p1"
+cells = [4, 4]
+
+[subdomain.b]
+rectangle = [[1, 0], [2, 1]]
+element = "p2"
+cells = [3, 3]
+
+[time]
+end = 1
+step = 0.1
+
+[probe.mean]
+reduce = "mean"
 """
 
 
@@ -103,13 +118,17 @@ def write(name, text):
     return name
 
 
-def gmsh(*arguments):
-    subprocess.run(["gmsh", "-v", "2", *map(str, arguments)], env=ENVIRONMENT, check=True, timeout=TIMEOUT)
-
-
 def read_grid(path, *names):
     with h5py.File(path) as file:
         return [file["VTKHDF"][name][...] for name in names]
+
+
+def read_with_vtk(path, step=0):
+    reader = vtkHDFReader()
+    reader.SetFileName(path)
+    reader.SetStep(step)
+    reader.Update()
+    return reader.GetOutput()
 
 
 def pytest_sessionstart():
@@ -125,6 +144,11 @@ def _empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def wall():
     return write("wall.toml", WALL)
+
+
+@pytest.fixture
+def blocks():
+    return write("blocks.toml", BLOCKS)
 
 
 @pytest.fixture(params=[None, 3], ids=["alone", "3-ranks"])

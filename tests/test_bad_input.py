@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from conftest import CASES, WALL, gmsh, sciagents, write
+from cases import CASES, gmsh
+from conftest import BLOCKS, WALL, sciagents, write
 
 # What to replace in WALL, with what, and the message.
 SLIPS = {
     "syntax": ("hot = 4", "hot = = 4", r"wall\.toml:2: "),
     "misspelt key": ("diffusion = 3", "diffusion = 3\nsorce = 1", r"wall\.toml:13: .*sorce.*source"),
-    "later key": ("diffusion = 3", "diffusion = 3\nvelocity = [1, 0]", r"wall\.toml:13: .*velocity"),
+    "unsupported key": ("diffusion = 3", "diffusion = 3\nsolver = {}", r"wall\.toml:13: .*solver"),
     "unknown name": ('"hot"', '"hott"', r"wall\.toml:20: .*hott.*hot"),
     "negative diffusion": ("diffusion = 3", "diffusion = -3", r"wall\.toml:12: .*positive"),
     "includes itself": ("[parameters]", 'include = ["wall.toml"]\n[parameters]', r"wall\.toml:1: .*includes itself"),
@@ -20,6 +21,20 @@ SLIPS = {
     "probe outside": ("at = [1, 0.5]", "at = [3, 0.5]", r"wall\.toml:22: .*joint.*outside"),
     "too large": ("cells = [5, 5]", "cells = [5000000, 5000000]", r"wall\.toml:\d+: .*stone.*memory"),
     "face claimed twice": ("[boundary.right]", '[boundary.right]\non = "left"', r"wall\.toml:19: .*both set u"),
+}
+
+# What to add to BLOCKS, from its line 23 on, and the message.
+ADDITIONS = {
+    "radiation on no scale": ("[boundary.left]\nradiation = 1\nambient = 0", ":24: .*absolute_zero"),
+    "parts that do not touch": (
+        '[interface.joint]\nbetween = ["a", "c"]\nresistance = 1\n[subdomain.c]\nrectangle = [[2, 0], [3, 1]]',
+        ':23: .*"a" and "c" do not touch',
+    ),
+    "table that turns back": ("[table.k]\npoints = [[0, 1], [2, 1], [1, 1]]", ":24: .*must increase.* 1 follows 2"),
+    "free body out of balance": (
+        '[defaults.elasticity]\nyoung = 1\npoisson = 0.3\nplane = "strain"\n[boundary.left]\npressure = 1',
+        r':\d+: .*"a", "b" do not balance',
+    ),
 }
 
 PIPE = """
@@ -57,6 +72,33 @@ def test_slip_in_the_model(slip, ranks):
 def test_check_refuses_what_run_refuses(slip):
     right, wrong, message = SLIPS[slip]
     assert_refused(["check", write("wall.toml", WALL.replace(right, wrong))], message)
+
+
+@pytest.mark.parametrize("addition", ADDITIONS)
+def test_slip_in_the_physics(addition, ranks):
+    text, message = ADDITIONS[addition]
+    assert_refused(["run", write("blocks.toml", BLOCKS + text), "--json"], r"blocks\.toml" + message, ranks)
+
+
+@pytest.mark.parametrize("key", ["capacity", "initial"])
+def test_transient_part_that_lacks_a_key(key, ranks):
+    model = write("blocks.toml", BLOCKS.replace(f"{key} =", "# "))
+    message = rf"blocks\.toml:12: subdomain\.b: has no `{key}`"
+    assert_refused(["run", model, "--set", f"subdomain.a.{key}=1"], message, ranks)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("T;k\n0;1\n2;2\n1;3\n", r"k\.csv:4: .*must increase"),
+        ("T,k\n1,5,2\n2,5,3\n", r"k\.csv:2: .*ambiguous separator"),
+        ("T;k\n1;1.234\n2;2.345\n", r"k\.csv:2: .*decimal or group thousands"),
+    ],
+    ids=["order", "separator", "decimal-mark"],
+)
+def test_slip_in_a_table_file(rows, message, ranks):
+    write("k.csv", rows)
+    assert_refused(["run", write("blocks.toml", BLOCKS + '[table.k]\nfile = "k.csv"')], message, ranks)
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 7])

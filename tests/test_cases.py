@@ -10,19 +10,12 @@
 """
 
 import json
-import operator
 import re
-import shlex
-import shutil
-from functools import reduce
 
 import pytest
 
-from conftest import CASES, gmsh, sciagents
-
-
-def directives(case, word):
-    return re.findall(rf"^# {word} (.+)$", case.read_text(encoding="utf-8"), re.MULTILINE)
+from cases import CASES, expectations, look_up, stage
+from conftest import sciagents
 
 
 def holds(found, relation, wanted):
@@ -41,20 +34,13 @@ def holds(found, relation, wanted):
 
 @pytest.mark.parametrize("case", sorted(CASES.glob("*/*.toml")), ids=lambda case: f"{case.parent.name}/{case.stem}")
 def test_case_meets_its_expectations(case, ranks):
-    shutil.copytree(case.parent, ".", dirs_exist_ok=True)
-    for line in directives(case, "mesh"):
-        gmsh(*shlex.split(line))
-    expectations = [line.split(" ", 2) for line in directives(case, "expect")]
-    assert expectations
+    expected = expectations(case)
+    assert expected
 
-    # Under its own name, a case could satisfy a pattern by being mentioned.
-    model = shutil.copy(case, "model.toml")
-    outcome = sciagents("run", model, "--json", *shlex.split(" ".join(directives(case, "args"))), ranks=ranks)
+    outcome = sciagents(*stage(case), ranks=ranks)
 
-    assert outcome.status == next((int(wanted) for path, _, wanted in expectations if path == "exit"), 0), (
-        outcome.stderr
-    )
+    assert outcome.status == next((int(wanted) for path, _, wanted in expected if path == "exit"), 0), outcome.stderr
     results = {"exit": outcome.status, "stderr": outcome.stderr} | (outcome.summary if outcome.stdout else {})
-    for path, relation, wanted in expectations:
-        found = reduce(operator.getitem, path.split("."), results)
+    for path, relation, wanted in expected:
+        found = look_up(results, path)
         assert holds(found, relation, wanted), f"{path} is {found}, expected {relation} {wanted}"

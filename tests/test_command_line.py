@@ -39,7 +39,7 @@ def test_readable_summary(wall, ranks):
     assert printed.count("Converged") == 1
     assert "wall.hdf" in printed
     assert "balance" in printed
-    for row in (["joint", "3"], ["left", "3", "1"], ["brick -> stone", "-3", "1"]):
+    for row in (["joint", "3"], ["left", "3", "1"], ["brick|stone", "brick -> stone", "-3", "1"]):
         assert row in rows(printed)
 
 

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from conftest import ROOT, sciagents, solve, write
+import validation
+from cases import ROOT
+from conftest import sciagents, solve, write
 
 README, RESULTS = ROOT / "README.md", ROOT / "docs/results.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
@@ -58,3 +60,7 @@ def test_documented_python_reads_a_result(plate, capsys):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_validation_table_is_current():
+    assert validation.PAGE.read_text(encoding="utf-8") == validation.current_page(), "run scripts/validation.py"

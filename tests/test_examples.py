@@ -1,16 +1,19 @@
 """Every model in inputs/, against values from elsewhere.
 
 Those that are no closed form come from FEniCSx, with second-order elements on one conforming mesh: triangles of 0.5 mm
-for the heat flow problem, and hexahedra graded towards the edges for the power module. A mesh about twice as coarse
-moves each by less than its margin here.
+for the heat flow problem, and quadrangles or hexahedra graded towards the edges for the others. The chip's solder is a
+layer of 0.1 micrometres there, and its steps are 0.1 ms of an L-stable Runge-Kutta method of second order. A mesh and a
+step about twice as coarse move each value by less than its margin here.
 """
 
 import re
 import shlex
 
+import numpy as np
 import pytest
 
-from conftest import ROOT, solve
+from cases import ROOT
+from conftest import solve
 
 INPUTS = ROOT / "inputs"
 
@@ -44,7 +47,62 @@ def check_power_module(summary):
     )
 
 
-CHECKS = {"heat-flow.toml": check_heat_flow, "power-module.toml": check_power_module}
+def check_pulsed_chip(summary):
+    assert summary["probes"] == pytest.approx({"junction_peak": 60.190, "junction_at_end": 45.666}, abs=0.01)
+
+
+def check_cooled_channel(summary):
+    """Developed laminar flow under an even flux, whose Nusselt number is 48/11."""
+    radius, length, speed, power, k, capacity = 0.001, 0.3, 0.05, 20, 0.6, 4.18e6
+    carried = capacity * speed * np.pi * radius**2
+    rise = power / carried / length
+    # Conduction along the tube and the water returns this much heat, which the flow brings forward again.
+    returned = rise * np.pi * (15 * (0.0015**2 - radius**2) + k * radius**2)
+    bulk = 20 + 0.2 * rise + (returned - summary["boundaries"]["inlet"]["flow"]) / carried
+    film = power / (2 * np.pi * length * k)
+    assert summary["probes"]["wetted_wall"] == pytest.approx(bulk + 11 / 24 * film, abs=0.01)
+    assert summary["probes"]["centre"] == pytest.approx(bulk - 7 / 24 * film, abs=0.01)
+    assert summary["interfaces"]["tube|water"]["flow"] == pytest.approx(power)
+
+
+def check_radiating_pipe(summary):
+    """The loss from the surface must equal the flow through the wool, which is the area under its table."""
+    surface, loss = summary["probes"]["surface"], summary["boundaries"]["jacket"]["flow"]
+    radiated = 0.9 * 5.670374e-8 * ((surface + 273.15) ** 4 - 293.15**4)
+    assert loss == pytest.approx(2 * np.pi * 0.107 * (4 * (surface - 20) + radiated), rel=1e-5)
+
+    under_wool = 350 - loss / (2 * np.pi) * (1 / (1000 * 0.05) + np.log(0.057 / 0.05) / 45)
+    knots = [surface, 100, 200, 300, under_wool]
+    table = np.loadtxt(INPUTS / "mineral-wool.csv", delimiter=",", skiprows=1, unpack=True)
+    area = np.trapezoid(np.interp(knots, *table), knots)
+    assert loss == pytest.approx(2 * np.pi * area / np.log(0.107 / 0.057), rel=1e-4)
+
+
+def check_thermal_bridge(summary):
+    assert summary["probes"]["coldest_indoors"] == pytest.approx(15.095, abs=0.01)
+    assert summary["boundaries"]["outside"]["flow"] == pytest.approx(37.917, abs=0.03)
+
+
+def check_bimetal_strip(summary):
+    """Timoshenko's beam theory for layers of equal thickness. The clamp disturbs the deflection a little."""
+    steel, invar, layer, length = 193e9, 141e9, 0.0005, 0.04
+    curvature = 12 * (17.3e-6 - 1.2e-6) * (100 - 20) / (layer * (14 + steel / invar + invar / steel))
+    direct, bending = curvature * layer * (steel + invar) / 12, curvature * layer / 2
+    probes = summary["probes"]
+    assert probes["steel_at_bond"] == pytest.approx(-direct - steel * bending, rel=1e-4)
+    assert probes["invar_at_bond"] == pytest.approx(direct + invar * bending, rel=1e-4)
+    assert probes["tip"] == pytest.approx(-curvature * length**2 / 2, rel=0.005)
+
+
+CHECKS = {
+    "bimetal-strip.toml": check_bimetal_strip,
+    "cooled-channel.toml": check_cooled_channel,
+    "heat-flow.toml": check_heat_flow,
+    "power-module.toml": check_power_module,
+    "pulsed-chip.toml": check_pulsed_chip,
+    "radiating-pipe.toml": check_radiating_pipe,
+    "thermal-bridge.toml": check_thermal_bridge,
+}
 
 
 @pytest.mark.parametrize("name", [path.name for path in sorted(INPUTS.glob("*.toml"))])

@@ -1,14 +1,18 @@
 """A run that fails is exit 1, says why once, ends on every rank, and leaves an earlier result whole."""
 
+import json
 import os
 import re
 import signal
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
-from conftest import CASES, sciagents, solve, started
+from cases import CASES
+from conftest import read_with_vtk, sciagents, settings, solve, started
 
 
 def assert_failed(outcome, message):
@@ -45,6 +49,30 @@ def test_no_convergence_names_the_worst_interface(ranks):
 def test_unfit_coefficient_is_located(wall, override, message, ranks):
     assert_failed(sciagents("run", wall, "--json", "--set", override, ranks=ranks), message)
     assert not list(Path().glob("*.hdf*"))
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("source=6 + 0 * sqrt(0.55 - t)", "`source` is NaN"),
+        ("diffusion=0.55 - t", "`diffusion` is -0.05"),
+        ("diffusion=1.1 - u", "`diffusion` is (-|0 )"),
+        ("source=6 + 1e3 * max(u - 1.05, 0)^2 * (1 + u^2)", "Newton's method failed"),
+    ],
+    ids=["nan", "diffusion-of-t", "diffusion-of-u", "runaway"],
+)
+def test_failed_step_is_located_and_the_earlier_steps_are_written(blocks, override, cause, ranks):
+    overrides = settings(f"subdomain.b.{override}", "time.write_every=3")
+    outcome = sciagents("run", blocks, "--json", *overrides, ranks=ranks)
+
+    assert_failed(outcome, rf'{cause}.*at \([12].*\) in subdomain "b" at t = 0\.6')
+    assert (outcome.summary["steps"], outcome.summary["time"]) == (5, pytest.approx(0.5))
+    with h5py.File("blocks.hdf") as file:
+        assert json.loads(file["sciagents/summary"][()])["status"] == "failed"
+        np.testing.assert_allclose(file["sciagents/probes/mean"][:, 0], np.linspace(0, 1, 6), atol=1e-6)
+        np.testing.assert_allclose(file["VTKHDF/Steps/Values"], [0, 0.3, 0.5])
+    last = read_with_vtk("blocks.hdf", step=2)
+    np.testing.assert_allclose(vtk_to_numpy(last.GetPointData().GetArray("u")), 1, atol=1e-6)
 
 
 def test_missing_folder_fails_before_the_solve(wall, ranks):

@@ -5,7 +5,8 @@ import pty
 import re
 from contextlib import suppress
 
-from conftest import CASES, sciagents, started
+from cases import CASES
+from conftest import sciagents, started
 
 MODEL = CASES / "iteration/checker-8-uniform.toml"
 CLEAR_LINE = "\r\x1b[2K"

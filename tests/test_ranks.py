@@ -1,27 +1,55 @@
 """The answer does not depend on the ranks or the threads, and MPI starts only under a launcher."""
 
+import h5py
 import numpy as np
 import pytest
 
-from conftest import ROOT, read_grid, sciagents, settings, solve
+from cases import ROOT
+from conftest import read_grid, sciagents, settings, solve
 
 # Five subdomains in 2D and four in 3D, so that the ranks are fewer, as many and more.
-MODELS = {
-    "heat-flow": settings("solve.tolerance=1e-10"),
-    "power-module": settings("solve.tolerance=1e-10", "defaults.size=0.002"),
+STEADY = {"heat-flow": [], "power-module": ["defaults.size=0.002"]}
+MODELS = STEADY | {
+    # Transient and nonlinear, with substeps.
+    "pulsed-chip": [
+        "time.end=0.02",
+        "time.step=0.005",
+        "subdomain.frame.cells=[3, 3, 1]",
+        "subdomain.die.cells=[2, 2, 1]",
+        "subdomain.die.substeps=2",
+        "material.silicon.diffusion=148 * (300 / (u + 273))^1.3",
+    ],
+    # Thicker, since a slender strip's round-off exceeds the tolerance.
+    "bimetal-strip": ["boundary.clamp.value=20", "layer=0.005", "subdomain.*.size=0.001"],
+    "cooled-channel": [],
+}
+
+# Relative to the field's largest value. Derivatives lose digits.
+TOLERANCES = {
+    "points": 0,
+    "subdomain": 0,
+    "u": 1e-9,
+    "displacement": 1e-7,
+    "flux": 1e-6,
+    "stress": 1e-6,
+    "von_mises": 1e-6,
 }
 
 
 def answer(name, *arguments, **options):
     """The summary, and the result's fields at the nodes of each cell, in an order that the cutting does not change."""
-    summary = solve(ROOT / f"inputs/{name}.toml", "-o", "answer.hdf", *MODELS[name], *arguments, **options)
-    points, u, flux, subdomain, nodes = read_grid(
-        "answer.hdf", "Points", "PointData/u", "PointData/flux", "CellData/subdomain", "Connectivity"
-    )
+    overrides = settings("solve.tolerance=1e-10", *MODELS[name])
+    summary = solve(ROOT / f"inputs/{name}.toml", "-o", "answer.hdf", *overrides, *arguments, **options)
+    points, subdomain, nodes = read_grid("answer.hdf", "Points", "CellData/subdomain", "Connectivity")
     nodes = nodes.reshape(len(subdomain), -1)
     order = np.lexsort(points[nodes].reshape(len(subdomain), -1).T)
     nodes = nodes[order]
-    return summary, {"points": points[nodes], "u": u[nodes], "flux": flux[nodes], "subdomain": subdomain[order]}
+    with h5py.File("answer.hdf") as file:
+        by_step = {
+            key: data[:].reshape(-1, len(points), *data.shape[1:]) for key, data in file["VTKHDF/PointData"].items()
+        }
+    fields = {key: values[:, nodes] for key, values in by_step.items()}
+    return summary, fields | {"points": points[nodes], "subdomain": subdomain[order]}
 
 
 def numbers(summary):
@@ -34,13 +62,14 @@ def numbers(summary):
 
 def assert_same(found, reference):
     assert numbers(found[0]) == pytest.approx(numbers(reference[0]), rel=1e-7)
-    for name, tolerance in {"points": 0, "subdomain": 0, "u": 1e-9, "flux": 1e-6}.items():
-        wanted = reference[1][name]
-        np.testing.assert_allclose(found[1][name], wanted, rtol=0, atol=tolerance * abs(wanted).max(), err_msg=name)
+    for name, wanted in reference[1].items():
+        margin = TOLERANCES[name] * abs(wanted).max()
+        np.testing.assert_allclose(found[1][name], wanted, rtol=0, atol=margin, err_msg=name)
 
 
-@pytest.mark.parametrize("ranks", range(1, 8))
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "ranks"), [(name, ranks) for name in MODELS for ranks in (range(1, 8) if name in STEADY else (2, 5))]
+)
 def test_any_rank_count_gives_the_same_answer(name, ranks):
     found = answer(name, ranks=ranks)
     assert found[0]["ranks"] == ranks

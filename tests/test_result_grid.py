@@ -8,9 +8,9 @@ import pytest
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
-from vtkmodules.vtkIOHDF import vtkHDFReader
 
-from conftest import gmsh, read_grid, settings, solve, write
+from cases import gmsh
+from conftest import read_grid, read_with_vtk, settings, solve, write
 
 # A 2 by 1 parallelogram, and the slanted block of height 1.5 above it. Cells are affine, so quadratics are exact.
 BASE = """
@@ -59,13 +59,6 @@ def field(points, order):
     u = 1 + x - 2 * y + 3 * z + (order - 1) * (x**2 - y**2 + x * y + (y - x) * z)
     gradient = np.array([1, -2, 3]) + (order - 1) * np.transpose([2 * x + y - z, x - 2 * y + z, y - x])
     return u, -2 * gradient
-
-
-def read_with_vtk(path):
-    reader = vtkHDFReader()
-    reader.SetFileName(path)
-    reader.Update()
-    return reader.GetOutput()
 
 
 def cell_sizes(grid, dim):

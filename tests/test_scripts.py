@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BINARY, ROOT, TIMEOUT
+from cases import BINARY, ROOT, TIMEOUT
 
 
 def run_with_only(commands, script, *arguments, **env):

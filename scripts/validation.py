@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Solves the validation cases with the release binary, and rewrites the table at the end of docs/validation.md.
+
+Each reference value is the one that the case's own `# expect` line gives.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cases import BINARY, CASES, ENVIRONMENT, ROOT, expectations, look_up, stage
+
+PAGE = ROOT / "docs/validation.md"
+HEADER = "| case | source | reference value | our value |\n| --- | --- | --: | --: |\n"
+DIGITS = 5
+
+
+class Case(NamedTuple):
+    model: str
+    title: str
+    source: str
+    quantities: dict[str, str]
+    """What to call each, by its path in the summary."""
+
+
+TABLE = [
+    Case("physics/nafems-t2", "Radiating bar", "NAFEMS T2", {"probes.end": "end temperature, K"}),
+    Case("physics/nafems-t3", "Wall heated by a sine", "NAFEMS T3", {"probes.C": "temperature after 32 s, °C"}),
+    Case("steady/nafems-t4", "Plate with convection", "NAFEMS T4", {"probes.E": "temperature at E, °C"}),
+    Case("physics/nafems-le1", "Elliptic membrane", "NAFEMS LE1", {"probes.D": "stress at D, Pa"}),
+    Case(
+        "steady/iso10211-case2",
+        "Roof section",
+        "ISO 10211, case 2",
+        {
+            "probes.A": "temperature at A, °C",
+            "probes.H": "temperature at H, °C",
+            "boundaries.outside.flow": "heat flow, W/m",
+        },
+    ),
+    Case(
+        "steady/iso10211-case4",
+        "Iron bar through insulation",
+        "ISO 10211, case 4",
+        {"probes.bar_end": "temperature of its cold end, °C", "boundaries.cold.flow": "heat flow of a quarter, W"},
+    ),
+    Case("physics/bimetal", "Bimetal strip", "Timoshenko's beam theory", {"probes.invar_bond": "bond stress, Pa"}),
+    Case("physics/insulated-pipe", "Axisymmetric pipe", "closed form", {"boundaries.air.flow": "heat loss, W"}),
+    Case("physics/kirchhoff", "Conductivity 1 + u", "closed form", {"probes.joint": "u at the joint"}),
+    Case("physics/conductivity-table", "Tabulated conductivities", "closed form", {"probes.joint": "joint, °C"}),
+    Case("physics/conjugate-channel", "Laminar channel", "closed form", {"probes.wetted_wall": "u at the wall"}),
+    Case("physics/helmholtz", "Standing wave in two media", "closed form", {"probes.joint": "u at the joint"}),
+    Case("physics/contact-resistance", "Contact resistance", "closed form", {"probes.hot_side": "u on the hot side"}),
+    Case("physics/partition-ratio", "Partition ratio", "closed form", {"probes.gel_side": "u on the gel's side"}),
+    Case("physics/interface-source", "Heating film", "closed form", {"probes.film": "u in the film"}),
+    Case("physics/radiating-interface", "Radiation across a joint", "closed form", {"probes.hot_face": "hot face, K"}),
+    Case("physics/pulse", "Pulses shorter than a step", "energy balance", {"probes.mean": "mean u"}),
+    Case("physics/substeps", "Substeps", "manufactured solution", {"probes.fast": "u in the fast part"}),
+    Case("physics/fd-beside-p2", "Finite differences", "manufactured solution", {"probes.joint": "u at the joint"}),
+]
+
+
+def solve(model: Path) -> Any:
+    start = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            done = subprocess.run([BINARY, *stage(model)], env=ENVIRONMENT, capture_output=True, encoding="utf-8")
+        finally:
+            os.chdir(start)
+    if done.returncode != 0:
+        sys.exit(f"{model} failed:\n{done.stderr}")
+    return json.loads(done.stdout)
+
+
+def rows(case: Case) -> Iterator[str]:
+    model = CASES / f"{case.model}.toml"
+    references = {path: wanted.split()[0] for path, _, wanted in expectations(model)}
+    summary = solve(model)
+    link = f"[{case.title}](../{model.relative_to(ROOT)})"
+    for path, quantity in case.quantities.items():
+        reference, ours = float(references[path]), look_up(summary, path)
+        yield f"| {link}: {quantity} | {case.source} | {reference:.{DIGITS}g} | {ours:#.{DIGITS}g} |\n"
+
+
+def current_page() -> str:
+    introduction = PAGE.read_text(encoding="utf-8").partition(HEADER)[0]
+    return introduction + HEADER + "".join(row for case in TABLE for row in rows(case))
+
+
+if __name__ == "__main__":
+    if not BINARY.is_file():
+        sys.exit(f"there is no {BINARY}; run cargo build --release")
+    PAGE.write_text(current_page(), encoding="utf-8")
