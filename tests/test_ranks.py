@@ -19,8 +19,7 @@ MODELS = STEADY | {
         "subdomain.die.substeps=2",
         "material.silicon.diffusion=148 * (300 / (u + 273))^1.3",
     ],
-    # Thicker, since a slender strip's round-off exceeds the tolerance.
-    "bimetal-strip": ["boundary.clamp.value=20", "layer=0.005", "subdomain.*.size=0.001"],
+    "bimetal-strip": ["boundary.clamp.value=20"],
     "cooled-channel": [],
 }
 

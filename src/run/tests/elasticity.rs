@@ -165,6 +165,27 @@ fn displacements_keep_the_order_across_non_matching_meshes() {
 }
 
 #[test]
+fn a_slender_cantilever_converges() {
+    let model = r#"
+        [defaults]
+        elasticity = { young = 1.2e10, poisson = 0, plane = "stress" }
+        element = "p2"
+        split = 12
+        [subdomain]
+        root = { rectangle = [[0, 0], [200, 1]], cells = [200, 2] }
+        tip = { rectangle = [[200, 0], [400, 1]], cells = [170, 3] }
+        [boundary]
+        left = { displacement = { x = 0, y = 0 } }
+        right = { traction = [0, 3] }
+        [probe.tip]
+        at = [400, 0.5]
+        of = "disp_y"
+    "#;
+    // Beam theory: F L³ / (3 E I).
+    assert_near(Case::new(model).ranks(2).solve().probe("tip"), 0.064, 1e-5);
+}
+
+#[test]
 fn a_sleeve_slides_on_a_pin() {
     // Lamé's thick cylinder: one material, so the pressure outside reaches the pin unchanged.
     let model = r#"

@@ -122,7 +122,7 @@ fn for_every_equation_and_for_differences() {
         ("", "diffusion = 1\ncapacity = 2\nvelocity = [2, '-x']\nsource = '(3 - 2 * x) * U + 4 * SLOPE'"),
         ("coordinates = 'axisymmetric'", "diffusion = 1\nsource = '3 * U - SLOPE / x'"),
     ] {
-        assert_orders(|| manufactured(head, equation), [1..4, 1..4]);
+        assert_orders(|| manufactured(head, equation), [3..6, 1..4]);
         for (a, b) in [("fd", "fd"), ("fd", "p2")] {
             let case = || {
                 manufactured(head, equation)

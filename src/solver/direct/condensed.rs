@@ -2,7 +2,8 @@
 
 use super::assemble::Operator;
 use crate::linalg::{Dense, Dissection, FrontalFactor, Singular, Symmetry, axpy, dot, max_abs};
-use crate::mesh::Point;
+use crate::mesh::{Point, point};
+use crate::solver::fem::elastic::rigid_motions;
 use crate::solver::{Solver, Stiffness};
 
 pub struct Condensed {
@@ -12,6 +13,8 @@ pub struct Condensed {
     slack: Vec<f64>,
     shift: Vec<f64>,
     positions: Vec<Point>,
+    /// An orthonormal basis of the rigid motions that cost the piece nothing.
+    free_motions: Vec<Vec<f64>>,
     /// After forward substitution.
     load: Vec<f64>,
     /// The size of the solution when all shared values are zero.
@@ -20,15 +23,13 @@ pub struct Condensed {
 }
 
 impl Condensed {
-    pub fn new(
-        operator: &Operator,
-        dissection: &Dissection,
-        positions: Vec<Point>,
-        is_scalar: bool,
-    ) -> Result<Self, Singular> {
+    /// A vector field has `places`: the position and the direction of each shared unknown.
+    pub fn new(operator: &Operator, dissection: &Dissection, places: Option<&[[Point; 2]]>) -> Result<Self, Singular> {
         let (factor, schur) = FrontalFactor::new(&operator.matrix, dissection)?;
         let shared = |vector: &[f64]| vector[vector.len().saturating_sub(schur.size())..].to_vec();
-        let leak = is_scalar.then(|| shared(&forward(&factor, operator.leak.clone())));
+        let leak = places.is_none().then(|| shared(&forward(&factor, operator.leak.clone())));
+        let places = places.unwrap_or_default();
+        let (positions, free_motions) = (places.iter().map(|place| place[0]).collect(), free_motions(&schur, places));
         let (slack, shift) = (shared(&operator.slack), shared(&operator.shift));
         Ok(Self {
             factor,
@@ -37,6 +38,7 @@ impl Condensed {
             slack,
             shift,
             positions,
+            free_motions,
             load: Vec::new(),
             own_magnitude: 0.0,
             known_magnitude: 0.0,
@@ -59,6 +61,33 @@ impl Condensed {
     }
 }
 
+/// Takes out what lies along an orthonormal basis.
+fn remove(basis: &[Vec<f64>], vector: &mut [f64]) {
+    basis.iter().for_each(|direction| {
+        let part = dot(direction, vector);
+        axpy(vector, -part, direction);
+    });
+}
+
+fn free_motions(schur: &Dense, places: &[[Point; 2]]) -> Vec<Vec<f64>> {
+    let centre = point::mean(places.iter().map(|place| place[0]));
+    let (mut basis, mut forces) = (Vec::new(), vec![0.0; places.len()]);
+    for motion in (0..6).take_while(|_| !places.is_empty()) {
+        let mut moved: Vec<f64> =
+            places.iter().map(|&[x, along]| rigid_motions(point::sub(x, centre), along)[motion]).collect();
+        let size = max_abs(&moved);
+        schur.apply(&moved, &mut forces);
+        remove(&basis, &mut moved);
+        let is_round_off =
+            forces.iter().enumerate().all(|(i, force)| force.abs() <= 1e-11 * size * schur.diagonal(i).abs());
+        if is_round_off && max_abs(&moved) > 1e-3 * size {
+            let length = dot(&moved, &moved).sqrt();
+            basis.push(moved.into_iter().map(|value| value / length).collect());
+        }
+    }
+    basis
+}
+
 fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
     if max_abs(&vector) != 0.0 {
         factor.forward(&mut vector);
@@ -69,8 +98,14 @@ fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
 impl Solver for Condensed {
     /// A good conductor among poor ones is nearly level, and round-off in `schur` times that level would drown the
     /// true fluxes. So the level goes through `leak`, which for a symmetric matrix also gives the fluxes' exact sum.
+    /// A piece of a slender solid likewise moves far more than it strains, and its forces must balance.
     fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
-        let Some(leak) = &self.leak else { return self.schur.apply(values, fluxes) };
+        let Some(leak) = &self.leak else {
+            let mut strain = values.to_vec();
+            remove(&self.free_motions, &mut strain);
+            self.schur.apply(&strain, fluxes);
+            return remove(&self.free_motions, fluxes);
+        };
         let count = values.len().max(1) as f64;
         let level = values.iter().sum::<f64>() / count;
         let varying: Vec<f64> = values.iter().map(|value| value - level).collect();

@@ -38,7 +38,8 @@ pub struct Direct<'m> {
     has_given_ghosts: bool,
     /// One degree of freedom of each shared unknown.
     shared: Vec<u32>,
-    positions: Vec<Point>,
+    /// The position and the direction of each shared unknown of a vector field.
+    places: Option<Vec<[Point; 2]>>,
     /// Once this is known, the unknowns are numbered in its order.
     dissection: Option<Dissection>,
     /// What the last assembly was for.
@@ -63,7 +64,7 @@ impl<'m> Direct<'m> {
             has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.0)),
             numbering: Numbering::new(layout, is_given),
             shared: Vec::new(),
-            positions: Vec::new(),
+            places: None,
             dissection: None,
             moment: None,
             operator: None,
@@ -98,9 +99,12 @@ impl<'m> Direct<'m> {
         self.shared = shared.iter().map(|unknown| self.numbering.labelled[unknown]).collect();
         let components = self.layout().components;
         if components > 1 {
-            let places: rustc_hash::FxHashMap<usize, Point> =
+            let points: rustc_hash::FxHashMap<usize, Point> =
                 self.layout().tags().map(|(node, _, tag)| (node, tag.at)).collect();
-            self.positions = self.shared.iter().map(|&dof| places[&(dof as usize / components)]).collect();
+            let place = |dof: usize| {
+                [points[&(dof / components)], std::array::from_fn(|axis| f64::from(axis == dof % components))]
+            };
+            self.places = Some(self.shared.iter().map(|&dof| place(dof as usize)).collect());
         }
     }
 
@@ -252,10 +256,10 @@ impl<'m> Direct<'m> {
                 self.operator.as_ref().expect("assembly comes first"),
                 self.dissection.as_ref().expect("just ordered"),
             );
-            let condensed = Condensed::new(operator, dissection, self.positions.clone(), layout.components == 1);
+            let condensed = Condensed::new(operator, dissection, self.places.as_deref());
             self.condensed = Some(condensed.map_err(|_| singular(layout.subdomain))?);
         }
-        if !keeps_matrix {
+        if !keeps_matrix && !self.equation.nature().matrix_varies {
             self.operator = None;
         }
         let own = &self.values[..layout.mesh.points.len() * layout.components];

@@ -96,7 +96,15 @@ impl<'m> HeatEquation<'m> {
                 (layout.space.weight(map, at, &frame), iterate.map_or(0.0, |u| interpolate(u, nodes, &basis.values)));
             let [k, slope] = match conductivity.constant {
                 Some(k) => [k, Tensor::default()],
-                None => conductivity.at(&layout.scene(state.moment).at(map.position(at), Dual::variable(u, 0)))?,
+                None => {
+                    let at = |u: Dual| conductivity.at(&layout.scene(state.moment).at(map.position(at), u));
+                    // Beside a steep front a parabola swings beyond its nodes, to where the law may not hold.
+                    let of_nodes =
+                        |iterate: &[f64]| nodes.iter().map(|&node| iterate[node as usize]).minmax().into_option();
+                    let within = |(low, high): (f64, f64)| at(u.max(low).min(high).into()).ok();
+                    at(Dual::variable(u, 0))
+                        .or_else(|fault| iterate.and_then(of_nodes).and_then(within).ok_or(fault))?
+                }
             };
             for i in 0..count {
                 gradients[i] = frame.gradient(basis.gradients[i]);
@@ -205,6 +213,7 @@ impl<'m> HeatEquation<'m> {
             } else {
                 // A value held at an outlet makes a layer that the cell cannot resolve. Its equation goes to the held
                 // nodes, so that the layer does not reach upstream.
+                let upwind = 1.0 - peclet.powi(-(element as i32));
                 gains = values.map(|value| -upwind * value);
                 outlets.iter().for_each(|&i| gains[i] += upwind / outlets.len() as f64);
             }
