@@ -8,6 +8,11 @@ use crate::run::PROGRESS;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
+/// Users' names and titles stay text: they cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter }).collect()
+}
+
 fn is_terminal() -> bool {
     std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb")
 }
@@ -17,7 +22,7 @@ pub fn start() {
     let clear = if is_terminal { CLEAR_LINE } else { "" };
     let mut logger = env_logger::Builder::from_env(levels);
     logger.format(move |out, record| {
-        let message = super::text::printable(&record.args().to_string());
+        let message = printable(&record.args().to_string());
         match record.level() {
             Level::Error => writeln!(out, "{clear}error: {message}"),
             Level::Warn => writeln!(out, "{clear}warning: {message}"),

@@ -6,11 +6,7 @@ use comfy_table::{Table, presets};
 use itertools::Itertools;
 
 use super::Exit;
-
-/// Users' names and titles stay text: they cannot steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter }).collect()
-}
+use super::logging::{end_progress, printable};
 
 /// Nothing if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Option<String> {
@@ -33,7 +29,7 @@ pub fn paragraphs(paragraphs: impl IntoIterator<Item = Option<String>>, warnings
 
 /// A reader that has left, as `head` does, is no failure. A full disk is.
 pub fn print(text: &str, exit: Exit) -> Exit {
-    super::logging::end_progress();
+    end_progress();
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             log::error!("cannot write to standard output: {error}");

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use ndarray::Array1;
+use rustc_hash::FxHashMap;
 
 use super::sharing::{Glob, find_globs};
 use crate::bus::Bus;
 use crate::linalg::{axpy, dot};
-use crate::protocol::{PieceId, Topic, Unknown};
+use crate::protocol::{Label, PieceId, Topic, Unknown};
 
 /// Where each glob's block of numbers lies in a rank's vector.
 #[derive(Clone)]
@@ -91,6 +92,15 @@ impl Halo {
     pub fn neighbours_of(&self, piece: usize) -> Vec<PieceId> {
         let sharers = self.pieces[piece].1.iter().flat_map(|&glob| &self.globs[glob].sharers);
         sharers.map(|sharer| sharer.piece).sorted_unstable().dedup().collect()
+    }
+
+    /// The pieces that hold each node that one of this rank's pieces shares.
+    pub fn holders(&self, piece: usize) -> FxHashMap<Label, Vec<PieceId>> {
+        let of_glob = |&glob: &usize| {
+            let Glob { unknowns, sharers } = &self.globs[glob];
+            unknowns.iter().map(|unknown| (unknown.label, sharers.iter().map(|sharer| sharer.piece).collect()))
+        };
+        self.pieces[piece].1.iter().flat_map(of_glob).collect()
     }
 
     /// One piece's part of a rank's vector.

@@ -12,6 +12,7 @@ use crate::bus::Agreed;
 use crate::expr::Variable;
 use crate::fault::Blame;
 use crate::mesh::point::rounded;
+use crate::model::Reduction;
 use crate::store::{Array, Target, Writer};
 
 /// A batch log gets no more than a line for each of these.
@@ -74,6 +75,8 @@ impl<'r, 'm> Course<'r, 'm> {
         let probes_deform = probes
             .iter()
             .any(|probe| probe.of.uses_any(&Variable::DISPLACEMENT) || probe.of.uses_any(&Variable::STRESS));
+        let probes_integrate =
+            probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));
         let (mut steps, mut announced) = (schedule.steps(), None::<Instant>);
         loop {
             let is_written = schedule.writes(self.steps);
@@ -84,6 +87,14 @@ impl<'r, 'm> Course<'r, 'm> {
             let Some(step) = steps.next() else { return Ok(()) };
             if is_written {
                 self.write().await?;
+            }
+            if step.follows_jump && self.steps > 0 && probes_integrate {
+                let before = self.host.look_from(step.moment().inside);
+                let deformed =
+                    if probes_deform { self.host.deform(bus, &mut self.run.supervisor).await } else { Ok(()) };
+                self.probes.resume(self.host.read_probes(bus, false).await.unwrap_or_default());
+                self.host.look_from(before);
+                deformed?;
             }
             if announced.is_none_or(|last| last.elapsed() >= PROGRESS_EVERY) {
                 self.announce(&format!(

@@ -8,6 +8,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -16,7 +17,8 @@ use itertools::Itertools;
 pub use census::Census;
 use course::Course;
 pub use overview::Overview;
-pub use summary::{ProbeValue, Status, Summary};
+pub use probes::ProbeValue;
+pub use summary::{Status, Summary};
 
 pub use crate::agent::executive::PROGRESS;
 use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, check_readiness};
@@ -39,7 +41,7 @@ pub struct Job {
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
     let started = Instant::now();
     let (model, schedule) = read_model(bus, job).await?;
-    let pieces = std::cell::OnceCell::new();
+    let pieces = OnceCell::new();
     let mut run =
         Run { bus, census, job, supervisor: Supervisor::new(&model, started), schedule, network: None, summary: None };
     let outcome = async {
@@ -57,7 +59,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
 /// Does all that a run does before it factors. The root gets the overview.
 pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<Overview>> {
     let (model, schedule) = read_model(bus, job).await?;
-    let pieces = std::cell::OnceCell::new();
+    let pieces = OnceCell::new();
     let mut run = Run {
         bus,
         census,
@@ -92,7 +94,7 @@ struct Run<'m> {
 
 impl<'m> Run<'m> {
     /// The host borrows its pieces from `keep`.
-    async fn prepare(&mut self, keep: &'m std::cell::OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
+    async fn prepare(&mut self, keep: &'m OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
         let (bus, model, machine, refinements) =
             (self.bus, self.supervisor.model, self.census.machine, self.job.refinements);
         let (stored, surveys) = bus.agree(read_mesh_files(model, bus.rank(), bus.ranks())).await?;

@@ -1,17 +1,38 @@
 //! The probes' values over the run.
 
 use indexmap::IndexMap;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use ndarray::{Array2, aview1};
+use serde::Serialize;
 
-use super::summary::ProbeValue;
 use crate::mesh::Point;
 use crate::model::{Probe, ProbeKind, Reduction};
 use crate::solver::field::Reading;
 
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum ProbeValue {
+    One(f64),
+    Line(Vec<f64>),
+}
+
+#[cfg(test)]
+impl ProbeValue {
+    pub fn values(&self) -> &[f64] {
+        match self {
+            Self::One(value) => std::slice::from_ref(value),
+            Self::Line(values) => values,
+        }
+    }
+}
+
 struct Track {
     /// A row for each moment, and a column for each of the probe's points.
     values: Array2<f64>,
+    /// The row with which the present step starts. After a jump, it is not the one with which the last ended.
+    start: Vec<f64>,
+    /// Over time, by the trapezoidal rule.
+    integrals: Vec<f64>,
     /// Where an extreme was found at the moment that the probe reports, and its value.
     location: Option<(Point, f64)>,
     is_undefined: bool,
@@ -25,23 +46,27 @@ pub struct ProbeLog<'m> {
 
 impl<'m> ProbeLog<'m> {
     pub fn new(probes: &'m [Probe]) -> Self {
-        let track = |probe: &Probe| Track {
-            values: Array2::zeros((0, probe.points().len().max(1))),
-            location: None,
-            is_undefined: false,
+        let track = |probe: &Probe| {
+            let zeros = vec![0.0; probe.points().len().max(1)];
+            Track {
+                values: Array2::zeros((0, zeros.len())),
+                start: zeros.clone(),
+                integrals: zeros,
+                location: None,
+                is_undefined: false,
+            }
         };
         Self { probes, times: Vec::new(), tracks: probes.iter().map(track).collect() }
     }
 
     pub fn record(&mut self, time: f64, readings: Vec<Reading>) {
+        let length = self.times.last().map_or(0.0, |last| time - last);
         self.times.push(time);
-        for (probe, track, reading) in itertools::izip!(self.probes, &mut self.tracks, readings) {
-            let row = match probe.kind {
-                ProbeKind::At(_) | ProbeKind::Line { .. } => reading.sampled(track.values.ncols()),
-                ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![reading.integral],
-                ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![reading.integral / reading.measure],
-                ProbeKind::Reduce { .. } => vec![reading.extreme.map_or(f64::NAN, |extreme| extreme.value)],
-            };
+        for (probe, track, reading) in izip!(self.probes, &mut self.tracks, readings) {
+            let row = row(probe, &reading);
+            izip!(&mut track.integrals, &track.start, &row)
+                .for_each(|(integral, start, end)| *integral += 0.5 * (start + end) * length);
+            track.start.clone_from(&row);
             track.values.push_row(aview1(&row)).expect("a probe keeps its points");
             track.is_undefined |= !reading.is_finite();
             let is_reported = |&(_, value): &(Point, f64)| match (probe.over_time, track.location) {
@@ -52,6 +77,12 @@ impl<'m> ProbeLog<'m> {
             track.location =
                 reading.extreme.map(|extreme| (extreme.at, extreme.value)).filter(is_reported).or(track.location);
         }
+    }
+
+    /// The readings just after a jump at the last time.
+    pub fn resume(&mut self, readings: Vec<Reading>) {
+        izip!(self.probes, &mut self.tracks, readings)
+            .for_each(|(probe, track, reading)| track.start = row(probe, &reading));
     }
 
     pub fn is_unread(&self) -> bool {
@@ -68,7 +99,8 @@ impl<'m> ProbeLog<'m> {
                 .values
                 .columns()
                 .into_iter()
-                .map(|history| self.over_time(probe.over_time, &history.to_vec()))
+                .zip(&track.integrals)
+                .map(|(history, &integral)| self.over_time(probe.over_time, &history.to_vec(), integral))
                 .collect_vec();
             (
                 probe.name.clone(),
@@ -82,23 +114,14 @@ impl<'m> ProbeLog<'m> {
         self.probes.iter().zip(&self.tracks).map(value).collect()
     }
 
-    /// Integrals are by the trapezoidal rule.
-    fn over_time(&self, how: Option<Reduction>, history: &[f64]) -> f64 {
-        let integral = || {
-            self.times
-                .iter()
-                .zip(history)
-                .tuple_windows()
-                .map(|((t0, a), (t1, b))| 0.5 * (a + b) * (t1 - t0))
-                .sum::<f64>()
-        };
+    fn over_time(&self, how: Option<Reduction>, history: &[f64], integral: f64) -> f64 {
         match how {
             _ if history.is_empty() || (how.is_some() && history.iter().any(|value| value.is_nan())) => f64::NAN,
             None => history[history.len() - 1],
             Some(Reduction::Min) => history.iter().copied().fold(f64::INFINITY, f64::min),
             Some(Reduction::Max) => history.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-            Some(Reduction::Integral) => integral(),
-            Some(Reduction::Mean) => integral() / (self.times[self.times.len() - 1] - self.times[0]),
+            Some(Reduction::Integral) => integral,
+            Some(Reduction::Mean) => integral / (self.times[self.times.len() - 1] - self.times[0]),
         }
     }
 
@@ -113,5 +136,15 @@ impl<'m> ProbeLog<'m> {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let undefined = self.probes.iter().zip(&self.tracks).filter(|(_, track)| track.is_undefined);
         undefined.map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
+    }
+}
+
+fn row(probe: &Probe, reading: &Reading) -> Vec<f64> {
+    match probe.kind {
+        ProbeKind::At(_) => reading.sampled(1),
+        ProbeKind::Line { points, .. } => reading.sampled(points),
+        ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![reading.integral],
+        ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![reading.integral / reading.measure],
+        ProbeKind::Reduce { .. } => vec![reading.extreme.map_or(f64::NAN, |extreme| extreme.value)],
     }
 }

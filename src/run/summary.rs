@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ndarray::Array2;
 use serde::Serialize;
 
-use super::probes::ProbeLog;
+use super::probes::{ProbeLog, ProbeValue};
 use crate::agent::executive::{Network, Supervisor};
 use crate::agent::host::{Host, Measurements};
 use crate::mesh::point::significant;
@@ -56,23 +56,6 @@ pub enum Status {
     Converged,
     #[default]
     Failed,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-pub enum ProbeValue {
-    One(f64),
-    Line(Vec<f64>),
-}
-
-#[cfg(test)]
-impl ProbeValue {
-    pub fn values(&self) -> &[f64] {
-        match self {
-            Self::One(value) => std::slice::from_ref(value),
-            Self::Line(values) => values,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -209,6 +192,15 @@ impl Summary {
     pub(super) fn concluded(mut self, model: &Model, failure: Option<String>) -> Self {
         if let Some(reason) = failure {
             return self.failed(reason);
+        }
+        if let Some((name, range)) =
+            self.subdomains.iter().find(|(_, range)| model.absolute_zero.is_some_and(|zero| range.min < zero))
+        {
+            self.warnings.push(format!(
+                "u falls to {} in subdomain \"{name}\", below `absolute_zero`; look for a sink that draws more than can flow in, \
+                 or a mesh too coarse for a sudden change",
+                significant(range.min, 4)
+            ));
         }
         if self.balance > f64::max(1e-3, 1e3 * model.solve.tolerance) {
             self.warnings.push(format!(

@@ -1,5 +1,7 @@
 //! The laws of heat at one point, whatever discretises them.
 
+use itertools::Itertools;
+
 use super::conductivity::Conductivity;
 use super::direct::{Layout, Nature};
 use super::dual::Dual;
@@ -7,7 +9,7 @@ use super::scene::{Sign, Spot};
 use crate::expr::{Expr, Variable};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
-use crate::mesh::{Point, quadrature};
+use crate::mesh::{Point, Shape, quadrature};
 use crate::model::{FluxLaw, Heat, Interface, InterfaceId, InterfaceLaw, Law, Source};
 use crate::protocol::{Hold, Moment, Role};
 
@@ -61,7 +63,7 @@ impl<'m> Physics<'m> {
                 return (to - from) * balance.capacity;
             }
             let stations = (0..8).flat_map(|part| {
-                quadrature::rule(crate::mesh::Shape::Line, 3).iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0)
+                quadrature::rule(Shape::Line, 3).iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0)
             });
             let sum = stations
                 .map(|s| spot.scene.at(spot.x, (to - from) * s + from).unchecked(&capacity.value))
@@ -113,11 +115,10 @@ fn laws<'m>(layout: &Layout<'m>) -> impl Iterator<Item = &'m Interface> {
             _ => None,
         }
     });
-    itertools::Itertools::unique(declared).map(|index| &layout.model.interfaces[index])
+    declared.unique().map(|index| &layout.model.interfaces[index])
 }
 
 fn nature(layout: &Layout, heat: &Heat) -> Nature {
-    use itertools::Itertools;
     let model = layout.model;
     let on_surfaces = layout
         .surfaces

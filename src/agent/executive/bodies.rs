@@ -1,4 +1,4 @@
-//! Finds the rigid motions that nothing holds. Bonded pieces make a body, and sliding joints tie bodies into a cluster.
+//! Bonded pieces make a body, and sliding joints tie bodies into a cluster. Finds how each cluster can move freely.
 
 use std::collections::BTreeMap;
 
@@ -6,32 +6,10 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis, aview1, s};
 use ndarray_linalg::{Eigh, UPLO};
 
-use crate::fault::{Fault, Result};
 use crate::mesh::Space;
 use crate::mesh::point::{self, Point};
-use crate::model::Model;
-use crate::protocol::{Hold, Moment, PieceId, Pin};
-use crate::solver::fem::elastic::{Freedom, Rigid, rigid_motions};
-
-/// Loads balance if their resultant is at most this part of their sum. Quadrature on a coarse mesh leaves less.
-const BALANCED: f64 = 1e-3;
-
-/// For each rank, its elastic pieces with their neighbours.
-type Reports = [Vec<(Freedom, Vec<PieceId>)>];
-
-/// A piece, by its rank and its place there.
-type Address = (usize, usize);
-
-struct Cluster {
-    /// Each piece, with the free motions as its own rigid ones, a column each. They are orthonormal over the volume.
-    motions: Vec<(Address, Array2<f64>)>,
-    subdomains: Vec<usize>,
-    volume: f64,
-}
-
-pub struct FreeMotions {
-    clusters: Vec<Cluster>,
-}
+use crate::protocol::PieceId;
+use crate::solver::fem::elastic::{Freedom, rigid_motions};
 
 struct Body {
     pieces: Vec<usize>,
@@ -96,175 +74,87 @@ impl Body {
     }
 }
 
-impl FreeMotions {
-    /// Also returns, for each rank and piece, the pins that hold the free motions and no more.
-    pub fn find(space: Space, ranks: &Reports) -> (Self, Vec<Vec<Vec<Pin>>>) {
-        let addressed = ranks
+/// A sliding joint, as one of its pieces sees it.
+struct Slide<'a> {
+    piece: usize,
+    /// The body across it, unless that is held there.
+    across: Option<usize>,
+    products: &'a Array2<f64>,
+    noise: f64,
+}
+
+struct Assembly<'a> {
+    freedoms: &'a [&'a Freedom],
+    bodies: Vec<Body>,
+    /// For each piece.
+    body_of: Vec<usize>,
+    slides: Vec<Slide<'a>>,
+}
+
+/// For each cluster that can move, its pieces, each with the free motions as its own rigid ones, a column each. They
+/// are orthonormal over the volume.
+pub fn free_clusters(space: Space, freedoms: &[&Freedom]) -> Vec<Vec<(usize, Array2<f64>)>> {
+    let assembly = Assembly::new(space, freedoms);
+    let ties = assembly.slides.iter().filter_map(|slide| Some((assembly.body_of[slide.piece], slide.across?)));
+    components(assembly.bodies.len(), ties).iter().filter_map(|members| assembly.free_motions(members)).collect()
+}
+
+impl<'a> Assembly<'a> {
+    fn new(space: Space, freedoms: &'a [&'a Freedom]) -> Self {
+        let index: BTreeMap<PieceId, usize> = freedoms.iter().map(|freedom| freedom.piece).zip(0..).collect();
+        let bonds = freedoms
             .iter()
             .enumerate()
-            .flat_map(|(rank, own)| own.iter().enumerate().map(move |(place, report)| ((rank, place), report)));
-        let (addresses, reports): (Vec<Address>, Vec<_>) =
-            addressed.sorted_by_key(|(_, report)| report.0.piece).unzip();
-        let freedoms = reports.iter().map(|report| &report.0).collect_vec();
-        let index: BTreeMap<PieceId, usize> = freedoms.iter().map(|freedom| freedom.piece).zip(0..).collect();
-        let neighbours =
-            |piece: usize| reports[piece].1.iter().map(|neighbour| (neighbour.subdomain as usize, index[neighbour]));
-        let is_bonded = |piece: usize, subdomain: usize| {
-            freedoms[piece].piece.subdomain as usize == subdomain || freedoms[piece].bonded.contains(&subdomain)
-        };
-        let bonds = (0..freedoms.len()).flat_map(|piece| {
-            neighbours(piece).filter(move |other| is_bonded(piece, other.0)).map(move |other| (piece, other.1))
-        });
+            .flat_map(|(piece, freedom)| freedom.bonded.iter().map(move |other| (piece, other)));
+        let bonds = bonds.map(|(piece, other)| (piece, index[other]));
         let bodies = components(freedoms.len(), bonds)
             .into_iter()
-            .map(|pieces| Body::new(space, pieces, &freedoms))
+            .map(|pieces| Body::new(space, pieces, freedoms))
             .collect_vec();
-        let body_of: BTreeMap<usize, usize> = bodies
-            .iter()
-            .enumerate()
-            .flat_map(|(body, own)| own.pieces.iter().map(move |&piece| (piece, body)))
-            .collect();
-
-        // Each sliding joint, as its piece, the body across it, and what the piece found. A neighbour whose nodes there
-        // are all held shares nothing, and stands still.
-        let joints = (0..freedoms.len())
-            .flat_map(|piece| freedoms[piece].sliding.iter().map(move |(&subdomain, found)| (piece, subdomain, found)));
-        let joints = joints
-            .map(|(piece, subdomain, found)| {
-                (piece, neighbours(piece).find(|other| other.0 == subdomain).map(|other| body_of[&other.1]), found)
-            })
-            .collect_vec();
-        let ties = joints.iter().filter_map(|&(piece, across, _)| Some((body_of[&piece], across?)));
-
-        let mut pins = ranks.iter().map(|own| vec![Vec::new(); own.len()]).collect_vec();
-        let mut clusters = Vec::new();
-        for members in components(bodies.len(), ties) {
-            let starts = members
-                .iter()
-                .scan(0, |start, &body| Some(std::mem::replace(start, *start + bodies[body].free.ncols())))
-                .collect_vec();
-            let count: usize = members.iter().map(|&body| bodies[body].free.ncols()).sum();
-            // A body's motion about a point, for each of the cluster's coordinates.
-            let motion = |body: usize, about: Point| {
-                let (mut matrix, own) = (Array2::zeros((6, count)), &bodies[body]);
-                let start = starts[members.binary_search(&body).expect("it is a member")];
-                matrix
-                    .slice_mut(s![.., start..start + own.free.ncols()])
-                    .assign(&shift(own.centre, about).dot(&own.free));
-                matrix
-            };
-            let (mut resistance, mut floor) = (Array2::zeros((count, count)), 0.0);
-            for &(piece, across, (products, noise)) in
-                joints.iter().filter(|joint| members.binary_search(&body_of[&joint.0]).is_ok())
-            {
-                let about = freedoms[piece].origin;
-                let slip =
-                    across.into_iter().fold(motion(body_of[&piece], about), |own, other| own - motion(other, about));
-                resistance += &slip.t().dot(products).dot(&slip);
-                floor += 2.0 * noise + 1e-12 * products.diag().slice(s![..3]).sum();
-            }
-            let free = null_space(&Array2::eye(count), &resistance, floor);
-            if free.ncols() == 0 {
-                continue;
-            }
-            let pieces = members.iter().flat_map(|&body| &bodies[body].pieces).copied().collect_vec();
-            let raw =
-                pieces.iter().map(|&piece| motion(body_of[&piece], freedoms[piece].origin).dot(&free)).collect_vec();
-            let masses =
-                pieces.iter().zip(&raw).map(|(&piece, motions)| motions.t().dot(&freedoms[piece].mass).dot(motions));
-            let (values, vectors) = eigen(&masses.reduce(|sum, part| sum + part).expect("a body has pieces"));
-            let motions = raw.iter().map(|motions| motions.dot(&(&vectors / &values.mapv(f64::sqrt)))).collect_vec();
-            for (place, pin) in choose_pins(space, pieces.iter().map(|&piece| freedoms[piece]).zip(&motions)) {
-                let (rank, place) = addresses[pieces[place]];
-                pins[rank][place].push(pin);
-            }
-            clusters.push(Cluster {
-                subdomains: pieces
-                    .iter()
-                    .map(|&piece| freedoms[piece].piece.subdomain as usize)
-                    .sorted()
-                    .dedup()
-                    .collect(),
-                volume: pieces.iter().map(|&piece| freedoms[piece].mass[(0, 0)]).sum(),
-                motions: pieces.iter().map(|&piece| addresses[piece]).zip(motions).collect(),
-            });
+        let mut body_of = vec![0; freedoms.len()];
+        for (body, own) in bodies.iter().enumerate() {
+            own.pieces.iter().for_each(|&piece| body_of[piece] = body);
         }
-        (Self { clusters }, pins)
-    }
-
-    pub fn exist(&self) -> bool {
-        !self.clusters.is_empty()
-    }
-
-    /// For each piece, the free motion that has the same products with all free motions as a field with these `parts`.
-    pub fn project(&self, parts: &[Vec<Rigid>]) -> Vec<Vec<Rigid>> {
-        let mut projections = parts.iter().map(|own| vec![Rigid::default(); own.len()]).collect_vec();
-        for cluster in &self.clusters {
-            let amounts = cluster.amounts(|(rank, place)| parts[rank][place]);
-            for ((rank, place), motions) in &cluster.motions {
-                let motion = motions.dot(&amounts);
-                projections[*rank][*place] = Rigid(std::array::from_fn(|i| motion[i]));
+        let mut slides = Vec::new();
+        for (piece, freedom) in freedoms.iter().enumerate() {
+            for (across, (products, noise)) in &freedom.sliding {
+                slides.push(Slide {
+                    piece,
+                    across: across.map(|other| body_of[index[&other]]),
+                    products,
+                    noise: *noise,
+                });
             }
         }
-        projections
+        Self { freedoms, bodies, body_of, slides }
     }
 
-    /// For each piece, the force that balances these resultants, each of which comes with the sum of its loads' sizes.
-    pub fn relief(&self, model: &Model, loads: &[Vec<(Rigid, f64)>], moment: Moment) -> Result<Vec<Vec<Rigid>>> {
-        let unbalanced = |cluster: &Cluster| {
-            let amounts = cluster.amounts(|(rank, place)| loads[rank][place].0);
-            let (net, gross) = (
-                (amounts.dot(&amounts) * cluster.volume).sqrt(),
-                cluster.motions.iter().map(|((rank, place), _)| loads[*rank][*place].1).sum::<f64>(),
-            );
-            let when =
-                if model.time.is_some() { format!(" at t = {}", point::rounded(moment.time)) } else { String::new() };
-            let cause = format!(
-                "the loads on the body made of {} do not balance{when}, and nothing holds it against them: {}% of them is left \
-                 as a force or a moment; hold it with a `displacement`",
-                model.list_subdomains(&cluster.subdomains),
-                point::significant(100.0 * (net / gross).min(1.0), 2)
-            );
-            (net > BALANCED * gross).then(|| Fault::input(&model.subdomains[cluster.subdomains[0]].place, cause))
-        };
-        Fault::any(self.clusters.iter().filter_map(unbalanced))?;
-        Ok(self.project(
-            &loads
-                .iter()
-                .map(|own| own.iter().map(|(resultant, _)| Rigid(resultant.0.map(|part| -part))).collect())
-                .collect_vec(),
-        ))
+    /// A body's motion about a point, for each of the free motions of all the cluster's `members`.
+    fn motion(&self, members: &[usize], body: usize, about: Point) -> Array2<f64> {
+        let width = |members: &[usize]| members.iter().map(|&member| self.bodies[member].free.ncols()).sum::<usize>();
+        let (own, start) = (&self.bodies[body], width(&members[..members.partition_point(|&member| member < body)]));
+        let mut matrix = Array2::zeros((6, width(members)));
+        matrix.slice_mut(s![.., start..start + own.free.ncols()]).assign(&shift(own.centre, about).dot(&own.free));
+        matrix
     }
-}
 
-impl Cluster {
-    fn amounts(&self, part: impl Fn(Address) -> Rigid) -> Array1<f64> {
-        let of_piece = |(address, motions): &(Address, Array2<f64>)| motions.t().dot(&aview1(&part(*address).0));
-        self.motions.iter().map(of_piece).reduce(|sum, part| sum + part).expect("a body has pieces")
-    }
-}
-
-/// One pin for each motion, each time where what is still free moves most. Each comes with the index of its piece.
-fn choose_pins<'a>(space: Space, pieces: impl Iterator<Item = (&'a Freedom, &'a Array2<f64>)>) -> Vec<(usize, Pin)> {
-    let mut candidates = Vec::new();
-    for (place, (freedom, motions)) in pieces.enumerate() {
-        for (&(cell, xi, x), axis) in freedom.corners.iter().cartesian_product(0..space.dim) {
-            let along = rigid_motions(point::sub(x, freedom.origin), std::array::from_fn(|i| f64::from(i == axis)));
-            candidates.push((
-                motions.t().dot(&aview1(&along)),
-                (place, Pin { cell, xi, hold: Hold { component: axis as u8, boundary: None } }),
-            ));
+    fn free_motions(&self, members: &[usize]) -> Option<Vec<(usize, Array2<f64>)>> {
+        let of_piece = |piece: usize| self.motion(members, self.body_of[piece], self.freedoms[piece].origin);
+        let pieces = members.iter().flat_map(|&body| &self.bodies[body].pieces).copied().collect_vec();
+        let count = of_piece(pieces[0]).ncols();
+        let (mut resistance, mut floor) = (Array2::zeros((count, count)), 0.0);
+        for slide in self.slides.iter().filter(|slide| members.binary_search(&self.body_of[slide.piece]).is_ok()) {
+            let across = slide.across.map(|body| self.motion(members, body, self.freedoms[slide.piece].origin));
+            let slip = across.into_iter().fold(of_piece(slide.piece), |own, other| own - other);
+            resistance += &slip.t().dot(slide.products).dot(&slip);
+            floor += 2.0 * slide.noise + 1e-12 * slide.products.diag().slice(s![..3]).sum();
         }
+        let free = Some(null_space(&Array2::eye(count), &resistance, floor)).filter(|free| free.ncols() > 0)?;
+
+        let raw = pieces.into_iter().map(|piece| (piece, of_piece(piece).dot(&free))).collect_vec();
+        let masses = raw.iter().map(|(piece, motions)| motions.t().dot(&self.freedoms[*piece].mass).dot(motions));
+        let (values, vectors) = eigen(&masses.reduce(|sum, part| sum + part)?);
+        let normalising = &vectors / &values.mapv(f64::sqrt);
+        Some(raw.into_iter().map(|(piece, motions)| (piece, motions.dot(&normalising))).collect())
     }
-    let count = candidates[0].0.len();
-    let choose = |_| {
-        let (moved, pin) = candidates
-            .iter()
-            .max_by(|a, b| a.0.dot(&a.0).total_cmp(&b.0.dot(&b.0)))
-            .expect("a piece has corners")
-            .clone();
-        candidates.iter_mut().for_each(|(other, _)| *other -= &(&moved * (other.dot(&moved) / moved.dot(&moved))));
-        pin
-    };
-    (0..count).map(choose).collect()
 }

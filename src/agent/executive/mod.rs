@@ -4,13 +4,14 @@
 mod bodies;
 mod groups;
 pub mod monitor;
+mod motions;
 mod network;
 mod plan;
 mod readiness;
 mod schedule;
 mod supervisor;
 
-pub use bodies::FreeMotions;
+pub use motions::FreeMotions;
 pub use network::Network;
 pub use plan::{Brief, Neighbour, Plan};
 pub use readiness::check_readiness;

@@ -17,6 +17,8 @@ use crate::protocol::{Ending, Progress, Verdict};
 const SAFETY: f64 = 3.0;
 /// No subdomain's error is measured against less than this part of the model's largest value.
 pub const SMALLEST_SCALE: f64 = 1e-6;
+/// Nor against less than this: a solution that decays to zero has squares that underflow soon after.
+pub const NEGLIGIBLE: f64 = 1e-120;
 /// The fluxes' mismatch may be this many tolerances of their size. Between good and poor conductors, values that agree
 /// to the tolerance do not yet make fluxes that do.
 const FLUX_TOLERANCES: f64 = 100.0;
@@ -71,7 +73,7 @@ impl Monitor {
 
         let (error, tolerance) = (self.error(), self.settings.tolerance);
         let is_accurate = SAFETY * error <= tolerance;
-        let is_done = is_accurate && mismatch <= self.wanted_mismatch;
+        let is_done = is_accurate && mismatch <= self.wanted_mismatch + NEGLIGIBLE;
         let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
         let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
         match () {
@@ -98,7 +100,7 @@ impl Monitor {
         let mut pairs = BTreeMap::new();
         for &([a, b], correction) in reports.iter().flat_map(|report| &report.corrections) {
             let correction = correction * reports[0].amplification;
-            let scale = scales[a as usize].min(scales[b as usize]).max(SMALLEST_SCALE * largest);
+            let scale = scales[a as usize].min(scales[b as usize]).max(SMALLEST_SCALE * largest).max(NEGLIGIBLE);
             // Where nothing is known yet, the correction is all of the solution.
             let error = if correction == 0.0 { 0.0 } else { correction / scale.max(correction) };
             let known = pairs.entry([a, b]).or_default();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
-use crate::adviser::Machine;
+use crate::adviser::{Machine, gibibytes};
 use crate::agent::host::Readiness;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
@@ -84,6 +84,6 @@ fn too_large(model: &Model, ranks: &[Vec<Readiness>], machine: Machine) -> Optio
     Some(model.subdomains[largest as usize].fault(format!(
         "its factors do not fit in memory, since the model needs about {} GiB; use coarser meshes, meshes of more similar \
          sizes across its interfaces, a larger `split`, or more nodes",
-        crate::adviser::gibibytes(needed)
+        gibibytes(needed)
     )))
 }

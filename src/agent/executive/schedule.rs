@@ -18,6 +18,7 @@ pub struct Step {
     pub length: f64,
     /// The length of the step before, if this one builds on it.
     pub before: Option<f64>,
+    pub follows_jump: bool,
 }
 
 impl Step {
@@ -88,7 +89,7 @@ impl Schedule {
             // Steps that differ by round-off alone are equal, and share their factors.
             let length = if (length - *last).abs() <= 1e-12 * length { *last } else { length };
             let builds_on_last = self.scheme == Scheme::Bdf2 && !follows_jump && length <= MAX_GROWTH * *last;
-            Some(Step { end, length, before: builds_on_last.then_some(std::mem::replace(last, length)) })
+            Some(Step { end, length, follows_jump, before: builds_on_last.then_some(std::mem::replace(last, length)) })
         })
     }
 

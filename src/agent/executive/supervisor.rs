@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::monitor::{History, Monitor};
+use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
 use crate::expr::Variable;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
@@ -115,9 +115,9 @@ impl<'m> Supervisor<'m> {
     pub fn newton_step(&mut self, ranks: Vec<BTreeMap<usize, (Change, f64)>>) -> Change {
         let mut scales = vec![0.0; self.model.subdomains.len()];
         ranks.iter().flatten().for_each(|(&subdomain, &(_, size))| scales[subdomain] = size.max(scales[subdomain]));
-        let least = super::monitor::SMALLEST_SCALE * scales.iter().copied().fold(0.0, f64::max);
+        let least = SMALLEST_SCALE * scales.iter().copied().fold(0.0, f64::max);
         let relative = |&(change, _): &(Change, f64)| Change {
-            size: change.size / scales[change.subdomain].max(least).max(change.size).max(f64::MIN_POSITIVE),
+            size: change.size / scales[change.subdomain].max(least).max(change.size).max(NEGLIGIBLE),
             ..change
         };
         let worst = ranks

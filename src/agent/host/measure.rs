@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::Host;
 use super::system::agree_on_pieces;
 use crate::bus::{Agreed, Bus};
+use crate::model::Probe;
 use crate::protocol::{Label, Topic};
 use crate::solver::direct::Direct;
-use crate::solver::field::{ErrorNorms, Excursions, Junction, Ledger, Reading, flows};
+use crate::solver::field::{ErrorNorms, Excursions, Fields, Junction, Ledger, Reading, flows};
 
 /// All of the summary but the probes.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ impl Host<'_> {
     /// Every probe's reading of the present fields. Also notes the tables that they exceed.
     pub async fn read_probes(&mut self, bus: &Bus<'_>, has_tables: bool) -> Option<Vec<Reading>> {
         let (probes, fields) = (&self.model.probes, self.fields());
-        let read = |(index, probe): (usize, &crate::model::Probe)| {
+        let read = |(index, probe): (usize, &Probe)| {
             let reached = fields
                 .par_iter()
                 .zip(&self.locations)
@@ -60,7 +61,7 @@ impl Host<'_> {
     }
 
     pub async fn measure(&mut self, bus: &Bus<'_>) -> Option<Measurements> {
-        let of_piece = |fields: &crate::solver::field::Fields| Measurements {
+        let of_piece = |fields: &Fields| Measurements {
             ranges: fields.range().map(|range| (fields.layout().piece.subdomain(), range)).into_iter().collect(),
             error: fields.error_norms().unwrap_or_default(),
             ..Measurements::default()

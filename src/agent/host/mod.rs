@@ -19,9 +19,11 @@ use system::{System, agree_on_pieces};
 use crate::adviser;
 use crate::agent::executive::{Step, Supervisor};
 use crate::bus::{Agreed, Bus};
+use crate::expr::Variable;
 use crate::fault::Result;
+use crate::linalg::Symmetry;
 use crate::mesh::{Location, Point};
-use crate::model::{Element, Model, Probe};
+use crate::model::{Element, InterfaceLaw, Model, Probe, Subdomain};
 use crate::protocol::{Field, Moment, Piece, PieceId};
 use crate::relax::Motion;
 use crate::solver::Sign;
@@ -111,7 +113,7 @@ impl<'m> Host<'m> {
                 .flat_map(|subdomain| &subdomain.elasticity)
                 .flat_map(|solid| &solid.body_force)
                 .flat_map(|force| &force.value);
-            if !loads.chain(forces).any(|expr| expr.uses(crate::expr::Variable::U)) {
+            if !loads.chain(forces).any(|expr| expr.uses(Variable::U)) {
                 solid.relief(bus, model, host.heat.as_ref(), moment).await?;
             }
         }
@@ -127,9 +129,16 @@ impl<'m> Host<'m> {
     ) -> Result<System<'m>, Agreed> {
         let (model, moment, typical) = (self.model, self.moment, supervisor.typical_value);
         let is_slow = |subdomain: usize| is_fast && !model.subdomains[subdomain].has_substeps();
+        // A law such as natural convection across a gap has no slope while its two sides are equal.
+        let has_transfer =
+            model.interfaces.iter().any(|it| matches!(it.law, InterfaceLaw::Transfer(_)) && !it.is_linear());
+        let spread = if has_transfer { (0.1 * typical.abs()).max(1.0) } else { 0.0 };
+        let guess = |subdomain: usize| {
+            if supervisor.is_nonlinear { typical + spread * (0.618 * (subdomain + 1) as f64).fract() } else { 0.0 }
+        };
         let direct = |piece: &'m Piece| {
             let layout = Layout::new(model, piece, Field::Heat);
-            let values = first_values(&layout, moment, if supervisor.is_nonlinear { typical } else { 0.0 })?;
+            let values = first_values(&layout, moment, guess)?;
             let equation: Box<dyn Equation + 'm> = match piece.element {
                 Element::Lagrange(_) => Box::new(HeatEquation::new(layout)?),
                 Element::Differences => Box::new(Differences::new(layout)?),
@@ -159,7 +168,7 @@ impl<'m> Host<'m> {
             let heat = self.heat.as_ref().and_then(|heat| Some((heat, heat.position(piece.id)?)));
             let bytes = |direct: &Direct| {
                 let ([inner, shared], is_general) =
-                    (direct.sizes(), direct.equation.nature().symmetry == crate::linalg::Symmetry::General);
+                    (direct.sizes(), direct.equation.nature().symmetry == Symmetry::General);
                 adviser::piece_bytes(piece.mesh.dim, inner as f64, shared as f64) * if is_general { 2.0 } else { 1.0 }
             };
             Readiness {
@@ -201,6 +210,11 @@ impl<'m> Host<'m> {
         Ok(())
     }
 
+    /// Says on which side of a jump at the present time the model is read, and returns what it was.
+    pub fn look_from(&mut self, inside: f64) -> f64 {
+        std::mem::replace(&mut self.moment.inside, inside)
+    }
+
     /// Brings the displacement up to date.
     pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<(), Agreed> {
         let Some(solid) = &mut self.solid else { return Ok(()) };
@@ -222,7 +236,7 @@ impl<'m> Host<'m> {
     }
 
     /// How often each piece of a subdomain was solved.
-    pub fn solves(&self, subdomain: &crate::model::Subdomain) -> usize {
+    pub fn solves(&self, subdomain: &Subdomain) -> usize {
         let heat = self.heat.iter().filter(|_| subdomain.heat.is_some());
         let substeps = self.substeps.iter().filter(|_| subdomain.has_substeps()).map(|substeps| &substeps.system);
         let solid = self.solid.iter().filter(|_| subdomain.elasticity.is_some()).map(|solid| &solid.system);
@@ -239,8 +253,8 @@ impl<'m> Host<'m> {
     }
 }
 
-/// Each node's own subdomain's `initial`, or else `typical`.
-fn first_values(layout: &Layout, moment: Moment, typical: f64) -> Result<Vec<f64>> {
+/// Each node's own subdomain's `initial`, or else the `guess` for that subdomain.
+fn first_values(layout: &Layout, moment: Moment, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
     let own = layout.mesh.points.iter().map(|&x| (layout.piece.subdomain(), x));
     let value = |(subdomain, x): (usize, Point)| match layout.model.subdomains[subdomain]
         .heat
@@ -248,7 +262,7 @@ fn first_values(layout: &Layout, moment: Moment, typical: f64) -> Result<Vec<f64
         .and_then(|heat| heat.initial.as_ref())
     {
         Some(initial) => Ok(layout.scene(moment).at(x, 0.0).read("initial", initial, Sign::Any)?.value),
-        None => Ok(typical),
+        None => Ok(guess(subdomain)),
     };
     own.chain(layout.ghosts.iter().map(|&(subdomain, tag)| (subdomain, tag.at))).map(value).collect()
 }

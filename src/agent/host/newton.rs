@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use ndarray::Array1;
 use rayon::prelude::*;
 
@@ -58,24 +58,11 @@ impl<'m> System<'m> {
                 return Ok(());
             }
 
-            let end = self.directs.iter().map(|direct| direct.values.clone()).collect_vec();
-            let (mut damping, mut obstacle, mut halvings) = (1.0, None, 0);
-            while halvings < MAX_HALVINGS {
-                match self.assemble(bus, supervisor, moment, false).await {
-                    Ok(()) if is_frozen || change.size < SAFE_CHANGE => break,
-                    Ok(()) if self.merit(bus, Some(&merit)).await.1 <= (1.0 - 1e-4 * damping) * before => break,
-                    Ok(()) => {}
-                    Err(fault) => obstacle = Some(fault),
-                }
-                (damping, halvings) = (damping / 2.0, halvings + 1);
-                for (direct, start, end) in izip!(&mut self.directs, &start, &end) {
-                    izip!(&mut direct.values, start, end)
-                        .for_each(|(value, start, end)| *value = start + damping * (end - start));
-                }
-            }
+            let bound = (!is_frozen && change.size >= SAFE_CHANGE).then_some((&merit, before));
+            let (damping, obstacle) = self.damp(bus, supervisor, moment, &start, bound).await;
             last_whole_change = if damping == 1.0 && !is_frozen { change.size } else { f64::NAN };
             setbacks += usize::from(damping < SETBACK);
-            if halvings == MAX_HALVINGS || setbacks == MAX_SETBACKS || step == MAX_STEPS {
+            if damping == 0.0 || setbacks == MAX_SETBACKS || step == MAX_STEPS {
                 self.directs.iter_mut().zip(start).for_each(|(direct, start)| direct.values = start);
                 let faults =
                     obstacle.map(Agreed::into_fault).into_iter().chain([supervisor.newton_failure(&change, moment)]);
@@ -88,6 +75,35 @@ impl<'m> System<'m> {
             }
         }
         unreachable!("the last step returns")
+    }
+
+    /// Draws the values back towards `start` until the laws hold there and the residual is below the `bound`, and
+    /// assembles for them. Returns the part of the step that is kept, zero if none, and the last law that broke.
+    async fn damp(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        start: &[Vec<f64>],
+        bound: Option<(&Merit, f64)>,
+    ) -> (f64, Option<Agreed>) {
+        let (mut damping, mut obstacle) = (1.0, None);
+        for _ in 0..MAX_HALVINGS {
+            match (self.assemble(bus, supervisor, moment, false).await, bound) {
+                (Err(fault), _) => obstacle = Some(fault),
+                (Ok(()), Some((merit, before))) if !self.lowers(bus, merit, (1.0 - 1e-4 * damping) * before).await => {}
+                (Ok(()), _) => return (damping, obstacle),
+            }
+            damping /= 2.0;
+            for (direct, start) in self.directs.iter_mut().zip(start) {
+                direct.values.iter_mut().zip(start).for_each(|(value, start)| *value = value.midpoint(*start));
+            }
+        }
+        (0.0, obstacle)
+    }
+
+    async fn lowers(&mut self, bus: &Bus<'_>, merit: &Merit, bound: f64) -> bool {
+        self.merit(bus, Some(merit)).await.1 <= bound
     }
 
     /// Subdomains that share nodes may start from different values there.

@@ -9,7 +9,7 @@ use super::system::{System, agree_on_pieces};
 use crate::agent::executive::{FreeMotions, Phase, Supervisor};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
-use crate::mesh::point;
+use crate::mesh::{Space, point};
 use crate::model::Model;
 use crate::protocol::{Field, Moment, Piece, Pin, Topic};
 use crate::relax::Motion;
@@ -31,7 +31,7 @@ fn equation<'m>(model: &'m Model, piece: &'m Piece, pins: Vec<Pin>) -> Result<El
 
 impl<'m> Solid<'m> {
     pub async fn new(bus: &Bus<'_>, model: &'m Model, dim: usize, pieces: &'m [Piece]) -> Result<Self, Agreed> {
-        let space = crate::mesh::Space { dim, is_axisymmetric: model.is_axisymmetric };
+        let space = Space { dim, is_axisymmetric: model.is_axisymmetric };
         let motion = match (dim, model.is_axisymmetric) {
             (3, _) => Motion::Solid,
             (_, true) => Motion::Axisymmetric,
@@ -45,12 +45,9 @@ impl<'m> Solid<'m> {
             agree_on_pieces(bus, pieces.iter().map(|piece| (piece.id, direct(piece, Vec::new()))).collect()).await?;
         let mut system = System::connect(bus, directs, motion).await;
 
-        let freedoms = system.each(bus, |index, _| equation(model, pieces[index], Vec::new())?.freedom()).await?;
-        let reports = freedoms
-            .into_iter()
-            .enumerate()
-            .map(|(index, freedom)| (freedom, system.halo.neighbours_of(index)))
-            .collect_vec();
+        let holders = (0..pieces.len()).map(|index| system.halo.holders(index)).collect_vec();
+        let reports =
+            system.each(bus, |index, _| equation(model, pieces[index], Vec::new())?.freedom(&holders[index])).await?;
         let mut motions = None;
         let find = |ranks: Vec<Vec<_>>| {
             let (found, pins) = FreeMotions::find(space, &ranks);

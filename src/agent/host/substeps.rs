@@ -8,10 +8,12 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::system::System;
+use crate::agent::executive::monitor::NEGLIGIBLE;
 use crate::agent::executive::{Step, Supervisor};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::max_abs;
+use crate::mesh::point::rounded;
 use crate::model::Scheme;
 use crate::protocol::{Moment, Topic};
 use crate::relax::Anderson;
@@ -136,7 +138,7 @@ impl<'m> Substeps<'m> {
             let tolerance = supervisor.model.solve.tolerance;
             let is_still = |sizes: Vec<[f64; 2]>| {
                 let [change, size] = [0, 1].map(|which| sizes.iter().map(|of_rank| of_rank[which]).fold(0.0, f64::max));
-                change <= tolerance * size
+                change <= tolerance * size.max(NEGLIGIBLE)
             };
             if bus.reduce(Topic::Substeps, sizes, is_still).await {
                 for (direct, &shadow) in self.system.directs.iter().zip(&shadows) {
@@ -165,7 +167,7 @@ impl<'m> Substeps<'m> {
                 .await;
             places().zip(loads).for_each(|((shadow, ghost), load)| global.directs[shadow].extra_load[ghost] = load);
         }
-        let time = crate::mesh::point::rounded(step.end);
+        let time = rounded(step.end);
         let cause = format!(
             "the parts with `substeps` did not agree with their neighbours at t = {time}; use a shorter `time.step`"
         );

@@ -10,6 +10,7 @@ use crate::fault::{Fault, Result};
 use crate::protocol::{Moment, PieceId, Topic};
 use crate::relax::{self, Balancing, Halo, Motion, Recycler};
 use crate::solver::direct::{Direct, Drive};
+use crate::solver::singular;
 
 pub struct System<'m> {
     /// In the order of their pieces.
@@ -99,7 +100,7 @@ impl<'m> System<'m> {
         let (balancing, recycler) = match &mut self.relaxer {
             Some(relaxer) => relaxer,
             unbuilt => {
-                let blame = |piece: PieceId| crate::solver::singular(&model.subdomains[piece.subdomain as usize]);
+                let blame = |piece: PieceId| singular(&model.subdomains[piece.subdomain as usize]);
                 unbuilt.insert((Balancing::new(bus, halo, &solvers, self.motion, blame).await?, Recycler::default()))
             }
         };

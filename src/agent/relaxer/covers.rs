@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::agent::solver::Part;
+use crate::expr::Condition;
 use crate::fault::{Fault, Result};
 use crate::mesh::Point;
 use crate::mesh::contact::{Contact, Face, Region, Touch};
@@ -26,9 +27,7 @@ pub fn sort_into_interfaces(
     let declared = part.model.interfaces_between(part.index(), neighbour).collect_vec();
     // A `where` may describe either side of a gap.
     let interface = |face: usize, sides: &[Vec<Point>]| {
-        let holds = |condition: &crate::expr::Condition| {
-            sides.iter().any(|corners| condition.holds_on(corners, part.slack(face)))
-        };
+        let holds = |condition: &Condition| sides.iter().any(|corners| condition.holds_on(corners, part.slack(face)));
         let (selective, general): (Vec<_>, Vec<_>) =
             declared.iter().copied().partition(|(_, interface)| interface.condition.is_some());
         let selected =

@@ -8,7 +8,7 @@ use super::trade::trade;
 use crate::agent::solver::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
-use crate::mesh::{Mesh, Point, point};
+use crate::mesh::{Mesh, Point, point, quadrature};
 use crate::protocol::{Field, Hold, Label, Tag, Topic};
 
 /// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
@@ -106,7 +106,7 @@ pub async fn settle_labels(
 
 /// Each own node on a matching interface, with its twin's place among the wanted nodes.
 fn joined_nodes(part: &Part, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
-    let position = |face: &Face, i: usize| face.map.position(&crate::mesh::quadrature::nodes(face.map.shape)[i]);
+    let position = |face: &Face, i: usize| face.map.position(&quadrature::nodes(face.map.shape)[i]);
     let mut pairs = Vec::new();
     for &(own, theirs) in &subrelaxer.contact.twins {
         let (own, theirs) = (&part.skin.faces[own], &subrelaxer.offer.faces[theirs]);

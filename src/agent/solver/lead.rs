@@ -10,6 +10,7 @@ use super::claims::outfit;
 use super::cut::{Outfit, cut};
 use super::part::Part;
 use super::survey::Stored;
+use crate::adviser::unknowns_a_node;
 use crate::agent::executive::Brief;
 use crate::agent::on_threads;
 use crate::agent::relaxer::{Link, Subrelaxer, negotiate, settle_labels};
@@ -152,7 +153,7 @@ fn finish(
     }
 
     let (mesh, nodes) = (&part.mesh, part.mesh.node_count(part.element()));
-    let unknowns = nodes * crate::adviser::unknowns_a_node(part.subdomain, mesh.dim);
+    let unknowns = nodes * unknowns_a_node(part.subdomain, mesh.dim);
     let pieces = cut(&part, nodes, outfits);
     let report = Report {
         subdomain: part.index(),

@@ -7,7 +7,7 @@ use super::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer};
 use crate::fault::Result;
 use crate::mesh::contact::{self, Contact, Exposure, Region, Touch};
-use crate::mesh::point;
+use crate::mesh::{Order, Sag, point};
 use crate::model::{InterfaceId, InterfaceLaw, Joint};
 use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
 
@@ -88,7 +88,23 @@ impl Part<'_> {
                 point::significant(smallest.size(self.mesh.dim) / 2.0, 2)
             )
         });
-        too_coarse.into_iter().chain(self.crack()).collect()
+        too_coarse.into_iter().chain(self.faceted_slide(subrelaxers)).chain(self.crack()).collect()
+    }
+
+    /// Two polygons cannot slide on each other as the curves that they stand for do.
+    fn faceted_slide(&self, subrelaxers: &[Subrelaxer]) -> Option<String> {
+        let slides = |cover: &&Cover| matches!(cover.id, InterfaceId::Declared(index) if self.model.interfaces[index].mechanical == Joint::Sliding);
+        let is_faceted = |cover: &&Cover| {
+            self.mesh.skin[cover.face].sag != Sag::default() && self.skin.faces[cover.face].map.order == Order::First
+        };
+        let coupled =
+            subrelaxers.iter().filter(|subrelaxer| subrelaxer.links[Field::Displacement as usize] == Link::Couples);
+        let cover = coupled.flat_map(|subrelaxer| &subrelaxer.covers).filter(slides).find(is_faceted)?;
+        Some(format!(
+            "interface \"{}\" slides along a curve that is made of flat facets, whose corners catch and spoil the stress near \
+             it; use second-order cells on both sides",
+            self.model.interface_name(cover.id)
+        ))
     }
 
     /// Mesh files often hold volumes that were meshed one by one and never merged.

@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use super::fragment::{Fragment, HalfSpace};
 use super::skin::{Face, Skin, Tile};
-use crate::mesh::point;
+use crate::mesh::{Bounds, point};
 
 /// Faces oppose each other if their normals are over 120 degrees apart.
 const OPPOSED: f64 = -0.5;
@@ -53,7 +53,7 @@ impl Contact {
         let mut contact = Self::default();
         let mut singles = Vec::new();
         for (their_face, face) in theirs.iter().enumerate() {
-            let middle = crate::mesh::Bounds::of([face.map.middle()]);
+            let middle = Bounds::of([face.map.middle()]);
             match skin.near(middle.grown(tolerance)).find(|&own| are_twins(&skin.faces[own], face, tolerance)) {
                 Some(own) => contact.twins.push((own, their_face)),
                 None => singles.push(their_face),

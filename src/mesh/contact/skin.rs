@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fragment::{Corner, Fragment, HalfSpace};
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::{FacetMap, Mesh, Order, Sag, Shape, quadrature};
+use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape, quadrature};
 
 /// Faces of a body with these bounds touch others that are nearer than this: far above round-off, even that of a CAD
 /// kernel, and far below the `thinnest` of the body and its neighbours.
@@ -111,7 +111,7 @@ pub struct Skin {
 
 impl Skin {
     pub fn of(mesh: &Mesh, element: Order) -> Self {
-        let face = |facet: &crate::mesh::Facet| Face {
+        let face = |facet: &Facet| Face {
             map: mesh.facet_map(facet.cell as usize, facet.side.into()),
             nodes: mesh.facet_nodes(facet, element).collect(),
             sag: facet.sag,

@@ -66,6 +66,46 @@ fn loads_that_do_not_balance_are_refused() {
 }
 
 #[test]
+fn a_large_load_that_is_borne_does_not_hide_a_small_one_that_is_not() {
+    let rest = "[boundary]\nbottom = { displacement = { y = 0 } }\ntop = { traction = [0.5, -1e4] }";
+    assert!(stack(2, "plane = 'stress'", rest).refusal().contains("do not balance"));
+}
+
+#[test]
+fn a_point_cannot_contradict_a_face() {
+    let rest =
+        "[boundary]\nleft = { displacement = { x = 0, y = 0 } }\npin = { at = [0, 0.4], displacement = { x = 1 } }";
+    assert!(stack(2, "plane = 'stress'", rest).refusal().contains("already held"));
+}
+
+#[test]
+fn each_body_of_a_subdomain_has_its_own_joint() {
+    let pads = "SetFactory(\"OpenCASCADE\"); Mesh.MeshSizeMax = 0.3; Rectangle(1) = {0, 1, 0, 1, 1}; Rectangle(2) = {2, 1, 0, 1, 1};";
+    let model = r#"
+        [defaults]
+        elasticity = { young = 100, poisson = 0.3, plane = "stress" }
+        [subdomain]
+        pads = { mesh = "pads.msh" }
+        base = { rectangle = [[0, 0], [3, 1]], size = 0.25 }
+        [interface.loose]
+        between = ["pads", "base"]
+        where = "x >= 2"
+        mechanical = "sliding"
+        [boundary]
+        bottom = { displacement = { x = 0, y = 0 } }
+        load = { where = "y == 2", pressure = 1 }
+        [probe.drift]
+        reduce = "integral"
+        subdomain = "pads"
+        of = "if(x > 1.5, disp_x, 0)"
+    "#;
+    for young in [1.0, 1e4] {
+        let case = Case::new(model).mesh("pads", pads).set(format!("subdomain.pads.elasticity.young={young}"));
+        assert_near(case.solve().probe("drift"), 0.0, 1e-9);
+    }
+}
+
+#[test]
 fn warming_swells_a_free_body_and_stresses_a_held_one() {
     let warm = "[boundary.skin]\nrest = true\nvalue = 70\n";
     for (dim, head, plane, held) in

@@ -56,6 +56,7 @@ fn every_law_of_an_interface_has_its_true_slope() {
     // Three units cross, so side b is at 2.5.
     for (law, on_a) in [
         ("transfer = 'ua^3 - ub^3'", (3.0 + 2.5_f64.powi(3)).cbrt()),
+        ("transfer = '3 * (ua - ub) * abs(ua - ub)^0.25'", 3.5),
         ("resistance = '2 / ua'", 4.0),
         ("ratio = 'ub', jump = '0.1 * ua'", 6.25 / 0.9),
     ] {

@@ -105,6 +105,7 @@ fn a_model_at_rest_waits_for_its_source() {
         [probe]
         last = { at = [1, 0.5] }
         lowest = { at = [1, 0.5], over_time = "min" }
+        supplied = { at = [0, 0], of = "if(t > 0.55, 2, 0)", over_time = "integral" }
         dose = { reduce = "mean", over_time = "integral" }
         [time]
         end = 1
@@ -112,8 +113,16 @@ fn a_model_at_rest_waits_for_its_source() {
     "#;
     let summary = Case::new(model).solve();
     assert_near(summary.probe("last"), 0.9, 1e-8);
+    assert_near(summary.probe("supplied"), 0.9, 1e-12);
     assert_near(summary.probe("dose"), 0.45 * 0.45, 1e-8);
     assert_eq!((summary.probe("lowest"), summary.steps), (0.0, Some(11)));
+}
+
+#[test]
+fn cooling_to_zero_goes_on_past_the_smallest_numbers() {
+    let case = Case::new(SWING).set("defaults.source=0").set("boundary.top.influx=0").set("boundary.right.value=0");
+    let summary = case.set("time.step=1e4").set("time.end=3e6").set("time.scheme=backward-euler").solve();
+    assert!(summary.subdomains["a"].max < 1e-100 && summary.warnings.is_empty(), "{summary:?}");
 }
 
 #[test]

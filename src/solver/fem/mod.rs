@@ -8,6 +8,7 @@ pub use penalty::facet_ratio;
 
 use super::direct::MAX_TERM_NODES;
 use crate::mesh::contact::FacetPoint;
+use crate::mesh::point::{add, scale};
 use crate::mesh::quadrature::Station;
 use crate::mesh::{CellMap, MAX_NODES, Order, Point};
 use crate::protocol::Surface;
@@ -46,7 +47,6 @@ pub fn interpolate(field: &[f64], nodes: &[u32], weights: &[f64]) -> f64 {
 /// From differences, which keep their digits where the field is nearly level.
 #[inline(always)]
 pub fn gradient(field: impl Fn(u32) -> f64, nodes: &[u32], gradients: &[Point]) -> Point {
-    use crate::mesh::point::{add, scale};
     let level = field(nodes[0]);
     nodes.iter().zip(gradients).map(|(&node, &slope)| scale(slope, field(node) - level)).fold([0.0; 3], add)
 }

@@ -6,8 +6,8 @@ use super::Fields;
 use super::junction::{Junction, Passage};
 use super::ledger::{Ledger, Route};
 use crate::fault::Result;
-use crate::mesh::point;
 use crate::mesh::quadrature::Station;
+use crate::mesh::{point, quadrature};
 use crate::protocol::{Label, Moment, Surface};
 use crate::solver::conductivity::along;
 use crate::solver::direct::{Direct, Term};
@@ -77,7 +77,7 @@ impl Fields<'_> {
         let (layout, cell) = (self.layout, surface.cell as usize);
         let ((map, facet, points), nodes) = (layout.quadrature(surface), layout.facet_nodes(surface));
         let conductivity = &self.heat.as_ref().expect("flows are those of heat").1;
-        let k = conductivity.unchecked(&self.spot(cell, &map, &crate::mesh::quadrature::rule(map.shape, 0)[0]))[0];
+        let k = conductivity.unchecked(&self.spot(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
         let stiffness =
             along(&k, points[0].normal) * facet_ratio(layout.mesh, cell, surface.side.into(), layout.element);
         let conductance = stiffness * points.iter().map(|at| at.weight).sum::<f64>() / nodes.len() as f64;

@@ -72,7 +72,8 @@ impl Ledger {
     /// In a model at rest all flows are round-off, and their ratio would mean nothing.
     pub fn balance(&self) -> f64 {
         let is_at_rest = !self.is_driven && self.turnover <= 1e-12 * self.cancelled;
-        if self.defect == 0.0 {
+        // A solution that has decayed this far is zero to the iteration.
+        if self.defect.abs() < 1e-100 {
             0.0
         } else {
             self.defect.abs() / if is_at_rest { self.cancelled } else { self.turnover }

@@ -5,6 +5,7 @@ use ndarray::Array2;
 use super::Fields;
 use crate::mesh::quadrature::{self, Station};
 use crate::mesh::{CellMap, Order};
+use crate::solver::direct::Direct;
 use crate::solver::fem::elastic::von_mises;
 use crate::store::Array;
 
@@ -51,7 +52,7 @@ impl<'a> Nodal<'a> {
         }
     }
 
-    fn continuous(&self, direct: Option<&crate::solver::direct::Direct>, shape: (usize, usize)) -> Array2<f64> {
+    fn continuous(&self, direct: Option<&Direct>, shape: (usize, usize)) -> Array2<f64> {
         let Some(direct) = direct else { return Array2::from_elem(shape, f64::NAN) };
         let (layout, mesh) = (direct.layout(), direct.layout().mesh);
         let value = |node: usize, column: usize| {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Fields;
 use crate::expr::Expr;
 use crate::mesh::point::rounded;
+use crate::model::InterfaceId;
 use crate::protocol::Role;
 
 /// For each table, its span and the argument that lay farthest beyond it.
@@ -61,7 +62,7 @@ impl Fields<'_> {
                 Role::Boundary { index, .. } => {
                     model.boundaries[index].law.iter().flat_map(|law| law.expressions()).collect()
                 }
-                Role::Interface { id: crate::model::InterfaceId::Declared(index), .. } => {
+                Role::Interface { id: InterfaceId::Declared(index), .. } => {
                     model.interfaces[index].expressions().collect()
                 }
                 Role::Interface { .. } => continue,

@@ -9,8 +9,8 @@ pub use rigid::{Freedom, Rigid, rigid_motions};
 
 use super::interpolate;
 use super::penalty::{geometric_bound, penalties};
-use crate::expr::Variable;
-use crate::fault::Result;
+use crate::expr::{Expr, Variable};
+use crate::fault::{Fault, Result};
 use crate::linalg::Symmetry;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, Station};
@@ -112,12 +112,41 @@ impl<'m> ElasticEquation<'m> {
         let pull = |dof: usize| if dof % dim == component { values[dof / dim] } else { 0.0 };
         term.reset(layout.cell_nodes(cell), &[]);
         let (count, held) = (term.dofs.len(), self.held_value(pin.hold, x, state.moment)?);
+        self.check_pin(pin, held, &values, state)?;
         term.add(count, |i, j| spring * pull(i) * pull(j));
         (0..count).for_each(|i| term.load[i] = spring * pull(i) * held);
         Ok(())
     }
 
-    fn material_uses(&self, test: impl Fn(&crate::expr::Expr) -> bool) -> bool {
+    /// A pin on a face that is held already could only be ignored.
+    fn check_pin(&self, pin: Pin, wanted: f64, weights: &[f64], state: &State) -> Result<()> {
+        let (layout, component) = (&self.layout, pin.hold.component);
+        let is_held = |node: u32| {
+            layout.tags().any(|(tagged, _, tag)| {
+                tagged == node as usize && tag.holds.iter().any(|hold| hold.component == component)
+            })
+        };
+        let mut nodes =
+            layout.cell_nodes(pin.cell as usize).iter().zip(weights).filter(|(_, weight)| weight.abs() > 1e-9);
+        let values = nodes
+            .clone()
+            .map(|(&node, weight)| weight * state.values[node as usize * layout.space.dim + usize::from(component)]);
+        let (given, size) = values.fold((0.0, wanted.abs()), |(sum, size), term| (sum + term, size + term.abs()));
+        match pin.hold.boundary.map(|index| &layout.model.boundaries[index as usize]) {
+            Some(boundary) if (given - wanted).abs() > 1e-6 * size && nodes.all(|(&node, _)| is_held(node)) => {
+                let (name, given) = (&boundary.name, point::rounded(given));
+                Err(Fault::input(
+                    &boundary.place,
+                    format!(
+                        "boundary \"{name}\": its point is already held at {given} by a face; remove one of the two"
+                    ),
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn material_uses(&self, test: impl Fn(&Expr) -> bool) -> bool {
         test(&self.elasticity.young.value) || test(&self.elasticity.poisson.value)
     }
 }

@@ -1,18 +1,19 @@
 //! A piece's rigid motions: what holds them, and what loads them. Rotations are about the piece's first point.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use ndarray::Array2;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::ElasticEquation;
 use super::surface::joint;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
-use crate::mesh::{Order, quadrature};
+use crate::mesh::{CellMap, Order, quadrature};
 use crate::model::Joint;
-use crate::protocol::{PieceId, Role, Surface};
+use crate::protocol::{Label, PieceId, Role, Surface, Tag};
 use crate::solver::direct::State;
 use crate::solver::fem::Trace;
 
@@ -46,10 +47,10 @@ pub struct Freedom {
     pub mass: Array2<f64>,
     /// In the directions and at the points that are held.
     pub held: Array2<f64>,
-    /// Across the sliding joint with each subdomain, and how much of that the faceting of a curve may cause.
-    pub sliding: BTreeMap<usize, (Array2<f64>, f64)>,
-    /// The subdomains that it is bonded to.
-    pub bonded: Vec<usize>,
+    /// Across the sliding joint with each piece, and how much of that the faceting of a curve may cause. There is no
+    /// piece where the nodes across are all held.
+    pub sliding: BTreeMap<Option<PieceId>, (Array2<f64>, f64)>,
+    pub bonded: BTreeSet<PieceId>,
     /// Corners that lie far apart, where it could be pinned: the cell, and the position in it and in space.
     pub corners: Vec<(u32, Point, Point)>,
 }
@@ -67,10 +68,7 @@ impl ElasticEquation<'_> {
     }
 
     /// Visits each quadrature point of each cell, with its position, the basis there and its weight.
-    fn over_cells(
-        &self,
-        mut visit: impl FnMut(usize, &crate::mesh::CellMap, Point, &[f64], f64) -> Result<()>,
-    ) -> Result<()> {
+    fn over_cells(&self, mut visit: impl FnMut(usize, &CellMap, Point, &[f64], f64) -> Result<()>) -> Result<()> {
         let layout = &self.layout;
         for cell in 0..layout.mesh.cell_count() {
             let map = layout.mesh.cell_map(cell);
@@ -87,10 +85,9 @@ impl ElasticEquation<'_> {
         Ok(())
     }
 
-    pub fn freedom(&self) -> Result<Freedom> {
-        let (layout, mesh) = (&self.layout, self.layout.mesh);
-        let (mut mass, mut held, mut sliding) = (Array2::zeros((6, 6)), Array2::zeros((6, 6)), BTreeMap::new());
-        // The volume and its first and second moments give every product of two rigid motions.
+    /// The volume and its first and second moments give every product of two rigid motions.
+    fn mass(&self) -> Result<Array2<f64>> {
+        let mut mass = Array2::zeros((6, 6));
         let mut moments = [[0.0; 4]; 4];
         self.over_cells(|_, _, x, _, weight| {
             let [x, y, z] = self.arm(x);
@@ -109,27 +106,41 @@ impl ElasticEquation<'_> {
             };
             mass.indexed_iter_mut().for_each(|((a, b), entry)| *entry += moments[i][j] * part(i)[a] * part(j)[b]);
         }
+        Ok(mass)
+    }
 
-        let on_nodes = layout
-            .tags()
-            .filter(|tag| tag.0 < mesh.points.len())
-            .flat_map(|(_, _, tag)| tag.holds.iter().map(|hold| (tag.at, *hold)));
-        for (x, hold) in
-            on_nodes.chain(self.pins.iter().map(|pin| (mesh.cell_map(pin.cell as usize).position_at(pin.xi), pin.hold)))
+    /// `holders` has the pieces that hold each node that this one shares.
+    pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>) -> Result<Freedom> {
+        let (layout, mesh) = (&self.layout, self.layout.mesh);
+        let tags: FxHashMap<usize, &Tag> = layout.tags().map(|(node, _, tag)| (node, tag)).collect();
+        let holding = |node: usize, subdomain: usize| {
+            let all = tags.get(&node).and_then(|tag| holders.get(&tag.label)).into_iter().flatten();
+            all.copied().filter(move |piece| piece.subdomain as usize == subdomain)
+        };
+        let mut fixed = tags.keys().copied().filter(|&node| node < mesh.points.len()).sorted().collect_vec();
+        let mut bonded: BTreeSet<PieceId> =
+            fixed.iter().flat_map(|&node| holding(node, layout.piece.subdomain())).collect();
+        let (mut held, mut sliding) = (Array2::zeros((6, 6)), BTreeMap::new());
+        for (surface, ghosts) in layout
+            .surfaces
+            .iter()
+            .zip(&layout.partners)
+            .filter(|(surface, _)| surface.is_penalised() || surface.is_strong())
         {
-            add_products(&mut held, self.arm(x), AXES[usize::from(hold.component)], 1.0);
-        }
-        let mut bonded = Vec::new();
-        for surface in layout.surfaces.iter().filter(|surface| surface.is_penalised() || surface.is_strong()) {
+            let nodes = if ghosts.is_empty() { layout.facet_nodes(surface) } else { ghosts.clone() };
+            let across = |neighbour: usize| nodes.iter().find_map(|&node| holding(node as usize, neighbour).next());
             match surface.role {
                 Role::Interface { id, neighbour, .. } if joint(layout.model, id) == Joint::Bonded => {
-                    bonded.push(neighbour)
+                    bonded.extend(across(neighbour));
+                    fixed.extend(ghosts.iter().map(|&ghost| ghost as usize));
                 }
                 Role::Interface { neighbour, .. } => {
-                    let (products, noise) = sliding.entry(neighbour).or_insert_with(|| (Array2::zeros((6, 6)), 0.0));
+                    let (products, noise) =
+                        sliding.entry(across(neighbour)).or_insert_with(|| (Array2::zeros((6, 6)), 0.0));
+                    let error = self.normal_error(surface);
                     for at in layout.quadrature(surface).2 {
                         add_products(products, self.arm(at.at), at.normal, at.weight);
-                        *noise += at.weight * self.normal_error(surface).powi(2);
+                        *noise += at.weight * error * error;
                     }
                 }
                 Role::Boundary { .. } if surface.is_strong() => {}
@@ -142,12 +153,15 @@ impl ElasticEquation<'_> {
                 }
             }
         }
-        bonded.sort_unstable();
-        bonded.dedup();
+        let on_nodes = fixed.iter().map(|node| tags[node]).flat_map(|tag| tag.holds.iter().map(|hold| (tag.at, *hold)));
+        let on_pins = self.pins.iter().map(|pin| (mesh.cell_map(pin.cell as usize).position_at(pin.xi), pin.hold));
+        on_nodes
+            .chain(on_pins)
+            .for_each(|(x, hold)| add_products(&mut held, self.arm(x), AXES[usize::from(hold.component)], 1.0));
         Ok(Freedom {
             piece: layout.piece.id,
             origin: mesh.points[0],
-            mass,
+            mass: self.mass()?,
             held,
             sliding,
             bonded,
@@ -176,12 +190,12 @@ impl ElasticEquation<'_> {
         (0..mesh.dim).filter_map(extremes).flat_map(|(low, high)| [low, high]).chain(of_cell(0)).collect()
     }
 
-    /// The resultant of the loads that the model gives, and the sum of their magnitudes.
-    pub fn resultant(&self, state: &State) -> Result<(Rigid, f64)> {
-        let (layout, mut resultant, mut magnitude) = (&self.layout, Rigid::default(), 0.0);
+    /// The resultant of the loads that the model gives, and along each axis the sum of their magnitudes.
+    pub fn resultant(&self, state: &State) -> Result<(Rigid, Point)> {
+        let (layout, mut resultant, mut magnitude) = (&self.layout, Rigid::default(), [0.0; 3]);
         let mut apply = |x: Point, force: Point, weight: f64| {
             resultant.add(self.arm(x), point::scale(force, weight));
-            magnitude += weight * point::norm(force);
+            magnitude = point::add(magnitude, force.map(|component| weight * component.abs()));
         };
         if self.elasticity.body_force.is_some() {
             self.over_cells(|cell, map, x, values, weight| {
