@@ -150,6 +150,8 @@ pub struct Coupling {
     pub tags: Vec<Tag>,
     /// The length of the whole interface, or the root of its area.
     pub interface_size: f64,
+    /// Of the other side to this one, which differ across a curved gap.
+    pub area_ratio: f64,
 }
 
 /// Counts of, or offsets into, the lists that make up a mesh in the result file.

@@ -9,7 +9,7 @@ pub mod field;
 mod physics;
 mod scene;
 
-pub use scene::{Scene, Sign};
+pub use scene::{Scene, Sign, Spot};
 
 use crate::fault::Fault;
 use crate::linalg::Dense;

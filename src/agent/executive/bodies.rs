@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, Axis, aview1, s};
+use ndarray::{Array1, Array2, ArrayView1, Axis, aview1, s};
 use ndarray_linalg::{Eigh, UPLO};
 
 use crate::mesh::Space;
 use crate::mesh::point::{self, Point};
 use crate::protocol::PieceId;
-use crate::solver::fem::elastic::{Freedom, rigid_motions};
+use crate::solver::fem::elastic::{Freedom, Slide, rigid_motions};
 
 struct Body {
     pieces: Vec<usize>,
@@ -36,10 +36,12 @@ fn eigen(matrix: &Array2<f64>) -> (Array1<f64>, Array2<f64>) {
     }
 }
 
-/// The combinations of the columns of `basis` on which `products` is at most `floor`.
-fn null_space(basis: &Array2<f64>, products: &Array2<f64>, floor: f64) -> Array2<f64> {
+/// The combinations of the columns of `basis` on which `products` is at most their `floor`.
+fn null_space(basis: &Array2<f64>, products: &Array2<f64>, floor: impl Fn(ArrayView1<f64>) -> f64) -> Array2<f64> {
     let (values, vectors) = eigen(&basis.t().dot(products).dot(basis));
-    basis.dot(&vectors.slice(s![.., ..values.iter().take_while(|&&value| value <= floor).count()]))
+    let combinations = basis.dot(&vectors);
+    let null = (0..values.len()).filter(|&index| values[index] <= floor(combinations.column(index))).collect_vec();
+    combinations.select(Axis(1), &null)
 }
 
 /// The connected sets of `count` items.
@@ -70,17 +72,16 @@ impl Body {
         let units = Array2::from_diag(&aview1(&[1.0, 1.0, 1.0, 1.0 / radius, 1.0 / radius, 1.0 / radius]))
             .select(Axis(1), possible);
         let held = about(centre, |freedom| &freedom.held);
-        Self { free: null_space(&units, &held, 1e-13 * held.diag().slice(s![..3]).sum()), pieces, centre }
+        Self { free: null_space(&units, &held, |_| 1e-13 * held.diag().slice(s![..3]).sum()), pieces, centre }
     }
 }
 
 /// A sliding joint, as one of its pieces sees it.
-struct Slide<'a> {
+struct Joint<'a> {
     piece: usize,
     /// The body across it, unless that is held there.
     across: Option<usize>,
-    products: &'a Array2<f64>,
-    noise: f64,
+    products: &'a Slide,
 }
 
 struct Assembly<'a> {
@@ -88,7 +89,7 @@ struct Assembly<'a> {
     bodies: Vec<Body>,
     /// For each piece.
     body_of: Vec<usize>,
-    slides: Vec<Slide<'a>>,
+    slides: Vec<Joint<'a>>,
 }
 
 /// For each cluster that can move, its pieces, each with the free motions as its own rigid ones, a column each. They
@@ -117,13 +118,8 @@ impl<'a> Assembly<'a> {
         }
         let mut slides = Vec::new();
         for (piece, freedom) in freedoms.iter().enumerate() {
-            for (across, (products, noise)) in &freedom.sliding {
-                slides.push(Slide {
-                    piece,
-                    across: across.map(|other| body_of[index[&other]]),
-                    products,
-                    noise: *noise,
-                });
+            for (across, products) in &freedom.sliding {
+                slides.push(Joint { piece, across: across.map(|other| body_of[index[&other]]), products });
             }
         }
         Self { freedoms, bodies, body_of, slides }
@@ -142,14 +138,24 @@ impl<'a> Assembly<'a> {
         let of_piece = |piece: usize| self.motion(members, self.body_of[piece], self.freedoms[piece].origin);
         let pieces = members.iter().flat_map(|&body| &self.bodies[body].pieces).copied().collect_vec();
         let count = of_piece(pieces[0]).ncols();
-        let (mut resistance, mut floor) = (Array2::zeros((count, count)), 0.0);
+        let [mut flat, mut curved, mut noise] = [(); 3].map(|()| Array2::zeros((count, count)));
+        let mut area = 0.0;
         for slide in self.slides.iter().filter(|slide| members.binary_search(&self.body_of[slide.piece]).is_ok()) {
             let across = slide.across.map(|body| self.motion(members, body, self.freedoms[slide.piece].origin));
-            let slip = across.into_iter().fold(of_piece(slide.piece), |own, other| own - other);
-            resistance += &slip.t().dot(slide.products).dot(&slip);
-            floor += 2.0 * slide.noise + 1e-12 * slide.products.diag().slice(s![..3]).sum();
+            let (slip, products) =
+                (across.into_iter().fold(of_piece(slide.piece), |own, other| own - other), slide.products);
+            for (sum, products) in
+                [(&mut flat, &products.flat), (&mut curved, &products.curved), (&mut noise, &products.noise)]
+            {
+                *sum += &slip.t().dot(products).dot(&slip);
+            }
+            area += (&products.flat + &products.curved).diag().slice(s![..3]).sum();
         }
-        let free = Some(null_space(&Array2::eye(count), &resistance, floor)).filter(|free| free.ncols() > 0)?;
+        let free = null_space(&Array2::eye(count), &flat, |_| 1e-12 * area);
+        let free = null_space(&free, &curved, |motion| 1e-12 * area + motion.dot(&noise).dot(&motion));
+        if free.ncols() == 0 {
+            return None;
+        }
 
         let raw = pieces.into_iter().map(|piece| (piece, of_piece(piece).dot(&free))).collect_vec();
         let masses = raw.iter().map(|(piece, motions)| motions.t().dot(&self.freedoms[*piece].mass).dot(motions));

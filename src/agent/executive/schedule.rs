@@ -26,13 +26,17 @@ impl Step {
         Moment::step(self.end, self.length, self.before)
     }
 
-    /// A value this `fraction` of the way through the step, to the order of the scheme, from those at the start of the
-    /// step before, at the start of this one, and at its end.
-    pub fn interpolate(self, fraction: f64, [earlier, start, end]: [f64; 3]) -> f64 {
-        let bend = |before: f64| {
-            ((end - start) - (start - earlier) * self.length / before) * self.length / (self.length + before)
+    pub fn divided(self, count: usize, is_second_order: bool) -> Vec<Moment> {
+        let length = self.length / count as f64;
+        let substep = |index: usize| {
+            let before = if index == 0 {
+                self.before.map(|before| before / count as f64)
+            } else {
+                is_second_order.then_some(length)
+            };
+            Moment::step(self.end - (count - 1 - index) as f64 * length, length, before)
         };
-        start + fraction * (end - start) + fraction * (fraction - 1.0) * self.before.map_or(0.0, bend)
+        (0..count).map(substep).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Parts that take several time steps within each global one.
 //!
-//! They read their neighbours' values interpolated in time, and return the heat that crossed during the whole step.
+//! They read their neighbours' values along a straight line in time, and return the heat that crossed during the whole step.
 //! The global system keeps a shadow of each, which takes the long step, so that it foresees most of that answer. What the
 //! shadow gets wrong is a load on the neighbours' nodes, which Anderson's method finds.
 
@@ -21,11 +21,49 @@ use crate::solver::direct::{Direct, Term};
 
 const MAX_ROUNDS: usize = 60;
 
-/// What one piece has drawn from its slow neighbours, by degree of freedom.
+/// Turns rates in the substeps into the one rate at which the global scheme adds up the same amount.
+#[derive(Clone)]
+struct Tally {
+    in_last_substep: Array1<f64>,
+    in_this_step: Array1<f64>,
+    in_last_step: Array1<f64>,
+}
+
+impl Tally {
+    fn new(size: usize) -> Self {
+        Self {
+            in_last_substep: Array1::zeros(size),
+            in_this_step: Array1::zeros(size),
+            in_last_step: Array1::zeros(size),
+        }
+    }
+
+    fn add(&mut self, substep: Moment, rate: &Array1<f64>) {
+        // The scheme's own formula for a rate, solved for the amount.
+        self.in_last_substep = (rate + &self.in_last_substep * substep.weights[1]) / substep.weights[0];
+        self.in_this_step += &self.in_last_substep;
+    }
+
+    fn close(&mut self, step: Moment) -> Array1<f64> {
+        let rate = &self.in_this_step * step.weights[0] - &self.in_last_step * step.weights[1];
+        self.in_last_step.assign(&self.in_this_step);
+        self.in_this_step.fill(0.0);
+        rate
+    }
+
+    /// What `close` would give after these rates.
+    fn foresee(&self, step: Moment, substeps: &[Moment], rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
+        let mut tally = self.clone();
+        substeps.iter().enumerate().for_each(|(index, &substep)| tally.add(substep, &rate(index)));
+        tally.close(step)
+    }
+}
+
+/// What has passed between one piece and its slow ghosts.
 #[derive(Clone)]
 struct Drawn {
-    in_last_substep: Array1<f64>,
-    in_last_step: Array1<f64>,
+    heat: Tally,
+    values: Tally,
     /// The rate that the neighbours saw, less that of the last substep.
     in_transit: Array1<f64>,
 }
@@ -62,8 +100,8 @@ fn draw(direct: &Direct, moment: Moment) -> Result<Array1<f64>> {
 impl<'m> Substeps<'m> {
     pub fn new(system: System<'m>, count: usize) -> Self {
         let nothing = |direct: &Direct| {
-            let zeros = Array1::zeros(slow_ghosts(direct).len());
-            Drawn { in_last_substep: zeros.clone(), in_last_step: zeros.clone(), in_transit: zeros }
+            let size = slow_ghosts(direct).len();
+            Drawn { heat: Tally::new(size), values: Tally::new(size), in_transit: Array1::zeros(size) }
         };
         Self { drawn: system.directs.iter().map(nothing).collect(), system, count, moment: Moment::default() }
     }
@@ -182,41 +220,41 @@ impl<'m> Substeps<'m> {
         shadows: &[&Direct<'m>],
         step: Step,
     ) -> Result<Vec<Array1<f64>>, Agreed> {
-        let (count, length) = (self.count as f64, step.length / self.count as f64);
         let is_second_order = supervisor.model.time.as_ref().is_some_and(|time| time.scheme == Scheme::Bdf2);
-        let mut totals = self.drawn.iter().map(|drawn| Array1::<f64>::zeros(drawn.in_transit.len())).collect_vec();
-        for substep in 1..=self.count {
-            let before =
-                if substep == 1 { step.before.map(|before| before / count) } else { is_second_order.then_some(length) };
-            let fraction = substep as f64 / count;
-            self.moment = Moment::step(step.end - (1.0 - fraction) * step.length, length, before);
-            for (direct, shadow) in self.system.directs.iter_mut().zip(shadows) {
+        let (whole, substeps) = (step.moment(), step.divided(self.count, is_second_order));
+        let left = |index: usize| (substeps.len() - 1 - index) as f64 / substeps.len() as f64;
+
+        // The line ends at the neighbours' new values, and slopes so that it tallies to them too. A part that responds
+        // at once then acts as it would without substeps; plain interpolation would make the scheme unstable.
+        let of_slope = Tally::new(1).foresee(whole, &substeps, |index| Array1::from_elem(1, left(index)))[0];
+        let line = |(shadow, drawn): (&&Direct, &Drawn)| {
+            let ends: Array1<f64> = slow_ghosts(shadow).into_iter().map(|ghost| shadow.values[ghost]).collect();
+            ((&ends - drawn.values.foresee(whole, &substeps, |_| ends.clone())) / of_slope, ends)
+        };
+        let lines = shadows.iter().zip(&self.drawn).map(line).collect_vec();
+
+        for (index, &moment) in substeps.iter().enumerate() {
+            for (direct, drawn, (slopes, ends)) in izip!(&mut self.system.directs, &mut self.drawn, &lines) {
+                let values = ends + slopes * left(index);
                 direct.begin_step();
-                for ghost in slow_ghosts(direct) {
-                    direct.values[ghost] = step.interpolate(
-                        fraction,
-                        [&shadow.past[1], &shadow.past[0], &shadow.values].map(|field| field[ghost]),
-                    );
-                }
+                slow_ghosts(direct).into_iter().zip(&values).for_each(|(ghost, &value)| direct.values[ghost] = value);
+                drawn.values.add(moment, &values);
             }
-            self.system.settle(bus, supervisor, self.moment).await?;
-            let (moment, [new, old]) = (self.moment, self.moment.weights);
-            for (drawn, total, rate) in
-                izip!(&mut self.drawn, &mut totals, self.system.each(bus, |_, direct| draw(direct, moment)).await?)
+            self.moment = moment;
+            self.system.settle(bus, supervisor, moment).await?;
+            for (drawn, rate) in
+                self.drawn.iter_mut().zip(self.system.each(bus, |_, direct| draw(direct, moment)).await?)
             {
-                // The scheme's own formula for a rate, solved for the amount.
-                drawn.in_last_substep = (&rate + &drawn.in_last_substep * old) / new;
-                *total += &drawn.in_last_substep;
+                drawn.heat.add(moment, &rate);
                 drawn.in_transit = -rate;
             }
         }
-        let [new, old] = step.moment().weights;
-        let seen = |(drawn, total): (&mut Drawn, Array1<f64>)| {
-            let seen = &total * new - &drawn.in_last_step * old;
+        let close = |drawn: &mut Drawn| {
+            let seen = drawn.heat.close(whole);
+            drawn.values.close(whole);
             drawn.in_transit += &seen;
-            drawn.in_last_step = total;
             seen
         };
-        Ok(self.drawn.iter_mut().zip(totals).map(seen).collect())
+        Ok(self.drawn.iter_mut().map(close).collect())
     }
 }

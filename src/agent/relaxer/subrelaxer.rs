@@ -13,7 +13,7 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::mesh::Order;
 use crate::mesh::contact::{Contact, Face, Region, Touch};
-use crate::model::{Interface, InterfaceId, InterfaceLaw, Joint};
+use crate::model::{Interface, InterfaceLaw, Joint};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
@@ -182,10 +182,6 @@ impl Subrelaxer {
         let is_alike = self.own.matches && self.theirs.matches && part.element() == self.offer.element;
         if is_alike && declared().all(|(_, interface)| is_plain(interface, field)) {
             return Link::Joined;
-        }
-        // The two sides of a curved gap differ in area, and a law is for each unit of the first.
-        if let Some((index, _)) = declared().find(|(_, interface)| interface.gap > 0.0) {
-            return couples_if(model.is_first_side(InterfaceId::Declared(index), part.index()));
         }
         // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
         let [own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);

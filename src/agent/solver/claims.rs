@@ -46,6 +46,10 @@ impl<'m> Claim<'m> {
             && condition.as_ref().is_none_or(|condition| condition.holds_on(corners, slack))
     }
 
+    fn sets_level(&self) -> bool {
+        self.holds[0] || matches!(&self.boundary.law, Some(Law::Flux(flux)) if flux.convection.is_some())
+    }
+
     /// What is left for a boundary with `rest`. A load claims every component.
     fn after(mut self, others: &[Self]) -> Option<Self> {
         for (component, holds) in self.holds.iter_mut().enumerate() {
@@ -68,7 +72,8 @@ impl<'m> Claim<'m> {
 
 /// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
 pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) -> Result<Outfit> {
-    let mut outfit = Outfit { surfaces: Vec::new(), pins: Vec::new(), marks: Marks::new(part.index(), rank) };
+    let mut outfit =
+        Outfit { surfaces: Vec::new(), pins: Vec::new(), marks: Marks::new(part.index(), rank), open_inlet: None };
     if !field.is_in(part.subdomain) {
         return Ok(outfit);
     }
@@ -91,6 +96,13 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
             .filter(|claim| matches!(claim.boundary.selector, Selector::Rest))
             .filter_map(|claim| claim.after(&selected));
         let on_face = selected.iter().copied().chain(rest).collect_vec();
+        if field == Field::Heat
+            && outfit.open_inlet.is_none()
+            && !on_face.iter().any(Claim::sets_level)
+            && part.is_inlet(face)
+        {
+            outfit.open_inlet = Some(map.middle());
+        }
         for [first, second] in on_face.iter().array_combinations() {
             if let Some(what) = first.clash(second, field) {
                 clashes

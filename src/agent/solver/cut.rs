@@ -8,7 +8,7 @@ use crate::adviser;
 use crate::agent::relaxer::Marks;
 use crate::mesh::bisect::Site;
 use crate::mesh::split::split;
-use crate::mesh::{Facet, Mesh};
+use crate::mesh::{Facet, Mesh, Point};
 use crate::model::Source;
 use crate::protocol::{Conditions, Field, Label, Piece, PieceId, Pin, Slice, Surface};
 
@@ -19,6 +19,8 @@ pub struct Outfit {
     pub surfaces: Vec<Surface>,
     pub pins: Vec<Pin>,
     pub marks: Marks,
+    /// Where a flow enters with nothing to say what it brings.
+    pub open_inlet: Option<Point>,
 }
 
 /// The cuts depend on the model alone, so that every number of ranks runs the same iteration.

@@ -154,6 +154,10 @@ fn finish(
 
     let (mesh, nodes) = (&part.mesh, part.mesh.node_count(part.element()));
     let unknowns = nodes * unknowns_a_node(part.subdomain, mesh.dim);
+    let open_inlet = outfits[Field::Heat as usize].open_inlet.map(|at| {
+        let (name, at) = (&part.subdomain.name, point::describe(at, mesh.dim));
+        format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so u may drift or grow; give that inlet a `value`")
+    });
     let pieces = cut(&part, nodes, outfits);
     let report = Report {
         subdomain: part.index(),
@@ -174,7 +178,7 @@ fn finish(
         boundaries,
         interfaces,
         gaps,
-        warnings: part.warnings(subrelaxers),
+        warnings: part.warnings(subrelaxers).into_iter().chain(open_inlet).collect(),
     };
     (pieces, report)
 }

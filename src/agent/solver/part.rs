@@ -6,11 +6,11 @@ use crate::fault::Result;
 use crate::mesh::contact::{Skin, touching_distance};
 use crate::mesh::generate::{self, Marks};
 use crate::mesh::{Mesh, Order, Point, Space, point};
-use crate::model::{Element, Geometry, Model, Selector, Subdomain};
+use crate::model::{Element, Geometry, Heat, Model, Selector, Subdomain};
 use crate::protocol::{Field, Moment};
-use crate::solver::Scene;
-use crate::solver::conductivity::{Conductivity, Tensor};
+use crate::solver::conductivity::{Conductivity, Tensor, along};
 use crate::solver::fem::elastic::Material;
+use crate::solver::{Scene, Spot};
 
 pub struct Part<'m> {
     pub model: &'m Model,
@@ -63,8 +63,8 @@ impl<'m> Part<'m> {
         self.brief.advice.element.order()
     }
 
-    /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
-    pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
+    /// The middle of a cell when the run starts.
+    fn spot(&self, cell: usize) -> Spot<'m> {
         let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
         let scene = Scene::new(
             self.model,
@@ -72,7 +72,29 @@ impl<'m> Part<'m> {
             self.mesh.dim,
             Moment { time: start, inside: start, ..Moment::default() },
         );
-        let spot = scene.at(self.mesh.cell_map(cell).middle(), self.brief.typical_value);
+        scene.at(self.mesh.cell_map(cell).middle(), self.brief.typical_value)
+    }
+
+    /// Whether a flow enters through a face faster than diffusion crosses its cell.
+    pub fn is_inlet(&self, face: usize) -> bool {
+        let Some(Heat { velocity: Some(velocity), capacity: Some(capacity), .. }) = &self.subdomain.heat else {
+            return false;
+        };
+        let (cell, map) = (self.mesh.skin[face].cell as usize, &self.skin.faces[face].map);
+        let (spot, normal) = (self.spot(cell), map.frame_at(map.shape.centre()).normal());
+        let carriage = std::array::from_fn(|axis| {
+            velocity
+                .value
+                .get(axis)
+                .map_or(0.0, |speed| (spot.unchecked(speed) * spot.unchecked(&capacity.value)).value)
+        });
+        let (entering, depth) = (-point::dot(carriage, normal), self.mesh.cell_map(cell).measure() / map.measure());
+        entering > 0.25 * point::norm(carriage) && entering * depth > along(&self.stiffness(Field::Heat, cell), normal)
+    }
+
+    /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
+    pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
+        let spot = self.spot(cell);
         match (field, &self.subdomain.heat, &self.subdomain.elasticity) {
             (Field::Heat, Some(heat), _) => Conductivity::new(&heat.diffusion, self.mesh.dim).unchecked(&spot)[0],
             (Field::Displacement, _, Some(elasticity)) => {

@@ -55,7 +55,7 @@ impl Part<'_> {
             None => Ok(exposures),
             Some(face) => Err(self.subdomain.fault(format!(
                 "several faces touch its face at {}; if a thin layer lies there, give it and its neighbours meshes fine \
-                 enough that their facets do not cross it",
+                 enough that their facets do not cross it; if a `gap` reaches past another part, narrow it with `where`",
                 point::describe(self.skin.faces[face].map.middle(), self.mesh.dim)
             ))),
         }
@@ -132,6 +132,7 @@ impl Part<'_> {
                     element: subrelaxer.offer.element,
                     tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
                     interface_size: subrelaxer.size(self.mesh.dim),
+                    area_ratio: self.area_ratio(subrelaxer, cover),
                 })),
                 _ => Tie::Passive,
             };
@@ -142,6 +143,15 @@ impl Part<'_> {
             )
         };
         subrelaxer.covers.iter().map(surface).collect()
+    }
+
+    fn area_ratio(&self, subrelaxer: &Subrelaxer, cover: &Cover) -> f64 {
+        if self.model.bridged_gap(self.index(), subrelaxer.neighbour.subdomain) == 0.0 {
+            return 1.0;
+        }
+        let (here, across) = (self.skin.faces[cover.face].map.middle(), &subrelaxer.offer.faces[cover.their_face].map);
+        let girths = self.space.girth(across.position_at(across.locate(here))) / self.space.girth(here);
+        girths * subrelaxer.theirs.measure / subrelaxer.own.measure
     }
 
     /// Whether an interface lets nothing of this field across.

@@ -22,7 +22,9 @@ pub fn exposure(skin: &Skin, face: usize, touches: &[&Touch], slack: f64) -> Exp
     let covered: f64 = touches.iter().map(|touch| touch.fragment.measure()).sum();
     let rim = if skin.dim == 2 { 1.0 } else { skin.faces[face].map.bounds().diagonal() };
     let strip = (slack * rim).min(0.25 * whole);
-    if covered > 1.5 * whole {
+    // Facets of curved neighbours may overlap a little where they meet; a bridged gap has no such excuse.
+    let is_bridged = touches.iter().any(|touch| !touch.is_within(0.0));
+    if covered > if is_bridged { 1.01 * whole + strip } else { 1.5 * whole } {
         return Exposure::Contested;
     }
     if covered >= whole - strip {

@@ -226,6 +226,35 @@ fn a_slender_cantilever_converges() {
 }
 
 #[test]
+fn a_faceted_bearing_carries_its_shaft_along() {
+    let disk = "SetFactory(\"OpenCASCADE\"); Disk(1) = {0, 0, 0, 1};";
+    let ring = "Mesh.MeshSizeMax = 0.45; Disk(2) = {0, 0, 0, 2}; BooleanDifference{ Surface{2}; Delete; }{ Surface{1}; Delete; }";
+    let model = r#"
+        [defaults]
+        elasticity = { young = 200, poisson = 0.3, plane = "strain" }
+        [subdomain]
+        shaft = { mesh = "shaft.msh" }
+        ring = { mesh = "ring.msh" }
+        [interface."ring|shaft"]
+        mechanical = "sliding"
+        [boundary.rim]
+        rest = true
+        displacement = { x = 0, y = 0.1 }
+        [probe.lift]
+        at = [0, 0]
+        of = "disp_y"
+    "#;
+    for level in [0, 2] {
+        let case = Case::new(model)
+            .mesh("shaft", &format!("{disk} Mesh.MeshSizeMax = 0.35;"))
+            .mesh("ring", &format!("{disk} {ring}"));
+        let summary = case.refine(level).solve();
+        assert_near(summary.probe("lift"), 0.1, 1e-6);
+        assert!(summary.warnings[0].contains("second-order cells"));
+    }
+}
+
+#[test]
 fn a_sleeve_slides_on_a_pin() {
     // Lamé's thick cylinder: one material, so the pressure outside reaches the pin unchanged.
     let model = r#"

@@ -49,6 +49,30 @@ fn every_law_holds_exactly() {
 }
 
 #[test]
+fn a_law_across_a_curved_gap_is_for_the_area_of_its_first_side() {
+    let model = r#"
+        coordinates = "axisymmetric"
+        [subdomain]
+        inner = { rectangle = [[0.5, 0], [1, 1]], diffusion = 1, cells = [3, 2] }
+        outer = { rectangle = [[1.2, 0], [2, 1]], diffusion = 1, cells = [3, 3] }
+        [interface.air]
+        between = ["inner", "outer"]
+        gap = 0.2
+        resistance = 3
+        [boundary]
+        left = { influx = 2 }
+        right = { value = 0 }
+        [probe]
+        inner = { at = [1, 0.5] }
+        outer = { at = [1.2, 0.5] }
+    "#;
+    for side in ["inner", "outer"] {
+        let summary = Case::new(model).set(format!("subdomain.{side}.diffusion=1e3")).solve();
+        assert_near(summary.probe("inner") - summary.probe("outer"), 3.0, 2e-3);
+    }
+}
+
+#[test]
 fn one_pair_has_several_interfaces() {
     let model = r#"
         [defaults]

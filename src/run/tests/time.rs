@@ -85,6 +85,35 @@ fn the_energy_of_a_profile_is_stored_however_long_the_steps() {
 }
 
 #[test]
+fn substeps_in_a_good_conductor_stay_stable() {
+    let model = r#"
+        [defaults]
+        capacity = 1
+        initial = 0
+        element = "p1"
+        [subdomain]
+        a = { rectangle = [[0, 0], [1, 1]], diffusion = 100, cells = [4, 3] }
+        b = { rectangle = [[1, 0], [2, 1]], diffusion = 1, cells = [8, 2] }
+        [boundary.left]
+        value = 1
+        [probe]
+        peak = { reduce = "max", over_time = "max" }
+        last = { reduce = "min" }
+        [time]
+        end = 10
+        step = 0.25
+    "#;
+    for (scheme, substeps) in iproduct!(["bdf2", "backward-euler"], [2, 3, 12]) {
+        let summary = Case::new(model)
+            .set(format!("time.scheme={scheme}"))
+            .set(format!("subdomain.a.substeps={substeps}"))
+            .solve();
+        assert!(summary.probe("peak") < 1.05, "{scheme}, {substeps}: {summary:?}");
+        assert_near(summary.probe("last"), 1.0, 1e-6);
+    }
+}
+
+#[test]
 fn a_linear_model_is_factored_only_when_its_step_changes() {
     let summary = Case::new(SWING).set("time.step=0.01").solve();
     // Three pieces, for the first step and for all the others.

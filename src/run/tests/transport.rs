@@ -29,6 +29,13 @@ fn an_unresolved_layer_at_the_outlet_does_not_oscillate() {
 }
 
 #[test]
+fn an_inlet_without_a_value_is_warned_of() {
+    let model = "[subdomain.a]\nrectangle = [[0, 0], [1, 1]]\ndiffusion = 1e-4\ncapacity = 1\nvelocity = [0, 1]\nreaction = 1\n";
+    assert!(Case::new(model).solve().warnings[0].contains("give that inlet a `value`"));
+    assert!(Case::new(&format!("{model}[boundary.bottom]\nvalue = 1")).solve().warnings.is_empty());
+}
+
+#[test]
 fn what_enters_is_carried_across_an_interface_from_either_side() {
     let model = r#"
         [defaults]

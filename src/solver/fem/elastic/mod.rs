@@ -5,7 +5,7 @@ mod rigid;
 mod surface;
 
 pub use material::{Material, hoop_strain, von_mises};
-pub use rigid::{Freedom, Rigid, rigid_motions};
+pub use rigid::{Freedom, Rigid, Slide, rigid_motions};
 
 use super::interpolate;
 use super::penalty::{geometric_bound, penalties};

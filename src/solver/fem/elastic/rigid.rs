@@ -47,12 +47,20 @@ pub struct Freedom {
     pub mass: Array2<f64>,
     /// In the directions and at the points that are held.
     pub held: Array2<f64>,
-    /// Across the sliding joint with each piece, and how much of that the faceting of a curve may cause. There is no
-    /// piece where the nodes across are all held.
-    pub sliding: BTreeMap<Option<PieceId>, (Array2<f64>, f64)>,
+    /// By the piece across the joint; there is none where the nodes across are all held.
+    pub sliding: BTreeMap<Option<PieceId>, Slide>,
     pub bonded: BTreeSet<PieceId>,
     /// Corners that lie far apart, where it could be pinned: the cell, and the position in it and in space.
     pub corners: Vec<(u32, Point, Point)>,
+}
+
+/// The products across a sliding joint.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Slide {
+    pub flat: Array2<f64>,
+    pub curved: Array2<f64>,
+    /// How much of `curved` the faceting may cause.
+    pub noise: Array2<f64>,
 }
 
 fn add_products(matrix: &mut Array2<f64>, arm: Point, direction: Point, weight: f64) {
@@ -135,12 +143,23 @@ impl ElasticEquation<'_> {
                     fixed.extend(ghosts.iter().map(|&ghost| ghost as usize));
                 }
                 Role::Interface { neighbour, .. } => {
-                    let (products, noise) =
-                        sliding.entry(across(neighbour)).or_insert_with(|| (Array2::zeros((6, 6)), 0.0));
+                    let zeros = || Array2::zeros((6, 6));
+                    let slide = sliding.entry(across(neighbour)).or_insert_with(|| Slide {
+                        flat: zeros(),
+                        curved: zeros(),
+                        noise: zeros(),
+                    });
                     let error = self.normal_error(surface);
                     for at in layout.quadrature(surface).2 {
-                        add_products(products, self.arm(at.at), at.normal, at.weight);
-                        *noise += at.weight * error * error;
+                        add_products(
+                            if error == 0.0 { &mut slide.flat } else { &mut slide.curved },
+                            self.arm(at.at),
+                            at.normal,
+                            at.weight,
+                        );
+                        AXES.into_iter().for_each(|axis| {
+                            add_products(&mut slide.noise, self.arm(at.at), axis, at.weight * error * error)
+                        });
                     }
                 }
                 Role::Boundary { .. } if surface.is_strong() => {}
@@ -169,12 +188,16 @@ impl ElasticEquation<'_> {
         })
     }
 
-    /// By what angle a facet's normal may miss that of the surface which it stands for.
+    /// By what angle a curved facet's normal may miss that of the surface which it stands for. Flat facets count as
+    /// they are, since a polygon does hold a rotation.
     fn normal_error(&self, surface: &Surface) -> f64 {
         let (mesh, facet) = (self.layout.mesh, self.layout.maps(surface).1);
-        let on_skin = mesh.skin.iter().find(|skin| (skin.cell, skin.side) == (surface.cell, surface.side));
-        let angle = on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal());
-        if facet.order == Order::Second { angle * angle } else { angle }
+        let on_skin = mesh
+            .skin
+            .iter()
+            .filter(|_| facet.order == Order::Second)
+            .find(|skin| (skin.cell, skin.side) == (surface.cell, surface.side));
+        on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal()).powi(2)
     }
 
     /// The extremes along each axis, and the corners of one cell, which together hold every rigid motion.

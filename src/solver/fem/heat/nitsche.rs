@@ -100,8 +100,21 @@ impl HeatEquation<'_> {
             let flux =
                 Dual { value: point::dot(conormal, slope), slopes: [point::dot(conormal_slope, slope), 0.0, 1.0] };
             let across = own.mapped(point::dot(conormal, at.normal), point::dot(conormal_slope, at.normal));
-            let penalty =
-                if self.has_live_diffusion() { across * self.penalties[index] } else { self.penalties[index].into() };
+            // A diffusion that fades on this side alone must not open the joint.
+            let at_other = || {
+                let spot = layout.scene(state.moment).beside(at.at, cell.middle(), Dual::variable(other.value, 0));
+                let [k, slope] = self.physics.conductivity.unchecked(&spot).map(|k| along(&k, at.normal));
+                if surface.coupling().is_some() {
+                    other.mapped(k, if state.is_frozen { 0.0 } else { slope }).abs()
+                } else {
+                    across
+                }
+            };
+            let penalty = if self.has_live_diffusion() {
+                across.max(at_other()) * self.penalties[index]
+            } else {
+                self.penalties[index].into()
+            };
             let exchange = self.exchange(surface, at.at, state.moment, [own, other, flux], penalty)?;
 
             let of_own = |weights: Point| -> [f64; MAX_TERM_NODES] {
@@ -171,18 +184,21 @@ impl HeatEquation<'_> {
         };
         let is_a = layout.model.is_first_side(id, layout.piece.subdomain());
         let spot = layout.scene(moment).between(x, if is_a { [own, other] } else { [other, own] });
+        // The law is for each unit of the area of side `a`.
+        let area = surface.coupling().filter(|_| !is_a).map_or(1.0, |coupling| coupling.area_ratio);
         let source = interface
             .source
             .as_ref()
-            .map_or(Ok(zero), |source| spot.read_supply("source", &source.value, &source.place))?;
+            .map_or(Ok(zero), |source| spot.read_supply("source", &source.value, &source.place))?
+            * area;
         Ok(match &interface.law {
             InterfaceLaw::Transfer(transfer) => {
-                let leaving_a = spot.read("transfer", transfer, Sign::Any)?;
+                let leaving_a = spot.read("transfer", transfer, Sign::Any)? * area;
                 Exchange { outflow: if is_a { leaving_a } else { -leaving_a - source }, source, misfit: zero }
             }
             InterfaceLaw::Jump(law) => {
                 let (resistance, ratio) = (
-                    spot.read("resistance", &law.resistance, Sign::NotNegative)?,
+                    spot.read("resistance", &law.resistance, Sign::NotNegative)? / area,
                     spot.read("ratio", &law.ratio, Sign::Positive)?,
                 );
                 let jump = spot.read("jump", &law.jump, Sign::Any)?;
