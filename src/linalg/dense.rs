@@ -111,6 +111,11 @@ impl Dense {
         Self::from_values(range.len(), values)
     }
 
+    /// The entries in some rows and columns.
+    pub fn select(&self, rows: &[usize], columns: &[usize]) -> Mat<f64> {
+        Mat::from_fn(rows.len(), columns.len(), |i, j| self.entry(rows[i], columns[j]))
+    }
+
     /// The square matrix, with zeros in the upper triangle if it is definite.
     pub fn unpacked(&self) -> Mat<f64> {
         let mut matrix = Mat::zeros(self.size, self.size);

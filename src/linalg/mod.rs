@@ -27,7 +27,7 @@ impl Symmetry {
     /// Matrices and factors store their lower triangle and, if it differs, that of their transpose. These are their
     /// sides. Each has the diagonal, and the last stands for the upper triangle.
     #[inline(always)]
-    fn sides(self) -> usize {
+    pub fn sides(self) -> usize {
         match self {
             Self::Definite => 1,
             Self::General => 2,

@@ -2,40 +2,88 @@
 //!
 //! The mismatch of the fluxes is shared out among the pieces. Each solves its Neumann problem with its globs' means
 //! held, the coarse problem moves those means, and the pieces' answers are averaged.
+//!
+//! Means are too few where a piece is thin, slender or much stiffer one way than another. If the iteration proves slow,
+//! the globs at fault become primal: the coarse problem takes each of their unknowns.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
-
+use itertools::Itertools;
 use ndarray::Array1;
 use rayon::prelude::*;
 
 use super::coarse::Coarse;
 use super::deluxe::{self, Deluxe};
-use super::halo::{Blocks, Halo, plain};
+use super::drift::Drift;
+use super::halo::{Blocks, Halo};
 use super::local::Local;
 use super::means::Compliances;
 use super::motion::Motion;
 use super::neumann::Neumann;
+use super::pace::Remedy;
+use super::strain::strains;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::linalg::Symmetry;
+use crate::linalg::{Dense, Symmetry};
 use crate::protocol::{PieceId, Topic};
 use crate::solver::Solver;
 
-/// The root takes all shared unknowns only if the pieces' matrices have no more entries than this in all.
-const MAX_COMPLETE_ENTRIES: f64 = 2e7;
+/// The pieces' matrices on their primal unknowns may store this many entries in all, since the root must hold them.
+const MAX_PRIMAL_ENTRIES: f64 = 3e7;
+/// A glob becomes primal at this strain, and at the second if that was not enough.
+const STRAINED: f64 = 5.0;
+const MILDLY_STRAINED: f64 = 2.0;
+
+/// The pieces' problems and the coarse one, for one choice of primal globs.
+struct Problems {
+    primal: Vec<bool>,
+    neumann: Vec<Neumann>,
+    coarse: Coarse,
+}
+
+impl Problems {
+    async fn new(
+        bus: &Bus<'_>,
+        halo: &Halo,
+        symmetry: Symmetry,
+        locals: &[Local<'_>],
+        compliances: &Compliances,
+        primal: Vec<bool>,
+        blame: impl Fn(PieceId) -> Fault + Sync,
+    ) -> Result<Self, Agreed> {
+        let prepare = |(piece, local): (usize, &Local)| {
+            let means = compliances.means(halo, piece, local.stiffness.positions, &primal);
+            let counts: Vec<usize> = means.iter().map(|means| means.modes.len()).collect();
+            Ok((Neumann::new(local, &means).map_err(|_| blame(halo.pieces[piece].0))?, counts))
+        };
+        let prepared: Vec<Result<_>> = locals.par_iter().enumerate().map(prepare).collect();
+        let prepared = bus.agree(Fault::collect(prepared)).await?;
+        let ((neumann, matrices), counts): ((Vec<_>, Vec<_>), Vec<_>) = prepared.into_iter().collect();
+
+        let mut means = halo.values.iter().map(|block| block.len()).collect_vec();
+        for ((_, globs), counts) in halo.pieces.iter().zip(counts) {
+            globs.iter().filter(|&&glob| !primal[glob]).zip(counts).for_each(|(&glob, count)| means[glob] = count);
+        }
+        let coarse = Coarse::new(bus, halo, symmetry, Blocks::new(means), &primal, matrices).await?;
+        Ok(Self { primal, neumann, coarse })
+    }
+}
+
+fn locals<'s>(halo: &Halo, solvers: &[&'s dyn Solver]) -> Vec<Local<'s>> {
+    solvers.par_iter().enumerate().map(|(piece, &solver)| Local::new(halo, piece, solver.stiffness())).collect()
+}
 
 /// Serves for as long as the halo and the solvers' matrices stay the same.
 pub struct Balancing {
     /// Of the whole system.
     pub(super) symmetry: Symmetry,
     pub(super) weights: Deluxe,
-    neumann: Vec<Neumann>,
-    coarse: Coarse,
-    /// The coarse problem of all shared unknowns, once it has been asked for, unless it is too large or singular.
-    complete: OnceLock<Option<Coarse>>,
-    /// The bits of a positive number, which order as it does.
-    amplification: AtomicU64,
+    /// For each piece.
+    pub(super) drifts: Vec<Drift>,
+    compliances: Compliances,
+    problems: Problems,
+    /// The strongest that has been tried.
+    remedy: Option<Remedy>,
+    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
+    pub(super) amplification: f64,
 }
 
 impl Balancing {
@@ -47,87 +95,85 @@ impl Balancing {
         motion: Motion,
         blame: impl Fn(PieceId) -> Fault + Sync,
     ) -> Result<Self, Agreed> {
-        let examine = |(piece, solver): (usize, _)| {
-            let local = Local::new(halo, piece, Solver::stiffness(solver));
-            (deluxe::blocks(halo, piece, &local), local)
+        let locals = locals(halo, solvers);
+        let examine = |(piece, local): (usize, &Local)| {
+            (deluxe::blocks(halo, piece, local), Drift::new(halo, piece, motion, &local.stiffness))
         };
-        let (blocks, locals): (Vec<_>, Vec<_>) = solvers.par_iter().copied().enumerate().map(examine).unzip();
+        let (blocks, drifts): (Vec<_>, Vec<_>) = locals.par_iter().enumerate().map(examine).unzip();
         let own = locals.iter().map(|local| local.symmetry).fold(Symmetry::Definite, Ord::max);
         let symmetry = bus.reduce(Topic::Coarse, own, |all| all.into_iter().fold(own, Ord::max)).await;
         let compliances = Compliances::new(bus, halo, motion, &blocks).await;
-        let weights = Deluxe::new(bus, halo, blocks).await.map_err(&blame);
-
-        let prepare = |(piece, local): (usize, Local)| {
-            let means = compliances.means(halo, piece, local.stiffness.positions);
-            let counts: Vec<usize> = means.iter().map(|means| means.modes.len()).collect();
-            Ok((Neumann::new(&local, means).map_err(|_| blame(halo.pieces[piece].0))?, counts))
-        };
-        let prepared: Vec<Result<_>> = locals.into_par_iter().enumerate().map(prepare).collect();
-        let (weights, prepared) =
-            bus.agree(weights.and_then(|weights| Ok((weights, Fault::collect(prepared)?)))).await?;
-        let ((neumann, matrices), counts): ((Vec<_>, Vec<_>), Vec<_>) = prepared.into_iter().collect();
-
-        let mut means = vec![0; halo.globs.len()];
-        for ((_, globs), counts) in halo.pieces.iter().zip(counts) {
-            globs.iter().zip(counts).for_each(|(&glob, count)| means[glob] = count);
-        }
-        let coarse = Coarse::new(bus, halo, symmetry, Blocks::new(means), &matrices).await?;
-        Ok(Self {
-            symmetry,
-            weights,
-            neumann,
-            coarse,
-            complete: OnceLock::new(),
-            amplification: 1.0_f64.to_bits().into(),
-        })
+        let weights = bus.agree(Deluxe::new(bus, halo, blocks).await.map_err(&blame)).await?;
+        let primal = vec![false; halo.globs.len()];
+        let problems = Problems::new(bus, halo, symmetry, &locals, &compliances, primal, blame).await?;
+        Ok(Self { symmetry, weights, drifts, compliances, problems, remedy: None, amplification: 1.0 })
     }
 
-    /// Closed streamlines and short waves have more slow modes than the means can carry. This gives the coarse problem
-    /// every shared unknown, if it can, and tells whether the corrections have changed by that.
-    pub(super) async fn complete(&self, bus: &Bus<'_>, halo: &Halo, solvers: &[&dyn Solver]) -> bool {
-        if self.complete.get().is_some() {
+    /// Makes more globs primal, unless this remedy has been tried, and tells whether the corrections have changed.
+    pub(super) async fn strengthen(
+        &mut self,
+        bus: &Bus<'_>,
+        halo: &Halo,
+        solvers: &[&dyn Solver],
+        remedy: Remedy,
+    ) -> bool {
+        if self.remedy >= Some(remedy) {
             return false;
         }
-        let matrices = || solvers.iter().map(|solver| solver.stiffness().matrix);
-        let mut coarse = None;
-        if bus.sum(matrices().map(|matrix| matrix.size().pow(2) as f64).sum()).await <= MAX_COMPLETE_ENTRIES {
-            coarse = Coarse::new(bus, halo, self.symmetry, halo.values.clone(), matrices()).await.ok();
+        self.remedy = Some(remedy);
+        let primal = self.choose_primal(bus, halo, remedy).await;
+        if bus.sum(f64::from(primal != self.problems.primal)).await == 0.0 {
+            return false;
         }
-        if coarse.is_some() {
-            self.amplification.store(1.0_f64.to_bits(), Ordering::Relaxed);
+        // If these problems are singular, the present ones go on serving.
+        let (locals, blame) = (locals(halo, solvers), |_| Fault::run("a piece is singular"));
+        let Ok(problems) = Problems::new(bus, halo, self.symmetry, &locals, &self.compliances, primal, blame).await
+        else {
+            return false;
+        };
+        (self.problems, self.amplification) = (problems, 1.0);
+        true
+    }
+
+    /// The globs that are primal already, and as many of those that the remedy asks for as fit, the worst first.
+    async fn choose_primal(&self, bus: &Bus<'_>, halo: &Halo, remedy: Remedy) -> Vec<bool> {
+        let all = vec![true; halo.globs.len()];
+        let mut limit = match remedy {
+            Remedy::StrainedGlobs => STRAINED,
+            Remedy::AllGlobs if self.fits(bus, halo, &all).await => return all,
+            Remedy::AllGlobs => MILDLY_STRAINED,
+        };
+        let strains = strains(bus, halo, &self.weights, &self.problems.neumann, limit).await;
+        loop {
+            let known = self.problems.primal.iter().zip(&strains);
+            let primal = known.map(|(&is_primal, &strain)| is_primal || strain > limit).collect_vec();
+            if self.fits(bus, halo, &primal).await {
+                return primal;
+            }
+            limit *= 2.0;
         }
-        self.complete.get_or_init(|| coarse).is_some()
+    }
+
+    async fn fits(&self, bus: &Bus<'_>, halo: &Halo, primal: &[bool]) -> bool {
+        let entries = |(_, globs): &(PieceId, Vec<usize>)| {
+            let size = globs.iter().filter(|&&glob| primal[glob]).map(|&glob| halo.values.of(glob).len()).sum();
+            (self.symmetry.sides() * Dense::triangle(size)) as f64
+        };
+        bus.sum(halo.pieces.iter().map(entries).sum()).await <= MAX_PRIMAL_ENTRIES
     }
 
     /// The correction of the shared values that would about cancel this mismatch of the fluxes.
     pub async fn correction(&self, bus: &Bus<'_>, halo: &Halo, mismatch: &Array1<f64>) -> Array1<f64> {
-        if let Some(Some(complete)) = self.complete.get() {
-            let mut load = vec![0.0; mismatch.len()];
-            halo.values.add(&halo.counted, &halo.values.pick(&halo.counted, plain(mismatch)), &mut load);
-            return complete.solve(bus, load).await.into();
-        }
+        let Problems { neumann, coarse, .. } = &self.problems;
         let shares = self.weights.divide(halo, mismatch.clone());
         let solve = |(piece, neumann): (usize, &Neumann)| {
-            let mut values = self.weights.weigh(piece, &halo.values_of(piece, &shares));
-            let load = neumann.solve(&mut values);
-            (values, load)
+            neumann.solve(&self.weights.weigh(piece, &halo.values_of(piece, &shares)))
         };
-        let (values, loads): (Vec<_>, Vec<_>) = self.neumann.par_iter().enumerate().map(solve).unzip();
-        let means = self.coarse.solve_pieces(bus, halo, &loads).await;
-        let answer = |(piece, mut values): (usize, Vec<f64>)| {
-            self.neumann[piece].set_means(&mut values, &means[piece]);
-            self.weights.weigh(piece, &values)
-        };
+        let (values, loads): (Vec<_>, Vec<_>) = neumann.par_iter().enumerate().map(solve).unzip();
+        let means = coarse.solve(bus, &loads).await;
+        let answer =
+            |(piece, free): (usize, Vec<f64>)| self.weights.weigh(piece, &neumann[piece].complete(free, &means[piece]));
         let answers: Vec<_> = values.into_par_iter().enumerate().map(answer).collect();
         self.weights.divide(halo, halo.sum(bus, &answers).await)
-    }
-
-    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
-    pub(super) fn amplification(&self) -> f64 {
-        f64::from_bits(self.amplification.load(Ordering::Relaxed))
-    }
-
-    pub(super) fn note_amplification(&self, ratio: f64) {
-        self.amplification.fetch_max(ratio.to_bits(), Ordering::Relaxed);
     }
 }

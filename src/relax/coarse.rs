@@ -1,6 +1,7 @@
-//! The coarse problem, with one unknown for each mean on each glob, which the root solves for all ranks.
+//! The coarse problem, which the root solves for all ranks. Each unknown of a primal glob counts as a mean of its own.
 
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::halo::{Blocks, Halo};
 use crate::bus::{Agreed, Bus};
@@ -29,7 +30,9 @@ impl System {
                 .for_each(|(i, j, value)| triplets.add(own[i as usize] as u32, own[j as usize] as u32, value));
             numbers.push(own);
         }
-        let factor = SparseFactor::new(&SparseMatrix::new(names.len(), &triplets)).map_err(|_| {
+        let matrix = SparseMatrix::new(names.len(), &triplets);
+        drop(triplets);
+        let factor = SparseFactor::new(&matrix).map_err(|_| {
             Fault::run(
                 "the coarse problem is singular to working precision; look for coefficients that differ by 1e15 or \
                  more, a level or a body that is held only very weakly, or a resonance",
@@ -51,20 +54,25 @@ impl System {
 pub struct Coarse {
     /// Where each glob's means lie among this rank's.
     means: Blocks,
+    /// For each piece, its globs in the order of its matrix.
+    orders: Vec<Vec<usize>>,
     on_root: Option<System>,
 }
 
 impl Coarse {
-    /// `matrices` has one for each of this rank's pieces, on the means of that piece's globs.
+    /// `matrices` has one for each of this rank's pieces, on the means of that piece's globs, the `primal` ones last.
     pub async fn new(
         bus: &Bus<'_>,
         halo: &Halo,
         symmetry: Symmetry,
         means: Blocks,
-        matrices: impl IntoIterator<Item = &Dense>,
+        primal: &[bool],
+        matrices: Vec<Dense>,
     ) -> Result<Self, Agreed> {
+        let order = |globs: &[usize]| globs.iter().copied().sorted_by_key(|&glob| primal[glob]).collect_vec();
+        let orders = halo.pieces.iter().map(|(_, globs)| order(globs)).collect_vec();
         let mut entries = Vec::new();
-        for ((_, globs), matrix) in halo.pieces.iter().zip(matrices) {
+        for (globs, matrix) in orders.iter().zip(matrices) {
             let own: Vec<u32> = globs.iter().flat_map(|&glob| means.of(glob)).map(|mean| mean as u32).collect();
             for j in 0..own.len() {
                 let first = if symmetry == Symmetry::Definite { j } else { 0 };
@@ -74,19 +82,15 @@ impl Coarse {
         let globs = halo.globs.iter().zip(means.iter());
         let names = globs.flat_map(|(glob, means)| (0..means.len() as u32).map(|mean| (glob.name(), mean))).collect();
         let on_root = bus.review(Topic::Coarse, (names, entries), |all| System::new(symmetry, all)).await?;
-        Ok(Self { means, on_root })
-    }
-
-    /// This rank's means, from its part of the load on them.
-    pub async fn solve(&self, bus: &Bus<'_>, load: Vec<f64>) -> Vec<f64> {
-        bus.consult(Topic::Coarse, load, |loads| self.on_root.as_ref().expect("this is the root").solve(loads)).await
+        Ok(Self { means, orders, on_root })
     }
 
     /// Each piece's means, from each piece's load on them.
-    pub async fn solve_pieces(&self, bus: &Bus<'_>, halo: &Halo, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    pub async fn solve(&self, bus: &Bus<'_>, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let mut load = vec![0.0; self.means.total()];
-        halo.pieces.iter().zip(loads).for_each(|((_, globs), own)| self.means.add(globs, own, &mut load));
-        let means = self.solve(bus, load).await;
-        halo.pieces.iter().map(|(_, globs)| self.means.pick(globs, &means)).collect()
+        self.orders.iter().zip(loads).for_each(|(globs, own)| self.means.add(globs, own, &mut load));
+        let on_root = |loads| self.on_root.as_ref().expect("this is the root").solve(loads);
+        let means: Vec<f64> = bus.consult(Topic::Coarse, load, on_root).await;
+        self.orders.iter().map(|globs| self.means.pick(globs, &means)).collect()
     }
 }

@@ -66,6 +66,16 @@ impl Deluxe {
         vector
     }
 
+    /// Applies `S_i - S_i (Σ S_j)⁻¹ S_i` on the piece's glob number `own`: the piece in series with the other sharers,
+    /// which is what averaging costs if it alone has moved.
+    pub fn resist(&self, halo: &Halo, piece: usize, own: usize, values: &[f64], fluxes: &mut [f64]) {
+        let (block, mut jump) = (&self.blocks[piece][own], vec![0.0; values.len()]);
+        block.apply(values, &mut jump);
+        self.totals[halo.pieces[piece].1[own]].solve(&mut jump);
+        jump.iter_mut().zip(values).for_each(|(average, value)| *average = value - *average);
+        block.apply(&jump, fluxes);
+    }
+
     /// Applies `S_i` on each of a piece's globs.
     pub fn weigh(&self, piece: usize, values: &[f64]) -> Vec<f64> {
         let (mut weighed, mut start) = (vec![0.0; values.len()], 0);

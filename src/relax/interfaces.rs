@@ -17,7 +17,7 @@ pub struct Interfaces<'a> {
     pub bus: &'a Bus<'a>,
     pub halo: &'a Halo,
     pub solvers: &'a [&'a dyn Solver],
-    pub balancing: &'a Balancing,
+    pub balancing: &'a mut Balancing,
     /// How often each solver was asked for its fluxes.
     pub solves: usize,
 }
@@ -25,13 +25,8 @@ pub struct Interfaces<'a> {
 impl Interfaces<'_> {
     fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
         self.solves += 1;
-        let halo = self.halo;
-        let respond = |(piece, solver): (usize, &&dyn Solver)| {
-            let values = halo.values_of(piece, values);
-            let mut fluxes = vec![0.0; values.len()];
-            solver.respond(&values, &mut fluxes);
-            fluxes
-        };
+        let (halo, drifts) = (self.halo, &self.balancing.drifts);
+        let respond = |(piece, &solver): (usize, _)| drifts[piece].respond(solver, halo.values_of(piece, values));
         self.solvers.par_iter().enumerate().map(respond).collect()
     }
 
@@ -104,7 +99,7 @@ impl Interfaces<'_> {
         Progress {
             corrections: corrections.into_iter().collect(),
             magnitudes: magnitudes.into_iter().collect(),
-            amplification: self.balancing.amplification(),
+            amplification: self.balancing.amplification,
             energy: halo.partial_dot(if is_definite { mismatch } else { correction }, correction),
             mismatch: halo.counted_values(mismatch).map(f64::abs).sum(),
             evidence,

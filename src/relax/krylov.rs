@@ -7,6 +7,7 @@ use super::balancing::Balancing;
 use super::basis::{Basis, Direction, products};
 use super::halo::Halo;
 use super::interfaces::Interfaces;
+use super::pace::Pace;
 use crate::bus::Bus;
 use crate::linalg::Symmetry;
 use crate::protocol::{Ending, Progress, Topic, Verdict};
@@ -14,8 +15,6 @@ use crate::solver::Solver;
 
 /// How many directions the iteration for general systems may keep.
 const DEPTH: usize = 120;
-/// After this many of its steps, it asks for a complete coarse problem.
-const PATIENCE: usize = 50;
 /// A step that leaves more than this part of the correction's square has all but stagnated.
 const STAGNANT: f64 = 0.9;
 
@@ -37,7 +36,7 @@ pub async fn iterate(
     bus: &Bus<'_>,
     halo: &Halo,
     solvers: &[&dyn Solver],
-    balancing: &Balancing,
+    balancing: &mut Balancing,
     start: Option<Array1<f64>>,
     mut judge: impl FnMut(Vec<Progress>) -> Verdict,
 ) -> Relaxed {
@@ -46,6 +45,7 @@ pub async fn iterate(
         Some(values) => values,
         None => interfaces.best_level().await,
     };
+    let mut pace = Pace::default();
     loop {
         let (mismatch, evidence) = interfaces.mismatch(&values).await;
         let mut evidence = Some(evidence);
@@ -58,12 +58,18 @@ pub async fn iterate(
                 Verdict::Confirm => break,
                 Verdict::Stop(ending) => return Relaxed { values: now.values, ending, solves: interfaces.solves },
             };
-            let has_stepped = match balancing.symmetry {
+            let has_stepped = match interfaces.balancing.symmetry {
                 Symmetry::Definite => gradients.step(&mut interfaces, &mut now, energy).await,
                 Symmetry::General => residuals.step(&mut interfaces, &mut now).await,
             };
             if !has_stepped {
                 break;
+            }
+            if let Some(remedy) = pace.note(energy)
+                && interfaces.balancing.strengthen(bus, halo, solvers, remedy).await
+            {
+                (gradients, residuals) = (ConjugateGradients::default(), ConjugateResiduals::new());
+                now.correction = interfaces.correction(&now.mismatch).await;
             }
         }
         values = now.values;
@@ -112,10 +118,6 @@ impl ConjugateResiduals {
 
     async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate) -> bool {
         let (bus, halo) = (interfaces.bus, interfaces.halo);
-        if self.amplifications.len() == PATIENCE && interfaces.balancing.complete(bus, halo, interfaces.solvers).await {
-            *self = Self::new();
-            now.correction = interfaces.correction(&now.mismatch).await;
-        }
         // A correction that has hardly changed holds nothing new, but the last gauge extends the same Krylov space.
         let last = self.basis.directions.last().filter(|_| self.is_stagnant);
         let values = last.map_or(&now.correction, |last| &last.gauge).clone();
@@ -135,7 +137,7 @@ impl ConjugateResiduals {
         now.correction.scaled_add(-length, &new.gauge);
         self.is_stagnant = square - length * length > STAGNANT * square;
         self.amplifications.push(amplification);
-        interfaces.balancing.note_amplification(amplification);
+        interfaces.balancing.amplification = interfaces.balancing.amplification.max(amplification);
         true
     }
 

@@ -1,5 +1,7 @@
 //! A piece's stiffness, with what the preconditioner adds to its diagonal.
 
+use faer::Mat;
+
 use super::halo::Halo;
 use crate::linalg::Symmetry;
 use crate::solver::Stiffness;
@@ -40,6 +42,15 @@ impl<'s> Local<'s> {
             }
         }
         local
+    }
+
+    /// The matrix of some unknowns in rising order, with shift and slack. Only its lower triangle counts if it is definite.
+    pub fn padded(&self, unknowns: &[usize]) -> Mat<f64> {
+        let whole = self.stiffness.matrix;
+        let is_whole = unknowns.len() == whole.size() && self.symmetry == whole.symmetry();
+        let mut matrix = if is_whole { whole.unpacked() } else { whole.select(unknowns, unknowns) };
+        unknowns.iter().enumerate().for_each(|(own, &i)| matrix[(own, own)] += self.shift(i) + self.slack[i]);
+        matrix
     }
 
     pub fn shift(&self, i: usize) -> f64 {

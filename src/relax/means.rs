@@ -15,6 +15,7 @@ use crate::bus::Bus;
 use crate::linalg::{Dense, axpy, dot};
 use crate::mesh::Point;
 use crate::mesh::point::{norm, scale, sub};
+use crate::protocol::Unknown;
 
 /// A mode is left out if less than this part of a translation's weight remains once the earlier ones are removed.
 const INDEPENDENT: f64 = 1e-8;
@@ -62,24 +63,24 @@ impl Compliances {
         Self { motion, rows: halo.assemble(bus, &layout, &parts).await, layout }
     }
 
-    /// The means on each of a piece's globs.
-    pub fn means(&self, halo: &Halo, piece: usize, positions: &[Point]) -> Vec<Means> {
+    /// The means on each of a piece's globs that is not `primal`.
+    pub fn means(&self, halo: &Halo, piece: usize, positions: &[Point], primal: &[bool]) -> Vec<Means> {
         let on_glob = |((glob, range), &index): ((&Glob, Range<usize>), &usize)| {
             let (rows, width) = (&plain(&self.rows)[self.layout.of(index)], self.motion.components());
             let in_series = |node: Range<usize>| {
                 let matrix = invert(node.len(), |i, j| rows[(node.start + i) * width + j]);
                 (node, matrix)
             };
-            let modes = rigid_modes(self.motion, glob, positions.get(range.clone()).unwrap_or_default());
+            let modes = rigid_modes(self.motion, &glob.unknowns, positions.get(range.clone()).unwrap_or_default());
             Means::new(range, &glob.nodes().map(in_series).collect::<Vec<_>>(), modes)
         };
-        halo.globs_of(piece).zip(&halo.pieces[piece].1).map(on_glob).collect()
+        halo.globs_of(piece).zip(&halo.pieces[piece].1).filter(|&(_, &index)| !primal[index]).map(on_glob).collect()
     }
 }
 
-/// Translations, and then rotations about the glob's first node that move none by more than one.
-fn rigid_modes(motion: Motion, glob: &Glob, positions: &[Point]) -> Vec<Vec<f64>> {
-    let components = || glob.unknowns.iter().map(|unknown| usize::from(unknown.component));
+/// Translations, and then rotations about the first node that move none by more than one.
+pub fn rigid_modes(motion: Motion, unknowns: &[Unknown], positions: &[Point]) -> Vec<Vec<f64>> {
+    let components = || unknowns.iter().map(|unknown| usize::from(unknown.component));
     let arms = || positions.iter().map(|&position| sub(position, positions[0]));
     let reach = arms().map(norm).fold(0.0, f64::max);
     let translation = |along: usize| components().map(|component| f64::from(component == along)).collect();

@@ -5,6 +5,7 @@ mod balancing;
 mod basis;
 mod coarse;
 mod deluxe;
+mod drift;
 mod halo;
 mod interfaces;
 mod krylov;
@@ -12,8 +13,10 @@ mod local;
 mod means;
 mod motion;
 mod neumann;
+mod pace;
 mod recycler;
 mod sharing;
+mod strain;
 #[cfg(test)]
 mod tests;
 

@@ -1,8 +1,10 @@
-//! One piece's part of the preconditioner: its Neumann problem, with the means on each glob held.
+//! One piece's part of the preconditioner: its Neumann problem, with the primal unknowns held, and the means on
+//! the other globs.
 
 use std::ops::Range;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
+use itertools::Itertools;
 
 use super::local::Local;
 use super::means::Means;
@@ -16,9 +18,12 @@ const LOOSE_IN_SCALAR: f64 = 1e-14;
 /// that hold it in truth, so that the correction does not understate the error.
 const PIN: f64 = 1e-3;
 
-/// The rows of `C` take the means. The columns of `Φ` have `C Φ = I` and cause no fluxes but the reactions of the
-/// means. Those of `Ψ` do the same for the transpose.
+/// The rows of `C` take the means. The coarse unknowns are those means and then the primal unknowns. A column of `Φ`
+/// makes one of them one and the others zero, and causes no fluxes but their reactions. Those of `Ψ` do the same for the
+/// transpose. `C`, `Φ` and `Ψ` cover the free unknowns alone.
 pub struct Neumann {
+    free: Vec<usize>,
+    primal: Vec<usize>,
     /// The rows of `C`, each with the range that it covers.
     constraints: Vec<(Range<usize>, Vec<f64>)>,
     /// Of `S + Cᵀ W C`. The springs `W` make it regular, and change nothing while the means are held.
@@ -30,65 +35,109 @@ pub struct Neumann {
 }
 
 impl Neumann {
-    /// Also returns the piece's coarse matrix `Ψᵀ S Φ`.
-    pub fn new(local: &Local, means: Vec<Means>) -> Result<(Self, Dense), Singular> {
-        let factor = factorise(local, &means)?;
-        let springs: Vec<f64> = means.iter().flat_map(|means| springs(local, means)).collect();
-        let rows = |Means { range, weights, .. }| weights.into_iter().map(move |row| (range.clone(), row));
-        let constraints: Vec<_> = means.into_iter().flat_map(rows).collect();
-        let count = constraints.len();
-        let mut loads = Mat::zeros(local.scales.len(), count);
+    /// The unknowns that no `means` cover are primal. Also returns the piece's coarse matrix `Ψᵀ S Φ`.
+    pub fn new(local: &Local, means: &[Means]) -> Result<(Self, Dense), Singular> {
+        let free = means.iter().flat_map(|means| means.range.clone()).collect_vec();
+        let primal = (0..local.scales.len()).filter(|i| free.binary_search(i).is_err()).collect_vec();
+        let factor = factorise(local, means, &free)?;
+        let rows =
+            placed(means).flat_map(|(range, means)| means.weights.iter().map(move |row| (range.clone(), row.clone())));
+        let constraints = rows.collect_vec();
+        let mut loads = Mat::zeros(free.len(), constraints.len());
         for (k, (range, weights)) in constraints.iter().enumerate() {
             loads.col_as_slice_mut(k)[range.clone()].copy_from_slice(weights);
         }
+        let means_of = |columns: &Mat<f64>| {
+            let mean = |i: usize, j| dot(&constraints[i].1, &columns.col_as_slice(j)[constraints[i].0.clone()]);
+            Mat::from_fn(constraints.len(), columns.ncols(), mean)
+        };
 
         let left_responses = (local.symmetry == Symmetry::General).then(|| factor.solve_transposed(loads.clone()));
         let responses = factor.solve(loads);
-        let mean = |i: usize, j| dot(&constraints[i].1, &responses.col_as_slice(j)[constraints[i].0.clone()]);
-        let compliance = DenseFactor::new(Mat::from_fn(count, count, mean), local.symmetry)?;
-        let sprung = compliance.solve(Mat::identity(count, count));
-        let (modes, left_modes) = (responses * &sprung, left_responses.map(|left| left * sprung.transpose()));
-        let neumann = Self { constraints, factor: factor.packed(), modes, left_modes };
+        let compliance = DenseFactor::new(means_of(&responses), local.symmetry)?;
+        let mut sprung = compliance.solve(Mat::identity(constraints.len(), constraints.len()));
+        let mut modes = responses * &sprung;
+        let mut left_modes = left_responses.map(|left| left * sprung.transpose());
+        if !primal.is_empty() {
+            let matrix = local.stiffness.matrix;
+            let (pulls, reactions) = (matrix.select(&free, &primal), matrix.select(&primal, &free));
+            let on_means = left_modes.as_ref().unwrap_or(&modes).transpose() * &pulls;
+            let widen = |modes: Mat<f64>, yielded: Mat<f64>| {
+                beside(modes.as_ref(), (&modes * means_of(&yielded) - yielded).as_ref())
+            };
+            left_modes = left_modes.map(|left| widen(left, factor.solve_transposed(reactions.transpose().to_owned())));
+            modes = widen(modes, factor.solve(pulls));
+            let mut on_primal = reactions * &modes;
+            let mut among_primal = on_primal.subcols_mut(constraints.len(), primal.len());
+            among_primal += matrix.select(&primal, &primal);
+            let on_means = beside(sprung.as_ref(), on_means.as_ref());
+            sprung = beside(on_means.transpose(), on_primal.transpose()).transpose().to_owned();
+        }
+        let neumann = Self { free, primal, constraints, factor: factor.packed(), modes, left_modes };
 
         let mut coarse = Dense::new(sprung.as_ref(), local.symmetry);
+        let springs = means.iter().flat_map(|means| springs(local, means));
         let diagonal = match local.stiffness.leak {
-            Some(leak) => neumann.diagonal_from_leak(local, leak, &coarse),
-            None => springs.iter().enumerate().map(|(k, spring)| coarse.diagonal(k) - spring).collect(),
+            Some(leak) => neumann.diagonal_from_leak(local, leak.to_vec(), &coarse),
+            None => springs.enumerate().map(|(k, spring)| coarse.diagonal(k) - spring).collect(),
         };
         diagonal.into_iter().enumerate().for_each(|(k, value)| coarse.set_diagonal(k, value));
         Ok((neumann, coarse))
     }
 
     /// Taking the springs off the coarse diagonal cancels digits, but for a scalar the rows add up to `Ψᵀ S 1`.
-    fn diagonal_from_leak(&self, local: &Local, leak: &[f64], coarse: &Dense) -> Vec<f64> {
-        let leak: Vec<f64> = leak.iter().enumerate().map(|(i, leak)| leak + local.shift(i)).collect();
+    fn diagonal_from_leak(&self, local: &Local, mut leak: Vec<f64>, coarse: &Dense) -> Vec<f64> {
+        self.free.iter().for_each(|&i| leak[i] += local.shift(i));
         let off_diagonal = |i| (0..coarse.size()).filter(|&j| j != i).map(|j| coarse.entry(i, j)).sum::<f64>();
-        self.coarse_load(&leak).into_iter().enumerate().map(|(i, sum)| sum - off_diagonal(i)).collect()
+        self.split(&leak).1.into_iter().enumerate().map(|(i, sum)| sum - off_diagonal(i)).collect()
     }
 
-    fn coarse_load(&self, fluxes: &[f64]) -> Vec<f64> {
+    /// The fluxes on the free unknowns, and the coarse load.
+    fn split(&self, fluxes: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let free = self.free.iter().map(|&i| fluxes[i]).collect_vec();
         let modes = self.left_modes.as_ref().unwrap_or(&self.modes);
-        (0..modes.ncols()).map(|k| dot(modes.col_as_slice(k), fluxes)).collect()
+        let mut load = (0..modes.ncols()).map(|k| dot(modes.col_as_slice(k), &free)).collect_vec();
+        load[self.constraints.len()..].iter_mut().zip(&self.primal).for_each(|(load, &i)| *load += fluxes[i]);
+        (free, load)
     }
 
-    /// Turns `fluxes` into the values that they cause, up to a combination of the modes, and returns the coarse load.
-    pub fn solve(&self, fluxes: &mut [f64]) -> Vec<f64> {
-        let load = self.coarse_load(fluxes);
+    /// The free values that `fluxes` cause, up to a combination of the modes, and the coarse load.
+    pub fn solve(&self, fluxes: &[f64]) -> (Vec<f64>, Vec<f64>) {
+        let (mut free, load) = self.split(fluxes);
         for ((range, weights), &load) in self.constraints.iter().zip(&load) {
-            axpy(&mut fluxes[range.clone()], -load, weights);
+            axpy(&mut free[range.clone()], -load, weights);
         }
-        self.factor.solve(fluxes);
-        load
+        self.factor.solve(&mut free);
+        (free, load)
     }
 
-    /// Adds the combination of the modes that gives `values` these means.
-    pub fn set_means(&self, values: &mut [f64], means: &[f64]) {
-        let present: Vec<f64> =
-            self.constraints.iter().map(|(range, weights)| dot(weights, &values[range.clone()])).collect();
-        for (k, (wanted, present)) in means.iter().zip(present).enumerate() {
-            axpy(values, wanted - present, self.modes.col_as_slice(k));
+    /// All the values: the `free` ones, with the combination of the modes that gives them these `coarse` unknowns.
+    pub fn complete(&self, mut free: Vec<f64>, coarse: &[f64]) -> Vec<f64> {
+        let mut changes = coarse.to_vec();
+        for (change, (range, weights)) in changes.iter_mut().zip(&self.constraints) {
+            *change -= dot(weights, &free[range.clone()]);
         }
+        changes.iter().enumerate().for_each(|(k, &change)| axpy(&mut free, change, self.modes.col_as_slice(k)));
+        let mut values = vec![0.0; self.free.len() + self.primal.len()];
+        let primal = self.primal.iter().zip(&coarse[self.constraints.len()..]);
+        self.free.iter().zip(&free).chain(primal).for_each(|(&i, &value)| values[i] = value);
+        values
     }
+}
+
+fn beside(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+    let mut both = Mat::zeros(left.nrows(), left.ncols() + right.ncols());
+    both.subcols_mut(0, left.ncols()).copy_from(left);
+    both.subcols_mut(left.ncols(), right.ncols()).copy_from(right);
+    both
+}
+
+/// Each glob's means, with its range among the free unknowns.
+fn placed(means: &[Means]) -> impl Iterator<Item = (Range<usize>, &Means)> {
+    means.iter().scan(0, |end, means| {
+        *end += means.range.len();
+        Some((*end - means.range.len()..*end, means))
+    })
 }
 
 /// For each mean, a spring that resists its mode about as much as one node resists being moved.
@@ -101,13 +150,9 @@ fn springs(local: &Local, means: &Means) -> impl Iterator<Item = f64> {
 
 /// `S + Cᵀ W C`, with shift and slack. The slack `D` enters as `Pᵀ D P`, where `P` removes each glob's modes, so that
 /// it does not resist them.
-fn sprung_matrix(local: &Local, means: &[Means]) -> Mat<f64> {
-    let mut matrix = local.stiffness.matrix.unpacked();
-    if local.symmetry != local.stiffness.matrix.symmetry() {
-        matrix = Mat::from_fn(matrix.nrows(), matrix.ncols(), |i, j| local.stiffness.matrix.entry(i, j));
-    }
-    (0..matrix.nrows()).for_each(|i| matrix[(i, i)] += local.shift(i) + local.slack[i]);
-    for means in means {
+fn sprung_matrix(local: &Local, means: &[Means], free: &[usize]) -> Mat<f64> {
+    let mut matrix = local.padded(free);
+    for (range, means) in placed(means) {
         for ((mode, weights), spring) in means.modes.iter().zip(&means.weights).zip(springs(local, means)) {
             // The rest is a sum of terms `c hᵀ + h cᵀ`, one for each row `c` of `C`.
             let slack = &local.slack[means.range.clone()];
@@ -116,9 +161,9 @@ fn sprung_matrix(local: &Local, means: &[Means]) -> Mat<f64> {
             for (other, weights) in means.modes.iter().zip(&means.weights) {
                 axpy(&mut half, 0.5 * dot(other, &resisted), weights);
             }
-            for (j, column) in means.range.clone().enumerate() {
+            for (j, column) in range.clone().enumerate() {
                 let first = if local.symmetry == Symmetry::Definite { j } else { 0 };
-                let entries = &mut matrix.col_as_slice_mut(column)[means.range.clone()][first..];
+                let entries = &mut matrix.col_as_slice_mut(column)[range.clone()][first..];
                 axpy(entries, half[j], &weights[first..]);
                 axpy(entries, weights[j], &half[first..]);
             }
@@ -128,18 +173,19 @@ fn sprung_matrix(local: &Local, means: &[Means]) -> Mat<f64> {
 }
 
 /// Pins any mode that neither stiffness nor means hold. A pin on such a mode leaves the coarse matrix as it is.
-fn factorise(local: &Local, means: &[Means]) -> Result<DenseFactor, Singular> {
+fn factorise(local: &Local, means: &[Means], free: &[usize]) -> Result<DenseFactor, Singular> {
     let loose = if local.stiffness.leak.is_some() { LOOSE_IN_SCALAR } else { LOOSE_IN_SOLID };
-    let is_firm = |factor: &DenseFactor| local.scales.iter().enumerate().all(|(i, s)| factor.pivot(i) > loose * s);
-    match DenseFactor::new(sprung_matrix(local, means), local.symmetry) {
+    let scales = free.iter().map(|&i| local.scales[i]).collect_vec();
+    let is_firm = |factor: &DenseFactor| scales.iter().enumerate().all(|(i, s)| factor.pivot(i) > loose * s);
+    match DenseFactor::new(sprung_matrix(local, means, free), local.symmetry) {
         factor if local.symmetry == Symmetry::General => return factor,
         Ok(factor) if is_firm(&factor) => return Ok(factor),
         _ => {}
     }
-    let mut matrix = sprung_matrix(local, means);
+    let mut matrix = sprung_matrix(local, means, free);
     let series: Vec<f64> = means.iter().flat_map(|means| &means.series).copied().collect();
-    for i in vanishing_pivots(matrix.clone(), &local.scales, loose)? {
-        matrix[(i, i)] += PIN * series[i] + 10.0 * loose * local.scales[i];
+    for i in vanishing_pivots(matrix.clone(), &scales, loose)? {
+        matrix[(i, i)] += PIN * series[i] + 10.0 * loose * scales[i];
     }
     DenseFactor::new(matrix, Symmetry::Definite)
 }

@@ -39,7 +39,7 @@ impl Recycler {
         bus: &Bus<'_>,
         halo: &Halo,
         solvers: &[&dyn Solver],
-        balancing: &Balancing,
+        balancing: &mut Balancing,
         first_start: Option<Array1<f64>>,
         judge: impl FnMut(Vec<Progress>) -> Verdict,
     ) -> Relaxed {

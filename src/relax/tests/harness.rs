@@ -118,16 +118,16 @@ pub fn relax(pieces: &[Equations], motion: Motion, ranks: usize) -> usize {
     let exact = solve_directly(pieces);
     let scale = max_abs(&exact.values().copied().collect_vec());
     local::run(ranks, 1, async |bus| {
-        let Rank { halo, pieces, balancing } = Rank::new(bus, pieces, motion).await;
+        let Rank { halo, pieces, mut balancing } = Rank::new(bus, pieces, motion).await;
         let (solvers, mut first, mut second) = (solvers(&pieces), monitor(), monitor());
-        let relaxed = iterate(bus, &halo, &solvers, &balancing, None, |reports| first.judge(&reports)).await;
+        let relaxed = iterate(bus, &halo, &solvers, &mut balancing, None, |reports| first.judge(&reports)).await;
         assert_eq!(relaxed.ending, Ending::Converged, "{:?}", first.history.overall);
         for piece in 0..pieces.len() {
             for (name, value) in halo.shared_by(piece).iter().zip(halo.values_of(piece, &relaxed.values)) {
                 assert!((value - exact[name]).abs() <= TOLERANCE * scale, "{value} for {}", exact[name]);
             }
         }
-        iterate(bus, &halo, &solvers, &balancing, Some(relaxed.values), |reports| second.judge(&reports)).await;
+        iterate(bus, &halo, &solvers, &mut balancing, Some(relaxed.values), |reports| second.judge(&reports)).await;
         assert_eq!(second.iterations(), 0);
         first.iterations()
     })[0]

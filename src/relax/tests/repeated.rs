@@ -12,7 +12,7 @@ fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
     for law in [DIFFUSION, Law::Scalar { velocity: |_| [30.0, 10.0, 0.0], reaction: 0.0 }] {
         let equations = Grid::new(law, 2, 4, 6).equations();
         let totals = local::run(3, 1, async |bus| {
-            let Rank { halo, mut pieces, balancing } = Rank::new(bus, &equations, Motion::Level).await;
+            let Rank { halo, mut pieces, mut balancing } = Rank::new(bus, &equations, Motion::Level).await;
             let (mut recycler, mut totals) = (Recycler::default(), [0, 0]);
             for step in 0..150 {
                 // At rest to begin with.
@@ -21,8 +21,9 @@ fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
                     piece.load.iter_mut().zip(1..).for_each(|(load, i)| *load = (time * f64::from(i)).sin());
                 }
                 let (solvers, [mut warm, mut cold]) = (solvers(&pieces), [monitor(), monitor()]);
-                let recycled = recycler.iterate(bus, &halo, &solvers, &balancing, None, |all| warm.judge(&all)).await;
-                let fresh = iterate(bus, &halo, &solvers, &balancing, None, |all| cold.judge(&all)).await;
+                let recycled =
+                    recycler.iterate(bus, &halo, &solvers, &mut balancing, None, |all| warm.judge(&all)).await;
+                let fresh = iterate(bus, &halo, &solvers, &mut balancing, None, |all| cold.judge(&all)).await;
                 assert_eq!(recycled.ending, Ending::Converged);
                 let difference = max_abs(&(recycled.values - &fresh.values).to_vec());
                 assert!(difference <= 2.0 * TOLERANCE * max_abs(&fresh.values.to_vec()));

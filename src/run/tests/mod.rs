@@ -3,6 +3,7 @@
 mod contact;
 mod flows;
 mod iteration;
+mod layers;
 mod orders;
 mod patch;
 mod probes;
