@@ -5,6 +5,7 @@ mod elasticity;
 mod flows;
 mod iteration;
 mod laws;
+mod layers;
 mod newton;
 mod orders;
 mod patch;
