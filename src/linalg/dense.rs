@@ -5,7 +5,7 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 
 use super::Symmetry;
-use super::kernels::{axpy, dot, max_abs, vectorised};
+use super::kernels::{axpy, dot, dot_above, max_abs, vectorised};
 
 /// Side after side, and in each the columns from the diagonal down.
 #[derive(Clone)]
@@ -139,6 +139,24 @@ impl Dense {
                     let [column, row] = self.hook(j);
                     y[j] += dot(row, &x[j..]);
                     axpy(&mut y[j + 1..], x[j], &column[1..]);
+                }
+            },
+        );
+    }
+
+    /// `y = A x` for a matrix whose rows add up to `row_sums`, from the differences of `x`. These keep their digits
+    /// where `x` is nearly level, and for a symmetric matrix what leaves one entry of `y` enters another.
+    pub fn apply_to_differences(&self, row_sums: &[f64], x: &[f64], y: &mut [f64]) {
+        y.iter_mut().zip(row_sums).zip(x).for_each(|((y, sum), x)| *y = sum * x);
+        vectorised(
+            #[inline(always)]
+            || {
+                for j in 0..self.size {
+                    let ([column, row], level) = (self.hook(j), x[j]);
+                    y[j] += dot_above(&row[1..], &x[j + 1..], level);
+                    for ((y, entry), x) in y[j + 1..].iter_mut().zip(&column[1..]).zip(&x[j + 1..]) {
+                        *y += entry * (level - x);
+                    }
                 }
             },
         );

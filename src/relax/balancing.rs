@@ -12,7 +12,6 @@ use rayon::prelude::*;
 
 use super::coarse::Coarse;
 use super::deluxe::{self, Deluxe};
-use super::drift::Drift;
 use super::halo::{Blocks, Halo};
 use super::local::Local;
 use super::means::Compliances;
@@ -76,8 +75,6 @@ pub struct Balancing {
     /// Of the whole system.
     pub(super) symmetry: Symmetry,
     pub(super) weights: Deluxe,
-    /// For each piece.
-    pub(super) drifts: Vec<Drift>,
     compliances: Compliances,
     problems: Problems,
     /// The strongest that has been tried.
@@ -96,17 +93,15 @@ impl Balancing {
         blame: impl Fn(PieceId) -> Fault + Sync,
     ) -> Result<Self, Agreed> {
         let locals = locals(halo, solvers);
-        let examine = |(piece, local): (usize, &Local)| {
-            (deluxe::blocks(halo, piece, local), Drift::new(halo, piece, motion, &local.stiffness))
-        };
-        let (blocks, drifts): (Vec<_>, Vec<_>) = locals.par_iter().enumerate().map(examine).unzip();
+        let blocks: Vec<_> =
+            locals.par_iter().enumerate().map(|(piece, local)| deluxe::blocks(halo, piece, local)).collect();
         let own = locals.iter().map(|local| local.symmetry).fold(Symmetry::Definite, Ord::max);
         let symmetry = bus.reduce(Topic::Coarse, own, |all| all.into_iter().fold(own, Ord::max)).await;
         let compliances = Compliances::new(bus, halo, motion, &blocks).await;
         let weights = bus.agree(Deluxe::new(bus, halo, blocks).await.map_err(&blame)).await?;
         let primal = vec![false; halo.globs.len()];
         let problems = Problems::new(bus, halo, symmetry, &locals, &compliances, primal, blame).await?;
-        Ok(Self { symmetry, weights, drifts, compliances, problems, remedy: None, amplification: 1.0 })
+        Ok(Self { symmetry, weights, compliances, problems, remedy: None, amplification: 1.0 })
     }
 
     /// Makes more globs primal, unless this remedy has been tried, and tells whether the corrections have changed.

@@ -25,8 +25,13 @@ pub struct Interfaces<'a> {
 impl Interfaces<'_> {
     fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
         self.solves += 1;
-        let (halo, drifts) = (self.halo, &self.balancing.drifts);
-        let respond = |(piece, &solver): (usize, _)| drifts[piece].respond(solver, halo.values_of(piece, values));
+        let halo = self.halo;
+        let respond = |(piece, solver): (usize, &&dyn Solver)| {
+            let values = halo.values_of(piece, values);
+            let mut fluxes = vec![0.0; values.len()];
+            solver.respond(&values, &mut fluxes);
+            fluxes
+        };
         self.solvers.par_iter().enumerate().map(respond).collect()
     }
 

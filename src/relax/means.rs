@@ -79,7 +79,7 @@ impl Compliances {
 }
 
 /// Translations, and then rotations about the first node that move none by more than one.
-pub fn rigid_modes(motion: Motion, unknowns: &[Unknown], positions: &[Point]) -> Vec<Vec<f64>> {
+fn rigid_modes(motion: Motion, unknowns: &[Unknown], positions: &[Point]) -> Vec<Vec<f64>> {
     let components = || unknowns.iter().map(|unknown| usize::from(unknown.component));
     let arms = || positions.iter().map(|&position| sub(position, positions[0]));
     let reach = arms().map(norm).fold(0.0, f64::max);

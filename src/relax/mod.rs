@@ -5,7 +5,6 @@ mod balancing;
 mod basis;
 mod coarse;
 mod deluxe;
-mod drift;
 mod halo;
 mod interfaces;
 mod krylov;

@@ -6,7 +6,7 @@ use super::{Case, assert_near};
 
 #[test]
 fn a_film_between_plates_is_a_resistance_in_series() {
-    for (thickness, k, cells, ranks) in iproduct!([1e-4, 1e-6], [1e-6, 1e-3, 1.0], [47, 60], [1, 3]) {
+    for (thickness, k, cells, ranks) in iproduct!([1e-4, 1e-6], [1e-6, 1e-3, 1.0, 1e4], [47, 60], [1, 3]) {
         let top = 0.3 + thickness;
         let model = format!(
             "[defaults]\nelement = 'p1'\n[subdomain]\n\

@@ -1,7 +1,7 @@
 //! A piece whose inner unknowns are eliminated, as its relaxers see it.
 
 use super::assemble::Operator;
-use crate::linalg::{Dense, Dissection, FrontalFactor, Singular, Symmetry, axpy, dot, max_abs};
+use crate::linalg::{Dense, Dissection, FrontalFactor, Singular, axpy, dot, max_abs};
 use crate::mesh::{Point, point};
 use crate::solver::fem::elastic::rigid_motions;
 use crate::solver::{Solver, Stiffness};
@@ -96,25 +96,16 @@ fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
 }
 
 impl Solver for Condensed {
-    /// A good conductor among poor ones is nearly level, and round-off in `schur` times that level would drown the
-    /// true fluxes. So the level goes through `leak`, which for a symmetric matrix also gives the fluxes' exact sum.
-    /// A piece of a slender solid likewise moves far more than it strains, and its forces must balance.
+    /// A good conductor among poor ones is nearly level, and a piece of a slender solid moves far more than it strains.
+    /// Round-off in `schur` times that level or motion would drown the true fluxes, so it never meets them.
     fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
-        let Some(leak) = &self.leak else {
-            let mut strain = values.to_vec();
-            remove(&self.free_motions, &mut strain);
-            self.schur.apply(&strain, fluxes);
-            return remove(&self.free_motions, fluxes);
-        };
-        let count = values.len().max(1) as f64;
-        let level = values.iter().sum::<f64>() / count;
-        let varying: Vec<f64> = values.iter().map(|value| value - level).collect();
-        self.schur.apply(&varying, fluxes);
-        if self.schur.symmetry() == Symmetry::Definite {
-            let excess = (fluxes.iter().sum::<f64>() - dot(leak, &varying)) / count;
-            fluxes.iter_mut().for_each(|flux| *flux -= excess);
+        if let Some(leak) = &self.leak {
+            return self.schur.apply_to_differences(leak, values, fluxes);
         }
-        axpy(fluxes, level, leak);
+        let mut strain = values.to_vec();
+        remove(&self.free_motions, &mut strain);
+        self.schur.apply(&strain, fluxes);
+        remove(&self.free_motions, fluxes);
     }
 
     fn load(&self) -> &[f64] {
