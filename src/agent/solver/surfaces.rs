@@ -47,10 +47,11 @@ impl Part<'_> {
             }
         };
         let mut exposures = touches.iter().enumerate().map(expose).collect_vec();
-        subrelaxers
-            .iter()
-            .flat_map(|subrelaxer| &subrelaxer.contact.twins)
-            .for_each(|twin| exposures[twin.0] = Exposure::None);
+        subrelaxers.iter().flat_map(|subrelaxer| &subrelaxer.contact.twins).for_each(|&(face, _)| {
+            let is_bridged_too =
+                touches[face].iter().any(|touch| !touch.is_within(0.0) && touch.fragment.width() > self.tolerance);
+            exposures[face] = if is_bridged_too { Exposure::Contested } else { Exposure::None };
+        });
         match exposures.iter().position(|exposure| matches!(exposure, Exposure::Contested)) {
             None => Ok(exposures),
             Some(face) => Err(self.subdomain.fault(format!(

@@ -96,6 +96,20 @@ fn one_pair_has_several_interfaces() {
 }
 
 #[test]
+fn a_gap_does_not_reach_through_a_part() {
+    for cells in ["[1, 2]", "[1, 3]"] {
+        let model = format!(
+            "[defaults]\ndiffusion = 1\nreaction = 1\ncells = [2, 4]\n[subdomain]
+            a = {{ rectangle = [[0, 0], [1, 1]] }}
+            spacer = {{ rectangle = [[1, 0], [1.1, 0.5]], cells = {cells} }}
+            b = {{ rectangle = [[1.1, 0], [2, 1]] }}
+            [interface.'a|b']\ngap = 0.11"
+        );
+        assert!(Case::new(&model).refusal().contains("reaches past another part"));
+    }
+}
+
+#[test]
 fn an_interface_between_parts_that_do_not_touch_is_refused() {
     let message = bars(2, 1.0, 0.1, "gap = 0.05").refusal();
     assert!(message.contains("interface \"law\"") && message.contains("do not touch"), "{message}");
