@@ -2,8 +2,10 @@
 
 mod choices;
 mod cost;
+mod method;
 mod placement;
 
 pub use choices::{Advice, Outline, advise};
 pub use cost::{Machine, check_memory, ghost_limit, gibibytes, piece_bytes, piece_count, unknowns_a_node};
+pub use method::{Method, choose_method};
 pub use placement::{Share, shares};

@@ -7,7 +7,7 @@ use super::files::Files;
 use super::item::{Item, Table};
 use super::reader::Reader;
 use super::roster::{Field, Roster};
-use super::settings::check_methods;
+use super::settings::read_methods;
 use super::values::{Context, Range, optional};
 use super::vocabulary::{INTERFACE, JOINTS, JUMP_TERMS};
 use super::{Interface, InterfaceLaw, Joint, JumpLaw};
@@ -25,7 +25,7 @@ pub fn read_all(reader: &mut Reader, files: &Files, roster: &Roster) -> IndexMap
 
 fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Option<Interface> {
     let table = INTERFACE.check(reader, owner)?;
-    check_methods(reader, &table);
+    read_methods(reader, &table);
     let condition = table.get("where").map(|item| reader.condition(item));
     let gap = table.get("gap").map_or(Some(0.0), |item| reader.number_in(item, &Range::NOT_NEGATIVE));
     let law = law(reader, owner, &table);

@@ -6,10 +6,9 @@ use super::item::{Item, Table, Value};
 use super::reader::Reader;
 use super::values::MAX_COUNT;
 use super::vocabulary::{ACCELERATIONS, COORDINATES, POLICIES, RELAXATIONS, SOLVE};
-use super::{Placed, Solve};
+use super::{Placed, Relaxation, Solve};
 
 const FORMAT: f64 = 1.0;
-const DEFAULT_SOLVE: Solve = Solve { tolerance: 1e-8, max_iterations: 500 };
 
 /// What decides how the parts of a model are read.
 #[derive(Default)]
@@ -65,21 +64,23 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
 pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let table = Definitions::merged(reader, files, "solve");
     let table = SOLVE.check_entries(reader, &table);
-    check_methods(reader, &table);
+    let (default, relaxation) = (Solve::default(), read_methods(reader, &table));
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
     Solve {
-        tolerance: table.get("tolerance").and_then(|item| tolerance(reader, item)).unwrap_or(DEFAULT_SOLVE.tolerance),
-        max_iterations: max_iterations.unwrap_or(DEFAULT_SOLVE.max_iterations),
+        tolerance: table.get("tolerance").and_then(|item| tolerance(reader, item)).unwrap_or(default.tolerance),
+        max_iterations: max_iterations.unwrap_or(default.max_iterations),
+        relaxation,
     }
 }
 
-/// Each key has one method so far, so there is nothing to keep.
-pub fn check_methods(reader: &mut Reader, table: &Table) {
-    for (key, choices) in [("policy", POLICIES), ("relaxation", RELAXATIONS), ("acceleration", ACCELERATIONS)] {
+/// The other keys have one method each, so there is nothing to keep of them.
+pub fn read_methods(reader: &mut Reader, table: &Table) -> Relaxation {
+    for (key, choices) in [("policy", POLICIES), ("acceleration", ACCELERATIONS)] {
         if let Some(item) = table.get(key) {
             reader.choice(item, &choices);
         }
     }
+    table.get("relaxation").and_then(|item| reader.choice(item, &RELAXATIONS)).unwrap_or_default()
 }
 
 fn tolerance(reader: &mut Reader, item: &Item) -> Option<f64> {

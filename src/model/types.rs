@@ -285,4 +285,26 @@ pub enum Extent {
 pub struct Solve {
     pub tolerance: f64,
     pub max_iterations: usize,
+    pub relaxation: Relaxation,
+}
+
+impl Default for Solve {
+    fn default() -> Self {
+        Self { tolerance: 1e-8, max_iterations: 500, relaxation: Relaxation::Auto }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Relaxation {
+    #[default]
+    Auto,
+    Balancing,
+}
+
+impl Relaxation {
+    /// As a model file has it.
+    pub fn name(self) -> &'static str {
+        let known = super::vocabulary::RELAXATIONS.known.iter().find(|known| known.1 == self);
+        known.expect("every method has a name").0
+    }
 }

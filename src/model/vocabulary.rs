@@ -2,7 +2,7 @@
 
 use super::keys::{Keys, Later};
 use super::values::Choices;
-use super::{Element, Joint, Plane, Reduction, Scheme};
+use super::{Element, Joint, Plane, Reduction, Relaxation, Scheme};
 use crate::mesh::Order;
 
 pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
@@ -177,8 +177,8 @@ pub const SCHEMES: Choices<Scheme> =
 
 pub const POLICIES: Choices<()> = Choices { known: &[("global", ())], later: &["local", "asynchronous"] };
 
-pub const RELAXATIONS: Choices<()> = Choices {
-    known: &[("auto", ()), ("balancing", ())],
+pub const RELAXATIONS: Choices<Relaxation> = Choices {
+    known: &[("auto", Relaxation::Auto), ("balancing", Relaxation::Balancing)],
     later: &[
         "multilevel",
         "robin",

@@ -1,10 +1,8 @@
-//! Changes of the shared values whose effects are known, kept orthonormal so that the best mix of them is a projection.
+//! Changes of the values whose effects are known, kept orthonormal so that the best mix of them is a projection.
 
 use ndarray::Array1;
 
-use super::halo::Halo;
-use crate::bus::Bus;
-use crate::protocol::Topic;
+use super::problem::Problem;
 
 /// A new direction is dropped as round-off if less than this part of its length is not in the basis already.
 const NOVELTY: f64 = 1e-12;
@@ -35,17 +33,6 @@ pub struct Basis {
     measured: fn(&Direction) -> &Array1<f64>,
 }
 
-/// Several products over the whole model, for the price of one global sum.
-pub async fn products<'v>(
-    bus: &Bus<'_>,
-    halo: &Halo,
-    pairs: impl IntoIterator<Item = (&'v Array1<f64>, &'v Array1<f64>)>,
-) -> Vec<f64> {
-    let terms: Array1<f64> = pairs.into_iter().map(|(a, b)| halo.partial_dot(a, b)).collect();
-    let add = |terms: Vec<Array1<f64>>| terms.into_iter().reduce(|sum, term| sum + term).unwrap_or_default();
-    bus.reduce(Topic::Sum, terms, add).await.to_vec()
-}
-
 impl Basis {
     pub fn new(measured: fn(&Direction) -> &Array1<f64>) -> Self {
         Self { directions: Vec::new(), measured }
@@ -53,11 +40,11 @@ impl Basis {
 
     /// Adds what is new in `direction`, if anything is, and returns its coordinates in the basis. This is classical
     /// Gram-Schmidt done twice, which takes two global sums however large the basis is.
-    pub async fn extend(&mut self, bus: &Bus<'_>, halo: &Halo, mut direction: Direction) -> Vec<f64> {
+    pub async fn extend(&mut self, problem: &impl Problem, mut direction: Direction) -> Vec<f64> {
         let (mut coordinates, mut remainder) = (vec![0.0; self.directions.len()], 0.0);
         for _ in 0..2 {
             let all = self.directions.iter().chain([&direction]);
-            let parts = products(bus, halo, all.map(|other| (&other.gauge, (self.measured)(&direction)))).await;
+            let parts = problem.products(all.map(|other| (&other.gauge, (self.measured)(&direction)))).await;
             remainder = parts[coordinates.len()];
             for ((other, coordinate), part) in self.directions.iter().zip(&mut coordinates).zip(parts) {
                 direction.add(-part, other);

@@ -8,21 +8,26 @@ use rayon::prelude::*;
 
 use super::balancing::Balancing;
 use super::halo::{Halo, plain};
+use super::pace::Remedy;
+use super::problem::{Iterate, Problem};
 use crate::bus::Bus;
 use crate::linalg::{Symmetry, axpy, max_abs};
 use crate::protocol::{Evidence, Progress};
 use crate::solver::Solver;
 
 pub struct Interfaces<'a> {
-    pub bus: &'a Bus<'a>,
-    pub halo: &'a Halo,
-    pub solvers: &'a [&'a dyn Solver],
-    pub balancing: &'a mut Balancing,
-    /// How often each solver was asked for its fluxes.
-    pub solves: usize,
+    bus: &'a Bus<'a>,
+    halo: &'a Halo,
+    solvers: &'a [&'a dyn Solver],
+    balancing: &'a mut Balancing,
+    solves: usize,
 }
 
-impl Interfaces<'_> {
+impl<'a> Interfaces<'a> {
+    pub fn new(bus: &'a Bus<'a>, halo: &'a Halo, solvers: &'a [&'a dyn Solver], balancing: &'a mut Balancing) -> Self {
+        Self { bus, halo, solvers, balancing, solves: 0 }
+    }
+
     fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
         self.solves += 1;
         let halo = self.halo;
@@ -34,20 +39,51 @@ impl Interfaces<'_> {
         };
         self.solvers.par_iter().enumerate().map(respond).collect()
     }
+}
 
-    /// The system's matrix times `values`.
-    pub async fn response(&mut self, values: &Array1<f64>) -> Array1<f64> {
+impl Problem for Interfaces<'_> {
+    fn bus(&self) -> &Bus<'_> {
+        self.bus
+    }
+
+    fn symmetry(&self) -> Symmetry {
+        self.balancing.symmetry
+    }
+
+    fn solves(&self) -> usize {
+        self.solves
+    }
+
+    fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
+        self.halo.partial_dot(a, b)
+    }
+
+    async fn load(&self) -> Array1<f64> {
+        self.halo.sum(self.bus, &self.solvers.iter().map(|solver| solver.load().to_vec()).collect_vec()).await
+    }
+
+    async fn response(&mut self, values: &Array1<f64>) -> Array1<f64> {
         let fluxes = self.respond(values);
         self.halo.sum(self.bus, &fluxes).await
     }
 
-    pub async fn correction(&self, mismatch: &Array1<f64>) -> Array1<f64> {
+    async fn correction(&self, mismatch: &Array1<f64>) -> Array1<f64> {
         self.balancing.correction(self.bus, self.halo, mismatch).await
     }
 
-    /// For a scalar definite system, the constant that comes nearest to the solution, so that the zero of the user's
-    /// scale costs no iterations. Otherwise zero.
-    pub async fn best_level(&self) -> Array1<f64> {
+    fn yielding(&self, fluxes: Array1<f64>) -> Array1<f64> {
+        self.balancing.weights.divide(self.halo, fluxes)
+    }
+
+    fn note_amplification(&mut self, ratio: f64) {
+        self.balancing.amplification = self.balancing.amplification.max(ratio);
+    }
+
+    async fn strengthen(&mut self, remedy: Remedy) -> bool {
+        self.balancing.strengthen(self.bus, self.halo, self.solvers, remedy).await
+    }
+
+    async fn best_level(&self) -> Array1<f64> {
         let mut level = 0.0;
         if self.balancing.symmetry == Symmetry::Definite {
             let load = self.bus.sum(self.solvers.iter().flat_map(|solver| solver.load()).sum()).await;
@@ -58,8 +94,7 @@ impl Interfaces<'_> {
         Array1::from_elem(self.halo.values.total(), level)
     }
 
-    /// The sum of the fluxes that leave the pieces at each shared unknown.
-    pub async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
+    async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
         let mut fluxes = self.respond(&-values);
         let mut evidence = Evidence { traffic: 0.0, round_off: 0.0 };
         for (piece, (fluxes, solver)) in fluxes.iter_mut().zip(self.solvers).enumerate() {
@@ -77,14 +112,8 @@ impl Interfaces<'_> {
         (self.halo.sum(self.bus, &fluxes).await, evidence)
     }
 
-    pub fn progress(
-        &self,
-        values: &Array1<f64>,
-        mismatch: &Array1<f64>,
-        correction: &Array1<f64>,
-        evidence: Option<Evidence>,
-    ) -> Progress {
-        let halo = self.halo;
+    fn progress(&self, now: &Iterate, evidence: Option<Evidence>) -> Progress {
+        let (halo, Iterate { values, mismatch, correction }) = (self.halo, now);
         let largest = |vector: &Array1<f64>, glob: usize| max_abs(&plain(vector)[halo.values.of(glob)]);
         let raise = |known: &mut f64, value: f64| *known = max_abs(&[*known, value]);
         let mut corrections = BTreeMap::new();
@@ -100,12 +129,11 @@ impl Interfaces<'_> {
             let on_rim = globs.iter().map(|&glob| largest(values, glob)).fold(0.0, f64::max);
             raise(magnitudes.entry(piece.subdomain).or_default(), solver.magnitude(on_rim));
         }
-        let is_definite = self.balancing.symmetry == Symmetry::Definite;
         Progress {
             corrections: corrections.into_iter().collect(),
             magnitudes: magnitudes.into_iter().collect(),
             amplification: self.balancing.amplification,
-            energy: halo.partial_dot(if is_definite { mismatch } else { correction }, correction),
+            energy: self.partial_energy(now),
             mismatch: halo.counted_values(mismatch).map(f64::abs).sum(),
             evidence,
         }

@@ -1,17 +1,14 @@
-//! Krylov iterations on the shared unknowns. After every step the ranks report, and the executive says what follows.
+//! Krylov iterations. After every step the ranks report, and the executive says what follows.
 
 use itertools::Itertools;
 use ndarray::Array1;
 
-use super::balancing::Balancing;
-use super::basis::{Basis, Direction, products};
-use super::halo::Halo;
-use super::interfaces::Interfaces;
+use super::basis::{Basis, Direction};
 use super::pace::Pace;
-use crate::bus::Bus;
+use super::problem::{Iterate, Problem};
+use super::ritz::Ritz;
 use crate::linalg::Symmetry;
 use crate::protocol::{Ending, Progress, Topic, Verdict};
-use crate::solver::Solver;
 
 /// How many directions the iteration for general systems may keep.
 const DEPTH: usize = 120;
@@ -21,55 +18,43 @@ const STAGNANT: f64 = 0.9;
 pub struct Relaxed {
     pub values: Array1<f64>,
     pub ending: Ending,
-    /// How often each solver was asked for its fluxes.
-    pub solves: usize,
-}
-
-struct Iterate {
-    values: Array1<f64>,
-    mismatch: Array1<f64>,
-    correction: Array1<f64>,
 }
 
 /// Starts from `start`, which all ranks give or none. `judge` runs on the root alone.
 pub async fn iterate(
-    bus: &Bus<'_>,
-    halo: &Halo,
-    solvers: &[&dyn Solver],
-    balancing: &mut Balancing,
+    problem: &mut impl Problem,
     start: Option<Array1<f64>>,
     mut judge: impl FnMut(Vec<Progress>) -> Verdict,
 ) -> Relaxed {
-    let mut interfaces = Interfaces { bus, halo, solvers, balancing, solves: 0 };
     let mut values = match start {
         Some(values) => values,
-        None => interfaces.best_level().await,
+        None => problem.best_level().await,
     };
     let mut pace = Pace::default();
     loop {
-        let (mismatch, evidence) = interfaces.mismatch(&values).await;
+        let (mismatch, evidence) = problem.mismatch(&values).await;
         let mut evidence = Some(evidence);
-        let mut now = Iterate { values, correction: interfaces.correction(&mismatch).await, mismatch };
+        let mut now = Iterate { values, correction: problem.correction(&mismatch).await, mismatch };
         let (mut gradients, mut residuals) = (ConjugateGradients::default(), ConjugateResiduals::new());
         loop {
-            let progress = interfaces.progress(&now.values, &now.mismatch, &now.correction, evidence.take());
-            let energy = match bus.reduce(Topic::Progress, progress, &mut judge).await {
+            let progress = problem.progress(&now, evidence.take());
+            let energy = match problem.bus().reduce(Topic::Progress, progress, &mut judge).await {
                 Verdict::Iterate { energy } => energy,
                 Verdict::Confirm => break,
-                Verdict::Stop(ending) => return Relaxed { values: now.values, ending, solves: interfaces.solves },
+                Verdict::Stop(ending) => return Relaxed { values: now.values, ending },
             };
-            let has_stepped = match interfaces.balancing.symmetry {
-                Symmetry::Definite => gradients.step(&mut interfaces, &mut now, energy).await,
-                Symmetry::General => residuals.step(&mut interfaces, &mut now).await,
+            let has_stepped = match problem.symmetry() {
+                Symmetry::Definite => gradients.step(problem, &mut now, energy).await,
+                Symmetry::General => residuals.step(problem, &mut now).await,
             };
             if !has_stepped {
                 break;
             }
             if let Some(remedy) = pace.note(energy)
-                && interfaces.balancing.strengthen(bus, halo, solvers, remedy).await
+                && problem.strengthen(remedy).await
             {
                 (gradients, residuals) = (ConjugateGradients::default(), ConjugateResiduals::new());
-                now.correction = interfaces.correction(&now.mismatch).await;
+                now.correction = problem.correction(&now.mismatch).await;
             }
         }
         values = now.values;
@@ -80,22 +65,30 @@ pub async fn iterate(
 struct ConjugateGradients {
     /// The last direction and energy.
     last: Option<(Array1<f64>, f64)>,
+    ritz: Ritz,
 }
 
 impl ConjugateGradients {
-    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate, energy: f64) -> bool {
-        let direction = match self.last.take() {
-            Some((direction, last_energy)) => direction * (energy / last_energy) + &now.correction,
-            None => now.correction.clone(),
+    async fn step(&mut self, problem: &mut impl Problem, now: &mut Iterate, energy: f64) -> bool {
+        let (direction, share) = match self.last.take() {
+            Some((mut direction, last_energy)) => {
+                let share = energy / last_energy;
+                direction.zip_mut_with(&now.correction, |along, correction| *along = share * *along + correction);
+                (direction, share)
+            }
+            None => (now.correction.clone(), 0.0),
         };
-        let response = interfaces.response(&direction).await;
-        let curvature = interfaces.bus.sum(interfaces.halo.partial_dot(&direction, &response)).await;
+        let response = problem.response(&direction).await;
+        let curvature = problem.bus().sum(problem.partial_dot(&direction, &response)).await;
         if curvature <= 0.0 {
             return false;
         }
-        now.values.scaled_add(energy / curvature, &direction);
-        now.mismatch.scaled_add(-energy / curvature, &response);
-        now.correction = interfaces.correction(&now.mismatch).await;
+        let length = energy / curvature;
+        now.values.scaled_add(length, &direction);
+        now.mismatch.scaled_add(-length, &response);
+        now.correction = problem.correction(&now.mismatch).await;
+        self.ritz.note(share, length);
+        problem.note_amplification(self.ritz.least().recip());
         self.last = Some((direction, energy));
         true
     }
@@ -116,28 +109,27 @@ impl ConjugateResiduals {
         Self { basis: Basis::new(|direction| &direction.gauge), amplifications: Vec::new(), is_stagnant: false }
     }
 
-    async fn step(&mut self, interfaces: &mut Interfaces<'_>, now: &mut Iterate) -> bool {
-        let (bus, halo) = (interfaces.bus, interfaces.halo);
+    async fn step(&mut self, problem: &mut impl Problem, now: &mut Iterate) -> bool {
         // A correction that has hardly changed holds nothing new, but the last gauge extends the same Krylov space.
         let last = self.basis.directions.last().filter(|_| self.is_stagnant);
         let values = last.map_or(&now.correction, |last| &last.gauge).clone();
-        let fluxes = interfaces.response(&values).await;
-        let gauge = interfaces.correction(&fluxes).await;
+        let fluxes = problem.response(&values).await;
+        let gauge = problem.correction(&fluxes).await;
         if self.amplifications.len() == DEPTH {
             self.forget_half();
         }
-        self.basis.extend(bus, halo, Direction { values, fluxes, gauge }).await;
+        self.basis.extend(problem, Direction { values, fluxes, gauge }).await;
         let Some(new) = self.basis.directions.get(self.amplifications.len()) else { return false };
 
         let pairs = [(&new.gauge, &now.correction), (&new.values, &new.values), (&now.correction, &now.correction)];
-        let sums = products(bus, halo, pairs).await;
+        let sums = problem.products(pairs).await;
         let (length, amplification, square) = (sums[0], sums[1].sqrt(), sums[2]);
         now.values.scaled_add(length, &new.values);
         now.mismatch.scaled_add(-length, &new.fluxes);
         now.correction.scaled_add(-length, &new.gauge);
         self.is_stagnant = square - length * length > STAGNANT * square;
         self.amplifications.push(amplification);
-        interfaces.balancing.amplification = interfaces.balancing.amplification.max(amplification);
+        problem.note_amplification(amplification);
         true
     }
 

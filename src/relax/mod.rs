@@ -5,6 +5,7 @@ mod balancing;
 mod basis;
 mod coarse;
 mod deluxe;
+mod gathered;
 mod halo;
 mod interfaces;
 mod krylov;
@@ -13,7 +14,9 @@ mod means;
 mod motion;
 mod neumann;
 mod pace;
+mod problem;
 mod recycler;
+mod ritz;
 mod sharing;
 mod strain;
 #[cfg(test)]
@@ -22,9 +25,8 @@ mod tests;
 pub use anderson::Anderson;
 pub use balancing::Balancing;
 pub use halo::Halo;
-pub use krylov::iterate;
+pub use interfaces::Interfaces;
+pub use krylov::{Relaxed, iterate};
 pub use motion::Motion;
+pub use problem::Problem;
 pub use recycler::Recycler;
-
-/// The method, as a model file names it.
-pub const NAME: &str = "balancing";

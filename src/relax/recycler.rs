@@ -4,23 +4,19 @@ use std::collections::VecDeque;
 
 use ndarray::Array1;
 
-use super::balancing::Balancing;
-use super::basis::{Basis, Direction, products};
-use super::halo::Halo;
-use super::interfaces::Interfaces;
+use super::basis::{Basis, Direction};
 use super::krylov::{Relaxed, iterate};
-use crate::bus::Bus;
+use super::problem::Problem;
 use crate::linalg::{Symmetry, axpy, dot};
 use crate::protocol::{Progress, Verdict};
-use crate::solver::Solver;
 
 /// When the basis has grown to `CAPACITY` directions, it shrinks to the span of the last `KEPT` solutions.
 const CAPACITY: usize = 20;
 const KEPT: usize = 10;
 
-/// Belongs to one `Balancing`: when a matrix changes, both must be made anew.
+/// Serves for as long as the matrix stays the same.
 pub struct Recycler {
-    /// Orthonormal in energy if the system is definite, else in the fluxes, weighed by the compliance of the globs.
+    /// Orthonormal in energy if the system is definite, else in the fluxes, weighed by the compliance where they act.
     basis: Basis,
     /// The coordinates of the latest solutions, newest first. They end where the basis then did.
     recent: VecDeque<Vec<f64>>,
@@ -36,34 +32,29 @@ impl Recycler {
     /// Like `iterate`, but `first_start` counts only until there is a solution to start from.
     pub async fn iterate(
         &mut self,
-        bus: &Bus<'_>,
-        halo: &Halo,
-        solvers: &[&dyn Solver],
-        balancing: &mut Balancing,
+        problem: &mut impl Problem,
         first_start: Option<Array1<f64>>,
         judge: impl FnMut(Vec<Progress>) -> Verdict,
     ) -> Relaxed {
-        let loads: Vec<Vec<f64>> = solvers.iter().map(|solver| solver.load().to_vec()).collect();
-        let load = halo.sum(bus, &loads).await;
+        let (load, solves_before) = (problem.load().await, problem.solves());
         let known = &self.basis.directions;
-        let mut coordinates = products(bus, halo, known.iter().map(|direction| (&direction.gauge, &load))).await;
+        let mut coordinates = problem.products(known.iter().map(|direction| (&direction.gauge, &load))).await;
         let mut mix = Array1::zeros(load.len());
         known.iter().zip(&coordinates).for_each(|(direction, &part)| mix.scaled_add(part, &direction.values));
         let is_first = known.is_empty();
         let start = if is_first { first_start } else { Some(mix.clone()) };
-        let mut relaxed = iterate(bus, halo, solvers, balancing, start, judge).await;
+        let relaxed = iterate(problem, start, judge).await;
 
         // A single solve only found the start good enough.
-        if is_first || relaxed.solves > 1 {
+        if is_first || problem.solves() > solves_before + 1 {
             // The response to the change alone keeps digits that the difference of two responses would lose.
             let values = &relaxed.values - &mix;
-            let fluxes = Interfaces { bus, halo, solvers, balancing, solves: 0 }.response(&values).await;
-            relaxed.solves += 1;
-            let gauge = match balancing.symmetry {
+            let fluxes = problem.response(&values).await;
+            let gauge = match problem.symmetry() {
                 Symmetry::Definite => values.clone(),
-                Symmetry::General => balancing.weights.divide(halo, fluxes.clone()),
+                Symmetry::General => problem.yielding(fluxes.clone()),
             };
-            let change = self.basis.extend(bus, halo, Direction { values, fluxes, gauge }).await;
+            let change = self.basis.extend(problem, Direction { values, fluxes, gauge }).await;
             coordinates.resize(change.len(), 0.0);
             axpy(&mut coordinates, 1.0, &change);
             self.recent.push_front(coordinates);

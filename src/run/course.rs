@@ -133,7 +133,7 @@ impl<'r, 'm> Course<'r, 'm> {
         self.run.supervisor.enter(Phase::Solve);
         let measurements = self.host.measure(bus).await;
         self.run.summary = self.run.network.as_ref().zip(measurements).map(|(network, measurements)| {
-            let mut summary = Summary::new(model, network, bus.ranks()).measured(
+            let mut summary = Summary::new(&self.run.supervisor, network, bus.ranks()).measured(
                 &self.run.supervisor,
                 &self.host,
                 &self.probes,

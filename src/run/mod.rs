@@ -71,7 +71,7 @@ pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<O
     };
     run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
     let steps = run.schedule.map(|schedule| schedule.step_count);
-    Ok(run.network.map(|network| Overview::new(&model, &network, bus.ranks(), steps)))
+    Ok(run.network.map(|network| Overview::new(&run.supervisor, &network, bus.ranks(), steps)))
 }
 
 async fn read_model(bus: &Bus<'_>, job: &Job) -> Result<(Model, Option<Schedule>)> {
@@ -103,10 +103,10 @@ impl<'m> Run<'m> {
             let plan = Plan::new(model, &surveys, machine, refinements)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
-            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, plan.typical_value, briefs)).collect())
+            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, plan.method, plan.typical_value, briefs)).collect())
         };
-        let (dim, typical_value, briefs) = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
-        (self.supervisor.dim, self.supervisor.typical_value) = (dim, typical_value);
+        let (dim, method, typical_value, briefs) = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
+        (self.supervisor.dim, self.supervisor.method, self.supervisor.typical_value) = (dim, method, typical_value);
         let (pieces, reports) = build_pieces(bus, model, briefs, stored, refinements).await?;
         self.network =
             bus.review(Topic::Network, reports, |reports| Network::new(model, dim, reports, warnings)).await?;
@@ -139,7 +139,7 @@ impl<'m> Run<'m> {
     /// As much as is known.
     fn take_summary(&mut self) -> Summary {
         let (model, ranks) = (self.supervisor.model, self.bus.ranks());
-        let unsolved = || self.network.as_ref().map(|network| Summary::new(model, network, ranks));
+        let unsolved = || self.network.as_ref().map(|network| Summary::new(&self.supervisor, network, ranks));
         let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, ranks));
         Summary { seconds: self.supervisor.seconds().into(), ..summary }
     }

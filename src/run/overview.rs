@@ -3,10 +3,10 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::agent::executive::Network;
+use crate::agent::executive::{Network, Supervisor};
 use crate::agent::solver::Report;
 use crate::mesh::figure::Resolution;
-use crate::model::{Model, Subdomain};
+use crate::model::Subdomain;
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
@@ -53,16 +53,11 @@ pub struct Boundary {
 }
 
 impl Overview {
-    pub(super) fn new(model: &Model, network: &Network, ranks: usize, steps: Option<usize>) -> Self {
+    pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize, steps: Option<usize>) -> Self {
+        let (model, relaxation) = (supervisor.model, supervisor.method.relaxation.name());
         let interfaces = network.interfaces.iter().map(|(&id, found)| {
             let [from, to] = model.interface_sides(id);
-            let interface = Interface {
-                from,
-                to,
-                measure: found.measure,
-                matching: found.is_matching,
-                relaxation: crate::relax::NAME,
-            };
+            let interface = Interface { from, to, measure: found.measure, matching: found.is_matching, relaxation };
             (model.interface_name(id), interface)
         });
         let subdomains = model.subdomains.iter().zip(&network.subdomains);

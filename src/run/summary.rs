@@ -116,13 +116,13 @@ impl Summary {
     }
 
     /// Before the solve.
-    pub(super) fn new(model: &Model, network: &Network, ranks: usize) -> Self {
+    pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize) -> Self {
+        let (model, relaxation) = (supervisor.model, supervisor.method.relaxation.name());
         let (name, flow) = (|subdomain: usize| model.subdomains[subdomain].name.clone(), f64::NAN);
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
         let interfaces = network.interfaces.iter().map(|(&id, interface)| {
             let [from, to] = model.interface_sides(id);
-            let described =
-                InterfaceFlow { from, to, flow, measure: interface.measure, relaxation: crate::relax::NAME };
+            let described = InterfaceFlow { from, to, flow, measure: interface.measure, relaxation };
             (model.interface_name(id), described)
         });
         let subdomains = network.subdomains.iter().map(|report| {

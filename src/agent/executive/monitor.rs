@@ -166,7 +166,7 @@ mod tests {
     use crate::protocol::Evidence;
 
     fn monitor(max_iterations: usize) -> Monitor {
-        Monitor::new(Solve { tolerance: 1e-8, max_iterations }, 2)
+        Monitor::new(Solve { max_iterations, ..Solve::default() }, 2)
     }
 
     /// Subdomain 0 has the size 1, and subdomain 1 the size 1e-3.

@@ -6,7 +6,7 @@ use rstar::{AABB, RTree};
 use serde::{Deserialize, Serialize};
 
 use super::groups::check_groups;
-use crate::adviser::{self, Advice, Machine, Outline, Share};
+use crate::adviser::{self, Advice, Machine, Method, Outline, Share};
 use crate::agent::solver::Survey;
 use crate::fault::{Fault, Result};
 use crate::mesh::Bounds;
@@ -39,6 +39,7 @@ pub struct Neighbour {
 
 pub struct Plan {
     pub dim: usize,
+    pub method: Method,
     pub typical_value: f64,
     /// For each rank.
     pub briefs: Vec<Vec<Brief>>,
@@ -65,6 +66,7 @@ impl Plan {
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
         let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
+        let method = adviser::choose_method(model);
         adviser::check_memory(model, dim, &advice, machine)?;
 
         let centres = outlines.iter().map(|outline| outline.bounds.centre()).collect_vec();
@@ -99,7 +101,7 @@ impl Plan {
                 typical_value,
             });
         }
-        Ok(Self { dim, briefs, warnings, typical_value })
+        Ok(Self { dim, method, briefs, warnings, typical_value })
     }
 }
 

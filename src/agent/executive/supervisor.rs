@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
+use crate::adviser::Method;
 use crate::expr::Variable;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
@@ -38,6 +39,7 @@ pub struct Change {
 pub struct Supervisor<'m> {
     pub model: &'m Model,
     pub dim: usize,
+    pub method: Method,
     pub typical_value: f64,
     pub is_nonlinear: bool,
     pub has_nonlinear_diffusion: bool,
@@ -60,6 +62,7 @@ impl<'m> Supervisor<'m> {
         Self {
             model,
             dim: 0,
+            method: Method::default(),
             typical_value: 0.0,
             is_nonlinear: !model.is_linear(),
             has_nonlinear_diffusion: heats().any(|heat| Conductivity::new(&heat.diffusion, 0).uses(Variable::U)),

@@ -1,5 +1,6 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
+mod balance;
 mod measure;
 mod newton;
 mod solid;

@@ -4,21 +4,20 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::agent::executive::{Phase, Supervisor};
-use crate::agent::on_threads;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
+use crate::model::Relaxation;
 use crate::protocol::{Moment, PieceId, Topic};
-use crate::relax::{self, Balancing, Halo, Motion, Recycler};
+use crate::relax::{Balancing, Halo, Motion, Recycler};
 use crate::solver::direct::{Direct, Drive};
-use crate::solver::singular;
 
 pub struct System<'m> {
     /// In the order of their pieces.
     pub directs: Vec<Direct<'m>>,
     pub halo: Halo,
-    motion: Motion,
+    pub(super) motion: Motion,
     /// For the present matrices.
-    relaxer: Option<(Balancing, Recycler)>,
+    pub(super) relaxer: Option<(Balancing, Recycler)>,
     /// Whether the pieces' values are worth starting from.
     pub has_guess: bool,
     /// How often each piece has been solved.
@@ -88,40 +87,14 @@ impl<'m> System<'m> {
         moment: Moment,
         keeps_matrices: bool,
     ) -> Result<(), Agreed> {
-        let (model, halo) = (supervisor.model, &self.halo);
-        let to_factor = bus.sum(self.directs.iter().filter(|direct| !direct.is_factored()).count() as f64).await;
-        supervisor.factorisations += to_factor as usize;
-        if to_factor > 0.0 {
-            self.relaxer = None;
-        }
-        supervisor.enter(if self.relaxer.is_none() { Phase::Setup } else { Phase::Solve });
-        bus.agree(on_threads(&mut self.directs, |direct| direct.condense(keeps_matrices))).await?;
-        let solvers = self.directs.iter().map(Direct::solver).collect_vec();
-        let (balancing, recycler) = match &mut self.relaxer {
-            Some(relaxer) => relaxer,
-            unbuilt => {
-                let blame = |piece: PieceId| singular(&model.subdomains[piece.subdomain as usize]);
-                unbuilt.insert((Balancing::new(bus, halo, &solvers, self.motion, blame).await?, Recycler::default()))
+        let mut monitor = supervisor.monitor();
+        let ending = match supervisor.method.relaxation {
+            Relaxation::Auto | Relaxation::Balancing => {
+                self.balance(bus, supervisor, &mut monitor, keeps_matrices).await?
             }
         };
-
-        supervisor.enter(Phase::Solve);
-        let start = match self.has_guess {
-            true => Some(halo.mean(bus, &self.directs.iter().map(Direct::shared_values).collect_vec()).await),
-            false => None,
-        };
-        let mut monitor = supervisor.monitor();
-        let judge = |reports: Vec<_>| supervisor.judge(&mut monitor, &reports);
-        let relaxed = match model.time {
-            Some(_) if to_factor == 0.0 => recycler.iterate(bus, halo, &solvers, balancing, start, judge).await,
-            _ => relax::iterate(bus, halo, &solvers, balancing, start, judge).await,
-        };
-        self.directs
-            .par_iter_mut()
-            .enumerate()
-            .for_each(|(index, direct)| direct.expand(&halo.values_of(index, &relaxed.values)));
-        (self.solves, self.has_guess) = (self.solves + relaxed.solves + 1, true);
-        let outcome = if bus.is_root() { supervisor.conclude(monitor, relaxed.ending, moment) } else { Ok(()) };
+        self.has_guess = true;
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, moment) } else { Ok(()) };
         bus.agree(outcome).await?;
         self.each(bus, |_, direct| direct.check_finite(moment)).await.map(drop)
     }

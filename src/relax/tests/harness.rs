@@ -12,7 +12,7 @@ use crate::linalg::{Dense, Dissection, FrontalFactor, SparseFactor, SparseMatrix
 use crate::mesh::Point;
 use crate::model::Solve;
 use crate::protocol::{Ending, PieceId, Unknown};
-use crate::relax::{Balancing, Halo, Motion, iterate};
+use crate::relax::{Balancing, Halo, Interfaces, Motion, iterate};
 use crate::solver::{Solver, Stiffness};
 
 pub const TOLERANCE: f64 = 1e-8;
@@ -98,7 +98,7 @@ pub fn solvers(pieces: &[Condensed]) -> Vec<&dyn Solver> {
 }
 
 pub fn monitor() -> Monitor {
-    Monitor::new(Solve { tolerance: TOLERANCE, max_iterations: 500 }, 1)
+    Monitor::new(Solve { tolerance: TOLERANCE, ..Solve::default() }, 1)
 }
 
 impl Rank {
@@ -120,14 +120,15 @@ pub fn relax(pieces: &[Equations], motion: Motion, ranks: usize) -> usize {
     local::run(ranks, 1, async |bus| {
         let Rank { halo, pieces, mut balancing } = Rank::new(bus, pieces, motion).await;
         let (solvers, mut first, mut second) = (solvers(&pieces), monitor(), monitor());
-        let relaxed = iterate(bus, &halo, &solvers, &mut balancing, None, |reports| first.judge(&reports)).await;
+        let mut problem = Interfaces::new(bus, &halo, &solvers, &mut balancing);
+        let relaxed = iterate(&mut problem, None, |reports| first.judge(&reports)).await;
         assert_eq!(relaxed.ending, Ending::Converged, "{:?}", first.history.overall);
         for piece in 0..pieces.len() {
             for (name, value) in halo.shared_by(piece).iter().zip(halo.values_of(piece, &relaxed.values)) {
                 assert!((value - exact[name]).abs() <= TOLERANCE * scale, "{value} for {}", exact[name]);
             }
         }
-        iterate(bus, &halo, &solvers, &mut balancing, Some(relaxed.values), |reports| second.judge(&reports)).await;
+        iterate(&mut problem, Some(relaxed.values), |reports| second.judge(&reports)).await;
         assert_eq!(second.iterations(), 0);
         first.iterations()
     })[0]

@@ -5,7 +5,7 @@ use super::harness::{Rank, TOLERANCE, monitor, solvers};
 use crate::bus::local;
 use crate::linalg::max_abs;
 use crate::protocol::Ending;
-use crate::relax::{Motion, Recycler, iterate};
+use crate::relax::{Interfaces, Motion, Recycler, iterate};
 
 #[test]
 fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
@@ -21,9 +21,9 @@ fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
                     piece.load.iter_mut().zip(1..).for_each(|(load, i)| *load = (time * f64::from(i)).sin());
                 }
                 let (solvers, [mut warm, mut cold]) = (solvers(&pieces), [monitor(), monitor()]);
-                let recycled =
-                    recycler.iterate(bus, &halo, &solvers, &mut balancing, None, |all| warm.judge(&all)).await;
-                let fresh = iterate(bus, &halo, &solvers, &mut balancing, None, |all| cold.judge(&all)).await;
+                let mut problem = Interfaces::new(bus, &halo, &solvers, &mut balancing);
+                let recycled = recycler.iterate(&mut problem, None, |all| warm.judge(&all)).await;
+                let fresh = iterate(&mut problem, None, |all| cold.judge(&all)).await;
                 assert_eq!(recycled.ending, Ending::Converged);
                 let difference = max_abs(&(recycled.values - &fresh.values).to_vec());
                 assert!(difference <= 2.0 * TOLERANCE * max_abs(&fresh.values.to_vec()));

@@ -1,0 +1,59 @@
+//! One solve by `balancing`: the pieces are factored, and the iteration runs on the unknowns that they share.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::system::System;
+use crate::agent::executive::monitor::Monitor;
+use crate::agent::executive::{Phase, Supervisor};
+use crate::agent::on_threads;
+use crate::bus::{Agreed, Bus};
+use crate::protocol::{Ending, PieceId};
+use crate::relax::{self, Balancing, Interfaces, Problem, Recycler, Relaxed};
+use crate::solver::direct::Direct;
+use crate::solver::singular;
+
+impl System<'_> {
+    pub(super) async fn balance(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        monitor: &mut Monitor,
+        keeps_matrices: bool,
+    ) -> Result<Ending, Agreed> {
+        let (model, halo) = (supervisor.model, &self.halo);
+        let to_factor = bus.sum(self.directs.iter().filter(|direct| !direct.is_factored()).count() as f64).await;
+        supervisor.factorisations += to_factor as usize;
+        if to_factor > 0.0 {
+            self.relaxer = None;
+        }
+        supervisor.enter(if self.relaxer.is_none() { Phase::Setup } else { Phase::Solve });
+        bus.agree(on_threads(&mut self.directs, |direct| direct.condense(keeps_matrices))).await?;
+        let solvers = self.directs.iter().map(Direct::solver).collect_vec();
+        let (balancing, recycler) = match &mut self.relaxer {
+            Some(relaxer) => relaxer,
+            unbuilt => {
+                let blame = |piece: PieceId| singular(&model.subdomains[piece.subdomain as usize]);
+                unbuilt.insert((Balancing::new(bus, halo, &solvers, self.motion, blame).await?, Recycler::default()))
+            }
+        };
+
+        supervisor.enter(Phase::Solve);
+        let start = match self.has_guess {
+            true => Some(halo.mean(bus, &self.directs.iter().map(Direct::shared_values).collect_vec()).await),
+            false => None,
+        };
+        let mut problem = Interfaces::new(bus, halo, &solvers, balancing);
+        let judge = |reports: Vec<_>| supervisor.judge(monitor, &reports);
+        let Relaxed { values, ending } = match model.time {
+            Some(_) if to_factor == 0.0 => recycler.iterate(&mut problem, start, judge).await,
+            _ => relax::iterate(&mut problem, start, judge).await,
+        };
+        self.solves += problem.solves() + 1;
+        self.directs
+            .par_iter_mut()
+            .enumerate()
+            .for_each(|(index, direct)| direct.expand(&halo.values_of(index, &values)));
+        Ok(ending)
+    }
+}
