@@ -12,6 +12,8 @@ mod fault;
 mod linalg;
 mod mesh;
 mod model;
+#[allow(dead_code, unused_imports)]
+mod monitor;
 mod protocol;
 mod relax;
 mod run;

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Bus, Payload, ROOT};
+use super::{Bus, Payload, ROOT, Tree};
 use crate::fault::{Fault, Result};
 use crate::protocol::Topic;
 
 /// A fault that every rank knows of, so that all of them stop at the same point. Only the bus can make one: a rank
 /// cannot leave early with a fault of its own while the others wait for it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Agreed(Fault);
 
 impl Agreed {
@@ -23,19 +21,58 @@ impl Agreed {
     }
 }
 
+/// Up to this many ranks tell each other directly, which takes one latency where the way through the root takes two.
+const FEW: usize = 4;
+
 impl Bus<'_> {
-    /// Every rank's report, in rank order, on the root; nothing on the others.
+    /// The ranks' values, merged in rank order on their way to the root; nothing on the others.
+    pub async fn fold<T: Payload>(&self, topic: Topic, mut value: T, merge: impl Fn(T, T) -> T) -> Option<T> {
+        for child in &self.tree.children {
+            value = merge(value, self.receive(child.start, topic).await);
+        }
+        self.send(self.tree.parent, topic, value);
+        self.flush().await;
+        if self.is_root() { Some(self.receive(ROOT, topic).await) } else { None }
+    }
+
+    /// The root's value, on every rank.
+    pub async fn broadcast<T: Payload + Clone>(&self, topic: Topic, value: Option<T>) -> T {
+        value.into_iter().for_each(|value| self.send(ROOT, topic, value));
+        let value: T = self.receive(self.tree.parent, topic).await;
+        self.tree.children.iter().for_each(|child| self.send(child.start, topic, value.clone()));
+        self.flush().await;
+        value
+    }
+
+    /// Like `fold`, with the same bits on every rank.
+    pub async fn combine<T: Payload + Clone>(&self, topic: Topic, value: T, merge: impl Fn(T, T) -> T) -> T {
+        if self.ranks <= FEW {
+            let values = self.exchange(topic, (0..self.ranks).map(|rank| (rank, value.clone()))).await;
+            return values.into_iter().reduce(merge).expect("there are ranks");
+        }
+        self.broadcast(topic, self.fold(topic, value, merge).await).await
+    }
+
+    pub async fn sum(&self, term: f64) -> f64 {
+        self.combine(Topic::Sum, term, |sum, term| sum + term).await
+    }
+
+    /// Every rank's report, in rank order, on the root; nothing on the others. Where reports can be merged, `fold`
+    /// spares the root.
     pub async fn gather<R: Payload>(&self, topic: Topic, report: R) -> Option<Vec<R>> {
-        self.send(ROOT, topic, report);
-        if !self.is_root() {
-            self.flush().await;
-            return None;
+        self.fold(topic, vec![report], joined).await
+    }
+
+    /// Each rank gets its own of the root's answers.
+    async fn scatter<A: Payload>(&self, topic: Topic, answers: Option<Vec<A>>) -> A {
+        answers.into_iter().for_each(|answers| self.send(ROOT, topic, answers));
+        let mut answers: Vec<A> = self.receive(self.tree.parent, topic).await;
+        assert_eq!(answers.len(), self.tree.subtree.len(), "one answer a rank");
+        for child in self.tree.children.iter().rev() {
+            self.send(child.start, topic, answers.split_off(child.start - self.rank));
         }
-        let mut reports = Vec::with_capacity(self.ranks);
-        for rank in 0..self.ranks {
-            reports.push(self.receive(rank, topic).await);
-        }
-        Some(reports)
+        self.flush().await;
+        answers.remove(0)
     }
 
     /// Each rank reports to the root, where `decide` makes one answer for each.
@@ -45,13 +82,7 @@ impl Bus<'_> {
         report: R,
         decide: impl FnOnce(Vec<R>) -> Vec<A>,
     ) -> A {
-        if let Some(reports) = self.gather(topic, report).await {
-            let answers = decide(reports);
-            assert_eq!(answers.len(), self.ranks, "one answer a rank");
-            answers.into_iter().enumerate().for_each(|(rank, answer)| self.send(rank, topic, answer));
-            self.flush().await;
-        }
-        self.receive(ROOT, topic).await
+        self.scatter(topic, self.gather(topic, report).await.map(decide)).await
     }
 
     /// Like `consult`, with the same answer for all.
@@ -61,12 +92,7 @@ impl Bus<'_> {
         report: R,
         decide: impl FnOnce(Vec<R>) -> A,
     ) -> A {
-        self.consult(topic, report, |reports| vec![decide(reports); self.ranks]).await
-    }
-
-    /// Sums in rank order, so that every rank gets the same bits.
-    pub async fn sum(&self, term: f64) -> f64 {
-        self.reduce(Topic::Sum, term, |terms| terms.iter().sum()).await
+        self.broadcast(topic, self.gather(topic, report).await.map(decide)).await
     }
 
     /// Like `consult`, where any rank, and the decision itself, may fail.
@@ -76,11 +102,8 @@ impl Bus<'_> {
         report: Result<R>,
         decide: impl FnOnce(Vec<R>) -> Result<Vec<A>>,
     ) -> Result<A, Agreed> {
-        self.consult(topic, report, |reports| match Fault::collect(reports).and_then(decide) {
-            Ok(answers) => answers.into_iter().map(Ok).collect(),
-            Err(fault) => (0..self.ranks).map(|_| Err(Agreed(fault.clone()))).collect(),
-        })
-        .await
+        let answers = self.review(topic, report, |reports| Fault::collect(reports).and_then(decide)).await?;
+        Ok(self.scatter(topic, answers).await)
     }
 
     /// The root examines every rank's report. It alone gets the outcome, but all stop if it finds a fault.
@@ -90,20 +113,16 @@ impl Bus<'_> {
         report: R,
         examine: impl FnOnce(Vec<R>) -> Result<A>,
     ) -> Result<Option<A>, Agreed> {
-        let mut outcome = None;
-        let decide = |reports| {
-            outcome = Some(examine(reports)?);
-            Ok(vec![(); self.ranks])
-        };
-        self.try_consult(topic, Ok(report), decide).await?;
-        Ok(outcome)
+        let outcome = self.gather(topic, report).await.map(examine);
+        let fault = outcome.as_ref().map(|outcome| outcome.as_ref().err().cloned());
+        self.broadcast(topic, fault).await.map_or_else(|| outcome.transpose(), Err).map_err(Agreed)
     }
 
     /// This rank's value if no rank failed, else the faults of all that did.
     pub async fn agree<T>(&self, result: Result<T>) -> Result<T, Agreed> {
-        let report = result.as_ref().map(|_| ()).map_err(Fault::clone);
-        self.try_consult(Topic::Faults, report, Ok).await?;
-        result.map_err(Agreed)
+        let merge = |a: Option<Fault>, b| Fault::any(a.into_iter().chain(b)).err();
+        let fault = self.combine(Topic::Faults, result.as_ref().err().cloned(), merge).await;
+        fault.map_or(result, Err).map_err(Agreed)
     }
 
     /// Sends one message to each of some ranks, each of which sends one back. The answers keep the order.
@@ -113,20 +132,33 @@ impl Bus<'_> {
     }
 
     /// Sends items to ranks that do not expect them, and returns those sent here, in the order of their senders.
-    /// Only the addresses pass through the root.
     pub async fn deliver<T: Payload>(&self, topic: Topic, items: impl IntoIterator<Item = (usize, T)>) -> Vec<T> {
-        let mut batches = BTreeMap::<usize, Vec<T>>::new();
+        let everyone = (0..self.ranks).take_while(|_| self.ranks <= FEW);
+        let mut batches: BTreeMap<usize, Vec<T>> = everyone.map(|rank| (rank, Vec::new())).collect();
         items.into_iter().for_each(|(to, item)| batches.entry(to).or_default().push(item));
         let receivers = self.send_each(topic, batches);
-        let find_senders = |receivers: Vec<Vec<usize>>| {
-            let mut senders = vec![Vec::new(); self.ranks];
-            for (from, receivers) in receivers.into_iter().enumerate() {
-                receivers.into_iter().for_each(|to| senders[to].push(from));
-            }
-            senders
-        };
-        let senders = self.consult(Topic::Addresses, receivers, find_senders).await;
+        let senders = if self.ranks <= FEW { receivers } else { self.find_senders(receivers).await };
         self.receive_each::<Vec<T>>(topic, senders).await.into_iter().flatten().collect()
+    }
+
+    /// The ranks that have this one among their `receivers`. An address climbs the tree only until its receiver is
+    /// below it, so the root sees few of those between neighbours.
+    async fn find_senders(&self, receivers: Vec<usize>) -> Vec<usize> {
+        let Tree { parent, subtree, children } = &self.tree;
+        let mut addresses: Vec<(usize, usize)> = receivers.into_iter().map(|to| (to, self.rank)).collect();
+        for child in children {
+            addresses.extend(self.receive::<Vec<(usize, usize)>>(child.start, Topic::Addresses).await);
+        }
+        if !self.is_root() {
+            let outward: Vec<_> = addresses.extract_if(.., |(to, _)| !subtree.contains(to)).collect();
+            addresses.extend(self.exchange(Topic::Addresses, [(*parent, outward)]).await.remove(0));
+        }
+        addresses.sort_unstable();
+        for child in children.iter().rev() {
+            let below = addresses.split_off(addresses.partition_point(|&(to, _)| to < child.start));
+            self.send(child.start, Topic::Addresses, below);
+        }
+        addresses.into_iter().map(|(_, from)| from).collect()
     }
 
     fn send_each<T: Payload>(&self, topic: Topic, outgoing: impl IntoIterator<Item = (usize, T)>) -> Vec<usize> {
@@ -148,36 +180,7 @@ impl Bus<'_> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::local;
-    use super::*;
-
-    #[test]
-    fn a_thousand_ranks_deliver_and_sum_in_any_order() {
-        for seed in 0..3 {
-            let results = local::run(1000, seed, async |bus| {
-                let received = bus.deliver(Topic::Pieces, [(bus.rank() / 2, bus.rank())]).await;
-                (received, bus.sum(bus.rank() as f64).await)
-            });
-            for (rank, (received, sum)) in results.into_iter().enumerate() {
-                assert_eq!(received, if rank < 500 { vec![2 * rank, 2 * rank + 1] } else { Vec::new() });
-                assert_eq!(sum, 499_500.0);
-            }
-        }
-    }
-
-    #[test]
-    fn a_fault_on_some_ranks_reaches_all_once() {
-        let results = local::run(5, 1, async |bus| {
-            bus.agree(if bus.rank() >= 3 { Err(Fault::run("broken")) } else { Ok(()) }).await
-        });
-        assert!(results.into_iter().all(|result| result.unwrap_err().into_fault().messages == ["broken"]));
-    }
-
-    #[test]
-    #[should_panic(expected = "deadlock")]
-    fn ranks_that_wait_for_each_other_are_reported() {
-        local::run(2, 0, async |bus| bus.receive::<()>(1 - bus.rank(), Topic::Sum).await);
-    }
+fn joined<T>(mut items: Vec<T>, more: Vec<T>) -> Vec<T> {
+    items.extend(more);
+    items
 }

@@ -10,7 +10,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, MatchedReceiveVec, Source};
 use rustc_hash::FxHashMap;
 
-use super::{Bus, Letter, Parcel, Transport};
+use super::{Bus, Carriage, Letter, Parcel, Transport};
 
 /// MPI counts in 32 bits, so longer messages travel in frames of this many bytes.
 const FRAME: usize = if cfg!(test) { 1 << 16 } else { 1 << 30 };
@@ -37,12 +37,12 @@ struct Network {
 }
 
 impl Transport for Network {
-    fn shares_memory(&self) -> bool {
-        false
+    fn carriage(&self) -> Carriage {
+        Carriage::Serialised
     }
 
     fn post(&self, to: usize, letter: Letter) {
-        let Parcel::Serialised(bytes) = letter.parcel else { unreachable!("the bus serialises for other processes") };
+        let (topic, bytes) = (letter.topic, pack(letter));
         // SAFETY: `Sending` owns the unchanged buffer until all its requests are complete. A request that is dropped
         // earlier panics, and the hook then aborts the job before the buffer is freed.
         let mut rest: &'static [u8] = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
@@ -52,7 +52,7 @@ impl Transport for Network {
             frames.push(receiver.immediate_send_with_tag(StaticScope, &rest[..FRAME], MORE_FOLLOWS));
             rest = &rest[FRAME..];
         }
-        frames.push(receiver.immediate_send_with_tag(StaticScope, rest, letter.topic.into()));
+        frames.push(receiver.immediate_send_with_tag(StaticScope, rest, topic.into()));
         self.sending.borrow_mut().push(Sending { frames, _bytes: bytes });
         self.last_traffic.set(Instant::now());
     }
@@ -67,7 +67,7 @@ impl Transport for Network {
                 bytes = earlier;
             }
             if status.tag() != MORE_FOLLOWS {
-                return Some(Letter { from, topic: status.tag() as u16, parcel: Parcel::Serialised(bytes) });
+                return Some(unpack(from, status.tag() as u16, bytes));
             }
             arriving.insert(from, bytes);
         }
@@ -81,6 +81,23 @@ impl Transport for Network {
         });
         sending.is_empty()
     }
+}
+
+/// The stamp and its length follow the content, which is thus never copied.
+fn pack(letter: Letter) -> Vec<u8> {
+    let Parcel::Serialised(content) = letter.parcel else { unreachable!("the bus serialises for other processes") };
+    let start = content.len();
+    let mut bytes = postcard::to_extend(&letter.news, content).expect("a stamp is plain data");
+    bytes.extend(((bytes.len() - start) as u32).to_le_bytes());
+    bytes
+}
+
+fn unpack(from: usize, topic: u16, mut bytes: Vec<u8>) -> Letter {
+    let (rest, length) = bytes.split_last_chunk().expect("a letter has a stamp");
+    let start = rest.len() - u32::from_le_bytes(*length) as usize;
+    let news = postcard::from_bytes(&rest[start..]).expect("a letter has a stamp");
+    bytes.truncate(start);
+    Letter { from, topic, news, bytes: start, parcel: Parcel::Serialised(bytes) }
 }
 
 impl Network {
@@ -153,8 +170,10 @@ mod tests {
         run(async |bus| {
             let message = |rank: usize| (0..100_000).map(|i| (i * (rank + 1)) as f64).collect::<Vec<_>>();
             let others: Vec<usize> = (0..3).filter(|&rank| rank != bus.rank()).collect();
+            bus.begin_state();
             let received = bus.exchange(Topic::Values, others.iter().map(|&rank| (rank, message(bus.rank())))).await;
             assert!(others.into_iter().map(message).eq(received));
+            assert_eq!(bus.begin_state().runs().map(|(ranks, _)| ranks.len()).sum::<usize>(), 3);
             println!("crossed");
         });
     }

@@ -1,9 +1,11 @@
 //! What agents say to each other.
 
+mod clock;
 mod iteration;
 mod moment;
 mod piece;
 
+pub use clock::Clock;
 pub use iteration::{Ending, Evidence, Progress, Verdict};
 pub use moment::Moment;
 pub use piece::{
