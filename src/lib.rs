@@ -9,6 +9,8 @@ mod bus;
 mod cli;
 mod expr;
 mod fault;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod linalg;
 mod mesh;
 mod model;

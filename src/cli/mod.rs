@@ -74,6 +74,8 @@ fn report(fault: &Fault) -> Exit {
 
 /// Runs the `sciagents` program with this process's arguments, and returns its exit status.
 pub fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    crate::heap::keep_freed_memory();
     logging::start();
     crate::linalg::use_one_lapack_thread();
     let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {
