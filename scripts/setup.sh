@@ -27,6 +27,7 @@ provides() {
     openmpi-bin) has mpirun ;;
     libhdf5-dev) has h5cc || pkg-config --exists hdf5 2>/dev/null || [[ -n ${HDF5_DIR:-} ]] ;;
     libopenblas-dev) pkg-config --exists openblas 2>/dev/null ;;
+    time) type -P time >/dev/null ;;
     python3-venv) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
     *) has "$1" ;;
     esac
@@ -35,7 +36,7 @@ provides() {
 # Makes sure of Rust and of the packages that `build` or `tests` need.
 require_packages_for() {
     local wanted=(build-essential pkg-config libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libopenblas-dev)
-    [[ $1 == build ]] || wanted+=(gmsh python3-venv shellcheck)
+    [[ $1 == build ]] || wanted+=(gmsh python3-venv shellcheck time)
 
     has cargo || fail "cargo is not on PATH; install Rust from https://rustup.rs"
     local package missing=() as_root=()

@@ -1,0 +1,55 @@
+"""One timed run of sciagents."""
+
+import json
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmark.measure import HERE, Cost, Options, output_of
+
+MODELS = HERE / "models"
+# Each rank leaves its peak memory, in KiB, in a file of its own.
+WITH_PEAK = ["sh", "-c", 'exec time -f %M -o "$0/peak-${OMPI_COMM_WORLD_RANK:-0}" "$@"']
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    overrides: tuple[str, ...] = ()
+
+
+def grid(name: str, n: int, *overrides: str) -> Model:
+    """One of the models that make their own uniform grids."""
+    return Model(MODELS / f"{name}.toml", (f"n={n}", *overrides))
+
+
+def launch(model: Model, binary: Path, ranks: int, threads: int) -> tuple[float, Any, list[float]]:
+    """The wall time, the summary, and each rank's peak in MiB."""
+    launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks > 1 else []
+    settings = [word for override in model.overrides for word in ("--set", override)]
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [binary, "run", model.path, "--json", "--threads", threads, "-o", f"{scratch}/out.hdf", *settings]
+        start = time.perf_counter()
+        output = output_of(*launcher, *WITH_PEAK, scratch, *command)
+        wall = time.perf_counter() - start
+        peaks = [int(Path(scratch, f"peak-{rank}").read_text()) / 1024 for rank in range(ranks)]
+    return wall, json.loads(output), peaks
+
+
+def ours(model: Model, options: Options, ranks: int | None = None, threads: int = 1, tiny: Model | None = None) -> Cost:
+    """The run of `tiny` stands for starting up. By default it is a grid, since a coarse Gmsh part is not tiny."""
+    job = options.binary, ranks or options.ranks, threads
+    start_up, _, _ = launch(tiny or grid("checker2d", 8), *job)
+    wall, summary, peaks = launch(model, *job)
+    seconds = summary["seconds"]
+    return Cost(
+        whole=wall - start_up - seconds["write"],
+        solver=seconds["setup"] + seconds["solve"],
+        mesh=seconds["mesh"],
+        iterations=summary["iterations"],
+        unknowns=summary["unknowns"],
+        peaks=peaks,
+        probes=summary["probes"],
+    )
