@@ -59,6 +59,7 @@ enum Exit {
     Solved = 0,
     Failed = 1,
     BadInput = 2,
+    Stopped = 3,
 }
 
 /// More messages than this are a cascade that nobody reads.

@@ -34,7 +34,14 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, output }: Arguments) -> 
     }
     let failure =
         |reason: &String| super::report(&Fault::any(reason.lines().map(Fault::run)).expect_err("a reason has words"));
-    let exit = summary.reason.as_ref().map_or(Exit::Solved, failure);
+    let exit = match &summary.reason {
+        None => Exit::Solved,
+        Some(reason) if summary.status == Status::Stopped => {
+            reason.lines().for_each(|line| log::info!("{line}; stopping"));
+            Exit::Stopped
+        }
+        Some(reason) => failure(reason),
+    };
     text::print(&if common.json { summary.to_json() } else { readable(&summary, &output) }, exit)
 }
 
@@ -50,6 +57,7 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
     );
     let headline = match summary.status {
         Status::Converged => format!("Converged in {counts}. The result is in {}", output.display()),
+        Status::Stopped => format!("STOPPED after {counts}. The result so far is in {}", output.display()),
         Status::Failed => format!("FAILED after {counts}"),
     };
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline]).join("\n"))];
@@ -68,6 +76,8 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
     let interfaces = summary.interfaces.iter().map(|(name, across)| {
         [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
     });
+    let watches = (summary.watches.iter())
+        .map(|(name, firing)| [name.clone(), if firing.fired { firing.describe() } else { "no".to_owned() }]);
     let error = summary.error.map(|error| {
         format!(
             "Error against `exact`: {} in L2 (relative), {} at the nodes",
@@ -77,6 +87,7 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
     });
     paragraphs.extend([
         text::table(["probe", "value"], probes),
+        text::table(["watch", "fired"], watches),
         text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
         text::table(["boundary", "flow out", "measure"], boundaries),
         text::table(["interface", "direction", "flow", "measure"], interfaces),

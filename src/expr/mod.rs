@@ -38,6 +38,8 @@ pub use variable::{Values, Variable};
 pub struct Scope {
     pub parameters: IndexMap<String, f64>,
     pub tables: IndexMap<String, Arc<Table>>,
+    /// Further names for variables.
+    pub aliases: Vec<(&'static str, Variable)>,
 }
 
 /// A formula, with its parameters and constant parts already worked out. Cheap to clone.

@@ -157,7 +157,8 @@ impl<'a> Parser<'a> {
 
     fn value_of(&self, name: &str) -> Option<Node> {
         let number = if name == PI { Some(&std::f64::consts::PI) } else { self.scope.parameters.get(name) };
-        number.map(|&value| Node::Number(value)).or_else(|| Variable::named(name).map(Node::Variable))
+        let alias = || self.scope.aliases.iter().find(|alias| alias.0 == name).map(|alias| alias.1);
+        number.map(|&value| Node::Number(value)).or_else(|| Variable::named(name).or_else(alias).map(Node::Variable))
     }
 
     fn call(&mut self, name: &str, at: usize) -> Parsed {
@@ -199,7 +200,8 @@ impl<'a> Parser<'a> {
             return self.fault(at, format!("`{name}` without arguments"), format!("write {name}{usage}"));
         }
         let parameters = self.scope.parameters.keys().map(String::as_str);
-        let known = parameters.chain(Variable::ALL.map(Variable::name)).chain([PI]);
+        let aliases = self.scope.aliases.iter().map(|alias| alias.0);
+        let known = parameters.chain(aliases).chain(Variable::ALL.map(Variable::name)).chain([PI]);
         let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
         self.fault(at, format!("unknown name `{name}`"), fix.as_deref().unwrap_or("define it under [parameters]"))
     }

@@ -115,7 +115,7 @@ impl Loader {
 
 fn read_text(reader: &mut Reader, path: &Path, named_by: Option<&Item>) -> Option<String> {
     let place = |line| Place { source: path.display().to_string(), line };
-    match read_bytes(path).map(String::from_utf8) {
+    match read_bytes(reader, path).map(String::from_utf8) {
         Ok(Ok(text)) => return Some(text),
         Ok(Err(error)) => {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -134,7 +134,10 @@ pub fn unreadable(path: &Path, error: &io::Error) -> String {
     format!("cannot read {}: {error}; paths are relative to the file that names them", path.display())
 }
 
-pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read_bytes(reader: &Reader, path: &Path) -> io::Result<Vec<u8>> {
+    if let Some(kept) = reader.kept.iter().find(|file| file.path == path) {
+        return Ok(kept.text.clone().into_bytes());
+    }
     let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::new();
     if fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {

@@ -1,6 +1,7 @@
 //! Model files, read and checked into plain types.
 
 mod boundary;
+mod change;
 mod definitions;
 mod diffusion;
 mod dimension;
@@ -34,6 +35,7 @@ mod time;
 mod types;
 mod values;
 mod vocabulary;
+mod watch;
 
 use std::path::Path;
 
@@ -44,6 +46,7 @@ use probe::Targets;
 use reader::Reader;
 use roster::Roster;
 pub use types::*;
+pub use watch::{Gauge, Reaction, Watch};
 
 use crate::fault;
 
@@ -72,6 +75,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let probes =
         probe::read_all(reader, &files, &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces });
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
+    let watches = watch::read_all(reader, &files, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
     Some(Model {
         title,
@@ -79,6 +83,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         boundaries,
         interfaces: interfaces.into_values().flatten().collect(),
         probes,
+        watches,
         solve: settings::read_solve(reader, &files),
         time: time::read(reader, &files),
         is_axisymmetric: reader.setting.is_axisymmetric,

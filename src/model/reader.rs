@@ -28,6 +28,8 @@ pub struct Reader {
     pub excused_names: FxHashSet<String>,
     pub setting: Setting,
     pub table_files: IndexMap<PathBuf, SourceFile>,
+    /// Files that are not to be read again, since they may have been edited while the job ran.
+    pub kept: Vec<SourceFile>,
     pub clues: Vec<Clue>,
     /// Faults that count only if the model proves to be 2D.
     pub faults_in_2d: Vec<(Item, &'static str)>,

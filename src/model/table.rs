@@ -36,7 +36,7 @@ fn listed(reader: &mut Reader, item: &Item) -> Option<Vec<[f64; 2]>> {
 
 fn from_file(reader: &mut Reader, item: &Item) -> Option<Vec<[f64; 2]>> {
     let path = reader.path(item)?;
-    let bytes = read_bytes(&path).map_or_else(|error| reader.reject(item, unreadable(&path, &error)), Some)?;
+    let bytes = read_bytes(reader, &path).map_or_else(|error| reader.reject(item, unreadable(&path, &error)), Some)?;
     // Only the numbers matter, so a heading in another encoding does no harm.
     let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
     let points = sheet::read(&text).and_then(|(lines, points)| match disorder(&points) {

@@ -26,6 +26,7 @@ pub struct Model {
     pub boundaries: Vec<Boundary>,
     pub interfaces: Vec<Interface>,
     pub probes: Vec<Probe>,
+    pub watches: Vec<super::Watch>,
     pub solve: Solve,
     pub time: Option<Time>,
     /// `x` is the radius and `y` the axis; the model is then 2D.

@@ -16,13 +16,14 @@ pub const OUTLINES: &[&str] = &["rectangle", "polygon", "disk"];
 pub const PROBE_KINDS: &[&str] = &["at", "line", "reduce"];
 
 /// The tables whose keys are the user's own names, each with the word for one of its entries.
-pub const SECTIONS: [(&str, &str); 7] = [
+pub const SECTIONS: [(&str, &str); 8] = [
     PARAMETERS,
     ("material", "material"),
     ("subdomain", "subdomain"),
     ("boundary", "boundary"),
     ("interface", "interface"),
     ("probe", "probe"),
+    ("watch", "watch"),
     ("table", "table"),
 ];
 pub const PARAMETERS: (&str, &str) = ("parameters", "parameter");
@@ -44,11 +45,12 @@ pub const TOP: Keys = Keys {
             "boundary",
             "interface",
             "probe",
+            "watch",
             "solve",
             "time",
         ],
     ],
-    later: &[Later::key("watch")],
+    later: &[],
     synonyms: &[("boundaries", "boundary"), ("domain", "subdomain"), ("part", "subdomain"), ("params", "parameters")],
 };
 

@@ -4,9 +4,11 @@
 //! clocks has heard of a tick that ended another. Nothing here has a bus, a timer or a file inside.
 
 mod conjunction;
+mod predicate;
 mod termination;
 #[cfg(test)]
 mod tests;
 
 pub use conjunction::{Conjunction, Sighting};
+pub use predicate::Predicate;
 pub use termination::Termination;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use itertools::{EitherOrBoth, Itertools};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// A count for every rank, stored as the ranks at which the count changes. The clock of ranks that never tick is
 /// empty, and that of thousands which tick in step has two entries.
@@ -35,6 +35,14 @@ impl Clock {
     /// The ranks that have ticked, in runs of equal counts.
     pub fn runs(&self) -> impl Iterator<Item = (Range<usize>, u64)> {
         self.0.array_windows().filter(|[step, _]| step.1 > 0).map(|[step, next]| (step.0..next.0, step.1))
+    }
+
+    /// For people to read: `{"0-3": 7, "5": 1}`.
+    pub fn by_rank<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.runs().map(|(ranks, count)| match ranks.len() {
+            1 => (ranks.start.to_string(), count),
+            _ => (format!("{}-{}", ranks.start, ranks.end - 1), count),
+        }))
     }
 
     fn zip(&self, other: &Self, pick: impl Fn(u64, u64) -> u64) -> Self {

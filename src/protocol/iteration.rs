@@ -44,4 +44,6 @@ pub enum Ending {
     OutOfIterations,
     Stalled,
     NotFinite,
+    /// By an order of the executive.
+    Interrupted,
 }

@@ -4,6 +4,7 @@ mod clock;
 mod iteration;
 mod moment;
 mod piece;
+mod watch;
 
 pub use clock::Clock;
 pub use iteration::{Ending, Evidence, Progress, Verdict};
@@ -11,6 +12,7 @@ pub use moment::Moment;
 pub use piece::{
     Conditions, Coupling, Field, Hold, Label, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie, Unknown,
 };
+pub use watch::{Observation, Order, Spread};
 
 /// What a message is about, in the order in which a run comes to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,10 @@ pub enum Topic {
     Substeps,
     /// The flows through nodes on matching interfaces and held boundaries.
     Flows,
+    /// The states of watched subdomains.
+    Observation,
+    /// What the executive makes of them.
+    Orders,
     /// Probes, flows and errors.
     Readings,
     /// The field, for the result file.

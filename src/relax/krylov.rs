@@ -8,7 +8,7 @@ use super::pace::Pace;
 use super::problem::{Iterate, Problem};
 use super::ritz::Ritz;
 use crate::linalg::Symmetry;
-use crate::protocol::{Ending, Progress, Topic, Verdict};
+use crate::protocol::{Ending, Progress, Verdict};
 
 /// How many directions the iteration for general systems may keep.
 const DEPTH: usize = 120;
@@ -20,11 +20,11 @@ pub struct Relaxed {
     pub ending: Ending,
 }
 
-/// Starts from `start`, which all ranks give or none. `judge` runs on the root alone.
+/// Starts from `start`, which all ranks give or none. `judge` takes each round's report and values to the executive.
 pub async fn iterate(
     problem: &mut impl Problem,
     start: Option<Array1<f64>>,
-    mut judge: impl FnMut(Vec<Progress>) -> Verdict,
+    mut judge: impl AsyncFnMut(Progress, &Array1<f64>) -> Verdict,
 ) -> Relaxed {
     let mut values = match start {
         Some(values) => values,
@@ -38,7 +38,7 @@ pub async fn iterate(
         let (mut gradients, mut residuals) = (ConjugateGradients::default(), ConjugateResiduals::new());
         loop {
             let progress = problem.progress(&now, evidence.take());
-            let energy = match problem.bus().reduce(Topic::Progress, progress, &mut judge).await {
+            let energy = match judge(progress, &now.values).await {
                 Verdict::Iterate { energy } => energy,
                 Verdict::Confirm => break,
                 Verdict::Stop(ending) => return Relaxed { values: now.values, ending },

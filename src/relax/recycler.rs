@@ -34,7 +34,7 @@ impl Recycler {
         &mut self,
         problem: &mut impl Problem,
         first_start: Option<Array1<f64>>,
-        judge: impl FnMut(Vec<Progress>) -> Verdict,
+        judge: impl AsyncFnMut(Progress, &Array1<f64>) -> Verdict,
     ) -> Relaxed {
         let (load, solves_before) = (problem.load().await, problem.solves());
         let known = &self.basis.directions;

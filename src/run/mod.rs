@@ -4,6 +4,7 @@ mod census;
 mod course;
 mod overview;
 mod probes;
+mod steering;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,8 @@ pub use probes::ProbeValue;
 pub use summary::{Status, Summary};
 
 pub use crate::agent::executive::PROGRESS;
-use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, check_readiness};
-use crate::agent::host::Host;
+use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
+use crate::agent::host::{Host, Observer};
 use crate::agent::solver::{build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Place, Result};
@@ -75,8 +76,10 @@ pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<O
 }
 
 async fn read_model(bus: &Bus<'_>, job: &Job) -> Result<(Model, Option<Schedule>)> {
-    let with_schedule =
-        |model: Model| Ok((model.time.as_ref().map(|time| Schedule::new(&model, time)).transpose()?, model));
+    let with_schedule = |model: Model| {
+        bus.is_root().then(|| model.check_reactions()).transpose()?;
+        Ok((model.time.as_ref().map(|time| Schedule::new(&model, time)).transpose()?, model))
+    };
     let read = bus.agree(crate::model::read(&job.model, &job.overrides).and_then(with_schedule)).await;
     read.map(|(schedule, model)| (model, schedule)).map_err(Agreed::into_fault)
 }
@@ -112,7 +115,9 @@ impl<'m> Run<'m> {
             bus.review(Topic::Network, reports, |reports| Network::new(model, dim, reports, warnings)).await?;
         self.supervisor.enter(Phase::Assembly);
 
+        self.supervisor.observer = Observer::new(model, &pieces);
         if let Some(network) = &self.network {
+            self.supervisor.watcher = Watcher::new(model, network);
             let pieces: usize = network.subdomains.iter().map(|report| report.pieces).sum();
             let (unknowns, interfaces) = (network.unknowns(), network.interfaces.len());
             log::info!(target: PROGRESS, "assembling {unknowns} unknowns in {pieces} piece(s), with {interfaces} interface(s)");

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use serde::Serialize;
 
 use super::probes::{ProbeLog, ProbeValue};
-use crate::agent::executive::{Network, Supervisor};
+use crate::agent::executive::{Firing, Network, Supervisor};
 use crate::agent::host::{Host, Measurements};
 use crate::mesh::point::significant;
 use crate::model::Model;
@@ -43,6 +43,8 @@ pub struct Summary {
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
     pub subdomains: IndexMap<String, SubdomainRange>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub watches: IndexMap<String, Firing>,
     pub balance: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -56,6 +58,7 @@ pub enum Status {
     Converged,
     #[default]
     Failed,
+    Stopped,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -109,6 +112,7 @@ impl Summary {
         Self {
             title: model.title.clone(),
             ranks,
+            watches: model.watches.iter().map(|watch| (watch.name.clone(), Firing::default())).collect(),
             balance: f64::NAN,
             warnings: model.warnings.clone(),
             ..Self::default()
@@ -136,6 +140,7 @@ impl Summary {
                 .collect(),
             interfaces: interfaces.collect(),
             subdomains: subdomains.collect(),
+            watches: supervisor.watcher.firings.clone(),
             warnings: network.warnings.clone(),
             ..Self::empty(model, ranks)
         }
@@ -168,9 +173,9 @@ impl Summary {
             }
             self.balance = ledger.balance();
         }
-        for (index, (subdomain, range)) in model.subdomains.iter().zip(self.subdomains.values_mut()).enumerate() {
+        for (index, range) in self.subdomains.values_mut().enumerate() {
             [range.min, range.max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
-            range.solves = host.solves(subdomain);
+            range.solves = host.solves(index);
         }
         let mut heats = model.subdomains.iter().flat_map(|subdomain| &subdomain.heat).peekable();
         if heats.peek().is_some() && heats.all(|heat| heat.exact.is_some()) {
@@ -189,9 +194,9 @@ impl Summary {
         }
     }
 
-    pub(super) fn concluded(mut self, model: &Model, failure: Option<String>) -> Self {
-        if let Some(reason) = failure {
-            return self.failed(reason);
+    pub(super) fn concluded(mut self, model: &Model, cut_short: Option<(Status, String)>) -> Self {
+        if let Some((status, reason)) = cut_short {
+            return Self { status, reason: Some(reason), ..self };
         }
         if let Some((name, range)) =
             self.subdomains.iter().find(|(_, range)| model.absolute_zero.is_some_and(|zero| range.min < zero))
@@ -226,6 +231,7 @@ impl Summary {
 
     pub(super) fn record<'r>(
         &self,
+        model: &'r Model,
         network: &Network,
         supervisor: &'r Supervisor,
         probes: &'r ProbeLog,
@@ -240,7 +246,7 @@ impl Summary {
             errors.copied().fold(0.0, f64::max)
         };
         Record {
-            model: supervisor.model,
+            model,
             refinements,
             summary: self.to_json(),
             errors: &history.overall,

@@ -10,6 +10,7 @@ mod plan;
 mod readiness;
 mod schedule;
 mod supervisor;
+mod watcher;
 
 pub use motions::FreeMotions;
 pub use network::Network;
@@ -17,3 +18,4 @@ pub use plan::{Brief, Neighbour, Plan};
 pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};
 pub use supervisor::{Change, PROGRESS, Phase, Supervisor};
+pub use watcher::{Firing, Watcher};

@@ -128,6 +128,7 @@ impl Monitor {
                 format!("no convergence: round-off stalled the iteration after {iterations} iterations"),
                 "raise `solve.tolerance`",
             ),
+            Ending::Interrupted => return Some("the iteration was interrupted".to_owned()),
             Ending::NotFinite => {
                 return Some(
                     "the solution is not finite; look for data near the limits of floating point, 1e±300".to_owned(),

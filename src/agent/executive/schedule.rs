@@ -82,6 +82,13 @@ impl Schedule {
         Ok(Self { stretches, scheme: time.scheme, step_count, write_every })
     }
 
+    /// What is left after `steps` steps have led to `now`, where the model has changed.
+    pub fn resumed(&self, model: &Model, steps: usize, now: f64) -> Result<Self> {
+        let time = model.time.clone().expect("a model stays transient");
+        let rest = Self::new(model, &Time { start: now, ..time })?;
+        Ok(Self { step_count: steps + rest.step_count, write_every: self.write_every, ..rest })
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         let steps = self.stretches.iter().flat_map(|stretch| {
             let length = (stretch.end - stretch.start.time) / stretch.steps as f64;

@@ -6,12 +6,14 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
+use super::watcher::{Stage, Watcher};
 use crate::adviser::Method;
+use crate::agent::host::Observer;
 use crate::expr::Variable;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
 use crate::model::{InterfaceId, Model};
-use crate::protocol::{Ending, Moment, Progress, Verdict};
+use crate::protocol::{Ending, Moment, Observation, Order, Progress, Verdict};
 use crate::solver::Scene;
 use crate::solver::conductivity::Conductivity;
 
@@ -52,29 +54,46 @@ pub struct Supervisor<'m> {
     pub history: History,
     /// The relative changes of the last nonlinear solve.
     pub newton: Vec<f64>,
+    pub observer: Observer,
+    pub watcher: Watcher,
+    /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
+    last_errors: BTreeMap<[u32; 2], f64>,
     phase: (Phase, Instant),
     seconds: [f64; 5],
 }
 
+fn has_nonlinear_diffusion(model: &Model) -> bool {
+    let mut heats = model.subdomains.iter().flat_map(|subdomain| &subdomain.heat);
+    heats.any(|heat| Conductivity::new(&heat.diffusion, 0).uses(Variable::U))
+}
+
 impl<'m> Supervisor<'m> {
     pub fn new(model: &'m Model, started: Instant) -> Self {
-        let heats = || model.subdomains.iter().flat_map(|subdomain| &subdomain.heat);
         Self {
             model,
             dim: 0,
             method: Method::default(),
             typical_value: 0.0,
             is_nonlinear: !model.is_linear(),
-            has_nonlinear_diffusion: heats().any(|heat| Conductivity::new(&heat.diffusion, 0).uses(Variable::U)),
+            has_nonlinear_diffusion: has_nonlinear_diffusion(model),
             interfaces: BTreeMap::new(),
             iterations: 0,
             newton_steps: 0,
             factorisations: 0,
             history: History::default(),
             newton: Vec::new(),
+            observer: Observer::default(),
+            watcher: Watcher::default(),
+            last_errors: BTreeMap::new(),
             phase: (Phase::Mesh, started),
             seconds: [0.0; 5],
         }
+    }
+
+    /// Goes on with the same model under other parameters.
+    pub fn adopt(&mut self, model: &'m Model) {
+        (self.model, self.is_nonlinear) = (model, !model.is_linear());
+        self.has_nonlinear_diffusion = has_nonlinear_diffusion(model);
     }
 
     pub fn enter(&mut self, phase: Phase) {
@@ -106,12 +125,37 @@ impl<'m> Supervisor<'m> {
     pub fn conclude(&mut self, monitor: Monitor, ending: Ending, moment: Moment) -> Result<()> {
         let reason = monitor.reason(self.model, ending, &self.interfaces);
         self.iterations += monitor.iterations();
+        if !self.model.watches.is_empty() {
+            self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
+        }
         if monitor.iterations() > 0 || self.history.overall.is_empty() {
             self.history = monitor.history;
         }
         let when =
             if self.model.time.is_some() { format!("at t = {}: ", point::rounded(moment.time)) } else { String::new() };
         reason.map_or(Ok(()), |reason| Err(Fault::run(when + &reason)))
+    }
+
+    /// An iterate is no nearer to the solution of a nonlinear model than Newton's last step was long.
+    pub fn watch_iterate(&mut self, observations: Vec<Observation>, monitor: &Monitor) -> Vec<Order> {
+        let least = if self.is_nonlinear { self.newton.last().copied().unwrap_or(1.0) } else { 0.0 };
+        self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
+        self.watch(observations, Stage { time: None, iteration: self.iterations + monitor.iterations() }, least)
+    }
+
+    pub fn watch_solution(&mut self, observations: Vec<Observation>, time: Option<f64>) -> Vec<Order> {
+        self.watch(observations, Stage { time, iteration: self.iterations }, 0.0)
+    }
+
+    fn watch(&mut self, observations: Vec<Observation>, stage: Stage, least_residual: f64) -> Vec<Order> {
+        let mut residuals = vec![least_residual; self.model.subdomains.len()];
+        for (pair, &error) in &self.last_errors {
+            pair.iter().for_each(|&side| residuals[side as usize] = residuals[side as usize].max(error));
+        }
+        for observation in observations {
+            self.watcher.hear(self.model, observation, stage, |subdomain| residuals[subdomain]);
+        }
+        self.watcher.react(self.model)
     }
 
     /// The largest change, relative to its subdomain's size. Each rank reports, by subdomain, a change and a size.

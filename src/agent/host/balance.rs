@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::observer::judge_round;
 use super::system::System;
 use crate::agent::executive::monitor::Monitor;
 use crate::agent::executive::{Phase, Supervisor};
@@ -44,7 +45,11 @@ impl System<'_> {
             false => None,
         };
         let mut problem = Interfaces::new(bus, halo, &solvers, balancing);
-        let judge = |reports: Vec<_>| supervisor.judge(monitor, &reports);
+        let directs = &self.directs;
+        let judge = async |progress, values: &_| {
+            let field = |index: usize| directs[index].expanded(&halo.values_of(index, values));
+            judge_round(bus, supervisor, monitor, progress, directs, field).await
+        };
         let Relaxed { values, ending } = match model.time {
             Some(_) if to_factor == 0.0 => recycler.iterate(&mut problem, start, judge).await,
             _ => relax::iterate(&mut problem, start, judge).await,

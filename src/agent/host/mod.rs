@@ -3,9 +3,11 @@
 mod balance;
 mod measure;
 mod newton;
+mod observer;
 mod solid;
 mod stream;
 mod substeps;
+mod succession;
 mod system;
 
 use itertools::Itertools;
@@ -13,6 +15,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use measure::Measurements;
+pub use observer::Observer;
 use solid::Solid;
 use substeps::Substeps;
 use system::{System, agree_on_pieces};
@@ -24,7 +27,7 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::mesh::{Location, Point};
-use crate::model::{Element, InterfaceLaw, Model, Probe, Subdomain};
+use crate::model::{Element, InterfaceLaw, Model, Probe};
 use crate::protocol::{Field, Moment, Piece, PieceId};
 use crate::relax::Motion;
 use crate::solver::Sign;
@@ -44,6 +47,8 @@ pub struct Host<'m> {
     /// What the values belong to.
     moment: Moment,
     excursions: Excursions,
+    /// By subdomain, the solves before the model last changed.
+    earlier_solves: Vec<usize>,
 }
 
 /// What the executive checks of one piece before anything is factored.
@@ -87,6 +92,7 @@ impl<'m> Host<'m> {
             solid: None,
             moment,
             excursions: Excursions::default(),
+            earlier_solves: Vec::new(),
         };
         let (has_heat, has_solid) = (has(Field::Heat), has(Field::Displacement));
         if has_heat {
@@ -211,6 +217,10 @@ impl<'m> Host<'m> {
         Ok(())
     }
 
+    pub fn time(&self) -> f64 {
+        self.moment.time
+    }
+
     /// Says on which side of a jump at the present time the model is read, and returns what it was.
     pub fn look_from(&mut self, inside: f64) -> f64 {
         std::mem::replace(&mut self.moment.inside, inside)
@@ -236,12 +246,17 @@ impl<'m> Host<'m> {
         self.systems().any(|system| system.solves > 0)
     }
 
+    pub fn has_deformed(&self) -> bool {
+        self.solid.as_ref().is_some_and(|solid| solid.system.solves > 0)
+    }
+
     /// How often each piece of a subdomain was solved.
-    pub fn solves(&self, subdomain: &Subdomain) -> usize {
+    pub fn solves(&self, index: usize) -> usize {
+        let (subdomain, earlier) = (&self.model.subdomains[index], self.earlier_solves.get(index).unwrap_or(&0));
         let heat = self.heat.iter().filter(|_| subdomain.heat.is_some());
         let substeps = self.substeps.iter().filter(|_| subdomain.has_substeps()).map(|substeps| &substeps.system);
         let solid = self.solid.iter().filter(|_| subdomain.elasticity.is_some()).map(|solid| &solid.system);
-        heat.chain(substeps).chain(solid).map(|system| system.solves).sum()
+        earlier + heat.chain(substeps).chain(solid).map(|system| system.solves).sum::<usize>()
     }
 
     /// For each piece.

@@ -13,7 +13,7 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::mesh::Order;
 use crate::mesh::contact::{Contact, Face, Region, Touch};
-use crate::model::{Interface, InterfaceLaw, Joint};
+use crate::model::{Interface, Joint};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
@@ -130,14 +130,7 @@ fn offer(part: &Part, to: &Neighbour) -> Offer {
 
 /// Whether the field is continuous across the interface.
 fn is_plain(interface: &Interface, field: Field) -> bool {
-    match (field, &interface.law) {
-        (Field::Displacement, _) => interface.mechanical == Joint::Bonded,
-        (Field::Heat, InterfaceLaw::Transfer(_)) => false,
-        (Field::Heat, InterfaceLaw::Jump(law)) => {
-            let constants = [&law.resistance, &law.ratio, &law.jump].map(|term| term.value.as_constant());
-            interface.source.is_none() && constants == [Some(0.0), Some(1.0), Some(0.0)]
-        }
-    }
+    if field == Field::Heat { interface.is_continuous() } else { interface.mechanical == Joint::Bonded }
 }
 
 impl Subrelaxer {

@@ -8,7 +8,7 @@ use crate::agent::relaxer::{Cover, Link, Subrelaxer};
 use crate::fault::Result;
 use crate::mesh::contact::{self, Contact, Exposure, Region, Touch};
 use crate::mesh::{Order, Sag, point};
-use crate::model::{InterfaceId, InterfaceLaw, Joint};
+use crate::model::{InterfaceId, Joint};
 use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
 
 impl Part<'_> {
@@ -159,12 +159,6 @@ impl Part<'_> {
     fn parts(&self, id: InterfaceId, field: Field) -> bool {
         let InterfaceId::Declared(index) = id else { return false };
         let interface = &self.model.interfaces[index];
-        match (field, &interface.law) {
-            (Field::Displacement, _) => interface.mechanical == Joint::Free,
-            (Field::Heat, InterfaceLaw::Transfer(transfer)) => {
-                transfer.value.as_constant() == Some(0.0) && interface.source.is_none()
-            }
-            (Field::Heat, InterfaceLaw::Jump(_)) => false,
-        }
+        if field == Field::Heat { interface.insulates() } else { interface.mechanical == Joint::Free }
     }
 }

@@ -9,6 +9,7 @@ mod refusals;
 mod subdomains;
 mod tables;
 mod time;
+mod watches;
 
 use std::fs;
 

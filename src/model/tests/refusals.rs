@@ -48,7 +48,7 @@ fn one_slip_gives_one_message() {
 #[test]
 fn what_does_not_work_yet_is_refused() {
     let texts = [
-        "[watch.hot]\nthen = 'stop'",
+        "[watch.hot]\nall.plate = 'max_u > 1'\nthen = 'save'",
         "[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }",
         "[solve]\nacceleration = 'none'",
         "[solve]\naccuracy = 0.01",

@@ -11,7 +11,7 @@ use crate::fault::Fault;
 use crate::linalg::{Dense, Dissection, FrontalFactor, SparseFactor, SparseMatrix, Symmetry, Triplets, max_abs};
 use crate::mesh::Point;
 use crate::model::Solve;
-use crate::protocol::{Ending, PieceId, Unknown};
+use crate::protocol::{Ending, PieceId, Progress, Topic, Unknown, Verdict};
 use crate::relax::{Balancing, Halo, Interfaces, Motion, iterate};
 use crate::solver::{Solver, Stiffness};
 
@@ -121,15 +121,19 @@ pub fn relax(pieces: &[Equations], motion: Motion, ranks: usize) -> usize {
         let Rank { halo, pieces, mut balancing } = Rank::new(bus, pieces, motion).await;
         let (solvers, mut first, mut second) = (solvers(&pieces), monitor(), monitor());
         let mut problem = Interfaces::new(bus, &halo, &solvers, &mut balancing);
-        let relaxed = iterate(&mut problem, None, |reports| first.judge(&reports)).await;
+        let relaxed = iterate(&mut problem, None, judge(bus, &mut first)).await;
         assert_eq!(relaxed.ending, Ending::Converged, "{:?}", first.history.overall);
         for piece in 0..pieces.len() {
             for (name, value) in halo.shared_by(piece).iter().zip(halo.values_of(piece, &relaxed.values)) {
                 assert!((value - exact[name]).abs() <= TOLERANCE * scale, "{value} for {}", exact[name]);
             }
         }
-        iterate(&mut problem, Some(relaxed.values), |reports| second.judge(&reports)).await;
+        iterate(&mut problem, Some(relaxed.values), judge(bus, &mut second)).await;
         assert_eq!(second.iterations(), 0);
         first.iterations()
     })[0]
+}
+
+pub fn judge(bus: &Bus<'_>, monitor: &mut Monitor) -> impl AsyncFnMut(Progress, &ndarray::Array1<f64>) -> Verdict {
+    async |progress, _| bus.reduce(Topic::Progress, progress, |reports| monitor.judge(&reports)).await
 }

@@ -1,7 +1,7 @@
 //! Many solves with one matrix.
 
 use super::grid::{DIFFUSION, Grid, Law};
-use super::harness::{Rank, TOLERANCE, monitor, solvers};
+use super::harness::{Rank, TOLERANCE, judge, monitor, solvers};
 use crate::bus::local;
 use crate::linalg::max_abs;
 use crate::protocol::Ending;
@@ -22,8 +22,8 @@ fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
                 }
                 let (solvers, [mut warm, mut cold]) = (solvers(&pieces), [monitor(), monitor()]);
                 let mut problem = Interfaces::new(bus, &halo, &solvers, &mut balancing);
-                let recycled = recycler.iterate(&mut problem, None, |all| warm.judge(&all)).await;
-                let fresh = iterate(&mut problem, None, |all| cold.judge(&all)).await;
+                let recycled = recycler.iterate(&mut problem, None, judge(bus, &mut warm)).await;
+                let fresh = iterate(&mut problem, None, judge(bus, &mut cold)).await;
                 assert_eq!(recycled.ending, Ending::Converged);
                 let difference = max_abs(&(recycled.values - &fresh.values).to_vec());
                 assert!(difference <= 2.0 * TOLERANCE * max_abs(&fresh.values.to_vec()));

@@ -13,6 +13,7 @@ mod probes;
 mod ranks;
 mod time;
 mod transport;
+mod watches;
 
 use std::process::Command;
 

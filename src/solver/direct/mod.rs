@@ -51,6 +51,7 @@ pub struct Direct<'m> {
     /// `None` while the operator is newer.
     condensed: Option<Condensed>,
     volumes: OnceLock<Vec<f64>>,
+    measure: OnceLock<f64>,
 }
 
 impl<'m> Direct<'m> {
@@ -72,6 +73,7 @@ impl<'m> Direct<'m> {
             storage: None,
             condensed: None,
             volumes: OnceLock::new(),
+            measure: OnceLock::new(),
             equation,
         }
     }
@@ -87,6 +89,10 @@ impl<'m> Direct<'m> {
     /// The integral of the basis function of each of the mesh's points.
     pub fn volumes(&self) -> &[f64] {
         self.volumes.get_or_init(|| self.layout().volumes())
+    }
+
+    pub fn measure(&self) -> f64 {
+        *self.measure.get_or_init(|| self.volumes().iter().sum())
     }
 
     /// The unknowns that other pieces may hold too.
@@ -279,6 +285,14 @@ impl<'m> Direct<'m> {
     pub fn expand(&mut self, shared: &[f64]) {
         let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
         self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = solved[unknown]);
+    }
+
+    /// The values that `expand` would set.
+    pub fn expanded(&self, shared: &[f64]) -> Vec<f64> {
+        let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
+        let mut values = self.values.clone();
+        self.numbering.free().for_each(|(dof, unknown)| values[dof] = solved[unknown]);
+        values
     }
 
     pub fn check_finite(&self, moment: Moment) -> Result<()> {

@@ -5,6 +5,7 @@ mod junction;
 mod ledger;
 mod nodal;
 mod readings;
+mod spread;
 mod tables;
 
 pub use flows::flows;
@@ -12,6 +13,7 @@ pub use junction::Junction;
 pub use ledger::{Account, Ledger};
 pub use nodal::Nodal;
 pub use readings::{ErrorNorms, Reading};
+pub use spread::{integral, range};
 pub use tables::Excursions;
 
 use super::conductivity::{Conductivity, Tensor, times};
@@ -68,16 +70,7 @@ impl<'a> Fields<'a> {
 
     /// The least and the greatest `u`.
     pub fn range(&self) -> Option<[f64; 2]> {
-        let (values, mesh) = (&self.heat.as_ref()?.0.values, self.layout.mesh);
-        let widen = |[low, high]: [f64; 2], u: f64| [low.min(u), high.max(u)];
-        let empty = [f64::INFINITY, f64::NEG_INFINITY];
-        Some(match self.layout.element == mesh.order {
-            true => values[..mesh.points.len()].iter().copied().fold(empty, widen),
-            false => (0..mesh.cell_count())
-                .flat_map(|cell| self.layout.cell_nodes(cell))
-                .map(|&node| values[node as usize])
-                .fold(empty, widen),
-        })
+        Some(range(self.layout, &self.heat.as_ref()?.0.values))
     }
 
     /// This and the other quantities are NaN where the piece lacks their field.

@@ -1,0 +1,178 @@
+//! The model's watches, on the root: puts each subdomain's state together from its ranks' observations, hands the
+//! terms to the detectors, and turns what they find into orders.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Network;
+use crate::mesh::point::{rounded, significant};
+use crate::model::{Gauge, Model, Reaction, Watch};
+use crate::monitor::{Conjunction, Predicate, Sighting};
+use crate::protocol::{Clock, Observation, Order, Spread};
+
+/// How far the run has come.
+#[derive(Clone, Copy, Default)]
+pub struct Stage {
+    /// In a transient run.
+    pub time: Option<f64>,
+    pub iteration: usize,
+}
+
+/// A subdomain as its terms see it.
+#[derive(Clone, Copy)]
+struct State {
+    stage: Stage,
+    spread: Spread,
+    residual: f64,
+}
+
+impl State {
+    fn read(&self, gauge: Gauge) -> f64 {
+        match gauge {
+            Gauge::Min => self.spread.min,
+            Gauge::Max => self.spread.max,
+            Gauge::Mean => self.spread.integral / self.spread.measure,
+            Gauge::Iteration => self.stage.iteration as f64,
+            Gauge::Residual => self.residual,
+        }
+    }
+}
+
+struct Watched {
+    /// In rising order.
+    ranks: Vec<usize>,
+    /// The newest observation from each. They describe the subdomain whenever they make a consistent cut.
+    newest: Conjunction<Spread>,
+    /// Each term on it: the watch, the term's place there, and the first of its places in the detector, one a rank.
+    terms: Vec<[usize; 3]>,
+}
+
+/// A watch's entry in the summary.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Firing {
+    pub fired: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iteration: Option<usize>,
+    /// By subdomain whose term holds.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub cut: IndexMap<String, Witness>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub set: IndexMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Witness {
+    #[serde(flatten)]
+    pub gauges: IndexMap<&'static str, f64>,
+    #[serde(serialize_with = "Clock::by_rank")]
+    pub clock: Clock,
+}
+
+#[derive(Default)]
+pub struct Watcher {
+    subdomains: BTreeMap<usize, Watched>,
+    /// By watch, until it fires. A state comes with the place of its term.
+    detectors: Vec<Option<Predicate<(usize, State)>>>,
+    pub firings: IndexMap<String, Firing>,
+}
+
+impl Watcher {
+    pub fn new(model: &Model, network: &Network) -> Self {
+        let mut watcher = Self::default();
+        for (index, watch) in model.watches.iter().enumerate() {
+            let mut places = Vec::new();
+            for (term, &(subdomain, _)) in watch.terms.iter().enumerate() {
+                let watched = watcher.subdomains.entry(subdomain).or_insert_with(|| {
+                    let ranks = network.subdomains[subdomain].ranks.iter().copied().sorted().dedup().collect_vec();
+                    Watched { newest: Conjunction::new(ranks.iter().copied()), ranks, terms: Vec::new() }
+                });
+                watched.terms.push([index, term, places.len()]);
+                places.extend(&watched.ranks);
+            }
+            watcher.detectors.push(Some(Predicate::new(watch.needs_all, places.into_iter())));
+            watcher.firings.insert(watch.name.clone(), Firing::default());
+        }
+        watcher
+    }
+
+    /// `residual` gives each subdomain's.
+    pub fn hear(&mut self, model: &Model, observation: Observation, stage: Stage, residual: impl Fn(usize) -> f64) {
+        // So that `t >= 0.3` holds at the step that is meant to end there.
+        let stage = Stage { time: stage.time.map(|time| significant(time, 14).parse().unwrap_or(time)), ..stage };
+        for (subdomain, spread) in observation.spreads {
+            let watched = self.subdomains.get_mut(&subdomain).expect("only watched subdomains are observed");
+            let place = watched.ranks.binary_search(&observation.rank).expect("the network lists every host");
+            watched.newest.discard(place);
+            watched.newest.report(place, observation.clock.clone(), Some(spread));
+            let Some(cut) = watched.newest.cut().map(Vec::from_iter) else { continue };
+            let spread = cut.iter().map(|sighting| sighting.state).fold(Spread::EMPTY, Spread::merged);
+            let state = State { stage, spread, residual: residual(subdomain) };
+            for &[watch, term, first] in &watched.terms {
+                let Some(detector) = &mut self.detectors[watch] else { continue };
+                let holds = model.watches[watch].terms[term].1.holds(stage.time.unwrap_or(0.0), |it| state.read(it));
+                for (place, sighting) in (first..).zip(&cut) {
+                    detector.report(place, sighting.clock.clone(), holds.then_some((term, state)));
+                }
+            }
+        }
+    }
+
+    /// Fires the watches that have come true, each once in a run.
+    pub fn react(&mut self, model: &Model) -> Vec<Order> {
+        let mut orders = Vec::new();
+        for ((watch, detector), firing) in model.watches.iter().zip(&mut self.detectors).zip(self.firings.values_mut())
+        {
+            let witnesses = detector.as_ref().map_or_else(Vec::new, Predicate::witnesses);
+            if witnesses.is_empty() {
+                continue;
+            }
+            (*firing, *detector) = (Firing::new(model, watch, &witnesses), None);
+            let news = format!("watch \"{}\" fired {}", watch.name, firing.describe());
+            match &watch.then {
+                Reaction::Log => log::info!("{news}"),
+                Reaction::Stop => orders.push(Order::GlobalStop(news)),
+                Reaction::Set(parameters) => {
+                    let changes = parameters.iter().map(|(name, value)| format!("{name} = {}", rounded(*value)));
+                    log::info!("{news}; setting {}", changes.format(", "));
+                    firing.set = parameters.iter().cloned().collect();
+                    orders.extend(parameters.iter().map(|(name, value)| Order::Parameter(name.clone(), *value)));
+                }
+            }
+        }
+        orders.extend(self.detectors.iter().all(Option::is_none).then_some(Order::StopObserving));
+        orders
+    }
+}
+
+impl Firing {
+    fn new(model: &Model, watch: &Watch, witnesses: &[&Sighting<(usize, State)>]) -> Self {
+        let mut cut = IndexMap::<String, Witness>::new();
+        for Sighting { clock, state: (term, state) } in witnesses {
+            let (subdomain, term) = &watch.terms[*term];
+            let witness = cut.entry(model.subdomains[*subdomain].name.clone()).or_default();
+            let gauges = Gauge::ALL.into_iter().filter(|&gauge| term.uses(gauge));
+            witness.gauges.extend(gauges.map(|gauge| (gauge.name(), state.read(gauge))));
+            witness.clock.merge(clock);
+        }
+        let stages = || witnesses.iter().map(|sighting| sighting.state.1.stage);
+        let time = stages().filter_map(|stage| stage.time).reduce(f64::max);
+        let iteration = stages().map(|stage| stage.iteration).max().filter(|_| time.is_none());
+        Self { fired: true, time, iteration, cut, set: IndexMap::new() }
+    }
+
+    /// When and why, for a message.
+    pub fn describe(&self) -> String {
+        const SHOWN: usize = 4;
+        let in_iteration = || format!("in iteration {}", self.iteration.unwrap_or(0));
+        let when = self.time.map_or_else(in_iteration, |time| format!("at t = {}", rounded(time)));
+        let readings = self.cut.iter().flat_map(|(name, witness)| {
+            witness.gauges.iter().map(move |(gauge, &value)| format!(", {gauge} = {} in \"{name}\"", rounded(value)))
+        });
+        when + &readings.take(SHOWN).join("")
+    }
+}

@@ -1,0 +1,119 @@
+//! What one rank tells the monitor of its watched pieces, and the orders that come back.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::Host;
+use crate::agent::executive::Supervisor;
+use crate::agent::executive::monitor::Monitor;
+use crate::bus::Bus;
+use crate::model::{Gauge, Model};
+use crate::protocol::{Ending, Field, Observation, Order, Piece, Progress, Spread, Topic, Verdict};
+use crate::solver::direct::Direct;
+use crate::solver::field::{integral, range};
+
+/// Only what some term reads is computed.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    range: bool,
+    mean: bool,
+}
+
+#[derive(Default)]
+pub struct Observer {
+    /// Whether any watch is still to fire. The same on all ranks, as the orders are.
+    is_wanted: bool,
+    /// By watched subdomain with pieces here.
+    needs: BTreeMap<usize, Needs>,
+    spreads: BTreeMap<usize, Spread>,
+    /// Those that the run has yet to carry out.
+    pub orders: Vec<Order>,
+}
+
+impl Observer {
+    pub fn new(model: &Model, pieces: &[Piece]) -> Self {
+        let mut needs = BTreeMap::<usize, Needs>::new();
+        let terms = model.watches.iter().flat_map(|watch| &watch.terms);
+        for (subdomain, term) in terms.filter(|term| pieces.binary_search_by_key(&term.0, Piece::subdomain).is_ok()) {
+            let needs = needs.entry(*subdomain).or_default();
+            needs.range |= term.uses(Gauge::Min) || term.uses(Gauge::Max);
+            needs.mean |= term.uses(Gauge::Mean);
+        }
+        let spreads = needs.keys().map(|&subdomain| (subdomain, Spread::EMPTY)).collect();
+        Self { is_wanted: !model.watches.is_empty(), needs, spreads, orders: Vec::new() }
+    }
+
+    /// `field` gives all values of the piece with this index. While the displacement is solved, `u` stays as it was.
+    fn look<V: AsRef<[f64]>>(&mut self, directs: &[Direct], field: impl Fn(usize) -> V + Sync) {
+        let wanted = |(index, direct): (usize, &Direct)| {
+            let needs = *self.needs.get(&direct.layout().piece.subdomain())?;
+            (direct.layout().field == Field::Heat && (needs.range || needs.mean)).then_some((index, needs))
+        };
+        let measure = |(index, needs): (usize, Needs)| {
+            let (direct, values, mut spread) = (&directs[index], field(index), Spread::EMPTY);
+            if needs.range {
+                [spread.min, spread.max] = range(direct.layout(), values.as_ref());
+            }
+            if needs.mean {
+                [spread.integral, spread.measure] = integral(direct, values.as_ref());
+            }
+            (direct.layout().piece.subdomain(), spread)
+        };
+        let wanted: Vec<_> = directs.iter().enumerate().filter_map(wanted).collect();
+        let of_pieces: Vec<_> = wanted.into_par_iter().map(measure).collect();
+        for pieces in of_pieces.chunk_by(|a, b| a.0 == b.0) {
+            self.spreads.insert(pieces[0].0, pieces.iter().map(|piece| piece.1).fold(Spread::EMPTY, Spread::merged));
+        }
+    }
+
+    /// All ranks report their state and end it, so that no cut joins it to one of the next step or iteration.
+    async fn report(&mut self, bus: &Bus<'_>, decide: impl FnOnce(Vec<Observation>) -> Vec<Order>) {
+        let clock = bus.begin_state();
+        bus.begin_state();
+        let own = Observation { rank: bus.rank(), clock, spreads: self.spreads.clone() };
+        let own = Vec::from_iter((!own.spreads.is_empty()).then_some(own));
+        let all = bus.fold(Topic::Observation, own, |some, more| itertools::concat([some, more])).await;
+        for order in bus.broadcast(Topic::Orders, all.map(decide)).await {
+            self.is_wanted &= !matches!(order, Order::StopObserving | Order::GlobalStop(_));
+            self.orders.extend((order != Order::StopObserving).then_some(order));
+        }
+    }
+}
+
+/// One round of an iteration in which all ranks move in step: the executive judges it, and in a steady run the
+/// watches see it. `field` gives all values of the piece with this index, as the iterate has them.
+pub(super) async fn judge_round(
+    bus: &Bus<'_>,
+    supervisor: &mut Supervisor<'_>,
+    monitor: &mut Monitor,
+    progress: Progress,
+    directs: &[Direct<'_>],
+    field: impl Fn(usize) -> Vec<f64> + Sync,
+) -> Verdict {
+    let has_stepped = progress.evidence.is_none();
+    let verdict = bus.reduce(Topic::Progress, progress, |reports| supervisor.judge(monitor, &reports)).await;
+    let is_new = has_stepped || verdict == Verdict::Stop(Ending::Converged);
+    if !(is_new && supervisor.observer.is_wanted && supervisor.model.time.is_none()) {
+        return verdict;
+    }
+    let mut observer = std::mem::take(&mut supervisor.observer);
+    observer.look(directs, field);
+    observer.report(bus, |observations| supervisor.watch_iterate(observations, monitor)).await;
+    supervisor.observer = observer;
+    if supervisor.observer.orders.is_empty() { verdict } else { Verdict::Stop(Ending::Interrupted) }
+}
+
+impl Host<'_> {
+    /// Shows the watches a solution: that of a steady model, or an accepted time step.
+    pub async fn show(&self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) {
+        if !supervisor.observer.is_wanted {
+            return;
+        }
+        let mut observer = std::mem::take(&mut supervisor.observer);
+        self.heat.iter().for_each(|heat| observer.look(&heat.directs, |index| &heat.directs[index].values));
+        let time = self.model.time.as_ref().map(|_| self.moment.time);
+        observer.report(bus, |observations| supervisor.watch_solution(observations, time)).await;
+        supervisor.observer = observer;
+    }
+}

@@ -1,0 +1,35 @@
+//! The same pieces under a model whose parameters have changed.
+
+use super::Host;
+use super::system::System;
+use crate::agent::executive::Supervisor;
+use crate::bus::{Agreed, Bus};
+use crate::protocol::Moment;
+
+impl<'m> Host<'m> {
+    /// A host for the supervisor's model. In a transient run it takes over the values, and a steady one starts afresh,
+    /// since an iterate that was interrupted may lie where the laws do not hold.
+    pub async fn successor(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<Self, Agreed> {
+        self.retire();
+        let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
+        let start = Moment { time: start, inside: start, ..self.moment };
+        let mut successor = Self::new(bus, supervisor, self.pieces, start).await?;
+        successor.moment = self.moment;
+        successor.excursions = std::mem::take(&mut self.excursions);
+        successor.earlier_solves = (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect();
+        if self.model.time.is_some() {
+            successor.heat.iter_mut().zip(&self.heat).for_each(|(new, old)| take_over(new, old));
+            for (new, old) in successor.substeps.iter_mut().zip(&self.substeps) {
+                take_over(&mut new.system, &old.system);
+                new.moment = old.moment;
+            }
+        }
+        Ok(successor)
+    }
+}
+
+fn take_over(new: &mut System, old: &System) {
+    for (new, old) in new.directs.iter_mut().zip(&old.directs) {
+        (new.values, new.past) = (old.values.clone(), old.past.clone());
+    }
+}

@@ -1,0 +1,86 @@
+//! New values for parameters while a job runs. The meshes, their pieces and what ties them together stay as they are.
+
+use itertools::chain;
+
+use super::reader::Reader;
+use super::{Interface, InterfaceLaw, Model, Reaction, Watch, assemble};
+use crate::fault::{Fault, Result};
+
+impl Model {
+    /// The model that the texts which were read at the start give with these values.
+    pub fn changed(&self, parameters: &[(String, f64)]) -> Result<Self> {
+        let changes = parameters.iter().map(|(name, value)| format!("parameters.{name}={value:?}"));
+        let overrides: Vec<String> = self.overrides.iter().cloned().chain(changes).collect();
+        let mut reader = Reader::default();
+        reader.kept = self.files.clone();
+        let model = assemble(&mut reader, &self.files[0].path, &overrides);
+        let model = reader.finish(model)?;
+        let moved = self.fixtures().zip(model.fixtures()).find(|(before, after)| before.1 != after.1);
+        if let Some(((what, _), _)) = moved {
+            return Err(Fault::run(format!(
+                "it changes {what}, which a running job cannot; use another parameter there"
+            )));
+        }
+        Fault::any(self.interfaces.iter().zip(&model.interfaces).filter_map(|(before, after)| retied(before, after)))?;
+        Ok(model)
+    }
+
+    /// Tries every watch's `set`, so that none fails only after hours.
+    pub fn check_reactions(&self) -> Result<()> {
+        let faults = |watch: &Watch| {
+            let Reaction::Set(parameters) = &watch.then else { return Vec::new() };
+            let causes = self.changed(parameters).err().map_or_else(Vec::new, |fault| fault.messages);
+            let place =
+                |cause| Fault::input(&watch.place, format!("watch \"{}\" cannot apply its `set`: {cause}", watch.name));
+            causes.into_iter().map(place).collect()
+        };
+        Fault::any(self.watches.iter().flat_map(faults))
+    }
+
+    /// What is settled before anything is assembled, each with its name and all that there is to know of it.
+    fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
+        let subdomains = self.subdomains.iter().map(|it| {
+            let substeps = it.heat.as_ref().map(|heat| heat.substeps);
+            let facts = (&it.geometry, &it.transform, &it.resolution, &it.split, substeps);
+            (format!("the shape, the mesh or the `substeps` of subdomain \"{}\"", it.name), format!("{facts:?}"))
+        });
+        let boundaries = self
+            .boundaries
+            .iter()
+            .map(|it| (format!("where boundary \"{}\" is", it.name), format!("{:?}", it.selector)));
+        let interfaces = (self.interfaces.iter())
+            .map(|it| (format!("where interface \"{}\" is", it.name), format!("{:?}", (&it.condition, it.gap))));
+        let probes = self.probes.iter().map(|it| (format!("where probe \"{}\" is", it.name), format!("{:?}", it.kind)));
+        let time = self.time.iter().map(|it| {
+            (
+                "`time.start`, `time.end` or `time.write_every`".to_owned(),
+                format!("{:?}", (it.start, it.end, it.write_every)),
+            )
+        });
+        chain!(subdomains, boundaries, interfaces, probes, time)
+    }
+}
+
+/// Sides that share their nodes cannot part later, and those that nothing ties cannot be tied.
+fn retied(before: &Interface, after: &Interface) -> Option<Fault> {
+    let (what, fix) = match () {
+        _ if before.is_continuous() && !after.is_continuous() => ("has no jump", "a tiny `resistance`"),
+        _ if before.insulates() && !after.insulates() => ("insulates", "a tiny `transfer`"),
+        _ => return None,
+    };
+    let name = &before.name;
+    Some(Fault::run(format!("interface \"{name}\" {what} at the start, and must stay so; start it with {fix}")))
+}
+
+impl Interface {
+    /// Whether `u` and its flux are the same on both sides.
+    pub fn is_continuous(&self) -> bool {
+        let InterfaceLaw::Jump(law) = &self.law else { return false };
+        let constants = [&law.resistance, &law.ratio, &law.jump].map(|term| term.value.as_constant());
+        self.source.is_none() && constants == [Some(0.0), Some(1.0), Some(0.0)]
+    }
+
+    pub fn insulates(&self) -> bool {
+        self.source.is_none() && matches!(&self.law, InterfaceLaw::Transfer(q) if q.value.as_constant() == Some(0.0))
+    }
+}

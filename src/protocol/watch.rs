@@ -1,0 +1,48 @@
+//! What watched agents tell the monitor, and what the executive then tells all.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Clock;
+
+/// The values of `u` on some pieces of one subdomain, as far as a watch asks for them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    pub min: f64,
+    pub max: f64,
+    pub integral: f64,
+    pub measure: f64,
+}
+
+impl Spread {
+    pub const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY, integral: 0.0, measure: 0.0 };
+
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            integral: self.integral + other.integral,
+            measure: self.measure + other.measure,
+        }
+    }
+}
+
+/// One state of a rank.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub rank: usize,
+    pub clock: Clock,
+    /// By watched subdomain that it has pieces of.
+    pub spreads: BTreeMap<usize, Spread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// End the run, for this reason.
+    GlobalStop(String),
+    Parameter(String, f64),
+    /// Every watch has fired, so observe no more.
+    StopObserving,
+}
