@@ -3,18 +3,16 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
 const HUGE_PAGE: usize = 2 << 20;
 /// Blocks of this size get a mapping of their own, which ends with them. glibc allows no higher limit.
 const MAPPED: usize = 32 << 20;
 /// Smaller blocks are many, and lie between larger ones.
 const NOTICED: usize = 1024;
-/// A huge page usually takes a tenth of a millisecond, and as many small ones take one.
-const SLOW: Duration = Duration::from_micros(1500);
 
-/// The system's allocator, with a request for huge pages wherever its heaps grow, as long as they come quickly.
+/// The system's allocator, with a request for huge pages wherever its heaps grow, as long as they come faster than small ones.
 struct OnHugePages;
 
 #[global_allocator]
@@ -54,7 +52,7 @@ fn advised(block: *mut u8, size: usize) -> *mut u8 {
 /// A page is small for good once it is touched, so the advice runs ahead of the first block that ends in each.
 fn advise(block: *mut u8, size: usize) {
     static REACHED: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; 4096];
-    static PATIENCE: Patience = Patience::new();
+    static COSTS: Costs = Costs::new();
     let last = (block.addr() + size) / HUGE_PAGE;
     let reached = &REACHED[last % REACHED.len()];
     if size < MAPPED && reached.load(Relaxed) == last {
@@ -67,38 +65,35 @@ fn advise(block: *mut u8, size: usize) {
         unsafe { libc::madvise(start.cast(), pages.len() * HUGE_PAGE, advice) };
     };
     let pages = block.addr() / HUGE_PAGE..last + 1 + if size < MAPPED { MAPPED / HUGE_PAGE } else { 0 };
-    if PATIENCE.is_due() {
-        tell(pages.clone(), libc::MADV_HUGEPAGE);
-        let (fresh, started) = (if size >= 2 * HUGE_PAGE { last - 1 } else { last + 1 }, Instant::now());
-        tell(fresh..fresh + 1, libc::MADV_POPULATE_WRITE);
-        if started.elapsed() < SLOW {
-            return;
-        }
-        PATIENCE.back_off();
-    }
-    tell(pages, libc::MADV_NOHUGEPAGE);
+    let is_huge = COSTS.favour_huge();
+    tell(pages, if is_huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE });
+    let (fresh, started) = (if size >= 2 * HUGE_PAGE { last - 1 } else { last + 1 }, Instant::now());
+    tell(fresh..fresh + 1, libc::MADV_POPULATE_WRITE);
+    COSTS.note(is_huge, started.elapsed().as_micros() as u64);
 }
 
-/// When to try huge pages again. They are slow where the kernel must compact memory for them, and in a virtual machine
-/// that gives all its free ones back to its host.
-struct Patience {
-    turns_left: AtomicUsize,
-    next_pause: AtomicUsize,
-}
+/// The microseconds that fresh memory takes, in small pages and in a huge one. The second is usually a tenth of the
+/// first, but can be five times as much: where the kernel must compact memory for it, and in a virtual machine that
+/// gives all its free huge pages back to its host.
+struct Costs([AtomicU64; 2]);
 
-impl Patience {
+impl Costs {
     const fn new() -> Self {
-        Self { turns_left: AtomicUsize::new(0), next_pause: AtomicUsize::new(8) }
+        Self([AtomicU64::new(1000), AtomicU64::new(500)])
     }
 
-    fn is_due(&self) -> bool {
-        self.turns_left.fetch_update(Relaxed, Relaxed, |turns| turns.checked_sub(1)).is_err()
+    fn favour_huge(&self) -> bool {
+        self.0[1].load(Relaxed) < self.0[0].load(Relaxed)
     }
 
-    fn back_off(&self) {
-        let pause = self.next_pause.load(Relaxed);
-        self.turns_left.store(pause, Relaxed);
-        self.next_pause.store((2 * pause).min(128), Relaxed);
+    /// One slow turn may be chance. The other kind's cost fades, so that it is tried again in time.
+    fn note(&self, is_huge: bool, microseconds: u64) {
+        const WAS_THERE: u64 = 15;
+        if microseconds > WAS_THERE {
+            let (own, other) = (&self.0[usize::from(is_huge)], &self.0[usize::from(!is_huge)]);
+            own.store(microseconds.min(4 * own.load(Relaxed)), Relaxed);
+            other.store(other.load(Relaxed) - other.load(Relaxed) / 64, Relaxed);
+        }
     }
 }
 
@@ -137,9 +132,15 @@ mod tests {
     }
 
     #[test]
-    fn slow_huge_pages_are_tried_ever_more_rarely() {
-        let patience = super::Patience::new();
-        let tries = (0..200).filter(|_| patience.is_due()).inspect(|_| patience.back_off());
-        assert_eq!(tries.collect::<Vec<_>>(), [0, 9, 26, 59, 124]);
+    fn the_cheaper_kind_of_page_is_taken_and_the_other_is_tried_now_and_then() {
+        let costs = super::Costs::new();
+        let huge_turns = |[small, huge]: [u64; 2]| {
+            let turns = (0..1000).map(|_| costs.favour_huge());
+            let noted = turns.inspect(|&is_huge| costs.note(is_huge, if is_huge { huge } else { small }));
+            noted.filter(|&is_huge| is_huge).count()
+        };
+        assert!((980..1000).contains(&huge_turns([900, 80])));
+        assert!((1..20).contains(&huge_turns([900, 6000])));
+        assert!(huge_turns([12_000, 6000]) > 950);
     }
 }
