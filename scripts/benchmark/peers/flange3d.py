@@ -13,7 +13,10 @@ from benchmark.peers.fields import P_MULTIGRID, solve, temperature
 from benchmark.peers.harness import Record, warm_up_and_run
 
 HEAT = CG | boomeramg()
-ELASTIC = CG | P_MULTIGRID | {"mg_coarse_pc_type": "cholesky", "mg_coarse_pc_factor_mat_solver_type": "mumps"}
+# Compared at full size on 2 ranks: GAMG with rigid-body modes takes 4.4 times as long, and MUMPS alone 5.1 times.
+# Two Chebyshev steps take as long as one, Gauss-Seidel a little longer.
+ELASTIC = CG | P_MULTIGRID | {"mg_levels_ksp_max_it": 1, "mg_levels_pc_type": "jacobi"}
+ELASTIC |= {"mg_coarse_pc_type": "cholesky", "mg_coarse_pc_factor_mat_solver_type": "mumps"}
 
 REFERENCE, PRESSURE = 20, 4e6
 
