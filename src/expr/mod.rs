@@ -7,6 +7,7 @@ mod degree;
 mod error;
 mod events;
 mod function;
+mod many;
 mod node;
 mod parse;
 mod slope;

@@ -5,6 +5,7 @@ mod factor;
 mod front;
 mod frontal;
 mod kernels;
+mod lanes;
 mod sparse;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,9 @@ use serde::{Deserialize, Serialize};
 pub use dense::Dense;
 pub use factor::{DenseFactor, PackedFactor, vanishing_pivots};
 pub use frontal::{Dissection, FrontalFactor};
+pub use kernels::vectorised;
 pub use kernels::{axpy, dot, max_abs};
+pub use lanes::{LANES, Lanes};
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 
 /// Ordered so that a sum of matrices has the greatest of their kinds.

@@ -16,7 +16,34 @@ pub struct Triplets {
 impl Triplets {
     /// `capacity` is for the entries off the diagonal.
     pub fn new(symmetry: Symmetry, capacity: usize) -> Self {
-        Self { symmetry, diagonal: Vec::new(), others: Vec::with_capacity(capacity) }
+        Self::sized(symmetry, 0, capacity)
+    }
+
+    /// For a matrix whose size is known.
+    pub fn sized(symmetry: Symmetry, size: usize, capacity: usize) -> Self {
+        Self { symmetry, diagonal: vec![0.0; size], others: Vec::with_capacity(capacity) }
+    }
+
+    /// The entries lie within the known size.
+    #[inline(always)]
+    pub fn add_to_diagonal(&mut self, entries: impl Iterator<Item = (u32, f64)>) {
+        let diagonal = &mut self.diagonal[..];
+        entries.for_each(|(i, value)| diagonal[i as usize] += value);
+    }
+
+    /// Entries off the diagonal, each with its mirror image.
+    #[inline(always)]
+    pub fn add_mirrored(&mut self, entries: impl Iterator<Item = (u32, u32, f64)> + Clone) {
+        // Whole runs of zeros are common on grids, and runs without any elsewhere.
+        match entries.clone().fold([true; 2], |[all, none], (.., value)| [all & (value != 0.0), none & (value == 0.0)])
+        {
+            [_, true] => return,
+            [true, _] => self.others.extend(entries.clone()),
+            _ => self.others.extend(entries.clone().filter(|entry| entry.2 != 0.0)),
+        }
+        if self.symmetry == Symmetry::General {
+            self.others.extend(entries.filter(|entry| entry.2 != 0.0).map(|(i, j, value)| (j, i, value)));
+        }
     }
 
     #[inline]

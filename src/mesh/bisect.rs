@@ -1,5 +1,9 @@
 //! Recursive coordinate bisection of cells, which both splits a subdomain and orders a piece for elimination.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
+
 use super::Mesh;
 use super::point::{self, Bounds, Point};
 
@@ -11,6 +15,14 @@ pub struct Site {
     pub cell: u32,
 }
 
+impl Site {
+    /// `at` is relative to a corner of the whole, in units of its diagonal.
+    #[inline]
+    pub fn new(at: Point, cell: u32) -> Self {
+        Self { at: [at[0] as f32, at[1] as f32, at[2] as f32], cell }
+    }
+}
+
 pub struct Sites {
     pub sites: Vec<Site>,
     /// The mean extent of a cell along each axis, in units of the mesh's diagonal.
@@ -19,18 +31,44 @@ pub struct Sites {
 
 impl Sites {
     pub fn of(mesh: &Mesh) -> Self {
-        let bounds = mesh.bounds();
-        let inverse_diagonal = 1.0 / bounds.diagonal();
-        let mut extent = [0.0; 3];
-        let place = |cell: usize| {
-            let own = Bounds::of(mesh.cell_nodes(cell, super::Order::First).iter().map(|&node| mesh.point(node)));
-            extent = point::add(extent, own.extent());
-            let at = point::scale(point::sub(own.centre(), bounds.low), inverse_diagonal);
-            Site { at: at.map(|x| x as f32), cell: cell as u32 }
-        };
-        let sites: Vec<Site> = (0..mesh.cell_count()).map(place).collect();
-        Self { cell_extent: point::scale(extent, inverse_diagonal / sites.len() as f64), sites }
+        let mut sites = Vec::with_capacity(mesh.cell_count());
+        let cell_extent = place(mesh, mesh.bounds(), 0..mesh.cell_count(), |site| sites.push(site));
+        Self { sites, cell_extent }
     }
+
+    /// The same for a large mesh. If it `merges`, one site stands for each run of cells that coincide. The list tells
+    /// for each cell whether it goes on with a run.
+    pub fn in_runs(mesh: &Mesh, merges: bool) -> (Self, Vec<bool>) {
+        const SHARE: usize = 3 << 13;
+        let (bounds, mut follows) = (mesh.bounds(), vec![false; mesh.cell_count()]);
+        let of_share = |(share, follows): (usize, &mut [bool])| {
+            let (first, mut sites) = (share * SHARE, Vec::<Site>::with_capacity(follows.len()));
+            let extent = place(mesh, bounds, first..first + follows.len(), |site| match sites.last() {
+                Some(last) if merges && last.at == site.at => follows[site.cell as usize - first] = true,
+                _ => sites.push(site),
+            });
+            sites.shrink_to_fit();
+            (sites, extent)
+        };
+        let (sites, extents): (Vec<_>, Vec<_>) = follows.par_chunks_mut(SHARE).enumerate().map(of_share).unzip();
+        (Self { sites: sites.concat(), cell_extent: extents.into_iter().fold([0.0; 3], point::add) }, follows)
+    }
+}
+
+/// Visits the sites of some cells, and returns their part of the mean extent.
+#[inline(always)]
+fn place(mesh: &Mesh, bounds: Bounds, cells: Range<usize>, mut visit: impl FnMut(Site)) -> Point {
+    let (inverse_diagonal, mut extent) = (1.0 / bounds.diagonal(), [0.0; 3]);
+    for cell in cells {
+        let own = match *mesh.cell_nodes(cell, super::Order::First) {
+            [a, b, c] => Bounds::around([mesh.point(a), mesh.point(b), mesh.point(c)]),
+            [a, b, c, d] => Bounds::around([mesh.point(a), mesh.point(b), mesh.point(c), mesh.point(d)]),
+            ref corners => Bounds::of(corners.iter().map(|&node| mesh.point(node))),
+        };
+        extent = point::add(extent, own.extent());
+        visit(Site::new(point::scale(point::sub(own.centre(), bounds.low), inverse_diagonal), cell as u32));
+    }
+    point::scale(extent, inverse_diagonal / mesh.cell_count() as f64)
 }
 
 /// Moves about `fraction` of two or more sites to the front, and returns how many: at least one, and not all.

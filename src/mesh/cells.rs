@@ -54,6 +54,7 @@ impl Mesh {
         self.starts.push(self.nodes.len() as u32);
     }
 
+    #[inline]
     pub fn cell_count(&self) -> usize {
         self.shapes.len()
     }
@@ -84,6 +85,7 @@ impl Mesh {
         self.points[node as usize]
     }
 
+    #[inline]
     pub fn side(&self, facet: &Facet) -> &'static Side {
         &self.shapes[facet.cell as usize].sides()[facet.side as usize]
     }

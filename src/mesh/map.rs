@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::{self, Bounds, Point};
 use super::quadrature::{self, Station};
-use super::{Basis, MAX_NODES, Mesh, Order, Shape, Space};
+use super::{Basis, MAX_NODES, Mesh, Order, Shape};
 
 /// The derivative of a map at one point.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -44,6 +44,21 @@ impl Frame {
     }
 }
 
+/// The kind of a map, which decides how to integrate over it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Form {
+    pub shape: Shape,
+    pub order: Order,
+    pub is_affine: bool,
+}
+
+impl Form {
+    #[inline]
+    pub fn is_straight_simplex(self) -> bool {
+        self.is_affine && self.shape.is_simplex()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Map<const NODES: usize> {
     pub shape: Shape,
@@ -68,13 +83,49 @@ impl Mesh {
         Map::new(side.shape, self.order, side.nodes(self.order).iter().map(|&local| self.point(nodes[local])))
     }
 
-    pub fn measure(&self, space: Space) -> f64 {
-        let measure = |map: CellMap| -> f64 {
-            let stations = quadrature::rule(map.shape, if map.is_affine() { 1 } else { 3 * map.order as usize });
-            stations.iter().map(|at| space.weight(&map, at, &map.frame(at))).sum()
-        };
-        (0..self.cell_count()).map(|cell| measure(self.cell_map(cell))).sum()
+    /// The image of the reference cell's centre.
+    pub fn middle_of(&self, cell: usize) -> Point {
+        match self.order {
+            Order::First => point::mean(self.cell(cell).iter().map(|&node| self.point(node))),
+            Order::Second => self.cell_map(cell).position(&quadrature::rule(self.shapes[cell], 0)[0]),
+        }
     }
+
+    /// That of `cell_map`, which simplices can tell without one.
+    #[inline(always)]
+    pub fn form(&self, cell: usize) -> Form {
+        let shape = self.shapes[cell];
+        if !shape.is_simplex() {
+            return self.cell_map(cell).form();
+        }
+        let is_affine = self.order == Order::First || {
+            let nodes = self.cell(cell);
+            has_straight_edges(shape, |node| self.point(nodes[node]))
+        };
+        Form { shape, order: if is_affine { Order::First } else { Order::Second }, is_affine }
+    }
+}
+
+fn has_straight_edges(shape: Shape, point: impl Fn(usize) -> Point) -> bool {
+    let slack = slack(point(0), point(1));
+    shape.middle_nodes().iter().zip(shape.corner_count()..).all(|(of, node)| {
+        let middle = match **of {
+            [a, b] => point::scale(point::add(point(a), point(b)), 0.5),
+            _ => point::mean(of.iter().map(|&corner| point(corner))),
+        };
+        size(point::sub(point(node), middle)) <= slack
+    })
+}
+
+#[inline(always)]
+fn size(vector: Point) -> f64 {
+    vector[0].abs() + vector[1].abs() + vector[2].abs()
+}
+
+/// How far round-off may move a node of the cell that has these two corners.
+#[inline(always)]
+fn slack(first: Point, second: Point) -> f64 {
+    1e-11 * size(point::sub(second, first)) + 1e-15 * size(first)
 }
 
 impl<const NODES: usize> Map<NODES> {
@@ -82,7 +133,7 @@ impl<const NODES: usize> Map<NODES> {
     fn new(shape: Shape, order: Order, points: impl Iterator<Item = Point>) -> Self {
         let mut map = Self { shape, order, points: ArrayVec::new(), affine: None };
         points.for_each(|point| map.points.push(point));
-        if order == Order::Second && map.has_straight_edges() {
+        if order == Order::Second && has_straight_edges(shape, |node| map.points[node]) {
             map.order = Order::First;
             map.points.truncate(shape.corner_count());
         }
@@ -100,23 +151,16 @@ impl<const NODES: usize> Map<NODES> {
         map
     }
 
-    fn has_straight_edges(&self) -> bool {
-        let middles =
-            self.shape.middle_nodes().iter().map(|of| point::mean(of.iter().map(|&corner| self.points[corner])));
-        self.lie_at(self.shape.corner_count(), middles)
-    }
-
     fn is_spanned_by(&self, tangents: [Point; 3]) -> bool {
         let spanned =
             |xi: &Point| (0..3).fold(self.points[0], |x, axis| point::add(x, point::scale(tangents[axis], xi[axis])));
-        self.lie_at(0, self.shape.nodes().iter().map(spanned))
+        let slack = slack(self.points[0], self.points[1]);
+        self.points.iter().zip(self.shape.nodes()).all(|(&node, xi)| size(point::sub(node, spanned(xi))) <= slack)
     }
 
-    /// Whether the nodes from `first` on are where `expected` says, up to round-off.
-    fn lie_at(&self, first: usize, expected: impl Iterator<Item = Point>) -> bool {
-        let largest = |vector: Point| vector[0].abs() + vector[1].abs() + vector[2].abs();
-        let slack = 1e-11 * largest(point::sub(self.points[1], self.points[0])) + 1e-15 * largest(self.points[0]);
-        self.points[first..].iter().zip(expected).all(|(&node, expected)| largest(point::sub(node, expected)) <= slack)
+    #[inline]
+    pub fn form(&self) -> Form {
+        Form { shape: self.shape, order: self.order, is_affine: self.is_affine() }
     }
 
     /// Whether the edges are straight but the basis is no polynomial in model coordinates, as on a trapezoid.
@@ -129,20 +173,24 @@ impl<const NODES: usize> Map<NODES> {
         self.affine.is_some()
     }
 
+    #[inline]
     pub fn points(&self) -> &[Point] {
         &self.points
     }
 
+    #[inline]
     pub fn corners(&self) -> &[Point] {
         &self.points[..self.shape.corner_count()]
     }
 
     /// The mean of the corners.
+    #[inline]
     pub fn middle(&self) -> Point {
         point::mean(self.corners().iter().copied())
     }
 
     /// A box around the nodes. A curved cell may reach a little beyond it.
+    #[inline]
     pub fn bounds(&self) -> Bounds {
         Bounds::of(self.points.iter().copied())
     }
@@ -177,17 +225,32 @@ impl<const NODES: usize> Map<NODES> {
         self.affine.unwrap_or_else(|| self.frame_from(at.basis(self.order)))
     }
 
+    #[inline]
     pub fn position_at(&self, xi: Point) -> Point {
-        self.position_from(&self.shape.basis(self.order, xi))
+        if !self.form().is_straight_simplex() {
+            return self.position_from(&self.shape.basis(self.order, xi));
+        }
+        let (origin, ends) = (self.points[0], self.points[1..].iter().zip(xi));
+        point::add(origin, ends.map(|(&end, xi)| point::scale(point::sub(end, origin), xi)).fold([0.0; 3], point::add))
     }
 
+    #[inline]
     pub fn frame_at(&self, xi: Point) -> Frame {
         self.affine.unwrap_or_else(|| self.frame_from(&self.shape.basis(self.order, xi)))
     }
 
+    /// That of a facet, in its middle.
+    #[inline]
+    pub fn normal(&self) -> Point {
+        self.frame_at(self.shape.centre()).normal()
+    }
+
+    #[inline]
     pub fn measure(&self) -> f64 {
-        let degree = if self.is_affine() { 0 } else { 2 * self.order as usize };
-        quadrature::rule(self.shape, degree).iter().map(|at| at.weight * self.frame(at).measure).sum()
+        if let Some(frame) = &self.affine {
+            return self.shape.measure() * frame.measure;
+        }
+        quadrature::rule(self.shape, 2 * self.order as usize).iter().map(|at| at.weight * self.frame(at).measure).sum()
     }
 
     /// The reference coordinates of `target`, or on a facet of the point nearest to it, by Newton's method.

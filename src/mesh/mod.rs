@@ -2,7 +2,9 @@
 
 pub mod bisect;
 mod buckets;
+mod bundle;
 mod cells;
+mod classes;
 pub mod contact;
 mod elevate;
 pub mod figure;
@@ -20,9 +22,10 @@ mod skin;
 mod space;
 pub mod split;
 
+pub use bundle::{Bundle, Frames, Points};
 pub use cells::{Facet, Mesh, Sag};
 pub use locate::Location;
-pub use map::{CellMap, FacetMap};
+pub use map::{CellMap, FacetMap, Form};
 pub use point::{Bounds, Point};
 pub use shape::{Basis, MAX_NODES, Order, Shape};
 pub use space::Space;

@@ -50,6 +50,7 @@ pub fn between(a: Point, b: Point, t: f64) -> Point {
     add(a, scale(sub(b, a), t))
 }
 
+#[inline]
 pub fn mean(points: impl IntoIterator<Item = Point>) -> Point {
     let (sum, count) = points.into_iter().fold(([0.0; 3], 0.0), |(sum, count), point| (add(sum, point), count + 1.0));
     scale(sum, 1.0 / count)
@@ -84,6 +85,13 @@ impl Bounds {
         points.into_iter().fold(Self::EMPTY, |bounds, point| bounds.union(Self { low: point, high: point }))
     }
 
+    /// The same for one or more points whose number is known, which is quicker.
+    #[inline(always)]
+    pub fn around<const N: usize>(points: [Point; N]) -> Self {
+        let first = Self { low: points[0], high: points[0] };
+        points[1..].iter().fold(first, |bounds, &point| bounds.union(Self { low: point, high: point }))
+    }
+
     #[inline]
     pub fn union(mut self, other: Self) -> Self {
         for axis in 0..3 {
@@ -95,6 +103,7 @@ impl Bounds {
     }
 
     /// The common part; its extent is negative along an axis that separates the two.
+    #[inline]
     pub fn intersection(self, other: Self) -> Self {
         Self {
             low: std::array::from_fn(|axis| self.low[axis].max(other.low[axis])),
@@ -102,26 +111,32 @@ impl Bounds {
         }
     }
 
+    #[inline]
     pub fn grown(self, margin: f64) -> Self {
         Self { low: sub(self.low, [margin; 3]), high: add(self.high, [margin; 3]) }
     }
 
+    #[inline]
     pub fn meets(self, other: Self) -> bool {
-        (0..3).all(|axis| self.low[axis] <= other.high[axis] && other.low[axis] <= self.high[axis])
+        (0..3).fold(true, |all, axis| all & (self.low[axis] <= other.high[axis]) & (other.low[axis] <= self.high[axis]))
     }
 
+    #[inline]
     pub fn contains(self, point: Point) -> bool {
         self.meets(Self { low: point, high: point })
     }
 
+    #[inline]
     pub fn extent(self) -> Point {
         sub(self.high, self.low)
     }
 
+    #[inline]
     pub fn centre(self) -> Point {
         between(self.low, self.high, 0.5)
     }
 
+    #[inline]
     pub fn diagonal(self) -> f64 {
         norm(self.extent())
     }

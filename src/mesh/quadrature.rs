@@ -36,6 +36,18 @@ pub fn rule(shape: Shape, degree: usize) -> &'static [Station] {
         .get_or_init(|| points(shape, degree).into_iter().map(|(xi, weight)| Station::new(shape, xi, weight)).collect())
 }
 
+/// The rule of one side of a cell, with the positions and the bases of the cell.
+#[inline]
+pub fn on_side(shape: Shape, side: usize, degree: usize) -> &'static [Station] {
+    static RULES: [[OnceLock<Vec<Vec<Station>>>; MAX_DEGREE + 1]; 6] =
+        [const { [const { OnceLock::new() }; MAX_DEGREE + 1] }; 6];
+    let of_side = |side: usize| {
+        let own = rule(shape.sides()[side].shape, degree).iter();
+        own.map(|at| Station::new(shape, shape.side_to_cell(side, at.xi), at.weight)).collect()
+    };
+    &RULES[shape as usize][degree].get_or_init(|| (0..shape.sides().len()).map(of_side).collect())[side]
+}
+
 /// The second-order nodes, as stations without weight.
 #[inline]
 pub fn nodes(shape: Shape) -> &'static [Station] {

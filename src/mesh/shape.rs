@@ -34,6 +34,7 @@ pub struct Side {
 
 impl Side {
     /// The cell's local numbers of this side's nodes.
+    #[inline]
     pub fn nodes(&self, order: Order) -> &'static [usize] {
         &self.nodes[..self.shape.node_count(order)]
     }
@@ -62,6 +63,7 @@ impl Shape {
     pub const ALL: [Shape; 6] =
         [Self::Line, Self::Triangle, Self::Quadrangle, Self::Tetrahedron, Self::Hexahedron, Self::Prism];
 
+    #[inline]
     pub fn dim(self) -> usize {
         match self {
             Self::Line => 1,
@@ -70,6 +72,7 @@ impl Shape {
         }
     }
 
+    #[inline]
     pub fn is_simplex(self) -> bool {
         matches!(self, Self::Line | Self::Triangle | Self::Tetrahedron)
     }
@@ -104,6 +107,7 @@ impl Shape {
 
     /// For each node that second order adds, the corners in whose middle it lies.
     #[rustfmt::skip]
+    #[inline]
     pub fn middle_nodes(self) -> &'static [&'static [usize]] {
         match self {
             Self::Line => &[&[0, 1]],
@@ -124,6 +128,7 @@ impl Shape {
     }
 
     #[rustfmt::skip]
+    #[inline]
     pub fn sides(self) -> &'static [Side] {
         use Shape::{Line, Quadrangle, Triangle};
         macro_rules! sides {
@@ -162,11 +167,14 @@ impl Shape {
         &NODES[self as usize]
     }
 
+    #[inline]
     pub fn centre(self) -> Point {
-        point::mean(self.corners().iter().copied())
+        const THIRD: f64 = 1.0 / 3.0;
+        [[0.5, 0.0, 0.0], [THIRD, THIRD, 0.0], [0.5, 0.5, 0.0], [0.25; 3], [0.5; 3], [THIRD, THIRD, 0.5]][self as usize]
     }
 
     /// The length, area or volume of the reference cell.
+    #[inline]
     pub fn measure(self) -> f64 {
         [1.0, 0.5, 1.0, 1.0 / 6.0, 1.0, 0.5][self as usize]
     }
@@ -198,18 +206,25 @@ impl Shape {
     /// Every cell is a product of simplices, so each basis function is a product over the barycentric coordinates
     /// `b`: of `b` at first order, and at second order of `b (2b - 1)` where the node has `b = 1` and `2b` where 1/2.
     pub fn basis(self, order: Order, xi: Point) -> Basis {
+        // For each node, the coordinates that do not vanish there, and whether they are one.
+        type Factors = Vec<Vec<(Barycentric, bool)>>;
+        static FACTORS: LazyLock<[Factors; 6]> = LazyLock::new(|| {
+            Shape::ALL.map(|shape| {
+                let at_node = |&node: &Point| {
+                    let values = shape.barycentrics().iter().map(|&b| (b, b.0 + point::dot(b.1, node)));
+                    values.filter(|&(_, value)| value != 0.0).map(|(b, value)| (b, value == 1.0)).collect()
+                };
+                shape.nodes().iter().map(at_node).collect()
+            })
+        });
         let mut basis = Basis { values: [0.0; MAX_NODES], gradients: [[0.0; 3]; MAX_NODES] };
-        for (i, &node) in self.nodes()[..self.node_count(order)].iter().enumerate() {
+        for (i, factors) in FACTORS[self as usize][..self.node_count(order)].iter().enumerate() {
             let (mut value, mut gradient) = (1.0, [0.0; 3]);
-            for &(offset, slope) in self.barycentrics() {
-                let at_node = offset + point::dot(slope, node);
-                if at_node == 0.0 {
-                    continue;
-                }
+            for &((offset, slope), is_one) in factors {
                 let b = offset + point::dot(slope, xi);
                 let (factor, derivative) = match order {
                     Order::First => (b, 1.0),
-                    Order::Second if at_node == 1.0 => (b * (2.0 * b - 1.0), 4.0 * b - 1.0),
+                    Order::Second if is_one => (b * (2.0 * b - 1.0), 4.0 * b - 1.0),
                     Order::Second => (2.0 * b, 2.0),
                 };
                 gradient = point::add(point::scale(gradient, factor), point::scale(slope, value * derivative));

@@ -1,8 +1,11 @@
 //! `diffusion`, as a tensor.
 
-use super::scene::Spot;
+use super::scene::{Sign, Spot};
+use super::spots::Spots;
 use crate::expr::{Expr, Values, Variable};
 use crate::fault::Result;
+use crate::linalg::{LANES, Lanes};
+use crate::mesh::Points;
 use crate::mesh::point::{self, Point};
 use crate::model::{Diffusion, Placed};
 
@@ -17,6 +20,10 @@ pub fn times(tensor: &Tensor, vector: Point) -> Point {
 pub fn along(tensor: &Tensor, direction: Point) -> f64 {
     point::dot(times(tensor, direction), direction)
 }
+
+/// A tensor in each lane. A scalar one has its first entry alone.
+#[derive(Default)]
+pub struct Conductivities([Points; 3]);
 
 pub struct Conductivity<'m> {
     diffusion: &'m Placed<Diffusion>,
@@ -71,14 +78,51 @@ impl<'m> Conductivity<'m> {
         }
     }
 
-    /// The same inside a cell, where it must be symmetric and positive definite.
     #[inline]
-    pub fn at(&self, spot: &Spot) -> Result<[Tensor; 2]> {
-        let [k, slope] = self.unchecked(spot);
+    fn is_sound(&self, k: &Tensor) -> bool {
         let is_symmetric = |i: usize, j: usize| (k[i][j] - k[j][i]).abs() <= 1e-12 * (k[i][i] + k[j][j]);
         let minors = [k[0][0], k[0][0] * k[1][1] - k[0][1] * k[1][0], point::dot(point::cross(k[0], k[1]), k[2])];
         let is_positive = minors[..self.dim].iter().all(|&minor| minor > 0.0 && minor.is_finite());
-        if is_positive && is_symmetric(0, 1) && is_symmetric(0, 2) && is_symmetric(1, 2) {
+        is_positive && is_symmetric(0, 1) && is_symmetric(0, 2) && is_symmetric(1, 2)
+    }
+
+    /// Adds the tensors at some spots, times their weights, to `sum`, or if it `is_first`, puts them there.
+    #[inline(always)]
+    pub fn add_to(&self, sum: &mut Conductivities, is_first: bool, spots: &Spots, weights: Lanes) -> Option<()> {
+        let add = |sum: &mut Lanes, k: Lanes| *sum = if is_first { k * weights } else { *sum + k * weights };
+        let rows = match &self.diffusion.value {
+            Diffusion::Scalar(k) => {
+                add(&mut sum.0[0][0], spots.read(k, Sign::Positive)?);
+                return Some(());
+            }
+            Diffusion::Tensor(rows) => rows,
+        };
+        let mut k = [Points::default(); 3];
+        for (i, row) in rows.iter().enumerate() {
+            for (j, entry) in row.iter().enumerate() {
+                k[i][j] = spots.read(entry, Sign::Any)?;
+                add(&mut sum.0[i][j], k[i][j]);
+            }
+        }
+        let in_lane = |lane: usize| std::array::from_fn(|i| std::array::from_fn(|j| k[i][j].0[lane]));
+        (self.constant.is_some() || (0..LANES).all(|lane| self.is_sound(&in_lane(lane)))).then_some(())
+    }
+
+    #[inline(always)]
+    pub fn times(&self, k: &Conductivities, vectors: &Points, products: &mut Points) {
+        for axis in 0..self.dim {
+            products[axis] = match self.diffusion.value {
+                Diffusion::Scalar(_) => k.0[0][0] * vectors[axis],
+                Diffusion::Tensor(_) => Lanes::dot(&k.0[axis], vectors, self.dim),
+            };
+        }
+    }
+
+    /// Like `unchecked`, inside a cell, where it must be symmetric and positive definite.
+    #[inline]
+    pub fn at(&self, spot: &Spot) -> Result<[Tensor; 2]> {
+        let [k, slope] = self.unchecked(spot);
+        if self.is_sound(&k) {
             return Ok([k, slope]);
         }
         let (is, wanted) = match self.diffusion.value {

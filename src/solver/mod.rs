@@ -8,6 +8,7 @@ pub mod fem;
 pub mod field;
 mod physics;
 mod scene;
+mod spots;
 
 pub use scene::{Scene, Sign, Spot};
 

@@ -115,7 +115,7 @@ fn laws<'m>(layout: &Layout<'m>) -> impl Iterator<Item = &'m Interface> {
             _ => None,
         }
     });
-    declared.unique().map(|index| &layout.model.interfaces[index])
+    declared.dedup().unique().map(|index| &layout.model.interfaces[index])
 }
 
 fn nature(layout: &Layout, heat: &Heat) -> Nature {
@@ -125,11 +125,20 @@ fn nature(layout: &Layout, heat: &Heat) -> Nature {
         .iter()
         .filter_map(|surface| if let Role::Boundary { index, .. } = surface.role { Some(index) } else { None });
     let on_nodes = layout.tags().flat_map(|(_, _, tag)| &tag.holds).filter_map(|hold| Some(hold.boundary? as usize));
-    let boundaries =
-        on_surfaces.chain(on_nodes).unique().filter_map(|index| model.boundaries[index].law.as_ref()).collect_vec();
+    let boundaries = on_surfaces
+        .chain(on_nodes)
+        .dedup()
+        .unique()
+        .filter_map(|index| model.boundaries[index].law.as_ref())
+        .collect_vec();
     // What flows into a neighbour is this piece's to assemble.
-    let neighbours =
-        layout.ghosts.iter().map(|ghost| ghost.0).unique().filter_map(|index| model.subdomains[index].heat.as_ref());
+    let neighbours = layout
+        .ghosts
+        .iter()
+        .map(|ghost| ghost.0)
+        .dedup()
+        .unique()
+        .filter_map(|index| model.subdomains[index].heat.as_ref());
     let carriers = [heat].into_iter().chain(neighbours).filter(|heat| heat.velocity.is_some()).collect_vec();
     let carriage = || {
         carriers.iter().flat_map(|heat| {
@@ -178,7 +187,7 @@ fn nature(layout: &Layout, heat: &Heat) -> Nature {
 fn may_be_negative(layout: &Layout, reaction: &Expr) -> bool {
     let is_negative_in = |cell: usize| {
         let map = layout.mesh.cell_map(cell);
-        quadrature::rule(map.shape, layout.full_degree(&map)).iter().any(|at| reaction.at(map.position(at)) < 0.0)
+        quadrature::rule(map.shape, layout.full_degree(map.form())).iter().any(|at| reaction.at(map.position(at)) < 0.0)
     };
     reaction.as_constant().map_or_else(
         || reaction.uses(Variable::T) || (0..layout.mesh.cell_count()).any(is_negative_in),

@@ -15,11 +15,23 @@ pub enum Sign {
     Positive,
 }
 
+impl Sign {
+    #[inline(always)]
+    pub fn admits(self, value: f64) -> bool {
+        let lowest = match self {
+            Self::Any => f64::MIN,
+            Self::NotNegative => 0.0,
+            Self::Positive => 0_f64.next_up(),
+        };
+        (lowest <= value) & (value <= f64::MAX)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Scene<'m> {
     pub subdomain: &'m Subdomain,
     pub dim: usize,
-    moment: Moment,
+    pub moment: Moment,
     is_transient: bool,
 }
 
@@ -96,10 +108,10 @@ impl Spot<'_> {
     fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
         let read = self.unchecked(expr);
         let wanted = match sign {
-            _ if !read.value.is_finite() => "a finite number",
-            Sign::NotNegative if read.value < 0.0 => "zero or more",
-            Sign::Positive if read.value <= 0.0 => "positive",
-            _ => return Ok(read),
+            _ if sign.admits(read.value) => return Ok(read),
+            Sign::NotNegative if read.value.is_finite() => "zero or more",
+            Sign::Positive if read.value.is_finite() => "positive",
+            _ => "a finite number",
         };
         Err(self.unfit(key, place, &point::rounded(read.value), wanted, expr.uses(Variable::U)))
     }

@@ -25,6 +25,7 @@ pub fn sort_into_interfaces(
     contact: &mut Contact,
 ) -> Result<Vec<Cover>> {
     let declared = part.model.interfaces_between(part.index(), neighbour).collect_vec();
+    let found = InterfaceId::Found(part.index().min(neighbour), part.index().max(neighbour));
     // A `where` may describe either side of a gap.
     let interface = |face: usize, sides: &[Vec<Point>]| {
         let holds = |condition: &Condition| sides.iter().any(|corners| condition.holds_on(corners, part.slack(face)));
@@ -33,7 +34,7 @@ pub fn sort_into_interfaces(
         let selected =
             selective.into_iter().filter(|(_, interface)| interface.condition.iter().all(holds)).collect_vec();
         match (if selected.is_empty() { general } else { selected })[..] {
-            [] => Ok((InterfaceId::Found(part.index().min(neighbour), part.index().max(neighbour)), 0.0)),
+            [] => Ok((found, 0.0)),
             [(index, interface)] => Ok((InterfaceId::Declared(index), interface.gap)),
             [(_, first), (_, second), ..] => {
                 let (name, other, place) = (&second.name, &first.name, &first.place);
@@ -45,12 +46,13 @@ pub fn sort_into_interfaces(
         }
     };
 
-    let mut covers = Vec::new();
+    let mut covers = Vec::with_capacity(contact.twins.len() + contact.touches.len());
     for &(face, their_face) in &contact.twins {
-        let (id, _) = interface(face, &[part.skin.faces[face].map.corners().to_vec()])?;
+        let corners = || [part.skin.faces[face].map.corners().to_vec()];
+        let id = if declared.is_empty() { found } else { interface(face, &corners())?.0 };
         covers.push(Cover { face, their_face, region: Region::Whole, id });
     }
-    let mut kept: Vec<Touch> = Vec::new();
+    let mut kept: Vec<Touch> = Vec::with_capacity(contact.touches.len());
     for touch in std::mem::take(&mut contact.touches) {
         let (own, other) = (&part.skin.faces[touch.face].map, &theirs[touch.their_face].map);
         let on_faces = |corners: Vec<Point>| {
@@ -65,8 +67,7 @@ pub fn sort_into_interfaces(
                 .map(|corner| if own.is_skewed() { corner.at } else { own.position_at(corner.xi) })
                 .collect()
         };
-        let sides = if declared.is_empty() { Default::default() } else { on_faces(corners()) };
-        let (id, gap) = interface(touch.face, &sides)?;
+        let (id, gap) = if declared.is_empty() { (found, 0.0) } else { interface(touch.face, &on_faces(corners()))? };
         if !touch.is_within(gap) {
             continue;
         }

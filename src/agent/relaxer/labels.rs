@@ -1,7 +1,9 @@
 //! Gives the nodes that matching interfaces join one name and the same holds, however many subdomains meet in them.
 
-use itertools::izip;
-use rustc_hash::FxHashMap;
+use arrayvec::ArrayVec;
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::subrelaxer::{Link, Subrelaxer};
 use super::trade::trade;
@@ -31,19 +33,22 @@ fn learn(tag: &mut Tag, other: &Tag) -> bool {
     other.holds.iter().fold(is_renamed, |news, &other| hold(tag, other) | news)
 }
 
+fn unmarked(mesh: &Mesh, label: Label) -> Tag {
+    Tag { label, at: mesh.point(label.node), holds: Vec::new(), outward: [0.0; 3], is_joined: false }
+}
+
 impl Marks {
     pub fn new(subdomain: usize, home: usize) -> Self {
         Self { subdomain: subdomain as u32, home: home as u32, nodes: FxHashMap::default() }
     }
 
-    fn unmarked(&self, mesh: &Mesh, node: u32) -> Tag {
-        let label = Label { subdomain: self.subdomain, node, home: self.home };
-        Tag { label, at: mesh.point(node), holds: Vec::new(), outward: [0.0; 3], is_joined: false }
+    fn label(&self, node: u32) -> Label {
+        Label { subdomain: self.subdomain, node, home: self.home }
     }
 
     fn mark(&mut self, mesh: &Mesh, node: u32) -> &mut Tag {
-        let fresh = self.unmarked(mesh, node);
-        self.nodes.entry(node).or_insert(fresh)
+        let label = self.label(node);
+        self.nodes.entry(node).or_insert_with(|| unmarked(mesh, label))
     }
 
     pub fn hold(&mut self, mesh: &Mesh, node: u32, how: Hold, outward: Point) {
@@ -57,7 +62,7 @@ impl Marks {
     }
 
     pub fn tag(&self, mesh: &Mesh, node: u32) -> Tag {
-        self.nodes.get(&node).cloned().unwrap_or_else(|| self.unmarked(mesh, node))
+        self.nodes.get(&node).cloned().unwrap_or_else(|| unmarked(mesh, self.label(node)))
     }
 }
 
@@ -74,12 +79,12 @@ pub async fn settle_labels(
         Link::Joined => joined_nodes(part, subrelaxer),
         _ => Vec::new(),
     };
-    let joined: Vec<Vec<_>> = (parts.iter().zip(subrelaxers))
-        .map(|(part, subrelaxers)| subrelaxers.iter().map(|subrelaxer| joined_by(part, subrelaxer)).collect())
-        .collect();
-    for (part, marks, joined) in izip!(parts, &mut *marks, &joined) {
+    let join = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
+        let joined: Vec<_> = subrelaxers.par_iter().map(|subrelaxer| joined_by(part, subrelaxer)).collect();
         joined.iter().flatten().for_each(|&(node, _)| marks.mark(&part.mesh, node).is_joined = true);
-    }
+        joined
+    };
+    let joined: Vec<_> = (parts, &mut *marks, subrelaxers).into_par_iter().map(join).collect();
     loop {
         let serve = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
             let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
@@ -90,14 +95,14 @@ pub async fn settle_labels(
             };
             subrelaxers.iter().map(serve_one).collect()
         };
-        let incoming =
-            trade(bus, Topic::Labels, parts, izip!(parts, &mut *marks, subrelaxers).map(serve).collect()).await;
-        let mut has_news = false;
-        for (part, marks, joined, incoming) in izip!(parts, &mut *marks, &joined, &incoming) {
-            for (joined, theirs) in joined.iter().zip(incoming) {
-                joined.iter().for_each(|&(node, twin)| has_news |= learn(marks.mark(&part.mesh, node), &theirs[twin]));
-            }
-        }
+        let outgoing = (parts, &mut *marks, subrelaxers).into_par_iter().map(serve).collect();
+        let incoming: Vec<Vec<Vec<Tag>>> = trade(bus, Topic::Labels, parts, outgoing).await;
+        let news = (parts, &mut *marks, &joined, &incoming).into_par_iter().map(|(part, marks, joined, incoming)| {
+            let pairs = izip!(joined, incoming)
+                .flat_map(|(joined, theirs)| joined.iter().map(|pair| (pair.0, &theirs[pair.1])));
+            pairs.fold(false, |has_news, (node, twin)| has_news | learn(marks.mark(&part.mesh, node), twin))
+        });
+        let has_news = news.reduce(|| false, |one, other| one | other);
         if bus.sum(f64::from(has_news)).await == 0.0 {
             return incoming;
         }
@@ -106,18 +111,21 @@ pub async fn settle_labels(
 
 /// Each own node on a matching interface, with its twin's place among the wanted nodes.
 fn joined_nodes(part: &Part, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
-    let position = |face: &Face, i: usize| face.map.position(&quadrature::nodes(face.map.shape)[i]);
-    let mut pairs = Vec::new();
+    let positions = |face: &Face| -> ArrayVec<Point, 9> {
+        let (given, stations) = (face.map.points(), quadrature::nodes(face.map.shape));
+        (0..face.nodes.len())
+            .map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&stations[i])))
+            .collect()
+    };
+    let mut pairs = FxHashSet::default();
     for &(own, theirs) in &subrelaxer.contact.twins {
         let (own, theirs) = (&part.skin.faces[own], &subrelaxer.offer.faces[theirs]);
-        for (i, &node) in own.nodes.iter().enumerate() {
-            let distance = |j: usize| point::distance(position(own, i), position(theirs, j));
-            let twin =
-                (0..theirs.nodes.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).expect("a face has nodes");
-            pairs.push((node, subrelaxer.own.place_of(theirs.nodes[twin])));
+        let across = positions(theirs);
+        for (&node, x) in own.nodes.iter().zip(positions(own)) {
+            // Squares order as their bits do.
+            let distances = across.iter().map(|&y| point::dot(point::sub(x, y), point::sub(x, y)).to_bits());
+            pairs.insert((node, theirs.nodes[distances.position_min().expect("a face has nodes")]));
         }
     }
-    pairs.sort_unstable();
-    pairs.dedup();
-    pairs
+    pairs.into_iter().sorted_unstable().map(|(node, twin)| (node, subrelaxer.own.place_of(twin))).collect()
 }

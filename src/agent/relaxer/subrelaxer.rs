@@ -50,7 +50,10 @@ impl Findings {
             misfit: contact.touches.iter().map(Touch::misfit).fold(0.0, f64::max),
             wanted: covers
                 .iter()
-                .flat_map(|cover| offer.faces[cover.their_face].nodes.clone())
+                .map(|cover| cover.their_face)
+                .sorted_unstable()
+                .dedup()
+                .flat_map(|face| offer.faces[face].nodes.iter().copied())
                 .sorted_unstable()
                 .dedup()
                 .collect(),
@@ -62,10 +65,9 @@ impl Findings {
                 Region::Whole => map.measure(),
                 Region::Part(fragments) => fragments.iter().map(|fragment| fragment.measure()).sum(),
             };
-            let (weight, normal) =
-                (on_face.iter().map(measure).sum::<f64>(), map.frame_at(map.shape.centre()).normal());
-            let ratio = facet_ratio(&part.mesh, facet.cell as usize, facet.side.into(), part.element());
-            for field in Field::ALL {
+            let (weight, normal) = (on_face.iter().map(measure).sum::<f64>(), map.normal());
+            let ratio = facet_ratio(&part.mesh.cell_map(facet.cell as usize), map, part.element());
+            for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {
                 findings.stiffness[field as usize] +=
                     weight * ratio * along(&part.stiffness(field, facet.cell as usize), normal);
             }
@@ -156,7 +158,8 @@ impl Subrelaxer {
     fn settle(&mut self, part: &Part, theirs: Findings) {
         self.theirs = theirs;
         if self.own.wanted.is_empty() || self.theirs.wanted.is_empty() {
-            (self.contact, self.covers) = Default::default();
+            let singles = (0..self.offer.faces.len()).collect();
+            (self.contact, self.covers) = (Contact { singles, ..Contact::default() }, Vec::new());
         } else {
             self.links = Field::ALL.map(|field| self.link(part, field));
         }
@@ -180,6 +183,11 @@ impl Subrelaxer {
         let [own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);
         let is_decided = (own - theirs).abs() > 1e-9 * (own.abs() + theirs.abs());
         couples_if(if is_decided { own < theirs } else { part.index() < self.neighbour.subdomain })
+    }
+
+    /// The neighbour's faces that have no twin.
+    pub fn singles(&self) -> impl Iterator<Item = &Face> {
+        self.contact.singles.iter().map(|&face| &self.offer.faces[face])
     }
 
     /// The length of the interface, or the root of its area.

@@ -1,11 +1,14 @@
 //! Gives each bare face of a subdomain to the boundaries that claim it.
 
+use std::cell::LazyCell;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::cut::Outfit;
 use super::part::Part;
 use crate::agent::relaxer::Marks;
+use crate::expr::Condition;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Region};
 use crate::mesh::{Order, Point, point};
@@ -40,10 +43,10 @@ impl<'m> Claim<'m> {
             .map(move |component| Hold { component, boundary: Some(self.index as u32) })
     }
 
-    fn selects(&self, names: &[String], corners: &[Point], slack: f64) -> bool {
+    fn selects(&self, names: &[String], holds: impl Fn(&Condition) -> bool) -> bool {
         let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
         on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
-            && condition.as_ref().is_none_or(|condition| condition.holds_on(corners, slack))
+            && condition.as_ref().is_none_or(holds)
     }
 
     fn sets_level(&self) -> bool {
@@ -82,20 +85,20 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
         .boundaries_on(part.index())
         .filter_map(|(index, boundary)| Claim::new(index, boundary, field))
         .collect_vec();
-    let mut clashes = IndexMap::new();
+    let (mut clashes, mut on_face) = (IndexMap::new(), Vec::<Claim>::new());
     for (face, region) in exposures.iter().enumerate().flat_map(|(face, exposure)| {
         bare_regions(exposure, part.mesh.dim).into_iter().map(move |region| (face, region))
     }) {
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
-        let corners = region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec();
-        let outward = map.frame_at(map.shape.centre()).normal();
-        let selected =
-            claims.iter().copied().filter(|claim| claim.selects(names, &corners, part.slack(face))).collect_vec();
-        let rest = claims
-            .iter()
-            .filter(|claim| matches!(claim.boundary.selector, Selector::Rest))
-            .filter_map(|claim| claim.after(&selected));
-        let on_face = selected.iter().copied().chain(rest).collect_vec();
+        let corners =
+            LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
+        let holds = |condition: &Condition| condition.holds_on(&corners, part.slack(face));
+        on_face.clear();
+        on_face.extend(claims.iter().filter(|claim| claim.selects(names, holds)));
+        let selected = on_face.len();
+        for claim in claims.iter().filter(|claim| matches!(claim.boundary.selector, Selector::Rest)) {
+            on_face.extend(claim.after(&on_face[..selected]));
+        }
         if field == Field::Heat
             && outfit.open_inlet.is_none()
             && !on_face.iter().any(Claim::sets_level)
@@ -107,10 +110,11 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
             if let Some(what) = first.clash(second, field) {
                 clashes
                     .entry((first.index, second.index))
-                    .or_insert_with(|| clash(part, [first, second], &what, point::mean(corners.clone())));
+                    .or_insert_with(|| clash(part, [first, second], &what, point::mean(corners.iter().copied())));
             }
         }
-        for claim @ Claim { index, holds, is_loaded, .. } in on_face {
+        let outward = map.normal();
+        for &claim @ Claim { index, holds, is_loaded, .. } in &on_face {
             let held_nodes = part.skin.faces[face].nodes.iter().filter(|_| matches!(region, Region::Whole));
             held_nodes
                 .for_each(|&node| claim.held().for_each(|hold| outfit.marks.hold(&part.mesh, node, hold, outward)));

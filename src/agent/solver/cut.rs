@@ -1,14 +1,13 @@
 //! Cuts a subdomain into pieces that stand alone, and gives each a rank.
 
-use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::part::Part;
 use crate::adviser;
 use crate::agent::relaxer::Marks;
-use crate::mesh::bisect::Site;
-use crate::mesh::split::split;
-use crate::mesh::{Facet, Mesh, Point};
+use crate::mesh::split::{Excerpt, split};
+use crate::mesh::{Facet, Mesh, Order, Point};
 use crate::model::Source;
 use crate::protocol::{Conditions, Field, Label, Piece, PieceId, Pin, Slice, Surface};
 
@@ -23,75 +22,119 @@ pub struct Outfit {
     pub open_inlet: Option<Point>,
 }
 
+/// Which piece each point belongs to: the first that has it.
+struct Ownership {
+    /// For each point, its number in the result, where the pieces' own points follow each other.
+    numbers: Vec<u32>,
+    is_tagged: Vec<bool>,
+    /// Where each piece starts, and where the last ends.
+    firsts: Vec<Slice>,
+}
+
+impl Ownership {
+    fn new(part: &Part, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> Self {
+        let mesh = &part.mesh;
+        let (mut numbers, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
+        let (mut firsts, mut next) = (vec![Slice::default()], Slice::default());
+        for excerpt in excerpts {
+            for &point in &excerpt.points {
+                if numbers[point as usize] == NOWHERE {
+                    numbers[point as usize] = next.points as u32;
+                    next.points += 1;
+                } else {
+                    is_tagged[point as usize] = true;
+                }
+            }
+            next = next + Slice { points: 0, cells: excerpt.cells.len(), connectivity: excerpt.nodes.len() };
+            firsts.push(next);
+        }
+        for cell in (0..mesh.cell_count()).take_while(|_| part.element() != mesh.order) {
+            let without_unknowns = &mesh.cell(cell)[mesh.shapes[cell].node_count(Order::First)..];
+            without_unknowns.iter().for_each(|&node| is_tagged[node as usize] = false);
+        }
+        outfits.iter().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
+        Self { numbers, is_tagged, firsts }
+    }
+
+    fn rank_of(&self, part: &Part, piece: usize) -> usize {
+        let middle = 0.5 * (self.firsts[piece].cells + self.firsts[piece + 1].cells) as f64;
+        part.brief.share.rank_at(middle / part.mesh.cell_count() as f64)
+    }
+
+    /// A piece without its surfaces, pins and skin.
+    fn piece(&self, part: &Part, index: usize, excerpt: Excerpt, outfits: &[Outfit; 2]) -> Piece {
+        let (first, owned) = (self.firsts[index], self.firsts[index + 1].points - self.firsts[index].points);
+        let owns = |point: u32| self.numbers[point as usize] as usize >= first.points;
+        let (mesh, points) = own_points_first(&part.mesh, excerpt, owned, owns);
+        let borrow = |&point: &u32| {
+            let number = self.numbers[point as usize];
+            let owner = self.firsts.partition_point(|first| first.points <= number as usize) - 1;
+            (number, self.rank_of(part, owner) as u32)
+        };
+        let conditions = |field: Field| {
+            let tagged = (0..).zip(&points).take_while(|_| field.is_in(part.subdomain));
+            let tagged = tagged.filter(|&(_, &point)| self.is_tagged[point as usize]);
+            let tags = tagged.map(|(local, &point)| (local, outfits[field as usize].marks.tag(&part.mesh, point)));
+            Conditions { tags: tags.collect(), ..Conditions::default() }
+        };
+        Piece {
+            id: PieceId { subdomain: part.index() as u32, index: index as u32 },
+            element: part.brief.advice.element,
+            mesh,
+            conditions: Field::ALL.map(conditions),
+            measure: 0.0,
+            tolerance: part.tolerance,
+            first,
+            borrowed: points[owned..].iter().map(borrow).collect(),
+        }
+    }
+}
+
 /// The cuts depend on the model alone, so that every number of ranks runs the same iteration.
 pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, Piece)> {
     let mesh = &part.mesh;
-    outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_key(|surface| (surface.cell, surface.side)));
-    let sets = cell_sets(part, nodes, &outfits);
-
-    // Each point belongs to the first piece that has it.
-    let (mut owners, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
-    let mut places = vec![(0, 0); mesh.cell_count()];
-    outfits.iter().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
-    for (piece, cells) in (0..).zip(&sets) {
-        for (local, &cell) in (0..).zip(cells) {
-            places[cell as usize] = (piece, local);
-            let carrying = mesh.shapes[cell as usize].node_count(part.element());
-            for (i, &node) in mesh.cell(cell as usize).iter().enumerate() {
-                let owner = &mut owners[node as usize];
-                *owner = piece.min(*owner);
-                is_tagged[node as usize] |= *owner != piece && i < carrying;
-            }
-        }
-    }
-
+    let excerpts = excerpts(part, nodes, &outfits);
+    let ownership = Ownership::new(part, &excerpts, &outfits);
+    let places = places(mesh, &excerpts, &outfits);
     let has_total = part.subdomain.heat.as_ref().is_some_and(|heat| matches!(heat.source.value, Source::Total(_)));
     let measure = if has_total { mesh.measure(part.space) } else { 0.0 };
-    let (mut locals, mut numbers) = (vec![NOWHERE; mesh.points.len()], vec![0; mesh.points.len()]);
-    let (mut pieces, mut first) = (Vec::<(usize, Piece)>::new(), Slice::default());
-    for (index, cells) in (0..).zip(&sets) {
-        let (own, nodes, owned) = extract(mesh, cells, |node| owners[node as usize] == index, &mut locals);
-        nodes[..owned].iter().zip(first.points as u32..).for_each(|(&node, number)| numbers[node as usize] = number);
-        let borrow = |&node: &u32| (numbers[node as usize], pieces[owners[node as usize] as usize].0 as u32);
-        let tagged = (0..).zip(&nodes).filter(|&(_, &node)| is_tagged[node as usize]);
-        let size = Slice { points: owned, cells: cells.len(), connectivity: own.nodes.len() };
-        let piece = Piece {
-            id: PieceId { subdomain: part.index() as u32, index },
-            element: part.brief.advice.element,
-            mesh: own,
-            conditions: Field::ALL.map(|field| {
-                let tagged = tagged.clone().take_while(|_| field.is_in(part.subdomain));
-                let tags =
-                    tagged.map(|(local, &node)| (local, outfits[field as usize].marks.tag(mesh, node))).collect();
-                Conditions { tags, ..Conditions::default() }
-            }),
-            measure,
-            tolerance: part.tolerance,
-            first,
-            borrowed: nodes[owned..].iter().map(borrow).collect(),
-        };
-        let middle = (first.cells as f64 + 0.5 * size.cells as f64) / mesh.cell_count() as f64;
-        pieces.push((part.brief.share.rank_at(middle), piece));
-        first = first + size;
-    }
+    let piece = |(index, excerpt)| {
+        (ownership.rank_of(part, index), Piece { measure, ..ownership.piece(part, index, excerpt, &outfits) })
+    };
+    let mut pieces: Vec<_> = excerpts.into_par_iter().enumerate().map(piece).collect();
+
+    outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
     for (field, Outfit { surfaces, pins, .. }) in outfits.into_iter().enumerate() {
         for surface in surfaces {
-            let (piece, cell) = places[surface.cell as usize];
+            let (piece, cell) = places[&surface.cell];
             pieces[piece as usize].1.conditions[field].surfaces.push(Surface { cell, ..surface });
         }
         for pin in pins {
-            let (piece, cell) = places[pin.cell as usize];
+            let (piece, cell) = places[&pin.cell];
             pieces[piece as usize].1.conditions[field].pins.push(Pin { cell, ..pin });
         }
     }
     for &facet in &mesh.skin {
-        let (piece, cell) = places[facet.cell as usize];
+        let (piece, cell) = places[&facet.cell];
         pieces[piece as usize].1.mesh.skin.push(Facet { cell, label: 0, ..facet });
     }
     pieces
 }
 
-fn cell_sets(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Vec<u32>> {
+/// For each cell on the skin or with a pin, its piece and its number there.
+fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap<u32, (u32, u32)> {
+    let mut is_wanted = vec![false; mesh.cell_count()];
+    let pinned = outfits.iter().flat_map(|outfit| &outfit.pins).map(|pin| pin.cell);
+    mesh.skin.iter().map(|facet| facet.cell).chain(pinned).for_each(|cell| is_wanted[cell as usize] = true);
+    let mut places = FxHashMap::with_capacity_and_hasher(mesh.skin.len(), Default::default());
+    for (piece, excerpt) in (0..).zip(excerpts) {
+        let wanted = (0..).zip(&excerpt.cells).filter(|&(_, &cell)| is_wanted[cell as usize]);
+        places.extend(wanted.map(|(local, &cell)| (cell, (piece, local))));
+    }
+    places
+}
+
+fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
     let mesh = &part.mesh;
     let mut ghosts = FxHashMap::<u32, Vec<Label>>::default();
     for surface in outfits.iter().flat_map(|outfit| &outfit.surfaces) {
@@ -99,8 +142,8 @@ fn cell_sets(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Vec<u32>> 
             ghosts.entry(surface.cell).or_default().extend(coupling.tags.iter().map(|tag| tag.label));
         }
     }
-    let has_too_many_ghosts = |sites: &[Site]| {
-        let held = || sites.iter().filter_map(|site| ghosts.get(&site.cell)).flatten().collect::<FxHashSet<_>>();
+    let has_too_many_ghosts = |cells: &[u32]| {
+        let held = || cells.iter().filter_map(|cell| ghosts.get(cell)).flatten().collect::<FxHashSet<_>>();
         !ghosts.is_empty()
             && held().len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
@@ -110,27 +153,24 @@ fn cell_sets(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Vec<u32>> 
     split(mesh, adviser::piece_count(part.subdomain, mesh.dim, nodes as f64), reach, &has_too_many_ghosts)
 }
 
-/// The mesh of some cells, its points' numbers in the whole, and how many of them, the first, it owns.
-/// `locals` is scratch space, full of `NOWHERE` before and after.
-fn extract(whole: &Mesh, cells: &[u32], owns: impl Fn(u32) -> bool, locals: &mut [u32]) -> (Mesh, Vec<u32>, usize) {
-    let all = || cells.iter().flat_map(|&cell| whole.cell(cell as usize)).copied();
-    let distinct = all().filter(|&node| std::mem::replace(&mut locals[node as usize], 0) == NOWHERE);
-    let (mut nodes, borrowed): (Vec<u32>, Vec<u32>) = distinct.partition(|&node| owns(node));
-    let owned = nodes.len();
-    nodes.extend(borrowed);
-    (0..).zip(&nodes).for_each(|(local, &node)| locals[node as usize] = local);
-
-    let mut mesh = Mesh::new(whole.dim, whole.order);
-    mesh.points = nodes.iter().map(|&node| whole.point(node)).collect_vec();
-    mesh.starts.reserve_exact(cells.len());
-    mesh.shapes.reserve_exact(cells.len());
-    mesh.nodes.reserve_exact(cells.iter().map(|&cell| whole.cell(cell as usize).len()).sum());
-    for &cell in cells {
-        mesh.push_cell(
-            whole.shapes[cell as usize],
-            whole.cell(cell as usize).iter().map(|&node| locals[node as usize]),
-        );
-    }
-    nodes.iter().for_each(|&node| locals[node as usize] = NOWHERE);
-    (mesh, nodes, owned)
+/// An excerpt's mesh, in which the `owned` points come first, and its points' numbers in the whole.
+fn own_points_first(whole: &Mesh, excerpt: Excerpt, owned: usize, owns: impl Fn(u32) -> bool) -> (Mesh, Vec<u32>) {
+    let (mut points, mut next) = (vec![0; excerpt.points.len()], [owned as u32, 0]);
+    let renumber = |&point: &u32| {
+        let next = &mut next[usize::from(owns(point))];
+        points[*next as usize] = point;
+        std::mem::replace(next, *next + 1)
+    };
+    let numbers: Vec<u32> = excerpt.points.iter().map(renumber).collect();
+    let mut mesh = Mesh { nodes: excerpt.nodes, ..Mesh::new(whole.dim, whole.order) };
+    mesh.nodes.iter_mut().for_each(|node| *node = numbers[*node as usize]);
+    mesh.points = points.iter().map(|&point| whole.point(point)).collect();
+    mesh.shapes = excerpt.cells.iter().map(|&cell| whole.shapes[cell as usize]).collect();
+    let mut end = 0;
+    mesh.starts.reserve_exact(mesh.shapes.len());
+    mesh.starts.extend(mesh.shapes.iter().map(|shape| {
+        end += shape.node_count(whole.order) as u32;
+        end
+    }));
+    (mesh, points)
 }

@@ -171,6 +171,7 @@ fn finish(
             .skin
             .iter()
             .map(|facet| facet.label)
+            .dedup()
             .unique()
             .flat_map(|set| mesh.labels[set as usize].clone())
             .unique()

@@ -1,7 +1,7 @@
 //! A whole subdomain, as its lead holds it until it is cut.
 
 use crate::agent::executive::Brief;
-use crate::expr::Condition;
+use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::contact::{Skin, touching_distance};
 use crate::mesh::generate::{self, Marks};
@@ -21,6 +21,8 @@ pub struct Part<'m> {
     pub space: Space,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
+    /// By field, the `stiffness` if it is the same in all cells.
+    uniform_stiffness: [Option<Tensor>; 2],
 }
 
 impl<'m> Part<'m> {
@@ -52,7 +54,16 @@ impl<'m> Part<'m> {
                 format!("it reaches x = {}, but x is the radius; keep it at x >= 0", point::rounded(bounds.low[0]));
             return Err(subdomain.fault(cause));
         }
-        Ok(Self { model, brief, subdomain, skin: Skin::of(&mesh, element.order()), mesh, space, tolerance })
+        let skin = Skin::of(&mesh, element.order());
+        let part = Self { model, brief, subdomain, skin, mesh, space, tolerance, uniform_stiffness: [None; 2] };
+        let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION);
+        let conductivity = subdomain.heat.iter().map(|heat| Conductivity::new(&heat.diffusion, space.dim));
+        let is_uniform = [
+            conductivity.flat_map(|k| Variable::POSITION.map(|axis| k.uses(axis))).all(|uses| !uses),
+            !subdomain.elasticity.iter().flat_map(|solid| solid.expressions()).any(|(expr, _)| varies(expr)),
+        ];
+        let uniform_stiffness = Field::ALL.map(|field| is_uniform[field as usize].then(|| part.stiffness(field, 0)));
+        Ok(Self { uniform_stiffness, ..part })
     }
 
     pub fn index(&self) -> usize {
@@ -81,7 +92,7 @@ impl<'m> Part<'m> {
             return false;
         };
         let (cell, map) = (self.mesh.skin[face].cell as usize, &self.skin.faces[face].map);
-        let (spot, normal) = (self.spot(cell), map.frame_at(map.shape.centre()).normal());
+        let (spot, normal) = (self.spot(cell), map.normal());
         let carriage = std::array::from_fn(|axis| {
             velocity
                 .value
@@ -94,6 +105,9 @@ impl<'m> Part<'m> {
 
     /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
     pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
+        if let Some(stiffness) = self.uniform_stiffness[field as usize] {
+            return stiffness;
+        }
         let spot = self.spot(cell);
         match (field, &self.subdomain.heat, &self.subdomain.elasticity) {
             (Field::Heat, Some(heat), _) => Conductivity::new(&heat.diffusion, self.mesh.dim).unchecked(&spot)[0],

@@ -22,7 +22,7 @@ impl Part<'_> {
         let overlap = |subrelaxer: &Subrelaxer| {
             // Two facetings of a curved surface pass through each other by as much as they part.
             let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.misfit.max(subrelaxer.theirs.misfit);
-            Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, &subrelaxer.offer.faces, depth)?))
+            Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, subrelaxer.singles(), depth)?))
         };
         subrelaxers.iter().filter_map(overlap).collect()
     }
@@ -67,7 +67,7 @@ impl Part<'_> {
         let is_bare = |face: usize| matches!(exposures[face], Exposure::Whole);
         let gap = |subrelaxer: &Subrelaxer| {
             let (width, at) =
-                contact::narrowest_gap(&self.skin, &subrelaxer.offer.faces, is_bare, subrelaxer.neighbour.reach)?;
+                contact::narrowest_gap(&self.skin, subrelaxer.singles(), is_bare, subrelaxer.neighbour.reach)?;
             Some((subrelaxer.neighbour.subdomain, width, at))
         };
         subrelaxers.iter().filter_map(gap).collect()

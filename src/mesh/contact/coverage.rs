@@ -17,7 +17,7 @@ pub fn exposure(skin: &Skin, face: usize, touches: &[&Touch], slack: f64) -> Exp
     if touches.is_empty() {
         return Exposure::Whole;
     }
-    let tiles = &skin.tiles[face];
+    let tiles = skin.tiles(face);
     let whole: f64 = tiles.iter().map(|tile| tile.fragment.measure()).sum();
     let covered: f64 = touches.iter().map(|touch| touch.fragment.measure()).sum();
     let rim = if skin.dim == 2 { 1.0 } else { skin.faces[face].map.bounds().diagonal() };

@@ -157,7 +157,13 @@ impl Region {
     }
 
     pub fn measure(&self, space: Space, map: &FacetMap) -> f64 {
-        self.quadrature(space, map, 2).iter().map(|point| point.weight).sum()
+        match self {
+            Self::Whole if map.is_affine() => map.measure() * space.girth(map.middle()),
+            Self::Part(fragments) if map.is_affine() && !space.is_axisymmetric => {
+                fragments.iter().map(Fragment::measure).sum()
+            }
+            _ => self.quadrature(space, map, 2).iter().map(|point| point.weight).sum(),
+        }
     }
 
     /// The facet's reference coordinates of the nodes of this order, or of the fragments' corners.

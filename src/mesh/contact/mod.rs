@@ -5,6 +5,7 @@ mod fragment;
 mod overlap;
 mod search;
 mod skin;
+mod tree;
 
 pub use coverage::{Exposure, exposure};
 pub use fragment::{FacetPoint, Region};

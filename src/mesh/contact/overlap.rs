@@ -6,11 +6,16 @@ use super::skin::{Face, Skin, Tile};
 use crate::mesh::point::{self, Bounds, Point};
 
 /// A point of the neighbour that lies more than `depth` inside this skin. The neighbour runs the same test on ours.
-pub fn overlap(skin: &Skin, theirs: &[Face], depth: f64) -> Option<Point> {
+pub fn overlap<'f>(skin: &Skin, theirs: impl Iterator<Item = &'f Face>, depth: f64) -> Option<Point> {
     let core = |bounds: Bounds| (0..skin.dim).all(|axis| bounds.extent()[axis] > depth);
     for face in theirs {
         // Most neighbours only meet the bounding box, and so cannot be inside.
-        if !core(face.bounds().union(Bounds::of([face.behind])).intersection(skin.bounds)) {
+        let reach = face.bounds().union(Bounds::of([face.behind]));
+        if !core(reach.intersection(skin.bounds)) {
+            continue;
+        }
+        // Away from the skin, a face is inside as a whole or not at all.
+        if skin.near(reach.grown(depth)).next().is_none() && !is_inside(skin, face.behind, depth) {
             continue;
         }
         let of_tile = |tile: Tile| {
@@ -51,9 +56,9 @@ fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
 }
 
 /// The width and place of the narrowest gap, up to `reach`, between a bare face and a parallel face of the neighbour.
-pub fn narrowest_gap(
+pub fn narrowest_gap<'f>(
     skin: &Skin,
-    theirs: &[Face],
+    theirs: impl Iterator<Item = &'f Face>,
     is_bare: impl Fn(usize) -> bool,
     reach: f64,
 ) -> Option<(f64, Point)> {
@@ -61,7 +66,7 @@ pub fn narrowest_gap(
     for face in theirs {
         let mut bare = skin.near(face.bounds().grown(reach)).filter(|&own| is_bare(own)).peekable();
         let their_tiles = if bare.peek().is_some() { face.tiles() } else { continue };
-        for (own, other) in bare.flat_map(|own| &skin.tiles[own]).cartesian_product(&their_tiles) {
+        for (own, other) in bare.flat_map(|own| skin.tiles(own)).cartesian_product(&their_tiles) {
             if point::dot(own.normal, other.normal) < -0.99 {
                 let middle = point::mean(own.fragment.positions());
                 let width = other.pierce(middle, own.normal, 0.0).filter(|&width| width > 0.0 && width <= reach);

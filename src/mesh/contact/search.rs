@@ -1,10 +1,14 @@
 //! Finds which parts of a skin's faces a neighbour's faces touch.
 
+use std::cell::OnceCell;
+
 use arrayvec::ArrayVec;
+use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::fragment::{Fragment, HalfSpace};
 use super::skin::{Face, Skin, Tile};
-use crate::mesh::{Bounds, point};
+use crate::mesh::{Bounds, Point, point};
 
 /// Faces oppose each other if their normals are over 120 degrees apart.
 const OPPOSED: f64 = -0.5;
@@ -45,29 +49,37 @@ pub struct Contact {
     pub twins: Vec<(usize, usize)>,
     /// The rest, in the order of the own faces.
     pub touches: Vec<Touch>,
+    /// The neighbour's faces that have no twin. Only these can reach into the body, or just miss it.
+    pub singles: Vec<usize>,
 }
 
 impl Contact {
     /// Faces that are up to `bridged` apart touch too.
     pub fn find(skin: &Skin, theirs: &[Face], tolerance: f64, bridged: f64) -> Self {
-        let mut contact = Self::default();
-        let mut singles = Vec::new();
-        for (their_face, face) in theirs.iter().enumerate() {
-            let middle = Bounds::of([face.map.middle()]);
-            match skin.near(middle.grown(tolerance)).find(|&own| are_twins(&skin.faces[own], face, tolerance)) {
-                Some(own) => contact.twins.push((own, their_face)),
-                None => singles.push(their_face),
-            }
-        }
-        contact.twins.sort_unstable();
-        for their_face in singles {
-            let tiles = theirs[their_face].tiles();
-            for own in skin.near(theirs[their_face].bounds().grown(tolerance + bridged)) {
-                if contact.twins.binary_search_by_key(&own, |twin| twin.0).is_err() {
-                    contact.clip(skin, own, (their_face, &theirs[their_face], &tiles), [tolerance, bridged]);
+        let twin = |face: &Face| {
+            let (middle, normal) = (Bounds::of([face.map.middle()]), face.map.normal());
+            let is_twin = |own: &Face| point::dot(own.map.normal(), normal) < OPPOSED && coincide(own, face, tolerance);
+            skin.near(middle.grown(tolerance)).find(|&own| is_twin(&skin.faces[own]))
+        };
+        let twins: Vec<_> = theirs.par_iter().with_min_len(256).map(twin).collect();
+        let singles = twins.iter().positions(Option::is_none).collect_vec();
+        let twins = twins.into_iter().zip(0..).filter_map(|(own, theirs)| Some((own?, theirs)));
+        let twins = twins.sorted_unstable().collect_vec();
+        let of_single = |&their_face: &usize| {
+            let (face, tiles, mut touches) = (&theirs[their_face], OnceCell::new(), Vec::new());
+            let normal = face.map.normal();
+            for own in skin.near(face.bounds().grown(tolerance + bridged)) {
+                if may_oppose(&skin.faces[own], face, normal)
+                    && twins.binary_search_by_key(&own, |twin| twin.0).is_err()
+                {
+                    let theirs = (their_face, face, &tiles.get_or_init(|| face.tiles())[..]);
+                    clip(skin, own, theirs, [tolerance, bridged], &mut touches);
                 }
             }
-        }
+            touches
+        };
+        let touches = singles.par_iter().with_min_len(64).flat_map_iter(of_single).collect();
+        let mut contact = Self { twins, touches, singles };
         if bridged == 0.0 {
             contact.forget_true_gaps(tolerance);
         }
@@ -75,37 +87,8 @@ impl Contact {
         if contact.touches.iter().all(|touch| touch.fragment.width() <= tolerance) {
             contact.touches.clear();
         }
-        contact.touches.sort_by_key(|touch| (touch.face, touch.their_face));
+        contact.touches.sort_by_cached_key(|touch| (touch.face, touch.their_face));
         contact
-    }
-
-    fn clip(
-        &mut self,
-        skin: &Skin,
-        face: usize,
-        (their_face, theirs, their_tiles): (usize, &Face, &[Tile]),
-        [tolerance, bridged]: [f64; 2],
-    ) {
-        let allowance = tolerance + faceting_allowance(&skin.faces[face], theirs);
-        for ((tile, own), other) in itertools::iproduct!(skin.tiles[face].iter().enumerate(), their_tiles) {
-            if point::dot(own.normal, other.normal) > OPPOSED {
-                continue;
-            }
-            let shadow = other.shadow(own.normal);
-            let is_beside = |wall: &HalfSpace| own.fragment.positions().all(|x| wall.depth(x) <= 0.0);
-            if shadow.iter().any(is_beside) {
-                continue;
-            }
-            let clipped = shadow.iter().try_fold(own.fragment.clone(), |fragment, &wall| fragment.clipped(wall));
-            // Thinner slivers are round-off between edges that coincide.
-            let Some(fragment) = clipped.filter(|fragment| fragment.width() > 1e-5 * tolerance) else { continue };
-            let gaps = fragment.positions().map(|x| other.distance_along(x, own.normal));
-            let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
-            let touch = Touch { face, tile, their_face, fragment, shadow, gap, allowance };
-            if touch.is_within(bridged) {
-                self.touches.push(touch);
-            }
-        }
     }
 
     /// Two facetings of one surface both have their corners on it, so they meet or cross somewhere. Curved faces that
@@ -118,6 +101,42 @@ impl Contact {
     }
 }
 
+fn clip(
+    skin: &Skin,
+    face: usize,
+    (their_face, theirs, their_tiles): (usize, &Face, &[Tile]),
+    [tolerance, bridged]: [f64; 2],
+    touches: &mut Vec<Touch>,
+) {
+    let allowance = tolerance + faceting_allowance(&skin.faces[face], theirs);
+    for ((tile, own), other) in itertools::iproduct!(skin.tiles(face).iter().enumerate(), their_tiles) {
+        if point::dot(own.normal, other.normal) > OPPOSED {
+            continue;
+        }
+        let shadow = other.shadow(own.normal);
+        let is_beside = |wall: &HalfSpace| own.fragment.positions().all(|x| wall.depth(x) <= 0.0);
+        if shadow.iter().any(is_beside) {
+            continue;
+        }
+        let clipped = shadow.iter().try_fold(own.fragment.clone(), |fragment, &wall| fragment.clipped(wall));
+        // Thinner slivers are round-off between edges that coincide.
+        let Some(fragment) = clipped.filter(|fragment| fragment.width() > 1e-5 * tolerance) else { continue };
+        let gaps = fragment.positions().map(|x| other.distance_along(x, own.normal));
+        let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
+        let touch = Touch { face, tile, their_face, fragment, shadow, gap, allowance };
+        if touch.is_within(bridged) {
+            touches.push(touch);
+        }
+    }
+}
+
+/// `normal` is that of `b`. The tiles of a face that is not flat lean away from its middle, by up to 40 degrees.
+#[inline]
+fn may_oppose(a: &Face, b: &Face, normal: Point) -> bool {
+    let is_flat = a.map.is_affine() && b.map.is_affine();
+    point::dot(a.map.normal(), normal) < if is_flat { OPPOSED + 0.01 } else { 0.77 }
+}
+
 /// How far apart two faces may be and still stand for one surface. One must bulge where the other dips, so that a
 /// ball does not touch the table it lies on.
 fn faceting_allowance(a: &Face, b: &Face) -> f64 {
@@ -125,11 +144,9 @@ fn faceting_allowance(a: &Face, b: &Face) -> f64 {
     if nests { 2.0 * (a.sag.convex + a.sag.concave + b.sag.convex + b.sag.concave) } else { 0.0 }
 }
 
-fn are_twins(a: &Face, b: &Face, tolerance: f64) -> bool {
-    let tolerance = tolerance.min(1e-3 * a.map.bounds().diagonal());
+fn coincide(a: &Face, b: &Face, tolerance: f64) -> bool {
+    let squared = |vector: Point| point::dot(vector, vector);
+    let limit = (tolerance * tolerance).min(1e-6 * squared(a.map.bounds().extent()));
     let (ours, theirs) = (a.map.points(), b.map.points());
-    let normal = |face: &Face| face.map.frame_at(face.map.shape.centre()).normal();
-    ours.len() == theirs.len()
-        && ours.iter().all(|&x| theirs.iter().any(|&y| point::distance(x, y) <= tolerance))
-        && point::dot(normal(a), normal(b)) < OPPOSED
+    ours.len() == theirs.len() && ours.iter().all(|&x| theirs.iter().any(|&y| squared(point::sub(x, y)) <= limit))
 }

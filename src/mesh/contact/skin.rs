@@ -1,13 +1,15 @@
 //! A mesh's skin as faces that stand alone, can travel to a neighbour, and can be searched by position.
 
+use std::sync::OnceLock;
+
 use arrayvec::ArrayVec;
-use rstar::primitives::{GeomWithData, Rectangle};
-use rstar::{AABB, RTree};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::fragment::{Corner, Fragment, HalfSpace};
+use super::tree::Tree;
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape, quadrature};
+use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape};
 
 /// Faces of a body with these bounds touch others that are nearer than this: far above round-off, even that of a CAD
 /// kernel, and far below the `thinnest` of the body and its neighbours.
@@ -26,6 +28,7 @@ pub struct Face {
 }
 
 /// A flat stand-in for a face or a part of it: a segment or a triangle.
+#[derive(Clone)]
 pub struct Tile {
     pub fragment: Fragment,
     pub normal: Point,
@@ -103,10 +106,11 @@ impl Tile {
 /// The faces of a mesh, in the order of `Mesh::skin`.
 pub struct Skin {
     pub faces: Vec<Face>,
-    pub tiles: Vec<Vec<Tile>>,
     pub bounds: Bounds,
     pub dim: usize,
-    tree: RTree<GeomWithData<Rectangle<Point>, usize>>,
+    tree: Tree,
+    /// Made on demand: faces that are bare or have a twin need none.
+    tiles: Vec<OnceLock<Vec<Tile>>>,
 }
 
 impl Skin {
@@ -115,29 +119,24 @@ impl Skin {
             map: mesh.facet_map(facet.cell as usize, facet.side.into()),
             nodes: mesh.facet_nodes(facet, element).collect(),
             sag: facet.sag,
-            behind: mesh
-                .cell_map(facet.cell as usize)
-                .position(&quadrature::rule(mesh.shapes[facet.cell as usize], 0)[0]),
+            behind: mesh.middle_of(facet.cell as usize),
         };
-        let faces: Vec<Face> = mesh.skin.iter().map(face).collect();
-        let boxes = faces.iter().map(Face::bounds).enumerate();
-        let boxes =
-            boxes.map(|(index, bounds)| GeomWithData::new(Rectangle::from_corners(bounds.low, bounds.high), index));
-        Self {
-            tree: RTree::bulk_load(boxes.collect()),
-            tiles: faces.iter().map(Face::tiles).collect(),
-            bounds: faces.iter().map(Face::bounds).fold(Bounds::EMPTY, Bounds::union),
-            dim: mesh.dim,
-            faces,
-        }
+        let faces: Vec<Face> = mesh.skin.par_iter().with_min_len(1024).map(face).collect();
+        let tree = Tree::new(&faces.iter().map(Face::bounds).collect::<Vec<_>>());
+        Self { tiles: vec![OnceLock::new(); faces.len()], bounds: tree.bounds(), dim: mesh.dim, faces, tree }
     }
 
     /// The faces whose bounds meet these.
+    #[inline]
     pub fn near(&self, bounds: Bounds) -> impl Iterator<Item = usize> {
-        self.tree.locate_in_envelope_intersecting(AABB::from_corners(bounds.low, bounds.high)).map(|found| found.data)
+        self.tree.meeting(bounds)
+    }
+
+    pub fn tiles(&self, face: usize) -> &[Tile] {
+        self.tiles[face].get_or_init(|| self.faces[face].tiles())
     }
 
     pub fn tiles_near(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
-        self.near(bounds).flat_map(|face| &self.tiles[face])
+        self.near(bounds).flat_map(|face| self.tiles(face))
     }
 }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{FLAT, MARGIN, SHARP, angle, trust};
 use crate::mesh::buckets::Buckets;
+use crate::mesh::classes::classes;
 use crate::mesh::point::{self, Point};
 use crate::mesh::{Mesh, Order, Sag};
 
@@ -72,25 +73,6 @@ fn ridges(mesh: &Mesh, normals: &[Point]) -> Vec<Ridge> {
         (kink <= SHARP).then_some(Ridge { facets, corners: [one, other], nodes, is_flat: kink <= FLAT })
     };
     Buckets::new(mesh.points.len(), edges).runs(|edge| edge.0).filter_map(ridge).collect()
-}
-
-/// For each of `count` items, the lowest item to which a chain of links joins it.
-fn classes(count: usize, links: impl Iterator<Item = [usize; 2]>) -> Vec<usize> {
-    let mut parents = (0..count).collect_vec();
-    for link in links {
-        let [a, b] = link.map(|mut item| {
-            while parents[item] != item {
-                parents[item] = parents[parents[item]];
-                item = parents[item];
-            }
-            item
-        });
-        parents[a.max(b)] = a.min(b);
-    }
-    for item in 0..count {
-        parents[item] = parents[parents[item]];
-    }
-    parents
 }
 
 /// The unit normal of the surface at each corner of each facet. The weights make it exact on a sphere.

@@ -1,12 +1,13 @@
 //! Sums an equation's terms into one system.
 
-use indexmap::IndexMap;
+use arrayvec::ArrayVec;
 
 use super::numbering::{NONE, Numbering};
-use super::{Equation, State, Term};
+use super::sights::Sights;
+use super::{Equation, Layout, State, Term, Terms, packed};
 use crate::fault::Result;
-use crate::linalg::{SparseMatrix, Symmetry, Triplets};
-use crate::mesh::Space;
+use crate::linalg::{LANES, Lanes, SparseMatrix, Symmetry, Triplets};
+use crate::mesh::{Bundle, MAX_NODES};
 
 /// By unknown.
 pub struct Operator {
@@ -31,7 +32,13 @@ struct Sums<'a> {
     given: &'a [f64],
     entries: Option<Triplets>,
     load: Vec<f64>,
+    in_cells: [f64; 2],
     leak: Vec<f64>,
+    /// Empty unless the matrix is wanted and general.
+    shift: Vec<f64>,
+    is_anchored: bool,
+    /// Those of the bundle in hand, for each of its degrees of freedom.
+    unknowns: [[u32; LANES]; 3 * MAX_NODES],
 }
 
 impl Sums<'_> {
@@ -63,8 +70,113 @@ impl Sums<'_> {
                     entries.add(row, column, if is_doubled { 2.0 * entry } else { entry });
                 }
             }
+            if let Some(shift) = self.shift.get_mut(row as usize) {
+                *shift -= 0.5 * term.outflow[i];
+            }
         }
     }
+
+    /// For any term but a coupling's.
+    fn note_leak(&mut self, term: &Term) {
+        self.is_anchored = self.is_anchored || term.leak[..term.dofs.len()].iter().any(|&leak| leak != 0.0);
+    }
+
+    fn add_cell(&mut self, term: &Term) {
+        self.add(term);
+        self.note_leak(term);
+        let load: f64 = term.load[..term.dofs.len()].iter().sum();
+        self.in_cells = [self.in_cells[0] + load, self.in_cells[1] + load.abs()];
+    }
+
+    /// Finds the unknowns of a bundle, and returns for each lane whether it lacks any.
+    fn number(&mut self, layout: &Layout, bundle: &Bundle) -> [bool; LANES] {
+        let (components, mut is_held) = (layout.components, [false; LANES]);
+        let nodes = &bundle.nodes[..bundle.form.shape.node_count(layout.element)];
+        for (of_node, nodes) in self.unknowns.chunks_mut(components).zip(nodes) {
+            for (component, unknowns) in of_node.iter_mut().enumerate() {
+                for lane in 0..LANES {
+                    unknowns[lane] = self.numbering.unknowns[nodes[lane] as usize * components + component];
+                    is_held[lane] |= unknowns[lane] == NONE;
+                }
+            }
+        }
+        is_held
+    }
+
+    /// Adds these lanes of the bundle that was last numbered. None of them is held.
+    fn add_lanes(&mut self, terms: &Terms, lanes: impl Iterator<Item = usize> + Clone) {
+        let (unknowns, mut totals) = (&self.unknowns[..terms.size()], Lanes::ZERO);
+        for ((rows, load), leak) in unknowns.iter().zip(&terms.load).zip(&terms.leak) {
+            totals += *load;
+            lanes.clone().for_each(|lane| self.load[rows[lane] as usize] += load.0[lane]);
+            if self.entries.is_some() && !leak.all(|leak| leak == 0.0) {
+                self.is_anchored = true;
+                lanes.clone().for_each(|lane| self.leak[rows[lane] as usize] += leak.0[lane]);
+            }
+        }
+        let loads = lanes.clone().map(|lane| totals.0[lane]);
+        self.in_cells = loads.fold(self.in_cells, |[sum, size], load| [sum + load, size + load.abs()]);
+        self.entries.iter_mut().for_each(|entries| add_matrices(entries, terms, unknowns, lanes.clone()));
+    }
+
+    fn add_bundle(&mut self, equation: &dyn Equation, bundle: &Bundle, state: &State, room: &mut Room) -> Result<()> {
+        let (is_held, Room { term, terms }) = (self.number(equation.layout(), bundle), room);
+        let (lanes, any_is_held) = (0..bundle.cells.len(), is_held != [false; LANES]);
+        terms.wants_matrix = self.entries.is_some() || any_is_held;
+        if equation.terms(bundle, state, terms).is_none() {
+            for lane in lanes {
+                term.wants_stiffness = self.entries.is_some() || is_held[lane];
+                equation.term(bundle.cells[lane] as usize, state, term)?;
+                self.add_cell(term);
+            }
+        } else if any_is_held || lanes.len() < LANES {
+            let (held, free): (ArrayVec<_, LANES>, ArrayVec<_, LANES>) = lanes.partition(|&lane| is_held[lane]);
+            self.add_lanes(terms, free.iter().copied());
+            for lane in held {
+                terms.extract(bundle, lane, term);
+                self.add_cell(term);
+            }
+        } else {
+            self.add_lanes(terms, 0..LANES);
+        }
+        Ok(())
+    }
+}
+
+/// `numbers` has the rows of the terms in the whole matrix.
+#[inline(always)]
+fn add_matrices(
+    entries: &mut Triplets,
+    terms: &Terms,
+    numbers: &[[u32; LANES]],
+    lanes: impl Iterator<Item = usize> + Clone,
+) {
+    for (i, rows) in numbers.iter().enumerate() {
+        let row = &terms.matrix[packed(i, 0)..];
+        entries.add_to_diagonal(lanes.clone().map(|lane| (rows[lane], row[i].0[lane])));
+        for (columns, values) in numbers[..i].iter().zip(row) {
+            entries.add_mirrored(lanes.clone().map(|lane| (rows[lane], columns[lane], values.0[lane])));
+        }
+    }
+}
+
+struct Room {
+    term: Term,
+    terms: Terms,
+}
+
+impl Room {
+    fn new(equation: &dyn Equation) -> Self {
+        let components = equation.layout().components;
+        Self { term: Term::new(components, equation.nature().symmetry), terms: Terms::new(components) }
+    }
+}
+
+/// With room for the entries of the cells.
+fn no_entries(equation: &dyn Equation, size: usize) -> Triplets {
+    let (layout, symmetry) = (equation.layout(), equation.nature().symmetry);
+    let per_cell = layout.cell_nodes(0).len() * layout.components;
+    Triplets::sized(symmetry, size, layout.mesh.cell_count() * packed(per_cell - 1, 0) * symmetry.sides())
 }
 
 /// The load, and if it is wanted, the operator.
@@ -74,99 +186,59 @@ pub fn assemble(
     state: &State,
     wants_operator: bool,
 ) -> Result<(Load, Option<Operator>)> {
-    let (layout, symmetry) = (equation.layout(), equation.nature().symmetry);
-    let (cells, components, count) = (layout.mesh.cell_count(), layout.components, numbering.count);
-    let per_cell = layout.cell_nodes(0).len() * components;
-    let capacity = cells * per_cell * (per_cell - 1) / if symmetry == Symmetry::Definite { 2 } else { 1 };
-    let entries = wants_operator.then(|| Triplets::new(symmetry, capacity));
-    let mut sums = Sums { numbering, given: state.values, entries, load: vec![0.0; count], leak: vec![0.0; count] };
-    let mut shift = vec![0.0; if symmetry == Symmetry::General { count } else { 0 }];
-    let (mut term, mut in_cells, mut is_anchored, mut sights) =
-        (Term::new(components, symmetry), [0.0; 2], false, Sights::default());
+    let (layout, count, mut room) = (equation.layout(), numbering.count, Room::new(equation));
+    let (cells, has_shift) = (layout.mesh.cell_count(), wants_operator && room.term.symmetry == Symmetry::General);
+    let mut sums = Sums {
+        numbering,
+        given: state.values,
+        load: vec![0.0; count],
+        in_cells: [0.0; 2],
+        leak: vec![0.0; count],
+        shift: vec![0.0; if has_shift { count } else { 0 }],
+        is_anchored: layout.tags().any(|(_, _, tag)| !tag.holds.is_empty()),
+        unknowns: [[0; LANES]; 3 * MAX_NODES],
+        entries: wants_operator.then(|| no_entries(equation, count)),
+    };
+    layout.mesh.try_in_bundles(0..cells, |bundle| sums.add_bundle(equation, bundle, state, &mut room))?;
 
-    let is_held = |&node: &u32| numbering.unknowns[node as usize * components..][..components].contains(&NONE);
-    for index in 0..equation.term_count() {
-        term.wants_stiffness = wants_operator || index >= cells || layout.cell_nodes(index).iter().any(is_held);
+    let (mut term, mut sights) = (room.term, Sights::default());
+    term.wants_stiffness = true;
+    for (surface, index) in (cells..equation.term_count()).enumerate() {
         equation.term(index, state, &mut term)?;
         sums.add(&term);
-        let size = term.dofs.len();
-        if index < cells {
-            let load: f64 = term.load[..size].iter().sum();
-            in_cells = [in_cells[0] + load, in_cells[1] + load.abs()];
-        }
-        if wants_operator {
-            match index
-                .checked_sub(cells)
-                .filter(|&surface| layout.partners.get(surface).is_some_and(|ghosts| !ghosts.is_empty()))
-            {
-                Some(surface) => sights.add(layout, surface, &term),
-                None => is_anchored = is_anchored || term.leak[..size].iter().any(|&leak| leak != 0.0),
-            }
-            for (&dof, outflow) in term.dofs.iter().zip(&term.outflow).take_while(|_| symmetry == Symmetry::General) {
-                shift
-                    .get_mut(numbering.unknowns[dof as usize] as usize)
-                    .into_iter()
-                    .for_each(|shift| *shift -= 0.5 * outflow);
-            }
+        match layout.partners.get(surface) {
+            Some(ghosts) if wants_operator && !ghosts.is_empty() => sights.add(layout, surface, &term),
+            _ => sums.note_leak(&term),
         }
     }
-    let Sums { entries, load, leak, .. } = sums;
+    let Sums { entries, load, in_cells, leak, shift, is_anchored, .. } = sums;
     let operator = entries.map(|entries| Operator {
         matrix: SparseMatrix::new(count, &entries),
         leak,
-        slack: sights.slack(numbering, components),
+        slack: sights.slack(numbering, layout.components),
         shift: if shift.iter().any(|&shift| shift != 0.0) { shift } else { Vec::new() },
-        is_anchored: is_anchored || layout.tags().any(|(_, _, tag)| !tag.holds.is_empty()),
+        is_anchored,
     });
     Ok((Load { values: load, in_cells }, operator))
 }
 
 /// The matrix that multiplies `du/dt`, by degree of freedom.
 pub fn assemble_storage(equation: &dyn Equation, state: &State) -> Result<SparseMatrix> {
-    let (layout, symmetry) = (equation.layout(), equation.nature().symmetry);
-    let (mut term, mut entries) = (Term::new(layout.components, symmetry), Triplets::new(symmetry, 0));
-    for cell in 0..layout.mesh.cell_count() {
-        equation.storage(cell, state, &mut term)?;
-        for (i, &row) in term.dofs.iter().enumerate() {
-            let stored = if symmetry == Symmetry::Definite { &term.dofs[..=i] } else { &term.dofs };
-            stored.iter().enumerate().for_each(|(j, &column)| entries.add(row, column, term.entry(i, j)));
+    let (layout, Room { mut term, mut terms }) = (equation.layout(), Room::new(equation));
+    let mut entries = no_entries(equation, layout.dof_count());
+    layout.mesh.try_in_bundles(0..layout.mesh.cell_count(), |bundle| {
+        if equation.storages(bundle, state, &mut terms).is_some() {
+            add_matrices(&mut entries, &terms, &bundle.nodes[..terms.size()], 0..bundle.cells.len());
+            return Ok(());
         }
-    }
+        for &cell in &bundle.cells {
+            equation.storage(cell as usize, state, &mut term)?;
+            for (i, &row) in term.dofs.iter().enumerate() {
+                let stored = if term.symmetry == Symmetry::Definite { &term.dofs[..=i] } else { &term.dofs };
+                stored.iter().enumerate().for_each(|(j, &column)| entries.add(row, column, term.entry(i, j)));
+            }
+        }
+        Result::Ok(())
+    })?;
     Ok(SparseMatrix::new(layout.dof_count(), &entries))
-}
-
-/// How much of each facet across an interface the piece sees, by that facet's ghosts.
-#[derive(Default)]
-struct Sights<'l>(IndexMap<&'l [u32], Sight>);
-
-struct Sight {
-    whole: f64,
-    seen: f64,
-    /// The sum of the ghosts' diagonal entries.
-    stiffness: f64,
-}
-
-impl<'l> Sights<'l> {
-    fn add(&mut self, layout: &'l super::Layout, index: usize, term: &Term) {
-        let (surface, ghosts) = (&layout.surfaces[index], &layout.partners[index][..]);
-        let whole = surface.coupling().map_or(0.0, |coupling| coupling.map.measure());
-        let sight = self.0.entry(ghosts).or_insert(Sight { whole, seen: 0.0, stiffness: 0.0 });
-        sight.seen += surface.region.measure(Space::default(), &layout.maps(surface).1);
-        sight.stiffness += (term.dofs.len() - ghosts.len() * layout.components..term.dofs.len())
-            .map(|i| term.entry(i, i).abs())
-            .sum::<f64>();
-    }
-
-    /// For each unknown, a thousandth of the stiffness that it would get from the parts of its facets which the piece
-    /// does not see. A sliver alone leaves its ghosts all but undetermined.
-    fn slack(self, numbering: &Numbering, components: usize) -> Vec<f64> {
-        let mut slack = vec![0.0; numbering.count];
-        for (ghosts, Sight { whole, seen, stiffness }) in self.0.into_iter().filter(|(_, sight)| sight.seen > 0.0) {
-            let each = 1e-3 * stiffness * (whole / seen - 1.0).max(0.0) / (ghosts.len() * components) as f64;
-            let unknowns =
-                ghosts.iter().flat_map(|&ghost| &numbering.unknowns[ghost as usize * components..][..components]);
-            unknowns.filter(|&&unknown| unknown != NONE).for_each(|&unknown| slack[unknown as usize] += each);
-        }
-        slack
-    }
 }

@@ -1,9 +1,9 @@
 //! What a discretisation tells the direct solver: a sum of small terms.
 
-use super::{Layout, Term};
+use super::{Layout, Term, Terms};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
-use crate::mesh::Point;
+use crate::mesh::{Bundle, Point};
 use crate::protocol::{Hold, Moment};
 
 /// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
@@ -57,6 +57,16 @@ pub trait Equation: Send + Sync {
     fn storage(&self, _cell: usize, _state: &State, term: &mut Term) -> Result<()> {
         term.reset(&[], &[]);
         Ok(())
+    }
+
+    /// A quicker way to the `term` of each of these cells. With `None`, they must be asked for one at a time.
+    fn terms(&self, _bundle: &Bundle, _state: &State, _terms: &mut Terms) -> Option<()> {
+        None
+    }
+
+    /// The same for their `storage`.
+    fn storages(&self, _bundle: &Bundle, _state: &State, _terms: &mut Terms) -> Option<()> {
+        None
     }
 
     fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64>;

@@ -3,8 +3,9 @@
 use arrayvec::ArrayVec;
 use indexmap::IndexMap;
 
+use crate::linalg::{Lanes, vectorised};
 use crate::mesh::contact::FacetPoint;
-use crate::mesh::{CellMap, FacetMap, Mesh, Order, Space, quadrature};
+use crate::mesh::{CellMap, FacetMap, Form, Frames, Mesh, Order, Space, quadrature};
 use crate::model::{Model, Subdomain};
 use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag};
 use crate::solver::Scene;
@@ -29,7 +30,7 @@ pub struct Layout<'m> {
 impl<'m> Layout<'m> {
     pub fn new(model: &'m Model, piece: &'m Piece, field: Field) -> Self {
         let (mesh, surfaces) = (&piece.mesh, &piece.conditions[field as usize].surfaces[..]);
-        let mut ghosts = IndexMap::new();
+        let mut ghosts = IndexMap::<_, _, rustc_hash::FxBuildHasher>::default();
         let partner = |surface: &'m Surface| {
             let (Role::Interface { neighbour, .. }, Some(coupling)) = (&surface.role, surface.coupling()) else {
                 return ArrayVec::new();
@@ -80,30 +81,38 @@ impl<'m> Layout<'m> {
 
     /// The degree of quadrature that suits products of two basis functions on this cell.
     #[inline]
-    pub fn full_degree(&self, map: &CellMap) -> usize {
-        2 * self.element.max(map.order) as usize + usize::from(self.space.is_axisymmetric)
+    pub fn full_degree(&self, form: Form) -> usize {
+        2 * self.element.max(form.order) as usize + usize::from(self.space.is_axisymmetric)
     }
 
     pub(super) fn volumes(&self) -> Vec<f64> {
-        let mut volumes = vec![0.0; self.mesh.points.len()];
-        for cell in 0..self.mesh.cell_count() {
-            let map = self.mesh.cell_map(cell);
-            for at in quadrature::rule(map.shape, self.load_degree(&map)) {
-                let weight = self.space.weight(&map, at, &map.frame(at));
-                let shares = self.cell_nodes(cell).iter().zip(&at.basis(self.element).values);
-                shares.for_each(|(&node, share)| volumes[node as usize] += weight * share);
-            }
-        }
+        let (mut volumes, mut shares, mut room) = (vec![0.0; self.mesh.points.len()], Vec::new(), Frames::default());
+        self.mesh.in_bundles(0..self.mesh.cell_count(), |bundle| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    shares.clear();
+                    shares.resize(bundle.form.shape.node_count(self.element), Lanes::ZERO);
+                    for at in quadrature::rule(bundle.form.shape, self.load_degree(bundle.form)) {
+                        let weight = bundle.weights(self.space, at, bundle.frames(at, &mut room));
+                        for (share, &value) in shares.iter_mut().zip(&at.basis(self.element).values) {
+                            *share += weight * value;
+                        }
+                    }
+                },
+            );
+            shares.iter().enumerate().for_each(|(node, share)| bundle.spread(node, share, &mut volumes));
+        });
         volumes
     }
 
     /// The degree of quadrature that suits one basis function on this cell.
     #[inline]
-    pub fn load_degree(&self, map: &CellMap) -> usize {
-        if map.is_affine() {
+    pub fn load_degree(&self, form: Form) -> usize {
+        if form.is_affine {
             self.element as usize + usize::from(self.space.is_axisymmetric)
         } else {
-            self.full_degree(map)
+            self.full_degree(form)
         }
     }
 
@@ -112,7 +121,7 @@ impl<'m> Layout<'m> {
         let (cell, facet) = self.maps(surface);
         let (other, order) =
             surface.coupling().map_or((&facet, self.element), |coupling| (&coupling.map, coupling.element));
-        let degree = self.full_degree(&cell) + 2 * (order as usize).saturating_sub(self.element as usize);
+        let degree = self.full_degree(cell.form()) + 2 * (order as usize).saturating_sub(self.element as usize);
         let points = surface.region.quadrature_against(self.space, &facet, other, degree);
         (cell, facet, points)
     }

@@ -8,7 +8,9 @@ mod equation;
 mod layout;
 mod numbering;
 mod ordering;
+mod sights;
 mod term;
+mod terms;
 
 use std::sync::OnceLock;
 
@@ -18,6 +20,7 @@ pub use equation::{Drive, Equation, Nature, State};
 pub use layout::Layout;
 use numbering::{NONE, Numbering};
 pub use term::{MAX_TERM_NODES, Term};
+pub use terms::{Terms, packed};
 
 use super::{Solver, singular};
 use crate::fault::{Fault, Result};

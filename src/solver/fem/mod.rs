@@ -7,9 +7,9 @@ mod penalty;
 pub use penalty::facet_ratio;
 
 use super::direct::MAX_TERM_NODES;
+use crate::linalg::Lanes;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::point::{add, scale};
-use crate::mesh::quadrature::Station;
 use crate::mesh::{CellMap, MAX_NODES, Order, Point};
 use crate::protocol::Surface;
 
@@ -24,8 +24,8 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(cell: &CellMap, element: Order, surface: &Surface, at: &FacetPoint) -> Self {
-        let station = Station::new(cell.shape, cell.shape.side_to_cell(surface.side.into(), at.xi), 0.0);
-        let (frame, basis, own) = (cell.frame(&station), station.basis(element), cell.shape.node_count(element));
+        let xi = cell.shape.side_to_cell(surface.side.into(), at.xi);
+        let (frame, basis, own) = (cell.frame_at(xi), cell.shape.basis(element, xi), cell.shape.node_count(element));
         let mut trace = Self { own, jumps: [0.0; MAX_TERM_NODES], gradients: [[0.0; 3]; MAX_NODES] };
         for i in 0..own {
             (trace.jumps[i], trace.gradients[i]) = (basis.values[i], frame.gradient(basis.gradients[i]));
@@ -49,4 +49,14 @@ pub fn interpolate(field: &[f64], nodes: &[u32], weights: &[f64]) -> f64 {
 pub fn gradient(field: impl Fn(u32) -> f64, nodes: &[u32], gradients: &[Point]) -> Point {
     let level = field(nodes[0]);
     nodes.iter().zip(gradients).map(|(&node, &slope)| scale(slope, field(node) - level)).fold([0.0; 3], add)
+}
+
+/// `interpolate` in each lane.
+#[inline(always)]
+pub fn mix(values: &[Lanes], weights: &[f64]) -> Lanes {
+    let mut sum = Lanes::ZERO;
+    for (&value, &weight) in values.iter().zip(weights) {
+        sum += value * weight;
+    }
+    sum
 }

@@ -2,23 +2,22 @@
 //! times the number of its sides that share that energy.
 
 use crate::fault::Result;
-use crate::mesh::{Mesh, Order};
+use crate::mesh::{CellMap, FacetMap, Order};
 use crate::protocol::Surface;
 use crate::solver::direct::Layout;
 
 /// `p (p + d - 1) / d |facet| / |cell|`: that bound for a straight simplex of unit conductivity.
-pub fn facet_ratio(mesh: &Mesh, cell: usize, side: usize, element: Order) -> f64 {
-    let (p, d) = (element as usize as f64, mesh.dim as f64);
-    p * (p + d - 1.0) / d * mesh.facet_map(cell, side).measure() / mesh.cell_map(cell).measure()
+pub fn facet_ratio(cell: &CellMap, facet: &FacetMap, element: Order) -> f64 {
+    let (p, d) = (element as usize as f64, cell.shape.dim() as f64);
+    p * (p + d - 1.0) / d * facet.measure() / cell.measure()
 }
 
 /// The bound for each unit of stiffness across the facet, on any cell, with room for its distortion.
 pub fn geometric_bound(layout: &Layout, surface: &Surface) -> f64 {
-    let (cell, p, d) =
-        (layout.mesh.cell_map(surface.cell as usize), layout.element as usize as f64, layout.space.dim as f64);
+    let ((cell, facet), p, d) = (layout.maps(surface), layout.element as usize as f64, layout.space.dim as f64);
     let shape = if cell.shape.is_simplex() { 1.0 } else { (p + 1.0).powi(2) * d / (p * (p + d - 1.0)) };
     let room = if cell.is_affine() && !layout.space.is_axisymmetric { 1.0 } else { 2.0 };
-    room * shape * facet_ratio(layout.mesh, surface.cell as usize, surface.side.into(), layout.element)
+    room * shape * facet_ratio(&cell, &facet, layout.element)
 }
 
 /// For each surface, its penalty or zero. `bound` gives the bound, and the stiffness across the facet that it includes.

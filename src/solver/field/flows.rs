@@ -1,93 +1,183 @@
 //! Flows through boundaries and interfaces, from the discrete residual, so that they balance the sources.
 
-use indexmap::IndexMap;
+use arrayvec::ArrayVec;
 
 use super::Fields;
 use super::junction::{Junction, Passage};
 use super::ledger::{Ledger, Route};
 use crate::fault::Result;
-use crate::mesh::quadrature::Station;
-use crate::mesh::{point, quadrature};
+use crate::linalg::{Lanes, vectorised};
+use crate::mesh::{Bundle, point, quadrature};
 use crate::protocol::{Label, Moment, Surface};
 use crate::solver::conductivity::along;
-use crate::solver::direct::{Direct, Term};
+use crate::solver::direct::{Direct, State, Term, Terms, packed};
 use crate::solver::fem::facet_ratio;
+
+/// In place of the junction of a node that is none.
+const PLAIN: u32 = u32::MAX;
+
+struct Tally<'a> {
+    heat: &'a Direct<'a>,
+    state: State<'a>,
+    ledger: Ledger,
+    junctions: Vec<(Label, Junction)>,
+    /// By node.
+    junction_of: &'a [u32],
+}
 
 /// The flows that a piece can tell alone, and its part of each junction. `beyond` has, for each node or for none, a
 /// residual that the equation's terms do not show.
 pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64]) -> Result<(Ledger, Vec<(Label, Junction)>)> {
-    let (equation, layout, state, u) = (&heat.equation, heat.layout(), heat.state(moment), &heat.values);
-    let (cells, nature, mut ledger) = (layout.mesh.cell_count(), equation.nature(), Ledger::default());
-    let (mut junctions, mut is_junction) = (IndexMap::new(), vec![false; u.len()]);
+    let (layout, absorbs, mut ledger) = (heat.layout(), heat.equation.nature().absorbs, Ledger::default());
+    let (mut junctions, mut junction_of) = (Vec::new(), vec![PLAIN; heat.values.len()]);
     for (node, subdomain, tag) in layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty()) {
         let outflows = vec![(subdomain, -beyond.get(node).unwrap_or(&0.0))];
-        junctions.insert(node as u32, (tag.label, Junction { outflows, passages: Vec::new() }));
-        is_junction[node] = true;
+        junction_of[node] = junctions.len() as u32;
+        junctions.push((tag.label, Junction { outflows, passages: Vec::new() }));
     }
     ledger.defect = -beyond.iter().sum::<f64>();
-    if !nature.absorbs {
+    if !absorbs {
         let [sources, magnitudes] = heat.cell_loads();
         (ledger.defect, ledger.turnover, ledger.is_driven) = (ledger.defect + sources, magnitudes, magnitudes > 0.0);
     }
 
-    let mut term = Term::new(1, nature.symmetry);
-    let first = if nature.absorbs || !junctions.is_empty() { 0 } else { cells };
-    for index in first..equation.term_count() {
-        term.wants_stiffness =
-            index >= cells || layout.cell_nodes(index).iter().any(|&node| is_junction[node as usize]);
-        if !term.wants_stiffness && !nature.absorbs {
-            continue;
-        }
-        equation.term(index, &state, &mut term)?;
-        let (mut own, mut ghosts) = (0.0, 0.0);
+    let mut tally = Tally { heat, state: heat.state(moment), ledger, junctions, junction_of: &junction_of };
+    let mut term = Term::new(1, heat.equation.nature().symmetry);
+    let (cells, is_junction) = (0..layout.mesh.cell_count(), |&node: &u32| junction_of[node as usize] != PLAIN);
+    let meets_junction = |&cell: &usize| layout.cell_nodes(cell).iter().any(is_junction);
+    if !tally.junctions.is_empty() {
+        tally.add_cells(cells.clone().filter(meets_junction), &mut term)?;
+    }
+    if absorbs {
+        term.wants_stiffness = false;
+        tally.add_cells(cells.filter(|cell| !meets_junction(cell)), &mut term)?;
+    }
+    tally.add_surfaces(&mut term)?;
+    tally.add_passages(&Fields::new(Some(heat), None, moment));
+    Ok((tally.ledger, tally.junctions))
+}
+
+impl Tally<'_> {
+    fn add_cells(&mut self, cells: impl Iterator<Item = usize>, term: &mut Term) -> Result<()> {
+        let (equation, mut terms) = (&self.heat.equation, Terms::new(1));
+        let absorbs = equation.nature().absorbs;
+        terms.wants_matrix = term.wants_stiffness;
+        equation.layout().mesh.try_in_bundles(cells, |bundle| {
+            let mut losses = Lanes::ZERO;
+            if equation.terms(bundle, &self.state, &mut terms).is_some() {
+                losses = vectorised(
+                    #[inline(always)]
+                    || self.add_terms(bundle, &mut terms),
+                );
+            } else {
+                for (&cell, loss) in bundle.cells.iter().zip(&mut losses.0) {
+                    equation.term(cell as usize, &self.state, term)?;
+                    *loss = self.add_term(term)[0];
+                }
+            }
+            losses.0[..bundle.cells.len()].iter().filter(|_| absorbs).for_each(|&loss| self.ledger.absorb(loss));
+            Ok(())
+        })
+    }
+
+    /// Returns the sums of the residuals at the own nodes and at the ghosts.
+    fn add_term(&mut self, term: &Term) -> [f64; 2] {
+        let (u, mut sums) = (&self.heat.values, [0.0; 2]);
         for (i, &node) in term.dofs.iter().enumerate() {
             let residual = term.residual(i, u);
-            *(if (node as usize) < layout.mesh.points.len() { &mut own } else { &mut ghosts }) += residual;
-            ledger.cancelled += term.load[i].abs();
-            if is_junction[node as usize] {
-                junctions[&node].1.outflows[0].1 -= residual;
-                ledger.cancelled += (term.entry(i, i) * u[node as usize]).abs();
+            sums[usize::from(node as usize >= self.heat.layout().mesh.points.len())] += residual;
+            self.ledger.cancelled += term.load[i].abs();
+            self.add_at_node(node, residual, term.entry(i, i));
+        }
+        sums
+    }
+
+    /// The same for a bundle. Without its matrices, it must meet no junction.
+    #[inline(always)]
+    fn add_terms(&mut self, bundle: &Bundle, terms: &mut Terms) -> Lanes {
+        terms.gather(bundle, |node| self.heat.values[node]);
+        let [mut sums, mut loads] = [Lanes::ZERO; 2];
+        for (i, &level) in terms.field.iter().enumerate() {
+            let mut residual = terms.leak[i] * level - terms.load[i];
+            if terms.wants_matrix {
+                for (j, &u) in terms.field.iter().enumerate() {
+                    residual += terms.matrix[packed(i, j)] * (u - level);
+                }
+                for lane in 0..bundle.cells.len() {
+                    self.add_at_node(bundle.nodes[i][lane], residual.0[lane], terms.matrix[packed(i, i)].0[lane]);
+                }
+            }
+            sums += residual;
+            loads += terms.load[i].abs();
+        }
+        self.ledger.cancelled += bundle.total(loads);
+        sums
+    }
+
+    #[inline(always)]
+    fn add_at_node(&mut self, node: u32, residual: f64, diagonal: f64) {
+        if let Some((_, junction)) = self.junctions.get_mut(self.junction_of[node as usize] as usize) {
+            junction.outflows[0].1 -= residual;
+            self.ledger.cancelled += (diagonal * self.heat.values[node as usize]).abs();
+        }
+    }
+
+    /// All terms but those of the cells.
+    fn add_surfaces(&mut self, term: &mut Term) -> Result<()> {
+        let (equation, layout) = (&self.heat.equation, self.heat.layout());
+        term.wants_stiffness = true;
+        for (surface, index) in (layout.mesh.cell_count()..equation.term_count()).enumerate() {
+            equation.term(index, &self.state, term)?;
+            let [own, ghosts] = self.add_term(term);
+            match layout.surfaces.get(surface).filter(|surface| !surface.is_strong()).map(|it| Route::of(layout, it)) {
+                None => self.ledger.absorb(own + ghosts),
+                Some(route) if route.to.is_none() => self.ledger.book(route.account, own),
+                Some(route) => {
+                    self.ledger.book(route.account, if route.from == layout.piece.subdomain() { own } else { ghosts });
+                    self.ledger.absorb(own + ghosts);
+                }
             }
         }
-        match index
-            .checked_sub(cells)
-            .and_then(|surface| layout.surfaces.get(surface))
-            .map(|surface| Route::of(layout, surface))
-        {
-            None if index < cells && !nature.absorbs => {}
-            None => ledger.absorb(own + ghosts),
-            Some(route) if route.to.is_none() => ledger.book(route.account, own),
-            Some(route) => {
-                ledger.book(route.account, if route.from == layout.piece.subdomain() { own } else { ghosts });
-                ledger.absorb(own + ghosts);
+        Ok(())
+    }
+
+    fn add_passages(&mut self, fields: &Fields) {
+        let layout = fields.layout;
+        for surface in layout.surfaces.iter().filter(|surface| surface.is_strong()) {
+            let route = Route::of(layout, surface);
+            for (node, passage) in fields.passages(surface) {
+                let (_, junction) = &mut self.junctions[self.junction_of[node as usize] as usize];
+                junction.add_passage(layout.piece.subdomain(), route, passage);
             }
         }
     }
-    let fields = Fields::new(Some(heat), None, moment);
-    for surface in layout.surfaces.iter().filter(|surface| surface.is_strong()) {
-        for (node, passage) in fields.passages(surface) {
-            junctions[&node].1.add_passage(layout.piece.subdomain(), Route::of(layout, surface), passage);
-        }
-    }
-    Ok((ledger, junctions.into_values().collect()))
 }
 
 impl Fields<'_> {
-    fn passages(&self, surface: &Surface) -> Vec<(u32, Passage)> {
-        let (layout, cell) = (self.layout, surface.cell as usize);
-        let ((map, facet, points), nodes) = (layout.quadrature(surface), layout.facet_nodes(surface));
-        let conductivity = &self.heat.as_ref().expect("flows are those of heat").1;
-        let k = conductivity.unchecked(&self.spot(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
-        let stiffness =
-            along(&k, points[0].normal) * facet_ratio(layout.mesh, cell, surface.side.into(), layout.element);
-        let conductance = stiffness * points.iter().map(|at| at.weight).sum::<f64>() / nodes.len() as f64;
-        let mut passages: Vec<_> = nodes.iter().map(|&node| (node, Passage { estimate: 0.0, conductance })).collect();
-        for at in points {
-            let station = Station::new(map.shape, map.shape.side_to_cell(surface.side.into(), at.xi), 0.0);
-            let outflow = at.weight * point::dot(self.flux(cell, &map, &station), at.normal);
-            let shares = facet.shape.basis(layout.element, at.xi).values;
-            passages.iter_mut().zip(shares).for_each(|((_, passage), share)| passage.estimate += share * outflow);
+    /// The surface is a whole facet.
+    fn passages(&self, surface: &Surface) -> ArrayVec<(u32, Passage), 9> {
+        let (layout, cell, side) = (self.layout, surface.cell as usize, usize::from(surface.side));
+        let ((map, facet), conductivity) = (layout.maps(surface), &self.heat.as_ref().expect("flows are of heat").1);
+        let in_middle = || conductivity.unchecked(&self.spot(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
+        let is_uniform =
+            map.form().is_straight_simplex() && conductivity.constant.is_some() && !layout.space.is_axisymmetric;
+        let degree = match is_uniform {
+            true => 2 * layout.element as usize - 1,
+            false => layout.full_degree(map.form()) + 2 * usize::from(!facet.is_affine()),
+        };
+        let (on_facet, locals) = (quadrature::rule(facet.shape, degree), map.shape.sides()[side].nodes(layout.element));
+        let (mut estimates, mut area) = ([0.0; 9], 0.0);
+        for (at, in_cell) in on_facet.iter().zip(quadrature::on_side(map.shape, side, degree)) {
+            let frame = facet.frame(at);
+            let weight = at.weight * frame.measure * layout.space.girth(facet.position(at));
+            let outflow = weight * point::dot(self.flux(cell, &map, in_cell), frame.normal());
+            estimates.iter_mut().zip(&at.basis(layout.element).values).for_each(|(sum, share)| *sum += share * outflow);
+            area += weight;
         }
-        passages
+        let across = along(&conductivity.constant.unwrap_or_else(in_middle), facet.frame(&on_facet[0]).normal());
+        let conductance = across * facet_ratio(&map, &facet, layout.element) * area / locals.len() as f64;
+        let passage =
+            |(&local, estimate): (&usize, f64)| (layout.mesh.cell(cell)[local], Passage { estimate, conductance });
+        locals.iter().zip(estimates).map(passage).collect()
     }
 }

@@ -38,19 +38,31 @@ impl Junction {
         other.passages.into_iter().for_each(|(subdomain, route, passage)| self.add_passage(subdomain, route, passage));
     }
 
+    #[inline]
     pub(super) fn add_passage(&mut self, subdomain: usize, route: Route, passage: Passage) {
         match self.passages.iter_mut().find(|known| (known.0, known.1) == (subdomain, route)) {
             Some((_, _, known)) => {
                 known.estimate += passage.estimate;
                 known.conductance += passage.conductance;
             }
-            None => self.passages.push((subdomain, route, passage)),
+            None => {
+                self.passages.reserve_exact(1);
+                self.passages.push((subdomain, route, passage));
+            }
         }
     }
 
     /// Books the flows nearest to the estimates that give every subdomain its outflow. The corrections run through
     /// the paths as currents do through resistors.
     pub fn settle(&self, ledger: &mut Ledger) {
+        // Most nodes have one path, and the side that conducts worse tells its flow.
+        let order = |passage: &&(usize, Route, Passage)| (passage.2.conductance.to_bits(), passage.0);
+        if let Some(&(side, route, _)) = self.passages.iter().min_by_key(order)
+            && self.passages.iter().all(|passage| passage.1 == route)
+        {
+            let outflow: f64 = self.outflows.iter().filter(|known| known.0 == side).map(|known| known.1).sum();
+            return ledger.book(route.account, if side == route.from { outflow } else { -outflow });
+        }
         let conductance = |subdomain: usize| -> f64 {
             self.passages.iter().filter(|passage| passage.0 == subdomain).map(|passage| passage.2.conductance).sum()
         };

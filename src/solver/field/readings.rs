@@ -156,7 +156,7 @@ impl Fields<'_> {
         for cell in (0..layout.mesh.cell_count()).take_while(|_| over == Extent::Cells) {
             let map = layout.mesh.cell_map(cell);
             let stations = match is_integral {
-                true => quadrature::rule(map.shape, layout.full_degree(&map)),
+                true => quadrature::rule(map.shape, layout.full_degree(map.form())),
                 false => &quadrature::nodes(map.shape)[..map.shape.node_count(layout.element)],
             };
             stations.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at))));

@@ -2,10 +2,12 @@
 
 use crate::expr::Variable;
 use crate::fault::Result;
+use crate::linalg::{LANES, Lanes};
 use crate::mesh::{Point, Space, point};
 use crate::model::{Elasticity, Plane};
 use crate::solver::conductivity::Tensor;
 use crate::solver::scene::{Sign, Spot};
+use crate::solver::spots::Spots;
 
 /// `stress = lambda tr(strain) + 2 mu strain - thermal`, with the first and the last on the diagonal.
 #[derive(Clone, Copy)]
@@ -20,7 +22,7 @@ impl Material {
     pub fn at(elasticity: &Elasticity, spot: &Spot) -> Result<Self> {
         let young = spot.read("young", &elasticity.young, Sign::Positive)?.value;
         let poisson = spot.read("poisson", &elasticity.poisson, Sign::Any)?.value;
-        if poisson <= -1.0 || poisson >= 0.5 {
+        if !is_stable(poisson) {
             let (given, is) = (&elasticity.poisson, point::rounded(poisson));
             return Err(spot.unfit(
                 "poisson",
@@ -37,10 +39,14 @@ impl Material {
                     * (spot.u.value - spot.read("reference", reference, Sign::Any)?.value)
             }
         };
-        let is_plane_stress = elasticity.plane.as_ref().is_some_and(|plane| plane.value == Plane::Stress);
+        Ok(Self::new(young, poisson, swelling, is_plane_stress(elasticity)))
+    }
+
+    #[inline(always)]
+    fn new(young: f64, poisson: f64, swelling: f64, is_plane_stress: bool) -> Self {
         let bulk = young / (1.0 - poisson * if is_plane_stress { 1.0 } else { 2.0 });
         let (lambda, mu) = (bulk * poisson / (1.0 + poisson), 0.5 * young / (1.0 + poisson));
-        Ok(Self { lambda, mu, thermal: bulk * swelling, is_plane_stress })
+        Self { lambda, mu, thermal: bulk * swelling, is_plane_stress }
     }
 
     pub fn without_heat(self) -> Self {
@@ -60,6 +66,44 @@ impl Material {
         let mut stress: Tensor = std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)));
         stress[2][2] = if self.is_plane_stress { 0.0 } else { stress[2][2] + 2.0 * self.mu * hoop };
         stress
+    }
+}
+
+#[inline(always)]
+fn is_stable(poisson: f64) -> bool {
+    poisson > -1.0 && poisson < 0.5
+}
+
+#[inline(always)]
+fn is_plane_stress(elasticity: &Elasticity) -> bool {
+    elasticity.plane.as_ref().is_some_and(|plane| plane.value == Plane::Stress)
+}
+
+/// A `Material` in each lane.
+pub struct Materials {
+    pub lambda: Lanes,
+    pub mu: Lanes,
+    pub thermal: Lanes,
+}
+
+impl Materials {
+    #[inline(always)]
+    pub fn at(elasticity: &Elasticity, spots: &Spots) -> Option<Self> {
+        let young = spots.read(&elasticity.young.value, Sign::Positive)?;
+        let poisson = spots.read(&elasticity.poisson.value, Sign::Any)?;
+        poisson.all(is_stable).then_some(())?;
+        let swelling = match &elasticity.thermal {
+            None => Lanes::ZERO,
+            Some([expansion, reference]) => {
+                spots.read(&expansion.value, Sign::Any)? * (spots.u - spots.read(&reference.value, Sign::Any)?)
+            }
+        };
+        let ([mut lambda, mut mu, mut thermal], is_plane_stress) = ([Lanes::ZERO; 3], is_plane_stress(elasticity));
+        for lane in 0..LANES {
+            let material = Material::new(young.0[lane], poisson.0[lane], swelling.0[lane], is_plane_stress);
+            (lambda.0[lane], mu.0[lane], thermal.0[lane]) = (material.lambda, material.mu, material.thermal);
+        }
+        Some(Self { lambda, mu, thermal })
     }
 }
 

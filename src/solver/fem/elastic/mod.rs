@@ -1,5 +1,6 @@
 //! `-div(stress) = body_force`, in weak form.
 
+mod bundle;
 mod material;
 mod rigid;
 mod surface;
@@ -11,13 +12,13 @@ use super::interpolate;
 use super::penalty::{geometric_bound, penalties};
 use crate::expr::{Expr, Variable};
 use crate::fault::{Fault, Result};
-use crate::linalg::Symmetry;
+use crate::linalg::{Symmetry, vectorised};
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, Station};
-use crate::mesh::{CellMap, MAX_NODES};
+use crate::mesh::{Bundle, CellMap, Form, MAX_NODES};
 use crate::model::Elasticity;
 use crate::protocol::{Hold, Moment, Pin};
-use crate::solver::direct::{Equation, Layout, Nature, State, Term};
+use crate::solver::direct::{Equation, Layout, Nature, State, Term, Terms};
 use crate::solver::scene::{Sign, Spot};
 
 /// How much stiffer than its cell the spring of a pin is: enough to hold it to seven digits, and leave nine.
@@ -61,11 +62,9 @@ impl<'m> ElasticEquation<'m> {
         let (dim, origin) = (layout.space.dim, layout.mesh.points[0]);
         term.reset(nodes, &[]);
         let places: [(usize, usize); 3 * MAX_NODES] = std::array::from_fn(|dof| (dof / dim, dof % dim));
-        let is_uniform = map.is_affine()
-            && map.shape.is_simplex()
-            && !layout.space.is_axisymmetric
-            && !self.material_uses(|expr| expr.as_constant().is_none());
-        let stiffness_degree = if is_uniform { 2 * (layout.element as usize - 1) } else { layout.full_degree(&map) };
+        let is_uniform = self.is_uniform(map.form());
+        let stiffness_degree =
+            if is_uniform { 2 * (layout.element as usize - 1) } else { layout.full_degree(map.form()) };
 
         let sample = |at: &Station| {
             let (frame, basis, x) = (map.frame(at), at.basis(layout.element), map.position(at));
@@ -87,10 +86,10 @@ impl<'m> ElasticEquation<'m> {
                 weight * (lambda * (g[i][a] + h[i][a]) * (g[j][b] + h[j][b]) + mu * shear)
             });
         }
-        if self.elasticity.thermal.is_none() && self.elasticity.body_force.is_none() && state.drive.force == [0.0; 6] {
+        if !self.has_cell_loads(state) {
             return Ok(());
         }
-        for at in quadrature::rule(map.shape, layout.full_degree(&map)) {
+        for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
             let (weight, spot, material, g, h) = sample(at)?;
             let force =
                 point::add(self.body_force(&spot)?, Rigid(state.drive.force).at(point::sub(map.position(at), origin)));
@@ -146,6 +145,19 @@ impl<'m> ElasticEquation<'m> {
         }
     }
 
+    /// Whether weighted stresses on such a cell are polynomials of one degree less than the element.
+    #[inline]
+    fn is_uniform(&self, form: Form) -> bool {
+        form.is_straight_simplex()
+            && !self.layout.space.is_axisymmetric
+            && !self.material_uses(|expr| expr.as_constant().is_none())
+    }
+
+    #[inline]
+    fn has_cell_loads(&self, state: &State) -> bool {
+        self.elasticity.thermal.is_some() || self.elasticity.body_force.is_some() || state.drive.force != [0.0; 6]
+    }
+
     fn material_uses(&self, test: impl Fn(&Expr) -> bool) -> bool {
         test(&self.elasticity.young.value) || test(&self.elasticity.poisson.value)
     }
@@ -178,6 +190,13 @@ impl Equation for ElasticEquation<'_> {
             Some(surface) if surface < self.layout.surfaces.len() => self.surface_term(surface, state, term),
             Some(beyond) => self.pin_term(self.pins[beyond - self.layout.surfaces.len()], state, term),
         }
+    }
+
+    fn terms(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            || self.bundle_terms(bundle, state, terms),
+        )
     }
 
     fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {

@@ -80,7 +80,7 @@ impl ElasticEquation<'_> {
         let layout = &self.layout;
         for cell in 0..layout.mesh.cell_count() {
             let map = layout.mesh.cell_map(cell);
-            for at in quadrature::rule(map.shape, layout.full_degree(&map)) {
+            for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
                 visit(
                     cell,
                     &map,

@@ -7,7 +7,7 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, Station};
-use crate::mesh::{CellMap, MAX_NODES, Order};
+use crate::mesh::{CellMap, Form, MAX_NODES, Order};
 use crate::model::Source;
 use crate::solver::conductivity::{Tensor, along, times};
 use crate::solver::direct::{State, Term};
@@ -69,7 +69,7 @@ impl<'m> HeatEquation<'m> {
         let Some(source) = uniform_source.filter(|_| !self.physics.nature.absorbs) else {
             return self.add_balance(nodes, map, state, term);
         };
-        for at in quadrature::rule(map.shape, self.layout.load_degree(map)) {
+        for at in quadrature::rule(map.shape, self.layout.load_degree(map.form())) {
             let values = &at.basis(element).values[..nodes.len()];
             term.add_exchange(values, values, 0.0, space.weight(map, at, &map.frame(at)) * source);
         }
@@ -86,8 +86,11 @@ impl<'m> HeatEquation<'m> {
         term: &mut Term,
     ) -> Result<()> {
         let (layout, conductivity, count) = (&self.layout, &self.physics.conductivity, nodes.len());
-        let degree =
-            if self.has_polynomial_flux(map) { 2 * (layout.element as usize - 1) } else { layout.full_degree(map) };
+        let degree = if self.has_polynomial_flux(map.form()) {
+            2 * (layout.element as usize - 1)
+        } else {
+            layout.full_degree(map.form())
+        };
         let iterate = self.iterate(state).filter(|_| conductivity.uses(Variable::U));
         let (mut gradients, mut fluxes) = ([[0.0; 3]; CAPACITY], [[0.0; 3]; CAPACITY]);
         for at in quadrature::rule(map.shape, degree) {
@@ -122,11 +125,8 @@ impl<'m> HeatEquation<'m> {
 
     /// Whether weighted fluxes on this cell are polynomials of one degree less than the element.
     #[inline(always)]
-    pub(super) fn has_polynomial_flux(&self, map: &CellMap) -> bool {
-        map.is_affine()
-            && map.shape.is_simplex()
-            && self.physics.conductivity.constant.is_some()
-            && !self.layout.space.is_axisymmetric
+    pub(super) fn has_polynomial_flux(&self, form: Form) -> bool {
+        form.is_straight_simplex() && self.physics.conductivity.constant.is_some() && !self.layout.space.is_axisymmetric
     }
 
     #[inline(always)]
@@ -144,7 +144,7 @@ impl<'m> HeatEquation<'m> {
     /// Storage, convection, reaction and source.
     fn add_balance(&self, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
         let count = nodes.len();
-        for at in quadrature::rule(map.shape, self.layout.full_degree(map)) {
+        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
             let (sample, values) =
                 (self.sample(nodes, map, at, state)?, &at.basis(self.layout.element).values[..count]);
             let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
@@ -176,7 +176,7 @@ impl<'m> HeatEquation<'m> {
     pub(super) fn storage_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
         term.reset(nodes, &[]);
-        for at in quadrature::rule(map.shape, self.layout.full_degree(&map)) {
+        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
             let (sample, values) = (self.sample(nodes, &map, at, state)?, &at.basis(self.layout.element).values);
             let stream = self.stream(nodes, &map, at, &sample);
             let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.gains[i]);
@@ -225,7 +225,7 @@ impl<'m> HeatEquation<'m> {
     /// uniform. Without it, the stabilisation would act on solutions in which diffusion balances convection.
     fn diffused(&self, map: &CellMap, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
         let mut diffused = [0.0; MAX_NODES];
-        if !stream.follows_flow || self.layout.element == Order::First || !(map.is_affine() && map.shape.is_simplex()) {
+        if !stream.follows_flow || self.layout.element == Order::First || !map.form().is_straight_simplex() {
             return diffused;
         }
         let corners = quadrature::nodes(map.shape);

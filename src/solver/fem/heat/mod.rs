@@ -1,15 +1,18 @@
 //! `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`, in weak form.
 
+mod bundle;
 mod cell;
 mod nitsche;
 mod surface;
 
 use rustc_hash::FxHashMap;
 
+use crate::expr::Variable;
 use crate::fault::Result;
-use crate::mesh::{Point, point};
+use crate::linalg::vectorised;
+use crate::mesh::{Bundle, Point, point};
 use crate::protocol::{Hold, Moment};
-use crate::solver::direct::{Equation, Layout, Nature, State, Term};
+use crate::solver::direct::{Equation, Layout, Nature, State, Term, Terms};
 use crate::solver::physics::{self, Physics};
 
 /// After the terms of the cells and the surfaces come those of what convection carries across each surface.
@@ -20,6 +23,8 @@ pub struct HeatEquation<'m> {
     penalties: Vec<f64>,
     /// For the held nodes of a part with convection, which way is out.
     outward: FxHashMap<u32, Point>,
+    /// Nothing flows in the cells, and none of their coefficients follows the solution.
+    has_plain_cells: bool,
 }
 
 impl<'m> HeatEquation<'m> {
@@ -27,7 +32,9 @@ impl<'m> HeatEquation<'m> {
         let physics = Physics::new(&layout);
         let held = layout.tags().filter(|(_, _, tag)| physics.heat.velocity.is_some() && tag.outward != [0.0; 3]);
         let outward = held.map(|(node, _, tag)| (node as u32, point::unit(tag.outward))).collect();
-        let mut equation = Self { physics, outward, layout, penalties: Vec::new() };
+        let has_plain_cells =
+            physics.heat.velocity.is_none() && !physics.heat.expressions().any(|(expr, _)| expr.uses(Variable::U));
+        let mut equation = Self { physics, outward, layout, has_plain_cells, penalties: Vec::new() };
         equation.penalties = equation.find_penalties()?;
         Ok(equation)
     }
@@ -62,6 +69,20 @@ impl Equation for HeatEquation<'_> {
 
     fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         self.storage_term(cell, state, term)
+    }
+
+    fn terms(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            || self.bundle_terms(bundle, state, terms),
+        )
+    }
+
+    fn storages(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            || self.storage_terms(bundle, state, terms),
+        )
     }
 
     fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {

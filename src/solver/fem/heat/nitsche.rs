@@ -47,9 +47,12 @@ impl HeatEquation<'_> {
             let (cell, facet) = layout.maps(surface);
             let k =
                 conductivity.unchecked(&layout.scene(Moment::default()).beside(facet.middle(), cell.middle(), 0.0))[0];
-            let across = along(&k, facet.frame_at(facet.shape.centre()).normal());
-            let ratio = || facet_ratio(layout.mesh, surface.cell as usize, surface.side.into(), layout.element);
-            Ok([if self.has_polynomial_flux(&cell) { across * ratio() } else { self.flux_bound(surface)? }, across])
+            let across = along(&k, facet.normal());
+            let ratio = || facet_ratio(&cell, &facet, layout.element);
+            Ok([
+                if self.has_polynomial_flux(cell.form()) { across * ratio() } else { self.flux_bound(surface)? },
+                across,
+            ])
         })
     }
 
@@ -61,7 +64,7 @@ impl HeatEquation<'_> {
         self.add_diffusion::<MAX_NODES>(nodes, &cell, &State::default(), &mut term)?;
         let energy = Array2::from_shape_fn((nodes.len(), nodes.len()), |(i, j)| term.entry(i, j));
         let mut squared_flux = Array2::<f64>::zeros(energy.dim());
-        for at in Region::Whole.quadrature(layout.space, &facet, layout.full_degree(&cell)) {
+        for at in Region::Whole.quadrature(layout.space, &facet, layout.full_degree(cell.form())) {
             let k =
                 self.physics.conductivity.unchecked(&layout.scene(Moment::default()).beside(at.at, cell.middle(), 0.0))
                     [0];

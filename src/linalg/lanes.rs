@@ -1,0 +1,80 @@
+//! One number for each of several cells. A formula written in these compiles to vector instructions.
+
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
+
+/// Enough to hide the cost of the loops and choices around a formula, and few enough to stay in the cache.
+pub const LANES: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Lanes(pub [f64; LANES]);
+
+impl Lanes {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    #[inline(always)]
+    pub fn from_fn(value: impl Fn(usize) -> f64) -> Self {
+        let mut lanes = Self::ZERO;
+        for lane in 0..LANES {
+            lanes.0[lane] = value(lane);
+        }
+        lanes
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self::from_fn(|lane| self.0[lane].abs())
+    }
+
+    /// Tests every lane, since stopping early would take a branch for each.
+    #[inline(always)]
+    pub fn all(self, test: impl Fn(f64) -> bool) -> bool {
+        self.0.iter().fold(true, |all, &value| all & test(value))
+    }
+
+    /// Over the first `dim` axes of two vectors.
+    #[inline(always)]
+    pub fn dot(a: &[Self; 3], b: &[Self; 3], dim: usize) -> Self {
+        let planar = a[0] * b[0] + a[1] * b[1];
+        if dim == 2 { planar } else { planar + a[2] * b[2] }
+    }
+}
+
+impl From<f64> for Lanes {
+    #[inline(always)]
+    fn from(value: f64) -> Self {
+        Self([value; LANES])
+    }
+}
+
+macro_rules! lane_by_lane {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<T: Into<Lanes>> $operator<T> for Lanes {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: T) -> Self {
+                let other = other.into();
+                Self::from_fn(|lane| self.0[lane].$method(other.0[lane]))
+            }
+        }
+    )*};
+}
+
+lane_by_lane!(Add add, Sub sub, Mul mul, Div div);
+
+impl AddAssign for Lanes {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Neg for Lanes {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self::from_fn(|lane| -self.0[lane])
+    }
+}

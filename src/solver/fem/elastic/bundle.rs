@@ -1,0 +1,97 @@
+//! The terms of a bundle of cells, in Cartesian coordinates.
+
+use super::material::Materials;
+use super::{ElasticEquation, Rigid};
+use crate::linalg::{LANES, Lanes};
+use crate::mesh::quadrature::{self, Station};
+use crate::mesh::{Bundle, Frames, Order, Points, point};
+use crate::solver::direct::{State, Terms, packed};
+use crate::solver::fem::mix;
+use crate::solver::scene::Sign;
+use crate::solver::spots::Spots;
+
+impl ElasticEquation<'_> {
+    #[inline(always)]
+    pub(super) fn bundle_terms(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        (!self.layout.space.is_axisymmetric).then_some(())?;
+        terms.reset(bundle.form.shape.node_count(self.layout.element));
+        terms.gather(bundle, |node| state.drive.temperature.get(node).copied().unwrap_or(0.0));
+        if terms.wants_matrix {
+            self.add_stiffnesses(bundle, state, terms)?;
+        }
+        if self.has_cell_loads(state) { self.add_loads(bundle, state, terms) } else { Some(()) }
+    }
+
+    #[inline(always)]
+    fn spots(&self, bundle: &Bundle, at: &Station, state: &State, terms: &Terms) -> Spots {
+        let temperature = mix(&terms.field, &at.basis(self.layout.element).values);
+        self.layout.scene(state.moment).throughout(bundle, at, temperature)
+    }
+
+    /// `stress(u) : strain(v)`.
+    #[inline(always)]
+    fn add_stiffnesses(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        let (layout, form, dim) = (&self.layout, bundle.form, bundle.dim);
+        let (order, degree) =
+            if self.is_uniform(form) { (Order::First, 0) } else { (layout.element, layout.full_degree(form)) };
+        let (count, mut room) = (form.shape.node_count(order), Frames::default());
+        for at in quadrature::rule(form.shape, degree) {
+            let frames = bundle.frames(at, &mut room);
+            let Materials { lambda, mu, .. } = Materials::at(self.elasticity, &self.spots(bundle, at, state, terms))?;
+            let weight = bundle.weights(layout.space, at, frames);
+            frames.gradients(dim, &at.basis(order).gradients[..count], &mut terms.gradients);
+            let [mut pressure, mut shear] = [Points::default(); 2];
+            for (i, test) in terms.gradients[..count].iter().enumerate() {
+                for a in 0..dim {
+                    (pressure[a], shear[a]) = (lambda * weight * test[a], mu * weight * test[a]);
+                }
+                for (j, trial) in terms.gradients[..=i].iter().enumerate() {
+                    let along = Lanes::dot(&shear, trial, dim);
+                    for a in 0..dim {
+                        let row = &mut terms.matrix[packed(i * dim + a, j * dim)..][..if i == j { a + 1 } else { dim }];
+                        for (b, entry) in row.iter_mut().enumerate() {
+                            *entry += pressure[a] * trial[b] + shear[b] * trial[a];
+                        }
+                        row[a] += along;
+                    }
+                }
+            }
+        }
+        if order != layout.element {
+            terms.elevate(form.shape);
+        }
+        Some(())
+    }
+
+    /// Thermal strain and forces on the volume.
+    #[inline(always)]
+    fn add_loads(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
+        let (layout, dim, mut room) = (&self.layout, bundle.dim, Frames::default());
+        let count = bundle.form.shape.node_count(layout.element);
+        for at in quadrature::rule(bundle.form.shape, layout.full_degree(bundle.form)) {
+            let (frames, basis) = (bundle.frames(at, &mut room), at.basis(layout.element));
+            let (spots, weight) = (self.spots(bundle, at, state, terms), bundle.weights(layout.space, at, frames));
+            let (thermal, force) = (Materials::at(self.elasticity, &spots)?.thermal, self.forces(&spots, state)?);
+            frames.gradients(dim, &basis.gradients[..count], &mut terms.gradients);
+            for ((loads, gradient), &value) in terms.load.chunks_mut(dim).zip(&terms.gradients).zip(&basis.values) {
+                for (a, load) in loads.iter_mut().enumerate() {
+                    *load += weight * (thermal * gradient[a] + force[a] * value);
+                }
+            }
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn forces(&self, spots: &Spots, state: &State) -> Option<Points> {
+        let mut forces = Points::default();
+        for (force, given) in forces.iter_mut().zip(self.elasticity.body_force.iter().flat_map(|force| &force.value)) {
+            *force = spots.read(given, Sign::Any)?;
+        }
+        for lane in (0..LANES).take_while(|_| state.drive.force != [0.0; 6]) {
+            let arm = point::sub(spots.x.each_ref().map(|x| x.0[lane]), self.layout.mesh.points[0]);
+            forces.iter_mut().zip(Rigid(state.drive.force).at(arm)).for_each(|(force, more)| force.0[lane] += more);
+        }
+        Some(forces)
+    }
+}
