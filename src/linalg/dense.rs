@@ -5,7 +5,11 @@ use std::ops::Range;
 use faer::{Mat, MatRef};
 
 use super::Symmetry;
-use super::kernels::{axpy, dot, dot_above, max_abs, vectorised};
+use super::kernels::max_abs;
+use super::simd::{Simd, unrolled, with_constant, with_simd};
+
+/// How many cache lines beyond the present columns the entries are asked for.
+const LOOKAHEAD: usize = 16;
 
 /// Side after side, and in each the columns from the diagonal down.
 #[derive(Clone)]
@@ -131,41 +135,109 @@ impl Dense {
 
     /// `y = A x`.
     pub fn apply(&self, x: &[f64], y: &mut [f64]) {
+        if let [value] = self.values[..] {
+            return y[0] = value * x[0];
+        }
         y.fill(0.0);
-        vectorised(
-            #[inline(always)]
-            || {
-                for j in 0..self.size {
-                    let [column, row] = self.hook(j);
-                    y[j] += dot(row, &x[j..]);
-                    axpy(&mut y[j + 1..], x[j], &column[1..]);
-                }
-            },
-        );
+        with_simd!(|s| self.add_product::<_, false>(s, x, y));
     }
 
     /// `y = A x` for a matrix whose rows add up to `row_sums`, from the differences of `x`. These keep their digits
     /// where `x` is nearly level, and for a symmetric matrix what leaves one entry of `y` enters another.
     pub fn apply_to_differences(&self, row_sums: &[f64], x: &[f64], y: &mut [f64]) {
         y.iter_mut().zip(row_sums).zip(x).for_each(|((y, sum), x)| *y = sum * x);
-        vectorised(
-            #[inline(always)]
-            || {
-                for j in 0..self.size {
-                    let ([column, row], level) = (self.hook(j), x[j]);
-                    y[j] += dot_above(&row[1..], &x[j + 1..], level);
-                    for ((y, entry), x) in y[j + 1..].iter_mut().zip(&column[1..]).zip(&x[j + 1..]) {
-                        *y += entry * (level - x);
-                    }
-                }
-            },
-        );
+        with_simd!(|s| self.add_product::<_, true>(s, x, y));
+    }
+
+    /// Eight columns at a time, after the few that are left over.
+    #[inline(always)]
+    fn add_product<S: Simd, const DIFFERENCES: bool>(&self, s: S, x: &[f64], y: &mut [f64]) {
+        let (x, y, left_over) = (&x[..self.size], &mut y[..self.size], self.size % 8);
+        if left_over > 0 {
+            with_constant!(PAD = 8 - left_over => self.add_strip::<S, PAD, DIFFERENCES>(s, 0, x, y));
+        }
+        for first in (left_over..self.size).step_by(8) {
+            self.add_strip::<S, 0, DIFFERENCES>(s, first, &x[first..], &mut y[first..]);
+        }
+    }
+
+    /// Adds the products with the `8 - PAD` hooks from the `first` on, where `x` and `y` begin too.
+    #[inline(always)]
+    fn add_strip<S: Simd, const PAD: usize, const DIFFERENCES: bool>(
+        &self,
+        s: S,
+        first: usize,
+        x: &[f64],
+        y: &mut [f64],
+    ) {
+        let ((own_x, later_x), (own_y, later_y)) = (x.split_at(8 - PAD), y.split_at_mut(8 - PAD));
+        let (later_x, later_y) = (later_x.as_chunks().0, later_y.as_chunks_mut().0);
+        let (mut levels, mut sums) = ([s.splat(0.0); 8], [s.splat(0.0); 8]);
+        let (mut columns, mut rows) = ([later_x; 8], [later_x; 8]);
+        let (here, mut own) = (s.load_last(own_x), s.load_last(own_y));
+        unrolled!(K from PAD => {
+            let [column, row] = self.hook(first + K - PAD);
+            levels[K] = s.splat(own_x[K - PAD]);
+            let entries = [s.load_last(&column[1..8 - K]), s.load_last(&row[..8 - K])];
+            add_terms::<S, DIFFERENCES>(s, [&mut own, &mut sums[K]], entries, [levels[K], here]);
+            columns[K] = &column[8 - K..].as_chunks().0[..later_x.len()];
+            rows[K] = &row[8 - K..].as_chunks().0[..later_x.len()];
+        });
+        // The hardware does not foresee eight short runs at once, so what follows this strip is asked for in order.
+        let mut ahead = columns[7].as_ptr_range().end.wrapping_add(LOOKAHEAD);
+        for line in 1..=5 {
+            s.prefetch(ahead.wrapping_sub(line));
+        }
+        for (i, y) in later_y[..later_x.len()].iter_mut().enumerate() {
+            let (here, mut sum) = (s.load(&later_x[i]), s.load(y));
+            unrolled!(K from PAD => {
+                s.prefetch(ahead.wrapping_add(K - PAD));
+                let entries = [s.load(&columns[K][i]), s.load(&rows[K][i])];
+                add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [levels[K], here]);
+            });
+            (*y, ahead) = (s.octet(sum), ahead.wrapping_add(8 - PAD));
+        }
+        s.store_last(own_y, s.add(own, s.sums(sums)));
+    }
+}
+
+/// Adds a column's entries times its own `x`, and its mirror row's times the `x` of the rows, to one sum each.
+#[inline(always)]
+fn add_terms<S: Simd, const DIFFERENCES: bool>(
+    s: S,
+    [down, across]: [&mut S::Vector; 2],
+    [column, row]: [S::Vector; 2],
+    [level, x]: [S::Vector; 2],
+) {
+    if DIFFERENCES {
+        let rise = s.sub(x, level);
+        (*down, *across) = (s.sub_product(*down, column, rise), s.add_product(*across, row, rise));
+    } else {
+        (*down, *across) = (s.add_product(*down, column, level), s.add_product(*across, row, x));
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::simd::tests::on_all_instructions;
     use super::*;
+
+    #[test]
+    fn products_of_every_size_are_those_of_the_square_matrix() {
+        for (size, symmetry) in itertools::iproduct!(0..27, [Symmetry::Definite, Symmetry::General]) {
+            let entry = |i: usize, j: usize| ((i * j + (symmetry.sides() - 1) * i) % 7) as f64;
+            let matrix = Dense::new(Mat::from_fn(size, size, entry).as_ref(), symmetry);
+            let times =
+                |x: &[f64]| (0..size).map(|i| (0..size).map(|j| entry(i, j) * x[j]).sum()).collect::<Vec<f64>>();
+            let x: Vec<f64> = (0..size).map(|i| (i * i % 11) as f64).collect();
+            on_all_instructions(|| {
+                let (mut plain, mut from_differences) = (vec![f64::NAN; size], vec![f64::NAN; size]);
+                matrix.apply(&x, &mut plain);
+                matrix.apply_to_differences(&times(&vec![1.0; size]), &x, &mut from_differences);
+                assert_eq!([plain, from_differences], [times(&x), times(&x)]);
+            });
+        }
+    }
 
     #[test]
     fn a_general_matrix_keeps_its_triangles_apart() {

@@ -1,26 +1,15 @@
-//! Factors of dense matrices: Cholesky's if they are definite, else LU with rows exchanged.
+//! Factors of dense matrices: `L D Lᵀ` if they are definite, else `L D U` with rows exchanged.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::ldlt::factor as ldlt;
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place, solve_unit_upper_triangular_in_place,
-    solve_upper_triangular_in_place,
-};
 use faer::prelude::ReborrowMut;
 use faer::{Mat, MatMut, Par};
 
-use super::kernels::{axpy, dot, vectorised};
-use super::{Dense, Singular, Symmetry};
-
-/// Overwrites the lower triangle with its Cholesky factor.
-pub(super) fn cholesky(matrix: MatMut<'_, f64>) -> Result<(), Singular> {
-    let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(matrix.nrows(), Par::Seq, Default::default()));
-    cholesky_in_place(matrix, Default::default(), Par::Seq, MemStack::new(&mut scratch), Default::default())
-        .map(|_| ())
-        .map_err(|_| Singular)
-}
+use super::panel::{Outline, Panel};
+use super::simd::{Aligned, with_simd};
+use super::strips::{Precision, Strips};
+use super::{Singular, Symmetry};
 
 /// Overwrites the matrix with `L`, less its unit diagonal, and `U`. Returns the row of the matrix for each of theirs.
 pub(super) fn lu(mut matrix: MatMut<'_, f64>) -> Result<Vec<u32>, Singular> {
@@ -51,123 +40,106 @@ pub fn vanishing_pivots(mut lower: Mat<f64>, scales: &[f64], threshold: f64) -> 
     Ok((0..size).filter(|&i| lower[(i, i)] > 2.0).collect())
 }
 
-/// A factor in the place of its square matrix, for solving with many columns at once.
-pub struct DenseFactor {
-    factors: Mat<f64>,
-    /// The order of the rows, if the factors are `L U` rather than `L Lᵀ`.
-    rows: Option<Vec<u32>>,
-}
+/// A factor for solving with many columns at once.
+pub struct DenseFactor(Panel);
 
 impl DenseFactor {
     /// Reads only the lower triangle of a definite matrix.
-    pub fn new(mut matrix: Mat<f64>, symmetry: Symmetry) -> Result<Self, Singular> {
-        let rows = match symmetry {
-            Symmetry::Definite => cholesky(matrix.as_mut()).map(|()| None)?,
-            Symmetry::General => Some(lu(matrix.as_mut())?),
-        };
-        Ok(Self { factors: matrix, rows })
+    pub fn new(matrix: Mat<f64>, symmetry: Symmetry) -> Result<Self, Singular> {
+        let (mut panel, size) = (Panel::default(), matrix.nrows());
+        panel.reshape(Outline { pivots: size, border: 0 }, symmetry);
+        for j in 0..size {
+            panel.set_column(0, j, &matrix.col_as_slice(j)[j..]);
+            if symmetry == Symmetry::General {
+                panel.set_column(1, j, &matrix.row(j).iter().skip(j).copied().collect::<Vec<_>>());
+            }
+        }
+        if size > 0 {
+            panel.factor()?;
+        }
+        Ok(Self(panel))
     }
 
     pub fn pivot(&self, i: usize) -> f64 {
-        if self.rows.is_some() { self.factors[(i, i)] } else { self.factors[(i, i)].powi(2) }
+        self.0.pivots()[i]
     }
 
     /// `A⁻¹ B`.
-    pub fn solve(&self, mut columns: Mat<f64>) -> Mat<f64> {
-        let factors = self.factors.as_ref();
-        if let Some(rows) = &self.rows {
-            columns = Mat::from_fn(rows.len(), columns.ncols(), |i, j| columns[(rows[i] as usize, j)]);
-            solve_unit_lower_triangular_in_place(factors, columns.as_mut(), Par::Seq);
-            solve_upper_triangular_in_place(factors, columns.as_mut(), Par::Seq);
-        } else {
-            solve_lower_triangular_in_place(factors, columns.as_mut(), Par::Seq);
-            solve_upper_triangular_in_place(factors.transpose(), columns.as_mut(), Par::Seq);
+    pub fn solve(&self, columns: Mat<f64>) -> Mat<f64> {
+        self.solve_ordered(0, columns, [&self.0.order, &[]])
+    }
+
+    /// `A⁻ᵀ B`.
+    pub fn solve_transposed(&self, columns: Mat<f64>) -> Mat<f64> {
+        self.solve_ordered(self.0.sides - 1, columns, [&[], &self.0.order])
+    }
+
+    /// `orders` has the rows from which the right-hand sides come and to which the solutions go, unless they stay.
+    fn solve_ordered(&self, lower: usize, mut columns: Mat<f64>, orders: [&[u32]; 2]) -> Mat<f64> {
+        let (outline, mut work) = (self.0.outline, Aligned::default());
+        work.reserve(64 * outline.strips());
+        let rows = &mut work.as_chunks_mut::<8>().0[..8 * outline.strips()];
+        let place = |order: &[u32], i: usize| order.get(i).map_or(i, |&row| row as usize);
+        for first in (0..columns.ncols()).step_by(8) {
+            let batch = first..columns.ncols().min(first + 8);
+            rows.fill([0.0; 8]);
+            for j in batch.clone() {
+                let (column, rows) = (columns.col_as_slice(j), rows[outline.pad()..].iter_mut().enumerate());
+                rows.for_each(|(i, row)| row[j % 8] = column[place(orders[0], i)]);
+            }
+            self.0.solve(lower, rows.as_chunks_mut().0);
+            for j in batch {
+                let (column, rows) = (columns.col_as_slice_mut(j), rows[outline.pad()..].iter().enumerate());
+                rows.for_each(|(i, row)| column[place(orders[1], i)] = row[j % 8]);
+            }
         }
         columns
     }
 
-    /// `A⁻ᵀ B`.
-    pub fn solve_transposed(&self, mut columns: Mat<f64>) -> Mat<f64> {
-        let Some(rows) = &self.rows else { return self.solve(columns) };
-        solve_lower_triangular_in_place(self.factors.transpose(), columns.as_mut(), Par::Seq);
-        solve_unit_upper_triangular_in_place(self.factors.transpose(), columns.as_mut(), Par::Seq);
-        let mut ordered = Mat::zeros(rows.len(), columns.ncols());
-        rows.iter().enumerate().for_each(|(i, &row)| ordered.row_mut(row as usize).copy_from(columns.row(i)));
-        ordered
-    }
-
     pub fn packed<T: Precision>(self) -> PackedFactor<T> {
-        let (size, is_lu) = (self.factors.nrows(), self.rows.is_some());
-        let mut sides = Vec::with_capacity((1 + usize::from(is_lu)) * (Dense::triangle(size) - size));
-        for j in 0..size {
-            let column = &self.factors.col_as_slice(j)[j..];
-            let inverse = if is_lu { 1.0 } else { 1.0 / column[0] };
-            sides.extend(column[1..].iter().map(|value| T::round(value * inverse)));
-        }
-        let inverse_pivots: Vec<f64> = (0..size).map(|j| 1.0 / self.pivot(j)).collect();
-        if is_lu {
-            for (j, inverse) in inverse_pivots.iter().enumerate() {
-                sides.extend(self.factors.row(j).iter().skip(j + 1).map(|value| T::round(value * inverse)));
-            }
-        }
-        PackedFactor { sides, inverse_pivots, rows: self.rows }
-    }
-}
-
-pub trait Precision: Copy + Into<f64> {
-    fn round(value: f64) -> Self;
-}
-
-impl Precision for f64 {
-    fn round(value: f64) -> Self {
-        value
-    }
-}
-
-impl Precision for f32 {
-    fn round(value: f64) -> Self {
-        value as f32
+        let Self(panel) = self;
+        let side = |side: usize| {
+            let mut strips = Strips::with_capacity(panel.outline.entries());
+            strips.push(&panel, side);
+            strips
+        };
+        let sides = (0..panel.sides).filter(|_| panel.outline.pivots > 1).map(side).collect();
+        PackedFactor { sides, inverse_pivots: panel.inverse_pivots().to_vec(), rows: panel.order }
     }
 }
 
 /// `L D U` with unit diagonals in `L` and `U`, so that they fit `f32` in any units. Solves compute in `f64`, and stay
 /// symmetric and positive definite for a definite matrix however `L` was rounded.
 pub struct PackedFactor<T> {
-    /// The columns of `L` below the diagonal, and then those of `Uᵀ` if they differ.
-    sides: Vec<T>,
+    /// `L`, and `Uᵀ` if it differs. None if there is nothing beside the diagonal.
+    sides: Vec<Strips<T>>,
     inverse_pivots: Vec<f64>,
-    rows: Option<Vec<u32>>,
+    /// The order of the rows. Empty if the matrix is definite.
+    rows: Vec<u32>,
 }
 
 impl<T: Precision> PackedFactor<T> {
     pub fn solve(&self, x: &mut [f64]) {
-        let size = self.inverse_pivots.len();
-        if let Some(rows) = &self.rows {
-            let ordered: Vec<f64> = rows.iter().map(|&row| x[row as usize]).collect();
+        let divide = |x: &mut [f64]| x.iter_mut().zip(&self.inverse_pivots).for_each(|(x, inverse)| *x *= inverse);
+        let (Some(lower), Some(upper)) = (self.sides.first(), self.sides.last()) else { return divide(x) };
+        if !self.rows.is_empty() {
+            let ordered: Vec<f64> = self.rows.iter().map(|&row| x[row as usize]).collect();
             x.copy_from_slice(&ordered);
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut start = 0;
-                for j in 0..size {
-                    let (done, rest) = x.split_at_mut(j + 1);
-                    axpy(rest, -done[j], &self.sides[start..start + size - j - 1]);
-                    start += size - j - 1;
-                }
-                start = self.sides.len();
-                for j in (0..size).rev() {
-                    start -= size - j - 1;
-                    let row = &self.sides[start..start + size - j - 1];
-                    x[j] = x[j] * self.inverse_pivots[j] - dot(row, &x[j + 1..]);
-                }
-            },
-        );
+        let outline = Outline { pivots: self.inverse_pivots.len(), border: 0 };
+        let x = &mut x[..outline.pivots];
+        with_simd!(|s| {
+            lower.forward(s, 0, x, &mut [], 0);
+            divide(x);
+            upper.backward(s, outline.entries(), x, &[], 0);
+        });
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::Dense;
+    use super::super::simd::tests::on_all_instructions;
     use super::*;
 
     const SIZE: usize = 37;
@@ -181,6 +153,10 @@ mod tests {
 
     #[test]
     fn a_factor_undoes_its_matrix_in_any_units() {
+        on_all_instructions(assert_undoes);
+    }
+
+    fn assert_undoes() {
         for (symmetry, unit) in itertools::iproduct!([Symmetry::Definite, Symmetry::General], [1e-60, 1.0, 1e60]) {
             let square = example(symmetry, unit);
             let factor = || DenseFactor::new(square.clone(), symmetry).unwrap();

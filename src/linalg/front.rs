@@ -1,95 +1,190 @@
-//! The dense work on one front. Each of its sides is a panel with a column for each pivot, and the square update matrix
-//! of its border.
+//! Assembles and factors one front after another. What a front leaves on its border is its update: a square matrix of
+//! which the tiles from the diagonal down count. Each tile is gathered from the children's updates in registers, and
+//! written once.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place};
-use faer::prelude::{Reborrow, ReborrowMut};
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::MatRef;
 
-use super::Singular;
-use super::factor::{cholesky, lu};
-use super::kernels::{axpy, vectorised};
+use super::analysis::{Analysis, Front};
+use super::panel::Panel;
+use super::simd::{Aligned, Simd, eight, unrolled, with_simd};
+use super::tile::{self, Block};
+use super::{Dense, Singular, SparseMatrix};
 
-/// Fronts with more pivots than this are worth the overhead of a blocked factorisation.
-const FEW_PIVOTS: usize = 32;
+/// A workspace whose stacks hold more numbers than this is not kept for the next matrix.
+const MAX_KEPT: usize = 1 << 22;
 
-/// Adds a child's update matrix, whose row `i` is the front's row `targets[i]`, to the front.
-pub fn extend_add(child: &[f64], targets: &[u32], panel: &mut [f64], update: &mut [f64], pivots: usize, width: usize) {
-    let (size, height) = (targets.len(), pivots + width);
-    for (j, &target) in targets.iter().enumerate() {
-        let target = target as usize;
-        let (column, first_row) = match target.checked_sub(pivots) {
-            None => (&mut panel[target * height..][..height], 0),
-            Some(in_border) => (&mut update[in_border * width..][..width], pivots),
-        };
-        for (&row, value) in targets[j..].iter().zip(&child[j * size + j..]) {
-            column[row as usize - first_row] += value;
+/// Where a child's update has the entries of one row, and of one column, of its parent's tiles.
+#[derive(Clone, Copy, Default)]
+struct Source {
+    /// The rows that the child has, and the child's number for the first.
+    mask: u8,
+    first_row: usize,
+    /// Where each column starts on the stack. Those that the child lacks are at zero, where the stack has zeros.
+    columns: [usize; 8],
+}
+
+#[derive(Default)]
+pub struct Workspace {
+    pub panel: Panel,
+    /// For fronts of even and of odd depth, so that a front reads one and writes the other.
+    stacks: [Aligned; 2],
+    /// For each unknown of the present front, its row, with the padding.
+    rows: Vec<u32>,
+    /// For each side, each child and each row of tiles.
+    sources: Vec<Source>,
+    /// The fronts whose parents are yet to come.
+    waiting: Vec<usize>,
+}
+
+thread_local! {
+    /// Small matrices are factored in less time than fresh memory takes to clear.
+    static SPARE: std::cell::Cell<Workspace> = Default::default();
+}
+
+impl Workspace {
+    pub fn take(analysis: &Analysis, size: usize) -> Self {
+        let mut workspace = SPARE.take();
+        for (stack, size) in workspace.stacks.iter_mut().zip(analysis.stack_sizes) {
+            stack.reserve(size);
+            stack[..analysis.zeros].fill(0.0);
         }
+        workspace.rows.resize(size, 0);
+        workspace.waiting.clear();
+        workspace
     }
-}
 
-/// Turns the panel into its columns of the Cholesky factor.
-pub fn factor_definite(panel: &mut [f64], pivots: usize, height: usize) -> Result<(), Singular> {
-    if pivots <= FEW_PIVOTS {
-        return vectorised(
-            #[inline(always)]
-            || factor_narrow_panel(panel, pivots, height),
-        );
+    /// Leaves the factored panel, if the front has pivots, and its update.
+    pub fn eliminate(&mut self, matrix: &SparseMatrix, analysis: &Analysis, index: usize) -> Result<(), Singular> {
+        let front = &analysis.fronts[index];
+        self.panel.reshape(front.outline(), matrix.symmetry());
+        self.find_sources(analysis, front);
+        if front.pivots > 0 {
+            self.assemble_panel(matrix, front);
+            self.panel.factor()?;
+        }
+        self.update(front);
+        self.waiting.push(index);
+        Ok(())
     }
-    let (mut top, below) = MatMut::from_column_major_slice_mut(panel, height, pivots).split_at_row_mut(pivots);
-    cholesky(top.rb_mut())?;
-    solve_lower_triangular_in_place(top.rb(), below.transpose_mut(), Par::Seq);
-    Ok(())
-}
 
-/// Turns the two panels into their columns of `L` and of `Uᵀ`, and returns the order of the pivots' rows.
-pub fn factor_general(panels: &mut [f64], pivots: usize, height: usize) -> Result<Vec<u32>, Singular> {
-    let (lower, upper) = MatMut::from_column_major_slice_mut(panels, height, 2 * pivots).split_at_col_mut(pivots);
-    let ((mut top, below), (mut upper_top, mut beside)) =
-        (lower.split_at_row_mut(pivots), upper.split_at_row_mut(pivots));
-    top.rb_mut().transpose_mut().copy_from_strict_triangular_lower(upper_top.rb());
-    let rows = lu(top.rb_mut())?;
-    if !rows.is_sorted() {
-        let unordered = beside.to_owned();
-        rows.iter().enumerate().for_each(|(j, &row)| beside.rb_mut().col_mut(j).copy_from(unordered.col(row as usize)));
-    }
-    upper_top.copy_from_triangular_lower(top.rb().transpose());
-    solve_lower_triangular_in_place(upper_top.rb(), below.transpose_mut(), Par::Seq);
-    solve_unit_lower_triangular_in_place(top.rb(), beside.transpose_mut(), Par::Seq);
-    top.diagonal_mut().fill(1.0);
-    Ok(rows)
-}
+    fn find_sources(&mut self, analysis: &Analysis, front: &Front) {
+        let (pad, height, rows) = (front.outline().pad() as u32, front.outline().height(), &mut self.rows[..]);
+        rows[front.own()].iter_mut().zip(pad..).for_each(|(row, number)| *row = number);
+        let border = analysis.border(front).iter().zip(pad + front.pivots..);
+        border.for_each(|(&unknown, number)| rows[unknown as usize] = number);
 
-/// Subtracts from one side's update matrix the product of its factored panel and the opposite side's.
-pub fn subtract_product(update: &mut [f64], panels: [&[f64]; 2], pivots: usize, width: usize) {
-    let [own, other] =
-        panels.map(|panel| MatRef::from_column_major_slice(panel, pivots + width, pivots).subrows(pivots, width));
-    let (update, full) = (MatMut::from_column_major_slice_mut(update, width, width), BlockStructure::Rectangular);
-    matmul(update, BlockStructure::TriangularLower, Accum::Add, own, full, other.transpose(), full, -1.0, Par::Seq);
-}
-
-#[inline(always)]
-fn factor_narrow_panel(panel: &mut [f64], pivots: usize, height: usize) -> Result<(), Singular> {
-    for j in 0..pivots {
-        let (done, rest) = panel.split_at_mut(j * height);
-        let column = &mut rest[j..height];
-        let earlier = |k: usize| &done[k * height + j..(k + 1) * height];
-        // Four earlier columns at a time, so that this one passes through the registers less often.
-        for k in (0..j - j % 4).step_by(4) {
-            let (a, b, c, d) = (earlier(k), earlier(k + 1), earlier(k + 2), earlier(k + 3));
-            let (fa, fb, fc, fd) = (a[0], b[0], c[0], d[0]);
-            for ((((value, a), b), c), d) in column.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-                *value -= (fa * a + fb * b) + (fc * c + fd * d);
+        let first_child = self.waiting.len() - front.children as usize;
+        self.sources.clear();
+        self.sources.resize(self.panel.sides * front.children as usize * height, Source::default());
+        let mut rest = &mut self.sources[..];
+        for side in 0..self.panel.sides {
+            for child in self.waiting[first_child..].iter().map(|&child| &analysis.fronts[child]) {
+                let sources = rest.split_off_mut(..height).expect("each has a part");
+                let (stride, mut start) = (child.stride(), child.update + side * child.stride().pow(2));
+                let (mut last, mut mask) = (0, 0);
+                for &unknown in analysis.border(child) {
+                    let row = rows[unknown as usize] as usize;
+                    mask = if row / 8 == last { mask } else { 0 } | 1 << (row % 8);
+                    last = row / 8;
+                    (sources[last].mask, sources[last].columns[row % 8]) = (mask, start);
+                    start += stride;
+                }
+                let mut count = 0;
+                for source in sources {
+                    source.first_row = count;
+                    count += source.mask.count_ones() as usize;
+                }
             }
         }
-        for k in j - j % 4..j {
-            axpy(column, -earlier(k)[0], earlier(k));
-        }
-        if column[0].is_nan() || column[0] <= 0.0 {
-            return Err(Singular);
-        }
-        let inverse_root = 1.0 / column[0].sqrt();
-        column.iter_mut().for_each(|value| *value *= inverse_root);
+        self.waiting.truncate(first_child);
     }
-    Ok(())
+
+    fn assemble_panel(&mut self, matrix: &SparseMatrix, front: &Front) {
+        let (outline, panel) = (front.outline(), &mut self.panel);
+        for side in 0..panel.sides {
+            let children = Children::new(&self.stacks[1 - front.stack()], &self.sources, front, side);
+            with_simd!(|s| {
+                for row in 0..outline.height() {
+                    let tiles = &mut panel.row_mut(side, row).as_chunks_mut().0[..outline.strips().min(row + 1)];
+                    for (strip, tile) in tiles.iter_mut().enumerate() {
+                        tile::store(s, tile, children.gather(s, row, strip));
+                    }
+                }
+            });
+            for (unknown, column) in front.own().zip(outline.pad()..) {
+                *panel.entry(side, column, column) += matrix.diagonal[unknown];
+                let (rows, values) = matrix.column(side, unknown);
+                for (&row, value) in rows.iter().zip(values) {
+                    *panel.entry(side, self.rows[row as usize] as usize, column) += value;
+                }
+            }
+        }
+    }
+
+    fn update(&mut self, front: &Front) {
+        let (panel, stride, strips) = (&self.panel, front.stride(), front.outline().strips());
+        let [own, below] = self.stacks.get_disjoint_mut([front.stack(), 1 - front.stack()]).expect("they differ");
+        for side in 0..panel.sides {
+            let children = Children::new(below, &self.sources, front, side);
+            let update = own[front.update + side * stride * stride..].as_chunks_mut().0;
+            let tiles = stride / 8;
+            with_simd!(|s| {
+                for j in 0..tiles {
+                    for i in j..tiles {
+                        let mut block = children.gather(s, strips + i, strips + j);
+                        panel.subtract_strips(s, &mut block, panel.row(side, strips + i), [side, strips + j], strips);
+                        unrolled!(K from 0 => update[(8 * j + K) * tiles + i] = s.octet(block[K]));
+                    }
+                }
+            });
+        }
+    }
+
+    /// The Schur complement, once the root has been eliminated.
+    pub fn finish(mut self, matrix: &SparseMatrix, root: &Front) -> Dense {
+        let (first, stride, size) = (root.own().start, root.stride(), root.outline().border);
+        let (symmetry, update) = (matrix.symmetry(), &mut self.stacks[root.stack()][root.update..]);
+        for side in 0..symmetry.sides() {
+            for j in 0..size {
+                let column = &mut update[(side * stride + j) * stride..];
+                column[j] += matrix.diagonal[first + j];
+                let (rows, values) = matrix.column(side, first + j);
+                rows.iter().zip(values).for_each(|(&row, value)| column[row as usize - first] += value);
+            }
+        }
+        let side =
+            |side| MatRef::from_column_major_slice(&update[side * stride * stride..][..stride * size], stride, size);
+        let schur = Dense::from_sides(symmetry, size, (0..symmetry.sides()).map(side));
+        if self.stacks[0].len() + self.stacks[1].len() <= MAX_KEPT {
+            SPARE.set(self);
+        }
+        schur
+    }
+}
+
+/// One side of the updates of a front's children.
+struct Children<'w> {
+    stack: &'w [f64],
+    sources: &'w [Source],
+    height: usize,
+}
+
+impl<'w> Children<'w> {
+    fn new(stack: &'w [f64], sources: &'w [Source], front: &Front, side: usize) -> Self {
+        let height = front.outline().height();
+        let count = front.children as usize * height;
+        Self { stack, sources: &sources[side * count..][..count], height }
+    }
+
+    /// Their sum on one of the front's tiles.
+    #[inline(always)]
+    fn gather<S: Simd>(&self, s: S, row: usize, column: usize) -> Block<S> {
+        let (mut block, mut sources) = ([s.splat(0.0); 8], self.sources);
+        while let Some(child) = sources.split_off(..self.height) {
+            let (Source { mask, first_row, .. }, columns) = (child[row], &child[column].columns);
+            let rows = &self.stack[first_row..];
+            unrolled!(K from 0 => block[K] = s.add(block[K], s.expand(mask, eight(rows, columns[K]))));
+        }
+        block
+    }
 }

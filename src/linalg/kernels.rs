@@ -8,20 +8,14 @@ pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
 
 #[inline(always)]
 pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
-    dot_above(a, b, 0.0)
-}
-
-/// `a · (b - level)`.
-#[inline(always)]
-pub fn dot_above<T: Copy + Into<f64>>(a: &[T], b: &[f64], level: f64) -> f64 {
     let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<8>(), b[..a.len()].as_chunks::<8>());
     let mut lanes = [0.0; 8];
     for (a, b) in a_chunks.iter().zip(b_chunks) {
         for lane in 0..8 {
-            lanes[lane] += a[lane].into() * (b[lane] - level);
+            lanes[lane] += a[lane].into() * b[lane];
         }
     }
-    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, b)| a.into() * (b - level)).sum();
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, b)| a.into() * b).sum();
     ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7])) + rest
 }
 
@@ -36,5 +30,15 @@ pub fn axpy<T: Copy + Into<f64>>(y: &mut [f64], factor: f64, x: &[T]) {
 /// The maximum norm; NaN if any entry is.
 pub fn max_abs(values: &[f64]) -> f64 {
     // Without the sign, floats order as their bits do, and NaN comes last.
-    f64::from_bits(values.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0))
+    let largest = vectorised(
+        #[inline(always)]
+        || {
+            let mut largest = 0;
+            for value in values {
+                largest = largest.max(value.abs().to_bits().cast_signed());
+            }
+            largest
+        },
+    );
+    f64::from_bits(largest.cast_unsigned())
 }

@@ -1,18 +1,24 @@
 //! Matrices and factors. Nothing here knows about meshes or ranks.
 
+mod analysis;
 mod dense;
 mod factor;
 mod front;
 mod frontal;
 mod kernels;
 mod lanes;
+mod panel;
+mod simd;
 mod sparse;
+mod strips;
+mod tile;
 
 use serde::{Deserialize, Serialize};
 
+pub use analysis::Dissection;
 pub use dense::Dense;
 pub use factor::{DenseFactor, PackedFactor, vanishing_pivots};
-pub use frontal::{Dissection, FrontalFactor};
+pub use frontal::FrontalFactor;
 pub use kernels::vectorised;
 pub use kernels::{axpy, dot, max_abs};
 pub use lanes::{LANES, Lanes};

@@ -1,0 +1,229 @@
+//! Vectors of eight numbers, on whatever instructions the processor has. Every set adds in the same order, so those
+//! that fuse multiplication and addition give the same bits.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod portable;
+
+use std::ops::{Deref, DerefMut};
+
+pub type Octet = [f64; 8];
+
+/// A value of such a type proves that the processor has the instructions. Bit `i` of a mask stands for lane `i`.
+///
+/// Code that uses them must be inlined into `run` all the way down, closures included, or each becomes a call.
+pub trait Simd: Copy {
+    type Vector: Copy;
+    /// Whether eight vectors leave registers to spare.
+    const IS_ROOMY: bool;
+
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f64) -> Self::Vector;
+    fn load(self, values: &Octet) -> Self::Vector;
+    fn widen(self, values: &[f32; 8]) -> Self::Vector;
+    fn octet(self, vector: Self::Vector) -> Octet;
+    /// Up to eight values in the last lanes, after zeros.
+    fn load_last(self, values: &[f64]) -> Self::Vector;
+    fn store_last(self, values: &mut [f64], vector: Self::Vector);
+    /// The first values, in order, in the lanes of the mask, and zeros in the others.
+    fn expand(self, mask: u8, values: &Octet) -> Self::Vector;
+    /// Zeros outside the mask.
+    fn keep(self, mask: u8, vector: Self::Vector) -> Self::Vector;
+
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `sum + a b`.
+    fn add_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `sum - a b`.
+    fn sub_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Lane `k` is the sum of the lanes of vector `k`.
+    fn sums(self, vectors: [Self::Vector; 8]) -> Self::Vector;
+
+    /// Asks for the memory at this address, which need not be valid.
+    #[inline(always)]
+    fn prefetch<T>(self, _address: *const T) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, and every such processor has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Instructions {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    Portable(portable::Portable),
+}
+
+impl Instructions {
+    /// Those of this processor, the best first.
+    #[inline]
+    fn available() -> impl Iterator<Item = Self> {
+        #[cfg(target_arch = "x86_64")]
+        let special = [avx512::Avx512::detect().map(Self::Avx512), avx2::Avx2::detect().map(Self::Avx2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let special = [None];
+        special.into_iter().flatten().chain([Self::Portable(portable::Portable)])
+    }
+
+    #[inline]
+    pub fn best() -> Self {
+        #[cfg(test)]
+        if let Some(chosen) = tests::CHOSEN.get() {
+            return chosen;
+        }
+        static BEST: std::sync::OnceLock<Instructions> = std::sync::OnceLock::new();
+        *BEST.get_or_init(|| Self::available().next().expect("the portable ones are always there"))
+    }
+}
+
+/// Evaluates the body with the best `Simd` of this processor.
+macro_rules! with_simd {
+    (|$simd:ident| $body:expr) => {{
+        use $crate::linalg::simd::Instructions;
+        match Instructions::best() {
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx512($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            Instructions::Avx2($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            Instructions::Portable($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+        }
+    }};
+    ($simd:ident, $body:expr) => {
+        $crate::linalg::simd::Simd::run(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+/// A loop over some of the numbers below eight that is sure to be unrolled, so that arrays of vectors stay in registers.
+macro_rules! unrolled {
+    ($k:ident from $first:expr => $body:expr) => {
+        $crate::linalg::simd::unrolled!([0 1 2 3 4 5 6 7] $k, $first, $body)
+    };
+    ($k:ident down to $first:expr => $body:expr) => {
+        $crate::linalg::simd::unrolled!([7 6 5 4 3 2 1 0] $k, $first, $body)
+    };
+    ([$($value:literal)*] $k:ident, $first:expr, $body:expr) => {{
+        $({
+            const $k: usize = $value;
+            if const { $k + 1 > $first } {
+                $body;
+            }
+        })*
+    }};
+}
+
+/// Evaluates the body with a number below eight as a constant.
+macro_rules! with_constant {
+    ($name:ident = $number:expr => $body:expr) => {
+        $crate::linalg::simd::with_constant!([0 1 2 3 4 5 6 7] $name, $number, $body)
+    };
+    ([$($value:literal)*] $name:ident, $number:expr, $body:expr) => {
+        match $number {
+            $($value => {
+                const $name: usize = $value;
+                $body
+            })*
+            _ => unreachable!("the number is below eight"),
+        }
+    };
+}
+
+pub(super) use {unrolled, with_constant, with_simd};
+
+/// The mask of the lanes after this one.
+pub const fn after(lane: usize) -> u8 {
+    (0xfe_u32 << lane) as u8
+}
+
+/// The eight values from `start` on.
+#[inline(always)]
+pub fn eight<T>(values: &[T], start: usize) -> &[T; 8] {
+    values[start..start + 8].try_into().expect("there are eight")
+}
+
+/// Numbers that start on a cache line.
+#[derive(Default)]
+pub struct Aligned {
+    values: Vec<f64>,
+    start: usize,
+}
+
+impl Aligned {
+    /// Makes room for at least this many. They are zero if it had to grow, and else as they were.
+    #[inline]
+    pub fn reserve(&mut self, count: usize) {
+        if self.len() < count {
+            self.values = vec![0.0; count + 7];
+            self.start = self.values.as_ptr().addr().wrapping_neg() % 64 / 8;
+        }
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f64];
+
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.values[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.values[self.start..]
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    thread_local! {
+        pub static CHOSEN: Cell<Option<Instructions>> = const { Cell::new(None) };
+    }
+
+    /// Runs a test once for each set of instructions that this processor has.
+    pub fn on_all_instructions(mut test: impl FnMut()) {
+        for instructions in Instructions::available() {
+            CHOSEN.set(Some(instructions));
+            test();
+        }
+        CHOSEN.set(None);
+    }
+
+    fn exercise<S: Simd>(s: S) -> Vec<Octet> {
+        let octet = |k: usize| -> Octet { std::array::from_fn(|lane| ((8 * k + lane) as f64).sin()) };
+        let [a, b, c] = [0, 1, 2].map(|k| s.load(&octet(k)));
+        let two = s.splat(2.0);
+        let mut results = vec![s.add(a, b), s.sub(a, b), s.mul(a, b), s.add_product(c, a, two)];
+        results.extend([s.sub_product(c, a, two), s.widen(&octet(0).map(|value| value as f32))]);
+        results.push(s.sums(std::array::from_fn(|k| s.load(&octet(k)))));
+        results.extend((0..=255).flat_map(|mask| [s.expand(mask, &octet(1)), s.keep(mask, a)]));
+        for count in 0..=8 {
+            let mut stored = [9.0; 8];
+            s.store_last(&mut stored[..count], a);
+            results.extend([s.load(&stored), s.load_last(&octet(1)[..count])]);
+        }
+        results.into_iter().map(|vector| s.octet(vector)).collect()
+    }
+
+    #[test]
+    fn all_instructions_do_what_the_portable_ones_do() {
+        on_all_instructions(|| assert_eq!(with_simd!(|s| exercise(s)), exercise(portable::Portable)));
+    }
+}

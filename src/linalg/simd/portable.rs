@@ -1,0 +1,96 @@
+//! Plain arrays, which the compiler vectorises as far as the target allows.
+
+use std::array::from_fn;
+
+use super::{Octet, Simd};
+
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Simd for Portable {
+    type Vector = Octet;
+    const IS_ROOMY: bool = false;
+
+    #[inline(never)]
+    fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    #[inline]
+    fn splat(self, value: f64) -> Octet {
+        [value; 8]
+    }
+
+    #[inline]
+    fn load(self, values: &Octet) -> Octet {
+        *values
+    }
+
+    #[inline]
+    fn widen(self, values: &[f32; 8]) -> Octet {
+        values.map(f64::from)
+    }
+
+    #[inline]
+    fn octet(self, vector: Octet) -> Octet {
+        vector
+    }
+
+    #[inline]
+    fn load_last(self, values: &[f64]) -> Octet {
+        let mut vector = [0.0; 8];
+        vector[8 - values.len()..].copy_from_slice(values);
+        vector
+    }
+
+    #[inline]
+    fn store_last(self, values: &mut [f64], vector: Octet) {
+        values.copy_from_slice(&vector[8 - values.len()..]);
+    }
+
+    #[inline]
+    fn expand(self, mask: u8, values: &Octet) -> Octet {
+        self.keep(mask, from_fn(|lane| values[(mask & ((1 << lane) - 1)).count_ones() as usize]))
+    }
+
+    #[inline]
+    fn keep(self, mask: u8, vector: Octet) -> Octet {
+        from_fn(|lane| if mask >> lane & 1 == 1 { vector[lane] } else { 0.0 })
+    }
+
+    #[inline]
+    fn add(self, a: Octet, b: Octet) -> Octet {
+        from_fn(|lane| a[lane] + b[lane])
+    }
+
+    #[inline]
+    fn sub(self, a: Octet, b: Octet) -> Octet {
+        from_fn(|lane| a[lane] - b[lane])
+    }
+
+    #[inline]
+    fn mul(self, a: Octet, b: Octet) -> Octet {
+        from_fn(|lane| a[lane] * b[lane])
+    }
+
+    #[inline]
+    fn add_product(self, sum: Octet, a: Octet, b: Octet) -> Octet {
+        from_fn(|lane| multiply_add(a[lane], b[lane], sum[lane]))
+    }
+
+    #[inline]
+    fn sub_product(self, sum: Octet, a: Octet, b: Octet) -> Octet {
+        from_fn(|lane| multiply_add(-a[lane], b[lane], sum[lane]))
+    }
+
+    #[inline]
+    fn sums(self, vectors: [Octet; 8]) -> Octet {
+        vectors.map(|v| ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7])))
+    }
+}
+
+/// Fused only where that is one instruction.
+#[inline(always)]
+fn multiply_add(a: f64, b: f64, c: f64) -> f64 {
+    if cfg!(any(target_arch = "aarch64", target_arch = "powerpc64")) { a.mul_add(b, c) } else { a * b + c }
+}

@@ -1,0 +1,75 @@
+//! Blocks of eight by eight numbers, worked on in registers. Their first `PAD` columns are not used.
+
+use super::simd::{Octet, Simd, unrolled};
+
+/// By columns.
+pub type Tile = [Octet; 8];
+pub type Block<S> = [<S as Simd>::Vector; 8];
+
+#[inline(always)]
+pub fn load<S: Simd>(s: S, tile: &Tile) -> Block<S> {
+    let mut block = [s.splat(0.0); 8];
+    unrolled!(K from 0 => block[K] = s.load(&tile[K]));
+    block
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(s: S, tile: &mut Tile, block: Block<S>) {
+    unrolled!(K from 0 => tile[K] = s.octet(block[K]));
+}
+
+/// Subtracts `A D Bᵀ`, for the columns of `A` and `B` that the diagonal `D` has.
+#[inline(always)]
+pub fn subtract_product<S: Simd>(s: S, block: &mut Block<S>, a: &[Octet], d: &[f64], b: &[Octet]) {
+    if S::IS_ROOMY {
+        subtract_from_columns::<S, 0, 8>(s, block, a, d, b);
+    } else {
+        subtract_from_columns::<S, 0, 4>(s, block, a, d, b);
+        subtract_from_columns::<S, 4, 8>(s, block, a, d, b);
+    }
+}
+
+#[inline(always)]
+fn subtract_from_columns<S: Simd, const FIRST: usize, const END: usize>(
+    s: S,
+    block: &mut Block<S>,
+    a: &[Octet],
+    d: &[f64],
+    b: &[Octet],
+) {
+    let (a, b) = (&a[..d.len()], &b[..d.len()]);
+    for k in 0..d.len() {
+        let scaled = s.mul(s.load(&a[k]), s.splat(d[k]));
+        unrolled!(J from FIRST => if J < END { block[J] = s.sub_product(block[J], scaled, s.splat(b[k][J])) });
+    }
+}
+
+/// Turns the lower triangle into that of the unit `L` in `L D Lᵀ`, and returns `D` and its inverse.
+#[inline(always)]
+pub fn factor<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>) -> [Octet; 2] {
+    let (mut pivots, mut inverses) = ([0.0; 8], [0.0; 8]);
+    unrolled!(K from PAD => {
+        let column = s.octet(block[K]);
+        (pivots[K], inverses[K]) = (column[K], 1.0 / column[K]);
+        block[K] = s.mul(block[K], s.splat(inverses[K]));
+        unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(column[J])));
+    });
+    [pivots, inverses]
+}
+
+/// Multiplies by `L⁻ᵀ D⁻¹` from the right. Only what lies below the diagonal of the unit `L` is read.
+#[inline(always)]
+pub fn divide_by_upper<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile, inverses: &Octet) {
+    unrolled!(K from PAD => {
+        unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(lower[K][J])));
+        block[K] = s.mul(block[K], s.splat(inverses[K]));
+    });
+}
+
+/// Multiplies by `L⁻¹` from the right.
+#[inline(always)]
+pub fn divide_by_lower<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile) {
+    unrolled!(K down to PAD => {
+        unrolled!(J down to K + 1 => block[K] = s.sub_product(block[K], block[J], s.splat(lower[K][J])));
+    });
+}
