@@ -78,12 +78,14 @@ impl Dense {
         [part(0), part(self.symmetry.sides() - 1)]
     }
 
+    #[inline]
     pub fn entry(&self, i: usize, j: usize) -> f64 {
         self.hook(i.min(j))[usize::from(i <= j)][i.abs_diff(j)]
     }
 
+    #[inline]
     pub fn diagonal(&self, i: usize) -> f64 {
-        self.entry(i, i)
+        self.values[self.start(0, i)]
     }
 
     pub fn set_diagonal(&mut self, i: usize, value: f64) {

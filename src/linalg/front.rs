@@ -6,7 +6,7 @@ use faer::MatRef;
 
 use super::analysis::{Analysis, Front};
 use super::panel::Panel;
-use super::simd::{Aligned, Simd, eight, unrolled, with_simd};
+use super::simd::{Aligned, Simd, unrolled, with_simd};
 use super::tile::{self, Block};
 use super::{Dense, Singular, SparseMatrix};
 
@@ -21,6 +21,8 @@ struct Source {
     first_row: usize,
     /// Where each column starts on the stack. Those that the child lacks are at zero, where the stack has zeros.
     columns: [usize; 8],
+    /// The greatest of those.
+    last_column: usize,
 }
 
 #[derive(Default)]
@@ -86,7 +88,8 @@ impl Workspace {
                     let row = rows[unknown as usize] as usize;
                     mask = if row / 8 == last { mask } else { 0 } | 1 << (row % 8);
                     last = row / 8;
-                    (sources[last].mask, sources[last].columns[row % 8]) = (mask, start);
+                    let source = &mut sources[last];
+                    (source.mask, source.columns[row % 8], source.last_column) = (mask, start, start);
                     start += stride;
                 }
                 let mut count = 0;
@@ -127,13 +130,16 @@ impl Workspace {
         for side in 0..panel.sides {
             let children = Children::new(below, &self.sources, front, side);
             let update = own[front.update + side * stride * stride..].as_chunks_mut().0;
-            let tiles = stride / 8;
+            let (tiles, width, pad, pivots) = (stride / 8, 8 * strips, front.outline().pad(), panel.pivots());
+            let [rows, other] = [side, panel.sides - 1 - side].map(|side| panel.row(side, strips));
             with_simd!(|s| {
                 for j in 0..tiles {
+                    let (other, columns) = (&other[j * width..][pad..width], &mut update[8 * j * tiles..][..8 * tiles]);
                     for i in j..tiles {
                         let mut block = children.gather(s, strips + i, strips + j);
-                        panel.subtract_strips(s, &mut block, panel.row(side, strips + i), [side, strips + j], strips);
-                        unrolled!(K from 0 => update[(8 * j + K) * tiles + i] = s.octet(block[K]));
+                        tile::subtract_product(s, &mut block, &rows[i * width..][pad..width], pivots, other);
+                        // SAFETY: there are eight columns of `tiles` vectors each, and `i` is less than that.
+                        unrolled!(K from 0 => *unsafe { columns.get_unchecked_mut(K * tiles + i) } = s.octet(block[K]));
                     }
                 }
             });
@@ -181,9 +187,16 @@ impl<'w> Children<'w> {
     fn gather<S: Simd>(&self, s: S, row: usize, column: usize) -> Block<S> {
         let (mut block, mut sources) = ([s.splat(0.0); 8], self.sources);
         while let Some(child) = sources.split_off(..self.height) {
-            let (Source { mask, first_row, .. }, columns) = (child[row], &child[column].columns);
-            let rows = &self.stack[first_row..];
-            unrolled!(K from 0 => block[K] = s.add(block[K], s.expand(mask, eight(rows, columns[K]))));
+            let (Source { mask, first_row, .. }, Source { columns, last_column, .. }) = (child[row], &child[column]);
+            if mask == 0 || *last_column == 0 {
+                continue;
+            }
+            let rows = &self.stack[first_row..][..last_column + 8];
+            unrolled!(K from 0 => {
+                // SAFETY: no column starts after the last, and `rows` has eight entries from there on.
+                let values = unsafe { &*rows.as_ptr().add(columns[K]).cast() };
+                block[K] = s.add(block[K], s.expand(mask, values));
+            });
         }
         block
     }

@@ -28,17 +28,22 @@ pub fn axpy<T: Copy + Into<f64>>(y: &mut [f64], factor: f64, x: &[T]) {
 }
 
 /// The maximum norm; NaN if any entry is.
+#[inline]
 pub fn max_abs(values: &[f64]) -> f64 {
     // Without the sign, floats order as their bits do, and NaN comes last.
-    let largest = vectorised(
+    #[inline(always)]
+    fn largest_bits(values: &[f64]) -> u64 {
+        let mut largest = 0;
+        for value in values {
+            largest = largest.max(value.abs().to_bits());
+        }
+        largest
+    }
+    if values.len() < 16 {
+        return f64::from_bits(largest_bits(values));
+    }
+    f64::from_bits(vectorised(
         #[inline(always)]
-        || {
-            let mut largest = 0;
-            for value in values {
-                largest = largest.max(value.abs().to_bits().cast_signed());
-            }
-            largest
-        },
-    );
-    f64::from_bits(largest.cast_unsigned())
+        || largest_bits(values),
+    ))
 }

@@ -126,7 +126,7 @@ impl Panel {
 
     /// Subtracts what the first `strips` contribute where a row of tiles meets a column of them on one side.
     #[inline(always)]
-    pub fn subtract_strips<S: Simd>(
+    fn subtract_strips<S: Simd>(
         &self,
         s: S,
         block: &mut Block<S>,

@@ -11,7 +11,7 @@ use super::halo::{Halo, plain};
 use super::pace::Remedy;
 use super::problem::{Iterate, Problem};
 use crate::bus::Bus;
-use crate::linalg::{Symmetry, axpy, max_abs};
+use crate::linalg::{Symmetry, max_abs};
 use crate::protocol::{Evidence, Progress};
 use crate::solver::Solver;
 
@@ -28,14 +28,19 @@ impl<'a> Interfaces<'a> {
         Self { bus, halo, solvers, balancing, solves: 0 }
     }
 
-    fn respond(&mut self, values: &Array1<f64>) -> Vec<Vec<f64>> {
+    /// `finish` takes each solver with its values and fluxes, while its matrix is still in the cache.
+    fn respond<T: Send>(
+        &mut self,
+        values: &Array1<f64>,
+        finish: impl Fn(&dyn Solver, &[f64], Vec<f64>) -> T + Sync,
+    ) -> Vec<T> {
         self.solves += 1;
         let halo = self.halo;
         let respond = |(piece, solver): (usize, &&dyn Solver)| {
             let values = halo.values_of(piece, values);
             let mut fluxes = vec![0.0; values.len()];
             solver.respond(&values, &mut fluxes);
-            fluxes
+            finish(*solver, &values, fluxes)
         };
         self.solvers.par_iter().enumerate().map(respond).collect()
     }
@@ -63,7 +68,7 @@ impl Problem for Interfaces<'_> {
     }
 
     async fn response(&mut self, values: &Array1<f64>) -> Array1<f64> {
-        let fluxes = self.respond(values);
+        let fluxes = self.respond(values, |_, _, fluxes| fluxes);
         self.halo.sum(self.bus, &fluxes).await
     }
 
@@ -95,20 +100,16 @@ impl Problem for Interfaces<'_> {
     }
 
     async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
-        let mut fluxes = self.respond(&-values);
-        let mut evidence = Evidence { traffic: 0.0, round_off: 0.0 };
-        for (piece, (fluxes, solver)) in fluxes.iter_mut().zip(self.solvers).enumerate() {
-            axpy(fluxes, 1.0, solver.load());
-            evidence.traffic += fluxes.iter().map(|flux| flux.abs()).sum::<f64>();
+        let weigh = |solver: &dyn Solver, values: &[f64], mut fluxes: Vec<f64>| {
+            fluxes.iter_mut().zip(solver.load()).for_each(|(flux, load)| *flux = load - *flux);
             let stiffness = solver.stiffness().matrix;
-            let held = self
-                .halo
-                .values_of(piece, values)
-                .into_iter()
-                .enumerate()
-                .map(|(i, value)| stiffness.diagonal(i) * value);
-            evidence.round_off += 4.0 * f64::EPSILON * held.map(f64::abs).sum::<f64>();
-        }
+            let held: f64 = values.iter().enumerate().map(|(i, value)| (stiffness.diagonal(i) * value).abs()).sum();
+            let traffic = fluxes.iter().map(|flux| flux.abs()).sum();
+            (fluxes, Evidence { traffic, round_off: 4.0 * f64::EPSILON * held })
+        };
+        let (fluxes, parts): (Vec<_>, Vec<_>) = self.respond(values, weigh).into_iter().unzip();
+        let sum = |term: fn(&Evidence) -> f64| parts.iter().map(term).sum();
+        let evidence = Evidence { traffic: sum(|part| part.traffic), round_off: sum(|part| part.round_off) };
         (self.halo.sum(self.bus, &fluxes).await, evidence)
     }
 

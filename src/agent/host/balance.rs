@@ -55,10 +55,10 @@ impl System<'_> {
             _ => relax::iterate(&mut problem, start, judge).await,
         };
         self.solves += problem.solves() + 1;
-        self.directs
-            .par_iter_mut()
-            .enumerate()
-            .for_each(|(index, direct)| direct.expand(&halo.values_of(index, &values)));
+        self.directs.par_iter_mut().enumerate().for_each(|(index, direct)| {
+            direct.expand(&halo.values_of(index, &values));
+            direct.foresee();
+        });
         Ok(ending)
     }
 }

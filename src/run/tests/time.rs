@@ -163,3 +163,30 @@ fn a_failure_names_its_time_and_keeps_the_steps_before() {
     assert!(reason.contains("`diffusion`") && reason.contains("\"b\" at t = 0.6"), "{reason}");
     assert!(summary.balance < 1e-6 && case.folder.path().join("out.hdf").exists());
 }
+
+/// A level body warms evenly, so each step of backward Euler adds its source exactly. Steps that were begun ahead of
+/// time must be dropped when the source switches, though the step and the factors stay the same.
+#[test]
+fn a_step_that_was_begun_early_heeds_a_load_that_has_changed() {
+    let summary = Case::new(
+        r#"
+        [subdomain.slab]
+        rectangle = [[0, 0], [1, 1]]
+        cells = [6, 6]
+        split = 2
+        diffusion = 1
+        capacity = 1
+        initial = 0
+        source = "1 + 4 * pulse(t - 0.5, 2, 0.25)"
+        [probe]
+        mean = { reduce = "mean" }
+        [time]
+        end = 1.25
+        step = 0.0625
+        scheme = "backward-euler"
+        "#,
+    )
+    .solve();
+    assert_near(summary.probe("mean"), 2.25, 1e-7);
+    assert_eq!(summary.factorisations, 2);
+}

@@ -45,9 +45,14 @@ impl Condensed {
         })
     }
 
-    /// The solution is known to reach `magnitude`; `estimates` spends a solve on learning more.
+    /// Forward substitution.
+    pub fn forward(&self, load: Vec<f64>) -> Vec<f64> {
+        forward(&self.factor, load)
+    }
+
+    /// The `load` comes from `forward`. The solution is known to reach `magnitude`; `estimates` spends a solve on learning more.
     pub fn set_load(&mut self, load: Vec<f64>, magnitude: f64, estimates: bool) {
-        self.load = forward(&self.factor, load);
+        self.load = load;
         self.known_magnitude = magnitude;
         let is_worthwhile = estimates && max_abs(&self.load) != 0.0;
         self.own_magnitude = if is_worthwhile { max_abs(&self.expand(&vec![0.0; self.schur.size()])) } else { 0.0 };
@@ -89,7 +94,7 @@ fn free_motions(schur: &Dense, places: &[[Point; 2]]) -> Vec<Vec<f64>> {
 }
 
 fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
-    if max_abs(&vector) != 0.0 {
+    if vector.iter().any(|&value| value != 0.0) {
         factor.forward(&mut vector);
     }
     vector

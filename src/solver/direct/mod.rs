@@ -9,6 +9,7 @@ mod layout;
 mod numbering;
 mod ordering;
 mod sights;
+mod stepping;
 mod term;
 mod terms;
 
@@ -19,6 +20,7 @@ use condensed::Condensed;
 pub use equation::{Drive, Equation, Nature, State};
 pub use layout::Layout;
 use numbering::{NONE, Numbering};
+use stepping::Foresight;
 pub use term::{MAX_TERM_NODES, Term};
 pub use terms::{Terms, packed};
 
@@ -49,6 +51,9 @@ pub struct Direct<'m> {
     moment: Option<Moment>,
     operator: Option<Operator>,
     load: Load,
+    /// The last assembly left the load as it was.
+    is_load_steady: bool,
+    foresight: Option<Foresight>,
     /// Spares a linear equation the assembly of its past.
     storage: Option<SparseMatrix>,
     /// `None` while the operator is newer.
@@ -73,6 +78,8 @@ impl<'m> Direct<'m> {
             moment: None,
             operator: None,
             load: Load::default(),
+            is_load_steady: false,
+            foresight: None,
             storage: None,
             condensed: None,
             volumes: OnceLock::new(),
@@ -145,20 +152,6 @@ impl<'m> Direct<'m> {
         State { moment, values: &self.values, past, ..State::default() }
     }
 
-    /// The present values become the last time step.
-    pub fn begin_step(&mut self) {
-        if self.past[0].is_empty() {
-            self.past[0].clone_from(&self.values);
-        }
-        self.past.rotate_right(1);
-        self.past[0].clone_from(&self.values);
-    }
-
-    pub fn abandon_step(&mut self) {
-        self.values.clone_from(&self.past[0]);
-        self.past.rotate_left(1);
-    }
-
     fn hold(&mut self, moment: Moment) -> Result<()> {
         let layout = self.equation.layout();
         for (node, _, tag) in layout.tags() {
@@ -186,10 +179,14 @@ impl<'m> Direct<'m> {
         if keeps_storage && self.storage.is_none() {
             self.storage = Some(assemble_storage(&*self.equation, &self.state(moment))?);
         }
+        self.is_load_steady = true;
         if wants_load {
             let whole = self.state(moment);
             let state = State { is_frozen, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
             let (load, operator) = assemble(&*self.equation, &self.numbering, &state, wants_operator)?;
+            if keeps_storage && load.values != self.load.values {
+                (self.is_load_steady, self.foresight) = (false, None);
+            }
             self.load = load;
             if let Some(operator) = operator {
                 if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
@@ -200,24 +197,6 @@ impl<'m> Direct<'m> {
         }
         self.moment = Some(moment);
         Ok(())
-    }
-
-    /// By unknown, with what the past and the caller add.
-    fn whole_load(&self) -> Vec<f64> {
-        let (mut load, mut more) = (self.load.values.clone(), self.extra_load.clone());
-        if let (Some(storage), Some(Moment { weights: [new, old], .. })) = (&self.storage, self.moment) {
-            let history: Vec<f64> = self.past[0]
-                .iter()
-                .zip(&self.past[1])
-                .map(|(last, before)| new * last + old * (last - before))
-                .collect();
-            more.resize(history.len(), 0.0);
-            storage.multiply_add(1.0, &history, &mut more);
-        }
-        if !more.is_empty() {
-            self.numbering.free().for_each(|(dof, unknown)| load[unknown] += more[dof]);
-        }
-        load
     }
 
     /// The residual of the last assembly at the present values, and the magnitude of the matrix's diagonal. Each is
@@ -259,7 +238,8 @@ impl<'m> Direct<'m> {
     /// Readies `solver` for the last assembly.
     pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
         self.order();
-        let (load, is_new, layout) = (self.whole_load(), self.condensed.is_none(), self.equation.layout());
+        let is_new = self.condensed.is_none();
+        let (foreseen, layout) = (self.foreseen_load().filter(|_| !is_new), self.equation.layout());
         if is_new {
             let (operator, dissection) = (
                 self.operator.as_ref().expect("assembly comes first"),
@@ -276,6 +256,7 @@ impl<'m> Direct<'m> {
         let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
         let given = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| **unknown == NONE);
         let known = if has_solved { max_abs(own) } else { given.map(|(value, _)| value.abs()).fold(0.0, f64::max) };
+        let load = foreseen.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
         self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
         Ok(())
     }
@@ -300,11 +281,11 @@ impl<'m> Direct<'m> {
 
     pub fn check_finite(&self, moment: Moment) -> Result<()> {
         let layout = self.layout();
-        let Some(dof) =
-            self.values[..layout.mesh.points.len() * layout.components].iter().position(|value| !value.is_finite())
-        else {
+        let own = &self.values[..layout.mesh.points.len() * layout.components];
+        if max_abs(own).is_finite() {
             return Ok(());
-        };
+        }
+        let dof = own.iter().position(|value| !value.is_finite()).expect("the largest is one");
         let spot = layout.scene(moment).at(layout.mesh.points[dof / layout.components], 0.0);
         Err(Fault::run(format!(
             "the solution is not finite {}; look for data near 1e±300, or a solution that grows without bound",
@@ -315,5 +296,6 @@ impl<'m> Direct<'m> {
     /// Frees all but the values.
     pub fn retire(&mut self) {
         (self.condensed, self.operator, self.storage, self.moment) = (None, None, None, None);
+        self.foresight = None;
     }
 }
