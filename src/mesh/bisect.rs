@@ -30,13 +30,7 @@ pub struct Sites {
 }
 
 impl Sites {
-    pub fn of(mesh: &Mesh) -> Self {
-        let mut sites = Vec::with_capacity(mesh.cell_count());
-        let cell_extent = place(mesh, mesh.bounds(), 0..mesh.cell_count(), |site| sites.push(site));
-        Self { sites, cell_extent }
-    }
-
-    /// The same for a large mesh. If it `merges`, one site stands for each run of cells that coincide. The list tells
+    /// If it `merges`, one site stands for each run of cells that coincide. The list tells
     /// for each cell whether it goes on with a run.
     pub fn in_runs(mesh: &Mesh, merges: bool) -> (Self, Vec<bool>) {
         const SHARE: usize = 3 << 13;

@@ -40,8 +40,9 @@ impl Direct<'_> {
 
     /// By unknown, with what the past and the caller add.
     pub(super) fn whole_load(&self) -> Vec<f64> {
-        let past = self.storage_weights().map(|weights| history(weights, &self.past[0], &self.past[1]).collect());
-        self.load_after(&past.unwrap_or_else(Vec::new))
+        let past: Option<Vec<f64>> =
+            self.storage_weights().map(|weights| history(weights, &self.past[0], &self.past[1]).collect());
+        self.load_after(&past.unwrap_or_default())
     }
 
     fn load_after(&self, history: &[f64]) -> Vec<f64> {
