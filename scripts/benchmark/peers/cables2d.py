@@ -9,6 +9,8 @@ from benchmark.peers.body import Body, mean
 from benchmark.peers.fields import temperature
 from benchmark.peers.harness import Record, warm_up_and_run
 
+# Compared at full size on 2 ranks: three other settings of BoomerAMG take 1.3 to 1.6 times as long, GAMG 2.5 times,
+# and MUMPS 3.6 times.
 SETTINGS = CG | boomeramg()
 
 

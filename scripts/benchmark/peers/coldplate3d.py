@@ -2,13 +2,11 @@
 
 import sys
 
-from benchmark.peers.algebra import CG, boomeramg
 from benchmark.peers.body import Body, mean
-from benchmark.peers.fields import temperature
+from benchmark.peers.fields import SECOND_ORDER_HEAT, temperature
 from benchmark.peers.harness import Record, warm_up_and_run
 
-SETTINGS = CG | boomeramg()
-
+CONVECTION = {"supply": (9000.0, 40.0), "return": (9000.0, 44.0), "rest": (10.0, 55.0)}
 PARTS = {
     "plate": (167, 0.0),
     "base": (390, 0.0),
@@ -22,7 +20,7 @@ PARTS = {
 def run(path: str, record: Record) -> dict[str, float]:
     with record.phase("mesh"):
         body = Body(path)
-    u = temperature(body, PARTS, {"supply": (9000, 40), "return": (9000, 44), "rest": (10, 55)}, {}, SETTINGS, record)
+    u = temperature(body, PARTS, CONVECTION, {}, SECOND_ORDER_HEAT, record)
     return {
         "switch": body.largest(u, "switches"),
         "diode": body.largest(u, "diodes"),

@@ -7,12 +7,22 @@ import ufl
 from dolfinx import fem
 from petsc4py import PETSc
 
-from benchmark.peers.algebra import Settings, compiled, load, matrix, solver
+from benchmark.peers.algebra import CG, Settings, boomeramg, compiled, load, matrix, solver
 from benchmark.peers.body import Body
 from benchmark.peers.harness import COMM, Record
 
 # Two levels for second-order elements: first-order ones on the same mesh are the coarse level.
-P_MULTIGRID: Settings = {"pc_type": "mg", "pc_mg_levels": 2, "pc_mg_galerkin": "both", "mg_coarse_ksp_type": "preonly"}
+# The smoother is Chebyshev's with Jacobi.
+P_MULTIGRID: Settings = {
+    "pc_type": "mg",
+    "pc_mg_levels": 2,
+    "pc_mg_galerkin": "both",
+    "mg_levels_pc_type": "jacobi",
+    "mg_coarse_ksp_type": "preonly",
+}
+# Compared on coldplate3d at full size on 2 ranks: the best of four settings of BoomerAMG alone takes twice as long,
+# and GAMG 10 times. Gauss-Seidel smoothing takes a tenth to a third longer.
+SECOND_ORDER_HEAT = CG | P_MULTIGRID | boomeramg("mg_coarse_", agg_nl=0)
 
 
 # For each node of a second-order tetrahedron, the two corners that it lies midway between.

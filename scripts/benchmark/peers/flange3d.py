@@ -7,15 +7,14 @@ import numpy as np
 import ufl
 from dolfinx import fem
 
-from benchmark.peers.algebra import CG, boomeramg
+from benchmark.peers.algebra import CG
 from benchmark.peers.body import Body, mean
-from benchmark.peers.fields import P_MULTIGRID, solve, temperature
+from benchmark.peers.fields import P_MULTIGRID, SECOND_ORDER_HEAT, solve, temperature
 from benchmark.peers.harness import Record, warm_up_and_run
 
-HEAT = CG | boomeramg()
 # Compared at full size on 2 ranks: GAMG with rigid-body modes takes 4.4 times as long, and MUMPS alone 5.1 times.
 # Two Chebyshev steps take as long as one, Gauss-Seidel a little longer.
-ELASTIC = CG | P_MULTIGRID | {"mg_levels_ksp_max_it": 1, "mg_levels_pc_type": "jacobi"}
+ELASTIC = CG | P_MULTIGRID | {"mg_levels_ksp_max_it": 1}
 ELASTIC |= {"mg_coarse_pc_type": "cholesky", "mg_coarse_pc_factor_mat_solver_type": "mumps"}
 
 REFERENCE, PRESSURE = 20, 4e6
@@ -61,7 +60,7 @@ def run(path: str, record: Record) -> dict[str, float]:
     with record.phase("mesh"):
         body = Body(path)
     parts = {name: (material.conductivity, 0.0) for name, material in PARTS.items()}
-    u = temperature(body, parts, {"bore": (250, 400), "rest": (60, 25)}, {"seat": 40.0}, HEAT, record)
+    u = temperature(body, parts, {"bore": (250, 400), "rest": (60, 25)}, {"seat": 40.0}, SECOND_ORDER_HEAT, record)
     w = displacement(body, u, record)
     liner = PARTS["liner"]
     return {
