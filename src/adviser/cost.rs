@@ -2,16 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Advice;
+use super::{Advice, Method};
 use crate::fault::{Fault, Result};
 use crate::mesh::point::significant;
-use crate::model::{Model, Subdomain};
+use crate::model::{Model, Relaxation, Subdomain};
 
 /// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each node about 24 times.
 const MAX_NODES_IN_SUBDOMAIN: f64 = 1.5e8;
-
-/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
-const PIECE_UNKNOWNS: f64 = 2000.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Machine {
@@ -25,9 +22,9 @@ pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
     usize::from(subdomain.heat.is_some()) + if subdomain.elasticity.is_some() { dim } else { 0 }
 }
 
-pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64) -> usize {
+pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> usize {
     let unknowns = nodes * if subdomain.elasticity.is_some() { dim as f64 } else { 1.0 };
-    subdomain.split.as_ref().map_or((unknowns / PIECE_UNKNOWNS).round().max(1.0) as usize, |split| split.value)
+    subdomain.split.as_ref().map_or((unknowns / method.piece_unknowns).round().max(1.0) as usize, |split| split.value)
 }
 
 /// A piece's matrices are dense in its ghosts, so one that faces a much finer mesh is cut further.
@@ -35,8 +32,12 @@ pub fn ghost_limit(dim: usize) -> usize {
     if dim == 2 { 300 } else { 1000 }
 }
 
-/// The memory that a factored piece keeps.
-pub fn piece_bytes(dim: usize, unknowns: f64, shared: f64) -> f64 {
+/// The memory that a piece keeps for a field with this many `components`.
+pub fn piece_bytes(dim: usize, components: usize, unknowns: f64, shared: f64, method: Method) -> f64 {
+    if method.relaxation == Relaxation::Multilevel {
+        // Vectors and coarse levels, and then three copies of each row's lower half.
+        return unknowns * (mesh_bytes(dim) + 250.0 + components as f64 * if dim == 2 { 130.0 } else { 330.0 });
+    }
     let factor = if dim == 2 { 32.0 * unknowns.max(2.0).log2() } else { 110.0 * unknowns.cbrt() };
     unknowns * (mesh_bytes(dim) + factor) + 8.0 * shared * shared
 }
@@ -46,20 +47,29 @@ fn mesh_bytes(dim: usize) -> f64 {
     if dim == 2 { 120.0 } else { 220.0 }
 }
 
-fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
-    let pieces = (piece_count(subdomain, dim, nodes) as f64).min(nodes);
+fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> f64 {
+    let pieces = (piece_count(subdomain, dim, nodes, method) as f64).min(nodes);
     let each = nodes / pieces;
     let shared = 2.0 * dim as f64 * each.powf(1.0 - 1.0 / dim as f64) * (1.0 - 1.0 / pieces);
-    let of_field = |components: f64| piece_bytes(dim, each * components, shared * components);
-    let heat = subdomain.heat.as_ref().map_or(0.0, |heat| of_field(1.0) * heat.substeps.min(2) as f64);
-    pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim as f64)))
+    let of_field =
+        |components: usize| piece_bytes(dim, components, each * components as f64, shared * components as f64, method);
+    let heat = subdomain.heat.as_ref().map_or(0.0, |heat| of_field(1) * heat.substeps.min(2) as f64);
+    pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim)))
+}
+
+pub(super) fn model_bytes(model: &Model, dim: usize, advice: &[Advice], method: Method) -> f64 {
+    model
+        .subdomains
+        .iter()
+        .zip(advice)
+        .map(|(subdomain, advice)| subdomain_bytes(subdomain, dim, advice.nodes, method))
+        .sum()
 }
 
 /// Refuses a model that cannot fit, before any of it is made.
-pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], machine: Machine) -> Result<()> {
-    let parts = || model.subdomains.iter().zip(advice);
-    let needed: f64 = parts().map(|(subdomain, advice)| subdomain_bytes(subdomain, dim, advice.nodes)).sum();
-    let (largest, advice) = parts().max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
+pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], method: Method, machine: Machine) -> Result<()> {
+    let (needed, parts) = (model_bytes(model, dim, advice, method), model.subdomains.iter().zip(advice));
+    let (largest, advice) = parts.max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
     let to_mesh = advice.nodes * mesh_bytes(dim);
     let (cause, fix) = if needed.is_nan() || needed > machine.total_memory {
         (

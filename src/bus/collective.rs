@@ -127,7 +127,18 @@ impl Bus<'_> {
 
     /// Sends one message to each of some ranks, each of which sends one back. The answers keep the order.
     pub async fn exchange<T: Payload>(&self, topic: Topic, outgoing: impl IntoIterator<Item = (usize, T)>) -> Vec<T> {
+        self.exchange_while(topic, outgoing, || ()).await
+    }
+
+    /// Like `exchange`, with `work` done while the messages travel.
+    pub async fn exchange_while<T: Payload>(
+        &self,
+        topic: Topic,
+        outgoing: impl IntoIterator<Item = (usize, T)>,
+        work: impl FnOnce(),
+    ) -> Vec<T> {
         let neighbours = self.send_each(topic, outgoing);
+        work();
         self.receive_each(topic, neighbours).await
     }
 

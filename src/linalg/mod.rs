@@ -12,6 +12,7 @@ mod simd;
 mod sparse;
 mod strips;
 mod tile;
+pub mod tiled;
 
 use serde::{Deserialize, Serialize};
 

@@ -151,8 +151,9 @@ impl SparseMatrix {
         (&self.rows[range.clone()], &self.values[side][range])
     }
 
+    /// The entries of one column below the diagonal, in no order.
     #[inline]
-    fn pairs_of(&self, column: usize) -> impl Iterator<Item = Pair> + Clone {
+    pub fn pairs_of(&self, column: usize) -> impl Iterator<Item = Pair> + Clone {
         let ((rows, below), (_, beside)) = (self.column(0, column), self.column(self.symmetry.sides() - 1, column));
         let values = below.iter().zip(beside);
         rows.iter().zip(values).map(move |(&row, (&below, &beside))| (row, column as u32, [below, beside]))

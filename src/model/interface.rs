@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::Relaxation;
 use super::definitions::{Definitions, check_name};
 use super::files::Files;
 use super::item::{Item, Table};
@@ -25,7 +26,9 @@ pub fn read_all(reader: &mut Reader, files: &Files, roster: &Roster) -> IndexMap
 
 fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Option<Interface> {
     let table = INTERFACE.check(reader, owner)?;
-    read_methods(reader, &table);
+    if read_methods(reader, &table) == Relaxation::Multilevel {
+        reader.report(&table["relaxation"], "\"multilevel\" works on the whole model at once; set it in [solve]");
+    }
     let condition = table.get("where").map(|item| reader.condition(item));
     let gap = table.get("gap").map_or(Some(0.0), |item| reader.number_in(item, &Range::NOT_NEGATIVE));
     let law = law(reader, owner, &table);

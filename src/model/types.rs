@@ -300,6 +300,7 @@ pub enum Relaxation {
     #[default]
     Auto,
     Balancing,
+    Multilevel,
 }
 
 impl Relaxation {

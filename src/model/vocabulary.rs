@@ -180,9 +180,8 @@ pub const SCHEMES: Choices<Scheme> =
 pub const POLICIES: Choices<()> = Choices { known: &[("global", ())], later: &["local", "asynchronous"] };
 
 pub const RELAXATIONS: Choices<Relaxation> = Choices {
-    known: &[("auto", Relaxation::Auto), ("balancing", Relaxation::Balancing)],
+    known: &[("auto", Relaxation::Auto), ("balancing", Relaxation::Balancing), ("multilevel", Relaxation::Multilevel)],
     later: &[
-        "multilevel",
         "robin",
         "dirichlet-neumann",
         "average",

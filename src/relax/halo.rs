@@ -8,7 +8,7 @@ use ndarray::Array1;
 use rustc_hash::FxHashMap;
 
 use super::sharing::{Glob, find_globs};
-use crate::bus::Bus;
+use crate::bus::{Bus, Payload};
 use crate::linalg::{axpy, dot};
 use crate::protocol::{Label, PieceId, Topic, Unknown};
 
@@ -62,6 +62,8 @@ pub struct Halo {
     pub(super) counted: Vec<usize>,
     /// For each neighbouring rank, the globs in common.
     neighbours: BTreeMap<usize, Vec<usize>>,
+    /// Those in common with any.
+    common: Vec<usize>,
 }
 
 impl Halo {
@@ -81,7 +83,15 @@ impl Halo {
                 .for_each(|rank| neighbours.entry(rank).or_default().push(index));
         }
         let counted = globs.iter().positions(|glob| glob.sharers[0].rank as usize == bus.rank()).collect();
-        Self { values: Blocks::new(globs.iter().map(|glob| glob.unknowns.len())), globs, pieces, counted, neighbours }
+        let common = neighbours.values().flatten().copied().sorted_unstable().dedup().collect();
+        Self {
+            common,
+            values: Blocks::new(globs.iter().map(|glob| glob.unknowns.len())),
+            globs,
+            pieces,
+            counted,
+            neighbours,
+        }
     }
 
     /// The unknowns that one of this rank's pieces shares, in the order in which it gets their values.
@@ -137,20 +147,46 @@ impl Halo {
 
     /// Adds up the pieces' `parts` over all sharers, with one message to each neighbouring rank.
     pub(super) async fn assemble(&self, bus: &Bus<'_>, blocks: &Blocks, parts: &[Vec<f64>]) -> Array1<f64> {
+        self.assemble_while(bus, blocks, parts, || ()).await
+    }
+
+    /// Like `assemble`, with `work` done while the messages travel.
+    pub(super) async fn assemble_while(
+        &self,
+        bus: &Bus<'_>,
+        blocks: &Blocks,
+        parts: &[Vec<f64>],
+        work: impl FnOnce(),
+    ) -> Array1<f64> {
         let mut sums = vec![0.0; blocks.total()];
         self.pieces.iter().zip(parts).for_each(|((_, globs), part)| blocks.add(globs, part, &mut sums));
         let outgoing = self.neighbours.iter().map(|(&rank, globs)| (rank, blocks.pick(globs, &sums)));
-        let incoming: Vec<Vec<f64>> = bus.exchange(Topic::Values, outgoing).await;
+        let incoming: Vec<Vec<f64>> = bus.exchange_while(Topic::Values, outgoing, work).await;
 
         // Every rank adds the terms of a glob in the order of the ranks, its own among them.
-        let common = self.neighbours.values().flatten().copied().sorted_unstable().dedup().collect_vec();
-        let own = blocks.pick(&common, &sums);
+        let (common, own) = (&self.common, blocks.pick(&self.common, &sums));
         common.iter().for_each(|&glob| sums[blocks.of(glob)].fill(0.0));
         let theirs = self.neighbours.iter().zip(&incoming).map(|((&rank, globs), terms)| (rank, globs, terms));
-        for (_, globs, terms) in theirs.merge_by([(bus.rank(), &common, &own)], |a, b| a.0 < b.0) {
+        for (_, globs, terms) in theirs.merge_by([(bus.rank(), common, &own)], |a, b| a.0 < b.0) {
             blocks.add(globs, terms, &mut sums);
         }
         sums.into()
+    }
+
+    /// Each piece says something of each of its globs. Returns, for each glob, what its sharers say, in their order.
+    pub(super) async fn pool<T: Payload + Clone>(&self, bus: &Bus<'_>, said: Vec<Vec<T>>) -> Vec<Vec<T>> {
+        let mut heard: Vec<Vec<(PieceId, T)>> = vec![Vec::new(); self.globs.len()];
+        for ((piece, globs), said) in self.pieces.iter().zip(said) {
+            globs.iter().zip(said).for_each(|(&glob, said)| heard[glob].push((*piece, said)));
+        }
+        let outgoing = self
+            .neighbours
+            .iter()
+            .map(|(&rank, globs)| (rank, globs.iter().map(|&glob| heard[glob].clone()).collect_vec()));
+        for (globs, theirs) in self.neighbours.values().zip(bus.exchange(Topic::Sharing, outgoing).await) {
+            globs.iter().zip(theirs).for_each(|(&glob, theirs)| heard[glob].extend(theirs));
+        }
+        heard.into_iter().map(|all| all.into_iter().sorted_by_key(|one| one.0).map(|one| one.1).collect()).collect()
     }
 
     /// This rank's part of the product over the whole model.

@@ -119,9 +119,7 @@ impl Problem for Interfaces<'_> {
         let raise = |known: &mut f64, value: f64| *known = max_abs(&[*known, value]);
         let mut corrections = BTreeMap::new();
         for &glob in &halo.counted {
-            let subdomains = halo.globs[glob].sharers.iter().map(|sharer| sharer.piece.subdomain).dedup().collect_vec();
-            let inside = (subdomains.len() == 1).then_some([subdomains[0]; 2]);
-            for pair in subdomains.into_iter().array_combinations().chain(inside) {
+            for pair in halo.globs[glob].subdomain_pairs() {
                 raise(corrections.entry(pair).or_default(), largest(correction, glob));
             }
         }

@@ -48,8 +48,7 @@ pub trait Problem {
     /// Several products over the whole model, for the price of one global sum.
     async fn products<'v>(&self, pairs: impl IntoIterator<Item = (&'v Array1<f64>, &'v Array1<f64>)>) -> Vec<f64> {
         let terms: Array1<f64> = pairs.into_iter().map(|(a, b)| self.partial_dot(a, b)).collect();
-        let add = |terms: Vec<Array1<f64>>| terms.into_iter().reduce(|sum, term| sum + term).unwrap_or_default();
-        self.bus().reduce(Topic::Sum, terms, add).await.to_vec()
+        self.bus().combine(Topic::Sum, terms, |sum, term| sum + term).await.to_vec()
     }
 
     /// This rank's part of `Progress::energy`.

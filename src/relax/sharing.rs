@@ -36,6 +36,13 @@ impl Glob {
         })
     }
 
+    /// Each pair of subdomains that meet in it. A pair of equals stands for a cut inside one.
+    pub fn subdomain_pairs(&self) -> impl Iterator<Item = [u32; 2]> + use<> {
+        let subdomains = self.sharers.iter().map(|sharer| sharer.piece.subdomain).dedup().collect_vec();
+        let inside = (subdomains.len() == 1).then_some([subdomains[0]; 2]);
+        subdomains.into_iter().array_combinations().chain(inside)
+    }
+
     /// In rising order.
     pub fn ranks(&self) -> impl Iterator<Item = usize> + use<> {
         self.sharers.iter().map(|sharer| sharer.rank as usize).sorted_unstable().dedup()

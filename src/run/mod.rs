@@ -137,7 +137,7 @@ impl<'m> Run<'m> {
             network.warnings.extend(warnings);
             Ok(())
         };
-        bus.review(Topic::Readiness, host.readiness(), check).await?;
+        bus.review(Topic::Readiness, host.readiness(method), check).await?;
         Ok(host)
     }
 

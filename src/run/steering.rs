@@ -62,7 +62,7 @@ impl<'m> Run<'m> {
         self.supervisor.adopt(model);
         let successor = host.successor(self.bus, &mut self.supervisor).await?;
         let check = |ranks: Vec<_>| check_readiness(model, self.supervisor.dim, &ranks, self.census.machine);
-        self.bus.review(Topic::Readiness, successor.readiness(), check).await?;
+        self.bus.review(Topic::Readiness, successor.readiness(self.supervisor.method), check).await?;
         *host = successor;
         Ok(())
     }

@@ -13,8 +13,8 @@ mod spots;
 pub use scene::{Scene, Sign, Spot};
 
 use crate::fault::Fault;
-use crate::linalg::Dense;
-use crate::mesh::Point;
+use crate::linalg::{Dense, SparseMatrix};
+use crate::mesh::{Mesh, Order, Point};
 use crate::model::Subdomain;
 
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
@@ -43,6 +43,27 @@ pub struct Stiffness<'s> {
     pub shift: &'s [f64],
     /// The point of each unknown, with the same bits on all sharers. Empty for scalar problems.
     pub positions: &'s [Point],
+}
+
+/// A piece's whole matrix, for relaxers that work on all its unknowns.
+pub struct Assembled<'s> {
+    pub matrix: &'s SparseMatrix,
+    /// The sums of its rows, free of cancellation. For scalar problems only.
+    pub leak: &'s [f64],
+    pub mesh: &'s Mesh,
+    pub element: Order,
+    /// The points of the nodes that follow the mesh's.
+    pub ghosts: Vec<Point>,
+    /// For each component of each node, its unknown or `u32::MAX`.
+    pub unknowns: &'s [u32],
+    /// The unknowns that it shares, in the order of a `Solver`'s values.
+    pub shared: Vec<u32>,
+}
+
+impl Assembled<'_> {
+    pub fn point(&self, node: usize) -> Point {
+        self.mesh.points.get(node).copied().unwrap_or_else(|| self.ghosts[node - self.mesh.points.len()])
+    }
 }
 
 pub fn singular(subdomain: &Subdomain) -> Fault {

@@ -6,6 +6,7 @@ mod groups;
 pub mod monitor;
 mod motions;
 mod network;
+mod patience;
 mod plan;
 mod readiness;
 mod schedule;

@@ -19,6 +19,7 @@ const SUSPICIOUS_GAP: f64 = 5e-3;
 pub struct Brief {
     pub subdomain: usize,
     pub advice: Advice,
+    pub method: Method,
     pub share: Share,
     pub neighbours: Vec<Neighbour>,
     /// The least thickness of the subdomain and its neighbours.
@@ -66,8 +67,8 @@ impl Plan {
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
         let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
-        let method = adviser::choose_method(model);
-        adviser::check_memory(model, dim, &advice, machine)?;
+        let method = adviser::choose_method(model, dim, &advice, machine, surveys.len());
+        adviser::check_memory(model, dim, &advice, method, machine)?;
 
         let centres = outlines.iter().map(|outline| outline.bounds.centre()).collect_vec();
         let work = model
@@ -95,6 +96,7 @@ impl Plan {
             briefs[lead(subdomain)].push(Brief {
                 subdomain,
                 advice: advice[subdomain],
+                method,
                 share: shares[subdomain],
                 neighbours,
                 thinnest,

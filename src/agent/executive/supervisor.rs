@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 
 use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
+use super::patience::is_too_slow;
 use super::watcher::{Stage, Watcher};
 use crate::adviser::Method;
 use crate::agent::host::Observer;
@@ -119,7 +120,12 @@ impl<'m> Supervisor<'m> {
                 if self.model.time.is_some() || self.is_nonlinear { log::Level::Debug } else { log::Level::Info };
             log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
         }
-        verdict
+        let gives_up = self.method.has_fallback && is_too_slow(&monitor.history.overall, self.model.solve.tolerance);
+        if gives_up && matches!(verdict, Verdict::Iterate { .. }) {
+            Verdict::Stop(Ending::OutOfIterations)
+        } else {
+            verdict
+        }
     }
 
     pub fn conclude(&mut self, monitor: Monitor, ending: Ending, moment: Moment) -> Result<()> {

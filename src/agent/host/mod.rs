@@ -2,6 +2,7 @@
 
 mod balance;
 mod measure;
+mod multigrid;
 mod newton;
 mod observer;
 mod solid;
@@ -20,7 +21,7 @@ use solid::Solid;
 use substeps::Substeps;
 use system::{System, agree_on_pieces};
 
-use crate::adviser;
+use crate::adviser::{self, Method};
 use crate::agent::executive::{Step, Supervisor};
 use crate::bus::{Agreed, Bus};
 use crate::expr::Variable;
@@ -170,13 +171,14 @@ impl<'m> Host<'m> {
             .chain(self.solid.iter().map(|solid| &solid.system))
     }
 
-    pub fn readiness(&self) -> Vec<Readiness> {
+    pub fn readiness(&self, method: Method) -> Vec<Readiness> {
         let describe = |(piece, locations): (&Piece, &Vec<Vec<Location>>)| {
             let heat = self.heat.as_ref().and_then(|heat| Some((heat, heat.position(piece.id)?)));
             let bytes = |direct: &Direct| {
                 let ([inner, shared], is_general) =
                     (direct.sizes(), direct.equation.nature().symmetry == Symmetry::General);
-                adviser::piece_bytes(piece.mesh.dim, inner as f64, shared as f64) * if is_general { 2.0 } else { 1.0 }
+                adviser::piece_bytes(piece.mesh.dim, direct.layout().components, inner as f64, shared as f64, method)
+                    * if is_general { 2.0 } else { 1.0 }
             };
             Readiness {
                 piece: piece.id,

@@ -8,7 +8,7 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::model::Relaxation;
 use crate::protocol::{Moment, PieceId, Topic};
-use crate::relax::{Balancing, Halo, Motion, Recycler};
+use crate::relax::{Balancing, Halo, Motion, Multilevel, Recycler};
 use crate::solver::direct::{Direct, Drive};
 
 pub struct System<'m> {
@@ -18,6 +18,7 @@ pub struct System<'m> {
     pub(super) motion: Motion,
     /// For the present matrices.
     pub(super) relaxer: Option<(Balancing, Recycler)>,
+    pub(super) multilevel: Option<(Multilevel, Recycler)>,
     /// Whether the pieces' values are worth starting from.
     pub has_guess: bool,
     /// How often each piece has been solved.
@@ -43,7 +44,7 @@ impl<'m> System<'m> {
             Halo::connect(bus, directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates())).collect())
                 .await;
         directs.par_iter_mut().enumerate().for_each(|(index, direct)| direct.share(&halo.shared_by(index)));
-        Self { directs, halo, motion, relaxer: None, has_guess: false, solves: 0 }
+        Self { directs, halo, motion, relaxer: None, multilevel: None, has_guess: false, solves: 0 }
     }
 
     pub fn position(&self, piece: PieceId) -> Option<usize> {
@@ -88,8 +89,12 @@ impl<'m> System<'m> {
         keeps_matrices: bool,
     ) -> Result<(), Agreed> {
         let mut monitor = supervisor.monitor();
-        let ending = match supervisor.method.relaxation {
-            Relaxation::Auto | Relaxation::Balancing => {
+        let relaxation = supervisor.method.relaxation;
+        let ending = match relaxation {
+            Relaxation::Multilevel if let Some(ending) = self.try_multigrid(bus, supervisor, &mut monitor).await? => {
+                ending
+            }
+            Relaxation::Auto | Relaxation::Balancing | Relaxation::Multilevel => {
                 self.balance(bus, supervisor, &mut monitor, keeps_matrices).await?
             }
         };
@@ -101,7 +106,7 @@ impl<'m> System<'m> {
 
     /// Frees all but the values.
     pub fn retire(&mut self) {
-        self.relaxer = None;
+        (self.relaxer, self.multilevel) = (None, None);
         self.directs.iter_mut().for_each(Direct::retire);
     }
 }

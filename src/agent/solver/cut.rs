@@ -150,7 +150,12 @@ fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
     // A change spreads along each axis as the root of the diffusion there.
     let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::Displacement } else { Field::Heat }, 0);
     let reach = std::array::from_fn(|axis| if k[axis][axis] > 0.0 { k[axis][axis].sqrt() } else { 1.0 });
-    split(mesh, adviser::piece_count(part.subdomain, mesh.dim, nodes as f64), reach, &has_too_many_ghosts)
+    split(
+        mesh,
+        adviser::piece_count(part.subdomain, mesh.dim, nodes as f64, part.brief.method),
+        reach,
+        &has_too_many_ghosts,
+    )
 }
 
 /// An excerpt's mesh, in which the `owned` points come first, and its points' numbers in the whole.

@@ -6,6 +6,7 @@ mod flows;
 mod iteration;
 mod laws;
 mod layers;
+mod multilevel;
 mod newton;
 mod orders;
 mod patch;

@@ -12,6 +12,7 @@ mod sights;
 mod stepping;
 mod term;
 mod terms;
+mod whole;
 
 use std::sync::OnceLock;
 
@@ -50,6 +51,7 @@ pub struct Direct<'m> {
     /// What the last assembly was for.
     moment: Option<Moment>,
     operator: Option<Operator>,
+    has_new_matrix: bool,
     load: Load,
     /// The last assembly left the load as it was.
     is_load_steady: bool,
@@ -77,6 +79,7 @@ impl<'m> Direct<'m> {
             dissection: None,
             moment: None,
             operator: None,
+            has_new_matrix: false,
             load: Load::default(),
             is_load_steady: false,
             foresight: None,
@@ -190,7 +193,7 @@ impl<'m> Direct<'m> {
             self.load = load;
             if let Some(operator) = operator {
                 if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
-                    self.condensed = None;
+                    (self.condensed, self.has_new_matrix) = (None, true);
                 }
                 self.operator = Some(operator);
             }
@@ -203,8 +206,7 @@ impl<'m> Direct<'m> {
     /// given for the inner unknowns, and then for the shared ones.
     pub fn residual(&mut self) -> [Vec<f64>; 2] {
         self.order();
-        let (mut residual, mut x) = (self.whole_load(), vec![0.0; self.numbering.count]);
-        self.numbering.free().for_each(|(dof, unknown)| x[unknown] = self.values[dof]);
+        let (mut residual, x) = (self.whole_load(), self.free_values());
         let matrix = &self.operator.as_ref().expect("a nonlinear model keeps its matrices").matrix;
         matrix.multiply_add(-1.0, &x, &mut residual);
         [residual, matrix.diagonal().into_iter().map(f64::abs).collect()]
@@ -254,8 +256,7 @@ impl<'m> Direct<'m> {
         let own = &self.values[..layout.mesh.points.len() * layout.components];
         // What a piece reached in the last step or iterate is as good a measure as a solve of its own.
         let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
-        let given = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| **unknown == NONE);
-        let known = if has_solved { max_abs(own) } else { given.map(|(value, _)| value.abs()).fold(0.0, f64::max) };
+        let known = if has_solved { max_abs(own) } else { self.largest_held_value() };
         let load = foreseen.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
         self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
         Ok(())
@@ -273,10 +274,7 @@ impl<'m> Direct<'m> {
 
     /// The values that `expand` would set.
     pub fn expanded(&self, shared: &[f64]) -> Vec<f64> {
-        let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
-        let mut values = self.values.clone();
-        self.numbering.free().for_each(|(dof, unknown)| values[dof] = solved[unknown]);
-        values
+        self.with_free_values(&self.condensed.as_ref().expect("condensing comes first").expand(shared))
     }
 
     pub fn check_finite(&self, moment: Moment) -> Result<()> {

@@ -39,7 +39,7 @@ impl Direct<'_> {
     }
 
     /// By unknown, with what the past and the caller add.
-    pub(super) fn whole_load(&self) -> Vec<f64> {
+    pub fn whole_load(&self) -> Vec<f64> {
         let past: Option<Vec<f64>> =
             self.storage_weights().map(|weights| history(weights, &self.past[0], &self.past[1]).collect());
         self.load_after(&past.unwrap_or_default())

@@ -1,0 +1,119 @@
+//! A square matrix of tiles, stored as its diagonal and the rows to the left of it.
+
+use super::{Rows, Slots, Tile, tile};
+use crate::linalg::Symmetry;
+
+pub struct TiledMatrix<const N: usize> {
+    pub diagonal: Vec<Tile<N, N>>,
+    pub(super) lower: Rows<Tile<N, N>>,
+    /// The entries of `lower` in the transposed matrix, unless that is the same.
+    pub(super) mirror: Option<Vec<Tile<N, N>>>,
+}
+
+impl<const N: usize> TiledMatrix<N> {
+    pub fn size(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    pub fn symmetry(&self) -> Symmetry {
+        if self.mirror.is_some() { Symmetry::General } else { Symmetry::Definite }
+    }
+
+    /// The lower entries of the matrix, or for the second side, of its transpose.
+    #[inline(always)]
+    pub(super) fn side(&self, side: usize) -> &[Tile<N, N>] {
+        self.mirror.as_ref().filter(|_| side == 1).unwrap_or(&self.lower.entries)
+    }
+
+    /// Each earlier node that is coupled to this one, with their tile in the matrix and in its transpose.
+    #[inline(always)]
+    pub fn earlier(&self, node: usize) -> impl Iterator<Item = (usize, [&Tile<N, N>; 2])> {
+        let mirror = &self.side(1)[self.lower.range(node)];
+        self.lower.row(node).zip(mirror).map(|((other, tile), mirror)| (other, [tile, mirror]))
+    }
+
+    pub fn neighbours(&self) -> Neighbours<'_, N> {
+        Neighbours { matrix: self, later: self.lower.by_column(self.size()) }
+    }
+}
+
+/// The whole rows of a matrix.
+pub struct Neighbours<'m, const N: usize> {
+    matrix: &'m TiledMatrix<N>,
+    later: Rows<u32>,
+}
+
+impl<const N: usize> Neighbours<'_, N> {
+    /// Visits the tiles of a row beside the diagonal.
+    #[inline(always)]
+    pub fn of(&self, node: usize, mut visit: impl FnMut(usize, &Tile<N, N>)) {
+        let mirror = self.matrix.side(1);
+        for (other, tile) in self.matrix.lower.row(node) {
+            visit(other, tile);
+        }
+        for (other, &index) in self.later.row(node) {
+            visit(other, &tile::transposed(&mirror[index as usize]));
+        }
+    }
+}
+
+/// Fills a matrix in any order. Tiles that are opened twice add up.
+pub struct Builder<const N: usize> {
+    /// The start of each row stands for the next free place in the row before it.
+    matrix: TiledMatrix<N>,
+}
+
+impl<const N: usize> Builder<N> {
+    /// `room` says how many tiles will be opened between each node and earlier ones.
+    pub fn new(symmetry: Symmetry, room: &[u32]) -> Self {
+        let mut starts = vec![0; room.len() + 2];
+        room.iter().enumerate().for_each(|(row, &count)| starts[row + 2] = starts[row + 1] + count as usize);
+        let count = starts.pop().expect("there are two at least");
+        let lower = Rows { starts, columns: vec![0; count], entries: vec![tile::zero(); count] };
+        let mirror = (symmetry == Symmetry::General).then(|| vec![tile::zero(); count]);
+        Self { matrix: TiledMatrix { diagonal: vec![tile::zero(); room.len()], lower, mirror } }
+    }
+
+    #[inline(always)]
+    pub fn diagonal(&mut self, node: usize) -> &mut Tile<N, N> {
+        &mut self.matrix.diagonal[node]
+    }
+
+    /// Adds the tile of two different nodes, as it stands in the matrix and in its transpose.
+    #[inline(always)]
+    pub fn open(&mut self, i: usize, j: usize, [tile, mirror]: [&Tile<N, N>; 2]) {
+        let lower = &mut self.matrix.lower;
+        let next = &mut lower.starts[i.max(j) + 1];
+        lower.columns[*next] = i.min(j) as u32;
+        lower.entries[*next] = if i > j { *tile } else { tile::transposed(mirror) };
+        if let Some(entries) = &mut self.matrix.mirror {
+            entries[*next] = if i > j { *mirror } else { tile::transposed(tile) };
+        }
+        *next += 1;
+    }
+
+    pub fn finish(mut self) -> TiledMatrix<N> {
+        let TiledMatrix { lower: Rows { starts, columns, entries }, mirror, diagonal } = &mut self.matrix;
+        let (mut slots, mut kept) = (Slots::new(diagonal.len()), 0);
+        for row in 0..diagonal.len() {
+            let first = kept;
+            for index in std::mem::replace(&mut starts[row], first)..starts[row + 1] {
+                let slot = slots.find(&columns[first..kept], columns[index]);
+                for side in [Some(&mut *entries), mirror.as_mut()].into_iter().flatten() {
+                    let entry = side[index];
+                    match slot {
+                        Some(slot) => tile::add(&mut side[first + slot], 1.0, &entry),
+                        None => side[kept] = entry,
+                    }
+                }
+                columns[kept] = columns[index];
+                kept += usize::from(slot.is_none());
+            }
+        }
+        starts[diagonal.len()] = kept;
+        columns.truncate(kept);
+        entries.truncate(kept);
+        mirror.iter_mut().for_each(|entries| entries.truncate(kept));
+        self.matrix
+    }
+}

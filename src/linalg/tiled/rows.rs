@@ -1,0 +1,118 @@
+//! Sparse rows, one after the other.
+
+use std::ops::Range;
+
+use super::Tile;
+
+pub struct Rows<E> {
+    pub(super) starts: Vec<usize>,
+    pub(super) columns: Vec<u32>,
+    pub(super) entries: Vec<E>,
+}
+
+/// For each column, where it may stand in the row that is being filled. A stale guess shows, so it is never cleared.
+pub struct Slots(Vec<u32>);
+
+impl Slots {
+    pub fn new(columns: usize) -> Self {
+        Self(vec![0; columns])
+    }
+
+    /// The place of `column` in the `row`, or `None`, with a note that it is about to be appended.
+    #[inline(always)]
+    pub fn find(&mut self, row: &[u32], column: u32) -> Option<usize> {
+        let slot = &mut self.0[column as usize];
+        if row.get(*slot as usize) == Some(&column) {
+            return Some(*slot as usize);
+        }
+        *slot = row.len() as u32;
+        None
+    }
+}
+
+impl<E> Rows<E> {
+    pub fn with_capacity(rows: usize, entries: usize) -> Self {
+        let mut starts = Vec::with_capacity(rows + 1);
+        starts.push(0);
+        Self { starts, columns: Vec::with_capacity(entries), entries: Vec::with_capacity(entries) }
+    }
+
+    /// How many rows are closed.
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub(super) fn range(&self, row: usize) -> Range<usize> {
+        self.starts[row]..self.starts[row + 1]
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, &E)> + Clone {
+        let range = self.range(row);
+        self.columns[range.clone()].iter().map(|&column| column as usize).zip(&self.entries[range])
+    }
+
+    /// Appends to the open row, which follows the closed ones.
+    #[inline(always)]
+    pub fn push(&mut self, column: u32, entry: E) {
+        self.columns.push(column);
+        self.entries.push(entry);
+    }
+
+    #[inline(always)]
+    pub fn close_row(&mut self) {
+        self.starts.push(self.columns.len());
+    }
+
+    /// Keeps only this many rows.
+    pub fn truncate(&mut self, rows: usize) {
+        self.starts.truncate(rows + 1);
+        self.columns.truncate(self.starts[rows]);
+        self.entries.truncate(self.starts[rows]);
+    }
+
+    pub fn renumber_columns(&mut self, numbers: &[u32]) {
+        self.columns.iter_mut().for_each(|column| *column = numbers[*column as usize]);
+    }
+
+    pub(super) fn map<F>(&self, change: impl Fn(&E) -> F) -> Rows<F> {
+        Rows {
+            starts: self.starts.clone(),
+            columns: self.columns.clone(),
+            entries: self.entries.iter().map(change).collect(),
+        }
+    }
+
+    /// For each of the `columns`, the rows that have it, each with the index of that entry.
+    pub(super) fn by_column(&self, columns: usize) -> Rows<u32> {
+        let mut starts = vec![0; columns + 2];
+        self.columns.iter().for_each(|&column| starts[column as usize + 2] += 1);
+        (2..columns + 2).for_each(|column| starts[column] += starts[column - 1]);
+        let (mut rows, mut entries) = (vec![0; self.columns.len()], vec![0; self.columns.len()]);
+        for row in 0..self.len() {
+            for index in self.range(row) {
+                let next = &mut starts[self.columns[index] as usize + 1];
+                (rows[*next], entries[*next]) = (row as u32, index as u32);
+                *next += 1;
+            }
+        }
+        starts.pop();
+        Rows { starts, columns: rows, entries }
+    }
+}
+
+impl<const R: usize, const C: usize> Rows<Tile<R, C>> {
+    /// The open row's entry in this column, which starts as zero.
+    #[inline(always)]
+    pub fn entry(&mut self, slots: &mut Slots, column: u32) -> &mut Tile<R, C> {
+        let (start, end) = (self.starts[self.len()], self.columns.len());
+        match slots.find(&self.columns[start..], column) {
+            Some(slot) => &mut self.entries[start + slot],
+            None => {
+                self.push(column, super::tile::zero());
+                &mut self.entries[end]
+            }
+        }
+    }
+}
