@@ -73,7 +73,7 @@ impl Dense {
 
     /// Column `j` from the diagonal down, and row `j` from the diagonal on.
     #[inline(always)]
-    fn hook(&self, j: usize) -> [&[f64]; 2] {
+    pub(super) fn hook(&self, j: usize) -> [&[f64]; 2] {
         let part = |side: usize| &self.values[self.start(side, j)..][..self.size - j];
         [part(0), part(self.symmetry.sides() - 1)]
     }
@@ -93,6 +93,18 @@ impl Dense {
             let at = self.start(side, i);
             self.values[at] = value;
         }
+    }
+
+    /// Adds `a bᵀ + b aᵀ` to the square block that starts at the diagonal entry `first`.
+    pub fn add_symmetric(&mut self, first: usize, a: &[f64], b: &[f64]) {
+        with_simd!(|_s| {
+            for (side, j) in itertools::iproduct!(0..self.symmetry.sides(), 0..a.len()) {
+                let start = self.start(side, first + j);
+                for ((entry, own_a), own_b) in self.values[start..].iter_mut().zip(&a[j..]).zip(&b[j..]) {
+                    *entry += own_a * b[j] + own_b * a[j];
+                }
+            }
+        });
     }
 
     /// For each unknown, the largest magnitude in its row and column.
@@ -155,11 +167,13 @@ impl Dense {
     #[inline(always)]
     fn add_product<S: Simd, const DIFFERENCES: bool>(&self, s: S, x: &[f64], y: &mut [f64]) {
         let (x, y, left_over) = (&x[..self.size], &mut y[..self.size], self.size % 8);
+        // The hardware does not foresee eight short runs at once, so the entries are asked for in their order.
+        let ahead = &mut Lookahead::new(s, &self.values, self.size + LOOKAHEAD);
         if left_over > 0 {
-            with_constant!(PAD = 8 - left_over => self.add_strip::<S, PAD, DIFFERENCES>(s, 0, x, y));
+            with_constant!(PAD = 8 - left_over => self.add_strip::<S, PAD, DIFFERENCES>(s, 0, x, y, ahead));
         }
         for first in (left_over..self.size).step_by(8) {
-            self.add_strip::<S, 0, DIFFERENCES>(s, first, &x[first..], &mut y[first..]);
+            self.add_strip::<S, 0, DIFFERENCES>(s, first, &x[first..], &mut y[first..], ahead);
         }
     }
 
@@ -171,35 +185,57 @@ impl Dense {
         first: usize,
         x: &[f64],
         y: &mut [f64],
+        ahead: &mut Lookahead,
     ) {
         let ((own_x, later_x), (own_y, later_y)) = (x.split_at(8 - PAD), y.split_at_mut(8 - PAD));
         let (later_x, later_y) = (later_x.as_chunks().0, later_y.as_chunks_mut().0);
         let (mut levels, mut sums) = ([s.splat(0.0); 8], [s.splat(0.0); 8]);
-        let (mut columns, mut rows) = ([later_x; 8], [later_x; 8]);
+        let (length, count) = (x.len(), later_x.len());
+        // Where each hook's entries below the diagonal tile start.
+        let below = |k: usize| (k + 1 - PAD) * length - (k + 1 - PAD) * (k - PAD) / 2 - 8 * count;
+        let columns = &self.values[self.start(0, first)..][..below(7) + 8 * count];
+        let rows = &self.values[self.start(self.symmetry.sides() - 1, first)..][..columns.len()];
+        assert!(length == 8 - PAD + 8 * count && later_y.len() == count);
+
         let (here, mut own) = (s.load_last(own_x), s.load_last(own_y));
         unrolled!(K from PAD => {
-            let [column, row] = self.hook(first + K - PAD);
             levels[K] = s.splat(own_x[K - PAD]);
-            let entries = [s.load_last(&column[1..8 - K]), s.load_last(&row[..8 - K])];
+            // SAFETY: hook `K` has `8 - K` entries before `below(K)`, and `8 count` from there on.
+            let [column, row] = unsafe { [columns.get_unchecked(below(K) - (7 - K)..below(K)), rows.get_unchecked(below(K) - (8 - K)..below(K))] };
+            let entries = [s.load_last(column), s.load_last(row)];
             add_terms::<S, DIFFERENCES>(s, [&mut own, &mut sums[K]], entries, [levels[K], here]);
-            columns[K] = &column[8 - K..].as_chunks().0[..later_x.len()];
-            rows[K] = &row[8 - K..].as_chunks().0[..later_x.len()];
         });
-        // The hardware does not foresee eight short runs at once, so what follows this strip is asked for in order.
-        let mut ahead = columns[7].as_ptr_range().end.wrapping_add(LOOKAHEAD);
-        for line in 1..=5 {
-            s.prefetch(ahead.wrapping_sub(line));
-        }
-        for (i, y) in later_y[..later_x.len()].iter_mut().enumerate() {
-            let (here, mut sum) = (s.load(&later_x[i]), s.load(y));
+        for (i, (x, y)) in later_x.iter().zip(later_y).enumerate() {
+            let (here, mut sum) = (s.load(x), s.load(y));
             unrolled!(K from PAD => {
-                s.prefetch(ahead.wrapping_add(K - PAD));
-                let entries = [s.load(&columns[K][i]), s.load(&rows[K][i])];
+                ahead.fetch(s);
+                // SAFETY: as above.
+                let entries = unsafe { [s.load(&*columns.as_ptr().add(below(K) + 8 * i).cast()), s.load(&*rows.as_ptr().add(below(K) + 8 * i).cast())] };
                 add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [levels[K], here]);
             });
-            (*y, ahead) = (s.octet(sum), ahead.wrapping_add(8 - PAD));
+            *y = s.octet(sum);
         }
+        (0..5).for_each(|_| ahead.fetch(s));
         s.store_last(own_y, s.add(own, s.sums(sums)));
+    }
+}
+
+/// The next cache line to ask for.
+struct Lookahead(*const f64);
+
+impl Lookahead {
+    /// Asks for the first lines of `values` at once.
+    #[inline(always)]
+    fn new<S: Simd>(s: S, values: &[f64], lines: usize) -> Self {
+        let mut ahead = Self(values.as_ptr());
+        (0..lines.min(values.len().div_ceil(8))).for_each(|_| ahead.fetch(s));
+        ahead
+    }
+
+    #[inline(always)]
+    fn fetch<S: Simd>(&mut self, s: S) {
+        s.prefetch(self.0);
+        self.0 = self.0.wrapping_add(8);
     }
 }
 

@@ -9,7 +9,7 @@ use faer::{Mat, MatMut, Par};
 use super::panel::{Outline, Panel};
 use super::simd::{Aligned, with_simd};
 use super::strips::{Precision, Strips};
-use super::{Singular, Symmetry};
+use super::{Dense, Singular, Symmetry};
 
 /// Overwrites the matrix with `L`, less its unit diagonal, and `U`. Returns the row of the matrix for each of theirs.
 pub(super) fn lu(mut matrix: MatMut<'_, f64>) -> Result<Vec<u32>, Singular> {
@@ -46,13 +46,14 @@ pub struct DenseFactor(Panel);
 impl DenseFactor {
     /// Reads only the lower triangle of a definite matrix.
     pub fn new(matrix: Mat<f64>, symmetry: Symmetry) -> Result<Self, Singular> {
-        let (mut panel, size) = (Panel::default(), matrix.nrows());
-        panel.reshape(Outline { pivots: size, border: 0 }, symmetry);
+        Self::of(&Dense::new(matrix.as_ref(), symmetry))
+    }
+
+    pub fn of(matrix: &Dense) -> Result<Self, Singular> {
+        let (mut panel, size) = (Panel::default(), matrix.size());
+        panel.reshape(Outline { pivots: size, border: 0 }, matrix.symmetry());
         for j in 0..size {
-            panel.set_column(0, j, &matrix.col_as_slice(j)[j..]);
-            if symmetry == Symmetry::General {
-                panel.set_column(1, j, &matrix.row(j).iter().skip(j).copied().collect::<Vec<_>>());
-            }
+            (0..panel.sides).for_each(|side| panel.set_column(side, j, matrix.hook(j)[side]));
         }
         if size > 0 {
             panel.factor()?;
@@ -129,6 +130,7 @@ impl<T: Precision> PackedFactor<T> {
         let outline = Outline { pivots: self.inverse_pivots.len(), border: 0 };
         let x = &mut x[..outline.pivots];
         with_simd!(|s| {
+            lower.prefetch(s);
             lower.forward(s, 0, x, &mut [], 0);
             divide(x);
             upper.backward(s, outline.entries(), x, &[], 0);
@@ -138,7 +140,6 @@ impl<T: Precision> PackedFactor<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Dense;
     use super::super::simd::tests::on_all_instructions;
     use super::*;
 

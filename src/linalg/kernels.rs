@@ -1,5 +1,9 @@
 //! Vector kernels, written so that the compiler vectorises them without reordering sums.
 
+use faer::Mat;
+
+use super::simd::with_simd;
+
 /// Runs `kernel` compiled for the widest vector instructions that this processor has.
 #[inline(always)]
 pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
@@ -25,6 +29,26 @@ pub fn axpy<T: Copy + Into<f64>>(y: &mut [f64], factor: f64, x: &[T]) {
     for (y, &x) in y.iter_mut().zip(x) {
         *y += factor * x.into();
     }
+}
+
+/// `Aᵀ x`.
+pub fn column_products(matrix: &Mat<f64>, x: &[f64]) -> Vec<f64> {
+    let mut products = vec![0.0; matrix.ncols()];
+    with_simd!(|_s| {
+        for (k, product) in products.iter_mut().enumerate() {
+            *product = dot(matrix.col_as_slice(k), x);
+        }
+    });
+    products
+}
+
+/// `y += A x`.
+pub fn add_columns(y: &mut [f64], matrix: &Mat<f64>, x: &[f64]) {
+    with_simd!(|_s| {
+        for (k, &factor) in x.iter().enumerate() {
+            axpy(y, factor, matrix.col_as_slice(k));
+        }
+    });
 }
 
 /// The maximum norm; NaN if any entry is.

@@ -21,7 +21,7 @@ pub use dense::Dense;
 pub use factor::{DenseFactor, PackedFactor, vanishing_pivots};
 pub use frontal::FrontalFactor;
 pub use kernels::vectorised;
-pub use kernels::{axpy, dot, max_abs};
+pub use kernels::{add_columns, axpy, column_products, dot, max_abs};
 pub use lanes::{LANES, Lanes};
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 

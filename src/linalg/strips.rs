@@ -101,6 +101,12 @@ impl<T: Precision> Strips<T> {
         columns
     }
 
+    /// Asks for the first entries, which no substitution has looked ahead to.
+    #[inline(always)]
+    pub fn prefetch<S: Simd>(&self, s: S) {
+        self.0.chunks(64 / size_of::<T>()).take(LOOKAHEAD as usize / 64).for_each(|line| s.prefetch(line.as_ptr()));
+    }
+
     /// Substitutes forward in the `pivots` of the panel that begins at `start`. The `border`, of `rows` entries and then
     /// junk, is set to what that adds to the later unknowns.
     #[inline(always)]

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::halo::{Blocks, Halo, plain};
 use super::local::Local;
 use crate::bus::Bus;
-use crate::linalg::{Dense, DenseFactor, PackedFactor, Symmetry};
+use crate::linalg::{Dense, DenseFactor, PackedFactor, Symmetry, axpy};
 use crate::protocol::PieceId;
 
 /// A piece that floats on a single glob has a singular block, which round-off would make indefinite without this part
@@ -35,7 +35,7 @@ fn block(local: &Local, range: Range<usize>) -> Dense {
     for (own, i) in range.clone().enumerate() {
         block.set_diagonal(own, block.diagonal(own) + local.shift(i) + local.slack[i] + MARGIN * local.scales[i]);
     }
-    if local.symmetry == Symmetry::Definite || DenseFactor::new(block.unpacked(), Symmetry::Definite).is_ok() {
+    if local.symmetry == Symmetry::Definite || DenseFactor::of(&block).is_ok() {
         return block;
     }
     let entry = |i, j| if i == j { local.scales[range.start + i] } else { 0.0 };
@@ -45,13 +45,25 @@ fn block(local: &Local, range: Range<usize>) -> Dense {
 impl Deluxe {
     /// Fails with a piece on a glob whose blocks have no definite sum.
     pub async fn new(bus: &Bus<'_>, halo: &Halo, blocks: Vec<Vec<Dense>>) -> Result<Self, PieceId> {
-        let packed = Blocks::new(halo.values.iter().map(|block| Dense::triangle(block.len())));
-        let parts: Vec<_> =
-            blocks.iter().map(|own| own.iter().map(Dense::values).collect::<Vec<_>>().concat()).collect();
+        let mut holders = vec![Vec::new(); halo.globs.len()];
+        for ((_, globs), blocks) in halo.pieces.iter().zip(&blocks) {
+            globs.iter().zip(blocks).for_each(|(&glob, block)| holders[glob].push(block.values()));
+        }
+        // Only the blocks of globs that other ranks share too pass through the halo, which works on one thread.
+        let is_remote = |glob: usize| holders[glob].len() < halo.globs[glob].sharers.len();
+        let remote = |glob: usize| if is_remote(glob) { holders[glob][0].len() } else { 0 };
+        let packed = Blocks::new((0..holders.len()).map(remote));
+        let part = |((_, globs), blocks): (&(PieceId, Vec<usize>), &Vec<Dense>)| {
+            let remote = globs.iter().zip(blocks).filter(|&(&glob, _)| is_remote(glob));
+            remote.flat_map(|(_, block)| block.values()).copied().collect()
+        };
+        let parts: Vec<Vec<f64>> = halo.pieces.iter().zip(&blocks).map(part).collect();
         let sums = halo.assemble(bus, &packed, &parts).await;
         let factor_sum = |glob: usize| {
-            let sum = Dense::from_values(halo.values.of(glob).len(), plain(&sums)[packed.of(glob)].to_vec());
-            let factor = DenseFactor::new(sum.unpacked(), Symmetry::Definite);
+            let terms = if is_remote(glob) { &[&plain(&sums)[packed.of(glob)]][..] } else { &holders[glob] };
+            let mut sum = terms[0].to_vec();
+            terms[1..].iter().for_each(|term| axpy(&mut sum, 1.0, term));
+            let factor = DenseFactor::of(&Dense::from_values(halo.values.of(glob).len(), sum));
             factor.map(DenseFactor::packed).map_err(|_| halo.globs[glob].sharers[0].piece)
         };
         let totals: Vec<_> = (0..halo.globs.len()).into_par_iter().map(factor_sum).collect();

@@ -1,9 +1,7 @@
 //! A piece's stiffness, with what the preconditioner adds to its diagonal.
 
-use faer::Mat;
-
 use super::halo::Halo;
-use crate::linalg::Symmetry;
+use crate::linalg::{Dense, Symmetry};
 use crate::solver::Stiffness;
 
 /// Stands in for a stiffness of zero: it is negligible in any units, and its inverse can still be squared.
@@ -44,12 +42,15 @@ impl<'s> Local<'s> {
         local
     }
 
-    /// The matrix of some unknowns in rising order, with shift and slack. Only its lower triangle counts if it is definite.
-    pub fn padded(&self, unknowns: &[usize]) -> Mat<f64> {
+    /// The matrix of some unknowns in rising order, with shift and slack.
+    pub fn padded(&self, unknowns: &[usize]) -> Dense {
         let whole = self.stiffness.matrix;
         let is_whole = unknowns.len() == whole.size() && self.symmetry == whole.symmetry();
-        let mut matrix = if is_whole { whole.unpacked() } else { whole.select(unknowns, unknowns) };
-        unknowns.iter().enumerate().for_each(|(own, &i)| matrix[(own, own)] += self.shift(i) + self.slack[i]);
+        let mut matrix =
+            if is_whole { whole.clone() } else { Dense::new(whole.select(unknowns, unknowns).as_ref(), self.symmetry) };
+        for (own, &i) in unknowns.iter().enumerate() {
+            matrix.set_diagonal(own, matrix.diagonal(own) + self.shift(i) + self.slack[i]);
+        }
         matrix
     }
 

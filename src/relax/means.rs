@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use ndarray::Array1;
+use rayon::prelude::*;
 
 use super::halo::{Blocks, Halo, plain};
 use super::motion::{Motion, turn};
@@ -58,7 +59,7 @@ impl Compliances {
             }
             rows
         };
-        let parts: Vec<Vec<f64>> = blocks.iter().enumerate().map(of_piece).collect();
+        let parts: Vec<Vec<f64>> = blocks.par_iter().enumerate().map(of_piece).collect();
         let layout = Blocks::new(halo.values.iter().map(|block| block.len() * motion.components()));
         Self { motion, rows: halo.assemble(bus, &layout, &parts).await, layout }
     }

@@ -8,7 +8,9 @@ use itertools::Itertools;
 
 use super::local::Local;
 use super::means::Means;
-use crate::linalg::{Dense, DenseFactor, PackedFactor, Singular, Symmetry, axpy, dot, vanishing_pivots};
+use crate::linalg::{
+    Dense, DenseFactor, PackedFactor, Singular, Symmetry, add_columns, axpy, column_products, dot, vanishing_pivots,
+};
 
 /// A pivot below this part of its diagonal belongs to a mode that the means do not hold. Scalar problems have few such
 /// modes, and may have true pivots far smaller than slender solids do.
@@ -38,7 +40,9 @@ impl Neumann {
     /// The unknowns that no `means` cover are primal. Also returns the piece's coarse matrix `Ψᵀ S Φ`.
     pub fn new(local: &Local, means: &[Means]) -> Result<(Self, Dense), Singular> {
         let free = means.iter().flat_map(|means| means.range.clone()).collect_vec();
-        let primal = (0..local.scales.len()).filter(|i| free.binary_search(i).is_err()).collect_vec();
+        let primal = (0..local.scales.len())
+            .filter(|i| free.len() < local.scales.len() && free.binary_search(i).is_err())
+            .collect_vec();
         let factor = factorise(local, means, &free)?;
         let rows =
             placed(means).flat_map(|(range, means)| means.weights.iter().map(move |row| (range.clone(), row.clone())));
@@ -94,9 +98,10 @@ impl Neumann {
 
     /// The fluxes on the free unknowns, and the coarse load.
     fn split(&self, fluxes: &[f64]) -> (Vec<f64>, Vec<f64>) {
-        let free = self.free.iter().map(|&i| fluxes[i]).collect_vec();
+        let free =
+            if self.primal.is_empty() { fluxes.to_vec() } else { self.free.iter().map(|&i| fluxes[i]).collect() };
         let modes = self.left_modes.as_ref().unwrap_or(&self.modes);
-        let mut load = (0..modes.ncols()).map(|k| dot(modes.col_as_slice(k), &free)).collect_vec();
+        let mut load = column_products(modes, &free);
         load[self.constraints.len()..].iter_mut().zip(&self.primal).for_each(|(load, &i)| *load += fluxes[i]);
         (free, load)
     }
@@ -117,7 +122,10 @@ impl Neumann {
         for (change, (range, weights)) in changes.iter_mut().zip(&self.constraints) {
             *change -= dot(weights, &free[range.clone()]);
         }
-        changes.iter().enumerate().for_each(|(k, &change)| axpy(&mut free, change, self.modes.col_as_slice(k)));
+        add_columns(&mut free, &self.modes, &changes);
+        if self.primal.is_empty() {
+            return free;
+        }
         let mut values = vec![0.0; self.free.len() + self.primal.len()];
         let primal = self.primal.iter().zip(&coarse[self.constraints.len()..]);
         self.free.iter().zip(&free).chain(primal).for_each(|(&i, &value)| values[i] = value);
@@ -150,7 +158,7 @@ fn springs(local: &Local, means: &Means) -> impl Iterator<Item = f64> {
 
 /// `S + Cᵀ W C`, with shift and slack. The slack `D` enters as `Pᵀ D P`, where `P` removes each glob's modes, so that
 /// it does not resist them.
-fn sprung_matrix(local: &Local, means: &[Means], free: &[usize]) -> Mat<f64> {
+fn sprung_matrix(local: &Local, means: &[Means], free: &[usize]) -> Dense {
     let mut matrix = local.padded(free);
     for (range, means) in placed(means) {
         for ((mode, weights), spring) in means.modes.iter().zip(&means.weights).zip(springs(local, means)) {
@@ -161,12 +169,7 @@ fn sprung_matrix(local: &Local, means: &[Means], free: &[usize]) -> Mat<f64> {
             for (other, weights) in means.modes.iter().zip(&means.weights) {
                 axpy(&mut half, 0.5 * dot(other, &resisted), weights);
             }
-            for (j, column) in range.clone().enumerate() {
-                let first = if local.symmetry == Symmetry::Definite { j } else { 0 };
-                let entries = &mut matrix.col_as_slice_mut(column)[range.clone()][first..];
-                axpy(entries, half[j], &weights[first..]);
-                axpy(entries, weights[j], &half[first..]);
-            }
+            matrix.add_symmetric(range.start, &half, weights);
         }
     }
     matrix
@@ -177,15 +180,15 @@ fn factorise(local: &Local, means: &[Means], free: &[usize]) -> Result<DenseFact
     let loose = if local.stiffness.leak.is_some() { LOOSE_IN_SCALAR } else { LOOSE_IN_SOLID };
     let scales = free.iter().map(|&i| local.scales[i]).collect_vec();
     let is_firm = |factor: &DenseFactor| scales.iter().enumerate().all(|(i, s)| factor.pivot(i) > loose * s);
-    match DenseFactor::new(sprung_matrix(local, means, free), local.symmetry) {
+    match DenseFactor::of(&sprung_matrix(local, means, free)) {
         factor if local.symmetry == Symmetry::General => return factor,
         Ok(factor) if is_firm(&factor) => return Ok(factor),
         _ => {}
     }
     let mut matrix = sprung_matrix(local, means, free);
     let series: Vec<f64> = means.iter().flat_map(|means| &means.series).copied().collect();
-    for i in vanishing_pivots(matrix.clone(), &scales, loose)? {
-        matrix[(i, i)] += PIN * series[i] + 10.0 * loose * scales[i];
+    for i in vanishing_pivots(matrix.unpacked(), &scales, loose)? {
+        matrix.set_diagonal(i, matrix.diagonal(i) + PIN * series[i] + 10.0 * loose * scales[i]);
     }
-    DenseFactor::new(matrix, Symmetry::Definite)
+    DenseFactor::of(&matrix)
 }
