@@ -105,7 +105,8 @@ impl DenseFactor {
             strips
         };
         let sides = (0..panel.sides).filter(|_| panel.outline.pivots > 1).map(side).collect();
-        PackedFactor { sides, inverse_pivots: panel.inverse_pivots().to_vec(), rows: panel.order }
+        let rows = if panel.order.is_sorted() { Vec::new() } else { panel.order.clone() };
+        PackedFactor { sides, inverse_pivots: panel.inverse_pivots().to_vec(), rows }
     }
 }
 
@@ -115,7 +116,7 @@ pub struct PackedFactor<T> {
     /// `L`, and `Uᵀ` if it differs. None if there is nothing beside the diagonal.
     sides: Vec<Strips<T>>,
     inverse_pivots: Vec<f64>,
-    /// The order of the rows. Empty if the matrix is definite.
+    /// The order of the rows. Empty if none were exchanged.
     rows: Vec<u32>,
 }
 

@@ -161,15 +161,15 @@ mod tests {
     }
 
     #[test]
-    fn rows_are_exchanged_where_the_diagonal_is_zero() {
-        for (sizes, kept) in SHAPES {
-            let (mut cycles, mut first) = (Triplets::new(Symmetry::General, 0), 0);
+    fn rows_are_exchanged_where_the_diagonal_is_zero_or_small() {
+        for ((sizes, kept), small) in itertools::iproduct!(SHAPES, [0.0, 1e-6]) {
+            let (mut cycles, mut first) = (diagonal(Symmetry::General, sizes.iter().sum(), small), 0);
             for size in sizes.into_iter().chain([kept]).map(|size| size as u32) {
                 (0..size).for_each(|i| cycles.add(first + i, first + (i + 1) % size, -20.0));
                 first += size;
             }
             let (matrix, dissection) = random_system(cycles, sizes, kept);
-            assert_solves(&matrix, &dissection);
+            on_all_instructions(|| assert_solves(&matrix, &dissection));
         }
     }
 

@@ -4,9 +4,13 @@
 use faer::Mat;
 
 use super::factor::lu;
+use super::kernels::max_abs;
 use super::simd::{Aligned, Octet, Simd, eight, unrolled, with_constant, with_simd};
 use super::tile::{self, Block, Tile};
 use super::{Singular, Symmetry};
+
+/// Rows stay in their order while no pivot has an entry below it, among the pivots, of more than this many times its size.
+const MAX_MULTIPLIER: f64 = 4.0;
 
 /// Rows and columns are padded in front so that the pivots end with a tile. A strip is a column of tiles.
 #[derive(Clone, Copy, Default)]
@@ -60,6 +64,8 @@ pub struct Panel {
     inverses: Vec<f64>,
     /// For each pivot, the row that it came from. Empty if the matrix is definite.
     pub order: Vec<u32>,
+    /// To go back to, if rows must be exchanged after all.
+    unfactored: Vec<f64>,
 }
 
 impl Panel {
@@ -140,31 +146,65 @@ impl Panel {
         }
     }
 
-    /// A general matrix has its rows exchanged among the pivots.
+    /// A general matrix has its rows exchanged among the pivots, unless it does well without.
     pub fn factor(&mut self) -> Result<(), Singular> {
-        if self.sides == 2 {
-            self.factor_general_pivots()?;
+        if self.sides == 1 {
+            self.factor_strips(false);
+            return self.pivots().iter().all(|&pivot| pivot.is_normal() && pivot > 0.0).then_some(()).ok_or(Singular);
         }
+        let size = 128 * self.side_tiles;
+        self.values[..size].clone_into(&mut self.unfactored);
+        self.factor_strips(false);
+        if self.pivots().iter().all(|pivot| pivot.is_normal()) && self.has_small_multipliers() {
+            self.order.extend(0..self.outline.pivots as u32);
+            return Ok(());
+        }
+        self.values[..size].copy_from_slice(&self.unfactored);
+        self.factor_general_pivots()?;
+        self.factor_strips(true);
+        Ok(())
+    }
+
+    fn has_small_multipliers(&self) -> bool {
+        let is_small = |values: &[f64]| max_abs(values) <= MAX_MULTIPLIER;
+        (0..self.outline.strips()).all(|row| {
+            let (beside, diagonal) = self.row(0, row).split_at(8 * row);
+            is_small(beside.as_flattened()) && (0..7).all(|k| is_small(&diagonal[k][k + 1..]))
+        })
+    }
+
+    /// Of the border alone, if the pivots' own block `is_factored`.
+    fn factor_strips(&mut self, is_factored: bool) {
         with_simd!(|s| {
-            with_constant!(PAD = self.outline.pad() => self.factor_strip::<_, PAD>(s, 0));
+            with_constant!(PAD = self.outline.pad() => self.factor_strip::<_, PAD>(s, 0, is_factored));
             for strip in 1..self.outline.strips() {
-                self.factor_strip::<_, 0>(s, strip);
+                self.factor_strip::<_, 0>(s, strip, is_factored);
             }
         });
-        let is_sound = |pivot: &f64| pivot.is_normal() && (self.sides == 2 || *pivot > 0.0);
-        self.pivots().iter().all(is_sound).then_some(()).ok_or(Singular)
     }
 
     #[inline(always)]
-    fn factor_strip<S: Simd, const PAD: usize>(&mut self, s: S, strip: usize) {
-        if self.sides == 1 {
-            let mut block = self.updated::<S, PAD>(s, 0, strip, strip);
-            let [pivots, inverses] = tile::factor::<S, PAD>(s, &mut block);
-            tile::store(s, self.tile_mut(0, strip, strip), block);
-            self.pivots.extend_from_slice(&pivots);
-            self.inverses.extend_from_slice(&inverses);
+    fn factor_diagonal<S: Simd, const PAD: usize, const SIDES: usize>(&mut self, s: S, strip: usize) {
+        let mut sides = [self.updated::<S, PAD>(s, 0, strip, strip); SIDES];
+        if const { SIDES == 2 } {
+            sides[SIDES - 1] = self.updated::<S, PAD>(s, 1, strip, strip);
         }
-        let first_row = if self.sides == 1 { strip + 1 } else { self.outline.strips() };
+        let [pivots, inverses] = tile::factor::<S, PAD, SIDES>(s, &mut sides);
+        for (side, &block) in sides.iter().enumerate() {
+            tile::store(s, self.tile_mut(side, strip, strip), block);
+        }
+        self.pivots.extend_from_slice(&pivots);
+        self.inverses.extend_from_slice(&inverses);
+    }
+
+    #[inline(always)]
+    fn factor_strip<S: Simd, const PAD: usize>(&mut self, s: S, strip: usize, is_factored: bool) {
+        match self.sides {
+            _ if is_factored => {}
+            1 => self.factor_diagonal::<S, PAD, 1>(s, strip),
+            _ => self.factor_diagonal::<S, PAD, 2>(s, strip),
+        }
+        let first_row = if is_factored { self.outline.strips() } else { strip + 1 };
         for side in 0..self.sides {
             for row in first_row..self.outline.height() {
                 let mut block = self.updated::<S, PAD>(s, side, row, strip);
@@ -193,6 +233,8 @@ impl Panel {
         let mut square =
             Mat::from_fn(size, size, |i, j| *self.entry(usize::from(i < j), pad + i.max(j), pad + i.min(j)));
         self.order = lu(square.as_mut())?;
+        self.pivots.clear();
+        self.inverses.clear();
         self.pivots.extend(std::iter::repeat_n(0.0, pad).chain(square.diagonal().column_vector().iter().copied()));
         self.inverses.extend(self.pivots.iter().map(|&pivot| if pivot == 0.0 { 0.0 } else { 1.0 / pivot }));
         for j in 0..size {

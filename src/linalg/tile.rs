@@ -44,17 +44,25 @@ fn subtract_from_columns<S: Simd, const FIRST: usize, const END: usize>(
     }
 }
 
-/// Turns the lower triangle into that of the unit `L` in `L D Lᵀ`, and returns `D` and its inverse.
+/// Turns the lower triangle of each side into that of the unit `L` or `Uᵀ` in `L D U`, and returns `D` and its inverse.
 #[inline(always)]
-pub fn factor<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>) -> [Octet; 2] {
+pub fn factor<S: Simd, const PAD: usize, const SIDES: usize>(s: S, sides: &mut [Block<S>; SIDES]) -> [Octet; 2] {
     let (mut pivots, mut inverses) = ([0.0; 8], [0.0; 8]);
     unrolled!(K from PAD => {
-        let column = s.octet(block[K]);
-        (pivots[K], inverses[K]) = (column[K], 1.0 / column[K]);
-        block[K] = s.mul(block[K], s.splat(inverses[K]));
-        unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(column[J])));
+        let opposite = [s.octet(sides[SIDES - 1][K]), s.octet(sides[0][K])];
+        (pivots[K], inverses[K]) = (opposite[0][K], 1.0 / opposite[0][K]);
+        eliminate::<S, K>(s, &mut sides[0], &opposite[0], inverses[K]);
+        if const { SIDES == 2 } {
+            eliminate::<S, K>(s, &mut sides[SIDES - 1], &opposite[1], inverses[K]);
+        }
     });
     [pivots, inverses]
+}
+
+#[inline(always)]
+fn eliminate<S: Simd, const K: usize>(s: S, block: &mut Block<S>, row: &Octet, inverse: f64) {
+    block[K] = s.mul(block[K], s.splat(inverse));
+    unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(row[J])));
 }
 
 /// Multiplies by `L⁻ᵀ D⁻¹` from the right. Only what lies below the diagonal of the unit `L` is read.
