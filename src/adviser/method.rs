@@ -8,6 +8,8 @@ use crate::model::{Model, Relaxation, Subdomain};
 
 /// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
 const FACTORED_PIECE: f64 = 2000.0;
+/// A linear model in 2D takes many time steps for each factorisation, and those gain from fewer shared unknowns.
+const STEPPED_PIECE: f64 = 4000.0;
 /// Multigrid merges the pieces again, so they are as large as lets the ranks share the work evenly, and `balancing`
 /// take over.
 const LARGEST_PIECE: f64 = 12_000.0;
@@ -33,7 +35,8 @@ pub fn choose_method(model: &Model, dim: usize, advice: &[Advice], machine: Mach
         .sum();
     let plain = |relaxation, piece_unknowns| Method { relaxation, has_fallback: false, piece_unknowns };
     let fits = |method: Method| model_bytes(model, dim, advice, method) <= machine.total_memory;
-    let balancing = plain(Relaxation::Balancing, FACTORED_PIECE);
+    let is_stepped = dim == 2 && model.time.is_some() && model.is_linear();
+    let balancing = plain(Relaxation::Balancing, if is_stepped { STEPPED_PIECE } else { FACTORED_PIECE });
     let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
     let multilevel = plain(Relaxation::Multilevel, large);
     match model.solve.relaxation {
@@ -43,7 +46,7 @@ pub fn choose_method(model: &Model, dim: usize, advice: &[Advice], machine: Mach
             let is_safe = !model.subdomains.iter().any(troubles_multigrid) && fits(plain(Relaxation::Balancing, large));
             Method { has_fallback: true, piece_unknowns: if is_safe { large } else { FACTORED_PIECE }, ..multilevel }
         }
-        Relaxation::Auto => balancing,
+        Relaxation::Auto | Relaxation::Balancing => balancing,
         relaxation => plain(relaxation, FACTORED_PIECE),
     }
 }
