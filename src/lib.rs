@@ -21,5 +21,6 @@ mod relax;
 mod run;
 mod solver;
 mod store;
+mod threads;
 
 pub use cli::main;

@@ -1,7 +1,6 @@
 //! One solve by `multilevel`: nothing is factored, and the iteration runs on all unknowns.
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::observer::judge_round;
 use super::system::System;
@@ -12,6 +11,7 @@ use crate::model::Relaxation;
 use crate::protocol::{Ending, Topic};
 use crate::relax::{self, Multilevel, Problem, Recycler, Relaxed, Whole};
 use crate::solver::direct::Direct;
+use crate::threads;
 
 impl System<'_> {
     /// `None` if it has given up, and the rest of the run is left to `balancing`.
@@ -21,7 +21,7 @@ impl System<'_> {
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
     ) -> Result<Option<Ending>, Agreed> {
-        let start = self.directs.par_iter().filter(|_| self.has_guess).map(Direct::free_values).collect::<Vec<_>>();
+        let start = threads::map(self.directs.iter().filter(|_| self.has_guess), Direct::free_values).collect_vec();
         let outcome = self.multigrid(bus, supervisor, monitor, &start).await;
         if !supervisor.method.has_fallback || matches!(outcome, Ok(Ending::Converged | Ending::Interrupted)) {
             return outcome.map(Some);
@@ -59,7 +59,7 @@ impl System<'_> {
         supervisor.enter(Phase::Solve);
         let (multilevel, recycler) = self.multilevel.as_mut().expect("it was just made");
         let (loads, held): (Vec<_>, _) =
-            self.directs.par_iter().map(|direct| (direct.whole_load(), direct.largest_held_value())).unzip();
+            threads::map(&self.directs, |direct| (direct.whole_load(), direct.largest_held_value())).unzip();
         let mut problem = Whole::new(bus, multilevel, &loads, held).await;
         drop(loads);
         let is_repeated = supervisor.model.time.is_some() && !is_new;
@@ -77,7 +77,7 @@ impl System<'_> {
         multilevel.amplification = problem.amplification;
         let adopt =
             |(index, direct): (usize, &mut Direct)| direct.set_free_values(&multilevel.values_of(index, &values));
-        self.directs.par_iter_mut().enumerate().for_each(adopt);
+        threads::each(self.directs.iter_mut().enumerate(), adopt);
         Ok(ending)
     }
 }

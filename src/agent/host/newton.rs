@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::system::System;
 use crate::agent::executive::{Change, Supervisor};
@@ -13,6 +12,7 @@ use crate::fault::Fault;
 use crate::linalg::max_abs;
 use crate::protocol::{Moment, Topic};
 use crate::solver::direct::Direct;
+use crate::threads;
 
 const MAX_STEPS: usize = 60;
 const MAX_HALVINGS: usize = 40;
@@ -126,7 +126,7 @@ impl<'m> System<'m> {
             })
         };
         let (residuals, diagonals): (Vec<_>, Vec<_>) =
-            self.directs.par_iter_mut().map(split).map(|[a, b]| (a, b)).unzip();
+            threads::map(&mut self.directs, split).map(|[a, b]| (a, b)).unzip();
         let ((inner, shared), (inner_diagonals, shared_diagonals)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
             (residuals.into_iter().unzip(), diagonals.into_iter().unzip());
         let present = Merit { inner: inner_diagonals, shared: self.halo.sum(bus, &shared_diagonals).await };

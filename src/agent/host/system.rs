@@ -1,7 +1,6 @@
 //! The pieces on one rank that solve one field together, with their subrelaxers.
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use crate::agent::executive::{Phase, Supervisor};
 use crate::bus::{Agreed, Bus};
@@ -10,6 +9,7 @@ use crate::model::Relaxation;
 use crate::protocol::{Moment, PieceId, Topic};
 use crate::relax::{Balancing, Halo, Motion, Multilevel, Recycler};
 use crate::solver::direct::{Direct, Drive};
+use crate::threads;
 
 pub struct System<'m> {
     /// In the order of their pieces.
@@ -43,7 +43,7 @@ impl<'m> System<'m> {
         let halo =
             Halo::connect(bus, directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates())).collect())
                 .await;
-        directs.par_iter_mut().enumerate().for_each(|(index, direct)| direct.share(&halo.shared_by(index)));
+        threads::each(directs.iter_mut().enumerate(), |(index, direct)| direct.share(&halo.shared_by(index)));
         Self { directs, halo, motion, relaxer: None, multilevel: None, has_guess: false, solves: 0 }
     }
 
@@ -61,11 +61,9 @@ impl<'m> System<'m> {
         bus: &Bus<'_>,
         work: impl Fn(usize, &mut Direct<'m>) -> Result<T> + Sync,
     ) -> Result<Vec<T>, Agreed> {
-        let results = self
-            .directs
-            .par_iter_mut()
-            .enumerate()
-            .map(|(index, direct)| (direct.layout().piece.id, work(index, direct)));
+        let results = threads::map(self.directs.iter_mut().enumerate(), |(index, direct)| {
+            (direct.layout().piece.id, work(index, direct))
+        });
         agree_on_pieces(bus, results.collect()).await
     }
 

@@ -3,7 +3,6 @@
 
 use indexmap::IndexMap;
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::NONE;
@@ -13,6 +12,7 @@ use crate::bus::Bus;
 use crate::linalg::tiled::{Rows, Slots, Tile, Transfer, galerkin, tile};
 use crate::mesh::Point;
 use crate::protocol::Label;
+use crate::threads;
 
 /// A coarse node, as blocks tell each other of it.
 type Name = (Label, Point);
@@ -70,13 +70,12 @@ pub async fn coarsen<const N: usize, const M: usize>(
     group: impl Fn(usize, &Block<N>) -> Groups + Sync,
     interpolate: impl Fn(usize, &Block<N>, &Groups) -> Rows<Tile<N, M>> + Sync,
 ) -> (Vec<Transfer<N, M>>, Level<M>) {
-    let mut groups: Vec<_> = fine.blocks.par_iter().enumerate().map(|(index, block)| group(index, block)).collect();
+    let mut groups: Vec<_> =
+        threads::map(fine.blocks.iter().enumerate(), |(index, block)| group(index, block)).collect();
     spread_groups(bus, fine, &mut groups).await;
-    let mut rows: Vec<_> = (&fine.blocks, &groups)
-        .into_par_iter()
-        .enumerate()
-        .map(|(index, (block, groups))| interpolate(index, block, groups))
-        .collect();
+    let mut rows: Vec<_> =
+        threads::map(izip!(0.., &fine.blocks, &groups), |(index, block, groups)| interpolate(index, block, groups))
+            .collect();
     add_up_rim_rows(bus, fine, &mut groups, &mut rows).await;
 
     let (rims, numbers) = Rims::connect(bus, groups.iter().map(Groups::labelled).collect()).await;
@@ -89,7 +88,7 @@ pub async fn coarsen<const N: usize, const M: usize>(
             Draft { matrix: galerkin(&block.matrix, &rows, points.len()), points, is_home: Vec::new() },
         )
     };
-    let (transfers, drafts) = (&fine.blocks, groups, rows, numbers).into_par_iter().map(descend).unzip();
+    let (transfers, drafts) = threads::map(izip!(&fine.blocks, groups, rows, numbers), descend).unzip();
     (transfers, Level::new(bus, rims, drafts, fine.translations).await)
 }
 

@@ -2,7 +2,7 @@
 //!
 //! On the rims, the blocks' loads add up to the whole, while each block has the whole of the values.
 
-use rayon::prelude::*;
+use itertools::izip;
 
 use super::coarsening::coarsen;
 use super::corners::Middles;
@@ -14,6 +14,7 @@ use crate::linalg::Symmetry;
 use crate::linalg::tiled::{Smoother, TiledMatrix, Transfer};
 use crate::protocol::Topic;
 use crate::relax::gathered::Gathered;
+use crate::threads;
 
 /// The root takes over when there are this few unknowns, or this few nodes for each block.
 const FEW_UNKNOWNS: usize = 600;
@@ -93,7 +94,7 @@ impl Descent<'_> {
         let sweeps = |(block, transfer): (super::level::Block<N>, Transfer<N, M>)| {
             (Box::new((Smoother::new(&block.matrix, &block.rim_stiffness), transfer)) as Box<dyn Sweeps>, block.matrix)
         };
-        let (blocks, matrices) = (fine.blocks, transfers).into_par_iter().map(sweeps).unzip();
+        let (blocks, matrices) = threads::map(izip!(fine.blocks, transfers), sweeps).unzip();
         self.stages.push(Stage { rims: fine.rims, width: N, blocks, sizes });
         matrices
     }
@@ -172,13 +173,15 @@ impl Cycle {
             let (mut x, mut coarse_load) = (vec![0.0; load.len()], vec![0.0; coarse_sizes.iter().sum()]);
             let (loads, mut xs, mut rests) =
                 (split(&mut load, sizes), split(&mut x, sizes), split(&mut scratch, sizes));
-            let parts = (blocks, &loads, &mut xs, &mut rests).into_par_iter();
-            let parts: Vec<_> = parts.map(|(block, load, x, rest)| block.begin_descent(load, x, rest)).collect();
-            (blocks, rims.sum(bus, *width, &parts).await, loads, xs, rests, split(&mut coarse_load, coarse_sizes))
-                .into_par_iter()
-                .for_each(|(block, on_rim, load, x, rest, coarse_load)| {
-                    block.end_descent(&on_rim, load, x, rest, coarse_load)
-                });
+            let parts: Vec<_> = threads::map(izip!(blocks, &loads, &mut xs, &mut rests), |(block, load, x, rest)| {
+                block.begin_descent(load, x, rest)
+            })
+            .collect();
+            let sums = rims.sum(bus, *width, &parts).await;
+            threads::each(
+                izip!(blocks, sums, loads, xs, rests, split(&mut coarse_load, coarse_sizes)),
+                |(block, on_rim, load, x, rest, coarse_load)| block.end_descent(&on_rim, load, x, rest, coarse_load),
+            );
             waiting.push((std::mem::replace(&mut load, coarse_load), x));
         }
         let mut coarse_x = self.coarsest.solve(bus, load).await;
@@ -186,11 +189,13 @@ impl Cycle {
             self.stages.iter().zip(waiting).rev()
         {
             let (loads, mut xs) = (split(&mut load, sizes), split(&mut x, sizes));
-            let parts = (blocks, split(&mut coarse_x, coarse_sizes), &loads, &mut xs).into_par_iter();
-            let parts: Vec<_> = parts.map(|(block, coarse_x, load, x)| block.begin_ascent(coarse_x, load, x)).collect();
-            (blocks, rims.sum(bus, *width, &parts).await, loads, xs)
-                .into_par_iter()
-                .for_each(|(block, on_rim, load, x)| block.end_ascent(&on_rim, load, x));
+            let parts = izip!(blocks, split(&mut coarse_x, coarse_sizes), &loads, &mut xs);
+            let parts: Vec<_> =
+                threads::map(parts, |(block, coarse_x, load, x)| block.begin_ascent(coarse_x, load, x)).collect();
+            let sums = rims.sum(bus, *width, &parts).await;
+            threads::each(izip!(blocks, sums, loads, xs), |(block, on_rim, load, x)| {
+                block.end_ascent(&on_rim, load, x)
+            });
             coarse_x = x;
         }
         coarse_x

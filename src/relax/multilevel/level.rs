@@ -1,12 +1,12 @@
 //! One level's matrix, as a sum over blocks. A rank has a block for each thread.
 
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 
 use super::rims::Rims;
 use crate::bus::Bus;
 use crate::linalg::tiled::{Tile, TiledMatrix, tile};
 use crate::mesh::Point;
+use crate::threads;
 
 /// A block before it has heard from its neighbours.
 pub struct Draft<const N: usize> {
@@ -54,7 +54,7 @@ impl<const N: usize> Level<N> {
             (strongest, (claims, draft.rim_tiles(inner)))
         };
         let (strongest, (claims, tiles)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            drafts.par_iter().zip(&inner).map(survey).unzip();
+            threads::map(drafts.iter().zip(&inner), survey).unzip();
         let (claims, tiles) = (rims.pool(bus, claims).await, rims.sum(bus, 2 * N * N, &tiles).await);
 
         let mut blocks = Vec::new();

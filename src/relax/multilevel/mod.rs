@@ -17,9 +17,8 @@ mod whole;
 
 use std::ops::Range;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use ndarray::Array1;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use cycle::Cycle;
@@ -37,6 +36,7 @@ use crate::linalg::{Symmetry, max_abs};
 use crate::mesh::Order;
 use crate::protocol::Topic;
 use crate::solver::Assembled;
+use crate::threads;
 
 /// In place of a node, a group or an unknown.
 const NONE: u32 = u32::MAX;
@@ -103,32 +103,30 @@ impl Multilevel {
         halo: &Halo,
         pieces: &[Assembled<'_>],
     ) -> Result<Self, Agreed> {
-        let own = pieces.par_iter().map(Survey::of).reduce(|| Survey::EMPTY, Survey::merged);
+        let own = threads::map(pieces, Survey::of).fold(Survey::EMPTY, Survey::merged);
         let Survey { symmetry, element, stiffness, length } = bus.combine(Topic::Coarse, own, Survey::merged).await;
         let unit = (-stiffness.log2().round()).exp2();
 
         let (mut merged, labelled): (Vec<_>, Vec<_>) =
-            runs(pieces).into_par_iter().map(|run| Merged::<N>::new(halo, pieces, run)).unzip();
+            threads::map(runs(pieces), |run| Merged::<N>::new(halo, pieces, run)).unzip();
         let (rims, numbers) = Rims::connect(bus, labelled).await;
-        let prepare = |(block, (merged, numbers)): (usize, (&mut Merged<N>, Vec<u32>))| {
+        let prepare = |(block, merged, numbers): (usize, &mut Merged<N>, Vec<u32>)| {
             merged.renumber(&numbers, numbers.len() - rims.len(block));
             let middles = (element == Order::Second).then(|| merged.middles(numbers.len()));
             (merged.draft(symmetry, unit, length), (merged.leaks(numbers.len(), unit), middles))
         };
         let (drafts, (leaks, middles)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            (&mut merged, numbers).into_par_iter().enumerate().map(prepare).unzip();
+            threads::map(izip!(0.., &mut merged, numbers), prepare).unzip();
         let finest = Level::new(bus, rims, drafts, N).await;
-        let charts: Vec<_> = (merged, &finest.blocks)
-            .into_par_iter()
-            .map(|(merged, block)| Chart::new(halo, pieces, merged, block))
-            .collect();
+        let charts: Vec<_> =
+            threads::map(izip!(merged, &finest.blocks), |(merged, block)| Chart::new(halo, pieces, merged, block))
+                .collect();
 
         let middles = (element == Order::Second).then(|| middles.into_iter().flatten().collect());
         let (cycle, matrices) = Cycle::new::<N, M>(bus, finest, middles, symmetry).await?;
-        let products = (matrices, leaks)
-            .into_par_iter()
-            .map(|(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)
-            .collect();
+        let products =
+            threads::map(izip!(matrices, leaks), |(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)
+                .collect();
         let sizes = charts.iter().map(Chart::size).collect();
         Ok(Self { symmetry, width: N, unit, charts, products, sizes, cycle, amplification: 1.0 })
     }
@@ -143,7 +141,7 @@ impl Multilevel {
     /// A rank's vector from one for each piece, by unknown.
     fn gather(&self, of_pieces: &[Vec<f64>], enter: impl Fn(&mut f64, f64) + Sync) -> Vec<f64> {
         let mut vector = vec![0.0; self.sizes.iter().sum()];
-        (&self.charts, split(&mut vector, &self.sizes)).into_par_iter().for_each(|(chart, vector)| {
+        threads::each(izip!(&self.charts, split(&mut vector, &self.sizes)), |(chart, vector)| {
             for (places, given) in chart.places.iter().zip(&of_pieces[chart.members.clone()]) {
                 places.iter().zip(given).for_each(|(&place, &given)| enter(&mut vector[place as usize], given));
             }
@@ -175,7 +173,7 @@ impl Multilevel {
 /// A run of pieces for each thread, with about equal numbers of unknowns.
 fn runs(pieces: &[Assembled]) -> Vec<Range<usize>> {
     let total: usize = pieces.iter().map(|piece| piece.matrix.size()).sum();
-    let count = rayon::current_num_threads().min(total / LEAST_BLOCK_UNKNOWNS).max(1);
+    let count = threads::count().min(total / LEAST_BLOCK_UNKNOWNS).max(1);
     let mut before = 0;
     let runs = pieces.iter().map(|piece| {
         before += piece.matrix.size();

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::finest::Chart;
 use super::{Multilevel, split};
@@ -14,6 +13,7 @@ use crate::protocol::{Evidence, Progress};
 use crate::relax::halo::plain;
 use crate::relax::pace::Remedy;
 use crate::relax::problem::{Iterate, Problem};
+use crate::threads;
 
 /// A block, and its part of a vector.
 type Part<'v> = (&'v Chart, &'v [f64]);
@@ -94,7 +94,7 @@ impl Problem for Whole<'_> {
                 (chart.inner..chart.size()).filter(|&place| chart.counts(place)).map(|place| a[place] * b[place]);
             dot(&a[..chart.inner], b) + on_rim.sum::<f64>()
         };
-        (self.blocks(a), self.blocks(b)).into_par_iter().map(of_block).collect::<Vec<_>>().iter().sum()
+        threads::map(izip!(self.blocks(a), self.blocks(b)), of_block).sum()
     }
 
     async fn load(&self) -> Array1<f64> {
@@ -116,14 +116,15 @@ impl Problem for Whole<'_> {
         self.solves += 1;
         let (Multilevel { products, sizes, width, cycle, .. }, mut fluxes) = (self.multilevel, vec![0.0; values.len()]);
         let mut work = izip!(products, self.blocks(values), split(&mut fluxes, sizes)).collect_vec();
-        let on_rims = work.par_iter_mut().map(|(product, (chart, values), fluxes)| {
+        let on_rims = threads::map(&mut work, |(product, (chart, values), fluxes)| {
             product.add_product(chart.inner..chart.size(), values, fluxes);
             fluxes[chart.inner..].to_vec()
         });
         let on_rims: Vec<_> = on_rims.collect();
         let inside = || {
-            work.par_iter_mut()
-                .for_each(|(product, (chart, values), fluxes)| product.add_product(0..chart.inner, values, fluxes))
+            threads::each(&mut work, |(product, (chart, values), fluxes)| {
+                product.add_product(0..chart.inner, values, fluxes)
+            })
         };
         let sums = cycle.rims().sum_while(self.bus, *width, &on_rims, inside).await;
         work.into_iter()
@@ -166,15 +167,14 @@ impl Problem for Whole<'_> {
     }
 
     fn progress(&self, now: &Iterate, evidence: Option<Evidence>) -> Progress {
-        let blocks =
-            (self.blocks(&now.values), self.blocks(&now.mismatch), self.blocks(&now.correction)).into_par_iter();
+        let blocks = izip!(self.blocks(&now.values), self.blocks(&now.mismatch), self.blocks(&now.correction));
         let held = &self.held;
-        let regions = blocks.flat_map_iter(|((chart, values), (_, mismatch), (_, correction))| {
+        let regions = threads::map(blocks, |((chart, values), (_, mismatch), (_, correction))| {
             regions(chart, held, [values, mismatch, correction])
         });
         let (mut corrections, mut magnitudes, mut mismatch) = (BTreeMap::new(), BTreeMap::new(), 0.0);
         let raise = |known: &mut f64, value: f64| *known = max_abs(&[*known, value]);
-        for region in regions.collect::<Vec<_>>() {
+        for region in regions.flatten() {
             raise(corrections.entry(region.pair).or_default(), region.correction);
             region
                 .pair
