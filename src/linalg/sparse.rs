@@ -4,7 +4,7 @@
 use faer::linalg::solvers::{Solve, SolveCore};
 use faer::sparse::{SparseColMat, Triplet};
 
-use super::{Singular, Symmetry, max_abs};
+use super::{LANES, Lanes, Singular, Symmetry, max_abs};
 
 /// Entries in any order. Repeated ones add up, and in a definite matrix each also stands for its mirror image.
 pub struct Triplets {
@@ -24,26 +24,33 @@ impl Triplets {
         Self { symmetry, diagonal: vec![0.0; size], others: Vec::with_capacity(capacity) }
     }
 
-    /// The entries lie within the known size.
+    /// An entry in each lane, within the known size.
     #[inline(always)]
-    pub fn add_to_diagonal(&mut self, entries: impl Iterator<Item = (u32, f64)>) {
+    pub fn add_to_diagonal(&mut self, rows: &[u32; LANES], values: &Lanes) {
         let diagonal = &mut self.diagonal[..];
-        entries.for_each(|(i, value)| diagonal[i as usize] += value);
+        rows.iter().zip(&values.0).for_each(|(&i, value)| diagonal[i as usize] += value);
     }
 
-    /// Entries off the diagonal, each with its mirror image.
+    /// An entry off the diagonal in each lane, with its mirror image.
     #[inline(always)]
-    pub fn add_mirrored(&mut self, entries: impl Iterator<Item = (u32, u32, f64)> + Clone) {
-        // Whole runs of zeros are common on grids, and runs without any elsewhere.
-        match entries.clone().fold([true; 2], |[all, none], (.., value)| [all & (value != 0.0), none & (value == 0.0)])
-        {
-            [_, true] => return,
-            [true, _] => self.others.extend(entries.clone()),
-            _ => self.others.extend(entries.clone().filter(|entry| entry.2 != 0.0)),
-        }
+    pub fn add_mirrored(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
+        self.add_lanes(rows, columns, values);
         if self.symmetry == Symmetry::General {
-            self.others.extend(entries.filter(|entry| entry.2 != 0.0).map(|(i, j, value)| (j, i, value)));
+            self.add_lanes(columns, rows, values);
         }
+    }
+
+    /// Zeros are overwritten rather than skipped, which takes no branch.
+    #[inline(always)]
+    fn add_lanes(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
+        let (first, mut kept) = (self.others.len(), 0);
+        self.others.extend([(0, 0, 0.0); LANES]);
+        let room = &mut self.others[first..first + LANES];
+        for lane in 0..LANES {
+            room[kept % LANES] = (rows[lane], columns[lane], values.0[lane]);
+            kept += usize::from(values.0[lane].to_bits() << 1 != 0);
+        }
+        self.others.truncate(first + kept);
     }
 
     #[inline]
@@ -79,7 +86,10 @@ impl SparseMatrix {
         diagonal[..triplets.diagonal.len()].copy_from_slice(&triplets.diagonal);
         let pairs = triplets.others.iter().map(|&(i, j, value)| (i, j, [value, 0.0]));
         let mut matrix = Self::bucketed(triplets.symmetry, diagonal, pairs);
-        matrix.merge_repeats();
+        match triplets.symmetry {
+            Symmetry::Definite => matrix.merge_repeats::<1>(),
+            Symmetry::General => matrix.merge_repeats::<2>(),
+        }
         matrix
     }
 
@@ -105,28 +115,29 @@ impl SparseMatrix {
         Self { symmetry, diagonal, starts, rows, values }
     }
 
-    fn merge_repeats(&mut self) {
-        // One more than the index at which each row was last kept.
-        let mut kept_at = vec![0; self.size()];
+    /// Also drops the entries that cancel.
+    fn merge_repeats<const SIDES: usize>(&mut self) {
+        // For each row, one more than the last column that had it, and its sums there.
         let (mut kept, size) = (0, self.size());
-        let sides = &mut self.values[..self.symmetry.sides()];
+        let (mut seen_in, mut sums) = (vec![0; size], vec![[0.0; SIDES]; size]);
+        let (rows, starts, sides) = (&mut self.rows[..], &mut self.starts[..], &mut self.values[..SIDES]);
         for column in 0..size {
-            let first = kept;
-            for entry in self.starts[column]..self.starts[column + 1] {
-                let row = self.rows[entry];
-                let slot = &mut kept_at[row as usize];
-                if *slot > first {
-                    sides.iter_mut().for_each(|values| values[*slot - 1] += values[entry]);
-                } else {
-                    self.rows[kept] = row;
-                    sides.iter_mut().for_each(|values| values[kept] = values[entry]);
-                    kept += 1;
-                    *slot = kept;
-                }
+            let (first, mut end) = (kept, kept);
+            for entry in starts[column]..starts[column + 1] {
+                let row = rows[entry];
+                sums[row as usize].iter_mut().zip(&*sides).for_each(|(sum, values)| *sum += values[entry]);
+                rows[end] = row;
+                end += usize::from(std::mem::replace(&mut seen_in[row as usize], column as u32 + 1) <= column as u32);
             }
-            self.starts[column] = first;
+            for entry in first..end {
+                let sums = std::mem::replace(&mut sums[rows[entry] as usize], [0.0; SIDES]);
+                rows[kept] = rows[entry];
+                sides.iter_mut().zip(sums).for_each(|(values, sum)| values[kept] = sum);
+                kept += usize::from(sums != [0.0; SIDES]);
+            }
+            starts[column] = first;
         }
-        self.starts[size] = kept;
+        starts[size] = kept;
         // Copies, because a shrunk block would leave a hole too small for the next piece's entries.
         self.rows = self.rows[..kept].to_vec();
         sides.iter_mut().for_each(|values| *values = values[..kept].to_vec());
@@ -234,6 +245,17 @@ mod tests {
     fn entries_add_up_and_are_mirrored_only_in_a_definite_matrix() {
         assert_eq!(product(&example(Symmetry::Definite), [1.0, 10.0, 100.0]), [901.0, 750.0, 79.0]);
         assert_eq!(product(&example(Symmetry::General), [1.0, 10.0, 100.0]), [601.0, 50.0, 73.0]);
+    }
+
+    #[test]
+    fn entries_that_are_zero_or_cancel_are_not_stored() {
+        let mut triplets = Triplets::sized(Symmetry::General, 17, 0);
+        let values = Lanes::from_fn(|lane| (lane % 3) as f64);
+        triplets.add_mirrored(&std::array::from_fn(|lane| lane as u32 + 1), &[0; LANES], &values);
+        [(2, 0), (0, 2), (5, 0)].into_iter().for_each(|(i, j)| triplets.add(i, j, -1.0));
+        let matrix = SparseMatrix::new(17, &triplets);
+        assert_eq!(matrix.column(0, 0).0, [3, 5, 6, 8, 9, 11, 12, 14, 15]);
+        assert_eq!([0, 1].map(|side| matrix.column(side, 0).1[1]), [0.0, 1.0]);
     }
 
     #[test]

@@ -88,16 +88,13 @@ impl Bundle {
     fn gather(&mut self, mesh: &Mesh) {
         let Form { shape, order, is_affine } = self.form;
         let (count, mapped) = (shape.node_count(mesh.order), shape.node_count(order));
-        let mut starts = [0; LANES];
-        for (lane, start) in starts.iter_mut().enumerate() {
-            *start = mesh.starts[self.cells[lane.min(self.cells.len() - 1)] as usize] as usize;
+        for lane in 0..LANES {
+            let nodes = &mesh.cell(self.cells[lane.min(self.cells.len() - 1)] as usize)[..count];
+            self.nodes.iter_mut().zip(nodes).for_each(|(lanes, &node)| lanes[lane] = node);
         }
-        for (i, (nodes, points)) in self.nodes[..count].iter_mut().zip(&mut self.points).enumerate() {
-            for lane in 0..LANES {
-                nodes[lane] = mesh.nodes[starts[lane] + i];
-            }
-            for lane in (0..LANES).take_while(|_| i < mapped) {
-                [points[0].0[lane], points[1].0[lane], points[2].0[lane]] = mesh.point(nodes[lane]);
+        for (nodes, [x, y, z]) in self.nodes.iter().zip(&mut self.points[..mapped]) {
+            for (lane, &node) in nodes.iter().enumerate() {
+                [x.0[lane], y.0[lane], z.0[lane]] = mesh.point(node);
             }
         }
         vectorised(

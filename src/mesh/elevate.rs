@@ -6,7 +6,7 @@ use super::skin::Flaw;
 use super::{Mesh, Order, Shape};
 
 /// Stands for a middle node that is yet to be made.
-const MISSING: u32 = u32::MAX;
+pub(super) const MISSING: u32 = u32::MAX;
 
 impl Mesh {
     /// The same cells at second order, with straight edges. A second-order mesh comes back as it is.
@@ -17,7 +17,7 @@ impl Mesh {
         let mut mesh = Mesh::new(self.dim, Order::Second);
         mesh.nodes.reserve(self.shapes.iter().map(|shape| shape.node_count(Order::Second)).sum());
         for (cell, &shape) in self.shapes.iter().enumerate() {
-            mesh.push_incomplete_cell(shape, self.cell(cell).iter().copied());
+            mesh.push_incomplete_cell(shape, self.cell(cell));
         }
         let mut mesh = Mesh { points: self.points, skin: self.skin, labels: self.labels, ..mesh };
         mesh.complete().expect("cells without middle nodes cannot disagree about them");
@@ -25,14 +25,20 @@ impl Mesh {
     }
 
     /// Adds a cell that may lack its last nodes. `complete` makes them.
-    pub(super) fn push_incomplete_cell(&mut self, shape: Shape, nodes: impl Iterator<Item = u32>) {
-        self.push_cell(shape, nodes.chain(std::iter::repeat(MISSING)).take(shape.node_count(self.order)));
+    #[inline]
+    pub(super) fn push_incomplete_cell(&mut self, shape: Shape, nodes: &[u32]) {
+        let lacking = std::iter::repeat_n(MISSING, shape.node_count(self.order) - nodes.len());
+        nodes.iter().for_each(|&node| self.nodes.push(node));
+        self.push_cell(shape, lacking);
     }
 
     /// Makes the middle nodes that cells of a second-order mesh lack, or takes them from neighbours that have them.
     pub(super) fn complete(&mut self) -> Result<(), Flaw> {
         let given = self.points.len();
         self.number_shared_middles()?;
+        if self.points.len() == given && !self.nodes.contains(&MISSING) {
+            return Ok(());
+        }
         let mut is_placed = vec![false; self.points.len()];
         is_placed[..given].fill(true);
         for cell in 0..self.cell_count() {
@@ -52,20 +58,28 @@ impl Mesh {
 
     /// An edge or a quadrangular face is known by its lowest corner and the corner opposite that one.
     fn number_shared_middles(&mut self) -> Result<(), Flaw> {
-        let middles = (0..self.cell_count()).flat_map(|cell| {
+        // A node that is given for the same edge again tells nothing new.
+        let (mut middles, mut edge_of) = (Vec::new(), vec![(MISSING, 0); self.points.len()]);
+        for cell in 0..self.cell_count() {
             let (shape, nodes) = (self.shapes[cell], self.cell(cell));
-            let middles = shape.middle_nodes().iter().zip(self.starts[cell] + shape.corner_count() as u32..);
-            middles.filter(move |(corners, _)| corners.len() < shape.corner_count()).map(|(corners, slot)| {
+            let slots = shape.middle_nodes().iter().zip(self.starts[cell] + shape.corner_count() as u32..);
+            for (corners, slot) in slots.filter(|(corners, _)| corners.len() < shape.corner_count()) {
                 let ends = |one: usize, other: usize| (nodes[one].min(nodes[other]), nodes[one].max(nodes[other]));
-                let (lowest, opposite) = match **corners {
+                let edge @ (lowest, opposite) = match **corners {
                     [a, b, c, d] => ends(a, c).min(ends(b, d)),
                     _ => ends(corners[0], corners[1]),
                 };
-                // One integer sorts fastest. Its high half is the key, and its low half the slot.
-                (lowest, u64::from(opposite) << 33 | u64::from(corners.len() == 4) << 32 | u64::from(slot))
-            })
-        });
-        for run in Buckets::new(self.points.len(), middles).runs(|middle| middle >> 32) {
+                let known = edge_of.get_mut(self.nodes[slot as usize] as usize);
+                if known.is_none_or(|known| std::mem::replace(known, edge) != edge) {
+                    // One integer sorts fastest. Its high half is the key, and its low half the slot.
+                    middles.push((
+                        lowest,
+                        u64::from(opposite) << 33 | u64::from(corners.len() == 4) << 32 | u64::from(slot),
+                    ));
+                }
+            }
+        }
+        for run in Buckets::new(self.points.len(), middles.iter().copied()).runs(|middle| middle >> 32) {
             let slots = run.iter().map(|&middle| middle as u32 as usize);
             let mut given = slots.clone().filter(|&slot| self.nodes[slot] != MISSING);
             let node = match given.next() {

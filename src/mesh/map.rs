@@ -78,6 +78,7 @@ impl Mesh {
         Map::new(self.shapes[cell], self.order, self.cell(cell).iter().map(|&node| self.point(node)))
     }
 
+    #[inline]
     pub fn facet_map(&self, cell: usize, side: usize) -> FacetMap {
         let (side, nodes) = (&self.shapes[cell].sides()[side], self.cell(cell));
         Map::new(side.shape, self.order, side.nodes(self.order).iter().map(|&local| self.point(nodes[local])))
@@ -227,11 +228,15 @@ impl<const NODES: usize> Map<NODES> {
 
     #[inline]
     pub fn position_at(&self, xi: Point) -> Point {
-        if !self.form().is_straight_simplex() {
-            return self.position_from(&self.shape.basis(self.order, xi));
+        let (origin, mut offset) = (self.points[0], [0.0; 3]);
+        let mut add = |node: usize, weight: f64| {
+            offset = point::add(offset, point::scale(point::sub(self.points[node], origin), weight))
+        };
+        match self.form().is_straight_simplex() {
+            true => (1..self.points.len()).zip(xi).for_each(|(node, weight)| add(node, weight)),
+            false => self.shape.each_basis_function(self.order, xi, |node, weight, _| add(node, weight)),
         }
-        let (origin, ends) = (self.points[0], self.points[1..].iter().zip(xi));
-        point::add(origin, ends.map(|(&end, xi)| point::scale(point::sub(end, origin), xi)).fold([0.0; 3], point::add))
+        point::add(origin, offset)
     }
 
     #[inline]
@@ -255,16 +260,20 @@ impl<const NODES: usize> Map<NODES> {
 
     /// The reference coordinates of `target`, or on a facet of the point nearest to it, by Newton's method.
     /// They may lie outside the reference cell.
+    #[inline]
     pub fn locate(&self, target: Point) -> Point {
+        let step = |frame: &Frame, from: Point| -> Point {
+            let miss = point::sub(target, from);
+            std::array::from_fn(|axis| if axis < self.shape.dim() { point::dot(frame.duals[axis], miss) } else { 0.0 })
+        };
+        if let Some(frame) = &self.affine {
+            return step(frame, self.points[0]);
+        }
         let mut xi = self.shape.centre();
         for _ in 0..20 {
-            let (frame, miss) = (self.frame_at(xi), point::sub(target, self.position_at(xi)));
-            let step: Point =
-                std::array::from_fn(
-                    |axis| if axis < self.shape.dim() { point::dot(frame.duals[axis], miss) } else { 0.0 },
-                );
+            let step = step(&self.frame_at(xi), self.position_at(xi));
             xi = point::add(xi, step);
-            if self.is_affine() || point::norm(step) < 1e-13 {
+            if point::norm(step) < 1e-13 {
                 break;
             }
         }
@@ -275,9 +284,10 @@ impl<const NODES: usize> Map<NODES> {
 impl Shape {
     /// The cell's reference coordinates of the point `on_side` in those of one of its sides.
     pub fn side_to_cell(self, side: usize, on_side: Point) -> Point {
-        let side = &self.sides()[side];
-        let weights = side.shape.basis(Order::First, on_side).values;
-        let corners = side.nodes(Order::First).iter().zip(weights);
-        corners.map(|(&corner, weight)| point::scale(self.nodes()[corner], weight)).fold([0.0; 3], point::add)
+        let (side, nodes, mut xi) = (&self.sides()[side], self.nodes(), [0.0; 3]);
+        let corners = side.nodes(Order::First);
+        let add = |i: usize, weight: f64, _| xi = point::add(xi, point::scale(nodes[corners[i]], weight));
+        side.shape.each_basis_function(Order::First, on_side, add);
+        xi
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::point::{self, Point};
 use super::skin::Flaw;
@@ -43,26 +44,36 @@ impl Shape {
 impl Mesh {
     /// Call this before the skin is found: it renumbers the sides of the cells that it turns.
     pub(super) fn orient(&mut self) -> Result<(), Flaw> {
-        for cell in 0..self.cell_count() {
-            if !self.is_positive(cell).map_err(|problem| Flaw { cells: vec![cell as u32], problem })? {
-                let nodes = &mut self.nodes[self.starts[cell] as usize..self.starts[cell + 1] as usize];
-                let mirror = &TABLES[self.shapes[cell] as usize].mirror[..nodes.len()];
-                mirror.iter().enumerate().filter(|&(node, &image)| node < image).for_each(|(a, &b)| nodes.swap(a, b));
-            }
+        let judge = |cell: usize| match self.cell(cell) {
+            nodes if nodes.len() == 3 => self.is_positive::<3>(self.shapes[cell], &nodes[..3]),
+            nodes if nodes.len() == 4 => self.is_positive::<4>(self.shapes[cell], &nodes[..4]),
+            nodes if nodes.len() == 10 => self.is_positive::<10>(Shape::Tetrahedron, &nodes[..10]),
+            nodes => self.is_positive::<MAX_NODES>(self.shapes[cell], nodes),
+        };
+        let cells = (0..self.cell_count()).into_par_iter().with_min_len(4096);
+        let is_sound: Vec<bool> = cells.map(|cell| judge(cell) == Ok(true)).collect();
+        let unsound = is_sound.into_iter().positions(|is_sound| !is_sound);
+        let turned = unsound
+            .map(|cell| judge(cell).map(|_| cell as u32).map_err(|problem| Flaw { cells: vec![cell as u32], problem }));
+        for cell in turned.collect::<Result<Vec<_>, _>>()? {
+            let cell = cell as usize;
+            let nodes = &mut self.nodes[self.starts[cell] as usize..self.starts[cell + 1] as usize];
+            let mirror = &TABLES[self.shapes[cell] as usize].mirror[..nodes.len()];
+            mirror.iter().enumerate().filter(|&(node, &image)| node < image).for_each(|(a, &b)| nodes.swap(a, b));
         }
         Ok(())
     }
 
     /// Whether the Jacobian is positive throughout or negative throughout; otherwise what is wrong with the cell.
-    fn is_positive(&self, cell: usize) -> Result<bool, &'static str> {
-        let (shape, nodes) = (self.shapes[cell], self.cell(cell));
+    #[inline(always)]
+    fn is_positive<const CAPACITY: usize>(&self, shape: Shape, nodes: &[u32]) -> Result<bool, &'static str> {
         let origin = self.point(nodes[0]);
-        let mut offsets = [[0.0; 3]; MAX_NODES];
-        let mut error = [0.0_f64; 3];
+        let mut offsets = [[0.0; 3]; CAPACITY];
+        let (mut error, larger) = ([0.0; 3], |a: f64, b: f64| if b > a { b } else { a });
         for (offset, &node) in offsets.iter_mut().zip(nodes) {
             let at = self.point(node);
             *offset = point::sub(at, origin);
-            error = std::array::from_fn(|axis| error[axis].max(COORDINATE_ERROR * at[axis].abs()));
+            error = std::array::from_fn(|axis| larger(error[axis], COORDINATE_ERROR * at[axis].abs()));
         }
         let is_straight = |(corners, &middle): (&&[usize], &Point)| {
             let miss = point::sub(middle, point::mean(corners.iter().map(|&corner| offsets[corner])));
@@ -74,7 +85,11 @@ impl Mesh {
 
         let (mut positive, mut negative, mut vanishes) = (false, false, false);
         for basis in &TABLES[shape as usize].samples[order as usize - 1] {
-            let (jacobian, doubt) = jacobian(self.dim, &offsets[..shape.node_count(order)], basis, error);
+            let columns = match shape.is_simplex() && order == Order::First {
+                true => std::array::from_fn(|axis| if axis < self.dim { offsets[(axis + 1) % CAPACITY] } else { UP }),
+                false => tangents(self.dim, &offsets[..shape.node_count(order)], basis),
+            };
+            let (jacobian, doubt) = jacobian(self.dim, columns, error);
             positive |= jacobian > doubt;
             negative |= jacobian < -doubt;
             vanishes |= jacobian.is_nan() || jacobian.abs() <= doubt;
@@ -89,17 +104,28 @@ impl Mesh {
     }
 }
 
-/// The determinant, and how much the error of the coordinates can change it. A cell of any thinness passes as long as
-/// its coordinates resolve it.
-fn jacobian(dim: usize, offsets: &[Point], basis: &Basis, error: Point) -> (f64, f64) {
-    let mut columns = [[0.0; 3], [0.0; 3], [0.0, 0.0, f64::from(dim == 2)]];
-    for (&offset, gradient) in offsets.iter().zip(&basis.gradients) {
+/// The third tangent of a 2D cell.
+const UP: Point = [0.0, 0.0, 1.0];
+
+#[inline(always)]
+fn tangents(dim: usize, offsets: &[Point], basis: &Basis) -> [Point; 3] {
+    let mut columns = [[0.0; 3], [0.0; 3], if dim == 2 { UP } else { [0.0; 3] }];
+    for (&offset, gradient) in offsets.iter().zip(&basis.gradients).skip(1) {
         for (column, &slope) in columns.iter_mut().zip(gradient) {
             *column = point::add(*column, point::scale(offset, slope));
         }
     }
-    let [a, b, c] = columns;
+    columns
+}
+
+/// The determinant, and how much the error of the coordinates can change it. A cell of any thinness passes as long as
+/// its coordinates resolve it.
+#[inline(always)]
+fn jacobian(dim: usize, [a, b, c]: [Point; 3], error: Point) -> (f64, f64) {
     let cofactors = [point::cross(b, c), point::cross(c, a), point::cross(a, b)];
-    let doubt = cofactors[..dim].iter().map(|cofactor| point::dot(cofactor.map(f64::abs), error)).sum();
+    let doubt = cofactors[..dim]
+        .iter()
+        .map(|cofactor| point::dot([cofactor[0].abs(), cofactor[1].abs(), cofactor[2].abs()], error))
+        .sum();
     (point::dot(a, cofactors[0]), doubt)
 }

@@ -205,7 +205,8 @@ impl Shape {
 
     /// Every cell is a product of simplices, so each basis function is a product over the barycentric coordinates
     /// `b`: of `b` at first order, and at second order of `b (2b - 1)` where the node has `b = 1` and `2b` where 1/2.
-    pub fn basis(self, order: Order, xi: Point) -> Basis {
+    #[inline(always)]
+    pub fn each_basis_function(self, order: Order, xi: Point, mut visit: impl FnMut(usize, f64, Point)) {
         // For each node, the coordinates that do not vanish there, and whether they are one.
         type Factors = Vec<Vec<(Barycentric, bool)>>;
         static FACTORS: LazyLock<[Factors; 6]> = LazyLock::new(|| {
@@ -217,7 +218,6 @@ impl Shape {
                 shape.nodes().iter().map(at_node).collect()
             })
         });
-        let mut basis = Basis { values: [0.0; MAX_NODES], gradients: [[0.0; 3]; MAX_NODES] };
         for (i, factors) in FACTORS[self as usize][..self.node_count(order)].iter().enumerate() {
             let (mut value, mut gradient) = (1.0, [0.0; 3]);
             for &((offset, slope), is_one) in factors {
@@ -230,8 +230,15 @@ impl Shape {
                 gradient = point::add(point::scale(gradient, factor), point::scale(slope, value * derivative));
                 value *= factor;
             }
-            (basis.values[i], basis.gradients[i]) = (value, gradient);
+            visit(i, value, gradient);
         }
+    }
+
+    pub fn basis(self, order: Order, xi: Point) -> Basis {
+        let mut basis = Basis { values: [0.0; MAX_NODES], gradients: [[0.0; 3]; MAX_NODES] };
+        self.each_basis_function(order, xi, |i, value, gradient| {
+            (basis.values[i], basis.gradients[i]) = (value, gradient)
+        });
         basis
     }
 }

@@ -1,5 +1,7 @@
 //! A piece of a subdomain, with all that a rank needs to solve it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::contact::Region;
@@ -99,7 +101,20 @@ pub enum Tie {
     Joined,
     /// The other side assembles the coupling, or there is none.
     Passive,
-    Coupled(Box<Coupling>),
+    /// All the surfaces that one facet across covers may share it.
+    Coupled(#[serde(with = "by_value")] Arc<Coupling>),
+}
+
+mod by_value {
+    use super::*;
+
+    pub fn serialize<S: serde::Serializer>(coupling: &Arc<Coupling>, serializer: S) -> Result<S::Ok, S::Error> {
+        Coupling::serialize(coupling, serializer)
+    }
+
+    pub fn deserialize<'d, D: serde::Deserializer<'d>>(deserializer: D) -> Result<Arc<Coupling>, D::Error> {
+        Coupling::deserialize(deserializer).map(Arc::new)
+    }
 }
 
 impl Surface {

@@ -8,20 +8,26 @@ use crate::mesh::quadrature::Station;
 use crate::mesh::{Bundle, Points};
 use crate::protocol::Moment;
 
-pub struct Spots {
+pub struct Spots<'b> {
     moment: Moment,
-    pub x: Points,
+    bundle: &'b Bundle,
+    at: &'b Station,
     pub u: Lanes,
 }
 
 impl Scene<'_> {
     #[inline(always)]
-    pub fn throughout(self, bundle: &Bundle, at: &Station, u: Lanes) -> Spots {
-        Spots { moment: self.moment, x: bundle.position(at), u }
+    pub fn throughout<'b>(self, bundle: &'b Bundle, at: &'b Station, u: Lanes) -> Spots<'b> {
+        Spots { moment: self.moment, bundle, at, u }
     }
 }
 
-impl Spots {
+impl Spots<'_> {
+    #[inline(always)]
+    pub fn position(&self) -> Points {
+        self.bundle.position(self.at)
+    }
+
     #[inline(always)]
     pub fn read(&self, expr: &Expr, sign: Sign) -> Option<Lanes> {
         self.read_when(self.moment, expr, sign)
@@ -32,7 +38,7 @@ impl Spots {
         if let Some(constant) = expr.as_constant() {
             return sign.admits(constant).then_some(constant.into());
         }
-        let [x, y, z] = &self.x;
+        let [x, y, z] = &self.position();
         let varying = [(Variable::X, &x.0), (Variable::Y, &y.0), (Variable::Z, &z.0), (Variable::U, &self.u.0)];
         let values = Lanes(expr.eval_many(&Values::default().when(moment.time, moment.inside), &varying));
         values.all(|value| sign.admits(value)).then_some(values)

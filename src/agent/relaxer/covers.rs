@@ -1,20 +1,40 @@
 //! Sorts the contact with a neighbour into the interfaces that the model declares.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use crate::agent::solver::Part;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
-use crate::mesh::Point;
-use crate::mesh::contact::{Contact, Face, Region, Touch};
+use crate::mesh::contact::{Contact, Face, Region};
+use crate::mesh::{FacetMap, Point};
 use crate::model::InterfaceId;
 
 /// What one of the neighbour's faces covers of one own face, in one interface.
 pub struct Cover {
     pub face: usize,
     pub their_face: usize,
-    pub region: Region,
+    /// Among those of the contact; none if the two are twins.
+    pub touches: Range<usize>,
     pub id: InterfaceId,
+}
+
+impl Cover {
+    pub fn region(&self, contact: &Contact) -> Region {
+        match &contact.touches[self.touches.clone()] {
+            [] => Region::Whole,
+            touches => Region::Part(touches.iter().map(|touch| touch.fragment.clone()).collect()),
+        }
+    }
+
+    /// On the chords. `map` is that of the own face.
+    pub fn measure(&self, contact: &Contact, map: &FacetMap) -> f64 {
+        match &contact.touches[self.touches.clone()] {
+            [] => map.measure(),
+            touches => touches.iter().map(|touch| touch.measure).sum(),
+        }
+    }
 }
 
 /// Also drops the touches that reach across a gap which their own interface does not bridge.
@@ -50,10 +70,11 @@ pub fn sort_into_interfaces(
     for &(face, their_face) in &contact.twins {
         let corners = || [part.skin.faces[face].map.corners().to_vec()];
         let id = if declared.is_empty() { found } else { interface(face, &corners())?.0 };
-        covers.push(Cover { face, their_face, region: Region::Whole, id });
+        covers.push(Cover { face, their_face, touches: 0..0, id });
     }
-    let mut kept: Vec<Touch> = Vec::with_capacity(contact.touches.len());
-    for touch in std::mem::take(&mut contact.touches) {
+    let mut kept = 0;
+    for index in 0..contact.touches.len() {
+        let touch = &contact.touches[index];
         let (own, other) = (&part.skin.faces[touch.face].map, &theirs[touch.their_face].map);
         let on_faces = |corners: Vec<Point>| {
             let across = corners.iter().map(|&x| other.position_at(other.locate(x))).collect();
@@ -72,20 +93,16 @@ pub fn sort_into_interfaces(
             continue;
         }
         match covers.last_mut() {
-            Some(Cover { face, their_face, region: Region::Part(fragments), id: last })
-                if (*face, *their_face, *last) == (touch.face, touch.their_face, id) =>
+            Some(Cover { face, their_face, touches, id: last })
+                if (*face, *their_face, *last) == (touch.face, touch.their_face, id) && touches.end > 0 =>
             {
-                fragments.push(touch.fragment.clone());
+                touches.end += 1;
             }
-            _ => covers.push(Cover {
-                face: touch.face,
-                their_face: touch.their_face,
-                region: Region::Part(vec![touch.fragment.clone()]),
-                id,
-            }),
+            _ => covers.push(Cover { face: touch.face, their_face: touch.their_face, touches: kept..kept + 1, id }),
         }
-        kept.push(touch);
+        contact.touches.swap(kept, index);
+        kept += 1;
     }
-    contact.touches = kept;
+    contact.touches.truncate(kept);
     Ok(covers)
 }

@@ -12,7 +12,7 @@ use crate::agent::solver::Part;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::mesh::Order;
-use crate::mesh::contact::{Contact, Face, Region, Touch};
+use crate::mesh::contact::{Contact, Face, Touch};
 use crate::model::{Interface, Joint};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
@@ -61,10 +61,7 @@ impl Findings {
         };
         for on_face in covers.chunk_by(|a, b| a.face == b.face) {
             let (facet, map) = (part.mesh.skin[on_face[0].face], &part.skin.faces[on_face[0].face].map);
-            let measure = |cover: &Cover| match &cover.region {
-                Region::Whole => map.measure(),
-                Region::Part(fragments) => fragments.iter().map(|fragment| fragment.measure()).sum(),
-            };
+            let measure = |cover: &Cover| cover.measure(contact, map);
             let (weight, normal) = (on_face.iter().map(measure).sum::<f64>(), map.normal());
             let ratio = facet_ratio(&part.mesh.cell_map(facet.cell as usize), map, part.element());
             for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {

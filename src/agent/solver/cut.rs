@@ -9,7 +9,7 @@ use crate::agent::relaxer::Marks;
 use crate::mesh::split::{Excerpt, split};
 use crate::mesh::{Facet, Mesh, Order, Point};
 use crate::model::Source;
-use crate::protocol::{Conditions, Field, Label, Piece, PieceId, Pin, Slice, Surface};
+use crate::protocol::{Conditions, Field, Piece, PieceId, Pin, Slice, Surface};
 
 const NOWHERE: u32 = u32::MAX;
 
@@ -136,16 +136,17 @@ fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap
 
 fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
     let mesh = &part.mesh;
-    let mut ghosts = FxHashMap::<u32, Vec<Label>>::default();
-    for surface in outfits.iter().flat_map(|outfit| &outfit.surfaces) {
-        if let Some(coupling) = surface.coupling() {
-            ghosts.entry(surface.cell).or_default().extend(coupling.tags.iter().map(|tag| tag.label));
-        }
-    }
+    let coupled = outfits.iter().flat_map(|outfit| &outfit.surfaces);
+    let mut coupled: Vec<_> = coupled.filter_map(|surface| Some((surface.cell, surface.coupling()?))).collect();
+    coupled.sort_unstable_by_key(|coupled| coupled.0);
+    let on_cells = coupled.chunk_by(|a, b| a.0 == b.0);
+    let on_cells: FxHashMap<u32, _> = on_cells.map(|on_cell| (on_cell[0].0, on_cell)).collect();
     let has_too_many_ghosts = |cells: &[u32]| {
-        let held = || cells.iter().filter_map(|cell| ghosts.get(cell)).flatten().collect::<FxHashSet<_>>();
-        !ghosts.is_empty()
-            && held().len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
+        let tags =
+            cells.iter().filter_map(|cell| on_cells.get(cell)).flat_map(|on_cell| *on_cell).flat_map(|it| &it.1.tags);
+        let ghosts = || tags.map(|tag| tag.label).collect::<FxHashSet<_>>().len();
+        !coupled.is_empty()
+            && ghosts() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
     // A change spreads along each axis as the root of the diffusion there.
     let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::Displacement } else { Field::Heat }, 0);

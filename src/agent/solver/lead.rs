@@ -80,7 +80,7 @@ pub async fn build_pieces(
     let all = (parts, subrelaxers, outsides, heat, displacement).into_par_iter();
     let (pieces, reports): (Vec<_>, Vec<_>) = all
         .map(|(part, subrelaxers, outside, heat, displacement)| {
-            finish(part, &subrelaxers, outside, [heat, displacement])
+            finish(part, subrelaxers, outside, [heat, displacement])
         })
         .unzip();
     let mut pieces = bus.deliver(Topic::Pieces, pieces.into_iter().flatten()).await;
@@ -129,7 +129,7 @@ fn boundary_measures(part: &Part, outfits: &[Outfit; 2]) -> BTreeMap<usize, f64>
 /// `tags` has, for each field and subrelaxer, those of the nodes that it wanted.
 fn finish(
     part: Part,
-    subrelaxers: &[Subrelaxer],
+    subrelaxers: Vec<Subrelaxer>,
     outside: Outside,
     tags: [Vec<Vec<Tag>>; 2],
 ) -> (Vec<(usize, Piece)>, Report) {
@@ -148,7 +148,10 @@ fn finish(
         let is_speaker = link == Some(Link::Couples) || (link != Some(Link::Lends) && part.index() < neighbour);
         for cover in subrelaxer.covers.iter().filter(|_| is_speaker) {
             let (measure, _) = interfaces.entry((cover.id, neighbour)).or_insert((0.0, link == Some(Link::Joined)));
-            *measure += cover.region.measure(part.space, &part.skin.faces[cover.face].map);
+            let (map, contact) = (&part.skin.faces[cover.face].map, &subrelaxer.contact);
+            let is_flat = map.is_affine() && !part.space.is_axisymmetric;
+            *measure +=
+                if is_flat { cover.measure(contact, map) } else { cover.region(contact).measure(part.space, map) };
         }
     }
 
@@ -158,6 +161,8 @@ fn finish(
         let (name, at) = (&part.subdomain.name, point::describe(at, mesh.dim));
         format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so u may drift or grow; give that inlet a `value`")
     });
+    let warnings = part.warnings(&subrelaxers).into_iter().chain(open_inlet).collect();
+    drop((subrelaxers, tags));
     let pieces = cut(&part, nodes, outfits);
     let report = Report {
         subdomain: part.index(),
@@ -179,7 +184,7 @@ fn finish(
         boundaries,
         interfaces,
         gaps,
-        warnings: part.warnings(subrelaxers).into_iter().chain(open_inlet).collect(),
+        warnings,
     };
     (pieces, report)
 }

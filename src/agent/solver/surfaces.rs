@@ -1,12 +1,14 @@
 //! What a subdomain's subrelaxers found, seen from its faces: what is covered, what is bare, and what is amiss.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer};
 use crate::fault::Result;
-use crate::mesh::contact::{self, Contact, Exposure, Region, Touch};
+use crate::mesh::contact::{self, Contact, Exposure, Face, Region, Touch};
 use crate::mesh::{Order, Sag, point};
 use crate::model::{InterfaceId, Joint};
 use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
@@ -29,17 +31,19 @@ impl Part<'_> {
 
     /// What the neighbours leave bare of each face.
     pub fn exposures(&self, subrelaxers: &[Subrelaxer]) -> Result<Vec<Exposure>> {
-        let mut touches: Vec<Vec<&Touch>> = vec![Vec::new(); self.skin.faces.len()];
+        let mut touches: Vec<Vec<(&Touch, &Face)>> = vec![Vec::new(); self.skin.faces.len()];
         // Where curved faces touch, their rims differ by as much as they do, and so do the flat faces beside them.
         let mut gaps = FxHashMap::<u32, f64>::default();
-        for touch in subrelaxers.iter().flat_map(|subrelaxer| &subrelaxer.contact.touches) {
-            touches[touch.face].push(touch);
+        for (touch, offer) in
+            subrelaxers.iter().flat_map(|it| it.contact.touches.iter().map(|touch| (touch, &it.offer)))
+        {
+            touches[touch.face].push((touch, &offer.faces[touch.their_face]));
             for &node in self.skin.faces[touch.face].nodes.iter().filter(|_| touch.misfit() > self.tolerance) {
                 let gap = gaps.entry(node).or_default();
                 *gap = gap.max(touch.misfit());
             }
         }
-        let expose = |(face, touches): (usize, &Vec<&Touch>)| {
+        let expose = |(face, touches): (usize, &Vec<(&Touch, &Face)>)| {
             let gap = self.skin.faces[face].nodes.iter().filter_map(|node| gaps.get(node)).copied().fold(0.0, f64::max);
             match self.skin.faces[face].map.points().iter().all(|&x| self.is_on_axis(x)) {
                 true => Exposure::None,
@@ -49,7 +53,7 @@ impl Part<'_> {
         let mut exposures = touches.iter().enumerate().map(expose).collect_vec();
         subrelaxers.iter().flat_map(|subrelaxer| &subrelaxer.contact.twins).for_each(|&(face, _)| {
             let is_bridged_too =
-                touches[face].iter().any(|touch| !touch.is_within(0.0) && touch.fragment.width() > self.tolerance);
+                touches[face].iter().any(|(touch, _)| !touch.is_within(0.0) && touch.width > self.tolerance);
             exposures[face] = if is_bridged_too { Exposure::Contested } else { Exposure::None };
         });
         match exposures.iter().position(|exposure| matches!(exposure, Exposure::Contested)) {
@@ -111,7 +115,7 @@ impl Part<'_> {
     /// Mesh files often hold volumes that were meshed one by one and never merged.
     fn crack(&self) -> Option<String> {
         self.subdomain.mesh_file()?;
-        let contact = Contact::find(&self.skin, &self.skin.faces, self.tolerance, 0.0);
+        let contact = Contact::find(&self.skin, &self.skin.facing_itself(self.tolerance), self.tolerance, 0.0);
         let flush = contact.touches.iter().filter(|touch| touch.widest_gap() <= self.tolerance).map(|touch| touch.face);
         let face = contact.twins.iter().map(|twin| twin.0).chain(flush).next()?;
         Some(format!(
@@ -124,32 +128,46 @@ impl Part<'_> {
 
     /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted.
     pub fn interface_surfaces(&self, field: Field, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
-        let surface = |cover: &Cover| {
+        let (link, neighbour) = (subrelaxer.links[field as usize], subrelaxer.neighbour.subdomain);
+        let (interface_size, is_bridged) =
+            (subrelaxer.size(self.mesh.dim), self.model.bridged_gap(self.index(), neighbour) > 0.0);
+        let coupling = |cover: &Cover| {
             let theirs = &subrelaxer.offer.faces[cover.their_face];
-            let tie = match subrelaxer.links[field as usize] {
-                Link::Joined => Tie::Joined,
-                Link::Couples if !self.parts(cover.id, field) => Tie::Coupled(Box::new(Coupling {
-                    map: theirs.map.clone(),
-                    element: subrelaxer.offer.element,
-                    tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
-                    interface_size: subrelaxer.size(self.mesh.dim),
-                    area_ratio: self.area_ratio(subrelaxer, cover),
-                })),
-                _ => Tie::Passive,
-            };
-            self.surface(
-                cover.face,
-                cover.region.clone(),
-                Role::Interface { id: cover.id, neighbour: subrelaxer.neighbour.subdomain, tie },
-            )
+            Arc::new(Coupling {
+                map: theirs.map.clone(),
+                element: subrelaxer.offer.element,
+                tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
+                interface_size,
+                area_ratio: if is_bridged { self.area_ratio(subrelaxer, cover) } else { 1.0 },
+            })
         };
-        subrelaxer.covers.iter().map(surface).collect()
+        let mut couplings = vec![None; subrelaxer.offer.faces.len()];
+        let mut surfaces = Vec::with_capacity(if link == Link::Lends { 0 } else { subrelaxer.covers.len() });
+        for on_face in subrelaxer.covers.chunk_by(|a, b| (a.face, a.id) == (b.face, b.id)) {
+            let (&Cover { face, id, .. }, contact) = (&on_face[0], &subrelaxer.contact);
+            let surface = |region: Region, tie: Tie| self.surface(face, region, Role::Interface { id, neighbour, tie });
+            if link == Link::Couples && !self.parts(id, field) {
+                surfaces.extend(on_face.iter().map(|cover| {
+                    let known = &mut couplings[cover.their_face];
+                    let coupling =
+                        if is_bridged { coupling(cover) } else { known.get_or_insert_with(|| coupling(cover)).clone() };
+                    surface(cover.region(contact), Tie::Coupled(coupling))
+                }));
+                continue;
+            }
+            let (tie, map) =
+                (if link == Link::Joined { Tie::Joined } else { Tie::Passive }, &self.skin.faces[face].map);
+            let covered = || on_face.iter().map(|cover| cover.measure(contact, map)).sum::<f64>();
+            if map.is_affine() && (covered() / map.measure() - 1.0).abs() < 1e-12 {
+                surfaces.push(surface(Region::Whole, tie));
+            } else {
+                surfaces.extend(on_face.iter().map(|cover| surface(cover.region(contact), tie.clone())));
+            }
+        }
+        surfaces
     }
 
     fn area_ratio(&self, subrelaxer: &Subrelaxer, cover: &Cover) -> f64 {
-        if self.model.bridged_gap(self.index(), subrelaxer.neighbour.subdomain) == 0.0 {
-            return 1.0;
-        }
         let (here, across) = (self.skin.faces[cover.face].map.middle(), &subrelaxer.offer.faces[cover.their_face].map);
         let girths = self.space.girth(across.position_at(across.locate(here))) / self.space.girth(here);
         girths * subrelaxer.theirs.measure / subrelaxer.own.measure

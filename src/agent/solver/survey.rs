@@ -1,6 +1,7 @@
 //! Reads the subdomains that come from mesh files. The rank that reads one becomes its lead.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::adviser::Outline;
 use crate::agent::on_threads;
 use crate::fault::{Fault, Result};
-use crate::mesh::gmsh::{File, Group};
+use crate::mesh::gmsh::{File, Group, Selection};
 use crate::mesh::{Mesh, Space};
 use crate::model::{Geometry, Model, Subdomain};
 
@@ -33,25 +34,46 @@ pub struct Contents {
     pub ungrouped_cells: usize,
 }
 
-/// Each rank takes an equal run of the subdomains, sorted by file, so that few ranks read any one file.
+/// Each rank reads the files of an equal run of the subdomains, sorted by file, so that few ranks read any one file.
 pub fn read_mesh_files(model: &Model, rank: usize, ranks: usize) -> Result<(Stored, Vec<Survey>)> {
     let all =
         model.subdomains.iter().enumerate().filter_map(|(index, subdomain)| Some((subdomain.mesh_file()?, index)));
     let all = all.sorted().collect_vec();
-    let own = &all[(rank * all.len()).div_ceil(ranks)..((rank + 1) * all.len()).div_ceil(ranks)];
-    let files = own.chunk_by(|a, b| a.0 == b.0).collect_vec();
-    let read = on_threads(files, |users| read_file(model, users[0].0, &users.iter().map(|user| user.1).collect_vec()))?;
+    let with_readers = all.iter().enumerate().map(|(place, &(path, user))| (path, user, place * ranks / all.len()));
+    let with_readers = with_readers.collect_vec();
+    let of_file = |users: &[(&Path, usize, usize)]| {
+        let readers = users.iter().map(|user| user.2).dedup().collect_vec();
+        let Some(reader) = readers.iter().position(|&reader| reader == rank) else { return Ok(Vec::new()) };
+        read_file(model, users[0].0, &users.iter().map(|user| user.1).collect_vec(), [reader, readers.len()])
+    };
+    let read = on_threads(with_readers.chunk_by(|a, b| a.0 == b.0).collect_vec(), of_file)?;
     Ok(read.into_iter().flatten().map(|(mesh, survey)| ((survey.subdomain, mesh), survey)).unzip())
 }
 
-fn read_file(model: &Model, path: &Path, users: &[usize]) -> Result<Vec<(Mesh, Survey)>> {
+/// The users that fall to one of several readers, if each in turn, the largest first, goes to the one with least work.
+fn share_of(users: &[usize], size: impl Fn(usize) -> usize, [reader, readers]: [usize; 2]) -> Vec<usize> {
+    let mut loads: BinaryHeap<_> = (0..readers).map(|reader| Reverse((0, reader))).collect();
+    let mut own = Vec::new();
+    for (Reverse(size), user) in users.iter().map(|&user| (Reverse(size(user) + 1), user)).sorted() {
+        let Reverse((load, taker)) = &mut *loads.peek_mut().expect("there is a reader");
+        *load += size;
+        own.extend((*taker == reader).then_some(user));
+    }
+    own.sort_unstable();
+    own
+}
+
+/// `turn` says which of how many readers this rank is.
+fn read_file(model: &Model, path: &Path, users: &[usize], turn: [usize; 2]) -> Result<Vec<(Mesh, Survey)>> {
     // The same words on every rank that reads the file, so that they are printed once.
-    let first_user = model.subdomains.iter().find(|subdomain| subdomain.mesh_file() == Some(path));
-    let place = &first_user.expect("the file has users").geometry.place;
-    let file = File::read(path).map_err(|cause| Fault::input(place, cause))?;
-    on_threads(users, |&index| {
+    let file = File::read(path).map_err(|cause| Fault::input(&model.subdomains[users[0]].geometry.place, cause))?;
+    let size = |user: usize| select(&file, &model.subdomains[user]).map_or(0, |selection| file.cell_count(&selection));
+    let users = share_of(users, size, turn);
+    on_threads(&users, |&index| {
         let subdomain = &model.subdomains[index];
-        let (mesh, used_groups) = extract(&file, subdomain)?;
+        let selection = select(&file, subdomain)?;
+        let mesh = file.mesh(&selection, &subdomain.transform).map_err(|cause| subdomain.fault(cause))?;
+        let used_groups = selection.groups().to_vec();
         let sag = mesh.skin.iter().map(|facet| facet.sag.convex + facet.sag.concave).fold(0.0, f64::max);
         let surface: f64 =
             mesh.skin.iter().map(|facet| mesh.facet_map(facet.cell as usize, facet.side.into()).measure()).sum();
@@ -68,11 +90,20 @@ fn read_file(model: &Model, path: &Path, users: &[usize]) -> Result<Vec<(Mesh, S
     })
 }
 
-fn extract(file: &File, subdomain: &Subdomain) -> Result<(Mesh, Vec<Group>)> {
+fn select(file: &File, subdomain: &Subdomain) -> Result<Selection> {
     let Geometry::File { groups, .. } = &subdomain.geometry.value else { unreachable!("only files are read") };
     let place = groups.as_ref().map_or(&subdomain.geometry.place, |groups| &groups.place);
     let wanted = groups.as_ref().map(|groups| &groups.value[..]);
-    let selection = file.pick(wanted, &subdomain.name).map_err(|cause| subdomain.fault_at(place, cause))?;
-    let mesh = file.mesh(&selection, &subdomain.transform).map_err(|cause| subdomain.fault(cause))?;
-    Ok((mesh, selection.groups().to_vec()))
+    file.pick(wanted, &subdomain.name).map_err(|cause| subdomain.fault_at(place, cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share_of;
+
+    #[test]
+    fn the_readers_of_a_file_share_its_subdomains_by_size() {
+        let share = |reader| share_of(&[0, 1, 2, 3, 4], |user| [20, 0, 100, 30, 40][user], [reader, 2]);
+        assert_eq!([share(0), share(1)], [vec![2], vec![0, 1, 3, 4]]);
+    }
 }

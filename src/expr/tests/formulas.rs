@@ -141,3 +141,21 @@ fn names_are_recognised() {
     assert_eq!(nearest("reactoin", ["source", "reaction"]), Some("reaction"));
     assert_eq!(nearest("colour", ["source", "reaction"]), None);
 }
+
+#[test]
+fn many_points_at_once_get_the_values_of_each_alone() {
+    let (xs, ys) = ([-1.5, 0.0, 0.25, 3.0], [2.0, 0.0, -1.0, 0.5]);
+    let common = Values::at([0.0, 0.0, 7.0]).when(2.0, 1.5);
+    for text in [
+        "sin(t) * z - 2",
+        "1 - x / (y + t) * -z + x^2 - y^3",
+        "2^x + ramp(x + 1) * max(x, y, t) + atan2(y, x)",
+        "ln(x) + sqrt(t)",
+        "if(x > 0 && ln(x) < 1, y, z) + pulse(t, 1, 0.2) + mod(t + x, 2)",
+    ] {
+        let expr = parse(text);
+        let alone = [0, 1, 2, 3].map(|i| expr.eval(&common.with(Variable::X, xs[i]).with(Variable::Y, ys[i])));
+        let at_once = expr.eval_many(&common, &[(Variable::X, &xs), (Variable::Y, &ys)]);
+        assert_eq!(format!("{at_once:?}"), format!("{alone:?}"), "{text}");
+    }
+}

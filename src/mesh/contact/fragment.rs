@@ -1,8 +1,11 @@
 //! Convex parts of a facet: segments in 2D, polygons in 3D. They are clipped on chords, and integrated on the facet.
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
+use crate::mesh::map::Frame;
 use crate::mesh::point::{self, Bounds, Point};
+use crate::mesh::quadrature::Station;
 use crate::mesh::{FacetMap, Order, Shape, Space, quadrature};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -13,6 +16,7 @@ pub struct Corner {
 }
 
 impl Corner {
+    #[inline]
     fn towards(self, other: Self, t: f64) -> Self {
         Self { at: point::between(self.at, other.at, t), xi: point::between(self.xi, other.xi, t) }
     }
@@ -26,12 +30,31 @@ pub struct HalfSpace {
 }
 
 impl HalfSpace {
+    #[inline]
     pub fn depth(self, x: Point) -> f64 {
         point::dot(point::sub(x, self.origin), self.inward)
     }
 
     pub fn opposite(self) -> Self {
         Self { inward: point::scale(self.inward, -1.0), ..self }
+    }
+}
+
+/// Visits the corners of the part of a segment or a polygon that lies in a half-space.
+#[inline(always)]
+fn clip(corners: &[Corner], by: HalfSpace, mut keep: impl FnMut(Corner)) {
+    let mut here = by.depth(corners[0].at);
+    for (i, &corner) in corners.iter().enumerate() {
+        let next = corners.get(i + 1).unwrap_or(&corners[0]);
+        let there = by.depth(next.at);
+        if here >= 0.0 {
+            keep(corner);
+        }
+        let is_edge = corners.len() > 2 || i == 0;
+        if is_edge && ((here > 0.0 && there < 0.0) || (here < 0.0 && there > 0.0)) {
+            keep(corner.towards(*next, here / (here - there)));
+        }
+        here = there;
     }
 }
 
@@ -43,20 +66,54 @@ pub struct Fragment {
 impl Fragment {
     /// The part in the half-space, unless it has shrunk to a point (2D) or a line (3D).
     pub fn clipped(&self, by: HalfSpace) -> Option<Self> {
-        let count = self.corners.len();
-        let mut corners = Vec::with_capacity(count + 1);
-        for (i, &corner) in self.corners.iter().enumerate() {
-            let next = self.corners[(i + 1) % count];
-            let (here, there) = (by.depth(corner.at), by.depth(next.at));
-            if here >= 0.0 {
-                corners.push(corner);
-            }
-            let is_edge = count > 2 || i == 0;
-            if is_edge && ((here > 0.0 && there < 0.0) || (here < 0.0 && there > 0.0)) {
-                corners.push(corner.towards(next, here / (here - there)));
-            }
+        let mut corners = Vec::with_capacity(self.corners.len() + 1);
+        clip(&self.corners, by, |corner| corners.push(corner));
+        (corners.len() >= self.corners.len().min(3)).then_some(Self { corners })
+    }
+
+    /// The same for a segment or a triangle, and up to three half-spaces.
+    #[inline]
+    pub fn within(&self, walls: &[HalfSpace]) -> Option<Self> {
+        // Even if round-off spoils convexity, a wall adds no more than half as many corners again.
+        let [mut one, mut other] = [const { ArrayVec::<Corner, 9>::new_const() }; 2];
+        let (mut corners, mut next) = (&mut one, &mut other);
+        corners.extend(self.corners.iter().copied());
+        for &wall in walls {
+            next.clear();
+            clip(corners, wall, |corner| next.push(corner));
+            (next.len() >= self.corners.len()).then_some(())?;
+            std::mem::swap(&mut corners, &mut next);
         }
-        (corners.len() >= count.min(3)).then_some(Self { corners })
+        Some(Self { corners: corners.to_vec() })
+    }
+
+    /// A rule that is exact for quadratics on a polygon of a flat facet: an equilateral triangle, stretched to have
+    /// the polygon's centroid and covariance. Its points may lie a little outside.
+    pub fn three_points(&self, map: &FacetMap) -> [FacetPoint; 3] {
+        let (origin, frame) = (self.corners[0].xi, map.frame_at(map.shape.centre()));
+        let (mut area, mut first, mut second) = (0.0, [0.0; 3], [0.0; 3]);
+        let products = |[x, y, _]: Point| [x * x, x * y, y * y];
+        for [_, b, c] in self.simplices() {
+            let (b, c) = (point::sub(b.xi, origin), point::sub(c.xi, origin));
+            let (part, sum) = (0.5 * point::cross(b, c)[2].abs(), point::add(b, c));
+            area += part;
+            first = point::add(first, point::scale(sum, part / 3.0));
+            let squares = point::add(point::add(products(b), products(c)), products(sum));
+            second = point::add(second, point::scale(squares, part / 12.0));
+        }
+        let inverse = if area > 0.0 { 1.0 / area } else { 0.0 };
+        let centroid = point::scale(first, inverse);
+        let [xx, xy, yy] = point::sub(point::scale(second, inverse), products(centroid));
+        // Cholesky's factor, with the longer axis first, so that a sliver divides by nothing small.
+        let long = xx.max(yy).max(f64::MIN_POSITIVE).sqrt();
+        let (lean, short) = (xy / long, (xx.min(yy) - (xy / long).powi(2)).max(0.0).sqrt());
+        let (half, height) = (0.5_f64.sqrt(), 1.5_f64.sqrt());
+        [(2.0 * half, 0.0), (-half, height), (-half, -height)].map(|(a, b)| {
+            let (along, across) = (a * long, a * lean + b * short);
+            let offset = if xx >= yy { [along, across, 0.0] } else { [across, along, 0.0] };
+            let xi = point::add(origin, point::add(centroid, offset));
+            FacetPoint { xi, at: map.position_at(xi), normal: frame.normal(), weight: area * frame.measure / 3.0 }
+        })
     }
 
     pub fn positions(&self) -> impl Iterator<Item = Point> + Clone {
@@ -74,6 +131,7 @@ impl Fragment {
     }
 
     /// The Jacobian of the map from the reference simplex to these corners.
+    #[inline]
     fn stretch(&self, [a, b, c]: [Point; 3]) -> f64 {
         match self.corners.len() {
             2 => point::distance(a, b),
@@ -90,12 +148,16 @@ impl Fragment {
         self.simplices().map(|corners| self.stretch(corners.map(|c| c.at))).sum::<f64>() * self.simplex().measure()
     }
 
-    /// The length of a segment, or about the narrowest width of a polygon.
-    pub fn width(&self) -> f64 {
+    /// The width is the length of a segment, or about the narrowest width of a polygon.
+    pub fn measure_and_width(&self) -> (f64, f64) {
         match (self.corners.len(), self.measure()) {
-            (2, length) | (_, length @ 0.0) => length,
-            (_, area) => area / self.bounds().diagonal(),
+            (2, length) | (_, length @ 0.0) => (length, length),
+            (_, area) => (area, area / self.bounds().diagonal()),
         }
+    }
+
+    pub fn width(&self) -> f64 {
+        self.measure_and_width().1
     }
 }
 
@@ -124,16 +186,20 @@ impl Region {
     /// The same, where one of the two functions lives on the facet `other`.
     pub fn quadrature_against(&self, space: Space, map: &FacetMap, other: &FacetMap, degree: usize) -> Vec<FacetPoint> {
         let degree = degree + 2 * usize::from(!map.is_affine());
-        let weigh = |xi: Point, weight: f64| {
-            let (frame, at) = (map.frame_at(xi), map.position_at(xi));
-            FacetPoint { xi, at, normal: frame.normal(), weight: weight * frame.measure * space.girth(at) }
+        let point = |xi: Point, frame: Frame, at: Point, weight: f64| FacetPoint {
+            xi,
+            at,
+            normal: frame.normal(),
+            weight: weight * frame.measure * space.girth(at),
         };
+        let weigh = |xi: Point, weight: f64| point(xi, map.frame_at(xi), map.position_at(xi), weight);
         let Self::Part(fragments) = self else {
-            return quadrature::rule(map.shape, degree).iter().map(|at| weigh(at.xi, at.weight)).collect();
+            let weigh = |at: &Station| point(at.xi, map.frame(at), map.position(at), at.weight);
+            return quadrature::rule(map.shape, degree).iter().map(weigh).collect();
         };
         let has_quadrangle = [map, other].iter().any(|map| map.shape == Shape::Quadrangle);
         let degree = if map.is_skewed() || other.is_skewed() { 10 } else { degree + 2 * usize::from(has_quadrangle) };
-        let mut points = Vec::new();
+        let mut points = Vec::with_capacity(16);
         for fragment in fragments {
             for corners in fragment.simplices() {
                 let (xi, at) = (corners.map(|corner| corner.xi), corners.map(|corner| corner.at));
@@ -174,5 +240,34 @@ impl Region {
                 .map(|corner| if map.order == Order::First { map.locate(corner.at) } else { corner.xi })
                 .collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mesh::Mesh;
+
+    #[test]
+    fn three_points_integrate_quadratics_on_any_polygon_as_its_triangles_do() {
+        let mut mesh = Mesh::new(3, Order::First);
+        mesh.points = vec![[0.1, 0.0, 0.2], [2.0, 0.3, 0.0], [0.5, 1.0, 0.1], [0.0, 0.0, 1.0]];
+        mesh.push_cell(Shape::Tetrahedron, 0..4);
+        let (map, mut random) = (mesh.facet_map(0, 0), fastrand::Rng::with_seed(2));
+        let corners = Shape::Triangle.nodes()[..3].iter().map(|&xi| Corner { at: map.position_at(xi), xi });
+        let (whole, mut most_corners) = (Fragment { corners: corners.collect() }, 0);
+        for _ in 0..300 {
+            let mut any = || [(); 3].map(|()| random.f64() - 0.5);
+            let walls = [(); 3].map(|()| HalfSpace { origin: point::add(map.middle(), any()), inward: any() });
+            let Some(fragment) = whole.within(&walls) else { continue };
+            let (a, b) = (any(), any());
+            let sum = |points: &[FacetPoint]| -> f64 {
+                points.iter().map(|x| x.weight * (1.0 + point::dot(a, x.at)) * (1.0 + point::dot(b, x.at))).sum()
+            };
+            let short = sum(&fragment.three_points(&map));
+            most_corners = most_corners.max(fragment.corners.len());
+            assert!((short - sum(&Region::Part(vec![fragment]).quadrature(Space::default(), &map, 2))).abs() < 1e-14);
+        }
+        assert!(most_corners >= 5);
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 
-use arrayvec::ArrayVec;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -12,15 +11,19 @@ use crate::mesh::{Bounds, Point, point};
 
 /// Faces oppose each other if their normals are over 120 degrees apart.
 const OPPOSED: f64 = -0.5;
+/// The same for the middles of faces that are not flat, whose tiles may lean by 40 degrees each.
+pub(super) const MAY_OPPOSE: f64 = 0.77;
 
 /// The part of one tile of an own face that lies across from one tile of a neighbour's face.
 pub struct Touch {
     pub face: usize,
     pub tile: usize,
     pub their_face: usize,
+    pub their_tile: usize,
     pub fragment: Fragment,
-    /// The walls that cut the fragment out of the tile.
-    pub shadow: ArrayVec<HalfSpace, 3>,
+    /// The fragment's.
+    pub measure: f64,
+    pub width: f64,
     /// The least and the greatest distance between the two; negative where they pass through each other.
     pub gap: [f64; 2],
     /// How much of that distance is due to faceting and round-off.
@@ -65,26 +68,27 @@ impl Contact {
         let singles = twins.iter().positions(Option::is_none).collect_vec();
         let twins = twins.into_iter().zip(0..).filter_map(|(own, theirs)| Some((own?, theirs)));
         let twins = twins.sorted_unstable().collect_vec();
-        let of_single = |&their_face: &usize| {
-            let (face, tiles, mut touches) = (&theirs[their_face], OnceCell::new(), Vec::new());
-            let normal = face.map.normal();
-            for own in skin.near(face.bounds().grown(tolerance + bridged)) {
-                if may_oppose(&skin.faces[own], face, normal)
-                    && twins.binary_search_by_key(&own, |twin| twin.0).is_err()
-                {
+        let of_singles = |singles: &[usize]| {
+            let mut touches = Vec::new();
+            for &their_face in singles {
+                let (face, tiles) = (&theirs[their_face], OnceCell::new());
+                let normal = face.map.normal();
+                let is_free = |own: &usize| twins.binary_search_by_key(own, |twin| twin.0).is_err();
+                let near = skin.near(face.bounds().grown(tolerance + bridged));
+                for own in near.filter(|&own| may_oppose(&skin.faces[own], face, normal)).filter(is_free) {
                     let theirs = (their_face, face, &tiles.get_or_init(|| face.tiles())[..]);
                     clip(skin, own, theirs, [tolerance, bridged], &mut touches);
                 }
             }
             touches
         };
-        let touches = singles.par_iter().with_min_len(64).flat_map_iter(of_single).collect();
+        let touches = singles.par_chunks(256).flat_map_iter(of_singles).collect();
         let mut contact = Self { twins, touches, singles };
         if bridged == 0.0 {
             contact.forget_true_gaps(tolerance);
         }
         // Bodies that meet at an edge alone do not touch.
-        if contact.touches.iter().all(|touch| touch.fragment.width() <= tolerance) {
+        if contact.touches.iter().all(|touch| touch.width <= tolerance) {
             contact.touches.clear();
         }
         contact.touches.sort_by_cached_key(|touch| (touch.face, touch.their_face));
@@ -109,7 +113,9 @@ fn clip(
     touches: &mut Vec<Touch>,
 ) {
     let allowance = tolerance + faceting_allowance(&skin.faces[face], theirs);
-    for ((tile, own), other) in itertools::iproduct!(skin.tiles(face).iter().enumerate(), their_tiles) {
+    for ((tile, own), (their_tile, other)) in
+        itertools::iproduct!(skin.tiles(face).iter().enumerate(), their_tiles.iter().enumerate())
+    {
         if point::dot(own.normal, other.normal) > OPPOSED {
             continue;
         }
@@ -118,23 +124,23 @@ fn clip(
         if shadow.iter().any(is_beside) {
             continue;
         }
-        let clipped = shadow.iter().try_fold(own.fragment.clone(), |fragment, &wall| fragment.clipped(wall));
-        // Thinner slivers are round-off between edges that coincide.
-        let Some(fragment) = clipped.filter(|fragment| fragment.width() > 1e-5 * tolerance) else { continue };
+        let Some(fragment) = own.fragment.within(&shadow) else { continue };
+        let (measure, width) = fragment.measure_and_width();
         let gaps = fragment.positions().map(|x| other.distance_along(x, own.normal));
         let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
-        let touch = Touch { face, tile, their_face, fragment, shadow, gap, allowance };
-        if touch.is_within(bridged) {
+        let touch = Touch { face, tile, their_face, their_tile, fragment, measure, width, gap, allowance };
+        // Thinner slivers are round-off between edges that coincide.
+        if width > 1e-5 * tolerance && touch.is_within(bridged) {
             touches.push(touch);
         }
     }
 }
 
-/// `normal` is that of `b`. The tiles of a face that is not flat lean away from its middle, by up to 40 degrees.
+/// `normal` is that of `b`.
 #[inline]
-fn may_oppose(a: &Face, b: &Face, normal: Point) -> bool {
+pub(super) fn may_oppose(a: &Face, b: &Face, normal: Point) -> bool {
     let is_flat = a.map.is_affine() && b.map.is_affine();
-    point::dot(a.map.normal(), normal) < if is_flat { OPPOSED + 0.01 } else { 0.77 }
+    point::dot(a.map.normal(), normal) < if is_flat { OPPOSED + 0.01 } else { MAY_OPPOSE }
 }
 
 /// How far apart two faces may be and still stand for one surface. One must bulge where the other dips, so that a

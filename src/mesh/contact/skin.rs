@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 
 use arrayvec::ArrayVec;
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::fragment::{Corner, Fragment, HalfSpace};
+use super::search::{MAY_OPPOSE, may_oppose};
 use super::tree::Tree;
 use crate::mesh::point::{self, Bounds, Point};
 use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape};
@@ -68,14 +70,17 @@ impl Face {
 
 impl Tile {
     /// The walls of the prism that this tile sweeps along `direction`.
+    #[inline]
     pub fn shadow(&self, direction: Point) -> ArrayVec<HalfSpace, 3> {
-        let at: ArrayVec<Point, 3> = self.fragment.positions().collect();
-        let wall = |i: usize| {
-            let along = if at.len() == 2 { [0.0, 0.0, 1.0] } else { point::sub(at[(i + 1) % 3], at[i]) };
-            let wall = HalfSpace { origin: at[i], inward: point::unit(point::cross(along, direction)) };
-            if wall.depth(at[(i + at.len() - 1) % at.len()]) < 0.0 { wall.opposite() } else { wall }
+        let wall = |origin: Point, along: Point, beyond: Point| {
+            let wall = HalfSpace { origin, inward: point::unit(point::cross(along, direction)) };
+            if wall.depth(beyond) < 0.0 { wall.opposite() } else { wall }
         };
-        (0..at.len()).map(wall).collect()
+        let edge = |a: &Corner, b: &Corner, c: &Corner| wall(a.at, point::sub(b.at, a.at), c.at);
+        match &self.fragment.corners[..] {
+            [a, b, c] => [edge(a, b, c), edge(b, c, a), edge(c, a, b)].into(),
+            ends => [0, 1].into_iter().map(|end| wall(ends[end].at, [0.0, 0.0, 1.0], ends[1 - end].at)).collect(),
+        }
     }
 
     /// The `t` at which `from + t direction` lies in this tile's plane.
@@ -130,6 +135,17 @@ impl Skin {
     #[inline]
     pub fn near(&self, bounds: Bounds) -> impl Iterator<Item = usize> {
         self.tree.meeting(bounds)
+    }
+
+    /// The few faces that may touch others of this skin.
+    pub fn facing_itself(&self, tolerance: f64) -> Vec<Face> {
+        let (normals, mut found) = (self.faces.iter().map(|face| face.map.normal()).collect_vec(), Vec::new());
+        self.tree.opposed_pairs(tolerance, &normals, MAY_OPPOSE, |a, b| {
+            if may_oppose(&self.faces[a], &self.faces[b], normals[b]) {
+                found.extend([a, b]);
+            }
+        });
+        found.into_iter().sorted_unstable().dedup().map(|face| self.faces[face].clone()).collect()
     }
 
     pub fn tiles(&self, face: usize) -> &[Tile] {

@@ -1,7 +1,7 @@
 //! Finds the boxes that meet a given one. It is built and searched several times faster than an R-tree.
 
 use crate::mesh::bisect::{Site, bisect};
-use crate::mesh::{Bounds, point};
+use crate::mesh::{Bounds, Point, point};
 
 /// The most boxes that a leaf holds.
 const LEAF: usize = 6;
@@ -54,6 +54,57 @@ impl Tree {
         self.branches[0].bounds
     }
 
+    /// For each branch, the bounds of a vector that each of its boxes has.
+    fn spans(&self, vectors: &[Point]) -> Vec<Bounds> {
+        let mut spans = vec![Bounds::EMPTY; self.branches.len()];
+        for index in (0..spans.len()).rev() {
+            spans[index] = match self.children(index) {
+                Some([one, other]) => spans[one].union(spans[other]),
+                None => Bounds::of(self.leaf(index).iter().map(|one| vectors[one.1])),
+            };
+        }
+        spans
+    }
+
+    fn children(&self, branch: usize) -> Option<[usize; 2]> {
+        (self.branches[branch].next as usize > branch + 1)
+            .then(|| [branch + 1, self.branches[branch + 1].next as usize])
+    }
+
+    #[inline]
+    fn leaf(&self, branch: usize) -> &[(Bounds, usize)] {
+        let [first, end] = self.branches[branch].boxes;
+        &self.boxes[first as usize..end as usize]
+    }
+
+    /// Visits each pair of boxes that lie within `reach` of each other, and whose vectors' product is below `limit`.
+    pub fn opposed_pairs(&self, reach: f64, vectors: &[Point], limit: f64, mut visit: impl FnMut(usize, usize)) {
+        let (spans, mut waiting) = (self.spans(vectors), vec![[0, 0]]);
+        while let Some([a, b]) = waiting.pop() {
+            let [one, other] = [a, b].map(|index| &self.branches[index]);
+            if !one.bounds.grown(reach).meets(other.bounds) || least_product(spans[a], spans[b]) >= limit {
+                continue;
+            }
+            match (self.children(a), self.children(b)) {
+                (Some([left, right]), _) if a == b => waiting.extend([[left, left], [left, right], [right, right]]),
+                (Some(parts), _) if one.next as usize - a >= other.next as usize - b => {
+                    waiting.extend(parts.map(|a| [a, b]))
+                }
+                (_, Some(parts)) => waiting.extend(parts.map(|b| [a, b])),
+                _ => {
+                    for (&(bounds, i), &(its_bounds, j)) in itertools::iproduct!(self.leaf(a), self.leaf(b)) {
+                        if (a != b || i < j)
+                            && point::dot(vectors[i], vectors[j]) < limit
+                            && bounds.grown(reach).meets(its_bounds)
+                        {
+                            visit(i, j);
+                        }
+                    }
+                }
+            }
+        }
+    }
+
     /// The indices of the boxes that meet these bounds.
     #[inline]
     pub fn meeting(&self, bounds: Bounds) -> impl Iterator<Item = usize> {
@@ -65,13 +116,21 @@ impl Tree {
                 }
                 let branch = self.branches.get(index)?;
                 if branch.bounds.meets(bounds) {
-                    (index, boxes) = (index + 1, self.boxes[branch.boxes[0] as usize..branch.boxes[1] as usize].iter());
+                    (index, boxes) = (index + 1, self.leaf(index).iter());
                 } else {
                     index = branch.next as usize;
                 }
             }
         })
     }
+}
+
+/// Of two vectors within these bounds.
+fn least_product(a: Bounds, b: Bounds) -> f64 {
+    let least = |i: usize| {
+        (a.low[i] * b.low[i]).min(a.low[i] * b.high[i]).min((a.high[i] * b.low[i]).min(a.high[i] * b.high[i]))
+    };
+    least(0) + least(1) + least(2)
 }
 
 #[cfg(test)]
@@ -93,5 +152,12 @@ mod tests {
             hits += expected.len();
         }
         assert!(hits > 500);
+
+        let vectors = boxes.iter().map(|one| point::sub(one.low, [0.5; 3])).collect_vec();
+        let is_pair =
+            |&[i, j]: &[usize; 2]| boxes[i].grown(0.1).meets(boxes[j]) && point::dot(vectors[i], vectors[j]) < 0.1;
+        let (expected, mut found) = ((0..boxes.len()).array_combinations().filter(is_pair).collect_vec(), Vec::new());
+        tree.opposed_pairs(0.1, &vectors, 0.1, |i, j| found.push([i.min(j), i.max(j)]));
+        assert!(expected.len() > 100 && found.into_iter().sorted().eq(expected));
     }
 }

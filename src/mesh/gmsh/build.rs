@@ -4,8 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::numbering::Numbering;
+use super::order::along_curve;
 use super::{Block, File, Selection};
 use crate::mesh::buckets::{Buckets, lowest_and_rest};
+use crate::mesh::elevate::MISSING;
 use crate::mesh::figure::Transform;
 use crate::mesh::skin::Flaw;
 use crate::mesh::{Mesh, Order, point};
@@ -13,7 +15,8 @@ use crate::mesh::{Mesh, Order, point};
 /// A mesh in the file's coordinates, with what its parts are called in the file.
 struct Draft {
     mesh: Mesh,
-    cell_tags: Vec<u64>,
+    /// For each cell, its block among those selected, and its place there.
+    elements: Vec<[u32; 2]>,
     /// The file's index of each point that came from it.
     file_nodes: Vec<u32>,
 }
@@ -21,11 +24,12 @@ struct Draft {
 impl File {
     /// The cost follows the size of the selection, not that of the file.
     pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<Mesh, String> {
-        let mut draft = self.gather(&selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec())?;
+        let blocks = selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec();
+        let mut draft = self.gather(&blocks)?;
         if self.dim == 2 {
             self.flatten(&mut draft.mesh)?;
         }
-        draft.join().map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw)))?;
+        draft.join().map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw, &blocks)))?;
         self.label(&mut draft);
         draft.mesh.estimate_sag();
         draft.mesh.placed(transform)
@@ -37,24 +41,27 @@ impl File {
         if slots >= u32::MAX as usize {
             return Err(format!("{} has too many cells for one subdomain; divide them among several", self.source));
         }
-        let mut draft = Draft { mesh: Mesh::new(self.dim, order), cell_tags: Vec::new(), file_nodes: Vec::new() };
-        let mut numbering = Numbering::new(16 * slots);
-        let mut nodes = Vec::new();
-        for &block in blocks {
-            for (element, &tag) in block.tags.iter().enumerate() {
-                nodes.extend(block.element(element).iter().map(|&node| {
-                    let number = numbering.number(node.into(), draft.file_nodes.len() as u32);
-                    if number as usize == draft.file_nodes.len() {
-                        draft.file_nodes.push(node);
-                    }
-                    number
-                }));
-                draft.mesh.push_incomplete_cell(block.kind.shape, nodes.drain(..));
-                draft.cell_tags.push(tag);
-            }
+        let elements = along_curve(blocks, &self.points, self.dim);
+        let mut mesh = Mesh::new(self.dim, order);
+        mesh.nodes.reserve_exact(slots);
+        mesh.starts.reserve_exact(elements.len());
+        mesh.shapes.reserve_exact(elements.len());
+        // Apart from the numbering, these reads do not wait for each other.
+        for &[block, element] in &elements {
+            let block = blocks[block as usize];
+            mesh.push_incomplete_cell(block.kind.shape, block.element(element as usize));
         }
+        let (mut numbering, mut file_nodes) = (Numbering::new(16 * slots), Vec::new());
+        for node in mesh.nodes.iter_mut().filter(|node| **node != MISSING) {
+            let number = numbering.number((*node).into(), file_nodes.len() as u32);
+            if number as usize == file_nodes.len() {
+                file_nodes.push(*node);
+            }
+            *node = number;
+        }
+        let mut draft = Draft { mesh, elements, file_nodes };
         draft.mesh.points = draft.file_nodes.iter().map(|&node| self.points[node as usize]).collect();
-        if !blocks.iter().map(|block| &block.groups).all_equal() {
+        if self.repeats_cells && !blocks.iter().map(|block| &block.groups).all_equal() {
             draft.drop_repeats();
         }
         Ok(draft)
@@ -110,7 +117,7 @@ impl Draft {
         let kept = || is_kept.iter().positions(|&is_kept| is_kept);
         let mut once = Mesh::new(mesh.dim, mesh.order);
         kept().for_each(|cell| once.push_cell(mesh.shapes[cell], mesh.cell(cell).iter().copied()));
-        self.cell_tags = kept().map(|cell| self.cell_tags[cell]).collect();
+        self.elements = kept().map(|cell| self.elements[cell]).collect();
         self.mesh = Mesh { points: std::mem::take(&mut self.mesh.points), ..once };
     }
 
@@ -124,10 +131,11 @@ impl Draft {
         Ok(())
     }
 
-    fn describe(&self, Flaw { cells, problem }: &Flaw) -> String {
+    fn describe(&self, Flaw { cells, problem }: &Flaw, blocks: &[&Block]) -> String {
         let corners = self.mesh.cell_nodes(cells[0] as usize, Order::First);
         let at = point::describe(point::mean(corners.iter().map(|&node| self.mesh.point(node))), self.mesh.dim);
-        let tags = cells.iter().map(|&cell| self.cell_tags[cell as usize]).join(", ");
+        let elements = cells.iter().map(|&cell| self.elements[cell as usize]);
+        let tags = elements.map(|[block, element]| blocks[block as usize].tags[element as usize]).sorted().join(", ");
         let subject = if cells.len() == 1 { "element" } else { "elements" };
         let cure = match self.mesh.order {
             Order::First => "repair the geometry there, or mesh it more finely",

@@ -42,7 +42,7 @@ impl<'a> Cursor<'a> {
         self.damaged(format!("expected {wanted} but found `{}`", excerpt(found)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_while(&mut self, keep: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = &self.bytes[self.position..];
         let length = rest.iter().position(|&byte| !keep(byte)).unwrap_or(rest.len());
@@ -50,7 +50,7 @@ impl<'a> Cursor<'a> {
         &rest[..length]
     }
 
-    #[inline]
+    #[inline(always)]
     fn start_item(&mut self) {
         self.take_while(|byte| byte.is_ascii_whitespace());
         self.item = self.position;
@@ -106,12 +106,22 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn raw<const N: usize>(&mut self, what: &str) -> Result<[u8; N], String> {
         self.item = self.position;
         let bytes = self.bytes[self.position..].first_chunk().ok_or_else(|| self.unexpected(what, &[]))?;
         self.position += N;
         Ok(*bytes)
+    }
+
+    /// The rest of a binary file, as numbers of eight bytes; nothing of a text file.
+    pub fn words_ahead(&self) -> &'a [[u8; 8]] {
+        if self.is_binary { self.bytes[self.position..].as_chunks().0 } else { &[] }
+    }
+
+    /// Passes over some of the `words_ahead`.
+    pub fn skip_words(&mut self, count: usize) {
+        self.position += 8 * count;
     }
 
     /// A number that is written out even in a binary file.
@@ -122,7 +132,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Most of a file is plain digits, which this reads in one pass. It leaves anything else alone.
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self) -> Option<u64> {
         self.start_item();
         let mut value = 0;
@@ -152,7 +162,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The format's `size_t`.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self, what: &str) -> Result<u64, String> {
         if self.is_binary {
             return Ok(u64::from_le_bytes(self.raw(what)?));
@@ -160,11 +170,12 @@ impl<'a> Cursor<'a> {
         self.digits().map_or_else(|| self.written(what), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn real(&mut self, what: &str) -> Result<f64, String> {
         if self.is_binary { Ok(f64::from_le_bytes(self.raw(what)?)) } else { self.written(what) }
     }
 
+    #[inline]
     pub fn skip_reals(&mut self, count: u64, what: &str) -> Result<(), String> {
         (0..count).try_for_each(|_| self.real(what).map(drop))
     }

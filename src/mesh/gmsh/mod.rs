@@ -4,6 +4,7 @@ mod build;
 mod cursor;
 mod kind;
 mod numbering;
+mod order;
 mod reader;
 mod select;
 #[cfg(test)]
@@ -47,6 +48,8 @@ pub struct File {
     /// The path, for messages.
     source: String,
     dim: usize,
+    /// Whether a cell in several groups is there once for each.
+    repeats_cells: bool,
     points: Vec<Point>,
     blocks: Vec<Block>,
     /// By dimension and number.
@@ -63,12 +66,18 @@ impl File {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(format!("{source} is not a regular file; name a .msh file"));
         }
-        let bytes = std::fs::read(path).map_err(|error| format!("cannot read the mesh file {source}: {error}"))?;
-        Self::parse(source, &bytes)
+        let unreadable = |error| format!("cannot read the mesh file {source}: {error}");
+        let file = std::fs::File::open(path).map_err(unreadable)?;
+        // SAFETY: the bytes are only read, each with its bounds checked, and no reference to them outlives this call.
+        // Only a program that shortens the file at this very moment can do harm: that ends the run with a signal.
+        match unsafe { memmap2::Mmap::map(&file) } {
+            Ok(bytes) => Self::parse(source, &bytes),
+            Err(_) => Self::parse(source.clone(), &std::fs::read(path).map_err(unreadable)?),
+        }
     }
 
     fn parse(source: String, bytes: &[u8]) -> Result<File, String> {
-        let Contents { points, mut blocks, names } = reader::read(&source, bytes)?;
+        let Contents { points, mut blocks, names, repeats_cells } = reader::read(&source, bytes)?;
         blocks.retain(|block| !block.tags.is_empty());
         let dim = blocks.iter().map(|block| block.kind.shape.dim()).max().filter(|&dim| dim >= 2).ok_or_else(|| {
             format!(
@@ -86,6 +95,6 @@ impl File {
             keys.map(move |(lowest, rest)| (lowest, (rest, number as u32)))
         });
         let facets = Buckets::new(points.len(), facets);
-        Ok(File { source, dim, points, blocks, names, cell_blocks, facets })
+        Ok(File { source, dim, repeats_cells, points, blocks, names, cell_blocks, facets })
     }
 }

@@ -14,6 +14,7 @@ pub struct Contents {
     pub blocks: Vec<Block>,
     /// By dimension and number.
     pub names: BTreeMap<(usize, i64), String>,
+    pub repeats_cells: bool,
 }
 
 pub struct Reader<'a> {
@@ -43,7 +44,9 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
                     .cursor
                     .error(format!("not a Gmsh mesh file, which starts with $MeshFormat; {advice}")));
             }
-            (None, _) if line.is_empty() => return Ok(reader.contents),
+            (None, _) if line.is_empty() => {
+                return Ok(Contents { repeats_cells: matches!(version, Some(Version::Two)), ..reader.contents });
+            }
             (None, _) => {
                 return Err(reader.cursor.damaged(format!("expected a section but found `{}`", excerpt(line))));
             }
@@ -135,6 +138,33 @@ impl Reader<'_> {
     pub fn block(&mut self, kind: Kind, groups: Vec<i64>) -> usize {
         self.contents.blocks.push(Block { kind, groups, tags: Vec::new(), nodes: Vec::new() });
         self.contents.blocks.len() - 1
+    }
+
+    pub fn reserve_points(&mut self, count: u64) {
+        // A count that is wrong is refused when the data end.
+        _ = self.contents.points.try_reserve(count as usize);
+    }
+
+    /// Reads up to `count` elements of format 4.1 in one sweep, and returns how many. It stops before any that is amiss,
+    /// and reads none from a text file.
+    pub fn binary_elements(&mut self, block: usize, count: u64) -> u64 {
+        let Block { kind, tags, nodes, .. } = &mut self.contents.blocks[block];
+        let (positions, words) = (kind.positions(), self.cursor.words_ahead());
+        let records = words.chunks_exact(1 + kind.node_count).take(count as usize);
+        tags.reserve_exact(records.len());
+        nodes.resize(records.len() * kind.node_count, 0);
+        'records: for (record, nodes) in records.zip(nodes.chunks_exact_mut(kind.node_count)) {
+            for (node, &position) in nodes.iter_mut().zip(positions) {
+                let Some(number) = self.nodes_by_tag.get(u64::from_le_bytes(record[1 + position])) else {
+                    break 'records;
+                };
+                *node = number;
+            }
+            tags.push(u64::from_le_bytes(record[0]));
+        }
+        nodes.truncate(tags.len() * kind.node_count);
+        self.cursor.skip_words(tags.len() * (1 + kind.node_count));
+        tags.len() as u64
     }
 
     /// Reads an element's nodes into a block, or passes over a point's one node.

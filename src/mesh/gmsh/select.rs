@@ -58,6 +58,10 @@ impl File {
         blocks.filter(|block| block.groups.is_empty()).map(|block| block.tags.len()).sum()
     }
 
+    pub fn cell_count(&self, selection: &Selection) -> usize {
+        selection.blocks.iter().map(|&block| self.blocks[block].tags.len()).sum()
+    }
+
     /// The wanted groups; by default the group named like the subdomain, else a whole file of at most one group.
     pub fn pick(&self, wanted: Option<&[String]>, subdomain_name: &str) -> Result<Selection, String> {
         let mut numbers = Vec::new();

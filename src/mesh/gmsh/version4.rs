@@ -81,6 +81,7 @@ pub fn nodes(reader: &mut Reader) -> Result<(), String> {
     blocks(reader, "nodes", |reader, (dim, _)| {
         let is_parametric = reader.cursor.int("0, or 1 for parametric nodes")? != 0;
         let count = reader.cursor.count("nodes")?;
+        reader.reserve_points(count);
         for waiting in 0..count {
             let tag = reader.cursor.size("a node's tag")?;
             reader.tag_node(tag, waiting)?;
@@ -97,7 +98,7 @@ pub fn elements(reader: &mut Reader, entities: &Entities) -> Result<(), String> 
     blocks(reader, "elements", |reader, entity| {
         let block = reader.kind()?.map(|kind| reader.block(kind, entities.0.get(&entity).cloned().unwrap_or_default()));
         let count = reader.cursor.count("elements")?;
-        for _ in 0..count {
+        for _ in block.map_or(0, |block| reader.binary_elements(block, count))..count {
             let tag = reader.cursor.size("an element's tag")?;
             reader.element(block, tag, |cursor, what| cursor.size(what))?;
         }

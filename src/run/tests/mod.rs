@@ -1,5 +1,6 @@
 //! Whole runs on the in-process bus, against closed forms.
 
+mod bundles;
 mod contact;
 mod elasticity;
 mod flows;

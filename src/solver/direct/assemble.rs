@@ -1,12 +1,10 @@
 //! Sums an equation's terms into one system.
 
-use arrayvec::ArrayVec;
-
 use super::numbering::{NONE, Numbering};
 use super::sights::Sights;
 use super::{Equation, Layout, State, Term, Terms, packed};
 use crate::fault::Result;
-use crate::linalg::{LANES, Lanes, SparseMatrix, Symmetry, Triplets};
+use crate::linalg::{LANES, Lanes, SparseMatrix, Symmetry, Triplets, vectorised};
 use crate::mesh::{Bundle, MAX_NODES};
 
 /// By unknown.
@@ -32,7 +30,8 @@ struct Sums<'a> {
     given: &'a [f64],
     entries: Option<Triplets>,
     load: Vec<f64>,
-    in_cells: [f64; 2],
+    /// The parts of `Load::in_cells`.
+    in_lanes: [Lanes; 2],
     leak: Vec<f64>,
     /// Empty unless the matrix is wanted and general.
     shift: Vec<f64>,
@@ -85,7 +84,8 @@ impl Sums<'_> {
         self.add(term);
         self.note_leak(term);
         let load: f64 = term.load[..term.dofs.len()].iter().sum();
-        self.in_cells = [self.in_cells[0] + load, self.in_cells[1] + load.abs()];
+        self.in_lanes[0].0[0] += load;
+        self.in_lanes[1].0[0] += load.abs();
     }
 
     /// Finds the unknowns of a bundle, and returns for each lane whether it lacks any.
@@ -103,20 +103,27 @@ impl Sums<'_> {
         is_held
     }
 
-    /// Adds these lanes of the bundle that was last numbered. None of them is held.
-    fn add_lanes(&mut self, terms: &Terms, lanes: impl Iterator<Item = usize> + Clone) {
+    /// Adds the bundle that was last numbered. It has no held lanes.
+    #[inline(always)]
+    fn add_lanes(&mut self, terms: &Terms) {
         let (unknowns, mut totals) = (&self.unknowns[..terms.size()], Lanes::ZERO);
+        let spread = |rows: &[u32; LANES], values: &Lanes, sums: &mut [f64]| {
+            rows.iter().zip(&values.0).for_each(|(&row, value)| sums[row as usize] += value);
+        };
         for ((rows, load), leak) in unknowns.iter().zip(&terms.load).zip(&terms.leak) {
             totals += *load;
-            lanes.clone().for_each(|lane| self.load[rows[lane] as usize] += load.0[lane]);
+            if !load.all(|load| load == 0.0) {
+                spread(rows, load, &mut self.load);
+            }
             if self.entries.is_some() && !leak.all(|leak| leak == 0.0) {
                 self.is_anchored = true;
-                lanes.clone().for_each(|lane| self.leak[rows[lane] as usize] += leak.0[lane]);
+                spread(rows, leak, &mut self.leak);
             }
         }
-        let loads = lanes.clone().map(|lane| totals.0[lane]);
-        self.in_cells = loads.fold(self.in_cells, |[sum, size], load| [sum + load, size + load.abs()]);
-        self.entries.iter_mut().for_each(|entries| add_matrices(entries, terms, unknowns, lanes.clone()));
+        self.in_lanes = [self.in_lanes[0] + totals, self.in_lanes[1] + totals.abs()];
+        if let Some(entries) = &mut self.entries {
+            add_matrices(entries, terms, unknowns);
+        }
     }
 
     fn add_bundle(&mut self, equation: &dyn Equation, bundle: &Bundle, state: &State, room: &mut Room) -> Result<()> {
@@ -129,15 +136,21 @@ impl Sums<'_> {
                 equation.term(bundle.cells[lane] as usize, state, term)?;
                 self.add_cell(term);
             }
-        } else if any_is_held || lanes.len() < LANES {
-            let (held, free): (ArrayVec<_, LANES>, ArrayVec<_, LANES>) = lanes.partition(|&lane| is_held[lane]);
-            self.add_lanes(terms, free.iter().copied());
-            for lane in held {
+            return Ok(());
+        }
+        for lane in (0..LANES).filter(|&lane| is_held[lane] || !lanes.contains(&lane)) {
+            if lanes.contains(&lane) {
                 terms.extract(bundle, lane, term);
                 self.add_cell(term);
             }
-        } else {
-            self.add_lanes(terms, 0..LANES);
+            terms.clear_lane(lane);
+            self.unknowns[..terms.size()].iter_mut().for_each(|unknowns| unknowns[lane] = 0);
+        }
+        if self.numbering.count > 0 {
+            vectorised(
+                #[inline(always)]
+                || self.add_lanes(terms),
+            );
         }
         Ok(())
     }
@@ -145,17 +158,12 @@ impl Sums<'_> {
 
 /// `numbers` has the rows of the terms in the whole matrix.
 #[inline(always)]
-fn add_matrices(
-    entries: &mut Triplets,
-    terms: &Terms,
-    numbers: &[[u32; LANES]],
-    lanes: impl Iterator<Item = usize> + Clone,
-) {
+fn add_matrices(entries: &mut Triplets, terms: &Terms, numbers: &[[u32; LANES]]) {
     for (i, rows) in numbers.iter().enumerate() {
         let row = &terms.matrix[packed(i, 0)..];
-        entries.add_to_diagonal(lanes.clone().map(|lane| (rows[lane], row[i].0[lane])));
+        entries.add_to_diagonal(rows, &row[i]);
         for (columns, values) in numbers[..i].iter().zip(row) {
-            entries.add_mirrored(lanes.clone().map(|lane| (rows[lane], columns[lane], values.0[lane])));
+            entries.add_mirrored(rows, columns, values);
         }
     }
 }
@@ -176,7 +184,7 @@ impl Room {
 fn no_entries(equation: &dyn Equation, size: usize) -> Triplets {
     let (layout, symmetry) = (equation.layout(), equation.nature().symmetry);
     let per_cell = layout.cell_nodes(0).len() * layout.components;
-    Triplets::sized(symmetry, size, layout.mesh.cell_count() * packed(per_cell - 1, 0) * symmetry.sides())
+    Triplets::sized(symmetry, size, (layout.mesh.cell_count() + LANES) * packed(per_cell - 1, 0) * symmetry.sides())
 }
 
 /// The load, and if it is wanted, the operator.
@@ -192,7 +200,7 @@ pub fn assemble(
         numbering,
         given: state.values,
         load: vec![0.0; count],
-        in_cells: [0.0; 2],
+        in_lanes: [Lanes::ZERO; 2],
         leak: vec![0.0; count],
         shift: vec![0.0; if has_shift { count } else { 0 }],
         is_anchored: layout.tags().any(|(_, _, tag)| !tag.holds.is_empty()),
@@ -211,7 +219,7 @@ pub fn assemble(
             _ => sums.note_leak(&term),
         }
     }
-    let Sums { entries, load, in_cells, leak, shift, is_anchored, .. } = sums;
+    let Sums { entries, load, in_lanes, leak, shift, is_anchored, .. } = sums;
     let operator = entries.map(|entries| Operator {
         matrix: SparseMatrix::new(count, &entries),
         leak,
@@ -219,7 +227,7 @@ pub fn assemble(
         shift: if shift.iter().any(|&shift| shift != 0.0) { shift } else { Vec::new() },
         is_anchored,
     });
-    Ok((Load { values: load, in_cells }, operator))
+    Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()) }, operator))
 }
 
 /// The matrix that multiplies `du/dt`, by degree of freedom.
@@ -228,7 +236,8 @@ pub fn assemble_storage(equation: &dyn Equation, state: &State) -> Result<Sparse
     let mut entries = no_entries(equation, layout.dof_count());
     layout.mesh.try_in_bundles(0..layout.mesh.cell_count(), |bundle| {
         if equation.storages(bundle, state, &mut terms).is_some() {
-            add_matrices(&mut entries, &terms, &bundle.nodes[..terms.size()], 0..bundle.cells.len());
+            (bundle.cells.len()..LANES).for_each(|lane| terms.clear_lane(lane));
+            add_matrices(&mut entries, &terms, &bundle.nodes[..terms.size()]);
             return Ok(());
         }
         for &cell in &bundle.cells {

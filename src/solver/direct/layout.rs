@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use indexmap::IndexMap;
 
 use crate::linalg::{Lanes, vectorised};
-use crate::mesh::contact::FacetPoint;
+use crate::mesh::contact::{FacetPoint, Region};
 use crate::mesh::{CellMap, FacetMap, Form, Frames, Mesh, Order, Space, quadrature};
 use crate::model::{Model, Subdomain};
 use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag};
@@ -118,11 +118,24 @@ impl<'m> Layout<'m> {
 
     /// A rule for products of the basis functions on either side of a surface.
     pub fn quadrature(&self, surface: &Surface) -> (CellMap, FacetMap, Vec<FacetPoint>) {
+        self.quadrature_for(surface, false)
+    }
+
+    /// The same, or if the whole integrand `is_polynomial` in them, perhaps a shorter one that strays off the surface.
+    #[inline]
+    pub fn quadrature_for(&self, surface: &Surface, is_polynomial: bool) -> (CellMap, FacetMap, Vec<FacetPoint>) {
         let (cell, facet) = self.maps(surface);
         let (other, order) =
             surface.coupling().map_or((&facet, self.element), |coupling| (&coupling.map, coupling.element));
         let degree = self.full_degree(cell.form()) + 2 * (order as usize).saturating_sub(self.element as usize);
-        let points = surface.region.quadrature_against(self.space, &facet, other, degree);
+        let is_quadratic =
+            is_polynomial && degree == 2 && cell.form().is_straight_simplex() && other.form().is_straight_simplex();
+        let points = match &surface.region {
+            Region::Part(fragments) if is_quadratic && self.space.dim == 3 => {
+                fragments.iter().flat_map(|fragment| fragment.three_points(&facet)).collect()
+            }
+            region => region.quadrature_against(self.space, &facet, other, degree),
+        };
         (cell, facet, points)
     }
 

@@ -23,7 +23,9 @@ impl<'l> Sights<'l> {
         let (surface, ghosts) = (&layout.surfaces[index], &layout.partners[index][..]);
         let whole = surface.coupling().map_or(0.0, |coupling| coupling.map.measure());
         let sight = self.0.entry(ghosts).or_insert(Sight { whole, seen: 0.0, stiffness: 0.0 });
-        sight.seen += surface.region.measure(Space::default(), &layout.maps(surface).1);
+        sight.seen += surface
+            .region
+            .measure(Space::default(), &layout.mesh.facet_map(surface.cell as usize, surface.side.into()));
         sight.stiffness += (term.dofs.len() - ghosts.len() * layout.components..term.dofs.len())
             .map(|i| term.entry(i, i).abs())
             .sum::<f64>();

@@ -94,6 +94,12 @@ impl Terms {
         }
     }
 
+    pub fn clear_lane(&mut self, lane: usize) {
+        for list in [&mut self.matrix, &mut self.load, &mut self.leak] {
+            list.iter_mut().for_each(|entry| entry.0[lane] = 0.0);
+        }
+    }
+
     /// One cell's term.
     pub fn extract(&self, bundle: &Bundle, lane: usize, term: &mut Term) {
         let size = self.size();

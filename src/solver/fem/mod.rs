@@ -11,7 +11,7 @@ use crate::linalg::Lanes;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::point::{add, scale};
 use crate::mesh::{CellMap, MAX_NODES, Order, Point};
-use crate::protocol::Surface;
+use crate::protocol::{Coupling, Surface};
 
 /// The basis functions at one point of a surface.
 pub struct Trace {
@@ -24,17 +24,28 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(cell: &CellMap, element: Order, surface: &Surface, at: &FacetPoint) -> Self {
-        let xi = cell.shape.side_to_cell(surface.side.into(), at.xi);
-        let (frame, basis, own) = (cell.frame_at(xi), cell.shape.basis(element, xi), cell.shape.node_count(element));
-        let mut trace = Self { own, jumps: [0.0; MAX_TERM_NODES], gradients: [[0.0; 3]; MAX_NODES] };
-        for i in 0..own {
-            (trace.jumps[i], trace.gradients[i]) = (basis.values[i], frame.gradient(basis.gradients[i]));
-        }
-        if let Some(coupling) = surface.coupling() {
-            let theirs = coupling.map.shape.basis(coupling.element, coupling.map.locate(at.at)).values;
-            trace.jumps[own..].iter_mut().zip(&theirs[..coupling.tags.len()]).for_each(|(jump, other)| *jump = -other);
-        }
+        let mut trace = Self::blank();
+        trace.move_to(cell, element, surface, at);
         trace
+    }
+
+    #[inline]
+    pub fn blank() -> Self {
+        Self { own: 0, jumps: [0.0; MAX_TERM_NODES], gradients: [[0.0; 3]; MAX_NODES] }
+    }
+
+    /// To another point of the same surface.
+    #[inline(always)]
+    pub fn move_to(&mut self, cell: &CellMap, element: Order, surface: &Surface, at: &FacetPoint) {
+        let xi = cell.shape.side_to_cell(surface.side.into(), at.xi);
+        let (frame, own) = (cell.frame_at(xi), cell.shape.node_count(element));
+        self.own = own;
+        cell.shape.each_basis_function(element, xi, |i, value, gradient| {
+            (self.jumps[i], self.gradients[i]) = (value, frame.gradient(gradient));
+        });
+        if let Some(Coupling { map, element, .. }) = surface.coupling() {
+            map.shape.each_basis_function(*element, map.locate(at.at), |i, value, _| self.jumps[own + i] = -value);
+        }
     }
 }
 

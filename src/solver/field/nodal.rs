@@ -3,8 +3,10 @@
 use ndarray::Array2;
 
 use super::Fields;
+use crate::linalg::vectorised;
 use crate::mesh::quadrature::{self, Station};
-use crate::mesh::{CellMap, Order};
+use crate::mesh::{Bundle, CellMap, Frames, MAX_NODES, Points};
+use crate::solver::conductivity::Tensor;
 use crate::solver::direct::Direct;
 use crate::solver::fem::elastic::von_mises;
 use crate::store::Array;
@@ -21,19 +23,17 @@ pub struct Nodal<'a> {
 impl<'a> Nodal<'a> {
     pub fn new(fields: &'a Fields<'a>) -> Self {
         let mesh = fields.layout.mesh;
-        let has_even_flux = fields.heat.as_ref().is_none_or(|(_, conductivity)| conductivity.constant.is_some());
-        let is_even = has_even_flux && fields.elastic.is_none() && fields.layout.element == Order::First;
-        let mut sums = vec![Sums::default(); mesh.points.len()];
-        for cell in 0..mesh.cell_count() {
-            let map = mesh.cell_map(cell);
-            let (measure, stations) = (map.measure(), quadrature::nodes(map.shape));
-            let everywhere = (is_even && map.is_affine() && map.shape.is_simplex())
-                .then(|| weighted(fields, cell, &map, &stations[0], measure));
-            for (&node, at) in mesh.cell(cell).iter().zip(stations) {
-                let here = everywhere.unwrap_or_else(|| weighted(fields, cell, &map, at, measure));
-                sums[node as usize].iter_mut().zip(here).for_each(|(sum, term)| *sum += term);
+        let (mut sums, mut gradients) = (vec![Sums::default(); mesh.points.len()], [Points::default(); MAX_NODES]);
+        let uniform = fields.heat.as_ref().and_then(|(heat, conductivity)| Some((*heat, conductivity.constant?)));
+        mesh.in_bundles(0..mesh.cell_count(), |bundle| match uniform {
+            Some((heat, k)) if fields.elastic.is_none() && bundle.form.is_affine => {
+                vectorised(
+                    #[inline(always)]
+                    || add_fluxes(heat, &k, bundle, &mut gradients, &mut sums),
+                );
             }
-        }
+            _ => bundle.cells.iter().for_each(|&cell| add_cell(fields, cell as usize, &mut sums)),
+        });
         Self { fields, sums }
     }
 
@@ -72,6 +72,44 @@ impl<'a> Nodal<'a> {
             }
         }
         table
+    }
+}
+
+fn add_cell(fields: &Fields, cell: usize, sums: &mut [Sums]) {
+    let mesh = fields.layout.mesh;
+    let map = mesh.cell_map(cell);
+    let measure = map.measure();
+    for (&node, at) in mesh.cell(cell).iter().zip(quadrature::nodes(map.shape)) {
+        let here = weighted(fields, cell, &map, at, measure);
+        sums[node as usize].iter_mut().zip(here).for_each(|(sum, term)| *sum += term);
+    }
+}
+
+/// The same for affine cells with the constant diffusion `k`, and no stress.
+#[inline(always)]
+fn add_fluxes(heat: &Direct, k: &Tensor, bundle: &Bundle, gradients: &mut [Points], sums: &mut [Sums]) {
+    let (layout, shape, dim) = (heat.layout(), bundle.form.shape, bundle.dim);
+    let (count, mut room, mut fluxes) = (shape.node_count(layout.element), Frames::default(), Points::default());
+    let level = bundle.read(0, |node| heat.values[node]);
+    for (i, at) in quadrature::nodes(shape)[..shape.node_count(layout.mesh.order)].iter().enumerate() {
+        let frames = bundle.frames(at, &mut room);
+        let measures = frames.measure * shape.measure();
+        if i == 0 || count > dim + 1 {
+            frames.gradients(dim, &at.basis(layout.element).gradients[..count], gradients);
+            let mut slope = Points::default();
+            for (j, gradient) in gradients[..count].iter().enumerate().skip(1) {
+                let drop = (level - bundle.read(j, |node| heat.values[node])) * measures;
+                (0..dim).for_each(|axis| slope[axis] += gradient[axis] * drop);
+            }
+            (0..dim)
+                .for_each(|axis| fluxes[axis] = slope[0] * k[axis][0] + slope[1] * k[axis][1] + slope[2] * k[axis][2]);
+        }
+        for (lane, &node) in bundle.nodes[i][..bundle.cells.len()].iter().enumerate() {
+            let sums = &mut sums[node as usize];
+            (0..3).for_each(|axis| sums[axis] += fluxes[axis].0[lane]);
+            sums[3..9].fill(f64::NAN);
+            sums[9] += measures.0[lane];
+        }
     }
 }
 

@@ -23,7 +23,7 @@ impl ElasticEquation<'_> {
     }
 
     #[inline(always)]
-    fn spots(&self, bundle: &Bundle, at: &Station, state: &State, terms: &Terms) -> Spots {
+    fn spots<'b>(&self, bundle: &'b Bundle, at: &'b Station, state: &State, terms: &Terms) -> Spots<'b> {
         let temperature = mix(&terms.field, &at.basis(self.layout.element).values);
         self.layout.scene(state.moment).throughout(bundle, at, temperature)
     }
@@ -88,8 +88,9 @@ impl ElasticEquation<'_> {
         for (force, given) in forces.iter_mut().zip(self.elasticity.body_force.iter().flat_map(|force| &force.value)) {
             *force = spots.read(given, Sign::Any)?;
         }
-        for lane in (0..LANES).take_while(|_| state.drive.force != [0.0; 6]) {
-            let arm = point::sub(spots.x.each_ref().map(|x| x.0[lane]), self.layout.mesh.points[0]);
+        let position = if state.drive.force == [0.0; 6] { return Some(forces) } else { spots.position() };
+        for lane in 0..LANES {
+            let arm = point::sub(position.each_ref().map(|x| x.0[lane]), self.layout.mesh.points[0]);
             forces.iter_mut().zip(Rigid(state.drive.force).at(arm)).for_each(|(force, more)| force.0[lane] += more);
         }
         Some(forces)

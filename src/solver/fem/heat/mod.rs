@@ -1,5 +1,6 @@
 //! `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`, in weak form.
 
+mod bounds;
 mod bundle;
 mod cell;
 mod nitsche;

@@ -3,26 +3,31 @@
 //! Let `f(u) = n · diffusion grad u` on the own side, and let the law be `d = R q`, where `d = u - K u_other - g` and `q`
 //! leaves the own side. The term is the integral of `((c d - f(u)) (v - v_other) - (d + R f(u)) f(v)) / (1 + c R)`.
 
-use ndarray::{Array2, s};
-use ndarray_linalg::{Eigh, UPLO};
-
 use super::HeatEquation;
-use crate::expr::Variable;
-use crate::fault::{Fault, Result};
-use crate::linalg::Symmetry;
-use crate::mesh::contact::Region;
-use crate::mesh::{MAX_NODES, Point, point};
+use crate::fault::Result;
+use crate::mesh::contact::FacetPoint;
+use crate::mesh::{CellMap, Point, point};
 use crate::model::{InterfaceId, InterfaceLaw};
 use crate::protocol::{Hold, Moment, Role, Surface};
 use crate::solver::conductivity::{along, times};
 use crate::solver::direct::{MAX_TERM_NODES, State, Term};
 use crate::solver::dual::Dual;
-use crate::solver::fem::penalty::{facet_ratio, geometric_bound, penalties};
 use crate::solver::fem::{Trace, gradient};
 use crate::solver::physics::held_value;
 use crate::solver::scene::Sign;
 
+/// The law at one point, linearised.
+struct Tie {
+    /// The diffusion times the normal, and its slope along the own value.
+    conormal: Point,
+    conormal_slope: Point,
+    /// The own value, the other side's, and the flux at a fixed diffusion.
+    variables: Point,
+    exchange: Exchange,
+}
+
 /// What multiplies each kind of test function.
+#[derive(Clone, Copy)]
 struct Exchange {
     /// The jump.
     outflow: Dual,
@@ -33,127 +38,118 @@ struct Exchange {
 }
 
 impl HeatEquation<'_> {
-    /// If so, the penalty follows the diffusion at each point.
-    fn has_live_diffusion(&self) -> bool {
-        [Variable::U, Variable::T].into_iter().any(|variable| self.physics.conductivity.uses(variable))
-    }
-
-    pub(super) fn find_penalties(&self) -> Result<Vec<f64>> {
-        let (layout, conductivity) = (&self.layout, &self.physics.conductivity);
-        penalties(layout, |surface| {
-            if self.has_live_diffusion() {
-                return Ok([2.0 * geometric_bound(layout, surface), 1.0]);
-            }
-            let (cell, facet) = layout.maps(surface);
-            let k =
-                conductivity.unchecked(&layout.scene(Moment::default()).beside(facet.middle(), cell.middle(), 0.0))[0];
-            let across = along(&k, facet.normal());
-            let ratio = || facet_ratio(&cell, &facet, layout.element);
-            Ok([
-                if self.has_polynomial_flux(cell.form()) { across * ratio() } else { self.flux_bound(surface)? },
-                across,
-            ])
-        })
-    }
-
-    /// The greatest ratio of `f(v)²` on the surface's whole facet to the energy of `v` in its cell.
-    fn flux_bound(&self, surface: &Surface) -> Result<f64> {
-        let (layout, (cell, facet)) = (&self.layout, self.layout.maps(surface));
-        let (nodes, mut term) = (layout.cell_nodes(surface.cell as usize), Term::new(1, Symmetry::Definite));
-        term.reset(nodes, &[]);
-        self.add_diffusion::<MAX_NODES>(nodes, &cell, &State::default(), &mut term)?;
-        let energy = Array2::from_shape_fn((nodes.len(), nodes.len()), |(i, j)| term.entry(i, j));
-        let mut squared_flux = Array2::<f64>::zeros(energy.dim());
-        for at in Region::Whole.quadrature(layout.space, &facet, layout.full_degree(cell.form())) {
-            let k =
-                self.physics.conductivity.unchecked(&layout.scene(Moment::default()).beside(at.at, cell.middle(), 0.0))
-                    [0];
-            let fluxes = Trace::new(&cell, layout.element, surface, &at)
-                .gradients
-                .map(|slope| point::dot(times(&k, at.normal), slope));
-            squared_flux.indexed_iter_mut().for_each(|((i, j), entry)| *entry += at.weight * fluxes[i] * fluxes[j]);
-        }
-        // Constants have neither flux nor energy, and leaving out one node leaves them out.
-        let pencil = (squared_flux.slice_move(s![1.., 1..]), energy.slice_move(s![1.., 1..]));
-        let largest = pencil.eigh(UPLO::Lower).ok().and_then(|(ratios, _)| ratios.last().copied());
-        largest.ok_or_else(|| {
-            let (name, x) = (&layout.subdomain.name, point::describe(cell.middle(), layout.space.dim));
-            Fault::run(format!(
-                "subdomain \"{name}\": the cell at {x} is too thin to couple, or `diffusion` is not finite on its side"
-            ))
-        })
-    }
-
     pub(super) fn nitsche_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
-        let ((cell, _, points), nodes) = (layout.quadrature(surface), layout.cell_nodes(surface.cell as usize));
+        let is_uniform = self.is_uniform_along(surface);
+        let ((cell, _, points), nodes) =
+            (layout.quadrature_for(surface, is_uniform), layout.cell_nodes(surface.cell as usize));
         term.reset(nodes, &layout.partners[index]);
-        let count = term.dofs.len();
+        // The counts of the commonest terms are known at compile time, so that their loops unroll.
+        match (nodes.len(), term.dofs.len()) {
+            (3, 5) => self.integrate_tie::<5>([3, 5], index, (&cell, &points, is_uniform), state, term),
+            (4, 7) => self.integrate_tie::<7>([4, 7], index, (&cell, &points, is_uniform), state, term),
+            (10, 16) => self.integrate_tie::<16>([10, 16], index, (&cell, &points, is_uniform), state, term),
+            (own, all) => {
+                self.integrate_tie::<MAX_TERM_NODES>([own, all], index, (&cell, &points, is_uniform), state, term)
+            }
+        }
+    }
+
+    /// Whether the `Tie` is the same at all points of a flat surface.
+    fn is_uniform_along(&self, surface: &Surface) -> bool {
+        let has_constant_law = match surface.role {
+            Role::Interface { id: InterfaceId::Found(..), .. } => true,
+            Role::Interface { id: InterfaceId::Declared(index), .. } => {
+                self.layout.model.interfaces[index].expressions().all(|(expr, _)| expr.as_constant().is_some())
+            }
+            Role::Boundary { .. } => false,
+        };
+        has_constant_law && self.physics.conductivity.constant.is_some()
+    }
+
+    #[inline(always)]
+    fn integrate_tie<const CAPACITY: usize>(
+        &self,
+        [own, count]: [usize; 2],
+        index: usize,
+        (cell, points, is_uniform): (&CellMap, &[FacetPoint], bool),
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let (surface, mut trace, mut known) = (&self.layout.surfaces[index], Trace::blank(), None);
         for at in points {
-            let trace = Trace::new(&cell, layout.element, surface, &at);
-            let [own, other] = self.sides(&trace, &term.dofs, state);
-            let [k, k_slope] =
-                self.physics.conductivity.unchecked(&layout.scene(state.moment).beside(at.at, cell.middle(), own));
-            let [conormal, conormal_slope] =
-                [k, if state.is_frozen { Default::default() } else { k_slope }].map(|k| times(&k, at.normal));
-
-            // The third variable is the flux at a fixed diffusion.
-            let slope =
-                self.iterate(state).map_or([0.0; 3], |u| gradient(|node| u[node as usize], nodes, &trace.gradients));
-            let flux =
-                Dual { value: point::dot(conormal, slope), slopes: [point::dot(conormal_slope, slope), 0.0, 1.0] };
-            let across = own.mapped(point::dot(conormal, at.normal), point::dot(conormal_slope, at.normal));
-            // A diffusion that fades on this side alone must not open the joint.
-            let at_other = || {
-                let spot = layout.scene(state.moment).beside(at.at, cell.middle(), Dual::variable(other.value, 0));
-                let [k, slope] = self.physics.conductivity.unchecked(&spot).map(|k| along(&k, at.normal));
-                if surface.coupling().is_some() {
-                    other.mapped(k, if state.is_frozen { 0.0 } else { slope }).abs()
-                } else {
-                    across
-                }
+            trace.move_to(cell, self.layout.element, surface, at);
+            let tie = match &mut known {
+                Some(tie) if is_uniform && cell.is_affine() => tie,
+                known => known.insert(self.tie(index, cell, (at, &trace), &term.dofs, state)?),
             };
-            let penalty = if self.has_live_diffusion() {
-                across.max(at_other()) * self.penalties[index]
-            } else {
-                self.penalties[index].into()
+            let of_own = |weights: Point| -> [f64; CAPACITY] {
+                std::array::from_fn(|i| if i < own { point::dot(weights, trace.gradients[i]) } else { 0.0 })
             };
-            let exchange = self.exchange(surface, at.at, state.moment, [own, other, flux], penalty)?;
-
-            let of_own = |weights: Point| -> [f64; MAX_TERM_NODES] {
-                std::array::from_fn(|i| if i < trace.own { point::dot(weights, trace.gradients[i]) } else { 0.0 })
-            };
-            let (fluxes, flux_slopes, variables) =
-                (of_own(conormal), of_own(conormal_slope), [own.value, other.value, flux.value]);
-            let ghosts: [f64; MAX_TERM_NODES] =
-                std::array::from_fn(|i| if i < trace.own { 0.0 } else { trace.jumps[i] });
-            let through_diffusion = own.mapped(0.0, exchange.misfit.value);
-            for (tests, factor) in [
-                (&trace.jumps, exchange.outflow),
-                (&ghosts, exchange.source),
-                (&fluxes, exchange.misfit),
-                (&flux_slopes, through_diffusion),
-            ] {
-                if factor.value == 0.0 && factor.slopes == [0.0; 3] {
-                    continue;
-                }
-                let factor = factor * at.weight;
-                let [by_own, by_other, by_flux] = factor.slopes;
-                let slope = |j: usize| {
-                    if j < trace.own {
-                        by_own * trace.jumps[j] + by_flux * fluxes[j]
-                    } else {
-                        -by_other * trace.jumps[j]
-                    }
-                };
-                term.add(count, |i, j| tests[i] * slope(j));
+            let (jumps, fluxes) = (std::array::from_fn(|i| trace.jumps[i]), of_own(tie.conormal));
+            let mut add = |tests: &[f64; CAPACITY], factor: Dual| {
+                let [by_own, by_other, by_flux] = point::scale(factor.slopes, at.weight);
+                let slope =
+                    |j: usize| if j < own { by_own * jumps[j] + by_flux * fluxes[j] } else { -by_other * jumps[j] };
+                let slopes: [f64; CAPACITY] = std::array::from_fn(slope);
+                term.add(count, |i, j| tests[i] * slopes[j]);
+                let intercept = at.weight * factor.intercept(tie.variables);
                 for (i, test) in tests[..count].iter().enumerate() {
                     term.leak[i] += test * (by_own + by_other);
-                    term.load[i] -= test * factor.intercept(variables);
+                    term.load[i] -= test * intercept;
                 }
+            };
+            let (Exchange { outflow, source, misfit }, counts) =
+                (tie.exchange, |it: Dual| it.value != 0.0 || it.slopes != [0.0; 3]);
+            add(&jumps, outflow);
+            add(&fluxes, misfit);
+            if counts(source) {
+                add(&std::array::from_fn(|i| if i < own { 0.0 } else { jumps[i] }), source);
+            }
+            if tie.conormal_slope != [0.0; 3] {
+                add(&of_own(tie.conormal_slope), Dual::variable(tie.variables[0], 0).mapped(0.0, misfit.value));
             }
         }
         Ok(())
+    }
+
+    fn tie(
+        &self,
+        index: usize,
+        cell: &CellMap,
+        (at, trace): (&FacetPoint, &Trace),
+        nodes: &[u32],
+        state: &State,
+    ) -> Result<Tie> {
+        let (layout, surface, conductivity) = (&self.layout, &self.layout.surfaces[index], &self.physics.conductivity);
+        let [own, other] = self.sides(trace, nodes, state);
+        let diffusion = |u: Dual| match conductivity.constant {
+            Some(k) => [k, Default::default()],
+            None => conductivity.unchecked(&layout.scene(state.moment).beside(at.at, cell.middle(), u)),
+        };
+        let [k, k_slope] = diffusion(own);
+        let (conormal, conormal_slope) =
+            (times(&k, at.normal), if state.is_frozen { [0.0; 3] } else { times(&k_slope, at.normal) });
+
+        let slope_of = |u: &[f64]| gradient(|node| u[node as usize], &nodes[..trace.own], &trace.gradients);
+        let slope = self.iterate(state).map_or([0.0; 3], slope_of);
+        let flux = Dual { value: point::dot(conormal, slope), slopes: [point::dot(conormal_slope, slope), 0.0, 1.0] };
+        let across = own.mapped(point::dot(conormal, at.normal), point::dot(conormal_slope, at.normal));
+        // A diffusion that fades on this side alone must not open the joint.
+        let at_other = || {
+            let [k, slope] = diffusion(Dual::variable(other.value, 0)).map(|k| along(&k, at.normal));
+            if surface.coupling().is_some() {
+                other.mapped(k, if state.is_frozen { 0.0 } else { slope }).abs()
+            } else {
+                across
+            }
+        };
+        let penalty = match self.has_live_diffusion() {
+            true => across.max(at_other()) * self.penalties[index],
+            false => self.penalties[index].into(),
+        };
+        let exchange = self.exchange(surface, at.at, state.moment, [own, other, flux], penalty)?;
+        Ok(Tie { conormal, conormal_slope, variables: [own.value, other.value, flux.value], exchange })
     }
 
     fn exchange(

@@ -28,8 +28,10 @@ impl HeatEquation<'_> {
     fn flux_term(&self, surface: &Surface, law: &FluxLaw, state: &State, term: &mut Term) -> Result<()> {
         let ((_, facet, points), nodes) = (self.layout.quadrature(surface), self.layout.facet_nodes(surface));
         term.reset(&nodes, &[]);
+        let mut values = [0.0; 9];
         for at in points {
-            let values = &facet.shape.basis(self.layout.element, at.xi).values[..nodes.len()];
+            facet.shape.each_basis_function(self.layout.element, at.xi, |i, value, _| values[i] = value);
+            let values = &values[..nodes.len()];
             let u = self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes, values));
             let outflow =
                 self.physics.outflow(law, &self.layout.scene(state.moment).at(at.at, Dual::variable(u, 0)))?
