@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Bus, Payload, ROOT, Tree};
 use crate::fault::{Fault, Result};
 use crate::protocol::Topic;
+use crate::protocol::kqml::Performative::{self, AskOne, Reply, Tell};
 
 /// A fault that every rank knows of, so that all of them stop at the same point. Only the bus can make one: a rank
 /// cannot leave early with a fault of its own while the others wait for it.
@@ -26,20 +27,30 @@ const FEW: usize = 4;
 
 impl Bus<'_> {
     /// The ranks' values, merged in rank order on their way to the root; nothing on the others.
-    pub async fn fold<T: Payload>(&self, topic: Topic, mut value: T, merge: impl Fn(T, T) -> T) -> Option<T> {
+    pub async fn fold<T: Payload>(&self, topic: Topic, value: T, merge: impl Fn(T, T) -> T) -> Option<T> {
+        self.climb(Tell, topic, value, merge).await
+    }
+
+    async fn climb<T: Payload>(
+        &self,
+        act: Performative,
+        topic: Topic,
+        mut value: T,
+        merge: impl Fn(T, T) -> T,
+    ) -> Option<T> {
         for child in &self.tree.children {
             value = merge(value, self.receive(child.start, topic).await);
         }
-        self.send(self.tree.parent, topic, value);
+        self.say(act, self.tree.parent, topic, value);
         self.flush().await;
         if self.is_root() { Some(self.receive(ROOT, topic).await) } else { None }
     }
 
     /// The root's value, on every rank.
     pub async fn broadcast<T: Payload + Clone>(&self, topic: Topic, value: Option<T>) -> T {
-        value.into_iter().for_each(|value| self.send(ROOT, topic, value));
+        value.into_iter().for_each(|value| self.say(Reply, ROOT, topic, value));
         let value: T = self.receive(self.tree.parent, topic).await;
-        self.tree.children.iter().for_each(|child| self.send(child.start, topic, value.clone()));
+        self.tree.children.iter().for_each(|child| self.say(Reply, child.start, topic, value.clone()));
         self.flush().await;
         value
     }
@@ -50,7 +61,7 @@ impl Bus<'_> {
             let values = self.exchange(topic, (0..self.ranks).map(|rank| (rank, value.clone()))).await;
             return values.into_iter().reduce(merge).expect("there are ranks");
         }
-        self.broadcast(topic, self.fold(topic, value, merge).await).await
+        self.broadcast(topic, self.climb(AskOne, topic, value, merge).await).await
     }
 
     pub async fn sum(&self, term: f64) -> f64 {
@@ -63,13 +74,18 @@ impl Bus<'_> {
         self.fold(topic, vec![report], joined).await
     }
 
+    /// Like `gather`, where an answer will follow.
+    async fn ask<R: Payload>(&self, topic: Topic, report: R) -> Option<Vec<R>> {
+        self.climb(AskOne, topic, vec![report], joined).await
+    }
+
     /// Each rank gets its own of the root's answers.
     async fn scatter<A: Payload>(&self, topic: Topic, answers: Option<Vec<A>>) -> A {
-        answers.into_iter().for_each(|answers| self.send(ROOT, topic, answers));
+        answers.into_iter().for_each(|answers| self.say(Reply, ROOT, topic, answers));
         let mut answers: Vec<A> = self.receive(self.tree.parent, topic).await;
         assert_eq!(answers.len(), self.tree.subtree.len(), "one answer a rank");
         for child in self.tree.children.iter().rev() {
-            self.send(child.start, topic, answers.split_off(child.start - self.rank));
+            self.say(Reply, child.start, topic, answers.split_off(child.start - self.rank));
         }
         self.flush().await;
         answers.remove(0)
@@ -82,7 +98,7 @@ impl Bus<'_> {
         report: R,
         decide: impl FnOnce(Vec<R>) -> Vec<A>,
     ) -> A {
-        self.scatter(topic, self.gather(topic, report).await.map(decide)).await
+        self.scatter(topic, self.ask(topic, report).await.map(decide)).await
     }
 
     /// Like `consult`, with the same answer for all.
@@ -92,7 +108,7 @@ impl Bus<'_> {
         report: R,
         decide: impl FnOnce(Vec<R>) -> A,
     ) -> A {
-        self.broadcast(topic, self.gather(topic, report).await.map(decide)).await
+        self.broadcast(topic, self.ask(topic, report).await.map(decide)).await
     }
 
     /// Like `consult`, where any rank, and the decision itself, may fail.
@@ -113,7 +129,7 @@ impl Bus<'_> {
         report: R,
         examine: impl FnOnce(Vec<R>) -> Result<A>,
     ) -> Result<Option<A>, Agreed> {
-        let outcome = self.gather(topic, report).await.map(examine);
+        let outcome = self.ask(topic, report).await.map(examine);
         let fault = outcome.as_ref().map(|outcome| outcome.as_ref().err().cloned());
         self.broadcast(topic, fault).await.map_or_else(|| outcome.transpose(), Err).map_err(Agreed)
     }

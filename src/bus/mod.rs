@@ -10,31 +10,44 @@ mod parcel;
 #[cfg(test)]
 mod tests;
 mod timekeeper;
+mod trace;
 mod tree;
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
 
 pub use collective::Agreed;
 use parcel::Parcel;
 pub use parcel::Payload;
 use timekeeper::Timekeeper;
-use tree::Tree;
+use trace::Trace;
+pub use tree::Tree;
 
+use crate::protocol::kqml::Performative;
 use crate::protocol::{Clock, Topic};
 
 /// The rank of the executive.
 pub const ROOT: usize = 0;
 
+/// The counts of the sender's two clocks that are new since its last letter to the same rank.
+#[derive(Serialize, Deserialize)]
+struct Stamp {
+    states: Clock,
+    events: Clock,
+}
+
 struct Letter {
     from: usize,
     /// A `Topic`, as its number.
     topic: u16,
-    /// The counts of the sender's clock that are new since its last letter to this rank.
-    news: Clock,
+    stamp: Stamp,
     parcel: Parcel,
     /// Its size between processes, if the transport asks for it.
     bytes: usize,
@@ -44,7 +57,8 @@ struct Letter {
 struct Mail {
     from: usize,
     topic: u16,
-    clock: Option<Rc<Clock>>,
+    states: Option<Rc<Clock>>,
+    events: Option<Rc<Clock>>,
     parcel: Parcel,
 }
 
@@ -70,6 +84,13 @@ trait Transport {
         false
     }
     fn spend(&self, _seconds: f64) {}
+    fn virtual_time(&self) -> Option<f64> {
+        None
+    }
+    /// What `make` gave the first rank of this process that came to the same call.
+    fn share(&self, make: &dyn Fn() -> Rc<dyn Any>) -> Rc<dyn Any> {
+        make()
+    }
 }
 
 /// One rank's end of the bus.
@@ -80,13 +101,27 @@ pub struct Bus<'t> {
     transport: &'t dyn Transport,
     /// In the order of arrival.
     inbox: RefCell<VecDeque<Mail>>,
-    timekeeper: RefCell<Timekeeper>,
+    /// The clock that predicates need, and that of the trace. Tracing must not change which cuts are consistent.
+    states: RefCell<Timekeeper>,
+    events: RefCell<Timekeeper>,
+    trace: RefCell<Option<Trace>>,
+    started: Instant,
 }
 
 impl<'t> Bus<'t> {
     fn new(rank: usize, ranks: usize, transport: &'t dyn Transport) -> Self {
-        let tree = Tree::new(rank, ranks);
-        Self { rank, ranks, tree, transport, inbox: RefCell::default(), timekeeper: RefCell::default() }
+        let (inbox, states, events, trace) = Default::default();
+        Self {
+            rank,
+            ranks,
+            tree: Tree::new(rank, ranks),
+            transport,
+            inbox,
+            states,
+            events,
+            trace,
+            started: Instant::now(),
+        }
     }
 
     pub fn rank(&self) -> usize {
@@ -101,31 +136,49 @@ impl<'t> Bus<'t> {
         self.rank == ROOT
     }
 
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Since the bus started. In a simulation, they are virtual.
+    pub fn seconds(&self) -> f64 {
+        self.transport.virtual_time().unwrap_or_else(|| self.started.elapsed().as_secs_f64())
+    }
+
+    /// For what every rank makes alike, such as the model. Ranks in one process make it once.
+    pub fn shared<T: 'static>(&self, make: impl Fn() -> T) -> Rc<T> {
+        self.transport.share(&|| Rc::new(make())).downcast().expect("all ranks make the same calls")
+    }
+
     pub fn send<T: Payload>(&self, to: usize, topic: Topic, value: T) {
-        let (from, topic) = (self.rank, topic as u16);
-        if to == self.rank {
-            let parcel = Parcel::Moved(Box::new(value));
-            return self.inbox.borrow_mut().push_back(Mail { from, topic, clock: None, parcel });
-        }
-        let news = self.timekeeper.borrow_mut().news_for(to);
-        let (bytes, parcel) = match self.transport.carriage() {
-            Carriage::Moved => (0, Parcel::Moved(Box::new(value))),
-            Carriage::Weighed => (parcel::weigh(&(&news, &value)), Parcel::Moved(Box::new(value))),
-            Carriage::Serialised => (0, Parcel::serialised(&value)),
-        };
-        self.transport.post(to, Letter { from, topic, news, parcel, bytes });
+        self.say(Performative::Tell, to, topic, value);
+    }
+
+    fn say<T: Payload>(&self, performative: Performative, to: usize, topic: Topic, value: T) {
+        let text = self.trace_send(performative, to, topic, &value);
+        let [states, events] = [&self.states, &self.events].map(|clock| clock.borrow_mut().news_for(to));
+        let stamp = Stamp { states, events };
+        let carriage = if to == self.rank { Carriage::Moved } else { self.transport.carriage() };
+        let bytes = if carriage == Carriage::Weighed { parcel::weigh(&(&stamp, &value)) } else { 0 };
+        let parcel = text.unwrap_or_else(|| match carriage {
+            Carriage::Serialised => Parcel::serialised(&value),
+            _ => Parcel::Moved(Box::new(value)),
+        });
+        let letter = Letter { from: self.rank, topic: topic as u16, stamp, parcel, bytes };
+        if to == self.rank { self.file(letter) } else { self.transport.post(to, letter) }
     }
 
     /// The oldest unread message on this topic from this rank.
     pub async fn receive<T: Payload>(&self, from: usize, topic: Topic) -> T {
-        let take = || {
-            let mut inbox = self.inbox.borrow_mut();
-            let position = inbox.iter().position(|mail| mail.from == from && mail.topic == topic as u16)?;
-            inbox.remove(position)
-        };
-        let mail = self.wait(take).await;
-        self.timekeeper.borrow_mut().learn(mail.clock);
+        let mail = self.wait(|| self.take_mail(|mail| mail.from == from && mail.topic == topic as u16)).await;
+        self.trace_receipt(&mail);
+        self.states.borrow_mut().learn(mail.states);
         mail.parcel.open().unwrap_or_else(|| panic!("rank {from} sent something else on the topic {topic:?}"))
+    }
+
+    fn take_mail(&self, is_wanted: impl Fn(&Mail) -> bool) -> Option<Mail> {
+        let mut inbox = self.inbox.borrow_mut();
+        inbox.iter().position(is_wanted).and_then(|position| inbox.remove(position))
     }
 
     /// Waits until what was sent is on its way, so that nobody waits for it while this rank computes.
@@ -148,10 +201,13 @@ impl<'t> Bus<'t> {
     }
 
     fn collect_letter(&self) -> bool {
-        let Some(Letter { from, topic, news, parcel, .. }) = self.transport.poll() else { return false };
-        let clock = self.timekeeper.borrow_mut().complete(from, &news);
-        self.inbox.borrow_mut().push_back(Mail { from, topic, clock, parcel });
-        true
+        self.transport.poll().map(|letter| self.file(letter)).is_some()
+    }
+
+    fn file(&self, Letter { from, topic, stamp, parcel, .. }: Letter) {
+        let states = self.states.borrow_mut().complete(from, &stamp.states);
+        let events = self.events.borrow_mut().complete(from, &stamp.events);
+        self.inbox.borrow_mut().push_back(Mail { from, topic, states, events, parcel });
     }
 }
 
@@ -185,7 +241,7 @@ impl Bus<'_> {
     /// Begins a new state of this rank, as predicates see it, and returns its clock. The state lasts until the next
     /// call. Nothing else makes the clock tick, so ranks that nobody watches cost nothing.
     pub fn begin_state(&self) -> Clock {
-        self.timekeeper.borrow_mut().tick(self.rank).clone()
+        self.states.borrow_mut().tick(self.rank).clone()
     }
 
     /// Declares that the work just done takes this long. Only a simulation that does not measure work takes note.

@@ -85,9 +85,13 @@ impl Transport for Network {
 
 /// The stamp and its length follow the content, which is thus never copied.
 fn pack(letter: Letter) -> Vec<u8> {
-    let Parcel::Serialised(content) = letter.parcel else { unreachable!("the bus serialises for other processes") };
+    let (content, is_text) = match letter.parcel {
+        Parcel::Serialised(bytes) => (bytes, false),
+        Parcel::Text(text) => (text.into_bytes(), true),
+        Parcel::Moved(_) => unreachable!("the bus serialises for other processes"),
+    };
     let start = content.len();
-    let mut bytes = postcard::to_extend(&letter.news, content).expect("a stamp is plain data");
+    let mut bytes = postcard::to_extend(&(letter.stamp, is_text), content).expect("a stamp is plain data");
     bytes.extend(((bytes.len() - start) as u32).to_le_bytes());
     bytes
 }
@@ -95,9 +99,10 @@ fn pack(letter: Letter) -> Vec<u8> {
 fn unpack(from: usize, topic: u16, mut bytes: Vec<u8>) -> Letter {
     let (rest, length) = bytes.split_last_chunk().expect("a letter has a stamp");
     let start = rest.len() - u32::from_le_bytes(*length) as usize;
-    let news = postcard::from_bytes(&rest[start..]).expect("a letter has a stamp");
+    let (stamp, is_text) = postcard::from_bytes(&rest[start..]).expect("a letter has a stamp");
     bytes.truncate(start);
-    Letter { from, topic, news, bytes: start, parcel: Parcel::Serialised(bytes) }
+    let parcel = if is_text { Parcel::Text(String::from_utf8_lossy(&bytes).into()) } else { Parcel::Serialised(bytes) };
+    Letter { from, topic, stamp, parcel, bytes: start }
 }
 
 impl Network {

@@ -5,6 +5,8 @@ use std::any::{Any, TypeId};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::protocol::kqml::Message;
+
 pub trait Payload: Serialize + DeserializeOwned + 'static {}
 
 impl<T: Serialize + DeserializeOwned + 'static> Payload for T {}
@@ -15,6 +17,8 @@ const SPARE: usize = 16;
 pub enum Parcel {
     Moved(Box<dyn Any>),
     Serialised(Vec<u8>),
+    /// A whole message in KQML.
+    Text(String),
 }
 
 impl Parcel {
@@ -37,6 +41,7 @@ impl Parcel {
                 Box::new(bytes.as_chunks().0.iter().map(|&number| f64::from_le_bytes(number)).collect::<Vec<_>>())
             }
             Self::Serialised(bytes) => return postcard::from_bytes(&bytes).ok(),
+            Self::Text(text) => return text.parse::<Message>().ok()?.content.read(),
         };
         value.downcast().ok().map(|value| *value)
     }

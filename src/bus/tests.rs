@@ -61,7 +61,7 @@ fn a_sum_costs_no_rank_more_than_a_few_messages() {
 
 #[test]
 fn virtual_time_adds_up_work_latency_and_bytes() {
-    let conditions = Conditions { latency: 2.0, overhead: 0.25, bandwidth: 802.0, ..Conditions::CLUSTER };
+    let conditions = Conditions { latency: 2.0, overhead: 0.25, bandwidth: 803.0, ..Conditions::CLUSTER };
     let outcome = local::simulate(2, 0, conditions, async |bus| {
         if bus.is_root() {
             bus.spend(10.0);
@@ -70,7 +70,7 @@ fn virtual_time_adds_up_work_latency_and_bytes() {
             bus.receive::<Vec<f64>>(0, Topic::Values).await;
         }
     });
-    assert_eq!(outcome.tallies[1].received.bytes, 802);
+    assert_eq!(outcome.tallies[1].received.bytes, 803);
     assert_eq!((outcome.tallies[0].ended, outcome.seconds()), (11.25, 14.5));
 }
 
@@ -149,5 +149,5 @@ fn clocks_of_thousands_of_ranks_add_few_bytes_to_a_sum() {
         bus.begin_state()
     });
     assert!(outcome.results.iter().all(|clock| clock.of(0) >= 1 && clock.of(1999) >= 1));
-    assert!(outcome.tallies.iter().all(|tally| tally.sent.bytes <= 20 * tally.sent.messages));
+    assert!(outcome.tallies.iter().all(|tally| tally.sent.bytes <= 22 * tally.sent.messages));
 }

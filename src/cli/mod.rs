@@ -50,7 +50,7 @@ struct Common {
 
 impl Common {
     fn job(&self) -> Job {
-        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine }
+        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine, trace: None }
     }
 }
 

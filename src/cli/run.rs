@@ -9,7 +9,7 @@ use super::{Common, Exit, launch, text};
 use crate::bus::Bus;
 use crate::fault::Fault;
 use crate::mesh::point::{rounded, significant};
-use crate::run::{ProbeValue, Status, Summary};
+use crate::run::{Job, ProbeValue, Status, Summary};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,13 +18,16 @@ pub struct Arguments {
     /// The result file [default: the model's stem plus .hdf, in the current folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Record every message between agents, with its vector clock
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
-pub async fn execute(bus: &Bus<'_>, Arguments { common, output }: Arguments) -> Exit {
+pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace }: Arguments) -> Exit {
     let census = launch::start_threads(bus, common.threads).await;
     let output = output
         .unwrap_or_else(|| PathBuf::from(common.model.file_stem().unwrap_or_default()).with_added_extension("hdf"));
-    let summary = match crate::run::solve(bus, &census, &common.job(), &output).await {
+    let summary = match crate::run::solve(bus, &census, &Job { trace, ..common.job() }, &output).await {
         Ok(Some(summary)) => summary,
         Err(fault) if bus.is_root() => return super::report(&fault),
         _ => return Exit::Solved,

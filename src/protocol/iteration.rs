@@ -29,16 +29,18 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    Iterate {
-        energy: f64,
-    },
+    #[serde(rename = "next_iteration")]
+    Iterate { energy: f64 },
     /// Compute the residual afresh, and report again.
     Confirm,
+    #[serde(rename = "global_stop")]
     Stop(Ending),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     Converged,
     OutOfIterations,

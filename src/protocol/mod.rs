@@ -2,9 +2,12 @@
 
 mod clock;
 mod iteration;
+pub mod kqml;
 mod moment;
 mod piece;
 mod watch;
+
+use serde::{Deserialize, Serialize};
 
 pub use clock::Clock;
 pub use iteration::{Ending, Evidence, Progress, Verdict};
@@ -14,18 +17,24 @@ pub use piece::{
 };
 pub use watch::{Observation, Order, Spread};
 
-/// What a message is about, in the order in which a run comes to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a message is about, in the order in which a run comes to them. Its name is the verb in KQML: that of
+/// the SciAgents paper, where it has one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Topic {
     /// Each rank's host, cores and memory.
     Census,
     /// The extent of each mesh file's subdomains, answered by the executive's briefs.
+    #[serde(rename = "get_solution_parameters")]
     Survey,
     /// The faces that a subrelaxer offers to its twin.
+    #[serde(rename = "get_boundary")]
     Faces,
     /// What a subrelaxer found among them.
+    #[serde(rename = "interface")]
     Findings,
     /// The names and fixed values of the nodes on an interface.
+    #[serde(rename = "get_interface_points")]
     Labels,
     /// What a solver agent's lead knows of its subdomain once it is cut.
     Network,
@@ -35,8 +44,10 @@ pub enum Topic {
     /// Which pieces have their level fixed, which hold probes, and how much memory they need.
     Readiness,
     /// Values on shared unknowns, between neighbours.
+    #[serde(rename = "done_iteration")]
     Values,
     Coarse,
+    #[serde(rename = "iteration")]
     Progress,
     /// The size of a residual or a step of Newton's method.
     Newton,
@@ -53,9 +64,12 @@ pub enum Topic {
     /// Probes, flows and errors.
     Readings,
     /// The field, for the result file.
+    #[serde(rename = "get_solution")]
     Field,
     Sum,
     /// Who is about to send to whom.
     Addresses,
     Faults,
+    /// Lines for the trace.
+    Trace,
 }

@@ -2,6 +2,7 @@
 
 mod census;
 mod course;
+mod files;
 mod overview;
 mod probes;
 mod steering;
@@ -11,9 +12,7 @@ mod tests;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
-
-use itertools::Itertools;
+use std::rc::Rc;
 
 pub use census::Census;
 use course::Course;
@@ -26,31 +25,40 @@ use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, Watche
 use crate::agent::host::{Host, Observer};
 use crate::agent::solver::{build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
-use crate::fault::{Blame, Fault, Place, Result};
+use crate::fault::{Blame, Fault, Result};
 use crate::model::Model;
 use crate::protocol::{Moment, Piece, Topic};
-use crate::store::Target;
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub model: PathBuf,
     pub overrides: Vec<String>,
     pub refinements: u32,
+    /// Where to record every message.
+    pub trace: Option<PathBuf>,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
-    let started = Instant::now();
-    let (model, schedule) = read_model(bus, job).await?;
-    let pieces = OnceCell::new();
-    let mut run =
-        Run { bus, census, job, supervisor: Supervisor::new(&model, started), schedule, network: None, summary: None };
+    let (started, read, pieces) = (bus.seconds(), read_model(bus, job), OnceCell::new());
+    let mut run = Run::new(bus, census, job, &read, started).await?;
     let outcome = async {
-        let target = bus.agree(bus.is_root().then(|| claim_output(&model, output)).transpose()).await?;
+        let model = run.supervisor.model;
+        let target = bus.agree(bus.is_root().then(|| files::claim_output(model, output)).transpose()).await?;
+        if let Some(path) = &job.trace {
+            bus.start_trace(
+                bus.agree(bus.is_root().then(|| files::claim_trace(model, path, output)).transpose()).await?,
+            );
+        }
         let host = run.prepare(&pieces).await?;
         Course::new(&mut run, host, target).follow().await
     };
-    match outcome.await.map_err(Agreed::into_fault) {
+    let outcome = outcome.await.map_err(Agreed::into_fault);
+    let traced = match &job.trace {
+        Some(path) => bus.end_trace().await.map_err(|error| files::trace_failure(path, &error)),
+        None => Ok(()),
+    };
+    match outcome.and(traced) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
         Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
         Ok(()) => Ok(bus.is_root().then(|| run.take_summary())),
@@ -59,29 +67,17 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
 
 /// Does all that a run does before it factors. The root gets the overview.
 pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<Overview>> {
-    let (model, schedule) = read_model(bus, job).await?;
-    let pieces = OnceCell::new();
-    let mut run = Run {
-        bus,
-        census,
-        job,
-        supervisor: Supervisor::new(&model, Instant::now()),
-        schedule,
-        network: None,
-        summary: None,
-    };
+    let (read, pieces) = (read_model(bus, job), OnceCell::new());
+    let mut run = Run::new(bus, census, job, &read, 0.0).await?;
     run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
     let steps = run.schedule.map(|schedule| schedule.step_count);
     Ok(run.network.map(|network| Overview::new(&run.supervisor, &network, bus.ranks(), steps)))
 }
 
-async fn read_model(bus: &Bus<'_>, job: &Job) -> Result<(Model, Option<Schedule>)> {
-    let with_schedule = |model: Model| {
-        bus.is_root().then(|| model.check_reactions()).transpose()?;
-        Ok((model.time.as_ref().map(|time| Schedule::new(&model, time)).transpose()?, model))
-    };
-    let read = bus.agree(crate::model::read(&job.model, &job.overrides).and_then(with_schedule)).await;
-    read.map(|(schedule, model)| (model, schedule)).map_err(Agreed::into_fault)
+fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
+    bus.shared(|| {
+        crate::model::read(&job.model, &job.overrides).and_then(|model| model.check_reactions().map(|()| model))
+    })
 }
 
 struct Run<'m> {
@@ -96,6 +92,22 @@ struct Run<'m> {
 }
 
 impl<'m> Run<'m> {
+    /// `started` is by the bus's time.
+    async fn new(
+        bus: &'m Bus<'m>,
+        census: &'m Census,
+        job: &'m Job,
+        read: &'m Result<Model>,
+        started: f64,
+    ) -> Result<Self> {
+        let with_schedule =
+            |model: &'m Model| Ok((model, model.time.as_ref().map(|time| Schedule::new(model, time)).transpose()?));
+        let read = read.as_ref().map_err(Fault::clone).and_then(with_schedule);
+        let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
+        let supervisor = Supervisor::new(model, move || bus.seconds() - started);
+        Ok(Self { bus, census, job, supervisor, schedule, network: None, summary: None })
+    }
+
     /// The host borrows its pieces from `keep`.
     async fn prepare(&mut self, keep: &'m OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
         let (bus, model, machine, refinements) =
@@ -148,16 +160,4 @@ impl<'m> Run<'m> {
         let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, ranks));
         Summary { seconds: self.supervisor.seconds().into(), ..summary }
     }
-}
-
-fn claim_output(model: &Model, output: &Path) -> Result<Target> {
-    let mesh_files = model.subdomains.iter().filter_map(|subdomain| subdomain.mesh_file());
-    let mut inputs = model.files.iter().map(|file| file.path.as_path()).chain(mesh_files).unique();
-    if let Ok(existing) = output.canonicalize()
-        && inputs.any(|input| input.canonicalize().is_ok_and(|input| input == existing))
-    {
-        let place = Place { source: format!("-o {}", output.display()), line: None };
-        return Err(Fault::input(&place, "the result would replace a file of the model; choose another name"));
-    }
-    Target::claim(output)
 }

@@ -1,7 +1,6 @@
 //! Follows a run through all its solves: judges each, counts their work, and says where a failure lies.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +58,9 @@ pub struct Supervisor<'m> {
     pub watcher: Watcher,
     /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
     last_errors: BTreeMap<[u32; 2], f64>,
-    phase: (Phase, Instant),
+    /// Reads the seconds since the run began.
+    timer: Box<dyn Fn() -> f64 + 'm>,
+    phase: (Phase, f64),
     seconds: [f64; 5],
 }
 
@@ -69,7 +70,7 @@ fn has_nonlinear_diffusion(model: &Model) -> bool {
 }
 
 impl<'m> Supervisor<'m> {
-    pub fn new(model: &'m Model, started: Instant) -> Self {
+    pub fn new(model: &'m Model, timer: impl Fn() -> f64 + 'm) -> Self {
         Self {
             model,
             dim: 0,
@@ -86,7 +87,8 @@ impl<'m> Supervisor<'m> {
             observer: Observer::default(),
             watcher: Watcher::default(),
             last_errors: BTreeMap::new(),
-            phase: (Phase::Mesh, started),
+            timer: Box::new(timer),
+            phase: (Phase::Mesh, 0.0),
             seconds: [0.0; 5],
         }
     }
@@ -98,8 +100,8 @@ impl<'m> Supervisor<'m> {
     }
 
     pub fn enter(&mut self, phase: Phase) {
-        let now = Instant::now();
-        self.seconds[self.phase.0 as usize] += (now - self.phase.1).as_secs_f64();
+        let now = (self.timer)();
+        self.seconds[self.phase.0 as usize] += now - self.phase.1;
         self.phase = (phase, now);
     }
 

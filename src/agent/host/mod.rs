@@ -141,8 +141,9 @@ impl<'m> Host<'m> {
         let has_transfer =
             model.interfaces.iter().any(|it| matches!(it.law, InterfaceLaw::Transfer(_)) && !it.is_linear());
         let spread = if has_transfer { (0.1 * typical.abs()).max(1.0) } else { 0.0 };
+        let is_nonlinear = supervisor.is_nonlinear;
         let guess = |subdomain: usize| {
-            if supervisor.is_nonlinear { typical + spread * (0.618 * (subdomain + 1) as f64).fract() } else { 0.0 }
+            if is_nonlinear { typical + spread * (0.618 * (subdomain + 1) as f64).fract() } else { 0.0 }
         };
         let direct = |piece: &'m Piece| {
             let layout = Layout::new(model, piece, Field::Heat);

@@ -1,7 +1,9 @@
 //! Letters in flight and ranks that wait for their turn, in the order of virtual time.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
@@ -17,6 +19,8 @@ struct Rank {
     timeline: Timeline,
     mail: VecDeque<Letter>,
     has_turn: bool,
+    /// How many of the shared values it has taken.
+    shares: usize,
     tally: Tally,
 }
 
@@ -30,6 +34,8 @@ pub struct Network {
     /// When the last letter from one rank to another arrives.
     last_arrivals: FxHashMap<(usize, usize), f64>,
     last_reading: f64,
+    /// Each with the work that it took.
+    shared: Vec<(Rc<dyn Any>, f64)>,
     random: Rng,
 }
 
@@ -40,6 +46,7 @@ impl Network {
             timeline: Timeline::new(&conditions, random.fork()),
             mail: VecDeque::new(),
             has_turn: false,
+            shares: 0,
             tally: Tally::default(),
         };
         let mut network = Self {
@@ -50,6 +57,7 @@ impl Network {
             posted: 0,
             last_arrivals: FxHashMap::default(),
             last_reading: 0.0,
+            shared: Vec::new(),
             random,
         };
         (0..ranks).for_each(|rank| network.wake(rank, 0.0));
@@ -153,6 +161,27 @@ impl Transport for Port<'_> {
         network.ranks[self.rank].timeline.work(GLANCE);
         network.wake(self.rank, 0.0);
         true
+    }
+
+    fn virtual_time(&self) -> Option<f64> {
+        let mut network = self.network.borrow_mut();
+        network.charge(self.rank);
+        network.conditions.bandwidth.is_finite().then_some(network.ranks[self.rank].timeline.now)
+    }
+
+    /// Every rank pays for it, as it would in a process of its own.
+    fn share(&self, make: &dyn Fn() -> Rc<dyn Any>) -> Rc<dyn Any> {
+        let mut network = self.network.borrow_mut();
+        network.charge(self.rank);
+        let index = network.ranks[self.rank].shares;
+        if index == network.shared.len() {
+            let made = (make(), network.lap());
+            network.shared.push(made);
+        }
+        let (value, seconds) = network.shared[index].clone();
+        network.ranks[self.rank].shares += 1;
+        network.work(self.rank, seconds);
+        value
     }
 
     fn spend(&self, seconds: f64) {

@@ -13,7 +13,9 @@ mod orders;
 mod patch;
 mod probes;
 mod ranks;
+mod scaling;
 mod time;
+mod trace;
 mod transport;
 mod watches;
 

@@ -1,0 +1,51 @@
+//! The text form of messages: KQML, whose content is a call in S-KIF.
+//!
+//! `(tell :sender rank_1 :receiver rank_0 :content(done_iteration([0.5, -1.25])))`
+
+mod parse;
+mod print;
+#[cfg(test)]
+mod tests;
+
+use ciborium::Value;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Topic;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Performative {
+    Tell,
+    /// The sender waits for a `Reply`.
+    AskOne,
+    Reply,
+}
+
+/// Prints with `Display`, and parses with `FromStr`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    pub performative: Performative,
+    pub sender: usize,
+    pub receiver: usize,
+    pub topic: Topic,
+    pub content: Content,
+}
+
+/// Any typed value, as a tree of numbers, words, lists and records.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content(Value);
+
+impl Content {
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(Value::serialized(value).expect("messages hold plain data"))
+    }
+
+    /// None if it is of another type.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        self.0.deserialized().ok()
+    }
+}
+
+/// Words that are not names, and so need quotes as texts.
+const LITERALS: [&str; 5] = ["nil", "true", "false", "NaN", "inf"];

@@ -1,0 +1,47 @@
+//! Claims the files that a run writes, before it solves anything.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, absolute};
+
+use itertools::Itertools;
+
+use crate::fault::{Fault, Place, Result};
+use crate::model::Model;
+use crate::store::Target;
+
+pub fn claim_output(model: &Model, output: &Path) -> Result<Target> {
+    if is_input(model, output) {
+        return Err(refusal("-o", output, "the result would replace a file of the model"));
+    }
+    Target::claim(output)
+}
+
+pub fn claim_trace(model: &Model, path: &Path, output: &Path) -> Result<Box<dyn Write>> {
+    if is_input(model, path) {
+        return Err(refusal("--trace", path, "the trace would replace a file of the model"));
+    }
+    let identity = |path: &Path| {
+        let whole = absolute(path).ok()?;
+        whole.canonicalize().ok().or_else(|| Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?)))
+    };
+    if identity(path).is_some_and(|trace| identity(output) == Some(trace)) {
+        return Err(refusal("--trace", path, "this is the result file too"));
+    }
+    Ok(Box::new(BufWriter::new(File::create(path).map_err(|error| trace_failure(path, &error))?)))
+}
+
+pub fn trace_failure(path: &Path, error: &io::Error) -> Fault {
+    Fault::run(format!("cannot write the trace {}: {error}; check the folder and its free space", path.display()))
+}
+
+fn is_input(model: &Model, path: &Path) -> bool {
+    let mesh_files = model.subdomains.iter().filter_map(|subdomain| subdomain.mesh_file());
+    let mut inputs = model.files.iter().map(|file| file.path.as_path()).chain(mesh_files).unique();
+    path.canonicalize().is_ok_and(|existing| inputs.any(|input| input.canonicalize().is_ok_and(|it| it == existing)))
+}
+
+fn refusal(option: &str, path: &Path, cause: &str) -> Fault {
+    let place = Place { source: format!("{option} {}", path.display()), line: None };
+    Fault::input(&place, format!("{cause}; choose another name"))
+}

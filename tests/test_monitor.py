@@ -1,0 +1,81 @@
+"""Watches and traces, as a user meets them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import h5py
+import pytest
+
+import spacetime
+from cases import ROOT, TIMEOUT
+from conftest import BLOCKS, WALL, read_grid, sciagents, solve, write
+
+
+def draw(*arguments):
+    command = [sys.executable, ROOT / "scripts/spacetime.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+
+
+def test_stopped_run_writes_the_step_that_it_stopped_at(ranks):
+    model = write("hot.toml", BLOCKS + "[watch.hot]\nall = { a = 'max_u > 0.5', b = 'mean_u > 0.7' }\nthen = 'stop'")
+    outcome = sciagents("run", model, "--set", "time.write_every=3", ranks=ranks)
+    assert (outcome.status, outcome.errors) == (3, [])
+    assert outcome.stdout.startswith("STOPPED after 4 step(s)")
+    times, u = read_grid("hot.hdf", "Steps/Values", "PointData/u")
+    assert times == pytest.approx([0, 0.3, 0.4])
+    assert u.reshape(3, -1)[-1] == pytest.approx(0.8)
+    with h5py.File("hot.hdf") as file:
+        summary = json.loads(file["sciagents/summary"][()])
+    assert summary["status"] == "stopped"
+    assert summary["watches"]["hot"]["cut"]["b"]["mean_u"] == pytest.approx(0.8)
+
+
+def test_steady_run_solves_what_a_watch_has_set(ranks):
+    model = write("cap.toml", WALL + "[watch.cap]\nany.stone = 'max_u > 3'\nthen.set.hot = 2")
+    summary = solve(model, ranks=ranks)
+    assert summary["probes"]["joint"] == pytest.approx(1.5)
+    assert summary["watches"]["cap"]["set"] == {"hot": 2}
+
+
+@pytest.mark.parametrize(
+    ("watch", "words"),
+    [
+        ("all.brik = 'max_u > 1'", "no subdomain `brik`"),
+        ("all.brick = 'max_t > 1'", "unknown name `max_t`"),
+        ("all.brick = 'max_u > 1'\nthen.set.cold = 1", "no parameter `cold`"),
+        ("all.brick = 'max_u > 1'\nthen = 'save'", "not supported yet"),
+    ],
+)
+def test_bad_watch_is_refused_once(watch, words):
+    outcome = sciagents("run", write("bad.toml", f"{WALL}[watch.bad]\n{watch}"), ranks=2)
+    assert (outcome.status, len(outcome.errors)) == (2, 1)
+    assert words in outcome.errors[0]
+
+
+def test_trace_pairs_every_message_and_draws(blocks, ranks):
+    assert solve(blocks, "--trace", "trace.jsonl", ranks=ranks)["probes"] == solve(blocks, ranks=ranks)["probes"]
+    events = spacetime.read(Path("trace.jsonl"))
+    arrows = list(spacetime.arrows(events))
+    assert len(events) == (ranks or 1)
+    assert 2 * len(arrows) == sum(map(len, events))
+    assert {"get_solution_parameters", "iteration"} <= {arrow.verb for arrow in arrows}
+
+    assert draw("trace.jsonl", "--length", "100000").returncode == 0
+    assert len(ElementTree.parse("trace.jsonl.svg").findall(".//{*}title")) == len(arrows)
+
+
+def test_diagram_refuses_a_newer_trace():
+    done = draw(write("new.jsonl", '{"format": "sciagents-trace", "version": 2, "ranks": 1}\n'))
+    assert done.returncode == 2
+    assert "version 2" in done.stderr
+
+
+@pytest.mark.parametrize(("path", "status"), [("wall.toml", 2), ("./wall.hdf", 2), ("no/folder", 1), ("/dev/full", 1)])
+def test_trace_that_cannot_be_written_is_an_error(wall, path, status):
+    outcome = sciagents("run", wall, "--trace", path, ranks=2)
+    assert (outcome.status, len(outcome.errors)) == (status, 1)
+    assert "trace" in outcome.errors[0]
+    assert Path(wall).read_text(encoding="utf-8") == WALL
