@@ -14,7 +14,6 @@ mod heap;
 mod linalg;
 mod mesh;
 mod model;
-#[allow(dead_code, unused_imports)]
 mod monitor;
 mod protocol;
 mod relax;

@@ -1,7 +1,6 @@
 //! Shares work out among a rank's threads.
 //!
-//! All work passes through one loop behind a pointer. A copy of rayon's machinery for each caller would take a fifth of
-//! the time to build.
+//! All work passes through one loop behind a pointer. A copy of rayon's machinery for each caller would slow the build.
 
 use std::sync::Mutex;
 

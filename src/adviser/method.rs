@@ -41,13 +41,13 @@ pub fn choose_method(model: &Model, dim: usize, advice: &[Advice], machine: Mach
     let multilevel = plain(Relaxation::Multilevel, large);
     match model.solve.relaxation {
         Relaxation::Multilevel => multilevel,
+        _ if model.has_formulas() => plain(Relaxation::Balancing, FACTORED_PIECE),
         Relaxation::Auto if !fits(balancing) => multilevel,
         Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
             let is_safe = !model.subdomains.iter().any(troubles_multigrid) && fits(plain(Relaxation::Balancing, large));
             Method { has_fallback: true, piece_unknowns: if is_safe { large } else { FACTORED_PIECE }, ..multilevel }
         }
-        Relaxation::Auto | Relaxation::Balancing => balancing,
-        relaxation => plain(relaxation, FACTORED_PIECE),
+        _ => balancing,
     }
 }
 

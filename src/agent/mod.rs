@@ -5,17 +5,17 @@
 
 pub mod executive;
 pub mod host;
+mod policy;
 pub mod relaxer;
 pub mod solver;
 
-use rayon::prelude::*;
-
 use crate::fault::{Fault, Result};
+use crate::threads;
 
 /// Does the work on all of the rank's threads, and reports every fault.
-fn on_threads<I: IntoParallelIterator, T: Send>(
-    items: I,
-    work: impl Fn(I::Item) -> Result<T> + Sync + Send,
+fn on_threads<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    Fault::collect(items.into_par_iter().map(work).collect::<Vec<_>>())
+    Fault::collect(threads::map(items, work))
 }

@@ -212,7 +212,6 @@ impl<'t> Bus<'t> {
 }
 
 /// For agents that do not move in step.
-#[allow(dead_code)]
 impl Bus<'_> {
     /// Waits for a message from any rank on one of these topics, and says what to `receive`: the oldest of them.
     pub async fn wait_for_mail(&self, topics: &[Topic]) -> (usize, Topic) {

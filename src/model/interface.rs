@@ -2,33 +2,35 @@
 
 use indexmap::IndexMap;
 
-use super::Relaxation;
 use super::definitions::{Definitions, check_name};
 use super::files::Files;
 use super::item::{Item, Table};
+use super::methods::read_wishes;
 use super::reader::Reader;
 use super::roster::{Field, Roster};
-use super::settings::read_methods;
 use super::values::{Context, Range, optional};
 use super::vocabulary::{INTERFACE, JOINTS, JUMP_TERMS};
-use super::{Interface, InterfaceLaw, Joint, JumpLaw};
+use super::{Interface, InterfaceLaw, Joint, JumpLaw, Solve};
 use crate::expr::Expr;
 
 /// The keys that say that the two sides are not simply one body.
 const SEPARATING: [&str; 3] = ["gap", "resistance", "transfer"];
 
 /// By name; `None` for one that is faulty.
-pub fn read_all(reader: &mut Reader, files: &Files, roster: &Roster) -> IndexMap<String, Option<Interface>> {
+pub fn read_all(
+    reader: &mut Reader,
+    files: &Files,
+    roster: &Roster,
+    solve: &Solve,
+) -> IndexMap<String, Option<Interface>> {
     let mut definitions = Definitions::gather(reader, files, "interface");
     definitions.keep_tables(reader, "interface");
-    definitions.by_name.iter().map(|(name, it)| (name.clone(), read(reader, name, &it.item, roster))).collect()
+    definitions.by_name.iter().map(|(name, it)| (name.clone(), read(reader, name, &it.item, roster, solve))).collect()
 }
 
-fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Option<Interface> {
+fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &Solve) -> Option<Interface> {
     let table = INTERFACE.check(reader, owner)?;
-    if read_methods(reader, &table) == Relaxation::Multilevel {
-        reader.report(&table["relaxation"], "\"multilevel\" works on the whole model at once; set it in [solve]");
-    }
+    let wishes = read_wishes(reader, &table, solve.policy, Some(solve));
     let condition = table.get("where").map(|item| reader.condition(item));
     let gap = table.get("gap").map_or(Some(0.0), |item| reader.number_in(item, &Range::NOT_NEGATIVE));
     let law = law(reader, owner, &table);
@@ -46,6 +48,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Optio
         law: law?,
         source: optional(source)?,
         mechanical: mechanical?,
+        wishes,
     };
     check_fields(reader, &table, &interface, roster);
     Some(interface)

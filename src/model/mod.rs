@@ -16,6 +16,7 @@ mod keys;
 mod law;
 mod layers;
 mod linearity;
+mod methods;
 mod numeral;
 mod overrides;
 mod parameters;
@@ -41,6 +42,7 @@ use std::path::Path;
 
 use definitions::Definitions;
 use files::Files;
+pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;
 use probe::Targets;
 use reader::Reader;
@@ -71,7 +73,8 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let subdomains = subdomain::read_all(reader, &definitions, &files);
     let roster = Roster::new(&definitions, &subdomains, &files);
     let boundaries = Definitions::of_parts(reader, &files, "boundary");
-    let interfaces = interface::read_all(reader, &files, &roster);
+    let solve = settings::read_solve(reader, &files);
+    let interfaces = interface::read_all(reader, &files, &roster, &solve);
     let probes =
         probe::read_all(reader, &files, &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces });
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
@@ -84,7 +87,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         interfaces: interfaces.into_values().flatten().collect(),
         probes,
         watches,
-        solve: settings::read_solve(reader, &files),
+        solve,
         time: time::read(reader, &files),
         is_axisymmetric: reader.setting.is_axisymmetric,
         absolute_zero: reader.setting.absolute_zero.flatten(),

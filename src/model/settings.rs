@@ -2,11 +2,12 @@
 
 use super::definitions::Definitions;
 use super::files::Files;
-use super::item::{Item, Table, Value};
+use super::item::{Item, Value};
+use super::methods::read_wishes;
 use super::reader::Reader;
 use super::values::MAX_COUNT;
-use super::vocabulary::{ACCELERATIONS, COORDINATES, POLICIES, RELAXATIONS, SOLVE};
-use super::{Placed, Relaxation, Solve};
+use super::vocabulary::{COORDINATES, POLICIES, SOLVE};
+use super::{Placed, Solve, Wishes};
 
 const FORMAT: f64 = 1.0;
 
@@ -64,26 +65,16 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
 pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let table = Definitions::merged(reader, files, "solve");
     let table = SOLVE.check_entries(reader, &table);
-    let (default, relaxation) = (Solve::default(), read_methods(reader, &table));
+    let policy = table.get("policy").and_then(|item| reader.choice(item, &POLICIES)).unwrap_or_default();
+    let Wishes { relaxation, acceleration, omega, tolerance } = read_wishes(reader, &table, policy, None);
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
+    let default = Solve::default();
     Solve {
-        tolerance: table.get("tolerance").and_then(|item| tolerance(reader, item)).unwrap_or(default.tolerance),
+        tolerance: tolerance.unwrap_or(default.tolerance),
         max_iterations: max_iterations.unwrap_or(default.max_iterations),
         relaxation,
+        acceleration,
+        omega,
+        policy,
     }
-}
-
-/// The other keys have one method each, so there is nothing to keep of them.
-pub fn read_methods(reader: &mut Reader, table: &Table) -> Relaxation {
-    for (key, choices) in [("policy", POLICIES), ("acceleration", ACCELERATIONS)] {
-        if let Some(item) = table.get(key) {
-            reader.choice(item, &choices);
-        }
-    }
-    table.get("relaxation").and_then(|item| reader.choice(item, &RELAXATIONS)).unwrap_or_default()
-}
-
-fn tolerance(reader: &mut Reader, item: &Item) -> Option<f64> {
-    let tolerance = reader.positive(item)?;
-    if tolerance < 1.0 { Some(tolerance) } else { reader.expected(item, "a relative error below 1, such as 1e-8") }
 }

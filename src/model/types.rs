@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Acceleration, Policy, Wishes};
 use crate::expr::{Condition, Expr};
 use crate::fault::Place;
 use crate::mesh::figure::{Figure, Resolution, Transform};
@@ -198,6 +199,7 @@ pub struct Interface {
     pub law: InterfaceLaw,
     pub source: Option<Placed<Expr>>,
     pub mechanical: Joint,
+    pub wishes: Wishes,
 }
 
 #[derive(Clone, Debug)]
@@ -287,11 +289,21 @@ pub struct Solve {
     pub tolerance: f64,
     pub max_iterations: usize,
     pub relaxation: Relaxation,
+    pub acceleration: Acceleration,
+    pub omega: Option<f64>,
+    pub policy: Policy,
 }
 
 impl Default for Solve {
     fn default() -> Self {
-        Self { tolerance: 1e-8, max_iterations: 500, relaxation: Relaxation::Auto }
+        Self {
+            tolerance: 1e-8,
+            max_iterations: 500,
+            relaxation: Relaxation::Auto,
+            acceleration: Acceleration::Auto,
+            omega: None,
+            policy: Policy::Global,
+        }
     }
 }
 
@@ -301,6 +313,14 @@ pub enum Relaxation {
     Auto,
     Balancing,
     Multilevel,
+    Robin,
+    DirichletNeumann,
+    Average,
+    Geometric,
+    InterfaceNewton,
+    Schur,
+    Shooting,
+    SteklovPoincare,
 }
 
 impl Relaxation {

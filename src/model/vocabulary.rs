@@ -2,7 +2,7 @@
 
 use super::keys::{Keys, Later};
 use super::values::Choices;
-use super::{Element, Joint, Plane, Reduction, Relaxation, Scheme};
+use super::{Acceleration, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
 use crate::mesh::Order;
 
 pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
@@ -119,9 +119,9 @@ pub const INTERFACE: Keys = Keys {
     known: &[
         &["between", "where", "gap"],
         &JUMP_TERMS,
-        &["transfer", "source", "mechanical", "relaxation", "acceleration"],
+        &["transfer", "source", "mechanical", "relaxation", "acceleration", "omega", "tolerance"],
     ],
-    later: &[Later::key("omega"), Later::key("tolerance")],
+    later: &[],
     synonyms: &[("subdomains", "between")],
 };
 
@@ -140,8 +140,8 @@ pub const PROBE: Keys = Keys {
 };
 
 pub const SOLVE: Keys = Keys {
-    known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration"]],
-    later: &[Later::key("omega"), Later::key("accuracy")],
+    known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega"]],
+    later: &[Later::key("accuracy")],
     synonyms: &[],
 };
 
@@ -177,21 +177,35 @@ pub const JOINTS: Choices<Joint> =
 pub const SCHEMES: Choices<Scheme> =
     Choices { known: &[("bdf2", Scheme::Bdf2), ("backward-euler", Scheme::BackwardEuler)], later: &[] };
 
-pub const POLICIES: Choices<()> = Choices { known: &[("global", ())], later: &["local", "asynchronous"] };
-
-pub const RELAXATIONS: Choices<Relaxation> = Choices {
-    known: &[("auto", Relaxation::Auto), ("balancing", Relaxation::Balancing), ("multilevel", Relaxation::Multilevel)],
-    later: &[
-        "robin",
-        "dirichlet-neumann",
-        "average",
-        "geometric",
-        "interface-newton",
-        "schur",
-        "shooting",
-        "steklov-poincare",
-    ],
+pub const POLICIES: Choices<Policy> = Choices {
+    known: &[("global", Policy::Global), ("local", Policy::Local), ("asynchronous", Policy::Asynchronous)],
+    later: &[],
 };
 
-pub const ACCELERATIONS: Choices<()> =
-    Choices { known: &[("auto", ()), ("krylov", ())], later: &["none", "aitken", "anderson"] };
+pub const RELAXATIONS: Choices<Relaxation> = Choices {
+    known: &[
+        ("auto", Relaxation::Auto),
+        ("balancing", Relaxation::Balancing),
+        ("multilevel", Relaxation::Multilevel),
+        ("robin", Relaxation::Robin),
+        ("dirichlet-neumann", Relaxation::DirichletNeumann),
+        ("average", Relaxation::Average),
+        ("geometric", Relaxation::Geometric),
+        ("interface-newton", Relaxation::InterfaceNewton),
+        ("schur", Relaxation::Schur),
+        ("shooting", Relaxation::Shooting),
+        ("steklov-poincare", Relaxation::SteklovPoincare),
+    ],
+    later: &[],
+};
+
+pub const ACCELERATIONS: Choices<Acceleration> = Choices {
+    known: &[
+        ("auto", Acceleration::Auto),
+        ("none", Acceleration::None),
+        ("aitken", Acceleration::Aitken),
+        ("anderson", Acceleration::Anderson),
+        ("krylov", Acceleration::Krylov),
+    ],
+    later: &[],
+};

@@ -45,6 +45,9 @@ pub enum Ending {
     Converged,
     OutOfIterations,
     Stalled,
+    /// A formula has stopped making progress, far above round-off.
+    Stagnated,
+    Diverged,
     NotFinite,
     /// By an order of the executive.
     Interrupted,

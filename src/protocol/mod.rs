@@ -5,6 +5,7 @@ mod iteration;
 pub mod kqml;
 mod moment;
 mod piece;
+mod relaxation;
 mod watch;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ pub use moment::Moment;
 pub use piece::{
     Conditions, Coupling, Field, Hold, Label, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie, Unknown,
 };
+pub use relaxation::{Advice, Brief, Halt, Letter, Note, Remark, Report, Standing, Worst};
 pub use watch::{Observation, Order, Spread};
 
 /// What a message is about, in the order in which a run comes to them. Its name is the verb in KQML: that of
@@ -46,6 +48,12 @@ pub enum Topic {
     /// Values on shared unknowns, between neighbours.
     #[serde(rename = "done_iteration")]
     Values,
+    /// What pieces and the relaxers of their faces settle before they start.
+    Wiring,
+    /// Between those, round by round.
+    Notes,
+    /// All that is said while nobody waits.
+    Letters,
     Coarse,
     #[serde(rename = "iteration")]
     Progress,

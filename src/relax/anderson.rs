@@ -1,6 +1,8 @@
 //! Anderson's method: finds a fixed point from the mix of earlier answers that has the least defect.
 
-use ndarray::{Array1, Array2, Axis};
+use std::collections::VecDeque;
+
+use ndarray::{Array1, Array2, Axis, Dimension};
 use ndarray_linalg::LeastSquaresSvd;
 
 use crate::bus::Bus;
@@ -8,29 +10,63 @@ use crate::protocol::Topic;
 
 const DEPTH: usize = 20;
 
-#[derive(Default)]
+/// The sum over all ranks, or without a bus, this rank's terms as they are.
+pub(super) async fn add_up<D: Dimension + crate::bus::Payload>(
+    bus: Option<&Bus<'_>>,
+    terms: ndarray::Array<f64, D>,
+) -> ndarray::Array<f64, D> {
+    let Some(bus) = bus else { return terms };
+    bus.reduce(Topic::Sum, terms, |all| all.into_iter().reduce(|sum, terms| sum + terms).expect("there are ranks"))
+        .await
+}
+
 pub struct Anderson {
-    /// Each answer, and how far it was from its question.
-    rounds: Vec<(Array1<f64>, Array1<f64>)>,
+    depth: usize,
+    /// Each answer, and its defect.
+    rounds: VecDeque<(Array1<f64>, Array1<f64>)>,
+}
+
+impl Default for Anderson {
+    fn default() -> Self {
+        Self::with_depth(DEPTH)
+    }
 }
 
 impl Anderson {
-    pub async fn next(&mut self, bus: &Bus<'_>, asked: Array1<f64>, mut answer: Array1<f64>) -> Array1<f64> {
-        let defect = &answer - &asked;
-        let earlier = &self.rounds[self.rounds.len().saturating_sub(DEPTH)..];
-        let steps = Array2::from_shape_fn((earlier.len(), defect.len()), |(round, i)| defect[i] - earlier[round].1[i]);
-        let fit = |parts: Vec<(Array2<f64>, Array1<f64>)>| {
-            let (products, loads) =
-                parts.into_iter().reduce(|sum, part| (sum.0 + part.0, sum.1 + part.1)).expect("there are ranks");
-            let scales = products.diag().mapv(|square| if square > 0.0 { square.sqrt().recip() } else { 0.0 });
-            let scaled = &products * &scales * scales.view().insert_axis(Axis(1));
-            let fitted = (!loads.is_empty()).then(|| scaled.least_squares(&(&loads * &scales)).ok()).flatten();
-            fitted.map_or_else(Vec::new, |fitted| (fitted.solution * scales).to_vec())
-        };
-        let weights = bus.reduce(Topic::Sum, (steps.dot(&steps.t()), steps.dot(&defect)), fit).await;
-        let plain = answer.clone();
-        weights.into_iter().zip(earlier).for_each(|(weight, (other, _))| answer.scaled_add(weight, &(other - &plain)));
-        self.rounds.push((plain, defect));
-        answer
+    pub(super) fn with_depth(depth: usize) -> Self {
+        Self { depth, rounds: VecDeque::new() }
     }
+
+    /// The defect is how far the answer is from its question.
+    pub async fn next(&mut self, bus: &Bus<'_>, asked: Array1<f64>, answer: Array1<f64>) -> Array1<f64> {
+        self.mix(Some(bus), &answer - &asked, answer).await
+    }
+
+    pub(super) async fn mix(&mut self, bus: Option<&Bus<'_>>, defect: Array1<f64>, plain: Array1<f64>) -> Array1<f64> {
+        // The steps from the earlier defects, and last the defect itself.
+        let earlier = |round: usize, i: usize| self.rounds.get(round).map_or(0.0, |round| round.1[i]);
+        let rows = Array2::from_shape_fn((self.rounds.len() + 1, defect.len()), |(k, i)| defect[i] - earlier(k, i));
+        let mut mixed = plain.clone();
+        for (weight, (other, _)) in fit(add_up(bus, rows.dot(&rows.t())).await).into_iter().zip(&self.rounds) {
+            mixed.scaled_add(weight, &(other - &plain));
+        }
+        self.rounds.push_back((plain, defect));
+        if self.rounds.len() > self.depth {
+            self.rounds.pop_front();
+        }
+        mixed
+    }
+}
+
+/// The mix of some vectors that comes nearest to a last one, from the products of all.
+fn fit(products: Array2<f64>) -> Vec<f64> {
+    let count = products.nrows() - 1;
+    if count == 0 || products.iter().any(|product| !product.is_finite()) {
+        return Vec::new();
+    }
+    let (loads, products) =
+        (products.slice(ndarray::s![..count, count]), products.slice(ndarray::s![..count, ..count]));
+    let scales = products.diag().mapv(|square| if square > 0.0 { square.sqrt().recip() } else { 0.0 });
+    let scaled = &products * &scales * scales.view().insert_axis(Axis(1));
+    scaled.least_squares(&(&loads * &scales)).map_or_else(|_| Vec::new(), |fitted| (fitted.solution * scales).to_vec())
 }

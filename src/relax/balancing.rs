@@ -8,7 +8,6 @@
 
 use itertools::Itertools;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::coarse::Coarse;
 use super::deluxe::{self, Deluxe};
@@ -24,6 +23,7 @@ use crate::fault::{Fault, Result};
 use crate::linalg::{Dense, Symmetry};
 use crate::protocol::{PieceId, Topic};
 use crate::solver::Solver;
+use crate::threads;
 
 /// The pieces' matrices on their primal unknowns may store this many entries in all, since the root must hold them.
 const MAX_PRIMAL_ENTRIES: f64 = 3e7;
@@ -53,7 +53,7 @@ impl Problems {
             let counts: Vec<usize> = means.iter().map(|means| means.modes.len()).collect();
             Ok((Neumann::new(local, &means).map_err(|_| blame(halo.pieces[piece].0))?, counts))
         };
-        let prepared: Vec<Result<_>> = locals.par_iter().enumerate().map(prepare).collect();
+        let prepared: Vec<Result<_>> = threads::map(locals.iter().enumerate(), prepare).collect();
         let prepared = bus.agree(Fault::collect(prepared)).await?;
         let ((neumann, matrices), counts): ((Vec<_>, Vec<_>), Vec<_>) = prepared.into_iter().collect();
 
@@ -67,7 +67,7 @@ impl Problems {
 }
 
 fn locals<'s>(halo: &Halo, solvers: &[&'s dyn Solver]) -> Vec<Local<'s>> {
-    solvers.par_iter().enumerate().map(|(piece, &solver)| Local::new(halo, piece, solver.stiffness())).collect()
+    threads::map(solvers.iter().enumerate(), |(piece, &solver)| Local::new(halo, piece, solver.stiffness())).collect()
 }
 
 /// Serves for as long as the halo and the solvers' matrices stay the same.
@@ -94,7 +94,7 @@ impl Balancing {
     ) -> Result<Self, Agreed> {
         let locals = locals(halo, solvers);
         let blocks: Vec<_> =
-            locals.par_iter().enumerate().map(|(piece, local)| deluxe::blocks(halo, piece, local)).collect();
+            threads::map(locals.iter().enumerate(), |(piece, local)| deluxe::blocks(halo, piece, local)).collect();
         let own = locals.iter().map(|local| local.symmetry).fold(Symmetry::Definite, Ord::max);
         let symmetry = bus.reduce(Topic::Coarse, own, |all| all.into_iter().fold(own, Ord::max)).await;
         let compliances = Compliances::new(bus, halo, motion, &blocks).await;
@@ -164,11 +164,11 @@ impl Balancing {
         let solve = |(piece, neumann): (usize, &Neumann)| {
             neumann.solve(&self.weights.weigh(piece, &halo.values_of(piece, &shares)))
         };
-        let (values, loads): (Vec<_>, Vec<_>) = neumann.par_iter().enumerate().map(solve).unzip();
+        let (values, loads): (Vec<_>, Vec<_>) = threads::map(neumann.iter().enumerate(), solve).unzip();
         let means = coarse.solve(bus, &loads).await;
         let answer =
             |(piece, free): (usize, Vec<f64>)| self.weights.weigh(piece, &neumann[piece].complete(free, &means[piece]));
-        let answers: Vec<_> = values.into_par_iter().enumerate().map(answer).collect();
+        let answers: Vec<_> = threads::map(values.into_iter().enumerate(), answer).collect();
         self.weights.divide(halo, halo.sum(bus, &answers).await)
     }
 }

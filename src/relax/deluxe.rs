@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use faer::Mat;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::halo::{Blocks, Halo, plain};
 use super::local::Local;
 use crate::bus::Bus;
 use crate::linalg::{Dense, DenseFactor, PackedFactor, Symmetry, axpy};
 use crate::protocol::PieceId;
+use crate::threads;
 
 /// A piece that floats on a single glob has a singular block, which round-off would make indefinite without this part
 /// of its diagonal.
@@ -66,7 +66,7 @@ impl Deluxe {
             let factor = DenseFactor::of(&Dense::from_values(halo.values.of(glob).len(), sum));
             factor.map(DenseFactor::packed).map_err(|_| halo.globs[glob].sharers[0].piece)
         };
-        let totals: Vec<_> = (0..halo.globs.len()).into_par_iter().map(factor_sum).collect();
+        let totals: Vec<_> = threads::map(0..halo.globs.len(), factor_sum).collect();
         Ok(Self { blocks, totals: totals.into_iter().collect::<Result<_, _>>()? })
     }
 
@@ -74,7 +74,7 @@ impl Deluxe {
     pub fn divide(&self, halo: &Halo, mut vector: Array1<f64>) -> Array1<f64> {
         let mut rest = vector.as_slice_mut().expect("an owned vector is contiguous");
         let blocks: Vec<_> = halo.values.iter().filter_map(|block| rest.split_off_mut(..block.len())).collect();
-        blocks.into_par_iter().zip(&self.totals).for_each(|(block, total)| total.solve(block));
+        threads::each(blocks.into_iter().zip(&self.totals), |(block, total)| total.solve(block));
         vector
     }
 

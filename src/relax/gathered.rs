@@ -60,6 +60,11 @@ impl Gathered {
 
     /// The ranks' loads on one unknown add up.
     pub async fn solve(&self, bus: &Bus<'_>, load: Vec<f64>) -> Vec<f64> {
-        bus.consult(Topic::Coarse, load, |loads| self.on_root.as_ref().expect("this is the root").solve(loads)).await
+        bus.consult(Topic::Coarse, load, |loads| self.solve_here(loads)).await
+    }
+
+    /// On the root, with each rank's load. An empty one is zero.
+    pub fn solve_here(&self, loads: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
+        self.on_root.as_ref().expect("this is the root").solve(loads)
     }
 }

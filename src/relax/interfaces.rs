@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::balancing::Balancing;
 use super::halo::{Halo, plain};
@@ -14,6 +13,7 @@ use crate::bus::Bus;
 use crate::linalg::{Symmetry, max_abs};
 use crate::protocol::{Evidence, Progress};
 use crate::solver::Solver;
+use crate::threads;
 
 pub struct Interfaces<'a> {
     bus: &'a Bus<'a>,
@@ -42,7 +42,7 @@ impl<'a> Interfaces<'a> {
             solver.respond(&values, &mut fluxes);
             finish(*solver, &values, fluxes)
         };
-        self.solvers.par_iter().enumerate().map(respond).collect()
+        threads::map(self.solvers.iter().enumerate(), respond).collect()
     }
 }
 

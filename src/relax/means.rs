@@ -7,7 +7,6 @@
 use std::ops::Range;
 
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::halo::{Blocks, Halo, plain};
 use super::motion::{Motion, turn};
@@ -17,6 +16,7 @@ use crate::linalg::{Dense, axpy, dot};
 use crate::mesh::Point;
 use crate::mesh::point::{norm, scale, sub};
 use crate::protocol::Unknown;
+use crate::threads;
 
 /// A mode is left out if less than this part of a translation's weight remains once the earlier ones are removed.
 const INDEPENDENT: f64 = 1e-8;
@@ -59,7 +59,7 @@ impl Compliances {
             }
             rows
         };
-        let parts: Vec<Vec<f64>> = blocks.par_iter().enumerate().map(of_piece).collect();
+        let parts: Vec<Vec<f64>> = threads::map(blocks.iter().enumerate(), of_piece).collect();
         let layout = Blocks::new(halo.values.iter().map(|block| block.len() * motion.components()));
         Self { motion, rows: halo.assemble(bus, &layout, &parts).await, layout }
     }

@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use ndarray::Array1;
-use rayon::prelude::*;
 
 use super::deluxe::Deluxe;
 use super::halo::{Blocks, Halo};
 use super::neumann::Neumann;
 use crate::bus::Bus;
 use crate::linalg::dot;
+use crate::threads;
 
 /// Of the power method. Only the order of magnitude matters.
 const STEPS: usize = 3;
@@ -36,7 +36,7 @@ pub async fn strains(bus: &Bus<'_>, halo: &Halo, weights: &Deluxe, neumann: &[Ne
         };
         if strain(&globs) > limit { globs.chunks(1).map(strain).collect() } else { vec![0.0; globs.len()] }
     };
-    let parts: Vec<Vec<f64>> = neumann.par_iter().enumerate().map(of_piece).collect();
+    let parts: Vec<Vec<f64>> = threads::map(neumann.iter().enumerate(), of_piece).collect();
     halo.assemble(bus, &Blocks::new(vec![1; halo.globs.len()]), &parts).await
 }
 

@@ -54,9 +54,9 @@ pub struct Boundary {
 
 impl Overview {
     pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize, steps: Option<usize>) -> Self {
-        let (model, relaxation) = (supervisor.model, supervisor.method.relaxation.name());
+        let model = supervisor.model;
         let interfaces = network.interfaces.iter().map(|(&id, found)| {
-            let [from, to] = model.interface_sides(id);
+            let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
             let interface = Interface { from, to, measure: found.measure, matching: found.is_matching, relaxation };
             (model.interface_name(id), interface)
         });

@@ -121,11 +121,11 @@ impl Summary {
 
     /// Before the solve.
     pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize) -> Self {
-        let (model, relaxation) = (supervisor.model, supervisor.method.relaxation.name());
+        let model = supervisor.model;
         let (name, flow) = (|subdomain: usize| model.subdomains[subdomain].name.clone(), f64::NAN);
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
         let interfaces = network.interfaces.iter().map(|(&id, interface)| {
-            let [from, to] = model.interface_sides(id);
+            let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
             let described = InterfaceFlow { from, to, flow, measure: interface.measure, relaxation };
             (model.interface_name(id), described)
         });

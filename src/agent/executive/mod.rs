@@ -11,6 +11,7 @@ mod plan;
 mod readiness;
 mod schedule;
 mod supervisor;
+mod umpire;
 mod watcher;
 
 pub use motions::FreeMotions;
@@ -19,4 +20,5 @@ pub use plan::{Brief, Neighbour, Plan};
 pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};
 pub use supervisor::{Change, PROGRESS, Phase, Supervisor};
+pub use umpire::{Ruling, Umpire, goal};
 pub use watcher::{Firing, Watcher};

@@ -12,7 +12,7 @@ use crate::agent::host::Observer;
 use crate::expr::Variable;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
-use crate::model::{InterfaceId, Model};
+use crate::model::{InterfaceId, Model, Relaxation};
 use crate::protocol::{Ending, Moment, Observation, Order, Progress, Verdict};
 use crate::solver::Scene;
 use crate::solver::conductivity::Conductivity;
@@ -112,15 +112,17 @@ impl<'m> Supervisor<'m> {
     }
 
     pub fn monitor(&self) -> Monitor {
-        Monitor::new(self.model.solve, self.model.subdomains.len())
+        Monitor::new(self.model.solve, self.model.subdomains.len()).with_tolerances(self.model, &self.interfaces)
+    }
+
+    pub fn relaxation(&self, interface: InterfaceId) -> Relaxation {
+        if self.model.has_formulas() { self.model.recipe(Some(interface)).relaxation } else { self.method.relaxation }
     }
 
     pub fn judge(&self, monitor: &mut Monitor, reports: &[Progress]) -> Verdict {
         let (rounds, verdict) = (monitor.history.overall.len(), monitor.judge(reports));
         if monitor.history.overall.len() > rounds.max(1) {
-            let level =
-                if self.model.time.is_some() || self.is_nonlinear { log::Level::Debug } else { log::Level::Info };
-            log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
+            self.log_iteration(monitor);
         }
         let gives_up = self.method.has_fallback && is_too_slow(&monitor.history.overall, self.model.solve.tolerance);
         if gives_up && matches!(verdict, Verdict::Iterate { .. }) {
@@ -128,6 +130,11 @@ impl<'m> Supervisor<'m> {
         } else {
             verdict
         }
+    }
+
+    pub fn log_iteration(&self, monitor: &Monitor) {
+        let level = if self.model.time.is_some() || self.is_nonlinear { log::Level::Debug } else { log::Level::Info };
+        log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
     }
 
     pub fn conclude(&mut self, monitor: Monitor, ending: Ending, moment: Moment) -> Result<()> {

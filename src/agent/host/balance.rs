@@ -1,8 +1,8 @@
 //! One solve by `balancing`: the pieces are factored, and the iteration runs on the unknowns that they share.
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
+use super::formulas::Pieces;
 use super::observer::judge_round;
 use super::system::System;
 use crate::agent::executive::monitor::Monitor;
@@ -13,6 +13,7 @@ use crate::protocol::{Ending, PieceId};
 use crate::relax::{self, Balancing, Interfaces, Problem, Recycler, Relaxed};
 use crate::solver::direct::Direct;
 use crate::solver::singular;
+use crate::threads;
 
 impl System<'_> {
     pub(super) async fn balance(
@@ -26,7 +27,7 @@ impl System<'_> {
         let to_factor = bus.sum(self.directs.iter().filter(|direct| !direct.is_factored()).count() as f64).await;
         supervisor.factorisations += to_factor as usize;
         if to_factor > 0.0 {
-            self.relaxer = None;
+            (self.relaxer, self.formulas.network) = (None, None);
         }
         supervisor.enter(if self.relaxer.is_none() { Phase::Setup } else { Phase::Solve });
         bus.agree(on_threads(&mut self.directs, |direct| direct.condense(keeps_matrices))).await?;
@@ -51,11 +52,14 @@ impl System<'_> {
             judge_round(bus, supervisor, monitor, progress, directs, field).await
         };
         let Relaxed { values, ending } = match model.time {
+            _ if model.has_formulas() => {
+                self.formulas.relax(supervisor, monitor, Pieces { bus, directs, halo }, &mut problem, start).await?
+            }
             Some(_) if to_factor == 0.0 => recycler.iterate(&mut problem, start, judge).await,
             _ => relax::iterate(&mut problem, start, judge).await,
         };
         self.solves += problem.solves() + 1;
-        self.directs.par_iter_mut().enumerate().for_each(|(index, direct)| {
+        threads::each(self.directs.iter_mut().enumerate(), |(index, direct)| {
             direct.expand(&halo.values_of(index, &values));
             direct.foresee();
         });

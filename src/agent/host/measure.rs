@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Host;
@@ -13,6 +12,7 @@ use crate::model::Probe;
 use crate::protocol::{Label, Topic};
 use crate::solver::direct::Direct;
 use crate::solver::field::{ErrorNorms, Excursions, Fields, Junction, Ledger, Reading, flows};
+use crate::threads;
 
 /// All of the summary but the probes.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -43,15 +43,16 @@ impl Host<'_> {
         let (probes, fields) = (&self.model.probes, self.fields());
         let read = |(index, probe): (usize, &Probe)| {
             let reached = fields
-                .par_iter()
+                .iter()
                 .zip(&self.locations)
                 .filter(|(fields, _)| probe.reaches(fields.layout().piece.subdomain()));
             let readings: Vec<_> =
-                reached.map(|(fields, locations)| fields.reading(probe, &locations[index])).collect();
+                threads::map(reached, |(fields, locations)| fields.reading(probe, &locations[index])).collect();
             readings.into_iter().fold(Reading::default(), |sum, reading| sum.merged(reading, probe))
         };
         let own: Vec<Reading> = probes.iter().enumerate().map(read).collect();
-        let excursions: Vec<_> = fields.par_iter().filter(|_| has_tables).map(|fields| fields.excursions()).collect();
+        let excursions: Vec<_> =
+            threads::map(fields.iter().filter(|_| has_tables), |fields| fields.excursions()).collect();
         drop(fields);
         excursions.into_iter().for_each(|found| self.excursions.merge(found));
         let merge = |sums: Vec<Reading>, more: Vec<Reading>| {
@@ -66,7 +67,7 @@ impl Host<'_> {
             error: fields.error_norms().unwrap_or_default(),
             ..Measurements::default()
         };
-        let of_pieces: Vec<_> = self.fields().par_iter().map(of_piece).collect();
+        let of_pieces: Vec<_> = threads::map(self.fields().iter(), of_piece).collect();
         let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
         // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
         let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
@@ -87,7 +88,7 @@ impl Host<'_> {
         };
         let directs = self.heat.as_ref().map_or(&[][..], |heat| &heat.directs);
         let (ledgers, junctions): (Vec<_>, Vec<_>) =
-            agree_on_pieces(bus, directs.par_iter().map(of_piece).collect()).await?.into_iter().unzip();
+            agree_on_pieces(bus, threads::map(directs.iter(), of_piece).collect()).await?.into_iter().unzip();
         let mut ledger = Ledger::default();
         ledgers.into_iter().for_each(|own| ledger.merge(own));
 

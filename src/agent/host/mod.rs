@@ -1,6 +1,7 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
 mod balance;
+mod formulas;
 mod measure;
 mod multigrid;
 mod newton;
@@ -12,7 +13,6 @@ mod succession;
 mod system;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use measure::Measurements;
@@ -36,6 +36,7 @@ use crate::solver::direct::{Direct, Equation, Layout};
 use crate::solver::fd::Differences;
 use crate::solver::fem::heat::HeatEquation;
 use crate::solver::field::{Excursions, Fields};
+use crate::threads;
 
 pub struct Host<'m> {
     model: &'m Model,
@@ -83,7 +84,7 @@ impl<'m> Host<'m> {
             };
             model.probes.iter().zip(&points).map(of_probe).collect()
         };
-        let locations = pieces.par_iter().map(locate).collect();
+        let locations = threads::map(pieces.iter(), locate).collect();
         let mut host = Self {
             model,
             pieces,
@@ -156,9 +157,9 @@ impl<'m> Host<'m> {
         };
         let members = self
             .pieces
-            .par_iter()
+            .iter()
             .filter(|piece| Field::Heat.is_in(&model.subdomains[piece.subdomain()]) && !is_slow(piece.subdomain()));
-        let directs = agree_on_pieces(bus, members.map(|piece| (piece.id, direct(piece))).collect()).await?;
+        let directs = agree_on_pieces(bus, threads::map(members, |piece| (piece.id, direct(piece))).collect()).await?;
         let mut system = System::connect(bus, directs, Motion::Level).await;
         system.has_guess =
             model.subdomains.iter().flat_map(|subdomain| &subdomain.heat).any(|heat| heat.initial.is_some());
@@ -259,7 +260,12 @@ impl<'m> Host<'m> {
         let heat = self.heat.iter().filter(|_| subdomain.heat.is_some());
         let substeps = self.substeps.iter().filter(|_| subdomain.has_substeps()).map(|substeps| &substeps.system);
         let solid = self.solid.iter().filter(|_| subdomain.elasticity.is_some()).map(|solid| &solid.system);
-        earlier + heat.chain(substeps).chain(solid).map(|system| system.solves).sum::<usize>()
+        earlier
+            + heat
+                .chain(substeps)
+                .chain(solid)
+                .map(|system| system.solves + system.formulas.solves(index))
+                .sum::<usize>()
     }
 
     /// For each piece.

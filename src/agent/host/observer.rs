@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use super::Host;
 use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
@@ -12,6 +10,7 @@ use crate::model::{Gauge, Model};
 use crate::protocol::{Ending, Field, Observation, Order, Piece, Progress, Spread, Topic, Verdict};
 use crate::solver::direct::Direct;
 use crate::solver::field::{integral, range};
+use crate::threads;
 
 /// Only what some term reads is computed.
 #[derive(Clone, Copy, Default)]
@@ -61,7 +60,7 @@ impl Observer {
             (direct.layout().piece.subdomain(), spread)
         };
         let wanted: Vec<_> = directs.iter().enumerate().filter_map(wanted).collect();
-        let of_pieces: Vec<_> = wanted.into_par_iter().map(measure).collect();
+        let of_pieces: Vec<_> = threads::map(wanted, measure).collect();
         for pieces in of_pieces.chunk_by(|a, b| a.0 == b.0) {
             self.spreads.insert(pieces[0].0, pieces.iter().map(|piece| piece.1).fold(Spread::EMPTY, Spread::merged));
         }
@@ -94,14 +93,30 @@ pub(super) async fn judge_round(
     let has_stepped = progress.evidence.is_none();
     let verdict = bus.reduce(Topic::Progress, progress, |reports| supervisor.judge(monitor, &reports)).await;
     let is_new = has_stepped || verdict == Verdict::Stop(Ending::Converged);
-    if !(is_new && supervisor.observer.is_wanted && supervisor.model.time.is_none()) {
-        return verdict;
+    let is_shown = is_new && are_iterates_watched(supervisor);
+    if is_shown && show_iterate(bus, supervisor, monitor, directs, field).await {
+        return Verdict::Stop(Ending::Interrupted);
     }
+    verdict
+}
+
+pub(super) fn are_iterates_watched(supervisor: &Supervisor) -> bool {
+    supervisor.observer.is_wanted && supervisor.model.time.is_none()
+}
+
+/// Tells whether the watches have given an order.
+pub(super) async fn show_iterate(
+    bus: &Bus<'_>,
+    supervisor: &mut Supervisor<'_>,
+    monitor: &Monitor,
+    directs: &[Direct<'_>],
+    field: impl Fn(usize) -> Vec<f64> + Sync,
+) -> bool {
     let mut observer = std::mem::take(&mut supervisor.observer);
     observer.look(directs, field);
     observer.report(bus, |observations| supervisor.watch_iterate(observations, monitor)).await;
     supervisor.observer = observer;
-    if supervisor.observer.orders.is_empty() { verdict } else { Verdict::Stop(Ending::Interrupted) }
+    !supervisor.observer.orders.is_empty()
 }
 
 impl Host<'_> {

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use ndarray::Array2;
-use rayon::prelude::*;
 
 use super::Host;
 use crate::bus::{Bus, ROOT};
@@ -10,6 +9,7 @@ use crate::linalg::axpy;
 use crate::protocol::{Piece, Topic};
 use crate::solver::field::{Fields, Nodal};
 use crate::store::{Array, Block, Cells};
+use crate::threads;
 
 const PIECES_A_MESSAGE: usize = 16;
 
@@ -56,7 +56,7 @@ impl Host<'_> {
 
     /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.
     async fn nodal_values<'a>(&self, bus: &Bus<'_>, fields: &'a [Fields<'a>]) -> Vec<Nodal<'a>> {
-        let mut nodal: Vec<_> = fields.par_iter().map(Nodal::new).collect();
+        let mut nodal: Vec<_> = threads::map(fields.iter(), Nodal::new).collect();
         let lent = self.pieces.iter().zip(&nodal).flat_map(|(piece, nodal)| {
             let borrowed = piece.borrowed.iter().zip(&nodal.sums[piece.owned_points()..]);
             borrowed.map(|(&(number, rank), sums)| (rank as usize, (piece.subdomain(), number as usize, *sums)))

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::formulas::Formulas;
 use crate::agent::executive::{Phase, Supervisor};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
@@ -19,6 +20,7 @@ pub struct System<'m> {
     /// For the present matrices.
     pub(super) relaxer: Option<(Balancing, Recycler)>,
     pub(super) multilevel: Option<(Multilevel, Recycler)>,
+    pub(super) formulas: Formulas,
     /// Whether the pieces' values are worth starting from.
     pub has_guess: bool,
     /// How often each piece has been solved.
@@ -44,7 +46,16 @@ impl<'m> System<'m> {
             Halo::connect(bus, directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates())).collect())
                 .await;
         threads::each(directs.iter_mut().enumerate(), |(index, direct)| direct.share(&halo.shared_by(index)));
-        Self { directs, halo, motion, relaxer: None, multilevel: None, has_guess: false, solves: 0 }
+        Self {
+            directs,
+            halo,
+            motion,
+            relaxer: None,
+            multilevel: None,
+            formulas: Formulas::default(),
+            has_guess: false,
+            solves: 0,
+        }
     }
 
     pub fn position(&self, piece: PieceId) -> Option<usize> {
@@ -92,9 +103,7 @@ impl<'m> System<'m> {
             Relaxation::Multilevel if let Some(ending) = self.try_multigrid(bus, supervisor, &mut monitor).await? => {
                 ending
             }
-            Relaxation::Auto | Relaxation::Balancing | Relaxation::Multilevel => {
-                self.balance(bus, supervisor, &mut monitor, keeps_matrices).await?
-            }
+            _ => self.balance(bus, supervisor, &mut monitor, keeps_matrices).await?,
         };
         self.has_guess = true;
         let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, moment) } else { Ok(()) };
@@ -104,7 +113,7 @@ impl<'m> System<'m> {
 
     /// Frees all but the values.
     pub fn retire(&mut self) {
-        (self.relaxer, self.multilevel) = (None, None);
+        (self.relaxer, self.multilevel, self.formulas.network) = (None, None, None);
         self.directs.iter_mut().for_each(Direct::retire);
     }
 }

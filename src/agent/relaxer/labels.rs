@@ -2,7 +2,6 @@
 
 use arrayvec::ArrayVec;
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::subrelaxer::{Link, Subrelaxer};
@@ -12,6 +11,7 @@ use crate::bus::Bus;
 use crate::mesh::contact::Face;
 use crate::mesh::{Mesh, Point, point, quadrature};
 use crate::protocol::{Field, Hold, Label, Tag, Topic};
+use crate::threads;
 
 /// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
 pub struct Marks {
@@ -80,11 +80,11 @@ pub async fn settle_labels(
         _ => Vec::new(),
     };
     let join = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
-        let joined: Vec<_> = subrelaxers.par_iter().map(|subrelaxer| joined_by(part, subrelaxer)).collect();
+        let joined: Vec<_> = threads::map(subrelaxers.iter(), |subrelaxer| joined_by(part, subrelaxer)).collect();
         joined.iter().flatten().for_each(|&(node, _)| marks.mark(&part.mesh, node).is_joined = true);
         joined
     };
-    let joined: Vec<_> = (parts, &mut *marks, subrelaxers).into_par_iter().map(join).collect();
+    let joined: Vec<_> = threads::map(izip!(parts, &mut *marks, subrelaxers), join).collect();
     loop {
         let serve = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
             let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
@@ -95,14 +95,15 @@ pub async fn settle_labels(
             };
             subrelaxers.iter().map(serve_one).collect()
         };
-        let outgoing = (parts, &mut *marks, subrelaxers).into_par_iter().map(serve).collect();
+        let outgoing = threads::map(izip!(parts, &mut *marks, subrelaxers), serve).collect();
         let incoming: Vec<Vec<Vec<Tag>>> = trade(bus, Topic::Labels, parts, outgoing).await;
-        let news = (parts, &mut *marks, &joined, &incoming).into_par_iter().map(|(part, marks, joined, incoming)| {
-            let pairs = izip!(joined, incoming)
-                .flat_map(|(joined, theirs)| joined.iter().map(|pair| (pair.0, &theirs[pair.1])));
-            pairs.fold(false, |has_news, (node, twin)| has_news | learn(marks.mark(&part.mesh, node), twin))
-        });
-        let has_news = news.reduce(|| false, |one, other| one | other);
+        let mut news =
+            threads::map(izip!(parts, &mut *marks, &joined, &incoming), |(part, marks, joined, incoming)| {
+                let pairs = izip!(joined, incoming)
+                    .flat_map(|(joined, theirs)| joined.iter().map(|pair| (pair.0, &theirs[pair.1])));
+                pairs.fold(false, |has_news, (node, twin)| has_news | learn(marks.mark(&part.mesh, node), twin))
+            });
+        let has_news = news.contains(&true);
         if bus.sum(f64::from(has_news)).await == 0.0 {
             return incoming;
         }

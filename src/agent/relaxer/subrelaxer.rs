@@ -1,7 +1,6 @@
 //! One side of a possible interface.
 
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::covers::{Cover, sort_into_interfaces};
@@ -17,6 +16,7 @@ use crate::model::{Interface, Joint};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
+use crate::threads;
 
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
@@ -107,12 +107,13 @@ pub struct Subrelaxer {
 /// For each part, one subrelaxer for each of its neighbours.
 pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subrelaxer>>, Agreed> {
     let offers =
-        parts.par_iter().map(|part| part.brief.neighbours.iter().map(|twin| offer(part, twin)).collect()).collect();
+        threads::map(parts.iter(), |part| part.brief.neighbours.iter().map(|twin| offer(part, twin)).collect())
+            .collect();
     let offers = trade(bus, Topic::Faces, parts, offers).await;
     let search = |(part, offers): (&Part, Vec<Offer>)| {
-        on_threads((&part.brief.neighbours, offers), |(&twin, offer)| Subrelaxer::new(part, twin, offer))
+        on_threads(part.brief.neighbours.iter().zip(offers), |(&twin, offer)| Subrelaxer::new(part, twin, offer))
     };
-    let mut subrelaxers = bus.agree(on_threads((parts, offers), search)).await?;
+    let mut subrelaxers = bus.agree(on_threads(parts.iter().zip(offers), search)).await?;
 
     let own =
         subrelaxers.iter().map(|of_part| of_part.iter().map(|subrelaxer| subrelaxer.own.clone()).collect()).collect();

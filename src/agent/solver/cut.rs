@@ -1,6 +1,5 @@
 //! Cuts a subdomain into pieces that stand alone, and gives each a rank.
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::part::Part;
@@ -10,6 +9,7 @@ use crate::mesh::split::{Excerpt, split};
 use crate::mesh::{Facet, Mesh, Order, Point};
 use crate::model::Source;
 use crate::protocol::{Conditions, Field, Piece, PieceId, Pin, Slice, Surface};
+use crate::threads;
 
 const NOWHERE: u32 = u32::MAX;
 
@@ -101,7 +101,7 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, P
     let piece = |(index, excerpt)| {
         (ownership.rank_of(part, index), Piece { measure, ..ownership.piece(part, index, excerpt, &outfits) })
     };
-    let mut pieces: Vec<_> = excerpts.into_par_iter().enumerate().map(piece).collect();
+    let mut pieces: Vec<_> = threads::map(excerpts.into_iter().enumerate(), piece).collect();
 
     outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
     for (field, Outfit { surfaces, pins, .. }) in outfits.into_iter().enumerate() {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::claims::outfit;
@@ -20,6 +19,7 @@ use crate::mesh::figure::Resolution;
 use crate::mesh::{Point, point};
 use crate::model::{Element, InterfaceId, Model};
 use crate::protocol::{Field, Piece, Role, Slice, Tag, Topic};
+use crate::threads;
 
 /// What a lead tells the executive of its subdomain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,16 +60,18 @@ pub async fn build_pieces(
     let parts = bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
     let subrelaxers = negotiate(bus, &parts).await?;
 
-    let overlaps = parts.par_iter().zip(&subrelaxers).flat_map_iter(|(part, subrelaxers)| {
+    let overlaps = threads::map(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
         part.overlaps(subrelaxers)
             .into_iter()
             .map(|(other, at)| (part.index(), other, point::describe(at, part.mesh.dim)))
-    });
+    })
+    .flatten();
     bus.review(Topic::Findings, overlaps.collect(), |overlaps| refuse_overlaps(model, overlaps)).await?;
 
     let rank = bus.rank();
-    let mut outsides =
-        bus.agree(on_threads((&parts, &subrelaxers), |(part, subrelaxers)| outside(part, subrelaxers, rank))).await?;
+    let mut outsides = bus
+        .agree(on_threads(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| outside(part, subrelaxers, rank)))
+        .await?;
     let mut tags = [Vec::new(), Vec::new()];
     for field in Field::ALL {
         let mut marks = outsides.iter_mut().map(|outside| &mut outside.outfits[field as usize].marks).collect_vec();
@@ -77,12 +79,11 @@ pub async fn build_pieces(
     }
 
     let [heat, displacement] = tags;
-    let all = (parts, subrelaxers, outsides, heat, displacement).into_par_iter();
-    let (pieces, reports): (Vec<_>, Vec<_>) = all
-        .map(|(part, subrelaxers, outside, heat, displacement)| {
-            finish(part, subrelaxers, outside, [heat, displacement])
-        })
-        .unzip();
+    let all = itertools::izip!(parts, subrelaxers, outsides, heat, displacement);
+    let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, outside, heat, displacement)| {
+        finish(part, subrelaxers, outside, [heat, displacement])
+    })
+    .unzip();
     let mut pieces = bus.deliver(Topic::Pieces, pieces.into_iter().flatten()).await;
     pieces.sort_unstable_by_key(|piece| piece.id);
     Ok((pieces, reports))

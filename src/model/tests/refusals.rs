@@ -50,7 +50,6 @@ fn what_does_not_work_yet_is_refused() {
     let texts = [
         "[watch.hot]\nall.plate = 'max_u > 1'\nthen = 'save'",
         "[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }",
-        "[solve]\nacceleration = 'none'",
         "[solve]\naccuracy = 0.01",
     ];
     assert_refused(PLATE, &texts.map(|text| (text, "is not supported yet")));

@@ -4,6 +4,7 @@ mod bundles;
 mod contact;
 mod elasticity;
 mod flows;
+mod formulas;
 mod iteration;
 mod laws;
 mod layers;
@@ -11,6 +12,7 @@ mod multilevel;
 mod newton;
 mod orders;
 mod patch;
+mod policies;
 mod probes;
 mod ranks;
 mod scaling;
@@ -25,7 +27,8 @@ use tempfile::TempDir;
 
 use super::{Census, Job, Status, Summary};
 use crate::adviser::Machine;
-use crate::bus::local;
+use crate::bus::Bus;
+use crate::bus::local::{self, Conditions};
 use crate::fault::{Blame, Result};
 
 /// A model in a folder of its own.
@@ -67,11 +70,16 @@ impl Case {
     }
 
     fn run(&self) -> Result<Summary> {
+        self.simulate(self.ranks as u64, Conditions::INSTANT).0
+    }
+
+    /// Also returns the virtual time that the run took.
+    fn simulate(&self, seed: u64, conditions: Conditions) -> (Result<Summary>, f64) {
         let census = Census { machine: Machine { total_memory: 8e9, rank_memory: 8e9 }, threads: 1 };
         let output = self.folder.path().join("out.hdf");
-        let mut outcomes =
-            local::run(self.ranks, self.ranks as u64, async |bus| super::solve(bus, &census, &self.job, &output).await);
-        outcomes.swap_remove(0).map(|summary| summary.expect("the root has the summary"))
+        let task = async |bus: &Bus<'_>| super::solve(bus, &census, &self.job, &output).await;
+        let mut outcome = local::simulate(self.ranks, seed, conditions, task);
+        (outcome.results.swap_remove(0).map(|summary| summary.expect("the root has the summary")), outcome.seconds())
     }
 
     fn solve(&self) -> Summary {

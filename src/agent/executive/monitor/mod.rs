@@ -4,12 +4,13 @@
 //! error; in others the iteration reports by how much it falls short. The iteration has converged when that error is
 //! well below the tolerance in every subdomain, the fluxes agree, and a residual computed afresh confirms both.
 
+mod failure;
+
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
 use crate::linalg::max_abs;
-use crate::mesh::point::significant;
 use crate::model::{InterfaceId, Model, Solve};
 use crate::protocol::{Ending, Progress, Verdict};
 
@@ -35,7 +36,12 @@ pub struct History {
 
 pub struct Monitor {
     settings: Solve,
-    subdomains: usize,
+    /// Of the pairs of subdomains that do not have the model's.
+    tolerances: BTreeMap<[u32; 2], f64>,
+    /// By subdomain, the size that its error is measured against.
+    pub scales: Vec<f64>,
+    /// The interface to blame for a failure, if more is known than the errors of the pairs.
+    pub culprit: Option<InterfaceId>,
     pub history: History,
     confirmations: usize,
     wanted_mismatch: f64,
@@ -43,7 +49,45 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(settings: Solve, subdomains: usize) -> Self {
-        Self { settings, subdomains, history: History::default(), confirmations: 0, wanted_mismatch: f64::INFINITY }
+        Self {
+            settings,
+            tolerances: BTreeMap::new(),
+            scales: vec![0.0; subdomains],
+            culprit: None,
+            history: History::default(),
+            confirmations: 0,
+            wanted_mismatch: f64::INFINITY,
+        }
+    }
+
+    /// `interfaces` has the pairs that touch.
+    pub fn with_tolerances(mut self, model: &Model, interfaces: &BTreeMap<(usize, usize), InterfaceId>) -> Self {
+        if model.interfaces.iter().any(|interface| interface.wishes.tolerance.is_some()) {
+            let own = |&(a, b): &(usize, usize)| ([a as u32, b as u32], model.tolerance_between(a, b));
+            self.tolerances = interfaces.keys().map(own).collect();
+        }
+        self
+    }
+
+    fn tolerance(&self, pair: &[u32; 2]) -> f64 {
+        self.tolerances.get(pair).copied().unwrap_or(self.settings.tolerance)
+    }
+
+    /// How many times its tolerance the worst error may be.
+    pub fn excess(&self) -> f64 {
+        let last = self.history.pairs.last().into_iter().flatten();
+        last.map(|(pair, error)| SAFETY * error / self.tolerance(pair)).fold(0.0, f64::max)
+    }
+
+    /// The fresh residuals so far do not count as a stall.
+    pub fn forgive(&mut self) {
+        self.confirmations = 0;
+    }
+
+    /// Adds an iteration with these errors.
+    pub fn note(&mut self, pairs: BTreeMap<[u32; 2], f64>) {
+        self.history.overall.push(max_abs(&pairs.values().copied().collect_vec()));
+        self.history.pairs.push(pairs);
     }
 
     pub fn iterations(&self) -> usize {
@@ -67,12 +111,13 @@ impl Monitor {
         if is_fresh {
             let traffic = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.traffic));
             let round_off = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.round_off));
-            self.wanted_mismatch = round_off.max(FLUX_TOLERANCES * self.settings.tolerance * traffic);
+            let loosest = self.tolerances.values().copied().fold(self.settings.tolerance, f64::max);
+            self.wanted_mismatch = round_off.max(FLUX_TOLERANCES * loosest * traffic);
         }
         let is_finite = self.record(reports) && energy.is_finite();
 
-        let (error, tolerance) = (self.error(), self.settings.tolerance);
-        let is_accurate = SAFETY * error <= tolerance;
+        let (error, excess) = (self.error(), self.excess());
+        let is_accurate = excess <= 1.0;
         let is_done = is_accurate && mismatch <= self.wanted_mismatch + NEGLIGIBLE;
         let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
         let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
@@ -81,7 +126,7 @@ impl Monitor {
             _ if !is_fresh && (is_done || is_out_of_iterations || is_stalled || error < 0.1 * f64::EPSILON) => {
                 Verdict::Confirm
             }
-            _ if is_done || (is_accurate && is_out_of_iterations) || (is_stalled && error <= tolerance) => {
+            _ if is_done || (is_accurate && is_out_of_iterations) || (is_stalled && excess <= SAFETY) => {
                 Verdict::Stop(Ending::Converged)
             }
             _ if is_stalled => Verdict::Stop(Ending::Stalled),
@@ -92,72 +137,23 @@ impl Monitor {
 
     /// Whether the solution is finite.
     fn record(&mut self, reports: &[Progress]) -> bool {
-        let mut scales = vec![0.0; self.subdomains];
+        let mut scales = vec![0.0; self.scales.len()];
         for &(subdomain, magnitude) in reports.iter().flat_map(|report| &report.magnitudes) {
             scales[subdomain as usize] = max_abs(&[scales[subdomain as usize], magnitude]);
         }
         let largest = max_abs(&scales);
+        self.scales = scales.into_iter().map(|scale| scale.max(SMALLEST_SCALE * largest).max(NEGLIGIBLE)).collect();
         let mut pairs = BTreeMap::new();
         for &([a, b], correction) in reports.iter().flat_map(|report| &report.corrections) {
             let correction = correction * reports[0].amplification;
-            let scale = scales[a as usize].min(scales[b as usize]).max(SMALLEST_SCALE * largest).max(NEGLIGIBLE);
+            let scale = self.scales[a as usize].min(self.scales[b as usize]);
             // Where nothing is known yet, the correction is all of the solution.
             let error = if correction == 0.0 { 0.0 } else { correction / scale.max(correction) };
             let known = pairs.entry([a, b]).or_default();
             *known = max_abs(&[*known, error]);
         }
-        self.history.overall.push(max_abs(&pairs.values().copied().collect_vec()));
-        self.history.pairs.push(pairs);
+        self.note(pairs);
         largest.is_finite() && self.error().is_finite()
-    }
-
-    /// Why the run failed, if it did. `interfaces` has the pairs that touch, rather than share a corner.
-    pub fn reason(
-        &self,
-        model: &Model,
-        ending: Ending,
-        interfaces: &BTreeMap<(usize, usize), InterfaceId>,
-    ) -> Option<String> {
-        let (iterations, tolerance) = (self.iterations(), significant(self.settings.tolerance, 3));
-        let (what, fix) = match ending {
-            Ending::Converged => return None,
-            Ending::OutOfIterations => {
-                (format!("no convergence in {iterations} iterations"), "raise `solve.max_iterations`")
-            }
-            Ending::Stalled => (
-                format!("no convergence: round-off stalled the iteration after {iterations} iterations"),
-                "raise `solve.tolerance`",
-            ),
-            Ending::Interrupted => return Some("the iteration was interrupted".to_owned()),
-            Ending::NotFinite => {
-                return Some(
-                    "the solution is not finite; look for data near the limits of floating point, 1e±300".to_owned(),
-                );
-            }
-        };
-        let last = self
-            .history
-            .pairs
-            .last()
-            .into_iter()
-            .flatten()
-            .map(|(pair, &error)| (pair.map(|index| index as usize), error));
-        let worst = |wanted: &dyn Fn([usize; 2]) -> bool| {
-            last.clone().filter(|pair| wanted(pair.0)).max_by(|a, b| a.1.total_cmp(&b.1))
-        };
-        let interface = worst(&|[a, b]| interfaces.contains_key(&(a, b))).map(|([a, b], error)| {
-            (format!("the worst interface is \"{}\"", model.interface_name(interfaces[&(a, b)])), error)
-        });
-        let cut = worst(&|[a, b]| a == b).map(|([a, _], error)| {
-            (format!("the worst cut is inside subdomain \"{}\"", model.subdomains[a].name), error)
-        });
-        let cut = cut.filter(|cut| interface.as_ref().is_none_or(|interface| cut.1 > interface.1));
-        let places = interface
-            .iter()
-            .chain(&cut)
-            .map(|(place, error)| format!("{place}, with an error of {}", significant(SAFETY * error, 2)))
-            .join(", and ");
-        Some(format!("{what}: {places}, against a tolerance of {tolerance}; {fix}"))
     }
 }
 

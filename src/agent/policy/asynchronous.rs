@@ -1,0 +1,159 @@
+//! `policy = "asynchronous"`: a rank reads what mail has come, does what its agents can do, and posts the results.
+//!
+//! There is no sum over the ranks. A solver uses the newest data and coarse values that it has, and a relaxer acts as
+//! soon as its own two solvers have answered, so a slow rank holds up only the faces that it touches.
+
+use itertools::Itertools;
+
+use super::SOLVE_SECONDS;
+use super::desk::Desk;
+use super::sentry::{Change, Event, Sentry};
+use crate::agent::executive::{Umpire, goal};
+use crate::bus::{Bus, ROOT};
+use crate::protocol::{Advice, Brief, Halt, Letter, Report, Standing, Topic};
+use crate::relax::network::Network;
+use crate::relax::network::vigil::Vigil;
+
+const MAIL: [Topic; 1] = [Topic::Letters];
+
+struct Rank<'a> {
+    bus: &'a Bus<'a>,
+    network: &'a mut Network,
+    /// On the root.
+    desk: Option<Desk>,
+    sentry: Sentry,
+    goal: f64,
+    owes_reply: bool,
+    /// The last standing that the executive has heard, and whether all relaxers were suspended.
+    reported: Option<(Standing, bool)>,
+    /// The number of each relaxer's data when all had last made a step.
+    serials: Vec<u32>,
+    halt: Option<Halt>,
+    farewells: usize,
+}
+
+pub async fn pass(bus: &Bus<'_>, network: &mut Network, umpire: &mut Umpire<'_, '_>, brief: &Brief) -> Halt {
+    let mut rank = Rank {
+        bus,
+        serials: network.vigils().map(Vigil::serial).collect(),
+        network,
+        desk: bus.is_root().then(|| Desk::new(bus.ranks(), brief)),
+        sentry: Sentry::default(),
+        goal: goal(brief.error),
+        owes_reply: false,
+        reported: None,
+        halt: None,
+        farewells: 0,
+    };
+    loop {
+        rank.work().await;
+        if let Some(halt) = rank.desk.as_mut().and_then(|desk| desk.judge(umpire)) {
+            return rank.leave(halt).await;
+        }
+        if !rank.has_work() {
+            bus.wait_for_mail(&MAIL).await;
+        }
+        while let Some((from, _)) = bus.check_mail(&MAIL).await {
+            rank.read(from, bus.receive(from, Topic::Letters).await);
+        }
+        if let Some(halt) = rank.halt {
+            return rank.leave(halt).await;
+        }
+    }
+}
+
+impl Rank<'_> {
+    fn has_work(&self) -> bool {
+        self.network.has_work() || self.owes_reply
+    }
+
+    fn is_suspended(&self) -> bool {
+        self.network.vigils().all(Vigil::is_resting)
+    }
+
+    async fn work(&mut self) {
+        let standing = self.network.measure();
+        self.network.decide(Some(self.goal));
+        let echoes = self.network.echo();
+        self.network.relax_apart().await;
+        let solves = self.network.solve();
+        self.bus.spend(SOLVE_SECONDS * (echoes + solves) as f64);
+
+        self.report(standing, solves > 0);
+        let advice = self.desk.as_mut().map(|desk| desk.advise(self.network.coarse_system()));
+        advice.into_iter().flatten().for_each(|(to, advice)| self.send(to, Letter::Advice(advice)));
+        self.network.answer();
+        let notes = self.network.take_notes().into_iter().filter(|(_, notes)| !notes.is_empty());
+        notes.for_each(|(to, notes)| self.send(to, Letter::Notes(notes)));
+        if self.is_suspended() && !self.has_work() {
+            self.tell_sentry(Event::Idle);
+        }
+    }
+
+    /// Tells the executive what is new, if anything is.
+    fn report(&mut self, standing: Standing, has_solved: bool) {
+        let vigils = || self.network.vigils().zip(&self.serials);
+        let has_swept = vigils().any(|(vigil, &last)| vigil.serial() > last)
+            && vigils().all(|(vigil, &last)| vigil.serial() > last || vigil.is_suspended());
+        if has_swept {
+            self.serials = self.network.vigils().map(Vigil::serial).collect();
+        }
+        let is_suspended = self.network.vigils().all(Vigil::is_suspended);
+        let (is_reply, state) = (std::mem::take(&mut self.owes_reply), Some((standing.clone(), is_suspended)));
+        let is_first = self.reported.is_none();
+        if has_solved || has_swept || is_reply || state != self.reported {
+            let load = (has_solved || is_first).then(|| self.network.coarse_load());
+            self.reported = state;
+            self.send(ROOT, Letter::Report(Report { load, standing, has_swept, is_suspended, is_reply }));
+        }
+    }
+
+    fn send(&mut self, to: usize, letter: Letter) {
+        if letter.is_counted() {
+            self.tell_sentry(Event::AboutToSend);
+        }
+        if to == self.bus.rank() { self.read(to, letter) } else { self.bus.send(to, Topic::Letters, letter) }
+    }
+
+    fn tell_sentry(&mut self, event: Event) {
+        match self.sentry.handle(event) {
+            Some(Change::Wakes) => drop(self.bus.begin_state()),
+            Some(Change::Rests { surplus }) => self.send(ROOT, Letter::Rest { clock: self.bus.begin_state(), surplus }),
+            None => {}
+        }
+    }
+
+    fn read(&mut self, from: usize, letter: Letter) {
+        if letter.is_counted() {
+            self.tell_sentry(Event::Read);
+        }
+        match (letter, &mut self.desk) {
+            (Letter::Notes(notes), _) => notes.into_iter().for_each(|note| self.network.hear(note)),
+            (Letter::Advice(Advice { coarse, goal }), _) => {
+                self.network.take_coarse(&coarse);
+                if std::mem::replace(&mut self.goal, goal) > goal {
+                    self.network.change_goal();
+                }
+                self.owes_reply = true;
+            }
+            (Letter::Report(report), Some(desk)) => desk.hear(from, report),
+            (Letter::Rest { clock, surplus }, Some(desk)) => desk.termination.rests(from, clock, surplus),
+            (Letter::Report(_) | Letter::Rest { .. }, None) => unreachable!("reports go to the root"),
+            (Letter::Farewell(halt), _) => (self.halt, self.farewells) = (Some(halt), self.farewells + 1),
+        }
+    }
+
+    /// Takes leave of all with whom it corresponds, and reads until they have too, so that no letter outlives the pass.
+    async fn leave(mut self, halt: Halt) -> Halt {
+        let (bus, neighbours) = (self.bus, self.network.take_notes().into_iter().map(|(rank, _)| rank));
+        let all =
+            if bus.is_root() { (1..bus.ranks()).collect_vec() } else { neighbours.chain([ROOT]).unique().collect() };
+        all.iter().for_each(|&to| bus.send(to, Topic::Letters, Letter::Farewell(halt)));
+        while self.farewells < all.len() {
+            let (from, _) = bus.wait_for_mail(&MAIL).await;
+            self.farewells += usize::from(matches!(bus.receive(from, Topic::Letters).await, Letter::Farewell(_)));
+        }
+        bus.flush().await;
+        halt
+    }
+}

@@ -1,0 +1,72 @@
+//! The control policies: when the solvers and relaxers of a network act, and how its passes end.
+
+mod asynchronous;
+mod desk;
+mod in_step;
+mod sentry;
+#[cfg(test)]
+mod tests;
+
+use ndarray::Array1;
+
+use super::executive::{Ruling, Umpire};
+use crate::bus::Bus;
+use crate::model::Policy;
+use crate::protocol::{Ending, Halt, Topic};
+use crate::relax::network::{Network, audit, gauge};
+use crate::relax::{Halo, Problem};
+
+/// What a simulation that does not measure work charges for one solve of one piece, in seconds.
+const SOLVE_SECONDS: f64 = 1e-3;
+
+/// Whoever looks at the iterates as they come.
+pub trait Audience {
+    /// The same on all ranks.
+    fn is_watching(&self, umpire: &Umpire) -> bool;
+
+    /// Tells whether the iteration must stop.
+    async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool;
+}
+
+/// Improves the shared `values` pass by pass, until their true residual in `problem` satisfies the root's `umpire`.
+pub async fn relax(
+    bus: &Bus<'_>,
+    halo: &Halo,
+    network: &mut Network,
+    problem: &mut impl Problem,
+    umpire: &mut Umpire<'_, '_>,
+    audience: &impl Audience,
+    values: &mut Array1<f64>,
+) -> Ending {
+    let (policy, mut last) = (umpire.supervisor.model.solve.policy, None);
+    loop {
+        let (mismatch, progress) = audit(problem, values).await;
+        let ruling = bus.reduce(Topic::Progress, progress, |reports| umpire.open(last, &reports)).await;
+        let is_new = last.is_some() || matches!(ruling, Ruling::Stop(Ending::Converged));
+        if is_new && audience.is_watching(umpire) && audience.show(umpire, values).await {
+            return Ending::Interrupted;
+        }
+        let brief = match ruling {
+            Ruling::Pass(brief) => brief,
+            Ruling::Stop(ending) => return ending,
+        };
+        network.begin(halo, &mismatch, &brief);
+        let show = async |network: &Network, umpire: &mut Umpire<'_, '_>| {
+            audience.is_watching(umpire) && audience.show(umpire, &(network.change(bus, halo).await + &*values)).await
+        };
+        let halt = match policy {
+            Policy::Global | Policy::Local => in_step::pass(bus, network, umpire, policy == Policy::Local, show).await,
+            Policy::Asynchronous => asynchronous::pass(bus, network, umpire, &brief).await,
+        };
+        if halt != Halt::Diverging {
+            *values += &network.change(bus, halo).await;
+        }
+        match halt {
+            Halt::Interrupted => return Ending::Interrupted,
+            Halt::Diverging => {}
+            _ if std::mem::replace(&mut network.is_gauged, true) => {}
+            _ => gauge(bus, problem, values).await,
+        }
+        last = Some(halt);
+    }
+}
