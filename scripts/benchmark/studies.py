@@ -99,6 +99,12 @@ def time_steps(options: Options) -> str:
     )
 
 
+def watch(options: Options) -> str:
+    """transient2d (n = 512), and the same with a watch on the maximum of every subdomain"""
+    n, never = options.n or 512, 'watch={ hot = { any = { "*" = "max_u > 1e9" } } }'
+    return f"the watch takes {against(*run_all(options, grid('transient2d', n), grid('transient2d', n, never)))}"
+
+
 def bandwidth(options: Options) -> str:
     """streaming through arrays of n MiB (n = 512), on one core and on --ranks cores"""
     lines = ["in GB/s; copying counts bytes read and bytes written"]
@@ -119,6 +125,7 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         root_memory,
         subdomains,
         time_steps,
+        watch,
         bandwidth,
     )
 }

@@ -35,6 +35,8 @@ use crate::protocol::{Clock, Topic};
 
 /// The rank of the executive.
 pub const ROOT: usize = 0;
+/// What a simulation that does not measure work charges for one solve of one piece.
+const SOLVE_SECONDS: f64 = 1e-3;
 
 /// The counts of the sender's two clocks that are new since its last letter to the same rank.
 #[derive(Serialize, Deserialize)]
@@ -246,5 +248,10 @@ impl Bus<'_> {
     /// Declares that the work just done takes this long. Only a simulation that does not measure work takes note.
     pub fn spend(&self, seconds: f64) {
         self.transport.spend(seconds);
+    }
+
+    /// The same, for this many solves of a piece.
+    pub fn charge_solves(&self, count: usize) {
+        self.spend(SOLVE_SECONDS * count as f64);
     }
 }

@@ -106,6 +106,16 @@ impl Relaxation {
     fn is_classical(self) -> bool {
         !matches!(self, Self::Auto | Self::Balancing | Self::Multilevel)
     }
+
+    /// Aitken's factor is a secant, which stale data or a secant in the formula would mislead.
+    fn best_acceleration(self, policy: Policy) -> Acceleration {
+        match (policy, self) {
+            (Policy::Global, _) => Acceleration::Krylov,
+            (_, Self::Shooting | Self::InterfaceNewton | Self::Schur) => Acceleration::None,
+            (Policy::Local, _) | (_, Self::Geometric) => Acceleration::Aitken,
+            (Policy::Asynchronous, _) => Acceleration::None,
+        }
+    }
 }
 
 impl Model {
@@ -130,9 +140,10 @@ impl Model {
         let takes_balancing = is_global && (interface.is_some() || !solve.relaxation.is_classical());
         let acceleration =
             [own.acceleration, solve.acceleration].into_iter().find(|&named| named != Acceleration::Auto);
+        let relaxation = named.unwrap_or(if takes_balancing { Relaxation::Balancing } else { Relaxation::Robin });
         Recipe {
-            relaxation: named.unwrap_or(if takes_balancing { Relaxation::Balancing } else { Relaxation::Robin }),
-            acceleration: acceleration.unwrap_or(if is_global { Acceleration::Krylov } else { Acceleration::None }),
+            relaxation,
+            acceleration: acceleration.unwrap_or(relaxation.best_acceleration(solve.policy)),
             omega: own.omega.or(solve.omega.filter(|_| interface.is_some() && named == Some(solve.relaxation))),
             tolerance: own.tolerance.unwrap_or(solve.tolerance),
         }

@@ -70,6 +70,13 @@ impl Override {
         let length = (2..=keys.len()).rev().find(defined).unwrap_or(1);
         let name = keys[..length].join(".");
         let pattern = Pattern::new(&name);
+        let is_found_interface = section == "interface" && name.contains('|') && !name.contains('*');
+        if is_found_interface && !names(files, section).contains(name.as_str()) {
+            let (main, empty) = (files.main(), || Value::Table(Table::new().into()));
+            let item = |path: String| Item::new(empty(), &self.item.origin, None, path.into());
+            let entries = files.all[main].top.entry(section.into()).or_insert_with(|| item(section.into()));
+            entries.as_table_mut().map(|entries| entries.insert(name.clone(), item(format!("{section}.{name}"))));
+        }
         if !names(files, section).any(|name| pattern.matches(name)) {
             reader.no_such::<()>(&self.item, kind, &name, names(files, section));
         }

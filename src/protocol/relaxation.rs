@@ -3,7 +3,7 @@
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Unknown};
+use super::{Clock, Observation, Unknown};
 use crate::model::InterfaceId;
 
 /// Between a face's relaxer and the solver on one side.
@@ -87,6 +87,8 @@ pub enum Letter {
         clock: Clock,
         surplus: i64,
     },
+    /// To the executive, for the watches.
+    Observation(Observation),
     /// The sender's last letter of the pass. The executive sends the first.
     Farewell(Halt),
 }

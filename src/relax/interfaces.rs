@@ -35,6 +35,7 @@ impl<'a> Interfaces<'a> {
         finish: impl Fn(&dyn Solver, &[f64], Vec<f64>) -> T + Sync,
     ) -> Vec<T> {
         self.solves += 1;
+        self.bus.charge_solves(self.solvers.len());
         let halo = self.halo;
         let respond = |(piece, solver): (usize, &&dyn Solver)| {
             let values = halo.values_of(piece, values);
@@ -73,6 +74,7 @@ impl Problem for Interfaces<'_> {
     }
 
     async fn correction(&self, mismatch: &Array1<f64>) -> Array1<f64> {
+        self.bus.charge_solves(self.solvers.len());
         self.balancing.correction(self.bus, self.halo, mismatch).await
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Supervisor;
 use super::monitor::Monitor;
 use crate::linalg::max_abs;
-use crate::protocol::{Brief, Ending, Halt, Progress, Standing, Verdict, Worst};
+use crate::protocol::{Brief, Ending, Halt, Observation, Progress, Standing, Verdict, Worst};
 
 /// One pass reduces the error to no less than this part, which round-off still allows at high contrast.
 const DEEPEST: f64 = 1e-11;
@@ -80,6 +80,12 @@ impl<'a, 'm> Umpire<'a, 'm> {
         (self.brief.scales, self.brief.error, self.brief.floor) = (self.monitor.scales.clone(), error, DEEPEST * error);
         (self.low, self.monitor.culprit) = ((f64::INFINITY, 0), None);
         Ruling::Pass(self.brief.clone())
+    }
+
+    /// Shows the watches one rank's state, and tells whether they have orders for all.
+    pub fn overhear(&mut self, observation: Observation) -> bool {
+        let orders = self.supervisor.watch_iterate(vec![observation], self.monitor);
+        self.supervisor.observer.hold(orders)
     }
 
     /// Counts an iteration, and says whether the pass is in trouble.

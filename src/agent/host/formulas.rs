@@ -11,7 +11,7 @@ use crate::agent::executive::monitor::Monitor;
 use crate::agent::executive::{Phase, Supervisor, Umpire};
 use crate::agent::policy::{self, Audience};
 use crate::bus::{Agreed, Bus};
-use crate::protocol::{PieceId, Role, Topic};
+use crate::protocol::{PieceId, Role, Spread, Topic};
 use crate::relax::network::{Network, Sites};
 use crate::relax::{Halo, Problem, Relaxed};
 use crate::solver::direct::{Direct, Layout};
@@ -42,6 +42,15 @@ impl Audience for Pieces<'_, '_> {
         let Self { bus, directs, halo } = *self;
         let field = |index: usize| directs[index].expanded(&halo.values_of(index, values));
         show_iterate(bus, umpire.supervisor, umpire.monitor, directs, field).await
+    }
+
+    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spread> {
+        let Self { directs, halo, .. } = *self;
+        let field = |index: usize| {
+            let shared = network.own_change(index) + Array1::from(halo.values_of(index, values));
+            directs[index].expanded(&shared.to_vec())
+        };
+        umpire.supervisor.observer.look(directs, field).clone()
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Observer {
     /// By watched subdomain with pieces here.
     needs: BTreeMap<usize, Needs>,
     spreads: BTreeMap<usize, Spread>,
+    /// On the root, the orders that the other ranks have yet to hear.
+    held: Vec<Order>,
     /// Those that the run has yet to carry out.
     pub orders: Vec<Order>,
 }
@@ -40,11 +42,21 @@ impl Observer {
             needs.mean |= term.uses(Gauge::Mean);
         }
         let spreads = needs.keys().map(|&subdomain| (subdomain, Spread::EMPTY)).collect();
-        Self { is_wanted: !model.watches.is_empty(), needs, spreads, orders: Vec::new() }
+        Self { is_wanted: !model.watches.is_empty(), needs, spreads, ..Self::default() }
+    }
+
+    /// Keeps orders for the next report of all ranks, and tells whether there are any.
+    pub fn hold(&mut self, orders: Vec<Order>) -> bool {
+        self.held.extend(orders.into_iter().filter(|order| *order != Order::StopObserving));
+        !self.held.is_empty()
     }
 
     /// `field` gives all values of the piece with this index. While the displacement is solved, `u` stays as it was.
-    fn look<V: AsRef<[f64]>>(&mut self, directs: &[Direct], field: impl Fn(usize) -> V + Sync) {
+    pub(super) fn look<V: AsRef<[f64]>>(
+        &mut self,
+        directs: &[Direct],
+        field: impl Fn(usize) -> V + Sync,
+    ) -> &BTreeMap<usize, Spread> {
         let wanted = |(index, direct): (usize, &Direct)| {
             let needs = *self.needs.get(&direct.layout().piece.subdomain())?;
             (direct.layout().field == Field::Heat && (needs.range || needs.mean)).then_some((index, needs))
@@ -64,6 +76,7 @@ impl Observer {
         for pieces in of_pieces.chunk_by(|a, b| a.0 == b.0) {
             self.spreads.insert(pieces[0].0, pieces.iter().map(|piece| piece.1).fold(Spread::EMPTY, Spread::merged));
         }
+        &self.spreads
     }
 
     /// All ranks report their state and end it, so that no cut joins it to one of the next step or iteration.
@@ -73,7 +86,8 @@ impl Observer {
         let own = Observation { rank: bus.rank(), clock, spreads: self.spreads.clone() };
         let own = Vec::from_iter((!own.spreads.is_empty()).then_some(own));
         let all = bus.fold(Topic::Observation, own, |some, more| itertools::concat([some, more])).await;
-        for order in bus.broadcast(Topic::Orders, all.map(decide)).await {
+        let orders = all.map(|all| self.held.drain(..).chain(decide(all)).collect::<Vec<_>>());
+        for order in bus.broadcast(Topic::Orders, orders).await {
             self.is_wanted &= !matches!(order, Order::StopObserving | Order::GlobalStop(_));
             self.orders.extend((order != Order::StopObserving).then_some(order));
         }
@@ -126,7 +140,7 @@ impl Host<'_> {
             return;
         }
         let mut observer = std::mem::take(&mut supervisor.observer);
-        self.heat.iter().for_each(|heat| observer.look(&heat.directs, |index| &heat.directs[index].values));
+        self.heat.iter().for_each(|heat| _ = observer.look(&heat.directs, |index| &heat.directs[index].values));
         let time = self.model.time.as_ref().map(|_| self.moment.time);
         observer.report(bus, |observations| supervisor.watch_solution(observations, time)).await;
         supervisor.observer = observer;

@@ -3,14 +3,15 @@
 //! There is no sum over the ranks. A solver uses the newest data and coarse values that it has, and a relaxer acts as
 //! soon as its own two solvers have answered, so a slow rank holds up only the faces that it touches.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
-use super::SOLVE_SECONDS;
 use super::desk::Desk;
 use super::sentry::{Change, Event, Sentry};
 use crate::agent::executive::{Umpire, goal};
 use crate::bus::{Bus, ROOT};
-use crate::protocol::{Advice, Brief, Halt, Letter, Report, Standing, Topic};
+use crate::protocol::{Advice, Brief, Clock, Halt, Letter, Observation, Report, Spread, Standing, Topic};
 use crate::relax::network::Network;
 use crate::relax::network::vigil::Vigil;
 
@@ -28,11 +29,20 @@ struct Rank<'a> {
     reported: Option<(Standing, bool)>,
     /// The number of each relaxer's data when all had last made a step.
     serials: Vec<u32>,
+    /// Of its watched pieces, as they were last solved.
+    spreads: BTreeMap<usize, Spread>,
     halt: Option<Halt>,
     farewells: usize,
 }
 
-pub async fn pass(bus: &Bus<'_>, network: &mut Network, umpire: &mut Umpire<'_, '_>, brief: &Brief) -> Halt {
+/// `glance` measures the rank's watched pieces.
+pub async fn pass(
+    bus: &Bus<'_>,
+    network: &mut Network,
+    umpire: &mut Umpire<'_, '_>,
+    brief: &Brief,
+    glance: impl Fn(&Network, &mut Umpire) -> BTreeMap<usize, Spread>,
+) -> Halt {
     let mut rank = Rank {
         bus,
         serials: network.vigils().map(Vigil::serial).collect(),
@@ -42,11 +52,20 @@ pub async fn pass(bus: &Bus<'_>, network: &mut Network, umpire: &mut Umpire<'_, 
         goal: goal(brief.error),
         owes_reply: false,
         reported: None,
+        spreads: BTreeMap::new(),
         halt: None,
         farewells: 0,
     };
     loop {
-        rank.work().await;
+        if rank.work().await {
+            rank.spreads = glance(rank.network, umpire);
+            if !rank.spreads.is_empty() {
+                rank.show(bus.begin_state());
+            }
+        }
+        if rank.is_suspended() && !rank.has_work() {
+            rank.tell_sentry(Event::Idle);
+        }
         if let Some(halt) = rank.desk.as_mut().and_then(|desk| desk.judge(umpire)) {
             return rank.leave(halt).await;
         }
@@ -71,13 +90,14 @@ impl Rank<'_> {
         self.network.vigils().all(Vigil::is_resting)
     }
 
-    async fn work(&mut self) {
+    /// Tells whether a piece was solved.
+    async fn work(&mut self) -> bool {
         let standing = self.network.measure();
         self.network.decide(Some(self.goal));
         let echoes = self.network.echo();
         self.network.relax_apart().await;
         let solves = self.network.solve();
-        self.bus.spend(SOLVE_SECONDS * (echoes + solves) as f64);
+        self.bus.charge_solves(echoes + solves);
 
         self.report(standing, solves > 0);
         let advice = self.desk.as_mut().map(|desk| desk.advise(self.network.coarse_system()));
@@ -85,8 +105,14 @@ impl Rank<'_> {
         self.network.answer();
         let notes = self.network.take_notes().into_iter().filter(|(_, notes)| !notes.is_empty());
         notes.for_each(|(to, notes)| self.send(to, Letter::Notes(notes)));
-        if self.is_suspended() && !self.has_work() {
-            self.tell_sentry(Event::Idle);
+        solves > 0
+    }
+
+    /// The state of this clock lasts until the rank next solves, rests or wakes.
+    fn show(&mut self, clock: Clock) {
+        if !self.spreads.is_empty() {
+            let observation = Observation { rank: self.bus.rank(), clock, spreads: self.spreads.clone() };
+            self.send(ROOT, Letter::Observation(observation));
         }
     }
 
@@ -118,7 +144,11 @@ impl Rank<'_> {
     fn tell_sentry(&mut self, event: Event) {
         match self.sentry.handle(event) {
             Some(Change::Wakes) => drop(self.bus.begin_state()),
-            Some(Change::Rests { surplus }) => self.send(ROOT, Letter::Rest { clock: self.bus.begin_state(), surplus }),
+            Some(Change::Rests { surplus }) => {
+                let clock = self.bus.begin_state();
+                self.show(clock.clone());
+                self.send(ROOT, Letter::Rest { clock, surplus });
+            }
             None => {}
         }
     }
@@ -138,7 +168,10 @@ impl Rank<'_> {
             }
             (Letter::Report(report), Some(desk)) => desk.hear(from, report),
             (Letter::Rest { clock, surplus }, Some(desk)) => desk.termination.rests(from, clock, surplus),
-            (Letter::Report(_) | Letter::Rest { .. }, None) => unreachable!("reports go to the root"),
+            (Letter::Observation(observation), Some(desk)) => desk.observations.push(observation),
+            (Letter::Report(_) | Letter::Rest { .. } | Letter::Observation(_), None) => {
+                unreachable!("reports go to the root")
+            }
             (Letter::Farewell(halt), _) => (self.halt, self.farewells) = (Some(halt), self.farewells + 1),
         }
     }

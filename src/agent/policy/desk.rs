@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::agent::executive::{Umpire, goal};
 use crate::monitor::Termination;
-use crate::protocol::{Advice, Brief, Halt, Report, Standing};
+use crate::protocol::{Advice, Brief, Halt, Observation, Report, Standing};
 use crate::relax::Gathered;
 
 #[derive(Clone, Default)]
@@ -24,6 +24,8 @@ pub struct Desk {
     /// By rank, for the present loads.
     coarse: Option<Vec<Vec<f64>>>,
     pub termination: Termination,
+    /// Those that the watches have yet to see.
+    pub observations: Vec<Observation>,
 }
 
 impl Desk {
@@ -34,6 +36,7 @@ impl Desk {
             standings: vec![Standing { unmet: brief.error, ..Standing::default() }; ranks],
             coarse: None,
             termination: Termination::new(ranks),
+            observations: Vec::new(),
         }
     }
 
@@ -68,6 +71,9 @@ impl Desk {
 
     /// An iteration is over when every relaxer that is not suspended has made a step, however many the fastest made.
     pub fn judge(&mut self, umpire: &mut Umpire) -> Option<Halt> {
+        if self.observations.drain(..).any(|observation| umpire.overhear(observation)) {
+            return Some(Halt::Interrupted);
+        }
         if self.termination.is_reached() {
             umpire.count(&self.standings);
             return Some(Halt::Rested);

@@ -2,7 +2,6 @@
 //!
 //! When the relaxers report, every note has been read. Each report is therefore a consistent cut with empty channels.
 
-use super::SOLVE_SECONDS;
 use crate::agent::executive::{Umpire, goal};
 use crate::bus::Bus;
 use crate::protocol::{Halt, Standing, Topic};
@@ -17,7 +16,7 @@ pub async fn pass(
     show: impl AsyncFn(&Network, &mut Umpire<'_, '_>) -> bool,
 ) -> Halt {
     loop {
-        bus.spend(SOLVE_SECONDS * network.solve() as f64);
+        bus.charge_solves(network.solve());
         let coarse = network.coarse_system().solve(bus, network.coarse_load()).await;
         network.take_coarse(&coarse);
         network.answer();
@@ -35,7 +34,7 @@ pub async fn pass(
         network.decide(may_rest.then_some(goal));
         if network.has_pulls {
             exchange(bus, network).await;
-            bus.spend(SOLVE_SECONDS * network.echo() as f64);
+            bus.charge_solves(network.echo());
             exchange(bus, network).await;
         }
         if may_rest {

@@ -7,17 +7,16 @@ mod sentry;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use ndarray::Array1;
 
 use super::executive::{Ruling, Umpire};
 use crate::bus::Bus;
 use crate::model::Policy;
-use crate::protocol::{Ending, Halt, Topic};
+use crate::protocol::{Ending, Halt, Spread, Topic};
 use crate::relax::network::{Network, audit, gauge};
 use crate::relax::{Halo, Problem};
-
-/// What a simulation that does not measure work charges for one solve of one piece, in seconds.
-const SOLVE_SECONDS: f64 = 1e-3;
 
 /// Whoever looks at the iterates as they come.
 pub trait Audience {
@@ -26,6 +25,9 @@ pub trait Audience {
 
     /// Tells whether the iteration must stop.
     async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool;
+
+    /// This rank's watched pieces, each as it has last solved itself. No other rank takes part.
+    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spread>;
 }
 
 /// Improves the shared `values` pass by pass, until their true residual in `problem` satisfies the root's `umpire`.
@@ -54,15 +56,25 @@ pub async fn relax(
         let show = async |network: &Network, umpire: &mut Umpire<'_, '_>| {
             audience.is_watching(umpire) && audience.show(umpire, &(network.change(bus, halo).await + &*values)).await
         };
+        let glance = |network: &Network, umpire: &mut Umpire| match audience.is_watching(umpire) {
+            true => audience.glance(umpire, values, network),
+            false => BTreeMap::new(),
+        };
         let halt = match policy {
             Policy::Global | Policy::Local => in_step::pass(bus, network, umpire, policy == Policy::Local, show).await,
-            Policy::Asynchronous => asynchronous::pass(bus, network, umpire, &brief).await,
+            Policy::Asynchronous => asynchronous::pass(bus, network, umpire, &brief, glance).await,
         };
         if halt != Halt::Diverging {
             *values += &network.change(bus, halo).await;
         }
         match halt {
-            Halt::Interrupted => return Ending::Interrupted,
+            Halt::Interrupted => {
+                if policy == Policy::Asynchronous {
+                    // Only the root knows the orders so far.
+                    audience.show(umpire, values).await;
+                }
+                return Ending::Interrupted;
+            }
             Halt::Diverging => {}
             _ if std::mem::replace(&mut network.is_gauged, true) => {}
             _ => gauge(bus, problem, values).await,

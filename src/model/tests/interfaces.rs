@@ -75,7 +75,10 @@ fn bad_interfaces_are_refused() {
             ("mechanical = 'free'", "needs `elasticity` on both sides"),
             ("relaxation = 'robbin'", "did you mean \"robin\""),
             ("omega = 1", "name the method with `relaxation`"),
-            ("tolerance = 1e-3", "not supported yet"),
+            ("tolerance = 2", "a relative error below 1"),
+            ("relaxation = 'multilevel'", "set it in [solve]"),
+            ("relaxation = 'robin'\n[solve]\nrelaxation = 'multilevel'", "choose another `solve.relaxation`"),
+            ("[solve]\nrelaxation = 'multilevel'\npolicy = 'local'", "solve.policy: \"multilevel\" works on the whole"),
             ("[probe.p]\nreduce = 'max'\ninterface = 'joint'", "there is no interface `joint`"),
         ],
     );

@@ -123,6 +123,11 @@ impl Network {
         halo.sum(bus, &self.stations.iter().map(|station| station.change(agreed)).collect_vec()).await
     }
 
+    /// What the pass has found so far, as one piece alone sees it.
+    pub fn own_change(&self, piece: usize) -> Vector {
+        self.stations[piece].own_change()
+    }
+
     /// By piece, since the last call.
     pub fn take_solves(&mut self) -> Vec<usize> {
         self.stations.iter_mut().map(|station| std::mem::take(&mut station.solves)).collect()

@@ -196,6 +196,17 @@ impl Station {
         change
     }
 
+    /// The change at all its nodes, as it stands by the piece's own last solve.
+    pub fn own_change(&self) -> Vector {
+        let modes = self.coarse_answers[0].dot(&self.state.coarse) + &self.state.answers[0];
+        let mut change = Vector::zeros(modes.len());
+        for (port, relaxed, coarse) in izip!(&self.ports, &self.relaxed, &self.coarse) {
+            let own: Vector = relaxed.clone().chain(coarse.clone()).map(|mode| modes[mode]).collect();
+            port.rows.iter().zip(port.basis.dot(&own)).for_each(|(&row, value)| change[row] = value);
+        }
+        change
+    }
+
     fn links(&self) -> impl Iterator<Item = (usize, Range<usize>, &Link)> {
         let ports = self.ports.iter().zip(&self.relaxed).enumerate();
         ports.filter_map(|(index, (port, range))| Some((index, range.clone(), port.link.as_ref()?)))

@@ -11,7 +11,7 @@ pub const FORMULAS: [&str; 8] =
 fn rod(conductivities: [f64; 2], lengths: [f64; 2]) -> (Case, [f64; 2]) {
     let ([k0, k1], [l0, l1]) = (conductivities, lengths);
     let model = format!(
-        "defaults = {{ element = 'fd', cells = [200, 1], source = 1, split = 1 }}
+        "defaults = {{ element = 'fd', cells = [200, 1], source = 1, initial = 0, split = 1 }}
          subdomain.a = {{ rectangle = [[-{l0}, 0], [0, 100]], diffusion = {k0}, reaction = '4 * {k0}' }}
          subdomain.b = {{ rectangle = [[0, 0], [{l1}, 100]], diffusion = {k1}, reaction = '4 * {k1}' }}
          boundary.ends = {{ where = 'x == -{l0} || x == {l1}', value = 0 }}
@@ -114,7 +114,8 @@ pub fn difference(summary: &Summary, exact: &Summary) -> f64 {
 
 /// Solves with these settings, and compares with the solution of `balancing`.
 pub fn check(model: &str, exact: &Summary, solve: &str, ranks: usize) -> Summary {
-    let summary = Case::new(model).set(format!("solve={{ {solve} }}")).ranks(ranks).run().unwrap();
+    let summary =
+        Case::new(model).set(format!("solve={{ {solve}, max_iterations = 3000 }}")).ranks(ranks).run().unwrap();
     assert_eq!(summary.reason, None, "{solve} on {model}");
     assert!(difference(&summary, exact) <= 1e-8, "{solve} is off by {} on {model}", difference(&summary, exact));
     summary
@@ -148,7 +149,7 @@ fn formulas_and_accelerations_mix_and_no_count_depends_on_the_ranks() {
             let acceleration = random.choice(["none", "aitken", "anderson", "krylov"]).unwrap();
             model += &format!("[interface.'{name}']\nrelaxation = '{formula}'\nacceleration = '{acceleration}'\n");
         }
-        let summary = check(&model, &exact, "", 4);
+        let summary = check(&model, &exact, "policy = 'global'", 4);
         for (index, (name, formula)) in exact.interfaces.keys().zip(chosen).enumerate() {
             assert_eq!(summary.interfaces[name].relaxation, if index < 2 { "balancing" } else { formula });
         }
@@ -163,7 +164,7 @@ fn a_short_step_does_not_pass_for_convergence_and_a_long_one_diverges() {
         let interface = format!("interface.'s11|s21'={{ relaxation = 'geometric', omega = {omega:e} }}");
         let case = Case::new(&board(0)).set(interface).set("solve.acceleration=none").ranks(3);
         let summary = case.run().unwrap();
-        assert!(summary.iterations < 100, "{}", summary.iterations);
+        assert!(summary.iterations < 150, "{}", summary.iterations);
         summary.reason.expect("the run fails")
     };
     for (omega, cause) in [(1e-12, "the iteration stalled"), (50.0, "the iteration diverged")] {

@@ -75,6 +75,7 @@ impl Case {
 
     /// Also returns the virtual time that the run took.
     fn simulate(&self, seed: u64, conditions: Conditions) -> (Result<Summary>, f64) {
+        crate::linalg::use_one_lapack_thread();
         let census = Census { machine: Machine { total_memory: 8e9, rank_memory: 8e9 }, threads: 1 };
         let output = self.folder.path().join("out.hdf");
         let task = async |bus: &Bus<'_>| super::solve(bus, &census, &self.job, &output).await;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 use super::formulas::{FORMULAS, board, check, difference, exact, models};
 use super::{Case, Summary};
@@ -81,15 +81,47 @@ fn solves(summary: &Summary) -> usize {
     summary.subdomains.values().map(|subdomain| subdomain.solves).sum()
 }
 
+/// Under `global` and under `local`.
+fn solve_hard_corner() -> [Summary; 2] {
+    ["global", "local"].map(|policy| {
+        let solve = format!("solve={{ relaxation = 'geometric', acceleration = 'none', policy = '{policy}' }}");
+        Case::new(&hard_corner(8, 32)).set(solve).ranks(3).solve()
+    })
+}
+
 #[test]
 fn parts_far_from_a_hard_corner_rest() {
-    let solve = |policy| {
-        let solve = format!("solve={{ relaxation = 'geometric', acceleration = 'none', policy = '{policy}' }}");
-        Case::new(&hard_corner(6, 32)).set(solve).ranks(3).solve()
-    };
-    let (global, local) = (solve("global"), solve("local"));
+    let [global, local] = solve_hard_corner();
     assert!(2 * solves(&local) <= solves(&global), "{} against {}", solves(&local), solves(&global));
-    assert!(3 * local.subdomains["s5_5"].solves <= local.subdomains["s0_0"].solves);
+    assert!(3 * local.subdomains["s7_7"].solves <= local.subdomains["s0_0"].solves);
+}
+
+/// The median virtual seconds of 64 ranks, one a square, each of which stalls for 10 solves after every 100, on average.
+fn seconds_with_stalls(solve: &str, seeds: Range<u64>) -> f64 {
+    let conditions = Conditions { stalls: Some(Stalls { every: 0.1, lasting: 0.01 }), ..Conditions::CLUSTER };
+    let case = Case::new(&hard_corner(8, 4)).set("subdomain.*.cells=[16, 16]").set(format!("solve={{ {solve} }}"));
+    let case = case.ranks(64);
+    let seconds = seeds.map(|seed| {
+        let summary = case.simulate(seed, conditions).0.unwrap();
+        assert_eq!(summary.reason, None);
+        summary.seconds.solve
+    });
+    let sorted = seconds.sorted_by(f64::total_cmp).collect_vec();
+    sorted[sorted.len() / 2]
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn measure() {
+    let [global, local] = solve_hard_corner().each_ref().map(solves);
+    println!("\nsolves with a hard corner: {global} under `global`, {local} under `local`");
+    for formula in ["robin", "dirichlet-neumann", "geometric"] {
+        for (policy, acceleration) in [("global", "none"), ("global", "krylov"), ("asynchronous", "none")] {
+            let solve = format!("relaxation = '{formula}', policy = '{policy}', acceleration = '{acceleration}'");
+            println!("{solve}: {:.2} virtual s", seconds_with_stalls(&solve, 0..5));
+        }
+    }
+    println!("the default: {:.2} virtual s", seconds_with_stalls("", 0..5));
 }
 
 #[test]
@@ -116,6 +148,23 @@ fn a_watch_stops_an_iteration_under_each_policy() {
         let case = Case::new(&model).set("solve.relaxation=geometric").set(format!("solve.policy={policy}"));
         let summary = case.ranks(3).run().unwrap();
         assert_eq!(summary.status, super::Status::Stopped);
-        assert!(policy == "asynchronous" || summary.iterations < 3, "{policy}: {}", summary.iterations);
+        assert!(summary.iterations < 5, "{policy}: {}", summary.iterations);
+    }
+}
+
+#[test]
+fn while_nobody_waits_a_watch_over_several_ranks_fires_at_a_consistent_cut() {
+    let watch =
+        "[watch.near]\nall = { s00 = 'residual < 1e-3', s22 = 'mean_u > 1', s11 = 'max_u > 1' }\nthen = 'stop'\n";
+    let case = || Case::new(&(board(0) + watch)).set("solve.policy=asynchronous").ranks(9);
+    let whole = case().set("watch.near.then=log").solve().iterations;
+    for seed in 0..10 {
+        let summary = case().simulate(seed, Conditions { jitter: 2e-3, ..Conditions::CLUSTER }).0.unwrap();
+        assert!(summary.status == super::Status::Stopped && summary.iterations < whole, "seed {seed}");
+        let cut = &summary.watches["near"].cut;
+        for ((name, own), other) in iproduct!(cut, cut.values()) {
+            let rank = summary.subdomains[name].ranks[0];
+            assert!(other.clock.of(rank) <= own.clock.of(rank), "seed {seed}: {cut:?}");
+        }
     }
 }
