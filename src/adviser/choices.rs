@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::unknowns_a_node;
-use crate::mesh::figure::{Figure, Resolution};
+use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::{Bounds, Order, Point};
 use crate::model::{Element, Geometry, Model, Subdomain};
 
@@ -13,8 +13,15 @@ pub struct Outline {
     pub bounds: Bounds,
     /// Twice the volume over the surface.
     pub thickness: f64,
-    /// The order and the number of points of the mesh in its file.
+    /// The order and the number of points of the mesh that its lead holds: from its file, or made for `accuracy`.
     pub stored: Option<(Order, usize)>,
+}
+
+impl Outline {
+    pub fn of(figure: &Figure, transform: &Transform) -> Self {
+        let thickness = 2.0 * figure.measure(transform) / figure.surface(transform);
+        Self { bounds: figure.bounds(transform), thickness, stored: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -36,11 +43,12 @@ pub fn advise(
 ) -> Vec<Advice> {
     // Second-order grid cells for one subdomain: many where parts are few, and a bounded total where they are many.
     let (total, fewest, most) = if dim == 2 { (65_536.0, 16.0, 1600.0) } else { (6000.0, 27.0, 1000.0) };
+    // Refinement for `accuracy` starts lower.
+    let most = if model.solve.accuracy.is_some() { most / 4.0 } else { most };
     let budget = f64::clamp(total / model.subdomains.len() as f64, fewest, most);
     let advise_one = |(index, subdomain): (usize, &Subdomain)| {
         let resolution = match &subdomain.geometry.value {
-            Geometry::File { .. } => None,
-            Geometry::Figure(figure) => {
+            Geometry::Figure(figure) if outlines[index].stored.is_none() => {
                 Some(subdomain.resolution.as_ref().map(|given| given.value).unwrap_or_else(|| {
                     let contacts = neighbours[index]
                         .iter()
@@ -58,6 +66,7 @@ pub fn advise(
                     )
                 }))
             }
+            _ => None,
         };
         let nodes = |element: Order, refinements: u32| {
             let intervals = element as usize as f64 * f64::from(refinements).exp2();

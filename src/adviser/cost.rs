@@ -57,6 +57,14 @@ fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method
     pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim)))
 }
 
+/// For a subdomain with this many `nodes`, that of the solve with every edge halved, and of the meshes that its lead keeps.
+pub fn check_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
+    let relaxation = if dim == 2 { Relaxation::Balancing } else { Relaxation::Multilevel };
+    let (method, nodes) =
+        (Method { relaxation, piece_unknowns: 2000.0, ..Method::default() }, nodes * f64::from(1 << dim));
+    subdomain_bytes(subdomain, dim, nodes, method) + nodes * mesh_bytes(dim)
+}
+
 pub(super) fn model_bytes(model: &Model, dim: usize, advice: &[Advice], method: Method) -> f64 {
     model
         .subdomains

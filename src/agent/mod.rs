@@ -13,7 +13,7 @@ use crate::fault::{Fault, Result};
 use crate::threads;
 
 /// Does the work on all of the rank's threads, and reports every fault.
-fn on_threads<I: Send, T: Send>(
+pub fn on_threads<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {

@@ -95,6 +95,8 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
         text::table(["boundary", "flow out", "measure"], boundaries),
         text::table(["interface", "direction", "flow", "measure"], interfaces),
         Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
+        (summary.estimated_error.filter(|error| !error.is_nan()))
+            .map(|error| format!("Estimated error: {} in L2 (relative)", significant(error, 2))),
         error,
     ]);
     text::paragraphs(paragraphs, &summary.warnings)

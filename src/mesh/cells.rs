@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::point::{Bounds, Point};
+use super::point::{Bounds, Point, distance};
 use super::shape::{Order, Shape, Side};
 
 /// Cells of any mix of shapes and one geometric order. Every Jacobian is positive and every point belongs to a cell.
@@ -93,6 +93,12 @@ impl Mesh {
     pub fn facet_nodes(&self, facet: &Facet, order: Order) -> impl Iterator<Item = u32> + Clone + use<'_> {
         let cell = self.cell(facet.cell as usize);
         self.side(facet).nodes(order).iter().map(move |&local| cell[local])
+    }
+
+    pub fn shortest_edge(&self, cell: usize) -> f64 {
+        let (nodes, edges) = (self.cell(cell), self.shapes[cell].middle_nodes().iter().filter(|ends| ends.len() == 2));
+        let length = |ends: &&[usize]| distance(self.point(nodes[ends[0]]), self.point(nodes[ends[1]]));
+        edges.map(length).fold(f64::INFINITY, f64::min)
     }
 
     pub fn bounds(&self) -> Bounds {

@@ -68,7 +68,11 @@ pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let policy = table.get("policy").and_then(|item| reader.choice(item, &POLICIES)).unwrap_or_default();
     let Wishes { relaxation, acceleration, omega, tolerance } = read_wishes(reader, &table, policy, None);
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
-    let default = Solve::default();
+    let accuracy = table.get("accuracy").and_then(|item| reader.positive(item));
+    if tolerance.zip(accuracy).is_some_and(|(tolerance, accuracy)| tolerance > accuracy.max(1e-8)) {
+        reader.report(&table["tolerance"], "leaves a larger error than `accuracy` allows; lower it, or remove it");
+    }
+    let default = Solve::reaching(accuracy);
     Solve {
         tolerance: tolerance.unwrap_or(default.tolerance),
         max_iterations: max_iterations.unwrap_or(default.max_iterations),
@@ -76,5 +80,6 @@ pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
         acceleration,
         omega,
         policy,
+        accuracy,
     }
 }

@@ -292,6 +292,7 @@ pub struct Solve {
     pub acceleration: Acceleration,
     pub omega: Option<f64>,
     pub policy: Policy,
+    pub accuracy: Option<f64>,
 }
 
 impl Default for Solve {
@@ -303,7 +304,17 @@ impl Default for Solve {
             acceleration: Acceleration::Auto,
             omega: None,
             policy: Policy::Global,
+            accuracy: None,
         }
+    }
+}
+
+impl Solve {
+    /// The defaults, with an iteration whose error is small beside that of the meshes.
+    pub fn reaching(accuracy: Option<f64>) -> Self {
+        let usual = Self::default();
+        let tolerance = accuracy.map_or(usual.tolerance, |accuracy| (accuracy / 100.0).clamp(1e-12, usual.tolerance));
+        Self { tolerance, accuracy, ..usual }
     }
 }
 

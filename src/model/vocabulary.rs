@@ -140,8 +140,8 @@ pub const PROBE: Keys = Keys {
 };
 
 pub const SOLVE: Keys = Keys {
-    known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega"]],
-    later: &[Later::key("accuracy")],
+    known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega", "accuracy"]],
+    later: &[],
     synonyms: &[],
 };
 

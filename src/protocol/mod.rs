@@ -29,6 +29,8 @@ pub enum Topic {
     /// The extent of each mesh file's subdomains, answered by the executive's briefs.
     #[serde(rename = "get_solution_parameters")]
     Survey,
+    /// Trial solutions, their errors, and what refinement would bring.
+    Accuracy,
     /// The faces that a subrelaxer offers to its twin.
     #[serde(rename = "get_boundary")]
     Faces,

@@ -1,5 +1,6 @@
 //! Puts a model, the agents, a bus and a store together. Every rank runs the same task; the root gets the outcome.
 
+mod accuracy;
 mod census;
 mod course;
 mod files;
@@ -9,6 +10,7 @@ mod steering;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -21,9 +23,9 @@ pub use probes::ProbeValue;
 pub use summary::{Status, Summary};
 
 pub use crate::agent::executive::PROGRESS;
-use crate::agent::executive::{Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
+use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
 use crate::agent::host::{Host, Observer};
-use crate::agent::solver::{build_pieces, read_mesh_files};
+use crate::agent::solver::{Stored, Survey, build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
 use crate::model::Model;
@@ -50,6 +52,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
                 bus.agree(bus.is_root().then(|| files::claim_trace(model, path, output)).transpose()).await?,
             );
         }
+        run.reach_accuracy().await?;
         let host = run.prepare(&pieces).await?;
         Course::new(&mut run, host, target).follow().await
     };
@@ -80,12 +83,24 @@ fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
     })
 }
 
+/// Those that a rank holds before the plan is made.
+#[derive(Default)]
+struct Meshes {
+    stored: Stored,
+    surveys: Vec<Survey>,
+    /// How often all meshes are still to be halved.
+    refinements: u32,
+    warnings: Vec<String>,
+}
+
 struct Run<'m> {
     bus: &'m Bus<'m>,
     census: &'m Census,
     job: &'m Job,
     supervisor: Supervisor<'m>,
     schedule: Option<Schedule>,
+    /// If they are made already, for `accuracy`.
+    meshes: Option<Meshes>,
     /// On the root, once they are known.
     network: Option<Network>,
     summary: Option<Summary>,
@@ -105,15 +120,18 @@ impl<'m> Run<'m> {
         let read = read.as_ref().map_err(Fault::clone).and_then(with_schedule);
         let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
         let supervisor = Supervisor::new(model, move || bus.seconds() - started);
-        Ok(Self { bus, census, job, supervisor, schedule, network: None, summary: None })
+        Ok(Self { bus, census, job, supervisor, schedule, meshes: None, network: None, summary: None })
     }
 
-    /// The host borrows its pieces from `keep`.
-    async fn prepare(&mut self, keep: &'m OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
-        let (bus, model, machine, refinements) =
-            (self.bus, self.supervisor.model, self.census.machine, self.job.refinements);
-        let (stored, surveys) = bus.agree(read_mesh_files(model, bus.rank(), bus.ranks())).await?;
-        let mut warnings = model.warnings.clone();
+    /// Returns the briefs for the subdomains that this rank leads.
+    async fn plan(&mut self) -> Result<(Meshes, Vec<Brief>), Agreed> {
+        let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
+        let read = || {
+            let (stored, surveys) = read_mesh_files(model, bus.rank(), bus.ranks())?;
+            Ok(Meshes { stored, surveys, refinements: self.job.refinements, warnings: Vec::new() })
+        };
+        let mut meshes = bus.agree(self.meshes.take().map_or_else(read, Ok)).await?;
+        let (surveys, refinements, warnings) = (meshes.surveys.clone(), meshes.refinements, &mut meshes.warnings);
         let plan = |surveys: Vec<_>| {
             let plan = Plan::new(model, &surveys, machine, refinements)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
@@ -122,6 +140,15 @@ impl<'m> Run<'m> {
         };
         let (dim, method, typical_value, briefs) = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
         (self.supervisor.dim, self.supervisor.method, self.supervisor.typical_value) = (dim, method, typical_value);
+        Ok((meshes, briefs))
+    }
+
+    /// The host borrows its pieces from `keep`.
+    async fn prepare(&mut self, keep: &'m OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
+        let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
+        let (Meshes { stored, refinements, warnings, .. }, briefs) = self.plan().await?;
+        let (dim, method, warnings) =
+            (self.supervisor.dim, self.supervisor.method, [model.warnings.clone(), warnings].concat());
         let (pieces, reports) = build_pieces(bus, model, briefs, stored, refinements).await?;
         self.network =
             bus.review(Topic::Network, reports, |reports| Network::new(model, dim, reports, warnings)).await?;

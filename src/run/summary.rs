@@ -48,6 +48,9 @@ pub struct Summary {
     pub balance: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// With `accuracy`. NaN if none could be made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_error: Option<f64>,
     pub warnings: Vec<String>,
     pub seconds: Seconds,
 }
@@ -188,6 +191,7 @@ impl Summary {
             newton_steps: supervisor.is_nonlinear.then_some(supervisor.newton_steps),
             newton_changes: supervisor.newton.clone(),
             factorisations: supervisor.factorisations,
+            estimated_error: supervisor.estimated_error,
             probes: probes.values(),
             locations: probes.locations(supervisor.dim),
             ..self
@@ -196,7 +200,7 @@ impl Summary {
 
     pub(super) fn concluded(mut self, model: &Model, cut_short: Option<(Status, String)>) -> Self {
         if let Some((status, reason)) = cut_short {
-            return Self { status, reason: Some(reason), ..self };
+            return Self { status, reason: Some(reason), estimated_error: None, ..self };
         }
         if let Some((name, range)) =
             self.subdomains.iter().find(|(_, range)| model.absolute_zero.is_some_and(|zero| range.min < zero))

@@ -50,6 +50,11 @@ impl<'m> Scene<'m> {
         Self { subdomain, dim, moment, is_transient: model.time.is_some() }
     }
 
+    pub fn at_start(model: &Model, subdomain: &'m Subdomain, dim: usize) -> Self {
+        let start = model.time.as_ref().map_or(0.0, |time| time.start);
+        Self::new(model, subdomain, dim, Moment { time: start, inside: start, ..Moment::default() })
+    }
+
     #[inline]
     pub fn at(self, x: Point, u: impl Into<Dual>) -> Spot<'m> {
         Spot { scene: self, x, u: u.into(), sides: None }

@@ -11,14 +11,15 @@ use crate::model::Model;
 /// Returns warnings.
 pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
     let mut files = IndexMap::<_, Vec<&Survey>>::new();
-    surveys
-        .iter()
-        .for_each(|survey| files.entry(model.subdomains[survey.subdomain].mesh_file()).or_default().push(survey));
+    for survey in surveys {
+        if let Some(path) = model.subdomains[survey.subdomain].mesh_file() {
+            files.entry(path).or_default().push(survey);
+        }
+    }
     let is_ignored = |group: &Group| model.ignore_groups.iter().any(|name| group.is_called(&name.value));
     let (mut faults, mut warnings, mut all_groups) = (Vec::new(), Vec::new(), Vec::new());
     for (path, users) in files {
-        let (path, place) =
-            (path.expect("it was read").display(), &model.subdomains[users[0].subdomain].geometry.place);
+        let (path, place) = (path.display(), &model.subdomains[users[0].subdomain].geometry.place);
         let contents = users.iter().find_map(|user| user.file.as_ref()).expect("the first reader tells");
         let used: std::collections::HashSet<i64> =
             users.iter().flat_map(|user| &user.used_groups).map(|group| group.number).collect();

@@ -48,7 +48,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `surveys` has, for each rank, the subdomains that it read from mesh files.
+    /// `surveys` has, for each rank, the subdomains whose meshes it holds.
     pub fn new(model: &Model, surveys: &[Vec<Survey>], machine: Machine, refinements: u32) -> Result<Self> {
         let mut read = vec![None; model.subdomains.len()];
         for (rank, surveys) in surveys.iter().enumerate() {
@@ -108,12 +108,11 @@ impl Plan {
 }
 
 fn outline(subdomain: &Subdomain, survey: Option<&Survey>) -> Result<Outline> {
-    let Geometry::Figure(figure) = &subdomain.geometry.value else {
+    let (Geometry::Figure(figure), None) = (&subdomain.geometry.value, survey) else {
         return Ok(survey.expect("every mesh file is read").outline);
     };
     figure.check().map_err(|cause| subdomain.fault(cause))?;
-    let thickness = 2.0 * figure.measure(&subdomain.transform) / figure.surface(&subdomain.transform);
-    Ok(Outline { bounds: figure.bounds(&subdomain.transform), thickness, stored: None })
+    Ok(Outline::of(figure, &subdomain.transform))
 }
 
 fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {

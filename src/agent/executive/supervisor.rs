@@ -47,6 +47,8 @@ pub struct Supervisor<'m> {
     pub has_nonlinear_diffusion: bool,
     /// By the subdomains that touch, the lower index first.
     pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
+    /// That of the meshes which were made for `accuracy`.
+    pub estimated_error: Option<f64>,
     pub iterations: usize,
     pub newton_steps: usize,
     pub factorisations: usize,
@@ -79,6 +81,7 @@ impl<'m> Supervisor<'m> {
             is_nonlinear: !model.is_linear(),
             has_nonlinear_diffusion: has_nonlinear_diffusion(model),
             interfaces: BTreeMap::new(),
+            estimated_error: None,
             iterations: 0,
             newton_steps: 0,
             factorisations: 0,

@@ -6,6 +6,7 @@ mod measure;
 mod multigrid;
 mod newton;
 mod observer;
+mod patches;
 mod solid;
 mod stream;
 mod substeps;

@@ -86,6 +86,7 @@ impl Ownership {
             tolerance: part.tolerance,
             first,
             borrowed: points[owned..].iter().map(borrow).collect(),
+            nodes: points,
         }
     }
 }

@@ -2,11 +2,13 @@
 
 mod claims;
 mod cut;
+mod draft;
 mod lead;
 mod part;
 mod surfaces;
 mod survey;
 
+pub use draft::Draft;
 pub use lead::{Report, build_pieces};
 pub use part::Part;
-pub use survey::{Survey, read_mesh_files};
+pub use survey::{Stored, Survey, read_mesh_files};

@@ -4,10 +4,11 @@ use crate::agent::executive::Brief;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::contact::{Skin, touching_distance};
+use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks};
 use crate::mesh::{Mesh, Order, Point, Space, point};
 use crate::model::{Element, Geometry, Heat, Model, Selector, Subdomain};
-use crate::protocol::{Field, Moment};
+use crate::protocol::Field;
 use crate::solver::conductivity::{Conductivity, Tensor, along};
 use crate::solver::fem::elastic::Material;
 use crate::solver::{Scene, Spot};
@@ -26,13 +27,12 @@ pub struct Part<'m> {
 }
 
 impl<'m> Part<'m> {
-    /// `stored` is the subdomain's mesh as its file has it.
+    /// `stored` is the subdomain's mesh if this rank holds it already.
     pub fn new(model: &'m Model, brief: Brief, stored: Option<Mesh>, refinements: u32) -> Result<Self> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
         let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
             (Geometry::Figure(figure), Some(resolution), _) => {
-                let (transform, slack) = (&subdomain.transform, figure.bounds(&subdomain.transform).round_off());
-                let marks = Conditions { conditions: conditions_on(model, brief.subdomain), slack };
+                let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
                 let mesh = match element {
                     Element::Lagrange(order) => {
                         generate::mesh(figure, transform, resolution, order, refinements, &marks)
@@ -41,11 +41,7 @@ impl<'m> Part<'m> {
                 };
                 mesh.map_err(|cause| subdomain.fault(cause))?
             }
-            (_, _, stored) => {
-                let refined =
-                    (0..refinements).fold(stored.expect("the reader of a file leads it"), |mesh, _| mesh.refined());
-                if element.order() == Order::Second { refined.elevated() } else { refined }
-            }
+            (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), element, refinements),
         };
         let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
         let tolerance = touching_distance(bounds, brief.thinnest);
@@ -76,14 +72,8 @@ impl<'m> Part<'m> {
 
     /// The middle of a cell when the run starts.
     fn spot(&self, cell: usize) -> Spot<'m> {
-        let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
-        let scene = Scene::new(
-            self.model,
-            self.subdomain,
-            self.mesh.dim,
-            Moment { time: start, inside: start, ..Moment::default() },
-        );
-        scene.at(self.mesh.cell_map(cell).middle(), self.brief.typical_value)
+        let middle = self.mesh.cell_map(cell).middle();
+        Scene::at_start(self.model, self.subdomain, self.mesh.dim).at(middle, self.brief.typical_value)
     }
 
     /// Whether a flow enters through a face faster than diffusion crosses its cell.
@@ -105,18 +95,7 @@ impl<'m> Part<'m> {
 
     /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
     pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
-        if let Some(stiffness) = self.uniform_stiffness[field as usize] {
-            return stiffness;
-        }
-        let spot = self.spot(cell);
-        match (field, &self.subdomain.heat, &self.subdomain.elasticity) {
-            (Field::Heat, Some(heat), _) => Conductivity::new(&heat.diffusion, self.mesh.dim).unchecked(&spot)[0],
-            (Field::Displacement, _, Some(elasticity)) => {
-                let stiffness = Material::at(elasticity, &spot).map_or(f64::NAN, |material| material.stiffness());
-                [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
-            }
-            _ => Tensor::default(),
-        }
+        self.uniform_stiffness[field as usize].unwrap_or_else(|| stiffness_at(field, &self.spot(cell)))
     }
 
     pub fn is_on_axis(&self, x: Point) -> bool {
@@ -129,14 +108,32 @@ impl<'m> Part<'m> {
     }
 }
 
-fn conditions_on(model: &Model, subdomain: usize) -> Vec<&Condition> {
+pub fn from_stored(mesh: Mesh, element: Element, refinements: u32) -> Mesh {
+    let refined = (0..refinements).fold(mesh, |mesh, _| mesh.refined());
+    if element.order() == Order::Second { refined.elevated() } else { refined }
+}
+
+/// The diffusion, or the stiffness of the solid.
+pub fn stiffness_at(field: Field, spot: &Spot) -> Tensor {
+    match (field, &spot.scene.subdomain.heat, &spot.scene.subdomain.elasticity) {
+        (Field::Heat, Some(heat), _) => Conductivity::new(&heat.diffusion, spot.scene.dim).unchecked(spot)[0],
+        (Field::Displacement, _, Some(elasticity)) => {
+            let stiffness = Material::at(elasticity, spot).map_or(f64::NAN, |material| material.stiffness());
+            [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
+        }
+        _ => Tensor::default(),
+    }
+}
+
+pub fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
     let of_interfaces =
         model.interfaces.iter().filter(|it| it.between.iter().any(|side| side.binary_search(&subdomain).is_ok()));
-    selectors
+    let conditions = selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
         .chain(of_interfaces.flat_map(|interface| &interface.condition))
-        .collect()
+        .collect();
+    Conditions { conditions, slack: figure.bounds(&model.subdomains[subdomain].transform).round_off() }
 }
 
 /// Every `where` on a subdomain, as the mesher asks about them.

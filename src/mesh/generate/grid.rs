@@ -59,6 +59,11 @@ pub fn intervals(resolution: Resolution, axis: usize, length: f64, share: f64) -
 }
 
 pub fn mesh(block: Bounds, dim: usize, request: &Request) -> Result<Mesh, String> {
+    Ok(on_lines(&lines(block, dim, request)?, dim, request.order, request.is_cut))
+}
+
+/// The coordinates of the nodes along each axis.
+pub fn lines(block: Bounds, dim: usize, request: &Request) -> Result<[Vec<f64>; 3], String> {
     check(block, dim)?;
     let spans = (0..dim).map(|axis| spans(block, dim, axis, request)).collect_vec();
     let blocks: f64 = spans.iter().map(|spans| spans.iter().map(|span| span.intervals).sum::<f64>()).product();
@@ -66,22 +71,25 @@ pub fn mesh(block: Bounds, dim: usize, request: &Request) -> Result<Mesh, String
 
     // At second order, every point of the grid that is twice as fine is a node.
     let order = request.order as usize;
-    let lines: [Vec<f64>; 3] = std::array::from_fn(|axis| {
+    Ok(std::array::from_fn(|axis| {
         let divide =
             |span: &Span| spacing::divide(span.from, span.to, (span.intervals as usize * order) << request.refinements);
         let beyond_first = spans.get(axis).into_iter().flatten().flat_map(|span| divide(span).skip(1));
         [block.low[axis]].into_iter().chain(beyond_first).collect()
-    });
-    let mut mesh = Mesh::new(dim, request.order);
+    }))
+}
+
+pub fn on_lines(lines: &[Vec<f64>; 3], dim: usize, order: Order, is_cut: bool) -> Mesh {
+    let mut mesh = Mesh::new(dim, order);
     mesh.points.reserve(lines.iter().map(Vec::len).product());
     for (&z, &y) in iproduct!(&lines[2], &lines[1]) {
         mesh.points.extend(lines[0].iter().map(|&x| [x, y, z]));
     }
-    let counts = lines.each_ref().map(|line| (line.len() - 1).div_ceil(order).max(1));
-    let cells = cells(dim, request.is_cut);
+    let counts = lines.each_ref().map(|line| (line.len() - 1).div_ceil(order as usize).max(1));
+    let cells = cells(dim, is_cut);
     add_cells(&mut mesh, cells, counts, [1, lines[0].len(), lines[0].len() * lines[1].len()]);
     add_skin(&mut mesh, cells, counts);
-    Ok(mesh)
+    mesh
 }
 
 /// A stretch of an axis between two marks.

@@ -4,8 +4,11 @@ mod border;
 mod estimate;
 mod grid;
 mod lattice;
+mod lines;
+mod newest_vertex;
 mod path;
 mod quality;
+mod sketch;
 mod spacing;
 #[cfg(test)]
 mod tests;
@@ -15,6 +18,9 @@ mod unstructured;
 use super::figure::{Figure, Resolution, Transform};
 use super::{Mesh, Order, Point};
 use border::Border;
+pub use lines::{Divisions, Lines};
+pub use newest_vertex::Bisections;
+pub use sketch::Sketch;
 
 /// Where the conditions of a model's boundaries change along a curve.
 ///

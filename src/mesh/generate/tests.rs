@@ -297,3 +297,23 @@ fn impossible_meshes_are_refused_before_they_are_made() {
     let film = plane(polygon(&[[0.0, 0.0], [1.0, 0.0], [1.0, 1e-8], [0.0, 1e-8]]), &[]);
     assert!(refusal(&film, unmoved, 0.1, 0).contains("so thin"));
 }
+
+#[test]
+fn bisection_keeps_a_mesh_sound_and_on_its_circles() {
+    let figure = Figure::Plane { outline: rectangle([-1.0, -1.0], [1.0, 1.0]), holes: vec![disk(0.0, 0.0, 0.5)] };
+    let mut sketch = Sketch::new(&figure, &Transform::default(), Resolution::Size(0.3), true, 0, &NO_MARKS).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..3 {
+        let before = sketch.mesh(Order::First).unwrap();
+        let cells = (0..before.cell_count()).map(|_| random.u8(..20).saturating_sub(16)).collect_vec();
+        let asked: usize = cells.iter().map(|depth| 1 << depth).sum();
+        sketch.bisect(&Bisections { cells, tips: [(0, 6)].into_iter().collect() });
+        let mesh = sketch.mesh(Order::Second).unwrap();
+        mesh.assert_sound();
+        assert!((asked..3 * asked).contains(&mesh.cell_count()));
+        assert!((mesh.measure(Default::default()) - (4.0 - PI / 4.0)).abs() < 1e-4);
+        let on_hole = mesh.skin.iter().filter(|facet| mesh.labels[facet.label as usize][0] == "holes");
+        let mut nodes = on_hole.flat_map(|facet| mesh.facet_nodes(facet, Order::Second));
+        assert!(nodes.all(|node| (point::norm(mesh.point(node)) - 0.5).abs() < 1e-14));
+    }
+}

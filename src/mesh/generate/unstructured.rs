@@ -39,25 +39,31 @@ pub fn mesh(border: &Border, request: &Request) -> Result<Mesh, String> {
     let segments = border.segments(size, |path| request.marks.breaks(&|t| map(path.at(t))))?;
     let mut triangulation = Triangulation::new(border, &segments, size)?;
     triangulation.refine()?;
-    let mut mesh = triangles(&triangulation)?;
+    let circles = circles_by_label(border);
+    let mesh = (0..request.refinements).fold(triangles(&triangulation)?, |mesh, _| halved(mesh, &circles));
+    Ok(finished(mesh, request.order, &circles))
+}
 
-    // A circle is the only curve with its label.
-    let mut circles = vec![None; mesh.labels.len()];
+/// A circle is the only curve with its label.
+pub fn circles_by_label(border: &Border) -> Vec<Option<Circle>> {
+    let mut circles = vec![None; border.labels.len()];
     for curve in &border.curves {
         if let Path::Circle(circle) = curve.path {
             circles[curve.label as usize] = Some(circle);
         }
     }
-    for _ in 0..request.refinements {
-        mesh = mesh.elevated();
-        follow_circles(&mut mesh, &circles);
-        mesh = mesh.subdivided();
-    }
-    if request.order == Order::Second {
-        mesh = mesh.elevated();
-    }
-    follow_circles(&mut mesh, &circles);
-    Ok(mesh)
+    circles
+}
+
+/// Halves the edges of a first-order mesh.
+pub fn halved(mesh: Mesh, circles: &[Option<Circle>]) -> Mesh {
+    finished(mesh, Order::Second, circles).subdivided()
+}
+
+pub fn finished(plain: Mesh, order: Order, circles: &[Option<Circle>]) -> Mesh {
+    let mut mesh = if order == Order::Second { plain.elevated() } else { plain };
+    follow_circles(&mut mesh, circles);
+    mesh
 }
 
 fn triangles(triangulation: &Triangulation) -> Result<Mesh, String> {
@@ -85,7 +91,7 @@ fn triangles(triangulation: &Triangulation) -> Result<Mesh, String> {
 fn follow_circles(mesh: &mut Mesh, circles_by_label: &[Option<Circle>]) {
     for number in 0..mesh.skin.len() {
         let facet = mesh.skin[number];
-        let Some(circle) = circles_by_label[facet.label as usize] else { continue };
+        let Some(&Some(circle)) = circles_by_label.get(facet.label as usize) else { continue };
         let nodes = mesh.facet_nodes(&facet, mesh.order).collect_vec();
         mesh.skin[number].sag = circle.sag(point::distance(mesh.point(nodes[0]), mesh.point(nodes[1])));
         if let Some(&middle) = nodes.get(2) {

@@ -59,7 +59,7 @@ fn faults_are_placed_at_the_argument() {
         ("heat=1,5", "unexpected `,`"),
         ("tolerance=1e-3", "set solve.tolerance"),
         ("slove.tolerance=1e-3", "did you mean `solve`?"),
-        ("solve.accuracy=0.01", "not supported yet"),
+        ("solve.accuracy=-0.01", "positive"),
         ("watch.hot.then=stop", "there is no watch `hot`"),
         ("subdomain.rub.size=1", "did you mean `rib`?"),
         ("subdomain.rib.sise=1", "did you mean `size`?"),

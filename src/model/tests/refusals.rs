@@ -39,6 +39,8 @@ fn one_slip_gives_one_message() {
             ("source = 2 * x", "m.toml:4: not valid TOML"),
             ("diffusion = 2", "m.toml:4: not valid TOML: duplicate key"),
             ("[solve]\ntolerance = 1", "below 1"),
+            ("[solve]\naccuracy = 0", "positive"),
+            ("[solve]\naccuracy = 1e-4\ntolerance = 1e-3", "a larger error than `accuracy`"),
             ("[solve]\nmax_iterations = 0", "at least 1"),
         ],
     );
@@ -50,7 +52,6 @@ fn what_does_not_work_yet_is_refused() {
     let texts = [
         "[watch.hot]\nall.plate = 'max_u > 1'\nthen = 'save'",
         "[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }",
-        "[solve]\naccuracy = 0.01",
     ];
     assert_refused(PLATE, &texts.map(|text| (text, "is not supported yet")));
 }

@@ -1,5 +1,6 @@
 //! Whole runs on the in-process bus, against closed forms.
 
+mod accuracy;
 mod bundles;
 mod contact;
 mod elasticity;
@@ -36,6 +37,7 @@ struct Case {
     folder: TempDir,
     job: Job,
     ranks: usize,
+    memory: f64,
 }
 
 impl Case {
@@ -43,7 +45,7 @@ impl Case {
         let folder = tempfile::tempdir().unwrap();
         let job = Job { model: folder.path().join("model.toml"), ..Job::default() };
         std::fs::write(&job.model, model).unwrap();
-        Self { folder, job, ranks: 1 }
+        Self { folder, job, ranks: 1, memory: 8e9 }
     }
 
     /// Has Gmsh write `NAME.msh` beside the model.
@@ -69,6 +71,10 @@ impl Case {
         Self { ranks, ..self }
     }
 
+    fn memory(self, memory: f64) -> Self {
+        Self { memory, ..self }
+    }
+
     fn run(&self) -> Result<Summary> {
         self.simulate(self.ranks as u64, Conditions::INSTANT).0
     }
@@ -76,7 +82,7 @@ impl Case {
     /// Also returns the virtual time that the run took.
     fn simulate(&self, seed: u64, conditions: Conditions) -> (Result<Summary>, f64) {
         crate::linalg::use_one_lapack_thread();
-        let census = Census { machine: Machine { total_memory: 8e9, rank_memory: 8e9 }, threads: 1 };
+        let census = Census { machine: Machine { total_memory: self.memory, rank_memory: self.memory }, threads: 1 };
         let output = self.folder.path().join("out.hdf");
         let task = async |bus: &Bus<'_>| super::solve(bus, &census, &self.job, &output).await;
         let mut outcome = local::simulate(self.ranks, seed, conditions, task);

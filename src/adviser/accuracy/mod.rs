@@ -1,0 +1,12 @@
+//! Meets `solve.accuracy`: measures a solution against one with every edge halved, and finds where refinement pays.
+//! Only computed solutions come in here, never `exact`.
+
+mod errors;
+mod gap;
+mod goal;
+mod remedy;
+
+pub use errors::{Errors, Examined, Sums, TipLog};
+pub use gap::{Comparison, Solution};
+pub use goal::{Goal, Limit, Standing, Verdict};
+pub use remedy::{Forecast, Remedy, Workpiece};

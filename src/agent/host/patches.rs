@@ -1,0 +1,30 @@
+//! Hands the pieces' values back to the ranks that hold their subdomains' whole meshes.
+
+use serde::{Deserialize, Serialize};
+
+use super::Host;
+use crate::bus::Bus;
+use crate::protocol::{Field, Topic};
+use crate::solver::direct::Direct;
+
+/// One field on one piece.
+#[derive(Serialize, Deserialize)]
+pub struct Patch {
+    pub subdomain: usize,
+    /// Those of its points in the whole mesh.
+    pub numbers: Vec<u32>,
+    pub values: Vec<f64>,
+}
+
+impl Host<'_> {
+    /// `leads` has the rank for each subdomain.
+    pub async fn send_to_leads(&self, bus: &Bus<'_>, field: Field, leads: &[usize]) -> Vec<Patch> {
+        let system = if field == Field::Heat { self.heat.as_ref() } else { self.solid.as_ref().map(|it| &it.system) };
+        let patch = |direct: &Direct| {
+            let (piece, components) = (direct.layout().piece, direct.layout().components);
+            let values = direct.values[..piece.nodes.len() * components].to_vec();
+            (leads[piece.subdomain()], Patch { subdomain: piece.subdomain(), numbers: piece.nodes.clone(), values })
+        };
+        bus.deliver(Topic::Accuracy, system.iter().flat_map(|system| &system.directs).map(patch)).await
+    }
+}

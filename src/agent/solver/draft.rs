@@ -1,0 +1,135 @@
+//! A subdomain's mesh, as its lead keeps it from one trial solve to the next while `accuracy` is sought.
+
+use super::part::{conditions_of, from_stored, stiffness_at};
+use super::survey::Survey;
+use crate::adviser::accuracy::{Comparison, Errors, Examined, Forecast, Remedy, Solution, TipLog, Workpiece};
+use crate::adviser::{Outline, check_bytes};
+use crate::agent::executive::Brief;
+use crate::fault::Result;
+use crate::mesh::contact::touching_distance;
+use crate::mesh::generate::Sketch;
+use crate::mesh::{Mesh, Order, Space};
+use crate::model::{Element, Geometry, Model, Subdomain};
+use crate::protocol::Field;
+use crate::solver::Scene;
+
+/// The shortest edges, in distances of touching. The check halves them, and their contacts must still be found.
+const SHORTEST_EDGE: f64 = 30.0;
+
+#[derive(Clone)]
+pub struct Draft<'m> {
+    model: &'m Model,
+    subdomain: &'m Subdomain,
+    brief: Brief,
+    survey: Survey,
+    /// None for a mesh file.
+    sketch: Option<Sketch>,
+    pub mesh: Mesh,
+    /// By field.
+    logs: [TipLog; 2],
+}
+
+impl<'m> Draft<'m> {
+    /// `read` is the subdomain's mesh as its file has it.
+    pub fn new(model: &'m Model, brief: Brief, read: Option<(Mesh, Survey)>, refinements: u32) -> Result<Self> {
+        let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
+        let (sketch, mesh, survey) = match (&subdomain.geometry.value, brief.advice.resolution, read) {
+            (Geometry::Figure(figure), Some(resolution), _) => {
+                let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
+                let sketch =
+                    Sketch::new(figure, transform, resolution, element != Element::Differences, refinements, &marks);
+                let sketch = sketch.map_err(|cause| subdomain.fault(cause))?;
+                let mesh = sketch.mesh(element.order()).map_err(|cause| subdomain.fault(cause))?;
+                let (outline, used_groups) = (Outline::of(figure, transform), Vec::new());
+                (
+                    Some(sketch),
+                    mesh,
+                    Survey { subdomain: brief.subdomain, dim: figure.dim(), outline, used_groups, file: None },
+                )
+            }
+            (_, _, read) => {
+                let (mesh, survey) = read.expect("the reader of a file leads it");
+                (None, from_stored(mesh, element, refinements), survey)
+            }
+        };
+        Ok(Self { model, subdomain, brief, survey, sketch, mesh, logs: Default::default() })
+    }
+
+    pub fn index(&self) -> usize {
+        self.brief.subdomain
+    }
+
+    fn element(&self) -> Order {
+        self.brief.advice.element.order()
+    }
+
+    /// The mesh with every edge halved.
+    pub fn halved(&self) -> Result<Mesh> {
+        let of_sketch = |sketch: &Sketch| sketch.halved(self.element()).map_err(|cause| self.subdomain.fault(cause));
+        self.sketch.as_ref().map_or_else(|| Ok(self.mesh.refined()), of_sketch)
+    }
+
+    /// What tells the executive that this rank holds this mesh of the subdomain.
+    pub fn survey(&self, mesh: &Mesh) -> Survey {
+        let outline = Outline { stored: Some((mesh.order, mesh.points.len())), ..self.survey.outline };
+        Survey { outline, ..self.survey.clone() }
+    }
+
+    /// Compares a field's `values` on the mesh with a `better` solution. Tips are followed only in the `last` step.
+    pub fn examine(&mut self, field: Field, values: &[f64], better: Solution, is_last: bool) -> Examined {
+        let (model, subdomain, dim, typical) = (self.model, self.subdomain, self.mesh.dim, self.brief.typical_value);
+        let stiffness = |x| {
+            let k = stiffness_at(field, &Scene::at_start(model, subdomain, dim).at(x, typical));
+            Some(k[0][0] + k[1][1] + k[2][2]).filter(|trace| trace.is_normal()).map_or(1.0, f64::abs)
+        };
+        let comparison = Comparison {
+            solutions: [Solution { mesh: &self.mesh, values }, better],
+            element: self.element(),
+            space: Space { dim, is_axisymmetric: model.is_axisymmetric },
+            axes: self.sketch.as_ref().map_or([[0.0; 3]; 3], Sketch::axes),
+            stiffness: &stiffness,
+        };
+        let (gaps, mut unkept) = (comparison.gaps(), TipLog::default());
+        Examined::new(&self.mesh, gaps, if is_last { &mut self.logs[field as usize] } else { &mut unkept })
+    }
+
+    /// With no refinement.
+    pub fn forecast(&self, errors: &Errors) -> Forecast {
+        let bytes = check_bytes(self.subdomain, self.mesh.dim, self.mesh.node_count(self.element()) as f64);
+        Forecast { squared_error: errors.total(), cells: self.mesh.cell_count() as f64, bytes }
+    }
+
+    /// None if the user gave the mesh.
+    pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<Workpiece<'a>> {
+        let sketch = self.sketch.as_ref().filter(|_| self.subdomain.resolution.is_none())?;
+        let floor = SHORTEST_EDGE * touching_distance(self.survey.outline.bounds, self.brief.thinnest);
+        Some(Workpiece::new(sketch, &self.mesh, self.element(), errors, floor, self.forecast(errors).bytes))
+    }
+
+    pub fn refine(&mut self, remedy: &Remedy) -> Result<()> {
+        let sketch = self.sketch.as_mut().expect("only figures are refined");
+        match remedy {
+            Remedy::Lines(divisions) => sketch.divide(divisions),
+            Remedy::Bisections(bisections) => sketch.bisect(bisections),
+        }
+        self.remesh()
+    }
+
+    /// Whether the element is open, and of the first order so far.
+    pub fn can_rise(&self) -> bool {
+        self.subdomain.element.is_none() && self.element() == Order::First
+    }
+
+    pub fn rise(&mut self) -> Result<()> {
+        (self.brief.advice.element, self.logs) = (Element::Lagrange(Order::Second), Default::default());
+        self.remesh()
+    }
+
+    fn remesh(&mut self) -> Result<()> {
+        self.mesh = match &self.sketch {
+            Some(sketch) => sketch.mesh(self.element()).map_err(|cause| self.subdomain.fault(cause))?,
+            None => self.mesh.clone().elevated(),
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! The lines of a grid whose spacing varies along each axis.
+
+use itertools::Itertools;
+
+/// For each axis and interval, into how many parts to divide it. They need not be whole numbers.
+pub type Divisions = [Vec<f64>; 3];
+
+/// The coordinates along one axis, in rising order.
+#[derive(Clone, Debug)]
+pub struct Lines {
+    pub at: Vec<f64>,
+    /// The indices of those that never move, since a boundary may end there: the lines of the first grid.
+    stops: Vec<usize>,
+}
+
+impl Lines {
+    pub fn new(at: Vec<f64>) -> Self {
+        Self { stops: (0..at.len()).collect(), at }
+    }
+
+    pub fn widths(&self) -> impl Iterator<Item = f64> {
+        self.at.windows(2).map(|ends| ends[1] - ends[0])
+    }
+
+    /// Raises the parts until those between two stops add up to a whole number.
+    pub fn round_up(&self, parts: &mut [f64]) {
+        for (&from, &to) in self.stops.iter().tuple_windows() {
+            let total: f64 = parts[from..to].iter().sum();
+            parts[from..to].iter_mut().for_each(|part| *part *= (total - 1e-9).ceil() / total);
+        }
+    }
+
+    /// `parts` have been rounded up.
+    pub fn divided(&self, parts: &[f64]) -> Self {
+        let mut divided = Self::new(vec![self.at[0]]);
+        for (&from, &to) in self.stops.iter().tuple_windows() {
+            let (mut interval, mut before) = (from, 0.0);
+            for line in 1..parts[from..to].iter().sum::<f64>().round() as usize {
+                while before + parts[interval] < line as f64 {
+                    (before, interval) = (before + parts[interval], interval + 1);
+                }
+                let (low, high) = (self.at[interval], self.at[interval + 1]);
+                divided.at.push(low + (high - low) * (line as f64 - before) / parts[interval]);
+            }
+            divided.stops.push(divided.at.len());
+            divided.at.push(self.at[to]);
+        }
+        divided
+    }
+}

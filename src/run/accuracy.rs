@@ -1,0 +1,265 @@
+//! Finds the meshes for `solve.accuracy`, before the run proper.
+//!
+//! Each pass solves twice: on the present meshes, and as a check, with every edge halved. The leads compare the two,
+//! and refine their own meshes. All ranks get the same sums, and so come to the same decisions.
+
+use itertools::{Itertools, izip};
+
+use super::trial::{Snapshot, Trials, bare};
+use super::{Meshes, Run};
+use crate::adviser::accuracy::{Errors, Examined, Forecast, Goal, Limit, Solution, Standing, Sums, Verdict, Workpiece};
+use crate::agent::on_threads;
+use crate::agent::solver::Draft;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Result;
+use crate::mesh::Mesh;
+use crate::mesh::point::significant;
+use crate::model::Model;
+use crate::protocol::{Field, Topic};
+use crate::threads;
+
+/// The error of the time steps, in gaps to the solution with half of them. It is 2 at first order, and 4/3 at second.
+const TIME_GAPS: f64 = 2.2;
+/// A tip with this much of the squared error must show how fast its error falls.
+const NOTABLE_TIP: f64 = 0.05;
+
+/// Squares of relative errors.
+struct Findings {
+    /// For each draft.
+    errors: Vec<Errors>,
+    of_meshes: f64,
+    of_time_steps: f64,
+}
+
+struct Search<'a> {
+    bus: &'a Bus<'a>,
+    trials: Trials<'a>,
+    model: &'a Model,
+    goal: Goal,
+    /// Those that this rank leads.
+    drafts: Vec<Draft<'a>>,
+}
+
+impl Run<'_> {
+    /// Leaves the meshes for `prepare`, and their error for the summary.
+    pub(super) async fn reach_accuracy(&mut self) -> Result<(), Agreed> {
+        let Some(accuracy) = self.supervisor.model.solve.accuracy else { return Ok(()) };
+        let (bus, model, refinements) = (self.bus, &bare(self.supervisor.model), self.job.refinements);
+        let (Meshes { mut stored, surveys, .. }, briefs) = self.plan().await?;
+        let mut surveys: std::collections::BTreeMap<_, _> = surveys.into_iter().map(|it| (it.subdomain, it)).collect();
+        let read = |subdomain| stored.remove(&subdomain).zip(surveys.remove(&subdomain));
+        let read = briefs.iter().map(|brief| brief.subdomain).map(read).collect_vec();
+        let drafts =
+            on_threads(briefs.into_iter().zip(read), |(brief, read)| Draft::new(model, brief, read, refinements));
+        let drafts = bus.agree(drafts).await?;
+        let led = listed(bus, drafts.iter().map(|draft| (draft.index(), bus.rank())).collect()).await;
+        let trials = Trials { bus, census: self.census, leads: led.into_iter().map(|led| led.1).collect() };
+        let goal = Goal::new(accuracy, self.census.machine.total_memory);
+        let mut search = Search { bus, trials, model, goal, drafts };
+
+        let (mut best, mut estimate) = (search.meshes(None), f64::NAN);
+        let limit = loop {
+            let findings = match search.examine().await {
+                Ok(findings) => findings,
+                Err(fault) => break Some(Limit::Failure(fault.messages[0].clone())),
+            };
+            (best, estimate) = (search.meshes(None), (findings.of_meshes + findings.of_time_steps).sqrt());
+            let points = bus.sum(best.stored.values().map(|mesh| mesh.points.len() as f64).sum()).await;
+            if bus.is_root() {
+                log::info!("on meshes of {points} points, the estimated error is {}", significant(estimate, 2));
+            }
+            if let Err(limit) = search.improve(&findings).await {
+                break limit;
+            }
+        };
+        best.warnings.extend(limit.and_then(|limit| search.goal.warning(model, estimate, &limit)));
+        (self.meshes, self.supervisor.estimated_error) = (Some(best), Some(estimate));
+        Ok(())
+    }
+}
+
+/// What all ranks have, by subdomain.
+async fn listed<T: crate::bus::Payload + Clone>(bus: &Bus<'_>, own: Vec<(usize, T)>) -> Vec<(usize, T)> {
+    let mut all = bus.combine(Topic::Accuracy, own, |some, more| [some, more].concat()).await;
+    all.sort_by_key(|entry| entry.0);
+    all
+}
+
+impl Search<'_> {
+    /// Copies of the drafts' meshes, or of others in their place.
+    fn meshes(&self, others: Option<&[Mesh]>) -> Meshes {
+        let mut meshes = Meshes::default();
+        for (index, draft) in self.drafts.iter().enumerate() {
+            let mesh = others.map_or(&draft.mesh, |others| &others[index]);
+            meshes.surveys.push(draft.survey(mesh));
+            meshes.stored.insert(draft.index(), mesh.clone());
+        }
+        meshes
+    }
+
+    async fn examine(&mut self) -> Result<Findings> {
+        let (bus, model) = (self.bus, self.model);
+        let bytes = bus.sum(self.drafts.iter().map(|draft| draft.forecast(&Errors::default()).bytes).sum()).await;
+        if bytes > self.trials.census.machine.total_memory {
+            return Err(crate::fault::Fault::run("the check, with every edge halved, does not fit in memory"));
+        }
+        let solved = self.trials.solve(model, self.meshes(None)).await?;
+        let halved = bus.agree(on_threads(&self.drafts, Draft::halved)).await.map_err(Agreed::into_fault)?;
+        let checked = self.trials.solve(model, self.meshes(Some(&halved))).await?;
+
+        let (mut errors, mut of_meshes) = (self.drafts.iter().map(|_| Errors::default()).collect_vec(), 0_f64);
+        for field in self.fields() {
+            let mut norm_at_end = 0.0;
+            for (back, pair) in solved.iter().zip(&checked).rev().enumerate() {
+                let (examined, sums) = self.compare(field, pair, &halved, back == 0).await;
+                if back == 0 {
+                    norm_at_end = sums.norm;
+                    of_meshes = of_meshes.max(relative(sums.squared_error(), norm_at_end));
+                }
+                // The end, whose error is the one reported, counts as much as all earlier times together.
+                let weight =
+                    relative(1.0 / if back == 0 { 1 } else { solved.len() } as f64, sums.norm.max(norm_at_end));
+                for (errors, examined) in errors.iter_mut().zip(examined) {
+                    examined.iter().for_each(|examined| errors.add(examined, sums, weight));
+                }
+            }
+        }
+        let total = bus.sum(errors.iter().map(Errors::total).sum()).await;
+        errors.iter_mut().for_each(|errors| errors.scale(relative(of_meshes, total)));
+        let of_time_steps = self.examine_time_steps(solved.last().expect("a trial has an end")).await?;
+        Ok(Findings { errors, of_meshes, of_time_steps })
+    }
+
+    async fn examine_time_steps(&mut self, solved: &Snapshot) -> Result<f64> {
+        let mut model = self.model.clone();
+        let Some(time) = &mut model.time else { return Ok(0.0) };
+        time.step = time.step.min(time.end - time.start) / 2.0;
+        let checked = self.trials.solve(&model, self.meshes(None)).await?.pop().expect("a trial has an end");
+        let (meshes, mut error) = (self.drafts.iter().map(|draft| draft.mesh.clone()).collect_vec(), 0_f64);
+        for field in self.fields() {
+            let (_, sums) = self.compare(field, (solved, &checked), &meshes, false).await;
+            error = error.max(TIME_GAPS * TIME_GAPS * relative(sums.squared_gap(), sums.norm));
+        }
+        Ok(error)
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        Field::ALL.into_iter().filter(|field| self.model.subdomains.iter().any(|it| field.is_in(it))).collect()
+    }
+
+    /// For each draft that has the field, and over the whole model. The `better` solution is on these `meshes`.
+    async fn compare(
+        &mut self,
+        field: Field,
+        (solved, better): (&Snapshot, &Snapshot),
+        meshes: &[Mesh],
+        is_last: bool,
+    ) -> (Vec<Option<Examined>>, Sums) {
+        let examine = |(draft, mesh): (&mut Draft, &Mesh)| {
+            let key = (draft.index(), field as usize);
+            Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: &better[&key] }, is_last))
+        };
+        let examined = threads::map(self.drafts.iter_mut().zip(meshes), examine).collect_vec();
+        let own = examined.iter().flatten().map(|examined| examined.sums).fold(Sums::default(), Sums::merged);
+        let sums = self.bus.combine(Topic::Accuracy, own, Sums::merged).await;
+        (examined, sums)
+    }
+
+    /// Fails where the search ends, with the limit if there is one.
+    async fn improve(&mut self, findings: &Findings) -> Result<(), Option<Limit>> {
+        let failure = |fault: Agreed| Some(Limit::Failure(fault.fault().messages[0].clone()));
+        if self.raise_elements(findings).await.map_err(failure)? {
+            return Ok(());
+        }
+        let (bus, doubt) = (self.bus, NOTABLE_TIP * findings.of_meshes.max(0.01 * self.goal.allowed()));
+        let parts = self.drafts.iter().zip(&findings.errors);
+        let parts =
+            threads::map(parts, |(draft, errors)| (draft.forecast(errors), draft.workpiece(errors))).collect_vec();
+        let given = izip!(&self.drafts, &parts).filter(|(_, part)| part.1.is_none());
+        let given = listed(bus, given.map(|(draft, part)| (draft.index(), part.0.squared_error)).collect()).await;
+        let doubts = parts.iter().flat_map(|part| &part.1).flat_map(|workpiece| workpiece.doubtful_tips(doubt)).count();
+        let ladder = Ladder { bus, parts: &parts, doubt };
+        let standing = Standing {
+            now: ladder.total(parts.iter().map(|part| part.0)).await,
+            least: ladder.forecast(Ladder::RUNGS[0]).await.squared_error,
+            given,
+            of_time_steps: findings.of_time_steps,
+            is_doubtful: bus.sum(doubts as f64).await > 0.0,
+        };
+        let (wanted, most) = match self.goal.judge(&standing) {
+            Verdict::Met => return Err(None),
+            Verdict::Limited(limit) => return Err(Some(limit)),
+            Verdict::Refine { wanted, most } => (wanted, most),
+        };
+        let enough = ladder.first(&|forecast| forecast.squared_error > wanted).await - 1;
+        let affordable = ladder.first(&|forecast| forecast.cells <= most.cells && forecast.bytes <= most.bytes).await;
+        let rung = enough.max(affordable);
+        self.goal.approve(standing.now, ladder.forecast(rung).await, ladder.forecast(enough).await)?;
+
+        let remedy = |(now, workpiece): &(Forecast, Option<Workpiece>)| {
+            let (remedy, forecast) = workpiece.as_ref()?.remedy(Ladder::ceiling(rung), doubt);
+            (forecast.cells > now.cells).then_some(remedy)
+        };
+        let remedies = threads::map(&parts, remedy).collect_vec();
+        let work = self.drafts.iter_mut().zip(remedies).filter_map(|(draft, remedy)| Some((draft, remedy?)));
+        bus.agree(on_threads(work, |(draft, remedy)| draft.refine(&remedy))).await.map(drop).map_err(failure)
+    }
+
+    /// Second order is the first remedy for a given mesh that matters. Tells whether any has got it.
+    async fn raise_elements(&mut self, findings: &Findings) -> Result<bool, Agreed> {
+        let notable = self.goal.allowed() / self.model.subdomains.len() as f64;
+        let is_met = findings.of_meshes + findings.of_time_steps <= self.goal.allowed();
+        let rises = |draft: &Draft, errors: &Errors| !is_met && draft.can_rise() && errors.total() > 0.25 * notable;
+        let bytes = |(draft, errors): (&Draft, &Errors)| {
+            draft.forecast(errors).bytes * if rises(draft, errors) { f64::from(1 << draft.mesh.dim) } else { 1.0 }
+        };
+        let fits = self.goal.fits(self.bus.sum(self.drafts.iter().zip(&findings.errors).map(bytes).sum()).await);
+        let rising =
+            self.drafts.iter_mut().zip(&findings.errors).filter(|(draft, errors)| fits && rises(draft, errors));
+        let risen = self.bus.agree(on_threads(rising, |(draft, _)| draft.rise())).await?;
+        Ok(self.bus.sum(risen.len() as f64).await > 0.0)
+    }
+}
+
+/// A field that is zero has no error.
+fn relative(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+/// Ceilings for the cells' shares of the error. They are fixed ones, so that round-off cannot change the meshes.
+struct Ladder<'a> {
+    bus: &'a Bus<'a>,
+    parts: &'a [(Forecast, Option<Workpiece<'a>>)],
+    doubt: f64,
+}
+
+impl Ladder<'_> {
+    /// Below the lowest, all that can be refined is; above the highest, nothing.
+    const RUNGS: [i32; 2] = [-768, 256];
+
+    fn ceiling(rung: i32) -> f64 {
+        (f64::from(rung) / 4.0).exp2()
+    }
+
+    async fn total(&self, own: impl Iterator<Item = Forecast>) -> Forecast {
+        self.bus.combine(Topic::Accuracy, own.fold(Forecast::default(), Forecast::merged), Forecast::merged).await
+    }
+
+    async fn forecast(&self, rung: i32) -> Forecast {
+        let doubt = self.doubt;
+        let of_part = |(now, workpiece): &(Forecast, Option<Workpiece>)| {
+            workpiece.as_ref().map_or(*now, |workpiece| workpiece.remedy(Self::ceiling(rung), doubt).1)
+        };
+        self.total(threads::map(self.parts, of_part)).await
+    }
+
+    /// The lowest rung from which on the forecasts are as `wanted`.
+    async fn first(&self, wanted: &dyn Fn(Forecast) -> bool) -> i32 {
+        let [mut low, mut high] = Self::RUNGS;
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            *if wanted(self.forecast(middle).await) { &mut high } else { &mut low } = middle;
+        }
+        high
+    }
+}
