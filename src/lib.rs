@@ -17,6 +17,7 @@ mod model;
 mod monitor;
 mod protocol;
 mod relax;
+mod report;
 mod run;
 mod solver;
 mod store;

@@ -22,6 +22,12 @@ pub fn is_launched() -> bool {
     ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
+/// Its name and version, such as `Open MPI v4.1.4`. MPI need not have started.
+pub fn library() -> String {
+    let description = mpi::environment::library_version().unwrap_or_default();
+    description.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// A message that MPI may still be reading.
 struct Sending {
     frames: Vec<Request<'static, [u8], StaticScope>>,
@@ -118,9 +124,12 @@ impl Network {
 /// Starts MPI, runs `task` as this process's rank, and ends MPI. A panic on any thread ends the whole job.
 pub fn run<T>(task: impl AsyncFnOnce(&Bus<'_>) -> T) -> T {
     // Rayon's threads compute, and only this one communicates.
-    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
+    let (universe, granted) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
     let world = universe.world();
     let (rank, ranks) = (world.rank() as usize, world.size() as usize);
+    if granted < mpi::Threading::Funneled && rank == super::ROOT {
+        log::warn!("{} was built without support for threads; run with --threads 1", library());
+    }
     std::panic::set_hook(Box::new(move |panic| {
         eprintln!("error: rank {rank} {panic}");
         // Unwinding would wait for the others in MPI_Finalize, and they for this rank.

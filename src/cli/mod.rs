@@ -5,8 +5,9 @@ mod launch;
 mod logging;
 mod run;
 mod text;
+mod tools;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -14,9 +15,24 @@ use clap::{Args, Parser, Subcommand};
 use crate::fault::{Blame, Fault};
 use crate::run::Job;
 
+const EXAMPLES: &str = "\
+Examples:
+  sciagents new oven.toml               write a commented model
+  sciagents run oven.toml               solve it into oven.hdf
+  mpirun -n 4 sciagents run oven.toml   the same, on four ranks
+  sciagents report oven.hdf             write oven.html";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  sciagents run oven.toml --set power=600 -o hot.hdf
+  sciagents run oven.toml --refine 1 --json > fine.json
+  mpirun -n 2 --bind-to none sciagents run oven.toml --threads 4
+
+Exit status: 0 solved, 1 failed, 2 bad input, 3 stopped on request, 4 stopped early and saved";
+
 /// Simulates systems made of many parts. Runs alone, under mpirun or under srun.
 #[derive(Parser)]
-#[command(name = "sciagents", version)]
+#[command(name = "sciagents", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -25,9 +41,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Solve a model
+    #[command(after_help = RUN_EXAMPLES)]
     Run(run::Arguments),
     /// Validate a model and show its network, the choices made for it and the placement; solve nothing
+    #[command(after_help = "Example:\n  sciagents check oven.toml --ranks 64")]
     Check(check::Arguments),
+    #[command(flatten)]
+    Tool(tools::Tool),
 }
 
 #[derive(Args)]
@@ -62,6 +82,11 @@ enum Exit {
     Stopped = 3,
 }
 
+/// The default name of what is made from a file, in the current folder.
+fn named_after(source: &Path, extension: &str) -> PathBuf {
+    PathBuf::from(source.file_stem().unwrap_or_default()).with_added_extension(extension)
+}
+
 /// More messages than this are a cascade that nobody reads.
 const MAX_MESSAGES: usize = 50;
 
@@ -82,6 +107,8 @@ pub fn main() -> ExitCode {
     let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {
         Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
         Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
+        Ok(Cli { command: Command::Tool(tool) }) if bus.is_root() => tools::execute(tool),
+        Ok(Cli { command: Command::Tool(_) }) => Exit::Solved,
         Err(_) if !bus.is_root() => Exit::Solved,
         Err(usage) => {
             // A closed pipe is no reason to fail `--help`.

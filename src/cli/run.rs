@@ -25,8 +25,7 @@ pub struct Arguments {
 
 pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace }: Arguments) -> Exit {
     let census = launch::start_threads(bus, common.threads).await;
-    let output = output
-        .unwrap_or_else(|| PathBuf::from(common.model.file_stem().unwrap_or_default()).with_added_extension("hdf"));
+    let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
     let summary = match crate::run::solve(bus, &census, &Job { trace, ..common.job() }, &output).await {
         Ok(Some(summary)) => summary,
         Err(fault) if bus.is_root() => return super::report(&fault),

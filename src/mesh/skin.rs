@@ -71,7 +71,7 @@ impl Meetings {
 impl Mesh {
     /// The skin of positively oriented cells, by cell and side, without labels or sag. It is quickest if cells that
     /// follow each other lie together.
-    pub(super) fn find_skin(&self) -> Result<Vec<Facet>, Flaw> {
+    pub fn find_skin(&self) -> Result<Vec<Facet>, Flaw> {
         let is_shared = self.corners_between_batches();
         let batches = (0..self.cell_count().div_ceil(BATCH)).into_par_iter();
         let batches: Vec<_> =

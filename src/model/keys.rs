@@ -33,7 +33,7 @@ impl Later {
 }
 
 impl Keys {
-    fn known(&self) -> impl Iterator<Item = &'static str> {
+    pub fn known(&self) -> impl Iterator<Item = &'static str> {
         self.known.iter().copied().flatten().copied()
     }
 

@@ -24,6 +24,7 @@ mod probe;
 mod queries;
 mod reader;
 mod roster;
+mod schema;
 mod settings;
 mod sheet;
 mod subdomain;
@@ -47,6 +48,7 @@ use overrides::Override;
 use probe::Targets;
 use reader::Reader;
 use roster::Roster;
+pub use schema::schema;
 pub use types::*;
 pub use watch::{Gauge, Reaction, Watch};
 
@@ -66,7 +68,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     for change in &others {
         change.apply(reader, &mut files);
     }
-    parameters::define(reader, &files);
+    let names = parameters::define(reader, &files);
     reader.setting = settings::read_setting(reader, &files);
 
     let definitions = Definitions::of_parts(reader, &files, "subdomain").sorted();
@@ -95,6 +97,6 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         ignore_groups,
         files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
         overrides: arguments.to_vec(),
-        warnings: Vec::new(),
+        warnings: parameters::unused(reader, &names),
     })
 }

@@ -10,6 +10,8 @@ use super::table;
 use super::vocabulary::HEADER;
 use crate::expr::{is_name, is_reserved, names_in};
 
+const MAX_UNUSED_SHOWN: usize = 10;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
     Waiting,
@@ -19,7 +21,7 @@ enum Progress {
 }
 
 /// Puts the parameters and the tables of all files into the reader's scope.
-pub fn define(reader: &mut Reader, files: &Files) {
+pub fn define(reader: &mut Reader, files: &Files) -> Definitions {
     let mut definitions = Definitions::gather(reader, files, "parameters");
     drop_ill_named(reader, &mut definitions);
     // All are known from the start, so that a misspelling finds any of them.
@@ -37,6 +39,19 @@ pub fn define(reader: &mut Reader, files: &Files) {
             reader.excused_names.insert(name.clone());
         }
     }
+    definitions
+}
+
+/// Warnings of the definitions that no expression has mentioned, since a change to them would change nothing.
+pub fn unused(reader: &Reader, definitions: &Definitions) -> Vec<String> {
+    let unused = definitions.by_name.iter().filter(|(name, _)| !reader.used_names.contains(*name));
+    let mut warnings = unused.map(|(name, definition)| {
+        let kind = if reader.scope.parameters.contains_key(name) { "parameter" } else { "table" };
+        format!("{}: nothing uses the {kind} `{name}`; use it, or remove it", definition.item.place())
+    });
+    let mut shown = warnings.by_ref().take(MAX_UNUSED_SHOWN).collect_vec();
+    shown.extend(Some(warnings.count()).filter(|&more| more > 0).map(|more| format!("nothing uses {more} more names")));
+    shown
 }
 
 fn add_tables(reader: &mut Reader, files: &Files, parameters: &mut Definitions) {

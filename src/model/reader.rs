@@ -26,6 +26,8 @@ pub struct Reader {
     pub scope: Scope,
     /// Names whose definitions were reported; what mentions them fails silently.
     pub excused_names: FxHashSet<String>,
+    /// Those that some expression has mentioned.
+    pub used_names: FxHashSet<String>,
     pub setting: Setting,
     pub table_files: IndexMap<PathBuf, SourceFile>,
     /// Files that are not to be read again, since they may have been edited while the job ran.

@@ -33,6 +33,10 @@ pub fn parse_file(reader: &mut Reader, text: &str, origin: &Rc<Origin>) -> Optio
 fn advice(cause: &str, line: &str) -> &'static str {
     if cause.contains("duplicate") {
         "give each key and each [table] once"
+    } else if cause.contains("carriage return") {
+        "save the file with the line ends of Unix or Windows"
+    } else if line.starts_with("```") {
+        "remove the lines of backticks that were copied with the model"
     } else if line.contains(['“', '”', '‘', '’']) {
         "type plain quotes (\")"
     } else if line.contains('\u{a0}') {

@@ -129,6 +129,7 @@ impl Reader {
         if self.is_full() || names_in(text).any(|name| self.excused_names.contains(name)) {
             return None;
         }
+        self.used_names.extend(names_in(text).map(String::from));
         parse(text, &self.scope).map_or_else(|error| self.reject(item, error), Some)
     }
 

@@ -139,6 +139,16 @@ pub const PROBE: Keys = Keys {
     synonyms: &[("point", "at")],
 };
 
+pub const JOINS: &[&str] = &["all", "any"];
+pub const WATCH: Keys = Keys {
+    known: &[JOINS, &["then"]],
+    later: &[],
+    synonyms: &[("when", "all"), ("if", "all"), ("action", "then"), ("set", "then")],
+};
+pub const THEN: Keys = Keys { known: &[&["set"]], later: &[], synonyms: &[] };
+/// Whether the run stops.
+pub const REACTIONS: Choices<bool> = Choices { known: &[("log", false), ("stop", true)], later: &["save"] };
+
 pub const SOLVE: Keys = Keys {
     known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega", "accuracy"]],
     later: &[],

@@ -5,22 +5,13 @@ use itertools::Itertools;
 use super::definitions::Definitions;
 use super::files::Files;
 use super::item::{Item, Value};
-use super::keys::{Keys, one_of};
+use super::keys::one_of;
 use super::reader::Reader;
 use super::roster::{Field, Roster};
-use super::values::{Choices, Context};
+use super::values::Context;
+use super::vocabulary::{JOINS, REACTIONS, THEN, WATCH};
 use crate::expr::{Expr, Values, Variable, names_in};
 use crate::fault::Place;
-
-const JOINS: &[&str] = &["all", "any"];
-const WATCH: Keys = Keys {
-    known: &[JOINS, &["then"]],
-    later: &[],
-    synonyms: &[("when", "all"), ("if", "all"), ("action", "then"), ("set", "then")],
-};
-const THEN: Keys = Keys { known: &[&["set"]], later: &[], synonyms: &[] };
-/// Whether the run stops.
-const REACTIONS: Choices<bool> = Choices { known: &[("log", false), ("stop", true)], later: &["save"] };
 
 #[derive(Clone, Debug)]
 pub struct Watch {

@@ -149,9 +149,12 @@ impl<'m> Run<'m> {
         let (Meshes { stored, refinements, warnings, .. }, briefs) = self.plan().await?;
         let (dim, method, warnings) =
             (self.supervisor.dim, self.supervisor.method, [model.warnings.clone(), warnings].concat());
-        let (pieces, reports) = build_pieces(bus, model, briefs, stored, refinements).await?;
-        self.network =
-            bus.review(Topic::Network, reports, |reports| Network::new(model, dim, reports, warnings)).await?;
+        // Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show them.
+        let explain = |warnings: &[String]| warnings.iter().filter(|_| bus.is_root()).for_each(|it| log::warn!("{it}"));
+        let (pieces, reports) =
+            build_pieces(bus, model, briefs, stored, refinements).await.inspect_err(|_| explain(&warnings))?;
+        let connect = |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| explain(&warnings));
+        self.network = bus.review(Topic::Network, reports, connect).await?;
         self.supervisor.enter(Phase::Assembly);
 
         self.supervisor.observer = Observer::new(model, &pieces);
@@ -170,9 +173,7 @@ impl<'m> Run<'m> {
         let host = Host::new(bus, &mut self.supervisor, keep.get_or_init(|| pieces), start).await?;
         let check = |ranks: Vec<_>| {
             let network = self.network.as_mut().expect("the root knows the network");
-            // A gap or a crack is the likeliest reason why a part floats, and no summary will show it.
-            let explain = |_: &Fault| network.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-            let warnings = check_readiness(model, dim, &ranks, machine).inspect_err(explain)?;
+            let warnings = check_readiness(model, dim, &ranks, machine).inspect_err(|_| explain(&network.warnings))?;
             network.warnings.extend(warnings);
             Ok(())
         };

@@ -256,6 +256,9 @@ impl Summary {
             errors: &history.overall,
             interfaces: self.interfaces.keys().cloned().collect(),
             interface_errors: Array2::from_shape_fn((history.pairs.len(), interfaces.len()), error),
+            contacts: (interfaces.iter().zip(0..))
+                .flat_map(|(found, index)| found.pairs.iter().map(move |&(a, b)| [index, a as u32, b as u32]))
+                .collect(),
             newton: &supervisor.newton,
             times: &probes.times,
             probes: probes.histories(),

@@ -102,7 +102,7 @@ fn write_at<T: H5Type>(dataset: &Dataset, first: usize, values: impl IntoIterato
     dataset.write_slice(&values, first..first + values.len())
 }
 
-fn vtk_type(shape: Shape, order: Order) -> u8 {
+pub(super) fn vtk_type(shape: Shape, order: Order) -> u8 {
     let [first, second] = match shape {
         Shape::Line => [3, 21],
         Shape::Triangle => [5, 22],

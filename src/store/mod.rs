@@ -1,6 +1,7 @@
 //! The result file: VTKHDF for the field, and the record of the run beside it. Only this folder knows HDF5.
 
 mod grid;
+mod reading;
 mod record;
 mod steps;
 mod target;
@@ -9,6 +10,7 @@ use hdf5::File;
 
 use grid::Grid;
 pub use grid::{Block, Cells};
+pub use reading::{Stored, StoredPart};
 pub use record::Record;
 pub use steps::Array;
 pub use target::Target;
@@ -26,8 +28,8 @@ pub struct Writer {
 impl Writer {
     /// `sizes` has the size of each subdomain's mesh. A failure shows in `check`, so that the ranks which send blocks
     /// need not hear of it before then.
-    pub fn new(target: Target, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> Self {
-        let open = File::create(target.partial())
+    pub fn new(mut target: Target, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> Self {
+        let open = File::create(target.unlocked_partial())
             .and_then(|file| Ok((Grid::create(&file, sizes, arrays, is_transient)?, file)));
         Self { open, target }
     }

@@ -4,10 +4,10 @@ use hdf5::types::VarLenUnicode;
 use hdf5::{File, Group};
 use ndarray::Array2;
 
-use crate::model::Model;
+use crate::model::{Model, ProbeKind};
 
 /// Raised whenever a reader of the earlier layout could misread the new one.
-const FORMAT_VERSION: i64 = 1;
+pub(super) const FORMAT_VERSION: i64 = 1;
 
 pub struct Record<'r> {
     pub model: &'r Model,
@@ -19,6 +19,8 @@ pub struct Record<'r> {
     pub interfaces: Vec<String>,
     /// The same, with a column for each interface.
     pub interface_errors: Array2<f64>,
+    /// For each pair of subdomains that touch: the interface, and the two.
+    pub contacts: Vec<[u32; 3]>,
     /// The relative change in each step of the last nonlinear solve.
     pub newton: &'r [f64],
     pub times: &'r [f64],
@@ -33,6 +35,7 @@ impl Record<'_> {
         root.new_attr::<VarLenUnicode>().create("program_version")?.write_scalar(&text(env!("CARGO_PKG_VERSION")))?;
         root.new_dataset::<VarLenUnicode>().create("summary")?.write_scalar(&text(&self.summary))?;
         write_texts(&root, "subdomains", model.subdomains.iter().map(|subdomain| &subdomain.name))?;
+        root.new_dataset_builder().with_data(&Array2::from(self.contacts.clone())).create("contacts")?;
 
         let source = root.create_group("model")?;
         write_texts(&source, "paths", model.files.iter().map(|file| file.path.to_string_lossy()))?;
@@ -50,12 +53,18 @@ impl Record<'_> {
         root.new_dataset_builder().with_data(self.times).create("times")?;
         let probes = root.create_group("probes")?;
         for (probe, values) in model.probes.iter().zip(&self.probes) {
-            // HDF5 gives these a meaning of their own, and no probe has `|` in its name.
-            let name = if probe.name == "." { "|.".to_owned() } else { probe.name.replace('\0', "|") };
-            probes.new_dataset_builder().with_data(*values).create(name.as_str())?;
+            let history = probes.new_dataset_builder().with_data(*values).create(probe_key(&probe.name))?;
+            if let ProbeKind::Line { from, to, .. } = probe.kind {
+                history.new_attr_builder().with_data(&Array2::from(vec![from, to])).create("line")?;
+            }
         }
         Ok(())
     }
+}
+
+/// HDF5 gives `.` a meaning of its own, and no probe has `|` in its name.
+pub(super) fn probe_key(name: &str) -> &str {
+    if name == "." { "|." } else { name }
 }
 
 fn text(text: &str) -> VarLenUnicode {

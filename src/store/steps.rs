@@ -32,7 +32,7 @@ impl Array {
         [1, 3, 3, 6, 1][self as usize]
     }
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         ["u", "flux", "displacement", "stress", "von_mises"][self as usize]
     }
 

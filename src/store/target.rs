@@ -10,6 +10,8 @@ use crate::fault::{Fault, Result};
 pub struct Target {
     path: PathBuf,
     partial: PathBuf,
+    /// Keeps other runs away from the partial file.
+    lock: Option<fs::File>,
 }
 
 impl Target {
@@ -17,15 +19,27 @@ impl Target {
     pub fn claim(path: &Path) -> Result<Self> {
         // A link is followed, so that renaming replaces the file and not the link.
         let path = if path.is_symlink() { path.canonicalize().unwrap_or_else(|_| path.into()) } else { path.into() };
-        let target = Self { partial: path.with_added_extension("partial"), path };
-        if target.partial == target.path || target.path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(target.failure("it is not a regular file"));
+        let partial = path.with_added_extension("partial");
+        if partial == path || path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return Err(failure(&path, "it is not a regular file"));
         }
-        fs::File::create(&target.partial).map_err(|error| target.failure(error))?;
-        Ok(target)
+        let file =
+            fs::File::options().append(true).create(true).open(&partial).map_err(|error| failure(&path, error))?;
+        // Some cluster file systems have no locks, and there the run goes on without.
+        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+            return Err(Fault::run(format!("another run is writing {}; choose another file with -o", path.display())));
+        }
+        Ok(Self { path, partial, lock: Some(file) })
     }
 
-    pub(super) fn partial(&self) -> &Path {
+    pub fn write(self, bytes: &[u8]) -> Result<()> {
+        fs::write(&self.partial, bytes).map_err(|error| self.failure(error))?;
+        self.commit()
+    }
+
+    /// For HDF5, which takes a lock of its own.
+    pub(super) fn unlocked_partial(&mut self) -> &Path {
+        self.lock = None;
         &self.partial
     }
 
@@ -36,16 +50,22 @@ impl Target {
     }
 
     pub(super) fn failure(&self, cause: impl Display) -> Fault {
-        // HDF5 buries the system's reason in a dump of its own state.
-        let (path, cause) = (self.path.display(), cause.to_string());
-        let cause = cause
-            .split_once("error message = '")
-            .and_then(|(_, rest)| rest.split_once('\''))
-            .map_or(&*cause, |(reason, _)| reason);
-        Fault::run(format!(
-            "cannot write the result {path}: {cause}; check the folder and its free space, or choose another file with -o"
-        ))
+        failure(&self.path, cause)
     }
+}
+
+fn failure(path: &Path, cause: impl Display) -> Fault {
+    let (path, cause) = (path.display(), system_reason(cause));
+    Fault::run(format!(
+        "cannot write the result {path}: {cause}; check the folder and its free space, or choose another file with -o"
+    ))
+}
+
+/// HDF5 buries it in a dump of its own state.
+pub(super) fn system_reason(cause: impl Display) -> String {
+    let cause = cause.to_string();
+    let quoted = cause.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));
+    quoted.map_or(&*cause, |(reason, _)| reason).to_owned()
 }
 
 impl Drop for Target {

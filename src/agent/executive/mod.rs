@@ -10,6 +10,7 @@ mod patience;
 mod plan;
 mod readiness;
 mod schedule;
+mod slips;
 mod supervisor;
 mod umpire;
 mod watcher;

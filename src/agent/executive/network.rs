@@ -44,6 +44,8 @@ impl Network {
             report.gaps.iter().for_each(|&(other, width, at)| _ = gaps.entry(pair(other)).or_insert((width, at)));
             warnings.extend(report.warnings.iter().cloned());
         }
+        let touching = interfaces.values().flat_map(|interface| &interface.pairs);
+        warnings.extend(super::slips::lonely_parts(model, touching.chain(gaps.keys()).copied()));
         warnings.extend(gaps.into_iter().map(|((a, b), (width, at))| {
             let (a, b, at) = (&model.subdomains[a].name, &model.subdomains[b].name, point::describe(at, dim));
             let width = point::significant(width, 3);

@@ -62,10 +62,11 @@ impl Plan {
         Fault::any(
             [outlines.as_ref().err(), dim.as_ref().err(), warnings.as_ref().err()].into_iter().flatten().cloned(),
         )?;
-        let (outlines, dim, warnings) = (outlines?, dim?, warnings?);
+        let (outlines, dim, mut warnings) = (outlines?, dim?, warnings?);
 
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
+        warnings.extend(super::slips::mixed_units(model, &outlines, &neighbours));
         let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
         let method = adviser::choose_method(model, dim, &advice, machine, surveys.len());
         adviser::check_memory(model, dim, &advice, method, machine)?;

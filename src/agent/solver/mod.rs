@@ -7,6 +7,7 @@ mod lead;
 mod part;
 mod surfaces;
 mod survey;
+mod waves;
 
 pub use draft::Draft;
 pub use lead::{Report, build_pieces};

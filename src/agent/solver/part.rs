@@ -71,7 +71,7 @@ impl<'m> Part<'m> {
     }
 
     /// The middle of a cell when the run starts.
-    fn spot(&self, cell: usize) -> Spot<'m> {
+    pub fn spot(&self, cell: usize) -> Spot<'m> {
         let middle = self.mesh.cell_map(cell).middle();
         Scene::at_start(self.model, self.subdomain, self.mesh.dim).at(middle, self.brief.typical_value)
     }

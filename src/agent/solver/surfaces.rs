@@ -93,7 +93,12 @@ impl Part<'_> {
                 point::significant(smallest.size(self.mesh.dim) / 2.0, 2)
             )
         });
-        too_coarse.into_iter().chain(self.faceted_slide(subrelaxers)).chain(self.crack()).collect()
+        too_coarse
+            .into_iter()
+            .chain(self.faceted_slide(subrelaxers))
+            .chain(self.crack())
+            .chain(self.unresolved_waves())
+            .collect()
     }
 
     /// Two polygons cannot slide on each other as the curves that they stand for do.

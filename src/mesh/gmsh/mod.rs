@@ -76,7 +76,7 @@ impl File {
         }
     }
 
-    fn parse(source: String, bytes: &[u8]) -> Result<File, String> {
+    pub fn parse(source: String, bytes: &[u8]) -> Result<File, String> {
         let Contents { points, mut blocks, names, repeats_cells } = reader::read(&source, bytes)?;
         blocks.retain(|block| !block.tags.is_empty());
         let dim = blocks.iter().map(|block| block.kind.shape.dim()).max().filter(|&dim| dim >= 2).ok_or_else(|| {

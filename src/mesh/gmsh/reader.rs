@@ -30,6 +30,9 @@ enum Version {
 }
 
 pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
+    if let Some(cause) = editors_mark(bytes) {
+        return Err(format!("{source}: {cause}; save it as UTF-8 with the line ends of Unix or Windows"));
+    }
     let cursor = Cursor::new(source, bytes);
     let mut reader = Reader { cursor, contents: Contents::default(), nodes_by_tag: Numbering::new(bytes.len() / 4) };
     let (mut version, mut entities) = (None, Entities::default());
@@ -67,11 +70,23 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
     }
 }
 
+/// What a text editor may have done to a file that Gmsh itself could then not read.
+fn editors_mark(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("the file is UTF-16 text"),
+        _ if bytes.starts_with(b"$MeshFormat\r") && bytes.get(12).is_some_and(u8::is_ascii_digit) => {
+            Some("its lines end in a carriage return alone")
+        }
+        _ => None,
+    }
+}
+
 impl Reader<'_> {
     fn format(&mut self) -> Result<Version, String> {
         let cursor = &mut self.cursor;
         let version = match cursor.word() {
-            b"2.2" => Version::Two,
+            // Converters still write the earlier numbers, whose nodes and elements are the same.
+            b"2" | b"2.0" | b"2.1" | b"2.2" => Version::Two,
             b"4.1" => Version::Four,
             other => {
                 return Err(cursor.error(format!(

@@ -37,6 +37,8 @@ fn one_slip_gives_one_message() {
         &[
             ("title = 'Plate'", "belongs at the top of the file"),
             ("source = 2 * x", "m.toml:4: not valid TOML"),
+            ("```", "remove the lines of backticks"),
+            ("size = 1\rsplit = 2", "the line ends of Unix or Windows"),
             ("diffusion = 2", "m.toml:4: not valid TOML: duplicate key"),
             ("[solve]\ntolerance = 1", "below 1"),
             ("[solve]\naccuracy = 0", "positive"),

@@ -55,7 +55,7 @@ fn round_off_is_closed_a_narrow_gap_is_named_and_a_wide_one_is_meant() {
         narrow.interfaces.is_empty() && narrow.warnings.len() == 1 && narrow.warnings[0].contains("gap of 2e-5"),
         "{narrow:?}"
     );
-    assert!(beside(0.1).warnings.is_empty());
+    assert!(beside(0.1).warnings.iter().all(|warning| warning.contains("touch no other part")));
 }
 
 #[test]

@@ -42,6 +42,14 @@ fn odd_but_valid_files_are_read() {
 }
 
 #[test]
+fn earlier_numbers_of_version_2_are_read_and_utf_16_is_named() {
+    let good = text(SQUARE, &["1 3 0 1 2 3 4"]);
+    assert_eq!(whole(&good.replace("2.2 0 8", "2.1 0 8")).unwrap().cell_count(), 1);
+    let wide = format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
+    assert!(File::parse("a.msh".into(), &wide).unwrap_err().contains("UTF-16"));
+}
+
+#[test]
 fn very_thin_cells_pass_at_any_scale() {
     for unit in [1e-12, 1.0, 1e12] {
         let nodes = [[0.0, 0.0], [1.0, 1.0], [0.5, 0.5 + 1e-11]].map(|[x, y]: [f64; 2]| [x * unit, y * unit]);
@@ -76,6 +84,7 @@ fn bad_files_are_refused_with_the_place() {
         (good.replace("$Nodes\n4", "$Nodes\n5"), "a.msh:16: expected a node's tag but found `$EndNodes`"),
         (good.replace("$Nodes\n4", "$Nodes\n3"), "a.msh:15: expected `$EndNodes` but found `4 0 1 0`"),
         (good.replace("$Nodes\n4", "$Nodes\n99999999999999"), "a.msh:11: 99999999999999 nodes are announced"),
+        (good.replace('\n', "\r"), "a.msh: its lines end in a carriage return alone"),
         (good.replace("$EndElements", ""), "cut short"),
         (good.replace("3 1 1 0", "3 1 nan 0"), "a.msh:14: a node has the coordinate NaN"),
         (good.replace("3 1 1 0", "2 1 1 0"), "a.msh:14: node 2 is defined twice"),

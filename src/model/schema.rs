@@ -1,0 +1,199 @@
+//! The JSON Schema of the model file. Its keys and choices are the reader's own; `meaning` adds their forms.
+//!
+//! It requires no key, since materials, defaults and included files may supply any.
+
+use serde_json::{Map, Value, json};
+
+use super::keys::Keys;
+use super::values::Choices;
+use super::vocabulary::*;
+
+pub fn schema() -> Value {
+    let mut schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "title": "sciagents model" });
+    schema["definitions"] = json!({ "subdomain": table("subdomain", &SUBDOMAIN) });
+    merged(schema, table("", &TOP))
+}
+
+fn merged(mut one: Value, other: Value) -> Value {
+    if let (Some(one), Value::Object(other)) = (one.as_object_mut(), other) {
+        one.extend(other);
+    }
+    one
+}
+
+fn table(section: &str, keys: &Keys) -> Value {
+    let property = |key: &str| {
+        let described = meaning(section, key).map(|(form, text)| merged(json!({ "description": text }), form));
+        (key.to_owned(), described.unwrap_or(json!({})))
+    };
+    json!({ "type": "object", "properties": Map::from_iter(keys.known().map(property)), "additionalProperties": false })
+}
+
+/// A table whose keys are the user's own names.
+fn named(entry: Value) -> Value {
+    json!({ "type": "object", "additionalProperties": entry })
+}
+
+fn list(entry: Value) -> Value {
+    json!({ "type": "array", "items": entry })
+}
+
+fn sized(entry: Value, least: usize, most: usize) -> Value {
+    merged(list(entry), json!({ "minItems": least, "maxItems": most }))
+}
+
+fn either(one: Value, other: Value) -> Value {
+    json!({ "anyOf": [one, other] })
+}
+
+fn one_or_many(entry: Value) -> Value {
+    either(entry.clone(), list(entry))
+}
+
+/// Editors offer the words as they are listed, and the pattern lets any letter case pass.
+fn choice<T>(choices: &Choices<T>) -> Value {
+    let words: Vec<&str> = choices.known.iter().map(|choice| choice.0).collect();
+    let any_case = |letter: char| match letter {
+        'a'..='z' => format!("[{letter}{}]", letter.to_ascii_uppercase()),
+        _ => letter.to_string(),
+    };
+    let pattern: String = words.join("|").chars().map(any_case).collect();
+    either(json!({ "enum": words }), json!({ "type": "string", "pattern": format!("^({pattern})$") }))
+}
+
+#[rustfmt::skip]
+fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
+    // An expression in quotes may stand for any number, and a number for any name.
+    let number = || json!({ "type": ["number", "string"] });
+    let (text, flag, no) = (|| json!({ "type": "string" }), || json!({ "type": "boolean" }), || json!({ "const": false }));
+    let (names, vector) = (|| one_or_many(number()), || sized(number(), 2, 3));
+    let (pair, subdomain) = (|| sized(number(), 2, 2), || json!({ "allOf": [{ "$ref": "#/definitions/subdomain" }] }));
+    Some(match (section, key) {
+        ("", "title") => (number(), "Free text for the summary and the report"),
+        ("", "format") => (number(), "The version of this format: 1"),
+        ("", "include") => (one_or_many(text()), "Other model files to merge"),
+        ("", "coordinates") => (choice(&COORDINATES), "If axisymmetric, x is the radius and y the axis"),
+        ("", "absolute_zero") => (number(), "On the scale of u, such as -273.15; radiation needs it"),
+        ("", "ignore_groups") => (names(), "Cell groups of mesh files that are left out on purpose"),
+        ("", "parameters") => (named(number()), "Named numbers, or expressions of each other"),
+        ("", "table") => (named(table(key, &TABLE)), "Piecewise linear functions, by name"),
+        ("", "material") => (named(table("subdomain", &MATERIAL)), "Subdomain keys, by the name of a material"),
+        ("", "defaults") => (subdomain(), "Subdomain keys for all parts of this file"),
+        ("", "subdomain") => (named(subdomain()), "The parts, each with a shape and an equation"),
+        ("", "boundary") => (named(table(key, &BOUNDARY)), "Conditions on outer faces"),
+        ("", "interface") => (named(table(key, &INTERFACE)), "Changes to the contacts, which are found by themselves"),
+        ("", "probe") => (named(table(key, &PROBE)), "Values to report"),
+        ("", "watch") => (named(table(key, &WATCH)), "Conditions to detect while the run goes on"),
+        ("", "solve") => (table(key, &SOLVE), "The iteration between the parts"),
+        ("", "time") => (table(key, &TIME), "Makes the model transient"),
+
+        ("table", "points") => (list(pair()), "Pairs of argument and value, with rising arguments"),
+        ("table", "file") => (text(), "A file of two columns, such as CSV"),
+
+        (_, "rectangle") => (sized(pair(), 2, 2), "Two opposite corners; the sides are left, right, bottom and top"),
+        (_, "box") => (sized(sized(number(), 3, 3), 2, 2), "Two opposite corners; z runs from bottom to top"),
+        (_, "polygon") => (list(pair()), "Its corners, in either direction"),
+        (_, "disk") => (table(key, &DISK), "A centre and a radius"),
+        ("disk", "center") => (pair(), "[x, y]"),
+        ("disk", "radius") => (number(), "Positive"),
+        ("subdomain", "mesh") => (text(), "A Gmsh file, version 2.2 or 4.1"),
+        ("subdomain", "group") => (names(), "Physical groups of the mesh file"),
+        ("subdomain", "holes") => (one_or_many(table("hole", &HOLE)), "Shapes to cut out, in 2D"),
+        ("subdomain", "place") => (table(key, &PLACE), "Scales, turns and moves the shape, in that order"),
+        ("place", "scale") => (number(), "0.001 turns millimetres into metres"),
+        ("place", "rotate") => (number(), "Degrees, anticlockwise about the origin"),
+        ("place", "axis") => (sized(number(), 3, 3), "Of the rotation in 3D; [0, 0, 1] by default"),
+        ("place", "translate") => (vector(), "The last of the three moves"),
+        ("subdomain", "element") => (choice(&ELEMENTS), "First or second order, or finite differences"),
+        ("subdomain", "size") => (number(), "The edge length to aim for"),
+        ("subdomain", "cells") => (vector(), "A uniform grid on a rectangle or a box"),
+        ("subdomain", "split") => (number(), "Pieces to cut the part into, for speed"),
+        ("subdomain", "material") => (number(), "The name of a [material]"),
+        ("subdomain", "diffusion") => (
+            either(either(number(), no()), sized(either(number(), vector()), 2, 3)),
+            "The conductivity: a scalar, a diagonal or a matrix; false for a purely elastic part",
+        ),
+        ("subdomain", "source") => (number(), "Per unit volume"),
+        ("subdomain", "total_source") => (number(), "A total, spread evenly over the part"),
+        ("subdomain", "reaction") => (number(), "The factor of u in the equation"),
+        ("subdomain", "velocity") => (vector(), "A given flow that carries u"),
+        ("subdomain", "capacity") => (number(), "Density times specific heat"),
+        ("subdomain", "initial") => (number(), "u at the start, or a first guess"),
+        ("subdomain", "exact") => (number(), "A known solution, to measure the error"),
+        ("subdomain", "substeps") => (number(), "The part's own time steps in each global one"),
+        ("subdomain", "elasticity") => (either(table(key, &ELASTICITY), no()), "Makes the part deform"),
+        ("elasticity", "young") => (number(), "Young's modulus"),
+        ("elasticity", "poisson") => (number(), "Above -1 and below 0.5"),
+        ("elasticity", "expansion") => (number(), "The thermal strain is expansion (u - reference)"),
+        ("elasticity", "reference") => (number(), "The u at which there is no thermal strain"),
+        ("elasticity", "body_force") => (vector(), "Per unit volume"),
+        ("elasticity", "plane") => (choice(&PLANES), "In 2D: strain for a long body, stress for a thin one"),
+
+        (_, "where") => (text(), "A condition on x, y and z, such as \"y == 0\""),
+        (_, "subdomain") => (names(), "Only these parts; * is a wildcard"),
+        (_, "at") => (vector(), "One point"),
+        ("boundary", "on") => (names(), "Sides or physical groups; by default the boundary's own name"),
+        ("boundary", "rest") => (flag(), "All faces that no other boundary claims"),
+        ("boundary", "value") => (number(), "u is held at this"),
+        ("boundary", "influx") => (number(), "Flows in, per unit area"),
+        ("boundary", "convection") => (number(), "h, where h (u - ambient) flows out"),
+        ("boundary", "radiation") => (number(), "Emissivity times the Stefan-Boltzmann constant"),
+        ("boundary", "ambient") => (number(), "u in the surroundings"),
+        ("boundary", "radiation_ambient") => (number(), "Replaces ambient for radiation"),
+        ("boundary", "displacement") => (table(key, &DISPLACEMENT), "The components to fix"),
+        ("displacement", "x" | "y" | "z") => (number(), "The displacement along this axis"),
+        ("boundary", "traction") => (vector(), "A force per unit area"),
+        ("boundary", "pressure") => (number(), "Pushes inward if positive"),
+
+        ("interface", "between") => (pair(), "The two sides, a and b; q is the flux that leaves a"),
+        ("interface", "gap") => (number(), "Faces this far apart still touch"),
+        ("interface", "resistance" | "ratio" | "jump") => (number(), "ua = ratio ub + jump + resistance q"),
+        ("interface", "transfer") => (number(), "q, as an expression of ua and ub"),
+        ("interface", "source") => (number(), "q + source enters b"),
+        ("interface", "mechanical") => (choice(&JOINTS), "How elastic parts are joined"),
+
+        (_, "relaxation") => (choice(&RELAXATIONS), "How the parts come to agree"),
+        (_, "acceleration") => (choice(&ACCELERATIONS), "What speeds the relaxation up"),
+        (_, "omega") => (number(), "The relaxation's own parameter"),
+        (_, "tolerance") => (number(), "The relative error that the iteration may leave; 1e-8 by default"),
+        ("solve", "max_iterations") => (number(), "For one solve; 500 by default"),
+        ("solve", "policy") => (choice(&POLICIES), "Who waits for whom"),
+        ("solve", "accuracy") => (number(), "The relative L2 error of the discretisation to reach"),
+
+        ("time", "start") => (number(), "The first time; 0 by default"),
+        ("time", "end") => (number(), "The last time"),
+        ("time", "step") => (number(), "The longest step"),
+        ("time", "scheme") => (choice(&SCHEMES), "Of second order by default"),
+        ("time", "write_every") => (number(), "Steps between the fields in the result"),
+
+        ("probe", "line") => (sized(vector(), 2, 2), "The two ends"),
+        ("probe", "points") => (number(), "On the line; 101 by default"),
+        ("probe", "reduce") => (choice(&REDUCTIONS), "Over the cells, or over a boundary or an interface"),
+        ("probe", "boundary" | "interface") => (number(), "The surface that reduce runs over"),
+        ("probe", "of") => (number(), "The expression to measure; u by default"),
+        ("probe", "over_time") => (choice(&REDUCTIONS), "Reported instead of the last step's value"),
+
+        ("watch", "all" | "any") => (named(text()), "Conditions by subdomain, such as { chip = \"max_u > 85\" }"),
+        ("watch", "then") => (either(choice(&REACTIONS), table(key, &THEN)), "What to do once it holds"),
+        ("then", "set") => (named(number()), "New values of parameters"),
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undescribed(schema: &Value) -> Vec<String> {
+        let keys = schema["properties"].as_object().into_iter().flatten();
+        let own = keys.filter(|(_, form)| form["description"].is_null()).map(|(key, _)| key.clone());
+        let inner = schema.as_object().into_iter().flat_map(Map::values).chain(schema.as_array().into_iter().flatten());
+        own.chain(inner.flat_map(undescribed)).collect()
+    }
+
+    #[test]
+    fn every_key_of_the_reader_is_described() {
+        assert_eq!(undescribed(&schema()), [""; 0]);
+        assert_eq!(undescribed(&table("place", &TIME)).len(), TIME.known().count());
+    }
+}

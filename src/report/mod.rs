@@ -1,0 +1,79 @@
+//! One HTML page about a result, which needs no other file and no network.
+//!
+//! The page is the same for every result. What differs is one JSON object, from which its scripts build the document.
+
+mod charts;
+mod picture;
+mod simplify;
+mod surface;
+mod tables;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::fault::Result;
+use crate::store::Stored;
+
+/// The bytes that the data may take, so that the page can go by e-mail.
+const BUDGET: usize = 4_700_000;
+/// The picture keeps this many, however long the names and the tables are.
+const LEAST_FOR_PICTURE: usize = 500_000;
+/// The model's files are shown if they are shorter than this.
+const MAX_MODEL_BYTES: usize = 100_000;
+
+const SCRIPT: &str = concat!(
+    include_str!("page/document.js"),
+    include_str!("page/chart.js"),
+    include_str!("page/network.js"),
+    include_str!("page/raster.js"),
+    include_str!("page/scene.js"),
+    include_str!("page/annotations.js"),
+    include_str!("page/viewer.js"),
+    include_str!("page/sections.js"),
+);
+
+pub fn page(result: &Path) -> Result<String> {
+    let stored = Stored::open(result)?;
+    let mut summary: Value = serde_json::from_str(&stored.texts("summary")?.concat())
+        .map_err(|error| stored.damaged(format!("its summary is not JSON: {error}")))?;
+    if !summary.is_object() {
+        return Err(stored.damaged("its summary is not an object"));
+    }
+    let (parts, texts) = (stored.texts("subdomains")?, stored.texts("model/texts")?);
+    let is_short = texts.iter().map(String::len).sum::<usize>() <= MAX_MODEL_BYTES;
+    let mut data = json!({
+        "program": env!("CARGO_PKG_VERSION"),
+        "file": result.file_name().unwrap_or_default().to_string_lossy(),
+        "network": tables::network(&stored, &summary, &parts)?,
+        "parts": parts,
+        "convergence": charts::convergence(&stored)?,
+        "probes": charts::probes(&stored, &summary)?,
+        "model": {
+            "paths": stored.texts("model/paths")?,
+            "texts": if is_short { texts } else { Vec::new() },
+            "overrides": stored.texts("model/overrides")?,
+        },
+        "omitted": tables::shorten(&mut summary),
+        "summary": summary,
+    });
+    let budget = BUDGET.saturating_sub(embedded(&data).len()).max(LEAST_FOR_PICTURE);
+    data["picture"] = picture::picture(&stored, budget)?;
+    Ok(format!(
+        include_str!("page/page.html"),
+        style = include_str!("page/style.css"),
+        data = embedded(&data),
+        script = SCRIPT
+    ))
+}
+
+/// Without `<`, no name can end the element that holds it.
+fn embedded(data: &Value) -> String {
+    data.to_string().replace('<', "\\u003c")
+}
+
+/// At most `most` of the numbers below `count`, evenly spread, with the first and the last.
+fn spread(count: usize, most: usize) -> Vec<usize> {
+    let kept = count.min(most);
+    (0..kept).map(|index| index * (count - 1) / (kept - 1).max(1)).collect()
+}

@@ -1,0 +1,39 @@
+// What is drawn over the field, so that a saved picture stands alone: the colour scale, the axes and a ruler.
+
+const SCALE_WIDTH = 120;
+
+function drawColourScale(pen, [width, height], label, [low, high], marks) {
+  const [x, top, bottom] = [width - SCALE_WIDTH + 20, 62, height - 34];
+  const gradient = pen.createLinearGradient(0, bottom, 0, top);
+  RAMP.forEach((colour, stop) => gradient.addColorStop(stop / (RAMP.length - 1), `rgb(${colour})`));
+  pen.fillStyle = gradient;
+  pen.fillRect(x, top, 18, bottom - top);
+  pen.strokeRect(x, top, 18, bottom - top);
+  pen.fillStyle = pen.strokeStyle;
+  for (const mark of marks) {
+    const y = bottom - ((mark - low) / (high - low)) * (bottom - top);
+    pen.fillRect(x + 18, y - 0.5, 4, 1);
+    pen.fillText(format(mark, 10), x + 26, y + 4);
+  }
+  const digits = 4 + Math.max(0, Math.floor(Math.log10(Math.abs(high) / (high - low))));
+  pen.fillText(`▲ ${format(high, digits)}`, x, top - 12);
+  pen.fillText(`▼ ${format(low, digits)}`, x, bottom + 22);
+  pen.font = `bold ${pen.font}`;
+  pen.fillText(label, x, top - 34, SCALE_WIDTH - 22);
+}
+
+function drawAxes(pen, [, height], [right, down], dimension) {
+  const [x, y, length] = [40, height - 36, 24];
+  for (let axis = 0; axis < dimension; axis++) {
+    pen.stroke(new Path2D(`M${x} ${y}l${length * right[axis]} ${length * down[axis]}`));
+    pen.fillText("xyz"[axis], x + 1.35 * length * right[axis] - 3, y + 1.35 * length * down[axis] + 4);
+  }
+}
+
+function drawRuler(pen, [width, height], pixelsAUnit) {
+  const length = ticks([0, 200 / pixelsAUnit], 2)[1], [x, y] = [width - SCALE_WIDTH - 10, height - 10];
+  pen.stroke(new Path2D(`M${x} ${y - 5}v5h${-length * pixelsAUnit}v-5`));
+  const text = format(length, 3);
+  pen.fillText(text, x - (length * pixelsAUnit + pen.measureText(text).width) / 2, y - 5);
+}
+

@@ -1,0 +1,80 @@
+// The surface, its fields and the camera. Positions are centred, and scaled by the model's diagonal.
+
+class Scene {
+  constructor(picture) {
+    this.picture = picture;
+    this.is3d = picture.dimension === 3;
+    this.points = decode(picture.points, Float32Array);
+    this.triangles = decode(picture.triangles, Uint32Array);
+    this.fields = new Map(picture.fields.map(({ name, ranges, values }) => [name, { ranges, codes: decode(values, Uint16Array) }]));
+    this.owners = new Int32Array(this.triangles.length / 3);
+    picture.patches.forEach(([part, end], index) => this.owners.fill(part, picture.patches[index - 1]?.[1] ?? 0, end));
+    this.resetCamera();
+  }
+
+  resetCamera() {
+    Object.assign(this, { zoom: 1, shift: [0, 0], turn: this.is3d ? 0.55 : 0, tilt: this.is3d ? 0.55 : Math.PI / 2 });
+    const flat = this.project(this.points, 1, [0, 0]);
+    this.frame = [0, 1].map((axis) => extremes(flat.filter((_, index) => index % 3 === axis)));
+  }
+
+  /** The directions on the screen: to the right, down, and towards the eye. `z` is up in 3D. */
+  axes() {
+    const [ct, st, ce, se] = [Math.cos(this.turn), Math.sin(this.turn), Math.cos(this.tilt), Math.sin(this.tilt)];
+    return [[ct, st, 0], [se * st, -se * ct, -ce], [ce * st, -ce * ct, se]];
+  }
+
+  project(points, scale, origin) {
+    const screen = new Float64Array(points.length);
+    this.axes().forEach(([a, b, c], axis) => {
+      const start = origin[axis] ?? 0;
+      for (let at = 0; at < points.length; at += 3) {
+        screen[at + axis] = start + scale * (a * points[at] + b * points[at + 1] + c * points[at + 2]);
+      }
+    });
+    return screen;
+  }
+
+  /** The pixels for a unit of length, and the pixel of the model's centre. */
+  lens(width, height) {
+    const [[x0, x1], [y0, y1]] = this.frame;
+    const scale = 0.9 * this.zoom * Math.min(width / (x1 - x0), height / (y1 - y0));
+    return [scale, [width / 2 + scale * (this.shift[0] - (x0 + x1) / 2), height / 2 + scale * (this.shift[1] - (y0 + y1) / 2)]];
+  }
+
+  values(name, step) {
+    const { ranges, codes } = this.fields.get(name), [low, high] = ranges[step], length = this.points.length / 3;
+    const value = (code) => (code === NO_VALUE ? NaN : low + ((high - low) * code) / (NO_VALUE - 1));
+    return Float64Array.from(codes.subarray(step * length, (step + 1) * length), value);
+  }
+
+  /** Over all steps, so that a colour keeps its meaning. */
+  range(name) {
+    return widened(extremes(this.fields.get(name).ranges.flat()), 1e-7);
+  }
+
+  /** A round factor that makes the largest displacement visible. */
+  exaggeration() {
+    const [, largest] = extremes(this.fields.get("displacement").ranges.flat());
+    return largest > 0 ? Math.max(1, Number(((0.06 * this.picture.size) / largest).toPrecision(1))) : 1;
+  }
+
+  deformed(step) {
+    const [points, factor] = [this.points.slice(), this.exaggeration() / this.picture.size];
+    ["disp_x", "disp_y", "disp_z"].slice(0, this.picture.dimension).forEach((name, axis) =>
+      this.values(name, step).forEach((value, vertex) => (points[3 * vertex + axis] += factor * value || 0)));
+    return points;
+  }
+
+  /** Where the middle of each part is on the screen. */
+  places(parts) {
+    const screen = this.project(this.points, 1, [0, 0]), sums = Array.from({ length: parts }, () => [0, 0, 0]);
+    this.triangles.forEach((vertex, corner) => {
+      const sum = sums[this.owners[Math.floor(corner / 3)]];
+      [sum[0], sum[1], sum[2]] = [sum[0] + screen[3 * vertex], sum[1] + screen[3 * vertex + 1], sum[2] + 1];
+    });
+    // Rounded, so that parts in a row stay in it.
+    return sums.map(([x, y, corners]) => [x, y].map((sum) => Math.round((200 * sum) / corners) || 0));
+  }
+}
+

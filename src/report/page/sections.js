@@ -1,0 +1,108 @@
+// The page, from top to bottom.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const { summary, omitted } = data;
+const scene = data.picture && new Scene(data.picture);
+
+/** Nothing if it has no content. */
+function section(id, heading, ...content) {
+  const shown = content.flat(Infinity).filter(Boolean);
+  return shown.length ? html("section", { id }, html("h2", {}, heading), shown) : null;
+}
+
+const columns = (...content) => content.flat().some(Boolean) && html("div", { class: "columns" }, content);
+const rowsOf = (key, cells) => Object.entries(summary[key] ?? {}).map(([name, row]) => [name, ...cells(row, name)]);
+
+function header() {
+  const facts = [
+    count(summary.unknowns, "unknown"),
+    count(data.parts.length, "part"),
+    summary.steps !== undefined && `${count(summary.steps, "step")} to t = ${format(summary.time)}`,
+    count(summary.iterations, "iteration"),
+    `${format(summary.seconds.total, 3)} s on ${count(summary.ranks, "rank")}`,
+    summary.estimated_error && `estimated error ${format(summary.estimated_error, 2)}`,
+    summary.error && `L2 error ${format(summary.error.l2, 2)}`,
+  ];
+  const status = html("span", { class: `status ${summary.status}` }, summary.status);
+  return html("header", {}, html("h1", {}, document.title), html("p", {}, status, facts.filter(Boolean).join(" · ")));
+}
+
+function warnings() {
+  const lines = [summary.reason, ...summary.warnings, omitted.warnings && `and ${omitted.warnings} more`].filter(Boolean);
+  return lines.length > 0 && html("ul", {}, lines.map((line) => html("li", {}, line)));
+}
+
+function probes() {
+  const place = (name) => (Object.hasOwn(summary.locations ?? {}, name) ? formatPoint(summary.locations[name], 4) : "");
+  const figure = ({ name, history, line, profiles }) => {
+    if (history) return chart(name, "t", [{ name, points: history }]);
+    const ends = [line.slice(0, 3), line.slice(3)].map((end) => end.slice(0, data.picture?.dimension));
+    const length = Math.hypot(...ends[0].map((x, axis) => ends[1][axis] - x));
+    const curves = profiles.map(([time, points]) => ({ name: `t = ${format(time)}`, points: points.map(([s, y]) => [s * length, y]) }));
+    return chart(name, `distance from ${formatPoint(ends[0], 4)} to ${formatPoint(ends[1], 4)}`, curves);
+  };
+  const firing = ({ fired, time, iteration }) =>
+    [!fired ? "no" : time !== undefined ? `at t = ${format(time)}` : `in iteration ${iteration}`];
+  return [
+    columns(
+      table(["probe", "value", summary.locations ? "found at" : ""], rowsOf("probes", (value, name) => [value, place(name)]), omitted.probes),
+      table(["watch", "fired"], rowsOf("watches", firing)),
+      data.probes.charts.map(figure)),
+    data.probes.omitted && note(`${count(data.probes.omitted, "more curve")} are in the result.`),
+  ];
+}
+
+function flows() {
+  const across = ({ from, to, flow, measure }) => [`${from} → ${to}`, flow, measure];
+  const tables = columns(
+    table(["boundary", "flow out", "measure"], rowsOf("boundaries", ({ flow, measure }) => [flow, measure]), omitted.boundaries),
+    table(["interface", "direction", "flow", "measure"], rowsOf("interfaces", across), omitted.interfaces));
+  const when = summary.time === undefined ? "" : ` at t = ${format(summary.time)}`;
+  return tables && [tables, summary.balance !== null && note(`Flows and sources${when} balance to ${format(summary.balance, 2)}.`)];
+}
+
+function network() {
+  if (!data.network) return note("The network is too large to draw.");
+  return networkFigure(data.network, data.parts, scene?.places(data.parts.length) ?? data.parts.map(() => [0, 0]));
+}
+
+function convergence() {
+  const { overall, interfaces, newton, omitted } = data.convergence, axes = { isLogarithmic: true, counts: true };
+  const curves = [{ name: "whole model", points: overall, colour: "#1c2530" }, ...interfaces.map(([name, points]) => ({ name, points }))];
+  const title = summary.steps === undefined && !newton.length ? "Relative error" : "Relative error in the last solve";
+  return [
+    overall.length > 1 ? chart(title, "iteration", curves, axes) : note("The last solve needed no iteration."),
+    omitted && note(`${count(omitted, "quicker interface")} are not drawn.`),
+    newton.length > 1 && chart("Relative change in Newton's method", "step", [{ name: "change", points: newton }], axes),
+  ];
+}
+
+function seconds() {
+  const { total, ...phases } = summary.seconds;
+  const bar = (time) => html("div", { class: "bar", style: `width: ${(100 * time) / total}%` });
+  return table(["phase", "seconds", ""], Object.entries(phases).map(([name, time]) => [name, Number(time.toPrecision(3)), bar(time)]));
+}
+
+function model() {
+  const { paths, texts, overrides } = data.model;
+  return [
+    texts.map((text, index) => html("details", {}, html("summary", {}, paths[index]), html("pre", {}, text))),
+    overrides.length > 0 && html("pre", {}, overrides.map((change) => `--set ${change}`).join("\n")),
+  ];
+}
+
+document.title = summary.title ?? data.file;
+const parts = rowsOf("subdomains", ({ min, max, unknowns, ranks }) => [min, max, unknowns, rankList(ranks)]);
+fill(document.querySelector("main"), {}, [
+  header(),
+  section("warnings", "Warnings", warnings()),
+  section("field", "Field", scene && new Viewer(scene, data.parts, data.file).elements()),
+  section("probes", "Probes", probes()),
+  section("flows", "Flows", flows()),
+  columns(section("network", "Agents", network()), section("convergence", "Convergence", convergence())),
+  columns(
+    section("subdomains", "Parts", table(["part", "min u", "max u", "unknowns", "ranks"], parts, omitted.subdomains)),
+    section("seconds", "Where the time went", seconds())),
+  section("model", "Model", model()),
+  html("footer", {}, `Made from ${data.file} by sciagents ${data.program}`),
+]);

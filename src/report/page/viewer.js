@@ -1,0 +1,161 @@
+// The picture of the field, and its controls.
+
+const LABELS = { flux: "|flux|", displacement: "|displacement|" };
+
+class Viewer {
+  constructor(scene, names, file) {
+    Object.assign(this, { scene, names, file, hidden: new Set(), hasContours: true, isDeformed: false });
+    this.step = (scene.picture.times?.length ?? 1) - 1;
+    this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
+    this.readout = html("output", { id: "readout" });
+    this.limits = [0, 1].map((end) =>
+      html("input", { type: "number", step: "any", "aria-label": end ? "highest" : "lowest", onchange: () => this.limit() }));
+    this.select(scene.picture.fields[0].name);
+    this.listen();
+  }
+
+  elements() {
+    const { fields, vertices, times, written } = this.scene.picture;
+    const options = fields.map(({ name }) => html("option", { value: name }, LABELS[name] ?? name));
+    const tick = (id, label, key) => this.checkbox(label, this[key], (isOn) => (this[key] = isOn), { id });
+    const showPart = (part) => (isOn) => this.hidden[isOn ? "delete" : "add"](part);
+    const parts = this.scene.picture.patches.map(([part]) => part);
+    return [
+      html("div", { class: "controls" },
+        html("select", { id: "shown", "aria-label": "field", onchange: (event) => this.select(event.target.value) }, options),
+        html("label", {}, "scale", this.limits[0], "to", this.limits[1]),
+        tick("contours", "contours", "hasContours"),
+        this.scene.fields.has("displacement") && tick("deformed", "deformed", "isDeformed"),
+        html("button", { onclick: () => { this.scene.resetCamera(); this.request(); } }, "Reset view"),
+        html("button", { onclick: () => this.save() }, "Save picture")),
+      this.canvas,
+      times?.length > 1 && this.slider(times),
+      this.readout,
+      parts.length > 1 && parts.length <= 60 &&
+        html("div", { class: "controls", id: "parts" }, parts.map((part) => this.checkbox(this.names[part], true, showPart(part)))),
+      note([
+        this.scene.is3d ? "Drag to turn, and drag with Shift to move." : "Drag to move.",
+        "Scroll with Ctrl, or pinch, to zoom.",
+        this.scene.is3d && "The scale's ends are the extremes of the whole model, which may lie under the surface.",
+        vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
+        times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
+      ].filter(Boolean).join(" ")),
+    ];
+  }
+
+  checkbox(label, isOn, change, attributes = {}) {
+    const onchange = () => { change(box.checked); this.request(); };
+    const box = html("input", { type: "checkbox", onchange, ...attributes });
+    box.checked = isOn;
+    return html("label", {}, box, label);
+  }
+
+  slider(times) {
+    const shown = html("output", { id: "time" });
+    const go = (step) => {
+      slider.value = this.step = step;
+      shown.value = `t = ${format(times[step])}`;
+      this.request();
+    };
+    const slider = html("input", { type: "range", max: times.length - 1, "aria-label": "time", oninput: () => go(Number(slider.value)) });
+    let timer;
+    const play = () => {
+      timer = timer ? clearInterval(timer) : setInterval(() => go((this.step + 1) % times.length), 250);
+      button.textContent = timer ? "Pause" : "Play";
+    };
+    const button = html("button", { onclick: play }, "Play");
+    go(this.step);
+    return html("div", { class: "controls" }, button, slider, shown);
+  }
+
+  select(name) {
+    [this.field, this.range] = [name, this.scene.range(name)];
+    this.limits.forEach((input, end) => Object.assign(input, { value: "", placeholder: format(this.range[end], 4) }));
+    this.request();
+  }
+
+  limit() {
+    const whole = this.scene.range(this.field);
+    const range = this.limits.map((input, end) => (input.value === "" ? whole[end] : Number(input.value)));
+    this.range = range[0] < range[1] ? widened(range) : whole;
+    this.request();
+  }
+
+  listen() {
+    const { canvas, scene } = this;
+    const pixelsAUnit = () => scene.lens(...this.area)[0];
+    canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
+    canvas.addEventListener("pointerup", () => this.request());
+    canvas.addEventListener("pointermove", (event) => {
+      if (!event.buttons) return this.point(event);
+      if (scene.is3d && !event.shiftKey) {
+        scene.turn -= event.movementX / 150;
+        scene.tilt = Math.max(-Math.PI / 2, Math.min(Math.PI / 2, scene.tilt + event.movementY / 150));
+      } else {
+        scene.shift = [event.movementX, event.movementY].map((move, axis) => scene.shift[axis] + move / pixelsAUnit());
+      }
+      this.request(true);
+    });
+    canvas.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      const before = pixelsAUnit();
+      scene.zoom = Math.max(0.2, Math.min(1e4, scene.zoom * Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 100)));
+      const offsets = [event.offsetX, event.offsetY].map((at, axis) => at - this.area[axis] / 2);
+      scene.shift = offsets.map((offset, axis) => scene.shift[axis] + offset / pixelsAUnit() - offset / before);
+      this.request();
+    }, { passive: false });
+    addEventListener("resize", () => this.request());
+  }
+
+  /** Many changes in a row cost one drawing. */
+  request(isHasty = false) {
+    clearTimeout(this.pending);
+    this.pending = setTimeout(() => this.draw(isHasty));
+  }
+
+  draw(isHasty) {
+    const { canvas, scene } = this, [[x0, x1], [y0, y1]] = scene.frame;
+    const width = Math.max(300, Math.round(canvas.clientWidth));
+    const natural = ((width - SCALE_WIDTH) * (y1 - y0)) / (x1 - x0) + 60;
+    const size = [width, Math.round(Math.max(scene.is3d ? 480 : 340, Math.min(600, natural)))];
+    this.area = [width - SCALE_WIDTH, size[1] - 20];
+    this.density = isHasty ? 1 : 2;
+    [canvas.width, canvas.height] = size.map((length) => this.density * length);
+
+    const pixels = this.area.map((length) => this.density * length);
+    const screen = scene.project(this.isDeformed ? scene.deformed(this.step) : scene.points, ...scene.lens(...pixels));
+    this.raster = new Raster(...pixels, screen, scene.triangles, scene.owners, this.hidden);
+    this.values = scene.values(this.field, this.step);
+    const contours = this.hasContours ? ticks(this.range, 16) : [], hasEdges = scene.picture.patches.length <= 3000;
+    const pen = canvas.getContext("2d");
+    pen.fillStyle = "white";
+    pen.fillRect(0, 0, canvas.width, canvas.height);
+    pen.putImageData(this.raster.paint(this.values, this.range, contours, scene.is3d, hasEdges), 0, 0);
+
+    pen.scale(this.density, this.density);
+    Object.assign(pen, { font: "13px system-ui, sans-serif", strokeStyle: "#1c2530", fillStyle: "#1c2530" });
+    const time = scene.picture.times && `t = ${format(scene.picture.times[this.step])}`;
+    const warp = this.isDeformed && `displacements × ${format(scene.exaggeration())}`;
+    pen.fillText([time, warp].filter(Boolean).join(",  "), 8, 16);
+    drawAxes(pen, size, scene.axes(), scene.picture.dimension);
+    drawRuler(pen, size, scene.lens(...this.area)[0] / scene.picture.size);
+    drawColourScale(pen, size, LABELS[this.field] ?? this.field, this.range, ticks(this.range, 8));
+  }
+
+  /** Reads out what lies under the pointer. */
+  point({ offsetX, offsetY }) {
+    const { raster, scene } = this, { centre, size, dimension } = scene.picture;
+    const [column, row] = [offsetX, offsetY].map((at) => Math.round(this.density * at));
+    const pixel = row * raster?.width + column;
+    if (!(column < raster?.width && raster.nearest[pixel] >= 0)) return (this.readout.value = "");
+    const at = centre.slice(0, dimension).map((middle, axis) => middle + size * raster.sample(pixel, scene.points, 3, axis));
+    const [name, value] = [this.names[scene.owners[raster.nearest[pixel]]], raster.sample(pixel, this.values)];
+    this.readout.value = `${LABELS[this.field] ?? this.field} ≈ ${format(value, 4)} at ${formatPoint(at, 4)} in ${name}`;
+  }
+
+  save() {
+    html("a", { href: this.canvas.toDataURL(), download: `${this.file.replace(/\.\w+$/, "")}-${this.field}.png` }).click();
+  }
+}
+

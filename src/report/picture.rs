@@ -1,0 +1,112 @@
+//! The surface and the fields on it, packed as little-endian binary in Base64.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
+use ndarray::Array2;
+use serde_json::{Value, json};
+
+use super::spread;
+use super::surface::Surface;
+use crate::fault::Result;
+use crate::mesh::{Bounds, point};
+use crate::store::{Array, Stored};
+
+const MAX_STEPS: usize = 41;
+/// Values are 16-bit steps between a field's extremes, and this stands for no value.
+const NO_VALUE: u16 = u16::MAX;
+/// Three coordinates, and two triangles.
+const GEOMETRY_BYTES_A_VERTEX: usize = 3 * 4 + 2 * 3 * 4;
+/// Its entry in `patches`.
+const BYTES_A_PATCH: usize = 16;
+
+/// A scalar to colour by.
+struct Channel {
+    name: &'static str,
+    array: Array,
+    /// None for the length of a vector.
+    component: Option<usize>,
+}
+
+impl Channel {
+    /// The main one first. Stress in time has its equivalent alone, to leave room for the mesh.
+    fn all(stored: &Stored, dim: usize, is_transient: bool) -> Vec<Self> {
+        let stresses = ["stress_xx", "stress_yy", "stress_zz", "stress_xy", "stress_yz", "stress_xz"];
+        let components = |array, names: &[&'static str]| {
+            names.iter().enumerate().map(|(index, &name)| Self { name, array, component: Some(index) }).collect_vec()
+        };
+        let length = |array: Array| vec![Self { name: array.name(), array, component: None }];
+        let all = [
+            components(Array::U, &["u"]),
+            length(Array::Flux),
+            components(Array::VonMises, &["von_mises"]),
+            length(Array::Displacement),
+            components(Array::Displacement, &["disp_x", "disp_y", "disp_z"][..dim]),
+            components(Array::Stress, &stresses[..if is_transient { 0 } else { 2 * dim }]),
+        ];
+        all.into_iter().flatten().filter(|channel| stored.has(channel.array)).collect()
+    }
+
+    /// Its extremes in the whole model, and how far between them it lies at each vertex.
+    fn shades(&self, table: &Array2<f64>, surface: &Surface) -> ([f64; 2], Vec<f64>) {
+        let values = match self.component {
+            Some(column) => table.column(column).to_vec(),
+            None => table.rows().into_iter().map(|row| point::norm([row[0], row[1], row[2]])).collect(),
+        };
+        let finite = values.iter().copied().filter(|value| value.is_finite());
+        let (low, high) = finite.minmax().into_option().unwrap_or((f64::NAN, f64::NAN));
+        let span = (high - low).max(f64::MIN_POSITIVE);
+        ([low, high], surface.vertices.iter().map(|vertex| (values[vertex.row] - low) / span).collect())
+    }
+}
+
+/// In `budget` bytes of JSON at most. Null if the result has no field.
+pub fn picture(stored: &Stored, budget: usize) -> Result<Value> {
+    let (mut surface, times) = (Surface::of(stored)?, stored.written_times()?);
+    let steps = spread(times.as_ref().map_or(1, Vec::len), MAX_STEPS);
+    let channels = Channel::all(stored, surface.dim, times.is_some());
+    let (Some(main), Some(&last), false) = (channels.first(), steps.last(), surface.triangles.is_empty()) else {
+        return Ok(Value::Null);
+    };
+
+    let bytes = budget.saturating_sub(BYTES_A_PATCH * surface.patches.len()).max(budget / 2) / 4 * 3;
+    let (most, all) = (bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps.len()), surface.vertices.len());
+    if all > most {
+        surface = surface.simplified(most, &main.shades(&stored.field(main.array, last)?, &surface).1);
+    }
+
+    let mut fields = vec![(Vec::new(), Vec::new()); channels.len()];
+    for (array, group) in &channels.iter().zip(&mut fields).chunk_by(|(channel, _)| channel.array) {
+        let mut group = group.collect_vec();
+        for &step in &steps {
+            let table = stored.field(array, step)?;
+            for (channel, (ranges, bytes)) in &mut group {
+                let (range, shades) = channel.shades(&table, &surface);
+                ranges.push(range);
+                bytes.extend(shades.into_iter().flat_map(|shade| quantised(shade).to_le_bytes()));
+            }
+        }
+    }
+    let field = |(channel, (ranges, bytes)): (&Channel, (Vec<[f64; 2]>, Vec<u8>))| json!({ "name": channel.name, "ranges": ranges, "values": BASE64_STANDARD.encode(bytes) });
+
+    // Single precision suffices once the model is centred and scaled.
+    let bounds = Bounds::of(surface.vertices.iter().map(|vertex| vertex.at));
+    let (centre, size) = (bounds.centre(), bounds.diagonal());
+    let points = surface.vertices.iter().flat_map(|vertex| point::sub(vertex.at, centre)).map(|x| (x / size) as f32);
+    let corners = surface.triangles.as_flattened().iter();
+    Ok(json!({
+        "dimension": surface.dim,
+        "centre": centre,
+        "size": size,
+        "vertices": [surface.vertices.len(), all],
+        "points": BASE64_STANDARD.encode(points.flat_map(f32::to_le_bytes).collect_vec()),
+        "triangles": BASE64_STANDARD.encode(corners.flat_map(|corner| corner.to_le_bytes()).collect_vec()),
+        "patches": surface.patches.iter().map(|patch| [patch.subdomain, patch.triangles.end]).collect_vec(),
+        "written": times.as_ref().map(Vec::len),
+        "times": times.map(|times| steps.iter().map(|&step| times[step]).collect_vec()),
+        "fields": channels.iter().zip(fields).map(field).collect_vec(),
+    }))
+}
+
+fn quantised(shade: f64) -> u16 {
+    if shade.is_finite() { (shade * f64::from(NO_VALUE - 1)).round() as u16 } else { NO_VALUE }
+}

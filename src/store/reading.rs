@@ -1,0 +1,139 @@
+//! Reads a result file back. The file may be damaged or foreign, so nothing in it is trusted.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+
+use hdf5::types::VarLenUnicode;
+use hdf5::{File, H5Type};
+use itertools::Itertools;
+use ndarray::{Array2, Axis, Ix1, Ix2};
+
+use super::Array;
+use super::grid::vtk_type;
+use super::record::{FORMAT_VERSION, probe_key};
+use crate::fault::{Fault, Place, Result};
+use crate::mesh::{Mesh, Order, Point, Shape};
+
+pub struct Stored {
+    file: File,
+    place: Place,
+    points: usize,
+}
+
+/// A subdomain's mesh, without its skin.
+pub struct StoredPart {
+    pub subdomain: usize,
+    /// The row of its first point in the fields.
+    pub first_point: usize,
+    pub mesh: Mesh,
+}
+
+impl Stored {
+    pub fn open(path: &Path) -> Result<Self> {
+        let place = Place { source: path.display().to_string(), line: None };
+        let refusal = |cause: String| Fault::input(&place, cause);
+        let metadata = path.metadata().map_err(|error| refusal(format!("cannot read it: {error}; check the path")))?;
+        let foreign = || refusal("not a whole result; name the .hdf file that `sciagents run` wrote".into());
+        let file = metadata.is_file().then(|| File::open(path).ok()).flatten().ok_or_else(foreign)?;
+        let version = file.group("sciagents").and_then(|group| group.attr("format_version")?.read_scalar::<i64>());
+        let version = version.map_err(|_| foreign())?;
+        if version > FORMAT_VERSION {
+            return Err(refusal(format!("its format {version} is newer than {FORMAT_VERSION}; update the program")));
+        }
+        let points = file.dataset("VTKHDF/Points").map_err(|_| foreign())?.size() / 3;
+        Ok(Self { file, place, points })
+    }
+
+    pub fn damaged(&self, cause: impl Display) -> Fault {
+        Fault::input(&self.place, format!("the result is damaged: {cause}; copy it again, or run the model again"))
+    }
+
+    fn read<T>(&self, name: &str, read: impl FnOnce(&hdf5::Dataset) -> hdf5::Result<T>) -> Result<T> {
+        self.file.dataset(name).and_then(|data| read(&data)).map_err(|error| self.damaged(format!("{name}: {error}")))
+    }
+
+    fn slice<T: H5Type + Copy>(&self, name: &str, rows: Range<usize>) -> Result<Vec<T>> {
+        self.read(name, |data| Ok(data.read_slice::<T, _, Ix1>(rows)?.to_vec()))
+    }
+
+    /// A dataset of `/sciagents`.
+    pub fn texts(&self, name: &str) -> Result<Vec<String>> {
+        let texts = self.read(&format!("sciagents/{name}"), |data| data.read_raw::<VarLenUnicode>())?;
+        Ok(texts.iter().map(|text| String::from_utf8_lossy(text.as_bytes()).into()).collect())
+    }
+
+    /// A dataset of `/sciagents`.
+    pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
+        self.read(&format!("sciagents/{name}"), |data| data.read_raw())
+    }
+
+    /// A dataset of `/sciagents`.
+    pub fn table<T: H5Type>(&self, name: &str) -> Result<Array2<T>> {
+        self.read(&format!("sciagents/{name}"), |data| data.read_2d())
+    }
+
+    /// A row for each time, and the two ends if the probe is a line.
+    pub fn probe(&self, name: &str) -> Result<(Array2<f64>, Option<Vec<f64>>)> {
+        self.read(&format!("sciagents/probes/{}", probe_key(name)), |data| {
+            Ok((data.read_2d()?, data.attr("line").and_then(|ends| ends.read_raw()).ok()))
+        })
+    }
+
+    /// Those of the fields; None in a steady result.
+    pub fn written_times(&self) -> Result<Option<Vec<f64>>> {
+        self.file.link_exists("VTKHDF/Steps").then(|| self.read("VTKHDF/Steps/Values", |it| it.read_raw())).transpose()
+    }
+
+    pub fn has(&self, array: Array) -> bool {
+        self.file.link_exists(&format!("VTKHDF/PointData/{}", array.name()))
+    }
+
+    /// A row for each point.
+    pub fn field(&self, array: Array, step: usize) -> Result<Array2<f64>> {
+        let rows = step * self.points..(step + 1) * self.points;
+        self.read(&format!("VTKHDF/PointData/{}", array.name()), |data| match array.width() {
+            1 => Ok(data.read_slice::<_, _, Ix1>(rows)?.insert_axis(Axis(1))),
+            width => data.read_slice::<_, _, Ix2>((rows, ..width)),
+        })
+    }
+
+    /// One at a time, so that the whole mesh is never in memory.
+    pub fn parts(&self) -> Result<impl Iterator<Item = Result<StoredPart>>> {
+        let owners: Vec<u32> = self.read("VTKHDF/CellData/subdomain", |data| data.read_raw())?;
+        let mut first = 0;
+        Ok(owners.into_iter().dedup_with_count().map(move |(cells, subdomain)| {
+            first += cells;
+            self.part(subdomain as usize, first - cells..first)
+        }))
+    }
+
+    fn part(&self, subdomain: usize, cells: Range<usize>) -> Result<StoredPart> {
+        let types: Vec<u8> = self.slice("VTKHDF/Types", cells.clone())?;
+        let kinds = Shape::ALL[1..].iter().cartesian_product([Order::First, Order::Second]).collect_vec();
+        let kind = |code: u8| kinds.iter().find(|&&(&shape, order)| vtk_type(shape, order) == code);
+        let unfit = || self.damaged("its cells do not fit their types or its points");
+        let &(first_shape, order) = kind(types[0]).ok_or_else(unfit)?;
+        let mut mesh = Mesh::new(first_shape.dim(), order);
+        for (count, code) in types.into_iter().dedup_with_count() {
+            let (&shape, _) = *kind(code).filter(|it| it.1 == order && it.0.dim() == mesh.dim).ok_or_else(unfit)?;
+            for _ in 0..count {
+                mesh.starts.push(mesh.starts[mesh.shapes.len()] + shape.node_count(order) as u32);
+                mesh.shapes.push(shape);
+            }
+        }
+
+        let start = self.slice::<u64>("VTKHDF/Offsets", cells.start..cells.start + 1)?[0] as usize;
+        let end = start.saturating_add(mesh.starts[cells.len()] as usize);
+        let nodes: Vec<i64> = self.slice("VTKHDF/Connectivity", start..end)?;
+        let (&low, &high) = nodes.iter().minmax().into_option().ok_or_else(unfit)?;
+        if low < 0 || high as usize >= self.points || start + nodes.len() != end {
+            return Err(unfit());
+        }
+        mesh.nodes = nodes.iter().map(|node| (node - low) as u32).collect();
+        let rows = low as usize..high as usize + 1;
+        let points = self.read("VTKHDF/Points", |data| data.read_slice::<f64, _, Ix2>((rows, ..3)))?;
+        mesh.points = points.iter().copied().tuples::<(_, _, _)>().map(Point::from).collect();
+        Ok(StoredPart { subdomain, first_point: low as usize, mesh })
+    }
+}
