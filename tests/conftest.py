@@ -1,7 +1,10 @@
 """Helpers that drive the release binary as a user does. Every test runs in an empty folder of its own."""
 
 import json
+import os
 import subprocess
+import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +13,8 @@ import h5py
 import pytest
 from vtkmodules.vtkIOHDF import vtkHDFReader
 
-from cases import BINARY, ENVIRONMENT, TIMEOUT
+from cases import BINARY, ENVIRONMENT, ROOT, TIMEOUT
+from results import difference
 
 # Two slabs in series, with non-matching meshes. The flow is hot / (1/1 + 1/3), and u at the joint equals it.
 WALL = """\
@@ -64,6 +68,10 @@ step = 0.1
 [probe.mean]
 reduce = "mean"
 """
+# For BLOCKS, which then runs until it is stopped.
+ENDLESS = ["--set", "time.end=1e6", "--set", "time.write_every=1000"]
+
+HEATER = ROOT / "tests/models/heater.toml"
 
 
 @dataclass
@@ -100,6 +108,45 @@ def sciagents(*arguments, **options):
     assert process.returncode != 124, f"no end after {TIMEOUT} s:\n{stderr}"
     assert "panicked" not in (stderr or ""), stderr
     return Outcome(process.returncode, stdout, stderr)
+
+
+@dataclass
+class Job:
+    process: subprocess.Popen
+    folder: Path
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def wait_for(self, *words):
+        while not any(word in self.log for word in words):
+            assert self.process.poll() is None or any(word in self.log for word in words), self.log
+            time.sleep(0.01)
+
+    def signal(self, number, rank=0):
+        os.kill(int(sorted(self.folder.glob("pid*"))[rank].read_text()), number)
+
+    def outcome(self):
+        stdout, _ = self.process.communicate()
+        assert "panicked" not in self.log, self.log
+        return Outcome(self.process.returncode, stdout, self.log)
+
+
+@contextmanager
+def running(model, *arguments, until=("step ", "solving"), **options):
+    """A job in the background, once it has logged one of these words."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        noting = ["sh", "-c", 'echo $$ > "$0/pid$OMPI_COMM_WORLD_RANK"; exec "$@"', folder]
+        with started("run", model, "--json", *arguments, stderr=log, wrapper=noting, **options) as process:
+            job = Job(process, Path(folder))
+            job.wait_for(*until)
+            yield job
+
+
+def assert_same(reference, *parts, within=1e-6):
+    size, where = difference(Path(reference), [Path(part) for part in parts])
+    assert size <= within, where
 
 
 def solve(model, *arguments, **options):

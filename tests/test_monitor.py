@@ -46,7 +46,7 @@ def test_steady_run_solves_what_a_watch_has_set(ranks):
         ("all.brik = 'max_u > 1'", "no subdomain `brik`"),
         ("all.brick = 'max_t > 1'", "unknown name `max_t`"),
         ("all.brick = 'max_u > 1'\nthen.set.cold = 1", "no parameter `cold`"),
-        ("all.brick = 'max_u > 1'\nthen = 'save'", "not supported yet"),
+        ("all.brick = 'max_u > 1'\nthen = 'save'", "add --checkpoint"),
     ],
 )
 def test_bad_watch_is_refused_once(watch, words):

@@ -5,6 +5,7 @@
 
 pub mod executive;
 pub mod host;
+pub mod keeper;
 mod policy;
 pub mod relaxer;
 pub mod solver;

@@ -4,6 +4,7 @@
 //! in process, one thread drives any number of them.
 
 mod collective;
+mod jobs;
 pub mod local;
 pub mod mpi;
 mod parcel;
@@ -17,6 +18,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::ops::Range;
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::Instant;
@@ -99,6 +101,7 @@ trait Transport {
 pub struct Bus<'t> {
     rank: usize,
     ranks: usize,
+    jobs: Vec<Range<usize>>,
     tree: Tree,
     transport: &'t dyn Transport,
     /// In the order of arrival.
@@ -116,6 +119,7 @@ impl<'t> Bus<'t> {
         Self {
             rank,
             ranks,
+            jobs: std::iter::once(0..ranks).collect(),
             tree: Tree::new(rank, ranks),
             transport,
             inbox,

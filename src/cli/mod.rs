@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod control;
 mod launch;
 mod logging;
 mod run;
@@ -46,6 +47,8 @@ enum Command {
     /// Validate a model and show its network, the choices made for it and the placement; solve nothing
     #[command(after_help = "Example:\n  sciagents check oven.toml --ranks 64")]
     Check(check::Arguments),
+    /// Steer a running job through its checkpoint folder
+    Control(control::Arguments),
     #[command(flatten)]
     Tool(tools::Tool),
 }
@@ -70,7 +73,7 @@ struct Common {
 
 impl Common {
     fn job(&self) -> Job {
-        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine, trace: None }
+        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine, ..Job::default() }
     }
 }
 
@@ -80,6 +83,7 @@ enum Exit {
     Failed = 1,
     BadInput = 2,
     Stopped = 3,
+    Suspended = 4,
 }
 
 /// The default name of what is made from a file, in the current folder.
@@ -104,7 +108,14 @@ pub fn main() -> ExitCode {
     crate::heap::keep_freed_memory();
     logging::start();
     crate::linalg::use_one_lapack_thread();
+    // Before MPI starts, which takes a while, and which `control` has no use for.
+    match Cli::try_parse() {
+        Ok(Cli { command: Command::Control(arguments) }) => return ExitCode::from(control::execute(arguments) as u8),
+        Ok(Cli { command: Command::Run(arguments) }) if arguments.saves() => crate::run::signals::catch(),
+        _ => {}
+    }
     let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {
+        Ok(Cli { command: Command::Control(_) }) => unreachable!("it has been carried out"),
         Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
         Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
         Ok(Cli { command: Command::Tool(tool) }) if bus.is_root() => tools::execute(tool),

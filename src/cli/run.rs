@@ -9,7 +9,7 @@ use super::{Common, Exit, launch, text};
 use crate::bus::Bus;
 use crate::fault::Fault;
 use crate::mesh::point::{rounded, significant};
-use crate::run::{Job, ProbeValue, Status, Summary};
+use crate::run::{Job, Keeping, ProbeValue, Status, Summary};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,12 +21,46 @@ pub struct Arguments {
     /// Record every message between agents, with its vector clock
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    saving: Saving,
 }
 
-pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace }: Arguments) -> Exit {
+#[derive(Args)]
+#[command(next_help_heading = "Checkpoints")]
+struct Saving {
+    /// Save the run in this folder: at intervals, at its end, and on SIGUSR1 or SIGTERM, which then stop it
+    #[arg(long, value_name = "DIR")]
+    checkpoint: Option<PathBuf>,
+    /// The time from one checkpoint to the next
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds, requires = "checkpoint")]
+    checkpoint_every: f64,
+    /// Save and stop after this time, with exit status 4
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "checkpoint")]
+    time_limit: Option<f64>,
+    /// Go on from the folder's last checkpoint, if it has one
+    #[arg(long, requires = "checkpoint")]
+    resume: bool,
+}
+
+pub(super) fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.0..1e12).contains(seconds))
+        .ok_or("expected a number of seconds, such as 3600")
+}
+
+impl Arguments {
+    pub fn saves(&self) -> bool {
+        self.saving.checkpoint.is_some()
+    }
+}
+
+pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace, saving }: Arguments) -> Exit {
+    let Saving { checkpoint, checkpoint_every: every, time_limit, resume: resumes } = saving;
+    let keeping = checkpoint.map(|folder| Keeping { folder, every, time_limit, resumes });
     let census = launch::start_threads(bus, common.threads).await;
     let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
-    let summary = match crate::run::solve(bus, &census, &Job { trace, ..common.job() }, &output).await {
+    let summary = match crate::run::solve(bus, &census, &Job { trace, keeping, ..common.job() }, &output).await {
         Ok(Some(summary)) => summary,
         Err(fault) if bus.is_root() => return super::report(&fault),
         _ => return Exit::Solved,
@@ -38,6 +72,10 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace }: Argumen
         |reason: &String| super::report(&Fault::any(reason.lines().map(Fault::run)).expect_err("a reason has words"));
     let exit = match &summary.reason {
         None => Exit::Solved,
+        Some(reason) if summary.status == Status::Stopped && summary.is_suspended => {
+            reason.lines().for_each(|line| log::info!("{line}; the run is saved, and goes on with --resume"));
+            Exit::Suspended
+        }
         Some(reason) if summary.status == Status::Stopped => {
             reason.lines().for_each(|line| log::info!("{line}; stopping"));
             Exit::Stopped

@@ -2,15 +2,54 @@
 
 use itertools::chain;
 
+use super::overrides::split_path;
 use super::reader::Reader;
+use super::vocabulary::TOP;
 use super::{Interface, InterfaceLaw, Model, Reaction, Watch, assemble};
 use crate::fault::{Fault, Result};
 
+/// As `--set` takes them.
+pub fn as_settings(parameters: &[(String, f64)]) -> Vec<String> {
+    parameters.iter().map(|(name, value)| format!("parameters.{name}={value:?}")).collect()
+}
+
+fn keys(setting: &str) -> Vec<String> {
+    setting.split_once('=').and_then(|(path, _)| split_path(path)).unwrap_or_default()
+}
+
+/// Whether a setting says only how the model is solved.
+pub fn is_method(setting: &str) -> bool {
+    match &keys(setting)[..] {
+        [first, _] => first == "solve",
+        [first, .., last] => {
+            first == "interface" && ["relaxation", "acceleration", "omega", "tolerance"].contains(&last.as_str())
+        }
+        _ => false,
+    }
+}
+
 impl Model {
-    /// The model that the texts which were read at the start give with these values.
-    pub fn changed(&self, parameters: &[(String, f64)]) -> Result<Self> {
-        let changes = parameters.iter().map(|(name, value)| format!("parameters.{name}={value:?}"));
-        let overrides: Vec<String> = self.overrides.iter().cloned().chain(changes).collect();
+    /// Like `changed`, for a user who may ask for anything.
+    pub fn steered(&self, settings: &[String]) -> Result<Self> {
+        // What is no setting at all is best explained by the reader.
+        let is_allowed = |setting: &&String| match &keys(setting)[..] {
+            [] => true,
+            [name] => !TOP.has(name),
+            [first, ..] => first == "parameters" || is_method(setting),
+        };
+        if let Some(setting) = settings.iter().find(|setting| !is_allowed(setting)) {
+            return Err(Fault::run(format!(
+                "set {setting}: a running job cannot change this key; set a parameter, a key of [solve], or an interface's \
+                 `relaxation`, `acceleration`, `omega` or `tolerance`"
+            )));
+        }
+        let model = self.changed(settings)?;
+        model.check_reactions().map(|()| model)
+    }
+
+    /// The model that the texts which were read at the start give with these further overrides.
+    pub fn changed(&self, settings: &[String]) -> Result<Self> {
+        let overrides = [&self.overrides, settings].concat();
         let mut reader = Reader::default();
         reader.kept = self.files.clone();
         let model = assemble(&mut reader, &self.files[0].path, &overrides);
@@ -29,7 +68,7 @@ impl Model {
     pub fn check_reactions(&self) -> Result<()> {
         let faults = |watch: &Watch| {
             let Reaction::Set(parameters) = &watch.then else { return Vec::new() };
-            let causes = self.changed(parameters).err().map_or_else(Vec::new, |fault| fault.messages);
+            let causes = self.changed(&as_settings(parameters)).err().map_or_else(Vec::new, |fault| fault.messages);
             let place =
                 |cause| Fault::input(&watch.place, format!("watch \"{}\" cannot apply its `set`: {cause}", watch.name));
             causes.into_iter().map(place).collect()

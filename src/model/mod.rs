@@ -7,6 +7,7 @@ mod diffusion;
 mod dimension;
 mod elasticity;
 mod element;
+mod facts;
 mod files;
 mod geometry;
 mod heat;
@@ -41,7 +42,9 @@ mod watch;
 
 use std::path::Path;
 
+pub use change::{as_settings, is_method};
 use definitions::Definitions;
+pub use facts::Facts;
 use files::Files;
 pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;
@@ -61,13 +64,19 @@ pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     reader.finish(model)
 }
 
-fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Model> {
+/// The files' tables, with the `--set` arguments applied.
+fn load(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Files> {
     let overrides = arguments.iter().filter_map(|argument| Override::parse(reader, argument));
     let (includes, others): (Vec<_>, Vec<_>) = overrides.partition(Override::sets_includes);
     let mut files = Files::load(reader, path, includes.last().map(Override::value))?;
     for change in &others {
         change.apply(reader, &mut files);
     }
+    Some(files)
+}
+
+fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Model> {
+    let files = load(reader, path, arguments)?;
     let names = parameters::define(reader, &files);
     reader.setting = settings::read_setting(reader, &files);
 

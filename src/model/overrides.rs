@@ -134,7 +134,7 @@ fn set(reader: &mut Reader, table: &mut Table, key: &str, change: &Item) {
 }
 
 /// The keys of a dotted path, in which quotes may surround a key.
-fn split_path(path: &str) -> Option<Vec<String>> {
+pub fn split_path(path: &str) -> Option<Vec<String>> {
     let mut keys = Vec::new();
     let mut rest = path.trim();
     while keys.len() < MAX_SEGMENTS {

@@ -1,5 +1,6 @@
 //! Every key and fixed choice of the format: those that work, and those that are refused until they do.
 
+use super::watch::Reaction;
 use super::keys::{Keys, Later};
 use super::values::Choices;
 use super::{Acceleration, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
@@ -147,7 +148,8 @@ pub const WATCH: Keys = Keys {
 };
 pub const THEN: Keys = Keys { known: &[&["set"]], later: &[], synonyms: &[] };
 /// Whether the run stops.
-pub const REACTIONS: Choices<bool> = Choices { known: &[("log", false), ("stop", true)], later: &["save"] };
+pub const REACTIONS: Choices<&Reaction> =
+    Choices { known: &[("log", &Reaction::Log), ("save", &Reaction::Save), ("stop", &Reaction::Stop)], later: &[] };
 
 pub const SOLVE: Keys = Keys {
     known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega", "accuracy"]],

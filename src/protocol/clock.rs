@@ -1,9 +1,10 @@
 //! Vector clocks, which say what each rank may know of the others.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use itertools::{EitherOrBoth, Itertools};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A count for every rank, stored as the ranks at which the count changes. The clock of ranks that never tick is
 /// empty, and that of thousands which tick in step has two entries.
@@ -43,6 +44,17 @@ impl Clock {
             1 => (ranks.start.to_string(), count),
             _ => (format!("{}-{}", ranks.start, ranks.end - 1), count),
         }))
+    }
+
+    /// The inverse of `by_rank`.
+    pub fn from_ranks<'d, D: Deserializer<'d>>(deserializer: D) -> Result<Self, D::Error> {
+        let (mut clock, number) =
+            (Self::default(), |text: &str| text.parse::<usize>().map_err(serde::de::Error::custom));
+        for (ranks, count) in BTreeMap::<String, u64>::deserialize(deserializer)? {
+            let (first, last) = ranks.split_once('-').unwrap_or((&ranks, &ranks));
+            clock.merge(&Self(vec![(number(first)?, count), (number(last)? + 1, 0)]));
+        }
+        Ok(clock)
     }
 
     fn zip(&self, other: &Self, pick: impl Fn(u64, u64) -> u64) -> Self {

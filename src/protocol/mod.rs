@@ -1,22 +1,26 @@
 //! What agents say to each other.
 
 mod clock;
+mod control;
 mod iteration;
 pub mod kqml;
 mod moment;
 mod piece;
 mod relaxation;
+mod shard;
 mod watch;
 
 use serde::{Deserialize, Serialize};
 
 pub use clock::Clock;
+pub use control::{AgentState, Bulletin, Command};
 pub use iteration::{Ending, Evidence, Progress, Verdict};
 pub use moment::Moment;
 pub use piece::{
     Conditions, Coupling, Field, Hold, Label, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie, Unknown,
 };
 pub use relaxation::{Advice, Brief, Halt, Letter, Note, Remark, Report, Standing, Worst};
+pub use shard::Shard;
 pub use watch::{Observation, Order, Spread};
 
 /// What a message is about, in the order in which a run comes to them. Its name is the verb in KQML: that of
@@ -69,8 +73,14 @@ pub enum Topic {
     Flows,
     /// The states of watched subdomains.
     Observation,
-    /// What the executive makes of them.
+    /// Signals, limits and the user's commands.
+    Control,
+    /// What the executive makes of both.
     Orders,
+    /// The state of the run, to or from a checkpoint.
+    Save,
+    /// How bridged jobs agree that all have saved.
+    Consensus,
     /// Probes, flows and errors.
     Readings,
     /// The field, for the result file.

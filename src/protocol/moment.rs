@@ -1,7 +1,9 @@
 //! The instant for which the equations are solved.
 
+use serde::{Deserialize, Serialize};
+
 /// The default is that of a steady model.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
     /// The end of the time step.
     pub time: f64,

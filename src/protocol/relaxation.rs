@@ -71,8 +71,10 @@ pub enum Halt {
     Diverging,
     Stagnant,
     OutOfIterations,
-    /// By a watch.
+    /// By an order.
     Interrupted,
+    /// For a cut, at which the keeper can act.
+    Paused,
 }
 
 /// All that ranks send each other while nobody waits.
@@ -89,6 +91,8 @@ pub enum Letter {
     },
     /// To the executive, for the watches.
     Observation(Observation),
+    /// To the executive: the sender's keeper has news.
+    Nudge,
     /// The sender's last letter of the pass. The executive sends the first.
     Farewell(Halt),
 }

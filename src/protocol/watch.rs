@@ -45,4 +45,22 @@ pub enum Order {
     Parameter(String, f64),
     /// Every watch has fired, so observe no more.
     StopObserving,
+    Save,
+    /// Save and end the run, for this reason. It is meant to be resumed.
+    Suspend(String),
+    Snapshot,
+    GlobalReset,
+    /// The user's settings, each as `--set` takes it.
+    Set(Vec<String>),
+}
+
+impl Order {
+    /// Why it ends the run, if it does.
+    pub fn reason(&self) -> Option<&str> {
+        if let Self::GlobalStop(reason) | Self::Suspend(reason) = self { Some(reason) } else { None }
+    }
+
+    pub fn ends_run(&self) -> bool {
+        self.reason().is_some()
+    }
 }

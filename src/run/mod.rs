@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use census::Census;
-use course::Course;
+use course::{Course, March};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use summary::{Status, Summary};
@@ -25,10 +25,12 @@ pub use summary::{Status, Summary};
 pub use crate::agent::executive::PROGRESS;
 use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
 use crate::agent::host::{Host, Observer};
+use crate::agent::keeper::{Keeper, Saved};
+pub use crate::agent::keeper::{Keeping, signals};
 use crate::agent::solver::{Stored, Survey, build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
-use crate::model::Model;
+use crate::model::{Model, Reaction};
 use crate::protocol::{Moment, Piece, Topic};
 
 #[derive(Clone, Debug, Default)]
@@ -38,6 +40,7 @@ pub struct Job {
     pub refinements: u32,
     /// Where to record every message.
     pub trace: Option<PathBuf>,
+    pub keeping: Option<Keeping>,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
@@ -46,7 +49,8 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
     let mut run = Run::new(bus, census, job, &read, started).await?;
     let outcome = async {
         let model = run.supervisor.model;
-        let target = bus.agree(bus.is_root().then(|| files::claim_output(model, output)).transpose()).await?;
+        let saved = run.start_keeper().await?;
+        let target = bus.agree(bus.is_head().then(|| files::claim_output(model, output)).transpose()).await?;
         if let Some(path) = &job.trace {
             bus.start_trace(
                 bus.agree(bus.is_root().then(|| files::claim_trace(model, path, output)).transpose()).await?,
@@ -54,7 +58,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         }
         run.reach_accuracy().await?;
         let host = run.prepare(&pieces).await?;
-        Course::new(&mut run, host, target).follow().await
+        Course::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
     let traced = match &job.trace {
@@ -121,6 +125,22 @@ impl<'m> Run<'m> {
         let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
         let supervisor = Supervisor::new(model, move || bus.seconds() - started);
         Ok(Self { bus, census, job, supervisor, schedule, meshes: None, network: None, summary: None })
+    }
+
+    /// Returns what the run goes on from, if it does.
+    async fn start_keeper(&mut self) -> Result<Option<Saved<March>>, Agreed> {
+        let (bus, model) = (self.bus, self.supervisor.model);
+        let Some(keeping) = &self.job.keeping else {
+            let Some(watch) = model.watches.iter().find(|watch| matches!(watch.then, Reaction::Save)) else {
+                return Ok(None);
+            };
+            let cause = format!("watch \"{}\" has nowhere to save; add --checkpoint DIR", watch.name);
+            return bus.agree(Err(Fault::input(&watch.place, cause))).await;
+        };
+        let hosted: Vec<usize> = (0..model.subdomains.len()).collect();
+        let (keeper, saved) = Keeper::start(bus, model, keeping, self.job.refinements, &hosted).await?;
+        self.supervisor.keeper = Some(keeper);
+        Ok(saved)
     }
 
     /// Returns the briefs for the subdomains that this rank leads.

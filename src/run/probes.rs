@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::{Itertools, izip};
 use ndarray::{Array2, aview1};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::mesh::Point;
 use crate::model::{Probe, ProbeKind, Reduction};
@@ -26,6 +26,7 @@ impl ProbeValue {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Track {
     /// A row for each moment, and a column for each of the probe's points.
     values: Array2<f64>,
@@ -36,6 +37,13 @@ struct Track {
     /// Where an extreme was found at the moment that the probe reports, and its value.
     location: Option<(Point, f64)>,
     is_undefined: bool,
+}
+
+/// All that a log has recorded.
+#[derive(Serialize, Deserialize)]
+pub struct ProbeHistory {
+    times: Vec<f64>,
+    tracks: Vec<Track>,
 }
 
 pub struct ProbeLog<'m> {
@@ -83,6 +91,14 @@ impl<'m> ProbeLog<'m> {
     pub fn resume(&mut self, readings: Vec<Reading>) {
         izip!(self.probes, &mut self.tracks, readings)
             .for_each(|(probe, track, reading)| track.start = row(probe, &reading));
+    }
+
+    pub fn history(&self) -> ProbeHistory {
+        ProbeHistory { times: self.times.clone(), tracks: self.tracks.clone() }
+    }
+
+    pub fn recall(&mut self, ProbeHistory { times, tracks }: ProbeHistory) {
+        (self.times, self.tracks) = (times, tracks);
     }
 
     pub fn is_unread(&self) -> bool {

@@ -1,69 +1,100 @@
-//! Carries out the executive's orders between two solves.
-
-use std::ops::ControlFlow;
+//! Changes the model of a run between two solves.
 
 use itertools::Itertools;
 
 use super::Run;
 use crate::agent::executive::{Phase, Schedule, check_readiness};
-use crate::agent::host::Host;
+use crate::agent::host::{Host, Readiness};
 use crate::bus::Agreed;
 use crate::fault::Fault;
-use crate::model::Model;
-use crate::protocol::{Order, Topic};
+use crate::model::{Model, is_method};
+use crate::protocol::Topic;
 
-/// Parameters, with their new values.
-pub type Changes = Vec<(String, f64)>;
-
-/// The reason to stop, or else what to change before the run goes on.
-pub fn sort_orders(orders: Vec<Order>) -> ControlFlow<String, Changes> {
-    let (mut reasons, mut changes) = (Vec::new(), Vec::new());
-    for order in orders {
-        match order {
-            Order::GlobalStop(reason) => reasons.push(reason),
-            Order::Parameter(name, value) => changes.push((name, value)),
-            Order::StopObserving => {}
-        }
-    }
-    if reasons.is_empty() { ControlFlow::Continue(changes) } else { ControlFlow::Break(reasons.join("\n")) }
-}
+/// A transient run's schedule, and the steps that it has taken.
+type Progress<'s> = Option<(&'s mut Schedule, usize)>;
 
 impl<'m> Run<'m> {
-    /// Gives the pieces new equations. A transient run keeps its values, and its `schedule` goes on from the step
+    /// Gives the pieces new equations. A transient run keeps its values, and its schedule goes on from the step
     /// that it has reached, as after any jump. On a failure, the host keeps the values and the model that it had.
     pub(super) async fn change(
         &mut self,
         host: &mut Host<'m>,
-        changes: &Changes,
-        schedule: Option<(&mut Schedule, usize)>,
+        settings: &[String],
+        progress: Progress<'_>,
     ) -> Result<(), Agreed> {
-        let before = self.supervisor.model;
-        let Err(fault) = self.rebuild(host, changes, schedule).await else { return Ok(()) };
+        let (before, method) = (self.supervisor.model, self.supervisor.method);
+        let Err(fault) = self.rebuild(host, settings, progress, false).await else { return Ok(()) };
         self.supervisor.adopt(before);
+        self.supervisor.method = method;
         // The input was good enough to start, so what was solved is still written.
-        let names = changes.iter().map(|change| format!("`{}`", change.0)).join(", ");
+        let key = |setting: &String| setting.split('=').next().unwrap_or_default().replace("parameters.", "");
+        let names = settings.iter().map(|setting| format!("`{}`", key(setting))).join(", ");
         let causes =
             fault.into_fault().messages.into_iter().map(|cause| Fault::run(format!("cannot set {names}: {cause}")));
         self.bus.agree(Fault::any(causes)).await
     }
 
+    /// Like `change`, for a user's settings. The run can go on after a failure, and a mere change of method disturbs
+    /// neither the iterate nor the time scheme.
+    pub(super) async fn steer(
+        &mut self,
+        host: &mut Host<'m>,
+        settings: &[String],
+        progress: Progress<'_>,
+    ) -> Result<(), Agreed> {
+        let (before, method) = (self.supervisor.model, self.supervisor.method);
+        let outcome = match settings.iter().all(|setting| is_method(setting)) {
+            true => self.change_method(host, settings).await,
+            false => self.rebuild(host, settings, progress, true).await,
+        };
+        if outcome.is_err() {
+            self.supervisor.adopt(before);
+            self.supervisor.method = method;
+        }
+        outcome
+    }
+
+    async fn adopt(&mut self, settings: &[String]) -> Result<&'m Model, Agreed> {
+        // Agents borrow their model until the run ends, and a run changes it only a few times.
+        let model: &'m Model = Box::leak(Box::new(self.bus.agree(self.supervisor.model.changed(settings)).await?));
+        self.supervisor.adopt(model);
+        Ok(model)
+    }
+
+    async fn check(&self, readiness: Vec<Readiness>) -> Result<(), Agreed> {
+        let (model, dim, machine) = (self.supervisor.model, self.supervisor.dim, self.census.machine);
+        let check = |ranks: Vec<_>| check_readiness(model, dim, &ranks, machine);
+        self.bus.review(Topic::Readiness, readiness, check).await.map(drop)
+    }
+
+    async fn change_method(&mut self, host: &mut Host<'m>, settings: &[String]) -> Result<(), Agreed> {
+        self.adopt(settings).await?;
+        host.retire();
+        // The equations are those that were checked, but another method may need more memory.
+        let readiness = host.readiness(self.supervisor.method);
+        self.check(readiness.into_iter().map(|piece| Readiness { is_anchored: true, ..piece }).collect()).await
+    }
+
+    /// If it `rehearses`, the next time step must also prove fit to assemble.
     async fn rebuild(
         &mut self,
         host: &mut Host<'m>,
-        changes: &Changes,
-        schedule: Option<(&mut Schedule, usize)>,
+        settings: &[String],
+        progress: Progress<'_>,
+        rehearses: bool,
     ) -> Result<(), Agreed> {
         self.supervisor.enter(Phase::Assembly);
-        // Agents borrow their model until the run ends, and a run changes it only a few times.
-        let model: &'m Model = Box::leak(Box::new(self.bus.agree(self.supervisor.model.changed(changes)).await?));
-        if let Some((schedule, steps)) = schedule {
-            *schedule = self.bus.agree(schedule.resumed(model, steps, host.time())).await?;
+        let model = self.adopt(settings).await?;
+        let rest = progress.as_ref().map(|(schedule, steps)| schedule.resumed(model, *steps, host.time()));
+        let rest = self.bus.agree(rest.transpose()).await?;
+        let mut successor = host.successor(self.bus, &mut self.supervisor).await?;
+        self.check(successor.readiness(self.supervisor.method)).await?;
+        if rehearses {
+            let next = rest.as_ref().and_then(|rest| rest.steps().next());
+            successor.rehearse(self.bus, &mut self.supervisor, next).await?;
         }
-        self.supervisor.adopt(model);
-        let successor = host.successor(self.bus, &mut self.supervisor).await?;
-        let check = |ranks: Vec<_>| check_readiness(model, self.supervisor.dim, &ranks, self.census.machine);
-        self.bus.review(Topic::Readiness, successor.readiness(self.supervisor.method), check).await?;
         *host = successor;
+        progress.into_iter().zip(rest).for_each(|((schedule, _), rest)| *schedule = rest);
         Ok(())
     }
 }

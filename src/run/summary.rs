@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::probes::{ProbeLog, ProbeValue};
 use crate::agent::executive::{Firing, Network, Supervisor};
 use crate::agent::host::{Host, Measurements};
+use crate::agent::keeper::{Intervention, Tally};
 use crate::mesh::point::significant;
 use crate::model::Model;
 use crate::solver::field::Account;
@@ -45,6 +46,13 @@ pub struct Summary {
     pub subdomains: IndexMap<String, SubdomainRange>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub watches: IndexMap<String, Firing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoints: Option<Tally>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub control: Vec<Intervention>,
+    /// Whether a time limit or a signal has stopped the run.
+    #[serde(skip)]
+    pub is_suspended: bool,
     pub balance: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
@@ -144,6 +152,8 @@ impl Summary {
             interfaces: interfaces.collect(),
             subdomains: subdomains.collect(),
             watches: supervisor.watcher.firings.clone(),
+            checkpoints: supervisor.keeper.as_ref().map(|keeper| keeper.tally.clone()),
+            control: supervisor.keeper.iter().flat_map(|keeper| keeper.interventions.clone()).collect(),
             warnings: network.warnings.clone(),
             ..Self::empty(model, ranks)
         }

@@ -18,6 +18,8 @@ pub struct Block {
     pub first: Slice,
     /// The first time only.
     pub mesh: Option<Cells>,
+    /// For a checkpoint, the number of each point in the subdomain's whole mesh.
+    pub nodes: Vec<u32>,
     /// A table for each of the result's arrays.
     pub arrays: Vec<Array2<f64>>,
 }
@@ -74,7 +76,7 @@ impl Grid {
         self.steps.finish()
     }
 
-    pub fn write(&self, Block { subdomain, first, mesh, arrays }: Block) -> hdf5::Result<()> {
+    pub fn write(&self, Block { subdomain, first, mesh, arrays, .. }: Block) -> hdf5::Result<()> {
         let start = self.starts[subdomain];
         let first = start + first;
         self.steps.write(first.points, &arrays)?;

@@ -1,5 +1,6 @@
 //! The result file: VTKHDF for the field, and the record of the run beside it. Only this folder knows HDF5.
 
+pub mod checkpoint;
 mod grid;
 mod reading;
 mod record;

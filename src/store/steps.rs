@@ -74,7 +74,7 @@ impl Steps {
 
     /// A table for each array, of the points from `first` on.
     pub fn write(&self, first: usize, tables: &[Array2<f64>]) -> hdf5::Result<()> {
-        let first = first + self.times.as_ref().map_or(0, |times| (times.len() - 1) * self.points);
+        let first = first + self.times.as_ref().map_or(0, |times| times.len().saturating_sub(1) * self.points);
         for ((array, dataset), table) in self.arrays.iter().zip(tables).filter(|(_, table)| !table.is_empty()) {
             let rows = first..first + table.nrows();
             if array.width() == 1 {

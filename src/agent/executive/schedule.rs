@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use crate::expr::{Event, Variable};
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, Place, Result};
+use crate::mesh::point::rounded;
 use crate::model::{Model, Scheme, Time};
 use crate::protocol::Moment;
 
@@ -50,6 +51,8 @@ struct Stretch {
 pub struct Schedule {
     stretches: Vec<Stretch>,
     scheme: Scheme,
+    /// The steps before the first stretch, and the time that they led to.
+    pub origin: (usize, f64),
     pub step_count: usize,
     write_every: usize,
 }
@@ -79,14 +82,36 @@ impl Schedule {
         let step_count: usize = stretches.iter().map(|stretch| stretch.steps).sum();
         let write_every =
             time.write_every.unwrap_or(((step_count + WRITTEN_BY_DEFAULT / 2) / WRITTEN_BY_DEFAULT).max(1));
-        Ok(Self { stretches, scheme: time.scheme, step_count, write_every })
+        Ok(Self { stretches, scheme: time.scheme, origin: (0, time.start), step_count, write_every })
     }
 
     /// What is left after `steps` steps have led to `now`, where the model has changed.
     pub fn resumed(&self, model: &Model, steps: usize, now: f64) -> Result<Self> {
         let time = model.time.clone().expect("a model stays transient");
         let rest = Self::new(model, &Time { start: now, ..time })?;
-        Ok(Self { step_count: steps + rest.step_count, write_every: self.write_every, ..rest })
+        Ok(Self { origin: (steps, now), step_count: steps + rest.step_count, write_every: self.write_every, ..rest })
+    }
+
+    /// The schedule of a run that was last planned at `origin`, and saved after `steps` steps had led to `now`. If the
+    /// end has moved so that these are no longer its steps, the rest is planned anew.
+    pub fn continued(&self, model: &Model, origin: (usize, f64), steps: usize, now: Moment) -> Result<Self> {
+        let (end, slack) = (model.time.as_ref().expect("a model stays transient").end, 1e-6 * now.lengths[0]);
+        if now.time > end + slack {
+            let (place, now, end) = (Place { source: "--resume".into(), line: None }, rounded(now.time), rounded(end));
+            let cause = format!("the checkpoint is at t = {now}, after `time.end` = {end}; give a later end");
+            return Err(Fault::input(&place, cause));
+        }
+        if now.time >= end - slack {
+            return Ok(Self { stretches: Vec::new(), origin, step_count: steps, ..*self });
+        }
+        let planned = self.resumed(model, origin.0, origin.1)?;
+        let is_last = |step: Step| (step.end - now.time).abs().max((step.length - now.lengths[0]).abs()) <= slack;
+        let holds = steps == origin.0 || planned.steps_after(steps - 1).next().is_some_and(is_last);
+        if holds { Ok(planned) } else { self.resumed(model, steps, now.time) }
+    }
+
+    pub fn steps_after(&self, taken: usize) -> impl Iterator<Item = Step> {
+        self.steps().skip(taken - self.origin.0)
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Step> {

@@ -9,6 +9,7 @@ use super::patience::is_too_slow;
 use super::watcher::{Stage, Watcher};
 use crate::adviser::Method;
 use crate::agent::host::Observer;
+use crate::agent::keeper::Keeper;
 use crate::expr::Variable;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
@@ -58,6 +59,8 @@ pub struct Supervisor<'m> {
     pub newton: Vec<f64>,
     pub observer: Observer,
     pub watcher: Watcher,
+    /// In a run with a checkpoint folder.
+    pub keeper: Option<Keeper>,
     /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
     last_errors: BTreeMap<[u32; 2], f64>,
     /// Reads the seconds since the run began.
@@ -89,6 +92,7 @@ impl<'m> Supervisor<'m> {
             newton: Vec::new(),
             observer: Observer::default(),
             watcher: Watcher::default(),
+            keeper: None,
             last_errors: BTreeMap::new(),
             timer: Box::new(timer),
             phase: (Phase::Mesh, 0.0),
@@ -96,8 +100,12 @@ impl<'m> Supervisor<'m> {
         }
     }
 
-    /// Goes on with the same model under other parameters.
+    /// Goes on with the same model under other settings.
     pub fn adopt(&mut self, model: &'m Model) {
+        let wish = |model: &Model| if model.has_formulas() { Relaxation::Balancing } else { model.solve.relaxation };
+        if wish(model) != wish(self.model) && wish(model) != Relaxation::Auto {
+            (self.method.relaxation, self.method.has_fallback) = (wish(model), false);
+        }
         (self.model, self.is_nonlinear) = (model, !model.is_linear());
         self.has_nonlinear_diffusion = has_nonlinear_diffusion(model);
     }

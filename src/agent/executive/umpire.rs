@@ -59,6 +59,9 @@ impl<'a, 'm> Umpire<'a, 'm> {
             }
             self.monitor.forgive();
         }
+        if last == Some(Halt::Paused) {
+            self.monitor.forgive();
+        }
         let estimate = self.monitor.error();
         let verdict = self.supervisor.judge(self.monitor, reports);
         let error = self.monitor.error();

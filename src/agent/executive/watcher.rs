@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Network;
 use crate::mesh::point::{rounded, significant};
@@ -51,7 +51,8 @@ struct Watched {
 }
 
 /// A watch's entry in the summary.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Firing {
     pub fired: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,11 +66,11 @@ pub struct Firing {
     pub set: IndexMap<String, f64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Witness {
     #[serde(flatten)]
-    pub gauges: IndexMap<&'static str, f64>,
-    #[serde(serialize_with = "Clock::by_rank")]
+    pub gauges: IndexMap<String, f64>,
+    #[serde(serialize_with = "Clock::by_rank", deserialize_with = "Clock::from_ranks")]
     pub clock: Clock,
 }
 
@@ -98,6 +99,13 @@ impl Watcher {
             watcher.firings.insert(watch.name.clone(), Firing::default());
         }
         watcher
+    }
+
+    /// Those that fired before a checkpoint do not fire again.
+    pub fn recall(&mut self, firings: IndexMap<String, Firing>) {
+        let fired = self.detectors.iter_mut().zip(firings.values()).filter(|(_, firing)| firing.fired);
+        fired.for_each(|(detector, _)| *detector = None);
+        self.firings = firings;
     }
 
     /// `residual` gives each subdomain's.
@@ -135,6 +143,10 @@ impl Watcher {
             let news = format!("watch \"{}\" fired {}", watch.name, firing.describe());
             match &watch.then {
                 Reaction::Log => log::info!("{news}"),
+                Reaction::Save => {
+                    log::info!("{news}; saving");
+                    orders.push(Order::Save);
+                }
                 Reaction::Stop => orders.push(Order::GlobalStop(news)),
                 Reaction::Set(parameters) => {
                     let changes = parameters.iter().map(|(name, value)| format!("{name} = {}", rounded(*value)));
@@ -156,7 +168,7 @@ impl Firing {
             let (subdomain, term) = &watch.terms[*term];
             let witness = cut.entry(model.subdomains[*subdomain].name.clone()).or_default();
             let gauges = Gauge::ALL.into_iter().filter(|&gauge| term.uses(gauge));
-            witness.gauges.extend(gauges.map(|gauge| (gauge.name(), state.read(gauge))));
+            witness.gauges.extend(gauges.map(|gauge| (gauge.name().to_owned(), state.read(gauge))));
             witness.clock.merge(clock);
         }
         let stages = || witnesses.iter().map(|sighting| sighting.state.1.stage);

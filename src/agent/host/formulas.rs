@@ -6,7 +6,7 @@ use itertools::Itertools;
 use ndarray::Array1;
 use rustc_hash::FxHashMap;
 
-use super::observer::{are_iterates_watched, show_iterate};
+use super::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
 use crate::agent::executive::monitor::Monitor;
 use crate::agent::executive::{Phase, Supervisor, Umpire};
 use crate::agent::policy::{self, Audience};
@@ -35,7 +35,7 @@ pub struct Pieces<'a, 'm> {
 
 impl Audience for Pieces<'_, '_> {
     fn is_watching(&self, umpire: &Umpire) -> bool {
-        are_iterates_watched(umpire.supervisor)
+        is_iterate_wanted(umpire.supervisor)
     }
 
     async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool {
@@ -45,6 +45,9 @@ impl Audience for Pieces<'_, '_> {
     }
 
     fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spread> {
+        if !are_iterates_watched(umpire.supervisor) {
+            return BTreeMap::new();
+        }
         let Self { directs, halo, .. } = *self;
         let field = |index: usize| {
             let shared = network.own_change(index) + Array1::from(halo.values_of(index, values));

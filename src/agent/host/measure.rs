@@ -71,7 +71,7 @@ impl Host<'_> {
         let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
         // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
         let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
-        let own = Measurements { ledger, excursions: std::mem::take(&mut self.excursions), ..Measurements::default() };
+        let own = Measurements { ledger, excursions: self.excursions.clone(), ..Measurements::default() };
         let own = of_pieces.into_iter().fold(own, Measurements::merged);
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }

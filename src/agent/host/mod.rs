@@ -8,6 +8,7 @@ mod newton;
 mod observer;
 mod patches;
 mod solid;
+mod state;
 mod stream;
 mod substeps;
 mod succession;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use measure::Measurements;
 pub use observer::Observer;
 use solid::Solid;
+pub use state::Bearings;
 use substeps::Substeps;
 use system::{System, agree_on_pieces};
 
@@ -220,6 +222,10 @@ impl<'m> Host<'m> {
         }
         self.moment = step.moment();
         Ok(())
+    }
+
+    pub fn pieces(&self) -> &'m [Piece] {
+        self.pieces
     }
 
     pub fn time(&self) -> f64 {

@@ -50,7 +50,14 @@ impl<'m> System<'m> {
         for step in 1.. {
             let (merit, before) = self.merit(bus, None).await;
             let start = self.directs.iter().map(|direct| direct.values.clone()).collect_vec();
-            self.solve(bus, supervisor, moment, true).await?;
+            supervisor.keep_basis(|| self.shards());
+            if let Err(fault) = self.solve(bus, supervisor, moment, true).await {
+                if supervisor.observer.is_pausing() {
+                    // Half a step may lie where the laws do not hold.
+                    self.directs.iter_mut().zip(start).for_each(|(direct, start)| direct.values = start);
+                }
+                return Err(fault);
+            }
             let changes = self.changes(&start);
             let change = bus.reduce(Topic::Newton, changes, |changes| supervisor.newton_step(changes)).await;
             let contraction = change.size / last_whole_change;

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Host;
+use super::state::shards_of;
 use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
+use crate::agent::keeper::Keeper;
 use crate::bus::Bus;
 use crate::model::{Gauge, Model};
 use crate::protocol::{Ending, Field, Observation, Order, Piece, Progress, Spread, Topic, Verdict};
@@ -30,6 +32,8 @@ pub struct Observer {
     held: Vec<Order>,
     /// Those that the run has yet to carry out.
     pub orders: Vec<Order>,
+    /// Whether they have cut a solve short, which then seems to have failed.
+    pub has_interrupted: bool,
 }
 
 impl Observer {
@@ -49,6 +53,16 @@ impl Observer {
     pub fn hold(&mut self, orders: Vec<Order>) -> bool {
         self.held.extend(orders.into_iter().filter(|order| *order != Order::StopObserving));
         !self.held.is_empty()
+    }
+
+    /// Every watch may fire again.
+    pub fn reset(&mut self, model: &Model) {
+        self.is_wanted = !model.watches.is_empty();
+    }
+
+    /// Whether the solve is cut short for a run that is to go on.
+    pub fn is_pausing(&self) -> bool {
+        self.has_interrupted && !self.orders.iter().any(|order| matches!(order, Order::GlobalStop(_)))
     }
 
     /// `field` gives all values of the piece with this index. While the displacement is solved, `u` stays as it was.
@@ -107,18 +121,23 @@ pub(super) async fn judge_round(
     let has_stepped = progress.evidence.is_none();
     let verdict = bus.reduce(Topic::Progress, progress, |reports| supervisor.judge(monitor, &reports)).await;
     let is_new = has_stepped || verdict == Verdict::Stop(Ending::Converged);
-    let is_shown = is_new && are_iterates_watched(supervisor);
+    let is_shown = is_new && is_iterate_wanted(supervisor);
     if is_shown && show_iterate(bus, supervisor, monitor, directs, field).await {
         return Verdict::Stop(Ending::Interrupted);
     }
     verdict
 }
 
+/// Counts a cut, and tells whether the watches or the keeper attend to it.
+pub(super) fn is_iterate_wanted(supervisor: &Supervisor) -> bool {
+    supervisor.keeper.as_ref().is_some_and(Keeper::passes_cut) || are_iterates_watched(supervisor)
+}
+
 pub(super) fn are_iterates_watched(supervisor: &Supervisor) -> bool {
     supervisor.observer.is_wanted && supervisor.model.time.is_none()
 }
 
-/// Tells whether the watches have given an order.
+/// Tells whether an order interrupts the iteration.
 pub(super) async fn show_iterate(
     bus: &Bus<'_>,
     supervisor: &mut Supervisor<'_>,
@@ -126,11 +145,18 @@ pub(super) async fn show_iterate(
     directs: &[Direct<'_>],
     field: impl Fn(usize) -> Vec<f64> + Sync,
 ) -> bool {
-    let mut observer = std::mem::take(&mut supervisor.observer);
-    observer.look(directs, field);
-    observer.report(bus, |observations| supervisor.watch_iterate(observations, monitor)).await;
-    supervisor.observer = observer;
-    !supervisor.observer.orders.is_empty()
+    if are_iterates_watched(supervisor) {
+        let mut observer = std::mem::take(&mut supervisor.observer);
+        observer.look(directs, &field);
+        observer.report(bus, |observations| supervisor.watch_iterate(observations, monitor)).await;
+        supervisor.observer = observer;
+    }
+    // Newton's method goes on from the start of its step, which the keeper has.
+    let is_nonlinear = supervisor.is_nonlinear;
+    let kept = directs.iter().enumerate().filter(|(_, direct)| !is_nonlinear || direct.layout().field != Field::Heat);
+    let iterate = || threads::map(kept.clone(), |(index, direct)| shards_of(direct, field(index))).flatten().collect();
+    supervisor.observer.has_interrupted = supervisor.attend_iterate(bus, monitor, iterate).await;
+    supervisor.observer.has_interrupted
 }
 
 impl Host<'_> {

@@ -90,6 +90,21 @@ impl<'m> Solid<'m> {
         .await
     }
 
+    pub async fn assemble(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        heat: Option<&System<'m>>,
+        moment: Moment,
+    ) -> Result<(), Agreed> {
+        supervisor.enter(Phase::Assembly);
+        let statics = Moment { weights: [0.0; 2], ..moment };
+        let relief = self.relief(bus, supervisor.model, heat, moment).await?;
+        let assemble =
+            |index: usize, direct: &mut Direct<'m>| direct.assemble(statics, false, drive(direct, heat, relief[index]));
+        self.system.each(bus, assemble).await.map(drop)
+    }
+
     pub async fn solve(
         &mut self,
         bus: &Bus<'_>,
@@ -101,12 +116,8 @@ impl<'m> Solid<'m> {
             self.solved_for = Some(moment);
             return Ok(());
         }
-        supervisor.enter(Phase::Assembly);
-        let (model, statics) = (supervisor.model, Moment { weights: [0.0; 2], ..moment });
-        let relief = self.relief(bus, model, heat, moment).await?;
-        self.system
-            .each(bus, |index, direct| direct.assemble(statics, false, drive(direct, heat, relief[index])))
-            .await?;
+        let model = supervisor.model;
+        self.assemble(bus, supervisor, heat, moment).await?;
         self.system.solve(bus, supervisor, moment, false).await?;
         if self.is_free {
             let parts = self

@@ -4,54 +4,33 @@ use itertools::Itertools;
 use ndarray::Array2;
 
 use super::Host;
-use crate::bus::{Bus, ROOT};
+use crate::bus::Bus;
 use crate::linalg::axpy;
 use crate::protocol::{Piece, Topic};
 use crate::solver::field::{Fields, Nodal};
 use crate::store::{Array, Block, Cells};
 use crate::threads;
 
-const PIECES_A_MESSAGE: usize = 16;
-
 impl Host<'_> {
-    /// On the root, `write` gets every piece's block, numbered within its subdomain.
-    pub async fn stream(&self, bus: &Bus<'_>, arrays: &[Array], with_mesh: bool, mut write: impl FnMut(Block)) {
+    /// On each job's head, `write` gets the block of every piece of that job, numbered within its subdomain.
+    pub async fn stream(
+        &self,
+        bus: &Bus<'_>,
+        arrays: &[Array],
+        with_mesh: bool,
+        with_nodes: bool,
+        write: impl FnMut(Block),
+    ) {
         let fields = self.fields();
         let nodal = self.nodal_values(bus, &fields).await;
         let block = |(piece, nodal): (&Piece, &Nodal)| Block {
             subdomain: piece.subdomain(),
             first: piece.first,
             mesh: with_mesh.then(|| cells(piece)),
+            nodes: if with_nodes { piece.nodes[..piece.owned_points()].to_vec() } else { Vec::new() },
             arrays: arrays.iter().map(|&array| nodal.table(array, piece.owned_points())).collect(),
         };
-        let mut blocks = self.pieces.iter().zip(&nodal).map(block);
-        let mut next_batch = || blocks.by_ref().take(PIECES_A_MESSAGE).collect_vec();
-        if !bus.is_root() {
-            loop {
-                let batch = next_batch();
-                let is_last = batch.is_empty();
-                bus.receive::<()>(ROOT, Topic::Field).await;
-                bus.send(ROOT, Topic::Field, batch);
-                bus.flush().await;
-                if is_last {
-                    return;
-                }
-            }
-        }
-        for rank in 0..bus.ranks() {
-            loop {
-                let batch = if rank == ROOT {
-                    next_batch()
-                } else {
-                    bus.send(rank, Topic::Field, ());
-                    bus.receive(rank, Topic::Field).await
-                };
-                if batch.is_empty() {
-                    break;
-                }
-                batch.into_iter().for_each(&mut write);
-            }
-        }
+        bus.funnel(Topic::Field, self.pieces.iter().zip(&nodal).map(block), write).await;
     }
 
     /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.

@@ -68,6 +68,27 @@ struct Drawn {
     in_transit: Array1<f64>,
 }
 
+/// The same, as a state that can be saved. Each vector has a number for each of the `ghosts`.
+pub struct Account<'a> {
+    pub ghosts: Vec<usize>,
+    /// These add up over the pieces that hold a ghost.
+    pub heat: Vec<&'a mut [f64]>,
+    pub values: Vec<&'a mut [f64]>,
+}
+
+impl Drawn {
+    /// Between two global steps, when nothing is `in_this_step`.
+    fn account(&mut self, ghosts: Vec<usize>) -> Account<'_> {
+        let Self { heat, values, in_transit } = self;
+        let [heat, values] = [
+            vec![&mut heat.in_last_substep, &mut heat.in_last_step, in_transit],
+            vec![&mut values.in_last_substep, &mut values.in_last_step],
+        ]
+        .map(|arrays| arrays.into_iter().map(|array| array.as_slice_mut().expect("it is contiguous")).collect());
+        Account { ghosts, heat, values }
+    }
+}
+
 pub struct Substeps<'m> {
     pub system: System<'m>,
     count: usize,
@@ -104,6 +125,13 @@ impl<'m> Substeps<'m> {
             Drawn { heat: Tally::new(size), values: Tally::new(size), in_transit: Array1::zeros(size) }
         };
         Self { drawn: system.directs.iter().map(nothing).collect(), system, count, moment: Moment::default() }
+    }
+
+    /// An account for each of the system's pieces.
+    pub fn accounts(&mut self) -> (&mut System<'m>, Vec<Account<'_>>) {
+        let pieces = self.drawn.iter_mut().zip(&self.system.directs);
+        let accounts = pieces.map(|(drawn, direct)| drawn.account(slow_ghosts(direct))).collect();
+        (&mut self.system, accounts)
     }
 
     /// For each of a piece's nodes, what its slow neighbours' equations have beyond the piece's own terms.

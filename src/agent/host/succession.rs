@@ -2,9 +2,10 @@
 
 use super::Host;
 use super::system::System;
-use crate::agent::executive::Supervisor;
+use crate::agent::executive::{Step, Supervisor};
 use crate::bus::{Agreed, Bus};
 use crate::protocol::Moment;
+use crate::solver::direct::Direct;
 
 impl<'m> Host<'m> {
     /// A host for the supervisor's model. In a transient run it takes over the values, and a steady one starts afresh,
@@ -15,7 +16,7 @@ impl<'m> Host<'m> {
         let start = Moment { time: start, inside: start, ..self.moment };
         let mut successor = Self::new(bus, supervisor, self.pieces, start).await?;
         successor.moment = self.moment;
-        successor.excursions = std::mem::take(&mut self.excursions);
+        successor.excursions = self.excursions.clone();
         successor.earlier_solves = (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect();
         if self.model.time.is_some() {
             successor.heat.iter_mut().zip(&self.heat).for_each(|(new, old)| take_over(new, old));
@@ -25,6 +26,28 @@ impl<'m> Host<'m> {
             }
         }
         Ok(successor)
+    }
+
+    /// Finds out whether the `next` time step and the displacement can be assembled, and changes nothing.
+    pub async fn rehearse(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        next: Option<Step>,
+    ) -> Result<(), Agreed> {
+        if let Some((heat, step)) = self.heat.as_mut().zip(next) {
+            heat.directs.iter_mut().for_each(Direct::begin_step);
+            heat.assemble(bus, supervisor, step.moment(), true).await?;
+            heat.directs.iter_mut().for_each(Direct::abandon_step);
+            heat.retire();
+        }
+        match &mut self.solid {
+            // A first guess of `u` may lie where the solid's laws do not hold.
+            Some(solid) if next.is_some() || !supervisor.is_nonlinear => {
+                solid.assemble(bus, supervisor, self.heat.as_ref(), self.moment).await
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -16,6 +16,8 @@ use crate::relax::network::Network;
 use crate::relax::network::vigil::Vigil;
 
 const MAIL: [Topic; 1] = [Topic::Letters];
+/// A pause makes the relaxers start afresh, so a pass gets this many iterations first.
+const BEFORE_PAUSE: usize = 20;
 
 struct Rank<'a> {
     bus: &'a Bus<'a>,
@@ -33,6 +35,8 @@ struct Rank<'a> {
     spreads: BTreeMap<usize, Spread>,
     halt: Option<Halt>,
     farewells: usize,
+    /// On the root: whether a keeper has news.
+    is_nudged: bool,
 }
 
 /// `glance` measures the rank's watched pieces.
@@ -55,7 +59,10 @@ pub async fn pass(
         spreads: BTreeMap::new(),
         halt: None,
         farewells: 0,
+        is_nudged: false,
     };
+    let (model, earliest_pause, mut has_nudged) =
+        (umpire.supervisor.model, umpire.monitor.iterations() + BEFORE_PAUSE, false);
     loop {
         if rank.work().await {
             rank.spreads = glance(rank.network, umpire);
@@ -68,6 +75,13 @@ pub async fn pass(
         }
         if let Some(halt) = rank.desk.as_mut().and_then(|desk| desk.judge(umpire)) {
             return rank.leave(halt).await;
+        }
+        if !has_nudged && umpire.supervisor.keeper.as_mut().is_some_and(|keeper| keeper.has_news(bus, model)) {
+            rank.send(ROOT, Letter::Nudge);
+            has_nudged = true;
+        }
+        if rank.is_nudged && umpire.monitor.iterations() >= earliest_pause {
+            return rank.leave(Halt::Paused).await;
         }
         if !rank.has_work() {
             bus.wait_for_mail(&MAIL).await;
@@ -172,6 +186,7 @@ impl Rank<'_> {
             (Letter::Report(_) | Letter::Rest { .. } | Letter::Observation(_), None) => {
                 unreachable!("reports go to the root")
             }
+            (Letter::Nudge, _) => self.is_nudged = true,
             (Letter::Farewell(halt), _) => (self.halt, self.farewells) = (Some(halt), self.farewells + 1),
         }
     }

@@ -20,7 +20,7 @@ use crate::relax::{Halo, Problem};
 
 /// Whoever looks at the iterates as they come.
 pub trait Audience {
-    /// The same on all ranks.
+    /// Asked once at each cut. The same on all ranks.
     fn is_watching(&self, umpire: &Umpire) -> bool;
 
     /// Tells whether the iteration must stop.
@@ -56,11 +56,8 @@ pub async fn relax(
         let show = async |network: &Network, umpire: &mut Umpire<'_, '_>| {
             audience.is_watching(umpire) && audience.show(umpire, &(network.change(bus, halo).await + &*values)).await
         };
-        let glance = |network: &Network, umpire: &mut Umpire| match audience.is_watching(umpire) {
-            true => audience.glance(umpire, values, network),
-            false => BTreeMap::new(),
-        };
-        let halt = match policy {
+        let glance = |network: &Network, umpire: &mut Umpire| audience.glance(umpire, values, network);
+        let mut halt = match policy {
             Policy::Global | Policy::Local => in_step::pass(bus, network, umpire, policy == Policy::Local, show).await,
             Policy::Asynchronous => asynchronous::pass(bus, network, umpire, &brief, glance).await,
         };
@@ -68,14 +65,13 @@ pub async fn relax(
             *values += &network.change(bus, halo).await;
         }
         match halt {
-            Halt::Interrupted => {
-                if policy == Policy::Asynchronous {
-                    // Only the root knows the orders so far.
-                    audience.show(umpire, values).await;
-                }
-                return Ending::Interrupted;
+            // Without steps, only the root knows the orders so far. One to save lets the iteration go on.
+            Halt::Interrupted if policy == Policy::Asynchronous && !audience.show(umpire, values).await => {
+                halt = Halt::Paused;
             }
+            Halt::Interrupted => return Ending::Interrupted,
             Halt::Diverging => {}
+            Halt::Paused => umpire.supervisor.keeper.iter().for_each(|keeper| keeper.hasten()),
             _ if std::mem::replace(&mut network.is_gauged, true) => {}
             _ => gauge(bus, problem, values).await,
         }

@@ -51,10 +51,7 @@ fn one_slip_gives_one_message() {
 
 #[test]
 fn what_does_not_work_yet_is_refused() {
-    let texts = [
-        "[watch.hot]\nall.plate = 'max_u > 1'\nthen = 'save'",
-        "[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }",
-    ];
+    let texts = ["[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }"];
     assert_refused(PLATE, &texts.map(|text| (text, "is not supported yet")));
 }
 

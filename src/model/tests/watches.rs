@@ -41,7 +41,9 @@ fn slips_are_named() {
 #[test]
 fn a_change_needs_no_file_and_reaches_what_depends_on_it() {
     // The folder is gone by now.
-    let changed = model(&format!("{PARTS}all.die1 = 'max_u > limit'")).changed(&[("power".into(), 5.0)]).unwrap();
+    let changed = model(&format!("{PARTS}all.die1 = 'max_u > limit'"))
+        .changed(&crate::model::as_settings(&[("power".into(), 5.0)]))
+        .unwrap();
     assert_eq!(conductivity(&changed.subdomains[0]), 5.0);
     assert!(!changed.watches[0].terms[0].1.holds(0.0, |_| 44.0));
 }

@@ -11,7 +11,7 @@ use crate::model::InterfaceId;
 use crate::protocol::Role;
 
 /// For each table, its span and the argument that lay farthest beyond it.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Excursions(BTreeMap<String, ([f64; 2], f64)>);
 
 impl Excursions {

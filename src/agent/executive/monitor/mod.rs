@@ -9,6 +9,7 @@ mod failure;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::linalg::max_abs;
 use crate::model::{InterfaceId, Model, Solve};
@@ -27,7 +28,7 @@ const FLUX_TOLERANCES: f64 = 100.0;
 const MAX_CONFIRMATIONS: usize = 4;
 
 /// The relative error before the first iteration, and after each.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     pub overall: Vec<f64>,
     /// By pair of subdomains; a pair of equals stands for the cuts inside one.
@@ -71,6 +72,10 @@ impl Monitor {
 
     fn tolerance(&self, pair: &[u32; 2]) -> f64 {
         self.tolerances.get(pair).copied().unwrap_or(self.settings.tolerance)
+    }
+
+    pub fn is_met(&self, pair: [u32; 2], error: f64) -> bool {
+        SAFETY * error <= self.tolerance(&pair)
     }
 
     /// How many times its tolerance the worst error may be.

@@ -1,20 +1,28 @@
 //! A run from its first solve to its finished result. Whatever was solved before a failure is still written.
 
-use std::ops::ControlFlow;
+mod orders;
+mod saving;
+
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+use orders::Sequel;
+pub use saving::March;
+
 use super::probes::ProbeLog;
-use super::steering::sort_orders;
 use super::{PROGRESS, Run, Status, Summary};
 use crate::agent::executive::{Phase, Schedule};
 use crate::agent::host::Host;
+use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
 use crate::expr::Variable;
 use crate::fault::Blame;
 use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
+use crate::protocol::{Order, Topic};
+use crate::store::checkpoint::Vault;
 use crate::store::{Array, Target, Writer};
 
 /// A batch log gets no more than a line for each of these.
@@ -27,7 +35,8 @@ pub struct Course<'r, 'm> {
     host: Host<'m>,
     probes: ProbeLog<'m>,
     arrays: Vec<Array>,
-    /// On the root, the first until something is written, and then the second.
+    output: &'r Path,
+    /// On a head, the first until something is written, and then the second.
     target: Option<Target>,
     writer: Option<Writer>,
     has_tables: bool,
@@ -37,10 +46,11 @@ pub struct Course<'r, 'm> {
     time: f64,
     /// How many had been taken when the fields were last written.
     written: Option<usize>,
+    is_suspended: bool,
 }
 
 impl<'r, 'm> Course<'r, 'm> {
-    pub fn new(run: &'r mut Run<'m>, host: Host<'m>, target: Option<Target>) -> Self {
+    pub fn new(run: &'r mut Run<'m>, host: Host<'m>, output: &'r Path, target: Option<Target>) -> Self {
         let model = run.supervisor.model;
         let (probes, arrays, time) =
             (ProbeLog::new(&model.probes), Array::of(model), model.time.as_ref().map_or(0.0, |time| time.start));
@@ -53,6 +63,7 @@ impl<'r, 'm> Course<'r, 'm> {
             host,
             probes,
             arrays,
+            output,
             target,
             writer: None,
             has_tables,
@@ -60,12 +71,20 @@ impl<'r, 'm> Course<'r, 'm> {
             steps: 0,
             time,
             written: None,
+            is_suspended: false,
         }
     }
 
-    pub async fn follow(mut self) -> Result<(), Agreed> {
+    pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<(), Agreed> {
         let mut schedule = self.run.schedule.take();
+        if self.run.supervisor.keeper.is_some() {
+            self.take_up(saved, &mut schedule).await?;
+        }
         let outcome = self.steer(&mut schedule).await;
+        self.run.supervisor.begin(Activity::Ending);
+        if let Some(fault) = self.failed_save() {
+            return Err(fault);
+        }
         let has_nothing = if schedule.is_some() { self.probes.is_unread() } else { !self.host.has_solved() };
         let cut_short = match outcome {
             Err(fault) if has_nothing || fault.fault().blame == Blame::Input => return Err(fault),
@@ -84,41 +103,60 @@ impl<'r, 'm> Course<'r, 'm> {
 
     /// Solves, and carries out the orders that come meanwhile. Returns the reason if one of them stops the run.
     async fn steer(&mut self, schedule: &mut Option<Schedule>) -> Result<Option<String>, Agreed> {
-        if let Some(schedule) = schedule {
+        if let Some(schedule) = schedule.as_ref().filter(|_| self.probes.is_unread()) {
             self.accept(schedule).await?;
         }
         loop {
+            if !self.run.supervisor.observer.orders.is_empty() {
+                match self.obey(schedule).await? {
+                    Sequel::GoOn => continue,
+                    Sequel::Finish => break,
+                    Sequel::Stop(reason) => return Ok(Some(reason)),
+                }
+            }
             let outcome = match schedule {
                 Some(schedule) => self.march(schedule).await,
                 None => self.settle().await,
             };
-            let is_at_end = schedule.as_ref().is_some_and(|schedule| self.steps == schedule.step_count);
-            match sort_orders(std::mem::take(&mut self.run.supervisor.observer.orders)) {
-                ControlFlow::Break(reason) if schedule.is_none() && !self.host.has_deformed() => {
-                    // A result whose displacement is zero would mislead.
-                    _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
-                    return Ok(Some(reason));
-                }
-                ControlFlow::Break(reason) => return Ok(Some(reason)),
-                ControlFlow::Continue(changes) if changes.is_empty() || is_at_end => return outcome.map(|()| None),
-                ControlFlow::Continue(changes) => {
-                    let schedule = schedule.as_mut().map(|schedule| (schedule, self.steps));
-                    self.run.change(&mut self.host, &changes, schedule).await?;
-                }
+            if !std::mem::take(&mut self.run.supervisor.observer.has_interrupted) || self.failed_save().is_some() {
+                outcome?;
+            }
+            if self.run.supervisor.observer.orders.is_empty() {
+                break;
             }
         }
+        self.save(schedule.as_ref(), true).await.map(|()| None)
     }
 
-    /// Whether the watches, shown the present solution, have orders.
-    async fn is_interrupted(&mut self) -> bool {
+    fn failed_save(&self) -> Option<Agreed> {
+        self.run.supervisor.keeper.as_ref()?.failure.clone()
+    }
+
+    /// On a head.
+    fn vault(&mut self) -> Option<&mut Vault> {
+        self.run.supervisor.keeper.as_mut()?.vault.as_mut()
+    }
+
+    /// Whether there are orders, once the watches have seen the present solution. A save interrupts nothing.
+    async fn is_interrupted(&mut self, schedule: Option<&Schedule>) -> Result<bool, Agreed> {
         self.host.show(self.run.bus, &mut self.run.supervisor).await;
-        !self.run.supervisor.observer.orders.is_empty()
+        if schedule.is_some() {
+            self.run.supervisor.attend_step(self.run.bus).await;
+        }
+        if self.run.supervisor.observer.orders.iter().dedup().eq([&Order::Save]) {
+            self.save(schedule, false).await?;
+        }
+        Ok(!self.run.supervisor.observer.orders.is_empty())
     }
 
     async fn settle(&mut self) -> Result<(), Agreed> {
         self.announce("solving");
+        self.run.supervisor.begin(Activity::Settling);
+        self.run.supervisor.keep_basis(Vec::new);
         self.host.settle(self.run.bus, &mut self.run.supervisor).await?;
-        if !self.is_interrupted().await {
+        if !self.is_interrupted(None).await? {
+            self.run.supervisor.begin(Activity::Deforming);
+            self.run.supervisor.keep_basis(|| self.host.shards_of_heat());
             self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
         }
         Ok(())
@@ -130,7 +168,7 @@ impl<'r, 'm> Course<'r, 'm> {
         let probes_integrate =
             probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));
         let mut announced = None::<Instant>;
-        for step in schedule.steps() {
+        for step in schedule.steps_after(self.steps) {
             if step.follows_jump && self.steps > 0 && probes_integrate {
                 let before = self.host.look_from(step.moment().inside);
                 let deformed =
@@ -144,10 +182,13 @@ impl<'r, 'm> Course<'r, 'm> {
                 self.announce(&format!("step {number} of {count}: t = {}", rounded(step.end)));
                 announced = Some(Instant::now());
             }
+            if let Some(keeper) = &mut self.run.supervisor.keeper {
+                (keeper.activity, keeper.steps) = (Activity::Stepping, Some((self.steps, self.time)));
+            }
             self.host.advance(bus, &mut self.run.supervisor, step).await?;
             (self.steps, self.time) = (self.steps + 1, step.end);
             self.accept(schedule).await?;
-            if self.is_interrupted().await {
+            if self.is_interrupted(Some(schedule)).await? {
                 break;
             }
         }
@@ -156,12 +197,15 @@ impl<'r, 'm> Course<'r, 'm> {
 
     /// Reads the probes at the present time, and writes the fields if they are due. The last wait for the summary.
     async fn accept(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+        if let Some(keeper) = &mut self.run.supervisor.keeper {
+            (keeper.activity, keeper.steps) = (Activity::Accepting, Some((self.steps, self.time)));
+        }
         let is_written = schedule.writes(self.steps);
         if is_written || self.probes_deform {
             self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
         }
         self.observe().await;
-        if is_written && self.steps < schedule.step_count { self.write().await } else { Ok(()) }
+        if is_written && self.steps < schedule.step_count { self.write(true).await } else { Ok(()) }
     }
 
     async fn observe(&mut self) {
@@ -169,20 +213,40 @@ impl<'r, 'm> Course<'r, 'm> {
         self.probes.record(self.time, self.host.read_probes(self.run.bus, self.has_tables).await.unwrap_or_default());
     }
 
-    async fn write(&mut self) -> Result<(), Agreed> {
+    async fn open_writer(&mut self) {
         self.run.supervisor.enter(Phase::Write);
-        if let (Some(target), Some(network)) = (self.target.take(), &self.run.network) {
-            let sizes = network.subdomains.iter().map(|report| report.size).collect_vec();
-            self.writer = Some(Writer::new(target, &sizes, &self.arrays, self.run.supervisor.model.time.is_some()));
+        let sizes = self.run.network.as_ref().map(|network| network.subdomains.iter().map(|it| it.size).collect_vec());
+        if let Some((target, sizes)) = self.target.take().zip(self.run.bus.tell_heads(Topic::Field, sizes).await) {
+            self.writer = Some(Writer::new(target, &sizes, &self.arrays, self.model.time.is_some()));
         }
+    }
+
+    /// Checkpoints need the step too if it `is_early`: if the run may be saved after it.
+    async fn write(&mut self, is_early: bool) -> Result<(), Agreed> {
+        if self.written.is_none() {
+            self.open_writer().await;
+        }
+        self.run.supervisor.enter(Phase::Write);
+        let keeper = self.run.supervisor.keeper.as_mut().filter(|_| is_early);
+        let (with_nodes, mut vault) = (keeper.is_some(), keeper.and_then(|keeper| keeper.vault.as_mut()));
         self.writer.iter_mut().for_each(|writer| writer.begin_step(self.time));
-        let write = |block| self.writer.as_mut().expect("the root has a writer").write(block);
-        self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), write).await;
+        vault.iter_mut().for_each(|vault| vault.begin_step(self.time));
+        let write = |block| {
+            vault.iter_mut().for_each(|vault| vault.keep(&block));
+            self.writer.as_mut().expect("a head has a writer").write(block);
+        };
+        self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), with_nodes, write).await;
         self.written = Some(self.steps);
+        if with_nodes {
+            let kept = self.run.bus.agree(vault.map_or(Ok(()), |vault| vault.check_steps())).await;
+            kept.inspect_err(|fault| {
+                self.run.supervisor.keeper.iter_mut().for_each(|it| it.failure = Some(fault.clone()))
+            })?;
+        }
         self.run.bus.agree(self.writer.as_ref().map_or(Ok(()), Writer::check)).await
     }
 
-    async fn finish(mut self, cut_short: Option<(Status, String)>) -> Result<(), Agreed> {
+    async fn finish(&mut self, cut_short: Option<(Status, String)>) -> Result<(), Agreed> {
         let (bus, model) = (self.run.bus, self.run.supervisor.model);
         self.run.supervisor.enter(Phase::Solve);
         let measurements = self.host.measure(bus).await;
@@ -194,15 +258,16 @@ impl<'r, 'm> Course<'r, 'm> {
                 measurements,
             );
             (summary.steps, summary.time) = model.time.as_ref().map(|_| (self.steps, self.time)).unzip();
+            summary.is_suspended = self.is_suspended;
             summary.concluded(model, cut_short)
         });
 
         self.announce("writing the result");
         if self.written != Some(self.steps) {
-            self.write().await?;
+            self.write(false).await?;
         }
         self.run.supervisor.enter(Phase::Write);
-        let finished = match (self.writer, &mut self.run.summary, &self.run.network) {
+        let finished = match (self.writer.take(), &mut self.run.summary, &self.run.network) {
             (Some(writer), Some(summary), Some(network)) => {
                 summary.seconds = self.run.supervisor.seconds().into();
                 writer.finish(&summary.record(
@@ -219,7 +284,7 @@ impl<'r, 'm> Course<'r, 'm> {
     }
 
     fn announce(&self, step: &str) {
-        if self.run.bus.is_root() {
+        if self.run.bus.is_head() {
             log::info!(target: PROGRESS, "{step}");
         }
     }

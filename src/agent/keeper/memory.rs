@@ -1,0 +1,74 @@
+//! The executive's part of a checkpoint.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Keeper;
+use crate::agent::executive::monitor::History;
+use crate::agent::executive::{Firing, Supervisor};
+use crate::protocol::Order;
+
+/// A `set` or a `reset` by the user, as the summary shows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intervention {
+    pub command: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<f64>,
+    pub iteration: usize,
+}
+
+/// `M` is what a transient run adds.
+#[derive(Serialize, Deserialize)]
+pub struct Memory<M> {
+    /// Tells this save from any other.
+    stamp: u64,
+    iterations: usize,
+    pub(super) newton_steps: usize,
+    factorisations: usize,
+    history: History,
+    newton: Vec<f64>,
+    firings: IndexMap<String, Firing>,
+    /// All that watches and users have set so far, in order.
+    pub settings: Vec<String>,
+    /// What watches have ordered at this very cut.
+    pub pending: Vec<(String, f64)>,
+    interventions: Vec<Intervention>,
+    pub march: Option<M>,
+}
+
+impl<M> Memory<M> {
+    /// Only the root's is complete. `under_way` counts the iterations of a solve that has not ended.
+    pub fn new(supervisor: &Supervisor, keeper: &Keeper, under_way: usize, march: Option<M>) -> Self {
+        let pending = supervisor.observer.orders.iter().filter_map(|order| match order {
+            Order::Parameter(name, value) => Some((name.clone(), *value)),
+            _ => None,
+        });
+        Self {
+            stamp: fastrand::u64(..),
+            iterations: supervisor.iterations + under_way,
+            newton_steps: supervisor.newton_steps,
+            factorisations: supervisor.factorisations,
+            history: supervisor.history.clone(),
+            newton: supervisor.newton.clone(),
+            firings: supervisor.watcher.firings.clone(),
+            settings: supervisor.model.overrides[keeper.first_overrides..].to_vec(),
+            pending: pending.collect(),
+            interventions: keeper.interventions.clone(),
+            march,
+        }
+    }
+
+    /// `steps` are the time steps that lie behind.
+    pub fn recall(self, supervisor: &mut Supervisor, steps: usize) {
+        (supervisor.iterations, supervisor.newton_steps) = (self.iterations, self.newton_steps);
+        (supervisor.factorisations, supervisor.history, supervisor.newton) =
+            (self.factorisations, self.history, self.newton);
+        supervisor.watcher.recall(self.firings);
+        supervisor.observer.orders =
+            self.pending.into_iter().map(|(name, value)| Order::Parameter(name, value)).collect();
+        let keeper = supervisor.keeper.as_mut().expect("a resumed run has a keeper");
+        (keeper.interventions, keeper.pace.resumed_at) = (self.interventions, Some([steps, self.newton_steps]));
+    }
+}

@@ -1,0 +1,149 @@
+//! The keeper of a run with a checkpoint folder: it turns signals, limits and the user's commands into orders, and
+//! saves the run. Every rank has one, and only the heads' have a folder.
+//!
+//! It acts at cuts, where all ranks are at the same point with no letter under way: after each round of an iteration,
+//! and after each time step. Where cuts follow each other quickly, the ranks poll only at some, which the root names.
+
+mod bulletin;
+mod consensus;
+mod memory;
+mod poll;
+mod resume;
+mod save;
+pub mod signals;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use memory::{Intervention, Memory};
+use poll::{Lookout, Pace};
+pub use resume::Saved;
+
+use super::executive::Supervisor;
+use super::executive::monitor::Monitor;
+use crate::bus::{Agreed, Bus};
+use crate::protocol::{Command, Order, Shard};
+use crate::store::checkpoint::Vault;
+use crate::store::checkpoint::mailbox::Answer;
+
+#[derive(Clone, Debug)]
+pub struct Keeping {
+    pub folder: PathBuf,
+    /// The seconds from one checkpoint to the next.
+    pub every: f64,
+    pub time_limit: Option<f64>,
+    pub resumes: bool,
+}
+
+/// What the run is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// A steady model's `u`, and then its displacement. A save has the iterate, and the iteration goes on.
+    Settling,
+    Deforming,
+    /// A time step, which is given up if the run must stop.
+    Stepping,
+    /// Whatever follows a step. Orders wait until it is done.
+    Accepting,
+    /// The last checkpoint is saved.
+    Ending,
+}
+
+/// The summary's entry `checkpoints`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Tally {
+    pub saved: usize,
+    pub seconds: f64,
+    pub resumed: bool,
+}
+
+pub struct Keeper {
+    pub activity: Activity,
+    /// In a transient run, the steps taken and where they led.
+    pub steps: Option<(usize, f64)>,
+    /// In a steady run, what a checkpoint needs besides the iterate: the `u` that Newton's step starts from, or that
+    /// the displacement follows.
+    pub basis: Vec<Shard>,
+    pub interventions: Vec<Intervention>,
+    pub tally: Tally,
+    /// Why a save has failed.
+    pub failure: Option<Agreed>,
+    pub vault: Option<Vault>,
+    lookout: Lookout,
+    pace: Pace,
+    /// The cuts until the next poll.
+    countdown: Cell<u32>,
+    /// The jobs that have asked for the next save.
+    askers: Vec<usize>,
+    /// How many of the model's overrides the run started with.
+    first_overrides: usize,
+}
+
+impl Keeper {
+    /// Counts a cut, and tells whether the ranks poll at it.
+    pub fn passes_cut(&self) -> bool {
+        self.countdown.update(|left| left.saturating_sub(1));
+        self.is_due()
+    }
+
+    fn is_due(&self) -> bool {
+        self.countdown.get() == 0 && self.activity != Activity::Ending
+    }
+
+    /// All ranks will poll at the next cut.
+    pub fn hasten(&self) {
+        self.countdown.set(0);
+    }
+
+    /// To all users of this job who wait for this command.
+    pub fn answer(&mut self, command: &Command, answer: &Answer) {
+        self.lookout.answer(command, answer);
+    }
+}
+
+impl Supervisor<'_> {
+    pub fn begin(&mut self, activity: Activity) {
+        self.keeper.iter_mut().for_each(|keeper| keeper.activity = activity);
+    }
+
+    /// Gives the keeper its `basis`, if the run has one and is steady.
+    pub fn keep_basis(&mut self, shards: impl FnOnce() -> Vec<Shard>) {
+        if let Some(keeper) = self.keeper.as_mut().filter(|_| self.model.time.is_none()) {
+            keeper.basis = shards();
+        }
+    }
+
+    /// At the cut after a time step.
+    pub async fn attend_step(&mut self, bus: &Bus<'_>) {
+        if let Some(mut keeper) = self.keeper.take_if(|keeper| keeper.passes_cut()) {
+            keeper.poll(bus, self, None).await;
+            self.keeper = Some(keeper);
+        }
+    }
+
+    /// At a cut in an iteration, once it is counted. `iterate` gives this rank's part of it. Tells whether the orders
+    /// interrupt the iteration.
+    pub async fn attend_iterate(&mut self, bus: &Bus<'_>, monitor: &Monitor, iterate: impl Fn() -> Vec<Shard>) -> bool {
+        let Some(mut keeper) = self.keeper.take() else { return !self.observer.orders.is_empty() };
+        if keeper.is_due() {
+            keeper.poll(bus, self, Some(monitor)).await;
+        }
+        let ends = self.observer.orders.iter().any(Order::ends_run);
+        let interrupts = match keeper.activity {
+            Activity::Settling | Activity::Deforming => {
+                if ends || self.observer.orders.contains(&Order::Save) {
+                    let memory = Memory::<()>::new(self, &keeper, monitor.iterations(), None);
+                    let shards = keeper.basis.iter().cloned().chain(iterate()).collect();
+                    _ = keeper.save(bus, &mut self.observer.orders, &memory, shards, false).await;
+                }
+                keeper.failure.is_some() || !self.observer.orders.is_empty()
+            }
+            Activity::Stepping => ends,
+            Activity::Accepting | Activity::Ending => false,
+        };
+        self.keeper = Some(keeper);
+        interrupts
+    }
+}

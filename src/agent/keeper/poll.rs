@@ -1,0 +1,175 @@
+//! Finds out what is wished of the run, on any rank of any job, and makes orders of it.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::bulletin::bulletin;
+use super::{Activity, Keeper, Keeping, signals};
+use crate::agent::executive::Supervisor;
+use crate::agent::executive::monitor::Monitor;
+use crate::bus::Bus;
+use crate::mesh::point::rounded;
+use crate::model::Model;
+use crate::protocol::{Bulletin, Command, Order, Topic};
+use crate::store::checkpoint::mailbox::{Answer, Mailbox, Rebuff};
+
+/// The seconds between two polls that the root aims for, and the most cuts that it lets pass for that.
+const POLL_EVERY: f64 = 0.01;
+const MAX_STRIDE: f64 = 16.0;
+/// The seconds between two looks at the mailbox, and between two bulletins that nobody has asked for.
+const COLLECT_EVERY: f64 = 0.1;
+const PUBLISH_EVERY: f64 = 10.0;
+/// A resumed run makes at least this many iterations, or a step, whatever its time limit. So repeated runs end.
+const LEAST_ITERATIONS: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Wish {
+    Signal(String),
+    TimeLimit(f64),
+    Command(Command),
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Decision {
+    orders: Vec<Order>,
+    /// The jobs whose wishes need a save.
+    askers: Vec<usize>,
+    bulletin: Option<Bulletin>,
+    /// The cuts until the next poll.
+    stride: u32,
+}
+
+/// One rank's watch on the world outside. Times are the bus's.
+pub struct Lookout {
+    every: f64,
+    time_limit: Option<f64>,
+    /// On a head.
+    mailbox: Option<Mailbox>,
+    pub saved_at: f64,
+    collected_at: f64,
+    published_at: f64,
+    /// For the next poll.
+    wishes: Vec<Wish>,
+}
+
+impl Lookout {
+    pub fn new(keeping: &Keeping, mailbox: Option<Mailbox>, now: f64) -> Self {
+        let (every, time_limit, never) = (keeping.every, keeping.time_limit, f64::NEG_INFINITY);
+        Self { every, time_limit, mailbox, saved_at: now, collected_at: never, published_at: never, wishes: Vec::new() }
+    }
+
+    fn look(&mut self, model: &Model, now: f64) {
+        let mut wishes = Vec::from_iter(signals::caught().map(|signal| Wish::Signal(signal.into())));
+        if let Some(mailbox) = &mut self.mailbox {
+            wishes.extend(self.time_limit.filter(|&limit| now >= limit).map(Wish::TimeLimit));
+            wishes.extend((now >= self.saved_at + self.every).then_some(Wish::Command(Command::Save)));
+            if now >= self.collected_at + COLLECT_EVERY {
+                self.collected_at = now;
+                for command in mailbox.collect() {
+                    match &command {
+                        Command::Set(settings) if let Err(fault) = model.steered(settings) => {
+                            mailbox.answer(&command, &Err(Rebuff::Refused(fault.to_string())));
+                        }
+                        _ => wishes.push(Wish::Command(command)),
+                    }
+                }
+            }
+        }
+        add_new(&mut self.wishes, wishes);
+    }
+
+    pub fn answer(&mut self, command: &Command, answer: &Answer) {
+        self.mailbox.iter_mut().for_each(|mailbox| mailbox.answer(command, answer));
+    }
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for one in more {
+        if !known.contains(&one) {
+            known.push(one);
+        }
+    }
+}
+
+/// The root's record of the polls.
+#[derive(Default)]
+pub struct Pace {
+    polled_at: f64,
+    stride: u32,
+    /// The time steps and Newton's steps that a resumed run had behind it.
+    pub resumed_at: Option<[usize; 2]>,
+}
+
+impl Keeper {
+    /// Whether this rank knows of something that is worth a cut, where the iteration has none of its own.
+    pub fn has_news(&mut self, bus: &Bus<'_>, model: &Model) -> bool {
+        self.lookout.look(model, bus.seconds());
+        let can_wait = |wish: &Wish| model.time.is_some() && *wish == Wish::Command(Command::Save);
+        self.activity != Activity::Ending && !self.lookout.wishes.iter().all(can_wait)
+    }
+
+    pub(super) async fn poll(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, monitor: Option<&Monitor>) {
+        let (now, lookout) = (bus.seconds(), &mut self.lookout);
+        lookout.look(supervisor.model, now);
+        if lookout.mailbox.is_some() && now >= lookout.published_at + PUBLISH_EVERY {
+            lookout.wishes.push(Wish::Command(Command::Status));
+        }
+        let own = lookout.wishes.drain(..).map(|wish| (bus.job(), wish)).collect_vec();
+        let all = bus.fold(Topic::Control, own, |some, more| itertools::concat([some, more])).await;
+        let decision = all.map(|wishes| self.decide(bus, supervisor, monitor, wishes));
+        let Decision { orders, askers, bulletin, stride } = bus.broadcast(Topic::Orders, decision).await;
+
+        self.countdown.set(stride);
+        self.askers.extend(askers);
+        add_new(&mut supervisor.observer.orders, orders);
+        if let (Some(bulletin), Some(mailbox)) = (bulletin, &mut self.lookout.mailbox) {
+            mailbox.publish(&bulletin);
+            mailbox.answer(&Command::Status, &Ok(String::new()));
+            self.lookout.published_at = now;
+        }
+    }
+
+    fn decide(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &Supervisor,
+        monitor: Option<&Monitor>,
+        wishes: Vec<(usize, Wish)>,
+    ) -> Decision {
+        let (now, pace) = (bus.seconds(), &mut self.pace);
+        let cuts_a_poll = POLL_EVERY * f64::from(pace.stride) / (now - std::mem::replace(&mut pace.polled_at, now));
+        pace.stride = if wishes.is_empty() { (cuts_a_poll.min(MAX_STRIDE) as u32).max(1) } else { 1 };
+        let mut decision = Decision { stride: pace.stride, ..Decision::default() };
+        for (job, wish) in wishes {
+            let order = match wish {
+                Wish::Signal(name) => Order::Suspend(format!("the job received {name}")),
+                Wish::TimeLimit(_) if !self.has_advanced(supervisor, monitor) => continue,
+                Wish::TimeLimit(limit) => Order::Suspend(format!("the time limit of {} s is reached", rounded(limit))),
+                Wish::Command(Command::Status) => {
+                    decision.bulletin = Some(bulletin(bus, supervisor, self, monitor));
+                    continue;
+                }
+                Wish::Command(Command::Snapshot) => Order::Snapshot,
+                Wish::Command(Command::Save) => Order::Save,
+                Wish::Command(Command::Stop) => Order::GlobalStop("`control stop` was given".into()),
+                Wish::Command(Command::Reset) => Order::GlobalReset,
+                Wish::Command(Command::Set(settings)) => Order::Set(settings),
+            };
+            decision.askers.extend((order == Order::Save || order.ends_run()).then_some(job));
+            decision.orders.push(order);
+        }
+        decision
+    }
+
+    fn has_advanced(&self, supervisor: &Supervisor, monitor: Option<&Monitor>) -> bool {
+        let Some([steps, newton_steps]) = self.pace.resumed_at else { return true };
+        match self.steps {
+            Some((now, _)) => now != steps,
+            None if supervisor.is_nonlinear && self.activity == Activity::Settling => {
+                supervisor.newton_steps > newton_steps + 1
+            }
+            None => monitor.is_some_and(|monitor| monitor.iterations() >= LEAST_ITERATIONS),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Saves a run between two solves, and takes it up again.
+
+use serde::{Deserialize, Serialize};
+
+use super::Course;
+use crate::agent::executive::{Phase, Schedule};
+use crate::agent::host::Bearings;
+use crate::agent::keeper::{Memory, Saved};
+use crate::bus::Agreed;
+use crate::mesh::point::rounded;
+use crate::run::probes::ProbeHistory;
+use crate::store::Block;
+
+/// What a checkpoint of a transient run has besides the executive's counts.
+#[derive(Serialize, Deserialize)]
+pub struct March {
+    steps: usize,
+    /// Where the steps were last planned.
+    origin: (usize, f64),
+    written: Option<usize>,
+    bearings: Bearings,
+    probes: ProbeHistory,
+}
+
+impl Course<'_, '_> {
+    /// Does nothing in a run without a checkpoint folder.
+    pub(super) async fn save(&mut self, schedule: Option<&Schedule>, is_finished: bool) -> Result<(), Agreed> {
+        let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
+        let Some(mut keeper) = supervisor.keeper.take() else { return Ok(()) };
+        supervisor.enter(Phase::Solve);
+        let march = schedule.zip(self.host.bearings(bus).await).map(|(schedule, bearings)| March {
+            steps: self.steps,
+            origin: schedule.origin,
+            written: self.written,
+            bearings,
+            probes: self.probes.history(),
+        });
+        let memory = Memory::new(supervisor, &keeper, 0, march);
+        let outcome = keeper.save(bus, &mut supervisor.observer.orders, &memory, self.host.shards(), is_finished).await;
+        supervisor.keeper = Some(keeper);
+        outcome
+    }
+
+    /// Goes on from a checkpoint if there is one. Only then does the folder lose what will not be needed.
+    pub(super) async fn take_up(
+        &mut self,
+        saved: Option<Saved<March>>,
+        schedule: &mut Option<Schedule>,
+    ) -> Result<(), Agreed> {
+        let bus = self.run.bus;
+        let Some(Saved { mut memory, checkpoint, warnings }) = saved else {
+            return bus.agree(self.vault().map_or(Ok(()), |vault| vault.start_from(None))).await;
+        };
+        if !memory.settings.is_empty() {
+            self.run.change(&mut self.host, &memory.settings, None).await?;
+        }
+        let mut bearings = None;
+        if let (Some(march), Some(schedule)) = (memory.march.take(), &mut *schedule) {
+            let (model, moment) = (self.run.supervisor.model, march.bearings.moment);
+            *schedule = bus.agree(schedule.continued(model, march.origin, march.steps, moment)).await?;
+            (self.steps, self.time, self.written) = (march.steps, moment.time, march.written);
+            self.probes.recall(march.probes);
+            bearings = Some(march.bearings);
+        }
+        let read = |table: &str, subdomain| checkpoint.as_ref().expect("a head has one").shards(table, subdomain);
+        self.host.restore(bus, bearings, read).await?;
+        memory.recall(&mut self.run.supervisor, self.steps);
+        bus.agree(self.vault().map_or(Ok(()), |vault| vault.start_from(checkpoint.as_ref()))).await?;
+
+        if bus.is_head() {
+            warnings.iter().for_each(|warning| log::warn!("{warning}"));
+            match schedule {
+                Some(_) => log::info!("resuming after step {}, at t = {}", self.steps, rounded(self.time)),
+                None => log::info!("resuming after iteration {}", self.run.supervisor.iterations),
+            }
+        }
+        self.run.network.iter_mut().for_each(|network| network.warnings.extend_from_slice(&warnings));
+        let Some(schedule) = schedule else { return Ok(()) };
+        self.run.supervisor.keeper.iter_mut().for_each(|keeper| keeper.steps = Some((self.steps, self.time)));
+        self.write_earlier_steps().await?;
+        // The last step of a finished run is not among them, and a run that is extended may be due to write it.
+        if schedule.writes(self.steps) && self.written != Some(self.steps) {
+            self.host.deform(bus, &mut self.run.supervisor).await?;
+            if self.steps < schedule.step_count {
+                self.write(true).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_earlier_steps(&mut self) -> Result<(), Agreed> {
+        self.open_writer().await;
+        let mut rows = vec![Vec::new(); self.model.subdomains.len()];
+        let write_mesh = |block: Block| {
+            let rows = &mut rows[block.subdomain];
+            for (row, &node) in (block.first.points as u32..).zip(&block.nodes) {
+                rows.resize(rows.len().max(node as usize + 1), 0);
+                rows[node as usize] = row;
+            }
+            self.writer.as_mut().expect("a head has a writer").write(block);
+        };
+        self.host.stream(self.run.bus, &[], true, true, write_mesh).await;
+        let vault = self.run.supervisor.keeper.as_ref().and_then(|keeper| keeper.vault.as_ref());
+        let replayed = vault.zip(self.writer.as_mut()).map(|(vault, writer)| vault.replay(writer, &self.arrays, &rows));
+        self.run.bus.agree(replayed.unwrap_or(Ok(()))).await
+    }
+}
