@@ -2,7 +2,7 @@
 # Solves one model under Slurm. Submit it from the top of the checkout, or give the program's path in SCIAGENTS:
 #
 #     sbatch jobs/run.sbatch inputs/power-module.toml --refine 1
-#     sbatch --nodes 2 --ntasks 32 jobs/run.sbatch model.toml --set power=120
+#     LAUNCHER=mpirun sbatch --nodes 2 --ntasks 32 jobs/run.sbatch model.toml --set power=120
 #
 # The result is sciagents-JOBID.hdf and the summary sciagents-JOBID.json; progress and errors go to sciagents-JOBID.log.
 #
@@ -14,8 +14,7 @@
 set -euo pipefail
 
 stem=sciagents-$SLURM_JOB_ID
-
-# Without PMIx, srun starts tasks that cannot reach each other, and the program refuses to run.
 # Some versions of srun do not inherit --cpus-per-task from the job.
-srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-    "${SCIAGENTS:-target/release/sciagents}" run "$@" --json -o "$stem.hdf" >"$stem.json"
+read -ra launcher <<<"${LAUNCHER:-srun --mpi=pmix --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}"
+
+exec "${launcher[@]}" "${SCIAGENTS:-target/release/sciagents}" run "$@" --json -o "$stem.hdf" >"$stem.json"

@@ -27,6 +27,8 @@ provides() {
     openmpi-bin) has mpirun ;;
     libhdf5-dev) has h5cc || pkg-config --exists hdf5 2>/dev/null || [[ -n ${HDF5_DIR:-} ]] ;;
     libopenblas-dev) pkg-config --exists openblas 2>/dev/null ;;
+    iproute2) has ip ;;
+    slurm-wlm) has slurmd ;;
     time) type -P time >/dev/null ;;
     python3-venv) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
     *) has "$1" ;;
@@ -39,8 +41,12 @@ require_packages_for() {
     [[ $1 == build ]] || wanted+=(gmsh python3-venv shellcheck time)
 
     has cargo || fail "cargo is not on PATH; install Rust from https://rustup.rs"
+    require_packages "${wanted[@]}"
+}
+
+require_packages() {
     local package missing=() as_root=()
-    for package in "${wanted[@]}"; do
+    for package; do
         provides "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0

@@ -34,6 +34,7 @@ STUDY_FACTS = {
     "root-memory": (16, r"[1-9]\d* MiB against [1-9]\d*, on 8 ranks"),
     "subdomains": (4, " 4 subdomains.* 16 subdomains"),
     "time-steps": (8, "steady: .* 20 steps: .* 120 steps: "),
+    "checkpoint": (8, "transient2d, 144 unknowns.*checker2d, 144 unknowns"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
 

@@ -53,6 +53,17 @@ def test_another_system_is_told_what_is_missing():
     assert done.stderr.endswith(": libopenmpi-dev openmpi-bin gmsh\n")
 
 
+def test_slurm_script_requeues_until_it_is_done(blocks):
+    commands = {"srun": 'shift 2 && exec "$@"', "scontrol": 'echo "$@"'}
+    said = []
+    for limit in ["--time-limit", "0"], []:
+        shutil.rmtree("bin", ignore_errors=True)
+        done = run_with_only(commands, "jobs/requeue.sbatch", blocks, *limit, SLURM_JOB_ID="7", SCIAGENTS=BINARY)
+        said.append((done.returncode, done.stdout))
+    assert said == [(0, "requeue 7\n"), (0, "")]
+    assert json.loads(Path("sciagents-7.json").read_text())["checkpoints"]["resumed"]
+
+
 def test_slurm_script_leaves_a_result_and_a_summary(wall):
     srun = {"srun": 'test "$1" = --mpi=pmix && shift 2 && exec "$@"'}
     done = run_with_only(srun, "jobs/run.sbatch", wall, "--set", "hot=8", SLURM_JOB_ID="7", SCIAGENTS=BINARY)

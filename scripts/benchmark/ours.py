@@ -18,6 +18,7 @@ WITH_PEAK = ["sh", "-c", 'exec time -f %M -o "$0/peak-${OMPI_COMM_WORLD_RANK:-0}
 class Model:
     path: Path
     overrides: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
 
 
 def grid(name: str, n: int, *overrides: str) -> Model:
@@ -32,7 +33,7 @@ def launch(model: Model, binary: Path, ranks: int, threads: int) -> tuple[float,
     with tempfile.TemporaryDirectory() as scratch:
         command = [binary, "run", model.path, "--json", "--threads", threads, "-o", f"{scratch}/out.hdf", *settings]
         start = time.perf_counter()
-        output = output_of(*launcher, *WITH_PEAK, scratch, *command)
+        output = output_of(*launcher, *WITH_PEAK, scratch, *command, *model.options)
         wall = time.perf_counter() - start
         peaks = [int(Path(scratch, f"peak-{rank}").read_text()) / 1024 for rank in range(ranks)]
     return wall, json.loads(output), peaks

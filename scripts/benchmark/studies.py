@@ -1,13 +1,16 @@
 """Measurements of sciagents alone. Each docstring is a line of --help."""
 
 import statistics
+import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from benchmark.bandwidth import gigabytes_a_second
 from benchmark.checkerboard import checkerboard
 from benchmark.measure import Cost, Options, in_turn
-from benchmark.ours import Model, grid, ours
+from benchmark.ours import Model, grid, launch, ours
 
 FEW_STEPS, MANY_STEPS = 20, 120
 MANY_RANKS = 8
@@ -105,6 +108,27 @@ def watch(options: Options) -> str:
     return f"the watch takes {against(*run_all(options, grid('transient2d', n), grid('transient2d', n, never)))}"
 
 
+def checkpoint(options: Options) -> str:
+    """a checkpoint of transient2d (n = 1024) after each of 5 steps of BDF2, and of checker2d after each iteration"""
+    n, lines = options.n or 1024, ["the mean seconds of a save, synced to the disk that has --meshes"]
+    options.meshes.mkdir(parents=True, exist_ok=True)
+    for model in (
+        grid("transient2d", n, "time.scheme=bdf2", "time.end=5e-4", "time.write_every=5"),
+        grid("checker2d", n),
+    ):
+        means = []
+        for _ in range(options.runs):
+            with tempfile.TemporaryDirectory(dir=options.meshes) as folder:
+                saving = ("--checkpoint", folder, "--checkpoint-every", "0")
+                summary = launch(replace(model, options=saving), options.binary, options.ranks, 1)[1]
+                mib = max(Path(folder).glob("checkpoint-*")).stat().st_size / 2**20
+            means.append(summary["checkpoints"]["seconds"] / summary["checkpoints"]["saved"])
+        lines.append(
+            f"  {model.path.stem}, {summary['unknowns']} unknowns: {statistics.median(means):.3f} s, {mib:.0f} MiB"
+        )
+    return "\n".join(lines)
+
+
 def bandwidth(options: Options) -> str:
     """streaming through arrays of n MiB (n = 512), on one core and on --ranks cores"""
     lines = ["in GB/s; copying counts bytes read and bytes written"]
@@ -126,6 +150,7 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         subdomains,
         time_steps,
         watch,
+        checkpoint,
         bandwidth,
     )
 }

@@ -1,5 +1,8 @@
 //! Lays the subdomains end to end, neighbours together, and gives each rank an equal length of that line.
 
+use std::ops::Range;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::{Bounds, Point};
@@ -19,7 +22,19 @@ impl Share {
     }
 }
 
-pub fn shares(centres: &[Point], work: &[f64], ranks: usize) -> Vec<Share> {
+/// Each job has a line of its own. `home` gives the ranks of a subdomain's job.
+pub fn shares_at_home(centres: &[Point], work: &[f64], home: &dyn Fn(usize) -> Range<usize>) -> Vec<Share> {
+    let mut all = vec![Share::default(); work.len()];
+    for (ranks, hosted) in (0..work.len()).into_group_map_by(|&subdomain| home(subdomain)) {
+        let (centres, work): (Vec<_>, Vec<_>) = hosted.iter().map(|&it| (centres[it], work[it])).unzip();
+        for (subdomain, share) in hosted.into_iter().zip(shares(&centres, &work, ranks.len())) {
+            all[subdomain] = Share { start: share.start + ranks.start as f64, last_rank: ranks.end - 1, ..share };
+        }
+    }
+    all
+}
+
+fn shares(centres: &[Point], work: &[f64], ranks: usize) -> Vec<Share> {
     let mut order: Vec<usize> = (0..work.len()).collect();
     arrange(&mut order, centres);
     let ranks_a_unit = ranks as f64 / work.iter().sum::<f64>();

@@ -1,22 +1,32 @@
 //! The ranks on a bus belong to one job, or to several that are bridged. The first rank of each job is its head,
 //! which reads and writes that job's files. The first head is the root.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::{Bus, Payload, ROOT};
 use crate::protocol::Topic;
+use crate::protocol::consensus::{Action, Event, Federation, Matter, Word};
 
 const ITEMS_A_MESSAGE: usize = 16;
 
 impl Bus<'_> {
-    /// The ranks of each.
-    pub fn jobs(&self) -> &[Range<usize>] {
-        &self.jobs
+    /// The ranks that may host a subdomain.
+    pub fn home(&self, subdomain: usize) -> Range<usize> {
+        self.homes.get(subdomain).map_or(0..self.ranks, |&job| self.jobs[job].clone())
+    }
+
+    pub fn hosts(&self, subdomain: usize) -> bool {
+        self.home(subdomain).contains(&self.rank)
     }
 
     /// The place of this rank's job among them.
     pub fn job(&self) -> usize {
         self.jobs.partition_point(|ranks| ranks.end <= self.rank)
+    }
+
+    pub fn job_ranks(&self) -> Range<usize> {
+        self.jobs[self.job()].clone()
     }
 
     fn head(&self) -> usize {
@@ -33,6 +43,61 @@ impl Bus<'_> {
             self.jobs[1..].iter().for_each(|ranks| self.send(ranks.start, topic, value.clone()));
         }
         if self.is_head() && !self.is_root() { Some(self.receive(ROOT, topic).await) } else { value }
+    }
+
+    /// A head's part in a consensus. It does its job's `share` once it `asks` or has heard that another does, and
+    /// tells whether all jobs have succeeded.
+    pub async fn confer(&self, matter: Matter, asks: bool, share: impl AsyncFnOnce() -> bool) -> bool {
+        let (job, mut share) = (self.job(), Some(share));
+        let mut federation = Federation::new(job, self.jobs.len());
+        let mut events = VecDeque::from_iter(asks.then_some(Event::Request));
+        loop {
+            let event = match events.pop_front() {
+                Some(event) => event,
+                None => self.hear_word(matter, &federation).await,
+            };
+            for action in federation.handle(event) {
+                match action {
+                    Action::Tell(side, word) => {
+                        self.send(self.jobs[job + 2 * side - 1].start, Topic::Consensus, (matter, word));
+                    }
+                    Action::Save => events.push_back(Event::Saved(share.take().expect("a job acts once")().await)),
+                    Action::Conclude(is_well) => return is_well,
+                }
+            }
+        }
+    }
+
+    async fn hear_word(&self, matter: Matter, federation: &Federation) -> Event {
+        let side = |from: usize| usize::from(from > self.rank);
+        let sender = || {
+            let inbox = self.inbox.borrow();
+            let words = inbox.iter().filter(|mail| mail.topic == Topic::Consensus as u16);
+            words.map(|mail| mail.from).find(|&from| federation.listens_to(side(from)))
+        };
+        let from = self.wait(sender).await;
+        let (about, word): (Matter, Word) = self.receive(from, Topic::Consensus).await;
+        assert_eq!(about, matter, "all jobs take the same course");
+        Event::Heard(side(from), word)
+    }
+
+    /// No rank of any job goes on before all have come here. A single job has nobody to agree with.
+    pub async fn concur(&self, matter: Matter) {
+        if self.jobs.len() > 1 && self.is_head() {
+            let others = self.job_ranks().skip(1);
+            self.confer(matter, true, async || {
+                for rank in others.clone() {
+                    self.receive::<Matter>(rank, Topic::Control).await;
+                }
+                true
+            })
+            .await;
+            others.for_each(|rank| self.send(rank, Topic::Control, matter));
+        } else if self.jobs.len() > 1 {
+            self.send(self.head(), Topic::Control, matter);
+            self.receive::<Matter>(self.head(), Topic::Control).await;
+        }
+        self.flush().await;
     }
 
     /// Hands every rank's items to `take` on its head, a few at a time and only when it asks, so that it never holds
@@ -52,7 +117,7 @@ impl Bus<'_> {
             }
         }
         items.for_each(&mut take);
-        for rank in self.jobs[self.job()].clone().skip(1) {
+        for rank in self.job_ranks().skip(1) {
             loop {
                 self.send(rank, topic, ());
                 let batch: Vec<T> = self.receive(rank, topic).await;
@@ -79,7 +144,7 @@ impl Bus<'_> {
             return self.receive(head, topic).await;
         }
         let own = answer(question);
-        for rank in self.jobs[self.job()].clone().skip(1) {
+        for rank in self.job_ranks().skip(1) {
             self.send(rank, topic, ());
             self.send(rank, topic, answer(self.receive(rank, topic).await));
             self.flush().await;

@@ -3,6 +3,7 @@
 //! Each rank runs one `async` task that suspends while it waits for a message. Under MPI a process drives its own task;
 //! in process, one thread drives any number of them.
 
+pub mod bridge;
 mod collective;
 mod jobs;
 pub mod local;
@@ -13,6 +14,7 @@ mod tests;
 mod timekeeper;
 mod trace;
 mod tree;
+mod wire;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -21,7 +23,7 @@ use std::future::poll_fn;
 use std::ops::Range;
 use std::rc::Rc;
 use std::task::Poll;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +43,7 @@ pub const ROOT: usize = 0;
 const SOLVE_SECONDS: f64 = 1e-3;
 
 /// The counts of the sender's two clocks that are new since its last letter to the same rank.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Stamp {
     states: Clock,
     events: Clock,
@@ -97,11 +99,20 @@ trait Transport {
     }
 }
 
+/// How long a waiting process sleeps: not at all while an answer may be near, and then for a twentieth of the wait so
+/// far, to spare a shared core.
+fn pause(last_traffic: Instant) -> Option<Duration> {
+    let waited = last_traffic.elapsed();
+    (waited >= Duration::from_millis(2)).then(|| (waited / 20).min(Duration::from_micros(500)))
+}
+
 /// One rank's end of the bus.
 pub struct Bus<'t> {
     rank: usize,
     ranks: usize,
     jobs: Vec<Range<usize>>,
+    /// The job of each subdomain, if jobs are bridged.
+    homes: Vec<usize>,
     tree: Tree,
     transport: &'t dyn Transport,
     /// In the order of arrival.
@@ -120,6 +131,7 @@ impl<'t> Bus<'t> {
             rank,
             ranks,
             jobs: std::iter::once(0..ranks).collect(),
+            homes: Vec::new(),
             tree: Tree::new(rank, ranks),
             transport,
             inbox,

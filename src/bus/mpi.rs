@@ -3,14 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, MatchedReceiveVec, Source};
 use rustc_hash::FxHashMap;
 
-use super::{Bus, Carriage, Letter, Parcel, Transport};
+use super::wire::{pack, unpack};
+use super::{Bus, Carriage, Letter, Transport, pause};
 
 /// MPI counts in 32 bits, so longer messages travel in frames of this many bytes.
 const FRAME: usize = if cfg!(test) { 1 << 16 } else { 1 << 30 };
@@ -73,7 +74,7 @@ impl Transport for Network {
                 bytes = earlier;
             }
             if status.tag() != MORE_FOLLOWS {
-                return Some(unpack(from, status.tag() as u16, bytes));
+                return Some(unpack(from, status.tag() as u16, bytes).expect("a letter has a stamp"));
             }
             arriving.insert(from, bytes);
         }
@@ -86,38 +87,6 @@ impl Transport for Network {
             !message.frames.is_empty()
         });
         sending.is_empty()
-    }
-}
-
-/// The stamp and its length follow the content, which is thus never copied.
-fn pack(letter: Letter) -> Vec<u8> {
-    let (content, is_text) = match letter.parcel {
-        Parcel::Serialised(bytes) => (bytes, false),
-        Parcel::Text(text) => (text.into_bytes(), true),
-        Parcel::Moved(_) => unreachable!("the bus serialises for other processes"),
-    };
-    let start = content.len();
-    let mut bytes = postcard::to_extend(&(letter.stamp, is_text), content).expect("a stamp is plain data");
-    bytes.extend(((bytes.len() - start) as u32).to_le_bytes());
-    bytes
-}
-
-fn unpack(from: usize, topic: u16, mut bytes: Vec<u8>) -> Letter {
-    let (rest, length) = bytes.split_last_chunk().expect("a letter has a stamp");
-    let start = rest.len() - u32::from_le_bytes(*length) as usize;
-    let (stamp, is_text) = postcard::from_bytes(&rest[start..]).expect("a letter has a stamp");
-    bytes.truncate(start);
-    let parcel = if is_text { Parcel::Text(String::from_utf8_lossy(&bytes).into()) } else { Parcel::Serialised(bytes) };
-    Letter { from, topic, stamp, parcel, bytes: start }
-}
-
-impl Network {
-    /// Yields while an answer may be near, then sleeps for a twentieth of the wait so far, to spare a shared core.
-    fn idle(&self) {
-        match self.last_traffic.get().elapsed() {
-            waited if waited < Duration::from_millis(2) => std::thread::yield_now(),
-            waited => std::thread::sleep((waited / 20).min(Duration::from_micros(500))),
-        }
     }
 }
 
@@ -149,7 +118,7 @@ pub fn run<T>(task: impl AsyncFnOnce(&Bus<'_>) -> T) -> T {
     let result = loop {
         match task.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(result) => break result,
-            Poll::Pending => network.idle(),
+            Poll::Pending => pause(network.last_traffic.get()).map_or_else(std::thread::yield_now, std::thread::sleep),
         }
     };
     drop(std::panic::take_hook());

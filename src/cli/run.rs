@@ -1,15 +1,17 @@
 //! `sciagents run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Common, Exit, launch, text};
 use crate::bus::Bus;
-use crate::fault::Fault;
+use crate::fault::{Blame, Fault};
 use crate::mesh::point::{rounded, significant};
-use crate::run::{Job, Keeping, ProbeValue, Status, Summary};
+use crate::protocol::Topic;
+use crate::run::{Census, Job, Joining, Keeping, ProbeValue, Status, Summary};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,6 +25,25 @@ pub struct Arguments {
     trace: Option<PathBuf>,
     #[command(flatten)]
     saving: Saving,
+    #[command(flatten)]
+    bridging: Bridging,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Bridged jobs")]
+struct Bridging {
+    /// Host only these subdomains; `*` is a wildcard
+    #[arg(long, value_name = "PATTERN", requires = "join")]
+    only: Vec<String>,
+    /// Meet the jobs that host the others through this folder
+    #[arg(long, value_name = "DIR", requires = "only")]
+    join: Option<PathBuf>,
+    /// How long to wait for them
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds, requires = "join")]
+    join_timeout: f64,
+    /// Where they can reach this job, if they run on other hosts
+    #[arg(long, value_name = "HOST[:PORT]", default_value = "127.0.0.1", requires = "join")]
+    listen: String,
 }
 
 #[derive(Args)]
@@ -55,37 +76,90 @@ impl Arguments {
     }
 }
 
-pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace, saving }: Arguments) -> Exit {
+pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace, saving, bridging }: Arguments) -> Exit {
     let Saving { checkpoint, checkpoint_every: every, time_limit, resume: resumes } = saving;
     let keeping = checkpoint.map(|folder| Keeping { folder, every, time_limit, resumes });
     let census = launch::start_threads(bus, common.threads).await;
     let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
-    let summary = match crate::run::solve(bus, &census, &Job { trace, keeping, ..common.job() }, &output).await {
-        Ok(Some(summary)) => summary,
-        Err(fault) if bus.is_root() => return super::report(&fault),
-        _ => return Exit::Solved,
+    let (job, is_json) = (Job { trace, keeping, ..common.job() }, common.json);
+    let Bridging { only, join, join_timeout: timeout, listen } = bridging;
+    let solve = async |bus: &Bus<'_>, job: Job| {
+        let census = if job.joined.is_some() { Census::take(bus).await } else { census };
+        let outcome = Box::pin(crate::run::solve(bus, &census, &job, &output)).await;
+        conclude(bus, outcome, is_json, &output).await
     };
-    if common.json {
-        summary.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-    }
-    let failure =
-        |reason: &String| super::report(&Fault::any(reason.lines().map(Fault::run)).expect_err("a reason has words"));
-    let exit = match &summary.reason {
-        None => Exit::Solved,
-        Some(reason) if summary.status == Status::Stopped && summary.is_suspended => {
-            reason.lines().for_each(|line| log::info!("{line}; the run is saved, and goes on with --resume"));
-            Exit::Suspended
+    let conclusion = match join {
+        None => solve(bus, job).await,
+        Some(folder) => {
+            let abandon = move |summary| {
+                let exit = Conclusion::of(&summary, is_json, "").deliver();
+                // SAFETY: it only ends the process. `exit` would close HDF5 while the main thread may be using it.
+                unsafe { libc::_exit(exit as i32) }
+            };
+            match (Joining { only, folder, timeout, listen }).run(bus, &job, &output, abandon, solve).await {
+                Ok(conclusion) => conclusion,
+                Err(outcome) => conclude(bus, outcome, is_json, &output).await,
+            }
         }
-        Some(reason) if summary.status == Status::Stopped => {
-            reason.lines().for_each(|line| log::info!("{line}; stopping"));
-            Exit::Stopped
-        }
-        Some(reason) => failure(reason),
     };
-    text::print(&if common.json { summary.to_json() } else { readable(&summary, &output) }, exit)
+    conclusion.map_or(Exit::Solved, Conclusion::deliver)
 }
 
-fn readable(summary: &Summary, output: &std::path::Path) -> String {
+/// All that a job has to say at its end.
+#[derive(Serialize, Deserialize)]
+struct Conclusion {
+    warnings: Vec<String>,
+    /// The cause of a failure or a stop, a line each.
+    reasons: Vec<String>,
+    printed: Option<String>,
+    exit: Exit,
+}
+
+/// The root has the outcome, and words it for each job's head.
+async fn conclude(
+    bus: &Bus<'_>,
+    outcome: Result<Option<Summary>, Fault>,
+    is_json: bool,
+    output: &Path,
+) -> Option<Conclusion> {
+    let word = |(is_json, output): (bool, String)| match &outcome {
+        Ok(summary) => Conclusion::of(summary.as_ref().expect("the root has the summary"), is_json, &output),
+        Err(fault) => {
+            let exit = if fault.blame == Blame::Input { Exit::BadInput } else { Exit::Failed };
+            Conclusion { warnings: Vec::new(), reasons: fault.messages.clone(), printed: None, exit }
+        }
+    };
+    let wish = bus.is_head().then(|| (is_json, output.display().to_string()));
+    bus.consult(Topic::Faults, wish, |wishes| wishes.into_iter().map(|wish| wish.map(word)).collect()).await
+}
+
+impl Conclusion {
+    fn of(summary: &Summary, is_json: bool, output: &str) -> Self {
+        let (exit, sequel) = match summary.status {
+            Status::Converged => (Exit::Solved, ""),
+            Status::Failed => (Exit::Failed, ""),
+            Status::Stopped if summary.is_suspended => (Exit::Suspended, "; run again with --resume to go on"),
+            Status::Stopped => (Exit::Stopped, "; stopping"),
+        };
+        Self {
+            warnings: if is_json { summary.warnings.clone() } else { Vec::new() },
+            reasons: summary.reason.iter().flat_map(|it| it.lines()).map(|line| format!("{line}{sequel}")).collect(),
+            printed: Some(if is_json { summary.to_json() } else { readable(summary, output) }),
+            exit,
+        }
+    }
+
+    fn deliver(self) -> Exit {
+        self.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        match self.exit {
+            Exit::Failed | Exit::BadInput => _ = super::report(&Fault { blame: Blame::Run, messages: self.reasons }),
+            _ => self.reasons.iter().for_each(|reason| log::info!("{reason}")),
+        }
+        self.printed.map_or(self.exit, |printed| text::print(&printed, self.exit))
+    }
+}
+
+fn readable(summary: &Summary, output: &str) -> String {
     let Summary { iterations, unknowns, ranks, .. } = summary;
     let steps = summary
         .steps
@@ -96,8 +170,9 @@ fn readable(summary: &Summary, output: &std::path::Path) -> String {
         summary.seconds.total
     );
     let headline = match summary.status {
-        Status::Converged => format!("Converged in {counts}. The result is in {}", output.display()),
-        Status::Stopped => format!("STOPPED after {counts}. The result so far is in {}", output.display()),
+        Status::Converged => format!("Converged in {counts}. The result is in {output}"),
+        Status::Stopped if *unknowns == 0 => "STOPPED before the start".to_owned(),
+        Status::Stopped => format!("STOPPED after {counts}. The result so far is in {output}"),
         Status::Failed => format!("FAILED after {counts}"),
     };
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline]).join("\n"))];

@@ -45,6 +45,12 @@ impl Model {
         names.join(", ") + &more
     }
 
+    /// Those that match a name or a pattern.
+    pub fn subdomains_named(&self, pattern: &str) -> Vec<usize> {
+        let pattern = super::roster::Pattern::new(pattern);
+        (0..self.subdomains.len()).filter(|&index| pattern.matches(&self.subdomains[index].name)).collect()
+    }
+
     /// The widest `gap` that is declared between two subdomains.
     pub fn bridged_gap(&self, a: usize, b: usize) -> f64 {
         self.interfaces_between(a, b).map(|(_, interface)| interface.gap).fold(0.0, f64::max)

@@ -1,8 +1,8 @@
 //! Every key and fixed choice of the format: those that work, and those that are refused until they do.
 
-use super::watch::Reaction;
 use super::keys::{Keys, Later};
 use super::values::Choices;
+use super::watch::Reaction;
 use super::{Acceleration, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
 use crate::mesh::Order;
 

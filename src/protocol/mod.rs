@@ -1,6 +1,7 @@
 //! What agents say to each other.
 
 mod clock;
+pub mod consensus;
 mod control;
 mod iteration;
 pub mod kqml;
@@ -79,8 +80,10 @@ pub enum Topic {
     Orders,
     /// The state of the run, to or from a checkpoint.
     Save,
-    /// How bridged jobs agree that all have saved.
+    /// How bridged jobs agree that all have saved, restored, taken a time step or ended.
     Consensus,
+    /// A letter of the bus that joins several jobs, on its way through one of them.
+    Bridge,
     /// Probes, flows and errors.
     Readings,
     /// The field, for the result file.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use itertools::Itertools;
 
@@ -21,14 +21,16 @@ pub fn claim_trace(model: &Model, path: &Path, output: &Path) -> Result<Box<dyn 
     if is_input(model, path) {
         return Err(refusal("--trace", path, "the trace would replace a file of the model"));
     }
-    let identity = |path: &Path| {
-        let whole = absolute(path).ok()?;
-        whole.canonicalize().ok().or_else(|| Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?)))
-    };
     if identity(path).is_some_and(|trace| identity(output) == Some(trace)) {
         return Err(refusal("--trace", path, "this is the result file too"));
     }
     Ok(Box::new(BufWriter::new(File::create(path).map_err(|error| trace_failure(path, &error))?)))
+}
+
+/// One name for a file, which need not exist yet.
+pub fn identity(path: &Path) -> Option<PathBuf> {
+    let whole = absolute(path).ok()?;
+    whole.canonicalize().ok().or_else(|| Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?)))
 }
 
 pub fn trace_failure(path: &Path, error: &io::Error) -> Fault {

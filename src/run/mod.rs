@@ -1,6 +1,7 @@
 //! Puts a model, the agents, a bus and a store together. Every rank runs the same task; the root gets the outcome.
 
 mod accuracy;
+mod bridge;
 mod census;
 mod course;
 mod files;
@@ -16,6 +17,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use bridge::Joining;
 pub use census::Census;
 use course::{Course, March};
 pub use overview::Overview;
@@ -41,6 +43,7 @@ pub struct Job {
     /// Where to record every message.
     pub trace: Option<PathBuf>,
     pub keeping: Option<Keeping>,
+    pub joined: Option<bridge::Joined>,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
@@ -51,20 +54,17 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         let model = run.supervisor.model;
         let saved = run.start_keeper().await?;
         let target = bus.agree(bus.is_head().then(|| files::claim_output(model, output)).transpose()).await?;
-        if let Some(path) = &job.trace {
-            bus.start_trace(
-                bus.agree(bus.is_root().then(|| files::claim_trace(model, path, output)).transpose()).await?,
-            );
+        if job.trace.is_some() || job.joined.as_ref().is_some_and(|joined| joined.is_traced) {
+            let path = job.trace.as_ref().filter(|_| bus.is_root());
+            bus.start_trace(bus.agree(path.map(|path| files::claim_trace(model, path, output)).transpose()).await?);
         }
         run.reach_accuracy().await?;
         let host = run.prepare(&pieces).await?;
         Course::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
-    let traced = match &job.trace {
-        Some(path) => bus.end_trace().await.map_err(|error| files::trace_failure(path, &error)),
-        None => Ok(()),
-    };
+    let traced =
+        bus.end_trace().await.map_err(|error| files::trace_failure(&job.trace.clone().unwrap_or_default(), &error));
     match outcome.and(traced) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
         Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
@@ -82,6 +82,9 @@ pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<O
 }
 
 fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
+    if let Some(joined) = &job.joined {
+        return Rc::new(Ok(joined.model.clone()));
+    }
     bus.shared(|| {
         crate::model::read(&job.model, &job.overrides).and_then(|model| model.check_reactions().map(|()| model))
     })
@@ -137,7 +140,7 @@ impl<'m> Run<'m> {
             let cause = format!("watch \"{}\" has nowhere to save; add --checkpoint DIR", watch.name);
             return bus.agree(Err(Fault::input(&watch.place, cause))).await;
         };
-        let hosted: Vec<usize> = (0..model.subdomains.len()).collect();
+        let hosted: Vec<usize> = (0..model.subdomains.len()).filter(|&subdomain| bus.hosts(subdomain)).collect();
         let (keeper, saved) = Keeper::start(bus, model, keeping, self.job.refinements, &hosted).await?;
         self.supervisor.keeper = Some(keeper);
         Ok(saved)
@@ -147,13 +150,13 @@ impl<'m> Run<'m> {
     async fn plan(&mut self) -> Result<(Meshes, Vec<Brief>), Agreed> {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let read = || {
-            let (stored, surveys) = read_mesh_files(model, bus.rank(), bus.ranks())?;
+            let (stored, surveys) = read_mesh_files(model, bus)?;
             Ok(Meshes { stored, surveys, refinements: self.job.refinements, warnings: Vec::new() })
         };
         let mut meshes = bus.agree(self.meshes.take().map_or_else(read, Ok)).await?;
         let (surveys, refinements, warnings) = (meshes.surveys.clone(), meshes.refinements, &mut meshes.warnings);
         let plan = |surveys: Vec<_>| {
-            let plan = Plan::new(model, &surveys, machine, refinements)?;
+            let plan = Plan::new(model, &surveys, machine, refinements, &|subdomain| bus.home(subdomain))?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
             Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, plan.method, plan.typical_value, briefs)).collect())

@@ -243,14 +243,13 @@ impl Summary {
         serde_json::to_string_pretty(self).expect("a summary holds plain data")
     }
 
-    pub(super) fn record<'r>(
+    pub(super) fn record(
         &self,
-        model: &'r Model,
         network: &Network,
-        supervisor: &'r Supervisor,
-        probes: &'r ProbeLog,
+        supervisor: &Supervisor,
+        probes: &ProbeLog,
         refinements: u32,
-    ) -> Record<'r> {
+    ) -> Record {
         let (history, interfaces) = (&supervisor.history, network.interfaces.values().collect_vec());
         let error = |(round, interface): (usize, usize)| {
             let errors = interfaces[interface]
@@ -260,18 +259,17 @@ impl Summary {
             errors.copied().fold(0.0, f64::max)
         };
         Record {
-            model,
             refinements,
             summary: self.to_json(),
-            errors: &history.overall,
+            errors: history.overall.clone(),
             interfaces: self.interfaces.keys().cloned().collect(),
             interface_errors: Array2::from_shape_fn((history.pairs.len(), interfaces.len()), error),
             contacts: (interfaces.iter().zip(0..))
                 .flat_map(|(found, index)| found.pairs.iter().map(move |&(a, b)| [index, a as u32, b as u32]))
                 .collect(),
-            newton: &supervisor.newton,
-            times: &probes.times,
-            probes: probes.histories(),
+            newton: supervisor.newton.clone(),
+            times: probes.times.clone(),
+            probes: probes.histories().into_iter().cloned().collect(),
         }
     }
 }

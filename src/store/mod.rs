@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 mod grid;
+pub mod meeting;
 mod reading;
 mod record;
 mod steps;
@@ -13,10 +14,12 @@ use grid::Grid;
 pub use grid::{Block, Cells};
 pub use reading::{Stored, StoredPart};
 pub use record::Record;
+
 pub use steps::Array;
 pub use target::Target;
 
 use crate::fault::Result;
+use crate::model::Model;
 use crate::protocol::Slice;
 
 /// A result being written. Until `finish` succeeds, an earlier result stays as it is.
@@ -56,10 +59,10 @@ impl Writer {
         self.open.as_ref().map(drop).map_err(|error| self.target.failure(error))
     }
 
-    pub fn finish(self, record: &Record) -> Result<()> {
+    pub fn finish(self, model: &Model, record: &Record) -> Result<()> {
         let close = |(grid, file): (Grid, File)| {
             grid.finish()?;
-            record.write(&file)?;
+            record.write(&file, model)?;
             file.flush()?;
             file.close()
         };

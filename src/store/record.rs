@@ -3,34 +3,35 @@
 use hdf5::types::VarLenUnicode;
 use hdf5::{File, Group};
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Model, ProbeKind};
 
 /// Raised whenever a reader of the earlier layout could misread the new one.
 pub(super) const FORMAT_VERSION: i64 = 1;
 
-pub struct Record<'r> {
-    pub model: &'r Model,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Record {
     pub refinements: u32,
     /// As JSON.
     pub summary: String,
     /// The relative error before the first iteration of the last solve, and after each.
-    pub errors: &'r [f64],
+    pub errors: Vec<f64>,
     pub interfaces: Vec<String>,
     /// The same, with a column for each interface.
     pub interface_errors: Array2<f64>,
     /// For each pair of subdomains that touch: the interface, and the two.
     pub contacts: Vec<[u32; 3]>,
     /// The relative change in each step of the last nonlinear solve.
-    pub newton: &'r [f64],
-    pub times: &'r [f64],
+    pub newton: Vec<f64>,
+    pub times: Vec<f64>,
     /// For each of the model's probes, a row for each time and a column for each of its points.
-    pub probes: Vec<&'r Array2<f64>>,
+    pub probes: Vec<Array2<f64>>,
 }
 
-impl Record<'_> {
-    pub(super) fn write(&self, file: &File) -> hdf5::Result<()> {
-        let (root, model) = (file.create_group("sciagents")?, self.model);
+impl Record {
+    pub(super) fn write(&self, file: &File, model: &Model) -> hdf5::Result<()> {
+        let root = file.create_group("sciagents")?;
         root.new_attr::<i64>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
         root.new_attr::<VarLenUnicode>().create("program_version")?.write_scalar(&text(env!("CARGO_PKG_VERSION")))?;
         root.new_dataset::<VarLenUnicode>().create("summary")?.write_scalar(&text(&self.summary))?;
@@ -44,16 +45,16 @@ impl Record<'_> {
         source.new_attr::<u32>().create("refine")?.write_scalar(&self.refinements)?;
 
         let convergence = root.create_group("convergence")?;
-        convergence.new_dataset_builder().with_data(self.errors).create("error")?;
+        convergence.new_dataset_builder().with_data(&self.errors).create("error")?;
         convergence.new_dataset_builder().with_data(&self.interface_errors).create("interface_error")?;
         write_texts(&convergence, "interfaces", &self.interfaces)?;
 
-        convergence.new_dataset_builder().with_data(self.newton).create("newton")?;
+        convergence.new_dataset_builder().with_data(&self.newton).create("newton")?;
 
-        root.new_dataset_builder().with_data(self.times).create("times")?;
+        root.new_dataset_builder().with_data(&self.times).create("times")?;
         let probes = root.create_group("probes")?;
         for (probe, values) in model.probes.iter().zip(&self.probes) {
-            let history = probes.new_dataset_builder().with_data(*values).create(probe_key(&probe.name))?;
+            let history = probes.new_dataset_builder().with_data(values).create(probe_key(&probe.name))?;
             if let ProbeKind::Line { from, to, .. } = probe.kind {
                 history.new_attr_builder().with_data(&Array2::from(vec![from, to])).create("line")?;
             }

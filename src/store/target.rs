@@ -17,9 +17,7 @@ pub struct Target {
 impl Target {
     /// Fails now, rather than after the solve, if nothing can be written there.
     pub fn claim(path: &Path) -> Result<Self> {
-        // A link is followed, so that renaming replaces the file and not the link.
-        let path = if path.is_symlink() { path.canonicalize().unwrap_or_else(|_| path.into()) } else { path.into() };
-        let partial = path.with_added_extension("partial");
+        let [path, partial] = paths(path);
         if partial == path || path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(failure(&path, "it is not a regular file"));
         }
@@ -30,6 +28,11 @@ impl Target {
             return Err(Fault::run(format!("another run is writing {}; choose another file with -o", path.display())));
         }
         Ok(Self { path, partial, lock: Some(file) })
+    }
+
+    /// For a process that ends without dropping its target.
+    pub fn discard(path: &Path) {
+        _ = fs::remove_file(&paths(path)[1]);
     }
 
     pub fn write(self, bytes: &[u8]) -> Result<()> {
@@ -52,6 +55,12 @@ impl Target {
     pub(super) fn failure(&self, cause: impl Display) -> Fault {
         failure(&self.path, cause)
     }
+}
+
+/// The result and its partial file. A link is followed, so that renaming replaces the file and not the link.
+fn paths(path: &Path) -> [PathBuf; 2] {
+    let path = if path.is_symlink() { path.canonicalize().unwrap_or_else(|_| path.into()) } else { path.into() };
+    [path.clone(), path.with_added_extension("partial")]
 }
 
 fn failure(path: &Path, cause: impl Display) -> Fault {

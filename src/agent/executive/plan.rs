@@ -1,5 +1,7 @@
 //! Turns a model into a brief for each subdomain's lead.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
@@ -48,8 +50,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `surveys` has, for each rank, the subdomains whose meshes it holds.
-    pub fn new(model: &Model, surveys: &[Vec<Survey>], machine: Machine, refinements: u32) -> Result<Self> {
+    /// `surveys` has, for each rank, the subdomains whose meshes it holds. `home` gives the ranks of a subdomain's job.
+    pub fn new(
+        model: &Model,
+        surveys: &[Vec<Survey>],
+        machine: Machine,
+        refinements: u32,
+        home: &dyn Fn(usize) -> Range<usize>,
+    ) -> Result<Self> {
         let mut read = vec![None; model.subdomains.len()];
         for (rank, surveys) in surveys.iter().enumerate() {
             surveys.iter().for_each(|survey| read[survey.subdomain] = Some((rank, survey)));
@@ -77,7 +85,7 @@ impl Plan {
             .iter()
             .zip(&advice)
             .map(|(subdomain, advice)| advice.nodes * adviser::unknowns_a_node(subdomain, dim) as f64);
-        let shares = adviser::shares(&centres, &work.collect_vec(), surveys.len());
+        let shares = adviser::shares_at_home(&centres, &work.collect_vec(), home);
         let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);
         let typical_value = model.typical_value(centres[0]);
         let mut briefs = vec![Vec::new(); surveys.len()];

@@ -5,7 +5,6 @@
 //! and after each time step. Where cuts follow each other quickly, the ranks poll only at some, which the root names.
 
 mod bulletin;
-mod consensus;
 mod memory;
 mod poll;
 mod resume;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adviser::Outline;
 use crate::agent::on_threads;
+use crate::bus::Bus;
 use crate::fault::{Fault, Result};
 use crate::mesh::gmsh::{File, Group, Selection};
 use crate::mesh::{Mesh, Space};
@@ -34,11 +35,11 @@ pub struct Contents {
     pub ungrouped_cells: usize,
 }
 
-/// Each rank reads the files of an equal run of the subdomains, sorted by file, so that few ranks read any one file.
-pub fn read_mesh_files(model: &Model, rank: usize, ranks: usize) -> Result<(Stored, Vec<Survey>)> {
-    let all =
-        model.subdomains.iter().enumerate().filter_map(|(index, subdomain)| Some((subdomain.mesh_file()?, index)));
-    let all = all.sorted().collect_vec();
+/// Each rank reads the files of an equal run of its job's subdomains, sorted by file, so that few ranks read any one.
+pub fn read_mesh_files(model: &Model, bus: &Bus<'_>) -> Result<(Stored, Vec<Survey>)> {
+    let (rank, ranks) = (bus.rank() - bus.job_ranks().start, bus.job_ranks().len());
+    let hosted = model.subdomains.iter().enumerate().filter(|(index, _)| bus.hosts(*index));
+    let all = hosted.filter_map(|(index, subdomain)| Some((subdomain.mesh_file()?, index))).sorted().collect_vec();
     let with_readers = all.iter().enumerate().map(|(place, &(path, user))| (path, user, place * ranks / all.len()));
     let with_readers = with_readers.collect_vec();
     let of_file = |users: &[(&Path, usize, usize)]| {

@@ -21,7 +21,8 @@ use crate::expr::Variable;
 use crate::fault::Blame;
 use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
-use crate::protocol::{Order, Topic};
+use crate::protocol::consensus::Matter;
+use crate::protocol::{Order, Slice, Topic};
 use crate::store::checkpoint::Vault;
 use crate::store::{Array, Target, Writer};
 
@@ -186,6 +187,7 @@ impl<'r, 'm> Course<'r, 'm> {
                 (keeper.activity, keeper.steps) = (Activity::Stepping, Some((self.steps, self.time)));
             }
             self.host.advance(bus, &mut self.run.supervisor, step).await?;
+            bus.concur(Matter::TimeAdvance).await;
             (self.steps, self.time) = (self.steps + 1, step.end);
             self.accept(schedule).await?;
             if self.is_interrupted(Some(schedule)).await? {
@@ -217,6 +219,8 @@ impl<'r, 'm> Course<'r, 'm> {
         self.run.supervisor.enter(Phase::Write);
         let sizes = self.run.network.as_ref().map(|network| network.subdomains.iter().map(|it| it.size).collect_vec());
         if let Some((target, sizes)) = self.target.take().zip(self.run.bus.tell_heads(Topic::Field, sizes).await) {
+            let own = |(subdomain, size)| if self.run.bus.hosts(subdomain) { size } else { Slice::default() };
+            let sizes = sizes.into_iter().enumerate().map(own).collect_vec();
             self.writer = Some(Writer::new(target, &sizes, &self.arrays, self.model.time.is_some()));
         }
     }
@@ -267,19 +271,12 @@ impl<'r, 'm> Course<'r, 'm> {
             self.write(false).await?;
         }
         self.run.supervisor.enter(Phase::Write);
-        let finished = match (self.writer.take(), &mut self.run.summary, &self.run.network) {
-            (Some(writer), Some(summary), Some(network)) => {
-                summary.seconds = self.run.supervisor.seconds().into();
-                writer.finish(&summary.record(
-                    self.model,
-                    network,
-                    &self.run.supervisor,
-                    &self.probes,
-                    self.run.job.refinements,
-                ))
-            }
-            _ => Ok(()),
-        };
+        let record = self.run.summary.as_mut().zip(self.run.network.as_ref()).map(|(summary, network)| {
+            summary.seconds = self.run.supervisor.seconds().into();
+            summary.record(network, &self.run.supervisor, &self.probes, self.run.job.refinements)
+        });
+        let record = bus.tell_heads(Topic::Readings, record).await;
+        let finished = self.writer.take().zip(record).map_or(Ok(()), |(writer, it)| writer.finish(self.model, &it));
         bus.agree(finished).await
     }
 

@@ -8,6 +8,7 @@ use crate::agent::host::Bearings;
 use crate::agent::keeper::{Memory, Saved};
 use crate::bus::Agreed;
 use crate::mesh::point::rounded;
+use crate::protocol::consensus::Matter;
 use crate::run::probes::ProbeHistory;
 use crate::store::Block;
 
@@ -65,6 +66,8 @@ impl Course<'_, '_> {
         let read = |table: &str, subdomain| checkpoint.as_ref().expect("a head has one").shards(table, subdomain);
         self.host.restore(bus, bearings, read).await?;
         memory.recall(&mut self.run.supervisor, self.steps);
+        // No job gives up a later checkpoint before all stand on this one.
+        bus.concur(Matter::Restore).await;
         bus.agree(self.vault().map_or(Ok(()), |vault| vault.start_from(checkpoint.as_ref()))).await?;
 
         if bus.is_head() {

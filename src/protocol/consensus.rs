@@ -4,8 +4,19 @@
 //! The jobs form a chain, and each has a surrogate for all that lies to either side. A surrogate cannot wait until the
 //! federation across has saved, since that waits for its own surrogate. It asks instead to hear when all *but* that
 //! one have. Both ends of a bridge ask so, and two requests that cross thus become one save.
+//!
+//! The other matters that need consensus take the same course, and "saved" stands for them too.
 
 use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Matter {
+    Save,
+    Restore,
+    TimeAdvance,
+    End,
+}
 
 /// 0 is towards the first job, and 1 towards the last.
 pub type Side = usize;
@@ -93,6 +104,11 @@ impl Federation {
         actions
     }
 
+    /// Whether more is to be heard from a side. Whatever follows its last word is about the next matter.
+    pub fn listens_to(&self, side: Side) -> bool {
+        self.beyond[side].is_none()
+    }
+
     fn all(&self) -> Option<bool> {
         Some(self.own? & self.beyond[0]? & self.beyond[1]?)
     }
@@ -150,9 +166,9 @@ mod tests {
         }
 
         fn actions(&self, jobs: &Vec<Job>, actions: &mut Vec<(usize, Event)>) {
-            // A job that has concluded listens no more.
-            for (index, job) in jobs.iter().enumerate().filter(|(_, job)| job.conclusion.is_none()) {
-                let heard = (0..2).filter_map(|side| Some(Event::Heard(side, *job.mail[side].front()?)));
+            for (index, job) in jobs.iter().enumerate() {
+                let sides = (0..2).filter(|&side| job.federation.listens_to(side));
+                let heard = sides.filter_map(|side| Some(Event::Heard(side, *job.mail[side].front()?)));
                 let is_saving = job.saves > 0 && job.federation.own.is_none();
                 let saved = [true, false].map(Event::Saved).into_iter().filter(|_| is_saving);
                 let events = heard.chain(saved).chain((job.saves == 0).then_some(Event::Request));
