@@ -30,7 +30,7 @@ fn slips_are_named() {
             ("all = {}", "expected conditions by subdomain"),
             ("then = 'stop'", "does not say what to watch"),
             ("all.die1 = 'max_u > 1'\nany.die1 = 'max_u > 1'", "contradicts"),
-            ("all.die1 = 'max_u > 1'\nthen = 'halt'", "expected \"log\" or \"stop\""),
+            ("all.die1 = 'max_u > 1'\nthen = 'halt'", "expected \"log\" or \"save\" or \"stop\""),
             ("all.die1 = 'max_u > 1'\nthen.set.powr = 0", "there is no parameter `powr`; did you mean `power`?"),
             ("all.die1 = 'max_u > 1'\nthen.set.power = 'max_u'", "unknown name `max_u`"),
             ("all.die1 = 'max_u > 1'\nthen = {}", "expected new values of parameters"),
