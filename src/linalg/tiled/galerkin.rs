@@ -3,7 +3,7 @@
 //! With `H` the lower half of `A`, its diagonal halved, and `H'` that of `Aᵀ`, it is `Pᵀ H P + (Pᵀ H' P)ᵀ`. A symmetric
 //! matrix thus costs one product with half its entries.
 
-use super::{Builder, Rows, Slots, Tile, TiledMatrix, tile};
+use super::{Builder, RowSums, Rows, Tile, TiledMatrix, tile};
 use crate::linalg::kernels::vectorised;
 
 /// `size` is the number of coarse nodes.
@@ -48,27 +48,27 @@ fn half_product<const N: usize, const M: usize>(
     interpolation: &Rows<Tile<N, M>>,
     supports: &Rows<u32>,
 ) -> Rows<Tile<M, M>> {
-    let (mut product, mut coarse_slots) =
-        (Rows::with_capacity(supports.len(), 32 * supports.len()), Slots::new(supports.len()));
-    let (mut restricted, mut fine_slots) = (Rows::<Tile<M, N>>::with_capacity(1, 0), Slots::new(matrix.size()));
+    let mut product = Rows::with_capacity(supports.len(), 32 * supports.len());
+    let (mut restricted, mut sums) = (RowSums::<M, N>::new(matrix.size()), RowSums::new(supports.len()));
     for row in 0..supports.len() {
-        restricted.truncate(0);
         for (node, &index) in supports.row(row) {
             let (weight, mut halved) = (tile::transposed(&interpolation.entries[index as usize]), tile::zero());
             let diagonal = &matrix.diagonal[node];
             tile::add(&mut halved, 0.5, &if side == 0 { *diagonal } else { tile::transposed(diagonal) });
-            tile::add_product(restricted.entry(&mut fine_slots, node as u32), &weight, &halved);
+            tile::add_product(restricted.entry(node as u32), &weight, &halved);
             for (other, tiles) in matrix.earlier(node) {
-                tile::add_product(restricted.entry(&mut fine_slots, other as u32), &weight, tiles[side]);
+                tile::add_product(restricted.entry(other as u32), &weight, tiles[side]);
             }
         }
-        restricted.close_row();
-        for (node, tile) in restricted.row(0) {
-            for (column, weight) in interpolation.row(node) {
-                tile::add_product(product.entry(&mut coarse_slots, column as u32), tile, weight);
-            }
-        }
-        product.close_row();
+        restricted.drain(
+            #[inline(always)]
+            |node, tile| {
+                for (column, weight) in interpolation.row(node as usize) {
+                    tile::add_product(sums.entry(column as u32), tile, weight);
+                }
+            },
+        );
+        sums.append_to(&mut product);
     }
     product
 }

@@ -4,6 +4,7 @@ mod galerkin;
 mod matrix;
 mod product;
 mod rows;
+mod sums;
 mod sweeps;
 pub mod tile;
 
@@ -11,5 +12,6 @@ pub use galerkin::galerkin;
 pub use matrix::{Builder, TiledMatrix};
 pub use product::Multiplier;
 pub use rows::{Rows, Slots};
+pub use sums::RowSums;
 pub use sweeps::{Smoother, Transfer};
 pub use tile::Tile;

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use super::Tile;
-
 pub struct Rows<E> {
     pub(super) starts: Vec<usize>,
     pub(super) columns: Vec<u32>,
@@ -99,20 +97,5 @@ impl<E> Rows<E> {
         }
         starts.pop();
         Rows { starts, columns: rows, entries }
-    }
-}
-
-impl<const R: usize, const C: usize> Rows<Tile<R, C>> {
-    /// The open row's entry in this column, which starts as zero.
-    #[inline(always)]
-    pub fn entry(&mut self, slots: &mut Slots, column: u32) -> &mut Tile<R, C> {
-        let (start, end) = (self.starts[self.len()], self.columns.len());
-        match slots.find(&self.columns[start..], column) {
-            Some(slot) => &mut self.entries[start + slot],
-            None => {
-                self.push(column, super::tile::zero());
-                &mut self.entries[end]
-            }
-        }
     }
 }

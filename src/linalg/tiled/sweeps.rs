@@ -113,25 +113,29 @@ impl<const N: usize> Smoother<N> {
     }
 }
 
-/// An interpolation from coarse nodes with `M` unknowns to fine ones with `N`.
-pub struct Transfer<const N: usize, const M: usize>(Rows<Tile<N, M, f32>>);
+/// An interpolation from coarse nodes with `M` unknowns to fine ones with `N`. Each weight has its two nodes beside it,
+/// since the ends of rows as short and uneven as these cannot be predicted.
+pub struct Transfer<const N: usize, const M: usize>(Vec<([u32; 2], Tile<N, M, f32>)>);
 
 impl<const N: usize, const M: usize> Transfer<N, M> {
     pub fn new(interpolation: &Rows<Tile<N, M>>) -> Self {
-        Self(interpolation.map(tile::rounded))
+        let mut weights = Vec::with_capacity(interpolation.entries.len());
+        for node in 0..interpolation.len() {
+            let row = interpolation.row(node);
+            weights.extend(row.map(|(column, weight)| ([node as u32, column as u32], tile::rounded(weight))));
+        }
+        Self(weights)
     }
 
     /// `coarse = Pᵀ fine`.
     pub fn restrict(&self, fine: &[f64], coarse: &mut [f64]) {
         coarse.fill(0.0);
-        let coarse = coarse.as_chunks_mut::<M>().0;
+        let (fine, coarse) = (fine.as_chunks::<N>().0, coarse.as_chunks_mut::<M>().0);
         vectorised(
             #[inline(always)]
             || {
-                for (node, value) in fine.as_chunks::<N>().0.iter().enumerate() {
-                    for (column, weight) in self.0.row(node) {
-                        tile::add_transposed_times(&mut coarse[column], 1.0, weight, value);
-                    }
+                for ([node, column], weight) in &self.0 {
+                    tile::add_transposed_times(&mut coarse[*column as usize], 1.0, weight, &fine[*node as usize]);
                 }
             },
         );
@@ -139,16 +143,12 @@ impl<const N: usize, const M: usize> Transfer<N, M> {
 
     /// `fine += P coarse`.
     pub fn prolong(&self, coarse: &[f64], fine: &mut [f64]) {
-        let coarse = coarse.as_chunks::<M>().0;
+        let (fine, coarse) = (fine.as_chunks_mut::<N>().0, coarse.as_chunks::<M>().0);
         vectorised(
             #[inline(always)]
             || {
-                for (node, value) in fine.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-                    let mut sum = *value;
-                    for (column, weight) in self.0.row(node) {
-                        tile::add_times(&mut sum, 1.0, weight, &coarse[column]);
-                    }
-                    *value = sum;
+                for ([node, column], weight) in &self.0 {
+                    tile::add_times(&mut fine[*node as usize], 1.0, weight, &coarse[*column as usize]);
                 }
             },
         );

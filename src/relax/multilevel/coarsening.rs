@@ -9,7 +9,7 @@ use super::NONE;
 use super::level::{Block, Draft, Level};
 use super::rims::{Labelled, Rims};
 use crate::bus::Bus;
-use crate::linalg::tiled::{Rows, Slots, Tile, Transfer, galerkin, tile};
+use crate::linalg::tiled::{RowSums, Rows, Tile, Transfer, galerkin, tile};
 use crate::mesh::Point;
 use crate::protocol::Label;
 use crate::threads;
@@ -124,12 +124,12 @@ async fn add_up_rim_rows<const N: usize, const M: usize>(
     for (block, groups, rows, heard) in izip!(&fine.blocks, groups, rows, heard) {
         let names = heard.iter().flatten().flat_map(|part| &part.0);
         let numbers = names.map(|&name| groups.number(name)).collect_vec();
-        let (mut numbers, mut slots) = (numbers.into_iter(), Slots::new(groups.centres.len()));
+        let (mut numbers, mut sums) = (numbers.into_iter(), RowSums::new(groups.centres.len()));
         rows.truncate(block.inner);
         for parts in heard {
             let tiles = parts.iter().flat_map(|part| part.1.as_chunks::<M>().0.as_chunks::<N>().0);
-            tiles.zip(&mut numbers).for_each(|(weights, group)| tile::add(rows.entry(&mut slots, group), 1.0, weights));
-            rows.close_row();
+            tiles.zip(&mut numbers).for_each(|(weights, group)| tile::add(sums.entry(group), 1.0, weights));
+            sums.append_to(rows);
         }
     }
 }

@@ -25,7 +25,7 @@ pub struct Block<const N: usize> {
     pub strongest: Vec<f64>,
     /// For each node of the rim, the sum of its sharers' diagonal tiles.
     rim_diagonal: Vec<Tile<N, N>>,
-    /// The same, with enough added that a Jacobi step on the rim converges.
+    /// What a Jacobi step on the rim divides by.
     pub rim_stiffness: Vec<Tile<N, N>>,
     /// For each node of the rim, whether this block is its stiffest sharer, which decides for it.
     pub rim_owned: Vec<bool>,
@@ -42,6 +42,17 @@ pub struct Level<const N: usize> {
 #[inline(always)]
 pub fn pull<const N: usize>(tile: &Tile<N, N>, translations: usize) -> f64 {
     -tile::trace(tile, translations)
+}
+
+/// The `bound` is no softer than the rim's matrix, so a step converges with over half of it. It takes the `diagonal`,
+/// which smooths best, where that is enough.
+fn jacobi_stiffness<const N: usize>(diagonal: &Tile<N, N>, bound: &Tile<N, N>) -> Tile<N, N> {
+    const SHARE: f64 = 0.55;
+    let least_ratio = (0..N).map(|i| bound[i][i] / diagonal[i][i]).fold(f64::INFINITY, f64::min);
+    let mut stiffness = tile::zero();
+    tile::add(&mut stiffness, SHARE, bound);
+    tile::add(&mut stiffness, (1.0 - SHARE * least_ratio).clamp(0.0, 1.0), diagonal);
+    stiffness
 }
 
 impl<const N: usize> Level<N> {
@@ -66,8 +77,9 @@ impl<const N: usize> Level<N> {
             for (strongest, claims) in strongest[inner..].iter_mut().zip(&claims) {
                 *strongest = claims.iter().map(|claim| claim[1]).fold(0.0, f64::max);
             }
+            let pairs = tiles.as_chunks::<N>().0.as_chunks::<N>().0.iter().copied().tuples();
             let (rim_diagonal, rim_stiffness) =
-                tiles.as_chunks::<N>().0.as_chunks::<N>().0.iter().copied().tuples().unzip();
+                pairs.map(|(diagonal, bound)| (diagonal, jacobi_stiffness(&diagonal, &bound))).unzip();
             let Draft { matrix, points, .. } = draft;
             blocks.push(Block { matrix, points, inner, strongest, rim_diagonal, rim_stiffness, rim_owned });
         }
@@ -105,7 +117,7 @@ impl<const N: usize> Draft<N> {
         }
     }
 
-    /// For each node of the rim, its diagonal tile, and that tile with half the size of its couplings along the rim.
+    /// For each node of the rim, its diagonal tile, and that tile with the size of its couplings along the rim.
     fn rim_tiles(&self, inner: usize) -> Vec<f64> {
         let diagonal = &self.matrix.diagonal;
         let mut tiles = diagonal[inner..].iter().map(|&tile| [tile; 2]).collect_vec();
@@ -115,8 +127,8 @@ impl<const N: usize> Draft<N> {
                     // Any positive ratio gives a bound, and this one does not depend on the unknowns' units.
                     let ratio =
                         Some((diagonal[node][i][i] / diagonal[other][j][j]).sqrt()).filter(|ratio| ratio.is_normal());
-                    tiles[node - inner][1][i][i] += 0.5 * own[i][j].abs() * ratio.unwrap_or(1.0);
-                    tiles[other - inner][1][j][j] += 0.5 * mirror[i][j].abs() / ratio.unwrap_or(1.0);
+                    tiles[node - inner][1][i][i] += own[i][j].abs() * ratio.unwrap_or(1.0);
+                    tiles[other - inner][1][j][j] += mirror[i][j].abs() / ratio.unwrap_or(1.0);
                 }
             }
         }

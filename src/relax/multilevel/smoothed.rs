@@ -5,10 +5,12 @@ use super::NONE;
 use super::aggregation::STRONG;
 use super::coarsening::Groups;
 use super::level::{Block, pull};
-use crate::linalg::tiled::{Rows, Slots, Tile, tile};
+use crate::linalg::tiled::{RowSums, Rows, Tile, tile};
 use crate::mesh::{Point, point};
 
-const POWER_STEPS: usize = 6;
+const POWER_STEPS: usize = 3;
+/// `ω` times the estimate of the largest eigenvalue. It would be 4/3 if the estimate did not fall short.
+const DAMPING: f64 = 1.2;
 
 /// What a body's `M` motions do at the end of `arm`: the first `N` of its translations and rotations there.
 #[inline(always)]
@@ -29,33 +31,30 @@ pub fn interpolate<const N: usize, const M: usize>(
     translations: usize,
 ) -> Rows<Tile<N, M>> {
     let inverses: Vec<_> = (0..block.size()).map(|node| tile::inverse(block.diagonal(node))).collect();
-    let damping = 4.0 / 3.0 / largest_eigenvalue(block, &inverses);
+    let damping = DAMPING / largest_eigenvalue(block, &inverses);
     let moved = |node: usize, group: u32| {
         block.free_rows(node, rigid::<N, M>(point::sub(block.points[node], groups.centres[group as usize])))
     };
-    let (neighbours, mut slots) = (block.matrix.neighbours(), Slots::new(groups.centres.len()));
-    let (mut rows, mut forces) = (Rows::with_capacity(block.size(), 5 * block.size()), Rows::with_capacity(1, 0));
+    let (neighbours, mut forces) = (block.matrix.neighbours(), RowSums::new(groups.centres.len()));
+    let mut rows = Rows::with_capacity(block.size(), 5 * block.size());
     for (node, &own) in groups.of_node.iter().enumerate() {
         if own != NONE {
-            forces.truncate(0);
-            tile::add_product(forces.entry(&mut slots, own), &block.matrix.diagonal[node], &moved(node, own));
+            tile::add_product(forces.entry(own), &block.matrix.diagonal[node], &moved(node, own));
             neighbours.of(node, |other, tile| {
                 // A weak neighbour counts as moving with this node's group, which keeps the rows short.
                 let is_strong = pull(tile, translations) > STRONG * block.strongest[node];
                 let group = if is_strong { groups.of_node[other] } else { own };
                 if group != NONE {
-                    tile::add_product(forces.entry(&mut slots, group), tile, &moved(other, group));
+                    tile::add_product(forces.entry(group), tile, &moved(other, group));
                 }
             });
-            forces.close_row();
             let mut step = tile::zero();
             tile::add(&mut step, -damping, &inverses[node]);
-            for (group, force) in forces.row(0) {
-                let mut weights =
-                    if group == own as usize && block.owns(node) { moved(node, own) } else { tile::zero() };
+            forces.drain(|group, force| {
+                let mut weights = if group == own && block.owns(node) { moved(node, own) } else { tile::zero() };
                 tile::add_product(&mut weights, &step, force);
-                rows.push(group as u32, weights);
-            }
+                rows.push(group, weights);
+            });
         }
         rows.close_row();
     }
