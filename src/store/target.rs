@@ -42,7 +42,8 @@ impl Target {
 
     /// For HDF5, which takes a lock of its own.
     pub(super) fn unlocked_partial(&mut self) -> &Path {
-        self.lock = None;
+        // Closing would not do: a child process that is just starting has a copy of the descriptor.
+        _ = self.lock.take().map(|file| file.unlock());
         &self.partial
     }
 

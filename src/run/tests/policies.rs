@@ -93,7 +93,7 @@ fn solve_hard_corner() -> [Summary; 2] {
 fn parts_far_from_a_hard_corner_rest() {
     let [global, local] = solve_hard_corner();
     assert!(2 * solves(&local) <= solves(&global), "{} against {}", solves(&local), solves(&global));
-    assert!(3 * local.subdomains["s7_7"].solves <= local.subdomains["s0_0"].solves);
+    assert!(3 * local.subdomains["s4_4"].solves <= local.subdomains["s0_0"].solves);
 }
 
 /// The median virtual seconds of 64 ranks, one a square, each of which stalls for 10 solves after every 100, on average.
@@ -115,7 +115,7 @@ fn seconds_with_stalls(solve: &str, seeds: Range<u64>) -> f64 {
 fn measure() {
     let [global, local] = solve_hard_corner().each_ref().map(solves);
     println!("\nsolves with a hard corner: {global} under `global`, {local} under `local`");
-    for formula in ["robin", "dirichlet-neumann", "geometric"] {
+    for formula in ["robin", "dirichlet-neumann"] {
         for (policy, acceleration) in [("global", "none"), ("global", "krylov"), ("asynchronous", "none")] {
             let solve = format!("relaxation = '{formula}', policy = '{policy}', acceleration = '{acceleration}'");
             println!("{solve}: {:.2} virtual s", seconds_with_stalls(&solve, 0..5));
