@@ -53,6 +53,7 @@ class Cluster:
     def __init__(self, folder, holder):
         self.entry = ["nsenter", f"--net=/proc/{holder}/ns/net"]
         self.env = ENVIRONMENT | {"SLURM_CONF": f"{folder}/slurm.conf", "SCIAGENTS": str(BINARY)}
+        self.env |= {f"OMPI_MCA_{layer}_tcp_if_include": "lo" for layer in ("oob", "btl")}
 
     def ask(self, *command, **env):
         words = [*self.entry, *map(str, command)]
