@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,10 @@ TIMEOUT = 120
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SCIAGENTS_LOG"} | {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # Outside solvers are this Python, with this checkout's package.
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}",
+    "PYTHONPATH": str(ROOT / "python"),
+    "OPENBLAS_NUM_THREADS": "1",
     # The ranks share one machine, and start sooner if they look for no network.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^openib,ofi,uct",

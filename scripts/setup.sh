@@ -38,7 +38,7 @@ provides() {
 # Makes sure of Rust and of the packages that `build` or `tests` need.
 require_packages_for() {
     local wanted=(build-essential pkg-config libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libopenblas-dev)
-    [[ $1 == build ]] || wanted+=(gmsh python3-venv shellcheck time)
+    [[ $1 == build ]] || wanted+=(gfortran gmsh python3-venv shellcheck time)
 
     has cargo || fail "cargo is not on PATH; install Rust from https://rustup.rs"
     require_packages "${wanted[@]}"

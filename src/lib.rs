@@ -2,6 +2,7 @@
 //! on the interfaces until the parts agree.
 //!
 //! The model file and the command line are the interface; `docs/architecture.md` describes the inside.
+//! [`outside`] lets a program add solvers of its own.
 
 mod adviser;
 mod agent;
@@ -15,6 +16,7 @@ mod linalg;
 mod mesh;
 mod model;
 mod monitor;
+pub mod outside;
 mod protocol;
 mod relax;
 mod report;

@@ -13,7 +13,7 @@ from conftest import BLOCKS, WALL, sciagents, write
 SLIPS = {
     "syntax": ("hot = 4", "hot = = 4", r"wall\.toml:2: "),
     "misspelt key": ("diffusion = 3", "diffusion = 3\nsorce = 1", r"wall\.toml:13: .*sorce.*source"),
-    "unsupported key": ("diffusion = 3", "diffusion = 3\nsolver = {}", r"wall\.toml:13: .*solver"),
+    "solver without a command": ("diffusion = 3", "diffusion = 3\nsolver = {}", r"wall\.toml:10: .*no `command`"),
     "unknown name": ('"hot"', '"hott"', r"wall\.toml:20: .*hott.*hot"),
     "negative diffusion": ("diffusion = 3", "diffusion = -3", r"wall\.toml:12: .*positive"),
     "includes itself": ("[parameters]", 'include = ["wall.toml"]\n[parameters]', r"wall\.toml:1: .*includes itself"),

@@ -26,6 +26,7 @@ PEER_PROBES = {
 ON_ANOTHER_MESH = 0.02
 # For each study, a tiny n and a fact of its report that does not depend on the clock.
 STUDY_FACTS = {
+    "exchange": (100, "an exchange of 100 points takes"),
     "nonmatching2d": (32, "1296 unknowns.*1312 unknowns"),
     "nonmatching3d": (8, "1000 unknowns.*972 unknowns"),
     "cores": (16, "1 rank: .*2 ranks: .*2 threads: "),

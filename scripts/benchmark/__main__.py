@@ -14,11 +14,15 @@ from pathlib import Path
 
 from benchmark.compare import alone, beside_peer
 from benchmark.measure import BenchmarkError, Options
+from benchmark.outside import wrapped_pair
 from benchmark.studies import STUDIES
 from benchmark.workloads import WORKLOADS
 from cases import BINARY
 
-GROUPS = {"workloads": [*WORKLOADS], "studies": [*STUDIES], "all": [*WORKLOADS, *STUDIES]}
+# They make no sense without the peers.
+CONTESTS = {"wrapped-pair": wrapped_pair}
+REPORTS = STUDIES | CONTESTS
+GROUPS = {"workloads": [*WORKLOADS], "studies": [*STUDIES], "all": [*WORKLOADS, *REPORTS]}
 FOLDER = BINARY.parent.parent / "benchmark"
 
 
@@ -30,7 +34,7 @@ def positive(text: str) -> int:
 
 def command_line() -> argparse.ArgumentParser:
     lines = ["workloads, with their default n:", *(f"  {name:15}{w.n}" for name, w in WORKLOADS.items())]
-    lines += ["studies:", *(f"  {name:15}{study.__doc__}" for name, study in STUDIES.items())]
+    lines += ["studies:", *(f"  {name:15}{study.__doc__}" for name, study in REPORTS.items())]
     parser = argparse.ArgumentParser(
         "scripts/benchmark/run",
         description=__doc__,
@@ -67,9 +71,9 @@ def main() -> int:
     )
     measure = alone if given.no_peer else beside_peer
     status = 0
-    for name in names:
+    for name in (name for name in names if not (given.no_peer and name in CONTESTS)):
         try:
-            report = STUDIES[name](options) if name in STUDIES else measure(WORKLOADS[name], options)
+            report = REPORTS[name](options) if name in REPORTS else measure(WORKLOADS[name], options)
             print(f"{name}: {report}", flush=True)
         except BenchmarkError as error:
             print(f"error: {name}: {error}", file=sys.stderr)

@@ -56,9 +56,9 @@ def fenicsx(options: Options, script: str, *arguments: object) -> Cost:
     return cost(json.loads(inside(FENICSX, options, *command)))
 
 
-def precice(options: Options, n: int) -> Cost:
+def precice(options: Options, n: int, right_width: float = 1, scheme: str = "serial") -> Cost:
     """The time is that of the slower half."""
-    output = inside(PRECICE, options, HERE / "peers/couple.sh", n)
+    output = inside(PRECICE, options, HERE / "peers/couple.sh", n, right_width, scheme)
     left, right = (json.loads(line) for line in output.splitlines() if line.startswith("{"))
     slower = max(left, right, key=lambda half: sum(half["seconds"].values()))
     both = {key: left[key] + right[key] for key in ("unknowns", "peaks")}

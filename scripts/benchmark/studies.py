@@ -11,6 +11,7 @@ from benchmark.bandwidth import gigabytes_a_second
 from benchmark.checkerboard import checkerboard
 from benchmark.measure import Cost, Options, in_turn
 from benchmark.ours import Model, grid, launch, ours
+from benchmark.outside import exchange
 
 FEW_STEPS, MANY_STEPS = 20, 120
 MANY_RANKS = 8
@@ -150,6 +151,7 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         subdomains,
         time_steps,
         watch,
+        exchange,
         checkpoint,
         bandwidth,
     )

@@ -6,6 +6,7 @@
 pub mod executive;
 pub mod host;
 pub mod keeper;
+pub mod outside;
 mod policy;
 pub mod relaxer;
 pub mod solver;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod conform;
 mod control;
 mod launch;
 mod logging;
@@ -49,6 +50,8 @@ enum Command {
     Check(check::Arguments),
     /// Steer a running job through its checkpoint folder
     Control(control::Arguments),
+    /// Try the outside solvers of a model, each alone, and say what is wrong with them
+    Conform(conform::Arguments),
     #[command(flatten)]
     Tool(tools::Tool),
 }
@@ -118,6 +121,7 @@ pub fn main() -> ExitCode {
         Ok(Cli { command: Command::Control(_) }) => unreachable!("it has been carried out"),
         Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
         Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
+        Ok(Cli { command: Command::Conform(arguments) }) => conform::execute(bus, arguments).await,
         Ok(Cli { command: Command::Tool(tool) }) if bus.is_root() => tools::execute(tool),
         Ok(Cli { command: Command::Tool(_) }) => Exit::Solved,
         Err(_) if !bus.is_root() => Exit::Solved,

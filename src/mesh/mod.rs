@@ -21,9 +21,11 @@ mod shape;
 mod skin;
 mod space;
 pub mod split;
+pub mod stated;
 
 pub use bundle::{Bundle, Frames, Points};
 pub use cells::{Facet, Mesh, Sag};
+pub use classes::classes;
 pub use locate::Location;
 pub use map::{CellMap, FacetMap, Form};
 pub use point::{Bounds, Point};

@@ -96,7 +96,11 @@ impl Model {
                 format!("{:?}", (it.start, it.end, it.write_every)),
             )
         });
-        chain!(subdomains, boundaries, interfaces, probes, time)
+        let solvers = self.subdomains.iter().filter_map(|it| {
+            let facts = (&it.solver.as_ref()?.program, &it.heat.as_ref()?.diffusion.value);
+            Some((format!("the program or the `diffusion` of outside subdomain \"{}\"", it.name), format!("{facts:?}")))
+        });
+        chain!(subdomains, solvers, boundaries, interfaces, probes, time)
     }
 }
 

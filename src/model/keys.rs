@@ -10,26 +10,9 @@ use crate::expr::nearest;
 /// The keys of one kind of table.
 pub struct Keys {
     pub known: &'static [&'static [&'static str]],
-    pub later: &'static [Later],
+    pub later: &'static [&'static str],
     /// Words that users bring from elsewhere, each with the key that it suggests.
     pub synonyms: &'static [(&'static str, &'static str)],
-}
-
-/// A key of the format that does not work yet.
-pub struct Later {
-    key: &'static str,
-    /// A key that is then not to be reported as missing.
-    instead_of: Option<&'static str>,
-}
-
-impl Later {
-    pub const fn key(key: &'static str) -> Self {
-        Self { key, instead_of: None }
-    }
-
-    pub const fn instead_of(self, other: &'static str) -> Self {
-        Self { instead_of: Some(other), ..self }
-    }
 }
 
 impl Keys {
@@ -38,7 +21,7 @@ impl Keys {
     }
 
     fn all(&self) -> impl Iterator<Item = &'static str> {
-        self.known().chain(self.later.iter().map(|later| later.key))
+        self.known().chain(self.later.iter().copied())
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -68,9 +51,9 @@ impl Keys {
 
     /// Reports a key, and tells which one it may stand in for.
     fn refuse(&self, reader: &mut Reader, key: &str, item: &Item) -> Option<&'static str> {
-        if let Some(later) = self.later.iter().find(|later| later.key == key) {
+        if self.later.contains(&key) {
             reader.report(item, format!("`{key}` is not supported yet; remove it"));
-            return later.instead_of;
+            return None;
         }
         let synonym = self.synonyms.iter().find(|synonym| synonym.0.eq_ignore_ascii_case(key));
         let meant = synonym.map(|synonym| synonym.1).or_else(|| nearest(key, self.all()));

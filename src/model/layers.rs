@@ -9,7 +9,7 @@ use super::item::{Item, Table, Value};
 use super::keys::{Keys, one_of};
 use super::overrides::amend;
 use super::reader::Reader;
-use super::vocabulary::{ALTERNATIVES, ELASTICITY, MATERIAL, SUBDOMAIN};
+use super::vocabulary::{ALTERNATIVES, ELASTICITY, MATERIAL, SOLVER, SUBDOMAIN};
 
 /// All that subdomains may inherit.
 pub struct Heritage<'a> {
@@ -25,6 +25,10 @@ pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
     let mut table = keys.check(reader, item)?;
     if let Some(elasticity) = table.get_mut("elasticity").and_then(Item::as_table_mut) {
         *elasticity = ELASTICITY.check_entries(reader, elasticity);
+    }
+    if let Some(solver) = table.get_mut("solver").and_then(Item::as_table_mut) {
+        *solver = SOLVER.check_entries(reader, solver);
+        one_of(reader, solver, &["command", "name"]);
     }
     for alternatives in ALTERNATIVES {
         one_of(reader, &table, alternatives);
@@ -85,6 +89,12 @@ pub struct Layers<'a> {
 impl Layers<'_> {
     pub fn get(&self, reader: &mut Reader, key: &'static str) -> Option<Item> {
         self.one_of(reader, &[key]).map(|(_, item)| item)
+    }
+
+    /// A key of the subdomain itself or of its material, but not of the defaults.
+    pub fn stated(&self, reader: &mut Reader, key: &'static str) -> Option<Item> {
+        let is_stated = self.stack.iter().any(|layer| layer.file.is_none() && layer.table.contains_key(key));
+        is_stated.then(|| self.get(reader, key))?
     }
 
     /// Of alternative keys, the one in the strongest layer that has any.

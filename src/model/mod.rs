@@ -28,6 +28,7 @@ mod roster;
 mod schema;
 mod settings;
 mod sheet;
+mod solver;
 mod subdomain;
 mod support;
 mod syntax;
@@ -50,8 +51,10 @@ pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;
 use probe::Targets;
 use reader::Reader;
+pub use roster::Pattern;
 use roster::Roster;
 pub use schema::schema;
+pub use solver::{Command, Data, FileMode, OutsideSolver, Program};
 pub use types::*;
 pub use watch::{Gauge, Reaction, Watch};
 
@@ -61,7 +64,8 @@ use crate::fault;
 pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     let mut reader = Reader::default();
     let model = assemble(&mut reader, path, overrides);
-    reader.finish(model)
+    let model = reader.finish(model)?;
+    model.check_outside_parts().map(|()| model)
 }
 
 /// The files' tables, with the `--set` arguments applied.

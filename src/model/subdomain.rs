@@ -7,8 +7,9 @@ use super::layers::{Heritage, Layers, checked};
 use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
 use super::vocabulary::{HEAT, RESOLUTIONS, SOURCES, SUBDOMAIN};
-use super::{Elasticity, Geometry, Heat, Placed, Subdomain, elasticity, element, geometry, heat};
+use super::{Elasticity, Element, Geometry, Heat, Placed, Subdomain, elasticity, element, geometry, heat, solver};
 use crate::fault::Place;
+use crate::mesh::Order;
 use crate::mesh::figure::Resolution;
 
 /// One for each definition; `None` where that is faulty.
@@ -39,7 +40,10 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
     let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item));
     let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
-    let (heat, elasticity) = equations(reader, layers, any_conducts)?;
+    let (heat, elasticity, solver) = match layers.nested(reader, "solver") {
+        Some(keys) => solver::read(reader, layers, &keys).map(|(solver, heat)| (Some(heat), None, Some(solver)))?,
+        None => equations(reader, layers, any_conducts).map(|(heat, elasticity)| (heat, elasticity, None))?,
+    };
     let mut subdomain = Subdomain {
         name: name.into(),
         place: layers.owner.place(),
@@ -50,8 +54,12 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
         split,
         heat,
         elasticity,
+        solver,
     };
     element::drop_unfit(reader, layers, &mut subdomain);
+    if subdomain.solver.is_some() {
+        subdomain.element.get_or_insert(Element::Lagrange(Order::First));
+    }
     Some(subdomain)
 }
 

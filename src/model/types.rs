@@ -62,6 +62,8 @@ pub struct Subdomain {
     /// At least one of the two is set.
     pub heat: Option<Heat>,
     pub elasticity: Option<Elasticity>,
+    /// With one, `heat` has no more than `diffusion`, `initial` and `exact`, and there is no `elasticity`.
+    pub solver: Option<super::OutsideSolver>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

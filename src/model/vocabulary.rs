@@ -1,9 +1,9 @@
 //! Every key and fixed choice of the format: those that work, and those that are refused until they do.
 
-use super::keys::{Keys, Later};
+use super::keys::Keys;
 use super::values::Choices;
 use super::watch::Reaction;
-use super::{Acceleration, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
+use super::{Acceleration, Data, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
 use crate::mesh::Order;
 
 pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
@@ -56,13 +56,13 @@ pub const TOP: Keys = Keys {
 };
 
 const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "split"];
-const EQUATIONS: &[&str] = &["diffusion", "elasticity"];
+const EQUATIONS: &[&str] = &["diffusion", "elasticity", "solver"];
 /// With `SOURCES`, the keys that need `diffusion`.
 pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "initial", "exact", "substeps"];
 
 pub const MATERIAL: Keys = Keys {
     known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES],
-    later: &[Later::key("solver").instead_of("diffusion")],
+    later: &[],
     synonyms: &[
         ("conductivity", "diffusion"),
         ("diffusivity", "diffusion"),
@@ -79,6 +79,18 @@ pub const MATERIAL: Keys = Keys {
 /// Also those of `[defaults]`.
 pub const SUBDOMAIN: Keys =
     Keys { known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES, &["material"]], ..MATERIAL };
+
+pub const FILE_MODE: &[&str] = &[
+    "input", "output", "takes", "points", "template", "columns", "field", "state", "files", "per_area", "outward",
+    "supply",
+];
+pub const SOLVER: Keys = Keys {
+    known: &[&["command", "name", "timeout", "parameters"], FILE_MODE],
+    later: &[],
+    synonyms: &[("program", "command"), ("args", "command"), ("params", "parameters")],
+};
+pub const TAKEN: Choices<Data> =
+    Choices { known: &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)], later: &[] };
 
 pub const HOLE: Keys = Keys { known: &[OUTLINES], later: &[], synonyms: &[("circle", "disk")] };
 pub const DISK: Keys = Keys { known: &[&["center", "radius"]], later: &[], synonyms: &[("r", "radius")] };

@@ -44,7 +44,8 @@ impl Field {
     }
 }
 
-/// One component of a node is held at the value that a boundary gives, or without one, on the axis, at zero.
+/// One component of a node is held at the value that a boundary gives, or without one, at zero on the axis, or at what
+/// an outside solver says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Hold {
     pub component: u8,
@@ -125,6 +126,10 @@ impl Surface {
         }
     }
 
+    pub fn neighbour(&self) -> Option<usize> {
+        if let Role::Interface { neighbour, .. } = self.role { Some(neighbour) } else { None }
+    }
+
     /// Whether its condition is met by holding or sharing nodes, rather than by a term in the equations.
     pub fn is_strong(&self) -> bool {
         match &self.role {
@@ -189,6 +194,19 @@ impl std::ops::Add for Slice {
     }
 }
 
+/// What stands in for an outside solver, on a whole part or on a piece of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Likeness {
+    /// Of the subdomain's `diffusion`, read at the `typical_value`.
+    pub factor: f64,
+    pub typical_value: f64,
+    /// For each facet of the skin, the flux that a unit of `u` draws through a unit of its area.
+    pub leaks: Vec<f64>,
+    /// The solver has stated only faces, so the cells behind them are not its own.
+    pub has_fins: bool,
+    pub has_field: bool,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {
     pub id: PieceId,
@@ -206,11 +224,17 @@ pub struct Piece {
     pub nodes: Vec<u32>,
     /// The mesh's last points belong to earlier pieces: for each, its number in the subdomain and that piece's rank.
     pub borrowed: Vec<(u32, u32)>,
+    pub likeness: Option<Likeness>,
 }
 
 impl Piece {
     pub fn subdomain(&self) -> usize {
         self.id.subdomain as usize
+    }
+
+    /// Whether only its solver's ports have values that mean anything.
+    pub fn is_opaque(&self) -> bool {
+        self.likeness.as_ref().is_some_and(|likeness| !likeness.has_field)
     }
 
     pub fn owned_points(&self) -> usize {

@@ -3,6 +3,7 @@
 mod accuracy;
 mod bridge;
 mod census;
+mod conformance;
 mod course;
 mod files;
 mod overview;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 pub use bridge::Joining;
 pub use census::Census;
+pub use conformance::{Conformance, conform};
 use course::{Course, March};
 pub use overview::Overview;
 pub use probes::ProbeValue;
@@ -29,6 +31,8 @@ use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor,
 use crate::agent::host::{Host, Observer};
 use crate::agent::keeper::{Keeper, Saved};
 pub use crate::agent::keeper::{Keeping, signals};
+pub use crate::agent::outside::Finding;
+use crate::agent::outside::Launch;
 use crate::agent::solver::{Stored, Survey, build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
@@ -59,6 +63,8 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
             bus.start_trace(bus.agree(path.map(|path| files::claim_trace(model, path, output)).transpose()).await?);
         }
         run.reach_accuracy().await?;
+        run.launch =
+            Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
         let host = run.prepare(&pieces).await?;
         Course::new(&mut run, host, output, target).follow(saved).await
     };
@@ -108,6 +114,8 @@ struct Run<'m> {
     schedule: Option<Schedule>,
     /// If they are made already, for `accuracy`.
     meshes: Option<Meshes>,
+    /// Without one, no outside solver starts.
+    launch: Option<Launch>,
     /// On the root, once they are known.
     network: Option<Network>,
     summary: Option<Summary>,
@@ -127,7 +135,7 @@ impl<'m> Run<'m> {
         let read = read.as_ref().map_err(Fault::clone).and_then(with_schedule);
         let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
         let supervisor = Supervisor::new(model, move || bus.seconds() - started);
-        Ok(Self { bus, census, job, supervisor, schedule, meshes: None, network: None, summary: None })
+        Ok(Self { bus, census, job, supervisor, schedule, meshes: None, launch: None, network: None, summary: None })
     }
 
     /// Returns what the run goes on from, if it does.
@@ -174,8 +182,9 @@ impl<'m> Run<'m> {
             (self.supervisor.dim, self.supervisor.method, [model.warnings.clone(), warnings].concat());
         // Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show them.
         let explain = |warnings: &[String]| warnings.iter().filter(|_| bus.is_root()).for_each(|it| log::warn!("{it}"));
-        let (pieces, reports) =
-            build_pieces(bus, model, briefs, stored, refinements).await.inspect_err(|_| explain(&warnings))?;
+        let (pieces, reports, guests) = build_pieces(bus, model, briefs, stored, refinements, self.launch.as_ref())
+            .await
+            .inspect_err(|_| explain(&warnings))?;
         let connect = |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| explain(&warnings));
         self.network = bus.review(Topic::Network, reports, connect).await?;
         self.supervisor.enter(Phase::Assembly);
@@ -193,7 +202,10 @@ impl<'m> Run<'m> {
                 .collect();
         }
         let start = self.schedule.as_ref().map_or_else(Moment::default, Schedule::start);
-        let host = Host::new(bus, &mut self.supervisor, keep.get_or_init(|| pieces), start).await?;
+        let mut host = Host::new(bus, &mut self.supervisor, keep.get_or_init(|| pieces), start).await?;
+        if self.launch.is_some() && model.has_outside_parts() {
+            host.welcome(bus, guests).await?;
+        }
         let check = |ranks: Vec<_>| {
             let network = self.network.as_mut().expect("the root knows the network");
             let warnings = check_readiness(model, dim, &ranks, machine).inspect_err(|_| explain(&network.warnings))?;

@@ -93,6 +93,7 @@ impl<'m> Run<'m> {
             let next = rest.as_ref().and_then(|rest| rest.steps().next());
             successor.rehearse(self.bus, &mut self.supervisor, next).await?;
         }
+        successor.inherit_guests(host);
         *host = successor;
         progress.into_iter().zip(rest).for_each(|((schedule, _), rest)| *schedule = rest);
         Ok(())

@@ -23,6 +23,9 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub iterations: usize,
+    /// In a model with outside parts, those that solved it with their stand-ins, within each of the `iterations`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stand_in_iterations: Option<usize>,
     /// In a nonlinear model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub newton_steps: Option<usize>,
@@ -93,6 +96,12 @@ pub struct SubdomainRange {
     pub min: f64,
     pub max: f64,
     pub solves: usize,
+    /// Of an outside solver, beyond its `solves`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probing_solves: Option<usize>,
+    /// What an outside solver's `solves` took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solver_seconds: Option<f64>,
     pub ranks: Vec<usize>,
 }
 
@@ -142,7 +151,18 @@ impl Summary {
         });
         let subdomains = network.subdomains.iter().map(|report| {
             let (unknowns, ranks) = (report.unknowns, report.ranks.clone());
-            (name(report.subdomain), SubdomainRange { unknowns, min: f64::NAN, max: f64::NAN, solves: 0, ranks })
+            (
+                name(report.subdomain),
+                SubdomainRange {
+                    unknowns,
+                    min: f64::NAN,
+                    max: f64::NAN,
+                    solves: 0,
+                    probing_solves: None,
+                    solver_seconds: None,
+                    ranks,
+                },
+            )
         });
         Self {
             unknowns: network.unknowns(),
@@ -166,7 +186,7 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { ledger, ranges, error, excursions }) = (supervisor.model, measurements);
+        let (model, Measurements { ledger, ranges, solves, error, excursions }) = (supervisor.model, measurements);
         if let Some(ledger) = ledger {
             let flows = self
                 .boundaries
@@ -177,6 +197,7 @@ impl Summary {
             for (account, &flow) in &ledger.flows {
                 match *account {
                     Account::Boundary(boundary) => self.boundaries[boundary].flow = flow,
+                    Account::Drain => {}
                     Account::Interface(id) => self
                         .interfaces
                         .get_mut(&model.interface_name(id))
@@ -188,7 +209,9 @@ impl Summary {
         }
         for (index, range) in self.subdomains.values_mut().enumerate() {
             [range.min, range.max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
-            range.solves = host.solves(index);
+            range.solves = solves.get(&index).map_or_else(|| host.solves(index), |counts| counts.0);
+            (range.probing_solves, range.solver_seconds) =
+                solves.get(&index).map(|counts| (counts.1, counts.2)).unzip();
         }
         let mut heats = model.subdomains.iter().flat_map(|subdomain| &subdomain.heat).peekable();
         if heats.peek().is_some() && heats.all(|heat| heat.exact.is_some()) {
@@ -198,6 +221,7 @@ impl Summary {
         self.warnings.extend(excursions.warnings().chain(probes.warnings()));
         Self {
             iterations: supervisor.iterations,
+            stand_in_iterations: model.has_outside_parts().then_some(supervisor.inner_iterations),
             newton_steps: supervisor.is_nonlinear.then_some(supervisor.newton_steps),
             newton_changes: supervisor.newton.clone(),
             factorisations: supervisor.factorisations,

@@ -6,6 +6,7 @@ mod dual;
 pub mod fd;
 pub mod fem;
 pub mod field;
+pub mod outside;
 mod physics;
 mod scene;
 mod spots;

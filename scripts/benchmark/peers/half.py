@@ -1,6 +1,6 @@
 """One square of pair2d, coupled to the other by preCICE. couple.sh starts both.
 
-Arguments: Dirichlet (the left square) or Neumann (the right one), and the cells across.
+Arguments: Dirichlet (the left square) or Neumann (the right one), the cells in a unit of length, and the right width.
 """
 
 import sys
@@ -18,8 +18,9 @@ from benchmark.peers.harness import COMM, Record
 
 ROLE = sys.argv[1]
 IS_LEFT = ROLE == "Dirichlet"
-LEFT_EDGE, CONDUCTIVITY = (0.0, 1.0) if IS_LEFT else (1.0, 10.0)
-PROBES = {"p0": (0.5, 0.5)} if IS_LEFT else {"p1": (1.0, 0.5), "p2": (1.5, 0.5)}
+END = 1 + float(sys.argv[3])
+LEFT_EDGE, WIDTH, CONDUCTIVITY = (0.0, 1.0, 1.0) if IS_LEFT else (1.0, END - 1, 10.0)
+PROBES = {"p0": (0.5, 0.5)} if IS_LEFT else {"p1": (1.0, 0.5), "p2": (1 + WIDTH / 2, 0.5)}
 # Two methods: CHOLMOD orders by AMD, and does not try METIS.
 CHOLMOD = {"ksp_type": "preonly", "pc_type": "cholesky", "pc_factor_mat_solver_type": "cholmod"}
 AMD_ONLY = {"mat_cholmod_nmethods": 2}
@@ -28,7 +29,7 @@ AMD_ONLY = {"mat_cholmod_nmethods": 2}
 class Half:
     def __init__(self, n: int, record: Record) -> None:
         with record.phase("mesh"):
-            grid = mesh.create_rectangle(COMM, [[LEFT_EDGE, 0], [LEFT_EDGE + 1, 1]], [n, n])
+            grid = mesh.create_rectangle(COMM, [[LEFT_EDGE, 0], [LEFT_EDGE + WIDTH, 1]], [round(n * WIDTH), n])
 
         with record.phase("assembly"):
             space = fem.functionspace(grid, ("Lagrange", 1))
@@ -38,7 +39,7 @@ class Half:
             self.source = load(compiled(v * ufl.dx), [])
             self.x = space.tabulate_dof_coordinates()[:, :2]
             self.space = space  # owns the communicator of the vectors
-            on_rim = ((self.x < 1e-12) | (self.x > np.array([2, 1]) - 1e-12)).any(axis=1)
+            on_rim = ((self.x < 1e-12) | (self.x > np.array([END, 1]) - 1e-12)).any(axis=1)
             on_interface = np.isclose(self.x[:, 0], 1) & ~on_rim
             self.interface = np.flatnonzero(on_interface).astype(np.int32)
             self.fixed = np.flatnonzero(on_rim | (on_interface & IS_LEFT)).astype(np.int32)

@@ -21,6 +21,9 @@ use crate::solver::conductivity::Conductivity;
 /// The log target of lines that a terminal may overwrite with the next.
 pub const PROGRESS: &str = "progress";
 
+/// How many times more exact than the tolerance a solve within a round tries to be.
+const INNER_MARGIN: f64 = 100.0;
+
 #[derive(Clone, Copy)]
 pub enum Phase {
     Mesh,
@@ -51,6 +54,10 @@ pub struct Supervisor<'m> {
     /// That of the meshes which were made for `accuracy`.
     pub estimated_error: Option<f64>,
     pub iterations: usize,
+    /// The solve in hand is of stand-ins, within one round of the outside solvers.
+    pub is_inner: bool,
+    /// Of all such solves.
+    pub inner_iterations: usize,
     pub newton_steps: usize,
     pub factorisations: usize,
     /// Of the last solve that had to iterate.
@@ -86,6 +93,8 @@ impl<'m> Supervisor<'m> {
             interfaces: BTreeMap::new(),
             estimated_error: None,
             iterations: 0,
+            is_inner: false,
+            inner_iterations: 0,
             newton_steps: 0,
             factorisations: 0,
             history: History::default(),
@@ -123,7 +132,12 @@ impl<'m> Supervisor<'m> {
     }
 
     pub fn monitor(&self) -> Monitor {
-        Monitor::new(self.model.solve, self.model.subdomains.len()).with_tolerances(self.model, &self.interfaces)
+        let monitor = Monitor::new(self.model.solve, self.model.subdomains.len());
+        monitor.with_tolerances(self.model, &self.interfaces).with_margin(if self.is_inner {
+            INNER_MARGIN
+        } else {
+            1.0
+        })
     }
 
     pub fn relaxation(&self, interface: InterfaceId) -> Relaxation {
@@ -144,7 +158,12 @@ impl<'m> Supervisor<'m> {
     }
 
     pub fn log_iteration(&self, monitor: &Monitor) {
-        let level = if self.model.time.is_some() || self.is_nonlinear { log::Level::Debug } else { log::Level::Info };
+        let level =
+            if self.model.time.is_some() || self.is_inner || (self.is_nonlinear && !self.model.has_outside_parts()) {
+                log::Level::Debug
+            } else {
+                log::Level::Info
+            };
         log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
     }
 
@@ -201,7 +220,7 @@ impl<'m> Supervisor<'m> {
             .expect("some part conducts");
         self.newton.push(worst.size);
         self.newton_steps += 1;
-        let level = if self.model.time.is_some() { log::Level::Debug } else { log::Level::Info };
+        let level = if self.model.time.is_some() || self.is_inner { log::Level::Debug } else { log::Level::Info };
         log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
         worst
     }

@@ -21,6 +21,8 @@ pub struct Measurements {
     pub ledger: Option<Ledger>,
     /// The least and the greatest `u`, by subdomain.
     pub ranges: BTreeMap<usize, [f64; 2]>,
+    /// By outside part, the solves in the iteration, those in probing, and the seconds that the former took.
+    pub solves: BTreeMap<usize, (usize, usize, f64)>,
     pub error: ErrorNorms,
     pub excursions: Excursions,
 }
@@ -33,6 +35,7 @@ impl Measurements {
             *range = [range[0].min(low), range[1].max(high)];
         }
         self.excursions.merge(other.excursions);
+        self.solves.extend(other.solves);
         Self { error: self.error.merged(other.error), ..self }
     }
 }
@@ -71,24 +74,35 @@ impl Host<'_> {
         let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
         // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
         let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
-        let own = Measurements { ledger, excursions: self.excursions.clone(), ..Measurements::default() };
+        let guests = self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest);
+        let solves =
+            guests.map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds))).collect();
+        let own = Measurements { ledger, solves, excursions: self.excursions.clone(), ..Measurements::default() };
         let own = of_pieces.into_iter().fold(own, Measurements::merged);
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 
     async fn ledger(&self, bus: &Bus<'_>) -> Result<Ledger, Agreed> {
-        let of_piece = |direct: &Direct| {
+        let directs = self.heat.as_ref().map_or(&[][..], |heat| &heat.directs);
+        let of_solver = |(index, direct): (usize, &Direct)| {
+            let seated = self.outside.as_ref().and_then(|outside| outside.behind(index));
+            seated.map_or_else(Vec::new, |seated| seated.fluxes_in(index, direct.values.len()))
+        };
+        let fluxes: Vec<_> = directs.iter().enumerate().map(of_solver).collect();
+        let of_piece = |(index, direct): (usize, &Direct)| {
             let piece = direct.layout().piece.id;
             match self.substeps.as_ref().and_then(|substeps| Some((substeps, substeps.system.position(piece)?))) {
                 Some((substeps, index)) => {
                     (piece, flows(&substeps.system.directs[index], substeps.moment, &substeps.in_transit(index)))
                 }
-                None => (piece, flows(direct, self.moment, &[])),
+                None => (piece, flows(direct, self.moment, &fluxes[index])),
             }
         };
-        let directs = self.heat.as_ref().map_or(&[][..], |heat| &heat.directs);
         let (ledgers, junctions): (Vec<_>, Vec<_>) =
-            agree_on_pieces(bus, threads::map(directs.iter(), of_piece).collect()).await?.into_iter().unzip();
+            agree_on_pieces(bus, threads::map(directs.iter().enumerate(), of_piece).collect())
+                .await?
+                .into_iter()
+                .unzip();
         let mut ledger = Ledger::default();
         ledgers.into_iter().for_each(|own| ledger.merge(own));
 

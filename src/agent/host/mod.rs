@@ -2,10 +2,13 @@
 
 mod balance;
 mod formulas;
+mod guest_state;
+mod guests;
 mod measure;
 mod multigrid;
 mod newton;
 mod observer;
+mod outside;
 mod patches;
 mod solid;
 mod state;
@@ -19,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use measure::Measurements;
 pub use observer::Observer;
+use outside::Outside;
 use solid::Solid;
 pub use state::Bearings;
 use substeps::Substeps;
@@ -26,11 +30,12 @@ use system::{System, agree_on_pieces};
 
 use crate::adviser::{self, Method};
 use crate::agent::executive::{Step, Supervisor};
+use crate::agent::outside::Guest;
 use crate::bus::{Agreed, Bus};
 use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::Symmetry;
-use crate::mesh::{Location, Point};
+use crate::mesh::{Location, Mesh, Point};
 use crate::model::{Element, InterfaceLaw, Model, Probe};
 use crate::protocol::{Field, Moment, Piece, PieceId};
 use crate::relax::Motion;
@@ -39,6 +44,7 @@ use crate::solver::direct::{Direct, Equation, Layout};
 use crate::solver::fd::Differences;
 use crate::solver::fem::heat::HeatEquation;
 use crate::solver::field::{Excursions, Fields};
+use crate::solver::outside::StandIn;
 use crate::threads;
 
 pub struct Host<'m> {
@@ -49,6 +55,8 @@ pub struct Host<'m> {
     heat: Option<System<'m>>,
     substeps: Option<Substeps<'m>>,
     solid: Option<Solid<'m>>,
+    /// On all ranks, if the model has outside parts and their solvers have started.
+    outside: Option<Outside<'m>>,
     /// What the values belong to.
     moment: Moment,
     excursions: Excursions,
@@ -83,7 +91,8 @@ impl<'m> Host<'m> {
         let points = model.probes.iter().map(Probe::points).collect_vec();
         let locate = |piece: &Piece| {
             let of_probe = |(probe, points): (&Probe, &Vec<Point>)| {
-                piece.mesh.locate(if probe.reaches(piece.subdomain()) { points } else { &[] }, piece.tolerance)
+                let locate = if piece.is_opaque() { Mesh::locate_on_skin } else { Mesh::locate };
+                locate(&piece.mesh, if probe.reaches(piece.subdomain()) { points } else { &[] }, piece.tolerance)
             };
             model.probes.iter().zip(&points).map(of_probe).collect()
         };
@@ -95,6 +104,7 @@ impl<'m> Host<'m> {
             heat: None,
             substeps: None,
             solid: None,
+            outside: None,
             moment,
             excursions: Excursions::default(),
             earlier_solves: Vec::new(),
@@ -132,6 +142,16 @@ impl<'m> Host<'m> {
         Ok(host)
     }
 
+    /// Seats the outside solvers of this rank beside their stand-ins. All ranks call this, or none.
+    pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<Guest<'m>>) -> Result<(), Agreed> {
+        let heat = self.heat.as_mut().expect("outside parts conduct");
+        let outside = self.outside.insert(Outside::new(bus, guests, heat).await?);
+        if self.model.time.is_some() {
+            outside.show_start(&mut heat.directs);
+        }
+        Ok(())
+    }
+
     /// Of all parts that conduct, or of those alone that take substeps.
     async fn heat_system(
         &self,
@@ -153,6 +173,7 @@ impl<'m> Host<'m> {
             let layout = Layout::new(model, piece, Field::Heat);
             let values = first_values(&layout, moment, guess)?;
             let equation: Box<dyn Equation + 'm> = match piece.element {
+                _ if let Some(likeness) = &piece.likeness => Box::new(StandIn::new(layout, likeness)?),
                 Element::Lagrange(_) => Box::new(HeatEquation::new(layout)?),
                 Element::Differences => Box::new(Differences::new(layout)?),
             };
@@ -187,7 +208,9 @@ impl<'m> Host<'m> {
             };
             Readiness {
                 piece: piece.id,
+                // Only its solver can tell of an outside part.
                 is_anchored: self.model.time.is_some()
+                    || (self.model.subdomains[piece.subdomain()].solver.is_some() && piece.likeness.is_none())
                     || heat.is_none_or(|(heat, index)| heat.directs[index].is_anchored()),
                 neighbours: heat.map_or_else(Vec::new, |(heat, index)| heat.halo.neighbours_of(index)),
                 somewhere: piece.mesh.cell_map(0).middle(),
@@ -205,7 +228,10 @@ impl<'m> Host<'m> {
     /// Solves for `u` in a steady model.
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<(), Agreed> {
         let Some(heat) = &mut self.heat else { return Ok(()) };
-        let outcome = heat.settle(bus, supervisor, self.moment).await;
+        let outcome = match &mut self.outside {
+            Some(outside) => outside.settle(bus, supervisor, heat, self.moment).await,
+            None => heat.settle(bus, supervisor, self.moment).await,
+        };
         heat.retire();
         outcome
     }
@@ -216,6 +242,7 @@ impl<'m> Host<'m> {
             heat.directs.iter_mut().for_each(Direct::begin_step);
             let outcome = match &mut self.substeps {
                 Some(substeps) => substeps.advance(bus, supervisor, heat, step).await,
+                None if let Some(outside) = &mut self.outside => outside.advance(bus, supervisor, heat, step).await,
                 None => heat.settle(bus, supervisor, step.moment()).await,
             };
             outcome.inspect_err(|_| heat.directs.iter_mut().for_each(Direct::abandon_step))?;
@@ -254,7 +281,7 @@ impl<'m> Host<'m> {
     }
 
     pub fn has_solved(&self) -> bool {
-        self.systems().any(|system| system.solves > 0)
+        self.outside.as_ref().map_or_else(|| self.systems().any(|system| system.solves > 0), |it| it.has_solved)
     }
 
     pub fn has_deformed(&self) -> bool {

@@ -161,6 +161,7 @@ impl Host<'_> {
             (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
             self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
         }
+        self.restore_guests(bus, &read).await?;
         let model = self.model;
         let other_mesh = |subdomain: usize| {
             let cause = "its mesh is not the one in the checkpoint; resume with the same version of the program, and under `accuracy` with the same `time.end`";

@@ -28,9 +28,29 @@ impl Host<'_> {
             first: piece.first,
             mesh: with_mesh.then(|| cells(piece)),
             nodes: if with_nodes { piece.nodes[..piece.owned_points()].to_vec() } else { Vec::new() },
-            arrays: arrays.iter().map(|&array| nodal.table(array, piece.owned_points())).collect(),
+            arrays: arrays
+                .iter()
+                .map(|&array| self.known(piece, array, nodal.table(array, piece.owned_points())))
+                .collect(),
         };
         bus.funnel(Topic::Field, self.pieces.iter().zip(&nodal).map(block), write).await;
+    }
+
+    /// With NaN for what an outside solver does not tell.
+    fn known(&self, piece: &Piece, array: Array, mut table: Array2<f64>) -> Array2<f64> {
+        let Some(likeness) = &piece.likeness else { return table };
+        let mut guests = self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest);
+        let guest = guests.find(|guest| guest.index == piece.subdomain()).expect("a stand-in is beside its solver");
+        for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
+            let is_known = match array {
+                Array::U => likeness.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok(),
+                _ => likeness.has_field && guest.link.subdomain.has_flux(),
+            };
+            if !is_known {
+                row.fill(f64::NAN);
+            }
+        }
+        table
     }
 
     /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.

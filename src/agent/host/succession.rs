@@ -25,6 +25,9 @@ impl<'m> Host<'m> {
                 new.moment = old.moment;
             }
         }
+        if let Some(outside) = &self.outside {
+            bus.agree(outside.check(supervisor.model)).await?;
+        }
         Ok(successor)
     }
 

@@ -25,6 +25,7 @@ pub struct Memory<M> {
     /// Tells this save from any other.
     stamp: u64,
     iterations: usize,
+    inner_iterations: usize,
     pub(super) newton_steps: usize,
     factorisations: usize,
     history: History,
@@ -48,6 +49,7 @@ impl<M> Memory<M> {
         Self {
             stamp: fastrand::u64(..),
             iterations: supervisor.iterations + under_way,
+            inner_iterations: supervisor.inner_iterations,
             newton_steps: supervisor.newton_steps,
             factorisations: supervisor.factorisations,
             history: supervisor.history.clone(),
@@ -65,6 +67,7 @@ impl<M> Memory<M> {
         (supervisor.iterations, supervisor.newton_steps) = (self.iterations, self.newton_steps);
         (supervisor.factorisations, supervisor.history, supervisor.newton) =
             (self.factorisations, self.history, self.newton);
+        supervisor.inner_iterations = self.inner_iterations;
         supervisor.watcher.recall(self.firings);
         supervisor.observer.orders =
             self.pending.into_iter().map(|(name, value)| Order::Parameter(name, value)).collect();

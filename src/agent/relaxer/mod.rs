@@ -8,4 +8,4 @@ mod trade;
 
 pub use covers::Cover;
 pub use labels::{Marks, settle_labels};
-pub use subrelaxer::{Link, Subrelaxer, negotiate};
+pub use subrelaxer::{Link, Subrelaxer, negotiate, reconsider};

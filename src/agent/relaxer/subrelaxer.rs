@@ -18,6 +18,9 @@ use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
 use crate::threads;
 
+/// It takes more rounds if an outside part gives the flux, so beside a built-in one it must be this many times softer.
+const RELUCTANCE: f64 = 30.0;
+
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
@@ -114,13 +117,27 @@ pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subr
         on_threads(part.brief.neighbours.iter().zip(offers), |(&twin, offer)| Subrelaxer::new(part, twin, offer))
     };
     let mut subrelaxers = bus.agree(on_threads(parts.iter().zip(offers), search)).await?;
+    compare(bus, parts, &mut subrelaxers).await;
+    Ok(subrelaxers)
+}
 
+/// Decides again, once probing has shown how stiff the outside parts are.
+pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subrelaxer>]) {
+    for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
+        let Some(likeness) = &part.likeness else { continue };
+        for Subrelaxer { own, .. } in subrelaxers {
+            own.stiffness = own.stiffness.map(|stiffness| stiffness.abs() * likeness.factor * RELUCTANCE);
+        }
+    }
+    compare(bus, parts, subrelaxers).await;
+}
+
+async fn compare(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subrelaxer>]) {
     let own =
         subrelaxers.iter().map(|of_part| of_part.iter().map(|subrelaxer| subrelaxer.own.clone()).collect()).collect();
-    for (part, subrelaxers, theirs) in izip!(parts, &mut subrelaxers, trade(bus, Topic::Findings, parts, own).await) {
+    for (part, subrelaxers, theirs) in izip!(parts, subrelaxers, trade(bus, Topic::Findings, parts, own).await) {
         subrelaxers.iter_mut().zip(theirs).for_each(|(subrelaxer, theirs)| subrelaxer.settle(part, theirs));
     }
-    Ok(subrelaxers)
 }
 
 fn offer(part: &Part, to: &Neighbour) -> Offer {

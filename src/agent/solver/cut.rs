@@ -8,7 +8,7 @@ use crate::agent::relaxer::Marks;
 use crate::mesh::split::{Excerpt, split};
 use crate::mesh::{Facet, Mesh, Order, Point};
 use crate::model::Source;
-use crate::protocol::{Conditions, Field, Piece, PieceId, Pin, Slice, Surface};
+use crate::protocol::{Conditions, Field, Likeness, Piece, PieceId, Pin, Slice, Surface};
 use crate::threads;
 
 const NOWHERE: u32 = u32::MAX;
@@ -58,7 +58,7 @@ impl Ownership {
 
     fn rank_of(&self, part: &Part, piece: usize) -> usize {
         let middle = 0.5 * (self.firsts[piece].cells + self.firsts[piece + 1].cells) as f64;
-        part.brief.share.rank_at(middle / part.mesh.cell_count() as f64)
+        part.sole_rank.unwrap_or_else(|| part.brief.share.rank_at(middle / part.mesh.cell_count() as f64))
     }
 
     /// A piece without its surfaces, pins and skin.
@@ -86,6 +86,7 @@ impl Ownership {
             tolerance: part.tolerance,
             first,
             borrowed: points[owned..].iter().map(borrow).collect(),
+            likeness: part.likeness.as_ref().map(|whole| Likeness { leaks: Vec::new(), ..*whole }),
             nodes: points,
         }
     }
@@ -115,9 +116,11 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, P
             pieces[piece as usize].1.conditions[field].pins.push(Pin { cell, ..pin });
         }
     }
-    for &facet in &mesh.skin {
+    for (face, &facet) in mesh.skin.iter().enumerate() {
         let (piece, cell) = places[&facet.cell];
-        pieces[piece as usize].1.mesh.skin.push(Facet { cell, label: 0, ..facet });
+        let piece = &mut pieces[piece as usize].1;
+        piece.mesh.skin.push(Facet { cell, label: 0, ..facet });
+        piece.likeness.iter_mut().zip(&part.likeness).for_each(|(own, whole)| own.leaks.push(whole.leaks[face]));
     }
     pieces
 }

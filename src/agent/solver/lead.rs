@@ -12,7 +12,8 @@ use super::survey::Stored;
 use crate::adviser::unknowns_a_node;
 use crate::agent::executive::Brief;
 use crate::agent::on_threads;
-use crate::agent::relaxer::{Link, Subrelaxer, negotiate, settle_labels};
+use crate::agent::outside::{Guest, Launch, greet};
+use crate::agent::relaxer::{Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::mesh::figure::Resolution;
@@ -48,17 +49,23 @@ struct Outside {
     gaps: Vec<(usize, f64, Point)>,
 }
 
-/// Returns the pieces that this rank is to host, in rising order, and the reports on the subdomains that it led.
-pub async fn build_pieces(
+/// Returns the pieces that this rank is to host, in rising order, the reports on the subdomains that it led, and
+/// their outside solvers. Without a `launch`, none of those starts.
+pub async fn build_pieces<'m>(
     bus: &Bus<'_>,
-    model: &Model,
+    model: &'m Model,
     briefs: Vec<Brief>,
     mut stored: Stored,
     refinements: u32,
-) -> Result<(Vec<Piece>, Vec<Report>), Agreed> {
+    launch: Option<&Launch>,
+) -> Result<(Vec<Piece>, Vec<Report>, Vec<Guest<'m>>), Agreed> {
     let briefs = briefs.into_iter().map(|brief| (stored.remove(&brief.subdomain), brief)).collect_vec();
-    let parts = bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
-    let subrelaxers = negotiate(bus, &parts).await?;
+    let mut parts =
+        bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
+    parts.iter_mut().for_each(|part| part.sole_rank = part.subdomain.solver.as_ref().map(|_| bus.rank()));
+    let launch = launch.filter(|_| model.has_outside_parts());
+    let arrivals = if let Some(launch) = launch { bus.agree(greet(&mut parts, launch)).await? } else { Vec::new() };
+    let mut subrelaxers = negotiate(bus, &parts).await?;
 
     let overlaps = threads::map(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
         part.overlaps(subrelaxers)
@@ -72,6 +79,18 @@ pub async fn build_pieces(
     let mut outsides = bus
         .agree(on_threads(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| outside(part, subrelaxers, rank)))
         .await?;
+    let mut guests = Vec::new();
+    if let Some(launch) = launch {
+        let all = itertools::izip!(arrivals, &mut parts, &subrelaxers, &mut outsides);
+        let arrived =
+            all.filter_map(|(arrival, part, subrelaxers, outside)| Some((arrival?, part, subrelaxers, outside)));
+        let probed = on_threads(arrived, |(arrival, part, subrelaxers, outside)| {
+            let Outfit { surfaces, marks, .. } = &mut outside.outfits[Field::Heat as usize];
+            arrival.probe(part, subrelaxers, (surfaces, marks), launch)
+        });
+        guests = bus.agree(probed).await?;
+        reconsider(bus, &parts, &mut subrelaxers).await;
+    }
     let mut tags = [Vec::new(), Vec::new()];
     for field in Field::ALL {
         let mut marks = outsides.iter_mut().map(|outside| &mut outside.outfits[field as usize].marks).collect_vec();
@@ -86,7 +105,7 @@ pub async fn build_pieces(
     .unzip();
     let mut pieces = bus.deliver(Topic::Pieces, pieces.into_iter().flatten()).await;
     pieces.sort_unstable_by_key(|piece| piece.id);
-    Ok((pieces, reports))
+    Ok((pieces, reports, guests))
 }
 
 /// Once for each pair, whichever of the two noticed.

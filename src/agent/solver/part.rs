@@ -8,7 +8,7 @@ use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks};
 use crate::mesh::{Mesh, Order, Point, Space, point};
 use crate::model::{Element, Geometry, Heat, Model, Selector, Subdomain};
-use crate::protocol::Field;
+use crate::protocol::{Field, Likeness};
 use crate::solver::conductivity::{Conductivity, Tensor, along};
 use crate::solver::fem::elastic::Material;
 use crate::solver::{Scene, Spot};
@@ -22,6 +22,9 @@ pub struct Part<'m> {
     pub space: Space,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
+    /// Of an outside part, the rank that has all its pieces, and once its solver has started, its stand-in.
+    pub sole_rank: Option<usize>,
+    pub likeness: Option<Likeness>,
     /// By field, the `stiffness` if it is the same in all cells.
     uniform_stiffness: [Option<Tensor>; 2],
 }
@@ -51,7 +54,18 @@ impl<'m> Part<'m> {
             return Err(subdomain.fault(cause));
         }
         let skin = Skin::of(&mesh, element.order());
-        let part = Self { model, brief, subdomain, skin, mesh, space, tolerance, uniform_stiffness: [None; 2] };
+        let part = Self {
+            model,
+            brief,
+            subdomain,
+            skin,
+            mesh,
+            space,
+            tolerance,
+            sole_rank: None,
+            likeness: None,
+            uniform_stiffness: [None; 2],
+        };
         let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION);
         let conductivity = subdomain.heat.iter().map(|heat| Conductivity::new(&heat.diffusion, space.dim));
         let is_uniform = [
@@ -64,6 +78,10 @@ impl<'m> Part<'m> {
 
     pub fn index(&self) -> usize {
         self.brief.subdomain
+    }
+
+    pub fn has_fins(&self) -> bool {
+        self.likeness.as_ref().is_some_and(|likeness| likeness.has_fins)
     }
 
     pub fn element(&self) -> Order {

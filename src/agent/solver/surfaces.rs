@@ -26,7 +26,8 @@ impl Part<'_> {
             let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.misfit.max(subrelaxer.theirs.misfit);
             Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, subrelaxer.singles(), depth)?))
         };
-        subrelaxers.iter().filter_map(overlap).collect()
+        // An open skin has no inside.
+        subrelaxers.iter().filter(|_| !self.has_fins()).filter_map(overlap).collect()
     }
 
     /// What the neighbours leave bare of each face.

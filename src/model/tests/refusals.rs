@@ -50,12 +50,6 @@ fn one_slip_gives_one_message() {
 }
 
 #[test]
-fn what_does_not_work_yet_is_refused() {
-    let texts = ["[subdomain.pump]\nmesh = 'a'\nsolver = { command = ['pump'] }"];
-    assert_refused(PLATE, &texts.map(|text| (text, "is not supported yet")));
-}
-
-#[test]
 fn a_flood_of_faults_is_cut_short() {
     let messages = faults(&(0..500).map(|i| format!("subdomain.s{i}.mesh = 'a'\n")).collect::<String>());
     assert_eq!((messages.len(), messages[100].as_str()), (101, "only the first 100 errors are shown"));

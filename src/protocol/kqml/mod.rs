@@ -24,17 +24,44 @@ pub enum Performative {
 
 /// Prints with `Display`, and parses with `FromStr`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Message {
+pub struct Message<Agent = usize, Verb = Topic> {
     pub performative: Performative,
-    pub sender: usize,
-    pub receiver: usize,
-    pub topic: Topic,
+    pub sender: Agent,
+    pub receiver: Agent,
+    pub topic: Verb,
     pub content: Content,
+}
+
+/// Who speaks: a rank, or an agent that goes by a word.
+pub trait Name: Sized {
+    fn from_word(word: &str) -> Option<Self>;
+
+    fn word(&self) -> String;
+}
+
+impl Name for usize {
+    fn from_word(word: &str) -> Option<Self> {
+        word.strip_prefix("rank_")?.parse().ok()
+    }
+
+    fn word(&self) -> String {
+        format!("rank_{self}")
+    }
+}
+
+impl Name for String {
+    fn from_word(word: &str) -> Option<Self> {
+        (!word.is_empty()).then(|| word.into())
+    }
+
+    fn word(&self) -> String {
+        self.clone()
+    }
 }
 
 /// Any typed value, as a tree of numbers, words, lists and records.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Content(Value);
+pub struct Content(pub Value);
 
 impl Content {
     pub fn of(value: &impl Serialize) -> Self {

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use ciborium::Value;
 use serde::de::DeserializeOwned;
 
-use super::{Content, Message};
+use super::{Content, Message, Name};
 
 /// No message nests so deep, and deeper ones would overflow the stack.
 const MAX_DEPTH: usize = 64;
 
-impl FromStr for Message {
+impl<Agent: Name, Verb: DeserializeOwned> FromStr for Message<Agent, Verb> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -28,14 +28,14 @@ struct Cursor<'t> {
 }
 
 impl<'t> Cursor<'t> {
-    fn message(&mut self) -> Parsed<Message> {
+    fn message<Agent: Name, Verb: DeserializeOwned>(&mut self) -> Parsed<Message<Agent, Verb>> {
         self.expect("(")?;
         let performative = self.known("a performative")?;
         let (mut sender, mut receiver, mut content) = (None, None, None);
         while self.takes(":") {
             match self.word() {
-                "sender" => sender = Some(self.rank()?),
-                "receiver" => receiver = Some(self.rank()?),
+                "sender" => sender = Some(self.agent()?),
+                "receiver" => receiver = Some(self.agent()?),
                 "content" => {
                     self.expect("(")?;
                     content = Some((self.known("a verb")?, self.argument(0)?));
@@ -73,8 +73,8 @@ impl<'t> Cursor<'t> {
         Value::from(self.word()).deserialized().map_err(|_| what)
     }
 
-    fn rank(&mut self) -> Parsed<usize> {
-        self.word().strip_prefix("rank_").and_then(|number| number.parse().ok()).ok_or("a rank")
+    fn agent<Agent: Name>(&mut self) -> Parsed<Agent> {
+        Agent::from_word(self.word()).ok_or("an agent")
     }
 
     fn argument(&mut self, depth: usize) -> Parsed<Value> {

@@ -5,13 +5,13 @@ use std::fmt::{Display, Formatter, Result};
 use ciborium::Value;
 use itertools::Itertools;
 
-use super::{Content, LITERALS, Message};
+use super::{Content, LITERALS, Message, Name};
 
-impl Display for Message {
+impl<Agent: Name, Verb: serde::Serialize> Display for Message<Agent, Verb> {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        let Self { sender, receiver, content, .. } = self;
+        let (sender, receiver, content) = (self.sender.word(), self.receiver.word(), &self.content);
         let (performative, verb) = (Content::of(&self.performative), Content::of(&self.topic));
-        write!(f, "({performative} :sender rank_{sender} :receiver rank_{receiver} :content({verb}({content})))")
+        write!(f, "({performative} :sender {sender} :receiver {receiver} :content({verb}({content})))")
     }
 }
 

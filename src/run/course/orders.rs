@@ -145,6 +145,7 @@ impl Course<'_, '_> {
         supervisor.observer.reset(model);
         self.run.network.iter().for_each(|network| supervisor.watcher = Watcher::new(model, network));
         (supervisor.iterations, supervisor.newton_steps, supervisor.factorisations) = (0, 0, 0);
+        supervisor.inner_iterations = 0;
 
         (self.steps, self.time) = (0, model.time.as_ref().map_or(0.0, |time| time.start));
         if let Some(schedule) = schedule {
@@ -152,7 +153,10 @@ impl Course<'_, '_> {
         }
         self.host.retire();
         let start = schedule.as_ref().map_or_else(Moment::default, Schedule::start);
-        self.host = Host::new(bus, supervisor, self.host.pieces(), start).await?;
+        let mut host = Host::new(bus, supervisor, self.host.pieces(), start).await?;
+        host.inherit_guests(&mut self.host);
+        self.host = host;
+        self.host.rewind_guests(bus).await?;
         self.probes = ProbeLog::new(&self.model.probes);
         (self.target, self.writer, self.written) = (None, None, None);
         self.target = bus.agree(bus.is_head().then(|| files::claim_output(model, self.output)).transpose()).await?;

@@ -27,6 +27,7 @@ impl Course<'_, '_> {
     /// Does nothing in a run without a checkpoint folder.
     pub(super) async fn save(&mut self, schedule: Option<&Schedule>, is_finished: bool) -> Result<(), Agreed> {
         let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
+        let guests = if supervisor.keeper.is_some() { self.host.guest_shards(bus).await? } else { Vec::new() };
         let Some(mut keeper) = supervisor.keeper.take() else { return Ok(()) };
         supervisor.enter(Phase::Solve);
         let march = schedule.zip(self.host.bearings(bus).await).map(|(schedule, bearings)| March {
@@ -37,7 +38,8 @@ impl Course<'_, '_> {
             probes: self.probes.history(),
         });
         let memory = Memory::new(supervisor, &keeper, 0, march);
-        let outcome = keeper.save(bus, &mut supervisor.observer.orders, &memory, self.host.shards(), is_finished).await;
+        let shards = self.host.shards().into_iter().chain(guests).collect();
+        let outcome = keeper.save(bus, &mut supervisor.observer.orders, &memory, shards, is_finished).await;
         supervisor.keeper = Some(keeper);
         outcome
     }

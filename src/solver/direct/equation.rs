@@ -17,6 +17,8 @@ pub struct State<'s> {
     /// Leave out the derivative of the diffusion, as Picard's method does.
     pub is_frozen: bool,
     pub drive: Drive<'s>,
+    /// Of a stand-in, for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
+    pub multipliers: &'s [[f64; 9]],
 }
 
 /// What the rest of the model does to an elastic piece.

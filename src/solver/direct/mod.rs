@@ -29,7 +29,7 @@ use super::{Solver, singular};
 use crate::fault::{Fault, Result};
 use crate::linalg::{Dissection, SparseMatrix, max_abs};
 use crate::mesh::Point;
-use crate::protocol::{Moment, Unknown};
+use crate::protocol::{Field, Hold, Label, Moment, Unknown};
 
 pub struct Direct<'m> {
     pub equation: Box<dyn Equation + 'm>,
@@ -39,8 +39,10 @@ pub struct Direct<'m> {
     pub past: [Vec<f64>; 3],
     /// A load beyond the equation's, by degree of freedom; empty if there is none.
     pub extra_load: Vec<f64>,
+    /// As in `State`.
+    pub multipliers: Vec<[f64; 9]>,
     numbering: Numbering,
-    /// Some ghosts are given from outside, and may change at any time.
+    /// Some ghosts, held values or multipliers are given from outside, and may change at any time.
     has_given_ghosts: bool,
     /// One degree of freedom of each shared unknown.
     shared: Vec<u32>,
@@ -72,6 +74,7 @@ impl<'m> Direct<'m> {
             values: vec![0.0; layout.dof_count()],
             past: Default::default(),
             extra_load: Vec::new(),
+            multipliers: Vec::new(),
             has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.0)),
             numbering: Numbering::new(layout, is_given),
             shared: Vec::new(),
@@ -152,19 +155,34 @@ impl<'m> Direct<'m> {
 
     pub fn state(&self, moment: Moment) -> State<'_> {
         let past = (!self.past[0].is_empty()).then(|| [&self.past[0][..], &self.past[1][..]]);
-        State { moment, values: &self.values, past, ..State::default() }
+        State { moment, values: &self.values, past, multipliers: &self.multipliers, ..State::default() }
     }
 
     fn hold(&mut self, moment: Moment) -> Result<()> {
         let layout = self.equation.layout();
         for (node, _, tag) in layout.tags() {
             for holds in tag.holds.chunk_by(|a, b| a.component == b.component) {
+                // `give` sets what only an outside solver holds.
+                let holds = &holds[usize::from(layout.field == Field::Heat && holds[0].boundary.is_none())..];
+                if holds.is_empty() {
+                    continue;
+                }
                 let sum =
                     holds.iter().map(|&hold| self.equation.held_value(hold, tag.at, moment)).sum::<Result<f64>>()?;
                 self.values[node * layout.components + usize::from(holds[0].component)] = sum / holds.len() as f64;
             }
         }
         Ok(())
+    }
+
+    /// Sets the nodes that only outside solvers hold: to these values, or else to zero.
+    pub fn give(&mut self, values: &rustc_hash::FxHashMap<Label, f64>) {
+        let layout = self.equation.layout();
+        self.has_given_ghosts |= layout.piece.likeness.is_some();
+        for (node, _, tag) in layout.tags().filter(|(_, _, tag)| matches!(tag.holds[..], [Hold { boundary: None, .. }]))
+        {
+            (self.values[node], self.has_given_ghosts) = (values.get(&tag.label).copied().unwrap_or(0.0), true);
+        }
     }
 
     /// Linearises the equation about the present values.

@@ -6,7 +6,7 @@ use super::Fields;
 use super::junction::{Junction, Passage};
 use super::ledger::{Ledger, Route};
 use crate::fault::Result;
-use crate::linalg::{Lanes, vectorised};
+use crate::linalg::{Lanes, max_abs, vectorised};
 use crate::mesh::{Bundle, point, quadrature};
 use crate::protocol::{Label, Moment, Surface};
 use crate::solver::conductivity::along;
@@ -26,14 +26,17 @@ struct Tally<'a> {
 }
 
 /// The flows that a piece can tell alone, and its part of each junction. `beyond` has, for each node or for none, a
-/// residual that the equation's terms do not show.
+/// residual that the equation's terms do not show. Of a stand-in, that takes the place of the cells and the leaks.
 pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64]) -> Result<(Ledger, Vec<(Label, Junction)>)> {
     let (layout, absorbs, mut ledger) = (heat.layout(), heat.equation.nature().absorbs, Ledger::default());
     let (mut junctions, mut junction_of) = (Vec::new(), vec![PLAIN; heat.values.len()]);
     for (node, subdomain, tag) in layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty()) {
         let outflows = vec![(subdomain, -beyond.get(node).unwrap_or(&0.0))];
         junction_of[node] = junctions.len() as u32;
-        junctions.push((tag.label, Junction { outflows, passages: Vec::new() }));
+        let is_own = subdomain == layout.piece.subdomain() && layout.piece.likeness.is_some();
+        let drains =
+            Vec::from_iter((is_own && tag.holds.iter().any(|hold| hold.boundary.is_none())).then_some(subdomain));
+        junctions.push((tag.label, Junction { outflows, passages: Vec::new(), drains }));
     }
     ledger.defect = -beyond.iter().sum::<f64>();
     if !absorbs {
@@ -41,14 +44,21 @@ pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64]) -> Result<(Ledger, V
         (ledger.defect, ledger.turnover, ledger.is_driven) = (ledger.defect + sources, magnitudes, magnitudes > 0.0);
     }
 
+    if let Some(likeness) = &layout.piece.likeness {
+        // A solver's fluxes are no more exact than the iteration.
+        let reach = layout.mesh.bounds().diagonal().powi(layout.space.dim as i32 - 2);
+        ledger.cancelled = likeness.factor * reach * max_abs(&heat.values) * 1e12 * layout.model.solve.tolerance;
+        ledger.turnover = beyond.iter().map(|flux| flux.abs()).sum();
+    }
+
     let mut tally = Tally { heat, state: heat.state(moment), ledger, junctions, junction_of: &junction_of };
     let mut term = Term::new(1, heat.equation.nature().symmetry);
     let (cells, is_junction) = (0..layout.mesh.cell_count(), |&node: &u32| junction_of[node as usize] != PLAIN);
     let meets_junction = |&cell: &usize| layout.cell_nodes(cell).iter().any(is_junction);
-    if !tally.junctions.is_empty() {
+    if !tally.junctions.is_empty() && layout.piece.likeness.is_none() {
         tally.add_cells(cells.clone().filter(meets_junction), &mut term)?;
     }
-    if absorbs {
+    if absorbs && layout.piece.likeness.is_none() {
         term.wants_stiffness = false;
         tally.add_cells(cells.filter(|cell| !meets_junction(cell)), &mut term)?;
     }
@@ -126,7 +136,8 @@ impl Tally<'_> {
     fn add_surfaces(&mut self, term: &mut Term) -> Result<()> {
         let (equation, layout) = (&self.heat.equation, self.heat.layout());
         term.wants_stiffness = true;
-        for (surface, index) in (layout.mesh.cell_count()..equation.term_count()).enumerate() {
+        let leaks = layout.piece.likeness.as_ref().map_or(0, |likeness| likeness.leaks.len());
+        for (surface, index) in (layout.mesh.cell_count()..equation.term_count() - leaks).enumerate() {
             equation.term(index, &self.state, term)?;
             let [own, ghosts] = self.add_term(term);
             match layout.surfaces.get(surface).filter(|surface| !surface.is_strong()).map(|it| Route::of(layout, it)) {
@@ -176,8 +187,20 @@ impl Fields<'_> {
         }
         let across = along(&conductivity.constant.unwrap_or_else(in_middle), facet.frame(&on_facet[0]).normal());
         let conductance = across * facet_ratio(&map, &facet, layout.element) * area / locals.len() as f64;
-        let passage =
-            |(&local, estimate): (&usize, f64)| (layout.mesh.cell(cell)[local], Passage { estimate, conductance });
+        let passage = |(&local, estimate): (&usize, f64)| {
+            let passage = match &layout.piece.likeness {
+                None => Passage { estimate, conductance },
+                Some(it) if it.has_field && layout.subdomain.has_flux() => Passage { estimate, conductance },
+                Some(it) if it.has_field => {
+                    Passage { estimate: it.factor * estimate, conductance: it.factor * conductance }
+                }
+                // Without a field there is no gradient, and any other side knows better.
+                Some(it) => {
+                    Passage { estimate: 0.0, conductance: 1e4 * it.factor * across * area / facet.bounds().diagonal() }
+                }
+            };
+            (layout.mesh.cell(cell)[local], passage)
+        };
         locals.iter().zip(estimates).map(passage).collect()
     }
 }

@@ -5,7 +5,7 @@ use ndarray::{Array1, Array2, s};
 use ndarray_linalg::Solve;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Ledger, Route};
+use super::ledger::{Account, Ledger, Route};
 
 /// One subdomain's side of a surface at a node.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub(super) struct Passage {
 pub struct Junction {
     pub(super) outflows: Vec<(usize, f64)>,
     pub(super) passages: Vec<(usize, Route, Passage)>,
+    /// The outside parts that hold the node themselves.
+    pub(super) drains: Vec<usize>,
 }
 
 /// A flow from one subdomain to another, or out of the model.
@@ -35,6 +37,7 @@ struct Path {
 impl Junction {
     pub fn merge(&mut self, other: Self) {
         self.outflows.extend(other.outflows);
+        self.drains.extend(other.drains);
         other.passages.into_iter().for_each(|(subdomain, route, passage)| self.add_passage(subdomain, route, passage));
     }
 
@@ -55,6 +58,9 @@ impl Junction {
     /// Books the flows nearest to the estimates that give every subdomain its outflow. The corrections run through
     /// the paths as currents do through resistors.
     pub fn settle(&self, ledger: &mut Ledger) {
+        if !self.drains.is_empty() {
+            return self.drained().settle(ledger);
+        }
         // Most nodes have one path, and the side that conducts worse tells its flow.
         let order = |passage: &&(usize, Route, Passage)| (passage.2.conductance.to_bits(), passage.0);
         if let Some(&(side, route, _)) = self.passages.iter().min_by_key(order)
@@ -101,6 +107,23 @@ impl Junction {
             let drop: f64 = ends(path).map(|(i, sign)| sign * potentials.get(i).unwrap_or(&0.0)).sum();
             ledger.book(path.route.account, (path.weighted_estimate + drop) / path.resistance);
         }
+    }
+
+    /// Nothing is known of a drain's flow, so it takes all that is left, unless a boundary of the model holds there too.
+    fn drained(&self) -> Self {
+        let mut drained = Self { drains: Vec::new(), ..self.clone() };
+        let conductance =
+            1e6 * self.passages.iter().map(|passage| passage.2.conductance).reduce(f64::max).unwrap_or(1.0);
+        for &from in &self.drains {
+            if !self.passages.iter().any(|passage| passage.0 == from && passage.1.to.is_none()) {
+                drained.add_passage(
+                    from,
+                    Route { account: Account::Drain, from, to: None },
+                    Passage { estimate: 0.0, conductance },
+                );
+            }
+        }
+        drained
     }
 
     /// The two sides of an interface make one path, whose estimate leans to the poorer conductor.

@@ -12,6 +12,8 @@ use crate::solver::direct::Layout;
 pub enum Account {
     Boundary(usize),
     Interface(InterfaceId),
+    /// What outside solvers hold by themselves. It counts in the balance alone.
+    Drain,
 }
 
 /// The direction in which an account counts: from one subdomain to another, or out of the model.
@@ -51,7 +53,7 @@ pub struct Ledger {
 impl Ledger {
     pub(super) fn book(&mut self, account: Account, flow: f64) {
         *self.flows.entry(account).or_default() += flow;
-        if let Account::Boundary(_) = account {
+        if let Account::Boundary(_) | Account::Drain = account {
             self.absorb(flow);
         }
     }

@@ -70,7 +70,7 @@ impl<'a> Fields<'a> {
 
     /// The least and the greatest `u`.
     pub fn range(&self) -> Option<[f64; 2]> {
-        Some(range(self.layout, &self.heat.as_ref()?.0.values))
+        Some(range(self.layout, &self.heat.as_ref().filter(|_| !self.layout.piece.is_opaque())?.0.values))
     }
 
     /// This and the other quantities are NaN where the piece lacks their field.

@@ -104,6 +104,8 @@ impl Fields<'_> {
             let conductor = self.heat.as_ref().filter(|_| !quantity.needs_displacement && !quantity.needs_stress);
             let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.spot(cell, &map, &at))[0]);
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
+            let likeness = self.layout.piece.likeness.as_ref().filter(|_| !self.layout.subdomain.has_flux());
+            let weight = weight * likeness.map_or(1.0, |likeness| likeness.factor);
             Sample { point, miss, weight, value: self.evaluate(quantity, cell, &map, &at) }
         };
         match probe.kind {

@@ -46,6 +46,8 @@ pub struct Monitor {
     pub history: History,
     confirmations: usize,
     wanted_mismatch: f64,
+    /// It tries for an error this many times below the tolerance, but does not fail for want of that.
+    margin: f64,
 }
 
 impl Monitor {
@@ -58,6 +60,7 @@ impl Monitor {
             history: History::default(),
             confirmations: 0,
             wanted_mismatch: f64::INFINITY,
+            margin: 1.0,
         }
     }
 
@@ -68,6 +71,10 @@ impl Monitor {
             self.tolerances = interfaces.keys().map(own).collect();
         }
         self
+    }
+
+    pub fn with_margin(self, margin: f64) -> Self {
+        Self { margin, ..self }
     }
 
     fn tolerance(&self, pair: &[u32; 2]) -> f64 {
@@ -123,7 +130,7 @@ impl Monitor {
 
         let (error, excess) = (self.error(), self.excess());
         let is_accurate = excess <= 1.0;
-        let is_done = is_accurate && mismatch <= self.wanted_mismatch + NEGLIGIBLE;
+        let is_done = excess * self.margin <= 1.0 && mismatch <= self.wanted_mismatch + NEGLIGIBLE;
         let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
         let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
         match () {

@@ -36,7 +36,10 @@ impl<'m> HeatEquation<'m> {
         let has_plain_cells =
             physics.heat.velocity.is_none() && !physics.heat.expressions().any(|(expr, _)| expr.uses(Variable::U));
         let mut equation = Self { physics, outward, layout, has_plain_cells, penalties: Vec::new() };
-        equation.penalties = equation.find_penalties()?;
+        equation.penalties = match &equation.layout.piece.likeness {
+            Some(likeness) => crate::solver::outside::penalties(&equation.layout, likeness),
+            None => equation.find_penalties()?,
+        };
         Ok(equation)
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Let `f(u) = n · diffusion grad u` on the own side, and let the law be `d = R q`, where `d = u - K u_other - g` and `q`
 //! leaves the own side. The term is the integral of `((c d - f(u)) (v - v_other) - (d + R f(u)) f(v)) / (1 + c R)`.
+//! On the stand-in of an outside solver, a given multiplier takes the place of `f(u)`, and `f(v)` is zero.
 
 use super::HeatEquation;
 use crate::fault::Result;
@@ -64,7 +65,7 @@ impl HeatEquation<'_> {
             }
             Role::Boundary { .. } => false,
         };
-        has_constant_law && self.physics.conductivity.constant.is_some()
+        has_constant_law && self.physics.conductivity.constant.is_some() && self.layout.piece.likeness.is_none()
     }
 
     #[inline(always)]
@@ -123,6 +124,19 @@ impl HeatEquation<'_> {
     ) -> Result<Tie> {
         let (layout, surface, conductivity) = (&self.layout, &self.layout.surfaces[index], &self.physics.conductivity);
         let [own, other] = self.sides(trace, nodes, state);
+        if layout.piece.likeness.is_some() {
+            let locals = cell.shape.sides()[usize::from(surface.side)].nodes(layout.element);
+            let multipliers = state.multipliers.get(index).into_iter().flatten().zip(locals);
+            let flux: f64 = multipliers.map(|(multiplier, &local)| multiplier * trace.jumps[local]).sum();
+            let exchange =
+                self.exchange(surface, at.at, state.moment, [own, other, flux.into()], self.penalties[index].into())?;
+            return Ok(Tie {
+                conormal: [0.0; 3],
+                conormal_slope: [0.0; 3],
+                variables: [own.value, other.value, 0.0],
+                exchange,
+            });
+        }
         let diffusion = |u: Dual| match conductivity.constant {
             Some(k) => [k, Default::default()],
             None => conductivity.unchecked(&layout.scene(state.moment).beside(at.at, cell.middle(), u)),

@@ -1,0 +1,109 @@
+//! What a checkpoint keeps of outside solvers, and how they follow a run that is changed or starts over.
+
+use itertools::{Itertools, chain};
+
+use super::Host;
+use super::guests::Seated;
+use super::outside::Outside;
+use crate::agent::on_threads;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::model::Model;
+use crate::protocol::{Shard, Topic};
+
+/// Its keys are the number of bytes, and then the bytes.
+const STATE: &str = "outside state";
+/// Its one column is `Seated::memo`.
+const MEMO: &str = "outside memo";
+
+fn packed(bytes: &[u8]) -> Vec<u64> {
+    let word = |chunk: &[u8]| u64::from_le_bytes(std::array::from_fn(|place| chunk.get(place).copied().unwrap_or(0)));
+    chain!([bytes.len() as u64], bytes.chunks(8).map(word)).collect()
+}
+
+fn unpacked(words: &[u64]) -> Option<Vec<u8>> {
+    let (&length, words) = words.split_first()?;
+    Some(words.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect())
+}
+
+impl Seated<'_> {
+    pub(super) fn memo_shard(&self) -> Shard {
+        let memo = self.memo();
+        let keys = (0..memo.len() as u64).collect();
+        Shard { table: MEMO.into(), subdomain: self.guest.index, keys, columns: vec![memo] }
+    }
+
+    fn state_shard(&mut self) -> Result<Shard> {
+        let keys = packed(&self.guest.link.call(|solver| solver.state())?);
+        Ok(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
+    }
+
+    /// A steady run can do without either.
+    fn take_up(&mut self, [memo, state]: [Option<Shard>; 2], is_transient: bool) -> Result<()> {
+        let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
+        match state.and_then(|state| unpacked(&state.keys)) {
+            _ if !fits => Err(self.guest.link.refusal("has other points than when the checkpoint was saved")),
+            Some(state) => self.guest.link.restore(&state),
+            None if is_transient => Err(self.guest.link.refusal("has no state in the checkpoint")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Outside<'_> {
+    /// Whether the solvers can follow the parameters of this model.
+    pub fn check(&self, model: &Model) -> Result<()> {
+        let deaf = self.seated.iter().map(|seated| &seated.guest).filter(|guest| {
+            let wanted = model.subdomains[guest.index].solver.as_ref().map(|solver| &solver.parameters);
+            !guest.link.offer.follows_parameters && wanted != Some(&guest.link.parameters)
+        });
+        Fault::any(deaf.map(|guest| guest.link.refusal("reads its parameters only at the start")))
+    }
+}
+
+impl<'m> Host<'m> {
+    /// Between two solves.
+    pub async fn guest_shards(&mut self, bus: &Bus<'_>) -> Result<Vec<Shard>, Agreed> {
+        let Some(Outside { seated, .. }) = &mut self.outside else { return Ok(Vec::new()) };
+        let stateful = seated.iter_mut().filter(|_| self.model.time.is_some()).collect_vec();
+        let states = bus.agree(on_threads(stateful, Seated::state_shard)).await?;
+        Ok(seated.iter().map(Seated::memo_shard).chain(states).collect())
+    }
+
+    /// `read` is as in `restore`.
+    pub(super) async fn restore_guests(
+        &mut self,
+        bus: &Bus<'_>,
+        read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
+    ) -> Result<(), Agreed> {
+        let (Some(outside), Some(heat)) = (&mut self.outside, &mut self.heat) else { return Ok(()) };
+        let (wanted, is_transient) =
+            (outside.seated.iter().map(|seated| seated.guest.index).collect_vec(), self.model.time.is_some());
+        let both = |subdomain| Ok([read(MEMO, subdomain)?.pop(), read(STATE, subdomain)?.pop()]);
+        let answer = |wanted: Vec<usize>| wanted.into_iter().map(both).collect::<Result<Vec<_>>>();
+        let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
+        let guests = outside.seated.iter_mut().zip(found);
+        bus.agree(on_threads(guests, |(seated, shards)| seated.take_up(shards, is_transient))).await?;
+        outside.seated.iter().for_each(|seated| seated.apply(&mut heat.directs));
+        Ok(())
+    }
+
+    /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
+    pub fn inherit_guests(&mut self, from: &mut Self) {
+        self.outside = from.outside.take();
+        if let (Some(outside), Some(heat)) = (&mut self.outside, &mut self.heat) {
+            outside.adopt(self.model, &mut heat.directs);
+        }
+    }
+
+    /// Brings the outside solvers back to the start of the run.
+    pub async fn rewind_guests(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
+        let Some(outside) = &mut self.outside else { return Ok(()) };
+        bus.agree(on_threads(&mut outside.seated, Seated::rewind)).await?;
+        outside.has_solved = false;
+        if let Some(heat) = self.heat.as_mut().filter(|_| self.model.time.is_some()) {
+            outside.show_start(&mut heat.directs);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,243 @@
+//! The iteration of a model with outside parts. Each round asks every outside solver once, makes its stand-in agree
+//! with the answer, and solves the whole model with the stand-ins. That solve weighs the sides against each other and
+//! carries news across the whole model, as a coarse problem does. Anderson's method mixes the rounds.
+
+use std::collections::BTreeMap;
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+
+use super::guests::Seated;
+use super::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
+use super::system::System;
+use crate::agent::executive::monitor::Monitor;
+use crate::agent::executive::{Phase, Step, Supervisor};
+use crate::agent::on_threads;
+use crate::agent::outside::Guest;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::linalg::max_abs;
+use crate::model::Model;
+use crate::protocol::{Ending, Evidence, Moment, Progress, Topic, Verdict};
+use crate::relax::Anderson;
+use crate::solver::direct::Direct;
+
+const DEPTH: usize = 40;
+/// After this many rounds in which the defect has not halved, it is as small as the solvers' digits allow.
+const PATIENCE: usize = 30;
+
+pub struct Outside<'m> {
+    pub seated: Vec<Seated<'m>>,
+    has_holds: bool,
+    anderson: Anderson,
+    /// The largest ratio of an error to its defect that the last solve has met.
+    amplification: f64,
+    last_length: f64,
+    /// Whether the pieces show what the solvers have found.
+    pub has_solved: bool,
+}
+
+/// Splits a rank's state into those of its guests.
+fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64]> {
+    seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
+}
+
+impl<'m> Outside<'m> {
+    pub async fn new(bus: &Bus<'_>, guests: Vec<Guest<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
+        let seated = bus.agree(on_threads(guests, |guest| Seated::new(guest, &heat.directs))).await?;
+        let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
+        let anderson = Anderson::with_depth(DEPTH);
+        Ok(Self { seated, has_holds, anderson, amplification: 1.0, last_length: 0.0, has_solved: false })
+    }
+
+    /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
+    pub fn show_start(&self, directs: &mut [Direct]) {
+        for seated in &self.seated {
+            let field = &seated.guest.first_field;
+            let is_stated = seated.guest.link.subdomain.heat.iter().any(|heat| heat.initial.is_some());
+            seated.set_values(directs, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
+        }
+    }
+
+    /// Goes on under a model whose parameters have changed.
+    pub fn adopt(&mut self, model: &Model, directs: &mut [Direct]) {
+        for seated in &mut self.seated {
+            let solver = model.subdomains[seated.guest.index].solver.as_ref().expect("it is still an outside part");
+            seated.guest.link.parameters.clone_from(&solver.parameters);
+            seated.apply(directs);
+        }
+        self.anderson = Anderson::with_depth(DEPTH);
+    }
+
+    /// Takes a step from the pieces' present values, or on a failure, stays where it is.
+    pub async fn advance(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        heat: &mut System<'m>,
+        step: Step,
+    ) -> Result<(), Agreed> {
+        let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
+        for seated in &mut self.seated {
+            let unknown = heat.directs[seated.pieces.clone()].iter_mut().flat_map(|direct| &mut direct.values);
+            unknown.filter(|value| value.is_nan()).for_each(|value| *value = supervisor.typical_value);
+            seated.foresee(growth);
+        }
+        self.last_length = step.length;
+        let mut outcome = self.settle(bus, supervisor, heat, step.moment()).await;
+        if outcome.is_ok() {
+            outcome = bus.agree(on_threads(&mut self.seated, Seated::accept_step).map(drop)).await;
+        }
+        outcome.inspect_err(|_| self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.directs)))
+    }
+
+    pub async fn settle(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        heat: &mut System<'m>,
+        moment: Moment,
+    ) -> Result<(), Agreed> {
+        let mut monitor = supervisor.monitor();
+        monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
+        let ending = self.iterate(bus, supervisor, &mut monitor, heat, moment).await?;
+        if ending == Ending::Converged || supervisor.model.time.is_none() {
+            self.show(bus, &mut heat.directs).await?;
+        }
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, moment) } else { Ok(()) };
+        let hint = "an outside solver must answer with more digits than the tolerance has; `sciagents conform` tries one alone";
+        let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
+        bus.agree(outcome.or_else(|fault| Fault::any([fault].into_iter().chain(hint)))).await
+    }
+
+    async fn iterate(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        monitor: &mut Monitor,
+        heat: &mut System<'m>,
+        moment: Moment,
+    ) -> Result<Ending, Agreed> {
+        self.give_holds(bus, &mut heat.directs).await;
+        let mut state = self.solve_stand_ins(bus, supervisor, heat, moment).await?;
+        self.anderson.carry_over();
+        self.amplification = self.amplification.min(10.0);
+        let (mut last, mut record, mut idle) = (f64::INFINITY, f64::INFINITY, 0);
+        loop {
+            let asked = split(&self.seated, &state);
+            bus.agree(on_threads(self.seated.iter_mut().zip(&asked), |(seated, state)| seated.ask(state, moment)))
+                .await?;
+            self.give_holds(bus, &mut heat.directs).await;
+            crate::threads::each(&mut self.seated, |seated| seated.follow(&heat.directs));
+            let answer = self.solve_stand_ins(bus, supervisor, heat, moment).await?;
+            let answers = split(&self.seated, &answer);
+
+            let defects = izip!(&self.seated, &asked, &answers)
+                .map(|(seated, asked, answer)| seated.defect(asked, answer))
+                .collect_vec();
+            let errors = defects.iter().map(|defect| max_abs(&defect.to_vec())).collect_vec();
+            let size = bus.combine(Topic::Progress, max_abs(&errors), f64::max).await;
+            if size > 0.5 * last {
+                self.anderson.forget_carried();
+            }
+            let next = self
+                .anderson
+                .mix(Some(bus), defects.into_iter().flatten().collect(), Array1::from(answer.clone()))
+                .await
+                .to_vec();
+            let steps = izip!(&self.seated, &asked, split(&self.seated, &next))
+                .map(|(seated, asked, next)| seated.distance(asked, next));
+            let step = bus.combine(Topic::Progress, steps.fold(0.0, f64::max), f64::max).await;
+            self.amplification = self.amplification.max(if size > 0.0 { step / size } else { 1.0 }).min(1e4);
+            (last, record, idle) = if size < 0.5 * record { (size, size, 0) } else { (size, record, idle + 1) };
+
+            let mut progress = self.progress(&heat.directs, &errors, idle < PATIENCE);
+            let mut verdict =
+                bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
+            if verdict == Verdict::Confirm {
+                let sums = izip!(&self.seated, &answers).map(|(seated, answer)| seated.traffic(answer));
+                let [traffic, mismatch, round_off] = sums.fold([0.0; 3], crate::mesh::point::add);
+                (progress.mismatch, progress.evidence) = (mismatch, Some(Evidence { traffic, round_off }));
+                verdict = bus.reduce(Topic::Progress, progress, |all| supervisor.judge(monitor, &all)).await;
+            }
+            if is_iterate_wanted(supervisor) {
+                if are_iterates_watched(supervisor) {
+                    self.show(bus, &mut heat.directs).await?;
+                }
+                // The keeper takes the iterate of a nonlinear model from its basis alone.
+                let iterate = supervisor.is_nonlinear.then_some(&*heat).into_iter().flat_map(System::shards);
+                supervisor.keep_basis(|| self.seated.iter().map(Seated::memo_shard).chain(iterate).collect());
+                let directs = &heat.directs;
+                if show_iterate(bus, supervisor, monitor, directs, |index| directs[index].values.clone()).await {
+                    return Ok(Ending::Interrupted);
+                }
+            }
+            match verdict {
+                Verdict::Stop(ending) => return Ok(ending),
+                _ => state = next,
+            }
+        }
+    }
+
+    async fn give_holds(&self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) {
+        let mut holds = self.seated.iter().flat_map(|seated| seated.holds(directs)).collect_vec();
+        if self.has_holds {
+            holds = bus.combine(Topic::Values, holds, |some, more| [some, more].concat()).await;
+        }
+        // Of two solvers that hold one node, the same must win on any number of ranks.
+        let holds = holds.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect();
+        directs.iter_mut().for_each(|direct| direct.give(&holds));
+    }
+
+    /// Returns this rank's state. Nobody watches or saves these solves: the stand-ins' fields are not the solvers'.
+    async fn solve_stand_ins(
+        &self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        heat: &mut System<'m>,
+        moment: Moment,
+    ) -> Result<Vec<f64>, Agreed> {
+        self.seated.iter().for_each(|seated| seated.apply(&mut heat.directs));
+        let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.iterations);
+        let keeper = supervisor.keeper.take();
+        supervisor.is_inner = true;
+        let outcome = heat.settle(bus, supervisor, moment).await;
+        supervisor.inner_iterations += supervisor.iterations - iterations;
+        (supervisor.observer, supervisor.iterations, supervisor.is_inner) = (observer, iterations, false);
+        supervisor.keeper = keeper;
+        supervisor.enter(Phase::Solve);
+        outcome?;
+        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(&heat.directs, moment))).await?.concat())
+    }
+
+    /// A guest's error counts on all its interfaces.
+    fn progress(&self, directs: &[Direct], errors: &[f64], is_lively: bool) -> Progress {
+        let (mut corrections, mut magnitudes) = (Vec::new(), BTreeMap::<u32, f64>::new());
+        for direct in directs.iter().filter(|direct| direct.layout().piece.likeness.is_none()) {
+            let known = magnitudes.entry(direct.layout().piece.id.subdomain).or_default();
+            *known = known.max(max_abs(&direct.values[..direct.layout().mesh.points.len()]));
+        }
+        for (seated, &error) in self.seated.iter().zip(errors) {
+            let own = seated.guest.index as u32;
+            let surfaces = directs[seated.pieces.clone()].iter().flat_map(|direct| direct.layout().surfaces);
+            let neighbours = surfaces.filter_map(|surface| surface.neighbour()).map(|other| other as u32).unique();
+            let pairs = neighbours.pad_using(1, |_| own).map(|other| ([own.min(other), own.max(other)], error));
+            corrections.extend(pairs);
+            magnitudes.insert(own, seated.magnitude());
+        }
+        let (magnitudes, amplification) = (magnitudes.into_iter().collect(), self.amplification);
+        Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), mismatch: 0.0, evidence: None }
+    }
+
+    async fn show(&mut self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) -> Result<(), Agreed> {
+        let fields = bus.agree(on_threads(&mut self.seated, |seated| seated.guest.link.solved_field())).await?;
+        self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, directs));
+        self.has_solved = true;
+        Ok(())
+    }
+
+    /// The guest that one of the system's pieces stands in for.
+    pub fn behind(&self, piece: usize) -> Option<&Seated<'m>> {
+        self.seated.iter().find(|seated| seated.pieces.contains(&piece))
+    }
+}

@@ -1,0 +1,254 @@
+//! Calls on an outside solver, whose answers are checked, and whose faults name the part and the command.
+
+use std::collections::BTreeMap;
+use std::fmt::{Display, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Instant;
+
+use itertools::{Itertools, izip};
+
+use crate::fault::{Fault, Result};
+use crate::mesh::{Point, point};
+use crate::model::{OutsideSolver, Program, Subdomain};
+use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
+use crate::protocol::Moment;
+
+/// Values at a solver's ports, and the fluxes that enter there.
+#[derive(Clone, Debug, Default)]
+pub struct Pair {
+    pub values: Vec<f64>,
+    pub fluxes: Vec<f64>,
+}
+
+impl Pair {
+    pub fn plus(&self, factor: f64, other: &Self) -> Self {
+        let sum = |own: &[f64], other: &[f64]| own.iter().zip(other).map(|(a, b)| a + factor * b).collect();
+        Self { values: sum(&self.values, &other.values), fluxes: sum(&self.fluxes, &other.fluxes) }
+    }
+}
+
+/// The solver's points at which it meets the model.
+#[derive(Default)]
+pub struct Ports {
+    pub nodes: Vec<usize>,
+    pub positions: Vec<Point>,
+    pub areas: Vec<f64>,
+}
+
+pub struct Link<'m> {
+    pub subdomain: &'m Subdomain,
+    pub dim: usize,
+    /// Until it fails. The lock is never taken: it spares solvers from being `Sync`.
+    solver: Option<Mutex<Box<dyn Solver>>>,
+    stem: PathBuf,
+    /// Without its mesh.
+    pub offer: Offer,
+    pub point_count: usize,
+    pub ports: Ports,
+    pub kind: Data,
+    /// Of Robin data, at each port.
+    pub conductances: Vec<f64>,
+    pub parameters: BTreeMap<String, f64>,
+    pub solves: usize,
+    /// Those that the solves took, from the request to the answer.
+    pub seconds: f64,
+    /// It has taken a step since the last that was accepted.
+    has_stepped: bool,
+    /// What was added to the last values of a solver that leaves its level open.
+    shift: f64,
+}
+
+/// A subdomain's name is any text, and a file's is not.
+fn file_name(name: &str) -> String {
+    let mut safe = String::new();
+    for letter in name.chars().take(60) {
+        match letter {
+            _ if letter.is_alphanumeric() || "-_".contains(letter) => safe.push(letter),
+            _ => write!(safe, "%{:02X}", u32::from(letter)).expect("a text can grow"),
+        }
+    }
+    safe
+}
+
+fn living(solver: &mut Option<Mutex<Box<dyn Solver>>>) -> Result<&mut dyn Solver, Error> {
+    Ok(solver.as_mut().ok_or("it has ended")?.get_mut().expect("the lock is never taken").as_mut())
+}
+
+pub fn solver_of(subdomain: &Subdomain) -> &OutsideSolver {
+    subdomain.solver.as_ref().expect("this is an outside part")
+}
+
+impl<'m> Link<'m> {
+    pub fn start(subdomain: &'m Subdomain, index: usize, dim: usize, folder: &Path) -> Result<Self> {
+        let is_whole = subdomain.name.chars().count() <= 60;
+        let name = file_name(&subdomain.name) + &if is_whole { String::new() } else { format!("+{index}") };
+        let mut link = Self {
+            subdomain,
+            dim,
+            solver: None,
+            stem: folder.join(name),
+            offer: Offer::default(),
+            point_count: 0,
+            ports: Ports::default(),
+            kind: Data::Values,
+            conductances: Vec::new(),
+            parameters: solver_of(subdomain).parameters.clone(),
+            solves: 0,
+            seconds: 0.0,
+            has_stepped: false,
+            shift: 0.0,
+        };
+        let solver = outside::start(&solver_of(subdomain).program, &link.stem);
+        link.solver = Some(Mutex::new(solver.map_err(|error| link.fail(error))?));
+        Ok(link)
+    }
+
+    /// The solver, for a message.
+    pub fn title(&self) -> String {
+        let quoted =
+            |word: &String| if word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() };
+        match &solver_of(self.subdomain).program {
+            Program::Linked(name) => format!("its solver `{name}`"),
+            Program::Piped(it) | Program::Files(it, _) => {
+                format!("its solver `{}`", it.words.iter().map(quoted).join(" "))
+            }
+        }
+    }
+
+    /// Ends the solver, so that its log is whole.
+    pub fn fail(&mut self, cause: impl Display) -> Fault {
+        let has_log = self.solver.take().is_some() && !matches!(solver_of(self.subdomain).program, Program::Linked(_));
+        let (place, name) = (&solver_of(self.subdomain).place, &self.subdomain.name);
+        let headline = format!("{place}: subdomain \"{name}\": {} failed: {cause}", self.title());
+        let words = if has_log { outside::last_words(&self.stem) } else { Vec::new() };
+        Fault::run([headline].into_iter().chain(words).join("\n"))
+    }
+
+    /// Bad input: the model asks what the solver cannot do.
+    pub fn refusal(&self, cause: impl Display) -> Fault {
+        self.subdomain.fault_at(&solver_of(self.subdomain).place, format!("{} {cause}", self.title()))
+    }
+
+    pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Solver) -> Result<T, Error>) -> Result<T> {
+        let outcome = living(&mut self.solver).and_then(call);
+        outcome.map_err(|error| self.fail(error))
+    }
+
+    /// The present state is the one that steps start from.
+    pub fn accept(&mut self) -> Result<()> {
+        self.has_stepped = false;
+        self.call(|solver| solver.save_step())
+    }
+
+    /// Makes a state that the solver has handed over the one that steps start from.
+    pub fn restore(&mut self, state: &[u8]) -> Result<()> {
+        self.call(|solver| solver.set_state(state)).and_then(|()| self.accept())
+    }
+
+    pub fn roll_back(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.has_stepped) { self.call(|solver| solver.roll_back()) } else { Ok(()) }
+    }
+
+    pub fn leaves_level_open(&self) -> bool {
+        self.kind == Data::Fluxes && self.offer.supply.is_some()
+    }
+
+    /// Gives the solver what it takes of the `wish`, and returns its solution.
+    pub fn solve(&mut self, wish: &Pair, moment: Moment) -> Result<Pair> {
+        self.roll_back()?;
+        let (ports, mut data) =
+            (&self.ports, if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone());
+        let conductances = if self.kind == Data::Robin { &self.conductances[..] } else { &[] };
+        izip!(&mut data, conductances, &wish.values)
+            .for_each(|(load, conductance, value)| *load += conductance * value);
+        if let Some(supply) = self.offer.supply.filter(|_| self.leaves_level_open()) {
+            let excess = (data.iter().sum::<f64>() + supply) / ports.areas.iter().sum::<f64>();
+            data.iter_mut().zip(&ports.areas).for_each(|(flux, area)| *flux -= excess * area);
+        }
+        let unit = |port: usize| if self.offer.is_per_area { ports.areas[port] } else { 1.0 };
+        let divided = |list: &[f64]| list.iter().enumerate().map(|(port, entry)| entry / unit(port)).collect_vec();
+        let request = Request {
+            points: &ports.nodes,
+            areas: &ports.areas,
+            kind: self.kind,
+            data: &if self.kind == Data::Values { data.clone() } else { divided(&data) },
+            conductances: &divided(conductances),
+            step: (moment.weights[0] != 0.0).then_some(Step {
+                time: moment.time,
+                length: moment.lengths[0],
+                weights: moment.weights,
+            }),
+            parameters: &self.parameters,
+        };
+        (self.solves, self.has_stepped) = (self.solves + 1, request.step.is_some());
+        let asked = Instant::now();
+        let answer = living(&mut self.solver).and_then(|solver| solver.solve(&request));
+        self.seconds += asked.elapsed().as_secs_f64();
+        let pair = answer.and_then(|answer| {
+            self.check("values", &answer.values)?;
+            self.check("fluxes", &answer.fluxes)?;
+            let fluxes = answer.fluxes.iter().enumerate().map(|(port, flux)| flux * unit(port)).collect();
+            self.completed(Pair { values: answer.values, fluxes }, data)
+        });
+        let mut pair = pair.map_err(|error| self.fail(error))?;
+        if self.leaves_level_open() {
+            let gaps = wish.values.iter().zip(&pair.values).map(|(wished, value)| wished - value);
+            self.shift = gaps.sum::<f64>() / wish.values.len().max(1) as f64;
+            pair.values.iter_mut().for_each(|value| *value += self.shift);
+        }
+        Ok(pair)
+    }
+
+    fn check(&self, what: &str, list: &[f64]) -> Result<(), Error> {
+        let (given, wanted) = (list.len(), self.ports.nodes.len());
+        match list.iter().position(|entry| !entry.is_finite()) {
+            _ if given != 0 && given != wanted => Err(format!("it answered with {given} {what} for {wanted} points"))?,
+            Some(port) => {
+                let at = point::describe(self.ports.positions[port], self.dim);
+                Err(format!("its {what} hold {} at {at}", list[port]))?
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Adds the list that follows from the `data`.
+    fn completed(&self, Pair { values, fluxes }: Pair, data: Vec<f64>) -> Result<Pair, Error> {
+        let robin = |known: &[f64], other: fn(f64, f64, f64) -> f64| {
+            izip!(&data, &self.conductances, known).map(|(&load, &tie, &known)| other(load, tie, known)).collect()
+        };
+        Ok(match (self.kind, values.is_empty(), fluxes.is_empty()) {
+            (_, false, false) => Pair { values, fluxes },
+            _ if data.is_empty() => Pair::default(),
+            (Data::Values, _, false) => Pair { values: data, fluxes },
+            (Data::Fluxes, false, _) => Pair { values, fluxes: data },
+            (Data::Robin, false, _) => Pair { fluxes: robin(&values, |load, tie, value| load - tie * value), values },
+            (Data::Robin, _, false) => Pair { values: robin(&fluxes, |load, tie, flux| (load - flux) / tie), fluxes },
+            (Data::Values, ..) => Err("it was given values, but answered with no fluxes")?,
+            _ => Err("it answered with no values")?,
+        })
+    }
+
+    /// Empty if it has none to give.
+    pub fn field(&mut self) -> Result<Vec<f64>> {
+        let field = if self.offer.has_field { self.call(|solver| solver.field())? } else { Vec::new() };
+        let (given, wanted) = (field.len(), self.point_count);
+        match field.iter().position(|value| !value.is_finite()) {
+            _ if given != 0 && given != wanted => {
+                Err(self.fail(format!("its field has {given} values for {wanted} points")))
+            }
+            Some(node) => Err(self.fail(format!("its field holds {} at point {node}", field[node]))),
+            None => Ok(field.into_iter().map(|value| value + self.shift).collect()),
+        }
+    }
+
+    /// The field that goes with the last solve. Empty if the solver offers none.
+    pub fn solved_field(&mut self) -> Result<Vec<f64>> {
+        let field = self.field()?;
+        if field.is_empty() && self.offer.has_field {
+            Err(self.fail("it has no field after a solve"))
+        } else {
+            Ok(field)
+        }
+    }
+}

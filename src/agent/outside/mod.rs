@@ -1,0 +1,33 @@
+//! The solver agent of an outside part. Its lead starts the solver, takes over its mesh, and probes it to fit a
+//! stand-in. The stand-in's pieces stay on that rank.
+
+mod greeting;
+mod link;
+mod needs;
+mod ports;
+mod probing;
+mod trial;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+pub use greeting::greet;
+pub use link::Pair;
+pub use probing::Guest;
+pub use trial::Finding;
+
+/// How a run starts its outside solvers.
+pub struct Launch {
+    /// For their logs and their working folders.
+    pub folder: PathBuf,
+    /// The run has a checkpoint folder.
+    pub saves: bool,
+    pub trial: Option<Trial>,
+}
+
+/// Only these subdomains' solvers start, and each is put to the test.
+pub struct Trial {
+    pub subdomains: Vec<usize>,
+    pub findings: Mutex<BTreeMap<usize, Vec<Finding>>>,
+}

@@ -1,0 +1,222 @@
+//! `solver`: a subdomain that an outside program solves.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use super::item::Item;
+use super::layers::Layers;
+use super::reader::Reader;
+use super::values::{Context, optional};
+use super::vocabulary::{FILE_MODE, SOURCES, TAKEN};
+use super::{Diffusion, Heat, Model, Placed, Source, Subdomain, diffusion};
+use crate::expr::Expr;
+use crate::fault::{Fault, Place, Result};
+
+/// What a solver is given at the points of its interface. A flux is what enters the part through one point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Data {
+    /// The values that the points are held at.
+    Values,
+    /// The loads in `flux + conductance * value = load`.
+    Robin,
+    Fluxes,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutsideSolver {
+    pub place: Place,
+    pub program: Program,
+    pub parameters: BTreeMap<String, f64>,
+    /// Whether the user has said what the solver's `diffusion` is. If not, that of the subdomain is one.
+    pub has_diffusion: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Program {
+    /// Registered under this name.
+    Linked(String),
+    Piped(Command),
+    Files(Command, Box<FileMode>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub words: Vec<String>,
+    /// That of the file which names it.
+    pub folder: PathBuf,
+    /// Seconds for one answer.
+    pub timeout: Option<f64>,
+}
+
+/// Names are those of files in the program's working folder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileMode {
+    pub input: String,
+    pub output: String,
+    pub field: Option<String>,
+    pub state: Option<Vec<String>>,
+    pub takes: Data,
+    pub points: Option<PathBuf>,
+    pub template: Option<PathBuf>,
+    pub files: Vec<PathBuf>,
+    pub columns: Option<Vec<String>>,
+    pub is_per_area: bool,
+    pub is_outward: bool,
+    pub supply: Option<f64>,
+}
+
+/// The solver, and the equation that describes it as far as the model does. `keys` are those under `solver`.
+pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, Heat)> {
+    for key in ["reaction", "velocity", "capacity", "substeps", "elasticity"].iter().chain(SOURCES) {
+        let fix = "remove it, or hand the solver a number with `solver.parameters`";
+        layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
+    }
+    let constant = |value: f64| layers.owner.placed(Expr::constant(value));
+    // That of the defaults may be meant for other parts. The solver hears of it, but no flux is computed from it.
+    let has_diffusion = layers.stated(reader, "diffusion").is_some();
+    let stated = layers.get(reader, "diffusion").map(|item| Some(item.placed(diffusion::read(reader, &item)?)));
+    let [initial, exact] = ["initial", "exact"].map(|key| {
+        let item = layers.get(reader, key)?;
+        reader.placed_expr(&item, Context::GIVEN)
+    });
+    let (program, parameters) = (program(reader, keys), parameters(reader, keys));
+    let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
+    if let Some(Diffusion::Scalar(k)) = stated.as_ref().map(|stated| &stated.value)
+        && let Some(k) = k.as_constant()
+    {
+        parameters.entry("diffusion".into()).or_insert(k);
+    }
+    let solver = OutsideSolver { place, program, parameters, has_diffusion };
+    let stated = stated.filter(|_| has_diffusion);
+    let heat = Heat {
+        diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
+        source: layers.owner.placed(Source::Density(Expr::constant(0.0))),
+        reaction: constant(0.0),
+        velocity: None,
+        capacity: None,
+        initial,
+        exact,
+        substeps: 1,
+    };
+    Some((solver, heat))
+}
+
+fn parameters(reader: &mut Reader, keys: &Layers) -> Option<BTreeMap<String, f64>> {
+    let Some(item) = keys.get(reader, "parameters") else { return Some(BTreeMap::new()) };
+    let table = item.as_table().or_else(|| reader.expected(&item, "numbers by name, such as { power = 5 }"))?;
+    let all: Vec<_> = table.iter().map(|(name, item)| Some((name.clone(), reader.number(item)?))).collect();
+    all.into_iter().collect()
+}
+
+fn program(reader: &mut Reader, keys: &Layers) -> Option<Placed<Program>> {
+    let Some((key, item)) = keys.one_of(reader, &["command", "name"]) else {
+        return keys.missing(reader, "has a `solver` with no `command`; give one, such as [\"python3\", \"pump.py\"]");
+    };
+    if key == "name" {
+        FILE_MODE.iter().chain(&["timeout"]).for_each(|key| keys.forbid(reader, key, "needs a `command`; remove it"));
+        return Some(item.placed(Program::Linked(reader.name(&item)?)));
+    }
+    let timeout = keys.get(reader, "timeout").map(|item| reader.positive(&item));
+    let form = "a list of the program and its arguments, such as [\"python3\", \"pump.py\"]; no shell reads it";
+    let words = item.as_list().filter(|words| !words.is_empty()).or_else(|| reader.expected(&item, form));
+    let words = words.and_then(|words| reader.each(words, word));
+    let files = if keys.get(reader, "input").is_some() || keys.get(reader, "output").is_some() {
+        Some(file_mode(reader, keys))
+    } else {
+        let reason = "belongs to file mode; give `input` and `output` too, or remove it";
+        FILE_MODE.iter().for_each(|key| keys.forbid(reader, key, reason));
+        None
+    };
+    let command = Command { words: words?, folder: item.origin.folder.clone(), timeout: optional(timeout)? };
+    Some(item.placed(match optional(files)? {
+        Some(files) => Program::Files(command, Box::new(files)),
+        None => Program::Piped(command),
+    }))
+}
+
+fn word(reader: &mut Reader, item: &Item) -> Option<String> {
+    let text = item.as_text().filter(|text| !text.contains('\0'));
+    text.or_else(|| reader.expected(item, "a word of the command, in quotes")).map(str::to_owned)
+}
+
+/// It is deleted and written again and again, so it must stay in the working folder.
+fn file_name(reader: &mut Reader, item: &Item) -> Option<String> {
+    let is_plain = |text: &&str| matches!(Path::new(text).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
+    let name = item.as_text().filter(is_plain);
+    name.or_else(|| reader.expected(item, "the name of a file, without a folder")).map(str::to_owned)
+}
+
+fn file_mode(reader: &mut Reader, keys: &Layers) -> Option<FileMode> {
+    let [input, output] = ["input", "output"].map(|key| {
+        let missing = format!("has a `solver` in file mode with no `{key}`; name the file");
+        let item = keys.get(reader, key).or_else(|| keys.missing(reader, &missing))?;
+        file_name(reader, &item)
+    });
+    let field = keys.get(reader, "field").map(|item| file_name(reader, &item));
+    let state = keys.get(reader, "state").map(|item| reader.each(item.one_or_many(), file_name));
+    let takes = keys.get(reader, "takes").map_or(Some(Data::Values), |item| reader.choice(&item, &TAKEN));
+    let [points, template] = ["points", "template"].map(|key| keys.get(reader, key).map(|item| reader.path(&item)));
+    let files = keys.get(reader, "files").map(|item| reader.each(item.one_or_many(), Reader::path));
+    let columns = keys.get(reader, "columns").map(|item| reader.each(item.one_or_many(), Reader::name));
+    let [is_per_area, is_outward] =
+        ["per_area", "outward"].map(|key| keys.get(reader, key).map_or(Some(false), |item| reader.flag(&item)));
+    let supply = keys.get(reader, "supply").map(|item| reader.number(&item));
+    if points.is_some() {
+        keys.forbid(reader, "field", "needs a mesh; remove `points`, and give the subdomain the program's `cells`");
+    }
+    if input.is_some() && input == output {
+        keys.forbid(reader, "output", "is the `input` too, and could not be told from it; name another file");
+    }
+    Some(FileMode {
+        input: input?,
+        output: output?,
+        field: optional(field)?,
+        state: optional(state)?,
+        takes: takes?,
+        points: optional(points)?,
+        template: optional(template)?,
+        files: optional(files)?.unwrap_or_default(),
+        columns: optional(columns)?,
+        is_per_area: is_per_area?,
+        is_outward: is_outward?,
+        supply: optional(supply)?,
+    })
+}
+
+impl Subdomain {
+    /// Whether `flux_x` and the like have a meaning in it.
+    pub fn has_flux(&self) -> bool {
+        self.solver.as_ref().is_none_or(|solver| solver.has_diffusion)
+    }
+}
+
+impl Model {
+    pub fn has_outside_parts(&self) -> bool {
+        self.subdomains.iter().any(|subdomain| subdomain.solver.is_some())
+    }
+
+    /// Refuses what the rest of the model asks and no outside part can grant.
+    pub(super) fn check_outside_parts(&self) -> Result<()> {
+        let mut faults = Vec::new();
+        let outside = || self.subdomains.iter().filter_map(|it| Some((it, it.solver.as_ref()?)));
+        if let Some((subdomain, solver)) = outside().next() {
+            let mut refuse = |cause: &str| faults.push(subdomain.fault_at(&solver.place, cause));
+            if self.has_formulas() {
+                refuse(
+                    "an outside `solver` is relaxed by a method of its own, in step with all parts; remove `policy`, \
+                     `acceleration`, `omega` and any classical `relaxation` from the model",
+                );
+            }
+            if self.solve.accuracy.is_some() {
+                refuse(
+                    "`accuracy` cannot refine the mesh of an outside `solver`; remove it, and compare runs with --refine",
+                );
+            }
+            if self.substeps() > 1 {
+                refuse("a model with an outside `solver` cannot have `substeps`; shorten `time.step` instead");
+            }
+        }
+        Fault::any(faults)
+    }
+}
