@@ -1,11 +1,13 @@
 """Separate jobs solve one model, and give the single job's answer."""
 
 import json
+import random
 import re
 import shutil
 import signal
 import socket
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -163,6 +165,32 @@ def test_jobs_that_do_not_fit_are_all_refused(blocks, second, words):
 def test_a_job_that_cannot_join_says_why(blocks, arguments, words):
     outcome = sciagents("run", blocks, *arguments)
     assert (outcome.status, words in outcome.stderr) == (2, True), outcome.stderr
+
+
+@pytest.mark.slow
+def test_a_late_job_is_refused_and_harms_nobody(blocks):
+    with bridged(blocks, {"a": None, "b": None}, *ENDLESS, saves=True) as jobs:
+        jobs["a"].wait_for("step ")
+        late = sciagents("run", blocks, *ENDLESS, *joining("b"), "--checkpoint", "more")
+        assert (late.status, "already part of a run" in late.stderr) == (2, True)
+        assert sciagents("control", "saves-b", "stop").status == 0
+        outcomes(jobs, 3)
+
+
+@pytest.mark.slow
+def test_jobs_that_are_killed_within_saves_end_with_the_same_answer():
+    solve(HEATER, "-o", "whole.hdf")
+    generator, again = random.Random(1), ["--resume", "--checkpoint-every", 0]
+    for _ in range(12):
+        with bridged(HEATER, dict.fromkeys(PARTS), *again, saves=True) as jobs:
+            victim = jobs[generator.choice([*PARTS])]
+            victim.wait_for("saved ")
+            time.sleep(generator.uniform(0, 0.02))
+            with suppress(ProcessLookupError):
+                victim.signal(signal.SIGKILL)
+            assert all("damaged" not in job.outcome().stderr for job in jobs.values())
+    together(HEATER, PARTS, *again, saves=True)
+    assert_same("whole.hdf", *map(result, PARTS))
 
 
 def test_a_signal_ends_the_wait(blocks):

@@ -168,6 +168,11 @@ def test_killed_runs_end_with_the_same_answer(tmp_path):
     assert kill_and_resume.trial([str(HEATER)], 5, 1, tmp_path).startswith("5 kills")
 
 
+@pytest.mark.slow
+def test_a_hundred_kills(tmp_path):
+    assert kill_and_resume.trial([str(HEATER)], 100, 2, tmp_path).startswith("100 kills")
+
+
 def flip(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1

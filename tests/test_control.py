@@ -77,6 +77,18 @@ def test_set_changes_the_run_and_is_recorded_and_saved():
         assert json.loads(file["sciagents/summary"][()])["control"] == summary["control"]
 
 
+def test_run_outlives_a_set_that_makes_it_fail():
+    model = RAMP.replace('"3 * rate"', '"6 + (rate - 2) * x"')
+    with running(write("ramp.toml", model), *ENDLESS, *SAVING) as job:
+        control("set", "rate=9", *CRAWLING[:2], "solve.acceleration=none", "solve.max_iterations=1")
+        outcome = job.outcome()
+    assert outcome.status == 1, outcome.stderr
+
+    end = round(outcome.summary["time"] + 1, 1)
+    summary = solve("ramp.toml", *ENDLESS, "--set", f"time.end={end}", *SAVING, "--resume")
+    assert (summary["checkpoints"]["resumed"], summary["probes"]["mean"]) == (True, pytest.approx(2 * end))
+
+
 def test_reset_starts_over_with_what_was_set():
     with running(write("ramp.toml", RAMP), *ENDLESS, *SAVING) as job:
         control("set", "rate=5")

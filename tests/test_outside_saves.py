@@ -66,3 +66,16 @@ def test_each_bridged_job_starts_its_own_solvers():
     together(path, {"brick": None, "stone": None})
     assert_same("whole.hdf", "brick.hdf", "stone.hdf")
     assert (Path("brick.solvers").exists(), Path("stone.solvers/stone.out").exists()) == (False, True)
+
+
+def test_bridged_jobs_with_an_outside_part_resume():
+    path = warming_wall(dense(capacity=2), cells=(5, 7))
+    solve(path, "-o", "whole.hdf")
+    together(path, {"brick": None, "stone": 2}, *settings("time.end=0.2"), saves=True)
+    assert together(path, {"brick": 2, "stone": None}, "--resume", saves=True).summary["checkpoints"]["resumed"]
+    assert_same("whole.hdf", "brick.hdf", "stone.hdf")
+
+
+def test_solver_that_dies_ends_all_bridged_jobs():
+    path = warming_wall(dense("flaw=dies", "when=16", capacity=2))
+    assert '"stone"' in together(path, {"brick": None, "stone": None}, status=1).errors[0]

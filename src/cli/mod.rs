@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod conclusion;
 mod conform;
 mod control;
 mod launch;

@@ -1,16 +1,14 @@
 //! `sciagents run`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
+use super::conclusion::{Conclusion, conclude};
 use super::{Common, Exit, launch, text};
 use crate::bus::Bus;
-use crate::fault::{Blame, Fault};
 use crate::mesh::point::{rounded, significant};
-use crate::protocol::Topic;
 use crate::run::{Census, Job, Joining, Keeping, ProbeValue, Status, Summary};
 
 #[derive(Args)]
@@ -63,7 +61,7 @@ struct Saving {
     resume: bool,
 }
 
-pub(super) fn seconds(text: &str) -> Result<f64, &'static str> {
+fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|seconds| (0.0..1e12).contains(seconds))
@@ -105,61 +103,7 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace, saving, b
     conclusion.map_or(Exit::Solved, Conclusion::deliver)
 }
 
-/// All that a job has to say at its end.
-#[derive(Serialize, Deserialize)]
-struct Conclusion {
-    warnings: Vec<String>,
-    /// The cause of a failure or a stop, a line each.
-    reasons: Vec<String>,
-    printed: Option<String>,
-    exit: Exit,
-}
-
-/// The root has the outcome, and words it for each job's head.
-async fn conclude(
-    bus: &Bus<'_>,
-    outcome: Result<Option<Summary>, Fault>,
-    is_json: bool,
-    output: &Path,
-) -> Option<Conclusion> {
-    let word = |(is_json, output): (bool, String)| match &outcome {
-        Ok(summary) => Conclusion::of(summary.as_ref().expect("the root has the summary"), is_json, &output),
-        Err(fault) => {
-            let exit = if fault.blame == Blame::Input { Exit::BadInput } else { Exit::Failed };
-            Conclusion { warnings: Vec::new(), reasons: fault.messages.clone(), printed: None, exit }
-        }
-    };
-    let wish = bus.is_head().then(|| (is_json, output.display().to_string()));
-    bus.consult(Topic::Faults, wish, |wishes| wishes.into_iter().map(|wish| wish.map(word)).collect()).await
-}
-
-impl Conclusion {
-    fn of(summary: &Summary, is_json: bool, output: &str) -> Self {
-        let (exit, sequel) = match summary.status {
-            Status::Converged => (Exit::Solved, ""),
-            Status::Failed => (Exit::Failed, ""),
-            Status::Stopped if summary.is_suspended => (Exit::Suspended, "; run again with --resume to go on"),
-            Status::Stopped => (Exit::Stopped, "; stopping"),
-        };
-        Self {
-            warnings: if is_json { summary.warnings.clone() } else { Vec::new() },
-            reasons: summary.reason.iter().flat_map(|it| it.lines()).map(|line| format!("{line}{sequel}")).collect(),
-            printed: Some(if is_json { summary.to_json() } else { readable(summary, output) }),
-            exit,
-        }
-    }
-
-    fn deliver(self) -> Exit {
-        self.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        match self.exit {
-            Exit::Failed | Exit::BadInput => _ = super::report(&Fault { blame: Blame::Run, messages: self.reasons }),
-            _ => self.reasons.iter().for_each(|reason| log::info!("{reason}")),
-        }
-        self.printed.map_or(self.exit, |printed| text::print(&printed, self.exit))
-    }
-}
-
-fn readable(summary: &Summary, output: &str) -> String {
+pub(super) fn readable(summary: &Summary, output: &str) -> String {
     let Summary { iterations, unknowns, ranks, .. } = summary;
     let steps = summary
         .steps
@@ -173,6 +117,7 @@ fn readable(summary: &Summary, output: &str) -> String {
         Status::Converged => format!("Converged in {counts}. The result is in {output}"),
         Status::Stopped if *unknowns == 0 => "STOPPED before the start".to_owned(),
         Status::Stopped => format!("STOPPED after {counts}. The result so far is in {output}"),
+        Status::Failed if *unknowns == 0 => "FAILED".to_owned(),
         Status::Failed => format!("FAILED after {counts}"),
     };
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline]).join("\n"))];

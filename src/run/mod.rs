@@ -221,6 +221,6 @@ impl<'m> Run<'m> {
         let (model, ranks) = (self.supervisor.model, self.bus.ranks());
         let unsolved = || self.network.as_ref().map(|network| Summary::new(&self.supervisor, network, ranks));
         let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, ranks));
-        Summary { seconds: self.supervisor.seconds().into(), ..summary }
+        Summary { iterations: self.supervisor.iterations, seconds: self.supervisor.seconds().into(), ..summary }
     }
 }

@@ -41,8 +41,12 @@ impl Course<'_, '_> {
         } else if is_at_end {
             return Ok(Sequel::Finish);
         } else {
+            // Settings that are valid may still make the run fail.
+            if orders.iter().any(|order| matches!(order, Order::Set(_))) {
+                self.save(schedule.as_ref(), false).await?;
+            }
             let (mut parameters, mut saves) = (Vec::new(), false);
-            for order in std::mem::take(orders) {
+            for order in std::mem::take(&mut self.run.supervisor.observer.orders) {
                 match order {
                     Order::Parameter(name, value) => parameters.push((name, value)),
                     Order::Set(settings) => self.set(settings, schedule.as_mut()).await,
