@@ -47,7 +47,7 @@ def test_apt_is_left_alone_when_nothing_is_missing():
 
 
 def test_another_system_is_told_what_is_missing():
-    present = dict.fromkeys(["cargo", "cc", "clang", "pkg-config", "python3", "shellcheck", "time"], "")
+    present = dict.fromkeys(["cargo", "cc", "clang", "gfortran", "pkg-config", "python3", "shellcheck", "time"], "")
     done = run_with_only(present, "scripts/test")
     assert done.returncode == 1
     assert done.stderr.endswith(": libopenmpi-dev openmpi-bin gmsh\n")
