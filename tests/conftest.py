@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -147,6 +148,13 @@ def running(model, *arguments, until=("step ", "solving"), **options):
 def assert_same(reference, *parts, within=1e-6):
     size, where = difference(Path(reference), [Path(part) for part in parts])
     assert size <= within, where
+
+
+def script(name, *arguments):
+    """Runs one of the Python scripts, as if the package were installed."""
+    command, env = [sys.executable, ROOT / "scripts" / name, *arguments], {"PYTHONPATH": str(ROOT / "python")}
+    done = subprocess.run(command, env=ENVIRONMENT | env, capture_output=True, text=True, timeout=TIMEOUT)
+    return Outcome(done.returncode, done.stdout, done.stderr)
 
 
 def solve(model, *arguments, **options):

@@ -1,0 +1,139 @@
+"""Opens the result files of `sciagents run`."""
+
+import json
+import os
+from functools import cached_property
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .tables import Table
+
+if TYPE_CHECKING:
+    import pyvista
+
+Floats = NDArray[np.float64]
+
+FORMAT_VERSION = 1
+
+
+class Result:
+    """A result file, open for reading.
+
+        with sciagents.Result("plate.hdf") as result:
+            hottest = result.field("u", part="copper").max()
+
+    A `part` is a subdomain's name; None is the whole model. A `step` indexes `times`, and -1 is the last.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        # Only here, so that a wrapped solver neither waits for HDF5 nor meets a second copy of it.
+        import h5py
+
+        self._file = h5py.File(path, "r")
+        version = self._file["sciagents"].attrs.get("format_version") if "sciagents" in self._file else None
+        if version is None or version > FORMAT_VERSION:
+            self.close()
+            cause = "is not a result of sciagents" if version is None else "has a newer format; update this package"
+            raise ValueError(f"{path} {cause}")
+        self._grid, self._record = self._file["VTKHDF"], self._file["sciagents"]
+
+        #: What `run --json` prints.
+        self.summary: dict[str, Any] = json.loads(self._record["summary"][()])
+        self.parts: list[str] = list(self._record["subdomains"].asstr())
+        self.fields: list[str] = list(self._grid["PointData"])
+        #: Those of the written steps; one in a steady result.
+        self.times: Floats = self._grid.get("Steps/Values", self._record["times"])[...]
+        #: The arguments of `--set`, as typed.
+        self.overrides: list[str] = list(self._record["model/overrides"].asstr())
+        #: The argument of `--refine`.
+        self.refine = int(self._record["model"].attrs["refine"])
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __enter__(self) -> "Result":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close()
+
+    def points(self, part: str | None = None) -> Floats:
+        """A row of x, y and z for each point. Every part has points of its own, so those on interfaces repeat."""
+        return np.asarray(self._grid["Points"][self._points(part)])
+
+    def field(self, name: str = "u", part: str | None = None, step: int = -1) -> Floats:
+        """A value, or a row of components, for each of `points(part)`."""
+        _check("field", name, self.fields)
+        if not -len(self.times) <= step < len(self.times):
+            raise IndexError(f"there is no step {step}; the result has {len(self.times)}")
+        first, rows = step % len(self.times) * len(self._grid["Points"]), self._points(part)
+        return np.asarray(self._grid["PointData"][name][first + rows.start : first + rows.stop])
+
+    def probes(self) -> Table:
+        """The column `t`, and one for each probe but the lines, with a row for every time step, written or not."""
+        names = [name for name, value in self.summary["probes"].items() if not isinstance(value, list)]
+        # No probe has `|` in its name.
+        columns = {("t|probe" if name == "t" else name): self._history(name)[:, 0] for name in names}
+        return Table({"t": self._record["times"][...]} | columns)
+
+    @property
+    def lines(self) -> list[str]:
+        """The names of the line probes."""
+        return [name for name, value in self.summary["probes"].items() if isinstance(value, list)]
+
+    def line(self, name: str, row: int = -1) -> Table:
+        """The columns `distance`, `x`, `y`, `z` and `value` of a line probe, at the time of this row of `probes()`."""
+        _check("line probe", name, self.lines)
+        history = self._history(name)
+        start, end = history.attrs["line"]
+        points = np.linspace(start, end, history.shape[1])
+        x, y, z = points.T
+        return Table(distance=np.linalg.norm(points - points[0], axis=1), x=x, y=y, z=z, value=history[row])
+
+    def mesh(self, part: str | None = None, step: int = -1) -> "pyvista.UnstructuredGrid":
+        """The cells with all fields, and the cell field `subdomain`, which indexes `parts`. It needs pyvista."""
+        import pyvista
+
+        cells = self._cells(part)
+        offsets = self._grid["Offsets"][cells.start : cells.stop + 1]
+        nodes = self._nodes(cells) - self._points(part).start
+        counted = np.insert(nodes, offsets[:-1] - offsets[0], np.diff(offsets))
+        mesh = pyvista.UnstructuredGrid(counted, self._grid["Types"][cells], self.points(part))
+        for name in sorted(self.fields, key=lambda name: name not in ("u", "von_mises")):
+            mesh.point_data[name] = self.field(name, part, step)
+        mesh.cell_data.set_array(self._owners[cells], "subdomain")
+        return mesh
+
+    @cached_property
+    def _owners(self) -> NDArray[np.int32]:
+        return np.asarray(self._grid["CellData/subdomain"][...])
+
+    def _cells(self, part: str | None) -> slice:
+        if part is None:
+            return slice(0, len(self._grid["Types"]))
+        _check("part", part, self.parts)
+        start, stop = np.searchsorted(self._owners, self.parts.index(part) + np.arange(2))
+        if start == stop:
+            raise KeyError(f"part {part!r} is in the result of another of the bridged jobs")
+        return slice(int(start), int(stop))
+
+    def _nodes(self, cells: slice) -> NDArray[np.int64]:
+        offsets = self._grid["Offsets"]
+        return np.asarray(self._grid["Connectivity"][offsets[cells.start] : offsets[cells.stop]])
+
+    def _points(self, part: str | None) -> slice:
+        if part is None:
+            return slice(0, len(self._grid["Points"]))
+        nodes = self._nodes(self._cells(part))
+        return slice(int(nodes.min()), int(nodes.max()) + 1)
+
+    def _history(self, probe: str) -> Any:
+        return self._record["probes"]["|." if probe == "." else probe]
+
+
+def _check(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise KeyError(f"there is no {kind} {name!r}; the result has {', '.join(map(repr, known[:20])) or 'none'}")
