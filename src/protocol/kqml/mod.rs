@@ -76,3 +76,9 @@ impl Content {
 
 /// Words that are not names, and so need quotes as texts.
 const LITERALS: [&str; 5] = ["nil", "true", "false", "NaN", "inf"];
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && !LITERALS.contains(&text)
+}

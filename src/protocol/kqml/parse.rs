@@ -70,7 +70,8 @@ impl<'t> Cursor<'t> {
     }
 
     fn known<T: DeserializeOwned>(&mut self, what: &'static str) -> Parsed<T> {
-        Value::from(self.word()).deserialized().map_err(|_| what)
+        let name = Some(self.word()).filter(|word| super::is_name(word)).ok_or(what)?;
+        Value::from(name).deserialized().map_err(|_| what)
     }
 
     fn agent<Agent: Name>(&mut self) -> Parsed<Agent> {

@@ -5,7 +5,7 @@ use std::fmt::{Display, Formatter, Result};
 use ciborium::Value;
 use itertools::Itertools;
 
-use super::{Content, LITERALS, Message, Name};
+use super::{Content, Message, Name, is_name};
 
 impl<Agent: Name, Verb: serde::Serialize> Display for Message<Agent, Verb> {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
@@ -22,12 +22,6 @@ impl Display for Content {
 }
 
 struct Term<'v>(&'v Value);
-
-fn is_name(text: &str) -> bool {
-    text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-        && !LITERALS.contains(&text)
-}
 
 impl Display for Term<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {

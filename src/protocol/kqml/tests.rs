@@ -56,3 +56,10 @@ fn nonsense_is_refused_with_its_place() {
         assert!(text.parse::<Message>().is_err_and(|error| error.contains(expected)), "{expected}");
     }
 }
+
+#[test]
+fn a_verb_that_could_not_be_printed_again_is_refused() {
+    let read =
+        |verb: &str| format!("(tell :sender a :receiver b :content({verb}(1)))").parse::<Message<String, String>>();
+    assert!(read("sum").is_ok() && ["su.m", "", "3", "nil"].into_iter().all(|verb| read(verb).is_err()));
+}
