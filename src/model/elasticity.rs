@@ -52,5 +52,5 @@ fn plane(reader: &mut Reader, layers: &Layers) -> Option<Placed<Plane>> {
         return reader.reject(&item, "does not apply in axisymmetric coordinates; remove it");
     }
     reader.implies_dimension(&item, 2, "`plane`");
-    Some(item.placed(reader.choice(&item, &PLANES)?))
+    Some(item.placed(reader.choice(&item, PLANES)?))
 }

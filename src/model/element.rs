@@ -13,7 +13,7 @@ use crate::mesh::figure::Transform;
 const ROUND_OFF: f64 = 1e-12;
 
 pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Element> {
-    layers.get(reader, "element").and_then(|item| reader.choice(&item, &ELEMENTS))
+    layers.get(reader, "element").and_then(|item| reader.choice(&item, ELEMENTS))
 }
 
 /// Leaves the element open where finite differences are inherited but cannot apply.

@@ -35,7 +35,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
     let gap = table.get("gap").map_or(Some(0.0), |item| reader.number_in(item, &Range::NOT_NEGATIVE));
     let law = law(reader, owner, &table);
     let source = table.get("source").map(|item| reader.placed_expr(item, Context::INTERFACE));
-    let mechanical = table.get("mechanical").map_or(Some(Joint::Bonded), |item| reader.choice(item, &JOINTS));
+    let mechanical = table.get("mechanical").map_or(Some(Joint::Bonded), |item| reader.choice(item, JOINTS));
     let sides = sides(reader, name, owner, &table)?;
     let between = between(reader, table.get("between").unwrap_or(owner), &sides, roster)?;
     let interface = Interface {

@@ -10,7 +10,6 @@ use crate::expr::nearest;
 /// The keys of one kind of table.
 pub struct Keys {
     pub known: &'static [&'static [&'static str]],
-    pub later: &'static [&'static str],
     /// Words that users bring from elsewhere, each with the key that it suggests.
     pub synonyms: &'static [(&'static str, &'static str)],
 }
@@ -20,12 +19,8 @@ impl Keys {
         self.known.iter().copied().flatten().copied()
     }
 
-    fn all(&self) -> impl Iterator<Item = &'static str> {
-        self.known().chain(self.later.iter().copied())
-    }
-
     pub fn has(&self, key: &str) -> bool {
-        self.all().any(|known| known == key)
+        self.known().any(|known| known == key)
     }
 
     pub fn check(&self, reader: &mut Reader, item: &Item) -> Option<Table> {
@@ -51,16 +46,11 @@ impl Keys {
 
     /// Reports a key, and tells which one it may stand in for.
     fn refuse(&self, reader: &mut Reader, key: &str, item: &Item) -> Option<&'static str> {
-        if self.later.contains(&key) {
-            reader.report(item, format!("`{key}` is not supported yet; remove it"));
-            return None;
-        }
         let synonym = self.synonyms.iter().find(|synonym| synonym.0.eq_ignore_ascii_case(key));
-        let meant = synonym.map(|synonym| synonym.1).or_else(|| nearest(key, self.all()));
+        let meant = synonym.map(|synonym| synonym.1).or_else(|| nearest(key, self.known()));
         let fix = match meant {
             _ if HEADER.contains(&key) => "it belongs at the top of the file, above every [table]".into(),
-            Some(meant) if self.known().contains(meant) => format!("did you mean `{meant}`?"),
-            Some(meant) => format!("did you mean `{meant}`, which is not supported yet?"),
+            Some(meant) => format!("did you mean `{meant}`?"),
             None => format!("the keys here are {}", self.known().join(", ")),
         };
         reader.report(item, format!("unknown key; {fix}"));

@@ -44,8 +44,8 @@ pub struct Recipe {
 
 /// `solve` is given for an interface's table.
 pub(super) fn read_wishes(reader: &mut Reader, table: &Table, policy: Policy, solve: Option<&Solve>) -> Wishes {
-    let relaxation = table.get("relaxation").map_or(Some(Relaxation::Auto), |item| reader.choice(item, &RELAXATIONS));
-    let acceleration = table.get("acceleration").and_then(|item| reader.choice(item, &ACCELERATIONS));
+    let relaxation = table.get("relaxation").map_or(Some(Relaxation::Auto), |item| reader.choice(item, RELAXATIONS));
+    let acceleration = table.get("acceleration").and_then(|item| reader.choice(item, ACCELERATIONS));
     let omega = table.get("omega").filter(|item| !item.as_text().is_some_and(|text| text.eq_ignore_ascii_case("auto")));
     let wishes = Wishes {
         relaxation: relaxation.unwrap_or_default(),

@@ -95,11 +95,13 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
     let watches = watch::read_all(reader, &files, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
+    let interfaces: Vec<_> = interfaces.into_values().flatten().collect();
     Some(Model {
         title,
+        declared_on: Declared::on_each(subdomains.len(), &boundaries, &interfaces),
         subdomains: subdomains.into_iter().flatten().collect(),
         boundaries,
-        interfaces: interfaces.into_values().flatten().collect(),
+        interfaces,
         probes,
         watches,
         solve,

@@ -53,7 +53,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
         "at" => ProbeKind::At(reader.point(item)?),
         "line" => line(reader, item, &table)?,
         _ => {
-            let how = reader.choice(item, &REDUCTIONS);
+            let how = reader.choice(item, REDUCTIONS);
             let over = match one_of(reader, &table, &["boundary", "interface"]) {
                 Some(("boundary", item)) => boundary(reader, item, targets.boundaries)?,
                 Some((_, item)) => interface(reader, item, targets, subdomains.as_deref())?,
@@ -96,7 +96,7 @@ fn over_time(reader: &mut Reader, item: &Item) -> Option<Reduction> {
     if !reader.setting.is_transient {
         return reader.reject(item, "has no effect in a steady model; add [time], or remove this");
     }
-    reader.choice(item, &REDUCTIONS)
+    reader.choice(item, REDUCTIONS)
 }
 
 fn line(reader: &mut Reader, item: &Item, table: &Table) -> Option<ProbeKind> {

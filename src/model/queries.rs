@@ -14,10 +14,12 @@ use crate::mesh::{Order, Point, point};
 impl Model {
     /// The boundaries that may reach a subdomain, with their indices.
     pub fn boundaries_on(&self, subdomain: usize) -> impl Iterator<Item = (usize, &Boundary)> {
-        self.boundaries
-            .iter()
-            .enumerate()
-            .filter(move |(_, boundary)| boundary.subdomains.binary_search(&subdomain).is_ok())
+        self.declared_on[subdomain].boundaries.iter().map(|&index| (index, &self.boundaries[index]))
+    }
+
+    /// The declared interfaces that have a subdomain on one side, with their indices.
+    pub fn interfaces_on(&self, subdomain: usize) -> impl Iterator<Item = (usize, &Interface)> {
+        self.declared_on[subdomain].interfaces.iter().map(|&index| (index, &self.interfaces[index]))
     }
 
     pub fn interface_name(&self, id: InterfaceId) -> String {
@@ -96,7 +98,8 @@ impl Model {
 
     /// The declarations for two subdomains, in either order, with their indices.
     pub fn interfaces_between(&self, own: usize, other: usize) -> impl Iterator<Item = (usize, &Interface)> {
-        self.interfaces.iter().enumerate().filter(move |(_, interface)| interface.joins(own, other))
+        let fewer = std::cmp::min_by_key(own, other, |&side| self.declared_on[side].interfaces.len());
+        self.interfaces_on(fewer).filter(move |(_, interface)| interface.joins(own, other))
     }
 
     /// Those of all equations, boundaries and interfaces.
@@ -106,6 +109,20 @@ impl Model {
         let laws = self.boundaries.iter().flat_map(|it| &it.law).flat_map(Law::expressions);
         let supports = self.boundaries.iter().flat_map(|it| &it.support).flat_map(Support::expressions);
         chain!(heat, elasticity, laws, supports, self.interfaces.iter().flat_map(Interface::expressions))
+    }
+}
+
+impl Declared {
+    /// For each of `count` subdomains.
+    pub(super) fn on_each(count: usize, boundaries: &[Boundary], interfaces: &[Interface]) -> Vec<Self> {
+        let mut each = vec![Self::default(); count];
+        for (index, boundary) in boundaries.iter().enumerate() {
+            boundary.subdomains.iter().for_each(|&subdomain| each[subdomain].boundaries.push(index));
+        }
+        for (index, interface) in interfaces.iter().enumerate() {
+            interface.between.iter().flatten().for_each(|&subdomain| each[subdomain].interfaces.push(index));
+        }
+        each
     }
 }
 

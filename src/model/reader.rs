@@ -67,10 +67,6 @@ impl Reader {
         self.reject(item, format!("expected {what}, but found {}", item.describe()))
     }
 
-    pub fn unsupported<T>(&mut self, item: &Item, what: impl Display, fix: impl Display) -> Option<T> {
-        self.reject(item, format!("{what} is not supported yet; {fix}"))
-    }
-
     pub fn contradiction(&mut self, item: &Item, other: &Item) {
         if !other.excused {
             self.report(item, format!("contradicts {} ({}); keep one of them", other.path, other.place()));

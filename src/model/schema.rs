@@ -51,8 +51,8 @@ fn one_or_many(entry: Value) -> Value {
 }
 
 /// Editors offer the words as they are listed, and the pattern lets any letter case pass.
-fn choice<T>(choices: &Choices<T>) -> Value {
-    let words: Vec<&str> = choices.known.iter().map(|choice| choice.0).collect();
+fn choice<T>(choices: Choices<T>) -> Value {
+    let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
     let any_case = |letter: char| match letter {
         'a'..='z' => format!("[{letter}{}]", letter.to_ascii_uppercase()),
         _ => letter.to_string(),
@@ -72,7 +72,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("", "title") => (number(), "Free text for the summary and the report"),
         ("", "format") => (number(), "The version of this format: 1"),
         ("", "include") => (one_or_many(text()), "Other model files to merge"),
-        ("", "coordinates") => (choice(&COORDINATES), "If axisymmetric, x is the radius and y the axis"),
+        ("", "coordinates") => (choice(COORDINATES), "If axisymmetric, x is the radius and y the axis"),
         ("", "absolute_zero") => (number(), "On the scale of u, such as -273.15; radiation needs it"),
         ("", "ignore_groups") => (names(), "Cell groups of mesh files that are left out on purpose"),
         ("", "parameters") => (named(number()), "Named numbers, or expressions of each other"),
@@ -104,7 +104,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("place", "rotate") => (number(), "Degrees, anticlockwise about the origin"),
         ("place", "axis") => (sized(number(), 3, 3), "Of the rotation in 3D; [0, 0, 1] by default"),
         ("place", "translate") => (vector(), "The last of the three moves"),
-        ("subdomain", "element") => (choice(&ELEMENTS), "First or second order, or finite differences"),
+        ("subdomain", "element") => (choice(ELEMENTS), "First or second order, or finite differences"),
         ("subdomain", "size") => (number(), "The edge length to aim for"),
         ("subdomain", "cells") => (vector(), "A uniform grid on a rectangle or a box"),
         ("subdomain", "split") => (number(), "Pieces to cut the part into, for speed"),
@@ -129,7 +129,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("solver", "parameters") => (named(number()), "Numbers for the solver, by name"),
         ("solver", "input") => (text(), "File mode: the file that the program reads"),
         ("solver", "output") => (text(), "File mode: the file of its answer"),
-        ("solver", "takes") => (choice(&TAKEN), "What the input holds"),
+        ("solver", "takes") => (choice(TAKEN), "What the input holds"),
         ("solver", "points") => (text(), "A file with the coordinates of the program's interface points"),
         ("solver", "template") => (text(), "The text of the input, with places such as {value}"),
         ("solver", "columns") => (names(), "What the answer's columns are: x, y, z, value, flux, or any other word"),
@@ -144,7 +144,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("elasticity", "expansion") => (number(), "The thermal strain is expansion (u - reference)"),
         ("elasticity", "reference") => (number(), "The u at which there is no thermal strain"),
         ("elasticity", "body_force") => (vector(), "Per unit volume"),
-        ("elasticity", "plane") => (choice(&PLANES), "In 2D: strain for a long body, stress for a thin one"),
+        ("elasticity", "plane") => (choice(PLANES), "In 2D: strain for a long body, stress for a thin one"),
 
         (_, "where") => (text(), "A condition on x, y and z, such as \"y == 0\""),
         (_, "subdomain") => (names(), "Only these parts; * is a wildcard"),
@@ -167,31 +167,31 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("interface", "resistance" | "ratio" | "jump") => (number(), "ua = ratio ub + jump + resistance q"),
         ("interface", "transfer") => (number(), "q, as an expression of ua and ub"),
         ("interface", "source") => (number(), "q + source enters b"),
-        ("interface", "mechanical") => (choice(&JOINTS), "How elastic parts are joined"),
+        ("interface", "mechanical") => (choice(JOINTS), "How elastic parts are joined"),
 
-        (_, "relaxation") => (choice(&RELAXATIONS), "How the parts come to agree"),
-        (_, "acceleration") => (choice(&ACCELERATIONS), "What speeds the relaxation up"),
+        (_, "relaxation") => (choice(RELAXATIONS), "How the parts come to agree"),
+        (_, "acceleration") => (choice(ACCELERATIONS), "What speeds the relaxation up"),
         (_, "omega") => (number(), "The relaxation's own parameter"),
         (_, "tolerance") => (number(), "The relative error that the iteration may leave; 1e-8 by default"),
         ("solve", "max_iterations") => (number(), "For one solve; 500 by default"),
-        ("solve", "policy") => (choice(&POLICIES), "Who waits for whom"),
+        ("solve", "policy") => (choice(POLICIES), "Who waits for whom"),
         ("solve", "accuracy") => (number(), "The relative L2 error of the discretisation to reach"),
 
         ("time", "start") => (number(), "The first time; 0 by default"),
         ("time", "end") => (number(), "The last time"),
         ("time", "step") => (number(), "The longest step"),
-        ("time", "scheme") => (choice(&SCHEMES), "Of second order by default"),
+        ("time", "scheme") => (choice(SCHEMES), "Of second order by default"),
         ("time", "write_every") => (number(), "Steps between the fields in the result"),
 
         ("probe", "line") => (sized(vector(), 2, 2), "The two ends"),
         ("probe", "points") => (number(), "On the line; 101 by default"),
-        ("probe", "reduce") => (choice(&REDUCTIONS), "Over the cells, or over a boundary or an interface"),
+        ("probe", "reduce") => (choice(REDUCTIONS), "Over the cells, or over a boundary or an interface"),
         ("probe", "boundary" | "interface") => (number(), "The surface that reduce runs over"),
         ("probe", "of") => (number(), "The expression to measure; u by default"),
-        ("probe", "over_time") => (choice(&REDUCTIONS), "Reported instead of the last step's value"),
+        ("probe", "over_time") => (choice(REDUCTIONS), "Reported instead of the last step's value"),
 
         ("watch", "all" | "any") => (named(text()), "Conditions by subdomain, such as { chip = \"max_u > 85\" }"),
-        ("watch", "then") => (either(choice(&REACTIONS), table(key, &THEN)), "What to do once it holds"),
+        ("watch", "then") => (either(choice(REACTIONS), table(key, &THEN)), "What to do once it holds"),
         ("then", "set") => (named(number()), "New values of parameters"),
         _ => return None,
     })

@@ -51,7 +51,7 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
         entries.for_each(|(key, item)| keys.add(reader, key, item, index));
     }
     let item = |key: &str| keys.by_name.get(key).map(|definition| &definition.item);
-    let axisymmetric = item("coordinates").filter(|item| reader.choice(item, &COORDINATES) == Some(true));
+    let axisymmetric = item("coordinates").filter(|item| reader.choice(item, COORDINATES) == Some(true));
     if let Some(item) = axisymmetric {
         reader.implies_dimension(item, 2, "\"axisymmetric\"");
     }
@@ -65,7 +65,7 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
 pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let table = Definitions::merged(reader, files, "solve");
     let table = SOLVE.check_entries(reader, &table);
-    let policy = table.get("policy").and_then(|item| reader.choice(item, &POLICIES)).unwrap_or_default();
+    let policy = table.get("policy").and_then(|item| reader.choice(item, POLICIES)).unwrap_or_default();
     let Wishes { relaxation, acceleration, omega, tolerance } = read_wishes(reader, &table, policy, None);
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
     let accuracy = table.get("accuracy").and_then(|item| reader.positive(item));

@@ -155,7 +155,7 @@ fn file_mode(reader: &mut Reader, keys: &Layers) -> Option<FileMode> {
     });
     let field = keys.get(reader, "field").map(|item| file_name(reader, &item));
     let state = keys.get(reader, "state").map(|item| reader.each(item.one_or_many(), file_name));
-    let takes = keys.get(reader, "takes").map_or(Some(Data::Values), |item| reader.choice(&item, &TAKEN));
+    let takes = keys.get(reader, "takes").map_or(Some(Data::Values), |item| reader.choice(&item, TAKEN));
     let [points, template] = ["points", "template"].map(|key| keys.get(reader, key).map(|item| reader.path(&item)));
     let files = keys.get(reader, "files").map(|item| reader.each(item.one_or_many(), Reader::path));
     let columns = keys.get(reader, "columns").map(|item| reader.each(item.one_or_many(), Reader::name));

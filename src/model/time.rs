@@ -18,7 +18,7 @@ pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
     let owner = files.all.iter().rev().find_map(|file| file.top.get("time"))?;
     let table = Definitions::merged(reader, files, "time");
     let table = TIME.check_entries(reader, &table);
-    let scheme = table.get("scheme").and_then(|item| reader.choice(item, &SCHEMES)).unwrap_or(Scheme::Bdf2);
+    let scheme = table.get("scheme").and_then(|item| reader.choice(item, SCHEMES)).unwrap_or(Scheme::Bdf2);
     let write_every = table.get("write_every").and_then(|item| reader.count(item, 1, MAX_COUNT));
     let start = table.get("start").map_or(Some(0.0), |item| reader.number(item));
     let end = table.get("end").map(|item| reader.number(item));

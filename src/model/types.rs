@@ -26,6 +26,8 @@ pub struct Model {
     pub subdomains: Vec<Subdomain>,
     pub boundaries: Vec<Boundary>,
     pub interfaces: Vec<Interface>,
+    /// By subdomain, so that none searches the two lists above.
+    pub declared_on: Vec<Declared>,
     pub probes: Vec<Probe>,
     pub watches: Vec<super::Watch>,
     pub solve: Solve,
@@ -41,6 +43,13 @@ pub struct Model {
     /// The `--set` arguments, as typed.
     pub overrides: Vec<String>,
     pub warnings: Vec<String>,
+}
+
+/// The indices of those that name one subdomain, in rising order.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub boundaries: Vec<usize>,
+    pub interfaces: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -339,7 +348,7 @@ pub enum Relaxation {
 impl Relaxation {
     /// As a model file has it.
     pub fn name(self) -> &'static str {
-        let known = super::vocabulary::RELAXATIONS.known.iter().find(|known| known.1 == self);
+        let known = super::vocabulary::RELAXATIONS.iter().find(|known| known.1 == self);
         known.expect("every method has a name").0
     }
 }

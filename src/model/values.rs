@@ -54,11 +54,8 @@ pub fn optional<T>(read: Option<Option<T>>) -> Option<Option<T>> {
     read.map_or(Some(None), |value| value.map(Some))
 }
 
-/// The words that a key accepts, in lower case, and those that it will.
-pub struct Choices<T: 'static> {
-    pub known: &'static [(&'static str, T)],
-    pub later: &'static [&'static str],
-}
+/// The words that a key accepts, in lower case.
+pub type Choices<T> = &'static [(&'static str, T)];
 
 impl Reader {
     /// Reads every item, so that each reports its faults.
@@ -239,16 +236,13 @@ impl Reader {
         }
     }
 
-    pub fn choice<T: Copy>(&mut self, item: &Item, choices: &Choices<T>) -> Option<T> {
+    pub fn choice<T: Copy>(&mut self, item: &Item, choices: Choices<T>) -> Option<T> {
         let word = item.as_text().unwrap_or_default().to_lowercase();
-        if let Some(&(_, value)) = choices.known.iter().find(|choice| choice.0 == word) {
+        if let Some(&(_, value)) = choices.iter().find(|choice| choice.0 == word) {
             return Some(value);
         }
-        let known = choices.known.iter().map(|choice| choice.0);
+        let known = choices.iter().map(|choice| choice.0);
         let options = known.clone().map(|word| format!("{word:?}")).join(" or ");
-        if choices.later.contains(&word.as_str()) {
-            return self.unsupported(item, item.describe(), format!("use {options}"));
-        }
         let guess = nearest(&word, known).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
         self.reject(item, format!("expected {options}, but found {}{guess}", item.describe()))
     }

@@ -1,4 +1,4 @@
-//! Every key and fixed choice of the format: those that work, and those that are refused until they do.
+//! Every key and fixed choice of the format.
 
 use super::keys::Keys;
 use super::values::Choices;
@@ -51,7 +51,6 @@ pub const TOP: Keys = Keys {
             "time",
         ],
     ],
-    later: &[],
     synonyms: &[("boundaries", "boundary"), ("domain", "subdomain"), ("part", "subdomain"), ("params", "parameters")],
 };
 
@@ -62,7 +61,6 @@ pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "initial", "exac
 
 pub const MATERIAL: Keys = Keys {
     known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES],
-    later: &[],
     synonyms: &[
         ("conductivity", "diffusion"),
         ("diffusivity", "diffusion"),
@@ -86,20 +84,17 @@ pub const FILE_MODE: &[&str] = &[
 ];
 pub const SOLVER: Keys = Keys {
     known: &[&["command", "name", "timeout", "parameters"], FILE_MODE],
-    later: &[],
     synonyms: &[("program", "command"), ("args", "command"), ("params", "parameters")],
 };
-pub const TAKEN: Choices<Data> =
-    Choices { known: &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)], later: &[] };
+pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)];
 
-pub const HOLE: Keys = Keys { known: &[OUTLINES], later: &[], synonyms: &[("circle", "disk")] };
-pub const DISK: Keys = Keys { known: &[&["center", "radius"]], later: &[], synonyms: &[("r", "radius")] };
+pub const HOLE: Keys = Keys { known: &[OUTLINES], synonyms: &[("circle", "disk")] };
+pub const DISK: Keys = Keys { known: &[&["center", "radius"]], synonyms: &[("r", "radius")] };
 pub const PLACE: Keys =
-    Keys { known: &[&["scale", "rotate", "axis", "translate"]], later: &[], synonyms: &[("rotation", "rotate")] };
+    Keys { known: &[&["scale", "rotate", "axis", "translate"]], synonyms: &[("rotation", "rotate")] };
 
 pub const ELASTICITY: Keys = Keys {
     known: &[&["young", "poisson", "expansion", "reference", "body_force", "plane"]],
-    later: &[],
     synonyms: &[("e", "young"), ("nu", "poisson"), ("alpha", "expansion"), ("cte", "expansion")],
 };
 
@@ -111,7 +106,6 @@ pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
 
 pub const BOUNDARY: Keys = Keys {
     known: &[&["on", "where", "rest", "at", "subdomain"], LAWS, SUPPORTS],
-    later: &[],
     synonyms: &[
         ("temperature", "value"),
         ("dirichlet", "value"),
@@ -123,7 +117,7 @@ pub const BOUNDARY: Keys = Keys {
 };
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
-pub const DISPLACEMENT: Keys = Keys { known: &[&AXES], later: &[], synonyms: &[("r", "x")] };
+pub const DISPLACEMENT: Keys = Keys { known: &[&AXES], synonyms: &[("r", "x")] };
 
 /// The terms of `u_a = ratio u_b + jump + resistance q`.
 pub const JUMP_TERMS: [&str; 3] = ["resistance", "ratio", "jump"];
@@ -134,102 +128,73 @@ pub const INTERFACE: Keys = Keys {
         &JUMP_TERMS,
         &["transfer", "source", "mechanical", "relaxation", "acceleration", "omega", "tolerance"],
     ],
-    later: &[],
     synonyms: &[("subdomains", "between")],
 };
 
-pub const TABLE: Keys = Keys { known: &[TABLE_DATA], later: &[], synonyms: &[("data", "points"), ("csv", "file")] };
+pub const TABLE: Keys = Keys { known: &[TABLE_DATA], synonyms: &[("data", "points"), ("csv", "file")] };
 
 pub const TIME: Keys = Keys {
     known: &[&["end", "step", "start", "scheme", "write_every"]],
-    later: &[],
     synonyms: &[("dt", "step"), ("stop", "end"), ("duration", "end"), ("method", "scheme")],
 };
 
 pub const PROBE: Keys = Keys {
     known: &[PROBE_KINDS, &["points", "of", "subdomain", "boundary", "interface", "over_time"]],
-    later: &[],
     synonyms: &[("point", "at")],
 };
 
 pub const JOINS: &[&str] = &["all", "any"];
 pub const WATCH: Keys = Keys {
     known: &[JOINS, &["then"]],
-    later: &[],
     synonyms: &[("when", "all"), ("if", "all"), ("action", "then"), ("set", "then")],
 };
-pub const THEN: Keys = Keys { known: &[&["set"]], later: &[], synonyms: &[] };
+pub const THEN: Keys = Keys { known: &[&["set"]], synonyms: &[] };
 /// Whether the run stops.
 pub const REACTIONS: Choices<&Reaction> =
-    Choices { known: &[("log", &Reaction::Log), ("save", &Reaction::Save), ("stop", &Reaction::Stop)], later: &[] };
+    &[("log", &Reaction::Log), ("save", &Reaction::Save), ("stop", &Reaction::Stop)];
 
 pub const SOLVE: Keys = Keys {
     known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega", "accuracy"]],
-    later: &[],
     synonyms: &[],
 };
 
-pub const ELEMENTS: Choices<Element> = Choices {
-    known: &[
-        named(Element::Lagrange(Order::First)),
-        named(Element::Lagrange(Order::Second)),
-        named(Element::Differences),
-    ],
-    later: &[],
-};
+pub const ELEMENTS: Choices<Element> =
+    &[named(Element::Lagrange(Order::First)), named(Element::Lagrange(Order::Second)), named(Element::Differences)];
 
 const fn named(element: Element) -> (&'static str, Element) {
     (element.name(), element)
 }
 
-pub const REDUCTIONS: Choices<Reduction> = Choices {
-    known: &[
-        ("integral", Reduction::Integral),
-        ("mean", Reduction::Mean),
-        ("min", Reduction::Min),
-        ("max", Reduction::Max),
-    ],
-    later: &[],
-};
+pub const REDUCTIONS: Choices<Reduction> =
+    &[("integral", Reduction::Integral), ("mean", Reduction::Mean), ("min", Reduction::Min), ("max", Reduction::Max)];
 
 /// Whether they are axisymmetric.
-pub const COORDINATES: Choices<bool> = Choices { known: &[("cartesian", false), ("axisymmetric", true)], later: &[] };
-pub const PLANES: Choices<Plane> =
-    Choices { known: &[("strain", Plane::Strain), ("stress", Plane::Stress)], later: &[] };
-pub const JOINTS: Choices<Joint> =
-    Choices { known: &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("free", Joint::Free)], later: &[] };
-pub const SCHEMES: Choices<Scheme> =
-    Choices { known: &[("bdf2", Scheme::Bdf2), ("backward-euler", Scheme::BackwardEuler)], later: &[] };
+pub const COORDINATES: Choices<bool> = &[("cartesian", false), ("axisymmetric", true)];
+pub const PLANES: Choices<Plane> = &[("strain", Plane::Strain), ("stress", Plane::Stress)];
+pub const JOINTS: Choices<Joint> = &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("free", Joint::Free)];
+pub const SCHEMES: Choices<Scheme> = &[("bdf2", Scheme::Bdf2), ("backward-euler", Scheme::BackwardEuler)];
 
-pub const POLICIES: Choices<Policy> = Choices {
-    known: &[("global", Policy::Global), ("local", Policy::Local), ("asynchronous", Policy::Asynchronous)],
-    later: &[],
-};
+pub const POLICIES: Choices<Policy> =
+    &[("global", Policy::Global), ("local", Policy::Local), ("asynchronous", Policy::Asynchronous)];
 
-pub const RELAXATIONS: Choices<Relaxation> = Choices {
-    known: &[
-        ("auto", Relaxation::Auto),
-        ("balancing", Relaxation::Balancing),
-        ("multilevel", Relaxation::Multilevel),
-        ("robin", Relaxation::Robin),
-        ("dirichlet-neumann", Relaxation::DirichletNeumann),
-        ("average", Relaxation::Average),
-        ("geometric", Relaxation::Geometric),
-        ("interface-newton", Relaxation::InterfaceNewton),
-        ("schur", Relaxation::Schur),
-        ("shooting", Relaxation::Shooting),
-        ("steklov-poincare", Relaxation::SteklovPoincare),
-    ],
-    later: &[],
-};
+pub const RELAXATIONS: Choices<Relaxation> = &[
+    ("auto", Relaxation::Auto),
+    ("balancing", Relaxation::Balancing),
+    ("multilevel", Relaxation::Multilevel),
+    ("robin", Relaxation::Robin),
+    ("dirichlet-neumann", Relaxation::DirichletNeumann),
+    ("average", Relaxation::Average),
+    ("geometric", Relaxation::Geometric),
+    ("interface-newton", Relaxation::InterfaceNewton),
+    ("schur", Relaxation::Schur),
+    ("shooting", Relaxation::Shooting),
+    ("steklov-poincare", Relaxation::SteklovPoincare),
+];
 
-pub const ACCELERATIONS: Choices<Acceleration> = Choices {
-    known: &[
-        ("auto", Acceleration::Auto),
-        ("none", Acceleration::None),
-        ("aitken", Acceleration::Aitken),
-        ("anderson", Acceleration::Anderson),
-        ("krylov", Acceleration::Krylov),
-    ],
-    later: &[],
-};
+pub const ACCELERATIONS: Choices<Acceleration> = &[
+    ("auto", Acceleration::Auto),
+    ("none", Acceleration::None),
+    ("aitken", Acceleration::Aitken),
+    ("anderson", Acceleration::Anderson),
+    ("krylov", Acceleration::Krylov),
+];

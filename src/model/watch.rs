@@ -130,7 +130,7 @@ fn reaction(reader: &mut Reader, item: &Item) -> Option<Reaction> {
         if item.as_text().is_some_and(|word| word.eq_ignore_ascii_case("set")) {
             return reader.reject(item, "does not say what to set; write then = { set = { power = 0 } }");
         }
-        return reader.choice(item, &REACTIONS).cloned();
+        return reader.choice(item, REACTIONS).cloned();
     }
     let table = THEN.check(reader, item)?;
     let item = table.get("set").unwrap_or(item);

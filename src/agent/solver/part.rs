@@ -145,11 +145,9 @@ pub fn stiffness_at(field: Field, spot: &Spot) -> Tensor {
 
 pub fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
-    let of_interfaces =
-        model.interfaces.iter().filter(|it| it.between.iter().any(|side| side.binary_search(&subdomain).is_ok()));
     let conditions = selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
-        .chain(of_interfaces.flat_map(|interface| &interface.condition))
+        .chain(model.interfaces_on(subdomain).flat_map(|(_, interface)| &interface.condition))
         .collect();
     Conditions { conditions, slack: figure.bounds(&model.subdomains[subdomain].transform).round_off() }
 }
