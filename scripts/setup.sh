@@ -14,6 +14,10 @@ uses_apt() {
     has apt-get && has dpkg-query
 }
 
+is_debian_12() {
+    uses_apt && [[ -r /etc/debian_version && $(</etc/debian_version) == 12.* ]]
+}
+
 # Whether this system has what the Debian package of this name provides.
 provides() {
     if uses_apt; then
@@ -29,6 +33,8 @@ provides() {
     libopenblas-dev) pkg-config --exists openblas 2>/dev/null ;;
     iproute2) has ip ;;
     slurm-wlm) has slurmd ;;
+    python3-paraview) has pvpython ;;
+    xvfb) has xvfb-run ;;
     time) type -P time >/dev/null ;;
     python3-venv) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
     *) has "$1" ;;
@@ -40,7 +46,12 @@ require_packages_for() {
     local wanted=(build-essential pkg-config libclang-dev libopenmpi-dev openmpi-bin libhdf5-dev libopenblas-dev)
     [[ $1 == build ]] || wanted+=(gfortran gmsh python3-venv shellcheck time)
 
-    has cargo || fail "cargo is not on PATH; install Rust from https://rustup.rs"
+    if ! has cargo; then
+        is_debian_12 || fail "cargo is not on PATH; install Rust from https://rustup.rs"
+        # Its plain rustc is too old, but it keeps a current one for building browsers.
+        wanted+=(cargo-web rustc-web ca-certificates)
+        [[ $1 == build ]] || wanted+=(rustfmt-web rust-web-clippy)
+    fi
     require_packages "${wanted[@]}"
 }
 

@@ -1,13 +1,15 @@
-"""The README and the manual: their models and their Python run, and their links lead somewhere."""
+"""The README and the manual: their models, commands and Python run, and their links lead somewhere."""
 
 import json
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
 import validation
 from cases import ROOT
-from conftest import sciagents, solve, write
+from conftest import sciagents, script, solve, write
 
 README, RESULTS = ROOT / "README.md", ROOT / "docs/results.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
@@ -15,6 +17,16 @@ PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """The words of each line of shell that starts the program or a Python script, with the number of its ranks."""
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        words = shlex.split(line.split(" > ")[0], comments=True)
+        if words[:1] == ["mpirun"] and "sciagents" in words:
+            yield words[words.index("sciagents") :], words[2]
+        elif words and re.fullmatch(r"sciagents|scripts/\w+\.py", words[0]):
+            yield words, None
 
 
 def keys(table):
@@ -48,18 +60,59 @@ def test_documented_json_has_the_keys_that_are_printed(plate, index, command):
 
 def test_documented_python_reads_a_result(plate, capsys):
     summary = solve(plate)
-    [script] = blocks(RESULTS, "python")
-    exec(script, {})
+    [code] = blocks(RESULTS, "python")
+    exec(code, {})
     assert list(map(float, capsys.readouterr().out.split())) == [
         summary["probes"]["tip"],
         summary["subdomains"]["copper"]["max"],
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "saved_as", "made"),
+    [
+        ("README.md", "plate.toml", "plate.html"),
+        ("docs/tutorial.md", "heater.toml", "warming.html"),
+        ("docs/viewing.md", None, "underside.csv"),
+        ("docs/model.md", "model.toml", "model.hdf"),
+        pytest.param("docs/agents.md", "model.toml", "trace.svg", marks=pytest.mark.slow),
+    ],
+)
+def test_commands_work_in_their_order(name, saved_as, made):
+    page = ROOT / name
+    if saved_as:
+        write(saved_as, blocks(page, "toml")[0])
+    for (program, *arguments), ranks in commands(page):
+        outcome = (
+            sciagents(*arguments, ranks=ranks) if program == "sciagents" else script(Path(program).name, *arguments)
+        )
+        assert outcome.status == 0, outcome.stderr
+    for code in blocks(page, "python"):
+        exec(code, {})
+    assert Path(made).is_file()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_commands_have_only_options_that_exist(page):
+    """Also those that need a cluster or a live job. What stands before `--help` is parsed."""
+    for (program, *arguments), _ in commands(page):
+        assert sciagents(*arguments, "--help").status == 0 if program == "sciagents" else (ROOT / program).is_file()
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    targets = [(page.parent / file if file else page, anchor) for file, anchor in links]
+    assert [(path, it) for path, it in targets if not path.exists() or (it and it not in anchors(path))] == []
+
+
+def test_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README.read_text(encoding="utf-8")] == []
 
 
 def test_validation_table_is_current():

@@ -5,6 +5,7 @@ import html
 import json
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -13,7 +14,8 @@ import pytest
 from matplotlib.image import imread
 
 from cases import ROOT, TIMEOUT
-from conftest import BLOCKS, WALL, sciagents, settings, solve, write
+from conftest import BLOCKS, WALL, sciagents, settings, solve, started, write
+from test_docs import blocks as blocks_of
 
 HOSTILE = "<!--<script><img src=x onerror=\"document.title='ran'\">&amp;{data}"
 TITLE = "</script></title><script>document.title = 'ran'</script>"
@@ -95,6 +97,27 @@ def test_long_run_is_thinned_in_time_and_in_space(blocks):
     assert 8000 < len(points) < 151**2
     assert area(points, triangles) == pytest.approx(2, rel=0.02)
     np.testing.assert_allclose(u - 2 * np.array(picture["times"])[:, None], 0, atol=1e-5)
+
+
+def test_failed_run_and_a_part_without_a_field_have_pages(wall):
+    write("film.py", blocks_of(ROOT / "docs/wrapping.md", "python")[0])
+    model = blocks_of(ROOT / "docs/wrapping.md", "ini")[0].replace('"python3"', json.dumps(sys.executable))
+    solve(write("film.toml", model), env={"PYTHONPATH": str(ROOT / "python")})
+    data = report("film.hdf")
+    assert (data["picture"]["fields"][0]["ranges"], len(data["network"]["relaxers"])) == ([pytest.approx([0, 3])], 1)
+
+    assert sciagents("run", wall, *settings("solve.max_iterations=1", "defaults.split=4")).status == 1
+    assert "no convergence" in report("wall.hdf")["summary"]["reason"]
+
+
+def test_each_bridged_job_has_a_page_of_its_own_parts(wall):
+    with started("run", wall, "--only", "brick", "--join", "meeting", "-o", "brick.hdf") as other:
+        solve(wall, "--only", "stone", "--join", "meeting", "-o", "stone.hdf")
+        other.communicate()
+    for part, name in enumerate(["brick.hdf", "stone.hdf"]):
+        data = report(name)
+        assert [patch[0] for patch in data["picture"]["patches"]] == [part]
+        assert len(data["network"]["relaxers"]) == 1
 
 
 def test_page_is_named_after_the_result_and_never_replaces_it(wall):

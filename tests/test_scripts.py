@@ -34,14 +34,14 @@ def debian_without(packages):
 
 
 def test_debian_gets_only_the_missing_packages():
-    done = run_with_only(debian_without("libhdf5-dev|openmpi-bin"), "scripts/example")
+    done = run_with_only(debian_without("libhdf5-dev|openmpi-bin"), "scripts/example", "--json")
     assert done.returncode == 0, done.stderr
     assert "Installing with apt-get: openmpi-bin libhdf5-dev\n" in done.stderr
     assert "--no-install-recommends openmpi-bin libhdf5-dev\n" in done.stderr
 
 
 def test_apt_is_left_alone_when_nothing_is_missing():
-    done = run_with_only(debian_without("nothing"), "scripts/example")
+    done = run_with_only(debian_without("nothing"), "scripts/example", "--json")
     assert done.returncode == 0, done.stderr
     assert "apt-get" not in done.stderr
 

@@ -53,6 +53,13 @@ class Scene {
     return widened(extremes(this.fields.get(name).ranges.flat()), 1e-7);
   }
 
+  /** The step to show first: the last, unless the field has faded by then, as between two pulses. */
+  telling(name) {
+    const [low, high] = this.range(name), spans = this.fields.get(name).ranges.map(([a, b]) => (b - a) / (high - low));
+    const [, widest] = extremes(spans);
+    return widest > 0.25 && spans.at(-1) < widest / 3 ? spans.lastIndexOf(widest) : spans.length - 1;
+  }
+
   /** A round factor that makes the largest displacement visible. */
   exaggeration() {
     const [, largest] = extremes(this.fields.get("displacement").ranges.flat());

@@ -5,7 +5,7 @@ const LABELS = { flux: "|flux|", displacement: "|displacement|" };
 class Viewer {
   constructor(scene, names, file) {
     Object.assign(this, { scene, names, file, hidden: new Set(), hasContours: true, isDeformed: false });
-    this.step = (scene.picture.times?.length ?? 1) - 1;
+    this.step = scene.telling(scene.picture.fields[0].name);
     this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
     this.readout = html("output", { id: "readout" });
     this.limits = [0, 1].map((end) =>
