@@ -17,6 +17,8 @@ BINARY = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/sciagent
 TIMEOUT = 120
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SCIAGENTS_LOG"} | {
+    # The user's own history and scores stay as they are.
+    "SCIAGENTS_DATA": "off",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     # Outside solvers are this Python, with this checkout's package.

@@ -36,6 +36,8 @@ STUDY_FACTS = {
     "subdomains": (4, " 4 subdomains.* 16 subdomains"),
     "time-steps": (8, "steady: .* 20 steps: .* 120 steps: "),
     "checkpoint": (8, "transient2d, 144 unknowns.*checker2d, 144 unknowns"),
+    "lopsided": (20, "steady .* transient "),
+    "migration": (8, r"\d move\(s\) in 4 steps"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
 

@@ -12,6 +12,7 @@ from benchmark.checkerboard import checkerboard
 from benchmark.measure import Cost, Options, in_turn
 from benchmark.ours import Model, grid, launch, ours
 from benchmark.outside import exchange
+from benchmark.placement import lopsided, migration
 
 FEW_STEPS, MANY_STEPS = 20, 120
 MANY_RANKS = 8
@@ -150,6 +151,8 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         root_memory,
         subdomains,
         time_steps,
+        lopsided,
+        migration,
         watch,
         exchange,
         checkpoint,

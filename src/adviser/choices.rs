@@ -1,16 +1,25 @@
-//! Elements and mesh sizes for subdomains that name none. They depend on the model alone, never on the ranks.
+//! Elements and meshes for subdomains that name none. They depend on the model alone, never on the ranks or the history.
 
 use serde::{Deserialize, Serialize};
 
+use super::features::{Examiner, Features};
+use super::meshing::{Mesher, Meshing};
 use super::unknowns_a_node;
 use crate::mesh::figure::{Figure, Resolution, Transform};
-use crate::mesh::{Bounds, Order, Point};
-use crate::model::{Element, Geometry, Model, Subdomain};
+use crate::mesh::generate::Focus;
+use crate::mesh::point::significant;
+use crate::mesh::{Bounds, Order};
+use crate::model::{Element, Geometry, Subdomain};
+
+/// With fewer, a wave is not merely inexact but wrong.
+const NODES_A_WAVE: f64 = 5.0;
 
 /// What is known of a subdomain before it is meshed or refined.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub bounds: Bounds,
+    /// The area or the volume.
+    pub measure: f64,
     /// Twice the volume over the surface.
     pub thickness: f64,
     /// The order and the number of points of the mesh that its lead holds: from its file, or made for `accuracy`.
@@ -19,71 +28,154 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(figure: &Figure, transform: &Transform) -> Self {
-        let thickness = 2.0 * figure.measure(transform) / figure.surface(transform);
-        Self { bounds: figure.bounds(transform), thickness, stored: None }
+        let measure = figure.measure(transform);
+        Self {
+            bounds: figure.bounds(transform),
+            measure,
+            thickness: 2.0 * measure / figure.surface(transform),
+            stored: None,
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+/// What a solver is told.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Advice {
     pub element: Element,
     /// Set for every subdomain that the program meshes.
     pub resolution: Option<Resolution>,
-    /// An estimate, refinement included.
-    pub nodes: f64,
+    pub foci: Vec<Focus>,
 }
 
-/// `neighbours` lists, for each subdomain, those whose bounds are near its own.
-pub fn advise(
-    model: &Model,
-    dim: usize,
-    outlines: &[Outline],
-    neighbours: &[Vec<usize>],
-    refinements: u32,
-) -> Vec<Advice> {
-    // Second-order grid cells for one subdomain: many where parts are few, and a bounded total where they are many.
+/// The advice for one subdomain, and what the adviser keeps in mind of it.
+pub struct Choice {
+    pub advice: Advice,
+    pub outline: Outline,
+    pub features: Features,
+    /// Refinement included. They are estimates until the lead has meshed.
+    pub nodes: f64,
+    pub cells: f64,
+    /// The neighbours' nodes that it is coupled to.
+    pub ghosts: f64,
+    pub nodes_a_cell: f64,
+    /// The nodes through its thickness.
+    pub layers: f64,
+    /// Its cells before `--refine`, as a part of those after.
+    pub unrefined: f64,
+    /// For what the user left open.
+    pub element_reason: Option<String>,
+    pub mesh_reason: Option<String>,
+}
+
+impl Choice {
+    /// `neighbours` has the bounds of those near the subdomain.
+    pub fn new(examiner: &Examiner, outline: Outline, neighbours: &[Bounds], refinements: u32) -> Self {
+        let (Examiner { subdomain, dim, .. }, features) = (*examiner, examiner.features(&outline));
+        let (given, meshing) = match &subdomain.geometry.value {
+            Geometry::Figure(figure) if outline.stored.is_none() => {
+                let order = subdomain.element.map_or(Order::Second, Element::order);
+                let contact = smallest_contact(neighbours.iter().map(|&other| outline.bounds.intersection(other)), dim);
+                let mesher = Mesher { examiner, figure, features, order, budget: budget(examiner, order), contact };
+                let given = subdomain.resolution.as_ref().map(|given| given.value);
+                (given, given.is_none().then(|| mesher.meshing()))
+            }
+            _ => (None, None),
+        };
+        let resolution = meshing.as_ref().map(|meshing| meshing.resolution).or(given);
+        let nodes = |element: Order, refinements: u32| {
+            let intervals = element as usize as f64 * f64::from(refinements).exp2();
+            estimate_nodes(subdomain, &outline, resolution, dim, intervals)
+                * meshing.as_ref().map_or(1.0, |it| it.growth)
+        };
+        let (element, element_reason) = match subdomain.element {
+            Some(given) => (given, None),
+            None => {
+                let unknowns = nodes(Order::Second, 0) * unknowns_a_node(subdomain, dim) as f64;
+                let (order, reason) = order(examiner, &outline, features, meshing.is_none().then_some(unknowns));
+                (Element::Lagrange(order), Some(reason))
+            }
+        };
+        let (nodes, corners) = (nodes(element.order(), refinements), nodes(Order::First, refinements));
+        let cells = corners * if element == Element::Differences { 1.0 } else { cells_a_point(dim) };
+        let (foci, mesh_reason) = meshing.map(|Meshing { foci, reason, .. }| (foci, reason)).unzip();
+        let advice = Advice { element, resolution, foci: foci.unwrap_or_default() };
+        Self {
+            advice,
+            outline,
+            features,
+            nodes,
+            cells,
+            ghosts: 0.0,
+            nodes_a_cell: [[3.0, 6.0], [4.0, 10.0]][dim - 2][element.order() as usize - 1],
+            layers: nodes.cbrt(),
+            unrefined: (-f64::from(refinements) * dim as f64).exp2(),
+            element_reason,
+            mesh_reason,
+        }
+    }
+
+    /// The mean distance between neighbouring nodes.
+    pub fn spacing(&self, dim: usize) -> f64 {
+        (self.outline.measure / self.nodes).powf(1.0 / dim as f64)
+    }
+
+    pub fn peclet(&self, dim: usize) -> f64 {
+        self.spacing(dim) * f64::from(self.advice.element.order() as u8) / (2.0 * self.features.diffusion_length)
+    }
+
+    pub fn warning(&self, subdomain: &Subdomain, dim: usize) -> Option<String> {
+        // A grid may be coarse on purpose across the waves' way.
+        let squeeze = match (&subdomain.geometry.value, self.advice.resolution) {
+            (Geometry::Figure(figure), Some(Resolution::Cells(counts))) => {
+                let extent = figure.grid_extent(&subdomain.transform)?;
+                let widths = || (0..dim).map(|axis| extent[axis] / counts[axis] as f64);
+                let with_room = widths().zip(extent).filter(|axis| axis.1 > self.features.wavelength);
+                with_room.map(|axis| axis.0).reduce(f64::min)? / widths().product::<f64>().powf(1.0 / dim as f64)
+            }
+            _ => 1.0,
+        };
+        let nodes = self.features.wavelength / (squeeze * self.spacing(dim));
+        (nodes < NODES_A_WAVE).then(|| {
+            let [length, nodes] = [self.features.wavelength, nodes].map(|number| significant(number, 2));
+            format!(
+                "the waves in subdomain \"{}\" are {length} long, which is only {nodes} nodes, so the result is \
+                 unreliable; use a finer mesh or --refine",
+                subdomain.name
+            )
+        })
+    }
+}
+
+/// The grid cells for one subdomain: many where parts are few, and a bounded total where they are many.
+fn budget(&Examiner { model, subdomain, dim, .. }: &Examiner, order: Order) -> f64 {
     let (total, fewest, most) = if dim == 2 { (65_536.0, 16.0, 1600.0) } else { (6000.0, 27.0, 1000.0) };
     // Refinement for `accuracy` starts lower.
     let most = if model.solve.accuracy.is_some() { most / 4.0 } else { most };
-    let budget = f64::clamp(total / model.subdomains.len() as f64, fewest, most);
-    let advise_one = |(index, subdomain): (usize, &Subdomain)| {
-        let resolution = match &subdomain.geometry.value {
-            Geometry::Figure(figure) if outlines[index].stored.is_none() => {
-                Some(subdomain.resolution.as_ref().map(|given| given.value).unwrap_or_else(|| {
-                    let contacts = neighbours[index]
-                        .iter()
-                        .map(|&other| outlines[index].bounds.intersection(outlines[other].bounds));
-                    let finer = if subdomain.element.is_some_and(|element| element.order() == Order::First) {
-                        1 << dim
-                    } else {
-                        1
-                    };
-                    default_resolution(
-                        subdomain,
-                        figure,
-                        budget * f64::from(finer) / if dim == 3 && subdomain.elasticity.is_some() { 2.0 } else { 1.0 },
-                        smallest_contact(contacts, dim),
-                    )
-                }))
-            }
-            _ => None,
-        };
-        let nodes = |element: Order, refinements: u32| {
-            let intervals = element as usize as f64 * f64::from(refinements).exp2();
-            estimate_nodes(subdomain, &outlines[index], resolution, dim, intervals)
-        };
-        // Second order is far more accurate for its cost, unless the user's mesh is fine already.
-        let is_curved = matches!(outlines[index].stored, Some((Order::Second, _)));
-        let is_affordable = nodes(Order::Second, 0) * unknowns_a_node(subdomain, dim) as f64
-            <= if dim == 2 { 500_000.0 } else { 150_000.0 };
-        let element = subdomain.element.unwrap_or(Element::Lagrange(if is_curved || is_affordable {
-            Order::Second
-        } else {
-            Order::First
-        }));
-        Advice { element, resolution, nodes: nodes(element.order(), refinements) }
+    let finer = if order == Order::First { f64::from(1 << dim) } else { 1.0 };
+    let heavier = if dim == 3 && subdomain.elasticity.is_some() { 2.0 } else { 1.0 };
+    f64::clamp(total / model.subdomains.len() as f64, fewest, most) * finer / heavier
+}
+
+/// `unknowns` are those of the second order, on a mesh that the user gave.
+fn order(examiner: &Examiner, outline: &Outline, features: Features, unknowns: Option<f64>) -> (Order, String) {
+    let affordable = if examiner.dim == 2 { 500_000.0 } else { 150_000.0 };
+    let is_slender = outline.thickness < 0.02 * outline.bounds.diagonal();
+    let need = match () {
+        _ if features.poisson > 0.45 => Some("first order locks in a solid that is nearly incompressible"),
+        _ if examiner.subdomain.elasticity.is_some() && is_slender => Some("first order is too stiff in a thin solid"),
+        _ if features.wavelength < outline.bounds.diagonal() => Some("first order lets waves fall behind"),
+        _ => None,
     };
-    model.subdomains.iter().enumerate().map(advise_one).collect()
+    let reason = match (need, unknowns.unwrap_or(0.0)) {
+        _ if matches!(outline.stored, Some((Order::Second, _))) => "the mesh is of second order",
+        (Some(need), unknowns) if unknowns <= 3.0 * affordable => need,
+        (_, unknowns) if unknowns <= affordable => "second order is far more accurate for its cost",
+        (_, unknowns) => {
+            let unknowns = significant(unknowns, 2);
+            return (Order::First, format!("the mesh is fine already: second order would have {unknowns} unknowns"));
+        }
+    };
+    (Order::Second, reason.to_owned())
 }
 
 /// The size of the smallest patch that a neighbour may touch.
@@ -97,31 +189,8 @@ fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
     contacts.filter_map(size).fold(f64::INFINITY, f64::min)
 }
 
-/// About `budget` grid cells; or several times that, to resolve a thin shape or a small neighbour.
-fn default_resolution(subdomain: &Subdomain, figure: &Figure, budget: f64, contact: f64) -> Resolution {
-    let (dim, transform) = (figure.dim(), &subdomain.transform);
-    let most = budget * if dim == 2 { 16.0 } else { 6.0 };
-    let Some(extent) = figure.grid_extent(transform) else {
-        let area = figure.measure(transform);
-        let size_for = |cells: f64| (area / cells).sqrt().max(figure.surface(transform) / cells);
-        let half_thickness = area / figure.surface(transform);
-        return Resolution::Size(size_for(budget).min(half_thickness).min(contact / 4.0).max(size_for(most)));
-    };
-    let size = grid_size(extent, dim, budget).min(contact / 4.0).max(grid_size(extent, dim, most));
-    Resolution::AboutCells(grid_counts(extent, dim, size).map(|count| count as usize))
-}
-
-fn grid_counts(extent: Point, dim: usize, size: f64) -> Point {
-    let fewest = if dim == 2 { 4.0 } else { 2.0 };
-    std::array::from_fn(|axis| if axis < dim { (extent[axis] / size + 0.01).round().max(fewest) } else { 1.0 })
-}
-
-/// The edge length that gives about this many grid cells, when thin directions keep a few cells whatever it is.
-fn grid_size(extent: Point, dim: usize, cells: f64) -> f64 {
-    let longest = extent.into_iter().fold(0.0, f64::max);
-    let sizes = std::iter::successors(Some(longest), |size| Some(size / 1.03));
-    let fitting = sizes.take_while(|&size| grid_counts(extent, dim, size).iter().product::<f64>() <= cells);
-    fitting.last().unwrap_or(longest)
+fn cells_a_point(dim: usize) -> f64 {
+    if dim == 2 { 2.0 } else { 6.0 }
 }
 
 /// `intervals` is the number of steps from node to node along one edge of the unrefined mesh.
@@ -138,8 +207,7 @@ fn estimate_nodes(
             counts[..dim].iter().map(|&count| count as f64 * intervals + 1.0).product()
         }
         (Geometry::Figure(figure), Some(size), _) => {
-            let cells_a_point = if dim == 2 { 2.0 } else { 6.0 };
-            figure.estimated_cells(&subdomain.transform, size) / cells_a_point * power(intervals)
+            figure.estimated_cells(&subdomain.transform, size) / cells_a_point(dim) * power(intervals)
         }
         (_, _, stored) => {
             stored.map_or(0.0, |(order, points)| points as f64 * power(intervals / order as usize as f64))

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, Method};
+use super::Method;
+use super::choices::Choice;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::significant;
 use crate::model::{Model, Relaxation, Subdomain};
@@ -65,20 +66,20 @@ pub fn check_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
     subdomain_bytes(subdomain, dim, nodes, method) + nodes * mesh_bytes(dim)
 }
 
-pub(super) fn model_bytes(model: &Model, dim: usize, advice: &[Advice], method: Method) -> f64 {
+pub(super) fn model_bytes(model: &Model, dim: usize, choices: &[Choice], method: Method) -> f64 {
     model
         .subdomains
         .iter()
-        .zip(advice)
-        .map(|(subdomain, advice)| subdomain_bytes(subdomain, dim, advice.nodes, method))
+        .zip(choices)
+        .map(|(subdomain, choice)| subdomain_bytes(subdomain, dim, choice.nodes, method))
         .sum()
 }
 
 /// Refuses a model that cannot fit, before any of it is made.
-pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], method: Method, machine: Machine) -> Result<()> {
-    let (needed, parts) = (model_bytes(model, dim, advice, method), model.subdomains.iter().zip(advice));
-    let (largest, advice) = parts.max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
-    let to_mesh = advice.nodes * mesh_bytes(dim);
+pub fn check_memory(model: &Model, dim: usize, choices: &[Choice], method: Method, machine: Machine) -> Result<()> {
+    let (needed, parts) = (model_bytes(model, dim, choices, method), model.subdomains.iter().zip(choices));
+    let (largest, choice) = parts.max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
+    let to_mesh = choice.nodes * mesh_bytes(dim);
     let (cause, fix) = if needed.is_nan() || needed > machine.total_memory {
         (
             format!(
@@ -88,13 +89,13 @@ pub fn check_memory(model: &Model, dim: usize, advice: &[Advice], method: Method
             ),
             "run on more nodes",
         )
-    } else if to_mesh > machine.rank_memory || advice.nodes > MAX_NODES_IN_SUBDOMAIN {
+    } else if to_mesh > machine.rank_memory || choice.nodes > MAX_NODES_IN_SUBDOMAIN {
         ("its mesh is too large for the memory of one rank".to_owned(), "divide it into several subdomains")
     } else {
         return Ok(());
     };
     let place = largest.resolution.as_ref().map_or(&largest.place, |resolution| &resolution.place);
-    let (name, unknowns) = (&largest.name, significant(advice.nodes * unknowns_a_node(largest, dim) as f64, 2));
+    let (name, unknowns) = (&largest.name, significant(choice.nodes * unknowns_a_node(largest, dim) as f64, 2));
     Err(Fault::input(
         place,
         format!(

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::choices::Choice;
 use super::cost::model_bytes;
-use super::{Advice, Machine, unknowns_a_node};
+use super::{Machine, unknowns_a_node};
+use crate::mesh::Bounds;
+use crate::mesh::point::significant;
 use crate::model::{Model, Relaxation, Subdomain};
 
 /// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
@@ -26,34 +29,76 @@ pub struct Method {
     pub piece_unknowns: f64,
 }
 
-pub fn choose_method(model: &Model, dim: usize, advice: &[Advice], machine: Machine, ranks: usize) -> Method {
-    let unknowns: f64 = model
-        .subdomains
-        .iter()
-        .zip(advice)
-        .map(|(part, advice)| advice.nodes * unknowns_a_node(part, dim) as f64)
-        .sum();
-    let plain = |relaxation, piece_unknowns| Method { relaxation, has_fallback: false, piece_unknowns };
-    let fits = |method: Method| model_bytes(model, dim, advice, method) <= machine.total_memory;
-    let is_stepped = dim == 2 && model.time.is_some() && model.is_linear();
-    let balancing = plain(Relaxation::Balancing, if is_stepped { STEPPED_PIECE } else { FACTORED_PIECE });
-    let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
-    let multilevel = plain(Relaxation::Multilevel, large);
-    match model.solve.relaxation {
-        Relaxation::Multilevel => multilevel,
-        _ if model.has_formulas() => plain(Relaxation::Balancing, FACTORED_PIECE),
-        Relaxation::Auto if !fits(balancing) => multilevel,
-        Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
-            let is_safe = !model.subdomains.iter().any(troubles_multigrid) && fits(plain(Relaxation::Balancing, large));
-            Method { has_fallback: true, piece_unknowns: if is_safe { large } else { FACTORED_PIECE }, ..multilevel }
+/// What slows an iteration down, at its worst in the model.
+#[derive(Clone, Copy)]
+pub struct Hardships {
+    /// Of a cell.
+    pub peclet: f64,
+    /// How many fit across the parts that have them.
+    pub waves: f64,
+    pub poisson: f64,
+    /// The part of the nodes that lie in plates of flat cells.
+    pub in_plates: f64,
+}
+
+impl Hardships {
+    pub fn of(model: &Model, dim: usize, choices: &[Choice]) -> Self {
+        let worst = |of: &dyn Fn(&Choice) -> f64| choices.iter().map(of).fold(0.0, f64::max);
+        let with_waves = choices.iter().filter(|choice| choice.features.wavelength.is_finite());
+        let span = with_waves.map(|choice| choice.outline.bounds).reduce(Bounds::union).map_or(0.0, Bounds::diagonal);
+        let is_plate = |(part, choice): &(&Subdomain, &Choice)| {
+            let Choice { outline, .. } = choice;
+            outline.thickness < 0.05 * outline.bounds.diagonal()
+                && outline.thickness < choice.spacing(dim) * if part.elasticity.is_some() { 1.5 } else { 2.5 }
+        };
+        let in_plates: f64 = model.subdomains.iter().zip(choices).filter(is_plate).map(|part| part.1.nodes).sum();
+        Self {
+            peclet: worst(&|choice| choice.peclet(dim)),
+            waves: worst(&|choice| span / choice.features.wavelength),
+            poisson: worst(&|choice| choice.features.poisson),
+            in_plates: in_plates / choices.iter().map(|choice| choice.nodes).sum::<f64>(),
         }
-        _ => balancing,
+    }
+
+    /// What makes multigrid slower than factors, if anything does.
+    fn against_multigrid(self) -> Option<String> {
+        let Self { peclet, waves, poisson, in_plates } = self;
+        Some(match () {
+            _ if peclet > 100.0 => format!("a cell Peclet number of {}", significant(peclet, 2)),
+            _ if waves > 4.0 => format!("{} waves across the model", significant(waves, 2)),
+            _ if poisson > 0.497 => format!("a Poisson's ratio of {}", significant(poisson, 4)),
+            _ if in_plates > 0.7 => "thin plates, whose pieces are cheap to factor".to_owned(),
+            _ => return None,
+        })
     }
 }
 
-/// Convection, waves and solids that are nearly incompressible may do so.
-fn troubles_multigrid(subdomain: &Subdomain) -> bool {
-    let is_negative = |reaction: Option<f64>| reaction.is_some_and(|reaction| reaction < 0.0);
-    subdomain.heat.iter().any(|heat| heat.velocity.is_some() || is_negative(heat.reaction.value.as_constant()))
-        || subdomain.elasticity.iter().any(|solid| solid.poisson.value.as_constant().is_some_and(|ratio| ratio > 0.48))
+/// With the reason, which counts only if the user left `relaxation` open.
+pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, ranks: usize) -> (Method, String) {
+    let parts = model.subdomains.iter().zip(choices);
+    let unknowns: f64 = parts.map(|(part, choice)| choice.nodes * unknowns_a_node(part, dim) as f64).sum();
+    let plain = |relaxation, piece_unknowns| Method { relaxation, has_fallback: false, piece_unknowns };
+    let fits = |method: Method, times: f64| times * model_bytes(model, dim, choices, method) <= machine.total_memory;
+    let is_stepped = dim == 2 && model.time.is_some() && model.is_linear();
+    let balancing = plain(Relaxation::Balancing, if is_stepped { STEPPED_PIECE } else { FACTORED_PIECE });
+    let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
+    let (multilevel, hardships) = (plain(Relaxation::Multilevel, large), Hardships::of(model, dim, choices));
+    let (method, reason) = match model.solve.relaxation {
+        Relaxation::Multilevel => (multilevel, ""),
+        _ if model.has_formulas() => (plain(Relaxation::Balancing, FACTORED_PIECE), ""),
+        Relaxation::Auto if !fits(balancing, 1.0) => (multilevel, "factors would not fit in memory"),
+        Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
+            // On hard models, `balancing` enlarges its coarse problem.
+            if let Some(hardship) = hardships.against_multigrid().filter(|_| fits(balancing, 2.0)) {
+                return (balancing, format!("multigrid would be slower, with {hardship}"));
+            }
+            let is_calm = hardships.peclet == 0.0 && hardships.waves == 0.0 && hardships.poisson <= 0.48;
+            let is_safe = is_calm && fits(plain(Relaxation::Balancing, large), 1.0);
+            let piece_unknowns = if is_safe { large } else { FACTORED_PIECE };
+            (Method { has_fallback: true, piece_unknowns, ..multilevel }, "in 3D, multigrid costs less than factors")
+        }
+        _ if dim == 2 => (balancing, "in 2D, factors cost less than multigrid"),
+        _ => (balancing, "the model is small enough to factor"),
+    };
+    (method, reason.to_owned())
 }

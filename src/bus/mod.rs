@@ -17,7 +17,7 @@ mod tree;
 mod wire;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::ops::Range;
@@ -122,6 +122,7 @@ pub struct Bus<'t> {
     events: RefCell<Timekeeper>,
     trace: RefCell<Option<Trace>>,
     started: Instant,
+    waited: Cell<f64>,
 }
 
 impl<'t> Bus<'t> {
@@ -139,6 +140,7 @@ impl<'t> Bus<'t> {
             events,
             trace,
             started: Instant::now(),
+            waited: Cell::new(0.0),
         }
     }
 
@@ -161,6 +163,11 @@ impl<'t> Bus<'t> {
     /// Since the bus started. In a simulation, they are virtual.
     pub fn seconds(&self) -> f64 {
         self.transport.virtual_time().unwrap_or_else(|| self.started.elapsed().as_secs_f64())
+    }
+
+    /// Those in which this rank had nothing to do but wait for others.
+    pub fn seconds_waited(&self) -> f64 {
+        self.waited.get()
     }
 
     /// For what every rank makes alike, such as the model. Ranks in one process make it once.
@@ -205,12 +212,15 @@ impl<'t> Bus<'t> {
     }
 
     async fn wait<T>(&self, attempt: impl Fn() -> Option<T>) -> T {
+        let mut idle_since = None;
         poll_fn(|_| {
             loop {
                 if let Some(found) = attempt() {
+                    idle_since.into_iter().for_each(|since| self.waited.update(|sum| sum + self.seconds() - since));
                     return Poll::Ready(found);
                 }
                 if !self.collect_letter() {
+                    idle_since.get_or_insert_with(|| self.seconds());
                     return Poll::Pending;
                 }
             }

@@ -4,9 +4,12 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::{Common, Exit, launch, text};
+use crate::adviser::Recommendation;
 use crate::bus::{Bus, local};
 use crate::mesh::point::{rounded, significant};
 use crate::run::Overview;
+
+const MOST_ADVICE: usize = 60;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,6 +26,7 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, ranks }: Arguments) -> E
         None => crate::run::check(bus, &census, &job).await,
         Some(_) if !bus.is_root() => Ok(None),
         Some(ranks) => {
+            let census = census.imagined(ranks as usize);
             local::run(ranks as usize, 0, async |bus| crate::run::check(bus, &census, &job).await).swap_remove(0)
         }
     };
@@ -62,6 +66,38 @@ fn readable(overview: &Overview) -> String {
         text::table(["subdomain", "element", "mesh", "split", "unknowns", "ranks"], subdomains),
         text::table(["interface", "measure", "meshes", "relaxation"], interfaces),
         text::table(["boundary", "measure"], boundaries),
+        text::table(["choice", "for", "reason"], overview.advice.iter().take(MOST_ADVICE).map(recommendation)),
+        (overview.advice.len() > MOST_ADVICE).then(|| format!("--json lists all {} choices", overview.advice.len())),
+        Some(expectation(overview)),
     ];
     text::paragraphs(paragraphs, &overview.warnings)
+}
+
+fn recommendation(Recommendation { key, value, names, reason }: &Recommendation) -> [String; 3] {
+    let names = match names.len() {
+        0 => "the model".to_owned(),
+        1..=3 => names.join(", "),
+        count => format!("{} and {} more", names[..2].join(", "), count - 2),
+    };
+    [format!("{key} {value}"), names, reason.clone()]
+}
+
+fn expectation(Overview { expected, ranks, .. }: &Overview) -> String {
+    let time = match expected.seconds {
+        seconds if seconds < 200.0 => format!("{} s", significant(seconds, 2)),
+        seconds if seconds < 10_000.0 => format!("{} min", significant(seconds / 60.0, 2)),
+        seconds => format!("{} h", significant(seconds / 3600.0, 2)),
+    };
+    let fitted = if expected.fitted_runs > 0 {
+        format!(", fitted to {} earlier run(s)", expected.fitted_runs)
+    } else {
+        String::new()
+    };
+    let omitted = expected.omits.iter().map(|omitted| format!("\nThat leaves out {omitted}")).join("");
+    format!(
+        "Expect about {time} and {} on {ranks} rank(s) of {} thread(s){fitted}. It is worth asking for {} rank(s){omitted}",
+        text::bytes(expected.bytes),
+        expected.threads,
+        expected.worthwhile_ranks
+    )
 }

@@ -4,6 +4,7 @@ use super::Exit;
 use crate::bus::{Bus, local, mpi};
 use crate::protocol::Topic;
 use crate::run::Census;
+use crate::store::Notebook;
 
 /// For Open MPI, for MPICH and its kin, and for Slurm: the variables that tell a process how many were started and
 /// which one it is. Slurm comes last, since the others may run inside its jobs.
@@ -53,8 +54,8 @@ fn has_lost_peers() -> bool {
 }
 
 pub async fn start_threads(bus: &Bus<'_>, wanted: Option<u16>) -> Census {
-    let census = Census::take(bus).await;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(wanted.map_or(census.threads, usize::from));
+    let census = Census::take(bus, wanted.map(usize::from), Notebook::scores().as_ref()).await;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(census.seat.threads);
     pool.use_current_thread().build_global().expect("the threads start");
     census
 }

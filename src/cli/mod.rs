@@ -7,6 +7,7 @@ mod control;
 mod launch;
 mod logging;
 mod run;
+mod score;
 mod text;
 mod tools;
 
@@ -17,6 +18,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::fault::{Blame, Fault};
 use crate::run::Job;
+use crate::store::Notebook;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,6 +55,8 @@ enum Command {
     Control(control::Arguments),
     /// Try the outside solvers of a model, each alone, and say what is wrong with them
     Conform(conform::Arguments),
+    /// Measure each node's experience index, and the messages between ranks
+    Score(score::Arguments),
     #[command(flatten)]
     Tool(tools::Tool),
 }
@@ -73,11 +77,20 @@ struct Common {
     /// Threads a rank [default: the rank's share of the cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Neither read nor add to the history of measured runs
+    #[arg(long)]
+    no_history: bool,
 }
 
 impl Common {
     fn job(&self) -> Job {
-        Job { model: self.model.clone(), overrides: self.overrides.clone(), refinements: self.refine, ..Job::default() }
+        Job {
+            model: self.model.clone(),
+            overrides: self.overrides.clone(),
+            refinements: self.refine,
+            history: Notebook::history().filter(|_| !self.no_history),
+            ..Job::default()
+        }
     }
 }
 
@@ -123,6 +136,7 @@ pub fn main() -> ExitCode {
         Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
         Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
         Ok(Cli { command: Command::Conform(arguments) }) => conform::execute(bus, arguments).await,
+        Ok(Cli { command: Command::Score(arguments) }) => score::execute(bus, arguments).await,
         Ok(Cli { command: Command::Tool(tool) }) if bus.is_root() => tools::execute(tool),
         Ok(Cli { command: Command::Tool(_) }) => Exit::Solved,
         Err(_) if !bus.is_root() => Exit::Solved,

@@ -10,6 +10,7 @@ use super::{Common, Exit, launch, text};
 use crate::bus::Bus;
 use crate::mesh::point::{rounded, significant};
 use crate::run::{Census, Job, Joining, Keeping, ProbeValue, Status, Summary};
+use crate::store::Notebook;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,6 +22,9 @@ pub struct Arguments {
     /// Record every message between agents, with its vector clock
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Leave the pieces where they are, even if a rank becomes slow
+    #[arg(long)]
+    no_migration: bool,
     #[command(flatten)]
     saving: Saving,
     #[command(flatten)]
@@ -74,15 +78,22 @@ impl Arguments {
     }
 }
 
-pub async fn execute(bus: &Bus<'_>, Arguments { common, output, trace, saving, bridging }: Arguments) -> Exit {
+pub async fn execute(
+    bus: &Bus<'_>,
+    Arguments { common, output, trace, no_migration, saving, bridging }: Arguments,
+) -> Exit {
     let Saving { checkpoint, checkpoint_every: every, time_limit, resume: resumes } = saving;
     let keeping = checkpoint.map(|folder| Keeping { folder, every, time_limit, resumes });
     let census = launch::start_threads(bus, common.threads).await;
     let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
-    let (job, is_json) = (Job { trace, keeping, ..common.job() }, common.json);
+    let (job, is_json) = (Job { trace, keeping, stays_in_place: no_migration, ..common.job() }, common.json);
     let Bridging { only, join, join_timeout: timeout, listen } = bridging;
     let solve = async |bus: &Bus<'_>, job: Job| {
-        let census = if job.joined.is_some() { Census::take(bus).await } else { census };
+        let census = if job.joined.is_some() {
+            Census::take(bus, Some(census.seat.threads), Notebook::scores().as_ref()).await
+        } else {
+            census
+        };
         let outcome = Box::pin(crate::run::solve(bus, &census, &job, &output)).await;
         conclude(bus, outcome, is_json, &output).await
     };

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::Exit;
 use super::logging::{end_progress, printable};
+use crate::mesh::point::significant;
 
 /// Nothing if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Option<String> {
@@ -16,9 +17,14 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     (!table.is_empty()).then(|| table.trim_fmt())
 }
 
-/// Ranks are handed out in runs, so the first and the last say it all.
+/// Rising ranks, with each run of them as its first and last.
 pub fn ranks(ranks: &[usize]) -> String {
-    ranks.first().into_iter().chain(ranks.last()).dedup().join("-")
+    ranks.chunk_by(|a, b| a + 1 == *b).map(|run| run.first().into_iter().chain(run.last()).dedup().join("-")).join(",")
+}
+
+pub fn bytes(bytes: f64) -> String {
+    let (unit, name) = if bytes < 1e9 { (1 << 20, "MiB") } else { (1 << 30, "GiB") };
+    format!("{} {name}", significant(bytes / f64::from(unit), 2))
 }
 
 pub fn paragraphs(paragraphs: impl IntoIterator<Item = Option<String>>, warnings: &[String]) -> String {

@@ -6,6 +6,7 @@ mod bundle;
 mod cells;
 mod classes;
 pub mod contact;
+mod corners;
 mod elevate;
 pub mod figure;
 pub mod generate;

@@ -45,6 +45,9 @@ pub enum Topic {
     /// The names and fixed values of the nodes on an interface.
     #[serde(rename = "get_interface_points")]
     Labels,
+    /// What solvers and relaxers have found, answered by the adviser's method and placement.
+    #[serde(rename = "get_relaxation_parameters")]
+    Advice,
     /// What a solver agent's lead knows of its subdomain once it is cut.
     Network,
     Pieces,
@@ -84,6 +87,8 @@ pub enum Topic {
     Consensus,
     /// A letter of the bus that joins several jobs, on its way through one of them.
     Bridge,
+    /// How long each rank has worked and waited, answered by where its pieces go.
+    Effort,
     /// Probes, flows and errors.
     Readings,
     /// The field, for the result file.

@@ -1,32 +1,38 @@
 //! The cores and the memory that the ranks have.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use crate::adviser::Machine;
+use super::expectation::complain;
+use crate::adviser::experience::Score;
+use crate::adviser::{Machine, Seat};
 use crate::bus::Bus;
 use crate::protocol::Topic;
+use crate::store::Notebook;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Census {
     pub machine: Machine,
-    /// This rank's fair share of its host's cores.
-    pub threads: usize,
+    pub seat: Seat,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Resources {
-    host: String,
-    host_cores: usize,
+pub(super) struct Resources {
+    pub host: String,
+    pub host_cores: usize,
     /// The cores that this process may run on.
     own_cores: usize,
-    host_memory: f64,
+    pub host_memory: f64,
     own_memory: f64,
+    /// If the user has asked for a number.
+    threads: Option<usize>,
 }
 
 impl Resources {
-    fn measure() -> Self {
+    pub fn measure() -> Self {
         let mut system = System::new().expect("MPI runs only on systems that can be asked");
         system.refresh_memory();
         system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
@@ -42,16 +48,27 @@ impl Resources {
             own_cores: std::thread::available_parallelism().map_or(1, usize::from),
             host_memory: host_memory as f64,
             own_memory: own_memory as f64,
+            threads: None,
         }
     }
 }
 
 impl Census {
-    pub async fn take(bus: &Bus<'_>) -> Self {
-        bus.consult(Topic::Census, Resources::measure(), |ranks| Self::share_out(&ranks)).await
+    /// By default a rank's threads are its fair share of its host's cores. The `scores` tell hosts apart.
+    pub async fn take(bus: &Bus<'_>, threads: Option<usize>, scores: Option<&Notebook>) -> Self {
+        let share_out = |ranks: Vec<Resources>| {
+            let scores = scores.filter(|_| !ranks.iter().map(|rank| &rank.host).all_equal()).map(Notebook::read);
+            Self::share_out(&ranks, &scores.and_then(|scores| scores.inspect_err(complain).ok()).unwrap_or_default())
+        };
+        bus.consult(Topic::Census, Resources { threads, ..Resources::measure() }, share_out).await
     }
 
-    fn share_out(ranks: &[Resources]) -> Vec<Self> {
+    /// For one of so many ranks of a core each, on nodes like those counted.
+    pub fn imagined(self, ranks: usize) -> Self {
+        if ranks == 1 { self } else { Self { seat: Seat::default(), ..self } }
+    }
+
+    fn share_out(ranks: &[Resources], scores: &[Score]) -> Vec<Self> {
         let ranks_on = ranks.iter().counts_by(|rank| &rank.host);
         let machine = Machine {
             total_memory: ranks
@@ -60,8 +77,21 @@ impl Census {
                 .sum(),
             rank_memory: ranks.iter().map(|rank| rank.own_memory).fold(f64::INFINITY, f64::min),
         };
-        let threads = |rank: &Resources| rank.own_cores.min(rank.host_cores / ranks_on[&rank.host]).max(1);
-        ranks.iter().map(|rank| Self { machine, threads: threads(rank) }).collect()
+        let threads = |rank: &Resources| {
+            rank.threads.unwrap_or_else(|| rank.own_cores.min(rank.host_cores / ranks_on[&rank.host]).max(1))
+        };
+        let rates = scores.iter().map(|score| (&score.node, score.kernels.factoring));
+        let rates: HashMap<_, _> =
+            rates.filter(|rate| ranks_on.contains_key(rate.0) && (1.0..1e15).contains(&rate.1)).collect();
+        let usual = if rates.is_empty() { 1.0 } else { rates.values().sum::<f64>() / rates.len() as f64 };
+        let mut firsts = HashMap::new();
+        let seat = |(index, rank): (usize, &Resources)| Seat {
+            node: *firsts.entry(rank.host.clone()).or_insert(index),
+            threads: threads(rank),
+            strength: threads(rank) as f64 * rates.get(&rank.host).unwrap_or(&usual),
+            has_own_cores: threads(rank) <= rank.own_cores.min(rank.host_cores / ranks_on[&rank.host]),
+        };
+        ranks.iter().enumerate().map(seat).map(|seat| Self { machine, seat }).collect()
     }
 }
 
@@ -77,9 +107,27 @@ mod tests {
             own_cores,
             host_memory: 100.0,
             own_memory: 100.0,
+            threads: None,
         };
-        let shares = Census::share_out(&[rank("a", 8), rank("a", 8), rank("b", 2)]);
-        assert_eq!(shares.iter().map(|share| share.threads).collect_vec(), [4, 4, 2]);
+        let shares = Census::share_out(&[rank("a", 8), rank("a", 8), rank("b", 2)], &[]);
+        assert_eq!(shares.iter().map(|share| share.seat.threads).collect_vec(), [4, 4, 2]);
+        assert_eq!(shares.iter().map(|share| share.seat.node).collect_vec(), [0, 0, 2]);
         assert_eq!((shares[0].machine.total_memory, shares[0].machine.rank_memory), (200.0, 100.0));
+    }
+
+    #[test]
+    fn cached_scores_give_each_host_its_strength_and_others_their_mean() {
+        let rank = |host: &str| Resources { host: host.into(), threads: Some(2), ..Resources::measure() };
+        let score = |node: &str, factoring: f64| {
+            let tasks = serde_json::json!({ "compression": 1, "encryption": 1, "arithmetic": 1, "memory": 1 });
+            let entry = serde_json::json!({
+                "node": node, "index": 5, "processor": 5, "memory": 5, "cores": 8, "memory_bytes": 1e9,
+                "seconds": tasks, "rates": tasks, "kernels": { "factoring": factoring, "substitution": 1 },
+            });
+            serde_json::from_value::<Score>(entry).unwrap()
+        };
+        let scores = [score("old", 1e6), score("new", 3e6), score("elsewhere", 9e6), score("broken", -1.0)];
+        let shares = Census::share_out(&["old", "new", "unscored", "broken"].map(rank), &scores);
+        assert_eq!(shares.iter().map(|share| share.seat.strength).collect_vec(), [2e6, 6e6, 4e6, 4e6]);
     }
 }

@@ -5,9 +5,11 @@ mod bridge;
 mod census;
 mod conformance;
 mod course;
+mod expectation;
 mod files;
 mod overview;
 mod probes;
+mod score;
 mod steering;
 mod summary;
 #[cfg(test)]
@@ -24,8 +26,11 @@ pub use conformance::{Conformance, conform};
 use course::{Course, March};
 pub use overview::Overview;
 pub use probes::ProbeValue;
+pub use score::{Scoreboard, score};
 pub use summary::{Status, Summary};
 
+use crate::adviser::Venue;
+use crate::agent::counsel::Counsel;
 pub use crate::agent::executive::PROGRESS;
 use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
 use crate::agent::host::{Host, Observer};
@@ -38,6 +43,7 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
 use crate::model::{Model, Reaction};
 use crate::protocol::{Moment, Piece, Topic};
+use crate::store::Notebook;
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -48,11 +54,15 @@ pub struct Job {
     pub trace: Option<PathBuf>,
     pub keeping: Option<Keeping>,
     pub joined: Option<bridge::Joined>,
+    /// What `check` fits its forecast to, and a run adds its cost to.
+    pub history: Option<Notebook>,
+    /// No piece migrates.
+    pub stays_in_place: bool,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
-    let (started, read, pieces) = (bus.seconds(), read_model(bus, job), OnceCell::new());
+    let (started, read, mut pieces) = (bus.seconds(), read_model(bus, job), OnceCell::new());
     let mut run = Run::new(bus, census, job, &read, started).await?;
     let outcome = async {
         let model = run.supervisor.model;
@@ -66,11 +76,18 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         run.launch =
             Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
         let host = run.prepare(&pieces).await?;
-        Course::new(&mut run, host, output, target).follow(saved).await
+        let mut transit = Course::new(&mut run, host, output, target).follow(saved).await?;
+        while let Some(next) = transit {
+            transit = next.proceed(&mut run, pieces.get_mut().expect("the host had them"), output).await?;
+        }
+        Ok(())
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
     let traced =
         bus.end_trace().await.map_err(|error| files::trace_failure(&job.trace.clone().unwrap_or_default(), &error));
+    if outcome.is_ok() {
+        run.remember().await;
+    }
     match outcome.and(traced) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
         Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
@@ -83,8 +100,7 @@ pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<O
     let (read, pieces) = (read_model(bus, job), OnceCell::new());
     let mut run = Run::new(bus, census, job, &read, 0.0).await?;
     run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
-    let steps = run.schedule.map(|schedule| schedule.step_count);
-    Ok(run.network.map(|network| Overview::new(&run.supervisor, &network, bus.ranks(), steps)))
+    Ok(Overview::new(&run))
 }
 
 fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
@@ -111,6 +127,7 @@ struct Run<'m> {
     census: &'m Census,
     job: &'m Job,
     supervisor: Supervisor<'m>,
+    counsel: Counsel,
     schedule: Option<Schedule>,
     /// If they are made already, for `accuracy`.
     meshes: Option<Meshes>,
@@ -135,7 +152,18 @@ impl<'m> Run<'m> {
         let read = read.as_ref().map_err(Fault::clone).and_then(with_schedule);
         let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
         let supervisor = Supervisor::new(model, move || bus.seconds() - started);
-        Ok(Self { bus, census, job, supervisor, schedule, meshes: None, launch: None, network: None, summary: None })
+        Ok(Self {
+            bus,
+            census,
+            job,
+            supervisor,
+            counsel: Counsel::default(),
+            schedule,
+            meshes: None,
+            launch: None,
+            network: None,
+            summary: None,
+        })
     }
 
     /// Returns what the run goes on from, if it does.
@@ -163,28 +191,38 @@ impl<'m> Run<'m> {
         };
         let mut meshes = bus.agree(self.meshes.take().map_or_else(read, Ok)).await?;
         let (surveys, refinements, warnings) = (meshes.surveys.clone(), meshes.refinements, &mut meshes.warnings);
-        let plan = |surveys: Vec<_>| {
-            let plan = Plan::new(model, &surveys, machine, refinements, &|subdomain| bus.home(subdomain))?;
+        let timetable = self.schedule.as_ref().map(Schedule::timetable).unwrap_or_default();
+        let plan = |questions: Vec<_>| {
+            let (surveys, seats): (Vec<_>, _) = questions.into_iter().unzip();
+            let homes = (0..model.subdomains.len()).map(|subdomain| bus.home(subdomain)).collect();
+            let plan = Plan::new(model, &surveys, Venue { machine, seats, homes }, refinements, timetable)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
-            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, plan.method, plan.typical_value, briefs)).collect())
+            let trial = self.counsel.adviser.insert(plan.adviser).trial(model);
+            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, trial, plan.typical_value, briefs)).collect())
         };
-        let (dim, method, typical_value, briefs) = bus.try_consult(Topic::Survey, Ok(surveys), plan).await?;
-        (self.supervisor.dim, self.supervisor.method, self.supervisor.typical_value) = (dim, method, typical_value);
+        let question = Ok((surveys, self.census.seat));
+        let (dim, trial, typical_value, briefs) = bus.try_consult(Topic::Survey, question, plan).await?;
+        (self.supervisor.dim, self.counsel.trial, self.supervisor.typical_value) = (dim, trial, typical_value);
         Ok((meshes, briefs))
     }
 
     /// The host borrows its pieces from `keep`.
-    async fn prepare(&mut self, keep: &'m OnceCell<Vec<Piece>>) -> Result<Host<'m>, Agreed> {
+    async fn prepare<'h>(&mut self, keep: &'h OnceCell<Vec<Piece>>) -> Result<Host<'h>, Agreed>
+    where
+        'm: 'h,
+    {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let (Meshes { stored, refinements, warnings, .. }, briefs) = self.plan().await?;
-        let (dim, method, warnings) =
-            (self.supervisor.dim, self.supervisor.method, [model.warnings.clone(), warnings].concat());
+        let (dim, warnings) = (self.supervisor.dim, [model.warnings.clone(), warnings].concat());
         // Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show them.
         let explain = |warnings: &[String]| warnings.iter().filter(|_| bus.is_root()).for_each(|it| log::warn!("{it}"));
-        let (pieces, reports, guests) = build_pieces(bus, model, briefs, stored, refinements, self.launch.as_ref())
-            .await
-            .inspect_err(|_| explain(&warnings))?;
+        let (pieces, reports, guests) =
+            build_pieces(bus, model, briefs, stored, refinements, &mut self.counsel, self.launch.as_ref())
+                .await
+                .inspect_err(|_| explain(&warnings))?;
+        let method = self.counsel.method;
+        self.supervisor.method = method;
         let connect = |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| explain(&warnings));
         self.network = bus.review(Topic::Network, reports, connect).await?;
         self.supervisor.enter(Phase::Assembly);

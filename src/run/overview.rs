@@ -1,9 +1,12 @@
 //! What `check` found, whose fields are those of `check --json`.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::agent::executive::{Network, Supervisor};
+use super::Run;
+use super::expectation::Expectation;
+use crate::adviser::Recommendation;
 use crate::agent::solver::Report;
 use crate::mesh::figure::Resolution;
 use crate::model::Subdomain;
@@ -21,6 +24,8 @@ pub struct Overview {
     pub subdomains: IndexMap<String, Choices>,
     pub interfaces: IndexMap<String, Interface>,
     pub boundaries: IndexMap<String, Boundary>,
+    pub advice: Vec<Recommendation>,
+    pub expected: Expectation,
     pub warnings: Vec<String>,
 }
 
@@ -53,8 +58,10 @@ pub struct Boundary {
 }
 
 impl Overview {
-    pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize, steps: Option<usize>) -> Self {
-        let model = supervisor.model;
+    /// On the root.
+    pub(super) fn new(run: &Run) -> Option<Self> {
+        let (supervisor, network, adviser) = (&run.supervisor, run.network.as_ref()?, run.counsel.adviser.as_ref()?);
+        let (model, pieces) = (supervisor.model, network.subdomains.iter().map(|report| report.pieces).collect_vec());
         let interfaces = network.interfaces.iter().map(|(&id, found)| {
             let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
             let interface = Interface { from, to, measure: found.measure, matching: found.is_matching, relaxation };
@@ -62,20 +69,22 @@ impl Overview {
         });
         let subdomains = model.subdomains.iter().zip(&network.subdomains);
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
-        Self {
+        Some(Self {
             status: "valid",
             title: model.title.clone(),
             dimension: network.dim,
             unknowns: network.unknowns(),
-            ranks,
-            steps,
+            ranks: run.bus.ranks(),
+            steps: run.schedule.as_ref().map(|schedule| schedule.step_count),
             subdomains: subdomains
                 .map(|(subdomain, report)| (subdomain.name.clone(), Choices::new(subdomain, report, network.dim)))
                 .collect(),
             interfaces: interfaces.collect(),
             boundaries: boundaries.map(|(boundary, &measure)| (boundary.name.clone(), Boundary { measure })).collect(),
+            advice: adviser.recommendations(model, &pieces, &network.interfaces.keys().copied().collect_vec()),
+            expected: run.expectation(adviser),
             warnings: network.warnings.clone(),
-        }
+        })
     }
 }
 

@@ -16,12 +16,15 @@ type Progress<'s> = Option<(&'s mut Schedule, usize)>;
 impl<'m> Run<'m> {
     /// Gives the pieces new equations. A transient run keeps its values, and its schedule goes on from the step
     /// that it has reached, as after any jump. On a failure, the host keeps the values and the model that it had.
-    pub(super) async fn change(
+    pub(super) async fn change<'h>(
         &mut self,
-        host: &mut Host<'m>,
+        host: &mut Host<'h>,
         settings: &[String],
         progress: Progress<'_>,
-    ) -> Result<(), Agreed> {
+    ) -> Result<(), Agreed>
+    where
+        'm: 'h,
+    {
         let (before, method) = (self.supervisor.model, self.supervisor.method);
         let Err(fault) = self.rebuild(host, settings, progress, false).await else { return Ok(()) };
         self.supervisor.adopt(before);
@@ -36,12 +39,15 @@ impl<'m> Run<'m> {
 
     /// Like `change`, for a user's settings. The run can go on after a failure, and a mere change of method disturbs
     /// neither the iterate nor the time scheme.
-    pub(super) async fn steer(
+    pub(super) async fn steer<'h>(
         &mut self,
-        host: &mut Host<'m>,
+        host: &mut Host<'h>,
         settings: &[String],
         progress: Progress<'_>,
-    ) -> Result<(), Agreed> {
+    ) -> Result<(), Agreed>
+    where
+        'm: 'h,
+    {
         let (before, method) = (self.supervisor.model, self.supervisor.method);
         let outcome = match settings.iter().all(|setting| is_method(setting)) {
             true => self.change_method(host, settings).await,
@@ -67,7 +73,7 @@ impl<'m> Run<'m> {
         self.bus.review(Topic::Readiness, readiness, check).await.map(drop)
     }
 
-    async fn change_method(&mut self, host: &mut Host<'m>, settings: &[String]) -> Result<(), Agreed> {
+    async fn change_method(&mut self, host: &mut Host<'_>, settings: &[String]) -> Result<(), Agreed> {
         self.adopt(settings).await?;
         host.retire();
         // The equations are those that were checked, but another method may need more memory.
@@ -76,13 +82,16 @@ impl<'m> Run<'m> {
     }
 
     /// If it `rehearses`, the next time step must also prove fit to assemble.
-    async fn rebuild(
+    async fn rebuild<'h>(
         &mut self,
-        host: &mut Host<'m>,
+        host: &mut Host<'h>,
         settings: &[String],
         progress: Progress<'_>,
         rehearses: bool,
-    ) -> Result<(), Agreed> {
+    ) -> Result<(), Agreed>
+    where
+        'm: 'h,
+    {
         self.supervisor.enter(Phase::Assembly);
         let model = self.adopt(settings).await?;
         let rest = progress.as_ref().map(|(schedule, steps)| schedule.resumed(model, *steps, host.time()));

@@ -34,6 +34,9 @@ pub struct Summary {
     pub newton_changes: Vec<f64>,
     /// Of pieces.
     pub factorisations: usize,
+    /// How often pieces were moved to other ranks.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub migrations: usize,
     /// In a transient model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<usize>,
@@ -119,6 +122,10 @@ pub struct Seconds {
     pub solve: f64,
     pub write: f64,
     pub total: f64,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl From<[f64; 5]> for Seconds {
@@ -225,6 +232,7 @@ impl Summary {
             newton_steps: supervisor.is_nonlinear.then_some(supervisor.newton_steps),
             newton_changes: supervisor.newton.clone(),
             factorisations: supervisor.factorisations,
+            migrations: supervisor.migrations,
             estimated_error: supervisor.estimated_error,
             probes: probes.values(),
             locations: probes.locations(supervisor.dim),

@@ -3,6 +3,7 @@
 pub mod checkpoint;
 mod grid;
 pub mod meeting;
+mod notebook;
 mod reading;
 mod record;
 mod steps;
@@ -12,6 +13,7 @@ use hdf5::File;
 
 use grid::Grid;
 pub use grid::{Block, Cells};
+pub use notebook::Notebook;
 pub use reading::{Stored, StoredPart};
 pub use record::Record;
 

@@ -5,6 +5,7 @@ mod bodies;
 mod groups;
 pub mod monitor;
 mod motions;
+mod mover;
 mod network;
 mod patience;
 mod plan;
@@ -16,6 +17,7 @@ mod umpire;
 mod watcher;
 
 pub use motions::FreeMotions;
+pub use mover::{Directive, Effort, FIRST_STEPS, Mover, Route};
 pub use network::Network;
 pub use plan::{Brief, Neighbour, Plan};
 pub use readiness::check_readiness;

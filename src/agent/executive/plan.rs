@@ -1,14 +1,12 @@
 //! Turns a model into a brief for each subdomain's lead.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 use serde::{Deserialize, Serialize};
 
 use super::groups::check_groups;
-use crate::adviser::{self, Advice, Machine, Method, Outline, Share};
+use crate::adviser::{Advice, Adviser, Method, Outline, Prospect, Share, Timetable, Venue};
 use crate::agent::solver::Survey;
 use crate::fault::{Fault, Result};
 use crate::mesh::Bounds;
@@ -42,7 +40,7 @@ pub struct Neighbour {
 
 pub struct Plan {
     pub dim: usize,
-    pub method: Method,
+    pub adviser: Adviser,
     pub typical_value: f64,
     /// For each rank.
     pub briefs: Vec<Vec<Brief>>,
@@ -50,13 +48,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `surveys` has, for each rank, the subdomains whose meshes it holds. `home` gives the ranks of a subdomain's job.
+    /// `surveys` has, for each rank, the subdomains whose meshes it holds.
     pub fn new(
         model: &Model,
         surveys: &[Vec<Survey>],
-        machine: Machine,
+        venue: Venue,
         refinements: u32,
-        home: &dyn Fn(usize) -> Range<usize>,
+        timetable: Timetable,
     ) -> Result<Self> {
         let mut read = vec![None; model.subdomains.len()];
         for (rank, surveys) in surveys.iter().enumerate() {
@@ -75,19 +73,14 @@ impl Plan {
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
         warnings.extend(super::slips::mixed_units(model, &outlines, &neighbours));
-        let advice = adviser::advise(model, dim, &outlines, &neighbours, refinements);
-        let method = adviser::choose_method(model, dim, &advice, machine, surveys.len());
-        adviser::check_memory(model, dim, &advice, method, machine)?;
+        let typical_value = model.typical_value(outlines[0].bounds.centre());
+        let prospect =
+            Prospect { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
+        let adviser = Adviser::new(model, &prospect, venue)?;
+        warnings.extend(adviser.warnings(model));
 
-        let centres = outlines.iter().map(|outline| outline.bounds.centre()).collect_vec();
-        let work = model
-            .subdomains
-            .iter()
-            .zip(&advice)
-            .map(|(subdomain, advice)| advice.nodes * adviser::unknowns_a_node(subdomain, dim) as f64);
-        let shares = adviser::shares_at_home(&centres, &work.collect_vec(), home);
+        let shares = adviser.shares(model);
         let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);
-        let typical_value = model.typical_value(centres[0]);
         let mut briefs = vec![Vec::new(); surveys.len()];
         for (subdomain, near) in neighbours.iter().enumerate() {
             let introduce = |&other: &usize| {
@@ -104,15 +97,15 @@ impl Plan {
             let neighbours = near.iter().map(introduce).collect();
             briefs[lead(subdomain)].push(Brief {
                 subdomain,
-                advice: advice[subdomain],
-                method,
-                share: shares[subdomain],
+                advice: adviser.advice(subdomain),
+                method: adviser.method,
+                share: shares[subdomain].clone(),
                 neighbours,
                 thinnest,
                 typical_value,
             });
         }
-        Ok(Self { dim, method, briefs, warnings, typical_value })
+        Ok(Self { dim, adviser, briefs, warnings, typical_value })
     }
 }
 

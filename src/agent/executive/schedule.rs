@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::adviser::Timetable;
 use crate::expr::{Event, Variable};
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::point::rounded;
@@ -136,6 +137,11 @@ impl Schedule {
             weights: [0.0; 2],
             ..self.steps().next().expect("there is a step").moment()
         }
+    }
+
+    pub fn timetable(&self) -> Timetable {
+        let written_steps = self.step_count.div_ceil(self.write_every);
+        Timetable { steps: self.step_count, starts: self.stretches.len(), written_steps }
     }
 
     /// Steps count from one.

@@ -60,6 +60,7 @@ pub struct Supervisor<'m> {
     pub inner_iterations: usize,
     pub newton_steps: usize,
     pub factorisations: usize,
+    pub migrations: usize,
     /// Of the last solve that had to iterate.
     pub history: History,
     /// The relative changes of the last nonlinear solve.
@@ -97,6 +98,7 @@ impl<'m> Supervisor<'m> {
             inner_iterations: 0,
             newton_steps: 0,
             factorisations: 0,
+            migrations: 0,
             history: History::default(),
             newton: Vec::new(),
             observer: Observer::default(),

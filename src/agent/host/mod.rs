@@ -4,6 +4,7 @@ mod balance;
 mod formulas;
 mod guest_state;
 mod guests;
+mod luggage;
 mod measure;
 mod multigrid;
 mod newton;
@@ -20,6 +21,7 @@ mod system;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub use luggage::Luggage;
 pub use measure::Measurements;
 pub use observer::Observer;
 use outside::Outside;
@@ -79,9 +81,9 @@ pub struct Readiness {
 
 impl<'m> Host<'m> {
     /// Gives the pieces their first values, and finds out with whom they share unknowns.
-    pub async fn new(
+    pub async fn new<'s: 'm>(
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'s>,
         pieces: &'m [Piece],
         moment: Moment,
     ) -> Result<Self, Agreed> {
@@ -156,7 +158,7 @@ impl<'m> Host<'m> {
     async fn heat_system(
         &self,
         bus: &Bus<'_>,
-        supervisor: &Supervisor<'m>,
+        supervisor: &Supervisor<'_>,
         is_fast: bool,
     ) -> Result<System<'m>, Agreed> {
         let (model, moment, typical) = (self.model, self.moment, supervisor.typical_value);
@@ -226,7 +228,7 @@ impl<'m> Host<'m> {
     }
 
     /// Solves for `u` in a steady model.
-    pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<(), Agreed> {
+    pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(heat) = &mut self.heat else { return Ok(()) };
         let outcome = match &mut self.outside {
             Some(outside) => outside.settle(bus, supervisor, heat, self.moment).await,
@@ -237,7 +239,7 @@ impl<'m> Host<'m> {
     }
 
     /// Takes one time step for `u`, or on a failure, stays where it is.
-    pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>, step: Step) -> Result<(), Agreed> {
+    pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
         if let Some(heat) = &mut self.heat {
             heat.directs.iter_mut().for_each(Direct::begin_step);
             let outcome = match &mut self.substeps {
@@ -265,7 +267,7 @@ impl<'m> Host<'m> {
     }
 
     /// Brings the displacement up to date.
-    pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<(), Agreed> {
+    pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(solid) = &mut self.solid else { return Ok(()) };
         solid.solve(bus, supervisor, self.heat.as_ref(), self.moment).await
     }

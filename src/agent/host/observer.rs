@@ -55,6 +55,11 @@ impl Observer {
         !self.held.is_empty()
     }
 
+    /// This rank now hosts these pieces.
+    pub fn turn_to(&mut self, model: &Model, pieces: &[Piece]) {
+        Self { needs: self.needs, spreads: self.spreads, .. } = Self::new(model, pieces);
+    }
+
     /// Every watch may fire again.
     pub fn reset(&mut self, model: &Model) {
         self.is_wanted = !model.watches.is_empty();

@@ -73,7 +73,7 @@ impl<'m> Outside<'m> {
     pub async fn advance(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         heat: &mut System<'m>,
         step: Step,
     ) -> Result<(), Agreed> {
@@ -94,7 +94,7 @@ impl<'m> Outside<'m> {
     pub async fn settle(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         heat: &mut System<'m>,
         moment: Moment,
     ) -> Result<(), Agreed> {
@@ -113,7 +113,7 @@ impl<'m> Outside<'m> {
     async fn iterate(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
         heat: &mut System<'m>,
         moment: Moment,
@@ -193,7 +193,7 @@ impl<'m> Outside<'m> {
     async fn solve_stand_ins(
         &self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         heat: &mut System<'m>,
         moment: Moment,
     ) -> Result<Vec<f64>, Agreed> {

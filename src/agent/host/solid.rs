@@ -71,7 +71,7 @@ impl<'m> Solid<'m> {
     pub async fn relief(
         &mut self,
         bus: &Bus<'_>,
-        model: &'m Model,
+        model: &Model,
         heat: Option<&System<'m>>,
         moment: Moment,
     ) -> Result<Vec<Rigid>, Agreed> {
@@ -93,7 +93,7 @@ impl<'m> Solid<'m> {
     pub async fn assemble(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         heat: Option<&System<'m>>,
         moment: Moment,
     ) -> Result<(), Agreed> {
@@ -108,7 +108,7 @@ impl<'m> Solid<'m> {
     pub async fn solve(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         heat: Option<&System<'m>>,
         moment: Moment,
     ) -> Result<(), Agreed> {

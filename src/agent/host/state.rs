@@ -10,7 +10,7 @@ use super::Host;
 use super::system::System;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::protocol::{Field, Moment, Piece, Shard, Tag, Topic};
+use crate::protocol::{Field, Moment, Piece, PieceId, Shard, Tag, Topic};
 use crate::solver::direct::{Direct, Layout};
 use crate::solver::field::Excursions;
 
@@ -31,23 +31,28 @@ pub struct Bearings {
 }
 
 /// Where one piece keeps its rows of a table. Each vector holds `components` numbers for each key.
-struct Slot<'a> {
+pub(super) struct Slot<'a> {
     table: &'static str,
-    subdomain: usize,
+    pub piece: PieceId,
     keys: Vec<u64>,
     components: usize,
     vectors: Vec<&'a mut [f64]>,
 }
 
 impl Slot<'_> {
-    fn into_shard(self) -> Shard {
+    pub fn into_shard(self) -> Shard {
         let columns = self.vectors.iter().flat_map(|vector| {
             (0..self.components).map(|first| vector.iter().skip(first).step_by(self.components).copied().collect())
         });
-        Shard { table: self.table.into(), subdomain: self.subdomain, columns: columns.collect(), keys: self.keys }
+        Shard {
+            table: self.table.into(),
+            subdomain: self.piece.subdomain as usize,
+            columns: columns.collect(),
+            keys: self.keys,
+        }
     }
 
-    fn fill(self, shard: &Shard) {
+    pub fn fill(self, shard: &Shard) {
         for (vector, columns) in self.vectors.into_iter().zip(shard.columns.chunks(self.components)) {
             for (first, column) in columns.iter().enumerate() {
                 let places = vector.iter_mut().skip(first).step_by(self.components);
@@ -70,8 +75,7 @@ fn keys(layout: &Layout) -> Vec<u64> {
 /// A slot without its vectors.
 fn slot<'a>(layout: &Layout, table: Option<&'static str>) -> Slot<'a> {
     let table = table.unwrap_or(if layout.field == Field::Heat { "u" } else { "displacement" });
-    let (subdomain, components) = (layout.piece.subdomain(), layout.components);
-    Slot { table, subdomain, keys: keys(layout), components, vectors: Vec::new() }
+    Slot { table, piece: layout.piece.id, keys: keys(layout), components: layout.components, vectors: Vec::new() }
 }
 
 /// The values of each piece, and this many earlier time steps.
@@ -106,7 +110,7 @@ impl System<'_> {
 }
 
 impl Host<'_> {
-    fn slots(&mut self) -> Vec<Slot<'_>> {
+    pub(super) fn slots(&mut self) -> Vec<Slot<'_>> {
         let earlier = if self.moment.weights[0] == 0.0 { 0 } else { 2 };
         let mut all = self.heat.as_mut().map_or_else(Vec::new, |heat| slots(heat, None, earlier));
         all.extend(self.solid.iter_mut().flat_map(|solid| slots(&mut solid.system, None, 0)));
@@ -141,12 +145,22 @@ impl Host<'_> {
             some.merge(more);
             some
         };
-        Some(Bearings {
-            excursions: bus.fold(Topic::Save, self.excursions.clone(), merge).await?,
+        let own = self.own_bearings();
+        Some(Bearings { excursions: bus.fold(Topic::Save, own.excursions, merge).await?, ..own })
+    }
+
+    pub(super) fn own_bearings(&self) -> Bearings {
+        Bearings {
+            excursions: self.excursions.clone(),
             moment: self.moment,
             last_substep: self.substeps.as_ref().map_or_else(Moment::default, |substeps| substeps.moment),
             solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
-        })
+        }
+    }
+
+    pub(super) fn take_bearings(&mut self, Bearings { moment, last_substep, solves, excursions }: Bearings) {
+        (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
+        self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
     }
 
     /// Takes up a state. On each job's first rank, `read` gives all shards of a table of a subdomain. What it has no
@@ -157,10 +171,7 @@ impl Host<'_> {
         bearings: Option<Bearings>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
     ) -> Result<(), Agreed> {
-        if let Some(Bearings { moment, last_substep, solves, excursions }) = bearings {
-            (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
-            self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
-        }
+        bearings.into_iter().for_each(|bearings| self.take_bearings(bearings));
         self.restore_guests(bus, &read).await?;
         let model = self.model;
         let other_mesh = |subdomain: usize| {

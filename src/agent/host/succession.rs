@@ -10,7 +10,7 @@ use crate::solver::direct::Direct;
 impl<'m> Host<'m> {
     /// A host for the supervisor's model. In a transient run it takes over the values, and a steady one starts afresh,
     /// since an iterate that was interrupted may lie where the laws do not hold.
-    pub async fn successor(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<Self, Agreed> {
+    pub async fn successor<'s: 'm>(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'s>) -> Result<Self, Agreed> {
         self.retire();
         let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
         let start = Moment { time: start, inside: start, ..self.moment };
@@ -35,7 +35,7 @@ impl<'m> Host<'m> {
     pub async fn rehearse(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'m>,
+        supervisor: &mut Supervisor<'_>,
         next: Option<Step>,
     ) -> Result<(), Agreed> {
         if let Some((heat, step)) = self.heat.as_mut().zip(next) {

@@ -1,6 +1,6 @@
 //! A subdomain's mesh, as its lead keeps it from one trial solve to the next while `accuracy` is sought.
 
-use super::part::{conditions_of, from_stored, stiffness_at};
+use super::part::{from_stored, sketch, stiffness_at};
 use super::survey::Survey;
 use crate::adviser::accuracy::{Comparison, Errors, Examined, Forecast, Remedy, Solution, TipLog, Workpiece};
 use crate::adviser::{Outline, check_bytes};
@@ -34,13 +34,10 @@ impl<'m> Draft<'m> {
     pub fn new(model: &'m Model, brief: Brief, read: Option<(Mesh, Survey)>, refinements: u32) -> Result<Self> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
         let (sketch, mesh, survey) = match (&subdomain.geometry.value, brief.advice.resolution, read) {
-            (Geometry::Figure(figure), Some(resolution), _) => {
-                let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
-                let sketch =
-                    Sketch::new(figure, transform, resolution, element != Element::Differences, refinements, &marks);
-                let sketch = sketch.map_err(|cause| subdomain.fault(cause))?;
+            (Geometry::Figure(figure), Some(_), _) => {
+                let sketch = sketch(model, &brief, figure, refinements)?;
                 let mesh = sketch.mesh(element.order()).map_err(|cause| subdomain.fault(cause))?;
-                let (outline, used_groups) = (Outline::of(figure, transform), Vec::new());
+                let (outline, used_groups) = (Outline::of(figure, &subdomain.transform), Vec::new());
                 (
                     Some(sketch),
                     mesh,

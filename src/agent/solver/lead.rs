@@ -10,6 +10,7 @@ use super::cut::{Outfit, cut};
 use super::part::Part;
 use super::survey::Stored;
 use crate::adviser::unknowns_a_node;
+use crate::agent::counsel::Counsel;
 use crate::agent::executive::Brief;
 use crate::agent::on_threads;
 use crate::agent::outside::{Guest, Launch, greet};
@@ -57,6 +58,7 @@ pub async fn build_pieces<'m>(
     briefs: Vec<Brief>,
     mut stored: Stored,
     refinements: u32,
+    counsel: &mut Counsel,
     launch: Option<&Launch>,
 ) -> Result<(Vec<Piece>, Vec<Report>, Vec<Guest<'m>>), Agreed> {
     let briefs = briefs.into_iter().map(|brief| (stored.remove(&brief.subdomain), brief)).collect_vec();
@@ -97,6 +99,7 @@ pub async fn build_pieces<'m>(
         tags[field as usize] = settle_labels(bus, field, &parts, &subrelaxers, &mut marks).await;
     }
 
+    counsel.ask(bus, model, &mut parts, &subrelaxers).await;
     let [heat, displacement] = tags;
     let all = itertools::izip!(parts, subrelaxers, outsides, heat, displacement);
     let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, outside, heat, displacement)| {
@@ -191,7 +194,7 @@ fn finish(
         size: Slice { points: mesh.points.len(), cells: mesh.cell_count(), connectivity: mesh.nodes.len() },
         unknowns,
         pieces: pieces.len(),
-        ranks: pieces.iter().map(|piece| piece.0).dedup().collect(),
+        ranks: pieces.iter().map(|piece| piece.0).sorted().dedup().collect(),
         side_names: mesh
             .skin
             .iter()

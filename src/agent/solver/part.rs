@@ -1,11 +1,12 @@
 //! A whole subdomain, as its lead holds it until it is cut.
 
+use crate::adviser::Advice;
 use crate::agent::executive::Brief;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::contact::{Skin, touching_distance};
 use crate::mesh::figure::Figure;
-use crate::mesh::generate::{self, Marks};
+use crate::mesh::generate::{self, Marks, Sketch};
 use crate::mesh::{Mesh, Order, Point, Space, point};
 use crate::model::{Element, Geometry, Heat, Model, Selector, Subdomain};
 use crate::protocol::{Field, Likeness};
@@ -34,6 +35,11 @@ impl<'m> Part<'m> {
     pub fn new(model: &'m Model, brief: Brief, stored: Option<Mesh>, refinements: u32) -> Result<Self> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
         let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
+            (Geometry::Figure(figure), Some(_), _) if !brief.advice.foci.is_empty() => {
+                sketch(model, &brief, figure, refinements)?
+                    .mesh(element.order())
+                    .map_err(|cause| subdomain.fault(cause))?
+            }
             (Geometry::Figure(figure), Some(resolution), _) => {
                 let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
                 let mesh = match element {
@@ -126,6 +132,19 @@ impl<'m> Part<'m> {
     }
 }
 
+/// The figure's mesh as it was advised, in a form that can be refined further.
+pub fn sketch(model: &Model, brief: &Brief, figure: &Figure, refinements: u32) -> Result<Sketch> {
+    let (subdomain, Advice { element, resolution, foci }) = (&model.subdomains[brief.subdomain], &brief.advice);
+    let (resolution, marks) = (resolution.expect("a figure has a size"), conditions_of(model, brief.subdomain, figure));
+    let (before, after) = if foci.is_empty() { (refinements, 0) } else { (0, refinements) };
+    let sketch =
+        Sketch::new(figure, &subdomain.transform, resolution, *element != Element::Differences, before, &marks);
+    let mut sketch = sketch.map_err(|cause| subdomain.fault(cause))?;
+    sketch.focus(foci);
+    (0..after).for_each(|_| sketch.halve());
+    Ok(sketch)
+}
+
 pub fn from_stored(mesh: Mesh, element: Element, refinements: u32) -> Mesh {
     let refined = (0..refinements).fold(mesh, |mesh, _| mesh.refined());
     if element.order() == Order::Second { refined.elevated() } else { refined }
@@ -143,7 +162,7 @@ pub fn stiffness_at(field: Field, spot: &Spot) -> Tensor {
     }
 }
 
-pub fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
+fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
     let conditions = selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })

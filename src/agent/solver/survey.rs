@@ -78,10 +78,11 @@ fn read_file(model: &Model, path: &Path, users: &[usize], turn: [usize; 2]) -> R
         let sag = mesh.skin.iter().map(|facet| facet.sag.convex + facet.sag.concave).fold(0.0, f64::max);
         let surface: f64 =
             mesh.skin.iter().map(|facet| mesh.facet_map(facet.cell as usize, facet.side.into()).measure()).sum();
-        let thickness = 2.0 * mesh.measure(Space::default()) / surface;
+        let measure = mesh.measure(Space::default());
         let outline = Outline {
             bounds: mesh.bounds().grown(2.0 * sag),
-            thickness,
+            measure,
+            thickness: 2.0 * measure / surface,
             stored: Some((mesh.order, mesh.points.len())),
         };
         let contents = || Contents { groups: file.cell_groups(), ungrouped_cells: file.ungrouped_cells() };

@@ -15,6 +15,8 @@ pub struct Conditions {
     /// Each rank starts at a random time before this.
     pub latest_start: f64,
     pub stalls: Option<Stalls>,
+    /// How many times longer work takes on a rank, at a time.
+    pub slowness: Option<fn(usize, f64) -> f64>,
     /// Reads the seconds of processor time used so far. Without it, work takes what `Bus::spend` declares, and the
     /// seed decides the whole run.
     pub stopwatch: Option<fn() -> f64>,
@@ -36,6 +38,7 @@ impl Conditions {
         jitter: 0.0,
         latest_start: 0.0,
         stalls: None,
+        slowness: None,
         stopwatch: None,
     };
 

@@ -99,6 +99,7 @@ impl Network {
     }
 
     fn work(&mut self, rank: usize, seconds: f64) {
+        let seconds = seconds * self.conditions.slowness.map_or(1.0, |of| of(rank, self.ranks[rank].timeline.now));
         self.ranks[rank].timeline.work(seconds);
         self.ranks[rank].tally.work += seconds;
     }

@@ -2,6 +2,7 @@
 
 mod border;
 mod estimate;
+mod focus;
 mod grid;
 mod lattice;
 mod lines;
@@ -18,6 +19,7 @@ mod unstructured;
 use super::figure::{Figure, Resolution, Transform};
 use super::{Mesh, Order, Point};
 use border::Border;
+pub use focus::{Focus, graded};
 pub use lines::{Divisions, Lines};
 pub use newest_vertex::Bisections;
 pub use sketch::Sketch;

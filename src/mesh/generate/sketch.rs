@@ -1,12 +1,16 @@
 //! A figure's mesh in a form that can be refined where it pays.
 
 use super::border::Border;
+use super::focus::{Focus, graded};
 use super::lines::{Divisions, Lines};
 use super::newest_vertex::{Bisections, bisected, lead_with_longest_sides};
 use super::path::Circle;
 use super::{Marks, Request, grid, unstructured};
 use crate::mesh::figure::{Figure, Resolution, Transform};
-use crate::mesh::{Mesh, Order, Point};
+use crate::mesh::{Bounds, Mesh, Order, Point};
+
+/// Bisections for a focus. They make edges a thousand times shorter.
+const DEEPEST: usize = 20;
 
 #[derive(Clone)]
 pub struct Sketch {
@@ -80,6 +84,40 @@ impl Sketch {
         let (lines, dim) = (self.lines.as_mut().expect("this is a grid"), self.plain.dim);
         lines[..dim].iter_mut().zip(divisions).for_each(|(lines, parts)| *lines = lines.divided(parts));
         self.plain = grid::on_lines(&[0, 1, 2].map(|axis| lines[axis].at.clone()), dim, Order::First, self.is_cut);
+    }
+
+    fn redraw(&mut self, draw: &dyn Fn(usize, &[f64]) -> Vec<f64>) {
+        let (lines, dim) = (self.lines.as_mut().expect("this is a grid"), self.plain.dim);
+        (0..dim).for_each(|axis| lines[axis] = Lines::new(draw(axis, &lines[axis].at)));
+        self.plain = grid::on_lines(&[0, 1, 2].map(|axis| lines[axis].at.clone()), dim, Order::First, self.is_cut);
+    }
+
+    /// Refines until the cells are as small as the foci ask.
+    pub fn focus(&mut self, foci: &[Focus]) {
+        if self.lines.is_some() && !foci.is_empty() {
+            return self.redraw(&|axis, lines| graded(lines, axis, foci));
+        }
+        for _ in (0..DEEPEST).take_while(|_| !foci.is_empty()) {
+            let is_too_large = |cell: usize| {
+                let bounds = Bounds::of(self.plain.cell(cell).iter().map(|&node| self.plain.point(node)));
+                u8::from(foci.iter().any(|focus| focus.wants_smaller(bounds)))
+            };
+            let cells: Vec<u8> = (0..self.plain.cell_count()).map(is_too_large).collect();
+            if !cells.contains(&1) {
+                break;
+            }
+            self.bisect(&Bisections { cells, ..Bisections::default() });
+        }
+    }
+
+    /// Halves every edge.
+    pub fn halve(&mut self) {
+        if self.lines.is_some() {
+            let with_middles =
+                |lines: &[f64]| lines.windows(2).flat_map(|ends| [ends[0].midpoint(ends[1]), ends[1]]).collect();
+            return self.redraw(&|_, lines| [vec![lines[0]], with_middles(lines)].concat());
+        }
+        (self.plain, self.is_bisected) = (unstructured::halved(self.plain.clone(), &self.circles), false);
     }
 
     /// A grid is then a grid no more.

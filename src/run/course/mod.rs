@@ -1,19 +1,22 @@
 //! A run from its first solve to its finished result. Whatever was solved before a failure is still written.
 
+mod migration;
 mod orders;
 mod saving;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+use migration::{Timing, Transit};
 use orders::Sequel;
 pub use saving::March;
 
 use super::probes::ProbeLog;
 use super::{PROGRESS, Run, Status, Summary};
-use crate::agent::executive::{Phase, Schedule};
+use crate::agent::executive::{Phase, Route, Schedule};
 use crate::agent::host::Host;
 use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
@@ -33,7 +36,7 @@ pub struct Course<'r, 'm> {
     run: &'r mut Run<'m>,
     /// As it was read, whatever has been set since.
     model: &'m Model,
-    host: Host<'m>,
+    host: Host<'r>,
     probes: ProbeLog<'m>,
     arrays: Vec<Array>,
     output: &'r Path,
@@ -48,10 +51,13 @@ pub struct Course<'r, 'm> {
     /// How many had been taken when the fields were last written.
     written: Option<usize>,
     is_suspended: bool,
+    timing: Option<Timing>,
+    /// By subdomain, once pieces are to move.
+    routes: Option<BTreeMap<usize, Route>>,
 }
 
 impl<'r, 'm> Course<'r, 'm> {
-    pub fn new(run: &'r mut Run<'m>, host: Host<'m>, output: &'r Path, target: Option<Target>) -> Self {
+    pub fn new(run: &'r mut Run<'m>, host: Host<'r>, output: &'r Path, target: Option<Target>) -> Self {
         let model = run.supervisor.model;
         let (probes, arrays, time) =
             (ProbeLog::new(&model.probes), Array::of(model), model.time.as_ref().map_or(0.0, |time| time.start));
@@ -73,15 +79,26 @@ impl<'r, 'm> Course<'r, 'm> {
             time,
             written: None,
             is_suspended: false,
+            timing: None,
+            routes: None,
         }
     }
 
-    pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<(), Agreed> {
+    /// To the end, or until pieces are to move.
+    pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<Option<Transit<'m>>, Agreed> {
         let mut schedule = self.run.schedule.take();
         if self.run.supervisor.keeper.is_some() {
             self.take_up(saved, &mut schedule).await?;
         }
+        self.timing = Timing::start(self.run).await;
+        self.go_on(schedule).await
+    }
+
+    async fn go_on(mut self, mut schedule: Option<Schedule>) -> Result<Option<Transit<'m>>, Agreed> {
         let outcome = self.steer(&mut schedule).await;
+        if let Some(routes) = self.routes.take() {
+            return Ok(Some(self.depart(routes, schedule)));
+        }
         self.run.supervisor.begin(Activity::Ending);
         if let Some(fault) = self.failed_save() {
             return Err(fault);
@@ -99,7 +116,7 @@ impl<'r, 'm> Course<'r, 'm> {
             _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
         }
         self.host.retire();
-        self.finish(cut_short).await
+        self.finish(cut_short).await.map(|()| None)
     }
 
     /// Solves, and carries out the orders that come meanwhile. Returns the reason if one of them stops the run.
@@ -121,6 +138,9 @@ impl<'r, 'm> Course<'r, 'm> {
             };
             if !std::mem::take(&mut self.run.supervisor.observer.has_interrupted) || self.failed_save().is_some() {
                 outcome?;
+            }
+            if self.routes.is_some() {
+                return Ok(None);
             }
             if self.run.supervisor.observer.orders.is_empty() {
                 break;
@@ -186,11 +206,11 @@ impl<'r, 'm> Course<'r, 'm> {
             if let Some(keeper) = &mut self.run.supervisor.keeper {
                 (keeper.activity, keeper.steps) = (Activity::Stepping, Some((self.steps, self.time)));
             }
-            self.host.advance(bus, &mut self.run.supervisor, step).await?;
+            self.advance(step).await?;
             bus.concur(Matter::TimeAdvance).await;
             (self.steps, self.time) = (self.steps + 1, step.end);
             self.accept(schedule).await?;
-            if self.is_interrupted(Some(schedule)).await? {
+            if self.is_interrupted(Some(schedule)).await? || self.review(schedule).await {
                 break;
             }
         }

@@ -1,6 +1,7 @@
 //! Whole runs on the in-process bus, against closed forms.
 
 mod accuracy;
+mod advice;
 mod bundles;
 mod contact;
 mod elasticity;
@@ -10,6 +11,7 @@ mod invariance;
 mod iteration;
 mod laws;
 mod layers;
+mod migration;
 mod multilevel;
 mod newton;
 mod orders;
@@ -84,7 +86,10 @@ impl Case {
     /// Also returns the virtual time that the run took.
     fn simulate(&self, seed: u64, conditions: Conditions) -> (Result<Summary>, f64) {
         crate::linalg::use_one_lapack_thread();
-        let census = Census { machine: Machine { total_memory: self.memory, rank_memory: self.memory }, threads: 1 };
+        let census = Census {
+            machine: Machine { total_memory: self.memory, rank_memory: self.memory },
+            seat: Default::default(),
+        };
         let output = self.folder.path().join("out.hdf");
         let task = async |bus: &Bus<'_>| super::solve(bus, &census, &self.job, &output).await;
         let mut outcome = local::simulate(self.ranks, seed, conditions, task);

@@ -19,7 +19,7 @@ fn checkerboard(side: usize, cells: usize) -> Case {
 }
 
 fn simulate(case: &Case, ranks: usize, conditions: Conditions) -> (Summary, Vec<Tally>) {
-    let census = Census { machine: Machine { total_memory: 1e12, rank_memory: 8e9 }, threads: 1 };
+    let census = Census { machine: Machine { total_memory: 1e12, rank_memory: 8e9 }, seat: Default::default() };
     let output = case.folder.path().join("out.hdf");
     let Outcome { mut results, tallies } =
         local::simulate(ranks, 0, conditions, async |bus| crate::run::solve(bus, &census, &case.job, &output).await);

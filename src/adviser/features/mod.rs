@@ -1,0 +1,126 @@
+//! What makes a subdomain hard, as far as its equation and its shape show before anything is solved.
+
+mod peaks;
+
+use std::f64::consts::TAU;
+
+use itertools::{Itertools, iproduct};
+
+use super::Outline;
+use crate::expr::Variable;
+use crate::mesh::figure::{Figure, Transform};
+use crate::mesh::generate::Focus;
+use crate::mesh::{Point, point};
+use crate::model::{Geometry, Heat, Model, Source, Subdomain};
+use crate::protocol::Moment;
+use crate::solver::conductivity::Conductivity;
+use crate::solver::{Scene, Spot};
+
+/// Coefficients that vary are read at this many points along each axis.
+const SAMPLES: usize = 6;
+/// A source that moves is sought at this many times.
+const TIMES: usize = 8;
+
+/// Lengths are in model coordinates, and infinite where there is no such thing.
+#[derive(Clone, Copy, Debug)]
+pub struct Features {
+    pub wavelength: f64,
+    /// Over which a reaction damps `u`, or to which a change at the rim gets in the whole of a transient run.
+    pub layer: f64,
+    /// Over which flow and diffusion carry alike. A cell's Peclet number is half its size over this.
+    pub diffusion_length: f64,
+    /// The largest Poisson's ratio, or zero.
+    pub poisson: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Examiner<'m> {
+    pub model: &'m Model,
+    pub subdomain: &'m Subdomain,
+    pub dim: usize,
+    pub typical_value: f64,
+}
+
+impl Examiner<'_> {
+    pub fn features(&self, outline: &Outline) -> Features {
+        let Self { model, subdomain, dim, typical_value } = *self;
+        let mut features =
+            Features { wavelength: f64::INFINITY, layer: f64::INFINITY, diffusion_length: f64::INFINITY, poisson: 0.0 };
+        for at in self.samples(outline) {
+            let spot = Scene::at_start(model, subdomain, dim).at(at, typical_value);
+            subdomain.heat.iter().for_each(|heat| self.read_heat(heat, &spot, &mut features));
+            let ratios = subdomain.elasticity.iter().map(|solid| spot.unchecked(&solid.poisson.value).value);
+            features.poisson = ratios.fold(features.poisson, f64::max);
+        }
+        features
+    }
+
+    fn samples(&self, outline: &Outline) -> Vec<Point> {
+        let heat = self.subdomain.heat.iter().flat_map(Heat::expressions);
+        let mut all = heat.chain(self.subdomain.elasticity.iter().flat_map(|solid| solid.expressions()));
+        if !all.any(|(expr, _)| expr.uses_any(&Variable::POSITION)) {
+            return vec![outline.bounds.centre()];
+        }
+        let figure = match &self.subdomain.geometry.value {
+            Geometry::Figure(figure) => Some(figure),
+            Geometry::File { .. } => None,
+        };
+        let bounds = figure.map_or(outline.bounds, |figure| figure.bounds(&Transform::default()));
+        let place = |(i, j, k)| -> Point {
+            let fractions = [i, j, k].map(|index: usize| (index as f64 + 0.5) / SAMPLES as f64);
+            std::array::from_fn(|axis| bounds.low[axis] + fractions[axis] * bounds.extent()[axis])
+        };
+        let lattice = iproduct!(0..SAMPLES, 0..SAMPLES, 0..if self.dim == 3 { SAMPLES } else { 1 }).map(place);
+        match figure {
+            Some(figure) => {
+                lattice.filter(|&at| figure.covers(at)).map(|at| self.subdomain.transform.apply(at)).collect()
+            }
+            None => lattice.collect(),
+        }
+    }
+
+    /// A value that is unfit gives NaN, which `min` passes over; assembly will name it.
+    fn read_heat(&self, heat: &Heat, spot: &Spot, features: &mut Features) {
+        let tensor = Conductivity::new(&heat.diffusion, self.dim).unchecked(spot)[0];
+        let k = (0..self.dim).map(|axis| tensor[axis][axis]).fold(f64::INFINITY, f64::min);
+        let reaction = spot.unchecked(&heat.reaction.value).value;
+        let capacity = heat.capacity.as_ref().map_or(0.0, |capacity| spot.unchecked(&capacity.value).value);
+        let speeds = heat.velocity.iter().flat_map(|it| &it.value).map(|speed| spot.unchecked(speed).value);
+        let carriage = capacity * speeds.fold(0.0, f64::hypot);
+        let storage = self.model.time.as_ref().map_or(0.0, |time| capacity / (time.end - time.start));
+        let shorten = |length: &mut f64, to: f64| *length = if to > 0.0 { length.min(to) } else { *length };
+        shorten(&mut features.diffusion_length, k / carriage);
+        if carriage == 0.0 {
+            shorten(&mut features.layer, (k / (reaction + storage)).sqrt());
+        }
+        if self.model.time.is_none() {
+            shorten(&mut features.wavelength, TAU * (k / -reaction).sqrt());
+        }
+    }
+
+    /// Those of the source that a mesh with these `counts` of cells along the figure's axes is too coarse for.
+    pub fn peaks(&self, figure: &Figure, counts: [usize; 3]) -> Vec<Focus> {
+        let Self { model, subdomain, dim, typical_value } = *self;
+        let Some(Source::Density(source)) = subdomain.heat.as_ref().map(|heat| &heat.source.value) else {
+            return Vec::new();
+        };
+        if !source.uses_any(&Variable::POSITION) {
+            return Vec::new();
+        }
+        let [origin, x, y, z] = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+        let (turn, shift) = (Transform { translate: origin, ..subdomain.transform }, subdomain.transform.translate);
+        let axes = [x, y, z].map(|unit| turn.apply(unit));
+        let at_time = |time: f64| {
+            let scene = Scene::new(model, subdomain, dim, Moment { time, inside: time, ..Moment::default() });
+            let height = |at: Point| {
+                let placed = (0..3).fold(shift, |sum, axis| point::add(sum, point::scale(axes[axis], at[axis])));
+                let height = scene.at(placed, typical_value).unchecked(source).value.abs();
+                if height.is_finite() && figure.covers(at) { height } else { 0.0 }
+            };
+            peaks::Landscape { height: &height, bounds: figure.bounds(&Transform::default()), dim, counts }.peaks()
+        };
+        let Some(time) = model.time.as_ref().filter(|_| source.uses(Variable::T)) else { return at_time(0.0) };
+        let times = (0..TIMES).map(|index| time.start + (time.end - time.start) * index as f64 / (TIMES - 1) as f64);
+        Vec::from_iter(peaks::hull(times.flat_map(at_time).collect_vec()))
+    }
+}

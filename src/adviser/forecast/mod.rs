@@ -1,0 +1,113 @@
+//! The time and the memory that a run will take on any number of ranks.
+
+mod part;
+
+use itertools::Itertools;
+
+use super::choices::Choice;
+use super::history::{Cost, Traits};
+use super::{Adviser, unknowns_a_node};
+use crate::model::{Model, Relaxation};
+use part::Part;
+
+/// `experience::best_rate` on the core to which the formulas were fitted.
+pub const REFERENCE_RATE: f64 = 7e6;
+const PROCESS_SECONDS: f64 = 0.01;
+const PROCESS_BYTES: f64 = 2.9e7;
+const MPI_BYTES: f64 = 1.2e7;
+/// What the launcher takes, and the summary does not count.
+const MPI_SECONDS: f64 = 0.3;
+/// For the sums and exchanges of one iteration, with each doubling of the ranks.
+const ROUND_SECONDS: f64 = 6e-5;
+/// Of the work on pieces, the part that a rank's other threads do not help with, and that all ranks wait for.
+const SERIAL_ON_THREADS: f64 = 0.1;
+const SERIAL_ON_RANKS: f64 = 0.01;
+/// Of writing, the part that the root does alone.
+const ROOTS_WRITING: f64 = 0.4;
+/// Twice the ranks are worth asking for if they are this much faster.
+const WORTHWHILE: f64 = 1.35;
+
+/// The course of a transient run, or with the default, of a steady one.
+#[derive(Clone, Copy, Default)]
+pub struct Timetable {
+    pub steps: usize,
+    /// How often the step's length or the scheme starts afresh.
+    pub starts: usize,
+    pub written_steps: usize,
+}
+
+/// Seconds are those of one core.
+pub struct Forecast {
+    /// By subdomain, all that is done on its pieces.
+    pub work: Vec<f64>,
+    /// By subdomain, what its lead does alone.
+    meshing: Vec<f64>,
+    writing: f64,
+    iterations: f64,
+    pieces: f64,
+    bytes: f64,
+    /// Of one rank, and one thread, on no node.
+    pub traits: Traits,
+}
+
+impl Forecast {
+    pub(super) fn new(adviser: &Adviser, model: &Model) -> Self {
+        let Adviser { dim, method, timetable, ref choices, .. } = *adviser;
+        let setting = part::Setting::new(model, dim, choices, method, timetable);
+        let parts = model.subdomains.iter().zip(choices);
+        let unknowns = parts.clone().map(|(part, choice)| choice.nodes * unknowns_a_node(part, dim) as f64).sum();
+        let parts = parts.map(|(subdomain, choice)| Part::new(&setting, subdomain, choice)).collect_vec();
+        let is_indefinite =
+            |Choice { features, .. }: &Choice| features.wavelength.min(features.diffusion_length).is_finite();
+        let relaxation = match model.has_formulas() {
+            true => format!("{} ({:?})", model.recipe(None).relaxation.name(), model.solve.policy).to_lowercase(),
+            false => Relaxation::name(method.relaxation).to_owned(),
+        };
+        Self {
+            work: parts.iter().map(|part| part.work).collect(),
+            meshing: parts.iter().map(|part| part.meshing).collect(),
+            writing: parts.iter().map(|part| part.writing).sum(),
+            iterations: setting.iterations(),
+            pieces: parts.iter().map(|part| part.pieces).sum(),
+            bytes: parts.iter().map(|part| part.bytes).sum(),
+            traits: Traits {
+                node: String::new(),
+                ranks: 1,
+                threads: 1,
+                dimension: dim,
+                relaxation,
+                unknowns,
+                cells: choices.iter().map(|choice| choice.cells).sum(),
+                subdomains: choices.len(),
+                steps: timetable.steps.max(1),
+                elastic: model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some()),
+                nonlinear: !model.is_linear(),
+                indefinite: choices.iter().any(is_indefinite),
+            },
+        }
+    }
+
+    /// The seconds are those that the summary counts.
+    pub fn cost(&self, ranks: usize, threads: usize) -> Cost {
+        let (ranks, threads) = (ranks as f64, threads as f64);
+        let shared = |serial: f64, among: f64| serial + (1.0 - serial) / among;
+        let used = ranks.min(self.pieces);
+        let on_pieces = shared(SERIAL_ON_RANKS, used) * shared(SERIAL_ON_THREADS, threads.min(self.pieces / used));
+        let meshing = self.meshing.iter().copied().fold(self.meshing.iter().sum::<f64>() / (ranks * threads), f64::max);
+        let writing = self.writing * (ROOTS_WRITING + (1.0 - ROOTS_WRITING) * on_pieces);
+        let talking = ROUND_SECONDS * (self.iterations + 50.0) * ranks.log2();
+        Cost {
+            seconds: PROCESS_SECONDS + meshing + self.work.iter().sum::<f64>() * on_pieces + writing + talking,
+            bytes: self.bytes + ranks * (PROCESS_BYTES + if ranks > 1.0 { MPI_BYTES } else { 0.0 }),
+        }
+    }
+
+    /// Of one core each, if the nodes take `slowness` times as long as the formulas say.
+    pub fn worthwhile_ranks(&self, slowness: f64) -> usize {
+        let seconds = |ranks: usize| slowness * self.cost(ranks, 1).seconds + if ranks > 1 { MPI_SECONDS } else { 0.0 };
+        (0..20)
+            .map(|doublings| 1 << doublings)
+            .find(|&ranks| seconds(ranks) < WORTHWHILE * seconds(2 * ranks))
+            .unwrap_or(1 << 20)
+    }
+}

@@ -1,0 +1,44 @@
+//! What a figure's shape tells before it is meshed, in the figure's own coordinates.
+
+use itertools::Itertools;
+
+use super::figure::{Figure, Outline};
+use super::point::{self, Point};
+
+impl Figure {
+    /// Those at which the body fills more than `degrees`.
+    pub fn corners_wider_than(&self, degrees: f64) -> Vec<Point> {
+        let Self::Plane { outline, holes } = self else { return Vec::new() };
+        let of_ring = |(ring, side): (&Outline, f64)| {
+            let leftward = side * ring.signed_area().signum();
+            let is_wide = move |&(before, at, after): &(Point, Point, Point)| {
+                let (arriving, leaving) = (point::sub(at, before), point::sub(after, at));
+                let turn = point::cross(arriving, leaving)[2].atan2(point::dot(arriving, leaving));
+                180.0 - leftward * turn.to_degrees() > degrees
+            };
+            ring.corners().into_iter().circular_tuple_windows().filter(is_wide).map(|corner| corner.1)
+        };
+        [(outline, 1.0)].into_iter().chain(holes.iter().map(|hole| (hole, -1.0))).flat_map(of_ring).collect()
+    }
+
+    /// For a point within its bounds.
+    pub fn covers(&self, at: Point) -> bool {
+        let Self::Plane { outline, holes } = self else { return true };
+        outline.encloses(at) && !holes.iter().any(|hole| hole.encloses(at))
+    }
+}
+
+impl Outline {
+    fn encloses(&self, [x, y, _]: Point) -> bool {
+        match self {
+            Self::Rectangle { low, high } => (low[0]..=high[0]).contains(&x) && (low[1]..=high[1]).contains(&y),
+            Self::Disk { centre, radius } => (x - centre[0]).hypot(y - centre[1]) <= *radius,
+            Self::Polygon(corners) => {
+                let crosses = |(a, b): &(&[f64; 2], &[f64; 2])| {
+                    (a[1] > y) != (b[1] > y) && x < a[0] + (b[0] - a[0]) * (y - a[1]) / (b[1] - a[1])
+                };
+                corners.iter().circular_tuple_windows().filter(crosses).count() % 2 == 1
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a run is expected to cost, and the history by which that is corrected.
+
+use std::sync::Once;
+
+use serde::Serialize;
+use sysinfo::System;
+
+use super::{Run, Status};
+use crate::adviser::experience::best_rate;
+use crate::adviser::history::{self, Cost, Experience, Traits};
+use crate::adviser::{Adviser, Forecast, REFERENCE_RATE};
+use crate::store::Notebook;
+
+const SECONDS_TO_TIME_A_CORE: f64 = 0.02;
+
+/// `expected` in `check --json`.
+#[derive(Debug, Serialize)]
+pub struct Expectation {
+    pub seconds: f64,
+    /// The sum of the ranks' peaks.
+    pub bytes: f64,
+    pub threads: usize,
+    pub worthwhile_ranks: usize,
+    pub fitted_runs: usize,
+    /// What costs more than can be foreseen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub omits: Vec<&'static str>,
+}
+
+/// A command gives one warning about the history and the scores, however many faults they have.
+pub(super) fn complain(complaint: &impl std::fmt::Display) {
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| log::warn!("{complaint}"));
+}
+
+impl Run<'_> {
+    /// By the formulas alone.
+    fn foresee(&self, forecast: &Forecast) -> (Traits, Cost) {
+        let (node, ranks, threads) =
+            (System::host_name().unwrap_or_default(), self.bus.ranks(), self.census.seat.threads);
+        (Traits { node, ranks, threads, ..forecast.traits.clone() }, forecast.cost(ranks, threads))
+    }
+
+    fn unforeseen(&self) -> Vec<&'static str> {
+        let model = self.supervisor.model;
+        let all = [
+            (model.solve.accuracy.is_some(), "the refinement for `accuracy`"),
+            (model.has_outside_parts(), "the outside solvers"),
+        ];
+        all.into_iter().filter(|it| it.0).map(|it| it.1).collect()
+    }
+
+    pub(super) fn expectation(&self, adviser: &Adviser) -> Expectation {
+        let forecast = adviser.forecast(self.supervisor.model);
+        let history = self.job.history.as_ref().and_then(|history| Notebook::read(history).inspect_err(complain).ok());
+        let ((traits, plain), slowness) = (self.foresee(&forecast), REFERENCE_RATE / best_rate(SECONDS_TO_TIME_A_CORE));
+        let (Cost { seconds, bytes }, fitted_runs) =
+            history::fitted(&history.unwrap_or_default(), &traits, plain, slowness);
+        let worthwhile_ranks = forecast.worthwhile_ranks(seconds / plain.seconds);
+        Expectation {
+            seconds,
+            bytes: bytes.round(),
+            threads: traits.threads,
+            worthwhile_ranks,
+            fitted_runs,
+            omits: self.unforeseen(),
+        }
+    }
+
+    /// Adds the run to the history, if it went the whole way that was foreseen.
+    pub(super) async fn remember(&mut self) {
+        let bytes = self.bus.sum(peak_bytes().unwrap_or(f64::NAN)).await;
+        let (Some(notebook), Some(adviser), Some(summary)) = (&self.job.history, &self.counsel.adviser, &self.summary)
+        else {
+            return;
+        };
+        let is_unusual = self.job.keeping.as_ref().is_some_and(|keeping| keeping.resumes) || self.job.trace.is_some();
+        if summary.status == Status::Converged
+            && !is_unusual
+            && self.job.joined.is_none()
+            && bytes.is_finite()
+            && self.unforeseen().is_empty()
+        {
+            let (traits, expected) = self.foresee(&adviser.forecast(self.supervisor.model));
+            let measured = Cost { seconds: summary.seconds.total, bytes };
+            let run = Experience { formulas: history::FORMULAS, traits, expected, measured };
+            _ = notebook.update(|runs| history::remember(runs, run)).inspect_err(complain);
+        }
+    }
+}
+
+/// `getrusage` would count the memory of the process that started this one.
+fn peak_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some(1024.0 * kibibytes.parse::<f64>().ok()?)
+}
