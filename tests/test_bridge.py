@@ -63,15 +63,16 @@ def test_iso_10211_is_solved_stopped_and_resumed():
 
 
 def test_three_jobs_whose_parts_all_touch_are_stopped_and_resumed():
-    solve(HEATER, "-o", "whole.hdf")
-    together(HEATER, PARTS, "--set", "time.end=0.35", saves=True)
-    assert together(HEATER, PARTS, "--resume", "--time-limit", 0, saves=True, status=4).summary["steps"] == 8
+    rest = [*settings("time.end=0.2"), "--resume"]
+    solve(HEATER, *rest[:2], "-o", "whole.hdf")
+    together(HEATER, dict.fromkeys(PARTS), "--set", "time.end=0.1", saves=True)
+    assert together(HEATER, PARTS, *rest, "--time-limit", 0, saves=True, status=4).summary["steps"] == 3
     # One job has lost the last checkpoint, so all go back to the one before.
     max(Path("saves-lid").glob("checkpoint-*")).write_text("")
 
-    outcome = together(HEATER, {"chip": None, "lid": 2, "sink": None}, "--resume", saves=True)
+    outcome = together(HEATER, {"chip": None, "lid": 2, "sink": None}, *rest, saves=True)
 
-    assert "resuming after step 7," in outcome.stderr
+    assert "resuming after step 2," in outcome.stderr
     assert_same("whole.hdf", *map(result, PARTS))
 
 

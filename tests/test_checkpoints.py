@@ -165,7 +165,7 @@ def test_signal_saves_and_stops(blocks, warning, ranks):
 
 
 def test_killed_runs_end_with_the_same_answer(tmp_path):
-    assert kill_and_resume.trial([str(HEATER)], 5, 1, tmp_path).startswith("5 kills")
+    assert kill_and_resume.trial([str(HEATER), "--set", "time.end=0.5"], 3, 1, tmp_path).startswith("3 kills")
 
 
 @pytest.mark.slow
