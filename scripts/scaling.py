@@ -19,7 +19,9 @@ from drawing import COLOURS, dot, label, line, picture
 
 PROJECTED_RANKS = 10_000
 PHASES = ["mesh", "assembly", "setup", "solve"]
-COMMAND = ["cargo", "test", "--release", "--lib", "--", "--ignored", "--nocapture", "run::tests::scaling::measure"]
+# The build of scripts/test, which is lightly optimised.
+BUILD = ["--release", "--lib", "--config", "profile.release.package.sciagents.opt-level=1"]
+COMMAND = ["cargo", "test", *BUILD, "--", "--ignored", "--nocapture", "run::tests::scaling::measure"]
 HEADINGS = [
     "method",
     "ranks",
