@@ -25,7 +25,8 @@ pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
 
 pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> usize {
     let unknowns = nodes * if subdomain.elasticity.is_some() { dim as f64 } else { 1.0 };
-    subdomain.split.as_ref().map_or((unknowns / method.piece_unknowns).round().max(1.0) as usize, |split| split.value)
+    let advised = if unknowns < method.whole_unknowns { 1.0 } else { (unknowns / method.piece_unknowns).round() };
+    subdomain.split.as_ref().map_or(advised.max(1.0) as usize, |split| split.value)
 }
 
 /// A piece's matrices are dense in its ghosts, so one that faces a much finer mesh is cut further.

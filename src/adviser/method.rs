@@ -13,6 +13,9 @@ use crate::model::{Model, Relaxation, Subdomain};
 const FACTORED_PIECE: f64 = 2000.0;
 /// A linear model in 2D takes many time steps for each factorisation, and those gain from fewer shared unknowns.
 const STEPPED_PIECE: f64 = 4000.0;
+/// Its steps also need fewer iterations if the parts stay whole, which pays up to this size if each rank gets a few.
+const LARGEST_WHOLE_PART: f64 = 25_000.0;
+const WHOLE_PARTS_A_RANK: f64 = 6.0;
 /// Multigrid merges the pieces again, so they are as large as lets the ranks share the work evenly, and `balancing`
 /// take over.
 const LARGEST_PIECE: f64 = 12_000.0;
@@ -27,6 +30,8 @@ pub struct Method {
     /// Whether `balancing` may take over from a `multilevel` that proves slow.
     pub has_fallback: bool,
     pub piece_unknowns: f64,
+    /// A part with fewer unknowns is not cut.
+    pub whole_unknowns: f64,
 }
 
 /// What slows an iteration down, at its worst in the model.
@@ -77,10 +82,14 @@ impl Hardships {
 pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, ranks: usize) -> (Method, String) {
     let parts = model.subdomains.iter().zip(choices);
     let unknowns: f64 = parts.map(|(part, choice)| choice.nodes * unknowns_a_node(part, dim) as f64).sum();
-    let plain = |relaxation, piece_unknowns| Method { relaxation, has_fallback: false, piece_unknowns };
+    let plain = |relaxation, piece_unknowns| Method { relaxation, piece_unknowns, ..Method::default() };
     let fits = |method: Method, times: f64| times * model_bytes(model, dim, choices, method) <= machine.total_memory;
     let is_stepped = dim == 2 && model.time.is_some() && model.is_linear();
-    let balancing = plain(Relaxation::Balancing, if is_stepped { STEPPED_PIECE } else { FACTORED_PIECE });
+    let whole_unknowns = (unknowns / (WHOLE_PARTS_A_RANK * ranks.max(2) as f64)).min(LARGEST_WHOLE_PART);
+    let balancing = match is_stepped {
+        true => Method { whole_unknowns, ..plain(Relaxation::Balancing, STEPPED_PIECE) },
+        false => plain(Relaxation::Balancing, FACTORED_PIECE),
+    };
     let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
     let (multilevel, hardships) = (plain(Relaxation::Multilevel, large), Hardships::of(model, dim, choices));
     let (method, reason) = match model.solve.relaxation {
