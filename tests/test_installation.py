@@ -59,7 +59,7 @@ def test_with_mpich_and_under_the_wrong_launcher(wall):
     mpich = TARGET / "mpich"
     if not (mpich / "bin/mpiexec").exists():
         run("micromamba", "create", "--yes", "--prefix", mpich, "--channel", "conda-forge", "mpich", timeout=1800)
-    module = {"MPICC": str(mpich / "bin/mpicc"), "LD_LIBRARY_PATH": str(mpich / "lib")}
+    module = {"MPICC": str(mpich / "bin/mpicc"), "MPICH_CC": "cc", "LD_LIBRARY_PATH": str(mpich / "lib")}
     install("--path", ROOT, build="install-mpich", env=module)
     assert_solves_and_reports(mpich / "bin/mpiexec", env=module)
 
