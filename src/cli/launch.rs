@@ -6,22 +6,41 @@ use crate::protocol::Topic;
 use crate::run::Census;
 use crate::store::Notebook;
 
-/// For Open MPI, for MPICH and its kin, and for Slurm: the variables that tell a process how many were started and
-/// which one it is. Slurm comes last, since the others may run inside its jobs.
-const LAUNCHERS: [[&str; 2]; 3] = [
-    ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"],
-    ["PMI_SIZE", "PMI_RANK"],
-    ["SLURM_STEP_NUM_TASKS", "SLURM_PROCID"],
+#[derive(Clone, Copy, PartialEq)]
+enum Launcher {
+    OpenMpi,
+    /// MPICH's own, and its kin.
+    Pmi,
+    Slurm,
+}
+
+/// With the variables that tell a process how many were started and which one it is. Slurm comes last, since the
+/// others may run inside its jobs.
+const LAUNCHERS: [(Launcher, [&str; 2]); 3] = [
+    (Launcher::OpenMpi, ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"]),
+    (Launcher::Pmi, ["PMI_SIZE", "PMI_RANK"]),
+    (Launcher::Slurm, ["SLURM_STEP_NUM_TASKS", "SLURM_PROCID"]),
 ];
+
+struct Launch {
+    launcher: Launcher,
+    processes: usize,
+    is_first: bool,
+}
 
 /// Runs `command` under MPI if a launcher started this process, else as the only rank. All ranks exit as the root does.
 pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
-    let on_rank = async |bus: &Bus<'_>| {
-        if bus.ranks() == 1 && has_lost_peers() {
-            return Exit::BadInput;
-        }
-        let own = command(bus).await;
-        bus.reduce(Topic::Faults, own, |exits| exits[0]).await
+    let launch = Launch::find();
+    // MPICH would abort as it starts, with no word of the cause.
+    if let Some(launch @ Launch { launcher: Launcher::OpenMpi, .. }) = &launch
+        && mpi::library().starts_with("MPICH")
+    {
+        return launch.refuse();
+    }
+    let on_rank = async |bus: &Bus<'_>| match &launch {
+        // Each process would solve the whole model alone.
+        Some(launch) if launch.processes > 1 && bus.ranks() == 1 => launch.refuse(),
+        _ => bus.reduce(Topic::Faults, command(bus).await, |exits| exits[0]).await,
     };
     if mpi::is_launched() {
         return mpi::run(on_rank);
@@ -33,24 +52,30 @@ pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
     local::run(1, 0, on_rank)[0]
 }
 
-/// Whether the launcher started more processes than this one, each of which would solve the whole model alone.
-fn has_lost_peers() -> bool {
-    let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
-    let launcher = LAUNCHERS.iter().find_map(|[size, rank]| Some((number(size)?, number(rank), *size)));
-    let Some((started @ 2.., rank, variable)) = launcher else { return false };
-    if rank.is_some_and(|rank| rank > 0) {
-        // A launcher ends the job when one process fails, and the first must have had its say by then.
-        std::thread::sleep(std::time::Duration::from_secs(1));
-    } else if variable.starts_with("SLURM") {
-        log::error!("srun started {started} tasks that cannot reach each other; use `srun --mpi=pmix`, or mpirun");
-    } else {
-        log::error!(
-            "the launcher started {started} processes that cannot reach each other, so it belongs to another MPI; this \
-             program was built with {}: start it with that one's mpirun, or build it again with the launcher's MPI",
-            mpi::library()
-        );
+impl Launch {
+    fn find() -> Option<Self> {
+        let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
+        LAUNCHERS.into_iter().find_map(|(launcher, [size, rank])| {
+            Some(Self { launcher, processes: number(size)?, is_first: number(rank).is_none_or(|rank| rank == 0) })
+        })
     }
-    true
+
+    fn refuse(&self) -> Exit {
+        if !self.is_first {
+            // A launcher ends the job when one process fails, and the first must have had its say by then.
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        } else if self.launcher == Launcher::Slurm {
+            let tasks = self.processes;
+            log::error!("srun started {tasks} tasks that cannot reach each other; use `srun --mpi=pmix`, or mpirun");
+        } else {
+            log::error!(
+                "the launcher belongs to another MPI; this program was built with {}: start it with that one's mpirun, \
+                 or build it again with the launcher's MPI",
+                mpi::library()
+            );
+        }
+        Exit::BadInput
+    }
 }
 
 pub async fn start_threads(bus: &Bus<'_>, wanted: Option<u16>) -> Census {
