@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 
 from cases import ROOT
 from conftest import write
@@ -24,8 +25,11 @@ def block(low, high, cells, **keys):
     return {shape: [list(low), list(high)], "cells": [cells] * len(low), "element": "p1"} | keys
 
 
-def dense(*options, **parameters):
-    return {"command": [sys.executable, str(SOLVERS / "dense.py"), *options], "parameters": parameters}
+def script(name, *options, **parameters):
+    return {"command": [sys.executable, str(SOLVERS / name), *options], "parameters": parameters}
+
+
+dense = partial(script, "dense.py")
 
 
 def lump():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conftest import read_grid, sciagents, settings, solve
-from outside_models import block, dense, model, wall, warming_wall
+from outside_models import block, dense, model, script, wall, warming_wall
 
 KINDS = ["values", "fluxes", "robin"]
 
@@ -89,6 +89,7 @@ def test_floating_solver_that_takes_only_fluxes():
 
 
 @pytest.mark.parametrize("takes", KINDS)
+@pytest.mark.slow
 def test_nonlinear_solver_beside_radiation(takes):
     parts = {
         "a": block([0, 0], [1, 1], 6, diffusion="1 + 2 * u", source=4),
@@ -108,6 +109,40 @@ def test_strongly_nonlinear_solver_meets_its_closed_form():
     # The flux is q, the joint is at q, and (4 + 5 * 16) - (q + 5 q^2) = q.
     summary = solve(wall(dense(diffusion=1, slope=10), (5, 7)))
     assert summary["probes"]["joint"] == pytest.approx((np.sqrt(4 + 20 * 84) - 2) / 10, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("law", "left", "joint"),
+    [
+        ("5.67e-8 * (u**4 - 300**4)", {"influx": 5.67e-8 * (1500**4 - 300**4)}, 1500),
+        ("exp(u) - exp(3) + 42", {"value": 45}, 3),
+    ],
+)
+def test_solver_whose_slope_is_far_from_that_at_the_first_guess(law, left, joint):
+    summary = solve(wall(script("film.py", law), boundary={"left": left}))
+    assert summary["probes"]["joint"] == pytest.approx(joint, rel=1e-7)
+
+
+@pytest.mark.parametrize("defaults", [{}, {"initial": 2}], ids=["unguessed", "guessed"])
+@pytest.mark.slow
+def test_both_kinds_of_data_reach_a_very_nonlinear_solution(defaults):
+    boundary, probe = {"left": {"influx": "300 * y"}, "right": {"value": 0}}, {"p": {"at": [1.5, 0.5]}}
+    solvers = [dense(f"takes={takes}", diffusion=1, slope=100) for takes in ("values", "robin")]
+    values, robin = (solve(wall(it, (6, 7), boundary=boundary, probe=probe, defaults=defaults)) for it in solvers)
+    # There, u + 50 u^2 is 75.
+    assert values["probes"]["p"] == pytest.approx(1.215, rel=0.01)
+    assert robin["probes"] == pytest.approx(values["probes"], rel=1e-7)
+
+
+def test_robin_data_suit_a_solver_in_any_units():
+    path = wall(dense("takes=robin", diffusion=3e9), (5, 7))
+    assert solve(path, *settings("subdomain.brick.diffusion=1e9"))["probes"]["joint"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("dimension", "n"), [(2, 6), (2, 9), (3, 4)])
+def test_solver_with_values_at_the_centres_of_faces(dimension, n):
+    cells = (6, 6) if dimension == 2 else (3, 3)
+    assert_is_the_wall(solve(wall(script("volumes.py", n=n), cells, dimension, boundary={"left": {"value": 0}})))
 
 
 @pytest.mark.parametrize("takes", KINDS)

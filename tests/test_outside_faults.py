@@ -90,7 +90,7 @@ def test_missing_program():
 
 def test_no_shell_reads_a_command_and_check_starts_none():
     path = wall({"command": ["touch", "a; touch b"]})
-    assert sciagents("check", path).status == 0
+    assert sciagents("check", path, "--json").summary["subdomains"]["stone"]["solver"] == ["touch", "a; touch b"]
     assert [file.name for file in Path().iterdir()] == [path]
     failure(path)
     assert Path("a; touch b").exists()

@@ -24,12 +24,14 @@ def test_transient_run_resumes_on_other_ranks():
     assert again["boundaries"]["right"]["flow"] == pytest.approx(whole["boundaries"]["right"]["flow"])
 
 
+@pytest.mark.slow
 def test_state_files_resume():
     path = warming_wall(lump(), boundary={"left": {"value": 0}})
     solve(path, *SAVING, *settings("time.end=0.2"))
     assert solve(path, *SAVING, "--resume")["probes"] == pytest.approx(solve(path)["probes"], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_checkpoint_outlives_a_solver_that_dies():
     path = warming_wall(
         dense("flaw=dies", "when=16", capacity=2), watch={"w": {"all": {"brick": "t > 0"}, "then": "save"}}
@@ -60,6 +62,7 @@ def test_set_and_reset_reach_the_solver():
     np.testing.assert_allclose(heat, 5 * times, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_each_bridged_job_starts_its_own_solvers():
     path = warming_wall(dense(capacity=2), cells=(5, 7))
     solve(path, "-o", "whole.hdf")

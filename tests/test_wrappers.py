@@ -9,7 +9,7 @@ import pytest
 
 from cases import BINARY, CASES, ENVIRONMENT, ROOT, TIMEOUT, expectations
 from conftest import sciagents, settings, solve, write
-from outside_models import lump, wall, warming_wall
+from outside_models import lump, toml, wall, warming_wall
 from test_docs import blocks
 
 EXAMPLES, WRAPPERS = ROOT / "inputs/outside", ROOT / "scripts/wrappers"
@@ -85,7 +85,11 @@ def test_fenicsx_starts_its_own_mpi_and_agrees_with_the_built_in_solver():
     peer = BINARY.parent.parent / "benchmark/peers/env"
     if not peer.exists():
         run(ROOT / "scripts/benchmark/peers/install.sh", peer)
-    outside = solve(EXAMPLES / "pair.toml", ranks=2, env={"PATH": f"{peer}/bin:{ENVIRONMENT['PATH']}"})
+    command = toml([str(peer / "bin/python"), str(WRAPPERS / "with_fenicsx.py")])
+    # FEniCSx compiles its forms with the peer's compiler, but the launcher must stay ours.
+    path = {"PATH": f"{ENVIRONMENT['PATH']}:{peer}/bin"}
+    outside = solve(EXAMPLES / "pair.toml", *settings(f"defaults.solver.command={command}"), ranks=2, env=path)
     cells = ["subdomain.left.cells=[64, 64]", "subdomain.right.cells=[16, 64]", "defaults.element=p1"]
-    same = ["defaults.solver=false", "defaults.source=1", "boundary.rim={rest = true, value = 0}", *cells]
-    assert outside["probes"] == pytest.approx(solve(EXAMPLES / "pair.toml", *settings(*same))["probes"], rel=1e-7)
+    same = ["defaults.solver=false", "defaults.source=1", *cells]
+    built_in = write("pair.toml", (EXAMPLES / "pair.toml").read_text() + "[boundary.rim]\nrest = true\nvalue = 0\n")
+    assert outside["probes"] == pytest.approx(solve(built_in, *settings(*same))["probes"], rel=1e-7)

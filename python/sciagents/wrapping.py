@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _wire
+from ._centres import Centres
 
 _VERSION = 1
 
@@ -48,6 +49,9 @@ class Request:
     loads: Floats
     step: Step | None
     parameters: dict[str, float]
+
+
+Solve = Callable[[Request], tuple[ArrayLike | None, ArrayLike | None]]
 
 
 class Part:
@@ -88,7 +92,7 @@ class Part:
 
     def serve(
         self,
-        solve: Callable[[Request], tuple[ArrayLike | None, ArrayLike | None]],
+        solve: Solve,
         points: ArrayLike | None = None,
         cells: ArrayLike | Sequence[ArrayLike] | None = None,
         *,
@@ -100,6 +104,7 @@ class Part:
         per_area: bool = False,
         supply: float | None = None,
         follows_parameters: bool = False,
+        centred: bool = False,
     ) -> None:
         """Answers requests until the run ends.
 
@@ -116,8 +121,15 @@ class Part:
         per_area: fluxes, loads and conductances are for each unit of area.
         supply: for a part that takes only fluxes, and whose level nothing fixes, the total of its sources.
         follows_parameters: `solve` reads `request.parameters`, so they may change during the run.
+        centred: `solve` takes a value at the centre of each of the `faces`, and returns the flux through each.
         """
         points = None if points is None else _floats(points)
+        if centred:
+            blocks = _blocks(faces)
+            if points is None or blocks is None or takes != "values":
+                raise ValueError("a `centred` solver states `points` and `faces`, and takes values")
+            centres = Centres(points[:, : self.dimension], blocks, self.axisymmetric)
+            solve, per_area = _at_corners(solve, centres, per_area), False
         has_field = (points is None or cells is not None) if field is None else field
         session = _Session(solve, len(self.points if points is None else points), has_field, state or [], initial)
         can = {"field": has_field, "roll_back": state is not None, "checkpoint": state is not None}
@@ -138,6 +150,17 @@ class Part:
                 _wire.reply(self._replies, verb, getattr(session, verb)(content) or {})
 
 
+def _at_corners(solve: Solve, centres: Centres, per_area: bool) -> Solve:
+    def solve_at_corners(request: Request) -> tuple[None, Floats]:
+        faces = np.arange(len(centres.areas))
+        _, fluxes = solve(replace(request, indices=faces, areas=centres.areas, values=centres.gather(request.values)))
+        if fluxes is None or np.size(fluxes) != len(faces):
+            raise ValueError(f"`solve` must return a flux for each of the {len(faces)} faces")
+        return None, centres.spread(_floats(fluxes).ravel() * (centres.areas if per_area else 1))
+
+    return solve_at_corners
+
+
 def _floats(numbers: ArrayLike) -> Floats:
     return np.array(numbers, dtype=np.float64)
 
@@ -153,7 +176,7 @@ class _Session:
 
     def __init__(
         self,
-        solve: Callable[[Request], tuple[ArrayLike | None, ArrayLike | None]],
+        solve: Solve,
         point_count: int,
         has_field: bool,
         state: Sequence[NDArray[Any]],

@@ -22,7 +22,9 @@ def summary_of(model: Path, n: int, options: Options, **variables: str) -> Any:
 def exchange(options: Options) -> str:
     """one request and its answer, for a Python solver with n = 10,000 interface points"""
     n = options.n or 10_000
-    runs = [summary_of(HERE / "models/exchange.toml", n, options) for _ in range(options.runs)]
+    # The solver needs NumPy, which the tests' Python has.
+    path = f"{ROOT / '.venv/bin'}:{ENVIRONMENT['PATH']}"
+    runs = [summary_of(HERE / "models/exchange.toml", n, options, PATH=path) for _ in range(options.runs)]
     films = [run["subdomains"]["film"] for run in runs]
     each = statistics.median(film["solver_seconds"] / film["solves"] for film in films)
     whole = statistics.median(run["seconds"]["solve"] / run["iterations"] for run in runs)

@@ -61,9 +61,12 @@ fn readable(overview: &Overview) -> String {
         [name.clone(), rounded(interface.measure), meshes.to_owned(), interface.relaxation.to_owned()]
     });
     let boundaries = overview.boundaries.iter().map(|(name, boundary)| [name.clone(), rounded(boundary.measure)]);
+    let solvers = overview.subdomains.iter();
+    let solvers = solvers.filter_map(|(name, choices)| Some([name.clone(), format!("{:?}", choices.solver.as_ref()?)]));
     let paragraphs = [
         Some(overview.title.iter().chain([&headline]).join("\n")),
         text::table(["subdomain", "element", "mesh", "split", "unknowns", "ranks"], subdomains),
+        text::table(["outside part", "solver, not started"], solvers),
         text::table(["interface", "measure", "meshes", "relaxation"], interfaces),
         text::table(["boundary", "measure"], boundaries),
         text::table(["choice", "for", "reason"], overview.advice.iter().take(MOST_ADVICE).map(recommendation)),

@@ -40,6 +40,16 @@ pub enum Program {
     Files(Command, Box<FileMode>),
 }
 
+impl Program {
+    /// What to call it by.
+    pub fn words(&self) -> &[String] {
+        match self {
+            Self::Linked(name) => std::slice::from_ref(name),
+            Self::Piped(command) | Self::Files(command, _) => &command.words,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub words: Vec<String>,

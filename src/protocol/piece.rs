@@ -202,9 +202,18 @@ pub struct Likeness {
     pub typical_value: f64,
     /// For each facet of the skin, the flux that a unit of `u` draws through a unit of its area.
     pub leaks: Vec<f64>,
+    /// For each facet of a piece's skin, its number in the whole skin.
+    pub facets: Vec<u32>,
     /// The solver has stated only faces, so the cells behind them are not its own.
     pub has_fins: bool,
     pub has_field: bool,
+}
+
+impl Likeness {
+    /// Of the same piece, for this factor and these leaks of the whole part.
+    pub fn refitted(&self, factor: f64, leaks: &[f64]) -> Self {
+        Self { factor, leaks: self.facets.iter().map(|&facet| leaks[facet as usize]).collect(), ..self.clone() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

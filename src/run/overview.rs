@@ -31,6 +31,9 @@ pub struct Overview {
 
 #[derive(Debug, Serialize)]
 pub struct Choices {
+    /// Of an outside part, the words of its command, or the name of its linked solver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub solver: Option<Vec<String>>,
     pub element: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<f64>,
@@ -102,6 +105,7 @@ impl Choices {
             ("split", subdomain.split.is_none()),
         ];
         Self {
+            solver: subdomain.solver.as_ref().map(|solver| solver.program.words().to_vec()),
             element: report.element.name(),
             size,
             cells,

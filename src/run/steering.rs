@@ -102,7 +102,7 @@ impl<'m> Run<'m> {
             let next = rest.as_ref().and_then(|rest| rest.steps().next());
             successor.rehearse(self.bus, &mut self.supervisor, next).await?;
         }
-        successor.inherit_guests(host);
+        successor.inherit_guests(self.bus, host).await?;
         *host = successor;
         progress.into_iter().zip(rest).for_each(|((schedule, _), rest)| *schedule = rest);
         Ok(())

@@ -85,8 +85,10 @@ def solve(request):
     else:
         loads[ports] = request.fluxes
     u[held] = given["held"]
+    if given["slope"]:
+        u[free] = abs(u[free])
     free[0] &= request.kind != "fluxes" or "floats" not in options
-    for _ in range(12 if given["slope"] else 1):
+    for _ in range(30 if given["slope"] else 1):
         matrix = given["diffusion"] * stiffness * (1 + given["slope"] * u) + absorbing + np.diag(ties)
         u[free] -= np.linalg.solve(matrix[free][:, free], (residual() + ties * u - loads)[free])
 

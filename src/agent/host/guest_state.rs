@@ -84,16 +84,16 @@ impl<'m> Host<'m> {
         let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
         let guests = outside.seated.iter_mut().zip(found);
         bus.agree(on_threads(guests, |(seated, shards)| seated.take_up(shards, is_transient))).await?;
-        outside.seated.iter().for_each(|seated| seated.apply(&mut heat.directs));
-        Ok(())
+        outside.is_at_rest = false;
+        bus.agree(outside.install(heat)).await
     }
 
     /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
-    pub fn inherit_guests(&mut self, from: &mut Self) {
+    pub async fn inherit_guests(&mut self, bus: &Bus<'_>, from: &mut Self) -> Result<(), Agreed> {
         self.outside = from.outside.take();
-        if let (Some(outside), Some(heat)) = (&mut self.outside, &mut self.heat) {
-            outside.adopt(self.model, &mut heat.directs);
-        }
+        let (Some(outside), Some(heat)) = (&mut self.outside, &mut self.heat) else { return Ok(()) };
+        outside.adopt(self.model);
+        bus.agree(outside.install(heat)).await
     }
 
     /// Brings the outside solvers back to the start of the run.

@@ -56,13 +56,42 @@ impl<'m> Seated<'m> {
                 ports.binary_search(&(number as usize)).into_iter().for_each(|port| seats[port] = (piece, node));
             }
         }
-        let mortar = Mortar::new(&directs[pieces.clone()]).map_err(|_| singular(guest.link.subdomain))?;
+        let mortar =
+            Mortar::new(&directs[pieces.clone()], &guest.replica).map_err(|_| singular(guest.link.subdomain))?;
         let (diagonal, fluxes) = (guest.replica.diagonal(), vec![0.0; ports.len()]);
         let setting = Setting { multipliers: vec![0.0; mortar.penalties.len()], ..Setting::default() };
         let mut seated = Self { guest, pieces, seats, mortar, diagonal, setting, earlier: Vec::new(), fluxes };
         seated.note_holds();
         seated.setting.loads = seated.loads(&seated.guest.pair);
         Ok(seated)
+    }
+
+    /// Makes its pieces as the replica is now. They must then be assembled afresh.
+    pub fn install(&mut self, directs: &mut [Direct]) -> Result<()> {
+        let (replica, directs) = (&self.guest.replica, &mut directs[self.pieces.clone()]);
+        for direct in &mut *directs {
+            let first = direct.layout().piece.likeness.as_ref().expect("this is a piece of a stand-in");
+            let likeness = first.refitted(replica.factor, replica.leaks());
+            direct.equation.refit(likeness);
+        }
+        self.mortar = Mortar::new(directs, replica).map_err(|_| singular(self.guest.link.subdomain))?;
+        self.diagonal = replica.diagonal();
+        self.guest.link.conductances.clone_from(&self.diagonal);
+        Ok(())
+    }
+
+    /// After a new fit, the settings of earlier steps mean nothing.
+    pub fn refit(&mut self, moment: Moment) -> Result<bool> {
+        let has_changed = self.guest.refit(moment)?;
+        if has_changed {
+            self.earlier.clear();
+        }
+        Ok(has_changed)
+    }
+
+    /// The state that asks for the solver's last answer.
+    pub fn resting_state(&self) -> Vec<f64> {
+        chain!(&self.guest.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
     }
 
     fn loads(&self, pair: &Pair) -> Vec<f64> {
@@ -204,19 +233,22 @@ impl<'m> Seated<'m> {
         self.guest.link.accept()
     }
 
-    /// What a checkpoint keeps of it besides the solver's own state: its solves, its fluxes and its setting.
+    /// What a checkpoint keeps of it besides the solver's own state: its solves, its fit, its fluxes and its setting.
     pub fn memo(&self) -> Vec<f64> {
         let Setting { loads, held, multipliers } = &self.setting;
-        let tally = [self.guest.link.solves as f64, self.guest.link.seconds];
-        chain!(&tally, &self.fluxes, loads, held, multipliers).copied().collect()
+        let tally = [self.guest.link.solves as f64, self.guest.link.seconds, self.guest.replica.factor];
+        chain!(&tally, self.guest.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
     }
 
-    /// Tells whether the memo fits.
+    /// Tells whether the memo fits. It must then be installed.
     pub fn recall(&mut self, memo: &[f64]) -> bool {
         let fits = memo.len() == self.memo().len();
         if fits {
             (self.guest.link.solves, self.guest.link.seconds) = (memo[0] as usize, memo[1]);
-            izip!(chain!(&mut self.fluxes, self.setting.numbers()), &memo[2..]).for_each(|(own, &kept)| *own = kept);
+            let (leaks, rest) = memo[3..].split_at(self.guest.replica.leaks().len());
+            self.guest.replica.factor = memo[2];
+            self.guest.replica.set_leaks(leaks);
+            izip!(chain!(&mut self.fluxes, self.setting.numbers()), rest).for_each(|(own, &kept)| *own = kept);
             self.earlier = vec![self.setting.clone()];
         }
         fits

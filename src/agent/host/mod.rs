@@ -1,6 +1,7 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
 mod balance;
+mod footing;
 mod formulas;
 mod guest_state;
 mod guests;

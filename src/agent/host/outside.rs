@@ -22,23 +22,37 @@ use crate::protocol::{Ending, Evidence, Moment, Progress, Topic, Verdict};
 use crate::relax::Anderson;
 use crate::solver::direct::Direct;
 
-const DEPTH: usize = 40;
+pub(super) const DEPTH: usize = 40;
 /// After this many rounds in which the defect has not halved, it is as small as the solvers' digits allow.
 const PATIENCE: usize = 30;
+/// After this many new fits in one solve, each is followed by half a step.
+const BOLD_FITS: usize = 2;
 
 pub struct Outside<'m> {
     pub seated: Vec<Seated<'m>>,
     has_holds: bool,
-    anderson: Anderson,
+    pub(super) anderson: Anderson,
     /// The largest ratio of an error to its defect that the last solve has met.
     amplification: f64,
     last_length: f64,
+    /// The settings are those of the solvers' last answers, and these belong to the problem in hand.
+    pub is_at_rest: bool,
     /// Whether the pieces show what the solvers have found.
     pub has_solved: bool,
 }
 
+/// Where a state has led.
+pub(super) struct Round {
+    answer: Vec<f64>,
+    /// For each guest, with the largest entry of each.
+    defects: Vec<Array1<f64>>,
+    errors: Vec<f64>,
+    /// The largest on any rank.
+    pub size: f64,
+}
+
 /// Splits a rank's state into those of its guests.
-fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64]> {
+pub(super) fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64]> {
     seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
 }
 
@@ -47,7 +61,15 @@ impl<'m> Outside<'m> {
         let seated = bus.agree(on_threads(guests, |guest| Seated::new(guest, &heat.directs))).await?;
         let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
         let anderson = Anderson::with_depth(DEPTH);
-        Ok(Self { seated, has_holds, anderson, amplification: 1.0, last_length: 0.0, has_solved: false })
+        Ok(Self {
+            seated,
+            has_holds,
+            anderson,
+            amplification: 1.0,
+            last_length: 0.0,
+            is_at_rest: true,
+            has_solved: false,
+        })
     }
 
     /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
@@ -60,13 +82,21 @@ impl<'m> Outside<'m> {
     }
 
     /// Goes on under a model whose parameters have changed.
-    pub fn adopt(&mut self, model: &Model, directs: &mut [Direct]) {
-        for seated in &mut self.seated {
-            let solver = model.subdomains[seated.guest.index].solver.as_ref().expect("it is still an outside part");
-            seated.guest.link.parameters.clone_from(&solver.parameters);
-            seated.apply(directs);
+    pub fn adopt(&mut self, model: &Model) {
+        for guest in self.seated.iter_mut().map(|seated| &mut seated.guest) {
+            let solver = model.subdomains[guest.index].solver.as_ref().expect("it is still an outside part");
+            guest.link.parameters.clone_from(&solver.parameters);
+            guest.fitted_at.get_or_insert_with(|| guest.pair.values.clone());
         }
+    }
+
+    /// Gives the pieces the guests' fits and settings.
+    pub fn install(&mut self, heat: &mut System) -> Result<()> {
         self.anderson = Anderson::with_depth(DEPTH);
+        heat.retire();
+        self.seated
+            .iter_mut()
+            .try_for_each(|seated| seated.install(&mut heat.directs).map(|()| seated.apply(&mut heat.directs)))
     }
 
     /// Takes a step from the pieces' present values, or on a failure, stays where it is.
@@ -83,7 +113,7 @@ impl<'m> Outside<'m> {
             unknown.filter(|value| value.is_nan()).for_each(|value| *value = supervisor.typical_value);
             seated.foresee(growth);
         }
-        self.last_length = step.length;
+        (self.last_length, self.is_at_rest) = (step.length, false);
         let mut outcome = self.settle(bus, supervisor, heat, step.moment()).await;
         if outcome.is_ok() {
             outcome = bus.agree(on_threads(&mut self.seated, Seated::accept_step).map(drop)).await;
@@ -105,7 +135,8 @@ impl<'m> Outside<'m> {
             self.show(bus, &mut heat.directs).await?;
         }
         let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, moment) } else { Ok(()) };
-        let hint = "an outside solver must answer with more digits than the tolerance has; `sciagents conform` tries one alone";
+        let hint = "an outside solver must answer with more digits than the tolerance has, and a very nonlinear one \
+                    may need an `initial` near the solution; `sciagents conform` tries one alone";
         let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
         bus.agree(outcome.or_else(|fault| Fault::any([fault].into_iter().chain(hint)))).await
     }
@@ -123,20 +154,25 @@ impl<'m> Outside<'m> {
         self.anderson.carry_over();
         self.amplification = self.amplification.min(10.0);
         let (mut last, mut record, mut idle) = (f64::INFINITY, f64::INFINITY, 0);
+        let (mut footing, mut fits) = (None, 0);
+        if std::mem::take(&mut self.is_at_rest) {
+            let rest = self.seated.iter().flat_map(Seated::resting_state).collect_vec();
+            footing = Some(self.footing(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
+        }
         loop {
-            let asked = split(&self.seated, &state);
-            bus.agree(on_threads(self.seated.iter_mut().zip(&asked), |(seated, state)| seated.ask(state, moment)))
-                .await?;
-            self.give_holds(bus, &mut heat.directs).await;
-            crate::threads::each(&mut self.seated, |seated| seated.follow(&heat.directs));
-            let answer = self.solve_stand_ins(bus, supervisor, heat, moment).await?;
-            let answers = split(&self.seated, &answer);
-
-            let defects = izip!(&self.seated, &asked, &answers)
-                .map(|(seated, asked, answer)| seated.defect(asked, answer))
-                .collect_vec();
-            let errors = defects.iter().map(|defect| max_abs(&defect.to_vec())).collect_vec();
-            let size = bus.combine(Topic::Progress, max_abs(&errors), f64::max).await;
+            let mut round =
+                self.advance_from(bus, supervisor, monitor, heat, (footing.as_ref(), &mut state), moment).await?;
+            let is_refitted = self.refit(bus, footing.as_ref(), moment).await?;
+            if is_refitted {
+                bus.agree(self.install(heat)).await?;
+                let answer = self.respond(bus, supervisor, heat, moment).await?;
+                state = self.seated.iter().flat_map(Seated::resting_state).collect();
+                round = self.compare(bus, &state, answer).await;
+                (record, self.amplification, fits) = (f64::INFINITY, 1.0, fits + 1);
+            }
+            footing = Some(self.footing(&state, round.size, is_refitted));
+            let Round { answer, defects, errors, size } = round;
+            let (asked, answers) = (split(&self.seated, &state), split(&self.seated, &answer));
             if size > 0.5 * last {
                 self.anderson.forget_carried();
             }
@@ -174,9 +210,34 @@ impl<'m> Outside<'m> {
             }
             match verdict {
                 Verdict::Stop(ending) => return Ok(ending),
+                // Whole steps from one fit to the next may go round in a circle.
+                _ if is_refitted && fits > BOLD_FITS => {
+                    izip!(&mut state, next).for_each(|(own, next)| *own = own.midpoint(next))
+                }
                 _ => state = next,
             }
         }
+    }
+
+    /// The state that the stand-ins make of the solvers' last answers.
+    pub(super) async fn respond(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        heat: &mut System<'m>,
+        moment: Moment,
+    ) -> Result<Vec<f64>, Agreed> {
+        self.give_holds(bus, &mut heat.directs).await;
+        crate::threads::each(&mut self.seated, |seated| seated.follow(&heat.directs));
+        self.solve_stand_ins(bus, supervisor, heat, moment).await
+    }
+
+    pub(super) async fn compare(&self, bus: &Bus<'_>, asked: &[f64], answer: Vec<f64>) -> Round {
+        let states = izip!(&self.seated, split(&self.seated, asked), split(&self.seated, &answer));
+        let defects = states.map(|(seated, asked, answer)| seated.defect(asked, answer)).collect_vec();
+        let errors = defects.iter().map(|defect| max_abs(&defect.to_vec())).collect_vec();
+        let size = bus.combine(Topic::Progress, max_abs(&errors), f64::max).await;
+        Round { answer, defects, errors, size }
     }
 
     async fn give_holds(&self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) {

@@ -124,6 +124,7 @@ impl<'m> Arrival<'m> {
         part.likeness = Some(Likeness {
             factor: 1.0,
             leaks: vec![0.0; mesh.skin.len()],
+            facets: Vec::new(),
             typical_value: part.brief.typical_value,
             has_fins,
             has_field: link.offer.has_field,

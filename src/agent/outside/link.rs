@@ -108,12 +108,7 @@ impl<'m> Link<'m> {
     pub fn title(&self) -> String {
         let quoted =
             |word: &String| if word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() };
-        match &solver_of(self.subdomain).program {
-            Program::Linked(name) => format!("its solver `{name}`"),
-            Program::Piped(it) | Program::Files(it, _) => {
-                format!("its solver `{}`", it.words.iter().map(quoted).join(" "))
-            }
-        }
+        format!("its solver `{}`", solver_of(self.subdomain).program.words().iter().map(quoted).join(" "))
     }
 
     /// Ends the solver, so that its log is whole.

@@ -1,7 +1,9 @@
 //! The solver agent of an outside part. Its lead starts the solver, takes over its mesh, and probes it to fit a
 //! stand-in. The stand-in's pieces stay on that rank.
 
+mod bench;
 mod greeting;
+mod guest;
 mod link;
 mod needs;
 mod ports;
@@ -13,8 +15,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use greeting::greet;
+pub use guest::Guest;
 pub use link::Pair;
-pub use probing::Guest;
 pub use trial::Finding;
 
 /// How a run starts its outside solvers.

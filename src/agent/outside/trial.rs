@@ -3,8 +3,8 @@
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
+use super::bench::Bench;
 use super::link::Pair;
-use super::probing::Bench;
 use crate::agent::solver::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};

@@ -86,7 +86,7 @@ impl Ownership {
             tolerance: part.tolerance,
             first,
             borrowed: points[owned..].iter().map(borrow).collect(),
-            likeness: part.likeness.as_ref().map(|whole| Likeness { leaks: Vec::new(), ..*whole }),
+            likeness: part.likeness.as_ref().map(|whole| Likeness { leaks: Vec::new(), facets: Vec::new(), ..*whole }),
             nodes: points,
         }
     }
@@ -120,7 +120,10 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, P
         let (piece, cell) = places[&facet.cell];
         let piece = &mut pieces[piece as usize].1;
         piece.mesh.skin.push(Facet { cell, label: 0, ..facet });
-        piece.likeness.iter_mut().zip(&part.likeness).for_each(|(own, whole)| own.leaks.push(whole.leaks[face]));
+        for (own, whole) in piece.likeness.iter_mut().zip(&part.likeness) {
+            own.leaks.push(whole.leaks[face]);
+            own.facets.push(face as u32);
+        }
     }
     pieces
 }

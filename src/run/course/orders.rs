@@ -158,7 +158,7 @@ impl Course<'_, '_> {
         self.host.retire();
         let start = schedule.as_ref().map_or_else(Moment::default, Schedule::start);
         let mut host = Host::new(bus, supervisor, self.host.pieces(), start).await?;
-        host.inherit_guests(&mut self.host);
+        host.inherit_guests(bus, &mut self.host).await?;
         self.host = host;
         self.host.rewind_guests(bus).await?;
         self.probes = ProbeLog::new(&self.model.probes);

@@ -4,7 +4,7 @@ use super::{Layout, Term, Terms};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::mesh::{Bundle, Point};
-use crate::protocol::{Hold, Moment};
+use crate::protocol::{Hold, Likeness, Moment};
 
 /// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
 #[derive(Clone, Copy, Default)]
@@ -70,6 +70,9 @@ pub trait Equation: Send + Sync {
     fn storages(&self, _bundle: &Bundle, _state: &State, _terms: &mut Terms) -> Option<()> {
         None
     }
+
+    /// Gives a stand-in another likeness.
+    fn refit(&mut self, _likeness: Likeness) {}
 
     fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64>;
 }

@@ -10,7 +10,7 @@ use ndarray::{Array1, Array2};
 use ndarray_linalg::Solve;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::penalties;
+use super::{Replica, penalties};
 use crate::fault::Result;
 use crate::linalg::{Singular, SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::Region;
@@ -59,10 +59,11 @@ fn duty(surface: &Surface) -> Duty {
 }
 
 /// Also returns the nodes that are held, joined or lent.
-fn tiles(directs: &[Direct]) -> (Vec<Tile>, FxHashSet<u32>) {
+fn tiles(directs: &[Direct], replica: &Replica) -> (Vec<Tile>, FxHashSet<u32>) {
     let (mut tiles, mut busy) = (IndexMap::new(), FxHashSet::default());
     for (direct, layout) in directs.iter().map(Direct::layout).enumerate() {
         let likeness = layout.piece.likeness.as_ref().expect("these are a stand-in's pieces");
+        let likeness = &likeness.refitted(replica.factor, replica.leaks());
         let taken = layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty());
         busy.extend(taken.filter_map(|(node, ..)| layout.piece.nodes.get(node)));
         for (index, (surface, penalty)) in layout.surfaces.iter().zip(penalties(layout, likeness)).enumerate() {
@@ -117,8 +118,8 @@ fn continued(free: &[(usize, Point)], x: Point, normal: Point, order: Order, dim
 
 impl Mortar {
     /// `directs` are all the pieces of one stand-in.
-    pub fn new(directs: &[Direct]) -> Result<Self, Singular> {
-        let ((mut tiles, busy), layout) = (tiles(directs), directs[0].layout());
+    pub fn new(directs: &[Direct], replica: &Replica) -> Result<Self, Singular> {
+        let ((mut tiles, busy), layout) = (tiles(directs, replica), directs[0].layout());
         let mut around = IndexMap::<u32, Vec<usize>>::new();
         for (index, tile) in tiles.iter().enumerate() {
             tile.nodes.iter().for_each(|&node| around.entry(node).or_default().push(index));

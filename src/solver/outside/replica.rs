@@ -19,8 +19,31 @@ pub struct Replica {
     /// The other nodes than ports that are held.
     pub held: Vec<usize>,
     pub factor: f64,
-    /// On the ports.
+    /// Those of the skin that have ports.
+    pub faces: Vec<Face>,
+    /// A density for each facet of the skin, and their matrix on the ports.
+    leaks: Vec<f64>,
     leak: SparseMatrix,
+}
+
+pub struct Face {
+    /// In the skin.
+    pub number: usize,
+    pub ports: Vec<usize>,
+    pub area: f64,
+    /// The lower half of its mass matrix.
+    mass: Vec<(usize, usize, f64)>,
+}
+
+impl Face {
+    fn new(body: &Body, number: usize, port_of: &[u32], term: &mut Term) -> Self {
+        body.leak_term(&body.mesh.skin[number], 1.0, term);
+        let ports = term.dofs.iter().map(|&node| port_of[node as usize] as usize).collect_vec();
+        let pairs = (0..ports.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
+        let mass = pairs.map(|(i, j)| (ports[i], ports[j], term.entry(i, j))).collect_vec();
+        let area = mass.iter().map(|&(i, j, entry)| if i == j { entry } else { 2.0 * entry }).sum();
+        Self { number, ports, area, mass }
+    }
 }
 
 fn add(entries: &mut Triplets, term: &Term, number: impl Fn(u32) -> u32) {
@@ -37,13 +60,16 @@ fn numbers(count: usize, members: &[usize]) -> Vec<u32> {
 
 impl Replica {
     /// It cannot `respond` until it is told what to `hold`.
-    pub fn new(body: &Body, ports: &[usize]) -> Self {
+    pub fn new(body: &Body, ports: &[usize], faces: &[usize]) -> Self {
         let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(1, Symmetry::Definite));
         for cell in 0..body.mesh.cell_count() {
             body.cell_term(cell, 1.0, &mut term);
             add(&mut entries, &term, |node| node);
         }
+        let port_of = numbers(body.mesh.points.len(), ports);
         Self {
+            faces: faces.iter().map(|&face| Face::new(body, face, &port_of, &mut term)).collect(),
+            leaks: vec![0.0; body.mesh.skin.len()],
             matrix: SparseMatrix::new(body.mesh.points.len(), &entries),
             ports: ports.to_vec(),
             inner: Vec::new(),
@@ -84,15 +110,17 @@ impl Replica {
         Ok(())
     }
 
-    /// `leaks` has a density for each facet of the skin. Only facets of ports may have one.
-    pub fn set_leaks(&mut self, body: &Body, leaks: &[f64]) {
-        let numbers = numbers(self.matrix.size(), &self.ports);
-        let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(1, Symmetry::Definite));
-        for (facet, &density) in body.mesh.skin.iter().zip(leaks) {
-            body.leak_term(facet, density, &mut term);
-            add(&mut entries, &term, |node| numbers[node as usize]);
+    pub fn leaks(&self) -> &[f64] {
+        &self.leaks
+    }
+
+    /// Only its `faces` may have one.
+    pub fn set_leaks(&mut self, leaks: &[f64]) {
+        let mut entries = Triplets::new(Symmetry::Definite, 0);
+        for face in self.faces.iter().filter(|face| leaks[face.number] != 0.0) {
+            face.mass.iter().for_each(|&(i, j, entry)| entries.add(i as u32, j as u32, leaks[face.number] * entry));
         }
-        self.leak = SparseMatrix::new(self.ports.len(), &entries);
+        (self.leaks, self.leak) = (leaks.to_vec(), SparseMatrix::new(self.ports.len(), &entries));
     }
 
     /// The fluxes that hold these values, for a factor of one and no leak.

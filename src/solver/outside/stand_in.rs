@@ -16,7 +16,7 @@ const TIGHTNESS: f64 = 16.0;
 pub struct StandIn<'m> {
     surfaces: HeatEquation<'m>,
     body: Body<'m>,
-    likeness: &'m Likeness,
+    likeness: Likeness,
 }
 
 fn body<'m>(layout: &Layout<'m>, likeness: &Likeness) -> Body<'m> {
@@ -35,8 +35,8 @@ pub fn penalties(layout: &Layout, likeness: &Likeness) -> Vec<f64> {
 }
 
 impl<'m> StandIn<'m> {
-    pub fn new(layout: Layout<'m>, likeness: &'m Likeness) -> Result<Self> {
-        Ok(Self { body: body(&layout, likeness), surfaces: HeatEquation::new(layout)?, likeness })
+    pub fn new(layout: Layout<'m>, likeness: &Likeness) -> Result<Self> {
+        Ok(Self { body: body(&layout, likeness), surfaces: HeatEquation::new(layout)?, likeness: likeness.clone() })
     }
 }
 
@@ -60,6 +60,11 @@ impl Equation for StandIn<'_> {
             None => self.surfaces.term(index, state, term)?,
         }
         Ok(())
+    }
+
+    fn refit(&mut self, likeness: Likeness) {
+        self.surfaces.penalties = penalties(self.layout(), &likeness);
+        self.likeness = likeness;
     }
 
     fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {

@@ -21,7 +21,7 @@ pub struct HeatEquation<'m> {
     layout: Layout<'m>,
     pub physics: Physics<'m>,
     /// For each surface. Unless the diffusion depends on position alone, they are for each unit of it.
-    penalties: Vec<f64>,
+    pub(in crate::solver) penalties: Vec<f64>,
     /// For the held nodes of a part with convection, which way is out.
     outward: FxHashMap<u32, Point>,
     /// Nothing flows in the cells, and none of their coefficients follows the solution.

@@ -1,0 +1,157 @@
+//! Fits a stand-in to a solver, from three solves: one at a plausible level, one with that level raised, and one with
+//! a ripple on it. The ripple tells the conductivity. The level tells what leaks away, and which points the solver
+//! holds itself.
+
+use itertools::{Itertools, izip};
+
+use super::link::{Link, Pair};
+use crate::agent::solver::Part;
+use crate::fault::Result;
+use crate::linalg::{dot, max_abs};
+use crate::outside::Data;
+use crate::protocol::Moment;
+use crate::solver::outside::Replica;
+
+/// Of the size of the values: small enough to see a nonlinear solver's slope, and large enough for one of few digits.
+const AMPLITUDE: f64 = 0.01;
+const MAX_TRIES: usize = 8;
+
+/// A solver in a state about which it is probed.
+pub(super) struct Bench<'b, 'm> {
+    pub link: &'b mut Link<'m>,
+    pub replica: &'b mut Replica,
+    pub moment: Moment,
+    /// What it was asked, and what it answered.
+    pub wish: Pair,
+    pub base: Pair,
+    pub amplitude: f64,
+    /// The response to a ripple, and the field before it.
+    pub ripple: Pair,
+    base_field: Vec<f64>,
+}
+
+impl<'b, 'm> Bench<'b, 'm> {
+    /// Nothing is known of the solver's units, so it tries until the ripple is neither lost nor wild.
+    pub fn new(link: &'b mut Link<'m>, replica: &'b mut Replica, wish: Pair, moment: Moment) -> Result<Self> {
+        let (count, mut random) = (wish.values.len(), fastrand::Rng::with_seed(1));
+        let signs =
+            (0..count).map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { -1.0 }).collect_vec();
+        let (base, ripple, base_field) = Default::default();
+        let mut bench = Self { link, replica, moment, wish, base, amplitude: 0.0, ripple, base_field };
+        for attempt in 1..=MAX_TRIES {
+            if bench.amplitude == 0.0 || bench.link.kind == Data::Robin {
+                bench.link.conductances = bench.replica.diagonal();
+                bench.base = bench.link.solve(&bench.wish, moment)?;
+                bench.base_field = bench.link.solved_field()?;
+                let size = [&bench.base.values, &bench.base_field, &bench.wish.values].map(|list| max_abs(list));
+                // What is left of an earlier ripple is no level.
+                bench.amplitude =
+                    AMPLITUDE * size.into_iter().find(|&size| size > 1e-12 * bench.amplitude).unwrap_or(1.0);
+            }
+            if count == 0 {
+                break;
+            }
+            bench.ripple = bench.disturb(&signs)?;
+            let (Pair { values, fluxes }, diagonal) = (&bench.ripple, bench.replica.diagonal());
+            // A good conductor only shifts its level, which tells nothing of how good it is.
+            let mean = values.iter().sum::<f64>() / count as f64;
+            let waves = values.iter().map(|value| value - mean).collect_vec();
+            let ratio = dot(&waves, fluxes).abs() / izip!(&waves, diagonal).map(|(u, d)| d * u * u).sum::<f64>();
+            let is_lost = |change: &[f64], base: &[f64]| max_abs(change) <= 1e-5 * max_abs(base);
+            match bench.link.kind {
+                _ if attempt == MAX_TRIES => {}
+                // The level rises with the ripple, which could otherwise lead below absolute zero.
+                Data::Values if is_lost(fluxes, &bench.base.fluxes) => {
+                    let rise = 100.0 * std::mem::take(&mut bench.amplitude) / AMPLITUDE;
+                    bench.wish.values.iter_mut().for_each(|value| *value += rise);
+                }
+                Data::Values => break,
+                _ if is_lost(&waves, &bench.base.values) => bench.replica.factor *= 1e4,
+                _ if !ratio.is_normal() => bench.replica.factor *= 1e-6,
+                _ if (0.03..30.0).contains(&ratio) => break,
+                _ => bench.replica.factor *= ratio,
+            }
+        }
+        Ok(bench)
+    }
+
+    /// What changes if the values are to move by `shape`, in units of the amplitude.
+    pub fn disturb(&mut self, shape: &[f64]) -> Result<Pair> {
+        let fluxes = shape.iter().zip(self.replica.diagonal()).map(|(value, diagonal)| value * diagonal).collect();
+        self.push(&Pair { values: shape.to_vec(), fluxes })
+    }
+
+    fn push(&mut self, change: &Pair) -> Result<Pair> {
+        Ok(self.link.solve(&self.wish.plus(self.amplitude, change), self.moment)?.plus(-1.0, &self.base))
+    }
+
+    /// What changes if all values are to rise.
+    pub fn raise(&mut self) -> Result<Pair> {
+        let (count, ports) = (self.wish.values.len(), &self.link.ports);
+        if self.link.leaves_level_open() {
+            return Ok(Pair { values: vec![self.amplitude; count], fluxes: vec![0.0; count] });
+        }
+        let (diagonal, area) = (self.replica.diagonal(), ports.areas.iter().sum::<f64>());
+        let total = if self.link.kind == Data::Fluxes { max_abs(&diagonal) } else { 0.0 };
+        let fluxes = ports.areas.iter().map(|share| total * share / area).collect();
+        self.push(&Pair { values: vec![1.0; count], fluxes })
+    }
+
+    /// The ports that have moved neither with the ripple nor with the `level`.
+    pub fn held(&self, level: &Pair) -> Vec<usize> {
+        let is_still = |change: &Pair, port: usize, size: f64| change.values[port].abs() <= 1e-9 * size;
+        let sizes = [level, &self.ripple].map(|change| max_abs(&change.values));
+        (0..level.values.len())
+            .filter(|&it| is_still(level, it, sizes[0]) && is_still(&self.ripple, it, sizes[1]))
+            .collect()
+    }
+
+    /// The other nodes of the skin that the last solve has left exactly as they were.
+    pub fn still_nodes(&mut self, part: &Part) -> Result<Vec<usize>> {
+        let field = if self.link.leaves_level_open() { Vec::new() } else { self.link.solved_field()? };
+        let on_skin = part.skin.faces.iter().flat_map(|face| &face.nodes).map(|&node| node as usize);
+        let is_still = |&node: &usize| {
+            field.get(node).is_some_and(|value| (value - self.base_field[node]).abs() <= 1e-13 * self.amplitude)
+        };
+        Ok(on_skin
+            .filter(is_still)
+            .filter(|node| self.link.ports.nodes.binary_search(node).is_err())
+            .sorted()
+            .dedup()
+            .collect())
+    }
+
+    /// Gives the replica the factor and the leaks with which it has the solver's energies.
+    pub fn fit(&mut self, level: &Pair, held: &[usize]) {
+        let (replica, ripple) = (&mut *self.replica, &self.ripple);
+        let mut around = vec![0.0; level.values.len()];
+        replica.faces.iter().for_each(|face| face.ports.iter().for_each(|&port| around[port] += face.area));
+        let (energy, unit_energy) =
+            (dot(&ripple.values, &ripple.fluxes), dot(&ripple.values, &replica.conducted(&ripple.values)));
+        let (conducted, risen) = (replica.conducted(&level.values), max_abs(&level.values));
+        let noise = 1e-14 * risen * (risen + max_abs(&self.base.values));
+
+        let mut leaks = replica.leaks().to_vec();
+        replica.factor = if unit_energy > 0.0 { energy / unit_energy } else { replica.factor };
+        let most = replica.factor;
+        for round in 0..4 {
+            if round > 0 && unit_energy > 0.0 {
+                let rest = energy - dot(&ripple.values, &replica.leaked(&ripple.values));
+                replica.factor = (rest / unit_energy).max(0.05 * most);
+            }
+            let mut lost =
+                izip!(&level.fluxes, &conducted).map(|(flux, part)| flux - replica.factor * part).collect_vec();
+            held.iter().for_each(|&port| lost[port] = 0.0);
+            for face in replica.faces.iter().filter(|face| face.area > 0.0) {
+                let rise = face.ports.iter().map(|&port| level.values[port]).fold(1e-3 * risen, f64::max);
+                let density: f64 = face.ports.iter().map(|&port| lost[port] / around[port]).sum();
+                leaks[face.number] = (density / rise).max(0.0);
+            }
+            replica.set_leaks(&leaks);
+            let (wanted, got) = (dot(&level.values, &lost), dot(&level.values, &replica.leaked(&level.values)));
+            let is_real = got > 0.0 && wanted > noise * replica.diagonal().iter().sum::<f64>();
+            leaks.iter_mut().for_each(|leak| *leak = if is_real { *leak * wanted / got } else { 0.0 });
+            replica.set_leaks(&leaks);
+        }
+    }
+}

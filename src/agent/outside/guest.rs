@@ -1,0 +1,73 @@
+//! A solver during a run. If it is nonlinear, its stand-in is fitted again whenever its slopes have changed much.
+
+use itertools::izip;
+
+use super::bench::Bench;
+use super::link::{Link, Pair};
+use crate::fault::Result;
+use crate::linalg::{dot, max_abs};
+use crate::protocol::Moment;
+use crate::solver::outside::Replica;
+
+/// No new fit is worth its solves unless the values have moved by this part of their size, and the solver has become
+/// this many times stiffer or softer than its stand-in.
+const MOVED: f64 = 0.05;
+const DRIFT: f64 = 2.0;
+
+/// A solver with its stand-in.
+pub struct Guest<'m> {
+    pub index: usize,
+    pub link: Link<'m>,
+    pub replica: Replica,
+    /// The ports that the solver holds itself.
+    pub held: Vec<usize>,
+    /// Its latest solution.
+    pub pair: Pair,
+    /// The values about which it was last probed. None once two probings have shown that it is linear.
+    pub fitted_at: Option<Vec<f64>>,
+    /// Its field at the start of a transient run, if it has told.
+    pub first_field: Vec<f64>,
+    /// Its state at the start of a transient run that may be told to start over.
+    pub first_state: Option<Vec<u8>>,
+    pub probing_solves: usize,
+}
+
+impl Guest<'_> {
+    /// `before` is an earlier solution of the same problem.
+    pub fn has_drifted(&self, before: &Pair) -> bool {
+        let (Some(fitted_at), values) = (&self.fitted_at, &self.pair.values) else { return false };
+        let (size, change) = (max_abs(values), self.pair.plus(-1.0, before));
+        let stiffness =
+            || dot(&change.values, &change.fluxes) / dot(&change.values, &self.replica.respond(&change.values));
+        izip!(values, fitted_at).any(|(now, then)| (now - then).abs() > MOVED * size)
+            && max_abs(&change.values) > 1e-6 * size
+            && !(1.0 / DRIFT..DRIFT).contains(&stiffness())
+    }
+
+    /// Probes about the latest solution, and comes back to it. Tells whether the replica has changed.
+    pub fn refit(&mut self, moment: Moment) -> Result<bool> {
+        let (factor, leaks, diagonal) = (self.replica.factor, self.replica.leaks().to_vec(), self.replica.diagonal());
+        let tally = (self.link.solves, self.link.seconds);
+        let mut bench = Bench::new(&mut self.link, &mut self.replica, self.pair.clone(), moment)?;
+        let is_sound = bench.deaf().or_else(|| bench.wrong_sign()).is_none();
+        if is_sound {
+            let level = bench.raise()?;
+            bench.fit(&level, &self.held);
+        }
+        let is_linear = izip!(self.replica.diagonal(), diagonal).all(|(now, before)| (now / before - 1.0).abs() < 1e-3);
+        let has_changed = is_sound && !is_linear;
+        if !has_changed {
+            self.replica.factor = factor;
+        }
+        // A leak may be all that fixes the model's level.
+        if !has_changed || max_abs(self.replica.leaks()) == 0.0 {
+            self.replica.set_leaks(&leaks);
+        }
+        self.link.conductances = self.replica.diagonal();
+        self.pair = self.link.solve(&self.pair, moment)?;
+        self.fitted_at = (!is_sound || has_changed).then(|| self.pair.values.clone());
+        self.probing_solves += self.link.solves - tally.0;
+        (self.link.solves, self.link.seconds) = tally;
+        Ok(has_changed)
+    }
+}
