@@ -74,12 +74,8 @@ def judge(trial: Trial, runs: int) -> bool:
     best = min(fixed, key=fixed.__getitem__)
     time, memory = overview["expected"]["seconds"] / seconds, overview["expected"]["bytes"] / peak
     lag = max(seconds / fixed[best], 1)
-    against = f"{lag:.2f} {best if lag > 1 else ''}"
-    print(
-        f"{Path(trial.model).name:23}{overview['unknowns']:9}{seconds:9.2f}{time:10.2f}{peak / 2**20:7.0f}{memory:10.2f}",
-        f"  {against}",
-        flush=True,
-    )
+    figures = f"{overview['unknowns']:9}{seconds:9.2f}{time:10.2f}{peak / 2**20:7.0f}{memory:10.2f}"
+    print(f"{Path(trial.model).name:23}{figures}   {lag:.2f} {best if lag > 1 else ''}", flush=True)
     return 1 / 2 <= time <= 2 and 1 / 1.3 <= memory <= 1.3 and lag <= 1.25
 
 

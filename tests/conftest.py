@@ -187,6 +187,8 @@ def read_with_vtk(path, step=0):
 
 
 def pytest_sessionstart():
+    # Also for the scripts and packages that a test starts.
+    os.environ["SCIAGENTS_DATA"] = "off"
     if not BINARY.is_file():
         raise pytest.UsageError(f"there is no {BINARY}; run cargo build --release")
 

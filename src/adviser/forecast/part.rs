@@ -20,6 +20,7 @@ pub struct Setting {
     is_nonlinear: bool,
     has_varying_boundary: bool,
     has_substeps: bool,
+    is_axisymmetric: bool,
     /// Of the displacement.
     deformations: f64,
 }
@@ -56,6 +57,7 @@ impl Setting {
             is_nonlinear: !model.is_linear(),
             has_varying_boundary: any_uses(laws.flat_map(|law| law.expressions()), &[Variable::T]),
             has_substeps: model.substeps() > 1,
+            is_axisymmetric: model.is_axisymmetric,
             deformations: (1 + if is_read { timetable.steps } else { timetable.written_steps }) as f64,
         }
     }
@@ -186,7 +188,8 @@ impl Part {
     /// The entries of all cells' matrices, counted more often where they need more points of quadrature.
     fn entries(setting: &Setting, choice: &Choice) -> f64 {
         let is_simplex = [[3.0, 6.0], [4.0, 10.0]][setting.dim - 2].contains(&choice.nodes_a_cell);
-        choice.cells * choice.nodes_a_cell.powi(2) * if is_simplex { 1.0 } else { 2.0 }
+        let points = if is_simplex { 1.0 } else { 2.0 } * if setting.is_axisymmetric { 1.5 } else { 1.0 };
+        choice.cells * choice.nodes_a_cell.powi(2) * points
     }
 
     /// The work and the memory.
@@ -196,6 +199,7 @@ impl Part {
         let (flows, follows_u) = (heat.velocity.is_some(), any_uses(heat.expressions(), &[Variable::U]));
         let assembly = match () {
             _ if choice.advice.element == Element::Differences => (1.5 * setting.dim as f64 - 1.8) * choice.cells,
+            _ if flows && choice.peclet(setting.dim) > 1.0 => 0.22 * Self::entries(setting, choice),
             _ if flows => 0.14 * Self::entries(setting, choice),
             _ if follows_u => 0.085 * Self::entries(setting, choice),
             _ if any_uses(heat.expressions(), &Variable::POSITION) => 0.015 * Self::entries(setting, choice),
