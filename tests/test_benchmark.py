@@ -38,6 +38,7 @@ STUDY_FACTS = {
     "checkpoint": (8, "transient2d, 144 unknowns.*checker2d, 144 unknowns"),
     "lopsided": (20, "steady .* transient "),
     "migration": (8, r"\d move\(s\) in 4 steps"),
+    "watch": (8, "the watch takes .*144 unknowns"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
 

@@ -15,7 +15,8 @@ SAVING = ["--checkpoint", "saves", "-o", "out.hdf"]
 RAMP = "[parameters]\nrate = 2\nk = 1\n" + BLOCKS.replace("source = 6", 'source = "3 * rate"').replace(
     "diffusion = 1", 'diffusion = "k * (1 + x)"'
 )
-CRAWLING = ["solve.relaxation=dirichlet-neumann", "solve.omega=1e-5", "solve.max_iterations=1e8"]
+# Much smaller steps would count as a stall.
+CRAWLING = ["solve.relaxation=dirichlet-neumann", "solve.omega=4e-5", "solve.max_iterations=1e8"]
 
 
 def control(*words):
