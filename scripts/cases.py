@@ -28,9 +28,6 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "SCI
     # The ranks share one machine, and start sooner if they look for no network.
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "^openib,ofi,uct",
-    # Several jobs may run at once.
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
     # Else mpirun lingers for seconds after any status but 0.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
