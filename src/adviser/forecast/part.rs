@@ -139,7 +139,7 @@ impl Setting {
         let (slower, larger) = match () {
             _ if self.has_formulas => (if is_flat { 5.0 } else { 2.5 }, 1.9),
             _ if is_solid && poisson > 0.48 => (3.5, 3.2),
-            _ if !is_solid && waves > 2.0 => (4.0, 2.6),
+            _ if !is_solid && waves > if is_flat { 6.0 } else { 2.0 } => (4.0, 2.6),
             _ if !is_solid && peclet > 30.0 && !is_flat => (2.0, 1.7),
             _ => (1.0, 1.0),
         };
