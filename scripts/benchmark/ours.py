@@ -42,7 +42,9 @@ def launch(model: Model, binary: Path, ranks: int, threads: int) -> tuple[float,
 def ours(model: Model, options: Options, ranks: int | None = None, threads: int = 1, tiny: Model | None = None) -> Cost:
     """The run of `tiny` stands for starting up. By default it is a grid, since a coarse Gmsh part is not tiny."""
     job = options.binary, ranks or options.ranks, threads
-    start_up, _, _ = launch(tiny or grid("checker2d", 8), *job)
+    # Its sync may wait for the disk to finish with the run before it.
+    tiny_wall, tiny_summary, _ = launch(tiny or grid("checker2d", 8), *job)
+    start_up = tiny_wall - tiny_summary["seconds"]["write"]
     wall, summary, peaks = launch(model, *job)
     seconds = summary["seconds"]
     return Cost(

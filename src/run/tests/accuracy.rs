@@ -62,7 +62,7 @@ fn smooth_solutions_are_reached_with_every_element() {
 fn only_the_part_with_a_sharp_source_is_refined_and_every_rank_count_gets_the_same_meshes() {
     let bump = "exp(-400 * ((x - 1.5)^2 + (y - 0.5)^2))";
     let source = format!("source = '(1600 - 640000 * ((x - 1.5)^2 + (y - 0.5)^2)) * {bump}'");
-    let parts = "calm.rectangle = [[0, 0], [1, 1]]\nsharp.rectangle = [[1, 0], [2, 1]]";
+    let parts = "calm = { rectangle = [[0, 0], [1, 1]], source = 0 }\nsharp.rectangle = [[1, 0], [2, 1]]";
     let [alone, shared] =
         [1, 3].map(|ranks| assert_met(known(parts, &format!("x + {bump}"), &source).ranks(ranks), 2e-5, 20_000));
     assert!(alone.subdomains["sharp"].unknowns > 2 * alone.subdomains["calm"].unknowns);
