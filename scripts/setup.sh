@@ -50,7 +50,10 @@ require_packages_for() {
         is_debian_12 || fail "cargo is not on PATH; install Rust from https://rustup.rs"
         # Its plain rustc is too old, but it keeps a current one for building browsers.
         wanted+=(cargo-web rustc-web ca-certificates)
-        [[ $1 == build ]] || wanted+=(rustfmt-web rust-web-clippy)
+    fi
+    # scripts/example may have installed that Rust already.
+    if [[ $1 != build ]] && ! has rustup && { ! has cargo || provides cargo-web; }; then
+        wanted+=(rustfmt-web rust-web-clippy)
     fi
     require_packages "${wanted[@]}"
 }
