@@ -11,6 +11,7 @@ pub mod outside;
 mod policy;
 pub mod relaxer;
 pub mod solver;
+mod subcycling;
 
 use crate::fault::{Fault, Result};
 use crate::threads;

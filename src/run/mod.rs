@@ -9,6 +9,7 @@ mod expectation;
 mod files;
 mod overview;
 mod probes;
+mod record;
 mod score;
 mod steering;
 mod summary;

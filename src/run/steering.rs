@@ -25,10 +25,9 @@ impl<'m> Run<'m> {
     where
         'm: 'h,
     {
-        let (before, method) = (self.supervisor.model, self.supervisor.method);
-        let Err(fault) = self.rebuild(host, settings, progress, false).await else { return Ok(()) };
-        self.supervisor.adopt(before);
-        self.supervisor.method = method;
+        let Err(fault) = self.attempt(async |run| run.rebuild(host, settings, progress, false).await).await else {
+            return Ok(());
+        };
         // The input was good enough to start, so what was solved is still written.
         let key = |setting: &String| setting.split('=').next().unwrap_or_default().replace("parameters.", "");
         let names = settings.iter().map(|setting| format!("`{}`", key(setting))).join(", ");
@@ -48,11 +47,16 @@ impl<'m> Run<'m> {
     where
         'm: 'h,
     {
+        match settings.iter().all(|setting| is_method(setting)) {
+            true => self.attempt(async |run| run.change_method(host, settings).await).await,
+            false => self.attempt(async |run| run.rebuild(host, settings, progress, true).await).await,
+        }
+    }
+
+    /// After a failure, the run has the model and the method that it had.
+    async fn attempt(&mut self, change: impl AsyncFnOnce(&mut Self) -> Result<(), Agreed>) -> Result<(), Agreed> {
         let (before, method) = (self.supervisor.model, self.supervisor.method);
-        let outcome = match settings.iter().all(|setting| is_method(setting)) {
-            true => self.change_method(host, settings).await,
-            false => self.rebuild(host, settings, progress, true).await,
-        };
+        let outcome = change(self).await;
         if outcome.is_err() {
             self.supervisor.adopt(before);
             self.supervisor.method = method;

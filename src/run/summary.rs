@@ -2,7 +2,6 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use ndarray::Array2;
 use serde::Serialize;
 
 use super::probes::{ProbeLog, ProbeValue};
@@ -12,7 +11,6 @@ use crate::agent::keeper::{Intervention, Tally};
 use crate::mesh::point::significant;
 use crate::model::Model;
 use crate::solver::field::Account;
-use crate::store::Record;
 
 /// Numbers that a failed run did not come to are NaN, which JSON shows as null.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -273,35 +271,5 @@ impl Summary {
 
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a summary holds plain data")
-    }
-
-    pub(super) fn record(
-        &self,
-        network: &Network,
-        supervisor: &Supervisor,
-        probes: &ProbeLog,
-        refinements: u32,
-    ) -> Record {
-        let (history, interfaces) = (&supervisor.history, network.interfaces.values().collect_vec());
-        let error = |(round, interface): (usize, usize)| {
-            let errors = interfaces[interface]
-                .pairs
-                .iter()
-                .filter_map(|&(a, b)| history.pairs[round].get(&[a as u32, b as u32]));
-            errors.copied().fold(0.0, f64::max)
-        };
-        Record {
-            refinements,
-            summary: self.to_json(),
-            errors: history.overall.clone(),
-            interfaces: self.interfaces.keys().cloned().collect(),
-            interface_errors: Array2::from_shape_fn((history.pairs.len(), interfaces.len()), error),
-            contacts: (interfaces.iter().zip(0..))
-                .flat_map(|(found, index)| found.pairs.iter().map(move |&(a, b)| [index, a as u32, b as u32]))
-                .collect(),
-            newton: supervisor.newton.clone(),
-            times: probes.times.clone(),
-            probes: probes.histories().into_iter().cloned().collect(),
-        }
     }
 }

@@ -27,19 +27,6 @@ impl Step {
     pub fn moment(self) -> Moment {
         Moment::step(self.end, self.length, self.before)
     }
-
-    pub fn divided(self, count: usize, is_second_order: bool) -> Vec<Moment> {
-        let length = self.length / count as f64;
-        let substep = |index: usize| {
-            let before = if index == 0 {
-                self.before.map(|before| before / count as f64)
-            } else {
-                is_second_order.then_some(length)
-            };
-            Moment::step(self.end - (count - 1 - index) as f64 * length, length, before)
-        };
-        (0..count).map(substep).collect()
-    }
 }
 
 /// From one event to the next.

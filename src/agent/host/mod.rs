@@ -1,33 +1,27 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
 mod balance;
-mod footing;
+mod conduction;
 mod formulas;
-mod guest_state;
-mod guests;
-mod luggage;
-mod measure;
 mod multigrid;
 mod newton;
 mod observer;
 mod outside;
-mod patches;
+mod readout;
 mod solid;
 mod state;
-mod stream;
 mod substeps;
-mod succession;
 mod system;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub use luggage::Luggage;
-pub use measure::Measurements;
+use conduction::Conduction;
 pub use observer::Observer;
 use outside::Outside;
+pub use readout::Measurements;
 use solid::Solid;
-pub use state::Bearings;
+pub use state::{Bearings, Luggage};
 use substeps::Substeps;
 use system::{System, agree_on_pieces};
 
@@ -232,7 +226,7 @@ impl<'m> Host<'m> {
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(heat) = &mut self.heat else { return Ok(()) };
         let outcome = match &mut self.outside {
-            Some(outside) => outside.settle(bus, supervisor, heat, self.moment).await,
+            Some(outside) => outside.settle(bus, supervisor, &mut Conduction::steady(heat)).await,
             None => heat.settle(bus, supervisor, self.moment).await,
         };
         heat.retire();
@@ -242,13 +236,12 @@ impl<'m> Host<'m> {
     /// Takes one time step for `u`, or on a failure, stays where it is.
     pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
         if let Some(heat) = &mut self.heat {
-            heat.directs.iter_mut().for_each(Direct::begin_step);
-            let outcome = match &mut self.substeps {
-                Some(substeps) => substeps.advance(bus, supervisor, heat, step).await,
-                None if let Some(outside) = &mut self.outside => outside.advance(bus, supervisor, heat, step).await,
-                None => heat.settle(bus, supervisor, step.moment()).await,
+            let conduction = &mut Conduction::begin_step(heat, self.substeps.as_mut(), step.moment());
+            let outcome = match &mut self.outside {
+                Some(outside) => outside.advance(bus, supervisor, conduction, step).await,
+                None => conduction.solve(bus, supervisor).await,
             };
-            outcome.inspect_err(|_| heat.directs.iter_mut().for_each(Direct::abandon_step))?;
+            outcome.inspect_err(|_| conduction.abandon_step())?;
         }
         self.moment = step.moment();
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Host;
-use super::state::shards_of;
+use super::state::slot::shards_of;
 use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
 use crate::agent::keeper::Keeper;

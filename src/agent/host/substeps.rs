@@ -8,56 +8,18 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::system::System;
+use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::NEGLIGIBLE;
-use crate::agent::executive::{Step, Supervisor};
+use crate::agent::subcycling::{Cycle, Tally};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::max_abs;
 use crate::mesh::point::rounded;
-use crate::model::Scheme;
 use crate::protocol::{Moment, Topic};
 use crate::relax::Anderson;
 use crate::solver::direct::{Direct, Term};
 
 const MAX_ROUNDS: usize = 60;
-
-/// Turns rates in the substeps into the one rate at which the global scheme adds up the same amount.
-#[derive(Clone)]
-struct Tally {
-    in_last_substep: Array1<f64>,
-    in_this_step: Array1<f64>,
-    in_last_step: Array1<f64>,
-}
-
-impl Tally {
-    fn new(size: usize) -> Self {
-        Self {
-            in_last_substep: Array1::zeros(size),
-            in_this_step: Array1::zeros(size),
-            in_last_step: Array1::zeros(size),
-        }
-    }
-
-    fn add(&mut self, substep: Moment, rate: &Array1<f64>) {
-        // The scheme's own formula for a rate, solved for the amount.
-        self.in_last_substep = (rate + &self.in_last_substep * substep.weights[1]) / substep.weights[0];
-        self.in_this_step += &self.in_last_substep;
-    }
-
-    fn close(&mut self, step: Moment) -> Array1<f64> {
-        let rate = &self.in_this_step * step.weights[0] - &self.in_last_step * step.weights[1];
-        self.in_last_step.assign(&self.in_this_step);
-        self.in_this_step.fill(0.0);
-        rate
-    }
-
-    /// What `close` would give after these rates.
-    fn foresee(&self, step: Moment, substeps: &[Moment], rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
-        let mut tally = self.clone();
-        substeps.iter().enumerate().for_each(|(index, &substep)| tally.add(substep, &rate(index)));
-        tally.close(step)
-    }
-}
 
 /// What has passed between one piece and its slow ghosts.
 #[derive(Clone)]
@@ -79,13 +41,9 @@ pub struct Account<'a> {
 impl Drawn {
     /// Between two global steps, when nothing is `in_this_step`.
     fn account(&mut self, ghosts: Vec<usize>) -> Account<'_> {
-        let Self { heat, values, in_transit } = self;
-        let [heat, values] = [
-            vec![&mut heat.in_last_substep, &mut heat.in_last_step, in_transit],
-            vec![&mut values.in_last_substep, &mut values.in_last_step],
-        ]
-        .map(|arrays| arrays.into_iter().map(|array| array.as_slice_mut().expect("it is contiguous")).collect());
-        Account { ghosts, heat, values }
+        let in_transit = self.in_transit.as_slice_mut().expect("it is contiguous");
+        let heat = self.heat.memory().into_iter().chain([in_transit]).collect();
+        Account { ghosts, heat, values: self.values.memory().into() }
     }
 }
 
@@ -95,6 +53,16 @@ pub struct Substeps<'m> {
     drawn: Vec<Drawn>,
     /// That of the last substep.
     pub moment: Moment,
+    start: Start,
+}
+
+/// The state with which the global step has begun.
+#[derive(Clone, Default)]
+struct Start {
+    /// Each piece's values and past.
+    pieces: Vec<(Vec<f64>, [Vec<f64>; 3])>,
+    drawn: Vec<Drawn>,
+    moment: Moment,
 }
 
 /// The ghosts of subdomains that take the long step.
@@ -124,7 +92,8 @@ impl<'m> Substeps<'m> {
             let size = slow_ghosts(direct).len();
             Drawn { heat: Tally::new(size), values: Tally::new(size), in_transit: Array1::zeros(size) }
         };
-        Self { drawn: system.directs.iter().map(nothing).collect(), system, count, moment: Moment::default() }
+        let drawn = system.directs.iter().map(nothing).collect();
+        Self { drawn, system, count, moment: Moment::default(), start: Start::default() }
     }
 
     /// An account for each of the system's pieces.
@@ -144,41 +113,25 @@ impl<'m> Substeps<'m> {
         rates
     }
 
-    /// Takes one global step, which `global` has begun. On a failure, the substeps are taken back.
-    pub async fn advance(
-        &mut self,
-        bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'_>,
-        global: &mut System<'m>,
-        step: Step,
-    ) -> Result<(), Agreed> {
-        let saved = (
-            self.system.directs.iter().map(|direct| (direct.values.clone(), direct.past.clone())).collect_vec(),
-            self.drawn.clone(),
-            self.moment,
-        );
-        let restore = |this: &mut Self| {
-            this.system
-                .directs
-                .iter_mut()
-                .zip(saved.0.clone())
-                .for_each(|(direct, state)| (direct.values, direct.past) = state);
-            (this.drawn, this.moment) = (saved.1.clone(), saved.2);
-        };
-        let outcome = self.iterate(bus, supervisor, global, step, restore).await;
-        if outcome.is_err() {
-            restore(self);
-        }
-        outcome
+    pub fn begin_step(&mut self) {
+        let pieces = self.system.directs.iter().map(|direct| (direct.values.clone(), direct.past.clone())).collect();
+        self.start = Start { pieces, drawn: self.drawn.clone(), moment: self.moment };
     }
 
-    async fn iterate(
+    /// Undoes the substeps of this global step.
+    pub fn take_back(&mut self) {
+        let pieces;
+        Start { pieces, drawn: self.drawn, moment: self.moment } = self.start.clone();
+        izip!(&mut self.system.directs, pieces).for_each(|(direct, start)| (direct.values, direct.past) = start);
+    }
+
+    /// Takes the global step, from its beginning however often it is called.
+    pub async fn solve(
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         global: &mut System<'m>,
-        step: Step,
-        restore: impl Fn(&mut Self),
+        step: Moment,
     ) -> Result<(), Agreed> {
         let shadows = self
             .system
@@ -196,7 +149,7 @@ impl<'m> Substeps<'m> {
         }
         let (mut anderson, mut last_values) = (Anderson::default(), None::<Array1<f64>>);
         for _ in 0..MAX_ROUNDS {
-            global.settle(bus, supervisor, step.moment()).await?;
+            global.settle(bus, supervisor, step).await?;
             let values: Array1<f64> = places().map(|(shadow, ghost)| global.directs[shadow].values[ghost]).collect();
             let largest = |vector: &Array1<f64>| max_abs(&vector.to_vec());
             let sizes =
@@ -215,7 +168,7 @@ impl<'m> Substeps<'m> {
             }
             last_values = Some(values);
 
-            restore(self);
+            self.take_back();
             let seen = self
                 .take_substeps(
                     bus,
@@ -224,16 +177,15 @@ impl<'m> Substeps<'m> {
                     step,
                 )
                 .await?;
-            let foreseen = bus
-                .agree(Fault::collect(shadows.iter().map(|&shadow| draw(&global.directs[shadow], step.moment()))))
-                .await?;
+            let foreseen =
+                bus.agree(Fault::collect(shadows.iter().map(|&shadow| draw(&global.directs[shadow], step)))).await?;
             let wanted = foreseen.into_iter().zip(seen).flat_map(|(foreseen, seen)| foreseen - seen).collect();
             let loads = anderson
                 .next(bus, places().map(|(shadow, ghost)| global.directs[shadow].extra_load[ghost]).collect(), wanted)
                 .await;
             places().zip(loads).for_each(|((shadow, ghost), load)| global.directs[shadow].extra_load[ghost] = load);
         }
-        let time = rounded(step.end);
+        let time = rounded(step.time);
         let cause = format!(
             "the parts with `substeps` did not agree with their neighbours at t = {time}; use a shorter `time.step`"
         );
@@ -246,24 +198,17 @@ impl<'m> Substeps<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         shadows: &[&Direct<'m>],
-        step: Step,
+        step: Moment,
     ) -> Result<Vec<Array1<f64>>, Agreed> {
-        let is_second_order = supervisor.model.time.as_ref().is_some_and(|time| time.scheme == Scheme::Bdf2);
-        let (whole, substeps) = (step.moment(), step.divided(self.count, is_second_order));
-        let left = |index: usize| (substeps.len() - 1 - index) as f64 / substeps.len() as f64;
-
-        // The line ends at the neighbours' new values, and slopes so that it tallies to them too. A part that responds
-        // at once then acts as it would without substeps; plain interpolation would make the scheme unstable.
-        let of_slope = Tally::new(1).foresee(whole, &substeps, |index| Array1::from_elem(1, left(index)))[0];
+        let scheme = supervisor.model.time.as_ref().expect("substeps need time").scheme;
+        let cycle = Cycle::new(step, self.count, scheme);
         let line = |(shadow, drawn): (&&Direct, &Drawn)| {
-            let ends: Array1<f64> = slow_ghosts(shadow).into_iter().map(|ghost| shadow.values[ghost]).collect();
-            ((&ends - drawn.values.foresee(whole, &substeps, |_| ends.clone())) / of_slope, ends)
+            cycle.line(&drawn.values, slow_ghosts(shadow).into_iter().map(|ghost| shadow.values[ghost]).collect())
         };
         let lines = shadows.iter().zip(&self.drawn).map(line).collect_vec();
-
-        for (index, &moment) in substeps.iter().enumerate() {
-            for (direct, drawn, (slopes, ends)) in izip!(&mut self.system.directs, &mut self.drawn, &lines) {
-                let values = ends + slopes * left(index);
+        for (index, &moment) in cycle.substeps.iter().enumerate() {
+            for (direct, drawn, line) in izip!(&mut self.system.directs, &mut self.drawn, &lines) {
+                let values = line(index);
                 direct.begin_step();
                 slow_ghosts(direct).into_iter().zip(&values).for_each(|(ghost, &value)| direct.values[ghost] = value);
                 drawn.values.add(moment, &values);
@@ -278,8 +223,8 @@ impl<'m> Substeps<'m> {
             }
         }
         let close = |drawn: &mut Drawn| {
-            let seen = drawn.heat.close(whole);
-            drawn.values.close(whole);
+            let seen = drawn.heat.close(step);
+            drawn.values.close(step);
             drawn.in_transit += &seen;
             seen
         };

@@ -3,10 +3,11 @@
 
 use itertools::{Itertools, izip};
 
-use super::outside::{DEPTH, Outside, Round, split};
-use super::system::System;
+use super::rounds::{Round, split};
+use super::{DEPTH, Outside};
 use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
+use crate::agent::host::conduction::Conduction;
 use crate::agent::on_threads;
 use crate::agent::outside::Pair;
 use crate::bus::{Agreed, Bus};
@@ -54,17 +55,18 @@ impl<'m> Outside<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
-        heat: &mut System<'m>,
-        (footing, state): (Option<&Footing>, &mut [f64]),
-        moment: Moment,
+        inner: &mut Conduction<'_, 'm>,
+        footing: Option<&Footing>,
+        state: &mut [f64],
     ) -> Result<Round, Agreed> {
+        let moment = inner.moment;
         for retreats in 0.. {
             let asked = split(&self.seated, state);
             bus.agree(on_threads(self.seated.iter_mut().zip(asked), |(seated, state)| seated.ask(state, moment)))
                 .await?;
-            let before = heat.directs.iter().map(|direct| direct.values.clone()).collect_vec();
+            let before = inner.heat.directs.iter().map(|direct| direct.values.clone()).collect_vec();
             // A wild answer may lead the built-in parts to where their laws do not hold.
-            let round = match self.respond(bus, supervisor, heat, moment).await {
+            let round = match self.respond(bus, supervisor, inner).await {
                 Ok(answer) => Ok(self.compare(bus, state, answer).await),
                 Err(fault) => Err(fault),
             };
@@ -78,7 +80,7 @@ impl<'m> Outside<'m> {
             }
             let kept = (footing.size / size).sqrt().clamp(0.01, 0.5);
             izip!(&mut *state, &footing.state).for_each(|(own, from)| *own = from + kept * (*own - from));
-            izip!(&mut heat.directs, before).for_each(|(direct, before)| direct.values = before);
+            izip!(&mut inner.heat.directs, before).for_each(|(direct, before)| direct.values = before);
             self.anderson = Anderson::with_depth(DEPTH);
             monitor.note(monitor.history.pairs.last().cloned().unwrap_or_default());
         }

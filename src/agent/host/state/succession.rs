@@ -1,8 +1,8 @@
 //! The same pieces under a model whose parameters have changed.
 
-use super::Host;
-use super::system::System;
 use crate::agent::executive::{Step, Supervisor};
+use crate::agent::host::Host;
+use crate::agent::host::system::System;
 use crate::bus::{Agreed, Bus};
 use crate::protocol::Moment;
 use crate::solver::direct::Direct;

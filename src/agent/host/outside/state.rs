@@ -2,9 +2,9 @@
 
 use itertools::{Itertools, chain};
 
-use super::Host;
-use super::guests::Seated;
-use super::outside::Outside;
+use super::Outside;
+use super::seated::Seated;
+use crate::agent::host::Host;
 use crate::agent::on_threads;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
@@ -71,7 +71,7 @@ impl<'m> Host<'m> {
     }
 
     /// `read` is as in `restore`.
-    pub(super) async fn restore_guests(
+    pub async fn restore_guests(
         &mut self,
         bus: &Bus<'_>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,

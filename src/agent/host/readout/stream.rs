@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::Array2;
 
-use super::Host;
+use crate::agent::host::Host;
 use crate::bus::Bus;
 use crate::linalg::axpy;
 use crate::protocol::{Piece, Topic};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Host;
-use super::system::agree_on_pieces;
+use crate::agent::host::Host;
+use crate::agent::host::system::agree_on_pieces;
 use crate::bus::{Agreed, Bus};
 use crate::model::Probe;
 use crate::protocol::{Label, Topic};

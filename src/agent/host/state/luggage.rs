@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use itertools::chain;
 
-use super::Host;
-use super::state::Bearings;
+use super::Bearings;
 use crate::agent::executive::{Route, Supervisor};
+use crate::agent::host::Host;
 use crate::bus::{Agreed, Bus};
 use crate::protocol::{Moment, Piece, PieceId, Shard, Topic};
 

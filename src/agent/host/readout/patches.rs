@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use crate::agent::host::Host;
 use crate::bus::Bus;
 use crate::protocol::{Field, Topic};
 use crate::solver::direct::Direct;

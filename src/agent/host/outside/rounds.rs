@@ -7,39 +7,25 @@ use std::collections::BTreeMap;
 use itertools::{Itertools, izip};
 use ndarray::Array1;
 
-use super::guests::Seated;
-use super::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
-use super::system::System;
+use super::Outside;
+use super::seated::Seated;
 use crate::agent::executive::monitor::Monitor;
-use crate::agent::executive::{Phase, Step, Supervisor};
+use crate::agent::executive::{Phase, Supervisor};
+use crate::agent::host::conduction::Conduction;
+use crate::agent::host::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
+use crate::agent::host::system::System;
 use crate::agent::on_threads;
-use crate::agent::outside::Guest;
 use crate::bus::{Agreed, Bus};
-use crate::fault::{Fault, Result};
+use crate::fault::Fault;
 use crate::linalg::max_abs;
-use crate::model::Model;
-use crate::protocol::{Ending, Evidence, Moment, Progress, Topic, Verdict};
-use crate::relax::Anderson;
+use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
 use crate::solver::direct::Direct;
+use crate::threads;
 
-pub(super) const DEPTH: usize = 40;
 /// After this many rounds in which the defect has not halved, it is as small as the solvers' digits allow.
 const PATIENCE: usize = 30;
 /// After this many new fits in one solve, each is followed by half a step.
 const BOLD_FITS: usize = 2;
-
-pub struct Outside<'m> {
-    pub seated: Vec<Seated<'m>>,
-    has_holds: bool,
-    pub(super) anderson: Anderson,
-    /// The largest ratio of an error to its defect that the last solve has met.
-    amplification: f64,
-    last_length: f64,
-    /// The settings are those of the solvers' last answers, and these belong to the problem in hand.
-    pub is_at_rest: bool,
-    /// Whether the pieces show what the solvers have found.
-    pub has_solved: bool,
-}
 
 /// Where a state has led.
 pub(super) struct Round {
@@ -57,84 +43,19 @@ pub(super) fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64
 }
 
 impl<'m> Outside<'m> {
-    pub async fn new(bus: &Bus<'_>, guests: Vec<Guest<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
-        let seated = bus.agree(on_threads(guests, |guest| Seated::new(guest, &heat.directs))).await?;
-        let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
-        let anderson = Anderson::with_depth(DEPTH);
-        Ok(Self {
-            seated,
-            has_holds,
-            anderson,
-            amplification: 1.0,
-            last_length: 0.0,
-            is_at_rest: true,
-            has_solved: false,
-        })
-    }
-
-    /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
-    pub fn show_start(&self, directs: &mut [Direct]) {
-        for seated in &self.seated {
-            let field = &seated.guest.first_field;
-            let is_stated = seated.guest.link.subdomain.heat.iter().any(|heat| heat.initial.is_some());
-            seated.set_values(directs, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
-        }
-    }
-
-    /// Goes on under a model whose parameters have changed.
-    pub fn adopt(&mut self, model: &Model) {
-        for guest in self.seated.iter_mut().map(|seated| &mut seated.guest) {
-            let solver = model.subdomains[guest.index].solver.as_ref().expect("it is still an outside part");
-            guest.link.parameters.clone_from(&solver.parameters);
-            guest.fitted_at.get_or_insert_with(|| guest.pair.values.clone());
-        }
-    }
-
-    /// Gives the pieces the guests' fits and settings.
-    pub fn install(&mut self, heat: &mut System) -> Result<()> {
-        self.anderson = Anderson::with_depth(DEPTH);
-        heat.retire();
-        self.seated
-            .iter_mut()
-            .try_for_each(|seated| seated.install(&mut heat.directs).map(|()| seated.apply(&mut heat.directs)))
-    }
-
-    /// Takes a step from the pieces' present values, or on a failure, stays where it is.
-    pub async fn advance(
-        &mut self,
-        bus: &Bus<'_>,
-        supervisor: &mut Supervisor<'_>,
-        heat: &mut System<'m>,
-        step: Step,
-    ) -> Result<(), Agreed> {
-        let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
-        for seated in &mut self.seated {
-            let unknown = heat.directs[seated.pieces.clone()].iter_mut().flat_map(|direct| &mut direct.values);
-            unknown.filter(|value| value.is_nan()).for_each(|value| *value = supervisor.typical_value);
-            seated.foresee(growth);
-        }
-        (self.last_length, self.is_at_rest) = (step.length, false);
-        let mut outcome = self.settle(bus, supervisor, heat, step.moment()).await;
-        if outcome.is_ok() {
-            outcome = bus.agree(on_threads(&mut self.seated, Seated::accept_step).map(drop)).await;
-        }
-        outcome.inspect_err(|_| self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.directs)))
-    }
-
     pub async fn settle(
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        heat: &mut System<'m>,
-        moment: Moment,
+        inner: &mut Conduction<'_, 'm>,
     ) -> Result<(), Agreed> {
         let mut monitor = supervisor.monitor();
         monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
-        let ending = self.iterate(bus, supervisor, &mut monitor, heat, moment).await?;
+        let ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
         if ending == Ending::Converged || supervisor.model.time.is_none() {
-            self.show(bus, &mut heat.directs).await?;
+            self.show(bus, &mut inner.heat.directs).await?;
         }
-        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, moment) } else { Ok(()) };
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, inner.moment) } else { Ok(()) };
         let hint = "an outside solver must answer with more digits than the tolerance has, and a very nonlinear one \
                     may need an `initial` near the solution; `sciagents conform` tries one alone";
         let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
@@ -146,11 +67,10 @@ impl<'m> Outside<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
-        heat: &mut System<'m>,
-        moment: Moment,
+        inner: &mut Conduction<'_, 'm>,
     ) -> Result<Ending, Agreed> {
-        self.give_holds(bus, &mut heat.directs).await;
-        let mut state = self.solve_stand_ins(bus, supervisor, heat, moment).await?;
+        self.give_holds(bus, &mut inner.heat.directs).await;
+        let mut state = self.solve_stand_ins(bus, supervisor, inner).await?;
         self.anderson.carry_over();
         self.amplification = self.amplification.min(10.0);
         let (mut last, mut record, mut idle) = (f64::INFINITY, f64::INFINITY, 0);
@@ -160,12 +80,11 @@ impl<'m> Outside<'m> {
             footing = Some(self.footing(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
         }
         loop {
-            let mut round =
-                self.advance_from(bus, supervisor, monitor, heat, (footing.as_ref(), &mut state), moment).await?;
-            let is_refitted = self.refit(bus, footing.as_ref(), moment).await?;
+            let mut round = self.advance_from(bus, supervisor, monitor, inner, footing.as_ref(), &mut state).await?;
+            let is_refitted = self.refit(bus, footing.as_ref(), inner.moment).await?;
             if is_refitted {
-                bus.agree(self.install(heat)).await?;
-                let answer = self.respond(bus, supervisor, heat, moment).await?;
+                bus.agree(self.install(inner.heat)).await?;
+                let answer = self.respond(bus, supervisor, inner).await?;
                 state = self.seated.iter().flat_map(Seated::resting_state).collect();
                 round = self.compare(bus, &state, answer).await;
                 (record, self.amplification, fits) = (f64::INFINITY, 1.0, fits + 1);
@@ -187,7 +106,7 @@ impl<'m> Outside<'m> {
             self.amplification = self.amplification.max(if size > 0.0 { step / size } else { 1.0 }).min(1e4);
             (last, record, idle) = if size < 0.5 * record { (size, size, 0) } else { (size, record, idle + 1) };
 
-            let mut progress = self.progress(&heat.directs, &errors, idle < PATIENCE);
+            let mut progress = self.progress(&inner.heat.directs, &errors, idle < PATIENCE);
             let mut verdict =
                 bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
             if verdict == Verdict::Confirm {
@@ -198,12 +117,12 @@ impl<'m> Outside<'m> {
             }
             if is_iterate_wanted(supervisor) {
                 if are_iterates_watched(supervisor) {
-                    self.show(bus, &mut heat.directs).await?;
+                    self.show(bus, &mut inner.heat.directs).await?;
                 }
                 // The keeper takes the iterate of a nonlinear model from its basis alone.
-                let iterate = supervisor.is_nonlinear.then_some(&*heat).into_iter().flat_map(System::shards);
+                let iterate = supervisor.is_nonlinear.then_some(&*inner.heat).into_iter().flat_map(System::shards);
                 supervisor.keep_basis(|| self.seated.iter().map(Seated::memo_shard).chain(iterate).collect());
-                let directs = &heat.directs;
+                let directs = &inner.heat.directs;
                 if show_iterate(bus, supervisor, monitor, directs, |index| directs[index].values.clone()).await {
                     return Ok(Ending::Interrupted);
                 }
@@ -224,12 +143,12 @@ impl<'m> Outside<'m> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        heat: &mut System<'m>,
-        moment: Moment,
+        inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.give_holds(bus, &mut heat.directs).await;
-        crate::threads::each(&mut self.seated, |seated| seated.follow(&heat.directs));
-        self.solve_stand_ins(bus, supervisor, heat, moment).await
+        self.give_holds(bus, &mut inner.heat.directs).await;
+        let directs = &inner.heat.directs;
+        threads::each(&mut self.seated, |seated| seated.follow(directs));
+        self.solve_stand_ins(bus, supervisor, inner).await
     }
 
     pub(super) async fn compare(&self, bus: &Bus<'_>, asked: &[f64], answer: Vec<f64>) -> Round {
@@ -255,20 +174,20 @@ impl<'m> Outside<'m> {
         &self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        heat: &mut System<'m>,
-        moment: Moment,
+        inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.seated.iter().for_each(|seated| seated.apply(&mut heat.directs));
+        self.seated.iter().for_each(|seated| seated.apply(&mut inner.heat.directs));
         let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.iterations);
         let keeper = supervisor.keeper.take();
         supervisor.is_inner = true;
-        let outcome = heat.settle(bus, supervisor, moment).await;
+        let outcome = inner.solve(bus, supervisor).await;
         supervisor.inner_iterations += supervisor.iterations - iterations;
         (supervisor.observer, supervisor.iterations, supervisor.is_inner) = (observer, iterations, false);
         supervisor.keeper = keeper;
         supervisor.enter(Phase::Solve);
         outcome?;
-        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(&heat.directs, moment))).await?.concat())
+        let (directs, moment) = (&inner.heat.directs, inner.moment);
+        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(directs, moment))).await?.concat())
     }
 
     /// A guest's error counts on all its interfaces.
@@ -295,10 +214,5 @@ impl<'m> Outside<'m> {
         self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, directs));
         self.has_solved = true;
         Ok(())
-    }
-
-    /// The guest that one of the system's pieces stands in for.
-    pub fn behind(&self, piece: usize) -> Option<&Seated<'m>> {
-        self.seated.iter().find(|seated| seated.pieces.contains(&piece))
     }
 }

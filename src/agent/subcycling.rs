@@ -1,0 +1,82 @@
+//! How a part that takes substeps meets neighbours that take the long step, so that no heat is lost between them.
+
+use ndarray::Array1;
+
+use crate::model::Scheme;
+use crate::protocol::Moment;
+
+/// One global step and its substeps.
+pub struct Cycle {
+    whole: Moment,
+    pub substeps: Vec<Moment>,
+}
+
+impl Cycle {
+    pub fn new(whole: Moment, count: usize, scheme: Scheme) -> Self {
+        let [length, before] = whole.lengths.map(|length| length / count as f64);
+        let substep = |index: usize| {
+            let before = match index {
+                0 => (before > 0.0).then_some(before),
+                _ => (scheme == Scheme::Bdf2).then_some(length),
+            };
+            Moment::step(whole.time - (count - 1 - index) as f64 * length, length, before)
+        };
+        Self { whole, substeps: (0..count).map(substep).collect() }
+    }
+
+    /// What is left of the step after a substep.
+    fn left(&self, index: usize) -> f64 {
+        (self.substeps.len() - 1 - index) as f64 / self.substeps.len() as f64
+    }
+
+    /// The data for each substep. They follow a line that `ends` at the neighbours' new ones, and slopes so that it
+    /// tallies to them too. A part that responds at once then acts as it would without substeps; plain interpolation
+    /// would make the scheme unstable.
+    pub fn line(&self, so_far: &Tally, ends: Array1<f64>) -> impl Fn(usize) -> Array1<f64> + use<'_> {
+        let of_slope = self.foresee(Tally::new(1), |index| Array1::from_elem(1, self.left(index)))[0];
+        let slopes = (&ends - self.foresee(so_far.clone(), |_| ends.clone())) / of_slope;
+        move |index| &ends + &slopes * self.left(index)
+    }
+
+    /// What the tally closes with after these rates.
+    fn foresee(&self, mut tally: Tally, rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
+        self.substeps.iter().enumerate().for_each(|(index, &substep)| tally.add(substep, &rate(index)));
+        tally.close(self.whole)
+    }
+}
+
+/// Turns rates in the substeps into the one rate at which the global scheme adds up the same amount.
+#[derive(Clone)]
+pub struct Tally {
+    in_last_substep: Array1<f64>,
+    in_this_step: Array1<f64>,
+    in_last_step: Array1<f64>,
+}
+
+impl Tally {
+    pub fn new(size: usize) -> Self {
+        Self {
+            in_last_substep: Array1::zeros(size),
+            in_this_step: Array1::zeros(size),
+            in_last_step: Array1::zeros(size),
+        }
+    }
+
+    pub fn add(&mut self, substep: Moment, rate: &Array1<f64>) {
+        // The scheme's own formula for a rate, solved for the amount.
+        self.in_last_substep = (rate + &self.in_last_substep * substep.weights[1]) / substep.weights[0];
+        self.in_this_step += &self.in_last_substep;
+    }
+
+    pub fn close(&mut self, step: Moment) -> Array1<f64> {
+        let rate = &self.in_this_step * step.weights[0] - &self.in_last_step * step.weights[1];
+        self.in_last_step.assign(&self.in_this_step);
+        self.in_this_step.fill(0.0);
+        rate
+    }
+
+    /// All that it remembers between two global steps.
+    pub fn memory(&mut self) -> [&mut [f64]; 2] {
+        [&mut self.in_last_substep, &mut self.in_last_step].map(|array| array.as_slice_mut().expect("it is contiguous"))
+    }
+}
