@@ -2,7 +2,7 @@
 """Kill a run with SIGKILL at seeded moments, resume it on other rank counts, and compare with the uninterrupted answer.
 
 The run saves at every cut, so many kills fall within a save. A run is killed again and again until it ends; then the
-next one starts, until there have been enough kills.
+next one starts, until there have been enough kills. It needs the package in python/.
 """
 
 import argparse

@@ -1,37 +1,31 @@
 """Compares two results of one model, whatever the ranks and the splitting that made them."""
 
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-from numpy.typing import NDArray
 
-Numbers = NDArray[np.float64]
+from sciagents import Result
 
 
-def fields(path: Path) -> Iterator[tuple[str, Numbers]]:
+def fields(path: Path) -> Iterator[tuple[str, Any]]:
     """Each array of each subdomain at all written times, with the points in the order of their positions."""
-    with h5py.File(path) as file:
-        grid, points = file["VTKHDF"], file["VTKHDF/Points"][...]
-        owners = np.empty(len(points), int)
-        owners[grid["Connectivity"][...]] = np.repeat(grid["CellData/subdomain"], np.diff(grid["Offsets"]))
-        for owner in np.unique(owners):
-            rows = np.flatnonzero(owners == owner)
-            rows = rows[np.lexsort(points[rows].T)]
-            yield f"points {owner}", points[rows]
-            for name, values in grid["PointData"].items():
-                yield f"{name} {owner}", values[...].reshape(-1, len(points), *values.shape[1:])[:, rows]
+    with Result(path) as result:
+        for part in result.stored_parts:
+            points = result.points(part)
+            order = np.lexsort(points.T)
+            yield f"points of {part}", points[order]
+            for name in result.fields:
+                yield f"{name} of {part}", [result.field(name, part, step)[order] for step in range(len(result.times))]
 
 
 def record(path: Path) -> Iterator[tuple[str, Any]]:
-    with h5py.File(path) as file:
-        yield "written", file["VTKHDF"].get("Steps/Values", np.zeros(1))[...]
-        yield "times", file["sciagents/times"][...]
-        yield from ((f"history {name}", values[...]) for name, values in file["sciagents/probes"].items())
-        summary = json.loads(file["sciagents/summary"][()])
+    with Result(path) as result:
+        summary = result.summary
+        yield "written", result.times
+        yield "times", result.probes()["t"]
+        yield from ((f"history {name}", result.history(name)) for name in summary["probes"])
     yield from ((f"probe {name}", value) for name, value in summary["probes"].items())
     yield "flows", [0, *(it["flow"] for kind in ("boundaries", "interfaces") for it in summary[kind].values())]
     yield "firings", [0, *(watch.get("time", watch["fired"]) for watch in summary.get("watches", {}).values())]
@@ -46,9 +40,10 @@ def difference(reference: Path, parts: Sequence[Path]) -> tuple[float, str]:
     wanted.update(record(reference))
     differences = []
     for name, values in [*found.items(), *(entry for part in parts for entry in record(part))]:
-        # A part that is not elastic has NaN for its displacement.
-        if not np.array_equal(np.isnan(values), np.isnan(wanted[name])):
+        # A part that is not elastic has NaN for its displacement, and a line has null outside the model.
+        ours, theirs = np.array(values, float), np.array(wanted[name], float)
+        if not np.array_equal(np.isnan(ours), np.isnan(theirs)):
             return np.inf, name
-        ours, theirs = np.nan_to_num(values).astype(float), np.nan_to_num(wanted[name])
+        ours, theirs = np.nan_to_num(ours), np.nan_to_num(theirs)
         differences.append((float(np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1.0)), name))
     return max(differences)

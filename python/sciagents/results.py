@@ -39,6 +39,7 @@ class Result:
             cause = "is not a result of sciagents" if version is None else "has a newer format; update this package"
             raise ValueError(f"{path} {cause}")
         self._grid, self._record = self._file["VTKHDF"], self._file["sciagents"]
+        self._rows: dict[str | None, slice] = {None: slice(0, len(self._grid["Points"]))}
 
         #: What `run --json` prints.
         self.summary: dict[str, Any] = json.loads(self._record["summary"][()])
@@ -60,6 +61,11 @@ class Result:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close()
 
+    @cached_property
+    def stored_parts(self) -> list[str]:
+        """Those whose fields are here: all of `parts`, unless bridged jobs shared them."""
+        return [self.parts[owner] for owner in np.unique(self._owners)]
+
     def points(self, part: str | None = None) -> Floats:
         """A row of x, y and z for each point. Every part has points of its own, so those on interfaces repeat."""
         return np.asarray(self._grid["Points"][self._points(part)])
@@ -71,6 +77,11 @@ class Result:
             raise IndexError(f"there is no step {step}; the result has {len(self.times)}")
         first, rows = step % len(self.times) * len(self._grid["Points"]), self._points(part)
         return np.asarray(self._grid["PointData"][name][first + rows.start : first + rows.stop])
+
+    def history(self, probe: str) -> Floats:
+        """A row for every time step, written or not, and a column for each of the probe's points."""
+        _check("probe", probe, list(self.summary["probes"]))
+        return np.asarray(self._history(probe)[...])
 
     def probes(self) -> Table:
         """The column `t`, and one for each probe but the lines, with a row for every time step, written or not."""
@@ -125,10 +136,10 @@ class Result:
         return np.asarray(self._grid["Connectivity"][offsets[cells.start] : offsets[cells.stop]])
 
     def _points(self, part: str | None) -> slice:
-        if part is None:
-            return slice(0, len(self._grid["Points"]))
-        nodes = self._nodes(self._cells(part))
-        return slice(int(nodes.min()), int(nodes.max()) + 1)
+        if part not in self._rows:
+            nodes = self._nodes(self._cells(part))
+            self._rows[part] = slice(int(nodes.min()), int(nodes.max()) + 1)
+        return self._rows[part]
 
     def _history(self, probe: str) -> Any:
         return self._record["probes"]["|." if probe == "." else probe]
