@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import os
 import re
 import subprocess
 import sys
@@ -120,11 +121,12 @@ def test_each_bridged_job_has_a_page_of_its_own_parts(wall):
         assert len(data["network"]["relaxers"]) == 1
 
 
-def test_page_is_named_after_the_result_and_never_replaces_it(wall):
+def test_page_is_named_after_the_result_and_never_replaces_it_or_the_model(wall):
     solve(wall)
     assert sciagents("report", "wall.hdf", ranks=2).stdout == "The report is in wall.html\n"
     assert sciagents("report", "wall.hdf", "-o", "./wall.hdf").status == 2
     assert h5py.is_hdf5("wall.hdf")
+    assert (sciagents("report", "wall.hdf", "-o", wall).status, Path(wall).read_text()) == (2, WALL)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +168,8 @@ def browse(steps="return null"):
         drawn().then(async () => {{ {steps} }}).then((value) => (document.body.dataset.value = JSON.stringify(value)));
     </script>"""  # noqa: E501
     write("driven.html", Path("page.html").read_text(encoding="utf-8").replace("</body>", f"{driver}</body>"))
-    options = "headless no-sandbox disable-gpu disable-background-networking enable-logging=stderr dump-dom"
+    options = "headless disable-gpu disable-background-networking enable-logging=stderr dump-dom no-first-run"
+    options += " disable-component-update disable-sync disable-quic" + (" no-sandbox" if os.geteuid() == 0 else "")
     options += " user-data-dir=profile window-size=1200,1900 virtual-time-budget=5000 screenshot=page.png"
     command = ["chromium", *(f"--{option}" for option in options.split()), Path("driven.html").resolve().as_uri()]
     done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=TIMEOUT)
@@ -223,12 +226,26 @@ def test_browser_slides_through_time():
 def test_browser_draws_every_field_of_a_deformed_part():
     solve(ROOT / "inputs/bimetal-strip.toml")
     report("bimetal-strip.hdf")
-    pictures, _ = browse("""const pictures = [];
+    (first, pictures), _ = browse("""const first = $("#shown").value, pictures = [];
         for (const { value } of $("#shown").options) {
           await set("#shown", value, "change"); pictures.push($("canvas").toDataURL());
         }
-        $("#deformed").click(); await drawn(); return new Set([...pictures, $("canvas").toDataURL()]).size""")
-    assert pictures == 11
+        $("#deformed").click(); await drawn(); return [first, new Set([...pictures, $("canvas").toDataURL()]).size]""")
+    assert (first, pictures) == ("von_mises", 11)
+
+
+@pytest.mark.slow
+def test_browser_stretches_a_slender_model_and_says_why_the_run_failed(blocks):
+    slender = ["subdomain.a.rectangle=[[0, 0], [1, 0.001]]", "subdomain.b.rectangle=[[1, 0], [2, 0.001]]"]
+    assert sciagents("run", blocks, *settings(*slender, "subdomain.b.diffusion=0.55 - t")).status == 1
+    report("blocks.hdf")
+    (outcome, stretched, true, ends), _ = browse("""const stretched = hover(0.3, 0.3);
+        $("#stretched").click(); $("#fitted").click(); await drawn();
+        const ends = [...document.querySelectorAll("[type=number]")].map((it) => Number(it.placeholder));
+        return [$("#outcome").textContent, stretched, hover(0.3, 0.3), ends]""")
+    assert re.fullmatch(r"Why the run failed.*`diffusion`.*ends at t = 0\.5\.", outcome)
+    u, (_, y), part = read_out(stretched)
+    assert (u, 0.0005 < y < 0.001, part, true, ends) == (pytest.approx(1), True, "a", "", [0.99, 1.01])
 
 
 @pytest.mark.slow

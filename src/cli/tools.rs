@@ -54,8 +54,11 @@ pub fn execute(tool: Tool) -> Exit {
 }
 
 fn report(result: &Path, page: &Path) -> Result<String> {
-    if page.canonicalize().is_ok_and(|page| result.canonicalize().is_ok_and(|result| result == page)) {
-        return Err(refusal(page, "the page would replace the result; choose another name with -o"));
+    let is_the_result = page.canonicalize().is_ok_and(|page| result.canonicalize().is_ok_and(|result| result == page));
+    let holds_work =
+        page.extension().is_some_and(|ending| ["hdf", "toml", "msh", "csv"].iter().any(|it| ending == *it));
+    if is_the_result || holds_work && page.exists() {
+        return Err(refusal(page, "the page would replace a result or a file of a model; choose another name with -o"));
     }
     let text = crate::report::page(result)?;
     Target::claim(page)?.write(text.as_bytes())?;

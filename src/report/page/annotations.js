@@ -2,7 +2,8 @@
 
 const SCALE_WIDTH = 120;
 
-function drawColourScale(pen, [width, height], label, [low, high], marks) {
+/** `least` and `most` are the field's own extremes, whatever the scale's ends. */
+function drawColourScale(pen, [width, height], label, [low, high], [least, most]) {
   const [x, top, bottom] = [width - SCALE_WIDTH + 20, 62, height - 34];
   const gradient = pen.createLinearGradient(0, bottom, 0, top);
   RAMP.forEach((colour, stop) => gradient.addColorStop(stop / (RAMP.length - 1), `rgb(${colour})`));
@@ -10,14 +11,14 @@ function drawColourScale(pen, [width, height], label, [low, high], marks) {
   pen.fillRect(x, top, 18, bottom - top);
   pen.strokeRect(x, top, 18, bottom - top);
   pen.fillStyle = pen.strokeStyle;
-  for (const mark of marks) {
+  for (const mark of ticks([low, high], 8)) {
     const y = bottom - ((mark - low) / (high - low)) * (bottom - top);
     pen.fillRect(x + 18, y - 0.5, 4, 1);
     pen.fillText(format(mark, 10), x + 26, y + 4);
   }
-  const digits = 4 + Math.max(0, Math.floor(Math.log10(Math.abs(high) / (high - low))));
-  pen.fillText(`▲ ${format(high, digits)}`, x, top - 12);
-  pen.fillText(`▼ ${format(low, digits)}`, x, bottom + 22);
+  const digits = digitsFor(widened([least, most], NOISE));
+  pen.fillText(`▲ ${format(most, digits)}`, x, top - 12);
+  pen.fillText(`▼ ${format(least, digits)}`, x, bottom + 22);
   pen.font = `bold ${pen.font}`;
   pen.fillText(label, x, top - 34, SCALE_WIDTH - 22);
 }

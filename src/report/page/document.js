@@ -25,6 +25,9 @@ function format(value, digits = 6) {
   return isPlain ? String(short) : short.toExponential().replace("e+", "e");
 }
 
+/** Enough digits to tell the values in a range apart. */
+const digitsFor = ([low, high]) => 4 + Math.max(0, Math.floor(Math.log10(Math.max(-low, high) / (high - low))));
+
 const formatPoint = (point, digits) => `(${point.map((x) => format(x, digits)).join(", ")})`;
 
 /** The lowest and the highest of the finite values. */
@@ -61,7 +64,7 @@ function table(headings, rows, omitted) {
   const row = (cells) => html("tr", {}, cells.map((cell) => html("td", kind(cell), isNumber(cell) ? text(cell) : cell)));
   const head = html("tr", {}, headings.map((heading, column) => html("th", kind(rows[0][column]), heading)));
   const whole = html("div", { class: "scroll" }, html("table", {}, head, rows.map(row)));
-  return html("div", {}, whole, omitted && note(`${count(omitted, "more row")} are in the result's summary.`));
+  return html("div", {}, whole, omitted && note(`The result's summary has ${count(omitted, "more row")}.`));
 }
 
 const legend = (entries) =>

@@ -1,5 +1,8 @@
 // The surface, its fields and the camera. Positions are centred, and scaled by the model's diagonal.
 
+/** A field whose values differ by less than this share is uniform. */
+const NOISE = 1e-7;
+
 class Scene {
   constructor(picture) {
     this.picture = picture;
@@ -9,6 +12,14 @@ class Scene {
     this.fields = new Map(picture.fields.map(({ name, ranges, values }) => [name, { ranges, codes: decode(values, Uint16Array) }]));
     this.owners = new Int32Array(this.triangles.length / 3);
     picture.patches.forEach(([part, end], index) => this.owners.fill(part, picture.patches[index - 1]?.[1] ?? 0, end));
+    const [width, height] = [0, 1].map((axis) => extremes(this.points.filter((_, index) => index % 3 === axis))).map(([a, b]) => b - a);
+    /** Round factors on x and y that make a slender 2D model fill the picture. */
+    this.widening = [height / width, width / height / 4].map((ratio) => (this.is3d || ratio < 3 ? 1 : Number(ratio.toPrecision(1))));
+    this.setStretch(!this.is3d && Math.max(height / width, width / height / 2) > 30);
+  }
+
+  setStretch(isOn) {
+    [this.isStretched, this.stretch] = [isOn, isOn ? this.widening : [1, 1]];
     this.resetCamera();
   }
 
@@ -27,9 +38,9 @@ class Scene {
   project(points, scale, origin) {
     const screen = new Float64Array(points.length);
     this.axes().forEach(([a, b, c], axis) => {
-      const start = origin[axis] ?? 0;
+      const start = origin[axis] ?? 0, factor = scale * (this.stretch[axis] ?? 1);
       for (let at = 0; at < points.length; at += 3) {
-        screen[at + axis] = start + scale * (a * points[at] + b * points[at + 1] + c * points[at + 2]);
+        screen[at + axis] = start + factor * (a * points[at] + b * points[at + 1] + c * points[at + 2]);
       }
     });
     return screen;
@@ -48,21 +59,28 @@ class Scene {
     return Float64Array.from(codes.subarray(step * length, (step + 1) * length), value);
   }
 
-  /** Over all steps, so that a colour keeps its meaning. */
-  range(name) {
-    return widened(extremes(this.fields.get(name).ranges.flat()), 1e-7);
+  /** In one step, or else in all. */
+  extremes(name, step) {
+    const { ranges } = this.fields.get(name);
+    return extremes(ranges[step] ?? ranges.flat());
+  }
+
+  /** The field to show first. Where `u` is uniform, the stress is what matters. */
+  mainField() {
+    const [{ name }] = this.picture.fields, [low, high] = this.extremes(name);
+    return this.fields.has("von_mises") && widened([low, high], NOISE)[1] !== high ? "von_mises" : name;
   }
 
   /** The step to show first: the last, unless the field has faded by then, as between two pulses. */
   telling(name) {
-    const [low, high] = this.range(name), spans = this.fields.get(name).ranges.map(([a, b]) => (b - a) / (high - low));
+    const [low, high] = widened(this.extremes(name), NOISE), spans = this.fields.get(name).ranges.map(([a, b]) => (b - a) / (high - low));
     const [, widest] = extremes(spans);
     return widest > 0.25 && spans.at(-1) < widest / 3 ? spans.lastIndexOf(widest) : spans.length - 1;
   }
 
   /** A round factor that makes the largest displacement visible. */
   exaggeration() {
-    const [, largest] = extremes(this.fields.get("displacement").ranges.flat());
+    const [, largest] = this.extremes("displacement");
     return largest > 0 ? Math.max(1, Number(((0.06 * this.picture.size) / largest).toPrecision(1))) : 1;
   }
 

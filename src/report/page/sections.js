@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const { summary, omitted } = data;
 const scene = data.picture && new Scene(data.picture);
+const hasU = !scene || scene.fields.has("u");
 
 /** Nothing if it has no content. */
 function section(id, heading, ...content) {
@@ -27,8 +28,15 @@ function header() {
   return html("header", {}, html("h1", {}, document.title), html("p", {}, status, facts.filter(Boolean).join(" · ")));
 }
 
+function outcome() {
+  const meaning = summary.steps === undefined
+    ? "The field, the probes and the flows are those of the last iterate, which need not be a solution."
+    : `The result ends at t = ${format(summary.time)}.`;
+  return summary.reason && [html("p", {}, summary.reason), html("p", {}, meaning)];
+}
+
 function warnings() {
-  const lines = [summary.reason, ...summary.warnings, omitted.warnings && `and ${omitted.warnings} more`].filter(Boolean);
+  const lines = [...summary.warnings, omitted.warnings && `and ${omitted.warnings} more`].filter(Boolean);
   return lines.length > 0 && html("ul", {}, lines.map((line) => html("li", {}, line)));
 }
 
@@ -48,7 +56,7 @@ function probes() {
       table(["probe", "value", summary.locations ? "found at" : ""], rowsOf("probes", (value, name) => [value, place(name)]), omitted.probes),
       table(["watch", "fired"], rowsOf("watches", firing)),
       data.probes.charts.map(figure)),
-    data.probes.omitted && note(`${count(data.probes.omitted, "more curve")} are in the result.`),
+    data.probes.omitted && note(`The result has ${count(data.probes.omitted, "more curve")}.`),
   ];
 }
 
@@ -72,9 +80,15 @@ function convergence() {
   const title = summary.steps === undefined && !newton.length ? "Relative error" : "Relative error in the last solve";
   return [
     overall.length > 1 ? chart(title, "iteration", curves, axes) : note("The last solve needed no iteration."),
-    omitted && note(`${count(omitted, "quicker interface")} are not drawn.`),
+    omitted && note(`This leaves out ${count(omitted, "quicker interface")}.`),
     newton.length > 1 && chart("Relative change in Newton's method", "step", [{ name: "change", points: newton }], axes),
   ];
+}
+
+function parts() {
+  const ofU = (...cells) => (hasU ? cells : []);
+  const rows = rowsOf("subdomains", ({ min, max, unknowns, ranks }) => [...ofU(min, max), unknowns, rankList(ranks)]);
+  return table(["part", ...ofU("min u", "max u"), "unknowns", "ranks"], rows, omitted.subdomains);
 }
 
 function seconds() {
@@ -92,16 +106,16 @@ function model() {
 }
 
 document.title = summary.title ?? data.file;
-const parts = rowsOf("subdomains", ({ min, max, unknowns, ranks }) => [min, max, unknowns, rankList(ranks)]);
 fill(document.querySelector("main"), {}, [
   header(),
+  section("outcome", `Why the run ${summary.status}`, outcome()),
   section("warnings", "Warnings", warnings()),
-  section("field", "Field", scene && new Viewer(scene, data.parts, data.file).elements()),
+  section("field", "Field", scene && new Viewer(scene, data.parts, data.file, summary.reason && `from a ${summary.status} run`).elements()),
   section("probes", "Probes", probes()),
-  section("flows", "Flows", flows()),
+  section("flows", "Flows", hasU && flows()),
   columns(section("network", "Agents", network()), section("convergence", "Convergence", convergence())),
   columns(
-    section("subdomains", "Parts", table(["part", "min u", "max u", "unknowns", "ranks"], parts, omitted.subdomains)),
+    section("subdomains", "Parts", parts()),
     section("seconds", "Where the time went", seconds())),
   section("model", "Model", model()),
   html("footer", {}, `Made from ${data.file} by sciagents ${data.program}`),

@@ -3,20 +3,22 @@
 const LABELS = { flux: "|flux|", displacement: "|displacement|" };
 
 class Viewer {
-  constructor(scene, names, file) {
-    Object.assign(this, { scene, names, file, hidden: new Set(), hasContours: true, isDeformed: false });
-    this.step = scene.telling(scene.picture.fields[0].name);
+  /** A `caveat` is written into the picture, so that it stays with a saved one. */
+  constructor(scene, names, file, caveat) {
+    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), hasContours: true, isDeformed: false, fitsStep: false });
+    this.field = scene.mainField();
+    this.step = scene.telling(this.field);
     this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
     this.readout = html("output", { id: "readout" });
     this.limits = [0, 1].map((end) =>
-      html("input", { type: "number", step: "any", "aria-label": end ? "highest" : "lowest", onchange: () => this.limit() }));
-    this.select(scene.picture.fields[0].name);
+      html("input", { type: "number", step: "any", "aria-label": end ? "highest" : "lowest", onchange: () => this.request() }));
+    this.request();
     this.listen();
   }
 
   elements() {
     const { fields, vertices, times, written } = this.scene.picture;
-    const options = fields.map(({ name }) => html("option", { value: name }, LABELS[name] ?? name));
+    const options = fields.map(({ name }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, LABELS[name] ?? name));
     const tick = (id, label, key) => this.checkbox(label, this[key], (isOn) => (this[key] = isOn), { id });
     const showPart = (part) => (isOn) => this.hidden[isOn ? "delete" : "add"](part);
     const parts = this.scene.picture.patches.map(([part]) => part);
@@ -24,8 +26,11 @@ class Viewer {
       html("div", { class: "controls" },
         html("select", { id: "shown", "aria-label": "field", onchange: (event) => this.select(event.target.value) }, options),
         html("label", {}, "scale", this.limits[0], "to", this.limits[1]),
+        times?.length > 1 && tick("fitted", "fit to each step", "fitsStep"),
         tick("contours", "contours", "hasContours"),
         this.scene.fields.has("displacement") && tick("deformed", "deformed", "isDeformed"),
+        this.scene.widening.some((factor) => factor > 1) &&
+          this.checkbox("stretched", this.scene.isStretched, (isOn) => this.scene.setStretch(isOn), { id: "stretched" }),
         html("button", { onclick: () => { this.scene.resetCamera(); this.request(); } }, "Reset view"),
         html("button", { onclick: () => this.save() }, "Save picture")),
       this.canvas,
@@ -36,7 +41,7 @@ class Viewer {
       note([
         this.scene.is3d ? "Drag to turn, and drag with Shift to move." : "Drag to move.",
         "Scroll with Ctrl, or pinch, to zoom.",
-        this.scene.is3d && "The scale's ends are the extremes of the whole model, which may lie under the surface.",
+        `▲ and ▼ are the extremes of the whole model${times ? " at this time" : ""}${this.scene.is3d ? ", and may lie under the surface" : ""}.`,
         vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
         times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
       ].filter(Boolean).join(" ")),
@@ -69,16 +74,17 @@ class Viewer {
   }
 
   select(name) {
-    [this.field, this.range] = [name, this.scene.range(name)];
-    this.limits.forEach((input, end) => Object.assign(input, { value: "", placeholder: format(this.range[end], 4) }));
+    this.field = name;
+    this.limits.forEach((input) => (input.value = ""));
     this.request();
   }
 
-  limit() {
-    const whole = this.scene.range(this.field);
+  /** The ends of the scale. Those left open cover all steps by default, so that a colour keeps its meaning. */
+  range() {
+    const whole = widened(this.scene.extremes(this.field, this.fitsStep ? this.step : null), NOISE);
+    this.limits.forEach((input, end) => (input.placeholder = format(whole[end], digitsFor(whole))));
     const range = this.limits.map((input, end) => (input.value === "" ? whole[end] : Number(input.value)));
-    this.range = range[0] < range[1] ? widened(range) : whole;
-    this.request();
+    return range[0] < range[1] ? widened(range) : whole;
   }
 
   listen() {
@@ -127,20 +133,21 @@ class Viewer {
     const screen = scene.project(this.isDeformed ? scene.deformed(this.step) : scene.points, ...scene.lens(...pixels));
     this.raster = new Raster(...pixels, screen, scene.triangles, scene.owners, this.hidden);
     this.values = scene.values(this.field, this.step);
-    const contours = this.hasContours ? ticks(this.range, 16) : [], hasEdges = scene.picture.patches.length <= 3000;
+    const range = this.range(), contours = this.hasContours ? ticks(range, 16) : [], hasEdges = scene.picture.patches.length <= 3000;
     const pen = canvas.getContext("2d");
     pen.fillStyle = "white";
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    pen.putImageData(this.raster.paint(this.values, this.range, contours, scene.is3d, hasEdges), 0, 0);
+    pen.putImageData(this.raster.paint(this.values, range, contours, scene.is3d, hasEdges), 0, 0);
 
     pen.scale(this.density, this.density);
     Object.assign(pen, { font: "13px system-ui, sans-serif", strokeStyle: "#1c2530", fillStyle: "#1c2530" });
     const time = scene.picture.times && `t = ${format(scene.picture.times[this.step])}`;
     const warp = this.isDeformed && `displacements × ${format(scene.exaggeration())}`;
-    pen.fillText([time, warp].filter(Boolean).join(",  "), 8, 16);
+    const stretches = scene.stretch.map((factor, axis) => factor > 1 && `${"xy"[axis]} stretched × ${format(factor)}`);
+    pen.fillText([this.caveat, time, warp, ...stretches].filter(Boolean).join(",  "), 8, 16);
     drawAxes(pen, size, scene.axes(), scene.picture.dimension);
-    drawRuler(pen, size, scene.lens(...this.area)[0] / scene.picture.size);
-    drawColourScale(pen, size, LABELS[this.field] ?? this.field, this.range, ticks(this.range, 8));
+    drawRuler(pen, size, (scene.lens(...this.area)[0] * scene.stretch[0]) / scene.picture.size);
+    drawColourScale(pen, size, LABELS[this.field] ?? this.field, range, scene.extremes(this.field, this.step));
   }
 
   /** Reads out what lies under the pointer. */
@@ -151,7 +158,8 @@ class Viewer {
     if (!(column < raster?.width && raster.nearest[pixel] >= 0)) return (this.readout.value = "");
     const at = centre.slice(0, dimension).map((middle, axis) => middle + size * raster.sample(pixel, scene.points, 3, axis));
     const [name, value] = [this.names[scene.owners[raster.nearest[pixel]]], raster.sample(pixel, this.values)];
-    this.readout.value = `${LABELS[this.field] ?? this.field} ≈ ${format(value, 4)} at ${formatPoint(at, 4)} in ${name}`;
+    const digits = digitsFor(widened(scene.extremes(this.field, this.step), NOISE));
+    this.readout.value = `${LABELS[this.field] ?? this.field} ≈ ${format(value, digits)} at ${formatPoint(at, 4)} in ${name}`;
   }
 
   save() {
