@@ -43,6 +43,12 @@ def test_readable_summary(wall, ranks):
         assert row in rows(printed)
 
 
+def test_purely_elastic_summary_shows_no_flows():
+    model = "[subdomain.bar]\nbox = [[0, 0, 0], [2, 1, 1]]\ncells = [1, 1, 1]\nelasticity = { young = 1, poisson = 0 }"
+    printed = sciagents("run", write("bar.toml", model), "--set", "defaults.element=p1").stdout
+    assert (["bar", "24", "0"] in rows(printed), "flow" in printed.lower()) == (True, False)
+
+
 def test_narrow_gap_is_a_warning_with_its_width(wall):
     apart = settings("subdomain.stone.rectangle=[[1.002, 0], [2, 1]]", "boundary.left.subdomain=brick")
     assert "warning: a gap of 0.002 " in sciagents("run", wall, *apart).stdout

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::run::readable;
+use super::summary::readable;
 use super::{Exit, text};
 use crate::bus::Bus;
 use crate::fault::{Blame, Fault};

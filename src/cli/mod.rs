@@ -8,6 +8,7 @@ mod launch;
 mod logging;
 mod run;
 mod score;
+mod summary;
 mod text;
 mod tools;
 

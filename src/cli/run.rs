@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use itertools::Itertools;
 
 use super::conclusion::{Conclusion, conclude};
-use super::{Common, Exit, launch, text};
+use super::{Common, Exit, launch};
 use crate::bus::Bus;
-use crate::mesh::point::{rounded, significant};
-use crate::run::{Census, Job, Joining, Keeping, ProbeValue, Status, Summary};
+use crate::run::{Census, Job, Joining, Keeping};
 use crate::store::Notebook;
 
 #[derive(Args)]
@@ -112,73 +110,4 @@ pub async fn execute(
         }
     };
     conclusion.map_or(Exit::Solved, Conclusion::deliver)
-}
-
-pub(super) fn readable(summary: &Summary, output: &str) -> String {
-    let Summary { iterations, unknowns, ranks, .. } = summary;
-    let steps = summary
-        .steps
-        .zip(summary.time)
-        .map_or_else(String::new, |(steps, time)| format!("{steps} step(s) to t = {}, ", rounded(time)));
-    let counts = format!(
-        "{steps}{iterations} iteration(s): {unknowns} unknowns on {ranks} rank(s), {:.2} s",
-        summary.seconds.total
-    );
-    let headline = match summary.status {
-        Status::Converged => format!("Converged in {counts}. The result is in {output}"),
-        Status::Stopped if *unknowns == 0 => "STOPPED before the start".to_owned(),
-        Status::Stopped => format!("STOPPED after {counts}. The result so far is in {output}"),
-        Status::Failed if *unknowns == 0 => "FAILED".to_owned(),
-        Status::Failed => format!("FAILED after {counts}"),
-    };
-    let mut paragraphs = vec![Some(summary.title.iter().chain([&headline]).join("\n"))];
-    if summary.balance.is_nan() {
-        return text::paragraphs(paragraphs, &summary.warnings);
-    }
-
-    let probes = summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, summary.locations.get(name))]);
-    let subdomains = summary.subdomains.iter().map(|(name, range)| {
-        let [min, max] =
-            [range.min, range.max].map(|value| if value.is_nan() { "-".to_owned() } else { rounded(value) });
-        [name.clone(), min, max, range.unknowns.to_string(), text::ranks(&range.ranks)]
-    });
-    let boundaries =
-        summary.boundaries.iter().map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]);
-    let interfaces = summary.interfaces.iter().map(|(name, across)| {
-        [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
-    });
-    let watches = (summary.watches.iter())
-        .map(|(name, firing)| [name.clone(), if firing.fired { firing.describe() } else { "no".to_owned() }]);
-    let error = summary.error.map(|error| {
-        format!(
-            "Error against `exact`: {} in L2 (relative), {} at the nodes",
-            significant(error.l2, 3),
-            significant(error.max, 3)
-        )
-    });
-    paragraphs.extend([
-        text::table(["probe", "value"], probes),
-        text::table(["watch", "fired"], watches),
-        text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
-        text::table(["boundary", "flow out", "measure"], boundaries),
-        text::table(["interface", "direction", "flow", "measure"], interfaces),
-        Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
-        (summary.estimated_error.filter(|error| !error.is_nan()))
-            .map(|error| format!("Estimated error: {} in L2 (relative)", significant(error, 2))),
-        error,
-    ]);
-    text::paragraphs(paragraphs, &summary.warnings)
-}
-
-fn probe(value: &ProbeValue, location: Option<&Vec<f64>>) -> String {
-    match (value, location) {
-        (ProbeValue::One(value), None) => rounded(*value),
-        (ProbeValue::One(value), Some(at)) => {
-            format!("{} at ({})", rounded(*value), at.iter().map(|&x| rounded(x)).join(", "))
-        }
-        (ProbeValue::Line(values), _) => {
-            let extreme = |pick: fn(f64, f64) -> f64| rounded(values.iter().copied().fold(f64::NAN, pick));
-            format!("{} values from {} to {}; --json lists them", values.len(), extreme(f64::min), extreme(f64::max))
-        }
-    }
 }
