@@ -14,8 +14,9 @@ from conftest import solve
 pytestmark = pytest.mark.slow
 
 TARGET = BINARY.parents[1]
-# Installing is what is tried, so the program need not be fast.
-INSTALL = ["cargo", "install", "--locked", "--root=installed", "--config=profile.release.package.sciagents.opt-level=0"]
+INSTALL = ["cargo", "install", "--locked", "--root=installed", "--target-dir=built"]
+# Installing is what is tried, so the program need not be fast, and its dependencies may be the checkout's.
+THRIFT = ["--config=profile.release.package.sciagents.opt-level=0", f"--config=build.build-dir='{TARGET}'"]
 INSTALLED = "installed/bin/sciagents"
 
 
@@ -26,8 +27,8 @@ def run(*command, env=None, check=True, timeout=TIMEOUT):
     return done
 
 
-def install(*source, build="install", env=None):
-    run(*INSTALL, "--target-dir", TARGET / build, *source, env=env, timeout=3600)
+def install(*arguments, env=None):
+    run(*INSTALL, *THRIFT, *arguments, env=env, timeout=3600)
 
 
 def assert_solves_and_reports(*launcher, env=None):
@@ -60,7 +61,8 @@ def test_with_mpich_and_under_the_wrong_launcher(wall):
     if not (mpich / "bin/mpiexec").exists():
         run("micromamba", "create", "--yes", "--prefix", mpich, "--channel", "conda-forge", "mpich", timeout=1800)
     module = {"MPICC": str(mpich / "bin/mpicc"), "MPICH_CC": "cc", "LD_LIBRARY_PATH": str(mpich / "lib")}
-    install("--path", ROOT, build="install-mpich", env=module)
+    # Cargo does not notice another MPI, but it builds the bindings again for another profile.
+    install("--path", ROOT, "--config=profile.release.package.mpi-sys.opt-level=1", env=module)
     assert_solves_and_reports(mpich / "bin/mpiexec", env=module)
 
     mismatches = [

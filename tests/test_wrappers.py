@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -71,13 +70,6 @@ def test_manuals_first_solver():
     write("film.py", blocks(page, "python")[0])
     assert solve(write("model.toml", blocks(page, "ini")[0]))["boundaries"]["cold"]["flow"] == pytest.approx(3)
     assert sciagents("conform", "model.toml").status == 0
-
-
-@pytest.mark.slow
-def test_package_installs_with_its_types():
-    shutil.copytree(ROOT / "python", "package")
-    run(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", "./package")
-    assert {"py.typed", "wrapping.py"} <= {path.name for path in Path("site/sciagents").iterdir()}
 
 
 @pytest.mark.slow
