@@ -8,7 +8,7 @@ import pytest
 
 from cases import BINARY, CASES, ENVIRONMENT, ROOT, TIMEOUT, expectations
 from conftest import sciagents, settings, solve, write
-from outside_models import lump, toml, wall, warming_wall
+from outside_models import lump, script, toml, wall, warming_wall
 from test_docs import blocks
 
 EXAMPLES, WRAPPERS = ROOT / "inputs/outside", ROOT / "scripts/wrappers"
@@ -42,9 +42,10 @@ def test_fortran_program_in_file_mode():
     assert "sign of the flux is wrong" in inward.stdout
 
 
-def test_state_files_are_rolled_back():
+@pytest.mark.parametrize("solver", [lump, lambda: script("cooling.py")], ids=["files", "one-array"])
+def test_state_is_rolled_back(solver):
     # The brick holds no heat, so with the film it conducts 1 / (1 + 1 / 2).
-    path = warming_wall(lump(), boundary={"left": {"value": 0}})
+    path = warming_wall(solver(), boundary={"left": {"value": 0}})
     summary = solve(path, *settings("defaults.capacity=1e-12"))
     assert summary["boundaries"]["left"]["flow"] == pytest.approx(2 / 3 * 10 / (1 + 0.1 * 2 / 3) ** 4)
 

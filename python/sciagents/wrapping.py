@@ -98,7 +98,7 @@ class Part:
         *,
         faces: ArrayLike | Sequence[ArrayLike] | None = None,
         takes: Kind | Sequence[Kind] = "values",
-        state: Sequence[NDArray[Any]] | None = None,
+        state: NDArray[Any] | Sequence[NDArray[Any]] | None = None,
         initial: ArrayLike | None = None,
         field: bool | None = None,
         per_area: bool = False,
@@ -131,7 +131,8 @@ class Part:
             centres = Centres(points[:, : self.dimension], blocks, self.axisymmetric)
             solve, per_area = _at_corners(solve, centres, per_area), False
         has_field = (points is None or cells is not None) if field is None else field
-        session = _Session(solve, len(self.points if points is None else points), has_field, state or [], initial)
+        arrays = [state] if isinstance(state, np.ndarray) else state or []
+        session = _Session(solve, len(self.points if points is None else points), has_field, arrays, initial)
         can = {"field": has_field, "roll_back": state is not None, "checkpoint": state is not None}
         offer = {
             "version": _VERSION,
