@@ -75,10 +75,13 @@ def test_failed_step_is_located_and_the_earlier_steps_are_written(blocks, overri
     np.testing.assert_allclose(vtk_to_numpy(last.GetPointData().GetArray("u")), 1, atol=1e-6)
 
 
-def test_missing_folder_fails_before_the_solve(wall, ranks):
-    outcome = sciagents("run", wall, "--json", "-o", "absent/wall.hdf", ranks=ranks)
-    assert_failed(outcome, r"cannot write the result absent/wall\.hdf")
-    assert "factoring" not in outcome.stderr
+@pytest.mark.parametrize(
+    ("output", "ranks"), [("absent/wall.hdf", None), ("absent/wall.hdf", 3), ("absent/", None), ("caf\udce9.hdf", None)]
+)
+def test_unfit_place_for_the_result_fails_before_the_solve(wall, output, ranks):
+    outcome = sciagents("run", wall, "--json", "-o", output, ranks=ranks)
+    assert_failed(outcome, f"cannot write the result {os.fsencode(output).decode(errors='replace')}:")
+    assert (outcome.summary["unknowns"], list(Path().iterdir())) == (0, [Path(wall)])
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])

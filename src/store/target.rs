@@ -18,7 +18,10 @@ impl Target {
     /// Fails now, rather than after the solve, if nothing can be written there.
     pub fn claim(path: &Path) -> Result<Self> {
         let [path, partial] = paths(path);
-        if partial == path || path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        // HDF5 and the renaming would refuse these names too, but only at the end.
+        let name = path.to_str().ok_or_else(|| failure(&path, "its name is not UTF-8"))?;
+        let is_folder = partial == path || name.ends_with('/') || name.ends_with("/.");
+        if is_folder || path.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(failure(&path, "it is not a regular file"));
         }
         let file =
