@@ -2,13 +2,16 @@
 
 /** Each curve has a `name`, `points`, and perhaps a `colour`. A null leaves a gap. */
 function chart(title, xLabel, curves, { isLogarithmic = false, counts = false } = {}) {
-  const [width, height, left, right, top, bottom] = [520, 280, 64, 506, 10, 238];
+  const [width, height, right, top, bottom] = [520, 280, 496, 10, 238];
   const lift = (y) => (y === null ? NaN : isLogarithmic ? Math.log10(y) : y);
   const points = curves.flatMap((curve) => curve.points);
   const xRange = widened(extremes(points.map(([x]) => x)));
   const [low, high] = widened(extremes(points.map(([, y]) => lift(y))));
   const margin = 0.04 * (high - low);
   const yRange = isLogarithmic ? [Math.floor(low), Math.ceil(high)] : [low - margin, high + margin];
+  const yMarks = ticks(yRange, 5).filter((y) => !isLogarithmic || Number.isInteger(y));
+  const yLabel = (y) => (isLogarithmic ? `1e${y}` : format(y, 10));
+  const left = Math.max(64, ...yMarks.map((y) => 8 + 8 * yLabel(y).length));
   const across = (x) => left + ((x - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
   const up = (y) => bottom - ((y - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
   const rule = (x1, y1, x2, y2) => svg("line", { x1, y1, x2, y2, stroke: "#e6e9ed" });
@@ -17,9 +20,9 @@ function chart(title, xLabel, curves, { isLogarithmic = false, counts = false } 
     rule(across(x), top, across(x), bottom),
     svg("text", { x: across(x), y: bottom + 16, "text-anchor": "middle" }, format(x, 10)),
   ]);
-  const yTicks = ticks(yRange, 5).filter((y) => !isLogarithmic || Number.isInteger(y)).map((y) => [
+  const yTicks = yMarks.map((y) => [
     rule(left, up(y), right, up(y)),
-    svg("text", { x: left - 6, y: up(y) + 4, "text-anchor": "end" }, isLogarithmic ? `1e${y}` : format(y, 10)),
+    svg("text", { x: left - 6, y: up(y) + 4, "text-anchor": "end" }, yLabel(y)),
   ]);
   const colour = (curve, index) => curve.colour ?? COLOURS[index % COLOURS.length];
   const paths = curves.map((curve, index) => {
