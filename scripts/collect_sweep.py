@@ -34,6 +34,8 @@ def read(path: Path) -> dict[str, Any]:
                 for kind in ("boundaries", "interfaces")
                 for name, surface in summary[kind].items()
             },
+            **{f"error.{norm}": size for norm, size in summary.get("error", {}).items()},
+            **{key: summary[key] for key in ("estimated_error", "reason") if key in summary},
             "warnings": len(summary["warnings"]),
             "seconds": summary["seconds"]["total"],
         }
@@ -53,7 +55,9 @@ def main() -> int:
     parser.add_argument("-o", "--output", type=Path, help="the table; standard output by default")
     arguments = parser.parse_args()
     rows = [row(path) for path in arguments.results]
-    columns = dict.fromkeys(column for row in rows for column in row)
+    found = dict.fromkeys(column for row in rows for column in row)
+    # What was varied comes first, also if the first run left it as the model has it.
+    columns = sorted(found, key=lambda column: (column != "file", not column.startswith("set.")))
     Table({column: [row.get(column) for row in rows] for column in columns}).to_csv(arguments.output or sys.stdout)
     return int(any(row["status"] == "unreadable" for row in rows))
 

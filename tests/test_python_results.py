@@ -88,6 +88,7 @@ def test_sweep_is_collected_with_its_gaps(wall):
     assert "cannot read wall.toml" in done.stderr
     header, *rows = cells("sweep.csv")
     table = dict(zip(header, zip(*rows, strict=True), strict=True))
+    assert header[:4] == ["file", "set.hot", "set.title", "status"]
     assert table["status"] == ("converged", "converged", "unreadable")
     assert (table["set.hot"], table["set.title"]) == (("-4.0", "8.0", ""), ("", "'=1+1", ""))
     assert list(map(float, table["probes.joint"][:2] + table["boundaries.left.flow"][:2])) == pytest.approx([-3, 6] * 2)
