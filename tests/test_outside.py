@@ -156,6 +156,71 @@ def test_time_steps_agree_with_the_built_in_solver(takes):
     beside_built_in(parts, {"a": [f"takes={takes}"]}, boundary=boundary, probe=probes, time={"end": 0.6, "step": 0.1})
 
 
+def test_substeps_of_a_neighbour_agree_with_those_beside_a_built_in_part():
+    parts = {
+        "a": block([0, 0], [1, 1], 3, diffusion=1, capacity=2, source=5, initial="x * y"),
+        "b": block([1, 0], [2, 1], 3, diffusion=1, capacity=1, initial="y", substeps=3),
+    }
+    beside_built_in(parts, {"a": []}, probe={"in": {"at": [0.5, 0.5]}}, time={"end": 0.3, "step": 0.1})
+
+
+@pytest.mark.parametrize("scheme", ["bdf2", "backward-euler"])
+def test_substeps_of_a_solver_are_shorter_steps(scheme):
+    def middle(step, **keys):
+        parts, time = {"a": block([0, 0], [1, 1], 4, initial=0, **keys)}, {"end": 0.3, "step": step, "scheme": scheme}
+        tables = {"boundary": {"left": {"value": 0}}, "probe": {"p": {"at": [0.5, 0.5]}}, "time": time}
+        return solve(model(subdomain=parts, **tables))["probes"]["p"]
+
+    built_in = middle(0.05, diffusion=1, capacity=1, source=5)
+    assert middle(0.15, substeps=3, solver=dense(capacity=1, source=5)) == pytest.approx(built_in, rel=1e-7)
+
+
+@pytest.mark.parametrize("takes", KINDS)
+def test_substeps_of_a_solver_lose_no_heat(takes):
+    tables = {"boundary": {}, "probe": {"heat": {"reduce": "integral"}}, "time": {"end": 32, "step": 2}}
+    path = warming_wall(dense(f"takes={takes}", capacity=1), cells=(3, 4), **tables)
+    summary = solve(path, *settings("subdomain.stone.substeps=3", "subdomain.stone.initial=1"))
+    assert summary["probes"]["heat"] == pytest.approx(1, abs=3e-6)
+
+
+@pytest.mark.parametrize(("relaxation", "policy"), [("dirichlet-neumann", "global"), ("robin", "asynchronous")])
+def test_formulas_and_policies_serve_a_solver(relaxation, policy):
+    summary = solve(wall(dense(), (5, 7), solve={"relaxation": relaxation, "policy": policy}))
+    assert_is_the_wall(summary)
+    assert summary["interfaces"]["brick|stone"]["relaxation"] == relaxation
+
+
+def test_accuracy_counts_the_error_of_a_solver_on_the_subdomains_mesh():
+    exact = {"diffusion": 1, "exact": "x * (2 - x)"}
+    parts = {
+        "a": {"rectangle": [[0, 0], [1, 1]], "source": 2} | exact,
+        "b": block([1, 0], [2, 1], 6, solver=dense(source=2), **exact),
+    }
+    boundary = {"ends": {"where": "x == 0 || x == 2", "value": 0}}
+    summary = solve(model(subdomain=parts, boundary=boundary, solve={"accuracy": 0.02}))
+    assert summary["estimated_error"] == pytest.approx(summary["error"]["l2"], rel=0.5)
+    assert summary["warnings"] == []
+
+
+def test_accuracy_says_which_solver_it_cannot_check():
+    solver = dense("states=points", "on=x==1", "holds=x==2", held=4)
+    summary = solve(wall(solver, (3, 3), boundary={"left": {"value": 0}}, solve={"accuracy": 0.01}))
+    assert_is_the_wall(summary)
+    assert 'leaves out "stone"' in summary["warnings"][0]
+
+
+def test_outside_part_expands_with_its_own_field():
+    solid = {"young": 1, "poisson": 0.3, "expansion": 0.01, "reference": 0, "plane": "stress"}
+    parts = {
+        "a": block([0, 0], [1, 1], 3, diffusion=1, elasticity=solid),
+        "b": block([1, 0], [2, 1], 3, diffusion=1, source=9, elasticity=solid | {"young": 5}),
+    }
+    probes = {of: {"at": [1.6, 0.5], "of": of} for of in ("disp_x", "von_mises")}
+    boundary = {"wall": {"where": "x == 0", "value": 0, "displacement": {"x": 0, "y": 0}}}
+    beside_built_in(parts, {"b": []}, probe=probes, boundary=boundary)
+    assert np.isfinite(read_grid("model.hdf", "PointData/stress")).all()
+
+
 def test_resistance_between_a_solver_and_its_neighbour():
     interface = {"glue": {"between": ["brick", "stone"], "resistance": "2 / 3"}}
     summary = solve(wall(dense(), (5, 7), interface=interface, probe={"p": {"at": [1.5, 0.5]}}))

@@ -132,10 +132,10 @@ def test_level_that_nothing_fixes_is_refused():
     assert outcome.status == 2, outcome.stderr
 
 
-@pytest.mark.parametrize("setting", ["solve.policy=local", "solve.relaxation=robin", "solve.accuracy=0.01"])
-def test_method_that_cannot_serve_a_solver_is_refused(setting):
-    outcome = sciagents("check", wall(dense()), *settings(setting))
-    assert (outcome.status, "outside `solver`" in outcome.stderr) == (2, True)
+def test_elasticity_needs_the_field():
+    path = wall(dense(*INTERFACE_ONLY), boundary=COLD)
+    outcome = sciagents("run", path, *settings("subdomain.stone.elasticity={young=1, poisson=0, plane='stress'}"))
+    assert (outcome.status, "which `elasticity` needs" in outcome.stderr) == (2, True)
 
 
 def test_key_that_no_solver_would_see_is_refused():

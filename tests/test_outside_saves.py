@@ -24,6 +24,14 @@ def test_transient_run_resumes_on_other_ranks():
     assert again["boundaries"]["right"]["flow"] == pytest.approx(whole["boundaries"]["right"]["flow"])
 
 
+def test_substeps_of_a_solver_resume():
+    path, substeps = warming_wall(dense(capacity=2), cells=(3, 4)), settings("subdomain.stone.substeps=2")
+    solve(path, *substeps, "-o", "whole.hdf")
+    solve(path, *substeps, *SAVING, *settings("time.end=0.2"))
+    solve(path, *substeps, *SAVING, "--resume")
+    assert_same("whole.hdf", "model.hdf")
+
+
 @pytest.mark.slow
 def test_state_files_resume():
     path = warming_wall(lump(), boundary={"left": {"value": 0}})

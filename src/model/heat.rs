@@ -65,7 +65,7 @@ fn capacity(reader: &mut Reader, layers: &Layers, moves: bool) -> Option<Placed<
     reader.limited(&item?, Context::COEFFICIENT, &range).filter(|_| reader.setting.is_transient || moves)
 }
 
-fn substeps(reader: &mut Reader, layers: &Layers) -> Option<usize> {
+pub fn substeps(reader: &mut Reader, layers: &Layers) -> Option<usize> {
     let item = layers.get(reader, "substeps")?;
     let substeps = reader.count(&item, 1, MAX_SUBSTEPS)?;
     if substeps > 1 && !reader.setting.is_transient {

@@ -91,6 +91,10 @@ impl Layers<'_> {
         self.one_of(reader, &[key]).map(|(_, item)| item)
     }
 
+    pub fn has_own(&self, key: &str) -> bool {
+        self.own.is_some_and(|own| own.contains_key(key))
+    }
+
     /// A key of the subdomain itself or of its material, but not of the defaults.
     pub fn stated(&self, reader: &mut Reader, key: &'static str) -> Option<Item> {
         let is_stated = self.stack.iter().any(|layer| layer.file.is_none() && layer.table.contains_key(key));

@@ -64,8 +64,7 @@ use crate::fault;
 pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     let mut reader = Reader::default();
     let model = assemble(&mut reader, path, overrides);
-    let model = reader.finish(model)?;
-    model.check_outside_parts().map(|()| model)
+    reader.finish(model)
 }
 
 /// The files' tables, with the `--set` arguments applied.

@@ -8,9 +8,9 @@ use super::layers::Layers;
 use super::reader::Reader;
 use super::values::{Context, optional};
 use super::vocabulary::{FILE_MODE, SOURCES, TAKEN};
-use super::{Diffusion, Heat, Model, Placed, Source, Subdomain, diffusion};
+use super::{Diffusion, Heat, Model, Placed, Source, Subdomain, diffusion, heat};
 use crate::expr::Expr;
-use crate::fault::{Fault, Place, Result};
+use crate::fault::Place;
 
 /// What a solver is given at the points of its interface. A flux is what enters the part through one point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +30,8 @@ pub struct OutsideSolver {
     pub parameters: BTreeMap<String, f64>,
     /// Whether the user has said what the solver's `diffusion` is. If not, that of the subdomain is one.
     pub has_diffusion: bool,
+    /// The solver's steps in each global one. Its stand-in takes the long step.
+    pub substeps: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -78,7 +80,7 @@ pub struct FileMode {
 
 /// The solver, and the equation that describes it as far as the model does. `keys` are those under `solver`.
 pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, Heat)> {
-    for key in ["reaction", "velocity", "capacity", "substeps", "elasticity"].iter().chain(SOURCES) {
+    for key in ["reaction", "velocity", "capacity"].iter().chain(SOURCES) {
         let fix = "remove it, or hand the solver a number with `solver.parameters`";
         layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
     }
@@ -90,6 +92,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         let item = layers.get(reader, key)?;
         reader.placed_expr(&item, Context::GIVEN)
     });
+    let substeps = layers.has_own("substeps").then(|| heat::substeps(reader, layers)).flatten().unwrap_or(1);
     let (program, parameters) = (program(reader, keys), parameters(reader, keys));
     let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
     if let Some(Diffusion::Scalar(k)) = stated.as_ref().map(|stated| &stated.value)
@@ -97,7 +100,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     {
         parameters.entry("diffusion".into()).or_insert(k);
     }
-    let solver = OutsideSolver { place, program, parameters, has_diffusion };
+    let solver = OutsideSolver { place, program, parameters, has_diffusion, substeps };
     let stated = stated.filter(|_| has_diffusion);
     let heat = Heat {
         diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
@@ -204,29 +207,5 @@ impl Subdomain {
 impl Model {
     pub fn has_outside_parts(&self) -> bool {
         self.subdomains.iter().any(|subdomain| subdomain.solver.is_some())
-    }
-
-    /// Refuses what the rest of the model asks and no outside part can grant.
-    pub(super) fn check_outside_parts(&self) -> Result<()> {
-        let mut faults = Vec::new();
-        let outside = || self.subdomains.iter().filter_map(|it| Some((it, it.solver.as_ref()?)));
-        if let Some((subdomain, solver)) = outside().next() {
-            let mut refuse = |cause: &str| faults.push(subdomain.fault_at(&solver.place, cause));
-            if self.has_formulas() {
-                refuse(
-                    "an outside `solver` is relaxed by a method of its own, in step with all parts; remove `policy`, \
-                     `acceleration`, `omega` and any classical `relaxation` from the model",
-                );
-            }
-            if self.solve.accuracy.is_some() {
-                refuse(
-                    "`accuracy` cannot refine the mesh of an outside `solver`; remove it, and compare runs with --refine",
-                );
-            }
-            if self.substeps() > 1 {
-                refuse("a model with an outside `solver` cannot have `substeps`; shorten `time.step` instead");
-            }
-        }
-        Fault::any(faults)
     }
 }

@@ -41,7 +41,13 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
     let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
     let (heat, elasticity, solver) = match layers.nested(reader, "solver") {
-        Some(keys) => solver::read(reader, layers, &keys).map(|(solver, heat)| (Some(heat), None, Some(solver)))?,
+        Some(keys) => {
+            // What it inherits may be meant for parts whose field is known.
+            let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
+            let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
+            let (solver, heat) = solver::read(reader, layers, &keys)?;
+            (Some(heat), optional(elasticity)?, Some(solver))
+        }
         None => equations(reader, layers, any_conducts).map(|(heat, elasticity)| (heat, elasticity, None))?,
     };
     let mut subdomain = Subdomain {

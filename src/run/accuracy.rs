@@ -53,17 +53,23 @@ impl Run<'_> {
             on_threads(briefs.into_iter().zip(read), |(brief, read)| Draft::new(model, brief, read, refinements));
         let drafts = bus.agree(drafts).await?;
         let led = listed(bus, drafts.iter().map(|draft| (draft.index(), bus.rank())).collect()).await;
-        let trials = Trials { bus, census: self.census, leads: led.into_iter().map(|led| led.1).collect() };
+        let folder = self.launch.as_ref().map(|launch| launch.folder.clone());
+        let trials = Trials { bus, census: self.census, leads: led.into_iter().map(|led| led.1).collect(), folder };
         let goal = Goal::new(accuracy, self.census.machine.total_memory);
         let mut search = Search { bus, trials, model, goal, drafts };
 
-        let (mut best, mut estimate) = (search.meshes(None), f64::NAN);
+        let (mut best, mut estimate, mut unseen) = (search.meshes(None), f64::NAN, Vec::new());
         let limit = loop {
             let findings = match search.examine().await {
                 Ok(findings) => findings,
                 Err(fault) => break Some(Limit::Failure(fault.messages[0].clone())),
             };
             (best, estimate) = (search.meshes(None), (findings.of_meshes + findings.of_time_steps).sqrt());
+            unseen = search.unseen(&findings).await;
+            if unseen.len() == model.subdomains.len() {
+                estimate = f64::NAN;
+                break None;
+            }
             let points = bus.sum(best.stored.values().map(|mesh| mesh.points.len() as f64).sum()).await;
             if bus.is_root() {
                 log::info!("on meshes of {points} points, the estimated error is {}", significant(estimate, 2));
@@ -73,6 +79,13 @@ impl Run<'_> {
             }
         };
         best.warnings.extend(limit.and_then(|limit| search.goal.warning(model, estimate, &limit)));
+        best.warnings.extend((!unseen.is_empty()).then(|| {
+            format!(
+                "`accuracy` is not assured: the estimate leaves out {}, since only an outside solver that uses the \
+                 subdomain's mesh and hands over its field can be checked",
+                model.list_subdomains(&unseen)
+            )
+        }));
         (self.meshes, self.supervisor.estimated_error) = (Some(best), Some(estimate));
         Ok(())
     }
@@ -95,6 +108,12 @@ impl Search<'_> {
             meshes.stored.insert(draft.index(), mesh.clone());
         }
         meshes
+    }
+
+    /// The subdomains of all ranks whose errors are not known.
+    async fn unseen(&self, findings: &Findings) -> Vec<usize> {
+        let own = izip!(&self.drafts, &findings.errors).filter(|(_, errors)| !errors.are_known());
+        listed(self.bus, own.map(|(draft, _)| (draft.index(), ())).collect()).await.iter().map(|it| it.0).collect()
     }
 
     async fn examine(&mut self) -> Result<Findings> {
@@ -157,7 +176,7 @@ impl Search<'_> {
     ) -> (Vec<Option<Examined>>, Sums) {
         let examine = |(draft, mesh): (&mut Draft, &Mesh)| {
             let key = (draft.index(), field as usize);
-            Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: &better[&key] }, is_last))
+            Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: better.get(&key)? }, is_last))
         };
         let examined = threads::map(self.drafts.iter_mut().zip(meshes), examine).collect_vec();
         let own = examined.iter().flatten().map(|examined| examined.sums).fold(Sums::default(), Sums::merged);
@@ -173,8 +192,10 @@ impl Search<'_> {
         }
         let (bus, doubt) = (self.bus, NOTABLE_TIP * findings.of_meshes.max(0.01 * self.goal.allowed()));
         let parts = self.drafts.iter().zip(&findings.errors);
-        let parts =
-            threads::map(parts, |(draft, errors)| (draft.forecast(errors), draft.workpiece(errors))).collect_vec();
+        let parts = threads::map(parts, |(draft, errors)| {
+            (draft.forecast(errors), errors.are_known().then(|| draft.workpiece(errors)).flatten())
+        })
+        .collect_vec();
         let given = izip!(&self.drafts, &parts).filter(|(_, part)| part.1.is_none());
         let given = listed(bus, given.map(|(draft, part)| (draft.index(), part.0.squared_error)).collect()).await;
         let doubts = parts.iter().flat_map(|part| &part.1).flat_map(|workpiece| workpiece.doubtful_tips(doubt)).count();

@@ -73,9 +73,9 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
             let path = job.trace.as_ref().filter(|_| bus.is_root());
             bus.start_trace(bus.agree(path.map(|path| files::claim_trace(model, path, output)).transpose()).await?);
         }
-        run.reach_accuracy().await?;
         run.launch =
             Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
+        run.reach_accuracy().await?;
         let host = run.prepare(&pieces).await?;
         let mut transit = Course::new(&mut run, host, output, target).follow(saved).await?;
         while let Some(next) = transit {

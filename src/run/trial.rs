@@ -2,9 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::{Census, Job, Meshes, Run};
 use crate::agent::host::Host;
+use crate::agent::outside::Launch;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::model::{Model, Solve, Wishes};
@@ -31,6 +33,8 @@ pub struct Trials<'a> {
     pub census: &'a Census,
     /// By subdomain.
     pub leads: Vec<usize>,
+    /// For outside solvers, which start afresh in each trial.
+    pub folder: Option<PathBuf>,
 }
 
 impl Trials<'_> {
@@ -40,6 +44,7 @@ impl Trials<'_> {
         let (job, read, pieces) = (Job::default(), Ok(model.clone()), OnceCell::new());
         let mut run = Run::new(self.bus, self.census, &job, &read, 0.0).await?;
         run.meshes = Some(meshes);
+        run.launch = self.folder.clone().map(|folder| Launch { folder, saves: false, trial: None });
         let host = run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
         self.follow(&mut run, host, &points).await.map_err(Agreed::into_fault)
     }

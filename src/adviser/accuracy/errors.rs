@@ -161,6 +161,11 @@ impl Errors {
         self.cells.iter_mut().chain(self.along.as_flattened_mut()).chain(at_tips).for_each(|share| *share *= factor);
     }
 
+    /// Not where an outside solver keeps its mesh or its field to itself.
+    pub fn are_known(&self) -> bool {
+        !self.cells.is_empty()
+    }
+
     pub fn total(&self) -> f64 {
         self.cells.iter().sum()
     }

@@ -135,11 +135,12 @@ impl<'m> Supervisor<'m> {
 
     pub fn monitor(&self) -> Monitor {
         let monitor = Monitor::new(self.model.solve, self.model.subdomains.len());
-        monitor.with_tolerances(self.model, &self.interfaces).with_margin(if self.is_inner {
-            INNER_MARGIN
-        } else {
-            1.0
-        })
+        monitor.with_tolerances(self.model, &self.interfaces).with_margin(self.margin())
+    }
+
+    /// How many times more exact than the tolerance the solve in hand tries to be.
+    pub fn margin(&self) -> f64 {
+        if self.is_inner { INNER_MARGIN } else { 1.0 }
     }
 
     pub fn relaxation(&self, interface: InterfaceId) -> Relaxation {

@@ -154,7 +154,7 @@ impl<'m> Substeps<'m> {
             let largest = |vector: &Array1<f64>| max_abs(&vector.to_vec());
             let sizes =
                 [last_values.as_ref().map_or(f64::INFINITY, |last| largest(&(&values - last))), largest(&values)];
-            let tolerance = supervisor.model.solve.tolerance;
+            let tolerance = supervisor.model.solve.tolerance / supervisor.margin().sqrt();
             let is_still = |sizes: Vec<[f64; 2]>| {
                 let [change, size] = [0, 1].map(|which| sizes.iter().map(|of_rank| of_rank[which]).fold(0.0, f64::max));
                 change <= tolerance * size.max(NEGLIGIBLE)

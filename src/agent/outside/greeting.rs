@@ -104,6 +104,8 @@ impl<'m> Arrival<'m> {
             cells,
         };
         let mut offer = link.call(|solver| solver.offer(&described))?;
+        let has_taken = offer.points.is_empty() || offer.points == described.points;
+        link.shows_mesh = has_taken && offer.has_field && described.points.len() == part.mesh.points.len();
         if offer.points.is_empty() {
             offer.points = described.points;
             if offer.cells.is_empty() && offer.faces.is_empty() {

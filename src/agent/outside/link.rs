@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use itertools::{Itertools, izip};
 
+use super::substeps::Substeps;
 use crate::fault::{Fault, Result};
 use crate::mesh::{Point, point};
 use crate::model::{OutsideSolver, Program, Subdomain};
@@ -50,6 +51,10 @@ pub struct Link<'m> {
     /// Of Robin data, at each port.
     pub conductances: Vec<f64>,
     pub parameters: BTreeMap<String, f64>,
+    /// If it takes any, once its ports are known.
+    pub(super) substeps: Option<Substeps>,
+    /// It has taken the mesh of the subdomain as it is, and hands over its field there.
+    pub shows_mesh: bool,
     pub solves: usize,
     /// Those that the solves took, from the request to the answer.
     pub seconds: f64,
@@ -94,6 +99,8 @@ impl<'m> Link<'m> {
             kind: Data::Values,
             conductances: Vec::new(),
             parameters: solver_of(subdomain).parameters.clone(),
+            substeps: None,
+            shows_mesh: false,
             solves: 0,
             seconds: 0.0,
             has_stepped: false,
@@ -133,15 +140,26 @@ impl<'m> Link<'m> {
     /// The present state is the one that steps start from.
     pub fn accept(&mut self) -> Result<()> {
         self.has_stepped = false;
+        self.substeps.iter_mut().for_each(Substeps::accept);
         self.call(|solver| solver.save_step())
     }
 
-    /// Makes a state that the solver has handed over the one that steps start from.
+    /// The one that steps start from.
+    pub fn state(&mut self) -> Result<Vec<u8>> {
+        let mut state = self.call(|solver| solver.state())?;
+        state.extend(self.substeps.iter_mut().flat_map(Substeps::bytes));
+        Ok(state)
+    }
+
+    /// Makes an earlier `state` the one that steps start from.
     pub fn restore(&mut self, state: &[u8]) -> Result<()> {
+        let state = self.substeps.as_mut().map_or(Some(state), |substeps| substeps.take_from(state));
+        let state = state.ok_or_else(|| self.refusal("has other points than when the checkpoint was saved"))?;
         self.call(|solver| solver.set_state(state)).and_then(|()| self.accept())
     }
 
     pub fn roll_back(&mut self) -> Result<()> {
+        self.substeps.iter_mut().for_each(Substeps::roll_back);
         if std::mem::take(&mut self.has_stepped) { self.call(|solver| solver.roll_back()) } else { Ok(()) }
     }
 
@@ -152,6 +170,11 @@ impl<'m> Link<'m> {
     /// Gives the solver what it takes of the `wish`, and returns its solution.
     pub fn solve(&mut self, wish: &Pair, moment: Moment) -> Result<Pair> {
         self.roll_back()?;
+        self.take_substeps(wish, moment)
+    }
+
+    /// One request, from the solver's present state.
+    pub(super) fn ask(&mut self, wish: &Pair, moment: Moment) -> Result<Pair> {
         let (ports, mut data) =
             (&self.ports, if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone());
         let conductances = if self.kind == Data::Robin { &self.conductances[..] } else { &[] };

@@ -8,6 +8,7 @@ mod link;
 mod needs;
 mod ports;
 mod probing;
+mod substeps;
 mod trial;
 
 use std::collections::BTreeMap;

@@ -18,6 +18,9 @@ pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String
     if model.time.is_some() && offer.supply.is_some() {
         causes.push("states a `supply`, which has no meaning with [time]; remove it".to_owned());
     }
+    if part.subdomain.elasticity.is_some() && !offer.has_field {
+        causes.push("does not hand over its mesh and its field, which `elasticity` needs".to_owned());
+    }
     for probe in model.probes.iter().filter(|probe| probe.reaches(part.index()) && !offer.has_field) {
         if looks_inside(part, stated, probe) {
             let fix = "narrow the probe with `subdomain`, or let the solver hand it over";

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::greeting::Arrival;
-use super::link::Ports;
+use super::link::{Ports, solver_of};
+use super::substeps::Substeps;
 use crate::agent::relaxer::Subrelaxer;
 use crate::agent::solver::Part;
 use crate::fault::{Fault, Result};
@@ -40,6 +41,8 @@ impl Arrival<'_> {
             );
             return Err(self.link.refusal(cause));
         }
+        let time = part.model.time.as_ref().filter(|_| solver_of(part.subdomain).substeps > 1);
+        self.link.substeps = time.map(|time| Substeps::new(time.scheme, nodes.len()));
         self.link.ports = Ports { positions: nodes.iter().map(|&node| mesh.points[node]).collect(), nodes, areas };
         Ok(faces)
     }

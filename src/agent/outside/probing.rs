@@ -80,8 +80,11 @@ impl<'m> Arrival<'m> {
         let body = Body::new(model, part.subdomain, &part.mesh, part.has_fins(), part.brief.typical_value);
         let mut replica = Replica::new(&body, &link.ports.nodes, &faces);
         let first_field = if model.time.is_some() { link.accept().and_then(|()| link.field())? } else { Vec::new() };
-        let first_state =
-            (launch.saves && model.time.is_some()).then(|| link.call(|solver| solver.state())).transpose()?;
+        let has_start = model.time.is_none() || !first_field.is_empty() || initial_value(part, [0.0; 3]).is_some();
+        if part.subdomain.elasticity.is_some() && !has_start {
+            return Err(link.refusal("has no field at the start, which `elasticity` needs; give the part an `initial`"));
+        }
+        let first_state = (launch.saves && model.time.is_some()).then(|| link.state()).transpose()?;
         let guess = |(&node, &x): (&usize, &_)| {
             let known = first_field.get(node).copied().or_else(|| initial_value(part, x));
             known.filter(|value| value.is_finite()).unwrap_or(part.brief.typical_value)

@@ -206,9 +206,9 @@ impl Bench<'_, '_> {
         let (length, wish) = (self.moment.lengths[0], self.wish.plus(1.0, &self.ripple));
         let second = Moment::step(self.moment.time + length, length, Some(length));
         self.link.roll_back()?;
-        let start = self.link.call(|solver| solver.state())?;
+        let start = self.link.state()?;
         self.link.solve(&wish, self.moment).and_then(|_| self.link.accept())?;
-        let (saved, straight) = (self.link.call(|solver| solver.state())?, self.link.solve(&self.wish, second)?);
+        let (saved, straight) = (self.link.state()?, self.link.solve(&self.wish, second)?);
         self.link.accept().and_then(|()| self.link.restore(&saved))?;
         let resumed = self.link.solve(&self.wish, second)?;
         self.link.restore(&start)?;

@@ -126,7 +126,8 @@ pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Ve
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
         let Some(likeness) = &part.likeness else { continue };
         for Subrelaxer { own, .. } in subrelaxers {
-            own.stiffness = own.stiffness.map(|stiffness| stiffness.abs() * likeness.factor * RELUCTANCE);
+            let stiffness = &mut own.stiffness[Field::Heat as usize];
+            *stiffness = stiffness.abs() * likeness.factor * RELUCTANCE;
         }
     }
     compare(bus, parts, subrelaxers).await;

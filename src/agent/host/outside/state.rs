@@ -34,7 +34,7 @@ impl Seated<'_> {
     }
 
     fn state_shard(&mut self) -> Result<Shard> {
-        let keys = packed(&self.guest.link.call(|solver| solver.state())?);
+        let keys = packed(&self.guest.link.state()?);
         Ok(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
     }
 

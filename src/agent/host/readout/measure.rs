@@ -74,9 +74,10 @@ impl Host<'_> {
         let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
         // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
         let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
-        let guests = self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest);
-        let solves =
-            guests.map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds))).collect();
+        let solves = self
+            .guests()
+            .map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds)))
+            .collect();
         let own = Measurements { ledger, solves, excursions: self.excursions.clone(), ..Measurements::default() };
         let own = of_pieces.into_iter().fold(own, Measurements::merged);
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)

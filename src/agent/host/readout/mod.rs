@@ -5,3 +5,16 @@ mod patches;
 mod stream;
 
 pub use measure::Measurements;
+
+use super::Host;
+use crate::agent::outside::Guest;
+
+impl<'m> Host<'m> {
+    fn guests(&self) -> impl Iterator<Item = &Guest<'m>> {
+        self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest)
+    }
+
+    fn guest(&self, subdomain: usize) -> Option<&Guest<'m>> {
+        self.guests().find(|guest| guest.index == subdomain)
+    }
+}

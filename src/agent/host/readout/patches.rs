@@ -17,7 +17,7 @@ pub struct Patch {
 }
 
 impl Host<'_> {
-    /// `leads` has the rank for each subdomain.
+    /// `leads` has the rank for each subdomain. An outside part has values only if they lie on its subdomain's mesh.
     pub async fn send_to_leads(&self, bus: &Bus<'_>, field: Field, leads: &[usize]) -> Vec<Patch> {
         let system = if field == Field::Heat { self.heat.as_ref() } else { self.solid.as_ref().map(|it| &it.system) };
         let patch = |direct: &Direct| {
@@ -25,6 +25,8 @@ impl Host<'_> {
             let values = direct.values[..piece.nodes.len() * components].to_vec();
             (leads[piece.subdomain()], Patch { subdomain: piece.subdomain(), numbers: piece.nodes.clone(), values })
         };
-        bus.deliver(Topic::Accuracy, system.iter().flat_map(|system| &system.directs).map(patch)).await
+        let is_shown =
+            |direct: &&Direct| self.guest(direct.layout().piece.subdomain()).is_none_or(|guest| guest.link.shows_mesh);
+        bus.deliver(Topic::Accuracy, system.iter().flat_map(|system| &system.directs).filter(is_shown).map(patch)).await
     }
 }

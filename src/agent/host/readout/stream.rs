@@ -39,12 +39,12 @@ impl Host<'_> {
     /// With NaN for what an outside solver does not tell.
     fn known(&self, piece: &Piece, array: Array, mut table: Array2<f64>) -> Array2<f64> {
         let Some(likeness) = &piece.likeness else { return table };
-        let mut guests = self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest);
-        let guest = guests.find(|guest| guest.index == piece.subdomain()).expect("a stand-in is beside its solver");
+        let guest = self.guest(piece.subdomain()).expect("a stand-in is beside its solver");
         for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
             let is_known = match array {
                 Array::U => likeness.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok(),
-                _ => likeness.has_field && guest.link.subdomain.has_flux(),
+                Array::Flux => likeness.has_field && guest.link.subdomain.has_flux(),
+                _ => true,
             };
             if !is_known {
                 row.fill(f64::NAN);
