@@ -62,6 +62,7 @@ def test_set_changes_the_run_and_is_recorded_and_saved():
             ("k=-1", "`diffusion` is -"),
             ("solve.relaxation=magic", "magic"),
             ("subdomain.a.cells=[2, 2]", "cannot change this key"),
+            ("solve.accuracy=0.01", "cannot change this key"),
         ]:
             outcome = sciagents("control", "saves", "set", setting)
             assert (outcome.status, words in outcome.stderr) == (2, True), outcome.stderr
@@ -76,6 +77,17 @@ def test_set_changes_the_run_and_is_recorded_and_saved():
     assert summary["probes"]["mean"] == pytest.approx(2 * rate["time"] + 5 * (end - rate["time"]))
     with h5py.File("out.hdf") as file:
         assert json.loads(file["sciagents/summary"][()])["control"] == summary["control"]
+
+
+def test_set_gives_a_method_to_an_interface_that_no_table_declares():
+    third = "c = { rectangle = [[2, 0], [3, 1]], cells = [2, 2] }"
+    model = write("three.toml", f'{BLOCKS}[subdomain]\n{third}\n[interface."b|c"]\njump = 1\n')
+    with running(model, *ENDLESS, *SAVING) as job:
+        assert "no interface" in sciagents("control", "saves", "set", "interface.a|c.relaxation=schur").stderr
+        control("set", "interface.a|b.relaxation=schur")
+        control("set", "interface.b|c.relaxation=robin")
+        summary = stop(job)
+    assert [it["relaxation"] for it in summary["interfaces"].values()] == ["schur", "robin"]
 
 
 def test_run_outlives_a_set_that_makes_it_fail():

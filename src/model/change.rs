@@ -20,7 +20,7 @@ fn keys(setting: &str) -> Vec<String> {
 /// Whether a setting says only how the model is solved.
 pub fn is_method(setting: &str) -> bool {
     match &keys(setting)[..] {
-        [first, _] => first == "solve",
+        [first, key] => first == "solve" && key != "accuracy",
         [first, .., last] => {
             first == "interface" && ["relaxation", "acceleration", "omega", "tolerance"].contains(&last.as_str())
         }
@@ -39,8 +39,8 @@ impl Model {
         };
         if let Some(setting) = settings.iter().find(|setting| !is_allowed(setting)) {
             return Err(Fault::run(format!(
-                "set {setting}: a running job cannot change this key; set a parameter, a key of [solve], or an interface's \
-                 `relaxation`, `acceleration`, `omega` or `tolerance`"
+                "set {setting}: a running job cannot change this key; set a parameter, a key of [solve] other than \
+                 `accuracy`, or an interface's `relaxation`, `acceleration`, `omega` or `tolerance`"
             )));
         }
         let model = self.changed(settings)?;
@@ -50,10 +50,15 @@ impl Model {
     /// The model that the texts which were read at the start give with these further overrides.
     pub fn changed(&self, settings: &[String]) -> Result<Self> {
         let overrides = [&self.overrides, settings].concat();
-        let mut reader = Reader::default();
-        reader.kept = self.files.clone();
-        let model = assemble(&mut reader, &self.files[0].path, &overrides);
-        let model = reader.finish(model)?;
+        let mut model = self.reread(&overrides)?;
+        // The pieces know their interfaces by number, so no new one may stand among those.
+        let is_new = |name: &String| self.interfaces.iter().all(|known| known.name != *name);
+        let tuned: Vec<_> = model.interfaces.iter().filter(|it| is_new(&it.name)).cloned().collect();
+        if !tuned.is_empty() {
+            let tunes = |setting: &String| matches!(&keys(setting)[..], [first, name, _] if first == "interface" && is_new(name));
+            let others: Vec<_> = overrides.iter().filter(|setting| !tunes(setting)).cloned().collect();
+            model = Self { tuned, overrides, ..self.reread(&others)? };
+        }
         let moved = self.fixtures().zip(model.fixtures()).find(|(before, after)| before.1 != after.1);
         if let Some(((what, _), _)) = moved {
             return Err(Fault::run(format!(
@@ -62,6 +67,13 @@ impl Model {
         }
         Fault::any(self.interfaces.iter().zip(&model.interfaces).filter_map(|(before, after)| retied(before, after)))?;
         Ok(model)
+    }
+
+    fn reread(&self, overrides: &[String]) -> Result<Self> {
+        let mut reader = Reader::default();
+        reader.kept = self.files.clone();
+        let model = assemble(&mut reader, &self.files[0].path, overrides);
+        reader.finish(model)
     }
 
     /// Tries every watch's `set`, so that none fails only after hours.
@@ -79,7 +91,7 @@ impl Model {
     /// What is settled before anything is assembled, each with its name and all that there is to know of it.
     fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
         let subdomains = self.subdomains.iter().map(|it| {
-            let substeps = it.heat.as_ref().map(|heat| heat.substeps);
+            let substeps = (it.heat.as_ref().map(|heat| heat.substeps), it.solver.as_ref().map(|it| it.substeps));
             let facts = (&it.geometry, &it.transform, &it.resolution, &it.split, substeps);
             (format!("the shape, the mesh or the `substeps` of subdomain \"{}\"", it.name), format!("{facts:?}"))
         });

@@ -119,22 +119,32 @@ impl Relaxation {
 }
 
 impl Model {
+    pub fn interface_wishes(&self) -> impl Iterator<Item = &Wishes> {
+        self.interfaces.iter().chain(&self.tuned).map(|interface| &interface.wishes)
+    }
+
+    fn wishes(&self, id: InterfaceId) -> Wishes {
+        match id {
+            InterfaceId::Declared(index) => self.interfaces[index].wishes,
+            InterfaceId::Found(a, b) => {
+                self.tuned.iter().rfind(|it| it.joins(a, b)).map(|it| it.wishes).unwrap_or_default()
+            }
+        }
+    }
+
     /// Whether each interface gets a relaxer with a formula of its own.
     pub fn has_formulas(&self) -> bool {
         let Solve { relaxation, acceleration, omega, policy, .. } = self.solve;
         policy != Policy::Global
             || Wishes { relaxation, acceleration, omega, tolerance: None }.need_formulas()
-            || self.interfaces.iter().any(|interface| interface.wishes.need_formulas())
+            || self.interface_wishes().any(Wishes::need_formulas)
     }
 
     /// In a model that `has_formulas`. No interface stands for the cuts inside the subdomains, which take no classical
     /// formula from the user: `split` must not change what is compared.
     pub fn recipe(&self, interface: Option<InterfaceId>) -> Recipe {
         let (solve, is_global) = (&self.solve, self.solve.policy == Policy::Global);
-        let own = match interface {
-            Some(InterfaceId::Declared(index)) => self.interfaces[index].wishes,
-            _ => Wishes::default(),
-        };
+        let own = interface.map(|id| self.wishes(id)).unwrap_or_default();
         let named = [own.relaxation, solve.relaxation].into_iter().find(|&named| named != Relaxation::Auto);
         let named = named.filter(|named| interface.is_some() || !named.is_classical());
         let takes_balancing = is_global && (interface.is_some() || !solve.relaxation.is_classical());
@@ -152,7 +162,8 @@ impl Model {
     /// The strictest of those that hold where two subdomains touch.
     pub fn tolerance_between(&self, a: usize, b: usize) -> f64 {
         let declared = || self.interfaces_between(a, b).map(|(_, interface)| interface);
-        let rest = declared().all(|interface| interface.condition.is_some()).then_some(None);
+        let has_rest = declared().all(|interface| interface.condition.is_some());
+        let rest = has_rest.then(|| self.wishes(InterfaceId::Found(a, b)).tolerance);
         let all = declared().map(|interface| interface.wishes.tolerance).chain(rest);
         all.map(|tolerance| tolerance.unwrap_or(self.solve.tolerance)).fold(f64::INFINITY, f64::min)
     }

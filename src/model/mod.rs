@@ -101,6 +101,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         subdomains: subdomains.into_iter().flatten().collect(),
         boundaries,
         interfaces,
+        tuned: Vec::new(),
         probes,
         watches,
         solve,

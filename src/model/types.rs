@@ -28,6 +28,8 @@ pub struct Model {
     pub interfaces: Vec<Interface>,
     /// By subdomain, so that none searches the two lists above.
     pub declared_on: Vec<Declared>,
+    /// Those that only a running job's settings have named. They give methods to contacts that stay undeclared.
+    pub tuned: Vec<Interface>,
     pub probes: Vec<Probe>,
     pub watches: Vec<super::Watch>,
     pub solve: Solve,

@@ -65,8 +65,12 @@ impl<'m> Run<'m> {
     }
 
     async fn adopt(&mut self, settings: &[String]) -> Result<&'m Model, Agreed> {
+        let changed =
+            self.supervisor.model.changed(settings).and_then(|model| {
+                self.network.iter().try_for_each(|network| network.check_tuned(&model)).map(|()| model)
+            });
         // Agents borrow their model until the run ends, and a run changes it only a few times.
-        let model: &'m Model = Box::leak(Box::new(self.bus.agree(self.supervisor.model.changed(settings)).await?));
+        let model: &'m Model = Box::leak(Box::new(self.bus.agree(changed).await?));
         self.supervisor.adopt(model);
         Ok(model)
     }

@@ -74,6 +74,15 @@ impl Network {
         self.subdomains.iter().map(|report| report.unknowns).sum()
     }
 
+    /// Each interface that a running job's settings have named must be a contact that has no other name.
+    pub fn check_tuned(&self, model: &Model) -> Result<()> {
+        let stray = model.tuned.iter().filter(|tuned| {
+            !self.interfaces.keys().any(|&id| matches!(id, InterfaceId::Found(a, b) if tuned.joins(a, b)))
+        });
+        let fix = "`control status` lists the interfaces";
+        Fault::any(stray.map(|tuned| Fault::run(format!("there is no interface \"{}\"; {fix}", tuned.name))))
+    }
+
     fn boundary_fault(&self, index: usize, boundary: &Boundary) -> Option<Fault> {
         let name = &boundary.name;
         if let Selector::Faces { on: Some(on), .. } = &boundary.selector {

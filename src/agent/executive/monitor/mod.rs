@@ -66,7 +66,7 @@ impl Monitor {
 
     /// `interfaces` has the pairs that touch.
     pub fn with_tolerances(mut self, model: &Model, interfaces: &BTreeMap<(usize, usize), InterfaceId>) -> Self {
-        if model.interfaces.iter().any(|interface| interface.wishes.tolerance.is_some()) {
+        if model.interface_wishes().any(|wishes| wishes.tolerance.is_some()) {
             let own = |&(a, b): &(usize, usize)| ([a as u32, b as u32], model.tolerance_between(a, b));
             self.tolerances = interfaces.keys().map(own).collect();
         }
