@@ -3,22 +3,15 @@
 use itertools::Itertools;
 
 use super::figure::{Figure, Outline};
-use super::point::{self, Point};
+use super::generate::Border;
+use super::point::Point;
 
 impl Figure {
     /// Those at which the body fills more than `degrees`.
     pub fn corners_wider_than(&self, degrees: f64) -> Vec<Point> {
-        let Self::Plane { outline, holes } = self else { return Vec::new() };
-        let of_ring = |(ring, side): (&Outline, f64)| {
-            let leftward = side * ring.signed_area().signum();
-            let is_wide = move |&(before, at, after): &(Point, Point, Point)| {
-                let (arriving, leaving) = (point::sub(at, before), point::sub(after, at));
-                let turn = point::cross(arriving, leaving)[2].atan2(point::dot(arriving, leaving));
-                180.0 - leftward * turn.to_degrees() > degrees
-            };
-            ring.corners().into_iter().circular_tuple_windows().filter(is_wide).map(|corner| corner.1)
-        };
-        [(outline, 1.0)].into_iter().chain(holes.iter().map(|hole| (hole, -1.0))).flat_map(of_ring).collect()
+        let Ok(border) = Border::new(self) else { return Vec::new() };
+        let wide = (0..border.curves.len()).filter(|&curve| border.angle_at(curve) > degrees);
+        wide.map(|curve| border.curves[curve].path.at(0.0)).collect()
     }
 
     /// For a point within its bounds.
@@ -29,7 +22,7 @@ impl Figure {
 }
 
 impl Outline {
-    fn encloses(&self, [x, y, _]: Point) -> bool {
+    pub(super) fn encloses(&self, [x, y, _]: Point) -> bool {
         match self {
             Self::Rectangle { low, high } => (low[0]..=high[0]).contains(&x) && (low[1]..=high[1]).contains(&y),
             Self::Disk { centre, radius } => (x - centre[0]).hypot(y - centre[1]) <= *radius,

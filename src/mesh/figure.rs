@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::generate;
+use super::generate::{self, Border};
 use super::point::{self, Bounds, Point};
 use super::{Mesh, Order};
 
@@ -171,15 +171,21 @@ impl Figure {
         }
     }
 
-    /// Refuses a figure without area or volume, and one whose outline and holes cross, touch or lie wrongly.
+    /// Refuses a figure without area or volume, one that crosses itself, and holes that cut nothing or pinch it.
     pub fn check(&self) -> Result<(), String> {
         generate::check(self)
+    }
+
+    /// What its holes leave, if it has any and passes `check`.
+    fn carved(&self) -> Option<Border> {
+        matches!(self, Self::Plane { holes, .. } if !holes.is_empty()).then(|| Border::new(self).ok())?
     }
 
     pub fn bounds(&self, transform: &Transform) -> Bounds {
         match self {
             Self::Plane { outline, .. } => {
-                let Bounds { low, high } = outline.bounds(transform);
+                let Bounds { low, high } =
+                    self.carved().map_or_else(|| outline.bounds(transform), |border| border.bounds_after(transform));
                 Bounds::of([low, high].map(|[x, y, _]| [x, y, 0.0]))
             }
             Self::Box { low, high } => {
@@ -192,9 +198,7 @@ impl Figure {
     /// The area or the volume.
     pub fn measure(&self, transform: &Transform) -> f64 {
         let own = match self {
-            Self::Plane { outline, holes } => {
-                outline.signed_area().abs() - holes.iter().map(|hole| hole.signed_area().abs()).sum::<f64>()
-            }
+            Self::Plane { outline, .. } => self.carved().map_or_else(|| outline.signed_area().abs(), |it| it.area),
             Self::Box { low, high } => point::sub(*high, *low).iter().product(),
         };
         own * transform.scale.powi(self.dim() as i32)
@@ -203,8 +207,8 @@ impl Figure {
     /// The perimeter, that of the holes included, or the surface area.
     pub fn surface(&self, transform: &Transform) -> f64 {
         match self {
-            Self::Plane { outline, holes } => {
-                (outline.perimeter() + holes.iter().map(Outline::perimeter).sum::<f64>()) * transform.scale
+            Self::Plane { outline, .. } => {
+                self.carved().map_or_else(|| outline.perimeter(), |border| border.length()) * transform.scale
             }
             Self::Box { low, high } => {
                 let [x, y, z] = point::scale(point::sub(*high, *low), transform.scale);

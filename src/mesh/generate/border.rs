@@ -15,10 +15,13 @@ const FEWEST_CHORDS: f64 = 24.0;
 /// A chord keeps this many times the height of its arc from other curves. Then no two chords cross.
 const CLEARANCE: f64 = 3.0;
 
+#[derive(Clone, Copy)]
 pub struct Curve {
     pub path: Path,
-    /// 0 for the outline, and from 1 for the holes.
+    /// What it was drawn as: 0 for the outline, and from 1 for the holes.
     pub ring: usize,
+    /// The number of its loop, of which the first is the outer one.
+    pub circuit: usize,
     /// The curves before and after it in its loop.
     pub neighbours: [usize; 2],
     pub label: u32,
@@ -49,8 +52,8 @@ impl Curve {
         let count = spacing::intervals(self.path.length() * share, size);
         match self.path {
             Path::Straight(_) => count,
-            Path::Circle(_) if share == 1.0 => 4.0 * (count.max(FEWEST_CHORDS) / 4.0).ceil(),
-            Path::Circle(_) => count.max(spacing::intervals(share, 1.0 / FEWEST_CHORDS)),
+            Path::Arc(arc) if share * arc.sweep == 1.0 => 4.0 * (count.max(FEWEST_CHORDS) / 4.0).ceil(),
+            Path::Arc(arc) => count.max(spacing::intervals(share * arc.sweep, 1.0 / FEWEST_CHORDS)),
         }
     }
 }
@@ -58,31 +61,47 @@ impl Curve {
 impl Border {
     pub fn new(figure: &Figure) -> Result<Self, String> {
         let Figure::Plane { outline, holes } = figure else { return Err("a box has no outline".into()) };
-        let unmoved = Transform::default();
-        let bounds = outline.bounds(&unmoved);
-        let (area, tolerance) = (figure.measure(&unmoved), 10.0 * bounds.round_off());
-        let mut border =
-            Self { curves: Vec::new(), labels: vec![Vec::new()], bounds, area, tolerance, tree: RTree::new() };
-        for (ring, outline) in [outline].into_iter().chain(holes).enumerate() {
-            border.add_loop(ring, outline)?;
+        let bounds = outline.bounds(&Transform::default());
+        let (labels, tolerance) = (vec![Vec::new()], 10.0 * bounds.round_off());
+        let mut border = Self { curves: Vec::new(), labels, bounds, area: 0.0, tolerance, tree: RTree::new() };
+        let rings = [outline].into_iter().chain(holes).collect_vec();
+        let drawn = rings.iter().enumerate().map(|(ring, outline)| border.draw(ring, outline)).try_collect()?;
+        border.set_loops(drawn);
+        if !holes.is_empty() {
+            border.set_loops(border.carved(&rings)?);
         }
-        let boxes = border
-            .curves
-            .iter()
-            .enumerate()
-            .map(|(number, curve)| GeomWithData::new(Rectangle::from_aabb(envelope(curve.path.bounds())), number));
-        border.tree = RTree::bulk_load(boxes.collect());
         Ok(border)
     }
 
-    fn add_loop(&mut self, ring: usize, outline: &Outline) -> Result<(), String> {
+    fn set_loops(&mut self, loops: Vec<Vec<Curve>>) {
+        self.area = loops.iter().map(|circuit| area(circuit)).sum();
+        self.curves.clear();
+        for (circuit, curves) in loops.into_iter().enumerate() {
+            let (first, count) = (self.curves.len(), curves.len());
+            self.curves.extend(curves.into_iter().enumerate().map(|(i, curve)| Curve {
+                circuit,
+                neighbours: [count - 1, 1].map(|step| first + (i + step) % count),
+                ..curve
+            }));
+        }
+        let boxes = self.curves.iter().map(|curve| Rectangle::from_aabb(envelope(curve.path.bounds())));
+        self.tree = RTree::bulk_load(boxes.zip(0..).map(|(bounds, curve)| GeomWithData::new(bounds, curve)).collect());
+        self.bounds = self.bounds_after(&Transform::default());
+    }
+
+    pub fn bounds_after(&self, transform: &Transform) -> Bounds {
+        let outer = self.curves.iter().take_while(|curve| curve.circuit == 0);
+        Bounds::of(outer.flat_map(|curve| curve.path.extremes(transform.degrees)).map(transform.mapping()))
+    }
+
+    pub fn length(&self) -> f64 {
+        self.curves.iter().map(|curve| curve.path.length()).sum()
+    }
+
+    fn draw(&mut self, ring: usize, outline: &Outline) -> Result<Vec<Curve>, String> {
         let paths = self
             .paths(ring, outline)
             .ok_or_else(|| format!("{} has no area; give it a width, or check its coordinates", ring_name(ring)))?;
-        let mut extremes = paths.iter().flat_map(|path| [0.0, 0.25, 0.5, 0.75].map(|t| path.at(t)));
-        if let Some(at) = extremes.find(|&at| !self.bounds.grown(self.tolerance).contains(at)) {
-            return Err(outside(ring, at));
-        }
         let first_label = self.labels.len() as u32;
         let labels = match outline {
             _ if ring > 0 => {
@@ -96,12 +115,10 @@ impl Border {
             _ => [0; 4],
         };
         let sags = sag::around_loop(&paths.iter().map(|path| path.at(0.0)).collect_vec(), false);
-        let (first, count) = (self.curves.len(), paths.len());
-        self.curves.extend(paths.into_iter().zip(sags).enumerate().map(|(i, (path, sag))| {
-            let neighbours = [count - 1, 1].map(|step| first + (i + step) % count);
-            Curve { path, ring, neighbours, label: labels[i % 4], sag }
-        }));
-        Ok(())
+        let curves = itertools::izip!(paths, sags, labels.into_iter().cycle());
+        Ok(curves
+            .map(|(path, sag, label)| Curve { path, ring, circuit: ring, neighbours: [0; 2], label, sag })
+            .collect())
     }
 
     /// `None` if they enclose nothing. Corners that differ by round-off are one corner.
@@ -109,7 +126,7 @@ impl Border {
         let sense = if ring == 0 { 1.0 } else { -1.0 };
         if let Outline::Disk { centre: [x, y], radius } = *outline {
             let circle = Circle { centre: [x, y, 0.0], radius, sense };
-            return (radius > FEWEST_CHORDS * self.tolerance).then(|| vec![Path::Circle(circle)]);
+            return (radius > FEWEST_CHORDS * self.tolerance).then(|| vec![circle.whole()]);
         }
         let mut corners = outline.corners();
         corners.dedup_by(|corner, kept| point::distance(*corner, *kept) <= self.tolerance);
@@ -133,12 +150,16 @@ impl Border {
         found.map(|entry| entry.data).filter(move |&curve| curve != own)
     }
 
+    /// The angle that the body fills at the start of a curve, in degrees.
+    pub fn angle_at(&self, curve: usize) -> f64 {
+        let own = &self.curves[curve];
+        let (arriving, leaving) = (self.curves[own.neighbours[0]].path.inward(1.0), own.path.inward(0.0));
+        180.0 - point::cross(arriving, leaving)[2].atan2(point::dot(arriving, leaving)).to_degrees()
+    }
+
     /// Whether the body has a corner of less than 60 degrees at the start (0) or the end (1) of a curve.
     pub fn is_acute(&self, curve: usize, end: usize) -> bool {
-        let own = &self.curves[curve];
-        let mut normals = [own, &self.curves[own.neighbours[end]]].map(|curve| curve.path.inward(0.0));
-        normals.rotate_left(1 - end);
-        point::dot(normals[0], normals[1]) < -0.501 && point::cross(normals[0], normals[1])[2] > 0.0
+        self.angle_at([curve, self.curves[curve].neighbours[1]][end]) < 59.93
     }
 
     /// All the loops in order, cut at the breaks into segments of at most `size`.
@@ -157,16 +178,22 @@ impl Border {
 
     /// Halves an arc until its chords are clear of all other curves.
     fn add_clear_of_others(&self, segment: Segment, segments: &mut Vec<Segment>) -> Result<(), String> {
-        let Segment { curve, span: [from, to] } = segment;
-        let path = self.curves[curve].path;
-        if let Path::Circle(circle) = path {
-            let chord = [path.at(from), path.at(to)];
-            let height = circle.height(point::distance(chord[0], chord[1]));
+        let Segment { curve, span: span @ [from, to] } = segment;
+        let Curve { path, neighbours, .. } = self.curves[curve];
+        if let Path::Arc(arc) = path {
+            let chord = span.map(|t| path.at(t));
+            let height = arc.circle.height(point::distance(chord[0], chord[1]));
             let reach = CLEARANCE * height + self.tolerance;
-            let near = self.others_near(curve, Bounds::of(chord).grown(reach));
-            if let Some(other) = near.filter(|&other| self.curves[other].path.distance(chord) <= reach).min() {
+            // Only away from their corner can it be clear of the curve before or after it.
+            let is_near = |&other: &usize| {
+                let has_corner = |end: usize| neighbours[end] == other && span[end] == end as f64;
+                let ends =
+                    [0, 1].map(|end| point::between(chord[end], chord[1 - end], 0.4 * f64::from(has_corner(end))));
+                self.curves[other].path.distance(ends) <= reach
+            };
+            if let Some(other) = self.others_near(curve, Bounds::of(chord).grown(reach)).filter(is_near).min() {
                 if CLEARANCE * height <= self.tolerance {
-                    return Err(self.contact([curve, other], point::mean(chord)));
+                    return Err(self.contact([curve, other].map(|it| self.curves[it].ring), point::mean(chord)));
                 }
                 let middle = from.midpoint(to);
                 self.add_clear_of_others(Segment { curve, span: [from, middle] }, segments)?;
@@ -177,19 +204,22 @@ impl Border {
         Ok(())
     }
 
-    /// The message for two curves that meet.
-    pub fn contact(&self, curves: [usize; 2], at: Point) -> String {
-        let [a, b] = curves.map(|curve| self.curves[curve].ring);
+    /// The message for two rings that meet, or for one that meets itself.
+    pub fn contact(&self, [a, b]: [usize; 2], at: Point) -> String {
         let (name, at) = (ring_name(a.max(b)), self.describe(at));
         if a == b {
             return format!("{name} crosses or touches itself at {at}; list its corners in order, once around");
         }
-        let fix = if a.min(b) == 0 {
-            "move the hole inside, or draw it as a notch in a polygon"
-        } else {
-            "move them apart, or draw them as one polygon"
-        };
-        format!("{name} crosses or touches {} near {at}; {fix}", ring_name(a.min(b)))
+        format!(
+            "{name} touches {} near {at}, so that the body there is too thin to mesh; leave a clearance, such as a \
+             thousandth of the hole's size, or let the two cross",
+            ring_name(a.min(b))
+        )
+    }
+
+    pub fn too_fine(&self, at: Point) -> String {
+        let at = self.describe(at);
+        format!("the detail near {at} is too fine to mesh, for the size of the shape; widen it or leave it out")
     }
 
     pub fn describe(&self, at: Point) -> String {
@@ -197,7 +227,12 @@ impl Border {
     }
 }
 
-fn envelope(Bounds { low, high }: Bounds) -> AABB<[f64; 2]> {
+/// Negative for a loop around a hole.
+pub fn area(circuit: &[Curve]) -> f64 {
+    circuit.iter().map(|curve| curve.path.swept_area(circuit[0].path.at(0.0))).sum()
+}
+
+pub fn envelope(Bounds { low, high }: Bounds) -> AABB<[f64; 2]> {
     AABB::from_corners([low[0], low[1]], [high[0], high[1]])
 }
 
@@ -205,10 +240,11 @@ fn ring_name(ring: usize) -> String {
     if ring == 0 { "the outline".into() } else { format!("hole {ring}") }
 }
 
-/// The message for a hole with a point that is not in the body.
+/// The message for a hole that takes nothing from the body.
 pub fn outside(ring: usize, at: Point) -> String {
     format!(
-        "{} lies outside the outline or inside another hole at {}; a hole must be surrounded by the body",
+        "{} lies outside the outline or inside another hole at {}, and so cuts nothing; give it in the coordinates of \
+         the outline, before `place`",
         ring_name(ring),
         point::describe(at, 2)
     )

@@ -65,7 +65,7 @@ pub fn cells(border: &Border, size: f64) -> Estimate {
 fn around_small_features(border: &Border, steps: &[f64], size: f64) -> f64 {
     let jumps = border.curves.iter().zip(steps).map(|(curve, step)| (step / steps[curve.neighbours[1]]).ln().abs());
     let at_corners: f64 = jumps.map(|jump| CORNER_RING * (jump - 1.0).max(0.0)).sum();
-    let holes = border.curves.chunk_by(|a, b| a.ring == b.ring).skip(1);
+    let holes = border.curves.chunk_by(|a, b| a.circuit == b.circuit).skip(1);
     let room = size.min((border.area / holes.clone().count() as f64).sqrt());
     let around_hole = |hole: &[Curve]| {
         let diameter = hole.iter().map(|curve| curve.path.length()).sum::<f64>() / std::f64::consts::PI;
@@ -91,6 +91,6 @@ fn width(border: &Border, curve: usize, t: f64, step: f64, size: f64) -> f64 {
     };
     let others = border.others_near(curve, Bounds::of([origin, reach])).filter(|&other| !is_tip(other));
     let paths =
-        others.map(|other| border.curves[other].path).chain(matches!(own.path, Path::Circle(_)).then_some(own.path));
+        others.map(|other| border.curves[other].path).chain(matches!(own.path, Path::Arc(_)).then_some(own.path));
     paths.filter_map(|path| path.hit(origin, inward)).fold(f64::INFINITY, f64::min).max(border.tolerance)
 }

@@ -1,6 +1,7 @@
 //! Meshes the figures that a model describes: blocks as grids, all others by Delaunay refinement.
 
 mod border;
+mod carve;
 mod estimate;
 mod focus;
 mod grid;
@@ -18,7 +19,7 @@ mod unstructured;
 
 use super::figure::{Figure, Resolution, Transform};
 use super::{Mesh, Order, Point};
-use border::Border;
+pub(super) use border::Border;
 pub use focus::{Focus, graded};
 pub use lines::{Divisions, Lines};
 pub use newest_vertex::Bisections;

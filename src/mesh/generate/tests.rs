@@ -97,6 +97,7 @@ fn gallery() -> Vec<(Figure, f64)> {
         (plate(&[disk(0.5, 0.5, 1e-5)]), 0.2),
         (plate(&[rectangle([0.1, 0.001], [0.9, 0.2]), polygon(&[[0.2, 0.5], [0.8, 0.5], [0.8, 0.501]])]), 0.1),
         (plate(&perforations.collect_vec()), 0.1),
+        (plate(&[disk(0.0, 0.0, 0.2), rectangle([0.4, 0.7], [0.6, 1.0])]), 0.1),
     ]
 }
 
@@ -232,6 +233,64 @@ fn a_rectangle_with_holes_keeps_its_side_names() {
 }
 
 #[test]
+fn holes_may_reach_beyond_the_outline_and_into_each_other() {
+    let slot = [disk(0.3, 0.5, 0.1), rectangle([0.3, 0.4], [0.7, 0.6]), disk(0.7, 0.5, 0.1)];
+    let halves = [rectangle([-2.0, -2.0], [0.0, 2.0]), rectangle([-2.0, -2.0], [2.0, 0.0]), disk(0.0, 0.0, 0.5)];
+    let lens = 2.0 * PI / 3.0 - 0.75_f64.sqrt();
+    for (figure, area, rim) in [
+        (plate(&[disk(0.0, 0.0, 0.5)]), 1.0 - PI / 16.0, 3.0 + PI / 4.0),
+        (plate(&[rectangle([0.2, 0.7], [0.5, 0.1 * 3.0 + 0.7])]), 0.91, 4.6),
+        (plate(&[rectangle([0.1, 0.4], [0.9, 0.6]), rectangle([0.4, 0.1], [0.6, 0.9])]), 0.72, 7.2),
+        (plate(&slot), 0.92 - 0.01 * PI, 4.8 + 0.2 * PI),
+        (plane(disk(0.0, 0.0, 1.0), &halves[..1]), PI / 2.0, PI + 2.0),
+        (plane(disk(0.0, 0.0, 1.0), &halves), 3.0 * PI / 16.0, 1.0 + 0.75 * PI),
+        (plane(disk(0.0, 0.0, 1.0), &[disk(0.6, 0.8, 1.0)]), PI - lens, TAU),
+    ] {
+        let turned = Transform { degrees: 17.0, ..Transform::default() };
+        let mesh = mesh(&figure, &turned, Resolution::Size(0.1), Order::Second, 0, &NO_MARKS).unwrap();
+        mesh.assert_sound();
+        assert_near(mesh.measure(Default::default()), area, 1e-5);
+        assert_near(figure.measure(&turned), area, 1e-12);
+        assert_near(figure.surface(&turned), rim, 1e-12);
+        let (own, meshed) = (figure.bounds(&turned), mesh.bounds());
+        assert!(point::distance(own.low, meshed.low) + point::distance(own.high, meshed.high) < 2e-3, "{figure:?}");
+    }
+    let mesh = sized(&plate(&[rectangle([0.2, 0.7], [0.5, 2.0])]), 0.2);
+    assert_near(mesh.measure_of("top"), 0.7, 1e-12);
+    assert_near(mesh.measure_of("hole1"), 0.9, 1e-12);
+}
+
+#[test]
+fn random_holes_are_refused_or_leave_what_they_do_not_cover() {
+    let (mut random, mut meshed) = (fastrand::Rng::with_seed(1), 0);
+    for round in 0..54 {
+        // On a lattice, the shapes often touch and run along each other.
+        let mut draw = || if round % 2 == 0 { f64::from(random.u8(1..9)) / 10.0 } else { 0.1 + 0.7 * random.f64() };
+        let mut shape = |kind: usize, size: f64| match (kind % 3, [draw(), draw(), size * draw(), size * draw()]) {
+            (0, [x, y, radius, _]) => disk(x, y, radius),
+            (1, [x, y, width, height]) => rectangle([x - width, y - height], [x + width, y + height]),
+            (_, [x, y, width, height]) => polygon(&[[x - width, y - height], [x + width, y - height], [x, y + height]]),
+        };
+        let figure = plane(shape(round, 1.0), &[shape(round / 3, 0.5), shape(round / 9, 0.5)]);
+        if let Err(message) = figure.check() {
+            assert!(
+                ["cuts nothing", "cut off", "leave nothing", " touches "].iter().any(|it| message.contains(it)),
+                "{message} {figure:?}"
+            );
+            assert!(round % 2 == 0 || !message.contains("touches"), "{message} {figure:?}");
+            continue;
+        }
+        let mesh = marked(&figure, 0.3, Order::Second, 0, &NO_MARKS);
+        assert_near(mesh.measure(Default::default()), figure.measure(&Transform::default()), 1e-3);
+        assert!((0..mesh.cell_count()).all(|cell| figure.covers(mesh.middle_of(cell))), "{figure:?}");
+        let mut samples = (0..20).map(|_| [random.f64(), random.f64(), 0.0]).filter(|&at| figure.covers(at));
+        assert!(samples.all(|at| !mesh.locate(&[at], 1e-6).is_empty()), "{figure:?}");
+        meshed += 1;
+    }
+    assert!(meshed > 10, "{meshed}");
+}
+
+#[test]
 fn a_polygon_sags_where_it_traces_a_curve() {
     let arc_height = 1.0 - (PI / 16.0).cos();
     for facet in sized(&plane(star([1.0; 16].into_iter()), &[]), 0.1).refined().skin {
@@ -267,14 +326,17 @@ fn bad_figures_are_refused_with_the_place() {
         (plate(&[disk(3.0, 0.5, 0.1)]), "hole 1 lies outside"),
         (plane(disk(0.0, 0.0, 1.0), &[disk(0.9, 0.9, 0.05)]), "hole 1 lies outside"),
         (plate(&[disk(0.5, 0.5, 0.4), disk(0.5, 0.5, 0.1)]), "hole 2 lies outside the outline or inside another hole"),
-        (plate(&[disk(0.3, 0.5, 0.3)]), "hole 1 crosses or touches the outline near (0, 0.49"),
-        (plate(&[rectangle([0.0, 0.2], [0.5, 0.5])]), "hole 1 crosses or touches the outline"),
+        (plate(&[disk(0.3, 0.5, 0.3)]), "hole 1 touches the outline near (0, 0.5)"),
+        (plate(&[disk(1.0, 1.0, 1.0)]), "hole 1 touches the outline"),
+        (plate(&[rectangle([1.0, 0.2], [1.5, 0.5])]), "hole 1 lies outside"),
         (plate(&[disk(0.3, 0.3, 0.2), disk(0.6, 0.7, 0.3 - 1e-12)]), "touches"),
-        (plate(&[disk(0.5, 0.5, 0.2), disk(0.5, 0.5, 0.2)]), "hole 2 crosses or touches hole 1"),
+        (plate(&[disk(0.5, 0.5, 0.2), disk(0.5, 0.5, 0.2)]), "hole 2 lies outside the outline or inside another hole"),
         (
-            plate(&[rectangle([0.1, 0.4], [0.9, 0.6]), rectangle([0.4, 0.1], [0.6, 0.9])]),
-            "hole 2 crosses or touches hole 1",
+            plate(&[rectangle([0.1; 2], [0.5; 2]), rectangle([0.5; 2], [0.9; 2])]),
+            "hole 2 touches hole 1 near (0.5, 0.5)",
         ),
+        (plate(&[rectangle([0.4, 0.0], [0.6, 1.0])]), "cut off a piece"),
+        (plate(&[rectangle([0.0; 2], [1.0; 2])]), "leave nothing"),
     ];
     for (figure, expected) in cases {
         let message = figure.check().unwrap_err();

@@ -48,7 +48,7 @@ impl<'a> Triangulation<'a> {
     /// Triangulates the segments, and a lattice of spacing `size` inside them.
     pub fn new(border: &'a Border, segments: &[Segment], size: f64) -> Result<Self, String> {
         let mut next = Vec::new();
-        for ring in segments.chunk_by(|a, b| border.curves[a.curve].ring == border.curves[b.curve].ring) {
+        for ring in segments.chunk_by(|a, b| border.curves[a.curve].circuit == border.curves[b.curve].circuit) {
             let first = next.len();
             next.extend((first + 1..first + ring.len()).chain([first]));
         }
@@ -167,7 +167,6 @@ impl<'a> Triangulation<'a> {
     /// The triangles of the body, in a fixed order. Fails if it does not reach some hole.
     pub fn inside(&self) -> Result<Vec<Face>, String> {
         let mut is_inside = vec![false; self.delaunay.num_all_faces()];
-        let ring = |segment: usize| self.border.curves[self.segments[segment].0.curve].ring;
         let mut entrances = self.edges().take(1).map(|(_, edge)| self.delaunay.directed_edge(edge)).collect_vec();
         while let Some(edge) = entrances.pop() {
             if !edge.is_outer_edge() && !std::mem::replace(&mut is_inside[edge.face().index()], true) {
@@ -176,7 +175,7 @@ impl<'a> Triangulation<'a> {
             }
         }
         match self.edges().find(|&(_, edge)| !is_inside[self.delaunay.directed_edge(edge).face().index()]) {
-            Some((segment, _)) => Err(border::outside(ring(segment), self.exact_start(segment))),
+            Some((segment, _)) => Err(border::outside(self.ring(segment), self.exact_start(segment))),
             None => Ok(self.delaunay.fixed_inner_faces().filter(|face| is_inside[face.index()]).collect()),
         }
     }
@@ -197,26 +196,29 @@ impl<'a> Triangulation<'a> {
 
     fn contact(&self, segment: usize, site: &Site) -> String {
         let Some(other) = site.segment else { return self.too_fine(site.at) };
-        self.border.contact([segment, other as usize].map(|number| self.segments[number].0.curve), self.place(site))
+        self.border.contact([segment, other as usize].map(|number| self.ring(number)), self.place(site))
+    }
+
+    fn ring(&self, segment: usize) -> usize {
+        self.border.curves[self.segments[segment].0.curve].ring
     }
 
     /// The message for a segment that an earlier one crosses.
     fn crossing(&self, segment: usize) -> String {
-        let (Segment { curve, .. }, [from, to]) = self.segments[segment];
+        let [from, to] = self.segments[segment].1;
         let [start, end] = [from, to].map(|vertex| self.delaunay.vertex(vertex).data().at);
         let message = self.delaunay.get_conflicting_edges_between_vertices(from, to).next().and_then(|edge| {
-            let (_, other) = self.segment_along(edge.fix()).or(self.segment_along(edge.rev().fix()))?;
+            let (other, _) = self.segment_along(edge.fix()).or(self.segment_along(edge.rev().fix()))?;
             let direction = point::unit(point::sub(end, start));
             let distance = Path::Straight(edge.vertices().map(|end| end.data().at)).hit(start, direction);
             let at = point::add(start, point::scale(direction, distance.unwrap_or(0.0)));
-            Some(self.border.contact([curve, other.curve], self.unscaled(at)))
+            Some(self.border.contact([segment, other].map(|number| self.ring(number)), self.unscaled(at)))
         });
         message.unwrap_or_else(|| self.too_fine(start))
     }
 
     fn too_fine(&self, at: Point) -> String {
-        let at = self.border.describe(self.unscaled(at));
-        format!("the detail near {at} is too fine to mesh, for the size of the shape; widen it or leave it out")
+        self.border.too_fine(self.unscaled(at))
     }
 }
 

@@ -44,12 +44,12 @@ pub fn mesh(border: &Border, request: &Request) -> Result<Mesh, String> {
     Ok(finished(mesh, request.order, &circles))
 }
 
-/// A circle is the only curve with its label.
+/// The arcs of a circle are the only curves with its label.
 pub fn circles_by_label(border: &Border) -> Vec<Option<Circle>> {
     let mut circles = vec![None; border.labels.len()];
     for curve in &border.curves {
-        if let Path::Circle(circle) = curve.path {
-            circles[curve.label as usize] = Some(circle);
+        if let Path::Arc(arc) = curve.path {
+            circles[curve.label as usize] = Some(arc.circle);
         }
     }
     circles
