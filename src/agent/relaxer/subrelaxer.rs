@@ -21,6 +21,10 @@ use crate::threads;
 /// It takes more rounds if an outside part gives the flux, so beside a built-in one it must be this many times softer.
 const RELUCTANCE: f64 = 30.0;
 
+/// A side with edges this many times longer would tie each of its cells to a dense crowd of the other's nodes.
+/// It is odd, so that round-off does not decide for meshes in a round ratio.
+const FAR_COARSER: f64 = 17.3;
+
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
@@ -196,7 +200,14 @@ impl Subrelaxer {
             return Link::Joined;
         }
         // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
-        let [own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);
+        let [mut own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);
+        // Far shorter edges follow the long ones, up to a misfit whose energy falls with the cube of their length.
+        let ratio = self.own.face_measure / self.theirs.face_measure;
+        let is_resolved = [&self.own, &self.theirs].iter().all(|side| side.measure > 1.5 * side.face_measure);
+        let is_built_in = part.subdomain.solver.is_none() && other.solver.is_none();
+        if part.mesh.dim == 2 && is_resolved && is_built_in && ratio.max(1.0 / ratio) > FAR_COARSER {
+            own *= ratio.powi(3);
+        }
         let is_decided = (own - theirs).abs() > 1e-9 * (own.abs() + theirs.abs());
         couples_if(if is_decided { own < theirs } else { part.index() < self.neighbour.subdomain })
     }
