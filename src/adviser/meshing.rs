@@ -68,6 +68,7 @@ impl Mesher<'_> {
             (self.examiner.peaks(self.figure, counts), "at the sharp source".to_owned()),
             (self.corners(own_size), "at the re-entrant corners".to_owned()),
             (self.layers(counts), format!("along the sides, where a layer is {} thick", length(self.features.layer))),
+            (Vec::from_iter(self.bore(counts)), "at the narrow bore".to_owned()),
         ];
         let places = kinds.iter().filter(|kind| !kind.0.is_empty()).map(|kind| &kind.1).join(" and ");
         let reason = if places.is_empty() { reason } else { format!("{reason}; finer {places}") };
@@ -155,6 +156,18 @@ impl Mesher<'_> {
             focus
         };
         iproduct!(axes, [bounds.low, bounds.high]).map(focus).collect()
+    }
+
+    /// Of an axisymmetric grid that starts near the axis, as around a well: `u` varies as the radius's logarithm there.
+    fn bore(&self, counts: [usize; 3]) -> Option<Focus> {
+        let (mut bounds, transform) = (self.own_bounds(), self.transform());
+        let (radius, width) = (transform.apply(bounds.low)[0] / transform.scale, bounds.extent()[0]);
+        let is_upright_grid = self.figure.grid_extent(transform).is_some() && transform.degrees == 0.0;
+        let is_narrow = (1e-5 * width..2.0 * width / counts[0] as f64).contains(&radius);
+        let sizes = [0.5 * radius, bounds.diagonal(), bounds.diagonal()];
+        bounds.high[0] = bounds.low[0];
+        (self.examiner.model.is_axisymmetric && self.is_final() && is_upright_grid && is_narrow)
+            .then_some(Focus { bounds, sizes })
     }
 
     /// About how many grid cells, or pairs of triangles, the mesh has with these foci.
