@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::degree::{Degree, View};
 use super::function::Relation;
 use super::node::Node;
 use super::variable::{Values, Variable};
@@ -21,13 +22,16 @@ pub(super) struct Comparison {
     right: Node,
     /// Those along which either side varies.
     axes: Vec<usize>,
+    pub is_curved: bool,
 }
 
 impl Comparison {
     pub fn new(left: Node, relation: Relation, right: Node) -> Self {
         let sides = [left.variables(), right.variables()];
         let axes = (0..3).filter(|&axis| sides.iter().any(|side| side.contains(Variable::POSITION[axis]))).collect();
-        Self { left, relation, right, axes }
+        let is_curved =
+            [&left, &right].iter().any(|side| side.degree(View::Throughout(&Variable::POSITION)) == Degree::Other);
+        Self { left, relation, right, axes, is_curved }
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {

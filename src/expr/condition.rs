@@ -9,6 +9,7 @@ use super::Scope;
 use super::comparison::{Comparison, Point, length};
 use super::crossings::Search;
 use super::error::ParseError;
+use super::function::Relation;
 use super::node::{Node, truth};
 use super::parse::parse;
 use super::variable::{Variable, VariableSet};
@@ -41,13 +42,29 @@ impl Condition {
         })
     }
 
+    /// That of one node, if it is a comparison or a pulse of the position alone.
+    pub(super) fn of_position(node: &Node) -> Option<Self> {
+        let comparison = match node {
+            Node::Compare(..) => node.clone(),
+            Node::Pulse(_) => Node::Compare(node.clone().into(), vec![(Relation::Greater, Node::Number(0.5))]),
+            _ => return None,
+        };
+        let variables = Some(node.variables()).filter(|variables| variables.is_within(&Variable::POSITION))?;
+        Some(Self { claim: Claim::new(comparison, false)?.into(), variables })
+    }
+
     pub fn uses(&self, variable: Variable) -> bool {
         self.variables.contains(variable)
     }
 
     /// Whether the face with these corners is claimed as a whole: for `||`, by one and the same alternative.
     pub fn holds_on(&self, corners: &[Point], slack: f64) -> bool {
-        self.claim.holds_on(corners, slack)
+        self.holds_near(corners, [slack; 2])
+    }
+
+    /// The same with one slack for the comparisons that describe planes, and another for the rest.
+    pub fn holds_near(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
+        self.claim.holds_on(corners, slacks)
     }
 
     /// The rising parameters, strictly between 0 and 1, at which the claim starts or stops along a curve, or
@@ -105,12 +122,12 @@ impl Claim {
         }
     }
 
-    fn holds_on(&self, corners: &[Point], slack: f64) -> bool {
+    fn holds_on(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
         match self {
             Self::Constant(holds) => *holds,
-            Self::Compare(comparison) => comparison.holds_on(corners, slack),
-            Self::All(claims) => claims.iter().all(|claim| claim.holds_on(corners, slack)),
-            Self::Any(claims) => claims.iter().any(|claim| claim.holds_on(corners, slack)),
+            Self::Compare(comparison) => comparison.holds_on(corners, slacks[usize::from(comparison.is_curved)]),
+            Self::All(claims) => claims.iter().all(|claim| claim.holds_on(corners, slacks)),
+            Self::Any(claims) => claims.iter().any(|claim| claim.holds_on(corners, slacks)),
         }
     }
 

@@ -124,6 +124,17 @@ impl Expr {
         }
     }
 
+    /// Whether it divides by a function of `u` alone that has opposite signs at these two values. What an `if` guards
+    /// does not count.
+    pub fn has_pole_between(&self, ends: [f64; 2]) -> bool {
+        self.root.has_pole_between(ends)
+    }
+
+    /// Its comparisons and pulses of the position alone, such as the one in `if(x < 0.3, 1, 50)`.
+    pub fn jumps_in_space(&self) -> impl Iterator<Item = Condition> {
+        self.root.descendants().filter_map(Condition::of_position)
+    }
+
     /// Its jumps and kinks strictly between two times, in rising order. They are found wherever what switches is a
     /// piecewise linear function of `t` alone.
     pub fn events(&self, start: f64, end: f64, limit: usize) -> Result<Vec<Event>, String> {

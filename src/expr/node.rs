@@ -126,6 +126,18 @@ impl Node {
         variables
     }
 
+    pub fn has_pole_between(&self, ends: [f64; 2]) -> bool {
+        let changes_sign = |divisor: &Self| {
+            let [low, high] = ends.map(|u| divisor.eval(&Values::default().with(Variable::U, u)));
+            divisor.variables().is_within(&[Variable::U]) && low.min(high) < 0.0 && low.max(high) > 0.0
+        };
+        match self {
+            Self::If(_) => false,
+            Self::Chain(_, links) if links.iter().any(|link| link.0 == Binary::Divide && changes_sign(&link.1)) => true,
+            _ => self.operands().iter().any(|operand| operand.has_pole_between(ends)),
+        }
+    }
+
     /// Half of all nodes are leaves, and these cost no call.
     #[inline(always)]
     pub fn eval(&self, values: &Values) -> f64 {

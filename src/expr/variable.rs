@@ -133,6 +133,10 @@ impl VariableSet {
         self.0 |= 1 << variable as u32;
     }
 
+    pub fn is_within(self, variables: &[Variable]) -> bool {
+        Variable::ALL.iter().all(|variable| !self.contains(*variable) || variables.contains(variable))
+    }
+
     pub fn contains(self, variable: Variable) -> bool {
         self.0 & (1 << variable as u32) != 0
     }

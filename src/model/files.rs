@@ -124,14 +124,20 @@ fn read_text(reader: &mut Reader, path: &Path, named_by: Option<&Item>) -> Optio
         }
         Err(error) => match named_by {
             Some(item) => reader.report(item, unreadable(path, &error)),
-            None => reader.report_at(place(None), format!("cannot read the model: {error}; check the path")),
+            None => {
+                reader.report_at(place(None), format!("cannot read the model: {}", explained(&error, "check the path")))
+            }
         },
     }
     None
 }
 
 pub fn unreadable(path: &Path, error: &io::Error) -> String {
-    format!("cannot read {}: {error}; paths are relative to the file that names them", path.display())
+    format!("cannot read {}: {}", path.display(), explained(error, "paths are relative to the file that names them"))
+}
+
+fn explained(error: &io::Error, hint_on_paths: &str) -> String {
+    if error.kind() == io::ErrorKind::FileTooLarge { error.to_string() } else { format!("{error}; {hint_on_paths}") }
 }
 
 pub fn read_bytes(reader: &Reader, path: &Path) -> io::Result<Vec<u8>> {
@@ -141,7 +147,9 @@ pub fn read_bytes(reader: &Reader, path: &Path) -> io::Result<Vec<u8>> {
     let limit = MAX_MEBIBYTES << 20;
     let mut bytes = Vec::new();
     if fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("a model or table file may hold {MAX_MEBIBYTES} MiB at most")));
+        let cause =
+            format!("a model or table file may hold {MAX_MEBIBYTES} MiB at most; divide it, or keep fewer rows");
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
     }
     Ok(bytes)
 }

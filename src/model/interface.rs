@@ -75,6 +75,7 @@ fn sides(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Option
 }
 
 /// A wider pattern leaves out what the other side names, so that `["die", "*"]` is the die and all the rest.
+/// One pattern on both sides stands for the contacts among its subdomains.
 fn between(reader: &mut Reader, item: &Item, sides: &[String; 2], roster: &Roster) -> Option<[Vec<usize>; 2]> {
     let [a, b] = sides.each_ref().map(|side| roster.matching(reader, item, side));
     let (a, b) = (a?, b?);
@@ -85,6 +86,7 @@ fn between(reader: &mut Reader, item: &Item, sides: &[String; 2], roster: &Roste
     match (only_a.len(), only_b.len()) {
         (0, 1..) => Some([a, only_b]),
         (1.., 0) => Some([only_a, b]),
+        (0, 0) if a.len() > 1 => Some([a, b]),
         (count, _) if count == a.len() => Some([a, b]),
         _ => reader.reject(item, "has the same subdomain on both sides; name two sides that have none in common"),
     }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::iter::once;
 use std::path::Path;
 
-use itertools::{Either, chain};
+use itertools::{Either, Itertools, chain};
 
 use super::types::*;
 use crate::expr::{Expr, Values, Variable};
@@ -58,12 +58,11 @@ impl Model {
         self.interfaces_between(a, b).map(|(_, interface)| interface.gap).fold(0.0, f64::max)
     }
 
-    /// Whether a subdomain on this interface is the one that its flow leaves.
-    pub fn is_first_side(&self, id: InterfaceId, subdomain: usize) -> bool {
-        match id {
-            InterfaceId::Found(first, _) => subdomain == first,
-            InterfaceId::Declared(index) => self.interfaces[index].between[0].binary_search(&subdomain).is_ok(),
-        }
+    /// Whether the flow of this interface leaves a subdomain for its neighbour, rather than the reverse.
+    pub fn is_first_side(&self, id: InterfaceId, subdomain: usize, neighbour: usize) -> bool {
+        let InterfaceId::Declared(index) = id else { return subdomain < neighbour };
+        let is_first = |side: usize| self.interfaces[index].between[0].binary_search(&side).is_ok();
+        is_first(subdomain) && (subdomain < neighbour || !is_first(neighbour))
     }
 
     /// All subdomains that ask for steps of their own take this many.
@@ -102,6 +101,20 @@ impl Model {
         self.interfaces_on(fewer).filter(move |(_, interface)| interface.joins(own, other))
     }
 
+    /// Those of a subdomain's equations, and of the boundaries and interfaces that may reach it.
+    pub fn expressions_on(&self, subdomain: usize) -> impl Iterator<Item = &Expr> {
+        let Subdomain { heat, elasticity, .. } = &self.subdomains[subdomain];
+        let boundaries = || self.boundaries_on(subdomain).map(|(_, boundary)| boundary);
+        let all = chain!(
+            heat.iter().flat_map(|heat| heat.expressions().chain(scalars(&heat.initial))),
+            elasticity.iter().flat_map(Elasticity::expressions),
+            boundaries().flat_map(|it| &it.law).flat_map(Law::expressions),
+            boundaries().flat_map(|it| &it.support).flat_map(Support::expressions),
+            self.interfaces_on(subdomain).flat_map(|(_, interface)| interface.expressions()),
+        );
+        all.map(|(expr, _)| expr)
+    }
+
     /// Those of all equations, boundaries and interfaces.
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         let heat = self.subdomains.iter().flat_map(|it| &it.heat).flat_map(Heat::expressions);
@@ -120,7 +133,7 @@ impl Declared {
             boundary.subdomains.iter().for_each(|&subdomain| each[subdomain].boundaries.push(index));
         }
         for (index, interface) in interfaces.iter().enumerate() {
-            interface.between.iter().flatten().for_each(|&subdomain| each[subdomain].interfaces.push(index));
+            interface.between.iter().dedup().flatten().for_each(|&subdomain| each[subdomain].interfaces.push(index));
         }
         each
     }

@@ -55,5 +55,8 @@ fn from_file(reader: &mut Reader, item: &Item) -> Option<Vec<[f64; 2]>> {
 fn disorder(points: &[[f64; 2]]) -> Option<(usize, String)> {
     let index = points.windows(2).position(|pair| pair[1][0] <= pair[0][0])? + 1;
     let cause = format!("the first column must increase, but {} follows {}", points[index][0], points[index - 1][0]);
-    Some((index, format!("{cause}; sort the rows, and write a jump as two rows that differ slightly")))
+    let may_be_swapped = points.windows(2).all(|pair| pair[0][1] < pair[1][1]);
+    let fix =
+        if may_be_swapped { "put the argument first and the value second, or sort the rows" } else { "sort the rows" };
+    Some((index, format!("{cause}; {fix}, and write a jump as two rows that differ slightly")))
 }

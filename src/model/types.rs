@@ -202,7 +202,7 @@ pub struct Support {
 pub struct Interface {
     pub name: String,
     pub place: Place,
-    /// The subdomains on side `a` and on side `b`, each in rising order. None is on both.
+    /// The subdomains on side `a` and on side `b`, each in rising order. Either all are on both, or none.
     pub between: [Vec<usize>; 2],
     /// The two entries of `between`, as typed.
     pub sides: [String; 2],

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use crate::expr::Variable::*;
 use crate::expr::{Condition, Expr, ParseError, Scope, Variable, names_in, nearest};
 use crate::mesh::Point;
-use crate::mesh::point::rounded;
+use crate::mesh::point::{rounded, significant};
 
 /// Whole numbers up to here are exact in floating point.
 pub const MAX_COUNT: usize = 1_000_000_000_000_000;
@@ -180,7 +180,10 @@ impl Reader {
         } else if whole < least as f64 {
             self.reject(item, format!("must be at least {least}, but is {}", rounded(whole)))
         } else if whole > most as f64 {
-            self.reject(item, format!("must be at most {}, but is {}", rounded(most as f64), rounded(whole)))
+            self.reject(
+                item,
+                format!("must be at most {}, but is {}", significant(most as f64, 16), significant(whole, 16)),
+            )
         } else {
             Some(whole as usize)
         }

@@ -251,6 +251,21 @@ impl Summary {
                 significant(range.min, 4)
             ));
         }
+        for subdomain in &model.subdomains {
+            let Some((heat, range)) = subdomain.heat.as_ref().zip(self.subdomains.get(&subdomain.name)) else {
+                continue;
+            };
+            if let Some((_, place)) = heat.expressions().find(|(expr, _)| expr.has_pole_between([range.min, range.max]))
+            {
+                self.warnings.push(format!(
+                    "{place}: the expression divides by zero at some u between {} and {}, which subdomain \"{}\" spans, so \
+                     this is hardly the solution that is meant; keep u in the law's range, as max(u, 0) would",
+                    significant(range.min, 4),
+                    significant(range.max, 4),
+                    subdomain.name
+                ));
+            }
+        }
         if self.balance > f64::max(1e-3, 1e3 * model.solve.tolerance) {
             self.warnings.push(format!(
                 "flows and sources balance only to {}, since round-off hides the differences in u; shift u so that its \

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use crate::agent::solver::Report;
 use crate::fault::{Fault, Result};
-use crate::mesh::point;
+use crate::mesh::{Point, point};
 use crate::model::{Boundary, Extent, Geometry, InterfaceId, Model, Placed, Probe, ProbeKind, Selector, Subdomain};
 
 pub struct Interface {
@@ -30,7 +30,7 @@ impl Network {
     pub fn new(model: &Model, dim: usize, reports: Vec<Vec<Report>>, mut warnings: Vec<String>) -> Result<Self> {
         let subdomains = reports.into_iter().flatten().sorted_by_key(|report| report.subdomain).collect_vec();
         let (mut interfaces, mut boundaries) = (BTreeMap::new(), vec![0.0; model.boundaries.len()]);
-        let mut gaps = BTreeMap::new();
+        let (mut gaps, mut missed) = (BTreeMap::new(), vec![0.0; model.boundaries.len()]);
         for report in &subdomains {
             let pair = |other: usize| (other.min(report.subdomain), other.max(report.subdomain));
             for (&(id, other), &(measure, is_matching)) in &report.interfaces {
@@ -41,6 +41,7 @@ impl Network {
                 interface.pairs.push(pair(other));
             }
             report.boundaries.iter().for_each(|(&boundary, measure)| boundaries[boundary] += measure);
+            report.missed.iter().for_each(|(&boundary, measure)| missed[boundary] += measure);
             report.gaps.iter().for_each(|&(other, width, at)| _ = gaps.entry(pair(other)).or_insert((width, at)));
             warnings.extend(report.warnings.iter().cloned());
         }
@@ -58,9 +59,14 @@ impl Network {
                 .flat_map(|(&id, found)| found.pairs.iter().filter_map(move |&(a, b)| circle_misfit(model, id, a, b))),
         );
 
+        warnings.extend(izip!(&model.boundaries, &boundaries, missed).filter_map(ragged_boundary));
+
         let network = Self { dim, subdomains, interfaces, boundaries, warnings };
-        let boundaries =
-            model.boundaries.iter().enumerate().filter_map(|(index, boundary)| network.boundary_fault(index, boundary));
+        let boundaries = model
+            .boundaries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, boundary)| network.boundary_fault(model, index, boundary));
         let interfaces = (0..model.interfaces.len()).filter_map(|index| network.interface_fault(model, index));
         Fault::any(
             boundaries
@@ -83,7 +89,7 @@ impl Network {
         Fault::any(stray.map(|tuned| Fault::run(format!("there is no interface \"{}\"; {fix}", tuned.name))))
     }
 
-    fn boundary_fault(&self, index: usize, boundary: &Boundary) -> Option<Fault> {
+    fn boundary_fault(&self, model: &Model, index: usize, boundary: &Boundary) -> Option<Fault> {
         let name = &boundary.name;
         if let Selector::Faces { on: Some(on), .. } = &boundary.selector {
             let known = || boundary.subdomains.iter().flat_map(|&subdomain| &self.subdomains[subdomain].side_names);
@@ -110,6 +116,10 @@ impl Network {
             }
             Selector::At(_) => "its point lies outside the elastic parts; give it in model coordinates, after `place`",
             Selector::Rest => "other boundaries and interfaces leave none; remove it",
+            Selector::Faces { .. } if model.is_axisymmetric => {
+                "it applies to outer faces only, not to interfaces or the axis, which needs no condition, and `where` must \
+                 hold at all corners of a face; check its selectors, or remove it"
+            }
             Selector::Faces { .. } => {
                 "it applies to outer faces only, not to interfaces, and `where` must hold at all corners of a face; check its \
                  selectors, or use a finer mesh"
@@ -154,6 +164,20 @@ impl Network {
     }
 }
 
+/// The faces that a `where` cuts through are left out, and their share of the load or the exchange with them.
+fn ragged_boundary((boundary, &claimed, missed): (&Boundary, &f64, f64)) -> Option<String> {
+    (missed > 0.1 * claimed).then(|| {
+        format!(
+            "{}: the `where` of boundary \"{}\" runs through faces, which are left out, so it claims an area of {} where \
+             about {} is meant; use a finer mesh, or one with edges along its rim",
+            boundary.place,
+            boundary.name,
+            point::significant(claimed, 3),
+            point::significant(claimed + missed, 2)
+        )
+    })
+}
+
 /// Two circles touch wherever their facets cross, which hides a misfit that is smaller than the facets' sag.
 fn circle_misfit(model: &Model, id: InterfaceId, a: usize, b: usize) -> Option<String> {
     let circles = |index: usize| match &model.subdomains[index] {
@@ -162,11 +186,17 @@ fn circle_misfit(model: &Model, id: InterfaceId, a: usize, b: usize) -> Option<S
         }
         _ => Vec::new(),
     };
-    let misfit =
-        circles(a).into_iter().cartesian_product(circles(b)).find_map(|((centre, radius), (other, its_radius))| {
-            let misfit = point::distance(centre, other) + (radius - its_radius).abs();
-            (1e-7 * radius + model.bridged_gap(a, b) < misfit && misfit < 0.05 * radius).then_some(misfit)
-        })?;
+    let misfit = |(centre, radius): (Point, f64), (other, its_radius): (Point, f64)| {
+        (point::distance(centre, other) + (radius - its_radius).abs()) / radius
+    };
+    // The two circles of a thin ring are both near its neighbour's, and only the nearer is meant.
+    let strays = |own: &[(Point, f64)], theirs: &[(Point, f64)]| {
+        let fits = |&circle: &(Point, f64), other| misfit(circle, other) <= 1e-7 + model.bridged_gap(a, b) / circle.1;
+        own.iter().copied().filter(|circle| !theirs.iter().any(|&other| fits(circle, other))).collect_vec()
+    };
+    let (own, theirs) = (circles(a), circles(b));
+    let mut pairs = strays(&own, &theirs).into_iter().cartesian_product(strays(&theirs, &own));
+    let misfit = pairs.find_map(|(one, other)| (misfit(one, other) < 0.05).then(|| misfit(one, other) * one.1))?;
     Some(format!(
         "the circles of interface \"{}\" differ by a gap or an overlap of {}, which the meshes cannot resolve, so they count \
          as touching; give both one centre and radius, or use finer meshes",

@@ -48,7 +48,7 @@ pub fn sort_into_interfaces(
     let found = InterfaceId::Found(part.index().min(neighbour), part.index().max(neighbour));
     // A `where` may describe either side of a gap.
     let interface = |face: usize, sides: &[Vec<Point>]| {
-        let holds = |condition: &Condition| sides.iter().any(|corners| condition.holds_on(corners, part.slack(face)));
+        let holds = |condition: &Condition| sides.iter().any(|corners| part.meets(condition, face, corners));
         let (selective, general): (Vec<_>, Vec<_>) =
             declared.iter().copied().partition(|(_, interface)| interface.condition.is_some());
         let selected =

@@ -1,6 +1,7 @@
 //! Gives each bare face of a subdomain to the boundaries that claim it.
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -75,8 +76,13 @@ impl<'m> Claim<'m> {
 
 /// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
 pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) -> Result<Outfit> {
-    let mut outfit =
-        Outfit { surfaces: Vec::new(), pins: Vec::new(), marks: Marks::new(part.index(), rank), open_inlet: None };
+    let mut outfit = Outfit {
+        surfaces: Vec::new(),
+        pins: Vec::new(),
+        marks: Marks::new(part.index(), rank),
+        open_inlet: None,
+        missed: BTreeMap::new(),
+    };
     if !field.is_in(part.subdomain) {
         return Ok(outfit);
     }
@@ -92,9 +98,19 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners =
             LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
-        let holds = |condition: &Condition| condition.holds_on(&corners, part.slack(face));
+        let holds = |condition: &Condition| part.meets(condition, face, &corners);
+        let holds_mostly = |condition: &Condition| {
+            let holds_at = |&at: &Point| part.meets(condition, face, &[at]);
+            holds_at(&point::mean(corners.iter().copied())) && corners.iter().any(holds_at)
+        };
         on_face.clear();
-        on_face.extend(claims.iter().filter(|claim| claim.selects(names, holds)));
+        for claim in &claims {
+            if claim.selects(names, holds) {
+                on_face.push(*claim);
+            } else if claim.selects(names, holds_mostly) {
+                *outfit.missed.entry(claim.index).or_default() += region.measure(part.space, map);
+            }
+        }
         let selected = on_face.len();
         for claim in claims.iter().filter(|claim| matches!(claim.boundary.selector, Selector::Rest)) {
             on_face.extend(claim.after(&on_face[..selected]));

@@ -1,5 +1,7 @@
 //! Cuts a subdomain into pieces that stand alone, and gives each a rank.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::part::Part;
@@ -20,6 +22,8 @@ pub struct Outfit {
     pub marks: Marks,
     /// Where a flow enters with nothing to say what it brings.
     pub open_inlet: Option<Point>,
+    /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
+    pub missed: BTreeMap<usize, f64>,
 }
 
 /// Which piece each point belongs to: the first that has it.

@@ -37,6 +37,8 @@ pub struct Report {
     pub side_names: Vec<String>,
     /// The measure of each boundary on it.
     pub boundaries: BTreeMap<usize, f64>,
+    /// That of the faces which each boundary leaves out, though they are mostly within its `where`.
+    pub missed: BTreeMap<usize, f64>,
     /// The measure of each interface that it speaks for, by neighbour, and whether the nodes are shared there.
     pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
     /// Neighbours that it just misses, with the width and place of the gap.
@@ -186,6 +188,7 @@ fn finish(
     });
     let warnings = part.warnings(&subrelaxers).into_iter().chain(open_inlet).collect();
     drop((subrelaxers, tags));
+    let missed = outfits.iter().flat_map(|outfit| outfit.missed.clone()).collect();
     let pieces = cut(&part, nodes, outfits);
     let report = Report {
         subdomain: part.index(),
@@ -205,6 +208,7 @@ fn finish(
             .unique()
             .collect(),
         boundaries,
+        missed,
         interfaces,
         gaps,
         warnings,

@@ -4,7 +4,7 @@ use crate::adviser::Advice;
 use crate::agent::executive::Brief;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
-use crate::mesh::contact::{Skin, touching_distance};
+use crate::mesh::contact::{Face, Skin, touching_distance};
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks, Sketch};
 use crate::mesh::{Mesh, Order, Point, Space, point};
@@ -13,6 +13,9 @@ use crate::protocol::{Field, Likeness};
 use crate::solver::conductivity::{Conductivity, Tensor, along};
 use crate::solver::fem::elastic::Material;
 use crate::solver::{Scene, Spot};
+
+/// More along one side are a pattern, and a grid line for each would cost more than the adviser has allowed for.
+const MOST_JUMPS: usize = 24;
 
 pub struct Part<'m> {
     pub model: &'m Model,
@@ -26,6 +29,8 @@ pub struct Part<'m> {
     /// Of an outside part, the rank that has all its pieces, and once its solver has started, its stand-in.
     pub sole_rank: Option<usize>,
     pub likeness: Option<Likeness>,
+    /// The nodes that refinement adds to a mesh file lie on its facets, and so miss the curves that those stand for.
+    is_refined_file: bool,
     /// By field, the `stiffness` if it is the same in all cells.
     uniform_stiffness: [Option<Tensor>; 2],
 }
@@ -55,8 +60,10 @@ impl<'m> Part<'m> {
         let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
         let tolerance = touching_distance(bounds, brief.thinnest);
         if space.is_axisymmetric && bounds.low[0] < -tolerance {
-            let cause =
-                format!("it reaches x = {}, but x is the radius; keep it at x >= 0", point::rounded(bounds.low[0]));
+            let cause = format!(
+                "it reaches x = {}, but x is the radius; keep it at x >= 0, or cut the rest off with `holes`",
+                point::rounded(bounds.low[0])
+            );
             return Err(subdomain.fault(cause));
         }
         let skin = Skin::of(&mesh, element.order());
@@ -70,6 +77,7 @@ impl<'m> Part<'m> {
             tolerance,
             sole_rank: None,
             likeness: None,
+            is_refined_file: subdomain.mesh_file().is_some() && (refinements > 0 || model.solve.accuracy.is_some()),
             uniform_stiffness: [None; 2],
         };
         let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION);
@@ -126,9 +134,12 @@ impl<'m> Part<'m> {
         self.space.is_axisymmetric && x[0] <= self.tolerance
     }
 
-    /// How far a `where` may miss a face.
-    pub fn slack(&self, face: usize) -> f64 {
-        self.tolerance.min(1e-3 * self.skin.faces[face].map.bounds().diagonal())
+    /// Whether a `where` holds at these points of a face.
+    pub fn meets(&self, condition: &Condition, face: usize, points: &[Point]) -> bool {
+        let Face { map, sag, .. } = &self.skin.faces[face];
+        let slack = self.tolerance.min(1e-3 * map.bounds().diagonal());
+        let off_curve = if self.is_refined_file { 2.0 * (sag.convex + sag.concave) } else { 0.0 };
+        condition.holds_near(points, [slack, slack + off_curve])
     }
 }
 
@@ -168,21 +179,36 @@ fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> imp
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
         .chain(model.interfaces_on(subdomain).flat_map(|(_, interface)| &interface.condition))
         .collect();
-    Conditions { conditions, slack: figure.bounds(&model.subdomains[subdomain].transform).round_off() }
+    let Subdomain { transform, resolution, solver, .. } = &model.subdomains[subdomain];
+    let is_advised = resolution.is_none() && solver.is_none();
+    let jumps = model.expressions_on(subdomain).filter(|_| is_advised).flat_map(Expr::jumps_in_space);
+    Conditions { conditions, jumps: jumps.take(MOST_JUMPS).collect(), slack: figure.bounds(transform).round_off() }
 }
 
-/// Every `where` on a subdomain, as the mesher asks about them.
+/// What the mesher should follow on a subdomain.
 struct Conditions<'m> {
+    /// Every `where`.
     conditions: Vec<&'m Condition>,
+    /// The comparisons at which its coefficients and loads jump.
+    jumps: Vec<Condition>,
     slack: f64,
+}
+
+impl Conditions<'_> {
+    fn jumps_along(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
+        let jumps: Vec<f64> = self.jumps.iter().flat_map(|jump| jump.crossings_along(curve, self.slack)).collect();
+        if jumps.len() > MOST_JUMPS { Vec::new() } else { jumps }
+    }
 }
 
 impl Marks for Conditions<'_> {
     fn breaks(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
-        self.conditions.iter().flat_map(|condition| condition.breaks_along(curve, self.slack)).collect()
+        let breaks = self.conditions.iter().flat_map(|condition| condition.breaks_along(curve, self.slack));
+        breaks.chain(self.jumps_along(curve)).collect()
     }
 
     fn crossings(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
-        self.conditions.iter().flat_map(|condition| condition.crossings_along(curve, self.slack)).collect()
+        let crossings = self.conditions.iter().flat_map(|condition| condition.crossings_along(curve, self.slack));
+        crossings.chain(self.jumps_along(curve)).collect()
     }
 }

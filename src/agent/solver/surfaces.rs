@@ -97,7 +97,7 @@ impl Part<'_> {
         too_coarse
             .into_iter()
             .chain(self.faceted_slide(subrelaxers))
-            .chain(self.crack())
+            .chain(self.crack().or_else(|| self.bodies_in_each_other()))
             .chain(self.unresolved_waves())
             .collect()
     }
@@ -129,6 +129,17 @@ impl Part<'_> {
              crack, merge the nodes (`Coherence` in Gmsh) or make them separate subdomains",
             self.subdomain.name,
             point::describe(self.skin.faces[face].map.middle(), self.mesh.dim)
+        ))
+    }
+
+    /// A shape that was drawn over another, and never cut out of it.
+    fn bodies_in_each_other(&self) -> Option<String> {
+        self.subdomain.mesh_file().filter(|_| !self.has_fins())?;
+        Some(format!(
+            "cells of subdomain \"{}\" overlap at {}, and are solved as separate bodies; cut one shape out of the other \
+             (`BooleanFragments` in Gmsh)",
+            self.subdomain.name,
+            point::describe(contact::self_overlap(&self.skin, self.tolerance)?, self.mesh.dim)
         ))
     }
 

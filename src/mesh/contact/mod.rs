@@ -9,6 +9,6 @@ mod tree;
 
 pub use coverage::{Exposure, exposure};
 pub use fragment::{FacetPoint, Region};
-pub use overlap::{narrowest_gap, overlap};
+pub use overlap::{narrowest_gap, overlap, self_overlap};
 pub use search::{Contact, Touch};
 pub use skin::{Face, Skin, touching_distance};

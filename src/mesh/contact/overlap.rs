@@ -1,8 +1,11 @@
 //! Finds bodies that reach into each other, and those that just miss each other.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::skin::{Face, Skin, Tile};
+use crate::mesh::classes;
 use crate::mesh::point::{self, Bounds, Point};
 
 /// A point of the neighbour that lies more than `depth` inside this skin. The neighbour runs the same test on ours.
@@ -30,6 +33,23 @@ pub fn overlap<'f>(skin: &Skin, theirs: impl Iterator<Item = &'f Face>, depth: f
         }
     }
     None
+}
+
+/// A point at which one body of a mesh reaches into another. Only a sample of each one's faces is tried.
+pub fn self_overlap(skin: &Skin, depth: f64) -> Option<Point> {
+    const SAMPLES: usize = 64;
+    let count = *skin.faces.iter().flat_map(|face| &face.nodes).max()? as usize + 1;
+    let links =
+        skin.faces.iter().flat_map(|face| face.nodes.windows(2)).map(|ends| [ends[0] as usize, ends[1] as usize]);
+    let shell_of = classes(count, links);
+    let mut shells = BTreeMap::<usize, Vec<usize>>::new();
+    (0..skin.faces.len())
+        .for_each(|face| shells.entry(shell_of[skin.faces[face].nodes[0] as usize]).or_default().push(face));
+    let samples =
+        shells.values().filter(|_| shells.len() > 1).flat_map(|it| it.iter().step_by(it.len().div_ceil(SAMPLES)));
+    let in_front =
+        |tile: &Tile| point::add(point::mean(tile.fragment.positions()), point::scale(tile.normal, 4.0 * depth));
+    samples.map(|&face| in_front(&skin.tiles(face)[0])).find(|&x| is_inside(skin, x, depth))
 }
 
 /// The middle of each stretch of an edge between the places where it passes through the skin.

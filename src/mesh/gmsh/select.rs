@@ -73,6 +73,11 @@ impl File {
         }
         if wanted.is_none() {
             numbers = self.cell_groups_called(subdomain_name);
+            // One of several groups that have lost their cells must not pass for the whole file.
+            let is_named = self.names.iter().any(|(&(dim, _), name)| dim == self.dim && name == subdomain_name);
+            if is_named && self.cell_blocks.is_empty() && self.named_groups() > 1 {
+                return Err(self.no_such_group(subdomain_name));
+            }
             if numbers.is_empty() && self.cell_blocks.len() <= 1 {
                 return Ok(Selection { groups: self.cell_groups(), blocks: self.all_cell_blocks().collect() });
             }
@@ -87,6 +92,10 @@ impl File {
 
     pub(super) fn group(&self, dim: usize, number: i64) -> Group {
         Group { number, name: self.names.get(&(dim, number)).cloned() }
+    }
+
+    fn named_groups(&self) -> usize {
+        self.names.keys().filter(|&&(dim, _)| dim == self.dim).count()
     }
 
     fn all_cell_blocks(&self) -> impl Iterator<Item = usize> {
@@ -120,6 +129,10 @@ impl File {
         let groups = self.cell_groups();
         let listed = groups.iter().take(LISTED).join(", ");
         match groups.len() {
+            0 if self.named_groups() > 0 => {
+                "it names groups but puts no cell in them, as `-save_all` does in format 2.2; save it without that"
+                    .into()
+            }
             0 => "its cells are in no physical group, so leave out `group`".into(),
             1..=LISTED => format!("its groups of cells are {listed}"),
             count => format!("its groups of cells are {listed} and {} more", count - LISTED),

@@ -58,7 +58,7 @@ fn bad_interfaces_are_refused() {
             ("jump = 1", "m.toml:3: interface.joint: does not say where"),
             ("between = ['board']", "expected two subdomains"),
             ("between = ['bord', 'gas']", "did you mean `board`?"),
-            ("between = ['die*', 'die*']", "on both sides"),
+            ("between = ['board', 'b*']", "on both sides"),
             ("between = ['board', 'die1']\ngap = 1", "needs `mechanical`"),
             ("between = ['board', 'rib']\njump = 1", "needs `diffusion` on both sides, but `rib` has none"),
         ],

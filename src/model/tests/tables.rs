@@ -76,6 +76,7 @@ fn headings_may_be_in_any_encoding() {
 fn doubtful_files_are_refused_at_their_line() {
     for (csv, line, expected) in [
         ("T,k\r\n\r\n2,1\r\n\r\n1,1", ":5", "must increase, but 1 follows 2"),
+        ("k,T\n52,0\n43,400", ":3", "put the argument first"),
         ("0,5,1,5\n1,5,2,5", ":1", "ambiguous separator"),
         ("0,1\n1,2,5\n2,3", ":2", "ambiguous separator"),
         ("1 100,5\n2 200,5", ":1", "ambiguous separator"),

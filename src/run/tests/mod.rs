@@ -11,6 +11,7 @@ mod invariance;
 mod iteration;
 mod laws;
 mod layers;
+mod layouts;
 mod migration;
 mod multilevel;
 mod newton;

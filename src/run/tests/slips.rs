@@ -66,3 +66,41 @@ fn a_parameter_or_a_table_that_nothing_uses_is_named_with_its_line() {
     assert!(table.contains("model.toml:5: nothing uses the table `curve`"), "{table}");
     assert_eq!(case.set("subdomain.plate.source=curve(spare * x)").solve().warnings, [""; 0]);
 }
+
+#[test]
+fn a_where_that_runs_through_faces_is_noticed() {
+    let case = |condition: &str| {
+        Case::new(&format!(
+            "[subdomain.a]\nbox = [[0, 0, 0], [1, 1, 0.1]]\ncells = [4, 4, 1]\nelement = 'p1'\ndiffusion = 1\nreaction = 1
+            [boundary.spot]\nwhere = 'z == 0 && {condition}'\ninflux = 1"
+        ))
+    };
+    assert_eq!(warnings_with(&case("x <= 0.48"), "claims an area of 0.25 where about 0.5 is meant").len(), 1);
+    assert_eq!(warnings_with(&case("x <= 0.51"), "").len(), 0);
+}
+
+#[test]
+fn a_mesh_file_whose_shapes_overlap_is_noticed() {
+    let case = |cut: &str| {
+        Case::new("[subdomain.a]\nmesh = 'a.msh'\ndiffusion = 1\nreaction = 1\nelement = 'p1'").mesh(
+            "a",
+            &format!(
+                "SetFactory(\"OpenCASCADE\"); Rectangle(1) = {{0, 0, 0, 1, 1}}; Disk(2) = {{0.5, 0.5, 0, 0.2}}; {cut}"
+            ),
+        )
+    };
+    assert_eq!(warnings_with(&case(""), "cells of subdomain \"a\" overlap").len(), 1);
+    assert_eq!(case("BooleanDifference{ Surface{1}; Delete; }{ Surface{2}; Delete; }").solve().warnings, [""; 0]);
+}
+
+#[test]
+fn a_solution_beyond_the_pole_of_its_law_is_noticed() {
+    let case = |u: &str| {
+        Case::new(&format!(
+            "[subdomain.tissue]\nrectangle = [[0, 0], [1, 1]]\ncells = [20, 1]\ndiffusion = 1
+            source = '-5 * {u} / (0.001 + {u})'\n[boundary.left]\nvalue = 0.2"
+        ))
+    };
+    assert_eq!(warnings_with(&case("u"), "model.toml:5: the expression divides by zero").len(), 1);
+    assert_eq!(case("max(u, 0)").solve().warnings, [""; 0]);
+}

@@ -30,7 +30,8 @@ impl Route {
         match surface.role {
             Role::Boundary { index, .. } => Self { account: Account::Boundary(index), from: own, to: None },
             Role::Interface { id, neighbour, .. } => {
-                let (from, to) = if layout.model.is_first_side(id, own) { (own, neighbour) } else { (neighbour, own) };
+                let (from, to) =
+                    if layout.model.is_first_side(id, own, neighbour) { (own, neighbour) } else { (neighbour, own) };
                 Self { account: Account::Interface(id), from, to: Some(to) }
             }
         }

@@ -193,7 +193,8 @@ impl Fields<'_> {
             (Extent::Boundary(wanted), Role::Boundary { index, .. }) => *index == wanted,
             (Extent::Interface(wanted), &Role::Interface { id, neighbour, .. }) => {
                 id == wanted
-                    && (self.layout.model.is_first_side(id, self.layout.piece.subdomain()) || !probe.reaches(neighbour))
+                    && (self.layout.model.is_first_side(id, self.layout.piece.subdomain(), neighbour)
+                        || !probe.reaches(neighbour))
             }
             _ => false,
         }

@@ -184,7 +184,7 @@ impl HeatEquation<'_> {
             }
         };
         let zero = Dual::default();
-        let (id, interface) = match surface.role {
+        let (id, neighbour, interface) = match surface.role {
             Role::Boundary { index, .. } => {
                 return Ok(tie(
                     own - held_value(layout, Hold { component: 0, boundary: Some(index as u32) }, x, moment)?,
@@ -193,9 +193,11 @@ impl HeatEquation<'_> {
                 ));
             }
             Role::Interface { id: InterfaceId::Found(..), .. } => return Ok(tie(own - other, zero, zero)),
-            Role::Interface { id: id @ InterfaceId::Declared(index), .. } => (id, &layout.model.interfaces[index]),
+            Role::Interface { id: id @ InterfaceId::Declared(index), neighbour, .. } => {
+                (id, neighbour, &layout.model.interfaces[index])
+            }
         };
-        let is_a = layout.model.is_first_side(id, layout.piece.subdomain());
+        let is_a = layout.model.is_first_side(id, layout.piece.subdomain(), neighbour);
         let spot = layout.scene(moment).between(x, if is_a { [own, other] } else { [other, own] });
         // The law is for each unit of the area of side `a`.
         let area = surface.coupling().filter(|_| !is_a).map_or(1.0, |coupling| coupling.area_ratio);
