@@ -19,6 +19,16 @@ def draw(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
 
 
+def test_run_that_ends_just_after_a_set_has_the_flows_of_its_last_step():
+    tables = "[boundary.left]\nconvection = 'h'\nambient = 0\n[parameters]\nh = 1\nlate = 9\n"
+    watch = "[watch.w]\nall = { a = 't >= 0.2' }\nthen = { set = { h = 50, late = 0.21 } }"
+    model = write("late.toml", BLOCKS.replace("source = 6", "source = 'sqrt(late - t)'") + tables + watch)
+    failed = sciagents("run", model, "--json").summary
+    assert (failed["status"], failed["steps"]) == ("failed", 2)
+    whole = solve(model, "--set", "time.end=0.2")
+    assert failed["boundaries"]["left"] == pytest.approx(whole["boundaries"]["left"])
+
+
 def test_stopped_run_writes_the_step_that_it_stopped_at(ranks):
     model = write("hot.toml", BLOCKS + "[watch.hot]\nall = { a = 'max_u > 0.5', b = 'mean_u > 0.7' }\nthen = 'stop'")
     outcome = sciagents("run", model, "--set", "time.write_every=3", ranks=ranks)

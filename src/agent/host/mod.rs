@@ -40,7 +40,7 @@ use crate::solver::Sign;
 use crate::solver::direct::{Direct, Equation, Layout};
 use crate::solver::fd::Differences;
 use crate::solver::fem::heat::HeatEquation;
-use crate::solver::field::{Excursions, Fields};
+use crate::solver::field::{Excursions, Fields, Ledger};
 use crate::solver::outside::StandIn;
 use crate::threads;
 
@@ -59,6 +59,8 @@ pub struct Host<'m> {
     excursions: Excursions,
     /// By subdomain, the solves before the model last changed.
     earlier_solves: Vec<usize>,
+    /// The flows of the last time step, if the model has changed since.
+    earlier_flows: Option<Ledger>,
 }
 
 /// What the executive checks of one piece before anything is factored.
@@ -105,6 +107,7 @@ impl<'m> Host<'m> {
             moment,
             excursions: Excursions::default(),
             earlier_solves: Vec::new(),
+            earlier_flows: None,
         };
         let (has_heat, has_solid) = (has(Field::Heat), has(Field::Displacement));
         if has_heat {
@@ -243,7 +246,7 @@ impl<'m> Host<'m> {
             };
             outcome.inspect_err(|_| conduction.abandon_step())?;
         }
-        self.moment = step.moment();
+        (self.moment, self.earlier_flows) = (step.moment(), None);
         Ok(())
     }
 

@@ -71,9 +71,7 @@ impl Host<'_> {
             ..Measurements::default()
         };
         let of_pieces: Vec<_> = threads::map(self.fields().iter(), of_piece).collect();
-        let has_flows = self.model.time.is_none() || self.moment.weights[0] != 0.0;
-        // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
-        let ledger = if has_flows { self.ledger(bus).await.ok() } else { None };
+        let ledger = self.flows(bus).await;
         let solves = self
             .guests()
             .map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds)))
@@ -81,6 +79,15 @@ impl Host<'_> {
         let own = Measurements { ledger, solves, excursions: self.excursions.clone(), ..Measurements::default() };
         let own = of_pieces.into_iter().fold(own, Measurements::merged);
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
+    }
+
+    /// This rank's part, for the present values.
+    pub async fn flows(&self, bus: &Bus<'_>) -> Option<Ledger> {
+        if self.earlier_flows.is_some() || (self.model.time.is_some() && self.moment.weights[0] == 0.0) {
+            return self.earlier_flows.clone();
+        }
+        // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
+        self.ledger(bus).await.ok()
     }
 
     async fn ledger(&self, bus: &Bus<'_>) -> Result<Ledger, Agreed> {
