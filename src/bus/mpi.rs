@@ -99,8 +99,13 @@ pub fn run<T>(task: impl AsyncFnOnce(&Bus<'_>) -> T) -> T {
     if granted < mpi::Threading::Funneled && rank == super::ROOT {
         log::warn!("{} was built without support for threads; run with --threads 1", library());
     }
+    let communicating = std::thread::current().id();
     std::panic::set_hook(Box::new(move |panic| {
         eprintln!("error: rank {rank} {panic}");
+        if std::thread::current().id() != communicating {
+            // SAFETY: this call has no conditions. No other thread may call MPI, so the launcher must end the job.
+            unsafe { libc::_exit(1) }
+        }
         // Unwinding would wait for the others in MPI_Finalize, and they for this rank.
         SimpleCommunicator::world().abort(1)
     }));
@@ -161,17 +166,29 @@ mod tests {
         });
     }
 
-    #[test]
-    fn a_panic_on_one_rank_ends_the_job() {
+    /// Rank 2 calls `fail`, while the others wait for it.
+    fn assert_ends_the_job(test: &str, fail: fn()) {
         if !is_launched() {
-            let output = relaunch("a_panic_on_one_rank_ends_the_job");
+            let output = relaunch(test);
             let stderr = String::from_utf8_lossy(&output.stderr);
             assert_eq!(output.status.code(), Some(1), "{stderr}");
             return assert!(stderr.contains("rank 2 panicked") && stderr.contains("out of luck"), "{stderr}");
         }
         run(async |bus| {
-            assert!(bus.rank() != 2, "out of luck");
+            (bus.rank() == 2).then(fail);
             bus.sum(1.0).await
+        });
+    }
+
+    #[test]
+    fn a_panic_on_one_rank_ends_the_job() {
+        assert_ends_the_job("a_panic_on_one_rank_ends_the_job", || panic!("out of luck"));
+    }
+
+    #[test]
+    fn so_does_one_on_another_thread() {
+        assert_ends_the_job("so_does_one_on_another_thread", || {
+            _ = std::thread::spawn(|| panic!("out of luck")).join()
         });
     }
 }
