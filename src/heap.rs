@@ -65,11 +65,15 @@ fn advise(block: *mut u8, size: usize) {
         unsafe { libc::madvise(start.cast(), pages.len() * HUGE_PAGE, advice) };
     };
     let pages = block.addr() / HUGE_PAGE..last + 1 + if size < MAPPED { MAPPED / HUGE_PAGE } else { 0 };
+    let choose = |is_huge: bool| tell(pages.clone(), if is_huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE });
     let is_huge = COSTS.favour_huge();
-    tell(pages, if is_huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE });
+    choose(is_huge);
     let (fresh, started) = (if size >= 2 * HUGE_PAGE { last - 1 } else { last + 1 }, Instant::now());
     tell(fresh..fresh + 1, libc::MADV_POPULATE_WRITE);
     COSTS.note(is_huge, started.elapsed().as_micros() as u64);
+    if COSTS.favour_huge() != is_huge {
+        choose(!is_huge);
+    }
 }
 
 /// The microseconds that fresh memory takes, in small pages and in a huge one. The second is usually a tenth of the

@@ -24,6 +24,8 @@ impl Agreed {
 
 /// Up to this many ranks tell each other directly, which takes one latency where the way through the root takes two.
 const FEW: usize = 4;
+/// So many pieces fit in the cache while they are packed.
+const LARGE_ITEMS_A_MESSAGE: usize = 4;
 
 impl Bus<'_> {
     /// The ranks' values, merged in rank order on their way to the root; nothing on the others.
@@ -160,17 +162,55 @@ impl Bus<'_> {
 
     /// Sends items to ranks that do not expect them, and returns those sent here, in the order of their senders.
     pub async fn deliver<T: Payload>(&self, topic: Topic, items: impl IntoIterator<Item = (usize, T)>) -> Vec<T> {
-        let everyone = (0..self.ranks).take_while(|_| self.ranks <= FEW);
-        let mut batches: BTreeMap<usize, Vec<T>> = everyone.map(|rank| (rank, Vec::new())).collect();
-        items.into_iter().for_each(|(to, item)| batches.entry(to).or_default().push(item));
-        let receivers = self.send_each(topic, batches);
-        let senders = if self.ranks <= FEW { receivers } else { self.find_senders(receivers).await };
+        let receivers = self.send_each(topic, self.by_receiver(items));
+        let senders = self.find_senders(receivers).await;
         self.receive_each::<Vec<T>>(topic, senders).await.into_iter().flatten().collect()
+    }
+
+    /// Like `deliver`, for large items. They go a few at a time, so that some are unpacked while the next are packed.
+    pub async fn deliver_in_batches<T: Payload>(
+        &self,
+        topic: Topic,
+        items: impl IntoIterator<Item = (usize, T)>,
+    ) -> Vec<T> {
+        let lots = self.by_receiver(items);
+        let senders = self.find_senders(lots.keys().copied().collect()).await;
+        for (to, lot) in lots {
+            let (batches, mut items) = (lot.len().div_ceil(LARGE_ITEMS_A_MESSAGE).max(1), lot.into_iter());
+            for later in (0..batches).rev() {
+                let batch: Vec<T> = items.by_ref().take(LARGE_ITEMS_A_MESSAGE).collect();
+                self.send(to, topic, (batch, later > 0));
+                // This frees the buffers of those that have arrived.
+                self.transport.is_flushed();
+            }
+        }
+        let mut received = Vec::new();
+        for from in senders {
+            let mut more_follows = true;
+            while more_follows {
+                let batch: Vec<T>;
+                (batch, more_follows) = self.receive(from, topic).await;
+                received.extend(batch);
+            }
+        }
+        self.flush().await;
+        received
+    }
+
+    /// Among a few ranks, each sends to all, if only an empty list.
+    fn by_receiver<T>(&self, items: impl IntoIterator<Item = (usize, T)>) -> BTreeMap<usize, Vec<T>> {
+        let everyone = (0..self.ranks).take_while(|_| self.ranks <= FEW);
+        let mut lots: BTreeMap<usize, Vec<T>> = everyone.map(|rank| (rank, Vec::new())).collect();
+        items.into_iter().for_each(|(to, item)| lots.entry(to).or_default().push(item));
+        lots
     }
 
     /// The ranks that have this one among their `receivers`. An address climbs the tree only until its receiver is
     /// below it, so the root sees few of those between neighbours.
     async fn find_senders(&self, receivers: Vec<usize>) -> Vec<usize> {
+        if self.ranks <= FEW {
+            return receivers;
+        }
         let Tree { parent, subtree, children } = &self.tree;
         let mut addresses: Vec<(usize, usize)> = receivers.into_iter().map(|to| (to, self.rank)).collect();
         for child in children {

@@ -26,6 +26,19 @@ fn a_thousand_ranks_deliver_and_sum_in_any_order() {
 }
 
 #[test]
+fn batches_arrive_whole_and_in_the_order_of_their_senders() {
+    for ranks in [1, 3, 11] {
+        let sent_by = |rank: usize| (0..4 * rank + rank / 2).map(move |item| (rank % 2, (rank, item)));
+        let outcome = local::simulate(ranks, 3, ROUGH, async |bus| {
+            bus.deliver_in_batches(Topic::Pieces, sent_by(bus.rank())).await
+        });
+        for (rank, received) in outcome.results.into_iter().enumerate() {
+            assert!((0..ranks).flat_map(sent_by).filter(|item| item.0 == rank).map(|item| item.1).eq(received));
+        }
+    }
+}
+
+#[test]
 fn a_fault_on_some_ranks_reaches_all_once() {
     let results =
         local::run(5, 1, async |bus| bus.agree(if bus.rank() >= 3 { Err(Fault::run("broken")) } else { Ok(()) }).await);

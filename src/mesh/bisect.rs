@@ -1,94 +1,96 @@
-//! Recursive coordinate bisection of cells, which both splits a subdomain and orders a piece for elimination.
+//! Recursive coordinate bisection, which splits a subdomain, orders a piece for elimination and sorts faces into a tree.
 
-use std::ops::Range;
+use super::point::Point;
 
-use rayon::prelude::*;
-
-use super::Mesh;
-use super::point::{self, Bounds, Point};
-
-/// A cell, placed at the centre of its bounding box. The simplices of one grid cell thus coincide, and no cut
-/// runs between them.
+/// Where a cell, a node or a face lies.
 #[derive(Clone, Copy)]
 pub struct Site {
     at: [f32; 3],
-    pub cell: u32,
+    pub index: u32,
 }
 
 impl Site {
     /// `at` is relative to a corner of the whole, in units of its diagonal.
     #[inline]
-    pub fn new(at: Point, cell: u32) -> Self {
-        Self { at: [at[0] as f32, at[1] as f32, at[2] as f32], cell }
+    pub fn new(at: Point, index: u32) -> Self {
+        Self { at: [at[0] as f32, at[1] as f32, at[2] as f32], index }
+    }
+
+    #[inline]
+    pub fn coincides(&self, other: &Self) -> bool {
+        self.at == other.at
     }
 }
 
-pub struct Sites {
-    pub sites: Vec<Site>,
-    /// The mean extent of a cell along each axis, in units of the mesh's diagonal.
-    pub cell_extent: Point,
+/// What a cut needs to know of some sites.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    low: [f32; 3],
+    high: [f32; 3],
+    sum: [f64; 3],
+    count: usize,
 }
 
-impl Sites {
-    /// If it `merges`, one site stands for each run of cells that coincide. The list tells
-    /// for each cell whether it goes on with a run.
-    pub fn in_runs(mesh: &Mesh, merges: bool) -> (Self, Vec<bool>) {
-        const SHARE: usize = 3 << 13;
-        let (bounds, mut follows) = (mesh.bounds(), vec![false; mesh.cell_count()]);
-        let of_share = |(share, follows): (usize, &mut [bool])| {
-            let (first, mut sites) = (share * SHARE, Vec::<Site>::with_capacity(follows.len()));
-            let extent = place(mesh, bounds, first..first + follows.len(), |site| match sites.last() {
-                Some(last) if merges && last.at == site.at => follows[site.cell as usize - first] = true,
-                _ => sites.push(site),
-            });
-            sites.shrink_to_fit();
-            (sites, extent)
-        };
-        let (sites, extents): (Vec<_>, Vec<_>) = follows.par_chunks_mut(SHARE).enumerate().map(of_share).unzip();
-        (Self { sites: sites.concat(), cell_extent: extents.into_iter().fold([0.0; 3], point::add) }, follows)
-    }
-}
+impl Spread {
+    pub const EMPTY: Self = Self { low: [f32::INFINITY; 3], high: [f32::NEG_INFINITY; 3], sum: [0.0; 3], count: 0 };
 
-/// Visits the sites of some cells, and returns their part of the mean extent.
-#[inline(always)]
-fn place(mesh: &Mesh, bounds: Bounds, cells: Range<usize>, mut visit: impl FnMut(Site)) -> Point {
-    let (inverse_diagonal, mut extent) = (1.0 / bounds.diagonal(), [0.0; 3]);
-    for cell in cells {
-        let own = match *mesh.cell_nodes(cell, super::Order::First) {
-            [a, b, c] => Bounds::around([mesh.point(a), mesh.point(b), mesh.point(c)]),
-            [a, b, c, d] => Bounds::around([mesh.point(a), mesh.point(b), mesh.point(c), mesh.point(d)]),
-            ref corners => Bounds::of(corners.iter().map(|&node| mesh.point(node))),
-        };
-        extent = point::add(extent, own.extent());
-        visit(Site::new(point::scale(point::sub(own.centre(), bounds.low), inverse_diagonal), cell as u32));
-    }
-    point::scale(extent, inverse_diagonal / mesh.cell_count() as f64)
-}
-
-/// Moves about `fraction` of two or more sites to the front, and returns how many: at least one, and not all.
-/// The cut is across the axis along which they spread over the most `units`.
-pub fn bisect(sites: &mut [Site], fraction: f64, units: Point) -> usize {
-    let (mut low, mut high, mut sum) = (sites[0].at, sites[0].at, [0.0; 3]);
-    for site in sites.iter() {
-        for axis in 0..3 {
-            let x = site.at[axis];
-            low[axis] = if x < low[axis] { x } else { low[axis] };
-            high[axis] = if x > high[axis] { x } else { high[axis] };
-            sum[axis] += f64::from(x);
+    #[inline]
+    pub fn of<'s>(sites: impl IntoIterator<Item = &'s Site>) -> Self {
+        let mut spread = Self::EMPTY;
+        for &Site { at, .. } in sites {
+            spread.add(&Self { low: at, high: at, sum: [at[0].into(), at[1].into(), at[2].into()], count: 1 });
         }
+        spread
     }
-    let range = |axis: usize| f64::from(high[axis] - low[axis]);
-    let spread = |axis: usize| if range(axis) > 0.0 { range(axis) / units[axis] } else { 0.0 };
-    let axis = (0..3).max_by(|&a, &b| spread(a).total_cmp(&spread(b))).expect("there are three axes");
-    if range(axis) == 0.0 {
-        return sites.len() / 2;
+
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self) {
+        for axis in 0..3 {
+            self.low[axis] = if other.low[axis] < self.low[axis] { other.low[axis] } else { self.low[axis] };
+            self.high[axis] = if other.high[axis] > self.high[axis] { other.high[axis] } else { self.high[axis] };
+            self.sum[axis] += other.sum[axis];
+        }
+        self.count += other.count;
     }
-    // The mean stands in for the median: it takes one pass, and callers adapt to the count that they get.
-    let threshold = (sum[axis] / sites.len() as f64 + (fraction - 0.5) * range(axis)) as f32;
-    let threshold = threshold.clamp(low[axis].next_up(), high[axis]);
+
+    /// The cut that has about `fraction` of the sites before it: at least one, and not all. It is across the axis along
+    /// which they spread over the most `units`. There is none if they coincide.
+    pub fn cut(&self, fraction: f64, units: Point) -> Option<Cut> {
+        let range = |axis: usize| f64::from(self.high[axis] - self.low[axis]);
+        let spread = |axis: usize| if range(axis) > 0.0 { range(axis) / units[axis] } else { 0.0 };
+        let axis = (0..3).max_by(|&a, &b| spread(a).total_cmp(&spread(b))).filter(|&axis| range(axis) > 0.0)?;
+        // The mean stands in for the median: it takes one pass, and callers adapt to the count that they get.
+        let threshold = (self.sum[axis] / self.count as f64 + (fraction - 0.5) * range(axis)) as f32;
+        Some(Cut { axis, threshold: threshold.clamp(self.low[axis].next_up(), self.high[axis]) })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cut {
+    axis: usize,
+    threshold: f32,
+}
+
+impl Cut {
+    #[inline]
+    pub fn has_before(self, site: &Site) -> bool {
+        site.at[self.axis] < self.threshold
+    }
+
+    /// The same for all of some sites, unless it runs between them.
+    #[inline]
+    pub fn has_all_before(self, sites: &Spread) -> Option<bool> {
+        let [first, last] = [sites.low[self.axis], sites.high[self.axis]].map(|x| x < self.threshold);
+        (first == last).then_some(first)
+    }
+}
+
+/// Moves about half of two or more sites to the front, and returns how many.
+pub fn bisect(sites: &mut [Site], units: Point) -> usize {
+    let Some(cut) = Spread::of(&*sites).cut(0.5, units) else { return sites.len() / 2 };
     let mut front = 0;
     for next in 0..sites.len() {
-        let is_before = sites[next].at[axis] < threshold;
+        let is_before = cut.has_before(&sites[next]);
         sites.swap(front, next);
         front += usize::from(is_before);
     }

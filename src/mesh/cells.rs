@@ -10,10 +10,13 @@ use super::shape::{Order, Shape, Side};
 pub struct Mesh {
     pub dim: usize,
     pub order: Order,
+    #[serde(with = "super::bulk")]
     pub points: Vec<Point>,
     pub shapes: Vec<Shape>,
     /// Cell `c` has the nodes `nodes[starts[c]..starts[c + 1]]`.
+    #[serde(with = "super::bulk")]
     pub starts: Vec<u32>,
+    #[serde(with = "super::bulk")]
     pub nodes: Vec<u32>,
     /// All sides that belong to one cell only.
     pub skin: Vec<Facet>,

@@ -112,10 +112,10 @@ impl<'m> Solid<'m> {
         heat: Option<&System<'m>>,
         moment: Moment,
     ) -> Result<(), Agreed> {
-        if self.solved_for.take().is_some_and(|solved| solved == moment) {
-            self.solved_for = Some(moment);
+        if self.solved_for == Some(moment) {
             return Ok(());
         }
+        self.solved_for = None;
         let model = supervisor.model;
         self.assemble(bus, supervisor, heat, moment).await?;
         self.system.solve(bus, supervisor, moment, false).await?;

@@ -1,14 +1,15 @@
 //! Cuts a subdomain into pieces that stand alone, and gives each a rank.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::part::Part;
 use crate::adviser;
 use crate::agent::relaxer::Marks;
-use crate::mesh::split::{Excerpt, split};
-use crate::mesh::{Facet, Mesh, Order, Point};
+use crate::mesh::split::split;
+use crate::mesh::{Excerpt, Facet, Mesh, Order, Point};
 use crate::model::Source;
 use crate::protocol::{Conditions, Field, Likeness, Piece, PieceId, Pin, Slice, Surface};
 use crate::threads;
@@ -49,7 +50,7 @@ impl Ownership {
                     is_tagged[point as usize] = true;
                 }
             }
-            next = next + Slice { points: 0, cells: excerpt.cells.len(), connectivity: excerpt.nodes.len() };
+            next = next + Slice { points: 0, cells: excerpt.mesh.cell_count(), connectivity: excerpt.mesh.nodes.len() };
             firsts.push(next);
         }
         for cell in (0..mesh.cell_count()).take_while(|_| part.element() != mesh.order) {
@@ -139,8 +140,15 @@ fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap
     mesh.skin.iter().map(|facet| facet.cell).chain(pinned).for_each(|cell| is_wanted[cell as usize] = true);
     let mut places = FxHashMap::with_capacity_and_hasher(mesh.skin.len(), Default::default());
     for (piece, excerpt) in (0..).zip(excerpts) {
-        let wanted = (0..).zip(&excerpt.cells).filter(|&(_, &cell)| is_wanted[cell as usize]);
-        places.extend(wanted.map(|(local, &cell)| (cell, (piece, local))));
+        let mut first = 0;
+        for run in &excerpt.cells {
+            let flags = &is_wanted[run.start as usize..run.end as usize];
+            if flags.iter().fold(false, |any, &is_wanted| any | is_wanted) {
+                let wanted = (0..).zip(flags).filter(|flag| *flag.1);
+                places.extend(wanted.map(|(step, _)| (run.start + step, (piece, first + step))));
+            }
+            first += run.end - run.start;
+        }
     }
     places
 }
@@ -150,14 +158,11 @@ fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
     let coupled = outfits.iter().flat_map(|outfit| &outfit.surfaces);
     let mut coupled: Vec<_> = coupled.filter_map(|surface| Some((surface.cell, surface.coupling()?))).collect();
     coupled.sort_unstable_by_key(|coupled| coupled.0);
-    let on_cells = coupled.chunk_by(|a, b| a.0 == b.0);
-    let on_cells: FxHashMap<u32, _> = on_cells.map(|on_cell| (on_cell[0].0, on_cell)).collect();
-    let has_too_many_ghosts = |cells: &[u32]| {
-        let tags =
-            cells.iter().filter_map(|cell| on_cells.get(cell)).flat_map(|on_cell| *on_cell).flat_map(|it| &it.1.tags);
-        let ghosts = || tags.map(|tag| tag.label).collect::<FxHashSet<_>>().len();
-        !coupled.is_empty()
-            && ghosts() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
+    let has_too_many_ghosts = |cells: &[Range<u32>]| {
+        let from = |cell: u32| &coupled[coupled.partition_point(|coupled| coupled.0 < cell)..];
+        let couplings = cells.iter().flat_map(|run| from(run.start).iter().take_while(|coupled| coupled.0 < run.end));
+        let ghosts: FxHashSet<_> = couplings.flat_map(|coupled| &coupled.1.tags).map(|tag| tag.label).collect();
+        ghosts.len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
     // A change spreads along each axis as the root of the diffusion there.
     let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::Displacement } else { Field::Heat }, 0);
@@ -179,15 +184,10 @@ fn own_points_first(whole: &Mesh, excerpt: Excerpt, owned: usize, owns: impl Fn(
         std::mem::replace(next, *next + 1)
     };
     let numbers: Vec<u32> = excerpt.points.iter().map(renumber).collect();
-    let mut mesh = Mesh { nodes: excerpt.nodes, ..Mesh::new(whole.dim, whole.order) };
-    mesh.nodes.iter_mut().for_each(|node| *node = numbers[*node as usize]);
+    let mut mesh = excerpt.mesh;
+    if owned < points.len() {
+        mesh.nodes.iter_mut().for_each(|node| *node = numbers[*node as usize]);
+    }
     mesh.points = points.iter().map(|&point| whole.point(point)).collect();
-    mesh.shapes = excerpt.cells.iter().map(|&cell| whole.shapes[cell as usize]).collect();
-    let mut end = 0;
-    mesh.starts.reserve_exact(mesh.shapes.len());
-    mesh.starts.extend(mesh.shapes.iter().map(|shape| {
-        end += shape.node_count(whole.order) as u32;
-        end
-    }));
     (mesh, points)
 }

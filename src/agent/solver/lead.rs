@@ -108,7 +108,7 @@ pub async fn build_pieces<'m>(
         finish(part, subrelaxers, outside, [heat, displacement])
     })
     .unzip();
-    let mut pieces = bus.deliver(Topic::Pieces, pieces.into_iter().flatten()).await;
+    let mut pieces = bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await;
     pieces.sort_unstable_by_key(|piece| piece.id);
     Ok((pieces, reports, guests))
 }

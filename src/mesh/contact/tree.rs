@@ -38,11 +38,11 @@ impl Tree {
         let (index, first) = (self.branches.len(), self.boxes.len());
         self.branches.push(Branch { bounds: Bounds::EMPTY, next: 0, boxes: [0; 2] });
         let (bounds, own) = if sites.len() > LEAF {
-            let middle = bisect(sites, 0.5, [1.0; 3]);
+            let middle = bisect(sites, [1.0; 3]);
             let (front, back) = sites.split_at_mut(middle);
             (self.grow(front, boxes).union(self.grow(back, boxes)), 0)
         } else {
-            self.boxes.extend(sites.iter().map(|site| (boxes[site.cell as usize], site.cell as usize)));
+            self.boxes.extend(sites.iter().map(|site| (boxes[site.index as usize], site.index as usize)));
             (self.boxes[first..].iter().fold(Bounds::EMPTY, |all, one| all.union(one.0)), sites.len())
         };
         let boxes = [first, first + own].map(|end| end as u32);

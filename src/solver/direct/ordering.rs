@@ -36,13 +36,13 @@ impl Tree {
     fn grow(&mut self, sites: &mut [Site]) -> usize {
         let first = self.firsts.len() as u32;
         if sites.len() > self.leaf_corners {
-            let middle = bisect(sites, 0.5, self.units);
+            let middle = bisect(sites, self.units);
             let (front, back) = sites.split_at_mut(middle);
             for child in [self.grow(front), self.grow(back)] {
                 self.parents[child] = self.firsts.len() as u32;
             }
         } else {
-            sites.iter().for_each(|site| self.leaves[site.cell as usize] = first);
+            sites.iter().for_each(|site| self.leaves[site.index as usize] = first);
         }
         self.firsts.push(first);
         self.parents.push(NONE);
@@ -87,7 +87,6 @@ impl Tree {
     }
 }
 
-/// Each site has its node's number in place of a cell's.
 fn corners(mesh: &Mesh) -> Vec<Site> {
     let bounds = mesh.bounds();
     let unit = bounds.diagonal().recip();
