@@ -87,7 +87,9 @@ impl Costs {
     }
 
     fn favour_huge(&self) -> bool {
-        self.0[1].load(Relaxed) < self.0[0].load(Relaxed)
+        /// About what a huge page saves in the dozen passes of one solve.
+        const LATER_GAIN: u64 = 600;
+        self.0[1].load(Relaxed) < self.0[0].load(Relaxed) + LATER_GAIN
     }
 
     /// One slow turn may be chance. The other kind's cost fades, so that it is tried again in time.
@@ -143,7 +145,7 @@ mod tests {
             let noted = turns.inspect(|&is_huge| costs.note(is_huge, if is_huge { huge } else { small }));
             noted.filter(|&is_huge| is_huge).count()
         };
-        assert!((980..1000).contains(&huge_turns([900, 80])));
+        assert_eq!(huge_turns([900, 80]), 1000);
         assert!((1..20).contains(&huge_turns([900, 6000])));
         assert!(huge_turns([12_000, 6000]) > 950);
     }

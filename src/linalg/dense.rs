@@ -6,10 +6,10 @@ use faer::{Mat, MatRef};
 
 use super::Symmetry;
 use super::kernels::max_abs;
-use super::simd::{Simd, unrolled, with_constant, with_simd};
+use super::simd::{Simd, prefetch, unrolled, with_constant, with_simd};
 
 /// How many cache lines beyond the present columns the entries are asked for.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 32;
 
 /// Side after side, and in each the columns from the diagonal down.
 #[derive(Clone)]
@@ -168,7 +168,7 @@ impl Dense {
     fn add_product<S: Simd, const DIFFERENCES: bool>(&self, s: S, x: &[f64], y: &mut [f64]) {
         let (x, y, left_over) = (&x[..self.size], &mut y[..self.size], self.size % 8);
         // The hardware does not foresee eight short runs at once, so the entries are asked for in their order.
-        let ahead = &mut Lookahead::new(s, &self.values, self.size + LOOKAHEAD);
+        let ahead = &mut Lookahead::new(&self.values, self.size + LOOKAHEAD);
         if left_over > 0 {
             with_constant!(PAD = 8 - left_over => self.add_strip::<S, PAD, DIFFERENCES>(s, 0, x, y, ahead));
         }
@@ -208,14 +208,14 @@ impl Dense {
         for (i, (x, y)) in later_x.iter().zip(later_y).enumerate() {
             let (here, mut sum) = (s.load(x), s.load(y));
             unrolled!(K from PAD => {
-                ahead.fetch(s);
+                ahead.fetch();
                 // SAFETY: as above.
                 let entries = unsafe { [s.load(&*columns.as_ptr().add(below(K) + 8 * i).cast()), s.load(&*rows.as_ptr().add(below(K) + 8 * i).cast())] };
                 add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [levels[K], here]);
             });
             *y = s.octet(sum);
         }
-        (0..5).for_each(|_| ahead.fetch(s));
+        (0..5).for_each(|_| ahead.fetch());
         s.store_last(own_y, s.add(own, s.sums(sums)));
     }
 }
@@ -226,15 +226,15 @@ struct Lookahead(*const f64);
 impl Lookahead {
     /// Asks for the first lines of `values` at once.
     #[inline(always)]
-    fn new<S: Simd>(s: S, values: &[f64], lines: usize) -> Self {
+    fn new(values: &[f64], lines: usize) -> Self {
         let mut ahead = Self(values.as_ptr());
-        (0..lines.min(values.len().div_ceil(8))).for_each(|_| ahead.fetch(s));
+        (0..lines.min(values.len().div_ceil(8))).for_each(|_| ahead.fetch());
         ahead
     }
 
     #[inline(always)]
-    fn fetch<S: Simd>(&mut self, s: S) {
-        s.prefetch(self.0);
+    fn fetch(&mut self) {
+        prefetch(self.0);
         self.0 = self.0.wrapping_add(8);
     }
 }

@@ -130,8 +130,8 @@ impl<T: Precision> PackedFactor<T> {
         }
         let outline = Outline { pivots: self.inverse_pivots.len(), border: 0 };
         let x = &mut x[..outline.pivots];
+        lower.prefetch();
         with_simd!(|s| {
-            lower.prefetch(s);
             lower.forward(s, 0, x, &mut [], 0);
             divide(x);
             upper.backward(s, outline.entries(), x, &[], 0);

@@ -185,11 +185,15 @@ impl SparseMatrix {
     /// `y += factor A x`.
     pub fn multiply_add(&self, factor: f64, x: &[f64], y: &mut [f64]) {
         let (x, y) = (&x[..self.size()], &mut y[..self.size()]);
-        for (j, diagonal) in self.diagonal.iter().enumerate() {
+        let (rows, mut entry) = (&self.rows[..], 0);
+        let [below, beside] = [0, self.symmetry.sides() - 1].map(|side| &self.values[side][..rows.len()]);
+        for (j, (diagonal, &end)) in self.diagonal.iter().zip(&self.starts[1..]).enumerate() {
             let (scaled, mut sum) = (factor * x[j], diagonal * x[j]);
-            for (row, _, [below, beside]) in self.pairs_of(j) {
-                sum += beside * x[row as usize];
-                y[row as usize] += below * scaled;
+            while entry < end {
+                let row = rows[entry] as usize;
+                sum += beside[entry] * x[row];
+                y[row] += below[entry] * scaled;
+                entry += 1;
             }
             y[j] += factor * sum;
         }

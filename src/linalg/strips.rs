@@ -5,11 +5,11 @@
 //! of `L₁⁻¹`, then the whole tiles, and then the columns of what rows are left.
 
 use super::panel::{Outline, Panel};
-use super::simd::{Octet, Simd, after, eight, unrolled, with_constant, with_simd};
+use super::simd::{Octet, Simd, after, eight, prefetch, unrolled, with_constant, with_simd};
 use super::tile::{self, Block};
 
 /// How many bytes ahead of their use the entries are asked for.
-const LOOKAHEAD: isize = 3072;
+const LOOKAHEAD: isize = 8192;
 /// Loads may reach this far beyond either end of a panel. They ignore what they find there.
 const MARGIN: usize = 8;
 
@@ -103,8 +103,8 @@ impl<T: Precision> Strips<T> {
 
     /// Asks for the first entries, which no substitution has looked ahead to.
     #[inline(always)]
-    pub fn prefetch<S: Simd>(&self, s: S) {
-        self.0.chunks(64 / size_of::<T>()).take(LOOKAHEAD as usize / 64).for_each(|line| s.prefetch(line.as_ptr()));
+    pub fn prefetch(&self) {
+        self.0.chunks(64 / size_of::<T>()).take(LOOKAHEAD as usize / 64).for_each(|line| prefetch(line.as_ptr()));
     }
 
     /// Substitutes forward in the `pivots` of the panel that begins at `start`. The `border`, of `rows` entries and then
@@ -198,7 +198,7 @@ impl<T: Precision> Strips<T> {
     fn triangle<S: Simd, const PAD: usize>(&self, s: S, at: usize, ahead: isize) -> Block<S> {
         let (values, mut block) = (&self.0[at - 8..][..8 + triangle(PAD, 8)], [s.splat(0.0); 8]);
         for line in (8..values.len()).step_by(8) {
-            s.prefetch(values[line..].as_ptr().wrapping_byte_offset(ahead));
+            prefetch(values[line..].as_ptr().wrapping_byte_offset(ahead));
         }
         unrolled!(K from PAD => block[K] = s.keep(after(K), T::load(s, eight(values, triangle(PAD, K + 1)))));
         block
@@ -212,7 +212,7 @@ impl<T: Precision> Strips<T> {
         unrolled!(K from PAD => {
             // SAFETY: `values` ends with the eight entries from the start of the last column.
             let column = unsafe { &*values.as_ptr().add((K - PAD) * rows).cast::<[T; 8]>() };
-            s.prefetch(column.as_ptr().wrapping_byte_offset(ahead));
+            prefetch(column.as_ptr().wrapping_byte_offset(ahead));
             block[K] = T::load(s, column);
         });
         block

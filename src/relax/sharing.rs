@@ -1,15 +1,15 @@
 //! Finds out which pieces share which unknowns, without any rank learning it for the whole model.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::bus::Bus;
 use crate::protocol::{PieceId, Topic, Unknown};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Sharer {
     pub piece: PieceId,
     pub rank: u32,
@@ -63,14 +63,23 @@ pub async fn find_globs(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>)
     });
 
     // Labels of different subdomains may have different homes, so they never make one glob on any number of ranks.
-    let mut globs = BTreeMap::<_, Vec<Unknown>>::new();
-    for holders in claims.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() > 1) {
-        let (unknown, sharers) = (holders[0].0, holders.iter().map(|holder| holder.1).collect_vec());
-        globs.entry((unknown.label.subdomain, sharers)).or_default().push(unknown);
-    }
-    let globs = globs.into_iter().map(|((_, sharers), unknowns)| Glob { unknowns, sharers });
+    let globs = claims.chunk_by(|a, b| a.0.label.subdomain == b.0.label.subdomain).flat_map(group);
     let answers = globs.flat_map(|glob| glob.ranks().map(move |rank| (rank, glob.clone())));
     let mut globs = bus.deliver(Topic::Sharing, answers).await;
     globs.sort_unstable_by_key(Glob::name);
     globs
+}
+
+/// The `claims` are in order.
+fn group(claims: &[(Unknown, Sharer)]) -> impl Iterator<Item = Glob> + use<> {
+    let (mut globs, mut sharers) = (FxHashMap::<Vec<Sharer>, Vec<Unknown>>::default(), Vec::new());
+    for holders in claims.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() > 1) {
+        sharers.clear();
+        sharers.extend(holders.iter().map(|holder| holder.1));
+        match globs.get_mut(&sharers) {
+            Some(unknowns) => unknowns.push(holders[0].0),
+            None => _ = globs.insert(sharers.clone(), vec![holders[0].0]),
+        }
+    }
+    globs.into_iter().map(|(sharers, unknowns)| Glob { unknowns, sharers })
 }

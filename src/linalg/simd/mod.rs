@@ -42,15 +42,16 @@ pub trait Simd: Copy {
     fn sub_product(self, sum: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Lane `k` is the sum of the lanes of vector `k`.
     fn sums(self, vectors: [Self::Vector; 8]) -> Self::Vector;
+}
 
-    /// Asks for the memory at this address, which need not be valid.
-    #[inline(always)]
-    fn prefetch<T>(self, _address: *const T) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, and every such processor has the instruction.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
-        }
+/// Asks for the memory at this address, which need not be valid. It goes to the second cache, which can await more lines
+/// at once than the first.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every such processor has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
     }
 }
 

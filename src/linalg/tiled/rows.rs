@@ -2,6 +2,11 @@
 
 use std::ops::Range;
 
+use crate::linalg::simd::prefetch;
+
+/// How many bytes ahead of their use the entries are asked for.
+const LOOKAHEAD: usize = 4096;
+
 pub struct Rows<E> {
     pub(super) starts: Vec<usize>,
     pub(super) columns: Vec<u32>,
@@ -49,6 +54,14 @@ impl<E> Rows<E> {
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, &E)> + Clone {
         let range = self.range(row);
         self.columns[range.clone()].iter().map(|&column| column as usize).zip(&self.entries[range])
+    }
+
+    /// For a sweep from the last row to the first, which the hardware does not foresee if the rows are long.
+    #[inline(always)]
+    pub(super) fn prefetch_before(&self, row: usize) {
+        let entries = &self.entries[self.range(row)];
+        let start = entries.as_ptr().wrapping_byte_sub(LOOKAHEAD);
+        (0..size_of_val(entries)).step_by(64).for_each(|offset| prefetch(start.wrapping_byte_add(offset)));
     }
 
     /// Appends to the open row, which follows the closed ones.

@@ -79,6 +79,9 @@ impl<const N: usize> Smoother<N> {
             #[inline(always)]
             || {
                 for node in (0..self.inner()).rev() {
+                    if N > 1 {
+                        self.lower.prefetch_before(node);
+                    }
                     x[node] = self.divided(node, self.gather(node, rest[node], x));
                     self.scatter(node, x[node], rest);
                 }
