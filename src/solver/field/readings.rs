@@ -138,7 +138,7 @@ impl Fields<'_> {
             return Some(reading);
         }
         (!needs_position && expr.is_affine_in(&[Variable::U])).then_some(())?;
-        reading.measure = heat.volumes().iter().sum();
+        reading.measure = heat.measure();
         reading.integral = reading.measure * at([0.0; 3], dot(heat.volumes(), &heat.values) / reading.measure);
         Some(reading)
     }
