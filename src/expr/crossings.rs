@@ -108,7 +108,7 @@ fn neighbours(grid: &[Sample], i: usize) -> [&Sample; 2] {
 }
 
 /// The first parameter on the way from `from` to `to` at which `holds` fails.
-fn bisect(mut from: f64, mut to: f64, holds: impl Fn(f64) -> bool) -> f64 {
+pub(super) fn bisect(mut from: f64, mut to: f64, holds: impl Fn(f64) -> bool) -> f64 {
     loop {
         let middle = from.midpoint(to);
         if middle == from || middle == to {

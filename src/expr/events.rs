@@ -1,12 +1,13 @@
 //! The times at which an expression jumps or has a kink.
 //!
 //! Between the events of its operands, what an operation switches on is a straight line in time. Its own events are
-//! where that line meets certain levels.
+//! where that line meets certain levels. A comparison of curves in time is sampled instead.
 
 use std::iter::once;
 
 use itertools::Itertools;
 
+use super::crossings::bisect;
 use super::function::{Binary, Graph};
 use super::node::{Node, branch};
 use super::table::Table;
@@ -14,6 +15,9 @@ use super::variable::{Values, Variable};
 
 /// Times that differ by less than this fraction of their size are one.
 const ROUND_OFF: f64 = 1e-13;
+/// A curve is sampled this often in each time step, and no more than the second in all.
+const SAMPLES_A_STEP: f64 = 32.0;
+const MAX_SAMPLES: f64 = 1e7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
@@ -79,7 +83,11 @@ impl Node {
             Self::Lookup(table, a) => one(a, None, Levels::Knots(table), false),
             _ => Vec::new(),
         };
-        if !switches.is_empty() && self.is_piecewise_linear_in_time() { switches } else { Vec::new() }
+        let can_be_sampled = |switch: &Switch| {
+            switch.is_jump && matches!(switch.levels, Levels::Zero) && self.variables().is_within(&[Variable::T])
+        };
+        let is_foreseen = |first| self.is_piecewise_linear_in_time() || can_be_sampled(first);
+        if switches.first().is_some_and(is_foreseen) { switches } else { Vec::new() }
     }
 }
 
@@ -115,11 +123,17 @@ fn multiples(period: f64, [low, high]: [f64; 2]) -> impl Iterator<Item = f64> {
 }
 
 pub(super) struct Search {
-    pub start: f64,
-    pub limit: usize,
+    start: f64,
+    limit: usize,
+    /// Between the samples of a curve.
+    spacing: f64,
 }
 
 impl Search {
+    pub fn new([start, end]: [f64; 2], step: f64, limit: usize) -> Self {
+        Self { start, limit, spacing: (step / SAMPLES_A_STEP).max((end - start) / MAX_SAMPLES) }
+    }
+
     /// The events strictly inside a window, in rising order.
     pub fn within(&self, node: &Node, window: [f64; 2]) -> Result<Vec<Event>, String> {
         let mut events = Vec::new();
@@ -140,8 +154,9 @@ impl Search {
             let switches = node.switches();
             if !switches.is_empty() {
                 self.tidy(&mut events, window)?;
+                let find = if node.is_piecewise_linear_in_time() { Self::crossings } else { Self::changes_of_sign };
                 for (stretch, switch) in stretches(&events, window).into_iter().cartesian_product(&switches) {
-                    self.add(&mut events, self.crossings(switch, stretch)?, window)?;
+                    self.add(&mut events, find(self, switch, stretch)?, window)?;
                 }
             }
         }
@@ -171,6 +186,24 @@ impl Search {
             }
         }
         Ok(events)
+    }
+
+    fn changes_of_sign(&self, switch: &Switch, [from, to]: [f64; 2]) -> Result<Vec<Event>, String> {
+        let count = ((to - from) / self.spacing).ceil().max(1.0);
+        // The operands may jump at the ends of the stretch, so each is read from just inside.
+        let margin = self.round_off(from, to).min((to - from) / 4.0);
+        let is_above = |time: f64| {
+            let values = Values::default().with(Variable::T, time.clamp(from + margin, to - margin));
+            switch.line(&values).0 > 0.0
+        };
+        let samples = (0..=count as usize).map(|i| from + (to - from) * (i as f64 / count));
+        let changes = samples.map(|time| (time, is_above(time))).tuple_windows().filter(|(a, b)| a.1 != b.1);
+        let event = |((early, was_above), (late, _)): ((f64, bool), (f64, bool))| Event {
+            time: bisect(early, late, |time| is_above(time) == was_above),
+            is_jump: true,
+        };
+        let events = changes.map(event).take(self.generous_limit().saturating_add(1)).collect_vec();
+        if events.len() > self.generous_limit() { Err(self.too_many()) } else { Ok(events) }
     }
 
     fn add(&self, events: &mut Vec<Event>, more: Vec<Event>, window: [f64; 2]) -> Result<(), String> {

@@ -136,8 +136,8 @@ impl Expr {
     }
 
     /// Its jumps and kinks strictly between two times, in rising order. They are found wherever what switches is a
-    /// piecewise linear function of `t` alone.
-    pub fn events(&self, start: f64, end: f64, limit: usize) -> Result<Vec<Event>, String> {
-        events::Search { start, limit }.within(&self.root, [start, end])
+    /// piecewise linear function of `t` alone, and in any comparison of `t` alone that lasts a fair part of a `step`.
+    pub fn events(&self, window: [f64; 2], step: f64, limit: usize) -> Result<Vec<Event>, String> {
+        events::Search::new(window, step, limit).within(&self.root, window)
     }
 }

@@ -50,7 +50,7 @@ impl Schedule {
         let mut events = Vec::new();
         for (expr, place) in model.expressions().filter(|(expr, _)| expr.uses(Variable::T)) {
             events.extend(
-                expr.events(time.start, time.end, MAX_EVENTS)
+                expr.events([time.start, time.end], time.step, MAX_EVENTS)
                     .map_err(|cause| Fault::input(place, format!("the expression {cause}")))?,
             );
             if events.len() > 4 * MAX_EVENTS {
