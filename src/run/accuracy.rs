@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 
 use super::trial::{Snapshot, Trials, bare};
 use super::{Meshes, Run};
-use crate::adviser::accuracy::{Errors, Examined, Forecast, Goal, Limit, Solution, Standing, Sums, Verdict, Workpiece};
+use crate::adviser::accuracy::{Errors, Examined, Goal, Limit, Outlook, Solution, Standing, Sums, Verdict, Workpiece};
 use crate::agent::on_threads;
 use crate::agent::solver::Draft;
 use crate::bus::{Agreed, Bus};
@@ -20,8 +20,6 @@ use crate::threads;
 
 /// The error of the time steps, in gaps to the solution with half of them. It is 2 at first order, and 4/3 at second.
 const TIME_GAPS: f64 = 2.2;
-/// A tip with this much of the squared error must show how fast its error falls.
-const NOTABLE_TIP: f64 = 0.05;
 
 /// Squares of relative errors.
 struct Findings {
@@ -116,9 +114,9 @@ impl Search<'_> {
         listed(self.bus, own.map(|(draft, _)| (draft.index(), ())).collect()).await.iter().map(|it| it.0).collect()
     }
 
-    async fn examine(&mut self) -> Result<Findings> {
+    async fn examine(&self) -> Result<Findings> {
         let (bus, model) = (self.bus, self.model);
-        let bytes = bus.sum(self.drafts.iter().map(|draft| draft.forecast(&Errors::default()).bytes).sum()).await;
+        let bytes = bus.sum(self.drafts.iter().map(|draft| draft.outlook(&Errors::default()).bytes).sum()).await;
         if bytes > self.trials.census.machine.total_memory {
             return Err(crate::fault::Fault::run("the check, with every edge halved, does not fit in memory"));
         }
@@ -130,7 +128,7 @@ impl Search<'_> {
         for field in self.fields() {
             let mut norm_at_end = 0.0;
             for (back, pair) in solved.iter().zip(&checked).rev().enumerate() {
-                let (examined, sums) = self.compare(field, pair, &halved, back == 0).await;
+                let (examined, sums) = self.compare(field, pair, &halved).await;
                 if back == 0 {
                     norm_at_end = sums.norm;
                     of_meshes = of_meshes.max(relative(sums.squared_error(), norm_at_end));
@@ -149,14 +147,14 @@ impl Search<'_> {
         Ok(Findings { errors, of_meshes, of_time_steps })
     }
 
-    async fn examine_time_steps(&mut self, solved: &Snapshot) -> Result<f64> {
+    async fn examine_time_steps(&self, solved: &Snapshot) -> Result<f64> {
         let mut model = self.model.clone();
         let Some(time) = &mut model.time else { return Ok(0.0) };
         time.step = time.step.min(time.end - time.start) / 2.0;
         let checked = self.trials.solve(&model, self.meshes(None)).await?.pop().expect("a trial has an end");
         let (meshes, mut error) = (self.drafts.iter().map(|draft| draft.mesh.clone()).collect_vec(), 0_f64);
         for field in self.fields() {
-            let (_, sums) = self.compare(field, (solved, &checked), &meshes, false).await;
+            let (_, sums) = self.compare(field, (solved, &checked), &meshes).await;
             error = error.max(TIME_GAPS * TIME_GAPS * relative(sums.squared_gap(), sums.norm));
         }
         Ok(error)
@@ -168,17 +166,16 @@ impl Search<'_> {
 
     /// For each draft that has the field, and over the whole model. The `better` solution is on these `meshes`.
     async fn compare(
-        &mut self,
+        &self,
         field: Field,
         (solved, better): (&Snapshot, &Snapshot),
         meshes: &[Mesh],
-        is_last: bool,
     ) -> (Vec<Option<Examined>>, Sums) {
-        let examine = |(draft, mesh): (&mut Draft, &Mesh)| {
+        let examine = |(draft, mesh): (&Draft, &Mesh)| {
             let key = (draft.index(), field as usize);
-            Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: better.get(&key)? }, is_last))
+            Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: better.get(&key)? }))
         };
-        let examined = threads::map(self.drafts.iter_mut().zip(meshes), examine).collect_vec();
+        let examined = threads::map(self.drafts.iter().zip(meshes), examine).collect_vec();
         let own = examined.iter().flatten().map(|examined| examined.sums).fold(Sums::default(), Sums::merged);
         let sums = self.bus.combine(Topic::Accuracy, own, Sums::merged).await;
         (examined, sums)
@@ -190,36 +187,33 @@ impl Search<'_> {
         if self.raise_elements(findings).await.map_err(failure)? {
             return Ok(());
         }
-        let (bus, doubt) = (self.bus, NOTABLE_TIP * findings.of_meshes.max(0.01 * self.goal.allowed()));
-        let parts = self.drafts.iter().zip(&findings.errors);
+        let (bus, parts) = (self.bus, self.drafts.iter().zip(&findings.errors));
         let parts = threads::map(parts, |(draft, errors)| {
-            (draft.forecast(errors), errors.are_known().then(|| draft.workpiece(errors)).flatten())
+            (draft.outlook(errors), errors.are_known().then(|| draft.workpiece(errors)).flatten())
         })
         .collect_vec();
         let given = izip!(&self.drafts, &parts).filter(|(_, part)| part.1.is_none());
         let given = listed(bus, given.map(|(draft, part)| (draft.index(), part.0.squared_error)).collect()).await;
-        let doubts = parts.iter().flat_map(|part| &part.1).flat_map(|workpiece| workpiece.doubtful_tips(doubt)).count();
-        let ladder = Ladder { bus, parts: &parts, doubt };
+        let ladder = Ladder { bus, parts: &parts };
         let standing = Standing {
             now: ladder.total(parts.iter().map(|part| part.0)).await,
-            least: ladder.forecast(Ladder::RUNGS[0]).await.squared_error,
+            least: ladder.outlook(Ladder::RUNGS[0]).await.squared_error,
             given,
             of_time_steps: findings.of_time_steps,
-            is_doubtful: bus.sum(doubts as f64).await > 0.0,
         };
         let (wanted, most) = match self.goal.judge(&standing) {
             Verdict::Met => return Err(None),
             Verdict::Limited(limit) => return Err(Some(limit)),
             Verdict::Refine { wanted, most } => (wanted, most),
         };
-        let enough = ladder.first(&|forecast| forecast.squared_error > wanted).await - 1;
-        let affordable = ladder.first(&|forecast| forecast.cells <= most.cells && forecast.bytes <= most.bytes).await;
+        let enough = ladder.first(&|outlook| outlook.squared_error > wanted).await - 1;
+        let affordable = ladder.first(&|outlook| outlook.cells <= most.cells && outlook.bytes <= most.bytes).await;
         let rung = enough.max(affordable);
-        self.goal.approve(standing.now, ladder.forecast(rung).await, ladder.forecast(enough).await)?;
+        self.goal.approve(standing.now, ladder.outlook(rung).await, ladder.outlook(enough).await)?;
 
-        let remedy = |(now, workpiece): &(Forecast, Option<Workpiece>)| {
-            let (remedy, forecast) = workpiece.as_ref()?.remedy(Ladder::ceiling(rung), doubt);
-            (forecast.cells > now.cells).then_some(remedy)
+        let remedy = |(now, workpiece): &(Outlook, Option<Workpiece>)| {
+            let (remedy, outlook) = workpiece.as_ref()?.remedy(Ladder::ceiling(rung));
+            (outlook.cells > now.cells).then_some(remedy)
         };
         let remedies = threads::map(&parts, remedy).collect_vec();
         let work = self.drafts.iter_mut().zip(remedies).filter_map(|(draft, remedy)| Some((draft, remedy?)));
@@ -232,7 +226,7 @@ impl Search<'_> {
         let is_met = findings.of_meshes + findings.of_time_steps <= self.goal.allowed();
         let rises = |draft: &Draft, errors: &Errors| !is_met && draft.can_rise() && errors.total() > 0.25 * notable;
         let bytes = |(draft, errors): (&Draft, &Errors)| {
-            draft.forecast(errors).bytes * if rises(draft, errors) { f64::from(1 << draft.mesh.dim) } else { 1.0 }
+            draft.outlook(errors).bytes * if rises(draft, errors) { f64::from(1 << draft.mesh.dim) } else { 1.0 }
         };
         let fits = self.goal.fits(self.bus.sum(self.drafts.iter().zip(&findings.errors).map(bytes).sum()).await);
         let rising =
@@ -250,8 +244,7 @@ fn relative(part: f64, whole: f64) -> f64 {
 /// Ceilings for the cells' shares of the error. They are fixed ones, so that round-off cannot change the meshes.
 struct Ladder<'a> {
     bus: &'a Bus<'a>,
-    parts: &'a [(Forecast, Option<Workpiece<'a>>)],
-    doubt: f64,
+    parts: &'a [(Outlook, Option<Workpiece<'a>>)],
 }
 
 impl Ladder<'_> {
@@ -262,24 +255,23 @@ impl Ladder<'_> {
         (f64::from(rung) / 4.0).exp2()
     }
 
-    async fn total(&self, own: impl Iterator<Item = Forecast>) -> Forecast {
-        self.bus.combine(Topic::Accuracy, own.fold(Forecast::default(), Forecast::merged), Forecast::merged).await
+    async fn total(&self, own: impl Iterator<Item = Outlook>) -> Outlook {
+        self.bus.combine(Topic::Accuracy, own.fold(Outlook::default(), Outlook::merged), Outlook::merged).await
     }
 
-    async fn forecast(&self, rung: i32) -> Forecast {
-        let doubt = self.doubt;
-        let of_part = |(now, workpiece): &(Forecast, Option<Workpiece>)| {
-            workpiece.as_ref().map_or(*now, |workpiece| workpiece.remedy(Self::ceiling(rung), doubt).1)
+    async fn outlook(&self, rung: i32) -> Outlook {
+        let of_part = |(now, workpiece): &(Outlook, Option<Workpiece>)| {
+            workpiece.as_ref().map_or(*now, |workpiece| workpiece.remedy(Self::ceiling(rung)).1)
         };
         self.total(threads::map(self.parts, of_part)).await
     }
 
-    /// The lowest rung from which on the forecasts are as `wanted`.
-    async fn first(&self, wanted: &dyn Fn(Forecast) -> bool) -> i32 {
+    /// The lowest rung from which on the outlooks are as `wanted`.
+    async fn first(&self, wanted: &dyn Fn(Outlook) -> bool) -> i32 {
         let [mut low, mut high] = Self::RUNGS;
         while high - low > 1 {
             let middle = low.midpoint(high);
-            *if wanted(self.forecast(middle).await) { &mut high } else { &mut low } = middle;
+            *if wanted(self.outlook(middle).await) { &mut high } else { &mut low } = middle;
         }
         high
     }

@@ -2,10 +2,12 @@
 //!
 //! If halving the edges leaves a part `q` of an error, that error is `1 / (1 - q)` times the gap. What is spread over
 //! the model is blamed on the cells by the energy of their gaps, since that is how a singular point pollutes it.
+//!
+//! Where the solution goes as `r^p` around a point or an edge, `q` is `2^(-2p)`. The children at a vertex are the cells
+//! around it at half the scale, so the two solutions' energies there give that `q` at once.
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::gap::Gap;
@@ -16,37 +18,78 @@ const LOCAL: f64 = 1.4;
 /// The `q` of a spread error at a crack, or at a jump in a coefficient that the cells do not follow.
 const USUAL_REMAINDER: f64 = 0.5;
 const WORST_REMAINDER: f64 = 0.95;
-const MARGIN_AT_TIPS: f64 = 1.5;
+/// While the error of a singular point is large, it falls more slowly than the energy there.
+const MARGIN_AT_TIPS: f64 = 1.8;
 /// A vertex is a tip if the children that touch it have this much of the energy of their parents' gaps.
 const POINTED: f64 = 0.6;
+/// A held vertex with a greater `q` is at a jump in the given values, or in a layer. Its error stays near it.
+const AT_A_JUMP: f64 = 0.9;
+
+/// Energies in the cells around a vertex, and in their children that touch it.
+#[derive(Clone, Copy, Default)]
+struct Star {
+    gap: f64,
+    near_gap: f64,
+    solved: f64,
+    near_better: f64,
+    is_held: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Vertex {
+    /// Its `q`.
+    remainder: f64,
+    is_tip: bool,
+    pollutes: bool,
+}
+
+impl Vertex {
+    fn all(mesh: &Mesh, gaps: &[Gap]) -> Vec<Self> {
+        let mut stars = vec![Star::default(); mesh.points.len()];
+        for (cell, gap) in gaps.iter().enumerate() {
+            for (corner, &node) in mesh.cell_nodes(cell, Order::First).iter().enumerate() {
+                let star = &mut stars[node as usize];
+                star.gap += gap.energy;
+                star.near_gap += gap.energy * f64::from(gap.corners[corner]);
+                star.solved += gap.solved_energy;
+                star.near_better += gap.better_energy * f64::from(gap.better_corners[corner]);
+                star.is_held = gap.is_held[corner];
+            }
+        }
+        // In 3D, the children have half the length of a singular edge.
+        let vertex = |star: Star| {
+            let remainder = (mesh.dim - 1) as f64 * star.near_better / star.solved.max(f64::MIN_POSITIVE);
+            let pollutes = !(star.is_held && remainder > AT_A_JUMP);
+            let remainder = if pollutes { remainder.clamp(USUAL_REMAINDER, WORST_REMAINDER) } else { USUAL_REMAINDER };
+            Self { remainder, is_tip: star.near_gap > POINTED * star.gap, pollutes }
+        };
+        stars.into_iter().map(vertex).collect()
+    }
+
+    /// How many times its gap the error is.
+    fn amplification(self) -> f64 {
+        let is_singular = self.is_tip || self.remainder > USUAL_REMAINDER;
+        (if is_singular { MARGIN_AT_TIPS } else { 1.0 }) / (1.0 - self.remainder)
+    }
+}
 
 /// A vertex at which the solution is singular, or looks so on this mesh.
 #[derive(Clone, Copy, Debug)]
 pub struct Tip {
-    /// Of the cells around it.
-    size: f64,
-    energy: f64,
-    /// Its `q`, once it has been seen on two meshes.
-    measured: Option<f64>,
+    /// Its `q`.
+    pub remainder: f64,
+    /// That of the cells around it.
+    pub share: f64,
 }
-
-impl Tip {
-    pub fn remainder(self) -> f64 {
-        self.measured.unwrap_or(USUAL_REMAINDER)
-    }
-}
-
-/// The tips of one field on the last mesh, by the bits of their points.
-#[derive(Clone, Default)]
-pub struct TipLog(FxHashMap<[u64; 3], Tip>);
 
 /// Over the cells of one subdomain, or of all.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
     local: f64,
     spread: f64,
+    /// The energy of the gap, times each cell's `1 / (1 - q)`: that of the error.
     energy: f64,
-    /// The same, with each cell's `1 / (1 - q)`.
+    /// The same once more, so that the mean `1 / (1 - q)` leans to the cells whose errors last.
     amplified_energy: f64,
     pub norm: f64,
 }
@@ -78,55 +121,30 @@ impl Sums {
 
 /// One field of one subdomain at one time.
 pub struct Examined {
-    gaps: Vec<Gap>,
-    tips: BTreeMap<u32, Tip>,
-    /// For each cell.
-    tip_of: Vec<Option<u32>>,
+    cells: Vec<Blame>,
     pub sums: Sums,
 }
 
+struct Blame {
+    sums: Sums,
+    along: [f32; 3],
+    /// With its `q`.
+    tip: Option<(u32, f64)>,
+}
+
 impl Examined {
-    /// Learns from the `log` how fast the errors at the tips fall, and brings it up to date.
-    pub fn new(mesh: &Mesh, gaps: Vec<Gap>, log: &mut TipLog) -> Self {
-        let corners = |cell: usize| mesh.cell_nodes(cell, Order::First);
-        let mut energies = vec![[0.0; 2]; mesh.points.len()];
-        for (cell, gap) in gaps.iter().enumerate() {
-            for (&node, &fraction) in corners(cell).iter().zip(&gap.corners) {
-                let [near, around] = &mut energies[node as usize];
-                (*near, *around) = (*near + gap.energy * f64::from(fraction), *around + gap.energy);
-            }
-        }
-        let is_tip = |node: &u32| energies[*node as usize][0] > POINTED * energies[*node as usize][1];
-        let tip_of: Vec<_> = (0..gaps.len()).map(|cell| corners(cell).iter().copied().find(is_tip)).collect();
-        let mut tips = BTreeMap::new();
-        for (cell, &node) in tip_of.iter().enumerate().filter_map(|(cell, node)| Some((cell, node.as_ref()?))) {
-            let tip =
-                tips.entry(node).or_insert(Tip { size: f64::MAX, energy: energies[node as usize][1], measured: None });
-            tip.size = tip.size.min(mesh.shortest_edge(cell));
-        }
-        let key = |node: u32| mesh.point(node).map(f64::to_bits);
-        for (tip, before) in tips.iter_mut().filter_map(|(&node, tip)| Some((tip, log.0.get(&key(node))?))) {
-            let halvings = (before.size / tip.size).log2();
-            let measured = (tip.energy / before.energy).powf(1.0 / halvings).clamp(USUAL_REMAINDER, WORST_REMAINDER);
-            tip.measured = if halvings > 0.9 { Some(measured) } else { before.measured };
-        }
-        log.0 = tips.iter().map(|(&node, &tip)| (key(node), tip)).collect();
-
-        let mut examined = Self { gaps, tips, tip_of, sums: Sums::default() };
-        let of_cell = |(cell, &Gap { local, spread, energy, norm, .. }): (usize, &Gap)| Sums {
-            local,
-            spread,
-            energy,
-            amplified_energy: examined.amplified_energy(cell),
-            norm,
+    pub fn new(mesh: &Mesh, gaps: &[Gap]) -> Self {
+        let vertices = Vertex::all(mesh, gaps);
+        let blame = |(cell, &Gap { local, spread, energy, norm, along, .. }): (usize, &Gap)| {
+            let corners = || mesh.cell_nodes(cell, Order::First).iter().map(|&node| (node, vertices[node as usize]));
+            let amplification = corners().map(|corner| corner.1.amplification()).fold(0.0, f64::max);
+            let energy = if corners().all(|corner| corner.1.pollutes) { amplification * energy } else { 0.0 };
+            let amplified_energy = amplification * energy;
+            let tip = corners().find(|corner| corner.1.is_tip).map(|(node, vertex)| (node, vertex.remainder));
+            Blame { sums: Sums { local, spread, energy, amplified_energy, norm }, along, tip }
         };
-        examined.sums = examined.gaps.iter().enumerate().map(of_cell).fold(Sums::default(), Sums::merged);
-        examined
-    }
-
-    fn amplified_energy(&self, cell: usize) -> f64 {
-        let at_tip = |node: u32| MARGIN_AT_TIPS / (1.0 - self.tips[&node].remainder());
-        self.gaps[cell].energy * self.tip_of[cell].map_or(1.0 / (1.0 - USUAL_REMAINDER), at_tip)
+        let cells: Vec<_> = gaps.iter().enumerate().map(blame).collect();
+        Self { sums: cells.iter().map(|cell| cell.sums).fold(Sums::default(), Sums::merged), cells }
     }
 }
 
@@ -136,28 +154,27 @@ pub struct Errors {
     pub cells: Vec<f64>,
     /// For each cell, the same by the axis along which the gap's slope lies.
     pub along: Vec<[f64; 3]>,
-    /// Each with the share of the cells around it.
-    pub tips: BTreeMap<u32, (Tip, f64)>,
+    pub tips: BTreeMap<u32, Tip>,
 }
 
 impl Errors {
     /// Adds the squares of the errors, times `weight`. `whole` has the sums over all subdomains.
     pub fn add(&mut self, examined: &Examined, whole: Sums, weight: f64) {
-        self.cells.resize(examined.gaps.len(), 0.0);
-        self.along.resize(examined.gaps.len(), [0.0; 3]);
-        let for_energy = if whole.energy > 0.0 { whole.spread_error() / whole.amplified_energy } else { 0.0 };
-        for (cell, gap) in examined.gaps.iter().enumerate() {
-            let share = weight * (LOCAL * LOCAL * gap.local + for_energy * examined.amplified_energy(cell));
+        self.cells.resize(examined.cells.len(), 0.0);
+        self.along.resize(examined.cells.len(), [0.0; 3]);
+        let for_energy = if whole.energy > 0.0 { whole.spread_error() / whole.energy } else { 0.0 };
+        for (cell, Blame { sums, along, tip }) in examined.cells.iter().enumerate() {
+            let share = weight * (LOCAL * LOCAL * sums.local + for_energy * sums.energy);
             self.cells[cell] += share;
-            (0..3).for_each(|axis| self.along[cell][axis] += share * f64::from(gap.along[axis]));
-            if let Some(node) = examined.tip_of[cell] {
-                self.tips.entry(node).or_insert((examined.tips[&node], 0.0)).1 += share;
+            (0..3).for_each(|axis| self.along[cell][axis] += share * f64::from(along[axis]));
+            if let &Some((node, remainder)) = tip {
+                self.tips.entry(node).or_insert(Tip { remainder, share: 0.0 }).share += share;
             }
         }
     }
 
     pub fn scale(&mut self, factor: f64) {
-        let at_tips = self.tips.values_mut().map(|tip| &mut tip.1);
+        let at_tips = self.tips.values_mut().map(|tip| &mut tip.share);
         self.cells.iter_mut().chain(self.along.as_flattened_mut()).chain(at_tips).for_each(|share| *share *= factor);
     }
 
@@ -168,10 +185,5 @@ impl Errors {
 
     pub fn total(&self) -> f64 {
         self.cells.iter().sum()
-    }
-
-    /// The tips whose `q` is only assumed, with their shares.
-    pub fn unmeasured_tips(&self) -> impl Iterator<Item = (u32, f64)> {
-        self.tips.iter().filter(|(_, (tip, _))| tip.measured.is_none()).map(|(&node, &(_, share))| (node, share))
     }
 }

@@ -14,6 +14,13 @@ pub struct Solution<'a> {
     pub values: &'a [f64],
 }
 
+impl Solution<'_> {
+    fn at(&self, node: u32) -> &[f64] {
+        let components = self.values.len() / self.mesh.points.len();
+        &self.values[node as usize * components..][..components]
+    }
+}
+
 /// The second mesh is the first, or has its cells' children in their order.
 pub struct Comparison<'a> {
     pub solutions: [Solution<'a>; 2],
@@ -38,6 +45,12 @@ pub struct Gap {
     /// The fractions of the energy that lie along each axis, and in the child at each corner.
     pub along: [f32; 3],
     pub corners: [f32; 8],
+    /// The energies of the coarser solution and of the better, with the fractions of that in the child at each corner.
+    pub solved_energy: f64,
+    pub better_energy: f64,
+    pub better_corners: [f32; 8],
+    /// The corners at which the two agree to the last bit, as they do where a boundary gives the value.
+    pub is_held: [bool; 8],
 }
 
 impl Comparison<'_> {
@@ -53,9 +66,9 @@ impl Comparison<'_> {
         let (parent, children) = (coarse.mesh.cell_map(cell), fine.mesh.cell_count() / coarse.mesh.cell_count());
         let (components, parent_nodes) = (coarse.values.len() / coarse.mesh.points.len(), coarse.mesh.cell(cell));
         let (mut volume, mut sums, mut squares, mut norm) = (0.0, [0.0; 3], 0.0, 0.0);
-        let (mut along, mut in_children) = ([0.0; 3], [0.0; 8]);
+        let (mut along, mut in_children, mut better, mut solved) = ([0.0; 3], [0.0; 8], [0.0; 8], 0.0);
         let [mut values, mut gaps] = [[[0.0; MAX_NODES]; 3]; 2];
-        for (child, in_child) in (cell * children..).zip(&mut in_children[..children]) {
+        for (index, child) in (cell * children..).take(children).enumerate() {
             let (map, nodes) = (fine.mesh.cell_map(child), fine.mesh.cell_nodes(child, self.element));
             for (i, &node) in nodes.iter().enumerate() {
                 for component in 0..components {
@@ -63,7 +76,7 @@ impl Comparison<'_> {
                     gaps[component][i] = values[component][i];
                 }
                 parent.shape.each_basis_function(self.element, parent.locate(fine.mesh.point(node)), |j, weight, _| {
-                    let there = &coarse.values[parent_nodes[j] as usize * components..][..components];
+                    let there = coarse.at(parent_nodes[j]);
                     gaps.iter_mut().zip(there).for_each(|(gaps, value)| gaps[i] -= weight * value);
                 });
             }
@@ -72,24 +85,45 @@ impl Comparison<'_> {
                 let weight = self.space.weight(&map, at, &frame);
                 volume += weight;
                 for component in 0..components {
-                    let (mut value, mut gap, mut slope) = (0.0, 0.0, [0.0; 3]);
+                    let (mut value, mut gap, mut slope, mut of_better) = (0.0, 0.0, [0.0; 3], [0.0; 3]);
                     for i in 0..nodes.len() {
                         value += basis.values[i] * values[component][i];
                         gap += basis.values[i] * gaps[component][i];
                         slope = point::add(slope, point::scale(basis.gradients[i], gaps[component][i]));
+                        of_better = point::add(of_better, point::scale(basis.gradients[i], values[component][i]));
                     }
-                    let slope = frame.gradient(slope);
+                    let (slope, of_better) = (frame.gradient(slope), frame.gradient(of_better));
+                    let of_solved = point::sub(of_better, slope);
+                    solved += weight * point::dot(of_solved, of_solved);
+                    better[index] += weight * point::dot(of_better, of_better);
                     sums[component] += weight * gap;
                     (squares, norm) = (squares + weight * gap * gap, norm + weight * value * value);
-                    *in_child += weight * point::dot(slope, slope);
+                    in_children[index] += weight * point::dot(slope, slope);
                     (0..3).for_each(|axis| along[axis] += weight * point::dot(slope, self.axes[axis]).powi(2));
                 }
             }
         }
         let of_mean = f64::min(point::dot(sums, sums) / volume, squares);
         let spread = f64::max(of_mean - OWN_MEAN * (squares - of_mean), 0.0);
-        let energy = in_children.iter().sum::<f64>() * (self.stiffness)(parent.middle());
-        Gap { local: squares - spread, spread, norm, energy, along: fractions(along), corners: fractions(in_children) }
+        let stiffness = (self.stiffness)(parent.middle());
+        Gap {
+            local: squares - spread,
+            spread,
+            norm,
+            energy: stiffness * in_children.iter().sum::<f64>(),
+            along: fractions(along),
+            corners: fractions(in_children),
+            solved_energy: stiffness * solved,
+            better_energy: stiffness * better.iter().sum::<f64>(),
+            better_corners: fractions(better),
+            is_held: std::array::from_fn(|corner| self.is_held(cell, corner, children)),
+        }
+    }
+
+    fn is_held(&self, cell: usize, corner: usize, children: usize) -> bool {
+        let [coarse, fine] = self.solutions;
+        let Some(&node) = coarse.mesh.cell_nodes(cell, Order::First).get(corner) else { return false };
+        coarse.at(node) == fine.at(fine.mesh.cell(cell * children + corner % children)[corner])
     }
 }
 

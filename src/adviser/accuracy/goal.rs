@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Forecast;
+use super::Outlook;
 use crate::adviser::gibibytes;
 use crate::mesh::point::significant;
 use crate::model::Model;
@@ -21,14 +21,12 @@ const FINEST: f64 = 1e-11;
 
 /// What one pass found. Errors are squares.
 pub struct Standing {
-    pub now: Forecast,
+    pub now: Outlook,
     /// The error that no refinement removes, those of the given meshes among it.
     pub least: f64,
     /// By subdomain.
     pub given: Vec<(usize, f64)>,
     pub of_time_steps: f64,
-    /// Some tip that matters has an error whose rate is unknown.
-    pub is_doubtful: bool,
 }
 
 pub enum Verdict {
@@ -36,7 +34,7 @@ pub enum Verdict {
     /// Until the squared error of the meshes is `wanted`, with at most these cells and bytes.
     Refine {
         wanted: f64,
-        most: Forecast,
+        most: Outlook,
     },
     Limited(Limit),
 }
@@ -80,9 +78,9 @@ impl Goal {
         // Beside an error that must stay, a much smaller one is not worth removing.
         let allowed = if fixed < self.allowed() { (self.allowed() - fixed).max(0.01 * fixed) } else { 0.1 * fixed };
         let is_met = fixed + open <= self.accuracy.powi(2);
-        if self.passes < MOST_PASSES && (open > allowed || standing.is_doubtful) {
+        if self.passes < MOST_PASSES && open > allowed {
             let caution = (self.promised / standing.now.squared_error).clamp(0.3, 1.0);
-            let most = Forecast { cells: GROWTH * standing.now.cells, bytes: ROOM * self.memory, ..standing.now };
+            let most = Outlook { cells: GROWTH * standing.now.cells, bytes: ROOM * self.memory, ..standing.now };
             return Verdict::Refine { wanted: standing.least + AIM * caution * allowed, most };
         }
         let of_given: f64 = standing.given.iter().map(|given| given.1).sum();
@@ -102,7 +100,7 @@ impl Goal {
     }
 
     /// Whether the refinement that is `taken` is worth a pass, where the one that is `needed` would meet the request.
-    pub fn approve(&mut self, now: Forecast, taken: Forecast, needed: Forecast) -> Result<(), Limit> {
+    pub fn approve(&mut self, now: Outlook, taken: Outlook, needed: Outlook) -> Result<(), Limit> {
         self.promised = taken.squared_error;
         let is_hopeless = now.bytes > TRUSTED_BYTES && needed.bytes > 10.0 * self.memory;
         if is_hopeless || (!self.fits(needed.bytes) && taken.bytes < 1.3 * now.bytes) {

@@ -6,7 +6,7 @@ mod gap;
 mod goal;
 mod remedy;
 
-pub use errors::{Errors, Examined, Sums, TipLog};
+pub use errors::{Errors, Examined, Sums};
 pub use gap::{Comparison, Solution};
 pub use goal::{Goal, Limit, Standing, Verdict};
-pub use remedy::{Forecast, Remedy, Workpiece};
+pub use remedy::{Outlook, Remedy, Workpiece};

@@ -10,8 +10,6 @@ use crate::mesh::{Mesh, Order, point};
 
 /// Deeper grading waits for the next pass, which shows whether the tip is one.
 const DEEPEST_AT_ONCE: f64 = 16.0;
-/// Enough to measure how fast a tip's error falls.
-const TRIAL_DEPTH: u8 = 4;
 const CELLS_A_DEPTH: f64 = 8.0;
 /// A grid that is bisected can get no more lines, so they may cost a little more.
 const FAVOUR_OF_LINES: f64 = 1.25;
@@ -25,14 +23,14 @@ pub enum Remedy {
 
 /// What a refinement will lead to.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Forecast {
+pub struct Outlook {
     pub squared_error: f64,
     pub cells: f64,
     /// Of the solve that checks it.
     pub bytes: f64,
 }
 
-impl Forecast {
+impl Outlook {
     pub fn merged(self, other: Self) -> Self {
         Self {
             squared_error: self.squared_error + other.squared_error,
@@ -73,28 +71,21 @@ impl<'a> Workpiece<'a> {
         Self { sketch, errors, power, bytes_a_cell, room, room_at_tips, slabs }
     }
 
-    /// The tips with more than this share whose `q` is unknown, and can be measured.
-    pub fn doubtful_tips(&self, share: f64) -> impl Iterator<Item = u32> {
-        let has_room = |node: &u32| self.room_at_tips.get(node).is_some_and(|&room| room >= TRIAL_DEPTH);
-        self.errors.unmeasured_tips().filter(move |tip| tip.1 > share).map(|tip| tip.0).filter(has_room)
-    }
-
-    /// It also refines the tips that are doubtful at the share `doubt`.
-    pub fn remedy(&self, ceiling: f64, doubt: f64) -> (Remedy, Forecast) {
+    pub fn remedy(&self, ceiling: f64) -> (Remedy, Outlook) {
         let lines = self.sketch.lines().map(|lines| self.divisions(lines, ceiling));
-        let bisections = self.sketch.has_triangles().then(|| self.bisections(ceiling, doubt));
-        let (now, is_sure) = (self.errors.cells.len() as f64, self.doubtful_tips(doubt).next().is_none());
+        let bisections = self.sketch.has_triangles().then(|| self.bisections(ceiling));
+        let now = self.errors.cells.len() as f64;
         let prefers = |[_, by_lines]: [f64; 2], [_, by_bisection]: [f64; 2]| {
-            by_lines - now > FAVOUR_OF_LINES * (by_bisection - now) || (by_lines < now + 0.5 && !is_sure)
+            by_lines - now > FAVOUR_OF_LINES * (by_bisection - now)
         };
         let (remedy, [squared_error, cells]) = match (lines, bisections) {
             (Some(lines), Some(bisections)) if prefers(lines.1, bisections.1) => bisections,
             (lines, bisections) => lines.or(bisections).expect("a figure has a grid or triangles"),
         };
-        (remedy, Forecast { squared_error, cells, bytes: cells * self.bytes_a_cell })
+        (remedy, Outlook { squared_error, cells, bytes: cells * self.bytes_a_cell })
     }
 
-    fn bisections(&self, ceiling: f64, doubt: f64) -> (Remedy, [f64; 2]) {
+    fn bisections(&self, ceiling: f64) -> (Remedy, [f64; 2]) {
         let (mut wanted, mut error, mut cells) = (Bisections::default(), 0.0, 0.0);
         for (&share, &room) in self.errors.cells.iter().zip(&self.room) {
             let excess = if share > ceiling { (share / ceiling).log2() } else { 0.0 };
@@ -103,12 +94,9 @@ impl<'a> Workpiece<'a> {
             error += share * (-f64::from(depth) * self.power / 2.0).exp2();
             cells += f64::from(depth).exp2();
         }
-        for (&node, &(tip, share)) in self.errors.tips.iter().filter(|(_, tip)| tip.1 > ceiling) {
-            let depth = (2.0 * (ceiling / share).ln() / tip.remainder().ln()).ceil().min(DEEPEST_AT_ONCE);
+        for (&node, tip) in self.errors.tips.iter().filter(|(_, tip)| tip.share > ceiling) {
+            let depth = (2.0 * (ceiling / tip.share).ln() / tip.remainder.ln()).ceil().min(DEEPEST_AT_ONCE);
             wanted.tips.insert(node, (depth as u8).min(self.room_at_tips[&node]));
-        }
-        for node in self.doubtful_tips(doubt) {
-            wanted.tips.entry(node).and_modify(|depth| *depth = TRIAL_DEPTH.max(*depth)).or_insert(TRIAL_DEPTH);
         }
         cells += CELLS_A_DEPTH * wanted.tips.values().map(|&depth| f64::from(depth)).sum::<f64>();
         (Remedy::Bisections(wanted), [error, cells])

@@ -2,7 +2,7 @@
 
 use super::part::{from_stored, sketch, stiffness_at};
 use super::survey::Survey;
-use crate::adviser::accuracy::{Comparison, Errors, Examined, Forecast, Remedy, Solution, TipLog, Workpiece};
+use crate::adviser::accuracy::{Comparison, Errors, Examined, Outlook, Remedy, Solution, Workpiece};
 use crate::adviser::{Outline, check_bytes};
 use crate::agent::executive::Brief;
 use crate::fault::Result;
@@ -25,8 +25,6 @@ pub struct Draft<'m> {
     /// None for a mesh file.
     sketch: Option<Sketch>,
     pub mesh: Mesh,
-    /// By field.
-    logs: [TipLog; 2],
 }
 
 impl<'m> Draft<'m> {
@@ -49,7 +47,7 @@ impl<'m> Draft<'m> {
                 (None, from_stored(mesh, element, refinements), survey)
             }
         };
-        Ok(Self { model, subdomain, brief, survey, sketch, mesh, logs: Default::default() })
+        Ok(Self { model, subdomain, brief, survey, sketch, mesh })
     }
 
     pub fn index(&self) -> usize {
@@ -72,8 +70,8 @@ impl<'m> Draft<'m> {
         Survey { outline, ..self.survey.clone() }
     }
 
-    /// Compares a field's `values` on the mesh with a `better` solution. Tips are followed only in the `last` step.
-    pub fn examine(&mut self, field: Field, values: &[f64], better: Solution, is_last: bool) -> Examined {
+    /// Compares a field's `values` on the mesh with a `better` solution.
+    pub fn examine(&self, field: Field, values: &[f64], better: Solution) -> Examined {
         let (model, subdomain, dim, typical) = (self.model, self.subdomain, self.mesh.dim, self.brief.typical_value);
         let stiffness = |x| {
             let k = stiffness_at(field, &Scene::at_start(model, subdomain, dim).at(x, typical));
@@ -86,21 +84,20 @@ impl<'m> Draft<'m> {
             axes: self.sketch.as_ref().map_or([[0.0; 3]; 3], Sketch::axes),
             stiffness: &stiffness,
         };
-        let (gaps, mut unkept) = (comparison.gaps(), TipLog::default());
-        Examined::new(&self.mesh, gaps, if is_last { &mut self.logs[field as usize] } else { &mut unkept })
+        Examined::new(&self.mesh, &comparison.gaps())
     }
 
     /// With no refinement.
-    pub fn forecast(&self, errors: &Errors) -> Forecast {
+    pub fn outlook(&self, errors: &Errors) -> Outlook {
         let bytes = check_bytes(self.subdomain, self.mesh.dim, self.mesh.node_count(self.element()) as f64);
-        Forecast { squared_error: errors.total(), cells: self.mesh.cell_count() as f64, bytes }
+        Outlook { squared_error: errors.total(), cells: self.mesh.cell_count() as f64, bytes }
     }
 
     /// None if the user gave the mesh.
     pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<Workpiece<'a>> {
         let sketch = self.sketch.as_ref().filter(|_| self.subdomain.resolution.is_none())?;
         let floor = SHORTEST_EDGE * touching_distance(self.survey.outline.bounds, self.brief.thinnest);
-        Some(Workpiece::new(sketch, &self.mesh, self.element(), errors, floor, self.forecast(errors).bytes))
+        Some(Workpiece::new(sketch, &self.mesh, self.element(), errors, floor, self.outlook(errors).bytes))
     }
 
     pub fn refine(&mut self, remedy: &Remedy) -> Result<()> {
@@ -118,7 +115,7 @@ impl<'m> Draft<'m> {
     }
 
     pub fn rise(&mut self) -> Result<()> {
-        (self.brief.advice.element, self.logs) = (Element::Lagrange(Order::Second), Default::default());
+        self.brief.advice.element = Element::Lagrange(Order::Second);
         self.remesh()
     }
 
