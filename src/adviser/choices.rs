@@ -68,13 +68,13 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// `neighbours` has the bounds of those near the subdomain.
-    pub fn new(examiner: &Examiner, outline: Outline, neighbours: &[Bounds], refinements: u32) -> Self {
-        let (Examiner { subdomain, dim, .. }, features) = (*examiner, examiner.features(&outline));
+    pub fn new(examiner: &Examiner, outline: Outline, refinements: u32) -> Self {
+        let (Examiner { subdomain, neighbours, dim, .. }, features) = (*examiner, examiner.features(&outline));
         let (given, meshing) = match &subdomain.geometry.value {
             Geometry::Figure(figure) if outline.stored.is_none() => {
                 let order = subdomain.element.map_or(Order::Second, Element::order);
-                let contact = smallest_contact(neighbours.iter().map(|&other| outline.bounds.intersection(other)), dim);
+                let contact =
+                    smallest_contact(neighbours.iter().map(|other| outline.bounds.intersection(other.1)), dim);
                 let mesher = Mesher { examiner, figure, features, order, budget: budget(examiner, order), contact };
                 let given = subdomain.resolution.as_ref().map(|given| given.value);
                 (given, given.is_none().then(|| mesher.meshing()))

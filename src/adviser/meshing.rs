@@ -38,7 +38,7 @@ pub struct Mesher<'a> {
     pub contact: f64,
 }
 
-impl Mesher<'_> {
+impl<'a> Mesher<'a> {
     fn transform(&self) -> &Transform {
         &self.examiner.subdomain.transform
     }
@@ -64,8 +64,16 @@ impl Mesher<'_> {
             None => Resolution::Size(size),
         };
         let own_size = size / self.transform().scale;
+        let edges = std::array::from_fn(|axis| self.own_bounds().extent()[axis] / counts[axis] as f64);
+        let if_final = |foci: fn(&Examiner<'a>, &Figure, f64) -> Vec<Focus>| {
+            if self.is_final() { foci(self.examiner, self.figure, own_size) } else { Vec::new() }
+        };
         let kinds = [
-            (self.examiner.peaks(self.figure, counts), "at the sharp source".to_owned()),
+            (self.examiner.sharp_source(self.figure, edges), "at the sharp source".to_owned()),
+            (self.examiner.sharp_initial(self.figure, edges), "at the sharp initial value".to_owned()),
+            (self.examiner.sharp_loads(self.figure, edges), "at the sharp load".to_owned()),
+            (if_final(Examiner::ends_of_boundaries), "where a boundary ends".to_owned()),
+            (if_final(Examiner::ends_of_neighbours), "around a small neighbour".to_owned()),
             (self.corners(own_size), "at the re-entrant corners".to_owned()),
             (self.layers(counts), format!("along the sides, where a layer is {} thick", length(self.features.layer))),
             (Vec::from_iter(self.bore(counts)), "at the narrow bore".to_owned()),
@@ -74,7 +82,7 @@ impl Mesher<'_> {
         let reason = if places.is_empty() { reason } else { format!("{reason}; finer {places}") };
         let mut foci = kinds.into_iter().flat_map(|kind| kind.0).collect_vec();
         let plain = self.cells(&[], counts, own_size);
-        while self.cells(&foci, counts, own_size) > plain + self.most_cells() {
+        while self.cells(&foci, counts, own_size) > plain + self.most_cells().max(2.0 * plain) {
             foci.iter_mut().for_each(|focus| focus.sizes = focus.sizes.map(|size| 2.0 * size));
         }
         Meshing { resolution, growth: self.cells(&foci, counts, own_size) / plain, foci, reason }

@@ -23,7 +23,7 @@ use choices::Choice;
 pub use choices::{Advice, Outline};
 pub use cost::{Machine, check_bytes, ghost_limit, gibibytes, piece_bytes, piece_count, unknowns_a_node};
 use features::Examiner;
-pub use forecast::{Forecast, REFERENCE_RATE, Timetable};
+pub use forecast::{Forecast, Timetable, slowness};
 pub use method::Method;
 pub use placement::{Line, Seat, Share};
 pub use reasons::Recommendation;
@@ -110,8 +110,12 @@ impl Adviser {
         let Prospect { dim, outlines, neighbours, typical_value, refinements, timetable } = *prospect;
         let choose = |(index, subdomain)| {
             let near: &Vec<usize> = &neighbours[index];
-            let near = near.iter().map(|&other| outlines[other].bounds).collect_vec();
-            Choice::new(&Examiner { model, subdomain, dim, typical_value }, outlines[index], &near, refinements)
+            let neighbours = &near.iter().map(|&other| (other, outlines[other].bounds)).collect_vec();
+            Choice::new(
+                &Examiner { model, subdomain, index, neighbours, dim, typical_value },
+                outlines[index],
+                refinements,
+            )
         };
         let choices = threads::map(model.subdomains.iter().enumerate(), choose).collect_vec();
         let (method, method_reason) = method::choose(model, dim, &choices, machine, seats.len());

@@ -3,7 +3,7 @@
 //! They ask twice. A solver's first question goes with its survey, and is answered in its brief. Once it has meshed
 //! and its subrelaxers know the interfaces, they ask how to relax, into what pieces to cut, and where to send them.
 
-use crate::adviser::experience::sustained_rate;
+use crate::adviser::experience::factored_in;
 use crate::adviser::{Adviser, Findings, Method, Question, Share};
 use crate::agent::relaxer::{Link, Subrelaxer};
 use crate::agent::solver::Part;
@@ -27,7 +27,7 @@ impl Counsel {
     /// Brings the parts' briefs up to date.
     pub async fn ask(&mut self, bus: &Bus<'_>, model: &Model, parts: &mut [Part<'_>], subrelaxers: &[Vec<Subrelaxer>]) {
         let findings = parts.iter().zip(subrelaxers).map(|(part, subrelaxers)| findings(part, subrelaxers)).collect();
-        let question = Question { findings, strength: self.trial.map(sustained_rate) };
+        let question = Question { findings, strength: self.trial.map(|seconds| strength(bus, seconds)) };
         let answer = |questions| self.adviser.as_mut().expect("the root has the adviser").answer(model, questions);
         let (method, shares): (Method, Vec<Share>) = bus.consult(Topic::Advice, question, answer).await;
         self.method = method;
@@ -35,6 +35,13 @@ impl Counsel {
             (part.brief.method, part.brief.share) = (method, share);
         }
     }
+}
+
+/// The unknowns that this rank factors in a second.
+fn strength(bus: &Bus<'_>, seconds: f64) -> f64 {
+    let (started, factored) = (bus.seconds(), factored_in(seconds));
+    bus.spend(seconds);
+    factored / (bus.seconds() - started)
 }
 
 fn findings(part: &Part, subrelaxers: &[Subrelaxer]) -> Findings {

@@ -65,7 +65,7 @@ impl Transform {
     }
 
     /// `apply` for many points.
-    pub(super) fn mapping(&self) -> impl Fn(Point) -> Point + use<> {
+    pub fn mapping(&self) -> impl Fn(Point) -> Point + use<> {
         let Self { scale, degrees, axis, translate } = *self;
         let (sin, cos) = sin_cos_of_turns(degrees % 360.0 / 360.0);
         let [x, y, z] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(|unit| {

@@ -8,7 +8,7 @@ use sysinfo::System;
 use super::{Run, Status};
 use crate::adviser::experience::best_rate;
 use crate::adviser::history::{self, Cost, Experience, Traits};
-use crate::adviser::{Adviser, Forecast, REFERENCE_RATE};
+use crate::adviser::{Adviser, Forecast, slowness};
 use crate::store::Notebook;
 
 const SECONDS_TO_TIME_A_CORE: f64 = 0.02;
@@ -53,7 +53,7 @@ impl Run<'_> {
     pub(super) fn expectation(&self, adviser: &Adviser) -> Expectation {
         let forecast = adviser.forecast(self.supervisor.model);
         let history = self.job.history.as_ref().and_then(|history| Notebook::read(history).inspect_err(complain).ok());
-        let ((traits, plain), slowness) = (self.foresee(&forecast), REFERENCE_RATE / best_rate(SECONDS_TO_TIME_A_CORE));
+        let ((traits, plain), slowness) = (self.foresee(&forecast), slowness(best_rate(SECONDS_TO_TIME_A_CORE)));
         let (Cost { seconds, bytes }, fitted_runs) =
             history::fitted(&history.unwrap_or_default(), &traits, plain, slowness);
         let worthwhile_ranks = forecast.worthwhile_ranks(seconds / plain.seconds);

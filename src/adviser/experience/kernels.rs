@@ -82,13 +82,13 @@ pub fn best_rate(seconds: f64) -> f64 {
     UNKNOWNS as f64 / laps(seconds, &mut || drop(sample.factor())).into_iter().fold(f64::INFINITY, f64::min)
 }
 
-/// Those that all of this rank's threads factor in a second, beside whatever else runs now.
-pub fn sustained_rate(seconds: f64) -> f64 {
+/// Those that all of this rank's threads factor in about so many seconds, beside whatever else runs now.
+pub fn factored_in(seconds: f64) -> f64 {
     let (sample, started) = (Sample::new(), Instant::now());
     let left = || seconds - started.elapsed().as_secs_f64();
     let factored: usize =
         threads::map(0..threads::count(), |_| laps(left(), &mut || drop(sample.factor())).len()).sum();
-    (factored * UNKNOWNS) as f64 / started.elapsed().as_secs_f64()
+    (factored * UNKNOWNS) as f64
 }
 
 impl Kernels {

@@ -5,7 +5,7 @@ mod tasks;
 
 use serde::{Deserialize, Serialize};
 
-pub use kernels::{Kernels, best_rate, sustained_rate};
+pub use kernels::{Kernels, best_rate, factored_in};
 pub use tasks::Durations;
 
 const LOWEST: f64 = 1.0;

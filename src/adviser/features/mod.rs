@@ -1,25 +1,25 @@
 //! What makes a subdomain hard, as far as its equation and its shape show before anything is solved.
 
+mod ends;
+mod loads;
+mod patch;
 mod peaks;
 
 use std::f64::consts::TAU;
 
-use itertools::{Itertools, iproduct};
+use itertools::iproduct;
 
 use super::Outline;
 use crate::expr::Variable;
-use crate::mesh::figure::{Figure, Transform};
-use crate::mesh::generate::Focus;
-use crate::mesh::{Point, point};
-use crate::model::{Geometry, Heat, Model, Source, Subdomain};
-use crate::protocol::Moment;
+use crate::mesh::figure::Transform;
+use crate::mesh::{Bounds, Point};
+use crate::model::{Boundary, Geometry, Heat, Model, Selector, Subdomain};
 use crate::solver::conductivity::Conductivity;
 use crate::solver::{Scene, Spot};
+use patch::Patch;
 
 /// Coefficients that vary are read at this many points along each axis.
 const SAMPLES: usize = 6;
-/// A source that moves is sought at this many times.
-const TIMES: usize = 8;
 
 /// Lengths are in model coordinates, and infinite where there is no such thing.
 #[derive(Clone, Copy, Debug)]
@@ -37,13 +37,16 @@ pub struct Features {
 pub struct Examiner<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
+    pub index: usize,
+    /// The subdomains whose bounds are near its own, with those bounds.
+    pub neighbours: &'m [(usize, Bounds)],
     pub dim: usize,
     pub typical_value: f64,
 }
 
 impl Examiner<'_> {
     pub fn features(&self, outline: &Outline) -> Features {
-        let Self { model, subdomain, dim, typical_value } = *self;
+        let Self { model, subdomain, dim, typical_value, .. } = *self;
         let mut features =
             Features { wavelength: f64::INFINITY, layer: f64::INFINITY, diffusion_length: f64::INFINITY, poisson: 0.0 };
         for at in self.samples(outline) {
@@ -97,30 +100,11 @@ impl Examiner<'_> {
             shorten(&mut features.wavelength, TAU * (k / -reaction).sqrt());
         }
     }
+}
 
-    /// Those of the source that a mesh with these `counts` of cells along the figure's axes is too coarse for.
-    pub fn peaks(&self, figure: &Figure, counts: [usize; 3]) -> Vec<Focus> {
-        let Self { model, subdomain, dim, typical_value } = *self;
-        let Some(Source::Density(source)) = subdomain.heat.as_ref().map(|heat| &heat.source.value) else {
-            return Vec::new();
-        };
-        if !source.uses_any(&Variable::POSITION) {
-            return Vec::new();
-        }
-        let [origin, x, y, z] = [[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        let (turn, shift) = (Transform { translate: origin, ..subdomain.transform }, subdomain.transform.translate);
-        let axes = [x, y, z].map(|unit| turn.apply(unit));
-        let at_time = |time: f64| {
-            let scene = Scene::new(model, subdomain, dim, Moment { time, inside: time, ..Moment::default() });
-            let height = |at: Point| {
-                let placed = (0..3).fold(shift, |sum, axis| point::add(sum, point::scale(axes[axis], at[axis])));
-                let height = scene.at(placed, typical_value).unchecked(source).value.abs();
-                if height.is_finite() && figure.covers(at) { height } else { 0.0 }
-            };
-            peaks::Landscape { height: &height, bounds: figure.bounds(&Transform::default()), dim, counts }.peaks()
-        };
-        let Some(time) = model.time.as_ref().filter(|_| source.uses(Variable::T)) else { return at_time(0.0) };
-        let times = (0..TIMES).map(|index| time.start + (time.end - time.start) * index as f64 / (TIMES - 1) as f64);
-        Vec::from_iter(peaks::hull(times.flat_map(at_time).collect_vec()))
-    }
+/// Whether the boundary selects the face of a `side` with these corners, unless it is an interface or another's.
+fn may_claim(boundary: &Boundary, side: &Patch, corners: &[Point], slack: f64) -> bool {
+    let Selector::Faces { on, condition } = &boundary.selector else { return true };
+    on.as_ref().is_none_or(|on| on.value.iter().any(|name| Some(name.as_str()) == side.name))
+        && condition.as_ref().is_none_or(|condition| condition.holds_on(corners, slack))
 }

@@ -11,7 +11,9 @@ use crate::model::{Model, Relaxation};
 use part::Part;
 
 /// `experience::best_rate` on the core to which the formulas were fitted.
-pub const REFERENCE_RATE: f64 = 7e6;
+const REFERENCE_RATE: f64 = 7e6;
+/// The part of a run that goes into dense kernels, such as that of factoring.
+const IN_KERNELS: f64 = 1.0 / 3.0;
 const PROCESS_SECONDS: f64 = 0.01;
 const PROCESS_BYTES: f64 = 2.9e7;
 const MPI_BYTES: f64 = 1.2e7;
@@ -26,6 +28,13 @@ const SERIAL_ON_RANKS: f64 = 0.01;
 const ROOTS_WRITING: f64 = 0.4;
 /// Twice the ranks are worth asking for if they are this much faster.
 const WORTHWHILE: f64 = 1.35;
+
+/// How many times longer than the formulas say a core takes that factors at this `rate`. A slow core is slow at
+/// everything, but a fast one owes its rate to wider vectors, from which only the kernels gain.
+pub fn slowness(rate: f64) -> f64 {
+    let of_kernels = REFERENCE_RATE / rate;
+    of_kernels.max(1.0 - IN_KERNELS * (1.0 - of_kernels))
+}
 
 /// The course of a transient run, or with the default, of a steady one.
 #[derive(Clone, Copy, Default)]

@@ -21,6 +21,7 @@ use super::figure::{Figure, Resolution, Transform};
 use super::{Mesh, Order, Point};
 pub(super) use border::Border;
 pub use focus::{Focus, graded};
+pub use grid::side_names;
 pub use lines::{Divisions, Lines};
 pub use newest_vertex::Bisections;
 pub use sketch::Sketch;

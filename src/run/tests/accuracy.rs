@@ -23,7 +23,7 @@ fn corner() -> Case {
 #[track_caller]
 fn assert_honest(summary: &Summary) {
     let (error, estimate) = (summary.error.unwrap().l2, summary.estimated_error.unwrap());
-    assert!((0.9..=3.0).contains(&(estimate / error)), "{estimate} stands for {error}");
+    assert!((1.0..=3.0).contains(&(estimate / error)), "{estimate} stands for {error}");
 }
 
 #[track_caller]
@@ -62,7 +62,7 @@ fn smooth_solutions_are_reached_with_every_element() {
 fn only_the_part_with_a_sharp_source_is_refined_and_every_rank_count_gets_the_same_meshes() {
     let bump = "exp(-400 * ((x - 1.5)^2 + (y - 0.5)^2))";
     let source = format!("source = '(1600 - 640000 * ((x - 1.5)^2 + (y - 0.5)^2)) * {bump}'");
-    let parts = "calm = { rectangle = [[0, 0], [1, 1]], source = 0 }\nsharp.rectangle = [[1, 0], [2, 1]]";
+    let parts = "calm.rectangle = [[0, 0], [1, 1]]\nsharp.rectangle = [[1, 0], [2, 1]]";
     let [alone, shared] =
         [1, 3].map(|ranks| assert_met(known(parts, &format!("x + {bump}"), &source).ranks(ranks), 2e-5, 20_000));
     assert!(alone.subdomains["sharp"].unknowns > 2 * alone.subdomains["calm"].unknowns);
@@ -96,7 +96,11 @@ fn the_slow_error_at_a_cross_of_materials_is_not_underrated() {
     };
     let good = slope.powi(-2);
     let parts = [part("a", 0, 0, good), part("b", -1, 0, 1.0), part("c", -1, -1, good), part("d", 0, -1, 1.0)].concat();
-    assert_met(known(&parts, &exact, ""), 3e-3, 40_000);
+    assert_met(known(&parts, &exact, ""), 1e-2, 10_000);
+    for element in ["p1", "p2"] {
+        let given = known(&parts, &exact, &format!("cells = [8, 8]\nelement = '{element}'"));
+        assert_limited(&given.set("solve.accuracy=1e-3").solve(), "the given mesh");
+    }
 }
 
 #[test]

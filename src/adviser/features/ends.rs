@@ -1,0 +1,87 @@
+//! The places where a boundary or a neighbour ends in the midst of a side, and the flux or the stress is singular.
+
+use itertools::{Itertools, iproduct};
+
+use super::Examiner;
+use super::patch::Patch;
+use crate::expr::Condition;
+use crate::mesh::figure::Figure;
+use crate::mesh::generate::Focus;
+use crate::mesh::{Bounds, Point};
+use crate::model::{Boundary, Law, Selector};
+
+/// How many times smaller the cells at the end of a held stretch are, in 2D and in 3D, than it and than the others.
+const FINER_WHERE_HELD: [f64; 2] = [48.0, 12.0];
+/// The cells at its ends that would span a loaded stretch, which is far less singular.
+const ACROSS_A_LOAD: f64 = 8.0;
+
+impl Examiner<'_> {
+    /// Those that a mesh of this `size`, in the figure's own units, is too coarse for.
+    pub fn ends_of_boundaries(&self, figure: &Figure, size: f64) -> Vec<Focus> {
+        let (transform, sides) = (&self.subdomain.transform, Patch::sides(figure));
+        let (place, slack) = (transform.mapping(), figure.bounds(transform).round_off());
+        let mut foci = Vec::new();
+        for ((_, boundary), side) in self.model.boundaries_on(self.index).cartesian_product(&sides) {
+            let Selector::Faces { condition: Some(condition), .. } = &boundary.selector else { continue };
+            let at = |within: Point| place(side.at(within));
+            let fine = |width: f64| match holds(boundary) {
+                true => width.min(2.0 * size) / FINER_WHERE_HELD[self.dim - 2],
+                false => width / ACROSS_A_LOAD,
+            };
+            let is_claimed =
+                |it: &Bounds| super::may_claim(boundary, side, &[it.low, it.centre(), it.high].map(at), slack);
+            let stretches = stretches(side, condition, &at, slack).into_iter().filter(is_claimed);
+            foci.extend(stretches.flat_map(|stretch| ends(side, stretch, &fine)));
+        }
+        foci.retain(|focus| focus.sizes[..self.dim].iter().any(|&wanted| wanted < size));
+        foci
+    }
+
+    /// Of the neighbours that lie on a side, and are less than two cells of this `size` wide.
+    pub fn ends_of_neighbours(&self, figure: &Figure, size: f64) -> Vec<Focus> {
+        let (own, place) = (figure.bounds(&self.subdomain.transform), self.subdomain.transform.mapping());
+        let mut foci = Vec::new();
+        for (side, (_, other)) in Patch::sides(figure).iter().cartesian_product(self.neighbours) {
+            let (contact, slack) = (own.intersection(*other), 1e3 * own.round_off());
+            let [low, high] = [contact.low, contact.high].map(|corner| side.find(corner, &place, slack));
+            let Some(stretch) = low.zip(high).map(|corners| Bounds::of(<[Point; 2]>::from(corners))) else { continue };
+            let narrowest = stretch.extent()[..side.dim].iter().copied().fold(f64::INFINITY, f64::min);
+            if (slack / self.subdomain.transform.scale..2.0 * size).contains(&narrowest) {
+                foci.extend(ends(side, stretch, &|width| width / FINER_WHERE_HELD[self.dim - 2]));
+            }
+        }
+        foci
+    }
+}
+
+fn holds(boundary: &Boundary) -> bool {
+    matches!(boundary.law, Some(Law::Value(_)))
+        || boundary.support.iter().flat_map(|it| &it.displacement).any(Option::is_some)
+}
+
+/// The side, cut wherever the `condition` changes along its middle lines. `at` leads to model coordinates.
+fn stretches(side: &Patch, condition: &Condition, at: &dyn Fn(Point) -> Point, slack: f64) -> Vec<Bounds> {
+    let spans = |axis: usize| {
+        let line = |t: f64| at(std::array::from_fn(|i| side.extent[i] * if i == axis { t } else { 0.5 }));
+        let cuts = match side.dim {
+            1 if axis == 0 => condition.breaks_along(&line, slack),
+            1 => Vec::new(),
+            _ => condition.crossings_along(&line, slack),
+        };
+        [vec![0.0], cuts, vec![1.0]].concat().into_iter().map(|t| t * side.extent[axis]).tuple_windows().collect_vec()
+    };
+    let block = |((x0, x1), (y0, y1))| Bounds { low: [x0, y0, 0.0], high: [x1, y1, 0.0] };
+    iproduct!(spans(0), spans(1)).map(block).collect()
+}
+
+/// Those that are not also the side's. `fine` gives the size of the cells there, from the width of the stretch.
+fn ends(side: &Patch, stretch: Bounds, fine: &dyn Fn(f64) -> f64) -> Vec<Focus> {
+    let is_inner = |&(axis, end): &(usize, Point)| (1e-9..1.0 - 1e-9).contains(&(end[axis] / side.extent[axis]));
+    let focus = |(axis, end): (usize, Point)| {
+        let mut focus = Focus { bounds: stretch, sizes: side.extent };
+        (focus.bounds.low[axis], focus.bounds.high[axis]) = (end[axis], end[axis]);
+        focus.sizes[axis] = fine(stretch.extent()[axis]);
+        side.placed(focus)
+    };
+    iproduct!(0..side.dim, [stretch.low, stretch.high]).filter(is_inner).map(focus).collect()
+}
