@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Compare what `check` foresees with what a run takes, and `auto` with each fixed method.
 
-The models are examples and test cases, refined; the adviser's formulas were fitted to none of them. No history is
-used. Times are the least of several runs, and memory is the sum of the ranks' peaks. The status is 1 if a time is off
-by more than 2 times, a memory by more than 1.3, or `auto` takes more than 1.25 times as long as the best fixed method.
+By default the models are those of benchmark/models/unfitted, to which the adviser's formulas were not fitted. No
+history is used. Times are the least of several runs, and memory is the sum of the ranks' peaks. The status is 1 if a
+time is off by more than 2 times, a memory by more than 1.3, or `auto` takes more than 1.25 times as long as the best
+fixed method.
 """
 
 import argparse
@@ -16,24 +17,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmark.ours import WITH_PEAK
-from cases import BINARY, ENVIRONMENT, ROOT, TIMEOUT
+from benchmark.ours import MODELS, WITH_PEAK
+from cases import BINARY, ENVIRONMENT, TIMEOUT
 
-# With the times that each is refined.
-MODELS = {
-    "inputs/bimetal-strip": 1,
-    "inputs/cooled-channel": 2,
-    "inputs/heat-flow": 1,
-    "inputs/power-module": 0,
-    "inputs/pulsed-chip": 0,
-    "inputs/radiating-pipe": 2,
-    "inputs/thermal-bridge": 2,
-    "tests/cases/iteration/checker-6-nonmatching": 3,
-    "tests/cases/physics/helmholtz": 3,
-    "tests/cases/physics/radiating-interface": 4,
-    "tests/cases/steady/chip-on-board": 1,
-    "tests/cases/steady/iso10211-case4": 0,
-}
+UNFITTED = sorted((MODELS / "unfitted").glob("*.toml"))
 METHODS = ["balancing", "multilevel", "robin", "dirichlet-neumann"]
 
 
@@ -41,13 +28,13 @@ METHODS = ["balancing", "multilevel", "robin", "dirichlet-neumann"]
 class Trial:
     binary: Path
     ranks: int
-    model: str
+    model: Path
     refinements: int
 
     def start(self, command: str, *arguments: str, limit: float = TIMEOUT) -> tuple[Any, float] | None:
         """What it prints, and its bytes; None if it fails, or passes the limit of seconds."""
         launcher = ["mpirun", "--oversubscribe", "-n", self.ranks] if self.ranks > 1 else []
-        own = [command, ROOT / f"{self.model}.toml", "--refine", self.refinements, "--json", "--threads", 1]
+        own = [command, self.model, "--refine", self.refinements, "--json", "--threads", 1]
         with tempfile.TemporaryDirectory() as scratch:
             words = ["timeout", limit, *launcher, *WITH_PEAK, scratch, self.binary, *own, *arguments]
             done = subprocess.run([*map(str, words)], cwd=scratch, env=ENVIRONMENT, capture_output=True, check=False)
@@ -75,22 +62,27 @@ def judge(trial: Trial, runs: int) -> bool:
     time, memory = overview["expected"]["seconds"] / seconds, overview["expected"]["bytes"] / peak
     lag = max(seconds / fixed[best], 1)
     figures = f"{overview['unknowns']:9}{seconds:9.2f}{time:10.2f}{peak / 2**20:7.0f}{memory:10.2f}"
-    print(f"{Path(trial.model).name:23}{figures}   {lag:.2f} {best if lag > 1 else ''}", flush=True)
+    print(f"{trial.model.stem:23}{figures}   {lag:.2f} {best if lag > 1 else ''}", flush=True)
     return 1 / 2 <= time <= 2 and 1 / 1.3 <= memory <= 1.3 and lag <= 1.25
+
+
+def named(name: str) -> list[Path]:
+    return [Path(name).resolve()] if Path(name).is_file() else [model for model in UNFITTED if name in model.stem]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="part of a model's name; default: all models")
+    parser.add_argument("names", nargs="*", metavar="MODEL", help="a file, or part of a default model's name")
+    parser.add_argument("--refine", type=int, default=0, help="default: 0")
     parser.add_argument("--runs", type=int, default=3, help="default: 3")
     parser.add_argument("--ranks", type=int, default=1, help="of one thread each; default: 1")
     parser.add_argument("--bin", type=Path, default=BINARY, help="default: target/release/sciagents")
     given = parser.parse_args()
-    models = [model for model in MODELS if any(name in model for name in given.names or [""])]
-    if not models or min(given.runs, given.ranks) < 1:
-        parser.error(f"give at least one run and one rank, and names from {', '.join(MODELS)}")
+    models = [model for name in given.names or [""] for model in named(name)]
+    if not all(map(named, given.names)) or min(given.runs, given.ranks) < 1:
+        parser.error(f"give at least one run and one rank, and files or {', '.join(it.stem for it in UNFITTED)}")
     print(f"{'model':23}{'unknowns':>9}{'seconds':>9}{'foreseen':>10}{'MiB':>7}{'foreseen':>10}   auto / best")
-    verdicts = [judge(Trial(given.bin.resolve(), given.ranks, model, MODELS[model]), given.runs) for model in models]
+    verdicts = [judge(Trial(given.bin.resolve(), given.ranks, model, given.refine), given.runs) for model in models]
     return int(not all(verdicts))
 
 
