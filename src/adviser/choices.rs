@@ -11,9 +11,6 @@ use crate::mesh::point::significant;
 use crate::mesh::{Bounds, Order};
 use crate::model::{Element, Geometry, Subdomain};
 
-/// With fewer, a wave is not merely inexact but wrong.
-const NODES_A_WAVE: f64 = 5.0;
-
 /// What is known of a subdomain before it is meshed or refined.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outline {
@@ -121,28 +118,6 @@ impl Choice {
 
     pub fn peclet(&self, dim: usize) -> f64 {
         self.spacing(dim) * f64::from(self.advice.element.order() as u8) / (2.0 * self.features.diffusion_length)
-    }
-
-    pub fn warning(&self, subdomain: &Subdomain, dim: usize) -> Option<String> {
-        // A grid may be coarse on purpose across the waves' way.
-        let squeeze = match (&subdomain.geometry.value, self.advice.resolution) {
-            (Geometry::Figure(figure), Some(Resolution::Cells(counts))) => {
-                let extent = figure.grid_extent(&subdomain.transform)?;
-                let widths = || (0..dim).map(|axis| extent[axis] / counts[axis] as f64);
-                let with_room = widths().zip(extent).filter(|axis| axis.1 > self.features.wavelength);
-                with_room.map(|axis| axis.0).reduce(f64::min)? / widths().product::<f64>().powf(1.0 / dim as f64)
-            }
-            _ => 1.0,
-        };
-        let nodes = self.features.wavelength / (squeeze * self.spacing(dim));
-        (nodes < NODES_A_WAVE).then(|| {
-            let [length, nodes] = [self.features.wavelength, nodes].map(|number| significant(number, 2));
-            format!(
-                "the waves in subdomain \"{}\" are {length} long, which is only {nodes} nodes, so the result is \
-                 unreliable; use a finer mesh or --refine",
-                subdomain.name
-            )
-        })
     }
 }
 

@@ -128,11 +128,6 @@ impl Adviser {
         self.choices[subdomain].advice.clone()
     }
 
-    pub fn warnings(&self, model: &Model) -> Vec<String> {
-        let parts = model.subdomains.iter().zip(&self.choices).filter(|_| model.solve.accuracy.is_none());
-        parts.filter_map(|(subdomain, choice)| choice.warning(subdomain, self.dim)).collect()
-    }
-
     /// For how many seconds the ranks should show their strength, if at all.
     pub fn trial(&self, model: &Model) -> Option<f64> {
         let is_telling = self.seats.len() > 1 && self.seats.iter().all(|seat| seat.has_own_cores);

@@ -77,7 +77,6 @@ impl Plan {
         let prospect =
             Prospect { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
         let adviser = Adviser::new(model, &prospect, venue)?;
-        warnings.extend(adviser.warnings(model));
 
         let shares = adviser.shares(model);
         let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);

@@ -119,7 +119,7 @@ fn waves_get_enough_cells_or_a_warning() {
     assert!(case().advice().contains("waves are 0.021 long"));
     let summary = case().solve();
     assert!(summary.error.unwrap().l2 < 1e-3 && summary.warnings.is_empty(), "{summary:?}");
-    assert!(case().set("subdomain.a.cells=[60, 1]").check(1).warnings.iter().any(|it| it.contains("unreliable")));
+    assert!(case().set("subdomain.a.cells=[60, 1]").check(1).warnings.iter().any(|it| it.contains("too coarse")));
 }
 
 #[test]
