@@ -42,22 +42,24 @@ class Trial:
                 return None
             return json.loads(done.stdout), 1024 * sum(int(peak.read_text()) for peak in Path(scratch).glob("peak-*"))
 
-    def cost(self, method: str, runs: int, limit: float = TIMEOUT) -> tuple[float, float]:
+    def cost(self, method: str, limit: float = TIMEOUT) -> tuple[float, float]:
         """Seconds and bytes."""
-        costs = []
-        for _ in range(runs):
-            if not (outcome := self.start("run", "--set", f"solve.relaxation={method}", limit=limit)):
-                break
-            costs.append((outcome[0]["seconds"]["total"], outcome[1]))
-        return min(costs, default=(math.inf, math.nan))
+        outcome = self.start("run", "--set", f"solve.relaxation={method}", limit=limit)
+        return (outcome[0]["seconds"]["total"], outcome[1]) if outcome else (math.inf, math.nan)
 
 
 def judge(trial: Trial, runs: int) -> bool:
     if not (checked := trial.start("check")):
         sys.exit(f"error: `sciagents check` fails on {trial.model}")
-    overview, (seconds, peak) = checked[0], trial.cost("auto", runs)
-    # A method that has taken longer than `auto` cannot be the best, so it is cut short.
-    fixed = {method: trial.cost(method, runs, seconds + (0.5 if trial.ranks > 1 else 0.05))[0] for method in METHODS}
+    overview, (seconds, peak), fixed = checked[0], (math.inf, math.nan), dict.fromkeys(METHODS, 0.0)
+    # The methods take turns, so that a busy spell of the machine hits them all.
+    for run in range(runs):
+        seconds, peak = min((seconds, peak), trial.cost("auto"))
+        # One that takes longer than `auto` cannot be the best, so it is cut short, and not tried again.
+        limit = min(seconds + (0.5 if trial.ranks > 1 else 0.05), TIMEOUT)
+        for method in (method for method in METHODS if fixed[method] < math.inf):
+            taken = trial.cost(method, limit)[0]
+            fixed[method] = min(fixed[method], taken) if run else taken
     best = min(fixed, key=fixed.__getitem__)
     time, memory = overview["expected"]["seconds"] / seconds, overview["expected"]["bytes"] / peak
     lag = max(seconds / fixed[best], 1)
