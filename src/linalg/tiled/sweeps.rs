@@ -94,25 +94,35 @@ impl<const N: usize> Smoother<N> {
         let (inner, x) = (self.inner(), x.as_chunks::<N>().0);
         let (mut residual, mirror) =
             (load.as_chunks::<N>().0[inner..].to_vec(), self.mirror.as_ref().unwrap_or(&self.lower.entries));
-        for (node, diagonal) in (inner..).zip(&self.rim_diagonal) {
-            residual[node - inner] = self.gather(node, residual[node - inner], x);
-            tile::add_times(&mut residual[node - inner], -1.0, diagonal, &x[node]);
-            for ((other, _), tile) in self.lower.row(node).zip(&mirror[self.lower.range(node)]) {
-                if other >= inner {
-                    tile::add_transposed_times(&mut residual[other - inner], -1.0, tile, &x[node]);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (node, diagonal) in (inner..).zip(&self.rim_diagonal) {
+                    residual[node - inner] = self.gather(node, residual[node - inner], x);
+                    tile::add_times(&mut residual[node - inner], -1.0, diagonal, &x[node]);
+                    for ((other, _), tile) in self.lower.row(node).zip(&mirror[self.lower.range(node)]) {
+                        if other >= inner {
+                            tile::add_transposed_times(&mut residual[other - inner], -1.0, tile, &x[node]);
+                        }
+                    }
                 }
-            }
-        }
+            },
+        );
         residual.into_flattened()
     }
 
     /// The Jacobi step for the rim's whole `residual`. Subtracts what the new values give in the inner rows of `rest`.
     pub fn relax_rim(&self, residual: &[f64], x: &mut [f64], rest: &mut [f64]) {
         let (x, rest) = (x.as_chunks_mut::<N>().0, rest.as_chunks_mut::<N>().0);
-        for (node, residual) in (self.inner()..).zip(residual.as_chunks::<N>().0) {
-            tile::add_times(&mut x[node], 1.0, &self.inverses[node], residual);
-            self.scatter(node, x[node], rest);
-        }
+        vectorised(
+            #[inline(always)]
+            || {
+                for (node, residual) in (self.inner()..).zip(residual.as_chunks::<N>().0) {
+                    tile::add_times(&mut x[node], 1.0, &self.inverses[node], residual);
+                    self.scatter(node, x[node], rest);
+                }
+            },
+        );
     }
 }
 
