@@ -10,13 +10,14 @@ use super::shape::{Order, Shape, Side};
 pub struct Mesh {
     pub dim: usize,
     pub order: Order,
-    #[serde(with = "super::bulk")]
+    #[serde(with = "super::bulk::bytes")]
     pub points: Vec<Point>,
+    #[serde(with = "super::bulk::runs")]
     pub shapes: Vec<Shape>,
     /// Cell `c` has the nodes `nodes[starts[c]..starts[c + 1]]`.
-    #[serde(with = "super::bulk")]
+    #[serde(with = "super::bulk::bytes")]
     pub starts: Vec<u32>,
-    #[serde(with = "super::bulk")]
+    #[serde(with = "super::bulk::bytes")]
     pub nodes: Vec<u32>,
     /// All sides that belong to one cell only.
     pub skin: Vec<Facet>,

@@ -115,8 +115,8 @@ impl Batch {
         Mask::MAX >> (Mask::BITS as usize - self.sites.len())
     }
 
-    fn first_cell(&self, place: u32) -> u32 {
-        self.sites.get(place as usize).map_or(self.end, |site| site.index)
+    fn first_cell(&self, place: usize) -> u32 {
+        self.sites.get(place).map_or(self.end, |site| site.index)
     }
 }
 
@@ -128,29 +128,36 @@ struct Pick<'s> {
 }
 
 impl Pick<'_> {
+    /// The places of its sites, in runs.
     #[inline]
-    fn places(self) -> impl Iterator<Item = usize> {
+    fn runs(self) -> impl Iterator<Item = Range<usize>> {
         let mut rest = self.mask;
         std::iter::from_fn(move || {
-            let place = (rest != 0).then(|| rest.trailing_zeros() as usize)?;
-            rest &= rest - 1;
-            Some(place)
+            let first = (rest != 0).then(|| rest.trailing_zeros())?;
+            let end = first + (rest >> first).trailing_ones();
+            rest &= Mask::MAX.unbounded_shl(end);
+            Some(first as usize..end as usize)
         })
     }
 
     #[inline]
-    fn spread(self) -> Spread {
-        let Batch { sites, spread, .. } = self.batch;
-        if self.mask == self.batch.whole() { *spread } else { Spread::of(self.places().map(|place| &sites[place])) }
+    fn add_to(self, spread: &mut Spread) {
+        if self.mask == self.batch.whole() {
+            return spread.add(&self.batch.spread);
+        }
+        self.runs().for_each(|run| spread.add(&Spread::of(&self.batch.sites[run])));
     }
 
     #[inline]
     fn before(self, cut: Cut) -> Mask {
-        let bit = |place: usize| Mask::from(cut.has_before(&self.batch.sites[place])) << place;
+        let of_run = |run: Range<usize>| {
+            let sites = self.batch.sites[run.clone()].iter().rev();
+            sites.fold(0, |mask: Mask, site| mask << 1 | Mask::from(cut.has_before(site))) << run.start
+        };
         match cut.has_all_before(&self.batch.spread) {
             Some(true) => self.mask,
             Some(false) => 0,
-            None => self.places().map(bit).sum(),
+            None => self.runs().map(of_run).sum(),
         }
     }
 }
@@ -166,12 +173,8 @@ impl Selection<'_> {
     /// Runs of cells, in rising order.
     pub fn cells(&self) -> Vec<Range<u32>> {
         let mut runs: Vec<Range<u32>> = Vec::with_capacity(self.0.len());
-        for &Pick { batch, mut mask } in &self.0 {
-            while mask != 0 {
-                let first = mask.trailing_zeros();
-                let end = first + (mask >> first).trailing_ones();
-                mask &= Mask::MAX.unbounded_shl(end);
-                let run = batch.first_cell(first)..batch.first_cell(end);
+        for pick in &self.0 {
+            for run in pick.runs().map(|run| pick.batch.first_cell(run.start)..pick.batch.first_cell(run.end)) {
                 match runs.last_mut() {
                     Some(last) if last.end == run.start => last.end = run.end,
                     _ => runs.push(run),
@@ -184,12 +187,14 @@ impl Selection<'_> {
     /// About `fraction` of two or more sites, and the rest, as `Spread::cut` parts them.
     pub fn bisect(self, fraction: f64, units: Point) -> [Self; 2] {
         let mut spread = Spread::EMPTY;
-        self.0.iter().for_each(|pick| spread.add(&pick.spread()));
+        self.0.iter().for_each(|pick| pick.add_to(&mut spread));
         if let Some(cut) = spread.cut(fraction, units) {
             return self.divide(|pick| pick.before(cut));
         }
         let mut turns = [true, false].into_iter().cycle();
-        self.divide(|pick| pick.places().zip(&mut turns).map(|(place, is_before)| Mask::from(is_before) << place).sum())
+        self.divide(|pick| {
+            pick.runs().flatten().zip(&mut turns).map(|(place, is_before)| Mask::from(is_before) << place).sum()
+        })
     }
 
     fn divide(self, mut before: impl FnMut(Pick) -> Mask) -> [Self; 2] {

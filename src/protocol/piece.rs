@@ -230,7 +230,7 @@ pub struct Piece {
     /// Where the piece starts in its subdomain's part of the result.
     pub first: Slice,
     /// For each of the mesh's points, its number in the subdomain's whole mesh, which no splitting changes.
-    #[serde(with = "crate::mesh::bulk")]
+    #[serde(with = "crate::mesh::bulk::bytes")]
     pub nodes: Vec<u32>,
     /// The mesh's last points belong to earlier pieces: for each, its number in the subdomain and that piece's rank.
     pub borrowed: Vec<(u32, u32)>,
