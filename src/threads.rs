@@ -10,6 +10,16 @@ pub fn count() -> usize {
     rayon::current_num_threads()
 }
 
+/// The cores that this thread may run on.
+pub fn affinity() -> Vec<usize> {
+    // Room for 8192 cores, which is the most that Linux supports.
+    let mut mask = [0 as libc::c_ulong; 8192 / libc::c_ulong::BITS as usize];
+    // SAFETY: the call writes no more than the given size.
+    unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    let bits = libc::c_ulong::BITS as usize;
+    (0..mask.len() * bits).filter(|core| mask[core / bits] >> (core % bits) & 1 == 1).collect()
+}
+
 /// All the work is done on return. The results keep the order of the items, each of which should be worth a microsecond or more.
 pub fn map<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,

@@ -1,5 +1,7 @@
 """The answer does not depend on the ranks or the threads, and MPI starts only under a launcher."""
 
+import os
+
 import h5py
 import numpy as np
 import pytest
@@ -95,6 +97,24 @@ def test_mpi_starts_only_under_a_launcher(wall):
     broken_mpi = {"OMPI_MCA_pml": "absent"}
     assert sciagents("run", wall, env=broken_mpi, ranks=1).status != 0
     assert solve(wall, env=broken_mpi)["probes"]["joint"] == pytest.approx(3)
+
+
+PTY_STEP = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0", "SLURM_PTY_PORT": "1"}
+
+
+@pytest.mark.parametrize("manager", [{}, {"PMIX_RANK": "0"}, {"PMI_RANK": "0", "PMI_SIZE": "4"}])
+def test_a_command_in_the_shell_of_srun_pty_runs_alone(wall, manager):
+    shell = ["bash", "-c", 'export SLURM_TASK_PID=$$; "$@"; exit $?', "bash"]
+    controller, terminal = os.openpty()
+    with os.fdopen(controller), os.fdopen(terminal) as stdin:
+        summary = solve(wall, env=PTY_STEP | manager | {"OMPI_MCA_pml": "absent"}, wrapper=shell, stdin=stdin)
+    assert summary["ranks"] == 1
+
+
+def test_launchers_in_the_shell_of_srun_pty_count(wall):
+    assert solve(wall, env=PTY_STEP, ranks=2)["ranks"] == 2
+    task = ["bash", "-c", 'export SLURM_TASK_PID=$$; "$@"; exit $?', "bash"]
+    assert "srun --mpi=pmix" in sciagents("run", wall, env=PTY_STEP, wrapper=task).stderr
 
 
 @pytest.mark.parametrize(("task", "messages"), [("0", 1), ("1", 0)])

@@ -30,7 +30,8 @@ struct Launch {
 
 /// Runs `command` under MPI if a launcher started this process, else as the only rank. All ranks exit as the root does.
 pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
-    let launch = Launch::find();
+    let is_alone = is_in_interactive_shell();
+    let launch = Launch::find().filter(|_| !is_alone);
     // MPICH would abort as it starts, with no word of the cause.
     if let Some(launch @ Launch { launcher: Launcher::OpenMpi, .. }) = &launch
         && mpi::library().starts_with("MPICH")
@@ -42,7 +43,7 @@ pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
         Some(launch) if launch.processes > 1 && bus.ranks() == 1 => launch.refuse(),
         _ => bus.reduce(Topic::Faults, command(bus).await, |exits| exits[0]).await,
     };
-    if mpi::is_launched() {
+    if mpi::is_launched() && !is_alone {
         return mpi::run(on_rank);
     }
     std::panic::set_hook(Box::new(|panic| {
@@ -52,9 +53,27 @@ pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
     local::run(1, 0, on_rank)[0]
 }
 
+fn number(variable: &str) -> Option<usize> {
+    std::env::var(variable).ok()?.parse().ok()
+}
+
+/// Whether the shell of `srun --pty` started this process, which then inherits the variables of a task but is none.
+fn is_in_interactive_shell() -> bool {
+    let is_set = |variable: &str| std::env::var_os(variable).is_some();
+    let is_under_mpirun = is_set("OMPI_COMM_WORLD_SIZE") || is_set("MPI_LOCALNRANKS");
+    // The tasks of an `srun` that is typed in that shell inherit the port too, but have no terminal.
+    let is_shell = |task: usize| {
+        task != std::process::id() as usize
+            && std::fs::read_link(format!("/proc/{task}/fd/0")).is_ok_and(|input| input.starts_with("/dev/pts"))
+    };
+    is_set("SLURM_PTY_PORT")
+        && !is_under_mpirun
+        && number("SLURM_PROCID").is_none_or(|task| task == 0)
+        && number("SLURM_TASK_PID").is_none_or(is_shell)
+}
+
 impl Launch {
     fn find() -> Option<Self> {
-        let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
         LAUNCHERS.into_iter().find_map(|(launcher, [size, rank])| {
             Some(Self { launcher, processes: number(size)?, is_first: number(rank).is_none_or(|rank| rank == 0) })
         })

@@ -12,6 +12,7 @@ use crate::adviser::{Machine, Seat};
 use crate::bus::Bus;
 use crate::protocol::Topic;
 use crate::store::Notebook;
+use crate::threads;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Census {
@@ -24,6 +25,8 @@ pub(super) struct Resources {
     pub host: String,
     pub host_cores: usize,
     /// The cores that this process may run on.
+    affinity: Vec<usize>,
+    /// How many of them it may keep busy. A control group's quota makes them fewer.
     own_cores: usize,
     pub host_memory: f64,
     own_memory: f64,
@@ -45,6 +48,7 @@ impl Resources {
         Self {
             host: System::host_name().unwrap_or_default(),
             host_cores: system.cpus().len(),
+            affinity: threads::affinity(),
             own_cores: std::thread::available_parallelism().map_or(1, usize::from),
             host_memory: host_memory as f64,
             own_memory: own_memory as f64,
@@ -54,7 +58,7 @@ impl Resources {
 }
 
 impl Census {
-    /// By default a rank's threads are its fair share of its host's cores. The `scores` tell hosts apart.
+    /// By default a rank's threads are its fair share of the cores that it may run on. The `scores` tell hosts apart.
     pub async fn take(bus: &Bus<'_>, threads: Option<usize>, scores: Option<&Notebook>) -> Self {
         let share_out = |ranks: Vec<Resources>| {
             let scores = scores.filter(|_| !ranks.iter().map(|rank| &rank.host).all_equal()).map(Notebook::read);
@@ -77,9 +81,14 @@ impl Census {
                 .sum(),
             rank_memory: ranks.iter().map(|rank| rank.own_memory).fold(f64::INFINITY, f64::min),
         };
-        let threads = |rank: &Resources| {
-            rank.threads.unwrap_or_else(|| rank.own_cores.min(rank.host_cores / ranks_on[&rank.host]).max(1))
+        let users = ranks.iter().flat_map(|rank| rank.affinity.iter().map(|core| (&rank.host, core))).counts();
+        let cores = |rank: &Resources| {
+            let shares = rank.affinity.iter().map(|core| 1.0 / users[&(&rank.host, core)] as f64);
+            let share = (shares.sum::<f64>() + 1e-6) as usize;
+            // A quota is for all ranks on the host together.
+            if rank.own_cores < rank.affinity.len() { share.min(rank.own_cores / ranks_on[&rank.host]) } else { share }
         };
+        let threads = |rank: &Resources| rank.threads.unwrap_or_else(|| cores(rank).max(1));
         let rates = scores.iter().map(|score| (&score.node, score.kernels.factoring));
         let rates: HashMap<_, _> =
             rates.filter(|rate| ranks_on.contains_key(rate.0) && (1.0..1e15).contains(&rate.1)).collect();
@@ -89,7 +98,7 @@ impl Census {
             node: *firsts.entry(rank.host.clone()).or_insert(index),
             threads: threads(rank),
             strength: threads(rank) as f64 * rates.get(&rank.host).unwrap_or(&usual),
-            has_own_cores: threads(rank) <= rank.own_cores.min(rank.host_cores / ranks_on[&rank.host]),
+            has_own_cores: threads(rank) <= cores(rank),
         };
         ranks.iter().enumerate().map(seat).map(|seat| Self { machine, seat }).collect()
     }
@@ -104,6 +113,7 @@ mod tests {
         let rank = |host: &str, own_cores| Resources {
             host: host.into(),
             host_cores: 8,
+            affinity: (0..own_cores).collect(),
             own_cores,
             host_memory: 100.0,
             own_memory: 100.0,
@@ -113,6 +123,23 @@ mod tests {
         assert_eq!(shares.iter().map(|share| share.seat.threads).collect_vec(), [4, 4, 2]);
         assert_eq!(shares.iter().map(|share| share.seat.node).collect_vec(), [0, 0, 2]);
         assert_eq!((shares[0].machine.total_memory, shares[0].machine.rank_memory), (200.0, 100.0));
+    }
+
+    #[test]
+    fn ranks_share_only_the_cores_that_the_job_has() {
+        let threads = |masks: &[std::ops::Range<usize>], quota: usize| {
+            let rank = |mask: &std::ops::Range<usize>| Resources {
+                host_cores: 64,
+                affinity: mask.clone().collect(),
+                own_cores: mask.len().min(quota),
+                ..Resources::measure()
+            };
+            Census::share_out(&masks.iter().map(rank).collect_vec(), &[]).iter().map(|it| it.seat.threads).collect_vec()
+        };
+        assert_eq!(threads(&[8..14, 8..14, 8..14], 64), [2, 2, 2]);
+        assert_eq!(threads(&[0..8, 0..8, 32..40, 40..41], 64), [4, 4, 8, 1]);
+        assert_eq!(threads(&[0..64, 0..64], 6), [3, 3]);
+        assert_eq!(threads(&[0..2, 0..2, 0..2], 64), [1, 1, 1]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod gathering;
 mod roster;
 
 use std::fmt::Display;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -55,6 +55,13 @@ enum Halt {
 
 fn refusal(option: &str, value: impl Display, cause: impl Display) -> Fault {
     Fault::input(&Place { source: format!("{option} {value}"), line: None }, cause)
+}
+
+/// Debian maps a host's own name to 127.0.1.1. Other hosts know better, so they must look the name up themselves.
+fn is_own_name_on_loopback(name: &str, host: &str, resolved: &[SocketAddr]) -> bool {
+    let [short, own] = [name, host].map(|name| name.split('.').next().unwrap_or_default().to_lowercase());
+    let is_own = short == own || resolved.iter().any(|it| it.ip() == Ipv4Addr::new(127, 0, 1, 1));
+    is_own && short != "localhost" && name.parse::<IpAddr>().is_err() && resolved.iter().any(|it| it.ip().is_loopback())
 }
 
 impl Joining {
@@ -131,11 +138,14 @@ impl Joining {
             }
             _ => (listen, 0),
         };
-        let door = Door::open((name, port), secret)?;
+        let resolved = (name, port).to_socket_addrs()?.collect_vec();
+        let stands_for_host = is_own_name_on_loopback(name, host, &resolved);
+        let everywhere = [SocketAddr::from((Ipv4Addr::UNSPECIFIED, port))];
+        let door = Door::open(if stands_for_host { &everywhere } else { &resolved[..] }, secret)?;
         let bound = door.address()?;
-        let address = match name.parse::<IpAddr>() {
-            Ok(any) if any.is_unspecified() => format!("{host}:{}", bound.port()),
-            _ => bound.to_string(),
+        let address = match bound.ip().is_unspecified() {
+            true => format!("{}:{}", if stands_for_host { name } else { host }, bound.port()),
+            false => bound.to_string(),
         };
         Ok((door, address, bound.ip().is_loopback()))
     }
@@ -204,5 +214,21 @@ impl Joining {
         let chain = gathering.connect(&cards, &roster, Arc::new(alarm))?;
         log::info!("joined as job {} of {}, with {ranks} rank(s) in all", roster.own + 1, cards.len());
         Ok((roster, meeting, chain))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_name_of_the_host_reaches_beyond_loopback() {
+        let reaches = |name: &str, address: &str| {
+            super::is_own_name_on_loopback(name, "node7", &[format!("{address}:0").parse().unwrap()])
+        };
+        assert!(
+            reaches("node7", "127.0.1.1") && reaches("Node7.example.org", "127.0.0.1") && reaches("n7", "127.0.1.1")
+        );
+        assert!(
+            !reaches("localhost", "127.0.0.1") && !reaches("127.0.1.1", "127.0.1.1") && !reaches("node7", "192.0.2.7")
+        );
     }
 }
