@@ -5,6 +5,7 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 import pytest
+from test_report import report, unpack
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
@@ -34,7 +35,7 @@ SHAPES = {
     "quadrangle": Shape(QUADRANGLES, 2, (9, 28)),
     "tetrahedron": Shape(BASE + "Extrude {0.2, 0.1, 1.5} { Surface{1}; }\n", 3, (10, 24)),
     "hexahedron": Shape(QUADRANGLES + LAYERS, 3, (12, 29)),
-    "prism": Shape(BASE + LAYERS, 3, (13, 32)),
+    "prism": Shape(BASE + LAYERS, 3, (73, 73)),
 }
 
 MODEL = """
@@ -104,6 +105,20 @@ def test_vtk_rebuilds_the_body_and_the_field(name, mesh_order, order, capfd):
     flux = field(vtk_to_numpy(grid.GetPoints().GetData()), order)[1]
     flux[:, shape.dim :] = 0
     np.testing.assert_allclose(vtk_to_numpy(grid.GetPointData().GetArray("flux")), flux, atol=1e-8)
+
+
+@pytest.mark.parametrize(("order", "plain_wedge"), [(1, 13), (2, 32)])
+def test_prisms_are_drawn_whichever_type_they_were_written_with(order, plain_wedge):
+    gmsh(write("part.geo", SHAPES["prism"].geometry), "-3")
+    solve(write("part.toml", MODEL.format(order=order, z="z")))
+    # Written anew, as the first release did: with the plain wedges.
+    with h5py.File("part.hdf") as result, h5py.File("old.hdf", "w") as old:
+        for group in result:
+            result.copy(group, old)
+        old["VTKHDF/Types"][...] = plain_wedge
+    for name in ("part.hdf", "old.hdf"):
+        points, triangles, _ = unpack(report(name)["picture"])
+        assert np.linalg.det(points[triangles]).sum() / 6 == pytest.approx(3, rel=1e-5)
 
 
 def test_vtk_tells_subdomains_of_different_orders_apart(wall, ranks):

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 FORMAT_VERSION = 1
+# VTK's cell types. Results of version 0.1 have the first, which VTK before 9.7 takes to be inside out.
+PLAIN_WEDGES, LAGRANGE_WEDGE = (13, 32), 73
 
 
 class Result:
@@ -112,7 +114,9 @@ class Result:
         offsets = self._grid["Offsets"][cells.start : cells.stop + 1]
         nodes = self._nodes(cells) - self._points(part).start
         counted = np.insert(nodes, offsets[:-1] - offsets[0], np.diff(offsets))
-        mesh = pyvista.UnstructuredGrid(counted, self._grid["Types"][cells], self.points(part))
+        types = self._grid["Types"][cells]
+        types[np.isin(types, PLAIN_WEDGES)] = LAGRANGE_WEDGE
+        mesh = pyvista.UnstructuredGrid(counted, types, self.points(part))
         for name in sorted(self.fields, key=lambda name: name not in ("u", "von_mises")):
             mesh.point_data[name] = self.field(name, part, step)
         mesh.cell_data.set_array(self._owners[cells], "subdomain")

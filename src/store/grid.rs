@@ -104,14 +104,22 @@ fn write_at<T: H5Type>(dataset: &Dataset, first: usize, values: impl IntoIterato
     dataset.write_slice(&values, first..first + values.len())
 }
 
-pub(super) fn vtk_type(shape: Shape, order: Order) -> u8 {
+fn vtk_type(shape: Shape, order: Order) -> u8 {
     let [first, second] = match shape {
         Shape::Line => [3, 21],
         Shape::Triangle => [5, 22],
         Shape::Quadrangle => [9, 28],
         Shape::Tetrahedron => [10, 24],
         Shape::Hexahedron => [12, 29],
-        Shape::Prism => [13, 32],
+        // Lagrange's wedge. VTK 9.7 turned the plain wedges inside out, so no order of their nodes suits all versions.
+        Shape::Prism => [73, 73],
     };
     if order == Order::First { first } else { second }
+}
+
+/// The cell that has this type and this many nodes. Results of version 0.1 have the plain wedges, 13 and 32.
+pub(super) fn cell_kind(code: u8, nodes: u64) -> Option<(Shape, Order)> {
+    let code = if matches!(code, 13 | 32) { vtk_type(Shape::Prism, Order::First) } else { code };
+    let mut kinds = Shape::ALL[1..].iter().flat_map(|&shape| [(shape, Order::First), (shape, Order::Second)]);
+    kinds.find(|&(shape, order)| vtk_type(shape, order) == code && shape.node_count(order) as u64 == nodes)
 }

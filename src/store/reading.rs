@@ -10,10 +10,10 @@ use itertools::Itertools;
 use ndarray::{Array2, Axis, Ix1, Ix2};
 
 use super::Array;
-use super::grid::vtk_type;
+use super::grid::cell_kind;
 use super::record::{FORMAT_VERSION, probe_key};
 use crate::fault::{Fault, Place, Result};
-use crate::mesh::{Mesh, Order, Point, Shape};
+use crate::mesh::{Mesh, Point};
 
 pub struct Stored {
     file: File,
@@ -110,20 +110,21 @@ impl Stored {
 
     fn part(&self, subdomain: usize, cells: Range<usize>) -> Result<StoredPart> {
         let types: Vec<u8> = self.slice("VTKHDF/Types", cells.clone())?;
-        let kinds = Shape::ALL[1..].iter().cartesian_product([Order::First, Order::Second]).collect_vec();
-        let kind = |code: u8| kinds.iter().find(|&&(&shape, order)| vtk_type(shape, order) == code);
+        let offsets: Vec<u64> = self.slice("VTKHDF/Offsets", cells.start..cells.end + 1)?;
+        let sizes = offsets.windows(2).map(|ends| ends[1].wrapping_sub(ends[0]));
         let unfit = || self.damaged("its cells do not fit their types or its points");
-        let &(first_shape, order) = kind(types[0]).ok_or_else(unfit)?;
+        let (first_shape, order) = cell_kind(types[0], offsets[1].wrapping_sub(offsets[0])).ok_or_else(unfit)?;
         let mut mesh = Mesh::new(first_shape.dim(), order);
-        for (count, code) in types.into_iter().dedup_with_count() {
-            let (&shape, _) = *kind(code).filter(|it| it.1 == order && it.0.dim() == mesh.dim).ok_or_else(unfit)?;
+        for (count, (code, size)) in types.into_iter().zip(sizes).dedup_with_count() {
+            let (shape, _) =
+                cell_kind(code, size).filter(|it| it.1 == order && it.0.dim() == mesh.dim).ok_or_else(unfit)?;
             for _ in 0..count {
                 mesh.starts.push(mesh.starts[mesh.shapes.len()] + shape.node_count(order) as u32);
                 mesh.shapes.push(shape);
             }
         }
 
-        let start = self.slice::<u64>("VTKHDF/Offsets", cells.start..cells.start + 1)?[0] as usize;
+        let start = offsets[0] as usize;
         let end = start.saturating_add(mesh.starts[cells.len()] as usize);
         let nodes: Vec<i64> = self.slice("VTKHDF/Connectivity", start..end)?;
         let (&low, &high) = nodes.iter().minmax().into_option().ok_or_else(unfit)?;
