@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::characters;
+
 /// Where something was written: a line of a file, or an argument on the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
@@ -37,8 +39,13 @@ pub struct Fault {
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 impl Fault {
+    /// If the message quotes a character that cannot be seen for what it is, that is named.
     pub fn input(place: &Place, message: impl fmt::Display) -> Self {
-        Self { blame: Blame::Input, messages: vec![format!("{place}: {message}")] }
+        let mut message = format!("{place}: {message}");
+        if let Some(remark) = characters::remark(&message).filter(|remark| !message.contains(remark)) {
+            message = format!("{message}; {remark}");
+        }
+        Self { blame: Blame::Input, messages: vec![message] }
     }
 
     pub fn run(message: impl fmt::Display) -> Self {

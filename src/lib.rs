@@ -7,6 +7,7 @@
 mod adviser;
 mod agent;
 mod bus;
+mod characters;
 mod cli;
 mod expr;
 mod fault;

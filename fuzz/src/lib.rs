@@ -128,7 +128,7 @@ pub fn kqml(bytes: &[u8]) {
 }
 
 pub fn table(bytes: &[u8]) {
-    if let Ok((lines, points)) = model::sheet::read(&String::from_utf8_lossy(bytes)) {
+    if let Ok(model::sheet::Columns { lines, points, .. }) = model::sheet::read(&String::from_utf8_lossy(bytes)) {
         assert!(lines.len() == points.len() && points.as_flattened().iter().all(|number| number.is_finite()));
     }
 }

@@ -239,7 +239,7 @@ impl Search {
     }
 }
 
-fn stretches(events: &[Event], [from, to]: [f64; 2]) -> Vec<[f64; 2]> {
+pub(super) fn stretches(events: &[Event], [from, to]: [f64; 2]) -> Vec<[f64; 2]> {
     let ends = once(from).chain(events.iter().map(|event| event.time)).chain(once(to));
     ends.tuple_windows().map(|(from, to)| [from, to]).collect()
 }

@@ -112,6 +112,30 @@ impl Expr {
         self.has_table_of_solution
     }
 
+    /// The name of each table that it reads, with each variable of the argument.
+    pub fn table_arguments(&self) -> impl Iterator<Item = (&str, Variable)> {
+        self.root.descendants().filter_map(Node::as_lookup).flat_map(|(table, argument)| {
+            let variables = argument.variables();
+            Variable::ALL.into_iter().filter(move |&it| variables.contains(it)).map(|it| (table.name(), it))
+        })
+    }
+
+    /// Reports each table of `t` alone that is read beyond its ends within a window, with its argument. Between two
+    /// events an argument is mostly straight, so a few samples do.
+    pub fn tables_outlasted(&self, window: [f64; 2], step: f64, report: &mut dyn FnMut(&Table, f64)) {
+        const MOST_SAMPLES: f64 = 256.0;
+        const MOST_EVENTS: usize = 1_000_000;
+        if !self.root.descendants().any(|node| node.as_table_of_time().is_some()) {
+            return;
+        }
+        for [from, to] in events::stretches(&self.events(window, step, MOST_EVENTS).unwrap_or_default(), window) {
+            let count = ((to - from) / step).ceil().clamp(1.0, MOST_SAMPLES);
+            for time in (0..=count as usize).map(|sample| from + (to - from) * sample as f64 / count) {
+                self.root.tables_outlasted(&Values::default().when(time, from.midpoint(to)), report);
+            }
+        }
+    }
+
     /// Whether it runs straight in time from kink to kink, at least in one of its parts, as a table of `t` does.
     pub fn is_profile(&self) -> bool {
         self.is_profile

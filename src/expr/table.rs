@@ -1,5 +1,6 @@
 //! Functions given by points: linear between them, and constant beyond their ends.
 
+use super::function::Binary;
 use super::node::{Node, branch};
 use super::variable::{Values, Variable};
 
@@ -53,8 +54,42 @@ impl Table {
 
 impl Node {
     /// The table and its argument.
+    pub fn as_lookup(&self) -> Option<(&Table, &Node)> {
+        if let Self::Lookup(table, argument) = self { Some((table, argument)) } else { None }
+    }
+
+    pub fn as_table_of_time(&self) -> Option<(&Table, &Node)> {
+        self.as_lookup().filter(|(_, argument)| argument.variables().is_within(&[Variable::T]))
+    }
+
+    /// Only the time is known, so both branches of an `if` on anything else count.
+    pub fn tables_outlasted(&self, values: &Values, report: &mut dyn FnMut(&Table, f64)) {
+        if let Some((table, argument)) = self.as_table_of_time() {
+            let argument = argument.eval(values);
+            if table.is_exceeded_by(argument) {
+                report(table, argument);
+            }
+        }
+        let is_off = |factor: &Self| factor.variables().is_within(&[Variable::T]) && factor.eval(values) == 0.0;
+        let is_switch = |factor: &Self| matches!(factor, Self::Inside(_) | Self::Number(_) | Self::All(_));
+        let read = match self {
+            Self::If(arguments) if arguments[0].variables().is_within(&[Variable::T]) => {
+                [&arguments[0]].into_iter().chain(branch(arguments, values)).collect()
+            }
+            // As in `(t < 10) * power(t)`.
+            Self::Chain(_, links)
+                if links.iter().all(|link| matches!(link.0, Binary::Multiply | Binary::Divide))
+                    && self.operands().into_iter().any(|factor| is_switch(factor) && is_off(factor)) =>
+            {
+                Vec::new()
+            }
+            _ => self.operands(),
+        };
+        read.into_iter().for_each(|operand| operand.tables_outlasted(values, report));
+    }
+
     pub fn as_table_of_solution(&self) -> Option<(&Table, &Node)> {
-        let Self::Lookup(table, argument) = self else { return None };
+        let (table, argument) = self.as_lookup()?;
         let variables = argument.variables();
         Variable::SOLUTION.iter().any(|&variable| variables.contains(variable)).then_some((table, argument))
     }

@@ -10,6 +10,7 @@ mod element;
 mod facts;
 mod files;
 mod geometry;
+mod header;
 mod heat;
 mod interface;
 mod item;
@@ -64,7 +65,9 @@ use crate::fault;
 pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     let mut reader = Reader::default();
     let model = assemble(&mut reader, path, overrides);
-    reader.finish(model)
+    let mut model = reader.finish(model)?;
+    model.warnings.extend(table::outlasted(&model));
+    Ok(model)
 }
 
 /// The files' tables, with the `--set` arguments applied.
@@ -94,6 +97,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
     let watches = watch::read_all(reader, &files, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
+    header::check(reader);
     let interfaces: Vec<_> = interfaces.into_values().flatten().collect();
     Some(Model {
         title,

@@ -12,8 +12,10 @@ use rustc_hash::FxHashSet;
 
 use super::SourceFile;
 use super::dimension::Clue;
+use super::header::Headers;
 use super::item::{Item, shortened};
 use super::settings::Setting;
+use crate::characters;
 use crate::expr::{Scope, nearest};
 use crate::fault::{self, Fault, Place};
 
@@ -32,6 +34,8 @@ pub struct Reader {
     pub table_files: IndexMap<PathBuf, SourceFile>,
     /// Files that are not to be read again, since they may have been edited while the job ran.
     pub kept: Vec<SourceFile>,
+    /// By name, the headers of the tables that come from files.
+    pub headers: IndexMap<String, Headers>,
     pub clues: Vec<Clue>,
     /// Faults that count only if the model proves to be 2D.
     pub faults_in_2d: Vec<(Item, &'static str)>,
@@ -53,7 +57,9 @@ impl Reader {
 
     pub fn report(&mut self, item: &Item, message: impl Display) {
         if !item.excused {
-            self.report_at(item.place(), format!("{}: {message}", item.path));
+            let remark = item.one_or_many().iter().find_map(|entry| characters::remark(entry.as_text()?));
+            let remark = remark.map(|remark| format!("; {remark}")).unwrap_or_default();
+            self.report_at(item.place(), format!("{}: {message}{remark}", item.path));
         }
     }
 

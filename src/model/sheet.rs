@@ -28,13 +28,29 @@ struct Sheet {
     text: String,
 }
 
-/// The lines of the rows, and their numbers.
-pub fn read(text: &str) -> Result<(Vec<usize>, Vec<[f64; 2]>), Flaw> {
+/// A row of two texts above the numbers.
+pub struct Header {
+    pub line: usize,
+    pub labels: [String; 2],
+}
+
+pub struct Columns {
+    pub headers: Vec<Header>,
+    /// The line of each point.
+    pub lines: Vec<usize>,
+    pub points: Vec<[f64; 2]>,
+}
+
+pub fn read(text: &str) -> Result<Columns, Flaw> {
     let sheet = Sheet { text: text.replace("\r\n", "\n").replace('\r', "\n") };
     let separator = sheet.separator()?;
     let rows = sheet.data(separator)?;
     let points = sheet.numbers(&rows, separator)?;
-    Ok((rows.iter().map(|row| row.line).collect(), points))
+    Ok(Columns {
+        headers: sheet.headers(rows[0].line, separator),
+        lines: rows.iter().map(|row| row.line).collect(),
+        points,
+    })
 }
 
 impl Row {
@@ -77,6 +93,20 @@ impl Sheet {
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
             (!rest[skipped..].starts_with(b"# ")).then_some(Row { line: position.line() as usize + skipped, cells })
         })
+    }
+
+    /// Those before a line. Comments count, since NumPy and gnuplot put the header in one.
+    fn headers(&self, line: usize, separator: u8) -> Vec<Header> {
+        let above = self.text.lines().take(line - 1).map(|line| line.trim_start_matches(['#', '%', ' '])).join("\n");
+        let header = |Row { line, cells }| {
+            // Blanks also part a name from its unit.
+            let with_units = cells.into_iter().coalesce(|name: String, next: String| {
+                let is_open = name.matches(['[', '(']).count() > name.matches([']', ')']).count();
+                if is_open || next.starts_with(['[', '(']) { Ok(format!("{name} {next}")) } else { Err((name, next)) }
+            });
+            Some(Header { line, labels: with_units.collect_array()? })
+        };
+        Sheet { text: above }.rows(separator).filter_map(header).collect()
     }
 
     fn flaw(&self, row: &Row, cause: &str) -> Flaw {

@@ -7,6 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::item::{Item, Origin, Table, Value, child_path, shortened};
 use super::reader::Reader;
+use crate::characters;
 use crate::fault::Place;
 
 /// The top table of a file.
@@ -21,9 +22,13 @@ pub fn parse_file(reader: &mut Reader, text: &str, origin: &Rc<Origin>) -> Optio
         // Only the first: after a syntax error, the parser's others are mostly its echoes.
         Err(error) => {
             let line = error.span().and_then(|span| converter.line(span.start));
-            let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default().trim();
+            let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default().trim_ascii();
             let cause = error.message().lines().join(", ");
-            let message = format!("not valid TOML: {cause}, in `{}`; {}", shortened(written), advice(&cause, written));
+            // The line's title or comment may rightly have such characters, so only those from the fault on replace the advice.
+            let rest = error.span().and_then(|span| text.get(span.start..)?.lines().next()).unwrap_or_default();
+            let remark = characters::remark(rest.split('#').next().unwrap_or_default());
+            let fix = remark.unwrap_or_else(|| advice(&cause, written).into());
+            let message = format!("not valid TOML: {cause}, in `{}`; {fix}", shortened(written));
             reader.report_at(Place { source: origin.name.clone(), line }, message);
             None
         }
@@ -37,10 +42,6 @@ fn advice(cause: &str, line: &str) -> &'static str {
         "save the file with the line ends of Unix or Windows"
     } else if line.starts_with("```") {
         "remove the lines of backticks that were copied with the model"
-    } else if line.contains(['“', '”', '‘', '’']) {
-        "type plain quotes (\")"
-    } else if line.contains('\u{a0}') {
-        "the line has a non-breaking space: type a plain one"
     } else if line.contains('\\') {
         "write paths with `/`"
     } else if line.starts_with('[') {

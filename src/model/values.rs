@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::Placed;
+use super::header::{Headers, Quantity};
 use super::item::{Item, Value};
 use super::reader::Reader;
 use crate::expr::Variable::*;
@@ -76,6 +77,11 @@ impl Reader {
             return self.reject(item, format!("{} is not a finite number; {fix}", item.describe()));
         }
         self.check_variables(item, context, |variable| expr.uses(variable))?;
+        for (table, variable) in expr.table_arguments() {
+            if let Some(Headers { arguments, .. }) = self.headers.get_mut(table) {
+                arguments.extend(Quantity::of(variable).filter(|quantity| !arguments.contains(quantity)));
+            }
+        }
         Some(expr)
     }
 

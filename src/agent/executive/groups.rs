@@ -37,6 +37,12 @@ pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
                 contents.ungrouped_cells
             ));
         }
+        if contents.is_periodic {
+            warnings.push(format!(
+                "{path} has periodic sides, which are not tied to each other: each is insulated and free unless a \
+                 boundary claims it"
+            ));
+        }
         all_groups.extend(&contents.groups);
     }
     for name in model.ignore_groups.iter().filter(|name| !all_groups.iter().any(|group| group.is_called(&name.value))) {

@@ -33,6 +33,7 @@ pub struct Survey {
 pub struct Contents {
     pub groups: Vec<Group>,
     pub ungrouped_cells: usize,
+    pub is_periodic: bool,
 }
 
 /// Each rank reads the files of an equal run of its job's subdomains, sorted by file, so that few ranks read any one.
@@ -85,7 +86,11 @@ fn read_file(model: &Model, path: &Path, users: &[usize], turn: [usize; 2]) -> R
             thickness: 2.0 * measure / surface,
             stored: Some((mesh.order, mesh.points.len())),
         };
-        let contents = || Contents { groups: file.cell_groups(), ungrouped_cells: file.ungrouped_cells() };
+        let contents = || Contents {
+            groups: file.cell_groups(),
+            ungrouped_cells: file.ungrouped_cells(),
+            is_periodic: file.is_periodic(),
+        };
         let survey =
             Survey { subdomain: index, dim: mesh.dim, outline, used_groups, file: (index == users[0]).then(contents) };
         Ok((mesh, survey))

@@ -25,3 +25,19 @@ fn only_tables_of_the_solution_that_are_read_count_as_exceeded() {
     assert_eq!(exceeded("if(u < 4, ramp(u), ramp(u - 2))", 7.0), [5.0]);
     assert!(parse("1 + ramp(ua)").has_table_of_solution() && !parse("u * ramp(t)").has_table_of_solution());
 }
+
+#[test]
+fn a_table_of_time_is_outlasted_only_where_it_is_read() {
+    let reach = |text: &str| {
+        let mut reach = [1.0_f64, 4.0];
+        parse(text).tables_outlasted([1.0, 9.0], 0.5, &mut |_, at| reach = [reach[0].min(at), reach[1].max(at)]);
+        reach
+    };
+    assert_eq!(reach("x * ramp(t)"), [1.0, 9.0]);
+    assert_eq!(reach("if(x > 1, ramp(t / 2), 0)"), [0.5, 4.5]);
+    assert_eq!(reach("ramp(1 + mod(t, 4))"), [1.0, 5.0]);
+    for text in ["if(t < 4, ramp(t), 0)", "(t < 4) * ramp(t)", "ramp(min(t, 4))", "ramp(1 + mod(t, 3))", "t * ramp(u)"]
+    {
+        assert_eq!(reach(text), [1.0, 4.0], "{text}");
+    }
+}

@@ -26,10 +26,14 @@ impl File {
     pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<Mesh, String> {
         let blocks = selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec();
         let mut draft = self.gather(&blocks)?;
-        if self.dim == 2 {
-            self.flatten(&mut draft.mesh)?;
+        let mut joined = draft.join();
+        // Copies of a cell never join, so only a mesh that fails pays for the search for them.
+        if joined.is_err() {
+            draft = self.gather(&blocks)?;
+            draft.drop_repeats();
+            joined = draft.join();
         }
-        draft.join().map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw, &blocks)))?;
+        joined.map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw, &blocks)))?;
         self.label(&mut draft);
         draft.mesh.estimate_sag();
         draft.mesh.placed(transform)
@@ -61,8 +65,8 @@ impl File {
         }
         let mut draft = Draft { mesh, elements, file_nodes };
         draft.mesh.points = draft.file_nodes.iter().map(|&node| self.points[node as usize]).collect();
-        if self.repeats_cells && !blocks.iter().map(|block| &block.groups).all_equal() {
-            draft.drop_repeats();
+        if self.dim == 2 {
+            self.flatten(&mut draft.mesh)?;
         }
         Ok(draft)
     }
@@ -94,10 +98,8 @@ impl File {
             let groups = same.flat_map(|&(_, block)| &self.blocks[block as usize].groups).copied();
             mesh.skin[number].label =
                 *labels.entry(groups.sorted().dedup().collect_vec()).or_insert_with_key(|groups| {
-                    let groups = groups.iter().map(|&number| self.group(self.dim - 1, number));
-                    mesh.labels.push(
-                        groups.flat_map(|group| group.name.into_iter().chain([group.number.to_string()])).collect(),
-                    );
+                    mesh.labels
+                        .push(groups.iter().flat_map(|&number| self.group(self.dim - 1, number).names()).collect());
                     mesh.labels.len() as u32 - 1
                 });
         }
@@ -105,7 +107,8 @@ impl File {
 }
 
 impl Draft {
-    /// Keeps the first of the copies that format 2.2 writes of a cell in several groups.
+    /// Keeps the first copy of each cell. Format 2.2 has one for each time that a group lists the cell, and a file may
+    /// hold its mesh twice.
     fn drop_repeats(&mut self) {
         let mesh = &self.mesh;
         let cells = (0..mesh.cell_count()).map(|cell| {

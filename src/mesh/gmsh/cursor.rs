@@ -2,6 +2,7 @@
 
 const DAMAGED: &str = "the file is damaged or its counts are wrong, so export it again";
 
+#[derive(Clone)]
 pub struct Cursor<'a> {
     source: &'a str,
     bytes: &'a [u8],
@@ -76,6 +77,11 @@ impl<'a> Cursor<'a> {
         self.rest_of_line()
     }
 
+    /// Passes over any remarks to the next line that starts with `$`, and returns the rest of that line.
+    pub fn heading(&mut self) -> Option<&'a [u8]> {
+        std::iter::repeat_with(|| self.line()).take_while(|line| !line.is_empty()).find_map(|it| it.strip_prefix(b"$"))
+    }
+
     /// In a text file, nothing more may stand on this line.
     #[inline]
     pub fn end_record(&mut self) -> Result<(), String> {
@@ -90,18 +96,18 @@ impl<'a> Cursor<'a> {
 
     pub fn end_section(&mut self, name: &[u8]) -> Result<(), String> {
         match self.line() {
-            line if closes(line, name) => Ok(()),
+            line if line.strip_prefix(b"$End") == Some(name) => Ok(()),
             line => Err(self.unexpected(&format!("`$End{}`", excerpt(name)), line)),
         }
     }
 
+    /// Some writers start no new line after binary data.
     pub fn skip_section(&mut self, name: &[u8]) -> Result<(), String> {
         loop {
-            let start = self.position;
-            let line = self.line();
-            if line.is_empty() || closes(line, name) {
-                self.position = start;
-                return self.end_section(name);
+            match self.line() {
+                [] => return self.end_section(name),
+                line if line.strip_suffix(name).is_some_and(|rest| rest.ends_with(b"$End")) => return Ok(()),
+                _ => {}
             }
         }
     }
@@ -180,9 +186,13 @@ impl<'a> Cursor<'a> {
         (0..count).try_for_each(|_| self.real(what).map(drop))
     }
 
+    pub fn bytes_left(&self) -> usize {
+        self.bytes.len() - self.position
+    }
+
     /// Refuses a count, just read, of more items than there are bytes left.
     pub fn plausible(&self, count: u64, items: &str) -> Result<u64, String> {
-        let left = self.bytes.len() - self.position;
+        let left = self.bytes_left();
         if count <= left as u64 {
             return Ok(count);
         }
@@ -197,10 +207,6 @@ impl<'a> Cursor<'a> {
         let count = self.size("a count")?;
         self.plausible(count, items)
     }
-}
-
-fn closes(line: &[u8], section: &[u8]) -> bool {
-    line.strip_prefix(b"$End") == Some(section)
 }
 
 /// The start of some bytes, fit to print.

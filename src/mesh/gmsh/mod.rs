@@ -12,7 +12,7 @@ mod tests;
 mod version2;
 mod version4;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use select::{Group, Selection};
@@ -48,12 +48,13 @@ pub struct File {
     /// The path, for messages.
     source: String,
     dim: usize,
-    /// Whether a cell in several groups is there once for each.
-    repeats_cells: bool,
+    is_periodic: bool,
     points: Vec<Point>,
     blocks: Vec<Block>,
     /// By dimension and number.
     names: BTreeMap<(usize, i64), String>,
+    /// The names that are written like numbers, each with its group's dimension.
+    numerals: BTreeSet<(usize, i64)>,
     /// The blocks in each physical group of cells.
     cell_blocks: BTreeMap<i64, Vec<usize>>,
     /// The elements one dimension below the cells, by their lowest corner: the other corners, and the block.
@@ -66,18 +67,17 @@ impl File {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(format!("{source} is not a regular file; name a .msh file"));
         }
-        let unreadable = |error| format!("cannot read the mesh file {source}: {error}");
-        let file = std::fs::File::open(path).map_err(unreadable)?;
-        // SAFETY: the bytes are only read, each with its bounds checked, and no reference to them outlives this call.
-        // Only a program that shortens the file at this very moment can do harm: that ends the run with a signal.
-        match unsafe { memmap2::Mmap::map(&file) } {
-            Ok(bytes) => Self::parse(source, &bytes),
-            Err(_) => Self::parse(source.clone(), &std::fs::read(path).map_err(unreadable)?),
-        }
+        let bytes = std::fs::read(path).map_err(|error| format!("cannot read the mesh file {source}: {error}"))?;
+        Self::parse(source, &bytes)
+    }
+
+    /// Whether the file pairs the nodes of some sides with those of others.
+    pub fn is_periodic(&self) -> bool {
+        self.is_periodic
     }
 
     pub fn parse(source: String, bytes: &[u8]) -> Result<File, String> {
-        let Contents { points, mut blocks, names, repeats_cells } = reader::read(&source, bytes)?;
+        let Contents { points, mut blocks, names, is_periodic } = reader::read(&source, bytes)?;
         blocks.retain(|block| !block.tags.is_empty());
         let dim = blocks.iter().map(|block| block.kind.shape.dim()).max().filter(|&dim| dim >= 2).ok_or_else(|| {
             format!(
@@ -95,6 +95,8 @@ impl File {
             keys.map(move |(lowest, rest)| (lowest, (rest, number as u32)))
         });
         let facets = Buckets::new(points.len(), facets);
-        Ok(File { source, dim, repeats_cells, points, blocks, names, cell_blocks, facets })
+        let numeral = |name: &String| name.parse().ok().filter(|number: &i64| number.to_string() == *name);
+        let numerals = names.iter().filter_map(|(&(dim, _), name)| Some((dim, numeral(name)?))).collect();
+        Ok(File { source, dim, is_periodic, points, blocks, names, numerals, cell_blocks, facets })
     }
 }

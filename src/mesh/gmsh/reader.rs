@@ -1,12 +1,12 @@
 //! The sections of a mesh file, and what the two versions of the format have in common.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::cursor::{Cursor, excerpt};
 use super::numbering::Numbering;
 use super::version4::Entities;
 use super::{Block, Kind, version2, version4};
-use crate::mesh::{MAX_NODES, Point};
+use crate::mesh::{MAX_NODES, Point, point};
 
 #[derive(Default)]
 pub struct Contents {
@@ -14,14 +14,22 @@ pub struct Contents {
     pub blocks: Vec<Block>,
     /// By dimension and number.
     pub names: BTreeMap<(usize, i64), String>,
-    pub repeats_cells: bool,
+    pub is_periodic: bool,
 }
 
 pub struct Reader<'a> {
     pub cursor: Cursor<'a>,
     contents: Contents,
     nodes_by_tag: Numbering,
+    /// Points still to be read whose tags were given before: the new index, the earlier one, and the tag.
+    redefined: VecDeque<(u32, u32, u64)>,
+    /// By number. Format 2.0 does not say of which dimension a named group is.
+    names_of_any_dimension: BTreeMap<i64, String>,
 }
+
+/// Gmsh prints 16 digits, so a text copy of a binary mesh differs from it by this fraction.
+const PRINTING_ERROR: f64 = 1e-15;
+const CONVERT: &str = "convert it with `gmsh FILE -save -format msh41 -o new.msh`, or export it as Gmsh 2.2 or 4.1";
 
 #[derive(Clone, Copy)]
 enum Version {
@@ -33,41 +41,53 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
     if let Some(cause) = editors_mark(bytes) {
         return Err(format!("{source}: {cause}; save it as UTF-8 with the line ends of Unix or Windows"));
     }
-    let cursor = Cursor::new(source, bytes);
-    let mut reader = Reader { cursor, contents: Contents::default(), nodes_by_tag: Numbering::new(bytes.len() / 4) };
-    let (mut version, mut entities) = (None, Entities::default());
-    loop {
-        let line = reader.cursor.line();
-        let name = line.strip_prefix(b"$").filter(|name| !name.starts_with(b"End"));
+    let mut reader = Reader {
+        cursor: Cursor::new(source, bytes),
+        contents: Contents::default(),
+        nodes_by_tag: Numbering::new(bytes.len() / 4),
+        redefined: VecDeque::new(),
+        names_of_any_dimension: BTreeMap::new(),
+    };
+    let mut version = reader.first_format()?;
+    let mut entities = Entities::default();
+    while let Some(name) = reader.cursor.heading() {
         match (name, version) {
-            (Some(b"MeshFormat"), _) => version = Some(reader.format()?),
-            (None | Some(b"NOD" | b"Nodes" | b"Elements"), None) => {
-                let advice = "save the mesh from Gmsh with `-format msh41` or `-format msh22`";
-                return Err(reader
-                    .cursor
-                    .error(format!("not a Gmsh mesh file, which starts with $MeshFormat; {advice}")));
+            (b"MeshFormat", _) if !reader.contents.blocks.is_empty() && reader.skip_view()? => continue,
+            (b"MeshFormat", _) => version = reader.format()?,
+            (b"PhysicalNames", _) => reader.names()?,
+            (b"Nodes", Version::Two) => version2::nodes(&mut reader, false)?,
+            (b"ParametricNodes", Version::Two) => version2::nodes(&mut reader, true)?,
+            (b"Elements", Version::Two) => version2::elements(&mut reader)?,
+            (b"Entities", Version::Four) => entities.read(&mut reader.cursor, false)?,
+            (b"PartitionedEntities", Version::Four) => entities.read(&mut reader.cursor, true)?,
+            (b"Nodes", Version::Four) => version4::nodes(&mut reader)?,
+            (b"Elements", Version::Four) => version4::elements(&mut reader, &entities)?,
+            _ if name.starts_with(b"End") => {
+                return Err(reader.cursor.damaged(format!("expected a section but found `${}`", excerpt(name))));
             }
-            (None, _) if line.is_empty() => {
-                return Ok(Contents { repeats_cells: matches!(version, Some(Version::Two)), ..reader.contents });
-            }
-            (None, _) => {
-                return Err(reader.cursor.damaged(format!("expected a section but found `{}`", excerpt(line))));
-            }
-            (Some(b"PhysicalNames"), _) => reader.names()?,
-            (Some(b"Nodes"), Some(Version::Two)) => version2::nodes(&mut reader, false)?,
-            (Some(b"ParametricNodes"), Some(Version::Two)) => version2::nodes(&mut reader, true)?,
-            (Some(b"Elements"), Some(Version::Two)) => version2::elements(&mut reader)?,
-            (Some(b"Entities"), Some(Version::Four)) => entities.read(&mut reader.cursor, false)?,
-            (Some(b"PartitionedEntities"), Some(Version::Four)) => entities.read(&mut reader.cursor, true)?,
-            (Some(b"Nodes"), Some(Version::Four)) => version4::nodes(&mut reader)?,
-            (Some(b"Elements"), Some(Version::Four)) => version4::elements(&mut reader, &entities)?,
-            (Some(name), _) => {
+            _ => {
+                reader.contents.is_periodic |=
+                    name == b"Periodic" && has_periodic_links(reader.cursor.clone(), version);
                 reader.cursor.skip_section(name)?;
                 continue;
             }
         }
-        reader.cursor.end_section(&line[1..])?;
+        reader.cursor.end_section(name)?;
     }
+    Ok(reader.finish())
+}
+
+/// The section starts with their number, which may be zero.
+fn has_periodic_links(mut cursor: Cursor, version: Version) -> bool {
+    let count = match version {
+        Version::Two => cursor.written("a count"),
+        Version::Four => cursor.size("a count"),
+    };
+    count != Ok(0)
+}
+
+fn unsupported(version: &str) -> String {
+    format!("version `{version}` of the format is not supported; {CONVERT}")
 }
 
 /// What a text editor may have done to a file that Gmsh itself could then not read.
@@ -82,18 +102,58 @@ fn editors_mark(bytes: &[u8]) -> Option<&'static str> {
 }
 
 impl Reader<'_> {
+    /// Other formats, such as Nastran's, have comments that look like sections, so nothing before this one counts.
+    fn first_format(&mut self) -> Result<Version, String> {
+        let start = self.cursor.clone();
+        while let Some(name) = self.cursor.heading() {
+            match name {
+                b"MeshFormat" => {
+                    let version = self.format()?;
+                    return self.cursor.end_section(name).map(|()| version);
+                }
+                b"PhysicalNames" => self.names()?,
+                b"NOD" => return Err(self.cursor.error(unsupported("1"))),
+                _ => {}
+            }
+        }
+        Err(start.error(format!("not a Gmsh mesh file, which starts with $MeshFormat; {CONVERT}")))
+    }
+
+    /// Passes over the sections up to the next `$MeshFormat`, if they hold a view. Gmsh writes a mesh before each view
+    /// that it appends to a file, and may number its nodes anew.
+    fn skip_view(&mut self) -> Result<bool, String> {
+        let (mut end, mut has_view) = (self.cursor.clone(), false);
+        end.skip_section(b"MeshFormat")?;
+        let mut ahead = end.clone();
+        while let Some(name) = ahead.heading().filter(|&name| name != b"MeshFormat") {
+            has_view |= matches!(name, b"NodeData" | b"ElementData" | b"ElementNodeData");
+            ahead.skip_section(name)?;
+            end = ahead.clone();
+        }
+        if has_view {
+            self.cursor = end;
+        }
+        Ok(has_view)
+    }
+
+    fn finish(mut self) -> Contents {
+        for Block { kind, groups, .. } in &self.contents.blocks {
+            for (&number, name) in groups.iter().filter_map(|number| self.names_of_any_dimension.get_key_value(number))
+            {
+                self.contents.names.entry((kind.shape.dim(), number)).or_insert_with(|| name.clone());
+            }
+        }
+        self.contents
+    }
+
     fn format(&mut self) -> Result<Version, String> {
         let cursor = &mut self.cursor;
-        let version = match cursor.word() {
+        let written = excerpt(cursor.word());
+        let version = match written.parse::<f32>() {
             // Converters still write the earlier numbers, whose nodes and elements are the same.
-            b"2" | b"2.0" | b"2.1" | b"2.2" => Version::Two,
-            b"4.1" => Version::Four,
-            other => {
-                return Err(cursor.error(format!(
-                    "version `{}` of the format is not supported; save the mesh with `-format msh41` or `msh22`",
-                    excerpt(other)
-                )));
-            }
+            Ok(2.0..3.0) => Version::Two,
+            Ok(4.1) => Version::Four,
+            _ => return Err(cursor.error(unsupported(&written))),
         };
         cursor.is_binary = cursor.written::<u8>("0 for text or 1 for binary")? != 0;
         let word_size: u8 = cursor.written("the size of a number")?;
@@ -108,11 +168,13 @@ impl Reader<'_> {
 
     fn names(&mut self) -> Result<(), String> {
         for _ in 0..self.cursor.written::<u64>("the number of physical names")? {
-            let dim = self.cursor.written("the dimension of a physical group")?;
-            let number = self.cursor.written("the number of a physical group")?;
-            let name = String::from_utf8_lossy(self.cursor.rest_of_line()).trim_matches('"').to_string();
-            if !name.is_empty() {
-                self.contents.names.insert((dim, number), name);
+            let first: u32 = self.cursor.written("the dimension of a physical group")?;
+            let line = String::from_utf8_lossy(self.cursor.rest_of_line());
+            let (second, rest) = line.split_at(line.find([' ', '\t', '"']).unwrap_or(line.len()));
+            let unquoted = |name: &str| Some(name.trim().trim_matches('"').to_owned()).filter(|name| !name.is_empty());
+            match second.parse() {
+                Ok(number) => self.contents.names.extend(unquoted(rest).map(|name| ((first as usize, number), name))),
+                Err(_) => self.names_of_any_dimension.extend(unquoted(&line).map(|name| (first.into(), name))),
             }
         }
         Ok(())
@@ -123,10 +185,11 @@ impl Reader<'_> {
     pub fn tag_node(&mut self, tag: u64, waiting: u64) -> Result<(), String> {
         let fresh = u32::try_from(self.contents.points.len() as u64 + waiting).ok().filter(|&fresh| fresh < u32::MAX);
         let fresh = fresh.ok_or_else(|| self.cursor.error("the file has over 4e9 nodes; use a coarser mesh"))?;
-        if self.nodes_by_tag.number(tag, fresh) == fresh {
-            return Ok(());
+        let number = self.nodes_by_tag.number(tag, fresh);
+        if number != fresh {
+            self.redefined.push_back((fresh, number, tag));
         }
-        Err(self.cursor.damaged(format!("node {tag} is defined twice")))
+        Ok(())
     }
 
     #[inline]
@@ -140,7 +203,16 @@ impl Reader<'_> {
                     .error(format!("a node has the coordinate {coordinate}; repair the geometry and mesh it again")));
             }
         }
-        self.contents.points.push(at);
+        let points = &mut self.contents.points;
+        if let Some((_, earlier, tag)) = self.redefined.pop_front_if(|node| node.0 as usize == points.len())
+            && point::distance(points[earlier as usize], at) > PRINTING_ERROR * point::norm(at)
+        {
+            return Err(self.cursor.error(format!(
+                "node {tag} is defined twice, at different places; the file is damaged or holds several meshes, so \
+                 export each to a file of its own"
+            )));
+        }
+        points.push(at);
         Ok(())
     }
 
@@ -155,9 +227,13 @@ impl Reader<'_> {
         self.contents.blocks.len() - 1
     }
 
+    pub fn drop_last_block(&mut self) {
+        self.contents.blocks.pop();
+    }
+
     pub fn reserve_points(&mut self, count: u64) {
-        // A count that is wrong is refused when the data end.
-        _ = self.contents.points.try_reserve(count as usize);
+        // A count that is wrong is refused when the data end. No node takes fewer than eight bytes.
+        self.contents.points.reserve((count as usize).min(self.cursor.bytes_left() / 8));
     }
 
     /// Reads up to `count` elements of format 4.1 in one sweep, and returns how many. It stops before any that is amiss,

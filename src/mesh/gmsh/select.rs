@@ -15,12 +15,19 @@ const LISTED: usize = 30;
 pub struct Group {
     pub number: i64,
     pub name: Option<String>,
+    /// Whether a group of the same dimension has this number as its name. The name then wins.
+    is_number_taken: bool,
 }
 
 impl Group {
     /// Whether this is its name, or its number in decimal.
     pub fn is_called(&self, text: &str) -> bool {
-        self.name.as_deref() == Some(text) || text.parse() == Ok(self.number)
+        self.name.as_deref() == Some(text) || (!self.is_number_taken && text.parse() == Ok(self.number))
+    }
+
+    /// The texts that select it.
+    pub fn names(self) -> impl Iterator<Item = String> {
+        self.name.into_iter().chain((!self.is_number_taken).then(|| self.number.to_string()))
     }
 }
 
@@ -91,7 +98,8 @@ impl File {
     }
 
     pub(super) fn group(&self, dim: usize, number: i64) -> Group {
-        Group { number, name: self.names.get(&(dim, number)).cloned() }
+        let is_number_taken = self.numerals.contains(&(dim, number));
+        Group { number, name: self.names.get(&(dim, number)).cloned(), is_number_taken }
     }
 
     fn named_groups(&self) -> usize {

@@ -1,14 +1,18 @@
 //! The entities, nodes and elements of format 4.1.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cursor::Cursor;
 use super::reader::Reader;
 
-/// The physical groups of each entity, by its dimension and tag.
+/// Each goes by its dimension and tag.
 #[derive(Default)]
-pub struct Entities(FxHashMap<(u64, i64), Vec<i64>>);
+pub struct Entities {
+    groups: FxHashMap<(u64, i64), Vec<i64>>,
+    /// Those that hold copies of the cells of neighbouring partitions.
+    ghosts: FxHashSet<(u64, i64)>,
+}
 
 fn tags(cursor: &mut Cursor) -> Result<Vec<i64>, String> {
     (0..cursor.count("tags")?).map(|_| cursor.int("a tag")).collect()
@@ -16,13 +20,17 @@ fn tags(cursor: &mut Cursor) -> Result<Vec<i64>, String> {
 
 impl Entities {
     pub fn read(&mut self, cursor: &mut Cursor, are_partitioned: bool) -> Result<(), String> {
+        let mut ghosts = Vec::new();
         if are_partitioned {
             cursor.size("the number of partitions")?;
-            for _ in 0..2 * cursor.count("ghost entities")? {
-                cursor.int("a ghost entity")?;
+            for _ in 0..cursor.count("ghost entities")? {
+                ghosts.push(cursor.int("a ghost entity")?);
+                cursor.int("a ghost entity's partition")?;
             }
         }
         let counts: Vec<u64> = (0..4).map(|_| cursor.count("entities")).try_collect()?;
+        let cell_dim = counts.iter().rposition(|&count| count > 0).unwrap_or(0) as u64;
+        self.ghosts.extend(ghosts.into_iter().map(|tag| (cell_dim, tag)));
         for (dim, count) in (0..).zip(counts) {
             for _ in 0..count {
                 self.read_one(cursor, dim, are_partitioned)?;
@@ -46,7 +54,7 @@ impl Entities {
         }
         // A cut between partitions lists the groups of the entity that it cuts, which are of another dimension.
         if parent_dim == dim {
-            self.0.insert((dim, tag), groups.into_iter().map(i64::saturating_abs).sorted().dedup().collect());
+            self.groups.insert((dim, tag), groups.into_iter().map(i64::saturating_abs).sorted().dedup().collect());
         }
         Ok(())
     }
@@ -96,11 +104,15 @@ pub fn nodes(reader: &mut Reader) -> Result<(), String> {
 
 pub fn elements(reader: &mut Reader, entities: &Entities) -> Result<(), String> {
     blocks(reader, "elements", |reader, entity| {
-        let block = reader.kind()?.map(|kind| reader.block(kind, entities.0.get(&entity).cloned().unwrap_or_default()));
+        let groups = entities.groups.get(&entity).cloned().unwrap_or_default();
+        let block = reader.kind()?.map(|kind| reader.block(kind, groups));
         let count = reader.cursor.count("elements")?;
         for _ in block.map_or(0, |block| reader.binary_elements(block, count))..count {
             let tag = reader.cursor.size("an element's tag")?;
             reader.element(block, tag, |cursor, what| cursor.size(what))?;
+        }
+        if block.is_some() && entities.ghosts.contains(&entity) {
+            reader.drop_last_block();
         }
         Ok(count)
     })

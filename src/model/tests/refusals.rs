@@ -65,3 +65,28 @@ fn unreadable_files_are_named() {
     fs::File::create(&path).unwrap().set_len(33 << 20).unwrap();
     assert_messages(&read(&path, &[]).unwrap_err().messages, &["32 MiB at most"]);
 }
+
+#[test]
+fn characters_that_cannot_be_seen_are_named() {
+    const NO_BREAK: &str = "a no-break space (U+00A0)";
+    assert_refused(
+        PLATE,
+        &[
+            ("\u{a0}\u{a0}size = 1", NO_BREAK),
+            ("size\u{a0}= 1", NO_BREAK),
+            ("size = 1\u{a0}", NO_BREAK),
+            ("\u{a0}", NO_BREAK),
+            ("source = '1\u{a0}000'", NO_BREAK),
+            ("element = 'p1\u{a0}'", NO_BREAK),
+            ("'size\u{a0}' = 1", NO_BREAK),
+            ("\u{feff}size = 1", "byte order mark (U+FEFF)"),
+            ("source = '2 *\u{200b} x'", "zero-width space (U+200B)"),
+            ("source = '2 * \u{445}'", "type the Latin `x`"),
+            ("source = \u{2212}1", "minus sign (U+2212)"),
+            ("source = \u{201c}x\u{201d}", "type plain quotes"),
+        ],
+    );
+    for setting in ["subdomain.plate.source=1\u{202f}000", "subdomain.plate\u{202f}.source=1"] {
+        assert_messages(&try_files(&[("m.toml", PLATE)], &[setting]).unwrap_err(), &["a no-break space (U+202F)"]);
+    }
+}

@@ -97,3 +97,46 @@ fn doubtful_files_are_refused_at_their_line() {
         assert!(messages[0].starts_with(&format!("k.csv{line}: table.k.file: ")), "{messages:?}");
     }
 }
+
+#[test]
+fn a_header_that_shows_swapped_columns_is_refused() {
+    let read = |call: &str, header: &str| {
+        let name = call.split('(').next().unwrap();
+        let text = format!(
+            "time = {{ end = 1, step = 1 }}\ntable.{name}.file = 'k.csv'\n{PLATE}capacity = 1\ninitial = 0\nsource = '{call}'"
+        );
+        let rows = if header.contains(',') { "1,100\n2,200" } else { "1 100\n2 200" };
+        try_files(&[("m.toml", &text), ("k.csv", &format!("{header}\n{rows}"))], &[])
+    };
+    for (call, header) in [
+        ("k(u)", "k,T"),
+        ("k(300)", "k,T"),
+        ("steel(u + 273)", "Conductivity (W/m K),Temperature (°C)"),
+        ("steel(u)", "Steel,304\nlambda,T\nW/mK,K"),
+        ("k_steel(u)", "# k [W/m K] T [K]"),
+        ("D(u)", "D,c"),
+        ("T(t)", "T,t"),
+        ("load(t / 60)", "power_W,time_min"),
+        ("soil(y)", "Temperature,Depth"),
+    ] {
+        assert_messages(&read(call, header).unwrap_err(), &["the columns are swapped"]);
+    }
+    for (call, header) in [
+        ("k(u)", "T,k"),
+        ("k(u)", "TEMP,K"),
+        ("k(u)", "x,y"),
+        ("alpha(u)", "T,alpha\nK,1/K"),
+        ("k(u)", "# k, measured in 2020"),
+        ("k(u)", "# k against"),
+        ("k(u)", "k,T\nT,k"),
+        ("T(t)", "t,T"),
+        ("T_air(t)", "T,value"),
+        ("air(t)", "Stunde,T"),
+        ("air(t)", "time,temperature"),
+        ("air(t)", "n,t (°C)"),
+        ("temperature(u)", "enthalpy,temperature"),
+        ("f(y)", "x,y"),
+    ] {
+        assert!(read(call, header).is_ok(), "{call} {header}");
+    }
+}

@@ -31,13 +31,17 @@ const SOLID_GROUPS: &str = r#"
     Physical Surface("bore", 1) = {out[5]};"#;
 
 fn gmsh(geometry: &str, options: &str) -> Vec<u8> {
+    std::fs::read(written(geometry, options).path().join("part.msh")).unwrap()
+}
+
+fn written(geometry: &str, options: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("part.geo"), format!("{geometry}\n")).unwrap();
     let mut command = Command::new("gmsh");
     command.current_dir(&folder).args(["part.geo", "-3", "-o", "part.msh"]).args(options.split_whitespace());
     let output = command.output().expect("these tests need gmsh");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    std::fs::read(folder.path().join("part.msh")).unwrap()
+    folder
 }
 
 fn file(geometry: &str, options: &str) -> Result<File, String> {
@@ -106,6 +110,39 @@ fn parametric_and_partitioned_files_are_read() {
 }
 
 #[test]
+fn the_files_of_partitions_hold_each_cell_once() {
+    let solid = format!("{RING} out[] = Extrude{{0, 0, 1}}{{Surface{{1, 2}}; Layers{{2}}; Recombine;}};");
+    let geometries = [RING.to_owned(), format!("{RING}{FLAT_GROUPS}"), format!("{solid}{SOLID_GROUPS}"), solid];
+    for (geometry, format) in iproduct!(&geometries, FORMATS) {
+        let folder = written(geometry, &format!("{format} -part 3 -part_split -part_ghosts"));
+        let cells = |file: File| {
+            assert!(file.cell_groups().is_empty() || file.ungrouped_cells() == 0);
+            let all = geometry.contains("Physical").then_some(&["all"][..]);
+            mesh_of(&file, all).unwrap().cell_count()
+        };
+        let parts = (1..=3).map(|part| File::read(&folder.path().join(format!("part_{part}.msh"))).unwrap());
+        assert_eq!(parts.map(cells).sum::<usize>(), cells(file(geometry, "").unwrap()), "{format}");
+    }
+}
+
+#[test]
+fn a_mesh_that_is_written_twice_counts_once() {
+    for formats in [[0, 0], [0, 1], [2, 2], [3, 2]] {
+        let bytes = formats.map(|format| gmsh(&format!("{RING}{FLAT_GROUPS}"), FORMATS[format])).concat();
+        assert_ring(&File::parse("part.msh".into(), &bytes).unwrap(), &[Shape::Triangle, Shape::Quadrangle], 0.02);
+    }
+}
+
+#[test]
+fn periodic_sides_are_noticed() {
+    let square = "SetFactory(\"OpenCASCADE\"); Rectangle(1) = {0, 0, 0, 1, 1};";
+    for format in FORMATS {
+        let periodic = file(&format!("{square} Periodic Curve{{2}} = {{4}} Translate{{1, 0, 0}};"), format);
+        assert!(periodic.unwrap().is_periodic() && !file(square, format).unwrap().is_periodic());
+    }
+}
+
+#[test]
 fn incomplete_cells_get_the_nodes_of_complete_ones() {
     let solid = format!("{RING} Extrude{{0, 0, 1}}{{Surface{{1, 2}}; Layers{{2}}; Recombine;}} Mesh.ElementOrder = 2;");
     let (complete, completed) = (whole(&solid), whole(&format!("{solid} Mesh.SecondOrderIncomplete = 1;")));
@@ -121,7 +158,8 @@ fn what_is_not_supported_is_refused() {
     let cases = [
         (RING.to_string(), "-order 3", "third order"),
         (RING.to_string(), "-format msh40", "version `4` of"),
-        (RING.to_string(), "-format msh1", "not a Gmsh mesh"),
+        (RING.to_string(), "-format msh1", "version `1` of"),
+        (RING.to_string(), "-format bdf", "not a Gmsh mesh"),
         (format!("{RING} Physical Curve(1) = {{30}};"), "", "no 2D or 3D cells"),
         (format!("{cube} Recombine Surface{{1}};"), "-bin", "pyramids"),
         (format!("{cube} Physical Surface(1) = {{1}};"), "", "not in a plane of constant z"),

@@ -44,9 +44,46 @@ fn odd_but_valid_files_are_read() {
 #[test]
 fn earlier_numbers_of_version_2_are_read_and_utf_16_is_named() {
     let good = text(SQUARE, &["1 3 0 1 2 3 4"]);
-    assert_eq!(whole(&good.replace("2.2 0 8", "2.1 0 8")).unwrap().cell_count(), 1);
+    for version in ["2 0 8", "2.1 0 8", "2.000000 0 8", "2.20 0 4"] {
+        assert_eq!(whole(&good.replace("2.2 0 8", version)).unwrap().cell_count(), 1);
+    }
     let wide = format!("\u{feff}{good}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
     assert!(File::parse("a.msh".into(), &wide).unwrap_err().contains("UTF-16"));
+}
+
+#[test]
+fn names_without_a_dimension_go_to_the_groups_of_their_number() {
+    let good = text(SQUARE, &["1 3 2 1 1 1 2 3 4", "2 1 2 7 1 1 2"]);
+    let old = good.replace("1 1 \"heiße Seite\"", "7 \"2 sides\"").replace("2 1 \"steel\"", "1 steel");
+    let mesh = mesh_of(&parse(&old).unwrap(), Some(&["steel"])).unwrap();
+    assert_eq!(mesh.measure_of("2 sides"), 1.0);
+}
+
+#[test]
+fn remarks_views_and_repeated_cells_change_nothing() {
+    let good = text(SQUARE, &["1 2 2 1 1 1 2 3", "2 2 2 1 1 1 3 4"]);
+    let other = text(&["1 5 5 0", "2 6 5 0", "3 6 6 0"], &["1 2 0 1 2 3"]);
+    let texts = [
+        format!("written by a converter\n{}the end\n", good.replace("$Nodes", "// nodes\n$Nodes")),
+        format!("{good}$Periodic\n0\n$EndPeriodic\n$ElementData\n\x01\x02$EndElementData\n"),
+        format!("{good}{other}$NodeData\n$EndNodeData\n{good}"),
+        text(SQUARE, &["1 2 2 1 1 1 2 3", "2 2 2 1 1 1 3 4", "3 2 2 1 1 1 3 4", "4 2 2 1 1 4 3 1"]),
+    ];
+    for text in texts {
+        let mesh = whole(&text).unwrap();
+        assert_eq!((mesh.cell_count(), mesh.measure(Default::default())), (2, 1.0), "{text}");
+        assert!(!parse(&text).unwrap().is_periodic());
+    }
+    assert!(whole(&format!("{good}{other}")).unwrap_err().contains("holds several meshes"));
+}
+
+#[test]
+fn a_name_that_is_a_numeral_wins_over_that_number() {
+    let good = text(SQUARE, &["1 2 2 1 1 1 2 3", "2 2 2 2 1 1 3 4", "3 1 2 1 1 1 2", "4 1 2 2 1 1 4"]);
+    let file = parse(&good.replace("heiße Seite", "2")).unwrap();
+    let mesh = mesh_of(&file, Some(&["steel", "2"])).unwrap();
+    assert_eq!((mesh.measure_of("2"), mesh.facets_called("2").next()), (1.0, mesh.facets_called("1").next()));
+    assert_eq!(file.cell_groups().iter().map(|group| group.is_called("1")).collect_vec(), [false, true]);
 }
 
 #[test]
