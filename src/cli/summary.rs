@@ -67,14 +67,23 @@ fn ranges_and_flows(summary: &Summary) -> [Option<String>; 4] {
             [range.min, range.max].map(|value| if value.is_nan() { "-".to_owned() } else { rounded(value) });
         [name.clone(), min, max, range.unknowns.to_string(), text::ranks(&range.ranks)]
     });
-    let boundaries =
-        summary.boundaries.iter().map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]);
+    let boundaries = summary.boundaries.iter();
+    let boundaries = match summary.boundaries.values().any(|out| out.carried != 0.0) {
+        true => text::table(
+            ["boundary", "flow out", "carried out", "measure"],
+            boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.carried), rounded(out.measure)]),
+        ),
+        false => text::table(
+            ["boundary", "flow out", "measure"],
+            boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]),
+        ),
+    };
     let interfaces = summary.interfaces.iter().map(|(name, across)| {
         [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
     });
     [
         text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
-        text::table(["boundary", "flow out", "measure"], boundaries),
+        boundaries,
         text::table(["interface", "direction", "flow", "measure"], interfaces),
         Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
     ]

@@ -21,11 +21,15 @@ pub struct Mesh {
     pub nodes: Vec<u32>,
     /// All sides that belong to one cell only.
     pub skin: Vec<Facet>,
+    /// The sides between two cells that bear a name, each as one of the two cells has it.
+    pub inner: Vec<Facet>,
+    /// Points from this number on were added by refinement, which does not know the true surface.
+    pub drawn: u32,
     /// The sets of names that facets go by; a physical group is there by name and by number. Set 0 is empty.
     pub labels: Vec<Vec<String>>,
 }
 
-/// One side of one cell, on the skin.
+/// One side of one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Facet {
     pub cell: u32,
@@ -47,8 +51,19 @@ pub struct Sag {
 
 impl Mesh {
     pub fn new(dim: usize, order: Order) -> Self {
-        let (points, shapes, nodes, skin) = Default::default();
-        Self { dim, order, points, shapes, starts: vec![0], nodes, skin, labels: vec![Vec::new()] }
+        let (points, shapes, nodes, skin, inner) = Default::default();
+        Self {
+            dim,
+            order,
+            points,
+            shapes,
+            starts: vec![0],
+            nodes,
+            skin,
+            inner,
+            drawn: u32::MAX,
+            labels: vec![Vec::new()],
+        }
     }
 
     #[inline]

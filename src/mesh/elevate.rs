@@ -19,9 +19,22 @@ impl Mesh {
         for (cell, &shape) in self.shapes.iter().enumerate() {
             mesh.push_incomplete_cell(shape, self.cell(cell));
         }
-        let mut mesh = Mesh { points: self.points, skin: self.skin, labels: self.labels, ..mesh };
+        let Mesh { points, skin, inner, drawn, labels, .. } = self;
+        let mut mesh = Mesh { points, skin, inner, drawn, labels, ..mesh };
         mesh.complete().expect("cells without middle nodes cannot disagree about them");
         mesh
+    }
+
+    /// The same cells with straight edges. The facets keep their sag.
+    pub fn straightened(mut self) -> Mesh {
+        for cell in (0..self.cell_count()).take_while(|_| self.order == Order::Second) {
+            let (shape, first) = (self.shapes[cell], self.starts[cell] as usize);
+            for (corners, slot) in shape.middle_nodes().iter().zip(first + shape.corner_count()..) {
+                let middle = point::mean(corners.iter().map(|&corner| self.point(self.nodes[first + corner])));
+                self.points[self.nodes[slot] as usize] = middle;
+            }
+        }
+        self
     }
 
     /// Adds a cell that may lack its last nodes. `complete` makes them.

@@ -154,16 +154,6 @@ impl Outline {
 }
 
 impl Figure {
-    /// The centre and the radius of each circle of the outline and the holes, in model coordinates.
-    pub fn circles(&self, transform: &Transform) -> Vec<(Point, f64)> {
-        let Self::Plane { outline, holes } = self else { return Vec::new() };
-        let place = |outline: &Outline| match *outline {
-            Outline::Disk { centre: [x, y], radius } => Some((transform.apply([x, y, 0.0]), radius * transform.scale)),
-            _ => None,
-        };
-        holes.iter().chain([outline]).filter_map(place).collect()
-    }
-
     pub fn dim(&self) -> usize {
         match self {
             Self::Plane { .. } => 2,

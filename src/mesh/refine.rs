@@ -64,10 +64,11 @@ impl Child {
 impl Mesh {
     /// Halves every edge. Cell `c` becomes the `2^dim` cells from `c 2^dim` on, which follow its map.
     pub fn refined(&self) -> Mesh {
+        let drawn = self.drawn.min(self.points.len() as u32);
         if self.order == Order::First {
-            return self.clone().elevated().subdivided();
+            return Mesh { drawn, ..self.clone().elevated().subdivided() };
         }
-        let mut fine = self.subdivided().elevated();
+        let mut fine = Mesh { drawn, ..self.subdivided().elevated() };
         for cell in 0..self.cell_count() {
             let (nodes, shape) = (self.cell(cell), self.shapes[cell]);
             for (child, number) in self.children(cell).iter().zip(cell << self.dim..) {
@@ -90,11 +91,18 @@ impl Mesh {
                 fine.push_cell(self.shapes[cell], child.corners.iter().map(|&corner| nodes[corner]));
             }
         }
-        for facet in &self.skin {
+        (fine.skin, fine.inner) = (self.divided(&self.skin), self.divided(&self.inner));
+        fine
+    }
+
+    /// The sides of the children that lie on these facets.
+    fn divided(&self, facets: &[Facet]) -> Vec<Facet> {
+        let mut fine = Vec::new();
+        for facet in facets {
             let sag = if self.is_curved(facet) { facet.sag.scaled(0.25) } else { facet.sag };
             for (child, cell) in self.children(facet.cell as usize).iter().zip(facet.cell << self.dim..) {
                 let sides = child.outer_sides.iter().filter(|&&(outer, _)| outer == facet.side);
-                fine.skin.extend(sides.map(|&(_, side)| Facet { cell, side, label: facet.label, sag }));
+                fine.extend(sides.map(|&(_, side)| Facet { cell, side, label: facet.label, sag }));
             }
         }
         fine

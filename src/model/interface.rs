@@ -32,7 +32,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
     let table = INTERFACE.check(reader, owner)?;
     let wishes = read_wishes(reader, &table, solve.policy, Some(solve));
     let condition = table.get("where").map(|item| reader.condition(item));
-    let gap = table.get("gap").map_or(Some(0.0), |item| reader.number_in(item, &Range::NOT_NEGATIVE));
+    let gap = table.get("gap").map(|item| reader.number_in(item, &Range::NOT_NEGATIVE));
     let law = law(reader, owner, &table);
     let source = table.get("source").map(|item| reader.placed_expr(item, Context::INTERFACE));
     let mechanical = table.get("mechanical").map_or(Some(Joint::Bonded), |item| reader.choice(item, JOINTS));
@@ -44,7 +44,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
         between,
         sides,
         condition: optional(condition)?,
-        gap: gap?,
+        gap: optional(gap)?,
         law: law?,
         source: optional(source)?,
         mechanical: mechanical?,

@@ -55,7 +55,7 @@ impl Model {
 
     /// The widest `gap` that is declared between two subdomains.
     pub fn bridged_gap(&self, a: usize, b: usize) -> f64 {
-        self.interfaces_between(a, b).map(|(_, interface)| interface.gap).fold(0.0, f64::max)
+        self.interfaces_between(a, b).filter_map(|(_, interface)| interface.gap).fold(0.0, f64::max)
     }
 
     /// Whether the flow of this interface leaves a subdomain for its neighbour, rather than the reverse.

@@ -207,8 +207,8 @@ pub struct Interface {
     /// The two entries of `between`, as typed.
     pub sides: [String; 2],
     pub condition: Option<Condition>,
-    /// Zero if not given.
-    pub gap: f64,
+    /// Zero says that the shapes are exact, so that no rounding closes a clearance.
+    pub gap: Option<f64>,
     pub law: InterfaceLaw,
     pub source: Option<Placed<Expr>>,
     pub mechanical: Joint,

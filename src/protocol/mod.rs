@@ -18,7 +18,8 @@ pub use control::{AgentState, Bulletin, Command};
 pub use iteration::{Ending, Evidence, Progress, Verdict};
 pub use moment::Moment;
 pub use piece::{
-    Conditions, Coupling, Field, Hold, Label, Likeness, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie, Unknown,
+    Conditions, Coupling, Field, Hold, Label, Likeness, Opening, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie,
+    Unknown, Wall,
 };
 pub use relaxation::{Advice, Brief, Halt, Letter, Note, Remark, Report, Standing, Worst};
 pub use shard::Shard;

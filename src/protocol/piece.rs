@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
-use crate::mesh::contact::Region;
+use crate::mesh::contact::{Pairing, Region};
 use crate::mesh::{FacetMap, Mesh, Order, Point};
 use crate::model::{Boundary, Element, InterfaceId, Subdomain};
 
@@ -160,6 +161,29 @@ pub struct Conditions {
     pub surfaces: Vec<Surface>,
     pub tags: Vec<(u32, Tag)>,
     pub pins: Vec<Pin>,
+    /// Of a part with a velocity, all that is no wall and that no neighbour with the field covers, claimed or not.
+    pub openings: Vec<Opening>,
+    pub walls: Vec<Wall>,
+}
+
+/// A facet of a curved wall that a flow follows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wall {
+    pub cell: u32,
+    pub side: u8,
+    /// At its nodes. The gradient is the flow along the wall that makes up for what leaks through the facets.
+    pub potential: ArrayVec<f64, 9>,
+    /// A point of its cell, and the capacity times the velocity there that the potential is for.
+    pub behind: Point,
+    pub carriage: Point,
+}
+
+/// Some or all of an outer facet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opening {
+    pub cell: u32,
+    pub side: u8,
+    pub region: Region,
 }
 
 /// The facet across a non-matching interface, whose nodes this side holds as ghosts.
@@ -172,6 +196,16 @@ pub struct Coupling {
     pub interface_size: f64,
     /// Of the other side to this one, which differ across a curved gap.
     pub area_ratio: f64,
+    /// Across a `gap`. Without it, each point faces the nearest point of the facet.
+    pub pairing: Option<Box<Pairing>>,
+}
+
+impl Coupling {
+    /// The reference coordinates of the point of the facet that faces `x`.
+    #[inline]
+    pub fn locate(&self, x: Point) -> Point {
+        self.pairing.as_ref().map_or_else(|| self.map.locate(x), |pairing| pairing.across(x))
+    }
 }
 
 /// Counts of, or offsets into, the lists that make up a mesh in the result file.

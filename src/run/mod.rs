@@ -5,6 +5,7 @@ mod bridge;
 mod census;
 mod conformance;
 mod course;
+mod doubts;
 mod expectation;
 mod files;
 mod overview;

@@ -6,8 +6,8 @@ use ndarray::{Array2, aview1};
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::Point;
-use crate::model::{Probe, ProbeKind, Reduction};
-use crate::solver::field::Reading;
+use crate::model::{Model, Probe, ProbeKind, Reduction};
+use crate::solver::field::{Reading, Straddle};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -37,6 +37,9 @@ struct Track {
     /// Where an extreme was found at the moment that the probe reports, and its value.
     location: Option<(Point, f64)>,
     is_undefined: bool,
+    /// The highest so far. Not every checkpoint has it.
+    #[serde(default)]
+    straddle: Option<Straddle>,
 }
 
 /// All that a log has recorded.
@@ -62,6 +65,7 @@ impl<'m> ProbeLog<'m> {
                 integrals: zeros,
                 location: None,
                 is_undefined: false,
+                straddle: None,
             }
         };
         Self { probes, times: Vec::new(), tracks: probes.iter().map(track).collect() }
@@ -77,6 +81,8 @@ impl<'m> ProbeLog<'m> {
             track.start.clone_from(&row);
             track.values.push_row(aview1(&row)).expect("a probe keeps its points");
             track.is_undefined |= !reading.is_finite();
+            let straddles = track.straddle.into_iter().chain(reading.straddle(row.len()));
+            track.straddle = straddles.max_by(|a, b| a.height().total_cmp(&b.height()));
             let is_reported = |&(_, value): &(Point, f64)| match (probe.over_time, track.location) {
                 (Some(Reduction::Max), Some((_, best))) => value > best,
                 (Some(Reduction::Min), Some((_, best))) => value < best,
@@ -149,9 +155,13 @@ impl<'m> ProbeLog<'m> {
             .collect()
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self, model: &Model) -> impl Iterator<Item = String> {
         let undefined = self.probes.iter().zip(&self.tracks).filter(|(_, track)| track.is_undefined);
-        undefined.map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
+        let straddles =
+            izip!(self.probes, &self.tracks).filter_map(|(probe, track)| track.straddle?.warning(model, probe));
+        undefined
+            .map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
+            .chain(straddles)
     }
 }
 

@@ -8,7 +8,6 @@ use super::probes::{ProbeLog, ProbeValue};
 use crate::agent::executive::{Firing, Network, Supervisor};
 use crate::agent::host::{Host, Measurements};
 use crate::agent::keeper::{Intervention, Tally};
-use crate::mesh::point::significant;
 use crate::model::Model;
 use crate::solver::field::Account;
 
@@ -58,6 +57,9 @@ pub struct Summary {
     #[serde(skip)]
     pub is_suspended: bool,
     pub balance: f64,
+    /// The heat that a velocity makes out of nothing, if that is what spoils the balance.
+    #[serde(skip)]
+    pub created_by_flow: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
     /// With `accuracy`. NaN if none could be made.
@@ -79,6 +81,7 @@ pub enum Status {
 #[derive(Clone, Debug, Serialize)]
 pub struct BoundaryFlow {
     pub flow: f64,
+    pub carried: f64,
     pub measure: f64,
 }
 
@@ -172,7 +175,7 @@ impl Summary {
         Self {
             unknowns: network.unknowns(),
             boundaries: boundaries
-                .map(|(boundary, &measure)| (boundary.name.clone(), BoundaryFlow { flow, measure }))
+                .map(|(boundary, &measure)| (boundary.name.clone(), BoundaryFlow { flow, carried: flow, measure }))
                 .collect(),
             interfaces: interfaces.collect(),
             subdomains: subdomains.collect(),
@@ -191,7 +194,8 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { ledger, ranges, solves, error, excursions }) = (supervisor.model, measurements);
+        let (model, Measurements { ledger, ranges, solves, error, excursions, distortion }) =
+            (supervisor.model, measurements);
         if let Some(ledger) = ledger {
             let flows = self
                 .boundaries
@@ -210,7 +214,10 @@ impl Summary {
                         .for_each(|across| across.flow = flow),
                 }
             }
-            self.balance = ledger.balance();
+            for (index, out) in self.boundaries.values_mut().enumerate() {
+                out.carried = ledger.carried.get(&index).copied().unwrap_or(0.0);
+            }
+            (self.balance, self.created_by_flow) = (ledger.balance(), ledger.created_by_flow());
         }
         for (index, range) in self.subdomains.values_mut().enumerate() {
             [range.min, range.max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
@@ -223,7 +230,9 @@ impl Summary {
             let scale = if error.squared_exact == 0.0 { 1.0 } else { error.squared_exact };
             self.error = Some(Error { l2: (error.squared_error / scale).sqrt(), max: error.largest });
         }
-        self.warnings.extend(excursions.warnings().chain(probes.warnings()));
+        self.warnings.extend(
+            excursions.warnings().chain(distortion.warning(model, supervisor.dim)).chain(probes.warnings(model)),
+        );
         Self {
             iterations: supervisor.iterations,
             stand_in_iterations: model.has_outside_parts().then_some(supervisor.inner_iterations),
@@ -242,37 +251,7 @@ impl Summary {
         if let Some((status, reason)) = cut_short {
             return Self { status, reason: Some(reason), estimated_error: None, ..self };
         }
-        if let Some((name, range)) =
-            self.subdomains.iter().find(|(_, range)| model.absolute_zero.is_some_and(|zero| range.min < zero))
-        {
-            self.warnings.push(format!(
-                "u falls to {} in subdomain \"{name}\", below `absolute_zero`; look for a sink that draws more than can flow in, \
-                 or a mesh too coarse for a sudden change",
-                significant(range.min, 4)
-            ));
-        }
-        for subdomain in &model.subdomains {
-            let Some((heat, range)) = subdomain.heat.as_ref().zip(self.subdomains.get(&subdomain.name)) else {
-                continue;
-            };
-            if let Some((_, place)) = heat.expressions().find(|(expr, _)| expr.has_pole_between([range.min, range.max]))
-            {
-                self.warnings.push(format!(
-                    "{place}: the expression divides by zero at some u between {} and {}, which subdomain \"{}\" spans, so \
-                     this is hardly the solution that is meant; keep u in the law's range, as max(u, 0) would",
-                    significant(range.min, 4),
-                    significant(range.max, 4),
-                    subdomain.name
-                ));
-            }
-        }
-        if self.balance > f64::max(1e-3, 1e3 * model.solve.tolerance) {
-            self.warnings.push(format!(
-                "flows and sources balance only to {}, since round-off hides the differences in u; shift u so that its \
-                 level is nearer to zero, or lessen the contrast between the parts",
-                significant(self.balance, 2)
-            ));
-        }
+        self.warnings.extend(super::doubts::of_solution(model, &self));
         Self { status: Status::Converged, ..self }
     }
 

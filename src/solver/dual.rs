@@ -34,6 +34,10 @@ impl Dual {
         if other.value > self.value { other } else { self }
     }
 
+    pub fn min(self, other: Self) -> Self {
+        if other.value < self.value { other } else { self }
+    }
+
     pub fn abs(self) -> Self {
         self.max(-self)
     }

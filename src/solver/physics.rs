@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::conductivity::Conductivity;
-use super::direct::{Layout, Nature};
+use super::direct::{Layout, Nature, State, Term};
 use super::dual::Dual;
 use super::scene::{Sign, Spot};
 use crate::expr::{Expr, Variable};
@@ -26,9 +26,36 @@ pub struct Physics<'m> {
 pub struct Balance {
     /// Storage and reaction, less the source.
     pub rate: Dual,
+    /// The negative slope that a negative `reaction` gives the rate. It makes waves, which stability leaves out.
+    wave_slope: f64,
     pub capacity: Dual,
     /// Capacity times velocity.
     pub carriage: [Dual; 3],
+}
+
+impl Balance {
+    /// The rate that a term is to use in this state.
+    #[inline]
+    pub fn rate_in(&self, state: &State, term: &mut Term) -> Dual {
+        let slope = self.rate.slopes[0] - self.wave_slope;
+        let supply = term.note_gain(-slope, state);
+        if state.perturbation.is_none() {
+            return self.rate;
+        }
+        Dual { value: self.rate.value - supply, slopes: [slope, 0.0, 0.0] }
+    }
+}
+
+/// The mean of a capacity between the spot's `u` and `other`. Times their difference, it is that of the stored heat.
+#[inline]
+pub fn mean_capacity(capacity: &Expr, spot: &Spot, other: Dual) -> Dual {
+    if !capacity.uses(Variable::U) {
+        return spot.unchecked(capacity);
+    }
+    let rule = quadrature::rule(Shape::Line, 3);
+    let shares = (0..8).flat_map(|part| rule.iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0));
+    let values = shares.map(|s| spot.scene.at(spot.x, (spot.u - other) * s + other).unchecked(capacity));
+    values.fold(Dual::default(), |a, b| a + b) / 16.0
 }
 
 impl<'m> Physics<'m> {
@@ -47,8 +74,11 @@ impl<'m> Physics<'m> {
             Source::Density(density) => spot.read_supply("source", density, &source.place)?,
             Source::Total(total) => spot.read_supply("total_source", total, &source.place)? / self.measure,
         };
+        let reaction = spot.read("reaction", reaction, Sign::Any)?;
+        let absorbed = reaction * spot.u;
         let mut balance = Balance {
-            rate: spot.read("reaction", reaction, Sign::Any)? * spot.u - supply,
+            rate: absorbed - supply,
+            wave_slope: if reaction.value < 0.0 { absorbed.slopes[0].min(0.0) } else { 0.0 },
             capacity: Dual::default(),
             carriage: Default::default(),
         };
@@ -62,13 +92,7 @@ impl<'m> Physics<'m> {
             if !capacity.value.uses(Variable::U) {
                 return (to - from) * balance.capacity;
             }
-            let stations = (0..8).flat_map(|part| {
-                quadrature::rule(Shape::Line, 3).iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0)
-            });
-            let sum = stations
-                .map(|s| spot.scene.at(spot.x, (to - from) * s + from).unchecked(&capacity.value))
-                .fold(Dual::default(), |a, b| a + b);
-            (to - from) * sum / 16.0
+            (to - from) * mean_capacity(&capacity.value, &spot.scene.at(spot.x, to), from.into())
         };
         if weights[0] != 0.0 {
             balance.rate = balance.rate + stored(past[0], spot.u) * weights[0]

@@ -4,7 +4,7 @@ use super::dual::Dual;
 use crate::expr::{Expr, Values, Variable};
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::point::{self, Point};
-use crate::model::{Model, Placed, Subdomain};
+use crate::model::{Heat, Model, Placed, Subdomain};
 use crate::protocol::Moment;
 
 /// What a value must be, besides finite.
@@ -141,6 +141,15 @@ impl Spot<'_> {
             *entry = self.read_at(key, expr, &vector.place, Sign::Any)?;
         }
         Ok(read)
+    }
+
+    /// The subdomain's capacity times its velocity, unchecked.
+    pub fn carriage(&self) -> [Dual; 3] {
+        let Some(Heat { velocity: Some(velocity), capacity: Some(capacity), .. }) = &self.scene.subdomain.heat else {
+            return Default::default();
+        };
+        let capacity = self.unchecked(&capacity.value);
+        std::array::from_fn(|axis| velocity.value.get(axis).map(|it| self.unchecked(it) * capacity).unwrap_or_default())
     }
 
     /// Such as `at (1, 0) in subdomain "a" at t = 2`.

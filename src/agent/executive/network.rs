@@ -6,8 +6,8 @@ use itertools::{Itertools, izip};
 
 use crate::agent::solver::Report;
 use crate::fault::{Fault, Result};
-use crate::mesh::{Point, point};
-use crate::model::{Boundary, Extent, Geometry, InterfaceId, Model, Placed, Probe, ProbeKind, Selector, Subdomain};
+use crate::mesh::point;
+use crate::model::{Boundary, Extent, InterfaceId, Model, Probe, ProbeKind, Selector};
 
 pub struct Interface {
     pub measure: f64,
@@ -50,14 +50,8 @@ impl Network {
         warnings.extend(gaps.into_iter().map(|((a, b), (width, at))| {
             let (a, b, at) = (&model.subdomains[a].name, &model.subdomains[b].name, point::describe(at, dim));
             let width = point::significant(width, 3);
-            format!("a gap of {width} separates subdomains \"{a}\" and \"{b}\" at {at}, so nothing flows across; close it if they should touch")
+            format!("a gap of {width} separates subdomains \"{a}\" and \"{b}\" at {at}, so nothing flows across; if they should touch, close it, or bridge it with the `gap` of an interface")
         }));
-
-        warnings.extend(
-            interfaces
-                .iter()
-                .flat_map(|(&id, found)| found.pairs.iter().filter_map(move |&(a, b)| circle_misfit(model, id, a, b))),
-        );
 
         warnings.extend(izip!(&model.boundaries, &boundaries, missed).filter_map(ragged_boundary));
 
@@ -100,9 +94,8 @@ impl Network {
                 } else {
                     format!("use `where`, or `on` with one of {known}")
                 };
-                let cause = format!(
-                    "boundary \"{name}\": no side or physical group on the outside is called \"{unknown}\"; {fix}"
-                );
+                let cause =
+                    format!("boundary \"{name}\": no side or physical group of faces is called \"{unknown}\"; {fix}");
                 return Some(Fault::input(&on.place, cause));
             }
         }
@@ -135,7 +128,10 @@ impl Network {
         let cause = format!(
             "interface \"{name}\": \"{a}\" and \"{b}\" do not touch{scope}; move them together, or bridge the distance with `gap`"
         );
-        (!self.interfaces.contains_key(&InterfaceId::Declared(index))).then(|| Fault::input(&declared.place, cause))
+        // A `gap` of zero may be there to say just that they do not.
+        let is_missing = !self.interfaces.contains_key(&InterfaceId::Declared(index));
+        (is_missing && !(declared.gap == Some(0.0) && declared.is_continuous()))
+            .then(|| Fault::input(&declared.place, cause))
     }
 
     fn probe_fault(&self, model: &Model, probe: &Probe) -> Option<Fault> {
@@ -176,31 +172,4 @@ fn ragged_boundary((boundary, &claimed, missed): (&Boundary, &f64, f64)) -> Opti
             point::significant(claimed + missed, 2)
         )
     })
-}
-
-/// Two circles touch wherever their facets cross, which hides a misfit that is smaller than the facets' sag.
-fn circle_misfit(model: &Model, id: InterfaceId, a: usize, b: usize) -> Option<String> {
-    let circles = |index: usize| match &model.subdomains[index] {
-        Subdomain { geometry: Placed { value: Geometry::Figure(figure), .. }, transform, .. } => {
-            figure.circles(transform)
-        }
-        _ => Vec::new(),
-    };
-    let misfit = |(centre, radius): (Point, f64), (other, its_radius): (Point, f64)| {
-        (point::distance(centre, other) + (radius - its_radius).abs()) / radius
-    };
-    // The two circles of a thin ring are both near its neighbour's, and only the nearer is meant.
-    let strays = |own: &[(Point, f64)], theirs: &[(Point, f64)]| {
-        let fits = |&circle: &(Point, f64), other| misfit(circle, other) <= 1e-7 + model.bridged_gap(a, b) / circle.1;
-        own.iter().copied().filter(|circle| !theirs.iter().any(|&other| fits(circle, other))).collect_vec()
-    };
-    let (own, theirs) = (circles(a), circles(b));
-    let mut pairs = strays(&own, &theirs).into_iter().cartesian_product(strays(&theirs, &own));
-    let misfit = pairs.find_map(|(one, other)| (misfit(one, other) < 0.05).then(|| misfit(one, other) * one.1))?;
-    Some(format!(
-        "the circles of interface \"{}\" differ by a gap or an overlap of {}, which the meshes cannot resolve, so they count \
-         as touching; give both one centre and radius, or use finer meshes",
-        model.interface_name(id),
-        point::significant(misfit, 3)
-    ))
 }

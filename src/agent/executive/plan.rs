@@ -147,7 +147,7 @@ fn find_neighbours(model: &Model, outlines: &[Outline]) -> Vec<Vec<usize>> {
     let boxes = (0..outlines.len())
         .map(|index| GeomWithData::new(Rectangle::from_corners(bounds(index).low, bounds(index).high), index));
     let tree = RTree::bulk_load(boxes.collect());
-    let widest_gap = model.interfaces.iter().map(|interface| interface.gap).fold(0.0, f64::max);
+    let widest_gap = model.interfaces.iter().filter_map(|interface| interface.gap).fold(0.0, f64::max);
     let mut neighbours = vec![Vec::new(); outlines.len()];
     for own in 0..outlines.len() {
         let around = bounds(own).grown(SUSPICIOUS_GAP * bounds(own).diagonal() + widest_gap);

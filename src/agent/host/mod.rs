@@ -9,6 +9,7 @@ mod observer;
 mod outside;
 mod readout;
 mod solid;
+mod stability;
 mod state;
 mod substeps;
 mod system;
@@ -228,10 +229,13 @@ impl<'m> Host<'m> {
     /// Solves for `u` in a steady model.
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(heat) = &mut self.heat else { return Ok(()) };
-        let outcome = match &mut self.outside {
+        let mut outcome = match &mut self.outside {
             Some(outside) => outside.settle(bus, supervisor, &mut Conduction::steady(heat)).await,
             None => heat.settle(bus, supervisor, self.moment).await,
         };
+        if outcome.is_ok() {
+            outcome = heat.check_stability(bus, supervisor, self.moment).await;
+        }
         heat.retire();
         outcome
     }

@@ -15,6 +15,7 @@ use crate::protocol::{Field, Moment, Piece, Pin, Topic};
 use crate::relax::Motion;
 use crate::solver::direct::{Direct, Drive, Layout, State};
 use crate::solver::fem::elastic::{ElasticEquation, Rigid};
+use crate::solver::field::{Distortion, Fields};
 
 pub struct Solid<'m> {
     pub system: System<'m>,
@@ -23,6 +24,8 @@ pub struct Solid<'m> {
     /// On the root.
     motions: Option<FreeMotions>,
     solved_for: Option<Moment>,
+    /// On this rank, over all solves.
+    pub distortion: Distortion,
 }
 
 fn equation<'m>(model: &'m Model, piece: &'m Piece, pins: Vec<Pin>) -> Result<ElasticEquation<'m>> {
@@ -64,7 +67,7 @@ impl<'m> Solid<'m> {
             Ok(())
         };
         system.each(bus, pin).await?;
-        Ok(Self { system, is_free, motions, solved_for: None })
+        Ok(Self { system, is_free, motions, solved_for: None, distortion: Distortion::default() })
     }
 
     /// For each piece, the force that cancels what is left of the loads on the free motions. Much is bad input.
@@ -130,6 +133,11 @@ impl<'m> Solid<'m> {
                 .await;
             self.system.directs.iter_mut().zip(drifts).for_each(|(direct, drift)| subtract(direct, drift));
         }
+        let measure = |_, direct: &mut Direct<'m>| {
+            let heat = heat.and_then(|heat| heat.of(direct.layout().piece.id));
+            Fields::new(heat, Some(direct), moment).distortion()
+        };
+        self.distortion = self.system.each(bus, measure).await?.into_iter().fold(self.distortion, Distortion::max);
         self.solved_for = Some(moment);
         Ok(())
     }

@@ -50,15 +50,16 @@ impl Arrival<'_> {
     /// What the solver's faces miss of a contact would be insulated in silence.
     fn shortfall(&self, part: &Part, subrelaxer: &Subrelaxer) -> Option<Fault> {
         let (theirs, other) = (&subrelaxer.offer.faces, subrelaxer.neighbour.subdomain);
-        let bridged = part.model.bridged_gap(part.index(), other);
-        let contact = Contact::find(&self.outline, theirs, subrelaxer.tolerance, bridged);
+        let (contact, rounding) = (
+            Contact::find(&self.outline, (theirs, subrelaxer.offer.drawn), &subrelaxer.reach),
+            subrelaxer.reach.most_rounding(),
+        );
         let touches = contact.touches.iter().filter(|touch| touch.is_within(0.0));
         let whole: f64 = touches
             .map(|touch| touch.measure)
             .chain(contact.twins.iter().map(|twin| theirs[twin.1].map.measure()))
             .sum();
-        let is_curved = contact.touches.iter().any(|touch| touch.misfit() > subrelaxer.tolerance)
-            || subrelaxer.own.misfit > subrelaxer.tolerance;
+        let is_curved = contact.misfit.max(subrelaxer.own.misfit) > rounding;
         (subrelaxer.own.measure < whole * if is_curved { 0.9 } else { 1.0 - 1e-4 }).then(|| {
             self.link.refusal(format!(
                 "covers only {} of the {} where the shape touches subdomain \"{}\"; state its points along all of \

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use crate::agent::solver::Part;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
-use crate::mesh::contact::{Contact, Face, Region};
-use crate::mesh::{FacetMap, Point};
+use crate::mesh::contact::{Contact, Doubt, Face, Pairing, Region, Touch};
+use crate::mesh::{FacetMap, Point, point};
 use crate::model::InterfaceId;
 
 /// What one of the neighbour's faces covers of one own face, in one interface.
@@ -28,6 +28,18 @@ impl Cover {
         }
     }
 
+    /// The true one, on the curved face and around the axis.
+    pub fn area(&self, part: &Part, contact: &Contact) -> f64 {
+        let map = &part.skin.faces[self.face].map;
+        let is_flat = map.is_affine() && !part.space.is_axisymmetric;
+        if is_flat { self.measure(contact, map) } else { self.region(contact).measure(part.space, map) }
+    }
+
+    /// Across a bridged gap, where a cover has one touch.
+    pub fn pairing(&self, contact: &Contact) -> Option<Pairing> {
+        contact.touches[self.touches.clone()].first()?.pairing()
+    }
+
     /// On the chords. `map` is that of the own face.
     pub fn measure(&self, contact: &Contact, map: &FacetMap) -> f64 {
         match &contact.touches[self.touches.clone()] {
@@ -37,7 +49,7 @@ impl Cover {
     }
 }
 
-/// Also drops the touches that reach across a gap which their own interface does not bridge.
+/// Also drops the touches that reach across a gap which their own interface does not bridge, and refuses those in doubt.
 pub fn sort_into_interfaces(
     part: &Part,
     neighbour: usize,
@@ -54,7 +66,7 @@ pub fn sort_into_interfaces(
         let selected =
             selective.into_iter().filter(|(_, interface)| interface.condition.iter().all(holds)).collect_vec();
         match (if selected.is_empty() { general } else { selected })[..] {
-            [] => Ok((found, 0.0)),
+            [] => Ok((found, None)),
             [(index, interface)] => Ok((InterfaceId::Declared(index), interface.gap)),
             [(_, first), (_, second), ..] => {
                 let (name, other, place) = (&second.name, &first.name, &first.place);
@@ -76,8 +88,10 @@ pub fn sort_into_interfaces(
     for index in 0..contact.touches.len() {
         let touch = &contact.touches[index];
         let (own, other) = (&part.skin.faces[touch.face].map, &theirs[touch.their_face].map);
+        let pairing = touch.pairing();
         let on_faces = |corners: Vec<Point>| {
-            let across = corners.iter().map(|&x| other.position_at(other.locate(x))).collect();
+            let locate = |x: Point| pairing.as_ref().map_or_else(|| other.locate(x), |pairing| pairing.across(x));
+            let across = corners.iter().map(|&x| other.position_at(locate(x))).collect();
             [corners, across]
         };
         let corners = || {
@@ -88,13 +102,18 @@ pub fn sort_into_interfaces(
                 .map(|corner| if own.is_skewed() { corner.at } else { own.position_at(corner.xi) })
                 .collect()
         };
-        let (id, gap) = if declared.is_empty() { (found, 0.0) } else { interface(touch.face, &on_faces(corners()))? };
-        if !touch.is_within(gap) {
-            continue;
+        let (id, gap) = if declared.is_empty() { (found, None) } else { interface(touch.face, &on_faces(corners()))? };
+        match is_joined(touch, gap) {
+            // Its twin finds the same, and one message is enough.
+            Err(doubt) if part.index() < neighbour => return Err(refusal(part, neighbour, touch, doubt)),
+            Ok(false) => continue,
+            Ok(true) | Err(_) => {}
         }
         match covers.last_mut() {
             Some(Cover { face, their_face, touches, id: last })
-                if (*face, *their_face, *last) == (touch.face, touch.their_face, id) && touches.end > 0 =>
+                if (*face, *their_face, *last) == (touch.face, touch.their_face, id)
+                    && touches.end > 0
+                    && pairing.is_none() =>
             {
                 touches.end += 1;
             }
@@ -105,4 +124,47 @@ pub fn sort_into_interfaces(
     }
     contact.touches.truncate(kept);
     Ok(covers)
+}
+
+/// Whether an interface with this `gap` holds at a touch. Stating a `gap` settles a doubt.
+fn is_joined(touch: &Touch, gap: Option<f64>) -> Result<bool, Doubt> {
+    match (touch.doubt, gap) {
+        (Some(Doubt::Misfit(size) | Doubt::Overlap(size)), Some(gap)) if gap >= 0.5 * size => Ok(true),
+        (Some(Doubt::Misfit(_)), Some(_)) => Ok(false),
+        (None, _) | (Some(Doubt::Wedge(_)), Some(_)) => Ok(touch.is_within(gap.unwrap_or(0.0))),
+        (Some(doubt), _) => Err(doubt),
+    }
+}
+
+fn refusal(part: &Part, neighbour: usize, touch: &Touch, doubt: Doubt) -> Fault {
+    let [first, second] =
+        [part.index().min(neighbour), part.index().max(neighbour)].map(|it| &part.model.subdomains[it]);
+    let (table, at) =
+        (format!("[interface.\"{}|{}\"]", first.name, second.name), point::mean(touch.fragment.positions()));
+    let either = |width: f64| {
+        format!(
+            "so the shapes do not tell a clearance from a contact; under {table}, give `gap = {}` if they are joined, \
+             or `gap = 0` if they touch only where they meet exactly",
+            point::significant(width, 1)
+        )
+    };
+    let cause = match doubt {
+        Doubt::Wedge(slope) => {
+            let width = 2.0 * slope * part.skin.bounds.diagonal();
+            format!("meet, and then part at a slope of {}, {}", point::significant(slope, 2), either(width))
+        }
+        Doubt::Misfit(size) => format!(
+            "have curved faces that miss or overlap each other by up to {}, {}",
+            point::significant(size, 2),
+            either(2.0 * size)
+        ),
+        Doubt::Overlap(size) => format!(
+            "have curved faces that overlap by {}; give both one surface, or join them as they are with `gap = {}` \
+             under {table}",
+            point::significant(size, 2),
+            point::significant(2.0 * size, 1)
+        ),
+    };
+    let (names, at) = (format!("\"{}\" and \"{}\"", first.name, second.name), point::describe(at, part.mesh.dim));
+    Fault::input(&second.geometry.place, format!("near {at}, subdomains {names} {cause}"))
 }

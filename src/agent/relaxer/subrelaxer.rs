@@ -1,5 +1,7 @@
 //! One side of a possible interface.
 
+use std::collections::BTreeMap;
+
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +12,9 @@ use crate::agent::on_threads;
 use crate::agent::solver::Part;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
-use crate::mesh::Order;
-use crate::mesh::contact::{Contact, Face, Touch};
-use crate::model::{Interface, Joint};
+use crate::mesh::contact::{Contact, Face, Reach};
+use crate::mesh::{Bounds, Order};
+use crate::model::{Interface, InterfaceId, InterfaceLaw, Joint};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
@@ -31,6 +33,11 @@ pub struct Offer {
     pub element: Order,
     pub tolerance: f64,
     pub faces: Vec<Face>,
+    /// Those of the whole skin.
+    pub drawn: u32,
+    bounds: Bounds,
+    /// The least thickness of the side and its neighbours.
+    thinnest: f64,
 }
 
 /// What one side sees of the contact.
@@ -38,6 +45,8 @@ pub struct Offer {
 pub struct Findings {
     /// On the chords.
     pub measure: f64,
+    /// Where a gap is bridged, the true area of each interface on this side.
+    pub areas: BTreeMap<InterfaceId, f64>,
     /// Every face that touches has a twin.
     matches: bool,
     /// For each field, how stiffly the cells resist a flux through their faces, in the mean.
@@ -51,10 +60,10 @@ pub struct Findings {
 }
 
 impl Findings {
-    fn new(part: &Part, offer: &Offer, contact: &Contact, covers: &[Cover]) -> Self {
+    fn new(part: &Part, neighbour: usize, offer: &Offer, contact: &Contact, covers: &[Cover]) -> Self {
         let mut findings = Self {
             matches: contact.touches.is_empty(),
-            misfit: contact.touches.iter().map(Touch::misfit).fold(0.0, f64::max),
+            misfit: contact.misfit,
             wanted: covers
                 .iter()
                 .map(|cover| cover.their_face)
@@ -72,11 +81,15 @@ impl Findings {
             let (weight, normal) = (on_face.iter().map(measure).sum::<f64>(), map.normal());
             let ratio = facet_ratio(&part.mesh.cell_map(facet.cell as usize), map, part.element());
             for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {
+                let partition = partition_ratio(part, neighbour, field, &on_face[0]);
                 findings.stiffness[field as usize] +=
-                    weight * ratio * along(&part.stiffness(field, facet.cell as usize), normal);
+                    weight * ratio * partition * along(&part.stiffness(field, facet.cell as usize), normal);
             }
             findings.face_measure += weight * map.measure();
             findings.measure += weight;
+        }
+        for cover in covers.iter().take_while(|_| part.model.bridged_gap(part.index(), neighbour) > 0.0) {
+            *findings.areas.entry(cover.id).or_default() += cover.area(part, contact);
         }
         let mean = |sum: f64| sum / findings.measure;
         Self { stiffness: findings.stiffness.map(mean), face_measure: mean(findings.face_measure), ..findings }
@@ -85,6 +98,19 @@ impl Findings {
     /// Where one of the other side's nodes stands in `wanted`.
     pub fn place_of(&self, node: u32) -> usize {
         self.wanted.binary_search(&node).expect("the nodes of every touched face are wanted")
+    }
+}
+
+/// Side `a` of a `ratio` moves that many times as far as side `b`, and so seems that many times stiffer.
+fn partition_ratio(part: &Part, neighbour: usize, field: Field, cover: &Cover) -> f64 {
+    let (Field::Heat, InterfaceId::Declared(index)) = (field, cover.id) else { return 1.0 };
+    match &part.model.interfaces[index].law {
+        InterfaceLaw::Jump(law) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
+            let spot = part.spot(part.mesh.skin[cover.face].cell as usize);
+            let ratio = spot.scene.between(spot.x, [spot.u; 2]).unchecked(&law.ratio.value).value;
+            if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 }
+        }
+        _ => 1.0,
     }
 }
 
@@ -104,7 +130,7 @@ pub struct Subrelaxer {
     /// By field.
     pub links: [Link; 2],
     pub offer: Offer,
-    pub tolerance: f64,
+    pub reach: Reach,
     pub contact: Contact,
     pub covers: Vec<Cover>,
     pub own: Findings,
@@ -147,7 +173,19 @@ async fn compare(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subre
 
 fn offer(part: &Part, to: &Neighbour) -> Offer {
     let faces = part.skin.near(to.bounds.grown(to.reach)).sorted_unstable().map(|face| part.skin.faces[face].clone());
-    Offer { element: part.element(), tolerance: part.tolerance, faces: faces.collect() }
+    let (drawn, bounds, thinnest) = (part.skin.drawn, part.skin.bounds, part.brief.thinnest);
+    Offer { element: part.element(), tolerance: part.tolerance, faces: faces.collect(), drawn, bounds, thinnest }
+}
+
+/// Both twins find the same distances. A `gap` of zero says that the coordinates are exact.
+fn reach(part: &Part, neighbour: usize, offer: &Offer) -> Reach {
+    let mut reach = Reach::exact(part.tolerance.min(offer.tolerance));
+    (reach.bridged, reach.is_first) = (part.model.bridged_gap(part.index(), neighbour), part.index() < neighbour);
+    let mut declared = part.model.interfaces_between(part.index(), neighbour);
+    if declared.any(|(_, interface)| interface.gap == Some(0.0)) {
+        return reach;
+    }
+    reach.rounded([part.skin.bounds, offer.bounds], part.brief.thinnest.min(offer.thinnest))
 }
 
 /// Whether the field is continuous across the interface.
@@ -157,21 +195,11 @@ fn is_plain(interface: &Interface, field: Field) -> bool {
 
 impl Subrelaxer {
     fn new(part: &Part, neighbour: Neighbour, offer: Offer) -> Result<Self> {
-        let (tolerance, bridged) =
-            (part.tolerance.min(offer.tolerance), part.model.bridged_gap(part.index(), neighbour.subdomain));
-        let mut contact = Contact::find(&part.skin, &offer.faces, tolerance, bridged);
+        let reach = reach(part, neighbour.subdomain, &offer);
+        let mut contact = Contact::find(&part.skin, (&offer.faces, offer.drawn), &reach);
         let covers = sort_into_interfaces(part, neighbour.subdomain, &offer.faces, &mut contact)?;
-        let own = Findings::new(part, &offer, &contact, &covers);
-        Ok(Self {
-            neighbour,
-            links: [Link::Apart; 2],
-            offer,
-            tolerance,
-            contact,
-            covers,
-            own,
-            theirs: Findings::default(),
-        })
+        let own = Findings::new(part, neighbour.subdomain, &offer, &contact, &covers);
+        Ok(Self { neighbour, links: [Link::Apart; 2], offer, reach, contact, covers, own, theirs: Findings::default() })
     }
 
     /// Both twins know the same facts, and so come to the same decision.
@@ -179,7 +207,8 @@ impl Subrelaxer {
         self.theirs = theirs;
         if self.own.wanted.is_empty() || self.theirs.wanted.is_empty() {
             let singles = (0..self.offer.faces.len()).collect();
-            (self.contact, self.covers) = (Contact { singles, ..Contact::default() }, Vec::new());
+            let clearance = self.contact.clearance;
+            (self.contact, self.covers) = (Contact { singles, clearance, ..Contact::default() }, Vec::new());
         } else {
             self.links = Field::ALL.map(|field| self.link(part, field));
         }
@@ -195,7 +224,7 @@ impl Subrelaxer {
         if field == Field::Heat && part.subdomain.has_substeps() != other.has_substeps() {
             return couples_if(part.subdomain.has_substeps());
         }
-        let is_alike = self.own.matches && self.theirs.matches && part.element() == self.offer.element;
+        let is_alike = self.matches() && part.element() == self.offer.element;
         if is_alike && declared().all(|(_, interface)| is_plain(interface, field)) {
             return Link::Joined;
         }
@@ -210,6 +239,11 @@ impl Subrelaxer {
         }
         let is_decided = (own - theirs).abs() > 1e-9 * (own.abs() + theirs.abs());
         couples_if(if is_decided { own < theirs } else { part.index() < self.neighbour.subdomain })
+    }
+
+    /// Whether the two meshes have the same faces wherever they touch.
+    pub fn matches(&self) -> bool {
+        self.own.matches && self.theirs.matches
     }
 
     /// The neighbour's faces that have no twin.

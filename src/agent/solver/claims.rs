@@ -1,4 +1,4 @@
-//! Gives each bare face of a subdomain to the boundaries that claim it.
+//! Gives each bare face of a subdomain, and each named face inside it, to the boundaries that claim it.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -8,13 +8,14 @@ use itertools::Itertools;
 
 use super::cut::Outfit;
 use super::part::Part;
+use super::walls::find_walls;
 use crate::agent::relaxer::Marks;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Region};
-use crate::mesh::{Order, Point, point};
+use crate::mesh::{Facet, Order, Point, point};
 use crate::model::{Boundary, Law, Selector};
-use crate::protocol::{Field, Hold, Pin, Role};
+use crate::protocol::{Field, Hold, Opening, Pin, Role, Surface};
 
 /// What a boundary asks of one field.
 #[derive(Clone, Copy)]
@@ -54,6 +55,28 @@ impl<'m> Claim<'m> {
         self.holds[0] || matches!(&self.boundary.law, Some(Law::Flux(flux)) if flux.convection.is_some())
     }
 
+    fn has_ambient(&self) -> bool {
+        matches!(&self.boundary.law, Some(Law::Flux(flux)) if flux.convection.is_some() || flux.radiation.is_some())
+    }
+
+    /// What is left of it on a face inside a part, where a pressure pushes equally from both sides.
+    fn inside(mut self, part: &Part, field: Field) -> Result<Option<Self>> {
+        let support = self.boundary.support.as_ref().filter(|it| field == Field::Displacement && it.pressure.is_some());
+        let obstacle = match support {
+            _ if part.subdomain.solver.is_some() && field == Field::Heat => "which an outside solver does not offer",
+            Some(support) if support.traction.is_some() => "where its `pressure` has no direction",
+            _ => {
+                self.is_loaded &= support.is_none();
+                return Ok((self.is_loaded || self.holds.contains(&true)).then_some(self));
+            }
+        };
+        let cause = format!(
+            "boundary \"{}\" names faces inside subdomain \"{}\", {obstacle}; take them out of the physical group",
+            self.boundary.name, part.subdomain.name
+        );
+        Err(Fault::input(&self.boundary.place, cause))
+    }
+
     /// What is left for a boundary with `rest`. A load claims every component.
     fn after(mut self, others: &[Self]) -> Option<Self> {
         for (component, holds) in self.holds.iter_mut().enumerate() {
@@ -74,27 +97,82 @@ impl<'m> Claim<'m> {
     }
 }
 
+/// What the neighbours leave bare of each face.
+#[derive(Clone, Copy)]
+pub struct Exposures<'e> {
+    pub outer: &'e [Exposure],
+    /// What those with the field leave bare, if some lack it. Boundaries can select those faces, but they are no `rest`.
+    pub for_field: Option<&'e [Exposure]>,
+}
+
+/// Gives the faces of one subdomain to the claims on one field.
+struct Allotment<'a, 'm> {
+    part: &'a Part<'m>,
+    field: Field,
+    claims: Vec<Claim<'m>>,
+    outfit: Outfit,
+    /// By pair of boundaries.
+    clashes: IndexMap<(usize, usize), Fault>,
+}
+
 /// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
-pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) -> Result<Outfit> {
-    let mut outfit = Outfit {
+pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> Result<Outfit> {
+    let outfit = Outfit {
         surfaces: Vec::new(),
         pins: Vec::new(),
+        openings: Vec::new(),
+        walls: if field == Field::Heat { find_walls(part) } else { BTreeMap::new() },
         marks: Marks::new(part.index(), rank),
+        warnings: Vec::new(),
         open_inlet: None,
         missed: BTreeMap::new(),
     };
     if !field.is_in(part.subdomain) {
         return Ok(outfit);
     }
-    let claims = part
-        .model
-        .boundaries_on(part.index())
-        .filter_map(|(index, boundary)| Claim::new(index, boundary, field))
-        .collect_vec();
-    let (mut clashes, mut on_face) = (IndexMap::new(), Vec::<Claim>::new());
-    for (face, region) in exposures.iter().enumerate().flat_map(|(face, exposure)| {
-        bare_regions(exposure, part.mesh.dim).into_iter().map(move |region| (face, region))
-    }) {
+    let claims = part.model.boundaries_on(part.index());
+    let claims = claims.filter_map(|(index, boundary)| Claim::new(index, boundary, field)).collect_vec();
+    let mut allotment = Allotment { part, field, claims, outfit, clashes: IndexMap::new() };
+    (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
+    allotment.allot_inner()?;
+
+    let Allotment { claims, mut outfit, clashes, .. } = allotment;
+    outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
+    if field == Field::Displacement {
+        let on_axis =
+            part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
+        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }, [0.0; 3]));
+    }
+    Fault::any(clashes.into_values()).map(|()| outfit)
+}
+
+impl<'m> Allotment<'_, 'm> {
+    fn allot_outer(&mut self, face: usize, Exposures { outer, for_field }: Exposures) {
+        let (part, facet, map) = (self.part, self.part.mesh.skin[face], &self.part.skin.faces[face].map);
+        let has_flow = self.field == Field::Heat && part.subdomain.heat.iter().any(|heat| heat.velocity.is_some());
+        for region in bare_regions(&for_field.unwrap_or(outer)[face], part.mesh.dim) {
+            let mut claims = self.selecting(face, &region, true);
+            if for_field.is_none() {
+                claims.extend(self.rests(&claims));
+            }
+            if has_flow && !self.outfit.walls.contains_key(&face) {
+                if self.outfit.open_inlet.is_none() && !claims.iter().any(Claim::sets_level) && part.is_inlet(face) {
+                    self.outfit.open_inlet = Some(map.middle());
+                }
+                self.outfit.openings.push(Opening { cell: facet.cell, side: facet.side, region: region.clone() });
+            }
+            self.grant(facet, &region, &claims, map.normal());
+        }
+        for region in for_field.iter().flat_map(|_| bare_regions(&outer[face], part.mesh.dim)) {
+            let selecting = self.selecting(face, &region, false);
+            let rests = self.rests(&selecting);
+            self.grant(facet, &region, &rests, map.normal());
+        }
+    }
+
+    /// The claims that select some of an outer face. Those that nearly do are noted if it `counts_misses`.
+    fn selecting(&mut self, face: usize, region: &Region, counts_misses: bool) -> Vec<Claim<'m>> {
+        let part = self.part;
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners =
             LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
@@ -103,47 +181,70 @@ pub fn outfit(part: &Part, field: Field, exposures: &[Exposure], rank: usize) ->
             let holds_at = |&at: &Point| part.meets(condition, face, &[at]);
             holds_at(&point::mean(corners.iter().copied())) && corners.iter().any(holds_at)
         };
-        on_face.clear();
-        for claim in &claims {
+        let mut selecting = Vec::new();
+        for claim in &self.claims {
             if claim.selects(names, holds) {
-                on_face.push(*claim);
-            } else if claim.selects(names, holds_mostly) {
-                *outfit.missed.entry(claim.index).or_default() += region.measure(part.space, map);
+                selecting.push(*claim);
+            } else if counts_misses && claim.selects(names, holds_mostly) {
+                *self.outfit.missed.entry(claim.index).or_default() += region.measure(part.space, map);
             }
         }
-        let selected = on_face.len();
-        for claim in claims.iter().filter(|claim| matches!(claim.boundary.selector, Selector::Rest)) {
-            on_face.extend(claim.after(&on_face[..selected]));
+        selecting
+    }
+
+    fn rests(&self, selecting: &[Claim<'m>]) -> Vec<Claim<'m>> {
+        let rests = self.claims.iter().filter(|claim| matches!(claim.boundary.selector, Selector::Rest));
+        rests.filter_map(|claim| claim.after(selecting)).collect()
+    }
+
+    /// Faces inside the part go to the boundaries that name their group.
+    fn allot_inner(&mut self) -> Result<()> {
+        let (part, mut cooled) = (self.part, BTreeMap::<usize, f64>::new());
+        for &facet in &part.mesh.inner {
+            let map = part.mesh.facet_map(facet.cell as usize, facet.side.into());
+            let holds = |condition: &Condition| condition.holds_near(map.corners(), [part.tolerance; 2]);
+            let names_it = |claim: &&Claim| {
+                matches!(claim.boundary.selector, Selector::Faces { on: Some(_), .. })
+                    && claim.selects(&part.mesh.labels[facet.label as usize], holds)
+            };
+            let claims = self.claims.iter().filter(names_it).map(|claim| claim.inside(part, self.field));
+            let claims: Vec<Claim> = claims.flatten_ok().try_collect()?;
+            for claim in claims.iter().filter(|claim| self.field == Field::Heat && claim.has_ambient()) {
+                *cooled.entry(claim.index).or_default() += Region::Whole.measure(part.space, &map);
+            }
+            self.grant(facet, &Region::Whole, &claims, [0.0; 3]);
         }
-        if field == Field::Heat
-            && outfit.open_inlet.is_none()
-            && !on_face.iter().any(Claim::sets_level)
-            && part.is_inlet(face)
-        {
-            outfit.open_inlet = Some(map.middle());
-        }
-        for [first, second] in on_face.iter().array_combinations() {
-            if let Some(what) = first.clash(second, field) {
-                clashes
-                    .entry((first.index, second.index))
-                    .or_insert_with(|| clash(part, [first, second], &what, point::mean(corners.iter().copied())));
+        self.outfit.warnings.extend(cooled.into_iter().map(|(index, measure)| {
+            let Boundary { name, place, .. } = &part.model.boundaries[index];
+            format!(
+                "{place}: boundary \"{name}\" exchanges heat with its `ambient` on an area of {} inside subdomain \"{}\"; if \
+                 that is not meant, take those faces out of the physical group",
+                point::significant(measure, 3),
+                part.subdomain.name
+            )
+        }));
+        Ok(())
+    }
+
+    fn grant(&mut self, facet: Facet, region: &Region, claims: &[Claim<'m>], outward: Point) {
+        let (part, Facet { cell, side, .. }) = (self.part, facet);
+        for [first, second] in claims.iter().array_combinations() {
+            if let Some(what) = first.clash(second, self.field) {
+                self.clashes.entry((first.index, second.index)).or_insert_with(|| {
+                    let map = part.mesh.facet_map(cell as usize, side.into());
+                    let corners = region.nodes(&map, Order::First).into_iter().map(|xi| map.position_at(xi));
+                    clash(part, [first, second], &what, point::mean(corners))
+                });
             }
         }
-        let outward = map.normal();
-        for &claim @ Claim { index, holds, is_loaded, .. } in &on_face {
-            let held_nodes = part.skin.faces[face].nodes.iter().filter(|_| matches!(region, Region::Whole));
-            held_nodes
-                .for_each(|&node| claim.held().for_each(|hold| outfit.marks.hold(&part.mesh, node, hold, outward)));
-            outfit.surfaces.push(part.surface(face, region.clone(), Role::Boundary { index, holds, is_loaded }));
+        for &claim @ Claim { index, holds, is_loaded, .. } in claims {
+            for node in part.mesh.facet_nodes(&facet, part.element()).filter(|_| matches!(region, Region::Whole)) {
+                claim.held().for_each(|hold| self.outfit.marks.hold(&part.mesh, node, hold, outward));
+            }
+            let role = Role::Boundary { index, holds, is_loaded };
+            self.outfit.surfaces.push(Surface { cell, side, region: region.clone(), role });
         }
     }
-    outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
-    if field == Field::Displacement {
-        let on_axis =
-            part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
-        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }, [0.0; 3]));
-    }
-    Fault::any(clashes.into_values()).map(|()| outfit)
 }
 
 fn bare_regions(exposure: &Exposure, dim: usize) -> Vec<Region> {

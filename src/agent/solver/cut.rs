@@ -11,7 +11,7 @@ use crate::agent::relaxer::Marks;
 use crate::mesh::split::split;
 use crate::mesh::{Excerpt, Facet, Mesh, Order, Point};
 use crate::model::Source;
-use crate::protocol::{Conditions, Field, Likeness, Piece, PieceId, Pin, Slice, Surface};
+use crate::protocol::{Conditions, Field, Likeness, Opening, Piece, PieceId, Pin, Slice, Surface, Wall};
 use crate::threads;
 
 const NOWHERE: u32 = u32::MAX;
@@ -20,7 +20,11 @@ const NOWHERE: u32 = u32::MAX;
 pub struct Outfit {
     pub surfaces: Vec<Surface>,
     pub pins: Vec<Pin>,
+    pub openings: Vec<Opening>,
+    /// By face.
+    pub walls: BTreeMap<usize, Wall>,
     pub marks: Marks,
+    pub warnings: Vec<String>,
     /// Where a flow enters with nothing to say what it brings.
     pub open_inlet: Option<Point>,
     /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
@@ -111,10 +115,18 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, P
     let mut pieces: Vec<_> = threads::map(excerpts.into_iter().enumerate(), piece).collect();
 
     outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
-    for (field, Outfit { surfaces, pins, .. }) in outfits.into_iter().enumerate() {
+    for (field, Outfit { surfaces, pins, openings, walls, .. }) in outfits.into_iter().enumerate() {
         for surface in surfaces {
             let (piece, cell) = places[&surface.cell];
             pieces[piece as usize].1.conditions[field].surfaces.push(Surface { cell, ..surface });
+        }
+        for opening in openings {
+            let (piece, cell) = places[&opening.cell];
+            pieces[piece as usize].1.conditions[field].openings.push(Opening { cell, ..opening });
+        }
+        for wall in walls.into_values() {
+            let (piece, cell) = places[&wall.cell];
+            pieces[piece as usize].1.conditions[field].walls.push(Wall { cell, ..wall });
         }
         for pin in pins {
             let (piece, cell) = places[&pin.cell];
@@ -133,11 +145,16 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, P
     pieces
 }
 
-/// For each cell on the skin or with a pin, its piece and its number there.
+/// For each cell with a facet or a pin, its piece and its number there.
 fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap<u32, (u32, u32)> {
     let mut is_wanted = vec![false; mesh.cell_count()];
     let pinned = outfits.iter().flat_map(|outfit| &outfit.pins).map(|pin| pin.cell);
-    mesh.skin.iter().map(|facet| facet.cell).chain(pinned).for_each(|cell| is_wanted[cell as usize] = true);
+    mesh.skin
+        .iter()
+        .chain(&mesh.inner)
+        .map(|facet| facet.cell)
+        .chain(pinned)
+        .for_each(|cell| is_wanted[cell as usize] = true);
     let mut places = FxHashMap::with_capacity_and_hasher(mesh.skin.len(), Default::default());
     for (piece, excerpt) in (0..).zip(excerpts) {
         let mut first = 0;

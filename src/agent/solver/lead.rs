@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::claims::outfit;
+use super::claims::{Exposures, outfit};
 use super::cut::{Outfit, cut};
 use super::part::Part;
 use super::survey::Stored;
@@ -14,7 +14,7 @@ use crate::agent::counsel::Counsel;
 use crate::agent::executive::Brief;
 use crate::agent::on_threads;
 use crate::agent::outside::{Guest, Launch, greet};
-use crate::agent::relaxer::{Link, Subrelaxer, negotiate, reconsider, settle_labels};
+use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::mesh::figure::Resolution;
@@ -39,7 +39,7 @@ pub struct Report {
     pub boundaries: BTreeMap<usize, f64>,
     /// That of the faces which each boundary leaves out, though they are mostly within its `where`.
     pub missed: BTreeMap<usize, f64>,
-    /// The measure of each interface that it speaks for, by neighbour, and whether the nodes are shared there.
+    /// The measure of each interface that it speaks for, by neighbour, and whether the meshes match there.
     pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
     /// Neighbours that it just misses, with the width and place of the gap.
     pub gaps: Vec<(usize, f64, Point)>,
@@ -69,6 +69,7 @@ pub async fn build_pieces<'m>(
     parts.iter_mut().for_each(|part| part.sole_rank = part.subdomain.solver.as_ref().map(|_| bus.rank()));
     let launch = launch.filter(|_| model.has_outside_parts());
     let arrivals = if let Some(launch) = launch { bus.agree(greet(&mut parts, launch)).await? } else { Vec::new() };
+    threads::each(&mut parts, Part::find_normals);
     let mut subrelaxers = negotiate(bus, &parts).await?;
 
     let overlaps = threads::map(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
@@ -128,8 +129,15 @@ fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Re
 }
 
 fn outside(part: &Part, subrelaxers: &[Subrelaxer], rank: usize) -> Result<Outside> {
-    let exposures = part.exposures(subrelaxers)?;
-    let [heat, displacement] = Field::ALL.map(|field| outfit(part, field, &exposures, rank));
+    let exposures = part.exposures(&subrelaxers.iter().collect_vec())?;
+    let [heat, displacement] = Field::ALL.map(|field| {
+        let covers =
+            |it: &&Subrelaxer| it.covers.is_empty() || field.is_in(&part.model.subdomains[it.neighbour.subdomain]);
+        let with_field = subrelaxers.iter().filter(covers).collect_vec();
+        let differs = field.is_in(part.subdomain) && with_field.len() < subrelaxers.len();
+        let for_field = differs.then(|| part.exposures(&with_field)).transpose()?;
+        outfit(part, field, Exposures { outer: &exposures, for_field: for_field.as_deref() }, rank)
+    });
     Ok(Outside { outfits: [heat?, displacement?], gaps: part.gaps(subrelaxers, &exposures) })
 }
 
@@ -171,12 +179,14 @@ fn finish(
         let (neighbour, link) =
             (subrelaxer.neighbour.subdomain, subrelaxer.links.into_iter().find(|&link| link != Link::Apart));
         let is_speaker = link == Some(Link::Couples) || (link != Some(Link::Lends) && part.index() < neighbour);
-        for cover in subrelaxer.covers.iter().filter(|_| is_speaker) {
-            let (measure, _) = interfaces.entry((cover.id, neighbour)).or_insert((0.0, link == Some(Link::Joined)));
-            let (map, contact) = (&part.skin.faces[cover.face].map, &subrelaxer.contact);
-            let is_flat = map.is_affine() && !part.space.is_axisymmetric;
-            *measure +=
-                if is_flat { cover.measure(contact, map) } else { cover.region(contact).measure(part.space, map) };
+        // Across a gap, the law is for each unit of the first side's area.
+        let speaks = |cover: &&Cover| match subrelaxer.reach.bridged > 0.0 {
+            true => part.model.is_first_side(cover.id, part.index(), neighbour),
+            false => is_speaker,
+        };
+        for cover in subrelaxer.covers.iter().filter(speaks) {
+            let (measure, _) = interfaces.entry((cover.id, neighbour)).or_insert((0.0, subrelaxer.matches()));
+            *measure += cover.area(&part, &subrelaxer.contact);
         }
     }
 
@@ -186,7 +196,12 @@ fn finish(
         let (name, at) = (&part.subdomain.name, point::describe(at, mesh.dim));
         format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so u may drift or grow; give that inlet a `value`")
     });
-    let warnings = part.warnings(&subrelaxers).into_iter().chain(open_inlet).collect();
+    let warnings = part
+        .warnings(&subrelaxers)
+        .into_iter()
+        .chain(open_inlet)
+        .chain(outfits.iter().flat_map(|outfit| outfit.warnings.clone()))
+        .collect();
     drop((subrelaxers, tags));
     let missed = outfits.iter().flat_map(|outfit| outfit.missed.clone()).collect();
     let pieces = cut(&part, nodes, outfits);
@@ -201,6 +216,7 @@ fn finish(
         side_names: mesh
             .skin
             .iter()
+            .chain(&mesh.inner)
             .map(|facet| facet.label)
             .dedup()
             .unique()

@@ -7,6 +7,7 @@ mod lead;
 mod part;
 mod surfaces;
 mod survey;
+mod walls;
 mod waves;
 
 pub use draft::Draft;

@@ -8,7 +8,7 @@ use crate::mesh::contact::{Face, Skin, touching_distance};
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks, Sketch};
 use crate::mesh::{Mesh, Order, Point, Space, point};
-use crate::model::{Element, Geometry, Heat, Model, Selector, Subdomain};
+use crate::model::{Element, Geometry, Model, Selector, Subdomain};
 use crate::protocol::{Field, Likeness};
 use crate::solver::conductivity::{Conductivity, Tensor, along};
 use crate::solver::fem::elastic::Material;
@@ -57,6 +57,9 @@ impl<'m> Part<'m> {
             }
             (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), element, refinements),
         };
+        // First-order elements on curved cells cannot turn or expand without straining.
+        let is_linear_solid = subdomain.elasticity.is_some() && element.order() == Order::First;
+        let mesh = if is_linear_solid { mesh.straightened() } else { mesh };
         let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
         let tolerance = touching_distance(bounds, brief.thinnest);
         if space.is_axisymmetric && bounds.low[0] < -tolerance {
@@ -90,6 +93,13 @@ impl<'m> Part<'m> {
         Ok(Self { uniform_stiffness, ..part })
     }
 
+    /// Readies the skin for the gaps that the model bridges.
+    pub fn find_normals(&mut self) {
+        let (model, own) = (self.model, self.index());
+        let bridged = self.brief.neighbours.iter().filter(|it| model.bridged_gap(own, it.subdomain) > 0.0);
+        self.skin.find_normals(bridged.map(|it| it.bounds.grown(it.reach)));
+    }
+
     pub fn index(&self) -> usize {
         self.brief.subdomain
     }
@@ -110,17 +120,8 @@ impl<'m> Part<'m> {
 
     /// Whether a flow enters through a face faster than diffusion crosses its cell.
     pub fn is_inlet(&self, face: usize) -> bool {
-        let Some(Heat { velocity: Some(velocity), capacity: Some(capacity), .. }) = &self.subdomain.heat else {
-            return false;
-        };
         let (cell, map) = (self.mesh.skin[face].cell as usize, &self.skin.faces[face].map);
-        let (spot, normal) = (self.spot(cell), map.normal());
-        let carriage = std::array::from_fn(|axis| {
-            velocity
-                .value
-                .get(axis)
-                .map_or(0.0, |speed| (spot.unchecked(speed) * spot.unchecked(&capacity.value)).value)
-        });
+        let (carriage, normal) = (self.spot(cell).carriage().map(|component| component.value), map.normal());
         let (entering, depth) = (-point::dot(carriage, normal), self.mesh.cell_map(cell).measure() / map.measure());
         entering > 0.25 * point::norm(carriage) && entering * depth > along(&self.stiffness(Field::Heat, cell), normal)
     }

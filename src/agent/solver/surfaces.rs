@@ -1,5 +1,6 @@
 //! What a subdomain's subrelaxers found, seen from its faces: what is covered, what is bare, and what is amiss.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer};
 use crate::fault::Result;
-use crate::mesh::contact::{self, Contact, Exposure, Face, Region, Touch};
+use crate::mesh::contact::{self, Contact, Exposure, Face, Reach, Region, Touch};
 use crate::mesh::{Order, Sag, point};
 use crate::model::{InterfaceId, Joint};
 use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
@@ -23,15 +24,16 @@ impl Part<'_> {
     pub fn overlaps(&self, subrelaxers: &[Subrelaxer]) -> Vec<(usize, point::Point)> {
         let overlap = |subrelaxer: &Subrelaxer| {
             // Two facetings of a curved surface pass through each other by as much as they part.
-            let depth = subrelaxer.tolerance + 2.0 * subrelaxer.own.misfit.max(subrelaxer.theirs.misfit);
+            let depth = subrelaxer.reach.most_rounding() + 2.0 * subrelaxer.own.misfit.max(subrelaxer.theirs.misfit);
             Some((subrelaxer.neighbour.subdomain, contact::overlap(&self.skin, subrelaxer.singles(), depth)?))
         };
         // An open skin has no inside.
         subrelaxers.iter().filter(|_| !self.has_fins()).filter_map(overlap).collect()
     }
 
-    /// What the neighbours leave bare of each face.
-    pub fn exposures(&self, subrelaxers: &[Subrelaxer]) -> Result<Vec<Exposure>> {
+    /// What these neighbours leave bare of each face.
+    pub fn exposures(&self, subrelaxers: &[&Subrelaxer]) -> Result<Vec<Exposure>> {
+        let rounding = subrelaxers.iter().map(|it| it.reach.most_rounding()).fold(self.tolerance, f64::max);
         let mut touches: Vec<Vec<(&Touch, &Face)>> = vec![Vec::new(); self.skin.faces.len()];
         // Where curved faces touch, their rims differ by as much as they do, and so do the flat faces beside them.
         let mut gaps = FxHashMap::<u32, f64>::default();
@@ -48,7 +50,7 @@ impl Part<'_> {
             let gap = self.skin.faces[face].nodes.iter().filter_map(|node| gaps.get(node)).copied().fold(0.0, f64::max);
             match self.skin.faces[face].map.points().iter().all(|&x| self.is_on_axis(x)) {
                 true => Exposure::None,
-                false => contact::exposure(&self.skin, face, touches, self.tolerance + 2.0 * gap),
+                false => contact::exposure(&self.skin, face, touches, rounding + 2.0 * gap),
             }
         };
         let mut exposures = touches.iter().enumerate().map(expose).collect_vec();
@@ -71,8 +73,10 @@ impl Part<'_> {
     pub fn gaps(&self, subrelaxers: &[Subrelaxer], exposures: &[Exposure]) -> Vec<(usize, f64, point::Point)> {
         let is_bare = |face: usize| matches!(exposures[face], Exposure::Whole);
         let gap = |subrelaxer: &Subrelaxer| {
-            let (width, at) =
-                contact::narrowest_gap(&self.skin, subrelaxer.singles(), is_bare, subrelaxer.neighbour.reach)?;
+            let between_facets =
+                || contact::narrowest_gap(&self.skin, subrelaxer.singles(), is_bare, subrelaxer.neighbour.reach);
+            let unbridged = subrelaxer.contact.clearance.filter(|&(width, _)| width > 2.0 * subrelaxer.reach.bridged);
+            let (width, at) = unbridged.or_else(between_facets)?;
             Some((subrelaxer.neighbour.subdomain, width, at))
         };
         subrelaxers.iter().filter_map(gap).collect()
@@ -121,7 +125,8 @@ impl Part<'_> {
     /// Mesh files often hold volumes that were meshed one by one and never merged.
     fn crack(&self) -> Option<String> {
         self.subdomain.mesh_file()?;
-        let contact = Contact::find(&self.skin, &self.skin.facing_itself(self.tolerance), self.tolerance, 0.0);
+        let facing = self.skin.facing_itself(self.tolerance);
+        let contact = Contact::find(&self.skin, (&facing, self.skin.drawn), &Reach::exact(self.tolerance));
         let flush = contact.touches.iter().filter(|touch| touch.widest_gap() <= self.tolerance).map(|touch| touch.face);
         let face = contact.twins.iter().map(|twin| twin.0).chain(flush).next()?;
         Some(format!(
@@ -146,8 +151,17 @@ impl Part<'_> {
     /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted.
     pub fn interface_surfaces(&self, field: Field, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
         let (link, neighbour) = (subrelaxer.links[field as usize], subrelaxer.neighbour.subdomain);
-        let (interface_size, is_bridged) =
-            (subrelaxer.size(self.mesh.dim), self.model.bridged_gap(self.index(), neighbour) > 0.0);
+        let (interface_size, is_bridged) = (subrelaxer.size(self.mesh.dim), subrelaxer.reach.bridged > 0.0);
+        let mut stretched = BTreeMap::<InterfaceId, f64>::new();
+        for cover in subrelaxer.covers.iter().take_while(|_| is_bridged && link == Link::Couples) {
+            *stretched.entry(cover.id).or_default() +=
+                self.stretch(subrelaxer, cover) * cover.area(self, &subrelaxer.contact);
+        }
+        // Scaled so that the other side has its true area in all.
+        let area_ratio = |cover: &Cover| {
+            let whole = subrelaxer.theirs.areas.get(&cover.id);
+            whole.map_or(1.0, |whole| self.stretch(subrelaxer, cover) * whole / stretched[&cover.id])
+        };
         let coupling = |cover: &Cover| {
             let theirs = &subrelaxer.offer.faces[cover.their_face];
             Arc::new(Coupling {
@@ -155,7 +169,8 @@ impl Part<'_> {
                 element: subrelaxer.offer.element,
                 tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
                 interface_size,
-                area_ratio: if is_bridged { self.area_ratio(subrelaxer, cover) } else { 1.0 },
+                area_ratio: area_ratio(cover),
+                pairing: cover.pairing(&subrelaxer.contact).map(Box::new),
             })
         };
         let mut couplings = vec![None; subrelaxer.offer.faces.len()];
@@ -163,7 +178,7 @@ impl Part<'_> {
         for on_face in subrelaxer.covers.chunk_by(|a, b| (a.face, a.id) == (b.face, b.id)) {
             let (&Cover { face, id, .. }, contact) = (&on_face[0], &subrelaxer.contact);
             let surface = |region: Region, tie: Tie| self.surface(face, region, Role::Interface { id, neighbour, tie });
-            if link == Link::Couples && !self.parts(id, field) {
+            if link == Link::Couples && !self.parts(id, neighbour, field) {
                 surfaces.extend(on_face.iter().map(|cover| {
                     let known = &mut couplings[cover.their_face];
                     let coupling =
@@ -184,16 +199,22 @@ impl Part<'_> {
         surfaces
     }
 
-    fn area_ratio(&self, subrelaxer: &Subrelaxer, cover: &Cover) -> f64 {
-        let (here, across) = (self.skin.faces[cover.face].map.middle(), &subrelaxer.offer.faces[cover.their_face].map);
-        let girths = self.space.girth(across.position_at(across.locate(here))) / self.space.girth(here);
-        girths * subrelaxer.theirs.measure / subrelaxer.own.measure
+    /// The area across a gap that faces a unit of a cover's own.
+    fn stretch(&self, subrelaxer: &Subrelaxer, cover: &Cover) -> f64 {
+        let Some(pairing) = cover.pairing(&subrelaxer.contact) else { return 1.0 };
+        let here = point::mean(subrelaxer.contact.touches[cover.touches.start].fragment.positions());
+        let (across, xi) = (&subrelaxer.offer.faces[cover.their_face].map, pairing.across(here));
+        let girths = self.space.girth(across.position_at(xi)) / self.space.girth(here);
+        pairing.stretch() * across.frame_at(xi).measure * if girths.is_finite() { girths } else { 1.0 }
     }
 
-    /// Whether an interface lets nothing of this field across.
-    fn parts(&self, id: InterfaceId, field: Field) -> bool {
+    /// Whether an interface lets nothing of this field across. A flow passes even where nothing is conducted.
+    fn parts(&self, id: InterfaceId, neighbour: usize, field: Field) -> bool {
         let InterfaceId::Declared(index) = id else { return false };
-        let interface = &self.model.interfaces[index];
-        if field == Field::Heat { interface.insulates() } else { interface.mechanical == Joint::Free }
+        let flows = |side: usize| self.model.subdomains[side].heat.iter().any(|heat| heat.velocity.is_some());
+        match field {
+            Field::Heat => self.model.interfaces[index].insulates() && !(flows(self.index()) && flows(neighbour)),
+            Field::Displacement => self.model.interfaces[index].mechanical == Joint::Free,
+        }
     }
 }

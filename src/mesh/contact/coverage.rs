@@ -1,9 +1,10 @@
 //! What is left of a face once its neighbours have covered their parts.
 
 use super::fragment::{Fragment, HalfSpace};
-use super::search::Touch;
 use super::skin::{Face, Skin};
+use super::touch::Touch;
 
+#[derive(Clone)]
 pub enum Exposure {
     None,
     Part(Vec<Fragment>),
@@ -38,7 +39,11 @@ pub fn exposure(skin: &Skin, face: usize, touches: &[(&Touch, &Face)], slack: f6
         let dust = 1e-10 * tile.fragment.width();
         let on_tile = touches.iter().filter(|(touch, _)| touch.tile == index);
         exposed.extend(on_tile.fold(vec![tile.fragment.clone()], |left, (touch, theirs)| {
-            subtract(left, touch, &theirs.tiles()[touch.their_tile].shadow(tile.normal), dust)
+            let shadow = match &touch.image {
+                Some(image) => image.shadow(tile.normal),
+                None => theirs.tiles()[touch.their_tile].shadow(tile.normal),
+            };
+            subtract(left, touch, &shadow, dust)
         }));
     }
     Exposure::Part(exposed)

@@ -1,14 +1,24 @@
 //! Where the skins of two meshes touch, overlap or nearly meet.
 
+mod clearance;
 mod coverage;
 mod fragment;
 mod overlap;
+mod pairing;
+mod quadric;
+mod reach;
 mod search;
 mod skin;
+mod smooth;
+mod touch;
 mod tree;
 
 pub use coverage::{Exposure, exposure};
 pub use fragment::{FacetPoint, Region};
 pub use overlap::{narrowest_gap, overlap, self_overlap};
-pub use search::{Contact, Touch};
-pub use skin::{Face, Skin, touching_distance};
+pub use pairing::Pairing;
+pub use reach::{Reach, touching_distance};
+pub use search::Contact;
+pub use skin::{Face, Skin};
+pub use smooth::SmoothSurface;
+pub use touch::{Doubt, Touch};

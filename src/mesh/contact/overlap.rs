@@ -60,7 +60,8 @@ fn between_crossings(skin: &Skin, from: Point, to: Point, slack: f64) -> Vec<Poi
     stops.tuple_windows().map(|(a, b)| point::between(from, to, 0.5 * (a + b))).collect()
 }
 
-/// A point is inside if the first face that a ray from it meets looks away from it.
+/// A point is inside if the first face that a ray from it meets looks away from it. A ray can graze an edge, so the
+/// winding number has the last word, though it costs a visit to every face.
 fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
     if !skin.bounds.contains(x)
         || skin.tiles_near(Bounds::of([x]).grown(depth)).any(|tile| tile.distance_to(x) <= depth)
@@ -73,6 +74,22 @@ fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
     let hits =
         skin.tiles_near(ray).filter_map(|tile| Some((tile.pierce(x, [1.0, 0.0, 0.0], 1e-3 * depth)?, tile.normal[0])));
     hits.filter(|hit| hit.0 > 0.0).min_by(|a, b| a.0.total_cmp(&b.0)).is_some_and(|(_, outward)| outward > 0.0)
+        && winding_number(skin, x) > 0.5
+}
+
+/// The part of the full angle that the skin fills as seen from `x`, counting faces that look towards `x` as negative.
+fn winding_number(skin: &Skin, x: Point) -> f64 {
+    let share = |tile: &Tile| {
+        let ways: Vec<Point> = tile.fragment.positions().map(|corner| point::unit(point::sub(corner, x))).collect();
+        let (sine, cosine) = match ways[..] {
+            [a, b, c] => {
+                (point::dot(a, point::cross(b, c)), 1.0 + point::dot(a, b) + point::dot(b, c) + point::dot(c, a))
+            }
+            _ => (point::cross(ways[0], ways[1])[2], point::dot(ways[0], ways[1])),
+        };
+        sine.atan2(cosine) / std::f64::consts::TAU
+    };
+    (0..skin.faces.len()).flat_map(|face| skin.tiles(face)).map(share).sum()
 }
 
 /// The width and place of the narrowest gap, up to `reach`, between a bare face and a parallel face of the neighbour.

@@ -5,46 +5,19 @@ use std::cell::OnceCell;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::fragment::{Fragment, HalfSpace};
+use super::fragment::HalfSpace;
+use super::reach::Reach;
 use super::skin::{Face, Skin, Tile};
+use super::touch::{Doubt, Touch};
+use super::{clearance, pairing};
 use crate::mesh::{Bounds, Point, point};
 
 /// Faces oppose each other if their normals are over 120 degrees apart.
 const OPPOSED: f64 = -0.5;
 /// The same for the middles of faces that are not flat, whose tiles may lean by 40 degrees each.
 pub(super) const MAY_OPPOSE: f64 = 0.77;
-
-/// The part of one tile of an own face that lies across from one tile of a neighbour's face.
-pub struct Touch {
-    pub face: usize,
-    pub tile: usize,
-    pub their_face: usize,
-    pub their_tile: usize,
-    pub fragment: Fragment,
-    /// The fragment's.
-    pub measure: f64,
-    pub width: f64,
-    /// The least and the greatest distance between the two; negative where they pass through each other.
-    pub gap: [f64; 2],
-    /// How much of that distance is due to faceting and round-off.
-    allowance: f64,
-}
-
-impl Touch {
-    pub fn widest_gap(&self) -> f64 {
-        self.gap[1].max(-self.gap[0])
-    }
-
-    /// How far the two facetings differ, leaving out a gap that is really there.
-    pub fn misfit(&self) -> f64 {
-        self.widest_gap().min(self.allowance)
-    }
-
-    /// Whether the faces touch if a gap of this width is bridged.
-    pub fn is_within(&self, bridged: f64) -> bool {
-        -self.gap[0] <= self.allowance && self.gap[1] <= self.allowance + bridged
-    }
-}
+/// Flat faces whose normals differ by less than this were hardly drawn at an angle.
+const PARALLEL: f64 = 1e-3;
 
 #[derive(Default)]
 pub struct Contact {
@@ -54,11 +27,16 @@ pub struct Contact {
     pub touches: Vec<Touch>,
     /// The neighbour's faces that have no twin. Only these can reach into the body, or just miss it.
     pub singles: Vec<usize>,
+    /// How far the two facetings differ, whether or not they stand for one surface.
+    pub misfit: f64,
+    /// The width and the place of a clearance that is narrower than the facets' sag.
+    pub clearance: Option<(f64, Point)>,
 }
 
 impl Contact {
-    /// Faces that are up to `bridged` apart touch too.
-    pub fn find(skin: &Skin, theirs: &[Face], tolerance: f64, bridged: f64) -> Self {
+    /// `drawn` is that of the neighbour's skin. Each touch may yet be too wide for its own interface, or in doubt.
+    pub fn find(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach) -> Self {
+        let tolerance = reach.tolerance;
         let twin = |face: &Face| {
             let (middle, normal) = (Bounds::of([face.map.middle()]), face.map.normal());
             let is_twin = |own: &Face| point::dot(own.map.normal(), normal) < OPPOSED && coincide(own, face, tolerance);
@@ -74,34 +52,24 @@ impl Contact {
                 let (face, tiles) = (&theirs[their_face], OnceCell::new());
                 let normal = face.map.normal();
                 let is_free = |own: &usize| twins.binary_search_by_key(own, |twin| twin.0).is_err();
-                let near = skin.near(face.bounds().grown(tolerance + bridged));
+                let near = skin.near(face.bounds().grown(reach.most_rounding() + reach.bridged));
                 for own in near.filter(|&own| may_oppose(&skin.faces[own], face, normal)).filter(is_free) {
                     let theirs = (their_face, face, &tiles.get_or_init(|| face.tiles())[..]);
-                    clip(skin, own, theirs, [tolerance, bridged], &mut touches);
+                    clip(skin, own, theirs, reach, &mut touches);
                 }
             }
             touches
         };
-        let touches = singles.par_chunks(256).flat_map_iter(of_singles).collect();
-        let mut contact = Self { twins, touches, singles };
-        if bridged == 0.0 {
-            contact.forget_true_gaps(tolerance);
-        }
+        let mut touches: Vec<_> = singles.par_chunks(256).flat_map_iter(of_singles).collect();
+        let misfit = touches.iter().map(Touch::misfit).fold(0.0, f64::max);
+        let clearance = clearance::judge(skin, (theirs, drawn), reach, &mut touches);
+        touches.retain(|touch| touch.is_within(reach.bridged) || touch.doubt.is_some());
         // Bodies that meet at an edge alone do not touch.
-        if contact.touches.iter().all(|touch| touch.width <= tolerance) {
-            contact.touches.clear();
+        if touches.iter().all(|touch| touch.width <= reach.most_rounding()) {
+            touches.clear();
         }
-        contact.touches.sort_by_cached_key(|touch| (touch.face, touch.their_face));
-        contact
-    }
-
-    /// Two facetings of one surface both have their corners on it, so they meet or cross somewhere. Curved faces that
-    /// keep their distance everywhere are two surfaces.
-    fn forget_true_gaps(&mut self, tolerance: f64) {
-        let is_loose = |touch: &Touch| touch.widest_gap() > tolerance;
-        if !self.touches.iter().any(|touch| is_loose(touch) && touch.gap[0] <= tolerance + 0.02 * touch.allowance) {
-            self.touches.retain(|touch| !is_loose(touch));
-        }
+        touches.sort_by_cached_key(|touch| (touch.face, touch.their_face));
+        Self { twins, touches, singles, misfit, clearance }
     }
 }
 
@@ -109,28 +77,60 @@ fn clip(
     skin: &Skin,
     face: usize,
     (their_face, theirs, their_tiles): (usize, &Face, &[Tile]),
-    [tolerance, bridged]: [f64; 2],
+    reach: &Reach,
     touches: &mut Vec<Touch>,
 ) {
-    let allowance = tolerance + faceting_allowance(&skin.faces[face], theirs);
+    let (own_face, faceting) = (&skin.faces[face], faceting_allowance(&skin.faces[face], theirs));
+    let by_own = (own_face.convexity(), reach.is_first) > (theirs.convexity(), !reach.is_first);
     for ((tile, own), (their_tile, other)) in
         itertools::iproduct!(skin.tiles(face).iter().enumerate(), their_tiles.iter().enumerate())
     {
         if point::dot(own.normal, other.normal) > OPPOSED {
             continue;
         }
-        let shadow = other.shadow(own.normal);
+        let image = match reach.bridged > 0.0 {
+            false => None,
+            true if let Some(image) = pairing::image((own_face, own), (theirs, other), by_own) => Some(image),
+            true => continue,
+        };
+        let shadow = image.as_ref().unwrap_or(other).shadow(own.normal);
         let is_beside = |wall: &HalfSpace| own.fragment.positions().all(|x| wall.depth(x) <= 0.0);
         if shadow.iter().any(is_beside) {
             continue;
         }
         let Some(fragment) = own.fragment.within(&shadow) else { continue };
         let (measure, width) = fragment.measure_and_width();
-        let gaps = fragment.positions().map(|x| other.distance_along(x, own.normal));
-        let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
-        let touch = Touch { face, tile, their_face, their_tile, fragment, measure, width, gap, allowance };
         // Thinner slivers are round-off between edges that coincide.
-        if width > 1e-5 * tolerance && touch.is_within(bridged) {
+        if width <= 1e-5 * reach.tolerance {
+            continue;
+        }
+        let gaps = fragment.positions().map(|x| match &image {
+            None => other.distance_along(x, own.normal),
+            Some(image) => {
+                let way = point::sub(pairing::transfer(x, &image.corners(), &other.corners()), x);
+                point::norm(way).copysign(point::dot(way, own.normal))
+            }
+        });
+        let gap = gaps.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], gap| [low.min(gap), high.max(gap)]);
+        let (rounding, slope) = (reach.rounding_along(own.normal), point::norm(point::add(own.normal, other.normal)));
+        let parts_slowly = gap[0].abs() <= rounding && gap[1] > rounding && slope < PARALLEL && width > rounding;
+        let doubt = (parts_slowly && !own_face.is_curved() && !theirs.is_curved()).then_some(Doubt::Wedge(slope));
+        let image = image.map(Box::new);
+        let touch = Touch {
+            face,
+            tile,
+            their_face,
+            their_tile,
+            fragment,
+            measure,
+            width,
+            gap,
+            faceting,
+            rounding,
+            image,
+            doubt,
+        };
+        if touch.is_within(reach.bridged) || doubt.is_some() {
             touches.push(touch);
         }
     }

@@ -9,15 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::fragment::{Corner, Fragment, HalfSpace};
 use super::search::{MAY_OPPOSE, may_oppose};
+use super::smooth::SmoothSurface;
 use super::tree::Tree;
 use crate::mesh::point::{self, Bounds, Point};
 use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape};
-
-/// Faces of a body with these bounds touch others that are nearer than this: far above round-off, even that of a CAD
-/// kernel, and far below the `thinnest` of the body and its neighbours.
-pub fn touching_distance(bounds: Bounds, thinnest: f64) -> f64 {
-    (1e-7 * bounds.diagonal()).min(1e-3 * thinnest).max(1e-14 * (point::norm(bounds.centre()) + bounds.diagonal()))
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Face {
@@ -27,6 +22,8 @@ pub struct Face {
     pub sag: Sag,
     /// The middle of the cell behind the face.
     pub behind: Point,
+    /// The smooth surface's at the corners, if the face is curved and may lie on a bridged gap.
+    pub(super) normals: Option<Box<[Point; 4]>>,
 }
 
 /// A flat stand-in for a face or a part of it: a segment or a triangle.
@@ -37,6 +34,10 @@ pub struct Tile {
 }
 
 impl Face {
+    pub fn is_curved(&self) -> bool {
+        self.sag != Sag::default()
+    }
+
     /// Holds the smooth surface that the face stands for, with room to spare.
     pub fn bounds(&self) -> Bounds {
         self.map.bounds().grown(2.0 * (self.sag.convex + self.sag.concave))
@@ -69,6 +70,10 @@ impl Face {
 }
 
 impl Tile {
+    pub fn corners(&self) -> ArrayVec<Point, 3> {
+        self.fragment.positions().collect()
+    }
+
     /// The walls of the prism that this tile sweeps along `direction`.
     #[inline]
     pub fn shadow(&self, direction: Point) -> ArrayVec<HalfSpace, 3> {
@@ -91,12 +96,14 @@ impl Tile {
     /// The `t` at which `from + t direction` passes through this tile, or within `slack` of it.
     pub fn pierce(&self, from: Point, direction: Point, slack: f64) -> Option<f64> {
         let is_across = point::dot(direction, self.normal).abs() > 1e-9 * point::norm(direction);
-        let is_hit = is_across && self.shadow(direction).iter().all(|wall| wall.depth(from) >= -slack);
-        is_hit.then(|| self.distance_along(from, direction))
+        let t = is_across.then(|| self.distance_along(from, direction))?;
+        // The slack counts in the tile's plane. Seen nearly edge on, the tile would stretch it without bound.
+        let hit = point::add(from, point::scale(direction, t));
+        self.shadow(self.normal).iter().all(|wall| wall.depth(hit) >= -slack).then_some(t)
     }
 
     pub fn distance_to(&self, x: Point) -> f64 {
-        let at: ArrayVec<Point, 3> = self.fragment.positions().collect();
+        let at = self.corners();
         let to_edge = |i: usize| {
             let (a, b) = (at[i], at[(i + 1) % at.len()]);
             let edge = point::sub(b, a);
@@ -113,6 +120,8 @@ pub struct Skin {
     pub faces: Vec<Face>,
     pub bounds: Bounds,
     pub dim: usize,
+    /// That of the mesh.
+    pub drawn: u32,
     tree: Tree,
     /// Made on demand: faces that are bare or have a twin need none.
     tiles: Vec<OnceLock<Vec<Tile>>>,
@@ -125,10 +134,20 @@ impl Skin {
             nodes: mesh.facet_nodes(facet, element).collect(),
             sag: facet.sag,
             behind: mesh.middle_of(facet.cell as usize),
+            normals: None,
         };
         let faces: Vec<Face> = mesh.skin.par_iter().with_min_len(1024).map(face).collect();
         let tree = Tree::new(&faces.iter().map(Face::bounds).collect::<Vec<_>>());
-        Self { tiles: vec![OnceLock::new(); faces.len()], bounds: tree.bounds(), dim: mesh.dim, faces, tree }
+        let tiles = vec![OnceLock::new(); faces.len()];
+        Self { tiles, bounds: tree.bounds(), dim: mesh.dim, drawn: mesh.drawn, faces, tree }
+    }
+
+    /// Readies the faces within any of these bounds for a gap to be bridged.
+    pub fn find_normals(&mut self, bounds: impl Iterator<Item = Bounds>) {
+        let near = bounds.flat_map(|bounds| self.near(bounds)).sorted_unstable().dedup();
+        for (face, normals) in SmoothSurface::new(&self.faces, near, self.drawn).corner_normals() {
+            self.faces[face].normals = Some(Box::new(normals));
+        }
     }
 
     /// The faces whose bounds meet these.

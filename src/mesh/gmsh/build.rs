@@ -1,7 +1,7 @@
 //! Makes a checked mesh of some of a file's cells.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::numbering::Numbering;
 use super::order::along_curve;
@@ -10,7 +10,7 @@ use crate::mesh::buckets::{Buckets, lowest_and_rest};
 use crate::mesh::elevate::MISSING;
 use crate::mesh::figure::Transform;
 use crate::mesh::skin::Flaw;
-use crate::mesh::{Mesh, Order, point};
+use crate::mesh::{Facet, Mesh, Order, Sag, point};
 
 /// A mesh in the file's coordinates, with what its parts are called in the file.
 struct Draft {
@@ -87,21 +87,46 @@ impl File {
         Ok(())
     }
 
+    /// Labels the skin, and finds the sides between two cells that are in a group.
     fn label(&self, Draft { mesh, file_nodes, .. }: &mut Draft) {
+        let key = |mesh: &Mesh, facet: &Facet| {
+            lowest_and_rest(mesh.facet_nodes(facet, Order::First).map(|node| file_nodes[node as usize]))
+        };
         let mut labels = FxHashMap::from_iter([(Vec::new(), 0)]);
-        for number in 0..mesh.skin.len() {
-            let corners = mesh.facet_nodes(&mesh.skin[number], Order::First).map(|node| file_nodes[node as usize]);
-            let (lowest, rest) = lowest_and_rest(corners);
+        let mut label = |mesh: &mut Mesh, (lowest, rest): (u32, [u32; 3])| {
             let bucket = self.facets.get(lowest);
             let same =
                 bucket[bucket.partition_point(|facet| facet.0 < rest)..].iter().take_while(|facet| facet.0 == rest);
             let groups = same.flat_map(|&(_, block)| &self.blocks[block as usize].groups).copied();
-            mesh.skin[number].label =
-                *labels.entry(groups.sorted().dedup().collect_vec()).or_insert_with_key(|groups| {
-                    mesh.labels
-                        .push(groups.iter().flat_map(|&number| self.group(self.dim - 1, number).names()).collect());
-                    mesh.labels.len() as u32 - 1
-                });
+            *labels.entry(groups.sorted().dedup().collect_vec()).or_insert_with_key(|groups| {
+                mesh.labels.push(groups.iter().flat_map(|&number| self.group(self.dim - 1, number).names()).collect());
+                mesh.labels.len() as u32 - 1
+            })
+        };
+        let mut seen = FxHashSet::default();
+        for number in 0..mesh.skin.len() {
+            let key = key(mesh, &mesh.skin[number]);
+            mesh.skin[number].label = label(mesh, key);
+            seen.extend(Some(key).filter(|_| mesh.skin[number].label != 0));
+        }
+
+        let has_other_facet = |&node: &u32| {
+            let is_other = |&(rest, block): &([u32; 3], u32)| {
+                !self.blocks[block as usize].groups.is_empty() && !seen.contains(&(node, rest))
+            };
+            self.facets.get(node).iter().any(is_other)
+        };
+        let is_suspect = file_nodes.iter().map(has_other_facet).collect_vec();
+        for cell in 0..if is_suspect.contains(&true) { mesh.cell_count() } else { 0 } {
+            let is_near = mesh.cell_nodes(cell, Order::First).iter().any(|&node| is_suspect[node as usize]);
+            for side in (0..mesh.shapes[cell].sides().len() as u8).take_while(|_| is_near) {
+                let facet = Facet { cell: cell as u32, side, label: 0, sag: Sag::default() };
+                let key = key(mesh, &facet);
+                let label = label(mesh, key);
+                if label != 0 && seen.insert(key) {
+                    mesh.inner.push(Facet { label, ..facet });
+                }
+            }
         }
     }
 }

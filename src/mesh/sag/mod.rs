@@ -9,9 +9,9 @@ use super::point::{self, Point};
 use super::{Bounds, Facet, Mesh, Order, Sag};
 
 /// A kink below this angle is round-off: its two sides are one flat stretch.
-const FLAT: f64 = 1e-6;
-/// A kink above this angle is a true edge. An octagon is still a curve.
-const SHARP: f64 = 50.0 * std::f64::consts::PI / 180.0;
+pub(super) const FLAT: f64 = 1e-6;
+/// A kink above this angle is a true edge. A heptagon, which is Gmsh's coarsest circle, is still a curve.
+pub(super) const SHARP: f64 = 55.0 * std::f64::consts::PI / 180.0;
 /// Kinks tell the height over the middle of an edge. Over the middle of a triangle it is up to this much greater.
 const MARGIN: f64 = 4.0 / 3.0;
 

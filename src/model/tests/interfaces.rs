@@ -14,7 +14,7 @@ fn sides_and_laws_are_read() {
          rest = {{ between = ['d*', 'die1'], ratio = 3, jump = -4 }}"
     ));
     let [glue, named, rest] = &model.interfaces[..] else { panic!() };
-    assert_eq!((&glue.between, glue.gap, glue.mechanical), (&[vec![1, 2], vec![0]], 0.1, Joint::Sliding));
+    assert_eq!((&glue.between, glue.gap, glue.mechanical), (&[vec![1, 2], vec![0]], Some(0.1), Joint::Sliding));
     assert_eq!((&named.between, &rest.between), (&[vec![3], vec![0]], &[vec![2], vec![1]]));
     let values = Values::default().with(Variable::Ua, 7.0).with(Variable::Ub, 1.0).with(Variable::U, 4.0);
     let terms = [glue, named, rest].map(|it| it.expressions().map(|term| term.0.eval(&values)).collect::<Vec<_>>());

@@ -23,6 +23,8 @@ pub struct Load {
     pub values: Vec<f64>,
     /// The sum of the cells' loads, and that of their magnitudes.
     pub in_cells: [f64; 2],
+    /// By degree of freedom, whether it belongs to a term that has a gain. Empty if none does.
+    pub gains: Vec<bool>,
 }
 
 struct Sums<'a> {
@@ -36,6 +38,7 @@ struct Sums<'a> {
     /// Empty unless the matrix is wanted and general.
     shift: Vec<f64>,
     is_anchored: bool,
+    gains: Vec<bool>,
     /// Those of the bundle in hand, for each of its degrees of freedom.
     unknowns: [[u32; LANES]; 3 * MAX_NODES],
 }
@@ -46,6 +49,10 @@ impl Sums<'_> {
     fn add(&mut self, term: &Term) {
         let (count, unknowns) = (term.dofs.len(), &self.numbering.unknowns);
         let is_definite = term.symmetry == Symmetry::Definite;
+        if term.has_gain {
+            self.gains.resize(unknowns.len(), false);
+            term.dofs.iter().for_each(|&dof| self.gains[dof as usize] = true);
+        }
         for (i, &dof) in term.dofs.iter().enumerate() {
             let row = unknowns[dof as usize];
             if row == NONE {
@@ -204,6 +211,7 @@ pub fn assemble(
         leak: vec![0.0; count],
         shift: vec![0.0; if has_shift { count } else { 0 }],
         is_anchored: layout.tags().any(|(_, _, tag)| !tag.holds.is_empty()),
+        gains: Vec::new(),
         unknowns: [[0; LANES]; 3 * MAX_NODES],
         entries: wants_operator.then(|| no_entries(equation, count)),
     };
@@ -219,7 +227,7 @@ pub fn assemble(
             _ => sums.note_leak(&term),
         }
     }
-    let Sums { entries, load, in_lanes, leak, shift, is_anchored, .. } = sums;
+    let Sums { entries, load, in_lanes, leak, shift, is_anchored, gains, .. } = sums;
     let operator = entries.map(|entries| Operator {
         matrix: SparseMatrix::new(count, &entries),
         leak,
@@ -227,7 +235,7 @@ pub fn assemble(
         shift: if shift.iter().any(|&shift| shift != 0.0) { shift } else { Vec::new() },
         is_anchored,
     });
-    Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()) }, operator))
+    Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()), gains }, operator))
 }
 
 /// The matrix that multiplies `du/dt`, by degree of freedom.

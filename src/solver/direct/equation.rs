@@ -16,6 +16,8 @@ pub struct State<'s> {
     pub past: Option<[&'s [f64]; 2]>,
     /// Leave out the derivative of the diffusion, as Picard's method does.
     pub is_frozen: bool,
+    /// In a test of stability, sources and influxes add what this rise of `u` would make them add.
+    pub perturbation: Option<f64>,
     pub drive: Drive<'s>,
     /// Of a stand-in, for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
     pub multipliers: &'s [[f64; 9]],

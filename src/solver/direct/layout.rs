@@ -7,7 +7,7 @@ use crate::linalg::{Lanes, vectorised};
 use crate::mesh::contact::{FacetPoint, Region};
 use crate::mesh::{CellMap, FacetMap, Form, Frames, Mesh, Order, Space, quadrature};
 use crate::model::{Model, Subdomain};
-use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag};
+use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag, Wall};
 use crate::solver::Scene;
 
 /// Nodes are numbered as in the mesh, and the ghosts follow.
@@ -53,6 +53,10 @@ impl<'m> Layout<'m> {
         }
     }
 
+    pub fn walls(&self) -> &'m [Wall] {
+        &self.piece.conditions[self.field as usize].walls
+    }
+
     pub fn dof_count(&self) -> usize {
         (self.mesh.points.len() + self.ghosts.len()) * self.components
     }
@@ -70,8 +74,11 @@ impl<'m> Layout<'m> {
     }
 
     pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, 9> {
-        let cell = surface.cell as usize;
-        let side = &self.mesh.shapes[cell].sides()[usize::from(surface.side)];
+        self.side_nodes(surface.cell as usize, surface.side.into())
+    }
+
+    pub fn side_nodes(&self, cell: usize, side: usize) -> ArrayVec<u32, 9> {
+        let side = &self.mesh.shapes[cell].sides()[side];
         side.nodes(self.element).iter().map(|&local| self.mesh.cell(cell)[local]).collect()
     }
 

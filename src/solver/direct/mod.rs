@@ -16,6 +16,8 @@ mod whole;
 
 use std::sync::OnceLock;
 
+use itertools::Itertools;
+
 use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
 pub use equation::{Drive, Equation, Nature, State};
@@ -41,6 +43,7 @@ pub struct Direct<'m> {
     pub extra_load: Vec<f64>,
     /// As in `State`.
     pub multipliers: Vec<[f64; 9]>,
+    pub perturbation: Option<f64>,
     numbering: Numbering,
     /// Some ghosts, held values or multipliers are given from outside, and may change at any time.
     has_given_ghosts: bool,
@@ -75,6 +78,7 @@ impl<'m> Direct<'m> {
             past: Default::default(),
             extra_load: Vec::new(),
             multipliers: Vec::new(),
+            perturbation: None,
             has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.0)),
             numbering: Numbering::new(layout, is_given),
             shared: Vec::new(),
@@ -153,9 +157,15 @@ impl<'m> Direct<'m> {
         self.load.in_cells
     }
 
+    /// The own nodes at which the supply of heat rises with `u`, as of the last assembly.
+    pub fn gaining_nodes(&self) -> impl Iterator<Item = usize> {
+        self.load.gains.iter().take(self.layout().mesh.points.len()).positions(|&gains| gains)
+    }
+
     pub fn state(&self, moment: Moment) -> State<'_> {
         let past = (!self.past[0].is_empty()).then(|| [&self.past[0][..], &self.past[1][..]]);
-        State { moment, values: &self.values, past, multipliers: &self.multipliers, ..State::default() }
+        let (multipliers, perturbation) = (&self.multipliers[..], self.perturbation);
+        State { moment, values: &self.values, past, multipliers, perturbation, ..State::default() }
     }
 
     fn hold(&mut self, moment: Moment) -> Result<()> {

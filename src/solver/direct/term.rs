@@ -1,5 +1,6 @@
 //! A small linear system on a few degrees of freedom.
 
+use super::State;
 use crate::linalg::Symmetry;
 use crate::mesh::MAX_NODES;
 
@@ -18,6 +19,8 @@ pub struct Term {
     pub outflow: Vec<f64>,
     /// If not, the caller needs only the load or the sum of the rows, to which a cell's stiffness adds nothing.
     pub wants_stiffness: bool,
+    /// In a steady state, whether its supply of heat rises with `u`.
+    pub has_gain: bool,
     pub symmetry: Symmetry,
     components: u32,
 }
@@ -33,6 +36,7 @@ impl Term {
             leak,
             outflow: zeros,
             wants_stiffness: true,
+            has_gain: false,
             symmetry,
             components: components as u32,
         }
@@ -42,6 +46,7 @@ impl Term {
     pub fn reset(&mut self, own: &[u32], ghosts: &[u32]) {
         let components = self.components;
         self.dofs.clear();
+        self.has_gain = false;
         if components == 1 {
             self.dofs.extend_from_slice(own);
             self.dofs.extend_from_slice(ghosts);
@@ -83,9 +88,23 @@ impl Term {
         }
     }
 
+    /// Notes the `slope` of a supply along `u`, and returns what a perturbation adds to that supply.
+    #[inline]
+    pub fn note_gain(&mut self, slope: f64, state: &State) -> f64 {
+        let gains = slope > 0.0 && state.moment.weights[0] == 0.0;
+        self.has_gain |= gains;
+        state.perturbation.filter(|_| gains).map_or(0.0, |rise| rise * slope)
+    }
+
     pub fn entry(&self, i: usize, j: usize) -> f64 {
         let (i, j) = if self.symmetry == Symmetry::Definite { (i.max(j), i.min(j)) } else { (i, j) };
         self.matrix[i * self.dofs.len() + j]
+    }
+
+    /// The sum of the rows of its convective part, for a cell.
+    pub fn convected(&self, u: &[f64]) -> f64 {
+        let (Symmetry::General, Some(&first)) = (self.symmetry, self.dofs.first()) else { return 0.0 };
+        self.dofs.iter().zip(&self.outflow).map(|(&dof, outflow)| outflow * (u[dof as usize] - u[first as usize])).sum()
     }
 
     /// Row `i` of `matrix u - load`, from differences of `u`, which keep their digits where `u` is nearly level.

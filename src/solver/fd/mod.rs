@@ -2,16 +2,18 @@
 //!
 //! Each node stands for the box that reaches halfway to its neighbours. The stencil is summed block by block, so that a
 //! cut or a boundary leaves each node its share of that box. Boundaries and interfaces see the values between the
-//! nodes by linear interpolation along each axis.
+//! nodes by linear interpolation along each axis. A node's flow is weighted as that interpolation weights its value, so
+//! that the stencil moves just the heat that the faces see enter and leave.
 
 use super::conductivity::along;
 use super::direct::{Equation, Layout, Nature, State, Term};
 use super::dual::Dual;
 use super::fem::heat::HeatEquation;
 use super::physics::Balance;
+use crate::expr::Variable;
 use crate::fault::Result;
-use crate::mesh::CellMap;
 use crate::mesh::point::{self, Point};
+use crate::mesh::{CellMap, Order, quadrature};
 use crate::protocol::{Hold, Moment};
 
 pub struct Differences<'m> {
@@ -36,27 +38,57 @@ impl<'m> Differences<'m> {
     fn corners(&self, cell: usize, block: &CellMap, state: &State) -> Result<Vec<Corner>> {
         let (layout, middle) = (self.layout(), block.middle());
         let share = block.measure() / block.corners().len() as f64;
+        // Stored and carried heat must be those of the interpolated field, whose weight lies further from the node.
+        let centroid = if self.interpolated.physics.heat.capacity.is_some() { 2.0 / 3.0 } else { 0.5 };
         let corner = |(&node, &x): (&u32, &Point)| {
             let u = self.interpolated.iterate(state).map_or(0.0, |u| u[node as usize]);
             let spot = layout.scene(state.moment).beside(x, middle, Dual::variable(u, 0));
             let past = state.past.map_or([0.0; 2], |past| past.map(|field| field[node as usize]));
             let balance = self.interpolated.physics.balance(&spot, state.moment.weights, past)?;
-            Ok(Corner { x, u, volume: share * layout.space.girth(point::between(x, middle, 0.5)), balance })
+            Ok(Corner { x, u, volume: share * layout.space.girth(point::between(x, middle, centroid)), balance })
         };
         layout.cell_nodes(cell).iter().zip(block.corners()).map(corner).collect()
     }
 
     fn block_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let block = self.layout().mesh.cell_map(cell);
-        let corners = self.corners(cell, &block, state)?;
+        let mut corners = self.corners(cell, &block, state)?;
+        self.average_carriage(&block, &mut corners, state);
         term.reset(self.layout().cell_nodes(cell), &[]);
         for (i, corner) in corners.iter().enumerate() {
-            add(term, &corners, i, [i, i], corner.balance.rate * corner.volume);
+            let rate = corner.balance.rate_in(state, term);
+            add(term, &corners, i, [i, i], rate * corner.volume);
         }
         for edge in block.shape.middle_nodes().iter().filter_map(|ends| <[usize; 2]>::try_from(*ends).ok()) {
             self.add_edge(&block, &corners, edge, state, term)?;
         }
         Ok(())
+    }
+
+    /// Gives each corner the mean of the carriage over the block, weighted by the corner's basis function.
+    fn average_carriage(&self, block: &CellMap, corners: &mut [Corner], state: &State) {
+        let (layout, physics) = (self.layout(), &self.interpolated.physics);
+        let Some((velocity, capacity)) = physics.heat.velocity.as_ref().zip(physics.heat.capacity.as_ref()) else {
+            return;
+        };
+        let uses =
+            |variables: &[Variable]| velocity.value.iter().chain([&capacity.value]).any(|it| it.uses_any(variables));
+        if !uses(&Variable::POSITION) {
+            return;
+        }
+        let follows_solution = uses(&[Variable::U]);
+        corners.iter_mut().for_each(|corner| corner.balance.carriage = Default::default());
+        for at in quadrature::rule(block.shape, layout.full_degree(block.form()) + 1) {
+            let (x, weight) = (block.position(at), layout.space.weight(block, at, &block.frame(at)));
+            let mut carriage = [Dual::default(); 3];
+            for (i, (corner, share)) in corners.iter_mut().zip(at.basis(Order::First).values).enumerate() {
+                if i == 0 || follows_solution {
+                    carriage = layout.scene(state.moment).at(x, Dual::variable(corner.u, 0)).carriage();
+                }
+                let share = share * weight / corner.volume;
+                corner.balance.carriage = std::array::from_fn(|k| corner.balance.carriage[k] + carriage[k] * share);
+            }
+        }
     }
 
     /// Central differences, with as much more diffusion as keeps them from oscillating: upwind ones at worst.

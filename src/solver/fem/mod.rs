@@ -43,8 +43,8 @@ impl Trace {
         cell.shape.each_basis_function(element, xi, |i, value, gradient| {
             (self.jumps[i], self.gradients[i]) = (value, frame.gradient(gradient));
         });
-        if let Some(Coupling { map, element, .. }) = surface.coupling() {
-            map.shape.each_basis_function(*element, map.locate(at.at), |i, value, _| self.jumps[own + i] = -value);
+        if let Some(coupling @ Coupling { map, element, .. }) = surface.coupling() {
+            map.shape.each_basis_function(*element, coupling.locate(at.at), |i, value, _| self.jumps[own + i] = -value);
         }
     }
 }

@@ -3,6 +3,7 @@
 use arrayvec::ArrayVec;
 
 use super::Fields;
+use super::carried::book_carried;
 use super::junction::{Junction, Passage};
 use super::ledger::{Ledger, Route};
 use crate::fault::Result;
@@ -27,7 +28,8 @@ struct Tally<'a> {
 
 /// The flows that a piece can tell alone, and its part of each junction. `beyond` has, for each node or for none, a
 /// residual that the equation's terms do not show. Of a stand-in, that takes the place of the cells and the leaks.
-pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64]) -> Result<(Ledger, Vec<(Label, Junction)>)> {
+/// Carried heat counts from `level`.
+pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64], level: f64) -> Result<(Ledger, Vec<(Label, Junction)>)> {
     let (layout, absorbs, mut ledger) = (heat.layout(), heat.equation.nature().absorbs, Ledger::default());
     let (mut junctions, mut junction_of) = (Vec::new(), vec![PLAIN; heat.values.len()]);
     for (node, subdomain, tag) in layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty()) {
@@ -50,6 +52,8 @@ pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64]) -> Result<(Ledger, V
         ledger.cancelled = likeness.factor * reach * max_abs(&heat.values) * 1e12 * layout.model.solve.tolerance;
         ledger.turnover = beyond.iter().map(|flux| flux.abs()).sum();
     }
+
+    book_carried(heat, moment, level, &mut ledger);
 
     let mut tally = Tally { heat, state: heat.state(moment), ledger, junctions, junction_of: &junction_of };
     let mut term = Term::new(1, heat.equation.nature().symmetry);
@@ -82,7 +86,9 @@ impl Tally<'_> {
             } else {
                 for (&cell, loss) in bundle.cells.iter().zip(&mut losses.0) {
                     equation.term(cell as usize, &self.state, term)?;
-                    *loss = self.add_term(term)[0];
+                    let convected = term.convected(&self.heat.values);
+                    self.ledger.convect(convected);
+                    *loss = self.add_term(term)[0] - convected;
                 }
             }
             losses.0[..bundle.cells.len()].iter().filter(|_| absorbs).for_each(|&loss| self.ledger.absorb(loss));
@@ -141,7 +147,7 @@ impl Tally<'_> {
             equation.term(index, &self.state, term)?;
             let [own, ghosts] = self.add_term(term);
             match layout.surfaces.get(surface).filter(|surface| !surface.is_strong()).map(|it| Route::of(layout, it)) {
-                None => self.ledger.absorb(own + ghosts),
+                None => self.ledger.convect(own + ghosts),
                 Some(route) if route.to.is_none() => self.ledger.book(route.account, own),
                 Some(route) => {
                     self.ledger.book(route.account, if route.from == layout.piece.subdomain() { own } else { ghosts });

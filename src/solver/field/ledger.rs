@@ -41,8 +41,12 @@ impl Route {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ledger {
     pub flows: BTreeMap<Account, f64>,
-    /// The sources, less what is stored, absorbed or carried away, and less the flows out of the model.
+    /// By boundary, the integral of `capacity u velocity · n`.
+    pub carried: BTreeMap<usize, f64>,
+    /// The sources, less what is stored or absorbed, and less what is conducted or carried out of the model.
     pub(super) defect: f64,
+    /// The part of that which is due to convection: what its terms take from the cells, less what leaves with the flow.
+    convective_defect: f64,
     /// The sum of their magnitudes, cell by cell and node by node.
     pub(super) turnover: f64,
     /// The sum of the magnitudes of the terms that cancel in those flows.
@@ -64,9 +68,26 @@ impl Ledger {
         self.turnover += loss.abs();
     }
 
+    pub(super) fn carry_out(&mut self, heat: f64) {
+        self.absorb(heat);
+        self.convective_defect -= heat;
+    }
+
+    /// Notes the residual of a term of convection. It is no loss: only the outer faces tell what the flow takes away.
+    pub(super) fn convect(&mut self, heat: f64) {
+        self.convective_defect += heat;
+    }
+
+    /// The heat that the flow makes out of nothing, if that is most of the defect.
+    pub fn created_by_flow(&self) -> Option<f64> {
+        (self.convective_defect.abs() > 0.5 * self.defect.abs()).then_some(-self.convective_defect)
+    }
+
     pub fn merge(&mut self, other: Self) {
         other.flows.into_iter().for_each(|(account, flow)| *self.flows.entry(account).or_default() += flow);
+        other.carried.into_iter().for_each(|(boundary, heat)| *self.carried.entry(boundary).or_default() += heat);
         self.defect += other.defect;
+        self.convective_defect += other.convective_defect;
         self.turnover += other.turnover;
         self.cancelled += other.cancelled;
         self.is_driven |= other.is_driven;

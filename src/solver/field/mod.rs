@@ -1,19 +1,25 @@
 //! What is read off the solved fields of a piece: probes, flows, errors and the values for the result.
 
+mod carried;
+mod deformation;
 mod flows;
 mod junction;
 mod ledger;
 mod nodal;
 mod readings;
 mod spread;
+mod straddle;
 mod tables;
 
+pub use carried::inflow;
+pub use deformation::Distortion;
 pub use flows::flows;
 pub use junction::Junction;
 pub use ledger::{Account, Ledger};
 pub use nodal::Nodal;
 pub use readings::{ErrorNorms, Reading};
 pub use spread::{integral, range};
+pub use straddle::Straddle;
 pub use tables::Excursions;
 
 use super::conductivity::{Conductivity, Tensor, times};
@@ -22,8 +28,10 @@ use super::fem::elastic::{Material, hoop_strain, von_mises};
 use super::fem::{gradient, interpolate};
 use super::scene::Spot;
 use crate::expr::{Expr, Values, Variable};
+use crate::fault::Result;
 use crate::mesh::quadrature::Station;
-use crate::mesh::{CellMap, Point};
+use crate::mesh::{CellMap, Point, point};
+use crate::model::Elasticity;
 use crate::protocol::Moment;
 
 /// The fields of one piece at one moment. It has at least one of the two.
@@ -54,6 +62,11 @@ impl<'e> Quantity<'e> {
             needs_stress: expr.uses_any(&Variable::STRESS),
         }
     }
+}
+
+/// Where a coefficient that has no value on a cell's side, such as 0 / 0, shows its limit.
+fn just_inside(map: &CellMap, at: &Station) -> Station {
+    Station::new(map.shape, point::between(at.xi, map.shape.centre(), 1e-6), 0.0)
 }
 
 impl<'a> Fields<'a> {
@@ -94,7 +107,12 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn flux(&self, cell: usize, map: &CellMap, at: &Station) -> Point {
         let Some((heat, conductivity)) = &self.heat else { return [f64::NAN; 3] };
-        let k = conductivity.constant.unwrap_or_else(|| conductivity.unchecked(&self.spot(cell, map, at))[0]);
+        let varying = || {
+            let tensor = |at: &Station| conductivity.unchecked(&self.spot(cell, map, at))[0];
+            let is_finite = |k: &Tensor| k.as_flattened().iter().all(|entry| entry.is_finite());
+            Some(tensor(at)).filter(is_finite).unwrap_or_else(|| tensor(&just_inside(map, at)))
+        };
+        let k = conductivity.constant.unwrap_or_else(varying);
         times(&k, self.slope(|node| -heat.values[node as usize], cell, map, at))
     }
 
@@ -107,18 +125,25 @@ impl<'a> Fields<'a> {
         std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 })
     }
 
+    /// A row for each component.
+    fn displacement_gradients(&self, cell: usize, map: &CellMap, at: &Station) -> Tensor {
+        let (values, dim) = (&self.elastic.expect("the piece is elastic").values, self.layout.space.dim);
+        let of_component = |axis: usize| self.slope(|node| values[node as usize * dim + axis], cell, map, at);
+        std::array::from_fn(|axis| if axis < dim { of_component(axis) } else { [0.0; 3] })
+    }
+
+    fn material(&self, elasticity: &Elasticity, cell: usize, map: &CellMap, at: &Station) -> Result<Material> {
+        let read = |at: &Station| Material::at(elasticity, &self.spot(cell, map, at));
+        read(at).or_else(|fault| read(&just_inside(map, at)).map_err(|_| fault))
+    }
+
     /// As xx, yy, zz, xy, yz, xz.
     fn stress(&self, cell: usize, map: &CellMap, at: &Station) -> [f64; 6] {
-        let Some(elastic) = self.elastic else { return [f64::NAN; 6] };
-        let material = |elasticity| Material::at(elasticity, &self.spot(cell, map, at)).ok();
-        let Some(material) = self.layout.subdomain.elasticity.as_ref().and_then(material) else {
+        let material = |elasticity| self.material(elasticity, cell, map, at).ok();
+        let Some(material) = self.elastic.and(self.layout.subdomain.elasticity.as_ref()).and_then(material) else {
             return [f64::NAN; 6];
         };
-        let space = self.layout.space;
-        let of_component =
-            |axis: usize| self.slope(|node| elastic.values[node as usize * space.dim + axis], cell, map, at);
-        let gradients: Tensor =
-            std::array::from_fn(|axis| if axis < space.dim { of_component(axis) } else { [0.0; 3] });
+        let (space, gradients) = (self.layout.space, self.displacement_gradients(cell, map, at));
         let hoop =
             hoop_strain(space, map.position(at), map.middle()[0], self.displacement(cell, at)[0], gradients[0][0]);
         let [[xx, xy, xz], [_, yy, yz], [_, _, zz]] = material.stress(&gradients, hoop);

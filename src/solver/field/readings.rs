@@ -18,6 +18,9 @@ pub struct Sample {
     pub miss: f64,
     pub weight: f64,
     pub value: f64,
+    pub subdomain: usize,
+    /// The size of the flux or the stress that the value is made of.
+    pub scale: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -59,12 +62,17 @@ impl Reading {
         samples.chain([self.integral]).chain(self.extreme.map(|extreme| extreme.value)).all(f64::is_finite)
     }
 
-    /// The value at each point: the weighted mean over the cells that hold it, or else over the nearest. NaN if there are none.
-    pub fn sampled(&self, points: usize) -> Vec<f64> {
+    /// For each point, those of the cells that hold it, or else of the nearest.
+    pub(super) fn nearest_samples(&self, points: usize) -> impl Iterator<Item = &Sample> {
         let mut misses = vec![f64::INFINITY; points];
         self.samples.iter().for_each(|sample| misses[sample.point] = misses[sample.point].min(sample.miss));
+        self.samples.iter().filter(move |sample| sample.miss <= 1.000_001 * misses[sample.point])
+    }
+
+    /// The value at each point: the weighted mean of its samples. NaN if there are none.
+    pub fn sampled(&self, points: usize) -> Vec<f64> {
         let mut sums = vec![(0.0, 0.0); points];
-        for sample in self.samples.iter().filter(|sample| sample.miss <= 1.000_001 * misses[sample.point]) {
+        for sample in self.nearest_samples(points) {
             let (sum, count) = sums[sample.point];
             sums[sample.point] = (sum + sample.weight * sample.value, count + sample.weight);
         }
@@ -106,7 +114,8 @@ impl Fields<'_> {
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
             let likeness = self.layout.piece.likeness.as_ref().filter(|_| !self.layout.subdomain.has_flux());
             let weight = weight * likeness.map_or(1.0, |likeness| likeness.factor);
-            Sample { point, miss, weight, value: self.evaluate(quantity, cell, &map, &at) }
+            let (value, scale) = (self.evaluate(quantity, cell, &map, &at), self.scale(quantity, cell, &map, &at));
+            Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }
         };
         match probe.kind {
             ProbeKind::Reduce { how, over } => {
@@ -114,6 +123,24 @@ impl Fields<'_> {
                 at_nodes.unwrap_or_else(|| self.reduce(probe, how, over))
             }
             _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
+        }
+    }
+
+    /// The size of the stress or the flux, if the quantity uses one, and no less than the iteration may leave of it.
+    fn scale(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &Station) -> f64 {
+        const NOISE: f64 = 1e-5;
+        let size = map.bounds().diagonal();
+        match (&self.layout.subdomain.elasticity, &self.heat) {
+            (Some(elasticity), _) if quantity.needs_stress => {
+                let stiffness = self.material(elasticity, cell, map, at).map_or(0.0, |material| material.stiffness());
+                max_abs(&self.stress(cell, map, at))
+                    .max(NOISE * stiffness * max_abs(&self.displacement(cell, at)) / size)
+            }
+            (_, Some((_, conductivity))) if quantity.needs_flux => {
+                let k = conductivity.unchecked(&self.spot(cell, map, at))[0][0][0];
+                max_abs(&self.flux(cell, map, at)).max(NOISE * k * self.value(cell, at).abs() / size)
+            }
+            _ => 0.0,
         }
     }
 

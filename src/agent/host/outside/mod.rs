@@ -87,7 +87,8 @@ impl<'m> Outside<'m> {
     ) -> Result<(), Agreed> {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
         for seated in &mut self.seated {
-            let unknown = inner.heat.directs[seated.pieces.clone()].iter_mut().flat_map(|direct| &mut direct.values);
+            let directs = inner.heat.directs[seated.pieces.clone()].iter_mut();
+            let unknown = directs.flat_map(|direct| direct.past.iter_mut().flatten().chain(&mut direct.values));
             unknown.filter(|value| value.is_nan()).for_each(|value| *value = supervisor.typical_value);
             seated.foresee(growth);
         }

@@ -11,7 +11,7 @@ use crate::bus::{Agreed, Bus};
 use crate::model::Probe;
 use crate::protocol::{Label, Topic};
 use crate::solver::direct::Direct;
-use crate::solver::field::{ErrorNorms, Excursions, Fields, Junction, Ledger, Reading, flows};
+use crate::solver::field::{Distortion, ErrorNorms, Excursions, Fields, Junction, Ledger, Reading, flows, inflow};
 use crate::threads;
 
 /// All of the summary but the probes.
@@ -25,6 +25,7 @@ pub struct Measurements {
     pub solves: BTreeMap<usize, (usize, usize, f64)>,
     pub error: ErrorNorms,
     pub excursions: Excursions,
+    pub distortion: Distortion,
 }
 
 impl Measurements {
@@ -36,7 +37,7 @@ impl Measurements {
         }
         self.excursions.merge(other.excursions);
         self.solves.extend(other.solves);
-        Self { error: self.error.merged(other.error), ..self }
+        Self { error: self.error.merged(other.error), distortion: self.distortion.max(other.distortion), ..self }
     }
 }
 
@@ -76,9 +77,15 @@ impl Host<'_> {
             .guests()
             .map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds)))
             .collect();
-        let own = Measurements { ledger, solves, excursions: self.excursions.clone(), ..Measurements::default() };
+        let (excursions, distortion) = (self.excursions.clone(), self.distortion());
+        let own = Measurements { ledger, solves, excursions, distortion, ..Measurements::default() };
         let own = of_pieces.into_iter().fold(own, Measurements::merged);
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
+    }
+
+    /// The largest on this rank so far.
+    pub(in crate::agent::host) fn distortion(&self) -> Distortion {
+        self.solid.as_ref().map(|solid| solid.distortion).unwrap_or_default()
     }
 
     /// This rank's part, for the present values.
@@ -90,6 +97,17 @@ impl Host<'_> {
         self.ledger(bus).await.ok()
     }
 
+    /// The mean `u` of all that flows in.
+    async fn carried_level(&self, bus: &Bus<'_>, directs: &[Direct<'_>]) -> f64 {
+        if self.model.subdomains.iter().flat_map(|it| &it.heat).all(|heat| heat.velocity.is_none()) {
+            return 0.0;
+        }
+        let add = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];
+        let own = threads::map(directs.iter(), |direct| inflow(direct, self.moment)).fold([0.0; 2], add);
+        let [flow, carried] = bus.combine(Topic::Flows, own, add).await;
+        if flow > 0.0 { carried / flow } else { 0.0 }
+    }
+
     async fn ledger(&self, bus: &Bus<'_>) -> Result<Ledger, Agreed> {
         let directs = self.heat.as_ref().map_or(&[][..], |heat| &heat.directs);
         let of_solver = |(index, direct): (usize, &Direct)| {
@@ -97,13 +115,14 @@ impl Host<'_> {
             seated.map_or_else(Vec::new, |seated| seated.fluxes_in(index, direct.values.len()))
         };
         let fluxes: Vec<_> = directs.iter().enumerate().map(of_solver).collect();
+        let level = self.carried_level(bus, directs).await;
         let of_piece = |(index, direct): (usize, &Direct)| {
             let piece = direct.layout().piece.id;
             match self.substeps.as_ref().and_then(|substeps| Some((substeps, substeps.system.position(piece)?))) {
                 Some((substeps, index)) => {
-                    (piece, flows(&substeps.system.directs[index], substeps.moment, &substeps.in_transit(index)))
+                    (piece, flows(&substeps.system.directs[index], substeps.moment, &substeps.in_transit(index), level))
                 }
-                None => (piece, flows(direct, self.moment, &fluxes[index])),
+                None => (piece, flows(direct, self.moment, &fluxes[index], level)),
             }
         };
         let (ledgers, junctions): (Vec<_>, Vec<_>) =

@@ -17,7 +17,7 @@ use super::system::System;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::protocol::{Moment, Piece, Shard, Topic};
-use crate::solver::field::Excursions;
+use crate::solver::field::{Distortion, Excursions};
 
 /// The part of a transient state that belongs to no node.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Bearings {
     /// By subdomain.
     solves: Vec<usize>,
     excursions: Excursions,
+    /// Not every checkpoint has it.
+    #[serde(default)]
+    distortion: Distortion,
 }
 
 /// The values of each piece, and this many earlier time steps.
@@ -80,24 +83,27 @@ impl Host<'_> {
 
     /// On the root.
     pub async fn bearings(&self, bus: &Bus<'_>) -> Option<Bearings> {
-        let merge = |mut some: Excursions, more| {
-            some.merge(more);
-            some
+        let merge = |mut some: (Excursions, Distortion), more: (Excursions, Distortion)| {
+            some.0.merge(more.0);
+            (some.0, some.1.max(more.1))
         };
         let own = self.own_bearings();
-        Some(Bearings { excursions: bus.fold(Topic::Save, own.excursions, merge).await?, ..own })
+        let (excursions, distortion) = bus.fold(Topic::Save, (own.excursions, own.distortion), merge).await?;
+        Some(Bearings { excursions, distortion, ..own })
     }
 
     fn own_bearings(&self) -> Bearings {
         Bearings {
             excursions: self.excursions.clone(),
+            distortion: self.distortion(),
             moment: self.moment,
             last_substep: self.substeps.as_ref().map_or_else(Moment::default, |substeps| substeps.moment),
             solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
         }
     }
 
-    fn take_bearings(&mut self, Bearings { moment, last_substep, solves, excursions }: Bearings) {
+    fn take_bearings(&mut self, Bearings { moment, last_substep, solves, excursions, distortion }: Bearings) {
+        self.solid.iter_mut().for_each(|solid| solid.distortion = distortion);
         (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
         self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
     }

@@ -19,6 +19,7 @@ impl<'m> Host<'m> {
         successor.excursions = self.excursions.clone();
         successor.earlier_solves = (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect();
         if self.model.time.is_some() {
+            successor.solid.iter_mut().zip(&self.solid).for_each(|(new, old)| new.distortion = old.distortion);
             successor.earlier_flows = self.flows(bus).await;
             successor.heat.iter_mut().zip(&self.heat).for_each(|(new, old)| take_over(new, old));
             for (new, old) in successor.substeps.iter_mut().zip(&self.substeps) {

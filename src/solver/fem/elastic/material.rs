@@ -35,8 +35,9 @@ impl Material {
         let swelling = match &elasticity.thermal {
             None => 0.0,
             Some([expansion, reference]) => {
-                spot.read("expansion", expansion, Sign::Any)?.value
-                    * (spot.u.value - spot.read("reference", reference, Sign::Any)?.value)
+                // An `expansion` that is an elongation over the rise has no value where there is no rise.
+                let rise = spot.u.value - spot.read("reference", reference, Sign::Any)?.value;
+                if rise == 0.0 { 0.0 } else { rise * spot.read("expansion", expansion, Sign::Any)?.value }
             }
         };
         Ok(Self::new(young, poisson, swelling, is_plane_stress(elasticity)))
@@ -51,6 +52,12 @@ impl Material {
 
     pub fn without_heat(self) -> Self {
         Self { thermal: 0.0, ..self }
+    }
+
+    /// The strain along each axis of the mesh when nothing restrains the thermal expansion there.
+    pub fn free_strain(&self, space: Space) -> f64 {
+        let axes = if space.is_axisymmetric { 3.0 } else { space.dim as f64 };
+        self.thermal / (axes * self.lambda + 2.0 * self.mu)
     }
 
     /// The most that a squared traction can be, for each unit of energy.

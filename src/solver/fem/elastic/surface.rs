@@ -1,7 +1,8 @@
 //! Loads on the surface, and Nitsche's terms for joints and for displacements held on a part of a facet.
 //!
 //! With `t(u)` the traction on the own side, and `P` the projection on the directions that are tied, the term is the
-//! integral of `c P[u] · [v] - P t(u) · [v] - P t(v) · [u]`.
+//! integral of `c P[u] · [v] - P t(u) · [v] - P t(v) · [u]`. Where the two sides are apart, as two facetings or across a
+//! `gap`, a rigid link that expands with the heat joins them, so that a body which turns or swells freely has no stress.
 
 use super::{ElasticEquation, Material, hoop_strain};
 use crate::fault::Result;
@@ -81,14 +82,21 @@ impl ElasticEquation<'_> {
         let (layout, surface, dim) = (&self.layout, &self.layout.surfaces[index], self.layout.space.dim);
         let (material, tied) = (Material::at(self.elasticity, spot)?, self.tied(surface, at.normal));
         let penalty = self.penalties[index] * material.stiffness();
+        let link = surface.coupling().map_or([0.0; 3], |it| point::sub(it.map.position_at(it.locate(at.at)), at.at));
         let of_basis = |dof: usize| {
             let (node, component) = (dof / dim, dof % dim);
             let jump = point::scale(tied[component], trace.jumps[node]);
             if node >= trace.own {
                 return (jump, [0.0; 3]);
             }
+            let slope = trace.gradients[node];
+            let turn = point::sub(
+                point::scale(tied[component], point::dot(slope, link)),
+                point::scale(times(&tied, slope), link[component]),
+            );
+            let jump = point::add(jump, point::scale(turn, 0.5));
             let mut gradients = Tensor::default();
-            gradients[component] = trace.gradients[node];
+            gradients[component] = slope;
             let hoop = if component == 0 { hoop_strain(layout.space, at.at, 0.0, trace.jumps[node], 0.0) } else { 0.0 };
             (jump, times(&material.without_heat().stress(&gradients, hoop), at.normal))
         };
@@ -100,7 +108,7 @@ impl ElasticEquation<'_> {
             .collect();
         term.add(jumps.len(), |i, j| at.weight * (point::dot(jumps[i], pulls[j]) - point::dot(tractions[i], jumps[j])));
 
-        let mut held = [0.0; 3];
+        let mut held = point::scale(times(&tied, link), -material.free_strain(layout.space));
         if let Role::Boundary { index, holds, .. } = surface.role {
             for component in (0..dim).filter(|&component| holds[component]) {
                 held[component] = self.held_value(

@@ -12,7 +12,7 @@ use crate::solver::scene::Sign;
 impl HeatEquation<'_> {
     #[inline(always)]
     pub(super) fn bundle_terms(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
-        self.has_plain_cells.then_some(())?;
+        (self.has_plain_cells && state.perturbation.is_none()).then_some(())?;
         terms.reset(bundle.form.shape.node_count(self.layout.element));
         if terms.wants_matrix {
             self.add_diffusions(bundle, state, terms)?;

@@ -148,7 +148,7 @@ impl<'m> HeatEquation<'m> {
             let (sample, values) =
                 (self.sample(nodes, map, at, state)?, &at.basis(self.layout.element).values[..count]);
             let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
-            let mut rate = balance.rate;
+            let mut rate = balance.rate_in(state, term);
             tests[..count].copy_from_slice(values);
             if let Some(stream) = self.stream(nodes, map, at, &sample) {
                 (0..count).for_each(|i| tests[i] += stream.gains[i]);

@@ -3,10 +3,13 @@
 mod bounds;
 mod bundle;
 mod cell;
+mod crossing;
 mod nitsche;
 mod surface;
+mod wall;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+pub use wall::wall_quadrature;
 
 use crate::expr::Variable;
 use crate::fault::Result;
@@ -16,7 +19,8 @@ use crate::protocol::{Hold, Moment};
 use crate::solver::direct::{Equation, Layout, Nature, State, Term, Terms};
 use crate::solver::physics::{self, Physics};
 
-/// After the terms of the cells and the surfaces come those of what convection carries across each surface.
+/// After the terms of the cells and the surfaces come those of what convection carries across each surface, and
+/// then those of the walls.
 pub struct HeatEquation<'m> {
     layout: Layout<'m>,
     pub physics: Physics<'m>,
@@ -24,6 +28,8 @@ pub struct HeatEquation<'m> {
     pub(in crate::solver) penalties: Vec<f64>,
     /// For the held nodes of a part with convection, which way is out.
     outward: FxHashMap<u32, Point>,
+    /// The cells and the sides of the walls.
+    walls: FxHashSet<(u32, u8)>,
     /// Nothing flows in the cells, and none of their coefficients follows the solution.
     has_plain_cells: bool,
 }
@@ -35,7 +41,8 @@ impl<'m> HeatEquation<'m> {
         let outward = held.map(|(node, _, tag)| (node as u32, point::unit(tag.outward))).collect();
         let has_plain_cells =
             physics.heat.velocity.is_none() && !physics.heat.expressions().any(|(expr, _)| expr.uses(Variable::U));
-        let mut equation = Self { physics, outward, layout, has_plain_cells, penalties: Vec::new() };
+        let walls = layout.walls().iter().map(|wall| (wall.cell, wall.side)).collect();
+        let mut equation = Self { physics, outward, walls, layout, has_plain_cells, penalties: Vec::new() };
         equation.penalties = match &equation.layout.piece.likeness {
             Some(likeness) => crate::solver::outside::penalties(&equation.layout, likeness),
             None => equation.find_penalties()?,
@@ -43,10 +50,10 @@ impl<'m> HeatEquation<'m> {
         Ok(equation)
     }
 
-    /// A linear equation is linearised about zero, so that its load has no cancellation in it.
+    /// A linear equation is linearised about zero, so that its load has no cancellation in it, unless it is perturbed.
     #[inline(always)]
     pub fn iterate<'s>(&self, state: &State<'s>) -> Option<&'s [f64]> {
-        self.physics.nature.is_nonlinear.then_some(state.values)
+        (self.physics.nature.is_nonlinear || state.perturbation.is_some()).then_some(state.values)
     }
 }
 
@@ -60,14 +67,19 @@ impl Equation for HeatEquation<'_> {
     }
 
     fn term_count(&self) -> usize {
-        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len()
+        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len() + self.layout.walls().len()
     }
 
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        let surfaces = self.layout.surfaces.len();
         match index.checked_sub(self.layout.mesh.cell_count()) {
             None => self.cell_term(index, state, term),
-            Some(surface) if surface < self.layout.surfaces.len() => self.surface_term(surface, state, term),
-            Some(beyond) => self.upwind_term(beyond - self.layout.surfaces.len(), state, term),
+            Some(surface) if surface < surfaces => self.surface_term(surface, state, term),
+            Some(beyond) if beyond < 2 * surfaces => self.upwind_term(beyond - surfaces, state, term),
+            Some(beyond) => {
+                self.wall_term(&self.layout.walls()[beyond - 2 * surfaces], state, term);
+                Ok(())
+            }
         }
     }
 

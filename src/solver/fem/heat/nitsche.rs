@@ -2,14 +2,17 @@
 //!
 //! Let `f(u) = n · diffusion grad u` on the own side, and let the law be `d = R q`, where `d = u - K u_other - g` and `q`
 //! leaves the own side. The term is the integral of `((c d - f(u)) (v - v_other) - (d + R f(u)) f(v)) / (1 + c R)`.
+//! Where a flow `m` enters the own side, `q` is the flux upstream, and `(f(u) + m (u - u_other - d)) / (1 + m R)` takes
+//! the place of `f(u)`.
 //! On the stand-in of an outside solver, a given multiplier takes the place of `f(u)`, and `f(v)` is zero.
 
 use super::HeatEquation;
+use super::crossing::Crossing;
 use crate::fault::Result;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::{CellMap, Point, point};
 use crate::model::{InterfaceId, InterfaceLaw};
-use crate::protocol::{Hold, Moment, Role, Surface};
+use crate::protocol::{Hold, Role, Surface};
 use crate::solver::conductivity::{along, times};
 use crate::solver::direct::{MAX_TERM_NODES, State, Term};
 use crate::solver::dual::Dual;
@@ -65,7 +68,10 @@ impl HeatEquation<'_> {
             }
             Role::Boundary { .. } => false,
         };
-        has_constant_law && self.physics.conductivity.constant.is_some() && self.layout.piece.likeness.is_none()
+        has_constant_law
+            && self.physics.conductivity.constant.is_some()
+            && self.layout.piece.likeness.is_none()
+            && self.flowing_neighbour(surface).is_none()
     }
 
     #[inline(always)]
@@ -82,7 +88,7 @@ impl HeatEquation<'_> {
             trace.move_to(cell, self.layout.element, surface, at);
             let tie = match &mut known {
                 Some(tie) if is_uniform && cell.is_affine() => tie,
-                known => known.insert(self.tie(index, cell, (at, &trace), &term.dofs, state)?),
+                known => known.insert(self.tie(index, cell, (at, &trace), state, term)?),
             };
             let of_own = |weights: Point| -> [f64; CAPACITY] {
                 std::array::from_fn(|i| if i < own { point::dot(weights, trace.gradients[i]) } else { 0.0 })
@@ -119,17 +125,17 @@ impl HeatEquation<'_> {
         index: usize,
         cell: &CellMap,
         (at, trace): (&FacetPoint, &Trace),
-        nodes: &[u32],
         state: &State,
+        term: &mut Term,
     ) -> Result<Tie> {
         let (layout, surface, conductivity) = (&self.layout, &self.layout.surfaces[index], &self.physics.conductivity);
-        let [own, other] = self.sides(trace, nodes, state);
+        let [own, other] = self.sides(trace, &term.dofs, state);
         if layout.piece.likeness.is_some() {
             let locals = cell.shape.sides()[usize::from(surface.side)].nodes(layout.element);
             let multipliers = state.multipliers.get(index).into_iter().flatten().zip(locals);
             let flux: f64 = multipliers.map(|(multiplier, &local)| multiplier * trace.jumps[local]).sum();
-            let exchange =
-                self.exchange(surface, at.at, state.moment, [own, other, flux.into()], self.penalties[index].into())?;
+            let (variables, penalty) = ([own, other, flux.into()], self.penalties[index].into());
+            let exchange = self.exchange(surface, at.at, variables, (penalty, Crossing::default()), state, term)?;
             return Ok(Tie {
                 conormal: [0.0; 3],
                 conormal_slope: [0.0; 3],
@@ -145,7 +151,7 @@ impl HeatEquation<'_> {
         let (conormal, conormal_slope) =
             (times(&k, at.normal), if state.is_frozen { [0.0; 3] } else { times(&k_slope, at.normal) });
 
-        let slope_of = |u: &[f64]| gradient(|node| u[node as usize], &nodes[..trace.own], &trace.gradients);
+        let slope_of = |u: &[f64]| gradient(|node| u[node as usize], &term.dofs[..trace.own], &trace.gradients);
         let slope = self.iterate(state).map_or([0.0; 3], slope_of);
         let flux = Dual { value: point::dot(conormal, slope), slopes: [point::dot(conormal_slope, slope), 0.0, 1.0] };
         let across = own.mapped(point::dot(conormal, at.normal), point::dot(conormal_slope, at.normal));
@@ -162,7 +168,8 @@ impl HeatEquation<'_> {
             true => across.max(at_other()) * self.penalties[index],
             false => self.penalties[index].into(),
         };
-        let exchange = self.exchange(surface, at.at, state.moment, [own, other, flux], penalty)?;
+        let crossing = self.crossing(surface, (cell, at), [own, other], state.moment)?;
+        let exchange = self.exchange(surface, at.at, [own, other, flux], (penalty, crossing), state, term)?;
         Ok(Tie { conormal, conormal_slope, variables: [own.value, other.value, flux.value], exchange })
     }
 
@@ -170,20 +177,24 @@ impl HeatEquation<'_> {
         &self,
         surface: &Surface,
         x: Point,
-        moment: Moment,
         [own, other, flux]: [Dual; 3],
-        penalty: Dual,
+        (penalty, crossing): (Dual, Crossing),
+        state: &State,
+        term: &mut Term,
     ) -> Result<Exchange> {
-        let layout = &self.layout;
+        let (layout, moment, zero) = (&self.layout, state.moment, Dual::default());
+        // A flow that nothing upstream feeds needs the tie to be as firm as it is fast.
+        let (penalty, entering) = (penalty + crossing.unmatched, (-crossing.through).max(zero));
         let tie = |defect: Dual, resistance: Dual, source: Dual| {
+            let share = Dual::from(1.0) / (entering * resistance + 1.0);
+            let (penalty, flux) = (penalty * share, (flux + entering * (own - other - defect)) * share);
             let softening = penalty * resistance + 1.0;
             Exchange {
                 outflow: (penalty * defect - flux) / softening,
                 source,
-                misfit: -(defect + resistance * flux) / softening,
+                misfit: -(defect + resistance * flux) * share / softening,
             }
         };
-        let zero = Dual::default();
         let (id, neighbour, interface) = match surface.role {
             Role::Boundary { index, .. } => {
                 return Ok(tie(
@@ -206,6 +217,7 @@ impl HeatEquation<'_> {
             .as_ref()
             .map_or(Ok(zero), |source| spot.read_supply("source", &source.value, &source.place))?
             * area;
+        let source = source + term.note_gain(source.slopes[0] + source.slopes[1], state);
         Ok(match &interface.law {
             InterfaceLaw::Transfer(transfer) => {
                 let leaving_a = spot.read("transfer", transfer, Sign::Any)? * area;

@@ -1,0 +1,130 @@
+//! Makes a flow follow the facets of a curved wall.
+//!
+//! A velocity that is tangent to the true wall enters through some facets and leaves through others, and would take heat
+//! with it. That leak is led along the wall instead, as the gradient of a potential whose surface Laplacian it is.
+
+use std::collections::BTreeMap;
+
+use arrayvec::ArrayVec;
+use indexmap::IndexSet;
+use itertools::{Itertools, izip};
+use rustc_hash::FxHashSet;
+
+use super::part::Part;
+use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};
+use crate::mesh::contact::{Face, SmoothSurface};
+use crate::mesh::{Bounds, Point, classes, point};
+use crate::protocol::{Moment, Wall};
+use crate::solver::Scene;
+use crate::solver::fem::heat::wall_quadrature;
+
+/// How many times of a transient run are tried for the fastest flow.
+const TIMES: u32 = 16;
+
+/// The flow past one face, as capacity times velocity.
+struct Leak {
+    /// What leaves through the face, weighted by each node's basis function.
+    nodal: ArrayVec<f64, 9>,
+    /// The integrals of the magnitudes of its normal part, and of all of it.
+    normal: f64,
+    whole: f64,
+}
+
+/// By face. A wall is a smooth, curved stretch of the skin whose leak its facets' sag explains.
+pub fn find_walls(part: &Part) -> BTreeMap<usize, Wall> {
+    let faces = &part.skin.faces;
+    if part.subdomain.heat.as_ref().is_none_or(|heat| heat.velocity.is_none()) {
+        return BTreeMap::new();
+    }
+    let curved = faces.iter().positions(Face::is_curved).collect_vec();
+    let smooth = SmoothSurface::new(faces, curved.iter().copied(), part.skin.drawn);
+    let links = curved.iter().flat_map(|&face| smooth.beside(face).map(move |other| [face, other]));
+    let (stretch_of, scene) = (classes(faces.len(), links), fastest_scene(part, &curved));
+    let is_inlet = |face: &&Face| {
+        let flow = carriage(part, scene, face.map.middle());
+        !face.is_curved() && point::dot(flow, face.map.normal()) < -0.25 * point::norm(flow)
+    };
+    let inlets = faces.iter().filter(is_inlet).flat_map(|face| face.nodes.iter().copied()).collect();
+    let stretches = curved.into_iter().into_group_map_by(|&face| stretch_of[face]);
+    stretches.into_values().filter_map(|stretch| wall(part, scene, &stretch, &inlets)).flatten().collect()
+}
+
+fn carriage(part: &Part, scene: Scene, x: Point) -> Point {
+    scene.at(x, part.brief.typical_value).carriage().map(|component| component.value)
+}
+
+fn fastest_scene<'m>(part: &Part<'m>, faces: &[usize]) -> Scene<'m> {
+    let start = Scene::at_start(part.model, part.subdomain, part.mesh.dim);
+    let Some(span) = &part.model.time else { return start };
+    let at = |index: u32| {
+        let time = span.start + (span.end - span.start) * (f64::from(index) + 0.618) / f64::from(TIMES);
+        Scene::new(part.model, part.subdomain, part.mesh.dim, Moment { time, inside: time, ..Moment::default() })
+    };
+    let speed = |scene: &Scene| -> f64 {
+        let some = faces.iter().step_by(faces.len() / 64 + 1);
+        some.map(|&face| point::norm(carriage(part, *scene, part.skin.faces[face].behind))).sum()
+    };
+    (0..TIMES).map(at).fold(start, |best, next| if speed(&next) > speed(&best) { next } else { best })
+}
+
+fn leak(part: &Part, scene: Scene, face: &Face) -> Leak {
+    let mut leak = Leak { nodal: face.nodes.iter().map(|_| 0.0).collect(), normal: 0.0, whole: 0.0 };
+    for (at, values, _) in wall_quadrature(part.space, &face.map, part.element()) {
+        let flow = carriage(part, scene, scene.beside(at.at, face.behind, 0.0).x);
+        let outflow = at.weight * point::dot(flow, at.normal);
+        leak.nodal.iter_mut().zip(values).for_each(|(sum, value)| *sum += outflow * value);
+        (leak.normal, leak.whole) = (leak.normal + outflow.abs(), leak.whole + at.weight * point::norm(flow));
+    }
+    leak
+}
+
+/// Whether faceting alone can make a stretch leak so much: face by face, and in all, where its two ends differ.
+fn is_due_to_facets(faces: &[&Face], leaks: &[Leak]) -> bool {
+    let (mut normal, mut tilted, mut slivers, mut whole) = (0.0, 0.0, 0.0, 0.0);
+    for (Face { map, sag, .. }, leak) in faces.iter().zip(leaks) {
+        let sliver = leak.whole * (sag.convex + sag.concave);
+        (normal, whole, slivers) = (normal + leak.normal, whole + leak.whole, slivers + sliver);
+        tilted += 8.0 * sliver / map.bounds().diagonal();
+    }
+    let length = faces.iter().map(|face| face.map.bounds()).fold(Bounds::EMPTY, Bounds::union).diagonal();
+    let net: f64 = leaks.iter().flat_map(|leak| &leak.nodal).sum();
+    normal > 1e-12 * whole && normal <= tilted.min(0.35 * whole) && net.abs() <= slivers / length
+}
+
+fn wall(part: &Part, scene: Scene, stretch: &[usize], inlets: &FxHashSet<u32>) -> Option<Vec<(usize, Wall)>> {
+    let faces = stretch.iter().map(|&face| &part.skin.faces[face]).collect_vec();
+    let leaks = faces.iter().map(|face| leak(part, scene, face)).collect_vec();
+    is_due_to_facets(&faces, &leaks).then_some(())?;
+
+    let nodes: IndexSet<u32> = faces.iter().flat_map(|face| face.nodes.iter().copied()).collect();
+    let rows =
+        |face: &Face| -> ArrayVec<usize, 9> { face.nodes.iter().filter_map(|it| nodes.get_index_of(it)).collect() };
+    let (mut entries, mut potential) = (Triplets::new(Symmetry::Definite, 0), vec![0.0; nodes.len()]);
+    for (face, leak) in faces.iter().zip(&leaks) {
+        let (rows, mut stiffness) = (rows(face), [[0.0; 9]; 9]);
+        for (at, _, gradients) in wall_quadrature(part.space, &face.map, part.element()) {
+            for (i, j) in (0..rows.len()).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+                stiffness[i][j] += at.weight * point::dot(gradients[i], gradients[j]);
+            }
+        }
+        for (i, &row) in rows.iter().enumerate() {
+            potential[row] += leak.nodal[i];
+            // A spring on the first node fixes the level. It bears no load, since the loads are made to balance.
+            stiffness[i][i] *= if row == 0 { 2.0 } else { 1.0 };
+            (0..=i).for_each(|j| entries.add(row as u32, rows[j] as u32, stiffness[i][j]));
+        }
+    }
+    // The polygons at a pipe's two ends may differ in area. The inlet makes up for that, at its own value of `u`.
+    let fed = nodes.iter().positions(|node| inlets.contains(node)).collect_vec();
+    let fed = if fed.is_empty() { (0..nodes.len()).collect() } else { fed };
+    let share = potential.iter().sum::<f64>() / fed.len() as f64;
+    fed.into_iter().for_each(|row| potential[row] -= share);
+    SparseFactor::new(&SparseMatrix::new(nodes.len(), &entries)).ok()?.solve(&mut potential);
+
+    let wall = |(&index, face): (&usize, &&Face)| {
+        let (facet, carriage) = (part.mesh.skin[index], carriage(part, scene, face.behind));
+        let potential = rows(face).into_iter().map(|row| potential[row]).collect();
+        (index, Wall { cell: facet.cell, side: facet.side, potential, behind: face.behind, carriage })
+    };
+    Some(izip!(stretch, &faces).map(wall).collect())
+}

@@ -1,0 +1,62 @@
+//! Where one tile lies across from a neighbour's, and how far from it.
+
+use super::fragment::Fragment;
+use super::pairing::Pairing;
+use super::skin::Tile;
+
+/// The part of one tile of an own face that lies across from one tile of a neighbour's face.
+pub struct Touch {
+    pub face: usize,
+    pub tile: usize,
+    pub their_face: usize,
+    pub their_tile: usize,
+    pub fragment: Fragment,
+    /// The fragment's.
+    pub measure: f64,
+    pub width: f64,
+    /// The least and the greatest distance between the two; negative where they pass through each other.
+    pub gap: [f64; 2],
+    /// How much of that distance may be due to faceting, and how much to rounded coordinates.
+    pub(super) faceting: f64,
+    pub(super) rounding: f64,
+    /// Where a gap is bridged, the image of the neighbour's tile in the plane of the own one.
+    pub(super) image: Option<Box<Tile>>,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why the shapes do not tell whether two faces are meant to touch.
+#[derive(Clone, Copy, Debug)]
+pub enum Doubt {
+    /// Two flat faces meet, and then part at this tiny slope.
+    Wedge(f64),
+    /// Two curved surfaces are up to this far apart in some places only.
+    Misfit(f64),
+    /// They reach this far into each other, which is less than the sag of their facets.
+    Overlap(f64),
+}
+
+impl Touch {
+    pub fn widest_gap(&self) -> f64 {
+        self.gap[1].max(-self.gap[0])
+    }
+
+    /// How far the two facetings differ, leaving out a gap that is really there.
+    pub fn misfit(&self) -> f64 {
+        self.widest_gap().min(self.faceting + self.rounding)
+    }
+
+    /// Whether the faces touch if a gap of this width is bridged.
+    pub fn is_within(&self, bridged: f64) -> bool {
+        let allowance = self.faceting + self.rounding;
+        -self.gap[0] <= allowance && self.gap[1] <= allowance + bridged
+    }
+
+    /// Whether the faces touch only if they are two facetings of one surface.
+    pub(super) fn is_loose(&self) -> bool {
+        self.widest_gap() > self.rounding && self.is_within(0.0)
+    }
+
+    pub fn pairing(&self) -> Option<Pairing> {
+        self.image.as_deref().map(Pairing::of)
+    }
+}
