@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::part::Part;
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::{Face, SmoothSurface};
-use crate::mesh::{Bounds, Point, classes, point};
+use crate::mesh::{Bounds, Point, point};
 use crate::protocol::{Moment, Wall};
 use crate::solver::Scene;
 use crate::solver::fem::heat::wall_quadrature;
@@ -38,14 +38,13 @@ pub fn find_walls(part: &Part) -> BTreeMap<usize, Wall> {
     }
     let curved = faces.iter().positions(Face::is_curved).collect_vec();
     let smooth = SmoothSurface::new(faces, curved.iter().copied(), part.skin.drawn);
-    let links = curved.iter().flat_map(|&face| smooth.beside(face).map(move |other| [face, other]));
-    let (stretch_of, scene) = (classes(faces.len(), links), fastest_scene(part, &curved));
+    let (stretch_of, scene) = (smooth.stretches(curved.iter().copied()), fastest_scene(part, &curved));
     let is_inlet = |face: &&Face| {
         let flow = carriage(part, scene, face.map.middle());
         !face.is_curved() && point::dot(flow, face.map.normal()) < -0.25 * point::norm(flow)
     };
     let inlets = faces.iter().filter(is_inlet).flat_map(|face| face.nodes.iter().copied()).collect();
-    let stretches = curved.into_iter().into_group_map_by(|&face| stretch_of[face]);
+    let stretches = curved.into_iter().into_group_map_by(|face| stretch_of[face]);
     stretches.into_values().filter_map(|stretch| wall(part, scene, &stretch, &inlets)).flatten().collect()
 }
 

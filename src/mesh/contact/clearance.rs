@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reach::Reach;
 use super::skin::{Face, Skin};
 use super::smooth::SmoothSurface;
 use super::touch::{Doubt, Touch};
-use crate::mesh::{Bounds, Point, classes, point};
+use crate::mesh::{Bounds, Point, point};
 
 /// How many nodes of each side of a patch are measured.
 const SAMPLES: usize = 32;
@@ -31,30 +31,36 @@ enum Verdict {
     Doubtful(Doubt),
 }
 
-/// Gives the touches across a clearance its true width, and marks those that cannot be judged. Returns the width and the
-/// place of one clearance.
-pub fn judge(
-    skin: &Skin,
-    (theirs, drawn): (&[Face], u32),
-    reach: &Reach,
-    touches: &mut [Touch],
-) -> Option<(f64, Point)> {
-    let loose = touches.iter().positions(Touch::is_loose).collect_vec();
-    let bounds = loose.iter().map(|&touch| skin.faces[touches[touch].face].bounds()).reduce(Bounds::union)?;
+/// What is known of the curved faces that do not touch after all.
+#[derive(Default)]
+pub struct Clearances {
+    /// The width and the place of one.
+    pub first: Option<(f64, Point)>,
+    /// How far the facetings differ there.
+    pub misfit: f64,
+}
+
+/// Gives the touches across a clearance its true width, and marks those that cannot be judged.
+pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touches: &mut [Touch]) -> Clearances {
+    let (loose, mut clearances) = (touches.iter().positions(Touch::is_loose).collect_vec(), Clearances::default());
+    let Some(bounds) = loose.iter().map(|&touch| skin.faces[touches[touch].face].bounds()).reduce(Bounds::union) else {
+        return clearances;
+    };
     let own = SmoothSurface::new(&skin.faces, skin.near(bounds).sorted_unstable(), skin.drawn);
     let other = SmoothSurface::new(theirs, 0..theirs.len(), drawn);
-
-    let faces = loose.iter().map(|&touch| touches[touch].face).sorted_unstable().dedup().collect_vec();
-    let place = |face: usize| faces.binary_search(&face).ok();
-    let links = (0..faces.len()).flat_map(|one| own.beside(faces[one]).filter_map(place).map(move |it| [one, it]));
-    let (patch_of, mut patches) = (classes(faces.len(), links), BTreeMap::<usize, Vec<usize>>::new());
+    let stretches = [
+        own.stretches(loose.iter().map(|&touch| touches[touch].face)),
+        other.stretches(loose.iter().map(|&touch| touches[touch].their_face)),
+    ];
+    let mut patches = BTreeMap::<[usize; 2], Vec<usize>>::new();
     for touch in loose {
-        patches.entry(patch_of[place(touches[touch].face).expect("it is listed")]).or_default().push(touch);
+        let key = [stretches[0][&touches[touch].face], stretches[1][&touches[touch].their_face]];
+        patches.entry(key).or_default().push(touch);
     }
 
-    let mut clearance = None;
+    let (faces, mut joined) = ([&skin.faces[..], theirs], Vec::new());
     for patch in patches.into_values() {
-        let pairs = || patch.iter().map(|&touch| [touches[touch].face, touches[touch].their_face]);
+        let pairs = || patch.iter().map(|&touch| touches[touch].faces());
         let separations = [
             separations([&own, &other], &skin.faces, pairs(), reach),
             separations([&other, &own], theirs, pairs().map(|[own, other]| [other, own]), reach),
@@ -62,20 +68,44 @@ pub fn judge(
         let narrowest = patch.iter().map(|&it| touches[it].gap[0] - 0.02 * touches[it].faceting - touches[it].rounding);
         let verdict = decide(&separations, narrowest.fold(f64::INFINITY, f64::min));
         let at = skin.faces[touches[patch[0]].face].map.middle();
-        log::debug!("{} curved touches near {at:?}: {verdict:?}, from {separations:?}", patch.len());
-        for &touch in &patch {
-            let touch = &mut touches[touch];
+        log::debug!("{} curved touches near {at:?}: {verdict:?}", patch.len());
+        let whole =
+            |side: usize| pairs().map(|it| it[side]).unique().map(|it| faces[side][it].map.measure()).sum::<f64>();
+        // Leaning facets cast shadows beyond their rim, as a bolt's head does on the wall of the hole below it.
+        let is_shadow = patch.iter().map(|&touch| touches[touch].measure).sum::<f64>() < 0.25 * whole(0).min(whole(1));
+        for &index in &patch {
+            let touch = &mut touches[index];
             match verdict {
-                Verdict::OneSurface => {}
+                Verdict::OneSurface => joined.push(index),
+                Verdict::Doubtful(_) if is_shadow => touch.faceting = 0.0,
                 Verdict::Doubtful(doubt) => touch.doubt = Some(doubt),
                 Verdict::Clearance(Separation { distance, error }) => {
-                    (touch.gap, touch.faceting, touch.rounding) = ([distance; 2], 0.0, error.min(0.5 * distance));
-                    clearance.get_or_insert((distance, at));
+                    clearances.misfit = clearances.misfit.max(touch.misfit());
+                    clearances.first.get_or_insert((distance, at));
+                    (touch.gap, touch.rounding) = ([distance; 2], error.min(0.5 * distance));
+                    (touch.faceting, touch.leeway) = (0.0, 0.0);
                 }
             }
         }
     }
-    clearance
+    close_holes(faces, joined, touches);
+    clearances
+}
+
+/// Near an inflection, neither faceting need bulge where the other dips. Faces beside a joint get their leeway there.
+fn close_holes(faces: [&[Face]; 2], mut joined: Vec<usize>, touches: &mut [Touch]) {
+    let nodes = |touch: &Touch| {
+        let sides = touch.faces().into_iter().enumerate();
+        sides.flat_map(|(side, face)| faces[side][face].nodes.iter().map(move |&node| (side, node)))
+    };
+    let is_hole = |touch: &Touch| !touch.is_within(0.0) && touch.widest_gap() <= touch.leeway;
+    for _ in 0..2 {
+        let holes = touches.iter().positions(is_hole).collect_vec();
+        let seeds = joined.iter().take_while(|_| !holes.is_empty());
+        let rim: FxHashSet<_> = seeds.flat_map(|&touch| nodes(&touches[touch])).collect();
+        joined = holes.into_iter().filter(|&touch| nodes(&touches[touch]).any(|node| rim.contains(&node))).collect();
+        joined.iter().for_each(|&touch| touches[touch].faceting = touches[touch].leeway);
+    }
 }
 
 /// Of the second surface's nodes from the first surface. `pairs` has the faces of the two that lie across from each other.
@@ -120,6 +150,11 @@ fn decide(sides: &[Vec<Separation>; 2], narrowest: f64) -> Verdict {
     let size = quantile(surer, 0.9, |it| it.distance.abs());
     // A fit that errs to one side of the true surface shows a clearance from one body, and an overlap from the other.
     let holds = |sign: f64| share(surer, sign) >= 0.75 && share(other, -sign) < 0.5;
+    let leans = |side: &[Separation], positive: f64, errors: f64| {
+        side.len() >= 8
+            && quantile(side, 1.0 - positive, |it| it.distance) > 0.0
+            && quantile(side, 0.5, |it| it.distance / it.error) > errors
+    };
     match () {
         _ if holds(1.0) => Verdict::Clearance(Separation { distance: size, error: error(surer) }),
         // Two facetings of one surface both have their corners on it, so they meet or cross somewhere.
@@ -127,7 +162,15 @@ fn decide(sides: &[Vec<Separation>; 2], narrowest: f64) -> Verdict {
             Verdict::Clearance(Separation { distance: narrowest, error: 0.0 })
         }
         _ if holds(-1.0) => Verdict::Doubtful(Doubt::Overlap(size)),
-        _ if share(surer, 0.2) + share(surer, -0.2) >= 0.25 => Verdict::Doubtful(Doubt::Misfit(size)),
+        _ if sides.iter().all(|side| share(side, 0.1) + share(side, -0.1) >= 0.25) => {
+            Verdict::Doubtful(Doubt::Misfit(size))
+        }
+        // The fits are too rough to measure a clearance, but nearly all nodes hint at one.
+        _ if (leans(surer, 0.95, 1.0) && quantile(other, 0.5, |it| it.distance) > 0.0)
+            || sides.iter().all(|side| leans(side, 0.85, 0.2)) =>
+        {
+            Verdict::Doubtful(Doubt::Misfit(size))
+        }
         _ => Verdict::OneSurface,
     }
 }

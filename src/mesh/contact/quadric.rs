@@ -72,6 +72,12 @@ impl Quadric {
         let (terms, scale) = (Array1::from_iter(terms(local)), self.size / point::norm(self.gradient(local)));
         let leverage = self.factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &terms).ok()?;
         let error = self.scatter * (1.0 + leverage.dot(&leverage)).sqrt();
-        Some([(local[2] - terms.dot(&self.coefficients)) * scale, error * scale])
+        // Newton's method, along the gradient.
+        let step = |x: Point, _| {
+            let (height, slope) = (x[2] - Array1::from_iter(self::terms(x)).dot(&self.coefficients), self.gradient(x));
+            point::sub(x, point::scale(slope, height / point::dot(slope, slope)))
+        };
+        let way = point::sub(local, (0..3).fold(local, step));
+        Some([self.size * point::norm(way).copysign(point::dot(way, self.gradient(local))), error * scale])
     }
 }

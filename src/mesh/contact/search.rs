@@ -61,15 +61,15 @@ impl Contact {
             touches
         };
         let mut touches: Vec<_> = singles.par_chunks(256).flat_map_iter(of_singles).collect();
-        let misfit = touches.iter().map(Touch::misfit).fold(0.0, f64::max);
-        let clearance = clearance::judge(skin, (theirs, drawn), reach, &mut touches);
+        let clearances = clearance::judge(skin, (theirs, drawn), reach, &mut touches);
         touches.retain(|touch| touch.is_within(reach.bridged) || touch.doubt.is_some());
+        let misfit = touches.iter().map(Touch::misfit).fold(clearances.misfit, f64::max);
         // Bodies that meet at an edge alone do not touch.
         if touches.iter().all(|touch| touch.width <= reach.most_rounding()) {
             touches.clear();
         }
         touches.sort_by_cached_key(|touch| (touch.face, touch.their_face));
-        Self { twins, touches, singles, misfit, clearance }
+        Self { twins, touches, singles, misfit, clearance: clearances.first }
     }
 }
 
@@ -81,6 +81,7 @@ fn clip(
     touches: &mut Vec<Touch>,
 ) {
     let (own_face, faceting) = (&skin.faces[face], faceting_allowance(&skin.faces[face], theirs));
+    let leeway = leeway(own_face, theirs);
     let by_own = (own_face.convexity(), reach.is_first) > (theirs.convexity(), !reach.is_first);
     for ((tile, own), (their_tile, other)) in
         itertools::iproduct!(skin.tiles(face).iter().enumerate(), their_tiles.iter().enumerate())
@@ -127,10 +128,11 @@ fn clip(
             gap,
             faceting,
             rounding,
+            leeway,
             image,
             doubt,
         };
-        if touch.is_within(reach.bridged) || doubt.is_some() {
+        if touch.is_within(reach.bridged) || touch.widest_gap() <= leeway || doubt.is_some() {
             touches.push(touch);
         }
     }
@@ -148,6 +150,15 @@ pub(super) fn may_oppose(a: &Face, b: &Face, normal: Point) -> bool {
 fn faceting_allowance(a: &Face, b: &Face) -> f64 {
     let nests = (a.sag.convex > 0.0 && b.sag.concave > 0.0) || (a.sag.concave > 0.0 && b.sag.convex > 0.0);
     if nests { 2.0 * (a.sag.convex + a.sag.concave + b.sag.convex + b.sag.concave) } else { 0.0 }
+}
+
+/// The same beside a joint. A face with an inflection may miss the surface by more than its own sag.
+fn leeway(a: &Face, b: &Face) -> f64 {
+    let of = |face: &Face| {
+        let sag = face.sag.convex + face.sag.concave;
+        if face.is_curved() { 2.0 * sag + 0.04 * face.map.bounds().diagonal() } else { 0.0 }
+    };
+    of(a) + of(b)
 }
 
 fn coincide(a: &Face, b: &Face, tolerance: f64) -> bool {

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::quadric::Quadric;
 use super::skin::Face;
 use crate::mesh::sag::{FLAT, SHARP};
-use crate::mesh::{Order, Point, Shape, point};
+use crate::mesh::{Order, Point, Shape, classes, point};
 
 /// The faces around a point that a fit uses lean from the one there by no more than this cosine.
 const SPREAD: f64 = -0.3;
@@ -33,7 +33,7 @@ impl<'f> SmoothSurface<'f> {
     }
 
     /// The faces that meet this one without an edge between them.
-    pub fn beside(&self, face: usize) -> impl Iterator<Item = usize> {
+    fn beside(&self, face: usize) -> impl Iterator<Item = usize> {
         let (own, normal) = (&self.faces[face], self.faces[face].map.normal());
         let near = own.nodes[..own.map.shape.corner_count()].iter().filter_map(|node| self.around.get(node));
         let is_smooth = move |other: &usize| {
@@ -41,6 +41,14 @@ impl<'f> SmoothSurface<'f> {
             point::dot(other.map.normal(), normal) > if other.map.order == Order::Second { 0.1 } else { SHARP.cos() }
         };
         near.flatten().copied().filter(is_smooth)
+    }
+
+    /// For each of these faces, the lowest one that a chain of them joins it to without an edge.
+    pub fn stretches(&self, faces: impl Iterator<Item = usize>) -> FxHashMap<usize, usize> {
+        let faces = faces.sorted_unstable().dedup().collect_vec();
+        let place = |face: usize| faces.binary_search(&face).ok();
+        let links = (0..faces.len()).flat_map(|one| self.beside(faces[one]).filter_map(place).map(move |it| [one, it]));
+        faces.iter().zip(classes(faces.len(), links)).map(|(&face, lowest)| (face, faces[lowest])).collect()
     }
 
     /// The nodes of a face that lie on the surface. Those in the midst of a flat stretch lie on a chord instead.

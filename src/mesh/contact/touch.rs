@@ -19,6 +19,8 @@ pub struct Touch {
     /// How much of that distance may be due to faceting, and how much to rounded coordinates.
     pub(super) faceting: f64,
     pub(super) rounding: f64,
+    /// How much may be due to faceting if the faces adjoin a curved joint.
+    pub(super) leeway: f64,
     /// Where a gap is bridged, the image of the neighbour's tile in the plane of the own one.
     pub(super) image: Option<Box<Tile>>,
     pub doubt: Option<Doubt>,
@@ -36,6 +38,11 @@ pub enum Doubt {
 }
 
 impl Touch {
+    /// The own one, and the neighbour's.
+    pub(super) fn faces(&self) -> [usize; 2] {
+        [self.face, self.their_face]
+    }
+
     pub fn widest_gap(&self) -> f64 {
         self.gap[1].max(-self.gap[0])
     }

@@ -83,6 +83,8 @@ impl ElasticEquation<'_> {
         let (material, tied) = (Material::at(self.elasticity, spot)?, self.tied(surface, at.normal));
         let penalty = self.penalties[index] * material.stiffness();
         let link = surface.coupling().map_or([0.0; 3], |it| point::sub(it.map.position_at(it.locate(at.at)), at.at));
+        // A link that is mere round-off would only add to that of the matrix.
+        let link = if point::norm(link) > 1e-3 * layout.piece.tolerance { link } else { [0.0; 3] };
         let of_basis = |dof: usize| {
             let (node, component) = (dof / dim, dof % dim);
             let jump = point::scale(tied[component], trace.jumps[node]);
