@@ -24,4 +24,4 @@ pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};
 pub use supervisor::{Change, PROGRESS, Phase, Supervisor};
 pub use umpire::{Ruling, Umpire, goal};
-pub use watcher::{Firing, Watcher};
+pub use watcher::{Firing, Watcher, is_about_iteration};

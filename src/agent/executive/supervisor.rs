@@ -67,7 +67,7 @@ pub struct Supervisor<'m> {
     pub newton: Vec<f64>,
     pub observer: Observer,
     pub watcher: Watcher,
-    /// In a run with a checkpoint folder.
+    /// In a run that heeds signals or has a checkpoint folder.
     pub keeper: Option<Keeper>,
     /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
     last_errors: BTreeMap<[u32; 2], f64>,
@@ -188,11 +188,15 @@ impl<'m> Supervisor<'m> {
     pub fn watch_iterate(&mut self, observations: Vec<Observation>, monitor: &Monitor) -> Vec<Order> {
         let least = if self.is_nonlinear { self.newton.last().copied().unwrap_or(1.0) } else { 0.0 };
         self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
-        self.watch(observations, Stage { time: None, iteration: self.iterations + monitor.iterations() }, least)
+        self.watch(
+            observations,
+            Stage { time: None, iteration: self.iterations + monitor.iterations(), is_iterate: true },
+            least,
+        )
     }
 
     pub fn watch_solution(&mut self, observations: Vec<Observation>, time: Option<f64>) -> Vec<Order> {
-        self.watch(observations, Stage { time, iteration: self.iterations }, 0.0)
+        self.watch(observations, Stage { time, iteration: self.iterations, is_iterate: false }, 0.0)
     }
 
     fn watch(&mut self, observations: Vec<Observation>, stage: Stage, least_residual: f64) -> Vec<Order> {

@@ -13,12 +13,22 @@ use crate::model::{Gauge, Model, Reaction, Watch};
 use crate::monitor::{Conjunction, Predicate, Sighting};
 use crate::protocol::{Clock, Observation, Order, Spread};
 
+const OF_U: [Gauge; 3] = [Gauge::Min, Gauge::Max, Gauge::Mean];
+const OF_ITERATION: [Gauge; 2] = [Gauge::Iteration, Gauge::Residual];
+
+/// Only such a watch sees iterates. Any other waits for the solution.
+pub fn is_about_iteration(watch: &Watch) -> bool {
+    watch.terms.iter().any(|(_, term)| OF_ITERATION.into_iter().any(|gauge| term.uses(gauge)))
+}
+
 /// How far the run has come.
 #[derive(Clone, Copy, Default)]
 pub struct Stage {
     /// In a transient run.
     pub time: Option<f64>,
     pub iteration: usize,
+    /// The values are those of an iteration that goes on.
+    pub is_iterate: bool,
 }
 
 /// A subdomain as its terms see it.
@@ -38,6 +48,33 @@ impl State {
             Gauge::Iteration => self.stage.iteration as f64,
             Gauge::Residual => self.residual,
         }
+    }
+
+    /// An iterate's `u` may lie far from the solution, so it fires nothing by itself: `max_u > 9 || iteration > 50`
+    /// waits for its second half, and `max_u > 9 && residual < 1e-4` holds as it is written.
+    fn satisfies(&self, watch: &Watch, place: usize) -> bool {
+        let (term, time) = (&watch.terms[place].1, self.stage.time.unwrap_or(0.0));
+        let reads = |gauges: &[Gauge]| gauges.iter().any(|&gauge| term.uses(gauge));
+        let holds = term.holds(time, |gauge| self.read(gauge));
+        if !holds || !self.stage.is_iterate {
+            return holds;
+        }
+        if !reads(&OF_ITERATION) {
+            return watch.needs_all && is_about_iteration(watch);
+        }
+        // Whether, for this `u` or for one that meets no bound, the term needs the iteration to be where it is.
+        let needs_iteration = |u: Option<f64>| {
+            let holds_at = |[iteration, residual]: [f64; 2]| {
+                term.holds(time, |gauge| match gauge {
+                    Gauge::Iteration => iteration,
+                    Gauge::Residual => residual,
+                    _ => u.unwrap_or_else(|| self.read(gauge)),
+                })
+            };
+            let extremes = [[0.0, 0.0], [0.0, f64::MAX], [f64::MAX, 0.0], [f64::MAX, f64::MAX]];
+            holds_at(OF_ITERATION.map(|gauge| self.read(gauge))) && !extremes.into_iter().all(holds_at)
+        };
+        !reads(&OF_U) || [None, Some(f64::MIN), Some(f64::MAX), Some(f64::NAN)].into_iter().any(needs_iteration)
     }
 }
 
@@ -122,7 +159,7 @@ impl Watcher {
             let state = State { stage, spread, residual: residual(subdomain) };
             for &[watch, term, first] in &watched.terms {
                 let Some(detector) = &mut self.detectors[watch] else { continue };
-                let holds = model.watches[watch].terms[term].1.holds(stage.time.unwrap_or(0.0), |it| state.read(it));
+                let holds = state.satisfies(&model.watches[watch], term);
                 for (place, sighting) in (first..).zip(&cut) {
                     detector.report(place, sighting.clock.clone(), holds.then_some((term, state)));
                 }

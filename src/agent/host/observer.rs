@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Host;
 use super::state::slot::shards_of;
-use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
+use crate::agent::executive::{Supervisor, is_about_iteration};
 use crate::agent::keeper::Keeper;
 use crate::bus::Bus;
 use crate::model::{Gauge, Model};
@@ -139,7 +139,8 @@ pub(super) fn is_iterate_wanted(supervisor: &Supervisor) -> bool {
 }
 
 pub(super) fn are_iterates_watched(supervisor: &Supervisor) -> bool {
-    supervisor.observer.is_wanted && supervisor.model.time.is_none()
+    let model = supervisor.model;
+    supervisor.observer.is_wanted && model.time.is_none() && model.watches.iter().any(is_about_iteration)
 }
 
 /// Tells whether an order interrupts the iteration.

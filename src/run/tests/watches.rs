@@ -71,6 +71,31 @@ fn a_steady_run_is_watched_in_each_iteration() {
 }
 
 #[test]
+fn an_iterate_fires_only_a_watch_about_the_iteration() {
+    // The first steps of Newton's method overshoot the peak of 683 by far.
+    let model = "absolute_zero = 0\n[defaults]\ncells = [4, 4]\n[subdomain]
+        a = { rectangle = [[0, 0], [0.1, 0.1]], diffusion = 50 }
+        b = { rectangle = [[0.1, 0], [0.2, 0.1]], diffusion = 5 }
+        [boundary]\nleft = { subdomain = 'a', influx = 5000 }
+        right = { subdomain = 'b', radiation = 5e-8, ambient = 293 }
+        [probe.peak]\nreduce = 'max'\n[watch]
+        alone = { any.a = 'max_u > 720', then = 'stop' }
+        beside.any = { a = 'max_u > 720', b = 'iteration > 1e6' }
+        or.any.a = 'max_u > 720 || iteration > 1e6'
+        guarded.any.a = 'max_u > 720 && residual < 1e-4'
+        warm.any.a = 'max_u > 600'
+        asked.any.a = 'max_u > 720 && residual > 1e-2'
+        late.any.a = 'max_u > 0 || iteration >= 2'";
+    for (ranks, policy) in [(1, "global"), (3, "global"), (2, "asynchronous")] {
+        let summary = Case::new(model).set(format!("solve.policy={policy}")).ranks(ranks).solve();
+        let fired = summary.watches.iter().filter(|(_, firing)| firing.fired).map(|(name, _)| name);
+        assert_eq!(fired.collect::<Vec<_>>(), ["warm", "asked", "late"]);
+        assert_near(summary.watches["warm"].cut["a"].gauges["max_u"], summary.probe("peak"), 1e-9);
+        assert!(summary.watches["late"].iteration.is_some_and(|at| (2..summary.iterations).contains(&at)));
+    }
+}
+
+#[test]
 fn a_steady_run_solves_the_model_that_a_watch_has_set() {
     let watch = "dim = { any.s3 = 'max_u > 1', then.set = { power = 0.5, slope = 0.1 } }";
     let direct = row("").set("power=0.5").set("slope=0.1").solve();
