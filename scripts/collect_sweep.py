@@ -58,7 +58,11 @@ def main() -> int:
     found = dict.fromkeys(column for row in rows for column in row)
     # What was varied comes first, also if the first run left it as the model has it.
     columns = sorted(found, key=lambda column: (column != "file", not column.startswith("set.")))
-    Table({column: [row.get(column) for row in rows] for column in columns}).to_csv(arguments.output or sys.stdout)
+    table = Table({column: [row.get(column) for row in rows] for column in columns})
+    try:
+        table.to_csv(arguments.output or sys.stdout)
+    except OSError as error:
+        parser.error(str(error))
     return int(any(row["status"] == "unreadable" for row in rows))
 
 

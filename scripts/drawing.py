@@ -2,8 +2,17 @@
 
 from collections.abc import Iterable
 from html import escape
+from pathlib import Path
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#8c510a", "#444444"]
+#: In every SVG file that `picture` makes.
+MARK = b'font-family="sans-serif" font-size="11">'
+
+
+def check_output(path: Path, mark: bytes) -> None:
+    """A picture may replace only an earlier one, which has its maker's mark."""
+    if path.is_file() and path.stat().st_size and mark not in path.read_bytes():
+        raise FileExistsError(f"{path} exists, and is not such a picture; choose another name, or delete it")
 
 
 def element(name: str, inner: str = "", **attributes: str | float) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from drawing import check_output
 from sciagents import Result
 
 MOST_PANELS = 24
@@ -64,7 +65,10 @@ def main() -> None:
         raise ValueError("there is no curve; a steady result has one only for a `line` probe")
     if len(panels) > MOST_PANELS:
         raise ValueError(f"there are {len(panels)} probes; pick up to {MOST_PANELS} with --probe")
-    draw(panels, len(arguments.results) > 1).savefig(arguments.output, dpi=150)
+    # As matplotlib names it. It signs SVG, PNG and PDF files with its address.
+    output = arguments.output if arguments.output.suffix else Path(f"{arguments.output}.png")
+    check_output(output, b"https://matplotlib.org")
+    draw(panels, len(arguments.results) > 1).savefig(output, dpi=150)
 
 
 if __name__ == "__main__":

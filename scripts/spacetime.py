@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from drawing import COLOURS, dot, label, line, picture
+from drawing import COLOURS, MARK, check_output, dot, label, line, picture
 
 VERSION = 1
 STEP, ROW, MARGIN, LEGEND_ROW = 9, 50, 60, 15
@@ -115,7 +115,11 @@ def main() -> int:
     if not shown:
         parser.error(f"no message is sent then; the trace ends at logical time {end}")
     output = given.output or Path(f"{given.trace}.svg")
-    output.write_text(draw(len(ranks), shown), encoding="utf-8")
+    try:
+        check_output(output, MARK)
+        output.write_text(draw(len(ranks), shown), encoding="utf-8")
+    except OSError as error:
+        parser.error(str(error))
     print(f"{output}: {len(shown)} of {len(every)} messages; the trace ends at logical time {end}")
     return 0
 

@@ -22,6 +22,7 @@ mod protocol;
 mod relax;
 mod report;
 mod run;
+mod signals;
 mod solver;
 mod store;
 mod threads;

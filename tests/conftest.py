@@ -72,6 +72,9 @@ reduce = "mean"
 # For BLOCKS, which then runs until it is stopped.
 ENDLESS = ["--set", "time.end=1e6", "--set", "time.write_every=1000"]
 
+# BLOCKS, whose log says "fired" once it has solved a step.
+ANNOUNCING = BLOCKS + '[watch.first]\nany.a = "t > 0"\n'
+
 HEATER = ROOT / "tests/models/heater.toml"
 
 
@@ -173,9 +176,22 @@ def write(name, text):
     return name
 
 
-def read_grid(path, *names):
+def names():
+    """Of all that is in the test's folder."""
+    return sorted(path.name for path in Path().iterdir())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not (found := condition()):
+        assert time.monotonic() < deadline, [path.read_text() for path in Path().glob("*log")]
+        time.sleep(0.05)
+    return found
+
+
+def read_grid(path, *datasets):
     with h5py.File(path) as file:
-        return [file["VTKHDF"][name][...] for name in names]
+        return [file["VTKHDF"][name][...] for name in datasets]
 
 
 def read_with_vtk(path, step=0):

@@ -11,7 +11,7 @@ import pytest
 
 import kill_and_resume
 from cases import CASES
-from conftest import BLOCKS, ENDLESS, HEATER, assert_same, running, sciagents, settings, solve, write
+from conftest import BLOCKS, ENDLESS, HEATER, assert_same, read_grid, running, sciagents, settings, solve, write
 
 SAVING = ["--checkpoint", "saves", "-o", "out.hdf"]
 BOARD = CASES / "agents/parts/board.toml"
@@ -200,6 +200,40 @@ def test_damaged_checkpoint_gives_way_to_the_one_before(blocks, pattern, harm):
     assert_same("whole.hdf", "out.hdf")
 
 
+@pytest.mark.parametrize("harm", [flip, Path.unlink])
+def test_damaged_early_steps_cost_only_their_fields(blocks, harm, ranks):
+    assert [suspend(blocks).status for _ in range(4)] == [4] * 4
+    harm(Path("saves/steps-000002.h5"))
+
+    summary = solve(blocks, *SAVING, "--resume", ranks=ranks)
+    assert "steps-000002.h5 cannot be used" in summary["warnings"][0]
+    assert summary["warnings"][0].endswith("the result lacks its fields at t = 0.1")
+    times, u = read_grid("out.hdf", "Steps/Values", "PointData/u")
+    assert times == pytest.approx([0.1 * step for step in range(11) if step != 1])
+    assert u.reshape(10, -1).mean(axis=1) == pytest.approx(2 * times)
+
+
+def test_finished_checkpoints_outlast_other_models_and_failed_reruns():
+    solve(BOARD, *SAVING)
+    write("saves/checkpoint-1.h5", "Another program's")
+    before = {path: path.read_bytes() for path in checkpoints()}
+    assert_refused(sciagents("run", BOARD, *SAVING, "--refine", 1), "another model", "use another folder")
+    assert sciagents("run", BOARD, *SAVING, "--set", "solve.max_iterations=1").status == 1
+    assert {path: path.read_bytes() for path in checkpoints()} == before
+
+    solve(BOARD, *SAVING)
+    assert [path.name for path in checkpoints()] == ["checkpoint-000002.h5", "checkpoint-1.h5"]
+
+
+def test_result_is_written_when_a_checkpoint_cannot_be(blocks):
+    with running(blocks, *ENDLESS, *SAVING) as job:
+        Path("saves/checkpoint-000001.h5.partial").mkdir()
+        assert sciagents("control", "saves", "save").status == 1
+        outcome = job.outcome()
+    assert (outcome.status, "cannot write a checkpoint" in outcome.stderr) == (1, True)
+    assert read_grid("out.hdf", "Steps/Values")[0][-1] == outcome.summary["time"]
+
+
 def test_run_never_starts_over_in_silence(blocks):
     suspend(blocks)
     assert_refused(sciagents("run", blocks, *SAVING), "add --resume")
@@ -246,7 +280,7 @@ def test_full_disk_leaves_the_checkpoint_and_the_result_whole(wall):
     suspend(*fine)
     earlier = {path: path.read_bytes() for path in [Path("out.hdf"), *checkpoints()]}
 
-    outcome = suspend(*fine, wrapper=["bash", "-c", 'trap "" XFSZ; ulimit -f 40; exec "$@"', "bash"])
+    outcome = suspend(*fine, wrapper=["bash", "-c", 'ulimit -f 40; exec "$@"', "bash"])
 
     assert (outcome.status, outcome.summary["status"]) == (1, "failed")
     assert "cannot write a checkpoint in saves: File too large" in outcome.stderr

@@ -102,6 +102,19 @@ def test_run_outlives_a_set_that_makes_it_fail():
     assert (summary["checkpoints"]["resumed"], summary["probes"]["mean"]) == (True, pytest.approx(2 * end))
 
 
+def test_run_that_fails_after_a_set_has_the_flux_that_it_solved():
+    # The steady profile u = x has the flux -k.
+    text = (
+        RAMP.replace('"k * (1 + x)"', '"k"')
+        .replace('"3 * rate"', '"(rate - 2) * x"')
+        .replace("initial = 0", 'initial = "x"')
+    )
+    with running(write("ramp.toml", text + "[boundary]\nleft.value = 0\nright.value = 2"), *ENDLESS, *SAVING) as job:
+        control("set", "k=5", "rate=9", *CRAWLING[:2], "solve.acceleration=none", "solve.max_iterations=1")
+        assert job.outcome().status == 1
+    np.testing.assert_allclose(read_grid("out.hdf", "PointData/flux")[0][:, 0], -1, rtol=1e-5)
+
+
 def test_reset_starts_over_with_what_was_set():
     with running(write("ramp.toml", RAMP), *ENDLESS, *SAVING) as job:
         control("set", "rate=5")

@@ -89,7 +89,7 @@ def test_failed_write_leaves_the_earlier_result_whole(wall, share, ranks):
     solve(wall, "--refine", 3)
     earlier = Path("wall.hdf").read_bytes()
 
-    full_disk = ["bash", "-c", f'trap "" XFSZ; ulimit -f {int(share * len(earlier) / 1024)}; exec "$@"', "bash"]
+    full_disk = ["bash", "-c", f'ulimit -f {int(share * len(earlier) / 1024)}; exec "$@"', "bash"]
     # MPI's shared memory is a file too, and would not fit.
     no_shared_memory = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
     outcome = sciagents(

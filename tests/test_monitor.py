@@ -29,6 +29,25 @@ def test_run_that_ends_just_after_a_set_has_the_flows_of_its_last_step():
     assert failed["boundaries"]["left"] == pytest.approx(whole["boundaries"]["left"])
 
 
+def test_fields_are_those_of_the_parameters_that_they_were_solved_with(ranks):
+    solid = "elasticity = { young = 'k', poisson = 0.3, expansion = 0.01, reference = 0, plane = 'stress' }"
+    text = BLOCKS.replace("diffusion = 1", f"diffusion = 'k'\n{solid}").replace("= 6", "= 'sqrt(late - t)'")
+    text += "[parameters]\nk = 1\nlate = 9\n[boundary]\nleft = { value = 0, displacement = { x = 0, y = 0 } }\n"
+    setting = "[watch.w]\nall.a = 't >= 0.2'\nthen.set = { k = 2, late = 0.21 }\n"
+    model = write("late.toml", text + setting + "[watch.keep]\nall.a = 't >= 0.2'\nthen = 'save'")
+    rarely, fields = ["--set", "time.write_every=5"], ["PointData/flux", "PointData/stress"]
+    whole = solve(model, *rarely, "--set", "time.end=0.2", "--checkpoint", "whole", "-o", "whole.hdf")
+
+    # The second run goes on from a checkpoint that was saved after the `set`.
+    for _ in range(2):
+        failed = sciagents("run", model, *rarely, "--json", "--checkpoint", "saves", "--resume", ranks=ranks).summary
+        assert (failed["status"], failed["steps"]) == ("failed", 2)
+        assert failed["boundaries"]["left"] == pytest.approx(whole["boundaries"]["left"])
+        for written, solved in zip(read_grid("late.hdf", *fields), read_grid("whole.hdf", *fields), strict=True):
+            assert written == pytest.approx(solved, abs=1e-5 * abs(solved).max())
+    assert failed["checkpoints"]["resumed"]
+
+
 def test_stopped_run_writes_the_step_that_it_stopped_at(ranks):
     model = write("hot.toml", BLOCKS + "[watch.hot]\nall = { a = 'max_u > 0.5', b = 'mean_u > 0.7' }\nthen = 'stop'")
     outcome = sciagents("run", model, "--set", "time.write_every=3", ranks=ranks)

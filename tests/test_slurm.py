@@ -7,14 +7,13 @@ import re
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from cases import BINARY, ENVIRONMENT, ROOT, TIMEOUT
-from conftest import BLOCKS, HEATER, assert_same, solve, write
+from conftest import BLOCKS, HEATER, assert_same, solve, wait_until, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="the cluster needs root")]
 
@@ -39,14 +38,6 @@ PartitionName=all Nodes=ALL Default=YES
 # Slurm finds no address for localhost unless there is a second one.
 NETWORK = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo ready && exec sleep infinity"
 ENDLESS = BLOCKS.replace("end = 1\n", "end = 1e6\nwrite_every = 1000\n")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not (found := condition()):
-        assert time.monotonic() < deadline, [path.read_text() for path in Path().glob("*.log")]
-        time.sleep(0.2)
-    return found
 
 
 class Cluster:

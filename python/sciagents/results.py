@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._seal import is_intact
 from .tables import Table
 
 if TYPE_CHECKING:
@@ -28,17 +29,35 @@ class Result:
             hottest = result.field("u", part="copper").max()
 
     A `part` is a subdomain's name; None is the whole model. A `step` indexes `times`, and -1 is the last.
+    Opening reads the whole file once, and raises ValueError if it is damaged.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         # Only here, so that a wrapped solver neither waits for HDF5 nor meets a second copy of it.
         import h5py
 
-        self._file = h5py.File(path, "r")
-        version = self._file["sciagents"].attrs.get("format_version") if "sciagents" in self._file else None
-        if version is None or version > FORMAT_VERSION:
+        damaged = "is damaged, or has changed since it was written; copy it again, or run the model again"
+        try:
+            self._file = h5py.File(path, "r")
+        except BlockingIOError as error:
+            raise BlockingIOError(f"another program has locked {path} for writing; close it there first") from error
+        except OSError as error:
+            if error.errno is not None:
+                raise
+            raise ValueError(f"{path} is not a result of sciagents, or {damaged}") from error
+        try:
+            version = self._file["sciagents"].attrs["format_version"]
+        except (KeyError, OSError, RuntimeError):
+            version = None
+        # A later format may have another checksum, so its version is asked first.
+        if version is not None and version > FORMAT_VERSION:
+            cause = "has a newer format; update this package"
+        elif not is_intact(path):
+            cause = damaged
+        else:
+            cause = "is not a result of sciagents" if version is None else ""
+        if cause:
             self.close()
-            cause = "is not a result of sciagents" if version is None else "has a newer format; update this package"
             raise ValueError(f"{path} {cause}")
         self._grid, self._record = self._file["VTKHDF"], self._file["sciagents"]
         self._rows: dict[str | None, slice] = {None: slice(0, len(self._grid["Points"]))}

@@ -27,14 +27,17 @@ pub async fn conclude(
     is_json: bool,
     output: &Path,
 ) -> Option<Conclusion> {
-    let word = |(is_json, output): (bool, String)| match &outcome {
-        Ok(summary) => Conclusion::of(summary.as_ref().expect("the root has the summary"), is_json, &output),
+    let word = |(job, is_json, output): (usize, bool, String)| match &outcome {
+        Ok(summary) => {
+            let summary = summary.as_ref().expect("the root has the summary");
+            Conclusion::of(summary, is_json, summary.diverted.get(&job).unwrap_or(&output))
+        }
         Err(fault) => {
             let exit = if fault.blame == Blame::Input { Exit::BadInput } else { Exit::Failed };
             Conclusion { warnings: Vec::new(), reasons: fault.messages.clone(), printed: None, exit }
         }
     };
-    let wish = bus.is_head().then(|| (is_json, output.display().to_string()));
+    let wish = bus.is_head().then(|| (bus.job(), is_json, output.display().to_string()));
     bus.consult(Topic::Faults, wish, |wishes| wishes.into_iter().map(|wish| wish.map(word)).collect()).await
 }
 
@@ -43,7 +46,10 @@ impl Conclusion {
         let (exit, sequel) = match summary.status {
             Status::Converged => (Exit::Solved, ""),
             Status::Failed => (Exit::Failed, ""),
-            Status::Stopped if summary.is_suspended => (Exit::Suspended, "; run again with --resume to go on"),
+            Status::Stopped if summary.is_suspended && summary.checkpoints.is_some() => {
+                (Exit::Suspended, "; run again with --resume to go on")
+            }
+            Status::Stopped if summary.is_suspended => (Exit::Suspended, "; stopping"),
             Status::Stopped => (Exit::Stopped, "; stopping"),
         };
         Self {

@@ -35,6 +35,6 @@ pub fn start() {
 
 pub fn end_progress() {
     if is_terminal() {
-        eprint!("{CLEAR_LINE}");
+        _ = write!(std::io::stderr(), "{CLEAR_LINE}");
     }
 }

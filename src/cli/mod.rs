@@ -4,6 +4,7 @@ mod check;
 mod conclusion;
 mod conform;
 mod control;
+mod interrupt;
 mod launch;
 mod logging;
 mod run;
@@ -34,7 +35,7 @@ Examples:
   sciagents run oven.toml --refine 1 --json > fine.json
   mpirun -n 2 --bind-to none sciagents run oven.toml --threads 4
 
-Exit status: 0 solved, 1 failed, 2 bad input, 3 stopped on request, 4 stopped early and saved";
+Exit status: 0 solved, 1 failed, 2 bad input, 3 stopped on request, 4 stopped by a signal or the time limit";
 
 /// Simulates systems made of many parts. Runs alone, under mpirun or under srun.
 #[derive(Parser)]
@@ -120,16 +121,23 @@ fn report(fault: &Fault) -> Exit {
     if fault.blame == Blame::Input { Exit::BadInput } else { Exit::Failed }
 }
 
-/// Runs the `sciagents` program with this process's arguments, and returns its exit status.
+/// Runs the `sciagents` program with this process's arguments, and returns its exit status. Call it before the
+/// process starts any thread, since it sets an environment variable.
 pub fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     crate::heap::keep_freed_memory();
+    // SAFETY: the program has started no thread yet.
+    unsafe { crate::store::turn_off_hdf5_locks() };
+    crate::signals::survive_file_size_limit();
     logging::start();
     crate::linalg::use_one_lapack_thread();
     // Before MPI starts, which takes a while, and which `control` has no use for.
     match Cli::try_parse() {
         Ok(Cli { command: Command::Control(arguments) }) => return ExitCode::from(control::execute(arguments) as u8),
-        Ok(Cli { command: Command::Run(arguments) }) if arguments.saves() => crate::run::signals::catch(),
+        Ok(Cli { command: Command::Run(_) }) if let Err(error) = interrupt::listen() => {
+            let fault = Fault::run(format!("cannot wait for signals: {error}; check the limits in `ulimit -a`"));
+            return ExitCode::from(report(&fault) as u8);
+        }
         _ => {}
     }
     let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::conclusion::{Conclusion, conclude};
+use super::interrupt::{EarlyStop, exit_now};
 use super::{Common, Exit, launch};
 use crate::bus::Bus;
 use crate::run::{Census, Job, Joining, Keeping};
-use crate::store::Notebook;
+use crate::store::{Notebook, keep_as_private_as};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -49,7 +50,7 @@ struct Bridging {
 #[derive(Args)]
 #[command(next_help_heading = "Checkpoints")]
 struct Saving {
-    /// Save the run in this folder: at intervals, at its end, and on SIGUSR1 or SIGTERM, which then stop it
+    /// Save the run in this folder: at intervals, at its end, and when a signal stops it
     #[arg(long, value_name = "DIR")]
     checkpoint: Option<PathBuf>,
     /// The time from one checkpoint to the next
@@ -70,21 +71,21 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number of seconds, such as 3600")
 }
 
-impl Arguments {
-    pub fn saves(&self) -> bool {
-        self.saving.checkpoint.is_some()
-    }
-}
-
 pub async fn execute(
     bus: &Bus<'_>,
     Arguments { common, output, trace, no_migration, saving, bridging }: Arguments,
 ) -> Exit {
     let Saving { checkpoint, checkpoint_every: every, time_limit, resume: resumes } = saving;
     let keeping = checkpoint.map(|folder| Keeping { folder, every, time_limit, resumes });
+    if bridging.join.is_none() {
+        EarlyStop { is_root: bus.is_root(), ranks: bus.ranks(), is_json: common.json, saves: keeping.is_some() }
+            .allow();
+    }
     let census = launch::start_threads(bus, common.threads).await;
     let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
-    let (job, is_json) = (Job { trace, keeping, stays_in_place: no_migration, ..common.job() }, common.json);
+    keep_as_private_as(&output);
+    let job = Job { trace, keeping, heeds_signals: true, stays_in_place: no_migration, ..common.job() };
+    let is_json = common.json;
     let Bridging { only, join, join_timeout: timeout, listen } = bridging;
     let solve = async |bus: &Bus<'_>, job: Job| {
         let census = if job.joined.is_some() {
@@ -98,11 +99,7 @@ pub async fn execute(
     let conclusion = match join {
         None => solve(bus, job).await,
         Some(folder) => {
-            let abandon = move |summary| {
-                let exit = Conclusion::of(&summary, is_json, "").deliver();
-                // SAFETY: it only ends the process. `exit` would close HDF5 while the main thread may be using it.
-                unsafe { libc::_exit(exit as i32) }
-            };
+            let abandon = move |summary| exit_now(Conclusion::of(&summary, is_json, "").deliver());
             match (Joining { only, folder, timeout, listen }).run(bus, &job, &output, abandon, solve).await {
                 Ok(conclusion) => conclusion,
                 Err(outcome) => conclude(bus, outcome, is_json, &output).await,

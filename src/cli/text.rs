@@ -1,6 +1,9 @@
 //! Standard output, for people.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 
 use comfy_table::{Table, presets};
 use itertools::Itertools;
@@ -33,11 +36,18 @@ pub fn paragraphs(paragraphs: impl IntoIterator<Item = Option<String>>, warnings
     printable(&paragraphs.into_iter().chain([warnings]).flatten().join("\n\n"))
 }
 
-/// A reader that has left, as `head` does, is no failure. A full disk is.
+/// Whether the output's reader is gone: the end of a pipe, as after `head`, or a terminal that was closed.
+fn has_left(error: &io::Error) -> bool {
+    let output = || File::from(io::stdout().as_fd().try_clone_to_owned()?).metadata();
+    let is_terminal = || output().is_ok_and(|output| output.file_type().is_char_device());
+    error.kind() == io::ErrorKind::BrokenPipe || (error.raw_os_error() == Some(libc::EIO) && is_terminal())
+}
+
+/// A reader that has left is no failure. A full disk is.
 pub fn print(text: &str, exit: Exit) -> Exit {
     end_progress();
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if !has_left(&error) => {
             log::error!("cannot write to standard output: {error}");
             Exit::Failed
         }

@@ -1,5 +1,6 @@
 //! The commands that solve nothing and need no second rank.
 
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,8 @@ use clap::{CommandFactory, Subcommand};
 
 use super::{Cli, Exit, text};
 use crate::fault::{Fault, Place, Result};
-use crate::store::Target;
+use crate::report::ModelText;
+use crate::store::{Target, explained};
 
 #[derive(Subcommand)]
 pub enum Tool {
@@ -20,6 +22,9 @@ pub enum Tool {
         /// The page [default: the result's stem plus .html, in the current folder]
         #[arg(short, long, value_name = "PAGE")]
         output: Option<PathBuf>,
+        /// Put the text of the model's files in the page too
+        #[arg(long)]
+        with_model: bool,
     },
     /// Write a commented model to start from
     #[command(after_help = "Example:\n  sciagents new oven.toml && sciagents run oven.toml")]
@@ -39,8 +44,9 @@ pub enum Tool {
 
 pub fn execute(tool: Tool) -> Exit {
     let printed = match tool {
-        Tool::Report { result, output } => {
-            report(&result, &output.unwrap_or_else(|| super::named_after(&result, "html")))
+        Tool::Report { result, output, with_model } => {
+            let page = output.unwrap_or_else(|| super::named_after(&result, "html"));
+            report(&result, &page, if with_model { ModelText::Shown } else { ModelText::LeftOut })
         }
         Tool::New { model } => new(&if model.extension().is_some() { model } else { model.with_extension("toml") }),
         Tool::Schema => Ok(format!("{:#}", crate::model::schema())),
@@ -53,27 +59,22 @@ pub fn execute(tool: Tool) -> Exit {
     printed.map_or_else(|fault| super::report(&fault), |printed| text::print(&printed, Exit::Solved))
 }
 
-fn report(result: &Path, page: &Path) -> Result<String> {
-    let is_the_result = page.canonicalize().is_ok_and(|page| result.canonicalize().is_ok_and(|result| result == page));
-    let holds_work =
-        page.extension().is_some_and(|ending| ["hdf", "toml", "msh", "csv"].iter().any(|it| ending == *it));
-    if is_the_result || holds_work && page.exists() {
-        return Err(refusal(page, "the page would replace a result or a file of a model; choose another name with -o"));
-    }
-    let text = crate::report::page(result)?;
-    Target::claim(page)?.write(text.as_bytes())?;
+fn report(result: &Path, page: &Path, model_text: ModelText) -> Result<String> {
+    let text = crate::report::page(result, model_text)?;
+    Target::for_report(page, result)?.write(text.as_bytes())?;
     Ok(format!("The report is in {}", page.display()))
 }
 
 fn new(model: &Path) -> Result<String> {
     let name = model.display();
-    let created = std::fs::File::create_new(model).and_then(|mut file| file.write_all(include_bytes!("new.toml")));
+    let fill = |mut file: File| file.write_all(include_bytes!("new.toml")).inspect_err(|_| _ = fs::remove_file(model));
+    let created = File::create_new(model).and_then(fill);
     match created {
         Ok(()) => Ok(format!("Wrote {name}. Edit it, then solve it with: sciagents run {name}")),
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
             Err(refusal(model, "it exists already; choose another name"))
         }
-        Err(error) => Err(Fault::run(format!("cannot write {name}: {error}; check the folder and its free space"))),
+        Err(error) => Err(Fault::run(format!("cannot write {name}: {}", explained(error)))),
     }
 }
 

@@ -83,7 +83,7 @@ impl Files {
         answers().try_for_each(|path| put(&path, None))?;
         let words = chain!(texts.next().map(OsString::from), texts.map(|word| self.argument(word))).collect_vec();
         let mut process = Process::start(&self.command, &words, &self.folder, &[], &self.logs)?;
-        let status = process.wait(Deadline::after(self.command.timeout))?;
+        let status = process.wait(Deadline::for_answer(self.command.timeout))?;
         match answers().find(|path| !path.exists()) {
             _ if !status.success() => Err(describe(status).into()),
             Some(path) => Err(format!("it ended without writing {}", path.display()).into()),

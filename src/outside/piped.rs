@@ -15,6 +15,7 @@ use super::process::{Deadline, Logs, Process, describe};
 use super::wire::{Array, Outgoing, number, read_reply};
 use super::{Answer, Data, Error, Offer, Part, Request, Solver};
 use crate::model::Command;
+use crate::signals;
 
 /// The newest version of the protocol. A solver may answer in any up to this.
 const VERSION: u32 = 1;
@@ -142,7 +143,7 @@ impl Piped {
         content: Outgoing,
         mut hear: impl FnMut(&str, &Value, &mut BufReader<Pipes>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        (self.is_broken, self.pipes.get_mut().deadline) = (true, Deadline::after(self.timeout));
+        (self.is_broken, self.pipes.get_mut().deadline) = (true, Deadline::for_answer(self.timeout));
         self.pipes.get_mut().send(&content.into_bytes(verb))?;
         let entries = read_reply(&mut self.pipes, verb)?;
         if self.folder.take().is_some() {
@@ -297,7 +298,11 @@ impl Drop for Piped {
     fn drop(&mut self) {
         let pipes = self.pipes.get_mut();
         pipes.requests = None;
-        let patience = if self.is_broken { 0.5 } else { self.timeout.unwrap_or(FAREWELL) };
+        let patience = match self.is_broken {
+            true if signals::is_urgent() => 0.0,
+            true => 0.5,
+            false => self.timeout.unwrap_or(FAREWELL),
+        };
         _ = pipes.process.wait(Deadline::after(Some(patience)));
     }
 }

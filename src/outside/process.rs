@@ -12,7 +12,10 @@ use std::time::{Duration, Instant};
 use super::Error;
 use crate::mesh::point::rounded;
 use crate::model::Command;
+use crate::signals;
 
+/// How long an answer may take once the job must stop. A launcher leaves it a second in all.
+const LAST_ANSWER: Duration = Duration::from_millis(250);
 const SHOWN_LINES: usize = 12;
 const SHOWN_BYTES: u64 = 3000;
 /// With these, a child that starts MPI would take itself for one of the job's ranks, and hang it.
@@ -82,8 +85,9 @@ impl Logs {
         let create = |extension: &str| {
             let path = log_path(stem, extension);
             let opened = (stem.parent().map_or(Ok(()), std::fs::create_dir_all))
-                .and_then(|()| File::create(&path))
-                .and_then(|_| OpenOptions::new().append(true).open(&path));
+                // A file with a second name keeps its content there.
+                .map(|()| _ = std::fs::remove_file(&path))
+                .and_then(|()| OpenOptions::new().append(true).create_new(true).open(&path));
             opened.map_err(|error| format!("cannot write its log {}: {error}", path.display()))
         };
         Ok(Self([create("out")?, create("err")?]))
@@ -109,14 +113,23 @@ pub fn end_of_log(stem: &Path) -> Vec<String> {
 pub struct Deadline {
     start: Instant,
     seconds: Option<f64>,
+    heeds_signals: bool,
 }
 
 impl Deadline {
     pub fn after(seconds: Option<f64>) -> Self {
-        Self { start: Instant::now(), seconds }
+        Self { start: Instant::now(), seconds, heeds_signals: false }
+    }
+
+    /// For an answer, which a job that must stop cannot wait long for.
+    pub fn for_answer(timeout: Option<f64>) -> Self {
+        Self { heeds_signals: true, ..Self::after(timeout) }
     }
 
     pub fn check(self) -> Result<(), Error> {
+        if self.heeds_signals && signals::is_urgent() && self.start.elapsed() > LAST_ANSWER {
+            return Err("the job was told to stop before it answered".into());
+        }
         let Some(seconds) = self.seconds.filter(|&seconds| self.start.elapsed().as_secs_f64() > seconds) else {
             return Ok(());
         };
@@ -187,7 +200,7 @@ impl Drop for Process {
     /// A launcher needs a moment to take its own children along.
     fn drop(&mut self) {
         self.group.signal(libc::SIGTERM);
-        _ = self.wait(Deadline::after(Some(1.0)));
+        _ = self.wait(Deadline::after(Some(if signals::is_urgent() { 0.1 } else { 1.0 })));
         _ = self.child.kill();
         _ = self.child.wait();
     }
@@ -195,6 +208,7 @@ impl Drop for Process {
 
 pub fn describe(status: ExitStatus) -> String {
     match status.signal() {
+        Some(libc::SIGXFSZ) => "it wrote a file that is too large; raise `ulimit -f`".to_owned(),
         Some(signal) => format!("it was killed by signal {signal}"),
         None => format!("it exited with status {}", status.code().unwrap_or_default()),
     }

@@ -33,14 +33,23 @@ const SCRIPT: &str = concat!(
     include_str!("page/sections.js"),
 );
 
-pub fn page(result: &Path) -> Result<String> {
+/// A page is made to be sent, and its model may be confidential.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ModelText {
+    Shown,
+    LeftOut,
+}
+
+pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
     let stored = Stored::open(result)?;
     let mut summary: Value = serde_json::from_str(&stored.texts("summary")?.concat())
         .map_err(|error| stored.damaged(format!("its summary is not JSON: {error}")))?;
     if !summary.is_object() {
         return Err(stored.damaged("its summary is not an object"));
     }
-    let (parts, texts) = (stored.texts("subdomains")?, stored.texts("model/texts")?);
+    let parts = stored.texts("subdomains")?;
+    let of_model = |name: &str| if model_text == ModelText::Shown { stored.texts(name) } else { Ok(Vec::new()) };
+    let texts = of_model("model/texts")?;
     let is_short = texts.iter().map(String::len).sum::<usize>() <= MAX_MODEL_BYTES;
     let mut data = json!({
         "program": env!("CARGO_PKG_VERSION"),
@@ -50,7 +59,7 @@ pub fn page(result: &Path) -> Result<String> {
         "convergence": charts::convergence(&stored)?,
         "probes": charts::probes(&stored, &summary)?,
         "model": {
-            "paths": stored.texts("model/paths")?,
+            "paths": of_model("model/paths")?,
             "texts": if is_short { texts } else { Vec::new() },
             "overrides": stored.texts("model/overrides")?,
         },

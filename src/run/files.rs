@@ -8,13 +8,13 @@ use itertools::Itertools;
 
 use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
-use crate::store::Target;
+use crate::store::{Kind, Target, explained};
 
 pub fn claim_output(model: &Model, output: &Path) -> Result<Target> {
     if is_input(model, output) {
         return Err(refusal("-o", output, "the result would replace a file of the model"));
     }
-    Target::claim(output)
+    Target::for_result(output)
 }
 
 pub fn claim_trace(model: &Model, path: &Path, output: &Path) -> Result<Box<dyn Write>> {
@@ -23,6 +23,9 @@ pub fn claim_trace(model: &Model, path: &Path, output: &Path) -> Result<Box<dyn 
     }
     if identity(path).is_some_and(|trace| identity(output) == Some(trace)) {
         return Err(refusal("--trace", path, "this is the result file too"));
+    }
+    if !Kind::Trace.may_replace(path).map_err(|error| trace_failure(path, &error))? {
+        return Err(Fault::input(&place("--trace", path), Kind::Trace.refusal()));
     }
     Ok(Box::new(BufWriter::new(File::create(path).map_err(|error| trace_failure(path, &error))?)))
 }
@@ -34,7 +37,7 @@ pub fn identity(path: &Path) -> Option<PathBuf> {
 }
 
 pub fn trace_failure(path: &Path, error: &io::Error) -> Fault {
-    Fault::run(format!("cannot write the trace {}: {error}; check the folder and its free space", path.display()))
+    Fault::run(format!("cannot write the trace {}: {}", path.display(), explained(error)))
 }
 
 fn is_input(model: &Model, path: &Path) -> bool {
@@ -43,7 +46,10 @@ fn is_input(model: &Model, path: &Path) -> bool {
     path.canonicalize().is_ok_and(|existing| inputs.any(|input| input.canonicalize().is_ok_and(|it| it == existing)))
 }
 
+fn place(option: &str, path: &Path) -> Place {
+    Place { source: format!("{option} {}", path.display()), line: None }
+}
+
 fn refusal(option: &str, path: &Path, cause: &str) -> Fault {
-    let place = Place { source: format!("{option} {}", path.display()), line: None };
-    Fault::input(&place, format!("{cause}; choose another name"))
+    Fault::input(&place(option, path), format!("{cause}; choose another name"))
 }

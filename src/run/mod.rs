@@ -21,6 +21,7 @@ mod trial;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 pub use bridge::Joining;
 pub use census::Census;
@@ -36,8 +37,8 @@ use crate::agent::counsel::Counsel;
 pub use crate::agent::executive::PROGRESS;
 use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
 use crate::agent::host::{Host, Observer};
+pub use crate::agent::keeper::Keeping;
 use crate::agent::keeper::{Keeper, Saved};
-pub use crate::agent::keeper::{Keeping, signals};
 pub use crate::agent::outside::Finding;
 use crate::agent::outside::Launch;
 use crate::agent::solver::{Stored, Survey, build_pieces, read_mesh_files};
@@ -45,7 +46,11 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
 use crate::model::{Model, Reaction};
 use crate::protocol::{Moment, Piece, Topic};
+use crate::signals;
 use crate::store::Notebook;
+
+/// A signal to all processes of a job may end an outside solver this long before it reaches the ranks.
+const SIGNAL_SPREAD: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Debug, Default)]
 pub struct Job {
@@ -55,6 +60,8 @@ pub struct Job {
     /// Where to record every message.
     pub trace: Option<PathBuf>,
     pub keeping: Option<Keeping>,
+    /// The process catches signals, so the run must look out for them.
+    pub heeds_signals: bool,
     pub joined: Option<bridge::Joined>,
     /// What `check` fits its forecast to, and a run adds its cost to.
     pub history: Option<Notebook>,
@@ -85,6 +92,9 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         Ok(())
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
+    signals::defer();
+    let has_begun = run.summary.is_some() || run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.has_polled);
+    let interruption = if outcome.is_err() { run.signal_behind_failure().await.filter(|_| !has_begun) } else { None };
     let traced =
         bus.end_trace().await.map_err(|error| files::trace_failure(&job.trace.clone().unwrap_or_default(), &error));
     if outcome.is_ok() {
@@ -92,6 +102,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
     }
     match outcome.and(traced) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
+        Err(_) if let Some(reason) = interruption => Ok(Some(Summary::suspended_at_start(reason, bus.ranks()))),
         Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
         Ok(()) => Ok(bus.is_root().then(|| run.take_summary())),
     }
@@ -173,6 +184,7 @@ impl<'m> Run<'m> {
         let (bus, model) = (self.bus, self.supervisor.model);
         let Some(keeping) = &self.job.keeping else {
             let Some(watch) = model.watches.iter().find(|watch| matches!(watch.then, Reaction::Save)) else {
+                self.supervisor.keeper = self.job.heeds_signals.then(|| Keeper::new(model));
                 return Ok(None);
             };
             let cause = format!("watch \"{}\" has nowhere to save; add --checkpoint DIR", watch.name);
@@ -182,6 +194,18 @@ impl<'m> Run<'m> {
         let (keeper, saved) = Keeper::start(bus, model, keeping, self.job.refinements, &hosted).await?;
         self.supervisor.keeper = Some(keeper);
         Ok(saved)
+    }
+
+    /// After a failure, on all ranks: the reason to stop, if a signal may have ended an outside solver.
+    async fn signal_behind_failure(&self) -> Option<String> {
+        if !self.job.heeds_signals || !self.supervisor.model.has_outside_parts() {
+            return None;
+        }
+        let failed = Instant::now();
+        while signals::reason().is_none() && failed.elapsed() < SIGNAL_SPREAD {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.bus.combine(Topic::Control, signals::reason(), Option::or).await
     }
 
     /// Returns the briefs for the subdomains that this rank leads.

@@ -53,6 +53,18 @@ impl<'m> Run<'m> {
         }
     }
 
+    /// Gives the pieces the equations of an `earlier` model again, with their present values. The run must end then.
+    pub(super) async fn revert<'h>(&mut self, host: &mut Host<'h>, earlier: &'m Model) -> Result<(), Agreed>
+    where
+        'm: 'h,
+    {
+        self.supervisor.adopt(earlier);
+        let mut successor = host.successor(self.bus, &mut self.supervisor).await?;
+        successor.inherit_guests(self.bus, host).await?;
+        *host = successor;
+        Ok(())
+    }
+
     /// After a failure, the run has the model and the method that it had.
     async fn attempt(&mut self, change: impl AsyncFnOnce(&mut Self) -> Result<(), Agreed>) -> Result<(), Agreed> {
         let (before, method) = (self.supervisor.model, self.supervisor.method);

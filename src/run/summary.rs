@@ -56,6 +56,9 @@ pub struct Summary {
     /// Whether a time limit or a signal has stopped the run.
     #[serde(skip)]
     pub is_suspended: bool,
+    /// By job, where its result went if it could not take the name that was asked for.
+    #[serde(skip)]
+    pub diverted: IndexMap<usize, String>,
     pub balance: f64,
     /// The heat that a velocity makes out of nothing, if that is what spoils the balance.
     #[serde(skip)]
@@ -147,6 +150,12 @@ impl Summary {
         }
     }
 
+    /// Of a run that a signal has stopped before it solved anything.
+    pub fn suspended_at_start(reason: String, ranks: usize) -> Self {
+        let reason = Some(reason);
+        Self { status: Status::Stopped, reason, is_suspended: true, ranks, balance: f64::NAN, ..Self::default() }
+    }
+
     /// Before the solve.
     pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize) -> Self {
         let model = supervisor.model;
@@ -180,7 +189,7 @@ impl Summary {
             interfaces: interfaces.collect(),
             subdomains: subdomains.collect(),
             watches: supervisor.watcher.firings.clone(),
-            checkpoints: supervisor.keeper.as_ref().map(|keeper| keeper.tally.clone()),
+            checkpoints: supervisor.keeper.as_ref().and_then(|keeper| keeper.tally.clone()),
             control: supervisor.keeper.iter().flat_map(|keeper| keeper.interventions.clone()).collect(),
             warnings: network.warnings.clone(),
             ..Self::empty(model, ranks)

@@ -1,16 +1,20 @@
 //! The folder through which bridged jobs find each other.
 //!
 //! `secret` is random, and for its owner alone. Each job keeps a card there, `ID.waiting` and later `ID.running`, and
-//! holds a lock on it for as long as it lives. `ID.refused` tells it why another job has given up. Cards and refusals
+//! holds `ID.lock` for as long as it lives. `ID.refused` tells it why another job has given up. Cards and refusals
 //! are signed with the secret, and one whose signature is wrong is not parsed.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::lock::Lock;
+use super::nfs::{LONGEST_DELAY, revalidate};
 
 const FORMAT_VERSION: u32 = 1;
 const SECRET: &str = "secret";
@@ -20,7 +24,7 @@ pub struct Meeting {
     folder: PathBuf,
     pub id: String,
     pub secret: [u8; 32],
-    card: Option<File>,
+    lock: Option<Lock>,
 }
 
 /// The other jobs that live.
@@ -38,7 +42,7 @@ impl Meeting {
     /// Both arguments must be random. The first job's `proposal` becomes the secret.
     pub fn enter(folder: &Path, id: u64, proposal: [u8; 32]) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut meeting = Self { folder: folder.into(), id: format!("{id:016x}"), secret: proposal, card: None };
+        let mut meeting = Self { folder: folder.into(), id: format!("{id:016x}"), secret: proposal, lock: None };
         let (partial, path) = (meeting.path(&meeting.id, "partial"), folder.join(SECRET));
         let mut draft = create_private(&partial)?;
         draft.write_all(&proposal)?;
@@ -47,6 +51,11 @@ impl Meeting {
         match fs::hard_link(&partial, &path) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
             _ => {}
+        }
+        let started = Instant::now();
+        while !path.is_symlink() && !path.exists() && started.elapsed() < LONGEST_DELAY {
+            revalidate(&path);
+            std::thread::sleep(Duration::from_millis(100));
         }
         let (user, found) = (draft.metadata()?.uid(), fs::symlink_metadata(&path)?);
         fs::remove_file(partial)?;
@@ -67,15 +76,13 @@ impl Meeting {
         blake3::Hasher::new_keyed(&key).update(id.as_bytes()).update(text).finalize()
     }
 
-    /// The file appears whole and locked.
-    fn write(&self, id: &str, kind: &str, content: &impl Serialize) -> io::Result<File> {
+    /// The file appears whole.
+    fn write(&self, id: &str, kind: &str, content: &impl Serialize) -> io::Result<()> {
         let (text, partial) = (serde_json::to_vec(&(FORMAT_VERSION, content))?, self.path(&self.id, "partial"));
         let mut file = create_private(&partial)?;
-        file.try_lock()?;
         file.write_all(&[format!("{}\n", self.signature(id, &text)).as_bytes(), &text].concat())?;
         file.sync_all()?;
-        fs::rename(partial, self.path(id, kind))?;
-        Ok(file)
+        fs::rename(partial, self.path(id, kind))
     }
 
     /// None if it is not there, or not signed with the secret.
@@ -93,8 +100,8 @@ impl Meeting {
     }
 
     pub fn present(&mut self, card: &impl Serialize) -> io::Result<()> {
-        self.card = Some(self.write(&self.id, "waiting", card)?);
-        Ok(())
+        self.lock = Some(Lock::take(&self.path(&self.id, "lock"), Duration::from_secs(1))?.map_err(io::Error::other)?);
+        self.write(&self.id, "waiting", card)
     }
 
     pub fn card<T: DeserializeOwned>(&self, id: &str) -> io::Result<Option<T>> {
@@ -116,11 +123,13 @@ impl Meeting {
             if !is_card || id == self.id || !entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 continue;
             }
-            match File::open(entry.path()).map(|file| file.try_lock_shared()) {
-                Ok(Ok(())) => _ = fs::remove_file(entry.path()),
-                Ok(Err(TryLockError::WouldBlock)) => list.push(id.to_owned()),
-                Ok(Err(TryLockError::Error(error))) => return Err(error),
-                Err(_) => {}
+            // NFS may show a living job's card before its lock, so a card without one is left alone.
+            let lock = self.path(id, "lock");
+            let has_lock = lock.exists();
+            if Lock::holder(&lock)?.is_some() {
+                list.push(id.to_owned());
+            } else if has_lock {
+                [entry.path(), lock].iter().for_each(|path| _ = fs::remove_file(path));
             }
         }
         Ok(attendance)

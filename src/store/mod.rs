@@ -1,28 +1,50 @@
 //! The result file: VTKHDF for the field, and the record of the run beside it. Only this folder knows HDF5.
 
+mod access;
 pub mod checkpoint;
 mod grid;
+mod kind;
+mod lock;
 pub mod meeting;
+mod nfs;
 mod notebook;
 mod reading;
 mod record;
+mod seal;
 mod steps;
 mod target;
+pub mod temporary;
+
+use std::path::PathBuf;
 
 use hdf5::File;
 
+pub use access::keep_as_private_as;
 use grid::Grid;
 pub use grid::{Block, Cells};
+pub use kind::Kind;
+pub use lock::Lock;
 pub use notebook::Notebook;
 pub use reading::{Stored, StoredPart};
 pub use record::Record;
-
+pub use seal::Completion;
 pub use steps::Array;
-pub use target::Target;
+pub use target::{Target, explained};
 
 use crate::fault::Result;
 use crate::model::Model;
 use crate::protocol::Slice;
+
+/// HDF5's locks fail on some mounts, and keep a reader from a file that a viewer holds. `Lock` and the checksums do
+/// their work. Before version 1.10.7, HDF5 can be told only through the environment.
+///
+/// # Safety
+///
+/// No other thread may be reading the environment.
+pub unsafe fn turn_off_hdf5_locks() {
+    // SAFETY: the caller vouches for it.
+    unsafe { std::env::set_var("HDF5_USE_FILE_LOCKING", "FALSE") }
+}
 
 /// A result being written. Until `finish` succeeds, an earlier result stays as it is.
 pub struct Writer {
@@ -34,9 +56,8 @@ pub struct Writer {
 impl Writer {
     /// `sizes` has the size of each subdomain's mesh. A failure shows in `check`, so that the ranks which send blocks
     /// need not hear of it before then.
-    pub fn new(mut target: Target, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> Self {
-        let open = File::create(target.unlocked_partial())
-            .and_then(|file| Ok((Grid::create(&file, sizes, arrays, is_transient)?, file)));
+    pub fn new(target: Target, sizes: &[Slice], arrays: &[Array], is_transient: bool) -> Self {
+        let open = target.create_hdf5().and_then(|file| Ok((Grid::create(&file, sizes, arrays, is_transient)?, file)));
         Self { open, target }
     }
 
@@ -61,7 +82,8 @@ impl Writer {
         self.open.as_ref().map(drop).map_err(|error| self.target.failure(error))
     }
 
-    pub fn finish(self, model: &Model, record: &Record) -> Result<()> {
+    /// Returns the result's name if it had to take another than its target's.
+    pub fn finish(self, model: &Model, record: &Record, completion: Completion) -> Result<Option<PathBuf>> {
         let close = |(grid, file): (Grid, File)| {
             grid.finish()?;
             record.write(&file, model)?;
@@ -69,6 +91,6 @@ impl Writer {
             file.close()
         };
         self.open.and_then(close).map_err(|error| self.target.failure(error))?;
-        self.target.commit()
+        self.target.commit(completion)
     }
 }

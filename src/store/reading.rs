@@ -1,6 +1,7 @@
 //! Reads a result file back. The file may be damaged or foreign, so nothing in it is trusted.
 
 use std::fmt::Display;
+use std::fs::{self, TryLockError};
 use std::ops::Range;
 use std::path::Path;
 
@@ -11,7 +12,9 @@ use ndarray::{Array2, Axis, Ix1, Ix2};
 
 use super::Array;
 use super::grid::cell_kind;
+use super::kind::first_bytes;
 use super::record::{FORMAT_VERSION, probe_key};
+use super::seal;
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::{Mesh, Point};
 
@@ -29,24 +32,46 @@ pub struct StoredPart {
     pub mesh: Mesh,
 }
 
+fn damaged(place: &Place, cause: impl Display) -> Fault {
+    Fault::input(place, format!("the result is damaged: {cause}; copy it again, or run the model again"))
+}
+
 impl Stored {
     pub fn open(path: &Path) -> Result<Self> {
         let place = Place { source: path.display().to_string(), line: None };
         let refusal = |cause: String| Fault::input(&place, cause);
-        let metadata = path.metadata().map_err(|error| refusal(format!("cannot read it: {error}; check the path")))?;
+        let unreadable = |error| refusal(format!("cannot read it: {error}; check the path"));
         let foreign = || refusal("not a whole result; name the .hdf file that `sciagents run` wrote".into());
-        let file = metadata.is_file().then(|| File::open(path).ok()).flatten().ok_or_else(foreign)?;
-        let version = file.group("sciagents").and_then(|group| group.attr("format_version")?.read_scalar::<i64>());
-        let version = version.map_err(|_| foreign())?;
-        if version > FORMAT_VERSION {
+        if !path.metadata().map_err(unreadable)?.is_file() {
+            return Err(foreign());
+        }
+        let bytes = fs::File::open(path).map_err(unreadable)?;
+        let start = first_bytes(&bytes).map_err(unreadable)?;
+        let opened = File::open(path)
+            .and_then(|file| Ok((file.group("sciagents")?.attr("format_version")?.read_scalar::<i64>()?, file)));
+        // A later format may have another checksum, so its version is asked first.
+        if let Ok((version, _)) = opened
+            && version > FORMAT_VERSION
+        {
             return Err(refusal(format!("its format {version} is newer than {FORMAT_VERSION}; update the program")));
         }
+        let file = match opened {
+            Ok((_, file)) if seal::is_intact(&bytes, &start).map_err(unreadable)? => file,
+            _ if matches!(bytes.try_lock_shared(), Err(TryLockError::WouldBlock)) => {
+                return Err(refusal("another program has locked it for writing; close it there first".into()));
+            }
+            Ok(_) => return Err(damaged(&place, "its checksum is wrong, so it has changed since it was written")),
+            Err(_) if start.starts_with(seal::MARK.as_bytes()) => {
+                return Err(damaged(&place, "it is not a whole result"));
+            }
+            Err(_) => return Err(foreign()),
+        };
         let points = file.dataset("VTKHDF/Points").map_err(|_| foreign())?.size() / 3;
         Ok(Self { file, place, points })
     }
 
     pub fn damaged(&self, cause: impl Display) -> Fault {
-        Fault::input(&self.place, format!("the result is damaged: {cause}; copy it again, or run the model again"))
+        damaged(&self.place, cause)
     }
 
     fn read<T>(&self, name: &str, read: impl FnOnce(&hdf5::Dataset) -> hdf5::Result<T>) -> Result<T> {

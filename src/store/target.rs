@@ -1,77 +1,183 @@
 //! Replaces a file in one step, or not at all.
 
 use std::fmt::Display;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::fault::{Fault, Result};
+use super::access::Access;
+use super::kind::{Kind, first_bytes};
+use super::lock::Lock;
+use super::seal::{self, Completion, USER_BLOCK};
+use super::temporary::Temporary;
+use crate::fault::{Fault, Place, Result};
 
-/// The place of a result. It is written as `OUT.partial`, which is removed unless it is committed.
+/// Starts a partial file, so that a later run can tell one that a killed job has left.
+const PARTIAL_MARK: &[u8] = b"sciagents partial\n";
+/// Another process may hold a lock for an instant, to test it.
+const PATIENCE: Duration = Duration::from_millis(100);
+/// As many as the system follows.
+const MAX_LINKS: usize = 40;
+
+/// The place of a result or a report. It is written as `OUT.partial`, which is removed unless it is committed.
 pub struct Target {
     path: PathBuf,
-    partial: PathBuf,
-    /// Keeps other runs away from the partial file.
-    lock: Option<fs::File>,
+    kind: Kind,
+    /// The file that it must be as private as.
+    source: PathBuf,
+    file: File,
+    // Dropped in this order, so that the next run finds no partial file.
+    partial: Temporary,
+    lock: Lock,
 }
 
 impl Target {
     /// Fails now, rather than after the solve, if nothing can be written there.
-    pub fn claim(path: &Path) -> Result<Self> {
-        let [path, partial] = paths(path);
+    pub fn for_result(path: &Path) -> Result<Self> {
+        Self::claim(path, Kind::Result, path)
+    }
+
+    pub fn for_report(path: &Path, result: &Path) -> Result<Self> {
+        Self::claim(path, Kind::Report, result)
+    }
+
+    fn claim(given: &Path, kind: Kind, source: &Path) -> Result<Self> {
+        let path = followed(given);
+        let failed = |cause: &dyn Display| failure(kind, &path, cause);
         // HDF5 and the renaming would refuse these names too, but only at the end.
-        let name = path.to_str().ok_or_else(|| failure(&path, "its name is not UTF-8"))?;
-        let is_folder = partial == path || name.ends_with('/') || name.ends_with("/.");
-        if is_folder || path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(failure(&path, "it is not a regular file"));
+        let name = path.to_str().ok_or_else(|| failed(&"its name is not UTF-8"))?;
+        let is_folder = path.file_name().is_none() || name.ends_with('/') || name.ends_with("/.");
+        if is_folder || path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
+            return Err(failed(&"it is not a regular file"));
         }
-        let file =
-            fs::File::options().append(true).create(true).open(&partial).map_err(|error| failure(&path, error))?;
-        // Some cluster file systems have no locks, and there the run goes on without.
-        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Fault::run(format!("another run is writing {}; choose another file with -o", path.display())));
+        if !kind.may_replace(&path).map_err(|error| failed(&error))? {
+            return Err(Fault::input(&Place { source: format!("-o {}", given.display()), line: None }, kind.refusal()));
         }
-        Ok(Self { path, partial, lock: Some(file) })
+        let lock = Lock::take(&Lock::beside(&path), PATIENCE).map_err(|error| failed(&error))?.map_err(|holder| {
+            Fault::run(format!("another run is writing {name} ({holder}); choose another file with -o"))
+        })?;
+        let access = Access::inherited(&path, source).map(Access::writable);
+        let (file, partial) = create_partial(&path, kind, access).map_err(|error| failed(&error))?;
+        Ok(Self { path, kind, source: source.to_owned(), file, partial, lock })
     }
 
-    /// For a process that ends without dropping its target.
-    pub fn discard(path: &Path) {
-        _ = fs::remove_file(&paths(path)[1]);
+    pub fn write(mut self, bytes: &[u8]) -> Result<()> {
+        let written = self.file.write_all_at(bytes, 0).and_then(|()| self.file.set_len(bytes.len() as u64));
+        written.and_then(|()| self.rename(&self.path.clone())).map_err(|error| self.failure(error))
     }
 
-    pub fn write(self, bytes: &[u8]) -> Result<()> {
-        fs::write(&self.partial, bytes).map_err(|error| self.failure(error))?;
-        self.commit()
+    /// The partial file, with room for the seal.
+    pub(super) fn create_hdf5(&self) -> hdf5::Result<hdf5::File> {
+        // From version 1.8 on, HDF5 has checksums on its own records, so a damaged file can be asked for its version.
+        let mut builder = hdf5::File::with_options();
+        builder.with_fcpl(|plan| plan.userblock(USER_BLOCK as u64)).with_fapl(|access| access.libver_v18());
+        let file = builder.create(self.partial.path())?;
+        self.file.write_all_at(PARTIAL_MARK, 0).map_err(|error| error.to_string())?;
+        Ok(file)
     }
 
-    /// For HDF5, which takes a lock of its own.
-    pub(super) fn unlocked_partial(&mut self) -> &Path {
-        // Closing would not do: a child process that is just starting has a copy of the descriptor.
-        _ = self.lock.take().map(|file| file.unlock());
-        &self.partial
+    /// Seals the result and names it. Returns its name if that is not the one that was claimed.
+    pub(super) fn commit(mut self, completion: Completion) -> Result<Option<PathBuf>> {
+        let mut commit = || {
+            seal::write(&self.file, completion)?;
+            if gives_way(&self.path, completion) {
+                return self.rename(&self.path.clone()).map(|()| None);
+            }
+            for path in (1..).map(|number| unfinished_name(&self.path, number)) {
+                if gives_way(&path, Completion::Unfinished)
+                    && let Ok(_lock) = Lock::take(&Lock::beside(&path), PATIENCE)?
+                {
+                    return self.rename(&path).map(|()| Some(path));
+                }
+            }
+            unreachable!("the numbers do not end")
+        };
+        commit().map_err(|error| self.failure(error))
     }
 
-    /// Syncs first: a network file system may report a full disk only then.
-    pub(super) fn commit(&self) -> Result<()> {
-        let synced = fs::File::open(&self.partial).and_then(|file| file.sync_all());
-        synced.and_then(|()| fs::rename(&self.partial, &self.path)).map_err(|error| self.failure(error))
+    fn rename(&mut self, path: &Path) -> io::Result<()> {
+        if self.lock.is_lost() {
+            self.partial.disown();
+            return Err(io::Error::other("another run has taken it over"));
+        }
+        Access::inherited(path, &self.source).into_iter().for_each(|access| access.grant(&self.file));
+        if path.exists() {
+            // A network file system may report a full disk only now, and the earlier file must then stay.
+            self.file.sync_all()?;
+            return self.partial.rename(path);
+        }
+        // The name comes first, since a launcher leaves an interrupted job only a second.
+        self.partial.rename(path)?;
+        self.file.sync_all().inspect_err(|_| _ = fs::remove_file(path))
     }
 
     pub(super) fn failure(&self, cause: impl Display) -> Fault {
-        failure(&self.path, cause)
+        failure(self.kind, &self.path, &cause)
     }
 }
 
-/// The result and its partial file. A link is followed, so that renaming replaces the file and not the link.
-fn paths(path: &Path) -> [PathBuf; 2] {
-    let path = if path.is_symlink() { path.canonicalize().unwrap_or_else(|_| path.into()) } else { path.into() };
-    [path.clone(), path.with_added_extension("partial")]
+/// Where a link leads, so that renaming replaces the file and not the link.
+fn followed(path: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).last().expect("the path itself is the first")
 }
 
-fn failure(path: &Path, cause: impl Display) -> Fault {
-    let (path, cause) = (path.display(), system_reason(cause));
-    Fault::run(format!(
-        "cannot write the result {path}: {cause}; check the folder and its free space, or choose another file with -o"
-    ))
+/// Takes the first name that is free, or has what a killed job has left.
+fn create_partial(path: &Path, kind: Kind, access: Option<Access>) -> io::Result<(File, Temporary)> {
+    let is_left_over = |partial: &Path| {
+        let is_marked = |start: Vec<u8>| start.starts_with(PARTIAL_MARK) || start.starts_with(&[0; USER_BLOCK]);
+        partial.symlink_metadata().is_ok_and(|found| found.is_file())
+            && (File::open(partial).and_then(|file| first_bytes(&file)).is_ok_and(is_marked)
+                || kind.may_replace(partial).unwrap_or(false))
+    };
+    let ending = |number: usize| if number == 1 { "partial".to_owned() } else { format!("{number}.partial") };
+    for partial in (1..).map(|number| path.with_added_extension(ending(number))) {
+        if is_left_over(&partial) {
+            _ = fs::remove_file(&partial);
+        }
+        let mode = if access.is_some() { 0o600 } else { 0o666 };
+        let file = match File::options().read(true).write(true).create_new(true).mode(mode).open(&partial) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+            created => created?,
+        };
+        let partial = Temporary::new(partial);
+        access.iter().for_each(|access| access.grant(&file));
+        return file.write_all_at(PARTIAL_MARK, 0).map(|()| (file, partial));
+    }
+    unreachable!("the numbers do not end")
+}
+
+/// Whether a result may take this name. An unfinished one never replaces a finished one.
+fn gives_way(path: &Path, completion: Completion) -> bool {
+    let Ok(found) = path.symlink_metadata() else { return true };
+    let is_unfinished = |start: Vec<u8>| start.is_empty() || Completion::of(&start) == Completion::Unfinished;
+    found.is_file()
+        && match completion {
+            Completion::Finished => Kind::Result.may_replace(path).unwrap_or(false),
+            Completion::Unfinished => File::open(path).and_then(|file| first_bytes(&file)).is_ok_and(is_unfinished),
+        }
+}
+
+/// `STEM.unfinished.hdf`, and then `STEM.unfinished-2.hdf`. In a name such as `power=1.5`, the ending is part of the stem.
+fn unfinished_name(path: &Path, number: usize) -> PathBuf {
+    let has_ending =
+        path.extension().is_some_and(|ending| ["hdf", "h5", "hdf5", "vtkhdf"].iter().any(|it| ending == *it));
+    let stem = if has_ending { path.with_extension("") } else { path.to_owned() };
+    stem.with_added_extension(if number == 1 { "unfinished.hdf".into() } else { format!("unfinished-{number}.hdf") })
+}
+
+fn failure(kind: Kind, path: &Path, cause: &dyn Display) -> Fault {
+    let (kind, path, cause) = (kind.name(), path.display(), explained(cause));
+    Fault::run(format!("cannot write the {kind} {path}: {cause}, or choose another file with -o"))
+}
+
+/// Why a write has failed, and what to do about it.
+pub fn explained(cause: impl Display) -> String {
+    let cause = system_reason(cause);
+    let is_limit = cause.contains("File too large");
+    format!("{cause}; {}", if is_limit { "raise `ulimit -f`" } else { "check the folder and its free space" })
 }
 
 /// HDF5 buries it in a dump of its own state.
@@ -79,11 +185,4 @@ pub(super) fn system_reason(cause: impl Display) -> String {
     let cause = cause.to_string();
     let quoted = cause.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));
     quoted.map_or(&*cause, |(reason, _)| reason).to_owned()
-}
-
-impl Drop for Target {
-    fn drop(&mut self) {
-        // After a commit there is nothing to remove.
-        _ = fs::remove_file(&self.partial);
-    }
 }

@@ -55,7 +55,7 @@ impl<M> Memory<M> {
             history: supervisor.history.clone(),
             newton: supervisor.newton.clone(),
             firings: supervisor.watcher.firings.clone(),
-            settings: supervisor.model.overrides[keeper.first_overrides..].to_vec(),
+            settings: keeper.settings(supervisor.model).to_vec(),
             pending: pending.collect(),
             interventions: keeper.interventions.clone(),
             march,

@@ -1,5 +1,5 @@
-//! The keeper of a run with a checkpoint folder: it turns signals, limits and the user's commands into orders, and
-//! saves the run. Every rank has one, and only the heads' have a folder.
+//! The keeper of a run: it turns signals into orders. With a checkpoint folder, it does the same for limits and the
+//! user's commands, and saves the run. Every rank has one, and only the heads' have the folder.
 //!
 //! It acts at cuts, where all ranks are at the same point with no letter under way: after each round of an iteration,
 //! and after each time step. Where cuts follow each other quickly, the ranks poll only at some, which the root names.
@@ -9,7 +9,6 @@ mod memory;
 mod poll;
 mod resume;
 mod save;
-pub mod signals;
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -23,6 +22,7 @@ pub use resume::Saved;
 use super::executive::Supervisor;
 use super::executive::monitor::Monitor;
 use crate::bus::{Agreed, Bus};
+use crate::model::Model;
 use crate::protocol::{Command, Order, Shard};
 use crate::store::checkpoint::Vault;
 use crate::store::checkpoint::mailbox::Answer;
@@ -66,7 +66,12 @@ pub struct Keeper {
     /// the displacement follows.
     pub basis: Vec<Shard>,
     pub interventions: Vec<Intervention>,
-    pub tally: Tally,
+    /// None in a run without a checkpoint folder.
+    pub tally: Option<Tally>,
+    /// Whether the ranks have polled at any cut yet.
+    pub has_polled: bool,
+    /// Whether a signal, a limit or the user has ordered the run to end.
+    pub is_interrupted: bool,
     /// Why a save has failed.
     pub failure: Option<Agreed>,
     pub vault: Option<Vault>,
@@ -81,6 +86,36 @@ pub struct Keeper {
 }
 
 impl Keeper {
+    /// One that heeds only signals.
+    pub fn new(model: &Model) -> Self {
+        Self {
+            activity: Activity::Accepting,
+            steps: None,
+            basis: Vec::new(),
+            interventions: Vec::new(),
+            tally: None,
+            has_polled: false,
+            is_interrupted: false,
+            failure: None,
+            vault: None,
+            lookout: Lookout::default(),
+            pace: Pace::default(),
+            countdown: Cell::new(0),
+            askers: Vec::new(),
+            first_overrides: model.overrides.len(),
+        }
+    }
+
+    /// Whether the run has a checkpoint folder. The same on all ranks.
+    pub fn saves(&self) -> bool {
+        self.tally.is_some()
+    }
+
+    /// All that watches and users have set to arrive at this model, in order.
+    pub fn settings<'m>(&self, model: &'m Model) -> &'m [String] {
+        &model.overrides[self.first_overrides..]
+    }
+
     /// Counts a cut, and tells whether the ranks poll at it.
     pub fn passes_cut(&self) -> bool {
         self.countdown.update(|left| left.saturating_sub(1));
@@ -107,9 +142,9 @@ impl Supervisor<'_> {
         self.keeper.iter_mut().for_each(|keeper| keeper.activity = activity);
     }
 
-    /// Gives the keeper its `basis`, if the run has one and is steady.
+    /// Gives the keeper its `basis`, if the run saves and is steady.
     pub fn keep_basis(&mut self, shards: impl FnOnce() -> Vec<Shard>) {
-        if let Some(keeper) = self.keeper.as_mut().filter(|_| self.model.time.is_none()) {
+        if let Some(keeper) = self.keeper.as_mut().filter(|keeper| keeper.saves() && self.model.time.is_none()) {
             keeper.basis = shards();
         }
     }
@@ -132,7 +167,7 @@ impl Supervisor<'_> {
         let ends = self.observer.orders.iter().any(Order::ends_run);
         let interrupts = match keeper.activity {
             Activity::Settling | Activity::Deforming => {
-                if ends || self.observer.orders.contains(&Order::Save) {
+                if keeper.saves() && (ends || self.observer.orders.contains(&Order::Save)) {
                     let memory = Memory::<()>::new(self, &keeper, monitor.iterations(), None);
                     let shards = keeper.basis.iter().cloned().chain(iterate()).collect();
                     _ = keeper.save(bus, &mut self.observer.orders, &memory, shards, false).await;

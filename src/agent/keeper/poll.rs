@@ -4,13 +4,14 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::bulletin::bulletin;
-use super::{Activity, Keeper, Keeping, signals};
+use super::{Activity, Keeper, Keeping};
 use crate::agent::executive::Supervisor;
 use crate::agent::executive::monitor::Monitor;
 use crate::bus::Bus;
 use crate::mesh::point::rounded;
 use crate::model::Model;
 use crate::protocol::{Bulletin, Command, Order, Topic};
+use crate::signals;
 use crate::store::checkpoint::mailbox::{Answer, Mailbox, Rebuff};
 
 /// The seconds between two polls that the root aims for, and the most cuts that it lets pass for that.
@@ -25,6 +26,7 @@ const LEAST_ITERATIONS: usize = 10;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Wish {
+    /// With the reason for the stop.
     Signal(String),
     TimeLimit(f64),
     Command(Command),
@@ -41,6 +43,7 @@ struct Decision {
 }
 
 /// One rank's watch on the world outside. Times are the bus's.
+#[derive(Default)]
 pub struct Lookout {
     every: f64,
     time_limit: Option<f64>,
@@ -60,7 +63,8 @@ impl Lookout {
     }
 
     fn look(&mut self, model: &Model, now: f64) {
-        let mut wishes = Vec::from_iter(signals::caught().map(|signal| Wish::Signal(signal.into())));
+        signals::defer();
+        let mut wishes = Vec::from_iter(signals::reason().map(Wish::Signal));
         if let Some(mailbox) = &mut self.mailbox {
             wishes.extend(self.time_limit.filter(|&limit| now >= limit).map(Wish::TimeLimit));
             wishes.extend((now >= self.saved_at + self.every).then_some(Wish::Command(Command::Save)));
@@ -121,6 +125,8 @@ impl Keeper {
         let Decision { orders, askers, bulletin, stride } = bus.broadcast(Topic::Orders, decision).await;
 
         self.countdown.set(stride);
+        self.has_polled = true;
+        self.is_interrupted |= orders.iter().any(Order::ends_run);
         self.askers.extend(askers);
         add_new(&mut supervisor.observer.orders, orders);
         if let (Some(bulletin), Some(mailbox)) = (bulletin, &mut self.lookout.mailbox) {
@@ -143,7 +149,7 @@ impl Keeper {
         let mut decision = Decision { stride: pace.stride, ..Decision::default() };
         for (job, wish) in wishes {
             let order = match wish {
-                Wish::Signal(name) => Order::Suspend(format!("the job received {name}")),
+                Wish::Signal(reason) => Order::Suspend(reason),
                 Wish::TimeLimit(_) if !self.has_advanced(supervisor, monitor) => continue,
                 Wish::TimeLimit(limit) => Order::Suspend(format!("the time limit of {} s is reached", rounded(limit))),
                 Wish::Command(Command::Status) => {

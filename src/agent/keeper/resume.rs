@@ -1,19 +1,19 @@
 //! Claims the checkpoint folder, and finds the checkpoint that every job can go on from.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fs::File;
 
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::poll::{Lookout, Pace};
-use super::{Activity, Keeper, Keeping, Memory, Tally, bulletin};
+use super::poll::Lookout;
+use super::{Keeper, Keeping, Memory, Tally, bulletin};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
 use crate::protocol::Topic;
-use crate::store::checkpoint::mailbox::Mailbox;
+use crate::store::checkpoint::mailbox::{Leftovers, Mailbox};
 use crate::store::checkpoint::{Checkpoint, Identity, Inventory, Vault, decode};
 
 /// What a run goes on from.
@@ -31,6 +31,8 @@ struct Offer {
     resumes: bool,
     /// The serial number and the digest of the memory of each whole checkpoint, the newest first.
     whole: Vec<(u64, [u8; 32])>,
+    /// By serial number, the warnings for a run that goes on from it.
+    warnings: BTreeMap<u64, Vec<String>>,
     damaged: Vec<(u64, String)>,
     has_committed: bool,
 }
@@ -45,8 +47,9 @@ impl Keeper {
         hosted: &[usize],
     ) -> Result<(Self, Option<Saved<M>>), Agreed> {
         let claim = || {
+            let leftovers = Leftovers::find(&keeping.folder);
             let vault = Vault::claim(&keeping.folder, identity(model, refinements, hosted))?;
-            let mailbox = Mailbox::open(vault.folder()).map_err(|error| vault.failure(error))?;
+            let mailbox = Mailbox::open(vault.folder(), leftovers).map_err(|error| vault.failure(error))?;
             mailbox.publish(&bulletin::starting(bus, model.subdomains.iter().map(|subdomain| &subdomain.name)));
             let inventory = examine(&vault, keeping.resumes)?;
             Ok(((vault, mailbox), inventory))
@@ -58,6 +61,7 @@ impl Keeper {
             place: Place { source: format!("--checkpoint {}", keeping.folder.display()), line: None },
             resumes: keeping.resumes,
             whole: inventory.whole.iter().map(|it| (it.serial, blake3::hash(&it.memory).into())).collect(),
+            warnings: inventory.whole.iter().map(|it| (it.serial, it.warnings())).collect(),
             damaged: inventory.damaged.clone(),
             has_committed: inventory.has_committed,
         });
@@ -65,18 +69,10 @@ impl Keeper {
             bus.review(Topic::Save, offer, |offers| choose(&offers.into_iter().flatten().collect_vec())).await?;
         let choice: Option<(u64, Vec<String>)> = bus.broadcast(Topic::Save, choice).await;
         let keeper = Self {
-            activity: Activity::Accepting,
-            steps: None,
-            basis: Vec::new(),
-            interventions: Vec::new(),
-            tally: Tally { resumed: choice.is_some(), ..Tally::default() },
-            failure: None,
+            tally: Some(Tally { resumed: choice.is_some(), ..Tally::default() }),
             vault,
             lookout: Lookout::new(keeping, mailbox, bus.seconds()),
-            pace: Pace::default(),
-            countdown: Cell::new(0),
-            askers: Vec::new(),
-            first_overrides: model.overrides.len(),
+            ..Self::new(model)
         };
         let Some((serial, warnings)) = choice else {
             if keeping.resumes && bus.is_head() {
@@ -109,11 +105,15 @@ fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
     Identity { facts, subdomains: hosted.map(|subdomain| subdomain.name.clone()).collect() }
 }
 
-/// Without `--resume`, only the checkpoints of a finished run may be replaced.
+/// Without `--resume`, only the checkpoints of a finished run of the same model may be replaced.
 fn examine(vault: &Vault, resumes: bool) -> Result<Inventory> {
     let inventory = vault.inventory()?;
+    let fix = match resumes {
+        true => "resume with the model and the options that it had, or use another folder",
+        false => "use another folder, or delete this one to start over",
+    };
+    inventory.whole.iter().try_for_each(|checkpoint| vault.check_identity(checkpoint, fix))?;
     if resumes {
-        inventory.whole.iter().try_for_each(|checkpoint| vault.check_identity(checkpoint))?;
         Ok(inventory)
     } else if inventory.has_committed && !inventory.is_finished() {
         Err(vault.refusal(
@@ -137,7 +137,8 @@ fn choose(offers: &[Offer]) -> Result<Option<(u64, Vec<String>)>> {
     match common {
         Some(&(serial, _)) => {
             let newer = damaged.filter(|(_, flaw)| flaw.0 > serial);
-            Ok(Some((serial, newer.map(|(_, flaw)| format!("{}; the one before it is used", flaw.1)).collect())))
+            let skipped = newer.map(|(_, flaw)| format!("{}; the one before it is used", flaw.1));
+            Ok(Some((serial, skipped.chain(offers.iter().flat_map(|offer| offer.warnings[&serial].clone())).collect())))
         }
         None if offers.iter().all(|offer| !offer.has_committed) => Ok(None),
         None => {

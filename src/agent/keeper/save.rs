@@ -55,8 +55,10 @@ impl Keeper {
         }
         let news = outcome.inspect_err(|fault| self.failure = Some(fault.clone()))?;
         self.lookout.saved_at = bus.seconds();
-        self.tally.saved += 1;
-        self.tally.seconds += self.lookout.saved_at - started;
+        if let Some(tally) = &mut self.tally {
+            tally.saved += 1;
+            tally.seconds += self.lookout.saved_at - started;
+        }
         if bus.is_head() {
             log::info!(target: PROGRESS, "{news}");
         }

@@ -30,7 +30,7 @@ pub struct Arrival<'m> {
 pub fn greet<'m>(parts: &mut [Part<'m>], launch: &Launch) -> Result<Vec<Option<Arrival<'m>>>> {
     let start = |part: &Part<'m>| {
         let is_wanted = launch.trial.as_ref().is_none_or(|trial| trial.subdomains.contains(&part.index()));
-        let start = || Link::start(part.subdomain, part.index(), part.mesh.dim, &launch.folder);
+        let start = || Link::start(part.model, part.index(), part.mesh.dim, &launch.folder);
         (is_wanted && part.subdomain.solver.is_some()).then(start).transpose()
     };
     // All start before any is waited for.

@@ -8,12 +8,14 @@ use std::time::Instant;
 
 use itertools::{Itertools, izip};
 
+use super::folder;
 use super::substeps::Substeps;
 use crate::fault::{Fault, Result};
 use crate::mesh::{Point, point};
-use crate::model::{OutsideSolver, Program, Subdomain};
+use crate::model::{Model, OutsideSolver, Program, Subdomain};
 use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
 use crate::protocol::Moment;
+use crate::store::Lock;
 
 /// Values at a solver's ports, and the fluxes that enter there.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +45,8 @@ pub struct Link<'m> {
     /// Until it fails. The lock is never taken: it spares solvers from being `Sync`.
     solver: Option<Mutex<Box<dyn Solver>>>,
     stem: PathBuf,
+    /// On its logs and its working folder, until the solver has ended.
+    _lock: Option<Lock>,
     /// Without its mesh.
     pub offer: Offer,
     pub point_count: usize,
@@ -85,14 +89,18 @@ pub fn solver_of(subdomain: &Subdomain) -> &OutsideSolver {
 }
 
 impl<'m> Link<'m> {
-    pub fn start(subdomain: &'m Subdomain, index: usize, dim: usize, folder: &Path) -> Result<Self> {
+    pub fn start(model: &'m Model, index: usize, dim: usize, folder: &Path) -> Result<Self> {
+        let subdomain = &model.subdomains[index];
         let is_whole = subdomain.name.chars().count() <= 60;
         let name = file_name(&subdomain.name) + &if is_whole { String::new() } else { format!("+{index}") };
+        let stem = folder.join(name);
+        let is_linked = matches!(solver_of(subdomain).program, Program::Linked(_));
         let mut link = Self {
             subdomain,
             dim,
             solver: None,
-            stem: folder.join(name),
+            _lock: (!is_linked).then(|| folder::claim(model, subdomain, &stem)).transpose()?,
+            stem,
             offer: Offer::default(),
             point_count: 0,
             ports: Ports::default(),

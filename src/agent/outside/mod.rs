@@ -2,6 +2,7 @@
 //! stand-in. The stand-in's pieces stay on that rank.
 
 mod bench;
+mod folder;
 mod greeting;
 mod guest;
 mod link;

@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize};
 use gathering::Gathering;
 use roster::{Card, Roster};
 
-use super::{Job, Status, Summary, files, read_model, signals};
+use super::{Job, Status, Summary, files, read_model};
 use crate::bus::bridge::{Bridge, Chain, Door, random};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
 use crate::protocol::Topic;
-use crate::store::Target;
+use crate::signals;
 use crate::store::meeting::Meeting;
 
 /// Jobs that start together get this many seconds to meet, however short their time limit.
@@ -189,12 +189,8 @@ impl Joining {
         meeting.present(&card).map_err(|error| self.refusal(error))?;
 
         let limit = job.keeping.as_ref().and_then(|keeping| keeping.time_limit);
-        let interruption = || match signals::caught() {
-            Some(signal) => Some(format!("the job received {signal}")),
-            None => limit
-                .filter(|limit| bus.seconds() > limit.max(LEAST_WAIT))
-                .map(|_| "the job reached its time limit".into()),
-        };
+        let is_late = || limit.is_some_and(|limit| bus.seconds() > limit.max(LEAST_WAIT));
+        let interruption = || signals::reason().or_else(|| is_late().then(|| "the job reached its time limit".into()));
         let mut gathering = Gathering {
             model,
             joining: self,
@@ -206,11 +202,8 @@ impl Joining {
         let cards = gathering.collect(card)?;
         let roster = Roster::new(&cards, &meeting.id);
         let ranks = roster.jobs[cards.len() - 1].end;
-        let (summary, output) = (Summary::empty(model, ranks), output.to_owned());
-        let alarm = move |reason: &str| {
-            Target::discard(&output);
-            abandon(summary.clone().failed(reason.into()));
-        };
+        let summary = Summary::empty(model, ranks);
+        let alarm = move |reason: &str| abandon(summary.clone().failed(reason.into()));
         let chain = gathering.connect(&cards, &roster, Arc::new(alarm))?;
         log::info!("joined as job {} of {}, with {ranks} rank(s) in all", roster.own + 1, cards.len());
         Ok((roster, meeting, chain))

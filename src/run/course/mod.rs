@@ -28,7 +28,7 @@ use crate::model::{Model, Reduction};
 use crate::protocol::Order;
 use crate::protocol::consensus::Matter;
 use crate::store::checkpoint::Vault;
-use crate::store::{Array, Target, Writer};
+use crate::store::{Array, Completion, Target, Writer};
 
 /// A batch log gets no more than a line for each of these.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -51,7 +51,11 @@ pub struct Course<'r, 'm> {
     time: f64,
     /// How many had been taken when the fields were last written.
     written: Option<usize>,
+    /// The model that the present time step was solved with, if something has been set since.
+    solved_with: Option<&'m Model>,
     is_suspended: bool,
+    /// Whether orders have cut the last solve short.
+    is_unconverged: bool,
     timing: Option<Timing>,
     /// By subdomain, once pieces are to move.
     routes: Option<BTreeMap<usize, Route>>,
@@ -79,7 +83,9 @@ impl<'r, 'm> Course<'r, 'm> {
             steps: 0,
             time,
             written: None,
+            solved_with: None,
             is_suspended: false,
+            is_unconverged: false,
             timing: None,
             routes: None,
         }
@@ -88,7 +94,7 @@ impl<'r, 'm> Course<'r, 'm> {
     /// To the end, or until pieces are to move.
     pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<Option<Transit<'m>>, Agreed> {
         let mut schedule = self.run.schedule.take();
-        if self.run.supervisor.keeper.is_some() {
+        if self.saves() {
             self.take_up(saved, &mut schedule).await?;
         }
         self.timing = Timing::start(self.run).await;
@@ -101,9 +107,8 @@ impl<'r, 'm> Course<'r, 'm> {
             return Ok(Some(self.depart(routes, schedule)));
         }
         self.run.supervisor.begin(Activity::Ending);
-        if let Some(fault) = self.failed_save() {
-            return Err(fault);
-        }
+        // The result may well fit where the checkpoint did not.
+        let outcome = self.failed_save().map_or(outcome, Err);
         let has_nothing = if schedule.is_some() { self.probes.is_unread() } else { !self.host.has_solved() };
         let cut_short = match outcome {
             Err(fault) if has_nothing || fault.fault().blame == Blame::Input => return Err(fault),
@@ -112,12 +117,34 @@ impl<'r, 'm> Course<'r, 'm> {
         };
         if schedule.is_none() {
             self.observe().await;
-        } else if cut_short.is_some() && self.written != Some(self.steps) {
-            // The failure that counts is the first.
-            _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
+        } else if cut_short.is_some() {
+            self.restore_last_step().await;
         }
         self.host.retire();
-        self.finish(cut_short).await.map(|()| None)
+        let is_interrupted = self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.is_interrupted);
+        // A watch that stops the run on a solution ends it as the model asks.
+        let completion = match &cut_short {
+            None => Completion::Finished,
+            Some((Status::Stopped, _)) if !(self.is_suspended || is_interrupted || self.is_unconverged) => {
+                Completion::Finished
+            }
+            Some(_) => Completion::Unfinished,
+        };
+        self.finish(cut_short, completion).await.map(|()| None)
+    }
+
+    /// Makes all fields those of the last step that was solved, under the parameters that it had. The failure that
+    /// counts is the first, so none here is reported.
+    async fn restore_last_step(&mut self) {
+        let (latest, method) = (self.run.supervisor.model, self.run.supervisor.method);
+        if let Some(earlier) = self.solved_with.take() {
+            _ = self.run.revert(&mut self.host, earlier).await;
+        }
+        if self.written != Some(self.steps) {
+            _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
+        }
+        self.run.supervisor.adopt(latest);
+        self.run.supervisor.method = method;
     }
 
     /// Solves, and carries out the orders that come meanwhile. Returns the reason if one of them stops the run.
@@ -137,8 +164,11 @@ impl<'r, 'm> Course<'r, 'm> {
                 Some(schedule) => self.march(schedule).await,
                 None => self.settle().await,
             };
-            if !std::mem::take(&mut self.run.supervisor.observer.has_interrupted) || self.failed_save().is_some() {
-                outcome?;
+            self.is_unconverged = std::mem::take(&mut self.run.supervisor.observer.has_interrupted);
+            if let Err(fault) = outcome
+                && (self.failed_save().is_some() || !(self.is_unconverged || self.suspend_for_signal().await))
+            {
+                return Err(fault);
             }
             if self.routes.is_some() {
                 return Ok(None);
@@ -148,6 +178,22 @@ impl<'r, 'm> Course<'r, 'm> {
             }
         }
         self.save(schedule.as_ref(), true).await.map(|()| None)
+    }
+
+    /// A solve that has failed for a signal to an outside solver counts as interrupted. Tells whether it does.
+    async fn suspend_for_signal(&mut self) -> bool {
+        let has_iterate = self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.has_polled);
+        if self.model.time.is_none() && !has_iterate {
+            return false;
+        }
+        let Some(reason) = self.run.signal_behind_failure().await else { return false };
+        self.run.supervisor.observer.orders.push(Order::Suspend(reason));
+        true
+    }
+
+    /// Whether the run has a checkpoint folder.
+    fn saves(&self) -> bool {
+        self.run.job.keeping.is_some()
     }
 
     fn failed_save(&self) -> Option<Agreed> {
@@ -209,7 +255,7 @@ impl<'r, 'm> Course<'r, 'm> {
             }
             self.advance(step).await?;
             bus.concur(Matter::TimeAdvance).await;
-            (self.steps, self.time) = (self.steps + 1, step.end);
+            (self.steps, self.time, self.solved_with) = (self.steps + 1, step.end, None);
             self.accept(schedule).await?;
             if self.is_interrupted(Some(schedule)).await? || self.review(schedule).await {
                 break;

@@ -12,7 +12,7 @@ use crate::protocol::{Command, Moment, Order};
 use crate::run::probes::ProbeLog;
 use crate::run::{Status, files};
 use crate::store::checkpoint::mailbox::{Answer, Rebuff};
-use crate::store::{Array, Target};
+use crate::store::{Array, Completion, Target};
 
 pub enum Sequel {
     GoOn,
@@ -45,7 +45,7 @@ impl Course<'_, '_> {
             if orders.iter().any(|order| matches!(order, Order::Set(_))) {
                 self.save(schedule.as_ref(), false).await?;
             }
-            let (mut parameters, mut saves) = (Vec::new(), false);
+            let (before, mut parameters, mut saves) = (self.run.supervisor.model, Vec::new(), false);
             for order in std::mem::take(&mut self.run.supervisor.observer.orders) {
                 match order {
                     Order::Parameter(name, value) => parameters.push((name, value)),
@@ -53,10 +53,15 @@ impl Course<'_, '_> {
                     _ => saves = true,
                 }
             }
+            let mut changed = Ok(());
             if !parameters.is_empty() {
                 let schedule = schedule.as_mut().map(|schedule| (schedule, self.steps));
-                self.run.change(&mut self.host, &as_settings(&parameters), schedule).await?;
+                changed = self.run.change(&mut self.host, &as_settings(&parameters), schedule).await;
             }
+            if schedule.is_some() && !std::ptr::eq(before, self.run.supervisor.model) {
+                self.solved_with.get_or_insert(before);
+            }
+            changed?;
             // Only now, since the checkpoint must not lose what was ordered with it.
             if saves {
                 self.save(schedule.as_ref(), false).await?;
@@ -85,6 +90,7 @@ impl Course<'_, '_> {
         if self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.activity != Activity::Ending) {
             self.save(schedule, false).await?;
         }
+        self.run.supervisor.begin(Activity::Ending);
         let orders = std::mem::take(&mut self.run.supervisor.observer.orders);
         self.is_suspended = !orders.iter().any(|order| matches!(order, Order::GlobalStop(_)));
         if self.is_suspended {
@@ -109,14 +115,15 @@ impl Course<'_, '_> {
         let kept =
             (self.target.take(), self.writer.take(), self.written.take(), self.arrays.clone(), self.probes.history());
         let write = async {
-            self.target = bus.agree(path.as_deref().map(Target::claim).transpose()).await?;
+            self.target = bus.agree(path.as_deref().map(Target::for_result).transpose()).await?;
             if self.model.time.is_some() {
                 self.host.deform(bus, &mut self.run.supervisor).await?;
             } else {
                 self.leave_out_unsolved_arrays();
                 self.observe().await;
             }
-            self.finish(Some((Status::Stopped, "this is a snapshot of a run that goes on".into()))).await
+            let reason = "this is a snapshot of a run that goes on";
+            self.finish(Some((Status::Stopped, reason.into())), Completion::Unfinished).await
         };
         let outcome = write.await;
         let history;
@@ -162,7 +169,7 @@ impl Course<'_, '_> {
         self.host = host;
         self.host.rewind_guests(bus).await?;
         self.probes = ProbeLog::new(&self.model.probes);
-        (self.target, self.writer, self.written) = (None, None, None);
+        (self.target, self.writer, self.written, self.solved_with) = (None, None, None, None);
         self.target = bus.agree(bus.is_head().then(|| files::claim_output(model, self.output)).transpose()).await?;
         self.vault().into_iter().for_each(|vault| vault.forget_steps());
         if let Some(schedule) = schedule {

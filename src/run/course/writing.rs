@@ -8,7 +8,7 @@ use crate::bus::Agreed;
 use crate::protocol::{Slice, Topic};
 use crate::run::record::record;
 use crate::run::{Status, Summary};
-use crate::store::Writer;
+use crate::store::{Completion, Writer};
 
 impl Course<'_, '_> {
     pub(super) async fn open_writer(&mut self) {
@@ -27,7 +27,7 @@ impl Course<'_, '_> {
             self.open_writer().await;
         }
         self.run.supervisor.enter(Phase::Write);
-        let keeper = self.run.supervisor.keeper.as_mut().filter(|_| is_early);
+        let keeper = self.run.supervisor.keeper.as_mut().filter(|keeper| is_early && keeper.saves());
         let (with_nodes, mut vault) = (keeper.is_some(), keeper.and_then(|keeper| keeper.vault.as_mut()));
         self.writer.iter_mut().for_each(|writer| writer.begin_step(self.time));
         vault.iter_mut().for_each(|vault| vault.begin_step(self.time));
@@ -46,7 +46,11 @@ impl Course<'_, '_> {
         self.run.bus.agree(self.writer.as_ref().map_or(Ok(()), Writer::check)).await
     }
 
-    pub(super) async fn finish(&mut self, cut_short: Option<(Status, String)>) -> Result<(), Agreed> {
+    pub(super) async fn finish(
+        &mut self,
+        cut_short: Option<(Status, String)>,
+        completion: Completion,
+    ) -> Result<(), Agreed> {
         let (bus, model) = (self.run.bus, self.run.supervisor.model);
         self.run.supervisor.enter(Phase::Solve);
         let measurements = self.host.measure(bus).await;
@@ -72,7 +76,16 @@ impl Course<'_, '_> {
             record(summary, network, &self.run.supervisor, &self.probes, self.run.job.refinements)
         });
         let record = bus.tell_heads(Topic::Readings, record).await;
-        let finished = self.writer.take().zip(record).map_or(Ok(()), |(writer, it)| writer.finish(self.model, &it));
-        bus.agree(finished).await
+        let finished = self.writer.take().zip(record).map(|(writer, it)| writer.finish(self.model, &it, completion));
+        let diverted = bus.agree(finished.unwrap_or(Ok(None))).await?;
+        let own = diverted.map(|path| (bus.job(), self.output.display().to_string(), path.display().to_string()));
+        let all = bus.fold(Topic::Readings, Vec::from_iter(own), |some, more| [some, more].concat()).await;
+        if let Some((summary, all)) = self.run.summary.as_mut().zip(all) {
+            for (job, asked, path) in all {
+                summary.warnings.push(format!("{asked} is kept as it was, and what this run has solved is in {path}"));
+                summary.diverted.insert(job, path);
+            }
+        }
+        Ok(())
     }
 }

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Shard;
+use crate::store::temporary::Temporary;
 
 /// Raised whenever a reader of the earlier layout could misread the new one.
 pub const FORMAT_VERSION: i64 = 1;
@@ -50,7 +51,7 @@ type Index = BTreeMap<(String, usize), Vec<Entry>>;
 /// An archive being written. A failure shows in `check` and `seal`, and the file is removed unless it is sealed.
 pub struct Draft {
     file: hdf5::Result<File>,
-    partial: PathBuf,
+    partial: Temporary,
     index: Index,
     batch: usize,
     keys: Vec<u64>,
@@ -60,9 +61,9 @@ pub struct Draft {
 impl Draft {
     pub fn create(partial: PathBuf) -> Self {
         // From this version on, HDF5 has checksums on its own records, so the format's version can be trusted.
-        let mut builder = File::with_options();
+        let (mut builder, partial) = (File::with_options(), Temporary::new(partial));
         builder.with_fcpl(|plan| plan.userblock(USER_BLOCK as u64)).with_fapl(|access| access.libver_v18());
-        let file = builder.create(&partial).and_then(|file| {
+        let file = builder.create(partial.path()).and_then(|file| {
             file.new_attr::<i64>().create("format_version")?.write_scalar(&FORMAT_VERSION)?;
             Ok(file)
         });
@@ -111,19 +112,13 @@ impl Draft {
         file.flush()?;
         file.close()?;
 
-        let mut file = fs::File::options().read(true).write(true).open(&self.partial)?;
+        let mut file = fs::File::options().read(true).write(true).open(self.partial.path())?;
         let checksum = checksum(&file)?;
         file.rewind()?;
         file.write_all(&user_block(&checksum))?;
         file.sync_all()?;
-        fs::rename(&self.partial, path)?;
+        self.partial.rename(path)?;
         Ok(checksum)
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.partial);
     }
 }
 

@@ -1,6 +1,9 @@
 //! How `control` reaches a job through its checkpoint folder: it leaves `NAME.request` in `control`, and the job
 //! replaces that with `NAME.answer`. Every file appears whole, by renaming.
+//!
+//! A network file system may show either late. So a request is sent once, and the job acts once on each name.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,9 +13,10 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::file_names;
-use super::lock::Lock;
+use super::{LOCK, file_names};
 use crate::protocol::{Bulletin, Command};
+use crate::store::lock::Lock;
+use crate::store::nfs::{LONGEST_DELAY, revalidate};
 
 const FORMAT_VERSION: u32 = 1;
 const FOLDER: &str = "control";
@@ -36,8 +40,8 @@ struct Envelope<T> {
 
 fn write(path: &Path, content: impl Serialize) -> io::Result<()> {
     let partial = path.with_added_extension("partial");
-    fs::write(&partial, serde_json::to_vec(&Envelope { version: FORMAT_VERSION, content })?)?;
-    fs::rename(partial, path)
+    let written = fs::write(&partial, serde_json::to_vec(&Envelope { version: FORMAT_VERSION, content })?);
+    written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| _ = fs::remove_file(&partial))
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
@@ -53,32 +57,57 @@ pub struct Mailbox {
     folder: PathBuf,
     /// The requests that are read and not answered.
     open: Vec<(PathBuf, Command)>,
+    /// All that it has read, answered or not.
+    seen: BTreeSet<PathBuf>,
+}
+
+/// The mail that was there before a job took the folder.
+pub struct Leftovers(Vec<PathBuf>);
+
+impl Leftovers {
+    pub fn find(checkpoints: &Path) -> Self {
+        Self(mail(&checkpoints.join(FOLDER), &[".request", ".answer"]))
+    }
+}
+
+/// The oldest first.
+fn mail(folder: &Path, endings: &[&str]) -> Vec<PathBuf> {
+    let names = file_names(folder).unwrap_or_default().into_iter();
+    let is_mail = |name: &String| endings.iter().any(|ending| name.ends_with(ending));
+    names.filter(is_mail).sorted().map(|name| folder.join(name)).collect()
 }
 
 impl Mailbox {
     /// Throws away what was meant for an earlier job.
-    pub fn open(checkpoints: &Path) -> io::Result<Self> {
+    pub fn open(checkpoints: &Path, Leftovers(leftovers): Leftovers) -> io::Result<Self> {
         let folder = checkpoints.join(FOLDER);
         fs::create_dir_all(&folder)?;
-        let is_mail = |name: &&String| [".request", ".answer"].iter().any(|ending| name.ends_with(ending));
-        file_names(&folder)?.iter().filter(is_mail).for_each(|name| _ = fs::remove_file(folder.join(name)));
-        Ok(Self { folder, open: Vec::new() })
+        // A crash may leave a file empty, or full of zeros.
+        let is_own = |path: &Path| {
+            !fs::read(path).is_ok_and(|bytes| bytes.first().is_some_and(|&byte| byte != 0))
+                || read::<serde_json::Value>(path).is_ok()
+        };
+        if !is_own(&folder.join(BULLETIN)) {
+            return Err(io::Error::other(format!("{FOLDER}/{BULLETIN} is another kind of file")));
+        }
+        leftovers.iter().filter(|path| is_own(path)).for_each(|path| _ = fs::remove_file(path));
+        Ok(Self { folder, open: Vec::new(), seen: leftovers.into_iter().collect() })
     }
 
     /// The new requests, the oldest first. No trouble with them may harm the job.
     pub fn collect(&mut self) -> Vec<Command> {
-        let names = file_names(&self.folder).unwrap_or_default().into_iter().filter(|name| name.ends_with(".request"));
-        let paths = names.sorted().map(|name| self.folder.join(name));
         let mut commands = Vec::new();
-        for path in paths.filter(|path| self.open.iter().all(|open| open.0 != *path)).collect_vec() {
+        for path in mail(&self.folder, &[".request"]).into_iter().filter(|path| !self.seen.contains(path)).collect_vec()
+        {
             match read::<Command>(&path) {
                 Ok(command) => {
                     commands.push(command.clone());
-                    self.open.push((path, command));
+                    self.open.push((path.clone(), command));
                 }
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => reply(&path, &Err(Rebuff::Refused(format!("the job cannot read the request: {error}")))),
             }
+            self.seen.insert(path);
         }
         commands
     }
@@ -94,8 +123,9 @@ impl Mailbox {
 }
 
 fn reply(request: &Path, answer: &Answer) {
-    _ = write(&request.with_extension("answer"), answer);
-    _ = fs::remove_file(request);
+    let path = request.with_extension("answer");
+    // Renaming needs no space, so even on a full disk the user learns that no answer will come.
+    _ = if write(&path, answer).is_ok() { fs::remove_file(request) } else { fs::rename(request, path) };
 }
 
 pub enum Outcome {
@@ -109,33 +139,36 @@ pub enum Outcome {
 
 /// The user's end. Waits as long as the job lives, or as `patience` says.
 pub fn ask(checkpoints: &Path, command: &Command, patience: Duration) -> io::Result<Outcome> {
-    if !Lock::is_held(checkpoints)? {
-        return Ok(Outcome::NoJob);
-    }
+    let lock = checkpoints.join(LOCK);
+    let Some(job) = Lock::holder(&lock)? else { return Ok(Outcome::NoJob) };
     let (started, now) = (Instant::now(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos());
     let request = checkpoints.join(FOLDER).join(format!("{now:020}-{}.request", std::process::id()));
     let answer = request.with_extension("answer");
     fs::create_dir_all(checkpoints.join(FOLDER))?;
-    let mut times_sent = 0;
+    write(&request, command)?;
+    let mut taken_at = None;
     let outcome = loop {
         // In this order, since the job answers before it removes the request or ends.
-        let (is_alive, is_sent) = (Lock::is_held(checkpoints)?, request.exists());
-        match () {
-            _ if answer.exists() => break Outcome::Answered(read(&answer)?),
-            _ if !is_alive => break Outcome::Ended,
-            _ if started.elapsed() > patience => break Outcome::Busy,
-            _ if is_sent => {}
-            // A job that is just starting may have thrown the first away.
-            _ if times_sent == 2 => return Err(io::Error::other("the job cannot write its answer")),
-            _ => {
-                write(&request, command)?;
-                times_sent += 1;
+        let is_alive = Lock::holder(&lock)?.is_some_and(|holder| holder.starts_with(&job));
+        revalidate(&request);
+        taken_at = taken_at.or_else(|| (!request.exists()).then(Instant::now));
+        match read(&answer) {
+            Ok(answer) => break Ok(Outcome::Answered(answer)),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                break Err(io::Error::other("the job has taken the command, but cannot write its answer"));
             }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => break Err(error),
+            _ if taken_at.is_some_and(|taken| taken.elapsed() > LONGEST_DELAY) => {
+                break Err(io::Error::other("the job has taken the command, but its answer has not come"));
+            }
+            _ if !is_alive && taken_at.is_none() => break Ok(Outcome::Ended),
+            _ if started.elapsed() > patience => break Ok(Outcome::Busy),
+            _ => {}
         }
         std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200)));
     };
     [request, answer].iter().for_each(|path| _ = fs::remove_file(path));
-    Ok(outcome)
+    outcome
 }
 
 /// The last that the job has published.

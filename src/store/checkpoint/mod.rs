@@ -4,30 +4,33 @@
 //! A checkpoint is first `.prepared`, and gets its name once every bridged job has one.
 
 mod archive;
-mod lock;
 pub mod mailbox;
 mod written;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use archive::{Archive, Attempt, FORMAT_VERSION};
 pub use archive::{Draft, decode, encode};
-use lock::Lock;
 use written::StepsFile;
 
-use super::target::system_reason;
+use super::lock::Lock;
+use super::target::{explained, system_reason};
 use crate::fault::{Fault, Place, Result};
 use crate::model::Facts;
 use crate::protocol::Shard;
 
 const PREPARED: &str = ".prepared";
 const PARTIAL: &str = ".partial";
+const LOCK: &str = "lock";
+/// The ranks of a killed `mpirun` outlive it by a second, and `control` holds the lock for an instant.
+const PATIENCE: Duration = Duration::from_millis(2500);
 
 /// What a checkpoint is of.
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,17 +49,32 @@ struct Manifest {
     steps: Vec<StepsFile>,
 }
 
-/// One that is whole, with all the files that it needs.
+/// One that is whole.
 pub struct Checkpoint {
     pub serial: u64,
     /// The executive's part, which is the same in all bridged jobs.
     pub memory: Vec<u8>,
+    /// By serial number, its steps files that are damaged, and how. A run can go on without them.
+    lost: BTreeMap<u64, String>,
     path: PathBuf,
     archive: Archive,
     manifest: Manifest,
 }
 
 impl Checkpoint {
+    /// One for each damaged steps file.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |file: &StepsFile| {
+            Some(format!("{}; the result lacks its fields {}", self.lost.get(&file.serial)?, file.span()))
+        };
+        self.manifest.steps.iter().filter_map(warning).collect()
+    }
+
+    /// Whether the fields at this time are in a damaged steps file.
+    pub fn has_lost(&self, time: f64) -> bool {
+        self.manifest.steps.iter().any(|file| self.lost.contains_key(&file.serial) && file.times.contains(&time))
+    }
+
     pub fn shards(&self, table: &str, subdomain: usize) -> Result<Vec<Shard>> {
         self.archive.shards(table, subdomain).map_err(|error| unreadable(&self.path, error))
     }
@@ -89,6 +107,8 @@ pub struct Vault {
     /// Of the next checkpoint.
     serial: u64,
     steps: Vec<StepsFile>,
+    /// The serial numbers of those that are damaged. They stay listed, so a copy that is put back counts again.
+    lost: BTreeSet<u64>,
     /// The steps since the last checkpoint, and their times.
     open_steps: Option<(Draft, Vec<f64>)>,
     /// The files that the last checkpoint needs.
@@ -101,11 +121,12 @@ fn name(kind: &str, serial: u64) -> String {
 }
 
 /// The kind, the serial number and the ending of one of the folder's own files.
-fn parse_name(name: &str) -> Option<(&str, u64, &str)> {
-    let (kind, rest) = name.split_once('-')?;
+fn parse_name(file_name: &str) -> Option<(&str, u64, &str)> {
+    let (kind, rest) = file_name.split_once('-')?;
     let (serial, ending) = rest.split_once(".h5")?;
+    let serial = serial.parse().ok()?;
     let is_own = ["checkpoint", "steps"].contains(&kind) && ["", PREPARED, PARTIAL].contains(&ending);
-    Some((kind, serial.parse().ok().filter(|_| is_own)?, ending))
+    (is_own && name(kind, serial) + ending == file_name).then_some((kind, serial, ending))
 }
 
 fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
@@ -115,7 +136,7 @@ fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
 impl Vault {
     /// Makes the folder if need be, and keeps other jobs out of it.
     pub fn claim(folder: &Path, identity: Identity) -> Result<Self> {
-        let lock = match fs::create_dir_all(folder).and_then(|()| Lock::take(folder)) {
+        let lock = match fs::create_dir_all(folder).and_then(|()| Lock::take(&folder.join(LOCK), PATIENCE)) {
             Ok(Ok(lock)) => lock,
             Ok(Err(holder)) => {
                 return Err(refusal(folder, format!("another job ({holder}) uses this folder; give each job its own")));
@@ -123,7 +144,7 @@ impl Vault {
             Err(error) => return Err(failure(folder, error)),
         };
         let (folder, steps, kept) = (folder.to_owned(), Vec::new(), BTreeSet::new());
-        Ok(Self { folder, identity, serial: 1, steps, open_steps: None, kept, _lock: lock })
+        Ok(Self { folder, identity, serial: 1, steps, lost: BTreeSet::new(), open_steps: None, kept, _lock: lock })
     }
 
     pub fn folder(&self) -> &Path {
@@ -162,6 +183,15 @@ impl Vault {
                 }
             }
         }
+        // Taking the steps again brings back the fields that only the newest has lost.
+        if let [newest, before, ..] = &inventory.whole[..]
+            && let Some((_, flaw)) = newest.lost.range(before.serial + 1..).next()
+        {
+            inventory
+                .damaged
+                .push((newest.serial, format!("the checkpoint {} is damaged: {flaw}", newest.path.display())));
+            inventory.whole.remove(0);
+        }
         Ok(inventory)
     }
 
@@ -170,22 +200,25 @@ impl Vault {
         archive::verify(path)?;
         let archive = Archive::open(path)?;
         let manifest: Manifest = decode(&archive.note("manifest")?)?;
+        let mut lost = BTreeMap::new();
         for StepsFile { serial, checksum, .. } in &manifest.steps {
-            let name = name("steps", *serial);
-            if !verified.contains(checksum) {
-                let found = archive::verify(&self.folder.join(&name));
-                if found.map_err(|flaw| format!("it needs {name}, but {flaw}"))? != *checksum {
-                    return Err(format!("it needs {name}, which is of another run").into());
+            let path = self.folder.join(name("steps", *serial));
+            let flaw = match (!verified.contains(checksum)).then(|| archive::verify(&path)) {
+                Some(Err(flaw)) => flaw.to_string(),
+                Some(Ok(found)) if found != *checksum => "it is of another run".to_owned(),
+                _ => {
+                    verified.insert(checksum.clone());
+                    continue;
                 }
-                verified.insert(checksum.clone());
-            }
+            };
+            lost.insert(*serial, format!("{} cannot be used: {flaw}", path.display()));
         }
-        Ok(Checkpoint { serial, memory: archive.note("memory")?, path: path.to_owned(), archive, manifest })
+        Ok(Checkpoint { serial, memory: archive.note("memory")?, lost, path: path.to_owned(), archive, manifest })
     }
 
-    pub fn check_identity(&self, checkpoint: &Checkpoint) -> Result<()> {
+    /// `fix` is what to do if the checkpoint is another model's or another job's.
+    pub fn check_identity(&self, checkpoint: &Checkpoint, fix: &str) -> Result<()> {
         let (own, saved) = (&self.identity, &checkpoint.manifest.identity);
-        let fix = "resume with the model and the options that it had, or use another folder";
         let is_other_job = own.subdomains != saved.subdomains;
         match own.facts.differences(&saved.facts, ["now", "in the checkpoint"]) {
             None if !is_other_job => Ok(()),
@@ -197,14 +230,26 @@ impl Vault {
         }
     }
 
-    /// Goes on from a checkpoint, or else from nothing, and removes whatever came after that.
-    pub fn start_from(&mut self, checkpoint: Option<&Checkpoint>) -> Result<()> {
-        if let Some(Checkpoint { serial, path, manifest, .. }) = checkpoint {
-            fs::rename(path, self.folder.join(name("checkpoint", *serial))).map_err(|error| self.failure(error))?;
-            (self.serial, self.steps) = (serial + 1, manifest.steps.clone());
-            self.kept = self.files_of(*serial);
-        }
-        self.remove(|serial, _| serial >= self.serial)
+    /// Goes on from a checkpoint, and removes whatever came after it.
+    pub fn start_from(&mut self, Checkpoint { serial, path, manifest, lost, .. }: &Checkpoint) -> Result<()> {
+        fs::rename(path, self.folder.join(name("checkpoint", *serial))).map_err(|error| self.failure(error))?;
+        (self.steps, self.lost) = (manifest.steps.clone(), lost.keys().copied().collect());
+        self.kept = self.files_of(*serial);
+        self.start_after(*serial)
+    }
+
+    /// Removes the files that are newer than this serial number. The older ones stay until the first save.
+    pub fn start_after(&mut self, last: u64) -> Result<()> {
+        self.serial = last + 1;
+        self.remove(|serial, _| serial > last)
+    }
+
+    /// That of the newest checkpoint that was completed, or zero.
+    pub fn last_serial(&self) -> u64 {
+        let names = file_names(&self.folder).unwrap_or_default();
+        let completed =
+            names.iter().filter_map(|name| parse_name(name).filter(|it| it.0 == "checkpoint" && it.2.is_empty()));
+        completed.map(|it| it.1).max().unwrap_or(0)
     }
 
     fn files_of(&self, serial: u64) -> BTreeSet<String> {
@@ -256,7 +301,7 @@ impl Vault {
     /// A name that no earlier snapshot has.
     pub fn next_snapshot(&self) -> PathBuf {
         let mut paths = (1..).map(|number: u64| self.folder.join(format!("snapshot-{number}.hdf")));
-        paths.find(|path| !path.exists()).expect("numbers do not end")
+        paths.find(|path| path.symlink_metadata().is_err()).expect("numbers do not end")
     }
 }
 
@@ -265,6 +310,5 @@ fn refusal(folder: &Path, cause: impl Display) -> Fault {
 }
 
 fn failure(folder: &Path, cause: impl Display) -> Fault {
-    let (folder, cause) = (folder.display(), system_reason(cause));
-    Fault::run(format!("cannot write a checkpoint in {folder}: {cause}; check the folder and its free space"))
+    Fault::run(format!("cannot write a checkpoint in {}: {}", folder.display(), explained(cause)))
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::archive::{Archive, Attempt};
 use super::{Vault, name, unreadable};
 use crate::fault::Result;
+use crate::mesh::point::rounded;
 use crate::protocol::{Shard, Slice};
 use crate::store::{Array, Block, Writer};
 
@@ -14,7 +15,17 @@ use crate::store::{Array, Block, Writer};
 pub struct StepsFile {
     pub serial: u64,
     pub checksum: String,
-    times: Vec<f64>,
+    pub times: Vec<f64>,
+}
+
+impl StepsFile {
+    /// For a message.
+    pub fn span(&self) -> String {
+        match self.times[..] {
+            [first, .., last] => format!("from t = {} to {}", rounded(first), rounded(last)),
+            _ => format!("at t = {}", self.times.iter().map(|&time| rounded(time)).join("")),
+        }
+    }
 }
 
 fn table(step: usize) -> String {
@@ -58,7 +69,7 @@ impl Vault {
 
     /// `rows` has, for each subdomain, the place of each of its nodes in the new result.
     pub fn replay(&self, writer: &mut Writer, arrays: &[Array], rows: &[Vec<u32>]) -> Result<()> {
-        for file in &self.steps {
+        for file in self.steps.iter().filter(|file| !self.lost.contains(&file.serial)) {
             let path = self.folder.join(name("steps", file.serial));
             let archive = Archive::open(&path).map_err(|error| unreadable(&path, error))?;
             for (step, &time) in file.times.iter().enumerate() {

@@ -95,7 +95,8 @@ impl<'m> Outside<'m> {
         (self.last_length, self.is_at_rest) = (step.length, false);
         let mut outcome = self.settle(bus, supervisor, inner).await;
         if outcome.is_ok() {
-            outcome = bus.agree(on_threads(&mut self.seated, Seated::accept_step).map(drop)).await;
+            let states = bus.agree(on_threads(&mut self.seated, Seated::prepare_step)).await;
+            outcome = states.map(|all| self.seated.iter_mut().zip(all).for_each(|(it, state)| it.accept_step(state)));
         }
         outcome.inspect_err(|_| self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut inner.heat.directs)))
     }

@@ -44,6 +44,10 @@ pub struct Seated<'m> {
     earlier: Vec<Setting>,
     /// The fluxes of the solution that the pieces show.
     fluxes: Vec<f64>,
+    /// Those of the last time step.
+    accepted_fluxes: Vec<f64>,
+    /// The solver's state after that step, if the run saves. A signal may end the solver before it can be asked.
+    pub accepted_state: Option<Vec<u8>>,
 }
 
 impl<'m> Seated<'m> {
@@ -60,7 +64,9 @@ impl<'m> Seated<'m> {
             Mortar::new(&directs[pieces.clone()], &guest.replica).map_err(|_| singular(guest.link.subdomain))?;
         let (diagonal, fluxes) = (guest.replica.diagonal(), vec![0.0; ports.len()]);
         let setting = Setting { multipliers: vec![0.0; mortar.penalties.len()], ..Setting::default() };
-        let mut seated = Self { guest, pieces, seats, mortar, diagonal, setting, earlier: Vec::new(), fluxes };
+        let (earlier, accepted_fluxes, accepted_state) = (Vec::new(), fluxes.clone(), guest.first_state.clone());
+        let mut seated =
+            Self { guest, pieces, seats, mortar, diagonal, setting, earlier, fluxes, accepted_fluxes, accepted_state };
         seated.note_holds();
         seated.setting.loads = seated.loads(&seated.guest.pair);
         Ok(seated)
@@ -227,10 +233,17 @@ impl<'m> Seated<'m> {
         }
     }
 
-    pub fn accept_step(&mut self) -> Result<()> {
+    /// Tells the solver that the step is accepted. Returns its state, if the run saves.
+    pub fn prepare_step(&mut self) -> Result<Option<Vec<u8>>> {
+        self.guest.link.accept()?;
+        self.accepted_state.is_some().then(|| self.guest.link.state()).transpose()
+    }
+
+    /// Once all solvers have prepared it.
+    pub fn accept_step(&mut self, state: Option<Vec<u8>>) {
         self.earlier.insert(0, self.setting.clone());
         self.earlier.truncate(2);
-        self.guest.link.accept()
+        (self.accepted_fluxes, self.accepted_state) = (self.fluxes.clone(), state);
     }
 
     /// What a checkpoint keeps of it besides the solver's own state: its solves, its fit, its fluxes and its setting.
@@ -249,7 +262,7 @@ impl<'m> Seated<'m> {
             self.guest.replica.factor = memo[2];
             self.guest.replica.set_leaks(leaks);
             izip!(chain!(&mut self.fluxes, self.setting.numbers()), rest).for_each(|(own, &kept)| *own = kept);
-            self.earlier = vec![self.setting.clone()];
+            (self.earlier, self.accepted_fluxes) = (vec![self.setting.clone()], self.fluxes.clone());
         }
         fits
     }
@@ -257,12 +270,14 @@ impl<'m> Seated<'m> {
     pub fn rewind(&mut self) -> Result<()> {
         self.earlier.clear();
         (self.guest.link.solves, self.guest.link.seconds) = (0, 0.0);
+        self.accepted_state.clone_from(&self.guest.first_state);
         self.guest.first_state.as_ref().map_or(Ok(()), |state| self.guest.link.restore(state))
     }
 
     /// The solver is rolled back when it is next asked.
     pub fn abandon_step(&mut self, directs: &mut [Direct]) {
         self.setting = self.earlier.first().unwrap_or(&self.setting).clone();
+        self.fluxes.clone_from(&self.accepted_fluxes);
         self.apply(directs);
     }
 }

@@ -33,9 +33,9 @@ impl Seated<'_> {
         Shard { table: MEMO.into(), subdomain: self.guest.index, keys, columns: vec![memo] }
     }
 
-    fn state_shard(&mut self) -> Result<Shard> {
-        let keys = packed(&self.guest.link.state()?);
-        Ok(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
+    fn state_shard(&self) -> Option<Shard> {
+        let keys = packed(self.accepted_state.as_ref()?);
+        Some(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
     }
 
     /// A steady run can do without either.
@@ -43,7 +43,7 @@ impl Seated<'_> {
         let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
         match state.and_then(|state| unpacked(&state.keys)) {
             _ if !fits => Err(self.guest.link.refusal("has other points than when the checkpoint was saved")),
-            Some(state) => self.guest.link.restore(&state),
+            Some(state) => self.guest.link.restore(self.accepted_state.insert(state)),
             None if is_transient => Err(self.guest.link.refusal("has no state in the checkpoint")),
             None => Ok(()),
         }
@@ -63,11 +63,9 @@ impl Outside<'_> {
 
 impl<'m> Host<'m> {
     /// Between two solves.
-    pub async fn guest_shards(&mut self, bus: &Bus<'_>) -> Result<Vec<Shard>, Agreed> {
-        let Some(Outside { seated, .. }) = &mut self.outside else { return Ok(Vec::new()) };
-        let stateful = seated.iter_mut().filter(|_| self.model.time.is_some()).collect_vec();
-        let states = bus.agree(on_threads(stateful, Seated::state_shard)).await?;
-        Ok(seated.iter().map(Seated::memo_shard).chain(states).collect())
+    pub fn guest_shards(&self) -> Vec<Shard> {
+        let seated = self.outside.iter().flat_map(|outside| &outside.seated);
+        seated.clone().map(Seated::memo_shard).chain(seated.filter_map(Seated::state_shard)).collect()
     }
 
     /// `read` is as in `restore`.

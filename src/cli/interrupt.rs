@@ -1,0 +1,77 @@
+//! Ends a run that cannot stop at a cut: one that has solved nothing yet, or whose user presses Ctrl-C again.
+
+use std::sync::OnceLock;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGUSR1};
+use signal_hook::iterator::Signals;
+
+use super::Exit;
+use super::conclusion::Conclusion;
+use crate::run::Summary;
+use crate::signals;
+use crate::store::temporary;
+
+/// `timeout` sends its signal twice in a row, which is not a second Ctrl-C.
+const DUPLICATE: Duration = Duration::from_millis(100);
+/// How long the root may take to reach its first cut, and the other ranks. A launcher ends the job when one rank
+/// exits, so the root must be first.
+const GRACE: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(900)];
+
+/// What this process does about a signal before the first cut.
+pub struct EarlyStop {
+    pub is_root: bool,
+    pub ranks: usize,
+    pub is_json: bool,
+    /// With a checkpoint folder, SIGUSR1 always asks for a checkpoint.
+    pub saves: bool,
+}
+
+/// Bridged jobs have none, since they must stop together.
+static EARLY_STOP: OnceLock<EarlyStop> = OnceLock::new();
+
+/// Catches the signals for the rest of the process.
+pub fn listen() -> std::io::Result<()> {
+    let mut arrivals = Signals::new(signals::catch())?;
+    let attend = move || {
+        let mut first_ctrl_c = None;
+        for signal in &mut arrivals {
+            if signal == SIGINT && first_ctrl_c.get_or_insert_with(Instant::now).elapsed() > DUPLICATE {
+                temporary::remove_all();
+                _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+            }
+            _ = thread::Builder::new().spawn(move || EARLY_STOP.wait().carry_out(signal));
+        }
+    };
+    thread::Builder::new().stack_size(1 << 17).spawn(attend).map(drop)
+}
+
+impl EarlyStop {
+    pub fn allow(self) {
+        _ = EARLY_STOP.set(self);
+    }
+
+    fn carry_out(&self, signal: i32) {
+        if signal == SIGUSR1 && self.saves {
+            return;
+        }
+        thread::sleep(GRACE[usize::from(!self.is_root)]);
+        signals::unless_deferred(|| {
+            if let Some(reason) = signals::reason().filter(|_| self.is_root) {
+                Conclusion::of(&Summary::suspended_at_start(reason, self.ranks), self.is_json, "").deliver();
+            }
+            exit_now(Exit::Suspended)
+        });
+        if signal == SIGINT && self.is_root {
+            log::info!("keeping what is solved; press Ctrl-C again to quit without it");
+        }
+    }
+}
+
+/// From any thread.
+pub fn exit_now(exit: Exit) -> ! {
+    temporary::remove_all();
+    // SAFETY: it only ends the process. `exit` would close HDF5 while the main thread may be using it.
+    unsafe { libc::_exit(exit as i32) }
+}
