@@ -20,9 +20,25 @@ stem=$folder/${2:?give a name for this job}
 only=${3:?give the subdomains of this job}
 shift 3
 mkdir -p "$folder"
-read -ra launcher <<<"${LAUNCHER:-srun --mpi=pmix --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}"
+program=${SCIAGENTS:-target/release/sciagents}
+# MPICH and its kin reach Slurm through PMI-2, and Open MPI through PMIx.
+mpi=pmix
+if [[ $(ldd "$(command -v "$program")" 2>&1) =~ libmpich|libmpi\.so\.12 ]]; then
+    mpi=pmi2
+fi
+read -ra launcher <<<"${LAUNCHER:-srun --mpi=${SLURM_MPI_TYPE:-$mpi} --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}}"
 
-# The first rank runs on the same node as this script. With `exec`, Slurm's signal reaches the launcher.
-exec "${launcher[@]}" "${SCIAGENTS:-target/release/sciagents}" run "$@" \
+# The first rank runs on the same node as this script.
+"${launcher[@]}" "$program" run "$@" \
     --only "$only" --join "$folder/meeting" --listen "$SLURMD_NODENAME" \
-    --checkpoint "$stem.saves" --resume --json -o "$stem.hdf" >"$stem.json"
+    --checkpoint "$stem.saves" --resume --json -o "$stem.hdf" >"$stem.json" &
+launched=$!
+
+# srun answers SIGTERM by killing its tasks, but passes SIGUSR1 on, as mpirun does. A signal cuts `wait` short.
+trap 'signalled=true; kill -USR1 "$launched" || true' USR1 TERM
+signalled=true
+while $signalled; do
+    signalled=false status=0
+    wait "$launched" || status=$?
+done
+exit "$status"

@@ -18,21 +18,29 @@
 set -euo pipefail
 
 stem=sciagents-$SLURM_JOB_ID
-read -ra launcher <<<"${LAUNCHER:-srun --mpi=pmix --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}"
+program=${SCIAGENTS:-target/release/sciagents}
+# MPICH and its kin reach Slurm through PMI-2, and Open MPI through PMIx.
+mpi=pmix
+if [[ $(ldd "$(command -v "$program")" 2>&1) =~ libmpich|libmpi\.so\.12 ]]; then
+    mpi=pmi2
+fi
+read -ra launcher <<<"${LAUNCHER:-srun --mpi=${SLURM_MPI_TYPE:-$mpi} --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}}"
 
-"${launcher[@]}" "${SCIAGENTS:-target/release/sciagents}" run "$@" --checkpoint "${SAVES:-$stem.saves}" --resume \
+"${launcher[@]}" "$program" run "$@" --checkpoint "${SAVES:-$stem.saves}" --resume \
     --json -o "$stem.hdf" >"$stem.json" &
 launched=$!
 
-# Slurm signals this script alone. Both srun and mpirun pass the signal on, and it cuts `wait` short.
+# srun answers SIGTERM by killing its tasks, but passes SIGUSR1 on, as mpirun does. A signal cuts `wait` short.
+cancelled=false
 trap 'signalled=true; kill -USR1 "$launched" || true' USR1
+trap 'signalled=true cancelled=true; kill -USR1 "$launched" || true' TERM
 signalled=true
 while $signalled; do
     signalled=false status=0
     wait "$launched" || status=$?
 done
 
-if ((status == 4)); then
+if ((status == 4)) && ! $cancelled; then
     exec scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

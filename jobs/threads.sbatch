@@ -9,10 +9,27 @@
 #SBATCH --cpus-per-task=4
 #SBATCH --time=00:30:00
 #SBATCH --output=sciagents-%j.log
+#SBATCH --signal=B:USR1@60
 set -euo pipefail
 
 stem=sciagents-$SLURM_JOB_ID
-read -ra launcher <<<"${LAUNCHER:-srun --mpi=pmix --cpus-per-task=$SLURM_CPUS_PER_TASK}"
+program=${SCIAGENTS:-target/release/sciagents}
+# MPICH and its kin reach Slurm through PMI-2, and Open MPI through PMIx.
+mpi=pmix
+if [[ $(ldd "$(command -v "$program")" 2>&1) =~ libmpich|libmpi\.so\.12 ]]; then
+    mpi=pmi2
+fi
+read -ra launcher <<<"${LAUNCHER:-srun --mpi=${SLURM_MPI_TYPE:-$mpi} --cpus-per-task=${SLURM_CPUS_PER_TASK:-1}}}"
 
-exec "${launcher[@]}" "${SCIAGENTS:-target/release/sciagents}" run "$@" --threads "$SLURM_CPUS_PER_TASK" \
-    --json -o "$stem.hdf" >"$stem.json"
+"${launcher[@]}" "$program" run "$@" --threads "$SLURM_CPUS_PER_TASK" \
+    --json -o "$stem.hdf" >"$stem.json" &
+launched=$!
+
+# srun answers SIGTERM by killing its tasks, but passes SIGUSR1 on, as mpirun does. A signal cuts `wait` short.
+trap 'signalled=true; kill -USR1 "$launched" || true' USR1 TERM
+signalled=true
+while $signalled; do
+    signalled=false status=0
+    wait "$launched" || status=$?
+done
+exit "$status"
