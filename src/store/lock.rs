@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
 
-use super::nfs::revalidate;
+use super::nfs::{LONGEST_DELAY, revalidate};
 use super::temporary::Temporary;
 
 /// Starts the file's second line, with the version of its format.
@@ -45,7 +45,7 @@ impl Lock {
     /// waited out.
     pub fn take(path: &Path, patience: Duration) -> io::Result<Result<Self, String>> {
         let (started, mut first_renewal) = (Instant::now(), None);
-        loop {
+        while started.elapsed() < LONGEST_DELAY {
             let mut options = File::options();
             options.read(true).write(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
             let (file, is_new) = match options.clone().create_new(true).open(path) {
@@ -83,6 +83,7 @@ impl Lock {
             drop(file);
             thread::sleep(Duration::from_millis(20));
         }
+        Err(io::Error::other(format!("the lock {} keeps changing", path.display())))
     }
 
     fn hold(mut file: File, path: &Path) -> io::Result<Self> {
@@ -90,8 +91,8 @@ impl Lock {
         let (host, birth) = (sysinfo::System::host_name().unwrap_or_default(), birth("self").unwrap_or_default());
         let record = format!("process {process} on {host}\n{LEASE_MARK}{} {process} {birth}\n", process_table());
         file.write_all(record.as_bytes())?;
-        // Only then do other nodes see it.
-        file.sync_data()?;
+        // NFS shows it to other nodes once a descriptor is closed.
+        drop(file.try_clone()?);
         let ((renewal, ended), renewed) = (mpsc::channel(), file.try_clone()?);
         thread::Builder::new().stack_size(1 << 16).spawn(move || {
             while ended.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {

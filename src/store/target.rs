@@ -59,7 +59,7 @@ impl Target {
             Fault::run(format!("another run is writing {name} ({holder}); choose another file with -o"))
         })?;
         let access = Access::inherited(&path, source).map(Access::writable);
-        let (file, partial) = create_partial(&path, kind, access).map_err(|error| failed(&error))?;
+        let (file, partial) = create_partial(&path, access).map_err(|error| failed(&error))?;
         Ok(Self { path, kind, source: source.to_owned(), file, partial, lock })
     }
 
@@ -125,12 +125,13 @@ fn followed(path: &Path) -> PathBuf {
 }
 
 /// Takes the first name that is free, or has what a killed job has left.
-fn create_partial(path: &Path, kind: Kind, access: Option<Access>) -> io::Result<(File, Temporary)> {
+fn create_partial(path: &Path, access: Option<Access>) -> io::Result<(File, Temporary)> {
     let is_left_over = |partial: &Path| {
-        let is_marked = |start: Vec<u8>| start.starts_with(PARTIAL_MARK) || start.starts_with(&[0; USER_BLOCK]);
+        // HDF5 empties the file, and the mark is missing for an instant.
+        let is_marked =
+            |start: Vec<u8>| start.starts_with(PARTIAL_MARK) || start.iter().take(USER_BLOCK).all(|&byte| byte == 0);
         partial.symlink_metadata().is_ok_and(|found| found.is_file())
-            && (File::open(partial).and_then(|file| first_bytes(&file)).is_ok_and(is_marked)
-                || kind.may_replace(partial).unwrap_or(false))
+            && File::open(partial).and_then(|file| first_bytes(&file)).is_ok_and(is_marked)
     };
     let ending = |number: usize| if number == 1 { "partial".to_owned() } else { format!("{number}.partial") };
     for partial in (1..).map(|number| path.with_added_extension(ending(number))) {

@@ -27,6 +27,7 @@ use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
 use crate::protocol::Order;
 use crate::protocol::consensus::Matter;
+use crate::signals;
 use crate::store::checkpoint::Vault;
 use crate::store::{Array, Completion, Target, Writer};
 
@@ -107,6 +108,7 @@ impl<'r, 'm> Course<'r, 'm> {
             return Ok(Some(self.depart(routes, schedule)));
         }
         self.run.supervisor.begin(Activity::Ending);
+        signals::defer();
         // The result may well fit where the checkpoint did not.
         let outcome = self.failed_save().map_or(outcome, Err);
         let has_nothing = if schedule.is_some() { self.probes.is_unread() } else { !self.host.has_solved() };
