@@ -36,9 +36,9 @@ value = "x + 2 * y + 3 * z"
 """
 
 
-def report(result):
+def report(result, *options):
     """The data of its page."""
-    outcome = sciagents("report", result, "-o", "page.html")
+    outcome = sciagents("report", result, "-o", "page.html", *options)
     assert outcome.status == 0, outcome.stderr
     page = Path("page.html").read_text(encoding="utf-8")
     assert len(page.encode()) < 5e6
@@ -135,6 +135,8 @@ def test_page_is_named_after_the_result_and_never_replaces_it_or_the_model(wall)
 )
 def test_damaged_result_is_refused(wall, dataset, value):
     solve(wall)
+    # Without its checksum.
+    Path("wall.hdf").write_bytes(Path("wall.hdf").read_bytes()[512:])
     with h5py.File("wall.hdf", "r+") as file:
         file[dataset][0] = value
     outcome = sciagents("report", "wall.hdf")
@@ -185,7 +187,7 @@ def read_out(text):
 
 @pytest.mark.slow
 def test_browser_shows_every_section_and_names_as_text():
-    report(hostile_wall())
+    report(hostile_wall(), "--with-model")
     page, picture = browse("""return {
         title: document.title, heading: $("h1").textContent, readout: hover(0.3, 0.5),
         sections: [...document.querySelectorAll("section")].map((it) => it.id),

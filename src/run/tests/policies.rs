@@ -144,7 +144,7 @@ fn each_failure_ends_soon_and_names_the_interface() {
 #[test]
 fn a_watch_stops_an_iteration_under_each_policy() {
     for policy in ["global", "local", "asynchronous"] {
-        let model = board(0) + "[watch.warm]\nall = { s11 = 'max_u > 1.1' }\nthen = 'stop'\n";
+        let model = board(0) + "[watch.warm]\nall = { s11 = 'max_u > 1.1 && iteration >= 1' }\nthen = 'stop'\n";
         let case = Case::new(&model).set("solve.relaxation=geometric").set(format!("solve.policy={policy}"));
         let summary = case.ranks(3).run().unwrap();
         assert_eq!(summary.status, super::Status::Stopped);
