@@ -1,5 +1,7 @@
 """Boundaries claim faces inside a part, and faces that a part without their field covers."""
 
+from pathlib import Path
+
 import pytest
 
 from cases import gmsh
@@ -104,3 +106,17 @@ def test_a_face_under_a_part_without_u_can_be_named_but_is_no_rest():
     assert solve(write("clamp.toml", model))["boundaries"]["air"]["measure"] == pytest.approx(3.5)
     named = solve(write("clamp.toml", f"boundary.top.influx = 2\n{model}"))["boundaries"]
     assert (named["top"]["flow"], named["air"]["measure"]) == pytest.approx((-2, 3))
+
+
+def test_a_held_group_that_runs_between_two_parts_is_warned_of():
+    slab(2, "")
+    with Path("slab.geo").open("a") as geometry:
+        geometry.write('Physical Surface("near") = {1}; Physical Surface("far") = {2};\n')
+    gmsh("slab.geo", "-2")
+    model = """
+        ignore_groups = ["slab"]
+        defaults = { mesh = "slab.msh", diffusion = 1 }
+        subdomain = { near = {}, far = {} }
+        boundary.foils.value = 1
+    """
+    assert 'boundary "foils" does not hold' in solve(write("halves.toml", model))["warnings"][0]

@@ -20,8 +20,8 @@ def test_json_summary(wall, ranks):
     summary = solve(wall, ranks=ranks)
     assert (summary["status"], summary["unknowns"], summary["ranks"]) == ("converged", 9 * 9 + 11 * 11, ranks or 1)
     assert summary["boundaries"] == {
-        "left": pytest.approx({"flow": 3, "measure": 1}),
-        "right": pytest.approx({"flow": -3, "measure": 1}),
+        "left": pytest.approx({"flow": 3, "carried": 0, "measure": 1}),
+        "right": pytest.approx({"flow": -3, "carried": 0, "measure": 1}),
     }
     interface = {"from": "brick", "to": "stone", "flow": -3, "measure": 1, "relaxation": "balancing"}
     assert summary["interfaces"] == {"brick|stone": pytest.approx(interface)}

@@ -29,52 +29,72 @@ def random_law(rng):
     return rng.choice(laws)
 
 
-def random_plant(seed):
-    """A channel of three sections under a wall, with a stirred or a solid plug in the wall. Also returns its supply."""
-    rng = random.Random(seed)
-    is_turned, is_transient, sign = rng.random() < 0.3, rng.random() < 0.4, rng.choice([1, -1])
-    rate = f"{sign * 10 ** rng.uniform(0, 1.7)} * {rng.choice(['1', '(1 - x^2)', '(0.2 + x)'])}"
-    lines, supply, capacities = ["coordinates = 'axisymmetric'"] * is_turned, 0, {}
+class Plant:
+    """A random model in which a coolant passes sources, with a probe for the heat that each part holds."""
 
-    def part(name, shape, elements, velocity=None):
-        nonlocal supply
-        capacities[name], source = rng.uniform(0.5, 3), rng.uniform(0, 5)
-        supply += source
-        lines.append(f"[subdomain.{name}]\n{shape}\nelement = '{rng.choice(elements)}'\ntotal_source = {source}")
-        lines.append(f"diffusion = {10 ** rng.uniform(-1.5, 1.5)}\ncapacity = {capacities[name]}\ninitial = 290")
-        if velocity:
-            lines.append(f"velocity = {[f'({it}) / {capacities[name]}' for it in velocity]}")
+    def __init__(self, seed):
+        self.rng, self.lines, self.supply = random.Random(seed), [], 0
+        rate = self.rng.choice([1, -1]) * 10 ** self.rng.uniform(0, 1.7)
+        ends, pairs = self.bend(rate) if seed % 3 == 0 else self.channel(rate)
+        for index, pair in enumerate(pairs):
+            self.lines.append(f"[interface.joint{index}]\nbetween = {self.rng.sample(pair, 2)}\n{random_law(self.rng)}")
+        inlet, outlet = ends if rate > 0 else ends[::-1]
+        self.lines += [
+            f"[boundary.inlet]\nwhere = '{inlet}'\nsubdomain = 'duct*'\nvalue = 300",
+            f"[boundary.outlet]\nwhere = '{outlet}'\nsubdomain = 'duct*'\ninflux = 0",
+            f"[boundary.air]\nrest = true\nconvection = {self.rng.uniform(0.1, 3)}\nambient = 295",
+            "[time]\nend = 0.3\nstep = 0.1\nscheme = 'backward-euler'" * (self.rng.random() < 0.4),
+            "[solve]\ntolerance = 1e-10",
+        ]
 
-    for index in range(3):
-        shape = f"rectangle = [[0, {index}], [1, {index + 1}]]\ncells = [{rng.randint(3, 7)}, {rng.randint(4, 9)}]"
-        part(f"duct{index}", shape, ELEMENTS, ["0", rate])
-    disk = "disk = { center = [1.5, 1.4], radius = 0.3 }"
-    part("wall", f"rectangle = [[1, 0], [2, 3]]\nholes = [{{ {disk} }}]\nsize = {rng.uniform(0.1, 0.25)}", ELEMENTS[:2])
-    part("plug", f"{disk}\nsize = {rng.uniform(0.05, 0.15)}", ELEMENTS[:2])
-    for index, pair in enumerate([["duct0", "duct1"], ["duct1", "duct2"], ["wall", "duct*"], ["wall", "plug"]]):
-        lines.append(f"[interface.joint{index}]\nbetween = {rng.sample(pair, 2)}\n{random_law(rng)}")
-    inlet, outlet = ("y == 0", "y == 3")[::sign]
-    lines.append(f"[boundary.inlet]\nwhere = '{inlet}'\nsubdomain = 'duct*'\nvalue = 300")
-    lines.append(f"[boundary.outlet]\nwhere = '{outlet}'\nsubdomain = 'duct*'\ninflux = 0")
-    lines.append(f"[boundary.air]\nwhere = 'x == 2'\nconvection = {rng.uniform(0.1, 3)}\nambient = 295")
-    for name, capacity in capacities.items():
-        lines.append(f"[probe.{name}]\nreduce = 'integral'\nsubdomain = '{name}'\nof = '{capacity} * u'")
-    lines += ["[time]\nend = 0.3\nstep = 0.1\nscheme = 'backward-euler'"] * is_transient
-    return "\n".join([*lines, "[solve]\ntolerance = 1e-10"]), supply
+    def part(self, name, shape, elements=("p1", "p2"), flow=()):
+        capacity, source = self.rng.uniform(0.5, 3), self.rng.uniform(0, 5)
+        self.supply += source
+        self.lines += [
+            f"[subdomain.{name}]\n{shape}\nelement = '{self.rng.choice(elements)}'\ntotal_source = {source}",
+            f"diffusion = {10 ** self.rng.uniform(-1.5, 1.5)}\ncapacity = {capacity}\ninitial = 290",
+            f"velocity = {[f'({it}) / {capacity}' for it in flow]}" * bool(flow),
+            f"[probe.{name}]\nreduce = 'integral'\nsubdomain = '{name}'\nof = '{capacity} * u'",
+        ]
+
+    def size(self):
+        return f"size = {self.rng.uniform(0.08, 0.25)}"
+
+    def channel(self, rate):
+        """Three straight sections along a wall that has a round plug, in the plane or about an axis."""
+        self.lines += ["coordinates = 'axisymmetric'"] * (self.rng.random() < 0.4)
+        flow = ["0", f"{rate} * {self.rng.choice(['1', '(1 - x^2)', '(0.2 + x)'])}"]
+        for index in range(3):
+            cells = [self.rng.randint(3, 7), self.rng.randint(4, 9)]
+            self.part(f"duct{index}", f"rectangle = [[0, {index}], [1, {index + 1}]]\ncells = {cells}", ELEMENTS, flow)
+        disk = "disk = { center = [1.5, 1.4], radius = 0.3 }"
+        self.part("wall", f"rectangle = [[1, 0], [2, 3]]\nholes = [{{ {disk} }}]\n{self.size()}")
+        self.part("plug", f"{disk}\n{self.size()}")
+        return ["y == 0", "y == 3"], [["duct0", "duct1"], ["duct1", "duct2"], ["wall", "duct*"], ["wall", "plug"]]
+
+    def bend(self, rate):
+        """Two quarters of a ring around half a disk, whose facets the flow does not follow."""
+        core, below = "disk = { center = [0, 0], radius = 1 }", "rectangle = [[-3, -3], [3, 0]]"
+        self.part("core", f"{core}\nholes = [{{ {below} }}]\n{self.size()}")
+        for index, beside in enumerate(["[[-3, -4], [0, 3]]", "[[0, -4], [3, 3]]"]):
+            holes = f"holes = [{{ {core} }}, {{ {below} }}, {{ rectangle = {beside} }}]"
+            shape = f"disk = {{ center = [0, 0], radius = 1.7 }}\n{holes}\n{self.size()}"
+            self.part(f"duct{index}", shape, flow=[f"-({rate}) * y", f"{rate} * x"])
+        return ["y == 0 && x > 0", "y == 0 && x < 0"], [["duct0", "duct1"], ["core", "duct*"]]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(45))
 def test_sources_give_what_is_stored_conducted_out_and_carried_out(seed):
-    model, supply = random_plant(seed)
+    plant = Plant(seed)
 
-    summary = solve(write("plant.toml", model), ranks=3 if seed % 20 == 0 else None)
+    summary = solve(write("plant.toml", "\n".join(plant.lines)), ranks=3 if seed % 20 == 0 else None)
 
     with Result("plant.hdf") as result:
         heat = sum(column for name, column in result.probes().items() if name != "t")
     stored = (heat[-1] - heat[-2]) / 0.1 if len(heat) > 1 else 0
     conducted, carried = (sum(out[key] for out in summary["boundaries"].values()) for key in ["flow", "carried"])
-    size = supply + abs(stored) + abs(conducted) + abs(carried)
-    assert stored + conducted + carried == pytest.approx(supply, abs=1e-6 * size)
+    size = plant.supply + abs(stored) + abs(conducted) + abs(carried)
+    assert stored + conducted + carried == pytest.approx(plant.supply, abs=1e-6 * size)
     assert summary["balance"] < 1e-6
 
 
@@ -123,7 +143,8 @@ def test_balance_shows_a_flow_that_creates_heat_on_any_scale_of_u():
     balances = []
     for level in [0, 273.15]:
         model = f"""
-            subdomain.a = {{ rectangle = [[0, 0], [1, 1]], diffusion = 0.1, capacity = 1, velocity = ["1 + x", 0], source = 1 }}
+            defaults = {{ diffusion = 0.1, capacity = 1, velocity = ["1 + x", 0], source = 1 }}
+            subdomain.a.rectangle = [[0, 0], [1, 1]]
             boundary.left.value = {level}
         """
         summary = solve(write("spring.toml", model))

@@ -80,7 +80,10 @@ PIN = """\
 parameters = { radius = 0.01, shift = 0 }
 [subdomain]
 pin = { disk = { center = ["0.05 + shift", 0.05], radius = "radius" }, diffusion = 20, reaction = 1, total_source = 1 }
-block = { rectangle = [[0, 0], [0.1, 0.1]], holes = [{ disk = { center = [0.05, 0.05], radius = 0.01 } }], diffusion = 50 }
+[subdomain.block]
+rectangle = [[0, 0], [0.1, 0.1]]
+holes = [{ disk = { center = [0.05, 0.05], radius = 0.01 } }]
+diffusion = 50
 [boundary.right]
 value = 0
 """
@@ -240,7 +243,8 @@ def test_a_joint_across_a_gap_turns_and_swells_without_stress(plane):
         boundary.oven = {{ rest = true, value = 100 }}
         boundary.left = {{ subdomain = "a", displacement.x = "-0.01 * y" }}
         boundary.corner = {{ at = [0, 0], displacement.y = 0 }}
-        probe = {{ lift = {{ at = [2, 0], of = "disp_y" }}, shear = {{ reduce = "max", of = "abs(stress_xx) + abs(stress_xy)" }} }}
+        probe.lift = {{ at = [2, 0], of = "disp_y" }}
+        probe.shear = {{ reduce = "max", of = "abs(stress_xx) + abs(stress_xy)" }}
     """
     thermal = ["defaults.elasticity.expansion=1e-5", "defaults.elasticity.reference=0"]
 
@@ -262,3 +266,58 @@ def test_meshes_match_with_a_law_between_them_too():
 
     assert sciagents("check", model, "--json", *settings(*keys)).summary["interfaces"]["a|b"]["matching"]
     assert not sciagents("check", model, "--json").summary["interfaces"]["a|b"]["matching"]
+
+
+@pytest.mark.parametrize(("sizes", "orders"), [((0.09, 0.24), (2, 2)), ((0.06, 0.27), (1, 2)), ((0.11, 0.3), (1, 1))])
+def test_two_facetings_of_a_spline_touch_at_its_inflections_too(sizes, orders):
+    points = [(1, 0), (0.5, 0.8), (-0.4, 0.5), (-1.1, 0.4), (-0.6, -0.9), (0.4, -0.6)]
+    blob = 'SetFactory("OpenCASCADE");' + "".join(
+        f"Point({i + 1}) = {{{x}, {y}, 0}};" for i, (x, y) in enumerate(points)
+    )
+    blob += "Spline(1) = {1:6, 1}; Curve Loop(1) = {1}; Plane Surface(1) = {1};\n"
+    frame = "Rectangle(2) = {-2, -2, 0, 4, 4}; BooleanDifference{ Surface{2}; Delete; }{ Surface{1}; Delete; }\n"
+    for name, text, size, order in zip("ab", [blob, blob + frame], sizes, orders, strict=True):
+        gmsh(write(f"{name}.geo", text), "-2", "-clmin", size, "-clmax", size, "-order", order)
+    model = """
+        defaults.diffusion = 1
+        subdomain = { a.mesh = "a.msh", b.mesh = "b.msh" }
+        boundary.air = { rest = true, value = 0 }
+    """
+
+    assert solve(write("blob.toml", model))["boundaries"]["air"]["measure"] == pytest.approx(16)
+
+
+@pytest.mark.parametrize("turn", [0, 0.2, 0.45])
+def test_a_coarse_bolt_in_a_clearance_hole_touches_under_its_head_alone(turn):
+    write(
+        "bolt.geo",
+        f"""SetFactory("OpenCASCADE");
+        Box(1) = {{-20, -20, 0, 40, 40, 10}}; Cylinder(2) = {{0, 0, 0, 0, 0, 10, 4.5}};
+        BooleanDifference(3) = {{ Volume{{1}}; Delete; }}{{ Volume{{2}}; Delete; }};
+        Cylinder(4) = {{0, 0, -10, 0, 0, 20, 4}}; Cylinder(5) = {{0, 0, 10, 0, 0, 6, 6.5}};
+        BooleanUnion(6) = {{ Volume{{4}}; Delete; }}{{ Volume{{5}}; Delete; }};
+        Rotate{{{{0, 0, 1}}, {{0, 0, 0}}, {turn}}} {{ Volume{{6}}; }}
+        Physical Volume("plate") = {{3}}; Physical Volume("bolt") = {{6}};
+        """,
+    )
+    gmsh("bolt.geo", "-3")
+    model = "defaults = { mesh = 'bolt.msh', diffusion = 1, reaction = 1 }\nsubdomain = { plate = {}, bolt = {} }"
+
+    summary = solve(write("bolt.toml", model))
+
+    # The rims are polygons with as few as seven sides.
+    assert summary["interfaces"]["bolt|plate"]["measure"] == pytest.approx(math.pi * (6.5**2 - 4.5**2), rel=0.15)
+
+
+def test_a_clearance_between_chamfered_flats_stays_open():
+    def outline(margin):
+        long, short = 1 + margin, 0.7 + 0.4 * margin
+        quarter = [(long, short), (short, long)]
+        return [[x * a - y * b, x * b + y * a] for a, b in [(1, 0), (0, 1), (-1, 0), (0, -1)] for x, y in quarter]
+
+    model = f"""
+        defaults = {{ diffusion = 1, reaction = 1, size = 0.3 }}
+        subdomain.key.polygon = {outline(0)}
+        subdomain.hub = {{ rectangle = [[-2, -2], [2, 2]], holes = [{{ polygon = {outline(2e-4)} }}] }}
+    """
+    assert solve(write("key.toml", model))["interfaces"] == {}

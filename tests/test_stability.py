@@ -69,7 +69,8 @@ def test_waves_are_allowed_beside_a_source_that_rises():
 
 def test_growth_along_a_flow_is_stable():
     model = """
-        subdomain.a = { rectangle = [[0, 0], [1, 0.2]], diffusion = 1e-3, capacity = 1, velocity = [1, 0], source = "6 * u" }
+        defaults = { diffusion = 1e-3, capacity = 1, velocity = [1, 0], source = "6 * u" }
+        subdomain.a.rectangle = [[0, 0], [1, 0.2]]
         boundary = { left.value = 1, right.value = 0, bottom.value = 0 }
     """
     assert solve(write("tube.toml", model))["subdomains"]["a"]["max"] > 100
@@ -145,3 +146,17 @@ def test_a_probe_on_a_jump_is_warned_of():
     assert doubted() == {"along"}
     assert doubted("interface.a|b.resistance=0.2") >= {"value", "seam"}
     assert not doubted("interface.a|b.resistance=0.2") & {"sided", "through"}
+
+
+def test_a_sink_that_nothing_can_feed_has_no_steady_state(ranks):
+    model = """
+        absolute_zero = 0
+        subdomain.a = { rectangle = [[0, 0], [1, 1]], diffusion = 400, total_source = -1000, cells = [4, 4] }
+        boundary.air = { rest = true, radiation = 5e-8, ambient = 300 }
+    """
+    assert solve(write("sink.toml", model))["subdomains"]["a"]["max"] == pytest.approx(3.1e9**0.25, rel=2e-3)
+
+    outcome = sciagents("run", "sink.toml", *settings("subdomain.a.total_source=-2000"), ranks=ranks)
+
+    assert outcome.status == 1
+    assert "no steady state above `absolute_zero`" in outcome.stderr

@@ -1,6 +1,7 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
 mod balance;
+mod bounds;
 mod conduction;
 mod formulas;
 mod multigrid;
@@ -229,13 +230,15 @@ impl<'m> Host<'m> {
     /// Solves for `u` in a steady model.
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(heat) = &mut self.heat else { return Ok(()) };
-        let mut outcome = match &mut self.outside {
-            Some(outside) => outside.settle(bus, supervisor, &mut Conduction::steady(heat)).await,
-            None => heat.settle(bus, supervisor, self.moment).await,
+        let outcome = async {
+            match &mut self.outside {
+                Some(outside) => outside.settle(bus, supervisor, &mut Conduction::steady(heat)).await?,
+                None => heat.settle(bus, supervisor, self.moment).await?,
+            }
+            heat.check_stability(bus, supervisor, self.moment).await?;
+            heat.check_absolute_zero(bus, self.model).await
         };
-        if outcome.is_ok() {
-            outcome = heat.check_stability(bus, supervisor, self.moment).await;
-        }
+        let outcome = outcome.await;
         heat.retire();
         outcome
     }

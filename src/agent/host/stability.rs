@@ -7,6 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bounds::UNDERSHOOT;
 use super::system::System;
 use crate::agent::executive::Supervisor;
 use crate::bus::{Agreed, Bus};
@@ -20,8 +21,6 @@ use crate::solver::direct::Direct;
 
 /// Halfway between the least response of a stable state and the greatest that an unstable one must reach.
 const UNSTABLE: f64 = -0.5;
-/// Finite elements may undershoot by this part of a field's largest value.
-const UNDERSHOOT: f64 = 0.2;
 
 /// The response at one node.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -135,6 +135,7 @@ pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> R
     let mut allotment = Allotment { part, field, claims, outfit, clashes: IndexMap::new() };
     (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
     allotment.allot_inner()?;
+    allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
 
     let Allotment { claims, mut outfit, clashes, .. } = allotment;
     outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
@@ -224,6 +225,30 @@ impl<'m> Allotment<'_, 'm> {
             )
         }));
         Ok(())
+    }
+
+    /// A physical group that is held may run on between two parts, where no boundary applies.
+    fn note_covered_holds(&mut self, exposures: &[Exposure]) {
+        let part = self.part;
+        let is_covered = |&face: &usize| {
+            matches!(exposures[face], Exposure::None) && !part.is_on_axis(part.skin.faces[face].map.middle())
+        };
+        let covered = (0..exposures.len()).filter(is_covered).take_while(|_| part.subdomain.mesh_file().is_some());
+        for face in covered.unique_by(|&face| part.mesh.skin[face].label) {
+            let names = &part.mesh.labels[part.mesh.skin[face].label as usize];
+            let holds =
+                self.claims.iter().filter(|claim| claim.holds.contains(&true) && claim.selects(names, |_| false));
+            self.outfit.warnings.extend(holds.map(|Claim { boundary, .. }| {
+                format!(
+                    "{}: boundary \"{}\" does not hold its faces near {}, where subdomain \"{}\" touches another; to hold \
+                     them too, make the two one subdomain",
+                    boundary.place,
+                    boundary.name,
+                    point::describe(part.skin.faces[face].map.middle(), part.mesh.dim),
+                    part.subdomain.name
+                )
+            }));
+        }
     }
 
     fn grant(&mut self, facet: Facet, region: &Region, claims: &[Claim<'m>], outward: Point) {

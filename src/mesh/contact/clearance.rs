@@ -65,7 +65,7 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
             separations([&own, &other], &skin.faces, pairs(), reach),
             separations([&other, &own], theirs, pairs().map(|[own, other]| [other, own]), reach),
         ];
-        let narrowest = patch.iter().map(|&it| touches[it].gap[0] - 0.02 * touches[it].faceting - touches[it].rounding);
+        let narrowest = patch.iter().map(|&it| touches[it].gap[0] - touches[it].rounding);
         let verdict = decide(&separations, narrowest.fold(f64::INFINITY, f64::min));
         let at = skin.faces[touches[patch[0]].face].map.middle();
         log::debug!("{} curved touches near {at:?}: {verdict:?}", patch.len());
@@ -138,7 +138,7 @@ fn quantile(separations: &[Separation], share: f64, of: impl Fn(&Separation) -> 
     separations.iter().map(of).sorted_by(f64::total_cmp).nth(place).unwrap_or(f64::INFINITY)
 }
 
-/// `narrowest` is the least distance of the facets, less what may be due to their sag.
+/// `narrowest` is the least distance of the facets, less what rounding explains.
 fn decide(sides: &[Vec<Separation>; 2], narrowest: f64) -> Verdict {
     let error = |side: &[Separation]| if side.len() < 3 { f64::INFINITY } else { quantile(side, 0.5, |it| it.error) };
     let [surer, other] =

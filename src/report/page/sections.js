@@ -61,9 +61,11 @@ function probes() {
 }
 
 function flows() {
+  const carries = Object.values(summary.boundaries).some(({ carried }) => carried);
+  const out = ({ flow, carried, measure }) => (carries ? [flow, carried, measure] : [flow, measure]);
   const across = ({ from, to, flow, measure }) => [`${from} → ${to}`, flow, measure];
   const tables = columns(
-    table(["boundary", "flow out", "measure"], rowsOf("boundaries", ({ flow, measure }) => [flow, measure]), omitted.boundaries),
+    table(["boundary", "flow out", ...(carries ? ["carried out"] : []), "measure"], rowsOf("boundaries", out), omitted.boundaries),
     table(["interface", "direction", "flow", "measure"], rowsOf("interfaces", across), omitted.interfaces));
   const when = summary.time === undefined ? "" : ` at t = ${format(summary.time)}`;
   return tables && [tables, summary.balance !== null && note(`Flows and sources${when} balance to ${format(summary.balance, 2)}.`)];
