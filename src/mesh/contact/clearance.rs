@@ -66,7 +66,10 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
             separations([&other, &own], theirs, pairs().map(|[own, other]| [other, own]), reach),
         ];
         let narrowest = patch.iter().map(|&it| touches[it].gap[0] - touches[it].rounding);
-        let verdict = decide(&separations, narrowest.fold(f64::INFINITY, f64::min));
+        let verdict = match parallel_gap(&patch.iter().map(|&touch| &touches[touch]).collect_vec()) {
+            Some(distance) => Verdict::Clearance(Separation { distance, error: reach.most_rounding() }),
+            None => decide(&separations, narrowest.fold(f64::INFINITY, f64::min)),
+        };
         let at = skin.faces[touches[patch[0]].face].map.middle();
         log::debug!("{} curved touches near {at:?}: {verdict:?}", patch.len());
         let whole =
@@ -90,6 +93,19 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
     }
     close_holes(faces, joined, touches);
     clearances
+}
+
+/// Planes that run into fillets seem curved. If most of a patch keeps one distance, it is made of such planes.
+fn parallel_gap(patch: &[&Touch]) -> Option<f64> {
+    let is_parallel = |touch: &&&Touch| touch.gap[0] > touch.rounding && touch.gap[1] - touch.gap[0] <= touch.rounding;
+    let parallel = patch.iter().filter(is_parallel).collect_vec();
+    let widest = parallel.iter().max_by(|a, b| a.measure.total_cmp(&b.measure))?.gap[0];
+    let alike = parallel.iter().filter(|touch| (touch.gap[0] - widest).abs() <= touch.rounding).collect_vec();
+    let share =
+        alike.iter().map(|touch| touch.measure).sum::<f64>() / patch.iter().map(|touch| touch.measure).sum::<f64>();
+    // A small pad may be parallel to the one facet under it by chance.
+    let spans_faces = (0..2).all(|side| !alike.iter().map(|touch| touch.faces()[side]).all_equal());
+    (share > 0.55 && spans_faces).then_some(widest)
 }
 
 /// Near an inflection, neither faceting need bulge where the other dips. Faces beside a joint get their leeway there.
@@ -166,7 +182,8 @@ fn decide(sides: &[Vec<Separation>; 2], narrowest: f64) -> Verdict {
             Verdict::Doubtful(Doubt::Misfit(size))
         }
         // The fits are too rough to measure a clearance, but nearly all nodes hint at one.
-        _ if (leans(surer, 0.95, 1.0) && quantile(other, 0.5, |it| it.distance) > 0.0)
+        _ if (leans(surer, 0.95, 1.0)
+            && (error(other) > 3.0 * error(surer) || quantile(other, 0.5, |it| it.distance) > 0.0))
             || sides.iter().all(|side| leans(side, 0.85, 0.2)) =>
         {
             Verdict::Doubtful(Doubt::Misfit(size))
