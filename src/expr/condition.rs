@@ -11,7 +11,7 @@ use super::crossings::Search;
 use super::error::ParseError;
 use super::function::Relation;
 use super::node::{Node, truth};
-use super::parse::parse;
+use super::parse::{Margins, parse_with_margins};
 use super::variable::{Variable, VariableSet};
 
 /// Comparisons joined by `&&`, `||` and `!`. Every `slack` is the distance by which a point may be off.
@@ -22,7 +22,7 @@ pub struct Condition {
 }
 
 /// A condition with every `!` pushed down into its comparisons.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Claim {
     Constant(bool),
     Compare(Comparison),
@@ -30,12 +30,41 @@ enum Claim {
     Any(Vec<Claim>),
 }
 
+/// What one comparison of a condition adds to the region that it may be meant to describe.
+#[derive(Clone, Copy)]
+pub struct Margin<'c> {
+    claim: &'c Claim,
+    comparison: &'c Comparison,
+}
+
+impl Margin<'_> {
+    pub fn is_thinner_than(self, distance: f64, near: Point) -> bool {
+        self.comparison.margin <= 1.001 * self.comparison.variation(near, distance)
+    }
+
+    /// Whether the point lies on the rim as it is written, rather than on the nominal one.
+    pub fn ends_at(self, point: Point) -> bool {
+        self.comparison.excess(point).abs() <= 1e-3 * self.comparison.margin
+    }
+
+    /// Whether the condition holds on a face, and would not without this comparison.
+    pub fn helps_to_claim(self, corners: &[Point], slack: f64) -> bool {
+        let holds = |comparison: &Comparison| comparison.holds_on(corners, slack);
+        self.claim.holds(&holds) && !self.claim.holds(&|other| !std::ptr::eq(other, self.comparison) && holds(other))
+    }
+
+    /// Whether the condition holds wherever this comparison does.
+    pub fn stands_alone(self) -> bool {
+        self.claim.holds(&|other| std::ptr::eq(other, self.comparison))
+    }
+}
+
 impl Condition {
     pub fn parse(text: &str, scope: &Scope) -> Result<Self, ParseError> {
-        let root = parse(text, scope)?;
+        let (root, margins) = parse_with_margins(text, scope)?;
         let variables = root.variables();
         // A number may switch a part of a condition on or off, but is no condition by itself.
-        let claim = if matches!(root, Node::Number(_)) { None } else { Claim::new(root, false) };
+        let claim = if matches!(root, Node::Number(_)) { None } else { Claim::new(root, false, &margins) };
         claim.map(|claim| Self { claim: claim.into(), variables }).ok_or_else(|| {
             let fix = "write comparisons joined by `&&` or `||`, such as \"y == 0 && x <= 0.3\"";
             ParseError::whole(text, "is not a condition", fix)
@@ -50,7 +79,7 @@ impl Condition {
             _ => return None,
         };
         let variables = Some(node.variables()).filter(|variables| variables.is_within(&Variable::POSITION))?;
-        Some(Self { claim: Claim::new(comparison, false)?.into(), variables })
+        Some(Self { claim: Claim::new(comparison, false, &Margins::new())?.into(), variables })
     }
 
     pub fn uses(&self, variable: Variable) -> bool {
@@ -59,12 +88,30 @@ impl Condition {
 
     /// Whether the face with these corners is claimed as a whole: for `||`, by one and the same alternative.
     pub fn holds_on(&self, corners: &[Point], slack: f64) -> bool {
-        self.holds_near(corners, [slack; 2])
+        self.claim.holds(&|comparison| comparison.holds_on(corners, slack))
     }
 
-    /// The same with one slack for the comparisons that describe planes, and another for the rest.
+    /// The same for a face of a mesh, on which tolerances count as they are meant. There is one slack for the
+    /// comparisons that describe planes, and another for the rest.
     pub fn holds_near(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
-        self.claim.holds_on(corners, slacks)
+        self.claim.holds(&|comparison| comparison.claims(corners, slacks))
+    }
+
+    pub fn has_margin(&self) -> bool {
+        let mut has_margin = false;
+        self.claim.for_each(&mut |comparison| has_margin |= comparison.margin > 0.0);
+        has_margin
+    }
+
+    /// The same, in which the margins that pass the test are known to be tolerances.
+    pub fn with_tolerances(&self, mut is_tolerance: impl FnMut(Margin) -> bool) -> Self {
+        let mut verdicts = Vec::new();
+        self.claim.for_each(&mut |comparison| {
+            verdicts.push(comparison.margin > 0.0 && is_tolerance(Margin { claim: &self.claim, comparison }));
+        });
+        let mut claim = Claim::clone(&self.claim);
+        claim.mark(&mut verdicts.into_iter());
+        Self { claim: claim.into(), variables: self.variables }
     }
 
     /// The rising parameters, strictly between 0 and 1, at which the claim starts or stops along a curve, or
@@ -102,19 +149,25 @@ impl Condition {
 
 impl Claim {
     /// `None` if the node, or a term of it, is a formula rather than a condition.
-    fn new(node: Node, negated: bool) -> Option<Self> {
+    fn new(node: Node, negated: bool, margins: &Margins) -> Option<Self> {
         let join = |all: bool, claims| if all == negated { Self::Any(claims) } else { Self::All(claims) };
-        let each = |terms: Vec<Node>| terms.into_iter().map(|term| Self::new(term, negated)).collect::<Option<_>>();
+        let each =
+            |terms: Vec<Node>| terms.into_iter().map(|term| Self::new(term, negated, margins)).collect::<Option<_>>();
         match node {
-            Node::Not(inner) => Self::new(*inner, !negated),
-            Node::Inside(inner) => Self::new(*inner, negated),
+            Node::Not(inner) => Self::new(*inner, !negated, margins),
+            Node::Inside(inner) => Self::new(*inner, negated, margins),
             Node::All(terms) => Some(join(true, each(terms)?)),
             Node::Any(terms) => Some(join(false, each(terms)?)),
             Node::Compare(first, rest) => {
                 let mut previous = *first;
                 let pairs = rest.into_iter().map(|(relation, right)| {
                     let left = std::mem::replace(&mut previous, right.clone());
-                    Self::Compare(Comparison::new(left, if negated { relation.negated() } else { relation }, right))
+                    Self::Compare(Comparison::new(
+                        left,
+                        if negated { relation.negated() } else { relation },
+                        right,
+                        margins,
+                    ))
                 });
                 Some(join(true, pairs.collect()))
             }
@@ -122,16 +175,25 @@ impl Claim {
         }
     }
 
-    fn holds_on(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
+    fn holds(&self, test: &impl Fn(&Comparison) -> bool) -> bool {
         match self {
             Self::Constant(holds) => *holds,
-            Self::Compare(comparison) => comparison.holds_on(corners, slacks[usize::from(comparison.is_curved)]),
-            Self::All(claims) => claims.iter().all(|claim| claim.holds_on(corners, slacks)),
-            Self::Any(claims) => claims.iter().any(|claim| claim.holds_on(corners, slacks)),
+            Self::Compare(comparison) => test(comparison),
+            Self::All(claims) => claims.iter().all(|claim| claim.holds(test)),
+            Self::Any(claims) => claims.iter().any(|claim| claim.holds(test)),
         }
     }
 
-    fn for_each(&self, visit: &mut impl FnMut(&Comparison)) {
+    /// Says of each comparison in turn whether it has a tolerance.
+    fn mark(&mut self, verdicts: &mut impl Iterator<Item = bool>) {
+        match self {
+            Self::Constant(_) => {}
+            Self::Compare(comparison) => comparison.has_tolerance = verdicts.next() == Some(true),
+            Self::All(claims) | Self::Any(claims) => claims.iter_mut().for_each(|claim| claim.mark(verdicts)),
+        }
+    }
+
+    fn for_each<'c>(&'c self, visit: &mut impl FnMut(&'c Comparison)) {
         match self {
             Self::Constant(_) => {}
             Self::Compare(comparison) => visit(comparison),

@@ -8,6 +8,7 @@ mod error;
 mod events;
 mod function;
 mod many;
+mod margin;
 mod node;
 mod parse;
 mod slope;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-pub use condition::Condition;
+pub use condition::{Condition, Margin};
 use degree::{Degree, View};
 pub use error::ParseError;
 pub use events::Event;

@@ -1,10 +1,12 @@
 //! The grammar, by recursive descent. From loosest to tightest: `||`, `&&`, comparisons, `+ -`, `* /`, signs and `!`, `^`.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::Scope;
 use super::error::ParseError;
 use super::function::{Binary, FUNCTIONS, Function, Relation};
+use super::margin::margin;
 use super::node::Node;
 use super::spelling::nearest;
 use super::token::{Token, tokens};
@@ -23,13 +25,28 @@ pub fn is_reserved(name: &str) -> bool {
     name == PI || variable.is_some() || Function::named(name).is_some()
 }
 
+/// Of each side of a comparison, by the bits of the side's offset.
+pub(super) type Margins = BTreeMap<u64, f64>;
+
 pub(super) fn parse(text: &str, scope: &Scope) -> Parsed {
+    parse_noting(text, scope, None).map(|parsed| parsed.0)
+}
+
+pub(super) fn parse_with_margins(text: &str, scope: &Scope) -> Parsed<(Node, Margins)> {
+    parse_noting(text, scope, Some(Margins::new()))
+}
+
+fn parse_noting(text: &str, scope: &Scope, margins: Option<Margins>) -> Parsed<(Node, Margins)> {
     if text.trim().is_empty() {
         return Err(ParseError::whole(text, "is empty", "write a number or an expression"));
     }
-    let mut parser = Parser { text, scope, tokens: tokens(text)?, next: 0, depth: 0 };
+    let mut parser = Parser { text, scope, tokens: tokens(text)?, next: 0, depth: 0, margins };
     let root = parser.disjunction()?;
-    if parser.peek() == Token::End { Ok(root) } else { Err(parser.missing_operator()) }
+    if parser.peek() == Token::End {
+        Ok((root, parser.margins.unwrap_or_default()))
+    } else {
+        Err(parser.missing_operator())
+    }
 }
 
 struct Parser<'a> {
@@ -38,6 +55,8 @@ struct Parser<'a> {
     tokens: Vec<(Token<'a>, usize)>,
     next: usize,
     depth: usize,
+    /// If they are wanted.
+    margins: Option<Margins>,
 }
 
 impl<'a> Parser<'a> {
@@ -52,11 +71,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Operands for as long as one of the operators comes next.
-    fn links<O: Copy>(
+    fn links<O: Copy, T>(
         &mut self,
         operators: &[(&'static str, O)],
-        operand: fn(&mut Self) -> Parsed,
-    ) -> Parsed<Vec<(O, Node)>> {
+        operand: fn(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<(O, T)>> {
         let mut links = Vec::new();
         while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.take(symbol)) {
             links.push((operator, operand(self)?));
@@ -89,8 +108,36 @@ impl<'a> Parser<'a> {
         } else if self.tokens[start].0 == Token::Symbol("!") {
             Err(self.fault(start, "ambiguous `!`", "put what it negates in brackets, as in !(x < 1)"))
         } else {
+            if let Some(mut margins) = self.margins.take() {
+                self.next = start;
+                margins.extend([self.side_again()?]);
+                margins.extend(self.links(&Relation::SYMBOLS, Self::side_again)?.into_iter().map(|link| link.1));
+                self.margins = Some(margins);
+            }
             Ok(Node::Compare(first.into(), rest).folded().held_over_steps())
         }
+    }
+
+    /// An entry of the margins. Constants are folded as they are read, so the side is read anew for each of its numbers.
+    fn side_again(&mut self) -> Parsed<(u64, f64)> {
+        const MOST_NUMBERS: usize = 16;
+        let start = self.next;
+        let offset = self.sum()?.offset();
+        let number = |at: usize| match self.tokens[at].0 {
+            Token::Number(value) => Some((at, value)),
+            Token::Name(name) => Some((at, *self.scope.parameters.get(name)?)),
+            _ => None,
+        };
+        let (places, numbers): (Vec<_>, Vec<_>) =
+            (start..self.next).rev().filter_map(number).take(MOST_NUMBERS).unzip();
+        let offset_with = |index: usize, value: f64| {
+            let written = std::mem::replace(&mut self.tokens[places[index]].0, Token::Number(value));
+            self.next = start;
+            let changed = self.sum().map_or(f64::NAN, |side| side.offset());
+            self.tokens[places[index]].0 = written;
+            changed
+        };
+        Ok((offset.to_bits(), margin(offset, &numbers, offset_with)))
     }
 
     fn sum(&mut self) -> Parsed {

@@ -73,7 +73,7 @@ impl Model {
         let mut reader = Reader::default();
         reader.kept = self.files.clone();
         let model = assemble(&mut reader, &self.files[0].path, overrides);
-        reader.finish(model)
+        reader.finish(model).map(super::tolerance::settled)
     }
 
     /// Tries every watch's `set`, so that none fails only after hours.

@@ -37,6 +37,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod time;
+mod tolerance;
 mod types;
 mod values;
 mod vocabulary;
@@ -56,6 +57,7 @@ pub use roster::Pattern;
 use roster::Roster;
 pub use schema::schema;
 pub use solver::{Command, Data, FileMode, OutsideSolver, Program};
+pub use tolerance::Where;
 pub use types::*;
 pub use watch::{Gauge, Reaction, Watch};
 
@@ -65,7 +67,7 @@ use crate::fault;
 pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     let mut reader = Reader::default();
     let model = assemble(&mut reader, path, overrides);
-    let mut model = reader.finish(model)?;
+    let mut model = reader.finish(model).map(tolerance::settled)?;
     model.warnings.extend(table::outlasted(&model));
     Ok(model)
 }

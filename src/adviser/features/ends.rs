@@ -3,12 +3,10 @@
 use itertools::{Itertools, iproduct};
 
 use super::Examiner;
-use super::patch::Patch;
-use crate::expr::Condition;
-use crate::mesh::figure::Figure;
-use crate::mesh::generate::Focus;
+use crate::mesh::figure::{Figure, Transform};
+use crate::mesh::generate::{Focus, Patch};
 use crate::mesh::{Bounds, Point};
-use crate::model::{Boundary, Law, Selector};
+use crate::model::{Boundary, Law, Selector, Where};
 
 /// How many times smaller the cells at the end of a held stretch are, in 2D and in 3D, than it and than the others.
 const FINER_WHERE_HELD: [f64; 2] = [48.0, 12.0];
@@ -20,7 +18,7 @@ impl Examiner<'_> {
     pub fn ends_of_boundaries(&self, figure: &Figure, size: f64) -> Vec<Focus> {
         let (transform, sides) = (&self.subdomain.transform, Patch::sides(figure));
         let (place, slack) = (transform.mapping(), figure.bounds(transform).round_off());
-        let mut foci = Vec::new();
+        let (diagonal, mut foci) = (figure.bounds(&Transform::default()).diagonal(), Vec::new());
         for ((_, boundary), side) in self.model.boundaries_on(self.index).cartesian_product(&sides) {
             let Selector::Faces { condition: Some(condition), .. } = &boundary.selector else { continue };
             let at = |within: Point| place(side.at(within));
@@ -30,7 +28,8 @@ impl Examiner<'_> {
             };
             let is_claimed =
                 |it: &Bounds| super::may_claim(boundary, side, &[it.low, it.centre(), it.high].map(at), slack);
-            let stretches = stretches(side, condition, &at, slack).into_iter().filter(is_claimed);
+            let stretches =
+                side.stretches(&Where { condition, slack }, &place, diagonal).into_iter().filter(is_claimed);
             foci.extend(stretches.flat_map(|stretch| ends(side, stretch, &fine)));
         }
         foci.retain(|focus| focus.sizes[..self.dim].iter().any(|&wanted| wanted < size));
@@ -57,21 +56,6 @@ impl Examiner<'_> {
 fn holds(boundary: &Boundary) -> bool {
     matches!(boundary.law, Some(Law::Value(_)))
         || boundary.support.iter().flat_map(|it| &it.displacement).any(Option::is_some)
-}
-
-/// The side, cut wherever the `condition` changes along its middle lines. `at` leads to model coordinates.
-fn stretches(side: &Patch, condition: &Condition, at: &dyn Fn(Point) -> Point, slack: f64) -> Vec<Bounds> {
-    let spans = |axis: usize| {
-        let line = |t: f64| at(std::array::from_fn(|i| side.extent[i] * if i == axis { t } else { 0.5 }));
-        let cuts = match side.dim {
-            1 if axis == 0 => condition.breaks_along(&line, slack),
-            1 => Vec::new(),
-            _ => condition.crossings_along(&line, slack),
-        };
-        [vec![0.0], cuts, vec![1.0]].concat().into_iter().map(|t| t * side.extent[axis]).tuple_windows().collect_vec()
-    };
-    let block = |((x0, x1), (y0, y1))| Bounds { low: [x0, y0, 0.0], high: [x1, y1, 0.0] };
-    iproduct!(spans(0), spans(1)).map(block).collect()
 }
 
 /// Those that are not also the side's. `fine` gives the size of the cells there, from the width of the stretch.

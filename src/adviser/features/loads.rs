@@ -3,12 +3,12 @@
 use itertools::{Itertools, chain};
 
 use super::Examiner;
-use super::patch::Patch;
 use super::peaks::{Landscape, Peak};
 use crate::expr::{Expr, Variable};
 use crate::mesh::Point;
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::Focus;
+use crate::mesh::generate::Patch;
 use crate::model::{Boundary, Law, Source, Subdomain};
 use crate::protocol::Moment;
 use crate::solver::Scene;

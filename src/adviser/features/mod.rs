@@ -2,7 +2,6 @@
 
 mod ends;
 mod loads;
-mod patch;
 mod peaks;
 
 use std::f64::consts::TAU;
@@ -12,11 +11,11 @@ use itertools::iproduct;
 use super::Outline;
 use crate::expr::Variable;
 use crate::mesh::figure::Transform;
+use crate::mesh::generate::Patch;
 use crate::mesh::{Bounds, Point};
 use crate::model::{Boundary, Geometry, Heat, Model, Selector, Subdomain};
 use crate::solver::conductivity::Conductivity;
 use crate::solver::{Scene, Spot};
-use patch::Patch;
 
 /// Coefficients that vary are read at this many points along each axis.
 const SAMPLES: usize = 6;

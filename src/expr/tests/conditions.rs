@@ -130,3 +130,29 @@ fn crossings_ignore_whether_the_whole_condition_holds() {
     let condition = parse("y == 1 && (0.3 < x < 0.7 || x == 0.1 + 0.2)");
     assert_parameters(&condition.crossings_along(&x_axis, SLACK), &[0.3, 0.7]);
 }
+
+fn claims_face(condition: &Condition, [a, b]: [[f64; 2]; 2]) -> bool {
+    condition.holds_near(&[[a[0], a[1], 0.0], [b[0], b[1], 0.0]], [1e-7; 2])
+}
+
+#[test]
+fn a_tolerance_below_the_slack_says_on_which_side_the_rim_is() {
+    let side = |x: f64| [[x, 0.0], [x, 0.1]];
+    let wide = ["x > pi - 1e-12", "x + 1e-9 > pi", "pi * (1 - 1e-13) < x", "abs(x - pi) < 1e-15", "(x - pi)^2 < 1e-24"];
+    let narrow = ["x > pi", "x > pi + 1e-12", "x >= pi + 1e-9", "x - pi >= 1e-9", "!(abs(x - pi) < 1e-9)"];
+    for x in [0.0, 1e-9, -1e-9].map(|noise| std::f64::consts::PI + noise) {
+        assert_eq!(wide.map(|text| claims_face(&parse(text), side(x))), [true; 5]);
+        assert_eq!(narrow.map(|text| claims_face(&parse(text), side(x))), [false; 5]);
+    }
+    assert!(claims_face(&parse("x > 0.29999999"), side(0.3)) && !claims_face(&parse("x < 0.1 + 0.2"), side(0.3)));
+    assert!(claims_face(&parse("x >= cos(pi / 2)"), side(0.0)));
+}
+
+#[test]
+fn a_tolerance_neither_adds_nor_takes_a_face_that_it_runs_across() {
+    let claims = |text: &str, face| claims_face(&parse(text).with_tolerances(|_| true), face);
+    assert!(!claims("x < 1e-4", bottom(0.0, 1e-4)) && claims_face(&parse("x < 1e-4"), bottom(0.0, 1e-4)));
+    assert!(!claims("abs(x - 1) < 1e-4", bottom(0.9999, 1.0001)));
+    assert!(claims("x > 1e-3", bottom(0.0, 0.1)) && !claims("x > 0.01", bottom(0.0, 0.1)));
+    assert!(claims("x < 0.5 + 1e-4", bottom(0.4999, 0.5001)) && !claims("x > 0.5 - 1e-4", bottom(0.4999, 0.5001)));
+}

@@ -6,7 +6,7 @@ use rstar::{AABB, RTree};
 
 use super::grid;
 use super::path::{self, Circle, Path};
-use super::spacing::{self, SAME_MARK};
+use super::spacing;
 use crate::mesh::figure::{Figure, Outline, Transform};
 use crate::mesh::point::{self, Point};
 use crate::mesh::{Bounds, Sag, sag};
@@ -166,7 +166,8 @@ impl Border {
     pub fn segments(&self, size: f64, breaks: impl Fn(&Path) -> Vec<f64>) -> Result<Vec<Segment>, String> {
         let mut segments = Vec::new();
         for (number, curve) in self.curves.iter().enumerate() {
-            let gap = SAME_MARK.max(4.0 * self.tolerance / curve.path.length());
+            let length = curve.path.length();
+            let gap = spacing::same_mark(length, self.bounds.diagonal()).max(4.0 * self.tolerance / length);
             for (from, to) in spacing::stops(breaks(&curve.path), gap).into_iter().tuple_windows() {
                 for span in spacing::divide(from, to, curve.intervals(to - from, size) as usize).tuple_windows() {
                     self.add_clear_of_others(Segment { curve: number, span: <(f64, f64)>::into(span) }, &mut segments)?;

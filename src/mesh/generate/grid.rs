@@ -119,7 +119,11 @@ fn spans(block: Bounds, dim: usize, axis: usize, request: &Request) -> Vec<Span>
         to: coordinate(to),
         intervals: intervals(request.resolution, axis, length, to - from),
     };
-    spacing::stops(marks, SAME_MARK).into_iter().tuple_windows().map(span).collect()
+    spacing::stops(marks, spacing::same_mark(high - low, block.diagonal()))
+        .into_iter()
+        .tuple_windows()
+        .map(span)
+        .collect()
 }
 
 fn common(mut marks: Vec<f64>, others: Vec<f64>) -> Vec<f64> {

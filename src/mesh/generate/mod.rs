@@ -8,6 +8,7 @@ mod grid;
 mod lattice;
 mod lines;
 mod newest_vertex;
+mod patch;
 mod path;
 mod quality;
 mod sketch;
@@ -21,9 +22,9 @@ use super::figure::{Figure, Resolution, Transform};
 use super::{Mesh, Order, Point};
 pub(super) use border::Border;
 pub use focus::{Focus, graded};
-pub use grid::side_names;
 pub use lines::{Divisions, Lines};
 pub use newest_vertex::Bisections;
+pub use patch::Patch;
 pub use sketch::Sketch;
 
 /// Where the conditions of a model's boundaries change along a curve.

@@ -2,10 +2,11 @@
 
 use std::f64::consts::TAU;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
+use super::grid::side_names;
+use super::{Focus, Marks, spacing};
 use crate::mesh::figure::{Figure, Outline, Transform};
-use crate::mesh::generate::{Focus, side_names};
 use crate::mesh::{Bounds, Point, point};
 
 const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
@@ -82,6 +83,23 @@ impl Patch {
                 point::add(self.origin, [radius * cos, radius * sin, 0.0])
             }
         }
+    }
+
+    /// A side of a figure with this `diagonal`, cut at the marks on its middle lines. `place` leads to model coordinates.
+    pub fn stretches(&self, marks: &dyn Marks, place: &dyn Fn(Point) -> Point, diagonal: f64) -> Vec<Bounds> {
+        let spans = |axis: usize| {
+            let line =
+                |t: f64| place(self.at(std::array::from_fn(|i| self.extent[i] * if i == axis { t } else { 0.5 })));
+            let cuts = match self.dim {
+                1 if axis == 0 => marks.breaks(&line),
+                1 => Vec::new(),
+                _ => marks.crossings(&line),
+            };
+            let stops = spacing::stops(cuts, spacing::same_mark(self.extent[axis], diagonal));
+            stops.into_iter().map(|t| t * self.extent[axis]).tuple_windows().collect_vec()
+        };
+        let block = |((x0, x1), (y0, y1))| Bounds { low: [x0, y0, 0.0], high: [x1, y1, 0.0] };
+        iproduct!(spans(0), spans(1)).map(block).collect()
     }
 
     /// The coordinates of a point of the model that lies on a flat patch, once the figure is in its `place`.
