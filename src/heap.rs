@@ -3,8 +3,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
+
+use crate::memory;
 
 const HUGE_PAGE: usize = 2 << 20;
 /// Blocks of this size get a mapping of their own, which ends with them. glibc allows no higher limit.
@@ -12,7 +14,10 @@ const MAPPED: usize = 32 << 20;
 /// Smaller blocks are many, and lie between larger ones.
 const NOTICED: usize = 1024;
 
+static IS_LIMITED: AtomicBool = AtomicBool::new(false);
+
 /// The system's allocator, with a request for huge pages wherever its heaps grow, as long as they come faster than small ones.
+/// If it has no memory, the process ends with a message.
 struct OnHugePages;
 
 #[global_allocator]
@@ -43,7 +48,10 @@ unsafe impl GlobalAlloc for OnHugePages {
 
 #[inline]
 fn advised(block: *mut u8, size: usize) -> *mut u8 {
-    if size >= NOTICED && !block.is_null() {
+    if block.is_null() {
+        memory::exhausted(size, "the model");
+    }
+    if size >= NOTICED {
         advise(block, size);
     }
     block
@@ -59,6 +67,9 @@ fn advise(block: *mut u8, size: usize) {
         return;
     }
     reached.store(last, Relaxed);
+    if IS_LIMITED.load(Relaxed) {
+        memory::require(0, "the model");
+    }
     let tell = |pages: Range<usize>, advice| {
         let start = block.with_addr(pages.start * HUGE_PAGE);
         // SAFETY: none of this advice changes contents or access, and it skips what is not mapped. Failing is harmless.
@@ -103,12 +114,16 @@ impl Costs {
     }
 }
 
-/// Makes the heaps grow in long strides, and never shrink.
+/// Makes the heaps grow in long strides, and never shrink. A limit also counts what they have only reserved, so under
+/// one the strides are shorter and the heaps fewer.
 pub fn keep_freed_memory() {
-    let (mapped, stride, never) = (MAPPED as libc::c_int, 128 << 20, -1);
-    for (setting, value) in
-        [(libc::M_MMAP_THRESHOLD, mapped), (libc::M_TOP_PAD, stride), (libc::M_TRIM_THRESHOLD, never)]
-    {
+    let limit = memory::limit().map(|limit| limit.0);
+    IS_LIMITED.store(limit.is_some(), Relaxed);
+    let (mapped, stride, never) = (MAPPED as libc::c_int, limit.map_or(usize::MAX, |it| it / 128).min(128 << 20), -1);
+    let settings =
+        [(libc::M_MMAP_THRESHOLD, mapped), (libc::M_TOP_PAD, stride as libc::c_int), (libc::M_TRIM_THRESHOLD, never)];
+    let heaps = limit.map(|limit| (libc::M_ARENA_MAX, (limit >> 29).clamp(1, 1024) as libc::c_int));
+    for (setting, value) in settings.into_iter().chain(heaps) {
         // SAFETY: the call takes plain integers and only stores them.
         unsafe { libc::mallopt(setting, value) };
     }

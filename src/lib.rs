@@ -14,6 +14,7 @@ mod fault;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
 mod linalg;
+mod memory;
 mod mesh;
 mod model;
 mod monitor;

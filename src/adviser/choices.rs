@@ -55,6 +55,8 @@ pub struct Choice {
     /// The neighbours' nodes that it is coupled to.
     pub ghosts: f64,
     pub nodes_a_cell: f64,
+    /// What its lead holds while it looks for interfaces: its own faces, and those of its neighbours that are near.
+    pub contact_bytes: f64,
     /// The nodes through its thickness.
     pub layers: f64,
     /// Its cells before `--refine`, as a part of those after.
@@ -93,7 +95,8 @@ impl Choice {
             }
         };
         let (nodes, corners) = (nodes(element.order(), refinements), nodes(Order::First, refinements));
-        let cells = corners * if element == Element::Differences { 1.0 } else { cells_a_point(dim) };
+        let cells_a_block = if element == Element::Differences { 1.0 } else { cells_a_point(dim) };
+        let cells = corners * cells_a_block;
         let (foci, mesh_reason) = meshing.map(|Meshing { foci, reason, .. }| (foci, reason)).unzip();
         let advice = Advice { element, resolution, foci: foci.unwrap_or_default() };
         Self {
@@ -103,6 +106,7 @@ impl Choice {
             nodes,
             cells,
             ghosts: 0.0,
+            contact_bytes: contact_bytes(examiner, &outline, corners),
             nodes_a_cell: [[3.0, 6.0], [4.0, 10.0]][dim - 2][element.order() as usize - 1],
             layers: nodes.cbrt(),
             unrefined: (-f64::from(refinements) * dim as f64).exp2(),
@@ -162,6 +166,22 @@ fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
         is_patch.then(|| extent[1..dim].iter().product::<f64>().powf(1.0 / (dim - 1) as f64))
     };
     contacts.filter_map(size).fold(f64::INFINITY, f64::min)
+}
+
+/// Of a mesh with so many `corners`. It outweighs all else in a model of many small parts.
+fn contact_bytes(&Examiner { neighbours, dim, .. }: &Examiner, outline: &Outline, corners: f64) -> f64 {
+    const OWN_FACE: f64 = 750.0;
+    const OFFERED_FACE: f64 = 400.0;
+    let edge = outline.measure.powf(1.0 / dim as f64) / (corners.powf(1.0 / dim as f64) - 1.0).max(1.0);
+    let faces_a_block = (dim - 1) as f64;
+    // The cells of a thin part are wider than the mean edge.
+    let own = (2.0 * outline.measure / outline.thickness / edge.powi(dim as i32 - 1)).min(corners) * faces_a_block;
+    let offered = |(_, other): &(usize, Bounds)| {
+        let mut extent = outline.bounds.intersection(*other).extent().map(|it| it.max(0.0) / edge + 2.0);
+        extent[..dim].sort_by(f64::total_cmp);
+        (extent[1..dim].iter().product::<f64>() * faces_a_block).min(own / 2.0)
+    };
+    OWN_FACE * own + OFFERED_FACE * neighbours.iter().map(offered).sum::<f64>().min(4.0 * own)
 }
 
 fn cells_a_point(dim: usize) -> f64 {

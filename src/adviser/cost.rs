@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Method;
 use super::choices::Choice;
+use super::{Method, Timetable};
 use crate::fault::{Fault, Result};
 use crate::mesh::point::significant;
-use crate::model::{Model, Relaxation, Subdomain};
+use crate::model::{Model, Probe, ProbeKind, Relaxation, Subdomain};
 
 /// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each node about 24 times.
 const MAX_NODES_IN_SUBDOMAIN: f64 = 1.5e8;
@@ -76,9 +76,42 @@ pub(super) fn model_bytes(model: &Model, dim: usize, choices: &[Choice], method:
         .sum()
 }
 
+/// That of finding the interfaces, which is free again before anything is assembled.
+pub(super) fn contact_bytes(choices: &[Choice]) -> f64 {
+    choices.iter().map(|choice| choice.contact_bytes).sum()
+}
+
+fn columns(probe: &Probe) -> usize {
+    if let ProbeKind::Line { points, .. } = probe.kind { points } else { 1 }
+}
+
+/// The root keeps the time and the probes of every step, and copies them as it writes the result.
+pub(super) fn history_bytes(model: &Model, timetable: Timetable) -> f64 {
+    let row = size_of::<f64>() * (1 + model.probes.iter().map(columns).sum::<usize>());
+    2.0 * row as f64 * (timetable.steps + 1) as f64
+}
+
+/// Refuses a run whose probes would fill the memory, before it takes a step.
+pub fn check_history(model: &Model, timetable: Timetable, machine: Machine) -> Result<()> {
+    // A list that grows by doubling reserves up to twice what it holds.
+    let needed = 1.5 * history_bytes(model, timetable);
+    let widest = model.probes.iter().max_by_key(|probe| columns(probe));
+    let Some(probe) = widest.filter(|_| needed > machine.rank_memory) else { return Ok(()) };
+    let cause = format!(
+        "probe \"{}\": the values of the probes at {} time steps need about {} GiB of memory, and {} GiB are there; use \
+         fewer `points`, fewer probes or a longer `time.step`",
+        probe.name,
+        timetable.steps,
+        gibibytes(needed),
+        gibibytes(machine.rank_memory)
+    );
+    Err(Fault::input(&probe.place, cause))
+}
+
 /// Refuses a model that cannot fit, before any of it is made.
 pub fn check_memory(model: &Model, dim: usize, choices: &[Choice], method: Method, machine: Machine) -> Result<()> {
-    let (needed, parts) = (model_bytes(model, dim, choices, method), model.subdomains.iter().zip(choices));
+    let (to_solve, parts) = (model_bytes(model, dim, choices, method), model.subdomains.iter().zip(choices));
+    let needed = if contact_bytes(choices) > to_solve { contact_bytes(choices) } else { to_solve };
     let (largest, choice) = parts.max_by(|a, b| a.1.nodes.total_cmp(&b.1.nodes)).expect("a model has subdomains");
     let to_mesh = choice.nodes * mesh_bytes(dim);
     let (cause, fix) = if needed.is_nan() || needed > machine.total_memory {
@@ -88,7 +121,7 @@ pub fn check_memory(model: &Model, dim: usize, choices: &[Choice], method: Metho
                 gibibytes(needed),
                 gibibytes(machine.total_memory)
             ),
-            "run on more nodes",
+            if crate::memory::limit().is_some() { "raise the limit of `ulimit`" } else { "run on more nodes" },
         )
     } else if to_mesh > machine.rank_memory || choice.nodes > MAX_NODES_IN_SUBDOMAIN {
         ("its mesh is too large for the memory of one rank".to_owned(), "divide it into several subdomains")

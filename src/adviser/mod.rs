@@ -120,6 +120,7 @@ impl Adviser {
         let choices = threads::map(model.subdomains.iter().enumerate(), choose).collect_vec();
         let (method, method_reason) = method::choose(model, dim, &choices, machine, seats.len());
         cost::check_memory(model, dim, &choices, method, machine)?;
+        cost::check_history(model, timetable, machine)?;
         placement::ignore_noise(&mut seats);
         Ok(Self { dim, timetable, machine, seats, homes, choices, method, method_reason, contrast: 1.0 })
     }

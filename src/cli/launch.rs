@@ -2,9 +2,13 @@
 
 use super::Exit;
 use crate::bus::{Bus, local, mpi};
+use crate::memory::{self, MEBIBYTE};
 use crate::protocol::Topic;
 use crate::run::Census;
 use crate::store::Notebook;
+
+/// Open MPI maps less than this as it starts, and may crash if it cannot.
+const ROOM_FOR_MPI: usize = 160 * MEBIBYTE;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Launcher {
@@ -44,6 +48,7 @@ pub fn on_every_rank(command: impl AsyncFn(&Bus<'_>) -> Exit) -> Exit {
         _ => bus.reduce(Topic::Faults, command(bus).await, |exits| exits[0]).await,
     };
     if mpi::is_launched() && !is_alone {
+        memory::require(ROOM_FOR_MPI, "MPI");
         return mpi::run(on_rank);
     }
     std::panic::set_hook(Box::new(|panic| {
@@ -100,6 +105,13 @@ impl Launch {
 pub async fn start_threads(bus: &Bus<'_>, wanted: Option<u16>) -> Census {
     let census = Census::take(bus, wanted.map(usize::from), Notebook::scores().as_ref()).await;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(census.seat.threads);
+    let is_limited = memory::limit().is_some();
+    if is_limited {
+        memory::require(census.seat.threads * Census::THREAD_BYTES, "starting the threads");
+    }
     pool.use_current_thread().build_global().expect("the threads start");
+    if is_limited {
+        crate::linalg::reserve_lapack_buffers();
+    }
     census
 }

@@ -7,6 +7,7 @@ mod front;
 mod frontal;
 mod kernels;
 mod lanes;
+mod openblas;
 mod panel;
 mod simd;
 mod sparse;
@@ -23,6 +24,7 @@ pub use frontal::FrontalFactor;
 pub use kernels::vectorised;
 pub use kernels::{add_columns, axpy, column_products, dot, max_abs};
 pub use lanes::{LANES, Lanes};
+pub use openblas::{LAPACK_BUFFER, reserve_lapack_buffers, use_one_lapack_thread};
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 
 /// Ordered so that a sum of matrices has the greatest of their kinds.
@@ -48,13 +50,3 @@ impl Symmetry {
 /// A factorisation met a pivot that is zero or not finite, or negative in a definite matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Singular;
-
-unsafe extern "C" {
-    fn openblas_set_num_threads(count: std::ffi::c_int);
-}
-
-/// Work is shared out piece by piece, so threads inside LAPACK would only compete with ours.
-pub fn use_one_lapack_thread() {
-    // SAFETY: the call takes a plain integer and only stores it.
-    unsafe { openblas_set_num_threads(1) }
-}

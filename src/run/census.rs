@@ -10,9 +10,14 @@ use super::expectation::complain;
 use crate::adviser::experience::Score;
 use crate::adviser::{Machine, Seat};
 use crate::bus::Bus;
+use crate::linalg::LAPACK_BUFFER;
+use crate::memory::{self, MEBIBYTE};
 use crate::protocol::Topic;
 use crate::store::Notebook;
 use crate::threads;
+
+/// The part of what `ulimit` allows that threads may take, unless the user asks for more.
+const ROOM_FOR_THREADS: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Census {
@@ -29,7 +34,8 @@ pub(super) struct Resources {
     /// How many of them it may keep busy. A control group's quota makes them fewer.
     own_cores: usize,
     pub host_memory: f64,
-    own_memory: f64,
+    /// What `ulimit` leaves to this process, before it starts its threads.
+    room: f64,
     /// If the user has asked for a number.
     threads: Option<usize>,
 }
@@ -41,23 +47,25 @@ impl Resources {
         system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
         let process = sysinfo::Pid::from_u32(std::process::id());
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[process]), false, ProcessRefreshKind::nothing());
-        // A container or a batch job has a control group, and `ulimit -v` limits one process.
+        // A container or a batch job has a control group.
         let group = system.process(process).and_then(|process| process.cgroup_limits());
         let host_memory = system.total_memory().min(group.map_or(u64::MAX, |group| group.total_memory));
-        let own_memory = host_memory.min(rlimit::Resource::AS.get_soft().unwrap_or(u64::MAX));
         Self {
             host: System::host_name().unwrap_or_default(),
             host_cores: system.cpus().len(),
             affinity: threads::affinity(),
             own_cores: std::thread::available_parallelism().map_or(1, usize::from),
             host_memory: host_memory as f64,
-            own_memory: own_memory as f64,
+            room: memory::room().map_or(f64::INFINITY, |room| room as f64),
             threads: None,
         }
     }
 }
 
 impl Census {
+    /// What a limit counts for a thread, though it touches little of it: its stack, and its buffer in OpenBLAS.
+    pub const THREAD_BYTES: usize = LAPACK_BUFFER + 3 * MEBIBYTE;
+
     /// By default a rank's threads are its fair share of the cores that it may run on. The `scores` tell hosts apart.
     pub async fn take(bus: &Bus<'_>, threads: Option<usize>, scores: Option<&Notebook>) -> Self {
         let share_out = |ranks: Vec<Resources>| {
@@ -74,13 +82,6 @@ impl Census {
 
     fn share_out(ranks: &[Resources], scores: &[Score]) -> Vec<Self> {
         let ranks_on = ranks.iter().counts_by(|rank| &rank.host);
-        let machine = Machine {
-            total_memory: ranks
-                .iter()
-                .map(|rank| rank.own_memory.min(rank.host_memory / ranks_on[&rank.host] as f64))
-                .sum(),
-            rank_memory: ranks.iter().map(|rank| rank.own_memory).fold(f64::INFINITY, f64::min),
-        };
         let users = ranks.iter().flat_map(|rank| rank.affinity.iter().map(|core| (&rank.host, core))).counts();
         let cores = |rank: &Resources| {
             let shares = rank.affinity.iter().map(|core| 1.0 / users[&(&rank.host, core)] as f64);
@@ -88,7 +89,15 @@ impl Census {
             // A quota is for all ranks on the host together.
             if rank.own_cores < rank.affinity.len() { share.min(rank.own_cores / ranks_on[&rank.host]) } else { share }
         };
-        let threads = |rank: &Resources| rank.threads.unwrap_or_else(|| cores(rank).max(1));
+        let affordable = |rank: &Resources| (ROOM_FOR_THREADS * rank.room / Self::THREAD_BYTES as f64) as usize;
+        let threads = |rank: &Resources| rank.threads.unwrap_or_else(|| cores(rank).min(affordable(rank)).max(1));
+        let own_memory =
+            |rank: &Resources| (rank.room - (threads(rank) * Self::THREAD_BYTES) as f64).clamp(0.0, rank.host_memory);
+        let shares = ranks.iter().map(|rank| own_memory(rank).min(rank.host_memory / ranks_on[&rank.host] as f64));
+        let machine = Machine {
+            total_memory: shares.sum(),
+            rank_memory: ranks.iter().map(own_memory).fold(f64::INFINITY, f64::min),
+        };
         let rates = scores.iter().map(|score| (&score.node, score.kernels.factoring));
         let rates: HashMap<_, _> =
             rates.filter(|rate| ranks_on.contains_key(rate.0) && (1.0..1e15).contains(&rate.1)).collect();
@@ -116,7 +125,7 @@ mod tests {
             affinity: (0..own_cores).collect(),
             own_cores,
             host_memory: 100.0,
-            own_memory: 100.0,
+            room: f64::INFINITY,
             threads: None,
         };
         let shares = Census::share_out(&[rank("a", 8), rank("a", 8), rank("b", 2)], &[]);

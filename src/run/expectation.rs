@@ -9,6 +9,7 @@ use super::{Run, Status};
 use crate::adviser::experience::best_rate;
 use crate::adviser::history::{self, Cost, Experience, Traits};
 use crate::adviser::{Adviser, Forecast, slowness};
+use crate::memory;
 use crate::store::Notebook;
 
 const SECONDS_TO_TIME_A_CORE: f64 = 0.02;
@@ -69,7 +70,8 @@ impl Run<'_> {
 
     /// Adds the run to the history, if it went the whole way that was foreseen.
     pub(super) async fn remember(&mut self) {
-        let bytes = self.bus.sum(peak_bytes().unwrap_or(f64::NAN)).await;
+        // `getrusage` would count the memory of the process that started this one.
+        let bytes = self.bus.sum(memory::status("VmHWM:").map_or(f64::NAN, |peak| peak as f64)).await;
         let (Some(notebook), Some(adviser), Some(summary)) = (&self.job.history, &self.counsel.adviser, &self.summary)
         else {
             return;
@@ -87,11 +89,4 @@ impl Run<'_> {
             _ = notebook.update(|runs| history::remember(runs, run)).inspect_err(complain);
         }
     }
-}
-
-/// `getrusage` would count the memory of the process that started this one.
-fn peak_bytes() -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
-    Some(1024.0 * kibibytes.parse::<f64>().ok()?)
 }

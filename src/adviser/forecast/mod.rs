@@ -5,6 +5,7 @@ mod part;
 use itertools::Itertools;
 
 use super::choices::Choice;
+use super::cost::{contact_bytes, history_bytes};
 use super::history::{Cost, Traits};
 use super::{Adviser, unknowns_a_node};
 use crate::model::{Model, Relaxation};
@@ -78,7 +79,8 @@ impl Forecast {
             writing: parts.iter().map(|part| part.writing).sum(),
             iterations: setting.iterations(),
             pieces: parts.iter().map(|part| part.pieces).sum(),
-            bytes: parts.iter().map(|part| part.bytes).sum(),
+            bytes: f64::max(parts.iter().map(|part| part.bytes).sum(), contact_bytes(choices))
+                + history_bytes(model, timetable),
             traits: Traits {
                 node: String::new(),
                 ranks: 1,
