@@ -17,7 +17,7 @@ const EXIT_STATUS: i32 = 2;
 /// Each with its option of `ulimit`, and the line of `/proc/self/status` that tells how much of it is used.
 const LIMITS: [(Resource, &str, &str); 2] = [(Resource::AS, "-v", "VmSize:"), (Resource::DATA, "-d", "VmData:")];
 
-static CLEANUP: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+static CLEANUP: OnceLock<fn()> = OnceLock::new();
 static IS_ENDING: AtomicBool = AtomicBool::new(false);
 
 fn soft_limit(resource: Resource) -> Option<usize> {
@@ -58,8 +58,8 @@ pub fn require(bytes: usize, user: &str) {
 }
 
 /// Says what to remove if the process ends for lack of memory.
-pub fn on_exhaustion(cleanup: impl Fn() + Send + Sync + 'static) {
-    _ = CLEANUP.set(Box::new(cleanup));
+pub fn on_exhaustion(cleanup: fn()) {
+    _ = CLEANUP.set(cleanup);
 }
 
 /// Ends the process with a message, since `user` could not get so many bytes. A launcher then ends the other ranks.

@@ -147,3 +147,9 @@ def test_mesh_file_that_lies_about_a_count(version, before_count, section, count
 def test_cell_group_that_no_subdomain_uses(ranks):
     mesh_pipe()
     assert_refused(["run", "pipe.toml", "--set", "subdomain.pipe.group=liner"], "steel.*ignore_groups", ranks)
+
+
+@pytest.mark.parametrize("words", [["--set\u00a0hot=8"], ["--set", "hot=1\u00a0000"], ["--refine", "1\u00a0"]])
+def test_a_no_break_space_in_a_command_is_named(wall, words):
+    outcome = sciagents("run", wall, *words)
+    assert (outcome.status, "a no-break space (U+00A0)" in outcome.stderr) == (2, True)

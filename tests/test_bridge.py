@@ -51,6 +51,12 @@ def together(model, hosts, *arguments, status=0, **options):
         return outcomes(jobs, status)[0]
 
 
+def test_a_job_that_listens_on_its_hosts_name_gives_the_others_no_loopback_address(blocks):
+    with bridged(blocks, {"a": None, "b": None}, "--listen", socket.gethostname()) as jobs:
+        assert outcomes(jobs, 0)[0].summary["probes"]["mean"] == pytest.approx(2)
+        assert not re.search(r"listening on (127\.|\[::1)", jobs["a"].log)
+
+
 def test_iso_10211_is_solved_stopped_and_resumed():
     hosts = {"wood,insulation": 2, "concrete,alu*": None}
     solve(ISO, "-o", "whole.hdf")

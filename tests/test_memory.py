@@ -26,8 +26,19 @@ def test_a_run_under_any_limit_finishes_or_says_why_not(option, ranks):
     for mebibytes in (130, 200, 240, 280, 340, 420, 1500):
         outcome = sciagents("run", model, wrapper=capped(option, mebibytes), ranks=ranks)
         assert outcome.status == 0 or (outcome.status == 2 and "memory" in outcome.errors[0]), (mebibytes, outcome)
+        assert ranks or not list(Path().glob("*.partial"))
         statuses.append(outcome.status)
     assert (statuses[0], statuses[-1]) == (2, 0)
+
+
+def test_memory_that_runs_out_unforeseen_ends_the_run_with_a_message(wall):
+    with Path("huge.msh").open("wb") as mesh:
+        mesh.truncate(1 << 30)
+    outcome = sciagents(
+        "run", wall, *settings("subdomain.brick={ mesh = 'huge.msh', diffusion = 1 }"), wrapper=capped("-v", 600)
+    )
+    assert (outcome.status, "`ulimit -v` allows 600 MiB" in outcome.errors[0]) == (2, True)
+    assert sorted(path.name for path in Path().iterdir()) == ["huge.msh", wall]
 
 
 def test_threads_that_do_not_fit_are_refused(wall):

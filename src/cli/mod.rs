@@ -129,6 +129,7 @@ pub fn main() -> ExitCode {
     // SAFETY: the program has started no thread yet.
     unsafe { crate::store::turn_off_hdf5_locks() };
     crate::signals::survive_file_size_limit();
+    crate::memory::on_exhaustion(crate::store::temporary::remove_all);
     logging::start();
     crate::linalg::use_one_lapack_thread();
     // Before MPI starts, which takes a while, and which `control` has no use for.
@@ -152,6 +153,8 @@ pub fn main() -> ExitCode {
         Err(usage) => {
             // A closed pipe is no reason to fail `--help`.
             _ = usage.print();
+            let remark = usage.use_stderr().then(|| crate::characters::remark(&usage.to_string())).flatten();
+            remark.inspect(|remark| log::error!("check the command line, since {remark}"));
             if usage.use_stderr() { Exit::BadInput } else { Exit::Solved }
         }
     });
