@@ -101,7 +101,7 @@ impl Comparison {
 
     /// No corner may be on the wrong side, and a strict comparison must hold strictly somewhere.
     pub fn holds_on(&self, corners: &[Point], slack: f64) -> bool {
-        if self.margin != 0.0 && corners.iter().all(|&corner| self.hides_margin(corner, slack)) {
+        if self.margin_decides(corners, slack) {
             return self.margin > 0.0;
         }
         let mut accepted = false;
@@ -113,6 +113,10 @@ impl Comparison {
             }
         }
         accepted || self.spanned_by(corners, slack)
+    }
+
+    fn margin_decides(&self, corners: &[Point], slack: f64) -> bool {
+        self.margin != 0.0 && corners.iter().all(|&corner| self.hides_margin(corner, slack))
     }
 
     /// Whether slack cannot tell the point from the rim, nor the rim from the nominal one. The margin still says on
@@ -129,7 +133,7 @@ impl Comparison {
         if self.holds_on(corners, slacks[usize::from(self.is_curved)]) {
             !self.is_sliver(corners, slacks[0])
         } else {
-            self.barely_overhangs(corners, slacks[0])
+            !self.margin_decides(corners, slacks[0]) && self.barely_overhangs(corners, slacks[0])
         }
     }
 

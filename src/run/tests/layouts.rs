@@ -29,7 +29,8 @@ fn a_thin_ring_fits_both_its_neighbours() {
         ))
     };
     assert_eq!(case(1.0).solve().warnings, [""; 0]);
-    assert!(case(0.9999).solve().warnings.concat().contains("a gap or an overlap of 0.0001"));
+    let loose = case(0.9999).solve();
+    assert!(loose.warnings.concat().contains("a gap of 0.0001 separates") && loose.interfaces.is_empty());
 }
 
 #[test]
