@@ -2,13 +2,7 @@
 
 use faer::Mat;
 
-use super::simd::with_simd;
-
-/// Runs `kernel` compiled for the widest vector instructions that this processor has.
-#[inline(always)]
-pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(kernel)
-}
+use super::simd::{vectorised, with_simd};
 
 #[inline(always)]
 pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {

@@ -1,5 +1,8 @@
-//! Vectors of eight numbers, on whatever instructions the processor has. Every set adds in the same order, so those
-//! that fuse multiplication and addition give the same bits.
+//! The choice of vector instructions. `pulp` detects what the processor has, and compiles each kernel for it.
+//!
+//! [`vectorised`] runs plain loops, which the compiler vectorises. `with_simd!` runs kernels that are written in the
+//! vectors of eight numbers of [`Simd`]. Every instruction set adds those in the same order, so the sets that fuse
+//! multiplication and addition give the same bits.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -9,11 +12,15 @@ mod portable;
 
 use std::ops::{Deref, DerefMut};
 
+use pulp::Arch;
+
 pub type Octet = [f64; 8];
 
-/// A value of such a type proves that the processor has the instructions. Bit `i` of a mask stands for lane `i`.
+/// Arithmetic on vectors of eight numbers, for the tokens with which `pulp` proves that the processor has an instruction
+/// set. `pulp::Simd` will not do: its width varies, and it lacks `expand` and `sums`. Bit `i` of a mask stands for lane `i`.
 ///
-/// Code that uses them must be inlined into `run` all the way down, closures included, or each becomes a call.
+/// Code that calls these methods must be inlined into `run` all the way down, closures included, or each instruction
+/// becomes a call.
 pub trait Simd: Copy {
     type Vector: Copy;
     /// Whether eight vectors leave registers to spare.
@@ -55,47 +62,39 @@ pub fn prefetch<T>(_address: *const T) {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Instructions {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
-    Portable(portable::Portable),
+/// The widest instruction set of this processor.
+#[inline(always)]
+pub fn instruction_set() -> Arch {
+    #[cfg(test)]
+    if let Some(chosen) = tests::CHOSEN.get() {
+        return chosen;
+    }
+    Arch::new()
 }
 
-impl Instructions {
-    /// Those of this processor, the best first.
-    #[inline]
-    fn available() -> impl Iterator<Item = Self> {
-        #[cfg(target_arch = "x86_64")]
-        let special = [avx512::Avx512::detect().map(Self::Avx512), avx2::Avx2::detect().map(Self::Avx2)];
-        #[cfg(not(target_arch = "x86_64"))]
-        let special = [None];
-        special.into_iter().flatten().chain([Self::Portable(portable::Portable)])
+/// Runs `kernel` compiled for AVX2, if the processor has it. These kernels are many and large, so they get no further copy
+/// for AVX-512.
+#[inline(always)]
+pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return avx2.vectorize(kernel);
     }
-
-    #[inline]
-    pub fn best() -> Self {
-        #[cfg(test)]
-        if let Some(chosen) = tests::CHOSEN.get() {
-            return chosen;
-        }
-        static BEST: std::sync::OnceLock<Instructions> = std::sync::OnceLock::new();
-        *BEST.get_or_init(|| Self::available().next().expect("the portable ones are always there"))
-    }
+    kernel()
 }
 
-/// Evaluates the body with the best `Simd` of this processor.
+/// Evaluates the body with the widest `Simd` of this processor.
 macro_rules! with_simd {
     (|$simd:ident| $body:expr) => {{
-        use $crate::linalg::simd::Instructions;
-        match Instructions::best() {
+        match $crate::linalg::simd::instruction_set() {
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx512($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            pulp::Arch::V4($simd) => $crate::linalg::simd::with_simd!($simd, $body),
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx2($simd) => $crate::linalg::simd::with_simd!($simd, $body),
-            Instructions::Portable($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            pulp::Arch::V3($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            _ => {
+                let $simd = pulp::Scalar::new();
+                $crate::linalg::simd::with_simd!($simd, $body)
+            }
         }
     }};
     ($simd:ident, $body:expr) => {
@@ -195,12 +194,17 @@ pub(super) mod tests {
     use super::*;
 
     thread_local! {
-        pub static CHOSEN: Cell<Option<Instructions>> = const { Cell::new(None) };
+        pub static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) };
     }
 
     /// Runs a test once for each set of instructions that this processor has.
     pub fn on_all_instructions(mut test: impl FnMut()) {
-        for instructions in Instructions::available() {
+        let mut available = vec![Arch::Scalar, Arch::new()];
+        #[cfg(target_arch = "x86_64")]
+        if let Arch::V4(avx512) = Arch::new() {
+            available.push(Arch::V3(*avx512));
+        }
+        for instructions in available {
             CHOSEN.set(Some(instructions));
             test();
         }
@@ -225,6 +229,6 @@ pub(super) mod tests {
 
     #[test]
     fn all_instructions_do_what_the_portable_ones_do() {
-        on_all_instructions(|| assert_eq!(with_simd!(|s| exercise(s)), exercise(portable::Portable)));
+        on_all_instructions(|| assert_eq!(with_simd!(|s| exercise(s)), exercise(pulp::Scalar::new())));
     }
 }

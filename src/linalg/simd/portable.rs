@@ -4,12 +4,11 @@
 
 use std::array::from_fn;
 
+use pulp::Scalar;
+
 use super::{Octet, Simd};
 
-#[derive(Clone, Copy)]
-pub struct Portable;
-
-impl Simd for Portable {
+impl Simd for Scalar {
     type Vector = Octet;
     const IS_ROOMY: bool = false;
 

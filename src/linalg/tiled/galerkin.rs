@@ -4,7 +4,7 @@
 //! matrix thus costs one product with half its entries.
 
 use super::{Builder, RowSums, Rows, Tile, TiledMatrix, tile};
-use crate::linalg::kernels::vectorised;
+use crate::linalg::vectorised;
 
 /// `size` is the number of coarse nodes.
 pub fn galerkin<const N: usize, const M: usize>(

@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::{Tile, TiledMatrix, tile};
-use crate::linalg::kernels::vectorised;
+use crate::linalg::vectorised;
 
 /// The diagonal of `matrix` holds the sums of the rows.
 pub struct Multiplier<const N: usize> {

@@ -1,7 +1,7 @@
 //! The kernels of a multigrid cycle. They read their matrices in single precision, once each, and compute in double.
 
 use super::{Rows, Tile, TiledMatrix, tile};
-use crate::linalg::kernels::vectorised;
+use crate::linalg::vectorised;
 
 /// Gauss-Seidel sweeps over the inner nodes. The last nodes, the rim, have only part of their rows here, so they take a
 /// Jacobi step between the sweeps, for which the caller adds up the parts.
