@@ -1,5 +1,6 @@
 //! Keeps page faults rare. A run frees and takes again several times its peak memory, and glibc would hand each freed
 //! stretch back to the kernel and fetch it again, 4 KiB at a time.
+#![allow(unsafe_code, reason = "the global allocator, and calls into libc")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
@@ -27,21 +28,25 @@ static ALLOCATOR: OnHugePages = OnHugePages;
 unsafe impl GlobalAlloc for OnHugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the contract of `alloc`.
         advised(unsafe { System.alloc(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller keeps the contract of `alloc_zeroed`.
         advised(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller keeps the contract of `realloc`, and every block comes from `System`.
         advised(unsafe { System.realloc(block, layout, size) }, size)
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller keeps the contract of `dealloc`, and every block comes from `System`.
         unsafe { System.dealloc(block, layout) }
     }
 }

@@ -1,4 +1,5 @@
 //! The limits that `ulimit -v` and `ulimit -d` set, and the end of a process that has no more memory.
+#![allow(unsafe_code, reason = "calls `mmap`")]
 
 use std::cell::Cell;
 use std::fmt;
@@ -11,7 +12,7 @@ use rlimit::Resource;
 pub const MEBIBYTE: usize = 1 << 20;
 /// Under a limit, so much stays free for the stack, and for MPI and HDF5, which may crash if they get no memory.
 pub const HEADROOM: usize = 16 * MEBIBYTE;
-/// That of a refusal.
+/// The exit status of a refused run.
 const EXIT_STATUS: i32 = 2;
 
 /// Each with its option of `ulimit`, and the line of `/proc/self/status` that tells how much of it is used.
@@ -82,14 +83,13 @@ pub fn exhausted(bytes: usize, user: &str) -> ! {
         // Another thread is ending the process.
         std::thread::sleep(std::time::Duration::from_secs(2));
     }
-    // SAFETY: this call has no conditions. `exit` would run handlers that allocate, or wait for other threads.
-    unsafe { libc::_exit(EXIT_STATUS) }
+    // `std::process::exit` would run handlers that allocate, or wait for other threads.
+    signal_hook::low_level::exit(EXIT_STATUS)
 }
 
-/// In one piece, and without the heap.
+/// Writes a message to standard error in one call, without the heap.
 fn say(message: fmt::Arguments) {
     let mut line = Cursor::new([0; 400]);
     _ = line.write_fmt(message);
-    // SAFETY: the bytes up to the position are within the array.
-    unsafe { libc::write(libc::STDERR_FILENO, line.get_ref().as_ptr().cast(), line.position() as usize) };
+    _ = rustix::io::write(rustix::stdio::stderr(), &line.get_ref()[..line.position() as usize]);
 }

@@ -1,4 +1,5 @@
 //! The signals that ask a run to stop: Ctrl-C, a closed terminal, and a batch system's warnings.
+#![allow(unsafe_code, reason = "calls `sigaction`")]
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};

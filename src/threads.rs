@@ -1,6 +1,7 @@
 //! Shares work out among a rank's threads.
 //!
 //! All work passes through one loop behind a pointer. A copy of rayon's machinery for each caller would slow the build.
+#![allow(unsafe_code, reason = "calls `sched_getaffinity`, which rustix limits to 1024 cores")]
 
 use std::sync::Mutex;
 

@@ -1,4 +1,5 @@
 //! The bus between the processes that a launcher started.
+#![allow(unsafe_code, reason = "lends buffers to MPI")]
 
 use std::cell::{Cell, RefCell};
 use std::pin::pin;
@@ -103,8 +104,8 @@ pub fn run<T>(task: impl AsyncFnOnce(&Bus<'_>) -> T) -> T {
     std::panic::set_hook(Box::new(move |panic| {
         eprintln!("error: rank {rank} {panic}");
         if std::thread::current().id() != communicating {
-            // SAFETY: this call has no conditions. No other thread may call MPI, so the launcher must end the job.
-            unsafe { libc::_exit(1) }
+            // No other thread may call MPI, so the launcher must end the job.
+            signal_hook::low_level::exit(1)
         }
         // Unwinding would wait for the others in MPI_Finalize, and they for this rank.
         SimpleCommunicator::world().abort(1)

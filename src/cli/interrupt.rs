@@ -72,6 +72,6 @@ impl EarlyStop {
 /// From any thread.
 pub fn exit_now(exit: Exit) -> ! {
     temporary::remove_all();
-    // SAFETY: it only ends the process. `exit` would close HDF5 while the main thread may be using it.
-    unsafe { libc::_exit(exit as i32) }
+    // `std::process::exit` would close HDF5 while the main thread may be using it.
+    signal_hook::low_level::exit(exit as i32)
 }

@@ -4,6 +4,7 @@ mod check;
 mod conclusion;
 mod conform;
 mod control;
+mod environment;
 mod interrupt;
 mod launch;
 mod logging;
@@ -126,8 +127,7 @@ fn report(fault: &Fault) -> Exit {
 pub fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     crate::heap::keep_freed_memory();
-    // SAFETY: the program has started no thread yet.
-    unsafe { crate::store::turn_off_hdf5_locks() };
+    environment::turn_off_hdf5_locks();
     crate::signals::survive_file_size_limit();
     crate::memory::on_exhaustion(crate::store::temporary::remove_all);
     logging::start();

@@ -1,4 +1,5 @@
 //! Dense matrices that store only one triangle if they are symmetric, since applying them is bound by memory.
+#![allow(unsafe_code, reason = "the product kernel checks its bounds outside its loops")]
 
 use std::ops::Range;
 
@@ -209,7 +210,7 @@ impl Dense {
             let (here, mut sum) = (s.load(x), s.load(y));
             unrolled!(K from PAD => {
                 ahead.fetch();
-                // SAFETY: as above.
+                // SAFETY: both slices have `8 count` entries from `below(K)` on, and `i` is less than `count`.
                 let entries = unsafe { [s.load(&*columns.as_ptr().add(below(K) + 8 * i).cast()), s.load(&*rows.as_ptr().add(below(K) + 8 * i).cast())] };
                 add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [levels[K], here]);
             });

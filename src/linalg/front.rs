@@ -1,6 +1,7 @@
 //! Assembles and factors one front after another. What a front leaves on its border is its update: a square matrix of
 //! which the tiles from the diagonal down count. Each tile is gathered from the children's updates in registers, and
 //! written once.
+#![allow(unsafe_code, reason = "the extend-add kernel checks its bounds outside its loops")]
 
 use faer::MatRef;
 
@@ -138,8 +139,11 @@ impl Workspace {
                     for i in j..tiles {
                         let mut block = children.gather(s, strips + i, strips + j);
                         tile::subtract_product(s, &mut block, &rows[i * width..][pad..width], pivots, other);
-                        // SAFETY: there are eight columns of `tiles` vectors each, and `i` is less than that.
-                        unrolled!(K from 0 => *unsafe { columns.get_unchecked_mut(K * tiles + i) } = s.octet(block[K]));
+                        unrolled!(K from 0 => {
+                            // SAFETY: there are eight columns of `tiles` vectors each, and `i` is less than `tiles`.
+                            let target = unsafe { columns.get_unchecked_mut(K * tiles + i) };
+                            *target = s.octet(block[K]);
+                        });
                     }
                 }
             });

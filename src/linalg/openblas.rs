@@ -1,5 +1,6 @@
 //! Keeps OpenBLAS to the threads that call it, and gets it its memory in time: where it cannot map a buffer, it tries
 //! again for ever.
+#![allow(unsafe_code, reason = "calls into OpenBLAS and libc")]
 
 use std::ffi::{c_int, c_void};
 use std::sync::{Barrier, Mutex, OnceLock};
@@ -39,8 +40,10 @@ extern "C" fn keep_to_one_core() {
 }
 
 extern "C" fn use_all_cores() {
-    // SAFETY: the call reads one set.
-    CORES.get().inspect(|&all| _ = unsafe { libc::sched_setaffinity(0, size_of_val(all), all) });
+    if let Some(all) = CORES.get() {
+        // SAFETY: the call reads one set, of the size that it is given.
+        unsafe { libc::sched_setaffinity(0, size_of_val(all), all) };
+    }
 }
 
 /// Work is shared out piece by piece, so threads inside LAPACK would only compete with ours.
@@ -59,7 +62,7 @@ pub fn reserve_lapack_buffers() {
         let buffer = unsafe { blas_memory_alloc(0) };
         drop(own_turn);
         all_have_one.wait();
-        // SAFETY: it came from that call, and is freed once.
+        // SAFETY: the buffer came from `blas_memory_alloc`, and is freed once.
         unsafe { blas_memory_free(buffer) };
     });
 }

@@ -3,6 +3,7 @@
 //! A strip whose diagonal tile is `L₁`, with `L₂` below it, is kept as `L₁⁻¹` and `L₂ L₁⁻¹`. Substitution with it, or with
 //! its transpose, is then one product. Nothing is stored twice or for padding: first come the columns below the diagonal
 //! of `L₁⁻¹`, then the whole tiles, and then the columns of what rows are left.
+#![allow(unsafe_code, reason = "the substitution kernels check their bounds outside their loops")]
 
 use super::panel::{Outline, Panel};
 use super::simd::{Octet, Simd, after, eight, prefetch, unrolled, with_constant, with_simd};

@@ -1,13 +1,13 @@
 //! A solver in a child process, which speaks the protocol of `docs/protocol.md` over two named pipes.
 
-use std::ffi::CString;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufReader, Read, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, absolute};
 
 use ciborium::Value;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{CWD, Mode, mkfifoat};
 use serde::Serialize;
 use tempfile::TempDir;
 
@@ -35,10 +35,9 @@ struct Pipes {
 
 impl Pipes {
     /// Whether the pipe became ready within a moment.
-    fn poll(file: &File, events: i16) -> bool {
-        let mut wanted = libc::pollfd { fd: file.as_raw_fd(), events, revents: 0 };
-        // SAFETY: the pointer is to one entry, which outlives the call.
-        unsafe { libc::poll(&mut wanted, 1, 20) > 0 }
+    fn poll(file: &File, events: PollFlags) -> bool {
+        let timeout = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+        poll(&mut [PollFd::new(file, events)], Some(&timeout)).is_ok_and(|ready| ready > 0)
     }
 
     fn check(&mut self) -> io::Result<()> {
@@ -54,7 +53,7 @@ impl Pipes {
             let mut requests = self.requests.as_ref().expect("the pipe is open until the end");
             match requests.write(bytes) {
                 Ok(count) => bytes = &bytes[count..],
-                Err(_) if Self::poll(requests, libc::POLLOUT) => {}
+                Err(_) if Self::poll(requests, PollFlags::OUT) => {}
                 Err(_) => self.check()?,
             }
         }
@@ -67,7 +66,7 @@ impl Read for Pipes {
         loop {
             // What a process wrote before it ended still counts.
             let verdict = self.check();
-            Self::poll(&self.replies, libc::POLLIN);
+            Self::poll(&self.replies, PollFlags::IN);
             match self.replies.read(buffer) {
                 Ok(0) if self.has_replied => {
                     let ending = self.process.wait(Deadline::after(Some(2.0)));
@@ -95,11 +94,7 @@ pub struct Piped {
 }
 
 fn open_pipe(path: &Path, writes: bool) -> io::Result<File> {
-    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
-    // SAFETY: the name ends in a zero, and outlives the call.
-    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?;
     // A writer that may also read need not wait for the other end.
     OpenOptions::new().read(true).write(writes).custom_flags(libc::O_NONBLOCK).open(path)
 }

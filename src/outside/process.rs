@@ -1,4 +1,5 @@
 //! A child process that writes to logs, and outlives neither its handle nor the job.
+#![allow(unsafe_code, reason = "forks, and calls into libc")]
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};

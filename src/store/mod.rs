@@ -35,17 +35,6 @@ use crate::fault::Result;
 use crate::model::Model;
 use crate::protocol::Slice;
 
-/// HDF5's locks fail on some mounts, and keep a reader from a file that a viewer holds. `Lock` and the checksums do
-/// their work. Before version 1.10.7, HDF5 can be told only through the environment.
-///
-/// # Safety
-///
-/// No other thread may be reading the environment.
-pub unsafe fn turn_off_hdf5_locks() {
-    // SAFETY: the caller vouches for it.
-    unsafe { std::env::set_var("HDF5_USE_FILE_LOCKING", "FALSE") }
-}
-
 /// A result being written. Until `finish` succeeds, an earlier result stays as it is.
 pub struct Writer {
     // Dropped in this order, so that the file is closed before it is removed.

@@ -3,6 +3,7 @@
 //! [`vectorised`] runs plain loops, which the compiler vectorises. `with_simd!` runs kernels that are written in the
 //! vectors of eight numbers of [`Simd`]. Every instruction set adds those in the same order, so the sets that fuse
 //! multiplication and addition give the same bits.
+#![allow(unsafe_code, reason = "masked loads and stores, and prefetching")]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
