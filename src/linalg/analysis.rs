@@ -1,9 +1,9 @@
-//! The fronts of a multifrontal factorisation, which follow from the matrix's pattern alone.
+//! The symbolic analysis of a multifrontal factorisation: its fronts, which follow from the matrix's pattern alone.
 
 use std::ops::Range;
 
 use super::SparseMatrix;
-use super::panel::Outline;
+use super::panel::PanelShape;
 
 /// An elimination tree in post-order. No matrix entry joins the pivots of two nodes unless one descends from the other.
 #[derive(Default)]
@@ -12,14 +12,15 @@ pub struct Dissection {
     pub nodes: Vec<(usize, usize)>,
 }
 
+/// A frontal matrix. Its rows are its pivots and then its border, the later unknowns that the pivots are coupled to.
 pub struct Front {
     first_pivot: u32,
     pub pivots: u32,
-    /// Its range in `Analysis::borders`.
+    /// The range of the front's border in `Analysis::borders`.
     pub border: Range<u32>,
     pub children: u32,
     depth: u32,
-    /// Where its update starts on its stack.
+    /// Where the front's update matrix starts on its stack.
     pub update: usize,
 }
 
@@ -30,14 +31,14 @@ impl Front {
     }
 
     #[inline(always)]
-    pub fn outline(&self) -> Outline {
-        Outline { pivots: self.pivots as usize, border: (self.border.end - self.border.start) as usize }
+    pub fn shape(&self) -> PanelShape {
+        PanelShape { pivots: self.pivots as usize, border: (self.border.end - self.border.start) as usize }
     }
 
-    /// From one column of its update to the next.
+    /// The leading dimension of the front's update matrix.
     #[inline(always)]
     pub fn stride(&self) -> usize {
-        self.outline().border.next_multiple_of(8)
+        self.shape().border.next_multiple_of(8)
     }
 
     #[inline(always)]
@@ -47,21 +48,22 @@ impl Front {
 }
 
 pub struct Analysis {
-    /// The last is a root without pivots, whose border is all the unknowns that are kept.
+    /// The fronts in post-order. The last is a root without pivots, whose border is all the unknowns that are kept.
     pub fronts: Vec<Front>,
-    /// For each front, the later unknowns that its pivots reach, in rising order. Eight zeros follow the last.
+    /// For each front, the later unknowns that its pivots reach, in ascending order. Eight zeros follow the last.
     pub borders: Vec<u32>,
-    /// The entries below the diagonal on one side of the factor.
+    /// The number of entries below the diagonal on one side of the factor.
     pub entries: usize,
-    /// The numbers on each stack of updates, and the zeros that both begin with.
+    /// The length of each stack of update matrices.
     pub stack_sizes: [usize; 2],
+    /// The number of zeros that both stacks begin with.
     pub zeros: usize,
 }
 
 impl Analysis {
     pub fn new(matrix: &SparseMatrix, dissection: &Dissection) -> Self {
         let mut fronts: Vec<Front> = Vec::with_capacity(dissection.nodes.len() + 1);
-        let (mut borders, mut waiting) = (Vec::<u32>::with_capacity(5 * matrix.size()), Vec::<Range<usize>>::new());
+        let (mut borders, mut pending) = (Vec::<u32>::with_capacity(5 * matrix.size()), Vec::<Range<usize>>::new());
         let (mut seen_by, mut border, mut merged) = (vec![u32::MAX; matrix.size()], Vec::new(), Vec::new());
         let mut first_pivot = 0;
         let mut add_front = |borders: &mut Vec<u32>, border: &[u32], pivots: Range<usize>, children: usize| {
@@ -74,9 +76,13 @@ impl Analysis {
         };
         for (&(end, children), index) in dissection.nodes.iter().zip(0..) {
             border.clear();
-            for child in waiting.drain(waiting.len() - children..) {
+            for child in pending.drain(pending.len() - children..) {
                 let inherited = &borders[child];
-                unite(&border, &inherited[inherited.partition_point(|&row| (row as usize) < end)..], &mut merged);
+                merge_sorted(
+                    &border,
+                    &inherited[inherited.partition_point(|&row| (row as usize) < end)..],
+                    &mut merged,
+                );
                 std::mem::swap(&mut border, &mut merged);
             }
             // Above the leaves, the pivots seldom reach anything that the children have not.
@@ -90,13 +96,13 @@ impl Analysis {
             if border.len() > inherited {
                 border.sort_unstable();
             }
-            waiting.push(add_front(&mut borders, &border, first_pivot..end, children));
+            pending.push(add_front(&mut borders, &border, first_pivot..end, children));
             first_pivot = end;
         }
         let kept: Vec<u32> = (first_pivot as u32..matrix.size() as u32).collect();
-        add_front(&mut borders, &kept, first_pivot..first_pivot, waiting.len());
+        add_front(&mut borders, &kept, first_pivot..first_pivot, pending.len());
         borders.extend([0; 8]);
-        let entries = fronts.iter().map(|front| front.outline().entries()).sum();
+        let entries = fronts.iter().map(|front| front.shape().entries()).sum();
         let zeros = fronts.iter().map(Front::stride).max().unwrap_or(0) + 8;
         let stack_sizes = place_updates(&mut fronts, matrix.symmetry().sides(), zeros);
         Self { fronts, borders: borders.to_vec(), entries, stack_sizes, zeros }
@@ -115,23 +121,23 @@ fn place_updates(fronts: &mut [Front], sides: usize, zeros: usize) -> [usize; 2]
         front.depth = depths.pop().expect("each front is the root or a child");
         depths.extend(std::iter::repeat_n(front.depth + 1, front.children as usize));
     }
-    let (mut tops, mut sizes, mut waiting) = ([zeros; 2], [zeros; 2], Vec::new());
+    let (mut tops, mut sizes, mut pending) = ([zeros; 2], [zeros; 2], Vec::new());
     for front in fronts {
         let stack = front.stack();
         front.update = tops[stack];
         tops[stack] += sides * front.stride().pow(2);
         // Loads of whole vectors reach past the last column.
         sizes[stack] = sizes[stack].max(tops[stack] + 8);
-        if let Some(first_child) = waiting.drain(waiting.len() - front.children as usize..).next() {
+        if let Some(first_child) = pending.drain(pending.len() - front.children as usize..).next() {
             tops[1 - stack] = first_child;
         }
-        waiting.push(front.update);
+        pending.push(front.update);
     }
     sizes
 }
 
-/// The union of two rising lists.
-fn unite(a: &[u32], b: &[u32], union: &mut Vec<u32>) {
+/// The union of two sorted lists.
+fn merge_sorted(a: &[u32], b: &[u32], union: &mut Vec<u32>) {
     union.clear();
     let (mut i, mut j) = (0, 0);
     while i < a.len() && j < b.len() {

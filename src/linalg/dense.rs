@@ -9,10 +9,10 @@ use super::Symmetry;
 use super::kernels::max_abs;
 use super::simd::{Simd, prefetch, unrolled, with_constant, with_simd};
 
-/// How many cache lines beyond the present columns the entries are asked for.
-const LOOKAHEAD: usize = 32;
+/// The prefetch distance, in cache lines beyond the present columns.
+const PREFETCH_DISTANCE: usize = 32;
 
-/// Side after side, and in each the columns from the diagonal down.
+/// A square matrix in packed storage: side after side, and in each the columns from the diagonal down.
 #[derive(Clone)]
 pub struct Dense {
     symmetry: Symmetry,
@@ -21,7 +21,7 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// Reads only the lower triangle of a definite matrix.
+    /// Packs a square matrix. Only the lower triangle of a definite one is read.
     pub fn new(matrix: MatRef<'_, f64>, symmetry: Symmetry) -> Self {
         Self::from_sides(symmetry, matrix.nrows(), [matrix, matrix.transpose()].into_iter().take(symmetry.sides()))
     }
@@ -74,14 +74,14 @@ impl Dense {
 
     /// Column `j` from the diagonal down, and row `j` from the diagonal on.
     #[inline(always)]
-    pub(super) fn hook(&self, j: usize) -> [&[f64]; 2] {
+    pub(super) fn column_and_row(&self, j: usize) -> [&[f64]; 2] {
         let part = |side: usize| &self.values[self.start(side, j)..][..self.size - j];
         [part(0), part(self.symmetry.sides() - 1)]
     }
 
     #[inline]
     pub fn entry(&self, i: usize, j: usize) -> f64 {
-        self.hook(i.min(j))[usize::from(i <= j)][i.abs_diff(j)]
+        self.column_and_row(i.min(j))[usize::from(i <= j)][i.abs_diff(j)]
     }
 
     #[inline]
@@ -112,7 +112,7 @@ impl Dense {
     pub fn largest_entries(&self) -> Vec<f64> {
         let mut largest = vec![0.0_f64; self.size];
         for j in 0..self.size {
-            for part in self.hook(j) {
+            for part in self.column_and_row(j) {
                 largest[j..].iter_mut().zip(part).for_each(|(largest, value)| *largest = largest.max(value.abs()));
                 largest[j] = largest[j].max(max_abs(part));
             }
@@ -124,7 +124,7 @@ impl Dense {
     pub fn symmetric_block(&self, range: Range<usize>) -> Self {
         let mut values = Vec::with_capacity(Self::triangle(range.len()));
         for j in range.clone() {
-            let [column, row] = self.hook(j);
+            let [column, row] = self.column_and_row(j);
             values.extend(column[..range.end - j].iter().zip(row).map(|(below, beside)| 0.5 * (below + beside)));
         }
         Self::from_values(range.len(), values)
@@ -139,7 +139,7 @@ impl Dense {
     pub fn unpacked(&self) -> Mat<f64> {
         let mut matrix = Mat::zeros(self.size, self.size);
         for j in 0..self.size {
-            let [column, row] = self.hook(j);
+            let [column, row] = self.column_and_row(j);
             matrix.col_as_slice_mut(j)[j..].copy_from_slice(column);
             if self.symmetry == Symmetry::General {
                 row.iter().zip(j..).for_each(|(&value, column)| matrix[(j, column)] = value);
@@ -157,80 +157,82 @@ impl Dense {
         with_simd!(|s| self.add_product::<_, false>(s, x, y));
     }
 
-    /// `y = A x` for a matrix whose rows add up to `row_sums`, from the differences of `x`. These keep their digits
-    /// where `x` is nearly level, and for a symmetric matrix what leaves one entry of `y` enters another.
+    /// `y = A x` for a matrix whose rows add up to `row_sums`, from the differences of `x`. The differences avoid
+    /// cancellation where `x` is nearly constant, and for a symmetric matrix what leaves one entry of `y` enters
+    /// another.
     pub fn apply_to_differences(&self, row_sums: &[f64], x: &[f64], y: &mut [f64]) {
         y.iter_mut().zip(row_sums).zip(x).for_each(|((y, sum), x)| *y = sum * x);
         with_simd!(|s| self.add_product::<_, true>(s, x, y));
     }
 
-    /// Eight columns at a time, after the few that are left over.
+    /// Adds `A x` to `y` by block columns of eight. The first block column takes the remainder, and may be narrower.
     #[inline(always)]
     fn add_product<S: Simd, const DIFFERENCES: bool>(&self, s: S, x: &[f64], y: &mut [f64]) {
         let (x, y, left_over) = (&x[..self.size], &mut y[..self.size], self.size % 8);
-        // The hardware does not foresee eight short runs at once, so the entries are asked for in their order.
-        let ahead = &mut Lookahead::new(&self.values, self.size + LOOKAHEAD);
+        // The hardware prefetcher cannot follow eight short streams at once, so entries are prefetched in storage
+        // order.
+        let prefetcher = &mut Prefetcher::new(&self.values, self.size + PREFETCH_DISTANCE);
         if left_over > 0 {
-            with_constant!(PAD = 8 - left_over => self.add_strip::<S, PAD, DIFFERENCES>(s, 0, x, y, ahead));
+            with_constant!(PAD = 8 - left_over => self.add_block_column::<S, PAD, DIFFERENCES>(s, 0, x, y, prefetcher));
         }
         for first in (left_over..self.size).step_by(8) {
-            self.add_strip::<S, 0, DIFFERENCES>(s, first, &x[first..], &mut y[first..], ahead);
+            self.add_block_column::<S, 0, DIFFERENCES>(s, first, &x[first..], &mut y[first..], prefetcher);
         }
     }
 
-    /// Adds the products with the `8 - PAD` hooks from the `first` on, where `x` and `y` begin too.
+    /// Adds the products with the `8 - PAD` columns and rows from the `first` on, where `x` and `y` begin too.
     #[inline(always)]
-    fn add_strip<S: Simd, const PAD: usize, const DIFFERENCES: bool>(
+    fn add_block_column<S: Simd, const PAD: usize, const DIFFERENCES: bool>(
         &self,
         s: S,
         first: usize,
         x: &[f64],
         y: &mut [f64],
-        ahead: &mut Lookahead,
+        prefetcher: &mut Prefetcher,
     ) {
         let ((own_x, later_x), (own_y, later_y)) = (x.split_at(8 - PAD), y.split_at_mut(8 - PAD));
         let (later_x, later_y) = (later_x.as_chunks().0, later_y.as_chunks_mut().0);
-        let (mut levels, mut sums) = ([s.splat(0.0); 8], [s.splat(0.0); 8]);
+        let (mut x_columns, mut sums) = ([s.splat(0.0); 8], [s.splat(0.0); 8]);
         let (length, count) = (x.len(), later_x.len());
-        // Where each hook's entries below the diagonal tile start.
+        // Where each column's entries below the diagonal tile start.
         let below = |k: usize| (k + 1 - PAD) * length - (k + 1 - PAD) * (k - PAD) / 2 - 8 * count;
         let columns = &self.values[self.start(0, first)..][..below(7) + 8 * count];
         let rows = &self.values[self.start(self.symmetry.sides() - 1, first)..][..columns.len()];
         assert!(length == 8 - PAD + 8 * count && later_y.len() == count);
 
-        let (here, mut own) = (s.load_last(own_x), s.load_last(own_y));
+        let (x_rows, mut own) = (s.load_last(own_x), s.load_last(own_y));
         unrolled!(K from PAD => {
-            levels[K] = s.splat(own_x[K - PAD]);
-            // SAFETY: hook `K` has `8 - K` entries before `below(K)`, and `8 count` from there on.
+            x_columns[K] = s.splat(own_x[K - PAD]);
+            // SAFETY: in both slices, column `K` has `8 - K` entries before `below(K)`, and `8 count` from there on.
             let [column, row] = unsafe { [columns.get_unchecked(below(K) - (7 - K)..below(K)), rows.get_unchecked(below(K) - (8 - K)..below(K))] };
             let entries = [s.load_last(column), s.load_last(row)];
-            add_terms::<S, DIFFERENCES>(s, [&mut own, &mut sums[K]], entries, [levels[K], here]);
+            add_terms::<S, DIFFERENCES>(s, [&mut own, &mut sums[K]], entries, [x_columns[K], x_rows]);
         });
         for (i, (x, y)) in later_x.iter().zip(later_y).enumerate() {
-            let (here, mut sum) = (s.load(x), s.load(y));
+            let (x_rows, mut sum) = (s.load(x), s.load(y));
             unrolled!(K from PAD => {
-                ahead.fetch();
+                prefetcher.fetch();
                 // SAFETY: both slices have `8 count` entries from `below(K)` on, and `i` is less than `count`.
                 let entries = unsafe { [s.load(&*columns.as_ptr().add(below(K) + 8 * i).cast()), s.load(&*rows.as_ptr().add(below(K) + 8 * i).cast())] };
-                add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [levels[K], here]);
+                add_terms::<S, DIFFERENCES>(s, [&mut sum, &mut sums[K]], entries, [x_columns[K], x_rows]);
             });
-            *y = s.octet(sum);
+            *y = s.to_array(sum);
         }
-        (0..5).for_each(|_| ahead.fetch());
+        (0..5).for_each(|_| prefetcher.fetch());
         s.store_last(own_y, s.add(own, s.sums(sums)));
     }
 }
 
-/// The next cache line to ask for.
-struct Lookahead(*const f64);
+/// The next cache line to prefetch.
+struct Prefetcher(*const f64);
 
-impl Lookahead {
-    /// Asks for the first lines of `values` at once.
+impl Prefetcher {
+    /// Prefetches the first lines of `values` at once.
     #[inline(always)]
     fn new(values: &[f64], lines: usize) -> Self {
-        let mut ahead = Self(values.as_ptr());
-        (0..lines.min(values.len().div_ceil(8))).for_each(|_| ahead.fetch());
-        ahead
+        let mut prefetcher = Self(values.as_ptr());
+        (0..lines.min(values.len().div_ceil(8))).for_each(|_| prefetcher.fetch());
+        prefetcher
     }
 
     #[inline(always)]
@@ -240,19 +242,19 @@ impl Lookahead {
     }
 }
 
-/// Adds a column's entries times its own `x`, and its mirror row's times the `x` of the rows, to one sum each.
+/// Adds a column's entries times its own `x`, and the transposed row's times the `x` of the rows, to one sum each.
 #[inline(always)]
 fn add_terms<S: Simd, const DIFFERENCES: bool>(
     s: S,
     [down, across]: [&mut S::Vector; 2],
     [column, row]: [S::Vector; 2],
-    [level, x]: [S::Vector; 2],
+    [x_column, x]: [S::Vector; 2],
 ) {
     if DIFFERENCES {
-        let rise = s.sub(x, level);
-        (*down, *across) = (s.sub_product(*down, column, rise), s.add_product(*across, row, rise));
+        let difference = s.sub(x, x_column);
+        (*down, *across) = (s.sub_product(*down, column, difference), s.add_product(*across, row, difference));
     } else {
-        (*down, *across) = (s.add_product(*down, column, level), s.add_product(*across, row, x));
+        (*down, *across) = (s.add_product(*down, column, x_column), s.add_product(*across, row, x));
     }
 }
 

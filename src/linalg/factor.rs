@@ -6,12 +6,13 @@ use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratc
 use faer::prelude::ReborrowMut;
 use faer::{Mat, MatMut, Par};
 
-use super::panel::{Outline, Panel};
+use super::packed::{PackedPanels, Precision};
+use super::panel::{Panel, PanelShape};
 use super::simd::{Aligned, with_simd};
-use super::strips::{Precision, Strips};
 use super::{Dense, Singular, Symmetry};
 
-/// Overwrites the matrix with `L`, less its unit diagonal, and `U`. Returns the row of the matrix for each of theirs.
+/// Overwrites the matrix with `L`, less its unit diagonal, and `U`. Returns the row permutation: for each row of the
+/// factors, the row of the matrix.
 pub(super) fn lu(mut matrix: MatMut<'_, f64>) -> Result<Vec<u32>, Singular> {
     let size = matrix.nrows();
     let (mut rows, mut inverse) = (vec![0; size], vec![0; size]);
@@ -20,7 +21,8 @@ pub(super) fn lu(mut matrix: MatMut<'_, f64>) -> Result<Vec<u32>, Singular> {
     (0..size).all(|i| matrix[(i, i)].is_normal()).then_some(rows).ok_or(Singular)
 }
 
-/// Unknowns that would, if held, leave a semidefinite matrix no pivot below `threshold` times its entry of `scales`.
+/// The unknowns that would, if constrained, leave a semidefinite matrix no pivot below `threshold` times its entry of
+/// `scales`.
 pub fn vanishing_pivots(mut lower: Mat<f64>, scales: &[f64], threshold: f64) -> Result<Vec<usize>, Singular> {
     let size = lower.nrows();
     let units: Vec<f64> = (0..size).map(|i| scales[i].max(lower[(i, i)]).sqrt().recip()).collect();
@@ -44,16 +46,16 @@ pub fn vanishing_pivots(mut lower: Mat<f64>, scales: &[f64], threshold: f64) -> 
 pub struct DenseFactor(Panel);
 
 impl DenseFactor {
-    /// Reads only the lower triangle of a definite matrix.
+    /// Factors a square matrix. Only the lower triangle of a definite one is read.
     pub fn new(matrix: Mat<f64>, symmetry: Symmetry) -> Result<Self, Singular> {
         Self::of(&Dense::new(matrix.as_ref(), symmetry))
     }
 
     pub fn of(matrix: &Dense) -> Result<Self, Singular> {
         let (mut panel, size) = (Panel::default(), matrix.size());
-        panel.reshape(Outline { pivots: size, border: 0 }, matrix.symmetry());
+        panel.reshape(PanelShape { pivots: size, border: 0 }, matrix.symmetry());
         for j in 0..size {
-            (0..panel.sides).for_each(|side| panel.set_column(side, j, matrix.hook(j)[side]));
+            (0..panel.sides).for_each(|side| panel.set_column(side, j, matrix.column_and_row(j)[side]));
         }
         if size > 0 {
             panel.factor()?;
@@ -75,22 +77,23 @@ impl DenseFactor {
         self.solve_ordered(self.0.sides - 1, columns, [&[], &self.0.order])
     }
 
-    /// `orders` has the rows from which the right-hand sides come and to which the solutions go, unless they stay.
+    /// Solves with row permutations: `orders` has that of the right-hand sides and that of the solutions. An empty
+    /// permutation is the identity.
     fn solve_ordered(&self, lower: usize, mut columns: Mat<f64>, orders: [&[u32]; 2]) -> Mat<f64> {
-        let (outline, mut work) = (self.0.outline, Aligned::default());
-        work.reserve(64 * outline.strips());
-        let rows = &mut work.as_chunks_mut::<8>().0[..8 * outline.strips()];
+        let (shape, mut work) = (self.0.shape, Aligned::default());
+        work.reserve(64 * shape.block_columns());
+        let rows = &mut work.as_chunks_mut::<8>().0[..8 * shape.block_columns()];
         let place = |order: &[u32], i: usize| order.get(i).map_or(i, |&row| row as usize);
         for first in (0..columns.ncols()).step_by(8) {
             let batch = first..columns.ncols().min(first + 8);
             rows.fill([0.0; 8]);
             for j in batch.clone() {
-                let (column, rows) = (columns.col_as_slice(j), rows[outline.pad()..].iter_mut().enumerate());
+                let (column, rows) = (columns.col_as_slice(j), rows[shape.pad()..].iter_mut().enumerate());
                 rows.for_each(|(i, row)| row[j % 8] = column[place(orders[0], i)]);
             }
             self.0.solve(lower, rows.as_chunks_mut().0);
             for j in batch {
-                let (column, rows) = (columns.col_as_slice_mut(j), rows[outline.pad()..].iter().enumerate());
+                let (column, rows) = (columns.col_as_slice_mut(j), rows[shape.pad()..].iter().enumerate());
                 rows.for_each(|(i, row)| column[place(orders[1], i)] = row[j % 8]);
             }
         }
@@ -100,23 +103,24 @@ impl DenseFactor {
     pub fn packed<T: Precision>(self) -> PackedFactor<T> {
         let Self(panel) = self;
         let side = |side: usize| {
-            let mut strips = Strips::with_capacity(panel.outline.entries());
-            strips.push(&panel, side);
-            strips
+            let mut packed = PackedPanels::with_capacity(panel.shape.entries());
+            packed.push(&panel, side);
+            packed
         };
-        let sides = (0..panel.sides).filter(|_| panel.outline.pivots > 1).map(side).collect();
+        let sides = (0..panel.sides).filter(|_| panel.shape.pivots > 1).map(side).collect();
         let rows = if panel.order.is_sorted() { Vec::new() } else { panel.order.clone() };
         PackedFactor { sides, inverse_pivots: panel.inverse_pivots().to_vec(), rows }
     }
 }
 
-/// `L D U` with unit diagonals in `L` and `U`, so that they fit `f32` in any units. Solves compute in `f64`, and stay
-/// symmetric and positive definite for a definite matrix however `L` was rounded.
+/// A factor for solving with one vector: `L D U` with unit diagonals in `L` and `U`, so that both fit `f32` in any
+/// units. Solves compute in `f64`, and stay symmetric and positive definite for a definite matrix however `L` was
+/// rounded.
 pub struct PackedFactor<T> {
     /// `L`, and `Uᵀ` if it differs. None if there is nothing beside the diagonal.
-    sides: Vec<Strips<T>>,
+    sides: Vec<PackedPanels<T>>,
     inverse_pivots: Vec<f64>,
-    /// The order of the rows. Empty if none were exchanged.
+    /// The row permutation, which is empty if no rows were exchanged.
     rows: Vec<u32>,
 }
 
@@ -128,13 +132,13 @@ impl<T: Precision> PackedFactor<T> {
             let ordered: Vec<f64> = self.rows.iter().map(|&row| x[row as usize]).collect();
             x.copy_from_slice(&ordered);
         }
-        let outline = Outline { pivots: self.inverse_pivots.len(), border: 0 };
-        let x = &mut x[..outline.pivots];
+        let shape = PanelShape { pivots: self.inverse_pivots.len(), border: 0 };
+        let x = &mut x[..shape.pivots];
         lower.prefetch();
         with_simd!(|s| {
             lower.forward(s, 0, x, &mut [], 0);
             divide(x);
-            upper.backward(s, outline.entries(), x, &[], 0);
+            upper.backward(s, shape.entries(), x, &[], 0);
         });
     }
 }

@@ -3,15 +3,15 @@
 
 use super::analysis::{Analysis, Dissection};
 use super::front::Workspace;
+use super::packed::PackedPanels;
 use super::simd::{Aligned, Simd, eight, unrolled, with_simd};
-use super::strips::Strips;
 use super::{Dense, Singular, SparseMatrix};
 
 pub struct FrontalFactor {
     analysis: Analysis,
-    sides: Vec<Strips<f64>>,
+    sides: Vec<PackedPanels<f64>>,
     inverse_pivots: Vec<f64>,
-    /// For each pivot, its row among its front's pivots. Empty if no rows were exchanged.
+    /// For each pivot, its row among its front's pivots. The list is empty if no rows were exchanged.
     pivot_rows: Vec<u32>,
 }
 
@@ -21,14 +21,14 @@ impl FrontalFactor {
         let analysis = Analysis::new(matrix, dissection);
         let mut workspace = Workspace::take(&analysis, matrix.size());
         let mut sides: Vec<_> =
-            (0..matrix.symmetry().sides()).map(|_| Strips::with_capacity(analysis.entries)).collect();
+            (0..matrix.symmetry().sides()).map(|_| PackedPanels::with_capacity(analysis.entries)).collect();
         let (mut inverse_pivots, mut pivot_rows) = (Vec::with_capacity(matrix.size()), Vec::new());
         let mut has_exchanged = false;
         for (index, front) in analysis.fronts.iter().enumerate() {
             workspace.eliminate(matrix, &analysis, index)?;
             if front.pivots > 0 {
                 let panel = &workspace.panel;
-                sides.iter_mut().enumerate().for_each(|(side, strips)| strips.push(panel, side));
+                sides.iter_mut().enumerate().for_each(|(side, packed)| packed.push(panel, side));
                 inverse_pivots.extend_from_slice(panel.inverse_pivots());
                 pivot_rows.extend_from_slice(&panel.order);
                 has_exchanged |= !panel.order.is_sorted();
@@ -39,7 +39,7 @@ impl FrontalFactor {
         Ok((Self { analysis, sides, inverse_pivots, pivot_rows }, schur))
     }
 
-    /// Room for the longest border.
+    /// A work vector that holds the longest border.
     fn work(&self) -> Aligned {
         let mut work = Aligned::default();
         work.reserve(self.analysis.zeros);
@@ -58,7 +58,7 @@ impl FrontalFactor {
                     own.iter_mut().zip(rows).for_each(|(value, &row)| *value = unordered[row as usize]);
                 }
                 lower.forward(s, start, own, &mut work[..border.len().div_ceil(8)], border.len());
-                start += front.outline().entries();
+                start += front.shape().entries();
                 for (&row, value) in border.iter().zip(work.as_flattened()) {
                     x[row as usize] += value;
                 }
@@ -73,17 +73,17 @@ impl FrontalFactor {
         let work = work.as_chunks_mut().0;
         with_simd!(|s| {
             for front in self.analysis.fronts.iter().rev().filter(|front| front.pivots > 0) {
-                let count = front.outline().border;
+                let count = front.shape().border;
                 let border = &mut work[..count.div_ceil(8)];
                 for (index, gathered) in border.iter_mut().enumerate() {
                     let rows = eight(&self.analysis.borders, front.border.start as usize + 8 * index);
                     let mut values = [0.0; 8];
                     unrolled!(K from 0 => values[K] = x[rows[K] as usize]);
                     let mask = (1_u32 << (count - 8 * index).min(8)) - 1;
-                    *gathered = s.octet(s.keep(mask as u8, s.load(&values)));
+                    *gathered = s.to_array(s.keep(mask as u8, s.load(&values)));
                 }
                 upper.backward(s, end, &mut x[front.own()], border, count);
-                end -= front.outline().entries();
+                end -= front.shape().entries();
             }
         });
     }

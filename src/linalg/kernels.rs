@@ -45,7 +45,7 @@ pub fn add_columns(y: &mut [f64], matrix: &Mat<f64>, x: &[f64]) {
     });
 }
 
-/// The maximum norm; NaN if any entry is.
+/// The maximum norm, which is NaN if any entry is NaN.
 #[inline]
 pub fn max_abs(values: &[f64]) -> f64 {
     // Without the sign, floats order as their bits do, and NaN comes last.

@@ -1,8 +1,9 @@
-//! One number for each of several cells. A formula written in these compiles to vector instructions.
+//! One number for each of several cells. A formula written in `Lanes` compiles to vector instructions.
 
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub};
 
-/// Enough to hide the cost of the loops and choices around a formula, and few enough to stay in the cache.
+/// The number of cells in a batch: enough to hide the cost of the loops and choices around a formula, and few enough to
+/// stay in the cache.
 pub const LANES: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,13 +27,13 @@ impl Lanes {
         Self::from_fn(|lane| self.0[lane].abs())
     }
 
-    /// Tests every lane, since stopping early would take a branch for each.
+    /// Whether all lanes pass the test. Every lane is tested, since stopping early would take a branch for each.
     #[inline(always)]
     pub fn all(self, test: impl Fn(f64) -> bool) -> bool {
         self.0.iter().fold(true, |all, &value| all & test(value))
     }
 
-    /// Over the first `dim` axes of two vectors.
+    /// The dot product over the first `dim` axes of two vectors.
     #[inline(always)]
     pub fn dot(a: &[Self; 3], b: &[Self; 3], dim: usize) -> Self {
         let planar = a[0] * b[0] + a[1] * b[1];

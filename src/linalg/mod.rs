@@ -8,10 +8,10 @@ mod frontal;
 mod kernels;
 mod lanes;
 mod openblas;
+mod packed;
 mod panel;
 mod simd;
 mod sparse;
-mod strips;
 mod tile;
 pub mod tiled;
 
@@ -27,7 +27,7 @@ pub use openblas::{LAPACK_BUFFER, reserve_lapack_buffers, use_one_lapack_thread}
 pub use simd::vectorised;
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 
-/// Ordered so that a sum of matrices has the greatest of their kinds.
+/// The kind of a matrix. The kinds are ordered so that a sum of matrices has the greatest kind among its terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Symmetry {
     /// Symmetric, with no negative eigenvalue.
@@ -36,8 +36,8 @@ pub enum Symmetry {
 }
 
 impl Symmetry {
-    /// Matrices and factors store their lower triangle and, if it differs, that of their transpose. These are their
-    /// sides. Each has the diagonal, and the last stands for the upper triangle.
+    /// The number of triangles, or sides, that a matrix or factor stores. Side 0 is the lower triangle, and the last
+    /// side is that of the transpose. Each side includes the diagonal.
     #[inline(always)]
     pub fn sides(self) -> usize {
         match self {

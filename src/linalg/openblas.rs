@@ -7,7 +7,7 @@ use std::sync::{Barrier, Mutex, OnceLock};
 
 use crate::memory::{self, MEBIBYTE};
 
-/// A little more than OpenBLAS maps for each thread that is inside it.
+/// The bytes to allow for one buffer: a little more than OpenBLAS maps for each thread that is inside it.
 pub const LAPACK_BUFFER: usize = 129 * MEBIBYTE;
 
 unsafe extern "C" {
@@ -46,13 +46,15 @@ extern "C" fn use_all_cores() {
     }
 }
 
-/// Work is shared out piece by piece, so threads inside LAPACK would only compete with ours.
+/// Keeps OpenBLAS from using threads of its own. Work is shared out piece by piece, so threads inside LAPACK would only
+/// compete with ours.
 pub fn use_one_lapack_thread() {
     // SAFETY: the call takes a plain integer and only stores it.
     unsafe { openblas_set_num_threads(1) }
 }
 
-/// Has a buffer mapped for each of the rank's threads, which OpenBLAS then keeps. The process ends if they do not fit.
+/// Has a buffer mapped for each of the rank's threads, which OpenBLAS then keeps. The process ends if the buffers do
+/// not fit.
 pub fn reserve_lapack_buffers() {
     let (turn, all_have_one) = (Mutex::new(()), Barrier::new(rayon::current_num_threads()));
     rayon::broadcast(|_| {

@@ -6,7 +6,8 @@ use faer::sparse::{SparseColMat, Triplet};
 
 use super::{LANES, Lanes, Singular, Symmetry, max_abs};
 
-/// Entries in any order. Repeated ones add up, and in a definite matrix each also stands for its mirror image.
+/// The entries of a matrix, in any order. Repeated entries add up, and in a definite matrix each also stands for the
+/// transposed entry.
 pub struct Triplets {
     symmetry: Symmetry,
     diagonal: Vec<f64>,
@@ -14,24 +15,24 @@ pub struct Triplets {
 }
 
 impl Triplets {
-    /// `capacity` is for the entries off the diagonal.
+    /// An empty list, with `capacity` for the entries off the diagonal.
     pub fn new(symmetry: Symmetry, capacity: usize) -> Self {
         Self::sized(symmetry, 0, capacity)
     }
 
-    /// For a matrix whose size is known.
+    /// An empty list for a matrix whose size is known.
     pub fn sized(symmetry: Symmetry, size: usize, capacity: usize) -> Self {
         Self { symmetry, diagonal: vec![0.0; size], others: Vec::with_capacity(capacity) }
     }
 
-    /// An entry in each lane, within the known size.
+    /// Adds a diagonal entry for each lane. The rows must lie within the known size.
     #[inline(always)]
     pub fn add_to_diagonal(&mut self, rows: &[u32; LANES], values: &Lanes) {
         let diagonal = &mut self.diagonal[..];
         rows.iter().zip(&values.0).for_each(|(&i, value)| diagonal[i as usize] += value);
     }
 
-    /// An entry off the diagonal in each lane, with its mirror image.
+    /// Adds an entry off the diagonal for each lane, and the transposed entry.
     #[inline(always)]
     pub fn add_mirrored(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
         self.add_lanes(rows, columns, values);
@@ -40,14 +41,15 @@ impl Triplets {
         }
     }
 
-    /// Zeros are overwritten rather than skipped, which takes no branch.
+    /// Appends an entry for each lane that is not zero. Zeros are overwritten rather than skipped, which takes no
+    /// branch.
     #[inline(always)]
     fn add_lanes(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
         let (first, mut kept) = (self.others.len(), 0);
         self.others.extend([(0, 0, 0.0); LANES]);
-        let room = &mut self.others[first..first + LANES];
+        let slots = &mut self.others[first..first + LANES];
         for lane in 0..LANES {
-            room[kept % LANES] = (rows[lane], columns[lane], values.0[lane]);
+            slots[kept % LANES] = (rows[lane], columns[lane], values.0[lane]);
             kept += usize::from(values.0[lane].to_bits() << 1 != 0);
         }
         self.others.truncate(first + kept);
@@ -66,7 +68,7 @@ impl Triplets {
     }
 }
 
-/// Matrices are equal if they were given the same entries in the same order.
+/// A square matrix in compressed columns. Two matrices are equal if they were given the same entries in the same order.
 #[derive(PartialEq)]
 pub struct SparseMatrix {
     symmetry: Symmetry,
@@ -115,7 +117,7 @@ impl SparseMatrix {
         Self { symmetry, diagonal, starts, rows, values }
     }
 
-    /// Also drops the entries that cancel.
+    /// Adds up the repeated entries of each column, and drops the entries that cancel.
     fn merge_repeats<const SIDES: usize>(&mut self) {
         // For each row, one more than the last column that had it, and its sums there.
         let (mut kept, size) = (0, self.size());
@@ -138,7 +140,7 @@ impl SparseMatrix {
             starts[column] = first;
         }
         starts[size] = kept;
-        // Copies, because a shrunk block would leave a hole too small for the next piece's entries.
+        // The lists are copied, because a shrunk block would leave a hole too small for the next piece's entries.
         self.rows = self.rows[..kept].to_vec();
         sides.iter_mut().for_each(|values| *values = values[..kept].to_vec());
     }

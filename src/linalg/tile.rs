@@ -1,9 +1,10 @@
 //! Blocks of eight by eight numbers, worked on in registers. Their first `PAD` columns are not used.
 
-use super::simd::{Octet, Simd, unrolled};
+use super::simd::{F64x8, Simd, unrolled};
 
-/// By columns.
-pub type Tile = [Octet; 8];
+/// A tile in memory, column after column.
+pub type Tile = [F64x8; 8];
+/// A tile in registers, with a vector for each column.
 pub type Block<S> = [<S as Simd>::Vector; 8];
 
 #[inline(always)]
@@ -15,13 +16,13 @@ pub fn load<S: Simd>(s: S, tile: &Tile) -> Block<S> {
 
 #[inline(always)]
 pub fn store<S: Simd>(s: S, tile: &mut Tile, block: Block<S>) {
-    unrolled!(K from 0 => tile[K] = s.octet(block[K]));
+    unrolled!(K from 0 => tile[K] = s.to_array(block[K]));
 }
 
 /// Subtracts `A D Bᵀ`, for the columns of `A` and `B` that the diagonal `D` has.
 #[inline(always)]
-pub fn subtract_product<S: Simd>(s: S, block: &mut Block<S>, a: &[Octet], d: &[f64], b: &[Octet]) {
-    if S::IS_ROOMY {
+pub fn subtract_product<S: Simd>(s: S, block: &mut Block<S>, a: &[F64x8], d: &[f64], b: &[F64x8]) {
+    if S::HAS_SPARE_REGISTERS {
         subtract_from_columns::<S, 0, 8>(s, block, a, d, b);
     } else {
         subtract_from_columns::<S, 0, 4>(s, block, a, d, b);
@@ -33,9 +34,9 @@ pub fn subtract_product<S: Simd>(s: S, block: &mut Block<S>, a: &[Octet], d: &[f
 fn subtract_from_columns<S: Simd, const FIRST: usize, const END: usize>(
     s: S,
     block: &mut Block<S>,
-    a: &[Octet],
+    a: &[F64x8],
     d: &[f64],
-    b: &[Octet],
+    b: &[F64x8],
 ) {
     let (a, b) = (&a[..d.len()], &b[..d.len()]);
     for k in 0..d.len() {
@@ -46,10 +47,10 @@ fn subtract_from_columns<S: Simd, const FIRST: usize, const END: usize>(
 
 /// Turns the lower triangle of each side into that of the unit `L` or `Uᵀ` in `L D U`, and returns `D` and its inverse.
 #[inline(always)]
-pub fn factor<S: Simd, const PAD: usize, const SIDES: usize>(s: S, sides: &mut [Block<S>; SIDES]) -> [Octet; 2] {
+pub fn factor<S: Simd, const PAD: usize, const SIDES: usize>(s: S, sides: &mut [Block<S>; SIDES]) -> [F64x8; 2] {
     let (mut pivots, mut inverses) = ([0.0; 8], [0.0; 8]);
     unrolled!(K from PAD => {
-        let opposite = [s.octet(sides[SIDES - 1][K]), s.octet(sides[0][K])];
+        let opposite = [s.to_array(sides[SIDES - 1][K]), s.to_array(sides[0][K])];
         (pivots[K], inverses[K]) = (opposite[0][K], 1.0 / opposite[0][K]);
         eliminate::<S, K>(s, &mut sides[0], &opposite[0], inverses[K]);
         if const { SIDES == 2 } {
@@ -60,23 +61,23 @@ pub fn factor<S: Simd, const PAD: usize, const SIDES: usize>(s: S, sides: &mut [
 }
 
 #[inline(always)]
-fn eliminate<S: Simd, const K: usize>(s: S, block: &mut Block<S>, row: &Octet, inverse: f64) {
+fn eliminate<S: Simd, const K: usize>(s: S, block: &mut Block<S>, row: &F64x8, inverse: f64) {
     block[K] = s.mul(block[K], s.splat(inverse));
     unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(row[J])));
 }
 
-/// Multiplies by `L⁻ᵀ D⁻¹` from the right. Only what lies below the diagonal of the unit `L` is read.
+/// Multiplies the block by `L⁻ᵀ D⁻¹` from the right. Only what lies below the diagonal of the unit `L` is read.
 #[inline(always)]
-pub fn divide_by_upper<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile, inverses: &Octet) {
+pub fn solve_upper<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile, inverses: &F64x8) {
     unrolled!(K from PAD => {
         unrolled!(J from K + 1 => block[J] = s.sub_product(block[J], block[K], s.splat(lower[K][J])));
         block[K] = s.mul(block[K], s.splat(inverses[K]));
     });
 }
 
-/// Multiplies by `L⁻¹` from the right.
+/// Multiplies the block by `L⁻¹` from the right.
 #[inline(always)]
-pub fn divide_by_lower<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile) {
+pub fn solve_lower<S: Simd, const PAD: usize>(s: S, block: &mut Block<S>, lower: &Tile) {
     unrolled!(K down to PAD => {
         unrolled!(J down to K + 1 => block[K] = s.sub_product(block[K], block[J], s.splat(lower[K][J])));
     });

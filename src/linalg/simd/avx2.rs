@@ -5,7 +5,7 @@ use std::arch::x86_64::{__m256d, __m256i};
 use pulp::cast;
 use pulp::x86::V3;
 
-use super::{Octet, Simd};
+use super::{F64x8, Simd};
 
 /// For each mask of four lanes, all the bits of those lanes.
 static LANES: [[i64; 4]; 16] = TABLES.0;
@@ -26,7 +26,7 @@ const TABLES: ([[i64; 4]; 16], [[i32; 8]; 16]) = {
 
 impl Simd for V3 {
     type Vector = [__m256d; 2];
-    const IS_ROOMY: bool = false;
+    const HAS_SPARE_REGISTERS: bool = false;
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -39,7 +39,7 @@ impl Simd for V3 {
     }
 
     #[inline(always)]
-    fn load(self, values: &Octet) -> Self::Vector {
+    fn load(self, values: &F64x8) -> Self::Vector {
         let halves = values.as_chunks::<4>().0;
         [cast(halves[0]), cast(halves[1])]
     }
@@ -51,7 +51,7 @@ impl Simd for V3 {
     }
 
     #[inline(always)]
-    fn octet(self, vector: Self::Vector) -> Octet {
+    fn to_array(self, vector: Self::Vector) -> F64x8 {
         cast(vector)
     }
 
@@ -65,11 +65,11 @@ impl Simd for V3 {
 
     #[inline(always)]
     fn store_last(self, values: &mut [f64], vector: Self::Vector) {
-        values.copy_from_slice(&self.octet(vector)[8 - values.len()..]);
+        values.copy_from_slice(&self.to_array(vector)[8 - values.len()..]);
     }
 
     #[inline(always)]
-    fn expand(self, mask: u8, values: &Octet) -> Self::Vector {
+    fn expand(self, mask: u8, values: &F64x8) -> Self::Vector {
         let rest = &values[(mask & 15).count_ones() as usize..];
         self.keep(mask, [spread(self, mask & 15, values), spread(self, mask >> 4, rest)])
     }

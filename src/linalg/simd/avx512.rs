@@ -5,11 +5,11 @@ use std::arch::x86_64::__m512d;
 use pulp::cast;
 use pulp::x86::V4;
 
-use super::{Octet, Simd};
+use super::{F64x8, Simd};
 
 impl Simd for V4 {
     type Vector = __m512d;
-    const IS_ROOMY: bool = true;
+    const HAS_SPARE_REGISTERS: bool = true;
 
     #[inline(always)]
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -22,7 +22,7 @@ impl Simd for V4 {
     }
 
     #[inline(always)]
-    fn load(self, values: &Octet) -> Self::Vector {
+    fn load(self, values: &F64x8) -> Self::Vector {
         cast(*values)
     }
 
@@ -32,7 +32,7 @@ impl Simd for V4 {
     }
 
     #[inline(always)]
-    fn octet(self, vector: Self::Vector) -> Octet {
+    fn to_array(self, vector: Self::Vector) -> F64x8 {
         cast(vector)
     }
 
@@ -53,7 +53,7 @@ impl Simd for V4 {
     }
 
     #[inline(always)]
-    fn expand(self, mask: u8, values: &Octet) -> Self::Vector {
+    fn expand(self, mask: u8, values: &F64x8) -> Self::Vector {
         self.avx512f._mm512_maskz_expand_pd(mask, self.load(values))
     }
 

@@ -15,30 +15,31 @@ use std::ops::{Deref, DerefMut};
 
 use pulp::Arch;
 
-pub type Octet = [f64; 8];
+pub type F64x8 = [f64; 8];
 
-/// Arithmetic on vectors of eight numbers, for the tokens with which `pulp` proves that the processor has an instruction
-/// set. `pulp::Simd` will not do: its width varies, and it lacks `expand` and `sums`. Bit `i` of a mask stands for lane `i`.
+/// Arithmetic on vectors of eight numbers, for the tokens with which `pulp` proves that the processor has an
+/// instruction set. `pulp::Simd` will not do: its width varies, and it lacks `expand` and `sums`. Bit `i` of a mask
+/// stands for lane `i`.
 ///
 /// Code that calls these methods must be inlined into `run` all the way down, closures included, or each instruction
 /// becomes a call.
 pub trait Simd: Copy {
     type Vector: Copy;
     /// Whether eight vectors leave registers to spare.
-    const IS_ROOMY: bool;
+    const HAS_SPARE_REGISTERS: bool;
 
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: f64) -> Self::Vector;
-    fn load(self, values: &Octet) -> Self::Vector;
+    fn load(self, values: &F64x8) -> Self::Vector;
     fn widen(self, values: &[f32; 8]) -> Self::Vector;
-    fn octet(self, vector: Self::Vector) -> Octet;
-    /// Up to eight values in the last lanes, after zeros.
+    fn to_array(self, vector: Self::Vector) -> F64x8;
+    /// Loads up to eight values into the last lanes, after zeros.
     fn load_last(self, values: &[f64]) -> Self::Vector;
     fn store_last(self, values: &mut [f64], vector: Self::Vector);
     /// The first values, in order, in the lanes of the mask, and zeros in the others.
-    fn expand(self, mask: u8, values: &Octet) -> Self::Vector;
-    /// Zeros outside the mask.
+    fn expand(self, mask: u8, values: &F64x8) -> Self::Vector;
+    /// The vector with zeros in the lanes outside the mask.
     fn keep(self, mask: u8, vector: Self::Vector) -> Self::Vector;
 
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -52,12 +53,12 @@ pub trait Simd: Copy {
     fn sums(self, vectors: [Self::Vector; 8]) -> Self::Vector;
 }
 
-/// Asks for the memory at this address, which need not be valid. It goes to the second cache, which can await more lines
-/// at once than the first.
+/// Prefetches an address, which need not be valid. The line goes to the L2 cache, which allows more outstanding misses
+/// than L1.
 #[inline(always)]
 pub fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every such processor has the instruction.
+    // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
     }
@@ -73,8 +74,8 @@ pub fn instruction_set() -> Arch {
     Arch::new()
 }
 
-/// Runs `kernel` compiled for AVX2, if the processor has it. These kernels are many and large, so they get no further copy
-/// for AVX-512.
+/// Runs `kernel` compiled for AVX2, if the processor has it. These kernels are many and large, so they get no further
+/// copy for AVX-512.
 #[inline(always)]
 pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -107,7 +108,8 @@ macro_rules! with_simd {
     };
 }
 
-/// A loop over some of the numbers below eight that is sure to be unrolled, so that arrays of vectors stay in registers.
+/// A loop over some of the numbers below eight that is sure to be unrolled, so that arrays of vectors stay in
+/// registers.
 macro_rules! unrolled {
     ($k:ident from $first:expr => $body:expr) => {
         $crate::linalg::simd::unrolled!([0 1 2 3 4 5 6 7] $k, $first, $body)
@@ -154,7 +156,7 @@ pub fn eight<T>(values: &[T], start: usize) -> &[T; 8] {
     values[start..start + 8].try_into().expect("there are eight")
 }
 
-/// Numbers that start on a cache line.
+/// A buffer of numbers that starts on a cache line.
 #[derive(Default)]
 pub struct Aligned {
     values: Vec<f64>,
@@ -162,7 +164,7 @@ pub struct Aligned {
 }
 
 impl Aligned {
-    /// Makes room for at least this many. They are zero if it had to grow, and else as they were.
+    /// Makes room for at least `count` numbers. All are zero if the buffer had to grow, and otherwise unchanged.
     #[inline]
     pub fn reserve(&mut self, count: usize) {
         if self.len() < count {
@@ -212,20 +214,20 @@ pub(super) mod tests {
         CHOSEN.set(None);
     }
 
-    fn exercise<S: Simd>(s: S) -> Vec<Octet> {
-        let octet = |k: usize| -> Octet { std::array::from_fn(|lane| ((8 * k + lane) as f64).sin()) };
-        let [a, b, c] = [0, 1, 2].map(|k| s.load(&octet(k)));
+    fn exercise<S: Simd>(s: S) -> Vec<F64x8> {
+        let sample = |k: usize| -> F64x8 { std::array::from_fn(|lane| ((8 * k + lane) as f64).sin()) };
+        let [a, b, c] = [0, 1, 2].map(|k| s.load(&sample(k)));
         let two = s.splat(2.0);
         let mut results = vec![s.add(a, b), s.sub(a, b), s.mul(a, b), s.add_product(c, a, two)];
-        results.extend([s.sub_product(c, a, two), s.widen(&octet(0).map(|value| value as f32))]);
-        results.push(s.sums(std::array::from_fn(|k| s.load(&octet(k)))));
-        results.extend((0..=255).flat_map(|mask| [s.expand(mask, &octet(1)), s.keep(mask, a)]));
+        results.extend([s.sub_product(c, a, two), s.widen(&sample(0).map(|value| value as f32))]);
+        results.push(s.sums(std::array::from_fn(|k| s.load(&sample(k)))));
+        results.extend((0..=255).flat_map(|mask| [s.expand(mask, &sample(1)), s.keep(mask, a)]));
         for count in 0..=8 {
             let mut stored = [9.0; 8];
             s.store_last(&mut stored[..count], a);
-            results.extend([s.load(&stored), s.load_last(&octet(1)[..count])]);
+            results.extend([s.load(&stored), s.load_last(&sample(1)[..count])]);
         }
-        results.into_iter().map(|vector| s.octet(vector)).collect()
+        results.into_iter().map(|vector| s.to_array(vector)).collect()
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use super::{Builder, RowSums, Rows, Tile, TiledMatrix, tile};
 use crate::linalg::vectorised;
 
-/// `size` is the number of coarse nodes.
+/// The Galerkin product `Pᵀ A P`, where `size` is the number of coarse nodes.
 pub fn galerkin<const N: usize, const M: usize>(
     matrix: &TiledMatrix<N>,
     interpolation: &Rows<Tile<N, M>>,
@@ -22,11 +22,11 @@ pub fn galerkin<const N: usize, const M: usize>(
     let halves: Vec<_> = (0..matrix.symmetry().sides()).map(half).collect();
     let (own, mirror) = (&halves[0], &halves[halves.len() - 1]);
 
-    let mut room = vec![0; size];
+    let mut counts = vec![0; size];
     for row in 0..size {
-        own.row(row).filter(|entry| entry.0 != row).for_each(|(column, _)| room[row.max(column)] += 1);
+        own.row(row).filter(|entry| entry.0 != row).for_each(|(column, _)| counts[row.max(column)] += 1);
     }
-    let mut coarse = Builder::new(matrix.symmetry(), &room);
+    let mut coarse = Builder::new(matrix.symmetry(), &counts);
     for row in 0..size {
         for ((column, own), (_, mirror)) in own.row(row).zip(mirror.row(row)) {
             if column == row {
@@ -40,7 +40,7 @@ pub fn galerkin<const N: usize, const M: usize>(
     coarse.finish()
 }
 
-/// Row by row, so that `Pᵀ H` is never stored.
+/// `Pᵀ H P` for one side of the matrix. It is formed row by row, so that `Pᵀ H` is never stored.
 #[inline(always)]
 fn half_product<const N: usize, const M: usize>(
     matrix: &TiledMatrix<N>,

@@ -37,7 +37,7 @@ impl<const N: usize> TiledMatrix<N> {
     }
 }
 
-/// The whole rows of a matrix.
+/// A view of a matrix's whole rows, on both sides of the diagonal.
 pub struct Neighbours<'m, const N: usize> {
     matrix: &'m TiledMatrix<N>,
     later: Rows<u32>,
@@ -59,19 +59,19 @@ impl<const N: usize> Neighbours<'_, N> {
 
 /// Fills a matrix in any order. Tiles that are opened twice add up.
 pub struct Builder<const N: usize> {
-    /// The start of each row stands for the next free place in the row before it.
+    /// The matrix so far, in which the start of each row stands for the next free place in the row before it.
     matrix: TiledMatrix<N>,
 }
 
 impl<const N: usize> Builder<N> {
-    /// `room` says how many tiles will be opened between each node and earlier ones.
-    pub fn new(symmetry: Symmetry, room: &[u32]) -> Self {
-        let mut starts = vec![0; room.len() + 2];
-        room.iter().enumerate().for_each(|(row, &count)| starts[row + 2] = starts[row + 1] + count as usize);
+    /// A matrix of zeros. `counts` says how many tiles will be opened between each node and earlier ones.
+    pub fn new(symmetry: Symmetry, counts: &[u32]) -> Self {
+        let mut starts = vec![0; counts.len() + 2];
+        counts.iter().enumerate().for_each(|(row, &count)| starts[row + 2] = starts[row + 1] + count as usize);
         let count = starts.pop().expect("there are two at least");
         let lower = Rows { starts, columns: vec![0; count], entries: vec![tile::zero(); count] };
         let mirror = (symmetry == Symmetry::General).then(|| vec![tile::zero(); count]);
-        Self { matrix: TiledMatrix { diagonal: vec![tile::zero(); room.len()], lower, mirror } }
+        Self { matrix: TiledMatrix { diagonal: vec![tile::zero(); counts.len()], lower, mirror } }
     }
 
     #[inline(always)]

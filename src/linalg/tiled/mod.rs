@@ -1,4 +1,4 @@
-//! Sparse matrices whose entries are small dense tiles, one for each pair of nodes. Multigrid works on these.
+//! Sparse matrices whose entries are small dense tiles, one for each pair of nodes. Multigrid works on these matrices.
 
 mod galerkin;
 mod matrix;

@@ -1,4 +1,5 @@
-//! A matrix times a vector, from the vector's differences. These keep their digits where it is nearly level.
+//! A matrix times a vector, from the vector's differences. The differences avoid cancellation where the vector is
+//! nearly constant.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -6,13 +7,13 @@ use std::ops::Range;
 use super::{Tile, TiledMatrix, tile};
 use crate::linalg::vectorised;
 
-/// The diagonal of `matrix` holds the sums of the rows.
+/// A matrix prepared for products with differences: the diagonal of `matrix` holds the sums of the rows.
 pub struct Multiplier<const N: usize> {
     matrix: TiledMatrix<N>,
 }
 
 impl<const N: usize> Multiplier<N> {
-    /// The caller may know the `row_sums` free of cancellation.
+    /// Takes the `row_sums` if the caller knows them free of cancellation, and otherwise adds up the rows.
     pub fn new(mut matrix: TiledMatrix<N>, row_sums: Option<Vec<Tile<N, N>>>) -> Self {
         let add_up = || {
             let mut sums = matrix.diagonal.clone();
@@ -39,12 +40,12 @@ impl<const N: usize> Multiplier<N> {
             #[inline(always)]
             || {
                 for node in nodes {
-                    let (level, mut sum) = (x[node], y[node]);
-                    tile::add_times(&mut sum, 1.0, &self.matrix.diagonal[node], &level);
+                    let (x_node, mut sum) = (x[node], y[node]);
+                    tile::add_times(&mut sum, 1.0, &self.matrix.diagonal[node], &x_node);
                     for (other, [own, mirror]) in self.matrix.earlier(node) {
-                        let rise = from_fn(|i| x[other][i] - level[i]);
-                        tile::add_times(&mut sum, 1.0, own, &rise);
-                        tile::add_transposed_times(&mut y[other], -1.0, mirror, &rise);
+                        let difference = from_fn(|i| x[other][i] - x_node[i]);
+                        tile::add_times(&mut sum, 1.0, own, &difference);
+                        tile::add_transposed_times(&mut y[other], -1.0, mirror, &difference);
                     }
                     y[node] = sum;
                 }

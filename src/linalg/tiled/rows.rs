@@ -1,11 +1,11 @@
-//! Sparse rows, one after the other.
+//! Compressed sparse rows.
 
 use std::ops::Range;
 
 use crate::linalg::simd::prefetch;
 
-/// How many bytes ahead of their use the entries are asked for.
-const LOOKAHEAD: usize = 4096;
+/// The prefetch distance in bytes.
+const PREFETCH_DISTANCE: usize = 4096;
 
 pub struct Rows<E> {
     pub(super) starts: Vec<usize>,
@@ -13,7 +13,8 @@ pub struct Rows<E> {
     pub(super) entries: Vec<E>,
 }
 
-/// For each column, where it may stand in the row that is being filled. A stale guess shows, so it is never cleared.
+/// For each column, where it may stand in the row that is being filled. A stale position is detected on use, so the
+/// table is never cleared.
 pub struct Slots(Vec<u32>);
 
 impl Slots {
@@ -56,11 +57,12 @@ impl<E> Rows<E> {
         self.columns[range.clone()].iter().map(|&column| column as usize).zip(&self.entries[range])
     }
 
-    /// For a sweep from the last row to the first, which the hardware does not foresee if the rows are long.
+    /// Prefetches for a sweep from the last row to the first, which the hardware prefetcher does not follow if the rows
+    /// are long.
     #[inline(always)]
     pub(super) fn prefetch_before(&self, row: usize) {
         let entries = &self.entries[self.range(row)];
-        let start = entries.as_ptr().wrapping_byte_sub(LOOKAHEAD);
+        let start = entries.as_ptr().wrapping_byte_sub(PREFETCH_DISTANCE);
         (0..size_of_val(entries)).step_by(64).for_each(|offset| prefetch(start.wrapping_byte_add(offset)));
     }
 

@@ -1,12 +1,13 @@
-//! Adds up one sparse row. Whether a column is new cannot be predicted, so no branch depends on it.
+//! A sparse accumulator, which adds up one row. Whether a column is new cannot be predicted, so no branch depends on
+//! it.
 
 use super::{Rows, Tile, tile};
 
 pub struct RowSums<const R: usize, const C: usize> {
-    /// By column, and zero unless it is open.
+    /// The sum in each column, which is zero unless the column is open.
     tiles: Vec<Tile<R, C>>,
     is_open: Vec<bool>,
-    /// The first `count` are open. One more is written before it is known to be new.
+    /// The open columns, in the first `count` places. One more column is written before it is known to be new.
     opened: Vec<u32>,
     count: usize,
 }

@@ -2,13 +2,13 @@
 
 use std::array::from_fn;
 
-/// Row after row.
+/// A matrix of `R` rows and `C` columns, stored row after row.
 pub type Tile<const R: usize, const C: usize, T = f64> = [[T; C]; R];
 
-/// A pivot below this part of its diagonal entry belongs to a direction that the tile does not resist.
-const SLACK_PIVOT: f64 = 1e-6;
-/// A diagonal entry below this part of the largest is round-off.
-const SLACK_DIAGONAL: f64 = 1e-20;
+/// A pivot below this fraction of its diagonal entry belongs to the tile's null space.
+const NULL_PIVOT: f64 = 1e-6;
+/// A diagonal entry below this fraction of the largest is round-off.
+const NULL_DIAGONAL: f64 = 1e-20;
 
 #[inline(always)]
 pub const fn zero<const R: usize, const C: usize>() -> Tile<R, C> {
@@ -89,13 +89,13 @@ pub fn add_transposed_times<const R: usize, const C: usize, T: Copy + Into<f64>>
     }
 }
 
-/// The inverse on the directions that the tile resists, and zero on the others. Gauss-Jordan elimination.
+/// A generalised inverse, by Gauss-Jordan elimination. It is zero in the rows and columns whose pivots vanish.
 #[inline]
 pub fn inverse<const N: usize>(tile: &Tile<N, N>) -> Tile<N, N> {
     let (mut a, largest) = (*tile, (0..N).map(|i| tile[i][i].abs()).fold(0.0, f64::max));
     for k in 0..N {
-        let is_firm = a[k][k].abs() > (SLACK_PIVOT * tile[k][k].abs()).max(SLACK_DIAGONAL * largest);
-        let inverse = if is_firm { a[k][k].recip() } else { 0.0 };
+        let is_regular = a[k][k].abs() > (NULL_PIVOT * tile[k][k].abs()).max(NULL_DIAGONAL * largest);
+        let inverse = if is_regular { a[k][k].recip() } else { 0.0 };
         a[k][k] = 1.0;
         a[k] = a[k].map(|entry| entry * inverse);
         for i in (0..N).filter(|&i| i != k) {
@@ -111,7 +111,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_singular_tile_is_inverted_where_it_resists() {
+    fn a_singular_tile_has_a_generalised_inverse() {
         let singular = [[2.0, 0.0, 2.0, 1.0], [0.0; 4], [2.0, 0.0, 2.0, 1.0], [1.0, 0.0, 1.0, 3.0]];
         let (mut once, mut twice) = (zero(), zero());
         add_product(&mut once, &singular, &inverse(&singular));
