@@ -2,13 +2,7 @@
 
 use faer::Mat;
 
-use super::simd::with_simd;
-
-/// Runs `kernel` compiled for the widest vector instructions that this processor has.
-#[inline(always)]
-pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(kernel)
-}
+use super::simd::{vectorised, with_simd};
 
 #[inline(always)]
 pub fn dot<T: Copy + Into<f64>>(a: &[T], b: &[f64]) -> f64 {
@@ -51,7 +45,7 @@ pub fn add_columns(y: &mut [f64], matrix: &Mat<f64>, x: &[f64]) {
     });
 }
 
-/// The maximum norm; NaN if any entry is.
+/// The maximum norm, which is NaN if any entry is NaN.
 #[inline]
 pub fn max_abs(values: &[f64]) -> f64 {
     // Without the sign, floats order as their bits do, and NaN comes last.

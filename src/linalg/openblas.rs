@@ -1,12 +1,13 @@
 //! Keeps OpenBLAS to the threads that call it, and gets it its memory in time: where it cannot map a buffer, it tries
 //! again for ever.
+#![allow(unsafe_code, reason = "calls into OpenBLAS and libc")]
 
 use std::ffi::{c_int, c_void};
 use std::sync::{Barrier, Mutex, OnceLock};
 
 use crate::memory::{self, MEBIBYTE};
 
-/// A little more than OpenBLAS maps for each thread that is inside it.
+/// The bytes to allow for one buffer: a little more than OpenBLAS maps for each thread that is inside it.
 pub const LAPACK_BUFFER: usize = 129 * MEBIBYTE;
 
 unsafe extern "C" {
@@ -39,17 +40,21 @@ extern "C" fn keep_to_one_core() {
 }
 
 extern "C" fn use_all_cores() {
-    // SAFETY: the call reads one set.
-    CORES.get().inspect(|&all| _ = unsafe { libc::sched_setaffinity(0, size_of_val(all), all) });
+    if let Some(all) = CORES.get() {
+        // SAFETY: the call reads one set, of the size that it is given.
+        unsafe { libc::sched_setaffinity(0, size_of_val(all), all) };
+    }
 }
 
-/// Work is shared out piece by piece, so threads inside LAPACK would only compete with ours.
+/// Keeps OpenBLAS from using threads of its own. Work is shared out piece by piece, so threads inside LAPACK would only
+/// compete with ours.
 pub fn use_one_lapack_thread() {
     // SAFETY: the call takes a plain integer and only stores it.
     unsafe { openblas_set_num_threads(1) }
 }
 
-/// Has a buffer mapped for each of the rank's threads, which OpenBLAS then keeps. The process ends if they do not fit.
+/// Has a buffer mapped for each of the rank's threads, which OpenBLAS then keeps. The process ends if the buffers do
+/// not fit.
 pub fn reserve_lapack_buffers() {
     let (turn, all_have_one) = (Mutex::new(()), Barrier::new(rayon::current_num_threads()));
     rayon::broadcast(|_| {
@@ -59,7 +64,7 @@ pub fn reserve_lapack_buffers() {
         let buffer = unsafe { blas_memory_alloc(0) };
         drop(own_turn);
         all_have_one.wait();
-        // SAFETY: it came from that call, and is freed once.
+        // SAFETY: the buffer came from `blas_memory_alloc`, and is freed once.
         unsafe { blas_memory_free(buffer) };
     });
 }

@@ -1,5 +1,9 @@
-//! Vectors of eight numbers, on whatever instructions the processor has. Every set adds in the same order, so those
-//! that fuse multiplication and addition give the same bits.
+//! The choice of vector instructions. `pulp` detects what the processor has, and compiles each kernel for it.
+//!
+//! [`vectorised`] runs plain loops, which the compiler vectorises. `with_simd!` runs kernels that are written in the
+//! vectors of eight numbers of [`Simd`]. Every instruction set adds those in the same order, so the sets that fuse
+//! multiplication and addition give the same bits.
+#![allow(unsafe_code, reason = "masked loads and stores, and prefetching")]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -9,28 +13,33 @@ mod portable;
 
 use std::ops::{Deref, DerefMut};
 
-pub type Octet = [f64; 8];
+use pulp::Arch;
 
-/// A value of such a type proves that the processor has the instructions. Bit `i` of a mask stands for lane `i`.
+pub type F64x8 = [f64; 8];
+
+/// Arithmetic on vectors of eight numbers, for the tokens with which `pulp` proves that the processor has an
+/// instruction set. `pulp::Simd` will not do: its width varies, and it lacks `expand` and `sums`. Bit `i` of a mask
+/// stands for lane `i`.
 ///
-/// Code that uses them must be inlined into `run` all the way down, closures included, or each becomes a call.
+/// Code that calls these methods must be inlined into `run` all the way down, closures included, or each instruction
+/// becomes a call.
 pub trait Simd: Copy {
     type Vector: Copy;
     /// Whether eight vectors leave registers to spare.
-    const IS_ROOMY: bool;
+    const HAS_SPARE_REGISTERS: bool;
 
     fn run<R>(self, kernel: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: f64) -> Self::Vector;
-    fn load(self, values: &Octet) -> Self::Vector;
+    fn load(self, values: &F64x8) -> Self::Vector;
     fn widen(self, values: &[f32; 8]) -> Self::Vector;
-    fn octet(self, vector: Self::Vector) -> Octet;
-    /// Up to eight values in the last lanes, after zeros.
+    fn to_array(self, vector: Self::Vector) -> F64x8;
+    /// Loads up to eight values into the last lanes, after zeros.
     fn load_last(self, values: &[f64]) -> Self::Vector;
     fn store_last(self, values: &mut [f64], vector: Self::Vector);
     /// The first values, in order, in the lanes of the mask, and zeros in the others.
-    fn expand(self, mask: u8, values: &Octet) -> Self::Vector;
-    /// Zeros outside the mask.
+    fn expand(self, mask: u8, values: &F64x8) -> Self::Vector;
+    /// The vector with zeros in the lanes outside the mask.
     fn keep(self, mask: u8, vector: Self::Vector) -> Self::Vector;
 
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -44,58 +53,50 @@ pub trait Simd: Copy {
     fn sums(self, vectors: [Self::Vector; 8]) -> Self::Vector;
 }
 
-/// Asks for the memory at this address, which need not be valid. It goes to the second cache, which can await more lines
-/// at once than the first.
+/// Prefetches an address, which need not be valid. The line goes to the L2 cache, which allows more outstanding misses
+/// than L1.
 #[inline(always)]
 pub fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every such processor has the instruction.
+    // SAFETY: a prefetch never faults, and every x86-64 processor has the instruction.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Instructions {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
-    Portable(portable::Portable),
+/// The widest instruction set of this processor.
+#[inline(always)]
+pub fn instruction_set() -> Arch {
+    #[cfg(test)]
+    if let Some(chosen) = tests::CHOSEN.get() {
+        return chosen;
+    }
+    Arch::new()
 }
 
-impl Instructions {
-    /// Those of this processor, the best first.
-    #[inline]
-    fn available() -> impl Iterator<Item = Self> {
-        #[cfg(target_arch = "x86_64")]
-        let special = [avx512::Avx512::detect().map(Self::Avx512), avx2::Avx2::detect().map(Self::Avx2)];
-        #[cfg(not(target_arch = "x86_64"))]
-        let special = [None];
-        special.into_iter().flatten().chain([Self::Portable(portable::Portable)])
+/// Runs `kernel` compiled for AVX2, if the processor has it. These kernels are many and large, so they get no further
+/// copy for AVX-512.
+#[inline(always)]
+pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return avx2.vectorize(kernel);
     }
-
-    #[inline]
-    pub fn best() -> Self {
-        #[cfg(test)]
-        if let Some(chosen) = tests::CHOSEN.get() {
-            return chosen;
-        }
-        static BEST: std::sync::OnceLock<Instructions> = std::sync::OnceLock::new();
-        *BEST.get_or_init(|| Self::available().next().expect("the portable ones are always there"))
-    }
+    kernel()
 }
 
-/// Evaluates the body with the best `Simd` of this processor.
+/// Evaluates the body with the widest `Simd` of this processor.
 macro_rules! with_simd {
     (|$simd:ident| $body:expr) => {{
-        use $crate::linalg::simd::Instructions;
-        match Instructions::best() {
+        match $crate::linalg::simd::instruction_set() {
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx512($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            pulp::Arch::V4($simd) => $crate::linalg::simd::with_simd!($simd, $body),
             #[cfg(target_arch = "x86_64")]
-            Instructions::Avx2($simd) => $crate::linalg::simd::with_simd!($simd, $body),
-            Instructions::Portable($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            pulp::Arch::V3($simd) => $crate::linalg::simd::with_simd!($simd, $body),
+            _ => {
+                let $simd = pulp::Scalar::new();
+                $crate::linalg::simd::with_simd!($simd, $body)
+            }
         }
     }};
     ($simd:ident, $body:expr) => {
@@ -107,7 +108,8 @@ macro_rules! with_simd {
     };
 }
 
-/// A loop over some of the numbers below eight that is sure to be unrolled, so that arrays of vectors stay in registers.
+/// A loop over some of the numbers below eight that is sure to be unrolled, so that arrays of vectors stay in
+/// registers.
 macro_rules! unrolled {
     ($k:ident from $first:expr => $body:expr) => {
         $crate::linalg::simd::unrolled!([0 1 2 3 4 5 6 7] $k, $first, $body)
@@ -154,7 +156,7 @@ pub fn eight<T>(values: &[T], start: usize) -> &[T; 8] {
     values[start..start + 8].try_into().expect("there are eight")
 }
 
-/// Numbers that start on a cache line.
+/// A buffer of numbers that starts on a cache line.
 #[derive(Default)]
 pub struct Aligned {
     values: Vec<f64>,
@@ -162,7 +164,7 @@ pub struct Aligned {
 }
 
 impl Aligned {
-    /// Makes room for at least this many. They are zero if it had to grow, and else as they were.
+    /// Makes room for at least `count` numbers. All are zero if the buffer had to grow, and otherwise unchanged.
     #[inline]
     pub fn reserve(&mut self, count: usize) {
         if self.len() < count {
@@ -195,36 +197,41 @@ pub(super) mod tests {
     use super::*;
 
     thread_local! {
-        pub static CHOSEN: Cell<Option<Instructions>> = const { Cell::new(None) };
+        pub static CHOSEN: Cell<Option<Arch>> = const { Cell::new(None) };
     }
 
     /// Runs a test once for each set of instructions that this processor has.
     pub fn on_all_instructions(mut test: impl FnMut()) {
-        for instructions in Instructions::available() {
+        let mut available = vec![Arch::Scalar, Arch::new()];
+        #[cfg(target_arch = "x86_64")]
+        if let Arch::V4(avx512) = Arch::new() {
+            available.push(Arch::V3(*avx512));
+        }
+        for instructions in available {
             CHOSEN.set(Some(instructions));
             test();
         }
         CHOSEN.set(None);
     }
 
-    fn exercise<S: Simd>(s: S) -> Vec<Octet> {
-        let octet = |k: usize| -> Octet { std::array::from_fn(|lane| ((8 * k + lane) as f64).sin()) };
-        let [a, b, c] = [0, 1, 2].map(|k| s.load(&octet(k)));
+    fn exercise<S: Simd>(s: S) -> Vec<F64x8> {
+        let sample = |k: usize| -> F64x8 { std::array::from_fn(|lane| ((8 * k + lane) as f64).sin()) };
+        let [a, b, c] = [0, 1, 2].map(|k| s.load(&sample(k)));
         let two = s.splat(2.0);
         let mut results = vec![s.add(a, b), s.sub(a, b), s.mul(a, b), s.add_product(c, a, two)];
-        results.extend([s.sub_product(c, a, two), s.widen(&octet(0).map(|value| value as f32))]);
-        results.push(s.sums(std::array::from_fn(|k| s.load(&octet(k)))));
-        results.extend((0..=255).flat_map(|mask| [s.expand(mask, &octet(1)), s.keep(mask, a)]));
+        results.extend([s.sub_product(c, a, two), s.widen(&sample(0).map(|value| value as f32))]);
+        results.push(s.sums(std::array::from_fn(|k| s.load(&sample(k)))));
+        results.extend((0..=255).flat_map(|mask| [s.expand(mask, &sample(1)), s.keep(mask, a)]));
         for count in 0..=8 {
             let mut stored = [9.0; 8];
             s.store_last(&mut stored[..count], a);
-            results.extend([s.load(&stored), s.load_last(&octet(1)[..count])]);
+            results.extend([s.load(&stored), s.load_last(&sample(1)[..count])]);
         }
-        results.into_iter().map(|vector| s.octet(vector)).collect()
+        results.into_iter().map(|vector| s.to_array(vector)).collect()
     }
 
     #[test]
     fn all_instructions_do_what_the_portable_ones_do() {
-        on_all_instructions(|| assert_eq!(with_simd!(|s| exercise(s)), exercise(portable::Portable)));
+        on_all_instructions(|| assert_eq!(with_simd!(|s| exercise(s)), exercise(pulp::Scalar::new())));
     }
 }
