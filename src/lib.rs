@@ -13,6 +13,7 @@ mod expr;
 mod fault;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
+mod host;
 mod linalg;
 mod memory;
 mod mesh;
@@ -25,6 +26,7 @@ mod report;
 mod run;
 mod signals;
 mod solver;
+mod space;
 mod store;
 mod threads;
 

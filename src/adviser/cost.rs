@@ -20,7 +20,7 @@ pub struct Machine {
 }
 
 pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
-    usize::from(subdomain.heat.is_some()) + if subdomain.elasticity.is_some() { dim } else { 0 }
+    subdomain.equations.len() + if subdomain.elasticity.is_some() { dim } else { 0 }
 }
 
 pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> usize {
@@ -55,7 +55,7 @@ fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method
     let shared = 2.0 * dim as f64 * each.powf(1.0 - 1.0 / dim as f64) * (1.0 - 1.0 / pieces);
     let of_field =
         |components: usize| piece_bytes(dim, components, each * components as f64, shared * components as f64, method);
-    let heat = subdomain.heat.as_ref().map_or(0.0, |heat| of_field(1) * heat.substeps.min(2) as f64);
+    let heat = subdomain.equations.values().map(|it| of_field(1) * it.substeps.min(2) as f64).sum::<f64>();
     pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim)))
 }
 

@@ -67,7 +67,7 @@ pub struct Findings {
     /// The nodes through its thickness.
     pub layers: f64,
     /// By field, the diffusion or the stiffness of the solid; zero without that field.
-    pub stiffness: [f64; 2],
+    pub stiffness: Vec<f64>,
     pub neighbours: Vec<usize>,
 }
 
@@ -143,7 +143,7 @@ impl Adviser {
         for (choice, found) in self.choices.iter_mut().zip(&all) {
             (choice.nodes, choice.cells, choice.ghosts) = (found.nodes as f64, found.cells as f64, found.ghosts as f64);
             (choice.nodes_a_cell, choice.layers) = (found.nodes_a_cell as f64, found.layers);
-            let ratios = found.neighbours.iter().flat_map(|&other| found.stiffness.iter().zip(all[other].stiffness));
+            let ratios = found.neighbours.iter().flat_map(|&other| found.stiffness.iter().zip(&all[other].stiffness));
             self.contrast =
                 ratios.map(|(own, other)| own / other).filter(|it| it.is_finite()).fold(self.contrast, f64::max);
         }

@@ -5,8 +5,8 @@
 
 use crate::adviser::experience::factored_in;
 use crate::adviser::{Adviser, Findings, Method, Question, Share};
+use crate::agent::part::Part;
 use crate::agent::relaxer::{Link, Subrelaxer};
-use crate::agent::solver::Part;
 use crate::bus::Bus;
 use crate::mesh::Shape;
 use crate::model::Model;
@@ -45,7 +45,7 @@ fn strength(bus: &Bus<'_>, seconds: f64) -> f64 {
 }
 
 fn findings(part: &Part, subrelaxers: &[Subrelaxer]) -> Findings {
-    let linked = subrelaxers.iter().filter(|subrelaxer| subrelaxer.links != [Link::Apart; 2]);
+    let linked = subrelaxers.iter().filter(|subrelaxer| subrelaxer.links.iter().any(|&link| link != Link::Apart));
     let coupled = linked.clone().filter(|subrelaxer| subrelaxer.links.contains(&Link::Couples));
     let trace = |k: Tensor| k[0][0] + k[1][1] + k[2][2];
     let shape = part.mesh.shapes[0];
@@ -59,7 +59,9 @@ fn findings(part: &Part, subrelaxers: &[Subrelaxer]) -> Findings {
         nodes: part.mesh.node_count(part.element()),
         cells: part.mesh.cell_count(),
         ghosts: coupled.map(|subrelaxer| subrelaxer.own.wanted.len()).sum(),
-        stiffness: Field::ALL.map(|field| trace(part.stiffness(field, part.mesh.cell_count() / 2))),
+        stiffness: (0..part.model.fields.len() as u16)
+            .map(|field| trace(part.stiffness(Field(field), part.mesh.cell_count() / 2)))
+            .collect(),
         neighbours: linked.map(|subrelaxer| subrelaxer.neighbour.subdomain).collect(),
     }
 }

@@ -5,13 +5,17 @@
 
 pub mod counsel;
 pub mod executive;
-pub mod host;
 pub mod keeper;
+pub mod messages;
 pub mod outside;
-mod policy;
+pub mod part;
+pub mod policy;
 pub mod relaxer;
 pub mod solver;
-mod subcycling;
+pub mod subcycling;
+mod supervisor;
+
+pub use supervisor::Supervisor;
 
 use crate::fault::{Fault, Result};
 use crate::threads;

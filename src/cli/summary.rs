@@ -1,10 +1,11 @@
 //! The summary of a run, for people.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::text;
 use crate::mesh::point::{rounded, significant};
-use crate::run::{ProbeValue, Status, Summary};
+use crate::run::{BoundaryFlow, FieldSummary, InterfaceFlow, ProbeValue, Status, Summary};
 
 pub fn readable(summary: &Summary, output: &str) -> String {
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline(summary, output)]).join("\n"))];
@@ -15,8 +16,9 @@ pub fn readable(summary: &Summary, output: &str) -> String {
         if has_u {
             paragraphs.extend(ranges_and_flows(summary));
         } else {
-            paragraphs.extend(elastic_parts(summary));
+            paragraphs.extend(parts_without_u(summary));
         }
+        paragraphs.extend(summary.fields.iter().flat_map(|(name, field)| named_field(name, field)));
         paragraphs.extend(errors(summary));
     }
     text::paragraphs(paragraphs, &summary.warnings)
@@ -67,8 +69,35 @@ fn ranges_and_flows(summary: &Summary) -> [Option<String>; 4] {
             [range.min, range.max].map(|value| if value.is_nan() { "-".to_owned() } else { rounded(value) });
         [name.clone(), min, max, range.unknowns.to_string(), text::ranks(&range.ranks)]
     });
-    let boundaries = summary.boundaries.iter();
-    let boundaries = match summary.boundaries.values().any(|out| out.carried != 0.0) {
+    let [boundaries, interfaces] = flows(&summary.boundaries, &summary.interfaces);
+    [
+        text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
+        boundaries,
+        interfaces,
+        Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
+    ]
+}
+
+/// Its flows are shown only where there are any.
+fn named_field(name: &str, field: &FieldSummary) -> [Option<String>; 5] {
+    let ranges = field.subdomains.iter().map(|(part, range)| [part.clone(), rounded(range.min), rounded(range.max)]);
+    let (mut boundaries, mut interfaces) = (field.boundaries.clone(), field.interfaces.clone());
+    boundaries.retain(|_, out| out.flow != 0.0 || out.carried != 0.0);
+    interfaces.retain(|_, across| across.flow != 0.0);
+    let [boundaries, interfaces] = flows(&boundaries, &interfaces);
+    let error = field.error.map(|error| [error.l2, error.max].map(|size| significant(size, 3)));
+    [
+        Some(format!("Field {name}, whose flows and sources balance to {}", significant(field.balance, 2))),
+        text::table(["subdomain", "min", "max"], ranges),
+        boundaries,
+        interfaces,
+        error.map(|[l2, max]| format!("Error of {name} against `exact`: {l2} in L2 (relative), {max} at the nodes")),
+    ]
+}
+
+fn flows(all: &IndexMap<String, BoundaryFlow>, interfaces: &IndexMap<String, InterfaceFlow>) -> [Option<String>; 2] {
+    let boundaries = all.iter();
+    let boundaries = match all.values().any(|out| out.carried != 0.0) {
         true => text::table(
             ["boundary", "flow out", "carried out", "measure"],
             boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.carried), rounded(out.measure)]),
@@ -78,22 +107,17 @@ fn ranges_and_flows(summary: &Summary) -> [Option<String>; 4] {
             boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]),
         ),
     };
-    let interfaces = summary.interfaces.iter().map(|(name, across)| {
+    let interfaces = interfaces.iter().map(|(name, across)| {
         [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
     });
-    [
-        text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
-        boundaries,
-        text::table(["interface", "direction", "flow", "measure"], interfaces),
-        Some(format!("Flows and sources balance to {}", significant(summary.balance, 2))),
-    ]
+    [boundaries, text::table(["interface", "direction", "flow", "measure"], interfaces)]
 }
 
-fn elastic_parts(summary: &Summary) -> [Option<String>; 2] {
+fn parts_without_u(summary: &Summary) -> [Option<String>; 2] {
     let parts = summary.subdomains.iter();
     let rows = parts.map(|(name, part)| [name.clone(), part.unknowns.to_string(), text::ranks(&part.ranks)]);
     let hint = "No part has `u`. Probes and `sciagents report` show displacements and stresses";
-    [text::table(["subdomain", "unknowns", "ranks"], rows), Some(hint.to_owned())]
+    [text::table(["subdomain", "unknowns", "ranks"], rows), summary.fields.is_empty().then(|| hint.to_owned())]
 }
 
 fn errors(summary: &Summary) -> [Option<String>; 2] {

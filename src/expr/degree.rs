@@ -30,6 +30,7 @@ impl Node {
                 View::BetweenEvents if *variable == Variable::T => Degree::Affine,
                 View::BetweenEvents => Degree::Other,
             },
+            Self::Input(_) if in_pieces => Degree::Other,
             Self::Negate(a) | Self::WholePower(a, 1) | Self::Inside(a) => a.degree(view),
             Self::Chain(first, rest) => rest
                 .iter()

@@ -93,7 +93,7 @@ impl Node {
 
 impl Switch<'_> {
     fn line(&self, values: &Values) -> (f64, f64) {
-        let eval = |node: &Node| node.eval_with_slope(values, &[Variable::T]);
+        let eval = |node: &Node| node.eval_with_slope(values, &[Variable::T][..]);
         let (argument, origin) = (eval(self.argument), self.origin.map_or((0.0, 0.0), eval));
         (argument.0 - origin.0, argument.1 - origin.1)
     }
@@ -244,6 +244,6 @@ pub(super) fn stretches(events: &[Event], [from, to]: [f64; 2]) -> Vec<[f64; 2]>
     ends.tuple_windows().map(|(from, to)| [from, to]).collect()
 }
 
-fn middle_of([from, to]: [f64; 2]) -> Values {
+fn middle_of([from, to]: [f64; 2]) -> Values<'static> {
     Values::default().with(Variable::T, from.midpoint(to))
 }

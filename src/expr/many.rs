@@ -7,7 +7,7 @@ use super::variable::{Values, Variable};
 
 /// The points: what they have in common, and the variables in which they differ.
 struct Points<'a, const N: usize> {
-    common: &'a Values,
+    common: &'a Values<'a>,
     varying: &'a [(Variable, &'a [f64; N])],
 }
 

@@ -7,6 +7,7 @@ mod degree;
 mod error;
 mod events;
 mod function;
+mod input;
 mod many;
 mod margin;
 mod node;
@@ -21,12 +22,14 @@ mod variable;
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 
 pub use condition::{Condition, Margin};
 use degree::{Degree, View};
 pub use error::ParseError;
 pub use events::Event;
+pub use input::{Field, Input, InputReader};
 use node::Node;
 pub use parse::is_reserved;
 pub use spelling::nearest;
@@ -40,8 +43,32 @@ pub use variable::{Values, Variable};
 pub struct Scope {
     pub parameters: IndexMap<String, f64>,
     pub tables: IndexMap<String, Arc<Table>>,
-    /// Further names for variables.
-    pub aliases: Vec<(&'static str, Variable)>,
+    /// The fields other than `u` that the user has named.
+    pub fields: IndexMap<String, Field>,
+    /// The field whose equation is being read. Its name stands for `Variable::U`, and all others for inputs.
+    pub subject: Field,
+    pub probes: IndexSet<String>,
+    /// Further names for inputs.
+    pub aliases: IndexSet<String>,
+}
+
+impl Scope {
+    pub fn field_named(&self, name: &str) -> Option<Field> {
+        if name == "u" { Some(Field::U) } else { self.fields.get(name).copied() }
+    }
+
+    /// A name such as `Va`, as its field and its side.
+    pub fn side_named(&self, name: &str) -> Option<(Field, u8)> {
+        (0..).zip(['a', 'b']).find_map(|(side, letter)| Some((self.field_named(name.strip_suffix(letter)?)?, side)))
+    }
+
+    pub fn field_name(&self, field: Field) -> &str {
+        self.fields.get_index(field.index().wrapping_sub(Field::FIRST_NAMED)).map_or("u", |entry| entry.0)
+    }
+
+    pub fn field_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.fields.keys().map(String::as_str).chain(["u"])
+    }
 }
 
 /// A formula, with its parameters and constant parts already worked out. Cheap to clone.
@@ -49,6 +76,7 @@ pub struct Scope {
 pub struct Expr {
     root: Arc<Node>,
     variables: VariableSet,
+    inputs: Arc<[Input]>,
     has_table_of_solution: bool,
     is_profile: bool,
 }
@@ -65,7 +93,8 @@ impl Expr {
     fn new(root: Node) -> Self {
         let has_table_of_solution = root.descendants().any(|node| node.as_table_of_solution().is_some());
         let is_profile = root.variables().contains(Variable::T) && root.descendants().any(Node::is_kink_in_time);
-        Self { variables: root.variables(), has_table_of_solution, is_profile, root: Arc::new(root) }
+        let inputs = root.inputs().sorted().dedup().collect();
+        Self { variables: root.variables(), inputs, has_table_of_solution, is_profile, root: Arc::new(root) }
     }
 
     #[inline]
@@ -79,6 +108,16 @@ impl Expr {
 
     pub fn uses_any(&self, variables: &[Variable]) -> bool {
         variables.iter().any(|&variable| self.uses(variable))
+    }
+
+    /// In rising order.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    #[inline]
+    pub fn has_inputs(&self) -> bool {
+        self.variables.has_input()
     }
 
     /// Whether it is written as `a + b * v` with `a` and `b` free of `wrt`, or as a sum of such terms.
@@ -108,16 +147,27 @@ impl Expr {
         (value, if slope.is_finite() { slope } else { 0.0 })
     }
 
-    /// Whether the argument of a table uses `u`, `ua` or `ub`.
+    /// The value, and its derivative as the inputs move along their reader's direction, and `u`, `ua` and `ub` at
+    /// these `rates`.
+    pub fn eval_along(&self, values: &Values, rates: [f64; 3]) -> (f64, f64) {
+        let (value, slope) = self.root.eval_with_slope(values, &rates);
+        (value, if slope.is_finite() { slope } else { 0.0 })
+    }
+
+    /// Whether the argument of a table uses a field or a probe.
     pub fn has_table_of_solution(&self) -> bool {
         self.has_table_of_solution
     }
 
-    /// The name of each table that it reads, with each variable of the argument.
-    pub fn table_arguments(&self) -> impl Iterator<Item = (&str, Variable)> {
-        self.root.descendants().filter_map(Node::as_lookup).flat_map(|(table, argument)| {
+    /// The name of each table that it reads, with each variable of the argument. It was parsed for this `subject`, but
+    /// here `Variable::U` is the field `u`.
+    pub fn table_arguments(&self, subject: Field) -> impl Iterator<Item = (&str, Variable)> {
+        self.root.descendants().filter_map(Node::as_lookup).flat_map(move |(table, argument)| {
             let variables = argument.variables();
-            Variable::ALL.into_iter().filter(move |&it| variables.contains(it)).map(|it| (table.name(), it))
+            let counts = move |it: &Variable| subject == Field::U || !Variable::SOLUTION.contains(it);
+            let own = Variable::ALL.into_iter().filter(counts).filter(move |&it| variables.contains(it));
+            let of_u = argument.inputs().filter(|&input| input == Input::Value(Field::U)).map(|_| Variable::U);
+            own.chain(of_u).map(|it| (table.name(), it))
         })
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::function::{Binary, Relation, Unary, modulo, pulse};
+use super::input::Input;
 use super::table::Table;
 use super::variable::{Values, Variable, VariableSet};
 
@@ -15,6 +16,7 @@ pub(super) enum Node {
     /// A condition that is the same everywhere.
     Truth(bool),
     Variable(Variable),
+    Input(Input),
     Negate(Box<Node>),
     Call(Unary, Box<Node>),
     Square(Box<Node>),
@@ -99,7 +101,7 @@ impl Node {
 
     pub fn operands(&self) -> Vec<&Self> {
         match self {
-            Self::Number(_) | Self::Truth(_) | Self::Variable(_) => Vec::new(),
+            Self::Number(_) | Self::Truth(_) | Self::Variable(_) | Self::Input(_) => Vec::new(),
             Self::Negate(a) | Self::Call(_, a) | Self::Square(a) | Self::WholePower(a, _) | Self::Not(a) => vec![a],
             Self::Lookup(_, a) | Self::Inside(a) => vec![a],
             Self::Sawtooth(arguments) => arguments.iter().collect(),
@@ -119,11 +121,17 @@ impl Node {
     pub fn variables(&self) -> VariableSet {
         let mut variables = VariableSet::default();
         for node in self.descendants() {
-            if let Self::Variable(variable) = *node {
-                variables.insert(variable);
+            match *node {
+                Self::Variable(variable) => variables.insert(variable),
+                Self::Input(_) => variables.insert_input(),
+                _ => {}
             }
         }
         variables
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        self.descendants().filter_map(|node| if let Self::Input(input) = *node { Some(input) } else { None })
     }
 
     pub fn has_pole_between(&self, ends: [f64; 2]) -> bool {
@@ -153,6 +161,7 @@ impl Node {
             Self::Number(value) => *value,
             Self::Truth(holds) => f64::from(*holds),
             Self::Variable(variable) => values.get(*variable),
+            Self::Input(input) => values.input(*input).0,
             Self::Negate(a) => -a.eval(values),
             Self::Call(function, a) => (function.apply)(a.eval(values)),
             Self::Square(a) => a.eval(values).powi(2),

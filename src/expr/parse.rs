@@ -6,6 +6,7 @@ use std::fmt::Display;
 use super::Scope;
 use super::error::ParseError;
 use super::function::{Binary, FUNCTIONS, Function, Relation};
+use super::input::{Input, OPERATORS};
 use super::margin::margin;
 use super::node::Node;
 use super::spelling::nearest;
@@ -16,6 +17,7 @@ use super::variable::Variable;
 pub(super) const MAX_NESTING: usize = 200;
 
 const PI: &str = "pi";
+const PROBE: &str = "probe";
 
 type Parsed<T = Node> = Result<T, ParseError>;
 
@@ -204,11 +206,55 @@ impl<'a> Parser<'a> {
 
     fn value_of(&self, name: &str) -> Option<Node> {
         let number = if name == PI { Some(&std::f64::consts::PI) } else { self.scope.parameters.get(name) };
-        let alias = || self.scope.aliases.iter().find(|alias| alias.0 == name).map(|alias| alias.1);
-        number.map(|&value| Node::Number(value)).or_else(|| Variable::named(name).or_else(alias).map(Node::Variable))
+        let alias = || self.scope.aliases.get_index_of(name).map(|index| Node::Input(Input::Alias(index)));
+        let built_in = || Variable::named(name).map(Node::Variable);
+        number.map(|&value| Node::Number(value)).or_else(alias).or_else(|| self.field_value(name)).or_else(built_in)
+    }
+
+    /// The value of a field, at a point or on one side of an interface.
+    fn field_value(&self, name: &str) -> Option<Node> {
+        let subject = self.scope.subject;
+        Some(match self.scope.field_named(name) {
+            Some(field) if field == subject => Node::Variable(Variable::U),
+            Some(field) => Node::Input(Input::Value(field)),
+            None => match self.scope.side_named(name)? {
+                (field, side) if field == subject => Node::Variable(Variable::SIDES[usize::from(side)]),
+                (field, side) => Node::Input(Input::Side(field, side)),
+            },
+        })
+    }
+
+    /// A call whose argument is the name of a field or of a probe. `find` looks that name up among the `known`.
+    fn input<'k>(
+        &mut self,
+        at: usize,
+        kind: &str,
+        known: impl Iterator<Item = &'k str>,
+        find: impl Fn(&str) -> Option<Input>,
+    ) -> Parsed {
+        let (Token::Name(name), Some((Token::Symbol(")") | Token::End, _))) =
+            (self.peek(), self.tokens.get(self.next + 1))
+        else {
+            let fix = format!("give the name of one {kind}, made of letters, digits and `_`");
+            return Err(self.fault(self.next, format!("expected the name of a {kind}"), fix));
+        };
+        let input = find(name).ok_or_else(|| {
+            let fix = did_you_mean(name, known).unwrap_or_else(|| format!("define `{kind}.{name}`"));
+            self.fault(self.next, format!("unknown {kind} `{name}`"), fix)
+        })?;
+        self.next += 1;
+        self.close(at + 1).map(|()| Node::Input(input))
     }
 
     fn call(&mut self, name: &str, at: usize) -> Parsed {
+        let (scope, is_table) = (self.scope, self.scope.tables.contains_key(name));
+        if name == PROBE && !is_table {
+            let known = scope.probes.iter().map(String::as_str);
+            return self.input(at, PROBE, known, |name| scope.probes.get_index_of(name).map(Input::Probe));
+        }
+        if let Some((_, operator)) = OPERATORS.iter().find(|operator| operator.0 == name && !is_table) {
+            return self.input(at, "field", scope.field_names(), |name| scope.field_named(name).map(operator));
+        }
         let usage = self.usage(name).ok_or_else(|| self.not_a_function(name, at))?;
         let arguments = self.list(",", Self::disjunction)?;
         self.close(at + 1)?;
@@ -246,9 +292,14 @@ impl<'a> Parser<'a> {
         if let Some(usage) = self.usage(name) {
             return self.fault(at, format!("`{name}` without arguments"), format!("write {name}{usage}"));
         }
-        let parameters = self.scope.parameters.keys().map(String::as_str);
-        let aliases = self.scope.aliases.iter().map(|alias| alias.0);
-        let known = parameters.chain(aliases).chain(Variable::ALL.map(Variable::name)).chain([PI]);
+        if OPERATORS.iter().any(|operator| operator.0 == name) {
+            return self.fault(at, format!("`{name}` without arguments"), format!("name a field, as in {name}(u)"));
+        }
+        if self.scope.probes.contains(name) {
+            return self.fault(at, format!("unknown name `{name}`"), format!("for the probe, write probe({name})"));
+        }
+        let own = self.scope.parameters.keys().chain(self.scope.fields.keys()).chain(&self.scope.aliases);
+        let known = own.map(String::as_str).chain(Variable::ALL.map(Variable::name)).chain([PI]);
         let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
         self.fault(at, format!("unknown name `{name}`"), fix.as_deref().unwrap_or("define it under [parameters]"))
     }
@@ -258,7 +309,8 @@ impl<'a> Parser<'a> {
             return self.fault(at, format!("`{name}` is not a function"), format!("to multiply, write {name} * (...)"));
         }
         let built_in = FUNCTIONS.map(|entry| entry.0);
-        let known = self.scope.tables.keys().map(String::as_str).chain(built_in);
+        let of_names = OPERATORS.iter().map(|operator| operator.0).chain([PROBE]);
+        let known = self.scope.tables.keys().map(String::as_str).chain(built_in).chain(of_names);
         let fix = foreign_word(name).map(String::from).or_else(|| did_you_mean(name, known));
         let fix = fix.unwrap_or_else(|| format!("define [table.{name}], or use one of {}", built_in.join(", ")));
         self.fault(at, format!("unknown function `{name}`"), fix)

@@ -4,11 +4,38 @@ use super::function::Binary;
 use super::node::{Node, branch, sawtooth};
 use super::variable::{Values, Variable};
 
+/// The rates at which the leaves of the tree change.
+pub(super) trait Direction: Copy {
+    const MOVES_INPUTS: bool;
+
+    fn rate(self, variable: Variable) -> f64;
+}
+
+/// These variables rise at rate 1, and all else stands still.
+impl Direction for &[Variable] {
+    const MOVES_INPUTS: bool = false;
+
+    fn rate(self, variable: Variable) -> f64 {
+        self.contains(&variable).into()
+    }
+}
+
+/// The inputs move as their reader says, and `u`, `ua` and `ub` at these rates.
+impl Direction for &[f64; 3] {
+    const MOVES_INPUTS: bool = true;
+
+    fn rate(self, variable: Variable) -> f64 {
+        Variable::SOLUTION.iter().position(|&known| known == variable).map_or(0.0, |index| self[index])
+    }
+}
+
 impl Node {
-    pub fn eval_with_slope(&self, values: &Values, wrt: &[Variable]) -> (f64, f64) {
-        let eval = |node: &Self| node.eval_with_slope(values, wrt);
+    pub fn eval_with_slope<D: Direction>(&self, values: &Values, direction: D) -> (f64, f64) {
+        let eval = |node: &Self| node.eval_with_slope(values, direction);
         match self {
-            Self::Variable(variable) => (values.get(*variable), wrt.contains(variable).into()),
+            Self::Variable(variable) => (values.get(*variable), direction.rate(*variable)),
+            Self::Input(input) if D::MOVES_INPUTS => values.input(*input),
+            Self::Input(input) => (values.input(*input).0, 0.0),
             Self::Chain(first, rest) => {
                 rest.iter().fold(eval(first), |a, (operator, b)| combine(*operator, a, eval(b)))
             }

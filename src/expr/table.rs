@@ -91,7 +91,9 @@ impl Node {
     pub fn as_table_of_solution(&self) -> Option<(&Table, &Node)> {
         let (table, argument) = self.as_lookup()?;
         let variables = argument.variables();
-        Variable::SOLUTION.iter().any(|&variable| variables.contains(variable)).then_some((table, argument))
+        let is_solved =
+            variables.has_input() || Variable::SOLUTION.iter().any(|&variable| variables.contains(variable));
+        is_solved.then_some((table, argument))
     }
 
     pub fn tables_exceeded(&self, values: &Values, report: &mut dyn FnMut(&Table, f64)) {

@@ -1,11 +1,14 @@
 //! The quantities that are known only when an expression is evaluated.
 
+use super::input::{Input, InputReader};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variable {
     X,
     Y,
     Z,
     T,
+    /// The unknown of the equation that the expression belongs to, whatever the user calls that field.
     U,
     Ua,
     Ub,
@@ -83,10 +86,20 @@ impl Variable {
 }
 
 /// A value for every variable.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Values([f64; Variable::InsideT as usize + 1]);
+#[derive(Clone, Copy, Default)]
+pub struct Values<'r>([f64; Variable::InsideT as usize + 1], Option<&'r dyn InputReader>);
 
-impl Values {
+impl Values<'_> {
+    /// Without a reader, every input is NaN.
+    #[inline]
+    pub fn reading(self, reader: &dyn InputReader) -> Values<'_> {
+        Values(self.0, Some(reader))
+    }
+
+    pub(super) fn input(&self, input: Input) -> (f64, f64) {
+        self.1.map_or((f64::NAN, 0.0), |reader| reader.read(input))
+    }
+
     /// The position is `point`, and everything else zero.
     #[inline]
     pub fn at([x, y, z]: [f64; 3]) -> Self {
@@ -133,8 +146,20 @@ impl VariableSet {
         self.0 |= 1 << variable as u32;
     }
 
+    const INPUT: u32 = 1 << 31;
+
+    pub fn insert_input(&mut self) {
+        self.0 |= Self::INPUT;
+    }
+
+    #[inline]
+    pub fn has_input(self) -> bool {
+        self.0 & Self::INPUT != 0
+    }
+
     pub fn is_within(self, variables: &[Variable]) -> bool {
-        Variable::ALL.iter().all(|variable| !self.contains(*variable) || variables.contains(variable))
+        let is_allowed = |variable: &Variable| !self.contains(*variable) || variables.contains(variable);
+        !self.has_input() && Variable::ALL.iter().all(is_allowed)
     }
 
     pub fn contains(self, variable: Variable) -> bool {

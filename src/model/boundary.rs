@@ -3,10 +3,11 @@
 use super::definitions::{Definition, Definitions};
 use super::item::{Item, Table};
 use super::reader::Reader;
-use super::roster::{Field, Roster};
+use super::roster::Roster;
 use super::values::{Context, optional};
-use super::vocabulary::{BOUNDARY, LAWS, LOADS, SUPPORTS};
-use super::{Boundary, Selector, law, support};
+use super::vocabulary::{BOUNDARY, FIELD_LAW, LAWS, LOADS, SUPPORTS};
+use super::{Boundary, Selector, fields, law, support};
+use crate::expr::Field;
 
 pub fn read_all(reader: &mut Reader, definitions: &Definitions, roster: &Roster) -> Vec<Boundary> {
     definitions.by_name.iter().filter_map(|(name, definition)| read(reader, name, definition, roster)).collect()
@@ -18,27 +19,35 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
     let selector = selector(reader, name, owner, &table);
     let subdomains = reach(reader, definition, &table, roster);
     let reached = subdomains.as_deref().unwrap_or_default();
-    let [has_law, has_support] = [(LAWS, Field::Heat), (SUPPORTS, Field::Elasticity)].map(|(keys, field)| {
-        let first = keys.iter().find_map(|&key| table.get(key));
-        if let Some(item) = first.filter(|_| roster.all_lack(reached, field)) {
-            let cause = format!("none of the boundary's subdomains has `{}`", field.key());
+    let check_reached = |reader: &mut Reader, item: &Item, field: Field| {
+        if roster.all_lack(reached, field) {
+            let cause = format!("none of the boundary's subdomains has `{}`", fields::key(reader, field));
             reader.report(item, format!("has no effect, because {cause}; add that, or remove this"));
+        } else if roster.none_diffuses(reached, field) {
+            reader.report(item, "has no effect on a field without `diffusion`; give it that, or remove this");
         }
-        first.is_some()
+    };
+    let [has_law, has_support] = [(LAWS, Field::U), (SUPPORTS, Field::DISPLACEMENT)].map(|(keys, field)| {
+        let first = keys.iter().find_map(|&key| table.get(key));
+        first.inspect(|item| check_reached(reader, item, field)).is_some()
     });
-    if !has_law && !has_support {
+    let named = fields::read_each(reader, &table, &FIELD_LAW, |reader, field, item, keys| {
+        check_reached(reader, item, field);
+        law::read(reader, keys)
+    });
+    if !has_law && !has_support && named.is_empty() {
         let keys = "`value`, `influx`, `convection`, `radiation`, `displacement`, `traction` or `pressure`";
         return reader.reject(owner, format!("sets no condition; give {keys}, or insulate with `influx = 0`"));
     }
-    let law = has_law.then(|| law::read(reader, &table));
-    let loads = Context::mechanical(reached.iter().all(|&it| roster.has(it, Field::Heat) != Some(false)));
+    let law = has_law.then(|| (Field::U, law::read(reader, &table)));
+    let loads = Context::mechanical(reached.iter().all(|&it| roster.has(it, Field::U) != Some(false)));
     let support = has_support.then(|| support::read(reader, &table, loads));
     Some(Boundary {
         name: name.into(),
         place: owner.place(),
         subdomains: subdomains?,
         selector: selector?,
-        law: optional(law)?,
+        laws: law.into_iter().chain(named).map(|(field, law)| Some((field, law?))).collect::<Option<_>>()?,
         support: optional(support)?,
     })
 }
@@ -64,7 +73,7 @@ fn selector(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Opt
     }
     if let Some(at) = at {
         [on, condition].into_iter().flatten().for_each(|other| reader.contradiction(other, at));
-        if let Some(other) = LAWS.iter().chain(LOADS).find_map(|&key| table.get(key)) {
+        if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field"]).find_map(|&key| table.get(key)) {
             reader
                 .report(other, "needs faces, but `at` is one point and takes only `displacement`; use `on` or `where`");
         }

@@ -5,7 +5,7 @@ use itertools::chain;
 use super::overrides::split_path;
 use super::reader::Reader;
 use super::vocabulary::TOP;
-use super::{Interface, InterfaceLaw, Model, Reaction, Watch, assemble};
+use super::{Interface, Model, Reaction, Watch, assemble};
 use crate::fault::{Fault, Result};
 
 /// As `--set` takes them.
@@ -91,7 +91,7 @@ impl Model {
     /// What is settled before anything is assembled, each with its name and all that there is to know of it.
     fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
         let subdomains = self.subdomains.iter().map(|it| {
-            let substeps = (it.heat.as_ref().map(|heat| heat.substeps), it.solver.as_ref().map(|it| it.substeps));
+            let substeps = (it.heat().map(|heat| heat.substeps), it.solver.as_ref().map(|it| it.substeps));
             let facts = (&it.geometry, &it.transform, &it.resolution, &it.split, substeps);
             (format!("the shape, the mesh or the `substeps` of subdomain \"{}\"", it.name), format!("{facts:?}"))
         });
@@ -109,33 +109,23 @@ impl Model {
             )
         });
         let solvers = self.subdomains.iter().filter_map(|it| {
-            let facts = (&it.solver.as_ref()?.program, &it.heat.as_ref()?.diffusion.value);
+            let facts = (&it.solver.as_ref()?.program, &it.heat()?.diffusion.value);
             Some((format!("the program or the `diffusion` of outside subdomain \"{}\"", it.name), format!("{facts:?}")))
         });
-        chain!(subdomains, solvers, boundaries, interfaces, probes, time)
+        // A parameter in an `if` may decide which fields an expression reads.
+        let coupling = (self.reads_across_interfaces(), self.has_subcycling());
+        let coupling = ("which fields the laws read".to_owned(), format!("{coupling:?}"));
+        chain!(subdomains, solvers, boundaries, interfaces, probes, time, [coupling])
     }
 }
 
 /// Sides that share their nodes cannot part later, and those that nothing ties cannot be tied.
 fn retied(before: &Interface, after: &Interface) -> Option<Fault> {
-    let (what, fix) = match () {
-        _ if before.is_continuous() && !after.is_continuous() => ("has no jump", "a tiny `resistance`"),
-        _ if before.insulates() && !after.insulates() => ("insulates", "a tiny `transfer`"),
-        _ => return None,
-    };
+    let (what, fix) = after.laws.keys().find_map(|&field| match () {
+        _ if before.is_continuous(field) && !after.is_continuous(field) => Some(("has no jump", "a tiny `resistance`")),
+        _ if before.insulates(field) && !after.insulates(field) => Some(("insulates", "a tiny `transfer`")),
+        _ => None,
+    })?;
     let name = &before.name;
     Some(Fault::run(format!("interface \"{name}\" {what} at the start, and must stay so; start it with {fix}")))
-}
-
-impl Interface {
-    /// Whether `u` and its flux are the same on both sides.
-    pub fn is_continuous(&self) -> bool {
-        let InterfaceLaw::Jump(law) = &self.law else { return false };
-        let constants = [&law.resistance, &law.ratio, &law.jump].map(|term| term.value.as_constant());
-        self.source.is_none() && constants == [Some(0.0), Some(1.0), Some(0.0)]
-    }
-
-    pub fn insulates(&self) -> bool {
-        self.source.is_none() && matches!(&self.law, InterfaceLaw::Transfer(q) if q.value.as_constant() == Some(0.0))
-    }
 }

@@ -28,7 +28,7 @@ pub fn read(reader: &mut Reader, item: &Item) -> Option<Diffusion> {
     }
     let mut rows = reader.each(entries, |reader, row| {
         let row = reader.tuple(row, dim, &format!("a row of {dim} entries"))?;
-        reader.each(row, |reader, entry| reader.expr(entry, Context::COEFFICIENT))
+        reader.each(row, |reader, entry| reader.expr(entry, Context::DIFFUSION))
     })?;
     symmetrise(reader, item, &mut rows)?;
     if !may_be_definite(&rows) {
@@ -39,7 +39,7 @@ pub fn read(reader: &mut Reader, item: &Item) -> Option<Diffusion> {
 }
 
 fn positive(reader: &mut Reader, item: &Item) -> Option<Expr> {
-    Some(reader.limited(item, Context::COEFFICIENT, &Range::POSITIVE)?.value)
+    Some(reader.limited(item, Context::DIFFUSION, &Range::POSITIVE)?.value)
 }
 
 /// Makes constant entries that differ from their mirror images by round-off equal to them.

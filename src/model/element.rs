@@ -5,8 +5,9 @@ use itertools::Itertools;
 use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::ELEMENTS;
-use super::{Diffusion, Element, Subdomain};
+use super::{Diffusion, Element, Heat, Subdomain};
 use crate::expr::Expr;
+use crate::mesh::Order;
 use crate::mesh::figure::Transform;
 
 /// Relative to the largest entry of a tensor.
@@ -18,20 +19,34 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Element> {
 
 /// Leaves the element open where finite differences are inherited but cannot apply.
 pub fn drop_unfit(reader: &mut Reader, layers: &Layers, subdomain: &mut Subdomain) {
+    let objection = |need: &str| format!("finite differences need {need}; use \"p1\" or \"p2\"");
+    let main = subdomain.equations.values().find(|equation| equation.diffuses());
     if subdomain.element == Some(Element::Differences)
-        && let Some(need) = unmet_need(subdomain)
+        && let Some(need) = unmet_need(subdomain, main)
     {
-        layers.forbid(reader, "element", &format!("finite differences need {need}; use \"p1\" or \"p2\""));
+        layers.forbid(reader, "element", &objection(need));
         subdomain.element = None;
+    }
+    let unfit = subdomain.equations.iter().filter_map(|(&field, equation)| {
+        (equation.element.or(subdomain.element) == Some(Element::Differences)).then_some(())?;
+        Some((field, unmet_need(subdomain, Some(equation))?))
+    });
+    for (field, need) in unfit.collect_vec() {
+        let (name, fields) = (reader.scope.field_name(field).to_owned(), layers.nested(reader, "field"));
+        if let Some(own) = fields.as_ref().and_then(|fields| fields.nested(reader, &name)) {
+            own.forbid(reader, "element", &objection(need));
+        }
+        let instead = (subdomain.element == Some(Element::Differences)).then_some(Element::Lagrange(Order::First));
+        subdomain.equations.entry(field).and_modify(|equation| equation.element = instead);
     }
 }
 
-fn unmet_need(subdomain: &Subdomain) -> Option<&'static str> {
+fn unmet_need(subdomain: &Subdomain, equation: Option<&Heat>) -> Option<&'static str> {
     if subdomain.geometry.value.grid_dim().is_none() {
         Some("a box, or a rectangle without holes")
-    } else if subdomain.heat.is_none() {
+    } else if !equation.is_some_and(Heat::diffuses) {
         Some("a part with `diffusion`")
-    } else if let Diffusion::Tensor(rows) = &subdomain.heat.as_ref()?.diffusion.value
+    } else if let Diffusion::Tensor(rows) = &equation?.diffusion.value
         && !is_diagonal_along_sides(rows, &subdomain.transform)
     {
         Some("a `diffusion` that is diagonal along the sides of the shape")

@@ -7,11 +7,11 @@ use super::files::Files;
 use super::item::{Item, Table};
 use super::methods::read_wishes;
 use super::reader::Reader;
-use super::roster::{Field, Roster};
+use super::roster::Roster;
 use super::values::{Context, Range, optional};
-use super::vocabulary::{INTERFACE, JOINTS, JUMP_TERMS};
-use super::{Interface, InterfaceLaw, Joint, JumpLaw, Solve};
-use crate::expr::Expr;
+use super::vocabulary::{INTERFACE, JOINTS, JUMP_TERMS, TRANSMISSION};
+use super::{Interface, InterfaceLaw, Joint, JumpLaw, Solve, Transmission, fields};
+use crate::expr::{Expr, Field};
 
 /// The keys that say that the two sides are not simply one body.
 const SEPARATING: [&str; 3] = ["gap", "resistance", "transfer"];
@@ -33,11 +33,17 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
     let wishes = read_wishes(reader, &table, solve.policy, Some(solve));
     let condition = table.get("where").map(|item| reader.condition(item));
     let gap = table.get("gap").map(|item| reader.number_in(item, &Range::NOT_NEGATIVE));
-    let law = law(reader, owner, &table);
-    let source = table.get("source").map(|item| reader.placed_expr(item, Context::INTERFACE));
+    let of_u = TRANSMISSION.known().find_map(|key| table.get(key));
+    let of_u = of_u.map(|item| (Field::U, Some(item.clone()).zip(transmission(reader, owner, &table))));
+    let named = fields::read_each(reader, &table, &TRANSMISSION, |reader, _, item, keys| {
+        Some((item.clone(), transmission(reader, item, keys)?))
+    });
     let mechanical = table.get("mechanical").map_or(Some(Joint::Bonded), |item| reader.choice(item, JOINTS));
     let sides = sides(reader, name, owner, &table)?;
     let between = between(reader, table.get("between").unwrap_or(owner), &sides, roster)?;
+    let stated =
+        of_u.into_iter().chain(named).map(|(field, read)| read.map(|(item, law)| ((field, item), (field, law))));
+    let (items, laws): (Vec<_>, _) = stated.collect::<Option<Vec<_>>>()?.into_iter().unzip();
     let interface = Interface {
         name: name.into(),
         place: owner.place(),
@@ -45,12 +51,11 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
         sides,
         condition: optional(condition)?,
         gap: optional(gap)?,
-        law: law?,
-        source: optional(source)?,
+        laws,
         mechanical: mechanical?,
         wishes,
     };
-    check_fields(reader, &table, &interface, roster);
+    check_fields(reader, &table, items, &interface, roster);
     Some(interface)
 }
 
@@ -92,6 +97,12 @@ fn between(reader: &mut Reader, item: &Item, sides: &[String; 2], roster: &Roste
     }
 }
 
+fn transmission(reader: &mut Reader, owner: &Item, table: &Table) -> Option<Transmission> {
+    let law = law(reader, owner, table);
+    let source = table.get("source").map(|item| reader.placed_expr(item, Context::INTERFACE_SOURCE));
+    Some(Transmission { law: law?, source: optional(source)? })
+}
+
 fn law(reader: &mut Reader, owner: &Item, table: &Table) -> Option<InterfaceLaw> {
     let terms = JUMP_TERMS.map(|key| table.get(key));
     if let Some(transfer) = table.get("transfer") {
@@ -109,18 +120,23 @@ fn law(reader: &mut Reader, owner: &Item, table: &Table) -> Option<InterfaceLaw>
     Some(InterfaceLaw::Jump(JumpLaw { resistance: resistance?, ratio: ratio?, jump: jump? }.into()))
 }
 
-fn check_fields(reader: &mut Reader, table: &Table, interface: &Interface, roster: &Roster) {
-    let thermal = JUMP_TERMS.into_iter().chain(["transfer", "source"]).find_map(|key| table.get(key));
+/// `stated` has each field that has a law, with a key of that law.
+fn check_fields(
+    reader: &mut Reader,
+    table: &Table,
+    stated: Vec<(Field, Item)>,
+    interface: &Interface,
+    roster: &Roster,
+) {
     let mechanical = table.get("mechanical");
-    for (item, field) in [(thermal, Field::Heat), (mechanical, Field::Elasticity)] {
-        if let Some(item) = item
-            && let Some(side) = interface.between.iter().position(|side| roster.all_lack(side, field))
-        {
-            let cause = format!("needs `{}` on both sides, but `{}` has none", field.key(), interface.sides[side]);
-            reader.report(item, format!("{cause}; add that, or remove this"));
+    for (field, item) in stated.into_iter().chain(mechanical.map(|item| (Field::DISPLACEMENT, item.clone()))) {
+        if let Some(side) = interface.between.iter().position(|side| roster.none_diffuses(side, field)) {
+            let key = fields::key(reader, field) + if field.is_named() { ".diffusion" } else { "" };
+            let cause = format!("needs `{key}` on both sides, but `{}` has none", interface.sides[side]);
+            reader.report(&item, format!("{cause}; add that, or remove this"));
         }
     }
-    let is_elastic = |side: &Vec<usize>| side.iter().any(|&it| roster.has(it, Field::Elasticity) == Some(true));
+    let is_elastic = |side: &Vec<usize>| side.iter().any(|&it| roster.has(it, Field::DISPLACEMENT) == Some(true));
     if let (None, Some(item)) = (mechanical, SEPARATING.into_iter().find_map(|key| table.get(key)))
         && interface.between.iter().all(is_elastic)
     {

@@ -9,7 +9,7 @@ use super::item::{Item, Table, Value};
 use super::keys::{Keys, one_of};
 use super::overrides::amend;
 use super::reader::Reader;
-use super::vocabulary::{ALTERNATIVES, ELASTICITY, MATERIAL, SOLVER, SUBDOMAIN};
+use super::vocabulary::{ALTERNATIVES, ELASTICITY, FIELD, MATERIAL, SOLVER, SOURCES, SUBDOMAIN};
 
 /// All that subdomains may inherit.
 pub struct Heritage<'a> {
@@ -25,6 +25,11 @@ pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
     let mut table = keys.check(reader, item)?;
     if let Some(elasticity) = table.get_mut("elasticity").and_then(Item::as_table_mut) {
         *elasticity = ELASTICITY.check_entries(reader, elasticity);
+    }
+    let fields = table.get_mut("field").and_then(Item::as_table_mut).into_iter().flat_map(Table::values_mut);
+    for field in fields.filter_map(Item::as_table_mut) {
+        *field = FIELD.check_entries(reader, field);
+        one_of(reader, field, SOURCES);
     }
     if let Some(solver) = table.get_mut("solver").and_then(Item::as_table_mut) {
         *solver = SOLVER.check_entries(reader, solver);
@@ -89,6 +94,11 @@ pub struct Layers<'a> {
 impl Layers<'_> {
     pub fn get(&self, reader: &mut Reader, key: &'static str) -> Option<Item> {
         self.one_of(reader, &[key]).map(|(_, item)| item)
+    }
+
+    /// Each key that any layer has, in byte order.
+    pub fn keys(&self) -> Vec<String> {
+        self.stack.iter().flat_map(|layer| layer.table.keys()).sorted().dedup().cloned().collect()
     }
 
     pub fn has_own(&self, key: &str) -> bool {

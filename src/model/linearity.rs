@@ -1,8 +1,8 @@
-//! Whether the equation of `u` is linear, judged by how it is written. A term that stands alone may be affine in the
-//! solution; a coefficient that multiplies it must not use it.
+//! Whether a field's equation is linear in that field, judged by how it is written. A term that stands alone may be
+//! affine in the solution; a coefficient that multiplies it must not use it.
 
-use super::types::{Heat, Interface, InterfaceLaw, Law, Model, Source};
-use crate::expr::{Expr, Variable};
+use super::types::{Heat, InterfaceLaw, Law, Model, Transmission};
+use crate::expr::{Expr, Field, Variable};
 use crate::fault::Place;
 
 fn is_linear<'e>(mut all: impl Iterator<Item = (&'e Expr, &'e Place)>, alone: &[Option<&Expr>]) -> bool {
@@ -14,8 +14,7 @@ fn is_linear<'e>(mut all: impl Iterator<Item = (&'e Expr, &'e Place)>, alone: &[
 
 impl Heat {
     pub fn is_linear(&self) -> bool {
-        let (Source::Density(source) | Source::Total(source)) = &self.source.value;
-        is_linear(self.expressions(), &[Some(source)])
+        is_linear(self.expressions(), &[Some(self.source.value.expr())])
     }
 }
 
@@ -26,7 +25,7 @@ impl Law {
     }
 }
 
-impl Interface {
+impl Transmission {
     pub fn is_linear(&self) -> bool {
         let transfer = if let InterfaceLaw::Transfer(transfer) = &self.law { Some(&transfer.value) } else { None };
         is_linear(self.expressions(), &[transfer, self.source.as_ref().map(|source| &source.value)])
@@ -34,9 +33,16 @@ impl Interface {
 }
 
 impl Model {
+    pub fn is_linear_in(&self, field: Field) -> bool {
+        self.equations(field).all(Heat::is_linear)
+            && self.boundary_laws(field).all(Law::is_linear)
+            && self.transmissions(field).all(Transmission::is_linear)
+    }
+
+    /// Whether it is solved without Newton's method.
     pub fn is_linear(&self) -> bool {
-        self.subdomains.iter().flat_map(|subdomain| &subdomain.heat).all(Heat::is_linear)
-            && self.boundaries.iter().flat_map(|boundary| &boundary.law).all(Law::is_linear)
-            && self.interfaces.iter().all(Interface::is_linear)
+        let is_linear =
+            |block: &super::Block| !block.is_coupled && block.fields.iter().all(|&it| self.is_linear_in(it));
+        self.blocks().iter().all(is_linear)
     }
 }

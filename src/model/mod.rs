@@ -2,12 +2,14 @@
 
 mod boundary;
 mod change;
+mod coupling;
 mod definitions;
 mod diffusion;
 mod dimension;
 mod elasticity;
 mod element;
 mod facts;
+mod fields;
 mod files;
 mod geometry;
 mod header;
@@ -46,6 +48,7 @@ mod watch;
 use std::path::Path;
 
 pub use change::{as_settings, is_method};
+pub use coupling::Block;
 use definitions::Definitions;
 pub use facts::Facts;
 use files::Files;
@@ -61,6 +64,7 @@ pub use tolerance::Where;
 pub use types::*;
 pub use watch::{Gauge, Reaction, Watch};
 
+pub use crate::expr::Field;
 use crate::fault;
 
 /// Reads a model file with all that it includes, applies the `--set` arguments, and reports all faults together.
@@ -87,6 +91,9 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let files = load(reader, path, arguments)?;
     let names = parameters::define(reader, &files);
     reader.setting = settings::read_setting(reader, &files);
+    fields::define(reader, &files);
+    let probes = Definitions::of_parts(reader, &files, "probe");
+    reader.scope.probes = probes.by_name.keys().cloned().collect();
 
     let definitions = Definitions::of_parts(reader, &files, "subdomain").sorted();
     let subdomains = subdomain::read_all(reader, &definitions, &files);
@@ -94,15 +101,19 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let boundaries = Definitions::of_parts(reader, &files, "boundary");
     let solve = settings::read_solve(reader, &files);
     let interfaces = interface::read_all(reader, &files, &roster, &solve);
-    let probes =
-        probe::read_all(reader, &files, &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces });
+    let probes = probe::read_all(
+        reader,
+        &probes,
+        &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces },
+    );
     let boundaries = boundary::read_all(reader, &boundaries, &roster);
     let watches = watch::read_all(reader, &files, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
     header::check(reader);
     let interfaces: Vec<_> = interfaces.into_values().flatten().collect();
-    Some(Model {
+    let model = Model {
         title,
+        fields: Vec::new(),
         declared_on: Declared::on_each(subdomains.len(), &boundaries, &interfaces),
         subdomains: subdomains.into_iter().flatten().collect(),
         boundaries,
@@ -119,5 +130,10 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
         overrides: arguments.to_vec(),
         warnings: parameters::unused(reader, &names),
-    })
+    };
+    // The lists have gaps where their entries were faulty.
+    reader.is_sound().then_some(())?;
+    let model = Model { fields: fields::describe(reader, &model), ..model };
+    coupling::check(reader, &model);
+    Some(model)
 }

@@ -4,15 +4,14 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::definitions::Definitions;
-use super::files::Files;
 use super::item::{Item, Table, Value};
 use super::keys::one_of;
 use super::reader::Reader;
-use super::roster::{Field, Roster};
+use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
-use super::{Extent, Interface, InterfaceId, Probe, ProbeKind, Reduction};
-use crate::expr::{Expr, Variable};
+use super::{Extent, Interface, InterfaceId, Probe, ProbeKind, Reduction, fields};
+use crate::expr::{Expr, Field, Variable};
 
 const DEFAULT_POINTS: usize = 101;
 const MAX_POINTS: usize = 1_000_000;
@@ -28,8 +27,7 @@ pub struct Targets<'a> {
     pub interfaces: &'a IndexMap<String, Option<Interface>>,
 }
 
-pub fn read_all(reader: &mut Reader, files: &Files, targets: &Targets) -> Vec<Probe> {
-    let definitions = Definitions::of_parts(reader, files, "probe");
+pub fn read_all(reader: &mut Reader, definitions: &Definitions, targets: &Targets) -> Vec<Probe> {
     definitions.by_name.iter().filter_map(|(name, probe)| read(reader, name, &probe.item, targets)).collect()
 }
 
@@ -37,8 +35,8 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
     let table = PROBE.check(reader, owner)?;
     let default_of = Item { value: Value::Text("u".into()), ..owner.clone() };
     let of_item = table.get("of").unwrap_or(&default_of);
-    let of = reader.expr(of_item, Context::PROBE);
-    let fields = of.as_ref().map(fields_of).unwrap_or_default();
+    let of = measured(reader, of_item);
+    let fields = of.as_ref().map(|(of, subject)| fields_of(of, *subject)).unwrap_or_default();
     let subdomains = narrowed(reader, table.get("subdomain"), of_item, &fields, targets.roster);
     let over_time = table.get("over_time").and_then(|item| over_time(reader, item));
     let Some((key, item)) = one_of(reader, &table, PROBE_KINDS) else {
@@ -62,13 +60,34 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
             ProbeKind::Reduce { how: how?, over }
         }
     };
-    Some(Probe { name: name.into(), place: owner.place(), of: of?, subdomains, kind, over_time })
+    let (of, subject) = of?;
+    Some(Probe { name: name.into(), place: owner.place(), of, subject, subdomains, kind, over_time })
 }
 
-fn fields_of(expr: &Expr) -> Vec<Field> {
-    let heat = expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX);
-    let elasticity = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
-    heat.then_some(Field::Heat).into_iter().chain(elasticity.then_some(Field::Elasticity)).collect()
+/// A probe of named fields alone takes the first as its subject, and is then read as quickly as one of `u`.
+fn measured(reader: &mut Reader, item: &Item) -> Option<(Expr, Field)> {
+    let of = reader.expr(item, Context::PROBE)?;
+    match fields_of(&of, Field::U).first() {
+        Some(&field) if field.is_named() => {
+            Some((fields::within(reader, field, |it| it.expr(item, Context::PROBE))?, field))
+        }
+        _ => Some((of, Field::U)),
+    }
+}
+
+/// In rising order.
+fn fields_of(expr: &Expr, subject: Field) -> Vec<Field> {
+    let own = (expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX)).then_some(subject);
+    let is_elastic = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
+    let others = expr.inputs().iter().filter_map(|input| input.field());
+    others.chain(own).chain(is_elastic.then_some(Field::DISPLACEMENT)).sorted().dedup().collect()
+}
+
+impl Probe {
+    /// Those that it reads, in rising order.
+    pub fn fields(&self) -> Vec<Field> {
+        fields_of(&self.of, self.subject)
+    }
 }
 
 /// The subdomains that are named and have the fields; `None` for all.
@@ -80,7 +99,7 @@ fn narrowed(
     roster: &Roster,
 ) -> Option<Vec<usize>> {
     let qualifies = |subdomain| fields.iter().all(|&field| roster.has(subdomain, field) != Some(false));
-    let keys = fields.iter().map(|field| format!("`{}`", field.key())).join(" and ");
+    let keys = fields.iter().map(|&field| format!("`{}`", fields::key(reader, field))).join(" and ");
     let advice = format!("{keys}, which measuring {} needs; add that, or set `of` to something else", of.describe());
     if let Some(item) = named {
         return roster.select(reader, item, qualifies, &format!("does not have {advice}"));

@@ -7,7 +7,7 @@ use std::path::Path;
 use itertools::{Either, Itertools, chain};
 
 use super::types::*;
-use crate::expr::{Expr, Values, Variable};
+use crate::expr::{Expr, Field, Values, Variable};
 use crate::fault::{Fault, Place};
 use crate::mesh::{Order, Point, point};
 
@@ -67,14 +67,52 @@ impl Model {
 
     /// All subdomains that ask for steps of their own take this many.
     pub fn substeps(&self) -> usize {
-        self.subdomains.iter().flat_map(|it| &it.heat).map(|heat| heat.substeps).max().unwrap_or(1)
+        self.equations(Field::U).map(|heat| heat.substeps).max().unwrap_or(1)
     }
 
-    /// A value of `u` at which the model's laws are likely to make sense: the mean of those that its boundaries give,
-    /// or else of its initial ones. `at` is any point of the model.
-    pub fn typical_value(&self, at: Point) -> f64 {
+    pub fn name_of(&self, field: Field) -> &str {
+        &self.fields[field.index()].name
+    }
+
+    /// Those that some subdomain has, in rising order.
+    pub fn solved_fields(&self) -> Vec<Field> {
+        self.subdomains.iter().flat_map(Subdomain::fields).sorted().dedup().collect()
+    }
+
+    /// The same without the displacement.
+    pub fn scalar_fields(&self) -> Vec<Field> {
+        self.solved_fields().into_iter().filter(|field| field.is_scalar()).collect()
+    }
+
+    /// Those of one field, in all subdomains.
+    pub fn equations(&self, field: Field) -> impl Iterator<Item = &Heat> + Clone {
+        self.subdomains.iter().filter_map(move |subdomain| subdomain.equations.get(&field))
+    }
+
+    pub fn boundary_laws(&self, field: Field) -> impl Iterator<Item = &Law> + Clone {
+        self.boundaries.iter().filter_map(move |boundary| boundary.laws.get(&field))
+    }
+
+    pub fn transmissions(&self, field: Field) -> impl Iterator<Item = &Transmission> + Clone {
+        self.interfaces.iter().filter_map(move |interface| interface.laws.get(&field))
+    }
+
+    /// None where the field is continuous because nothing else is said.
+    pub fn transmission(&self, id: InterfaceId, field: Field) -> Option<&Transmission> {
+        let InterfaceId::Declared(index) = id else { return None };
+        self.interfaces[index].laws.get(&field)
+    }
+
+    /// `of_u` is the typical value of `u` that the executive has found, which knows where the mesh files lie.
+    pub fn first_guess(&self, field: Field, of_u: f64) -> f64 {
+        if field.is_named() { self.fields[field.index()].typical } else { of_u }
+    }
+
+    /// A value of the field at which the model's laws are likely to make sense: the mean of those that its boundaries
+    /// give, or else of its initial ones. `at` is any point of the model.
+    pub fn typical_value(&self, field: Field, at: Point) -> f64 {
         let values = Values::at(at).with(Variable::T, self.time.as_ref().map_or(0.0, |time| time.start));
-        let given = self.boundaries.iter().flat_map(|it| &it.law).flat_map(|law| match law {
+        let given = self.boundary_laws(field).flat_map(|law| match law {
             Law::Value(value) => vec![value],
             Law::Flux(law) => chain!(&law.convection, &law.radiation).map(|[_, ambient]| ambient).collect(),
         });
@@ -83,14 +121,16 @@ impl Model {
                 exprs.iter().map(|expr| expr.value.eval(&values)).filter(|value| value.is_finite()).collect();
             (!finite.is_empty()).then(|| finite.iter().sum::<f64>() / finite.len() as f64)
         };
-        let initial = || mean(self.subdomains.iter().flat_map(|it| &it.heat).flat_map(|heat| &heat.initial).collect());
-        let is_held = self.boundaries.iter().any(|it| matches!(it.law, Some(Law::Value(_))));
-        match (mean(given.collect()).or_else(initial), self.absolute_zero) {
+        let initial = || mean(self.equations(field).flat_map(|equation| &equation.initial).collect());
+        let is_held = self.boundary_laws(field).any(|law| matches!(law, Law::Value(_)));
+        match (mean(given.collect()).or_else(initial), self.absolute_zero.filter(|_| field == Field::U)) {
             // Radiation has no slope at absolute zero, so any other start is better.
             (typical, Some(zero)) if typical.is_none_or(|typical| typical <= zero) => zero + 300.0,
-            (Some(typical), _) if is_held => typical,
+            (Some(typical), _) if is_held || field.is_named() => typical,
             // Nor has natural convection at the ambient, and then nothing would fix the level.
             (Some(typical), _) if typical != 0.0 => typical + 0.1 * typical.abs(),
+            // A degree of cure or the like lies between 0 and 1, and its laws may fail at either end.
+            _ if field.is_named() => 0.5,
             _ => 1.0,
         }
     }
@@ -103,25 +143,35 @@ impl Model {
 
     /// Those of a subdomain's equations, and of the boundaries and interfaces that may reach it.
     pub fn expressions_on(&self, subdomain: usize) -> impl Iterator<Item = &Expr> {
-        let Subdomain { heat, elasticity, .. } = &self.subdomains[subdomain];
+        let own = &self.subdomains[subdomain];
         let boundaries = || self.boundaries_on(subdomain).map(|(_, boundary)| boundary);
         let all = chain!(
-            heat.iter().flat_map(|heat| heat.expressions().chain(scalars(&heat.initial))),
-            elasticity.iter().flat_map(Elasticity::expressions),
-            boundaries().flat_map(|it| &it.law).flat_map(Law::expressions),
+            own.equations.values().flat_map(|equation| equation.expressions().chain(scalars(&equation.initial))),
+            own.elasticity.iter().flat_map(Elasticity::expressions),
+            boundaries().flat_map(|it| it.laws.values()).flat_map(Law::expressions),
             boundaries().flat_map(|it| &it.support).flat_map(Support::expressions),
             self.interfaces_on(subdomain).flat_map(|(_, interface)| interface.expressions()),
         );
         all.map(|(expr, _)| expr)
     }
 
+    /// Those of one field's equations, boundaries and interfaces.
+    pub fn expressions_of(&self, field: Field) -> impl Iterator<Item = (&Expr, &Place)> {
+        let is_elastic = field == Field::DISPLACEMENT;
+        let solids = self.subdomains.iter().take_while(move |_| is_elastic).flat_map(|it| &it.elasticity);
+        let supports = self.boundaries.iter().take_while(move |_| is_elastic).flat_map(|it| &it.support);
+        chain!(
+            self.equations(field).flat_map(Heat::expressions),
+            solids.flat_map(Elasticity::expressions),
+            self.boundary_laws(field).flat_map(Law::expressions),
+            supports.flat_map(Support::expressions),
+            self.transmissions(field).flat_map(Transmission::expressions),
+        )
+    }
+
     /// Those of all equations, boundaries and interfaces.
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
-        let heat = self.subdomains.iter().flat_map(|it| &it.heat).flat_map(Heat::expressions);
-        let elasticity = self.subdomains.iter().flat_map(|it| &it.elasticity).flat_map(Elasticity::expressions);
-        let laws = self.boundaries.iter().flat_map(|it| &it.law).flat_map(Law::expressions);
-        let supports = self.boundaries.iter().flat_map(|it| &it.support).flat_map(Support::expressions);
-        chain!(heat, elasticity, laws, supports, self.interfaces.iter().flat_map(Interface::expressions))
+        self.solved_fields().into_iter().flat_map(|field| self.expressions_of(field))
     }
 }
 
@@ -147,17 +197,32 @@ fn components(vector: Option<&Placed<Vec<Expr>>>) -> impl Iterator<Item = (&Expr
     vector.into_iter().flat_map(|vector| vector.value.iter().map(|component| (component, &vector.place)))
 }
 
+impl Diffusion {
+    pub fn entries(&self) -> impl Iterator<Item = &Expr> {
+        match self {
+            Self::Scalar(scalar) => Either::Left(once(scalar)),
+            Self::Tensor(rows) => Either::Right(rows.iter().flatten()),
+        }
+    }
+}
+
+impl Source {
+    pub fn expr(&self) -> &Expr {
+        let (Self::Density(source) | Self::Total(source)) = self;
+        source
+    }
+}
+
 impl Heat {
+    pub fn diffuses(&self) -> bool {
+        !matches!(&self.diffusion.value, Diffusion::Scalar(k) if k.as_constant() == Some(0.0))
+    }
+
     /// Those of the equation, so neither `initial` nor `exact`.
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
-        let diffusion = match &self.diffusion.value {
-            Diffusion::Scalar(scalar) => Either::Left(once(scalar)),
-            Diffusion::Tensor(rows) => Either::Right(rows.iter().flatten()),
-        };
-        let (Source::Density(source) | Source::Total(source)) = &self.source.value;
         chain!(
-            diffusion.map(|entry| (entry, &self.diffusion.place)),
-            [(source, &self.source.place)],
+            self.diffusion.value.entries().map(|entry| (entry, &self.diffusion.place)),
+            [(self.source.value.expr(), &self.source.place)],
             scalars([&self.reaction]),
             components(self.velocity.as_ref()),
             scalars(&self.capacity),
@@ -176,7 +241,9 @@ impl Law {
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         scalars(match self {
             Self::Value(value) => Either::Left(once(value)),
-            Self::Flux(law) => Either::Right(chain!(&law.influx, chain!(&law.convection, &law.radiation).flatten())),
+            Self::Flux(law) => {
+                Either::Right(chain!(&law.influx, &law.total_influx, chain!(&law.convection, &law.radiation).flatten()))
+            }
         })
     }
 }
@@ -194,6 +261,32 @@ impl Interface {
         (is_on(0, own) && is_on(1, other)) || (is_on(0, other) && is_on(1, own))
     }
 
+    pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        self.laws.values().flat_map(Transmission::expressions)
+    }
+
+    /// Whether the field and its flux are the same on both sides.
+    pub fn is_continuous(&self, field: Field) -> bool {
+        if field == Field::DISPLACEMENT {
+            return self.mechanical == Joint::Bonded;
+        }
+        self.laws.get(&field).is_none_or(|Transmission { law, source }| {
+            let InterfaceLaw::Jump(law) = law else { return false };
+            let constants = [&law.resistance, &law.ratio, &law.jump].map(|term| term.value.as_constant());
+            source.is_none() && constants == [Some(0.0), Some(1.0), Some(0.0)]
+        })
+    }
+
+    /// Whether it passes no flux of the field.
+    pub fn insulates(&self, field: Field) -> bool {
+        match self.laws.get(&field) {
+            Some(Transmission { law: InterfaceLaw::Transfer(q), source: None }) => q.value.as_constant() == Some(0.0),
+            _ => field == Field::DISPLACEMENT && self.mechanical == Joint::Free,
+        }
+    }
+}
+
+impl Transmission {
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         let law = match &self.law {
             InterfaceLaw::Jump(law) => Either::Left([&law.resistance, &law.ratio, &law.jump].into_iter()),
@@ -222,8 +315,42 @@ impl Element {
 }
 
 impl Subdomain {
+    /// The equation of `u`.
+    pub fn heat(&self) -> Option<&Heat> {
+        self.equations.get(&Field::U)
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        if field == Field::DISPLACEMENT { self.elasticity.is_some() } else { self.equations.contains_key(&field) }
+    }
+
+    /// Whether it has the field, and that field has conditions on boundaries and interfaces.
+    pub fn ties(&self, field: Field) -> bool {
+        self.equations.get(&field).map_or_else(|| self.has(field), Heat::diffuses)
+    }
+
+    /// In rising order.
+    pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+        self.equations.keys().copied().chain(self.elasticity.as_ref().map(|_| Field::DISPLACEMENT)).sorted()
+    }
+
+    /// Given the element that is `advised` for the subdomain.
+    pub fn element_of(&self, field: Field, advised: Element) -> Element {
+        self.equations.get(&field).and_then(|equation| equation.element).unwrap_or(advised)
+    }
+
+    /// The highest of its fields' elements.
+    pub fn order(&self, advised: Element) -> Order {
+        self.fields().map(|field| self.element_of(field, advised).order()).max().expect("a subdomain has a field")
+    }
+
+    /// Whether some field needs the cells of a grid whole.
+    pub fn has_differences(&self, advised: Element) -> bool {
+        self.fields().any(|field| self.element_of(field, advised) == Element::Differences)
+    }
+
     pub fn has_substeps(&self) -> bool {
-        self.heat.as_ref().is_some_and(|heat| heat.substeps > 1)
+        self.heat().is_some_and(|heat| heat.substeps > 1)
     }
 
     pub fn mesh_file(&self) -> Option<&Path> {
@@ -240,6 +367,14 @@ impl Subdomain {
 
     pub fn fault_at(&self, place: &Place, cause: impl Display) -> Fault {
         Fault::input(place, format!("subdomain \"{}\": {cause}", self.name))
+    }
+}
+
+impl Boundary {
+    /// The field whose faces give its extent on a subdomain: the `preferred` one if it has a condition for that.
+    pub fn measuring(&self, subdomain: &Subdomain, preferred: Field) -> Field {
+        let mut fields = once(preferred).filter(|field| self.laws.contains_key(field)).chain(self.laws.keys().copied());
+        fields.find(|&field| subdomain.ties(field)).unwrap_or(Field::DISPLACEMENT)
     }
 }
 

@@ -49,6 +49,10 @@ impl Reader {
         self.faults.len() > MAX_FAULTS
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+
     pub fn report_at(&mut self, place: Place, message: String) {
         if !self.is_full() {
             self.faults.insert((place.source, place.line, message));

@@ -7,26 +7,10 @@ use super::definitions::Definitions;
 use super::files::Files;
 use super::item::Item;
 use super::reader::Reader;
+use crate::expr::Field;
 
 /// `*` is the only wildcard: the one for a single character is set to what no name contains.
 pub type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
-
-/// What a subdomain solves for.
-#[derive(Clone, Copy)]
-pub enum Field {
-    Heat,
-    Elasticity,
-}
-
-impl Field {
-    /// The key that gives it to a subdomain.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Heat => "diffusion",
-            Self::Elasticity => "elasticity",
-        }
-    }
-}
 
 pub struct Roster<'a> {
     subdomains: &'a Definitions,
@@ -84,10 +68,13 @@ impl<'a> Roster<'a> {
 
     /// `None` if the subdomain is faulty.
     pub fn has(&self, subdomain: usize, field: Field) -> Option<bool> {
-        self.read[subdomain].as_ref().map(|subdomain| match field {
-            Field::Heat => subdomain.heat.is_some(),
-            Field::Elasticity => subdomain.elasticity.is_some(),
-        })
+        self.read[subdomain].as_ref().map(|subdomain| subdomain.has(field))
+    }
+
+    /// Whether it is certain that the field diffuses in none of them.
+    pub fn none_diffuses(&self, subdomains: &[usize], field: Field) -> bool {
+        let is_pointwise = |&subdomain: &usize| self.read[subdomain].as_ref().is_some_and(|it| !it.ties(field));
+        !subdomains.is_empty() && subdomains.iter().all(is_pointwise)
     }
 
     /// Whether it is certain that there are some, and that none of them has the field.

@@ -121,6 +121,10 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("subdomain", "initial") => (number(), "u at the start, or a first guess"),
         ("subdomain", "exact") => (number(), "A known solution, to measure the error"),
         ("subdomain", "substeps") => (number(), "The part's own time steps in each global one"),
+        ("subdomain", "field") => (
+            either(named(either(table(section, &FIELD), no())), no()),
+            "Further scalar fields by name, each with the keys of u",
+        ),
         ("subdomain", "elasticity") => (either(table(key, &ELASTICITY), no()), "Makes the part deform"),
         ("subdomain", "solver") => (either(table(key, &SOLVER), no()), "Lets an outside program solve the part"),
         ("solver", "command") => (list(text()), "The program and its arguments; no shell reads them"),
@@ -153,6 +157,9 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("boundary", "rest") => (flag(), "All faces that no other boundary claims"),
         ("boundary", "value") => (number(), "u is held at this"),
         ("boundary", "influx") => (number(), "Flows in, per unit area"),
+        ("boundary", "total_influx") => (number(), "Flows in, over the whole boundary"),
+        ("boundary", "uniform") => (flag(), "The boundary has one unknown value, as a terminal has"),
+        ("boundary", "field") => (named(table(section, &FIELD_LAW)), "Conditions on named fields"),
         ("boundary", "convection") => (number(), "h, where h (u - ambient) flows out"),
         ("boundary", "radiation") => (number(), "Emissivity times the Stefan-Boltzmann constant"),
         ("boundary", "ambient") => (number(), "u in the surroundings"),
@@ -167,6 +174,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("interface", "resistance" | "ratio" | "jump") => (number(), "ua = ratio ub + jump + resistance q"),
         ("interface", "transfer") => (number(), "q, as an expression of ua and ub"),
         ("interface", "source") => (number(), "q + source enters b"),
+        ("interface", "field") => (named(table(section, &TRANSMISSION)), "Laws of named fields"),
         ("interface", "mechanical") => (choice(JOINTS), "How elastic parts are joined"),
 
         (_, "relaxation") => (choice(RELAXATIONS), "How the parts come to agree"),

@@ -84,6 +84,9 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         let fix = "remove it, or hand the solver a number with `solver.parameters`";
         layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
     }
+    if layers.has_own("field") && layers.nested(reader, "field").is_some() {
+        layers.forbid(reader, "field", "an outside `solver` exchanges only u; remove this, or solve the part inside");
+    }
     let constant = |value: f64| layers.owner.placed(Expr::constant(value));
     // That of the defaults may be meant for other parts. The solver hears of it, but no flux is computed from it.
     let has_diffusion = layers.stated(reader, "diffusion").is_some();
@@ -95,6 +98,10 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     let substeps = layers.has_own("substeps").then(|| heat::substeps(reader, layers)).flatten().unwrap_or(1);
     let (program, parameters) = (program(reader, keys), parameters(reader, keys));
     let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
+    if has_diffusion && let Some(stated) = stated.as_ref().filter(|it| it.value.entries().any(Expr::has_inputs)) {
+        let cause = "the `diffusion` of a part with an outside `solver` cannot use other fields or probes; remove them";
+        reader.report_at(stated.place.clone(), cause.into());
+    }
     if let Some(Diffusion::Scalar(k)) = stated.as_ref().map(|stated| &stated.value)
         && let Some(k) = k.as_constant()
     {
@@ -104,6 +111,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     let stated = stated.filter(|_| has_diffusion);
     let heat = Heat {
         diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
+        element: None,
         source: layers.owner.placed(Source::Density(Expr::constant(0.0))),
         reaction: constant(0.0),
         velocity: None,

@@ -1,5 +1,7 @@
 //! `[subdomain.NAME]`: a shape, its mesh and its equation.
 
+use std::collections::BTreeMap;
+
 use super::definitions::Definitions;
 use super::files::Files;
 use super::item::{Table, Value};
@@ -7,7 +9,10 @@ use super::layers::{Heritage, Layers, checked};
 use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
 use super::vocabulary::{HEAT, RESOLUTIONS, SOURCES, SUBDOMAIN};
-use super::{Elasticity, Element, Geometry, Heat, Placed, Subdomain, elasticity, element, geometry, heat, solver};
+use super::{
+    Elasticity, Element, Geometry, Heat, Placed, Subdomain, elasticity, element, fields, geometry, heat, solver,
+};
+use crate::expr::Field;
 use crate::fault::Place;
 use crate::mesh::Order;
 use crate::mesh::figure::Resolution;
@@ -40,15 +45,15 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
     let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item));
     let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
-    let (heat, elasticity, solver) = match layers.nested(reader, "solver") {
+    let (equations, elasticity, solver) = match layers.nested(reader, "solver") {
         Some(keys) => {
             // What it inherits may be meant for parts whose field is known.
             let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
             let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
             let (solver, heat) = solver::read(reader, layers, &keys)?;
-            (Some(heat), optional(elasticity)?, Some(solver))
+            ([(Field::U, heat)].into(), optional(elasticity)?, Some(solver))
         }
-        None => equations(reader, layers, any_conducts).map(|(heat, elasticity)| (heat, elasticity, None))?,
+        None => equations(reader, layers, any_conducts).map(|(equations, elasticity)| (equations, elasticity, None))?,
     };
     let mut subdomain = Subdomain {
         name: name.into(),
@@ -58,31 +63,39 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
         element,
         resolution,
         split,
-        heat,
+        equations,
         elasticity,
         solver,
     };
     element::drop_unfit(reader, layers, &mut subdomain);
+    fields::check_present(reader, &subdomain);
     if subdomain.solver.is_some() {
         subdomain.element.get_or_insert(Element::Lagrange(Order::First));
     }
     Some(subdomain)
 }
 
-fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option<(Option<Heat>, Option<Elasticity>)> {
-    let elastic = layers.nested(reader, "elasticity");
-    let has_heat = conducts(reader, layers).unwrap_or(any_conducts || elastic.is_none() || !layers.complete);
-    let heat = has_heat.then(|| heat::read(reader, layers, elastic.is_some()));
+type Equations = (BTreeMap<Field, Heat>, Option<Elasticity>);
+
+fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option<Equations> {
+    let (elastic, named) = (layers.nested(reader, "elasticity"), fields::read_equations(reader, layers));
+    let has_named = !named.is_empty();
+    let needs_u = !has_named && (any_conducts || elastic.is_none() || !layers.complete);
+    let has_heat = conducts(reader, layers).unwrap_or(needs_u);
+    let heat = has_heat.then(|| (Field::U, heat::read(reader, layers, elastic.is_some())));
     if !has_heat {
-        if elastic.is_none() {
+        if elastic.is_none() && !has_named {
             return layers.missing(reader, "has `diffusion = false` and no `elasticity`; give it one of the two");
         }
-        for key in HEAT.iter().chain(SOURCES) {
-            layers.forbid(reader, key, "has no effect on a purely elastic part; remove it, or give `diffusion`");
-        }
+        let reason = match has_named {
+            true => "belongs to u, which this part lacks; give `diffusion`, or move this under `field.NAME`",
+            false => "has no effect on a purely elastic part; remove it, or give `diffusion`",
+        };
+        HEAT.iter().chain(SOURCES).for_each(|key| layers.forbid(reader, key, reason));
     }
     let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, has_heat));
-    Some((optional(heat)?, optional(elasticity)?))
+    let equations = heat.into_iter().chain(named).map(|(field, equation)| Some((field, equation?)));
+    Some((equations.collect::<Option<_>>()?, optional(elasticity)?))
 }
 
 fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>) -> Option<Placed<Resolution>> {

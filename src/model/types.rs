@@ -1,11 +1,12 @@
 //! A checked model: names resolved, parameters folded into expressions, materials and defaults applied.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Acceleration, Policy, Wishes};
-use crate::expr::{Condition, Expr};
+use crate::expr::{Condition, Expr, Field};
 use crate::fault::Place;
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::{Order, Point};
@@ -22,6 +23,8 @@ pub struct Model {
     pub title: Option<String>,
     /// Everything that implies 2 or 3 dimensions agrees. `None` if only the mesh files can tell.
     pub dim: Option<Placed<usize>>,
+    /// By index: `u`, the displacement, and the named fields in byte order. Some may be in no subdomain.
+    pub fields: Vec<FieldInfo>,
     /// In byte order of their names; everything else refers to a subdomain by its index here.
     pub subdomains: Vec<Subdomain>,
     pub boundaries: Vec<Boundary>,
@@ -47,6 +50,13 @@ pub struct Model {
     pub warnings: Vec<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct FieldInfo {
+    pub name: String,
+    /// A value at which the model's laws are likely to make sense.
+    pub typical: f64,
+}
+
 /// The indices of those that name one subdomain, in rising order.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
@@ -70,10 +80,10 @@ pub struct Subdomain {
     /// `Size` or `Cells`; never set for a mesh file.
     pub resolution: Option<Placed<Resolution>>,
     pub split: Option<Placed<usize>>,
-    /// At least one of the two is set.
-    pub heat: Option<Heat>,
+    /// Those of `u` and the named fields. There is at least one, or else `elasticity`.
+    pub equations: BTreeMap<Field, Heat>,
     pub elasticity: Option<Elasticity>,
-    /// With one, `heat` has no more than `diffusion`, `initial` and `exact`, and there is no `elasticity`.
+    /// With one, the only equation is that of `u`, and it has no more than `diffusion`, `initial` and `exact`.
     pub solver: Option<super::OutsideSolver>,
 }
 
@@ -88,14 +98,17 @@ pub enum Element {
 /// `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`.
 #[derive(Clone, Debug)]
 pub struct Heat {
+    /// Zero if the field does not diffuse, and so obeys its equation at each point alone.
     pub diffusion: Placed<Diffusion>,
+    /// If it is not the subdomain's.
+    pub element: Option<Element>,
     pub source: Placed<Source>,
     pub reaction: Placed<Expr>,
     /// As many entries as the model has dimensions.
     pub velocity: Option<Placed<Vec<Expr>>>,
-    /// Set if the model is transient or there is a velocity.
+    /// Set if there is a velocity. Without it, a field of a transient model is in equilibrium at every time.
     pub capacity: Option<Placed<Expr>>,
-    /// Of position and time. Set if the model is transient; otherwise a first guess.
+    /// Of position and time. Set if the field is stored in a transient model; otherwise a first guess.
     pub initial: Option<Placed<Expr>>,
     /// Of position and time.
     pub exact: Option<Placed<Expr>>,
@@ -103,12 +116,12 @@ pub struct Heat {
     pub substeps: usize,
 }
 
-/// Its expressions use `u` only if the subdomain has `heat`.
+/// Its expressions use only fields that the subdomain has.
 #[derive(Clone, Debug)]
 pub struct Elasticity {
     pub young: Placed<Expr>,
     pub poisson: Placed<Expr>,
-    /// `expansion` and `reference`; set only if the subdomain has `heat`.
+    /// `expansion` and `reference`; set only if the subdomain has `u`.
     pub thermal: Option<[Placed<Expr>; 2]>,
     /// As many entries as the model has dimensions.
     pub body_force: Option<Placed<Vec<Expr>>>,
@@ -142,7 +155,7 @@ pub enum Diffusion {
 #[derive(Clone, Debug)]
 pub enum Source {
     Density(Expr),
-    /// Of time alone.
+    /// Of time and probes alone.
     Total(Expr),
 }
 
@@ -153,8 +166,8 @@ pub struct Boundary {
     /// The subdomains it may reach, in rising order: those of its file, narrowed by `subdomain`.
     pub subdomains: Vec<usize>,
     pub selector: Selector,
-    /// At least one of the two is set, and for each, one of `subdomains` has that field.
-    pub law: Option<Law>,
+    /// There is a law or a support, and for each, one of `subdomains` has that field.
+    pub laws: BTreeMap<Field, Law>,
     pub support: Option<Support>,
 }
 
@@ -172,15 +185,19 @@ pub enum Selector {
 
 #[derive(Clone, Debug)]
 pub enum Law {
-    /// Of position and time.
+    /// Of position, time, other fields and probes.
     Value(Placed<Expr>),
     Flux(Box<FluxLaw>),
 }
 
-/// The three add up.
+/// The fluxes add up.
 #[derive(Clone, Debug)]
 pub struct FluxLaw {
     pub influx: Option<Placed<Expr>>,
+    /// Over the whole boundary; of time and probes alone.
+    pub total_influx: Option<Placed<Expr>>,
+    /// The boundary has one unknown value, as a terminal has.
+    pub is_uniform: bool,
     /// The coefficient and its ambient.
     pub convection: Option<[Placed<Expr>; 2]>,
     pub radiation: Option<[Placed<Expr>; 2]>,
@@ -196,8 +213,7 @@ pub struct Support {
     pub pressure: Option<Placed<Expr>>,
 }
 
-/// A declared interface. `q` is the flux that leaves side `a`. Its expressions may use position, time, `ua` and `ub`,
-/// and `u`, which is their mean.
+/// A declared interface.
 #[derive(Clone, Debug)]
 pub struct Interface {
     pub name: String,
@@ -209,10 +225,18 @@ pub struct Interface {
     pub condition: Option<Condition>,
     /// Zero says that the shapes are exact, so that no rounding closes a clearance.
     pub gap: Option<f64>,
-    pub law: InterfaceLaw,
-    pub source: Option<Placed<Expr>>,
+    /// A field that has none is continuous.
+    pub laws: BTreeMap<Field, Transmission>,
     pub mechanical: Joint,
     pub wishes: Wishes,
+}
+
+/// The transmission conditions of one field. `q` is the flux that leaves side `a`. The expressions may use `ua` and
+/// `ub`, and `u`, which is their mean.
+#[derive(Clone, Debug)]
+pub struct Transmission {
+    pub law: InterfaceLaw,
+    pub source: Option<Placed<Expr>>,
 }
 
 #[derive(Clone, Debug)]
@@ -267,6 +291,8 @@ pub struct Probe {
     pub name: String,
     pub place: Place,
     pub of: Expr,
+    /// The field that `Variable::U` stands for in `of`.
+    pub subject: Field,
     /// In rising order; `None` is all of them. Each has the fields that `of` uses.
     pub subdomains: Option<Vec<usize>>,
     pub kind: ProbeKind,

@@ -9,33 +9,44 @@ use super::header::{Headers, Quantity};
 use super::item::{Item, Value};
 use super::reader::Reader;
 use crate::expr::Variable::*;
-use crate::expr::{Condition, Expr, ParseError, Scope, Variable, names_in, nearest};
+use crate::expr::{Condition, Expr, Input, ParseError, Scope, Variable, names_in, nearest};
 use crate::mesh::Point;
 use crate::mesh::point::{rounded, significant};
 
 /// Whole numbers up to here are exact in floating point.
 pub const MAX_COUNT: usize = 1_000_000_000_000_000;
 
-/// The variables that an expression may use in some position.
+/// The variables and the inputs that an expression may use in some position.
 #[derive(Clone, Copy)]
-pub struct Context(&'static [Variable]);
+pub struct Context(&'static [Variable], fn(Input) -> bool);
 
 impl Context {
-    pub const CONSTANT: Self = Self(&[]);
-    pub const TOTAL: Self = Self(&[T]);
-    pub const POSITION: Self = Self(&Variable::POSITION);
+    pub const CONSTANT: Self = Self(&[], |_| false);
+    pub const TOTAL: Self = Self(&[T], |input| matches!(input, Input::Probe(_)));
+    pub const POSITION: Self = Self(&Variable::POSITION, |_| false);
     /// What is known before anything is solved.
-    pub const GIVEN: Self = Self(&[X, Y, Z, T]);
-    pub const COEFFICIENT: Self = Self(&[X, Y, Z, T, U]);
-    pub const INTERFACE: Self = Self(&[X, Y, Z, T, U, Ua, Ub]);
-    pub const PROBE: Self = Self(&[
-        X, Y, Z, T, U, FluxX, FluxY, FluxZ, DispX, DispY, DispZ, StressXx, StressYy, StressZz, StressXy, StressXz,
-        StressYz, VonMises,
-    ]);
+    pub const GIVEN: Self = Self(&[X, Y, Z, T], |_| false);
+    pub const DIRICHLET: Self = Self(&[X, Y, Z, T], |input| matches!(input, Input::Value(_) | Input::Probe(_)));
+    pub const COEFFICIENT: Self = Self(&[X, Y, Z, T, U], |input| !matches!(input, Input::Side(..)));
+    /// A flux is made of the diffusion, which therefore cannot be made of a flux.
+    pub const DIFFUSION: Self =
+        Self(Self::COEFFICIENT.0, |input| matches!(input, Input::Value(_) | Input::Gradient(..) | Input::Probe(_)));
+    /// The two sides have different gradients, and the dissipation is made of the law.
+    pub const INTERFACE: Self =
+        Self(&[X, Y, Z, T, U, Ua, Ub], |input| !matches!(input, Input::Gradient(..) | Input::Dissipation(_)));
+    pub const INTERFACE_SOURCE: Self = Self(Self::INTERFACE.0, |input| !matches!(input, Input::Gradient(..)));
+    pub const PROBE: Self = Self(
+        &[
+            X, Y, Z, T, U, FluxX, FluxY, FluxZ, DispX, DispY, DispZ, StressXx, StressYy, StressZz, StressXy, StressXz,
+            StressYz, VonMises,
+        ],
+        |input| !matches!(input, Input::Side(..) | Input::Probe(_)),
+    );
+    pub const WATCH: Self = Self(&[T], |input| matches!(input, Input::Alias(_)));
 
     /// For the data of elasticity.
     pub fn mechanical(has_heat: bool) -> Self {
-        if has_heat { Self::COEFFICIENT } else { Self::GIVEN }
+        if has_heat { Self::COEFFICIENT } else { Self(Self::GIVEN.0, Self::COEFFICIENT.1) }
     }
 }
 
@@ -77,7 +88,8 @@ impl Reader {
             return self.reject(item, format!("{} is not a finite number; {fix}", item.describe()));
         }
         self.check_variables(item, context, |variable| expr.uses(variable))?;
-        for (table, variable) in expr.table_arguments() {
+        self.check_inputs(item, context, expr.inputs())?;
+        for (table, variable) in expr.table_arguments(self.scope.subject) {
             if let Some(Headers { arguments, .. }) = self.headers.get_mut(table) {
                 arguments.extend(Quantity::of(variable).filter(|quantity| !arguments.contains(quantity)));
             }
@@ -125,6 +137,7 @@ impl Reader {
         let text = item.as_text().or_else(|| self.expected(item, "a condition in quotes, such as \"y == 0\""))?;
         let condition = self.parsed(item, text, Condition::parse)?;
         self.check_variables(item, Context::POSITION, |variable| condition.uses(variable))?;
+        self.check_inputs(item, Context::POSITION, Expr::parse(text, &self.scope).as_ref().map_or(&[], Expr::inputs))?;
         Some(condition)
     }
 
@@ -138,10 +151,9 @@ impl Reader {
 
     fn check_variables(&mut self, item: &Item, context: Context, uses: impl Fn(Variable) -> bool) -> Option<()> {
         for variable in Variable::ALL.into_iter().filter(|&variable| uses(variable)) {
-            let name = variable.name();
+            let name = self.variable_name(variable);
             if !context.0.contains(&variable) {
-                let allowed = ["numbers", "parameters"].into_iter().chain(context.0.iter().map(|v| v.name()));
-                return self.reject(item, format!("cannot depend on `{name}`; use only {}", allowed.format(", ")));
+                return self.refuse_name(item, context, &name);
             }
             if variable == T && !self.setting.is_transient {
                 return self.reject(item, "depends on `t`, but the model is steady; add [time], or remove `t`");
@@ -153,17 +165,61 @@ impl Reader {
         Some(())
     }
 
-    /// Older models have parameters named `ua` and `ub`, which must not pass for the two sides of an interface.
-    fn check_unshadowed(&mut self, item: &Item, context: Context) -> Option<()> {
-        let sides = Variable::SIDES.into_iter().filter(|side| context.0.contains(side)).map(Variable::name);
-        let mut shadowed = sides.filter(|&name| self.scope.parameters.contains_key(name));
-        match shadowed.find(|&name| names_in(item.as_text().unwrap_or_default()).any(|used| used == name)) {
-            Some(name) => self.reject(
-                item,
-                format!("`{name}` is both a parameter and u on one side of the interface; rename the parameter"),
-            ),
-            None => Some(()),
+    /// As the user writes it in the equation that is being read.
+    fn variable_name(&self, variable: Variable) -> String {
+        match variable {
+            U | Ua | Ub => variable.name().replacen('u', self.scope.field_name(self.scope.subject), 1),
+            _ => variable.name().into(),
         }
+    }
+
+    fn input_name(&self, input: Input) -> String {
+        let field = self.scope.field_name(input.field().unwrap_or_default());
+        match input {
+            Input::Side(_, side) => format!("{field}{}", ["a", "b"][usize::from(side)]),
+            Input::Probe(index) => format!("probe({})", self.scope.probes[index]),
+            _ => input.operator().map_or_else(|| field.into(), |operator| format!("{operator}({field})")),
+        }
+    }
+
+    fn refuse_name(&mut self, item: &Item, Context(variables, allows): Context, name: &str) -> Option<()> {
+        let field = self.scope.subject;
+        let kinds = [
+            (Input::Value(field), "other fields"),
+            (Input::Gradient(field, 0), "grad_x(NAME)"),
+            (Input::Flux(field, 0), "flux_x(NAME)"),
+            (Input::Dissipation(field), "dissipation(NAME)"),
+            (Input::Probe(0), "probe(NAME)"),
+        ];
+        let inputs = kinds.into_iter().filter(|kind| allows(kind.0)).map(|kind| kind.1.to_owned());
+        let variables = variables.iter().map(|&variable| self.variable_name(variable));
+        let allowed = ["numbers".into(), "parameters".into()].into_iter().chain(variables).chain(inputs).join(", ");
+        self.reject(item, format!("cannot depend on `{name}`; use only {allowed}"))
+    }
+
+    fn check_inputs(&mut self, item: &Item, context: Context, inputs: &[Input]) -> Option<()> {
+        for &input in inputs {
+            let name = self.input_name(input);
+            if !context.1(input) {
+                return self.refuse_name(item, context, &name);
+            }
+            if matches!(input, Input::Gradient(_, 2) | Input::Flux(_, 2)) {
+                self.implies_dimension(item, 3, format!("`{name}`"));
+            }
+        }
+        Some(())
+    }
+
+    /// A parameter may be named like `ua`, but must not pass for a side of an interface.
+    fn check_unshadowed(&mut self, item: &Item, context: Context) -> Option<()> {
+        let names = names_in(item.as_text().filter(|_| context.0.contains(&Ua)).unwrap_or_default());
+        let mut parameters = names.filter(|&name| self.scope.parameters.contains_key(name));
+        let Some((name, (field, _))) = parameters.find_map(|name| Some((name, self.scope.side_named(name)?))) else {
+            return Some(());
+        };
+        let cause =
+            format!("`{name}` is both a parameter and {} on one side of the interface", self.scope.field_name(field));
+        self.reject(item, format!("{cause}; rename the parameter"))
     }
 
     pub fn number(&mut self, item: &Item) -> Option<f64> {

@@ -55,7 +55,7 @@ pub const TOP: Keys = Keys {
 };
 
 const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "split"];
-const EQUATIONS: &[&str] = &["diffusion", "elasticity", "solver"];
+const EQUATIONS: &[&str] = &["diffusion", "field", "elasticity", "solver"];
 /// With `SOURCES`, the keys that need `diffusion`.
 pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "initial", "exact", "substeps"];
 
@@ -71,7 +71,14 @@ pub const MATERIAL: Keys = Keys {
         ("power", "total_source"),
         ("density", "capacity"),
         ("specific_heat", "capacity"),
+        ("fields", "field"),
     ],
+};
+
+/// A subdomain's keys for a named field.
+pub const FIELD: Keys = Keys {
+    known: &[&["diffusion"], SOURCES, &["reaction", "velocity", "capacity", "initial", "exact", "element"]],
+    synonyms: &[("conductivity", "diffusion"), ("diffusivity", "diffusion"), ("d", "diffusion"), ("order", "element")],
 };
 
 /// Also those of `[defaults]`.
@@ -99,13 +106,19 @@ pub const ELASTICITY: Keys = Keys {
 };
 
 /// A boundary's keys for `u`.
-pub const LAWS: &[&str] = &["value", "influx", "convection", "radiation", "ambient", "radiation_ambient"];
+pub const LAWS: &[&str] =
+    &["value", "influx", "total_influx", "uniform", "convection", "radiation", "ambient", "radiation_ambient"];
+/// A boundary's keys for a named field.
+pub const FIELD_LAW: Keys = Keys {
+    known: &[&["value", "influx", "total_influx", "uniform", "convection", "ambient"]],
+    synonyms: &[("dirichlet", "value"), ("neumann", "influx"), ("current", "total_influx"), ("h", "convection")],
+};
 /// A boundary's keys for elasticity, and those of them that are forces.
 pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure"];
 pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
 
 pub const BOUNDARY: Keys = Keys {
-    known: &[&["on", "where", "rest", "at", "subdomain"], LAWS, SUPPORTS],
+    known: &[&["on", "where", "rest", "at", "subdomain"], LAWS, &["field"], SUPPORTS],
     synonyms: &[
         ("temperature", "value"),
         ("dirichlet", "value"),
@@ -113,6 +126,7 @@ pub const BOUNDARY: Keys = Keys {
         ("h", "convection"),
         ("emissivity", "radiation"),
         ("force", "traction"),
+        ("fields", "field"),
     ],
 };
 
@@ -126,10 +140,13 @@ pub const INTERFACE: Keys = Keys {
     known: &[
         &["between", "where", "gap"],
         &JUMP_TERMS,
-        &["transfer", "source", "mechanical", "relaxation", "acceleration", "omega", "tolerance"],
+        &["transfer", "source", "field", "mechanical", "relaxation", "acceleration", "omega", "tolerance"],
     ],
     synonyms: &[("subdomains", "between")],
 };
+
+/// An interface's keys for one field.
+pub const TRANSMISSION: Keys = Keys { known: &[&JUMP_TERMS, &["transfer", "source"]], synonyms: &[] };
 
 pub const TABLE: Keys = Keys { known: &[TABLE_DATA], synonyms: &[("data", "points"), ("csv", "file")] };
 

@@ -1,16 +1,18 @@
 //! `[watch.NAME]`: a predicate over several subdomains, and what to do once it holds.
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::definitions::Definitions;
+use super::fields;
 use super::files::Files;
 use super::item::{Item, Value};
 use super::keys::one_of;
 use super::reader::Reader;
-use super::roster::{Field, Roster};
+use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{JOINS, REACTIONS, THEN, WATCH};
-use crate::expr::{Expr, Values, Variable, names_in};
+use crate::expr::{Expr, Field, Input, Scope, Values, Variable, names_in};
 use crate::fault::Place;
 
 #[derive(Clone, Debug)]
@@ -34,40 +36,59 @@ pub enum Reaction {
 }
 
 /// What a term may ask of its subdomain, apart from the time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gauge {
-    Min,
-    Max,
-    Mean,
+    Min(Field),
+    Max(Field),
+    Mean(Field),
     Iteration,
     Residual,
 }
 
 impl Gauge {
-    pub const ALL: [Self; 5] = [Self::Min, Self::Max, Self::Mean, Self::Iteration, Self::Residual];
-
-    pub fn name(self) -> &'static str {
-        ["min_u", "max_u", "mean_u", "iteration", "residual"][self as usize]
+    pub fn field(self) -> Option<Field> {
+        if let Self::Min(field) | Self::Max(field) | Self::Mean(field) = self { Some(field) } else { None }
     }
 
-    /// Gauges borrow variables that no term can name, so that the expressions in hot loops need no more room.
-    fn variable(self) -> Variable {
-        [Variable::X, Variable::Y, Variable::U, Variable::FluxX, Variable::FluxY][self as usize]
+    fn named(name: &str, scope: &Scope) -> Option<Self> {
+        match name.split_once('_') {
+            Some(("min", field)) => scope.field_named(field).map(Self::Min),
+            Some(("max", field)) => scope.field_named(field).map(Self::Max),
+            Some(("mean", field)) => scope.field_named(field).map(Self::Mean),
+            _ => [("iteration", Self::Iteration), ("residual", Self::Residual)]
+                .into_iter()
+                .find_map(|(known, gauge)| (known == name).then_some(gauge)),
+        }
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Term(Expr);
+pub struct Term {
+    expr: Expr,
+    /// Those that it reads, in rising order, each with its name and its number as an alias.
+    gauges: Vec<(Gauge, String, usize)>,
+}
 
 impl Term {
-    pub fn uses(&self, gauge: Gauge) -> bool {
-        self.0.uses(gauge.variable())
+    /// Those that it reads, with their names.
+    pub fn gauges(&self) -> impl Iterator<Item = (Gauge, &str)> {
+        self.gauges.iter().map(|(gauge, name, _)| (*gauge, name.as_str()))
+    }
+
+    pub fn reads_a_field(&self) -> bool {
+        self.gauges().any(|(gauge, _)| gauge.field().is_some())
+    }
+
+    pub fn reads_the_iteration(&self) -> bool {
+        self.gauges().any(|(gauge, _)| gauge.field().is_none())
     }
 
     pub fn holds(&self, time: f64, read: impl Fn(Gauge) -> f64) -> bool {
-        let mut values = Values::default().with(Variable::T, time);
-        Gauge::ALL.into_iter().for_each(|gauge| values.set(gauge.variable(), read(gauge)));
-        self.0.eval(&values).abs() > 0.0
+        let reader = |input: Input| {
+            let gauge = self.gauges.iter().find(|known| Input::Alias(known.2) == input);
+            (gauge.map_or(f64::NAN, |known| read(known.0)), 0.0)
+        };
+        self.expr.eval(&Values::default().with(Variable::T, time).reading(&reader)).abs() > 0.0
     }
 }
 
@@ -95,34 +116,47 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Optio
 fn terms(reader: &mut Reader, pattern: &str, item: &Item, roster: &Roster) -> Option<Vec<(usize, Term)>> {
     let (subdomains, term) = (roster.matching(reader, item, pattern), term(reader, item));
     let (subdomains, term) = (subdomains?, term?);
-    let lacks_heat = subdomains.iter().any(|&subdomain| roster.has(subdomain, Field::Heat) == Some(false));
-    match [Gauge::Min, Gauge::Max, Gauge::Mean].into_iter().find(|&gauge| lacks_heat && term.uses(gauge)) {
-        Some(gauge) => reader.reject(
-            item,
-            format!("`{}` needs a subdomain with `diffusion`, which `{pattern}` lacks; name another", gauge.name()),
-        ),
-        None => Some(subdomains.into_iter().map(|subdomain| (subdomain, term.clone())).collect()),
+    let is_lacking = |field: Field| subdomains.iter().any(|&subdomain| roster.has(subdomain, field) == Some(false));
+    let lacking = term.gauges().find_map(|(gauge, name)| Some((gauge.field().filter(|&it| is_lacking(it))?, name)));
+    if let Some((field, name)) = lacking {
+        let key = fields::key(reader, field);
+        return reader
+            .reject(item, format!("`{name}` needs a subdomain with `{key}`, which `{pattern}` lacks; name another"));
     }
+    Some(subdomains.into_iter().map(|subdomain| (subdomain, term.clone())).collect())
 }
 
 fn term(reader: &mut Reader, item: &Item) -> Option<Term> {
     let text = item.as_text().filter(|text| text.contains(['<', '>', '=']));
     let text = text.or_else(|| reader.expected(item, "a comparison in quotes, such as \"max_u > 85\""))?;
-    let gauges = Gauge::ALL.map(Gauge::name);
+    let of_field = |field: &str| ["min", "max", "mean"].map(|kind| format!("{kind}_{field}"));
+    let aliases = reader.scope.field_names().flat_map(of_field).chain(["iteration".into(), "residual".into()]);
+    let aliases: IndexSet<String> = aliases.collect();
     for name in names_in(text) {
         let is_parameter = reader.scope.parameters.contains_key(name);
-        if is_parameter && gauges.contains(&name) {
+        if is_parameter && aliases.contains(name) {
             return reader
                 .reject(item, format!("`{name}` is both a parameter and what a watch reads; rename the parameter"));
         }
-        if !is_parameter && name != "t" && Variable::ALL.iter().any(|variable| variable.name() == name) {
-            return reader.reject(item, format!("a watch cannot read `{name}`; use {} or t", gauges.join(", ")));
+        let is_variable = Variable::ALL.iter().any(|variable| variable.name() == name);
+        if !is_parameter
+            && name != "t"
+            && (is_variable || reader.scope.fields.contains_key(name))
+            && !aliases.contains(name)
+        {
+            let known =
+                of_field(reader.scope.field_name(reader.scope.field_named(name).unwrap_or_default())).join(", ");
+            return reader.reject(item, format!("a watch cannot read `{name}`; use {known}, iteration, residual or t"));
         }
     }
-    reader.scope.aliases = Gauge::ALL.map(|gauge| (gauge.name(), gauge.variable())).into();
-    let expr = reader.expr(item, Context::PROBE);
-    reader.scope.aliases.clear();
-    expr.map(Term)
+    reader.scope.aliases = aliases;
+    let expr = reader.expr(item, Context::WATCH);
+    let (aliases, expr) = (std::mem::take(&mut reader.scope.aliases), expr?);
+    let gauge = |input: &Input| {
+        let Input::Alias(alias) = *input else { return None };
+        Some((Gauge::named(&aliases[alias], &reader.scope)?, aliases[alias].clone(), alias))
+    };
+    Some(Term { gauges: expr.inputs().iter().filter_map(gauge).sorted().collect(), expr })
 }
 
 fn reaction(reader: &mut Reader, item: &Item) -> Option<Reaction> {

@@ -13,17 +13,18 @@ mod watch;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::expr::Field;
 pub use clock::Clock;
 pub use control::{AgentState, Bulletin, Command};
 pub use iteration::{Ending, Evidence, Progress, Verdict};
 pub use moment::Moment;
 pub use piece::{
-    Conditions, Coupling, Field, Hold, Label, Likeness, Opening, Piece, PieceId, Pin, Role, Slice, Surface, Tag, Tie,
-    Unknown, Wall,
+    Conditions, Coupling, Hold, Label, Likeness, Opening, Opposite, Piece, PieceId, Pin, Role, Slice, Surface, Tag,
+    Tie, Unknown, Wall,
 };
 pub use relaxation::{Advice, Brief, Halt, Letter, Note, Remark, Report, Standing, Worst};
 pub use shard::Shard;
-pub use watch::{Observation, Order, Spread};
+pub use watch::{Observation, Order, Spread, Spreads};
 
 /// What a message is about, in the order in which a run comes to them. Its name is the verb in KQML: that of
 /// the SciAgents paper, where it has one.

@@ -1,5 +1,6 @@
 //! A piece of a subdomain, with all that a rank needs to solve it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mesh::contact::{Pairing, Region};
 use crate::mesh::{FacetMap, Mesh, Order, Point};
-use crate::model::{Boundary, Element, InterfaceId, Subdomain};
+use crate::model::{Element, Field, InterfaceId};
 
 /// A node's name throughout the model: its number in its subdomain's whole mesh. Nodes that matching interfaces join
 /// all take the least of their names.
@@ -19,30 +20,17 @@ pub struct Label {
     pub home: u32,
 }
 
+impl Label {
+    /// That of the one unknown of a `uniform` boundary.
+    pub fn of_terminal(boundary: u32) -> Self {
+        Self { subdomain: u32::MAX, node: boundary, home: 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Unknown {
     pub label: Label,
     pub component: u8,
-}
-
-/// What is solved for. Each field has its own boundaries, and its own ties across the interfaces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Field {
-    Heat,
-    Displacement,
-}
-
-impl Field {
-    pub const ALL: [Self; 2] = [Self::Heat, Self::Displacement];
-
-    /// The field whose surfaces give a boundary's extent on a subdomain.
-    pub fn measuring(boundary: &Boundary, subdomain: &Subdomain) -> Self {
-        if boundary.law.is_some() && subdomain.heat.is_some() { Self::Heat } else { Self::Displacement }
-    }
-
-    pub fn is_in(self, subdomain: &Subdomain) -> bool {
-        if self == Self::Heat { subdomain.heat.is_some() } else { subdomain.elasticity.is_some() }
-    }
 }
 
 /// One component of a node is held at the value that a boundary gives, or without one, at zero on the axis, or at what
@@ -65,6 +53,14 @@ pub struct Tag {
     pub outward: Point,
     /// Whether it is one with another subdomain's node.
     pub is_joined: bool,
+    /// The `uniform` boundary whose one unknown it has, unless it is held.
+    pub terminal: Option<u32>,
+}
+
+impl Tag {
+    pub fn terminal(&self) -> Option<u32> {
+        self.terminal.filter(|_| self.holds.is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,6 +76,8 @@ pub struct Surface {
     pub side: u8,
     pub region: Region,
     pub role: Role,
+    /// On an interface, if the model's expressions read across those.
+    pub opposite: Option<Arc<Opposite>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,19 +102,7 @@ pub enum Tie {
     /// The other side assembles the coupling, or there is none.
     Passive,
     /// All the surfaces that one facet across covers may share it.
-    Coupled(#[serde(with = "by_value")] Arc<Coupling>),
-}
-
-mod by_value {
-    use super::*;
-
-    pub fn serialize<S: serde::Serializer>(coupling: &Arc<Coupling>, serializer: S) -> Result<S::Ok, S::Error> {
-        Coupling::serialize(coupling, serializer)
-    }
-
-    pub fn deserialize<'d, D: serde::Deserializer<'d>>(deserializer: D) -> Result<Arc<Coupling>, D::Error> {
-        Coupling::deserialize(deserializer).map(Arc::new)
-    }
+    Coupled(Arc<Coupling>),
 }
 
 impl Surface {
@@ -155,10 +141,13 @@ pub struct Pin {
 }
 
 /// The conditions on one field of a piece.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conditions {
+    pub element: Element,
     /// In the order of their cells and sides.
-    pub surfaces: Vec<Surface>,
+    pub surfaces: Arc<Vec<Surface>>,
+    /// By boundary with a `total_influx`, its measure in the whole model.
+    pub measures: BTreeMap<usize, f64>,
     pub tags: Vec<(u32, Tag)>,
     pub pins: Vec<Pin>,
     /// Of a part with a velocity, all that is no wall and that no neighbour with the field covers, claimed or not.
@@ -201,11 +190,35 @@ pub struct Coupling {
 }
 
 impl Coupling {
-    /// The reference coordinates of the point of the facet that faces `x`.
     #[inline]
     pub fn locate(&self, x: Point) -> Point {
-        self.pairing.as_ref().map_or_else(|| self.map.locate(x), |pairing| pairing.across(x))
+        facing(&self.map, self.pairing.as_deref(), x)
     }
+}
+
+/// The facet across an interface, for reading any field there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opposite {
+    pub map: FacetMap,
+    pub order: Order,
+    /// Each under its own subdomain's label, whatever it is joined to.
+    pub nodes: ArrayVec<Label, 9>,
+    /// As in `Coupling`.
+    pub pairing: Option<Box<Pairing>>,
+    /// By field, a resistance that is small beside that of the cells on the softer side.
+    pub compliances: Vec<f64>,
+}
+
+impl Opposite {
+    pub fn locate(&self, x: Point) -> Point {
+        facing(&self.map, self.pairing.as_deref(), x)
+    }
+}
+
+/// The reference coordinates of the point of a facet that faces `x`.
+#[inline]
+fn facing(map: &FacetMap, pairing: Option<&Pairing>, x: Point) -> Point {
+    pairing.map_or_else(|| map.locate(x), |pairing| pairing.across(x))
 }
 
 /// Counts of, or offsets into, the lists that make up a mesh in the result file.
@@ -253,10 +266,15 @@ impl Likeness {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {
     pub id: PieceId,
-    pub element: Element,
-    pub mesh: Mesh,
-    /// By field.
-    pub conditions: [Conditions; 2],
+    /// The highest of its fields' elements.
+    pub order: Order,
+    pub mesh: Arc<Mesh>,
+    /// For each field that it has.
+    pub conditions: BTreeMap<Field, Conditions>,
+    /// The `home` of its own nodes' labels.
+    pub home: u32,
+    /// The nodes of all its surfaces' `opposite` facets, in rising order.
+    pub opposite_nodes: Vec<Label>,
     /// That of the whole subdomain, if it has a `total_source`.
     pub measure: f64,
     /// The whole subdomain's distance of touching, so that no result depends on the cuts.

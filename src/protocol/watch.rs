@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Clock;
+use super::{Clock, Field};
 
-/// The values of `u` on some pieces of one subdomain, as far as a watch asks for them.
+/// The values of a field on some pieces of one subdomain, as far as a watch asks for them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spread {
     pub min: f64,
@@ -28,13 +28,33 @@ impl Spread {
     }
 }
 
+/// By field, up to the last that is watched.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spreads(Vec<Spread>);
+
+impl Spreads {
+    pub fn of(&self, field: Field) -> Spread {
+        self.0.get(field.index()).copied().unwrap_or(Spread::EMPTY)
+    }
+
+    pub fn set(&mut self, field: Field, spread: Spread) {
+        self.0.resize(self.0.len().max(field.index() + 1), Spread::EMPTY);
+        self.0[field.index()] = spread;
+    }
+
+    pub fn merged(mut self, other: &Self) -> Self {
+        (0..).map(Field).zip(&other.0).for_each(|(field, &spread)| self.set(field, self.of(field).merged(spread)));
+        self
+    }
+}
+
 /// One state of a rank.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub rank: usize,
     pub clock: Clock,
     /// By watched subdomain that it has pieces of.
-    pub spreads: BTreeMap<usize, Spread>,
+    pub spreads: BTreeMap<usize, Spreads>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -74,11 +74,6 @@ impl Anderson {
         (self.carried, self.rounds) = (moved.len(), moved);
     }
 
-    /// The defect is how far the answer is from its question.
-    pub async fn next(&mut self, bus: &Bus<'_>, asked: Array1<f64>, answer: Array1<f64>) -> Array1<f64> {
-        self.mix(Some(bus), &answer - &asked, answer).await
-    }
-
     pub async fn mix(&mut self, bus: Option<&Bus<'_>>, defect: Array1<f64>, plain: Array1<f64>) -> Array1<f64> {
         let mut round = Round { answer: plain, defect, size: 0.0 };
         if std::mem::take(&mut self.is_new_problem) {

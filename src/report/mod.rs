@@ -47,6 +47,7 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
     if !summary.is_object() {
         return Err(stored.damaged("its summary is not an object"));
     }
+    let named: Vec<String> = summary["fields"].as_object().into_iter().flat_map(|it| it.keys().cloned()).collect();
     let parts = stored.texts("subdomains")?;
     let of_model = |name: &str| if model_text == ModelText::Shown { stored.texts(name) } else { Ok(Vec::new()) };
     let texts = of_model("model/texts")?;
@@ -67,7 +68,7 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
         "summary": summary,
     });
     let budget = BUDGET.saturating_sub(embedded(&data).len()).max(LEAST_FOR_PICTURE);
-    data["picture"] = picture::picture(&stored, budget)?;
+    data["picture"] = picture::picture(&stored, &named, budget)?;
     Ok(format!(
         include_str!("page/page.html"),
         style = include_str!("page/style.css"),

@@ -9,7 +9,8 @@ use super::spread;
 use super::surface::Surface;
 use crate::fault::Result;
 use crate::mesh::{Bounds, point};
-use crate::store::{Array, Stored};
+use crate::model::Field;
+use crate::store::{Array, Quantity, Stored};
 
 const MAX_STEPS: usize = 41;
 /// Values are 16-bit steps between a field's extremes, and this stands for no value.
@@ -21,7 +22,7 @@ const BYTES_A_PATCH: usize = 16;
 
 /// A scalar to colour by.
 struct Channel {
-    name: &'static str,
+    name: String,
     array: Array,
     /// None for the length of a vector.
     component: Option<usize>,
@@ -29,21 +30,28 @@ struct Channel {
 
 impl Channel {
     /// The main one first. Stress in time has its equivalent alone, to leave room for the mesh.
-    fn all(stored: &Stored, dim: usize, is_transient: bool) -> Vec<Self> {
+    fn all(stored: &Stored, named: &[String], dim: usize, is_transient: bool) -> Vec<Self> {
         let stresses = ["stress_xx", "stress_yy", "stress_zz", "stress_xy", "stress_yz", "stress_xz"];
-        let components = |array, names: &[&'static str]| {
-            names.iter().enumerate().map(|(index, &name)| Self { name, array, component: Some(index) }).collect_vec()
+        let channels = |array: Array| {
+            let channel = |name: &str, component| Self { name: name.into(), array: array.clone(), component };
+            let components =
+                |names: &[&str]| names.iter().zip(0..).map(|(name, it)| channel(name, Some(it))).collect_vec();
+            match array.quantity {
+                Quantity::Value | Quantity::VonMises => vec![channel(&array.name, Some(0))],
+                Quantity::Flux => vec![channel(&array.name, None)],
+                Quantity::Displacement => [channel(&array.name, None)]
+                    .into_iter()
+                    .chain(components(&["disp_x", "disp_y", "disp_z"][..dim]))
+                    .collect(),
+                Quantity::Stress => components(&stresses[..if is_transient { 0 } else { 2 * dim }]),
+            }
         };
-        let length = |array: Array| vec![Self { name: array.name(), array, component: None }];
-        let all = [
-            components(Array::U, &["u"]),
-            length(Array::Flux),
-            components(Array::VonMises, &["von_mises"]),
-            length(Array::Displacement),
-            components(Array::Displacement, &["disp_x", "disp_y", "disp_z"][..dim]),
-            components(Array::Stress, &stresses[..if is_transient { 0 } else { 2 * dim }]),
-        ];
-        all.into_iter().flatten().filter(|channel| stored.has(channel.array)).collect()
+        let of_named =
+            (Field::FIRST_NAMED as u16..).zip(named).flat_map(|(index, name)| Array::of_field(Field(index), name));
+        let mut solid = Array::of_field(Field::DISPLACEMENT, "");
+        solid.rotate_right(1);
+        let all = Array::of_field(Field::U, "").into_iter().chain(of_named).chain(solid);
+        all.filter(|array| stored.has(array)).flat_map(channels).collect()
     }
 
     /// Its extremes in the whole model, and how far between them it lies at each vertex.
@@ -59,11 +67,11 @@ impl Channel {
     }
 }
 
-/// In `budget` bytes of JSON at most. Null if the result has no field.
-pub fn picture(stored: &Stored, budget: usize) -> Result<Value> {
+/// In `budget` bytes of JSON at most. Null if the result has no field. `named` are the fields beside `u`.
+pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value> {
     let (mut surface, times) = (Surface::of(stored)?, stored.written_times()?);
     let steps = spread(times.as_ref().map_or(1, Vec::len), MAX_STEPS);
-    let channels = Channel::all(stored, surface.dim, times.is_some());
+    let channels = Channel::all(stored, named, surface.dim, times.is_some());
     let (Some(main), Some(&last), false) = (channels.first(), steps.last(), surface.triangles.is_empty()) else {
         return Ok(Value::Null);
     };
@@ -71,11 +79,11 @@ pub fn picture(stored: &Stored, budget: usize) -> Result<Value> {
     let bytes = budget.saturating_sub(BYTES_A_PATCH * surface.patches.len()).max(budget / 2) / 4 * 3;
     let (most, all) = (bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps.len()), surface.vertices.len());
     if all > most {
-        surface = surface.simplified(most, &main.shades(&stored.field(main.array, last)?, &surface).1);
+        surface = surface.simplified(most, &main.shades(&stored.field(&main.array, last)?, &surface).1);
     }
 
     let mut fields = vec![(Vec::new(), Vec::new()); channels.len()];
-    for (array, group) in &channels.iter().zip(&mut fields).chunk_by(|(channel, _)| channel.array) {
+    for (array, group) in &channels.iter().zip(&mut fields).chunk_by(|(channel, _)| &channel.array) {
         let mut group = group.collect_vec();
         for &step in &steps {
             let table = stored.field(array, step)?;

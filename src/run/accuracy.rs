@@ -120,12 +120,12 @@ impl Search<'_> {
         if bytes > self.trials.census.machine.total_memory {
             return Err(crate::fault::Fault::run("the check, with every edge halved, does not fit in memory"));
         }
-        let solved = self.trials.solve(model, self.meshes(None)).await?;
+        let (solved, ending) = self.trials.solve(model, self.meshes(None), None).await?;
         let halved = bus.agree(on_threads(&self.drafts, Draft::halved)).await.map_err(Agreed::into_fault)?;
-        let checked = self.trials.solve(model, self.meshes(Some(&halved))).await?;
+        let (checked, _) = self.trials.solve(model, self.meshes(Some(&halved)), Some(&ending)).await?;
 
         let (mut errors, mut of_meshes) = (self.drafts.iter().map(|_| Errors::default()).collect_vec(), 0_f64);
-        for field in self.fields() {
+        for field in self.model.solved_fields() {
             let mut norm_at_end = 0.0;
             for (back, pair) in solved.iter().zip(&checked).rev().enumerate() {
                 let (examined, sums) = self.compare(field, pair, &halved).await;
@@ -151,17 +151,13 @@ impl Search<'_> {
         let mut model = self.model.clone();
         let Some(time) = &mut model.time else { return Ok(0.0) };
         time.step = time.step.min(time.end - time.start) / 2.0;
-        let checked = self.trials.solve(&model, self.meshes(None)).await?.pop().expect("a trial has an end");
+        let checked = self.trials.solve(&model, self.meshes(None), None).await?.0.pop().expect("a trial has an end");
         let (meshes, mut error) = (self.drafts.iter().map(|draft| draft.mesh.clone()).collect_vec(), 0_f64);
-        for field in self.fields() {
+        for field in self.model.solved_fields() {
             let (_, sums) = self.compare(field, (solved, &checked), &meshes).await;
             error = error.max(TIME_GAPS * TIME_GAPS * relative(sums.squared_gap(), sums.norm));
         }
         Ok(error)
-    }
-
-    fn fields(&self) -> Vec<Field> {
-        Field::ALL.into_iter().filter(|field| self.model.subdomains.iter().any(|it| field.is_in(it))).collect()
     }
 
     /// For each draft that has the field, and over the whole model. The `better` solution is on these `meshes`.
@@ -172,7 +168,7 @@ impl Search<'_> {
         meshes: &[Mesh],
     ) -> (Vec<Option<Examined>>, Sums) {
         let examine = |(draft, mesh): (&Draft, &Mesh)| {
-            let key = (draft.index(), field as usize);
+            let key = (draft.index(), field.index());
             Some(draft.examine(field, solved.get(&key)?, Solution { mesh, values: better.get(&key)? }))
         };
         let examined = threads::map(self.drafts.iter().zip(meshes), examine).collect_vec();

@@ -1,6 +1,5 @@
 //! Tries outside solvers alone, on the faces where they meet their model.
 
-use std::cell::OnceCell;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -21,7 +20,7 @@ pub struct Conformance {
 
 /// For a bus of one rank. Logs go to the `folder`.
 pub async fn conform(bus: &Bus<'_>, census: &Census, job: &Job, pattern: &str, folder: &Path) -> Result<Conformance> {
-    let (read, pieces) = (read_model(bus, job), OnceCell::new());
+    let read = read_model(bus, job);
     let mut run = Run::new(bus, census, job, &read, 0.0).await?;
     let all = &run.supervisor.model.subdomains;
     let subdomains =
@@ -35,7 +34,7 @@ pub async fn conform(bus: &Bus<'_>, census: &Census, job: &Job, pattern: &str, f
         saves: false,
         trial: Some(Trial { subdomains, findings: Default::default() }),
     });
-    let fault = run.prepare(&pieces).await.err().map(|fault| fault.into_fault());
+    let fault = run.prepare().await.err().map(|fault| fault.into_fault());
     let trial = run.launch.and_then(|launch| launch.trial).expect("it was just set");
     let findings = trial.findings.into_inner().expect("a panic ends the run").into_iter();
     Ok(Conformance { findings: findings.map(|(index, findings)| (all[index].name.clone(), findings)).collect(), fault })

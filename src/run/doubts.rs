@@ -4,10 +4,19 @@ use itertools::{Itertools, chain};
 
 use super::Summary;
 use crate::mesh::point::significant;
-use crate::model::Model;
+use crate::model::{Field, Model, Subdomain};
 
 pub fn of_solution(model: &Model, summary: &Summary) -> Vec<String> {
-    chain!(below_absolute_zero(model, summary), poles(model, summary), imbalance(model, summary)).collect()
+    let of_field = |field: Field| {
+        let named = summary.fields.get(model.name_of(field));
+        let range = move |part: &str| match named {
+            Some(named) => named.subdomains.get(part).map(|range| [range.min, range.max]),
+            None => summary.subdomains.get(part).map(|range| [range.min, range.max]),
+        };
+        let balance = named.map_or((summary.balance, summary.created_by_flow), |it| (it.balance, it.created_by_flow));
+        chain!(poles(model, field, range), imbalance(model, field, balance))
+    };
+    chain!(below_absolute_zero(model, summary), model.scalar_fields().into_iter().flat_map(of_field)).collect()
 }
 
 fn below_absolute_zero(model: &Model, summary: &Summary) -> Option<String> {
@@ -20,36 +29,42 @@ fn below_absolute_zero(model: &Model, summary: &Summary) -> Option<String> {
     ))
 }
 
-fn poles(model: &Model, summary: &Summary) -> impl Iterator<Item = String> {
-    model.subdomains.iter().filter_map(|subdomain| {
-        let (heat, range) = subdomain.heat.as_ref().zip(summary.subdomains.get(&subdomain.name))?;
-        let (_, place) = heat.expressions().find(|(expr, _)| expr.has_pole_between([range.min, range.max]))?;
+/// `range` gives the field's extremes in a subdomain.
+fn poles(model: &Model, field: Field, range: impl Fn(&str) -> Option<[f64; 2]>) -> impl Iterator<Item = String> {
+    model.subdomains.iter().filter_map(move |subdomain| {
+        let (equation, range, name) = (subdomain.equations.get(&field)?, range(&subdomain.name)?, model.name_of(field));
+        let (_, place) = equation.expressions().find(|(expr, _)| expr.has_pole_between(range))?;
         Some(format!(
-            "{place}: the expression divides by zero at some u between {} and {}, which subdomain \"{}\" spans, so \
-             this is hardly the solution that is meant; keep u in the law's range, as max(u, 0) would",
-            significant(range.min, 4),
-            significant(range.max, 4),
+            "{place}: the expression divides by zero at some {name} between {} and {}, which subdomain \"{}\" spans, so \
+             this is hardly the solution that is meant; keep {name} in the law's range, as max({name}, 0) would",
+            significant(range[0], 4),
+            significant(range[1], 4),
             subdomain.name
         ))
     })
 }
 
-fn imbalance(model: &Model, summary: &Summary) -> Option<String> {
-    (summary.balance > f64::max(1e-3, 1e3 * model.solve.tolerance)).then_some(())?;
-    let cause = match summary.created_by_flow {
-        None => "round-off hides the differences in u; shift u so that its level is nearer to zero, or lessen the \
-                 contrast between the parts"
-            .to_owned(),
-        Some(heat) => {
-            let flows = model.subdomains.iter().positions(|it| it.heat.iter().any(|heat| heat.velocity.is_some()));
+/// Given the field's `balance`, and what its flow creates if that is the cause.
+fn imbalance(model: &Model, field: Field, (balance, created): (f64, Option<f64>)) -> Option<String> {
+    (balance > f64::max(1e-3, 1e3 * model.solve.tolerance)).then_some(())?;
+    let name = model.name_of(field);
+    let (owner, amount) =
+        if field.is_named() { (format!(" of {name}"), "an amount") } else { (String::new(), "a heat") };
+    let cause = match created {
+        None => format!(
+            "round-off hides the differences in {name}; shift {name} so that its level is nearer to zero, or lessen the \
+             contrast between the parts"
+        ),
+        Some(created) => {
+            let flows = |part: &Subdomain| part.equations.get(&field).is_some_and(|it| it.velocity.is_some());
             format!(
-                "the flow in {} {} a heat of {}; `capacity` times `velocity` must be free of divergence, follow the \
+                "the flow in {} {} {amount} of {}; `capacity` times `velocity` must be free of divergence, follow the \
                  walls, and pass whole from part to part, and curved walls or a steep profile need a mesh that resolves them",
-                model.list_subdomains(&flows.collect_vec()),
-                if heat > 0.0 { "creates" } else { "loses" },
-                significant(heat.abs(), 3)
+                model.list_subdomains(&model.subdomains.iter().positions(flows).collect_vec()),
+                if created > 0.0 { "creates" } else { "loses" },
+                significant(created.abs(), 3)
             )
         }
     };
-    Some(format!("flows and sources balance only to {}, since {cause}", significant(summary.balance, 2)))
+    Some(format!("flows and sources{owner} balance only to {}, since {cause}", significant(balance, 2)))
 }

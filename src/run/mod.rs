@@ -18,7 +18,6 @@ mod summary;
 mod tests;
 mod trial;
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -30,23 +29,27 @@ use course::{Course, March};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
-pub use summary::{Status, Summary};
+pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary};
 
 use crate::adviser::Venue;
+use crate::agent::Supervisor;
 use crate::agent::counsel::Counsel;
 pub use crate::agent::executive::PROGRESS;
-use crate::agent::executive::{Brief, Network, Phase, Plan, Schedule, Supervisor, Watcher, check_readiness};
-use crate::agent::host::{Host, Observer};
+use crate::agent::executive::{Executive, Network, Observer, Phase, Plan, Schedule, Watcher, check_readiness};
 pub use crate::agent::keeper::Keeping;
 use crate::agent::keeper::{Keeper, Saved};
+use crate::agent::messages::{Brief, Survey};
 pub use crate::agent::outside::Finding;
 use crate::agent::outside::Launch;
-use crate::agent::solver::{Stored, Survey, build_pieces, read_mesh_files};
+use crate::agent::solver::{Stored, build_pieces, read_mesh_files};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
+use crate::host::Host;
 use crate::model::{Model, Reaction};
-use crate::protocol::{Moment, Piece, Topic};
+use crate::protocol::{Moment, Topic};
 use crate::signals;
+use crate::solver::direct::Law;
+use crate::space::FunctionSpace;
 use crate::store::Notebook;
 
 /// A signal to all processes of a job may end an outside solver this long before it reaches the ranks.
@@ -67,11 +70,13 @@ pub struct Job {
     pub history: Option<Notebook>,
     /// No piece migrates.
     pub stays_in_place: bool,
+    /// The laws of the scalar fields, if they are not the built-in ones.
+    pub laws: Option<&'static [Law]>,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
-    let (started, read, mut pieces) = (bus.seconds(), read_model(bus, job), OnceCell::new());
+    let (started, read) = (bus.seconds(), read_model(bus, job));
     let mut run = Run::new(bus, census, job, &read, started).await?;
     let outcome = async {
         let model = run.supervisor.model;
@@ -84,12 +89,8 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         run.launch =
             Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
         run.reach_accuracy().await?;
-        let host = run.prepare(&pieces).await?;
-        let mut transit = Course::new(&mut run, host, output, target).follow(saved).await?;
-        while let Some(next) = transit {
-            transit = next.proceed(&mut run, pieces.get_mut().expect("the host had them"), output).await?;
-        }
-        Ok(())
+        let host = run.prepare().await?;
+        Course::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
     signals::defer();
@@ -110,9 +111,9 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
 
 /// Does all that a run does before it factors. The root gets the overview.
 pub async fn check(bus: &Bus<'_>, census: &Census, job: &Job) -> Result<Option<Overview>> {
-    let (read, pieces) = (read_model(bus, job), OnceCell::new());
+    let read = read_model(bus, job);
     let mut run = Run::new(bus, census, job, &read, 0.0).await?;
-    run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
+    run.prepare().await.map_err(Agreed::into_fault)?;
     Ok(Overview::new(&run))
 }
 
@@ -164,7 +165,7 @@ impl<'m> Run<'m> {
             |model: &'m Model| Ok((model, model.time.as_ref().map(|time| Schedule::new(model, time)).transpose()?));
         let read = read.as_ref().map_err(Fault::clone).and_then(with_schedule);
         let (model, schedule) = bus.agree(read).await.map_err(Agreed::into_fault)?;
-        let supervisor = Supervisor::new(model, move || bus.seconds() - started);
+        let supervisor = Supervisor { executive: Executive::new(model, move || bus.seconds() - started), keeper: None };
         Ok(Self {
             bus,
             census,
@@ -229,15 +230,13 @@ impl<'m> Run<'m> {
         };
         let question = Ok((surveys, self.census.seat));
         let (dim, trial, typical_value, briefs) = bus.try_consult(Topic::Survey, question, plan).await?;
-        (self.supervisor.dim, self.counsel.trial, self.supervisor.typical_value) = (dim, trial, typical_value);
+        (self.supervisor.executive.dim, self.counsel.trial, self.supervisor.executive.typical_value) =
+            (dim, trial, typical_value);
         Ok((meshes, briefs))
     }
 
-    /// The host borrows its pieces from `keep`.
-    async fn prepare<'h>(&mut self, keep: &'h OnceCell<Vec<Piece>>) -> Result<Host<'h>, Agreed>
-    where
-        'm: 'h,
-    {
+    /// Meshes the model, and gives this rank its pieces.
+    async fn prepare(&mut self) -> Result<Host<'m>, Agreed> {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let (Meshes { stored, refinements, warnings, .. }, briefs) = self.plan().await?;
         let (dim, warnings) = (self.supervisor.dim, [model.warnings.clone(), warnings].concat());
@@ -253,7 +252,8 @@ impl<'m> Run<'m> {
         self.network = bus.review(Topic::Network, reports, connect).await?;
         self.supervisor.enter(Phase::Assembly);
 
-        self.supervisor.observer = Observer::new(model, &pieces);
+        let space = FunctionSpace::new(model, pieces);
+        self.supervisor.observer = Observer::new(model, |subdomain| space.hosts(subdomain));
         if let Some(network) = &self.network {
             self.supervisor.watcher = Watcher::new(model, network);
             let pieces: usize = network.subdomains.iter().map(|report| report.pieces).sum();
@@ -266,7 +266,9 @@ impl<'m> Run<'m> {
                 .collect();
         }
         let start = self.schedule.as_ref().map_or_else(Moment::default, Schedule::start);
-        let mut host = Host::new(bus, &mut self.supervisor, keep.get_or_init(|| pieces), start).await?;
+        let mut host =
+            Host::new(bus, &mut self.supervisor, space.into(), self.job.laws.unwrap_or(crate::solver::LAWS), start)
+                .await?;
         if self.launch.is_some() && model.has_outside_parts() {
             host.welcome(bus, guests).await?;
         }

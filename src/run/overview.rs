@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Run;
 use super::expectation::Expectation;
 use crate::adviser::Recommendation;
-use crate::agent::solver::Report;
+use crate::agent::messages::Report;
 use crate::mesh::figure::Resolution;
 use crate::model::Subdomain;
 

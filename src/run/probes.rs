@@ -75,7 +75,7 @@ impl<'m> ProbeLog<'m> {
         let length = self.times.last().map_or(0.0, |last| time - last);
         self.times.push(time);
         for (probe, track, reading) in izip!(self.probes, &mut self.tracks, readings) {
-            let row = row(probe, &reading);
+            let row = reading.values(probe);
             izip!(&mut track.integrals, &track.start, &row)
                 .for_each(|(integral, start, end)| *integral += 0.5 * (start + end) * length);
             track.start.clone_from(&row);
@@ -96,7 +96,7 @@ impl<'m> ProbeLog<'m> {
     /// The readings just after a jump at the last time.
     pub fn resume(&mut self, readings: Vec<Reading>) {
         izip!(self.probes, &mut self.tracks, readings)
-            .for_each(|(probe, track, reading)| track.start = row(probe, &reading));
+            .for_each(|(probe, track, reading)| track.start = reading.values(probe));
     }
 
     pub fn history(&self) -> ProbeHistory {
@@ -162,15 +162,5 @@ impl<'m> ProbeLog<'m> {
         undefined
             .map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
             .chain(straddles)
-    }
-}
-
-fn row(probe: &Probe, reading: &Reading) -> Vec<f64> {
-    match probe.kind {
-        ProbeKind::At(_) => reading.sampled(1),
-        ProbeKind::Line { points, .. } => reading.sampled(points),
-        ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![reading.integral],
-        ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![reading.integral / reading.measure],
-        ProbeKind::Reduce { .. } => vec![reading.extreme.map_or(f64::NAN, |extreme| extreme.value)],
     }
 }

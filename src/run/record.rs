@@ -5,7 +5,8 @@ use ndarray::Array2;
 
 use super::Summary;
 use super::probes::ProbeLog;
-use crate::agent::executive::{Network, Supervisor};
+use crate::agent::Supervisor;
+use crate::agent::executive::Network;
 use crate::store::Record;
 
 pub fn record(

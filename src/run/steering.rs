@@ -4,9 +4,10 @@ use itertools::Itertools;
 
 use super::Run;
 use crate::agent::executive::{Phase, Schedule, check_readiness};
-use crate::agent::host::{Host, Readiness};
+use crate::agent::messages::Readiness;
 use crate::bus::Agreed;
 use crate::fault::Fault;
+use crate::host::Host;
 use crate::model::{Model, is_method};
 use crate::protocol::Topic;
 
@@ -16,15 +17,12 @@ type Progress<'s> = Option<(&'s mut Schedule, usize)>;
 impl<'m> Run<'m> {
     /// Gives the pieces new equations. A transient run keeps its values, and its schedule goes on from the step
     /// that it has reached, as after any jump. On a failure, the host keeps the values and the model that it had.
-    pub(super) async fn change<'h>(
+    pub(super) async fn change(
         &mut self,
-        host: &mut Host<'h>,
+        host: &mut Host<'m>,
         settings: &[String],
         progress: Progress<'_>,
-    ) -> Result<(), Agreed>
-    where
-        'm: 'h,
-    {
+    ) -> Result<(), Agreed> {
         let Err(fault) = self.attempt(async |run| run.rebuild(host, settings, progress, false).await).await else {
             return Ok(());
         };
@@ -38,15 +36,12 @@ impl<'m> Run<'m> {
 
     /// Like `change`, for a user's settings. The run can go on after a failure, and a mere change of method disturbs
     /// neither the iterate nor the time scheme.
-    pub(super) async fn steer<'h>(
+    pub(super) async fn steer(
         &mut self,
-        host: &mut Host<'h>,
+        host: &mut Host<'m>,
         settings: &[String],
         progress: Progress<'_>,
-    ) -> Result<(), Agreed>
-    where
-        'm: 'h,
-    {
+    ) -> Result<(), Agreed> {
         match settings.iter().all(|setting| is_method(setting)) {
             true => self.attempt(async |run| run.change_method(host, settings).await).await,
             false => self.attempt(async |run| run.rebuild(host, settings, progress, true).await).await,
@@ -54,10 +49,7 @@ impl<'m> Run<'m> {
     }
 
     /// Gives the pieces the equations of an `earlier` model again, with their present values. The run must end then.
-    pub(super) async fn revert<'h>(&mut self, host: &mut Host<'h>, earlier: &'m Model) -> Result<(), Agreed>
-    where
-        'm: 'h,
-    {
+    pub(super) async fn revert(&mut self, host: &mut Host<'m>, earlier: &'m Model) -> Result<(), Agreed> {
         self.supervisor.adopt(earlier);
         let mut successor = host.successor(self.bus, &mut self.supervisor).await?;
         successor.inherit_guests(self.bus, host).await?;
@@ -98,20 +90,17 @@ impl<'m> Run<'m> {
         host.retire();
         // The equations are those that were checked, but another method may need more memory.
         let readiness = host.readiness(self.supervisor.method);
-        self.check(readiness.into_iter().map(|piece| Readiness { is_anchored: true, ..piece }).collect()).await
+        self.check(readiness.into_iter().map(|piece| Readiness { fields: Vec::new(), ..piece }).collect()).await
     }
 
     /// If it `rehearses`, the next time step must also prove fit to assemble.
-    async fn rebuild<'h>(
+    async fn rebuild(
         &mut self,
-        host: &mut Host<'h>,
+        host: &mut Host<'m>,
         settings: &[String],
         progress: Progress<'_>,
         rehearses: bool,
-    ) -> Result<(), Agreed>
-    where
-        'm: 'h,
-    {
+    ) -> Result<(), Agreed> {
         self.supervisor.enter(Phase::Assembly);
         let model = self.adopt(settings).await?;
         let rest = progress.as_ref().map(|(schedule, steps)| schedule.resumed(model, *steps, host.time()));

@@ -5,10 +5,11 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::probes::{ProbeLog, ProbeValue};
-use crate::agent::executive::{Firing, Network, Supervisor};
-use crate::agent::host::{Host, Measurements};
+use crate::agent::Supervisor;
+use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
-use crate::model::Model;
+use crate::host::{FieldMeasurements, Host, Measurements};
+use crate::model::{Field, Model};
 use crate::solver::field::Account;
 
 /// Numbers that a failed run did not come to are NaN, which JSON shows as null.
@@ -47,6 +48,9 @@ pub struct Summary {
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
     pub subdomains: IndexMap<String, SubdomainRange>,
+    /// The named fields. The entries above are those of `u`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub fields: IndexMap<String, FieldSummary>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub watches: IndexMap<String, Firing>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +83,60 @@ pub enum Status {
     #[default]
     Failed,
     Stopped,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FieldSummary {
+    pub boundaries: IndexMap<String, BoundaryFlow>,
+    pub interfaces: IndexMap<String, InterfaceFlow>,
+    /// Those that have the field.
+    pub subdomains: IndexMap<String, Range>,
+    pub balance: f64,
+    /// As in `Summary`.
+    #[serde(skip)]
+    pub created_by_flow: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Range {
+    pub min: f64,
+    pub max: f64,
+}
+
+impl FieldSummary {
+    /// `summary` has the boundaries and the interfaces, without their flows.
+    fn new(model: &Model, field: Field, summary: &Summary, measured: FieldMeasurements) -> Self {
+        let (mut boundaries, mut interfaces) = (summary.boundaries.clone(), summary.interfaces.clone());
+        let FieldMeasurements { ledger, ranges, error } = measured;
+        if let Some(ledger) = &ledger {
+            for (index, out) in boundaries.values_mut().enumerate() {
+                out.flow = ledger.flows.get(&Account::Boundary(index)).copied().unwrap_or(0.0);
+                out.carried = ledger.carried.get(&index).copied().unwrap_or(0.0);
+            }
+            interfaces.values_mut().for_each(|across| across.flow = 0.0);
+            for (account, &flow) in &ledger.flows {
+                let Account::Interface(id) = *account else { continue };
+                interfaces.get_mut(&model.interface_name(id)).into_iter().for_each(|across| across.flow = flow);
+            }
+        }
+        let with_field = model.subdomains.iter().enumerate().filter(|(_, subdomain)| subdomain.has(field));
+        let subdomains = with_field.map(|(index, subdomain)| {
+            let [min, max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
+            (subdomain.name.clone(), Range { min, max })
+        });
+        let is_known = model.equations(field).map(|equation| equation.exact.is_some()).all_equal_value() == Ok(true);
+        let scale = if error.squared_exact == 0.0 { 1.0 } else { error.squared_exact };
+        Self {
+            boundaries,
+            interfaces,
+            subdomains: subdomains.collect(),
+            balance: ledger.as_ref().map_or(f64::NAN, |ledger| ledger.balance()),
+            created_by_flow: ledger.and_then(|ledger| ledger.created_by_flow()),
+            error: is_known.then(|| Error { l2: (error.squared_error / scale).sqrt(), max: error.largest }),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -203,42 +261,19 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { ledger, ranges, solves, error, excursions, distortion }) =
-            (supervisor.model, measurements);
-        if let Some(ledger) = ledger {
-            let flows = self
-                .boundaries
-                .values_mut()
-                .map(|out| &mut out.flow)
-                .chain(self.interfaces.values_mut().map(|across| &mut across.flow));
-            flows.for_each(|flow| *flow = 0.0);
-            for (account, &flow) in &ledger.flows {
-                match *account {
-                    Account::Boundary(boundary) => self.boundaries[boundary].flow = flow,
-                    Account::Drain => {}
-                    Account::Interface(id) => self
-                        .interfaces
-                        .get_mut(&model.interface_name(id))
-                        .into_iter()
-                        .for_each(|across| across.flow = flow),
-                }
-            }
-            for (index, out) in self.boundaries.values_mut().enumerate() {
-                out.carried = ledger.carried.get(&index).copied().unwrap_or(0.0);
-            }
-            (self.balance, self.created_by_flow) = (ledger.balance(), ledger.created_by_flow());
-        }
-        for (index, range) in self.subdomains.values_mut().enumerate() {
-            [range.min, range.max] = ranges.get(&index).copied().unwrap_or([f64::NAN; 2]);
+        let (model, Measurements { fields, solves, excursions, distortion }) = (supervisor.model, measurements);
+        let describe =
+            |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
+        self.fields = fields.into_iter().map(describe).collect();
+        let of_u = self.fields.shift_remove(model.name_of(Field::U)).expect("u is always measured");
+        for (index, (name, range)) in self.subdomains.iter_mut().enumerate() {
+            of_u.subdomains.get(name).into_iter().for_each(|known| (range.min, range.max) = (known.min, known.max));
             range.solves = solves.get(&index).map_or_else(|| host.solves(index), |counts| counts.0);
             (range.probing_solves, range.solver_seconds) =
                 solves.get(&index).map(|counts| (counts.1, counts.2)).unzip();
         }
-        let mut heats = model.subdomains.iter().flat_map(|subdomain| &subdomain.heat).peekable();
-        if heats.peek().is_some() && heats.all(|heat| heat.exact.is_some()) {
-            let scale = if error.squared_exact == 0.0 { 1.0 } else { error.squared_exact };
-            self.error = Some(Error { l2: (error.squared_error / scale).sqrt(), max: error.largest });
-        }
+        (self.boundaries, self.interfaces, self.error) = (of_u.boundaries, of_u.interfaces, of_u.error);
+        (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
         self.warnings.extend(
             excursions.warnings().chain(distortion.warning(model, supervisor.dim)).chain(probes.warnings(model)),
         );

@@ -1,16 +1,18 @@
 //! A solve whose only outcome is its fields, handed to the leads of the subdomains.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{Census, Job, Meshes, Run};
-use crate::agent::host::Host;
+use super::{Census, Course, Job, Meshes, Run};
+use crate::agent::executive::Schedule;
 use crate::agent::outside::Launch;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
+use crate::host::{Host, State};
 use crate::model::{Model, Solve, Wishes};
 use crate::protocol::Field;
+use crate::space::FunctionSpace;
 
 /// A mesh must serve a transient run throughout, so it is judged at this many times.
 const SNAPSHOTS: usize = 8;
@@ -20,11 +22,17 @@ pub type Snapshot = BTreeMap<(usize, usize), Vec<f64>>;
 
 /// The same equations without all that steers or reads a run, solved in the quickest way. The adviser cannot see `exact`.
 pub fn bare(model: &Model) -> Model {
-    let mut bare = Model { probes: Vec::new(), watches: Vec::new(), warnings: Vec::new(), ..model.clone() };
+    let mut bare = Model { watches: Vec::new(), warnings: Vec::new(), ..model.clone() };
+    if model.input_probes().is_empty() {
+        bare.probes.clear();
+    }
     let usual = Solve::reaching(model.solve.accuracy);
     bare.solve = Solve { max_iterations: usual.max_iterations.max(model.solve.max_iterations), ..usual };
     bare.interfaces.iter_mut().for_each(|interface| interface.wishes = Wishes::default());
-    bare.subdomains.iter_mut().flat_map(|subdomain| &mut subdomain.heat).for_each(|heat| heat.exact = None);
+    bare.subdomains
+        .iter_mut()
+        .flat_map(|subdomain| subdomain.equations.values_mut())
+        .for_each(|heat| heat.exact = None);
     bare
 }
 
@@ -37,54 +45,63 @@ pub struct Trials<'a> {
     pub folder: Option<PathBuf>,
 }
 
+/// The pieces of a trial on this rank, and their values at its end.
+pub type Ending = (Arc<FunctionSpace>, State);
+
 impl Trials<'_> {
-    /// The last snapshot is that of the end.
-    pub async fn solve(&self, model: &Model, meshes: Meshes) -> Result<Vec<Snapshot>> {
+    /// The last snapshot is that of the end. A steady, nonlinear model starts from the `guess`, if there is one.
+    pub async fn solve(
+        &self,
+        model: &Model,
+        meshes: Meshes,
+        guess: Option<&Ending>,
+    ) -> Result<(Vec<Snapshot>, Ending)> {
         let points = meshes.stored.iter().map(|(&subdomain, mesh)| (subdomain, mesh.points.len())).collect();
-        let (job, read, pieces) = (Job::default(), Ok(model.clone()), OnceCell::new());
+        let (job, read) = (Job::default(), Ok(model.clone()));
         let mut run = Run::new(self.bus, self.census, &job, &read, 0.0).await?;
         run.meshes = Some(meshes);
         run.launch = self.folder.clone().map(|folder| Launch { folder, saves: false, trial: None });
-        let host = run.prepare(&pieces).await.map_err(Agreed::into_fault)?;
-        self.follow(&mut run, host, &points).await.map_err(Agreed::into_fault)
-    }
-
-    async fn follow<'m>(
-        &self,
-        run: &mut Run<'m>,
-        mut host: Host<'m>,
-        points: &BTreeMap<usize, usize>,
-    ) -> Result<Vec<Snapshot>, Agreed> {
-        let (bus, supervisor, mut snapshots) = (self.bus, &mut run.supervisor, Vec::new());
-        let Some(schedule) = &run.schedule else {
-            host.settle(bus, supervisor).await?;
-            host.deform(bus, supervisor).await?;
-            host.retire();
-            return Ok(vec![self.snapshot(&host, points).await]);
-        };
-        let due = |steps: usize| steps * SNAPSHOTS / schedule.step_count;
-        for (taken, step) in schedule.steps().enumerate() {
-            host.advance(bus, supervisor, step).await?;
-            if due(taken + 1) > due(taken) {
-                host.deform(bus, supervisor).await?;
-                snapshots.push(self.snapshot(&host, points).await);
+        let solved = async {
+            let mut host = run.prepare().await?;
+            let needs_guess = model.time.is_none() && !model.is_linear() && !model.has_outside_parts();
+            if let Some((space, state)) = guess.filter(|_| needs_guess) {
+                host.take_up_interpolated(self.bus, space, state).await?;
             }
-        }
-        Ok(snapshots)
+            let snapshots = Snapshots { leads: &self.leads, fields: model.solved_fields(), points, taken: Vec::new() };
+            let (snapshots, mut host) = Course::new(&mut run, host, Path::new(""), None).try_out(snapshots).await?;
+            Ok((snapshots.taken, (host.space.clone(), host.state())))
+        };
+        solved.await.map_err(Agreed::into_fault)
+    }
+}
+
+pub struct Snapshots<'a> {
+    /// By subdomain.
+    leads: &'a [usize],
+    fields: Vec<Field>,
+    /// By subdomain that this rank leads, the size of its mesh.
+    points: BTreeMap<usize, usize>,
+    taken: Vec<Snapshot>,
+}
+
+impl Snapshots<'_> {
+    pub fn is_due(steps: usize, schedule: &Schedule) -> bool {
+        let due = |steps: usize| steps * SNAPSHOTS / schedule.step_count;
+        steps > 0 && due(steps) > due(steps - 1)
     }
 
-    async fn snapshot(&self, host: &Host<'_>, points: &BTreeMap<usize, usize>) -> Snapshot {
+    pub async fn take(&mut self, bus: &Bus<'_>, host: &Host<'_>) {
         let mut snapshot = Snapshot::new();
-        for field in Field::ALL {
-            for patch in host.send_to_leads(self.bus, field, &self.leads).await {
+        for &field in &self.fields {
+            for patch in host.send_to_leads(bus, field, self.leads).await {
                 let components = patch.values.len() / patch.numbers.len();
-                let whole = snapshot.entry((patch.subdomain, field as usize));
-                let whole = whole.or_insert_with(|| vec![0.0; points[&patch.subdomain] * components]);
+                let whole = snapshot.entry((patch.subdomain, field.index()));
+                let whole = whole.or_insert_with(|| vec![0.0; self.points[&patch.subdomain] * components]);
                 for (&number, values) in patch.numbers.iter().zip(patch.values.chunks(components)) {
                     whole[number as usize * components..][..components].copy_from_slice(values);
                 }
             }
         }
-        snapshot
+        self.taken.push(snapshot);
     }
 }

@@ -39,10 +39,11 @@ impl<'m> Conductivity<'m> {
     }
 
     fn entries(&self) -> impl Iterator<Item = &'m Expr> {
-        match &self.diffusion.value {
-            Diffusion::Scalar(k) => itertools::Either::Left([k].into_iter()),
-            Diffusion::Tensor(rows) => itertools::Either::Right(rows.iter().flatten()),
-        }
+        self.diffusion.value.entries()
+    }
+
+    pub fn has_inputs(&self) -> bool {
+        self.entries().any(Expr::has_inputs)
     }
 
     pub fn uses(&self, variable: Variable) -> bool {
@@ -122,7 +123,7 @@ impl<'m> Conductivity<'m> {
     #[inline]
     pub fn at(&self, spot: &Spot) -> Result<[Tensor; 2]> {
         let [k, slope] = self.unchecked(spot);
-        if self.is_sound(&k) {
+        if self.is_sound(&k) || spot.scene.is_linearised() {
             return Ok([k, slope]);
         }
         let (is, wanted) = match self.diffusion.value {
@@ -132,6 +133,6 @@ impl<'m> Conductivity<'m> {
                 (rows.join(", "), "symmetric and positive definite")
             }
         };
-        Err(spot.unfit("diffusion", &self.diffusion.place, &is, wanted, self.uses(Variable::U)))
+        Err(spot.unfit("diffusion", &self.diffusion.place, &is, wanted, self.entries()))
     }
 }

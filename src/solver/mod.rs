@@ -6,17 +6,23 @@ mod dual;
 pub mod fd;
 pub mod fem;
 pub mod field;
+pub mod inputs;
 pub mod outside;
 mod physics;
+mod pointwise;
 mod scene;
 mod spots;
 
+pub use dual::Dual;
 pub use scene::{Scene, Sign, Spot};
 
 use crate::fault::Fault;
 use crate::linalg::{Dense, SparseMatrix};
 use crate::mesh::{Mesh, Order, Point};
 use crate::model::Subdomain;
+
+/// The laws of the scalar fields. The first that claims a field on a piece gives its equation.
+pub const LAWS: &[direct::Law] = &[outside::claim, pointwise::claim, fd::claim, fem::heat::claim];
 
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
 /// The flux that enters the piece is `respond(values) - load()`.
@@ -55,6 +61,8 @@ pub struct Assembled<'s> {
     pub element: Order,
     /// The points of the nodes that follow the mesh's.
     pub ghosts: Vec<Point>,
+    /// The nodes of `uniform` boundaries, each of which has one unknown for all its nodes.
+    pub terminal_nodes: Vec<usize>,
     /// For each component of each node, its unknown or `u32::MAX`.
     pub unknowns: &'s [u32],
     /// The unknowns that it shares, in the order of a `Solver`'s values.

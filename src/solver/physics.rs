@@ -3,15 +3,16 @@
 use itertools::Itertools;
 
 use super::conductivity::Conductivity;
-use super::direct::{Layout, Nature, State, Term};
+use super::direct::{Layout, Nature, Reach, State, Term};
 use super::dual::Dual;
+use super::inputs::Locus;
 use super::scene::{Sign, Spot};
 use crate::expr::{Expr, Variable};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::mesh::{Point, Shape, quadrature};
-use crate::model::{FluxLaw, Heat, Interface, InterfaceId, InterfaceLaw, Law, Source};
-use crate::protocol::{Hold, Moment, Role};
+use crate::model::{FluxLaw, Heat, InterfaceLaw, Law, Source, Transmission};
+use crate::protocol::{Hold, Role};
 
 pub struct Physics<'m> {
     pub heat: &'m Heat,
@@ -60,7 +61,7 @@ pub fn mean_capacity(capacity: &Expr, spot: &Spot, other: Dual) -> Dual {
 
 impl<'m> Physics<'m> {
     pub fn new(layout: &Layout<'m>) -> Self {
-        let heat = layout.subdomain.heat.as_ref().expect("the subdomain has this field");
+        let heat = layout.equation.expect("the field is a scalar");
         let conductivity = Conductivity::new(&heat.diffusion, layout.space.dim);
         let absolute_zero = layout.model.absolute_zero.unwrap_or(0.0);
         Self { heat, conductivity, nature: nature(layout, heat), absolute_zero, measure: layout.piece.measure }
@@ -101,11 +102,14 @@ impl<'m> Physics<'m> {
         Ok(balance)
     }
 
-    /// For each unit of area.
-    pub fn outflow(&self, law: &FluxLaw, spot: &Spot) -> Result<Dual> {
+    /// For each unit of area. `measure` is that of the whole boundary, if it has a `total_influx`.
+    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, spot: &Spot) -> Result<Dual> {
         let mut outflow = Dual::default();
         if let Some(influx) = &law.influx {
             outflow = -spot.read_supply("influx", &influx.value, &influx.place)?;
+        }
+        if let Some((total, measure)) = law.total_influx.as_ref().zip(measure) {
+            outflow = -spot.read_supply("total_influx", &total.value, &total.place)? / measure;
         }
         if let Some([film, ambient]) = &law.convection {
             outflow = outflow
@@ -125,44 +129,35 @@ impl<'m> Physics<'m> {
     }
 }
 
-pub fn held_value(layout: &Layout, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
-    let law = hold.boundary.and_then(|index| layout.model.boundaries[index as usize].law.as_ref());
-    let Some(Law::Value(value)) = law else { unreachable!("only a value holds u") };
-    Ok(layout.scene(moment).at(at, 0.0).read("value", value, Sign::Any)?.value)
+pub fn held_value(layout: &Layout, hold: Hold, at: Point, locus: Locus, state: &State) -> Result<f64> {
+    let law = hold.boundary.and_then(|index| layout.model.boundaries[index as usize].laws.get(&layout.field));
+    let Some(Law::Value(value)) = law else { unreachable!("only a value holds a scalar field") };
+    Ok(layout.scene_at(state, locus).at(at, 0.0).read("value", value, Sign::Any)?.value)
 }
 
-/// The declared interfaces that the piece assembles.
-fn laws<'m>(layout: &Layout<'m>) -> impl Iterator<Item = &'m Interface> {
-    let declared = layout.surfaces.iter().filter(|surface| surface.coupling().is_some()).filter_map(|surface| {
-        match surface.role {
-            Role::Interface { id: InterfaceId::Declared(index), .. } => Some(index),
-            _ => None,
-        }
-    });
-    declared.dedup().unique().map(|index| &layout.model.interfaces[index])
+/// The transmission conditions that the piece assembles.
+fn transmissions<'m>(layout: &Layout<'m>) -> Vec<&'m Transmission> {
+    let coupled = layout.surfaces.iter().filter(|surface| surface.coupling().is_some());
+    let ids = coupled.filter_map(|surface| if let Role::Interface { id, .. } = surface.role { Some(id) } else { None });
+    ids.dedup().unique().filter_map(|id| layout.model.transmission(id, layout.field)).collect()
 }
 
-fn nature(layout: &Layout, heat: &Heat) -> Nature {
-    let model = layout.model;
+/// Those on the piece's surfaces and nodes.
+fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
     let on_surfaces = layout
         .surfaces
         .iter()
         .filter_map(|surface| if let Role::Boundary { index, .. } = surface.role { Some(index) } else { None });
     let on_nodes = layout.tags().flat_map(|(_, _, tag)| &tag.holds).filter_map(|hold| Some(hold.boundary? as usize));
-    let boundaries = on_surfaces
-        .chain(on_nodes)
-        .dedup()
-        .unique()
-        .filter_map(|index| model.boundaries[index].law.as_ref())
-        .collect_vec();
+    let indices = on_surfaces.chain(on_nodes).dedup().unique();
+    indices.filter_map(|index| layout.model.boundaries[index].laws.get(&layout.field)).collect()
+}
+
+fn nature(layout: &Layout, heat: &Heat) -> Nature {
+    let (model, boundaries, transmissions) = (layout.model, boundary_laws(layout), transmissions(layout));
     // What flows into a neighbour is this piece's to assemble.
-    let neighbours = layout
-        .ghosts
-        .iter()
-        .map(|ghost| ghost.0)
-        .dedup()
-        .unique()
-        .filter_map(|index| model.subdomains[index].heat.as_ref());
+    let neighbours = layout.ghosts.iter().map(|ghost| ghost.subdomain).dedup().unique();
+    let neighbours = neighbours.filter_map(|index| model.subdomains[index].equations.get(&layout.field));
     let carriers = [heat].into_iter().chain(neighbours).filter(|heat| heat.velocity.is_some()).collect_vec();
     let carriage = || {
         carriers.iter().flat_map(|heat| {
@@ -170,41 +165,58 @@ fn nature(layout: &Layout, heat: &Heat) -> Nature {
         })
     };
 
+    let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).map(|(expr, _)| expr);
     let all = || {
-        let placed = heat
-            .expressions()
-            .chain(boundaries.iter().flat_map(|law| law.expressions()))
-            .chain(laws(layout).flat_map(Interface::expressions));
-        placed.map(|(expr, _)| expr).chain(carriage())
+        let placed = heat.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
+        placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage())
     };
-    let (Source::Density(source) | Source::Total(source)) = &heat.source.value;
+    let (source, reacts) = (heat.source.value.expr(), heat.reaction.value.as_constant() != Some(0.0));
     let uses_solution = |expr: &Expr| expr.uses_any(&Variable::SOLUTION);
-    let is_linear =
-        heat.is_linear() && boundaries.iter().all(|law| law.is_linear()) && laws(layout).all(Interface::is_linear);
-    let is_general_law = |interface: &Interface| !matches!(&interface.law, InterfaceLaw::Jump(law) if law.ratio.value.as_constant() == Some(1.0));
+    let varies = |expr: &Expr| expr.uses(Variable::T) || expr.has_inputs();
+    let is_linear = heat.is_linear()
+        && boundaries.iter().all(|law| law.is_linear())
+        && transmissions.iter().all(|it| it.is_linear());
+    let is_general_law =
+        |it: &&Transmission| !matches!(&it.law, InterfaceLaw::Jump(law) if law.ratio.value.as_constant() == Some(1.0));
     let is_general = all().any(uses_solution)
         || !carriers.is_empty()
-        || laws(layout).any(is_general_law)
+        || transmissions.iter().any(is_general_law)
         || may_be_negative(layout, &heat.reaction.value);
 
     let in_load_alone = |expr: &Expr| {
         let mut of_boundaries = boundaries.iter().flat_map(|law| match law {
             Law::Value(value) => [Some(value), None],
-            Law::Flux(flux) => [flux.influx.as_ref(), flux.convection.as_ref().map(|[_, ambient]| ambient)],
+            Law::Flux(flux) => [
+                flux.influx.as_ref().or(flux.total_influx.as_ref()),
+                flux.convection.as_ref().map(|[_, ambient]| ambient),
+            ],
         });
         std::ptr::eq(expr, source)
             || of_boundaries.any(|known| known.is_some_and(|known| std::ptr::eq(expr, &known.value)))
     };
+    let anchors = |law: &&Law| match law {
+        Law::Value(_) => true,
+        Law::Flux(flux) => {
+            flux.convection.iter().chain(&flux.radiation).any(|[film, _]| film.value.as_constant() != Some(0.0))
+        }
+    };
+    let inputs_reach = match () {
+        _ if heat.diffusion.value.entries().any(Expr::has_inputs) => Reach::Whole,
+        _ if heat.expressions().any(|(expr, _)| expr.has_inputs()) => Reach::Sources,
+        _ if all().any(Expr::has_inputs) => Reach::Surfaces,
+        _ => Reach::Nothing,
+    };
+    // The loads of the last assembly stand for the source in the flows, unless that may have changed since.
+    let has_plain_source = source.as_constant() == Some(0.0) || !(source.has_inputs() || layout.field.is_named());
     Nature {
         symmetry: if is_general { Symmetry::General } else { Symmetry::Definite },
         is_nonlinear: !is_linear || carriage().any(uses_solution),
-        matrix_varies: all().any(|expr| expr.uses(Variable::T) && (uses_solution(expr) || !in_load_alone(expr))),
-        load_varies: all().any(|expr| expr.uses(Variable::T)),
-        has_feedback: [source, &heat.reaction.value]
-            .into_iter()
-            .chain(boundaries.iter().flat_map(|law| law.expressions()).map(|(expr, _)| expr))
-            .any(uses_solution),
-        absorbs: heat.capacity.is_some() || heat.reaction.value.as_constant() != Some(0.0) || uses_solution(source),
+        matrix_varies: all().any(|expr| varies(expr) && (uses_solution(expr) || !in_load_alone(expr))),
+        load_varies: all().any(varies),
+        has_feedback: [source, &heat.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
+        absorbs: heat.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
+        is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && heat.capacity.is_some()),
+        inputs_reach,
     }
 }
 
@@ -214,7 +226,7 @@ fn may_be_negative(layout: &Layout, reaction: &Expr) -> bool {
         quadrature::rule(map.shape, layout.full_degree(map.form())).iter().any(|at| reaction.at(map.position(at)) < 0.0)
     };
     reaction.as_constant().map_or_else(
-        || reaction.uses(Variable::T) || (0..layout.mesh.cell_count()).any(is_negative_in),
+        || reaction.uses(Variable::T) || reaction.has_inputs() || (0..layout.mesh.cell_count()).any(is_negative_in),
         |constant| constant < 0.0,
     )
 }

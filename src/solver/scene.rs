@@ -1,7 +1,11 @@
 //! Evaluates the user's expressions, and says where and when they go wrong.
 
+use itertools::Itertools;
+
+use super::direct::{Layout, State};
 use super::dual::Dual;
-use crate::expr::{Expr, Values, Variable};
+use super::inputs::{Locus, PointReader, Surroundings};
+use crate::expr::{Expr, Field, Input, InputReader, Table, Values, Variable};
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::point::{self, Point};
 use crate::model::{Heat, Model, Placed, Subdomain};
@@ -29,10 +33,29 @@ impl Sign {
 
 #[derive(Clone, Copy)]
 pub struct Scene<'m> {
+    pub model: &'m Model,
     pub subdomain: &'m Subdomain,
+    /// The one whose equation is evaluated.
+    pub field: Field,
     pub dim: usize,
     pub moment: Moment,
-    is_transient: bool,
+    /// Without them, the inputs have typical values.
+    pub(super) surroundings: Option<Surroundings<'m>>,
+}
+
+impl<'m> Layout<'m> {
+    /// For expressions that read no inputs, and for messages.
+    #[inline]
+    pub fn scene(&self, moment: Moment) -> Scene<'m> {
+        Scene::new(self.model, self.subdomain, self.space.dim, moment).of(self.field)
+    }
+
+    #[inline]
+    pub fn scene_at<'a>(&'a self, state: &State<'a>, locus: Locus<'a>) -> Scene<'a> {
+        let surroundings =
+            state.inputs.map(|inputs| Surroundings { layout: self, inputs, tangent: state.tangent, locus });
+        Scene { surroundings, ..self.scene(state.moment) }
+    }
 }
 
 /// A point of a scene, with the solution there. On an interface, `sides` has `ua` and `ub`.
@@ -46,11 +69,22 @@ pub struct Spot<'m> {
 
 impl<'m> Scene<'m> {
     #[inline]
-    pub fn new(model: &Model, subdomain: &'m Subdomain, dim: usize, moment: Moment) -> Self {
-        Self { subdomain, dim, moment, is_transient: model.time.is_some() }
+    pub fn new(model: &'m Model, subdomain: &'m Subdomain, dim: usize, moment: Moment) -> Self {
+        Self { model, subdomain, field: Field::U, dim, moment, surroundings: None }
     }
 
-    pub fn at_start(model: &Model, subdomain: &'m Subdomain, dim: usize) -> Self {
+    /// Elasticity's expressions are read like those of `u`.
+    #[inline]
+    pub fn of(self, field: Field) -> Self {
+        Self { field: if field.is_scalar() { field } else { Field::U }, ..self }
+    }
+
+    /// Whether expressions give their tangents, which need not keep the signs that the values have been checked for.
+    pub(super) fn is_linearised(&self) -> bool {
+        self.surroundings.is_some_and(|surroundings| surroundings.tangent.is_some())
+    }
+
+    pub fn at_start(model: &'m Model, subdomain: &'m Subdomain, dim: usize) -> Self {
         let start = model.time.as_ref().map_or(0.0, |time| time.start);
         Self::new(model, subdomain, dim, Moment { time: start, inside: start, ..Moment::default() })
     }
@@ -74,7 +108,7 @@ impl<'m> Scene<'m> {
 
 impl Spot<'_> {
     #[inline]
-    pub fn values(&self) -> Values {
+    pub fn values(&self) -> Values<'static> {
         let mut values = Values::at(self.x).when(self.scene.moment.time, self.scene.moment.inside);
         values.set(Variable::U, self.u.value);
         if let Some([a, b]) = self.sides {
@@ -89,10 +123,32 @@ impl Spot<'_> {
         if let Some(constant) = expr.as_constant() {
             return constant.into();
         }
-        let values = self.values();
+        if expr.has_inputs() { self.with_inputs(expr, self.values()) } else { self.with_slopes(expr, &self.values()) }
+    }
+
+    /// `values` are the spot's own, or more.
+    #[inline(never)]
+    pub fn with_inputs(&self, expr: &Expr, values: Values) -> Dual {
+        let reader = PointReader::new(self.scene, self.x);
+        let values = values.reading(&reader);
+        let Some(tangent) = self.scene.surroundings.and_then(|surroundings| surroundings.tangent) else {
+            return self.with_slopes(expr, &values);
+        };
+        let (value, rate) = expr.eval_along(&values, [0.0; 3]);
+        // A residual is the same whatever the slopes along the own unknown are.
+        (value + tangent.step * rate).into()
+    }
+
+    /// Reports each table that the solution reads beyond its ends here.
+    pub fn tables_exceeded(&self, expr: &Expr, report: &mut dyn FnMut(&Table, f64)) {
+        expr.tables_exceeded(&self.values().reading(&PointReader::new(self.scene, self.x)), report);
+    }
+
+    #[inline]
+    fn with_slopes(&self, expr: &Expr, values: &Values) -> Dual {
         let along = |variable: Variable, of: Dual| {
             (expr.uses(variable) && of.slopes != [0.0; 3]).then(|| {
-                let (value, slope) = expr.eval_with_slope(&values, &[variable]);
+                let (value, slope) = expr.eval_with_slope(values, &[variable]);
                 of.mapped(value, slope)
             })
         };
@@ -100,7 +156,7 @@ impl Spot<'_> {
         let parts = [along(Variable::U, self.u), along(Variable::Ua, a), along(Variable::Ub, b)];
         let sum =
             parts.into_iter().flatten().reduce(|sum, part| Dual { slopes: point::add(sum.slopes, part.slopes), ..sum });
-        sum.unwrap_or_else(|| expr.eval(&values).into())
+        sum.unwrap_or_else(|| expr.eval(values).into())
     }
 
     /// The value of the model's `key`.
@@ -114,11 +170,12 @@ impl Spot<'_> {
         let read = self.unchecked(expr);
         let wanted = match sign {
             _ if sign.admits(read.value) => return Ok(read),
+            _ if read.value.is_finite() && self.scene.is_linearised() => return Ok(read),
             Sign::NotNegative if read.value.is_finite() => "zero or more",
             Sign::Positive if read.value.is_finite() => "positive",
             _ => "a finite number",
         };
-        Err(self.unfit(key, place, &point::rounded(read.value), wanted, expr.uses(Variable::U)))
+        Err(self.unfit(key, place, &point::rounded(read.value), wanted, [expr]))
     }
 
     /// The value of a source or an influx. One that follows a profile gets its exact integral over the time step.
@@ -145,7 +202,8 @@ impl Spot<'_> {
 
     /// The subdomain's capacity times its velocity, unchecked.
     pub fn carriage(&self) -> [Dual; 3] {
-        let Some(Heat { velocity: Some(velocity), capacity: Some(capacity), .. }) = &self.scene.subdomain.heat else {
+        let equation = self.scene.subdomain.equations.get(&self.scene.field);
+        let Some(Heat { velocity: Some(velocity), capacity: Some(capacity), .. }) = equation else {
             return Default::default();
         };
         let capacity = self.unchecked(&capacity.value);
@@ -154,14 +212,31 @@ impl Spot<'_> {
 
     /// Such as `at (1, 0) in subdomain "a" at t = 2`.
     pub fn describe(&self) -> String {
-        let Scene { subdomain, dim, moment, is_transient } = self.scene;
-        let when = if is_transient { format!(" at t = {}", point::rounded(moment.time)) } else { String::new() };
+        let Scene { model, subdomain, dim, moment, .. } = self.scene;
+        let when =
+            if model.time.is_some() { format!(" at t = {}", point::rounded(moment.time)) } else { String::new() };
         format!("at {} in subdomain \"{}\"{when}", point::describe(self.x, dim), subdomain.name)
     }
 
     #[cold]
-    pub fn unfit(&self, key: &str, place: &Place, is: &str, wanted: &str, shows_u: bool) -> Fault {
-        let level = if shows_u { format!(", where u = {}", point::rounded(self.u.value)) } else { String::new() };
+    pub fn unfit<'e>(
+        &self,
+        key: &str,
+        place: &Place,
+        is: &str,
+        wanted: &str,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Fault {
+        let (model, reader) = (self.scene.model, PointReader::new(self.scene, self.x));
+        let fields = |expr: &'e Expr| {
+            let values = expr.inputs().iter().filter(|input| matches!(input, Input::Value(_)));
+            let others = values.filter_map(|&input| Some((input.field()?, reader.read(input).0)));
+            expr.uses(Variable::U).then_some((self.scene.field, self.u.value)).into_iter().chain(others)
+        };
+        let shown = exprs.into_iter().flat_map(fields).unique_by(|read| read.0);
+        let shown =
+            shown.map(|(field, value)| format!("{} = {}", model.name_of(field), point::rounded(value))).join(" and ");
+        let level = if shown.is_empty() { shown } else { format!(", where {shown}") };
         Fault::run(format!("{place}: `{key}` is {is} {}{level}; make it {wanted} wherever it applies", self.describe()))
     }
 }

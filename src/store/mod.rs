@@ -28,7 +28,7 @@ pub use notebook::Notebook;
 pub use reading::{Stored, StoredPart};
 pub use record::Record;
 pub use seal::Completion;
-pub use steps::Array;
+pub use steps::{Array, Quantity};
 pub use target::{Target, explained};
 
 use crate::fault::Result;

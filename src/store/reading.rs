@@ -110,14 +110,14 @@ impl Stored {
         self.file.link_exists("VTKHDF/Steps").then(|| self.read("VTKHDF/Steps/Values", |it| it.read_raw())).transpose()
     }
 
-    pub fn has(&self, array: Array) -> bool {
-        self.file.link_exists(&format!("VTKHDF/PointData/{}", array.name()))
+    pub fn has(&self, array: &Array) -> bool {
+        self.file.link_exists(&format!("VTKHDF/PointData/{}", array.name))
     }
 
     /// A row for each point.
-    pub fn field(&self, array: Array, step: usize) -> Result<Array2<f64>> {
+    pub fn field(&self, array: &Array, step: usize) -> Result<Array2<f64>> {
         let rows = step * self.points..(step + 1) * self.points;
-        self.read(&format!("VTKHDF/PointData/{}", array.name()), |data| match array.width() {
+        self.read(&format!("VTKHDF/PointData/{}", array.name), |data| match array.width() {
             1 => Ok(data.read_slice::<_, _, Ix1>(rows)?.insert_axis(Axis(1))),
             width => data.read_slice::<_, _, Ix2>((rows, ..width)),
         })

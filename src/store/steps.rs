@@ -3,14 +3,14 @@
 use hdf5::{Dataset, Group};
 use ndarray::{Array2, Axis};
 
-use crate::model::Model;
+use crate::model::{Field, Model};
 
 /// The rows of a chunk of a transient field: a megabyte or less.
 const CHUNK_ROWS: usize = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Array {
-    U,
+pub enum Quantity {
+    Value,
     Flux,
     Displacement,
     /// As xx, yy, zz, xy, yz, xz, which is VTK's order.
@@ -18,25 +18,37 @@ pub enum Array {
     VonMises,
 }
 
+/// One dataset of `PointData`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Array {
+    pub name: String,
+    pub field: Field,
+    pub quantity: Quantity,
+}
+
 impl Array {
     pub fn of(model: &Model) -> Vec<Self> {
-        let heat = model.subdomains.iter().any(|subdomain| subdomain.heat.is_some()).then_some([Self::U, Self::Flux]);
-        let is_elastic = model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some());
-        heat.into_iter()
-            .flatten()
-            .chain(is_elastic.then_some([Self::Displacement, Self::Stress, Self::VonMises]).into_iter().flatten())
-            .collect()
+        model.solved_fields().into_iter().flat_map(|field| Self::of_field(field, model.name_of(field))).collect()
     }
 
-    pub fn width(self) -> usize {
-        [1, 3, 3, 6, 1][self as usize]
+    pub fn of_field(field: Field, name: &str) -> Vec<Self> {
+        let array = |name: &str, quantity| Self { name: name.into(), field, quantity };
+        match field {
+            Field::U => vec![array("u", Quantity::Value), array("flux", Quantity::Flux)],
+            Field::DISPLACEMENT => vec![
+                array("displacement", Quantity::Displacement),
+                array("stress", Quantity::Stress),
+                array("von_mises", Quantity::VonMises),
+            ],
+            _ => vec![array(name, Quantity::Value), array(&format!("{name}_flux"), Quantity::Flux)],
+        }
     }
 
-    pub fn name(self) -> &'static str {
-        ["u", "flux", "displacement", "stress", "von_mises"][self as usize]
+    pub fn width(&self) -> usize {
+        [1, 3, 3, 6, 1][self.quantity as usize]
     }
 
-    fn shape(self, rows: usize) -> Vec<usize> {
+    fn shape(&self, rows: usize) -> Vec<usize> {
         if self.width() == 1 { vec![rows] } else { vec![rows, self.width()] }
     }
 }
@@ -52,15 +64,15 @@ pub struct Steps {
 
 impl Steps {
     pub fn create(root: Group, arrays: &[Array], points: usize, is_transient: bool) -> hdf5::Result<Self> {
-        let create = |&array: &Array| {
-            let (builder, name) = (root.new_dataset::<f64>(), format!("PointData/{}", array.name()));
+        let create = |array: &Array| {
+            let (builder, name) = (root.new_dataset::<f64>(), format!("PointData/{}", array.name));
             let growing = || hdf5::SimpleExtents::resizable(array.shape(0));
             let builder = if is_transient {
                 builder.chunk(array.shape(points.min(CHUNK_ROWS))).shape(growing())
             } else {
                 builder.shape(array.shape(points))
             };
-            Ok((array, builder.create(name.as_str())?))
+            Ok((array.clone(), builder.create(name.as_str())?))
         };
         let arrays = arrays.iter().map(create).collect::<hdf5::Result<_>>()?;
         Ok(Self { root, arrays, points, times: is_transient.then(Vec::new) })
@@ -101,6 +113,6 @@ impl Steps {
             steps.new_dataset_builder().with_data(&Array2::<i64>::zeros((count, 1))).create(name)?;
         }
         let offsets = || (0..count).map(|step| (step * self.points) as i64).collect();
-        self.arrays.iter().try_for_each(|(array, _)| write(&format!("PointDataOffsets/{}", array.name()), offsets()))
+        self.arrays.iter().try_for_each(|(array, _)| write(&format!("PointDataOffsets/{}", array.name), offsets()))
     }
 }

@@ -54,7 +54,7 @@ impl Examiner<'_> {
 }
 
 fn holds(boundary: &Boundary) -> bool {
-    matches!(boundary.law, Some(Law::Value(_)))
+    boundary.laws.values().any(|law| matches!(law, Law::Value(_)))
         || boundary.support.iter().flat_map(|it| &it.displacement).any(Option::is_some)
 }
 

@@ -4,7 +4,7 @@ use itertools::{Itertools, chain};
 
 use super::Examiner;
 use super::peaks::{Landscape, Peak};
-use crate::expr::{Expr, Variable};
+use crate::expr::{Expr, Field, Variable};
 use crate::mesh::Point;
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::Focus;
@@ -22,20 +22,20 @@ const NOTABLE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
 enum Load<'m> {
-    Source,
-    Initial,
-    OnSides(&'m Boundary, &'m Expr),
+    Source(Field),
+    Initial(Field),
+    OnSides(Field, &'m Boundary, &'m Expr),
 }
 
 impl<'m> Load<'m> {
     fn of(self, subdomain: &'m Subdomain) -> Option<&'m Expr> {
         match self {
-            Self::Source => match &subdomain.heat.as_ref()?.source.value {
+            Self::Source(field) => match &subdomain.equations.get(&field)?.source.value {
                 Source::Density(density) => Some(density),
                 Source::Total(_) => None,
             },
-            Self::Initial => Some(&subdomain.heat.as_ref()?.initial.as_ref()?.value),
-            Self::OnSides(_, load) => Some(load),
+            Self::Initial(field) => Some(&subdomain.equations.get(&field)?.initial.as_ref()?.value),
+            Self::OnSides(_, _, load) => Some(load),
         }
     }
 }
@@ -43,23 +43,26 @@ impl<'m> Load<'m> {
 /// Each gives the peaks that a mesh with these `edges` along the figure's axes is too coarse for.
 impl<'m> Examiner<'m> {
     pub fn sharp_source(&self, figure: &Figure, edges: Point) -> Vec<Focus> {
-        self.foci(Load::Source, figure, &[Patch::body(figure)], edges)
+        let fields = self.subdomain.equations.keys();
+        fields.flat_map(|&field| self.foci(Load::Source(field), figure, &[Patch::body(figure)], edges)).collect()
     }
 
     pub fn sharp_initial(&self, figure: &Figure, edges: Point) -> Vec<Focus> {
         let body = self.model.time.as_ref().map(|_| Patch::body(figure));
-        self.foci(Load::Initial, figure, body.as_slice(), edges)
+        let fields = self.subdomain.equations.keys();
+        fields.flat_map(|&field| self.foci(Load::Initial(field), figure, body.as_slice(), edges)).collect()
     }
 
     pub fn sharp_loads(&self, figure: &Figure, edges: Point) -> Vec<Focus> {
         let of_boundary = |(_, boundary): (usize, &'m Boundary)| {
-            let influx = match &boundary.law {
-                Some(Law::Flux(law)) => law.influx.as_ref(),
-                _ => None,
-            };
+            let influxes = boundary.laws.iter().filter_map(|(&field, law)| match law {
+                Law::Flux(law) => Some((field, &law.influx.as_ref()?.value)),
+                Law::Value(_) => None,
+            });
             let pressure = boundary.support.iter().flat_map(|support| &support.pressure);
             let traction = boundary.support.iter().flat_map(|support| &support.traction).flat_map(|it| &it.value);
-            chain(influx, pressure).map(|it| &it.value).chain(traction).map(|load| Load::OnSides(boundary, load))
+            let forces = pressure.map(|it| &it.value).chain(traction).map(|load| (Field::DISPLACEMENT, load));
+            chain(influxes, forces).map(|(field, load)| Load::OnSides(field, boundary, load))
         };
         let (loads, sides) = (self.model.boundaries_on(self.index).flat_map(of_boundary), Patch::sides(figure));
         loads.flat_map(|load| self.foci(load, figure, &sides, edges)).collect()
@@ -70,7 +73,7 @@ impl<'m> Examiner<'m> {
             return Vec::new();
         };
         let (start, end) = self.model.time.as_ref().map_or((0.0, 0.0), |time| (time.start, time.end));
-        let moves = end > start && own.uses(Variable::T) && !matches!(load, Load::Initial);
+        let moves = end > start && own.uses(Variable::T) && !matches!(load, Load::Initial(_));
         let (mut greatest, mut peaks) = (0_f64, Vec::new());
         for index in 0..if moves { TIMES } else { 1 } {
             let time = start + (end - start) * index as f64 / (TIMES - 1) as f64;
@@ -89,13 +92,19 @@ impl<'m> Examiner<'m> {
         let (place, slack) = (subdomain.transform.mapping(), figure.bounds(&subdomain.transform).round_off());
         let height_in = |subdomain: &Subdomain, at: Point| {
             let scene = Scene::new(model, subdomain, dim, Moment { time, inside: time, ..Moment::default() });
-            let height = scene.at(at, typical_value).unchecked(load.of(subdomain)?).value.abs();
+            let (Load::Source(field) | Load::Initial(field) | Load::OnSides(field, ..)) = load;
+            let height = scene
+                .of(field)
+                .at(at, model.first_guess(field, typical_value))
+                .unchecked(load.of(subdomain)?)
+                .value
+                .abs();
             Some(if height.is_finite() { height } else { 0.0 })
         };
         let height = |within: Point| {
             let at = patch.at(within);
             let applies = match load {
-                Load::OnSides(boundary, _) => super::may_claim(boundary, patch, &[place(at)], slack),
+                Load::OnSides(_, boundary, _) => super::may_claim(boundary, patch, &[place(at)], slack),
                 _ => figure.covers(at),
             };
             applies.then(|| height_in(subdomain, place(at)))?
@@ -104,7 +113,7 @@ impl<'m> Examiner<'m> {
             let at = place(patch.at(within));
             let there = self.neighbours.iter().filter(|(other, bounds)| {
                 bounds.grown(slack).contains(at)
-                    && !matches!(load, Load::OnSides(it, _) if it.subdomains.binary_search(other).is_err())
+                    && !matches!(load, Load::OnSides(_, it, _) if it.subdomains.binary_search(other).is_err())
             });
             there.filter_map(|&(other, _)| height_in(&model.subdomains[other], at)).fold(0.0, f64::max)
         };

@@ -47,7 +47,7 @@ impl Setting {
     pub fn new(model: &Model, dim: usize, choices: &[Choice], method: Method, timetable: Timetable) -> Self {
         let reads_solid = |of: &Expr| of.uses_any(&Variable::DISPLACEMENT) || of.uses_any(&Variable::STRESS);
         let is_read = model.probes.iter().any(|probe| reads_solid(&probe.of));
-        let laws = model.boundaries.iter().flat_map(|boundary| &boundary.law);
+        let laws = model.boundaries.iter().flat_map(|boundary| boundary.laws.values());
         Self {
             dim,
             method,
@@ -56,7 +56,7 @@ impl Setting {
             has_formulas: model.has_formulas(),
             is_nonlinear: !model.is_linear(),
             has_varying_boundary: any_uses(laws.flat_map(|law| law.expressions()), &[Variable::T]),
-            has_substeps: model.substeps() > 1,
+            has_substeps: model.has_subcycling(),
             is_axisymmetric: model.is_axisymmetric,
             deformations: (1 + if is_read { timetable.steps } else { timetable.written_steps }) as f64,
         }
@@ -171,9 +171,10 @@ impl Part {
             + (0.1 * dim - 0.15) * nodes
             + (0.05 + making * choice.unrefined) * cells
             + (15.0 * dim - 25.0) * ghosts;
-        let [heat, solid] =
-            [Self::heat(setting, subdomain, choice, pieces), Self::solid(setting, subdomain, choice, pieces)];
-        let arrays = subdomain.heat.iter().count() as f64 + 4.0 * subdomain.elasticity.iter().count() as f64;
+        let scalars = subdomain.equations.values().map(|equation| Self::heat(setting, equation, choice, pieces));
+        let heat = scalars.fold([0.0; 2], |sum, more| [sum[0] + more[0], sum[1] + more[1]]);
+        let solid = Self::solid(setting, subdomain, choice, pieces);
+        let arrays = subdomain.equations.len() as f64 + 4.0 * subdomain.elasticity.iter().count() as f64;
         let writing = arrays * (0.3 * nodes + 0.015 * (dim - 1.0) * nodes_a_cell * cells);
         Self {
             meshing: 1e-6 * meshing,
@@ -193,10 +194,10 @@ impl Part {
     }
 
     /// The work and the memory.
-    fn heat(setting: &Setting, subdomain: &Subdomain, choice: &Choice, pieces: f64) -> [f64; 2] {
-        let Some(heat) = &subdomain.heat else { return [0.0; 2] };
+    fn heat(setting: &Setting, heat: &crate::model::Heat, choice: &Choice, pieces: f64) -> [f64; 2] {
         let Timetable { steps, starts, .. } = setting.timetable;
-        let (flows, follows_u) = (heat.velocity.is_some(), any_uses(heat.expressions(), &[Variable::U]));
+        let (flows, follows_u) =
+            (heat.velocity.is_some(), heat.expressions().any(|(it, _)| it.uses(Variable::U) || it.has_inputs()));
         let assembly = match () {
             _ if choice.advice.element == Element::Differences => (1.5 * setting.dim as f64 - 1.8) * choice.cells,
             _ if flows && choice.peclet(setting.dim) > 1.0 => 0.22 * Self::entries(setting, choice),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::agent::solver::Survey;
+use crate::agent::messages::Survey;
 use crate::fault::{Fault, Result};
 use crate::mesh::gmsh::Group;
 use crate::model::Model;

@@ -1,5 +1,5 @@
 //! The executive, on the root: it starts the agents, checks the network that they form, and monitors the iteration.
-//! Everything here decides from reports alone, with no bus or file inside.
+//! It decides from reports alone, and knows neither meshes nor files.
 
 mod bodies;
 mod groups;
@@ -7,21 +7,21 @@ pub mod monitor;
 mod motions;
 mod mover;
 mod network;
+mod observer;
+mod oversight;
 mod patience;
 mod plan;
 mod readiness;
 mod schedule;
 mod slips;
-mod supervisor;
-mod umpire;
 mod watcher;
 
 pub use motions::FreeMotions;
 pub use mover::{Directive, Effort, FIRST_STEPS, Mover, Route};
 pub use network::Network;
-pub use plan::{Brief, Neighbour, Plan};
+pub use observer::{Needs, Observer};
+pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns};
+pub use plan::Plan;
 pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};
-pub use supervisor::{Change, PROGRESS, Phase, Supervisor};
-pub use umpire::{Ruling, Umpire, goal};
 pub use watcher::{Firing, Watcher, is_about_iteration};

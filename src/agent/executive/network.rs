@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::{Itertools, izip};
 
-use crate::agent::solver::Report;
+use crate::agent::messages::Report;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
 use crate::model::{Boundary, Extent, InterfaceId, Model, Probe, ProbeKind, Selector};
@@ -130,7 +130,7 @@ impl Network {
         );
         // A `gap` of zero may be there to say just that they do not.
         let is_missing = !self.interfaces.contains_key(&InterfaceId::Declared(index));
-        (is_missing && !(declared.gap == Some(0.0) && declared.is_continuous()))
+        (is_missing && !(declared.gap == Some(0.0) && declared.laws.keys().all(|&field| declared.is_continuous(field))))
             .then(|| Fault::input(&declared.place, cause))
     }
 

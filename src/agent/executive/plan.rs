@@ -3,40 +3,15 @@
 use itertools::Itertools;
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
-use serde::{Deserialize, Serialize};
 
 use super::groups::check_groups;
-use crate::adviser::{Advice, Adviser, Method, Outline, Prospect, Share, Timetable, Venue};
-use crate::agent::solver::Survey;
+use crate::adviser::{Adviser, Outline, Prospect, Timetable, Venue};
+use crate::agent::messages::{Brief, Neighbour, Survey};
 use crate::fault::{Fault, Result};
-use crate::mesh::Bounds;
-use crate::model::{Geometry, Model, Subdomain};
+use crate::model::{Field, Geometry, Model, Subdomain};
 
 /// A gap narrower than this part of the smaller body's diagonal looks unintended.
 const SUSPICIOUS_GAP: f64 = 5e-3;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Brief {
-    pub subdomain: usize,
-    pub advice: Advice,
-    pub method: Method,
-    pub share: Share,
-    pub neighbours: Vec<Neighbour>,
-    /// The least thickness of the subdomain and its neighbours.
-    pub thinnest: f64,
-    /// The `u` at which to compare the two sides of an interface.
-    pub typical_value: f64,
-}
-
-/// A subdomain that may touch another.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Neighbour {
-    pub subdomain: usize,
-    pub lead: usize,
-    pub bounds: Bounds,
-    /// How far to look for a gap between the two.
-    pub reach: f64,
-}
 
 pub struct Plan {
     pub dim: usize,
@@ -73,7 +48,7 @@ impl Plan {
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
         warnings.extend(super::slips::mixed_units(model, &outlines, &neighbours));
-        let typical_value = model.typical_value(outlines[0].bounds.centre());
+        let typical_value = model.typical_value(Field::U, outlines[0].bounds.centre());
         let prospect =
             Prospect { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
         let adviser = Adviser::new(model, &prospect, venue)?;

@@ -5,26 +5,27 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use crate::adviser::{Machine, gibibytes};
-use crate::agent::host::Readiness;
+use crate::agent::messages::{Anchoring, Readiness};
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
-use crate::model::{Model, ProbeKind};
+use crate::model::{Field, Model, ProbeKind};
 use crate::protocol::PieceId;
 
 /// `ranks` has each rank's pieces. Returns warnings.
 pub fn check_readiness(model: &Model, dim: usize, ranks: &[Vec<Readiness>], machine: Machine) -> Result<Vec<String>> {
     let pieces: BTreeMap<PieceId, &Readiness> = ranks.iter().flatten().map(|piece| (piece.piece, piece)).collect();
     let (warnings, outside) = stray_probes(model, dim, &pieces);
-    Fault::any(
-        floating_bodies(model, dim, &pieces).into_iter().chain(outside).chain(too_large(model, ranks, machine)),
-    )?;
+    let floating = model.scalar_fields().into_iter().flat_map(|field| floating_bodies(model, field, dim, &pieces));
+    Fault::any(floating.chain(outside).chain(too_large(model, ranks, machine)))?;
     Ok(warnings)
 }
 
 /// One fault for each set of connected pieces none of which has its level fixed.
-fn floating_bodies(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readiness>) -> Vec<Fault> {
+fn floating_bodies(model: &Model, field: Field, dim: usize, all: &BTreeMap<PieceId, &Readiness>) -> Vec<Fault> {
     let (mut seen, mut faults) = (HashSet::new(), indexmap::IndexMap::new());
-    for (&start, first) in pieces {
+    let pieces: BTreeMap<PieceId, &Anchoring> =
+        all.iter().filter_map(|(&id, piece)| Some((id, piece.fields.iter().find(|it| it.field == field)?))).collect();
+    for &start in pieces.keys() {
         let mut body = Vec::from_iter(seen.insert(start).then_some(start));
         let mut visited = 0;
         while let Some(piece) = body.get(visited) {
@@ -36,11 +37,15 @@ fn floating_bodies(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readin
         }
         let subdomains = body.iter().map(|piece| piece.subdomain as usize).sorted().dedup().collect_vec();
         let names = model.list_subdomains(&subdomains);
-        let cause = format!(
-            "nothing fixes the level of u in the body at {}, made of {names}; give it a boundary with `value` or \
-             `convection`, or a `reaction`, or make it touch a part that has one",
-            point::describe(first.somewhere, dim)
-        );
+        let fix = match model.subdomains[subdomains[0]].ties(field) {
+            true => {
+                "give it a boundary with `value` or `convection`, or a `reaction`, or make it touch a part that has one"
+            }
+            false => "it has no `diffusion`, so give it that, a `reaction`, or a `source` that depends on it",
+        };
+        let stored = if model.time.is_some() { ", or give the field a `capacity`" } else { "" };
+        let (name, at) = (model.name_of(field), point::describe(all[&start].somewhere, dim));
+        let cause = format!("nothing fixes the level of {name} in the body at {at}, made of {names}; {fix}{stored}");
         faults.entry(names).or_insert(Fault::input(&model.subdomains[subdomains[0]].place, cause));
     }
     faults.into_values().collect()

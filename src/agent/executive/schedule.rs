@@ -21,11 +21,19 @@ pub struct Step {
     /// The length of the step before, if this one builds on it.
     pub before: Option<f64>,
     pub follows_jump: bool,
+    pub scheme: Scheme,
 }
 
 impl Step {
     pub fn moment(self) -> Moment {
         Moment::step(self.end, self.length, self.before)
+    }
+
+    /// The part of it that has this end and length, after a step whose length was `last`.
+    pub fn part(self, end: f64, length: f64, last: f64, is_first: bool) -> Self {
+        let may_build = if is_first { self.before.is_some() } else { self.scheme == Scheme::Bdf2 };
+        let before = (may_build && length <= MAX_GROWTH * last).then_some(last);
+        Self { end, length, before, follows_jump: self.follows_jump && is_first, ..self }
     }
 }
 
@@ -93,7 +101,11 @@ impl Schedule {
             return Ok(Self { stretches: Vec::new(), origin, step_count: steps, ..*self });
         }
         let planned = self.resumed(model, origin.0, origin.1)?;
-        let is_last = |step: Step| (step.end - now.time).abs().max((step.length - now.lengths[0]).abs()) <= slack;
+        // The last step may have been taken in parts.
+        let is_last = |step: Step| {
+            let parts = (step.length / now.lengths[0]).round();
+            (step.end - now.time).abs().max((step.length / parts - now.lengths[0]).abs()) <= slack
+        };
         let holds = steps == origin.0 || planned.steps_after(steps - 1).next().is_some_and(is_last);
         if holds { Ok(planned) } else { self.resumed(model, steps, now.time) }
     }
@@ -113,7 +125,13 @@ impl Schedule {
             // Steps that differ by round-off alone are equal, and share their factors.
             let length = if (length - *last).abs() <= 1e-12 * length { *last } else { length };
             let builds_on_last = self.scheme == Scheme::Bdf2 && !follows_jump && length <= MAX_GROWTH * *last;
-            Some(Step { end, length, follows_jump, before: builds_on_last.then_some(std::mem::replace(last, length)) })
+            Some(Step {
+                end,
+                length,
+                follows_jump,
+                scheme: self.scheme,
+                before: builds_on_last.then_some(std::mem::replace(last, length)),
+            })
         })
     }
 

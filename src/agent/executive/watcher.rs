@@ -11,14 +11,13 @@ use super::Network;
 use crate::mesh::point::{rounded, significant};
 use crate::model::{Gauge, Model, Reaction, Watch};
 use crate::monitor::{Conjunction, Predicate, Sighting};
-use crate::protocol::{Clock, Observation, Order, Spread};
+use crate::protocol::{Clock, Observation, Order, Spreads};
 
-const OF_U: [Gauge; 3] = [Gauge::Min, Gauge::Max, Gauge::Mean];
 const OF_ITERATION: [Gauge; 2] = [Gauge::Iteration, Gauge::Residual];
 
 /// Only such a watch sees iterates. Any other waits for the solution.
 pub fn is_about_iteration(watch: &Watch) -> bool {
-    watch.terms.iter().any(|(_, term)| OF_ITERATION.into_iter().any(|gauge| term.uses(gauge)))
+    watch.terms.iter().any(|(_, term)| term.reads_the_iteration())
 }
 
 /// How far the run has come.
@@ -32,19 +31,20 @@ pub struct Stage {
 }
 
 /// A subdomain as its terms see it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct State {
     stage: Stage,
-    spread: Spread,
+    spreads: Spreads,
     residual: f64,
 }
 
 impl State {
     fn read(&self, gauge: Gauge) -> f64 {
         match gauge {
-            Gauge::Min => self.spread.min,
-            Gauge::Max => self.spread.max,
-            Gauge::Mean => self.spread.integral / self.spread.measure,
+            // A field that is not solved yet meets no bound.
+            Gauge::Min(field) => Some(self.spreads.of(field).min).filter(|it| it.is_finite()).unwrap_or(f64::NAN),
+            Gauge::Max(field) => Some(self.spreads.of(field).max).filter(|it| it.is_finite()).unwrap_or(f64::NAN),
+            Gauge::Mean(field) => self.spreads.of(field).integral / self.spreads.of(field).measure,
             Gauge::Iteration => self.stage.iteration as f64,
             Gauge::Residual => self.residual,
         }
@@ -54,12 +54,11 @@ impl State {
     /// waits for its second half, and `max_u > 9 && residual < 1e-4` holds as it is written.
     fn satisfies(&self, watch: &Watch, place: usize) -> bool {
         let (term, time) = (&watch.terms[place].1, self.stage.time.unwrap_or(0.0));
-        let reads = |gauges: &[Gauge]| gauges.iter().any(|&gauge| term.uses(gauge));
         let holds = term.holds(time, |gauge| self.read(gauge));
         if !holds || !self.stage.is_iterate {
             return holds;
         }
-        if !reads(&OF_ITERATION) {
+        if !term.reads_the_iteration() {
             return watch.needs_all && is_about_iteration(watch);
         }
         // Whether, for this `u` or for one that meets no bound, the term needs the iteration to be where it is.
@@ -74,7 +73,7 @@ impl State {
             let extremes = [[0.0, 0.0], [0.0, f64::MAX], [f64::MAX, 0.0], [f64::MAX, f64::MAX]];
             holds_at(OF_ITERATION.map(|gauge| self.read(gauge))) && !extremes.into_iter().all(holds_at)
         };
-        !reads(&OF_U) || [None, Some(f64::MIN), Some(f64::MAX), Some(f64::NAN)].into_iter().any(needs_iteration)
+        !term.reads_a_field() || [None, Some(f64::MIN), Some(f64::MAX), Some(f64::NAN)].into_iter().any(needs_iteration)
     }
 }
 
@@ -82,7 +81,7 @@ struct Watched {
     /// In rising order.
     ranks: Vec<usize>,
     /// The newest observation from each. They describe the subdomain whenever they make a consistent cut.
-    newest: Conjunction<Spread>,
+    newest: Conjunction<Spreads>,
     /// Each term on it: the watch, the term's place there, and the first of its places in the detector, one a rank.
     terms: Vec<[usize; 3]>,
 }
@@ -155,13 +154,13 @@ impl Watcher {
             watched.newest.discard(place);
             watched.newest.report(place, observation.clock.clone(), Some(spread));
             let Some(cut) = watched.newest.cut().map(Vec::from_iter) else { continue };
-            let spread = cut.iter().map(|sighting| sighting.state).fold(Spread::EMPTY, Spread::merged);
-            let state = State { stage, spread, residual: residual(subdomain) };
+            let spreads = cut.iter().map(|sighting| &sighting.state).fold(Spreads::default(), Spreads::merged);
+            let state = State { stage, spreads, residual: residual(subdomain) };
             for &[watch, term, first] in &watched.terms {
                 let Some(detector) = &mut self.detectors[watch] else { continue };
                 let holds = state.satisfies(&model.watches[watch], term);
                 for (place, sighting) in (first..).zip(&cut) {
-                    detector.report(place, sighting.clock.clone(), holds.then_some((term, state)));
+                    detector.report(place, sighting.clock.clone(), holds.then(|| (term, state.clone())));
                 }
             }
         }
@@ -204,8 +203,7 @@ impl Firing {
         for Sighting { clock, state: (term, state) } in witnesses {
             let (subdomain, term) = &watch.terms[*term];
             let witness = cut.entry(model.subdomains[*subdomain].name.clone()).or_default();
-            let gauges = Gauge::ALL.into_iter().filter(|&gauge| term.uses(gauge));
-            witness.gauges.extend(gauges.map(|gauge| (gauge.name().to_owned(), state.read(gauge))));
+            witness.gauges.extend(term.gauges().map(|(gauge, name)| (name.to_owned(), state.read(gauge))));
             witness.clock.merge(clock);
         }
         let stages = || witnesses.iter().map(|sighting| sighting.state.1.stage);

@@ -3,23 +3,23 @@
 use std::collections::BTreeMap;
 
 use super::{Activity, Keeper};
-use crate::agent::executive::Supervisor;
+use crate::agent::executive::Executive;
 use crate::agent::executive::monitor::Monitor;
 use crate::bus::Bus;
 use crate::protocol::{AgentState, Bulletin};
 
 /// `monitor` is that of the iteration under way.
-pub fn bulletin(bus: &Bus<'_>, supervisor: &Supervisor, keeper: &Keeper, monitor: Option<&Monitor>) -> Bulletin {
-    let (model, judge) = (supervisor.model, supervisor.monitor());
-    let history = monitor.map_or(&supervisor.history, |monitor| &monitor.history);
+pub fn bulletin(bus: &Bus<'_>, executive: &Executive, keeper: &Keeper, monitor: Option<&Monitor>) -> Bulletin {
+    let (model, judge) = (executive.model, executive.monitor());
+    let history = monitor.map_or(&executive.history, |monitor| &monitor.history);
     // For each agent, its largest error and whether all its errors are small enough.
     let (mut solvers, mut relaxers) = (vec![(0.0, true); model.subdomains.len()], BTreeMap::new());
-    relaxers.extend(supervisor.interfaces.values().map(|&id| (id, (0.0, true))));
+    relaxers.extend(executive.interfaces.values().map(|&id| (id, (0.0, true))));
     for (&pair, &error) in history.pairs.last().into_iter().flatten() {
         let note = |agent: &mut (f64, bool)| *agent = (agent.0.max(error), agent.1 && judge.is_met(pair, error));
         let [a, b] = pair.map(|side| side as usize);
         [a, b].into_iter().for_each(|side| note(&mut solvers[side]));
-        supervisor.interfaces.get(&(a, b)).and_then(|id| relaxers.get_mut(id)).map(note);
+        executive.interfaces.get(&(a, b)).and_then(|id| relaxers.get_mut(id)).map(note);
     }
     let agent = |busy: &str, (error, is_met): (f64, bool)| AgentState {
         state: if is_met { "converged" } else { busy }.into(),
@@ -35,7 +35,7 @@ pub fn bulletin(bus: &Bus<'_>, supervisor: &Supervisor, keeper: &Keeper, monitor
         state: state.into(),
         seconds: bus.seconds(),
         ranks: bus.ranks(),
-        iterations: supervisor.iterations + monitor.map_or(0, Monitor::iterations),
+        iterations: executive.iterations + monitor.map_or(0, Monitor::iterations),
         steps: keeper.steps.map(|steps| steps.0),
         time: keeper.steps.map(|steps| steps.1),
         residual: history.overall.last().copied(),

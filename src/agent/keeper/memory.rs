@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Keeper;
 use crate::agent::executive::monitor::History;
-use crate::agent::executive::{Firing, Supervisor};
+use crate::agent::executive::{Executive, Firing};
 use crate::protocol::Order;
 
 /// A `set` or a `reset` by the user, as the summary shows it.
@@ -41,21 +41,21 @@ pub struct Memory<M> {
 
 impl<M> Memory<M> {
     /// Only the root's is complete. `under_way` counts the iterations of a solve that has not ended.
-    pub fn new(supervisor: &Supervisor, keeper: &Keeper, under_way: usize, march: Option<M>) -> Self {
-        let pending = supervisor.observer.orders.iter().filter_map(|order| match order {
+    pub fn new(executive: &Executive, keeper: &Keeper, under_way: usize, march: Option<M>) -> Self {
+        let pending = executive.observer.orders.iter().filter_map(|order| match order {
             Order::Parameter(name, value) => Some((name.clone(), *value)),
             _ => None,
         });
         Self {
             stamp: fastrand::u64(..),
-            iterations: supervisor.iterations + under_way,
-            inner_iterations: supervisor.inner_iterations,
-            newton_steps: supervisor.newton_steps,
-            factorisations: supervisor.factorisations,
-            history: supervisor.history.clone(),
-            newton: supervisor.newton.clone(),
-            firings: supervisor.watcher.firings.clone(),
-            settings: keeper.settings(supervisor.model).to_vec(),
+            iterations: executive.iterations + under_way,
+            inner_iterations: executive.inner_iterations,
+            newton_steps: executive.newton_steps,
+            factorisations: executive.factorisations,
+            history: executive.history.clone(),
+            newton: executive.newton.clone(),
+            firings: executive.watcher.firings.clone(),
+            settings: keeper.settings(executive.model).to_vec(),
             pending: pending.collect(),
             interventions: keeper.interventions.clone(),
             march,
@@ -63,15 +63,14 @@ impl<M> Memory<M> {
     }
 
     /// `steps` are the time steps that lie behind.
-    pub fn recall(self, supervisor: &mut Supervisor, steps: usize) {
-        (supervisor.iterations, supervisor.newton_steps) = (self.iterations, self.newton_steps);
-        (supervisor.factorisations, supervisor.history, supervisor.newton) =
+    pub fn recall(self, executive: &mut Executive, keeper: &mut Keeper, steps: usize) {
+        (executive.iterations, executive.newton_steps) = (self.iterations, self.newton_steps);
+        (executive.factorisations, executive.history, executive.newton) =
             (self.factorisations, self.history, self.newton);
-        supervisor.inner_iterations = self.inner_iterations;
-        supervisor.watcher.recall(self.firings);
-        supervisor.observer.orders =
+        executive.inner_iterations = self.inner_iterations;
+        executive.watcher.recall(self.firings);
+        executive.observer.orders =
             self.pending.into_iter().map(|(name, value)| Order::Parameter(name, value)).collect();
-        let keeper = supervisor.keeper.as_mut().expect("a resumed run has a keeper");
         (keeper.interventions, keeper.pace.resumed_at) = (self.interventions, Some([steps, self.newton_steps]));
     }
 }

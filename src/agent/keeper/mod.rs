@@ -19,11 +19,9 @@ pub use memory::{Intervention, Memory};
 use poll::{Lookout, Pace};
 pub use resume::Saved;
 
-use super::executive::Supervisor;
-use super::executive::monitor::Monitor;
-use crate::bus::{Agreed, Bus};
+use crate::bus::Agreed;
 use crate::model::Model;
-use crate::protocol::{Command, Order, Shard};
+use crate::protocol::{Command, Shard};
 use crate::store::checkpoint::Vault;
 use crate::store::checkpoint::mailbox::Answer;
 
@@ -122,7 +120,7 @@ impl Keeper {
         self.is_due()
     }
 
-    fn is_due(&self) -> bool {
+    pub fn is_due(&self) -> bool {
         self.countdown.get() == 0 && self.activity != Activity::Ending
     }
 
@@ -134,50 +132,5 @@ impl Keeper {
     /// To all users of this job who wait for this command.
     pub fn answer(&mut self, command: &Command, answer: &Answer) {
         self.lookout.answer(command, answer);
-    }
-}
-
-impl Supervisor<'_> {
-    pub fn begin(&mut self, activity: Activity) {
-        self.keeper.iter_mut().for_each(|keeper| keeper.activity = activity);
-    }
-
-    /// Gives the keeper its `basis`, if the run saves and is steady.
-    pub fn keep_basis(&mut self, shards: impl FnOnce() -> Vec<Shard>) {
-        if let Some(keeper) = self.keeper.as_mut().filter(|keeper| keeper.saves() && self.model.time.is_none()) {
-            keeper.basis = shards();
-        }
-    }
-
-    /// At the cut after a time step.
-    pub async fn attend_step(&mut self, bus: &Bus<'_>) {
-        if let Some(mut keeper) = self.keeper.take_if(|keeper| keeper.passes_cut()) {
-            keeper.poll(bus, self, None).await;
-            self.keeper = Some(keeper);
-        }
-    }
-
-    /// At a cut in an iteration, once it is counted. `iterate` gives this rank's part of it. Tells whether the orders
-    /// interrupt the iteration.
-    pub async fn attend_iterate(&mut self, bus: &Bus<'_>, monitor: &Monitor, iterate: impl Fn() -> Vec<Shard>) -> bool {
-        let Some(mut keeper) = self.keeper.take() else { return !self.observer.orders.is_empty() };
-        if keeper.is_due() {
-            keeper.poll(bus, self, Some(monitor)).await;
-        }
-        let ends = self.observer.orders.iter().any(Order::ends_run);
-        let interrupts = match keeper.activity {
-            Activity::Settling | Activity::Deforming => {
-                if keeper.saves() && (ends || self.observer.orders.contains(&Order::Save)) {
-                    let memory = Memory::<()>::new(self, &keeper, monitor.iterations(), None);
-                    let shards = keeper.basis.iter().cloned().chain(iterate()).collect();
-                    _ = keeper.save(bus, &mut self.observer.orders, &memory, shards, false).await;
-                }
-                keeper.failure.is_some() || !self.observer.orders.is_empty()
-            }
-            Activity::Stepping => ends,
-            Activity::Accepting | Activity::Ending => false,
-        };
-        self.keeper = Some(keeper);
-        interrupts
     }
 }

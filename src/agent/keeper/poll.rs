@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bulletin::bulletin;
 use super::{Activity, Keeper, Keeping};
-use crate::agent::executive::Supervisor;
+use crate::agent::executive::Executive;
 use crate::agent::executive::monitor::Monitor;
 use crate::bus::Bus;
 use crate::mesh::point::rounded;
@@ -113,22 +113,22 @@ impl Keeper {
         self.activity != Activity::Ending && !self.lookout.wishes.iter().all(can_wait)
     }
 
-    pub(super) async fn poll(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, monitor: Option<&Monitor>) {
+    pub async fn poll(&mut self, bus: &Bus<'_>, executive: &mut Executive<'_>, monitor: Option<&Monitor>) {
         let (now, lookout) = (bus.seconds(), &mut self.lookout);
-        lookout.look(supervisor.model, now);
+        lookout.look(executive.model, now);
         if lookout.mailbox.is_some() && now >= lookout.published_at + PUBLISH_EVERY {
             lookout.wishes.push(Wish::Command(Command::Status));
         }
         let own = lookout.wishes.drain(..).map(|wish| (bus.job(), wish)).collect_vec();
         let all = bus.fold(Topic::Control, own, |some, more| itertools::concat([some, more])).await;
-        let decision = all.map(|wishes| self.decide(bus, supervisor, monitor, wishes));
+        let decision = all.map(|wishes| self.decide(bus, executive, monitor, wishes));
         let Decision { orders, askers, bulletin, stride } = bus.broadcast(Topic::Orders, decision).await;
 
         self.countdown.set(stride);
         self.has_polled = true;
         self.is_interrupted |= orders.iter().any(Order::ends_run);
         self.askers.extend(askers);
-        add_new(&mut supervisor.observer.orders, orders);
+        add_new(&mut executive.observer.orders, orders);
         if let (Some(bulletin), Some(mailbox)) = (bulletin, &mut self.lookout.mailbox) {
             mailbox.publish(&bulletin);
             mailbox.answer(&Command::Status, &Ok(String::new()));
@@ -139,7 +139,7 @@ impl Keeper {
     fn decide(
         &mut self,
         bus: &Bus<'_>,
-        supervisor: &Supervisor,
+        executive: &Executive,
         monitor: Option<&Monitor>,
         wishes: Vec<(usize, Wish)>,
     ) -> Decision {
@@ -150,10 +150,10 @@ impl Keeper {
         for (job, wish) in wishes {
             let order = match wish {
                 Wish::Signal(reason) => Order::Suspend(reason),
-                Wish::TimeLimit(_) if !self.has_advanced(supervisor, monitor) => continue,
+                Wish::TimeLimit(_) if !self.has_advanced(executive, monitor) => continue,
                 Wish::TimeLimit(limit) => Order::Suspend(format!("the time limit of {} s is reached", rounded(limit))),
                 Wish::Command(Command::Status) => {
-                    decision.bulletin = Some(bulletin(bus, supervisor, self, monitor));
+                    decision.bulletin = Some(bulletin(bus, executive, self, monitor));
                     continue;
                 }
                 Wish::Command(Command::Snapshot) => Order::Snapshot,
@@ -168,12 +168,12 @@ impl Keeper {
         decision
     }
 
-    fn has_advanced(&self, supervisor: &Supervisor, monitor: Option<&Monitor>) -> bool {
+    fn has_advanced(&self, executive: &Executive, monitor: Option<&Monitor>) -> bool {
         let Some([steps, newton_steps]) = self.pace.resumed_at else { return true };
         match self.steps {
             Some((now, _)) => now != steps,
-            None if supervisor.is_nonlinear && self.activity == Activity::Settling => {
-                supervisor.newton_steps > newton_steps + 1
+            None if executive.is_nonlinear && self.activity == Activity::Settling => {
+                executive.newton_steps > newton_steps + 1
             }
             None => monitor.is_some_and(|monitor| monitor.iterations() >= LEAST_ITERATIONS),
         }

@@ -5,7 +5,7 @@
 use itertools::{Itertools, izip};
 
 use super::link::{Link, Pair};
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
 use crate::outside::Data;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::link::Link;
 use super::{Launch, needs};
 use crate::agent::on_threads;
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::expr::Values;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::Skin;
@@ -43,7 +43,7 @@ pub fn greet<'m>(parts: &mut [Part<'m>], launch: &Launch) -> Result<Vec<Option<A
 /// If the subdomain has an `initial`.
 pub(super) fn initial_value(part: &Part, x: Point) -> Option<f64> {
     let start = part.model.time.as_ref().map_or(0.0, |time| time.start);
-    Some(part.subdomain.heat.as_ref()?.initial.as_ref()?.value.eval(&Values::at(x).when(start, start)))
+    Some(part.subdomain.heat()?.initial.as_ref()?.value.eval(&Values::at(x).when(start, start)))
 }
 
 struct Unmarked;

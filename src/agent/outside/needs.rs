@@ -1,10 +1,10 @@
 //! What a model may ask of an outside solver, which that may be unable to do.
 
 use super::link::{Link, solver_of};
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::expr::Variable;
 use crate::mesh::Mesh;
-use crate::model::{Extent, Gauge, Probe, ProbeKind, Reaction, as_settings};
+use crate::model::{Extent, Field, Probe, ProbeKind, Reaction, as_settings};
 
 /// The ends of sentences about the solver. The part still has the mesh of its shape, and `stated` is the solver's.
 pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String> {
@@ -30,14 +30,21 @@ pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String
     for probe in model.probes.iter().filter(|probe| probe.reaches(part.index()) && !part.subdomain.has_flux()) {
         let is_here = matches!(probe.kind, ProbeKind::Reduce { .. })
             || !stated.locate(&probe.points(), part.tolerance).is_empty();
-        if is_here && offer.has_field && probe.of.uses_any(&Variable::FLUX) {
+        if is_here && offer.has_field && reads_slope(probe) {
             let fix = "give the subdomain the solver's `diffusion`, or narrow the probe with `subdomain`";
             causes.push(format!("does not tell the flux that probe \"{}\" needs; {fix}", probe.name));
         }
     }
+    // While the parts iterate, the inside of this one is that of its stand-in.
+    for probe in model.input_probes().into_iter().map(|probe| &model.probes[probe]) {
+        if probe.reaches(part.index()) && looks_inside(part, stated, probe) {
+            let fix = "narrow the probe with `subdomain`, or move it to an interface";
+            causes.push(format!("cannot feed its inside back into the model, as probe({}) asks; {fix}", probe.name));
+        }
+    }
     for watch in &model.watches {
         let mut terms = watch.terms.iter().filter(|term| term.0 == part.index() && !offer.has_field);
-        if terms.any(|term| [Gauge::Min, Gauge::Max, Gauge::Mean].into_iter().any(|gauge| term.1.uses(gauge))) {
+        if terms.any(|term| term.1.reads_a_field()) {
             causes.push(format!("does not hand over its field, which watch \"{}\" needs", watch.name));
         }
         if let Reaction::Set(changes) = &watch.then
@@ -48,15 +55,19 @@ pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String
             causes.push(format!("reads its parameters only at the start, but watch \"{}\" sets one", watch.name));
         }
     }
-    if !offer.has_field && model.subdomains.iter().flat_map(|it| &it.heat).all(|heat| heat.exact.is_some()) {
+    if !offer.has_field && model.equations(Field::U).all(|heat| heat.exact.is_some()) {
         causes.push("does not hand over its field, which `exact` needs; remove `exact` from this subdomain".to_owned());
     }
     causes
 }
 
+fn reads_slope(probe: &Probe) -> bool {
+    probe.of.uses_any(&Variable::FLUX) || probe.of.inputs().iter().any(|input| input.is_derived())
+}
+
 /// Whether a probe needs more than the values on the faces where the solver meets the model.
 fn looks_inside(part: &Part, stated: &Mesh, probe: &Probe) -> bool {
-    let needs_slope = probe.of.uses_any(&Variable::FLUX);
+    let needs_slope = reads_slope(probe);
     let ProbeKind::Reduce { over, .. } = probe.kind else {
         let points = probe.points();
         let on_skin = stated.locate_on_skin(&points, part.tolerance);

@@ -7,12 +7,12 @@ use super::greeting::{Arrival, initial_value};
 use super::link::Pair;
 use super::trial::{Finding, SAME};
 use super::{Guest, Launch};
+use crate::agent::part::Part;
 use crate::agent::relaxer::{Marks, Subrelaxer};
-use crate::agent::solver::Part;
 use crate::expr::Values;
 use crate::fault::Result;
 use crate::mesh::point;
-use crate::model::{Law, Model};
+use crate::model::{Field, Law, Model};
 use crate::protocol::{Hold, Moment, Role, Surface};
 use crate::solver::outside::{Body, Replica};
 use crate::solver::singular;
@@ -40,7 +40,7 @@ impl Bench<'_, '_> {
                 continue;
             };
             let agrees = |&port: &usize| {
-                let Some(Law::Value(value)) = &boundary.law else { return false };
+                let Some(Law::Value(value)) = boundary.laws.get(&Field::U) else { return false };
                 let wanted =
                     value.value.eval(&Values::at(ports.positions[port]).when(self.moment.time, self.moment.inside));
                 (wanted - self.base.values[port]).abs() <= 1e-4 * self.amplitude + 1e-6 * wanted.abs()
@@ -77,7 +77,8 @@ impl<'m> Arrival<'m> {
     ) -> Result<Guest<'m>> {
         let (faces, mut link, model) = (self.open(part, subrelaxers, claimed)?, self.link, part.model);
         let index = part.index();
-        let body = Body::new(model, part.subdomain, &part.mesh, part.has_fins(), part.brief.typical_value);
+        let body =
+            Body::new(model, part.subdomain, part.mesh.clone().into(), part.has_fins(), part.brief.typical_value);
         let mut replica = Replica::new(&body, &link.ports.nodes, &faces);
         let first_field = if model.time.is_some() { link.accept().and_then(|()| link.field())? } else { Vec::new() };
         let has_start = model.time.is_none() || !first_field.is_empty() || initial_value(part, [0.0; 3]).is_some();

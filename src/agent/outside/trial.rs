@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::bench::Bench;
 use super::link::Pair;
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
 use crate::mesh::point::{self, significant};

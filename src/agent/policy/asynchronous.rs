@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use super::desk::Desk;
 use super::sentry::{Change, Event, Sentry};
-use crate::agent::executive::{Umpire, goal};
+use super::umpire::{Umpire, goal};
 use crate::bus::{Bus, ROOT};
-use crate::protocol::{Advice, Brief, Clock, Halt, Letter, Observation, Report, Spread, Standing, Topic};
+use crate::protocol::{Advice, Brief, Clock, Halt, Letter, Observation, Report, Spreads, Standing, Topic};
 use crate::relax::network::Network;
 use crate::relax::network::vigil::Vigil;
 
@@ -32,7 +32,7 @@ struct Rank<'a> {
     /// The number of each relaxer's data when all had last made a step.
     serials: Vec<u32>,
     /// Of its watched pieces, as they were last solved.
-    spreads: BTreeMap<usize, Spread>,
+    spreads: BTreeMap<usize, Spreads>,
     halt: Option<Halt>,
     farewells: usize,
     /// On the root: whether a keeper has news.
@@ -45,7 +45,7 @@ pub async fn pass(
     network: &mut Network,
     umpire: &mut Umpire<'_, '_>,
     brief: &Brief,
-    glance: impl Fn(&Network, &mut Umpire) -> BTreeMap<usize, Spread>,
+    glance: impl Fn(&Network, &mut Umpire) -> BTreeMap<usize, Spreads>,
 ) -> Halt {
     let mut rank = Rank {
         bus,

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::agent::executive::{Umpire, goal};
+use super::umpire::{Umpire, goal};
 use crate::monitor::Termination;
 use crate::protocol::{Advice, Brief, Halt, Observation, Report, Standing};
 use crate::relax::Gathered;

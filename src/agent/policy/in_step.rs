@@ -2,7 +2,7 @@
 //!
 //! When the relaxers report, every note has been read. Each report is therefore a consistent cut with empty channels.
 
-use crate::agent::executive::{Umpire, goal};
+use super::umpire::{Umpire, goal};
 use crate::bus::Bus;
 use crate::protocol::{Halt, Standing, Topic};
 use crate::relax::network::Network;

@@ -6,17 +6,19 @@ mod in_step;
 mod sentry;
 #[cfg(test)]
 mod tests;
+mod umpire;
 
 use std::collections::BTreeMap;
 
 use ndarray::Array1;
 
-use super::executive::{Ruling, Umpire};
 use crate::bus::Bus;
 use crate::model::Policy;
-use crate::protocol::{Ending, Halt, Spread, Topic};
+use crate::protocol::{Ending, Halt, Spreads, Topic};
 use crate::relax::network::{Network, audit, gauge};
 use crate::relax::{Halo, Problem};
+use umpire::Ruling;
+pub use umpire::Umpire;
 
 /// Whoever looks at the iterates as they come.
 pub trait Audience {
@@ -27,7 +29,7 @@ pub trait Audience {
     async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool;
 
     /// This rank's watched pieces, each as it has last solved itself. No other rank takes part.
-    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spread>;
+    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spreads>;
 }
 
 /// Improves the shared `values` pass by pass, until their true residual in `problem` satisfies the root's `umpire`.

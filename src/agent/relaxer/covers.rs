@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Contact, Doubt, Face, Pairing, Region, Touch};

@@ -6,10 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::subrelaxer::{Link, Subrelaxer};
 use super::trade::trade;
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
-use crate::mesh::{Mesh, Point, point, quadrature};
+use crate::mesh::{Mesh, Order, Point, point, quadrature};
 use crate::protocol::{Field, Hold, Label, Tag, Topic};
 use crate::threads;
 
@@ -25,16 +25,24 @@ fn hold(tag: &mut Tag, hold: Hold) -> bool {
     tag.holds.binary_search(&hold).map_err(|place| tag.holds.insert(place, hold)).is_err()
 }
 
+/// Of two `uniform` boundaries that meet in a node, the first gets it. Tells whether that is news.
+fn join_terminal(tag: &mut Tag, boundary: u32) -> bool {
+    let is_news = tag.terminal.is_none_or(|known| boundary < known);
+    tag.terminal = if is_news { Some(boundary) } else { tag.terminal };
+    is_news
+}
+
 fn learn(tag: &mut Tag, other: &Tag) -> bool {
     let is_renamed = other.label < tag.label;
     if is_renamed {
         (tag.label, tag.at) = (other.label, other.at);
     }
-    other.holds.iter().fold(is_renamed, |news, &other| hold(tag, other) | news)
+    let is_new_terminal = other.terminal.is_some_and(|terminal| join_terminal(tag, terminal));
+    other.holds.iter().fold(is_renamed | is_new_terminal, |news, &other| hold(tag, other) | news)
 }
 
 fn unmarked(mesh: &Mesh, label: Label) -> Tag {
-    Tag { label, at: mesh.point(label.node), holds: Vec::new(), outward: [0.0; 3], is_joined: false }
+    Tag { label, at: mesh.point(label.node), holds: Vec::new(), outward: [0.0; 3], is_joined: false, terminal: None }
 }
 
 impl Marks {
@@ -57,6 +65,10 @@ impl Marks {
         hold(tag, how);
     }
 
+    pub fn join_terminal(&mut self, mesh: &Mesh, node: u32, boundary: u32) {
+        join_terminal(self.mark(mesh, node), boundary);
+    }
+
     pub fn marked(&self) -> impl Iterator<Item = u32> {
         self.nodes.keys().copied()
     }
@@ -75,8 +87,8 @@ pub async fn settle_labels(
     subrelaxers: &[Vec<Subrelaxer>],
     marks: &mut [&mut Marks],
 ) -> Vec<Vec<Vec<Tag>>> {
-    let joined_by = |part: &Part, subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
-        Link::Joined => joined_nodes(part, subrelaxer),
+    let joined_by = |part: &Part, subrelaxer: &Subrelaxer| match subrelaxer.links[field.index()] {
+        Link::Joined => joined_nodes(part, part.element_of(field).order(), subrelaxer),
         _ => Vec::new(),
     };
     let join = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
@@ -87,7 +99,7 @@ pub async fn settle_labels(
     let joined: Vec<_> = threads::map(izip!(parts, &mut *marks, subrelaxers), join).collect();
     loop {
         let serve = |(part, marks, subrelaxers): (&Part, &mut &mut Marks, &Vec<Subrelaxer>)| {
-            let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.links[field as usize] {
+            let serve_one = |subrelaxer: &Subrelaxer| match subrelaxer.links[field.index()] {
                 Link::Joined | Link::Lends => {
                     subrelaxer.theirs.wanted.iter().map(|&node| marks.mark(&part.mesh, node).clone()).collect()
                 }
@@ -111,10 +123,10 @@ pub async fn settle_labels(
 }
 
 /// Each own node on a matching interface, with its twin's place among the wanted nodes.
-fn joined_nodes(part: &Part, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
+fn joined_nodes(part: &Part, element: Order, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
     let positions = |face: &Face| -> ArrayVec<Point, 9> {
         let (given, stations) = (face.map.points(), quadrature::nodes(face.map.shape));
-        (0..face.nodes.len())
+        (0..face.nodes_of(element).len())
             .map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&stations[i])))
             .collect()
     };

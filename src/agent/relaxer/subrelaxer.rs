@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::covers::{Cover, sort_into_interfaces};
 use super::trade::trade;
-use crate::agent::executive::Neighbour;
+use crate::agent::messages::Neighbour;
 use crate::agent::on_threads;
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::mesh::contact::{Contact, Face, Reach};
 use crate::mesh::{Bounds, Order};
-use crate::model::{Interface, InterfaceId, InterfaceLaw, Joint};
+use crate::model::{InterfaceId, InterfaceLaw, Model};
 use crate::protocol::{Field, Topic};
 use crate::solver::conductivity::along;
 use crate::solver::fem::facet_ratio;
@@ -30,7 +30,9 @@ const FAR_COARSER: f64 = 17.3;
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
+    /// That of the faces' nodes, and by field, that of its unknowns.
     pub element: Order,
+    pub elements: Vec<Order>,
     pub tolerance: f64,
     pub faces: Vec<Face>,
     /// Those of the whole skin.
@@ -50,7 +52,7 @@ pub struct Findings {
     /// Every face that touches has a twin.
     matches: bool,
     /// For each field, how stiffly the cells resist a flux through their faces, in the mean.
-    stiffness: [f64; 2],
+    pub stiffness: Vec<f64>,
     /// The mean measure of the faces that touch.
     pub face_measure: f64,
     /// How far the two facetings differ.
@@ -64,6 +66,7 @@ impl Findings {
         let mut findings = Self {
             matches: contact.touches.is_empty(),
             misfit: contact.misfit,
+            stiffness: vec![0.0; part.model.fields.len()],
             wanted: covers
                 .iter()
                 .map(|cover| cover.their_face)
@@ -75,14 +78,16 @@ impl Findings {
                 .collect(),
             ..Self::default()
         };
+        let elements = part.subdomain.fields().map(|field| (field, part.element_of(field).order())).collect_vec();
         for on_face in covers.chunk_by(|a, b| a.face == b.face) {
             let (facet, map) = (part.mesh.skin[on_face[0].face], &part.skin.faces[on_face[0].face].map);
             let measure = |cover: &Cover| cover.measure(contact, map);
             let (weight, normal) = (on_face.iter().map(measure).sum::<f64>(), map.normal());
-            let ratio = facet_ratio(&part.mesh.cell_map(facet.cell as usize), map, part.element());
-            for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {
+            let cell = part.mesh.cell_map(facet.cell as usize);
+            for &(field, element) in &elements {
+                let ratio = facet_ratio(&cell, map, element);
                 let partition = partition_ratio(part, neighbour, field, &on_face[0]);
-                findings.stiffness[field as usize] +=
+                findings.stiffness[field.index()] +=
                     weight * ratio * partition * along(&part.stiffness(field, facet.cell as usize), normal);
             }
             findings.face_measure += weight * map.measure();
@@ -92,7 +97,11 @@ impl Findings {
             *findings.areas.entry(cover.id).or_default() += cover.area(part, contact);
         }
         let mean = |sum: f64| sum / findings.measure;
-        Self { stiffness: findings.stiffness.map(mean), face_measure: mean(findings.face_measure), ..findings }
+        Self {
+            stiffness: findings.stiffness.iter().copied().map(mean).collect(),
+            face_measure: mean(findings.face_measure),
+            ..findings
+        }
     }
 
     /// Where one of the other side's nodes stands in `wanted`.
@@ -103,10 +112,9 @@ impl Findings {
 
 /// Side `a` of a `ratio` moves that many times as far as side `b`, and so seems that many times stiffer.
 fn partition_ratio(part: &Part, neighbour: usize, field: Field, cover: &Cover) -> f64 {
-    let (Field::Heat, InterfaceId::Declared(index)) = (field, cover.id) else { return 1.0 };
-    match &part.model.interfaces[index].law {
-        InterfaceLaw::Jump(law) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
-            let spot = part.spot(part.mesh.skin[cover.face].cell as usize);
+    match part.model.transmission(cover.id, field).map(|it| &it.law) {
+        Some(InterfaceLaw::Jump(law)) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
+            let spot = part.spot(field, part.mesh.skin[cover.face].cell as usize);
             let ratio = spot.scene.between(spot.x, [spot.u; 2]).unchecked(&law.ratio.value).value;
             if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 }
         }
@@ -128,7 +136,7 @@ pub enum Link {
 pub struct Subrelaxer {
     pub neighbour: Neighbour,
     /// By field.
-    pub links: [Link; 2],
+    pub links: Vec<Link>,
     pub offer: Offer,
     pub reach: Reach,
     pub contact: Contact,
@@ -156,7 +164,7 @@ pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Ve
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
         let Some(likeness) = &part.likeness else { continue };
         for Subrelaxer { own, .. } in subrelaxers {
-            let stiffness = &mut own.stiffness[Field::Heat as usize];
+            let stiffness = &mut own.stiffness[Field::U.index()];
             *stiffness = stiffness.abs() * likeness.factor * RELUCTANCE;
         }
     }
@@ -174,7 +182,16 @@ async fn compare(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subre
 fn offer(part: &Part, to: &Neighbour) -> Offer {
     let faces = part.skin.near(to.bounds.grown(to.reach)).sorted_unstable().map(|face| part.skin.faces[face].clone());
     let (drawn, bounds, thinnest) = (part.skin.drawn, part.skin.bounds, part.brief.thinnest);
-    Offer { element: part.element(), tolerance: part.tolerance, faces: faces.collect(), drawn, bounds, thinnest }
+    let elements = all_fields(part.model).map(|field| part.element_of(field).order()).collect();
+    Offer {
+        element: part.element(),
+        elements,
+        tolerance: part.tolerance,
+        faces: faces.collect(),
+        drawn,
+        bounds,
+        thinnest,
+    }
 }
 
 /// Both twins find the same distances. A `gap` of zero says that the coordinates are exact.
@@ -188,9 +205,8 @@ fn reach(part: &Part, neighbour: usize, offer: &Offer) -> Reach {
     reach.rounded([part.skin.bounds, offer.bounds], part.brief.thinnest.min(offer.thinnest))
 }
 
-/// Whether the field is continuous across the interface.
-fn is_plain(interface: &Interface, field: Field) -> bool {
-    if field == Field::Heat { interface.is_continuous() } else { interface.mechanical == Joint::Bonded }
+fn all_fields(model: &Model) -> impl Iterator<Item = Field> + use<> {
+    (0..model.fields.len() as u16).map(Field)
 }
 
 impl Subrelaxer {
@@ -199,7 +215,16 @@ impl Subrelaxer {
         let mut contact = Contact::find(&part.skin, (&offer.faces, offer.drawn), &reach);
         let covers = sort_into_interfaces(part, neighbour.subdomain, &offer.faces, &mut contact)?;
         let own = Findings::new(part, neighbour.subdomain, &offer, &contact, &covers);
-        Ok(Self { neighbour, links: [Link::Apart; 2], offer, reach, contact, covers, own, theirs: Findings::default() })
+        Ok(Self {
+            neighbour,
+            links: vec![Link::Apart; part.model.fields.len()],
+            offer,
+            reach,
+            contact,
+            covers,
+            own,
+            theirs: Findings::default(),
+        })
     }
 
     /// Both twins know the same facts, and so come to the same decision.
@@ -210,7 +235,7 @@ impl Subrelaxer {
             let clearance = self.contact.clearance;
             (self.contact, self.covers) = (Contact { singles, clearance, ..Contact::default() }, Vec::new());
         } else {
-            self.links = Field::ALL.map(|field| self.link(part, field));
+            self.links = all_fields(part.model).map(|field| self.link(part, field)).collect();
         }
     }
 
@@ -218,18 +243,18 @@ impl Subrelaxer {
         let (model, other) = (part.model, &part.model.subdomains[self.neighbour.subdomain]);
         let declared = || model.interfaces_between(part.index(), self.neighbour.subdomain);
         let couples_if = |is_chosen: bool| if is_chosen { Link::Couples } else { Link::Lends };
-        if !field.is_in(part.subdomain) || !field.is_in(other) {
+        if !part.subdomain.ties(field) || !other.ties(field) {
             return Link::Apart;
         }
-        if field == Field::Heat && part.subdomain.has_substeps() != other.has_substeps() {
+        if field == Field::U && part.subdomain.has_substeps() != other.has_substeps() && model.has_subcycling() {
             return couples_if(part.subdomain.has_substeps());
         }
-        let is_alike = self.matches() && part.element() == self.offer.element;
-        if is_alike && declared().all(|(_, interface)| is_plain(interface, field)) {
+        let is_alike = self.matches() && part.element_of(field).order() == self.offer.elements[field.index()];
+        if is_alike && declared().all(|(_, interface)| interface.is_continuous(field)) {
             return Link::Joined;
         }
         // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
-        let [mut own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field as usize]);
+        let [mut own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field.index()]);
         // Far shorter edges follow the long ones, up to a misfit whose energy falls with the cube of their length.
         let ratio = self.own.face_measure / self.theirs.face_measure;
         let is_resolved = [&self.own, &self.theirs].iter().all(|side| side.measure > 1.5 * side.face_measure);

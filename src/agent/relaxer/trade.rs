@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::agent::solver::Part;
+use crate::agent::part::Part;
 use crate::bus::{Bus, Payload};
 use crate::protocol::Topic;
 

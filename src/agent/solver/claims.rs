@@ -1,14 +1,14 @@
 //! Gives each bare face of a subdomain, and each named face inside it, to the boundaries that claim it.
 
 use std::cell::LazyCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::cut::Outfit;
-use super::part::Part;
 use super::walls::find_walls;
+use crate::agent::part::Part;
 use crate::agent::relaxer::Marks;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
@@ -22,21 +22,24 @@ use crate::protocol::{Field, Hold, Opening, Pin, Role, Surface};
 struct Claim<'m> {
     index: usize,
     boundary: &'m Boundary,
+    /// None for the displacement.
+    law: Option<&'m Law>,
     holds: [bool; 3],
     is_loaded: bool,
 }
 
 impl<'m> Claim<'m> {
     fn new(index: usize, boundary: &'m Boundary, field: Field) -> Option<Self> {
-        let (holds, is_loaded) = match (field, &boundary.law, &boundary.support) {
-            (Field::Heat, Some(law), _) => ([matches!(law, Law::Value(_)), false, false], matches!(law, Law::Flux(_))),
-            (Field::Displacement, _, Some(support)) => (
+        let law = boundary.laws.get(&field);
+        let (holds, is_loaded) = match (field, law, &boundary.support) {
+            (_, Some(law), _) => ([matches!(law, Law::Value(_)), false, false], matches!(law, Law::Flux(_))),
+            (Field::DISPLACEMENT, _, Some(support)) => (
                 support.displacement.each_ref().map(Option::is_some),
                 support.traction.is_some() || support.pressure.is_some(),
             ),
             _ => return None,
         };
-        Some(Self { index, boundary, holds, is_loaded })
+        Some(Self { index, boundary, law, holds, is_loaded })
     }
 
     fn held(self) -> impl Iterator<Item = Hold> {
@@ -52,18 +55,43 @@ impl<'m> Claim<'m> {
     }
 
     fn sets_level(&self) -> bool {
-        self.holds[0] || matches!(&self.boundary.law, Some(Law::Flux(flux)) if flux.convection.is_some())
+        self.holds[0] || matches!(self.law, Some(Law::Flux(flux)) if flux.convection.is_some())
     }
 
     fn has_ambient(&self) -> bool {
-        matches!(&self.boundary.law, Some(Law::Flux(flux)) if flux.convection.is_some() || flux.radiation.is_some())
+        matches!(self.law, Some(Law::Flux(flux)) if flux.convection.is_some() || flux.radiation.is_some())
+    }
+
+    fn is_uniform(&self) -> bool {
+        matches!(self.law, Some(Law::Flux(flux)) if flux.is_uniform)
+    }
+
+    /// Refuses a condition that the part cannot have.
+    fn check(&self, part: &Part) -> Result<()> {
+        let support = self.boundary.support.iter().filter(|_| self.law.is_none()).flat_map(|it| it.expressions());
+        for (expr, place) in self.law.into_iter().flat_map(Law::expressions).chain(support) {
+            if let Some(field) =
+                expr.inputs().iter().filter_map(|input| input.field()).find(|&it| !part.subdomain.has(it))
+            {
+                let cause = part.model.lacking(part.subdomain, field);
+                return Err(Fault::input(place, format!("boundary \"{}\": {cause}", self.boundary.name)));
+            }
+        }
+        if self.is_uniform() && part.subdomain.solver.is_some() {
+            let cause = format!(
+                "boundary \"{}\" is `uniform` on subdomain \"{}\", which an outside solver does not offer; narrow it with `subdomain`",
+                self.boundary.name, part.subdomain.name
+            );
+            return Err(Fault::input(&self.boundary.place, cause));
+        }
+        Ok(())
     }
 
     /// What is left of it on a face inside a part, where a pressure pushes equally from both sides.
     fn inside(mut self, part: &Part, field: Field) -> Result<Option<Self>> {
-        let support = self.boundary.support.as_ref().filter(|it| field == Field::Displacement && it.pressure.is_some());
+        let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
-            _ if part.subdomain.solver.is_some() && field == Field::Heat => "which an outside solver does not offer",
+            _ if part.subdomain.solver.is_some() && field == Field::U => "which an outside solver does not offer",
             Some(support) if support.traction.is_some() => "where its `pressure` has no direction",
             _ => {
                 self.is_loaded &= support.is_none();
@@ -87,10 +115,10 @@ impl<'m> Claim<'m> {
     }
 
     /// What both set. Loads on a solid add up.
-    fn clash(&self, other: &Self, field: Field) -> Option<String> {
-        match field {
-            Field::Heat => Some("u".to_owned()),
-            Field::Displacement => (0..3)
+    fn clash(&self, other: &Self, part: &Part, field: Field) -> Option<String> {
+        match field.is_scalar() {
+            true => Some(part.model.name_of(field).to_owned()),
+            false => (0..3)
                 .find(|&axis| self.holds[axis] && other.holds[axis])
                 .map(|axis| format!("the displacement along {}", ["x", "y", "z"][axis])),
         }
@@ -111,6 +139,8 @@ struct Allotment<'a, 'm> {
     field: Field,
     claims: Vec<Claim<'m>>,
     outfit: Outfit,
+    /// The boundaries that have been given a face.
+    granted: BTreeSet<usize>,
     /// By pair of boundaries.
     clashes: IndexMap<(usize, usize), Fault>,
 }
@@ -121,25 +151,27 @@ pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> R
         surfaces: Vec::new(),
         pins: Vec::new(),
         openings: Vec::new(),
-        walls: if field == Field::Heat { find_walls(part) } else { BTreeMap::new() },
+        walls: find_walls(part, field),
         marks: Marks::new(part.index(), rank),
         warnings: Vec::new(),
         open_inlet: None,
         missed: BTreeMap::new(),
+        measures: BTreeMap::new(),
     };
-    if !field.is_in(part.subdomain) {
+    if !part.subdomain.ties(field) {
         return Ok(outfit);
     }
     let claims = part.model.boundaries_on(part.index());
     let claims = claims.filter_map(|(index, boundary)| Claim::new(index, boundary, field)).collect_vec();
-    let mut allotment = Allotment { part, field, claims, outfit, clashes: IndexMap::new() };
+    let mut allotment = Allotment { part, field, claims, outfit, granted: BTreeSet::new(), clashes: IndexMap::new() };
     (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
     allotment.allot_inner()?;
     allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
 
-    let Allotment { claims, mut outfit, clashes, .. } = allotment;
+    let Allotment { claims, mut outfit, granted, clashes, .. } = allotment;
+    Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part)))?;
     outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
-    if field == Field::Displacement {
+    if field == Field::DISPLACEMENT {
         let on_axis =
             part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
         on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }, [0.0; 3]));
@@ -150,14 +182,17 @@ pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> R
 impl<'m> Allotment<'_, 'm> {
     fn allot_outer(&mut self, face: usize, Exposures { outer, for_field }: Exposures) {
         let (part, facet, map) = (self.part, self.part.mesh.skin[face], &self.part.skin.faces[face].map);
-        let has_flow = self.field == Field::Heat && part.subdomain.heat.iter().any(|heat| heat.velocity.is_some());
+        let has_flow = part.subdomain.equations.get(&self.field).is_some_and(|it| it.velocity.is_some());
         for region in bare_regions(&for_field.unwrap_or(outer)[face], part.mesh.dim) {
             let mut claims = self.selecting(face, &region, true);
             if for_field.is_none() {
                 claims.extend(self.rests(&claims));
             }
             if has_flow && !self.outfit.walls.contains_key(&face) {
-                if self.outfit.open_inlet.is_none() && !claims.iter().any(Claim::sets_level) && part.is_inlet(face) {
+                if self.outfit.open_inlet.is_none()
+                    && !claims.iter().any(Claim::sets_level)
+                    && part.is_inlet(self.field, face)
+                {
                     self.outfit.open_inlet = Some(map.middle());
                 }
                 self.outfit.openings.push(Opening { cell: facet.cell, side: facet.side, region: region.clone() });
@@ -210,7 +245,7 @@ impl<'m> Allotment<'_, 'm> {
             };
             let claims = self.claims.iter().filter(names_it).map(|claim| claim.inside(part, self.field));
             let claims: Vec<Claim> = claims.flatten_ok().try_collect()?;
-            for claim in claims.iter().filter(|claim| self.field == Field::Heat && claim.has_ambient()) {
+            for claim in claims.iter().filter(|claim| claim.has_ambient()) {
                 *cooled.entry(claim.index).or_default() += Region::Whole.measure(part.space, &map);
             }
             self.grant(facet, &Region::Whole, &claims, [0.0; 3]);
@@ -254,7 +289,7 @@ impl<'m> Allotment<'_, 'm> {
     fn grant(&mut self, facet: Facet, region: &Region, claims: &[Claim<'m>], outward: Point) {
         let (part, Facet { cell, side, .. }) = (self.part, facet);
         for [first, second] in claims.iter().array_combinations() {
-            if let Some(what) = first.clash(second, self.field) {
+            if let Some(what) = first.clash(second, part, self.field) {
                 self.clashes.entry((first.index, second.index)).or_insert_with(|| {
                     let map = part.mesh.facet_map(cell as usize, side.into());
                     let corners = region.nodes(&map, Order::First).into_iter().map(|xi| map.position_at(xi));
@@ -263,11 +298,20 @@ impl<'m> Allotment<'_, 'm> {
             }
         }
         for &claim @ Claim { index, holds, is_loaded, .. } in claims {
-            for node in part.mesh.facet_nodes(&facet, part.element()).filter(|_| matches!(region, Region::Whole)) {
+            let nodes = part.mesh.facet_nodes(&facet, part.element_of(self.field).order());
+            for node in nodes.clone().filter(|_| matches!(region, Region::Whole)) {
                 claim.held().for_each(|hold| self.outfit.marks.hold(&part.mesh, node, hold, outward));
             }
+            let is_most = || {
+                let map = part.mesh.facet_map(cell as usize, side.into());
+                region.measure(part.space, &map) >= 0.5 * Region::Whole.measure(part.space, &map)
+            };
+            if claim.is_uniform() && is_most() {
+                nodes.for_each(|node| self.outfit.marks.join_terminal(&part.mesh, node, index as u32));
+            }
+            self.granted.insert(index);
             let role = Role::Boundary { index, holds, is_loaded };
-            self.outfit.surfaces.push(Surface { cell, side, region: region.clone(), role });
+            self.outfit.surfaces.push(Surface { cell, side, region: region.clone(), role, opposite: None });
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::part::Part;
 use crate::adviser;
+use crate::agent::part::Part;
 use crate::agent::relaxer::Marks;
 use crate::mesh::split::split;
 use crate::mesh::{Excerpt, Facet, Mesh, Order, Point};
@@ -29,19 +31,26 @@ pub struct Outfit {
     pub open_inlet: Option<Point>,
     /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
     pub missed: BTreeMap<usize, f64>,
+    /// As in `Conditions`.
+    pub measures: BTreeMap<usize, f64>,
 }
+
+/// For each field of the model. That of a field which the subdomain lacks is empty.
+pub type Outfits = BTreeMap<Field, Outfit>;
 
 /// Which piece each point belongs to: the first that has it.
 struct Ownership {
     /// For each point, its number in the result, where the pieces' own points follow each other.
     numbers: Vec<u32>,
     is_tagged: Vec<bool>,
+    /// Whether first-order elements have no unknown at a point. Empty if all fields have the mesh's order.
+    is_middle: Vec<bool>,
     /// Where each piece starts, and where the last ends.
     firsts: Vec<Slice>,
 }
 
 impl Ownership {
-    fn new(part: &Part, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> Self {
+    fn new(part: &Part, excerpts: &[Excerpt], outfits: &Outfits) -> Self {
         let mesh = &part.mesh;
         let (mut numbers, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
         let (mut firsts, mut next) = (vec![Slice::default()], Slice::default());
@@ -57,12 +66,14 @@ impl Ownership {
             next = next + Slice { points: 0, cells: excerpt.mesh.cell_count(), connectivity: excerpt.mesh.nodes.len() };
             firsts.push(next);
         }
-        for cell in (0..mesh.cell_count()).take_while(|_| part.element() != mesh.order) {
-            let without_unknowns = &mesh.cell(cell)[mesh.shapes[cell].node_count(Order::First)..];
-            without_unknowns.iter().for_each(|&node| is_tagged[node as usize] = false);
+        let has_middles = part.subdomain.fields().any(|field| part.element_of(field).order() != mesh.order);
+        let mut is_middle = vec![false; if has_middles { mesh.points.len() } else { 0 }];
+        for cell in (0..mesh.cell_count()).take_while(|_| has_middles) {
+            let middles = &mesh.cell(cell)[mesh.shapes[cell].node_count(Order::First)..];
+            middles.iter().for_each(|&node| is_middle[node as usize] = true);
         }
-        outfits.iter().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
-        Self { numbers, is_tagged, firsts }
+        outfits.values().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
+        Self { numbers, is_tagged, is_middle, firsts }
     }
 
     fn rank_of(&self, part: &Part, piece: usize) -> usize {
@@ -71,7 +82,7 @@ impl Ownership {
     }
 
     /// A piece without its surfaces, pins and skin.
-    fn piece(&self, part: &Part, index: usize, excerpt: Excerpt, outfits: &[Outfit; 2]) -> Piece {
+    fn piece(&self, part: &Part, index: usize, excerpt: Excerpt, outfits: &Outfits, home: usize) -> Piece {
         let (first, owned) = (self.firsts[index], self.firsts[index + 1].points - self.firsts[index].points);
         let owns = |point: u32| self.numbers[point as usize] as usize >= first.points;
         let (mesh, points) = own_points_first(&part.mesh, excerpt, owned, owns);
@@ -81,16 +92,32 @@ impl Ownership {
             (number, self.rank_of(part, owner) as u32)
         };
         let conditions = |field: Field| {
-            let tagged = (0..).zip(&points).take_while(|_| field.is_in(part.subdomain));
-            let tagged = tagged.filter(|&(_, &point)| self.is_tagged[point as usize]);
-            let tags = tagged.map(|(local, &point)| (local, outfits[field as usize].marks.tag(&part.mesh, point)));
-            Conditions { tags: tags.collect(), ..Conditions::default() }
+            let (element, outfit) = (part.element_of(field), &outfits[&field]);
+            let has_unknown = |point: usize| element.order() == part.mesh.order || !self.is_middle[point];
+            let tagged =
+                (0..).zip(&points).filter(|&(_, &point)| self.is_tagged[point as usize] && has_unknown(point as usize));
+            let tags = tagged.map(|(local, &point)| (local, outfit.marks.tag(&part.mesh, point))).collect();
+            let (measures, surfaces) = (outfit.measures.clone(), Arc::default());
+            (
+                field,
+                Conditions {
+                    element,
+                    surfaces,
+                    measures,
+                    tags,
+                    pins: Vec::new(),
+                    openings: Vec::new(),
+                    walls: Vec::new(),
+                },
+            )
         };
         Piece {
             id: PieceId { subdomain: part.index() as u32, index: index as u32 },
-            element: part.brief.advice.element,
-            mesh,
-            conditions: Field::ALL.map(conditions),
+            order: part.element(),
+            mesh: mesh.into(),
+            conditions: part.subdomain.fields().map(conditions).collect(),
+            home: home as u32,
+            opposite_nodes: Vec::new(),
             measure: 0.0,
             tolerance: part.tolerance,
             first,
@@ -101,54 +128,64 @@ impl Ownership {
     }
 }
 
-/// The cuts depend on the model alone, so that every number of ranks runs the same iteration.
-pub fn cut(part: &Part, nodes: usize, mut outfits: [Outfit; 2]) -> Vec<(usize, Piece)> {
+/// Where the cuts lie does not change the solution. `home` is the lead's rank.
+pub fn cut(part: &Part, nodes: usize, mut outfits: Outfits, home: usize) -> Vec<(usize, Piece)> {
     let mesh = &part.mesh;
     let excerpts = excerpts(part, nodes, &outfits);
     let ownership = Ownership::new(part, &excerpts, &outfits);
     let places = places(mesh, &excerpts, &outfits);
-    let has_total = part.subdomain.heat.as_ref().is_some_and(|heat| matches!(heat.source.value, Source::Total(_)));
+    let has_total = part.subdomain.equations.values().any(|heat| matches!(heat.source.value, Source::Total(_)));
     let measure = if has_total { mesh.measure(part.space) } else { 0.0 };
     let piece = |(index, excerpt)| {
-        (ownership.rank_of(part, index), Piece { measure, ..ownership.piece(part, index, excerpt, &outfits) })
+        (ownership.rank_of(part, index), Piece { measure, ..ownership.piece(part, index, excerpt, &outfits, home) })
     };
     let mut pieces: Vec<_> = threads::map(excerpts.into_iter().enumerate(), piece).collect();
 
-    outfits.iter_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
-    for (field, Outfit { surfaces, pins, openings, walls, .. }) in outfits.into_iter().enumerate() {
+    outfits.values_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
+    for (field, Outfit { surfaces, pins, openings, walls, .. }) in outfits {
         for surface in surfaces {
             let (piece, cell) = places[&surface.cell];
-            pieces[piece as usize].1.conditions[field].surfaces.push(Surface { cell, ..surface });
+            Arc::make_mut(&mut conditions(&mut pieces, piece, field).surfaces).push(Surface { cell, ..surface });
         }
         for opening in openings {
             let (piece, cell) = places[&opening.cell];
-            pieces[piece as usize].1.conditions[field].openings.push(Opening { cell, ..opening });
+            conditions(&mut pieces, piece, field).openings.push(Opening { cell, ..opening });
         }
         for wall in walls.into_values() {
             let (piece, cell) = places[&wall.cell];
-            pieces[piece as usize].1.conditions[field].walls.push(Wall { cell, ..wall });
+            conditions(&mut pieces, piece, field).walls.push(Wall { cell, ..wall });
         }
         for pin in pins {
             let (piece, cell) = places[&pin.cell];
-            pieces[piece as usize].1.conditions[field].pins.push(Pin { cell, ..pin });
+            conditions(&mut pieces, piece, field).pins.push(Pin { cell, ..pin });
         }
     }
     for (face, &facet) in mesh.skin.iter().enumerate() {
         let (piece, cell) = places[&facet.cell];
         let piece = &mut pieces[piece as usize].1;
-        piece.mesh.skin.push(Facet { cell, label: 0, ..facet });
+        Arc::make_mut(&mut piece.mesh).skin.push(Facet { cell, label: 0, ..facet });
         for (own, whole) in piece.likeness.iter_mut().zip(&part.likeness) {
             own.leaks.push(whole.leaks[face]);
             own.facets.push(face as u32);
         }
     }
+    for (_, piece) in &mut pieces {
+        let surfaces = piece.conditions.values().flat_map(|conditions| conditions.surfaces.iter());
+        let opposite =
+            surfaces.flat_map(|surface| &surface.opposite).flat_map(|opposite| opposite.nodes.iter().copied());
+        piece.opposite_nodes = opposite.sorted_unstable().dedup().collect();
+    }
     pieces
 }
 
+fn conditions(pieces: &mut [(usize, Piece)], piece: u32, field: Field) -> &mut Conditions {
+    pieces[piece as usize].1.conditions.get_mut(&field).expect("only a field of the subdomain has conditions")
+}
+
 /// For each cell with a facet or a pin, its piece and its number there.
-fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap<u32, (u32, u32)> {
+fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &Outfits) -> FxHashMap<u32, (u32, u32)> {
     let mut is_wanted = vec![false; mesh.cell_count()];
-    let pinned = outfits.iter().flat_map(|outfit| &outfit.pins).map(|pin| pin.cell);
+    let pinned = outfits.values().flat_map(|outfit| &outfit.pins).map(|pin| pin.cell);
     mesh.skin
         .iter()
         .chain(&mesh.inner)
@@ -170,9 +207,9 @@ fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &[Outfit; 2]) -> FxHashMap
     places
 }
 
-fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
+fn excerpts(part: &Part, nodes: usize, outfits: &Outfits) -> Vec<Excerpt> {
     let mesh = &part.mesh;
-    let coupled = outfits.iter().flat_map(|outfit| &outfit.surfaces);
+    let coupled = outfits.values().flat_map(|outfit| &outfit.surfaces);
     let mut coupled: Vec<_> = coupled.filter_map(|surface| Some((surface.cell, surface.coupling()?))).collect();
     coupled.sort_unstable_by_key(|coupled| coupled.0);
     let has_too_many_ghosts = |cells: &[Range<u32>]| {
@@ -182,7 +219,8 @@ fn excerpts(part: &Part, nodes: usize, outfits: &[Outfit; 2]) -> Vec<Excerpt> {
         ghosts.len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
     // A change spreads along each axis as the root of the diffusion there.
-    let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::Displacement } else { Field::Heat }, 0);
+    let first = part.subdomain.fields().find(|&field| part.subdomain.ties(field)).unwrap_or_default();
+    let k = part.stiffness(if part.subdomain.elasticity.is_some() { Field::DISPLACEMENT } else { first }, 0);
     let reach = std::array::from_fn(|axis| if k[axis][axis] > 0.0 { k[axis][axis].sqrt() } else { 1.0 });
     split(
         mesh,

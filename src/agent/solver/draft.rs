@@ -1,10 +1,9 @@
 //! A subdomain's mesh, as its lead keeps it from one trial solve to the next while `accuracy` is sought.
 
-use super::part::{from_stored, sketch, stiffness_at};
-use super::survey::Survey;
 use crate::adviser::accuracy::{Comparison, Errors, Examined, Outlook, Remedy, Solution, Workpiece};
 use crate::adviser::{Outline, check_bytes};
-use crate::agent::executive::Brief;
+use crate::agent::messages::{Brief, Survey};
+use crate::agent::part::{from_stored, sketch, stiffness_at};
 use crate::fault::Result;
 use crate::mesh::contact::touching_distance;
 use crate::mesh::generate::Sketch;
@@ -30,11 +29,12 @@ pub struct Draft<'m> {
 impl<'m> Draft<'m> {
     /// `read` is the subdomain's mesh as its file has it.
     pub fn new(model: &'m Model, brief: Brief, read: Option<(Mesh, Survey)>, refinements: u32) -> Result<Self> {
-        let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
+        let (subdomain, element) =
+            (&model.subdomains[brief.subdomain], model.subdomains[brief.subdomain].order(brief.advice.element));
         let (sketch, mesh, survey) = match (&subdomain.geometry.value, brief.advice.resolution, read) {
             (Geometry::Figure(figure), Some(_), _) => {
                 let sketch = sketch(model, &brief, figure, refinements)?;
-                let mesh = sketch.mesh(element.order()).map_err(|cause| subdomain.fault(cause))?;
+                let mesh = sketch.mesh(element).map_err(|cause| subdomain.fault(cause))?;
                 let (outline, used_groups) = (Outline::of(figure, &subdomain.transform), Vec::new());
                 (
                     Some(sketch),
@@ -55,7 +55,7 @@ impl<'m> Draft<'m> {
     }
 
     fn element(&self) -> Order {
-        self.brief.advice.element.order()
+        self.subdomain.order(self.brief.advice.element)
     }
 
     /// The mesh with every edge halved.
@@ -74,12 +74,15 @@ impl<'m> Draft<'m> {
     pub fn examine(&self, field: Field, values: &[f64], better: Solution) -> Examined {
         let (model, subdomain, dim, typical) = (self.model, self.subdomain, self.mesh.dim, self.brief.typical_value);
         let stiffness = |x| {
-            let k = stiffness_at(field, &Scene::at_start(model, subdomain, dim).at(x, typical));
+            let k = stiffness_at(
+                field,
+                &Scene::at_start(model, subdomain, dim).of(field).at(x, model.first_guess(field, typical)),
+            );
             Some(k[0][0] + k[1][1] + k[2][2]).filter(|trace| trace.is_normal()).map_or(1.0, f64::abs)
         };
         let comparison = Comparison {
             solutions: [Solution { mesh: &self.mesh, values }, better],
-            element: self.element(),
+            element: subdomain.element_of(field, self.brief.advice.element).order(),
             space: Space { dim, is_axisymmetric: model.is_axisymmetric },
             axes: self.sketch.as_ref().map_or([[0.0; 3]; 3], Sketch::axes),
             stiffness: &stiffness,
@@ -111,7 +114,7 @@ impl<'m> Draft<'m> {
 
     /// Whether the element is open, and of the first order so far.
     pub fn can_rise(&self) -> bool {
-        self.subdomain.element.is_none() && self.element() == Order::First
+        self.subdomain.element.is_none() && self.brief.advice.element.order() == Order::First
     }
 
     pub fn rise(&mut self) -> Result<()> {

@@ -3,56 +3,30 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::claims::{Exposures, outfit};
-use super::cut::{Outfit, cut};
-use super::part::Part;
+use super::cut::{Outfit, Outfits, cut};
 use super::survey::Stored;
-use crate::adviser::unknowns_a_node;
 use crate::agent::counsel::Counsel;
-use crate::agent::executive::Brief;
+use crate::agent::messages::{Brief, Report};
 use crate::agent::on_threads;
 use crate::agent::outside::{Guest, Launch, greet};
+use crate::agent::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::mesh::figure::Resolution;
-use crate::mesh::{Point, point};
-use crate::model::{Element, InterfaceId, Model};
-use crate::protocol::{Field, Piece, Role, Slice, Tag, Topic};
+use crate::mesh::{Order, Point, point};
+use crate::model::{Law, Model};
+use crate::protocol::{Field, Piece, Role, Slice, Topic};
 use crate::threads;
-
-/// What a lead tells the executive of its subdomain.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
-    pub subdomain: usize,
-    pub element: Element,
-    pub resolution: Option<Resolution>,
-    pub size: Slice,
-    pub unknowns: usize,
-    pub pieces: usize,
-    pub ranks: Vec<usize>,
-    /// The names that its faces go by.
-    pub side_names: Vec<String>,
-    /// The measure of each boundary on it.
-    pub boundaries: BTreeMap<usize, f64>,
-    /// That of the faces which each boundary leaves out, though they are mostly within its `where`.
-    pub missed: BTreeMap<usize, f64>,
-    /// The measure of each interface that it speaks for, by neighbour, and whether the meshes match there.
-    pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
-    /// Neighbours that it just misses, with the width and place of the gap.
-    pub gaps: Vec<(usize, f64, Point)>,
-    pub warnings: Vec<String>,
-}
 
 /// A subdomain's boundaries for each field, once its bare faces are known.
 struct Outside {
-    outfits: [Outfit; 2],
+    outfits: Outfits,
     gaps: Vec<(usize, f64, Point)>,
 }
 
-/// Returns the pieces that this rank is to host, in rising order, the reports on the subdomains that it led, and
+/// Returns the pieces that this rank is to host, the reports on the subdomains that it led, and
 /// their outside solvers. Without a `launch`, none of those starts.
 pub async fn build_pieces<'m>(
     bus: &Bus<'_>,
@@ -80,9 +54,11 @@ pub async fn build_pieces<'m>(
     .flatten();
     bus.review(Topic::Findings, overlaps.collect(), |overlaps| refuse_overlaps(model, overlaps)).await?;
 
-    let rank = bus.rank();
+    let (rank, fields) = (bus.rank(), model.solved_fields());
     let mut outsides = bus
-        .agree(on_threads(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| outside(part, subrelaxers, rank)))
+        .agree(on_threads(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
+            outside(part, subrelaxers, &fields, rank)
+        }))
         .await?;
     let mut guests = Vec::new();
     if let Some(launch) = launch {
@@ -90,28 +66,64 @@ pub async fn build_pieces<'m>(
         let arrived =
             all.filter_map(|(arrival, part, subrelaxers, outside)| Some((arrival?, part, subrelaxers, outside)));
         let probed = on_threads(arrived, |(arrival, part, subrelaxers, outside)| {
-            let Outfit { surfaces, marks, .. } = &mut outside.outfits[Field::Heat as usize];
+            let Outfit { surfaces, marks, .. } = outside.outfits.get_mut(&Field::U).expect("an outside part has u");
             arrival.probe(part, subrelaxers, (surfaces, marks), launch)
         });
         guests = bus.agree(probed).await?;
         reconsider(bus, &parts, &mut subrelaxers).await;
     }
-    let mut tags = [Vec::new(), Vec::new()];
-    for field in Field::ALL {
-        let mut marks = outsides.iter_mut().map(|outside| &mut outside.outfits[field as usize].marks).collect_vec();
-        tags[field as usize] = settle_labels(bus, field, &parts, &subrelaxers, &mut marks).await;
+    let mut tags = vec![BTreeMap::new(); parts.len()];
+    for &field in &fields {
+        let outfits = outsides.iter_mut().filter_map(|outside| outside.outfits.get_mut(&field));
+        let mut marks = outfits.map(|outfit| &mut outfit.marks).collect_vec();
+        let settled = settle_labels(bus, field, &parts, &subrelaxers, &mut marks).await;
+        tags.iter_mut().zip(settled).for_each(|(tags, settled)| _ = tags.insert(field, settled));
+        measure_totals(bus, model, field, &parts, &mut outsides).await;
     }
 
     counsel.ask(bus, model, &mut parts, &subrelaxers).await;
-    let [heat, displacement] = tags;
-    let all = itertools::izip!(parts, subrelaxers, outsides, heat, displacement);
-    let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, outside, heat, displacement)| {
-        finish(part, subrelaxers, outside, [heat, displacement])
+    let (all, reads_across) = (itertools::izip!(parts, subrelaxers, outsides, tags), model.reads_across_interfaces());
+    let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, mut outside, tags)| {
+        for (index, subrelaxer) in subrelaxers.iter().enumerate() {
+            let opposites = if reads_across { part.opposites(subrelaxer) } else { Vec::new() };
+            for (field, outfit) in outside.outfits.iter_mut().filter(|(field, _)| part.subdomain.has(**field)) {
+                outfit.surfaces.extend(part.interface_surfaces(*field, subrelaxer, &tags[field][index], &opposites));
+            }
+        }
+        drop(tags);
+        finish(part, subrelaxers, outside, rank)
     })
     .unzip();
-    let mut pieces = bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await;
-    pieces.sort_unstable_by_key(|piece| piece.id);
-    Ok((pieces, reports, guests))
+    Ok((bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await, reports, guests))
+}
+
+/// Tells every part the whole measure of each boundary with a `total_influx` of the field.
+async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Part<'_>], outsides: &mut [Outside]) {
+    let has_total = |law: &Law| matches!(law, Law::Flux(law) if law.total_influx.is_some());
+    let totals = model.boundaries.iter().positions(|it| it.laws.get(&field).is_some_and(has_total));
+    let mut measures: BTreeMap<usize, f64> = totals.map(|index| (index, 0.0)).collect();
+    if measures.is_empty() {
+        return;
+    }
+    for (part, outside) in parts.iter().zip(&*outsides) {
+        // The rule is that of the flux's own term, so that the total enters to round-off.
+        let degree =
+            2 * part.element_of(field).order().max(part.mesh.order) as usize + usize::from(part.space.is_axisymmetric);
+        for surface in &outside.outfits[&field].surfaces {
+            let Role::Boundary { index, .. } = surface.role else { continue };
+            let facet = part.mesh.facet_map(surface.cell as usize, surface.side.into());
+            let area = || surface.region.quadrature(part.space, &facet, degree).iter().map(|at| at.weight).sum::<f64>();
+            measures.entry(index).and_modify(|measure| *measure += area());
+        }
+    }
+    let add = |some: BTreeMap<usize, f64>, more: BTreeMap<usize, f64>| {
+        some.into_iter().map(|(index, it)| (index, it + more[&index])).collect()
+    };
+    let measures = bus.combine(Topic::Network, measures, add).await;
+    outsides
+        .iter_mut()
+        .filter_map(|outside| outside.outfits.get_mut(&field))
+        .for_each(|it| it.measures = measures.clone());
 }
 
 /// Once for each pair, whichever of the two noticed.
@@ -128,28 +140,30 @@ fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Re
     }))
 }
 
-fn outside(part: &Part, subrelaxers: &[Subrelaxer], rank: usize) -> Result<Outside> {
+fn outside(part: &Part, subrelaxers: &[Subrelaxer], fields: &[Field], rank: usize) -> Result<Outside> {
     let exposures = part.exposures(&subrelaxers.iter().collect_vec())?;
-    let [heat, displacement] = Field::ALL.map(|field| {
+    subrelaxers.iter().try_for_each(|subrelaxer| part.check_laws(subrelaxer))?;
+    let outfits = fields.iter().map(|&field| {
         let covers =
-            |it: &&Subrelaxer| it.covers.is_empty() || field.is_in(&part.model.subdomains[it.neighbour.subdomain]);
+            |it: &&Subrelaxer| it.covers.is_empty() || part.model.subdomains[it.neighbour.subdomain].ties(field);
         let with_field = subrelaxers.iter().filter(covers).collect_vec();
-        let differs = field.is_in(part.subdomain) && with_field.len() < subrelaxers.len();
+        let differs = part.subdomain.ties(field) && with_field.len() < subrelaxers.len();
         let for_field = differs.then(|| part.exposures(&with_field)).transpose()?;
         outfit(part, field, Exposures { outer: &exposures, for_field: for_field.as_deref() }, rank)
+            .map(|outfit| (field, outfit))
     });
-    Ok(Outside { outfits: [heat?, displacement?], gaps: part.gaps(subrelaxers, &exposures) })
+    Ok(Outside { outfits: outfits.collect::<Result<_>>()?, gaps: part.gaps(subrelaxers, &exposures) })
 }
 
 /// The measure of each boundary that claims anything. One that holds a point has none.
-fn boundary_measures(part: &Part, outfits: &[Outfit; 2]) -> BTreeMap<usize, f64> {
-    let pinned = outfits.iter().flat_map(|outfit| &outfit.pins).filter_map(|pin| pin.hold.boundary);
+fn boundary_measures(part: &Part, outfits: &Outfits) -> BTreeMap<usize, f64> {
+    let pinned = outfits.values().flat_map(|outfit| &outfit.pins).filter_map(|pin| pin.hold.boundary);
     let mut measures: BTreeMap<usize, f64> = pinned.map(|boundary| (boundary as usize, 0.0)).collect();
-    for (field, outfit) in Field::ALL.into_iter().zip(outfits) {
+    for (&field, outfit) in outfits {
         for surface in &outfit.surfaces {
             let Role::Boundary { index, .. } = surface.role else { continue };
             let measure = measures.entry(index).or_default();
-            if Field::measuring(&part.model.boundaries[index], part.subdomain) == field {
+            if part.model.boundaries[index].measuring(part.subdomain, Field::U) == field {
                 *measure += surface
                     .region
                     .measure(part.space, &part.mesh.facet_map(surface.cell as usize, surface.side.into()));
@@ -159,25 +173,13 @@ fn boundary_measures(part: &Part, outfits: &[Outfit; 2]) -> BTreeMap<usize, f64>
     measures
 }
 
-/// `tags` has, for each field and subrelaxer, those of the nodes that it wanted.
-fn finish(
-    part: Part,
-    subrelaxers: Vec<Subrelaxer>,
-    outside: Outside,
-    tags: [Vec<Vec<Tag>>; 2],
-) -> (Vec<(usize, Piece)>, Report) {
-    let Outside { mut outfits, gaps } = outside;
+/// `home` is the lead's rank.
+fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usize) -> (Vec<(usize, Piece)>, Report) {
+    let Outside { outfits, gaps } = outside;
     let (boundaries, mut interfaces) = (boundary_measures(&part, &outfits), BTreeMap::new());
-    for (index, subrelaxer) in subrelaxers.iter().enumerate() {
-        for field in Field::ALL.into_iter().filter(|field| field.is_in(part.subdomain)) {
-            outfits[field as usize].surfaces.extend(part.interface_surfaces(
-                field,
-                subrelaxer,
-                &tags[field as usize][index],
-            ));
-        }
+    for subrelaxer in &subrelaxers {
         let (neighbour, link) =
-            (subrelaxer.neighbour.subdomain, subrelaxer.links.into_iter().find(|&link| link != Link::Apart));
+            (subrelaxer.neighbour.subdomain, subrelaxer.links.iter().copied().find(|&link| link != Link::Apart));
         let is_speaker = link == Some(Link::Couples) || (link != Some(Link::Lends) && part.index() < neighbour);
         // Across a gap, the law is for each unit of the first side's area.
         let speaks = |cover: &&Cover| match subrelaxer.reach.bridged > 0.0 {
@@ -191,20 +193,25 @@ fn finish(
     }
 
     let (mesh, nodes) = (&part.mesh, part.mesh.node_count(part.element()));
-    let unknowns = nodes * unknowns_a_node(part.subdomain, mesh.dim);
-    let open_inlet = outfits[Field::Heat as usize].open_inlet.map(|at| {
-        let (name, at) = (&part.subdomain.name, point::describe(at, mesh.dim));
-        format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so u may drift or grow; give that inlet a `value`")
+    let count = |field: Field| {
+        if part.element_of(field).order() == part.element() { nodes } else { mesh.node_count(Order::First) }
+    };
+    let unknowns =
+        part.subdomain.fields().map(|field| count(field) * if field.is_scalar() { 1 } else { mesh.dim }).sum();
+    let open_inlet = outfits.iter().filter_map(|(&field, outfit)| Some((field, outfit.open_inlet?))).map(|(field, at)| {
+        let (name, at, field) = (&part.subdomain.name, point::describe(at, mesh.dim), part.model.name_of(field));
+        format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so {field} may drift or grow; give that inlet a `value`")
     });
     let warnings = part
         .warnings(&subrelaxers)
         .into_iter()
         .chain(open_inlet)
-        .chain(outfits.iter().flat_map(|outfit| outfit.warnings.clone()))
+        .chain(outfits.values().flat_map(|outfit| outfit.warnings.clone()))
+        .unique()
         .collect();
-    drop((subrelaxers, tags));
-    let missed = outfits.iter().flat_map(|outfit| outfit.missed.clone()).collect();
-    let pieces = cut(&part, nodes, outfits);
+    drop(subrelaxers);
+    let missed = outfits.values().flat_map(|outfit| outfit.missed.clone()).collect();
+    let pieces = cut(&part, nodes, outfits, home);
     let report = Report {
         subdomain: part.index(),
         element: part.brief.advice.element,

@@ -4,13 +4,11 @@ mod claims;
 mod cut;
 mod draft;
 mod lead;
-mod part;
 mod surfaces;
 mod survey;
 mod walls;
 mod waves;
 
 pub use draft::Draft;
-pub use lead::{Report, build_pieces};
-pub use part::Part;
-pub use survey::{Stored, Survey, read_mesh_files};
+pub use lead::build_pieces;
+pub use survey::{Stored, read_mesh_files};

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::part::Part;
+use crate::agent::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer};
-use crate::fault::Result;
+use crate::expr::Input;
+use crate::fault::{Fault, Result};
 use crate::mesh::contact::{self, Contact, Exposure, Face, Reach, Region, Touch};
 use crate::mesh::{Order, Sag, point};
 use crate::model::{InterfaceId, Joint};
-use crate::protocol::{Coupling, Field, Role, Surface, Tag, Tie};
+use crate::protocol::{Coupling, Field, Label, Opposite, Role, Surface, Tag, Tie};
 
 impl Part<'_> {
     pub fn surface(&self, face: usize, region: Region, role: Role) -> Surface {
         let facet = self.mesh.skin[face];
-        Surface { cell: facet.cell, side: facet.side, region, role }
+        Surface { cell: facet.cell, side: facet.side, region, role, opposite: None }
     }
 
     /// Each neighbour that reaches into this subdomain, with a point where it does.
@@ -102,7 +103,7 @@ impl Part<'_> {
             .into_iter()
             .chain(self.faceted_slide(subrelaxers))
             .chain(self.crack().or_else(|| self.bodies_in_each_other()))
-            .chain(self.unresolved_waves())
+            .chain(self.subdomain.fields().filter_map(|field| self.unresolved_waves(field)))
             .collect()
     }
 
@@ -113,7 +114,7 @@ impl Part<'_> {
             self.mesh.skin[cover.face].sag != Sag::default() && self.skin.faces[cover.face].map.order == Order::First
         };
         let coupled =
-            subrelaxers.iter().filter(|subrelaxer| subrelaxer.links[Field::Displacement as usize] == Link::Couples);
+            subrelaxers.iter().filter(|subrelaxer| subrelaxer.links[Field::DISPLACEMENT.index()] == Link::Couples);
         let cover = coupled.flat_map(|subrelaxer| &subrelaxer.covers).filter(slides).find(is_faceted)?;
         Some(format!(
             "interface \"{}\" slides along a curve that is made of flat facets, whose corners catch and spoil the stress near \
@@ -148,9 +149,60 @@ impl Part<'_> {
         ))
     }
 
-    /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted.
-    pub fn interface_surfaces(&self, field: Field, subrelaxer: &Subrelaxer, tags: &[Tag]) -> Vec<Surface> {
-        let (link, neighbour) = (subrelaxer.links[field as usize], subrelaxer.neighbour.subdomain);
+    /// Refuses a law that reads a field on a side which lacks it.
+    pub fn check_laws(&self, subrelaxer: &Subrelaxer) -> Result<()> {
+        let (model, neighbour) = (self.model, subrelaxer.neighbour.subdomain);
+        for id in subrelaxer.covers.iter().map(|cover| cover.id).dedup().unique() {
+            let InterfaceId::Declared(index) = id else { continue };
+            let (interface, own_side) =
+                (&model.interfaces[index], u8::from(!model.is_first_side(id, self.index(), neighbour)));
+            let laws = interface.laws.iter().filter(|(field, _)| subrelaxer.links[field.index()] != Link::Apart);
+            for (expr, place) in laws.flat_map(|(_, law)| law.expressions()) {
+                let is_needed = |input: &&Input| match **input {
+                    Input::Value(field) => self.index() < neighbour && !model.subdomains[neighbour].has(field),
+                    Input::Side(_, side) => side == own_side,
+                    _ => matches!(input, Input::Flux(..)),
+                };
+                let mut needed = expr.inputs().iter().filter(is_needed).filter_map(|input| input.field());
+                if let Some(field) = needed.find(|&field| !self.subdomain.has(field)) {
+                    let cause = model.lacking(self.subdomain, field);
+                    return Err(Fault::input(place, format!("interface \"{}\": {cause}", interface.name)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For each cover of a subrelaxer.
+    pub fn opposites(&self, subrelaxer: &Subrelaxer) -> Vec<Arc<Opposite>> {
+        let (neighbour, stiffnesses) =
+            (subrelaxer.neighbour, subrelaxer.own.stiffness.iter().zip(&subrelaxer.theirs.stiffness));
+        let compliances = stiffnesses.map(|(own, theirs)| 0.25 / own.abs().min(theirs.abs()).max(1e-100)).collect_vec();
+        let opposite = |cover: &Cover| {
+            let theirs = &subrelaxer.offer.faces[cover.their_face];
+            let label =
+                |&node: &u32| Label { subdomain: neighbour.subdomain as u32, node, home: neighbour.lead as u32 };
+            Arc::new(Opposite {
+                map: theirs.map.clone(),
+                order: subrelaxer.offer.element,
+                nodes: theirs.nodes.iter().map(label).collect(),
+                pairing: cover.pairing(&subrelaxer.contact).map(Box::new),
+                compliances: compliances.clone(),
+            })
+        };
+        subrelaxer.covers.iter().map(opposite).collect()
+    }
+
+    /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted, and
+    /// `opposites` are by cover, or none.
+    pub fn interface_surfaces(
+        &self,
+        field: Field,
+        subrelaxer: &Subrelaxer,
+        tags: &[Tag],
+        opposites: &[Arc<Opposite>],
+    ) -> Vec<Surface> {
+        let (link, neighbour) = (subrelaxer.links[field.index()], subrelaxer.neighbour.subdomain);
         let (interface_size, is_bridged) = (subrelaxer.size(self.mesh.dim), subrelaxer.reach.bridged > 0.0);
         let mut stretched = BTreeMap::<InterfaceId, f64>::new();
         for cover in subrelaxer.covers.iter().take_while(|_| is_bridged && link == Link::Couples) {
@@ -164,10 +216,15 @@ impl Part<'_> {
         };
         let coupling = |cover: &Cover| {
             let theirs = &subrelaxer.offer.faces[cover.their_face];
+            let element = subrelaxer.offer.elements[field.index()];
             Arc::new(Coupling {
                 map: theirs.map.clone(),
-                element: subrelaxer.offer.element,
-                tags: theirs.nodes.iter().map(|&node| tags[subrelaxer.own.place_of(node)].clone()).collect(),
+                element,
+                tags: theirs
+                    .nodes_of(element)
+                    .iter()
+                    .map(|&node| tags[subrelaxer.own.place_of(node)].clone())
+                    .collect(),
                 interface_size,
                 area_ratio: area_ratio(cover),
                 pairing: cover.pairing(&subrelaxer.contact).map(Box::new),
@@ -190,12 +247,13 @@ impl Part<'_> {
             let (tie, map) =
                 (if link == Link::Joined { Tie::Joined } else { Tie::Passive }, &self.skin.faces[face].map);
             let covered = || on_face.iter().map(|cover| cover.measure(contact, map)).sum::<f64>();
-            if map.is_affine() && (covered() / map.measure() - 1.0).abs() < 1e-12 {
+            if opposites.is_empty() && map.is_affine() && (covered() / map.measure() - 1.0).abs() < 1e-12 {
                 surfaces.push(surface(Region::Whole, tie));
             } else {
                 surfaces.extend(on_face.iter().map(|cover| surface(cover.region(contact), tie.clone())));
             }
         }
+        surfaces.iter_mut().zip(opposites).for_each(|(surface, opposite)| surface.opposite = Some(opposite.clone()));
         surfaces
     }
 
@@ -211,10 +269,8 @@ impl Part<'_> {
     /// Whether an interface lets nothing of this field across. A flow passes even where nothing is conducted.
     fn parts(&self, id: InterfaceId, neighbour: usize, field: Field) -> bool {
         let InterfaceId::Declared(index) = id else { return false };
-        let flows = |side: usize| self.model.subdomains[side].heat.iter().any(|heat| heat.velocity.is_some());
-        match field {
-            Field::Heat => self.model.interfaces[index].insulates() && !(flows(self.index()) && flows(neighbour)),
-            Field::Displacement => self.model.interfaces[index].mechanical == Joint::Free,
-        }
+        let flows =
+            |side: usize| self.model.subdomains[side].equations.get(&field).is_some_and(|it| it.velocity.is_some());
+        self.model.interfaces[index].insulates(field) && !(flows(self.index()) && flows(neighbour))
     }
 }

@@ -5,36 +5,18 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use crate::adviser::Outline;
+use crate::agent::messages::{Contents, Survey};
 use crate::agent::on_threads;
 use crate::bus::Bus;
 use crate::fault::{Fault, Result};
-use crate::mesh::gmsh::{File, Group, Selection};
+use crate::mesh::gmsh::{File, Selection};
 use crate::mesh::{Mesh, Space};
 use crate::model::{Geometry, Model, Subdomain};
 
 /// The meshes that this rank has read, by subdomain.
 pub type Stored = BTreeMap<usize, Mesh>;
-
-/// What the executive needs to know of a subdomain from a mesh file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Survey {
-    pub subdomain: usize,
-    pub dim: usize,
-    pub outline: Outline,
-    pub used_groups: Vec<Group>,
-    /// Of the whole file; only the first subdomain that a rank reads from it tells.
-    pub file: Option<Contents>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Contents {
-    pub groups: Vec<Group>,
-    pub ungrouped_cells: usize,
-    pub is_periodic: bool,
-}
 
 /// Each rank reads the files of an equal run of its job's subdomains, sorted by file, so that few ranks read any one.
 pub fn read_mesh_files(model: &Model, bus: &Bus<'_>) -> Result<(Stored, Vec<Survey>)> {

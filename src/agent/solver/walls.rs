@@ -10,11 +10,11 @@ use indexmap::IndexSet;
 use itertools::{Itertools, izip};
 use rustc_hash::FxHashSet;
 
-use super::part::Part;
+use crate::agent::part::Part;
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::{Face, SmoothSurface};
-use crate::mesh::{Bounds, Point, point};
-use crate::protocol::{Moment, Wall};
+use crate::mesh::{Bounds, Order, Point, point};
+use crate::protocol::{Field, Moment, Wall};
 use crate::solver::Scene;
 use crate::solver::fem::heat::wall_quadrature;
 
@@ -31,14 +31,14 @@ struct Leak {
 }
 
 /// By face. A wall is a smooth, curved stretch of the skin whose leak its facets' sag explains.
-pub fn find_walls(part: &Part) -> BTreeMap<usize, Wall> {
+pub fn find_walls(part: &Part, field: Field) -> BTreeMap<usize, Wall> {
     let faces = &part.skin.faces;
-    if part.subdomain.heat.as_ref().is_none_or(|heat| heat.velocity.is_none()) {
+    if part.subdomain.equations.get(&field).is_none_or(|heat| heat.velocity.is_none()) {
         return BTreeMap::new();
     }
     let curved = faces.iter().positions(Face::is_curved).collect_vec();
     let smooth = SmoothSurface::new(faces, curved.iter().copied(), part.skin.drawn);
-    let (stretch_of, scene) = (smooth.stretches(curved.iter().copied()), fastest_scene(part, &curved));
+    let (stretch_of, scene) = (smooth.stretches(curved.iter().copied()), fastest_scene(part, field, &curved));
     let is_inlet = |face: &&Face| {
         let flow = carriage(part, scene, face.map.middle());
         !face.is_curved() && point::dot(flow, face.map.normal()) < -0.25 * point::norm(flow)
@@ -48,16 +48,24 @@ pub fn find_walls(part: &Part) -> BTreeMap<usize, Wall> {
     stretches.into_values().filter_map(|stretch| wall(part, scene, &stretch, &inlets)).flatten().collect()
 }
 
-fn carriage(part: &Part, scene: Scene, x: Point) -> Point {
-    scene.at(x, part.brief.typical_value).carriage().map(|component| component.value)
+fn order(part: &Part, scene: Scene) -> Order {
+    part.element_of(scene.field).order()
 }
 
-fn fastest_scene<'m>(part: &Part<'m>, faces: &[usize]) -> Scene<'m> {
-    let start = Scene::at_start(part.model, part.subdomain, part.mesh.dim);
+fn carriage(part: &Part, scene: Scene, x: Point) -> Point {
+    scene
+        .at(x, part.model.first_guess(scene.field, part.brief.typical_value))
+        .carriage()
+        .map(|component| component.value)
+}
+
+fn fastest_scene<'m>(part: &Part<'m>, field: Field, faces: &[usize]) -> Scene<'m> {
+    let start = Scene::at_start(part.model, part.subdomain, part.mesh.dim).of(field);
     let Some(span) = &part.model.time else { return start };
     let at = |index: u32| {
         let time = span.start + (span.end - span.start) * (f64::from(index) + 0.618) / f64::from(TIMES);
         Scene::new(part.model, part.subdomain, part.mesh.dim, Moment { time, inside: time, ..Moment::default() })
+            .of(field)
     };
     let speed = |scene: &Scene| -> f64 {
         let some = faces.iter().step_by(faces.len() / 64 + 1);
@@ -67,8 +75,9 @@ fn fastest_scene<'m>(part: &Part<'m>, faces: &[usize]) -> Scene<'m> {
 }
 
 fn leak(part: &Part, scene: Scene, face: &Face) -> Leak {
-    let mut leak = Leak { nodal: face.nodes.iter().map(|_| 0.0).collect(), normal: 0.0, whole: 0.0 };
-    for (at, values, _) in wall_quadrature(part.space, &face.map, part.element()) {
+    let mut leak =
+        Leak { nodal: face.nodes_of(order(part, scene)).iter().map(|_| 0.0).collect(), normal: 0.0, whole: 0.0 };
+    for (at, values, _) in wall_quadrature(part.space, &face.map, order(part, scene)) {
         let flow = carriage(part, scene, scene.beside(at.at, face.behind, 0.0).x);
         let outflow = at.weight * point::dot(flow, at.normal);
         leak.nodal.iter_mut().zip(values).for_each(|(sum, value)| *sum += outflow * value);
@@ -95,13 +104,15 @@ fn wall(part: &Part, scene: Scene, stretch: &[usize], inlets: &FxHashSet<u32>) -
     let leaks = faces.iter().map(|face| leak(part, scene, face)).collect_vec();
     is_due_to_facets(&faces, &leaks).then_some(())?;
 
-    let nodes: IndexSet<u32> = faces.iter().flat_map(|face| face.nodes.iter().copied()).collect();
-    let rows =
-        |face: &Face| -> ArrayVec<usize, 9> { face.nodes.iter().filter_map(|it| nodes.get_index_of(it)).collect() };
+    let nodes: IndexSet<u32> =
+        faces.iter().flat_map(|face| face.nodes_of(order(part, scene)).iter().copied()).collect();
+    let rows = |face: &Face| -> ArrayVec<usize, 9> {
+        face.nodes_of(order(part, scene)).iter().filter_map(|it| nodes.get_index_of(it)).collect()
+    };
     let (mut entries, mut potential) = (Triplets::new(Symmetry::Definite, 0), vec![0.0; nodes.len()]);
     for (face, leak) in faces.iter().zip(&leaks) {
         let (rows, mut stiffness) = (rows(face), [[0.0; 9]; 9]);
-        for (at, _, gradients) in wall_quadrature(part.space, &face.map, part.element()) {
+        for (at, _, gradients) in wall_quadrature(part.space, &face.map, order(part, scene)) {
             for (i, j) in (0..rows.len()).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 stiffness[i][j] += at.weight * point::dot(gradients[i], gradients[j]);
             }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::part::Part;
+use crate::agent::part::Part;
 use crate::mesh::Order;
 use crate::mesh::point::significant;
 use crate::protocol::Field;
@@ -11,14 +11,14 @@ use crate::protocol::Field;
 const SAMPLED_CELLS: usize = 4000;
 
 impl Part<'_> {
-    pub fn unresolved_waves(&self) -> Option<String> {
-        let reaction = &self.subdomain.heat.as_ref()?.reaction;
+    pub fn unresolved_waves(&self, field: Field) -> Option<String> {
+        let reaction = &self.subdomain.equations.get(&field).filter(|equation| equation.diffuses())?.reaction;
         if reaction.value.as_constant().is_some_and(|reaction| reaction >= 0.0) {
             return None;
         }
         let sample = |cell: usize| {
             let (diffusion, pull) =
-                (self.stiffness(Field::Heat, cell), -self.spot(cell).unchecked(&reaction.value).value);
+                (self.stiffness(field, cell), -self.spot(field, cell).unchecked(&reaction.value).value);
             let extent = self.mesh.cell_map(cell).bounds().extent();
             (0..self.mesh.dim).map(move |axis| {
                 let wavelength = TAU * (diffusion[axis][axis] / pull).sqrt();
@@ -28,7 +28,7 @@ impl Part<'_> {
         let cells = (0..self.mesh.cell_count()).step_by(self.mesh.cell_count().div_ceil(SAMPLED_CELLS));
         let (cells, wavelength) = cells.flat_map(sample).filter(|it| it.0 > 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
         // With fewer, the phase is wrong by a few degrees or more in each wave.
-        let needed = if self.element() == Order::First { 10.0 } else { 4.0 };
+        let needed = if self.element_of(field).order() == Order::First { 10.0 } else { 4.0 };
         (cells < needed).then(|| {
             format!(
                 "{}: the mesh of subdomain \"{}\" is too coarse for the wavelength {} that its `reaction` gives: a wave \

@@ -2,7 +2,7 @@ use super::parse;
 use crate::expr::function::{FUNCTIONS, Function};
 use crate::expr::{Values, Variable};
 
-fn at(u: f64) -> Values {
+fn at(u: f64) -> Values<'static> {
     Values::default().with(Variable::U, u)
 }
 

@@ -34,6 +34,11 @@ pub struct Tile {
 }
 
 impl Face {
+    /// Those that carry the unknowns of an element, which may be of a lower order than the skin.
+    pub fn nodes_of(&self, element: Order) -> &[u32] {
+        &self.nodes[..self.map.shape.node_count(element)]
+    }
+
     pub fn is_curved(&self) -> bool {
         self.sag != Sag::default()
     }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::expr::Field;
 use crate::model::{Law, Selector};
 
 #[test]
@@ -11,12 +12,15 @@ fn selectors_and_laws_are_read() {
     ));
     let [left, some, others] = &model.boundaries[..] else { panic!() };
     assert!(matches!(&left.selector, Selector::Faces { on: Some(on), condition: None } if on.value == ["left"]));
-    assert!(matches!(&left.law, Some(Law::Value(value)) if value.value.at([0.0, 3.0, 0.0]) == 6.0));
+    assert!(matches!(left.laws.get(&Field::U), Some(Law::Value(value)) if value.value.at([0.0, 3.0, 0.0]) == 6.0));
     let Selector::Faces { on: Some(on), condition: Some(condition) } = &some.selector else { panic!() };
     assert_eq!(on.value, ["top", "3"]);
     assert!(condition.holds_on(&[[0.4; 3]], 0.0) && !condition.holds_on(&[[0.6; 3]], 0.0));
     assert!(matches!(others.selector, Selector::Rest));
-    let (Some(Law::Flux(some)), Some(Law::Flux(others))) = (&some.law, &others.law) else { panic!() };
+    let (Some(Law::Flux(some)), Some(Law::Flux(others))) = (some.laws.get(&Field::U), others.laws.get(&Field::U))
+    else {
+        panic!()
+    };
     assert_eq!((some.influx.as_ref().map(constant), some.convection.is_none()), (Some(4.0), true));
     assert_eq!(others.convection.as_ref().unwrap().each_ref().map(constant), [5.0, 6.0]);
 }
@@ -29,7 +33,7 @@ fn radiation_shares_the_ambient_unless_it_has_its_own() {
          left = {{ radiation = 2, ambient = 20, convection = 'abs(u)', radiation_ambient = -270 }}"
     ));
     let radiation = model.boundaries.iter().map(|boundary| {
-        let Some(Law::Flux(law)) = &boundary.law else { panic!() };
+        let Some(Law::Flux(law)) = boundary.laws.get(&Field::U) else { panic!() };
         law.radiation.as_ref().unwrap().each_ref().map(constant)
     });
     assert_eq!(radiation.collect::<Vec<_>>(), [[1.0, -20.0], [2.0, -270.0]]);

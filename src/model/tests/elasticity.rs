@@ -25,7 +25,7 @@ fn keys_are_inherited_one_by_one() {
     };
     assert_eq!((terms(both), terms(cold)), (vec![3.0, 0.2, 7.0, 20.0, 0.0, -9.0], vec![1.0, 0.1]));
     assert_eq!(both.elasticity.as_ref().unwrap().plane.as_ref().unwrap().value, Plane::Stress);
-    assert!(both.heat.is_some() && cold.heat.is_none() && fluid.elasticity.is_none());
+    assert!(both.heat().is_some() && cold.heat().is_none() && fluid.elasticity.is_none());
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn supports_are_read() {
          top = {{ displacement.x = 3, traction = [0, 4], pressure = 5 }}"
     ));
     let [pin, top] = &model.boundaries[..] else { panic!() };
-    assert!(matches!(pin.selector, Selector::At([1.0, 0.0, 0.0])) && pin.law.is_none());
+    assert!(matches!(pin.selector, Selector::At([1.0, 0.0, 0.0])) && pin.laws.is_empty());
     let displacement = &pin.support.as_ref().unwrap().displacement;
     assert_eq!(displacement.each_ref().map(|it| it.as_ref().map(constant)), [None, Some(2.0), None]);
     let terms = top.support.as_ref().unwrap().expressions().map(|term| term.0.as_constant().unwrap());

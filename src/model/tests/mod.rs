@@ -60,7 +60,7 @@ fn assert_refused(start: &str, cases: &[(&str, &str)]) {
 }
 
 fn heat(subdomain: &Subdomain) -> &Heat {
-    subdomain.heat.as_ref().unwrap()
+    subdomain.heat().unwrap()
 }
 
 fn constant(term: &Placed<Expr>) -> f64 {

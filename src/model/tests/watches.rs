@@ -1,4 +1,5 @@
 use super::*;
+use crate::expr::Field;
 use crate::model::Gauge;
 
 const PARTS: &str = "[parameters]\npower = 2\nwidth = 1\nr = 0\nlimit = '40 + power'
@@ -12,7 +13,7 @@ fn a_pattern_gives_a_term_to_each_subdomain() {
     let model = model(&format!("{PARTS}any = {{ 'die*' = 'max_u > limit && residual < 1', frame = 'iteration > 2' }}"));
     let terms = &model.watches[0].terms;
     assert_eq!(terms.iter().map(|term| term.0).collect::<Vec<_>>(), [0, 1, 2]);
-    let holds = |max: f64| terms[1].1.holds(0.0, |gauge| if gauge == Gauge::Max { max } else { 0.0 });
+    let holds = |max: f64| terms[1].1.holds(0.0, |gauge| if gauge == Gauge::Max(Field::U) { max } else { 0.0 });
     assert_eq!([41.0, 43.0, f64::NAN].map(holds), [false, true, false]);
 }
 

@@ -39,7 +39,9 @@ fn typed_values_come_back_to_the_bit() {
     assert_returns((BTreeMap::from([((1, 2), true)]), ndarray::Array2::<f64>::eye(2)));
     let mut clock = Clock::default();
     clock.tick(4);
-    assert_returns(Observation { rank: 4, clock, spreads: BTreeMap::from([(7, Spread::EMPTY)]) });
+    let mut spreads = crate::protocol::Spreads::default();
+    spreads.set(crate::expr::Field::U, Spread::EMPTY);
+    assert_returns(Observation { rank: 4, clock, spreads: BTreeMap::from([(7, spreads)]) });
 }
 
 #[test]

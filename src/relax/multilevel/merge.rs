@@ -178,13 +178,14 @@ impl<'p, const N: usize> Merged<'p, N> {
                 unknowns.iter().find_map(|&unknown| Some(places.get(unknown as usize)? / N as u32))
             };
             let numbers = piece.unknowns.as_chunks::<N>().0.iter().map(of_unknowns).collect_vec();
+            let of_terminal = |&node: &usize| numbers[node];
+            let terminals = piece.terminal_nodes.iter().filter_map(of_terminal).sorted_unstable().dedup().collect_vec();
             for (cell, shape) in piece.mesh.shapes.iter().enumerate() {
                 let (corners, between) = piece.mesh.cell(cell).split_at(shape.corner_count());
                 for (&middle, of) in between.iter().zip(shape.middle_nodes()) {
-                    let Some(node) = numbers[middle as usize].filter(|&node| middles.rows[node as usize] == NONE)
-                    else {
-                        continue;
-                    };
+                    // The one unknown of a `uniform` boundary is that of its corners too.
+                    let is_new = |node: &u32| middles.rows[*node as usize] == NONE && !terminals.contains(node);
+                    let Some(node) = numbers[middle as usize].filter(is_new) else { continue };
                     middles.rows[node as usize] = middles.corners.len() as u32;
                     for corner in of.iter().filter_map(|&corner| numbers[corners[corner] as usize]) {
                         middles.corners.push(corner, 1.0 / of.len() as f64);

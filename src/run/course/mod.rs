@@ -5,24 +5,24 @@ mod orders;
 mod saving;
 mod writing;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use migration::{Timing, Transit};
+use migration::Timing;
 use orders::Sequel;
 pub use saving::March;
 
 use super::probes::ProbeLog;
+use super::trial::Snapshots;
 use super::{PROGRESS, Run, Status};
-use crate::agent::executive::{Phase, Route, Schedule};
-use crate::agent::host::Host;
+use crate::agent::executive::{Phase, Schedule};
 use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
 use crate::expr::Variable;
 use crate::fault::Blame;
+use crate::host::Host;
 use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
 use crate::protocol::Order;
@@ -38,7 +38,7 @@ pub struct Course<'r, 'm> {
     run: &'r mut Run<'m>,
     /// As it was read, whatever has been set since.
     model: &'m Model,
-    host: Host<'r>,
+    host: Host<'m>,
     probes: ProbeLog<'m>,
     arrays: Vec<Array>,
     output: &'r Path,
@@ -58,12 +58,12 @@ pub struct Course<'r, 'm> {
     /// Whether orders have cut the last solve short.
     is_unconverged: bool,
     timing: Option<Timing>,
-    /// By subdomain, once pieces are to move.
-    routes: Option<BTreeMap<usize, Route>>,
+    /// In a trial, these take the place of the result.
+    snapshots: Option<Snapshots<'r>>,
 }
 
 impl<'r, 'm> Course<'r, 'm> {
-    pub fn new(run: &'r mut Run<'m>, host: Host<'r>, output: &'r Path, target: Option<Target>) -> Self {
+    pub fn new(run: &'r mut Run<'m>, host: Host<'m>, output: &'r Path, target: Option<Target>) -> Self {
         let model = run.supervisor.model;
         let (probes, arrays, time) =
             (ProbeLog::new(&model.probes), Array::of(model), model.time.as_ref().map_or(0.0, |time| time.start));
@@ -88,25 +88,31 @@ impl<'r, 'm> Course<'r, 'm> {
             is_suspended: false,
             is_unconverged: false,
             timing: None,
-            routes: None,
+            snapshots: None,
         }
     }
 
-    /// To the end, or until pieces are to move.
-    pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<Option<Transit<'m>>, Agreed> {
+    /// Solves to the end with no result, and takes `snapshots` on the way.
+    pub async fn try_out(mut self, snapshots: Snapshots<'r>) -> Result<(Snapshots<'r>, Host<'m>), Agreed> {
+        let mut schedule = self.run.schedule.take();
+        self.snapshots = Some(snapshots);
+        self.steer(&mut schedule).await?;
+        self.host.retire();
+        let mut snapshots = self.snapshots.expect("they were just given");
+        if schedule.is_none() {
+            snapshots.take(self.run.bus, &self.host).await;
+        }
+        Ok((snapshots, self.host))
+    }
+
+    /// Solves to the end, and writes the result.
+    pub async fn follow(mut self, saved: Option<Saved<March>>) -> Result<(), Agreed> {
         let mut schedule = self.run.schedule.take();
         if self.saves() {
             self.take_up(saved, &mut schedule).await?;
         }
         self.timing = Timing::start(self.run).await;
-        self.go_on(schedule).await
-    }
-
-    async fn go_on(mut self, mut schedule: Option<Schedule>) -> Result<Option<Transit<'m>>, Agreed> {
         let outcome = self.steer(&mut schedule).await;
-        if let Some(routes) = self.routes.take() {
-            return Ok(Some(self.depart(routes, schedule)));
-        }
         self.run.supervisor.begin(Activity::Ending);
         signals::defer();
         // The result may well fit where the checkpoint did not.
@@ -132,7 +138,7 @@ impl<'r, 'm> Course<'r, 'm> {
             }
             Some(_) => Completion::Unfinished,
         };
-        self.finish(cut_short, completion).await.map(|()| None)
+        self.finish(cut_short, completion).await
     }
 
     /// Makes all fields those of the last step that was solved, under the parameters that it had. The failure that
@@ -152,7 +158,7 @@ impl<'r, 'm> Course<'r, 'm> {
     /// Solves, and carries out the orders that come meanwhile. Returns the reason if one of them stops the run.
     async fn steer(&mut self, schedule: &mut Option<Schedule>) -> Result<Option<String>, Agreed> {
         if let Some(schedule) = schedule.as_ref().filter(|_| self.probes.is_unread()) {
-            self.accept(schedule).await?;
+            self.start(schedule).await?;
         }
         loop {
             if !self.run.supervisor.observer.orders.is_empty() {
@@ -171,9 +177,6 @@ impl<'r, 'm> Course<'r, 'm> {
                 && (self.failed_save().is_some() || !(self.is_unconverged || self.suspend_for_signal().await))
             {
                 return Err(fault);
-            }
-            if self.routes.is_some() {
-                return Ok(None);
             }
             if self.run.supervisor.observer.orders.is_empty() {
                 break;
@@ -222,11 +225,10 @@ impl<'r, 'm> Course<'r, 'm> {
     async fn settle(&mut self) -> Result<(), Agreed> {
         self.announce("solving");
         self.run.supervisor.begin(Activity::Settling);
-        self.run.supervisor.keep_basis(Vec::new);
         self.host.settle(self.run.bus, &mut self.run.supervisor).await?;
         if !self.is_interrupted(None).await? {
             self.run.supervisor.begin(Activity::Deforming);
-            self.run.supervisor.keep_basis(|| self.host.shards_of_heat());
+            self.run.supervisor.keep_basis(|| self.host.scalar_shards());
             self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
         }
         Ok(())
@@ -241,8 +243,7 @@ impl<'r, 'm> Course<'r, 'm> {
         for step in schedule.steps_after(self.steps) {
             if step.follows_jump && self.steps > 0 && probes_integrate {
                 let before = self.host.look_from(step.moment().inside);
-                let deformed =
-                    if self.probes_deform { self.host.deform(bus, &mut self.run.supervisor).await } else { Ok(()) };
+                let deformed = self.follow_jump().await;
                 self.probes.resume(self.host.read_probes(bus, false).await.unwrap_or_default());
                 self.host.look_from(before);
                 deformed?;
@@ -259,17 +260,42 @@ impl<'r, 'm> Course<'r, 'm> {
             bus.concur(Matter::TimeAdvance).await;
             (self.steps, self.time, self.solved_with) = (self.steps + 1, step.end, None);
             self.accept(schedule).await?;
-            if self.is_interrupted(Some(schedule)).await? || self.review(schedule).await {
+            if self.is_interrupted(Some(schedule)).await? {
                 break;
             }
+            self.review(schedule).await?;
         }
         Ok(())
+    }
+
+    /// Solves for what the probes read that jumps at once with its conditions.
+    async fn follow_jump(&mut self) -> Result<(), Agreed> {
+        let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
+        if self.host.has_static_fields() {
+            self.host.equilibrate(bus, supervisor).await?;
+        }
+        if self.probes_deform { self.host.deform(bus, supervisor).await } else { Ok(()) }
+    }
+
+    /// Completes the initial state, and accepts it.
+    async fn start(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+        self.run.supervisor.begin(Activity::Accepting);
+        self.host.look_from(schedule.start().inside);
+        self.host.equilibrate(self.run.bus, &mut self.run.supervisor).await?;
+        self.accept(schedule).await
     }
 
     /// Reads the probes at the present time, and writes the fields if they are due. The last wait for the summary.
     async fn accept(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
         if let Some(keeper) = &mut self.run.supervisor.keeper {
             (keeper.activity, keeper.steps) = (Activity::Accepting, Some((self.steps, self.time)));
+        }
+        if let Some(snapshots) = &mut self.snapshots {
+            if Snapshots::is_due(self.steps, schedule) {
+                self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
+                snapshots.take(self.run.bus, &self.host).await;
+            }
+            return Ok(());
         }
         let is_written = schedule.writes(self.steps);
         if is_written || self.probes_deform {
@@ -285,7 +311,7 @@ impl<'r, 'm> Course<'r, 'm> {
     }
 
     fn announce(&self, step: &str) {
-        if self.run.bus.is_head() {
+        if self.run.bus.is_head() && self.snapshots.is_none() {
             log::info!(target: PROGRESS, "{step}");
         }
     }

@@ -4,15 +4,14 @@ use itertools::Itertools;
 
 use super::Course;
 use crate::agent::executive::{Phase, Schedule, Watcher};
-use crate::agent::host::Host;
 use crate::agent::keeper::{Activity, Intervention};
 use crate::bus::Agreed;
 use crate::model::as_settings;
-use crate::protocol::{Command, Moment, Order};
+use crate::protocol::{Command, Field, Order};
 use crate::run::probes::ProbeLog;
 use crate::run::{Status, files};
 use crate::store::checkpoint::mailbox::{Answer, Rebuff};
-use crate::store::{Array, Completion, Target};
+use crate::store::{Completion, Target};
 
 pub enum Sequel {
     GoOn,
@@ -95,17 +94,18 @@ impl Course<'_, '_> {
         self.is_suspended = !orders.iter().any(|order| matches!(order, Order::GlobalStop(_)));
         if self.is_suspended {
             self.leave_out_unsolved_arrays();
-        } else if schedule.is_none() && !self.host.has_deformed() {
+        } else if schedule.is_none() && !self.host.has_solved_for(Field::DISPLACEMENT) {
             // A result whose displacement is zero would mislead.
             _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
         }
         Ok(orders.iter().filter_map(Order::reason).join("\n"))
     }
 
-    /// Where there is no time to solve for a steady displacement.
+    /// Where there is no time to solve for all fields of a steady model.
     fn leave_out_unsolved_arrays(&mut self) {
-        if self.model.time.is_none() && !self.host.has_deformed() {
-            self.arrays.retain(|array| matches!(array, Array::U | Array::Flux));
+        if self.model.time.is_none() {
+            let is_alone = self.model.scalar_fields().len() == 1;
+            self.arrays.retain(|array| (is_alone && array.field.is_scalar()) || self.host.has_solved_for(array.field));
         }
     }
 
@@ -155,16 +155,16 @@ impl Course<'_, '_> {
         supervisor.adopt(model);
         supervisor.observer.reset(model);
         self.run.network.iter().for_each(|network| supervisor.watcher = Watcher::new(model, network));
-        (supervisor.iterations, supervisor.newton_steps, supervisor.factorisations) = (0, 0, 0);
-        supervisor.inner_iterations = 0;
+        let executive = &mut supervisor.executive;
+        (executive.iterations, executive.newton_steps, executive.factorisations, executive.inner_iterations) =
+            (0, 0, 0, 0);
 
         (self.steps, self.time) = (0, model.time.as_ref().map_or(0.0, |time| time.start));
         if let Some(schedule) = schedule {
             *schedule = bus.agree(schedule.resumed(model, 0, self.time)).await?;
         }
         self.host.retire();
-        let start = schedule.as_ref().map_or_else(Moment::default, Schedule::start);
-        let mut host = Host::new(bus, supervisor, self.host.pieces(), start).await?;
+        let mut host = self.host.renewed(bus, supervisor, self.host.space.clone()).await?;
         host.inherit_guests(bus, &mut self.host).await?;
         self.host = host;
         self.host.rewind_guests(bus).await?;
@@ -173,7 +173,7 @@ impl Course<'_, '_> {
         self.target = bus.agree(bus.is_head().then(|| files::claim_output(model, self.output)).transpose()).await?;
         self.vault().into_iter().for_each(|vault| vault.forget_steps());
         if let Some(schedule) = schedule {
-            self.accept(schedule).await?;
+            self.start(schedule).await?;
         }
         // So that no `--resume` comes back to what was given up.
         self.save(schedule.as_ref(), false).await

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Course;
+use crate::agent::Supervisor;
 use crate::agent::executive::{Phase, Schedule};
-use crate::agent::host::Bearings;
 use crate::agent::keeper::{Memory, Saved};
 use crate::bus::Agreed;
+use crate::host::Bearings;
 use crate::mesh::point::rounded;
 use crate::protocol::Topic;
 use crate::protocol::consensus::Matter;
@@ -80,7 +81,8 @@ impl Course<'_, '_> {
         if let Some(((origin, moment), schedule)) = position.zip(schedule.as_mut()) {
             *schedule = bus.agree(schedule.continued(self.run.supervisor.model, origin, self.steps, moment)).await?;
         }
-        memory.recall(&mut self.run.supervisor, self.steps);
+        let Supervisor { executive, keeper } = &mut self.run.supervisor;
+        memory.recall(executive, keeper.as_mut().expect("a resumed run has a keeper"), self.steps);
         // No job gives up a later checkpoint before all stand on this one.
         bus.concur(Matter::Restore).await;
         bus.agree(self.vault().zip(checkpoint.as_ref()).map_or(Ok(()), |(vault, it)| vault.start_from(it))).await?;

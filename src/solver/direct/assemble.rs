@@ -25,6 +25,8 @@ pub struct Load {
     pub in_cells: [f64; 2],
     /// By degree of freedom, whether it belongs to a term that has a gain. Empty if none does.
     pub gains: Vec<bool>,
+    /// By degree of freedom, what damping adds to the diagonal. Empty without damping.
+    pub damping: Vec<f64>,
 }
 
 struct Sums<'a> {
@@ -39,6 +41,8 @@ struct Sums<'a> {
     shift: Vec<f64>,
     is_anchored: bool,
     gains: Vec<bool>,
+    /// The part of each cell's diagonal that is added to it, and the sums of that.
+    damping: (f64, Vec<f64>),
     /// Those of the bundle in hand, for each of its degrees of freedom.
     unknowns: [[u32; LANES]; 3 * MAX_NODES],
 }
@@ -85,6 +89,16 @@ impl Sums<'_> {
     /// For any term but a coupling's.
     fn note_leak(&mut self, term: &Term) {
         self.is_anchored = self.is_anchored || term.leak[..term.dofs.len()].iter().any(|&leak| leak != 0.0);
+    }
+
+    fn damp(&mut self, term: &mut Term) {
+        let ((share, sums), count) = (&mut self.damping, term.dofs.len());
+        for (i, &dof) in term.dofs.iter().enumerate().take_while(|_| *share > 0.0) {
+            let more = *share * term.matrix[i * count + i].abs();
+            term.matrix[i * count + i] += more;
+            term.leak[i] += more;
+            sums[dof as usize] += more;
+        }
     }
 
     fn add_cell(&mut self, term: &Term) {
@@ -137,10 +151,11 @@ impl Sums<'_> {
         let (is_held, Room { term, terms }) = (self.number(equation.layout(), bundle), room);
         let (lanes, any_is_held) = (0..bundle.cells.len(), is_held != [false; LANES]);
         terms.wants_matrix = self.entries.is_some() || any_is_held;
-        if equation.terms(bundle, state, terms).is_none() {
+        if self.damping.0 > 0.0 || equation.terms(bundle, state, terms).is_none() {
             for lane in lanes {
                 term.wants_stiffness = self.entries.is_some() || is_held[lane];
                 equation.term(bundle.cells[lane] as usize, state, term)?;
+                self.damp(term);
                 self.add_cell(term);
             }
             return Ok(());
@@ -194,12 +209,13 @@ fn no_entries(equation: &dyn Equation, size: usize) -> Triplets {
     Triplets::sized(symmetry, size, (layout.mesh.cell_count() + LANES) * packed(per_cell - 1, 0) * symmetry.sides())
 }
 
-/// The load, and if it is wanted, the operator.
+/// The load, and if it is wanted, the operator, to whose diagonal `damping` times that of the cells is added.
 pub fn assemble(
     equation: &dyn Equation,
     numbering: &Numbering,
     state: &State,
     wants_operator: bool,
+    damping: f64,
 ) -> Result<(Load, Option<Operator>)> {
     let (layout, count, mut room) = (equation.layout(), numbering.count, Room::new(equation));
     let (cells, has_shift) = (layout.mesh.cell_count(), wants_operator && room.term.symmetry == Symmetry::General);
@@ -212,6 +228,7 @@ pub fn assemble(
         shift: vec![0.0; if has_shift { count } else { 0 }],
         is_anchored: layout.tags().any(|(_, _, tag)| !tag.holds.is_empty()),
         gains: Vec::new(),
+        damping: (damping, vec![0.0; if damping > 0.0 { state.values.len() } else { 0 }]),
         unknowns: [[0; LANES]; 3 * MAX_NODES],
         entries: wants_operator.then(|| no_entries(equation, count)),
     };
@@ -227,7 +244,7 @@ pub fn assemble(
             _ => sums.note_leak(&term),
         }
     }
-    let Sums { entries, load, in_lanes, leak, shift, is_anchored, gains, .. } = sums;
+    let Sums { entries, load, in_lanes, leak, shift, is_anchored, gains, damping: (_, damping), .. } = sums;
     let operator = entries.map(|entries| Operator {
         matrix: SparseMatrix::new(count, &entries),
         leak,
@@ -235,7 +252,7 @@ pub fn assemble(
         shift: if shift.iter().any(|&shift| shift != 0.0) { shift } else { Vec::new() },
         is_anchored,
     });
-    Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()), gains }, operator))
+    Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()), gains, damping }, operator))
 }
 
 /// The matrix that multiplies `du/dt`, by degree of freedom.

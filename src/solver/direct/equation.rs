@@ -1,10 +1,11 @@
 //! What a discretisation tells the direct solver: a sum of small terms.
 
-use super::{Layout, Term, Terms};
+use super::{Layout, Reach, Term, Terms};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::mesh::{Bundle, Point};
 use crate::protocol::{Hold, Likeness, Moment};
+use crate::solver::inputs::{Inputs, Locus, Tangent};
 
 /// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
 #[derive(Clone, Copy, Default)]
@@ -14,13 +15,22 @@ pub struct State<'s> {
     pub values: &'s [f64],
     /// The last two time steps. Without them, they count as zero.
     pub past: Option<[&'s [f64]; 2]>,
-    /// Leave out the derivative of the diffusion, as Picard's method does.
-    pub is_frozen: bool,
+    pub jacobian: Jacobian,
+    pub inputs: Option<&'s Inputs>,
+    pub tangent: Option<Tangent<'s>>,
     /// In a test of stability, sources and influxes add what this rise of `u` would make them add.
     pub perturbation: Option<f64>,
     pub drive: Drive<'s>,
     /// Of a stand-in, for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
     pub multipliers: &'s [[f64; 9]],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jacobian {
+    #[default]
+    Newton,
+    /// Without the derivative of the diffusion.
+    Picard,
 }
 
 /// What the rest of the model does to an elastic piece.
@@ -37,14 +47,35 @@ pub struct Drive<'s> {
 pub struct Nature {
     pub symmetry: Symmetry,
     pub is_nonlinear: bool,
-    /// From one time step to the next of the same length.
+    /// From one time step to the next of the same length, or with the inputs.
     pub matrix_varies: bool,
     pub load_varies: bool,
     /// A source or a flux depends on the solution, and so may fix its level even where its slope is zero.
     pub has_feedback: bool,
     /// The terms of the cells add up to more than their loads.
     pub absorbs: bool,
+    /// A condition, a reaction or a capacity fixes the level of the solution, as far as the model's text tells.
+    pub is_anchored: bool,
+    /// The terms that read other fields or probes.
+    pub inputs_reach: Reach,
 }
+
+impl Nature {
+    /// Of a symmetric, linear law with constant data that fixes its own level.
+    pub const CONSTANT: Self = Self {
+        symmetry: Symmetry::Definite,
+        is_nonlinear: false,
+        matrix_varies: false,
+        load_varies: false,
+        has_feedback: false,
+        absorbs: true,
+        is_anchored: true,
+        inputs_reach: Reach::Nothing,
+    };
+}
+
+/// Makes the equation of a field on a piece, if that obeys this law.
+pub type Law = for<'m> fn(&Layout<'m>) -> Option<Result<Box<dyn Equation + 'm>>>;
 
 pub trait Equation: Send + Sync {
     fn layout(&self) -> &Layout<'_>;
@@ -52,7 +83,9 @@ pub trait Equation: Send + Sync {
     fn nature(&self) -> Nature;
 
     /// The first terms are those of the cells, and the next those of the surfaces, both in their order.
-    fn term_count(&self) -> usize;
+    fn term_count(&self) -> usize {
+        self.layout().mesh.cell_count()
+    }
 
     /// `matrix u - load` is the term's residual at `state.values`, and the matrix is its derivative.
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()>;
@@ -76,5 +109,8 @@ pub trait Equation: Send + Sync {
     /// Gives a stand-in another likeness.
     fn refit(&mut self, _likeness: Likeness) {}
 
-    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64>;
+    /// The value that a Dirichlet condition gives at a point.
+    fn held_value(&self, hold: Hold, at: Point, locus: Locus, state: &State) -> Result<f64> {
+        crate::solver::physics::held_value(self.layout(), hold, at, locus, state)
+    }
 }

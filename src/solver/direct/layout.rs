@@ -1,60 +1,98 @@
 //! One field of one piece: its nodes, and the neighbours' nodes that it holds as ghosts.
 
+use std::sync::Arc;
+
 use arrayvec::ArrayVec;
 use indexmap::IndexMap;
 
 use crate::linalg::{Lanes, vectorised};
 use crate::mesh::contact::{FacetPoint, Region};
 use crate::mesh::{CellMap, FacetMap, Form, Frames, Mesh, Order, Space, quadrature};
-use crate::model::{Model, Subdomain};
-use crate::protocol::{Field, Moment, Piece, Role, Surface, Tag, Wall};
-use crate::solver::Scene;
+use crate::model::{Heat, Model, Subdomain};
+use crate::protocol::{Conditions, Field, Label, Piece, Surface, Tag, Wall};
 
 /// Nodes are numbered as in the mesh, and the ghosts follow.
+#[derive(Clone)]
 pub struct Layout<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
-    pub piece: &'m Piece,
-    pub mesh: &'m Mesh,
+    /// None for the displacement.
+    pub equation: Option<&'m Heat>,
+    pub piece: Arc<Piece>,
+    pub mesh: Arc<Mesh>,
     pub space: Space,
     pub element: Order,
     pub field: Field,
     pub components: usize,
-    pub surfaces: &'m [Surface],
-    /// Each with the subdomain that it belongs to.
-    pub ghosts: Vec<(usize, &'m Tag)>,
+    pub surfaces: Arc<Vec<Surface>>,
+    pub ghosts: Arc<[Ghost]>,
     /// For each surface, the ghosts that it is coupled to.
-    pub partners: Vec<ArrayVec<u32, 9>>,
+    pub partners: Arc<[ArrayVec<u32, 9>]>,
+}
+
+/// A neighbour's node on a non-matching interface.
+pub struct Ghost {
+    pub subdomain: usize,
+    pub tag: Tag,
+    /// Its name among the piece's `opposite_nodes`, if there are any.
+    pub origin: Option<Label>,
 }
 
 impl<'m> Layout<'m> {
-    pub fn new(model: &'m Model, piece: &'m Piece, field: Field) -> Self {
-        let (mesh, surfaces) = (&piece.mesh, &piece.conditions[field as usize].surfaces[..]);
+    pub fn new(model: &'m Model, piece: &Arc<Piece>, field: Field) -> Self {
+        let (mesh, conditions, subdomain) =
+            (&piece.mesh, &piece.conditions[&field], &model.subdomains[piece.subdomain()]);
         let mut ghosts = IndexMap::<_, _, rustc_hash::FxBuildHasher>::default();
-        let partner = |surface: &'m Surface| {
-            let (Role::Interface { neighbour, .. }, Some(coupling)) = (&surface.role, surface.coupling()) else {
+        let partner = |surface: &Surface| {
+            let Some((subdomain, coupling)) = surface.neighbour().zip(surface.coupling()) else {
                 return ArrayVec::new();
             };
-            let ghost = |tag: &'m Tag| ghosts.insert_full((*neighbour, tag.label), (*neighbour, tag)).0;
-            coupling.tags.iter().map(ghost).map(|index| (mesh.points.len() + index) as u32).collect()
+            let ghost = |(index, tag): (usize, &Tag)| {
+                let entry = ghosts.entry((subdomain, tag.label));
+                let number = mesh.points.len() + entry.index();
+                let origin = surface.opposite.as_ref().map(|opposite| opposite.nodes[index]);
+                entry.or_insert_with(|| Ghost { subdomain, tag: tag.clone(), origin });
+                number as u32
+            };
+            coupling.tags.iter().enumerate().map(ghost).collect()
         };
         Self {
-            partners: surfaces.iter().map(partner).collect(),
+            partners: conditions.surfaces.iter().map(partner).collect(),
             ghosts: ghosts.into_values().collect(),
-            subdomain: &model.subdomains[piece.subdomain()],
+            equation: subdomain.equations.get(&field),
             space: Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
-            element: piece.element.order(),
-            components: if field == Field::Heat { 1 } else { mesh.dim },
+            element: conditions.element.order(),
+            components: if field.is_scalar() { 1 } else { mesh.dim },
+            piece: piece.clone(),
+            mesh: mesh.clone(),
+            surfaces: conditions.surfaces.clone(),
+            subdomain,
             model,
-            piece,
-            mesh,
             field,
-            surfaces,
         }
     }
 
-    pub fn walls(&self) -> &'m [Wall] {
-        &self.piece.conditions[self.field as usize].walls
+    pub fn conditions(&self) -> &Conditions {
+        &self.piece.conditions[&self.field]
+    }
+
+    pub fn walls(&self) -> &[Wall] {
+        &self.conditions().walls
+    }
+
+    /// Gives the nodes that first-order elements leave out of a second-order mesh the values between their corners.
+    pub fn fill_middle_nodes(&self, values: &mut [f64]) {
+        let (mesh, components) = (&self.mesh, self.components);
+        for cell in (0..mesh.cell_count()).take_while(|_| self.element != mesh.order) {
+            let (corners, middles) = mesh.cell(cell).split_at(mesh.shapes[cell].corner_count());
+            for (&middle, of) in middles.iter().zip(mesh.shapes[cell].middle_nodes()) {
+                for component in 0..components {
+                    let sum: f64 =
+                        of.iter().map(|&corner| values[corners[corner] as usize * components + component]).sum();
+                    values[middle as usize * components + component] = sum / of.len() as f64;
+                }
+            }
+        }
     }
 
     pub fn dof_count(&self) -> usize {
@@ -62,14 +100,16 @@ impl<'m> Layout<'m> {
     }
 
     /// Every tagged node, with the subdomain that it belongs to.
-    pub fn tags(&self) -> impl Iterator<Item = (usize, usize, &'m Tag)> {
-        let own = self.piece.conditions[self.field as usize].tags.iter();
+    pub fn tags(&self) -> impl Iterator<Item = (usize, usize, &Tag)> {
+        let own = self.conditions().tags.iter();
         let own = own.map(|(node, tag)| (*node as usize, self.piece.subdomain(), tag));
-        own.chain((self.mesh.points.len()..).zip(&self.ghosts).map(|(node, &(subdomain, tag))| (node, subdomain, tag)))
+        own.chain(
+            (self.mesh.points.len()..).zip(&*self.ghosts).map(|(node, ghost)| (node, ghost.subdomain, &ghost.tag)),
+        )
     }
 
     #[inline(always)]
-    pub fn cell_nodes(&self, cell: usize) -> &'m [u32] {
+    pub fn cell_nodes(&self, cell: usize) -> &[u32] {
         self.mesh.cell_nodes(cell, self.element)
     }
 
@@ -92,7 +132,7 @@ impl<'m> Layout<'m> {
         2 * self.element.max(form.order) as usize + usize::from(self.space.is_axisymmetric)
     }
 
-    pub(super) fn volumes(&self) -> Vec<f64> {
+    pub fn volumes(&self) -> Vec<f64> {
         let (mut volumes, mut shares, mut room) = (vec![0.0; self.mesh.points.len()], Vec::new(), Frames::default());
         self.mesh.in_bundles(0..self.mesh.cell_count(), |bundle| {
             vectorised(
@@ -144,10 +184,5 @@ impl<'m> Layout<'m> {
             region => region.quadrature_against(self.space, &facet, other, degree),
         };
         (cell, facet, points)
-    }
-
-    #[inline]
-    pub fn scene(&self, moment: Moment) -> Scene<'m> {
-        Scene::new(self.model, self.subdomain, self.space.dim, moment)
     }
 }

@@ -5,6 +5,7 @@
 mod assemble;
 mod condensed;
 mod equation;
+mod increment;
 mod layout;
 mod numbering;
 mod ordering;
@@ -14,24 +15,43 @@ mod term;
 mod terms;
 mod whole;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
 use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
-pub use equation::{Drive, Equation, Nature, State};
-pub use layout::Layout;
+pub use equation::{Drive, Equation, Jacobian, Law, Nature, State};
+use increment::Increment;
+pub use increment::Reach;
+pub use layout::{Ghost, Layout};
 use numbering::{NONE, Numbering};
 use stepping::Foresight;
 pub use term::{MAX_TERM_NODES, Term};
 pub use terms::{Terms, packed};
 
+use super::inputs::{Inputs, Locus};
 use super::{Solver, singular};
 use crate::fault::{Fault, Result};
 use crate::linalg::{Dissection, SparseMatrix, max_abs};
 use crate::mesh::Point;
-use crate::protocol::{Field, Hold, Label, Moment, Unknown};
+use crate::protocol::{Hold, Label, Moment, Unknown};
+
+/// What a piece is assembled for.
+#[derive(Clone, Copy, Default)]
+pub struct Assembly<'s> {
+    pub moment: Moment,
+    pub jacobian: Jacobian,
+    pub drive: Drive<'s>,
+    /// Set if the piece is to solve for increments: the part of the cells' diagonal that is added to it.
+    pub damping: Option<f64>,
+}
+
+struct LastAssembly {
+    moment: Moment,
+    damping: Option<f64>,
+    inputs: Arc<Inputs>,
+}
 
 pub struct Direct<'m> {
     pub equation: Box<dyn Equation + 'm>,
@@ -44,6 +64,8 @@ pub struct Direct<'m> {
     /// As in `State`.
     pub multipliers: Vec<[f64; 9]>,
     pub perturbation: Option<f64>,
+    pub inputs: Arc<Inputs>,
+    increment: Option<Increment>,
     numbering: Numbering,
     /// Some ghosts, held values or multipliers are given from outside, and may change at any time.
     has_given_ghosts: bool,
@@ -53,8 +75,7 @@ pub struct Direct<'m> {
     places: Option<Vec<[Point; 2]>>,
     /// Once this is known, the unknowns are numbered in its order.
     dissection: Option<Dissection>,
-    /// What the last assembly was for.
-    moment: Option<Moment>,
+    last: Option<LastAssembly>,
     operator: Option<Operator>,
     has_new_matrix: bool,
     load: Load,
@@ -79,12 +100,14 @@ impl<'m> Direct<'m> {
             extra_load: Vec::new(),
             multipliers: Vec::new(),
             perturbation: None,
-            has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.0)),
+            inputs: Arc::default(),
+            increment: None,
+            has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.subdomain)),
             numbering: Numbering::new(layout, is_given),
             shared: Vec::new(),
             places: None,
             dissection: None,
-            moment: None,
+            last: None,
             operator: None,
             has_new_matrix: false,
             load: Load::default(),
@@ -143,13 +166,18 @@ impl<'m> Direct<'m> {
         self.shared.iter().map(|&dof| self.values[dof as usize]).collect()
     }
 
+    /// Also gives one value to all degrees of freedom that have the same unknown.
     pub fn set_shared_values(&mut self, values: &[f64]) {
-        self.shared.iter().zip(values).for_each(|(&dof, &value)| self.values[dof as usize] = value);
+        let mut free = self.free_values();
+        let unknowns = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize] as usize);
+        unknowns.zip(values).for_each(|(unknown, &value)| free[unknown] = value);
+        self.set_free_values(&free);
     }
 
-    /// Whether the piece's own conditions fix the level of its solution, as of the first assembly.
+    /// Whether the piece's own conditions fix the level of its solution. The last assembly tells best, if there is one.
     pub fn is_anchored(&self) -> bool {
-        self.equation.nature().has_feedback || self.operator.as_ref().is_some_and(|operator| operator.is_anchored)
+        let nature = self.equation.nature();
+        nature.has_feedback || self.operator.as_ref().map_or(nature.is_anchored, |operator| operator.is_anchored)
     }
 
     /// The sum of the cells' loads and that of their magnitudes, as of the last assembly.
@@ -165,23 +193,36 @@ impl<'m> Direct<'m> {
     pub fn state(&self, moment: Moment) -> State<'_> {
         let past = (!self.past[0].is_empty()).then(|| [&self.past[0][..], &self.past[1][..]]);
         let (multipliers, perturbation) = (&self.multipliers[..], self.perturbation);
-        State { moment, values: &self.values, past, multipliers, perturbation, ..State::default() }
+        State {
+            moment,
+            values: &self.values,
+            past,
+            inputs: Some(&self.inputs),
+            multipliers,
+            perturbation,
+            ..State::default()
+        }
     }
 
-    fn hold(&mut self, moment: Moment) -> Result<()> {
-        let layout = self.equation.layout();
+    /// Each degree of freedom that a boundary holds, with its value.
+    fn dirichlet_values(&self, state: &State) -> Result<Vec<(usize, f64)>> {
+        let (layout, mut values) = (self.equation.layout(), Vec::new());
         for (node, _, tag) in layout.tags() {
             for holds in tag.holds.chunk_by(|a, b| a.component == b.component) {
                 // `give` sets what only an outside solver holds.
-                let holds = &holds[usize::from(layout.field == Field::Heat && holds[0].boundary.is_none())..];
-                if holds.is_empty() {
-                    continue;
-                }
-                let sum =
-                    holds.iter().map(|&hold| self.equation.held_value(hold, tag.at, moment)).sum::<Result<f64>>()?;
-                self.values[node * layout.components + usize::from(holds[0].component)] = sum / holds.len() as f64;
+                let holds = &holds[usize::from(layout.field.is_scalar() && holds[0].boundary.is_none())..];
+                let Some(first) = holds.first() else { continue };
+                let each = holds.iter().map(|&hold| self.equation.held_value(hold, tag.at, Locus::Node(node), state));
+                let mean = each.sum::<Result<f64>>()? / holds.len() as f64;
+                values.push((node * layout.components + usize::from(first.component), mean));
             }
         }
+        Ok(values)
+    }
+
+    pub fn apply_dirichlet(&mut self, moment: Moment) -> Result<()> {
+        let values = self.dirichlet_values(&self.state(moment))?;
+        values.into_iter().for_each(|(dof, value)| self.values[dof] = value);
         Ok(())
     }
 
@@ -196,25 +237,40 @@ impl<'m> Direct<'m> {
     }
 
     /// Linearises the equation about the present values.
-    pub fn assemble(&mut self, moment: Moment, is_frozen: bool, drive: Drive) -> Result<()> {
-        let nature = self.equation.nature();
-        let is_new_time = self.moment.is_none_or(|last| (last.time, last.inside) != (moment.time, moment.inside));
-        let wants_operator = self.moment.is_none_or(|last| last.weights[0] != moment.weights[0])
+    pub fn assemble(&mut self, Assembly { moment, jacobian, drive, damping }: Assembly) -> Result<()> {
+        let (nature, last) = (self.equation.nature(), self.last.as_ref());
+        let has_news = last.is_none_or(|last| {
+            (last.moment.time, last.moment.inside) != (moment.time, moment.inside)
+                || (nature.inputs_reach != Reach::Nothing && !Arc::ptr_eq(&last.inputs, &self.inputs))
+        });
+        let is_other_matrix = |last: &LastAssembly| {
+            last.moment.weights[0] != moment.weights[0] || last.damping.unwrap_or(0.0) != damping.unwrap_or(0.0)
+        };
+        let wants_operator = last.is_none_or(is_other_matrix)
             || nature.is_nonlinear
-            || (nature.matrix_varies && is_new_time);
-        let wants_load =
-            wants_operator || self.has_given_ghosts || nature.matrix_varies || (nature.load_varies && is_new_time);
-        self.hold(moment)?;
+            || (nature.matrix_varies && has_news)
+            || (damping.is_some() && self.operator.is_none());
+        let has_new_load = self.has_given_ghosts
+            || nature.matrix_varies
+            || (nature.load_varies && has_news)
+            || last.is_some_and(|last| last.damping.is_some());
+        // Increments have loads of their own, and meet the Dirichlet conditions by themselves.
+        let wants_load = wants_operator || (has_new_load && damping.is_none());
+        if damping.is_none() {
+            self.apply_dirichlet(moment)?;
+        }
 
-        let keeps_storage = !(self.past[0].is_empty() || nature.is_nonlinear || nature.matrix_varies);
+        let is_stored = !self.past[0].is_empty() && self.layout().equation.is_some_and(|it| it.capacity.is_some());
+        let keeps_storage = is_stored && !(nature.is_nonlinear || nature.matrix_varies);
         if keeps_storage && self.storage.is_none() {
             self.storage = Some(assemble_storage(&*self.equation, &self.state(moment))?);
         }
         self.is_load_steady = true;
         if wants_load {
             let whole = self.state(moment);
-            let state = State { is_frozen, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
-            let (load, operator) = assemble(&*self.equation, &self.numbering, &state, wants_operator)?;
+            let state = State { jacobian, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
+            let (load, operator) =
+                assemble(&*self.equation, &self.numbering, &state, wants_operator, damping.unwrap_or(0.0))?;
             if keeps_storage && load.values != self.load.values {
                 (self.is_load_steady, self.foresight) = (false, None);
             }
@@ -226,18 +282,17 @@ impl<'m> Direct<'m> {
                 self.operator = Some(operator);
             }
         }
-        self.moment = Some(moment);
+        self.last = Some(LastAssembly { moment, damping, inputs: self.inputs.clone() });
         Ok(())
     }
 
-    /// The residual of the last assembly at the present values, and the magnitude of the matrix's diagonal. Each is
-    /// given for the inner unknowns, and then for the shared ones.
-    pub fn residual(&mut self) -> [Vec<f64>; 2] {
+    /// The residual of the last assembly at the present values, for the inner unknowns and then the shared ones.
+    pub fn residual(&mut self) -> Vec<f64> {
         self.order();
         let (mut residual, x) = (self.whole_load(), self.free_values());
         let matrix = &self.operator.as_ref().expect("a nonlinear model keeps its matrices").matrix;
         matrix.multiply_add(-1.0, &x, &mut residual);
-        [residual, matrix.diagonal().into_iter().map(f64::abs).collect()]
+        residual
     }
 
     fn order(&mut self) {
@@ -321,7 +376,7 @@ impl<'m> Direct<'m> {
 
     /// Frees all but the values.
     pub fn retire(&mut self) {
-        (self.condensed, self.operator, self.storage, self.moment) = (None, None, None, None);
+        (self.condensed, self.operator, self.storage, self.last) = (None, None, None, None);
         self.foresight = None;
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Layout;
-use crate::protocol::Unknown;
+use crate::protocol::{Label, Unknown};
 
 /// In place of the unknown of a degree of freedom that has none.
 pub const NONE: u32 = u32::MAX;
@@ -20,7 +20,7 @@ impl Numbering {
     /// The labelled unknowns come first. The ghosts of subdomains that are `given` are no unknowns.
     pub fn new(layout: &Layout, is_given: impl Fn(usize) -> bool) -> Self {
         const PENDING: u32 = NONE - 1;
-        let (mesh, components) = (layout.mesh, layout.components);
+        let (mesh, components) = (&*layout.mesh, layout.components);
         let mut unknowns = vec![PENDING; layout.dof_count()];
         if layout.element != mesh.order {
             unknowns.fill(NONE);
@@ -35,7 +35,8 @@ impl Numbering {
                 unknowns[dof] = if is_given(subdomain) || tag.holds.iter().any(|hold| hold.component == component) {
                     NONE
                 } else {
-                    let first = *labelled.entry(Unknown { label: tag.label, component }).or_insert(dof as u32) as usize;
+                    let label = tag.terminal().map_or(tag.label, Label::of_terminal);
+                    let first = *labelled.entry(Unknown { label, component }).or_insert(dof as u32) as usize;
                     if first == dof { next } else { unknowns[first] }
                 };
             }

@@ -111,7 +111,7 @@ fn cell_extent(mesh: &Mesh) -> Point {
 /// Each unknown's position, and the tree over all but the `shared` ones, which keep their order at the end.
 /// An unknown is eliminated in the smallest branch that holds all its cells.
 pub fn order(layout: &Layout, numbering: &Numbering, shared: &[u32]) -> (Vec<u32>, Dissection) {
-    let tree = Tree::new(layout.mesh, numbering.count);
+    let tree = Tree::new(&layout.mesh, numbering.count);
     // A labelled unknown may be a ghost too, and so meet cells that it does not belong to. It stays at the root.
     let (root, unlabelled) = (tree.firsts.len() - 1, numbering.labelled.len() as u32..NONE);
     let mut branches = vec![root as u32; numbering.count];

@@ -5,7 +5,6 @@
 
 use super::Direct;
 use super::numbering::NONE;
-use crate::protocol::Moment;
 
 /// The load after forward substitution, for the present factor and assembled load, and for this `history`.
 pub struct Foresight {
@@ -35,11 +34,14 @@ impl Direct<'_> {
 
     /// The scheme's weights, unless the past is in the assembled load already.
     fn storage_weights(&self) -> Option<[f64; 2]> {
-        self.storage.as_ref().and(self.moment).map(|Moment { weights, .. }| weights)
+        self.storage.as_ref().and(self.last.as_ref()).map(|last| last.moment.weights)
     }
 
     /// By unknown, with what the past and the caller add.
     pub fn whole_load(&self) -> Vec<f64> {
+        if let Some(increment) = &self.increment {
+            return self.by_unknown(&increment.load);
+        }
         let past: Option<Vec<f64>> =
             self.storage_weights().map(|weights| history(weights, &self.past[0], &self.past[1]).collect());
         self.load_after(&past.unwrap_or_default())
@@ -59,7 +61,7 @@ impl Direct<'_> {
 
     /// Starts on the next time step, if the load is likely to stay as it is. Best called right after `expand`.
     pub fn foresee(&mut self) {
-        let is_likely = self.is_load_steady && self.extra_load.is_empty();
+        let is_likely = self.is_load_steady && self.extra_load.is_empty() && self.increment.is_none();
         let Some((weights, condensed)) = self.storage_weights().zip(self.condensed.as_ref()).filter(|_| is_likely)
         else {
             return;

@@ -15,9 +15,10 @@ impl Direct<'_> {
         Assembled {
             matrix: &operator.matrix,
             leak: &operator.leak,
-            mesh: layout.mesh,
+            mesh: &layout.mesh,
             element: layout.element,
-            ghosts: layout.ghosts.iter().map(|ghost| ghost.1.at).collect(),
+            ghosts: layout.ghosts.iter().map(|ghost| ghost.tag.at).collect(),
+            terminal_nodes: layout.tags().filter(|(_, _, tag)| tag.terminal().is_some()).map(|it| it.0).collect(),
             unknowns,
             shared: self.shared.iter().map(|&dof| unknowns[dof as usize]).collect(),
         }
@@ -39,6 +40,12 @@ impl Direct<'_> {
 
     pub fn set_free_values(&mut self, values: &[f64]) {
         self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = values[unknown]);
+    }
+
+    /// By unknown, once they are in their final order.
+    pub fn diagonal(&mut self) -> Vec<f64> {
+        self.order();
+        self.operator.as_ref().expect("assembly comes first").matrix.diagonal()
     }
 
     /// Among the piece's own nodes.

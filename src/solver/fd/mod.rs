@@ -6,15 +6,17 @@
 //! that the stencil moves just the heat that the faces see enter and leave.
 
 use super::conductivity::along;
-use super::direct::{Equation, Layout, Nature, State, Term};
+use super::direct::{Equation, Jacobian, Layout, Nature, State, Term};
 use super::dual::Dual;
 use super::fem::heat::HeatEquation;
+use super::inputs::Locus;
 use super::physics::Balance;
 use crate::expr::Variable;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
-use crate::mesh::{CellMap, Order, quadrature};
-use crate::protocol::{Hold, Moment};
+use crate::mesh::quadrature::{self, Station};
+use crate::mesh::{CellMap, Order};
+use crate::model::Element;
 
 pub struct Differences<'m> {
     /// For the terms of the surfaces.
@@ -30,60 +32,64 @@ struct Corner {
     balance: Balance,
 }
 
-impl<'m> Differences<'m> {
-    pub fn new(layout: Layout<'m>) -> Result<Self> {
-        Ok(Self { interpolated: HeatEquation::new(layout)? })
-    }
+/// The law of a layout, if it is this one.
+pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn Equation + 'm>>> {
+    let differences = || Ok(Box::new(Differences { interpolated: HeatEquation::new(layout.clone())? }) as _);
+    (layout.conditions().element == Element::Differences).then(differences)
+}
 
+impl Differences<'_> {
     fn corners(&self, cell: usize, block: &CellMap, state: &State) -> Result<Vec<Corner>> {
         let (layout, middle) = (self.layout(), block.middle());
         let share = block.measure() / block.corners().len() as f64;
         // Stored and carried heat must be those of the interpolated field, whose weight lies further from the node.
         let centroid = if self.interpolated.physics.heat.capacity.is_some() { 2.0 / 3.0 } else { 0.5 };
-        let corner = |(&node, &x): (&u32, &Point)| {
+        let corner = |((&node, &x), at): ((&u32, &Point), &'static Station)| {
             let u = self.interpolated.iterate(state).map_or(0.0, |u| u[node as usize]);
-            let spot = layout.scene(state.moment).beside(x, middle, Dual::variable(u, 0));
+            let spot = layout.scene_at(state, Locus::Cell(cell, Some(at))).beside(x, middle, Dual::variable(u, 0));
             let past = state.past.map_or([0.0; 2], |past| past.map(|field| field[node as usize]));
             let balance = self.interpolated.physics.balance(&spot, state.moment.weights, past)?;
             Ok(Corner { x, u, volume: share * layout.space.girth(point::between(x, middle, centroid)), balance })
         };
-        layout.cell_nodes(cell).iter().zip(block.corners()).map(corner).collect()
+        layout.cell_nodes(cell).iter().zip(block.corners()).zip(quadrature::nodes(block.shape)).map(corner).collect()
     }
 
     fn block_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let block = self.layout().mesh.cell_map(cell);
         let mut corners = self.corners(cell, &block, state)?;
-        self.average_carriage(&block, &mut corners, state);
+        self.average_carriage(cell, &block, &mut corners, state);
         term.reset(self.layout().cell_nodes(cell), &[]);
         for (i, corner) in corners.iter().enumerate() {
             let rate = corner.balance.rate_in(state, term);
             add(term, &corners, i, [i, i], rate * corner.volume);
         }
         for edge in block.shape.middle_nodes().iter().filter_map(|ends| <[usize; 2]>::try_from(*ends).ok()) {
-            self.add_edge(&block, &corners, edge, state, term)?;
+            self.add_edge(cell, &block, &corners, edge, state, term)?;
         }
         Ok(())
     }
 
     /// Gives each corner the mean of the carriage over the block, weighted by the corner's basis function.
-    fn average_carriage(&self, block: &CellMap, corners: &mut [Corner], state: &State) {
+    fn average_carriage(&self, cell: usize, block: &CellMap, corners: &mut [Corner], state: &State) {
         let (layout, physics) = (self.layout(), &self.interpolated.physics);
         let Some((velocity, capacity)) = physics.heat.velocity.as_ref().zip(physics.heat.capacity.as_ref()) else {
             return;
         };
-        let uses =
-            |variables: &[Variable]| velocity.value.iter().chain([&capacity.value]).any(|it| it.uses_any(variables));
-        if !uses(&Variable::POSITION) {
+        let terms = || velocity.value.iter().chain([&capacity.value]);
+        if !terms().any(|term| term.uses_any(&Variable::POSITION) || term.has_inputs()) {
             return;
         }
-        let follows_solution = uses(&[Variable::U]);
+        let follows_solution = terms().any(|term| term.uses(Variable::U));
         corners.iter_mut().for_each(|corner| corner.balance.carriage = Default::default());
         for at in quadrature::rule(block.shape, layout.full_degree(block.form()) + 1) {
             let (x, weight) = (block.position(at), layout.space.weight(block, at, &block.frame(at)));
             let mut carriage = [Dual::default(); 3];
             for (i, (corner, share)) in corners.iter_mut().zip(at.basis(Order::First).values).enumerate() {
                 if i == 0 || follows_solution {
-                    carriage = layout.scene(state.moment).at(x, Dual::variable(corner.u, 0)).carriage();
+                    carriage = layout
+                        .scene_at(state, Locus::Cell(cell, Some(at)))
+                        .at(x, Dual::variable(corner.u, 0))
+                        .carriage();
                 }
                 let share = share * weight / corner.volume;
                 corner.balance.carriage = std::array::from_fn(|k| corner.balance.carriage[k] + carriage[k] * share);
@@ -94,6 +100,7 @@ impl<'m> Differences<'m> {
     /// Central differences, with as much more diffusion as keeps them from oscillating: upwind ones at worst.
     fn add_edge(
         &self,
+        cell: usize,
         block: &CellMap,
         corners: &[Corner],
         edge: [usize; 2],
@@ -106,14 +113,14 @@ impl<'m> Differences<'m> {
             Dual::variable(to.u, 1) - Dual::variable(from.u, 0),
             (Dual::variable(from.u, 0) + Dual::variable(to.u, 1)) * 0.5,
         );
-        let spot = self.layout().scene(state.moment).beside(
+        let spot = self.layout().scene_at(state, Locus::Cell(cell, None)).beside(
             point::between(from.x, to.x, 0.5),
             block.middle(),
             Dual::variable(mean.value, 0),
         );
         let [k, slope] = self.interpolated.physics.conductivity.at(&spot)?.map(|k| along(&k, direction));
-        let diffusion =
-            mean.mapped(k, if state.is_frozen { 0.0 } else { slope }) * ((from.volume + to.volume) / (length * length));
+        let diffusion = mean.mapped(k, if state.jacobian == Jacobian::Picard { 0.0 } else { slope })
+            * ((from.volume + to.volume) / (length * length));
 
         let carried = [0, 1].map(|end| {
             let Corner { u, volume, balance, .. } = &corners[edge[end]];
@@ -169,9 +176,5 @@ impl Equation for Differences<'_> {
             |i, j| if i == j { corners[i].volume * corners[i].balance.capacity.value } else { 0.0 },
         );
         Ok(())
-    }
-
-    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
-        self.interpolated.held_value(hold, at, moment)
     }
 }

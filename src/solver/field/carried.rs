@@ -7,10 +7,11 @@ use rustc_hash::FxHashSet;
 
 use super::ledger::Ledger;
 use crate::mesh::contact::Region;
-use crate::protocol::{Field, Moment, Role, Surface};
+use crate::protocol::{Moment, Role, Surface};
 use crate::solver::Spot;
 use crate::solver::direct::Direct;
 use crate::solver::fem::interpolate;
+use crate::solver::inputs::Locus;
 use crate::solver::physics::mean_capacity;
 
 /// Visits the quadrature points of some of a facet, each with the volume that flows out through it.
@@ -20,13 +21,13 @@ fn each_outflow(
     (cell, side, region): (u32, u8, &Region),
     mut visit: impl FnMut(&Spot, f64),
 ) {
-    let layout = heat.layout();
-    let Some(velocity) = layout.subdomain.heat.as_ref().and_then(|heat| heat.velocity.as_ref()) else { return };
+    let (layout, state) = (heat.layout(), heat.state(moment));
+    let Some(velocity) = layout.equation.and_then(|heat| heat.velocity.as_ref()) else { return };
     let (map, facet) = (layout.mesh.cell_map(cell as usize), layout.mesh.facet_map(cell as usize, side.into()));
     for at in region.quadrature(layout.space, &facet, layout.full_degree(map.form()) + 2) {
         let weights = map.shape.basis(layout.element, map.shape.side_to_cell(side.into(), at.xi)).values;
         let u = interpolate(&heat.values, layout.cell_nodes(cell as usize), &weights);
-        let spot = layout.scene(moment).beside(at.at, map.middle(), u);
+        let spot = layout.scene_at(&state, Locus::Cell(cell as usize, None)).beside(at.at, map.middle(), u);
         let speeds = velocity.value.iter().zip(at.normal).map(|(speed, n)| spot.unchecked(speed).value * n);
         visit(&spot, at.weight * speeds.sum::<f64>());
     }
@@ -38,7 +39,7 @@ fn openings<'d>(heat: &'d Direct) -> impl Iterator<Item = (u32, u8, &'d Region)>
     let is_to_outside =
         |surface: &&Surface| surface.neighbour().is_some_and(|other| layout.model.subdomains[other].solver.is_some());
     let to_outside = layout.surfaces.iter().filter(is_to_outside).map(|it| (it.cell, it.side, &it.region));
-    let outer = layout.piece.conditions[Field::Heat as usize].openings.iter();
+    let outer = layout.conditions().openings.iter();
     outer.map(|it| (it.cell, it.side, &it.region)).chain(to_outside)
 }
 
@@ -57,7 +58,7 @@ pub fn inflow(heat: &Direct, moment: Moment) -> [f64; 2] {
 /// Books the heat above `level` that the flow takes out, and what each boundary reports as `carried`.
 pub fn book_carried(heat: &Direct, moment: Moment, level: f64, ledger: &mut Ledger) {
     let layout = heat.layout();
-    let flowing = layout.subdomain.heat.as_ref().filter(|heat| heat.velocity.is_some());
+    let flowing = layout.equation.filter(|heat| heat.velocity.is_some());
     let Some(capacity) = flowing.and_then(|heat| heat.capacity.as_ref()).map(|it| &it.value) else { return };
     for opening in openings(heat) {
         each_outflow(heat, moment, opening, |spot, volume| {
@@ -69,10 +70,10 @@ pub fn book_carried(heat: &Direct, moment: Moment, level: f64, ledger: &mut Ledg
     let mut open: FxHashSet<_> = layout.mesh.skin.iter().map(|facet| (facet.cell, facet.side)).collect();
     layout.walls().iter().for_each(|wall| _ = open.remove(&(wall.cell, wall.side)));
     let mut carried = BTreeMap::<usize, f64>::new();
-    for field in Field::ALL {
-        for surface in &layout.piece.conditions[field as usize].surfaces {
+    for (&field, conditions) in &layout.piece.conditions {
+        for surface in conditions.surfaces.iter() {
             if let Role::Boundary { index, .. } = surface.role
-                && Field::measuring(&layout.model.boundaries[index], layout.subdomain) == field
+                && layout.model.boundaries[index].measuring(layout.subdomain, layout.field) == field
                 && open.contains(&(surface.cell, surface.side))
             {
                 each_outflow(heat, moment, (surface.cell, surface.side, &surface.region), |spot, volume| {

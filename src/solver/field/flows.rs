@@ -1,6 +1,7 @@
 //! Flows through boundaries and interfaces, from the discrete residual, so that they balance the sources.
 
 use arrayvec::ArrayVec;
+use rustc_hash::FxHashMap;
 
 use super::Fields;
 use super::carried::book_carried;
@@ -9,13 +10,15 @@ use super::ledger::{Ledger, Route};
 use crate::fault::Result;
 use crate::linalg::{Lanes, max_abs, vectorised};
 use crate::mesh::{Bundle, point, quadrature};
-use crate::protocol::{Label, Moment, Surface};
+use crate::protocol::{Label, Moment, Role, Surface};
 use crate::solver::conductivity::along;
-use crate::solver::direct::{Direct, State, Term, Terms, packed};
+use crate::solver::direct::{Direct, Reach, State, Term, Terms, packed};
 use crate::solver::fem::facet_ratio;
 
 /// In place of the junction of a node that is none.
 const PLAIN: u32 = u32::MAX;
+/// Where sources and storage cancel in every cell, what is left of them is up to this many tolerances of either.
+const NOISE_TOLERANCES: f64 = 1e3;
 
 struct Tally<'a> {
     heat: &'a Direct<'a>,
@@ -24,6 +27,8 @@ struct Tally<'a> {
     junctions: Vec<(Label, Junction)>,
     /// By node.
     junction_of: &'a [u32],
+    /// The sum of the magnitudes of the cells' loads.
+    cell_loads: f64,
 }
 
 /// The flows that a piece can tell alone, and its part of each junction. `beyond` has, for each node or for none, a
@@ -32,7 +37,9 @@ struct Tally<'a> {
 pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64], level: f64) -> Result<(Ledger, Vec<(Label, Junction)>)> {
     let (layout, absorbs, mut ledger) = (heat.layout(), heat.equation.nature().absorbs, Ledger::default());
     let (mut junctions, mut junction_of) = (Vec::new(), vec![PLAIN; heat.values.len()]);
-    for (node, subdomain, tag) in layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty()) {
+    for (node, subdomain, tag) in
+        layout.tags().filter(|(_, _, tag)| tag.is_joined || !tag.holds.is_empty() || tag.terminal.is_some())
+    {
         let outflows = vec![(subdomain, -beyond.get(node).unwrap_or(&0.0))];
         junction_of[node] = junctions.len() as u32;
         let is_own = subdomain == layout.piece.subdomain() && layout.piece.likeness.is_some();
@@ -55,7 +62,8 @@ pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64], level: f64) -> Resul
 
     book_carried(heat, moment, level, &mut ledger);
 
-    let mut tally = Tally { heat, state: heat.state(moment), ledger, junctions, junction_of: &junction_of };
+    let mut tally =
+        Tally { heat, state: heat.state(moment), ledger, junctions, junction_of: &junction_of, cell_loads: 0.0 };
     let mut term = Term::new(1, heat.equation.nature().symmetry);
     let (cells, is_junction) = (0..layout.mesh.cell_count(), |&node: &u32| junction_of[node as usize] != PLAIN);
     let meets_junction = |&cell: &usize| layout.cell_nodes(cell).iter().any(is_junction);
@@ -65,6 +73,9 @@ pub fn flows(heat: &Direct, moment: Moment, beyond: &[f64], level: f64) -> Resul
     if absorbs && layout.piece.likeness.is_none() {
         term.wants_stiffness = false;
         tally.add_cells(cells.filter(|cell| !meets_junction(cell)), &mut term)?;
+    }
+    if layout.field.is_named() || heat.equation.nature().inputs_reach != Reach::Nothing {
+        tally.ledger.noise = NOISE_TOLERANCES * layout.model.solve.tolerance * tally.cell_loads;
     }
     tally.add_surfaces(&mut term)?;
     tally.add_passages(&Fields::new(Some(heat), None, moment));
@@ -86,6 +97,7 @@ impl Tally<'_> {
             } else {
                 for (&cell, loss) in bundle.cells.iter().zip(&mut losses.0) {
                     equation.term(cell as usize, &self.state, term)?;
+                    self.cell_loads += term.load[..term.dofs.len()].iter().map(|load| load.abs()).sum::<f64>();
                     let convected = term.convected(&self.heat.values);
                     self.ledger.convect(convected);
                     *loss = self.add_term(term)[0] - convected;
@@ -127,6 +139,7 @@ impl Tally<'_> {
             loads += terms.load[i].abs();
         }
         self.ledger.cancelled += bundle.total(loads);
+        self.cell_loads += bundle.total(loads);
         sums
     }
 
@@ -160,9 +173,18 @@ impl Tally<'_> {
 
     fn add_passages(&mut self, fields: &Fields) {
         let layout = fields.layout;
-        for surface in layout.surfaces.iter().filter(|surface| surface.is_strong()) {
+        let terminals: FxHashMap<_, _> =
+            layout.tags().filter_map(|(node, _, tag)| Some((node as u32, tag.terminal()? as usize))).collect();
+        // A `uniform` boundary also passes heat from some of its nodes to others, which adds up to nothing.
+        let passes = |surface: &Surface, node: &u32| match surface.role {
+            _ if surface.is_strong() => true,
+            Role::Boundary { index, .. } => terminals.get(node) == Some(&index),
+            Role::Interface { .. } => false,
+        };
+        let may_pass = |surface: &&Surface| surface.is_strong() || !terminals.is_empty();
+        for surface in layout.surfaces.iter().filter(may_pass) {
             let route = Route::of(layout, surface);
-            for (node, passage) in fields.passages(surface) {
+            for (node, passage) in fields.passages(surface).into_iter().filter(|(node, _)| passes(surface, node)) {
                 let (_, junction) = &mut self.junctions[self.junction_of[node as usize] as usize];
                 junction.add_passage(layout.piece.subdomain(), route, passage);
             }

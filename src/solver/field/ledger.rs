@@ -51,6 +51,8 @@ pub struct Ledger {
     pub(super) turnover: f64,
     /// The sum of the magnitudes of the terms that cancel in those flows.
     pub(super) cancelled: f64,
+    /// What the tolerance of a coupled solve may leave of that sum in a model at rest.
+    pub(super) noise: f64,
     /// A source is known to put the model out of rest.
     pub(super) is_driven: bool,
 }
@@ -90,6 +92,7 @@ impl Ledger {
         self.convective_defect += other.convective_defect;
         self.turnover += other.turnover;
         self.cancelled += other.cancelled;
+        self.noise += other.noise;
         self.is_driven |= other.is_driven;
     }
 
@@ -100,7 +103,7 @@ impl Ledger {
         if self.defect.abs() < 1e-100 {
             0.0
         } else {
-            self.defect.abs() / if is_at_rest { self.cancelled } else { self.turnover }
+            self.defect.abs() / if is_at_rest { self.cancelled } else { self.turnover.max(self.noise) }
         }
     }
 }

@@ -23,22 +23,24 @@ pub use straddle::Straddle;
 pub use tables::Excursions;
 
 use super::conductivity::{Conductivity, Tensor, times};
-use super::direct::{Direct, Layout};
+use super::direct::{Direct, Layout, State};
 use super::fem::elastic::{Material, hoop_strain, von_mises};
 use super::fem::{gradient, interpolate};
+use super::inputs::Locus;
 use super::scene::Spot;
 use crate::expr::{Expr, Values, Variable};
 use crate::fault::Result;
 use crate::mesh::quadrature::Station;
 use crate::mesh::{CellMap, Point, point};
 use crate::model::Elasticity;
-use crate::protocol::Moment;
+use crate::protocol::{Moment, Surface};
 
-/// The fields of one piece at one moment. It has at least one of the two.
+/// A scalar field and the displacement of one piece at one moment. It has at least one of the two.
 pub struct Fields<'a> {
     heat: Option<(&'a Direct<'a>, Conductivity<'a>)>,
     elastic: Option<&'a Direct<'a>>,
     layout: &'a Layout<'a>,
+    state: State<'a>,
     moment: Moment,
 }
 
@@ -56,7 +58,7 @@ impl<'e> Quantity<'e> {
     fn new(expr: &'e Expr) -> Self {
         Self {
             expr,
-            needs_position: expr.uses_any(&Variable::POSITION),
+            needs_position: expr.uses_any(&Variable::POSITION) || expr.has_inputs(),
             needs_flux: expr.uses_any(&Variable::FLUX),
             needs_displacement: expr.uses_any(&Variable::DISPLACEMENT),
             needs_stress: expr.uses_any(&Variable::STRESS),
@@ -71,17 +73,17 @@ fn just_inside(map: &CellMap, at: &Station) -> Station {
 
 impl<'a> Fields<'a> {
     pub fn new(heat: Option<&'a Direct<'a>>, elastic: Option<&'a Direct<'a>>, moment: Moment) -> Self {
-        let layout = heat.or(elastic).expect("every subdomain has a field").layout();
-        let conductivity =
-            layout.subdomain.heat.as_ref().map(|heat| Conductivity::new(&heat.diffusion, layout.space.dim));
-        Self { heat: heat.zip(conductivity), elastic, layout, moment }
+        let first = heat.or(elastic).expect("there is a field");
+        let layout = first.layout();
+        let conductivity = layout.equation.map(|equation| Conductivity::new(&equation.diffusion, layout.space.dim));
+        Self { heat: heat.zip(conductivity), elastic, layout, state: first.state(moment), moment }
     }
 
     pub fn layout(&self) -> &Layout<'a> {
         self.layout
     }
 
-    /// The least and the greatest `u`.
+    /// The least and the greatest value of the scalar field.
     pub fn range(&self) -> Option<[f64; 2]> {
         Some(range(self.layout, &self.heat.as_ref().filter(|_| !self.layout.piece.is_opaque())?.0.values))
     }
@@ -95,8 +97,12 @@ impl<'a> Fields<'a> {
             .map_or(f64::NAN, |(heat, _)| interpolate(&heat.values, self.layout.cell_nodes(cell), weights))
     }
 
-    fn spot(&self, cell: usize, map: &CellMap, at: &Station) -> Spot<'a> {
-        self.layout.scene(self.moment).beside(map.position(at), map.middle(), self.value(cell, at))
+    fn spot<'s>(&'s self, cell: usize, map: &CellMap, at: &'s Station) -> Spot<'s> {
+        self.layout.scene_at(&self.state, Locus::Cell(cell, Some(at))).beside(
+            map.position(at),
+            map.middle(),
+            self.value(cell, at),
+        )
     }
 
     #[inline(always)]
@@ -151,7 +157,7 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn evaluate(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &Station) -> f64 {
+    fn evaluate(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &Station, on: Option<&Surface>) -> f64 {
         let position = if quantity.needs_position { map.position(at) } else { [0.0; 3] };
         let mut values = Values::at(position).when(self.moment.time, self.moment.inside);
         values.set(Variable::U, self.value(cell, at));
@@ -169,6 +175,13 @@ impl<'a> Fields<'a> {
             set(&Variable::STRESS, &stress);
             set(&[Variable::VonMises], &[von_mises(stress)]);
         }
-        quantity.expr.eval(&values)
+        if !quantity.expr.has_inputs() {
+            return quantity.expr.eval(&values);
+        }
+        let read = |at: &Station| {
+            let scene = self.layout.scene_at(&self.state, on.map_or(Locus::Cell(cell, Some(at)), Locus::Face));
+            scene.beside(map.position(at), map.middle(), 0.0).with_inputs(quantity.expr, values).value
+        };
+        Some(read(at)).filter(|value| value.is_finite()).unwrap_or_else(|| read(&just_inside(map, at)))
     }
 }

@@ -1,5 +1,7 @@
 //! The fields at the points of a piece, for the result file.
 
+use std::borrow::Cow;
+
 use ndarray::Array2;
 
 use super::Fields;
@@ -9,7 +11,7 @@ use crate::mesh::{Bundle, CellMap, Frames, MAX_NODES, Points};
 use crate::solver::conductivity::Tensor;
 use crate::solver::direct::Direct;
 use crate::solver::fem::elastic::von_mises;
-use crate::store::Array;
+use crate::store::{Array, Quantity};
 
 /// The flux, the stress, and the weight that both are multiplied by.
 pub type Sums = [f64; 10];
@@ -22,7 +24,7 @@ pub struct Nodal<'a> {
 
 impl<'a> Nodal<'a> {
     pub fn new(fields: &'a Fields<'a>) -> Self {
-        let mesh = fields.layout.mesh;
+        let mesh = &fields.layout.mesh;
         let (mut sums, mut gradients) = (vec![Sums::default(); mesh.points.len()], [Points::default(); MAX_NODES]);
         let uniform = fields.heat.as_ref().and_then(|(heat, conductivity)| Some((*heat, conductivity.constant?)));
         mesh.in_bundles(0..mesh.cell_count(), |bundle| match uniform {
@@ -38,15 +40,15 @@ impl<'a> Nodal<'a> {
     }
 
     /// A row for each of the first `points`.
-    pub fn table(&self, array: Array, points: usize) -> Array2<f64> {
+    pub fn table(&self, array: &Array, points: usize) -> Array2<f64> {
         let mean = |point: usize, column: usize| self.sums[point][column] / self.sums[point][9].max(f64::MIN_POSITIVE);
         let (shape, fields) = ((points, array.width()), self.fields);
-        match array {
-            Array::U => self.continuous(fields.heat.as_ref().map(|heat| heat.0), shape),
-            Array::Displacement => self.continuous(fields.elastic, shape),
-            Array::Flux => Array2::from_shape_fn(shape, |(point, column)| mean(point, column)),
-            Array::Stress => Array2::from_shape_fn(shape, |(point, column)| mean(point, 3 + column)),
-            Array::VonMises => Array2::from_shape_fn(shape, |(point, _)| {
+        match array.quantity {
+            Quantity::Value => self.continuous(fields.heat.as_ref().map(|heat| heat.0), shape),
+            Quantity::Displacement => self.continuous(fields.elastic, shape),
+            Quantity::Flux => Array2::from_shape_fn(shape, |(point, column)| mean(point, column)),
+            Quantity::Stress => Array2::from_shape_fn(shape, |(point, column)| mean(point, 3 + column)),
+            Quantity::VonMises => Array2::from_shape_fn(shape, |(point, _)| {
                 von_mises(std::array::from_fn(|column| mean(point, 3 + column)))
             }),
         }
@@ -54,29 +56,20 @@ impl<'a> Nodal<'a> {
 
     fn continuous(&self, direct: Option<&Direct>, shape: (usize, usize)) -> Array2<f64> {
         let Some(direct) = direct else { return Array2::from_elem(shape, f64::NAN) };
-        let (layout, mesh) = (direct.layout(), direct.layout().mesh);
-        let value = |node: usize, column: usize| {
-            if column < layout.components { direct.values[node * layout.components + column] } else { 0.0 }
-        };
-        let mut table = Array2::from_shape_fn(shape, |(node, column)| value(node, column));
-        // First-order elements on curved cells have no unknowns at the middle nodes.
-        for cell in (0..mesh.cell_count()).take_while(|_| layout.element != mesh.order) {
-            let (corners, middles) = mesh.cell(cell).split_at(mesh.shapes[cell].corner_count());
-            for (&middle, of) in
-                middles.iter().zip(mesh.shapes[cell].middle_nodes()).filter(|&(&middle, _)| (middle as usize) < shape.0)
-            {
-                for (column, entry) in table.row_mut(middle as usize).indexed_iter_mut() {
-                    *entry =
-                        of.iter().map(|&corner| value(corners[corner] as usize, column)).sum::<f64>() / of.len() as f64;
-                }
-            }
+        let (layout, mut values) = (direct.layout(), Cow::from(&direct.values));
+        if layout.element != layout.mesh.order {
+            layout.fill_middle_nodes(values.to_mut());
         }
-        table
+        let components = layout.components;
+        Array2::from_shape_fn(
+            shape,
+            |(node, column)| if column < components { values[node * components + column] } else { 0.0 },
+        )
     }
 }
 
 fn add_cell(fields: &Fields, cell: usize, sums: &mut [Sums]) {
-    let mesh = fields.layout.mesh;
+    let mesh = &fields.layout.mesh;
     let map = mesh.cell_map(cell);
     let measure = map.measure();
     for (&node, at) in mesh.cell(cell).iter().zip(quadrature::nodes(map.shape)) {

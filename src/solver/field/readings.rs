@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fields, Quantity};
-use crate::expr::{Values, Variable};
+use crate::expr::{Input, Values, Variable};
 use crate::linalg::{dot, max_abs};
 use crate::mesh::Location;
 use crate::mesh::quadrature::{self, Station};
 use crate::mesh::{CellMap, Point};
 use crate::model::{Extent, Probe, ProbeKind, Reduction};
-use crate::protocol::{Field, Role, Surface};
+use crate::protocol::{Role, Surface};
 use crate::solver::direct::Layout;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -70,13 +70,24 @@ impl Reading {
     }
 
     /// The value at each point: the weighted mean of its samples. NaN if there are none.
-    pub fn sampled(&self, points: usize) -> Vec<f64> {
+    fn sampled(&self, points: usize) -> Vec<f64> {
         let mut sums = vec![(0.0, 0.0); points];
         for sample in self.nearest_samples(points) {
             let (sum, count) = sums[sample.point];
             sums[sample.point] = (sum + sample.weight * sample.value, count + sample.weight);
         }
         sums.into_iter().map(|(sum, count)| sum / count).collect()
+    }
+
+    /// The probe's value, or that at each of its points.
+    pub fn values(&self, probe: &Probe) -> Vec<f64> {
+        match probe.kind {
+            ProbeKind::At(_) => self.sampled(1),
+            ProbeKind::Line { points, .. } => self.sampled(points),
+            ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![self.integral],
+            ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![self.integral / self.measure],
+            ProbeKind::Reduce { .. } => vec![self.extreme.map_or(f64::NAN, |extreme| extreme.value)],
+        }
     }
 
     fn consider(&mut self, candidate: Extreme, how: Reduction) {
@@ -114,7 +125,8 @@ impl Fields<'_> {
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
             let likeness = self.layout.piece.likeness.as_ref().filter(|_| !self.layout.subdomain.has_flux());
             let weight = weight * likeness.map_or(1.0, |likeness| likeness.factor);
-            let (value, scale) = (self.evaluate(quantity, cell, &map, &at), self.scale(quantity, cell, &map, &at));
+            let (value, scale) =
+                (self.evaluate(quantity, cell, &map, &at, None), self.scale(quantity, cell, &map, &at));
             Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }
         };
         match probe.kind {
@@ -136,7 +148,9 @@ impl Fields<'_> {
                 max_abs(&self.stress(cell, map, at))
                     .max(NOISE * stiffness * max_abs(&self.displacement(cell, at)) / size)
             }
-            (_, Some((_, conductivity))) if quantity.needs_flux => {
+            (_, Some((_, conductivity)))
+                if quantity.needs_flux || quantity.expr.inputs().iter().any(|it| matches!(it, Input::Flux(..))) =>
+            {
                 let k = conductivity.unchecked(&self.spot(cell, map, at))[0][0][0];
                 max_abs(&self.flux(cell, map, at)).max(NOISE * k * self.value(cell, at).abs() / size)
             }
@@ -152,7 +166,8 @@ impl Fields<'_> {
         else {
             return None;
         };
-        let (heat, mesh, mut reading) = (self.heat.as_ref()?.0, self.layout.mesh, Reading::default());
+        (!expr.has_inputs()).then_some(())?;
+        let (heat, mesh, mut reading) = (self.heat.as_ref()?.0, &self.layout.mesh, Reading::default());
         let at = |x: Point, u: f64| {
             expr.eval(&Values::at(x).when(self.moment.time, self.moment.inside).with(Variable::U, u))
         };
@@ -174,8 +189,10 @@ impl Fields<'_> {
     fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
         let (layout, quantity, mut reading) = (self.layout, Quantity::new(&probe.of), Reading::default());
         let is_integral = matches!(how, Reduction::Integral | Reduction::Mean);
-        let mut read = |cell: usize, map: &CellMap, at: &Station, weight: f64| {
-            let value = self.evaluate(quantity, cell, map, at);
+        // Other fields may be of a higher order than the probe's own.
+        let order = if probe.of.has_inputs() { layout.piece.order } else { layout.element };
+        let mut read = |cell: usize, map: &CellMap, at: &Station, weight: f64, on: Option<&Surface>| {
+            let value = self.evaluate(quantity, cell, map, at, on);
             reading.integral += weight * value;
             reading.measure += weight;
             if !is_integral {
@@ -185,33 +202,33 @@ impl Fields<'_> {
         for cell in (0..layout.mesh.cell_count()).take_while(|_| over == Extent::Cells) {
             let map = layout.mesh.cell_map(cell);
             let stations = match is_integral {
-                true => quadrature::rule(map.shape, layout.full_degree(map.form())),
-                false => &quadrature::nodes(map.shape)[..map.shape.node_count(layout.element)],
+                true => quadrature::rule(map.shape, layout.full_degree(map.form()).max(2 * order as usize)),
+                false => &quadrature::nodes(map.shape)[..map.shape.node_count(order)],
             };
-            stations.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at))));
+            stations.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at)), None));
         }
         for surface in self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over)) {
             let (map, facet, points) = layout.quadrature(surface);
             let points: Vec<(Point, f64)> = match is_integral {
                 true => points.iter().map(|at| (at.xi, at.weight)).collect(),
-                false => surface.region.nodes(&facet, layout.element).into_iter().map(|xi| (xi, 0.0)).collect(),
+                false => surface.region.nodes(&facet, order).into_iter().map(|xi| (xi, 0.0)).collect(),
             };
             for (xi, weight) in points {
                 let at = Station::new(map.shape, map.shape.side_to_cell(surface.side.into(), xi), 0.0);
-                read(surface.cell as usize, &map, &at, weight);
+                read(surface.cell as usize, &map, &at, weight, Some(surface));
             }
         }
         reading
     }
 
     fn surfaces_of(&self, over: Extent) -> &[Surface] {
-        let Layout { model, subdomain, piece, .. } = self.layout;
-        match over {
-            Extent::Boundary(index) => {
-                &piece.conditions[Field::measuring(&model.boundaries[index], subdomain) as usize].surfaces
-            }
-            _ => self.layout.surfaces,
-        }
+        let Layout { model, subdomain, piece, field, .. } = self.layout;
+        let field = if let Extent::Boundary(index) = over {
+            model.boundaries[index].measuring(subdomain, *field)
+        } else {
+            *field
+        };
+        piece.conditions.get(&field).map_or(&[], |conditions| &conditions.surfaces)
     }
 
     /// An interface is read on one side only: the first that the probe reaches.
@@ -229,7 +246,7 @@ impl Fields<'_> {
 
     pub fn error_norms(&self) -> Option<ErrorNorms> {
         let (layout, values) = (self.layout, &self.heat.as_ref()?.0.values);
-        let exact = &layout.subdomain.heat.as_ref()?.exact.as_ref()?.value;
+        let exact = &layout.equation?.exact.as_ref()?.value;
         let exact = |x: Point| layout.scene(self.moment).at(x, 0.0).unchecked(exact).value;
         let (mut norms, mut errors) = (ErrorNorms::default(), vec![None; layout.mesh.points.len()]);
         for cell in 0..layout.mesh.cell_count() {

@@ -1,4 +1,4 @@
-//! The extremes and the integral of `u` on a piece, from its values at the nodes.
+//! The extremes and the integral of a scalar field on a piece, from its values at the nodes.
 
 use crate::linalg::dot;
 use crate::solver::direct::{Direct, Layout};
@@ -7,7 +7,7 @@ const LANES: usize = 8;
 
 /// The least and the greatest.
 pub fn range(layout: &Layout, values: &[f64]) -> [f64; 2] {
-    let (mesh, empty) = (layout.mesh, [f64::INFINITY, f64::NEG_INFINITY]);
+    let (mesh, empty) = (&layout.mesh, [f64::INFINITY, f64::NEG_INFINITY]);
     let widen = |[low, high]: [f64; 2], u: f64| [if u < low { u } else { low }, if u > high { u } else { high }];
     if layout.element != mesh.order {
         let nodes = (0..mesh.cell_count()).flat_map(|cell| layout.cell_nodes(cell));

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Reading;
-use crate::expr::Variable;
+use crate::expr::{Field, Variable};
 use crate::mesh::point::significant;
-use crate::model::{Joint, Model, Probe};
+use crate::model::{Model, Probe};
 
 /// The least and the greatest of the values that several subdomains have at one point of a probe.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -53,11 +53,16 @@ impl Straddle {
     /// Values that ought to be continuous differ a little too, by the error of the meshes.
     pub fn warning(&self, model: &Model, probe: &Probe) -> Option<String> {
         let ([low, high], size) = (self.sides, self.values[0].abs().max(self.values[1].abs()));
-        let is_derived = probe.of.uses_any(&Variable::FLUX) || probe.of.uses_any(&Variable::STRESS);
-        let parts = model.interfaces_between(low, high).any(|(_, interface)| {
-            (probe.of.uses(Variable::U) && !interface.is_continuous())
-                || (probe.of.uses_any(&Variable::DISPLACEMENT) && interface.mechanical != Joint::Bonded)
-        });
+        let is_derived = probe.of.uses_any(&Variable::FLUX)
+            || probe.of.uses_any(&Variable::STRESS)
+            || probe.of.inputs().iter().any(|input| input.is_derived());
+        let others = probe.of.inputs().iter().filter(|input| !input.is_derived()).filter_map(|input| input.field());
+        let own = probe.of.uses(Variable::U).then_some(probe.subject);
+        let solid = probe.of.uses_any(&Variable::DISPLACEMENT).then_some(Field::DISPLACEMENT);
+        let mut read = others.chain(own).chain(solid);
+        let is_pointwise = read.clone().any(|field| self.sides.iter().any(|&side| !model.subdomains[side].ties(field)));
+        let is_derived = is_derived || is_pointwise;
+        let parts = read.any(|field| model.interfaces_between(low, high).any(|(_, it)| !it.is_continuous(field)));
         let jumps =
             (is_derived && self.height() > 0.2 * size.max(0.5 * self.scale)) || (parts && self.height() > 1e-5 * size);
         let [low, high] = [0, 1].map(|side| {

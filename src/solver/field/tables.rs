@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Fields;
 use crate::expr::Expr;
+use crate::fault::Place;
 use crate::mesh::point::rounded;
-use crate::model::InterfaceId;
+use crate::mesh::quadrature;
 use crate::protocol::Role;
+use crate::solver::Spot;
+use crate::solver::inputs::Locus;
 
 /// For each table, its span and the argument that lay farthest beyond it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,37 +42,48 @@ impl Fields<'_> {
     /// Both sides of an interface count as having this side's value.
     pub fn excursions(&self) -> Excursions {
         let (layout, mut excursions) = (self.layout, Excursions::default());
-        let Some((heat, _)) = &self.heat else { return excursions };
-        let mut test = |expr: &Expr, nodes: &mut dyn Iterator<Item = u32>| {
-            for node in nodes.take_while(|_| expr.has_table_of_solution()) {
-                let spot =
-                    layout.scene(self.moment).between(layout.mesh.point(node), [heat.values[node as usize].into(); 2]);
-                expr.tables_exceeded(&spot.values(), &mut |table, argument| {
-                    excursions.note(table.name(), table.span(), argument)
-                });
-            }
+        let mut test = |expr: &Expr, spot: &Spot| {
+            spot.tables_exceeded(expr, &mut |table, argument| excursions.note(table.name(), table.span(), argument));
         };
-        let (subdomain, model) = (layout.subdomain, layout.model);
-        let in_cells = subdomain
-            .heat
-            .iter()
-            .flat_map(|heat| heat.expressions())
-            .chain(subdomain.elasticity.iter().flat_map(|solid| solid.expressions()));
-        for (expr, _) in in_cells {
-            test(expr, &mut (0..layout.mesh.cell_count()).flat_map(|cell| layout.cell_nodes(cell)).copied());
+        let has_table = |(expr, _): &(&Expr, &Place)| expr.has_table_of_solution();
+        let solid = self.elastic.and(layout.subdomain.elasticity.as_ref()).into_iter().flat_map(|it| it.expressions());
+        let in_cells =
+            layout.equation.into_iter().flat_map(|it| it.expressions()).chain(solid).filter(has_table).collect_vec();
+        for cell in (0..layout.mesh.cell_count()).take_while(|_| !in_cells.is_empty()) {
+            let shape = layout.mesh.shapes[cell];
+            for (&node, at) in layout.cell_nodes(cell).iter().zip(quadrature::nodes(shape)) {
+                let scene = layout.scene_at(&self.state, Locus::Cell(cell, Some(at)));
+                let spot = scene.at(layout.mesh.point(node), self.nodal_value(node));
+                in_cells.iter().for_each(|(expr, _)| test(expr, &spot));
+            }
         }
-        for surface in layout.surfaces {
-            let exprs: Vec<_> = match surface.role {
+        for surface in layout.surfaces.iter() {
+            let (exprs, locus): (Vec<_>, _) = match surface.role {
                 Role::Boundary { index, .. } => {
-                    model.boundaries[index].law.iter().flat_map(|law| law.expressions()).collect()
+                    let law = layout.model.boundaries[index].laws.get(&layout.field);
+                    (
+                        law.into_iter().flat_map(|law| law.expressions()).filter(has_table).collect(),
+                        Locus::Face(surface),
+                    )
                 }
-                Role::Interface { id: InterfaceId::Declared(index), .. } => {
-                    model.interfaces[index].expressions().collect()
+                Role::Interface { id, .. } => {
+                    let law = layout.model.transmission(id, layout.field);
+                    (
+                        law.into_iter().flat_map(|law| law.expressions()).filter(has_table).collect(),
+                        Locus::Interface(surface),
+                    )
                 }
-                Role::Interface { .. } => continue,
             };
-            exprs.into_iter().for_each(|(expr, _)| test(expr, &mut layout.facet_nodes(surface).into_iter()));
+            for node in layout.facet_nodes(surface).into_iter().take_while(|_| !exprs.is_empty()) {
+                let sides = [self.nodal_value(node).into(); 2];
+                let spot = layout.scene_at(&self.state, locus).between(layout.mesh.point(node), sides);
+                exprs.iter().for_each(|(expr, _)| test(expr, &spot));
+            }
         }
         excursions
+    }
+
+    fn nodal_value(&self, node: u32) -> f64 {
+        self.heat.as_ref().map_or(f64::NAN, |(heat, _)| heat.values[node as usize])
     }
 }

@@ -9,5 +9,5 @@ mod terms;
 
 pub use mortar::Mortar;
 pub use replica::Replica;
-pub use stand_in::{StandIn, penalties};
+pub use stand_in::{claim, penalties};
 pub use terms::Body;

@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Body;
 use crate::fault::Result;
-use crate::mesh::Point;
-use crate::protocol::{Hold, Likeness, Moment, Surface};
+use crate::protocol::{Likeness, Surface};
 use crate::solver::direct::{Equation, Layout, Nature, State, Term};
 use crate::solver::fem::heat::HeatEquation;
 
@@ -13,14 +12,14 @@ use crate::solver::fem::heat::HeatEquation;
 const TIGHTNESS: f64 = 16.0;
 
 /// The terms of the skin's leaks follow those of the heat equation.
-pub struct StandIn<'m> {
+struct StandIn<'m> {
     surfaces: HeatEquation<'m>,
     body: Body<'m>,
     likeness: Likeness,
 }
 
 fn body<'m>(layout: &Layout<'m>, likeness: &Likeness) -> Body<'m> {
-    Body::new(layout.model, layout.subdomain, layout.mesh, likeness.has_fins, likeness.typical_value)
+    Body::new(layout.model, layout.subdomain, layout.mesh.clone(), likeness.has_fins, likeness.typical_value)
 }
 
 /// For each surface of a stand-in's piece.
@@ -34,10 +33,11 @@ pub fn penalties(layout: &Layout, likeness: &Likeness) -> Vec<f64> {
     layout.surfaces.iter().map(|surface| if surface.is_penalised() { penalty(surface) } else { 0.0 }).collect()
 }
 
-impl<'m> StandIn<'m> {
-    pub fn new(layout: Layout<'m>, likeness: &Likeness) -> Result<Self> {
-        Ok(Self { body: body(&layout, likeness), surfaces: HeatEquation::new(layout)?, likeness: likeness.clone() })
-    }
+/// The law of a layout, if it is this one.
+pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn Equation + 'm>>> {
+    let likeness = layout.piece.likeness.clone()?;
+    let stand_in = |surfaces| Box::new(StandIn { body: body(layout, &likeness), surfaces, likeness }) as _;
+    Some(HeatEquation::new(layout.clone()).map(stand_in))
 }
 
 impl Equation for StandIn<'_> {
@@ -65,9 +65,5 @@ impl Equation for StandIn<'_> {
     fn refit(&mut self, likeness: Likeness) {
         self.surfaces.penalties = penalties(self.layout(), &likeness);
         self.likeness = likeness;
-    }
-
-    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
-        self.surfaces.held_value(hold, at, moment)
     }
 }

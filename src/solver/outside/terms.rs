@@ -1,5 +1,7 @@
 //! The terms of a stand-in.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use crate::mesh::contact::Region;
@@ -12,7 +14,7 @@ use crate::solver::direct::Term;
 
 /// The mesh of an outside part or of a piece of it. Its elements have the mesh's order.
 pub struct Body<'m> {
-    pub mesh: &'m Mesh,
+    pub mesh: Arc<Mesh>,
     pub space: Space,
     scene: Scene<'m>,
     conductivity: Conductivity<'m>,
@@ -22,16 +24,22 @@ pub struct Body<'m> {
 }
 
 impl<'m> Body<'m> {
-    pub fn new(model: &Model, subdomain: &'m Subdomain, mesh: &'m Mesh, has_fins: bool, typical_value: f64) -> Self {
+    pub fn new(
+        model: &'m Model,
+        subdomain: &'m Subdomain,
+        mesh: Arc<Mesh>,
+        has_fins: bool,
+        typical_value: f64,
+    ) -> Self {
         let start = model.time.as_ref().map_or(0.0, |time| time.start);
-        let heat = subdomain.heat.as_ref().expect("an outside part conducts");
+        let heat = subdomain.heat().expect("an outside part conducts");
         Self {
-            mesh,
             space: Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
             scene: Scene::new(model, subdomain, mesh.dim, Moment { time: start, inside: start, ..Moment::default() }),
             conductivity: Conductivity::new(&heat.diffusion, mesh.dim),
             typical_value,
             fins: mesh.skin.iter().filter(|_| has_fins).map(|facet| (facet.cell, facet.side)).collect(),
+            mesh,
         }
     }
 

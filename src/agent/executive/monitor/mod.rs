@@ -44,6 +44,8 @@ pub struct Monitor {
     /// The interface to blame for a failure, if more is known than the errors of the pairs.
     pub culprit: Option<InterfaceId>,
     pub history: History,
+    /// Whether another method can take over if this one is slow.
+    pub may_give_up: bool,
     confirmations: usize,
     wanted_mismatch: f64,
     /// It tries for an error this many times below the tolerance, but does not fail for want of that.
@@ -58,6 +60,7 @@ impl Monitor {
             scales: vec![0.0; subdomains],
             culprit: None,
             history: History::default(),
+            may_give_up: false,
             confirmations: 0,
             wanted_mismatch: f64::INFINITY,
             margin: 1.0,

@@ -13,7 +13,7 @@ use crate::solver::spots::Spots;
 impl ElasticEquation<'_> {
     #[inline(always)]
     pub(super) fn bundle_terms(&self, bundle: &Bundle, state: &State, terms: &mut Terms) -> Option<()> {
-        (!self.layout.space.is_axisymmetric).then_some(())?;
+        (!self.layout.space.is_axisymmetric && !self.has_inputs).then_some(())?;
         terms.reset(bundle.form.shape.node_count(self.layout.element));
         terms.gather(bundle, |node| state.drive.temperature.get(node).copied().unwrap_or(0.0));
         if terms.wants_matrix {

@@ -1,6 +1,5 @@
 //! Hooke's law with thermal strain, for an isotropic solid.
 
-use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::{LANES, Lanes};
 use crate::mesh::{Point, Space, point};
@@ -24,13 +23,7 @@ impl Material {
         let poisson = spot.read("poisson", &elasticity.poisson, Sign::Any)?.value;
         if !is_stable(poisson) {
             let (given, is) = (&elasticity.poisson, point::rounded(poisson));
-            return Err(spot.unfit(
-                "poisson",
-                &given.place,
-                &is,
-                "more than -1 and less than 0.5",
-                given.value.uses(Variable::U),
-            ));
+            return Err(spot.unfit("poisson", &given.place, &is, "more than -1 and less than 0.5", [&given.value]));
         }
         let swelling = match &elasticity.thermal {
             None => 0.0,

@@ -12,13 +12,14 @@ use super::interpolate;
 use super::penalty::{geometric_bound, penalties};
 use crate::expr::{Expr, Variable};
 use crate::fault::{Fault, Result};
-use crate::linalg::{Symmetry, vectorised};
+use crate::linalg::vectorised;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, Station};
 use crate::mesh::{Bundle, CellMap, Form, MAX_NODES};
 use crate::model::Elasticity;
-use crate::protocol::{Hold, Moment, Pin};
-use crate::solver::direct::{Equation, Layout, Nature, State, Term, Terms};
+use crate::protocol::{Hold, Pin};
+use crate::solver::direct::{Equation, Layout, Nature, Reach, State, Term, Terms};
+use crate::solver::inputs::Locus;
 use crate::solver::scene::{Sign, Spot};
 
 /// How much stiffer than its cell the spring of a pin is: enough to hold it to seven digits, and leave nine.
@@ -31,23 +32,27 @@ pub struct ElasticEquation<'m> {
     /// For each surface and each unit of the material's stiffness.
     penalties: Vec<f64>,
     pins: Vec<Pin>,
+    /// Whether its material or its loads read named fields or probes.
+    has_inputs: bool,
 }
 
 impl<'m> ElasticEquation<'m> {
     /// `pins` come on top of the model's.
     pub fn new(layout: Layout<'m>, mut pins: Vec<Pin>) -> Result<Self> {
-        pins.extend(&layout.piece.conditions[layout.field as usize].pins);
+        pins.extend(&layout.conditions().pins);
         let elasticity = layout.subdomain.elasticity.as_ref().expect("the subdomain has this field");
         let penalties = penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?;
-        Ok(Self { layout, elasticity, penalties, pins })
+        let supports = layout.model.boundaries_on(layout.piece.subdomain()).flat_map(|(_, boundary)| &boundary.support);
+        let mut all = elasticity.expressions().chain(supports.flat_map(|support| support.expressions()));
+        Ok(Self { has_inputs: all.any(|(expr, _)| expr.has_inputs()), layout, elasticity, penalties, pins })
     }
 
     /// A point of a cell, with the temperature there.
-    fn spot(&self, cell: usize, map: &CellMap, x: Point, weights: &[f64], state: &State) -> Spot<'m> {
+    fn spot<'a>(&'a self, cell: usize, map: &CellMap, x: Point, weights: &[f64], state: &State<'a>) -> Spot<'a> {
         let temperature = state.drive.temperature;
         let u =
             if temperature.is_empty() { 0.0 } else { interpolate(temperature, self.layout.cell_nodes(cell), weights) };
-        self.layout.scene(state.moment).beside(x, map.middle(), u)
+        self.layout.scene_at(state, Locus::Cell(cell, None)).beside(x, map.middle(), u)
     }
 
     fn body_force(&self, spot: &Spot) -> Result<Point> {
@@ -110,7 +115,7 @@ impl<'m> ElasticEquation<'m> {
             / map.bounds().diagonal().powi(2);
         let pull = |dof: usize| if dof % dim == component { values[dof / dim] } else { 0.0 };
         term.reset(layout.cell_nodes(cell), &[]);
-        let (count, held) = (term.dofs.len(), self.held_value(pin.hold, x, state.moment)?);
+        let (count, held) = (term.dofs.len(), self.held_value(pin.hold, x, Locus::Cell(cell, None), state)?);
         self.check_pin(pin, held, &values, state)?;
         term.add(count, |i, j| spring * pull(i) * pull(j));
         (0..count).for_each(|i| term.load[i] = spring * pull(i) * held);
@@ -169,15 +174,10 @@ impl Equation for ElasticEquation<'_> {
     }
 
     fn nature(&self) -> Nature {
-        let matrix_varies = self.material_uses(|expr| expr.uses(Variable::T) || expr.uses(Variable::U));
-        Nature {
-            symmetry: Symmetry::Definite,
-            is_nonlinear: false,
-            matrix_varies,
-            load_varies: true,
-            has_feedback: false,
-            absorbs: false,
-        }
+        let matrix_varies =
+            self.material_uses(|expr| expr.uses(Variable::T) || expr.uses(Variable::U) || expr.has_inputs());
+        let inputs_reach = if self.has_inputs { Reach::Whole } else { Reach::Nothing };
+        Nature { matrix_varies, load_varies: true, absorbs: false, inputs_reach, ..Nature::CONSTANT }
     }
 
     fn term_count(&self) -> usize {
@@ -199,11 +199,11 @@ impl Equation for ElasticEquation<'_> {
         )
     }
 
-    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
+    fn held_value(&self, hold: Hold, at: Point, _: Locus, state: &State) -> Result<f64> {
         let support = hold.boundary.and_then(|index| self.layout.model.boundaries[index as usize].support.as_ref());
         let Some(given) = support.and_then(|support| support.displacement[usize::from(hold.component)].as_ref()) else {
             return Ok(0.0);
         };
-        Ok(self.layout.scene(moment).at(at, 0.0).read("displacement", given, Sign::Any)?.value)
+        Ok(self.layout.scene(state.moment).at(at, 0.0).read("displacement", given, Sign::Any)?.value)
     }
 }

@@ -119,7 +119,7 @@ impl ElasticEquation<'_> {
 
     /// `holders` has the pieces that hold each node that this one shares.
     pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>) -> Result<Freedom> {
-        let (layout, mesh) = (&self.layout, self.layout.mesh);
+        let (layout, mesh) = (&self.layout, &self.layout.mesh);
         let tags: FxHashMap<usize, &Tag> = layout.tags().map(|(node, _, tag)| (node, tag)).collect();
         let holding = |node: usize, subdomain: usize| {
             let all = tags.get(&node).and_then(|tag| holders.get(&tag.label)).into_iter().flatten();
@@ -132,7 +132,7 @@ impl ElasticEquation<'_> {
         for (surface, ghosts) in layout
             .surfaces
             .iter()
-            .zip(&layout.partners)
+            .zip(&*layout.partners)
             .filter(|(surface, _)| surface.is_penalised() || surface.is_strong())
         {
             let nodes = if ghosts.is_empty() { layout.facet_nodes(surface) } else { ghosts.clone() };
@@ -191,7 +191,7 @@ impl ElasticEquation<'_> {
     /// By what angle a curved facet's normal may miss that of the surface which it stands for. Flat facets count as
     /// they are, since a polygon does hold a rotation.
     fn normal_error(&self, surface: &Surface) -> f64 {
-        let (mesh, facet) = (self.layout.mesh, self.layout.maps(surface).1);
+        let (mesh, facet) = (&self.layout.mesh, self.layout.maps(surface).1);
         let on_skin = mesh
             .skin
             .iter()
@@ -202,7 +202,7 @@ impl ElasticEquation<'_> {
 
     /// The extremes along each axis, and the corners of one cell, which together hold every rigid motion.
     fn far_corners(&self) -> Vec<(u32, Point, Point)> {
-        let mesh = self.layout.mesh;
+        let mesh = &*self.layout.mesh;
         let of_cell = |cell: usize| {
             let corners = mesh.cell_nodes(cell, Order::First).iter().zip(mesh.shapes[cell].nodes());
             corners.map(move |(&node, &xi)| (cell as u32, xi, mesh.point(node)))

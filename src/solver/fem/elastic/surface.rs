@@ -13,6 +13,7 @@ use crate::protocol::{Hold, Role, Surface};
 use crate::solver::conductivity::{Tensor, times};
 use crate::solver::direct::{Equation, State, Term};
 use crate::solver::fem::Trace;
+use crate::solver::inputs::Locus;
 use crate::solver::scene::{Sign, Spot};
 
 pub(super) fn joint(model: &Model, id: InterfaceId) -> Joint {
@@ -116,7 +117,8 @@ impl ElasticEquation<'_> {
                 held[component] = self.held_value(
                     Hold { component: component as u8, boundary: Some(index as u32) },
                     at.at,
-                    state.moment,
+                    Locus::Face(surface),
+                    state,
                 )?;
             }
         }

@@ -20,7 +20,8 @@ impl HeatEquation<'_> {
     #[inline]
     pub(super) fn has_live_diffusion(&self) -> bool {
         let conductivity = &self.physics.conductivity;
-        conductivity.constant.is_none() && (conductivity.uses(Variable::U) || conductivity.uses(Variable::T))
+        conductivity.constant.is_none()
+            && (conductivity.uses(Variable::U) || conductivity.uses(Variable::T) || conductivity.has_inputs())
     }
 
     pub(super) fn find_penalties(&self) -> Result<Vec<f64>> {
@@ -46,7 +47,7 @@ impl HeatEquation<'_> {
         let (layout, (cell, facet)) = (&self.layout, self.layout.maps(surface));
         let (nodes, mut term) = (layout.cell_nodes(surface.cell as usize), Term::new(1, Symmetry::Definite));
         term.reset(nodes, &[]);
-        self.add_diffusion::<MAX_NODES>(nodes, &cell, &State::default(), &mut term)?;
+        self.add_diffusion::<MAX_NODES>(surface.cell as usize, nodes, &cell, &State::default(), &mut term)?;
         let energy = Array2::from_shape_fn((nodes.len(), nodes.len()), |(i, j)| term.entry(i, j));
         let mut squared_flux = Array2::<f64>::zeros(energy.dim());
         for at in Region::Whole.quadrature(layout.space, &facet, layout.full_degree(cell.form())) {

@@ -10,9 +10,10 @@ use crate::mesh::quadrature::{self, Station};
 use crate::mesh::{CellMap, Form, MAX_NODES, Order};
 use crate::model::Source;
 use crate::solver::conductivity::{Tensor, along, times};
-use crate::solver::direct::{State, Term};
+use crate::solver::direct::{Jacobian, State, Term};
 use crate::solver::dual::Dual;
 use crate::solver::fem::{gradient, interpolate};
+use crate::solver::inputs::Locus;
 use crate::solver::physics::Balance;
 use crate::solver::scene::Spot;
 
@@ -35,23 +36,24 @@ struct Stream {
     diffusion: Tensor,
 }
 
-impl<'m> HeatEquation<'m> {
+impl HeatEquation<'_> {
     #[inline(always)]
     pub(super) fn cell_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
         // With the count known at compile time, the loops over the commonest cells unroll.
         match nodes.len() {
-            3 => self.integrate_cell::<3>(&nodes[..3], &map, state, term),
-            4 => self.integrate_cell::<4>(&nodes[..4], &map, state, term),
-            6 => self.integrate_cell::<6>(&nodes[..6], &map, state, term),
-            10 => self.integrate_cell::<10>(&nodes[..10], &map, state, term),
-            _ => self.integrate_cell::<MAX_NODES>(nodes, &map, state, term),
+            3 => self.integrate_cell::<3>(cell, &nodes[..3], &map, state, term),
+            4 => self.integrate_cell::<4>(cell, &nodes[..4], &map, state, term),
+            6 => self.integrate_cell::<6>(cell, &nodes[..6], &map, state, term),
+            10 => self.integrate_cell::<10>(cell, &nodes[..10], &map, state, term),
+            _ => self.integrate_cell::<MAX_NODES>(cell, nodes, &map, state, term),
         }
     }
 
     #[inline(always)]
     fn integrate_cell<const CAPACITY: usize>(
         &self,
+        cell: usize,
         nodes: &[u32],
         map: &CellMap,
         state: &State,
@@ -59,7 +61,7 @@ impl<'m> HeatEquation<'m> {
     ) -> Result<()> {
         term.reset(nodes, &[]);
         if term.wants_stiffness {
-            self.add_diffusion::<CAPACITY>(nodes, map, state, term)?;
+            self.add_diffusion::<CAPACITY>(cell, nodes, map, state, term)?;
         }
         let (element, space) = (self.layout.element, self.layout.space);
         let uniform_source = match &self.physics.heat.source.value {
@@ -67,7 +69,7 @@ impl<'m> HeatEquation<'m> {
             Source::Total(total) => total.as_constant().map(|total| total / self.layout.piece.measure),
         };
         let Some(source) = uniform_source.filter(|_| !self.physics.nature.absorbs) else {
-            return self.add_balance(nodes, map, state, term);
+            return self.add_balance(cell, nodes, map, state, term);
         };
         for at in quadrature::rule(map.shape, self.layout.load_degree(map.form())) {
             let values = &at.basis(element).values[..nodes.len()];
@@ -80,6 +82,7 @@ impl<'m> HeatEquation<'m> {
     #[inline(always)]
     pub(super) fn add_diffusion<const CAPACITY: usize>(
         &self,
+        cell: usize,
         nodes: &[u32],
         map: &CellMap,
         state: &State,
@@ -100,7 +103,8 @@ impl<'m> HeatEquation<'m> {
             let [k, slope] = match conductivity.constant {
                 Some(k) => [k, Tensor::default()],
                 None => {
-                    let at = |u: Dual| conductivity.at(&layout.scene(state.moment).at(map.position(at), u));
+                    let scene = layout.scene_at(state, Locus::Cell(cell, Some(at)));
+                    let at = |u: Dual| conductivity.at(&scene.at(map.position(at), u));
                     // Beside a steep front a parabola swings beyond its nodes, to where the law may not hold.
                     let of_nodes =
                         |iterate: &[f64]| nodes.iter().map(|&node| iterate[node as usize]).minmax().into_option();
@@ -114,7 +118,7 @@ impl<'m> HeatEquation<'m> {
                 fluxes[i] = point::scale(times(&k, gradients[i]), weight);
             }
             term.add(count, |i, j| point::dot(fluxes[i], gradients[j]));
-            if let Some(iterate) = iterate.filter(|_| !state.is_frozen) {
+            if let Some(iterate) = iterate.filter(|_| state.jacobian == Jacobian::Newton) {
                 let drift = times(&slope, gradient(|node| iterate[node as usize], nodes, &gradients));
                 let tests: [f64; CAPACITY] = std::array::from_fn(|i| point::dot(gradients[i], drift));
                 term.add_exchange(&tests[..count], &basis.values, weight, weight * u);
@@ -130,11 +134,12 @@ impl<'m> HeatEquation<'m> {
     }
 
     #[inline(always)]
-    fn sample(&self, nodes: &[u32], map: &CellMap, at: &Station, state: &State) -> Result<Sample<'m>> {
+    fn sample<'a>(&'a self, cell: usize, map: &CellMap, at: &'a Station, state: &State<'a>) -> Result<Sample<'a>> {
+        let nodes = self.layout.cell_nodes(cell);
         let here = |field: &[f64]| interpolate(field, nodes, &at.basis(self.layout.element).values);
         let spot = self
             .layout
-            .scene(state.moment)
+            .scene_at(state, Locus::Cell(cell, Some(at)))
             .at(map.position(at), Dual::variable(self.iterate(state).map_or(0.0, here), 0));
         let balance =
             self.physics.balance(&spot, state.moment.weights, state.past.map_or([0.0; 2], |past| past.map(here)))?;
@@ -142,11 +147,10 @@ impl<'m> HeatEquation<'m> {
     }
 
     /// Storage, convection, reaction and source.
-    fn add_balance(&self, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
+    fn add_balance(&self, cell: usize, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
         let count = nodes.len();
         for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
-            let (sample, values) =
-                (self.sample(nodes, map, at, state)?, &at.basis(self.layout.element).values[..count]);
+            let (sample, values) = (self.sample(cell, map, at, state)?, &at.basis(self.layout.element).values[..count]);
             let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
             let mut rate = balance.rate_in(state, term);
             tests[..count].copy_from_slice(values);
@@ -177,7 +181,7 @@ impl<'m> HeatEquation<'m> {
         let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
         term.reset(nodes, &[]);
         for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
-            let (sample, values) = (self.sample(nodes, &map, at, state)?, &at.basis(self.layout.element).values);
+            let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(self.layout.element).values);
             let stream = self.stream(nodes, &map, at, &sample);
             let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.gains[i]);
             term.add(nodes.len(), |i, j| sample.weight * sample.balance.capacity.value * test(i) * values[j]);

@@ -8,10 +8,11 @@ use crate::fault::Result;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::{CellMap, point};
 use crate::model::Heat;
-use crate::protocol::{Moment, Surface};
+use crate::protocol::Surface;
 use crate::solver::direct::{MAX_TERM_NODES, State, Term};
 use crate::solver::dual::Dual;
 use crate::solver::fem::Trace;
+use crate::solver::inputs::Locus;
 use crate::solver::physics::mean_capacity;
 use crate::solver::scene::Spot;
 
@@ -27,7 +28,9 @@ pub(super) struct Crossing {
 impl<'m> HeatEquation<'m> {
     /// The other side of a coupled surface, if a flow may cross it.
     pub(super) fn flowing_neighbour(&self, surface: &Surface) -> Option<&'m Heat> {
-        let theirs = self.layout.model.subdomains[surface.coupling().and(surface.neighbour())?].heat.as_ref()?;
+        let theirs = self.layout.model.subdomains[surface.coupling().and(surface.neighbour())?]
+            .equations
+            .get(&self.layout.field)?;
         let flows = self.physics.heat.velocity.is_some() || theirs.velocity.is_some();
         (flows && !self.walls.contains(&(surface.cell, surface.side))).then_some(theirs)
     }
@@ -37,10 +40,11 @@ impl<'m> HeatEquation<'m> {
         surface: &Surface,
         (cell, at): (&CellMap, &FacetPoint),
         [own, other]: [Dual; 2],
-        moment: Moment,
+        state: &State,
     ) -> Result<Crossing> {
         let Some(theirs) = self.flowing_neighbour(surface) else { return Ok(Crossing::default()) };
-        let (scene, zero) = (self.layout.scene(moment), Dual::default());
+        let [near, far] = [Locus::Face(surface), Locus::Opposite(surface)].map(|it| self.layout.scene_at(state, it));
+        let zero = Dual::default();
         let outward = |heat: &Heat, spot: Spot, across: Dual| -> Result<Dual> {
             let (Some(velocity), Some(capacity)) = (&heat.velocity, &heat.capacity) else { return Ok(zero) };
             let speeds = spot.read_vector("velocity", velocity)?;
@@ -48,8 +52,8 @@ impl<'m> HeatEquation<'m> {
             Ok(speed * mean_capacity(&capacity.value, &spot, across).max(zero))
         };
         let beyond = point::sub(at.at, point::sub(cell.middle(), at.at));
-        let here = outward(self.physics.heat, scene.beside(at.at, cell.middle(), own), other)?;
-        let there = outward(theirs, scene.beside(at.at, beyond, other), own)?;
+        let here = outward(self.physics.heat, near.beside(at.at, cell.middle(), own), other)?;
+        let there = outward(theirs, far.beside(at.at, beyond, other), own)?;
         let through = here.min(there).max(zero) + here.max(there).min(zero);
         Ok(Crossing { through, unmatched: (-here).max(zero) + there.max(zero) - through.abs() })
     }
@@ -70,7 +74,7 @@ impl<'m> HeatEquation<'m> {
         for at in points {
             let trace = Trace::new(&cell, layout.element, surface, &at);
             let [own, other] = self.sides(&trace, &term.dofs, state);
-            let through = self.crossing(surface, (&cell, &at), [own, other], state.moment)?.through;
+            let through = self.crossing(surface, (&cell, &at), [own, other], state)?.through;
             let (carried, is_own_downstream) = (through.abs() * (own - other) * at.weight, through.value < 0.0);
             // The jumps are own less other, so that each side's test function comes with the right sign.
             let tests: [f64; MAX_TERM_NODES] =

@@ -15,9 +15,8 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::vectorised;
 use crate::mesh::{Bundle, Point, point};
-use crate::protocol::{Hold, Moment};
-use crate::solver::direct::{Equation, Layout, Nature, State, Term, Terms};
-use crate::solver::physics::{self, Physics};
+use crate::solver::direct::{Equation, Layout, Nature, Reach, State, Term, Terms};
+use crate::solver::physics::Physics;
 
 /// After the terms of the cells and the surfaces come those of what convection carries across each surface, and
 /// then those of the walls.
@@ -34,13 +33,18 @@ pub struct HeatEquation<'m> {
     has_plain_cells: bool,
 }
 
+/// The law of every scalar field that no other claims.
+pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn Equation + 'm>>> {
+    Some(HeatEquation::new(layout.clone()).map(|equation| Box::new(equation) as _))
+}
+
 impl<'m> HeatEquation<'m> {
     pub fn new(layout: Layout<'m>) -> Result<Self> {
         let physics = Physics::new(&layout);
         let held = layout.tags().filter(|(_, _, tag)| physics.heat.velocity.is_some() && tag.outward != [0.0; 3]);
         let outward = held.map(|(node, _, tag)| (node as u32, point::unit(tag.outward))).collect();
-        let has_plain_cells =
-            physics.heat.velocity.is_none() && !physics.heat.expressions().any(|(expr, _)| expr.uses(Variable::U));
+        let has_plain_cells = physics.heat.velocity.is_none()
+            && !physics.heat.expressions().any(|(expr, _)| expr.uses(Variable::U) || expr.has_inputs());
         let walls = layout.walls().iter().map(|wall| (wall.cell, wall.side)).collect();
         let mut equation = Self { physics, outward, walls, layout, has_plain_cells, penalties: Vec::new() };
         equation.penalties = match &equation.layout.piece.likeness {
@@ -50,10 +54,12 @@ impl<'m> HeatEquation<'m> {
         Ok(equation)
     }
 
-    /// A linear equation is linearised about zero, so that its load has no cancellation in it, unless it is perturbed.
+    /// A linear equation is linearised about zero, so that its load has no cancellation in it. One that is perturbed, or
+    /// differentiated along its inputs, needs its true values.
     #[inline(always)]
     pub fn iterate<'s>(&self, state: &State<'s>) -> Option<&'s [f64]> {
-        (self.physics.nature.is_nonlinear || state.perturbation.is_some()).then_some(state.values)
+        let Nature { is_nonlinear, inputs_reach, .. } = self.physics.nature;
+        (is_nonlinear || state.perturbation.is_some() || inputs_reach != Reach::Nothing).then_some(state.values)
     }
 }
 
@@ -99,9 +105,5 @@ impl Equation for HeatEquation<'_> {
             #[inline(always)]
             || self.storage_terms(bundle, state, terms),
         )
-    }
-
-    fn held_value(&self, hold: Hold, at: Point, moment: Moment) -> Result<f64> {
-        physics::held_value(&self.layout, hold, at, moment)
     }
 }

@@ -11,12 +11,13 @@ use super::crossing::Crossing;
 use crate::fault::Result;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::{CellMap, Point, point};
-use crate::model::{InterfaceId, InterfaceLaw};
+use crate::model::InterfaceLaw;
 use crate::protocol::{Hold, Role, Surface};
 use crate::solver::conductivity::{along, times};
-use crate::solver::direct::{MAX_TERM_NODES, State, Term};
+use crate::solver::direct::{Jacobian, MAX_TERM_NODES, State, Term};
 use crate::solver::dual::Dual;
 use crate::solver::fem::{Trace, gradient};
+use crate::solver::inputs::Locus;
 use crate::solver::physics::held_value;
 use crate::solver::scene::Sign;
 
@@ -62,9 +63,9 @@ impl HeatEquation<'_> {
     /// Whether the `Tie` is the same at all points of a flat surface.
     fn is_uniform_along(&self, surface: &Surface) -> bool {
         let has_constant_law = match surface.role {
-            Role::Interface { id: InterfaceId::Found(..), .. } => true,
-            Role::Interface { id: InterfaceId::Declared(index), .. } => {
-                self.layout.model.interfaces[index].expressions().all(|(expr, _)| expr.as_constant().is_some())
+            Role::Interface { id, .. } => {
+                let transmission = self.layout.model.transmission(id, self.layout.field);
+                transmission.iter().flat_map(|it| it.expressions()).all(|(expr, _)| expr.as_constant().is_some())
             }
             Role::Boundary { .. } => false,
         };
@@ -145,11 +146,13 @@ impl HeatEquation<'_> {
         }
         let diffusion = |u: Dual| match conductivity.constant {
             Some(k) => [k, Default::default()],
-            None => conductivity.unchecked(&layout.scene(state.moment).beside(at.at, cell.middle(), u)),
+            None => {
+                conductivity.unchecked(&layout.scene_at(state, Locus::Face(surface)).beside(at.at, cell.middle(), u))
+            }
         };
-        let [k, k_slope] = diffusion(own);
+        let ([k, k_slope], is_frozen) = (diffusion(own), state.jacobian == Jacobian::Picard);
         let (conormal, conormal_slope) =
-            (times(&k, at.normal), if state.is_frozen { [0.0; 3] } else { times(&k_slope, at.normal) });
+            (times(&k, at.normal), if is_frozen { [0.0; 3] } else { times(&k_slope, at.normal) });
 
         let slope_of = |u: &[f64]| gradient(|node| u[node as usize], &term.dofs[..trace.own], &trace.gradients);
         let slope = self.iterate(state).map_or([0.0; 3], slope_of);
@@ -159,7 +162,7 @@ impl HeatEquation<'_> {
         let at_other = || {
             let [k, slope] = diffusion(Dual::variable(other.value, 0)).map(|k| along(&k, at.normal));
             if surface.coupling().is_some() {
-                other.mapped(k, if state.is_frozen { 0.0 } else { slope }).abs()
+                other.mapped(k, if is_frozen { 0.0 } else { slope }).abs()
             } else {
                 across
             }
@@ -168,7 +171,7 @@ impl HeatEquation<'_> {
             true => across.max(at_other()) * self.penalties[index],
             false => self.penalties[index].into(),
         };
-        let crossing = self.crossing(surface, (cell, at), [own, other], state.moment)?;
+        let crossing = self.crossing(surface, (cell, at), [own, other], state)?;
         let exchange = self.exchange(surface, at.at, [own, other, flux], (penalty, crossing), state, term)?;
         Ok(Tie { conormal, conormal_slope, variables: [own.value, other.value, flux.value], exchange })
     }
@@ -182,7 +185,7 @@ impl HeatEquation<'_> {
         state: &State,
         term: &mut Term,
     ) -> Result<Exchange> {
-        let (layout, moment, zero) = (&self.layout, state.moment, Dual::default());
+        let (layout, zero) = (&self.layout, Dual::default());
         // A flow that nothing upstream feeds needs the tie to be as firm as it is fast.
         let (penalty, entering) = (penalty + crossing.unmatched, (-crossing.through).max(zero));
         let tie = |defect: Dual, resistance: Dual, source: Dual| {
@@ -198,18 +201,26 @@ impl HeatEquation<'_> {
         let (id, neighbour, interface) = match surface.role {
             Role::Boundary { index, .. } => {
                 return Ok(tie(
-                    own - held_value(layout, Hold { component: 0, boundary: Some(index as u32) }, x, moment)?,
+                    own - held_value(
+                        layout,
+                        Hold { component: 0, boundary: Some(index as u32) },
+                        x,
+                        Locus::Face(surface),
+                        state,
+                    )?,
                     zero,
                     zero,
                 ));
             }
-            Role::Interface { id: InterfaceId::Found(..), .. } => return Ok(tie(own - other, zero, zero)),
-            Role::Interface { id: id @ InterfaceId::Declared(index), neighbour, .. } => {
-                (id, neighbour, &layout.model.interfaces[index])
-            }
+            Role::Interface { id, neighbour, .. } => match layout.model.transmission(id, layout.field) {
+                Some(transmission) => (id, neighbour, transmission),
+                None => return Ok(tie(own - other, zero, zero)),
+            },
         };
         let is_a = layout.model.is_first_side(id, layout.piece.subdomain(), neighbour);
-        let spot = layout.scene(moment).between(x, if is_a { [own, other] } else { [other, own] });
+        let spot = layout
+            .scene_at(state, Locus::Interface(surface))
+            .between(x, if is_a { [own, other] } else { [other, own] });
         // The law is for each unit of the area of side `a`.
         let area = surface.coupling().filter(|_| !is_a).map_or(1.0, |coupling| coupling.area_ratio);
         let source = interface

@@ -7,6 +7,7 @@ use crate::protocol::{Role, Surface};
 use crate::solver::direct::{State, Term};
 use crate::solver::dual::Dual;
 use crate::solver::fem::{Trace, interpolate};
+use crate::solver::inputs::Locus;
 
 impl HeatEquation<'_> {
     /// Its first nodes are the piece's own; it may have none.
@@ -15,24 +16,31 @@ impl HeatEquation<'_> {
         term.reset(&[], &[]);
         match surface.role {
             _ if surface.is_penalised() => self.nitsche_term(index, state, term),
-            Role::Boundary { index, .. } => match &self.layout.model.boundaries[index].law {
-                Some(Law::Flux(law)) => self.flux_term(surface, law, state, term),
+            Role::Boundary { index, .. } => match self.layout.model.boundaries[index].laws.get(&self.layout.field) {
+                Some(Law::Flux(law)) => self.flux_term(surface, index, law, state, term),
                 _ => Ok(()),
             },
             Role::Interface { .. } => Ok(()),
         }
     }
 
-    fn flux_term(&self, surface: &Surface, law: &FluxLaw, state: &State, term: &mut Term) -> Result<()> {
+    fn flux_term(
+        &self,
+        surface: &Surface,
+        boundary: usize,
+        law: &FluxLaw,
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
         let ((_, facet, points), nodes) = (self.layout.quadrature(surface), self.layout.facet_nodes(surface));
         term.reset(&nodes, &[]);
-        let mut values = [0.0; 9];
+        let measure = law.total_influx.as_ref().map(|_| self.layout.conditions().measures[&boundary]);
+        let (scene, mut values) = (self.layout.scene_at(state, Locus::Face(surface)), [0.0; 9]);
         for at in points {
             facet.shape.each_basis_function(self.layout.element, at.xi, |i, value, _| values[i] = value);
             let values = &values[..nodes.len()];
             let u = self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes, values));
-            let outflow =
-                self.physics.outflow(law, &self.layout.scene(state.moment).at(at.at, Dual::variable(u, 0)))?;
+            let outflow = self.physics.outflow(law, measure, &scene.at(at.at, Dual::variable(u, 0)))?;
             let outflow = (outflow - term.note_gain(-outflow.slopes[0], state)) * at.weight;
             term.add_exchange(values, values, outflow.slopes[0], -outflow.intercept([u, 0.0, 0.0]));
         }

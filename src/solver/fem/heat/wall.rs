@@ -7,6 +7,7 @@ use crate::protocol::Wall;
 use crate::solver::direct::{State, Term};
 use crate::solver::dual::Dual;
 use crate::solver::fem::interpolate;
+use crate::solver::inputs::Locus;
 
 /// The points of a facet, each with the values of its basis functions and their gradients along it.
 pub fn wall_quadrature(
@@ -32,7 +33,8 @@ impl HeatEquation<'_> {
         term.reset(&nodes, &[]);
         for (at, values, gradients) in wall_quadrature(layout.space, &facet, layout.element).filter(|_| squared > 0.0) {
             let u = self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes, &values));
-            let present = layout.scene(state.moment).at(wall.behind, Dual::variable(u, 0)).carriage();
+            let present =
+                layout.scene_at(state, Locus::Cell(cell, None)).at(wall.behind, Dual::variable(u, 0)).carriage();
             let scale = (0..3).fold(Dual::default(), |sum, axis| sum + present[axis] * wall.carriage[axis]) / squared;
             let slopes =
                 wall.potential.iter().zip(gradients).map(|(&potential, slope)| point::scale(slope, -potential));

@@ -1,0 +1,258 @@
+//! Follows a run through all its solves: judges each, counts their work, and says where a failure lies.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
+use super::observer::Observer;
+use super::patience::is_too_slow;
+use super::watcher::{Stage, Watcher};
+use crate::adviser::Method;
+use crate::fault::{Fault, Result};
+use crate::mesh::point::{self, Point};
+use crate::model::{Field, InterfaceId, Model, Relaxation, Solve};
+use crate::protocol::{Ending, Moment, Observation, Order, Progress, Verdict};
+use crate::solver::Scene;
+
+/// The log target of lines that a terminal may overwrite with the next.
+pub const PROGRESS: &str = "progress";
+
+/// How many times more exact than the tolerance a solve within a round tries to be.
+const INNER_MARGIN: f64 = 100.0;
+
+#[derive(Clone, Copy)]
+pub enum Phase {
+    Mesh,
+    Assembly,
+    Setup,
+    Solve,
+    Write,
+}
+
+/// The largest change that a step of Newton's method makes in a subdomain.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Change {
+    pub field: Field,
+    pub subdomain: usize,
+    pub size: f64,
+    pub at: Point,
+}
+
+/// What the linear solve in hand solves for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unknowns {
+    /// The field, so that its iterates can be watched and saved.
+    Solution,
+    /// The end of a step of Newton's method. A run goes on from the start of that step.
+    NewtonIterate,
+    /// A change of the field, to a tolerance of its own.
+    Increment { tolerance: f64 },
+}
+
+/// Every rank has one, and only the root's hears the reports.
+pub struct Executive<'m> {
+    pub model: &'m Model,
+    pub dim: usize,
+    pub method: Method,
+    pub typical_value: f64,
+    pub is_nonlinear: bool,
+    pub unknowns: Unknowns,
+    /// By the subdomains that touch, the lower index first.
+    pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
+    /// That of the meshes which were made for `accuracy`.
+    pub estimated_error: Option<f64>,
+    pub iterations: usize,
+    /// The solve in hand is of stand-ins, within one round of the outside solvers.
+    pub is_inner: bool,
+    /// The iterations of all solves of stand-ins.
+    pub inner_iterations: usize,
+    pub newton_steps: usize,
+    pub factorisations: usize,
+    pub migrations: usize,
+    /// Of the last solve that had to iterate.
+    pub history: History,
+    /// The relative changes of the last nonlinear solve.
+    pub newton: Vec<f64>,
+    pub observer: Observer,
+    pub watcher: Watcher,
+    /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
+    last_errors: BTreeMap<[u32; 2], f64>,
+    /// Reads the seconds since the run began.
+    timer: Box<dyn Fn() -> f64 + 'm>,
+    phase: (Phase, f64),
+    seconds: [f64; 5],
+}
+
+impl<'m> Executive<'m> {
+    pub fn new(model: &'m Model, timer: impl Fn() -> f64 + 'm) -> Self {
+        Self {
+            model,
+            dim: 0,
+            method: Method::default(),
+            typical_value: 0.0,
+            is_nonlinear: !model.is_linear(),
+            unknowns: Unknowns::Solution,
+            interfaces: BTreeMap::new(),
+            estimated_error: None,
+            iterations: 0,
+            is_inner: false,
+            inner_iterations: 0,
+            newton_steps: 0,
+            factorisations: 0,
+            migrations: 0,
+            history: History::default(),
+            newton: Vec::new(),
+            observer: Observer::default(),
+            watcher: Watcher::default(),
+            last_errors: BTreeMap::new(),
+            timer: Box::new(timer),
+            phase: (Phase::Mesh, 0.0),
+            seconds: [0.0; 5],
+        }
+    }
+
+    /// Goes on with the same model under other settings.
+    pub fn adopt(&mut self, model: &'m Model) {
+        let wish = |model: &Model| if model.has_formulas() { Relaxation::Balancing } else { model.solve.relaxation };
+        if wish(model) != wish(self.model) && wish(model) != Relaxation::Auto {
+            (self.method.relaxation, self.method.has_fallback) = (wish(model), false);
+        }
+        (self.model, self.is_nonlinear) = (model, !model.is_linear());
+    }
+
+    pub fn enter(&mut self, phase: Phase) {
+        let now = (self.timer)();
+        self.seconds[self.phase.0 as usize] += now - self.phase.1;
+        self.phase = (phase, now);
+    }
+
+    /// The wall time so far, by phase.
+    pub fn seconds(&mut self) -> [f64; 5] {
+        self.enter(self.phase.0);
+        self.seconds
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        if let Unknowns::Increment { tolerance } = self.unknowns {
+            return Monitor::new(Solve { tolerance, ..self.model.solve }, self.model.subdomains.len());
+        }
+        let monitor = Monitor::new(self.model.solve, self.model.subdomains.len());
+        monitor.with_tolerances(self.model, &self.interfaces).with_margin(self.margin())
+    }
+
+    /// How many times more exact than the tolerance the solve in hand tries to be.
+    pub fn margin(&self) -> f64 {
+        if self.is_inner { INNER_MARGIN } else { 1.0 }
+    }
+
+    pub fn relaxation(&self, interface: InterfaceId) -> Relaxation {
+        if self.model.has_formulas() { self.model.recipe(Some(interface)).relaxation } else { self.method.relaxation }
+    }
+
+    pub fn judge(&self, monitor: &mut Monitor, reports: &[Progress]) -> Verdict {
+        let (rounds, verdict) = (monitor.history.overall.len(), monitor.judge(reports));
+        if monitor.history.overall.len() > rounds.max(1) {
+            self.log_iteration(monitor);
+        }
+        let gives_up = monitor.may_give_up && is_too_slow(&monitor.history.overall, self.model.solve.tolerance);
+        if gives_up && matches!(verdict, Verdict::Iterate { .. }) {
+            Verdict::Stop(Ending::OutOfIterations)
+        } else {
+            verdict
+        }
+    }
+
+    pub fn log_iteration(&self, monitor: &Monitor) {
+        let level =
+            if self.model.time.is_some() || self.is_inner || (self.is_nonlinear && !self.model.has_outside_parts()) {
+                log::Level::Debug
+            } else {
+                log::Level::Info
+            };
+        log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
+    }
+
+    pub fn conclude(&mut self, monitor: Monitor, ending: Ending, field: Field, moment: Moment) -> Result<()> {
+        // The next step of Newton's method makes up for the round-off in an increment.
+        let is_rough = matches!(self.unknowns, Unknowns::Increment { .. }) && ending == Ending::Stalled;
+        let reason =
+            monitor.reason(self.model, ending, &self.interfaces).filter(|_| !(is_rough && monitor.error() < 1e-4));
+        let reason =
+            reason.map(|it| if field.is_named() { format!("field {}: {it}", self.model.name_of(field)) } else { it });
+        self.iterations += monitor.iterations();
+        if !self.model.watches.is_empty() {
+            self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
+        }
+        if monitor.iterations() > 0 || self.history.overall.is_empty() {
+            self.history = monitor.history;
+        }
+        let when =
+            if self.model.time.is_some() { format!("at t = {}: ", point::rounded(moment.time)) } else { String::new() };
+        reason.map_or(Ok(()), |reason| Err(Fault::run(when + &reason)))
+    }
+
+    /// An iterate is no nearer to the solution of a nonlinear model than Newton's last step was long.
+    pub fn watch_iterate(&mut self, observations: Vec<Observation>, monitor: &Monitor) -> Vec<Order> {
+        let least = if self.is_nonlinear { self.newton.last().copied().unwrap_or(1.0) } else { 0.0 };
+        self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
+        self.watch(
+            observations,
+            Stage { time: None, iteration: self.iterations + monitor.iterations(), is_iterate: true },
+            least,
+        )
+    }
+
+    pub fn watch_solution(&mut self, observations: Vec<Observation>, time: Option<f64>) -> Vec<Order> {
+        self.watch(observations, Stage { time, iteration: self.iterations, is_iterate: false }, 0.0)
+    }
+
+    fn watch(&mut self, observations: Vec<Observation>, stage: Stage, least_residual: f64) -> Vec<Order> {
+        let mut residuals = vec![least_residual; self.model.subdomains.len()];
+        for (pair, &error) in &self.last_errors {
+            pair.iter().for_each(|&side| residuals[side as usize] = residuals[side as usize].max(error));
+        }
+        for observation in observations {
+            self.watcher.hear(self.model, observation, stage, |subdomain| residuals[subdomain]);
+        }
+        self.watcher.react(self.model)
+    }
+
+    /// The largest change, relative to its subdomain's size. Each rank reports a change and a size for each field and
+    /// subdomain.
+    pub fn newton_step(&mut self, ranks: Vec<BTreeMap<(Field, usize), (Change, f64)>>) -> Change {
+        let (mut scales, mut largest) = (BTreeMap::<_, f64>::new(), vec![0_f64; self.model.fields.len()]);
+        for (&(field, subdomain), &(_, size)) in ranks.iter().flatten() {
+            let scale = scales.entry((field, subdomain)).or_default();
+            (*scale, largest[field.index()]) = (scale.max(size), largest[field.index()].max(size));
+        }
+        let relative = |&(change, _): &(Change, f64)| {
+            let scale = scales[&(change.field, change.subdomain)].max(SMALLEST_SCALE * largest[change.field.index()]);
+            Change { size: change.size / scale.max(change.size).max(NEGLIGIBLE), ..change }
+        };
+        let worst = ranks
+            .iter()
+            .flat_map(BTreeMap::values)
+            .map(relative)
+            .max_by(|a, b| a.size.total_cmp(&b.size))
+            .expect("some part conducts");
+        self.newton.push(worst.size);
+        self.newton_steps += 1;
+        let level = if self.model.time.is_some() || self.is_inner { log::Level::Debug } else { log::Level::Info };
+        log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
+        worst
+    }
+
+    pub fn newton_failure(&self, change: &Change, moment: Moment) -> Fault {
+        let spot =
+            Scene::new(self.model, &self.model.subdomains[change.subdomain], self.dim, moment).at(change.at, 0.0);
+        let fix = if self.model.time.is_some() { "use a shorter `time.step`" } else { "give a closer `initial`" };
+        Fault::run(format!(
+            "Newton's method failed: its step {} still changed {} by {} of its size {}; check that the model has a solution, or {fix}",
+            self.newton.len(),
+            self.model.name_of(change.field),
+            point::significant(change.size, 2),
+            spot.describe()
+        ))
+    }
+}

@@ -1,0 +1,221 @@
+//! A whole subdomain, as its lead holds it until it is cut.
+
+use std::collections::BTreeMap;
+
+use crate::adviser::Advice;
+use crate::agent::messages::Brief;
+use crate::expr::{Condition, Expr, Variable};
+use crate::fault::Result;
+use crate::mesh::contact::{Face, Skin, touching_distance};
+use crate::mesh::figure::Figure;
+use crate::mesh::generate::{self, Marks, Sketch};
+use crate::mesh::{Mesh, Order, Point, Space, point};
+use crate::model::{Element, Geometry, Model, Selector, Subdomain};
+use crate::protocol::{Field, Likeness};
+use crate::solver::conductivity::{Conductivity, Tensor, along};
+use crate::solver::fem::elastic::Material;
+use crate::solver::{Scene, Spot};
+
+/// More along one side are a pattern, and a grid line for each would cost more than the adviser has allowed for.
+const MOST_JUMPS: usize = 24;
+
+pub struct Part<'m> {
+    pub model: &'m Model,
+    pub brief: Brief,
+    pub subdomain: &'m Subdomain,
+    pub mesh: Mesh,
+    pub skin: Skin,
+    pub space: Space,
+    /// Points of this subdomain that are nearer than this are the same.
+    pub tolerance: f64,
+    /// Of an outside part, the rank that has all its pieces, and once its solver has started, its stand-in.
+    pub sole_rank: Option<usize>,
+    pub likeness: Option<Likeness>,
+    /// The nodes that refinement adds to a mesh file lie on its facets, and so miss the curves that those stand for.
+    is_refined_file: bool,
+    /// By field, the `stiffness` if it is the same in all cells.
+    uniform_stiffness: BTreeMap<Field, Tensor>,
+}
+
+impl<'m> Part<'m> {
+    /// `stored` is the subdomain's mesh if this rank holds it already.
+    pub fn new(model: &'m Model, brief: Brief, stored: Option<Mesh>, refinements: u32) -> Result<Self> {
+        let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
+        let order = subdomain.order(element);
+        let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
+            (Geometry::Figure(figure), Some(_), _) if !brief.advice.foci.is_empty() => {
+                sketch(model, &brief, figure, refinements)?.mesh(order).map_err(|cause| subdomain.fault(cause))?
+            }
+            (Geometry::Figure(figure), Some(resolution), _) => {
+                let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
+                let mesh = match subdomain.has_differences(element) {
+                    false => generate::mesh(figure, transform, resolution, order, refinements, &marks),
+                    true => generate::blocks(figure, transform, resolution, refinements, &marks)
+                        .map(|it| from_stored(it, order, 0)),
+                };
+                mesh.map_err(|cause| subdomain.fault(cause))?
+            }
+            (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), order, refinements),
+        };
+        // First-order elements on curved cells cannot turn or expand without straining.
+        let is_linear_solid = subdomain.elasticity.is_some() && element.order() == Order::First;
+        let mesh = if is_linear_solid { mesh.straightened() } else { mesh };
+        let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
+        let tolerance = touching_distance(bounds, brief.thinnest);
+        if space.is_axisymmetric && bounds.low[0] < -tolerance {
+            let cause = format!(
+                "it reaches x = {}, but x is the radius; keep it at x >= 0, or cut the rest off with `holes`",
+                point::rounded(bounds.low[0])
+            );
+            return Err(subdomain.fault(cause));
+        }
+        let skin = Skin::of(&mesh, order);
+        let part = Self {
+            model,
+            brief,
+            subdomain,
+            skin,
+            mesh,
+            space,
+            tolerance,
+            sole_rank: None,
+            likeness: None,
+            is_refined_file: subdomain.mesh_file().is_some() && (refinements > 0 || model.solve.accuracy.is_some()),
+            uniform_stiffness: BTreeMap::new(),
+        };
+        let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION);
+        let is_uniform = |field: &Field| match subdomain.equations.get(field) {
+            Some(equation) => !equation.diffusion.value.entries().any(varies),
+            None => !subdomain.elasticity.iter().flat_map(|solid| solid.expressions()).any(|(expr, _)| varies(expr)),
+        };
+        let uniform_stiffness =
+            subdomain.fields().filter(is_uniform).map(|field| (field, part.stiffness(field, 0))).collect();
+        Ok(Self { uniform_stiffness, ..part })
+    }
+
+    /// Readies the skin for the gaps that the model bridges.
+    pub fn find_normals(&mut self) {
+        let (model, own) = (self.model, self.index());
+        let bridged = self.brief.neighbours.iter().filter(|it| model.bridged_gap(own, it.subdomain) > 0.0);
+        self.skin.find_normals(bridged.map(|it| it.bounds.grown(it.reach)));
+    }
+
+    pub fn index(&self) -> usize {
+        self.brief.subdomain
+    }
+
+    pub fn has_fins(&self) -> bool {
+        self.likeness.as_ref().is_some_and(|likeness| likeness.has_fins)
+    }
+
+    /// The highest order of its fields, which its skin has.
+    pub fn element(&self) -> Order {
+        self.subdomain.order(self.brief.advice.element)
+    }
+
+    pub fn element_of(&self, field: Field) -> Element {
+        self.subdomain.element_of(field, self.brief.advice.element)
+    }
+
+    /// The middle of a cell when the run starts.
+    pub fn spot(&self, field: Field, cell: usize) -> Spot<'m> {
+        let (middle, typical) =
+            (self.mesh.cell_map(cell).middle(), self.model.first_guess(field, self.brief.typical_value));
+        Scene::at_start(self.model, self.subdomain, self.mesh.dim).of(field).at(middle, typical)
+    }
+
+    /// Whether a flow enters through a face faster than diffusion crosses its cell.
+    pub fn is_inlet(&self, field: Field, face: usize) -> bool {
+        let (cell, map) = (self.mesh.skin[face].cell as usize, &self.skin.faces[face].map);
+        let (carriage, normal) = (self.spot(field, cell).carriage().map(|component| component.value), map.normal());
+        let (entering, depth) = (-point::dot(carriage, normal), self.mesh.cell_map(cell).measure() / map.measure());
+        entering > 0.25 * point::norm(carriage) && entering * depth > along(&self.stiffness(field, cell), normal)
+    }
+
+    /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
+    pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
+        self.uniform_stiffness.get(&field).copied().unwrap_or_else(|| stiffness_at(field, &self.spot(field, cell)))
+    }
+
+    pub fn is_on_axis(&self, x: Point) -> bool {
+        self.space.is_axisymmetric && x[0] <= self.tolerance
+    }
+
+    /// Whether a `where` holds at these points of a face.
+    pub fn meets(&self, condition: &Condition, face: usize, points: &[Point]) -> bool {
+        let Face { map, sag, .. } = &self.skin.faces[face];
+        let slack = self.tolerance.min(1e-3 * map.bounds().diagonal());
+        let off_curve = if self.is_refined_file { 2.0 * (sag.convex + sag.concave) } else { 0.0 };
+        condition.holds_near(points, [slack, slack + off_curve])
+    }
+}
+
+/// The figure's mesh as it was advised, in a form that can be refined further.
+pub fn sketch(model: &Model, brief: &Brief, figure: &Figure, refinements: u32) -> Result<Sketch> {
+    let (subdomain, Advice { element, resolution, foci }) = (&model.subdomains[brief.subdomain], &brief.advice);
+    let (resolution, marks) = (resolution.expect("a figure has a size"), conditions_of(model, brief.subdomain, figure));
+    let (before, after) = if foci.is_empty() { (refinements, 0) } else { (0, refinements) };
+    let sketch =
+        Sketch::new(figure, &subdomain.transform, resolution, !subdomain.has_differences(*element), before, &marks);
+    let mut sketch = sketch.map_err(|cause| subdomain.fault(cause))?;
+    sketch.focus(foci);
+    (0..after).for_each(|_| sketch.halve());
+    Ok(sketch)
+}
+
+pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
+    let refined = (0..refinements).fold(mesh, |mesh, _| mesh.refined());
+    if order == Order::Second { refined.elevated() } else { refined }
+}
+
+/// The diffusion, or the stiffness of the solid.
+pub fn stiffness_at(field: Field, spot: &Spot) -> Tensor {
+    match (field, spot.scene.subdomain.equations.get(&field), &spot.scene.subdomain.elasticity) {
+        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, spot.scene.dim).unchecked(spot)[0],
+        (Field::DISPLACEMENT, _, Some(elasticity)) => {
+            let stiffness = Material::at(elasticity, spot).map_or(f64::NAN, |material| material.stiffness());
+            [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
+        }
+        _ => Tensor::default(),
+    }
+}
+
+fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
+    let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
+    let conditions = selectors
+        .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
+        .chain(model.interfaces_on(subdomain).flat_map(|(_, interface)| &interface.condition))
+        .collect();
+    let Subdomain { transform, resolution, solver, .. } = &model.subdomains[subdomain];
+    let is_advised = resolution.is_none() && solver.is_none();
+    let jumps = model.expressions_on(subdomain).filter(|_| is_advised).flat_map(Expr::jumps_in_space);
+    Conditions { conditions, jumps: jumps.take(MOST_JUMPS).collect(), slack: figure.bounds(transform).round_off() }
+}
+
+/// What the mesher should follow on a subdomain.
+struct Conditions<'m> {
+    /// Every `where`.
+    conditions: Vec<&'m Condition>,
+    /// The comparisons at which its coefficients and loads jump.
+    jumps: Vec<Condition>,
+    slack: f64,
+}
+
+impl Conditions<'_> {
+    fn jumps_along(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
+        let jumps: Vec<f64> = self.jumps.iter().flat_map(|jump| jump.crossings_along(curve, self.slack)).collect();
+        if jumps.len() > MOST_JUMPS { Vec::new() } else { jumps }
+    }
+}
+
+impl Marks for Conditions<'_> {
+    fn breaks(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
+        let breaks = self.conditions.iter().flat_map(|condition| condition.breaks_along(curve, self.slack));
+        breaks.chain(self.jumps_along(curve)).collect()
+    }
+
+    fn crossings(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
+        let crossings = self.conditions.iter().flat_map(|condition| condition.crossings_along(curve, self.slack));
+        crossings.chain(self.jumps_along(curve)).collect()
+    }
+}

@@ -1,0 +1,86 @@
+//! What an expression reads besides position, time and the unknown of its own equation: other fields, and probes.
+
+use serde::{Deserialize, Serialize};
+
+/// A quantity that is solved for, by its place in the model's list of fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Field(pub u16);
+
+impl Field {
+    pub const U: Self = Self(0);
+    pub const DISPLACEMENT: Self = Self(1);
+    /// The fields that the user names follow from this index on.
+    pub const FIRST_NAMED: usize = 2;
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn is_scalar(self) -> bool {
+        self != Self::DISPLACEMENT
+    }
+
+    pub fn is_named(self) -> bool {
+        self.index() >= Self::FIRST_NAMED
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Input {
+    Value(Field),
+    /// The value on side `a` or `b` of an interface, as 0 or 1.
+    Side(Field, u8),
+    /// The component along an axis.
+    Gradient(Field, u8),
+    Flux(Field, u8),
+    Dissipation(Field),
+    /// By its place in the model's list of probes.
+    Probe(usize),
+    /// By its place in `Scope::aliases`.
+    Alias(usize),
+}
+
+/// The functions whose argument is the name of a field.
+pub(super) const OPERATORS: [(&str, fn(Field) -> Input); 7] = [
+    ("grad_x", |field| Input::Gradient(field, 0)),
+    ("grad_y", |field| Input::Gradient(field, 1)),
+    ("grad_z", |field| Input::Gradient(field, 2)),
+    ("flux_x", |field| Input::Flux(field, 0)),
+    ("flux_y", |field| Input::Flux(field, 1)),
+    ("flux_z", |field| Input::Flux(field, 2)),
+    ("dissipation", Input::Dissipation),
+];
+
+impl Input {
+    pub fn field(self) -> Option<Field> {
+        match self {
+            Self::Value(field) | Self::Side(field, _) => Some(field),
+            Self::Gradient(field, _) | Self::Flux(field, _) | Self::Dissipation(field) => Some(field),
+            Self::Probe(_) | Self::Alias(_) => None,
+        }
+    }
+
+    /// Whether it is made of a field's gradient.
+    pub fn is_derived(self) -> bool {
+        matches!(self, Self::Gradient(..) | Self::Flux(..) | Self::Dissipation(_))
+    }
+
+    /// The function that gives it, if it is derived.
+    pub fn operator(self) -> Option<&'static str> {
+        let field = self.field()?;
+        OPERATORS.iter().find(|operator| operator.1(field) == self).map(|operator| operator.0)
+    }
+}
+
+/// Gives the inputs at one point.
+pub trait InputReader {
+    /// The value, and its derivative along whatever direction the reader follows.
+    fn read(&self, input: Input) -> (f64, f64);
+}
+
+impl<F: Fn(Input) -> (f64, f64)> InputReader for F {
+    fn read(&self, input: Input) -> (f64, f64) {
+        self(input)
+    }
+}

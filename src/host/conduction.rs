@@ -1,0 +1,32 @@
+//! The built-in pieces' problem for the block of `u` at one time level. Outside solvers have it solved once a round.
+
+use super::nonlinear::{BlockEquations, Members};
+use super::scalars::Scalars;
+use super::substeps::Substeps;
+use super::system::System;
+use crate::agent::Supervisor;
+use crate::bus::{Agreed, Bus};
+use crate::model::{Block, Field};
+use crate::protocol::Moment;
+
+pub struct Conduction<'a, 'm> {
+    pub scalars: &'a mut Scalars<'m>,
+    pub block: &'a Block,
+    pub substeps: Option<&'a mut Substeps<'m>>,
+    pub moment: Moment,
+}
+
+impl<'m> Conduction<'_, 'm> {
+    pub fn heat(&mut self) -> &mut System<'m> {
+        &mut self.scalars[Field::U]
+    }
+
+    pub async fn solve(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        match &mut self.substeps {
+            Some(substeps) => substeps.solve(bus, supervisor, &mut self.scalars[Field::U], self.moment).await,
+            None => {
+                BlockEquations::new(bus, supervisor, Members::Of(self.scalars, self.block), self.moment).solve().await
+            }
+        }
+    }
+}

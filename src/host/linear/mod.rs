@@ -1,0 +1,129 @@
+//! The linear solver of one field. Each method builds its preconditioner when a matrix has changed, and else keeps it.
+
+mod balancing;
+mod formulas;
+mod multigrid;
+
+use itertools::Itertools;
+
+use formulas::Formulas;
+
+use super::system::System;
+use crate::agent::Supervisor;
+use crate::agent::executive::{Phase, Unknowns};
+use crate::bus::{Agreed, Bus};
+use crate::model::{Field, Model, Relaxation};
+use crate::protocol::{Ending, Moment};
+use crate::relax::{Balancing, Motion, Multilevel, Recycler};
+use crate::solver::direct::Direct;
+use crate::solver::singular;
+use crate::threads;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Choice {
+    /// The one that the adviser or the user has chosen for the model.
+    Advised,
+    /// Factors, since multigrid cannot coarsen the field or has proved slow on it.
+    Balancing,
+    /// The field diffuses nowhere, so its matrix is diagonal.
+    Division,
+}
+
+/// Whether the pieces need their matrices after a solve.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Matrices {
+    Kept,
+    Freed,
+}
+
+pub struct LinearSolver {
+    choice: Choice,
+    motion: Motion,
+    /// These two are for the present matrices.
+    balancing: Option<(Balancing, Recycler)>,
+    multilevel: Option<(Multilevel, Recycler)>,
+    pub formulas: Formulas,
+}
+
+impl LinearSolver {
+    pub fn new(model: &Model, field: Field, motion: Motion) -> Self {
+        let mut equations = model.equations(field);
+        let choice = match () {
+            _ if equations.clone().all(|equation| equation.diffuses()) => Choice::Advised,
+            _ if equations.any(|equation| equation.diffuses()) => Choice::Balancing,
+            _ => Choice::Division,
+        };
+        Self { choice, motion, balancing: None, multilevel: None, formulas: Formulas::default() }
+    }
+
+    pub fn forget_matrices(&mut self) {
+        (self.balancing, self.multilevel, self.formulas.network) = (None, None, None);
+    }
+}
+
+impl System<'_> {
+    /// Solves the system as it was last assembled. If it does not converge, the pieces keep the last iterate.
+    pub async fn solve(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        matrices: Matrices,
+    ) -> Result<(), Agreed> {
+        let mut monitor = supervisor.monitor();
+        let ending = match (self.solver.choice, supervisor.method.relaxation) {
+            (Choice::Division, _) => self.divide(bus, supervisor).await?,
+            (Choice::Advised, Relaxation::Multilevel)
+                if let Some(ending) = self.try_multigrid(bus, supervisor, &mut monitor).await? =>
+            {
+                ending
+            }
+            _ => self.balance(bus, supervisor, &mut monitor, matrices).await?,
+        };
+        self.has_guess = true;
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, self.field, moment) } else { Ok(()) };
+        bus.agree(outcome).await?;
+        self.each(bus, |_, direct| direct.check_finite(moment)).await.map(drop)
+    }
+
+    /// Solves for other `loads`, to this `tolerance`, and leaves the pieces' values as they are. Loads and increments
+    /// are by degree of freedom.
+    pub async fn solve_increment(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        loads: Vec<Vec<f64>>,
+        tolerance: f64,
+    ) -> Result<Vec<Vec<f64>>, Agreed> {
+        self.directs.iter_mut().zip(loads).for_each(|(direct, load)| direct.begin_increment(load));
+        self.has_guess = false;
+        let outer = std::mem::replace(&mut supervisor.unknowns, Unknowns::Increment { tolerance });
+        let outcome = self.solve(bus, supervisor, moment, Matrices::Kept).await;
+        (supervisor.unknowns, self.has_guess) = (outer, true);
+        let increments = self.directs.iter_mut().map(Direct::end_increment).collect();
+        outcome.map(|()| increments)
+    }
+
+    async fn divide(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<Ending, Agreed> {
+        supervisor.enter(Phase::Solve);
+        let (diagonals, loads) =
+            threads::map(&mut self.directs, |direct| (direct.diagonal(), direct.whole_load())).unzip();
+        let ((diagonals, shared_diagonals), (loads, shared_loads)) =
+            (self.summed(bus, diagonals).await, self.summed(bus, loads).await);
+        let shared = shared_loads / shared_diagonals;
+        let quotients = loads.iter().zip(&diagonals).enumerate().map(|(index, (loads, diagonal))| {
+            let inner = loads.iter().zip(diagonal).map(|(load, diagonal)| load / diagonal);
+            inner.chain(self.halo.values_of(index, &shared)).collect_vec()
+        });
+        let quotients = quotients.collect_vec();
+        self.solves += 1;
+        let adopt = |index: usize, direct: &mut Direct| {
+            let is_finite = quotients[index].iter().all(|value| value.is_finite());
+            is_finite
+                .then(|| direct.set_free_values(&quotients[index]))
+                .ok_or_else(|| singular(direct.layout().subdomain))
+        };
+        self.each(bus, adopt).await.map(|_| Ending::Converged)
+    }
+}

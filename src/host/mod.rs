@@ -1,0 +1,174 @@
+//! The pieces that one rank hosts, from their first values to their measurements.
+
+mod bounds;
+mod conduction;
+mod coupled;
+mod linear;
+mod nonlinear;
+mod observer;
+mod opposite;
+mod outside;
+mod readiness;
+mod readout;
+mod scalars;
+mod solid;
+mod stability;
+mod state;
+mod stepper;
+mod substeps;
+mod system;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use outside::Outside;
+pub use readout::{FieldMeasurements, Measurements};
+use scalars::Scalars;
+use solid::Solid;
+pub use state::{Bearings, State};
+use substeps::Substeps;
+use system::System;
+
+use crate::agent::Supervisor;
+use crate::agent::outside::Guest;
+use crate::bus::{Agreed, Bus};
+use crate::expr::Variable;
+use crate::model::{Block, Field, Model};
+use crate::protocol::Moment;
+use crate::solver::direct::Law;
+use crate::solver::field::{Excursions, Ledger};
+use crate::space::FunctionSpace;
+
+pub struct Host<'m> {
+    model: &'m Model,
+    pub space: Arc<FunctionSpace>,
+    laws: &'static [Law],
+    scalars: Scalars<'m>,
+    /// In the order in which they are solved.
+    blocks: Arc<[Block]>,
+    /// If only some parts take substeps.
+    substeps: Option<Substeps<'m>>,
+    solid: Option<Solid<'m>>,
+    /// On all ranks, if the model has outside parts and their solvers have started.
+    outside: Option<Outside<'m>>,
+    /// What the values belong to.
+    moment: Moment,
+    excursions: Excursions,
+    /// By subdomain, the solves before the model last changed.
+    earlier_solves: Vec<usize>,
+    /// The flows of the last time step, if the model has changed since.
+    earlier_flows: Option<BTreeMap<Field, Ledger>>,
+}
+
+impl<'m> Host<'m> {
+    /// Gives the pieces their first values, and finds out with whom they share unknowns.
+    pub async fn new(
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        space: Arc<FunctionSpace>,
+        laws: &'static [Law],
+        moment: Moment,
+    ) -> Result<Self, Agreed> {
+        let model = supervisor.model;
+        let mut host = Self {
+            scalars: Scalars::new(bus, supervisor, &space, laws, moment).await?,
+            blocks: model.blocks().into(),
+            model,
+            space,
+            laws,
+            substeps: None,
+            solid: None,
+            outside: None,
+            moment,
+            excursions: Excursions::default(),
+            earlier_solves: Vec::new(),
+            earlier_flows: None,
+        };
+        if model.has_subcycling() {
+            let is_slow = |subdomain: usize| !model.subdomains[subdomain].has_substeps();
+            let system = System::scalar(bus, supervisor, &host.space, (Field::U, laws), moment, is_slow).await?;
+            host.substeps = Some(Substeps::new(system, model.substeps()));
+        }
+        if model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some()) {
+            let solid = host.solid.insert(Solid::new(bus, model, supervisor.dim, &host.space).await?);
+            // Loads that follow other fields can be judged only once those are known.
+            let supports = model.boundaries.iter().flat_map(|boundary| &boundary.support);
+            let loads = supports.flat_map(|support| support.expressions()).map(|(expr, _)| expr);
+            let solids = model.subdomains.iter().flat_map(|subdomain| &subdomain.elasticity);
+            let forces = solids.flat_map(|solid| &solid.body_force).flat_map(|force| &force.value);
+            if !loads.chain(forces).any(|expr| expr.uses(Variable::U) || expr.has_inputs()) {
+                solid.relief(bus, &host.scalars, moment).await?;
+            }
+        }
+        Ok(host)
+    }
+
+    /// A host at the start of the run for the supervisor's model, on these pieces.
+    pub async fn renewed(
+        &self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        space: Arc<FunctionSpace>,
+    ) -> Result<Self, Agreed> {
+        let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
+        Self::new(bus, supervisor, space, self.laws, Moment { time: start, inside: start, ..Moment::default() }).await
+    }
+
+    /// Seats the outside solvers of this rank beside their stand-ins. All ranks call this, or none.
+    pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<Guest<'m>>) -> Result<(), Agreed> {
+        let heat = &mut self.scalars[Field::U];
+        let outside = self.outside.insert(Outside::new(bus, guests, heat).await?);
+        if self.model.time.is_some() {
+            outside.show_start(&mut heat.directs);
+        }
+        Ok(())
+    }
+
+    fn systems(&self) -> impl Iterator<Item = &System<'m>> {
+        let others = self.substeps.iter().map(|it| &it.system).chain(self.solid.iter().map(|it| &it.system));
+        self.scalars.systems.values().chain(others)
+    }
+
+    fn systems_mut(&mut self) -> impl Iterator<Item = &mut System<'m>> {
+        let substeps = self.substeps.iter_mut().map(|it| &mut it.system);
+        self.scalars.systems.values_mut().chain(substeps).chain(self.solid.iter_mut().map(|it| &mut it.system))
+    }
+
+    pub fn time(&self) -> f64 {
+        self.moment.time
+    }
+
+    /// Says on which side of a jump at the present time the model is read, and returns what it was.
+    pub fn look_from(&mut self, inside: f64) -> f64 {
+        std::mem::replace(&mut self.moment.inside, inside)
+    }
+
+    /// Brings the displacement up to date.
+    pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        let Some(solid) = &mut self.solid else { return Ok(()) };
+        solid.solve(bus, supervisor, &self.scalars, self.moment).await
+    }
+
+    /// Frees all but the values.
+    pub fn retire(&mut self) {
+        self.systems_mut().for_each(System::retire);
+    }
+
+    pub fn has_solved(&self) -> bool {
+        self.outside.as_ref().map_or_else(|| self.systems().any(|system| system.solves > 0), |it| it.has_solved)
+    }
+
+    /// Whether this host has solved for the field.
+    pub fn has_solved_for(&self, field: Field) -> bool {
+        self.systems().any(|system| system.field == field && system.solves > 0)
+    }
+
+    /// How often each piece of a subdomain was solved.
+    pub fn solves(&self, index: usize) -> usize {
+        let (subdomain, earlier) = (&self.model.subdomains[index], self.earlier_solves.get(index).unwrap_or(&0));
+        let substeps = self.substeps.iter().filter(|_| subdomain.has_substeps()).map(|substeps| &substeps.system);
+        let systems = self.scalars.systems.values().chain(self.solid.iter().map(|solid| &solid.system));
+        let own = systems.filter(|system| subdomain.has(system.field)).chain(substeps);
+        earlier + own.map(|system| system.solves + system.solver.formulas.solves(index)).sum::<usize>()
+    }
+}

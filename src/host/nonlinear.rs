@@ -1,0 +1,381 @@
+//! The equations of one block of fields at one time level, as Newton's method sees them.
+
+use std::collections::BTreeMap;
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+
+use super::linear::Matrices;
+use super::observer::{are_iterates_watched, look, show_iterate};
+use super::scalars::Scalars;
+use super::system::{Diagonal, System};
+use crate::agent::Supervisor;
+use crate::agent::executive::monitor::SMALLEST_SCALE;
+use crate::agent::executive::{Change, Phase, Unknowns};
+use crate::bus::{Agreed, Bus};
+use crate::expr::Variable;
+use crate::fault::Fault;
+use crate::linalg::max_abs;
+use crate::model::{Block, Field};
+use crate::protocol::{Moment, Topic};
+use crate::relax::{Newton, Nonlinear, Outcome};
+use crate::solver::direct::{Assembly, Direct, Jacobian, Reach};
+use crate::threads;
+
+/// The systems of a block. One field with local terms alone needs nothing of the others.
+pub enum Members<'a, 'm> {
+    One(&'a mut System<'m>),
+    Of(&'a mut Scalars<'m>, &'a Block),
+}
+
+/// For each field of a block and each of its pieces, a vector by degree of freedom.
+pub type Vectors = Vec<Vec<Vec<f64>>>;
+
+/// How the residuals of one step are weighed against each other.
+struct Norm {
+    diagonals: Vec<Diagonal>,
+    /// By field, the inverse square of its size.
+    weights: Vec<f64>,
+    /// By field, the squared norm at the start of the step.
+    squares: Vec<f64>,
+    /// In pseudo-time, the values at the start of the step, and the mass over its length.
+    inertia: Option<(Array1<f64>, Array1<f64>)>,
+}
+
+pub struct BlockEquations<'a, 's, 'm> {
+    pub bus: &'a Bus<'a>,
+    pub supervisor: &'a mut Supervisor<'s>,
+    pub members: Members<'a, 'm>,
+    pub moment: Moment,
+    pub jacobian: Jacobian,
+    /// Whether steps are solved for as increments from `residuals`, rather than for the new values.
+    is_incremental: bool,
+    pub residuals: Vectors,
+    norm: Option<Norm>,
+    last_change: Option<Change>,
+}
+
+impl<'m> Members<'_, 'm> {
+    pub fn count(&self) -> usize {
+        if let Self::Of(_, block) = self { block.fields.len() } else { 1 }
+    }
+
+    pub fn system(&self, member: usize) -> &System<'m> {
+        match self {
+            Self::One(system) => system,
+            Self::Of(scalars, block) => &scalars[block.fields[member]],
+        }
+    }
+
+    pub fn system_mut(&mut self, member: usize) -> &mut System<'m> {
+        match self {
+            Self::One(system) => system,
+            Self::Of(scalars, block) => &mut scalars[block.fields[member]],
+        }
+    }
+
+    pub fn systems(&self) -> impl Iterator<Item = &System<'m>> {
+        (0..self.count()).map(|member| self.system(member))
+    }
+
+    pub fn is_coupled(&self) -> bool {
+        matches!(self, Self::Of(_, block) if block.is_coupled)
+    }
+
+    /// Lets the expressions see the present values.
+    pub async fn publish(&mut self, bus: &Bus<'_>, moment: Moment) {
+        if let Self::Of(scalars, block) = self {
+            scalars.publish(bus, &block.fields, &block.probes, moment).await;
+        }
+    }
+
+    /// Cuts a vector over all fields and pieces into its parts.
+    pub fn split<'v>(&self, mut whole: &'v [f64]) -> Vec<Vec<&'v [f64]>> {
+        let mut part = |direct: &Direct| whole.split_off(..direct.values.len()).expect("the vector has all pieces");
+        self.systems().map(|system| system.directs.iter().map(&mut part).collect()).collect()
+    }
+}
+
+pub fn plain(vector: &Array1<f64>) -> &[f64] {
+    vector.as_slice().expect("an owned vector is contiguous")
+}
+
+impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
+    pub fn new(bus: &'a Bus<'a>, supervisor: &'a mut Supervisor<'s>, members: Members<'a, 'm>, moment: Moment) -> Self {
+        let (is_incremental, jacobian) = (members.is_coupled(), Jacobian::Newton);
+        Self {
+            bus,
+            supervisor,
+            members,
+            moment,
+            jacobian,
+            is_incremental,
+            residuals: Vec::new(),
+            norm: None,
+            last_change: None,
+        }
+    }
+
+    /// If it fails, the pieces keep the last iterate.
+    pub async fn solve(&mut self) -> Result<(), Agreed> {
+        let (bus, moment) = (self.bus, self.moment);
+        if !self.is_incremental && !self.members.systems().any(|system| system.is_nonlinear) {
+            for member in 0..self.members.count() {
+                let system = self.members.system_mut(member);
+                system.assemble(bus, self.supervisor, Assembly { moment, ..Assembly::default() }).await?;
+                system.solve(bus, self.supervisor, moment, Matrices::Freed).await?;
+            }
+            return Ok(());
+        }
+        let model = self.supervisor.model;
+        let follows_itself = |system: &System| {
+            model.equations(system.field).flat_map(|it| it.diffusion.value.entries()).any(|k| k.uses(Variable::U))
+        };
+        let has_picard = self.members.systems().any(follows_itself);
+        // A first guess meets its boundary values in a cliff, where the slope of the diffusion would mislead.
+        let is_first = self.members.systems().any(|system| follows_itself(system) && system.solves == 0);
+        let jacobian = if is_first { Jacobian::Picard } else { Jacobian::Newton };
+        let newton = Newton { tolerance: model.solve.tolerance, jacobian, has_picard };
+        self.start().await?;
+        self.supervisor.newton.clear();
+
+        let may_continue = moment.weights[0] == 0.0 && !model.has_outside_parts();
+        let guess = may_continue.then(|| self.values());
+        let failure = match newton.solve(self).await {
+            Ok(Outcome::Converged) => return Ok(()),
+            Ok(Outcome::Stuck(obstacle)) => self.failure(obstacle).await,
+            Err(fault) if self.is_incremental && !self.supervisor.observer.has_interrupted => fault,
+            Err(fault) => return Err(fault),
+        };
+        let Some(guess) = guess else { return Err(failure) };
+        let (stuck, changes) = (self.values(), self.supervisor.newton.len());
+        self.set_values(&guess);
+        self.is_incremental = true;
+        let is_interrupted = |equations: &Self| equations.supervisor.observer.has_interrupted;
+        let continued = async {
+            self.start().await?;
+            newton.continue_in_pseudo_time(self, is_interrupted).await
+        };
+        match continued.await {
+            Ok(Outcome::Converged) => Ok(()),
+            Err(fault) if is_interrupted(self) => Err(fault),
+            _ => {
+                self.set_values(&stuck);
+                self.supervisor.newton.truncate(changes);
+                Err(failure)
+            }
+        }
+    }
+
+    /// Makes the first iterate continuous, and in an incremental solve, meet the Dirichlet conditions.
+    async fn start(&mut self) -> Result<(), Agreed> {
+        let (bus, moment) = (self.bus, self.moment);
+        for member in 0..self.members.count() {
+            self.members.system_mut(member).level_shared_values(bus).await;
+        }
+        if !self.is_incremental {
+            return Ok(());
+        }
+        self.predict().await?;
+        self.members.publish(bus, moment).await;
+        for member in 0..self.members.count() {
+            self.members.system_mut(member).each(bus, |_, direct| direct.apply_dirichlet(moment)).await?;
+        }
+        let sizes = self.sizes(&self.values()).await;
+        if let Members::Of(scalars, block) = &mut self.members {
+            block.fields.iter().zip(sizes).for_each(|(&field, size)| scalars.history.note_size(field, size));
+        }
+        Ok(())
+    }
+
+    /// Solves each field whose gradient the others read by itself. Where its last values met new boundary values, that
+    /// gradient would be enormous.
+    async fn predict(&mut self) -> Result<(), Agreed> {
+        let (bus, moment) = (self.bus, self.moment);
+        let Members::Of(scalars, block) = &mut self.members else { return Ok(()) };
+        for &field in &block.fields[..block.differentiated] {
+            scalars.publish(bus, &block.fields, &block.probes, moment).await;
+            let values = scalars[field].directs.iter().map(|direct| direct.values.clone()).collect_vec();
+            let mut alone = BlockEquations::new(bus, self.supervisor, Members::One(&mut scalars[field]), moment);
+            match Box::pin(alone.solve()).await {
+                Err(fault) if self.supervisor.observer.has_interrupted => return Err(fault),
+                // The whole block may have a solution though this field alone has none.
+                Err(_) => {
+                    izip!(&mut scalars[field].directs, values).for_each(|(direct, values)| direct.values = values)
+                }
+                Ok(()) => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn failure(&self, obstacle: Option<Agreed>) -> Agreed {
+        let failure = self.last_change.iter().map(|change| self.supervisor.newton_failure(change, self.moment));
+        let faults = obstacle.map(Agreed::into_fault).into_iter().chain(failure);
+        let outcome = self.bus.agree(if self.bus.is_root() { Fault::any(faults) } else { Ok(()) }).await;
+        outcome.expect_err("the root reports the failure")
+    }
+
+    /// By field, the largest magnitude of a vector on any rank.
+    pub async fn sizes(&self, vector: &Array1<f64>) -> Vec<f64> {
+        let parts = self.members.split(plain(vector));
+        let own = parts.iter().map(|parts| parts.iter().map(|part| max_abs(part)).fold(0.0, f64::max)).collect_vec();
+        self.bus.combine(Topic::Newton, own, |some, more| izip!(some, more).map(|(a, b)| a.max(b)).collect()).await
+    }
+
+    /// A coupled field that falls to zero is left with the noise of its increments, so it is measured against no less.
+    pub fn least_size(&self, field: Field) -> f64 {
+        let Members::Of(scalars, _) = &self.members else { return 0.0 };
+        if self.is_incremental { SMALLEST_SCALE * scalars.history.size(field) } else { 0.0 }
+    }
+
+    /// By field, in the norm of these `diagonals`.
+    async fn squared_residuals(
+        &mut self,
+        diagonals: &[Diagonal],
+        inertia: Option<&(Array1<f64>, Array1<f64>)>,
+    ) -> Vec<f64> {
+        let stored = inertia.map(|(start, mass)| (self.values() - start) * mass);
+        let stored = stored.as_ref().map(|stored| self.members.split(plain(stored)));
+        let mut squares = Vec::new();
+        for (member, diagonal) in diagonals.iter().enumerate() {
+            let (system, mut unmet) = (self.members.system_mut(member), 0.0);
+            let residuals = if self.is_incremental {
+                let mut residuals = self.residuals[member].clone();
+                for (residual, stored) in residuals.iter_mut().zip(stored.iter().flat_map(|stored| &stored[member])) {
+                    residual.iter_mut().zip(*stored).for_each(|(residual, stored)| *residual -= stored);
+                }
+                let pieces = system.directs.iter().zip(&self.residuals[member]);
+                let own = pieces.flat_map(|(direct, residual)| direct.constrained().map(|dof| residual[dof].powi(2)));
+                unmet = self.bus.sum(own.sum()).await;
+                system.directs.iter().zip(residuals).map(|(direct, residual)| direct.by_unknown(&residual)).collect()
+            } else {
+                threads::map(&mut system.directs, Direct::residual).collect()
+            };
+            squares.push(system.squared_norm(self.bus, residuals, diagonal).await + unmet);
+        }
+        squares
+    }
+
+    /// For each field and subdomain, its largest change since `start`, and its largest value.
+    fn changes(&self, start: &Array1<f64>) -> BTreeMap<(Field, usize), (Change, f64)> {
+        let mut changes = BTreeMap::<_, (Change, f64)>::new();
+        for (system, starts) in self.members.systems().zip(self.members.split(plain(start))) {
+            for (direct, start) in system.directs.iter().zip(starts) {
+                let (piece, field) = (&direct.layout().piece, system.field);
+                let values = &direct.values[..piece.mesh.points.len()];
+                let sizes = values.iter().zip(start).map(|(value, start)| (value - start).abs()).enumerate();
+                let (node, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1)).expect("a piece has nodes");
+                let change = Change { field, subdomain: piece.subdomain(), size, at: piece.mesh.points[node] };
+                let (largest, magnitude) =
+                    changes.entry((field, piece.subdomain())).or_insert((change, self.least_size(field)));
+                *magnitude = magnitude.max(max_abs(values));
+                if size > largest.size {
+                    *largest = change;
+                }
+            }
+        }
+        changes
+    }
+
+    /// Shows the watches an iterate of a coupled solve, whose linear solves have only increments to show.
+    async fn show(&mut self) -> Result<(), Agreed> {
+        if !are_iterates_watched(self.supervisor) || self.supervisor.newton.is_empty() {
+            return Ok(());
+        }
+        for system in self.members.systems() {
+            look(&mut self.supervisor.observer, &system.directs, |index| &system.directs[index].values);
+        }
+        let monitor = self.supervisor.monitor();
+        let is_interrupted = show_iterate(self.bus, self.supervisor, &monitor, &[], |_| Vec::new()).await;
+        self.bus.agree(if is_interrupted { Err(Fault::run("the iteration was interrupted")) } else { Ok(()) }).await
+    }
+
+    /// Returns the error that the linear solve may have left, relative to the fields.
+    async fn move_to_linear_solution(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed> {
+        let (mut inertia, mut left) = (None, 0.0);
+        let mut coupling = None;
+        if self.is_incremental {
+            self.show().await?;
+            coupling = Some(self.assemble_coupling(damping).await?);
+        }
+        let mut diagonals = Vec::new();
+        for member in 0..self.members.count() {
+            diagonals.push(self.members.system_mut(member).diagonal(self.bus).await);
+        }
+        let squares = self.squared_residuals(&diagonals, None).await;
+        let mut weights = vec![1.0; squares.len()];
+        if let Some(coupling) = coupling {
+            let increment;
+            (increment, left) = self.solve_coupled(&coupling, start).await?;
+            let end = start + &increment;
+            let sizes = izip!(self.sizes(start).await, self.sizes(&end).await).map(|(start, end)| start.max(end));
+            let floors = self.members.systems().map(|system| self.least_size(system.field));
+            weights = sizes.zip(floors).map(|(size, floor)| size.max(floor).max(1e-100).powi(-2)).collect();
+            inertia = coupling.inertia().map(|mass| (start.clone(), mass));
+            self.set_values(&end);
+        } else {
+            self.members.system_mut(0).solve(self.bus, self.supervisor, self.moment, Matrices::Kept).await?;
+        }
+        self.norm = Some(Norm { diagonals, weights, squares, inertia });
+        Ok(left)
+    }
+}
+
+impl Nonlinear for BlockEquations<'_, '_, '_> {
+    fn values(&self) -> Array1<f64> {
+        let parts = self.members.systems().flat_map(|system| &system.directs).map(|direct| &direct.values[..]);
+        parts.collect_vec().concat().into()
+    }
+
+    fn set_values(&mut self, values: &Array1<f64>) {
+        for (member, parts) in self.members.split(plain(values)).into_iter().enumerate() {
+            izip!(&mut self.members.system_mut(member).directs, parts)
+                .for_each(|(direct, part)| direct.values.copy_from_slice(part));
+        }
+    }
+
+    async fn linearise(&mut self, jacobian: Jacobian) -> Result<(), Agreed> {
+        let (bus, moment) = (self.bus, self.moment);
+        self.jacobian = jacobian;
+        if !self.is_incremental {
+            let assembly = Assembly { moment, jacobian, ..Assembly::default() };
+            return self.members.system_mut(0).assemble(bus, self.supervisor, assembly).await;
+        }
+        self.supervisor.enter(Phase::Assembly);
+        self.members.publish(bus, moment).await;
+        self.residuals.clear();
+        for member in 0..self.members.count() {
+            let residual = |_, direct: &mut Direct| direct.weak_residual(moment, &direct.values, Reach::Whole, None);
+            self.residuals.push(self.members.system_mut(member).each(bus, residual).await?);
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed> {
+        self.supervisor.keep_basis(|| match &self.members {
+            Members::One(system) => system.shards(),
+            Members::Of(scalars, _) => scalars.shards(&[]),
+        });
+        let outer = std::mem::replace(&mut self.supervisor.unknowns, Unknowns::NewtonIterate);
+        let outcome = self.move_to_linear_solution(start, damping).await;
+        self.supervisor.unknowns = outer;
+        // Half a step may lie where the laws do not hold.
+        if outcome.is_err() && self.supervisor.observer.is_pausing() {
+            self.set_values(start);
+        }
+        let (left, changes) = (outcome?, self.changes(start));
+        let change = self.bus.reduce(Topic::Newton, changes, |changes| self.supervisor.newton_step(changes)).await;
+        Ok(self.last_change.insert(change).size.max(left))
+    }
+
+    async fn residual_ratio(&mut self) -> f64 {
+        let norm = self.norm.take().expect("a step comes first");
+        let squares = self.squared_residuals(&norm.diagonals, norm.inertia.as_ref()).await;
+        let total =
+            |squares: &[f64]| squares.iter().zip(&norm.weights).map(|(square, weight)| square * weight).sum::<f64>();
+        let ratio = if total(&squares) == 0.0 { 0.0 } else { (total(&squares) / total(&norm.squares)).sqrt() };
+        self.norm = Some(norm);
+        ratio
+    }
+}

@@ -1,0 +1,105 @@
+//! The outside solvers of one rank, from one solve to the next.
+
+mod footing;
+mod rounds;
+mod seated;
+mod state;
+
+use seated::Seated;
+
+use super::system::System;
+use crate::agent::executive::Step;
+use crate::agent::on_threads;
+use crate::agent::outside::Guest;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Result;
+use crate::model::Model;
+use crate::relax::Anderson;
+use crate::solver::direct::Direct;
+
+/// The rounds that Anderson's method mixes.
+const DEPTH: usize = 40;
+
+pub struct Outside<'m> {
+    pub seated: Vec<Seated<'m>>,
+    has_holds: bool,
+    anderson: Anderson,
+    /// The largest ratio of an error to its defect that the last solve has met.
+    amplification: f64,
+    last_length: f64,
+    /// The settings are those of the solvers' last answers, and these belong to the problem in hand.
+    is_at_rest: bool,
+    /// Whether the pieces show what the solvers have found.
+    pub has_solved: bool,
+}
+
+impl<'m> Outside<'m> {
+    pub async fn new(bus: &Bus<'_>, guests: Vec<Guest<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
+        let seated = bus.agree(on_threads(guests, |guest| Seated::new(guest, &heat.directs))).await?;
+        let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
+        let anderson = Anderson::with_depth(DEPTH);
+        Ok(Self {
+            seated,
+            has_holds,
+            anderson,
+            amplification: 1.0,
+            last_length: 0.0,
+            is_at_rest: true,
+            has_solved: false,
+        })
+    }
+
+    /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
+    pub fn show_start(&self, directs: &mut [Direct]) {
+        for seated in &self.seated {
+            let field = &seated.guest.first_field;
+            let is_stated = seated.guest.link.subdomain.heat().iter().any(|heat| heat.initial.is_some());
+            seated.set_values(directs, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
+        }
+    }
+
+    /// Goes on under a model whose parameters have changed.
+    pub fn adopt(&mut self, model: &Model) {
+        for guest in self.seated.iter_mut().map(|seated| &mut seated.guest) {
+            let solver = model.subdomains[guest.index].solver.as_ref().expect("it is still an outside part");
+            guest.link.parameters.clone_from(&solver.parameters);
+            guest.fitted_at.get_or_insert_with(|| guest.pair.values.clone());
+        }
+    }
+
+    /// Gives the pieces the guests' fits and settings.
+    pub fn install(&mut self, heat: &mut System) -> Result<()> {
+        self.anderson = Anderson::with_depth(DEPTH);
+        heat.retire();
+        self.seated
+            .iter_mut()
+            .try_for_each(|seated| seated.install(&mut heat.directs).map(|()| seated.apply(&mut heat.directs)))
+    }
+
+    /// The pieces have begun the step. What a solver has not told starts from the `typical` value.
+    pub fn begin_step(&mut self, heat: &mut System, step: Step, typical: f64) {
+        let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
+        for seated in &mut self.seated {
+            let directs = heat.directs[seated.pieces.clone()].iter_mut();
+            let unknown = directs.flat_map(|direct| direct.past.iter_mut().flatten().chain(&mut direct.values));
+            unknown.filter(|value| value.is_nan()).for_each(|value| *value = typical);
+            seated.foresee(growth);
+        }
+        (self.last_length, self.is_at_rest) = (step.length, false);
+    }
+
+    pub async fn accept_step(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
+        let states = bus.agree(on_threads(&mut self.seated, Seated::prepare_step)).await?;
+        self.seated.iter_mut().zip(states).for_each(|(seated, state)| seated.accept_step(state));
+        Ok(())
+    }
+
+    pub fn reject_step(&mut self, heat: &mut System) {
+        self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.directs));
+    }
+
+    /// The guest that one of the system's pieces stands in for.
+    pub fn behind(&self, piece: usize) -> Option<&Seated<'m>> {
+        self.seated.iter().find(|seated| seated.pieces.contains(&piece))
+    }
+}

@@ -1,0 +1,275 @@
+//! The iteration of a model with outside parts. Each round asks every outside solver once, makes its stand-in agree
+//! with the answer, and solves the whole model with the stand-ins. That solve weighs the sides against each other and
+//! carries news across the whole model, as a coarse problem does. Anderson's method mixes the rounds.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+
+use super::Outside;
+use super::footing::Footing;
+use super::seated::Seated;
+use crate::agent::Supervisor;
+use crate::agent::executive::Phase;
+use crate::agent::executive::monitor::Monitor;
+use crate::agent::on_threads;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Fault;
+use crate::host::conduction::Conduction;
+use crate::host::nonlinear::plain;
+use crate::host::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
+use crate::linalg::max_abs;
+use crate::protocol::{Ending, Evidence, Field, Progress, Topic, Verdict};
+use crate::relax::{Anderson, FixedPoint, Image, find_fixed_point};
+use crate::solver::direct::Direct;
+use crate::threads;
+
+/// After this many rounds in which the defect has not halved, it is as small as the solvers' digits allow.
+const PATIENCE: usize = 30;
+/// After this many new fits in one solve, each is followed by half a step.
+const BOLD_FITS: usize = 2;
+
+/// Where a state has led.
+pub(super) struct Round {
+    answer: Vec<f64>,
+    /// For each guest, with the largest entry of each.
+    defects: Vec<Array1<f64>>,
+    errors: Vec<f64>,
+    /// The largest on any rank.
+    pub size: f64,
+}
+
+/// Splits a rank's state into those of its guests.
+pub(super) fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64]> {
+    seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
+}
+
+impl<'m> Outside<'m> {
+    pub async fn settle(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        inner: &mut Conduction<'_, 'm>,
+    ) -> Result<(), Agreed> {
+        let mut monitor = supervisor.monitor();
+        monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
+        let ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
+        if ending == Ending::Converged || supervisor.model.time.is_none() {
+            self.show(bus, &mut inner.scalars[Field::U].directs).await?;
+        }
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, Field::U, inner.moment) } else { Ok(()) };
+        let hint = "an outside solver must answer with more digits than the tolerance has, and a very nonlinear one \
+                    may need an `initial` near the solution; `sciagents conform` tries one alone";
+        let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
+        bus.agree(outcome.or_else(|fault| Fault::any([fault].into_iter().chain(hint)))).await
+    }
+
+    async fn iterate(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        monitor: &mut Monitor,
+        inner: &mut Conduction<'_, 'm>,
+    ) -> Result<Ending, Agreed> {
+        self.give_holds(bus, &mut inner.scalars[Field::U].directs).await;
+        let state = self.solve_stand_ins(bus, supervisor, inner).await?;
+        self.anderson.carry_over();
+        self.amplification = self.amplification.min(10.0);
+        let mut footing = None;
+        if std::mem::take(&mut self.is_at_rest) {
+            let rest = self.seated.iter().flat_map(Seated::resting_state).collect_vec();
+            footing = Some(self.footing(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
+        }
+        let (mut anderson, pace) = (std::mem::take(&mut self.anderson), Pace::default());
+        let mut rounds = Rounds { bus, supervisor, monitor, inner, outside: self, footing, latest: None, pace };
+        let ending = find_fixed_point(bus, &mut rounds, &mut anderson, state.into()).await;
+        self.anderson = anderson;
+        ending
+    }
+
+    /// The state that the stand-ins make of the solvers' last answers.
+    pub(super) async fn respond(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        inner: &mut Conduction<'_, 'm>,
+    ) -> Result<Vec<f64>, Agreed> {
+        self.give_holds(bus, &mut inner.scalars[Field::U].directs).await;
+        let directs = &inner.scalars[Field::U].directs;
+        threads::each(&mut self.seated, |seated| seated.follow(directs));
+        self.solve_stand_ins(bus, supervisor, inner).await
+    }
+
+    pub(super) async fn compare(&self, bus: &Bus<'_>, asked: &[f64], answer: Vec<f64>) -> Round {
+        let states = izip!(&self.seated, split(&self.seated, asked), split(&self.seated, &answer));
+        let defects = states.map(|(seated, asked, answer)| seated.defect(asked, answer)).collect_vec();
+        let errors = defects.iter().map(|defect| max_abs(&defect.to_vec())).collect_vec();
+        let size = bus.combine(Topic::Progress, max_abs(&errors), f64::max).await;
+        Round { answer, defects, errors, size }
+    }
+
+    async fn give_holds(&self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) {
+        let mut holds = self.seated.iter().flat_map(|seated| seated.holds(directs)).collect_vec();
+        if self.has_holds {
+            holds = bus.combine(Topic::Values, holds, |some, more| [some, more].concat()).await;
+        }
+        // Of two solvers that hold one node, the same must win on any number of ranks.
+        let holds = holds.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect();
+        directs.iter_mut().for_each(|direct| direct.give(&holds));
+    }
+
+    /// Returns this rank's state. Nobody watches or saves these solves: the stand-ins' fields are not the solvers'.
+    async fn solve_stand_ins(
+        &self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        inner: &mut Conduction<'_, 'm>,
+    ) -> Result<Vec<f64>, Agreed> {
+        self.seated.iter().for_each(|seated| seated.apply(&mut inner.scalars[Field::U].directs));
+        let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.iterations);
+        let keeper = supervisor.keeper.take();
+        supervisor.is_inner = true;
+        let outcome = inner.solve(bus, supervisor).await;
+        supervisor.inner_iterations += supervisor.iterations - iterations;
+        let executive = &mut supervisor.executive;
+        (executive.observer, executive.iterations, executive.is_inner) = (observer, iterations, false);
+        supervisor.keeper = keeper;
+        supervisor.enter(Phase::Solve);
+        outcome?;
+        let (directs, moment) = (&inner.scalars[Field::U].directs, inner.moment);
+        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(directs, moment))).await?.concat())
+    }
+
+    /// A guest's error counts on all its interfaces.
+    fn progress(&self, directs: &[Direct], errors: &[f64], is_lively: bool) -> Progress {
+        let (mut corrections, mut magnitudes) = (Vec::new(), BTreeMap::<u32, f64>::new());
+        for direct in directs.iter().filter(|direct| direct.layout().piece.likeness.is_none()) {
+            let known = magnitudes.entry(direct.layout().piece.id.subdomain).or_default();
+            *known = known.max(max_abs(&direct.values[..direct.layout().mesh.points.len()]));
+        }
+        for (seated, &error) in self.seated.iter().zip(errors) {
+            let own = seated.guest.index as u32;
+            let surfaces = directs[seated.pieces.clone()].iter().flat_map(|direct| direct.layout().surfaces.iter());
+            let neighbours = surfaces.filter_map(|surface| surface.neighbour()).map(|other| other as u32).unique();
+            let pairs = neighbours.pad_using(1, |_| own).map(|other| ([own.min(other), own.max(other)], error));
+            corrections.extend(pairs);
+            magnitudes.insert(own, seated.magnitude());
+        }
+        let (magnitudes, amplification) = (magnitudes.into_iter().collect(), self.amplification);
+        Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), mismatch: 0.0, evidence: None }
+    }
+
+    async fn show(&mut self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) -> Result<(), Agreed> {
+        let fields = bus.agree(on_threads(&mut self.seated, |seated| seated.guest.link.solved_field())).await?;
+        self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, directs));
+        self.has_solved = true;
+        Ok(())
+    }
+}
+
+/// How the defect has fallen in one solve.
+struct Pace {
+    last: f64,
+    /// The size that it has yet to halve, and for how many rounds it has not.
+    record: f64,
+    idle: usize,
+    /// How often stand-ins have been fitted again, and whether in the last round.
+    fits: usize,
+    is_refitted: bool,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { last: f64::INFINITY, record: f64::INFINITY, idle: 0, fits: 0, is_refitted: false }
+    }
+}
+
+/// The map from the solvers' data to the data that the stand-ins make of their answers.
+struct Rounds<'a, 's, 'c, 'm> {
+    bus: &'a Bus<'a>,
+    supervisor: &'a mut Supervisor<'s>,
+    monitor: &'a mut Monitor,
+    inner: &'a mut Conduction<'c, 'm>,
+    outside: &'a mut Outside<'m>,
+    footing: Option<Footing>,
+    latest: Option<Round>,
+    pace: Pace,
+}
+
+impl FixedPoint for Rounds<'_, '_, '_, '_> {
+    type Ending = Ending;
+
+    async fn evaluate(
+        &mut self,
+        state: &mut Array1<f64>,
+        anderson: &mut Anderson,
+    ) -> Result<ControlFlow<Ending, Image>, Agreed> {
+        let Self { bus, supervisor, monitor, inner, outside, footing, latest, pace } = self;
+        // A retreat or a new fit makes the earlier rounds worthless, and replaces them.
+        std::mem::swap(&mut outside.anderson, anderson);
+        let round = async {
+            let own = state.as_slice_mut().expect("an owned vector is contiguous");
+            let round = outside.advance_from(bus, supervisor, monitor, inner, footing.as_ref(), own).await?;
+            pace.is_refitted = outside.refit(bus, footing.as_ref(), inner.moment).await?;
+            if !pace.is_refitted {
+                return Ok(round);
+            }
+            bus.agree(outside.install(inner.heat())).await?;
+            let answer = outside.respond(bus, supervisor, inner).await?;
+            *state = outside.seated.iter().flat_map(Seated::resting_state).collect();
+            (pace.record, outside.amplification, pace.fits) = (f64::INFINITY, 1.0, pace.fits + 1);
+            Ok(outside.compare(bus, plain(state), answer).await)
+        };
+        let round: Result<Round, Agreed> = round.await;
+        std::mem::swap(&mut outside.anderson, anderson);
+        let round = latest.insert(round?);
+        *footing = Some(outside.footing(plain(state), round.size, pace.is_refitted));
+        if round.size > 0.5 * pace.last {
+            anderson.forget_carried();
+        }
+        let defect = round.defects.iter().flatten().copied().collect();
+        Ok(ControlFlow::Continue(Image { answer: round.answer.clone().into(), defect }))
+    }
+
+    async fn advance(
+        &mut self,
+        state: &Array1<f64>,
+        next: Array1<f64>,
+    ) -> Result<ControlFlow<Ending, Array1<f64>>, Agreed> {
+        let Self { bus, supervisor, monitor, inner, outside, latest, pace, .. } = self;
+        let Round { answer, errors, size, .. } = latest.take().expect("a round comes first");
+        let [asked, proposed] = [state, &next].map(|state| split(&outside.seated, plain(state)));
+        let steps = izip!(&outside.seated, asked, proposed).map(|(seated, asked, next)| seated.distance(asked, next));
+        let step = bus.combine(Topic::Progress, steps.fold(0.0, f64::max), f64::max).await;
+        outside.amplification = outside.amplification.max(if size > 0.0 { step / size } else { 1.0 }).min(1e4);
+        pace.last = size;
+        (pace.record, pace.idle) = if size < 0.5 * pace.record { (size, 0) } else { (pace.record, pace.idle + 1) };
+
+        let mut progress = outside.progress(&inner.heat().directs, &errors, pace.idle < PATIENCE);
+        let mut verdict = bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
+        if verdict == Verdict::Confirm {
+            let sums = izip!(&outside.seated, split(&outside.seated, &answer)).map(|(seated, it)| seated.traffic(it));
+            let [traffic, mismatch, round_off] = sums.fold([0.0; 3], crate::mesh::point::add);
+            (progress.mismatch, progress.evidence) = (mismatch, Some(Evidence { traffic, round_off }));
+            verdict = bus.reduce(Topic::Progress, progress, |all| supervisor.judge(monitor, &all)).await;
+        }
+        if is_iterate_wanted(supervisor) {
+            if are_iterates_watched(supervisor) {
+                outside.show(bus, &mut inner.heat().directs).await?;
+            }
+            supervisor.keep_basis(|| outside.seated.iter().map(Seated::memo_shard).collect());
+            let directs = &inner.heat().directs;
+            if show_iterate(bus, supervisor, monitor, directs, |index| directs[index].values.clone()).await {
+                return Ok(ControlFlow::Break(Ending::Interrupted));
+            }
+        }
+        Ok(match verdict {
+            Verdict::Stop(ending) => ControlFlow::Break(ending),
+            // Whole steps from one fit to the next may go round in a circle.
+            _ if pace.is_refitted && pace.fits > BOLD_FITS => ControlFlow::Continue((next + state) * 0.5),
+            _ => ControlFlow::Continue(next),
+        })
+    }
+}

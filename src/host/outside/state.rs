@@ -1,0 +1,107 @@
+//! What a checkpoint keeps of outside solvers, and how they follow a run that is changed or starts over.
+
+use itertools::{Itertools, chain};
+
+use super::Outside;
+use super::seated::Seated;
+use crate::agent::on_threads;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::host::Host;
+use crate::model::{Field, Model};
+use crate::protocol::{Shard, Topic};
+
+/// Its keys are the number of bytes, and then the bytes.
+const STATE: &str = "outside state";
+/// Its one column is `Seated::memo`.
+const MEMO: &str = "outside memo";
+
+fn packed(bytes: &[u8]) -> Vec<u64> {
+    let word = |chunk: &[u8]| u64::from_le_bytes(std::array::from_fn(|place| chunk.get(place).copied().unwrap_or(0)));
+    chain!([bytes.len() as u64], bytes.chunks(8).map(word)).collect()
+}
+
+fn unpacked(words: &[u64]) -> Option<Vec<u8>> {
+    let (&length, words) = words.split_first()?;
+    Some(words.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect())
+}
+
+impl Seated<'_> {
+    pub(super) fn memo_shard(&self) -> Shard {
+        let memo = self.memo();
+        let keys = (0..memo.len() as u64).collect();
+        Shard { table: MEMO.into(), subdomain: self.guest.index, keys, columns: vec![memo] }
+    }
+
+    fn state_shard(&self) -> Option<Shard> {
+        let keys = packed(self.accepted_state.as_ref()?);
+        Some(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
+    }
+
+    /// A steady run can do without either.
+    fn take_up(&mut self, [memo, state]: [Option<Shard>; 2], is_transient: bool) -> Result<()> {
+        let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
+        match state.and_then(|state| unpacked(&state.keys)) {
+            _ if !fits => Err(self.guest.link.refusal("has other points than when the checkpoint was saved")),
+            Some(state) => self.guest.link.restore(self.accepted_state.insert(state)),
+            None if is_transient => Err(self.guest.link.refusal("has no state in the checkpoint")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Outside<'_> {
+    /// Whether the solvers can follow the parameters of this model.
+    pub fn check(&self, model: &Model) -> Result<()> {
+        let deaf = self.seated.iter().map(|seated| &seated.guest).filter(|guest| {
+            let wanted = model.subdomains[guest.index].solver.as_ref().map(|solver| &solver.parameters);
+            !guest.link.offer.follows_parameters && wanted != Some(&guest.link.parameters)
+        });
+        Fault::any(deaf.map(|guest| guest.link.refusal("reads its parameters only at the start")))
+    }
+}
+
+impl<'m> Host<'m> {
+    /// Between two solves.
+    pub fn guest_shards(&self) -> Vec<Shard> {
+        let seated = self.outside.iter().flat_map(|outside| &outside.seated);
+        seated.clone().map(Seated::memo_shard).chain(seated.filter_map(Seated::state_shard)).collect()
+    }
+
+    /// `read` is as in `restore`.
+    pub async fn restore_guests(
+        &mut self,
+        bus: &Bus<'_>,
+        read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
+    ) -> Result<(), Agreed> {
+        let Some(outside) = &mut self.outside else { return Ok(()) };
+        let (wanted, is_transient) =
+            (outside.seated.iter().map(|seated| seated.guest.index).collect_vec(), self.model.time.is_some());
+        let both = |subdomain| Ok([read(MEMO, subdomain)?.pop(), read(STATE, subdomain)?.pop()]);
+        let answer = |wanted: Vec<usize>| wanted.into_iter().map(both).collect::<Result<Vec<_>>>();
+        let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
+        let guests = outside.seated.iter_mut().zip(found);
+        bus.agree(on_threads(guests, |(seated, shards)| seated.take_up(shards, is_transient))).await?;
+        outside.is_at_rest = false;
+        bus.agree(outside.install(&mut self.scalars[Field::U])).await
+    }
+
+    /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
+    pub async fn inherit_guests(&mut self, bus: &Bus<'_>, from: &mut Self) -> Result<(), Agreed> {
+        self.outside = from.outside.take();
+        let Some(outside) = &mut self.outside else { return Ok(()) };
+        outside.adopt(self.model);
+        bus.agree(outside.install(&mut self.scalars[Field::U])).await
+    }
+
+    /// Brings the outside solvers back to the start of the run.
+    pub async fn rewind_guests(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
+        let Some(outside) = &mut self.outside else { return Ok(()) };
+        bus.agree(on_threads(&mut outside.seated, Seated::rewind)).await?;
+        outside.has_solved = false;
+        if self.model.time.is_some() {
+            outside.show_start(&mut self.scalars[Field::U].directs);
+        }
+        Ok(())
+    }
+}

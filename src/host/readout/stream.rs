@@ -1,0 +1,99 @@
+//! Sends the field to the root, a few pieces at a time and only when it asks, so that it never holds the whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ndarray::Array2;
+
+use crate::bus::Bus;
+use crate::host::Host;
+use crate::linalg::axpy;
+use crate::protocol::{Field, Piece, Topic};
+use crate::solver::field::{Fields, Nodal};
+use crate::store::{Array, Block, Cells, Quantity};
+use crate::threads;
+
+impl Host<'_> {
+    /// On each job's head, `write` gets the block of every piece of that job, numbered within its subdomain.
+    pub async fn stream(
+        &self,
+        bus: &Bus<'_>,
+        arrays: &[Array],
+        with_mesh: bool,
+        with_nodes: bool,
+        write: impl FnMut(Block),
+    ) {
+        // The displacement is read together with `u`.
+        let subject = |array: &Array| if array.field.is_scalar() { array.field } else { Field::U };
+        let subjects = arrays.iter().map(subject).dedup().collect_vec();
+        let fields = subjects.iter().map(|&field| self.fields(field)).collect_vec();
+        let mut nodal = BTreeMap::new();
+        for (&subject, fields) in subjects.iter().zip(&fields) {
+            nodal.insert(subject, self.nodal_values(bus, fields).await);
+        }
+        let block = |(index, piece): (usize, &Arc<Piece>)| {
+            let table = |array: &Array| match &nodal[&subject(array)][index] {
+                Some(nodal) => self.known(piece, array, nodal.table(array, piece.owned_points())),
+                None => Array2::from_elem((piece.owned_points(), array.width()), f64::NAN),
+            };
+            Block {
+                subdomain: piece.subdomain(),
+                first: piece.first,
+                mesh: with_mesh.then(|| cells(piece)),
+                nodes: if with_nodes { piece.nodes[..piece.owned_points()].to_vec() } else { Vec::new() },
+                arrays: arrays.iter().map(table).collect(),
+            }
+        };
+        bus.funnel(Topic::Field, self.space.pieces.iter().enumerate().map(block), write).await;
+    }
+
+    /// With NaN for what an outside solver does not tell.
+    fn known(&self, piece: &Piece, array: &Array, mut table: Array2<f64>) -> Array2<f64> {
+        let Some(likeness) = &piece.likeness else { return table };
+        let guest = self.guest(piece.subdomain()).expect("a stand-in is beside its solver");
+        for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
+            let is_known = match array.quantity {
+                Quantity::Value => likeness.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok(),
+                Quantity::Flux => likeness.has_field && guest.link.subdomain.has_flux(),
+                _ => true,
+            };
+            if !is_known {
+                row.fill(f64::NAN);
+            }
+        }
+        table
+    }
+
+    /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.
+    async fn nodal_values<'a>(&self, bus: &Bus<'_>, fields: &'a [Option<Fields<'a>>]) -> Vec<Option<Nodal<'a>>> {
+        let mut nodal: Vec<_> = threads::map(fields.iter(), |fields| fields.as_ref().map(Nodal::new)).collect();
+        let with_field =
+            self.space.pieces.iter().zip(&nodal).filter_map(|(piece, nodal)| Some((piece, nodal.as_ref()?)));
+        let lent = with_field.flat_map(|(piece, nodal)| {
+            let borrowed = piece.borrowed.iter().zip(&nodal.sums[piece.owned_points()..]);
+            borrowed.map(|(&(number, rank), sums)| (rank as usize, (piece.subdomain(), number as usize, *sums)))
+        });
+        let starts = self.space.pieces.iter().map(|piece| (piece.subdomain(), piece.first.points)).collect_vec();
+        for (subdomain, number, sums) in bus.deliver(Topic::Field, lent.collect_vec()).await {
+            let owner = starts.partition_point(|&start| start <= (subdomain, number)) - 1;
+            axpy(
+                &mut nodal[owner].as_mut().expect("all pieces of a subdomain have the same fields").sums
+                    [number - starts[owner].1],
+                1.0,
+                &sums,
+            );
+        }
+        nodal
+    }
+}
+
+fn cells(piece: &Piece) -> Cells {
+    let (mesh, owned) = (&piece.mesh, piece.owned_points());
+    let number = |&node: &u32| match (node as usize).checked_sub(owned) {
+        None => piece.first.points as u32 + node,
+        Some(borrowed) => piece.borrowed[borrowed].0,
+    };
+    let (connectivity, points) = (mesh.nodes.iter().map(number).collect(), Array2::from(mesh.points[..owned].to_vec()));
+    Cells { order: mesh.order, shapes: mesh.shapes.clone(), connectivity, points }
+}

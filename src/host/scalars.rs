@@ -1,0 +1,193 @@
+//! The scalar fields of one rank, and the copies of them and of the probes that their expressions read.
+
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use itertools::{Itertools, izip};
+
+use super::coupled::CouplingHistory;
+use super::opposite::OppositeExchange;
+use super::system::System;
+use crate::agent::Supervisor;
+use crate::bus::{Agreed, Bus};
+use crate::model::{Field, Model, Probe};
+use crate::protocol::{Moment, PieceId, Shard, Topic};
+use crate::solver::direct::{Assembly, Direct, Jacobian, Law};
+use crate::solver::field::{Fields, Reading};
+use crate::solver::inputs::{Inputs, NodalValues};
+use crate::space::FunctionSpace;
+use crate::threads;
+
+pub struct Scalars<'m> {
+    pub model: &'m Model,
+    pub space: Arc<FunctionSpace>,
+    pub systems: BTreeMap<Field, System<'m>>,
+    /// By piece.
+    pub inputs: Vec<Arc<Inputs>>,
+    pub history: CouplingHistory,
+    /// The fields and the probes that some expression reads.
+    input_fields: Vec<Field>,
+    input_probes: Vec<usize>,
+    opposite: Option<OppositeExchange>,
+}
+
+impl<'m> Index<Field> for Scalars<'m> {
+    type Output = System<'m>;
+
+    fn index(&self, field: Field) -> &System<'m> {
+        &self.systems[&field]
+    }
+}
+
+impl IndexMut<Field> for Scalars<'_> {
+    fn index_mut(&mut self, field: Field) -> &mut Self::Output {
+        self.systems.get_mut(&field).expect("some subdomain has the field")
+    }
+}
+
+impl<'m> Scalars<'m> {
+    pub async fn new(
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'m>,
+        space: &Arc<FunctionSpace>,
+        laws: &[Law],
+        moment: Moment,
+    ) -> Result<Self, Agreed> {
+        let (model, mut systems) = (supervisor.model, BTreeMap::new());
+        for field in model.scalar_fields() {
+            let mut system = System::scalar(bus, supervisor, space, (field, laws), moment, |_| false).await?;
+            // The matrix tells best whether the level is fixed, but what it reads of other fields is not known yet.
+            if model.time.is_none() && model.inputs_of(field).is_empty() {
+                system
+                    .assemble(bus, supervisor, Assembly { moment, jacobian: Jacobian::Picard, ..Assembly::default() })
+                    .await?;
+            }
+            systems.insert(field, system);
+        }
+        let opposite =
+            if model.reads_across_interfaces() { Some(OppositeExchange::new(bus, space).await) } else { None };
+        let mut scalars = Self {
+            inputs: vec![Arc::default(); space.pieces.len()],
+            input_fields: model.input_fields().into_iter().filter(|field| systems.contains_key(field)).collect(),
+            input_probes: model.input_probes(),
+            history: CouplingHistory::default(),
+            space: space.clone(),
+            model,
+            systems,
+            opposite,
+        };
+        scalars.publish_all(bus, moment).await;
+        Ok(scalars)
+    }
+
+    pub fn of(&self, field: Field, piece: PieceId) -> Option<&Direct<'m>> {
+        self.systems.get(&field)?.of(piece)
+    }
+
+    /// Puts a field with these values, which are by piece of its system, among the `inputs` of all pieces.
+    pub async fn share(&self, bus: &Bus<'_>, field: Field, values: &[&[f64]], inputs: &mut [Inputs]) {
+        if self.input_fields.binary_search(&field).is_err() {
+            return;
+        }
+        let nodal = |piece: PieceId| {
+            let index = self[field].position(piece)?;
+            let layout = self[field].directs[index].layout();
+            let mut nodal = values[index][..layout.mesh.points.len()].to_vec();
+            layout.fill_middle_nodes(&mut nodal);
+            Some(nodal)
+        };
+        let own = self.space.pieces.iter().map(|piece| nodal(piece.id).unwrap_or_default()).collect_vec();
+        let opposite = match &self.opposite {
+            Some(exchange) => exchange.exchange(bus, &self.space, &own).await,
+            None => vec![Vec::new(); own.len()],
+        };
+        izip!(inputs, own, opposite)
+            .for_each(|(inputs, own, opposite)| inputs.set(field, NodalValues { own, opposite }));
+    }
+
+    /// Lets the expressions see the present values of these fields, and then of these probes.
+    pub async fn publish(&mut self, bus: &Bus<'_>, fields: &[Field], probes: &[usize], moment: Moment) {
+        if fields.iter().any(|field| self.input_fields.contains(field)) {
+            let mut inputs = self.copy_inputs();
+            for &field in fields {
+                let values = self[field].directs.iter().map(|direct| &direct.values[..]).collect_vec();
+                self.share(bus, field, &values, &mut inputs).await;
+            }
+            self.set_inputs(inputs.into_iter().map(Arc::new).collect());
+        }
+        if !probes.is_empty() {
+            let mut all = self.inputs.first().map_or_else(Vec::new, |inputs| inputs.probes.to_vec());
+            all.resize(self.model.probes.len(), f64::NAN);
+            probes
+                .iter()
+                .zip(self.read_probes(bus, probes, moment).await)
+                .for_each(|(&probe, value)| all[probe] = value);
+            let (all, mut inputs) = (Arc::new(all), self.copy_inputs());
+            inputs.iter_mut().for_each(|inputs| inputs.probes = all.clone());
+            self.set_inputs(inputs.into_iter().map(Arc::new).collect());
+        }
+    }
+
+    pub async fn publish_all(&mut self, bus: &Bus<'_>, moment: Moment) {
+        self.publish(bus, &self.input_fields.clone(), &self.input_probes.clone(), moment).await;
+    }
+
+    fn copy_inputs(&self) -> Vec<Inputs> {
+        self.inputs.iter().map(|inputs| Inputs::clone(inputs)).collect()
+    }
+
+    pub fn set_inputs(&mut self, inputs: Vec<Arc<Inputs>>) {
+        for direct in self.systems.values_mut().flat_map(|system| &mut system.directs) {
+            direct.inputs = inputs[self.space.position(direct.layout().piece.id)].clone();
+        }
+        self.inputs = inputs;
+    }
+
+    /// What a probe of the `subject` reads on a piece. Any field serves one that reads none.
+    pub fn fields<'a>(
+        &'a self,
+        subject: Field,
+        piece: PieceId,
+        elastic: Option<&'a Direct<'a>>,
+        moment: Moment,
+    ) -> Fields<'a> {
+        let elastic = elastic.filter(|_| subject == Field::U);
+        let any = || self.systems.values().find_map(|system| system.of(piece)).filter(|_| elastic.is_none());
+        Fields::new(self.of(subject, piece).or_else(any), elastic, moment)
+    }
+
+    /// This rank's part of a probe. `solid` has the displacement.
+    pub fn reading(&self, index: usize, solid: Option<&System>, moment: Moment) -> Reading {
+        let probe = &self.model.probes[index];
+        let pieces = self.space.pieces.iter().zip(&self.space.locations);
+        let reached = pieces.filter(|(piece, _)| probe.reaches(piece.subdomain()));
+        let read = threads::map(reached, |(piece, locations)| {
+            let elastic = solid.and_then(|solid| solid.of(piece.id));
+            let has_field = elastic.is_some() || piece.conditions.keys().any(|field| field.is_scalar());
+            has_field.then(|| self.fields(probe.subject, piece.id, elastic, moment).reading(probe, &locations[index]))
+        });
+        read.flatten().fold(Reading::default(), |sum, reading| sum.merged(reading, probe))
+    }
+
+    /// The values of probes of scalar fields, on all ranks.
+    pub async fn read_probes(&self, bus: &Bus<'_>, indices: &[usize], moment: Moment) -> Vec<f64> {
+        let probes = indices.iter().map(|&index| &self.model.probes[index]).collect_vec();
+        let own = indices.iter().map(|&index| self.reading(index, None, moment)).collect_vec();
+        let values = |ranks: Vec<Vec<Reading>>| {
+            let all = ranks.into_iter().reduce(|sums, more| merged(sums, more, probes.iter().copied()));
+            all.into_iter().flatten().zip(&probes).map(|(reading, probe)| reading.values(probe)[0]).collect_vec()
+        };
+        bus.reduce(Topic::Readings, own, values).await
+    }
+
+    /// The state of a steady model, without the fields that are `left_out`.
+    pub fn shards(&self, left_out: &[Field]) -> Vec<Shard> {
+        self.systems.values().filter(|system| !left_out.contains(&system.field)).flat_map(System::shards).collect()
+    }
+}
+
+/// The readings of some probes on two sets of pieces together.
+pub fn merged<'p>(sums: Vec<Reading>, more: Vec<Reading>, probes: impl IntoIterator<Item = &'p Probe>) -> Vec<Reading> {
+    izip!(sums, more, probes).map(|(sum, more, probe)| sum.merged(more, probe)).collect()
+}

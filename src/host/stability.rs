@@ -1,0 +1,248 @@
+//! Whether a steady solution is one that the model would stay at.
+//!
+//! Split the Jacobian as `A - B`, where `B` holds the slopes of the sources and influxes that rise with `u`. Add the heat
+//! that a uniform rise of 1 would release, and let `w` solve `(A - B) w = B 1`. Then `1 + w` is the sum of the powers of
+//! `A⁻¹ B` applied to 1. If the state is stable, that sum converges and `w` is nowhere negative. If not, `w` falls
+//! below -1 somewhere: more heat makes the body colder.
+//!
+//! In a coupled block, the determinant of the Jacobian is the product of those of its fields and that of `1 - G`, where
+//! `G` is the map of a sweep. A stable state has a positive one, so Arnoldi's method looks for eigenvalues of `G` above 1.
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, s};
+use ndarray_linalg::Eig;
+use serde::{Deserialize, Serialize};
+
+use super::bounds::UNDERSHOOT;
+use super::coupled::Sweeps;
+use super::linear::Matrices;
+use super::nonlinear::{BlockEquations, plain};
+use super::system::System;
+use crate::agent::Supervisor;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Fault;
+use crate::linalg::max_abs;
+use crate::mesh::Point;
+use crate::mesh::point::significant;
+use crate::protocol::{Moment, Topic};
+use crate::relax::{Nonlinear, Problem};
+use crate::solver::Scene;
+use crate::solver::direct::{Assembly, Direct, Jacobian};
+
+/// Halfway between the least response of a stable state and the greatest that an unstable one must reach.
+const UNSTABLE: f64 = -0.5;
+const ARNOLDI_STEPS: usize = 12;
+
+/// The response at one node.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Response {
+    rise: f64,
+    subdomain: usize,
+    at: Point,
+    u: f64,
+}
+
+/// What the eigenvalues of a sweep say of a coupled block.
+#[derive(PartialEq)]
+enum LoopGain {
+    /// All are well below 1.
+    Low,
+    /// An odd number are above 1.
+    High,
+    Unclear,
+}
+
+impl BlockEquations<'_, '_, '_> {
+    /// Nobody watches, saves or counts its solves.
+    pub async fn check_stability(&mut self) -> Result<(), Agreed> {
+        let supervisor = &mut *self.supervisor;
+        let (observer, keeper) = (std::mem::take(&mut supervisor.observer), supervisor.keeper.take());
+        let counts = (supervisor.iterations, supervisor.factorisations, supervisor.history.clone());
+        let mut own_counts = Vec::new();
+        for member in 0..self.members.count() {
+            let system = self.members.system_mut(member);
+            own_counts.push((system.solves, std::mem::take(&mut system.solver.formulas)));
+        }
+        let outcome = self.judge_stability().await;
+        for (member, counts) in own_counts.into_iter().enumerate() {
+            let system = self.members.system_mut(member);
+            (system.solves, system.solver.formulas) = counts;
+        }
+        let executive = &mut self.supervisor.executive;
+        (executive.iterations, executive.factorisations, executive.history) = counts;
+        (executive.observer, self.supervisor.keeper) = (observer, keeper);
+        outcome
+    }
+
+    async fn judge_stability(&mut self) -> Result<(), Agreed> {
+        let (bus, moment, model) = (self.bus, self.moment, self.supervisor.model);
+        let gain = if self.members.is_coupled() { self.loop_gain().await? } else { LoopGain::Low };
+        if gain == LoopGain::Unclear {
+            return Ok(());
+        }
+        let mut unstable = Vec::new();
+        for member in 0..self.members.count() {
+            unstable.extend(self.members.system_mut(member).check_stability(bus, self.supervisor, moment).await.err());
+        }
+        match (gain, unstable.into_iter().next()) {
+            (LoopGain::Low, Some(fault)) => Err(fault),
+            (LoopGain::High, None) => {
+                let names = self.members.systems().map(|system| model.name_of(system.field)).join(" and ");
+                bus.agree(Err(Fault::run(format!(
+                    "the steady state that was found is not stable, so the model would never settle there: a change of \
+                     {names} comes back larger through the terms that read other fields or probes, as in thermal runaway \
+                     or with a controller of the wrong sign; check those terms, give an `initial` near a stable state, \
+                     or follow the model with `[time]`"
+                ))))
+                .await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Also refuses a block whose level nothing fixes.
+    async fn loop_gain(&mut self) -> Result<LoopGain, Agreed> {
+        let (bus, model) = (self.bus, self.supervisor.model);
+        let natures = self.members.systems().flat_map(|system| &system.directs).map(|direct| direct.equation.nature());
+        let is_anchored = bus.sum(natures.filter(|nature| nature.is_anchored).count() as f64).await > 0.0;
+        let fields = self.members.systems().map(|system| system.field).collect_vec();
+        self.linearise(Jacobian::Newton).await?;
+        let Ok(coupling) = self.assemble_coupling(0.0).await else { return Ok(LoopGain::Unclear) };
+        let mut sweeps = Sweeps::at(self, &coupling);
+        if !is_anchored && is_singular(bus, &mut sweeps).await.unwrap_or(false) {
+            let part = model.subdomains.iter().find(|part| part.has(fields[0])).expect("some part has the field");
+            let cause = format!(
+                "nothing fixes the level of {}, whose sources only turn one into another; give one of them a boundary with \
+                 `value` or `convection`, or follow them from an `initial` with `[time]`",
+                fields.iter().map(|&field| model.name_of(field)).join(" and ")
+            );
+            return bus.agree(Err(Fault::input(&part.place, cause))).await;
+        }
+        Ok(arnoldi(&mut sweeps).await.unwrap_or(LoopGain::Unclear))
+    }
+}
+
+/// Whether the image of a vector under `1 - G` fails to lead back to that vector.
+async fn is_singular(bus: &Bus<'_>, sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<bool, Agreed> {
+    let ones = sweeps.ones();
+    let image = &ones - &sweeps.apply(&ones).await?;
+    let (found, _) = sweeps.solve(image, 1e-7).await?;
+    let miss = bus.combine(Topic::Newton, max_abs(plain(&(found - ones))), f64::max).await;
+    Ok(miss > 0.01 || sweeps.amplification > 1e8)
+}
+
+async fn arnoldi(sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<LoopGain, Agreed> {
+    let (mut basis, mut next) = (Vec::<Array1<f64>>::new(), sweeps.ones());
+    let (mut hessenberg, mut length) =
+        (Array2::zeros([ARNOLDI_STEPS + 1; 2]), sweeps.products([(&next, &next)]).await[0].sqrt());
+    for step in 0..ARNOLDI_STEPS {
+        if length == 0.0 {
+            break;
+        }
+        basis.push(next / length);
+        next = sweeps.apply(&basis[step]).await?;
+        for _ in 0..2 {
+            let parts = sweeps.products(basis.iter().map(|known| (known, &next))).await;
+            for (row, (part, known)) in parts.into_iter().zip(&basis).enumerate() {
+                next.scaled_add(-part, known);
+                hessenberg[[row, step]] += part;
+            }
+        }
+        length = sweeps.products([(&next, &next)]).await[0].sqrt();
+        hessenberg[[step + 1, step]] = length;
+        let Ok((values, vectors)) = hessenberg.slice(s![..=step, ..=step]).eig() else { break };
+        // Each Ritz value, with the norm of its residual.
+        let ritz =
+            values.iter().zip(vectors.row(step)).map(|(value, last)| (value, length * last.norm())).collect_vec();
+        let is_settled = step >= 2 || length <= 1e-6;
+        if is_settled && ritz.iter().all(|(value, residual)| value.re + residual < 0.9) {
+            return Ok(LoopGain::Low);
+        }
+        let above = ritz.iter().filter(|(value, _)| value.im == 0.0 && value.re > 1.0).collect_vec();
+        let is_sure = above.iter().all(|(value, residual)| value.re - 1.0 > 1e-4 + 100.0 * residual);
+        if is_settled && is_sure && above.len() % 2 == 1 {
+            return Ok(LoopGain::High);
+        }
+        if length <= 1e-6 {
+            break;
+        }
+    }
+    Ok(LoopGain::Unclear)
+}
+
+impl System<'_> {
+    /// Costs a linear solve if some source or influx rises with the field, and else nothing.
+    async fn check_stability(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+    ) -> Result<(), Agreed> {
+        let has_gain = self.directs.iter().any(|direct| direct.gaining_nodes().next().is_some());
+        if bus.sum(f64::from(has_gain)).await == 0.0 {
+            return Ok(());
+        }
+        let solution: Vec<Vec<f64>> = self.directs.iter().map(|direct| direct.values.clone()).collect();
+        let size = solution.iter().map(|values| max_abs(values)).fold(0.0, f64::max);
+        let rise = Some(bus.combine(Topic::Newton, size, f64::max).await).filter(|&size| size > 0.0).unwrap_or(1.0);
+
+        let outcome = self.solve_perturbed(bus, supervisor, moment, rise).await;
+        let responses = self.directs.iter().zip(&solution).flat_map(|(direct, before)| responses(direct, before, rise));
+        let extremes = responses.map(|response| (response, response.rise)).reduce(widened);
+        self.directs.iter_mut().zip(solution).for_each(|(direct, values)| direct.values = values);
+        outcome?;
+        let (model, dim, name) = (supervisor.model, supervisor.dim, supervisor.model.name_of(self.field));
+        let judge = |ranks: Vec<Option<(Response, f64)>>| match ranks.into_iter().flatten().reduce(widened) {
+            Some((least, largest)) if least.rise < UNSTABLE.min(-UNDERSHOOT * largest) => {
+                let place = Scene::new(model, &model.subdomains[least.subdomain], dim, moment).at(least.at, 0.0);
+                let fix = if model.is_linear() {
+                    ""
+                } else {
+                    "if a stable state exists, give an `initial` near it, or else "
+                };
+                Err(Fault::run(format!(
+                    "the steady state that was found is not stable, so the model would never settle there: {}, where it has \
+                     {name} = {}, a source or an influx rises with {name} faster than the heat can leave, as in thermal runaway; \
+                     {fix}cool it better, or follow it with `[time]` (for waves, use a negative `reaction`)",
+                    place.describe(),
+                    significant(least.u, 4),
+                )))
+            }
+            _ => Ok(()),
+        };
+        bus.review(Topic::Newton, extremes, judge).await.map(drop)
+    }
+
+    async fn solve_perturbed(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        moment: Moment,
+        rise: f64,
+    ) -> Result<(), Agreed> {
+        self.retire();
+        self.directs.iter_mut().for_each(|direct| direct.perturbation = Some(rise));
+        let mut outcome = self.assemble(bus, supervisor, Assembly { moment, ..Assembly::default() }).await;
+        if outcome.is_ok() {
+            outcome = self.solve(bus, supervisor, moment, Matrices::Freed).await;
+        }
+        self.directs.iter_mut().for_each(|direct| direct.perturbation = None);
+        outcome
+    }
+}
+
+/// At the nodes of the terms that gain.
+fn responses<'a>(direct: &'a Direct, before: &'a [f64], rise: f64) -> impl Iterator<Item = Response> {
+    let layout = direct.layout();
+    direct.gaining_nodes().map(move |node| Response {
+        rise: (direct.values[node] - before[node]) / rise,
+        subdomain: layout.piece.subdomain(),
+        at: layout.mesh.points[node],
+        u: before[node],
+    })
+}
+
+/// The least response and the largest, of two such pairs.
+fn widened(one: (Response, f64), other: (Response, f64)) -> (Response, f64) {
+    (if other.0.rise < one.0.rise { other.0 } else { one.0 }, one.1.max(other.1))
+}

@@ -1,0 +1,184 @@
+//! All that the pieces must remember to go on, in terms that no splitting or placement changes.
+
+pub mod slot;
+mod tables;
+mod transfer;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::{Itertools, chain};
+use serde::{Deserialize, Serialize};
+
+use slot::{Slot, landmarks, shards_of, slot, table_of};
+use tables::{HEAT_DRAWN, Tables};
+
+use super::Host;
+use super::system::System;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::model::Field;
+use crate::protocol::{Moment, Piece, PieceId, Shard, Topic};
+use crate::solver::field::{Distortion, Excursions};
+
+const IN_SUBSTEPS: &str = "u in substeps";
+
+/// The values and the history of every field on some pieces. A host takes one up after its model has changed, after
+/// its pieces have moved, from a checkpoint, and on new meshes.
+pub struct State {
+    /// None for a steady checkpoint.
+    bearings: Option<Bearings>,
+    /// By piece and table.
+    shards: BTreeMap<(PieceId, String), Shard>,
+}
+
+/// The part of a transient state that belongs to no node.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bearings {
+    pub moment: Moment,
+    last_substep: Moment,
+    /// By subdomain.
+    solves: Vec<usize>,
+    excursions: Excursions,
+    /// Not every checkpoint has it.
+    #[serde(default)]
+    distortion: Distortion,
+}
+
+/// The values of each piece, and this many earlier time steps.
+fn slots<'a>(system: &'a mut System, table: Option<&'static str>, earlier: usize) -> Vec<Slot<'a>> {
+    let mut slots = Vec::new();
+    for direct in &mut system.directs {
+        let (empty, size) = (slot(direct.layout(), table), direct.values.len());
+        direct.past[..earlier].iter_mut().for_each(|past| past.resize(size, 0.0));
+        let vectors = chain!([&mut direct.values], &mut direct.past[..earlier]).map(Vec::as_mut_slice).collect();
+        slots.push(Slot { vectors, ..empty });
+    }
+    slots
+}
+
+impl System<'_> {
+    /// In a steady model.
+    pub(super) fn shards(&self) -> Vec<Shard> {
+        self.directs.iter().flat_map(|direct| shards_of(direct, direct.values.clone())).collect()
+    }
+}
+
+impl Host<'_> {
+    fn slots(&mut self) -> Vec<Slot<'_>> {
+        let earlier = if self.moment.weights[0] == 0.0 { 0 } else { 2 };
+        let mut all = self.scalars.systems.values_mut().flat_map(|system| slots(system, None, earlier)).collect_vec();
+        all.extend(self.solid.iter_mut().flat_map(|solid| slots(&mut solid.system, None, 0)));
+        if let Some(substeps) = &mut self.substeps {
+            let (system, accounts) = substeps.accounts();
+            for (direct, account) in system.directs.iter().zip(accounts) {
+                for (table, vectors) in [(HEAT_DRAWN, account.heat), ("values seen", account.values)] {
+                    let whole = slot(direct.layout(), Some(table));
+                    let keys = account.ghosts.iter().map(|&ghost| whole.keys[ghost]).collect();
+                    all.push(Slot { keys, vectors, ..whole });
+                }
+            }
+            all.extend(slots(system, Some(IN_SUBSTEPS), earlier));
+        }
+        all
+    }
+
+    /// This rank's part of the state, between two solves.
+    pub fn shards(&mut self) -> Vec<Shard> {
+        let space = self.space.clone();
+        self.slots()
+            .into_iter()
+            .map(Slot::into_shard)
+            .chain(space.pieces.iter().map(|piece| landmarks(piece)))
+            .collect()
+    }
+
+    /// Between two solves.
+    pub fn state(&mut self) -> State {
+        let shards =
+            self.slots().into_iter().map(|slot| ((slot.piece, slot.table.clone()), slot.into_shard())).collect();
+        State { bearings: Some(self.own_bearings()), shards }
+    }
+
+    /// What the state has no table for stays as it is.
+    async fn take_up(&mut self, bus: &Bus<'_>, State { bearings, shards }: State) {
+        bearings.into_iter().for_each(|bearings| self.take_bearings(bearings));
+        let mut filled = Vec::new();
+        for slot in self.slots() {
+            if let Some(shard) = shards.get(&(slot.piece, slot.table.clone())).filter(|it| !it.columns.is_empty()) {
+                filled.push(slot.field);
+                slot.fill(shard);
+            }
+        }
+        let union = |some: Vec<Field>, more: Vec<Field>| some.into_iter().chain(more).sorted().dedup().collect();
+        let filled = bus.combine(Topic::Save, union(filled, Vec::new()), union).await;
+        self.systems_mut().for_each(|system| system.has_guess |= filled.contains(&system.field));
+        self.scalars.publish_all(bus, self.moment).await;
+    }
+
+    /// The part of a steady state that stays while the displacement is solved.
+    pub fn scalar_shards(&self) -> Vec<Shard> {
+        if self.solid.is_some() { self.scalars.shards(&[]) } else { Vec::new() }
+    }
+
+    /// On the root.
+    pub async fn bearings(&self, bus: &Bus<'_>) -> Option<Bearings> {
+        let merge = |mut some: (Excursions, Distortion), more: (Excursions, Distortion)| {
+            some.0.merge(more.0);
+            (some.0, some.1.max(more.1))
+        };
+        let own = self.own_bearings();
+        let (excursions, distortion) = bus.fold(Topic::Save, (own.excursions, own.distortion), merge).await?;
+        Some(Bearings { excursions, distortion, ..own })
+    }
+
+    fn own_bearings(&self) -> Bearings {
+        Bearings {
+            excursions: self.excursions.clone(),
+            distortion: self.distortion(),
+            moment: self.moment,
+            last_substep: self.substeps.as_ref().map_or_else(Moment::default, |substeps| substeps.moment),
+            solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
+        }
+    }
+
+    fn take_bearings(&mut self, Bearings { moment, last_substep, solves, excursions, distortion }: Bearings) {
+        self.solid.iter_mut().for_each(|solid| solid.distortion = distortion);
+        (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
+        self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
+    }
+
+    /// Takes up the state of a checkpoint. On each job's first rank, `read` gives all shards of a table of a subdomain.
+    pub async fn restore(
+        &mut self,
+        bus: &Bus<'_>,
+        bearings: Option<Bearings>,
+        read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
+    ) -> Result<(), Agreed> {
+        // The time level tells how many earlier steps the tables have.
+        self.moment = bearings.as_ref().map_or(self.moment, |bearings| bearings.moment);
+        self.restore_guests(bus, &read).await?;
+        let model = self.model;
+        let other_mesh = |subdomain: usize| {
+            let cause = "its mesh is not the one in the checkpoint; resume with the same version of the program, and under `accuracy` with the same `time.end`";
+            model.subdomains[subdomain].fault(cause)
+        };
+        let wanted = self.shards().into_iter().map(|shard| Shard { columns: Vec::new(), ..shard }).collect_vec();
+        let mut tables = Tables::default();
+        let found = bus.ask_head(Topic::Save, wanted, |wanted| tables.fill(wanted, &read, other_mesh)).await;
+        let mut found = bus.agree(found).await?;
+
+        let marks = found.split_off(found.len() - self.space.pieces.len());
+        let has_moved = |(piece, saved): &(&Arc<Piece>, &Shard)| {
+            let own = landmarks(piece).columns;
+            own.iter().flatten().zip(saved.columns.iter().flatten()).any(|(a, b)| (a - b).abs() > piece.tolerance)
+        };
+        let moved =
+            self.space.pieces.iter().zip(&marks).filter(has_moved).map(|(piece, _)| other_mesh(piece.subdomain()));
+        bus.agree(Fault::any(moved)).await?;
+
+        let shards = self.slots().into_iter().map(|slot| (slot.piece, slot.table)).zip(found).collect();
+        self.take_up(bus, State { bearings, shards }).await;
+        Ok(())
+    }
+}

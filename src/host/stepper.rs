@@ -1,0 +1,179 @@
+//! Solves the blocks of scalar fields in turn: for a steady state, or for a time step that is then accepted or rejected.
+
+use itertools::{Itertools, izip};
+
+use super::Host;
+use super::conduction::Conduction;
+use super::nonlinear::{BlockEquations, Members};
+use crate::agent::Supervisor;
+use crate::agent::executive::Step;
+use crate::bus::{Agreed, Bus};
+use crate::fault::Blame;
+use crate::model::{Block, Field};
+use crate::protocol::Moment;
+use crate::solver::direct::Direct;
+
+/// A step that Newton's method cannot solve is halved, up to this many times.
+const MAX_HALVINGS: u32 = 8;
+/// In a step of this part of `time.step`, a field that is stored does not move.
+const INSTANT: f64 = 1e-9;
+
+/// The values and the past of every piece of every scalar field.
+type Levels = Vec<(Vec<f64>, [Vec<f64>; 3])>;
+
+impl<'m> Host<'m> {
+    fn scalar_pieces(&mut self) -> impl Iterator<Item = &mut Direct<'m>> {
+        self.scalars.systems.values_mut().flat_map(|system| &mut system.directs)
+    }
+
+    fn levels(&mut self) -> Levels {
+        self.scalar_pieces().map(|direct| (direct.values.clone(), direct.past.clone())).collect()
+    }
+
+    /// Afterwards the expressions see the block's new values, also if it has failed.
+    async fn solve_block(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        block: &Block,
+        moment: Moment,
+    ) -> Result<(), Agreed> {
+        let has_heat = block.fields.contains(&Field::U);
+        let substeps = self.substeps.as_mut().filter(|_| has_heat);
+        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, moment };
+        let outcome = match &mut self.outside {
+            Some(outside) if has_heat => outside.settle(bus, supervisor, conduction).await,
+            _ => conduction.solve(bus, supervisor).await,
+        };
+        self.scalars.publish(bus, &block.fields, &block.probes, moment).await;
+        outcome
+    }
+
+    /// Solves for the scalar fields of a steady model.
+    pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        for block in &*self.blocks.clone() {
+            supervisor.keep_basis(|| self.scalars.shards(&block.fields));
+            let outcome = async {
+                self.solve_block(bus, supervisor, block, self.moment).await?;
+                BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.moment)
+                    .check_stability()
+                    .await?;
+                match block.fields.contains(&Field::U) {
+                    true => self.scalars[Field::U].check_absolute_zero(bus, self.model).await,
+                    false => Ok(()),
+                }
+            };
+            let outcome = outcome.await;
+            block.fields.iter().for_each(|&field| self.scalars[field].retire());
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Whether some field of a transient model has no capacity, and so jumps when its conditions do.
+    pub fn has_static_fields(&self) -> bool {
+        self.scalars.systems.keys().any(|&field| self.is_static(field))
+    }
+
+    fn is_static(&self, field: Field) -> bool {
+        field.is_named() && self.model.equations(field).any(|equation| equation.capacity.is_none())
+    }
+
+    /// Brings the fields without a capacity into equilibrium with the others, at the present time.
+    pub async fn equilibrate(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        let is_partly_stored =
+            |&field: &Field| self.is_static(field) && self.model.equations(field).any(|it| it.capacity.is_some());
+        let mut moment = Moment { weights: [0.0; 2], ..self.moment };
+        if let Some(time) = self.model.time.as_ref().filter(|_| self.scalars.systems.keys().any(is_partly_stored)) {
+            moment = Moment { inside: moment.inside, ..Moment::step(moment.time, INSTANT * time.step, None) };
+        }
+        for block in &*self.blocks.clone() {
+            let is_static = |field: &Field| self.is_static(*field);
+            let fields = block.fields.iter().copied().filter(is_static).collect_vec();
+            let differentiated = block.fields[..block.differentiated].iter().filter(|it| is_static(it)).count();
+            let is_coupled = block.is_coupled && !fields.is_empty();
+            let block = Block { fields, differentiated, probes: block.probes.clone(), is_coupled };
+            let before = if block.fields.is_empty() { Vec::new() } else { self.levels() };
+            self.scalar_pieces().take(before.len()).for_each(Direct::begin_step);
+            let outcome = self.solve_block(bus, supervisor, &block, moment).await;
+            for (direct, (values, past)) in izip!(self.scalar_pieces(), before) {
+                let is_stored = direct.layout().equation.is_some_and(|equation| equation.capacity.is_some());
+                direct.past = past;
+                if is_stored || outcome.is_err() {
+                    direct.values = values;
+                }
+            }
+            self.scalars.publish(bus, &block.fields, &block.probes, moment).await;
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// Solves one time step. It must then be accepted or rejected.
+    pub async fn try_step(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
+        self.scalar_pieces().for_each(Direct::begin_step);
+        self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
+        if let Some(outside) = &mut self.outside {
+            outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
+        }
+        for block in &*self.blocks.clone() {
+            self.solve_block(bus, supervisor, block, step.moment()).await?;
+        }
+        Ok(())
+    }
+
+    /// If an outside solver fails to accept it, the step must still be rejected.
+    pub async fn accept_step(&mut self, bus: &Bus<'_>, step: Step) -> Result<(), Agreed> {
+        if let Some(outside) = &mut self.outside {
+            outside.accept_step(bus).await?;
+        }
+        (self.moment, self.earlier_flows) = (step.moment(), None);
+        Ok(())
+    }
+
+    /// Goes back to where the step has started.
+    pub async fn reject_step(&mut self, bus: &Bus<'_>) {
+        if let Some(outside) = &mut self.outside {
+            outside.reject_step(&mut self.scalars[Field::U]);
+        }
+        self.scalar_pieces().for_each(Direct::abandon_step);
+        self.substeps.iter_mut().for_each(|substeps| substeps.take_back());
+        self.scalars.publish_all(bus, self.moment).await;
+    }
+
+    /// Takes one step of the schedule, in parts if the model asks for `substeps` or if Newton's method needs them. On a
+    /// failure, it stays where it was.
+    pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
+        let count = if self.substeps.is_some() { 1 } else { self.model.substeps() };
+        let length = step.length / count as f64;
+        let mut parts = (0..count).map(|left| (step.end - left as f64 * length, length, 0)).collect_vec();
+        let (mut start, mut first_failure) = (None::<(Levels, Moment)>, None);
+        while let Some((end, length, halvings)) = parts.pop() {
+            let part = step.part(end, length, self.moment.lengths[0], start.is_none());
+            let before = (start.is_none() && !parts.is_empty()).then(|| (self.levels(), self.moment));
+            let attempt = async {
+                self.try_step(bus, supervisor, part).await?;
+                self.accept_step(bus, part).await
+            };
+            let Err(fault) = attempt.await else {
+                start = start.or(before);
+                continue;
+            };
+            self.reject_step(bus).await;
+            let is_interrupted = supervisor.observer.has_interrupted;
+            let may_help = supervisor.is_nonlinear && fault.fault().blame != Blame::Input && !is_interrupted;
+            if may_help && halvings < MAX_HALVINGS && self.outside.is_none() && self.substeps.is_none() {
+                first_failure.get_or_insert(fault);
+                parts.extend([end, end - 0.5 * length].map(|end| (end, 0.5 * length, halvings + 1)));
+                continue;
+            }
+            if let Some((levels, moment)) = start {
+                izip!(self.scalar_pieces(), levels).for_each(|(direct, level)| (direct.values, direct.past) = level);
+                self.moment = moment;
+                self.scalars.publish_all(bus, moment).await;
+            }
+            return Err(first_failure.filter(|_| !is_interrupted).unwrap_or(fault));
+        }
+        Ok(())
+    }
+}

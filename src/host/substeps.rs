@@ -1,0 +1,267 @@
+//! Parts that take several time steps within each global one.
+//!
+//! They read their neighbours' values along a straight line in time, and return the heat that crossed during the whole step.
+//! The global system keeps a shadow of each, which takes the long step, so that it foresees most of that answer. What the
+//! shadow gets wrong is a load on the neighbours' nodes, which Anderson's method finds.
+
+use std::ops::ControlFlow;
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+
+use super::nonlinear::{BlockEquations, Members};
+use super::system::System;
+use crate::agent::Supervisor;
+use crate::agent::executive::monitor::NEGLIGIBLE;
+use crate::agent::subcycling::{Cycle, Tally};
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::linalg::max_abs;
+use crate::mesh::point::rounded;
+use crate::protocol::{Moment, Topic};
+use crate::relax::{Anderson, FixedPoint, Image, find_fixed_point};
+use crate::solver::direct::{Direct, Term};
+
+const MAX_ROUNDS: usize = 60;
+
+/// What has passed between one piece and its slow ghosts.
+#[derive(Clone)]
+struct Drawn {
+    heat: Tally,
+    values: Tally,
+    /// The rate that the neighbours saw, less that of the last substep.
+    in_transit: Array1<f64>,
+}
+
+/// The same, as a state that can be saved. Each vector has a number for each of the `ghosts`.
+pub struct Account<'a> {
+    pub ghosts: Vec<usize>,
+    /// These add up over the pieces that hold a ghost.
+    pub heat: Vec<&'a mut [f64]>,
+    pub values: Vec<&'a mut [f64]>,
+}
+
+impl Drawn {
+    /// Between two global steps, when nothing is `in_this_step`.
+    fn account(&mut self, ghosts: Vec<usize>) -> Account<'_> {
+        let in_transit = self.in_transit.as_slice_mut().expect("it is contiguous");
+        let heat = self.heat.memory().into_iter().chain([in_transit]).collect();
+        Account { ghosts, heat, values: self.values.memory().into() }
+    }
+}
+
+pub struct Substeps<'m> {
+    pub system: System<'m>,
+    count: usize,
+    drawn: Vec<Drawn>,
+    /// That of the last substep.
+    pub moment: Moment,
+    start: Start,
+}
+
+/// The state with which the global step has begun.
+#[derive(Clone, Default)]
+struct Start {
+    /// Each piece's values and past.
+    pieces: Vec<(Vec<f64>, [Vec<f64>; 3])>,
+    drawn: Vec<Drawn>,
+    moment: Moment,
+}
+
+/// The ghosts of subdomains that take the long step.
+fn slow_ghosts(direct: &Direct) -> Vec<usize> {
+    let layout = direct.layout();
+    layout
+        .tags()
+        .filter(|&(_, subdomain, _)| !layout.model.subdomains[subdomain].has_substeps())
+        .map(|tag| tag.0)
+        .collect()
+}
+
+/// The rate at which the piece draws heat from each slow ghost.
+fn draw(direct: &Direct, moment: Moment) -> Result<Array1<f64>> {
+    let (equation, mut all) = (&direct.equation, vec![0.0; direct.values.len()]);
+    let (ghosts, mut term) = (slow_ghosts(direct), Term::new(1, equation.nature().symmetry));
+    for index in (direct.layout().mesh.cell_count()..equation.term_count()).take_while(|_| !ghosts.is_empty()) {
+        equation.term(index, &direct.state(moment), &mut term)?;
+        term.dofs.iter().enumerate().for_each(|(i, &dof)| all[dof as usize] += term.residual(i, &direct.values));
+    }
+    Ok(ghosts.into_iter().map(|ghost| all[ghost]).collect())
+}
+
+impl<'m> Substeps<'m> {
+    pub fn new(system: System<'m>, count: usize) -> Self {
+        let nothing = |direct: &Direct| {
+            let size = slow_ghosts(direct).len();
+            Drawn { heat: Tally::new(size), values: Tally::new(size), in_transit: Array1::zeros(size) }
+        };
+        let drawn = system.directs.iter().map(nothing).collect();
+        Self { drawn, system, count, moment: Moment::default(), start: Start::default() }
+    }
+
+    /// An account for each of the system's pieces.
+    pub fn accounts(&mut self) -> (&mut System<'m>, Vec<Account<'_>>) {
+        let pieces = self.drawn.iter_mut().zip(&self.system.directs);
+        let accounts = pieces.map(|(drawn, direct)| drawn.account(slow_ghosts(direct))).collect();
+        (&mut self.system, accounts)
+    }
+
+    /// For each of a piece's nodes, what its slow neighbours' equations have beyond the piece's own terms.
+    pub fn in_transit(&self, index: usize) -> Vec<f64> {
+        let mut rates = vec![0.0; self.system.directs[index].values.len()];
+        slow_ghosts(&self.system.directs[index])
+            .into_iter()
+            .zip(&self.drawn[index].in_transit)
+            .for_each(|(ghost, &rate)| rates[ghost] = rate);
+        rates
+    }
+
+    pub fn begin_step(&mut self) {
+        let pieces = self.system.directs.iter().map(|direct| (direct.values.clone(), direct.past.clone())).collect();
+        self.start = Start { pieces, drawn: self.drawn.clone(), moment: self.moment };
+    }
+
+    /// Undoes the substeps of this global step.
+    pub fn take_back(&mut self) {
+        let pieces;
+        Start { pieces, drawn: self.drawn, moment: self.moment } = self.start.clone();
+        izip!(&mut self.system.directs, pieces).for_each(|(direct, start)| (direct.values, direct.past) = start);
+    }
+
+    /// Takes the global step, from its beginning however often it is called.
+    pub async fn solve(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        global: &mut System<'m>,
+        step: Moment,
+    ) -> Result<(), Agreed> {
+        let shadows = self
+            .system
+            .directs
+            .iter()
+            .map(|direct| global.position(direct.layout().piece.id).expect("each has a shadow"))
+            .collect_vec();
+        let ghosts = self.system.directs.iter().map(slow_ghosts);
+        let places =
+            shadows.iter().zip(ghosts).flat_map(|(&shadow, ghosts)| ghosts.into_iter().map(move |it| (shadow, it)));
+        let places = places.collect_vec();
+        for &shadow in &shadows {
+            let direct = &mut global.directs[shadow];
+            direct.extra_load.resize(direct.values.len(), 0.0);
+        }
+        let loads = places.iter().map(|&(shadow, ghost)| global.directs[shadow].extra_load[ghost]).collect();
+        let mut rounds =
+            Rounds { bus, supervisor, substeps: self, global, step, shadows, places, last_values: None, count: 0 };
+        find_fixed_point(bus, &mut rounds, &mut Anderson::default(), loads).await
+    }
+
+    /// Returns, for each piece, the rate of drawing that the global scheme needs to account for all that was drawn.
+    async fn take_substeps(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        shadows: &[&Direct<'m>],
+        step: Moment,
+    ) -> Result<Vec<Array1<f64>>, Agreed> {
+        let scheme = supervisor.model.time.as_ref().expect("substeps need time").scheme;
+        let cycle = Cycle::new(step, self.count, scheme);
+        let line = |(shadow, drawn): (&&Direct, &Drawn)| {
+            cycle.line(&drawn.values, slow_ghosts(shadow).into_iter().map(|ghost| shadow.values[ghost]).collect())
+        };
+        let lines = shadows.iter().zip(&self.drawn).map(line).collect_vec();
+        for (index, &moment) in cycle.substeps.iter().enumerate() {
+            for (direct, drawn, line) in izip!(&mut self.system.directs, &mut self.drawn, &lines) {
+                let values = line(index);
+                direct.begin_step();
+                slow_ghosts(direct).into_iter().zip(&values).for_each(|(ghost, &value)| direct.values[ghost] = value);
+                drawn.values.add(moment, &values);
+            }
+            self.moment = moment;
+            BlockEquations::new(bus, supervisor, Members::One(&mut self.system), moment).solve().await?;
+            for (drawn, rate) in
+                self.drawn.iter_mut().zip(self.system.each(bus, |_, direct| draw(direct, moment)).await?)
+            {
+                drawn.heat.add(moment, &rate);
+                drawn.in_transit = -rate;
+            }
+        }
+        let close = |drawn: &mut Drawn| {
+            let seen = drawn.heat.close(step);
+            drawn.values.close(step);
+            drawn.in_transit += &seen;
+            seen
+        };
+        Ok(self.drawn.iter_mut().map(close).collect())
+    }
+}
+
+/// The iteration on the loads that make up for what the shadows get wrong.
+struct Rounds<'a, 's, 'm> {
+    bus: &'a Bus<'a>,
+    supervisor: &'a mut Supervisor<'s>,
+    substeps: &'a mut Substeps<'m>,
+    global: &'a mut System<'m>,
+    step: Moment,
+    /// For each piece that takes substeps, its place in the global system.
+    shadows: Vec<usize>,
+    /// For each load, its shadow and its ghost there.
+    places: Vec<(usize, usize)>,
+    /// Those of the ghosts in the round before.
+    last_values: Option<Array1<f64>>,
+    count: usize,
+}
+
+impl Rounds<'_, '_, '_> {
+    /// Whether the ghosts' values have stopped changing.
+    async fn is_still(&mut self) -> bool {
+        let values: Array1<f64> =
+            self.places.iter().map(|&(shadow, ghost)| self.global.directs[shadow].values[ghost]).collect();
+        let largest = |vector: &Array1<f64>| max_abs(&vector.to_vec());
+        let sizes =
+            [self.last_values.as_ref().map_or(f64::INFINITY, |last| largest(&(&values - last))), largest(&values)];
+        let tolerance = self.supervisor.model.solve.tolerance / self.supervisor.margin().sqrt();
+        let is_still = |sizes: Vec<[f64; 2]>| {
+            let [change, size] = [0, 1].map(|which| sizes.iter().map(|of_rank| of_rank[which]).fold(0.0, f64::max));
+            change <= tolerance * size.max(NEGLIGIBLE)
+        };
+        self.last_values = Some(values);
+        self.bus.reduce(Topic::Substeps, sizes, is_still).await
+    }
+}
+
+impl FixedPoint for Rounds<'_, '_, '_> {
+    type Ending = ();
+
+    async fn evaluate(&mut self, loads: &mut Array1<f64>, _: &mut Anderson) -> Result<ControlFlow<(), Image>, Agreed> {
+        let (bus, step) = (self.bus, self.step);
+        izip!(&self.places, &*loads)
+            .for_each(|(&(shadow, ghost), &load)| self.global.directs[shadow].extra_load[ghost] = load);
+        BlockEquations::new(bus, self.supervisor, Members::One(self.global), step).solve().await?;
+        if self.is_still().await {
+            for (direct, &shadow) in self.substeps.system.directs.iter().zip(&self.shadows) {
+                let own = direct.layout().mesh.points.len();
+                self.global.directs[shadow].values[..own].copy_from_slice(&direct.values[..own]);
+            }
+            return Ok(ControlFlow::Break(()));
+        }
+        self.substeps.take_back();
+        let shadows = self.shadows.iter().map(|&shadow| &self.global.directs[shadow]).collect_vec();
+        let seen = self.substeps.take_substeps(bus, self.supervisor, &shadows, step).await?;
+        let foreseen = bus.agree(Fault::collect(shadows.iter().map(|shadow| draw(shadow, step)))).await?;
+        let answer: Array1<f64> = foreseen.into_iter().zip(seen).flat_map(|(foreseen, seen)| foreseen - seen).collect();
+        Ok(ControlFlow::Continue(Image { defect: &answer - &*loads, answer }))
+    }
+
+    async fn advance(&mut self, _: &Array1<f64>, next: Array1<f64>) -> Result<ControlFlow<(), Array1<f64>>, Agreed> {
+        self.count += 1;
+        if self.count < MAX_ROUNDS {
+            return Ok(ControlFlow::Continue(next));
+        }
+        let time = rounded(self.step.time);
+        let cause = format!(
+            "the parts with `substeps` did not agree with their neighbours at t = {time}; use a shorter `time.step`"
+        );
+        self.bus.agree(Err(Fault::run(cause))).await
+    }
+}

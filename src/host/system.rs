@@ -1,0 +1,174 @@
+//! The pieces on one rank that solve one field together, with their subrelaxers.
+
+use itertools::Itertools;
+use ndarray::Array1;
+
+use super::linear::LinearSolver;
+use crate::agent::Supervisor;
+use crate::agent::executive::Phase;
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::mesh::Point;
+use crate::model::{Field, InterfaceLaw};
+use crate::protocol::{Moment, PieceId, Topic};
+use crate::relax::{Halo, Motion};
+use crate::solver::Sign;
+use crate::solver::direct::{Assembly, Direct, Law, Layout};
+use crate::space::FunctionSpace;
+use crate::threads;
+
+pub struct System<'m> {
+    pub field: Field,
+    /// In the order of their pieces.
+    pub directs: Vec<Direct<'m>>,
+    pub halo: Halo,
+    pub solver: LinearSolver,
+    /// Whether its equations are nonlinear in the field itself, anywhere in the model.
+    pub is_nonlinear: bool,
+    /// Whether the pieces' values are worth starting from.
+    pub has_guess: bool,
+    /// How often each piece has been solved.
+    pub solves: usize,
+}
+
+/// The magnitude of the matrix's diagonal. Residuals are divided by it, so that good and poor conductors count alike.
+pub struct Diagonal {
+    inner: Vec<Vec<f64>>,
+    shared: Array1<f64>,
+}
+
+/// Every piece of a subdomain would report the same slip, each at a point of its own, so only the first does.
+pub async fn agree_on_pieces<T>(bus: &Bus<'_>, results: Vec<(PieceId, Result<T>)>) -> Result<Vec<T>, Agreed> {
+    let (values, faults): (Vec<_>, Vec<_>) =
+        results.into_iter().map(|(id, result)| result.map_err(|fault| (id, fault))).partition_result();
+    let first_faults = |faults: Vec<Vec<(PieceId, Fault)>>| {
+        let faults = faults.into_iter().flatten().sorted_by_key(|fault| fault.0);
+        Fault::any(faults.dedup_by(|a, b| a.0.subdomain == b.0.subdomain).map(|fault| fault.1))
+    };
+    bus.review(Topic::Faults, faults, first_faults).await?;
+    Ok(values)
+}
+
+impl<'m> System<'m> {
+    /// Of a scalar field with its first values. The subdomains that are `given` are left out, and the caller sets
+    /// their ghosts.
+    pub async fn scalar(
+        bus: &Bus<'_>,
+        supervisor: &Supervisor<'m>,
+        space: &FunctionSpace,
+        (field, laws): (Field, &[Law]),
+        moment: Moment,
+        is_given: impl Fn(usize) -> bool + Sync,
+    ) -> Result<Self, Agreed> {
+        let (model, is_nonlinear) = (supervisor.model, !supervisor.model.is_linear_in(field));
+        let typical = model.first_guess(field, supervisor.typical_value);
+        // A law such as natural convection across a gap has no slope while its two sides are equal.
+        let has_transfer =
+            model.transmissions(field).any(|it| matches!(it.law, InterfaceLaw::Transfer(_)) && !it.is_linear());
+        let spread = if has_transfer { (0.1 * typical.abs()).max(1.0) } else { 0.0 };
+        let needs_guess = is_nonlinear || !model.inputs_of(field).is_empty();
+        let guess = |subdomain: usize| {
+            if needs_guess { typical + spread * (0.618 * (subdomain + 1) as f64).fract() } else { 0.0 }
+        };
+        let direct = |layout: &Layout<'m>| {
+            let values = first_values(layout, moment, guess)?;
+            let equation = laws.iter().find_map(|claim| claim(layout)).expect("the last law claims every field")?;
+            Ok(Direct::new(equation, &is_given).starting_from(values))
+        };
+        let layouts = space.layouts(model, field).into_iter().filter(|layout| !is_given(layout.piece.subdomain()));
+        let directs = threads::map(layouts, |layout| (layout.piece.id, direct(&layout)));
+        let directs = agree_on_pieces(bus, directs.collect()).await?;
+        let system = Self::connect(bus, field, directs, LinearSolver::new(model, field, Motion::Level)).await;
+        Ok(Self { is_nonlinear, has_guess: model.equations(field).any(|it| it.initial.is_some()), ..system })
+    }
+
+    /// Finds out with whom the pieces share unknowns.
+    pub async fn connect(bus: &Bus<'_>, field: Field, mut directs: Vec<Direct<'m>>, solver: LinearSolver) -> Self {
+        let candidates = directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates()));
+        let halo = Halo::connect(bus, candidates.collect()).await;
+        threads::each(directs.iter_mut().enumerate(), |(index, direct)| direct.share(&halo.shared_by(index)));
+        Self { field, directs, halo, solver, is_nonlinear: false, has_guess: false, solves: 0 }
+    }
+
+    pub fn position(&self, piece: PieceId) -> Option<usize> {
+        self.directs.binary_search_by_key(&piece, |direct| direct.layout().piece.id).ok()
+    }
+
+    pub fn of(&self, piece: PieceId) -> Option<&Direct<'m>> {
+        self.position(piece).map(|index| &self.directs[index])
+    }
+
+    /// Does something that may fail to every piece, which comes with its index.
+    pub async fn each<T: Send>(
+        &mut self,
+        bus: &Bus<'_>,
+        work: impl Fn(usize, &mut Direct<'m>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>, Agreed> {
+        let results = threads::map(self.directs.iter_mut().enumerate(), |(index, direct)| {
+            (direct.layout().piece.id, work(index, direct))
+        });
+        agree_on_pieces(bus, results.collect()).await
+    }
+
+    pub async fn assemble(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        assembly: Assembly<'_>,
+    ) -> Result<(), Agreed> {
+        supervisor.enter(Phase::Assembly);
+        self.each(bus, |_, direct| direct.assemble(assembly)).await.map(drop)
+    }
+
+    /// Subdomains that share nodes may start from different values there.
+    pub async fn level_shared_values(&mut self, bus: &Bus<'_>) {
+        let mean = self.halo.mean(bus, &self.directs.iter().map(Direct::shared_values).collect_vec()).await;
+        let halo = &self.halo;
+        threads::each(self.directs.iter_mut().enumerate(), |(index, direct)| {
+            direct.set_shared_values(&halo.values_of(index, &mean))
+        });
+        self.has_guess = true;
+    }
+
+    /// Adds up the pieces' vectors, which are by unknown, where they share unknowns.
+    pub async fn summed(&self, bus: &Bus<'_>, mut vectors: Vec<Vec<f64>>) -> (Vec<Vec<f64>>, Array1<f64>) {
+        let shared = vectors.iter_mut().zip(&self.directs).map(|(vector, direct)| vector.split_off(direct.sizes()[0]));
+        let shared = self.halo.sum(bus, &shared.collect_vec()).await;
+        (vectors, shared)
+    }
+
+    /// As it was last assembled.
+    pub async fn diagonal(&mut self, bus: &Bus<'_>) -> Diagonal {
+        let magnitudes = |direct: &mut Direct| direct.diagonal().into_iter().map(f64::abs).collect();
+        let diagonals = threads::map(&mut self.directs, magnitudes).collect();
+        let (inner, shared) = self.summed(bus, diagonals).await;
+        Diagonal { inner, shared }
+    }
+
+    /// The sum of the squares of the pieces' `residuals`, which are by unknown, each over the diagonal.
+    pub async fn squared_norm(&self, bus: &Bus<'_>, residuals: Vec<Vec<f64>>, diagonal: &Diagonal) -> f64 {
+        let (inner, shared) = self.summed(bus, residuals).await;
+        let on_shared = self.halo.counted_values(&shared).zip(self.halo.counted_values(&diagonal.shared));
+        let inside = inner.iter().flatten().copied().zip(diagonal.inner.iter().flatten().copied());
+        let terms = inside.chain(on_shared).filter(|&(_, diagonal)| diagonal > 0.0);
+        bus.sum(terms.map(|(residual, diagonal)| (residual / diagonal).powi(2)).sum()).await
+    }
+
+    /// Frees all but the values.
+    pub fn retire(&mut self) {
+        self.solver.forget_matrices();
+        self.directs.iter_mut().for_each(Direct::retire);
+    }
+}
+
+/// Each node's own subdomain's `initial`, or else the `guess` for that subdomain.
+fn first_values(layout: &Layout, moment: Moment, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
+    let initial = |subdomain: usize| layout.model.subdomains[subdomain].equations.get(&layout.field)?.initial.as_ref();
+    let value = |subdomain: usize, initial: Option<_>, x: Point| match initial {
+        Some(initial) => Ok(layout.scene(moment).at(x, 0.0).read("initial", initial, Sign::Any)?.value),
+        None => Ok(guess(subdomain)),
+    };
+    let (subdomain, own) = (layout.piece.subdomain(), initial(layout.piece.subdomain()));
+    let ghosts = layout.ghosts.iter().map(|ghost| value(ghost.subdomain, initial(ghost.subdomain), ghost.tag.at));
+    layout.mesh.points.iter().map(|&x| value(subdomain, own, x)).chain(ghosts).collect()
+}

@@ -1,0 +1,48 @@
+//! The finite element spaces of one rank: its pieces of the mesh, and the degrees of freedom of each field on them.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::mesh::{Location, Mesh, Point};
+use crate::model::{Field, Model, Probe};
+use crate::protocol::{Piece, PieceId};
+use crate::solver::direct::Layout;
+use crate::threads;
+
+/// It owns its meshes, so a run can go on with another.
+pub struct FunctionSpace {
+    /// In rising order.
+    pub pieces: Vec<Arc<Piece>>,
+    /// For each piece and probe, the cells of the probe's points.
+    pub locations: Vec<Vec<Vec<Location>>>,
+}
+
+impl FunctionSpace {
+    pub fn new(model: &Model, pieces: Vec<Piece>) -> Self {
+        let pieces = pieces.into_iter().sorted_by_key(|piece| piece.id).map(Arc::new).collect_vec();
+        let points = model.probes.iter().map(Probe::points).collect_vec();
+        let locate = |piece: &Arc<Piece>| {
+            let of_probe = |(probe, points): (&Probe, &Vec<Point>)| {
+                let locate = if piece.is_opaque() { Mesh::locate_on_skin } else { Mesh::locate };
+                locate(&piece.mesh, if probe.reaches(piece.subdomain()) { points } else { &[] }, piece.tolerance)
+            };
+            model.probes.iter().zip(&points).map(of_probe).collect()
+        };
+        Self { locations: threads::map(pieces.iter(), locate).collect(), pieces }
+    }
+
+    pub fn hosts(&self, subdomain: usize) -> bool {
+        self.pieces.binary_search_by_key(&subdomain, |piece| piece.subdomain()).is_ok()
+    }
+
+    pub fn position(&self, piece: PieceId) -> usize {
+        self.pieces.binary_search_by_key(&piece, |piece| piece.id).expect("the piece is on this rank")
+    }
+
+    /// For each piece that has the field.
+    pub fn layouts<'m>(&self, model: &'m Model, field: Field) -> Vec<Layout<'m>> {
+        let pieces = self.pieces.iter().filter(|piece| piece.conditions.contains_key(&field));
+        threads::map(pieces, |piece| Layout::new(model, piece, field)).collect()
+    }
+}
