@@ -1,5 +1,6 @@
 """The source keeps to the order of folders that docs/architecture.md gives."""
 
+import graphlib
 import re
 
 from cases import ROOT
@@ -22,3 +23,17 @@ def test_a_folder_uses_only_those_after_it():
     upward = {module: uses(module) & set(order[:place]) for place, module in enumerate(order)}
     assert {module: used for module, used in upward.items() if used} == {}
     assert [[module for module in order if crate in uses(module)] for crate in ("mpi", "hdf5")] == [["bus"], ["store"]]
+
+
+def test_the_agents_folders_form_no_cycle():
+    folder = SOURCE / "agent"
+    modules = {path.stem for path in folder.iterdir()} - {"mod"}
+    graph = {module: set() for module in modules}
+    for file in set(folder.rglob("*.rs")) - {folder / "mod.rs"}:
+        parts = file.relative_to(folder).with_suffix("").parts
+        to_agent = "super::" * (len(parts) - (parts[-1] == "mod"))
+        paths = re.findall(rf"(?<!:)(?:crate::agent::|{to_agent})([^;]*?)[;(<]", file.read_text(encoding="utf-8"))
+        names = {name.lower() for path in paths for name in re.findall(r"(?:^|[{,]\s*)(\w+)", path.split("::{")[0])}
+        graph[parts[0]] |= names & modules - {parts[0]}
+    assert "executive" in graph["keeper"] & graph["supervisor"]
+    graphlib.TopologicalSorter(graph).prepare()

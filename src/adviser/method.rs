@@ -36,7 +36,7 @@ pub struct Method {
 
 /// What slows an iteration down, at its worst in the model.
 #[derive(Clone, Copy)]
-pub struct Hardships {
+pub struct Conditioning {
     /// Of a cell.
     pub peclet: f64,
     /// How many fit across the parts that have them.
@@ -46,7 +46,7 @@ pub struct Hardships {
     pub in_plates: f64,
 }
 
-impl Hardships {
+impl Conditioning {
     pub fn of(model: &Model, dim: usize, choices: &[Choice]) -> Self {
         let worst = |of: &dyn Fn(&Choice) -> f64| choices.iter().map(of).fold(0.0, f64::max);
         let with_waves = choices.iter().filter(|choice| choice.features.wavelength.is_finite());
@@ -91,17 +91,17 @@ pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, r
         false => plain(Relaxation::Balancing, FACTORED_PIECE),
     };
     let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
-    let (multilevel, hardships) = (plain(Relaxation::Multilevel, large), Hardships::of(model, dim, choices));
+    let (multilevel, conditioning) = (plain(Relaxation::Multilevel, large), Conditioning::of(model, dim, choices));
     let (method, reason) = match model.solve.relaxation {
         Relaxation::Multilevel => (multilevel, ""),
         _ if model.has_formulas() => (plain(Relaxation::Balancing, FACTORED_PIECE), ""),
         Relaxation::Auto if !fits(balancing, 1.0) => (multilevel, "factors would not fit in memory"),
         Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
             // On hard models, `balancing` enlarges its coarse problem.
-            if let Some(hardship) = hardships.against_multigrid().filter(|_| fits(balancing, 2.0)) {
+            if let Some(hardship) = conditioning.against_multigrid().filter(|_| fits(balancing, 2.0)) {
                 return (balancing, format!("multigrid would be slower, with {hardship}"));
             }
-            let is_calm = hardships.peclet == 0.0 && hardships.waves == 0.0 && hardships.poisson <= 0.48;
+            let is_calm = conditioning.peclet == 0.0 && conditioning.waves == 0.0 && conditioning.poisson <= 0.48;
             let is_safe = is_calm && fits(plain(Relaxation::Balancing, large), 1.0);
             let piece_unknowns = if is_safe { large } else { FACTORED_PIECE };
             (Method { has_fallback: true, piece_unknowns, ..multilevel }, "in 3D, multigrid costs less than factors")

@@ -37,7 +37,7 @@ const WORTH_A_TRIAL: f64 = 3.0;
 const LONGEST_TRIAL: f64 = 0.3;
 
 /// What the solvers have told before any mesh is made.
-pub struct Prospect<'a> {
+pub struct Preview<'a> {
     pub dim: usize,
     pub outlines: &'a [Outline],
     /// For each subdomain, those whose bounds are near its own.
@@ -48,7 +48,7 @@ pub struct Prospect<'a> {
 }
 
 /// Where the run takes place.
-pub struct Venue {
+pub struct Platform {
     pub machine: Machine,
     /// By rank.
     pub seats: Vec<Seat>,
@@ -106,8 +106,8 @@ pub struct Adviser {
 
 impl Adviser {
     /// Refuses a model that cannot fit in memory.
-    pub fn new(model: &Model, prospect: &Prospect, Venue { machine, mut seats, homes }: Venue) -> Result<Self> {
-        let Prospect { dim, outlines, neighbours, typical_value, refinements, timetable } = *prospect;
+    pub fn new(model: &Model, preview: &Preview, Platform { machine, mut seats, homes }: Platform) -> Result<Self> {
+        let Preview { dim, outlines, neighbours, typical_value, refinements, timetable } = *preview;
         let choose = |(index, subdomain)| {
             let near: &Vec<usize> = &neighbours[index];
             let neighbours = &near.iter().map(|&other| (other, outlines[other].bounds)).collect_vec();

@@ -3,15 +3,15 @@
 //! They ask twice. A solver's first question goes with its survey, and is answered in its brief. Once it has meshed
 //! and its subrelaxers know the interfaces, they ask how to relax, into what pieces to cut, and where to send them.
 
+use super::part::Part;
+use super::relaxer::{Link, Subrelaxer};
 use crate::adviser::experience::factored_in;
 use crate::adviser::{Adviser, Findings, Method, Question, Share};
-use crate::agent::part::Part;
-use crate::agent::relaxer::{Link, Subrelaxer};
 use crate::bus::Bus;
 use crate::mesh::Shape;
 use crate::model::Model;
+use crate::physics::conductivity::Tensor;
 use crate::protocol::{Field, Topic};
-use crate::solver::conductivity::Tensor;
 
 #[derive(Default)]
 pub struct Counsel {

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use super::messages::Brief;
 use crate::adviser::Advice;
-use crate::agent::messages::Brief;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::contact::{Face, Skin, touching_distance};
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks, Sketch};
-use crate::mesh::{Mesh, Order, Point, Space, point};
+use crate::mesh::{Coordinates, Mesh, Order, Point, point};
 use crate::model::{Element, Geometry, Model, Selector, Subdomain};
-use crate::protocol::{Field, Likeness};
-use crate::solver::conductivity::{Conductivity, Tensor, along};
-use crate::solver::fem::elastic::Material;
-use crate::solver::{Scene, Spot};
+use crate::physics::conductivity::{Conductivity, Tensor, along};
+use crate::physics::elasticity::Material;
+use crate::physics::{Evaluator, MaterialPoint};
+use crate::protocol::{Field, SurrogateParameters};
 
 /// More along one side are a pattern, and a grid line for each would cost more than the adviser has allowed for.
 const MOST_JUMPS: usize = 24;
@@ -25,12 +25,12 @@ pub struct Part<'m> {
     pub subdomain: &'m Subdomain,
     pub mesh: Mesh,
     pub skin: Skin,
-    pub space: Space,
+    pub space: Coordinates,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
     /// Of an outside part, the rank that has all its pieces, and once its solver has started, its stand-in.
     pub sole_rank: Option<usize>,
-    pub likeness: Option<Likeness>,
+    pub surrogate: Option<SurrogateParameters>,
     /// The nodes that refinement adds to a mesh file lie on its facets, and so miss the curves that those stand for.
     is_refined_file: bool,
     /// By field, the `stiffness` if it is the same in all cells.
@@ -60,7 +60,7 @@ impl<'m> Part<'m> {
         // First-order elements on curved cells cannot turn or expand without straining.
         let is_linear_solid = subdomain.elasticity.is_some() && element.order() == Order::First;
         let mesh = if is_linear_solid { mesh.straightened() } else { mesh };
-        let (bounds, space) = (mesh.bounds(), Space { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
+        let (bounds, space) = (mesh.bounds(), Coordinates { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric });
         let tolerance = touching_distance(bounds, brief.thinnest);
         if space.is_axisymmetric && bounds.low[0] < -tolerance {
             let cause = format!(
@@ -79,7 +79,7 @@ impl<'m> Part<'m> {
             space,
             tolerance,
             sole_rank: None,
-            likeness: None,
+            surrogate: None,
             is_refined_file: subdomain.mesh_file().is_some() && (refinements > 0 || model.solve.accuracy.is_some()),
             uniform_stiffness: BTreeMap::new(),
         };
@@ -105,7 +105,7 @@ impl<'m> Part<'m> {
     }
 
     pub fn has_fins(&self) -> bool {
-        self.likeness.as_ref().is_some_and(|likeness| likeness.has_fins)
+        self.surrogate.as_ref().is_some_and(|surrogate| surrogate.has_fins)
     }
 
     /// The highest order of its fields, which its skin has.
@@ -118,10 +118,10 @@ impl<'m> Part<'m> {
     }
 
     /// The middle of a cell when the run starts.
-    pub fn spot(&self, field: Field, cell: usize) -> Spot<'m> {
+    pub fn spot(&self, field: Field, cell: usize) -> MaterialPoint<'m> {
         let (middle, typical) =
             (self.mesh.cell_map(cell).middle(), self.model.first_guess(field, self.brief.typical_value));
-        Scene::at_start(self.model, self.subdomain, self.mesh.dim).of(field).at(middle, typical)
+        Evaluator::at_start(self.model, self.subdomain, self.mesh.dim).of(field).at(middle, typical)
     }
 
     /// Whether a flow enters through a face faster than diffusion crosses its cell.
@@ -169,9 +169,9 @@ pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
 }
 
 /// The diffusion, or the stiffness of the solid.
-pub fn stiffness_at(field: Field, spot: &Spot) -> Tensor {
-    match (field, spot.scene.subdomain.equations.get(&field), &spot.scene.subdomain.elasticity) {
-        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, spot.scene.dim).unchecked(spot)[0],
+pub fn stiffness_at(field: Field, spot: &MaterialPoint) -> Tensor {
+    match (field, spot.evaluator.subdomain.equations.get(&field), &spot.evaluator.subdomain.elasticity) {
+        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, spot.evaluator.dim).unchecked(spot)[0],
         (Field::DISPLACEMENT, _, Some(elasticity)) => {
             let stiffness = Material::at(elasticity, spot).map_or(f64::NAN, |material| material.stiffness());
             [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]

@@ -3,23 +3,23 @@
 use ndarray::Array1;
 
 use crate::model::Scheme;
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 
 /// One global step and its substeps.
 pub struct Cycle {
-    whole: Moment,
-    pub substeps: Vec<Moment>,
+    whole: TimeLevel,
+    pub substeps: Vec<TimeLevel>,
 }
 
 impl Cycle {
-    pub fn new(whole: Moment, count: usize, scheme: Scheme) -> Self {
+    pub fn new(whole: TimeLevel, count: usize, scheme: Scheme) -> Self {
         let [length, before] = whole.lengths.map(|length| length / count as f64);
         let substep = |index: usize| {
             let before = match index {
                 0 => (before > 0.0).then_some(before),
                 _ => (scheme == Scheme::Bdf2).then_some(length),
             };
-            Moment::step(whole.time - (count - 1 - index) as f64 * length, length, before)
+            TimeLevel::step(whole.time - (count - 1 - index) as f64 * length, length, before)
         };
         Self { whole, substeps: (0..count).map(substep).collect() }
     }
@@ -62,13 +62,13 @@ impl Tally {
         }
     }
 
-    pub fn add(&mut self, substep: Moment, rate: &Array1<f64>) {
+    pub fn add(&mut self, substep: TimeLevel, rate: &Array1<f64>) {
         // The scheme's own formula for a rate, solved for the amount.
         self.in_last_substep = (rate + &self.in_last_substep * substep.weights[1]) / substep.weights[0];
         self.in_this_step += &self.in_last_substep;
     }
 
-    pub fn close(&mut self, step: Moment) -> Array1<f64> {
+    pub fn close(&mut self, step: TimeLevel) -> Array1<f64> {
         let rate = &self.in_this_step * step.weights[0] - &self.in_last_step * step.weights[1];
         self.in_last_step.assign(&self.in_this_step);
         self.in_this_step.fill(0.0);

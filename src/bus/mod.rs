@@ -69,7 +69,7 @@ struct Mail {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Carriage {
+enum Channel {
     /// Values are handed over as they are.
     Moved,
     /// The same, with their size.
@@ -79,7 +79,7 @@ enum Carriage {
 
 /// Carries letters between ranks. Those from one rank to another arrive in the order in which they were posted.
 trait Transport {
-    fn carriage(&self) -> Carriage;
+    fn carriage(&self) -> Channel;
     /// Never blocks.
     fn post(&self, to: usize, letter: Letter);
     fn poll(&self) -> Option<Letter>;
@@ -183,10 +183,10 @@ impl<'t> Bus<'t> {
         let text = self.trace_send(performative, to, topic, &value);
         let [states, events] = [&self.states, &self.events].map(|clock| clock.borrow_mut().news_for(to));
         let stamp = Stamp { states, events };
-        let carriage = if to == self.rank { Carriage::Moved } else { self.transport.carriage() };
-        let bytes = if carriage == Carriage::Weighed { parcel::weigh(&(&stamp, &value)) } else { 0 };
+        let carriage = if to == self.rank { Channel::Moved } else { self.transport.carriage() };
+        let bytes = if carriage == Channel::Weighed { parcel::weigh(&(&stamp, &value)) } else { 0 };
         let parcel = text.unwrap_or_else(|| match carriage {
-            Carriage::Serialised => Parcel::serialised(&value),
+            Channel::Serialised => Parcel::serialised(&value),
             _ => Parcel::Moved(Box::new(value)),
         });
         let letter = Letter { from: self.rank, topic: topic as u16, stamp, parcel, bytes };

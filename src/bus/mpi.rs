@@ -12,7 +12,7 @@ use mpi::traits::{Communicator, Destination, MatchedReceiveVec, Source};
 use rustc_hash::FxHashMap;
 
 use super::wire::{pack, unpack};
-use super::{Bus, Carriage, Letter, Transport, pause};
+use super::{Bus, Channel, Letter, Transport, pause};
 
 /// MPI counts in 32 bits, so longer messages travel in frames of this many bytes.
 const FRAME: usize = if cfg!(test) { 1 << 16 } else { 1 << 30 };
@@ -45,8 +45,8 @@ struct Network {
 }
 
 impl Transport for Network {
-    fn carriage(&self) -> Carriage {
-        Carriage::Serialised
+    fn carriage(&self) -> Channel {
+        Channel::Serialised
     }
 
     fn post(&self, to: usize, letter: Letter) {

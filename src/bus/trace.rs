@@ -25,12 +25,12 @@ struct Event {
     #[serde(serialize_with = "Clock::by_rank")]
     clock: Clock,
     #[serde(flatten)]
-    deed: Deed,
+    deed: Action,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
-enum Deed {
+enum Action {
     Send {
         to: usize,
         bytes: usize,
@@ -100,19 +100,19 @@ impl Bus<'_> {
         let bits = |value: &T| postcard::to_stdvec(value).ok();
         let is_exact = is_short && parcel().open::<T>().is_some_and(|read| bits(&read) == bits(value));
         let text = is_exact.then(parcel);
-        self.record(Deed::Send { to, bytes, message });
+        self.record(Action::Send { to, bytes, message });
         text
     }
 
     pub(super) fn trace_receipt(&self, mail: &Mail) {
         if let Some(clock) = mail.events.as_ref().filter(|_| self.trace.borrow().is_some()) {
             self.events.borrow_mut().learn(Some(clock.clone()));
-            self.record(Deed::Receive { from: mail.from, sent: clock.of(mail.from) });
+            self.record(Action::Receive { from: mail.from, sent: clock.of(mail.from) });
         }
     }
 
     /// The trace is taken out meanwhile, so that the batches are not traced.
-    fn record(&self, deed: Deed) {
+    fn record(&self, deed: Action) {
         let Some(mut trace) = self.trace.take() else { return };
         let clock = self.events.borrow_mut().tick(self.rank).clone();
         let event = Event { rank: self.rank, seconds: self.seconds(), clock, deed };

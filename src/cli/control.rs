@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::{Exit, text};
 use crate::mesh::point::{rounded, significant};
 use crate::protocol::{AgentState, Bulletin, Command};
-use crate::store::checkpoint::mailbox::{self, Outcome, Rebuff};
+use crate::store::checkpoint::mailbox::{self, Outcome, Refusal};
 
 /// After this, `status` shows what the job last published.
 const STATUS_PATIENCE: Duration = Duration::from_secs(2);
@@ -63,8 +63,8 @@ pub fn execute(Arguments { folder, request, json }: Arguments) -> Exit {
                 return Ok(Err((cause, Exit::BadInput)));
             }
             Outcome::Ended => return Ok(Err((format!("the job in {name} ended before it answered"), Exit::Failed))),
-            Outcome::Answered(Err(Rebuff::Refused(cause))) => return Ok(Err((cause, Exit::BadInput))),
-            Outcome::Answered(Err(Rebuff::Failed(cause))) => return Ok(Err((cause, Exit::Failed))),
+            Outcome::Answered(Err(Refusal::Refused(cause))) => return Ok(Err((cause, Exit::BadInput))),
+            Outcome::Answered(Err(Refusal::Failed(cause))) => return Ok(Err((cause, Exit::Failed))),
             Outcome::Answered(Ok(news)) if command != Command::Status => {
                 return Ok(Ok(text::paragraphs([Some(news)], &[])));
             }

@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::mesh::point::significant;
 use crate::model::Model;
 use crate::protocol::Topic;
-use crate::solver::field::range;
+use crate::readout::range;
 
 /// Finite elements may undershoot by this part of a field's range.
 pub(super) const UNDERSHOOT: f64 = 0.2;
@@ -15,8 +15,8 @@ impl System<'_> {
     /// Fails if `u` lies further below `absolute_zero` than a coarse mesh can explain.
     pub async fn check_absolute_zero(&self, bus: &Bus<'_>, model: &Model) -> Result<(), Agreed> {
         let Some(zero) = model.absolute_zero else { return Ok(()) };
-        let known = self.directs.iter().filter(|direct| !direct.layout().piece.is_opaque());
-        let ranges = known.map(|direct| (direct.layout().piece.subdomain(), range(direct.layout(), &direct.values)));
+        let known = self.locals.iter().filter(|local| !local.layout().piece.is_opaque());
+        let ranges = known.map(|local| (local.layout().piece.subdomain(), range(local.layout(), &local.values)));
         let judge = |ranks: Vec<Vec<(usize, [f64; 2])>>| {
             let highest = ranks.iter().flatten().map(|(_, range)| range[1]).fold(zero, f64::max);
             let margin = (UNDERSHOOT * (highest - zero)).max(1e-3);

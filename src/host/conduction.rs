@@ -7,13 +7,13 @@ use super::system::System;
 use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
 use crate::model::{Block, Field};
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 
 pub struct Conduction<'a, 'm> {
     pub scalars: &'a mut Scalars<'m>,
     pub block: &'a Block,
     pub substeps: Option<&'a mut Substeps<'m>>,
-    pub moment: Moment,
+    pub time_level: TimeLevel,
 }
 
 impl<'m> Conduction<'_, 'm> {
@@ -23,9 +23,11 @@ impl<'m> Conduction<'_, 'm> {
 
     pub async fn solve(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         match &mut self.substeps {
-            Some(substeps) => substeps.solve(bus, supervisor, &mut self.scalars[Field::U], self.moment).await,
+            Some(substeps) => substeps.solve(bus, supervisor, &mut self.scalars[Field::U], self.time_level).await,
             None => {
-                BlockEquations::new(bus, supervisor, Members::Of(self.scalars, self.block), self.moment).solve().await
+                BlockEquations::new(bus, supervisor, Members::Of(self.scalars, self.block), self.time_level)
+                    .solve()
+                    .await
             }
         }
     }

@@ -15,11 +15,12 @@ use super::system::System;
 use crate::agent::executive::Phase;
 use crate::bus::{Agreed, Bus};
 use crate::linalg::{Symmetry, axpy, max_abs};
+use crate::local::{Assembly, LocalSystem};
 use crate::model::Field;
+use crate::physics::Reach;
+use crate::physics::inputs::{Inputs, Tangent};
 use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
-use crate::relax::{self, Iterate, Nonlinear, Problem, Remedy};
-use crate::solver::direct::{Assembly, Direct, Reach};
-use crate::solver::inputs::{Inputs, Tangent};
+use crate::solve::{self, Iterate, Nonlinear, Problem, Remedy};
 
 /// The relative length of the differences. A residual is all but linear in its coefficients, so this may be long.
 const DIFFERENCE: f64 = 1e-6;
@@ -82,35 +83,36 @@ fn relative(change: f64, size: f64) -> f64 {
 impl BlockEquations<'_, '_, '_> {
     /// Assembles `D` at the last linearisation.
     pub async fn assemble_coupling(&mut self, damping: f64) -> Result<Coupling, Agreed> {
-        let (bus, moment, dim) = (self.bus, self.moment, self.supervisor.dim as f64);
+        let (bus, time_level, dim) = (self.bus, self.time_level, self.supervisor.dim as f64);
         let (mut references, mut mass, mut shift) = (Vec::new(), Vec::new(), Vec::new());
         for member in 0..self.members.count() {
             let system = self.members.system_mut(member);
-            let natures = system.directs.iter().map(|direct| direct.equation.nature());
-            let anchored = natures.filter(|nature| nature.is_anchored || nature.has_feedback).count();
-            let own = [system.directs.iter().map(|direct| direct.values.len()).sum::<usize>(), anchored];
+            let all_properties = system.locals.iter().map(|local| local.equation.properties());
+            let anchored =
+                all_properties.filter(|properties| properties.is_anchored || properties.has_feedback).count();
+            let own = [system.locals.iter().map(|local| local.values.len()).sum::<usize>(), anchored];
             let [nodes, anchored] = bus.combine(Topic::Newton, own, |a, b| [a[0] + b[0], a[1] + b[1]]).await;
             // The lowest eigenvalue of a stiffness matrix over its diagonal.
             let diffuses = self.supervisor.model.equations(system.field).any(|equation| equation.diffuses());
             let slowest = if diffuses { (nodes as f64).powf(-2.0 / dim) } else { 1.0 };
             let shares = [damping * slowest, if anchored == 0 { slowest } else { 0.0 }];
             let assembly = Assembly {
-                moment,
+                time_level,
                 jacobian: self.jacobian,
                 damping: Some(shares[0] + shares[1]),
                 ..Assembly::default()
             };
             system.assemble(bus, self.supervisor, assembly).await?;
-            for direct in &system.directs {
-                let added = || direct.damping().iter().copied().pad_using(direct.values.len(), |_| 0.0);
+            for local in &system.locals {
+                let added = || local.damping().iter().copied().pad_using(local.values.len(), |_| 0.0);
                 let total = (shares[0] + shares[1]).max(f64::MIN_POSITIVE);
                 mass.extend(added().map(|added| added * (shares[0] / total)));
                 shift.extend(added().map(|added| added * (shares[1] / total)));
             }
             let whole = &self.residuals[member];
-            let reference = |index: usize, direct: &mut Direct| match direct.equation.nature().inputs_reach {
+            let reference = |index: usize, local: &mut LocalSystem| match local.equation.properties().inputs_reach {
                 Reach::Whole => Ok(whole[index].clone()),
-                reach => direct.weak_residual(moment, &direct.values, reach, None),
+                reach => local.weak_residual(time_level, &local.values, reach, None),
             };
             references.push(system.each(bus, reference).await?);
         }
@@ -150,7 +152,7 @@ impl BlockEquations<'_, '_, '_> {
         v: &Array1<f64>,
         with_residual: bool,
     ) -> Result<Array1<f64>, Agreed> {
-        let (bus, moment, is_coupled) = (self.bus, self.moment, self.members.is_coupled());
+        let (bus, time_level, is_coupled) = (self.bus, self.time_level, self.members.is_coupled());
         let (parts, shifts) = (self.members.split(plain(v)), self.members.split(plain(&coupling.shift)));
         // Errors of the fields' solves are amplified as the changes of a sweep are.
         let tolerance = if is_coupled { (1e-6 / *self.amplification()).max(1e-11) } else { 1e-6 };
@@ -167,7 +169,7 @@ impl BlockEquations<'_, '_, '_> {
             }
             let moved = self.move_constraints(coupling, member, &mut loads).await?;
             let system = self.members.system_mut(member);
-            let mut increments = system.solve_increment(bus, self.supervisor, moment, loads, tolerance).await?;
+            let mut increments = system.solve_increment(bus, self.supervisor, time_level, loads, tolerance).await?;
             increments.iter_mut().zip(&moved).for_each(|(increment, moved)| axpy(increment, 1.0, moved));
             if let Members::Of(scalars, block) = &self.members
                 && member + 1 < block.fields.len()
@@ -182,7 +184,7 @@ impl BlockEquations<'_, '_, '_> {
     }
 
     async fn direction(&mut self, coupling: &Coupling, v: &Array1<f64>) -> Direction {
-        let (bus, moment, parts) = (self.bus, self.moment, self.members.split(plain(v)));
+        let (bus, time_level, parts) = (self.bus, self.time_level, self.members.split(plain(v)));
         let sizes =
             izip!(self.sizes(v).await, &coupling.sizes).map(|(change, &size)| relative(change, size)).collect_vec();
         let size = sizes.iter().copied().fold(0.0, f64::max);
@@ -198,13 +200,13 @@ impl BlockEquations<'_, '_, '_> {
         }
 
         let (values, step, published) = (self.values(), DIFFERENCE / size, scalars.inputs.clone());
-        let before = scalars.read_probes(bus, &block.probes, moment).await;
+        let before = scalars.read_probes(bus, &block.probes, time_level).await;
         self.set_values(&(v * step + &values));
         let Members::Of(scalars, _) = &mut self.members else { unreachable!("the block has probes") };
-        scalars.publish(bus, &block.fields, &[], moment).await;
+        scalars.publish(bus, &block.fields, &[], time_level).await;
         let mut rates = vec![0.0; scalars.model.probes.len()];
         for (&probe, before, after) in
-            izip!(&block.probes, before, scalars.read_probes(bus, &block.probes, moment).await)
+            izip!(&block.probes, before, scalars.read_probes(bus, &block.probes, time_level).await)
         {
             rates[probe] = Some((after - before) / step).filter(|rate| rate.is_finite()).unwrap_or(0.0);
         }
@@ -222,17 +224,21 @@ impl BlockEquations<'_, '_, '_> {
         direction: &Direction,
         member: usize,
     ) -> Result<Vec<Vec<f64>>, Agreed> {
-        let (moment, references) = (self.moment, &coupling.references[member]);
+        let (time_level, references) = (self.time_level, &coupling.references[member]);
         let size = direction.sizes.iter().copied().fold(direction.probe_size, f64::max);
         let Members::Of(scalars, block) = &mut self.members else { return Ok(zeros_like(references)) };
         if size == 0.0 {
             return Ok(zeros_like(references));
         }
         let (step, space) = (DIFFERENCE / size, scalars.space.clone());
-        let difference = |index: usize, direct: &mut Direct| {
-            let tangent = Tangent { direction: &direction.inputs[space.position(direct.layout().piece.id)], step };
-            let moved =
-                direct.weak_residual(moment, &direct.values, direct.equation.nature().inputs_reach, Some(tangent))?;
+        let difference = |index: usize, local: &mut LocalSystem| {
+            let tangent = Tangent { direction: &direction.inputs[space.position(local.layout().piece.id)], step };
+            let moved = local.weak_residual(
+                time_level,
+                &local.values,
+                local.equation.properties().inputs_reach,
+                Some(tangent),
+            )?;
             Ok(quotients(moved, &references[index], step))
         };
         scalars[block.fields[member]].each(self.bus, difference).await
@@ -246,21 +252,22 @@ impl BlockEquations<'_, '_, '_> {
         member: usize,
         loads: &mut [Vec<f64>],
     ) -> Result<Vec<Vec<f64>>, Agreed> {
-        let (moment, system, residuals) = (self.moment, self.members.system_mut(member), &self.residuals[member]);
+        let (time_level, system, residuals) =
+            (self.time_level, self.members.system_mut(member), &self.residuals[member]);
         let mut moved = zeros_like(loads);
-        for (direct, moved, load) in izip!(&system.directs, &mut moved, &*loads) {
-            direct.dirichlet_dofs().for_each(|dof| moved[dof] = load[dof]);
+        for (local, moved, load) in izip!(&system.locals, &mut moved, &*loads) {
+            local.dirichlet_dofs().for_each(|dof| moved[dof] = load[dof]);
         }
         let size = relative(largest(self.bus, &moved).await, coupling.sizes[member]);
         if size > 0.0 {
             let step = DIFFERENCE / size;
-            let difference = |index: usize, direct: &mut Direct| {
+            let difference = |index: usize, local: &mut LocalSystem| {
                 if max_abs(&moved[index]) == 0.0 {
                     return Ok(moved[index].clone());
                 }
-                let mut values = direct.values.clone();
+                let mut values = local.values.clone();
                 axpy(&mut values, step, &moved[index]);
-                Ok(quotients(direct.weak_residual(moment, &values, Reach::Whole, None)?, &residuals[index], step))
+                Ok(quotients(local.weak_residual(time_level, &values, Reach::Whole, None)?, &residuals[index], step))
             };
             loads
                 .iter_mut()
@@ -301,7 +308,7 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
     /// `sizes` are by field.
     fn new(equations: &'e mut BlockEquations<'a, 's, 'm>, coupling: &'e Coupling, sizes: &[f64]) -> Self {
         let of_field = |(system, &size): (&System, &f64)| {
-            let count = system.directs.iter().map(|direct| direct.values.len()).sum();
+            let count = system.locals.iter().map(|local| local.values.len()).sum();
             std::iter::repeat_n(if size > 0.0 { size } else { 1.0 }, count)
         };
         let (scales, amplification) =
@@ -316,16 +323,16 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
 
     /// One for each unknown, and zero elsewhere.
     pub fn ones(&self) -> Array1<f64> {
-        let of_piece = |direct: &Direct| {
-            let mut ones = vec![1.0; direct.values.len()];
-            direct.constrained().for_each(|dof| ones[dof] = 0.0);
+        let of_piece = |local: &LocalSystem| {
+            let mut ones = vec![1.0; local.values.len()];
+            local.constrained().for_each(|dof| ones[dof] = 0.0);
             ones
         };
-        self.equations.members.systems().flat_map(|system| &system.directs).flat_map(of_piece).collect()
+        self.equations.members.systems().flat_map(|system| &system.locals).flat_map(of_piece).collect()
     }
 
     /// `G v`.
-    pub async fn apply(&mut self, v: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
+    pub async fn sweep(&mut self, v: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
         self.count += 1;
         Ok(self.equations.sweep(self.coupling, &(v * &self.scales), false).await? / &self.scales)
     }
@@ -349,7 +356,7 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
             }
         };
         // The first sweep from zero is at hand.
-        let values = relax::iterate(self, Some(load), judge).await.values;
+        let values = solve::iterate(self, Some(load), judge).await.values;
         // What one nearly singular iterate has shown fades over the next steps.
         *self.equations.amplification() = (0.7 * self.amplification).max(1.0);
         self.fault.take().map_or(Ok((values, left.min(1.0))), Err)
@@ -381,9 +388,9 @@ impl Problem for Sweeps<'_, '_, '_, '_> {
         Array1::zeros(self.load.len())
     }
 
-    async fn response(&mut self, values: &Array1<f64>) -> Array1<f64> {
+    async fn apply(&mut self, values: &Array1<f64>) -> Array1<f64> {
         if self.fault.is_none() {
-            match self.apply(values).await {
+            match self.sweep(values).await {
                 Ok(swept) => return values - swept,
                 Err(fault) => self.fault = Some(fault),
             }
@@ -391,13 +398,13 @@ impl Problem for Sweeps<'_, '_, '_, '_> {
         Array1::zeros(values.len())
     }
 
-    async fn mismatch(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
-        (-self.response(values).await + &self.load, Evidence { traffic: 0.0, round_off: 0.0 })
+    async fn residual(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
+        (-self.apply(values).await + &self.load, Evidence { traffic: 0.0, round_off: 0.0 })
     }
 
     /// A sweep is its own preconditioner.
-    async fn correction(&self, mismatch: &Array1<f64>) -> Array1<f64> {
-        mismatch.clone()
+    async fn precondition(&self, residual: &Array1<f64>) -> Array1<f64> {
+        residual.clone()
     }
 
     fn yielding(&self, fluxes: Array1<f64>) -> Array1<f64> {
@@ -418,7 +425,7 @@ impl Problem for Sweeps<'_, '_, '_, '_> {
             magnitudes: vec![(0, max_abs(plain(&now.values)))],
             amplification: self.amplification,
             energy: if self.fault.is_some() { f64::NAN } else { self.partial_energy(now) },
-            mismatch: 0.0,
+            residual: 0.0,
             evidence,
         }
     }

@@ -25,18 +25,18 @@ use outside::Outside;
 pub use readout::{FieldMeasurements, Measurements};
 use scalars::Scalars;
 use solid::Solid;
-pub use state::{Bearings, State};
+pub use state::{GlobalState, State};
 use substeps::Substeps;
 use system::System;
 
 use crate::agent::Supervisor;
-use crate::agent::outside::Guest;
+use crate::agent::outside::OutsideSolver;
 use crate::bus::{Agreed, Bus};
 use crate::expr::Variable;
 use crate::model::{Block, Field, Model};
-use crate::protocol::Moment;
-use crate::solver::direct::Law;
-use crate::solver::field::{Excursions, Ledger};
+use crate::physics::Law;
+use crate::protocol::TimeLevel;
+use crate::readout::{Excursions, FlowTotals};
 use crate::space::FunctionSpace;
 
 pub struct Host<'m> {
@@ -52,12 +52,12 @@ pub struct Host<'m> {
     /// On all ranks, if the model has outside parts and their solvers have started.
     outside: Option<Outside<'m>>,
     /// What the values belong to.
-    moment: Moment,
+    time_level: TimeLevel,
     excursions: Excursions,
     /// By subdomain, the solves before the model last changed.
     earlier_solves: Vec<usize>,
     /// The flows of the last time step, if the model has changed since.
-    earlier_flows: Option<BTreeMap<Field, Ledger>>,
+    earlier_flows: Option<BTreeMap<Field, FlowTotals>>,
 }
 
 impl<'m> Host<'m> {
@@ -67,11 +67,11 @@ impl<'m> Host<'m> {
         supervisor: &mut Supervisor<'m>,
         space: Arc<FunctionSpace>,
         laws: &'static [Law],
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<Self, Agreed> {
         let model = supervisor.model;
         let mut host = Self {
-            scalars: Scalars::new(bus, supervisor, &space, laws, moment).await?,
+            scalars: Scalars::new(bus, supervisor, &space, laws, time_level).await?,
             blocks: model.blocks().into(),
             model,
             space,
@@ -79,14 +79,14 @@ impl<'m> Host<'m> {
             substeps: None,
             solid: None,
             outside: None,
-            moment,
+            time_level,
             excursions: Excursions::default(),
             earlier_solves: Vec::new(),
             earlier_flows: None,
         };
         if model.has_subcycling() {
             let is_slow = |subdomain: usize| !model.subdomains[subdomain].has_substeps();
-            let system = System::scalar(bus, supervisor, &host.space, (Field::U, laws), moment, is_slow).await?;
+            let system = System::scalar(bus, supervisor, &host.space, (Field::U, laws), time_level, is_slow).await?;
             host.substeps = Some(Substeps::new(system, model.substeps()));
         }
         if model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some()) {
@@ -97,7 +97,7 @@ impl<'m> Host<'m> {
             let solids = model.subdomains.iter().flat_map(|subdomain| &subdomain.elasticity);
             let forces = solids.flat_map(|solid| &solid.body_force).flat_map(|force| &force.value);
             if !loads.chain(forces).any(|expr| expr.uses(Variable::U) || expr.has_inputs()) {
-                solid.relief(bus, &host.scalars, moment).await?;
+                solid.relief(bus, &host.scalars, time_level).await?;
             }
         }
         Ok(host)
@@ -111,15 +111,16 @@ impl<'m> Host<'m> {
         space: Arc<FunctionSpace>,
     ) -> Result<Self, Agreed> {
         let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
-        Self::new(bus, supervisor, space, self.laws, Moment { time: start, inside: start, ..Moment::default() }).await
+        Self::new(bus, supervisor, space, self.laws, TimeLevel { time: start, inside: start, ..TimeLevel::default() })
+            .await
     }
 
     /// Seats the outside solvers of this rank beside their stand-ins. All ranks call this, or none.
-    pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<Guest<'m>>) -> Result<(), Agreed> {
+    pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<OutsideSolver<'m>>) -> Result<(), Agreed> {
         let heat = &mut self.scalars[Field::U];
         let outside = self.outside.insert(Outside::new(bus, guests, heat).await?);
         if self.model.time.is_some() {
-            outside.show_start(&mut heat.directs);
+            outside.show_start(&mut heat.locals);
         }
         Ok(())
     }
@@ -135,18 +136,18 @@ impl<'m> Host<'m> {
     }
 
     pub fn time(&self) -> f64 {
-        self.moment.time
+        self.time_level.time
     }
 
     /// Says on which side of a jump at the present time the model is read, and returns what it was.
     pub fn look_from(&mut self, inside: f64) -> f64 {
-        std::mem::replace(&mut self.moment.inside, inside)
+        std::mem::replace(&mut self.time_level.inside, inside)
     }
 
     /// Brings the displacement up to date.
     pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(solid) = &mut self.solid else { return Ok(()) };
-        solid.solve(bus, supervisor, &self.scalars, self.moment).await
+        solid.solve(bus, supervisor, &self.scalars, self.time_level).await
     }
 
     /// Frees all but the values.

@@ -16,10 +16,11 @@ use crate::bus::{Agreed, Bus};
 use crate::expr::Variable;
 use crate::fault::Fault;
 use crate::linalg::max_abs;
+use crate::local::{Assembly, LocalSystem};
 use crate::model::{Block, Field};
-use crate::protocol::{Moment, Topic};
-use crate::relax::{Newton, Nonlinear, Outcome};
-use crate::solver::direct::{Assembly, Direct, Jacobian, Reach};
+use crate::physics::{Jacobian, Reach};
+use crate::protocol::{TimeLevel, Topic};
+use crate::solve::{Newton, Nonlinear, Outcome};
 use crate::threads;
 
 /// The systems of a block. One field with local terms alone needs nothing of the others.
@@ -46,7 +47,7 @@ pub struct BlockEquations<'a, 's, 'm> {
     pub bus: &'a Bus<'a>,
     pub supervisor: &'a mut Supervisor<'s>,
     pub members: Members<'a, 'm>,
-    pub moment: Moment,
+    pub time_level: TimeLevel,
     pub jacobian: Jacobian,
     /// Whether steps are solved for as increments from `residuals`, rather than for the new values.
     is_incremental: bool,
@@ -83,16 +84,16 @@ impl<'m> Members<'_, 'm> {
     }
 
     /// Lets the expressions see the present values.
-    pub async fn publish(&mut self, bus: &Bus<'_>, moment: Moment) {
+    pub async fn publish(&mut self, bus: &Bus<'_>, time_level: TimeLevel) {
         if let Self::Of(scalars, block) = self {
-            scalars.publish(bus, &block.fields, &block.probes, moment).await;
+            scalars.publish(bus, &block.fields, &block.probes, time_level).await;
         }
     }
 
     /// Cuts a vector over all fields and pieces into its parts.
     pub fn split<'v>(&self, mut whole: &'v [f64]) -> Vec<Vec<&'v [f64]>> {
-        let mut part = |direct: &Direct| whole.split_off(..direct.values.len()).expect("the vector has all pieces");
-        self.systems().map(|system| system.directs.iter().map(&mut part).collect()).collect()
+        let mut part = |local: &LocalSystem| whole.split_off(..local.values.len()).expect("the vector has all pieces");
+        self.systems().map(|system| system.locals.iter().map(&mut part).collect()).collect()
     }
 }
 
@@ -101,13 +102,18 @@ pub fn plain(vector: &Array1<f64>) -> &[f64] {
 }
 
 impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
-    pub fn new(bus: &'a Bus<'a>, supervisor: &'a mut Supervisor<'s>, members: Members<'a, 'm>, moment: Moment) -> Self {
+    pub fn new(
+        bus: &'a Bus<'a>,
+        supervisor: &'a mut Supervisor<'s>,
+        members: Members<'a, 'm>,
+        time_level: TimeLevel,
+    ) -> Self {
         let (is_incremental, jacobian) = (members.is_coupled(), Jacobian::Newton);
         Self {
             bus,
             supervisor,
             members,
-            moment,
+            time_level,
             jacobian,
             is_incremental,
             residuals: Vec::new(),
@@ -118,12 +124,12 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
 
     /// If it fails, the pieces keep the last iterate.
     pub async fn solve(&mut self) -> Result<(), Agreed> {
-        let (bus, moment) = (self.bus, self.moment);
+        let (bus, time_level) = (self.bus, self.time_level);
         if !self.is_incremental && !self.members.systems().any(|system| system.is_nonlinear) {
             for member in 0..self.members.count() {
                 let system = self.members.system_mut(member);
-                system.assemble(bus, self.supervisor, Assembly { moment, ..Assembly::default() }).await?;
-                system.solve(bus, self.supervisor, moment, Matrices::Freed).await?;
+                system.assemble(bus, self.supervisor, Assembly { time_level, ..Assembly::default() }).await?;
+                system.solve(bus, self.supervisor, time_level, Matrices::Freed).await?;
             }
             return Ok(());
         }
@@ -139,7 +145,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         self.start().await?;
         self.supervisor.newton.clear();
 
-        let may_continue = moment.weights[0] == 0.0 && !model.has_outside_parts();
+        let may_continue = time_level.weights[0] == 0.0 && !model.has_outside_parts();
         let guess = may_continue.then(|| self.values());
         let failure = match newton.solve(self).await {
             Ok(Outcome::Converged) => return Ok(()),
@@ -169,7 +175,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
 
     /// Makes the first iterate continuous, and in an incremental solve, meet the Dirichlet conditions.
     async fn start(&mut self) -> Result<(), Agreed> {
-        let (bus, moment) = (self.bus, self.moment);
+        let (bus, time_level) = (self.bus, self.time_level);
         for member in 0..self.members.count() {
             self.members.system_mut(member).level_shared_values(bus).await;
         }
@@ -177,9 +183,9 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             return Ok(());
         }
         self.predict().await?;
-        self.members.publish(bus, moment).await;
+        self.members.publish(bus, time_level).await;
         for member in 0..self.members.count() {
-            self.members.system_mut(member).each(bus, |_, direct| direct.apply_dirichlet(moment)).await?;
+            self.members.system_mut(member).each(bus, |_, local| local.apply_dirichlet(time_level)).await?;
         }
         let sizes = self.sizes(&self.values()).await;
         if let Members::Of(scalars, block) = &mut self.members {
@@ -191,18 +197,16 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
     /// Solves each field whose gradient the others read by itself. Where its last values met new boundary values, that
     /// gradient would be enormous.
     async fn predict(&mut self) -> Result<(), Agreed> {
-        let (bus, moment) = (self.bus, self.moment);
+        let (bus, time_level) = (self.bus, self.time_level);
         let Members::Of(scalars, block) = &mut self.members else { return Ok(()) };
         for &field in &block.fields[..block.differentiated] {
-            scalars.publish(bus, &block.fields, &block.probes, moment).await;
-            let values = scalars[field].directs.iter().map(|direct| direct.values.clone()).collect_vec();
-            let mut alone = BlockEquations::new(bus, self.supervisor, Members::One(&mut scalars[field]), moment);
+            scalars.publish(bus, &block.fields, &block.probes, time_level).await;
+            let values = scalars[field].locals.iter().map(|local| local.values.clone()).collect_vec();
+            let mut alone = BlockEquations::new(bus, self.supervisor, Members::One(&mut scalars[field]), time_level);
             match Box::pin(alone.solve()).await {
                 Err(fault) if self.supervisor.observer.has_interrupted => return Err(fault),
                 // The whole block may have a solution though this field alone has none.
-                Err(_) => {
-                    izip!(&mut scalars[field].directs, values).for_each(|(direct, values)| direct.values = values)
-                }
+                Err(_) => izip!(&mut scalars[field].locals, values).for_each(|(local, values)| local.values = values),
                 Ok(()) => {}
             }
         }
@@ -210,7 +214,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
     }
 
     async fn failure(&self, obstacle: Option<Agreed>) -> Agreed {
-        let failure = self.last_change.iter().map(|change| self.supervisor.newton_failure(change, self.moment));
+        let failure = self.last_change.iter().map(|change| self.supervisor.newton_failure(change, self.time_level));
         let faults = obstacle.map(Agreed::into_fault).into_iter().chain(failure);
         let outcome = self.bus.agree(if self.bus.is_root() { Fault::any(faults) } else { Ok(()) }).await;
         outcome.expect_err("the root reports the failure")
@@ -245,12 +249,12 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
                 for (residual, stored) in residuals.iter_mut().zip(stored.iter().flat_map(|stored| &stored[member])) {
                     residual.iter_mut().zip(*stored).for_each(|(residual, stored)| *residual -= stored);
                 }
-                let pieces = system.directs.iter().zip(&self.residuals[member]);
-                let own = pieces.flat_map(|(direct, residual)| direct.constrained().map(|dof| residual[dof].powi(2)));
+                let pieces = system.locals.iter().zip(&self.residuals[member]);
+                let own = pieces.flat_map(|(local, residual)| local.constrained().map(|dof| residual[dof].powi(2)));
                 unmet = self.bus.sum(own.sum()).await;
-                system.directs.iter().zip(residuals).map(|(direct, residual)| direct.by_unknown(&residual)).collect()
+                system.locals.iter().zip(residuals).map(|(local, residual)| local.by_unknown(&residual)).collect()
             } else {
-                threads::map(&mut system.directs, Direct::residual).collect()
+                threads::map(&mut system.locals, LocalSystem::residual).collect()
             };
             squares.push(system.squared_norm(self.bus, residuals, diagonal).await + unmet);
         }
@@ -261,9 +265,9 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
     fn changes(&self, start: &Array1<f64>) -> BTreeMap<(Field, usize), (Change, f64)> {
         let mut changes = BTreeMap::<_, (Change, f64)>::new();
         for (system, starts) in self.members.systems().zip(self.members.split(plain(start))) {
-            for (direct, start) in system.directs.iter().zip(starts) {
-                let (piece, field) = (&direct.layout().piece, system.field);
-                let values = &direct.values[..piece.mesh.points.len()];
+            for (local, start) in system.locals.iter().zip(starts) {
+                let (piece, field) = (&local.layout().piece, system.field);
+                let values = &local.values[..piece.mesh.points.len()];
                 let sizes = values.iter().zip(start).map(|(value, start)| (value - start).abs()).enumerate();
                 let (node, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1)).expect("a piece has nodes");
                 let change = Change { field, subdomain: piece.subdomain(), size, at: piece.mesh.points[node] };
@@ -284,7 +288,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             return Ok(());
         }
         for system in self.members.systems() {
-            look(&mut self.supervisor.observer, &system.directs, |index| &system.directs[index].values);
+            look(&mut self.supervisor.observer, &system.locals, |index| &system.locals[index].values);
         }
         let monitor = self.supervisor.monitor();
         let is_interrupted = show_iterate(self.bus, self.supervisor, &monitor, &[], |_| Vec::new()).await;
@@ -315,7 +319,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             inertia = coupling.inertia().map(|mass| (start.clone(), mass));
             self.set_values(&end);
         } else {
-            self.members.system_mut(0).solve(self.bus, self.supervisor, self.moment, Matrices::Kept).await?;
+            self.members.system_mut(0).solve(self.bus, self.supervisor, self.time_level, Matrices::Kept).await?;
         }
         self.norm = Some(Norm { diagonals, weights, squares, inertia });
         Ok(left)
@@ -324,29 +328,30 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
 
 impl Nonlinear for BlockEquations<'_, '_, '_> {
     fn values(&self) -> Array1<f64> {
-        let parts = self.members.systems().flat_map(|system| &system.directs).map(|direct| &direct.values[..]);
+        let parts = self.members.systems().flat_map(|system| &system.locals).map(|local| &local.values[..]);
         parts.collect_vec().concat().into()
     }
 
     fn set_values(&mut self, values: &Array1<f64>) {
         for (member, parts) in self.members.split(plain(values)).into_iter().enumerate() {
-            izip!(&mut self.members.system_mut(member).directs, parts)
-                .for_each(|(direct, part)| direct.values.copy_from_slice(part));
+            izip!(&mut self.members.system_mut(member).locals, parts)
+                .for_each(|(local, part)| local.values.copy_from_slice(part));
         }
     }
 
     async fn linearise(&mut self, jacobian: Jacobian) -> Result<(), Agreed> {
-        let (bus, moment) = (self.bus, self.moment);
+        let (bus, time_level) = (self.bus, self.time_level);
         self.jacobian = jacobian;
         if !self.is_incremental {
-            let assembly = Assembly { moment, jacobian, ..Assembly::default() };
+            let assembly = Assembly { time_level, jacobian, ..Assembly::default() };
             return self.members.system_mut(0).assemble(bus, self.supervisor, assembly).await;
         }
         self.supervisor.enter(Phase::Assembly);
-        self.members.publish(bus, moment).await;
+        self.members.publish(bus, time_level).await;
         self.residuals.clear();
         for member in 0..self.members.count() {
-            let residual = |_, direct: &mut Direct| direct.weak_residual(moment, &direct.values, Reach::Whole, None);
+            let residual =
+                |_, local: &mut LocalSystem| local.weak_residual(time_level, &local.values, Reach::Whole, None);
             self.residuals.push(self.members.system_mut(member).each(bus, residual).await?);
         }
         Ok(())

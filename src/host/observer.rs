@@ -7,25 +7,29 @@ use crate::agent::executive::monitor::Monitor;
 use crate::agent::executive::{Needs, Observer, Unknowns, is_about_iteration};
 use crate::agent::keeper::Keeper;
 use crate::bus::Bus;
+use crate::local::LocalSystem;
 use crate::protocol::{Ending, Progress, Spread, Topic, Verdict};
-use crate::solver::direct::Direct;
-use crate::solver::field::{integral, range};
+use crate::readout::{integral, range};
 use crate::threads;
 
 /// Measures what the watches read of one field. `values` gives those of the piece with this index.
-pub(super) fn look<V: AsRef<[f64]>>(observer: &mut Observer, directs: &[Direct], values: impl Fn(usize) -> V + Sync) {
-    let key = |index: usize| (directs[index].layout().piece.subdomain(), directs[index].layout().field);
+pub(super) fn look<V: AsRef<[f64]>>(
+    observer: &mut Observer,
+    locals: &[LocalSystem],
+    values: impl Fn(usize) -> V + Sync,
+) {
+    let key = |index: usize| (locals[index].layout().piece.subdomain(), locals[index].layout().field);
     let measure = |(index, needs): (usize, Needs)| {
-        let (direct, values, mut spread) = (&directs[index], values(index), Spread::EMPTY);
+        let (local, values, mut spread) = (&locals[index], values(index), Spread::EMPTY);
         if needs.range {
-            [spread.min, spread.max] = range(direct.layout(), values.as_ref());
+            [spread.min, spread.max] = range(local.layout(), values.as_ref());
         }
         if needs.mean {
-            [spread.integral, spread.measure] = integral(direct, values.as_ref());
+            [spread.integral, spread.measure] = integral(local, values.as_ref());
         }
         (key(index), spread)
     };
-    let wanted = (0..directs.len()).filter_map(|index| Some((index, *observer.needs.get(&key(index))?)));
+    let wanted = (0..locals.len()).filter_map(|index| Some((index, *observer.needs.get(&key(index))?)));
     let of_pieces: Vec<_> = threads::map(wanted, measure).collect();
     for pieces in of_pieces.chunk_by(|a, b| a.0 == b.0) {
         let ((subdomain, field), all) = (pieces[0].0, pieces.iter().map(|piece| piece.1));
@@ -40,14 +44,14 @@ pub(super) async fn judge_round(
     supervisor: &mut Supervisor<'_>,
     monitor: &mut Monitor,
     progress: Progress,
-    directs: &[Direct<'_>],
+    locals: &[LocalSystem<'_>],
     field: impl Fn(usize) -> Vec<f64> + Sync,
 ) -> Verdict {
     let has_stepped = progress.evidence.is_none();
     let verdict = bus.reduce(Topic::Progress, progress, |reports| supervisor.judge(monitor, &reports)).await;
     let is_new = has_stepped || verdict == Verdict::Stop(Ending::Converged);
     let is_shown = is_new && is_iterate_wanted(supervisor);
-    if is_shown && show_iterate(bus, supervisor, monitor, directs, field).await {
+    if is_shown && show_iterate(bus, supervisor, monitor, locals, field).await {
         return Verdict::Stop(Ending::Interrupted);
     }
     verdict
@@ -69,18 +73,18 @@ pub(super) async fn show_iterate(
     bus: &Bus<'_>,
     supervisor: &mut Supervisor<'_>,
     monitor: &Monitor,
-    directs: &[Direct<'_>],
+    locals: &[LocalSystem<'_>],
     field: impl Fn(usize) -> Vec<f64> + Sync,
 ) -> bool {
     if are_iterates_watched(supervisor) {
         let mut observer = std::mem::take(&mut supervisor.observer);
-        look(&mut observer, directs, &field);
+        look(&mut observer, locals, &field);
         observer.report(bus, |observations| supervisor.watch_iterate(observations, monitor)).await;
         supervisor.observer = observer;
     }
     // Newton's method goes on from the start of its step, which the keeper has.
-    let kept = directs[..if supervisor.unknowns == Unknowns::Solution { directs.len() } else { 0 }].iter().enumerate();
-    let iterate = || threads::map(kept.clone(), |(index, direct)| shards_of(direct, field(index))).flatten().collect();
+    let kept = locals[..if supervisor.unknowns == Unknowns::Solution { locals.len() } else { 0 }].iter().enumerate();
+    let iterate = || threads::map(kept.clone(), |(index, local)| shards_of(local, field(index))).flatten().collect();
     supervisor.observer.has_interrupted = supervisor.attend_iterate(bus, monitor, iterate).await;
     supervisor.observer.has_interrupted
 }
@@ -93,9 +97,9 @@ impl Host<'_> {
         }
         let mut observer = std::mem::take(&mut supervisor.observer);
         for system in self.scalars.systems.values() {
-            look(&mut observer, &system.directs, |index| &system.directs[index].values);
+            look(&mut observer, &system.locals, |index| &system.locals[index].values);
         }
-        let time = self.model.time.as_ref().map(|_| self.moment.time);
+        let time = self.model.time.as_ref().map(|_| self.time_level.time);
         observer.report(bus, |observations| supervisor.watch_solution(observations, time)).await;
         supervisor.observer = observer;
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::bus::Bus;
 use crate::protocol::{Label, Piece, Unknown};
-use crate::relax::Halo;
+use crate::solve::Halo;
 use crate::space::FunctionSpace;
 
 /// A node that some pieces own and others read.

@@ -8,23 +8,23 @@ use crate::adviser::{self, Method};
 use crate::agent::messages::{Anchoring, Readiness};
 use crate::expr::Input;
 use crate::linalg::Symmetry;
+use crate::local::LocalSystem;
 use crate::mesh::Location;
 use crate::model::Law;
 use crate::protocol::Piece;
-use crate::solver::direct::Direct;
 
 impl Host<'_> {
     pub fn readiness(&self, method: Method) -> Vec<Readiness> {
         let describe = |piece: &Piece, locations: &[Vec<Location>]| {
-            let bytes = |direct: &Direct| {
+            let bytes = |local: &LocalSystem| {
                 let ([inner, shared], is_general) =
-                    (direct.sizes(), direct.equation.nature().symmetry == Symmetry::General);
-                adviser::piece_bytes(piece.mesh.dim, direct.layout().components, inner as f64, shared as f64, method)
+                    (local.sizes(), local.equation.properties().symmetry == Symmetry::General);
+                adviser::piece_bytes(piece.mesh.dim, local.layout().components, inner as f64, shared as f64, method)
                     * if is_general { 2.0 } else { 1.0 }
             };
             let anchoring = |system: &System| {
                 let index = system.position(piece.id)?;
-                let is_anchored = self.may_be_anchored(&system.directs[index]);
+                let is_anchored = self.may_be_anchored(&system.locals[index]);
                 Some(Anchoring { field: system.field, is_anchored, neighbours: system.halo.neighbours_of(index) })
             };
             let found =
@@ -40,10 +40,10 @@ impl Host<'_> {
         self.space.pieces.iter().zip(&self.space.locations).map(|(piece, found)| describe(piece, found)).collect_vec()
     }
 
-    fn may_be_anchored(&self, direct: &Direct) -> bool {
-        let layout = direct.layout();
+    fn may_be_anchored(&self, local: &LocalSystem) -> bool {
+        let layout = local.layout();
         // Only its solver can tell of an outside part.
-        if layout.subdomain.solver.is_some() && (self.model.time.is_some() || layout.piece.likeness.is_none()) {
+        if layout.subdomain.solver.is_some() && (self.model.time.is_some() || layout.piece.surrogate.is_none()) {
             return true;
         }
         // A controller or an exchange with another field may fix the level, which only the solve can show.
@@ -58,6 +58,6 @@ impl Host<'_> {
         let laws = self.model.boundaries_on(layout.piece.subdomain()).filter_map(|(_, it)| it.laws.get(&layout.field));
         let sources = layout.equation.map(|equation| equation.source.value.expr());
         let mut supplies = laws.flat_map(Law::expressions).map(|(expr, _)| expr).chain(sources);
-        direct.is_anchored() || supplies.any(|expr| expr.inputs().iter().any(feeds_back))
+        local.is_anchored() || supplies.any(|expr| expr.inputs().iter().any(feeds_back))
     }
 }

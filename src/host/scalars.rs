@@ -11,11 +11,12 @@ use super::opposite::OppositeExchange;
 use super::system::System;
 use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
+use crate::local::{Assembly, LocalSystem};
 use crate::model::{Field, Model, Probe};
-use crate::protocol::{Moment, PieceId, Shard, Topic};
-use crate::solver::direct::{Assembly, Direct, Jacobian, Law};
-use crate::solver::field::{Fields, Reading};
-use crate::solver::inputs::{Inputs, NodalValues};
+use crate::physics::inputs::{Inputs, NodalValues};
+use crate::physics::{Jacobian, Law};
+use crate::protocol::{PieceId, Shard, TimeLevel, Topic};
+use crate::readout::{Fields, Reading};
 use crate::space::FunctionSpace;
 use crate::threads;
 
@@ -52,15 +53,19 @@ impl<'m> Scalars<'m> {
         supervisor: &mut Supervisor<'m>,
         space: &Arc<FunctionSpace>,
         laws: &[Law],
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<Self, Agreed> {
         let (model, mut systems) = (supervisor.model, BTreeMap::new());
         for field in model.scalar_fields() {
-            let mut system = System::scalar(bus, supervisor, space, (field, laws), moment, |_| false).await?;
+            let mut system = System::scalar(bus, supervisor, space, (field, laws), time_level, |_| false).await?;
             // The matrix tells best whether the level is fixed, but what it reads of other fields is not known yet.
             if model.time.is_none() && model.inputs_of(field).is_empty() {
                 system
-                    .assemble(bus, supervisor, Assembly { moment, jacobian: Jacobian::Picard, ..Assembly::default() })
+                    .assemble(
+                        bus,
+                        supervisor,
+                        Assembly { time_level, jacobian: Jacobian::Picard, ..Assembly::default() },
+                    )
                     .await?;
             }
             systems.insert(field, system);
@@ -77,11 +82,11 @@ impl<'m> Scalars<'m> {
             systems,
             opposite,
         };
-        scalars.publish_all(bus, moment).await;
+        scalars.publish_all(bus, time_level).await;
         Ok(scalars)
     }
 
-    pub fn of(&self, field: Field, piece: PieceId) -> Option<&Direct<'m>> {
+    pub fn of(&self, field: Field, piece: PieceId) -> Option<&LocalSystem<'m>> {
         self.systems.get(&field)?.of(piece)
     }
 
@@ -92,7 +97,7 @@ impl<'m> Scalars<'m> {
         }
         let nodal = |piece: PieceId| {
             let index = self[field].position(piece)?;
-            let layout = self[field].directs[index].layout();
+            let layout = self[field].locals[index].layout();
             let mut nodal = values[index][..layout.mesh.points.len()].to_vec();
             layout.fill_middle_nodes(&mut nodal);
             Some(nodal)
@@ -107,11 +112,11 @@ impl<'m> Scalars<'m> {
     }
 
     /// Lets the expressions see the present values of these fields, and then of these probes.
-    pub async fn publish(&mut self, bus: &Bus<'_>, fields: &[Field], probes: &[usize], moment: Moment) {
+    pub async fn publish(&mut self, bus: &Bus<'_>, fields: &[Field], probes: &[usize], time_level: TimeLevel) {
         if fields.iter().any(|field| self.input_fields.contains(field)) {
             let mut inputs = self.copy_inputs();
             for &field in fields {
-                let values = self[field].directs.iter().map(|direct| &direct.values[..]).collect_vec();
+                let values = self[field].locals.iter().map(|local| &local.values[..]).collect_vec();
                 self.share(bus, field, &values, &mut inputs).await;
             }
             self.set_inputs(inputs.into_iter().map(Arc::new).collect());
@@ -121,7 +126,7 @@ impl<'m> Scalars<'m> {
             all.resize(self.model.probes.len(), f64::NAN);
             probes
                 .iter()
-                .zip(self.read_probes(bus, probes, moment).await)
+                .zip(self.read_probes(bus, probes, time_level).await)
                 .for_each(|(&probe, value)| all[probe] = value);
             let (all, mut inputs) = (Arc::new(all), self.copy_inputs());
             inputs.iter_mut().for_each(|inputs| inputs.probes = all.clone());
@@ -129,8 +134,8 @@ impl<'m> Scalars<'m> {
         }
     }
 
-    pub async fn publish_all(&mut self, bus: &Bus<'_>, moment: Moment) {
-        self.publish(bus, &self.input_fields.clone(), &self.input_probes.clone(), moment).await;
+    pub async fn publish_all(&mut self, bus: &Bus<'_>, time_level: TimeLevel) {
+        self.publish(bus, &self.input_fields.clone(), &self.input_probes.clone(), time_level).await;
     }
 
     fn copy_inputs(&self) -> Vec<Inputs> {
@@ -138,8 +143,8 @@ impl<'m> Scalars<'m> {
     }
 
     pub fn set_inputs(&mut self, inputs: Vec<Arc<Inputs>>) {
-        for direct in self.systems.values_mut().flat_map(|system| &mut system.directs) {
-            direct.inputs = inputs[self.space.position(direct.layout().piece.id)].clone();
+        for local in self.systems.values_mut().flat_map(|system| &mut system.locals) {
+            local.inputs = inputs[self.space.position(local.layout().piece.id)].clone();
         }
         self.inputs = inputs;
     }
@@ -149,31 +154,32 @@ impl<'m> Scalars<'m> {
         &'a self,
         subject: Field,
         piece: PieceId,
-        elastic: Option<&'a Direct<'a>>,
-        moment: Moment,
+        elastic: Option<&'a LocalSystem<'a>>,
+        time_level: TimeLevel,
     ) -> Fields<'a> {
         let elastic = elastic.filter(|_| subject == Field::U);
         let any = || self.systems.values().find_map(|system| system.of(piece)).filter(|_| elastic.is_none());
-        Fields::new(self.of(subject, piece).or_else(any), elastic, moment)
+        Fields::new(self.of(subject, piece).or_else(any), elastic, time_level)
     }
 
     /// This rank's part of a probe. `solid` has the displacement.
-    pub fn reading(&self, index: usize, solid: Option<&System>, moment: Moment) -> Reading {
+    pub fn reading(&self, index: usize, solid: Option<&System>, time_level: TimeLevel) -> Reading {
         let probe = &self.model.probes[index];
         let pieces = self.space.pieces.iter().zip(&self.space.locations);
         let reached = pieces.filter(|(piece, _)| probe.reaches(piece.subdomain()));
         let read = threads::map(reached, |(piece, locations)| {
             let elastic = solid.and_then(|solid| solid.of(piece.id));
             let has_field = elastic.is_some() || piece.conditions.keys().any(|field| field.is_scalar());
-            has_field.then(|| self.fields(probe.subject, piece.id, elastic, moment).reading(probe, &locations[index]))
+            has_field
+                .then(|| self.fields(probe.subject, piece.id, elastic, time_level).reading(probe, &locations[index]))
         });
         read.flatten().fold(Reading::default(), |sum, reading| sum.merged(reading, probe))
     }
 
     /// The values of probes of scalar fields, on all ranks.
-    pub async fn read_probes(&self, bus: &Bus<'_>, indices: &[usize], moment: Moment) -> Vec<f64> {
+    pub async fn read_probes(&self, bus: &Bus<'_>, indices: &[usize], time_level: TimeLevel) -> Vec<f64> {
         let probes = indices.iter().map(|&index| &self.model.probes[index]).collect_vec();
-        let own = indices.iter().map(|&index| self.reading(index, None, moment)).collect_vec();
+        let own = indices.iter().map(|&index| self.reading(index, None, time_level)).collect_vec();
         let values = |ranks: Vec<Vec<Reading>>| {
             let all = ranks.into_iter().reduce(|sums, more| merged(sums, more, probes.iter().copied()));
             all.into_iter().flatten().zip(&probes).map(|(reading, probe)| reading.values(probe)[0]).collect_vec()

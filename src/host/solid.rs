@@ -14,14 +14,15 @@ use crate::agent::Supervisor;
 use crate::agent::executive::{FreeMotions, Phase};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
-use crate::mesh::{Space, point};
+use crate::local::{Assembly, LocalSystem};
+use crate::mesh::{Coordinates, point};
 use crate::model::Model;
-use crate::protocol::{Field, Moment, Piece, Pin, Topic};
-use crate::relax::Motion;
-use crate::solver::direct::{Assembly, Direct, Drive, Layout, State};
-use crate::solver::fem::elastic::{ElasticEquation, Rigid};
-use crate::solver::field::{Distortion, Fields};
-use crate::space::FunctionSpace;
+use crate::physics::elasticity::{ElasticityForm, Rigid};
+use crate::physics::{ElasticLoads, State};
+use crate::protocol::{Field, Piece, Pin, TimeLevel, Topic};
+use crate::readout::{Distortion, Fields};
+use crate::solve::NearNullSpace;
+use crate::space::{FunctionSpace, Layout};
 
 pub struct Solid<'m> {
     pub system: System<'m>,
@@ -29,31 +30,32 @@ pub struct Solid<'m> {
     is_free: bool,
     /// On the root.
     motions: Option<FreeMotions>,
-    solved_for: Option<Moment>,
+    solved_for: Option<TimeLevel>,
     /// On this rank, over all solves.
     pub distortion: Distortion,
 }
 
-fn equation<'m>(model: &'m Model, piece: &Arc<Piece>, pins: Vec<Pin>) -> Result<ElasticEquation<'m>> {
-    ElasticEquation::new(Layout::new(model, piece, Field::DISPLACEMENT), pins)
+fn equation<'m>(model: &'m Model, piece: &Arc<Piece>, pins: Vec<Pin>) -> Result<ElasticityForm<'m>> {
+    ElasticityForm::new(Layout::new(model, piece, Field::DISPLACEMENT), pins)
 }
 
 impl<'m> Solid<'m> {
     pub async fn new(bus: &Bus<'_>, model: &'m Model, dim: usize, functions: &FunctionSpace) -> Result<Self, Agreed> {
-        let space = Space { dim, is_axisymmetric: model.is_axisymmetric };
+        let space = Coordinates { dim, is_axisymmetric: model.is_axisymmetric };
         let motion = match (dim, model.is_axisymmetric) {
-            (3, _) => Motion::Solid,
-            (_, true) => Motion::Axisymmetric,
-            (_, false) => Motion::Plane,
+            (3, _) => NearNullSpace::Solid,
+            (_, true) => NearNullSpace::Axisymmetric,
+            (_, false) => NearNullSpace::Plane,
         };
-        let direct =
-            |piece: &Arc<Piece>, pins: Vec<Pin>| Ok(Direct::new(Box::new(equation(model, piece, pins)?), |_| false));
+        let local = |piece: &Arc<Piece>, pins: Vec<Pin>| {
+            Ok(LocalSystem::new(Box::new(equation(model, piece, pins)?), |_| false))
+        };
         let pieces =
             functions.pieces.iter().filter(|piece| piece.conditions.contains_key(&Field::DISPLACEMENT)).collect_vec();
-        let directs =
-            agree_on_pieces(bus, pieces.iter().map(|piece| (piece.id, direct(piece, Vec::new()))).collect()).await?;
+        let locals =
+            agree_on_pieces(bus, pieces.iter().map(|piece| (piece.id, local(piece, Vec::new()))).collect()).await?;
         let mut system =
-            System::connect(bus, Field::DISPLACEMENT, directs, LinearSolver::new(model, Field::DISPLACEMENT, motion))
+            System::connect(bus, Field::DISPLACEMENT, locals, LinearSolver::new(model, Field::DISPLACEMENT, motion))
                 .await;
 
         let holders = (0..pieces.len()).map(|index| system.halo.holders(index)).collect_vec();
@@ -67,9 +69,9 @@ impl<'m> Solid<'m> {
         };
         let (is_free, pins): (bool, Vec<Vec<Pin>>) = bus.consult(Topic::Freedom, reports, find).await;
         let shared = (0..pieces.len()).map(|index| system.halo.shared_by(index)).collect_vec();
-        let pin = |index: usize, unpinned: &mut Direct<'m>| {
+        let pin = |index: usize, unpinned: &mut LocalSystem<'m>| {
             if !pins[index].is_empty() {
-                *unpinned = direct(pieces[index], pins[index].clone())?;
+                *unpinned = local(pieces[index], pins[index].clone())?;
                 unpinned.share(&shared[index]);
             }
             Ok(())
@@ -79,27 +81,32 @@ impl<'m> Solid<'m> {
     }
 
     /// For each piece, the force that cancels what is left of the loads on the free motions. Much is bad input.
-    pub async fn relief(&mut self, bus: &Bus<'_>, scalars: &Scalars<'m>, moment: Moment) -> Result<Vec<Rigid>, Agreed> {
+    pub async fn relief(
+        &mut self,
+        bus: &Bus<'_>,
+        scalars: &Scalars<'m>,
+        time_level: TimeLevel,
+    ) -> Result<Vec<Rigid>, Agreed> {
         let model = scalars.model;
-        for direct in &mut self.system.directs {
-            direct.inputs = scalars.inputs[scalars.space.position(direct.layout().piece.id)].clone();
+        for local in &mut self.system.locals {
+            local.inputs = scalars.inputs[scalars.space.position(local.layout().piece.id)].clone();
         }
         if !self.is_free {
-            return Ok(vec![Rigid::default(); self.system.directs.len()]);
+            return Ok(vec![Rigid::default(); self.system.locals.len()]);
         }
-        let resultant = |_, direct: &mut Direct<'m>| {
-            let drive = drive(direct, scalars, Rigid::default());
-            equation(model, &direct.layout().piece, Vec::new())?.resultant(&State {
-                moment,
+        let resultant = |_, local: &mut LocalSystem<'m>| {
+            let drive = drive(local, scalars, Rigid::default());
+            equation(model, &local.layout().piece, Vec::new())?.resultant(&State {
+                time_level,
                 drive,
-                inputs: Some(&direct.inputs),
+                inputs: Some(&local.inputs),
                 ..State::default()
             })
         };
         let resultants = self.system.each(bus, resultant).await?;
         let motions = &self.motions;
         bus.try_consult(Topic::Freedom, Ok(resultants), |ranks| {
-            motions.as_ref().expect("this is the root").relief(model, &ranks, moment)
+            motions.as_ref().expect("this is the root").relief(model, &ranks, time_level)
         })
         .await
     }
@@ -109,15 +116,15 @@ impl<'m> Solid<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         scalars: &Scalars<'m>,
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<(), Agreed> {
         supervisor.enter(Phase::Assembly);
-        let statics = Moment { weights: [0.0; 2], ..moment };
-        let relief = self.relief(bus, scalars, moment).await?;
-        let assemble = |index: usize, direct: &mut Direct<'m>| {
-            direct.assemble(Assembly {
-                moment: statics,
-                drive: drive(direct, scalars, relief[index]),
+        let statics = TimeLevel { weights: [0.0; 2], ..time_level };
+        let relief = self.relief(bus, scalars, time_level).await?;
+        let assemble = |index: usize, local: &mut LocalSystem<'m>| {
+            local.assemble(Assembly {
+                time_level: statics,
+                drive: drive(local, scalars, relief[index]),
                 ..Assembly::default()
             })
         };
@@ -129,43 +136,43 @@ impl<'m> Solid<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         scalars: &Scalars<'m>,
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<(), Agreed> {
-        if self.solved_for == Some(moment) {
+        if self.solved_for == Some(time_level) {
             return Ok(());
         }
         self.solved_for = None;
         let model = supervisor.model;
-        self.assemble(bus, supervisor, scalars, moment).await?;
-        self.system.solve(bus, supervisor, moment, Matrices::Freed).await?;
+        self.assemble(bus, supervisor, scalars, time_level).await?;
+        self.system.solve(bus, supervisor, time_level, Matrices::Freed).await?;
         if self.is_free {
             let parts = self
                 .system
-                .each(bus, |_, direct| equation(model, &direct.layout().piece, Vec::new())?.rigid_part(&direct.values))
+                .each(bus, |_, local| equation(model, &local.layout().piece, Vec::new())?.rigid_part(&local.values))
                 .await?;
             let motions = &self.motions;
             let drifts = bus
                 .consult(Topic::Freedom, parts, |ranks| motions.as_ref().expect("this is the root").project(&ranks))
                 .await;
-            self.system.directs.iter_mut().zip(drifts).for_each(|(direct, drift)| subtract(direct, drift));
+            self.system.locals.iter_mut().zip(drifts).for_each(|(local, drift)| subtract(local, drift));
         }
-        let measure = |_, direct: &mut Direct<'m>| {
-            Fields::new(scalars.of(Field::U, direct.layout().piece.id), Some(direct), moment).distortion()
+        let measure = |_, local: &mut LocalSystem<'m>| {
+            Fields::new(scalars.of(Field::U, local.layout().piece.id), Some(local), time_level).distortion()
         };
         self.distortion = self.system.each(bus, measure).await?.into_iter().fold(self.distortion, Distortion::max);
-        self.solved_for = Some(moment);
+        self.solved_for = Some(time_level);
         Ok(())
     }
 }
 
-fn drive<'a>(direct: &Direct, scalars: &'a Scalars, force: Rigid) -> Drive<'a> {
-    let temperature = scalars.of(Field::U, direct.layout().piece.id).map_or(&[][..], |heat| &heat.values);
-    Drive { temperature, force: force.0 }
+fn drive<'a>(local: &LocalSystem, scalars: &'a Scalars, force: Rigid) -> ElasticLoads<'a> {
+    let temperature = scalars.of(Field::U, local.layout().piece.id).map_or(&[][..], |heat| &heat.values);
+    ElasticLoads { temperature, force: force.0 }
 }
 
-fn subtract(direct: &mut Direct, drift: Rigid) {
-    let mesh = &direct.equation.layout().mesh;
-    for (displacement, &x) in direct.values.chunks_mut(mesh.dim).zip(&mesh.points) {
+fn subtract(local: &mut LocalSystem, drift: Rigid) {
+    let mesh = &local.equation.layout().mesh;
+    for (displacement, &x) in local.values.chunks_mut(mesh.dim).zip(&mesh.points) {
         displacement.iter_mut().zip(drift.at(point::sub(x, mesh.points[0]))).for_each(|(value, drift)| *value -= drift);
     }
 }

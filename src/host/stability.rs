@@ -22,12 +22,12 @@ use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Fault;
 use crate::linalg::max_abs;
+use crate::local::{Assembly, LocalSystem};
 use crate::mesh::Point;
 use crate::mesh::point::significant;
-use crate::protocol::{Moment, Topic};
-use crate::relax::{Nonlinear, Problem};
-use crate::solver::Scene;
-use crate::solver::direct::{Assembly, Direct, Jacobian};
+use crate::physics::{Evaluator, Jacobian};
+use crate::protocol::{TimeLevel, Topic};
+use crate::solve::{InnerProduct, Nonlinear};
 
 /// Halfway between the least response of a stable state and the greatest that an unstable one must reach.
 const UNSTABLE: f64 = -0.5;
@@ -57,7 +57,7 @@ impl BlockEquations<'_, '_, '_> {
     pub async fn check_stability(&mut self) -> Result<(), Agreed> {
         let supervisor = &mut *self.supervisor;
         let (observer, keeper) = (std::mem::take(&mut supervisor.observer), supervisor.keeper.take());
-        let counts = (supervisor.iterations, supervisor.factorisations, supervisor.history.clone());
+        let counts = (supervisor.work.iterations, supervisor.work.factorisations, supervisor.history.clone());
         let mut own_counts = Vec::new();
         for member in 0..self.members.count() {
             let system = self.members.system_mut(member);
@@ -69,20 +69,21 @@ impl BlockEquations<'_, '_, '_> {
             (system.solves, system.solver.formulas) = counts;
         }
         let executive = &mut self.supervisor.executive;
-        (executive.iterations, executive.factorisations, executive.history) = counts;
+        (executive.work.iterations, executive.work.factorisations, executive.history) = counts;
         (executive.observer, self.supervisor.keeper) = (observer, keeper);
         outcome
     }
 
     async fn judge_stability(&mut self) -> Result<(), Agreed> {
-        let (bus, moment, model) = (self.bus, self.moment, self.supervisor.model);
+        let (bus, time_level, model) = (self.bus, self.time_level, self.supervisor.model);
         let gain = if self.members.is_coupled() { self.loop_gain().await? } else { LoopGain::Low };
         if gain == LoopGain::Unclear {
             return Ok(());
         }
         let mut unstable = Vec::new();
         for member in 0..self.members.count() {
-            unstable.extend(self.members.system_mut(member).check_stability(bus, self.supervisor, moment).await.err());
+            unstable
+                .extend(self.members.system_mut(member).check_stability(bus, self.supervisor, time_level).await.err());
         }
         match (gain, unstable.into_iter().next()) {
             (LoopGain::Low, Some(fault)) => Err(fault),
@@ -103,8 +104,10 @@ impl BlockEquations<'_, '_, '_> {
     /// Also refuses a block whose level nothing fixes.
     async fn loop_gain(&mut self) -> Result<LoopGain, Agreed> {
         let (bus, model) = (self.bus, self.supervisor.model);
-        let natures = self.members.systems().flat_map(|system| &system.directs).map(|direct| direct.equation.nature());
-        let is_anchored = bus.sum(natures.filter(|nature| nature.is_anchored).count() as f64).await > 0.0;
+        let all_properties =
+            self.members.systems().flat_map(|system| &system.locals).map(|local| local.equation.properties());
+        let is_anchored =
+            bus.sum(all_properties.filter(|properties| properties.is_anchored).count() as f64).await > 0.0;
         let fields = self.members.systems().map(|system| system.field).collect_vec();
         self.linearise(Jacobian::Newton).await?;
         let Ok(coupling) = self.assemble_coupling(0.0).await else { return Ok(LoopGain::Unclear) };
@@ -125,7 +128,7 @@ impl BlockEquations<'_, '_, '_> {
 /// Whether the image of a vector under `1 - G` fails to lead back to that vector.
 async fn is_singular(bus: &Bus<'_>, sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<bool, Agreed> {
     let ones = sweeps.ones();
-    let image = &ones - &sweeps.apply(&ones).await?;
+    let image = &ones - &sweeps.sweep(&ones).await?;
     let (found, _) = sweeps.solve(image, 1e-7).await?;
     let miss = bus.combine(Topic::Newton, max_abs(plain(&(found - ones))), f64::max).await;
     Ok(miss > 0.01 || sweeps.amplification > 1e8)
@@ -140,7 +143,7 @@ async fn arnoldi(sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<LoopGain, Agreed
             break;
         }
         basis.push(next / length);
-        next = sweeps.apply(&basis[step]).await?;
+        next = sweeps.sweep(&basis[step]).await?;
         for _ in 0..2 {
             let parts = sweeps.products(basis.iter().map(|known| (known, &next))).await;
             for (row, (part, known)) in parts.into_iter().zip(&basis).enumerate() {
@@ -176,25 +179,26 @@ impl System<'_> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<(), Agreed> {
-        let has_gain = self.directs.iter().any(|direct| direct.gaining_nodes().next().is_some());
+        let has_gain = self.locals.iter().any(|local| local.gaining_nodes().next().is_some());
         if bus.sum(f64::from(has_gain)).await == 0.0 {
             return Ok(());
         }
-        let solution: Vec<Vec<f64>> = self.directs.iter().map(|direct| direct.values.clone()).collect();
+        let solution: Vec<Vec<f64>> = self.locals.iter().map(|local| local.values.clone()).collect();
         let size = solution.iter().map(|values| max_abs(values)).fold(0.0, f64::max);
         let rise = Some(bus.combine(Topic::Newton, size, f64::max).await).filter(|&size| size > 0.0).unwrap_or(1.0);
 
-        let outcome = self.solve_perturbed(bus, supervisor, moment, rise).await;
-        let responses = self.directs.iter().zip(&solution).flat_map(|(direct, before)| responses(direct, before, rise));
+        let outcome = self.solve_perturbed(bus, supervisor, time_level, rise).await;
+        let responses = self.locals.iter().zip(&solution).flat_map(|(local, before)| responses(local, before, rise));
         let extremes = responses.map(|response| (response, response.rise)).reduce(widened);
-        self.directs.iter_mut().zip(solution).for_each(|(direct, values)| direct.values = values);
+        self.locals.iter_mut().zip(solution).for_each(|(local, values)| local.values = values);
         outcome?;
         let (model, dim, name) = (supervisor.model, supervisor.dim, supervisor.model.name_of(self.field));
         let judge = |ranks: Vec<Option<(Response, f64)>>| match ranks.into_iter().flatten().reduce(widened) {
             Some((least, largest)) if least.rise < UNSTABLE.min(-UNDERSHOOT * largest) => {
-                let place = Scene::new(model, &model.subdomains[least.subdomain], dim, moment).at(least.at, 0.0);
+                let place =
+                    Evaluator::new(model, &model.subdomains[least.subdomain], dim, time_level).at(least.at, 0.0);
                 let fix = if model.is_linear() {
                     ""
                 } else {
@@ -217,25 +221,25 @@ impl System<'_> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        moment: Moment,
+        time_level: TimeLevel,
         rise: f64,
     ) -> Result<(), Agreed> {
         self.retire();
-        self.directs.iter_mut().for_each(|direct| direct.perturbation = Some(rise));
-        let mut outcome = self.assemble(bus, supervisor, Assembly { moment, ..Assembly::default() }).await;
+        self.locals.iter_mut().for_each(|local| local.perturbation = Some(rise));
+        let mut outcome = self.assemble(bus, supervisor, Assembly { time_level, ..Assembly::default() }).await;
         if outcome.is_ok() {
-            outcome = self.solve(bus, supervisor, moment, Matrices::Freed).await;
+            outcome = self.solve(bus, supervisor, time_level, Matrices::Freed).await;
         }
-        self.directs.iter_mut().for_each(|direct| direct.perturbation = None);
+        self.locals.iter_mut().for_each(|local| local.perturbation = None);
         outcome
     }
 }
 
 /// At the nodes of the terms that gain.
-fn responses<'a>(direct: &'a Direct, before: &'a [f64], rise: f64) -> impl Iterator<Item = Response> {
-    let layout = direct.layout();
-    direct.gaining_nodes().map(move |node| Response {
-        rise: (direct.values[node] - before[node]) / rise,
+fn responses<'a>(local: &'a LocalSystem, before: &'a [f64], rise: f64) -> impl Iterator<Item = Response> {
+    let layout = local.layout();
+    local.gaining_nodes().map(move |node| Response {
+        rise: (local.values[node] - before[node]) / rise,
         subdomain: layout.piece.subdomain(),
         at: layout.mesh.points[node],
         u: before[node],

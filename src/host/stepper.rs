@@ -9,9 +9,9 @@ use crate::agent::Supervisor;
 use crate::agent::executive::Step;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Blame;
+use crate::local::LocalSystem;
 use crate::model::{Block, Field};
-use crate::protocol::Moment;
-use crate::solver::direct::Direct;
+use crate::protocol::TimeLevel;
 
 /// A step that Newton's method cannot solve is halved, up to this many times.
 const MAX_HALVINGS: u32 = 8;
@@ -22,12 +22,12 @@ const INSTANT: f64 = 1e-9;
 type Levels = Vec<(Vec<f64>, [Vec<f64>; 3])>;
 
 impl<'m> Host<'m> {
-    fn scalar_pieces(&mut self) -> impl Iterator<Item = &mut Direct<'m>> {
-        self.scalars.systems.values_mut().flat_map(|system| &mut system.directs)
+    fn scalar_pieces(&mut self) -> impl Iterator<Item = &mut LocalSystem<'m>> {
+        self.scalars.systems.values_mut().flat_map(|system| &mut system.locals)
     }
 
     fn levels(&mut self) -> Levels {
-        self.scalar_pieces().map(|direct| (direct.values.clone(), direct.past.clone())).collect()
+        self.scalar_pieces().map(|local| (local.values.clone(), local.past.clone())).collect()
     }
 
     /// Afterwards the expressions see the block's new values, also if it has failed.
@@ -36,16 +36,16 @@ impl<'m> Host<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         block: &Block,
-        moment: Moment,
+        time_level: TimeLevel,
     ) -> Result<(), Agreed> {
         let has_heat = block.fields.contains(&Field::U);
         let substeps = self.substeps.as_mut().filter(|_| has_heat);
-        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, moment };
+        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, time_level };
         let outcome = match &mut self.outside {
             Some(outside) if has_heat => outside.settle(bus, supervisor, conduction).await,
             _ => conduction.solve(bus, supervisor).await,
         };
-        self.scalars.publish(bus, &block.fields, &block.probes, moment).await;
+        self.scalars.publish(bus, &block.fields, &block.probes, time_level).await;
         outcome
     }
 
@@ -54,8 +54,8 @@ impl<'m> Host<'m> {
         for block in &*self.blocks.clone() {
             supervisor.keep_basis(|| self.scalars.shards(&block.fields));
             let outcome = async {
-                self.solve_block(bus, supervisor, block, self.moment).await?;
-                BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.moment)
+                self.solve_block(bus, supervisor, block, self.time_level).await?;
+                BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.time_level)
                     .check_stability()
                     .await?;
                 match block.fields.contains(&Field::U) {
@@ -83,9 +83,10 @@ impl<'m> Host<'m> {
     pub async fn equilibrate(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let is_partly_stored =
             |&field: &Field| self.is_static(field) && self.model.equations(field).any(|it| it.capacity.is_some());
-        let mut moment = Moment { weights: [0.0; 2], ..self.moment };
+        let mut time_level = TimeLevel { weights: [0.0; 2], ..self.time_level };
         if let Some(time) = self.model.time.as_ref().filter(|_| self.scalars.systems.keys().any(is_partly_stored)) {
-            moment = Moment { inside: moment.inside, ..Moment::step(moment.time, INSTANT * time.step, None) };
+            time_level =
+                TimeLevel { inside: time_level.inside, ..TimeLevel::step(time_level.time, INSTANT * time.step, None) };
         }
         for block in &*self.blocks.clone() {
             let is_static = |field: &Field| self.is_static(*field);
@@ -94,16 +95,16 @@ impl<'m> Host<'m> {
             let is_coupled = block.is_coupled && !fields.is_empty();
             let block = Block { fields, differentiated, probes: block.probes.clone(), is_coupled };
             let before = if block.fields.is_empty() { Vec::new() } else { self.levels() };
-            self.scalar_pieces().take(before.len()).for_each(Direct::begin_step);
-            let outcome = self.solve_block(bus, supervisor, &block, moment).await;
-            for (direct, (values, past)) in izip!(self.scalar_pieces(), before) {
-                let is_stored = direct.layout().equation.is_some_and(|equation| equation.capacity.is_some());
-                direct.past = past;
+            self.scalar_pieces().take(before.len()).for_each(LocalSystem::begin_step);
+            let outcome = self.solve_block(bus, supervisor, &block, time_level).await;
+            for (local, (values, past)) in izip!(self.scalar_pieces(), before) {
+                let is_stored = local.layout().equation.is_some_and(|equation| equation.capacity.is_some());
+                local.past = past;
                 if is_stored || outcome.is_err() {
-                    direct.values = values;
+                    local.values = values;
                 }
             }
-            self.scalars.publish(bus, &block.fields, &block.probes, moment).await;
+            self.scalars.publish(bus, &block.fields, &block.probes, time_level).await;
             outcome?;
         }
         Ok(())
@@ -111,13 +112,13 @@ impl<'m> Host<'m> {
 
     /// Solves one time step. It must then be accepted or rejected.
     pub async fn try_step(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
-        self.scalar_pieces().for_each(Direct::begin_step);
+        self.scalar_pieces().for_each(LocalSystem::begin_step);
         self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
         if let Some(outside) = &mut self.outside {
             outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
         }
         for block in &*self.blocks.clone() {
-            self.solve_block(bus, supervisor, block, step.moment()).await?;
+            self.solve_block(bus, supervisor, block, step.time_level()).await?;
         }
         Ok(())
     }
@@ -127,7 +128,7 @@ impl<'m> Host<'m> {
         if let Some(outside) = &mut self.outside {
             outside.accept_step(bus).await?;
         }
-        (self.moment, self.earlier_flows) = (step.moment(), None);
+        (self.time_level, self.earlier_flows) = (step.time_level(), None);
         Ok(())
     }
 
@@ -136,9 +137,9 @@ impl<'m> Host<'m> {
         if let Some(outside) = &mut self.outside {
             outside.reject_step(&mut self.scalars[Field::U]);
         }
-        self.scalar_pieces().for_each(Direct::abandon_step);
+        self.scalar_pieces().for_each(LocalSystem::abandon_step);
         self.substeps.iter_mut().for_each(|substeps| substeps.take_back());
-        self.scalars.publish_all(bus, self.moment).await;
+        self.scalars.publish_all(bus, self.time_level).await;
     }
 
     /// Takes one step of the schedule, in parts if the model asks for `substeps` or if Newton's method needs them. On a
@@ -147,10 +148,10 @@ impl<'m> Host<'m> {
         let count = if self.substeps.is_some() { 1 } else { self.model.substeps() };
         let length = step.length / count as f64;
         let mut parts = (0..count).map(|left| (step.end - left as f64 * length, length, 0)).collect_vec();
-        let (mut start, mut first_failure) = (None::<(Levels, Moment)>, None);
+        let (mut start, mut first_failure) = (None::<(Levels, TimeLevel)>, None);
         while let Some((end, length, halvings)) = parts.pop() {
-            let part = step.part(end, length, self.moment.lengths[0], start.is_none());
-            let before = (start.is_none() && !parts.is_empty()).then(|| (self.levels(), self.moment));
+            let part = step.part(end, length, self.time_level.lengths[0], start.is_none());
+            let before = (start.is_none() && !parts.is_empty()).then(|| (self.levels(), self.time_level));
             let attempt = async {
                 self.try_step(bus, supervisor, part).await?;
                 self.accept_step(bus, part).await
@@ -167,10 +168,10 @@ impl<'m> Host<'m> {
                 parts.extend([end, end - 0.5 * length].map(|end| (end, 0.5 * length, halvings + 1)));
                 continue;
             }
-            if let Some((levels, moment)) = start {
-                izip!(self.scalar_pieces(), levels).for_each(|(direct, level)| (direct.values, direct.past) = level);
-                self.moment = moment;
-                self.scalars.publish_all(bus, moment).await;
+            if let Some((levels, time_level)) = start {
+                izip!(self.scalar_pieces(), levels).for_each(|(local, level)| (local.values, local.past) = level);
+                self.time_level = time_level;
+                self.scalars.publish_all(bus, time_level).await;
             }
             return Err(first_failure.filter(|_| !is_interrupted).unwrap_or(fault));
         }

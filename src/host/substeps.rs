@@ -17,10 +17,11 @@ use crate::agent::subcycling::{Cycle, Tally};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::max_abs;
+use crate::local::LocalSystem;
 use crate::mesh::point::rounded;
-use crate::protocol::{Moment, Topic};
-use crate::relax::{Anderson, FixedPoint, Image, find_fixed_point};
-use crate::solver::direct::{Direct, Term};
+use crate::physics::Term;
+use crate::protocol::{TimeLevel, Topic};
+use crate::solve::{Anderson, FixedPoint, Image, find_fixed_point};
 
 const MAX_ROUNDS: usize = 60;
 
@@ -55,7 +56,7 @@ pub struct Substeps<'m> {
     count: usize,
     drawn: Vec<Drawn>,
     /// That of the last substep.
-    pub moment: Moment,
+    pub time_level: TimeLevel,
     start: Start,
 }
 
@@ -65,51 +66,51 @@ struct Start {
     /// Each piece's values and past.
     pieces: Vec<(Vec<f64>, [Vec<f64>; 3])>,
     drawn: Vec<Drawn>,
-    moment: Moment,
+    time_level: TimeLevel,
 }
 
 /// The ghosts of subdomains that take the long step.
-fn slow_ghosts(direct: &Direct) -> Vec<usize> {
-    let layout = direct.layout();
+fn slow_ghosts(local: &LocalSystem) -> Vec<usize> {
+    let layout = local.layout();
     layout
-        .tags()
+        .shared_nodes()
         .filter(|&(_, subdomain, _)| !layout.model.subdomains[subdomain].has_substeps())
-        .map(|tag| tag.0)
+        .map(|shared_node| shared_node.0)
         .collect()
 }
 
 /// The rate at which the piece draws heat from each slow ghost.
-fn draw(direct: &Direct, moment: Moment) -> Result<Array1<f64>> {
-    let (equation, mut all) = (&direct.equation, vec![0.0; direct.values.len()]);
-    let (ghosts, mut term) = (slow_ghosts(direct), Term::new(1, equation.nature().symmetry));
-    for index in (direct.layout().mesh.cell_count()..equation.term_count()).take_while(|_| !ghosts.is_empty()) {
-        equation.term(index, &direct.state(moment), &mut term)?;
-        term.dofs.iter().enumerate().for_each(|(i, &dof)| all[dof as usize] += term.residual(i, &direct.values));
+fn draw(local: &LocalSystem, time_level: TimeLevel) -> Result<Array1<f64>> {
+    let (equation, mut all) = (&local.equation, vec![0.0; local.values.len()]);
+    let (ghosts, mut term) = (slow_ghosts(local), Term::new(1, equation.properties().symmetry));
+    for index in (local.layout().mesh.cell_count()..equation.term_count()).take_while(|_| !ghosts.is_empty()) {
+        equation.term(index, &local.state(time_level), &mut term)?;
+        term.dofs.iter().enumerate().for_each(|(i, &dof)| all[dof as usize] += term.residual(i, &local.values));
     }
     Ok(ghosts.into_iter().map(|ghost| all[ghost]).collect())
 }
 
 impl<'m> Substeps<'m> {
     pub fn new(system: System<'m>, count: usize) -> Self {
-        let nothing = |direct: &Direct| {
-            let size = slow_ghosts(direct).len();
+        let nothing = |local: &LocalSystem| {
+            let size = slow_ghosts(local).len();
             Drawn { heat: Tally::new(size), values: Tally::new(size), in_transit: Array1::zeros(size) }
         };
-        let drawn = system.directs.iter().map(nothing).collect();
-        Self { drawn, system, count, moment: Moment::default(), start: Start::default() }
+        let drawn = system.locals.iter().map(nothing).collect();
+        Self { drawn, system, count, time_level: TimeLevel::default(), start: Start::default() }
     }
 
     /// An account for each of the system's pieces.
     pub fn accounts(&mut self) -> (&mut System<'m>, Vec<Account<'_>>) {
-        let pieces = self.drawn.iter_mut().zip(&self.system.directs);
-        let accounts = pieces.map(|(drawn, direct)| drawn.account(slow_ghosts(direct))).collect();
+        let pieces = self.drawn.iter_mut().zip(&self.system.locals);
+        let accounts = pieces.map(|(drawn, local)| drawn.account(slow_ghosts(local))).collect();
         (&mut self.system, accounts)
     }
 
     /// For each of a piece's nodes, what its slow neighbours' equations have beyond the piece's own terms.
     pub fn in_transit(&self, index: usize) -> Vec<f64> {
-        let mut rates = vec![0.0; self.system.directs[index].values.len()];
-        slow_ghosts(&self.system.directs[index])
+        let mut rates = vec![0.0; self.system.locals[index].values.len()];
+        slow_ghosts(&self.system.locals[index])
             .into_iter()
             .zip(&self.drawn[index].in_transit)
             .for_each(|(ghost, &rate)| rates[ghost] = rate);
@@ -117,15 +118,15 @@ impl<'m> Substeps<'m> {
     }
 
     pub fn begin_step(&mut self) {
-        let pieces = self.system.directs.iter().map(|direct| (direct.values.clone(), direct.past.clone())).collect();
-        self.start = Start { pieces, drawn: self.drawn.clone(), moment: self.moment };
+        let pieces = self.system.locals.iter().map(|local| (local.values.clone(), local.past.clone())).collect();
+        self.start = Start { pieces, drawn: self.drawn.clone(), time_level: self.time_level };
     }
 
     /// Undoes the substeps of this global step.
     pub fn take_back(&mut self) {
         let pieces;
-        Start { pieces, drawn: self.drawn, moment: self.moment } = self.start.clone();
-        izip!(&mut self.system.directs, pieces).for_each(|(direct, start)| (direct.values, direct.past) = start);
+        Start { pieces, drawn: self.drawn, time_level: self.time_level } = self.start.clone();
+        izip!(&mut self.system.locals, pieces).for_each(|(local, start)| (local.values, local.past) = start);
     }
 
     /// Takes the global step, from its beginning however often it is called.
@@ -134,23 +135,23 @@ impl<'m> Substeps<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         global: &mut System<'m>,
-        step: Moment,
+        step: TimeLevel,
     ) -> Result<(), Agreed> {
         let shadows = self
             .system
-            .directs
+            .locals
             .iter()
-            .map(|direct| global.position(direct.layout().piece.id).expect("each has a shadow"))
+            .map(|local| global.position(local.layout().piece.id).expect("each has a shadow"))
             .collect_vec();
-        let ghosts = self.system.directs.iter().map(slow_ghosts);
+        let ghosts = self.system.locals.iter().map(slow_ghosts);
         let places =
             shadows.iter().zip(ghosts).flat_map(|(&shadow, ghosts)| ghosts.into_iter().map(move |it| (shadow, it)));
         let places = places.collect_vec();
         for &shadow in &shadows {
-            let direct = &mut global.directs[shadow];
-            direct.extra_load.resize(direct.values.len(), 0.0);
+            let local = &mut global.locals[shadow];
+            local.extra_load.resize(local.values.len(), 0.0);
         }
-        let loads = places.iter().map(|&(shadow, ghost)| global.directs[shadow].extra_load[ghost]).collect();
+        let loads = places.iter().map(|&(shadow, ghost)| global.locals[shadow].extra_load[ghost]).collect();
         let mut rounds =
             Rounds { bus, supervisor, substeps: self, global, step, shadows, places, last_values: None, count: 0 };
         find_fixed_point(bus, &mut rounds, &mut Anderson::default(), loads).await
@@ -161,28 +162,28 @@ impl<'m> Substeps<'m> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        shadows: &[&Direct<'m>],
-        step: Moment,
+        shadows: &[&LocalSystem<'m>],
+        step: TimeLevel,
     ) -> Result<Vec<Array1<f64>>, Agreed> {
         let scheme = supervisor.model.time.as_ref().expect("substeps need time").scheme;
         let cycle = Cycle::new(step, self.count, scheme);
-        let line = |(shadow, drawn): (&&Direct, &Drawn)| {
+        let line = |(shadow, drawn): (&&LocalSystem, &Drawn)| {
             cycle.line(&drawn.values, slow_ghosts(shadow).into_iter().map(|ghost| shadow.values[ghost]).collect())
         };
         let lines = shadows.iter().zip(&self.drawn).map(line).collect_vec();
-        for (index, &moment) in cycle.substeps.iter().enumerate() {
-            for (direct, drawn, line) in izip!(&mut self.system.directs, &mut self.drawn, &lines) {
+        for (index, &time_level) in cycle.substeps.iter().enumerate() {
+            for (local, drawn, line) in izip!(&mut self.system.locals, &mut self.drawn, &lines) {
                 let values = line(index);
-                direct.begin_step();
-                slow_ghosts(direct).into_iter().zip(&values).for_each(|(ghost, &value)| direct.values[ghost] = value);
-                drawn.values.add(moment, &values);
+                local.begin_step();
+                slow_ghosts(local).into_iter().zip(&values).for_each(|(ghost, &value)| local.values[ghost] = value);
+                drawn.values.add(time_level, &values);
             }
-            self.moment = moment;
-            BlockEquations::new(bus, supervisor, Members::One(&mut self.system), moment).solve().await?;
+            self.time_level = time_level;
+            BlockEquations::new(bus, supervisor, Members::One(&mut self.system), time_level).solve().await?;
             for (drawn, rate) in
-                self.drawn.iter_mut().zip(self.system.each(bus, |_, direct| draw(direct, moment)).await?)
+                self.drawn.iter_mut().zip(self.system.each(bus, |_, local| draw(local, time_level)).await?)
             {
-                drawn.heat.add(moment, &rate);
+                drawn.heat.add(time_level, &rate);
                 drawn.in_transit = -rate;
             }
         }
@@ -202,7 +203,7 @@ struct Rounds<'a, 's, 'm> {
     supervisor: &'a mut Supervisor<'s>,
     substeps: &'a mut Substeps<'m>,
     global: &'a mut System<'m>,
-    step: Moment,
+    step: TimeLevel,
     /// For each piece that takes substeps, its place in the global system.
     shadows: Vec<usize>,
     /// For each load, its shadow and its ghost there.
@@ -216,7 +217,7 @@ impl Rounds<'_, '_, '_> {
     /// Whether the ghosts' values have stopped changing.
     async fn is_still(&mut self) -> bool {
         let values: Array1<f64> =
-            self.places.iter().map(|&(shadow, ghost)| self.global.directs[shadow].values[ghost]).collect();
+            self.places.iter().map(|&(shadow, ghost)| self.global.locals[shadow].values[ghost]).collect();
         let largest = |vector: &Array1<f64>| max_abs(&vector.to_vec());
         let sizes =
             [self.last_values.as_ref().map_or(f64::INFINITY, |last| largest(&(&values - last))), largest(&values)];
@@ -236,17 +237,17 @@ impl FixedPoint for Rounds<'_, '_, '_> {
     async fn evaluate(&mut self, loads: &mut Array1<f64>, _: &mut Anderson) -> Result<ControlFlow<(), Image>, Agreed> {
         let (bus, step) = (self.bus, self.step);
         izip!(&self.places, &*loads)
-            .for_each(|(&(shadow, ghost), &load)| self.global.directs[shadow].extra_load[ghost] = load);
+            .for_each(|(&(shadow, ghost), &load)| self.global.locals[shadow].extra_load[ghost] = load);
         BlockEquations::new(bus, self.supervisor, Members::One(self.global), step).solve().await?;
         if self.is_still().await {
-            for (direct, &shadow) in self.substeps.system.directs.iter().zip(&self.shadows) {
-                let own = direct.layout().mesh.points.len();
-                self.global.directs[shadow].values[..own].copy_from_slice(&direct.values[..own]);
+            for (local, &shadow) in self.substeps.system.locals.iter().zip(&self.shadows) {
+                let own = local.layout().mesh.points.len();
+                self.global.locals[shadow].values[..own].copy_from_slice(&local.values[..own]);
             }
             return Ok(ControlFlow::Break(()));
         }
         self.substeps.take_back();
-        let shadows = self.shadows.iter().map(|&shadow| &self.global.directs[shadow]).collect_vec();
+        let shadows = self.shadows.iter().map(|&shadow| &self.global.locals[shadow]).collect_vec();
         let seen = self.substeps.take_substeps(bus, self.supervisor, &shadows, step).await?;
         let foreseen = bus.agree(Fault::collect(shadows.iter().map(|shadow| draw(shadow, step)))).await?;
         let answer: Array1<f64> = foreseen.into_iter().zip(seen).flat_map(|(foreseen, seen)| foreseen - seen).collect();

@@ -8,19 +8,19 @@ use crate::agent::Supervisor;
 use crate::agent::executive::Phase;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
+use crate::local::{Assembly, LocalSystem};
 use crate::mesh::Point;
 use crate::model::{Field, InterfaceLaw};
-use crate::protocol::{Moment, PieceId, Topic};
-use crate::relax::{Halo, Motion};
-use crate::solver::Sign;
-use crate::solver::direct::{Assembly, Direct, Law, Layout};
-use crate::space::FunctionSpace;
+use crate::physics::{Law, Sign};
+use crate::protocol::{PieceId, TimeLevel, Topic};
+use crate::solve::{Halo, NearNullSpace};
+use crate::space::{FunctionSpace, Layout};
 use crate::threads;
 
 pub struct System<'m> {
     pub field: Field,
     /// In the order of their pieces.
-    pub directs: Vec<Direct<'m>>,
+    pub locals: Vec<LocalSystem<'m>>,
     pub halo: Halo,
     pub solver: LinearSolver,
     /// Whether its equations are nonlinear in the field itself, anywhere in the model.
@@ -57,7 +57,7 @@ impl<'m> System<'m> {
         supervisor: &Supervisor<'m>,
         space: &FunctionSpace,
         (field, laws): (Field, &[Law]),
-        moment: Moment,
+        time_level: TimeLevel,
         is_given: impl Fn(usize) -> bool + Sync,
     ) -> Result<Self, Agreed> {
         let (model, is_nonlinear) = (supervisor.model, !supervisor.model.is_linear_in(field));
@@ -70,42 +70,42 @@ impl<'m> System<'m> {
         let guess = |subdomain: usize| {
             if needs_guess { typical + spread * (0.618 * (subdomain + 1) as f64).fract() } else { 0.0 }
         };
-        let direct = |layout: &Layout<'m>| {
-            let values = first_values(layout, moment, guess)?;
+        let local = |layout: &Layout<'m>| {
+            let values = first_values(layout, time_level, guess)?;
             let equation = laws.iter().find_map(|claim| claim(layout)).expect("the last law claims every field")?;
-            Ok(Direct::new(equation, &is_given).starting_from(values))
+            Ok(LocalSystem::new(equation, &is_given).starting_from(values))
         };
         let layouts = space.layouts(model, field).into_iter().filter(|layout| !is_given(layout.piece.subdomain()));
-        let directs = threads::map(layouts, |layout| (layout.piece.id, direct(&layout)));
-        let directs = agree_on_pieces(bus, directs.collect()).await?;
-        let system = Self::connect(bus, field, directs, LinearSolver::new(model, field, Motion::Level)).await;
+        let locals = threads::map(layouts, |layout| (layout.piece.id, local(&layout)));
+        let locals = agree_on_pieces(bus, locals.collect()).await?;
+        let system = Self::connect(bus, field, locals, LinearSolver::new(model, field, NearNullSpace::Level)).await;
         Ok(Self { is_nonlinear, has_guess: model.equations(field).any(|it| it.initial.is_some()), ..system })
     }
 
     /// Finds out with whom the pieces share unknowns.
-    pub async fn connect(bus: &Bus<'_>, field: Field, mut directs: Vec<Direct<'m>>, solver: LinearSolver) -> Self {
-        let candidates = directs.iter().map(|direct| (direct.layout().piece.id, direct.candidates()));
+    pub async fn connect(bus: &Bus<'_>, field: Field, mut locals: Vec<LocalSystem<'m>>, solver: LinearSolver) -> Self {
+        let candidates = locals.iter().map(|local| (local.layout().piece.id, local.candidates()));
         let halo = Halo::connect(bus, candidates.collect()).await;
-        threads::each(directs.iter_mut().enumerate(), |(index, direct)| direct.share(&halo.shared_by(index)));
-        Self { field, directs, halo, solver, is_nonlinear: false, has_guess: false, solves: 0 }
+        threads::each(locals.iter_mut().enumerate(), |(index, local)| local.share(&halo.shared_by(index)));
+        Self { field, locals, halo, solver, is_nonlinear: false, has_guess: false, solves: 0 }
     }
 
     pub fn position(&self, piece: PieceId) -> Option<usize> {
-        self.directs.binary_search_by_key(&piece, |direct| direct.layout().piece.id).ok()
+        self.locals.binary_search_by_key(&piece, |local| local.layout().piece.id).ok()
     }
 
-    pub fn of(&self, piece: PieceId) -> Option<&Direct<'m>> {
-        self.position(piece).map(|index| &self.directs[index])
+    pub fn of(&self, piece: PieceId) -> Option<&LocalSystem<'m>> {
+        self.position(piece).map(|index| &self.locals[index])
     }
 
     /// Does something that may fail to every piece, which comes with its index.
     pub async fn each<T: Send>(
         &mut self,
         bus: &Bus<'_>,
-        work: impl Fn(usize, &mut Direct<'m>) -> Result<T> + Sync,
+        work: impl Fn(usize, &mut LocalSystem<'m>) -> Result<T> + Sync,
     ) -> Result<Vec<T>, Agreed> {
-        let results = threads::map(self.directs.iter_mut().enumerate(), |(index, direct)| {
-            (direct.layout().piece.id, work(index, direct))
+        let results = threads::map(self.locals.iter_mut().enumerate(), |(index, local)| {
+            (local.layout().piece.id, work(index, local))
         });
         agree_on_pieces(bus, results.collect()).await
     }
@@ -117,30 +117,30 @@ impl<'m> System<'m> {
         assembly: Assembly<'_>,
     ) -> Result<(), Agreed> {
         supervisor.enter(Phase::Assembly);
-        self.each(bus, |_, direct| direct.assemble(assembly)).await.map(drop)
+        self.each(bus, |_, local| local.assemble(assembly)).await.map(drop)
     }
 
     /// Subdomains that share nodes may start from different values there.
     pub async fn level_shared_values(&mut self, bus: &Bus<'_>) {
-        let mean = self.halo.mean(bus, &self.directs.iter().map(Direct::shared_values).collect_vec()).await;
+        let mean = self.halo.mean(bus, &self.locals.iter().map(LocalSystem::shared_values).collect_vec()).await;
         let halo = &self.halo;
-        threads::each(self.directs.iter_mut().enumerate(), |(index, direct)| {
-            direct.set_shared_values(&halo.values_of(index, &mean))
+        threads::each(self.locals.iter_mut().enumerate(), |(index, local)| {
+            local.set_shared_values(&halo.values_of(index, &mean))
         });
         self.has_guess = true;
     }
 
     /// Adds up the pieces' vectors, which are by unknown, where they share unknowns.
     pub async fn summed(&self, bus: &Bus<'_>, mut vectors: Vec<Vec<f64>>) -> (Vec<Vec<f64>>, Array1<f64>) {
-        let shared = vectors.iter_mut().zip(&self.directs).map(|(vector, direct)| vector.split_off(direct.sizes()[0]));
+        let shared = vectors.iter_mut().zip(&self.locals).map(|(vector, local)| vector.split_off(local.sizes()[0]));
         let shared = self.halo.sum(bus, &shared.collect_vec()).await;
         (vectors, shared)
     }
 
     /// As it was last assembled.
     pub async fn diagonal(&mut self, bus: &Bus<'_>) -> Diagonal {
-        let magnitudes = |direct: &mut Direct| direct.diagonal().into_iter().map(f64::abs).collect();
-        let diagonals = threads::map(&mut self.directs, magnitudes).collect();
+        let magnitudes = |local: &mut LocalSystem| local.diagonal().into_iter().map(f64::abs).collect();
+        let diagonals = threads::map(&mut self.locals, magnitudes).collect();
         let (inner, shared) = self.summed(bus, diagonals).await;
         Diagonal { inner, shared }
     }
@@ -157,18 +157,19 @@ impl<'m> System<'m> {
     /// Frees all but the values.
     pub fn retire(&mut self) {
         self.solver.forget_matrices();
-        self.directs.iter_mut().for_each(Direct::retire);
+        self.locals.iter_mut().for_each(LocalSystem::retire);
     }
 }
 
 /// Each node's own subdomain's `initial`, or else the `guess` for that subdomain.
-fn first_values(layout: &Layout, moment: Moment, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
+fn first_values(layout: &Layout, time_level: TimeLevel, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
     let initial = |subdomain: usize| layout.model.subdomains[subdomain].equations.get(&layout.field)?.initial.as_ref();
     let value = |subdomain: usize, initial: Option<_>, x: Point| match initial {
-        Some(initial) => Ok(layout.scene(moment).at(x, 0.0).read("initial", initial, Sign::Any)?.value),
+        Some(initial) => Ok(layout.evaluator(time_level).at(x, 0.0).read("initial", initial, Sign::Any)?.value),
         None => Ok(guess(subdomain)),
     };
     let (subdomain, own) = (layout.piece.subdomain(), initial(layout.piece.subdomain()));
-    let ghosts = layout.ghosts.iter().map(|ghost| value(ghost.subdomain, initial(ghost.subdomain), ghost.tag.at));
+    let ghosts =
+        layout.ghosts.iter().map(|ghost| value(ghost.subdomain, initial(ghost.subdomain), ghost.shared_node.at));
     layout.mesh.points.iter().map(|&x| value(subdomain, own, x)).chain(ghosts).collect()
 }

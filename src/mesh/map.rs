@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use super::point::{self, Bounds, Point};
-use super::quadrature::{self, Station};
+use super::quadrature::{self, QuadraturePoint};
 use super::{Basis, MAX_NODES, Mesh, Order, Shape};
 
 /// The derivative of a map at one point.
@@ -217,12 +217,12 @@ impl<const NODES: usize> Map<NODES> {
     }
 
     #[inline(always)]
-    pub fn position(&self, at: &Station) -> Point {
+    pub fn position(&self, at: &QuadraturePoint) -> Point {
         self.position_from(at.basis(self.order))
     }
 
     #[inline(always)]
-    pub fn frame(&self, at: &Station) -> Frame {
+    pub fn frame(&self, at: &QuadraturePoint) -> Frame {
         self.affine.unwrap_or_else(|| self.frame_from(at.basis(self.order)))
     }
 

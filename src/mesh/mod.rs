@@ -1,12 +1,13 @@
 //! Cells and meshes: making, reading and splitting them, and finding where they touch.
 
+mod batch;
 pub mod bisect;
 mod buckets;
 pub mod bulk;
-mod bundle;
 mod cells;
 mod classes;
 pub mod contact;
+mod coordinates;
 mod corners;
 mod elevate;
 mod excerpt;
@@ -23,16 +24,15 @@ mod sag;
 mod shape;
 mod sites;
 mod skin;
-mod space;
 pub mod split;
 pub mod stated;
 
-pub use bundle::{Bundle, Frames, Points};
+pub use batch::{CellBatch, Frames, Points};
 pub use cells::{Facet, Mesh, Sag};
 pub use classes::classes;
+pub use coordinates::Coordinates;
 pub use excerpt::Excerpt;
 pub use locate::Location;
 pub use map::{CellMap, FacetMap, Form};
 pub use point::{Bounds, Point};
 pub use shape::{Basis, MAX_NODES, Order, Shape};
-pub use space::Space;

@@ -10,13 +10,13 @@ const MAX_DEGREE: usize = 10;
 
 /// A point of a reference cell with both bases evaluated there.
 #[derive(Clone, Debug)]
-pub struct Station {
+pub struct QuadraturePoint {
     pub xi: Point,
     pub weight: f64,
     bases: [Basis; 2],
 }
 
-impl Station {
+impl QuadraturePoint {
     pub fn new(shape: Shape, xi: Point, weight: f64) -> Self {
         Self { xi, weight, bases: [Order::First, Order::Second].map(|order| shape.basis(order, xi)) }
     }
@@ -29,30 +29,32 @@ impl Station {
 
 /// A rule with positive weights that is exact up to this degree: the total one on simplices, else that of each factor.
 #[inline]
-pub fn rule(shape: Shape, degree: usize) -> &'static [Station] {
-    static RULES: [[OnceLock<Vec<Station>>; MAX_DEGREE + 1]; 6] =
+pub fn rule(shape: Shape, degree: usize) -> &'static [QuadraturePoint] {
+    static RULES: [[OnceLock<Vec<QuadraturePoint>>; MAX_DEGREE + 1]; 6] =
         [const { [const { OnceLock::new() }; MAX_DEGREE + 1] }; 6];
-    RULES[shape as usize][degree]
-        .get_or_init(|| points(shape, degree).into_iter().map(|(xi, weight)| Station::new(shape, xi, weight)).collect())
+    RULES[shape as usize][degree].get_or_init(|| {
+        points(shape, degree).into_iter().map(|(xi, weight)| QuadraturePoint::new(shape, xi, weight)).collect()
+    })
 }
 
 /// The rule of one side of a cell, with the positions and the bases of the cell.
 #[inline]
-pub fn on_side(shape: Shape, side: usize, degree: usize) -> &'static [Station] {
-    static RULES: [[OnceLock<Vec<Vec<Station>>>; MAX_DEGREE + 1]; 6] =
+pub fn on_side(shape: Shape, side: usize, degree: usize) -> &'static [QuadraturePoint] {
+    static RULES: [[OnceLock<Vec<Vec<QuadraturePoint>>>; MAX_DEGREE + 1]; 6] =
         [const { [const { OnceLock::new() }; MAX_DEGREE + 1] }; 6];
     let of_side = |side: usize| {
         let own = rule(shape.sides()[side].shape, degree).iter();
-        own.map(|at| Station::new(shape, shape.side_to_cell(side, at.xi), at.weight)).collect()
+        own.map(|at| QuadraturePoint::new(shape, shape.side_to_cell(side, at.xi), at.weight)).collect()
     };
     &RULES[shape as usize][degree].get_or_init(|| (0..shape.sides().len()).map(of_side).collect())[side]
 }
 
 /// The second-order nodes, as stations without weight.
 #[inline]
-pub fn nodes(shape: Shape) -> &'static [Station] {
-    static NODES: [OnceLock<Vec<Station>>; 6] = [const { OnceLock::new() }; 6];
-    NODES[shape as usize].get_or_init(|| shape.nodes().iter().map(|&node| Station::new(shape, node, 0.0)).collect())
+pub fn nodes(shape: Shape) -> &'static [QuadraturePoint] {
+    static NODES: [OnceLock<Vec<QuadraturePoint>>; 6] = [const { OnceLock::new() }; 6];
+    NODES[shape as usize]
+        .get_or_init(|| shape.nodes().iter().map(|&node| QuadraturePoint::new(shape, node, 0.0)).collect())
 }
 
 fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::ELEMENTS;
-use super::{Diffusion, Element, Heat, Subdomain};
+use super::{Diffusion, Element, ScalarEquation, Subdomain};
 use crate::expr::Expr;
 use crate::mesh::Order;
 use crate::mesh::figure::Transform;
@@ -41,10 +41,10 @@ pub fn drop_unfit(reader: &mut Reader, layers: &Layers, subdomain: &mut Subdomai
     }
 }
 
-fn unmet_need(subdomain: &Subdomain, equation: Option<&Heat>) -> Option<&'static str> {
+fn unmet_need(subdomain: &Subdomain, equation: Option<&ScalarEquation>) -> Option<&'static str> {
     if subdomain.geometry.value.grid_dim().is_none() {
         Some("a box, or a rectangle without holes")
-    } else if !equation.is_some_and(Heat::diffuses) {
+    } else if !equation.is_some_and(ScalarEquation::diffuses) {
         Some("a part with `diffusion`")
     } else if let Diffusion::Tensor(rows) = &equation?.diffusion.value
         && !is_diagonal_along_sides(rows, &subdomain.transform)

@@ -10,7 +10,7 @@ use super::keys::Keys;
 use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::FIELD;
-use super::{FieldInfo, Geometry, Heat, Model, Subdomain, heat};
+use super::{FieldInfo, Geometry, Model, ScalarEquation, Subdomain, equation};
 use crate::expr::{Field, is_name, is_reserved};
 
 const MAX_FIELDS: usize = 1000;
@@ -88,7 +88,7 @@ pub fn within<T>(reader: &mut Reader, field: Field, read: impl FnOnce(&mut Reade
 }
 
 /// The named fields that a subdomain has, each with its equation unless that is faulty.
-pub fn read_equations(reader: &mut Reader, layers: &Layers) -> Vec<(Field, Option<Heat>)> {
+pub fn read_equations(reader: &mut Reader, layers: &Layers) -> Vec<(Field, Option<ScalarEquation>)> {
     let Some(all) = layers.nested(reader, "field") else { return Vec::new() };
     let read = |name: String| {
         // A name that was refused leaves the subdomain faulty.
@@ -96,7 +96,7 @@ pub fn read_equations(reader: &mut Reader, layers: &Layers) -> Vec<(Field, Optio
             return reader.excused_names.contains(&name).then_some((Field::U, None));
         };
         let own = all.nested(reader, &name)?;
-        Some((field, within(reader, field, |reader| heat::read_named(reader, &own))))
+        Some((field, within(reader, field, |reader| equation::read_named(reader, &own))))
     };
     all.keys().into_iter().filter_map(read).collect()
 }
@@ -136,7 +136,7 @@ pub fn read_each<T>(
 
 /// Refuses each expression of a subdomain that reads a field which the subdomain lacks.
 pub fn check_present(reader: &mut Reader, subdomain: &Subdomain) {
-    let of_equations = subdomain.equations.values().flat_map(Heat::expressions);
+    let of_equations = subdomain.equations.values().flat_map(ScalarEquation::expressions);
     for (expr, place) in chain!(of_equations, subdomain.elasticity.iter().flat_map(|it| it.expressions())) {
         let mut read = expr.inputs().iter().filter_map(|input| input.field());
         if let Some(field) = read.find(|&field| !subdomain.has(field)) {

@@ -1,7 +1,7 @@
 //! Whether a field's equation is linear in that field, judged by how it is written. A term that stands alone may be
 //! affine in the solution; a coefficient that multiplies it must not use it.
 
-use super::types::{Heat, InterfaceLaw, Law, Model, Transmission};
+use super::types::{InterfaceLaw, Law, Model, ScalarEquation, Transmission};
 use crate::expr::{Expr, Field, Variable};
 use crate::fault::Place;
 
@@ -12,7 +12,7 @@ fn is_linear<'e>(mut all: impl Iterator<Item = (&'e Expr, &'e Place)>, alone: &[
     })
 }
 
-impl Heat {
+impl ScalarEquation {
     pub fn is_linear(&self) -> bool {
         is_linear(self.expressions(), &[Some(self.source.value.expr())])
     }
@@ -34,7 +34,7 @@ impl Transmission {
 
 impl Model {
     pub fn is_linear_in(&self, field: Field) -> bool {
-        self.equations(field).all(Heat::is_linear)
+        self.equations(field).all(ScalarEquation::is_linear)
             && self.boundary_laws(field).all(Law::is_linear)
             && self.transmissions(field).all(Transmission::is_linear)
     }

@@ -85,7 +85,7 @@ impl Model {
     }
 
     /// Those of one field, in all subdomains.
-    pub fn equations(&self, field: Field) -> impl Iterator<Item = &Heat> + Clone {
+    pub fn equations(&self, field: Field) -> impl Iterator<Item = &ScalarEquation> + Clone {
         self.subdomains.iter().filter_map(move |subdomain| subdomain.equations.get(&field))
     }
 
@@ -161,7 +161,7 @@ impl Model {
         let solids = self.subdomains.iter().take_while(move |_| is_elastic).flat_map(|it| &it.elasticity);
         let supports = self.boundaries.iter().take_while(move |_| is_elastic).flat_map(|it| &it.support);
         chain!(
-            self.equations(field).flat_map(Heat::expressions),
+            self.equations(field).flat_map(ScalarEquation::expressions),
             solids.flat_map(Elasticity::expressions),
             self.boundary_laws(field).flat_map(Law::expressions),
             supports.flat_map(Support::expressions),
@@ -213,7 +213,7 @@ impl Source {
     }
 }
 
-impl Heat {
+impl ScalarEquation {
     pub fn diffuses(&self) -> bool {
         !matches!(&self.diffusion.value, Diffusion::Scalar(k) if k.as_constant() == Some(0.0))
     }
@@ -316,7 +316,7 @@ impl Element {
 
 impl Subdomain {
     /// The equation of `u`.
-    pub fn heat(&self) -> Option<&Heat> {
+    pub fn heat(&self) -> Option<&ScalarEquation> {
         self.equations.get(&Field::U)
     }
 
@@ -326,7 +326,7 @@ impl Subdomain {
 
     /// Whether it has the field, and that field has conditions on boundaries and interfaces.
     pub fn ties(&self, field: Field) -> bool {
-        self.equations.get(&field).map_or_else(|| self.has(field), Heat::diffuses)
+        self.equations.get(&field).map_or_else(|| self.has(field), ScalarEquation::diffuses)
     }
 
     /// In rising order.

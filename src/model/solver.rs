@@ -8,7 +8,7 @@ use super::layers::Layers;
 use super::reader::Reader;
 use super::values::{Context, optional};
 use super::vocabulary::{FILE_MODE, SOURCES, TAKEN};
-use super::{Diffusion, Heat, Model, Placed, Source, Subdomain, diffusion, heat};
+use super::{Diffusion, Model, Placed, ScalarEquation, Source, Subdomain, diffusion, equation};
 use crate::expr::Expr;
 use crate::fault::Place;
 
@@ -79,7 +79,7 @@ pub struct FileMode {
 }
 
 /// The solver, and the equation that describes it as far as the model does. `keys` are those under `solver`.
-pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, Heat)> {
+pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, ScalarEquation)> {
     for key in ["reaction", "velocity", "capacity"].iter().chain(SOURCES) {
         let fix = "remove it, or hand the solver a number with `solver.parameters`";
         layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
@@ -95,7 +95,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         let item = layers.get(reader, key)?;
         reader.placed_expr(&item, Context::GIVEN)
     });
-    let substeps = layers.has_own("substeps").then(|| heat::substeps(reader, layers)).flatten().unwrap_or(1);
+    let substeps = layers.has_own("substeps").then(|| equation::substeps(reader, layers)).flatten().unwrap_or(1);
     let (program, parameters) = (program(reader, keys), parameters(reader, keys));
     let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
     if has_diffusion && let Some(stated) = stated.as_ref().filter(|it| it.value.entries().any(Expr::has_inputs)) {
@@ -109,7 +109,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     }
     let solver = OutsideSolver { place, program, parameters, has_diffusion, substeps };
     let stated = stated.filter(|_| has_diffusion);
-    let heat = Heat {
+    let heat = ScalarEquation {
         diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
         element: None,
         source: layers.owner.placed(Source::Density(Expr::constant(0.0))),

@@ -10,7 +10,8 @@ use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
 use super::vocabulary::{HEAT, RESOLUTIONS, SOURCES, SUBDOMAIN};
 use super::{
-    Elasticity, Element, Geometry, Heat, Placed, Subdomain, elasticity, element, fields, geometry, heat, solver,
+    Elasticity, Element, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields, geometry,
+    solver,
 };
 use crate::expr::Field;
 use crate::fault::Place;
@@ -75,14 +76,14 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
     Some(subdomain)
 }
 
-type Equations = (BTreeMap<Field, Heat>, Option<Elasticity>);
+type Equations = (BTreeMap<Field, ScalarEquation>, Option<Elasticity>);
 
 fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option<Equations> {
     let (elastic, named) = (layers.nested(reader, "elasticity"), fields::read_equations(reader, layers));
     let has_named = !named.is_empty();
     let needs_u = !has_named && (any_conducts || elastic.is_none() || !layers.complete);
     let has_heat = conducts(reader, layers).unwrap_or(needs_u);
-    let heat = has_heat.then(|| (Field::U, heat::read(reader, layers, elastic.is_some())));
+    let heat = has_heat.then(|| (Field::U, equation::read(reader, layers, elastic.is_some())));
     if !has_heat {
         if elastic.is_none() && !has_named {
             return layers.missing(reader, "has `diffusion = false` and no `elasticity`; give it one of the two");

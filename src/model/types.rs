@@ -81,7 +81,7 @@ pub struct Subdomain {
     pub resolution: Option<Placed<Resolution>>,
     pub split: Option<Placed<usize>>,
     /// Those of `u` and the named fields. There is at least one, or else `elasticity`.
-    pub equations: BTreeMap<Field, Heat>,
+    pub equations: BTreeMap<Field, ScalarEquation>,
     pub elasticity: Option<Elasticity>,
     /// With one, the only equation is that of `u`, and it has no more than `diffusion`, `initial` and `exact`.
     pub solver: Option<super::OutsideSolver>,
@@ -97,7 +97,7 @@ pub enum Element {
 
 /// `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`.
 #[derive(Clone, Debug)]
-pub struct Heat {
+pub struct ScalarEquation {
     /// Zero if the field does not diffuse, and so obeys its equation at each point alone.
     pub diffusion: Placed<Diffusion>,
     /// If it is not the subdomain's.

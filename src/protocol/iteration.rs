@@ -15,7 +15,7 @@ pub struct Progress {
     /// This rank's part of the product of the correction with the residual, or with itself if the system is general.
     pub energy: f64,
     /// This rank's part of the sum of the fluxes' mismatches, in magnitude.
-    pub mismatch: f64,
+    pub residual: f64,
     /// Present if the residual was computed afresh, rather than updated.
     pub evidence: Option<Evidence>,
 }

@@ -5,10 +5,10 @@ pub mod consensus;
 mod control;
 mod iteration;
 pub mod kqml;
-mod moment;
 mod piece;
 mod relaxation;
 mod shard;
+mod time_level;
 mod watch;
 
 use serde::{Deserialize, Serialize};
@@ -17,13 +17,13 @@ pub use crate::expr::Field;
 pub use clock::Clock;
 pub use control::{AgentState, Bulletin, Command};
 pub use iteration::{Ending, Evidence, Progress, Verdict};
-pub use moment::Moment;
 pub use piece::{
-    Conditions, Coupling, Hold, Label, Likeness, Opening, Opposite, Piece, PieceId, Pin, Role, Slice, Surface, Tag,
-    Tie, Unknown, Wall,
+    Conditions, Coupling, DirichletConstraint, Label, Opening, Opposite, Piece, PieceId, Pin, Role, SharedNode, Slice,
+    Surface, SurrogateParameters, Tie, Unknown, Wall,
 };
 pub use relaxation::{Advice, Brief, Halt, Letter, Note, Remark, Report, Standing, Worst};
 pub use shard::Shard;
+pub use time_level::TimeLevel;
 pub use watch::{Observation, Order, Spread, Spreads};
 
 /// What a message is about, in the order in which a run comes to them. Its name is the verb in KQML: that of

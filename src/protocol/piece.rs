@@ -36,19 +36,19 @@ pub struct Unknown {
 /// One component of a node is held at the value that a boundary gives, or without one, at zero on the axis, or at what
 /// an outside solver says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Hold {
+pub struct DirichletConstraint {
     pub component: u8,
     pub boundary: Option<u32>,
 }
 
 /// What is known of a node that another piece may hold too, or whose value is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tag {
+pub struct SharedNode {
     pub label: Label,
     /// The same bits for all who hold the node.
     pub at: Point,
     /// In rising order. A component that several boundaries hold takes their mean.
-    pub holds: Vec<Hold>,
+    pub constraints: Vec<DirichletConstraint>,
     /// The sum of the outward normals of its own subdomain's faces that hold it.
     pub outward: Point,
     /// Whether it is one with another subdomain's node.
@@ -57,9 +57,9 @@ pub struct Tag {
     pub terminal: Option<u32>,
 }
 
-impl Tag {
+impl SharedNode {
     pub fn terminal(&self) -> Option<u32> {
-        self.terminal.filter(|_| self.holds.is_empty())
+        self.terminal.filter(|_| self.constraints.is_empty())
     }
 }
 
@@ -85,7 +85,7 @@ pub enum Role {
     /// Under the model's boundary of this index, which holds these components, and whose fluxes or loads may apply.
     Boundary {
         index: usize,
-        holds: [bool; 3],
+        constraints: [bool; 3],
         is_loaded: bool,
     },
     Interface {
@@ -120,14 +120,14 @@ impl Surface {
     /// Whether its condition is met by holding or sharing nodes, rather than by a term in the equations.
     pub fn is_strong(&self) -> bool {
         match &self.role {
-            Role::Boundary { holds, .. } => holds.contains(&true) && matches!(self.region, Region::Whole),
+            Role::Boundary { constraints, .. } => constraints.contains(&true) && matches!(self.region, Region::Whole),
             Role::Interface { tie, .. } => matches!(tie, Tie::Joined),
         }
     }
 
     /// Whether it has a term of Nitsche's.
     pub fn is_penalised(&self) -> bool {
-        let is_held = matches!(self.role, Role::Boundary { holds, .. } if holds.contains(&true));
+        let is_held = matches!(self.role, Role::Boundary { constraints, .. } if constraints.contains(&true));
         self.coupling().is_some() || (is_held && !self.is_strong())
     }
 }
@@ -137,7 +137,7 @@ impl Surface {
 pub struct Pin {
     pub cell: u32,
     pub xi: Point,
-    pub hold: Hold,
+    pub constraint: DirichletConstraint,
 }
 
 /// The conditions on one field of a piece.
@@ -148,7 +148,7 @@ pub struct Conditions {
     pub surfaces: Arc<Vec<Surface>>,
     /// By boundary with a `total_influx`, its measure in the whole model.
     pub measures: BTreeMap<usize, f64>,
-    pub tags: Vec<(u32, Tag)>,
+    pub shared_nodes: Vec<(u32, SharedNode)>,
     pub pins: Vec<Pin>,
     /// Of a part with a velocity, all that is no wall and that no neighbour with the field covers, claimed or not.
     pub openings: Vec<Opening>,
@@ -180,7 +180,7 @@ pub struct Opening {
 pub struct Coupling {
     pub map: FacetMap,
     pub element: Order,
-    pub tags: Vec<Tag>,
+    pub shared_nodes: Vec<SharedNode>,
     /// The length of the whole interface, or the root of its area.
     pub interface_size: f64,
     /// Of the other side to this one, which differ across a curved gap.
@@ -243,7 +243,7 @@ impl std::ops::Add for Slice {
 
 /// What stands in for an outside solver, on a whole part or on a piece of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Likeness {
+pub struct SurrogateParameters {
     /// Of the subdomain's `diffusion`, read at the `typical_value`.
     pub factor: f64,
     pub typical_value: f64,
@@ -256,7 +256,7 @@ pub struct Likeness {
     pub has_field: bool,
 }
 
-impl Likeness {
+impl SurrogateParameters {
     /// Of the same piece, for this factor and these leaks of the whole part.
     pub fn refitted(&self, factor: f64, leaks: &[f64]) -> Self {
         Self { factor, leaks: self.facets.iter().map(|&facet| leaks[facet as usize]).collect(), ..self.clone() }
@@ -286,7 +286,7 @@ pub struct Piece {
     pub nodes: Vec<u32>,
     /// The mesh's last points belong to earlier pieces: for each, its number in the subdomain and that piece's rank.
     pub borrowed: Vec<(u32, u32)>,
-    pub likeness: Option<Likeness>,
+    pub surrogate: Option<SurrogateParameters>,
 }
 
 impl Piece {
@@ -296,7 +296,7 @@ impl Piece {
 
     /// Whether only its solver's ports have values that mean anything.
     pub fn is_opaque(&self) -> bool {
-        self.likeness.as_ref().is_some_and(|likeness| !likeness.has_field)
+        self.surrogate.as_ref().is_some_and(|surrogate| !surrogate.has_field)
     }
 
     pub fn owned_points(&self) -> usize {

@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 
 use super::trial::{Snapshot, Trials, bare};
 use super::{Meshes, Run};
-use crate::adviser::accuracy::{Errors, Examined, Goal, Limit, Outlook, Solution, Standing, Sums, Verdict, Workpiece};
+use crate::adviser::accuracy::{Errors, Examined, Goal, Limit, OpenMesh, Outlook, Solution, Standing, Sums, Verdict};
 use crate::agent::on_threads;
 use crate::agent::solver::Draft;
 use crate::bus::{Agreed, Bus};
@@ -190,10 +190,10 @@ impl Search<'_> {
         .collect_vec();
         let given = izip!(&self.drafts, &parts).filter(|(_, part)| part.1.is_none());
         let given = listed(bus, given.map(|(draft, part)| (draft.index(), part.0.squared_error)).collect()).await;
-        let ladder = Ladder { bus, parts: &parts };
+        let ladder = ErrorCeilings { bus, parts: &parts };
         let standing = Standing {
             now: ladder.total(parts.iter().map(|part| part.0)).await,
-            least: ladder.outlook(Ladder::RUNGS[0]).await.squared_error,
+            least: ladder.outlook(ErrorCeilings::RUNGS[0]).await.squared_error,
             given,
             of_time_steps: findings.of_time_steps,
         };
@@ -207,8 +207,8 @@ impl Search<'_> {
         let rung = enough.max(affordable);
         self.goal.approve(standing.now, ladder.outlook(rung).await, ladder.outlook(enough).await)?;
 
-        let remedy = |(now, workpiece): &(Outlook, Option<Workpiece>)| {
-            let (remedy, outlook) = workpiece.as_ref()?.remedy(Ladder::ceiling(rung));
+        let remedy = |(now, workpiece): &(Outlook, Option<OpenMesh>)| {
+            let (remedy, outlook) = workpiece.as_ref()?.remedy(ErrorCeilings::ceiling(rung));
             (outlook.cells > now.cells).then_some(remedy)
         };
         let remedies = threads::map(&parts, remedy).collect_vec();
@@ -238,12 +238,12 @@ fn relative(part: f64, whole: f64) -> f64 {
 }
 
 /// Ceilings for the cells' shares of the error. They are fixed ones, so that round-off cannot change the meshes.
-struct Ladder<'a> {
+struct ErrorCeilings<'a> {
     bus: &'a Bus<'a>,
-    parts: &'a [(Outlook, Option<Workpiece<'a>>)],
+    parts: &'a [(Outlook, Option<OpenMesh<'a>>)],
 }
 
-impl Ladder<'_> {
+impl ErrorCeilings<'_> {
     /// Below the lowest, all that can be refined is; above the highest, nothing.
     const RUNGS: [i32; 2] = [-768, 256];
 
@@ -256,7 +256,7 @@ impl Ladder<'_> {
     }
 
     async fn outlook(&self, rung: i32) -> Outlook {
-        let of_part = |(now, workpiece): &(Outlook, Option<Workpiece>)| {
+        let of_part = |(now, workpiece): &(Outlook, Option<OpenMesh>)| {
             workpiece.as_ref().map_or(*now, |workpiece| workpiece.remedy(Self::ceiling(rung)).1)
         };
         self.total(threads::map(self.parts, of_part)).await

@@ -4,8 +4,8 @@ mod accuracy;
 mod bridge;
 mod census;
 mod conformance;
-mod course;
 mod doubts;
+mod driver;
 mod expectation;
 mod files;
 mod overview;
@@ -25,13 +25,13 @@ use std::time::{Duration, Instant};
 pub use bridge::Joining;
 pub use census::Census;
 pub use conformance::{Conformance, conform};
-use course::{Course, March};
+use driver::{Driver, TransientState};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
 pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary};
 
-use crate::adviser::Venue;
+use crate::adviser::Platform;
 use crate::agent::Supervisor;
 use crate::agent::counsel::Counsel;
 pub use crate::agent::executive::PROGRESS;
@@ -46,9 +46,9 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
 use crate::host::Host;
 use crate::model::{Model, Reaction};
-use crate::protocol::{Moment, Topic};
+use crate::physics::Law;
+use crate::protocol::{TimeLevel, Topic};
 use crate::signals;
-use crate::solver::direct::Law;
 use crate::space::FunctionSpace;
 use crate::store::Notebook;
 
@@ -90,7 +90,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
             Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
         run.reach_accuracy().await?;
         let host = run.prepare().await?;
-        Course::new(&mut run, host, output, target).follow(saved).await
+        Driver::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
     signals::defer();
@@ -181,7 +181,7 @@ impl<'m> Run<'m> {
     }
 
     /// Returns what the run goes on from, if it does.
-    async fn start_keeper(&mut self) -> Result<Option<Saved<March>>, Agreed> {
+    async fn start_keeper(&mut self) -> Result<Option<Saved<TransientState>>, Agreed> {
         let (bus, model) = (self.bus, self.supervisor.model);
         let Some(keeping) = &self.job.keeping else {
             let Some(watch) = model.watches.iter().find(|watch| matches!(watch.then, Reaction::Save)) else {
@@ -222,7 +222,7 @@ impl<'m> Run<'m> {
         let plan = |questions: Vec<_>| {
             let (surveys, seats): (Vec<_>, _) = questions.into_iter().unzip();
             let homes = (0..model.subdomains.len()).map(|subdomain| bus.home(subdomain)).collect();
-            let plan = Plan::new(model, &surveys, Venue { machine, seats, homes }, refinements, timetable)?;
+            let plan = Plan::new(model, &surveys, Platform { machine, seats, homes }, refinements, timetable)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
             let trial = self.counsel.adviser.insert(plan.adviser).trial(model);
@@ -265,9 +265,9 @@ impl<'m> Run<'m> {
                 .flat_map(|(&id, found)| found.pairs.iter().map(move |&pair| (pair, id)))
                 .collect();
         }
-        let start = self.schedule.as_ref().map_or_else(Moment::default, Schedule::start);
+        let start = self.schedule.as_ref().map_or_else(TimeLevel::default, Schedule::start);
         let mut host =
-            Host::new(bus, &mut self.supervisor, space.into(), self.job.laws.unwrap_or(crate::solver::LAWS), start)
+            Host::new(bus, &mut self.supervisor, space.into(), self.job.laws.unwrap_or(crate::physics::LAWS), start)
                 .await?;
         if self.launch.is_some() && model.has_outside_parts() {
             host.welcome(bus, guests).await?;
@@ -287,6 +287,6 @@ impl<'m> Run<'m> {
         let (model, ranks) = (self.supervisor.model, self.bus.ranks());
         let unsolved = || self.network.as_ref().map(|network| Summary::new(&self.supervisor, network, ranks));
         let summary = self.summary.take().or_else(unsolved).unwrap_or_else(|| Summary::empty(model, ranks));
-        Summary { iterations: self.supervisor.iterations, seconds: self.supervisor.seconds().into(), ..summary }
+        Summary { iterations: self.supervisor.work.iterations, seconds: self.supervisor.seconds().into(), ..summary }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mesh::Point;
 use crate::model::{Model, Probe, ProbeKind, Reduction};
-use crate::solver::field::{Reading, Straddle};
+use crate::readout::{Reading, Straddle};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]

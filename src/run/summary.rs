@@ -10,7 +10,7 @@ use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
 use crate::host::{FieldMeasurements, Host, Measurements};
 use crate::model::{Field, Model};
-use crate::solver::field::Account;
+use crate::readout::Account;
 
 /// Numbers that a failed run did not come to are NaN, which JSON shows as null.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -109,14 +109,14 @@ impl FieldSummary {
     /// `summary` has the boundaries and the interfaces, without their flows.
     fn new(model: &Model, field: Field, summary: &Summary, measured: FieldMeasurements) -> Self {
         let (mut boundaries, mut interfaces) = (summary.boundaries.clone(), summary.interfaces.clone());
-        let FieldMeasurements { ledger, ranges, error } = measured;
-        if let Some(ledger) = &ledger {
+        let FieldMeasurements { flow_totals, ranges, error } = measured;
+        if let Some(flow_totals) = &flow_totals {
             for (index, out) in boundaries.values_mut().enumerate() {
-                out.flow = ledger.flows.get(&Account::Boundary(index)).copied().unwrap_or(0.0);
-                out.carried = ledger.carried.get(&index).copied().unwrap_or(0.0);
+                out.flow = flow_totals.flows.get(&Account::Boundary(index)).copied().unwrap_or(0.0);
+                out.carried = flow_totals.carried.get(&index).copied().unwrap_or(0.0);
             }
             interfaces.values_mut().for_each(|across| across.flow = 0.0);
-            for (account, &flow) in &ledger.flows {
+            for (account, &flow) in &flow_totals.flows {
                 let Account::Interface(id) = *account else { continue };
                 interfaces.get_mut(&model.interface_name(id)).into_iter().for_each(|across| across.flow = flow);
             }
@@ -132,8 +132,8 @@ impl FieldSummary {
             boundaries,
             interfaces,
             subdomains: subdomains.collect(),
-            balance: ledger.as_ref().map_or(f64::NAN, |ledger| ledger.balance()),
-            created_by_flow: ledger.and_then(|ledger| ledger.created_by_flow()),
+            balance: flow_totals.as_ref().map_or(f64::NAN, |flow_totals| flow_totals.balance()),
+            created_by_flow: flow_totals.and_then(|flow_totals| flow_totals.created_by_flow()),
             error: is_known.then(|| Error { l2: (error.squared_error / scale).sqrt(), max: error.largest }),
         }
     }
@@ -278,12 +278,12 @@ impl Summary {
             excursions.warnings().chain(distortion.warning(model, supervisor.dim)).chain(probes.warnings(model)),
         );
         Self {
-            iterations: supervisor.iterations,
-            stand_in_iterations: model.has_outside_parts().then_some(supervisor.inner_iterations),
-            newton_steps: supervisor.is_nonlinear.then_some(supervisor.newton_steps),
+            iterations: supervisor.work.iterations,
+            stand_in_iterations: model.has_outside_parts().then_some(supervisor.work.inner_iterations),
+            newton_steps: supervisor.is_nonlinear.then_some(supervisor.work.newton_steps),
             newton_changes: supervisor.newton.clone(),
-            factorisations: supervisor.factorisations,
-            migrations: supervisor.migrations,
+            factorisations: supervisor.work.factorisations,
+            migrations: supervisor.work.migrations,
             estimated_error: supervisor.estimated_error,
             probes: probes.values(),
             locations: probes.locations(supervisor.dim),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Census, Course, Job, Meshes, Run};
+use super::{Census, Driver, Job, Meshes, Run};
 use crate::agent::executive::Schedule;
 use crate::agent::outside::Launch;
 use crate::bus::{Agreed, Bus};
@@ -68,7 +68,7 @@ impl Trials<'_> {
                 host.take_up_interpolated(self.bus, space, state).await?;
             }
             let snapshots = Snapshots { leads: &self.leads, fields: model.solved_fields(), points, taken: Vec::new() };
-            let (snapshots, mut host) = Course::new(&mut run, host, Path::new(""), None).try_out(snapshots).await?;
+            let (snapshots, mut host) = Driver::new(&mut run, host, Path::new(""), None).try_out(snapshots).await?;
             Ok((snapshots.taken, (host.space.clone(), host.state())))
         };
         solved.await.map_err(Agreed::into_fault)

@@ -1,13 +1,21 @@
 //! The finite element spaces of one rank: its pieces of the mesh, and the degrees of freedom of each field on them.
 
+mod interpolation;
+mod layout;
+mod numbering;
+pub mod ordering;
+
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use interpolation::{gradient, interpolate, mix};
+pub use layout::{Ghost, Layout};
+pub use numbering::{NONE, Numbering};
+
 use crate::mesh::{Location, Mesh, Point};
 use crate::model::{Field, Model, Probe};
 use crate::protocol::{Piece, PieceId};
-use crate::solver::direct::Layout;
 use crate::threads;
 
 /// It owns its meshes, so a run can go on with another.

@@ -1,6 +1,6 @@
 //! The difference `d` between two solutions on one subdomain, cell by cell of the coarser.
 
-use crate::mesh::{MAX_NODES, Mesh, Order, Point, Space, point, quadrature};
+use crate::mesh::{Coordinates, MAX_NODES, Mesh, Order, Point, point, quadrature};
 use crate::threads;
 
 const CELLS_A_TASK: usize = 512;
@@ -25,7 +25,7 @@ impl Solution<'_> {
 pub struct Comparison<'a> {
     pub solutions: [Solution<'a>; 2],
     pub element: Order,
-    pub space: Space,
+    pub space: Coordinates,
     /// The directions along which `d` is told apart.
     pub axes: [Point; 3],
     /// The diffusion, or the stiffness of the solid, at a point.

@@ -9,4 +9,4 @@ mod remedy;
 pub use errors::{Errors, Examined, Sums};
 pub use gap::{Comparison, Solution};
 pub use goal::{Goal, Limit, Standing, Verdict};
-pub use remedy::{Outlook, Remedy, Workpiece};
+pub use remedy::{OpenMesh, Outlook, Remedy};

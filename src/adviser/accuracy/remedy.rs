@@ -41,7 +41,7 @@ impl Outlook {
 }
 
 /// A subdomain whose mesh is open.
-pub struct Workpiece<'a> {
+pub struct OpenMesh<'a> {
     sketch: &'a Sketch,
     errors: &'a Errors,
     /// A cell's share falls as this power of its edges.
@@ -54,7 +54,7 @@ pub struct Workpiece<'a> {
     slabs: Vec<Vec<[f64; 2]>>,
 }
 
-impl<'a> Workpiece<'a> {
+impl<'a> OpenMesh<'a> {
     /// No edge is to be shorter than `floor`.
     pub fn new(sketch: &'a Sketch, mesh: &Mesh, element: Order, errors: &'a Errors, floor: f64, bytes: f64) -> Self {
         let cells = (0..mesh.cell_count()).take_while(|_| sketch.has_triangles());

@@ -7,11 +7,10 @@ use super::peaks::{Landscape, Peak};
 use crate::expr::{Expr, Field, Variable};
 use crate::mesh::Point;
 use crate::mesh::figure::Figure;
-use crate::mesh::generate::Focus;
-use crate::mesh::generate::Patch;
+use crate::mesh::generate::{Focus, Patch};
 use crate::model::{Boundary, Law, Source, Subdomain};
-use crate::protocol::Moment;
-use crate::solver::Scene;
+use crate::physics::Evaluator;
+use crate::protocol::TimeLevel;
 
 /// A load that moves is sought at this many times.
 const TIMES: usize = 8;
@@ -91,9 +90,10 @@ impl<'m> Examiner<'m> {
         let Self { model, subdomain, dim, typical_value, .. } = *self;
         let (place, slack) = (subdomain.transform.mapping(), figure.bounds(&subdomain.transform).round_off());
         let height_in = |subdomain: &Subdomain, at: Point| {
-            let scene = Scene::new(model, subdomain, dim, Moment { time, inside: time, ..Moment::default() });
+            let evaluator =
+                Evaluator::new(model, subdomain, dim, TimeLevel { time, inside: time, ..TimeLevel::default() });
             let (Load::Source(field) | Load::Initial(field) | Load::OnSides(field, ..)) = load;
-            let height = scene
+            let height = evaluator
                 .of(field)
                 .at(at, model.first_guess(field, typical_value))
                 .unchecked(load.of(subdomain)?)

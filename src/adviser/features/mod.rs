@@ -13,9 +13,9 @@ use crate::expr::Variable;
 use crate::mesh::figure::Transform;
 use crate::mesh::generate::Patch;
 use crate::mesh::{Bounds, Point};
-use crate::model::{Boundary, Geometry, Heat, Model, Selector, Subdomain};
-use crate::solver::conductivity::Conductivity;
-use crate::solver::{Dual, Scene, Spot};
+use crate::model::{Boundary, Geometry, Model, ScalarEquation, Selector, Subdomain};
+use crate::physics::conductivity::Conductivity;
+use crate::physics::{Dual, Evaluator, MaterialPoint};
 
 /// Coefficients that vary are read at this many points along each axis.
 const SAMPLES: usize = 6;
@@ -49,9 +49,9 @@ impl Examiner<'_> {
         let mut features =
             Features { wavelength: f64::INFINITY, layer: f64::INFINITY, diffusion_length: f64::INFINITY, poisson: 0.0 };
         for at in self.samples(outline) {
-            let spot = Scene::at_start(model, subdomain, dim).at(at, typical_value);
+            let spot = Evaluator::at_start(model, subdomain, dim).at(at, typical_value);
             for (&field, equation) in subdomain.equations.iter().filter(|(_, equation)| equation.diffuses()) {
-                let own = spot.scene.of(field).at(at, model.first_guess(field, typical_value));
+                let own = spot.evaluator.of(field).at(at, model.first_guess(field, typical_value));
                 self.read_heat(equation, &own, &mut features);
             }
             let ratios = subdomain.elasticity.iter().map(|solid| spot.unchecked(&solid.poisson.value).value);
@@ -61,7 +61,7 @@ impl Examiner<'_> {
     }
 
     fn samples(&self, outline: &Outline) -> Vec<Point> {
-        let heat = self.subdomain.equations.values().flat_map(Heat::expressions);
+        let heat = self.subdomain.equations.values().flat_map(ScalarEquation::expressions);
         let mut all = heat.chain(self.subdomain.elasticity.iter().flat_map(|solid| solid.expressions()));
         if !all.any(|(expr, _)| expr.uses_any(&Variable::POSITION)) {
             return vec![outline.bounds.centre()];
@@ -85,13 +85,13 @@ impl Examiner<'_> {
     }
 
     /// A value that is unfit gives NaN, which `min` passes over; assembly will name it.
-    fn read_heat(&self, heat: &Heat, spot: &Spot, features: &mut Features) {
+    fn read_heat(&self, heat: &ScalarEquation, spot: &MaterialPoint, features: &mut Features) {
         let tensor = Conductivity::new(&heat.diffusion, self.dim).unchecked(spot)[0];
         let k = (0..self.dim).map(|axis| tensor[axis][axis]).fold(f64::INFINITY, f64::min);
         // A sink that is written as a `source` makes the same layer as a `reaction` does.
-        let rising = spot.scene.at(spot.x, Dual::variable(spot.u.value, 0));
+        let rising = spot.evaluator.at(spot.x, Dual::variable(spot.u.value, 0));
         let sink =
-            if spot.scene.field.is_named() { -rising.unchecked(heat.source.value.expr()).slopes[0] } else { 0.0 };
+            if spot.evaluator.field.is_named() { -rising.unchecked(heat.source.value.expr()).slopes[0] } else { 0.0 };
         let reaction = spot.unchecked(&heat.reaction.value).value + sink.max(0.0);
         let capacity = heat.capacity.as_ref().map_or(0.0, |capacity| spot.unchecked(&capacity.value).value);
         let speeds = heat.velocity.iter().flat_map(|it| &it.value).map(|speed| spot.unchecked(speed).value);

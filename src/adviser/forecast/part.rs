@@ -3,7 +3,7 @@
 
 use super::Timetable;
 use crate::adviser::choices::Choice;
-use crate::adviser::method::Hardships;
+use crate::adviser::method::Conditioning;
 use crate::adviser::{Method, piece_count};
 use crate::expr::{Expr, Variable};
 use crate::fault::Place;
@@ -15,7 +15,7 @@ pub struct Setting {
     dim: usize,
     method: Method,
     timetable: Timetable,
-    hardships: Hardships,
+    conditioning: Conditioning,
     has_formulas: bool,
     is_nonlinear: bool,
     has_varying_boundary: bool,
@@ -52,7 +52,7 @@ impl Setting {
             dim,
             method,
             timetable,
-            hardships: Hardships::of(model, dim, choices),
+            conditioning: Conditioning::of(model, dim, choices),
             has_formulas: model.has_formulas(),
             is_nonlinear: !model.is_linear(),
             has_varying_boundary: any_uses(laws.flat_map(|law| law.expressions()), &[Variable::T]),
@@ -78,7 +78,7 @@ impl Setting {
 
     /// Of one solve from nothing.
     fn first_iterations(&self, is_solid: bool) -> f64 {
-        let Hardships { peclet, waves, poisson, .. } = self.hardships;
+        let Conditioning { peclet, waves, poisson, .. } = self.conditioning;
         match () {
             _ if self.has_formulas => 30.0,
             _ if !self.is_multilevel() => 9.0 + if is_solid { 3.0 } else { 0.0 },
@@ -134,7 +134,7 @@ impl Setting {
             let bytes = either(3000.0, 5600.0) * (0.25 + 0.75 * fullness) * size.powf(0.35) + 300.0 * in_time;
             Rates { setup: either(5.7, 16.0) * dense, iteration: either(0.14, 0.4) * dense, solve: 0.22, bytes }
         };
-        let Hardships { peclet, waves, poisson, .. } = self.hardships;
+        let Conditioning { peclet, waves, poisson, .. } = self.conditioning;
         // Where the iteration is slow, whole faces join the coarse problem.
         let (slower, larger) = match () {
             _ if self.has_formulas => (if is_flat { 5.0 } else { 2.5 }, 1.9),
@@ -194,7 +194,7 @@ impl Part {
     }
 
     /// The work and the memory.
-    fn heat(setting: &Setting, heat: &crate::model::Heat, choice: &Choice, pieces: f64) -> [f64; 2] {
+    fn heat(setting: &Setting, heat: &crate::model::ScalarEquation, choice: &Choice, pieces: f64) -> [f64; 2] {
         let Timetable { steps, starts, .. } = setting.timetable;
         let (flows, follows_u) =
             (heat.velocity.is_some(), heat.expressions().any(|(it, _)| it.uses(Variable::U) || it.has_inputs()));

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView1, Axis, aview1, s};
 use ndarray_linalg::{Eigh, UPLO};
 
-use crate::mesh::Space;
+use crate::mesh::Coordinates;
 use crate::mesh::point::{self, Point};
+use crate::physics::elasticity::{Freedom, Slide, rigid_motions};
 use crate::protocol::PieceId;
-use crate::solver::fem::elastic::{Freedom, Slide, rigid_motions};
 
 struct Body {
     pieces: Vec<usize>,
@@ -53,7 +53,7 @@ fn components(count: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> 
 }
 
 impl Body {
-    fn new(space: Space, pieces: Vec<usize>, freedoms: &[&Freedom]) -> Self {
+    fn new(space: Coordinates, pieces: Vec<usize>, freedoms: &[&Freedom]) -> Self {
         let about = |centre: Point, matrix: fn(&Freedom) -> &Array2<f64>| {
             let moved = |&piece: &usize| {
                 let shift = shift(centre, freedoms[piece].origin);
@@ -65,8 +65,8 @@ impl Body {
         let centre = point::add(origin, point::scale([mass[(1, 5)], mass[(2, 3)], mass[(0, 4)]], 1.0 / mass[(0, 0)]));
         let radius = (about(centre, |freedom| &freedom.mass).diag().slice(s![3..]).sum() / mass[(0, 0)]).sqrt();
         let possible: &[usize] = match space {
-            Space { dim: 3, .. } => &[0, 1, 2, 3, 4, 5],
-            Space { is_axisymmetric: true, .. } => &[1],
+            Coordinates { dim: 3, .. } => &[0, 1, 2, 3, 4, 5],
+            Coordinates { is_axisymmetric: true, .. } => &[1],
             _ => &[0, 1, 5],
         };
         let units = Array2::from_diag(&aview1(&[1.0, 1.0, 1.0, 1.0 / radius, 1.0 / radius, 1.0 / radius]))
@@ -94,14 +94,14 @@ struct Assembly<'a> {
 
 /// For each cluster that can move, its pieces, each with the free motions as its own rigid ones, a column each. They
 /// are orthonormal over the volume.
-pub fn free_clusters(space: Space, freedoms: &[&Freedom]) -> Vec<Vec<(usize, Array2<f64>)>> {
+pub fn free_clusters(space: Coordinates, freedoms: &[&Freedom]) -> Vec<Vec<(usize, Array2<f64>)>> {
     let assembly = Assembly::new(space, freedoms);
     let ties = assembly.slides.iter().filter_map(|slide| Some((assembly.body_of[slide.piece], slide.across?)));
     components(assembly.bodies.len(), ties).iter().filter_map(|members| assembly.free_motions(members)).collect()
 }
 
 impl<'a> Assembly<'a> {
-    fn new(space: Space, freedoms: &'a [&'a Freedom]) -> Self {
+    fn new(space: Coordinates, freedoms: &'a [&'a Freedom]) -> Self {
         let index: BTreeMap<PieceId, usize> = freedoms.iter().map(|freedom| freedom.piece).zip(0..).collect();
         let bonds = freedoms
             .iter()

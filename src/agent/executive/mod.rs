@@ -20,7 +20,7 @@ pub use motions::FreeMotions;
 pub use mover::{Directive, Effort, FIRST_STEPS, Mover, Route};
 pub use network::Network;
 pub use observer::{Needs, Observer};
-pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns};
+pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns, WorkCounts};
 pub use plan::Plan;
 pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};

@@ -5,10 +5,10 @@ use ndarray::{Array1, Array2, aview1};
 
 use super::bodies::free_clusters;
 use crate::fault::{Fault, Result};
-use crate::mesh::{Point, Space, point};
+use crate::mesh::{Coordinates, Point, point};
 use crate::model::Model;
-use crate::protocol::{Hold, Moment, Pin};
-use crate::solver::fem::elastic::{Freedom, Rigid, rigid_motions};
+use crate::physics::elasticity::{Freedom, Rigid, rigid_motions};
+use crate::protocol::{DirichletConstraint, Pin, TimeLevel};
 
 /// Loads balance if their resultant is at most this part of their sum. Quadrature on a coarse mesh leaves less.
 const BALANCED: f64 = 1e-3;
@@ -31,7 +31,7 @@ pub struct FreeMotions {
 
 impl FreeMotions {
     /// Also returns, for each rank and piece, the pins that hold the free motions and no more.
-    pub fn find(space: Space, ranks: &[Vec<Freedom>]) -> (Self, Vec<Vec<Vec<Pin>>>) {
+    pub fn find(space: Coordinates, ranks: &[Vec<Freedom>]) -> (Self, Vec<Vec<Vec<Pin>>>) {
         let addresses = ranks.iter().enumerate().flat_map(|(rank, own)| (0..own.len()).map(move |place| (rank, place)));
         let addresses = addresses.sorted_by_key(|&(rank, place)| ranks[rank][place].piece).collect_vec();
         let freedoms = addresses.iter().map(|&(rank, place)| &ranks[rank][place]).collect_vec();
@@ -74,7 +74,12 @@ impl FreeMotions {
     }
 
     /// For each piece, the force that balances these resultants, each of which comes with its loads' sizes.
-    pub fn relief(&self, model: &Model, loads: &[Vec<(Rigid, Point)>], moment: Moment) -> Result<Vec<Vec<Rigid>>> {
+    pub fn relief(
+        &self,
+        model: &Model,
+        loads: &[Vec<(Rigid, Point)>],
+        time_level: TimeLevel,
+    ) -> Result<Vec<Vec<Rigid>>> {
         let unbalanced = |cluster: &Cluster| {
             let amounts = cluster.amounts(|(rank, place)| loads[rank][place].0);
             let (net, gross) = (
@@ -86,8 +91,11 @@ impl FreeMotions {
                     .map(|(((rank, place), _), &mobility)| point::dot(loads[*rank][*place].1, mobility))
                     .sum::<f64>(),
             );
-            let when =
-                if model.time.is_some() { format!(" at t = {}", point::rounded(moment.time)) } else { String::new() };
+            let when = if model.time.is_some() {
+                format!(" at t = {}", point::rounded(time_level.time))
+            } else {
+                String::new()
+            };
             let cause = format!(
                 "the loads on the body made of {} do not balance{when}, and nothing holds it against them: {}% of them is left \
                  as a force or a moment; hold it with a `displacement`",
@@ -129,13 +137,16 @@ fn mobility(freedom: &Freedom, motions: &Array2<f64>, volume: f64) -> Point {
 }
 
 /// One pin for each motion, each time where what is still free moves most. Each comes with the index of its piece.
-fn choose_pins<'a>(space: Space, pieces: impl Iterator<Item = (&'a Freedom, &'a Array2<f64>)>) -> Vec<(usize, Pin)> {
+fn choose_pins<'a>(
+    space: Coordinates,
+    pieces: impl Iterator<Item = (&'a Freedom, &'a Array2<f64>)>,
+) -> Vec<(usize, Pin)> {
     let mut candidates = Vec::new();
     for (place, (freedom, motions)) in pieces.enumerate() {
         for (&(cell, xi, x), axis) in freedom.corners.iter().cartesian_product(0..space.dim) {
             candidates.push((
                 travel(freedom, motions, x, axis),
-                (place, Pin { cell, xi, hold: Hold { component: axis as u8, boundary: None } }),
+                (place, Pin { cell, xi, constraint: DirichletConstraint { component: axis as u8, boundary: None } }),
             ));
         }
     }

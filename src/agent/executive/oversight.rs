@@ -12,8 +12,8 @@ use crate::adviser::Method;
 use crate::fault::{Fault, Result};
 use crate::mesh::point::{self, Point};
 use crate::model::{Field, InterfaceId, Model, Relaxation, Solve};
-use crate::protocol::{Ending, Moment, Observation, Order, Progress, Verdict};
-use crate::solver::Scene;
+use crate::physics::Evaluator;
+use crate::protocol::{Ending, Observation, Order, Progress, TimeLevel, Verdict};
 
 /// The log target of lines that a terminal may overwrite with the next.
 pub const PROGRESS: &str = "progress";
@@ -50,6 +50,17 @@ pub enum Unknowns {
     Increment { tolerance: f64 },
 }
 
+/// The work of a run so far.
+#[derive(Clone, Copy, Default)]
+pub struct WorkCounts {
+    pub iterations: usize,
+    /// The iterations of all solves of stand-ins.
+    pub inner_iterations: usize,
+    pub newton_steps: usize,
+    pub factorisations: usize,
+    pub migrations: usize,
+}
+
 /// Every rank has one, and only the root's hears the reports.
 pub struct Executive<'m> {
     pub model: &'m Model,
@@ -62,14 +73,9 @@ pub struct Executive<'m> {
     pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
     /// That of the meshes which were made for `accuracy`.
     pub estimated_error: Option<f64>,
-    pub iterations: usize,
+    pub work: WorkCounts,
     /// The solve in hand is of stand-ins, within one round of the outside solvers.
     pub is_inner: bool,
-    /// The iterations of all solves of stand-ins.
-    pub inner_iterations: usize,
-    pub newton_steps: usize,
-    pub factorisations: usize,
-    pub migrations: usize,
     /// Of the last solve that had to iterate.
     pub history: History,
     /// The relative changes of the last nonlinear solve.
@@ -95,12 +101,8 @@ impl<'m> Executive<'m> {
             unknowns: Unknowns::Solution,
             interfaces: BTreeMap::new(),
             estimated_error: None,
-            iterations: 0,
+            work: WorkCounts::default(),
             is_inner: false,
-            inner_iterations: 0,
-            newton_steps: 0,
-            factorisations: 0,
-            migrations: 0,
             history: History::default(),
             newton: Vec::new(),
             observer: Observer::default(),
@@ -173,22 +175,25 @@ impl<'m> Executive<'m> {
         log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
     }
 
-    pub fn conclude(&mut self, monitor: Monitor, ending: Ending, field: Field, moment: Moment) -> Result<()> {
+    pub fn conclude(&mut self, monitor: Monitor, ending: Ending, field: Field, time_level: TimeLevel) -> Result<()> {
         // The next step of Newton's method makes up for the round-off in an increment.
         let is_rough = matches!(self.unknowns, Unknowns::Increment { .. }) && ending == Ending::Stalled;
         let reason =
             monitor.reason(self.model, ending, &self.interfaces).filter(|_| !(is_rough && monitor.error() < 1e-4));
         let reason =
             reason.map(|it| if field.is_named() { format!("field {}: {it}", self.model.name_of(field)) } else { it });
-        self.iterations += monitor.iterations();
+        self.work.iterations += monitor.iterations();
         if !self.model.watches.is_empty() {
             self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
         }
         if monitor.iterations() > 0 || self.history.overall.is_empty() {
             self.history = monitor.history;
         }
-        let when =
-            if self.model.time.is_some() { format!("at t = {}: ", point::rounded(moment.time)) } else { String::new() };
+        let when = if self.model.time.is_some() {
+            format!("at t = {}: ", point::rounded(time_level.time))
+        } else {
+            String::new()
+        };
         reason.map_or(Ok(()), |reason| Err(Fault::run(when + &reason)))
     }
 
@@ -198,13 +203,13 @@ impl<'m> Executive<'m> {
         self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
         self.watch(
             observations,
-            Stage { time: None, iteration: self.iterations + monitor.iterations(), is_iterate: true },
+            Stage { time: None, iteration: self.work.iterations + monitor.iterations(), is_iterate: true },
             least,
         )
     }
 
     pub fn watch_solution(&mut self, observations: Vec<Observation>, time: Option<f64>) -> Vec<Order> {
-        self.watch(observations, Stage { time, iteration: self.iterations, is_iterate: false }, 0.0)
+        self.watch(observations, Stage { time, iteration: self.work.iterations, is_iterate: false }, 0.0)
     }
 
     fn watch(&mut self, observations: Vec<Observation>, stage: Stage, least_residual: f64) -> Vec<Order> {
@@ -237,15 +242,15 @@ impl<'m> Executive<'m> {
             .max_by(|a, b| a.size.total_cmp(&b.size))
             .expect("some part conducts");
         self.newton.push(worst.size);
-        self.newton_steps += 1;
+        self.work.newton_steps += 1;
         let level = if self.model.time.is_some() || self.is_inner { log::Level::Debug } else { log::Level::Info };
         log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
         worst
     }
 
-    pub fn newton_failure(&self, change: &Change, moment: Moment) -> Fault {
-        let spot =
-            Scene::new(self.model, &self.model.subdomains[change.subdomain], self.dim, moment).at(change.at, 0.0);
+    pub fn newton_failure(&self, change: &Change, time_level: TimeLevel) -> Fault {
+        let spot = Evaluator::new(self.model, &self.model.subdomains[change.subdomain], self.dim, time_level)
+            .at(change.at, 0.0);
         let fix = if self.model.time.is_some() { "use a shorter `time.step`" } else { "give a closer `initial`" };
         Fault::run(format!(
             "Newton's method failed: its step {} still changed {} by {} of its size {}; check that the model has a solution, or {fix}",

@@ -5,7 +5,7 @@ use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
 use super::groups::check_groups;
-use crate::adviser::{Adviser, Outline, Prospect, Timetable, Venue};
+use crate::adviser::{Adviser, Outline, Platform, Preview, Timetable};
 use crate::agent::messages::{Brief, Neighbour, Survey};
 use crate::fault::{Fault, Result};
 use crate::model::{Field, Geometry, Model, Subdomain};
@@ -27,7 +27,7 @@ impl Plan {
     pub fn new(
         model: &Model,
         surveys: &[Vec<Survey>],
-        venue: Venue,
+        platform: Platform,
         refinements: u32,
         timetable: Timetable,
     ) -> Result<Self> {
@@ -49,9 +49,9 @@ impl Plan {
         let neighbours = find_neighbours(model, &outlines);
         warnings.extend(super::slips::mixed_units(model, &outlines, &neighbours));
         let typical_value = model.typical_value(Field::U, outlines[0].bounds.centre());
-        let prospect =
-            Prospect { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
-        let adviser = Adviser::new(model, &prospect, venue)?;
+        let preview =
+            Preview { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
+        let adviser = Adviser::new(model, &preview, platform)?;
 
         let shares = adviser.shares(model);
         let lead = |subdomain: usize| read[subdomain].map_or(shares[subdomain].rank_at(0.5), |(reader, _)| reader);

@@ -7,7 +7,7 @@ use crate::expr::{Event, Variable};
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::point::rounded;
 use crate::model::{Model, Scheme, Time};
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 
 const MAX_EVENTS: usize = 1_000_000;
 /// BDF2 loses its stability if steps keep growing faster than by `1 + √2`.
@@ -25,8 +25,8 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn moment(self) -> Moment {
-        Moment::step(self.end, self.length, self.before)
+    pub fn time_level(self) -> TimeLevel {
+        TimeLevel::step(self.end, self.length, self.before)
     }
 
     /// The part of it that has this end and length, after a step whose length was `last`.
@@ -90,7 +90,7 @@ impl Schedule {
 
     /// The schedule of a run that was last planned at `origin`, and saved after `steps` steps had led to `now`. If the
     /// end has moved so that these are no longer its steps, the rest is planned anew.
-    pub fn continued(&self, model: &Model, origin: (usize, f64), steps: usize, now: Moment) -> Result<Self> {
+    pub fn continued(&self, model: &Model, origin: (usize, f64), steps: usize, now: TimeLevel) -> Result<Self> {
         let (end, slack) = (model.time.as_ref().expect("a model stays transient").end, 1e-6 * now.lengths[0]);
         if now.time > end + slack {
             let (place, now, end) = (Place { source: "--resume".into(), line: None }, rounded(now.time), rounded(end));
@@ -136,11 +136,11 @@ impl Schedule {
     }
 
     /// The moment of the initial values.
-    pub fn start(&self) -> Moment {
-        Moment {
+    pub fn start(&self) -> TimeLevel {
+        TimeLevel {
             time: self.stretches[0].start.time,
             weights: [0.0; 2],
-            ..self.steps().next().expect("there is a step").moment()
+            ..self.steps().next().expect("there is a step").time_level()
         }
     }
 

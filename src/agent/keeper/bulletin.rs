@@ -35,7 +35,7 @@ pub fn bulletin(bus: &Bus<'_>, executive: &Executive, keeper: &Keeper, monitor: 
         state: state.into(),
         seconds: bus.seconds(),
         ranks: bus.ranks(),
-        iterations: executive.iterations + monitor.map_or(0, Monitor::iterations),
+        iterations: executive.work.iterations + monitor.map_or(0, Monitor::iterations),
         steps: keeper.steps.map(|steps| steps.0),
         time: keeper.steps.map(|steps| steps.1),
         residual: history.overall.last().copied(),

@@ -36,38 +36,39 @@ pub struct Memory<M> {
     /// What watches have ordered at this very cut.
     pub pending: Vec<(String, f64)>,
     interventions: Vec<Intervention>,
-    pub march: Option<M>,
+    #[serde(rename = "march")]
+    pub transient_state: Option<M>,
 }
 
 impl<M> Memory<M> {
     /// Only the root's is complete. `under_way` counts the iterations of a solve that has not ended.
-    pub fn new(executive: &Executive, keeper: &Keeper, under_way: usize, march: Option<M>) -> Self {
+    pub fn new(executive: &Executive, keeper: &Keeper, under_way: usize, transient_state: Option<M>) -> Self {
         let pending = executive.observer.orders.iter().filter_map(|order| match order {
             Order::Parameter(name, value) => Some((name.clone(), *value)),
             _ => None,
         });
         Self {
             stamp: fastrand::u64(..),
-            iterations: executive.iterations + under_way,
-            inner_iterations: executive.inner_iterations,
-            newton_steps: executive.newton_steps,
-            factorisations: executive.factorisations,
+            iterations: executive.work.iterations + under_way,
+            inner_iterations: executive.work.inner_iterations,
+            newton_steps: executive.work.newton_steps,
+            factorisations: executive.work.factorisations,
             history: executive.history.clone(),
             newton: executive.newton.clone(),
             firings: executive.watcher.firings.clone(),
             settings: keeper.settings(executive.model).to_vec(),
             pending: pending.collect(),
             interventions: keeper.interventions.clone(),
-            march,
+            transient_state,
         }
     }
 
     /// `steps` are the time steps that lie behind.
     pub fn recall(self, executive: &mut Executive, keeper: &mut Keeper, steps: usize) {
-        (executive.iterations, executive.newton_steps) = (self.iterations, self.newton_steps);
-        (executive.factorisations, executive.history, executive.newton) =
+        (executive.work.iterations, executive.work.newton_steps) = (self.iterations, self.newton_steps);
+        (executive.work.factorisations, executive.history, executive.newton) =
             (self.factorisations, self.history, self.newton);
-        executive.inner_iterations = self.inner_iterations;
+        executive.work.inner_iterations = self.inner_iterations;
         executive.watcher.recall(self.firings);
         executive.observer.orders =
             self.pending.into_iter().map(|(name, value)| Order::Parameter(name, value)).collect();

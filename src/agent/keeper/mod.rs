@@ -16,13 +16,13 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use memory::{Intervention, Memory};
-use poll::{Lookout, Pace};
+use poll::{Pace, Poller};
 pub use resume::Saved;
 
 use crate::bus::Agreed;
 use crate::model::Model;
 use crate::protocol::{Command, Shard};
-use crate::store::checkpoint::Vault;
+use crate::store::checkpoint::CheckpointFolder;
 use crate::store::checkpoint::mailbox::Answer;
 
 #[derive(Clone, Debug)]
@@ -72,8 +72,8 @@ pub struct Keeper {
     pub is_interrupted: bool,
     /// Why a save has failed.
     pub failure: Option<Agreed>,
-    pub vault: Option<Vault>,
-    lookout: Lookout,
+    pub vault: Option<CheckpointFolder>,
+    poller: Poller,
     pace: Pace,
     /// The cuts until the next poll.
     countdown: Cell<u32>,
@@ -96,7 +96,7 @@ impl Keeper {
             is_interrupted: false,
             failure: None,
             vault: None,
-            lookout: Lookout::default(),
+            poller: Poller::default(),
             pace: Pace::default(),
             countdown: Cell::new(0),
             askers: Vec::new(),
@@ -131,6 +131,6 @@ impl Keeper {
 
     /// To all users of this job who wait for this command.
     pub fn answer(&mut self, command: &Command, answer: &Answer) {
-        self.lookout.answer(command, answer);
+        self.poller.answer(command, answer);
     }
 }

@@ -12,7 +12,7 @@ use crate::mesh::point::rounded;
 use crate::model::Model;
 use crate::protocol::{Bulletin, Command, Order, Topic};
 use crate::signals;
-use crate::store::checkpoint::mailbox::{Answer, Mailbox, Rebuff};
+use crate::store::checkpoint::mailbox::{Answer, Mailbox, Refusal};
 
 /// The seconds between two polls that the root aims for, and the most cuts that it lets pass for that.
 const POLL_EVERY: f64 = 0.01;
@@ -25,7 +25,7 @@ const LEAST_ITERATIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Wish {
+enum Request {
     /// With the reason for the stop.
     Signal(String),
     TimeLimit(f64),
@@ -44,7 +44,7 @@ struct Decision {
 
 /// One rank's watch on the world outside. Times are the bus's.
 #[derive(Default)]
-pub struct Lookout {
+pub struct Poller {
     every: f64,
     time_limit: Option<f64>,
     /// On a head.
@@ -53,10 +53,10 @@ pub struct Lookout {
     collected_at: f64,
     published_at: f64,
     /// For the next poll.
-    wishes: Vec<Wish>,
+    wishes: Vec<Request>,
 }
 
-impl Lookout {
+impl Poller {
     pub fn new(keeping: &Keeping, mailbox: Option<Mailbox>, now: f64) -> Self {
         let (every, time_limit, never) = (keeping.every, keeping.time_limit, f64::NEG_INFINITY);
         Self { every, time_limit, mailbox, saved_at: now, collected_at: never, published_at: never, wishes: Vec::new() }
@@ -64,18 +64,18 @@ impl Lookout {
 
     fn look(&mut self, model: &Model, now: f64) {
         signals::defer();
-        let mut wishes = Vec::from_iter(signals::reason().map(Wish::Signal));
+        let mut wishes = Vec::from_iter(signals::reason().map(Request::Signal));
         if let Some(mailbox) = &mut self.mailbox {
-            wishes.extend(self.time_limit.filter(|&limit| now >= limit).map(Wish::TimeLimit));
-            wishes.extend((now >= self.saved_at + self.every).then_some(Wish::Command(Command::Save)));
+            wishes.extend(self.time_limit.filter(|&limit| now >= limit).map(Request::TimeLimit));
+            wishes.extend((now >= self.saved_at + self.every).then_some(Request::Command(Command::Save)));
             if now >= self.collected_at + COLLECT_EVERY {
                 self.collected_at = now;
                 for command in mailbox.collect() {
                     match &command {
                         Command::Set(settings) if let Err(fault) = model.steered(settings) => {
-                            mailbox.answer(&command, &Err(Rebuff::Refused(fault.to_string())));
+                            mailbox.answer(&command, &Err(Refusal::Refused(fault.to_string())));
                         }
-                        _ => wishes.push(Wish::Command(command)),
+                        _ => wishes.push(Request::Command(command)),
                     }
                 }
             }
@@ -108,18 +108,18 @@ pub struct Pace {
 impl Keeper {
     /// Whether this rank knows of something that is worth a cut, where the iteration has none of its own.
     pub fn has_news(&mut self, bus: &Bus<'_>, model: &Model) -> bool {
-        self.lookout.look(model, bus.seconds());
-        let can_wait = |wish: &Wish| model.time.is_some() && *wish == Wish::Command(Command::Save);
-        self.activity != Activity::Ending && !self.lookout.wishes.iter().all(can_wait)
+        self.poller.look(model, bus.seconds());
+        let can_wait = |wish: &Request| model.time.is_some() && *wish == Request::Command(Command::Save);
+        self.activity != Activity::Ending && !self.poller.wishes.iter().all(can_wait)
     }
 
     pub async fn poll(&mut self, bus: &Bus<'_>, executive: &mut Executive<'_>, monitor: Option<&Monitor>) {
-        let (now, lookout) = (bus.seconds(), &mut self.lookout);
-        lookout.look(executive.model, now);
-        if lookout.mailbox.is_some() && now >= lookout.published_at + PUBLISH_EVERY {
-            lookout.wishes.push(Wish::Command(Command::Status));
+        let (now, poller) = (bus.seconds(), &mut self.poller);
+        poller.look(executive.model, now);
+        if poller.mailbox.is_some() && now >= poller.published_at + PUBLISH_EVERY {
+            poller.wishes.push(Request::Command(Command::Status));
         }
-        let own = lookout.wishes.drain(..).map(|wish| (bus.job(), wish)).collect_vec();
+        let own = poller.wishes.drain(..).map(|wish| (bus.job(), wish)).collect_vec();
         let all = bus.fold(Topic::Control, own, |some, more| itertools::concat([some, more])).await;
         let decision = all.map(|wishes| self.decide(bus, executive, monitor, wishes));
         let Decision { orders, askers, bulletin, stride } = bus.broadcast(Topic::Orders, decision).await;
@@ -129,10 +129,10 @@ impl Keeper {
         self.is_interrupted |= orders.iter().any(Order::ends_run);
         self.askers.extend(askers);
         add_new(&mut executive.observer.orders, orders);
-        if let (Some(bulletin), Some(mailbox)) = (bulletin, &mut self.lookout.mailbox) {
+        if let (Some(bulletin), Some(mailbox)) = (bulletin, &mut self.poller.mailbox) {
             mailbox.publish(&bulletin);
             mailbox.answer(&Command::Status, &Ok(String::new()));
-            self.lookout.published_at = now;
+            self.poller.published_at = now;
         }
     }
 
@@ -141,7 +141,7 @@ impl Keeper {
         bus: &Bus<'_>,
         executive: &Executive,
         monitor: Option<&Monitor>,
-        wishes: Vec<(usize, Wish)>,
+        wishes: Vec<(usize, Request)>,
     ) -> Decision {
         let (now, pace) = (bus.seconds(), &mut self.pace);
         let cuts_a_poll = POLL_EVERY * f64::from(pace.stride) / (now - std::mem::replace(&mut pace.polled_at, now));
@@ -149,18 +149,20 @@ impl Keeper {
         let mut decision = Decision { stride: pace.stride, ..Decision::default() };
         for (job, wish) in wishes {
             let order = match wish {
-                Wish::Signal(reason) => Order::Suspend(reason),
-                Wish::TimeLimit(_) if !self.has_advanced(executive, monitor) => continue,
-                Wish::TimeLimit(limit) => Order::Suspend(format!("the time limit of {} s is reached", rounded(limit))),
-                Wish::Command(Command::Status) => {
+                Request::Signal(reason) => Order::Suspend(reason),
+                Request::TimeLimit(_) if !self.has_advanced(executive, monitor) => continue,
+                Request::TimeLimit(limit) => {
+                    Order::Suspend(format!("the time limit of {} s is reached", rounded(limit)))
+                }
+                Request::Command(Command::Status) => {
                     decision.bulletin = Some(bulletin(bus, executive, self, monitor));
                     continue;
                 }
-                Wish::Command(Command::Snapshot) => Order::Snapshot,
-                Wish::Command(Command::Save) => Order::Save,
-                Wish::Command(Command::Stop) => Order::GlobalStop("`control stop` was given".into()),
-                Wish::Command(Command::Reset) => Order::GlobalReset,
-                Wish::Command(Command::Set(settings)) => Order::Set(settings),
+                Request::Command(Command::Snapshot) => Order::Snapshot,
+                Request::Command(Command::Save) => Order::Save,
+                Request::Command(Command::Stop) => Order::GlobalStop("`control stop` was given".into()),
+                Request::Command(Command::Reset) => Order::GlobalReset,
+                Request::Command(Command::Set(settings)) => Order::Set(settings),
             };
             decision.askers.extend((order == Order::Save || order.ends_run()).then_some(job));
             decision.orders.push(order);
@@ -173,7 +175,7 @@ impl Keeper {
         match self.steps {
             Some((now, _)) => now != steps,
             None if executive.is_nonlinear && self.activity == Activity::Settling => {
-                executive.newton_steps > newton_steps + 1
+                executive.work.newton_steps > newton_steps + 1
             }
             None => monitor.is_some_and(|monitor| monitor.iterations() >= LEAST_ITERATIONS),
         }

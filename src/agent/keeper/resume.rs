@@ -7,14 +7,14 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::poll::Lookout;
+use super::poll::Poller;
 use super::{Keeper, Keeping, Memory, Tally, bulletin};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
 use crate::protocol::Topic;
 use crate::store::checkpoint::mailbox::{Leftovers, Mailbox};
-use crate::store::checkpoint::{Checkpoint, Identity, Inventory, Vault, decode};
+use crate::store::checkpoint::{Checkpoint, CheckpointFolder, Identity, Inventory, decode};
 
 /// What a run goes on from.
 pub struct Saved<M> {
@@ -48,7 +48,7 @@ impl Keeper {
     ) -> Result<(Self, Option<Saved<M>>), Agreed> {
         let claim = || {
             let leftovers = Leftovers::find(&keeping.folder);
-            let vault = Vault::claim(&keeping.folder, identity(model, refinements, hosted))?;
+            let vault = CheckpointFolder::claim(&keeping.folder, identity(model, refinements, hosted))?;
             let mailbox = Mailbox::open(vault.folder(), leftovers).map_err(|error| vault.failure(error))?;
             mailbox.publish(&bulletin::starting(bus, model.subdomains.iter().map(|subdomain| &subdomain.name)));
             let inventory = examine(&vault, keeping.resumes)?;
@@ -71,7 +71,7 @@ impl Keeper {
         let keeper = Self {
             tally: Some(Tally { resumed: choice.is_some(), ..Tally::default() }),
             vault,
-            lookout: Lookout::new(keeping, mailbox, bus.seconds()),
+            poller: Poller::new(keeping, mailbox, bus.seconds()),
             ..Self::new(model)
         };
         let Some((serial, warnings)) = choice else {
@@ -106,7 +106,7 @@ fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
 }
 
 /// Without `--resume`, only the checkpoints of a finished run of the same model may be replaced.
-fn examine(vault: &Vault, resumes: bool) -> Result<Inventory> {
+fn examine(vault: &CheckpointFolder, resumes: bool) -> Result<Inventory> {
     let inventory = vault.inventory()?;
     let fix = match resumes {
         true => "resume with the model and the options that it had, or use another folder",

@@ -8,7 +8,7 @@ use crate::bus::{Agreed, Bus};
 use crate::protocol::consensus::Matter;
 use crate::protocol::{Command, Order, Shard, Topic};
 use crate::store::checkpoint::encode;
-use crate::store::checkpoint::mailbox::Rebuff;
+use crate::store::checkpoint::mailbox::Refusal;
 
 impl Keeper {
     /// Each rank gives its `shards`, and the root its `memory`. This meets an order to save, and is the last save if
@@ -47,17 +47,17 @@ impl Keeper {
         let outcome = bus.agree(outcome).await;
 
         orders.retain(|order| *order != Order::Save);
-        let answer = outcome.clone().map_err(|fault| Rebuff::Failed(fault.fault().to_string()));
+        let answer = outcome.clone().map_err(|fault| Refusal::Failed(fault.fault().to_string()));
         self.answer(&Command::Save, &answer);
         if is_finished || outcome.is_err() || orders.iter().any(Order::ends_run) {
             self.answer(&Command::Stop, &answer.map(|saved| format!("{saved}; the job is stopping")));
             self.activity = Activity::Ending;
         }
         let news = outcome.inspect_err(|fault| self.failure = Some(fault.clone()))?;
-        self.lookout.saved_at = bus.seconds();
+        self.poller.saved_at = bus.seconds();
         if let Some(tally) = &mut self.tally {
             tally.saved += 1;
-            tally.seconds += self.lookout.saved_at - started;
+            tally.seconds += self.poller.saved_at - started;
         }
         if bus.is_head() {
             log::info!(target: PROGRESS, "{news}");

@@ -8,9 +8,9 @@ use super::link::{Link, Pair};
 use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
+use crate::local::Replica;
 use crate::outside::Data;
-use crate::protocol::Moment;
-use crate::solver::outside::Replica;
+use crate::protocol::TimeLevel;
 
 /// Of the size of the values: small enough to see a nonlinear solver's slope, and large enough for one of few digits.
 const AMPLITUDE: f64 = 0.01;
@@ -20,7 +20,7 @@ const MAX_TRIES: usize = 8;
 pub(super) struct Bench<'b, 'm> {
     pub link: &'b mut Link<'m>,
     pub replica: &'b mut Replica,
-    pub moment: Moment,
+    pub time_level: TimeLevel,
     /// What it was asked, and what it answered.
     pub wish: Pair,
     pub base: Pair,
@@ -32,16 +32,16 @@ pub(super) struct Bench<'b, 'm> {
 
 impl<'b, 'm> Bench<'b, 'm> {
     /// Nothing is known of the solver's units, so it tries until the ripple is neither lost nor wild.
-    pub fn new(link: &'b mut Link<'m>, replica: &'b mut Replica, wish: Pair, moment: Moment) -> Result<Self> {
+    pub fn new(link: &'b mut Link<'m>, replica: &'b mut Replica, wish: Pair, time_level: TimeLevel) -> Result<Self> {
         let (count, mut random) = (wish.values.len(), fastrand::Rng::with_seed(1));
         let signs =
             (0..count).map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { -1.0 }).collect_vec();
         let (base, ripple, base_field) = Default::default();
-        let mut bench = Self { link, replica, moment, wish, base, amplitude: 0.0, ripple, base_field };
+        let mut bench = Self { link, replica, time_level, wish, base, amplitude: 0.0, ripple, base_field };
         for attempt in 1..=MAX_TRIES {
             if bench.amplitude == 0.0 || bench.link.kind == Data::Robin {
                 bench.link.conductances = bench.replica.diagonal();
-                bench.base = bench.link.solve(&bench.wish, moment)?;
+                bench.base = bench.link.solve(&bench.wish, time_level)?;
                 bench.base_field = bench.link.solved_field()?;
                 let size = [&bench.base.values, &bench.base_field, &bench.wish.values].map(|list| max_abs(list));
                 // What is left of an earlier ripple is no level.
@@ -82,7 +82,7 @@ impl<'b, 'm> Bench<'b, 'm> {
     }
 
     fn push(&mut self, change: &Pair) -> Result<Pair> {
-        Ok(self.link.solve(&self.wish.plus(self.amplitude, change), self.moment)?.plus(-1.0, &self.base))
+        Ok(self.link.solve(&self.wish.plus(self.amplitude, change), self.time_level)?.plus(-1.0, &self.base))
     }
 
     /// What changes if all values are to rise.

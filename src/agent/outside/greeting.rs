@@ -14,7 +14,7 @@ use crate::mesh::stated::{Outline, faces_through};
 use crate::mesh::{Bounds, Mesh, Order, Point, generate};
 use crate::model::{Element, Geometry};
 use crate::outside::{self, Offer};
-use crate::protocol::Likeness;
+use crate::protocol::SurrogateParameters;
 
 /// The core of a mesh with fins has at most about this many nodes.
 const CORE_NODES: f64 = 20_000.0;
@@ -123,7 +123,7 @@ impl<'m> Arrival<'m> {
             needs::unmet(part, &mesh, &link, launch.saves).into_iter().map(|cause| link.refusal(cause)).collect_vec(),
         )?;
 
-        part.likeness = Some(Likeness {
+        part.surrogate = Some(SurrogateParameters {
             factor: 1.0,
             leaks: vec![0.0; mesh.skin.len()],
             facets: Vec::new(),

@@ -6,8 +6,8 @@ use super::bench::Bench;
 use super::link::{Link, Pair};
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
-use crate::protocol::Moment;
-use crate::solver::outside::Replica;
+use crate::local::Replica;
+use crate::protocol::TimeLevel;
 
 /// No new fit is worth its solves unless the values have moved by this part of their size, and the solver has become
 /// this many times stiffer or softer than its stand-in.
@@ -15,7 +15,7 @@ const MOVED: f64 = 0.05;
 const DRIFT: f64 = 2.0;
 
 /// A solver with its stand-in.
-pub struct Guest<'m> {
+pub struct OutsideSolver<'m> {
     pub index: usize,
     pub link: Link<'m>,
     pub replica: Replica,
@@ -32,7 +32,7 @@ pub struct Guest<'m> {
     pub probing_solves: usize,
 }
 
-impl Guest<'_> {
+impl OutsideSolver<'_> {
     /// `before` is an earlier solution of the same problem.
     pub fn has_drifted(&self, before: &Pair) -> bool {
         let (Some(fitted_at), values) = (&self.fitted_at, &self.pair.values) else { return false };
@@ -45,10 +45,10 @@ impl Guest<'_> {
     }
 
     /// Probes about the latest solution, and comes back to it. Tells whether the replica has changed.
-    pub fn refit(&mut self, moment: Moment) -> Result<bool> {
+    pub fn refit(&mut self, time_level: TimeLevel) -> Result<bool> {
         let (factor, leaks, diagonal) = (self.replica.factor, self.replica.leaks().to_vec(), self.replica.diagonal());
         let tally = (self.link.solves, self.link.seconds);
-        let mut bench = Bench::new(&mut self.link, &mut self.replica, self.pair.clone(), moment)?;
+        let mut bench = Bench::new(&mut self.link, &mut self.replica, self.pair.clone(), time_level)?;
         let is_sound = bench.deaf().or_else(|| bench.wrong_sign()).is_none();
         if is_sound {
             let level = bench.raise()?;
@@ -64,7 +64,7 @@ impl Guest<'_> {
             self.replica.set_leaks(&leaks);
         }
         self.link.conductances = self.replica.diagonal();
-        self.pair = self.link.solve(&self.pair, moment)?;
+        self.pair = self.link.solve(&self.pair, time_level)?;
         self.fitted_at = (!is_sound || has_changed).then(|| self.pair.values.clone());
         self.probing_solves += self.link.solves - tally.0;
         (self.link.solves, self.link.seconds) = tally;

@@ -14,7 +14,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::{Point, point};
 use crate::model::{Model, OutsideSolver, Program, Subdomain};
 use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 use crate::store::Lock;
 
 /// Values at a solver's ports, and the fluxes that enter there.
@@ -176,13 +176,13 @@ impl<'m> Link<'m> {
     }
 
     /// Gives the solver what it takes of the `wish`, and returns its solution.
-    pub fn solve(&mut self, wish: &Pair, moment: Moment) -> Result<Pair> {
+    pub fn solve(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         self.roll_back()?;
-        self.take_substeps(wish, moment)
+        self.take_substeps(wish, time_level)
     }
 
     /// One request, from the solver's present state.
-    pub(super) fn ask(&mut self, wish: &Pair, moment: Moment) -> Result<Pair> {
+    pub(super) fn ask(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         let (ports, mut data) =
             (&self.ports, if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone());
         let conductances = if self.kind == Data::Robin { &self.conductances[..] } else { &[] };
@@ -200,10 +200,10 @@ impl<'m> Link<'m> {
             kind: self.kind,
             data: &if self.kind == Data::Values { data.clone() } else { divided(&data) },
             conductances: &divided(conductances),
-            step: (moment.weights[0] != 0.0).then_some(Step {
-                time: moment.time,
-                length: moment.lengths[0],
-                weights: moment.weights,
+            step: (time_level.weights[0] != 0.0).then_some(Step {
+                time: time_level.time,
+                length: time_level.lengths[0],
+                weights: time_level.weights,
             }),
             parameters: &self.parameters,
         };

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use greeting::greet;
-pub use guest::Guest;
+pub use guest::OutsideSolver;
 pub use link::Pair;
 pub use trial::Finding;
 

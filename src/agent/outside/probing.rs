@@ -6,22 +6,22 @@ use super::bench::Bench;
 use super::greeting::{Arrival, initial_value};
 use super::link::Pair;
 use super::trial::{Finding, SAME};
-use super::{Guest, Launch};
+use super::{Launch, OutsideSolver};
 use crate::agent::part::Part;
 use crate::agent::relaxer::{Marks, Subrelaxer};
 use crate::expr::Values;
 use crate::fault::Result;
+use crate::local::{Replica, singular};
 use crate::mesh::point;
 use crate::model::{Field, Law, Model};
-use crate::protocol::{Hold, Moment, Role, Surface};
-use crate::solver::outside::{Body, Replica};
-use crate::solver::singular;
+use crate::physics::stand_in::Body;
+use crate::protocol::{DirichletConstraint, Role, Surface, TimeLevel};
 
 /// A step of the usual length from the start.
-fn probing_moment(model: &Model) -> Moment {
-    model.time.as_ref().map_or_else(Moment::default, |time| {
+fn probing_time_level(model: &Model) -> TimeLevel {
+    model.time.as_ref().map_or_else(TimeLevel::default, |time| {
         let length = (time.end - time.start) / ((time.end - time.start) / time.step * (1.0 - 1e-9)).ceil().max(1.0);
-        Moment::step(time.start + length, length, None)
+        TimeLevel::step(time.start + length, length, None)
     })
 }
 
@@ -41,8 +41,9 @@ impl Bench<'_, '_> {
             };
             let agrees = |&port: &usize| {
                 let Some(Law::Value(value)) = boundary.laws.get(&Field::U) else { return false };
-                let wanted =
-                    value.value.eval(&Values::at(ports.positions[port]).when(self.moment.time, self.moment.inside));
+                let wanted = value
+                    .value
+                    .eval(&Values::at(ports.positions[port]).when(self.time_level.time, self.time_level.inside));
                 (wanted - self.base.values[port]).abs() <= 1e-4 * self.amplitude + 1e-6 * wanted.abs()
             };
             if !on_face.iter().any(agrees) {
@@ -74,7 +75,7 @@ impl<'m> Arrival<'m> {
         subrelaxers: &[Subrelaxer],
         (claimed, marks): (&[Surface], &mut Marks),
         launch: &Launch,
-    ) -> Result<Guest<'m>> {
+    ) -> Result<OutsideSolver<'m>> {
         let (faces, mut link, model) = (self.open(part, subrelaxers, claimed)?, self.link, part.model);
         let index = part.index();
         let body =
@@ -93,7 +94,7 @@ impl<'m> Arrival<'m> {
         let values = link.ports.nodes.iter().zip(&link.ports.positions).map(guess).collect();
         let wish = Pair { values, fluxes: vec![0.0; link.ports.nodes.len()] };
 
-        let mut bench = Bench::new(&mut link, &mut replica, wish, probing_moment(model))?;
+        let mut bench = Bench::new(&mut link, &mut replica, wish, probing_time_level(model))?;
         let record = |findings: Vec<Finding>| {
             let trial = launch.trial.iter().map(|trial| trial.findings.lock().expect("a panic ends the run"));
             trial.for_each(|mut all| all.entry(index).or_default().extend(findings.clone()));
@@ -107,13 +108,13 @@ impl<'m> Arrival<'m> {
         }
         let mut held = Vec::new();
         if faces.is_empty() {
-            bench.replica.hold(Vec::new()).map_err(|_| singular(part.subdomain))?;
+            bench.replica.constrain(Vec::new()).map_err(|_| singular(part.subdomain))?;
         } else {
             let level = bench.raise()?;
             let still = bench.still_nodes(part)?;
             held = bench.held(&level);
             bench.check_claims(part, subrelaxers, claimed, &held)?;
-            bench.replica.hold(still).map_err(|_| singular(part.subdomain))?;
+            bench.replica.constrain(still).map_err(|_| singular(part.subdomain))?;
             if held.len() < level.values.len() {
                 if let Some(problem) = bench.deaf().or_else(|| bench.wrong_sign()) {
                     return Err(bench.link.fail(format!("{problem}; `sciagents conform` may tell more")));
@@ -130,13 +131,13 @@ impl<'m> Arrival<'m> {
         }
         link.conductances = replica.diagonal();
         for node in held.iter().map(|&port| link.ports.nodes[port]).chain(replica.held.iter().copied()) {
-            marks.hold(&part.mesh, node as u32, Hold { component: 0, boundary: None }, [0.0; 3]);
+            marks.constrain(&part.mesh, node as u32, DirichletConstraint { component: 0, boundary: None }, [0.0; 3]);
         }
-        let likeness = part.likeness.as_mut().expect("the part has been greeted");
-        (likeness.factor, likeness.leaks) = (replica.factor, replica.leaks().to_vec());
+        let surrogate = part.surrogate.as_mut().expect("the part has been greeted");
+        (surrogate.factor, surrogate.leaks) = (replica.factor, replica.leaks().to_vec());
         let probing_solves = link.solves;
         (link.solves, link.seconds) = (0, 0.0);
         let fitted_at = Some(pair.values.clone());
-        Ok(Guest { index, link, replica, held, pair, fitted_at, first_field, first_state, probing_solves })
+        Ok(OutsideSolver { index, link, replica, held, pair, fitted_at, first_field, first_state, probing_solves })
     }
 }

@@ -9,7 +9,7 @@ use crate::agent::subcycling::{Cycle, Tally};
 use crate::fault::Result;
 use crate::model::Scheme;
 use crate::outside::Data;
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 
 pub struct Substeps {
     scheme: Scheme,
@@ -58,7 +58,7 @@ fn parted(numbers: Array1<f64>) -> Pair {
 
 impl Link<'_> {
     /// From the solver's present state.
-    pub(super) fn take_substeps(&mut self, wish: &Pair, step: Moment) -> Result<Pair> {
+    pub(super) fn take_substeps(&mut self, wish: &Pair, step: TimeLevel) -> Result<Pair> {
         let Some(substeps) = &self.substeps else { return self.ask(wish, step) };
         let cycle = Cycle::new(step, solver_of(self.subdomain).substeps, substeps.scheme);
         let (mut tally, mut last) = (substeps.accepted.clone(), Pair::default());

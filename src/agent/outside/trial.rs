@@ -10,7 +10,7 @@ use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
 use crate::mesh::point::{self, significant};
 use crate::outside::Data;
-use crate::protocol::Moment;
+use crate::protocol::TimeLevel;
 
 /// How many points are disturbed alone.
 const POKES: usize = 5;
@@ -189,7 +189,7 @@ impl Bench<'_, '_> {
         self.link.conductances = self.replica.diagonal();
         for kind in self.link.offer.takes.clone().into_iter().filter(|&kind| kind != usual) {
             self.link.kind = kind;
-            let answer = self.link.solve(&solution, self.moment);
+            let answer = self.link.solve(&solution, self.time_level);
             self.link.kind = usual;
             if max_abs(&answer?.plus(-1.0, &solution).values) > 0.05 * max_abs(&self.ripple.values) {
                 let kind = if kind == Data::Robin { "Robin data" } else { "fluxes" };
@@ -203,11 +203,11 @@ impl Bench<'_, '_> {
 
     /// Takes two steps, returns to the state after the first, and takes the second again. Ends where it began.
     fn unresumable(&mut self) -> Result<Option<String>> {
-        let (length, wish) = (self.moment.lengths[0], self.wish.plus(1.0, &self.ripple));
-        let second = Moment::step(self.moment.time + length, length, Some(length));
+        let (length, wish) = (self.time_level.lengths[0], self.wish.plus(1.0, &self.ripple));
+        let second = TimeLevel::step(self.time_level.time + length, length, Some(length));
         self.link.roll_back()?;
         let start = self.link.state()?;
-        self.link.solve(&wish, self.moment).and_then(|_| self.link.accept())?;
+        self.link.solve(&wish, self.time_level).and_then(|_| self.link.accept())?;
         let (saved, straight) = (self.link.state()?, self.link.solve(&self.wish, second)?);
         self.link.accept().and_then(|()| self.link.restore(&saved))?;
         let resumed = self.link.solve(&self.wish, second)?;

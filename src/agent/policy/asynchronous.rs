@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::desk::Desk;
-use super::sentry::{Change, Event, Sentry};
-use super::umpire::{Umpire, goal};
+use super::control::{RelaxationControl, goal};
+use super::coordinator::AsyncCoordinator;
+use super::termination::{Change, Event, TerminationCounter};
 use crate::bus::{Bus, ROOT};
 use crate::protocol::{Advice, Brief, Clock, Halt, Letter, Observation, Report, Spreads, Standing, Topic};
-use crate::relax::network::Network;
-use crate::relax::network::vigil::Vigil;
+use crate::solve::network::Network;
+use crate::solve::network::relaxer_state::RelaxerState;
 
 const MAIL: [Topic; 1] = [Topic::Letters];
 /// A pause makes the relaxers start afresh, so a pass gets this many iterations first.
@@ -23,8 +23,8 @@ struct Rank<'a> {
     bus: &'a Bus<'a>,
     network: &'a mut Network,
     /// On the root.
-    desk: Option<Desk>,
-    sentry: Sentry,
+    coordinator: Option<AsyncCoordinator>,
+    counter: TerminationCounter,
     goal: f64,
     owes_reply: bool,
     /// The last standing that the executive has heard, and whether all relaxers were suspended.
@@ -43,16 +43,16 @@ struct Rank<'a> {
 pub async fn pass(
     bus: &Bus<'_>,
     network: &mut Network,
-    umpire: &mut Umpire<'_, '_>,
+    control: &mut RelaxationControl<'_, '_>,
     brief: &Brief,
-    glance: impl Fn(&Network, &mut Umpire) -> BTreeMap<usize, Spreads>,
+    glance: impl Fn(&Network, &mut RelaxationControl) -> BTreeMap<usize, Spreads>,
 ) -> Halt {
     let mut rank = Rank {
         bus,
-        serials: network.vigils().map(Vigil::serial).collect(),
+        serials: network.vigils().map(RelaxerState::serial).collect(),
         network,
-        desk: bus.is_root().then(|| Desk::new(bus.ranks(), brief)),
-        sentry: Sentry::default(),
+        coordinator: bus.is_root().then(|| AsyncCoordinator::new(bus.ranks(), brief)),
+        counter: TerminationCounter::default(),
         goal: goal(brief.error),
         owes_reply: false,
         reported: None,
@@ -62,25 +62,25 @@ pub async fn pass(
         is_nudged: false,
     };
     let (model, earliest_pause, mut has_nudged) =
-        (umpire.supervisor.model, umpire.monitor.iterations() + BEFORE_PAUSE, false);
+        (control.supervisor.model, control.monitor.iterations() + BEFORE_PAUSE, false);
     loop {
         if rank.work().await {
-            rank.spreads = glance(rank.network, umpire);
+            rank.spreads = glance(rank.network, control);
             if !rank.spreads.is_empty() {
                 rank.show(bus.begin_state());
             }
         }
         if rank.is_suspended() && !rank.has_work() {
-            rank.tell_sentry(Event::Idle);
+            rank.tell_counter(Event::Idle);
         }
-        if let Some(halt) = rank.desk.as_mut().and_then(|desk| desk.judge(umpire)) {
+        if let Some(halt) = rank.coordinator.as_mut().and_then(|coordinator| coordinator.judge(control)) {
             return rank.leave(halt).await;
         }
-        if !has_nudged && umpire.supervisor.keeper.as_mut().is_some_and(|keeper| keeper.has_news(bus, model)) {
+        if !has_nudged && control.supervisor.keeper.as_mut().is_some_and(|keeper| keeper.has_news(bus, model)) {
             rank.send(ROOT, Letter::Nudge);
             has_nudged = true;
         }
-        if rank.is_nudged && umpire.monitor.iterations() >= earliest_pause {
+        if rank.is_nudged && control.monitor.iterations() >= earliest_pause {
             return rank.leave(Halt::Paused).await;
         }
         if !rank.has_work() {
@@ -101,7 +101,7 @@ impl Rank<'_> {
     }
 
     fn is_suspended(&self) -> bool {
-        self.network.vigils().all(Vigil::is_resting)
+        self.network.vigils().all(RelaxerState::is_resting)
     }
 
     /// Tells whether a piece was solved.
@@ -114,7 +114,7 @@ impl Rank<'_> {
         self.bus.charge_solves(echoes + solves);
 
         self.report(standing, solves > 0);
-        let advice = self.desk.as_mut().map(|desk| desk.advise(self.network.coarse_system()));
+        let advice = self.coordinator.as_mut().map(|coordinator| coordinator.advise(self.network.coarse_system()));
         advice.into_iter().flatten().for_each(|(to, advice)| self.send(to, Letter::Advice(advice)));
         self.network.answer();
         let notes = self.network.take_notes().into_iter().filter(|(_, notes)| !notes.is_empty());
@@ -133,12 +133,12 @@ impl Rank<'_> {
     /// Tells the executive what is new, if anything is.
     fn report(&mut self, standing: Standing, has_solved: bool) {
         let vigils = || self.network.vigils().zip(&self.serials);
-        let has_swept = vigils().any(|(vigil, &last)| vigil.serial() > last)
-            && vigils().all(|(vigil, &last)| vigil.serial() > last || vigil.is_suspended());
+        let has_swept = vigils().any(|(relaxer_state, &last)| relaxer_state.serial() > last)
+            && vigils().all(|(relaxer_state, &last)| relaxer_state.serial() > last || relaxer_state.is_suspended());
         if has_swept {
-            self.serials = self.network.vigils().map(Vigil::serial).collect();
+            self.serials = self.network.vigils().map(RelaxerState::serial).collect();
         }
-        let is_suspended = self.network.vigils().all(Vigil::is_suspended);
+        let is_suspended = self.network.vigils().all(RelaxerState::is_suspended);
         let (is_reply, state) = (std::mem::take(&mut self.owes_reply), Some((standing.clone(), is_suspended)));
         let is_first = self.reported.is_none();
         if has_solved || has_swept || is_reply || state != self.reported {
@@ -150,13 +150,13 @@ impl Rank<'_> {
 
     fn send(&mut self, to: usize, letter: Letter) {
         if letter.is_counted() {
-            self.tell_sentry(Event::AboutToSend);
+            self.tell_counter(Event::AboutToSend);
         }
         if to == self.bus.rank() { self.read(to, letter) } else { self.bus.send(to, Topic::Letters, letter) }
     }
 
-    fn tell_sentry(&mut self, event: Event) {
-        match self.sentry.handle(event) {
+    fn tell_counter(&mut self, event: Event) {
+        match self.counter.handle(event) {
             Some(Change::Wakes) => drop(self.bus.begin_state()),
             Some(Change::Rests { surplus }) => {
                 let clock = self.bus.begin_state();
@@ -169,9 +169,9 @@ impl Rank<'_> {
 
     fn read(&mut self, from: usize, letter: Letter) {
         if letter.is_counted() {
-            self.tell_sentry(Event::Read);
+            self.tell_counter(Event::Read);
         }
-        match (letter, &mut self.desk) {
+        match (letter, &mut self.coordinator) {
             (Letter::Notes(notes), _) => notes.into_iter().for_each(|note| self.network.hear(note)),
             (Letter::Advice(Advice { coarse, goal }), _) => {
                 self.network.take_coarse(&coarse);
@@ -180,9 +180,9 @@ impl Rank<'_> {
                 }
                 self.owes_reply = true;
             }
-            (Letter::Report(report), Some(desk)) => desk.hear(from, report),
-            (Letter::Rest { clock, surplus }, Some(desk)) => desk.termination.rests(from, clock, surplus),
-            (Letter::Observation(observation), Some(desk)) => desk.observations.push(observation),
+            (Letter::Report(report), Some(coordinator)) => coordinator.hear(from, report),
+            (Letter::Rest { clock, surplus }, Some(coordinator)) => coordinator.termination.rests(from, clock, surplus),
+            (Letter::Observation(observation), Some(coordinator)) => coordinator.observations.push(observation),
             (Letter::Report(_) | Letter::Rest { .. } | Letter::Observation(_), None) => {
                 unreachable!("reports go to the root")
             }

@@ -2,18 +2,18 @@
 //!
 //! When the relaxers report, every note has been read. Each report is therefore a consistent cut with empty channels.
 
-use super::umpire::{Umpire, goal};
+use super::control::{RelaxationControl, goal};
 use crate::bus::Bus;
 use crate::protocol::{Halt, Standing, Topic};
-use crate::relax::network::Network;
+use crate::solve::network::Network;
 
 /// `show` tells whether a watch interrupts.
 pub async fn pass(
     bus: &Bus<'_>,
     network: &mut Network,
-    umpire: &mut Umpire<'_, '_>,
+    control: &mut RelaxationControl<'_, '_>,
     may_rest: bool,
-    show: impl AsyncFn(&Network, &mut Umpire<'_, '_>) -> bool,
+    show: impl AsyncFn(&Network, &mut RelaxationControl<'_, '_>) -> bool,
 ) -> Halt {
     loop {
         bus.charge_solves(network.solve());
@@ -22,12 +22,12 @@ pub async fn pass(
         network.answer();
         exchange(bus, network).await;
 
-        let judge = |standings: Vec<Standing>| judge(umpire, &standings);
+        let judge = |standings: Vec<Standing>| judge(control, &standings);
         let goal = match bus.reduce(Topic::Progress, network.measure(), judge).await {
             Ok(goal) => goal,
             Err(halt) => return halt,
         };
-        if show(network, umpire).await {
+        if show(network, control).await {
             return Halt::Interrupted;
         }
         network.change_goal();
@@ -47,8 +47,8 @@ pub async fn pass(
 }
 
 /// The goal for the next round, or why there is none.
-fn judge(umpire: &mut Umpire, standings: &[Standing]) -> Result<f64, Halt> {
-    match umpire.count(standings) {
+fn judge(control: &mut RelaxationControl, standings: &[Standing]) -> Result<f64, Halt> {
+    match control.count(standings) {
         _ if standings.iter().all(|standing| standing.worst.is_none()) => Err(Halt::Rested),
         Some(halt) => Err(halt),
         None => Ok(goal(standings.iter().map(|standing| standing.unmet).fold(0.0, f64::max))),

@@ -1,12 +1,12 @@
 //! The control policies: when the solvers and relaxers of a network act, and how its passes end.
 
 mod asynchronous;
-mod desk;
+mod control;
+mod coordinator;
 mod in_step;
-mod sentry;
+mod termination;
 #[cfg(test)]
 mod tests;
-mod umpire;
 
 use std::collections::BTreeMap;
 
@@ -15,65 +15,70 @@ use ndarray::Array1;
 use crate::bus::Bus;
 use crate::model::Policy;
 use crate::protocol::{Ending, Halt, Spreads, Topic};
-use crate::relax::network::{Network, audit, gauge};
-use crate::relax::{Halo, Problem};
-use umpire::Ruling;
-pub use umpire::Umpire;
+use crate::solve::network::{Network, audit, gauge};
+use crate::solve::{Halo, Problem};
+pub use control::RelaxationControl;
+use control::Ruling;
 
 /// Whoever looks at the iterates as they come.
-pub trait Audience {
+pub trait IterateObserver {
     /// Asked once at each cut. The same on all ranks.
-    fn is_watching(&self, umpire: &Umpire) -> bool;
+    fn is_watching(&self, control: &RelaxationControl) -> bool;
 
     /// Tells whether the iteration must stop.
-    async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool;
+    async fn show(&self, control: &mut RelaxationControl<'_, '_>, values: &Array1<f64>) -> bool;
 
     /// This rank's watched pieces, each as it has last solved itself. No other rank takes part.
-    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spreads>;
+    fn glance(
+        &self,
+        control: &mut RelaxationControl,
+        values: &Array1<f64>,
+        network: &Network,
+    ) -> BTreeMap<usize, Spreads>;
 }
 
-/// Improves the shared `values` pass by pass, until their true residual in `problem` satisfies the root's `umpire`.
+/// Improves the shared `values` pass by pass, until their true residual in `problem` satisfies the root's `control`.
 pub async fn relax(
     bus: &Bus<'_>,
     halo: &Halo,
     network: &mut Network,
     problem: &mut impl Problem,
-    umpire: &mut Umpire<'_, '_>,
-    audience: &impl Audience,
+    control: &mut RelaxationControl<'_, '_>,
+    audience: &impl IterateObserver,
     values: &mut Array1<f64>,
 ) -> Ending {
-    let (policy, mut last) = (umpire.supervisor.model.solve.policy, None);
+    let (policy, mut last) = (control.supervisor.model.solve.policy, None);
     loop {
-        let (mismatch, progress) = audit(problem, values).await;
-        let ruling = bus.reduce(Topic::Progress, progress, |reports| umpire.open(last, &reports)).await;
+        let (residual, progress) = audit(problem, values).await;
+        let ruling = bus.reduce(Topic::Progress, progress, |reports| control.open(last, &reports)).await;
         let is_new = last.is_some() || matches!(ruling, Ruling::Stop(Ending::Converged));
-        if is_new && audience.is_watching(umpire) && audience.show(umpire, values).await {
+        if is_new && audience.is_watching(control) && audience.show(control, values).await {
             return Ending::Interrupted;
         }
         let brief = match ruling {
             Ruling::Pass(brief) => brief,
             Ruling::Stop(ending) => return ending,
         };
-        network.begin(halo, &mismatch, &brief);
-        let show = async |network: &Network, umpire: &mut Umpire<'_, '_>| {
-            audience.is_watching(umpire) && audience.show(umpire, &(network.change(bus, halo).await + &*values)).await
+        network.begin(halo, &residual, &brief);
+        let show = async |network: &Network, control: &mut RelaxationControl<'_, '_>| {
+            audience.is_watching(control) && audience.show(control, &(network.change(bus, halo).await + &*values)).await
         };
-        let glance = |network: &Network, umpire: &mut Umpire| audience.glance(umpire, values, network);
+        let glance = |network: &Network, control: &mut RelaxationControl| audience.glance(control, values, network);
         let mut halt = match policy {
-            Policy::Global | Policy::Local => in_step::pass(bus, network, umpire, policy == Policy::Local, show).await,
-            Policy::Asynchronous => asynchronous::pass(bus, network, umpire, &brief, glance).await,
+            Policy::Global | Policy::Local => in_step::pass(bus, network, control, policy == Policy::Local, show).await,
+            Policy::Asynchronous => asynchronous::pass(bus, network, control, &brief, glance).await,
         };
         if halt != Halt::Diverging {
             *values += &network.change(bus, halo).await;
         }
         match halt {
             // Without steps, only the root knows the orders so far. One to save lets the iteration go on.
-            Halt::Interrupted if policy == Policy::Asynchronous && !audience.show(umpire, values).await => {
+            Halt::Interrupted if policy == Policy::Asynchronous && !audience.show(control, values).await => {
                 halt = Halt::Paused;
             }
             Halt::Interrupted => return Ending::Interrupted,
             Halt::Diverging => {}
-            Halt::Paused => umpire.supervisor.keeper.iter().for_each(|keeper| keeper.hasten()),
+            Halt::Paused => control.supervisor.keeper.iter().for_each(|keeper| keeper.hasten()),
             _ if std::mem::replace(&mut network.is_gauged, true) => {}
             _ => gauge(bus, problem, values).await,
         }

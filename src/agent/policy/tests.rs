@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use stateright::{Checker, Model, Property};
 
-use super::sentry::{self, Change, Sentry};
+use super::termination::{self, Change, TerminationCounter};
 use crate::monitor::Termination;
 use crate::protocol::Clock;
-use crate::relax::network::vigil::{self, Duty, Vigil};
+use crate::solve::network::relaxer_state::{self, Duty, RelaxerState};
 
 const RANKS: usize = 3;
 const SETBACKS: usize = 2;
@@ -23,11 +23,11 @@ enum Note {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Rank {
-    vigil: Option<Vigil>,
+    relaxer_state: Option<RelaxerState>,
     /// Of the solver's data, by the side of the face that it is on.
     serials: [u32; 2],
     has_new_data: bool,
-    sentry: Sentry,
+    counter: TerminationCounter,
     clock: Clock,
     /// On their way to the executive.
     rests: VecDeque<(Clock, i64)>,
@@ -53,15 +53,15 @@ enum Step {
 
 impl Rank {
     fn has_work(&self) -> bool {
-        self.has_new_data || self.vigil.as_ref().is_some_and(Vigil::is_due)
+        self.has_new_data || self.relaxer_state.as_ref().is_some_and(RelaxerState::is_due)
     }
 
     fn is_idle(&self) -> bool {
-        !self.has_work() && self.vigil.as_ref().is_none_or(Vigil::is_resting)
+        !self.has_work() && self.relaxer_state.as_ref().is_none_or(RelaxerState::is_resting)
     }
 
-    fn tell_sentry(&mut self, rank: usize, event: sentry::Event) {
-        let Some(change) = self.sentry.handle(event) else { return };
+    fn tell_counter(&mut self, rank: usize, event: termination::Event) {
+        let Some(change) = self.counter.handle(event) else { return };
         self.clock.tick(rank);
         if let Change::Rests { surplus } = change {
             self.rests.push_back((self.clock.clone(), surplus));
@@ -72,7 +72,7 @@ impl Rank {
         match note {
             Note::Data { side, serial } => (self.serials[side], self.has_new_data) = (serial, true),
             Note::Answer { side, serial } => {
-                self.vigil.as_mut().unwrap().handle(vigil::Event::Answer { side, serial });
+                self.relaxer_state.as_mut().unwrap().handle(relaxer_state::Event::Answer { side, serial });
             }
         }
     }
@@ -84,7 +84,7 @@ impl World {
         if from == to {
             return sender.hear(note);
         }
-        sender.tell_sentry(from, sentry::Event::AboutToSend);
+        sender.tell_counter(from, termination::Event::AboutToSend);
         self.channels.entry([from, to]).or_default().push_back((sender.clock.clone(), note));
     }
 
@@ -92,16 +92,16 @@ impl World {
         let (clock, note) = self.channels.get_mut(&[from, to]).and_then(VecDeque::pop_front).unwrap();
         self.channels.retain(|_, channel| !channel.is_empty());
         self.ranks[to].clock.merge(&clock);
-        self.ranks[to].tell_sentry(to, sentry::Event::Read);
+        self.ranks[to].tell_counter(to, termination::Event::Read);
         self.ranks[to].hear(note);
     }
 
     /// None if the rank has no use for the verdict that it has not converged.
     fn work(&mut self, rank: usize, is_converged: bool) -> Option<()> {
-        let duty = self.ranks[rank].vigil.as_mut().and_then(|vigil| vigil.check(is_converged));
+        let duty = self.ranks[rank].relaxer_state.as_mut().and_then(|relaxer_state| relaxer_state.check(is_converged));
         if let Some(Duty::Relax | Duty::Resume) = duty {
             (self.setbacks, self.has_resumed) = (self.setbacks + 1, self.has_resumed || duty == Some(Duty::Resume));
-            let serial = self.ranks[rank].vigil.as_ref()?.serial();
+            let serial = self.ranks[rank].relaxer_state.as_ref()?.serial();
             (0..2).for_each(|side| self.send(rank, rank + side, Note::Data { side, serial }));
         } else if !is_converged {
             return None;
@@ -112,7 +112,7 @@ impl World {
             }
         }
         if self.ranks[rank].is_idle() {
-            self.ranks[rank].tell_sentry(rank, sentry::Event::Idle);
+            self.ranks[rank].tell_counter(rank, termination::Event::Idle);
         }
         Some(())
     }
@@ -129,8 +129,11 @@ impl Model for Chain {
     type Action = Step;
 
     fn init_states(&self) -> Vec<World> {
-        let rank =
-            |rank| Rank { vigil: (rank + 1 < RANKS).then(Vigil::default), has_new_data: true, ..Rank::default() };
+        let rank = |rank| Rank {
+            relaxer_state: (rank + 1 < RANKS).then(RelaxerState::default),
+            has_new_data: true,
+            ..Rank::default()
+        };
         let (ranks, termination) = ((0..RANKS).map(rank).collect(), Termination::new(RANKS));
         vec![World { ranks, channels: BTreeMap::new(), termination, setbacks: 0, has_resumed: false }]
     }

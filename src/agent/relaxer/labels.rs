@@ -10,39 +10,50 @@ use crate::agent::part::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
 use crate::mesh::{Mesh, Order, Point, point, quadrature};
-use crate::protocol::{Field, Hold, Label, Tag, Topic};
+use crate::protocol::{DirichletConstraint, Field, Label, SharedNode, Topic};
 use crate::threads;
 
 /// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
 pub struct Marks {
     subdomain: u32,
     home: u32,
-    nodes: FxHashMap<u32, Tag>,
+    nodes: FxHashMap<u32, SharedNode>,
 }
 
 /// Whether that was news.
-fn hold(tag: &mut Tag, hold: Hold) -> bool {
-    tag.holds.binary_search(&hold).map_err(|place| tag.holds.insert(place, hold)).is_err()
+fn constrain(shared_node: &mut SharedNode, constraint: DirichletConstraint) -> bool {
+    shared_node
+        .constraints
+        .binary_search(&constraint)
+        .map_err(|place| shared_node.constraints.insert(place, constraint))
+        .is_err()
 }
 
 /// Of two `uniform` boundaries that meet in a node, the first gets it. Tells whether that is news.
-fn join_terminal(tag: &mut Tag, boundary: u32) -> bool {
-    let is_news = tag.terminal.is_none_or(|known| boundary < known);
-    tag.terminal = if is_news { Some(boundary) } else { tag.terminal };
+fn join_terminal(shared_node: &mut SharedNode, boundary: u32) -> bool {
+    let is_news = shared_node.terminal.is_none_or(|known| boundary < known);
+    shared_node.terminal = if is_news { Some(boundary) } else { shared_node.terminal };
     is_news
 }
 
-fn learn(tag: &mut Tag, other: &Tag) -> bool {
-    let is_renamed = other.label < tag.label;
+fn learn(shared_node: &mut SharedNode, other: &SharedNode) -> bool {
+    let is_renamed = other.label < shared_node.label;
     if is_renamed {
-        (tag.label, tag.at) = (other.label, other.at);
+        (shared_node.label, shared_node.at) = (other.label, other.at);
     }
-    let is_new_terminal = other.terminal.is_some_and(|terminal| join_terminal(tag, terminal));
-    other.holds.iter().fold(is_renamed | is_new_terminal, |news, &other| hold(tag, other) | news)
+    let is_new_terminal = other.terminal.is_some_and(|terminal| join_terminal(shared_node, terminal));
+    other.constraints.iter().fold(is_renamed | is_new_terminal, |news, &other| constrain(shared_node, other) | news)
 }
 
-fn unmarked(mesh: &Mesh, label: Label) -> Tag {
-    Tag { label, at: mesh.point(label.node), holds: Vec::new(), outward: [0.0; 3], is_joined: false, terminal: None }
+fn unmarked(mesh: &Mesh, label: Label) -> SharedNode {
+    SharedNode {
+        label,
+        at: mesh.point(label.node),
+        constraints: Vec::new(),
+        outward: [0.0; 3],
+        is_joined: false,
+        terminal: None,
+    }
 }
 
 impl Marks {
@@ -54,15 +65,15 @@ impl Marks {
         Label { subdomain: self.subdomain, node, home: self.home }
     }
 
-    fn mark(&mut self, mesh: &Mesh, node: u32) -> &mut Tag {
+    fn mark(&mut self, mesh: &Mesh, node: u32) -> &mut SharedNode {
         let label = self.label(node);
         self.nodes.entry(node).or_insert_with(|| unmarked(mesh, label))
     }
 
-    pub fn hold(&mut self, mesh: &Mesh, node: u32, how: Hold, outward: Point) {
-        let tag = self.mark(mesh, node);
-        tag.outward = point::add(tag.outward, outward);
-        hold(tag, how);
+    pub fn constrain(&mut self, mesh: &Mesh, node: u32, how: DirichletConstraint, outward: Point) {
+        let shared_node = self.mark(mesh, node);
+        shared_node.outward = point::add(shared_node.outward, outward);
+        constrain(shared_node, how);
     }
 
     pub fn join_terminal(&mut self, mesh: &Mesh, node: u32, boundary: u32) {
@@ -73,7 +84,7 @@ impl Marks {
         self.nodes.keys().copied()
     }
 
-    pub fn tag(&self, mesh: &Mesh, node: u32) -> Tag {
+    pub fn shared_node(&self, mesh: &Mesh, node: u32) -> SharedNode {
         self.nodes.get(&node).cloned().unwrap_or_else(|| unmarked(mesh, self.label(node)))
     }
 }
@@ -86,7 +97,7 @@ pub async fn settle_labels(
     parts: &[Part<'_>],
     subrelaxers: &[Vec<Subrelaxer>],
     marks: &mut [&mut Marks],
-) -> Vec<Vec<Vec<Tag>>> {
+) -> Vec<Vec<Vec<SharedNode>>> {
     let joined_by = |part: &Part, subrelaxer: &Subrelaxer| match subrelaxer.links[field.index()] {
         Link::Joined => joined_nodes(part, part.element_of(field).order(), subrelaxer),
         _ => Vec::new(),
@@ -108,7 +119,7 @@ pub async fn settle_labels(
             subrelaxers.iter().map(serve_one).collect()
         };
         let outgoing = threads::map(izip!(parts, &mut *marks, subrelaxers), serve).collect();
-        let incoming: Vec<Vec<Vec<Tag>>> = trade(bus, Topic::Labels, parts, outgoing).await;
+        let incoming: Vec<Vec<Vec<SharedNode>>> = trade(bus, Topic::Labels, parts, outgoing).await;
         let mut news =
             threads::map(izip!(parts, &mut *marks, &joined, &incoming), |(part, marks, joined, incoming)| {
                 let pairs = izip!(joined, incoming)
@@ -125,9 +136,9 @@ pub async fn settle_labels(
 /// Each own node on a matching interface, with its twin's place among the wanted nodes.
 fn joined_nodes(part: &Part, element: Order, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
     let positions = |face: &Face| -> ArrayVec<Point, 9> {
-        let (given, stations) = (face.map.points(), quadrature::nodes(face.map.shape));
+        let (given, quads) = (face.map.points(), quadrature::nodes(face.map.shape));
         (0..face.nodes_of(element).len())
-            .map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&stations[i])))
+            .map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&quads[i])))
             .collect()
     };
     let mut pairs = FxHashSet::default();

@@ -15,9 +15,9 @@ use crate::fault::Result;
 use crate::mesh::contact::{Contact, Face, Reach};
 use crate::mesh::{Bounds, Order};
 use crate::model::{InterfaceId, InterfaceLaw, Model};
+use crate::physics::conductivity::along;
+use crate::physics::facet_ratio;
 use crate::protocol::{Field, Topic};
-use crate::solver::conductivity::along;
-use crate::solver::fem::facet_ratio;
 use crate::threads;
 
 /// It takes more rounds if an outside part gives the flux, so beside a built-in one it must be this many times softer.
@@ -115,7 +115,7 @@ fn partition_ratio(part: &Part, neighbour: usize, field: Field, cover: &Cover) -
     match part.model.transmission(cover.id, field).map(|it| &it.law) {
         Some(InterfaceLaw::Jump(law)) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
             let spot = part.spot(field, part.mesh.skin[cover.face].cell as usize);
-            let ratio = spot.scene.between(spot.x, [spot.u; 2]).unchecked(&law.ratio.value).value;
+            let ratio = spot.evaluator.between(spot.x, [spot.u; 2]).unchecked(&law.ratio.value).value;
             if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 }
         }
         _ => 1.0,
@@ -162,10 +162,10 @@ pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subr
 /// Decides again, once probing has shown how stiff the outside parts are.
 pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subrelaxer>]) {
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
-        let Some(likeness) = &part.likeness else { continue };
+        let Some(surrogate) = &part.surrogate else { continue };
         for Subrelaxer { own, .. } in subrelaxers {
             let stiffness = &mut own.stiffness[Field::U.index()];
-            *stiffness = stiffness.abs() * likeness.factor * RELUCTANCE;
+            *stiffness = stiffness.abs() * surrogate.factor * RELUCTANCE;
         }
     }
     compare(bus, parts, subrelaxers).await;

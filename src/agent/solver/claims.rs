@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::cut::Outfit;
+use super::cut::FieldConditions;
 use super::walls::find_walls;
 use crate::agent::part::Part;
 use crate::agent::relaxer::Marks;
@@ -15,7 +15,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Region};
 use crate::mesh::{Facet, Order, Point, point};
 use crate::model::{Boundary, Law, Selector};
-use crate::protocol::{Field, Hold, Opening, Pin, Role, Surface};
+use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 
 /// What a boundary asks of one field.
 #[derive(Clone, Copy)]
@@ -24,14 +24,14 @@ struct Claim<'m> {
     boundary: &'m Boundary,
     /// None for the displacement.
     law: Option<&'m Law>,
-    holds: [bool; 3],
+    constraints: [bool; 3],
     is_loaded: bool,
 }
 
 impl<'m> Claim<'m> {
     fn new(index: usize, boundary: &'m Boundary, field: Field) -> Option<Self> {
         let law = boundary.laws.get(&field);
-        let (holds, is_loaded) = match (field, law, &boundary.support) {
+        let (constraints, is_loaded) = match (field, law, &boundary.support) {
             (_, Some(law), _) => ([matches!(law, Law::Value(_)), false, false], matches!(law, Law::Flux(_))),
             (Field::DISPLACEMENT, _, Some(support)) => (
                 support.displacement.each_ref().map(Option::is_some),
@@ -39,23 +39,23 @@ impl<'m> Claim<'m> {
             ),
             _ => return None,
         };
-        Some(Self { index, boundary, law, holds, is_loaded })
+        Some(Self { index, boundary, law, constraints, is_loaded })
     }
 
-    fn held(self) -> impl Iterator<Item = Hold> {
+    fn held(self) -> impl Iterator<Item = DirichletConstraint> {
         (0..3)
-            .filter(move |&component| self.holds[usize::from(component)])
-            .map(move |component| Hold { component, boundary: Some(self.index as u32) })
+            .filter(move |&component| self.constraints[usize::from(component)])
+            .map(move |component| DirichletConstraint { component, boundary: Some(self.index as u32) })
     }
 
-    fn selects(&self, names: &[String], holds: impl Fn(&Condition) -> bool) -> bool {
+    fn selects(&self, names: &[String], constraints: impl Fn(&Condition) -> bool) -> bool {
         let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
         on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
-            && condition.as_ref().is_none_or(holds)
+            && condition.as_ref().is_none_or(constraints)
     }
 
     fn sets_level(&self) -> bool {
-        self.holds[0] || matches!(self.law, Some(Law::Flux(flux)) if flux.convection.is_some())
+        self.constraints[0] || matches!(self.law, Some(Law::Flux(flux)) if flux.convection.is_some())
     }
 
     fn has_ambient(&self) -> bool {
@@ -95,7 +95,7 @@ impl<'m> Claim<'m> {
             Some(support) if support.traction.is_some() => "where its `pressure` has no direction",
             _ => {
                 self.is_loaded &= support.is_none();
-                return Ok((self.is_loaded || self.holds.contains(&true)).then_some(self));
+                return Ok((self.is_loaded || self.constraints.contains(&true)).then_some(self));
             }
         };
         let cause = format!(
@@ -107,11 +107,11 @@ impl<'m> Claim<'m> {
 
     /// What is left for a boundary with `rest`. A load claims every component.
     fn after(mut self, others: &[Self]) -> Option<Self> {
-        for (component, holds) in self.holds.iter_mut().enumerate() {
-            *holds &= others.iter().all(|other| !other.holds[component] && !other.is_loaded);
+        for (component, constraints) in self.constraints.iter_mut().enumerate() {
+            *constraints &= others.iter().all(|other| !other.constraints[component] && !other.is_loaded);
         }
         self.is_loaded &= others.is_empty();
-        (self.is_loaded || self.holds.contains(&true)).then_some(self)
+        (self.is_loaded || self.constraints.contains(&true)).then_some(self)
     }
 
     /// What both set. Loads on a solid add up.
@@ -119,7 +119,7 @@ impl<'m> Claim<'m> {
         match field.is_scalar() {
             true => Some(part.model.name_of(field).to_owned()),
             false => (0..3)
-                .find(|&axis| self.holds[axis] && other.holds[axis])
+                .find(|&axis| self.constraints[axis] && other.constraints[axis])
                 .map(|axis| format!("the displacement along {}", ["x", "y", "z"][axis])),
         }
     }
@@ -138,7 +138,7 @@ struct Allotment<'a, 'm> {
     part: &'a Part<'m>,
     field: Field,
     claims: Vec<Claim<'m>>,
-    outfit: Outfit,
+    field_conditions: FieldConditions,
     /// The boundaries that have been given a face.
     granted: BTreeSet<usize>,
     /// By pair of boundaries.
@@ -146,8 +146,8 @@ struct Allotment<'a, 'm> {
 }
 
 /// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
-pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> Result<Outfit> {
-    let outfit = Outfit {
+pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: usize) -> Result<FieldConditions> {
+    let field_conditions = FieldConditions {
         surfaces: Vec::new(),
         pins: Vec::new(),
         openings: Vec::new(),
@@ -159,24 +159,32 @@ pub fn outfit(part: &Part, field: Field, exposures: Exposures, rank: usize) -> R
         measures: BTreeMap::new(),
     };
     if !part.subdomain.ties(field) {
-        return Ok(outfit);
+        return Ok(field_conditions);
     }
     let claims = part.model.boundaries_on(part.index());
     let claims = claims.filter_map(|(index, boundary)| Claim::new(index, boundary, field)).collect_vec();
-    let mut allotment = Allotment { part, field, claims, outfit, granted: BTreeSet::new(), clashes: IndexMap::new() };
+    let mut allotment =
+        Allotment { part, field, claims, field_conditions, granted: BTreeSet::new(), clashes: IndexMap::new() };
     (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
     allotment.allot_inner()?;
     allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
 
-    let Allotment { claims, mut outfit, granted, clashes, .. } = allotment;
+    let Allotment { claims, mut field_conditions, granted, clashes, .. } = allotment;
     Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part)))?;
-    outfit.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
+    field_conditions.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
     if field == Field::DISPLACEMENT {
         let on_axis =
             part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
-        on_axis.for_each(|&node| outfit.marks.hold(&part.mesh, node, Hold { component: 0, boundary: None }, [0.0; 3]));
+        on_axis.for_each(|&node| {
+            field_conditions.marks.constrain(
+                &part.mesh,
+                node,
+                DirichletConstraint { component: 0, boundary: None },
+                [0.0; 3],
+            )
+        });
     }
-    Fault::any(clashes.into_values()).map(|()| outfit)
+    Fault::any(clashes.into_values()).map(|()| field_conditions)
 }
 
 impl<'m> Allotment<'_, 'm> {
@@ -188,14 +196,18 @@ impl<'m> Allotment<'_, 'm> {
             if for_field.is_none() {
                 claims.extend(self.rests(&claims));
             }
-            if has_flow && !self.outfit.walls.contains_key(&face) {
-                if self.outfit.open_inlet.is_none()
+            if has_flow && !self.field_conditions.walls.contains_key(&face) {
+                if self.field_conditions.open_inlet.is_none()
                     && !claims.iter().any(Claim::sets_level)
                     && part.is_inlet(self.field, face)
                 {
-                    self.outfit.open_inlet = Some(map.middle());
+                    self.field_conditions.open_inlet = Some(map.middle());
                 }
-                self.outfit.openings.push(Opening { cell: facet.cell, side: facet.side, region: region.clone() });
+                self.field_conditions.openings.push(Opening {
+                    cell: facet.cell,
+                    side: facet.side,
+                    region: region.clone(),
+                });
             }
             self.grant(facet, &region, &claims, map.normal());
         }
@@ -212,17 +224,17 @@ impl<'m> Allotment<'_, 'm> {
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners =
             LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
-        let holds = |condition: &Condition| part.meets(condition, face, &corners);
+        let constraints = |condition: &Condition| part.meets(condition, face, &corners);
         let holds_mostly = |condition: &Condition| {
             let holds_at = |&at: &Point| part.meets(condition, face, &[at]);
             holds_at(&point::mean(corners.iter().copied())) && corners.iter().any(holds_at)
         };
         let mut selecting = Vec::new();
         for claim in &self.claims {
-            if claim.selects(names, holds) {
+            if claim.selects(names, constraints) {
                 selecting.push(*claim);
             } else if counts_misses && claim.selects(names, holds_mostly) {
-                *self.outfit.missed.entry(claim.index).or_default() += region.measure(part.space, map);
+                *self.field_conditions.missed.entry(claim.index).or_default() += region.measure(part.space, map);
             }
         }
         selecting
@@ -238,10 +250,10 @@ impl<'m> Allotment<'_, 'm> {
         let (part, mut cooled) = (self.part, BTreeMap::<usize, f64>::new());
         for &facet in &part.mesh.inner {
             let map = part.mesh.facet_map(facet.cell as usize, facet.side.into());
-            let holds = |condition: &Condition| condition.holds_near(map.corners(), [part.tolerance; 2]);
+            let constraints = |condition: &Condition| condition.holds_near(map.corners(), [part.tolerance; 2]);
             let names_it = |claim: &&Claim| {
                 matches!(claim.boundary.selector, Selector::Faces { on: Some(_), .. })
-                    && claim.selects(&part.mesh.labels[facet.label as usize], holds)
+                    && claim.selects(&part.mesh.labels[facet.label as usize], constraints)
             };
             let claims = self.claims.iter().filter(names_it).map(|claim| claim.inside(part, self.field));
             let claims: Vec<Claim> = claims.flatten_ok().try_collect()?;
@@ -250,7 +262,7 @@ impl<'m> Allotment<'_, 'm> {
             }
             self.grant(facet, &Region::Whole, &claims, [0.0; 3]);
         }
-        self.outfit.warnings.extend(cooled.into_iter().map(|(index, measure)| {
+        self.field_conditions.warnings.extend(cooled.into_iter().map(|(index, measure)| {
             let Boundary { name, place, .. } = &part.model.boundaries[index];
             format!(
                 "{place}: boundary \"{name}\" exchanges heat with its `ambient` on an area of {} inside subdomain \"{}\"; if \
@@ -271,9 +283,9 @@ impl<'m> Allotment<'_, 'm> {
         let covered = (0..exposures.len()).filter(is_covered).take_while(|_| part.subdomain.mesh_file().is_some());
         for face in covered.unique_by(|&face| part.mesh.skin[face].label) {
             let names = &part.mesh.labels[part.mesh.skin[face].label as usize];
-            let holds =
-                self.claims.iter().filter(|claim| claim.holds.contains(&true) && claim.selects(names, |_| false));
-            self.outfit.warnings.extend(holds.map(|Claim { boundary, .. }| {
+            let constraints =
+                self.claims.iter().filter(|claim| claim.constraints.contains(&true) && claim.selects(names, |_| false));
+            self.field_conditions.warnings.extend(constraints.map(|Claim { boundary, .. }| {
                 format!(
                     "{}: boundary \"{}\" does not hold its faces near {}, where subdomain \"{}\" touches another; to hold \
                      them too, make the two one subdomain",
@@ -297,21 +309,23 @@ impl<'m> Allotment<'_, 'm> {
                 });
             }
         }
-        for &claim @ Claim { index, holds, is_loaded, .. } in claims {
+        for &claim @ Claim { index, constraints, is_loaded, .. } in claims {
             let nodes = part.mesh.facet_nodes(&facet, part.element_of(self.field).order());
             for node in nodes.clone().filter(|_| matches!(region, Region::Whole)) {
-                claim.held().for_each(|hold| self.outfit.marks.hold(&part.mesh, node, hold, outward));
+                claim.held().for_each(|constraint| {
+                    self.field_conditions.marks.constrain(&part.mesh, node, constraint, outward)
+                });
             }
             let is_most = || {
                 let map = part.mesh.facet_map(cell as usize, side.into());
                 region.measure(part.space, &map) >= 0.5 * Region::Whole.measure(part.space, &map)
             };
             if claim.is_uniform() && is_most() {
-                nodes.for_each(|node| self.outfit.marks.join_terminal(&part.mesh, node, index as u32));
+                nodes.for_each(|node| self.field_conditions.marks.join_terminal(&part.mesh, node, index as u32));
             }
             self.granted.insert(index);
-            let role = Role::Boundary { index, holds, is_loaded };
-            self.outfit.surfaces.push(Surface { cell, side, region: region.clone(), role, opposite: None });
+            let role = Role::Boundary { index, constraints, is_loaded };
+            self.field_conditions.surfaces.push(Surface { cell, side, region: region.clone(), role, opposite: None });
         }
     }
 }
@@ -331,7 +345,7 @@ fn pins(part: &Part, claim: Claim) -> Vec<Pin> {
     let nearest = part.mesh.locate(&[x], part.tolerance).into_iter().min_by(|a, b| a.miss.total_cmp(&b.miss));
     nearest
         .into_iter()
-        .flat_map(|found| claim.held().map(move |hold| Pin { cell: found.cell as u32, xi: found.xi, hold }))
+        .flat_map(|found| claim.held().map(move |constraint| Pin { cell: found.cell as u32, xi: found.xi, constraint }))
         .collect()
 }
 

@@ -13,13 +13,13 @@ use crate::agent::relaxer::Marks;
 use crate::mesh::split::split;
 use crate::mesh::{Excerpt, Facet, Mesh, Order, Point};
 use crate::model::Source;
-use crate::protocol::{Conditions, Field, Likeness, Opening, Piece, PieceId, Pin, Slice, Surface, Wall};
+use crate::protocol::{Conditions, Field, Opening, Piece, PieceId, Pin, Slice, Surface, SurrogateParameters, Wall};
 use crate::threads;
 
 const NOWHERE: u32 = u32::MAX;
 
 /// One field's conditions on a whole subdomain.
-pub struct Outfit {
+pub struct FieldConditions {
     pub surfaces: Vec<Surface>,
     pub pins: Vec<Pin>,
     pub openings: Vec<Opening>,
@@ -36,7 +36,7 @@ pub struct Outfit {
 }
 
 /// For each field of the model. That of a field which the subdomain lacks is empty.
-pub type Outfits = BTreeMap<Field, Outfit>;
+pub type SubdomainConditions = BTreeMap<Field, FieldConditions>;
 
 /// Which piece each point belongs to: the first that has it.
 struct Ownership {
@@ -50,7 +50,7 @@ struct Ownership {
 }
 
 impl Ownership {
-    fn new(part: &Part, excerpts: &[Excerpt], outfits: &Outfits) -> Self {
+    fn new(part: &Part, excerpts: &[Excerpt], subdomain_conditions: &SubdomainConditions) -> Self {
         let mesh = &part.mesh;
         let (mut numbers, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
         let (mut firsts, mut next) = (vec![Slice::default()], Slice::default());
@@ -72,7 +72,10 @@ impl Ownership {
             let middles = &mesh.cell(cell)[mesh.shapes[cell].node_count(Order::First)..];
             middles.iter().for_each(|&node| is_middle[node as usize] = true);
         }
-        outfits.values().flat_map(|outfit| outfit.marks.marked()).for_each(|node| is_tagged[node as usize] = true);
+        subdomain_conditions
+            .values()
+            .flat_map(|field_conditions| field_conditions.marks.marked())
+            .for_each(|node| is_tagged[node as usize] = true);
         Self { numbers, is_tagged, is_middle, firsts }
     }
 
@@ -82,7 +85,14 @@ impl Ownership {
     }
 
     /// A piece without its surfaces, pins and skin.
-    fn piece(&self, part: &Part, index: usize, excerpt: Excerpt, outfits: &Outfits, home: usize) -> Piece {
+    fn piece(
+        &self,
+        part: &Part,
+        index: usize,
+        excerpt: Excerpt,
+        subdomain_conditions: &SubdomainConditions,
+        home: usize,
+    ) -> Piece {
         let (first, owned) = (self.firsts[index], self.firsts[index + 1].points - self.firsts[index].points);
         let owns = |point: u32| self.numbers[point as usize] as usize >= first.points;
         let (mesh, points) = own_points_first(&part.mesh, excerpt, owned, owns);
@@ -92,19 +102,20 @@ impl Ownership {
             (number, self.rank_of(part, owner) as u32)
         };
         let conditions = |field: Field| {
-            let (element, outfit) = (part.element_of(field), &outfits[&field]);
+            let (element, field_conditions) = (part.element_of(field), &subdomain_conditions[&field]);
             let has_unknown = |point: usize| element.order() == part.mesh.order || !self.is_middle[point];
             let tagged =
                 (0..).zip(&points).filter(|&(_, &point)| self.is_tagged[point as usize] && has_unknown(point as usize));
-            let tags = tagged.map(|(local, &point)| (local, outfit.marks.tag(&part.mesh, point))).collect();
-            let (measures, surfaces) = (outfit.measures.clone(), Arc::default());
+            let shared_nodes =
+                tagged.map(|(local, &point)| (local, field_conditions.marks.shared_node(&part.mesh, point))).collect();
+            let (measures, surfaces) = (field_conditions.measures.clone(), Arc::default());
             (
                 field,
                 Conditions {
                     element,
                     surfaces,
                     measures,
-                    tags,
+                    shared_nodes,
                     pins: Vec::new(),
                     openings: Vec::new(),
                     walls: Vec::new(),
@@ -122,27 +133,41 @@ impl Ownership {
             tolerance: part.tolerance,
             first,
             borrowed: points[owned..].iter().map(borrow).collect(),
-            likeness: part.likeness.as_ref().map(|whole| Likeness { leaks: Vec::new(), facets: Vec::new(), ..*whole }),
+            surrogate: part.surrogate.as_ref().map(|whole| SurrogateParameters {
+                leaks: Vec::new(),
+                facets: Vec::new(),
+                ..*whole
+            }),
             nodes: points,
         }
     }
 }
 
 /// Where the cuts lie does not change the solution. `home` is the lead's rank.
-pub fn cut(part: &Part, nodes: usize, mut outfits: Outfits, home: usize) -> Vec<(usize, Piece)> {
+pub fn cut(
+    part: &Part,
+    nodes: usize,
+    mut subdomain_conditions: SubdomainConditions,
+    home: usize,
+) -> Vec<(usize, Piece)> {
     let mesh = &part.mesh;
-    let excerpts = excerpts(part, nodes, &outfits);
-    let ownership = Ownership::new(part, &excerpts, &outfits);
-    let places = places(mesh, &excerpts, &outfits);
+    let excerpts = excerpts(part, nodes, &subdomain_conditions);
+    let ownership = Ownership::new(part, &excerpts, &subdomain_conditions);
+    let places = places(mesh, &excerpts, &subdomain_conditions);
     let has_total = part.subdomain.equations.values().any(|heat| matches!(heat.source.value, Source::Total(_)));
     let measure = if has_total { mesh.measure(part.space) } else { 0.0 };
     let piece = |(index, excerpt)| {
-        (ownership.rank_of(part, index), Piece { measure, ..ownership.piece(part, index, excerpt, &outfits, home) })
+        (
+            ownership.rank_of(part, index),
+            Piece { measure, ..ownership.piece(part, index, excerpt, &subdomain_conditions, home) },
+        )
     };
     let mut pieces: Vec<_> = threads::map(excerpts.into_iter().enumerate(), piece).collect();
 
-    outfits.values_mut().for_each(|outfit| outfit.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side)));
-    for (field, Outfit { surfaces, pins, openings, walls, .. }) in outfits {
+    subdomain_conditions.values_mut().for_each(|field_conditions| {
+        field_conditions.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side))
+    });
+    for (field, FieldConditions { surfaces, pins, openings, walls, .. }) in subdomain_conditions {
         for surface in surfaces {
             let (piece, cell) = places[&surface.cell];
             Arc::make_mut(&mut conditions(&mut pieces, piece, field).surfaces).push(Surface { cell, ..surface });
@@ -164,7 +189,7 @@ pub fn cut(part: &Part, nodes: usize, mut outfits: Outfits, home: usize) -> Vec<
         let (piece, cell) = places[&facet.cell];
         let piece = &mut pieces[piece as usize].1;
         Arc::make_mut(&mut piece.mesh).skin.push(Facet { cell, label: 0, ..facet });
-        for (own, whole) in piece.likeness.iter_mut().zip(&part.likeness) {
+        for (own, whole) in piece.surrogate.iter_mut().zip(&part.surrogate) {
             own.leaks.push(whole.leaks[face]);
             own.facets.push(face as u32);
         }
@@ -183,9 +208,9 @@ fn conditions(pieces: &mut [(usize, Piece)], piece: u32, field: Field) -> &mut C
 }
 
 /// For each cell with a facet or a pin, its piece and its number there.
-fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &Outfits) -> FxHashMap<u32, (u32, u32)> {
+fn places(mesh: &Mesh, excerpts: &[Excerpt], subdomain_conditions: &SubdomainConditions) -> FxHashMap<u32, (u32, u32)> {
     let mut is_wanted = vec![false; mesh.cell_count()];
-    let pinned = outfits.values().flat_map(|outfit| &outfit.pins).map(|pin| pin.cell);
+    let pinned = subdomain_conditions.values().flat_map(|field_conditions| &field_conditions.pins).map(|pin| pin.cell);
     mesh.skin
         .iter()
         .chain(&mesh.inner)
@@ -207,15 +232,16 @@ fn places(mesh: &Mesh, excerpts: &[Excerpt], outfits: &Outfits) -> FxHashMap<u32
     places
 }
 
-fn excerpts(part: &Part, nodes: usize, outfits: &Outfits) -> Vec<Excerpt> {
+fn excerpts(part: &Part, nodes: usize, subdomain_conditions: &SubdomainConditions) -> Vec<Excerpt> {
     let mesh = &part.mesh;
-    let coupled = outfits.values().flat_map(|outfit| &outfit.surfaces);
+    let coupled = subdomain_conditions.values().flat_map(|field_conditions| &field_conditions.surfaces);
     let mut coupled: Vec<_> = coupled.filter_map(|surface| Some((surface.cell, surface.coupling()?))).collect();
     coupled.sort_unstable_by_key(|coupled| coupled.0);
     let has_too_many_ghosts = |cells: &[Range<u32>]| {
         let from = |cell: u32| &coupled[coupled.partition_point(|coupled| coupled.0 < cell)..];
         let couplings = cells.iter().flat_map(|run| from(run.start).iter().take_while(|coupled| coupled.0 < run.end));
-        let ghosts: FxHashSet<_> = couplings.flat_map(|coupled| &coupled.1.tags).map(|tag| tag.label).collect();
+        let ghosts: FxHashSet<_> =
+            couplings.flat_map(|coupled| &coupled.1.shared_nodes).map(|shared_node| shared_node.label).collect();
         ghosts.len() * adviser::unknowns_a_node(part.subdomain, mesh.dim) > adviser::ghost_limit(mesh.dim)
     };
     // A change spreads along each axis as the root of the diffusion there.

@@ -1,16 +1,16 @@
 //! A subdomain's mesh, as its lead keeps it from one trial solve to the next while `accuracy` is sought.
 
-use crate::adviser::accuracy::{Comparison, Errors, Examined, Outlook, Remedy, Solution, Workpiece};
+use crate::adviser::accuracy::{Comparison, Errors, Examined, OpenMesh, Outlook, Remedy, Solution};
 use crate::adviser::{Outline, check_bytes};
 use crate::agent::messages::{Brief, Survey};
 use crate::agent::part::{from_stored, sketch, stiffness_at};
 use crate::fault::Result;
 use crate::mesh::contact::touching_distance;
 use crate::mesh::generate::Sketch;
-use crate::mesh::{Mesh, Order, Space};
+use crate::mesh::{Coordinates, Mesh, Order};
 use crate::model::{Element, Geometry, Model, Subdomain};
+use crate::physics::Evaluator;
 use crate::protocol::Field;
-use crate::solver::Scene;
 
 /// The shortest edges, in distances of touching. The check halves them, and their contacts must still be found.
 const SHORTEST_EDGE: f64 = 30.0;
@@ -76,14 +76,14 @@ impl<'m> Draft<'m> {
         let stiffness = |x| {
             let k = stiffness_at(
                 field,
-                &Scene::at_start(model, subdomain, dim).of(field).at(x, model.first_guess(field, typical)),
+                &Evaluator::at_start(model, subdomain, dim).of(field).at(x, model.first_guess(field, typical)),
             );
             Some(k[0][0] + k[1][1] + k[2][2]).filter(|trace| trace.is_normal()).map_or(1.0, f64::abs)
         };
         let comparison = Comparison {
             solutions: [Solution { mesh: &self.mesh, values }, better],
             element: subdomain.element_of(field, self.brief.advice.element).order(),
-            space: Space { dim, is_axisymmetric: model.is_axisymmetric },
+            space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric },
             axes: self.sketch.as_ref().map_or([[0.0; 3]; 3], Sketch::axes),
             stiffness: &stiffness,
         };
@@ -97,10 +97,10 @@ impl<'m> Draft<'m> {
     }
 
     /// None if the user gave the mesh.
-    pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<Workpiece<'a>> {
+    pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<OpenMesh<'a>> {
         let sketch = self.sketch.as_ref().filter(|_| self.subdomain.resolution.is_none())?;
         let floor = SHORTEST_EDGE * touching_distance(self.survey.outline.bounds, self.brief.thinnest);
-        Some(Workpiece::new(sketch, &self.mesh, self.element(), errors, floor, self.outlook(errors).bytes))
+        Some(OpenMesh::new(sketch, &self.mesh, self.element(), errors, floor, self.outlook(errors).bytes))
     }
 
     pub fn refine(&mut self, remedy: &Remedy) -> Result<()> {

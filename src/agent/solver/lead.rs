@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::claims::{Exposures, outfit};
-use super::cut::{Outfit, Outfits, cut};
+use super::claims::{Exposures, field_conditions};
+use super::cut::{FieldConditions, SubdomainConditions, cut};
 use super::survey::Stored;
 use crate::agent::counsel::Counsel;
 use crate::agent::messages::{Brief, Report};
 use crate::agent::on_threads;
-use crate::agent::outside::{Guest, Launch, greet};
+use crate::agent::outside::{Launch, OutsideSolver, greet};
 use crate::agent::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
@@ -22,7 +22,7 @@ use crate::threads;
 
 /// A subdomain's boundaries for each field, once its bare faces are known.
 struct Outside {
-    outfits: Outfits,
+    subdomain_conditions: SubdomainConditions,
     gaps: Vec<(usize, f64, Point)>,
 }
 
@@ -36,7 +36,7 @@ pub async fn build_pieces<'m>(
     refinements: u32,
     counsel: &mut Counsel,
     launch: Option<&Launch>,
-) -> Result<(Vec<Piece>, Vec<Report>, Vec<Guest<'m>>), Agreed> {
+) -> Result<(Vec<Piece>, Vec<Report>, Vec<OutsideSolver<'m>>), Agreed> {
     let briefs = briefs.into_iter().map(|brief| (stored.remove(&brief.subdomain), brief)).collect_vec();
     let mut parts =
         bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
@@ -66,31 +66,44 @@ pub async fn build_pieces<'m>(
         let arrived =
             all.filter_map(|(arrival, part, subrelaxers, outside)| Some((arrival?, part, subrelaxers, outside)));
         let probed = on_threads(arrived, |(arrival, part, subrelaxers, outside)| {
-            let Outfit { surfaces, marks, .. } = outside.outfits.get_mut(&Field::U).expect("an outside part has u");
+            let FieldConditions { surfaces, marks, .. } =
+                outside.subdomain_conditions.get_mut(&Field::U).expect("an outside part has u");
             arrival.probe(part, subrelaxers, (surfaces, marks), launch)
         });
         guests = bus.agree(probed).await?;
         reconsider(bus, &parts, &mut subrelaxers).await;
     }
-    let mut tags = vec![BTreeMap::new(); parts.len()];
+    let mut shared_nodes = vec![BTreeMap::new(); parts.len()];
     for &field in &fields {
-        let outfits = outsides.iter_mut().filter_map(|outside| outside.outfits.get_mut(&field));
-        let mut marks = outfits.map(|outfit| &mut outfit.marks).collect_vec();
+        let subdomain_conditions =
+            outsides.iter_mut().filter_map(|outside| outside.subdomain_conditions.get_mut(&field));
+        let mut marks = subdomain_conditions.map(|field_conditions| &mut field_conditions.marks).collect_vec();
         let settled = settle_labels(bus, field, &parts, &subrelaxers, &mut marks).await;
-        tags.iter_mut().zip(settled).for_each(|(tags, settled)| _ = tags.insert(field, settled));
+        shared_nodes
+            .iter_mut()
+            .zip(settled)
+            .for_each(|(shared_nodes, settled)| _ = shared_nodes.insert(field, settled));
         measure_totals(bus, model, field, &parts, &mut outsides).await;
     }
 
     counsel.ask(bus, model, &mut parts, &subrelaxers).await;
-    let (all, reads_across) = (itertools::izip!(parts, subrelaxers, outsides, tags), model.reads_across_interfaces());
-    let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, mut outside, tags)| {
+    let (all, reads_across) =
+        (itertools::izip!(parts, subrelaxers, outsides, shared_nodes), model.reads_across_interfaces());
+    let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, mut outside, shared_nodes)| {
         for (index, subrelaxer) in subrelaxers.iter().enumerate() {
             let opposites = if reads_across { part.opposites(subrelaxer) } else { Vec::new() };
-            for (field, outfit) in outside.outfits.iter_mut().filter(|(field, _)| part.subdomain.has(**field)) {
-                outfit.surfaces.extend(part.interface_surfaces(*field, subrelaxer, &tags[field][index], &opposites));
+            for (field, field_conditions) in
+                outside.subdomain_conditions.iter_mut().filter(|(field, _)| part.subdomain.has(**field))
+            {
+                field_conditions.surfaces.extend(part.interface_surfaces(
+                    *field,
+                    subrelaxer,
+                    &shared_nodes[field][index],
+                    &opposites,
+                ));
             }
         }
-        drop(tags);
+        drop(shared_nodes);
         finish(part, subrelaxers, outside, rank)
     })
     .unzip();
@@ -109,7 +122,7 @@ async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Par
         // The rule is that of the flux's own term, so that the total enters to round-off.
         let degree =
             2 * part.element_of(field).order().max(part.mesh.order) as usize + usize::from(part.space.is_axisymmetric);
-        for surface in &outside.outfits[&field].surfaces {
+        for surface in &outside.subdomain_conditions[&field].surfaces {
             let Role::Boundary { index, .. } = surface.role else { continue };
             let facet = part.mesh.facet_map(surface.cell as usize, surface.side.into());
             let area = || surface.region.quadrature(part.space, &facet, degree).iter().map(|at| at.weight).sum::<f64>();
@@ -122,7 +135,7 @@ async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Par
     let measures = bus.combine(Topic::Network, measures, add).await;
     outsides
         .iter_mut()
-        .filter_map(|outside| outside.outfits.get_mut(&field))
+        .filter_map(|outside| outside.subdomain_conditions.get_mut(&field))
         .for_each(|it| it.measures = measures.clone());
 }
 
@@ -143,24 +156,30 @@ fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Re
 fn outside(part: &Part, subrelaxers: &[Subrelaxer], fields: &[Field], rank: usize) -> Result<Outside> {
     let exposures = part.exposures(&subrelaxers.iter().collect_vec())?;
     subrelaxers.iter().try_for_each(|subrelaxer| part.check_laws(subrelaxer))?;
-    let outfits = fields.iter().map(|&field| {
+    let subdomain_conditions = fields.iter().map(|&field| {
         let covers =
             |it: &&Subrelaxer| it.covers.is_empty() || part.model.subdomains[it.neighbour.subdomain].ties(field);
         let with_field = subrelaxers.iter().filter(covers).collect_vec();
         let differs = part.subdomain.ties(field) && with_field.len() < subrelaxers.len();
         let for_field = differs.then(|| part.exposures(&with_field)).transpose()?;
-        outfit(part, field, Exposures { outer: &exposures, for_field: for_field.as_deref() }, rank)
-            .map(|outfit| (field, outfit))
+        field_conditions(part, field, Exposures { outer: &exposures, for_field: for_field.as_deref() }, rank)
+            .map(|field_conditions| (field, field_conditions))
     });
-    Ok(Outside { outfits: outfits.collect::<Result<_>>()?, gaps: part.gaps(subrelaxers, &exposures) })
+    Ok(Outside {
+        subdomain_conditions: subdomain_conditions.collect::<Result<_>>()?,
+        gaps: part.gaps(subrelaxers, &exposures),
+    })
 }
 
 /// The measure of each boundary that claims anything. One that holds a point has none.
-fn boundary_measures(part: &Part, outfits: &Outfits) -> BTreeMap<usize, f64> {
-    let pinned = outfits.values().flat_map(|outfit| &outfit.pins).filter_map(|pin| pin.hold.boundary);
+fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) -> BTreeMap<usize, f64> {
+    let pinned = subdomain_conditions
+        .values()
+        .flat_map(|field_conditions| &field_conditions.pins)
+        .filter_map(|pin| pin.constraint.boundary);
     let mut measures: BTreeMap<usize, f64> = pinned.map(|boundary| (boundary as usize, 0.0)).collect();
-    for (&field, outfit) in outfits {
-        for surface in &outfit.surfaces {
+    for (&field, field_conditions) in subdomain_conditions {
+        for surface in &field_conditions.surfaces {
             let Role::Boundary { index, .. } = surface.role else { continue };
             let measure = measures.entry(index).or_default();
             if part.model.boundaries[index].measuring(part.subdomain, Field::U) == field {
@@ -175,8 +194,8 @@ fn boundary_measures(part: &Part, outfits: &Outfits) -> BTreeMap<usize, f64> {
 
 /// `home` is the lead's rank.
 fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usize) -> (Vec<(usize, Piece)>, Report) {
-    let Outside { outfits, gaps } = outside;
-    let (boundaries, mut interfaces) = (boundary_measures(&part, &outfits), BTreeMap::new());
+    let Outside { subdomain_conditions, gaps } = outside;
+    let (boundaries, mut interfaces) = (boundary_measures(&part, &subdomain_conditions), BTreeMap::new());
     for subrelaxer in &subrelaxers {
         let (neighbour, link) =
             (subrelaxer.neighbour.subdomain, subrelaxer.links.iter().copied().find(|&link| link != Link::Apart));
@@ -198,7 +217,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
     };
     let unknowns =
         part.subdomain.fields().map(|field| count(field) * if field.is_scalar() { 1 } else { mesh.dim }).sum();
-    let open_inlet = outfits.iter().filter_map(|(&field, outfit)| Some((field, outfit.open_inlet?))).map(|(field, at)| {
+    let open_inlet = subdomain_conditions.iter().filter_map(|(&field, field_conditions)| Some((field, field_conditions.open_inlet?))).map(|(field, at)| {
         let (name, at, field) = (&part.subdomain.name, point::describe(at, mesh.dim), part.model.name_of(field));
         format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so {field} may drift or grow; give that inlet a `value`")
     });
@@ -206,12 +225,12 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
         .warnings(&subrelaxers)
         .into_iter()
         .chain(open_inlet)
-        .chain(outfits.values().flat_map(|outfit| outfit.warnings.clone()))
+        .chain(subdomain_conditions.values().flat_map(|field_conditions| field_conditions.warnings.clone()))
         .unique()
         .collect();
     drop(subrelaxers);
-    let missed = outfits.values().flat_map(|outfit| outfit.missed.clone()).collect();
-    let pieces = cut(&part, nodes, outfits, home);
+    let missed = subdomain_conditions.values().flat_map(|field_conditions| field_conditions.missed.clone()).collect();
+    let pieces = cut(&part, nodes, subdomain_conditions, home);
     let report = Report {
         subdomain: part.index(),
         element: part.brief.advice.element,

@@ -13,7 +13,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::contact::{self, Contact, Exposure, Face, Reach, Region, Touch};
 use crate::mesh::{Order, Sag, point};
 use crate::model::{InterfaceId, Joint};
-use crate::protocol::{Coupling, Field, Label, Opposite, Role, Surface, Tag, Tie};
+use crate::protocol::{Coupling, Field, Label, Opposite, Role, SharedNode, Surface, Tie};
 
 impl Part<'_> {
     pub fn surface(&self, face: usize, region: Region, role: Role) -> Surface {
@@ -193,13 +193,13 @@ impl Part<'_> {
         subrelaxer.covers.iter().map(opposite).collect()
     }
 
-    /// One field's surfaces towards one neighbour. `tags` are those of the nodes that the subrelaxer wanted, and
+    /// One field's surfaces towards one neighbour. `shared_nodes` are those of the nodes that the subrelaxer wanted, and
     /// `opposites` are by cover, or none.
     pub fn interface_surfaces(
         &self,
         field: Field,
         subrelaxer: &Subrelaxer,
-        tags: &[Tag],
+        shared_nodes: &[SharedNode],
         opposites: &[Arc<Opposite>],
     ) -> Vec<Surface> {
         let (link, neighbour) = (subrelaxer.links[field.index()], subrelaxer.neighbour.subdomain);
@@ -220,10 +220,10 @@ impl Part<'_> {
             Arc::new(Coupling {
                 map: theirs.map.clone(),
                 element,
-                tags: theirs
+                shared_nodes: theirs
                     .nodes_of(element)
                     .iter()
-                    .map(|&node| tags[subrelaxer.own.place_of(node)].clone())
+                    .map(|&node| shared_nodes[subrelaxer.own.place_of(node)].clone())
                     .collect(),
                 interface_size,
                 area_ratio: area_ratio(cover),

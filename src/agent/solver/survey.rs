@@ -12,7 +12,7 @@ use crate::agent::on_threads;
 use crate::bus::Bus;
 use crate::fault::{Fault, Result};
 use crate::mesh::gmsh::{File, Selection};
-use crate::mesh::{Mesh, Space};
+use crate::mesh::{Coordinates, Mesh};
 use crate::model::{Geometry, Model, Subdomain};
 
 /// The meshes that this rank has read, by subdomain.
@@ -61,7 +61,7 @@ fn read_file(model: &Model, path: &Path, users: &[usize], turn: [usize; 2]) -> R
         let sag = mesh.skin.iter().map(|facet| facet.sag.convex + facet.sag.concave).fold(0.0, f64::max);
         let surface: f64 =
             mesh.skin.iter().map(|facet| mesh.facet_map(facet.cell as usize, facet.side.into()).measure()).sum();
-        let measure = mesh.measure(Space::default());
+        let measure = mesh.measure(Coordinates::default());
         let outline = Outline {
             bounds: mesh.bounds().grown(2.0 * sag),
             measure,

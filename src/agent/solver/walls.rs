@@ -14,9 +14,9 @@ use crate::agent::part::Part;
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::{Face, SmoothSurface};
 use crate::mesh::{Bounds, Order, Point, point};
-use crate::protocol::{Field, Moment, Wall};
-use crate::solver::Scene;
-use crate::solver::fem::heat::wall_quadrature;
+use crate::physics::Evaluator;
+use crate::physics::diffusion::wall_quadrature;
+use crate::protocol::{Field, TimeLevel, Wall};
 
 /// How many times of a transient run are tried for the fastest flow.
 const TIMES: u32 = 16;
@@ -38,47 +38,52 @@ pub fn find_walls(part: &Part, field: Field) -> BTreeMap<usize, Wall> {
     }
     let curved = faces.iter().positions(Face::is_curved).collect_vec();
     let smooth = SmoothSurface::new(faces, curved.iter().copied(), part.skin.drawn);
-    let (stretch_of, scene) = (smooth.stretches(curved.iter().copied()), fastest_scene(part, field, &curved));
+    let (stretch_of, evaluator) = (smooth.stretches(curved.iter().copied()), fastest_evaluator(part, field, &curved));
     let is_inlet = |face: &&Face| {
-        let flow = carriage(part, scene, face.map.middle());
+        let flow = carriage(part, evaluator, face.map.middle());
         !face.is_curved() && point::dot(flow, face.map.normal()) < -0.25 * point::norm(flow)
     };
     let inlets = faces.iter().filter(is_inlet).flat_map(|face| face.nodes.iter().copied()).collect();
     let stretches = curved.into_iter().into_group_map_by(|face| stretch_of[face]);
-    stretches.into_values().filter_map(|stretch| wall(part, scene, &stretch, &inlets)).flatten().collect()
+    stretches.into_values().filter_map(|stretch| wall(part, evaluator, &stretch, &inlets)).flatten().collect()
 }
 
-fn order(part: &Part, scene: Scene) -> Order {
-    part.element_of(scene.field).order()
+fn order(part: &Part, evaluator: Evaluator) -> Order {
+    part.element_of(evaluator.field).order()
 }
 
-fn carriage(part: &Part, scene: Scene, x: Point) -> Point {
-    scene
-        .at(x, part.model.first_guess(scene.field, part.brief.typical_value))
+fn carriage(part: &Part, evaluator: Evaluator, x: Point) -> Point {
+    evaluator
+        .at(x, part.model.first_guess(evaluator.field, part.brief.typical_value))
         .carriage()
         .map(|component| component.value)
 }
 
-fn fastest_scene<'m>(part: &Part<'m>, field: Field, faces: &[usize]) -> Scene<'m> {
-    let start = Scene::at_start(part.model, part.subdomain, part.mesh.dim).of(field);
+fn fastest_evaluator<'m>(part: &Part<'m>, field: Field, faces: &[usize]) -> Evaluator<'m> {
+    let start = Evaluator::at_start(part.model, part.subdomain, part.mesh.dim).of(field);
     let Some(span) = &part.model.time else { return start };
     let at = |index: u32| {
         let time = span.start + (span.end - span.start) * (f64::from(index) + 0.618) / f64::from(TIMES);
-        Scene::new(part.model, part.subdomain, part.mesh.dim, Moment { time, inside: time, ..Moment::default() })
-            .of(field)
+        Evaluator::new(
+            part.model,
+            part.subdomain,
+            part.mesh.dim,
+            TimeLevel { time, inside: time, ..TimeLevel::default() },
+        )
+        .of(field)
     };
-    let speed = |scene: &Scene| -> f64 {
+    let speed = |evaluator: &Evaluator| -> f64 {
         let some = faces.iter().step_by(faces.len() / 64 + 1);
-        some.map(|&face| point::norm(carriage(part, *scene, part.skin.faces[face].behind))).sum()
+        some.map(|&face| point::norm(carriage(part, *evaluator, part.skin.faces[face].behind))).sum()
     };
     (0..TIMES).map(at).fold(start, |best, next| if speed(&next) > speed(&best) { next } else { best })
 }
 
-fn leak(part: &Part, scene: Scene, face: &Face) -> Leak {
+fn leak(part: &Part, evaluator: Evaluator, face: &Face) -> Leak {
     let mut leak =
-        Leak { nodal: face.nodes_of(order(part, scene)).iter().map(|_| 0.0).collect(), normal: 0.0, whole: 0.0 };
-    for (at, values, _) in wall_quadrature(part.space, &face.map, order(part, scene)) {
-        let flow = carriage(part, scene, scene.beside(at.at, face.behind, 0.0).x);
+        Leak { nodal: face.nodes_of(order(part, evaluator)).iter().map(|_| 0.0).collect(), normal: 0.0, whole: 0.0 };
+    for (at, values, _) in wall_quadrature(part.space, &face.map, order(part, evaluator)) {
+        let flow = carriage(part, evaluator, evaluator.beside(at.at, face.behind, 0.0).x);
         let outflow = at.weight * point::dot(flow, at.normal);
         leak.nodal.iter_mut().zip(values).for_each(|(sum, value)| *sum += outflow * value);
         (leak.normal, leak.whole) = (leak.normal + outflow.abs(), leak.whole + at.weight * point::norm(flow));
@@ -99,20 +104,20 @@ fn is_due_to_facets(faces: &[&Face], leaks: &[Leak]) -> bool {
     normal > 1e-12 * whole && normal <= tilted.min(0.35 * whole) && net.abs() <= slivers / length
 }
 
-fn wall(part: &Part, scene: Scene, stretch: &[usize], inlets: &FxHashSet<u32>) -> Option<Vec<(usize, Wall)>> {
+fn wall(part: &Part, evaluator: Evaluator, stretch: &[usize], inlets: &FxHashSet<u32>) -> Option<Vec<(usize, Wall)>> {
     let faces = stretch.iter().map(|&face| &part.skin.faces[face]).collect_vec();
-    let leaks = faces.iter().map(|face| leak(part, scene, face)).collect_vec();
+    let leaks = faces.iter().map(|face| leak(part, evaluator, face)).collect_vec();
     is_due_to_facets(&faces, &leaks).then_some(())?;
 
     let nodes: IndexSet<u32> =
-        faces.iter().flat_map(|face| face.nodes_of(order(part, scene)).iter().copied()).collect();
+        faces.iter().flat_map(|face| face.nodes_of(order(part, evaluator)).iter().copied()).collect();
     let rows = |face: &Face| -> ArrayVec<usize, 9> {
-        face.nodes_of(order(part, scene)).iter().filter_map(|it| nodes.get_index_of(it)).collect()
+        face.nodes_of(order(part, evaluator)).iter().filter_map(|it| nodes.get_index_of(it)).collect()
     };
     let (mut entries, mut potential) = (Triplets::new(Symmetry::Definite, 0), vec![0.0; nodes.len()]);
     for (face, leak) in faces.iter().zip(&leaks) {
         let (rows, mut stiffness) = (rows(face), [[0.0; 9]; 9]);
-        for (at, _, gradients) in wall_quadrature(part.space, &face.map, order(part, scene)) {
+        for (at, _, gradients) in wall_quadrature(part.space, &face.map, order(part, evaluator)) {
             for (i, j) in (0..rows.len()).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 stiffness[i][j] += at.weight * point::dot(gradients[i], gradients[j]);
             }
@@ -132,7 +137,7 @@ fn wall(part: &Part, scene: Scene, stretch: &[usize], inlets: &FxHashSet<u32>) -
     SparseFactor::new(&SparseMatrix::new(nodes.len(), &entries)).ok()?.solve(&mut potential);
 
     let wall = |(&index, face): (&usize, &&Face)| {
-        let (facet, carriage) = (part.mesh.skin[index], carriage(part, scene, face.behind));
+        let (facet, carriage) = (part.mesh.skin[index], carriage(part, evaluator, face.behind));
         let potential = rows(face).into_iter().map(|row| potential[row]).collect();
         (index, Wall { cell: facet.cell, side: facet.side, potential, behind: face.behind, carriage })
     };

@@ -18,7 +18,7 @@ pub use chain::{Alarm, Chain};
 pub use door::{Connection, Door, call, random};
 
 use super::wire::{self, Address};
-use super::{Bus, Carriage, Letter, Parcel, Stamp, Transport, pause};
+use super::{Bus, Channel, Letter, Parcel, Stamp, Transport, pause};
 use crate::protocol::Topic;
 use crate::protocol::consensus::Matter;
 
@@ -109,8 +109,8 @@ impl<'b> Bridge<'b> {
 }
 
 impl Transport for Bridge<'_> {
-    fn carriage(&self) -> Carriage {
-        Carriage::Serialised
+    fn carriage(&self) -> Channel {
+        Channel::Serialised
     }
 
     fn post(&self, to: usize, letter: Letter) {

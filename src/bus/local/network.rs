@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::conditions::{Conditions, Timeline};
 use super::{Tally, Traffic};
-use crate::bus::{Carriage, Letter, Transport};
+use crate::bus::{Channel, Letter, Transport};
 
 /// A look at the mail takes some time, or a rank that only looks would never let that of the others come.
 const GLANCE: f64 = 1e-6;
@@ -137,8 +137,8 @@ pub struct Port<'n> {
 }
 
 impl Transport for Port<'_> {
-    fn carriage(&self) -> Carriage {
-        if self.network.borrow().conditions.bandwidth.is_finite() { Carriage::Weighed } else { Carriage::Moved }
+    fn carriage(&self) -> Channel {
+        if self.network.borrow().conditions.bandwidth.is_finite() { Channel::Weighed } else { Channel::Moved }
     }
 
     fn post(&self, to: usize, letter: Letter) {

@@ -9,15 +9,14 @@ use rustc_hash::FxHashMap;
 use crate::agent::Supervisor;
 use crate::agent::executive::Phase;
 use crate::agent::executive::monitor::Monitor;
-use crate::agent::policy::Umpire;
-use crate::agent::policy::{self, Audience};
+use crate::agent::policy::{self, IterateObserver, RelaxationControl};
 use crate::bus::{Agreed, Bus};
 use crate::host::observer::{are_iterates_watched, is_iterate_wanted, look, show_iterate};
+use crate::local::{LocalSystem, singular};
 use crate::protocol::{PieceId, Role, Spreads, Topic};
-use crate::relax::network::{Network, Sites};
-use crate::relax::{Halo, Problem, Relaxed};
-use crate::solver::direct::{Direct, Layout};
-use crate::solver::singular;
+use crate::solve::network::{Network, Sites};
+use crate::solve::{Halo, Problem, Relaxed};
+use crate::space::Layout;
 use crate::threads;
 
 #[derive(Default)]
@@ -31,32 +30,37 @@ pub struct Formulas {
 #[derive(Clone, Copy)]
 pub struct Pieces<'a, 'm> {
     pub bus: &'a Bus<'a>,
-    pub directs: &'a [Direct<'m>],
+    pub locals: &'a [LocalSystem<'m>],
     pub halo: &'a Halo,
 }
 
-impl Audience for Pieces<'_, '_> {
-    fn is_watching(&self, umpire: &Umpire) -> bool {
-        is_iterate_wanted(umpire.supervisor)
+impl IterateObserver for Pieces<'_, '_> {
+    fn is_watching(&self, control: &RelaxationControl) -> bool {
+        is_iterate_wanted(control.supervisor)
     }
 
-    async fn show(&self, umpire: &mut Umpire<'_, '_>, values: &Array1<f64>) -> bool {
-        let Self { bus, directs, halo } = *self;
-        let field = |index: usize| directs[index].expanded(&halo.values_of(index, values));
-        show_iterate(bus, umpire.supervisor, umpire.monitor, directs, field).await
+    async fn show(&self, control: &mut RelaxationControl<'_, '_>, values: &Array1<f64>) -> bool {
+        let Self { bus, locals, halo } = *self;
+        let field = |index: usize| locals[index].expanded(&halo.values_of(index, values));
+        show_iterate(bus, control.supervisor, control.monitor, locals, field).await
     }
 
-    fn glance(&self, umpire: &mut Umpire, values: &Array1<f64>, network: &Network) -> BTreeMap<usize, Spreads> {
-        if !are_iterates_watched(umpire.supervisor) {
+    fn glance(
+        &self,
+        control: &mut RelaxationControl,
+        values: &Array1<f64>,
+        network: &Network,
+    ) -> BTreeMap<usize, Spreads> {
+        if !are_iterates_watched(control.supervisor) {
             return BTreeMap::new();
         }
-        let Self { directs, halo, .. } = *self;
+        let Self { locals, halo, .. } = *self;
         let field = |index: usize| {
             let shared = network.own_change(index) + Array1::from(halo.values_of(index, values));
-            directs[index].expanded(&shared.to_vec())
+            locals[index].expanded(&shared.to_vec())
         };
-        look(&mut umpire.supervisor.observer, directs, field);
-        umpire.supervisor.observer.spreads.clone()
+        look(&mut control.supervisor.observer, locals, field);
+        control.supervisor.observer.spreads.clone()
     }
 }
 
@@ -74,13 +78,13 @@ impl Formulas {
         problem: &mut impl Problem,
         start: Option<Array1<f64>>,
     ) -> Result<Relaxed, Agreed> {
-        let (model, Pieces { bus, directs, halo }) = (supervisor.model, pieces);
+        let (model, Pieces { bus, locals, halo }) = (supervisor.model, pieces);
         let network = match &mut self.network {
             Some(network) => network,
             unbuilt => {
                 supervisor.enter(Phase::Setup);
-                let solvers = directs.iter().map(Direct::solver).collect_vec();
-                let sites: Vec<_> = threads::map(directs.iter(), |direct| sites(direct.layout())).collect();
+                let solvers = locals.iter().map(LocalSystem::solver).collect_vec();
+                let sites: Vec<_> = threads::map(locals.iter(), |local| sites(local.layout())).collect();
                 let blame = |piece: PieceId| singular(&model.subdomains[piece.subdomain as usize]);
                 unbuilt.insert(Network::new(bus, model, halo, &solvers, &sites, blame).await?)
             }
@@ -90,10 +94,10 @@ impl Formulas {
             Some(values) => values,
             None => problem.best_level().await,
         };
-        let umpire = &mut Umpire::new(supervisor, monitor);
-        let ending = policy::relax(bus, halo, network, problem, umpire, &pieces, &mut values).await;
+        let control = &mut RelaxationControl::new(supervisor, monitor);
+        let ending = policy::relax(bus, halo, network, problem, control, &pieces, &mut values).await;
 
-        let subdomains = directs.iter().map(|direct| direct.layout().piece.subdomain());
+        let subdomains = locals.iter().map(|local| local.layout().piece.subdomain());
         let counts = bus.gather(Topic::Readings, subdomains.zip(network.take_solves()).collect_vec()).await;
         for (subdomain, solves) in counts.into_iter().flatten().flatten().into_group_map() {
             *self.solves.entry(subdomain).or_default() += solves.iter().sum::<usize>().div_ceil(solves.len());
@@ -104,7 +108,8 @@ impl Formulas {
 
 /// Each surface on an interface shares its measure equally among the nodes through which it is tied.
 fn sites(layout: &Layout) -> Sites {
-    let labels: FxHashMap<_, _> = layout.tags().map(|(node, _, tag)| (node as u32, tag.label)).collect();
+    let labels: FxHashMap<_, _> =
+        layout.shared_nodes().map(|(node, _, shared_node)| (node as u32, shared_node.label)).collect();
     let mut sites = Sites::default();
     for (surface, partners) in layout.surfaces.iter().zip(&*layout.partners) {
         let Role::Interface { id, neighbour, .. } = surface.role else { continue };

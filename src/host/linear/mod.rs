@@ -12,11 +12,10 @@ use super::system::System;
 use crate::agent::Supervisor;
 use crate::agent::executive::{Phase, Unknowns};
 use crate::bus::{Agreed, Bus};
+use crate::local::{LocalSystem, singular};
 use crate::model::{Field, Model, Relaxation};
-use crate::protocol::{Ending, Moment};
-use crate::relax::{Balancing, Motion, Multilevel, Recycler};
-use crate::solver::direct::Direct;
-use crate::solver::singular;
+use crate::protocol::{Ending, TimeLevel};
+use crate::solve::{Balancing, Multigrid, NearNullSpace, Recycler};
 use crate::threads;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,26 +37,26 @@ pub enum Matrices {
 
 pub struct LinearSolver {
     choice: Choice,
-    motion: Motion,
+    near_null_space: NearNullSpace,
     /// These two are for the present matrices.
     balancing: Option<(Balancing, Recycler)>,
-    multilevel: Option<(Multilevel, Recycler)>,
+    multigrid: Option<(Multigrid, Recycler)>,
     pub formulas: Formulas,
 }
 
 impl LinearSolver {
-    pub fn new(model: &Model, field: Field, motion: Motion) -> Self {
+    pub fn new(model: &Model, field: Field, near_null_space: NearNullSpace) -> Self {
         let mut equations = model.equations(field);
         let choice = match () {
             _ if equations.clone().all(|equation| equation.diffuses()) => Choice::Advised,
             _ if equations.any(|equation| equation.diffuses()) => Choice::Balancing,
             _ => Choice::Division,
         };
-        Self { choice, motion, balancing: None, multilevel: None, formulas: Formulas::default() }
+        Self { choice, near_null_space, balancing: None, multigrid: None, formulas: Formulas::default() }
     }
 
     pub fn forget_matrices(&mut self) {
-        (self.balancing, self.multilevel, self.formulas.network) = (None, None, None);
+        (self.balancing, self.multigrid, self.formulas.network) = (None, None, None);
     }
 }
 
@@ -67,7 +66,7 @@ impl System<'_> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        moment: Moment,
+        time_level: TimeLevel,
         matrices: Matrices,
     ) -> Result<(), Agreed> {
         let mut monitor = supervisor.monitor();
@@ -81,9 +80,9 @@ impl System<'_> {
             _ => self.balance(bus, supervisor, &mut monitor, matrices).await?,
         };
         self.has_guess = true;
-        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, self.field, moment) } else { Ok(()) };
+        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, self.field, time_level) } else { Ok(()) };
         bus.agree(outcome).await?;
-        self.each(bus, |_, direct| direct.check_finite(moment)).await.map(drop)
+        self.each(bus, |_, local| local.check_finite(time_level)).await.map(drop)
     }
 
     /// Solves for other `loads`, to this `tolerance`, and leaves the pieces' values as they are. Loads and increments
@@ -92,23 +91,22 @@ impl System<'_> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        moment: Moment,
+        time_level: TimeLevel,
         loads: Vec<Vec<f64>>,
         tolerance: f64,
     ) -> Result<Vec<Vec<f64>>, Agreed> {
-        self.directs.iter_mut().zip(loads).for_each(|(direct, load)| direct.begin_increment(load));
+        self.locals.iter_mut().zip(loads).for_each(|(local, load)| local.begin_increment(load));
         self.has_guess = false;
         let outer = std::mem::replace(&mut supervisor.unknowns, Unknowns::Increment { tolerance });
-        let outcome = self.solve(bus, supervisor, moment, Matrices::Kept).await;
+        let outcome = self.solve(bus, supervisor, time_level, Matrices::Kept).await;
         (supervisor.unknowns, self.has_guess) = (outer, true);
-        let increments = self.directs.iter_mut().map(Direct::end_increment).collect();
+        let increments = self.locals.iter_mut().map(LocalSystem::end_increment).collect();
         outcome.map(|()| increments)
     }
 
     async fn divide(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<Ending, Agreed> {
         supervisor.enter(Phase::Solve);
-        let (diagonals, loads) =
-            threads::map(&mut self.directs, |direct| (direct.diagonal(), direct.whole_load())).unzip();
+        let (diagonals, loads) = threads::map(&mut self.locals, |local| (local.diagonal(), local.whole_load())).unzip();
         let ((diagonals, shared_diagonals), (loads, shared_loads)) =
             (self.summed(bus, diagonals).await, self.summed(bus, loads).await);
         let shared = shared_loads / shared_diagonals;
@@ -118,11 +116,11 @@ impl System<'_> {
         });
         let quotients = quotients.collect_vec();
         self.solves += 1;
-        let adopt = |index: usize, direct: &mut Direct| {
+        let adopt = |index: usize, local: &mut LocalSystem| {
             let is_finite = quotients[index].iter().all(|value| value.is_finite());
             is_finite
-                .then(|| direct.set_free_values(&quotients[index]))
-                .ok_or_else(|| singular(direct.layout().subdomain))
+                .then(|| local.set_free_values(&quotients[index]))
+                .ok_or_else(|| singular(local.layout().subdomain))
         };
         self.each(bus, adopt).await.map(|_| Ending::Converged)
     }

@@ -1,4 +1,4 @@
-//! One solve by `multilevel`: nothing is factored, and the iteration runs on all unknowns.
+//! One solve by `multigrid`: nothing is factored, and the iteration runs on all unknowns.
 
 use itertools::Itertools;
 
@@ -9,10 +9,10 @@ use crate::agent::executive::monitor::Monitor;
 use crate::bus::{Agreed, Bus};
 use crate::host::observer::judge_round;
 use crate::host::system::System;
+use crate::local::LocalSystem;
 use crate::model::Relaxation;
 use crate::protocol::{Ending, Topic};
-use crate::relax::{self, Multilevel, Problem, Recycler, Relaxed, Whole};
-use crate::solver::direct::Direct;
+use crate::solve::{self, Multigrid, Problem, Recycler, Relaxed, Whole};
 use crate::threads;
 
 impl System<'_> {
@@ -23,7 +23,7 @@ impl System<'_> {
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
     ) -> Result<Option<Ending>, Agreed> {
-        let start = threads::map(self.directs.iter().filter(|_| self.has_guess), Direct::free_values).collect_vec();
+        let start = threads::map(self.locals.iter().filter(|_| self.has_guess), LocalSystem::free_values).collect_vec();
         monitor.may_give_up = supervisor.method.has_fallback;
         let outcome = self.multigrid(bus, supervisor, monitor, &start).await;
         if !supervisor.method.has_fallback || matches!(outcome, Ok(Ending::Converged | Ending::Interrupted)) {
@@ -36,9 +36,9 @@ impl System<'_> {
         if bus.is_root() {
             log::info!("`multilevel` is slow on this model, so `balancing` takes over");
         }
-        self.directs.iter_mut().zip(start).for_each(|(direct, start)| direct.set_free_values(&start));
-        supervisor.iterations += std::mem::replace(monitor, supervisor.monitor()).iterations();
-        self.solver.multilevel = None;
+        self.locals.iter_mut().zip(start).for_each(|(local, start)| local.set_free_values(&start));
+        supervisor.work.iterations += std::mem::replace(monitor, supervisor.monitor()).iterations();
+        self.solver.multigrid = None;
         if self.field.is_named() {
             self.solver.choice = Choice::Balancing;
         } else {
@@ -54,37 +54,39 @@ impl System<'_> {
         monitor: &mut Monitor,
         start: &[Vec<f64>],
     ) -> Result<Ending, Agreed> {
-        let changed = self.directs.iter_mut().map(Direct::take_news).filter(|&is_new| is_new).count();
-        let is_new = bus.sum(changed as f64).await > 0.0 || self.solver.multilevel.is_none();
+        let changed = self.locals.iter_mut().map(LocalSystem::take_news).filter(|&is_new| is_new).count();
+        let is_new = bus.sum(changed as f64).await > 0.0 || self.solver.multigrid.is_none();
         if is_new {
             supervisor.enter(Phase::Setup);
-            self.solver.multilevel = None;
-            let pieces = self.directs.iter().map(Direct::assembled).collect_vec();
-            self.solver.multilevel =
-                Some((Multilevel::new(bus, &self.halo, &pieces, self.solver.motion).await?, Recycler::default()));
+            self.solver.multigrid = None;
+            let pieces = self.locals.iter().map(LocalSystem::assembled).collect_vec();
+            self.solver.multigrid = Some((
+                Multigrid::new(bus, &self.halo, &pieces, self.solver.near_null_space).await?,
+                Recycler::default(),
+            ));
         }
         supervisor.enter(Phase::Solve);
-        let (multilevel, recycler) = self.solver.multilevel.as_mut().expect("it was just made");
+        let (multigrid, recycler) = self.solver.multigrid.as_mut().expect("it was just made");
         let (loads, held): (Vec<_>, _) =
-            threads::map(&self.directs, |direct| (direct.whole_load(), direct.largest_held_value())).unzip();
-        let mut problem = Whole::new(bus, multilevel, &loads, held).await;
+            threads::map(&self.locals, |local| (local.whole_load(), local.largest_held_value())).unzip();
+        let mut problem = Whole::new(bus, multigrid, &loads, held).await;
         drop(loads);
         let is_repeated = supervisor.model.time.is_some() && !is_new;
         let start = if self.has_guess { Some(problem.values(start).await) } else { None };
-        let (directs, hierarchy) = (&self.directs, &*multilevel);
+        let (locals, hierarchy) = (&self.locals, &*multigrid);
         let judge = async |progress, values: &_| {
-            let field = |index: usize| directs[index].with_free_values(&hierarchy.values_of(index, values));
-            judge_round(bus, supervisor, monitor, progress, directs, field).await
+            let field = |index: usize| locals[index].with_free_values(&hierarchy.values_of(index, values));
+            judge_round(bus, supervisor, monitor, progress, locals, field).await
         };
         let Relaxed { values, ending } = match is_repeated {
             true => recycler.iterate(&mut problem, start, judge).await,
-            false => relax::iterate(&mut problem, start, judge).await,
+            false => solve::iterate(&mut problem, start, judge).await,
         };
         self.solves += problem.solves();
-        multilevel.amplification = problem.amplification;
+        multigrid.amplification = problem.amplification;
         let adopt =
-            |(index, direct): (usize, &mut Direct)| direct.set_free_values(&multilevel.values_of(index, &values));
-        threads::each(self.directs.iter_mut().enumerate(), adopt);
+            |(index, local): (usize, &mut LocalSystem)| local.set_free_values(&multigrid.values_of(index, &values));
+        threads::each(self.locals.iter_mut().enumerate(), adopt);
         Ok(ending)
     }
 }

@@ -1,27 +1,27 @@
 //! The outside solvers of one rank, from one solve to the next.
 
-mod footing;
+mod accepted;
+mod coupled_solver;
 mod rounds;
-mod seated;
 mod state;
 
-use seated::Seated;
+use coupled_solver::CoupledSolver;
 
 use super::system::System;
 use crate::agent::executive::Step;
 use crate::agent::on_threads;
-use crate::agent::outside::Guest;
+use crate::agent::outside::OutsideSolver;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
+use crate::local::LocalSystem;
 use crate::model::Model;
-use crate::relax::Anderson;
-use crate::solver::direct::Direct;
+use crate::solve::Anderson;
 
 /// The rounds that Anderson's method mixes.
 const DEPTH: usize = 40;
 
 pub struct Outside<'m> {
-    pub seated: Vec<Seated<'m>>,
+    pub seated: Vec<CoupledSolver<'m>>,
     has_holds: bool,
     anderson: Anderson,
     /// The largest ratio of an error to its defect that the last solve has met.
@@ -34,8 +34,8 @@ pub struct Outside<'m> {
 }
 
 impl<'m> Outside<'m> {
-    pub async fn new(bus: &Bus<'_>, guests: Vec<Guest<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
-        let seated = bus.agree(on_threads(guests, |guest| Seated::new(guest, &heat.directs))).await?;
+    pub async fn new(bus: &Bus<'_>, guests: Vec<OutsideSolver<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
+        let seated = bus.agree(on_threads(guests, |guest| CoupledSolver::new(guest, &heat.locals))).await?;
         let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
         let anderson = Anderson::with_depth(DEPTH);
         Ok(Self {
@@ -50,11 +50,11 @@ impl<'m> Outside<'m> {
     }
 
     /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
-    pub fn show_start(&self, directs: &mut [Direct]) {
+    pub fn show_start(&self, locals: &mut [LocalSystem]) {
         for seated in &self.seated {
             let field = &seated.guest.first_field;
             let is_stated = seated.guest.link.subdomain.heat().iter().any(|heat| heat.initial.is_some());
-            seated.set_values(directs, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
+            seated.set_values(locals, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
         }
     }
 
@@ -73,15 +73,15 @@ impl<'m> Outside<'m> {
         heat.retire();
         self.seated
             .iter_mut()
-            .try_for_each(|seated| seated.install(&mut heat.directs).map(|()| seated.apply(&mut heat.directs)))
+            .try_for_each(|seated| seated.install(&mut heat.locals).map(|()| seated.apply(&mut heat.locals)))
     }
 
     /// The pieces have begun the step. What a solver has not told starts from the `typical` value.
     pub fn begin_step(&mut self, heat: &mut System, step: Step, typical: f64) {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
         for seated in &mut self.seated {
-            let directs = heat.directs[seated.pieces.clone()].iter_mut();
-            let unknown = directs.flat_map(|direct| direct.past.iter_mut().flatten().chain(&mut direct.values));
+            let locals = heat.locals[seated.pieces.clone()].iter_mut();
+            let unknown = locals.flat_map(|local| local.past.iter_mut().flatten().chain(&mut local.values));
             unknown.filter(|value| value.is_nan()).for_each(|value| *value = typical);
             seated.foresee(growth);
         }
@@ -89,17 +89,17 @@ impl<'m> Outside<'m> {
     }
 
     pub async fn accept_step(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
-        let states = bus.agree(on_threads(&mut self.seated, Seated::prepare_step)).await?;
+        let states = bus.agree(on_threads(&mut self.seated, CoupledSolver::prepare_step)).await?;
         self.seated.iter_mut().zip(states).for_each(|(seated, state)| seated.accept_step(state));
         Ok(())
     }
 
     pub fn reject_step(&mut self, heat: &mut System) {
-        self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.directs));
+        self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.locals));
     }
 
     /// The guest that one of the system's pieces stands in for.
-    pub fn behind(&self, piece: usize) -> Option<&Seated<'m>> {
+    pub fn behind(&self, piece: usize) -> Option<&CoupledSolver<'m>> {
         self.seated.iter().find(|seated| seated.pieces.contains(&piece))
     }
 }

@@ -9,21 +9,20 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::Outside;
-use super::footing::Footing;
-use super::seated::Seated;
-use crate::agent::Supervisor;
+use super::accepted::AcceptedIterate;
+use super::coupled_solver::CoupledSolver;
 use crate::agent::executive::Phase;
 use crate::agent::executive::monitor::Monitor;
-use crate::agent::on_threads;
+use crate::agent::{Supervisor, on_threads};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Fault;
 use crate::host::conduction::Conduction;
 use crate::host::nonlinear::plain;
 use crate::host::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
 use crate::linalg::max_abs;
+use crate::local::LocalSystem;
 use crate::protocol::{Ending, Evidence, Field, Progress, Topic, Verdict};
-use crate::relax::{Anderson, FixedPoint, Image, find_fixed_point};
-use crate::solver::direct::Direct;
+use crate::solve::{Anderson, FixedPoint, Image, find_fixed_point};
 use crate::threads;
 
 /// After this many rounds in which the defect has not halved, it is as small as the solvers' digits allow.
@@ -42,7 +41,7 @@ pub(super) struct Round {
 }
 
 /// Splits a rank's state into those of its guests.
-pub(super) fn split<'s>(seated: &[Seated], mut state: &'s [f64]) -> Vec<&'s [f64]> {
+pub(super) fn split<'s>(seated: &[CoupledSolver], mut state: &'s [f64]) -> Vec<&'s [f64]> {
     seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
 }
 
@@ -57,9 +56,10 @@ impl<'m> Outside<'m> {
         monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
         let ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
         if ending == Ending::Converged || supervisor.model.time.is_none() {
-            self.show(bus, &mut inner.scalars[Field::U].directs).await?;
+            self.show(bus, &mut inner.scalars[Field::U].locals).await?;
         }
-        let outcome = if bus.is_root() { supervisor.conclude(monitor, ending, Field::U, inner.moment) } else { Ok(()) };
+        let outcome =
+            if bus.is_root() { supervisor.conclude(monitor, ending, Field::U, inner.time_level) } else { Ok(()) };
         let hint = "an outside solver must answer with more digits than the tolerance has, and a very nonlinear one \
                     may need an `initial` near the solution; `sciagents conform` tries one alone";
         let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
@@ -73,17 +73,19 @@ impl<'m> Outside<'m> {
         monitor: &mut Monitor,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Ending, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[Field::U].directs).await;
+        self.give_holds(bus, &mut inner.scalars[Field::U].locals).await;
         let state = self.solve_stand_ins(bus, supervisor, inner).await?;
         self.anderson.carry_over();
         self.amplification = self.amplification.min(10.0);
-        let mut footing = None;
+        let mut accepted_iterate = None;
         if std::mem::take(&mut self.is_at_rest) {
-            let rest = self.seated.iter().flat_map(Seated::resting_state).collect_vec();
-            footing = Some(self.footing(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
+            let rest = self.seated.iter().flat_map(CoupledSolver::resting_state).collect_vec();
+            accepted_iterate =
+                Some(self.accepted_iterate(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
         }
         let (mut anderson, pace) = (std::mem::take(&mut self.anderson), Pace::default());
-        let mut rounds = Rounds { bus, supervisor, monitor, inner, outside: self, footing, latest: None, pace };
+        let mut rounds =
+            Rounds { bus, supervisor, monitor, inner, outside: self, accepted_iterate, latest: None, pace };
         let ending = find_fixed_point(bus, &mut rounds, &mut anderson, state.into()).await;
         self.anderson = anderson;
         ending
@@ -96,9 +98,9 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[Field::U].directs).await;
-        let directs = &inner.scalars[Field::U].directs;
-        threads::each(&mut self.seated, |seated| seated.follow(directs));
+        self.give_holds(bus, &mut inner.scalars[Field::U].locals).await;
+        let locals = &inner.scalars[Field::U].locals;
+        threads::each(&mut self.seated, |seated| seated.follow(locals));
         self.solve_stand_ins(bus, supervisor, inner).await
     }
 
@@ -110,14 +112,14 @@ impl<'m> Outside<'m> {
         Round { answer, defects, errors, size }
     }
 
-    async fn give_holds(&self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) {
-        let mut holds = self.seated.iter().flat_map(|seated| seated.holds(directs)).collect_vec();
+    async fn give_holds(&self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) {
+        let mut constraints = self.seated.iter().flat_map(|seated| seated.holds(locals)).collect_vec();
         if self.has_holds {
-            holds = bus.combine(Topic::Values, holds, |some, more| [some, more].concat()).await;
+            constraints = bus.combine(Topic::Values, constraints, |some, more| [some, more].concat()).await;
         }
         // Of two solvers that hold one node, the same must win on any number of ranks.
-        let holds = holds.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect();
-        directs.iter_mut().for_each(|direct| direct.give(&holds));
+        let constraints = constraints.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect();
+        locals.iter_mut().for_each(|local| local.give(&constraints));
     }
 
     /// Returns this rank's state. Nobody watches or saves these solves: the stand-ins' fields are not the solvers'.
@@ -127,43 +129,43 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.seated.iter().for_each(|seated| seated.apply(&mut inner.scalars[Field::U].directs));
-        let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.iterations);
+        self.seated.iter().for_each(|seated| seated.apply(&mut inner.scalars[Field::U].locals));
+        let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.work.iterations);
         let keeper = supervisor.keeper.take();
         supervisor.is_inner = true;
         let outcome = inner.solve(bus, supervisor).await;
-        supervisor.inner_iterations += supervisor.iterations - iterations;
+        supervisor.work.inner_iterations += supervisor.work.iterations - iterations;
         let executive = &mut supervisor.executive;
-        (executive.observer, executive.iterations, executive.is_inner) = (observer, iterations, false);
+        (executive.observer, executive.work.iterations, executive.is_inner) = (observer, iterations, false);
         supervisor.keeper = keeper;
         supervisor.enter(Phase::Solve);
         outcome?;
-        let (directs, moment) = (&inner.scalars[Field::U].directs, inner.moment);
-        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(directs, moment))).await?.concat())
+        let (locals, time_level) = (&inner.scalars[Field::U].locals, inner.time_level);
+        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(locals, time_level))).await?.concat())
     }
 
     /// A guest's error counts on all its interfaces.
-    fn progress(&self, directs: &[Direct], errors: &[f64], is_lively: bool) -> Progress {
+    fn progress(&self, locals: &[LocalSystem], errors: &[f64], is_lively: bool) -> Progress {
         let (mut corrections, mut magnitudes) = (Vec::new(), BTreeMap::<u32, f64>::new());
-        for direct in directs.iter().filter(|direct| direct.layout().piece.likeness.is_none()) {
-            let known = magnitudes.entry(direct.layout().piece.id.subdomain).or_default();
-            *known = known.max(max_abs(&direct.values[..direct.layout().mesh.points.len()]));
+        for local in locals.iter().filter(|local| local.layout().piece.surrogate.is_none()) {
+            let known = magnitudes.entry(local.layout().piece.id.subdomain).or_default();
+            *known = known.max(max_abs(&local.values[..local.layout().mesh.points.len()]));
         }
         for (seated, &error) in self.seated.iter().zip(errors) {
             let own = seated.guest.index as u32;
-            let surfaces = directs[seated.pieces.clone()].iter().flat_map(|direct| direct.layout().surfaces.iter());
+            let surfaces = locals[seated.pieces.clone()].iter().flat_map(|local| local.layout().surfaces.iter());
             let neighbours = surfaces.filter_map(|surface| surface.neighbour()).map(|other| other as u32).unique();
             let pairs = neighbours.pad_using(1, |_| own).map(|other| ([own.min(other), own.max(other)], error));
             corrections.extend(pairs);
             magnitudes.insert(own, seated.magnitude());
         }
         let (magnitudes, amplification) = (magnitudes.into_iter().collect(), self.amplification);
-        Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), mismatch: 0.0, evidence: None }
+        Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), residual: 0.0, evidence: None }
     }
 
-    async fn show(&mut self, bus: &Bus<'_>, directs: &mut [Direct<'_>]) -> Result<(), Agreed> {
+    async fn show(&mut self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) -> Result<(), Agreed> {
         let fields = bus.agree(on_threads(&mut self.seated, |seated| seated.guest.link.solved_field())).await?;
-        self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, directs));
+        self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, locals));
         self.has_solved = true;
         Ok(())
     }
@@ -193,7 +195,7 @@ struct Rounds<'a, 's, 'c, 'm> {
     monitor: &'a mut Monitor,
     inner: &'a mut Conduction<'c, 'm>,
     outside: &'a mut Outside<'m>,
-    footing: Option<Footing>,
+    accepted_iterate: Option<AcceptedIterate>,
     latest: Option<Round>,
     pace: Pace,
 }
@@ -206,26 +208,26 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         state: &mut Array1<f64>,
         anderson: &mut Anderson,
     ) -> Result<ControlFlow<Ending, Image>, Agreed> {
-        let Self { bus, supervisor, monitor, inner, outside, footing, latest, pace } = self;
+        let Self { bus, supervisor, monitor, inner, outside, accepted_iterate, latest, pace } = self;
         // A retreat or a new fit makes the earlier rounds worthless, and replaces them.
         std::mem::swap(&mut outside.anderson, anderson);
         let round = async {
             let own = state.as_slice_mut().expect("an owned vector is contiguous");
-            let round = outside.advance_from(bus, supervisor, monitor, inner, footing.as_ref(), own).await?;
-            pace.is_refitted = outside.refit(bus, footing.as_ref(), inner.moment).await?;
+            let round = outside.advance_from(bus, supervisor, monitor, inner, accepted_iterate.as_ref(), own).await?;
+            pace.is_refitted = outside.refit(bus, accepted_iterate.as_ref(), inner.time_level).await?;
             if !pace.is_refitted {
                 return Ok(round);
             }
             bus.agree(outside.install(inner.heat())).await?;
             let answer = outside.respond(bus, supervisor, inner).await?;
-            *state = outside.seated.iter().flat_map(Seated::resting_state).collect();
+            *state = outside.seated.iter().flat_map(CoupledSolver::resting_state).collect();
             (pace.record, outside.amplification, pace.fits) = (f64::INFINITY, 1.0, pace.fits + 1);
             Ok(outside.compare(bus, plain(state), answer).await)
         };
         let round: Result<Round, Agreed> = round.await;
         std::mem::swap(&mut outside.anderson, anderson);
         let round = latest.insert(round?);
-        *footing = Some(outside.footing(plain(state), round.size, pace.is_refitted));
+        *accepted_iterate = Some(outside.accepted_iterate(plain(state), round.size, pace.is_refitted));
         if round.size > 0.5 * pace.last {
             anderson.forget_carried();
         }
@@ -247,21 +249,21 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         pace.last = size;
         (pace.record, pace.idle) = if size < 0.5 * pace.record { (size, 0) } else { (pace.record, pace.idle + 1) };
 
-        let mut progress = outside.progress(&inner.heat().directs, &errors, pace.idle < PATIENCE);
+        let mut progress = outside.progress(&inner.heat().locals, &errors, pace.idle < PATIENCE);
         let mut verdict = bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
         if verdict == Verdict::Confirm {
             let sums = izip!(&outside.seated, split(&outside.seated, &answer)).map(|(seated, it)| seated.traffic(it));
-            let [traffic, mismatch, round_off] = sums.fold([0.0; 3], crate::mesh::point::add);
-            (progress.mismatch, progress.evidence) = (mismatch, Some(Evidence { traffic, round_off }));
+            let [traffic, residual, round_off] = sums.fold([0.0; 3], crate::mesh::point::add);
+            (progress.residual, progress.evidence) = (residual, Some(Evidence { traffic, round_off }));
             verdict = bus.reduce(Topic::Progress, progress, |all| supervisor.judge(monitor, &all)).await;
         }
         if is_iterate_wanted(supervisor) {
             if are_iterates_watched(supervisor) {
-                outside.show(bus, &mut inner.heat().directs).await?;
+                outside.show(bus, &mut inner.heat().locals).await?;
             }
-            supervisor.keep_basis(|| outside.seated.iter().map(Seated::memo_shard).collect());
-            let directs = &inner.heat().directs;
-            if show_iterate(bus, supervisor, monitor, directs, |index| directs[index].values.clone()).await {
+            supervisor.keep_basis(|| outside.seated.iter().map(CoupledSolver::memo_shard).collect());
+            let locals = &inner.heat().locals;
+            if show_iterate(bus, supervisor, monitor, locals, |index| locals[index].values.clone()).await {
                 return Ok(ControlFlow::Break(Ending::Interrupted));
             }
         }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::Outside;
-use super::seated::Seated;
+use super::coupled_solver::CoupledSolver;
 use crate::agent::on_threads;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
@@ -13,7 +13,7 @@ use crate::protocol::{Shard, Topic};
 
 /// Its keys are the number of bytes, and then the bytes.
 const STATE: &str = "outside state";
-/// Its one column is `Seated::memo`.
+/// Its one column is `CoupledSolver::memo`.
 const MEMO: &str = "outside memo";
 
 fn packed(bytes: &[u8]) -> Vec<u64> {
@@ -26,7 +26,7 @@ fn unpacked(words: &[u64]) -> Option<Vec<u8>> {
     Some(words.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect())
 }
 
-impl Seated<'_> {
+impl CoupledSolver<'_> {
     pub(super) fn memo_shard(&self) -> Shard {
         let memo = self.memo();
         let keys = (0..memo.len() as u64).collect();
@@ -65,7 +65,7 @@ impl<'m> Host<'m> {
     /// Between two solves.
     pub fn guest_shards(&self) -> Vec<Shard> {
         let seated = self.outside.iter().flat_map(|outside| &outside.seated);
-        seated.clone().map(Seated::memo_shard).chain(seated.filter_map(Seated::state_shard)).collect()
+        seated.clone().map(CoupledSolver::memo_shard).chain(seated.filter_map(CoupledSolver::state_shard)).collect()
     }
 
     /// `read` is as in `restore`.
@@ -97,10 +97,10 @@ impl<'m> Host<'m> {
     /// Brings the outside solvers back to the start of the run.
     pub async fn rewind_guests(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
         let Some(outside) = &mut self.outside else { return Ok(()) };
-        bus.agree(on_threads(&mut outside.seated, Seated::rewind)).await?;
+        bus.agree(on_threads(&mut outside.seated, CoupledSolver::rewind)).await?;
         outside.has_solved = false;
         if self.model.time.is_some() {
-            outside.show_start(&mut self.scalars[Field::U].directs);
+            outside.show_start(&mut self.scalars[Field::U].locals);
         }
         Ok(())
     }

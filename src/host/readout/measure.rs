@@ -10,17 +10,17 @@ use crate::bus::{Agreed, Bus};
 use crate::host::Host;
 use crate::host::scalars::merged;
 use crate::host::system::agree_on_pieces;
+use crate::local::LocalSystem;
 use crate::model::Field;
 use crate::protocol::{Label, PieceId, Topic};
-use crate::solver::direct::Direct;
-use crate::solver::field::{Distortion, ErrorNorms, Excursions, Fields, Junction, Ledger, Reading, flows, inflow};
+use crate::readout::{Distortion, ErrorNorms, Excursions, Fields, FlowTotals, Junction, Reading, flows, inflow};
 use crate::threads;
 
 /// What the summary says of one scalar field.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FieldMeasurements {
     /// None before the first time step, which the flows need.
-    pub ledger: Option<Ledger>,
+    pub flow_totals: Option<FlowTotals>,
     /// The least and the greatest value, by subdomain.
     pub ranges: BTreeMap<usize, [f64; 2]>,
     pub error: ErrorNorms,
@@ -39,7 +39,10 @@ pub struct Measurements {
 
 impl FieldMeasurements {
     fn merge(&mut self, other: Self) {
-        other.ledger.into_iter().for_each(|ledger| self.ledger.get_or_insert_default().merge(ledger));
+        other
+            .flow_totals
+            .into_iter()
+            .for_each(|flow_totals| self.flow_totals.get_or_insert_default().merge(flow_totals));
         for (subdomain, [low, high]) in other.ranges {
             let range = self.ranges.entry(subdomain).or_insert([low, high]);
             *range = [range[0].min(low), range[1].max(high)];
@@ -63,7 +66,7 @@ impl Host<'_> {
         let of = |piece: PieceId| {
             let elastic = self.solid.as_ref().filter(|_| field == Field::U).and_then(|solid| solid.system.of(piece));
             let scalar = self.scalars.of(field, piece);
-            (scalar.is_some() || elastic.is_some()).then(|| Fields::new(scalar, elastic, self.moment))
+            (scalar.is_some() || elastic.is_some()).then(|| Fields::new(scalar, elastic, self.time_level))
         };
         self.space.pieces.iter().map(|piece| of(piece.id)).collect()
     }
@@ -76,7 +79,7 @@ impl Host<'_> {
     /// Every probe's reading of the present fields. Also notes the tables that they exceed.
     pub async fn read_probes(&mut self, bus: &Bus<'_>, has_tables: bool) -> Option<Vec<Reading>> {
         let (probes, solid) = (&self.model.probes, self.solid.as_ref().map(|solid| &solid.system));
-        let own = (0..probes.len()).map(|index| self.scalars.reading(index, solid, self.moment)).collect_vec();
+        let own = (0..probes.len()).map(|index| self.scalars.reading(index, solid, self.time_level)).collect_vec();
         for field in self.subjects().into_iter().filter(|_| has_tables) {
             let found = threads::map(self.fields(field).into_iter().flatten(), |fields| fields.excursions());
             found.for_each(|found| self.excursions.merge(found));
@@ -88,11 +91,11 @@ impl Host<'_> {
         let of_piece = |fields: Fields| FieldMeasurements {
             ranges: fields.range().map(|range| (fields.layout().piece.subdomain(), range)).into_iter().collect(),
             error: fields.error_norms().unwrap_or_default(),
-            ledger: None,
+            flow_totals: None,
         };
-        let (mut ledgers, mut fields) = (self.flows(bus).await.unwrap_or_default(), BTreeMap::new());
+        let (mut all_totals, mut fields) = (self.flows(bus).await.unwrap_or_default(), BTreeMap::new());
         for field in self.subjects() {
-            let mut own = FieldMeasurements { ledger: ledgers.remove(&field), ..FieldMeasurements::default() };
+            let mut own = FieldMeasurements { flow_totals: all_totals.remove(&field), ..FieldMeasurements::default() };
             threads::map(self.fields(field).into_iter().flatten(), of_piece).for_each(|more| own.merge(more));
             fields.insert(field, own);
         }
@@ -110,53 +113,54 @@ impl Host<'_> {
     }
 
     /// This rank's part, for the present values.
-    pub async fn flows(&self, bus: &Bus<'_>) -> Option<BTreeMap<Field, Ledger>> {
-        if self.earlier_flows.is_some() || (self.model.time.is_some() && self.moment.weights[0] == 0.0) {
+    pub async fn flows(&self, bus: &Bus<'_>) -> Option<BTreeMap<Field, FlowTotals>> {
+        if self.earlier_flows.is_some() || (self.model.time.is_some() && self.time_level.weights[0] == 0.0) {
             return self.earlier_flows.clone();
         }
-        let mut ledgers = BTreeMap::new();
+        let mut all_totals = BTreeMap::new();
         for field in self.subjects() {
             // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
-            ledgers.extend(self.ledger(bus, field).await.ok().map(|ledger| (field, ledger)));
+            all_totals.extend(self.flow_totals(bus, field).await.ok().map(|flow_totals| (field, flow_totals)));
         }
-        Some(ledgers)
+        Some(all_totals)
     }
 
     /// The mean value of all that flows in.
-    async fn carried_level(&self, bus: &Bus<'_>, field: Field, directs: &[Direct<'_>]) -> f64 {
+    async fn carried_level(&self, bus: &Bus<'_>, field: Field, locals: &[LocalSystem<'_>]) -> f64 {
         if self.model.equations(field).all(|heat| heat.velocity.is_none()) {
             return 0.0;
         }
         let add = |a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]];
-        let own = threads::map(directs.iter(), |direct| inflow(direct, self.moment)).fold([0.0; 2], add);
+        let own = threads::map(locals.iter(), |local| inflow(local, self.time_level)).fold([0.0; 2], add);
         let [flow, carried] = bus.combine(Topic::Flows, own, add).await;
         if flow > 0.0 { carried / flow } else { 0.0 }
     }
 
-    async fn ledger(&self, bus: &Bus<'_>, field: Field) -> Result<Ledger, Agreed> {
-        let directs = self.scalars.systems.get(&field).map_or(&[][..], |system| &system.directs);
-        let of_solver = |(index, direct): (usize, &Direct)| {
+    async fn flow_totals(&self, bus: &Bus<'_>, field: Field) -> Result<FlowTotals, Agreed> {
+        let locals = self.scalars.systems.get(&field).map_or(&[][..], |system| &system.locals);
+        let of_solver = |(index, local): (usize, &LocalSystem)| {
             let seated = self.outside.as_ref().filter(|_| field == Field::U).and_then(|outside| outside.behind(index));
-            seated.map_or_else(Vec::new, |seated| seated.fluxes_in(index, direct.values.len()))
+            seated.map_or_else(Vec::new, |seated| seated.fluxes_in(index, local.values.len()))
         };
-        let fluxes: Vec<_> = directs.iter().enumerate().map(of_solver).collect();
-        let level = self.carried_level(bus, field, directs).await;
-        let of_piece = |(index, direct): (usize, &Direct)| {
-            let piece = direct.layout().piece.id;
+        let fluxes: Vec<_> = locals.iter().enumerate().map(of_solver).collect();
+        let level = self.carried_level(bus, field, locals).await;
+        let of_piece = |(index, local): (usize, &LocalSystem)| {
+            let piece = local.layout().piece.id;
             match self.substeps.as_ref().and_then(|substeps| Some((substeps, substeps.system.position(piece)?))) {
-                Some((substeps, index)) => {
-                    (piece, flows(&substeps.system.directs[index], substeps.moment, &substeps.in_transit(index), level))
-                }
-                None => (piece, flows(direct, self.moment, &fluxes[index], level)),
+                Some((substeps, index)) => (
+                    piece,
+                    flows(&substeps.system.locals[index], substeps.time_level, &substeps.in_transit(index), level),
+                ),
+                None => (piece, flows(local, self.time_level, &fluxes[index], level)),
             }
         };
-        let (ledgers, junctions): (Vec<_>, Vec<_>) =
-            agree_on_pieces(bus, threads::map(directs.iter().enumerate(), of_piece).collect())
+        let (all_totals, junctions): (Vec<_>, Vec<_>) =
+            agree_on_pieces(bus, threads::map(locals.iter().enumerate(), of_piece).collect())
                 .await?
                 .into_iter()
                 .unzip();
-        let mut ledger = Ledger::default();
-        ledgers.into_iter().for_each(|own| ledger.merge(own));
+        let mut flow_totals = FlowTotals::default();
+        all_totals.into_iter().for_each(|own| flow_totals.merge(own));
 
         let homeward =
             junctions.into_iter().flatten().map(|(label, junction)| (label.home as usize, (label, junction)));
@@ -164,7 +168,7 @@ impl Host<'_> {
         for (label, junction) in bus.deliver(Topic::Flows, homeward).await {
             junctions.entry(label).or_default().merge(junction);
         }
-        junctions.values().for_each(|junction| junction.settle(&mut ledger));
-        Ok(ledger)
+        junctions.values().for_each(|junction| junction.settle(&mut flow_totals));
+        Ok(flow_totals)
     }
 }

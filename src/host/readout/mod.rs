@@ -7,14 +7,14 @@ mod stream;
 pub use measure::{FieldMeasurements, Measurements};
 
 use super::Host;
-use crate::agent::outside::Guest;
+use crate::agent::outside::OutsideSolver;
 
 impl<'m> Host<'m> {
-    fn guests(&self) -> impl Iterator<Item = &Guest<'m>> {
+    fn guests(&self) -> impl Iterator<Item = &OutsideSolver<'m>> {
         self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest)
     }
 
-    fn guest(&self, subdomain: usize) -> Option<&Guest<'m>> {
+    fn guest(&self, subdomain: usize) -> Option<&OutsideSolver<'m>> {
         self.guests().find(|guest| guest.index == subdomain)
     }
 }

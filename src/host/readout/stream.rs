@@ -10,7 +10,7 @@ use crate::bus::Bus;
 use crate::host::Host;
 use crate::linalg::axpy;
 use crate::protocol::{Field, Piece, Topic};
-use crate::solver::field::{Fields, Nodal};
+use crate::readout::{Fields, Nodal};
 use crate::store::{Array, Block, Cells, Quantity};
 use crate::threads;
 
@@ -50,12 +50,14 @@ impl Host<'_> {
 
     /// With NaN for what an outside solver does not tell.
     fn known(&self, piece: &Piece, array: &Array, mut table: Array2<f64>) -> Array2<f64> {
-        let Some(likeness) = &piece.likeness else { return table };
+        let Some(surrogate) = &piece.surrogate else { return table };
         let guest = self.guest(piece.subdomain()).expect("a stand-in is beside its solver");
         for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
             let is_known = match array.quantity {
-                Quantity::Value => likeness.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok(),
-                Quantity::Flux => likeness.has_field && guest.link.subdomain.has_flux(),
+                Quantity::Value => {
+                    surrogate.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok()
+                }
+                Quantity::Flux => surrogate.has_field && guest.link.subdomain.has_flux(),
                 _ => true,
             };
             if !is_known {

@@ -18,8 +18,8 @@ use super::system::System;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::model::Field;
-use crate::protocol::{Moment, Piece, PieceId, Shard, Topic};
-use crate::solver::field::{Distortion, Excursions};
+use crate::protocol::{Piece, PieceId, Shard, TimeLevel, Topic};
+use crate::readout::{Distortion, Excursions};
 
 const IN_SUBSTEPS: &str = "u in substeps";
 
@@ -27,16 +27,17 @@ const IN_SUBSTEPS: &str = "u in substeps";
 /// its pieces have moved, from a checkpoint, and on new meshes.
 pub struct State {
     /// None for a steady checkpoint.
-    bearings: Option<Bearings>,
+    global_state: Option<GlobalState>,
     /// By piece and table.
     shards: BTreeMap<(PieceId, String), Shard>,
 }
 
 /// The part of a transient state that belongs to no node.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Bearings {
-    pub moment: Moment,
-    last_substep: Moment,
+pub struct GlobalState {
+    #[serde(rename = "moment")]
+    pub time_level: TimeLevel,
+    last_substep: TimeLevel,
     /// By subdomain.
     solves: Vec<usize>,
     excursions: Excursions,
@@ -48,10 +49,10 @@ pub struct Bearings {
 /// The values of each piece, and this many earlier time steps.
 fn slots<'a>(system: &'a mut System, table: Option<&'static str>, earlier: usize) -> Vec<Slot<'a>> {
     let mut slots = Vec::new();
-    for direct in &mut system.directs {
-        let (empty, size) = (slot(direct.layout(), table), direct.values.len());
-        direct.past[..earlier].iter_mut().for_each(|past| past.resize(size, 0.0));
-        let vectors = chain!([&mut direct.values], &mut direct.past[..earlier]).map(Vec::as_mut_slice).collect();
+    for local in &mut system.locals {
+        let (empty, size) = (slot(local.layout(), table), local.values.len());
+        local.past[..earlier].iter_mut().for_each(|past| past.resize(size, 0.0));
+        let vectors = chain!([&mut local.values], &mut local.past[..earlier]).map(Vec::as_mut_slice).collect();
         slots.push(Slot { vectors, ..empty });
     }
     slots
@@ -60,20 +61,20 @@ fn slots<'a>(system: &'a mut System, table: Option<&'static str>, earlier: usize
 impl System<'_> {
     /// In a steady model.
     pub(super) fn shards(&self) -> Vec<Shard> {
-        self.directs.iter().flat_map(|direct| shards_of(direct, direct.values.clone())).collect()
+        self.locals.iter().flat_map(|local| shards_of(local, local.values.clone())).collect()
     }
 }
 
 impl Host<'_> {
     fn slots(&mut self) -> Vec<Slot<'_>> {
-        let earlier = if self.moment.weights[0] == 0.0 { 0 } else { 2 };
+        let earlier = if self.time_level.weights[0] == 0.0 { 0 } else { 2 };
         let mut all = self.scalars.systems.values_mut().flat_map(|system| slots(system, None, earlier)).collect_vec();
         all.extend(self.solid.iter_mut().flat_map(|solid| slots(&mut solid.system, None, 0)));
         if let Some(substeps) = &mut self.substeps {
             let (system, accounts) = substeps.accounts();
-            for (direct, account) in system.directs.iter().zip(accounts) {
+            for (local, account) in system.locals.iter().zip(accounts) {
                 for (table, vectors) in [(HEAT_DRAWN, account.heat), ("values seen", account.values)] {
-                    let whole = slot(direct.layout(), Some(table));
+                    let whole = slot(local.layout(), Some(table));
                     let keys = account.ghosts.iter().map(|&ghost| whole.keys[ghost]).collect();
                     all.push(Slot { keys, vectors, ..whole });
                 }
@@ -97,12 +98,12 @@ impl Host<'_> {
     pub fn state(&mut self) -> State {
         let shards =
             self.slots().into_iter().map(|slot| ((slot.piece, slot.table.clone()), slot.into_shard())).collect();
-        State { bearings: Some(self.own_bearings()), shards }
+        State { global_state: Some(self.own_global_state()), shards }
     }
 
     /// What the state has no table for stays as it is.
-    async fn take_up(&mut self, bus: &Bus<'_>, State { bearings, shards }: State) {
-        bearings.into_iter().for_each(|bearings| self.take_bearings(bearings));
+    async fn take_up(&mut self, bus: &Bus<'_>, State { global_state, shards }: State) {
+        global_state.into_iter().for_each(|global_state| self.take_global_state(global_state));
         let mut filled = Vec::new();
         for slot in self.slots() {
             if let Some(shard) = shards.get(&(slot.piece, slot.table.clone())).filter(|it| !it.columns.is_empty()) {
@@ -113,7 +114,7 @@ impl Host<'_> {
         let union = |some: Vec<Field>, more: Vec<Field>| some.into_iter().chain(more).sorted().dedup().collect();
         let filled = bus.combine(Topic::Save, union(filled, Vec::new()), union).await;
         self.systems_mut().for_each(|system| system.has_guess |= filled.contains(&system.field));
-        self.scalars.publish_all(bus, self.moment).await;
+        self.scalars.publish_all(bus, self.time_level).await;
     }
 
     /// The part of a steady state that stays while the displacement is solved.
@@ -122,41 +123,44 @@ impl Host<'_> {
     }
 
     /// On the root.
-    pub async fn bearings(&self, bus: &Bus<'_>) -> Option<Bearings> {
+    pub async fn global_state(&self, bus: &Bus<'_>) -> Option<GlobalState> {
         let merge = |mut some: (Excursions, Distortion), more: (Excursions, Distortion)| {
             some.0.merge(more.0);
             (some.0, some.1.max(more.1))
         };
-        let own = self.own_bearings();
+        let own = self.own_global_state();
         let (excursions, distortion) = bus.fold(Topic::Save, (own.excursions, own.distortion), merge).await?;
-        Some(Bearings { excursions, distortion, ..own })
+        Some(GlobalState { excursions, distortion, ..own })
     }
 
-    fn own_bearings(&self) -> Bearings {
-        Bearings {
+    fn own_global_state(&self) -> GlobalState {
+        GlobalState {
             excursions: self.excursions.clone(),
             distortion: self.distortion(),
-            moment: self.moment,
-            last_substep: self.substeps.as_ref().map_or_else(Moment::default, |substeps| substeps.moment),
+            time_level: self.time_level,
+            last_substep: self.substeps.as_ref().map_or_else(TimeLevel::default, |substeps| substeps.time_level),
             solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
         }
     }
 
-    fn take_bearings(&mut self, Bearings { moment, last_substep, solves, excursions, distortion }: Bearings) {
+    fn take_global_state(
+        &mut self,
+        GlobalState { time_level, last_substep, solves, excursions, distortion }: GlobalState,
+    ) {
         self.solid.iter_mut().for_each(|solid| solid.distortion = distortion);
-        (self.moment, self.earlier_solves, self.excursions) = (moment, solves, excursions);
-        self.substeps.iter_mut().for_each(|substeps| substeps.moment = last_substep);
+        (self.time_level, self.earlier_solves, self.excursions) = (time_level, solves, excursions);
+        self.substeps.iter_mut().for_each(|substeps| substeps.time_level = last_substep);
     }
 
     /// Takes up the state of a checkpoint. On each job's first rank, `read` gives all shards of a table of a subdomain.
     pub async fn restore(
         &mut self,
         bus: &Bus<'_>,
-        bearings: Option<Bearings>,
+        global_state: Option<GlobalState>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
     ) -> Result<(), Agreed> {
         // The time level tells how many earlier steps the tables have.
-        self.moment = bearings.as_ref().map_or(self.moment, |bearings| bearings.moment);
+        self.time_level = global_state.as_ref().map_or(self.time_level, |global_state| global_state.time_level);
         self.restore_guests(bus, &read).await?;
         let model = self.model;
         let other_mesh = |subdomain: usize| {
@@ -178,7 +182,7 @@ impl Host<'_> {
         bus.agree(Fault::any(moved)).await?;
 
         let shards = self.slots().into_iter().map(|slot| (slot.piece, slot.table)).zip(found).collect();
-        self.take_up(bus, State { bearings, shards }).await;
+        self.take_up(bus, State { global_state, shards }).await;
         Ok(())
     }
 }

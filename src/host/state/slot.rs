@@ -2,9 +2,10 @@
 //!
 //! A node goes by its number in its subdomain's whole mesh, and a ghost by its subdomain and its label.
 
+use crate::local::LocalSystem;
 use crate::model::Model;
 use crate::protocol::{Field, Piece, PieceId, Shard};
-use crate::solver::direct::{Direct, Ghost, Layout};
+use crate::space::{Ghost, Layout};
 
 /// The positions of some nodes, which show whether a mesh is still the same.
 const LANDMARKS: &str = "landmarks";
@@ -46,7 +47,7 @@ impl Slot<'_> {
 fn keys(layout: &Layout) -> Vec<u64> {
     // Where two neighbours share a node, a piece has a ghost of it for each.
     let key = |ghost: &Ghost| {
-        let label = ghost.tag.label;
+        let label = ghost.shared_node.label;
         let subdomains = (((ghost.subdomain as u32) << 16) ^ label.subdomain) | (1 << 31);
         u64::from(subdomains) << 32 | u64::from(label.node)
     };
@@ -81,6 +82,6 @@ pub fn landmarks(piece: &Piece) -> Shard {
 }
 
 /// The state of a steady piece with these values.
-pub fn shards_of(direct: &Direct, mut values: Vec<f64>) -> [Shard; 2] {
-    [Slot { vectors: vec![&mut values], ..slot(direct.layout(), None) }.into_shard(), landmarks(&direct.layout().piece)]
+pub fn shards_of(local: &LocalSystem, mut values: Vec<f64>) -> [Shard; 2] {
+    [Slot { vectors: vec![&mut values], ..slot(local.layout(), None) }.into_shard(), landmarks(&local.layout().piece)]
 }

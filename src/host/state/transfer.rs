@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 
-use super::{Bearings, State};
+use super::{GlobalState, State};
 use crate::agent::Supervisor;
 use crate::agent::executive::{Route, Step};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Fault;
 use crate::host::Host;
+use crate::local::{Assembly, LocalSystem};
 use crate::mesh::{Bounds, Location, Point};
 use crate::model::Field;
-use crate::protocol::{Moment, Piece, PieceId, Shard, Topic};
-use crate::solver::direct::{Assembly, Direct, Jacobian};
-use crate::solver::fem::interpolate;
-use crate::space::FunctionSpace;
+use crate::physics::Jacobian;
+use crate::protocol::{Piece, PieceId, Shard, TimeLevel, Topic};
+use crate::space::{FunctionSpace, interpolate};
 
 impl<'m> Host<'m> {
     /// A host for the supervisor's model, whose parameters have changed. In a transient run it takes over the values.
@@ -29,7 +29,7 @@ impl<'m> Host<'m> {
             successor.earlier_flows = self.flows(bus).await;
         } else {
             state.shards.clear();
-            state.bearings.iter_mut().for_each(|bearings| bearings.distortion = Default::default());
+            state.global_state.iter_mut().for_each(|global_state| global_state.distortion = Default::default());
         }
         successor.take_up(bus, state).await;
         if let Some(outside) = &self.outside {
@@ -46,17 +46,18 @@ impl<'m> Host<'m> {
         next: Option<Step>,
     ) -> Result<(), Agreed> {
         for (system, step) in self.scalars.systems.values_mut().filter_map(|system| Some((system, next?))) {
-            system.directs.iter_mut().for_each(Direct::begin_step);
-            let assembly = Assembly { moment: step.moment(), jacobian: Jacobian::Picard, ..Assembly::default() };
+            system.locals.iter_mut().for_each(LocalSystem::begin_step);
+            let assembly =
+                Assembly { time_level: step.time_level(), jacobian: Jacobian::Picard, ..Assembly::default() };
             system.assemble(bus, supervisor, assembly).await?;
-            system.directs.iter_mut().for_each(Direct::abandon_step);
+            system.locals.iter_mut().for_each(LocalSystem::abandon_step);
             system.retire();
         }
         let is_guessed = supervisor.is_nonlinear || !self.model.inputs_of(Field::DISPLACEMENT).is_empty();
         match &mut self.solid {
             // A first guess may lie where the solid's laws do not hold.
             Some(solid) if next.is_some() || !is_guessed => {
-                solid.assemble(bus, supervisor, &self.scalars, self.moment).await
+                solid.assemble(bus, supervisor, &self.scalars, self.time_level).await
             }
             _ => Ok(()),
         }
@@ -100,7 +101,7 @@ impl<'m> Host<'m> {
         let tables = self.scalars.systems.values().map(|system| (system, super::table_of(self.model, system.field)));
         for (system, table) in tables.chain(self.substeps.iter().map(|it| (&it.system, super::IN_SUBSTEPS.to_owned())))
         {
-            let nodes = system.directs.iter().map(nodes_of).collect_vec();
+            let nodes = system.locals.iter().map(nodes_of).collect_vec();
             let mut questions = BTreeMap::<(usize, usize), Vec<([usize; 2], Point)>>::new();
             for (piece, nodes) in nodes.iter().enumerate() {
                 for (node, &(subdomain, x)) in nodes.iter().enumerate() {
@@ -125,11 +126,11 @@ impl<'m> Host<'m> {
                     best[piece][node] = (miss, row);
                 }
             }
-            for (direct, rows) in izip!(&system.directs, best) {
+            for (local, rows) in izip!(&system.locals, best) {
                 is_whole &= rows.iter().all(|row| row.0.is_finite());
                 let column =
                     |column: usize| rows.iter().map(|row| row.1.get(column).copied().unwrap_or(f64::NAN)).collect();
-                let (piece, columns) = (direct.layout().piece.id, (0..rows[0].1.len()).map(column).collect());
+                let (piece, columns) = (local.layout().piece.id, (0..rows[0].1.len()).map(column).collect());
                 let shard =
                     Shard { table: table.clone(), subdomain: piece.subdomain as usize, keys: Vec::new(), columns };
                 shards.insert((piece, table.clone()), shard);
@@ -137,11 +138,11 @@ impl<'m> Host<'m> {
         }
         bus.agree(if is_whole { Ok(()) } else { Err(Fault::run("the new meshes reach beyond the old ones")) }).await?;
         // What the substeps have drawn belongs to the old nodes, so their scheme must start afresh.
-        let restart = |bearings: &Bearings| {
-            let lengths = if self.substeps.is_some() { [0.0; 2] } else { bearings.moment.lengths };
-            Bearings { moment: Moment { lengths, ..bearings.moment }, ..bearings.clone() }
+        let restart = |global_state: &GlobalState| {
+            let lengths = if self.substeps.is_some() { [0.0; 2] } else { global_state.time_level.lengths };
+            GlobalState { time_level: TimeLevel { lengths, ..global_state.time_level }, ..global_state.clone() }
         };
-        self.take_up(bus, State { bearings: state.bearings.as_ref().map(restart), shards }).await;
+        self.take_up(bus, State { global_state: state.global_state.as_ref().map(restart), shards }).await;
         Ok(())
     }
 }
@@ -159,10 +160,10 @@ fn reach(piece: &Piece) -> f64 {
 }
 
 /// The subdomain and the position of each node, ghosts included.
-fn nodes_of(direct: &Direct) -> Vec<(usize, Point)> {
-    let layout = direct.layout();
+fn nodes_of(local: &LocalSystem) -> Vec<(usize, Point)> {
+    let layout = local.layout();
     let own = layout.mesh.points.iter().map(|&x| (layout.piece.subdomain(), x));
-    own.chain(layout.ghosts.iter().map(|ghost| (ghost.subdomain, ghost.tag.at))).collect()
+    own.chain(layout.ghosts.iter().map(|ghost| (ghost.subdomain, ghost.shared_node.at))).collect()
 }
 
 /// For each of the `points` that lies in the piece: its name, how far outside a cell it is, and the shard's columns there.

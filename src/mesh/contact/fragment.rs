@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::mesh::map::Frame;
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::quadrature::Station;
-use crate::mesh::{FacetMap, Order, Shape, Space, quadrature};
+use crate::mesh::quadrature::QuadraturePoint;
+use crate::mesh::{Coordinates, FacetMap, Order, Shape, quadrature};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Corner {
@@ -179,12 +179,18 @@ pub struct FacetPoint {
 
 impl Region {
     /// A rule for products of two basis functions of half this `degree`.
-    pub fn quadrature(&self, space: Space, map: &FacetMap, degree: usize) -> Vec<FacetPoint> {
+    pub fn quadrature(&self, space: Coordinates, map: &FacetMap, degree: usize) -> Vec<FacetPoint> {
         self.quadrature_against(space, map, map, degree)
     }
 
     /// The same, where one of the two functions lives on the facet `other`.
-    pub fn quadrature_against(&self, space: Space, map: &FacetMap, other: &FacetMap, degree: usize) -> Vec<FacetPoint> {
+    pub fn quadrature_against(
+        &self,
+        space: Coordinates,
+        map: &FacetMap,
+        other: &FacetMap,
+        degree: usize,
+    ) -> Vec<FacetPoint> {
         let degree = degree + 2 * usize::from(!map.is_affine());
         let point = |xi: Point, frame: Frame, at: Point, weight: f64| FacetPoint {
             xi,
@@ -194,7 +200,7 @@ impl Region {
         };
         let weigh = |xi: Point, weight: f64| point(xi, map.frame_at(xi), map.position_at(xi), weight);
         let Self::Part(fragments) = self else {
-            let weigh = |at: &Station| point(at.xi, map.frame(at), map.position(at), at.weight);
+            let weigh = |at: &QuadraturePoint| point(at.xi, map.frame(at), map.position(at), at.weight);
             return quadrature::rule(map.shape, degree).iter().map(weigh).collect();
         };
         let has_quadrangle = [map, other].iter().any(|map| map.shape == Shape::Quadrangle);
@@ -203,18 +209,15 @@ impl Region {
         for fragment in fragments {
             for corners in fragment.simplices() {
                 let (xi, at) = (corners.map(|corner| corner.xi), corners.map(|corner| corner.at));
-                for station in quadrature::rule(fragment.simplex(), degree) {
+                for quad in quadrature::rule(fragment.simplex(), degree) {
                     let inside = |[a, b, c]: [Point; 3]| {
-                        point::add(point::between(a, b, station.xi[0]), point::scale(point::sub(c, a), station.xi[1]))
+                        point::add(point::between(a, b, quad.xi[0]), point::scale(point::sub(c, a), quad.xi[1]))
                     };
                     // A skewed facet's fragments are straight in space, not in reference coordinates.
                     points.push(if map.is_skewed() {
-                        FacetPoint {
-                            weight: station.weight * fragment.stretch(at),
-                            ..weigh(map.locate(inside(at)), 0.0)
-                        }
+                        FacetPoint { weight: quad.weight * fragment.stretch(at), ..weigh(map.locate(inside(at)), 0.0) }
                     } else {
-                        weigh(inside(xi), station.weight * fragment.stretch(xi))
+                        weigh(inside(xi), quad.weight * fragment.stretch(xi))
                     });
                 }
             }
@@ -222,7 +225,7 @@ impl Region {
         points
     }
 
-    pub fn measure(&self, space: Space, map: &FacetMap) -> f64 {
+    pub fn measure(&self, space: Coordinates, map: &FacetMap) -> f64 {
         match self {
             Self::Whole if map.is_affine() => map.measure() * space.girth(map.middle()),
             Self::Part(fragments) if map.is_affine() && !space.is_axisymmetric => {
@@ -266,7 +269,9 @@ mod tests {
             };
             let short = sum(&fragment.three_points(&map));
             most_corners = most_corners.max(fragment.corners.len());
-            assert!((short - sum(&Region::Part(vec![fragment]).quadrature(Space::default(), &map, 2))).abs() < 1e-14);
+            assert!(
+                (short - sum(&Region::Part(vec![fragment]).quadrature(Coordinates::default(), &map, 2))).abs() < 1e-14
+            );
         }
         assert!(most_corners >= 5);
     }

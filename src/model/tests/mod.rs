@@ -13,7 +13,7 @@ mod watches;
 
 use std::fs;
 
-use super::{Diffusion, Heat, Model, Placed, Subdomain, read};
+use super::{Diffusion, Model, Placed, ScalarEquation, Subdomain, read};
 use crate::expr::Expr;
 use crate::fault::Blame;
 
@@ -59,7 +59,7 @@ fn assert_refused(start: &str, cases: &[(&str, &str)]) {
     }
 }
 
-fn heat(subdomain: &Subdomain) -> &Heat {
+fn heat(subdomain: &Subdomain) -> &ScalarEquation {
     subdomain.heat().unwrap()
 }
 

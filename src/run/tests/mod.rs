@@ -2,7 +2,7 @@
 
 mod accuracy;
 mod advice;
-mod bundles;
+mod batches;
 mod contact;
 mod elasticity;
 mod flows;

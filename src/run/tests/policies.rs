@@ -35,8 +35,8 @@ const WHOLE_BOARD: &str = "
 
 /// Each seed draws the ranks, the formula, the policy, the tolerance, and delays and stalls of up to many solves.
 fn try_schedules(seeds: Range<u64>) {
-    let (model, direct) = (board(0), Case::new(WHOLE_BOARD).solve());
-    assert_eq!(direct.iterations, 0);
+    let (model, local) = (board(0), Case::new(WHOLE_BOARD).solve());
+    assert_eq!(local.iterations, 0);
     for seed in seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut solves = |most: f64| 1e-3 * most.powf(2.0 * random.f64() - 1.0);
@@ -49,7 +49,7 @@ fn try_schedules(seeds: Range<u64>) {
         let solve = format!("solve={{ policy = '{policy}', relaxation = '{formula}', tolerance = {tolerance:e} }}");
         let summary = Case::new(&model).set(&solve).ranks(random.usize(2..=10)).simulate(seed, conditions).0.unwrap();
         assert_eq!(summary.reason, None, "seed {seed}: {solve}");
-        assert!(difference(&summary, &direct) <= tolerance, "seed {seed}: {solve}: {}", difference(&summary, &direct));
+        assert!(difference(&summary, &local) <= tolerance, "seed {seed}: {solve}: {}", difference(&summary, &local));
     }
 }
 

@@ -98,8 +98,8 @@ fn an_iterate_fires_only_a_watch_about_the_iteration() {
 #[test]
 fn a_steady_run_solves_the_model_that_a_watch_has_set() {
     let watch = "dim = { any.s3 = 'max_u > 1', then.set = { power = 0.5, slope = 0.1 } }";
-    let direct = row("").set("power=0.5").set("slope=0.1").solve();
-    assert_near(row(watch).ranks(3).solve().probe("peak"), direct.probe("peak"), 1e-7);
+    let local = row("").set("power=0.5").set("slope=0.1").solve();
+    assert_near(row(watch).ranks(3).solve().probe("peak"), local.probe("peak"), 1e-7);
 }
 
 #[test]

@@ -23,11 +23,11 @@ const FOLDER: &str = "control";
 const BULLETIN: &str = "status.json";
 
 /// What was done, or why not.
-pub type Answer = Result<String, Rebuff>;
+pub type Answer = Result<String, Refusal>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rebuff {
+pub enum Refusal {
     Refused(String),
     Failed(String),
 }
@@ -105,7 +105,7 @@ impl Mailbox {
                     self.open.push((path.clone(), command));
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                Err(error) => reply(&path, &Err(Rebuff::Refused(format!("the job cannot read the request: {error}")))),
+                Err(error) => reply(&path, &Err(Refusal::Refused(format!("the job cannot read the request: {error}")))),
             }
             self.seen.insert(path);
         }

@@ -101,7 +101,7 @@ impl Inventory {
     }
 }
 
-pub struct Vault {
+pub struct CheckpointFolder {
     folder: PathBuf,
     identity: Identity,
     /// Of the next checkpoint.
@@ -133,7 +133,7 @@ fn file_names(folder: &Path) -> std::io::Result<Vec<String>> {
     fs::read_dir(folder)?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
 
-impl Vault {
+impl CheckpointFolder {
     /// Makes the folder if need be, and keeps other jobs out of it.
     pub fn claim(folder: &Path, identity: Identity) -> Result<Self> {
         let lock = match fs::create_dir_all(folder).and_then(|()| Lock::take(&folder.join(LOCK), PATIENCE)) {

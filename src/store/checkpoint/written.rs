@@ -5,7 +5,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{Archive, Attempt};
-use super::{Vault, name, unreadable};
+use super::{CheckpointFolder, name, unreadable};
 use crate::fault::Result;
 use crate::mesh::point::rounded;
 use crate::protocol::{Shard, Slice};
@@ -32,7 +32,7 @@ fn table(step: usize) -> String {
     format!("step {step}")
 }
 
-impl Vault {
+impl CheckpointFolder {
     /// The blocks that follow belong to this time.
     pub fn begin_step(&mut self, time: f64) {
         let (draft, mut times) = self.open_steps.take().unwrap_or_else(|| (self.draft("steps"), Vec::new()));

@@ -47,7 +47,7 @@ pub struct Monitor {
     /// Whether another method can take over if this one is slow.
     pub may_give_up: bool,
     confirmations: usize,
-    wanted_mismatch: f64,
+    wanted_residual: f64,
     /// It tries for an error this many times below the tolerance, but does not fail for want of that.
     margin: f64,
 }
@@ -62,7 +62,7 @@ impl Monitor {
             history: History::default(),
             may_give_up: false,
             confirmations: 0,
-            wanted_mismatch: f64::INFINITY,
+            wanted_residual: f64::INFINITY,
             margin: 1.0,
         }
     }
@@ -115,7 +115,7 @@ impl Monitor {
 
     pub fn judge(&mut self, reports: &[Progress]) -> Verdict {
         let sum = |term: fn(&Progress) -> f64| reports.iter().map(term).sum::<f64>();
-        let (energy, mismatch) = (sum(|report| report.energy), sum(|report| report.mismatch));
+        let (energy, residual) = (sum(|report| report.energy), sum(|report| report.residual));
         let is_fresh = reports[0].evidence.is_some();
         let is_confirmation = is_fresh && !self.history.overall.is_empty();
         if is_confirmation {
@@ -127,13 +127,13 @@ impl Monitor {
             let traffic = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.traffic));
             let round_off = sum(|report| report.evidence.map_or(0.0, |evidence| evidence.round_off));
             let loosest = self.tolerances.values().copied().fold(self.settings.tolerance, f64::max);
-            self.wanted_mismatch = round_off.max(FLUX_TOLERANCES * loosest * traffic);
+            self.wanted_residual = round_off.max(FLUX_TOLERANCES * loosest * traffic);
         }
         let is_finite = self.record(reports) && energy.is_finite();
 
         let (error, excess) = (self.error(), self.excess());
         let is_accurate = excess <= 1.0;
-        let is_done = excess * self.margin <= 1.0 && mismatch <= self.wanted_mismatch + NEGLIGIBLE;
+        let is_done = excess * self.margin <= 1.0 && residual <= self.wanted_residual + NEGLIGIBLE;
         let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
         let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
         match () {
@@ -182,14 +182,14 @@ mod tests {
     }
 
     /// Subdomain 0 has the size 1, and subdomain 1 the size 1e-3.
-    fn report(correction: f64, mismatch: f64, is_fresh: bool) -> [Progress; 1] {
+    fn report(correction: f64, residual: f64, is_fresh: bool) -> [Progress; 1] {
         let evidence = is_fresh.then_some(Evidence { traffic: 1.0, round_off: 1e-15 });
         [Progress {
             corrections: vec![([0, 1], correction)],
             magnitudes: vec![(0, 1.0), (1, 1e-3)],
             amplification: 1.0,
             energy: 1.0,
-            mismatch,
+            residual,
             evidence,
         }]
     }

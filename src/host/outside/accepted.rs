@@ -1,0 +1,117 @@
+//! Keeps nonlinear outside solvers on course: a long step that makes things worse is shortened, and a stand-in that no
+//! longer fits is fitted again.
+
+use itertools::{Itertools, izip};
+
+use super::rounds::{Round, split};
+use super::{DEPTH, Outside};
+use crate::agent::executive::monitor::Monitor;
+use crate::agent::outside::Pair;
+use crate::agent::{Supervisor, on_threads};
+use crate::bus::{Agreed, Bus};
+use crate::host::conduction::Conduction;
+use crate::linalg::max_abs;
+use crate::protocol::{TimeLevel, Topic};
+use crate::solve::{Anderson, Trial, backtrack};
+
+/// A step is long if it moves a solver's values by this part of their size.
+const LONG: f64 = 0.02;
+/// It has made things worse if the defect grows by this factor: first after a fit, and later. Anderson's method must
+/// overshoot to learn what the stand-in gets wrong.
+const WORSE: [f64; 2] = [2.0, 30.0];
+const MAX_RETREATS: usize = 12;
+
+/// The last state that was kept, with the size of its defect and the solvers' answers to it.
+pub struct AcceptedIterate {
+    state: Vec<f64>,
+    size: f64,
+    follows_fit: bool,
+    pairs: Vec<Pair>,
+}
+
+impl<'m> Outside<'m> {
+    pub(super) fn accepted_iterate(&self, state: &[f64], size: f64, follows_fit: bool) -> AcceptedIterate {
+        AcceptedIterate {
+            state: state.to_vec(),
+            size,
+            follows_fit,
+            pairs: self.seated.iter().map(|it| it.guest.pair.clone()).collect(),
+        }
+    }
+
+    async fn is_long(&self, bus: &Bus<'_>, accepted_iterate: &AcceptedIterate, state: &[f64]) -> bool {
+        let mut all = izip!(
+            &self.seated,
+            &accepted_iterate.pairs,
+            split(&self.seated, &accepted_iterate.state),
+            split(&self.seated, state)
+        );
+        let is_long = all.any(|(seated, pair, from, to)| {
+            seated.guest.fitted_at.is_some() && seated.distance(from, to) > LONG * max_abs(&pair.values)
+        });
+        bus.combine(Topic::Progress, is_long, |a, b| a || b).await
+    }
+
+    /// Asks the solvers for the state, which it draws back towards the footing as far as it must.
+    pub(super) async fn advance_from(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        monitor: &mut Monitor,
+        inner: &mut Conduction<'_, 'm>,
+        accepted_iterate: Option<&AcceptedIterate>,
+        state: &mut [f64],
+    ) -> Result<Round, Agreed> {
+        let (time_level, whole, mut retreats) = (inner.time_level, state.to_vec(), 0);
+        let attempt = async |part: f64| {
+            if let Some(accepted_iterate) = accepted_iterate.filter(|_| part < 1.0) {
+                izip!(&mut *state, &whole, &accepted_iterate.state)
+                    .for_each(|(own, to, from)| *own = from + part * (to - from));
+            }
+            let asked = split(&self.seated, state);
+            let asking = on_threads(self.seated.iter_mut().zip(asked), |(seated, state)| seated.ask(state, time_level));
+            if let Err(fault) = bus.agree(asking).await {
+                return Trial::Accept(Err(fault));
+            }
+            let before = inner.heat().locals.iter().map(|local| local.values.clone()).collect_vec();
+            // A wild answer may lead the built-in parts to where their laws do not hold.
+            let round = match self.respond(bus, supervisor, inner).await {
+                Ok(answer) => Ok(self.compare(bus, state, answer).await),
+                Err(fault) => Err(fault),
+            };
+            let size = round.as_ref().map_or(f64::INFINITY, |round| round.size);
+            let is_worse = |accepted_iterate: &AcceptedIterate| {
+                size > WORSE[usize::from(!accepted_iterate.follows_fit)] * accepted_iterate.size
+            };
+            let Some(accepted_iterate) =
+                accepted_iterate.filter(|accepted_iterate| is_worse(accepted_iterate) && retreats < MAX_RETREATS)
+            else {
+                return Trial::Accept(round);
+            };
+            if !self.is_long(bus, accepted_iterate, state).await {
+                return Trial::Accept(round);
+            }
+            izip!(&mut inner.heat().locals, before).for_each(|(local, before)| local.values = before);
+            (self.anderson, retreats) = (Anderson::with_depth(DEPTH), retreats + 1);
+            monitor.note(monitor.history.pairs.last().cloned().unwrap_or_default());
+            Trial::Shorten((accepted_iterate.size / size).sqrt().clamp(0.01, 0.5))
+        };
+        backtrack(MAX_RETREATS + 1, attempt).await.expect("the last retreat is accepted").1
+    }
+
+    /// Probes the solvers that have drifted since the footing, and tells whether any stand-in has changed. A small
+    /// defect is no reason to skip this: a stand-in that is far too stiff makes any defect small.
+    pub(super) async fn refit(
+        &mut self,
+        bus: &Bus<'_>,
+        accepted_iterate: Option<&AcceptedIterate>,
+        time_level: TimeLevel,
+    ) -> Result<bool, Agreed> {
+        let Some(accepted_iterate) = accepted_iterate else { return Ok(false) };
+        let changes = on_threads(self.seated.iter_mut().zip(&accepted_iterate.pairs), |(seated, before)| {
+            if seated.guest.has_drifted(before) { seated.refit(time_level) } else { Ok(false) }
+        });
+        let has_changed = bus.agree(changes).await?.contains(&true);
+        Ok(bus.combine(Topic::Progress, has_changed, |a, b| a || b).await)
+    }
+}

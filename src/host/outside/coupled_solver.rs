@@ -1,0 +1,286 @@
+//! An outside solver beside the pieces of its stand-in.
+
+use std::ops::Range;
+
+use itertools::{Itertools, chain, izip};
+use ndarray::Array1;
+
+use crate::agent::outside::{OutsideSolver, Pair};
+use crate::fault::Result;
+use crate::linalg::max_abs;
+use crate::local::{LocalSystem, Mortar, singular};
+use crate::outside::Data;
+use crate::protocol::{Label, TimeLevel};
+
+/// What makes a stand-in answer as its solver does.
+#[derive(Clone, Default)]
+pub struct Setting {
+    /// On each port.
+    loads: Vec<f64>,
+    /// Of the ports that the solver holds.
+    held: Vec<f64>,
+    multipliers: Vec<f64>,
+}
+
+impl Setting {
+    fn numbers(&mut self) -> impl Iterator<Item = &mut f64> {
+        chain!(&mut self.loads, &mut self.held, &mut self.multipliers)
+    }
+}
+
+/// Its state in the iteration is the values at its ports, their loads, and the multipliers that are to come.
+pub struct CoupledSolver<'m> {
+    pub guest: OutsideSolver<'m>,
+    /// Among the system's.
+    pub pieces: Range<usize>,
+    /// For each port, one of those pieces that has it, and its node there.
+    seats: Vec<(usize, usize)>,
+    mortar: Mortar,
+    diagonal: Vec<f64>,
+    pub setting: Setting,
+    /// Those of the last two time steps, the last one first.
+    earlier: Vec<Setting>,
+    /// The fluxes of the solution that the pieces show.
+    fluxes: Vec<f64>,
+    /// Those of the last time step.
+    accepted_fluxes: Vec<f64>,
+    /// The solver's state after that step, if the run saves. A signal may end the solver before it can be asked.
+    pub accepted_state: Option<Vec<u8>>,
+}
+
+impl<'m> CoupledSolver<'m> {
+    pub fn new(guest: OutsideSolver<'m>, locals: &[LocalSystem]) -> Result<Self> {
+        let end = |subdomain: usize| locals.partition_point(|local| local.layout().piece.subdomain() < subdomain);
+        let (pieces, ports) = (end(guest.index)..end(guest.index + 1), &guest.link.ports.nodes);
+        let mut seats = vec![(0, 0); ports.len()];
+        for piece in pieces.clone() {
+            for (node, &number) in numbers(&locals[piece]).iter().enumerate() {
+                ports.binary_search(&(number as usize)).into_iter().for_each(|port| seats[port] = (piece, node));
+            }
+        }
+        let mortar =
+            Mortar::new(&locals[pieces.clone()], &guest.replica).map_err(|_| singular(guest.link.subdomain))?;
+        let (diagonal, fluxes) = (guest.replica.diagonal(), vec![0.0; ports.len()]);
+        let setting = Setting { multipliers: vec![0.0; mortar.penalties.len()], ..Setting::default() };
+        let (earlier, accepted_fluxes, accepted_state) = (Vec::new(), fluxes.clone(), guest.first_state.clone());
+        let mut seated =
+            Self { guest, pieces, seats, mortar, diagonal, setting, earlier, fluxes, accepted_fluxes, accepted_state };
+        seated.note_holds();
+        seated.setting.loads = seated.loads(&seated.guest.pair);
+        Ok(seated)
+    }
+
+    /// Makes its pieces as the replica is now. They must then be assembled afresh.
+    pub fn install(&mut self, locals: &mut [LocalSystem]) -> Result<()> {
+        let (replica, locals) = (&self.guest.replica, &mut locals[self.pieces.clone()]);
+        for local in &mut *locals {
+            let first = local.layout().piece.surrogate.as_ref().expect("this is a piece of a stand-in");
+            let surrogate = first.refitted(replica.factor, replica.leaks());
+            local.equation.refit(surrogate);
+        }
+        self.mortar = Mortar::new(locals, replica).map_err(|_| singular(self.guest.link.subdomain))?;
+        self.diagonal = replica.diagonal();
+        self.guest.link.conductances.clone_from(&self.diagonal);
+        Ok(())
+    }
+
+    /// After a new fit, the settings of earlier steps mean nothing.
+    pub fn refit(&mut self, time_level: TimeLevel) -> Result<bool> {
+        let has_changed = self.guest.refit(time_level)?;
+        if has_changed {
+            self.earlier.clear();
+        }
+        Ok(has_changed)
+    }
+
+    /// The state that asks for the solver's last answer.
+    pub fn resting_state(&self) -> Vec<f64> {
+        chain!(&self.guest.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
+    }
+
+    fn loads(&self, pair: &Pair) -> Vec<f64> {
+        izip!(self.guest.replica.respond(&pair.values), &pair.fluxes).map(|(own, theirs)| own - theirs).collect()
+    }
+
+    fn note_holds(&mut self) {
+        self.setting.held = self.guest.held.iter().map(|&port| self.guest.pair.values[port]).collect();
+    }
+
+    /// What the solver holds, for all pieces that have those nodes.
+    pub fn holds(&self, locals: &[LocalSystem]) -> Vec<(Label, f64)> {
+        let label = |&port: &usize| {
+            let (piece, node) = self.seats[port];
+            let shared_nodes = &locals[piece].layout().conditions().shared_nodes;
+            shared_nodes[shared_nodes.partition_point(|shared_node| (shared_node.0 as usize) < node)].1.label
+        };
+        self.guest.held.iter().map(label).zip(self.setting.held.iter().copied()).collect()
+    }
+
+    /// Sets the loads for the solver's last answer. Where the model overrules what it holds, the model's value counts.
+    pub fn follow(&mut self, locals: &[LocalSystem]) {
+        let mut pair = self.guest.pair.clone();
+        self.guest.held.iter().for_each(|&port| pair.values[port] = self.value(port, locals));
+        self.setting.loads = self.loads(&pair);
+    }
+
+    pub fn apply(&self, locals: &mut [LocalSystem]) {
+        for local in &mut locals[self.pieces.clone()] {
+            local.extra_load.resize(local.values.len(), 0.0);
+        }
+        izip!(&self.seats, &self.setting.loads)
+            .for_each(|(&(piece, node), &load)| locals[piece].extra_load[node] = load);
+        self.mortar.apply(&self.setting.multipliers, &mut locals[self.pieces.clone()]);
+    }
+
+    fn value(&self, port: usize, locals: &[LocalSystem]) -> f64 {
+        locals[self.seats[port].0].values[self.seats[port].1]
+    }
+
+    pub fn state_size(&self) -> usize {
+        2 * self.seats.len() + self.mortar.penalties.len()
+    }
+
+    /// That of the pieces' present solution.
+    pub fn state(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
+        let values = (0..self.seats.len()).map(|port| self.value(port, locals));
+        let multipliers = self.mortar.next(&locals[self.pieces.clone()], time_level)?;
+        Ok(chain!(values, self.setting.loads.iter().copied(), multipliers).collect())
+    }
+
+    /// Has the solver solve for a state.
+    pub fn ask(&mut self, state: &[f64], time_level: TimeLevel) -> Result<()> {
+        let ((values, rest), count) = (state.split_at(self.seats.len()), self.seats.len());
+        let fluxes = match self.guest.link.kind {
+            Data::Values => Vec::new(),
+            _ => izip!(self.guest.replica.respond(values), rest).map(|(own, load)| own - load).collect(),
+        };
+        self.guest.pair = self.guest.link.solve(&Pair { values: values.to_vec(), fluxes }, time_level)?;
+        self.setting.multipliers = rest[count..].to_vec();
+        self.note_holds();
+        Ok(())
+    }
+
+    /// How far the state that was `asked` is from the `answer` that it led to, in units of `u`. In place of the loads
+    /// stands how far the solver is from the values.
+    pub fn defect(&self, asked: &[f64], answer: &[f64]) -> Array1<f64> {
+        let count = self.seats.len();
+        let mut own = izip!(&self.guest.pair.values, asked).map(|(value, asked)| value - asked).collect_vec();
+        self.guest.held.iter().for_each(|&port| own[port] = 0.0);
+        let changes = izip!(answer, asked).map(|(answer, asked)| answer - asked);
+        let slips =
+            changes.clone().skip(2 * count).zip(&self.mortar.penalties).map(|(change, penalty)| change / penalty);
+        chain!(changes.take(count), own, slips).collect()
+    }
+
+    /// The largest change of the values between two states.
+    pub fn distance(&self, one: &[f64], other: &[f64]) -> f64 {
+        max_abs(&izip!(one, other).take(self.seats.len()).map(|(a, b)| a - b).collect_vec())
+    }
+
+    /// A size that its solution reaches.
+    pub fn magnitude(&self) -> f64 {
+        let Pair { values, fluxes } = &self.guest.pair;
+        max_abs(values)
+            .max(max_abs(&izip!(fluxes, &self.diagonal).map(|(flux, diagonal)| flux / diagonal).collect_vec()))
+    }
+
+    /// The sums of the magnitudes of the solver's fluxes, of how far the stand-in's are from them, and of round-off.
+    pub fn traffic(&self, answer: &[f64]) -> [f64; 3] {
+        let (values, fluxes) = (&answer[..self.seats.len()], &self.guest.pair.fluxes);
+        let mut gaps =
+            izip!(self.loads(&Pair { values: values.to_vec(), fluxes: fluxes.clone() }), &self.setting.loads)
+                .map(|(wanted, load)| (wanted - load).abs())
+                .collect_vec();
+        self.guest.held.iter().for_each(|&port| gaps[port] = 0.0);
+        let round_off = izip!(values, &self.diagonal).map(|(value, diagonal)| 1e-12 * (value * diagonal).abs());
+        [fluxes.iter().map(|flux| flux.abs()).sum(), gaps.iter().sum(), round_off.sum()]
+    }
+
+    /// Puts the solver's field in place of the stand-in's, but for the ports.
+    pub fn show(&mut self, field: &[f64], locals: &mut [LocalSystem]) {
+        self.fluxes.clone_from(&self.guest.pair.fluxes);
+        let mut field = field.to_vec();
+        for (port, &node) in self.guest.link.ports.nodes.iter().enumerate() {
+            field.get_mut(node).into_iter().for_each(|value| *value = self.value(port, locals));
+        }
+        self.set_values(locals, |number| field.get(number).copied());
+    }
+
+    pub fn set_values(&self, locals: &mut [LocalSystem], value: impl Fn(usize) -> Option<f64>) {
+        for local in &mut locals[self.pieces.clone()] {
+            let values = numbers(local).iter().map(|&number| value(number as usize)).collect_vec();
+            izip!(&mut local.values, values).for_each(|(own, value)| *own = value.unwrap_or(*own));
+        }
+    }
+
+    /// The solver's flux at each node of one of the system's pieces.
+    pub fn fluxes_in(&self, piece: usize, nodes: usize) -> Vec<f64> {
+        let mut fluxes = vec![0.0; nodes];
+        izip!(&self.seats, &self.fluxes)
+            .filter(|(seat, _)| seat.0 == piece)
+            .for_each(|(seat, &flux)| fluxes[seat.1] = flux);
+        fluxes
+    }
+
+    /// Guesses the setting of a step that is `growth` times as long as the last, or without that, keeps it.
+    pub fn foresee(&mut self, growth: Option<f64>) {
+        if let (Some(growth), [_, before]) = (growth, &mut self.earlier[..]) {
+            izip!(self.setting.numbers(), before.numbers()).for_each(|(now, before)| *now += growth * (*now - *before));
+        } else if growth.is_none() {
+            self.earlier.clear();
+        }
+    }
+
+    /// Tells the solver that the step is accepted. Returns its state, if the run saves.
+    pub fn prepare_step(&mut self) -> Result<Option<Vec<u8>>> {
+        self.guest.link.accept()?;
+        self.accepted_state.is_some().then(|| self.guest.link.state()).transpose()
+    }
+
+    /// Once all solvers have prepared it.
+    pub fn accept_step(&mut self, state: Option<Vec<u8>>) {
+        self.earlier.insert(0, self.setting.clone());
+        self.earlier.truncate(2);
+        (self.accepted_fluxes, self.accepted_state) = (self.fluxes.clone(), state);
+    }
+
+    /// What a checkpoint keeps of it besides the solver's own state: its solves, its fit, its fluxes and its setting.
+    pub fn memo(&self) -> Vec<f64> {
+        let Setting { loads, held, multipliers } = &self.setting;
+        let tally = [self.guest.link.solves as f64, self.guest.link.seconds, self.guest.replica.factor];
+        chain!(&tally, self.guest.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
+    }
+
+    /// Tells whether the memo fits. It must then be installed.
+    pub fn recall(&mut self, memo: &[f64]) -> bool {
+        let fits = memo.len() == self.memo().len();
+        if fits {
+            (self.guest.link.solves, self.guest.link.seconds) = (memo[0] as usize, memo[1]);
+            let (leaks, rest) = memo[3..].split_at(self.guest.replica.leaks().len());
+            self.guest.replica.factor = memo[2];
+            self.guest.replica.set_leaks(leaks);
+            izip!(chain!(&mut self.fluxes, self.setting.numbers()), rest).for_each(|(own, &kept)| *own = kept);
+            (self.earlier, self.accepted_fluxes) = (vec![self.setting.clone()], self.fluxes.clone());
+        }
+        fits
+    }
+
+    pub fn rewind(&mut self) -> Result<()> {
+        self.earlier.clear();
+        (self.guest.link.solves, self.guest.link.seconds) = (0, 0.0);
+        self.accepted_state.clone_from(&self.guest.first_state);
+        self.guest.first_state.as_ref().map_or(Ok(()), |state| self.guest.link.restore(state))
+    }
+
+    /// The solver is rolled back when it is next asked.
+    pub fn abandon_step(&mut self, locals: &mut [LocalSystem]) {
+        self.setting = self.earlier.first().unwrap_or(&self.setting).clone();
+        self.fluxes.clone_from(&self.accepted_fluxes);
+        self.apply(locals);
+    }
+}
+
+/// The number in the whole part of each of a piece's points.
+fn numbers<'d>(local: &'d LocalSystem) -> &'d [u32] {
+    &local.layout().piece.nodes
+}

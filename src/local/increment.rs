@@ -1,0 +1,79 @@
+//! A piece's equation in the form that a coupled solve needs: residuals in, increments out.
+
+use super::LocalSystem;
+use crate::fault::Result;
+use crate::physics::inputs::Tangent;
+use crate::physics::{Reach, State, Term};
+use crate::protocol::TimeLevel;
+use crate::space::NONE;
+
+impl LocalSystem<'_> {
+    /// The load less the matrix times the `values`, by degree of freedom. Where a Dirichlet condition holds, it is the
+    /// wanted value less the present one.
+    pub fn weak_residual(
+        &self,
+        time_level: TimeLevel,
+        values: &[f64],
+        reach: Reach,
+        tangent: Option<Tangent>,
+    ) -> Result<Vec<f64>> {
+        let (equation, mut residual) = (&self.equation, self.extra_load.clone());
+        residual.resize(values.len(), 0.0);
+        if reach == Reach::Nothing {
+            return Ok(residual);
+        }
+        let (state, cells) = (State { values, tangent, ..self.state(time_level) }, equation.layout().mesh.cell_count());
+        let mut term = Term::new(1, equation.properties().symmetry);
+        for index in if reach == Reach::Surfaces { cells } else { 0 }..equation.term_count() {
+            term.wants_stiffness = reach == Reach::Whole || index >= cells;
+            equation.term(index, &state, &mut term)?;
+            term.dofs.iter().enumerate().for_each(|(i, &dof)| residual[dof as usize] -= term.residual(i, values));
+        }
+        self.constrained().for_each(|dof| residual[dof] = 0.0);
+        self.dirichlet_values(&state)?.into_iter().for_each(|(dof, wanted)| residual[dof] = wanted - values[dof]);
+        Ok(residual)
+    }
+
+    /// The degrees of freedom that are no unknowns.
+    pub fn constrained(&self) -> impl Iterator<Item = usize> {
+        self.numbering.unknowns.iter().enumerate().filter(|(_, unknown)| **unknown == NONE).map(|(dof, _)| dof)
+    }
+
+    /// Those of them that a Dirichlet condition holds.
+    pub fn dirichlet_dofs(&self) -> impl Iterator<Item = usize> {
+        self.layout()
+            .shared_nodes()
+            .filter(|(_, _, shared_node)| !shared_node.constraints.is_empty())
+            .map(|(node, ..)| node)
+    }
+
+    /// Adds up a vector that is given by degree of freedom.
+    pub fn by_unknown(&self, by_dof: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.numbering.count];
+        self.numbering.free().for_each(|(dof, unknown)| sums[unknown] += by_dof[dof]);
+        sums
+    }
+
+    /// What damping has added to the diagonal in the last assembly, by degree of freedom. Empty if nothing.
+    pub fn damping(&self) -> &[f64] {
+        &self.load.damping
+    }
+
+    /// Until `end_increment`, the piece solves for this load alone, and its constrained values are zero.
+    pub fn begin_increment(&mut self, load: Vec<f64>) {
+        let values = std::mem::replace(&mut self.values, vec![0.0; load.len()]);
+        (self.increment, self.substituted) = (Some(Increment { load, values }), None);
+    }
+
+    /// Returns the increment, and gives the piece its values back.
+    pub fn end_increment(&mut self) -> Vec<f64> {
+        let Increment { values, .. } = self.increment.take().expect("an increment has begun");
+        std::mem::replace(&mut self.values, values)
+    }
+}
+
+pub(super) struct Increment {
+    pub load: Vec<f64>,
+    /// The piece's own, while `LocalSystem::values` holds the increment.
+    values: Vec<f64>,
+}

@@ -1,0 +1,390 @@
+//! The direct solver of one piece. It assembles any `WeakForm` and eliminates the inner unknowns, so that the iteration
+//! uses only the dense Schur complement, and one back substitution then gives the field. It does again only what a new
+//! time step or iterate has changed.
+
+mod assemble;
+mod condensed;
+mod ghost_weights;
+mod increment;
+mod mortar;
+mod replica;
+mod stepping;
+mod uncondensed;
+
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+
+use assemble::{Load, Operator, assemble, assemble_storage};
+use condensed::Condensed;
+use increment::Increment;
+pub use mortar::Mortar;
+pub use replica::Replica;
+use stepping::ForwardSubstituted;
+
+use crate::fault::{Fault, Result};
+use crate::linalg::{Dissection, SparseMatrix, max_abs};
+use crate::mesh::Point;
+use crate::model::Subdomain;
+use crate::physics::inputs::{Inputs, Locus};
+use crate::physics::{ElasticLoads, Jacobian, Reach, State, WeakForm};
+use crate::protocol::{DirichletConstraint, Label, TimeLevel, Unknown};
+use crate::solve::Solver;
+use crate::space::{Layout, NONE, Numbering, ordering};
+
+/// What a piece is assembled for.
+#[derive(Clone, Copy, Default)]
+pub struct Assembly<'s> {
+    pub time_level: TimeLevel,
+    pub jacobian: Jacobian,
+    pub drive: ElasticLoads<'s>,
+    /// Set if the piece is to solve for increments: the part of the cells' diagonal that is added to it.
+    pub damping: Option<f64>,
+}
+
+struct LastAssembly {
+    time_level: TimeLevel,
+    damping: Option<f64>,
+    inputs: Arc<Inputs>,
+}
+
+pub struct LocalSystem<'m> {
+    pub equation: Box<dyn WeakForm + 'm>,
+    /// By degree of freedom, ghosts included.
+    pub values: Vec<f64>,
+    /// The earlier time steps, the last one first. The third is kept only to take a step back. Empty if steady.
+    pub past: [Vec<f64>; 3],
+    /// A load beyond the equation's, by degree of freedom; empty if there is none.
+    pub extra_load: Vec<f64>,
+    /// As in `State`.
+    pub multipliers: Vec<[f64; 9]>,
+    pub perturbation: Option<f64>,
+    pub inputs: Arc<Inputs>,
+    increment: Option<Increment>,
+    numbering: Numbering,
+    /// Some ghosts, held values or multipliers are given from outside, and may change at any time.
+    has_given_ghosts: bool,
+    /// One degree of freedom of each shared unknown.
+    shared: Vec<u32>,
+    /// The position and the direction of each shared unknown of a vector field.
+    places: Option<Vec<[Point; 2]>>,
+    /// Once this is known, the unknowns are numbered in its order.
+    dissection: Option<Dissection>,
+    last: Option<LastAssembly>,
+    operator: Option<Operator>,
+    has_new_matrix: bool,
+    load: Load,
+    /// The last assembly left the load as it was.
+    is_load_steady: bool,
+    substituted: Option<ForwardSubstituted>,
+    /// Spares a linear equation the assembly of its past.
+    storage: Option<SparseMatrix>,
+    /// `None` while the operator is newer.
+    condensed: Option<Condensed>,
+    volumes: OnceLock<Vec<f64>>,
+    measure: OnceLock<f64>,
+}
+
+impl<'m> LocalSystem<'m> {
+    /// The ghosts of subdomains that are `given` keep the values that the caller sets.
+    pub fn new(equation: Box<dyn WeakForm + 'm>, is_given: impl Fn(usize) -> bool) -> Self {
+        let layout = equation.layout();
+        Self {
+            values: vec![0.0; layout.dof_count()],
+            past: Default::default(),
+            extra_load: Vec::new(),
+            multipliers: Vec::new(),
+            perturbation: None,
+            inputs: Arc::default(),
+            increment: None,
+            has_given_ghosts: layout.ghosts.iter().any(|ghost| is_given(ghost.subdomain)),
+            numbering: Numbering::new(layout, is_given),
+            shared: Vec::new(),
+            places: None,
+            dissection: None,
+            last: None,
+            operator: None,
+            has_new_matrix: false,
+            load: Load::default(),
+            is_load_steady: false,
+            substituted: None,
+            storage: None,
+            condensed: None,
+            volumes: OnceLock::new(),
+            measure: OnceLock::new(),
+            equation,
+        }
+    }
+
+    pub fn starting_from(self, values: Vec<f64>) -> Self {
+        Self { values, ..self }
+    }
+
+    pub fn layout(&self) -> &Layout<'_> {
+        self.equation.layout()
+    }
+
+    /// The integral of the basis function of each of the mesh's points.
+    pub fn volumes(&self) -> &[f64] {
+        self.volumes.get_or_init(|| self.layout().volumes())
+    }
+
+    pub fn measure(&self) -> f64 {
+        *self.measure.get_or_init(|| self.volumes().iter().sum())
+    }
+
+    /// The unknowns that other pieces may hold too.
+    pub fn candidates(&self) -> Vec<Unknown> {
+        self.numbering.labelled.keys().copied().collect()
+    }
+
+    /// Sets the order of the values and fluxes that this solver takes and returns.
+    pub fn share(&mut self, shared: &[Unknown]) {
+        self.shared = shared.iter().map(|unknown| self.numbering.labelled[unknown]).collect();
+        let components = self.layout().components;
+        if components > 1 {
+            let points: rustc_hash::FxHashMap<usize, Point> =
+                self.layout().shared_nodes().map(|(node, _, shared_node)| (node, shared_node.at)).collect();
+            let place = |dof: usize| {
+                [points[&(dof / components)], std::array::from_fn(|axis| f64::from(axis == dof % components))]
+            };
+            self.places = Some(self.shared.iter().map(|&dof| place(dof as usize)).collect());
+        }
+    }
+
+    /// How many unknowns are inner ones, and how many shared.
+    pub fn sizes(&self) -> [usize; 2] {
+        [self.numbering.count - self.shared.len(), self.shared.len()]
+    }
+
+    pub fn shared_values(&self) -> Vec<f64> {
+        self.shared.iter().map(|&dof| self.values[dof as usize]).collect()
+    }
+
+    /// Also gives one value to all degrees of freedom that have the same unknown.
+    pub fn set_shared_values(&mut self, values: &[f64]) {
+        let mut free = self.free_values();
+        let unknowns = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize] as usize);
+        unknowns.zip(values).for_each(|(unknown, &value)| free[unknown] = value);
+        self.set_free_values(&free);
+    }
+
+    /// Whether the piece's own conditions fix the level of its solution. The last assembly tells best, if there is one.
+    pub fn is_anchored(&self) -> bool {
+        let properties = self.equation.properties();
+        properties.has_feedback
+            || self.operator.as_ref().map_or(properties.is_anchored, |operator| operator.is_anchored)
+    }
+
+    /// The sum of the cells' loads and that of their magnitudes, as of the last assembly.
+    pub fn cell_loads(&self) -> [f64; 2] {
+        self.load.in_cells
+    }
+
+    /// The own nodes at which the supply of heat rises with `u`, as of the last assembly.
+    pub fn gaining_nodes(&self) -> impl Iterator<Item = usize> {
+        self.load.gains.iter().take(self.layout().mesh.points.len()).positions(|&gains| gains)
+    }
+
+    pub fn state(&self, time_level: TimeLevel) -> State<'_> {
+        let past = (!self.past[0].is_empty()).then(|| [&self.past[0][..], &self.past[1][..]]);
+        let (multipliers, perturbation) = (&self.multipliers[..], self.perturbation);
+        State {
+            time_level,
+            values: &self.values,
+            past,
+            inputs: Some(&self.inputs),
+            multipliers,
+            perturbation,
+            ..State::default()
+        }
+    }
+
+    /// Each degree of freedom that a boundary holds, with its value.
+    fn dirichlet_values(&self, state: &State) -> Result<Vec<(usize, f64)>> {
+        let (layout, mut values) = (self.equation.layout(), Vec::new());
+        for (node, _, shared_node) in layout.shared_nodes() {
+            for constraints in shared_node.constraints.chunk_by(|a, b| a.component == b.component) {
+                // `give` sets what only an outside solver holds.
+                let constraints =
+                    &constraints[usize::from(layout.field.is_scalar() && constraints[0].boundary.is_none())..];
+                let Some(first) = constraints.first() else { continue };
+                let each = constraints.iter().map(|&constraint| {
+                    self.equation.dirichlet_value(constraint, shared_node.at, Locus::Node(node), state)
+                });
+                let mean = each.sum::<Result<f64>>()? / constraints.len() as f64;
+                values.push((node * layout.components + usize::from(first.component), mean));
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn apply_dirichlet(&mut self, time_level: TimeLevel) -> Result<()> {
+        let values = self.dirichlet_values(&self.state(time_level))?;
+        values.into_iter().for_each(|(dof, value)| self.values[dof] = value);
+        Ok(())
+    }
+
+    /// Sets the nodes that only outside solvers hold: to these values, or else to zero.
+    pub fn give(&mut self, values: &rustc_hash::FxHashMap<Label, f64>) {
+        let layout = self.equation.layout();
+        self.has_given_ghosts |= layout.piece.surrogate.is_some();
+        for (node, _, shared_node) in layout.shared_nodes().filter(|(_, _, shared_node)| {
+            matches!(shared_node.constraints[..], [DirichletConstraint { boundary: None, .. }])
+        }) {
+            (self.values[node], self.has_given_ghosts) = (values.get(&shared_node.label).copied().unwrap_or(0.0), true);
+        }
+    }
+
+    /// Linearises the equation about the present values.
+    pub fn assemble(&mut self, Assembly { time_level, jacobian, drive, damping }: Assembly) -> Result<()> {
+        let (properties, last) = (self.equation.properties(), self.last.as_ref());
+        let has_news = last.is_none_or(|last| {
+            (last.time_level.time, last.time_level.inside) != (time_level.time, time_level.inside)
+                || (properties.inputs_reach != Reach::Nothing && !Arc::ptr_eq(&last.inputs, &self.inputs))
+        });
+        let is_other_matrix = |last: &LastAssembly| {
+            last.time_level.weights[0] != time_level.weights[0] || last.damping.unwrap_or(0.0) != damping.unwrap_or(0.0)
+        };
+        let wants_operator = last.is_none_or(is_other_matrix)
+            || properties.is_nonlinear
+            || (properties.matrix_varies && has_news)
+            || (damping.is_some() && self.operator.is_none());
+        let has_new_load = self.has_given_ghosts
+            || properties.matrix_varies
+            || (properties.load_varies && has_news)
+            || last.is_some_and(|last| last.damping.is_some());
+        // Increments have loads of their own, and meet the Dirichlet conditions by themselves.
+        let wants_load = wants_operator || (has_new_load && damping.is_none());
+        if damping.is_none() {
+            self.apply_dirichlet(time_level)?;
+        }
+
+        let is_stored = !self.past[0].is_empty() && self.layout().equation.is_some_and(|it| it.capacity.is_some());
+        let keeps_storage = is_stored && !(properties.is_nonlinear || properties.matrix_varies);
+        if keeps_storage && self.storage.is_none() {
+            self.storage = Some(assemble_storage(&*self.equation, &self.state(time_level))?);
+        }
+        self.is_load_steady = true;
+        if wants_load {
+            let whole = self.state(time_level);
+            let state = State { jacobian, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
+            let (load, operator) =
+                assemble(&*self.equation, &self.numbering, &state, wants_operator, damping.unwrap_or(0.0))?;
+            if keeps_storage && load.values != self.load.values {
+                (self.is_load_steady, self.substituted) = (false, None);
+            }
+            self.load = load;
+            if let Some(operator) = operator {
+                if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
+                    (self.condensed, self.has_new_matrix) = (None, true);
+                }
+                self.operator = Some(operator);
+            }
+        }
+        self.last = Some(LastAssembly { time_level, damping, inputs: self.inputs.clone() });
+        Ok(())
+    }
+
+    /// The residual of the last assembly at the present values, for the inner unknowns and then the shared ones.
+    pub fn residual(&mut self) -> Vec<f64> {
+        self.order();
+        let (mut residual, x) = (self.whole_load(), self.free_values());
+        let matrix = &self.operator.as_ref().expect("a nonlinear model keeps its matrices").matrix;
+        matrix.multiply_add(-1.0, &x, &mut residual);
+        residual
+    }
+
+    fn order(&mut self) {
+        if self.dissection.is_some() {
+            return;
+        }
+        let shared: Vec<u32> = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize]).collect();
+        let (positions, dissection) = ordering::order(self.equation.layout(), &self.numbering, &shared);
+        let operator = self.operator.as_mut().expect("assembly comes first");
+        operator.matrix = operator.matrix.permuted(&positions);
+        for vector in [&mut self.load.values, &mut operator.leak, &mut operator.slack, &mut operator.shift] {
+            let natural = vector.clone();
+            positions.iter().zip(natural).for_each(|(&position, value)| vector[position as usize] = value);
+        }
+        self.numbering
+            .unknowns
+            .iter_mut()
+            .filter(|unknown| **unknown != NONE)
+            .for_each(|unknown| *unknown = positions[*unknown as usize]);
+        self.numbering.labelled = Default::default();
+        self.dissection = Some(dissection);
+    }
+
+    pub fn is_factored(&self) -> bool {
+        self.condensed.is_some()
+    }
+
+    /// Readies `solver` for the last assembly.
+    pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
+        self.order();
+        let is_new = self.condensed.is_none();
+        let (foreseen, layout) = (self.foreseen_load().filter(|_| !is_new), self.equation.layout());
+        if is_new {
+            let (operator, dissection) = (
+                self.operator.as_ref().expect("assembly comes first"),
+                self.dissection.as_ref().expect("just ordered"),
+            );
+            let condensed = Condensed::new(operator, dissection, self.places.as_deref());
+            self.condensed = Some(condensed.map_err(|_| singular(layout.subdomain))?);
+        }
+        if !keeps_matrix && !self.equation.properties().matrix_varies {
+            self.operator = None;
+        }
+        let own = &self.values[..layout.mesh.points.len() * layout.components];
+        // What a piece reached in the last step or iterate is as good a measure as a solve of its own.
+        let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
+        let known = if has_solved { max_abs(own) } else { self.largest_held_value() };
+        let load = foreseen.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
+        self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
+        Ok(())
+    }
+
+    pub fn solver(&self) -> &dyn Solver {
+        self.condensed.as_ref().expect("condensing comes first")
+    }
+
+    /// Sets the field that goes with these shared values.
+    pub fn expand(&mut self, shared: &[f64]) {
+        let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
+        self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = solved[unknown]);
+    }
+
+    /// The values that `expand` would set.
+    pub fn expanded(&self, shared: &[f64]) -> Vec<f64> {
+        self.with_free_values(&self.condensed.as_ref().expect("condensing comes first").expand(shared))
+    }
+
+    pub fn check_finite(&self, time_level: TimeLevel) -> Result<()> {
+        let layout = self.layout();
+        let own = &self.values[..layout.mesh.points.len() * layout.components];
+        if max_abs(own).is_finite() {
+            return Ok(());
+        }
+        let dof = own.iter().position(|value| !value.is_finite()).expect("the largest is one");
+        let spot = layout.evaluator(time_level).at(layout.mesh.points[dof / layout.components], 0.0);
+        Err(Fault::run(format!(
+            "the solution is not finite {}; look for data near 1e±300, or a solution that grows without bound",
+            spot.describe()
+        )))
+    }
+
+    /// Frees all but the values.
+    pub fn retire(&mut self) {
+        (self.condensed, self.operator, self.storage, self.last) = (None, None, None, None);
+        self.substituted = None;
+    }
+}
+
+pub fn singular(subdomain: &Subdomain) -> Fault {
+    Fault::run(format!(
+        "{}: the equations of subdomain \"{}\" are singular to working precision; look for coefficients or cells that \
+         differ by 1e15 or more, or a level that is fixed only very weakly",
+        subdomain.place, subdomain.name
+    ))
+}

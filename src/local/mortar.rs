@@ -1,0 +1,193 @@
+//! Where a stand-in has Nitsche's terms, it cannot tell the true flux from its own cells. A multiplier takes the place
+//! of that flux, and each round sets it to the L2 projection of the flux that the term carried (Uzawa's method).
+//!
+//! Multipliers have the nodes of the solver's own faces, patch by smooth patch, as in the mortar method. A node on the
+//! rim of a patch has other duties, so its multiplier continues those nearby: level, or at second order, straight.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use ndarray::{Array1, Array2};
+use ndarray_linalg::Solve;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{LocalSystem, Replica};
+use crate::fault::Result;
+use crate::linalg::{Singular, SparseFactor, SparseMatrix, Symmetry, Triplets};
+use crate::mesh::contact::Region;
+use crate::mesh::{Order, Point, classes, point};
+use crate::model::InterfaceId;
+use crate::physics::Term;
+use crate::physics::stand_in::penalties;
+use crate::protocol::{Role, Surface, TimeLevel};
+
+/// Normals that agree less than this meet in an edge, where the flux jumps.
+const SMOOTH: f64 = 0.9;
+/// A node has a multiplier of its own only if this much of one of its facets is tied.
+const COVERED: f64 = 0.9;
+
+/// A boundary, or an interface with the neighbour there.
+type Duty = std::result::Result<(InterfaceId, usize), usize>;
+
+/// All that one duty covers of one facet.
+struct Tile {
+    duty: Duty,
+    local: usize,
+    surfaces: Vec<usize>,
+    /// In the whole part, and in the cell.
+    nodes: Vec<u32>,
+    locals: &'static [usize],
+    positions: Vec<Point>,
+    normal: Point,
+    mass: Array2<f64>,
+    whole: f64,
+    penalty: f64,
+    /// For each node, its value as a sum of multipliers with weights.
+    shares: Vec<Vec<(usize, f64)>>,
+}
+
+pub struct Mortar {
+    tiles: Vec<Tile>,
+    gram: Option<SparseFactor>,
+    /// For each multiplier.
+    pub penalties: Vec<f64>,
+}
+
+fn duty(surface: &Surface) -> Duty {
+    match surface.role {
+        Role::Interface { id, neighbour, .. } => Ok((id, neighbour)),
+        Role::Boundary { index, .. } => Err(index),
+    }
+}
+
+/// Also returns the nodes that are held, joined or lent.
+fn tiles(locals: &[LocalSystem], replica: &Replica) -> (Vec<Tile>, FxHashSet<u32>) {
+    let (mut tiles, mut busy) = (IndexMap::new(), FxHashSet::default());
+    for (local, layout) in locals.iter().map(LocalSystem::layout).enumerate() {
+        let surrogate = layout.piece.surrogate.as_ref().expect("these are a stand-in's pieces");
+        let surrogate = &surrogate.refitted(replica.factor, replica.leaks());
+        let taken = layout
+            .shared_nodes()
+            .filter(|(_, _, shared_node)| shared_node.is_joined || !shared_node.constraints.is_empty());
+        busy.extend(taken.filter_map(|(node, ..)| layout.piece.nodes.get(node)));
+        for (index, (surface, penalty)) in layout.surfaces.iter().zip(penalties(layout, surrogate)).enumerate() {
+            let nodes = layout.facet_nodes(surface);
+            let in_part = nodes.iter().map(|&node| layout.piece.nodes[node as usize]);
+            if !surface.is_penalised() {
+                busy.extend(in_part.filter(|_| duty(surface).is_ok()));
+                continue;
+            }
+            let (cell, facet, points) = layout.quadrature(surface);
+            let tile = tiles.entry((local, surface.cell, surface.side, duty(surface))).or_insert_with(|| Tile {
+                duty: duty(surface),
+                local,
+                surfaces: Vec::new(),
+                nodes: in_part.collect(),
+                locals: cell.shape.sides()[usize::from(surface.side)].nodes(layout.element),
+                positions: nodes.iter().map(|&node| layout.mesh.point(node)).collect(),
+                normal: facet.normal(),
+                mass: Array2::zeros((nodes.len(), nodes.len())),
+                whole: Region::Whole.measure(layout.space, &facet),
+                penalty,
+                shares: Vec::new(),
+            });
+            tile.surfaces.push(index);
+            for at in points {
+                let values = facet.shape.basis(layout.element, at.xi).values;
+                tile.mass.indexed_iter_mut().for_each(|((i, j), entry)| *entry += at.weight * values[i] * values[j]);
+            }
+        }
+    }
+    // A checkpoint keeps the multipliers in this order, which no splitting changes.
+    (tiles.into_values().sorted_by(|a, b| (&a.nodes, a.duty).cmp(&(&b.nodes, b.duty))).collect(), busy)
+}
+
+/// The weights with which the `free` multipliers, each with its position, give the value at `x`.
+fn continued(free: &[(usize, Point)], x: Point, normal: Point, order: Order, dim: usize) -> Vec<(usize, f64)> {
+    let count = if order == Order::First { 1 } else { [2, 10][dim - 2] };
+    let distance = |free: &(usize, Point)| point::distance(free.1, x);
+    let near = free.iter().k_smallest_by(count, |a, b| distance(a).total_cmp(&distance(b))).collect_vec();
+    let (centre, reach) = (point::mean(near.iter().map(|free| free.1)), distance(near[near.len() - 1]));
+    let offset = |y: Point| {
+        let offset = point::scale(point::sub(y, centre), reach.recip());
+        point::sub(offset, point::scale(normal, point::dot(offset, normal)))
+    };
+    // A line by least squares. Along directions in which the points do not spread, it is level.
+    let offsets = Array2::from(near.iter().map(|free| offset(free.1)).collect_vec());
+    let spread = offsets.t().dot(&offsets);
+    let damped = spread.dot(&spread) + 1e-13 * Array2::<f64>::eye(3);
+    let slope = damped.solve(&spread.dot(&Array1::from_iter(offset(x)))).unwrap_or_else(|_| Array1::zeros(3));
+    near.iter().zip(offsets.dot(&slope)).map(|(free, tilt)| (free.0, 1.0 / near.len() as f64 + tilt)).collect()
+}
+
+impl Mortar {
+    /// `locals` are all the pieces of one stand-in.
+    pub fn new(locals: &[LocalSystem], replica: &Replica) -> Result<Self, Singular> {
+        let ((mut tiles, busy), layout) = (tiles(locals, replica), locals[0].layout());
+        let mut around = IndexMap::<u32, Vec<usize>>::new();
+        for (index, tile) in tiles.iter().enumerate() {
+            tile.nodes.iter().for_each(|&node| around.entry(node).or_default().push(index));
+        }
+        let continues = |&[a, b]: &[usize; 2]| {
+            tiles[a].duty == tiles[b].duty && point::dot(tiles[a].normal, tiles[b].normal) > SMOOTH
+        };
+        let links = around.values().flat_map(|near| near.iter().copied().array_combinations()).filter(continues);
+        let patch_of = classes(tiles.len(), links);
+
+        let (mut own, mut penalties) = (FxHashMap::default(), Vec::new());
+        let mut free = vec![Vec::new(); tiles.len()];
+        for (&node, near) in around.iter().filter(|(node, _)| !busy.contains(*node)) {
+            let covered = near.iter().map(|&index| &tiles[index]).find(|tile| tile.mass.sum() >= COVERED * tile.whole);
+            if let (Some(tile), Ok(patch)) = (covered, near.iter().map(|&index| patch_of[index]).all_equal_value()) {
+                let place = tile.nodes.iter().position(|&other| other == node).expect("it is a tile of this node");
+                free[patch].push((penalties.len(), tile.positions[place]));
+                own.insert(node, penalties.len());
+                penalties.push(tile.penalty);
+            }
+        }
+        let mut entries = Triplets::new(Symmetry::Definite, 0);
+        for (tile, patch) in tiles.iter_mut().zip(patch_of) {
+            if free[patch].is_empty() {
+                free[patch].push((penalties.len(), point::mean(tile.positions.iter().copied())));
+                penalties.push(tile.penalty);
+            }
+            let share = |(node, &x): (&u32, &Point)| match (own.get(node), &free[patch][..]) {
+                (Some(&multiplier), _) | (_, &[(multiplier, _)]) => vec![(multiplier, 1.0)],
+                (None, free) => continued(free, x, tile.normal, layout.element, layout.space.dim),
+            };
+            tile.shares = tile.nodes.iter().zip(&tile.positions).map(share).collect();
+            for ((i, j), mass) in tile.mass.indexed_iter() {
+                let pairs = tile.shares[i].iter().cartesian_product(&tile.shares[j]).filter(|(a, b)| a.0 >= b.0);
+                pairs.for_each(|(a, b)| entries.add(a.0 as u32, b.0 as u32, a.1 * b.1 * mass));
+            }
+        }
+        let gram = (!tiles.is_empty()).then(|| SparseFactor::new(&SparseMatrix::new(penalties.len(), &entries)));
+        Ok(Self { tiles, gram: gram.transpose()?, penalties })
+    }
+
+    pub fn apply(&self, multipliers: &[f64], locals: &mut [LocalSystem]) {
+        for tile in &self.tiles {
+            let value = |shares: &Vec<(usize, f64)>| shares.iter().map(|&(of, weight)| weight * multipliers[of]).sum();
+            let values = std::array::from_fn(|node| tile.shares.get(node).map_or(0.0, value));
+            let local = &mut locals[tile.local];
+            local.multipliers.resize(local.equation.layout().surfaces.len(), [0.0; 9]);
+            tile.surfaces.iter().for_each(|&surface| local.multipliers[surface] = values);
+        }
+    }
+
+    /// The multipliers that the pieces' present values ask for.
+    pub fn next(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
+        let (mut multipliers, mut term) = (vec![0.0; self.penalties.len()], Term::new(1, Symmetry::General));
+        for tile in &self.tiles {
+            let local = &locals[tile.local];
+            for surface in &tile.surfaces {
+                local.equation.term(local.layout().mesh.cell_count() + surface, &local.state(time_level), &mut term)?;
+                for (&row, shares) in tile.locals.iter().zip(&tile.shares) {
+                    let outflow = term.residual(row, &local.values);
+                    shares.iter().for_each(|&(of, weight)| multipliers[of] -= weight * outflow);
+                }
+            }
+        }
+        self.gram.iter().for_each(|gram| gram.solve(&mut multipliers));
+        Ok(multipliers)
+    }
+}

@@ -1,0 +1,28 @@
+//! What the coordinates of a mesh stand for.
+
+use serde::{Deserialize, Serialize};
+
+use super::map::Frame;
+use super::quadrature::QuadraturePoint;
+use super::{CellMap, Point};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coordinates {
+    pub dim: usize,
+    /// The plane is turned about the line `x = 0`.
+    pub is_axisymmetric: bool,
+}
+
+impl Coordinates {
+    /// The length of the line that a point of the mesh stands for.
+    #[inline(always)]
+    pub fn girth(self, x: Point) -> f64 {
+        if self.is_axisymmetric { std::f64::consts::TAU * x[0] } else { 1.0 }
+    }
+
+    /// The volume that a quadrature point stands for.
+    #[inline(always)]
+    pub fn weight(self, map: &CellMap, at: &QuadraturePoint, frame: &Frame) -> f64 {
+        at.weight * frame.measure * if self.is_axisymmetric { self.girth(map.position(at)) } else { 1.0 }
+    }
+}

@@ -1,0 +1,107 @@
+//! A subdomain's equation for `u` or for a named field.
+
+use super::item::{Item, Value};
+use super::layers::Layers;
+use super::reader::Reader;
+use super::values::{Context, Range, optional};
+use super::vocabulary::SOURCES;
+use super::{Diffusion, Placed, ScalarEquation, Source, diffusion, element};
+use crate::expr::Expr;
+
+const MAX_SUBSTEPS: usize = 100_000;
+
+pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool) -> Option<ScalarEquation> {
+    let diffusion = match layers.get(reader, "diffusion") {
+        Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
+        None if is_elastic => {
+            layers.missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the part is purely elastic")
+        }
+        None => layers.missing(reader, "has no `diffusion`; give it here, in its material or under [defaults]"),
+    };
+    let (equation, substeps) = (with_diffusion(reader, layers, diffusion), substeps(reader, layers).unwrap_or(1));
+    Some(ScalarEquation { substeps, ..equation? })
+}
+
+/// `layers` are those of the field's own tables.
+pub fn read_named(reader: &mut Reader, layers: &Layers) -> Option<ScalarEquation> {
+    let diffusion = match layers.get(reader, "diffusion").filter(|item| !matches!(item.value, Value::Flag(false))) {
+        Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
+        None => match layers.get(reader, "velocity") {
+            Some(item) => reader.reject(&item, "needs the field's `diffusion`; give that, however small it is"),
+            None => Some(layers.owner.placed(Diffusion::Scalar(Expr::constant(0.0)))),
+        },
+    };
+    let (equation, element) = (with_diffusion(reader, layers, diffusion), element::read(reader, layers));
+    Some(ScalarEquation { element, ..equation? })
+}
+
+fn with_diffusion(
+    reader: &mut Reader,
+    layers: &Layers,
+    diffusion: Option<Placed<Diffusion>>,
+) -> Option<ScalarEquation> {
+    let source = source(reader, layers);
+    let reaction = layers.get(reader, "reaction");
+    let reaction = reader.expr_or(reaction.as_ref(), Context::COEFFICIENT, 0.0, layers.owner);
+    let velocity = layers.get(reader, "velocity").map(|item| reader.vector(&item, Context::COEFFICIENT));
+    let may_be_static = reader.scope.subject.is_named() && layers.get(reader, "capacity").is_none();
+    let is_stored = reader.setting.is_transient && !may_be_static;
+    let capacity = capacity(reader, layers, is_stored, velocity.is_some());
+    let initial = match is_stored {
+        true => require(reader, layers, "initial", "[time]"),
+        false => layers.get(reader, "initial"),
+    };
+    let [initial, exact] =
+        [initial, layers.get(reader, "exact")].map(|item| reader.placed_expr(&item?, Context::GIVEN));
+    Some(ScalarEquation {
+        diffusion: diffusion?,
+        element: None,
+        source: source?,
+        reaction: reaction?,
+        velocity: optional(velocity)?,
+        capacity,
+        initial,
+        exact,
+        substeps: 1,
+    })
+}
+
+fn require(reader: &mut Reader, layers: &Layers, key: &'static str, user: &str) -> Option<Item> {
+    let subject = reader.scope.subject;
+    let owner =
+        if subject.is_named() { format!(" for field {}", reader.scope.field_name(subject)) } else { String::new() };
+    layers.require(reader, key, &format!("which {user} needs{owner}"))
+}
+
+fn source(reader: &mut Reader, layers: &Layers) -> Option<Placed<Source>> {
+    match layers.one_of(reader, SOURCES) {
+        Some(("total_source", item)) => Some(item.placed(Source::Total(reader.expr(&item, Context::TOTAL)?))),
+        density => {
+            let item = density.as_ref().map(|found| &found.1);
+            let Placed { value, place } = reader.expr_or(item, Context::COEFFICIENT, 0.0, layers.owner)?;
+            Some(Placed { value: Source::Density(value), place })
+        }
+    }
+}
+
+/// Only where the equation has a use for it.
+fn capacity(reader: &mut Reader, layers: &Layers, is_stored: bool, moves: bool) -> Option<Placed<Expr>> {
+    let (item, range) = if is_stored {
+        (require(reader, layers, "capacity", "[time]"), Range::POSITIVE)
+    } else if moves {
+        (require(reader, layers, "capacity", "`velocity`"), Range::NOT_NEGATIVE)
+    } else {
+        (layers.get(reader, "capacity"), Range::NOT_NEGATIVE)
+    };
+    reader.limited(&item?, Context::COEFFICIENT, &range).filter(|_| is_stored || moves)
+}
+
+pub fn substeps(reader: &mut Reader, layers: &Layers) -> Option<usize> {
+    let item = layers.get(reader, "substeps")?;
+    let substeps = reader.count(&item, 1, MAX_SUBSTEPS)?;
+    if substeps > 1 && !reader.setting.is_transient {
+        layers.forbid(reader, "substeps", "has no effect in a steady model; add [time], or remove this");
+        return None;
+    }
+    Some(substeps)
+}

@@ -1,0 +1,240 @@
+//! The laws of heat at one point, whatever discretises them.
+
+use itertools::Itertools;
+
+use super::conductivity::Conductivity;
+use super::inputs::Locus;
+use super::{Dual, MaterialPoint, Properties, Reach, Sign, State, Term};
+use crate::expr::{Expr, Variable};
+use crate::fault::Result;
+use crate::linalg::Symmetry;
+use crate::mesh::{Point, Shape, quadrature};
+use crate::model::{FluxLaw, InterfaceLaw, Law, ScalarEquation, Source, Transmission};
+use crate::protocol::{DirichletConstraint, Role};
+use crate::space::Layout;
+
+pub struct Coefficients<'m> {
+    pub heat: &'m ScalarEquation,
+    pub conductivity: Conductivity<'m>,
+    pub properties: Properties,
+    absolute_zero: f64,
+    /// That of the whole subdomain.
+    measure: f64,
+}
+
+/// The equation at a point, without diffusion: `rate + carriage · grad u`.
+pub struct Balance {
+    /// Storage and reaction, less the source.
+    pub rate: Dual,
+    /// The negative slope that a negative `reaction` gives the rate. It makes waves, which stability leaves out.
+    wave_slope: f64,
+    pub capacity: Dual,
+    /// Capacity times velocity.
+    pub carriage: [Dual; 3],
+}
+
+impl Balance {
+    /// The rate that a term is to use in this state.
+    #[inline]
+    pub fn rate_in(&self, state: &State, term: &mut Term) -> Dual {
+        let slope = self.rate.slopes[0] - self.wave_slope;
+        let supply = term.note_gain(-slope, state);
+        if state.perturbation.is_none() {
+            return self.rate;
+        }
+        Dual { value: self.rate.value - supply, slopes: [slope, 0.0, 0.0] }
+    }
+}
+
+/// The mean of a capacity between the spot's `u` and `other`. Times their difference, it is that of the stored heat.
+#[inline]
+pub fn mean_capacity(capacity: &Expr, spot: &MaterialPoint, other: Dual) -> Dual {
+    if !capacity.uses(Variable::U) {
+        return spot.unchecked(capacity);
+    }
+    let rule = quadrature::rule(Shape::Line, 3);
+    let shares = (0..8).flat_map(|part| rule.iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0));
+    let values = shares.map(|s| spot.evaluator.at(spot.x, (spot.u - other) * s + other).unchecked(capacity));
+    values.fold(Dual::default(), |a, b| a + b) / 16.0
+}
+
+impl<'m> Coefficients<'m> {
+    pub fn new(layout: &Layout<'m>) -> Self {
+        let heat = layout.equation.expect("the field is a scalar");
+        let conductivity = Conductivity::new(&heat.diffusion, layout.space.dim);
+        let absolute_zero = layout.model.absolute_zero.unwrap_or(0.0);
+        Self { heat, conductivity, properties: properties(layout, heat), absolute_zero, measure: layout.piece.measure }
+    }
+
+    /// `past` has `u` at this point in the last two time steps.
+    #[inline]
+    pub fn balance(&self, spot: &MaterialPoint, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
+        let ScalarEquation { source, reaction, velocity, capacity, .. } = self.heat;
+        let supply = match &source.value {
+            Source::Density(density) => spot.read_supply("source", density, &source.place)?,
+            Source::Total(total) => spot.read_supply("total_source", total, &source.place)? / self.measure,
+        };
+        let reaction = spot.read("reaction", reaction, Sign::Any)?;
+        let absorbed = reaction * spot.u;
+        let mut balance = Balance {
+            rate: absorbed - supply,
+            wave_slope: if reaction.value < 0.0 { absorbed.slopes[0].min(0.0) } else { 0.0 },
+            capacity: Dual::default(),
+            carriage: Default::default(),
+        };
+        let Some(capacity) = capacity else { return Ok(balance) };
+        balance.capacity = spot.read("capacity", capacity, Sign::NotNegative)?;
+        if let Some(velocity) = velocity {
+            balance.carriage = spot.read_vector("velocity", velocity)?.map(|speed| speed * balance.capacity);
+        }
+        // Differences of the stored heat, so that none is lost when the capacity changes within a step.
+        let stored = |from: f64, to: Dual| {
+            if !capacity.value.uses(Variable::U) {
+                return (to - from) * balance.capacity;
+            }
+            (to - from) * mean_capacity(&capacity.value, &spot.evaluator.at(spot.x, to), from.into())
+        };
+        if weights[0] != 0.0 {
+            balance.rate = balance.rate + stored(past[0], spot.u) * weights[0]
+                - stored(past[1], past[0].into()).value * weights[1];
+        }
+        Ok(balance)
+    }
+
+    /// For each unit of area. `measure` is that of the whole boundary, if it has a `total_influx`.
+    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, spot: &MaterialPoint) -> Result<Dual> {
+        let mut outflow = Dual::default();
+        if let Some(influx) = &law.influx {
+            outflow = -spot.read_supply("influx", &influx.value, &influx.place)?;
+        }
+        if let Some((total, measure)) = law.total_influx.as_ref().zip(measure) {
+            outflow = -spot.read_supply("total_influx", &total.value, &total.place)? / measure;
+        }
+        if let Some([film, ambient]) = &law.convection {
+            outflow = outflow
+                + spot.read("convection", film, Sign::NotNegative)?
+                    * (spot.u - spot.read("ambient", ambient, Sign::Any)?);
+        }
+        if let Some([emission, ambient]) = &law.radiation {
+            // An odd power, so that an iterate below absolute zero is drawn back.
+            let power = |u: Dual| {
+                let absolute = u - self.absolute_zero;
+                absolute * absolute * absolute * absolute.abs()
+            };
+            let ambient = spot.read("ambient", ambient, Sign::Any)?;
+            outflow = outflow + spot.read("radiation", emission, Sign::NotNegative)? * (power(spot.u) - power(ambient));
+        }
+        Ok(outflow)
+    }
+}
+
+pub fn dirichlet_value(
+    layout: &Layout,
+    constraint: DirichletConstraint,
+    at: Point,
+    locus: Locus,
+    state: &State,
+) -> Result<f64> {
+    let law = constraint.boundary.and_then(|index| layout.model.boundaries[index as usize].laws.get(&layout.field));
+    let Some(Law::Value(value)) = law else { unreachable!("only a value holds a scalar field") };
+    Ok(layout.evaluator_at(state, locus).at(at, 0.0).read("value", value, Sign::Any)?.value)
+}
+
+/// The transmission conditions that the piece assembles.
+fn transmissions<'m>(layout: &Layout<'m>) -> Vec<&'m Transmission> {
+    let coupled = layout.surfaces.iter().filter(|surface| surface.coupling().is_some());
+    let ids = coupled.filter_map(|surface| if let Role::Interface { id, .. } = surface.role { Some(id) } else { None });
+    ids.dedup().unique().filter_map(|id| layout.model.transmission(id, layout.field)).collect()
+}
+
+/// Those on the piece's surfaces and nodes.
+fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
+    let on_surfaces = layout
+        .surfaces
+        .iter()
+        .filter_map(|surface| if let Role::Boundary { index, .. } = surface.role { Some(index) } else { None });
+    let on_nodes = layout
+        .shared_nodes()
+        .flat_map(|(_, _, shared_node)| &shared_node.constraints)
+        .filter_map(|constraint| Some(constraint.boundary? as usize));
+    let indices = on_surfaces.chain(on_nodes).dedup().unique();
+    indices.filter_map(|index| layout.model.boundaries[index].laws.get(&layout.field)).collect()
+}
+
+fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
+    let (model, boundaries, transmissions) = (layout.model, boundary_laws(layout), transmissions(layout));
+    // What flows into a neighbour is this piece's to assemble.
+    let neighbours = layout.ghosts.iter().map(|ghost| ghost.subdomain).dedup().unique();
+    let neighbours = neighbours.filter_map(|index| model.subdomains[index].equations.get(&layout.field));
+    let carriers = [heat].into_iter().chain(neighbours).filter(|heat| heat.velocity.is_some()).collect_vec();
+    let carriage = || {
+        carriers.iter().flat_map(|heat| {
+            heat.velocity.iter().flat_map(|velocity| &velocity.value).chain(heat.capacity.iter().map(|c| &c.value))
+        })
+    };
+
+    let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).map(|(expr, _)| expr);
+    let all = || {
+        let placed = heat.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
+        placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage())
+    };
+    let (source, reacts) = (heat.source.value.expr(), heat.reaction.value.as_constant() != Some(0.0));
+    let uses_solution = |expr: &Expr| expr.uses_any(&Variable::SOLUTION);
+    let varies = |expr: &Expr| expr.uses(Variable::T) || expr.has_inputs();
+    let is_linear = heat.is_linear()
+        && boundaries.iter().all(|law| law.is_linear())
+        && transmissions.iter().all(|it| it.is_linear());
+    let is_general_law =
+        |it: &&Transmission| !matches!(&it.law, InterfaceLaw::Jump(law) if law.ratio.value.as_constant() == Some(1.0));
+    let is_general = all().any(uses_solution)
+        || !carriers.is_empty()
+        || transmissions.iter().any(is_general_law)
+        || may_be_negative(layout, &heat.reaction.value);
+
+    let in_load_alone = |expr: &Expr| {
+        let mut of_boundaries = boundaries.iter().flat_map(|law| match law {
+            Law::Value(value) => [Some(value), None],
+            Law::Flux(flux) => [
+                flux.influx.as_ref().or(flux.total_influx.as_ref()),
+                flux.convection.as_ref().map(|[_, ambient]| ambient),
+            ],
+        });
+        std::ptr::eq(expr, source)
+            || of_boundaries.any(|known| known.is_some_and(|known| std::ptr::eq(expr, &known.value)))
+    };
+    let anchors = |law: &&Law| match law {
+        Law::Value(_) => true,
+        Law::Flux(flux) => {
+            flux.convection.iter().chain(&flux.radiation).any(|[film, _]| film.value.as_constant() != Some(0.0))
+        }
+    };
+    let inputs_reach = match () {
+        _ if heat.diffusion.value.entries().any(Expr::has_inputs) => Reach::Whole,
+        _ if heat.expressions().any(|(expr, _)| expr.has_inputs()) => Reach::Sources,
+        _ if all().any(Expr::has_inputs) => Reach::Surfaces,
+        _ => Reach::Nothing,
+    };
+    // The loads of the last assembly stand for the source in the flows, unless that may have changed since.
+    let has_plain_source = source.as_constant() == Some(0.0) || !(source.has_inputs() || layout.field.is_named());
+    Properties {
+        symmetry: if is_general { Symmetry::General } else { Symmetry::Definite },
+        is_nonlinear: !is_linear || carriage().any(uses_solution),
+        matrix_varies: all().any(|expr| varies(expr) && (uses_solution(expr) || !in_load_alone(expr))),
+        load_varies: all().any(varies),
+        has_feedback: [source, &heat.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
+        absorbs: heat.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
+        is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && heat.capacity.is_some()),
+        inputs_reach,
+    }
+}
+
+fn may_be_negative(layout: &Layout, reaction: &Expr) -> bool {
+    let is_negative_in = |cell: usize| {
+        let map = layout.mesh.cell_map(cell);
+        quadrature::rule(map.shape, layout.full_degree(map.form())).iter().any(|at| reaction.at(map.position(at)) < 0.0)
+    };
+    reaction.as_constant().map_or_else(
+        || reaction.uses(Variable::T) || reaction.has_inputs() || (0..layout.mesh.cell_count()).any(is_negative_in),
+        |constant| constant < 0.0,
+    )
+}

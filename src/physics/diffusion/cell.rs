@@ -1,0 +1,259 @@
+//! What each cell adds to the equation.
+
+use itertools::Itertools;
+
+use super::DiffusionForm;
+use crate::expr::Variable;
+use crate::fault::Result;
+use crate::mesh::point::{self, Point};
+use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::{CellMap, Form, MAX_NODES, Order};
+use crate::model::Source;
+use crate::physics::coefficients::Balance;
+use crate::physics::conductivity::{Tensor, along, times};
+use crate::physics::inputs::Locus;
+use crate::physics::{Dual, Jacobian, MaterialPoint, State, Term};
+use crate::space::{gradient, interpolate};
+
+/// The equation at one quadrature point.
+struct Sample<'m> {
+    spot: MaterialPoint<'m>,
+    weight: f64,
+    balance: Balance,
+}
+
+/// What the streamline-upwind Petrov-Galerkin method needs at one quadrature point.
+struct Stream {
+    /// Capacity times velocity, times the gradient of each basis function.
+    carried: [f64; MAX_NODES],
+    /// What each test function gains. These add up to zero, so that no heat is lost.
+    gains: [f64; MAX_NODES],
+    /// Whether they are those of the streamline method, rather than of an outlet or none.
+    follows_flow: bool,
+    gradients: [Point; MAX_NODES],
+    diffusion: Tensor,
+}
+
+impl DiffusionForm<'_> {
+    #[inline(always)]
+    pub(super) fn cell_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
+        // With the count known at compile time, the loops over the commonest cells unroll.
+        match nodes.len() {
+            3 => self.integrate_cell::<3>(cell, &nodes[..3], &map, state, term),
+            4 => self.integrate_cell::<4>(cell, &nodes[..4], &map, state, term),
+            6 => self.integrate_cell::<6>(cell, &nodes[..6], &map, state, term),
+            10 => self.integrate_cell::<10>(cell, &nodes[..10], &map, state, term),
+            _ => self.integrate_cell::<MAX_NODES>(cell, nodes, &map, state, term),
+        }
+    }
+
+    #[inline(always)]
+    fn integrate_cell<const CAPACITY: usize>(
+        &self,
+        cell: usize,
+        nodes: &[u32],
+        map: &CellMap,
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        term.reset(nodes, &[]);
+        if term.wants_stiffness {
+            self.add_diffusion::<CAPACITY>(cell, nodes, map, state, term)?;
+        }
+        let (element, space) = (self.layout.element, self.layout.space);
+        let uniform_source = match &self.coefficients.heat.source.value {
+            Source::Density(density) => density.as_constant(),
+            Source::Total(total) => total.as_constant().map(|total| total / self.layout.piece.measure),
+        };
+        let Some(source) = uniform_source.filter(|_| !self.coefficients.properties.absorbs) else {
+            return self.add_balance(cell, nodes, map, state, term);
+        };
+        for at in quadrature::rule(map.shape, self.layout.load_degree(map.form())) {
+            let values = &at.basis(element).values[..nodes.len()];
+            term.add_exchange(values, values, 0.0, space.weight(map, at, &map.frame(at)) * source);
+        }
+        Ok(())
+    }
+
+    /// `diffusion grad u · grad v`.
+    #[inline(always)]
+    pub(super) fn add_diffusion<const CAPACITY: usize>(
+        &self,
+        cell: usize,
+        nodes: &[u32],
+        map: &CellMap,
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let (layout, conductivity, count) = (&self.layout, &self.coefficients.conductivity, nodes.len());
+        let degree = if self.has_polynomial_flux(map.form()) {
+            2 * (layout.element as usize - 1)
+        } else {
+            layout.full_degree(map.form())
+        };
+        let iterate = self.iterate(state).filter(|_| conductivity.uses(Variable::U));
+        let (mut gradients, mut fluxes) = ([[0.0; 3]; CAPACITY], [[0.0; 3]; CAPACITY]);
+        for at in quadrature::rule(map.shape, degree) {
+            let (frame, basis) = (map.frame(at), at.basis(layout.element));
+            let (weight, u) =
+                (layout.space.weight(map, at, &frame), iterate.map_or(0.0, |u| interpolate(u, nodes, &basis.values)));
+            let [k, slope] = match conductivity.constant {
+                Some(k) => [k, Tensor::default()],
+                None => {
+                    let evaluator = layout.evaluator_at(state, Locus::Cell(cell, Some(at)));
+                    let at = |u: Dual| conductivity.at(&evaluator.at(map.position(at), u));
+                    // Beside a steep front a parabola swings beyond its nodes, to where the law may not hold.
+                    let of_nodes =
+                        |iterate: &[f64]| nodes.iter().map(|&node| iterate[node as usize]).minmax().into_option();
+                    let within = |(low, high): (f64, f64)| at(u.max(low).min(high).into()).ok();
+                    at(Dual::variable(u, 0))
+                        .or_else(|fault| iterate.and_then(of_nodes).and_then(within).ok_or(fault))?
+                }
+            };
+            for i in 0..count {
+                gradients[i] = frame.gradient(basis.gradients[i]);
+                fluxes[i] = point::scale(times(&k, gradients[i]), weight);
+            }
+            term.add(count, |i, j| point::dot(fluxes[i], gradients[j]));
+            if let Some(iterate) = iterate.filter(|_| state.jacobian == Jacobian::Newton) {
+                let drift = times(&slope, gradient(|node| iterate[node as usize], nodes, &gradients));
+                let tests: [f64; CAPACITY] = std::array::from_fn(|i| point::dot(gradients[i], drift));
+                term.add_exchange(&tests[..count], &basis.values, weight, weight * u);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether weighted fluxes on this cell are polynomials of one degree less than the element.
+    #[inline(always)]
+    pub(super) fn has_polynomial_flux(&self, form: Form) -> bool {
+        form.is_straight_simplex()
+            && self.coefficients.conductivity.constant.is_some()
+            && !self.layout.space.is_axisymmetric
+    }
+
+    #[inline(always)]
+    fn sample<'a>(
+        &'a self,
+        cell: usize,
+        map: &CellMap,
+        at: &'a QuadraturePoint,
+        state: &State<'a>,
+    ) -> Result<Sample<'a>> {
+        let nodes = self.layout.cell_nodes(cell);
+        let here = |field: &[f64]| interpolate(field, nodes, &at.basis(self.layout.element).values);
+        let spot = self
+            .layout
+            .evaluator_at(state, Locus::Cell(cell, Some(at)))
+            .at(map.position(at), Dual::variable(self.iterate(state).map_or(0.0, here), 0));
+        let balance = self.coefficients.balance(
+            &spot,
+            state.time_level.weights,
+            state.past.map_or([0.0; 2], |past| past.map(here)),
+        )?;
+        Ok(Sample { weight: at.weight * map.frame(at).measure * self.layout.space.girth(spot.x), spot, balance })
+    }
+
+    /// Storage, convection, reaction and source.
+    fn add_balance(&self, cell: usize, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
+        let count = nodes.len();
+        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
+            let (sample, values) = (self.sample(cell, map, at, state)?, &at.basis(self.layout.element).values[..count]);
+            let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
+            let mut rate = balance.rate_in(state, term);
+            tests[..count].copy_from_slice(values);
+            if let Some(stream) = self.stream(nodes, map, at, &sample) {
+                (0..count).for_each(|i| tests[i] += stream.gains[i]);
+                let diffused = self.diffused(map, spot.x, &stream);
+                term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
+                (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
+                if let Some(iterate) = self.iterate(state) {
+                    let slope = point::dot(
+                        balance.carriage.map(|c| c.slopes[0]),
+                        gradient(|node| iterate[node as usize], nodes, &stream.gradients),
+                    );
+                    rate.slopes[0] += slope;
+                }
+            }
+            term.add_exchange(
+                &tests[..count],
+                values,
+                weight * rate.slopes[0],
+                -weight * rate.intercept([spot.u.value, 0.0, 0.0]),
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn storage_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
+        term.reset(nodes, &[]);
+        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
+            let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(self.layout.element).values);
+            let stream = self.stream(nodes, &map, at, &sample);
+            let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.gains[i]);
+            term.add(nodes.len(), |i, j| sample.weight * sample.balance.capacity.value * test(i) * values[j]);
+        }
+        Ok(())
+    }
+
+    /// The least stabilisation that keeps a one-dimensional solution monotone. There is none below a cell Peclet number
+    /// of one, so that fine meshes keep the element's order.
+    #[inline]
+    fn stream(&self, nodes: &[u32], map: &CellMap, at: &QuadraturePoint, sample: &Sample) -> Option<Stream> {
+        self.coefficients.heat.velocity.as_ref()?;
+        let (frame, element, carriage) = (map.frame(at), self.layout.element, sample.balance.carriage.map(|c| c.value));
+        let gradients = at.basis(element).gradients.map(|slope| frame.gradient(slope));
+        let diffusion = self.coefficients.conductivity.unchecked(&sample.spot)[0];
+        // The carriage over the length of the cell along it, for each interval between nodes.
+        let corners = &at.basis(Order::First).gradients[..map.shape.corner_count()];
+        let crossing = 0.5
+            * element as usize as f64
+            * corners.iter().map(|&slope| point::dot(carriage, frame.gradient(slope)).abs()).sum::<f64>();
+        let peclet = point::dot(carriage, carriage) / (2.0 * crossing * along(&diffusion, point::unit(carriage)));
+        let (carried, mut gains) = (gradients.map(|slope| point::dot(carriage, slope)), [0.0; MAX_NODES]);
+        let mut follows_flow = false;
+        if peclet > 1.0 {
+            let (upwind, values) = (1.0 - 1.0 / peclet, &at.basis(element).values);
+            let is_outlet = |i: &usize| {
+                self.outward.get(&nodes[*i]).is_some_and(|&out| point::dot(out, point::unit(carriage)) > 0.1)
+            };
+            let outlets = (0..nodes.len()).filter(is_outlet).collect_vec();
+            follows_flow = outlets.is_empty();
+            if follows_flow {
+                gains = carried.map(|carried| upwind * carried / (2.0 * crossing));
+            } else {
+                // A value held at an outlet makes a layer that the cell cannot resolve. Its equation goes to the held
+                // nodes, so that the layer does not reach upstream.
+                let upwind = 1.0 - peclet.powi(-(element as i32));
+                gains = values.map(|value| -upwind * value);
+                outlets.iter().for_each(|&i| gains[i] += upwind / outlets.len() as f64);
+            }
+        }
+        Some(Stream { carried, gains, follows_flow, gradients, diffusion })
+    }
+
+    /// `div(diffusion grad v)` for each basis function of a straight second-order simplex, with the diffusion taken as
+    /// uniform. Without it, the stabilisation would act on solutions in which diffusion balances convection.
+    fn diffused(&self, map: &CellMap, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
+        let mut diffused = [0.0; MAX_NODES];
+        if !stream.follows_flow || self.layout.element == Order::First || !map.form().is_straight_simplex() {
+            return diffused;
+        }
+        let corners = quadrature::nodes(map.shape);
+        let frame = map.frame(&corners[0]);
+        for (j, diffused) in diffused[..map.shape.node_count(Order::Second)].iter_mut().enumerate() {
+            let flux = |corner: usize| {
+                times(&stream.diffusion, frame.gradient(corners[corner].basis(Order::Second).gradients[j]))
+            };
+            *diffused = (0..map.shape.dim())
+                .map(|axis| point::dot(point::sub(flux(axis + 1), flux(0)), frame.duals[axis]))
+                .sum();
+            if self.layout.space.is_axisymmetric {
+                *diffused += times(&stream.diffusion, stream.gradients[j])[0] / x[0];
+            }
+        }
+        diffused
+    }
+}

@@ -1,0 +1,112 @@
+//! `capacity (du/dt + velocity · grad u) - div(diffusion grad u) + reaction u = source`, in weak form.
+
+mod batch;
+mod bounds;
+mod cell;
+mod crossing;
+mod nitsche;
+mod surface;
+mod wall;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+pub use wall::wall_quadrature;
+
+use super::coefficients::Coefficients;
+use super::{Properties, Reach, State, Term, Terms, WeakForm};
+use crate::expr::Variable;
+use crate::fault::Result;
+use crate::linalg::vectorised;
+use crate::mesh::{CellBatch, Point, point};
+use crate::space::Layout;
+
+/// After the terms of the cells and the surfaces come those of what convection carries across each surface, and
+/// then those of the walls.
+pub struct DiffusionForm<'m> {
+    layout: Layout<'m>,
+    pub coefficients: Coefficients<'m>,
+    /// For each surface. Unless the diffusion depends on position alone, they are for each unit of it.
+    pub(super) penalties: Vec<f64>,
+    /// For the held nodes of a part with convection, which way is out.
+    outward: FxHashMap<u32, Point>,
+    /// The cells and the sides of the walls.
+    walls: FxHashSet<(u32, u8)>,
+    /// Nothing flows in the cells, and none of their coefficients follows the solution.
+    has_plain_cells: bool,
+}
+
+/// The law of every scalar field that no other claims.
+pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>> {
+    Some(DiffusionForm::new(layout.clone()).map(|equation| Box::new(equation) as _))
+}
+
+impl<'m> DiffusionForm<'m> {
+    pub fn new(layout: Layout<'m>) -> Result<Self> {
+        let coefficients = Coefficients::new(&layout);
+        let held = layout
+            .shared_nodes()
+            .filter(|(_, _, shared_node)| coefficients.heat.velocity.is_some() && shared_node.outward != [0.0; 3]);
+        let outward = held.map(|(node, _, shared_node)| (node as u32, point::unit(shared_node.outward))).collect();
+        let has_plain_cells = coefficients.heat.velocity.is_none()
+            && !coefficients.heat.expressions().any(|(expr, _)| expr.uses(Variable::U) || expr.has_inputs());
+        let walls = layout.walls().iter().map(|wall| (wall.cell, wall.side)).collect();
+        let mut equation = Self { coefficients, outward, walls, layout, has_plain_cells, penalties: Vec::new() };
+        equation.penalties = match &equation.layout.piece.surrogate {
+            Some(surrogate) => crate::physics::stand_in::penalties(&equation.layout, surrogate),
+            None => equation.find_penalties()?,
+        };
+        Ok(equation)
+    }
+
+    /// A linear equation is linearised about zero, so that its load has no cancellation in it. One that is perturbed, or
+    /// differentiated along its inputs, needs its true values.
+    #[inline(always)]
+    pub fn iterate<'s>(&self, state: &State<'s>) -> Option<&'s [f64]> {
+        let Properties { is_nonlinear, inputs_reach, .. } = self.coefficients.properties;
+        (is_nonlinear || state.perturbation.is_some() || inputs_reach != Reach::Nothing).then_some(state.values)
+    }
+}
+
+impl WeakForm for DiffusionForm<'_> {
+    fn layout(&self) -> &Layout<'_> {
+        &self.layout
+    }
+
+    fn properties(&self) -> Properties {
+        self.coefficients.properties
+    }
+
+    fn term_count(&self) -> usize {
+        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len() + self.layout.walls().len()
+    }
+
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        let surfaces = self.layout.surfaces.len();
+        match index.checked_sub(self.layout.mesh.cell_count()) {
+            None => self.cell_term(index, state, term),
+            Some(surface) if surface < surfaces => self.surface_term(surface, state, term),
+            Some(beyond) if beyond < 2 * surfaces => self.upwind_term(beyond - surfaces, state, term),
+            Some(beyond) => {
+                self.wall_term(&self.layout.walls()[beyond - 2 * surfaces], state, term);
+                Ok(())
+            }
+        }
+    }
+
+    fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
+        self.storage_term(cell, state, term)
+    }
+
+    fn terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            || self.batch_terms(batch, state, terms),
+        )
+    }
+
+    fn storages(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            || self.storage_terms(batch, state, terms),
+        )
+    }
+}

@@ -1,0 +1,56 @@
+//! What boundaries add to the equation.
+
+use super::DiffusionForm;
+use crate::fault::Result;
+use crate::model::{FluxLaw, Law};
+use crate::physics::inputs::Locus;
+use crate::physics::{Dual, State, Term, Trace};
+use crate::protocol::{Role, Surface};
+use crate::space::interpolate;
+
+impl DiffusionForm<'_> {
+    /// Its first nodes are the piece's own; it may have none.
+    pub(super) fn surface_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
+        let surface = &self.layout.surfaces[index];
+        term.reset(&[], &[]);
+        match surface.role {
+            _ if surface.is_penalised() => self.nitsche_term(index, state, term),
+            Role::Boundary { index, .. } => match self.layout.model.boundaries[index].laws.get(&self.layout.field) {
+                Some(Law::Flux(law)) => self.flux_term(surface, index, law, state, term),
+                _ => Ok(()),
+            },
+            Role::Interface { .. } => Ok(()),
+        }
+    }
+
+    fn flux_term(
+        &self,
+        surface: &Surface,
+        boundary: usize,
+        law: &FluxLaw,
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let ((_, facet, points), nodes) = (self.layout.quadrature(surface), self.layout.facet_nodes(surface));
+        term.reset(&nodes, &[]);
+        let measure = law.total_influx.as_ref().map(|_| self.layout.conditions().measures[&boundary]);
+        let (evaluator, mut values) = (self.layout.evaluator_at(state, Locus::Face(surface)), [0.0; 9]);
+        for at in points {
+            facet.shape.each_basis_function(self.layout.element, at.xi, |i, value, _| values[i] = value);
+            let values = &values[..nodes.len()];
+            let u = self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes, values));
+            let outflow = self.coefficients.outflow(law, measure, &evaluator.at(at.at, Dual::variable(u, 0)))?;
+            let outflow = (outflow - term.note_gain(-outflow.slopes[0], state)) * at.weight;
+            term.add_exchange(values, values, outflow.slopes[0], -outflow.intercept([u, 0.0, 0.0]));
+        }
+        Ok(())
+    }
+
+    /// The own value and the other side's, as the first two variables.
+    pub(super) fn sides(&self, trace: &Trace, nodes: &[u32], state: &State) -> [Dual; 2] {
+        let side = |range: std::ops::Range<usize>| {
+            self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes[range.clone()], &trace.jumps[range]))
+        };
+        [Dual::variable(side(0..trace.own), 0), Dual::variable(-side(trace.own..nodes.len()), 1)]
+    }
+}

@@ -1,0 +1,122 @@
+//! Hooke's law with thermal strain, for an isotropic solid.
+
+use crate::fault::Result;
+use crate::linalg::{LANES, Lanes};
+use crate::mesh::{Coordinates, Point, point};
+use crate::model::{Elasticity, Plane};
+use crate::physics::batch::PointBatch;
+use crate::physics::conductivity::Tensor;
+use crate::physics::{MaterialPoint, Sign};
+
+/// `stress = lambda tr(strain) + 2 mu strain - thermal`, with the first and the last on the diagonal.
+#[derive(Clone, Copy)]
+pub struct Material {
+    pub lambda: f64,
+    pub mu: f64,
+    pub thermal: f64,
+    is_plane_stress: bool,
+}
+
+impl Material {
+    pub fn at(elasticity: &Elasticity, spot: &MaterialPoint) -> Result<Self> {
+        let young = spot.read("young", &elasticity.young, Sign::Positive)?.value;
+        let poisson = spot.read("poisson", &elasticity.poisson, Sign::Any)?.value;
+        if !is_stable(poisson) {
+            let (given, is) = (&elasticity.poisson, point::rounded(poisson));
+            return Err(spot.unfit("poisson", &given.place, &is, "more than -1 and less than 0.5", [&given.value]));
+        }
+        let swelling = match &elasticity.thermal {
+            None => 0.0,
+            Some([expansion, reference]) => {
+                // An `expansion` that is an elongation over the rise has no value where there is no rise.
+                let rise = spot.u.value - spot.read("reference", reference, Sign::Any)?.value;
+                if rise == 0.0 { 0.0 } else { rise * spot.read("expansion", expansion, Sign::Any)?.value }
+            }
+        };
+        Ok(Self::new(young, poisson, swelling, is_plane_stress(elasticity)))
+    }
+
+    #[inline(always)]
+    fn new(young: f64, poisson: f64, swelling: f64, is_plane_stress: bool) -> Self {
+        let bulk = young / (1.0 - poisson * if is_plane_stress { 1.0 } else { 2.0 });
+        let (lambda, mu) = (bulk * poisson / (1.0 + poisson), 0.5 * young / (1.0 + poisson));
+        Self { lambda, mu, thermal: bulk * swelling, is_plane_stress }
+    }
+
+    pub fn without_heat(self) -> Self {
+        Self { thermal: 0.0, ..self }
+    }
+
+    /// The strain along each axis of the mesh when nothing restrains the thermal expansion there.
+    pub fn free_strain(&self, space: Coordinates) -> f64 {
+        let axes = if space.is_axisymmetric { 3.0 } else { space.dim as f64 };
+        self.thermal / (axes * self.lambda + 2.0 * self.mu)
+    }
+
+    /// The most that a squared traction can be, for each unit of energy.
+    pub fn stiffness(&self) -> f64 {
+        self.lambda.max(0.0) + 2.0 * self.mu
+    }
+
+    /// From the gradients of the displacement's components, and the strain around the axis.
+    pub fn stress(&self, gradients: &Tensor, hoop: f64) -> Tensor {
+        let pressure = self.lambda * (gradients[0][0] + gradients[1][1] + gradients[2][2] + hoop) - self.thermal;
+        let entry =
+            |i: usize, j: usize| self.mu * (gradients[i][j] + gradients[j][i]) + if i == j { pressure } else { 0.0 };
+        let mut stress: Tensor = std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)));
+        stress[2][2] = if self.is_plane_stress { 0.0 } else { stress[2][2] + 2.0 * self.mu * hoop };
+        stress
+    }
+}
+
+#[inline(always)]
+fn is_stable(poisson: f64) -> bool {
+    poisson > -1.0 && poisson < 0.5
+}
+
+#[inline(always)]
+fn is_plane_stress(elasticity: &Elasticity) -> bool {
+    elasticity.plane.as_ref().is_some_and(|plane| plane.value == Plane::Stress)
+}
+
+/// A `Material` in each lane.
+pub struct Materials {
+    pub lambda: Lanes,
+    pub mu: Lanes,
+    pub thermal: Lanes,
+}
+
+impl Materials {
+    #[inline(always)]
+    pub fn at(elasticity: &Elasticity, spots: &PointBatch) -> Option<Self> {
+        let young = spots.read(&elasticity.young.value, Sign::Positive)?;
+        let poisson = spots.read(&elasticity.poisson.value, Sign::Any)?;
+        poisson.all(is_stable).then_some(())?;
+        let swelling = match &elasticity.thermal {
+            None => Lanes::ZERO,
+            Some([expansion, reference]) => {
+                spots.read(&expansion.value, Sign::Any)? * (spots.u - spots.read(&reference.value, Sign::Any)?)
+            }
+        };
+        let ([mut lambda, mut mu, mut thermal], is_plane_stress) = ([Lanes::ZERO; 3], is_plane_stress(elasticity));
+        for lane in 0..LANES {
+            let material = Material::new(young.0[lane], poisson.0[lane], swelling.0[lane], is_plane_stress);
+            (lambda.0[lane], mu.0[lane], thermal.0[lane]) = (material.lambda, material.mu, material.thermal);
+        }
+        Some(Self { lambda, mu, thermal })
+    }
+}
+
+/// The strain around the axis that a radial displacement causes. On the axis it is the radial `slope`.
+pub fn hoop_strain(space: Coordinates, x: Point, cell_radius: f64, displacement: f64, slope: f64) -> f64 {
+    match space.is_axisymmetric {
+        false => 0.0,
+        true if x[0] > 1e-8 * cell_radius => displacement / x[0],
+        true => slope,
+    }
+}
+
+/// Of a stress given as xx, yy, zz, xy, yz, xz.
+pub fn von_mises([xx, yy, zz, xy, yz, xz]: [f64; 6]) -> f64 {
+    (0.5 * ((xx - yy).powi(2) + (yy - zz).powi(2) + (zz - xx).powi(2)) + 3.0 * (xy * xy + yz * yz + xz * xz)).sqrt()
+}

@@ -1,0 +1,264 @@
+//! A piece's rigid motions: what holds them, and what loads them. Rotations are about the piece's first point.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use ndarray::Array2;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::ElasticityForm;
+use super::surface::joint;
+use crate::fault::Result;
+use crate::mesh::point::{self, Point};
+use crate::mesh::{CellMap, Order, quadrature};
+use crate::model::Joint;
+use crate::physics::{State, Trace};
+use crate::protocol::{Label, PieceId, Role, SharedNode, Surface};
+
+/// The amounts of three translations and three rotations, or the forces and moments that do work on them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rigid(pub [f64; 6]);
+
+impl Rigid {
+    pub fn at(self, arm: Point) -> Point {
+        let [x, y, z, about_x, about_y, about_z] = self.0;
+        point::add([x, y, z], point::cross([about_x, about_y, about_z], arm))
+    }
+
+    fn add(&mut self, arm: Point, vector: Point) {
+        self.0.iter_mut().zip(rigid_motions(arm, vector)).for_each(|(sum, work)| *sum += work);
+    }
+}
+
+/// How far each rigid motion moves the point at `arm` along `direction`.
+pub fn rigid_motions(arm: Point, direction: Point) -> [f64; 6] {
+    let ([x, y, z], [a, b, c]) = (direction, point::cross(arm, direction));
+    [x, y, z, a, b, c]
+}
+
+/// Each matrix sums the products of two rigid motions' displacements.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Freedom {
+    pub piece: PieceId,
+    pub origin: Point,
+    /// Over the volume.
+    pub mass: Array2<f64>,
+    /// In the directions and at the points that are held.
+    pub held: Array2<f64>,
+    /// By the piece across the joint; there is none where the nodes across are all held.
+    pub sliding: BTreeMap<Option<PieceId>, Slide>,
+    pub bonded: BTreeSet<PieceId>,
+    /// Corners that lie far apart, where it could be pinned: the cell, and the position in it and in space.
+    pub corners: Vec<(u32, Point, Point)>,
+}
+
+/// The products across a sliding joint.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Slide {
+    pub flat: Array2<f64>,
+    pub curved: Array2<f64>,
+    /// How much of `curved` the faceting may cause.
+    pub noise: Array2<f64>,
+}
+
+fn add_products(matrix: &mut Array2<f64>, arm: Point, direction: Point, weight: f64) {
+    let motions = rigid_motions(arm, direction);
+    matrix.indexed_iter_mut().for_each(|((i, j), entry)| *entry += weight * motions[i] * motions[j]);
+}
+
+const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+impl ElasticityForm<'_> {
+    fn arm(&self, x: Point) -> Point {
+        point::sub(x, self.layout.mesh.points[0])
+    }
+
+    /// Visits each quadrature point of each cell, with its position, the basis there and its weight.
+    fn over_cells(&self, mut visit: impl FnMut(usize, &CellMap, Point, &[f64], f64) -> Result<()>) -> Result<()> {
+        let layout = &self.layout;
+        for cell in 0..layout.mesh.cell_count() {
+            let map = layout.mesh.cell_map(cell);
+            for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
+                visit(
+                    cell,
+                    &map,
+                    map.position(at),
+                    &at.basis(layout.element).values,
+                    layout.space.weight(&map, at, &map.frame(at)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The volume and its first and second moments give every product of two rigid motions.
+    fn mass(&self) -> Result<Array2<f64>> {
+        let mut mass = Array2::zeros((6, 6));
+        let mut moments = [[0.0; 4]; 4];
+        self.over_cells(|_, _, x, _, weight| {
+            let [x, y, z] = self.arm(x);
+            moments
+                .iter_mut()
+                .zip([1.0, x, y, z])
+                .for_each(|(row, a)| row.iter_mut().zip([1.0, x, y, z]).for_each(|(sum, b)| *sum += weight * a * b));
+            Ok(())
+        })?;
+        for (direction, i, j) in itertools::iproduct!(AXES, 0..4, 0..4) {
+            let part = |index: usize| match index.checked_sub(1) {
+                None => rigid_motions([0.0; 3], direction),
+                Some(axis) => {
+                    std::array::from_fn(|mode| if mode < 3 { 0.0 } else { rigid_motions(AXES[axis], direction)[mode] })
+                }
+            };
+            mass.indexed_iter_mut().for_each(|((a, b), entry)| *entry += moments[i][j] * part(i)[a] * part(j)[b]);
+        }
+        Ok(mass)
+    }
+
+    /// `holders` has the pieces that hold each node that this one shares.
+    pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>) -> Result<Freedom> {
+        let (layout, mesh) = (&self.layout, &self.layout.mesh);
+        let shared_nodes: FxHashMap<usize, &SharedNode> =
+            layout.shared_nodes().map(|(node, _, shared_node)| (node, shared_node)).collect();
+        let holding = |node: usize, subdomain: usize| {
+            let all =
+                shared_nodes.get(&node).and_then(|shared_node| holders.get(&shared_node.label)).into_iter().flatten();
+            all.copied().filter(move |piece| piece.subdomain as usize == subdomain)
+        };
+        let mut fixed = shared_nodes.keys().copied().filter(|&node| node < mesh.points.len()).sorted().collect_vec();
+        let mut bonded: BTreeSet<PieceId> =
+            fixed.iter().flat_map(|&node| holding(node, layout.piece.subdomain())).collect();
+        let (mut held, mut sliding) = (Array2::zeros((6, 6)), BTreeMap::new());
+        for (surface, ghosts) in layout
+            .surfaces
+            .iter()
+            .zip(&*layout.partners)
+            .filter(|(surface, _)| surface.is_penalised() || surface.is_strong())
+        {
+            let nodes = if ghosts.is_empty() { layout.facet_nodes(surface) } else { ghosts.clone() };
+            let across = |neighbour: usize| nodes.iter().find_map(|&node| holding(node as usize, neighbour).next());
+            match surface.role {
+                Role::Interface { id, neighbour, .. } if joint(layout.model, id) == Joint::Bonded => {
+                    bonded.extend(across(neighbour));
+                    fixed.extend(ghosts.iter().map(|&ghost| ghost as usize));
+                }
+                Role::Interface { neighbour, .. } => {
+                    let zeros = || Array2::zeros((6, 6));
+                    let slide = sliding.entry(across(neighbour)).or_insert_with(|| Slide {
+                        flat: zeros(),
+                        curved: zeros(),
+                        noise: zeros(),
+                    });
+                    let error = self.normal_error(surface);
+                    for at in layout.quadrature(surface).2 {
+                        add_products(
+                            if error == 0.0 { &mut slide.flat } else { &mut slide.curved },
+                            self.arm(at.at),
+                            at.normal,
+                            at.weight,
+                        );
+                        AXES.into_iter().for_each(|axis| {
+                            add_products(&mut slide.noise, self.arm(at.at), axis, at.weight * error * error)
+                        });
+                    }
+                }
+                Role::Boundary { .. } if surface.is_strong() => {}
+                Role::Boundary { .. } => {
+                    for at in layout.quadrature(surface).2 {
+                        self.tied(surface, at.normal)
+                            .into_iter()
+                            .for_each(|direction| add_products(&mut held, self.arm(at.at), direction, 1.0));
+                    }
+                }
+            }
+        }
+        let on_nodes = fixed
+            .iter()
+            .map(|node| shared_nodes[node])
+            .flat_map(|shared_node| shared_node.constraints.iter().map(|constraint| (shared_node.at, *constraint)));
+        let on_pins =
+            self.pins.iter().map(|pin| (mesh.cell_map(pin.cell as usize).position_at(pin.xi), pin.constraint));
+        on_nodes.chain(on_pins).for_each(|(x, constraint)| {
+            add_products(&mut held, self.arm(x), AXES[usize::from(constraint.component)], 1.0)
+        });
+        Ok(Freedom {
+            piece: layout.piece.id,
+            origin: mesh.points[0],
+            mass: self.mass()?,
+            held,
+            sliding,
+            bonded,
+            corners: self.far_corners(),
+        })
+    }
+
+    /// By what angle a curved facet's normal may miss that of the surface which it stands for. Flat facets count as
+    /// they are, since a polygon does hold a rotation.
+    fn normal_error(&self, surface: &Surface) -> f64 {
+        let (mesh, facet) = (&self.layout.mesh, self.layout.maps(surface).1);
+        let on_skin = mesh
+            .skin
+            .iter()
+            .filter(|_| facet.order == Order::Second)
+            .find(|skin| (skin.cell, skin.side) == (surface.cell, surface.side));
+        on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal()).powi(2)
+    }
+
+    /// The extremes along each axis, and the corners of one cell, which together hold every rigid motion.
+    fn far_corners(&self) -> Vec<(u32, Point, Point)> {
+        let mesh = &*self.layout.mesh;
+        let of_cell = |cell: usize| {
+            let corners = mesh.cell_nodes(cell, Order::First).iter().zip(mesh.shapes[cell].nodes());
+            corners.map(move |(&node, &xi)| (cell as u32, xi, mesh.point(node)))
+        };
+        let extremes = |axis: usize| {
+            (0..mesh.cell_count()).flat_map(of_cell).minmax_by(|a, b| a.2[axis].total_cmp(&b.2[axis])).into_option()
+        };
+        (0..mesh.dim).filter_map(extremes).flat_map(|(low, high)| [low, high]).chain(of_cell(0)).collect()
+    }
+
+    /// The resultant of the loads that the model gives, and along each axis the sum of their magnitudes.
+    pub fn resultant(&self, state: &State) -> Result<(Rigid, Point)> {
+        let (layout, mut resultant, mut magnitude) = (&self.layout, Rigid::default(), [0.0; 3]);
+        let mut apply = |x: Point, force: Point, weight: f64| {
+            resultant.add(self.arm(x), point::scale(force, weight));
+            magnitude = point::add(magnitude, force.map(|component| weight * component.abs()));
+        };
+        if self.elasticity.body_force.is_some() {
+            self.over_cells(|cell, map, x, values, weight| {
+                self.body_force(&self.spot(cell, map, x, values, state)).map(|force| apply(x, force, weight))
+            })?;
+        }
+        for surface in
+            layout.surfaces.iter().filter(|surface| matches!(surface.role, Role::Boundary { is_loaded: true, .. }))
+        {
+            let (map, _, points) = layout.quadrature(surface);
+            for at in points {
+                let spot = self.spot(
+                    surface.cell as usize,
+                    &map,
+                    at.at,
+                    &Trace::new(&map, layout.element, surface, &at).jumps,
+                    state,
+                );
+                apply(at.at, self.surface_load(surface, &at, &spot)?, at.weight);
+            }
+        }
+        Ok((resultant, magnitude))
+    }
+
+    /// The integral of each rigid motion times this displacement.
+    pub fn rigid_part(&self, displacement: &[f64]) -> Result<Rigid> {
+        let (dim, mut part) = (self.layout.space.dim, Rigid::default());
+        self.over_cells(|cell, _, x, values, weight| {
+            let nodes = self.layout.cell_nodes(cell).iter().zip(values);
+            let component = |axis: usize| {
+                nodes.clone().map(|(&node, value)| weight * value * displacement[node as usize * dim + axis]).sum()
+            };
+            part.add(self.arm(x), std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 }));
+            Ok(())
+        })?;
+        Ok(part)
+    }
+}

@@ -1,0 +1,29 @@
+//! The laws that a part can obey, one to a module, and the evaluation of their coefficients.
+
+mod batch;
+pub mod coefficients;
+pub mod conductivity;
+pub mod diffusion;
+mod dual;
+pub mod elasticity;
+mod evaluator;
+pub mod finite_difference;
+pub mod inputs;
+mod penalty;
+mod pointwise;
+pub mod stand_in;
+mod term;
+mod terms;
+mod trace;
+mod weak_form;
+
+pub use dual::Dual;
+pub use evaluator::{Evaluator, MaterialPoint, Sign};
+pub use penalty::facet_ratio;
+pub use term::{MAX_TERM_NODES, Term};
+pub use terms::{Terms, packed};
+pub use trace::Trace;
+pub use weak_form::{ElasticLoads, Jacobian, Law, Properties, Reach, State, WeakForm};
+
+/// The laws of the scalar fields. The first that claims a field on a piece gives its equation.
+pub const LAWS: &[Law] = &[stand_in::claim, pointwise::claim, finite_difference::claim, diffusion::claim];

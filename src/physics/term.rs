@@ -1,0 +1,117 @@
+//! A small linear system on a few degrees of freedom.
+
+use super::State;
+use crate::linalg::Symmetry;
+use crate::mesh::MAX_NODES;
+
+/// A cell's nodes and those of a facet across from it.
+pub const MAX_TERM_NODES: usize = MAX_NODES + 9;
+
+pub struct Term {
+    /// Component `c` of node `n` is `n * components + c`.
+    pub dofs: Vec<u32>,
+    /// Row after row, each as long as `dofs`. Of a definite term, only the lower triangle is filled.
+    pub matrix: Vec<f64>,
+    pub load: Vec<f64>,
+    /// The sums of the matrix's rows, integrated apart so that diffusion adds no round-off to them.
+    pub leak: Vec<f64>,
+    /// The sums of the columns of its convective part.
+    pub outflow: Vec<f64>,
+    /// If not, the caller needs only the load or the sum of the rows, to which a cell's stiffness adds nothing.
+    pub wants_stiffness: bool,
+    /// In a steady state, whether its supply of heat rises with `u`.
+    pub has_gain: bool,
+    pub symmetry: Symmetry,
+    components: u32,
+}
+
+impl Term {
+    pub fn new(components: usize, symmetry: Symmetry) -> Self {
+        let zeros = vec![0.0; MAX_TERM_NODES * components];
+        let (matrix, load, leak) = (vec![0.0; zeros.len().pow(2)], zeros.clone(), zeros.clone());
+        Self {
+            dofs: Vec::new(),
+            matrix,
+            load,
+            leak,
+            outflow: zeros,
+            wants_stiffness: true,
+            has_gain: false,
+            symmetry,
+            components: components as u32,
+        }
+    }
+
+    #[inline(always)]
+    pub fn reset(&mut self, own: &[u32], ghosts: &[u32]) {
+        let components = self.components;
+        self.dofs.clear();
+        self.has_gain = false;
+        if components == 1 {
+            self.dofs.extend_from_slice(own);
+            self.dofs.extend_from_slice(ghosts);
+        } else {
+            self.dofs.extend(own.iter().chain(ghosts).flat_map(|node| node * components..(node + 1) * components));
+        }
+        let count = self.dofs.len();
+        self.matrix[..count * count].fill(0.0);
+        self.load[..count].fill(0.0);
+        self.leak[..count].fill(0.0);
+        if self.symmetry == Symmetry::General {
+            self.outflow[..count].fill(0.0);
+        }
+    }
+
+    /// Adds `entry(i, j)` to the matrix of a term with `count` degrees of freedom.
+    #[inline(always)]
+    pub fn add(&mut self, count: usize, entry: impl Fn(usize, usize) -> f64) {
+        let matrix = &mut self.matrix[..count * count];
+        for i in 0..count {
+            (0..=i).for_each(|j| matrix[i * count + j] += entry(i, j));
+        }
+        if self.symmetry == Symmetry::General {
+            for i in 0..count {
+                (i + 1..count).for_each(|j| matrix[i * count + j] += entry(i, j));
+            }
+        }
+    }
+
+    /// Adds `(absorption u - supply) v` at one quadrature point, whose weight both include.
+    #[inline(always)]
+    pub fn add_exchange(&mut self, tests: &[f64], values: &[f64], absorption: f64, supply: f64) {
+        if absorption != 0.0 {
+            self.add(tests.len(), |i, j| absorption * tests[i] * values[j]);
+        }
+        for (i, test) in tests.iter().enumerate() {
+            self.leak[i] += absorption * test;
+            self.load[i] += supply * test;
+        }
+    }
+
+    /// Notes the `slope` of a supply along `u`, and returns what a perturbation adds to that supply.
+    #[inline]
+    pub fn note_gain(&mut self, slope: f64, state: &State) -> f64 {
+        let gains = slope > 0.0 && state.time_level.weights[0] == 0.0;
+        self.has_gain |= gains;
+        state.perturbation.filter(|_| gains).map_or(0.0, |rise| rise * slope)
+    }
+
+    pub fn entry(&self, i: usize, j: usize) -> f64 {
+        let (i, j) = if self.symmetry == Symmetry::Definite { (i.max(j), i.min(j)) } else { (i, j) };
+        self.matrix[i * self.dofs.len() + j]
+    }
+
+    /// The sum of the rows of its convective part, for a cell.
+    pub fn convected(&self, u: &[f64]) -> f64 {
+        let (Symmetry::General, Some(&first)) = (self.symmetry, self.dofs.first()) else { return 0.0 };
+        self.dofs.iter().zip(&self.outflow).map(|(&dof, outflow)| outflow * (u[dof as usize] - u[first as usize])).sum()
+    }
+
+    /// Row `i` of `matrix u - load`, from differences of `u`, which keep their digits where `u` is nearly level.
+    pub fn residual(&self, i: usize, u: &[f64]) -> f64 {
+        let level = u[self.dofs[i] as usize];
+        let varying: f64 =
+            self.dofs.iter().enumerate().map(|(j, &dof)| self.entry(i, j) * (u[dof as usize] - level)).sum();
+        varying + self.leak[i] * level - self.load[i]
+    }
+}

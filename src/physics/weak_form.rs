@@ -1,0 +1,127 @@
+//! What a discretisation tells the direct solver: a sum of small terms.
+
+use super::inputs::{Inputs, Locus, Tangent};
+use super::{Term, Terms};
+use crate::fault::Result;
+use crate::linalg::Symmetry;
+use crate::mesh::{CellBatch, Point};
+use crate::protocol::{DirichletConstraint, SurrogateParameters, TimeLevel};
+use crate::space::Layout;
+
+/// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
+#[derive(Clone, Copy, Default)]
+pub struct State<'s> {
+    pub time_level: TimeLevel,
+    /// The field about which a nonlinear equation is linearised.
+    pub values: &'s [f64],
+    /// The last two time steps. Without them, they count as zero.
+    pub past: Option<[&'s [f64]; 2]>,
+    pub jacobian: Jacobian,
+    pub inputs: Option<&'s Inputs>,
+    pub tangent: Option<Tangent<'s>>,
+    /// In a test of stability, sources and influxes add what this rise of `u` would make them add.
+    pub perturbation: Option<f64>,
+    pub drive: ElasticLoads<'s>,
+    /// Of a stand-in, for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
+    pub multipliers: &'s [[f64; 9]],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jacobian {
+    #[default]
+    Newton,
+    /// Without the derivative of the diffusion.
+    Picard,
+}
+
+/// What the rest of the model does to an elastic piece.
+#[derive(Clone, Copy, Default)]
+pub struct ElasticLoads<'s> {
+    /// At the nodes; empty if the piece has none.
+    pub temperature: &'s [f64],
+    /// A force on each unit of volume, as the amounts of the rigid motions about the piece's first point.
+    pub force: [f64; 6],
+}
+
+/// What an equation's matrix and load change with.
+#[derive(Clone, Copy, Debug)]
+pub struct Properties {
+    pub symmetry: Symmetry,
+    pub is_nonlinear: bool,
+    /// From one time step to the next of the same length, or with the inputs.
+    pub matrix_varies: bool,
+    pub load_varies: bool,
+    /// A source or a flux depends on the solution, and so may fix its level even where its slope is zero.
+    pub has_feedback: bool,
+    /// The terms of the cells add up to more than their loads.
+    pub absorbs: bool,
+    /// A condition, a reaction or a capacity fixes the level of the solution, as far as the model's text tells.
+    pub is_anchored: bool,
+    /// The terms that read other fields or probes.
+    pub inputs_reach: Reach,
+}
+
+/// The terms that a residual is summed over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Nothing,
+    Surfaces,
+    /// Those, and the cells without their stiffness.
+    Sources,
+    Whole,
+}
+
+impl Properties {
+    /// Of a symmetric, linear law with constant data that fixes its own level.
+    pub const CONSTANT: Self = Self {
+        symmetry: Symmetry::Definite,
+        is_nonlinear: false,
+        matrix_varies: false,
+        load_varies: false,
+        has_feedback: false,
+        absorbs: true,
+        is_anchored: true,
+        inputs_reach: Reach::Nothing,
+    };
+}
+
+/// Makes the equation of a field on a piece, if that obeys this law.
+pub type Law = for<'m> fn(&Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>>;
+
+pub trait WeakForm: Send + Sync {
+    fn layout(&self) -> &Layout<'_>;
+
+    fn properties(&self) -> Properties;
+
+    /// The first terms are those of the cells, and the next those of the surfaces, both in their order.
+    fn term_count(&self) -> usize {
+        self.layout().mesh.cell_count()
+    }
+
+    /// `matrix u - load` is the term's residual at `state.values`, and the matrix is its derivative.
+    fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()>;
+
+    /// The matrix of a cell that multiplies `du/dt`. Asked only of linear equations.
+    fn storage(&self, _cell: usize, _state: &State, term: &mut Term) -> Result<()> {
+        term.reset(&[], &[]);
+        Ok(())
+    }
+
+    /// A quicker way to the `term` of each of these cells. With `None`, they must be asked for one at a time.
+    fn terms(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
+        None
+    }
+
+    /// The same for their `storage`.
+    fn storages(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
+        None
+    }
+
+    /// Gives a stand-in another likeness.
+    fn refit(&mut self, _surrogate: SurrogateParameters) {}
+
+    /// The value that a Dirichlet condition gives at a point.
+    fn dirichlet_value(&self, constraint: DirichletConstraint, at: Point, locus: Locus, state: &State) -> Result<f64> {
+        crate::physics::coefficients::dirichlet_value(self.layout(), constraint, at, locus, state)
+    }
+}

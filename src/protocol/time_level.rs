@@ -1,0 +1,34 @@
+//! The instant for which the equations are solved.
+
+use serde::{Deserialize, Serialize};
+
+/// The default is that of a steady model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeLevel {
+    /// The end of the time step.
+    pub time: f64,
+    /// A time within the step, at which whatever jumps is read.
+    pub inside: f64,
+    /// `du/dt` is `weights[0] (u - last) - weights[1] (last - before last)`.
+    pub weights: [f64; 2],
+    /// The length of this step, and that of the one before if this one builds on it.
+    pub lengths: [f64; 2],
+}
+
+impl TimeLevel {
+    /// A step that ends at `time`: of BDF2 if the length of the step `before` is given, else of backward Euler.
+    pub fn step(time: f64, length: f64, before: Option<f64>) -> Self {
+        let ratio = before.map_or(0.0, |before| length / before);
+        let weights = [1.0 + 2.0 * ratio, ratio * ratio].map(|weight| weight / ((1.0 + ratio) * length));
+        Self { time, inside: time - 0.5 * length, weights, lengths: [length, before.unwrap_or(0.0)] }
+    }
+
+    /// The middles of the steps, with weights that make a rate out of the values there which delivers, over this step,
+    /// exactly what a supply that is straight in each step does.
+    pub fn middles(self) -> impl Iterator<Item = (Self, f64)> {
+        let ([new, old], [length, before]) = (self.weights, self.lengths);
+        let at = move |time: f64| Self { time, inside: time, ..self };
+        let middles = [(at(self.inside), new * length), (at(self.time - length - 0.5 * before), -old * before)];
+        middles.into_iter().filter(|&(_, weight)| weight != 0.0)
+    }
+}

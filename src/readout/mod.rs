@@ -1,0 +1,194 @@
+//! What is read off the solved fields of a piece: probes, flows, errors and the values for the result.
+
+mod carried;
+mod deformation;
+mod flow_totals;
+mod flows;
+mod junction;
+mod nodal;
+mod readings;
+mod spread;
+mod straddle;
+mod tables;
+
+pub use carried::inflow;
+pub use deformation::Distortion;
+pub use flow_totals::{Account, FlowTotals};
+pub use flows::flows;
+pub use junction::Junction;
+pub use nodal::Nodal;
+pub use readings::{ErrorNorms, Reading};
+pub use spread::{integral, range};
+pub use straddle::Straddle;
+pub use tables::Excursions;
+
+use crate::expr::{Expr, Values, Variable};
+use crate::fault::Result;
+use crate::local::LocalSystem;
+use crate::mesh::quadrature::QuadraturePoint;
+use crate::mesh::{CellMap, Point, point};
+use crate::model::Elasticity;
+use crate::physics::conductivity::{Conductivity, Tensor, times};
+use crate::physics::elasticity::{Material, hoop_strain, von_mises};
+use crate::physics::inputs::Locus;
+use crate::physics::{MaterialPoint, State};
+use crate::protocol::{Surface, TimeLevel};
+use crate::space::{Layout, gradient, interpolate};
+
+/// A scalar field and the displacement of one piece at one moment. It has at least one of the two.
+pub struct Fields<'a> {
+    heat: Option<(&'a LocalSystem<'a>, Conductivity<'a>)>,
+    elastic: Option<&'a LocalSystem<'a>>,
+    layout: &'a Layout<'a>,
+    state: State<'a>,
+    time_level: TimeLevel,
+}
+
+/// An expression of the fields, with what it needs computed.
+#[derive(Clone, Copy)]
+struct Quantity<'e> {
+    expr: &'e Expr,
+    needs_position: bool,
+    needs_flux: bool,
+    needs_displacement: bool,
+    needs_stress: bool,
+}
+
+impl<'e> Quantity<'e> {
+    fn new(expr: &'e Expr) -> Self {
+        Self {
+            expr,
+            needs_position: expr.uses_any(&Variable::POSITION) || expr.has_inputs(),
+            needs_flux: expr.uses_any(&Variable::FLUX),
+            needs_displacement: expr.uses_any(&Variable::DISPLACEMENT),
+            needs_stress: expr.uses_any(&Variable::STRESS),
+        }
+    }
+}
+
+/// Where a coefficient that has no value on a cell's side, such as 0 / 0, shows its limit.
+fn just_inside(map: &CellMap, at: &QuadraturePoint) -> QuadraturePoint {
+    QuadraturePoint::new(map.shape, point::between(at.xi, map.shape.centre(), 1e-6), 0.0)
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(heat: Option<&'a LocalSystem<'a>>, elastic: Option<&'a LocalSystem<'a>>, time_level: TimeLevel) -> Self {
+        let first = heat.or(elastic).expect("there is a field");
+        let layout = first.layout();
+        let conductivity = layout.equation.map(|equation| Conductivity::new(&equation.diffusion, layout.space.dim));
+        Self { heat: heat.zip(conductivity), elastic, layout, state: first.state(time_level), time_level }
+    }
+
+    pub fn layout(&self) -> &Layout<'a> {
+        self.layout
+    }
+
+    /// The least and the greatest value of the scalar field.
+    pub fn range(&self) -> Option<[f64; 2]> {
+        Some(range(self.layout, &self.heat.as_ref().filter(|_| !self.layout.piece.is_opaque())?.0.values))
+    }
+
+    /// This and the other quantities are NaN where the piece lacks their field.
+    #[inline(always)]
+    fn value(&self, cell: usize, at: &QuadraturePoint) -> f64 {
+        let weights = &at.basis(self.layout.element).values;
+        self.heat
+            .as_ref()
+            .map_or(f64::NAN, |(heat, _)| interpolate(&heat.values, self.layout.cell_nodes(cell), weights))
+    }
+
+    fn spot<'s>(&'s self, cell: usize, map: &CellMap, at: &'s QuadraturePoint) -> MaterialPoint<'s> {
+        self.layout.evaluator_at(&self.state, Locus::Cell(cell, Some(at))).beside(
+            map.position(at),
+            map.middle(),
+            self.value(cell, at),
+        )
+    }
+
+    #[inline(always)]
+    fn slope(&self, field: impl Fn(u32) -> f64, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Point {
+        map.frame(at).gradient(gradient(field, self.layout.cell_nodes(cell), &at.basis(self.layout.element).gradients))
+    }
+
+    #[inline(always)]
+    fn flux(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Point {
+        let Some((heat, conductivity)) = &self.heat else { return [f64::NAN; 3] };
+        let varying = || {
+            let tensor = |at: &QuadraturePoint| conductivity.unchecked(&self.spot(cell, map, at))[0];
+            let is_finite = |k: &Tensor| k.as_flattened().iter().all(|entry| entry.is_finite());
+            Some(tensor(at)).filter(is_finite).unwrap_or_else(|| tensor(&just_inside(map, at)))
+        };
+        let k = conductivity.constant.unwrap_or_else(varying);
+        times(&k, self.slope(|node| -heat.values[node as usize], cell, map, at))
+    }
+
+    fn displacement(&self, cell: usize, at: &QuadraturePoint) -> Point {
+        let (Some(elastic), dim) = (self.elastic, self.layout.space.dim) else { return [f64::NAN; 3] };
+        let nodes = self.layout.cell_nodes(cell).iter().zip(&at.basis(self.layout.element).values);
+        let component = |axis: usize| {
+            nodes.clone().map(|(&node, weight)| weight * elastic.values[node as usize * dim + axis]).sum()
+        };
+        std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 })
+    }
+
+    /// A row for each component.
+    fn displacement_gradients(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Tensor {
+        let (values, dim) = (&self.elastic.expect("the piece is elastic").values, self.layout.space.dim);
+        let of_component = |axis: usize| self.slope(|node| values[node as usize * dim + axis], cell, map, at);
+        std::array::from_fn(|axis| if axis < dim { of_component(axis) } else { [0.0; 3] })
+    }
+
+    fn material(&self, elasticity: &Elasticity, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Result<Material> {
+        let read = |at: &QuadraturePoint| Material::at(elasticity, &self.spot(cell, map, at));
+        read(at).or_else(|fault| read(&just_inside(map, at)).map_err(|_| fault))
+    }
+
+    /// As xx, yy, zz, xy, yz, xz.
+    fn stress(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> [f64; 6] {
+        let material = |elasticity| self.material(elasticity, cell, map, at).ok();
+        let Some(material) = self.elastic.and(self.layout.subdomain.elasticity.as_ref()).and_then(material) else {
+            return [f64::NAN; 6];
+        };
+        let (space, gradients) = (self.layout.space, self.displacement_gradients(cell, map, at));
+        let hoop =
+            hoop_strain(space, map.position(at), map.middle()[0], self.displacement(cell, at)[0], gradients[0][0]);
+        let [[xx, xy, xz], [_, yy, yz], [_, _, zz]] = material.stress(&gradients, hoop);
+        [xx, yy, zz, xy, yz, xz]
+    }
+
+    #[inline(always)]
+    fn evaluate(
+        &self,
+        quantity: Quantity,
+        cell: usize,
+        map: &CellMap,
+        at: &QuadraturePoint,
+        on: Option<&Surface>,
+    ) -> f64 {
+        let position = if quantity.needs_position { map.position(at) } else { [0.0; 3] };
+        let mut values = Values::at(position).when(self.time_level.time, self.time_level.inside);
+        values.set(Variable::U, self.value(cell, at));
+        let mut set = |variables: &[Variable], numbers: &[f64]| {
+            variables.iter().zip(numbers).for_each(|(&variable, &number)| values.set(variable, number))
+        };
+        if quantity.needs_flux {
+            set(&Variable::FLUX, &self.flux(cell, map, at));
+        }
+        if quantity.needs_displacement {
+            set(&Variable::DISPLACEMENT, &self.displacement(cell, at));
+        }
+        if quantity.needs_stress {
+            let stress = self.stress(cell, map, at);
+            set(&Variable::STRESS, &stress);
+            set(&[Variable::VonMises], &[von_mises(stress)]);
+        }
+        if !quantity.expr.has_inputs() {
+            return quantity.expr.eval(&values);
+        }
+        let read = |at: &QuadraturePoint| {
+            let evaluator = self.layout.evaluator_at(&self.state, on.map_or(Locus::Cell(cell, Some(at)), Locus::Face));
+            evaluator.beside(map.position(at), map.middle(), 0.0).with_inputs(quantity.expr, values).value
+        };
+        Some(read(at)).filter(|value| value.is_finite()).unwrap_or_else(|| read(&just_inside(map, at)))
+    }
+}

@@ -1,0 +1,265 @@
+//! One piece's part of the probes and of the error against a known solution.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fields, Quantity};
+use crate::expr::{Input, Values, Variable};
+use crate::linalg::{dot, max_abs};
+use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::{CellMap, Location, Point};
+use crate::model::{Extent, Probe, ProbeKind, Reduction};
+use crate::protocol::{Role, Surface};
+use crate::space::Layout;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub point: usize,
+    pub miss: f64,
+    pub weight: f64,
+    pub value: f64,
+    pub subdomain: usize,
+    /// The size of the flux or the stress that the value is made of.
+    pub scale: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Extreme {
+    pub value: f64,
+    pub at: Point,
+}
+
+impl Extreme {
+    /// NaN beats all, so that it shows. Of equal values the first in space wins, wherever the cuts are.
+    fn better(self, other: Self, how: Reduction) -> Self {
+        let ahead = if how == Reduction::Max { other.value > self.value } else { other.value < self.value };
+        if ahead || other.value.is_nan() || (other.value == self.value && other.at < self.at) { other } else { self }
+    }
+}
+
+/// What is known of one probe so far. Readings of several pieces add up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub samples: Vec<Sample>,
+    pub integral: f64,
+    pub measure: f64,
+    pub extreme: Option<Extreme>,
+}
+
+impl Reading {
+    pub fn merged(mut self, other: Self, probe: &Probe) -> Self {
+        self.samples.extend(other.samples);
+        self.integral += other.integral;
+        self.measure += other.measure;
+        if let (Some(extreme), ProbeKind::Reduce { how, .. }) = (other.extreme, &probe.kind) {
+            self.consider(extreme, *how);
+        }
+        self
+    }
+
+    pub fn is_finite(&self) -> bool {
+        let samples = self.samples.iter().map(|sample| sample.value);
+        samples.chain([self.integral]).chain(self.extreme.map(|extreme| extreme.value)).all(f64::is_finite)
+    }
+
+    /// For each point, those of the cells that hold it, or else of the nearest.
+    pub(super) fn nearest_samples(&self, points: usize) -> impl Iterator<Item = &Sample> {
+        let mut misses = vec![f64::INFINITY; points];
+        self.samples.iter().for_each(|sample| misses[sample.point] = misses[sample.point].min(sample.miss));
+        self.samples.iter().filter(move |sample| sample.miss <= 1.000_001 * misses[sample.point])
+    }
+
+    /// The value at each point: the weighted mean of its samples. NaN if there are none.
+    fn sampled(&self, points: usize) -> Vec<f64> {
+        let mut sums = vec![(0.0, 0.0); points];
+        for sample in self.nearest_samples(points) {
+            let (sum, count) = sums[sample.point];
+            sums[sample.point] = (sum + sample.weight * sample.value, count + sample.weight);
+        }
+        sums.into_iter().map(|(sum, count)| sum / count).collect()
+    }
+
+    /// The probe's value, or that at each of its points.
+    pub fn values(&self, probe: &Probe) -> Vec<f64> {
+        match probe.kind {
+            ProbeKind::At(_) => self.sampled(1),
+            ProbeKind::Line { points, .. } => self.sampled(points),
+            ProbeKind::Reduce { how: Reduction::Integral, .. } => vec![self.integral],
+            ProbeKind::Reduce { how: Reduction::Mean, .. } => vec![self.integral / self.measure],
+            ProbeKind::Reduce { .. } => vec![self.extreme.map_or(f64::NAN, |extreme| extreme.value)],
+        }
+    }
+
+    fn consider(&mut self, candidate: Extreme, how: Reduction) {
+        self.extreme = Some(self.extreme.map_or(candidate, |best| best.better(candidate, how)));
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct ErrorNorms {
+    pub squared_error: f64,
+    pub squared_exact: f64,
+    pub largest: f64,
+}
+
+impl ErrorNorms {
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            squared_error: self.squared_error + other.squared_error,
+            squared_exact: self.squared_exact + other.squared_exact,
+            largest: max_abs(&[self.largest, other.largest]),
+        }
+    }
+}
+
+impl Fields<'_> {
+    /// `locations` are those of the probe's points in this piece.
+    pub fn reading(&self, probe: &Probe, locations: &[Location]) -> Reading {
+        let quantity = Quantity::new(&probe.of);
+        let sample = |&Location { point, cell, xi, miss }: &Location| {
+            let map = self.layout.mesh.cell_map(cell);
+            let at = QuadraturePoint::new(map.shape, xi, 0.0);
+            // Where parts meet, the best conductor has the smallest gradient, and so the surest value.
+            let conductor = self.heat.as_ref().filter(|_| !quantity.needs_displacement && !quantity.needs_stress);
+            let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.spot(cell, &map, &at))[0]);
+            let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
+            let surrogate = self.layout.piece.surrogate.as_ref().filter(|_| !self.layout.subdomain.has_flux());
+            let weight = weight * surrogate.map_or(1.0, |surrogate| surrogate.factor);
+            let (value, scale) =
+                (self.evaluate(quantity, cell, &map, &at, None), self.scale(quantity, cell, &map, &at));
+            Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }
+        };
+        match probe.kind {
+            ProbeKind::Reduce { how, over } => {
+                let at_nodes = if over == Extent::Cells { self.reduce_at_nodes(quantity, how) } else { None };
+                at_nodes.unwrap_or_else(|| self.reduce(probe, how, over))
+            }
+            _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
+        }
+    }
+
+    /// The size of the stress or the flux, if the quantity uses one, and no less than the iteration may leave of it.
+    fn scale(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &QuadraturePoint) -> f64 {
+        const NOISE: f64 = 1e-5;
+        let size = map.bounds().diagonal();
+        match (&self.layout.subdomain.elasticity, &self.heat) {
+            (Some(elasticity), _) if quantity.needs_stress => {
+                let stiffness = self.material(elasticity, cell, map, at).map_or(0.0, |material| material.stiffness());
+                max_abs(&self.stress(cell, map, at))
+                    .max(NOISE * stiffness * max_abs(&self.displacement(cell, at)) / size)
+            }
+            (_, Some((_, conductivity)))
+                if quantity.needs_flux || quantity.expr.inputs().iter().any(|it| matches!(it, Input::Flux(..))) =>
+            {
+                let k = conductivity.unchecked(&self.spot(cell, map, at))[0][0][0];
+                max_abs(&self.flux(cell, map, at)).max(NOISE * k * self.value(cell, at).abs() / size)
+            }
+            _ => 0.0,
+        }
+    }
+
+    /// The same as `reduce` over the cells, where the values of `u` at the nodes are enough. This is far quicker, and
+    /// most probes of a transient run are of this kind.
+    fn reduce_at_nodes(&self, quantity: Quantity, how: Reduction) -> Option<Reading> {
+        let Quantity { expr, needs_position, needs_flux: false, needs_displacement: false, needs_stress: false } =
+            quantity
+        else {
+            return None;
+        };
+        (!expr.has_inputs()).then_some(())?;
+        let (heat, mesh, mut reading) = (self.heat.as_ref()?.0, &self.layout.mesh, Reading::default());
+        let at = |x: Point, u: f64| {
+            expr.eval(&Values::at(x).when(self.time_level.time, self.time_level.inside).with(Variable::U, u))
+        };
+        if matches!(how, Reduction::Min | Reduction::Max) {
+            (self.layout.element == mesh.order).then_some(())?;
+            mesh.points
+                .iter()
+                .zip(&heat.values)
+                .for_each(|(&x, &u)| reading.consider(Extreme { value: at(x, u), at: x }, how));
+            return Some(reading);
+        }
+        (!needs_position && expr.is_affine_in(&[Variable::U])).then_some(())?;
+        reading.measure = heat.measure();
+        reading.integral = reading.measure * at([0.0; 3], dot(heat.volumes(), &heat.values) / reading.measure);
+        Some(reading)
+    }
+
+    /// Integrals use quadrature points, and extremes the nodes.
+    fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
+        let (layout, quantity, mut reading) = (self.layout, Quantity::new(&probe.of), Reading::default());
+        let is_integral = matches!(how, Reduction::Integral | Reduction::Mean);
+        // Other fields may be of a higher order than the probe's own.
+        let order = if probe.of.has_inputs() { layout.piece.order } else { layout.element };
+        let mut read = |cell: usize, map: &CellMap, at: &QuadraturePoint, weight: f64, on: Option<&Surface>| {
+            let value = self.evaluate(quantity, cell, map, at, on);
+            reading.integral += weight * value;
+            reading.measure += weight;
+            if !is_integral {
+                reading.consider(Extreme { value, at: map.position(at) }, how);
+            }
+        };
+        for cell in (0..layout.mesh.cell_count()).take_while(|_| over == Extent::Cells) {
+            let map = layout.mesh.cell_map(cell);
+            let quads = match is_integral {
+                true => quadrature::rule(map.shape, layout.full_degree(map.form()).max(2 * order as usize)),
+                false => &quadrature::nodes(map.shape)[..map.shape.node_count(order)],
+            };
+            quads.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at)), None));
+        }
+        for surface in self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over)) {
+            let (map, facet, points) = layout.quadrature(surface);
+            let points: Vec<(Point, f64)> = match is_integral {
+                true => points.iter().map(|at| (at.xi, at.weight)).collect(),
+                false => surface.region.nodes(&facet, order).into_iter().map(|xi| (xi, 0.0)).collect(),
+            };
+            for (xi, weight) in points {
+                let at = QuadraturePoint::new(map.shape, map.shape.side_to_cell(surface.side.into(), xi), 0.0);
+                read(surface.cell as usize, &map, &at, weight, Some(surface));
+            }
+        }
+        reading
+    }
+
+    fn surfaces_of(&self, over: Extent) -> &[Surface] {
+        let Layout { model, subdomain, piece, field, .. } = self.layout;
+        let field = if let Extent::Boundary(index) = over {
+            model.boundaries[index].measuring(subdomain, *field)
+        } else {
+            *field
+        };
+        piece.conditions.get(&field).map_or(&[], |conditions| &conditions.surfaces)
+    }
+
+    /// An interface is read on one side only: the first that the probe reaches.
+    fn is_read_on(&self, surface: &Surface, probe: &Probe, over: Extent) -> bool {
+        match (over, &surface.role) {
+            (Extent::Boundary(wanted), Role::Boundary { index, .. }) => *index == wanted,
+            (Extent::Interface(wanted), &Role::Interface { id, neighbour, .. }) => {
+                id == wanted
+                    && (self.layout.model.is_first_side(id, self.layout.piece.subdomain(), neighbour)
+                        || !probe.reaches(neighbour))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn error_norms(&self) -> Option<ErrorNorms> {
+        let (layout, values) = (self.layout, &self.heat.as_ref()?.0.values);
+        let exact = &layout.equation?.exact.as_ref()?.value;
+        let exact = |x: Point| layout.evaluator(self.time_level).at(x, 0.0).unchecked(exact).value;
+        let (mut norms, mut errors) = (ErrorNorms::default(), vec![None; layout.mesh.points.len()]);
+        for cell in 0..layout.mesh.cell_count() {
+            let map = layout.mesh.cell_map(cell);
+            for at in quadrature::rule(map.shape, 2 * layout.element as usize + 2) {
+                let (exact, weight) = (exact(map.position(at)), layout.space.weight(&map, at, &map.frame(at)));
+                norms.squared_error += weight * (self.value(cell, at) - exact).powi(2);
+                norms.squared_exact += weight * exact * exact;
+            }
+            for &node in layout.cell_nodes(cell) {
+                errors[node as usize].get_or_insert_with(|| values[node as usize] - exact(layout.mesh.point(node)));
+            }
+        }
+        norms.largest = max_abs(&errors.into_iter().flatten().collect::<Vec<_>>());
+        Some(norms)
+    }
+}

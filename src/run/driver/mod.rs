@@ -1,0 +1,318 @@
+//! A run from its first solve to its finished result. Whatever was solved before a failure is still written.
+
+mod migration;
+mod orders;
+mod saving;
+mod writing;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use migration::Timing;
+use orders::NextAction;
+pub use saving::TransientState;
+
+use super::probes::ProbeLog;
+use super::trial::Snapshots;
+use super::{PROGRESS, Run, Status};
+use crate::agent::executive::{Phase, Schedule};
+use crate::agent::keeper::{Activity, Saved};
+use crate::bus::Agreed;
+use crate::expr::Variable;
+use crate::fault::Blame;
+use crate::host::Host;
+use crate::mesh::point::rounded;
+use crate::model::{Model, Reduction};
+use crate::protocol::Order;
+use crate::protocol::consensus::Matter;
+use crate::signals;
+use crate::store::checkpoint::CheckpointFolder;
+use crate::store::{Array, Completion, Target, Writer};
+
+/// A batch log gets no more than a line for each of these.
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+pub struct Driver<'r, 'm> {
+    run: &'r mut Run<'m>,
+    /// As it was read, whatever has been set since.
+    model: &'m Model,
+    host: Host<'m>,
+    probes: ProbeLog<'m>,
+    arrays: Vec<Array>,
+    output: &'r Path,
+    /// On a head, the first until something is written, and then the second.
+    target: Option<Target>,
+    writer: Option<Writer>,
+    has_tables: bool,
+    probes_deform: bool,
+    /// The time steps taken, and where they led.
+    steps: usize,
+    time: f64,
+    /// How many had been taken when the fields were last written.
+    written: Option<usize>,
+    /// The model that the present time step was solved with, if something has been set since.
+    solved_with: Option<&'m Model>,
+    is_suspended: bool,
+    /// Whether orders have cut the last solve short.
+    is_unconverged: bool,
+    timing: Option<Timing>,
+    /// In a trial, these take the place of the result.
+    snapshots: Option<Snapshots<'r>>,
+}
+
+impl<'r, 'm> Driver<'r, 'm> {
+    pub fn new(run: &'r mut Run<'m>, host: Host<'m>, output: &'r Path, target: Option<Target>) -> Self {
+        let model = run.supervisor.model;
+        let (probes, arrays, time) =
+            (ProbeLog::new(&model.probes), Array::of(model), model.time.as_ref().map_or(0.0, |time| time.start));
+        let has_tables = model.expressions().any(|(expr, _)| expr.has_table_of_solution());
+        let probes_deform = (model.probes.iter())
+            .any(|probe| probe.of.uses_any(&Variable::DISPLACEMENT) || probe.of.uses_any(&Variable::STRESS));
+        Self {
+            run,
+            model,
+            host,
+            probes,
+            arrays,
+            output,
+            target,
+            writer: None,
+            has_tables,
+            probes_deform,
+            steps: 0,
+            time,
+            written: None,
+            solved_with: None,
+            is_suspended: false,
+            is_unconverged: false,
+            timing: None,
+            snapshots: None,
+        }
+    }
+
+    /// Solves to the end with no result, and takes `snapshots` on the way.
+    pub async fn try_out(mut self, snapshots: Snapshots<'r>) -> Result<(Snapshots<'r>, Host<'m>), Agreed> {
+        let mut schedule = self.run.schedule.take();
+        self.snapshots = Some(snapshots);
+        self.steer(&mut schedule).await?;
+        self.host.retire();
+        let mut snapshots = self.snapshots.expect("they were just given");
+        if schedule.is_none() {
+            snapshots.take(self.run.bus, &self.host).await;
+        }
+        Ok((snapshots, self.host))
+    }
+
+    /// Solves to the end, and writes the result.
+    pub async fn follow(mut self, saved: Option<Saved<TransientState>>) -> Result<(), Agreed> {
+        let mut schedule = self.run.schedule.take();
+        if self.saves() {
+            self.take_up(saved, &mut schedule).await?;
+        }
+        self.timing = Timing::start(self.run).await;
+        let outcome = self.steer(&mut schedule).await;
+        self.run.supervisor.begin(Activity::Ending);
+        signals::defer();
+        // The result may well fit where the checkpoint did not.
+        let outcome = self.failed_save().map_or(outcome, Err);
+        let has_nothing = if schedule.is_some() { self.probes.is_unread() } else { !self.host.has_solved() };
+        let cut_short = match outcome {
+            Err(fault) if has_nothing || fault.fault().blame == Blame::Input => return Err(fault),
+            Err(fault) => Some((Status::Failed, fault.into_fault().to_string())),
+            Ok(stop) => stop.map(|reason| (Status::Stopped, reason)),
+        };
+        if schedule.is_none() {
+            self.observe().await;
+        } else if cut_short.is_some() {
+            self.restore_last_step().await;
+        }
+        self.host.retire();
+        let is_interrupted = self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.is_interrupted);
+        // A watch that stops the run on a solution ends it as the model asks.
+        let completion = match &cut_short {
+            None => Completion::Finished,
+            Some((Status::Stopped, _)) if !(self.is_suspended || is_interrupted || self.is_unconverged) => {
+                Completion::Finished
+            }
+            Some(_) => Completion::Unfinished,
+        };
+        self.finish(cut_short, completion).await
+    }
+
+    /// Makes all fields those of the last step that was solved, under the parameters that it had. The failure that
+    /// counts is the first, so none here is reported.
+    async fn restore_last_step(&mut self) {
+        let (latest, method) = (self.run.supervisor.model, self.run.supervisor.method);
+        if let Some(earlier) = self.solved_with.take() {
+            _ = self.run.revert(&mut self.host, earlier).await;
+        }
+        if self.written != Some(self.steps) {
+            _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
+        }
+        self.run.supervisor.adopt(latest);
+        self.run.supervisor.method = method;
+    }
+
+    /// Solves, and carries out the orders that come meanwhile. Returns the reason if one of them stops the run.
+    async fn steer(&mut self, schedule: &mut Option<Schedule>) -> Result<Option<String>, Agreed> {
+        if let Some(schedule) = schedule.as_ref().filter(|_| self.probes.is_unread()) {
+            self.start(schedule).await?;
+        }
+        loop {
+            if !self.run.supervisor.observer.orders.is_empty() {
+                match self.obey(schedule).await? {
+                    NextAction::GoOn => continue,
+                    NextAction::Finish => break,
+                    NextAction::Stop(reason) => return Ok(Some(reason)),
+                }
+            }
+            let outcome = match schedule {
+                Some(schedule) => self.transient_state(schedule).await,
+                None => self.settle().await,
+            };
+            self.is_unconverged = std::mem::take(&mut self.run.supervisor.observer.has_interrupted);
+            if let Err(fault) = outcome
+                && (self.failed_save().is_some() || !(self.is_unconverged || self.suspend_for_signal().await))
+            {
+                return Err(fault);
+            }
+            if self.run.supervisor.observer.orders.is_empty() {
+                break;
+            }
+        }
+        self.save(schedule.as_ref(), true).await.map(|()| None)
+    }
+
+    /// A solve that has failed for a signal to an outside solver counts as interrupted. Tells whether it does.
+    async fn suspend_for_signal(&mut self) -> bool {
+        let has_iterate = self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.has_polled);
+        if self.model.time.is_none() && !has_iterate {
+            return false;
+        }
+        let Some(reason) = self.run.signal_behind_failure().await else { return false };
+        self.run.supervisor.observer.orders.push(Order::Suspend(reason));
+        true
+    }
+
+    /// Whether the run has a checkpoint folder.
+    fn saves(&self) -> bool {
+        self.run.job.keeping.is_some()
+    }
+
+    fn failed_save(&self) -> Option<Agreed> {
+        self.run.supervisor.keeper.as_ref()?.failure.clone()
+    }
+
+    /// On a head.
+    fn vault(&mut self) -> Option<&mut CheckpointFolder> {
+        self.run.supervisor.keeper.as_mut()?.vault.as_mut()
+    }
+
+    /// Whether there are orders, once the watches have seen the present solution. A save interrupts nothing.
+    async fn is_interrupted(&mut self, schedule: Option<&Schedule>) -> Result<bool, Agreed> {
+        self.host.show(self.run.bus, &mut self.run.supervisor).await;
+        if schedule.is_some() {
+            self.run.supervisor.attend_step(self.run.bus).await;
+        }
+        if self.run.supervisor.observer.orders.iter().dedup().eq([&Order::Save]) {
+            self.save(schedule, false).await?;
+        }
+        Ok(!self.run.supervisor.observer.orders.is_empty())
+    }
+
+    async fn settle(&mut self) -> Result<(), Agreed> {
+        self.announce("solving");
+        self.run.supervisor.begin(Activity::Settling);
+        self.host.settle(self.run.bus, &mut self.run.supervisor).await?;
+        if !self.is_interrupted(None).await? {
+            self.run.supervisor.begin(Activity::Deforming);
+            self.run.supervisor.keep_basis(|| self.host.scalar_shards());
+            self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes steps until the end, or until there are orders.
+    async fn transient_state(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+        let (bus, probes) = (self.run.bus, &self.run.supervisor.model.probes);
+        let probes_integrate =
+            probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));
+        let mut announced = None::<Instant>;
+        for step in schedule.steps_after(self.steps) {
+            if step.follows_jump && self.steps > 0 && probes_integrate {
+                let before = self.host.look_from(step.time_level().inside);
+                let deformed = self.follow_jump().await;
+                self.probes.resume(self.host.read_probes(bus, false).await.unwrap_or_default());
+                self.host.look_from(before);
+                deformed?;
+            }
+            if announced.is_none_or(|last| last.elapsed() >= PROGRESS_EVERY) {
+                let (number, count) = (self.steps + 1, schedule.step_count);
+                self.announce(&format!("step {number} of {count}: t = {}", rounded(step.end)));
+                announced = Some(Instant::now());
+            }
+            if let Some(keeper) = &mut self.run.supervisor.keeper {
+                (keeper.activity, keeper.steps) = (Activity::Stepping, Some((self.steps, self.time)));
+            }
+            self.advance(step).await?;
+            bus.concur(Matter::TimeAdvance).await;
+            (self.steps, self.time, self.solved_with) = (self.steps + 1, step.end, None);
+            self.accept(schedule).await?;
+            if self.is_interrupted(Some(schedule)).await? {
+                break;
+            }
+            self.review(schedule).await?;
+        }
+        Ok(())
+    }
+
+    /// Solves for what the probes read that jumps at once with its conditions.
+    async fn follow_jump(&mut self) -> Result<(), Agreed> {
+        let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
+        if self.host.has_static_fields() {
+            self.host.equilibrate(bus, supervisor).await?;
+        }
+        if self.probes_deform { self.host.deform(bus, supervisor).await } else { Ok(()) }
+    }
+
+    /// Completes the initial state, and accepts it.
+    async fn start(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+        self.run.supervisor.begin(Activity::Accepting);
+        self.host.look_from(schedule.start().inside);
+        self.host.equilibrate(self.run.bus, &mut self.run.supervisor).await?;
+        self.accept(schedule).await
+    }
+
+    /// Reads the probes at the present time, and writes the fields if they are due. The last wait for the summary.
+    async fn accept(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+        if let Some(keeper) = &mut self.run.supervisor.keeper {
+            (keeper.activity, keeper.steps) = (Activity::Accepting, Some((self.steps, self.time)));
+        }
+        if let Some(snapshots) = &mut self.snapshots {
+            if Snapshots::is_due(self.steps, schedule) {
+                self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
+                snapshots.take(self.run.bus, &self.host).await;
+            }
+            return Ok(());
+        }
+        let is_written = schedule.writes(self.steps);
+        if is_written || self.probes_deform {
+            self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
+        }
+        self.observe().await;
+        if is_written && self.steps < schedule.step_count { self.write(true).await } else { Ok(()) }
+    }
+
+    async fn observe(&mut self) {
+        self.run.supervisor.enter(Phase::Solve);
+        self.probes.record(self.time, self.host.read_probes(self.run.bus, self.has_tables).await.unwrap_or_default());
+    }
+
+    fn announce(&self, step: &str) {
+        if self.run.bus.is_head() && self.snapshots.is_none() {
+            log::info!(target: PROGRESS, "{step}");
+        }
+    }
+}

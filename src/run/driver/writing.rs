@@ -1,0 +1,91 @@
+//! Writes a run's fields as they come due, and at last its summary.
+
+use itertools::Itertools;
+
+use super::Driver;
+use crate::agent::executive::Phase;
+use crate::bus::Agreed;
+use crate::protocol::{Slice, Topic};
+use crate::run::record::record;
+use crate::run::{Status, Summary};
+use crate::store::{Completion, Writer};
+
+impl Driver<'_, '_> {
+    pub(super) async fn open_writer(&mut self) {
+        self.run.supervisor.enter(Phase::Write);
+        let sizes = self.run.network.as_ref().map(|network| network.subdomains.iter().map(|it| it.size).collect_vec());
+        if let Some((target, sizes)) = self.target.take().zip(self.run.bus.tell_heads(Topic::Field, sizes).await) {
+            let own = |(subdomain, size)| if self.run.bus.hosts(subdomain) { size } else { Slice::default() };
+            let sizes = sizes.into_iter().enumerate().map(own).collect_vec();
+            self.writer = Some(Writer::new(target, &sizes, &self.arrays, self.model.time.is_some()));
+        }
+    }
+
+    /// Checkpoints need the step too if it `is_early`: if the run may be saved after it.
+    pub(super) async fn write(&mut self, is_early: bool) -> Result<(), Agreed> {
+        if self.written.is_none() {
+            self.open_writer().await;
+        }
+        self.run.supervisor.enter(Phase::Write);
+        let keeper = self.run.supervisor.keeper.as_mut().filter(|keeper| is_early && keeper.saves());
+        let (with_nodes, mut vault) = (keeper.is_some(), keeper.and_then(|keeper| keeper.vault.as_mut()));
+        self.writer.iter_mut().for_each(|writer| writer.begin_step(self.time));
+        vault.iter_mut().for_each(|vault| vault.begin_step(self.time));
+        let write = |block| {
+            vault.iter_mut().for_each(|vault| vault.keep(&block));
+            self.writer.as_mut().expect("a head has a writer").write(block);
+        };
+        self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), with_nodes, write).await;
+        self.written = Some(self.steps);
+        if with_nodes {
+            let kept = self.run.bus.agree(vault.map_or(Ok(()), |vault| vault.check_steps())).await;
+            kept.inspect_err(|fault| {
+                self.run.supervisor.keeper.iter_mut().for_each(|it| it.failure = Some(fault.clone()))
+            })?;
+        }
+        self.run.bus.agree(self.writer.as_ref().map_or(Ok(()), Writer::check)).await
+    }
+
+    pub(super) async fn finish(
+        &mut self,
+        cut_short: Option<(Status, String)>,
+        completion: Completion,
+    ) -> Result<(), Agreed> {
+        let (bus, model) = (self.run.bus, self.run.supervisor.model);
+        self.run.supervisor.enter(Phase::Solve);
+        let measurements = self.host.measure(bus).await;
+        self.run.summary = self.run.network.as_ref().zip(measurements).map(|(network, measurements)| {
+            let mut summary = Summary::new(&self.run.supervisor, network, bus.ranks()).measured(
+                &self.run.supervisor,
+                &self.host,
+                &self.probes,
+                measurements,
+            );
+            (summary.steps, summary.time) = model.time.as_ref().map(|_| (self.steps, self.time)).unzip();
+            summary.is_suspended = self.is_suspended;
+            summary.concluded(model, cut_short)
+        });
+
+        self.announce("writing the result");
+        if self.written != Some(self.steps) {
+            self.write(false).await?;
+        }
+        self.run.supervisor.enter(Phase::Write);
+        let record = self.run.summary.as_mut().zip(self.run.network.as_ref()).map(|(summary, network)| {
+            summary.seconds = self.run.supervisor.seconds().into();
+            record(summary, network, &self.run.supervisor, &self.probes, self.run.job.refinements)
+        });
+        let record = bus.tell_heads(Topic::Readings, record).await;
+        let finished = self.writer.take().zip(record).map(|(writer, it)| writer.finish(self.model, &it, completion));
+        let diverted = bus.agree(finished.unwrap_or(Ok(None))).await?;
+        let own = diverted.map(|path| (bus.job(), self.output.display().to_string(), path.display().to_string()));
+        let all = bus.fold(Topic::Readings, Vec::from_iter(own), |some, more| [some, more].concat()).await;
+        if let Some((summary, all)) = self.run.summary.as_mut().zip(all) {
+            for (job, asked, path) in all {
+                summary.warnings.push(format!("{asked} is kept as it was, and what this run has solved is in {path}"));
+                summary.diverted.insert(job, path);
+            }
+        }
+        Ok(())
+    }
+}

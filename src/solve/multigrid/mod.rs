@@ -1,0 +1,197 @@
+//! `relaxation = "multigrid"`: a Krylov iteration on all unknowns, with a cycle of algebraic multigrid.
+//!
+//! Each thread merges its pieces into a block, and the system is the sum of the blocks' matrices on every level. Blocks
+//! group their own nodes and exchange the values on their rims, and the root solves the coarsest level.
+
+mod aggregation;
+mod coarsening;
+mod coarsest;
+mod corners;
+mod cycle;
+mod finest;
+mod interface_nodes;
+mod level;
+mod merge;
+mod smoothed;
+mod whole;
+
+use std::ops::Range;
+
+use itertools::{Itertools, izip};
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
+use cycle::Cycle;
+use finest::{Product, UnknownMap};
+use interface_nodes::InterfaceNodes;
+use level::Level;
+use merge::Merged;
+pub use whole::Whole;
+
+use super::halo::plain;
+use super::{Assembled, Halo, NearNullSpace};
+use crate::bus::{Agreed, Bus};
+use crate::linalg::tiled::Multiplier;
+use crate::linalg::{Symmetry, max_abs};
+use crate::mesh::Order;
+use crate::protocol::Topic;
+use crate::threads;
+
+/// In place of a node, a group or an unknown.
+const NONE: u32 = u32::MAX;
+/// A smaller block would spend more on its rim than its thread gains.
+const LEAST_BLOCK_UNKNOWNS: usize = 4000;
+
+/// Serves for as long as the pieces' matrices stay the same.
+pub struct Multigrid {
+    symmetry: Symmetry,
+    /// The unknowns of a node.
+    width: usize,
+    /// The system is multiplied by this power of two, so that it fits single precision in any units.
+    unit: f64,
+    /// For each block.
+    charts: Vec<UnknownMap>,
+    products: Vec<Box<dyn Product>>,
+    sizes: Vec<usize>,
+    cycle: Cycle,
+    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
+    pub amplification: f64,
+}
+
+/// What all ranks must know of the whole system.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Survey {
+    symmetry: Symmetry,
+    element: Order,
+    stiffness: f64,
+    length: f64,
+}
+
+impl Survey {
+    const EMPTY: Self =
+        Self { symmetry: Symmetry::Definite, element: Order::First, stiffness: f64::MIN_POSITIVE, length: 0.0 };
+
+    fn of(piece: &Assembled) -> Self {
+        let (stiffness, length) = (max_abs(&piece.matrix.diagonal()), piece.mesh.bounds().diagonal());
+        Self { symmetry: piece.matrix.symmetry(), element: piece.element, stiffness, length }
+    }
+
+    fn merged(self, other: Self) -> Self {
+        Self {
+            symmetry: self.symmetry.max(other.symmetry),
+            element: self.element.max(other.element),
+            stiffness: self.stiffness.max(other.stiffness),
+            length: self.length.max(other.length),
+        }
+    }
+}
+
+impl Multigrid {
+    /// `halo` is that of the `pieces`.
+    pub async fn new(
+        bus: &Bus<'_>,
+        halo: &Halo,
+        pieces: &[Assembled<'_>],
+        near_null_space: NearNullSpace,
+    ) -> Result<Self, Agreed> {
+        match near_null_space {
+            NearNullSpace::Level => Self::with_tiles::<1, 1>(bus, halo, pieces).await,
+            NearNullSpace::Plane | NearNullSpace::Axisymmetric => Self::with_tiles::<2, 3>(bus, halo, pieces).await,
+            NearNullSpace::Solid => Self::with_tiles::<3, 6>(bus, halo, pieces).await,
+        }
+    }
+
+    /// Nodes have `N` unknowns, and groups of them `M` motions.
+    async fn with_tiles<const N: usize, const M: usize>(
+        bus: &Bus<'_>,
+        halo: &Halo,
+        pieces: &[Assembled<'_>],
+    ) -> Result<Self, Agreed> {
+        let own = threads::map(pieces, Survey::of).fold(Survey::EMPTY, Survey::merged);
+        let Survey { symmetry, element, stiffness, length } = bus.combine(Topic::Coarse, own, Survey::merged).await;
+        let unit = (-stiffness.log2().round()).exp2();
+
+        let (mut merged, labelled): (Vec<_>, Vec<_>) =
+            threads::map(runs(pieces), |run| Merged::<N>::new(halo, pieces, run)).unzip();
+        let (interface_nodes, numbers) = InterfaceNodes::connect(bus, labelled).await;
+        let prepare = |(block, merged, numbers): (usize, &mut Merged<N>, Vec<u32>)| {
+            merged.renumber(&numbers, numbers.len() - interface_nodes.len(block));
+            let middles = (element == Order::Second).then(|| merged.middles(numbers.len()));
+            (merged.draft(symmetry, unit, length), (merged.leaks(numbers.len(), unit), middles))
+        };
+        let (drafts, (leaks, middles)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            threads::map(izip!(0.., &mut merged, numbers), prepare).unzip();
+        let finest = Level::new(bus, interface_nodes, drafts, N).await;
+        let charts: Vec<_> =
+            threads::map(izip!(merged, &finest.blocks), |(merged, block)| UnknownMap::new(halo, pieces, merged, block))
+                .collect();
+
+        let middles = (element == Order::Second).then(|| middles.into_iter().flatten().collect());
+        let (cycle, matrices) = Cycle::new::<N, M>(bus, finest, middles, symmetry).await?;
+        let products =
+            threads::map(izip!(matrices, leaks), |(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)
+                .collect();
+        let sizes = charts.iter().map(UnknownMap::size).collect();
+        Ok(Self { symmetry, width: N, unit, charts, products, sizes, cycle, amplification: 1.0 })
+    }
+
+    /// One piece's part of a rank's vector, by unknown.
+    pub fn values_of(&self, piece: usize, vector: &Array1<f64>) -> Vec<f64> {
+        let block = self.charts.partition_point(|chart| chart.members.end <= piece);
+        let (chart, vector) = (&self.charts[block], &plain(vector)[self.sizes[..block].iter().sum()..]);
+        chart.places[piece - chart.members.start].iter().map(|&place| vector[place as usize]).collect()
+    }
+
+    /// A rank's vector from one for each piece, by unknown.
+    fn gather(&self, of_pieces: &[Vec<f64>], enter: impl Fn(&mut f64, f64) + Sync) -> Vec<f64> {
+        let mut vector = vec![0.0; self.sizes.iter().sum()];
+        threads::each(izip!(&self.charts, split(&mut vector, &self.sizes)), |(chart, vector)| {
+            for (places, given) in chart.places.iter().zip(&of_pieces[chart.members.clone()]) {
+                places.iter().zip(given).for_each(|(&place, &given)| enter(&mut vector[place as usize], given));
+            }
+        });
+        vector
+    }
+
+    /// Replaces each block's part on its rim with the sum of all.
+    async fn add_up(&self, bus: &Bus<'_>, vector: &mut [f64]) {
+        let interface_nodes = split(vector, &self.sizes)
+            .into_iter()
+            .zip(&self.charts)
+            .map(|(vector, chart)| &mut vector[chart.inner..])
+            .collect_vec();
+        let sums = self
+            .cycle
+            .interface_nodes()
+            .sum(bus, self.width, &interface_nodes.iter().map(|rim| rim.to_vec()).collect_vec())
+            .await;
+        interface_nodes.into_iter().zip(sums).for_each(|(rim, sums)| rim.copy_from_slice(&sums));
+    }
+
+    /// Undoes `add_up`, in one of the many ways.
+    fn share_out(&self, vector: &mut [f64]) {
+        self.charts.iter().zip(split(vector, &self.sizes)).for_each(|(chart, vector)| chart.share_out(vector));
+    }
+
+    fn diagonal(&self) -> impl Iterator<Item = f64> {
+        self.charts.iter().flat_map(|chart| &chart.diagonal).map(|&entry| f64::from(entry))
+    }
+}
+
+/// A run of pieces for each thread, with about equal numbers of unknowns.
+fn runs(pieces: &[Assembled]) -> Vec<Range<usize>> {
+    let total: usize = pieces.iter().map(|piece| piece.matrix.size()).sum();
+    let count = threads::count().min(total / LEAST_BLOCK_UNKNOWNS).max(1);
+    let mut before = 0;
+    let runs = pieces.iter().map(|piece| {
+        before += piece.matrix.size();
+        ((2 * before - piece.matrix.size()) * count / (2 * total.max(1))).min(count - 1)
+    });
+    let ends = runs.dedup_with_count().scan(0, |end, (length, _)| Some(std::mem::replace(end, *end + length)..*end));
+    ends.collect()
+}
+
+/// The blocks' parts of a rank's vector.
+fn split<'v>(mut vector: &'v mut [f64], sizes: &[usize]) -> Vec<&'v mut [f64]> {
+    sizes.iter().map(|&size| vector.split_off_mut(..size).expect("the blocks fit the vector")).collect()
+}

@@ -1,0 +1,134 @@
+//! Newton's method with a line search, and pseudo-transient continuation for where that gets stuck.
+
+use ndarray::Array1;
+
+use super::line_search::{Trial, backtrack};
+use crate::bus::Agreed;
+use crate::physics::Jacobian;
+
+const MAX_STEPS: usize = 60;
+const MAX_HALVINGS: usize = 40;
+/// A step that is cut to less than this part is a setback, and this many setbacks end the search.
+const SETBACK: f64 = 0.01;
+const MAX_SETBACKS: usize = 6;
+/// A step this small is taken whole, since the residual then changes mostly by round-off.
+const SAFE_CHANGE: f64 = 1e-4;
+
+const MAX_PSEUDO_STEPS: usize = 250;
+/// The damping of the first step in pseudo-time, that below which Newton's method takes over, and that at which the
+/// continuation gives up.
+const DAMPINGS: [f64; 3] = [10.0, 1e-3, 1e14];
+
+/// A system of equations over all ranks. Every rank gets the same answers.
+pub trait Nonlinear {
+    /// This rank's part of the iterate.
+    fn values(&self) -> Array1<f64>;
+
+    fn set_values(&mut self, values: &Array1<f64>);
+
+    /// Evaluates the equations at the iterate. Fails if some law does not hold there.
+    async fn linearise(&mut self, jacobian: Jacobian) -> Result<(), Agreed>;
+
+    /// Moves the iterate from `start` to the solution of the linearised equations, and returns the relative change.
+    /// `damping` is the diffusion time of the model over the length of a step in pseudo-time, or zero.
+    async fn step(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed>;
+
+    /// The norm of the residual at the last linearisation, over that at the start of the last step.
+    async fn residual_ratio(&mut self) -> f64;
+}
+
+pub enum Outcome {
+    Converged,
+    /// With the last law that broke, if one did. The iterate is the last that was accepted.
+    Stuck(Option<Agreed>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Newton {
+    pub tolerance: f64,
+    /// That of the first step.
+    pub jacobian: Jacobian,
+    /// Whether Picard's Jacobian differs from Newton's.
+    pub has_picard: bool,
+}
+
+impl Newton {
+    pub async fn solve(self, problem: &mut impl Nonlinear) -> Result<Outcome, Agreed> {
+        let (mut jacobian, mut last_whole_change, mut setbacks) = (self.jacobian, f64::NAN, 0);
+        problem.linearise(jacobian).await?;
+        for step in 1.. {
+            let start = problem.values();
+            let change = problem.step(&start, 0.0).await?;
+            let contraction = change / last_whole_change;
+            if change <= self.tolerance || (contraction < 0.5 && 6.0 * contraction * change <= self.tolerance) {
+                return Ok(Outcome::Converged);
+            }
+
+            let must_descend = jacobian == Jacobian::Newton && change >= SAFE_CHANGE;
+            let mut obstacle = None;
+            let attempt = async |part: f64| {
+                if part < 1.0 {
+                    problem.set_values(&((problem.values() + &start) * 0.5));
+                }
+                match problem.linearise(Jacobian::Newton).await {
+                    Err(fault) => obstacle = Some(fault),
+                    Ok(()) if !must_descend || problem.residual_ratio().await <= 1.0 - 1e-4 * part => {
+                        return Trial::Accept(());
+                    }
+                    Ok(()) => {}
+                }
+                Trial::Shorten(0.5)
+            };
+            let part = backtrack(MAX_HALVINGS, attempt).await.map_or(0.0, |accepted| accepted.0);
+            last_whole_change = if part == 1.0 && jacobian == Jacobian::Newton { change } else { f64::NAN };
+            setbacks += usize::from(part < SETBACK);
+            if part == 0.0 || setbacks == MAX_SETBACKS || step == MAX_STEPS {
+                problem.set_values(&start);
+                return Ok(Outcome::Stuck(obstacle));
+            }
+            // Picard's method is slow, but goes on where Newton's direction is of no use.
+            let falls_back = part < SETBACK && self.has_picard && jacobian == Jacobian::Newton;
+            jacobian = if falls_back { Jacobian::Picard } else { Jacobian::Newton };
+            if falls_back {
+                problem.linearise(jacobian).await?;
+            }
+        }
+        unreachable!("the last step returns")
+    }
+
+    /// Follows the equations in pseudo-time, by backward Euler steps of one linearisation each, which grow for as long
+    /// as that linearisation holds. It passes ignition, where the residual must rise before it can fall. `is_fatal`
+    /// tells a failure that no shorter step mends.
+    pub async fn continue_in_pseudo_time<P: Nonlinear>(
+        self,
+        problem: &mut P,
+        is_fatal: impl Fn(&P) -> bool,
+    ) -> Result<Outcome, Agreed> {
+        let [mut damping, least, most] = DAMPINGS;
+        problem.linearise(Jacobian::Newton).await?;
+        for _ in 0..MAX_PSEUDO_STEPS {
+            let start = problem.values();
+            let attempt = async {
+                let change = problem.step(&start, damping).await?;
+                problem.linearise(Jacobian::Newton).await?;
+                Ok(if change < 1e-3 * SAFE_CHANGE { 0.0 } else { problem.residual_ratio().await })
+            };
+            match attempt.await {
+                Err(fault) if is_fatal(problem) => return Err(fault),
+                Ok(ratio) if ratio <= 0.5 => damping /= (0.25 / ratio).sqrt().clamp(0.8, 4.0),
+                _ => {
+                    damping *= 4.0;
+                    problem.set_values(&start);
+                    problem.linearise(Jacobian::Newton).await?;
+                }
+            }
+            if damping < least {
+                return Self { jacobian: Jacobian::Newton, ..self }.solve(problem).await;
+            }
+            if damping > most {
+                break;
+            }
+        }
+        Ok(Outcome::Stuck(None))
+    }
+}

@@ -1,0 +1,190 @@
+//! One field of one piece: its nodes, and the neighbours' nodes that it holds as ghosts.
+
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+use indexmap::IndexMap;
+
+use crate::linalg::{Lanes, vectorised};
+use crate::mesh::contact::{FacetPoint, Region};
+use crate::mesh::{CellMap, Coordinates, FacetMap, Form, Frames, Mesh, Order, quadrature};
+use crate::model::{Model, ScalarEquation, Subdomain};
+use crate::protocol::{Conditions, Field, Label, Piece, SharedNode, Surface, Wall};
+
+/// Nodes are numbered as in the mesh, and the ghosts follow.
+#[derive(Clone)]
+pub struct Layout<'m> {
+    pub model: &'m Model,
+    pub subdomain: &'m Subdomain,
+    /// None for the displacement.
+    pub equation: Option<&'m ScalarEquation>,
+    pub piece: Arc<Piece>,
+    pub mesh: Arc<Mesh>,
+    pub space: Coordinates,
+    pub element: Order,
+    pub field: Field,
+    pub components: usize,
+    pub surfaces: Arc<Vec<Surface>>,
+    pub ghosts: Arc<[Ghost]>,
+    /// For each surface, the ghosts that it is coupled to.
+    pub partners: Arc<[ArrayVec<u32, 9>]>,
+}
+
+/// A neighbour's node on a non-matching interface.
+pub struct Ghost {
+    pub subdomain: usize,
+    pub shared_node: SharedNode,
+    /// Its name among the piece's `opposite_nodes`, if there are any.
+    pub origin: Option<Label>,
+}
+
+impl<'m> Layout<'m> {
+    pub fn new(model: &'m Model, piece: &Arc<Piece>, field: Field) -> Self {
+        let (mesh, conditions, subdomain) =
+            (&piece.mesh, &piece.conditions[&field], &model.subdomains[piece.subdomain()]);
+        let mut ghosts = IndexMap::<_, _, rustc_hash::FxBuildHasher>::default();
+        let partner = |surface: &Surface| {
+            let Some((subdomain, coupling)) = surface.neighbour().zip(surface.coupling()) else {
+                return ArrayVec::new();
+            };
+            let ghost = |(index, shared_node): (usize, &SharedNode)| {
+                let entry = ghosts.entry((subdomain, shared_node.label));
+                let number = mesh.points.len() + entry.index();
+                let origin = surface.opposite.as_ref().map(|opposite| opposite.nodes[index]);
+                entry.or_insert_with(|| Ghost { subdomain, shared_node: shared_node.clone(), origin });
+                number as u32
+            };
+            coupling.shared_nodes.iter().enumerate().map(ghost).collect()
+        };
+        Self {
+            partners: conditions.surfaces.iter().map(partner).collect(),
+            ghosts: ghosts.into_values().collect(),
+            equation: subdomain.equations.get(&field),
+            space: Coordinates { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
+            element: conditions.element.order(),
+            components: if field.is_scalar() { 1 } else { mesh.dim },
+            piece: piece.clone(),
+            mesh: mesh.clone(),
+            surfaces: conditions.surfaces.clone(),
+            subdomain,
+            model,
+            field,
+        }
+    }
+
+    pub fn conditions(&self) -> &Conditions {
+        &self.piece.conditions[&self.field]
+    }
+
+    pub fn walls(&self) -> &[Wall] {
+        &self.conditions().walls
+    }
+
+    /// Gives the nodes that first-order elements leave out of a second-order mesh the values between their corners.
+    pub fn fill_middle_nodes(&self, values: &mut [f64]) {
+        let (mesh, components) = (&self.mesh, self.components);
+        for cell in (0..mesh.cell_count()).take_while(|_| self.element != mesh.order) {
+            let (corners, middles) = mesh.cell(cell).split_at(mesh.shapes[cell].corner_count());
+            for (&middle, of) in middles.iter().zip(mesh.shapes[cell].middle_nodes()) {
+                for component in 0..components {
+                    let sum: f64 =
+                        of.iter().map(|&corner| values[corners[corner] as usize * components + component]).sum();
+                    values[middle as usize * components + component] = sum / of.len() as f64;
+                }
+            }
+        }
+    }
+
+    pub fn dof_count(&self) -> usize {
+        (self.mesh.points.len() + self.ghosts.len()) * self.components
+    }
+
+    /// Every tagged node, with the subdomain that it belongs to.
+    pub fn shared_nodes(&self) -> impl Iterator<Item = (usize, usize, &SharedNode)> {
+        let own = self.conditions().shared_nodes.iter();
+        let own = own.map(|(node, shared_node)| (*node as usize, self.piece.subdomain(), shared_node));
+        own.chain(
+            (self.mesh.points.len()..)
+                .zip(&*self.ghosts)
+                .map(|(node, ghost)| (node, ghost.subdomain, &ghost.shared_node)),
+        )
+    }
+
+    #[inline(always)]
+    pub fn cell_nodes(&self, cell: usize) -> &[u32] {
+        self.mesh.cell_nodes(cell, self.element)
+    }
+
+    pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, 9> {
+        self.side_nodes(surface.cell as usize, surface.side.into())
+    }
+
+    pub fn side_nodes(&self, cell: usize, side: usize) -> ArrayVec<u32, 9> {
+        let side = &self.mesh.shapes[cell].sides()[side];
+        side.nodes(self.element).iter().map(|&local| self.mesh.cell(cell)[local]).collect()
+    }
+
+    pub fn maps(&self, surface: &Surface) -> (CellMap, FacetMap) {
+        (self.mesh.cell_map(surface.cell as usize), self.mesh.facet_map(surface.cell as usize, surface.side.into()))
+    }
+
+    /// The degree of quadrature that suits products of two basis functions on this cell.
+    #[inline]
+    pub fn full_degree(&self, form: Form) -> usize {
+        2 * self.element.max(form.order) as usize + usize::from(self.space.is_axisymmetric)
+    }
+
+    pub fn volumes(&self) -> Vec<f64> {
+        let (mut volumes, mut shares, mut room) = (vec![0.0; self.mesh.points.len()], Vec::new(), Frames::default());
+        self.mesh.in_batches(0..self.mesh.cell_count(), |batch| {
+            vectorised(
+                #[inline(always)]
+                || {
+                    shares.clear();
+                    shares.resize(batch.form.shape.node_count(self.element), Lanes::ZERO);
+                    for at in quadrature::rule(batch.form.shape, self.load_degree(batch.form)) {
+                        let weight = batch.weights(self.space, at, batch.frames(at, &mut room));
+                        for (share, &value) in shares.iter_mut().zip(&at.basis(self.element).values) {
+                            *share += weight * value;
+                        }
+                    }
+                },
+            );
+            shares.iter().enumerate().for_each(|(node, share)| batch.spread(node, share, &mut volumes));
+        });
+        volumes
+    }
+
+    /// The degree of quadrature that suits one basis function on this cell.
+    #[inline]
+    pub fn load_degree(&self, form: Form) -> usize {
+        if form.is_affine {
+            self.element as usize + usize::from(self.space.is_axisymmetric)
+        } else {
+            self.full_degree(form)
+        }
+    }
+
+    /// A rule for products of the basis functions on either side of a surface.
+    pub fn quadrature(&self, surface: &Surface) -> (CellMap, FacetMap, Vec<FacetPoint>) {
+        self.quadrature_for(surface, false)
+    }
+
+    /// The same, or if the whole integrand `is_polynomial` in them, perhaps a shorter one that strays off the surface.
+    #[inline]
+    pub fn quadrature_for(&self, surface: &Surface, is_polynomial: bool) -> (CellMap, FacetMap, Vec<FacetPoint>) {
+        let (cell, facet) = self.maps(surface);
+        let (other, order) =
+            surface.coupling().map_or((&facet, self.element), |coupling| (&coupling.map, coupling.element));
+        let degree = self.full_degree(cell.form()) + 2 * (order as usize).saturating_sub(self.element as usize);
+        let is_quadratic =
+            is_polynomial && degree == 2 && cell.form().is_straight_simplex() && other.form().is_straight_simplex();
+        let points = match &surface.region {
+            Region::Part(fragments) if is_quadratic && self.space.dim == 3 => {
+                fragments.iter().flat_map(|fragment| fragment.three_points(&facet)).collect()
+            }
+            region => region.quadrature_against(self.space, &facet, other, degree),
+        };
+        (cell, facet, points)
+    }
+}

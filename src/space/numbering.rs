@@ -1,0 +1,62 @@
+//! Which degrees of freedom are unknown, and their numbers.
+
+use rustc_hash::FxHashMap;
+
+use super::Layout;
+use crate::protocol::{Label, Unknown};
+
+/// In place of the unknown of a degree of freedom that has none.
+pub const NONE: u32 = u32::MAX;
+
+pub struct Numbering {
+    /// For each degree of freedom.
+    pub unknowns: Vec<u32>,
+    pub count: usize,
+    /// The unknowns that other pieces may hold too, each with one of its degrees of freedom.
+    pub labelled: FxHashMap<Unknown, u32>,
+}
+
+impl Numbering {
+    /// The labelled unknowns come first. The ghosts of subdomains that are `given` are no unknowns.
+    pub fn new(layout: &Layout, is_given: impl Fn(usize) -> bool) -> Self {
+        const PENDING: u32 = NONE - 1;
+        let (mesh, components) = (&*layout.mesh, layout.components);
+        let mut unknowns = vec![PENDING; layout.dof_count()];
+        if layout.element != mesh.order {
+            unknowns.fill(NONE);
+            for &node in (0..mesh.cell_count()).flat_map(|cell| layout.cell_nodes(cell)) {
+                unknowns[node as usize * components..][..components].fill(PENDING);
+            }
+        }
+        let mut labelled = FxHashMap::<Unknown, u32>::default();
+        for (node, subdomain, shared_node) in layout.shared_nodes() {
+            for component in 0..components as u8 {
+                let (dof, next) = (node * components + usize::from(component), labelled.len() as u32);
+                unknowns[dof] = if is_given(subdomain)
+                    || shared_node.constraints.iter().any(|constraint| constraint.component == component)
+                {
+                    NONE
+                } else {
+                    let label = shared_node.terminal().map_or(shared_node.label, Label::of_terminal);
+                    let first = *labelled.entry(Unknown { label, component }).or_insert(dof as u32) as usize;
+                    if first == dof { next } else { unknowns[first] }
+                };
+            }
+        }
+        let mut count = labelled.len();
+        for unknown in unknowns.iter_mut().filter(|unknown| **unknown == PENDING) {
+            *unknown = count as u32;
+            count += 1;
+        }
+        Self { unknowns, count, labelled }
+    }
+
+    /// Each degree of freedom that is unknown, with its number.
+    pub fn free(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.unknowns
+            .iter()
+            .enumerate()
+            .filter(|(_, unknown)| **unknown != NONE)
+            .map(|(dof, &unknown)| (dof, unknown as usize))
+    }
+}

@@ -1,0 +1,134 @@
+//! Orders a piece's unknowns by nested dissection, with the shared ones last. It bisects the cells' corners, which are
+//! fewer than the cells, and each cell goes with its first corner.
+
+use super::{Layout, NONE, Numbering};
+use crate::linalg::Dissection;
+use crate::mesh::bisect::{Site, bisect};
+use crate::mesh::point::{self, Bounds};
+use crate::mesh::{Mesh, Order, Point};
+
+/// A leaf of the tree holds at most about this many unknowns. Smaller fronts cost more in bookkeeping than they save.
+const LEAF_UNKNOWNS: usize = 25;
+/// About how many cells are measured to find their mean extent.
+const SAMPLES: usize = 100;
+
+struct Tree {
+    /// For each branch in post-order, the first of those below it, or itself.
+    firsts: Vec<u32>,
+    parents: Vec<u32>,
+    /// For each corner.
+    leaves: Vec<u32>,
+    leaf_corners: usize,
+    units: Point,
+}
+
+impl Tree {
+    fn new(mesh: &Mesh, unknowns: usize) -> Self {
+        let mut sites = corners(mesh);
+        let (leaves, units) = (vec![0; mesh.points.len()], cell_extent(mesh));
+        let leaf_corners = (LEAF_UNKNOWNS * sites.len()).div_ceil(unknowns.max(1));
+        let mut tree = Self { firsts: Vec::new(), parents: Vec::new(), leaves, leaf_corners, units };
+        tree.grow(&mut sites);
+        tree
+    }
+
+    fn grow(&mut self, sites: &mut [Site]) -> usize {
+        let first = self.firsts.len() as u32;
+        if sites.len() > self.leaf_corners {
+            let middle = bisect(sites, self.units);
+            let (front, back) = sites.split_at_mut(middle);
+            for child in [self.grow(front), self.grow(back)] {
+                self.parents[child] = self.firsts.len() as u32;
+            }
+        } else {
+            sites.iter().for_each(|site| self.leaves[site.index as usize] = first);
+        }
+        self.firsts.push(first);
+        self.parents.push(NONE);
+        self.firsts.len() - 1
+    }
+
+    /// For each node, the first and the last leaf of its cells.
+    fn spans(&self, layout: &Layout) -> Vec<[u32; 2]> {
+        let mut spans = vec![[NONE, 0]; self.leaves.len()];
+        for cell in 0..layout.mesh.cell_count() {
+            let corners = layout.mesh.cell_nodes(cell, Order::First);
+            let leaf = corners.iter().fold(NONE, |first, &corner| first.min(self.leaves[corner as usize]));
+            for &node in layout.cell_nodes(cell) {
+                let [first, last] = &mut spans[node as usize];
+                (*first, *last) = (leaf.min(*first), leaf.max(*last));
+            }
+        }
+        spans
+    }
+
+    /// The smallest branch that holds both of these leaves.
+    fn holding(&self, [first, last]: [u32; 2]) -> u32 {
+        let mut branch = first;
+        while branch < last {
+            branch = self.parents[branch as usize];
+        }
+        branch
+    }
+
+    /// A branch without unknowns leaves its children to its parent. `ends` has where each one's unknowns end.
+    fn dissection(&self, ends: &[u32]) -> Dissection {
+        let (mut nodes, mut waiting, mut start) = (Vec::with_capacity(ends.len()), Vec::new(), 0);
+        for (branch, (&end, &first)) in ends.iter().zip(&self.firsts).enumerate() {
+            if std::mem::replace(&mut start, end) < end {
+                let children = waiting.iter().rev().take_while(|&&child| child >= first).count();
+                waiting.truncate(waiting.len() - children);
+                waiting.push(branch as u32);
+                nodes.push((end as usize, children));
+            }
+        }
+        Dissection { nodes }
+    }
+}
+
+fn corners(mesh: &Mesh) -> Vec<Site> {
+    let bounds = mesh.bounds();
+    let unit = bounds.diagonal().recip();
+    let site = |node: u32| Site::new(point::scale(point::sub(mesh.point(node), bounds.low), unit), node);
+    let nodes = 0..mesh.points.len() as u32;
+    if mesh.order == Order::First {
+        return nodes.map(site).collect();
+    }
+    let mut is_corner = vec![false; mesh.points.len()];
+    for cell in 0..mesh.cell_count() {
+        mesh.cell_nodes(cell, Order::First).iter().for_each(|&corner| is_corner[corner as usize] = true);
+    }
+    nodes.filter(|&node| is_corner[node as usize]).map(site).collect()
+}
+
+/// In proportion to the cells' mean extent along each axis.
+fn cell_extent(mesh: &Mesh) -> Point {
+    let extent = |cell| Bounds::of(mesh.cell_nodes(cell, Order::First).iter().map(|&node| mesh.point(node))).extent();
+    (0..mesh.cell_count()).step_by((mesh.cell_count() / SAMPLES) | 1).map(extent).fold([0.0; 3], point::add)
+}
+
+/// Each unknown's position, and the tree over all but the `shared` ones, which keep their order at the end.
+/// An unknown is eliminated in the smallest branch that holds all its cells.
+pub fn order(layout: &Layout, numbering: &Numbering, shared: &[u32]) -> (Vec<u32>, Dissection) {
+    let tree = Tree::new(&layout.mesh, numbering.count);
+    // A labelled unknown may be a ghost too, and so meet cells that it does not belong to. It stays at the root.
+    let (root, unlabelled) = (tree.firsts.len() - 1, numbering.labelled.len() as u32..NONE);
+    let mut branches = vec![root as u32; numbering.count];
+    for (span, unknowns) in tree.spans(layout).into_iter().zip(numbering.unknowns.chunks(layout.components)) {
+        for &unknown in unknowns.iter().filter(|unknown| unlabelled.contains(unknown)) {
+            branches[unknown as usize] = if span[0] == NONE { root as u32 } else { tree.holding(span) };
+        }
+    }
+    shared.iter().for_each(|&unknown| branches[unknown as usize] = root as u32 + 1);
+
+    let mut next = vec![0; root + 3];
+    branches.iter().for_each(|&branch| next[branch as usize + 1] += 1);
+    (0..=root).for_each(|branch| next[branch + 1] += next[branch]);
+    let mut positions = branches;
+    for position in &mut positions {
+        let next = &mut next[*position as usize];
+        (*position, *next) = (*next, *next + 1);
+    }
+    shared.iter().zip(next[root]..).for_each(|(&unknown, position)| positions[unknown as usize] = position);
+    (positions, tree.dissection(&next[..=root]))
+}
