@@ -68,6 +68,7 @@ impl<'m> Scalars<'m> {
                     )
                     .await?;
             }
+            supervisor.is_nonlinear |= system.is_nonlinear;
             systems.insert(field, system);
         }
         let opposite =

@@ -78,6 +78,9 @@ impl<'m> System<'m> {
         let layouts = space.layouts(model, field).into_iter().filter(|layout| !is_given(layout.piece.subdomain()));
         let locals = threads::map(layouts, |layout| (layout.piece.id, local(&layout)));
         let locals = agree_on_pieces(bus, locals.collect()).await?;
+        // A law may be nonlinear though the model's expressions are not.
+        let own = locals.iter().any(|local| local.equation.properties().is_nonlinear);
+        let is_nonlinear = bus.combine(Topic::Newton, is_nonlinear || own, |a, b| a || b).await;
         let system = Self::connect(bus, field, locals, LinearSolver::new(model, field, NearNullSpace::Level)).await;
         Ok(Self { is_nonlinear, has_guess: model.equations(field).any(|it| it.initial.is_some()), ..system })
     }

@@ -5,6 +5,7 @@ mod advice;
 mod batches;
 mod contact;
 mod elasticity;
+mod fields;
 mod flows;
 mod formulas;
 mod invariance;
@@ -14,6 +15,7 @@ mod layers;
 mod layouts;
 mod migration;
 mod multilevel;
+mod new_law;
 mod newton;
 mod orders;
 mod patch;
@@ -22,6 +24,7 @@ mod probes;
 mod ranks;
 mod scaling;
 mod slips;
+mod stepper;
 mod time;
 mod trace;
 mod transport;
@@ -84,13 +87,14 @@ impl Case {
         self.simulate(self.ranks as u64, Conditions::INSTANT).0
     }
 
+    fn census(&self) -> Census {
+        crate::linalg::use_one_lapack_thread();
+        Census { machine: Machine { total_memory: self.memory, rank_memory: self.memory }, seat: Default::default() }
+    }
+
     /// Also returns the virtual time that the run took.
     fn simulate(&self, seed: u64, conditions: Conditions) -> (Result<Summary>, f64) {
-        crate::linalg::use_one_lapack_thread();
-        let census = Census {
-            machine: Machine { total_memory: self.memory, rank_memory: self.memory },
-            seat: Default::default(),
-        };
+        let census = self.census();
         let output = self.folder.path().join("out.hdf");
         let task = async |bus: &Bus<'_>| super::solve(bus, &census, &self.job, &output).await;
         let mut outcome = local::simulate(self.ranks, seed, conditions, task);

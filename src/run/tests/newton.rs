@@ -3,7 +3,7 @@
 use super::{Case, Summary, assert_near};
 
 #[track_caller]
-fn assert_quadratic(summary: &Summary) {
+pub fn assert_quadratic(summary: &Summary) {
     let changes = &summary.newton_changes;
     let near = changes.windows(2).filter(|pair| pair[0] < 0.03 && pair[0] > 1e-6).collect::<Vec<_>>();
     assert!(!near.is_empty() && near.iter().all(|pair| pair[1] < 20.0 * pair[0] * pair[0]), "{changes:?}");
