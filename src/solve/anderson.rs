@@ -1,4 +1,5 @@
-//! Anderson's method: finds a fixed point from the mix of earlier answers that has the least defect.
+//! Anderson acceleration: finds a fixed point from the combination of earlier answers that has the least residual
+//! (`defect`).
 
 use std::collections::VecDeque;
 
@@ -10,7 +11,7 @@ use crate::protocol::Topic;
 
 const DEPTH: usize = 20;
 
-/// The sum over all ranks, or without a bus, this rank's terms as they are.
+/// Sums `terms` over all ranks. Without a bus, returns this rank's terms as they are.
 pub(super) async fn add_up<D: Dimension + crate::bus::Payload>(
     bus: Option<&Bus<'_>>,
     terms: ndarray::Array<f64, D>,
@@ -31,7 +32,7 @@ pub struct Anderson {
 struct Round {
     answer: Array1<f64>,
     defect: Array1<f64>,
-    /// The length of the defect over all ranks; or of a carried round, its distance from the first of this problem.
+    /// The norm of the defect over all ranks. For a carried round, its distance from this problem's first round.
     size: f64,
 }
 
@@ -46,7 +47,7 @@ impl Anderson {
         Self { depth, rounds: VecDeque::new(), carried: 0, is_new_problem: false }
     }
 
-    /// The next round belongs to a problem with other data and about the same slopes, so the rounds so far still tell.
+    /// Keeps the history for a problem with other data but about the same Jacobian, which the next round begins.
     pub fn carry_over(&mut self) {
         self.is_new_problem = true;
     }
@@ -55,12 +56,13 @@ impl Anderson {
         self.rounds.drain(..std::mem::take(&mut self.carried));
     }
 
-    /// Moves the rounds so that they differ from `first` as they did from their last, each by about its length.
-    /// Those that were near the last differ from it by noise.
+    /// Moves the stored rounds so that they differ from `first` as they did from their problem's last round, each by
+    /// about the size of `first`. Rounds that were near that last round differ from it only by noise, and are dropped.
     fn rebase(&mut self, first: &Round) {
         let Some(last) = self.rounds.pop_back() else { return };
         let mut earlier = self.rounds.split_off(self.carried.min(self.rounds.len()));
-        // Carried rounds are measured from the first of their successors, as they were made.
+        // Rounds that were carried already are measured from the round that followed them, around which they were
+        // placed.
         let (origin, mut moved) = (earlier.front().unwrap_or(&last), VecDeque::new());
         let shift = |round: &Round, from: &Round| Round {
             answer: (&round.answer - &from.answer) * (first.size / round.size) + &first.answer,
@@ -81,7 +83,7 @@ impl Anderson {
             self.rebase(&round);
         }
         let (plain, defect) = (&round.answer, &round.defect);
-        // The steps from the earlier defects, and last the defect itself.
+        // The rows are the differences from the earlier defects, and last the defect itself.
         let earlier = |round: usize, i: usize| self.rounds.get(round).map_or(0.0, |round| round.defect[i]);
         let rows = Array2::from_shape_fn((self.rounds.len() + 1, defect.len()), |(k, i)| defect[i] - earlier(k, i));
         let (mut mixed, products) = (plain.clone(), add_up(bus, rows.dot(&rows.t())).await);
@@ -98,7 +100,7 @@ impl Anderson {
     }
 }
 
-/// The mix of some vectors that comes nearest to a last one, from the products of all.
+/// The least-squares weights with which some vectors approximate a last one, from the Gram matrix of all of them.
 fn fit(products: Array2<f64>) -> Vec<f64> {
     let count = products.nrows() - 1;
     if count == 0 || products.iter().any(|product| !product.is_finite()) {

@@ -1,4 +1,5 @@
-//! The fixed-point iteration, with Anderson's acceleration, for what has no Jacobian: outside solvers and substeps.
+//! The fixed-point iteration, with Anderson's acceleration, for problems without a Jacobian: outside solvers and
+//! substeps.
 
 use std::ops::ControlFlow;
 
@@ -7,17 +8,17 @@ use ndarray::Array1;
 use super::Anderson;
 use crate::bus::{Agreed, Bus};
 
-/// Where a map has taken a state.
+/// The result of applying the fixed-point map to a state.
 pub struct Image {
     pub answer: Array1<f64>,
-    /// Zero at the fixed point.
+    /// The residual, which is zero at the fixed point.
     pub defect: Array1<f64>,
 }
 
 pub trait FixedPoint {
     type Ending;
 
-    /// The map may move the `state` to where it can be evaluated, and may make `anderson` forget.
+    /// Applies the map. It may move the `state` to where it can be evaluated, and may clear the history of `anderson`.
     async fn evaluate(
         &mut self,
         state: &mut Array1<f64>,

@@ -13,7 +13,7 @@ pub type Contribution = (Vec<(Unknown, u32)>, Vec<(u32, u32, f64)>);
 struct System {
     factor: SparseFactor,
     size: usize,
-    /// For each rank, the number of each of its unknowns.
+    /// For each rank, the row of each of its unknowns in the system.
     numbers: Vec<Vec<usize>>,
 }
 
@@ -58,12 +58,12 @@ impl Gathered {
         Ok(Self { on_root: bus.review(Topic::Coarse, own, |all| System::new(symmetry, all)).await? })
     }
 
-    /// The ranks' loads on one unknown add up.
+    /// Solves for this rank's unknowns. The ranks' loads on one unknown add up.
     pub async fn solve(&self, bus: &Bus<'_>, load: Vec<f64>) -> Vec<f64> {
         bus.consult(Topic::Coarse, load, |loads| self.solve_here(loads)).await
     }
 
-    /// On the root, with each rank's load. An empty one is zero.
+    /// Solves on the root, given each rank's load. An empty load is zero.
     pub fn solve_here(&self, loads: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
         self.on_root.as_ref().expect("this is the root").solve(loads)
     }

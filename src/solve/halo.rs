@@ -51,10 +51,11 @@ impl Blocks {
     }
 }
 
-/// A rank's vector holds each of its globs once, with the same bits as on every other rank that holds it.
+/// The layout of a rank's vector of shared unknowns. The vector has each of the rank's globs once, with the same bits
+/// as on every other rank that shares the glob.
 pub struct Halo {
     pub(super) globs: Vec<Glob>,
-    /// One number for each unknown.
+    /// The layout with one number for each unknown.
     pub(super) values: Blocks,
     /// For each of this rank's pieces, its globs in rising order.
     pub(super) pieces: Vec<(PieceId, Vec<usize>)>,
@@ -62,12 +63,12 @@ pub struct Halo {
     pub(super) counted: Vec<usize>,
     /// For each neighbouring rank, the globs in common.
     neighbours: BTreeMap<usize, Vec<usize>>,
-    /// Those in common with any.
+    /// The globs in common with any neighbouring rank.
     common: Vec<usize>,
 }
 
 impl Halo {
-    /// `candidates` has, for each of this rank's pieces in rising order, the unknowns that others may hold too.
+    /// `candidates` has, for each of this rank's pieces in rising order, the unknowns that others may have too.
     pub async fn connect(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>) -> Self {
         let mut pieces = candidates.iter().map(|&(piece, _)| (piece, Vec::new())).collect_vec();
         let globs = find_globs(bus, candidates).await;
@@ -104,7 +105,7 @@ impl Halo {
         sharers.map(|sharer| sharer.piece).sorted_unstable().dedup().collect()
     }
 
-    /// The pieces that hold each node that one of this rank's pieces shares.
+    /// For each shared node of one of this rank's pieces, the pieces that share it.
     pub fn holders(&self, piece: usize) -> FxHashMap<Label, Vec<PieceId>> {
         let of_glob = |&glob: &usize| {
             let Glob { unknowns, sharers } = &self.globs[glob];
@@ -123,7 +124,7 @@ impl Halo {
         self.assemble(bus, &self.values, parts).await
     }
 
-    /// Like `sum`, for the mean.
+    /// The mean over all sharers of the pieces' `parts`, each in the order of `shared_by`.
     pub async fn mean(&self, bus: &Bus<'_>, parts: &[Vec<f64>]) -> Array1<f64> {
         let mut sums = self.sum(bus, parts).await;
         for (glob, block) in self.globs.iter().zip(self.values.iter()) {
@@ -173,7 +174,8 @@ impl Halo {
         sums.into()
     }
 
-    /// Each piece says something of each of its globs. Returns, for each glob, what its sharers say, in their order.
+    /// Gathers one item from each sharer of each glob. `said` has each piece's items, by glob. Returns each glob's
+    /// items in the order of its sharers.
     pub(super) async fn pool<T: Payload + Clone>(&self, bus: &Bus<'_>, said: Vec<Vec<T>>) -> Vec<Vec<T>> {
         let mut heard: Vec<Vec<(PieceId, T)>> = vec![Vec::new(); self.globs.len()];
         for ((piece, globs), said) in self.pieces.iter().zip(said) {
@@ -189,7 +191,7 @@ impl Halo {
         heard.into_iter().map(|all| all.into_iter().sorted_by_key(|one| one.0).map(|one| one.1).collect()).collect()
     }
 
-    /// This rank's part of the product over the whole model.
+    /// This rank's part of the dot product over the whole model.
     pub(super) fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
         let blocks = self.counted.iter().map(|&glob| self.values.of(glob));
         blocks.map(|block| dot(&plain(a)[block.clone()], &plain(b)[block])).sum()

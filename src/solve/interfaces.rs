@@ -1,4 +1,4 @@
-//! The system on the shared unknowns, as the iterations see it.
+//! The Schur complement system on the shared unknowns, as the Krylov iterations see it.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,8 @@ impl<'a> Interfaces<'a> {
         Self { bus, halo, solvers, balancing, solves: 0 }
     }
 
-    /// `finish` takes each solver with its values and fluxes, while its matrix is still in the cache.
+    /// Multiplies `values` by each piece's Schur complement. `finish` takes each solver with its values and fluxes,
+    /// while its matrix is still in the cache.
     fn respond<T: Send>(
         &mut self,
         values: &Array1<f64>,

@@ -1,8 +1,8 @@
-//! Backtracking: shortens a step until its end is acceptable.
+//! Backtracking line search: shortens a step until its end is acceptable.
 
 pub enum Trial<T> {
     Accept(T),
-    /// By this factor.
+    /// Shorten the step by this factor.
     Shorten(f64),
 }
 

@@ -1,4 +1,4 @@
-//! The iteration that makes the pieces agree on the unknowns that they share.
+//! The linear and nonlinear iterations that make the pieces agree on the unknowns that they share.
 
 mod anderson;
 mod bddc;

@@ -1,11 +1,12 @@
-//! The motions that cost a piece little or no energy, which only the coarse problem can carry across the model.
+//! The near-null space: the motions that cost a piece little or no energy, which only the coarse problem can carry
+//! across the model.
 
 use crate::mesh::Point;
 use crate::mesh::point::cross;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NearNullSpace {
-    /// The level of a scalar.
+    /// The constant of a scalar field.
     Level,
     Plane,
     /// Only the axial translation is rigid, but a slender ring widens and rolls almost as freely.
@@ -22,7 +23,7 @@ impl NearNullSpace {
         }
     }
 
-    /// The axes of its rotations.
+    /// The axes of the rigid rotations.
     pub(super) fn axes(self) -> std::ops::Range<usize> {
         match self {
             Self::Level => 0..0,

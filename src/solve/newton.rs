@@ -39,14 +39,15 @@ pub trait Nonlinear {
 
 pub enum Outcome {
     Converged,
-    /// With the last law that broke, if one did. The iterate is the last that was accepted.
+    /// Newton's method has given up, with the last fault of a law if there was one. The iterate is the last that was
+    /// accepted.
     Stuck(Option<Agreed>),
 }
 
 #[derive(Clone, Copy)]
 pub struct Newton {
     pub tolerance: f64,
-    /// That of the first step.
+    /// The Jacobian of the first step.
     pub jacobian: Jacobian,
     /// Whether Picard's Jacobian differs from Newton's.
     pub has_picard: bool,

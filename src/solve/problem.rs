@@ -7,16 +7,16 @@ use crate::bus::Bus;
 use crate::linalg::Symmetry;
 use crate::protocol::{Evidence, Progress, Topic};
 
-/// Vectors hold an unknown that several ranks share with the same bits on each.
+/// An unknown that several ranks share has the same bits in the vectors of each.
 pub trait Problem {
     fn bus(&self) -> &Bus<'_>;
 
     fn symmetry(&self) -> Symmetry;
 
-    /// How often each solver was asked for its fluxes.
+    /// How many products with the matrix have been made.
     fn solves(&self) -> usize;
 
-    /// This rank's part of the product over the whole model.
+    /// This rank's part of the dot product over the whole model.
     fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64;
 
     async fn load(&self) -> Array1<f64>;
@@ -28,19 +28,19 @@ pub trait Problem {
     /// The system's matrix times `values`.
     async fn apply(&mut self, values: &Array1<f64>) -> Array1<f64>;
 
-    /// The load less the response.
+    /// The load less the product of the matrix with `values`.
     async fn residual(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence);
 
-    /// The change of the values that would about cancel this mismatch.
+    /// The preconditioned residual: the change of the values that would about cancel `residual`.
     async fn precondition(&self, residual: &Array1<f64>) -> Array1<f64>;
 
-    /// Fluxes over the stiffness where they act, so that good and poor conductors count alike.
+    /// Divides fluxes by the stiffness where they act, so that good and poor conductors count alike.
     fn yielding(&self, fluxes: Array1<f64>) -> Array1<f64>;
 
-    /// Notes that an error has been this many times its correction.
+    /// Notes that an error has been this many times its preconditioned residual.
     fn note_amplification(&mut self, ratio: f64);
 
-    /// Tells whether the corrections have changed.
+    /// Tries to strengthen the preconditioner, and tells whether it has changed.
     async fn strengthen(&mut self, remedy: Remedy) -> bool;
 
     fn progress(&self, now: &Iterate, evidence: Option<Evidence>) -> Progress;
@@ -53,7 +53,7 @@ pub trait Problem {
 }
 
 pub trait InnerProduct {
-    /// Several products over the whole model, for the price of one global sum.
+    /// Several dot products over the whole model, for the price of one global sum.
     async fn products<'v>(&self, pairs: impl IntoIterator<Item = (&'v Array1<f64>, &'v Array1<f64>)>) -> Vec<f64>;
 }
 

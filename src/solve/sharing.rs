@@ -18,7 +18,7 @@ pub struct Sharer {
 /// Unknowns that the same pieces share: a face, an edge or a corner between them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Glob {
-    /// In rising order, so a node's components are together. The first names the glob.
+    /// The unknowns in rising order, so a node's components are together. The first names the glob.
     pub unknowns: Vec<Unknown>,
     pub sharers: Vec<Sharer>,
 }
@@ -36,21 +36,21 @@ impl Glob {
         })
     }
 
-    /// Each pair of subdomains that meet in it. A pair of equals stands for a cut inside one.
+    /// Each pair of subdomains that meet in the glob. A subdomain paired with itself stands for a cut inside it.
     pub fn subdomain_pairs(&self) -> impl Iterator<Item = [u32; 2]> + use<> {
         let subdomains = self.sharers.iter().map(|sharer| sharer.piece.subdomain).dedup().collect_vec();
         let inside = (subdomains.len() == 1).then_some([subdomains[0]; 2]);
         subdomains.into_iter().array_combinations().chain(inside)
     }
 
-    /// In rising order.
+    /// The sharers' ranks, in rising order.
     pub fn ranks(&self) -> impl Iterator<Item = usize> + use<> {
         self.sharers.iter().map(|sharer| sharer.rank as usize).sorted_unstable().dedup()
     }
 }
 
 /// The globs that this rank's pieces take part in, in the order of their names. Each piece tells each unknown's home
-/// rank that it holds it, and hears back who else does.
+/// rank that it has the unknown, and hears back who else does.
 pub async fn find_globs(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>) -> Vec<Glob> {
     let rank = bus.rank() as u32;
     let claims = candidates.into_iter().flat_map(|(piece, unknowns)| {
@@ -70,7 +70,7 @@ pub async fn find_globs(bus: &Bus<'_>, candidates: Vec<(PieceId, Vec<Unknown>)>)
     globs
 }
 
-/// The `claims` are in order.
+/// Makes a glob of the unknowns that have the same sharers. The `claims` must be sorted.
 fn group(claims: &[(Unknown, Sharer)]) -> impl Iterator<Item = Glob> + use<> {
     let (mut globs, mut sharers) = (FxHashMap::<Vec<Sharer>, Vec<Unknown>>::default(), Vec::new());
     for holders in claims.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() > 1) {

@@ -21,12 +21,12 @@ pub fn inverse(matrix: &Matrix) -> Matrix {
     if matrix.is_empty() { matrix.clone() } else { matrix.inv().unwrap_or_else(|_| failed(matrix)) }
 }
 
-/// The lower factor `L` of `L Lᵀ`.
+/// The lower Cholesky factor `L` of `L Lᵀ`.
 pub fn cholesky(matrix: &Matrix) -> Matrix {
     if matrix.is_empty() { matrix.clone() } else { matrix.cholesky(UPLO::Lower).unwrap_or_else(|_| failed(matrix)) }
 }
 
-/// Of a symmetric matrix, rising.
+/// The eigenvalues of a symmetric matrix, in rising order.
 pub fn eigenvalues(matrix: &Matrix) -> Array1<f64> {
     matrix.eigvalsh(UPLO::Lower).unwrap_or_else(|_| failed(matrix).into_diag())
 }

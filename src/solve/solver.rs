@@ -6,18 +6,18 @@ use crate::mesh::{Mesh, Order, Point};
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
 /// The flux that enters the piece is `respond(values) - load()`.
 pub trait Solver: Sync {
-    /// The fluxes that hold these values when all the piece's own data are zero.
+    /// The Schur complement times `values`: the fluxes that go with them when all the piece's own data are zero.
     fn respond(&self, values: &[f64], fluxes: &mut [f64]);
 
     fn load(&self) -> &[f64];
 
-    /// A size that the solution inside the piece reaches, given the largest of the values on its rim.
+    /// A size that the solution inside the piece reaches, given the largest of the values on its interface nodes.
     fn magnitude(&self, largest_value: f64) -> f64;
 
     fn stiffness(&self) -> Stiffness<'_>;
 }
 
-/// The matrix of `Solver::respond`, for relaxers that build a preconditioner from it.
+/// The Schur complement that `Solver::respond` applies, for relaxers that build a preconditioner from it.
 pub struct Stiffness<'s> {
     pub matrix: &'s Dense,
     /// The matrix times a vector of ones, free of the cancellation in that product. For scalar problems only.
@@ -34,7 +34,7 @@ pub struct Stiffness<'s> {
 /// A piece's whole matrix, for relaxers that work on all its unknowns.
 pub struct Assembled<'s> {
     pub matrix: &'s SparseMatrix,
-    /// The sums of its rows, free of cancellation. For scalar problems only.
+    /// The matrix's row sums, free of cancellation. For scalar problems only.
     pub leak: &'s [f64],
     pub mesh: &'s Mesh,
     pub element: Order,
@@ -44,7 +44,7 @@ pub struct Assembled<'s> {
     pub terminal_nodes: Vec<usize>,
     /// For each component of each node, its unknown or `u32::MAX`.
     pub unknowns: &'s [u32],
-    /// The unknowns that it shares, in the order of a `Solver`'s values.
+    /// The unknowns that the piece shares, in the order of a `Solver`'s values.
     pub shared: Vec<u32>,
 }
 

@@ -1,4 +1,4 @@
-//! The coarse problem. Each unknown of a primal glob counts as a mean of its own.
+//! The coarse problem of BDDC. Each unknown of a primal glob counts as a mean of its own.
 
 use itertools::Itertools;
 
@@ -9,12 +9,13 @@ use crate::linalg::{Dense, Symmetry};
 use crate::solve::gathered::Gathered;
 use crate::solve::halo::{Blocks, Halo};
 
-/// On up to this many ranks, the root's better ordering is worth more than sharing the work.
+/// On up to this many ranks the root factors the coarse problem: its better ordering is worth more than sharing the
+/// work.
 const FEW_RANKS: usize = 4;
 
 pub enum Coarse {
     Nested(Box<Nested>),
-    /// Also for a system that is not definite, whose pivots must be chosen among all unknowns.
+    /// Factored on the root: for few ranks, or an indefinite system, whose pivots must be chosen among all unknowns.
     OnRoot {
         /// Where each glob's means lie among this rank's.
         means: Blocks,
@@ -25,7 +26,8 @@ pub enum Coarse {
 }
 
 impl Coarse {
-    /// `matrices` has one for each of this rank's pieces, on the means of that piece's globs, the `primal` ones last.
+    /// `matrices` has the coarse matrix of each of this rank's pieces, on the means of its globs, the `primal` ones
+    /// last.
     pub async fn new(
         bus: &Bus<'_>,
         halo: &Halo,
@@ -64,7 +66,7 @@ impl Coarse {
         Ok(Self::OnRoot { means, orders, system })
     }
 
-    /// Each piece's means, from each piece's load on them.
+    /// Solves the coarse problem: returns each piece's means, given each piece's load on them.
     pub async fn solve(&self, bus: &Bus<'_>, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
         match self {
             Self::Nested(nested) => nested.solve(bus, loads).await,

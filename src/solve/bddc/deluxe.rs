@@ -1,5 +1,5 @@
-//! Deluxe weights. On a glob, piece `i` has the weight `(Σ S_j)⁻¹ S_i`, from definite blocks that stand for the
-//! stiffness there, so the stiffer side has its way at any contrast.
+//! Deluxe scaling. On a glob, piece `i` has the weight `(Σ S_j)⁻¹ S_i`, from definite blocks that stand for the Schur
+//! complements there, so the stiffer side dominates the average at any contrast.
 
 use std::ops::Range;
 
@@ -13,8 +13,8 @@ use crate::protocol::PieceId;
 use crate::solve::halo::{Blocks, Halo, plain};
 use crate::threads;
 
-/// A piece that floats on a single glob has a singular block, which round-off would make indefinite without this part
-/// of its diagonal.
+/// The part of its diagonal that is added to a block. A piece that floats on a single glob has a singular block, which
+/// round-off would otherwise make indefinite.
 const MARGIN: f64 = 1e-12;
 
 pub struct Deluxe {
@@ -24,12 +24,12 @@ pub struct Deluxe {
     totals: Vec<PackedFactor<f64>>,
 }
 
-/// A piece's blocks.
+/// The block `S_i` on each of a piece's globs.
 pub fn blocks(halo: &Halo, piece: usize, local: &LocalStiffness) -> Vec<Dense> {
     halo.globs_of(piece).map(|(_, range)| block(local, range)).collect()
 }
 
-/// The symmetric part of the stiffness, or the size of its diagonal if that part is not definite.
+/// The symmetric part of the stiffness on one glob, or the magnitude of its diagonal if that part is not definite.
 fn block(local: &LocalStiffness, range: Range<usize>) -> Dense {
     let mut block = local.stiffness.matrix.symmetric_block(range.clone());
     for (own, i) in range.clone().enumerate() {
@@ -43,7 +43,7 @@ fn block(local: &LocalStiffness, range: Range<usize>) -> Dense {
 }
 
 impl Deluxe {
-    /// Fails with a piece on a glob whose blocks have no definite sum.
+    /// If a glob's blocks have no definite sum, fails with a piece that shares the glob.
     pub async fn new(bus: &Bus<'_>, halo: &Halo, blocks: Vec<Vec<Dense>>) -> Result<Self, PieceId> {
         let mut holders = vec![Vec::new(); halo.globs.len()];
         for ((_, globs), blocks) in halo.pieces.iter().zip(&blocks) {

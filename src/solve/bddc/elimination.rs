@@ -1,4 +1,5 @@
-//! Eliminates some unknowns from a sum of small definite matrices, in the order of a nested dissection of those.
+//! Static condensation of a sum of small definite matrices (the parts), in the order of a nested dissection of the
+//! parts.
 
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -24,7 +25,7 @@ pub struct Elimination {
 }
 
 impl Elimination {
-    /// Also returns the Schur complement on the unknowns that are kept.
+    /// Eliminates all unknowns but those that are kept, and also returns the Schur complement on the kept ones.
     pub fn new<N: Copy + Eq + std::hash::Hash>(
         parts: &[Part<N>],
         is_kept: impl Fn(N) -> bool,
@@ -52,7 +53,7 @@ impl Elimination {
         Ok((Self { factor, positions, eliminated: dissector.order.len(), size: names.len() }, rest))
     }
 
-    /// From the parts' loads: what `backward` needs, and the load on the unknowns that are kept.
+    /// Forward substitution of the parts' loads. Returns what `backward` needs, and the load on the kept unknowns.
     pub fn forward(&self, loads: &[Vec<f64>]) -> (Vec<f64>, Vec<f64>) {
         let mut x = vec![0.0; self.size];
         for (own, load) in self.positions.iter().zip(loads) {
@@ -63,7 +64,7 @@ impl Elimination {
         (x, kept)
     }
 
-    /// Each part's values, given those that are kept.
+    /// Back substitution. Returns each part's values, given the values of the kept unknowns.
     pub fn backward(&self, mut x: Vec<f64>, kept: &[f64]) -> Vec<Vec<f64>> {
         x.extend_from_slice(kept);
         self.factor.backward(&mut x);
@@ -72,7 +73,7 @@ impl Elimination {
 }
 
 struct Dissector<'a> {
-    /// Of each part.
+    /// The unknowns of each part.
     unknowns: &'a [Vec<usize>],
     /// For each unknown, the parts that have it.
     holders: Vec<Vec<usize>>,

@@ -1,8 +1,8 @@
-//! What the coarse problem sees of a glob: the weighted mean of each rigid mode that is independent there.
+//! The primal constraints of a glob: the weighted mean of each rigid-body mode that is independent there.
 //!
 //! A node counts as much as its sharers' stiffnesses in series, direction by direction, so that no piece can meet a
-//! mean by a motion that it hardly feels, such as that of its ghosts along a sliding joint. All sharers compute the
-//! means from the same bits in the same way, and so agree on them.
+//! mean by a motion that costs it almost no energy, such as that of its ghosts along a sliding joint. All sharers
+//! compute the means from the same bits in the same way, and so agree on them.
 
 use std::ops::Range;
 
@@ -21,10 +21,10 @@ use crate::threads;
 /// A mode is left out if less than this part of a translation's weight remains once the earlier ones are removed.
 const INDEPENDENT: f64 = 1e-8;
 
-/// The matrix between the components that one node has.
+/// The stiffness or compliance between the components of one node.
 type NodeMatrix = [[f64; 3]; 3];
 
-/// Gauss-Jordan elimination, for a definite matrix.
+/// Inverts a definite matrix by Gauss-Jordan elimination.
 fn invert(size: usize, entry: impl Fn(usize, usize) -> f64) -> NodeMatrix {
     let mut matrix = NodeMatrix::default();
     (0..size).for_each(|i| (0..size).for_each(|j| matrix[i][j] = entry(i, j)));
@@ -80,7 +80,8 @@ impl Compliances {
     }
 }
 
-/// Translations, and then rotations about the first node that move none by more than one.
+/// The rigid-body modes of a glob: translations, then rotations about its first node that move no node by more than
+/// one.
 fn rigid_modes(near_null_space: NearNullSpace, unknowns: &[Unknown], positions: &[Point]) -> Vec<Vec<f64>> {
     let components = || unknowns.iter().map(|unknown| usize::from(unknown.component));
     let arms = || positions.iter().map(|&position| sub(position, positions[0]));
@@ -95,7 +96,7 @@ fn rigid_modes(near_null_space: NearNullSpace, unknowns: &[Unknown], positions: 
 
 /// The mean `weights[k] · v` tells how much of `modes[k]` is in `v`: it is one for that mode and zero for the others.
 pub struct Means {
-    /// Among the piece's unknowns.
+    /// The glob's range among the piece's unknowns.
     pub range: Range<usize>,
     pub modes: Vec<Vec<f64>>,
     pub weights: Vec<Vec<f64>>,
@@ -104,7 +105,8 @@ pub struct Means {
 }
 
 impl Means {
-    /// Gram-Schmidt in the product that `nodes` weigh, which also centres the rotations.
+    /// Orthogonalises the `candidates` by Gram-Schmidt in the inner product of the `nodes`' matrices, which also
+    /// centres the rotations.
     fn new(range: Range<usize>, nodes: &[(Range<usize>, NodeMatrix)], candidates: Vec<Vec<f64>>) -> Self {
         let (mut series, mut total) = (Vec::with_capacity(range.len()), 0.0);
         for (node, matrix) in nodes {

@@ -1,7 +1,7 @@
 //! `relaxation = "balancing"`: balancing domain decomposition by constraints (BDDC), with deluxe weights.
 //!
-//! The mismatch of the fluxes is shared out among the pieces. Each solves its Neumann problem with its globs' means
-//! held, the coarse problem moves those means, and the pieces' answers are averaged.
+//! The residual is shared out among the pieces. Each solves its Neumann problem with its globs' means constrained, the
+//! coarse problem moves those means, and the pieces' answers are averaged.
 //!
 //! Means are too few where a piece is thin, slender or much stiffer one way than another. If the iteration proves slow,
 //! the globs at fault become primal: the coarse problem takes each of their unknowns.
@@ -36,11 +36,11 @@ use strain::strains;
 
 /// The pieces' matrices on their primal unknowns may store this many entries in all, since the root must hold them.
 const MAX_PRIMAL_ENTRIES: f64 = 3e7;
-/// A glob becomes primal at this strain, and at the second if that was not enough.
+/// A glob becomes primal at the strain `STRAINED`, and at `MILDLY_STRAINED` if that was not enough.
 const STRAINED: f64 = 5.0;
 const MILDLY_STRAINED: f64 = 2.0;
 
-/// The pieces' problems and the coarse one, for one choice of primal globs.
+/// The pieces' Neumann problems and the coarse problem, for one choice of primal globs.
 struct Problems {
     primal: Vec<bool>,
     neumann: Vec<Neumann>,
@@ -80,16 +80,16 @@ fn locals<'s>(halo: &Halo, solvers: &[&'s dyn Solver]) -> Vec<LocalStiffness<'s>
         .collect()
 }
 
-/// Serves for as long as the halo and the solvers' matrices stay the same.
+/// The BDDC preconditioner. It is valid for as long as the halo and the solvers' matrices stay the same.
 pub struct Balancing {
-    /// Of the whole system.
+    /// The symmetry of the whole system.
     pub(super) symmetry: Symmetry,
     pub(super) weights: Deluxe,
     compliances: Compliances,
     problems: Problems,
-    /// The strongest that has been tried.
+    /// The strongest remedy that has been tried.
     remedy: Option<Remedy>,
-    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
+    /// The largest ratio of an error to its preconditioned residual that any iteration has met, and at least one.
     pub(super) amplification: f64,
 }
 
@@ -114,7 +114,7 @@ impl Balancing {
         Ok(Self { symmetry, weights, compliances, problems, remedy: None, amplification: 1.0 })
     }
 
-    /// Makes more globs primal, unless this remedy has been tried, and tells whether the corrections have changed.
+    /// Makes more globs primal, unless this remedy has been tried, and tells whether the preconditioner has changed.
     pub(super) async fn strengthen(
         &mut self,
         bus: &Bus<'_>,
@@ -130,7 +130,7 @@ impl Balancing {
         if bus.sum(f64::from(primal != self.problems.primal)).await == 0.0 {
             return false;
         }
-        // If these problems are singular, the present ones go on serving.
+        // If the new problems are singular, the present ones stay in use.
         let (locals, blame) = (locals(halo, solvers), |_| Fault::run("a piece is singular"));
         let Ok(problems) = Problems::new(bus, halo, self.symmetry, &locals, &self.compliances, primal, blame).await
         else {
@@ -167,7 +167,7 @@ impl Balancing {
         bus.sum(halo.pieces.iter().map(entries).sum()).await <= MAX_PRIMAL_ENTRIES
     }
 
-    /// The correction of the shared values that would about cancel this mismatch of the fluxes.
+    /// The preconditioned residual: the change of the shared values that would about cancel `residual`.
     pub async fn precondition(&self, bus: &Bus<'_>, halo: &Halo, residual: &Array1<f64>) -> Array1<f64> {
         let Problems { neumann, coarse, .. } = &self.problems;
         let shares = self.weights.divide(halo, residual.clone());

@@ -16,11 +16,11 @@ use crate::protocol::{Topic, Unknown};
 pub struct Name {
     pub glob: Unknown,
     pub mean: u32,
-    /// The first and the last rank that have it.
+    /// The first and the last rank that have this coarse unknown.
     pub ranks: [usize; 2],
 }
 
-/// A Schur complement on its way up; none if a pivot below it was not positive.
+/// A Schur complement on its way up the tree; none if a pivot below it was not positive.
 type Remainder = Option<(Vec<Name>, Vec<f64>)>;
 
 pub struct Nested {
@@ -33,7 +33,7 @@ fn eliminate(parts: &[Part<Name>], within: &Range<usize>) -> Option<(Elimination
 }
 
 impl Nested {
-    /// None on all ranks, if the system is not definite to working precision.
+    /// Factors the sum of all ranks' `parts`. Returns none on all ranks if it is not definite to working precision.
     pub async fn new(bus: &Bus<'_>, parts: &[Part<Name>]) -> Option<Self> {
         let tree = bus.tree();
         let (own, remainder) = eliminate(parts, &(bus.rank()..bus.rank() + 1)).unzip();
@@ -52,7 +52,7 @@ impl Nested {
         is_definite.then_some(Self { own: own?, subtree: subtree? })
     }
 
-    /// Each part's values, from each part's load.
+    /// Returns each part's values, given each part's load.
     pub async fn solve(&self, bus: &Bus<'_>, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let tree = bus.tree();
         let (own, load) = self.own.forward(loads);
@@ -82,7 +82,7 @@ mod tests {
 
     const SIDE: usize = 15;
 
-    /// Each cell of a grid is a part on its four corners. Cells go to the ranks in runs of this length.
+    /// Each cell of a grid is a part on its four corners. Cells go to the ranks in runs of length `run`.
     fn solve_grid(ranks: usize, run: usize, shift: f64) -> Vec<Option<f64>> {
         let rank_of = |cell: usize| cell / run % ranks;
         let corners = |cell: usize| [0, 1, SIDE + 1, SIDE + 2].map(|offset| cell + cell / SIDE + offset);

@@ -1,5 +1,5 @@
-//! One piece's part of the preconditioner: its Neumann problem, with the primal unknowns held, and the means on
-//! the other globs.
+//! One piece's part of the preconditioner: its Neumann problem, with the primal unknowns and the means on the other
+//! globs constrained.
 
 use std::ops::Range;
 
@@ -12,27 +12,27 @@ use crate::linalg::{
     Dense, DenseFactor, PackedFactor, Singular, Symmetry, add_columns, axpy, column_products, dot, vanishing_pivots,
 };
 
-/// A pivot below this part of its diagonal belongs to a mode that the means do not hold. Scalar problems have few such
-/// modes, and may have true pivots far smaller than slender solids do.
+/// A pivot below this part of its diagonal belongs to a mode that the means do not constrain. Scalar problems have few
+/// such modes, and may have true pivots far smaller than slender solids do.
 const LOOSE_IN_SOLID: f64 = 1e-10;
 const LOOSE_IN_SCALAR: f64 = 1e-14;
-/// Such a mode is pinned at one unknown with this part of its sharers' stiffness in series: softer than the neighbours
-/// that hold it in truth, so that the correction does not understate the error.
+/// A mode that the means leave loose is pinned at one unknown with this part of its sharers' stiffness in series. That
+/// is softer than the neighbours that really support it, so the preconditioned residual does not understate the error.
 const PIN: f64 = 1e-3;
 
 /// The rows of `C` take the means. The coarse unknowns are those means and then the primal unknowns. A column of `Φ`
-/// makes one of them one and the others zero, and causes no fluxes but their reactions. Those of `Ψ` do the same for the
-/// transpose. `C`, `Φ` and `Ψ` cover the free unknowns alone.
+/// makes one of them one and the others zero, and causes no fluxes but their reactions. The columns of `Ψ` do the same
+/// for the transpose. `C`, `Φ` and `Ψ` cover the free unknowns alone.
 pub struct Neumann {
     free: Vec<usize>,
     primal: Vec<usize>,
     /// The rows of `C`, each with the range that it covers.
     constraints: Vec<(Range<usize>, Vec<f64>)>,
-    /// Of `S + Cᵀ W C`. The springs `W` make it regular, and change nothing while the means are held.
+    /// The factor of `S + Cᵀ W C`. The springs `W` make it regular, and change nothing while the means are constrained.
     factor: PackedFactor<f32>,
-    /// `Φ`.
+    /// `Φ`, the coarse basis functions.
     modes: Mat<f64>,
-    /// `Ψ`, unless it is `Φ`.
+    /// `Ψ`, the coarse basis functions of the transpose, unless they equal `Φ`.
     left_modes: Option<Mat<f64>>,
 }
 
@@ -89,14 +89,15 @@ impl Neumann {
         Ok((neumann, coarse))
     }
 
-    /// Taking the springs off the coarse diagonal cancels digits, but for a scalar the rows add up to `Ψᵀ S 1`.
+    /// The diagonal of a scalar problem's coarse matrix, from its row sums `Ψᵀ S 1`. Subtracting the springs instead
+    /// would cancel digits.
     fn diagonal_from_leak(&self, local: &LocalStiffness, mut leak: Vec<f64>, coarse: &Dense) -> Vec<f64> {
         self.free.iter().for_each(|&i| leak[i] += local.shift(i));
         let off_diagonal = |i| (0..coarse.size()).filter(|&j| j != i).map(|j| coarse.entry(i, j)).sum::<f64>();
         self.split(&leak).1.into_iter().enumerate().map(|(i, sum)| sum - off_diagonal(i)).collect()
     }
 
-    /// The fluxes on the free unknowns, and the coarse load.
+    /// Splits `fluxes` into those on the free unknowns, and the coarse load.
     fn split(&self, fluxes: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let free =
             if self.primal.is_empty() { fluxes.to_vec() } else { self.free.iter().map(|&i| fluxes[i]).collect() };
@@ -116,7 +117,8 @@ impl Neumann {
         (free, load)
     }
 
-    /// All the values: the `free` ones, with the combination of the modes that gives them these `coarse` unknowns.
+    /// All the piece's shared values: the `free` ones, plus the combination of the modes that gives them these `coarse`
+    /// unknowns.
     pub fn complete(&self, mut free: Vec<f64>, coarse: &[f64]) -> Vec<f64> {
         let mut changes = coarse.to_vec();
         for (change, (range, weights)) in changes.iter_mut().zip(&self.constraints) {
@@ -162,7 +164,7 @@ fn sprung_matrix(local: &LocalStiffness, means: &[Means], free: &[usize]) -> Den
     let mut matrix = local.padded(free);
     for (range, means) in placed(means) {
         for ((mode, weights), spring) in means.modes.iter().zip(&means.weights).zip(springs(local, means)) {
-            // The rest is a sum of terms `c hᵀ + h cᵀ`, one for each row `c` of `C`.
+            // The rest of the matrix is a sum of terms `c hᵀ + h cᵀ`, one for each row `c` of `C`.
             let slack = &local.slack[means.range.clone()];
             let resisted: Vec<f64> = mode.iter().zip(slack).map(|(mode, slack)| mode * slack).collect();
             let mut half: Vec<f64> = weights.iter().zip(&resisted).map(|(c, r)| 0.5 * spring * c - r).collect();
@@ -175,7 +177,8 @@ fn sprung_matrix(local: &LocalStiffness, means: &[Means], free: &[usize]) -> Den
     matrix
 }
 
-/// Pins any mode that neither stiffness nor means hold. A pin on such a mode leaves the coarse matrix as it is.
+/// Factors `sprung_matrix`, and pins any mode that neither the stiffness nor the means constrain. A pin on such a mode
+/// leaves the coarse matrix as it is.
 fn factorise(local: &LocalStiffness, means: &[Means], free: &[usize]) -> Result<DenseFactor, Singular> {
     let loose = if local.stiffness.leak.is_some() { LOOSE_IN_SCALAR } else { LOOSE_IN_SOLID };
     let scales = free.iter().map(|&i| local.scales[i]).collect_vec();

@@ -1,4 +1,4 @@
-//! A piece's stiffness, with what the preconditioner adds to its diagonal.
+//! A piece's Schur complement, with what the preconditioner adds to its diagonal.
 
 use crate::linalg::{Dense, Symmetry};
 use crate::solve::Stiffness;
@@ -9,8 +9,9 @@ const FAINTEST: f64 = 1e-150;
 /// The diagonal of a general matrix is topped up to this part of the largest entry in its row or column. A ghost may
 /// take a flux that does not depend on its own value.
 const LEAST_DIAGONAL: f64 = 1e-4;
-/// The part of the shift that is used. It is lumped, and must not cancel the consistent outflow term on any mode, which
-/// on the finest of a hexahedron's face is a ninth of the lumped one. All of it took up to 20 times the iterations.
+/// The part of the convective shift that is used. The shift is lumped, and must not cancel the consistent outflow term
+/// on any mode; on the finest mode of a hexahedron's face that term is a ninth of the lumped one. The whole shift takes
+/// up to 20 times the iterations.
 const SHIFT: f64 = 0.2;
 
 pub struct LocalStiffness<'s> {
@@ -42,7 +43,7 @@ impl<'s> LocalStiffness<'s> {
         local
     }
 
-    /// The matrix of some unknowns in rising order, with shift and slack.
+    /// The submatrix on `unknowns`, which are in rising order, with shift and slack on its diagonal.
     pub fn padded(&self, unknowns: &[usize]) -> Dense {
         let whole = self.stiffness.matrix;
         let is_whole = unknowns.len() == whole.size() && self.symmetry == whole.symmetry();

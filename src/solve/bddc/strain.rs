@@ -16,7 +16,7 @@ use crate::linalg::dot;
 use crate::solve::halo::{Blocks, Halo};
 use crate::threads;
 
-/// Of the power method. Only the order of magnitude matters.
+/// The steps of the power method. Only the order of magnitude of a strain matters.
 const STEPS: usize = 3;
 
 /// Each glob's strain, summed over its sharers. Pieces whose strain as a whole is below `limit` add nothing.

@@ -8,13 +8,13 @@ use super::{Face, Formula, Round, Vector, best_step, both, extremes};
 use crate::solve::small::{eigenvalues, inverse};
 
 pub struct Geometric {
-    /// From the residual to the change of the value.
+    /// The matrix that turns the residual into the change of the value.
     step: Array2<f64>,
 }
 
 impl Geometric {
-    /// Its own `omega` follows the conductivities and the spacing from node to node, and the sides' widths through the
-    /// softest mode.
+    /// The default `omega` follows the conductivities and the spacing from node to node, and the sides' widths through
+    /// the softest mode.
     pub fn new(face: &Face, omega: Option<f64>) -> Self {
         let yielding = inverse(if omega.is_some() { &face.mass } else { &face.diagonal });
         let omega = omega.unwrap_or_else(|| best_step(extremes(&eigenvalues(&yielding))));

@@ -27,7 +27,8 @@ impl InterfaceNewton {
         Self { omega: omega.unwrap_or(1.0), diagonal: face.diagonal.clone(), yielding, slopes, last: None }
     }
 
-    /// The pieces' other faces move the flux too, and can feign a slope that this one does not have.
+    /// The secant slope of one side, kept within the slopes of its modes: the pieces' other faces move the flux too,
+    /// and can feign a slope that this face does not have.
     fn slope(&self, side: usize, round: &Round) -> f64 {
         let [least, greatest] = self.slopes[side];
         let secant = self.last.as_ref().map(|last| {

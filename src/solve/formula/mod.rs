@@ -28,17 +28,18 @@ const LEAST_SHARE: f64 = 0.25;
 /// alone, and the pieces' other faces need the rest.
 const LONGEST_STEP: f64 = 1.4;
 
-/// What a formula may know of its two solvers: how each answers on this face while its other faces are held.
+/// What a formula may know of its two solvers: how each answers on this face while its other faces have Dirichlet
+/// constraints.
 pub struct Face {
     /// Each side's stiffness in each mode.
     pub shares: [Vector; 2],
-    /// The flux that a density of one in each mode amounts to.
+    /// The mass matrix in the modes: the flux that a density of one in each mode amounts to.
     pub mass: Array2<f64>,
     /// The diagonal of the stiffness at the nodes: the mass, with each node weighed by conductivity over spacing.
     pub diagonal: Array2<f64>,
 }
 
-/// What a side's data mean.
+/// The boundary condition that a side's data stand for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Condition {
     Value,
@@ -52,7 +53,7 @@ pub struct Round {
     pub data: [Vector; 2],
     pub values: [Vector; 2],
     pub fluxes: [Vector; 2],
-    /// The values that the pulls caused.
+    /// The values from the second solves, under the fluxes of `Formula::pull`.
     pub echoes: [Vector; 2],
 }
 
@@ -61,7 +62,7 @@ pub trait Formula: Send + Sync {
         [Condition::Value, Condition::Value]
     }
 
-    /// The sides that make a second solve in each round, without sources, in which they are pulled by a flux.
+    /// The sides that make a second solve in each round: a Neumann solve without sources, under the flux of `pull`.
     fn pulled_sides(&self) -> &[usize] {
         &[]
     }
@@ -70,11 +71,11 @@ pub trait Formula: Send + Sync {
         -round.residual()
     }
 
-    /// The next data.
+    /// The next data of both sides.
     fn relax(&mut self, round: &Round) -> [Vector; 2];
 }
 
-/// Without `omega`, the formula finds its own from the face.
+/// Builds the formula of a face. Without `omega`, the formula derives its own from the face.
 pub fn choose(relaxation: Relaxation, face: &Face, omega: Option<f64>) -> Box<dyn Formula> {
     match relaxation {
         Relaxation::Robin => Box::new(robin::Robin::new(face, omega)),
@@ -94,12 +95,13 @@ impl Face {
         self.shares[0].len()
     }
 
-    /// A side's part of the whole stiffness, on average.
+    /// A side's part of the whole stiffness, averaged over the modes.
     fn weight(&self, side: usize) -> f64 {
         self.shares[side].sum() / self.size() as f64
     }
 
-    /// The impedance that stands in for none, so that a side can take a flux in every mode.
+    /// A small impedance for the modes in which a side is very soft, so that its Neumann problem is regular in every
+    /// mode.
     pub fn padding(&self, side: usize) -> Vector {
         let least = LEAST_SHARE * self.weight(side);
         self.shares[side].mapv(|share| (least - share).max(0.0))
@@ -125,7 +127,7 @@ impl Round {
     }
 }
 
-/// The least and the greatest.
+/// The least and the greatest of the `gains`.
 fn extremes(gains: &Vector) -> [f64; 2] {
     gains.fold([f64::INFINITY, 0.0], |[least, greatest], &gain| [least.min(gain), greatest.max(gain)])
 }

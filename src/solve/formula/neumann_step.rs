@@ -5,8 +5,9 @@ use super::{Face, Formula, Round, Vector, best_step, both, extremes};
 
 pub struct NeumannStep {
     sides: &'static [usize],
-    /// By side and mode. The root of `omega` is in them, so that it acts once on the pull and once on the echo: faces of
-    /// one piece that differ in it then still act on each other symmetrically.
+    /// The weights, by side and mode. They include the root of `omega`, so that it acts once on the flux of the Neumann
+    /// solve and once on its result: faces of one piece that differ in `omega` then still act on each other
+    /// symmetrically.
     weights: [Vector; 2],
 }
 

@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::{Condition, Face, Formula, Round, Vector};
 
-/// With its own impedance the formula goes this part of the way. Errors that only pass from side to side, as those
+/// With the default impedance the formula goes this part of the way. Errors that only pass from side to side, as those
 /// from stale data do, would not die out otherwise.
 const DAMPING: f64 = 0.8;
 
@@ -16,7 +16,7 @@ pub struct Robin {
 }
 
 impl Robin {
-    /// Its own impedance is, mode by mode, the stiffness of the other side.
+    /// Without `omega`, a side's impedance is, mode by mode, the stiffness of the other side.
     pub fn new(face: &Face, omega: Option<f64>) -> Self {
         let impedance =
             |side: usize| omega.map_or_else(|| Array2::from_diag(&face.padded(1 - side)), |a| &face.mass * a);

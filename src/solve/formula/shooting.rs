@@ -30,7 +30,7 @@ impl Formula for Shooting {
             let (run, rise) = (value - last_value, &residual - last_residual);
             rise.dot(&self.yielding.dot(&rise)) / rise.dot(&run)
         });
-        // The pieces' other faces move the residual too, and can feign a slope that this one does not have.
+        // The pieces' other faces move the residual too, and can feign a slope that this face does not have.
         let [least, greatest] = self.slopes;
         let secant = secant.filter(|&slope| slope > 0.0).map(|slope| slope.clamp(least, greatest).recip());
         both(value - self.yielding.dot(&residual) * self.omega * secant.unwrap_or(best_step(self.slopes)))

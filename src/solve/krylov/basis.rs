@@ -1,4 +1,5 @@
-//! Changes of the values whose effects are known, kept orthonormal so that the best mix of them is a projection.
+//! Search directions with their products with the matrix, kept orthonormal so that their best combination is a
+//! projection.
 
 use ndarray::Array1;
 
@@ -12,7 +13,7 @@ pub struct Direction {
     pub values: Array1<f64>,
     /// The system's matrix times `values`.
     pub fluxes: Array1<f64>,
-    /// A linear function of `values`, which defines the product of two directions.
+    /// A linear function of `values`, which defines the inner product of two directions.
     pub gauge: Array1<f64>,
 }
 
@@ -30,7 +31,7 @@ impl Direction {
 
 pub struct Basis {
     pub directions: Vec<Direction>,
-    /// The product of two directions is that of one's gauge with this vector of the other.
+    /// The inner product of two directions is the dot product of one's gauge with this vector of the other.
     measured: fn(&Direction) -> &Array1<f64>,
 }
 

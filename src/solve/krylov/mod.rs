@@ -18,7 +18,7 @@ use ritz::Ritz;
 
 /// How many directions the iteration for general systems may keep.
 const DEPTH: usize = 120;
-/// A step that leaves more than this part of the correction's square has all but stagnated.
+/// A step that leaves more than this part of the preconditioned residual's squared norm has all but stagnated.
 const STAGNANT: f64 = 0.9;
 
 pub struct Relaxed {
@@ -26,7 +26,8 @@ pub struct Relaxed {
     pub ending: Ending,
 }
 
-/// Starts from `start`, which all ranks give or none. `judge` takes each round's report and values to the executive.
+/// Solves `problem` from `start`, which all ranks give or none. `judge` takes each round's report and values to the
+/// executive.
 pub async fn iterate(
     problem: &mut impl Problem,
     start: Option<Array1<f64>>,
@@ -69,7 +70,7 @@ pub async fn iterate(
 
 #[derive(Default)]
 struct ConjugateGradients {
-    /// The last direction and energy.
+    /// The last search direction, and the energy (`Progress::energy`) before its step.
     last: Option<(Array1<f64>, f64)>,
     ritz: Ritz,
 }
@@ -100,10 +101,10 @@ impl ConjugateGradients {
     }
 }
 
-/// Makes the correction as short as the directions so far allow. The iterates are those of GMRES on the
-/// left-preconditioned system, but each is at hand with its mismatch, for the executive to judge.
+/// Minimises the preconditioned residual over the directions so far. The iterates are those of GMRES on the
+/// left-preconditioned system, but each is at hand with its residual, for the executive to judge.
 struct ConjugateResiduals {
-    /// A direction's gauge is the correction for its fluxes.
+    /// The search directions. A direction's gauge is the preconditioner applied to its fluxes.
     basis: Basis,
     /// For each direction, the length of its values over that of its gauge.
     amplifications: Vec<f64>,
@@ -116,7 +117,8 @@ impl ConjugateResiduals {
     }
 
     async fn step(&mut self, problem: &mut impl Problem, now: &mut Iterate) -> bool {
-        // A correction that has hardly changed holds nothing new, but the last gauge extends the same Krylov space.
+        // A preconditioned residual that has hardly changed adds nothing new, but the last gauge extends the same
+        // Krylov space.
         let last = self.basis.directions.last().filter(|_| self.is_stagnant);
         let values = last.map_or(&now.correction, |last| &last.gauge).clone();
         let fluxes = problem.apply(&values).await;

@@ -1,4 +1,4 @@
-//! Repeated solves with one matrix, each started from the best mix of the solutions before it.
+//! Repeated solves with one matrix, each started from the best combination of the solutions before it.
 
 use std::collections::VecDeque;
 
@@ -14,11 +14,12 @@ use crate::solve::problem::{InnerProduct, Problem};
 const CAPACITY: usize = 20;
 const KEPT: usize = 10;
 
-/// Serves for as long as the matrix stays the same.
+/// The span of earlier solutions. It is valid for as long as the matrix stays the same.
 pub struct Recycler {
-    /// Orthonormal in energy if the system is definite, else in the fluxes, weighed by the compliance where they act.
+    /// The basis is orthonormal in energy if the system is definite, else in the fluxes, weighed by the compliance
+    /// where they act.
     basis: Basis,
-    /// The coordinates of the latest solutions, newest first. They end where the basis then did.
+    /// The coordinates of the latest solutions, newest first. Each list is as long as the basis was at that solve.
     recent: VecDeque<Vec<f64>>,
 }
 
@@ -45,9 +46,9 @@ impl Recycler {
         let start = if is_first { first_start } else { Some(mix.clone()) };
         let relaxed = iterate(problem, start, judge).await;
 
-        // A single solve only found the start good enough.
+        // A single product with the matrix means that the start was good enough, so there is no new direction.
         if is_first || problem.solves() > solves_before + 1 {
-            // The response to the change alone keeps digits that the difference of two responses would lose.
+            // The matrix times the change alone keeps digits that the difference of two products would lose.
             let values = &relaxed.values - &mix;
             let fluxes = problem.apply(&values).await;
             let gauge = match problem.symmetry() {
@@ -66,7 +67,8 @@ impl Recycler {
         relaxed
     }
 
-    /// Gram-Schmidt on the coordinates, which needs no other rank because the basis is orthonormal.
+    /// Shrinks the basis to the span of the recent solutions, by Gram-Schmidt on their coordinates. That needs no other
+    /// rank, because the basis is orthonormal.
     fn shrink(&mut self, size: usize) {
         let mut axes: Vec<Vec<f64>> = Vec::new();
         for coordinates in &self.recent {

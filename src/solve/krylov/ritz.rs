@@ -1,16 +1,17 @@
-//! The least eigenvalue of the preconditioned system, as far as conjugate gradients have found it. An error may be its
-//! correction divided by this.
+//! The least Ritz value: the least eigenvalue of the preconditioned system, as far as conjugate gradients have found
+//! it. The error may be as large as the preconditioned residual divided by this value.
 
 /// The tridiagonal matrix of Lanczos's method, from the steps' coefficients.
 #[derive(Default)]
 pub struct Ritz {
-    /// For each step, the diagonal entry and the square of the one before it.
+    /// For each step, the diagonal entry and the square of the subdiagonal entry before it.
     rows: Vec<[f64; 2]>,
     last_length: f64,
 }
 
 impl Ritz {
-    /// The step's direction kept this `share` of the last one, and was taken `length` times.
+    /// Adds a step of conjugate gradients, whose direction kept this `share` (β) of the last one, and was taken
+    /// `length` (α) times.
     pub fn note(&mut self, share: f64, length: f64) {
         let carried = if self.rows.is_empty() { 0.0 } else { share / self.last_length };
         let beside = if self.rows.is_empty() { 0.0 } else { carried / self.last_length };
@@ -18,13 +19,13 @@ impl Ritz {
         self.last_length = length;
     }
 
-    /// To a tenth, and at most one.
+    /// The least Ritz value, to within a tenth, and at most one.
     pub fn least(&self) -> f64 {
         let mut bounds = std::iter::successors(Some(1.0), |bound| Some(bound / 1.1).filter(|&next| next > 1e-16));
         bounds.find(|&bound| self.exceeds(0.95 * bound)).unwrap_or(1e-16)
     }
 
-    /// Whether every eigenvalue does, which the pivots of the shifted matrix tell.
+    /// Whether every eigenvalue exceeds `bound`, which the pivots of the shifted matrix tell.
     fn exceeds(&self, bound: f64) -> bool {
         let next =
             |pivot: f64, &[diagonal, beside]: &[f64; 2]| Some(diagonal - bound - beside / pivot).filter(|&p| p > 0.0);

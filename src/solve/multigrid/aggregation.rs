@@ -1,4 +1,4 @@
-//! Groups a block's nodes with those that they are tied to most strongly.
+//! Aggregation: joins each of a block's nodes with those to which it is most strongly connected.
 
 use super::NONE;
 use super::coarsening::Aggregates;
@@ -6,10 +6,10 @@ use super::level::{Block, strength};
 use crate::linalg::tiled::Rows;
 use crate::mesh::point;
 
-/// A pull is strong for a node if it is this part of the node's strongest.
+/// A connection is strong for a node if its strength is at least this part of the node's strongest.
 pub const STRONG: f64 = 0.25;
 
-/// For each owned node, the owned nodes that are strong for it, each with its pull.
+/// For each owned node, its strong connections to owned nodes, each with its strength.
 fn strong_ties<const N: usize>(block: &Block<N>, translations: usize) -> Rows<f64> {
     let (neighbours, mut ties) = (block.matrix.neighbours(), Rows::with_capacity(block.size(), 8 * block.size()));
     for node in 0..block.size() {
@@ -24,10 +24,11 @@ fn strong_ties<const N: usize>(block: &Block<N>, translations: usize) -> Rows<f6
     ties
 }
 
-/// A node that pulls on nothing is in no group: smoothing alone solves for it.
+/// Forms a block's aggregates. A node without a connection of positive strength is in none: smoothing alone solves for
+/// it.
 pub fn aggregate<const N: usize>(block: &Block<N>, translations: usize) -> Aggregates {
     let ties = strong_ties(block, translations);
-    // A tie must be strong for both ends, or a poor conductor would join two good ones.
+    // A connection must be strong for both ends, or a poor conductor would join two good ones.
     let mutual = |node: usize| {
         ties.row(node).filter(|&(other, &strength)| strength > STRONG * block.strongest[other]).map(|tie| tie.0)
     };

@@ -1,5 +1,5 @@
-//! From one level to the next. Every sharer of a node gets the same row of the interpolation `P`, so each block's part of
-//! the coarse matrix is `Pᵀ A P` with its own `A`, and needs no messages.
+//! Builds the next coarser level. Every sharer of a node gets the same row of the prolongation `P`, so each block's
+//! part of the coarse matrix is the Galerkin product `Pᵀ A P` with its own `A`, and needs no messages.
 
 use indexmap::IndexMap;
 use itertools::{Itertools, izip};
@@ -23,10 +23,10 @@ pub struct Aggregates {
     pub of_node: Vec<u32>,
     pub centres: Vec<Point>,
     own: usize,
-    /// Those that other blocks may know too.
+    /// The coarse nodes that other blocks may know too, by label.
     named: IndexMap<Label, u32, FxBuildHasher>,
     heard: Vec<Label>,
-    /// The rank, the block's index there, and how many blocks it has.
+    /// The block's rank, its index on that rank, and how many blocks the rank has.
     origin: [u32; 3],
 }
 
@@ -62,8 +62,8 @@ impl Aggregates {
     }
 }
 
-/// `aggregate` gives each block's owned nodes their coarse nodes. `interpolate` then gives the block's part of each row of `P`.
-/// Both also get the block's index.
+/// Returns the transfers and the coarse level. `aggregate` gives each block's owned nodes their coarse nodes.
+/// `interpolate` then gives the block's part of each row of the prolongation `P`. Both also get the block's index.
 pub async fn coarsen<const N: usize, const M: usize>(
     bus: &Bus<'_>,
     fine: &Level<N>,
@@ -94,7 +94,7 @@ pub async fn coarsen<const N: usize, const M: usize>(
     (transfers, Level::new(bus, interface_nodes, drafts, fine.translations).await)
 }
 
-/// The owner of each node of a rim tells the others its group.
+/// The owner of each interface node tells the other sharers the node's aggregate.
 async fn spread_aggregates<const N: usize>(bus: &Bus<'_>, fine: &Level<N>, aggregates: &mut [Aggregates]) {
     let tell = |((block, aggregates), index): ((&Block<N>, &mut Aggregates), u32)| {
         aggregates.origin = [bus.rank() as u32, index, fine.blocks.len() as u32];

@@ -1,4 +1,4 @@
-//! The last level, which the root factors.
+//! The coarsest level, which the root factors.
 
 use itertools::Itertools;
 
@@ -8,10 +8,11 @@ use crate::linalg::Symmetry;
 use crate::protocol::{Label, Unknown};
 use crate::solve::gathered::Gathered;
 
-/// A group of nodes on one line cannot turn about it. This part of the diagonal makes the matrix regular all the same.
+/// An aggregate of nodes on one line has no rotation about that line. Adding this part of the diagonal makes the matrix
+/// regular all the same.
 const MARGIN: f64 = 1e-11;
 
-/// Its unknowns are those of the rank's blocks, one block after the other.
+/// Gathers and factors the level on the root. A rank's unknowns are those of its blocks, one block after the other.
 pub async fn gather<const N: usize>(bus: &Bus<'_>, level: &Level<N>, symmetry: Symmetry) -> Result<Gathered, Agreed> {
     let (rank, mut names, mut entries) = (bus.rank() as u32, Vec::new(), Vec::new());
     for (index, block) in level.blocks.iter().enumerate() {

@@ -1,11 +1,11 @@
-//! The step from second-order elements to first-order ones, which the mesh gives for nothing.
+//! Coarsening from second-order elements to first-order ones (p-coarsening), whose prolongation the mesh gives.
 
 use super::NONE;
 use super::coarsening::Aggregates;
 use super::level::Block;
 use crate::linalg::tiled::{Rows, Tile};
 
-/// For each middle node of a block, its corners that are not held, each with its weight.
+/// For each middle node of a block, its corners that are not constrained, each with its weight.
 pub struct Middles {
     /// For each node, its row in `corners`, or none.
     pub rows: Vec<u32>,
@@ -22,7 +22,7 @@ pub fn aggregate<const N: usize>(block: &Block<N>, middles: &Middles) -> Aggrega
     Aggregates::new(of_node, centres)
 }
 
-/// A node's owner gives its whole row.
+/// The block's rows of the prolongation. A node's owner gives its whole row.
 pub fn interpolate<const N: usize>(block: &Block<N>, middles: &Middles, aggregates: &Aggregates) -> Rows<Tile<N, N>> {
     let mut rows = Rows::with_capacity(block.size(), 2 * block.size());
     for node in 0..block.size() {

@@ -1,6 +1,6 @@
 //! The levels from the finest to the coarsest, and the V-cycle over them.
 //!
-//! On the rims, the blocks' loads add up to the whole, while each block has the whole of the values.
+//! On the interface nodes, the blocks' loads add up to the whole, while each block has the whole of the values.
 
 use itertools::izip;
 
@@ -19,17 +19,17 @@ use crate::threads;
 /// The root takes over when there are this few unknowns, or this few nodes for each block.
 const FEW_UNKNOWNS: usize = 600;
 const FEW_NODES: usize = 4;
-/// Or when coarsening leaves more than this part of the nodes.
+/// The root also takes over when coarsening leaves more than this part of the nodes.
 const STAGNANT: f64 = 0.8;
 
 /// One block's work on one level, whatever the size of its tiles.
 trait Sweeps: Send + Sync {
-    /// Returns the block's part of the rim's residual.
+    /// Pre-smooths the inner nodes. Returns the block's part of the residual on the interface nodes.
     fn begin_descent(&self, load: &[f64], x: &mut [f64], rest: &mut [f64]) -> Vec<f64>;
     fn end_descent(&self, on_rim: &[f64], load: &[f64], x: &mut [f64], rest: &mut [f64], coarse_load: &mut [f64]);
-    /// Returns the block's part of the rim's residual.
+    /// Prolongs the coarse correction. Returns the block's part of the residual on the interface nodes.
     fn begin_ascent(&self, coarse_x: &[f64], load: &[f64], x: &mut [f64]) -> Vec<f64>;
-    /// Uses up the load.
+    /// Post-smooths, and overwrites `load`.
     fn end_ascent(&self, on_rim: &[f64], load: &mut [f64], x: &mut [f64]);
 }
 
@@ -68,7 +68,7 @@ struct Stage {
 struct HierarchyBuilder<'b> {
     bus: &'b Bus<'b>,
     stages: Vec<Stage>,
-    /// How many the last level had.
+    /// How many nodes the last level had.
     last_nodes: f64,
 }
 
@@ -83,7 +83,7 @@ impl HierarchyBuilder<'_> {
         has_shrunk && nodes * N > FEW_UNKNOWNS && nodes > FEW_NODES * blocks
     }
 
-    /// Returns the matrices of the `fine` level, which the stage does not need.
+    /// Adds the stage from `fine` to `coarse`. Returns the matrices of the `fine` level, which the stage does not need.
     fn push<const N: usize, const M: usize>(
         &mut self,
         fine: Level<N>,
@@ -128,13 +128,13 @@ impl HierarchyBuilder<'_> {
 }
 
 pub struct Cycle {
-    /// One at least.
+    /// The levels above the coarsest, finest first. There is at least one.
     stages: Vec<Stage>,
     coarsest: Gathered,
 }
 
 impl Cycle {
-    /// Nodes have `N` unknowns, and groups of them `M`. `middles` is for a model with second-order elements. Gives the
+    /// Nodes have `N` unknowns, and aggregates `M`. `middles` is for a model with second-order elements. Gives the
     /// finest matrices back.
     pub async fn new<const N: usize, const M: usize>(
         bus: &Bus<'_>,
@@ -160,12 +160,12 @@ impl Cycle {
         Ok((Self { stages: descent.stages, coarsest: coarsest::gather(bus, &level, symmetry).await? }, matrices))
     }
 
-    /// Those of the finest level.
+    /// The interface nodes of the finest level.
     pub fn interface_nodes(&self) -> &InterfaceNodes {
         &self.stages[0].interface_nodes
     }
 
-    /// About the values that this load causes.
+    /// One V-cycle: an approximate solution for this load.
     pub async fn apply(&self, bus: &Bus<'_>, mut load: Vec<f64>) -> Vec<f64> {
         let (mut waiting, mut scratch) = (Vec::new(), vec![0.0; load.len()]);
         for Stage { interface_nodes, width, blocks, sizes: [sizes, coarse_sizes] } in &self.stages {

@@ -16,7 +16,8 @@ pub trait Product: Send + Sync {
     /// Adds to `y` what the couplings of some unknowns with themselves and with earlier ones give.
     fn add_product(&self, unknowns: Range<usize>, x: &[f64], y: &mut [f64]);
 
-    /// Adds to `y` what leaks away at each node: the product, if all nodes had that node's values.
+    /// Adds to `y` each node's row sums times its values: the product with the matrix, if all nodes had that node's
+    /// values.
     fn add_leaks(&self, x: &[f64], y: &mut [f64]);
 }
 
@@ -32,20 +33,21 @@ impl<const N: usize> Product for Multiplier<N> {
     }
 }
 
-/// What a block's unknowns stand for.
+/// How a block's unknowns map to its pieces and their subdomains.
 pub struct UnknownMap {
     pub members: Range<usize>,
     /// For each piece and unknown, its place in the block.
     pub places: Vec<Vec<u32>>,
-    /// How many unknowns come before the rim.
+    /// How many unknowns come before those of the interface nodes.
     pub inner: usize,
-    /// For each unknown of the rim, whether this block counts it.
+    /// For each unknown of the interface nodes, whether this block counts it.
     pub rim_owned: Vec<bool>,
     /// The matrix's diagonal, summed over the sharers.
     pub diagonal: Vec<f32>,
     /// For each piece, its subdomain and the inner unknowns that no earlier piece has.
     pub insides: Vec<(u32, Range<usize>)>,
-    /// The unknowns that the pieces of each pair of subdomains share. A pair of equals has those on the rim alone.
+    /// The unknowns that the pieces of each pair of subdomains share. A subdomain paired with itself has only those on
+    /// the block's interface nodes.
     pub joints: Vec<([u32; 2], Vec<u32>)>,
 }
 
@@ -88,7 +90,7 @@ impl UnknownMap {
         place < self.inner || self.rim_owned[place - self.inner]
     }
 
-    /// Leaves each value of the rim to one block, so that the blocks' vectors add up to it.
+    /// Leaves each interface node's values to its owner, so that the blocks' vectors add up to the whole.
     pub fn share_out(&self, vector: &mut [f64]) {
         vector[self.inner..]
             .iter_mut()

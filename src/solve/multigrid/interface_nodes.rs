@@ -1,4 +1,4 @@
-//! The nodes that blocks share, on one level. Each block numbers them last, and they are its rim.
+//! The interface nodes of one level: those that blocks share. Each block numbers them last.
 
 use itertools::Itertools;
 
@@ -15,7 +15,8 @@ pub struct InterfaceNodes {
 pub type Labelled = (usize, Vec<(Label, u32)>);
 
 impl InterfaceNodes {
-    /// Also returns each block's new numbers of its nodes. The inner ones keep their order.
+    /// Finds the nodes that blocks share. Also returns each block's new numbers of its nodes; the inner ones keep their
+    /// order.
     pub async fn connect(bus: &Bus<'_>, blocks: Vec<Labelled>) -> (Self, Vec<Vec<u32>>) {
         let candidates = blocks.iter().zip(0..).map(|((_, labels), index)| {
             let unknowns = labels.iter().map(|&(label, _)| Unknown { label, component: 0 });
@@ -39,12 +40,12 @@ impl InterfaceNodes {
         self.halo.globs_of(block).map(|(_, range)| range.len()).sum()
     }
 
-    /// For each node of a rim, its label.
+    /// The label of each interface node of a block.
     pub fn labels(&self, block: usize) -> impl Iterator<Item = Label> {
         self.halo.shared_by(block).into_iter().map(|unknown| unknown.label)
     }
 
-    /// For each node of a rim, the block's place among its sharers.
+    /// For each interface node of a block, the block's place among the node's sharers.
     pub fn places(&self, block: usize) -> impl Iterator<Item = usize> {
         self.halo.globs_of(block).flat_map(move |(glob, range)| {
             let place = glob.sharers.iter().position(|sharer| sharer.piece == self.halo.pieces[block].0);
@@ -52,7 +53,7 @@ impl InterfaceNodes {
         })
     }
 
-    /// The sums over all sharers of the blocks' `parts`, which have `width` numbers for each node of the rim.
+    /// The sums over all sharers of the blocks' `parts`, which have `width` numbers for each interface node.
     pub async fn sum(&self, bus: &Bus<'_>, width: usize, parts: &[Vec<f64>]) -> Vec<Vec<f64>> {
         self.sum_while(bus, width, parts, || ()).await
     }
@@ -70,7 +71,8 @@ impl InterfaceNodes {
         self.halo.pieces.iter().map(|(_, globs)| layout.pick(globs, plain(&sums))).collect()
     }
 
-    /// Each block says something of each node of its rim, and hears what all the sharers say, in their order.
+    /// Each block gives an item for each of its interface nodes, and gets the items of all the node's sharers, in their
+    /// order.
     pub async fn pool<T: Payload + Clone>(&self, bus: &Bus<'_>, said: Vec<Vec<T>>) -> Vec<Vec<Vec<T>>> {
         let by_glob = |(block, said): (usize, Vec<T>)| {
             let mut said = said.into_iter();

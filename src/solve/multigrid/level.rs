@@ -12,40 +12,40 @@ use crate::threads;
 pub struct Draft<const N: usize> {
     pub matrix: TiledMatrix<N>,
     pub points: Vec<Point>,
-    /// Whether the block has cells at each node, rather than a ghost alone. Empty if it has at all.
+    /// Whether the block has cells at each node, rather than a ghost alone. Empty if it has cells at all nodes.
     pub is_home: Vec<bool>,
 }
 
 pub struct Block<const N: usize> {
     pub matrix: TiledMatrix<N>,
     pub points: Vec<Point>,
-    /// How many nodes come before the rim.
+    /// How many nodes come before the interface nodes.
     pub inner: usize,
-    /// For each node, its strongest pull on another.
+    /// For each node, its greatest strength of connection.
     pub strongest: Vec<f64>,
-    /// For each node of the rim, the sum of its sharers' diagonal tiles.
+    /// For each interface node, the sum of its sharers' diagonal tiles.
     rim_diagonal: Vec<Tile<N, N>>,
-    /// What a Jacobi step on the rim divides by.
+    /// For each interface node, the tile that a Jacobi step divides by.
     pub rim_stiffness: Vec<Tile<N, N>>,
-    /// For each node of the rim, whether this block is its stiffest sharer, which decides for it.
+    /// For each interface node, whether this block owns it, as its stiffest sharer.
     pub rim_owned: Vec<bool>,
 }
 
 pub struct Level<const N: usize> {
     pub interface_nodes: InterfaceNodes,
     pub blocks: Vec<Block<N>>,
-    /// How many of a node's unknowns are no rotations.
+    /// How many of a node's unknowns are not rotations.
     pub translations: usize,
 }
 
-/// How hard two nodes with this tile pull each other along. For a solid it is a multiple of what diffusion would give.
+/// The strength of connection of two nodes with this tile. For a solid it is a multiple of what diffusion would give.
 #[inline(always)]
 pub fn strength<const N: usize>(tile: &Tile<N, N>, translations: usize) -> f64 {
     -tile::trace(tile, translations)
 }
 
-/// The `bound` is no softer than the rim's matrix, so a step converges with over half of it. It takes the `diagonal`,
-/// which smooths best, where that is enough.
+/// The tile that a Jacobi step on an interface node divides by. `bound` is no softer than the matrix of the interface
+/// nodes, so the step converges with over half of it. The `diagonal`, which smooths best, is used where it is enough.
 fn jacobi_stiffness<const N: usize>(diagonal: &Tile<N, N>, bound: &Tile<N, N>) -> Tile<N, N> {
     const SHARE: f64 = 0.55;
     let least_ratio = (0..N).map(|i| bound[i][i] / diagonal[i][i]).fold(f64::INFINITY, f64::min);
@@ -127,7 +127,8 @@ impl<const N: usize> Draft<N> {
         }
     }
 
-    /// For each node of the rim, its diagonal tile, and that tile with the size of its couplings along the rim.
+    /// For each interface node, its diagonal tile, and that tile plus the magnitudes of its couplings to other
+    /// interface nodes.
     fn rim_tiles(&self, inner: usize) -> Vec<f64> {
         let diagonal = &self.matrix.diagonal;
         let mut tiles = diagonal[inner..].iter().map(|&tile| [tile; 2]).collect_vec();
@@ -156,13 +157,13 @@ impl<const N: usize> Block<N> {
         node < self.inner || self.rim_owned[node - self.inner]
     }
 
-    /// Summed over the node's sharers.
+    /// The node's diagonal tile, summed over its sharers.
     #[inline(always)]
     pub fn diagonal(&self, node: usize) -> &Tile<N, N> {
         if node < self.inner { &self.matrix.diagonal[node] } else { &self.rim_diagonal[node - self.inner] }
     }
 
-    /// Clears the rows of the node's unknowns that are held.
+    /// Clears the rows of the node's unknowns that have a Dirichlet constraint.
     #[inline(always)]
     pub fn free_rows<const M: usize>(&self, node: usize, weights: Tile<N, M>) -> Tile<N, M> {
         std::array::from_fn(|i| if self.diagonal(node)[i][i] == 0.0 { [0.0; M] } else { weights[i] })

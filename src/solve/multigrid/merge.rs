@@ -83,7 +83,7 @@ impl<'p, const N: usize> Merged<'p, N> {
         (merged, (count, labels))
     }
 
-    /// `numbers` moves some nodes to the end, and keeps the order of the first `inner`.
+    /// Applies the new `numbers`, which move the interface nodes to the end and keep the order of the `inner` others.
     pub fn renumber(&mut self, numbers: &[u32], inner: usize) {
         self.places
             .iter_mut()
@@ -100,7 +100,7 @@ impl<'p, const N: usize> Merged<'p, N> {
         }
     }
 
-    /// The matrix is multiplied by `unit`, and the points are divided by `length`.
+    /// Assembles the block. The matrix is multiplied by `unit`, and the points are divided by `length`.
     pub fn draft(&mut self, symmetry: Symmetry, unit: f64, length: f64) -> Draft<N> {
         let mut room = vec![0; self.points.len()];
         self.visit_nodes(
@@ -126,8 +126,9 @@ impl<'p, const N: usize> Merged<'p, N> {
         Draft { matrix: builder.finish(), points, is_home: std::mem::take(&mut self.is_home) }
     }
 
-    /// Goes through the pieces' lower halves, with the diagonal halved, a run of columns of one node at a time. `add`
-    /// puts each entry in its tile and its mirror's, and `visit` then gets the node, the rows' nodes and their tiles.
+    /// Goes through the pieces' lower triangles, with the diagonal halved, a run of columns of one node at a time.
+    /// `add` puts each entry in its tile and its mirror's, and `visit` then gets the node, the rows' nodes and their
+    /// tiles.
     #[inline(always)]
     fn visit_nodes(
         &self,

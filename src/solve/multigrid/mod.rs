@@ -1,7 +1,7 @@
-//! `relaxation = "multigrid"`: a Krylov iteration on all unknowns, with a cycle of algebraic multigrid.
+//! `relaxation = "multilevel"`: a Krylov iteration on all unknowns, with a cycle of algebraic multigrid.
 //!
 //! Each thread merges its pieces into a block, and the system is the sum of the blocks' matrices on every level. Blocks
-//! group their own nodes and exchange the values on their rims, and the root solves the coarsest level.
+//! aggregate their own nodes and exchange the values on their interface nodes, and the root solves the coarsest level.
 
 mod aggregation;
 mod coarsening;
@@ -37,24 +37,24 @@ use crate::mesh::Order;
 use crate::protocol::Topic;
 use crate::threads;
 
-/// In place of a node, a group or an unknown.
+/// Stands for no node, aggregate or unknown.
 const NONE: u32 = u32::MAX;
-/// A smaller block would spend more on its rim than its thread gains.
+/// A smaller block would spend more on its interface nodes than its thread gains.
 const LEAST_BLOCK_UNKNOWNS: usize = 4000;
 
-/// Serves for as long as the pieces' matrices stay the same.
+/// The multigrid preconditioner. It is valid for as long as the pieces' matrices stay the same.
 pub struct Multigrid {
     symmetry: Symmetry,
-    /// The unknowns of a node.
+    /// How many unknowns a node has.
     width: usize,
     /// The system is multiplied by this power of two, so that it fits single precision in any units.
     unit: f64,
-    /// For each block.
+    /// The map of each block's unknowns.
     charts: Vec<UnknownMap>,
     products: Vec<Box<dyn Product>>,
     sizes: Vec<usize>,
     cycle: Cycle,
-    /// The largest ratio of an error to its correction that any iteration has met, and at least one.
+    /// The largest ratio of an error to its preconditioned residual that any iteration has met, and at least one.
     pub amplification: f64,
 }
 
@@ -87,7 +87,7 @@ impl Survey {
 }
 
 impl Multigrid {
-    /// `halo` is that of the `pieces`.
+    /// Builds the hierarchy. `halo` is the halo of the `pieces`.
     pub async fn new(
         bus: &Bus<'_>,
         halo: &Halo,
@@ -101,7 +101,7 @@ impl Multigrid {
         }
     }
 
-    /// Nodes have `N` unknowns, and groups of them `M` motions.
+    /// Nodes have `N` unknowns, and aggregates `M`: one for each vector of the near-null space.
     async fn with_tiles<const N: usize, const M: usize>(
         bus: &Bus<'_>,
         halo: &Halo,
@@ -142,7 +142,7 @@ impl Multigrid {
         chart.places[piece - chart.members.start].iter().map(|&place| vector[place as usize]).collect()
     }
 
-    /// A rank's vector from one for each piece, by unknown.
+    /// Builds a rank's vector from one vector for each piece, by unknown. `enter` puts each value in its place.
     fn gather(&self, of_pieces: &[Vec<f64>], enter: impl Fn(&mut f64, f64) + Sync) -> Vec<f64> {
         let mut vector = vec![0.0; self.sizes.iter().sum()];
         threads::each(izip!(&self.charts, split(&mut vector, &self.sizes)), |(chart, vector)| {
@@ -153,7 +153,7 @@ impl Multigrid {
         vector
     }
 
-    /// Replaces each block's part on its rim with the sum of all.
+    /// Replaces each block's values on its interface nodes with their sum over all sharers.
     async fn add_up(&self, bus: &Bus<'_>, vector: &mut [f64]) {
         let interface_nodes = split(vector, &self.sizes)
             .into_iter()

@@ -1,5 +1,5 @@
-//! Smoothed aggregation. Each group moves as a rigid body, or to one level, and a Jacobi step rounds off the steps
-//! between the groups: `P = (I - ω D⁻¹ A) T`.
+//! Smoothed aggregation. In the tentative prolongation `T` each aggregate moves as a rigid body, or by a constant, and
+//! a Jacobi step smooths the jumps between the aggregates: `P = (I - ω D⁻¹ A) T`.
 
 use super::NONE;
 use super::aggregation::STRONG;
@@ -12,7 +12,8 @@ const POWER_STEPS: usize = 3;
 /// `ω` times the estimate of the largest eigenvalue. It would be 4/3 if the estimate did not fall short.
 const DAMPING: f64 = 1.2;
 
-/// What a body's `M` motions do at the end of `arm`: the first `N` of its translations and rotations there.
+/// The near-null space at the end of `arm`: the first `N` translations and rotations there under each of `M` rigid-body
+/// modes.
 #[inline(always)]
 fn rigid<const N: usize, const M: usize>([x, y, z]: Point) -> Tile<N, M> {
     let turns = [[0.0, z, -y], [-z, 0.0, x], [y, -x, 0.0]];
@@ -24,7 +25,8 @@ fn rigid<const N: usize, const M: usize>([x, y, z]: Point) -> Tile<N, M> {
     std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)))
 }
 
-/// The block's part of each row. A block's matrix resists no rigid motion, so each may have an `ω` of its own.
+/// The block's part of each row of the prolongation. A block's matrix resists no rigid motion, so each block may have
+/// an `ω` of its own.
 pub fn interpolate<const N: usize, const M: usize>(
     block: &Block<N>,
     aggregates: &Aggregates,
@@ -41,7 +43,7 @@ pub fn interpolate<const N: usize, const M: usize>(
         if own != NONE {
             tile::add_product(forces.entry(own), &block.matrix.diagonal[node], &moved(node, own));
             neighbours.of(node, |other, tile| {
-                // A weak neighbour counts as moving with this node's group, which keeps the rows short.
+                // A weak neighbour counts as moving with this node's aggregate, which keeps the rows short.
                 let is_strong = strength(tile, translations) > STRONG * block.strongest[node];
                 let aggregate = if is_strong { aggregates.of_node[other] } else { own };
                 if aggregate != NONE {
@@ -61,7 +63,7 @@ pub fn interpolate<const N: usize, const M: usize>(
     rows
 }
 
-/// Of `D⁻¹ A`, by the power method, whose few steps fall a little short.
+/// The largest eigenvalue of `D⁻¹ A`, by the power method, whose few steps fall a little short.
 fn largest_eigenvalue<const N: usize>(block: &Block<N>, inverses: &[Tile<N, N>]) -> f64 {
     let mut random = fastrand::Rng::with_seed(0);
     let start = |inverse: &Tile<N, N>| std::array::from_fn(|i| (random.f64() - 0.5) * inverse[i][i].abs().sqrt());

@@ -1,4 +1,4 @@
-//! The system on all unknowns, as the iterations see it.
+//! The system on all unknowns, as the Krylov iterations see it.
 
 use std::collections::BTreeMap;
 
@@ -18,26 +18,26 @@ use crate::threads;
 /// A block, and its part of a vector.
 type Part<'v> = (&'v UnknownMap, &'v [f64]);
 
-/// A rank's vector has its blocks' unknowns, one block after the other.
+/// The system with its multigrid preconditioner. A rank's vector has its blocks' unknowns, one block after the other.
 pub struct Whole<'a> {
     bus: &'a Bus<'a>,
     multigrid: &'a Multigrid,
     pub amplification: f64,
     load: Array1<f64>,
-    /// For each piece, the largest of the values that it holds.
+    /// For each piece, the largest of its Dirichlet values.
     held: Vec<f64>,
     solves: usize,
 }
 
 impl<'a> Whole<'a> {
-    /// `loads` has each piece's, by unknown, and `held` the largest value that each holds.
+    /// `loads` has each piece's load, by unknown, and `held` each piece's largest Dirichlet value.
     pub async fn new(bus: &'a Bus<'a>, multigrid: &'a Multigrid, loads: &[Vec<f64>], held: Vec<f64>) -> Self {
         let mut load = multigrid.gather(loads, |sum, term| *sum += multigrid.unit * term);
         multigrid.add_up(bus, &mut load).await;
         Self { bus, multigrid, amplification: multigrid.amplification, load: load.into(), held, solves: 0 }
     }
 
-    /// The rank's vector of the pieces' values. Where they disagree, one of them has its way.
+    /// The rank's vector of the pieces' values. Where pieces disagree, the value of one of them is taken.
     pub async fn values(&self, of_pieces: &[Vec<f64>]) -> Array1<f64> {
         let mut values = self.multigrid.gather(of_pieces, |value, given| *value = given);
         self.multigrid.share_out(&mut values);
@@ -111,7 +111,7 @@ impl Problem for Whole<'_> {
         Array1::from_elem(self.load.len(), level)
     }
 
-    /// The rims come first, so that their sums travel while the inner rows are multiplied.
+    /// The rows of the interface nodes come first, so that their sums travel while the inner rows are multiplied.
     async fn apply(&mut self, values: &Array1<f64>) -> Array1<f64> {
         self.solves += 1;
         let (Multigrid { products, sizes, width, cycle, .. }, mut fluxes) = (self.multigrid, vec![0.0; values.len()]);

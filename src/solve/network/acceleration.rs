@@ -1,6 +1,7 @@
-//! What earlier rounds add to a formula, for one relaxer or for all that have asked for the same.
+//! Convergence acceleration: what earlier rounds add to a formula, for one relaxer or for all that have asked for the
+//! same method.
 //!
-//! Each method works on a defect that is zero when the sides agree. Those that mix rounds do so before the formula
+//! Each method works on a defect that is zero when the sides agree. Methods that mix rounds do so before the formula
 //! acts, so a formula may change from round to round.
 
 use crate::bus::Bus;
@@ -10,11 +11,12 @@ use crate::solve::anderson::{Anderson, add_up};
 use crate::solve::formula::Vector;
 use crate::solve::krylov::{Basis, Direction};
 
-/// The rounds that a part of the model keeps. The rest moves on meanwhile, so that older ones would mislead.
+/// How many rounds an accelerator keeps if it serves only part of the model. The rest of the model moves on meanwhile,
+/// so older rounds would mislead.
 const SHORT_MEMORY: usize = 3;
-/// GMRES starts again with this many directions.
+/// GMRES restarts when it has this many directions.
 const DIRECTIONS: usize = 150;
-/// The bounds on Aitken's factor. Near zero it would come to rest short of the solution.
+/// The bounds on Aitken's factor. With a factor near zero the iteration would come to rest short of the solution.
 const FACTORS: [f64; 2] = [0.1, 100.0];
 
 pub enum Accelerator {
@@ -26,7 +28,7 @@ pub enum Accelerator {
 }
 
 impl Accelerator {
-    /// It `is_whole` if it serves every relaxer of the model.
+    /// `is_whole` says that the accelerator serves every relaxer of the model.
     pub fn new(acceleration: Acceleration, is_whole: bool) -> Self {
         match (acceleration, is_whole) {
             (Acceleration::Auto | Acceleration::None, _) => Self::None,
@@ -49,7 +51,7 @@ impl Accelerator {
     }
 }
 
-/// The factor that would have made the last step's defect least.
+/// Aitken's factor: the one that would have made the last step's defect least.
 async fn aitken(bus: Option<&Bus<'_>>, last: &mut Option<(Vector, f64)>, defect: Vector) -> f64 {
     let mut factor = 1.0;
     if let Some((before, last_factor)) = last {

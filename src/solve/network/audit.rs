@@ -12,7 +12,7 @@ use crate::solve::problem::{Iterate, Problem};
 const GAUGING_STEPS: usize = 30;
 const GAUGING_FALL: f64 = 1e-6;
 
-/// The mismatch of the fluxes, and this rank's report on it.
+/// Returns the residual at `values`, and this rank's report on it.
 pub async fn audit(problem: &mut impl Problem, values: &Array1<f64>) -> (Array1<f64>, Progress) {
     let (residual, evidence) = problem.residual(values).await;
     let correction = problem.precondition(&residual).await;
@@ -22,8 +22,8 @@ pub async fn audit(problem: &mut impl Problem, values: &Array1<f64>) -> (Array1<
     (now.residual, progress)
 }
 
-/// In a system that is not definite, the correction may understate an error. A few Krylov steps from the iterate teach
-/// the problem by how much. Their result is thrown away.
+/// Measures by how much the preconditioned residual may understate the error in a system that is not definite. A few
+/// Krylov steps from the iterate update the problem's amplification; their result is thrown away.
 pub async fn gauge(bus: &Bus<'_>, problem: &mut impl Problem, values: &Array1<f64>) {
     if problem.symmetry() == Symmetry::Definite {
         return;

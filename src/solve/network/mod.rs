@@ -1,8 +1,8 @@
 //! One rank's part of the network of solvers and relaxers, in which each face has a formula of its own.
 //!
-//! The network works in passes. Each starts from the true mismatch of the fluxes and finds the change that cancels it,
-//! so round-off does not build up, and the shared values are all that a later pass needs. The agents here only take
-//! notes and leave notes; a policy says when they act, and carries the notes between ranks.
+//! The network works in passes. Each starts from the true residual and finds the change that cancels it, so round-off
+//! does not build up, and the shared values are all that a later pass needs. The agents here only take notes and leave
+//! notes; a policy says when they act, and carries the notes between ranks.
 
 mod acceleration;
 mod audit;
@@ -41,18 +41,18 @@ use crate::model::{Acceleration, Model};
 use crate::protocol::{Brief, Note, PieceId, Remark, Standing, Topic, Unknown, Worst};
 use crate::threads;
 
-/// Serves for as long as the halo and the solvers' matrices stay the same.
+/// The network is valid for as long as the halo and the solvers' matrices stay the same.
 pub struct Network {
     rank: usize,
     agents: Vec<SolverAgent>,
-    /// In the order of their names.
+    /// This rank's relaxers, in the order of their names.
     relaxers: Vec<Relaxer>,
-    /// The station and the port on each side of a face.
+    /// For each side of a face, the index of its solver agent and that of the port there.
     ports: FxHashMap<(Unknown, usize), (usize, usize)>,
     coarse: CoarseModes,
-    /// Those of all relaxers of the model, each with the memory that its users share.
+    /// Every acceleration that a relaxer of the model uses, each with the history that its users share.
     accelerators: Vec<(Acceleration, Accelerator)>,
-    /// Has an entry for each rank with which this one shares a face.
+    /// The notes to send, with an entry for each rank with which this one shares a face.
     outbox: BTreeMap<usize, Vec<Note>>,
     /// Whether any formula of the model makes a second solve.
     pub has_pulls: bool,
@@ -114,7 +114,7 @@ impl Network {
         self.outbox.values_mut().for_each(Vec::clear);
     }
 
-    /// What the pass has found so far.
+    /// The change of the shared values that the pass has found so far.
     pub async fn change(&self, bus: &Bus<'_>, halo: &Halo) -> Array1<f64> {
         let agreed = |port: &port::Port| match port.link {
             Some(_) => self.relaxers[self.relaxer_of(port.name)].agreed(),
@@ -123,12 +123,12 @@ impl Network {
         halo.sum(bus, &self.agents.iter().map(|agent| agent.change(agreed)).collect_vec()).await
     }
 
-    /// What the pass has found so far, as one piece alone sees it.
+    /// The change that the pass has found so far, as one piece alone sees it.
     pub fn own_change(&self, piece: usize) -> Vector {
         self.agents[piece].own_change()
     }
 
-    /// By piece, since the last call.
+    /// How many solves each piece has made since the last call.
     pub fn take_solves(&mut self) -> Vec<usize> {
         self.agents.iter_mut().map(|agent| std::mem::take(&mut agent.solves)).collect()
     }
@@ -161,12 +161,12 @@ impl Network {
         }
     }
 
-    /// For each neighbouring rank, even if there is nothing to say.
+    /// Empties the outbox. Returns the notes for each neighbouring rank, even if there are none.
     pub fn take_notes(&mut self) -> Vec<(usize, Vec<Note>)> {
         self.outbox.iter_mut().map(|(&rank, notes)| (rank, std::mem::take(notes))).collect()
     }
 
-    /// Returns how many pieces had new data.
+    /// Solves the pieces that have new data, and returns how many there were.
     pub fn solve(&mut self) -> usize {
         threads::map(&mut self.agents, |agent| usize::from(agent.solve())).sum()
     }
@@ -188,7 +188,7 @@ impl Network {
         self.post(notes);
     }
 
-    /// Returns how many pieces were pulled.
+    /// Makes the second solves that relaxers have asked for, and returns how many pieces made one.
     pub fn echo(&mut self) -> usize {
         let pulled = self.agents.iter().filter(|agent| agent.is_pulled()).count();
         let notes: Vec<_> = threads::map(&mut self.agents, SolverAgent::echo).flatten().collect();
@@ -217,7 +217,7 @@ impl Network {
         }
     }
 
-    /// Makes the suspended relaxers look again.
+    /// Makes the suspended relaxers check their errors again, for a new goal.
     pub fn change_goal(&mut self) {
         self.relaxers.iter_mut().for_each(|relaxer| _ = relaxer.relaxer_state.handle(Event::Goal));
     }
@@ -238,7 +238,7 @@ impl Network {
         self.post(notes);
     }
 
-    /// Those that are ready make a step, each with its own acceleration.
+    /// The relaxers that are ready make a step, each with its own acceleration.
     pub async fn relax_apart(&mut self) {
         let mut notes = Vec::new();
         for relaxer in self.relaxers.iter_mut().filter(|relaxer| relaxer.is_ready()) {

@@ -1,8 +1,9 @@
 //! Divides the values on a face into the modes that its formula relaxes and those that the coarse problem takes.
 //!
-//! A formula sees a face with the pieces' other faces held. It is blind to a mode that becomes far softer when they let
-//! go: the level of a floating piece, a rigid motion, or what a thin layer does with both its faces at once. Those modes
-//! are coarse. Two held pieces that touch nothing else have none, and the formula then runs as in the textbooks.
+//! A formula sees a face with the pieces' other faces constrained. It is blind to a mode that becomes far softer when
+//! those are freed: the level of a floating piece, a rigid motion, or what a thin layer does with both its faces at
+//! once. Those modes are coarse. Two pieces with Dirichlet constraints that touch nothing else have none, and the
+//! formula then runs as in the textbooks.
 
 use ndarray::{Axis, s};
 
@@ -10,11 +11,12 @@ use super::side::Side;
 use crate::solve::formula::{Face, Vector};
 use crate::solve::small::{Matrix, cholesky, eigenpairs, in_basis, inverse};
 
-/// A mode is coarse if it becomes this many times softer for one side,
+/// A mode is coarse if freeing the other faces makes it this many times softer for one side.
 const SOFTENING: f64 = 4.0;
-/// or if it has less than this part of the stiffness that its nodes have one by one, as the level of an island does.
+/// A mode is also coarse if it has less than this part of the stiffness that its nodes have one by one, as the level of
+/// an island does.
 const FLOATING: f64 = 1e-3;
-/// The two sides often find the same mode. One counts if this part of it is new.
+/// The two sides often find the same coarse mode. A mode counts only if this part of it is new.
 const NOVELTY: f64 = 1e-4;
 
 pub struct Modes {
@@ -24,7 +26,7 @@ pub struct Modes {
 }
 
 impl Modes {
-    /// `components` has that of each unknown.
+    /// `components` has the component of each unknown.
     pub fn new(sides: &[Side; 2], diagonal: &Vector, components: &[u8]) -> Self {
         let stiffness = &sides[0].stiffness + &sides[1].stiffness;
         let factor = cholesky(&stiffness);
@@ -48,7 +50,8 @@ impl Modes {
         self.basis.slice(s![.., ..self.relaxed]).to_owned()
     }
 
-    /// `measures` has the part of the interface that belongs to each unknown.
+    /// The face as its formula sees it. `measures` has the length or area of the interface that belongs to each
+    /// unknown.
     pub fn face(&self, sides: &[Side; 2], diagonal: &Vector, measures: &Vector) -> Face {
         let basis = self.relaxed_basis();
         let shares = |side: &Side| (side.stiffness.dot(&basis) * &basis).sum_axis(Axis(0)).abs();
@@ -57,7 +60,7 @@ impl Modes {
     }
 }
 
-/// The softest first.
+/// The modes of a side that become over `SOFTENING` times softer when its other faces are freed, the softest first.
 fn softening(side: &Side) -> Vec<Vector> {
     let factor = cholesky(&side.stiffness);
     let (ratios, vectors) = eigenpairs(&in_basis(&side.compliance, &factor));
@@ -71,7 +74,7 @@ fn floating(stiffness: &Matrix, diagonal: &Vector) -> Vec<Vector> {
     (0..parts.len()).take_while(|&mode| parts[mode] < FLOATING).map(|mode| &vectors.column(mode) * &scales).collect()
 }
 
-/// As rows.
+/// An orthonormal basis of the `vectors`, as the rows of a matrix.
 fn orthonormal(vectors: impl Iterator<Item = Vector>, size: usize) -> Matrix {
     let mut rows = Matrix::zeros((0, size));
     for mut vector in vectors {

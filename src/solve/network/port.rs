@@ -1,4 +1,5 @@
-//! A part of a piece's rim as the piece sees it: one side of a face, or a glob that the coarse problem takes whole.
+//! A part of a piece's interface nodes as the piece sees it: one side of a face, or a glob that the coarse problem
+//! takes whole.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,27 +9,27 @@ use crate::solve::small::Matrix;
 
 #[derive(Serialize, Deserialize)]
 pub struct Port {
-    /// Its first unknown.
+    /// The port's first unknown.
     pub name: Unknown,
-    /// Its unknowns among the piece's.
+    /// The port's unknowns among the piece's.
     pub rows: Vec<usize>,
     /// A column for each mode, the relaxed ones first.
     pub basis: Matrix,
     /// The piece's place among the sharers. The first speaks for the coarse modes.
     pub side: usize,
-    /// None if all modes are coarse.
+    /// The link to the face's relaxer; none if all modes are coarse.
     pub link: Option<Link>,
 }
 
 /// What the face's relaxer has asked of the piece.
 #[derive(Serialize, Deserialize)]
 pub struct Link {
-    /// The relaxer's.
+    /// The relaxer's rank.
     pub rank: usize,
     /// The piece's part of the stiffness in each relaxed mode.
     pub shares: Vector,
     pub condition: Condition,
-    /// If the piece will be pulled here, its impedance then.
+    /// The impedance on this face in the piece's second solve, if the formula asks for one.
     pub padding: Option<Vector>,
 }
 

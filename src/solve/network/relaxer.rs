@@ -13,9 +13,9 @@ const SAFETY: f64 = 20.0;
 
 pub struct Seat {
     pub name: Unknown,
-    /// None on a cut inside a subdomain.
+    /// The face's interface; none on a cut inside a subdomain.
     pub interface: Option<InterfaceId>,
-    /// By side.
+    /// The subdomain on each side.
     pub subdomains: [u32; 2],
     pub ranks: [usize; 2],
     pub recipe: Recipe,
@@ -27,11 +27,11 @@ pub struct Seat {
 pub struct Relaxer {
     pub seat: Seat,
     formula: Box<dyn Formula>,
-    /// For policies without sums over the model.
+    /// The relaxer's own accelerator, for policies without sums over the model.
     pub accelerator: Accelerator,
     pub relaxer_state: RelaxerState,
     pub round: Round,
-    /// While it is about to relax, how many echoes are still to come.
+    /// While the relaxer is about to relax, how many results of second solves are still to come.
     awaited: Option<usize>,
     /// By how much the values are off, as far as the last answers show.
     pub defect: f64,
@@ -91,8 +91,8 @@ impl Relaxer {
         &self.round.values[0] - &self.round.values[1]
     }
 
-    /// The defect is the larger of the jump and the change that would cancel the residual. No formula enters it, so a
-    /// short step cannot pass for convergence.
+    /// Updates the defect: the larger of the jump and the change that would cancel the residual. No formula enters it,
+    /// so a short step cannot pass for convergence.
     pub fn measure(&mut self) {
         if self.relaxer_state.is_due() {
             let largest = |modes: Vector| max_abs(&self.seat.basis.dot(&modes).to_vec());
@@ -100,7 +100,8 @@ impl Relaxer {
         }
     }
 
-    /// With a `goal`, it rests once its error is below that or its own. Returns the pulls, each with its rank.
+    /// Decides whether to relax. With a `goal`, the relaxer rests once its error is below that goal or its own. Returns
+    /// the requests for second solves, each with its rank.
     pub fn decide(&mut self, goal: Option<f64>) -> Vec<(usize, Note)> {
         let may_rest = goal.is_some_and(|goal| self.is_converged() || self.error() <= goal);
         match self.relaxer_state.check(may_rest) {
@@ -117,7 +118,7 @@ impl Relaxer {
         self.awaited == Some(0)
     }
 
-    /// Its square is about the energy of the error.
+    /// The residual and the weighted jump, as one vector whose squared norm is about the energy of the error.
     pub fn disagreement(&self) -> impl Iterator<Item = f64> + use<> {
         let [first, second] = &self.seat.shares;
         self.round.residual().into_iter().chain(self.jump() * (first * second).sqrt())
@@ -134,7 +135,7 @@ impl Relaxer {
         [0, 1].map(|side| self.note(side, Remark::Data { serial, data: self.round.data[side].clone() }))
     }
 
-    /// The stiffer side has its way.
+    /// The mean of the two sides' values, weighted by stiffness.
     pub fn agreed(&self) -> Vector {
         let [first, second] = &self.seat.shares;
         (first * &self.round.values[0] + second * &self.round.values[1]) / (first + second)

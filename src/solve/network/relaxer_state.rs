@@ -3,7 +3,7 @@
 /// What a relaxer learns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// A side has answered for the data of this number. It answers again whenever its solution moves.
+    /// A side has answered for the data with this serial number. It answers again whenever its solution moves.
     Answer { side: usize, serial: u32 },
     /// The executive wants another accuracy.
     Goal,
@@ -12,9 +12,9 @@ pub enum Event {
 /// What follows from a look at the sides' answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
-    /// Give the sides new data, with the next number.
+    /// Give the sides new data, with the next serial number.
     Relax,
-    /// The same, after a rest.
+    /// Like `Relax`, after a suspension.
     Resume,
     /// Leave the sides their present data.
     Suspend,
@@ -22,7 +22,7 @@ pub enum Duty {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RelaxerState {
-    /// Of the data that the sides have been given last.
+    /// The serial number of the data that the sides were given last.
     serial: u32,
     has_answered: [bool; 2],
     has_news: bool,
@@ -34,7 +34,7 @@ impl RelaxerState {
         self.serial
     }
 
-    /// Whether the event counts. An answer for older data does not.
+    /// Records an event, and tells whether it counts. An answer for older data does not.
     pub fn handle(&mut self, event: Event) -> bool {
         match event {
             Event::Answer { serial, .. } if serial != self.serial => return false,
@@ -53,7 +53,7 @@ impl RelaxerState {
         self.is_suspended
     }
 
-    /// Suspended, with nothing heard that it has not looked at.
+    /// Whether the relaxer is suspended, and has no news that it has not looked at.
     pub fn is_resting(&self) -> bool {
         self.is_suspended && !self.has_news
     }

@@ -7,14 +7,15 @@ use ndarray::{Axis, s};
 use crate::solve::formula::Vector;
 use crate::solve::small::{Matrix, inverse, is_finite, pick};
 
-/// Some ranges of modes are free, each with an impedance, and the rest are held.
+/// The inverse of a piece's matrix on some ranges of modes, each with an impedance. The other modes are constrained to
+/// zero.
 pub struct Response {
     free: Vec<usize>,
     inverse: Matrix,
 }
 
 impl Response {
-    /// None if the piece floats under these conditions.
+    /// Returns none if the piece floats under these conditions.
     pub fn new(matrix: &Matrix, impedances: &[(Range<usize>, Matrix)]) -> Option<Self> {
         let free: Vec<usize> = impedances.iter().flat_map(|(range, _)| range.clone()).collect();
         let (mut loaded, mut start) = (pick(matrix, &free, &free), 0);

@@ -6,22 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::solve::small::{Matrix, cholesky, inverse, is_finite};
 
-/// This part of its diagonal makes a floating piece's stiffness definite.
+/// Adding this part of its diagonal makes a floating piece's stiffness definite.
 const MARGIN: f64 = 1e-11;
 
 /// A piece's stiffness on one glob, made symmetric and definite.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Side {
-    /// While the piece's other globs are held.
+    /// The stiffness while the piece's other globs are constrained.
     pub stiffness: Matrix,
-    /// The inverse of the stiffness while they are free.
+    /// The inverse of the stiffness while the piece's other globs are free.
     pub compliance: Matrix,
-    /// The matrix was far from definite, so these two may hide that the piece floats.
+    /// Whether the matrix was far from definite, so that `stiffness` and `compliance` may hide that the piece floats.
     pub is_distorted: bool,
 }
 
 impl Side {
-    /// On all of a piece's shared unknowns.
+    /// The stiffness on all of a piece's shared unknowns.
     pub fn new(matrix: &Matrix, scales: &[f64]) -> Self {
         let (symmetric, diagonal) = ((matrix + &matrix.t()) / 2.0, Matrix::from_diag(&ndarray::aview1(scales)));
         let with = |margin: f64| &symmetric + &diagonal * margin;

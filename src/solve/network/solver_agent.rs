@@ -14,10 +14,10 @@ use crate::protocol::{Note, Remark};
 use crate::solve::formula::{Condition, Vector};
 use crate::solve::small::Matrix;
 
-/// Its modes are the relaxed ones of each port, and then the coarse ones of each.
+/// An agent's modes are the relaxed ones of each port, and then the coarse ones of each.
 pub struct SolverAgent {
     pub ports: Vec<Port>,
-    /// By port.
+    /// Each port's range of relaxed modes, and below, of coarse modes.
     relaxed: Vec<Range<usize>>,
     coarse: Vec<Range<usize>>,
     matrix: Matrix,
@@ -33,7 +33,7 @@ pub struct SolverAgent {
 struct State {
     load: Vector,
     data: Vector,
-    /// By port, the number of its data.
+    /// For each port, the serial number of its data.
     serials: Vec<u32>,
     pulls: Vec<(usize, Vector)>,
     /// The values and the fluxes while the coarse modes are zero.
@@ -48,7 +48,7 @@ fn ranges(start: usize, sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>>
 }
 
 impl SolverAgent {
-    /// `nodal` is the piece's stiffness. None if the piece floats under the conditions of its ports.
+    /// `nodal` is the piece's Schur complement. Returns none if the piece floats under the conditions of its ports.
     pub fn new(nodal: &Matrix, ports: Vec<Port>) -> Option<Self> {
         let (size, first_coarse) = (nodal.nrows(), ports.iter().map(Port::relaxed).sum());
         let relaxed = ranges(0, ports.iter().map(Port::relaxed));
@@ -91,7 +91,7 @@ impl SolverAgent {
         self.coarse_answers[1].slice(s![self.first_coarse().., ..])
     }
 
-    /// Starts on the change that cancels a `residual` of the fluxes, of which it takes its share as its load.
+    /// Starts a pass for the change that cancels `residual`. The piece's share of the residual is its load.
     pub fn begin(&mut self, residual: &[f64]) {
         let (size, residual) = (residual.len(), ndarray::aview1(residual));
         let mut load = Vector::zeros(size);
@@ -131,7 +131,7 @@ impl SolverAgent {
         !self.state.pulls.is_empty()
     }
 
-    /// Tells whether there was anything to solve for.
+    /// Solves if there are new data, and tells whether there were.
     pub fn solve(&mut self) -> bool {
         if !std::mem::take(&mut self.state.has_new_data) {
             return false;
@@ -152,7 +152,8 @@ impl SolverAgent {
         -&self.state.answers[1].slice(s![self.first_coarse()..])
     }
 
-    /// For every relaxer, the suspended ones too, if the solution has moved. Each note comes with its rank.
+    /// The answers to all the piece's relaxers, the suspended ones too, if the solution has moved. Each note comes with
+    /// its rank.
     pub fn answer(&mut self) -> Vec<(usize, Note)> {
         if !std::mem::take(&mut self.state.has_new_answers) {
             return Vec::new();
@@ -163,7 +164,7 @@ impl SolverAgent {
             let values = values.slice(s![range.clone()]).to_owned();
             let fluxes = match &link.condition {
                 Condition::Value => fluxes.slice(s![range]).to_owned(),
-                // The condition has digits that a good conductor's product loses.
+                // The Robin condition gives the flux with digits that a good conductor's product with the matrix loses.
                 Condition::Robin(impedance) => &data.slice(s![range]) - impedance.dot(&values),
             };
             self.note(port, Remark::Answer { serial: serials[port], values, fluxes })
@@ -171,7 +172,8 @@ impl SolverAgent {
         self.links().map(answer).collect()
     }
 
-    /// One solve without sources for all the pulls that have come, with the coarse modes held.
+    /// The second solve: one without sources, under all the fluxes that relaxers have sent, with the coarse modes
+    /// constrained.
     pub fn echo(&mut self) -> Vec<(usize, Note)> {
         let pulls = std::mem::take(&mut self.state.pulls);
         if pulls.is_empty() {
@@ -185,7 +187,8 @@ impl SolverAgent {
         pulls.iter().map(|&(port, _)| self.note(port, echo(port))).collect()
     }
 
-    /// The change at the nodes of the ports that it speaks for, given that of each port's relaxed modes.
+    /// The change at the nodes of the ports whose first sharer this piece is, given the change of each port's relaxed
+    /// modes.
     pub fn change(&self, relaxed: impl Fn(&Port) -> Vector) -> Vec<f64> {
         let (mut change, first) = (vec![0.0; self.matrix.nrows()], self.first_coarse());
         for (port, range) in self.ports.iter().zip(&self.coarse).filter(|(port, _)| port.side == 0) {
@@ -196,7 +199,7 @@ impl SolverAgent {
         change
     }
 
-    /// The change at all its nodes, as it stands by the piece's own last solve.
+    /// The change at all the piece's shared nodes, by its own last solve.
     pub fn own_change(&self) -> Vector {
         let modes = self.coarse_answers[0].dot(&self.state.coarse) + &self.state.answers[0];
         let mut change = Vector::zeros(modes.len());

@@ -29,7 +29,7 @@ use crate::threads;
 /// For a node of a piece and a neighbouring subdomain, the interface there and the node's part of its measure.
 pub type Sites = FxHashMap<(Label, usize), (InterfaceId, f64)>;
 
-/// From a piece to the first sharer of a glob.
+/// A piece's stiffness on a glob, as it is sent to the glob's first sharer.
 #[derive(Serialize, Deserialize)]
 struct Offer {
     glob: Unknown,
@@ -78,8 +78,8 @@ pub async fn wire(
     Ok((bus.agree(agents).await?, relaxers.into_iter().flatten().collect()))
 }
 
-/// Convection takes from the stiffness where it enters a piece and adds to it where it leaves. The sharers trade that
-/// term, which leaves their sum as it is.
+/// Each piece's Schur complement. Convection takes from the stiffness where it enters a piece and adds to it where it
+/// leaves. The sharers trade that term, which leaves their sum as it is.
 async fn matrices(bus: &Bus<'_>, halo: &Halo, solvers: &[&dyn Solver]) -> Vec<Matrix> {
     let shift = |solver: &&dyn Solver| match solver.stiffness().shift {
         [] => vec![0.0; solver.load().len()],
@@ -128,7 +128,8 @@ fn cross_points(halo: &Halo, piece: usize, diagonal: &Vector) -> Vec<Port> {
     halo.globs_of(piece).filter(|(glob, _)| glob.sharers.len() > 2).map(port).collect()
 }
 
-/// For each face of a glob, its relaxer if it needs one, and its two ports. None if the stiffness is of no use.
+/// For each face of a glob, its relaxer if it needs one, and its two ports. Returns none if the stiffness gives no
+/// finite modes.
 fn seat(
     model: &Model,
     glob: &Glob,
@@ -167,7 +168,7 @@ fn seat(
     faces.into_iter().sorted_by_key(|(_, rows)| rows[0]).map(seat_face).collect()
 }
 
-/// The parts of the two sides add up to one.
+/// One side's part of the stiffness in each mode. The parts of the two sides add up to one.
 fn part(shares: &[Vector; 2], side: usize) -> Vector {
     &shares[side] / (&shares[0] + &shares[1])
 }

@@ -15,8 +15,8 @@ fn across(unknown: Unknown) -> Unknown {
     Unknown { label: Label { subdomain: 1, ..unknown.label }, ..unknown }
 }
 
-/// Four by four pieces, parted at `x = 1/2`. Those on the left of the joint hold ghosts, and `couple` gives the entries
-/// between the unknowns of a node there and those across from it.
+/// Four by four pieces, parted at `x = 1/2`. The pieces on the left of the joint have ghosts, and `couple` gives the
+/// entries between the unknowns of a node there and those across from it.
 fn jointed(grid: Grid, couple: impl Fn(&[Unknown], Point) -> Vec<(Unknown, Unknown, f64)>) -> Vec<Equations> {
     let mut pieces = grid.equations();
     for piece in &mut pieces[8..] {

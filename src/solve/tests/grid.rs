@@ -15,13 +15,13 @@ pub struct Equations {
     pub symmetry: Symmetry,
     pub entries: Vec<(Unknown, Unknown, f64)>,
     pub shift: BTreeMap<Unknown, f64>,
-    /// All its unknowns, each with its load and point.
+    /// All the piece's unknowns, each with its load and point.
     pub unknowns: BTreeMap<Unknown, (f64, Point)>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Law {
-    /// Stabilised along the streamlines. The velocity has no divergence.
+    /// Convection, diffusion and reaction, stabilised along the streamlines. The velocity has no divergence.
     Scalar {
         velocity: fn(Point) -> Point,
         reaction: f64,
@@ -35,13 +35,13 @@ pub const DIFFUSION: Law = Law::Scalar { velocity: |_| [0.0; 3], reaction: 0.0 }
 pub struct Grid {
     pub law: Law,
     pub dim: usize,
-    /// Along each axis of the unit square or cube.
+    /// How many pieces lie along each axis of the unit square or cube.
     pub pieces: usize,
-    /// Along each axis of a piece.
+    /// How many cells lie along each axis of a piece.
     pub cells: usize,
     /// The coefficient on every other piece; on the rest it is one.
     pub contrast: f64,
-    /// Whether a component is held at zero at this point.
+    /// Whether a component is constrained to zero at this point.
     pub is_held: fn(Point, usize) -> bool,
 }
 

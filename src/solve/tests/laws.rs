@@ -5,7 +5,7 @@ use super::harness::relax;
 use crate::mesh::Point;
 use crate::solve::NearNullSpace;
 
-/// For each count of pieces along an axis, the most iterations allowed.
+/// `limits` has, for each count of pieces along an axis, the most iterations allowed.
 #[track_caller]
 fn assert_iterations(grid: Grid, limits: &[(usize, usize)]) {
     for &(pieces, limit) in limits {

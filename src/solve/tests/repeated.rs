@@ -15,7 +15,7 @@ fn earlier_solutions_save_most_iterations_of_a_load_that_moves() {
             let Rank { halo, mut pieces, mut balancing } = Rank::new(bus, &equations, NearNullSpace::Level).await;
             let (mut recycler, mut totals) = (Recycler::default(), [0, 0]);
             for step in 0..150 {
-                // At rest to begin with.
+                // The load is zero for the first steps.
                 let time = 0.01 * f64::from(step - 3).max(0.0);
                 for piece in &mut pieces {
                     piece.load.iter_mut().zip(1..).for_each(|(load, i)| *load = (time * f64::from(i)).sin());
@@ -44,6 +44,6 @@ fn means_and_counts_see_each_shared_unknown_once() {
         let parts: Vec<_> = numbers.map(|(own, number)| vec![number as f64; halo.shared_by(own).len()]).collect();
         bus.sum(halo.counted_values(&halo.mean(bus, &parts).await).sum()).await
     });
-    // The centre, the arm that ends at the held side, and the other three.
+    // The centre, the arm that ends at the constrained side, and the other three.
     assert_eq!(sums, [1.5 + 0.5 + 2.0 * (1.0 + 2.0 + 2.5); 3]);
 }
