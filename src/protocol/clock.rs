@@ -38,7 +38,7 @@ impl Clock {
         self.0.array_windows().filter(|[step, _]| step.1 > 0).map(|[step, next]| (step.0..next.0, step.1))
     }
 
-    /// For people to read: `{"0-3": 7, "5": 1}`.
+    /// Writes the clock for people to read: `{"0-3": 7, "5": 1}`.
     pub fn by_rank<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.runs().map(|(ranks, count)| match ranks.len() {
             1 => (ranks.start.to_string(), count),

@@ -18,15 +18,15 @@ pub enum Matter {
     End,
 }
 
-/// 0 is towards the first job, and 1 towards the last.
+/// A side of a job in the chain: 0 is towards the first job, and 1 towards the last.
 pub type Side = usize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Word {
-    /// Also the request to save, for a job that has had none.
+    /// This word is also the request to save, for a job that has had none.
     LetMeKnowWhenAllButMeHaveSaved,
-    /// With whether all of them succeeded.
+    /// The flag says whether all those jobs succeeded.
     AllButYouHaveSaved(bool),
 }
 
@@ -35,14 +35,14 @@ pub enum Event {
     /// This job wants a save.
     Request,
     Heard(Side, Word),
-    /// Its own agents have saved, or failed to.
+    /// This job's own agents have saved, or failed to.
     Saved(bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Tell(Side, Word),
-    /// To be answered by `Event::Saved`.
+    /// Save this job, and answer with `Event::Saved`.
     Save,
     /// Every job has had its turn. The checkpoint counts if all succeeded.
     Conclude(bool),
@@ -52,13 +52,14 @@ pub enum Action {
 pub struct Federation {
     has_begun: bool,
     own: Option<bool>,
-    /// By side, how all the jobs there have fared. Where there are none, they have succeeded.
+    /// For each side, whether all the jobs there have succeeded, once that is known. A side without jobs has succeeded.
     beyond: [Option<bool>; 2],
     /// By side, whether a job there waits to hear.
     is_owed: [bool; 2],
     has_bridge: [bool; 2],
     has_concluded: bool,
-    /// The scheme that the paper refutes: a job reports only once its whole federation has saved, surrogates included.
+    /// Selects the scheme that the paper refutes: a job reports only once its whole federation has saved, surrogates
+    /// included.
     #[cfg(test)]
     is_naive: bool,
 }
@@ -130,7 +131,8 @@ mod tests {
 
     use super::*;
 
-    /// Any jobs may ask at any time before they hear of a save, and any may fail to save.
+    /// A chain of jobs for the model checker. Any job may ask at any time before it hears of a save, and any may fail
+    /// to save.
     struct Chain {
         jobs: usize,
         is_naive: bool,

@@ -11,11 +11,11 @@ pub enum Command {
     Save,
     Stop,
     Reset,
-    /// Each as `--set` takes it.
+    /// Settings, each as `--set` takes it.
     Set(Vec<String>),
 }
 
-/// The fields are those of `control status --json`. An error that is not known yet is None.
+/// The status of a job, with the fields of `control status --json`. An error that is not known yet is None.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Bulletin {
@@ -26,9 +26,9 @@ pub struct Bulletin {
     pub steps: Option<usize>,
     pub time: Option<f64>,
     pub residual: Option<f64>,
-    /// The solvers.
+    /// The state of each subdomain's solver.
     pub subdomains: IndexMap<String, AgentState>,
-    /// The relaxers.
+    /// The state of each interface's relaxer.
     pub interfaces: IndexMap<String, AgentState>,
 }
 

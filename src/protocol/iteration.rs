@@ -5,18 +5,20 @@ use serde::{Deserialize, Serialize};
 /// One rank's view of the iterate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
-    /// The largest correction still wanted between each pair of subdomains. A pair of equals stands for the cuts
-    /// inside one.
+    /// The largest preconditioned residual between each pair of subdomains. A subdomain paired with itself stands for
+    /// the cuts inside it.
     pub corrections: Vec<([u32; 2], f64)>,
     /// For some subdomains, a size that the solution there is known to reach.
     pub magnitudes: Vec<(u32, f64)>,
-    /// How many times the correction the error may be, as far as the iteration has found. The same on all ranks.
+    /// The largest ratio of the error to the preconditioned residual that the iteration has found. It is the same on
+    /// all ranks.
     pub amplification: f64,
-    /// This rank's part of the product of the correction with the residual, or with itself if the system is general.
+    /// This rank's part of the dot product of the preconditioned residual with the residual, or with itself if the
+    /// system is general.
     pub energy: f64,
-    /// This rank's part of the sum of the fluxes' mismatches, in magnitude.
+    /// This rank's part of the sum of the residual's magnitudes.
     pub residual: f64,
-    /// Present if the residual was computed afresh, rather than updated.
+    /// The scales to judge the residual by. Present if the residual was computed afresh, rather than updated.
     pub evidence: Option<Evidence>,
 }
 
@@ -24,7 +26,7 @@ pub struct Progress {
 pub struct Evidence {
     /// The sum of the fluxes' magnitudes.
     pub traffic: f64,
-    /// The mismatch that rounding the values alone would cause.
+    /// The residual that rounding the values alone would cause.
     pub round_off: f64,
 }
 
@@ -49,6 +51,6 @@ pub enum Ending {
     Stagnated,
     Diverged,
     NotFinite,
-    /// By an order of the executive.
+    /// An order of the executive has ended the iteration.
     Interrupted,
 }

@@ -41,10 +41,10 @@ pub enum Topic {
     /// The faces that a subrelaxer offers to its twin.
     #[serde(rename = "get_boundary")]
     Faces,
-    /// What a subrelaxer found among them.
+    /// What a subrelaxer found among its twin's faces.
     #[serde(rename = "interface")]
     Findings,
-    /// The names and fixed values of the nodes on an interface.
+    /// The labels and Dirichlet constraints of the nodes on an interface.
     #[serde(rename = "get_interface_points")]
     Labels,
     /// What solvers and relaxers have found, answered by the adviser's method and placement.
@@ -62,32 +62,32 @@ pub enum Topic {
     Values,
     /// What pieces and the relaxers of their faces settle before they start.
     Wiring,
-    /// Between those, round by round.
+    /// The notes between pieces and the relaxers of their faces, round by round.
     Notes,
-    /// All that is said while nobody waits.
+    /// The letters of asynchronous relaxation, for which no rank waits.
     Letters,
     Coarse,
     #[serde(rename = "iteration")]
     Progress,
     /// The size of a residual or a step of Newton's method.
     Newton,
-    /// The rigid motions that nothing holds, and the loads on them.
+    /// The rigid motions that nothing constrains, and the loads on them.
     Freedom,
     /// The fluxes that parts with a shorter time step return.
     Substeps,
-    /// The flows through nodes on matching interfaces and held boundaries.
+    /// The flows through nodes on matching interfaces and Dirichlet boundaries.
     Flows,
     /// The states of watched subdomains.
     Observation,
     /// Signals, limits and the user's commands.
     Control,
-    /// What the executive makes of both.
+    /// The executive's orders, which follow from observations and from control.
     Orders,
     /// The state of the run, to or from a checkpoint.
     Save,
     /// How bridged jobs agree that all have saved, restored, taken a time step or ended.
     Consensus,
-    /// A letter of the bus that joins several jobs, on its way through one of them.
+    /// A message of the bus that joins several jobs, on its way through one of them.
     Bridge,
     /// How long each rank has worked and waited, answered by where its pieces go.
     Effort,
@@ -97,7 +97,7 @@ pub enum Topic {
     #[serde(rename = "get_solution")]
     Field,
     Sum,
-    /// Who is about to send to whom.
+    /// Which ranks are about to send to which.
     Addresses,
     Faults,
     /// Lines for the trace.

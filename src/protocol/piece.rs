@@ -16,12 +16,12 @@ use crate::model::{Element, Field, InterfaceId};
 pub struct Label {
     pub subdomain: u32,
     pub node: u32,
-    /// The lead rank of that subdomain, where all who hold the node can meet.
+    /// The lead rank of the node's subdomain, where all pieces that have the node can meet.
     pub home: u32,
 }
 
 impl Label {
-    /// That of the one unknown of a `uniform` boundary.
+    /// The label of the one unknown of a `uniform` boundary.
     pub fn of_terminal(boundary: u32) -> Self {
         Self { subdomain: u32::MAX, node: boundary, home: 0 }
     }
@@ -33,27 +33,27 @@ pub struct Unknown {
     pub component: u8,
 }
 
-/// One component of a node is held at the value that a boundary gives, or without one, at zero on the axis, or at what
-/// an outside solver says.
+/// Fixes one component of a node at the value that its `boundary` gives. Without a boundary, the value is zero on the
+/// axis, or what an outside solver says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DirichletConstraint {
     pub component: u8,
     pub boundary: Option<u32>,
 }
 
-/// What is known of a node that another piece may hold too, or whose value is given.
+/// What is known of a node that another piece may have too, or that has a Dirichlet constraint.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SharedNode {
     pub label: Label,
-    /// The same bits for all who hold the node.
+    /// The node's position, with the same bits on all pieces that have it.
     pub at: Point,
-    /// In rising order. A component that several boundaries hold takes their mean.
+    /// The node's constraints, in rising order. A component that several boundaries constrain takes their mean.
     pub constraints: Vec<DirichletConstraint>,
-    /// The sum of the outward normals of its own subdomain's faces that hold it.
+    /// The sum of the outward normals of the faces of the node's own subdomain that constrain it.
     pub outward: Point,
-    /// Whether it is one with another subdomain's node.
+    /// Whether the node is joined to a node of another subdomain.
     pub is_joined: bool,
-    /// The `uniform` boundary whose one unknown it has, unless it is held.
+    /// The `uniform` boundary whose one unknown the node has, unless the node is constrained.
     pub terminal: Option<u32>,
 }
 
@@ -76,13 +76,14 @@ pub struct Surface {
     pub side: u8,
     pub region: Region,
     pub role: Role,
-    /// On an interface, if the model's expressions read across those.
+    /// The facet across, if the surface is on an interface and the model's expressions read across interfaces.
     pub opposite: Option<Arc<Opposite>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Role {
-    /// Under the model's boundary of this index, which holds these components, and whose fluxes or loads may apply.
+    /// The surface lies on the model's boundary of this index, which constrains these components, and whose fluxes or
+    /// loads may apply.
     Boundary {
         index: usize,
         constraints: [bool; 3],
@@ -101,7 +102,7 @@ pub enum Tie {
     Joined,
     /// The other side assembles the coupling, or there is none.
     Passive,
-    /// All the surfaces that one facet across covers may share it.
+    /// This side assembles the coupling. All the surfaces that one facet across covers may share it.
     Coupled(Arc<Coupling>),
 }
 
@@ -117,7 +118,7 @@ impl Surface {
         if let Role::Interface { neighbour, .. } = self.role { Some(neighbour) } else { None }
     }
 
-    /// Whether its condition is met by holding or sharing nodes, rather than by a term in the equations.
+    /// Whether the surface's condition is met by constraining or sharing nodes, rather than by a term in the equations.
     pub fn is_strong(&self) -> bool {
         match &self.role {
             Role::Boundary { constraints, .. } => constraints.contains(&true) && matches!(self.region, Region::Whole),
@@ -125,14 +126,14 @@ impl Surface {
         }
     }
 
-    /// Whether it has a term of Nitsche's.
+    /// Whether the surface has a term of Nitsche's method.
     pub fn is_penalised(&self) -> bool {
         let is_held = matches!(self.role, Role::Boundary { constraints, .. } if constraints.contains(&true));
         self.coupling().is_some() || (is_held && !self.is_strong())
     }
 }
 
-/// One component of the displacement is held at a point of a cell.
+/// A Dirichlet constraint on one component of the displacement, at a point of a cell.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Pin {
     pub cell: u32,
@@ -144,13 +145,14 @@ pub struct Pin {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Conditions {
     pub element: Element,
-    /// In the order of their cells and sides.
+    /// The surfaces, in the order of their cells and sides.
     pub surfaces: Arc<Vec<Surface>>,
-    /// By boundary with a `total_influx`, its measure in the whole model.
+    /// For each boundary with a `total_influx`, its length or area in the whole model.
     pub measures: BTreeMap<usize, f64>,
     pub shared_nodes: Vec<(u32, SharedNode)>,
     pub pins: Vec<Pin>,
-    /// Of a part with a velocity, all that is no wall and that no neighbour with the field covers, claimed or not.
+    /// For a part with a velocity, all of its outside that is no wall and that no neighbour with the field covers,
+    /// whether or not a boundary claims it.
     pub openings: Vec<Opening>,
     pub walls: Vec<Wall>,
 }
@@ -160,9 +162,10 @@ pub struct Conditions {
 pub struct Wall {
     pub cell: u32,
     pub side: u8,
-    /// At its nodes. The gradient is the flow along the wall that makes up for what leaks through the facets.
+    /// A potential at the facet's nodes. Its gradient is the flow along the wall that makes up for what leaks through
+    /// the facets.
     pub potential: ArrayVec<f64, 9>,
-    /// A point of its cell, and the capacity times the velocity there that the potential is for.
+    /// A point of the facet's cell, and below the capacity times the velocity there that the potential is for.
     pub behind: Point,
     pub carriage: Point,
 }
@@ -175,7 +178,7 @@ pub struct Opening {
     pub region: Region,
 }
 
-/// The facet across a non-matching interface, whose nodes this side holds as ghosts.
+/// The facet across a non-matching interface, whose nodes this side has as ghosts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coupling {
     pub map: FacetMap,
@@ -183,9 +186,9 @@ pub struct Coupling {
     pub shared_nodes: Vec<SharedNode>,
     /// The length of the whole interface, or the root of its area.
     pub interface_size: f64,
-    /// Of the other side to this one, which differ across a curved gap.
+    /// The ratio of the other side's area to this side's. They differ across a curved gap.
     pub area_ratio: f64,
-    /// Across a `gap`. Without it, each point faces the nearest point of the facet.
+    /// Which points face each other across a `gap`. Without a pairing, each point faces the nearest point of the facet.
     pub pairing: Option<Box<Pairing>>,
 }
 
@@ -201,9 +204,9 @@ impl Coupling {
 pub struct Opposite {
     pub map: FacetMap,
     pub order: Order,
-    /// Each under its own subdomain's label, whatever it is joined to.
+    /// The facet's nodes, each under its own subdomain's label, whatever it is joined to.
     pub nodes: ArrayVec<Label, 9>,
-    /// As in `Coupling`.
+    /// Which points face each other across a `gap`, as in `Coupling`.
     pub pairing: Option<Box<Pairing>>,
     /// By field, a resistance that is small beside that of the cells on the softer side.
     pub compliances: Vec<f64>,
@@ -241,23 +244,23 @@ impl std::ops::Add for Slice {
     }
 }
 
-/// What stands in for an outside solver, on a whole part or on a piece of it.
+/// The parameters of the surrogate that stands in for an outside solver, on a whole part or on a piece of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SurrogateParameters {
-    /// Of the subdomain's `diffusion`, read at the `typical_value`.
+    /// The factor on the subdomain's `diffusion`, which is read at the `typical_value`.
     pub factor: f64,
     pub typical_value: f64,
     /// For each facet of the skin, the flux that a unit of `u` draws through a unit of its area.
     pub leaks: Vec<f64>,
     /// For each facet of a piece's skin, its number in the whole skin.
     pub facets: Vec<u32>,
-    /// The solver has stated only faces, so the cells behind them are not its own.
+    /// Whether the solver has stated only faces, so that the cells behind them are not its own.
     pub has_fins: bool,
     pub has_field: bool,
 }
 
 impl SurrogateParameters {
-    /// Of the same piece, for this factor and these leaks of the whole part.
+    /// The parameters of the same piece, for this factor and these leaks of the whole part.
     pub fn refitted(&self, factor: f64, leaks: &[f64]) -> Self {
         Self { factor, leaks: self.facets.iter().map(|&facet| leaks[facet as usize]).collect(), ..self.clone() }
     }
@@ -266,18 +269,19 @@ impl SurrogateParameters {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Piece {
     pub id: PieceId,
-    /// The highest of its fields' elements.
+    /// The highest order of the fields' elements.
     pub order: Order,
     pub mesh: Arc<Mesh>,
-    /// For each field that it has.
+    /// The conditions on each field that the piece has.
     pub conditions: BTreeMap<Field, Conditions>,
-    /// The `home` of its own nodes' labels.
+    /// The `home` in the labels of the piece's own nodes.
     pub home: u32,
-    /// The nodes of all its surfaces' `opposite` facets, in rising order.
+    /// The nodes of all the surfaces' `opposite` facets, in rising order.
     pub opposite_nodes: Vec<Label>,
-    /// That of the whole subdomain, if it has a `total_source`.
+    /// The area or volume of the whole subdomain, if it has a `total_source`.
     pub measure: f64,
-    /// The whole subdomain's distance of touching, so that no result depends on the cuts.
+    /// The distance within which things touch. It is that of the whole subdomain, so that no result depends on the
+    /// cuts.
     pub tolerance: f64,
     /// Where the piece starts in its subdomain's part of the result.
     pub first: Slice,
@@ -294,7 +298,7 @@ impl Piece {
         self.id.subdomain as usize
     }
 
-    /// Whether only its solver's ports have values that mean anything.
+    /// Whether the piece has meaningful values only at its outside solver's ports.
     pub fn is_opaque(&self) -> bool {
         self.surrogate.as_ref().is_some_and(|surrogate| !surrogate.has_field)
     }

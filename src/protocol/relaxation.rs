@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Clock, Observation, Unknown};
 use crate::model::InterfaceId;
 
-/// Between a face's relaxer and the solver on one side.
+/// A message between a face's relaxer and the solver on one side.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Note {
     /// The face's first unknown.
@@ -15,16 +15,16 @@ pub struct Note {
     pub remark: Remark,
 }
 
-/// Data and answers are states, never increments, so only the newest counts.
+/// The content of a note. Data and answers are states, never increments, so only the newest counts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Remark {
     /// To the solver: its condition on this face from now on.
     Data { serial: u32, data: Array1<f64> },
-    /// To the relaxer: the solution on this face, under the data of this number.
+    /// To the relaxer: the solution on this face, under the data with this serial number.
     Answer { serial: u32, values: Array1<f64>, fluxes: Array1<f64> },
-    /// To the solver: a flux for a solve without sources.
+    /// To the solver: a flux for a second solve, without sources.
     Pull(Array1<f64>),
-    /// To the relaxer: the values that a pull caused.
+    /// To the relaxer: the values from the solve that `Pull` asked for.
     Echo(Array1<f64>),
 }
 
@@ -33,9 +33,9 @@ pub enum Remark {
 pub struct Brief {
     /// The size of the solution in each subdomain.
     pub scales: Vec<f64>,
-    /// At the start.
+    /// The error at the start of the pass.
     pub error: f64,
-    /// Whatever its tolerance, each relaxer aims for an error between these.
+    /// Whatever its tolerance, each relaxer aims for an error between `floor` and `ceiling`.
     pub floor: f64,
     pub ceiling: f64,
     /// Shortens the steps of formulas that have chosen their own `omega`.
@@ -45,11 +45,11 @@ pub struct Brief {
 /// How one rank's relaxers stand, by their own estimates.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
-    /// By pair of subdomains; a pair of equals stands for the cuts inside one.
+    /// The largest error between each pair of subdomains. A subdomain paired with itself stands for the cuts inside it.
     pub errors: Vec<([u32; 2], f64)>,
-    /// The largest error of those that have not converged.
+    /// The largest error of the relaxers that have not converged.
     pub unmet: f64,
-    /// None if all have.
+    /// None if all relaxers have converged.
     pub worst: Option<Worst>,
 }
 
@@ -57,9 +57,9 @@ pub struct Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Worst {
     pub defect: f64,
-    /// None on a cut.
+    /// The relaxer's interface; none on a cut inside a subdomain.
     pub interface: Option<InterfaceId>,
-    /// Whether the user has set it.
+    /// Whether the user has set the relaxer's `omega`.
     pub has_omega: bool,
 }
 
@@ -71,20 +71,20 @@ pub enum Halt {
     Diverging,
     Stagnant,
     OutOfIterations,
-    /// By an order.
+    /// An order of the executive has ended the pass.
     Interrupted,
-    /// For a cut, at which the keeper can act.
+    /// The pass pauses for a consistent cut, at which the keeper can act.
     Paused,
 }
 
-/// All that ranks send each other while nobody waits.
+/// The messages of asynchronous relaxation, for which no rank waits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Letter {
     Notes(Vec<Note>),
     Report(Report),
     Advice(Advice),
-    /// To the executive: in the state of this clock, the rank had nothing to do, and had sent this many more counted
-    /// letters than it had read.
+    /// To the executive, for termination detection: in the state of this clock, the rank had nothing to do, and had
+    /// sent `surplus` more counted letters than it had read.
     Rest {
         clock: Clock,
         surplus: i64,
@@ -98,30 +98,30 @@ pub enum Letter {
 }
 
 impl Letter {
-    /// Whether it can give work to an agent, so that the pass is not over while it travels.
+    /// Whether the letter can give work to an agent, so that the pass is not over while the letter travels.
     pub fn is_counted(&self) -> bool {
         matches!(self, Self::Notes(_) | Self::Report(_) | Self::Advice(_))
     }
 }
 
-/// From a rank to the executive.
+/// A rank's report to the executive during asynchronous relaxation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
-    /// On its coarse modes, if it has changed.
+    /// The load on the rank's coarse modes, if it has changed.
     pub load: Option<Vec<f64>>,
     pub standing: Standing,
-    /// Each of its relaxers that is not suspended has made a step since it last said so.
+    /// Whether each of the rank's relaxers that is not suspended has made a step since the rank last said so.
     pub has_swept: bool,
-    /// All of them are.
+    /// Whether all the rank's relaxers are suspended.
     pub is_suspended: bool,
-    /// It has read the last advice.
+    /// Whether the rank has read the last advice.
     pub is_reply: bool,
 }
 
-/// From the executive to a rank.
+/// The executive's answer to a rank's reports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Advice {
-    /// The values of its coarse modes, for the newest loads.
+    /// The values of the rank's coarse modes, for the newest loads.
     pub coarse: Vec<f64>,
     /// The error below which a relaxer may rest for now.
     pub goal: f64,

@@ -8,6 +8,6 @@ pub struct Shard {
     pub table: String,
     pub subdomain: usize,
     pub keys: Vec<u64>,
-    /// Each has a value for each key.
+    /// Each column has a value for each key.
     pub columns: Vec<Vec<f64>>,
 }

@@ -1,17 +1,17 @@
-//! The instant for which the equations are solved.
+//! The time level for which the equations are solved.
 
 use serde::{Deserialize, Serialize};
 
-/// The default is that of a steady model.
+/// The default time level is that of a steady model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TimeLevel {
     /// The end of the time step.
     pub time: f64,
-    /// A time within the step, at which whatever jumps is read.
+    /// A time within the step, at which data that jump in time are read.
     pub inside: f64,
     /// `du/dt` is `weights[0] (u - last) - weights[1] (last - before last)`.
     pub weights: [f64; 2],
-    /// The length of this step, and that of the one before if this one builds on it.
+    /// The length of this step, and that of the one before if this step builds on it (BDF2), else zero.
     pub lengths: [f64; 2],
 }
 
@@ -23,8 +23,8 @@ impl TimeLevel {
         Self { time, inside: time - 0.5 * length, weights, lengths: [length, before.unwrap_or(0.0)] }
     }
 
-    /// The middles of the steps, with weights that make a rate out of the values there which delivers, over this step,
-    /// exactly what a supply that is straight in each step does.
+    /// The midpoints of this step and the one before, with weights. The weighted sum of a supply at those times is a
+    /// rate that delivers, over this step, exactly what the supply does if it is linear in each step.
     pub fn middles(self) -> impl Iterator<Item = (Self, f64)> {
         let ([new, old], [length, before]) = (self.weights, self.lengths);
         let at = move |time: f64| Self { time, inside: time, ..self };

@@ -28,7 +28,7 @@ impl Spread {
     }
 }
 
-/// By field, up to the last that is watched.
+/// The spread of each field, up to the last field that is watched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spreads(Vec<Spread>);
 
@@ -48,12 +48,12 @@ impl Spreads {
     }
 }
 
-/// One state of a rank.
+/// One state of a rank, as the monitor sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub rank: usize,
     pub clock: Clock,
-    /// By watched subdomain that it has pieces of.
+    /// The spreads of each watched subdomain that the rank has pieces of.
     pub spreads: BTreeMap<usize, Spreads>,
 }
 
@@ -75,7 +75,7 @@ pub enum Order {
 }
 
 impl Order {
-    /// Why it ends the run, if it does.
+    /// Why the order ends the run, if it does.
     pub fn reason(&self) -> Option<&str> {
         if let Self::GlobalStop(reason) | Self::Suspend(reason) = self { Some(reason) } else { None }
     }

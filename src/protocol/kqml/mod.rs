@@ -22,7 +22,7 @@ pub enum Performative {
     Reply,
 }
 
-/// Prints with `Display`, and parses with `FromStr`.
+/// A KQML message. It prints with `Display`, and parses with `FromStr`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message<Agent = usize, Verb = Topic> {
     pub performative: Performative,
@@ -32,7 +32,7 @@ pub struct Message<Agent = usize, Verb = Topic> {
     pub content: Content,
 }
 
-/// Who speaks: a rank, or an agent that goes by a word.
+/// The name of a sender or receiver: a rank, or an agent that goes by a word.
 pub trait Name: Sized {
     fn from_word(word: &str) -> Option<Self>;
 
@@ -68,7 +68,7 @@ impl Content {
         Self(Value::serialized(value).expect("messages hold plain data"))
     }
 
-    /// None if it is of another type.
+    /// The content as a `T`, or none if it is of another type.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         self.0.deserialized().ok()
     }

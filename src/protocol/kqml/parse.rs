@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Content, Message, Name};
 
-/// No message nests so deep, and deeper ones would overflow the stack.
+/// The limit on nesting. No real message nests so deep, and unlimited nesting would overflow the stack.
 const MAX_DEPTH: usize = 64;
 
 impl<Agent: Name, Verb: DeserializeOwned> FromStr for Message<Agent, Verb> {
@@ -20,7 +20,7 @@ impl<Agent: Name, Verb: DeserializeOwned> FromStr for Message<Agent, Verb> {
     }
 }
 
-/// The error is what was expected.
+/// The error names what the parser expected.
 type Parsed<T> = Result<T, &'static str>;
 
 struct Cursor<'t> {
@@ -41,7 +41,7 @@ impl<'t> Cursor<'t> {
                     content = Some((self.known("a verb")?, self.argument(0)?));
                     self.expect(")")?;
                 }
-                // Such as :language or :ontology.
+                // Other fields, such as :language or :ontology, are skipped.
                 _ => _ = self.term(0)?,
             }
         }
@@ -61,7 +61,7 @@ impl<'t> Cursor<'t> {
         self.takes(symbol).then_some(()).ok_or(symbol)
     }
 
-    /// A name or a number.
+    /// Takes a name or a number.
     fn word(&mut self) -> &'t str {
         let rest = self.rest.trim_start();
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_-+.".contains(c)).unwrap_or(rest.len());

@@ -1,4 +1,5 @@
-//! Lists are `[a, b]`, records `{key: value}`, and variants `name(value)`. Numbers keep all their digits.
+//! Writes messages as text. Lists are `[a, b]`, records `{key: value}`, and variants `name(value)`. Numbers keep all
+//! their digits.
 
 use std::fmt::{Display, Formatter, Result};
 
