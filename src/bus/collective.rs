@@ -1,4 +1,5 @@
-//! Patterns of messages in which several ranks take part. All of them must make the same calls in the same order.
+//! Collective operations: patterns of messages in which several ranks take part. All of them must make the same calls
+//! in the same order.
 
 use std::collections::BTreeMap;
 
@@ -24,7 +25,7 @@ impl Agreed {
 
 /// Up to this many ranks tell each other directly, which takes one latency where the way through the root takes two.
 const FEW: usize = 4;
-/// So many pieces fit in the cache while they are packed.
+/// The items in one batch. This many pieces fit in the cache while they are packed.
 const LARGE_ITEMS_A_MESSAGE: usize = 4;
 
 impl Bus<'_> {
@@ -57,7 +58,7 @@ impl Bus<'_> {
         value
     }
 
-    /// Like `fold`, with the same bits on every rank.
+    /// An all-reduce: like `fold`, but every rank gets the result, with the same bits.
     pub async fn combine<T: Payload + Clone>(&self, topic: Topic, value: T, merge: impl Fn(T, T) -> T) -> T {
         if self.ranks <= FEW {
             let values = self.exchange(topic, (0..self.ranks).map(|rank| (rank, value.clone()))).await;
@@ -81,7 +82,7 @@ impl Bus<'_> {
         self.climb(AskOne, topic, vec![report], joined).await
     }
 
-    /// Each rank gets its own of the root's answers.
+    /// Scatters the root's `answers`, one to each rank.
     async fn scatter<A: Payload>(&self, topic: Topic, answers: Option<Vec<A>>) -> A {
         answers.into_iter().for_each(|answers| self.say(Reply, ROOT, topic, answers));
         let mut answers: Vec<A> = self.receive(self.tree.parent, topic).await;
@@ -180,7 +181,7 @@ impl Bus<'_> {
             for later in (0..batches).rev() {
                 let batch: Vec<T> = items.by_ref().take(LARGE_ITEMS_A_MESSAGE).collect();
                 self.send(to, topic, (batch, later > 0));
-                // This frees the buffers of those that have arrived.
+                // This frees the buffers of the batches that have arrived.
                 self.transport.is_flushed();
             }
         }
@@ -197,7 +198,7 @@ impl Bus<'_> {
         received
     }
 
-    /// Among a few ranks, each sends to all, if only an empty list.
+    /// Sorts items by their receiver. On up to `FEW` ranks, each rank sends to all, if only an empty list.
     fn by_receiver<T>(&self, items: impl IntoIterator<Item = (usize, T)>) -> BTreeMap<usize, Vec<T>> {
         let everyone = (0..self.ranks).take_while(|_| self.ranks <= FEW);
         let mut lots: BTreeMap<usize, Vec<T>> = everyone.map(|rank| (rank, Vec::new())).collect();
@@ -206,7 +207,7 @@ impl Bus<'_> {
     }
 
     /// The ranks that have this one among their `receivers`. An address climbs the tree only until its receiver is
-    /// below it, so the root sees few of those between neighbours.
+    /// below it, so the root sees few of the addresses between neighbours.
     async fn find_senders(&self, receivers: Vec<usize>) -> Vec<usize> {
         if self.ranks <= FEW {
             return receivers;

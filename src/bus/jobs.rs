@@ -20,7 +20,7 @@ impl Bus<'_> {
         self.home(subdomain).contains(&self.rank)
     }
 
-    /// The place of this rank's job among them.
+    /// The index of this rank's job.
     pub fn job(&self) -> usize {
         self.jobs.partition_point(|ranks| ranks.end <= self.rank)
     }
@@ -45,8 +45,8 @@ impl Bus<'_> {
         if self.is_head() && !self.is_root() { Some(self.receive(ROOT, topic).await) } else { value }
     }
 
-    /// A head's part in a consensus. It does its job's `share` once it `asks` or has heard that another does, and
-    /// tells whether all jobs have succeeded.
+    /// A head's part in a consensus. The head does its job's `share` once it `asks` or has heard that another head
+    /// does. Returns whether all jobs have succeeded.
     pub async fn confer(&self, matter: Matter, asks: bool, share: impl AsyncFnOnce() -> bool) -> bool {
         let (job, mut share) = (self.job(), Some(share));
         let mut federation = Federation::new(job, self.jobs.len());
@@ -81,7 +81,8 @@ impl Bus<'_> {
         Event::Heard(side(from), word)
     }
 
-    /// No rank of any job goes on before all have come here. A single job has nobody to agree with.
+    /// A barrier across bridged jobs: no rank goes on before all have come here. A single job has nobody to agree with,
+    /// and does not wait.
     pub async fn concur(&self, matter: Matter) {
         if self.jobs.len() > 1 && self.is_head() {
             let others = self.job_ranks().skip(1);
@@ -100,8 +101,8 @@ impl Bus<'_> {
         self.flush().await;
     }
 
-    /// Hands every rank's items to `take` on its head, a few at a time and only when it asks, so that it never holds
-    /// them all.
+    /// Hands every rank's items to `take` on its head, a few at a time and only when the head asks, so that the head
+    /// never holds them all.
     pub async fn funnel<T: Payload>(&self, topic: Topic, mut items: impl Iterator<Item = T>, mut take: impl FnMut(T)) {
         let head = self.head();
         if self.rank != head {

@@ -55,7 +55,7 @@ struct Letter {
     topic: u16,
     stamp: Stamp,
     parcel: Parcel,
-    /// Its size between processes, if the transport asks for it.
+    /// The letter's size between processes, if the transport asks for it.
     bytes: usize,
 }
 
@@ -72,15 +72,15 @@ struct Mail {
 enum Channel {
     /// Values are handed over as they are.
     Moved,
-    /// The same, with their size.
+    /// Values are handed over as they are, and their serialised size is counted.
     Weighed,
     Serialised,
 }
 
-/// Carries letters between ranks. Those from one rank to another arrive in the order in which they were posted.
+/// Carries letters between ranks. Letters from one rank to another arrive in the order in which they were posted.
 trait Transport {
     fn carriage(&self) -> Channel;
-    /// Never blocks.
+    /// Sends a letter, and never blocks.
     fn post(&self, to: usize, letter: Letter);
     fn poll(&self) -> Option<Letter>;
     /// Whether all posted letters will arrive without further calls.
@@ -115,9 +115,10 @@ pub struct Bus<'t> {
     homes: Vec<usize>,
     tree: Tree,
     transport: &'t dyn Transport,
-    /// In the order of arrival.
+    /// The unread mail, in the order of arrival.
     inbox: RefCell<VecDeque<Mail>>,
-    /// The clock that predicates need, and that of the trace. Tracing must not change which cuts are consistent.
+    /// The vector clock that predicates need, and below that of the trace. They are apart because tracing must not
+    /// change which cuts are consistent.
     states: RefCell<Timekeeper>,
     events: RefCell<Timekeeper>,
     trace: RefCell<Option<Trace>>,
@@ -160,17 +161,17 @@ impl<'t> Bus<'t> {
         &self.tree
     }
 
-    /// Since the bus started. In a simulation, they are virtual.
+    /// The seconds since the bus started. In a simulation, they are virtual.
     pub fn seconds(&self) -> f64 {
         self.transport.virtual_time().unwrap_or_else(|| self.started.elapsed().as_secs_f64())
     }
 
-    /// Those in which this rank had nothing to do but wait for others.
+    /// The seconds in which this rank had nothing to do but wait for others.
     pub fn seconds_waited(&self) -> f64 {
         self.waited.get()
     }
 
-    /// For what every rank makes alike, such as the model. Ranks in one process make it once.
+    /// Makes a value that is the same on every rank, such as the model. Ranks in one process make it once.
     pub fn shared<T: 'static>(&self, make: impl Fn() -> T) -> Rc<T> {
         self.transport.share(&|| Rc::new(make())).downcast().expect("all ranks make the same calls")
     }
@@ -239,7 +240,7 @@ impl<'t> Bus<'t> {
     }
 }
 
-/// For agents that do not move in step.
+/// Messages and clocks for agents that do not move in step.
 impl Bus<'_> {
     /// Waits for a message from any rank on one of these topics, and says what to `receive`: the oldest of them.
     pub async fn wait_for_mail(&self, topics: &[Topic]) -> (usize, Topic) {
@@ -276,7 +277,7 @@ impl Bus<'_> {
         self.transport.spend(seconds);
     }
 
-    /// The same, for this many solves of a piece.
+    /// Like `spend`, for this many solves of a piece.
     pub fn charge_solves(&self, count: usize) {
         self.spend(SOLVE_SECONDS * count as f64);
     }

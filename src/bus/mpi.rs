@@ -24,7 +24,7 @@ pub fn is_launched() -> bool {
     ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"].iter().any(|name| std::env::var_os(name).is_some())
 }
 
-/// Its name and version, such as `Open MPI v4.1.4`. MPI need not have started.
+/// The MPI library's name and version, such as `Open MPI v4.1.4`. MPI need not have started.
 pub fn library() -> String {
     let description = mpi::environment::library_version().unwrap_or_default();
     description.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")

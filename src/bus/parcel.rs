@@ -22,7 +22,8 @@ pub enum Parcel {
 }
 
 impl Parcel {
-    /// Values on interfaces are most of the traffic, and are copied whole rather than number by number.
+    /// Serialises a value. Values on interfaces are most of the traffic, so a `Vec<f64>` is copied whole rather than
+    /// number by number.
     pub fn serialised<T: Payload>(value: &T) -> Self {
         let Some(numbers) = (value as &dyn Any).downcast_ref::<Vec<f64>>() else {
             let bytes = postcard::to_extend(value, Vec::with_capacity(4 * SPARE));
@@ -33,7 +34,7 @@ impl Parcel {
         Self::Serialised(bytes)
     }
 
-    /// None if it holds something else.
+    /// The value in the parcel, or none if it is of another type.
     pub fn open<T: Payload>(self) -> Option<T> {
         let value: Box<dyn Any> = match self {
             Self::Moved(value) => value,

@@ -9,7 +9,7 @@ use crate::protocol::Clock;
 #[derive(Default)]
 pub struct Timekeeper {
     now: Rc<Clock>,
-    /// The clock of the last letter to each rank, and of the last from each.
+    /// The clock of the last letter to each rank, and below of the last letter from each.
     told: FxHashMap<usize, Rc<Clock>>,
     heard: FxHashMap<usize, Rc<Clock>>,
 }
@@ -32,7 +32,8 @@ impl Timekeeper {
         }
     }
 
-    /// The sender's whole clock. Letters must come here in the order in which they arrive, however they are read.
+    /// Rebuilds the sender's whole clock from the `news` on its letter. Letters must come here in the order in which
+    /// they arrive, however they are read.
     pub fn complete(&mut self, from: usize, news: &Clock) -> Option<Rc<Clock>> {
         if !news.is_zero() {
             Rc::make_mut(self.heard.entry(from).or_default()).merge(news);
@@ -40,7 +41,7 @@ impl Timekeeper {
         self.heard.get(&from).cloned()
     }
 
-    /// A letter with this clock is read.
+    /// Merges the clock of a letter that is being read.
     pub fn learn(&mut self, clock: Option<Rc<Clock>>) {
         if let Some(news) = clock.map(|clock| clock.news(&self.now)).filter(|news| !news.is_zero()) {
             Rc::make_mut(&mut self.now).merge(&news);

@@ -12,9 +12,9 @@ use super::{Bus, Mail, Payload, ROOT};
 use crate::protocol::kqml::{Content, Message, Performative};
 use crate::protocol::{Clock, Topic};
 
-/// Raised whenever a reader of the earlier format could misread the new one.
+/// The trace's format version, raised whenever a reader of the earlier format could misread the new one.
 const FORMAT_VERSION: u32 = 1;
-/// Of a longer content, such as a mesh, the trace gives only the size.
+/// For a content longer than this, such as a mesh, the trace gives only the size.
 const MAX_SHOWN_BYTES: usize = 2048;
 const BATCH_BYTES: usize = 1 << 16;
 
@@ -36,7 +36,7 @@ enum Action {
         bytes: usize,
         message: String,
     },
-    /// `sent` is the sender's own count at that event.
+    /// `sent` is the sender's own count when it sent the message.
     Receive {
         from: usize,
         sent: u64,
@@ -45,9 +45,9 @@ enum Action {
 
 pub(super) struct Trace {
     lines: String,
-    /// On the root, until a write fails.
+    /// The trace file, on the root only, or the error of the write that failed.
     file: io::Result<Option<Box<dyn Write>>>,
-    /// On the root: the ranks whose last batch has come.
+    /// On the root: how many ranks have sent their last batch.
     finished: usize,
 }
 
@@ -62,7 +62,7 @@ impl Trace {
 }
 
 impl Bus<'_> {
-    /// All ranks start and end together. The root gives the file.
+    /// All ranks must start and end the trace together. The root gives the file.
     pub fn start_trace(&self, file: Option<Box<dyn Write>>) {
         let header = serde_json::json!({ "format": "sciagents-trace", "version": FORMAT_VERSION, "ranks": self.ranks });
         let mut trace = Trace { lines: String::new(), file: Ok(file), finished: 0 };
@@ -70,7 +70,7 @@ impl Bus<'_> {
         self.trace.replace(Some(trace));
     }
 
-    /// Only the root can fail.
+    /// Writes the remaining lines. Only the root can fail.
     pub async fn end_trace(&self) -> io::Result<()> {
         let Some(mut trace) = self.trace.take() else { return Ok(()) };
         self.send(ROOT, Topic::Trace, (std::mem::take(&mut trace.lines), true));
@@ -83,7 +83,8 @@ impl Bus<'_> {
         trace.file.map(drop)
     }
 
-    /// Returns the text that is to travel instead of the value, if it stands for it exactly.
+    /// Records a send. Returns the KQML text that is to travel instead of the value, if it stands for the value
+    /// exactly.
     pub(super) fn trace_send<T: Payload>(
         &self,
         performative: Performative,
@@ -111,7 +112,7 @@ impl Bus<'_> {
         }
     }
 
-    /// The trace is taken out meanwhile, so that the batches are not traced.
+    /// Adds an event to the trace. The trace is taken out of the bus meanwhile, so that its own batches are not traced.
     fn record(&self, deed: Action) {
         let Some(mut trace) = self.trace.take() else { return };
         let clock = self.events.borrow_mut().tick(self.rank).clone();

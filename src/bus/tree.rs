@@ -7,7 +7,8 @@ use super::ROOT;
 /// The most children that a rank has. A message costs its sender much less than its latency, so a wide tree is fastest.
 const FAN_OUT: usize = 8;
 
-/// One rank's place. Each subtree is a range of ranks, headed by the first, so merging keeps the order of the ranks.
+/// One rank's place in the tree. Each subtree is a range of ranks, headed by the first, so merging keeps the order of
+/// the ranks.
 pub struct Tree {
     /// The root is its own parent: its solvers report to the executive as all others do.
     pub parent: usize,

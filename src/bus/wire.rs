@@ -1,4 +1,5 @@
-//! A letter as bytes between processes. All else follows the content, which is thus never copied.
+//! A letter as bytes between processes. The stamp and the address come after the content, so the content is never
+//! copied.
 
 use super::{Letter, Parcel};
 
@@ -23,7 +24,7 @@ pub fn unpack(from: usize, topic: u16, mut bytes: Vec<u8>) -> Option<Letter> {
     Some(Letter { from, topic, stamp, parcel, bytes: start })
 }
 
-/// Ends a letter that other ranks may have to pass on.
+/// The trailer of a letter that other ranks may have to pass on.
 pub struct Address {
     pub from: usize,
     pub to: usize,

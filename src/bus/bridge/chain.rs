@@ -15,16 +15,16 @@ use crate::bus::wire::Address;
 use crate::protocol::consensus::Side;
 
 const PULSE_EVERY: Duration = Duration::from_secs(1);
-/// A node that fails closes no connection.
+/// A job that is silent for this long is lost, since a node that fails closes no connection.
 const SILENCE: Duration = Duration::from_secs(6);
-/// For the news of a loss to leave this process.
+/// The time that the news of a loss gets to leave this process.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
-/// Told why a job is lost, on any thread. It must end the process.
+/// A callback that is told why a job is lost, on any thread. It must end the process.
 pub type Alarm = Arc<dyn Fn(&str) + Send + Sync>;
 
 struct Switch {
-    /// This job's.
+    /// This job's ranks.
     ranks: Range<usize>,
     outgoing: [Sender<Message>; 2],
     incoming: Sender<Vec<u8>>,
@@ -33,7 +33,8 @@ struct Switch {
 }
 
 impl Switch {
-    /// A connection that has failed takes nothing, and its reader says so.
+    /// Hands a letter to this job, or passes it along the chain. A connection that has failed takes nothing, and its
+    /// reader reports the loss.
     fn route(&self, letter: Vec<u8>) {
         let to = Address::of(&letter).expect("a letter has an address").to;
         if self.ranks.contains(&to) {
@@ -55,14 +56,14 @@ impl Switch {
 pub struct Chain {
     switch: Arc<Switch>,
     all_ranks: usize,
-    /// By side, what waits for a connection.
+    /// For each side that is not connected yet, the messages that wait for the connection.
     queues: [Option<Receiver<Message>>; 2],
     pub(super) incoming: Receiver<Vec<u8>>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Chain {
-    /// `ranks` are this job's among all.
+    /// `ranks` are this job's ranks among those of all jobs.
     pub fn new(ranks: Range<usize>, all_ranks: usize, alarm: Alarm) -> Self {
         let ([before, after], (sender, incoming)) = ([mpsc::channel(), mpsc::channel()], mpsc::channel());
         let queues = [(ranks.start > 0).then_some(before.1), (ranks.end < all_ranks).then_some(after.1)];
@@ -75,7 +76,7 @@ impl Chain {
         self.queues[side].is_some()
     }
 
-    /// `name` is how a message calls the job there.
+    /// `name` is what error messages call the job on that side.
     pub fn connect(&mut self, side: Side, connection: Connection, name: String) -> io::Result<()> {
         let Connection { stream, sending, receiving } = connection;
         stream.set_nodelay(true)?;
@@ -95,7 +96,7 @@ impl Chain {
         self.switch.route(letter);
     }
 
-    /// Waits until the neighbours have closed too.
+    /// Says farewell, and waits until the neighbours have closed too.
     pub(super) fn close(self) {
         self.switch.outgoing.iter().for_each(|side| _ = side.send(Message::Farewell));
         self.threads.into_iter().for_each(|thread| thread.join().expect("a panic ends the run"));
@@ -115,7 +116,7 @@ fn speak(mut stream: TcpStream, mut encoder: Encoder, queue: &Receiver<Message>)
     }
 }
 
-/// Returns after a farewell, or with the reason why the other end gives up.
+/// Routes incoming letters. Returns after a farewell, or with the reason why the other end gives up.
 fn listen(mut stream: TcpStream, mut decoder: Decoder, switch: &Switch) -> io::Result<Option<String>> {
     let (mut arrived, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
     loop {

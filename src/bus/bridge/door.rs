@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 
 use super::frame::Key;
 
-/// With the version of all that follows.
+/// The host's first bytes, with the version of the protocol that follows.
 const GREETING: &[u8; 19] = b"sciagents bridge 1\n";
 const REPLY: usize = 3 * size_of::<Key>();
 const PATIENCE: Duration = Duration::from_secs(5);
-/// One more pushes the oldest out, so those who say nothing cannot block the door.
+/// How many callers may wait unproved. One more pushes the oldest out, so silent callers cannot block the listener.
 const MAX_VISITORS: usize = 64;
 
 pub fn random() -> io::Result<Key> {
@@ -39,7 +39,7 @@ pub struct Connection {
 struct Transcript([Key; 4]);
 
 impl Transcript {
-    /// Digests are compared in constant time.
+    /// A keyed hash of the transcript, for one purpose. Digests are compared in constant time.
     fn digest(&self, purpose: &str) -> blake3::Hash {
         let [secret, rest @ ..] = &self.0;
         blake3::Hasher::new_keyed(secret).update(rest.as_flattened()).update(purpose.as_bytes()).finalize()
@@ -57,7 +57,7 @@ struct Visitor {
     since: Instant,
 }
 
-/// The host's end. Nothing here blocks.
+/// The host's end of the handshake. Nothing here blocks.
 pub struct Door {
     listener: TcpListener,
     secret: Key,
@@ -119,7 +119,7 @@ fn greet(mut stream: TcpStream) -> io::Result<Visitor> {
     Ok(Visitor { stream, challenge, since: Instant::now() })
 }
 
-/// The caller's end. Blocks until the host admits it or hangs up.
+/// The caller's end of the handshake. Blocks until the host admits the caller or hangs up.
 pub fn call(address: &str, secret: Key, occasion: Key) -> io::Result<Connection> {
     let mut connected = Err(io::Error::other("its name has no address"));
     for address in address.to_socket_addrs()? {

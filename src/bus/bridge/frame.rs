@@ -20,9 +20,9 @@ pub type Key = [u8; 32];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message {
-    /// The sender lives.
+    /// A heartbeat: the sender lives.
     Pulse,
-    /// With its `Address`.
+    /// A letter, which ends with its `Address`.
     Letter(Vec<u8>),
     /// The sender is giving up for this reason.
     Lost(String),
@@ -72,14 +72,14 @@ impl Encoder {
     }
 }
 
-/// What is wrong with the bytes. A connection cannot go on after it.
+/// What is wrong with the bytes received. A connection cannot go on after a flaw.
 pub type Flaw = &'static str;
 
 pub struct Decoder {
     seal: Seal,
-    /// Of all jobs.
+    /// The number of ranks in all jobs.
     ranks: usize,
-    /// Its frames so far.
+    /// The frames so far of an unfinished letter.
     letter: Vec<u8>,
 }
 
@@ -97,7 +97,7 @@ impl Decoder {
             }
             let Some((frame, rest)) = rest.split_at_checked(length + TAG) else { break };
             let (body, tag) = frame.split_at(length);
-            // The time that this takes tells nothing of use, since there is no second try.
+            // This comparison need not take constant time, since a sender gets no second try.
             if tag != self.seal.next_tag(body) {
                 return Err("a frame was changed on its way");
             }
@@ -152,7 +152,7 @@ mod tests {
         messages.iter().flat_map(|message| encoder.frames(message).collect::<Vec<_>>()).collect()
     }
 
-    /// As the bytes come in, `stride` at a time.
+    /// Decodes the bytes as they would come in, `stride` at a time.
     fn decode(bytes: &[u8], stride: usize) -> Result<Vec<Message>, Flaw> {
         let (mut decoder, mut messages, mut start) = (Decoder::new(KEY, 2), Vec::new(), 0);
         for end in (0..bytes.len()).step_by(stride).chain([bytes.len()]) {

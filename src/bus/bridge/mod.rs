@@ -22,13 +22,13 @@ use super::{Bus, Channel, Letter, Parcel, Stamp, Transport, pause};
 use crate::protocol::Topic;
 use crate::protocol::consensus::Matter;
 
-/// One rank's way to all others.
+/// One rank's transport to the ranks of all jobs.
 pub struct Bridge<'b> {
     own: &'b Bus<'b>,
     jobs: Vec<Range<usize>>,
-    /// This job's.
+    /// This job's ranks.
     ranks: Range<usize>,
-    /// On the head.
+    /// The connections to the neighbouring jobs, on the head only.
     chain: Option<Chain>,
     /// The letter that ended a pause.
     early: RefCell<Option<Vec<u8>>>,
@@ -68,7 +68,7 @@ impl<'b> Bridge<'b> {
     }
 
     fn idle(&self) {
-        // Alone, a head hears from the chain or not at all.
+        // A head without other ranks gets letters only from the chain, so it can block on that.
         let pause =
             if self.ranks.len() == 1 { Some(Duration::from_millis(10)) } else { pause(self.last_traffic.get()) };
         match (pause, &self.chain) {

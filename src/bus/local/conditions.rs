@@ -8,24 +8,24 @@ use fastrand::Rng;
 pub struct Conditions {
     pub latency: f64,
     pub overhead: f64,
-    /// In bytes a second. If it is infinite, bytes are not counted.
+    /// The bandwidth in bytes a second. If it is infinite, bytes are not counted.
     pub bandwidth: f64,
-    /// The longest random delay of a letter. Those between two ranks still keep their order.
+    /// The longest random delay of a letter. Letters between two ranks still keep their order.
     pub jitter: f64,
-    /// Each rank starts at a random time before this.
+    /// Each rank starts at a random time before this time.
     pub latest_start: f64,
     pub stalls: Option<Stalls>,
-    /// How many times longer work takes on a rank, at a time.
+    /// How many times longer work takes, given the rank and the time.
     pub slowness: Option<fn(usize, f64) -> f64>,
     /// Reads the seconds of processor time used so far. Without it, work takes what `Bus::spend` declares, and the
     /// seed decides the whole run.
     pub stopwatch: Option<fn() -> f64>,
 }
 
-/// Each rank freezes now and then, whatever it is doing. Both are means of exponential distributions.
+/// Each rank freezes now and then, whatever it is doing. Both fields are means of exponential distributions.
 #[derive(Clone, Copy, Debug)]
 pub struct Stalls {
-    /// From the end of one to the start of the next.
+    /// The time from the end of one stall to the start of the next.
     pub every: f64,
     pub lasting: f64,
 }
@@ -66,7 +66,7 @@ impl Timeline {
         Self { now, stalls: conditions.stalls, stall: [0.0; 2], random }
     }
 
-    /// Does this much work, outside the stalls. Even none takes until the present stall is over.
+    /// Advances the time by this much work, outside the stalls. Even no work lasts until the present stall is over.
     pub fn work(&mut self, mut seconds: f64) {
         if let Some(Stalls { every, lasting }) = self.stalls {
             while self.stall[0] <= self.now + seconds {

@@ -13,7 +13,7 @@ use network::{Network, Port};
 
 use super::Bus;
 
-/// Letters to and from other ranks.
+/// The count and the size of the letters to or from other ranks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
     pub messages: usize,
@@ -25,13 +25,13 @@ pub struct Traffic {
 pub struct Tally {
     pub sent: Traffic,
     pub received: Traffic,
-    /// The seconds measured or declared, without those for letters.
+    /// The seconds of work, measured or declared, without those spent on letters.
     pub work: f64,
-    /// The virtual time at which its task returned.
+    /// The virtual time at which the rank's task returned.
     pub ended: f64,
 }
 
-/// By rank.
+/// The results and tallies of a simulation, by rank.
 pub struct Outcome<T> {
     pub results: Vec<T>,
     #[cfg_attr(not(test), expect(dead_code, reason = "only tests and benchmarks count"))]

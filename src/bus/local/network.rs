@@ -12,14 +12,14 @@ use super::conditions::{Conditions, Timeline};
 use super::{Tally, Traffic};
 use crate::bus::{Channel, Letter, Transport};
 
-/// A look at the mail takes some time, or a rank that only looks would never let that of the others come.
+/// The time that a look at the mail takes. Without it, a rank that only polls would never let the others' mail arrive.
 const GLANCE: f64 = 1e-6;
 
 struct Rank {
     timeline: Timeline,
     mail: VecDeque<Letter>,
     has_turn: bool,
-    /// How many of the shared values it has taken.
+    /// How many of the shared values the rank has taken.
     shares: usize,
     tally: Tally,
 }
@@ -27,14 +27,15 @@ struct Rank {
 pub struct Network {
     conditions: Conditions,
     ranks: Vec<Rank>,
-    /// By time, whose bits rise as it does. At one time, letters arrive as they were posted, and turns go by lot.
+    /// The letters in flight, and below the ranks' turns, keyed by the bits of their time, which rise as the time does.
+    /// At equal times, letters arrive as they were posted, and turns go by lot.
     in_flight: BTreeMap<(u64, u64), (usize, Letter)>,
     turns: BTreeMap<(u64, u64), usize>,
     posted: u64,
     /// When the last letter from one rank to another arrives.
     last_arrivals: FxHashMap<(usize, usize), f64>,
     last_reading: f64,
-    /// Each with the work that it took.
+    /// The values that all ranks share, each with the seconds that it took to make.
     shared: Vec<(Rc<dyn Any>, f64)>,
     random: Rng,
 }
@@ -170,7 +171,7 @@ impl Transport for Port<'_> {
         network.conditions.bandwidth.is_finite().then_some(network.ranks[self.rank].timeline.now)
     }
 
-    /// Every rank pays for it, as it would in a process of its own.
+    /// Makes the value once, but charges every rank for it, as if each had a process of its own.
     fn share(&self, make: &dyn Fn() -> Rc<dyn Any>) -> Rc<dyn Any> {
         let mut network = self.network.borrow_mut();
         network.charge(self.rank);
