@@ -1,14 +1,14 @@
 //! Garg and Waldecker's detector of weak conjunctive predicates: the first consistent cut at which all terms hold.
 //!
-//! Each term queues the states in which it held. The head of a queue goes once another head has heard of its end,
-//! since no cut that is still possible can hold it.
+//! Each term queues the states in which it held. The head of a queue goes once another head has heard of its end, since
+//! no cut that is still possible can contain it.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::protocol::Clock;
 
 /// A term keeps no more states than this while it waits for the others. Beyond it the newest replaces the one before,
-/// so a cut may be missed but none is invented. Ranks that hear from each other never come near.
+/// so a cut may be missed but none is invented. Ranks that hear from each other never come near the limit.
 pub const BACKLOG: usize = 256;
 
 /// A state in which a term held.
@@ -22,7 +22,7 @@ pub struct Sighting<S> {
 struct Term<S> {
     rank: usize,
     queue: VecDeque<Sighting<S>>,
-    /// Of its last report. The states that are still to come have heard at least as much.
+    /// The clock of the term's last report. The states that are still to come have heard at least as much.
     latest: Clock,
 }
 
@@ -31,18 +31,19 @@ pub struct Conjunction<S> {
     terms: Vec<Term<S>>,
     /// The rank and the index of each term whose queue has a head.
     waiting: BTreeSet<(usize, usize)>,
-    /// What every cut that is still possible has heard of.
+    /// The clock that every cut that is still possible has reached.
     frontier: Clock,
 }
 
 impl<S> Conjunction<S> {
-    /// Has a term on each of these ranks, which may repeat.
+    /// A conjunction with a term on each of these ranks, which may repeat.
     pub fn new(ranks: impl IntoIterator<Item = usize>) -> Self {
         let term = |rank| Term { rank, queue: VecDeque::new(), latest: Clock::default() };
         Self { terms: ranks.into_iter().map(term).collect(), waiting: BTreeSet::new(), frontier: Clock::default() }
     }
 
-    /// A term's reports must come in order. Those without a state, where it does not hold, only free memory.
+    /// Records a term's report. A term's reports must come in order. A report without a state, where the term does not
+    /// hold, only frees memory.
     pub fn report(&mut self, term: usize, clock: Clock, state: Option<S>) {
         let Term { queue, latest, .. } = &mut self.terms[term];
         if let Some(state) = state {
@@ -69,7 +70,8 @@ impl<S> Conjunction<S> {
         self.terms.iter().map(|term| term.queue.len()).sum()
     }
 
-    /// Looks again only at the terms on ranks of which the frontier has news.
+    /// Drops the states that no consistent cut can contain. It looks again only at the terms on ranks of which the
+    /// frontier has news.
     fn eliminate(&mut self, changed: usize) {
         let mut doubtful = vec![changed];
         while let Some(index) = doubtful.pop() {

@@ -5,17 +5,18 @@ use crate::protocol::Clock;
 
 pub enum Predicate<S> {
     All(Conjunction<S>),
-    /// The first state in which each term held. Any state lies on some consistent cut, so one is enough.
+    /// A disjunction, with the first state in which each term held. Any state lies on some consistent cut, so one is
+    /// enough.
     Any(Vec<Option<Sighting<S>>>),
 }
 
 impl<S> Predicate<S> {
-    /// Has a term on each of these ranks.
+    /// A predicate with a term on each of these ranks.
     pub fn new(needs_all: bool, ranks: impl Iterator<Item = usize>) -> Self {
         if needs_all { Self::All(Conjunction::new(ranks)) } else { Self::Any(ranks.map(|_| None).collect()) }
     }
 
-    /// With the state, if the term holds in it.
+    /// Records a term's report, which has a `state` if the term holds in it.
     pub fn report(&mut self, term: usize, clock: Clock, state: Option<S>) {
         match self {
             Self::All(conjunction) => conjunction.report(term, clock, state),
@@ -23,7 +24,7 @@ impl<S> Predicate<S> {
         }
     }
 
-    /// The states that make it true; none as long as it is not.
+    /// The states that make the predicate true; none as long as it is false.
     pub fn witnesses(&self) -> Vec<&Sighting<S>> {
         match self {
             Self::All(conjunction) => conjunction.cut().into_iter().flatten().collect(),

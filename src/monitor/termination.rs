@@ -1,10 +1,12 @@
-//! The end of a computation in which nobody waits: a consistent cut with every rank at rest and no message in flight.
+//! Termination detection for an asynchronous computation: a consistent cut with every rank at rest and no message in
+//! flight.
 
 use super::Conjunction;
 use crate::protocol::Clock;
 
-/// A rank begins a state when it comes to rest, and another before it next sends a message that counts. Without the
-/// second, a message that was read at the cut could hide one that was still in flight.
+/// Detects termination by counting messages. A rank begins a state when it comes to rest, and another before it next
+/// sends a message that counts. Without the second state, a message that was read at the cut could hide one that was
+/// still in flight.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Termination(Conjunction<i64>);
 
@@ -13,13 +15,14 @@ impl Termination {
         Self(Conjunction::new(0..ranks))
     }
 
-    /// A rank is at rest, having sent `surplus` more messages than it has read. Only its newest state can be final.
+    /// Records that a rank is at rest, having sent `surplus` more messages than it has read. Only its newest state can
+    /// be final.
     pub fn rests(&mut self, rank: usize, clock: Clock, surplus: i64) {
         self.0.discard(rank);
         self.0.report(rank, clock, Some(surplus));
     }
 
-    /// A rank is known to be at work again.
+    /// Records that a rank is at work again.
     pub fn resumes(&mut self, rank: usize) {
         self.0.discard(rank);
     }

@@ -13,7 +13,7 @@ enum Event {
     /// A new state begins, in which the rank's term holds or not.
     Tick(bool),
     Send,
-    /// Of the message that was this event of that rank.
+    /// The receipt of a message, with the sender's rank and the index of its `Send`.
     Receive(usize, usize),
 }
 
@@ -50,7 +50,8 @@ impl RandomRun {
         Self { events, states }
     }
 
-    /// Tries every global state, with no clock. Returns each rank's count of ticks at the least that satisfies all.
+    /// Tries every global state, with no clock. Returns each rank's count of ticks at the least cut that satisfies all
+    /// terms.
     fn search_lattice(&self) -> Option<Vec<u64>> {
         let satisfied = |cut: Vec<usize>| {
             let done = || self.events.iter().zip(&cut).map(|(events, &count)| &events[..count]);
@@ -65,7 +66,8 @@ impl RandomRun {
         self.events.iter().map(|events| 0..=events.len()).multi_cartesian_product().filter_map(satisfied).min()
     }
 
-    /// The reports reach the detector in a random order, and only some of those where a term does not hold.
+    /// Runs the detector. The reports reach it in a random order, and of those in which a term does not hold, only some
+    /// do.
     fn detect(&self, random: &mut Rng) -> Option<Vec<u64>> {
         let mut detector = Conjunction::new(0..self.states.len());
         let mut order =
