@@ -24,7 +24,7 @@ impl Access {
         Some(Self { mode: found.mode() & 0o777, owner: found.uid(), group: found.gid(), acl })
     }
 
-    /// For a file that takes the name `path`, and shows what `source` holds. None if the defaults will do.
+    /// The access for a file that takes the name `path`, and shows what `source` holds. None if the defaults will do.
     pub fn inherited(path: &Path, source: &Path) -> Option<Self> {
         let replaced = Self::of(path);
         let Some(private) = Self::of(source).filter(|source| source.mode & 0o004 == 0) else { return replaced };
@@ -36,7 +36,8 @@ impl Access {
         Self { mode: self.mode | OWNER_WRITES, ..self }
     }
 
-    /// Some file systems have no owners or modes to set, which is no reason to lose a result.
+    /// Gives the file this access, and ignores failures: some file systems have no owners or modes to set, which is no
+    /// reason to lose a result.
     pub fn grant(&self, file: &File) {
         let mut mode = self.mode;
         // Only root can give a file away, and only a member can give it to a group.
@@ -51,7 +52,7 @@ impl Access {
     }
 }
 
-/// Closes all that this process and its children create to those who may not read the `result`.
+/// Sets the umask, so that those who may not read the `result` cannot read what this process and its children create.
 pub fn keep_as_private_as(result: &Path) {
     let Ok(found) = result.metadata() else { return };
     let closed = [0o070, 0o007].into_iter().filter(|class| found.mode() & class & 0o044 == 0).sum();

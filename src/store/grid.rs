@@ -16,7 +16,7 @@ use crate::protocol::Slice;
 pub struct Block {
     pub subdomain: usize,
     pub first: Slice,
-    /// The first time only.
+    /// The piece's cells, in the first written step only.
     pub mesh: Option<Cells>,
     /// For a checkpoint, the number of each point in the subdomain's whole mesh.
     pub nodes: Vec<u32>,
@@ -24,7 +24,7 @@ pub struct Block {
     pub arrays: Vec<Array2<f64>>,
 }
 
-/// With point numbers within the subdomain.
+/// A piece's mesh, with its points numbered within the subdomain.
 #[derive(Serialize, Deserialize)]
 pub struct Cells {
     pub order: Order,
@@ -117,7 +117,8 @@ fn vtk_type(shape: Shape, order: Order) -> u8 {
     if order == Order::First { first } else { second }
 }
 
-/// The cell that has this type and this many nodes. Results of version 0.1 have the plain wedges, 13 and 32.
+/// The shape and order of the cell that has this VTK type and this many nodes. Results of version 0.1 have the plain
+/// wedges, 13 and 32.
 pub(super) fn cell_kind(code: u8, nodes: u64) -> Option<(Shape, Order)> {
     let code = if matches!(code, 13 | 32) { vtk_type(Shape::Prism, Order::First) } else { code };
     let mut kinds = Shape::ALL[1..].iter().flat_map(|&shape| [(shape, Order::First), (shape, Order::Second)]);

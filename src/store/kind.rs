@@ -13,7 +13,7 @@ pub enum Kind {
     Trace,
 }
 
-/// Enough for a result's user block, and for the head of a report.
+/// The start of a file: enough for a result's user block, and for the head of a report.
 pub(super) fn first_bytes(file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(1024).read_to_end(&mut bytes).map(|_| bytes)
@@ -40,7 +40,7 @@ impl Kind {
             })
     }
 
-    /// Why a file that it may not replace is refused.
+    /// The message that refuses a file which an output of this kind may not replace.
     pub fn refusal(self) -> String {
         format!("this file exists, and is no {} of sciagents; choose another name, or delete it", self.name())
     }

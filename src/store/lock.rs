@@ -16,13 +16,13 @@ use itertools::Itertools;
 use super::nfs::{LONGEST_DELAY, revalidate};
 use super::temporary::Temporary;
 
-/// Starts the file's second line, with the version of its format.
+/// The start of the lock file's second line, with the version of its format.
 const LEASE_MARK: &str = "lease 1 ";
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LEASE: Duration = Duration::from_secs(20);
 
 pub struct Lock {
-    // Dropped in this order, so that the name is gone before the `flock` ends.
+    // The fields are dropped in this order, so that the name is gone before the `flock` ends.
     name: Temporary,
     file: File,
     _renewal: Sender<()>,
@@ -31,7 +31,7 @@ pub struct Lock {
 enum State {
     Free,
     Held,
-    /// By a process that cannot be seen from here, which renewed its lease at this time.
+    /// Leased by a process that cannot be seen from here, which renewed its lease at this time.
     Leased(SystemTime),
 }
 
@@ -41,8 +41,8 @@ impl Lock {
         path.with_file_name(format!(".{}.lock", path.file_name().unwrap_or_default().to_string_lossy()))
     }
 
-    /// The lock, or else who still has it after the `patience`. The lease of a job that was killed on another node is
-    /// waited out.
+    /// Returns the lock, or else who still has it after the `patience`. The lease of a job that was killed on another
+    /// node is waited out.
     pub fn take(path: &Path, patience: Duration) -> io::Result<Result<Self, String>> {
         let (started, mut first_renewal) = (Instant::now(), None);
         while started.elapsed() < LONGEST_DELAY {
@@ -91,7 +91,7 @@ impl Lock {
         let (host, birth) = (sysinfo::System::host_name().unwrap_or_default(), birth("self").unwrap_or_default());
         let record = format!("process {process} on {host}\n{LEASE_MARK}{} {process} {birth}\n", process_table());
         file.write_all(record.as_bytes())?;
-        // NFS shows it to other nodes once a descriptor is closed.
+        // NFS shows the record to other nodes once a descriptor is closed.
         drop(file.try_clone()?);
         let ((renewal, ended), renewed) = (mpsc::channel(), file.try_clone()?);
         thread::Builder::new().stack_size(1 << 16).spawn(move || {
@@ -107,7 +107,7 @@ impl Lock {
         self.name.path().exists() && !is_named(&self.file, self.name.path())
     }
 
-    /// A text that differs from one holder to the next. None if the lock is free.
+    /// A text that names the lock's holder, and differs from one holder to the next. None if the lock is free.
     pub fn holder(path: &Path) -> io::Result<Option<String>> {
         revalidate(path);
         let file = match File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path) {
@@ -133,7 +133,7 @@ fn is_named(file: &File, path: &Path) -> bool {
     identity(file.metadata()) == identity(path.symlink_metadata())
 }
 
-/// A crash may leave zeros in place of the text.
+/// The text of a lock file. A crash may leave zeros in its place.
 fn read_record(file: &File, path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.take(1024).read_to_end(&mut bytes)?;
@@ -156,13 +156,14 @@ fn state(file: &File, record: &str) -> io::Result<State> {
     Ok(if renewal.elapsed().is_ok_and(|age| age > LEASE) { State::Free } else { State::Leased(renewal) })
 }
 
-/// The same for all processes that see each other's numbers: those of one boot of a node, and of one container.
+/// A text that is the same for all processes that see each other's process ids: those of one boot of a node, and of one
+/// container.
 fn process_table() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!("{}/{}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
 }
 
-/// When a living process started, which tells it from a later one with its number.
+/// When a living process started, which tells it from a later one with the same id.
 fn birth(process: &str) -> Option<String> {
     let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     let mut fields = status.rsplit_once(") ")?.1.split(' ');

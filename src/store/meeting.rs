@@ -39,7 +39,8 @@ fn create_private(path: &Path) -> io::Result<File> {
 }
 
 impl Meeting {
-    /// Both arguments must be random. The first job's `proposal` becomes the secret.
+    /// Joins the meeting in `folder`. `id` and `proposal` must be random. The first job's `proposal` becomes the
+    /// secret.
     pub fn enter(folder: &Path, id: u64, proposal: [u8; 32]) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut meeting = Self { folder: folder.into(), id: format!("{id:016x}"), secret: proposal, lock: None };
@@ -76,7 +77,7 @@ impl Meeting {
         blake3::Hasher::new_keyed(&key).update(id.as_bytes()).update(text).finalize()
     }
 
-    /// The file appears whole.
+    /// Writes a signed file, which appears whole or not at all.
     fn write(&self, id: &str, kind: &str, content: &impl Serialize) -> io::Result<()> {
         let (text, partial) = (serde_json::to_vec(&(FORMAT_VERSION, content))?, self.path(&self.id, "partial"));
         let mut file = create_private(&partial)?;
@@ -85,7 +86,7 @@ impl Meeting {
         fs::rename(partial, self.path(id, kind))
     }
 
-    /// None if it is not there, or not signed with the secret.
+    /// Reads a signed file. None if it is not there, or not signed with the secret.
     fn read<T: DeserializeOwned>(&self, id: &str, kind: &str) -> io::Result<Option<T>> {
         let mut bytes = Vec::new();
         _ = File::open(self.path(id, kind)).and_then(|file| file.take(MAX_CARD).read_to_end(&mut bytes));
@@ -108,7 +109,7 @@ impl Meeting {
         self.read(id, "waiting")?.map_or_else(|| self.read(id, "running"), |card| Ok(Some(card)))
     }
 
-    /// Clears away the cards of jobs that were killed.
+    /// Lists the other jobs, and clears away the cards of jobs that were killed.
     pub fn attendance(&self) -> io::Result<Attendance> {
         let mut attendance = Attendance::default();
         for entry in fs::read_dir(&self.folder)? {
@@ -135,7 +136,7 @@ impl Meeting {
         Ok(attendance)
     }
 
-    /// From now on, newcomers do not count on this job.
+    /// Marks this job as running, so that newcomers no longer count on it.
     pub fn begin(&self) -> io::Result<()> {
         fs::rename(self.path(&self.id, "waiting"), self.path(&self.id, "running"))
     }

@@ -37,7 +37,7 @@ use crate::protocol::Slice;
 
 /// A result being written. Until `finish` succeeds, an earlier result stays as it is.
 pub struct Writer {
-    // Dropped in this order, so that the file is closed before it is removed.
+    // The fields are dropped in this order, so that the file is closed before it is removed.
     open: hdf5::Result<(Grid, File)>,
     target: Target,
 }
@@ -58,7 +58,7 @@ impl Writer {
         }
     }
 
-    /// The blocks that follow belong to this time.
+    /// Begins a time step: the blocks that follow belong to this time.
     pub fn begin_step(&mut self, time: f64) {
         self.attempt(|grid| grid.steps.begin(time));
     }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u64 = 1;
-/// Ours are far smaller.
+/// The most that is read of a notebook. The files that this program writes are far smaller.
 const MAX_BYTES: u64 = 16 << 20;
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -48,7 +48,7 @@ impl Notebook {
         Self::find("XDG_CACHE_HOME", ".cache", "scores.json")
     }
 
-    /// None if the user has turned them off, or has no home.
+    /// Locates a notebook. None if the user has turned notebooks off, or has no home folder.
     fn find(variable: &str, in_home: &str, name: &str) -> Option<Self> {
         let folder = |variable: &str| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
         let folder = match folder("SCIAGENTS_DATA") {
@@ -59,12 +59,12 @@ impl Notebook {
         Some(Self { path: folder.join(name) })
     }
 
-    /// Changes nothing. A missing file has no entries.
+    /// Reads the entries, and changes nothing. A missing file has no entries.
     pub fn read<T: DeserializeOwned>(&self) -> Result<Vec<T>, String> {
         self.entries().map_err(|trouble| self.complaint("read", trouble))
     }
 
-    /// A damaged file is set aside, and the change is made to an empty one.
+    /// Changes the entries under a lock. A damaged file is set aside, and the change is made to an empty one.
     pub fn update<T: Serialize + DeserializeOwned>(&self, change: impl FnOnce(&mut Vec<T>)) -> Result<(), String> {
         let update = || {
             let folder = self.path.parent().expect("a notebook lies in a folder");
@@ -109,7 +109,7 @@ impl Notebook {
         fs::rename(&self.path, &free).map(|()| free)
     }
 
-    /// Readers take no turns, so they must never see half a file.
+    /// Replaces the file by renaming: readers take no lock, and must never see half a file.
     fn replace(&self, bytes: &[u8]) -> io::Result<()> {
         if fs::metadata(&self.path).is_ok_and(|old| old.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
@@ -134,7 +134,7 @@ impl Notebook {
     }
 }
 
-/// The turn lasts until the handle is dropped, or the process dies.
+/// Locks the folder. The lock lasts until the handle is dropped, or the process dies.
 fn wait_for_turn(folder: &Path) -> Result<File, Trouble> {
     let (handle, started) = (File::open(folder)?, Instant::now());
     // On a file system without locks, jobs that end together may lose an entry, but damage nothing.

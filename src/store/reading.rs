@@ -27,7 +27,7 @@ pub struct Stored {
 /// A subdomain's mesh, without its skin.
 pub struct StoredPart {
     pub subdomain: usize,
-    /// The row of its first point in the fields.
+    /// The row of the subdomain's first point in the fields.
     pub first_point: usize,
     pub mesh: Mesh,
 }
@@ -82,30 +82,30 @@ impl Stored {
         self.read(name, |data| Ok(data.read_slice::<T, _, Ix1>(rows)?.to_vec()))
     }
 
-    /// A dataset of `/sciagents`.
+    /// Reads a dataset of texts in `/sciagents`.
     pub fn texts(&self, name: &str) -> Result<Vec<String>> {
         let texts = self.read(&format!("sciagents/{name}"), |data| data.read_raw::<VarLenUnicode>())?;
         Ok(texts.iter().map(|text| String::from_utf8_lossy(text.as_bytes()).into()).collect())
     }
 
-    /// A dataset of `/sciagents`.
+    /// Reads a dataset of numbers in `/sciagents`.
     pub fn numbers(&self, name: &str) -> Result<Vec<f64>> {
         self.read(&format!("sciagents/{name}"), |data| data.read_raw())
     }
 
-    /// A dataset of `/sciagents`.
+    /// Reads a two-dimensional dataset in `/sciagents`.
     pub fn table<T: H5Type>(&self, name: &str) -> Result<Array2<T>> {
         self.read(&format!("sciagents/{name}"), |data| data.read_2d())
     }
 
-    /// A row for each time, and the two ends if the probe is a line.
+    /// A probe's values, with a row for each time, and its two ends if it is a line.
     pub fn probe(&self, name: &str) -> Result<(Array2<f64>, Option<Vec<f64>>)> {
         self.read(&format!("sciagents/probes/{}", probe_key(name)), |data| {
             Ok((data.read_2d()?, data.attr("line").and_then(|ends| ends.read_raw()).ok()))
         })
     }
 
-    /// Those of the fields; None in a steady result.
+    /// The times at which fields were written; None in a steady result.
     pub fn written_times(&self) -> Result<Option<Vec<f64>>> {
         self.file.link_exists("VTKHDF/Steps").then(|| self.read("VTKHDF/Steps/Values", |it| it.read_raw())).transpose()
     }
@@ -114,7 +114,7 @@ impl Stored {
         self.file.link_exists(&format!("VTKHDF/PointData/{}", array.name))
     }
 
-    /// A row for each point.
+    /// An array's values at one written step, with a row for each point.
     pub fn field(&self, array: &Array, step: usize) -> Result<Array2<f64>> {
         let rows = step * self.points..(step + 1) * self.points;
         self.read(&format!("VTKHDF/PointData/{}", array.name), |data| match array.width() {
@@ -123,7 +123,7 @@ impl Stored {
         })
     }
 
-    /// One at a time, so that the whole mesh is never in memory.
+    /// The subdomains' meshes, read one at a time so that the whole mesh is never in memory.
     pub fn parts(&self) -> Result<impl Iterator<Item = Result<StoredPart>>> {
         let owners: Vec<u32> = self.read("VTKHDF/CellData/subdomain", |data| data.read_raw())?;
         let mut first = 0;

@@ -7,20 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Model, ProbeKind};
 
-/// Raised whenever a reader of the earlier layout could misread the new one.
+/// The format version, raised whenever a reader of the earlier layout could misread the new one.
 pub(super) const FORMAT_VERSION: i64 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub refinements: u32,
-    /// As JSON.
+    /// The summary of the run, as JSON.
     pub summary: String,
     /// The relative error before the first iteration of the last solve, and after each.
     pub errors: Vec<f64>,
     pub interfaces: Vec<String>,
-    /// The same, with a column for each interface.
+    /// Like `errors`, with a column for each interface.
     pub interface_errors: Array2<f64>,
-    /// For each pair of subdomains that touch: the interface, and the two.
+    /// For each pair of subdomains that touch: the interface, and the two subdomains.
     pub contacts: Vec<[u32; 3]>,
     /// The relative change in each step of the last nonlinear solve.
     pub newton: Vec<f64>,
@@ -63,7 +63,7 @@ impl Record {
     }
 }
 
-/// HDF5 gives `.` a meaning of its own, and no probe has `|` in its name.
+/// The name of a probe's dataset. HDF5 gives `.` a meaning of its own, and no probe has `|` in its name.
 pub(super) fn probe_key(name: &str) -> &str {
     if name == "." { "|." } else { name }
 }

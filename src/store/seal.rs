@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
 pub const USER_BLOCK: usize = 512;
-/// With the version of the seal's format.
+/// The start of a seal, with the version of its format.
 pub const MARK: &str = "sciagents result\nseal 1\n";
 pub const HDF5_SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";
 
@@ -23,7 +23,7 @@ impl Completion {
         format!("{MARK}{}\n", if self == Self::Finished { "finished" } else { "unfinished" })
     }
 
-    /// Of the file with this start. One that does not tell counts as finished, so that it is kept.
+    /// The completion of the file with this start. A file that does not tell counts as finished, so that it is kept.
     pub fn of(start: &[u8]) -> Self {
         if start.starts_with(Self::Unfinished.heading().as_bytes()) { Self::Unfinished } else { Self::Finished }
     }

@@ -13,7 +13,7 @@ pub enum Quantity {
     Value,
     Flux,
     Displacement,
-    /// As xx, yy, zz, xy, yz, xz, which is VTK's order.
+    /// The stress as xx, yy, zz, xy, yz, xz, which is VTK's order.
     Stress,
     VonMises,
 }
@@ -58,7 +58,7 @@ pub struct Steps {
     root: Group,
     arrays: Vec<(Array, Dataset)>,
     points: usize,
-    /// None in a steady result.
+    /// The written times; None in a steady result.
     times: Option<Vec<f64>>,
 }
 
@@ -84,7 +84,7 @@ impl Steps {
         self.arrays.iter().try_for_each(|(array, dataset)| dataset.resize(array.shape(times.len() * self.points)))
     }
 
-    /// A table for each array, of the points from `first` on.
+    /// Writes a table for each array, at the points from `first` on.
     pub fn write(&self, first: usize, tables: &[Array2<f64>]) -> hdf5::Result<()> {
         let first = first + self.times.as_ref().map_or(0, |times| times.len().saturating_sub(1) * self.points);
         for ((array, dataset), table) in self.arrays.iter().zip(tables).filter(|(_, table)| !table.is_empty()) {

@@ -14,27 +14,27 @@ use super::seal::{self, Completion, USER_BLOCK};
 use super::temporary::Temporary;
 use crate::fault::{Fault, Place, Result};
 
-/// Starts a partial file, so that a later run can tell one that a killed job has left.
+/// The first bytes of a partial file, so that a later run can tell one that a killed job has left.
 const PARTIAL_MARK: &[u8] = b"sciagents partial\n";
-/// Another process may hold a lock for an instant, to test it.
+/// How long to wait for a lock, which another process may hold for an instant to test it.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// As many as the system follows.
+/// How many symbolic links are followed: as many as the system follows.
 const MAX_LINKS: usize = 40;
 
 /// The place of a result or a report. It is written as `OUT.partial`, which is removed unless it is committed.
 pub struct Target {
     path: PathBuf,
     kind: Kind,
-    /// The file that it must be as private as.
+    /// The file that the output must be as private as.
     source: PathBuf,
     file: File,
-    // Dropped in this order, so that the next run finds no partial file.
+    // The fields are dropped in this order, so that the next run finds no partial file.
     partial: Temporary,
     lock: Lock,
 }
 
 impl Target {
-    /// Fails now, rather than after the solve, if nothing can be written there.
+    /// Claims the place of a result. Fails now, rather than after the solve, if nothing can be written there.
     pub fn for_result(path: &Path) -> Result<Self> {
         Self::claim(path, Kind::Result, path)
     }
@@ -68,7 +68,7 @@ impl Target {
         written.and_then(|()| self.rename(&self.path.clone())).map_err(|error| self.failure(error))
     }
 
-    /// The partial file, with room for the seal.
+    /// Creates the HDF5 file in the partial file, with room for the seal.
     pub(super) fn create_hdf5(&self) -> hdf5::Result<hdf5::File> {
         // From version 1.8 on, HDF5 has checksums on its own records, so a damaged file can be asked for its version.
         let mut builder = hdf5::File::with_options();
@@ -124,7 +124,7 @@ fn followed(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS).last().expect("the path itself is the first")
 }
 
-/// Takes the first name that is free, or has what a killed job has left.
+/// Creates the partial file under the first name that is free, or whose file a killed job has left.
 fn create_partial(path: &Path, access: Option<Access>) -> io::Result<(File, Temporary)> {
     let is_left_over = |partial: &Path| {
         // HDF5 empties the file, and the mark is missing for an instant.
@@ -161,7 +161,8 @@ fn gives_way(path: &Path, completion: Completion) -> bool {
         }
 }
 
-/// `STEM.unfinished.hdf`, and then `STEM.unfinished-2.hdf`. In a name such as `power=1.5`, the ending is part of the stem.
+/// The name of an unfinished result: `STEM.unfinished.hdf`, and then `STEM.unfinished-2.hdf`. In a name such as
+/// `power=1.5`, the ending is part of the stem.
 fn unfinished_name(path: &Path, number: usize) -> PathBuf {
     let has_ending =
         path.extension().is_some_and(|ending| ["hdf", "h5", "hdf5", "vtkhdf"].iter().any(|it| ending == *it));
@@ -181,7 +182,7 @@ pub fn explained(cause: impl Display) -> String {
     format!("{cause}; {}", if is_limit { "raise `ulimit -f`" } else { "check the folder and its free space" })
 }
 
-/// HDF5 buries it in a dump of its own state.
+/// The system's reason for a failure, which HDF5 buries in a dump of its own state.
 pub(super) fn system_reason(cause: impl Display) -> String {
     let cause = cause.to_string();
     let quoted = cause.split_once("error message = '").and_then(|(_, rest)| rest.split_once('\''));

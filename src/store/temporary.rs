@@ -32,7 +32,7 @@ impl Temporary {
         fs::rename(&self.path, to).map(|()| self.disown())
     }
 
-    /// Whatever has the name from now on is another's.
+    /// Gives the name up: a file that has it from now on is not removed.
     pub fn disown(&mut self) {
         if std::mem::take(&mut self.is_own) {
             paths().retain(|path| *path != self.path);
@@ -49,7 +49,8 @@ impl Drop for Temporary {
     }
 }
 
-/// For a process that ends without dropping them. The newest goes first, so a lock outlasts what it guards.
+/// Removes all temporary files, for a process that ends without dropping them. The newest goes first, so a lock
+/// outlasts what it guards.
 pub fn remove_all() {
     paths().drain(..).rev().for_each(|path| _ = fs::remove_file(path));
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::Shard;
 use crate::store::temporary::Temporary;
 
-/// Raised whenever a reader of the earlier layout could misread the new one.
+/// The format version, raised whenever a reader of the earlier layout could misread the new one.
 pub const FORMAT_VERSION: i64 = 1;
 const USER_BLOCK: usize = 512;
 /// A dataset ends once it has this many values.
@@ -24,7 +24,7 @@ const BATCH: usize = 1 << 19;
 
 pub type Attempt<T> = Result<T, Box<dyn Error>>;
 
-/// As CBOR, which names its fields and keeps every bit of a number.
+/// Encodes a note as CBOR, which names its fields and keeps every bit of a number.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
     ciborium::into_writer(value, &mut bytes).expect("notes hold plain data");
@@ -45,7 +45,7 @@ struct Entry {
     columns: usize,
 }
 
-/// By table and subdomain.
+/// Where the shards lie, by table and subdomain.
 type Index = BTreeMap<(String, usize), Vec<Entry>>;
 
 /// An archive being written. A failure shows in `check` and `seal`, and the file is removed unless it is sealed.
@@ -60,7 +60,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn create(partial: PathBuf) -> Self {
-        // From this version on, HDF5 has checksums on its own records, so the format's version can be trusted.
+        // From version 1.8 on, HDF5 has checksums on its own records, so the format's version can be trusted.
         let (mut builder, partial) = (File::with_options(), Temporary::new(partial));
         builder.with_fcpl(|plan| plan.userblock(USER_BLOCK as u64)).with_fapl(|access| access.libver_v18());
         let file = builder.create(partial.path()).and_then(|file| {
@@ -143,7 +143,7 @@ pub fn verify(path: &Path) -> Attempt<String> {
     if block == user_block(&checksum) { Ok(checksum) } else { Err("its checksum is wrong".into()) }
 }
 
-/// A later format may have another checksum, so this is asked first.
+/// The file's format version. A later format may have another checksum, so the version is read before `verify`.
 pub fn version(path: &Path) -> Option<i64> {
     File::open(path).and_then(|file| file.attr("format_version")?.read_scalar()).ok()
 }
@@ -154,7 +154,7 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// Only for a file that has been verified.
+    /// Opens an archive, which must have passed `verify`.
     pub fn open(path: &Path) -> Attempt<Self> {
         let mut archive = Self { file: File::open(path)?, index: Index::new() };
         archive.index = decode(&archive.note("index")?)?;

@@ -52,12 +52,12 @@ fn read<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_value(content)?)
 }
 
-/// The job's end.
+/// The job's end of the mailbox.
 pub struct Mailbox {
     folder: PathBuf,
     /// The requests that are read and not answered.
     open: Vec<(PathBuf, Command)>,
-    /// All that it has read, answered or not.
+    /// All requests that the job has read, answered or not.
     seen: BTreeSet<PathBuf>,
 }
 
@@ -70,7 +70,7 @@ impl Leftovers {
     }
 }
 
-/// The oldest first.
+/// The files in the folder that have one of these endings, the oldest first.
 fn mail(folder: &Path, endings: &[&str]) -> Vec<PathBuf> {
     let names = file_names(folder).unwrap_or_default().into_iter();
     let is_mail = |name: &String| endings.iter().any(|ending| name.ends_with(ending));
@@ -78,7 +78,7 @@ fn mail(folder: &Path, endings: &[&str]) -> Vec<PathBuf> {
 }
 
 impl Mailbox {
-    /// Throws away what was meant for an earlier job.
+    /// Opens the mailbox, and throws away the mail that was meant for an earlier job.
     pub fn open(checkpoints: &Path, Leftovers(leftovers): Leftovers) -> io::Result<Self> {
         let folder = checkpoints.join(FOLDER);
         fs::create_dir_all(&folder)?;
@@ -112,7 +112,7 @@ impl Mailbox {
         commands
     }
 
-    /// To all who have asked for this.
+    /// Answers every open request for this command.
     pub fn answer(&mut self, command: &Command, answer: &Answer) {
         self.open.extract_if(.., |open| open.1 == *command).for_each(|(path, _)| reply(&path, answer));
     }
@@ -132,12 +132,12 @@ pub enum Outcome {
     NoJob,
     /// The job ended before it answered.
     Ended,
-    /// It has not answered in time, and the request is withdrawn.
+    /// The job has not answered in time, and the request is withdrawn.
     Busy,
     Answered(Answer),
 }
 
-/// The user's end. Waits as long as the job lives, or as `patience` says.
+/// Sends a command from the user's end. Waits for the answer as long as the job lives, or as `patience` says.
 pub fn ask(checkpoints: &Path, command: &Command, patience: Duration) -> io::Result<Outcome> {
     let lock = checkpoints.join(LOCK);
     let Some(job) = Lock::holder(&lock)? else { return Ok(Outcome::NoJob) };
@@ -148,7 +148,7 @@ pub fn ask(checkpoints: &Path, command: &Command, patience: Duration) -> io::Res
     write(&request, command)?;
     let mut taken_at = None;
     let outcome = loop {
-        // In this order, since the job answers before it removes the request or ends.
+        // The checks come in this order because the job answers before it removes the request or ends.
         let is_alive = Lock::holder(&lock)?.is_some_and(|holder| holder.starts_with(&job));
         revalidate(&request);
         taken_at = taken_at.or_else(|| (!request.exists()).then(Instant::now));
@@ -171,7 +171,7 @@ pub fn ask(checkpoints: &Path, command: &Command, patience: Duration) -> io::Res
     outcome
 }
 
-/// The last that the job has published.
+/// The last status that the job has published.
 pub fn bulletin(checkpoints: &Path) -> io::Result<Bulletin> {
     read(&checkpoints.join(FOLDER).join(BULLETIN))
 }

@@ -29,14 +29,15 @@ use crate::protocol::Shard;
 const PREPARED: &str = ".prepared";
 const PARTIAL: &str = ".partial";
 const LOCK: &str = "lock";
-/// The ranks of a killed `mpirun` outlive it by a second, and `control` holds the lock for an instant.
+/// How long to wait for the folder's lock. The ranks of a killed `mpirun` outlive it by a second, and `control` holds
+/// the lock for an instant.
 const PATIENCE: Duration = Duration::from_millis(2500);
 
-/// What a checkpoint is of.
+/// The model and the job that a checkpoint belongs to.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Identity {
     pub facts: Facts,
-    /// Those of this job.
+    /// The subdomains that this job hosts.
     pub subdomains: Vec<String>,
 }
 
@@ -49,12 +50,12 @@ struct Manifest {
     steps: Vec<StepsFile>,
 }
 
-/// One that is whole.
+/// A checkpoint whose checksum is right.
 pub struct Checkpoint {
     pub serial: u64,
-    /// The executive's part, which is the same in all bridged jobs.
+    /// The executive's state, which is the same in all bridged jobs.
     pub memory: Vec<u8>,
-    /// By serial number, its steps files that are damaged, and how. A run can go on without them.
+    /// By serial number, the checkpoint's steps files that are damaged, and how. A run can go on without them.
     lost: BTreeMap<u64, String>,
     path: PathBuf,
     archive: Archive,
@@ -62,7 +63,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// One for each damaged steps file.
+    /// A warning for each damaged steps file.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |file: &StepsFile| {
             Some(format!("{}; the result lacks its fields {}", self.lost.get(&file.serial)?, file.span()))
@@ -84,12 +85,12 @@ fn unreadable(path: &Path, cause: impl Display) -> Fault {
     Fault::run(format!("cannot read the checkpoint {}: {}", path.display(), system_reason(cause)))
 }
 
-/// What a folder holds.
+/// The checkpoints that a folder holds.
 #[derive(Default)]
 pub struct Inventory {
-    /// The newest first.
+    /// The usable checkpoints, the newest first.
     pub whole: Vec<Checkpoint>,
-    /// Each with its serial number, and what is wrong with it.
+    /// The damaged checkpoints, each with its serial number and what is wrong with it.
     pub damaged: Vec<(u64, String)>,
     /// Whether a save has ever been completed here.
     pub has_committed: bool,
@@ -104,10 +105,11 @@ impl Inventory {
 pub struct CheckpointFolder {
     folder: PathBuf,
     identity: Identity,
-    /// Of the next checkpoint.
+    /// The serial number of the next checkpoint.
     serial: u64,
     steps: Vec<StepsFile>,
-    /// The serial numbers of those that are damaged. They stay listed, so a copy that is put back counts again.
+    /// The serial numbers of the steps files that are damaged. They stay listed, so a copy that is put back counts
+    /// again.
     lost: BTreeSet<u64>,
     /// The steps since the last checkpoint, and their times.
     open_steps: Option<(Draft, Vec<f64>)>,
@@ -159,7 +161,7 @@ impl CheckpointFolder {
         failure(&self.folder, cause)
     }
 
-    /// Reads every byte of every checkpoint.
+    /// Lists and verifies the checkpoints, which reads every byte of each.
     pub fn inventory(&self) -> Result<Inventory> {
         let names = file_names(&self.folder).map_err(|error| unreadable(&self.folder, error))?;
         let checkpoints = names.iter().filter_map(|name| match parse_name(name)? {
@@ -183,7 +185,7 @@ impl CheckpointFolder {
                 }
             }
         }
-        // Taking the steps again brings back the fields that only the newest has lost.
+        // If only the newest checkpoint has lost fields, resuming from the one before computes them again.
         if let [newest, before, ..] = &inventory.whole[..]
             && let Some((_, flaw)) = newest.lost.range(before.serial + 1..).next()
         {
@@ -244,7 +246,7 @@ impl CheckpointFolder {
         self.remove(|serial, _| serial > last)
     }
 
-    /// That of the newest checkpoint that was completed, or zero.
+    /// The serial number of the newest checkpoint that was completed, or zero.
     pub fn last_serial(&self) -> u64 {
         let names = file_names(&self.folder).unwrap_or_default();
         let completed =
@@ -256,7 +258,8 @@ impl CheckpointFolder {
         self.steps.iter().map(|file| name("steps", file.serial)).chain([name("checkpoint", serial)]).collect()
     }
 
-    /// Checkpoints go before steps, and the oldest first, so that a kill meanwhile leaves none that is damaged.
+    /// Removes the unwanted files. Checkpoints go before steps files, and the oldest first, so that a kill meanwhile
+    /// leaves no damaged checkpoint.
     fn remove(&self, is_unwanted: impl Fn(u64, &str) -> bool) -> Result<()> {
         let names = file_names(&self.folder).map_err(|error| self.failure(error))?;
         let own = names.iter().filter_map(|name| Some((parse_name(name)?, name))).sorted();
@@ -276,7 +279,7 @@ impl CheckpointFolder {
         self.folder.join(name("checkpoint", self.serial) + PREPARED)
     }
 
-    /// Once this returns, the checkpoint outlasts a loss of power.
+    /// Seals the draft as the prepared checkpoint. Once this returns, the checkpoint outlasts a loss of power.
     pub fn prepare(&mut self, draft: Draft, memory: &[u8], is_finished: bool) -> Result<()> {
         let write = || -> Attempt<()> {
             self.close_steps()?;
@@ -298,7 +301,7 @@ impl CheckpointFolder {
         Ok(path)
     }
 
-    /// A name that no earlier snapshot has.
+    /// A path for a snapshot that no earlier snapshot has.
     pub fn next_snapshot(&self) -> PathBuf {
         let mut paths = (1..).map(|number: u64| self.folder.join(format!("snapshot-{number}.hdf")));
         paths.find(|path| path.symlink_metadata().is_err()).expect("numbers do not end")

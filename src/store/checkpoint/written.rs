@@ -19,7 +19,7 @@ pub struct StepsFile {
 }
 
 impl StepsFile {
-    /// For a message.
+    /// The times that the file covers, as words for a message.
     pub fn span(&self) -> String {
         match self.times[..] {
             [first, .., last] => format!("from t = {} to {}", rounded(first), rounded(last)),
@@ -33,14 +33,14 @@ fn table(step: usize) -> String {
 }
 
 impl CheckpointFolder {
-    /// The blocks that follow belong to this time.
+    /// Begins a time step: the blocks that follow belong to this time.
     pub fn begin_step(&mut self, time: f64) {
         let (draft, mut times) = self.open_steps.take().unwrap_or_else(|| (self.draft("steps"), Vec::new()));
         times.push(time);
         self.open_steps = Some((draft, times));
     }
 
-    /// The block must have its nodes.
+    /// Adds a block to the present step. The block's `nodes` must be filled in.
     pub fn keep(&mut self, block: &Block) {
         let (draft, times) = self.open_steps.as_mut().expect("a step has begun");
         draft.add(Shard {
@@ -67,7 +67,8 @@ impl CheckpointFolder {
         (self.steps, self.open_steps) = (Vec::new(), None);
     }
 
-    /// `rows` has, for each subdomain, the place of each of its nodes in the new result.
+    /// Writes the kept steps to a new result. `rows` has, for each subdomain, the place of each of its nodes in that
+    /// result.
     pub fn replay(&self, writer: &mut Writer, arrays: &[Array], rows: &[Vec<u32>]) -> Result<()> {
         for file in self.steps.iter().filter(|file| !self.lost.contains(&file.serial)) {
             let path = self.folder.join(name("steps", file.serial));
