@@ -17,14 +17,14 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 pub struct Files {
     command: Command,
     mode: FileMode,
-    /// The part's own, made afresh for each run.
+    /// The part's own working folder, made afresh for each run.
     folder: PathBuf,
     logs: Logs,
-    /// The input file, and then the words of the command.
+    /// The templates of the input file, and then of the words of the command.
     templates: Vec<Template>,
     points: Vec<Point>,
     dim: usize,
-    /// The state files at the last accepted step, as far as they were there.
+    /// The contents of the state files at the last accepted step; none for a file that was not there.
     saved: Vec<Option<Vec<u8>>>,
     has_solved: bool,
 }
@@ -34,12 +34,12 @@ fn failure(what: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| format!("{place}: {error}").into()
 }
 
-/// `None` if there was no such file.
+/// Turns the error of a missing file into `None`.
 fn if_there<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     outcome.map(Some).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(None) } else { Err(error) })
 }
 
-/// Writes a file, or removes it.
+/// Writes a file, or without `bytes`, removes it.
 fn put(path: &Path, bytes: Option<&[u8]>) -> Result<(), Error> {
     if_there(fs::remove_file(path)).map_err(failure("remove", path))?;
     bytes.map_or(Ok(()), |bytes| fs::write(path, bytes)).map_err(failure("write", path))

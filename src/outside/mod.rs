@@ -22,12 +22,12 @@ use itertools::Itertools;
 pub use crate::model::Data;
 use crate::model::Program;
 
-/// Its text reaches the user, after the name of the part.
+/// A solver's error. Its text reaches the user, after the name of the part.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// A part's equation, as a map on some of its points. Any error ends the job.
 pub trait Solver: Send {
-    /// Comes first, and once.
+    /// Says where the solver's points are and what it can do. It is called first, and once.
     fn offer(&mut self, part: &Part) -> Result<Offer, Error>;
 
     /// Solves the part; in a transient model, takes one step from its present state.
@@ -38,7 +38,7 @@ pub trait Solver: Send {
         Err("it offers its field, but does not hand it over".into())
     }
 
-    /// The present state is accepted, and is the one to roll back to. Asked if [`Offer::can_roll_back`].
+    /// Accepts the present state as the one to roll back to. Asked if [`Offer::can_roll_back`].
     fn save_step(&mut self) -> Result<(), Error> {
         Err("it offers to roll back, but cannot save a step".into())
     }
@@ -65,12 +65,12 @@ pub trait Solver: Send {
 pub struct Part {
     pub name: String,
     pub dimension: usize,
-    /// If so, fluxes and areas cover the full turn.
+    /// Whether the model is axisymmetric. If so, fluxes and areas cover the full turn.
     pub is_axisymmetric: bool,
-    /// The start and the end, in a transient model.
+    /// The start and the end time, in a transient model.
     pub time: Option<[f64; 2]>,
     pub parameters: BTreeMap<String, f64>,
-    /// A mesh of the part's shape, which the solver may use.
+    /// The points of a mesh of the part's shape, which the solver may use.
     pub points: Vec<[f64; 3]>,
     /// The points of each cell, in VTK's order.
     pub cells: Vec<Vec<usize>>,
@@ -83,19 +83,20 @@ pub struct Part {
 #[non_exhaustive]
 pub struct Offer {
     pub takes: Vec<Data>,
-    /// Empty if it uses the mesh of the [`Part`]. With neither cells nor faces, they are the interface's alone.
+    /// The solver's points; empty if it uses the mesh of the [`Part`]. With neither cells nor faces, they are the
+    /// points of the interface alone.
     pub points: Vec<[f64; 3]>,
-    /// Its whole mesh: each cell's corners, and then any middle nodes.
+    /// The solver's whole mesh: each cell's corners, and then any middle nodes.
     pub cells: Vec<Vec<usize>>,
-    /// Or else the faces of its interface, in the same form.
+    /// In place of `cells`, the faces of the solver's interface, in the same form.
     pub faces: Vec<Vec<usize>>,
-    /// Needs a mesh.
+    /// Whether the solver implements [`Solver::field`], which needs a mesh.
     pub has_field: bool,
     pub can_roll_back: bool,
     pub can_checkpoint: bool,
-    /// It reads [`Request::parameters`], so that they may change during a run.
+    /// Whether the solver reads [`Request::parameters`], so that they may change during a run.
     pub follows_parameters: bool,
-    /// Its fluxes, loads and conductances are for each unit of area.
+    /// Whether the solver's fluxes, loads and conductances are for each unit of area.
     pub is_per_area: bool,
     /// For a part that takes only fluxes, and whose level nothing fixes: the total of its sources. The fluxes then
     /// always balance that, and its values may be off by any constant.
@@ -103,7 +104,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// Of a solver that uses the mesh of the [`Part`], and can do nothing but solve.
+    /// The offer of a solver that uses the mesh of the [`Part`], and can do nothing but solve.
     pub fn new(takes: &[Data]) -> Self {
         Self { takes: takes.to_vec(), ..Self::default() }
     }
@@ -115,12 +116,12 @@ impl Offer {
 pub struct Request<'a> {
     /// The solver's points on interfaces and on the model's boundaries, in rising order. They never change.
     pub points: &'a [usize],
-    /// The integral of each one's basis function over those faces.
+    /// The integral of each point's basis function over those faces.
     pub areas: &'a [f64],
     pub kind: Data,
-    /// The values, the loads or the fluxes.
+    /// The values, the Robin loads or the fluxes, as `kind` says.
     pub data: &'a [f64],
-    /// Empty unless the kind is [`Data::Robin`].
+    /// The conductances of a Robin condition; empty unless the kind is [`Data::Robin`].
     pub conductances: &'a [f64],
     pub step: Option<Step>,
     pub parameters: &'a BTreeMap<String, f64>,
@@ -130,7 +131,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Step {
-    /// Where it ends. The data belong to this time.
+    /// The time at which the step ends. The data belong to this time.
     pub time: f64,
     pub length: f64,
     /// In the model's scheme, `du/dt` is `weights[0] (u - last) - weights[1] (last - before last)`.
@@ -142,7 +143,7 @@ pub struct Step {
 #[non_exhaustive]
 pub struct Answer {
     pub values: Vec<f64>,
-    /// What enters the part through each: the residual `A u - b` of its equations, without the request's terms.
+    /// What enters the part at each point: the residual `A u - b` of its equations, without the request's terms.
     pub fluxes: Vec<f64>,
 }
 
@@ -162,7 +163,7 @@ pub fn register<S: Solver + 'static>(name: &str, make: impl Fn() -> S + Send + '
     LINKED.lock().expect("a panic ends the run").insert(name.into(), Box::new(move || Box::new(make())));
 }
 
-/// The names of logs and working folders begin with `stem`.
+/// Starts a solver. The names of its logs and working folders begin with `stem`.
 pub(crate) fn start(program: &Program, stem: &Path) -> Result<Box<dyn Solver>, Error> {
     match program {
         Program::Piped(command) => Ok(Box::new(piped::Piped::start(command, stem)?)),

@@ -23,9 +23,9 @@ const VERSION: u32 = 1;
 const FAREWELL: f64 = 30.0;
 const KINDS: [(Data, &str); 3] = [(Data::Values, "values"), (Data::Robin, "robin"), (Data::Fluxes, "fluxes")];
 
-/// Reads and writes fail once the process has ended or the deadline has passed.
+/// The pipes to a solver. Reads and writes fail once the process has ended or the deadline has passed.
 struct Pipes {
-    /// Until the end.
+    /// The pipe for requests, which is closed to tell the solver to finish.
     requests: Option<File>,
     replies: File,
     process: Process,
@@ -34,7 +34,7 @@ struct Pipes {
 }
 
 impl Pipes {
-    /// Whether the pipe became ready within a moment.
+    /// Whether the pipe became ready within 20 ms.
     fn poll(file: &File, events: PollFlags) -> bool {
         let timeout = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
         poll(&mut [PollFd::new(file, events)], Some(&timeout)).is_ok_and(|ready| ready > 0)
@@ -84,12 +84,12 @@ impl Read for Pipes {
 
 pub struct Piped {
     pipes: BufReader<Pipes>,
-    /// Holds the pipes' names until the solver has opened them.
+    /// The folder that holds the pipes' names until the solver has opened them.
     folder: Option<TempDir>,
     timeout: Option<f64>,
     point_count: usize,
     knows_interface: bool,
-    /// A request has had no proper reply.
+    /// Whether a request has had no proper reply.
     is_broken: bool,
 }
 
@@ -131,7 +131,7 @@ impl Piped {
         })
     }
 
-    /// `hear` takes each entry of the reply, and reads its arrays.
+    /// Sends a request. `hear` takes each entry of the reply, and reads its arrays.
     fn ask(
         &mut self,
         verb: &str,
@@ -158,7 +158,7 @@ impl Piped {
     }
 }
 
-/// The length is checked first, since bytes that are announced in error never come.
+/// Reads a list of `length` numbers. The length is checked first, since bytes that are announced in error never come.
 fn list(key: &str, value: &Value, length: usize, from: &mut impl Read) -> Result<Vec<f64>, Error> {
     let array = Array::new(key, value, 1)?;
     match array.shape[0] {
@@ -289,7 +289,7 @@ impl Solver for Piped {
 }
 
 impl Drop for Piped {
-    /// The end of the requests tells the solver to finish. One that has failed gets only the time to say why.
+    /// Closing the requests tells the solver to finish. A solver that has failed gets only the time to say why.
     fn drop(&mut self) {
         let pipes = self.pipes.get_mut();
         pipes.requests = None;

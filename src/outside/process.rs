@@ -19,7 +19,8 @@ use crate::signals;
 const LAST_ANSWER: Duration = Duration::from_millis(250);
 const SHOWN_LINES: usize = 12;
 const SHOWN_BYTES: u64 = 3000;
-/// With these, a child that starts MPI would take itself for one of the job's ranks, and hang it.
+/// The prefixes of a launcher's environment variables. With them, a child that starts MPI would take itself for one of
+/// the job's ranks, and hang the job.
 const LAUNCHERS: [&str; 7] = ["OMPI_", "PMIX_", "PMI_", "SLURM_STEP", "SLURM_PROCID", "SLURM_PMI", "SLURM_MPI_TYPE"];
 const PERMISSION: &str = "OMPI_ALLOW_RUN_AS_ROOT";
 
@@ -44,7 +45,7 @@ impl Group {
                     libc::sigprocmask(libc::SIG_SETMASK, &signals, std::ptr::null_mut());
                     libc::setpgid(0, 0);
                     libc::dup2(end.as_raw_fd(), 0);
-                    // Kernels before 5.9 lack this call.
+                    // Kernels before 5.9 lack `close_range`.
                     if libc::syscall(libc::SYS_close_range, 1, u32::MAX, 0) != 0 {
                         (1..most_files).for_each(|file| _ = libc::close(file));
                     }
@@ -86,7 +87,7 @@ impl Logs {
         let create = |extension: &str| {
             let path = log_path(stem, extension);
             let opened = (stem.parent().map_or(Ok(()), std::fs::create_dir_all))
-                // A file with a second name keeps its content there.
+                // The old log is removed, not emptied, so that a hard link to it keeps its content.
                 .map(|()| _ = std::fs::remove_file(&path))
                 .and_then(|()| OpenOptions::new().append(true).create_new(true).open(&path));
             opened.map_err(|error| format!("cannot write its log {}: {error}", path.display()))
@@ -122,7 +123,7 @@ impl Deadline {
         Self { start: Instant::now(), seconds, heeds_signals: false }
     }
 
-    /// For an answer, which a job that must stop cannot wait long for.
+    /// The deadline for an answer, which a job that must stop cannot wait long for.
     pub fn for_answer(timeout: Option<f64>) -> Self {
         Self { heeds_signals: true, ..Self::after(timeout) }
     }
@@ -198,7 +199,7 @@ impl Process {
 }
 
 impl Drop for Process {
-    /// A launcher needs a moment to take its own children along.
+    /// Terminates before it kills, since a launcher needs some time to end its own children.
     fn drop(&mut self) {
         self.group.signal(libc::SIGTERM);
         _ = self.wait(Deadline::after(Some(if signals::is_urgent() { 0.1 } else { 1.0 })));

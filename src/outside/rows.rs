@@ -9,7 +9,8 @@ use rstar::primitives::GeomWithData;
 use super::Error;
 use crate::mesh::point::{self, Bounds, Point};
 
-/// As C or Fortran prints it. Fortran may write `D` for `E`, and drops the letter before three digits.
+/// Parses a number as C or Fortran prints it. Fortran may write `D` for `E`, and drops the letter before an exponent of
+/// three digits.
 fn number(word: &str) -> Option<f64> {
     let word = word.replace(['d', 'D'], "e");
     word.parse().ok().or_else(|| {
@@ -18,7 +19,7 @@ fn number(word: &str) -> Option<f64> {
     })
 }
 
-/// The lines that hold nothing but numbers, all of one length. Others are titles or comments.
+/// Reads the lines that hold nothing but numbers, which must all have one length. Other lines are titles or comments.
 pub fn read(path: &Path) -> Result<Vec<Vec<f64>>, Error> {
     let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let row = |line: &str| {

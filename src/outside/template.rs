@@ -1,4 +1,4 @@
-//! Text with places such as `{value}` or `{value:16.8}`, for the input and the command of a program in file mode.
+//! Text with placeholders such as `{value}` or `{value:16.8}`, for the input and the command of a program in file mode.
 
 use std::fmt::Write;
 
@@ -12,12 +12,12 @@ const OF_POINTS: [&str; 5] = ["index", "x", "y", "z", "area"];
 
 enum Chunk {
     Text(String),
-    /// With a width and a number of decimals, or else with all digits.
+    /// A placeholder: its name, and its width and number of decimals. Without those it gets all digits.
     Place(String, Option<[usize; 2]>),
 }
 
 pub struct Template {
-    /// Each with whether it is written once for each point.
+    /// The lines, each with whether it is written once for each point.
     lines: Vec<(Vec<Chunk>, bool)>,
 }
 
@@ -29,7 +29,7 @@ pub fn data_names(kind: Data) -> &'static [&'static str] {
     }
 }
 
-/// What stands between two braces, if it is a place. Other braces are text.
+/// Parses what stands between two braces, if it is a placeholder. Other braces are text.
 fn place(inside: &str) -> Option<Chunk> {
     let (name, format) = inside.split_once(':').map_or((inside, None), |(name, format)| (name, Some(format)));
     let digits = |text: &str| text.parse::<u8>().ok().map(usize::from);
@@ -54,7 +54,7 @@ fn chunks(line: &str) -> Vec<Chunk> {
 }
 
 impl Template {
-    /// Without a `kind` of data, it has no places for points.
+    /// Without a `kind` of data, the template may have no placeholders for points.
     pub fn new(text: &str, kind: Option<Data>, parameters: &[&str]) -> Result<Self, Error> {
         let of_points = kind.into_iter().flat_map(|kind| OF_POINTS.iter().chain(data_names(kind))).collect_vec();
         let known = || of_points.iter().copied().chain(&GENERAL).chain(parameters);
@@ -76,7 +76,7 @@ impl Template {
         Ok(Self { lines: lines.into_iter().map(|line| (repeats(&line), line)).map(|(a, b)| (b, a)).collect() })
     }
 
-    /// `points` are all of the solver's. Fluxes are multiplied by `sign`.
+    /// The text for one request. `points` are all the solver's points. Fluxes are multiplied by `sign`.
     pub fn fill(&self, request: &Request, points: &[Point], sign: f64) -> String {
         let mut text = String::new();
         for (chunks, repeats) in &self.lines {
@@ -120,7 +120,7 @@ fn general(request: &Request, name: &str) -> f64 {
     }
 }
 
-/// Whole numbers have no point, so that they can be read as integers.
+/// Whole numbers have no decimal point, so that they can be read as integers.
 fn write_number(text: &mut String, number: f64, name: &str, format: Option<[usize; 2]>) {
     let written = match format {
         Some([width, decimals]) if decimals == 0 || ["index", "count"].contains(&name) => {

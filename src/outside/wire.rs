@@ -41,7 +41,7 @@ impl Outgoing {
         self.entry(key, announcement("i64", &[indices.len()]))
     }
 
-    /// A list with an array for each length of row.
+    /// Adds `rows` as a list of arrays, one for each length of row.
     pub fn blocks(mut self, key: &str, rows: &[Vec<usize>]) -> Self {
         let widths: std::collections::BTreeSet<usize> = rows.iter().map(Vec::len).collect();
         let block = |width: usize| {
@@ -72,7 +72,7 @@ pub fn read_reply(from: &mut impl BufRead, verb: &str) -> Result<Vec<(String, Va
         let start = String::from_utf8_lossy(&bytes[..bytes.len().min(60)]);
         Error::from(format!("its reply to `{verb}` is nonsense: {cause}; it begins {start:?}"))
     };
-    // What is no message may never end its line.
+    // The first byte is checked at once, since output that is not a message may never end its line.
     let first = from.fill_buf()?;
     if first.first() != Some(&b'(') {
         return Err(nonsense(first, "a message begins with a parenthesis"));
@@ -113,7 +113,7 @@ pub fn number(value: &Value) -> Option<f64> {
 }
 
 impl<'v> Array<'v> {
-    /// It must have this many `axes`, which is one or two.
+    /// The array must have this many `axes`, which is one or two.
     pub fn new(key: &'v str, value: &'v Value, axes: usize) -> Result<Self, Error> {
         let numbers = |list: &Value| list.as_array()?.iter().map(number).collect::<Option<Vec<f64>>>();
         let found = || match value {
@@ -140,7 +140,7 @@ impl<'v> Array<'v> {
         Ok(Self { key, shape, source })
     }
 
-    /// Memory is taken only as the bytes come, whatever was announced.
+    /// Reads the array's bytes. Memory is taken only as the bytes come, whatever was announced.
     fn read(&self, from: &mut impl Read, size: usize) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         from.take((size * self.shape.iter().product::<usize>()) as u64).read_to_end(&mut bytes)?;
