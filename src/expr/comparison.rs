@@ -14,11 +14,11 @@ pub(super) type Point = [f64; 3];
 
 const ROUND_OFF: f64 = 8.0 * f64::EPSILON;
 
-/// How far inside a region the middle of a face must lie, relative to the face's radius, for the face to span the region
-/// rather than follow its curved rim. The chords of a circle with seven or more facets lie shallower.
+/// How far inside a region the middle of a face must lie, relative to the face's radius, for the face to span the
+/// region rather than follow its curved border. The chords of a circle with seven or more facets lie shallower.
 const SPANNING_DEPTH: f64 = 0.25;
 
-/// The fraction of a face that may jut out of a region. It is more if a tolerance has moved the region's rim.
+/// The fraction of a face that may jut out of a region. It is more if a tolerance has moved the region's border.
 const OVERHANG: f64 = 1e-3;
 const OVERHANG_BY_MARGIN: f64 = 0.03;
 
@@ -27,13 +27,13 @@ pub(super) struct Comparison {
     left: Node,
     relation: Relation,
     right: Node,
-    /// Those along which either side varies.
+    /// The axes along which either side varies.
     axes: Vec<usize>,
     pub is_curved: bool,
-    /// What may be a tolerance: by how much the rim lies beyond the nominal one, in the units of the two sides.
-    /// It is negative if it narrows the region.
+    /// The part of the comparison that may be a tolerance: by how much the region's border lies beyond the nominal one,
+    /// in the units of the two sides. It is negative if it narrows the region.
     pub margin: f64,
-    /// Whether the shapes have shown that the margin is one.
+    /// Whether the model's shapes have shown that the margin is a tolerance.
     pub has_tolerance: bool,
 }
 
@@ -99,7 +99,8 @@ impl Comparison {
         length(self.axes.iter().map(|&axis| change(axis, distance).max(change(axis, -distance))))
     }
 
-    /// No corner may be on the wrong side, and a strict comparison must hold strictly somewhere.
+    /// Whether the comparison holds on a face: no corner may be on the wrong side, and a strict comparison must hold
+    /// strictly somewhere.
     pub fn holds_on(&self, corners: &[Point], slack: f64) -> bool {
         if self.margin_decides(corners, slack) {
             return self.margin > 0.0;
@@ -119,8 +120,8 @@ impl Comparison {
         self.margin != 0.0 && corners.iter().all(|&corner| self.hides_margin(corner, slack))
     }
 
-    /// Whether slack cannot tell the point from the rim, nor the rim from the nominal one. The margin still says on
-    /// which side the point is meant to be, unless it narrows by mere round-off, as `cos(pi / 2)` would.
+    /// Whether slack cannot tell the point from the region's border, nor that border from the nominal one. The margin
+    /// still says on which side the point is meant to be, unless it narrows by mere round-off, as `cos(pi / 2)` would.
     fn hides_margin(&self, point: Point, slack: f64) -> bool {
         let reach = self.variation(point, slack);
         let is_written = self.margin > 0.0 || self.margin < -1e-7 * reach;
@@ -128,7 +129,7 @@ impl Comparison {
     }
 
     /// `holds_on` for a face of a mesh, which a tolerance should neither add nor take away by reaching across it.
-    /// `slacks` are those for planes and for curved surfaces.
+    /// `slacks` has the slack for planes and that for curved surfaces.
     pub fn claims(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
         if self.holds_on(corners, slacks[usize::from(self.is_curved)]) {
             !self.is_sliver(corners, slacks[0])
@@ -137,7 +138,7 @@ impl Comparison {
         }
     }
 
-    /// Whether the face lies across the tolerance, and mostly beyond the nominal rim.
+    /// Whether the face lies across the tolerance, and mostly beyond the nominal border.
     fn is_sliver(&self, corners: &[Point], slack: f64) -> bool {
         if self.margin <= 0.0 || corners.len() < 2 {
             return false;
@@ -176,7 +177,8 @@ impl Comparison {
         corners.iter().filter_map(|&at| self.order(at, slack)).any(|it| it.is_ne() && self.relation.accepts(it))
     }
 
-    /// Whether a face with all corners on the rim lies across the region, as one facet may cover all of `abs(x) < w`.
+    /// Whether a face with all corners on the region's border lies across the region, as one facet may cover all of
+    /// `abs(x) < w`.
     fn spanned_by(&self, corners: &[Point], slack: f64) -> bool {
         let middle = mean(corners);
         let from_middle = |corner: &Point| length(self.axes.iter().map(|&axis| corner[axis] - middle[axis]));

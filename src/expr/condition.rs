@@ -42,7 +42,7 @@ impl Margin<'_> {
         self.comparison.margin <= 1.001 * self.comparison.variation(near, distance)
     }
 
-    /// Whether the point lies on the rim as it is written, rather than on the nominal one.
+    /// Whether the point lies on the region's border as it is written, rather than on the nominal one.
     pub fn ends_at(self, point: Point) -> bool {
         self.comparison.excess(point).abs() <= 1e-3 * self.comparison.margin
     }
@@ -71,7 +71,7 @@ impl Condition {
         })
     }
 
-    /// That of one node, if it is a comparison or a pulse of the position alone.
+    /// The condition of one node, if that is a comparison or a pulse of the position alone.
     pub(super) fn of_position(node: &Node) -> Option<Self> {
         let comparison = match node {
             Node::Compare(..) => node.clone(),
@@ -91,7 +91,7 @@ impl Condition {
         self.claim.holds(&|comparison| comparison.holds_on(corners, slack))
     }
 
-    /// The same for a face of a mesh, on which tolerances count as they are meant. There is one slack for the
+    /// Like `holds_on`, for a face of a mesh, on which tolerances count as they are meant. There is one slack for the
     /// comparisons that describe planes, and another for the rest.
     pub fn holds_near(&self, corners: &[Point], slacks: [f64; 2]) -> bool {
         self.claim.holds(&|comparison| comparison.claims(corners, slacks))
@@ -103,7 +103,7 @@ impl Condition {
         has_margin
     }
 
-    /// The same, in which the margins that pass the test are known to be tolerances.
+    /// A copy of the condition in which the margins that pass the test are marked as tolerances.
     pub fn with_tolerances(&self, mut is_tolerance: impl FnMut(Margin) -> bool) -> Self {
         let mut verdicts = Vec::new();
         self.claim.for_each(&mut |comparison| {
@@ -148,7 +148,7 @@ impl Condition {
 }
 
 impl Claim {
-    /// `None` if the node, or a term of it, is a formula rather than a condition.
+    /// Converts a node. Returns `None` if the node, or a term of it, is a formula rather than a condition.
     fn new(node: Node, negated: bool, margins: &Margins) -> Option<Self> {
         let join = |all: bool, claims| if all == negated { Self::Any(claims) } else { Self::All(claims) };
         let each =

@@ -8,9 +8,9 @@ use super::node::Node;
 
 /// Intervals into which a curve is cut to look for changes.
 const INTERVALS: usize = 64;
-/// The same, for a comparison that may repeat itself many times along one edge.
+/// The number of intervals for a comparison that may repeat itself many times along one edge.
 const INTERVALS_IF_PERIODIC: usize = 4096;
-/// Each step keeps two thirds, so these narrow an interval to round-off.
+/// The steps of a ternary search. Each keeps two thirds, so this many narrow an interval to round-off.
 const TRISECTIONS: usize = 90;
 
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ impl Sample {
 
 pub(super) struct Search<'a> {
     pub comparison: &'a Comparison,
-    /// From 0 to 1.
+    /// The curve, with a parameter from 0 to 1.
     pub curve: &'a dyn Fn(f64) -> Point,
     pub slack: f64,
 }
@@ -92,7 +92,8 @@ impl Search<'_> {
         }
     }
 
-    /// Slack lengthens the stretch in proportion, so two slacks tell where it would end without any.
+    /// Where a stretch on which the two sides are equal ends. Slack lengthens the stretch in proportion, so two slacks
+    /// tell where it would end without any.
     fn end_of_level_stretch(&self, inside: f64, outside: f64) -> f64 {
         let beyond_inside = (2.0 * inside - outside).clamp(0.0, 1.0);
         let end = |slack: f64| {
@@ -102,7 +103,7 @@ impl Search<'_> {
     }
 }
 
-/// The samples on either side; at an end of the grid, the only one twice.
+/// The samples on either side of sample `i`; at an end of the grid, its only neighbour twice.
 fn neighbours(grid: &[Sample], i: usize) -> [&Sample; 2] {
     [&grid[i.abs_diff(1)], grid.get(i + 1).unwrap_or_else(|| &grid[i - 1])]
 }

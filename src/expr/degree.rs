@@ -13,9 +13,9 @@ pub(super) enum Degree {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum View<'a> {
-    /// As a function of these variables, while the others stand still.
+    /// The expression as a function of these variables, while the others stand still.
     Throughout(&'a [Variable]),
-    /// As a function of time alone, from one of its jumps or kinks to the next.
+    /// The expression as a function of time alone, from one of its jumps or kinks to the next.
     BetweenEvents,
 }
 
@@ -51,12 +51,12 @@ impl Node {
         }
     }
 
-    /// Whether all its jumps and kinks can be foreseen, and it is straight between them.
+    /// Whether all the node's jumps and kinks can be foreseen, and it is linear in time between them.
     pub fn is_piecewise_linear_in_time(&self) -> bool {
         self.degree(View::BetweenEvents) <= Degree::Affine
     }
 
-    /// Whether it is straight in time between its events, but not throughout.
+    /// Whether the node is linear in time between its events, but not throughout.
     pub fn is_kink_in_time(&self) -> bool {
         self.degree(View::BetweenEvents) == Degree::Affine
             && self.degree(View::Throughout(&[Variable::T])) == Degree::Other
@@ -67,12 +67,12 @@ impl Node {
     }
 }
 
-/// After a function that is not affine.
+/// The degree of a function that is not affine, given that of its argument.
 fn curved(argument: Degree) -> Degree {
     if argument == Degree::Constant { Degree::Constant } else { Degree::Other }
 }
 
-/// After a function that is level between its jumps.
+/// The degree of a piecewise constant function, given that of its argument.
 fn stepped(argument: Degree) -> Degree {
     if argument == Degree::Other { Degree::Other } else { Degree::Constant }
 }

@@ -11,7 +11,7 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    /// `offset` is in bytes.
+    /// An error at one place in the text. `offset` is in bytes.
     pub(super) fn at(text: &str, offset: usize, cause: impl fmt::Display, fix: impl fmt::Display) -> Self {
         let column = text[..offset].chars().count();
         let position = if offset == text.len() { "the end".into() } else { format!("character {}", column + 1) };

@@ -15,18 +15,18 @@ use super::variable::{Values, Variable};
 
 /// Times that differ by less than this fraction of their size are one.
 const ROUND_OFF: f64 = 1e-13;
-/// A curve is sampled this often in each time step, and no more than the second in all.
+/// A curve is sampled this often in each time step, and at most `MAX_SAMPLES` times in all.
 const SAMPLES_A_STEP: f64 = 32.0;
 const MAX_SAMPLES: f64 = 1e7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
     pub time: f64,
-    /// Otherwise only the slope jumps.
+    /// Whether the value jumps. Otherwise only the slope does.
     pub is_jump: bool,
 }
 
-/// Something happens whenever `argument - origin` meets one of the levels.
+/// An operation jumps or has a kink whenever `argument - origin` meets one of the levels.
 struct Switch<'a> {
     argument: &'a Node,
     origin: Option<&'a Node>,
@@ -58,7 +58,7 @@ impl Node {
         }
     }
 
-    /// Those of the operation itself that can be foreseen.
+    /// The switches of the node's own operation whose events can be foreseen.
     fn switches(&self) -> Vec<Switch<'_>> {
         let one = |argument, origin, levels, is_jump| vec![Switch { argument, origin, levels, is_jump }];
         let switches = match self {
@@ -100,7 +100,7 @@ impl Switch<'_> {
 }
 
 impl Levels<'_> {
-    /// All within the range, and perhaps a few beside it.
+    /// All levels within the range, and perhaps a few beside it.
     fn around(&self, range: [f64; 2], values: &Values) -> Box<dyn Iterator<Item = f64> + '_> {
         match *self {
             Self::Zero => Box::new(once(0.0)),
@@ -125,7 +125,7 @@ fn multiples(period: f64, [low, high]: [f64; 2]) -> impl Iterator<Item = f64> {
 pub(super) struct Search {
     start: f64,
     limit: usize,
-    /// Between the samples of a curve.
+    /// The time between the samples of a curve.
     spacing: f64,
 }
 
@@ -164,7 +164,8 @@ impl Search {
         Ok(events)
     }
 
-    /// Those at the ends of the stretch count, because a jump there outranks a kink.
+    /// The events of a switch that is linear in the stretch. Events at the ends of the stretch count, because a jump
+    /// there outranks a kink.
     fn crossings(&self, switch: &Switch, [from, to]: [f64; 2]) -> Result<Vec<Event>, String> {
         let values = middle_of([from, to]);
         let (value, slope) = switch.line(&values);
@@ -211,7 +212,7 @@ impl Search {
         if events.len() > self.generous_limit() { self.tidy(events, window) } else { Ok(()) }
     }
 
-    /// Sorts, merges those that coincide, and drops those at the ends of the window.
+    /// Sorts the events, merges those that coincide, and drops those at the ends of the window.
     fn tidy(&self, events: &mut Vec<Event>, [from, to]: [f64; 2]) -> Result<(), String> {
         let apart = |early: f64, late: f64| late - early > self.round_off(early, late);
         events.retain(|event| apart(from, event.time) && apart(event.time, to));
@@ -228,7 +229,7 @@ impl Search {
         ROUND_OFF * a.abs().max(b.abs()).max(self.start.abs())
     }
 
-    /// Leaves room for candidates that will be merged or dropped.
+    /// A limit on events that leaves room for candidates that will be merged or dropped.
     fn generous_limit(&self) -> usize {
         self.limit.saturating_add(4).saturating_mul(2)
     }

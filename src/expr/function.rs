@@ -26,7 +26,7 @@ impl Binary {
             Self::Divide => a / b,
             Self::Atan2 => a.atan2(b),
             Self::Modulo => modulo(a, b),
-            // The standard library would drop the NaN in the rest.
+            // In the remaining operators, the standard library would drop a NaN.
             _ if a.is_nan() || b.is_nan() => f64::NAN,
             Self::Power => a.powf(b),
             Self::Min => a.min(b),
@@ -92,9 +92,9 @@ pub(super) enum Graph {
     Periodic,
     /// Two straight lines that meet at zero.
     Kink,
-    /// Level, but for a jump at zero.
+    /// Constant, but for a jump at zero.
     Step,
-    /// Level, but for a jump at each whole number.
+    /// Constant, but for a jump at each whole number.
     Stairs,
 }
 
@@ -106,7 +106,7 @@ const fn unary(graph: Graph, apply: fn(f64) -> f64, slope: fn(f64) -> f64) -> Fu
 pub(super) enum Function {
     Unary(Unary),
     Binary(Binary),
-    /// Takes two or more arguments.
+    /// A function of two or more arguments.
     Fold(Binary),
     If,
     Pulse,

@@ -29,15 +29,15 @@ impl Field {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Input {
     Value(Field),
-    /// The value on side `a` or `b` of an interface, as 0 or 1.
+    /// A field's value on side `a` or `b` of an interface, given as 0 or 1.
     Side(Field, u8),
-    /// The component along an axis.
+    /// The component of a field's gradient along an axis.
     Gradient(Field, u8),
     Flux(Field, u8),
     Dissipation(Field),
-    /// By its place in the model's list of probes.
+    /// A probe, by its place in the model's list of probes.
     Probe(usize),
-    /// By its place in `Scope::aliases`.
+    /// An alias, by its place in `Scope::aliases`.
     Alias(usize),
 }
 
@@ -61,12 +61,12 @@ impl Input {
         }
     }
 
-    /// Whether it is made of a field's gradient.
+    /// Whether the input is computed from a field's gradient.
     pub fn is_derived(self) -> bool {
         matches!(self, Self::Gradient(..) | Self::Flux(..) | Self::Dissipation(_))
     }
 
-    /// The function that gives it, if it is derived.
+    /// The name of the function that gives the input, if the input is derived.
     pub fn operator(self) -> Option<&'static str> {
         let field = self.field()?;
         OPERATORS.iter().find(|operator| operator.1(field) == self).map(|operator| operator.0)

@@ -12,7 +12,7 @@ struct Points<'a, const N: usize> {
 }
 
 impl Expr {
-    /// The same as `eval` at each point.
+    /// Evaluates the expression as `eval` does, at `N` points at once.
     pub fn eval_many<const N: usize>(&self, common: &Values, varying: &[(Variable, &[f64; N])]) -> [f64; N] {
         let mut values = [0.0; N];
         if let Some(same) = (Points { common, varying }).eval(&self.root, &mut values) {
@@ -43,7 +43,7 @@ impl<const N: usize> Points<'_, N> {
                 let first = self.eval(first, out);
                 rest.iter().fold(first, |same, (operator, operand)| self.combine(same, *operator, operand, out))
             }
-            // What is left chooses between its operands, point by point.
+            // The remaining nodes choose between their operands, so they are evaluated point by point.
             _ => {
                 let mut values = *self.common;
                 for (point, out) in out.iter_mut().enumerate() {
@@ -64,7 +64,7 @@ impl<const N: usize> Points<'_, N> {
         None
     }
 
-    /// The left operand is `same`, or else in `out`.
+    /// Applies a binary operator. The left operand is `same`, or else in `out`.
     fn combine(&self, same: Option<f64>, operator: Binary, right: &Node, out: &mut [f64; N]) -> Option<f64> {
         let mut rights = [0.0; N];
         match (same, self.eval(right, &mut rights)) {

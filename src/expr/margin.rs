@@ -5,7 +5,7 @@ use super::function::Binary;
 use super::node::Node;
 
 impl Node {
-    /// The sum of its constant terms.
+    /// The sum of the node's constant terms.
     pub fn offset(&self) -> f64 {
         match self {
             Self::Number(value) => *value,
@@ -32,7 +32,8 @@ pub(super) fn margin(offset: f64, numbers: &[f64], mut offset_with: impl FnMut(u
     if term.abs() <= 1e-3 * offset.abs() { term } else { least(term, round_number_near) }
 }
 
-/// 1 for 0.9999, and 2.5 for 2.50001. What differs by round-off alone, as `0.1 + 0.2` does, is round itself.
+/// The round number that `value` just misses: 1 for 0.9999, and 2.5 for 2.50001. A value that misses by round-off
+/// alone, as `0.1 + 0.2` does, is round itself.
 fn round_number_near(value: f64) -> Option<f64> {
     let near = (0..6).find_map(|decimals| {
         let round: f64 = format!("{value:.decimals$e}").parse().ok()?;

@@ -110,7 +110,7 @@ impl Expr {
         variables.iter().any(|&variable| self.uses(variable))
     }
 
-    /// In rising order.
+    /// The inputs that the expression reads, in rising order.
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
     }
@@ -120,12 +120,12 @@ impl Expr {
         self.variables.has_input()
     }
 
-    /// Whether it is written as `a + b * v` with `a` and `b` free of `wrt`, or as a sum of such terms.
+    /// Whether the expression is written as `a + b * v` with `a` and `b` free of `wrt`, or as a sum of such terms.
     pub fn is_affine_in(&self, wrt: &[Variable]) -> bool {
         self.root.degree(View::Throughout(wrt)) <= Degree::Affine
     }
 
-    /// NaN if any part that had to be evaluated is NaN.
+    /// The expression's value. It is NaN if any part that had to be evaluated is NaN.
     #[inline]
     pub fn eval(&self, values: &Values) -> f64 {
         self.root.eval(values)
@@ -137,7 +137,7 @@ impl Expr {
     }
 
     /// The value, and its derivative as all of `wrt` rise at rate 1. A vertical tangent, like that of `sqrt(u)` at 0,
-    /// is of no use to Newton's method and counts as level.
+    /// is of no use to Newton's method and counts as zero.
     #[inline]
     pub fn eval_with_slope(&self, values: &Values, wrt: &[Variable]) -> (f64, f64) {
         if !self.uses_any(wrt) {
@@ -159,8 +159,8 @@ impl Expr {
         self.has_table_of_solution
     }
 
-    /// The name of each table that it reads, with each variable of the argument. It was parsed for this `subject`, but
-    /// here `Variable::U` is the field `u`.
+    /// The name of each table that the expression reads, with each variable of the argument. The expression was parsed
+    /// for this `subject`, but here `Variable::U` is the field `u`.
     pub fn table_arguments(&self, subject: Field) -> impl Iterator<Item = (&str, Variable)> {
         self.root.descendants().filter_map(Node::as_lookup).flat_map(move |(table, argument)| {
             let variables = argument.variables();
@@ -187,7 +187,7 @@ impl Expr {
         }
     }
 
-    /// Whether it runs straight in time from kink to kink, at least in one of its parts, as a table of `t` does.
+    /// Whether the expression, or one of its parts, is linear in time from kink to kink, as a table of `t` is.
     pub fn is_profile(&self) -> bool {
         self.is_profile
     }
@@ -199,19 +199,20 @@ impl Expr {
         }
     }
 
-    /// Whether it divides by a function of `u` alone that has opposite signs at these two values. What an `if` guards
-    /// does not count.
+    /// Whether the expression divides by a function of `u` alone that has opposite signs at these two values. What an
+    /// `if` guards does not count.
     pub fn has_pole_between(&self, ends: [f64; 2]) -> bool {
         self.root.has_pole_between(ends)
     }
 
-    /// Its comparisons and pulses of the position alone, such as the one in `if(x < 0.3, 1, 50)`.
+    /// The expression's comparisons and pulses of the position alone, such as the one in `if(x < 0.3, 1, 50)`.
     pub fn jumps_in_space(&self) -> impl Iterator<Item = Condition> {
         self.root.descendants().filter_map(Condition::of_position)
     }
 
-    /// Its jumps and kinks strictly between two times, in rising order. They are found wherever what switches is a
-    /// piecewise linear function of `t` alone, and in any comparison of `t` alone that lasts a fair part of a `step`.
+    /// The expression's jumps and kinks strictly between two times, in rising order. They are found wherever what
+    /// switches is a piecewise linear function of `t` alone, and in any comparison of `t` alone that lasts a fair part
+    /// of a `step`.
     pub fn events(&self, window: [f64; 2], step: f64, limit: usize) -> Result<Vec<Event>, String> {
         events::Search::new(window, step, limit).within(&self.root, window)
     }

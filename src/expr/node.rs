@@ -21,9 +21,9 @@ pub(super) enum Node {
     Call(Unary, Box<Node>),
     Square(Box<Node>),
     WholePower(Box<Node>, i32),
-    /// Applied from left to right.
+    /// A run of binary operators, applied from left to right.
     Chain(Box<Node>, Vec<(Binary, Node)>),
-    /// Each operand is compared with the one before it.
+    /// A run of comparisons: each operand is compared with the one before it.
     Compare(Box<Node>, Vec<(Relation, Node)>),
     Not(Box<Node>),
     All(Vec<Node>),
@@ -31,7 +31,7 @@ pub(super) enum Node {
     If(Box<[Node; 3]>),
     Pulse(Box<[Node; 3]>),
     Lookup(Arc<Table>, Box<Node>),
-    /// Something that jumps in time, and so is read at the time inside the step.
+    /// A term that jumps in time, and so is read at the time inside the step.
     Inside(Box<Node>),
     /// `mod` of a time and a period. The time inside the step decides how many periods are taken off.
     Sawtooth(Box<[Node; 2]>),
@@ -48,7 +48,7 @@ impl Node {
         }
     }
 
-    /// Only the leading constants are combined: reordering would change the round-off, or overflow.
+    /// Builds a `Chain`. Only the leading constants are folded: reordering would change the round-off, or overflow.
     pub fn chain(mut first: Self, rest: Vec<(Binary, Self)>) -> Self {
         let mut rest = rest.into_iter().peekable();
         while let Some((operator, operand)) = rest.peek()
@@ -78,7 +78,7 @@ impl Node {
         }
     }
 
-    /// The value in place of an operation whose operands are all constant.
+    /// Constant folding: replaces an operation whose operands are all constant with its value.
     pub fn folded(self) -> Self {
         if !self.operands().iter().all(|operand| operand.as_constant().is_some()) {
             return self;
@@ -146,7 +146,7 @@ impl Node {
         }
     }
 
-    /// Half of all nodes are leaves, and these cost no call.
+    /// Evaluates leaves inline, since they are half of all nodes.
     #[inline(always)]
     pub fn eval(&self, values: &Values) -> f64 {
         match *self {
@@ -190,7 +190,7 @@ pub(super) fn branch<'a>([condition, then, otherwise]: &'a [Node; 3], values: &V
     truth(condition.eval(values)).map(|holds| if holds { then } else { otherwise })
 }
 
-/// `now` is the value of `time`.
+/// The value of a `Sawtooth`. `now` is the value of `time`.
 pub(super) fn sawtooth(now: f64, [time, period]: &[Node; 2], values: &Values) -> f64 {
     let period = period.eval(values);
     if values.get(Variable::T) == values.get(Variable::InsideT) {
@@ -221,7 +221,8 @@ fn compare(first: &Node, rest: &[(Relation, Node)], values: &Values) -> Option<b
     Some(holds)
 }
 
-/// Stops at the first term that is `decisive`, so that `x > 0 && ln(x) < 1` is defined everywhere.
+/// Evaluates `&&` or `||`. Stops at the first term that is `decisive`, so that `x > 0 && ln(x) < 1` is defined
+/// everywhere.
 fn decide(terms: &[Node], decisive: bool, values: &Values) -> Option<bool> {
     for term in terms {
         if truth(term.eval(values))? == decisive {

@@ -13,7 +13,7 @@ use super::spelling::nearest;
 use super::token::{Token, tokens};
 use super::variable::Variable;
 
-/// Brackets, calls, signs and exponents within one another. It bounds the stack of every walk over the tree.
+/// How deep brackets, calls, signs and exponents may nest. This bounds the stack of every walk over the tree.
 pub(super) const MAX_NESTING: usize = 200;
 
 const PI: &str = "pi";
@@ -27,7 +27,7 @@ pub fn is_reserved(name: &str) -> bool {
     name == PI || variable.is_some() || Function::named(name).is_some()
 }
 
-/// Of each side of a comparison, by the bits of the side's offset.
+/// The margin of each side of a comparison, keyed by the bits of the side's offset.
 pub(super) type Margins = BTreeMap<u64, f64>;
 
 pub(super) fn parse(text: &str, scope: &Scope) -> Parsed {
@@ -57,7 +57,7 @@ struct Parser<'a> {
     tokens: Vec<(Token<'a>, usize)>,
     next: usize,
     depth: usize,
-    /// If they are wanted.
+    /// The margins found so far, if the caller wants them.
     margins: Option<Margins>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Parser<'a> {
         found
     }
 
-    /// Operands for as long as one of the operators comes next.
+    /// Parses an operator and an operand, for as long as one of the `operators` comes next.
     fn links<O: Copy, T>(
         &mut self,
         operators: &[(&'static str, O)],
@@ -120,7 +120,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// An entry of the margins. Constants are folded as they are read, so the side is read anew for each of its numbers.
+    /// Parses one side of a comparison again, for its entry in `Margins`. Constants are folded as they are read, so the
+    /// side is read anew for each of its numbers.
     fn side_again(&mut self) -> Parsed<(u64, f64)> {
         const MOST_NUMBERS: usize = 16;
         let start = self.next;
@@ -152,7 +153,7 @@ impl<'a> Parser<'a> {
         Ok(Node::chain(first, self.links(&[("*", Binary::Multiply), ("/", Binary::Divide)], Self::signed)?))
     }
 
-    /// Every recursion of the grammar passes through here.
+    /// Parses signs and `!`. Every recursion of the grammar passes through here, so the nesting is counted here.
     fn signed(&mut self) -> Parsed {
         if self.depth > MAX_NESTING {
             let cause = format!("more than {MAX_NESTING} levels of nesting");
@@ -269,7 +270,7 @@ impl<'a> Parser<'a> {
         Function::named(name).map(Function::usage).or_else(|| self.scope.tables.get(name).map(|_| "(a)"))
     }
 
-    /// `None` if the function or table does not take that many arguments.
+    /// The node for a call. `None` if the function or table does not take that many arguments.
     fn applied(&self, name: &str, mut arguments: Vec<Node>) -> Option<Node> {
         let node = match (Function::named(name), arguments.len()) {
             (None, 1) => Node::Lookup(self.scope.tables.get(name)?.clone(), arguments.pop()?.into()).folded(),
@@ -316,7 +317,7 @@ impl<'a> Parser<'a> {
         self.fault(at, format!("unknown function `{name}`"), fix)
     }
 
-    /// The next token cannot follow a complete value.
+    /// The error for a token that cannot follow a complete value.
     fn missing_operator(&self) -> ParseError {
         let after_number = matches!(self.tokens[self.next - 1].0, Token::Number(_));
         let (cause, fix) = match self.peek() {

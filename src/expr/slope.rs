@@ -1,4 +1,4 @@
-//! Exact derivatives, carried forward through the tree beside the values.
+//! Exact derivatives, carried forward through the tree beside the values (forward-mode automatic differentiation).
 
 use super::function::Binary;
 use super::node::{Node, branch, sawtooth};
@@ -58,7 +58,7 @@ impl Node {
     }
 }
 
-/// Zero wins over an infinite or undefined factor: what stands still adds no slope.
+/// A product in which zero wins over an infinite or undefined factor: what stands still adds no slope.
 fn times(a: f64, b: f64) -> f64 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }

@@ -1,6 +1,6 @@
 //! Guessing which name a misspelt one was meant to be.
 
-/// No name that people type is longer, and comparing costs the product of the lengths.
+/// Longer names get no suggestion: people type none so long, and comparing costs the product of the lengths.
 const LONGEST_NAME: usize = 200;
 
 /// The known name that is closest to `name`, if any is close enough to be a slip.

@@ -14,7 +14,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// There are at least two points, and their first coordinates increase.
+    /// There must be at least two points, and their first coordinates must increase.
     pub fn new(name: &str, points: Vec<[f64; 2]>) -> Self {
         Self { name: name.into(), points }
     }
@@ -27,7 +27,7 @@ impl Table {
         [self.points[0][0], self.points[self.points.len() - 1][0]]
     }
 
-    /// At a knot, the slope is that on its right, or at the last knot that on its left.
+    /// The table's value and slope. At a knot, the slope is that on its right, or at the last knot that on its left.
     pub(super) fn eval_with_slope(&self, argument: f64) -> (f64, f64) {
         let after = self.points.partition_point(|point| point[0] <= argument).clamp(1, self.points.len() - 1);
         let ([x0, y0], [x1, y1]) = (self.points[after - 1], self.points[after]);
@@ -53,7 +53,7 @@ impl Table {
 }
 
 impl Node {
-    /// The table and its argument.
+    /// The table and its argument, if the node is a lookup.
     pub fn as_lookup(&self) -> Option<(&Table, &Node)> {
         if let Self::Lookup(table, argument) = self { Some((table, argument)) } else { None }
     }
@@ -62,7 +62,8 @@ impl Node {
         self.as_lookup().filter(|(_, argument)| argument.variables().is_within(&[Variable::T]))
     }
 
-    /// Only the time is known, so both branches of an `if` on anything else count.
+    /// Reports the tables of time that are read beyond their ends. Only the time is known, so both branches of an `if`
+    /// on anything else count.
     pub fn tables_outlasted(&self, values: &Values, report: &mut dyn FnMut(&Table, f64)) {
         if let Some((table, argument)) = self.as_table_of_time() {
             let argument = argument.eval(values);
@@ -76,7 +77,7 @@ impl Node {
             Self::If(arguments) if arguments[0].variables().is_within(&[Variable::T]) => {
                 [&arguments[0]].into_iter().chain(branch(arguments, values)).collect()
             }
-            // As in `(t < 10) * power(t)`.
+            // A product that is switched off reads no table, as in `(t < 10) * power(t)`.
             Self::Chain(_, links)
                 if links.iter().all(|link| matches!(link.0, Binary::Multiply | Binary::Divide))
                     && self.operands().into_iter().any(|factor| is_switch(factor) && is_off(factor)) =>

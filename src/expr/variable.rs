@@ -30,7 +30,7 @@ pub enum Variable {
 }
 
 impl Variable {
-    /// All that users can name.
+    /// All variables that users can name.
     pub const ALL: [Self; Self::InsideT as usize] = {
         use Variable::*;
         [
@@ -44,7 +44,7 @@ impl Variable {
     pub const SIDES: [Self; 2] = [Self::Ua, Self::Ub];
     pub const FLUX: [Self; 3] = [Self::FluxX, Self::FluxY, Self::FluxZ];
     pub const DISPLACEMENT: [Self; 3] = [Self::DispX, Self::DispY, Self::DispZ];
-    /// The components in VTK's order, and then what is made of them.
+    /// The stress components in VTK's order, and then the von Mises stress.
     pub const STRESS: [Self; 7] = [
         Self::StressXx,
         Self::StressYy,
@@ -90,7 +90,7 @@ impl Variable {
 pub struct Values<'r>([f64; Variable::InsideT as usize + 1], Option<&'r dyn InputReader>);
 
 impl Values<'_> {
-    /// Without a reader, every input is NaN.
+    /// These values, with inputs from `reader`. Without a reader, every input is NaN.
     #[inline]
     pub fn reading(self, reader: &dyn InputReader) -> Values<'_> {
         Values(self.0, Some(reader))
@@ -100,7 +100,7 @@ impl Values<'_> {
         self.1.map_or((f64::NAN, 0.0), |reader| reader.read(input))
     }
 
-    /// The position is `point`, and everything else zero.
+    /// Values in which the position is the given point, and everything else zero.
     #[inline]
     pub fn at([x, y, z]: [f64; 3]) -> Self {
         Self::default().with(Variable::X, x).with(Variable::Y, y).with(Variable::Z, z)
@@ -112,7 +112,7 @@ impl Values<'_> {
         self
     }
 
-    /// `InsideT` follows `T`, until it is set itself.
+    /// Sets a variable. Setting `T` also sets `InsideT`, which can be set apart afterwards.
     #[inline]
     pub fn set(&mut self, variable: Variable, value: f64) {
         self.0[variable as usize] = value;
@@ -121,13 +121,13 @@ impl Values<'_> {
         }
     }
 
-    /// The time is `t`, but whatever jumps in time is on the side where it is at `inside`.
+    /// These values at the time `t`, but whatever jumps in time is on the side where it is at `inside`.
     #[inline]
     pub fn when(self, t: f64, inside: f64) -> Self {
         self.with(Variable::T, t).with(Variable::InsideT, inside)
     }
 
-    /// The same, at the time inside the step.
+    /// These values at the time inside the step.
     pub(super) fn inside(&self) -> Self {
         self.with(Variable::T, self.get(Variable::InsideT))
     }
