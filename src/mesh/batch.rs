@@ -1,4 +1,4 @@
-//! Cells of one form side by side, one in each lane.
+//! A batch of cells of one form, side by side, one in each SIMD lane.
 
 use arrayvec::ArrayVec;
 
@@ -8,19 +8,20 @@ use crate::linalg::{LANES, Lanes, vectorised};
 
 pub type Points = [Lanes; 3];
 
-/// The derivatives of the cells' maps at one point. In 2D, whatever belongs to the third axis is zero.
+/// The Jacobian determinants and inverse Jacobians of the cells' maps at one point. In 2D, whatever belongs to the
+/// third axis is zero.
 #[derive(Clone, Copy, Default)]
 pub struct Frames {
     pub measure: Lanes,
     duals: [Points; 3],
 }
 
-/// Lanes beyond the last cell repeat it.
+/// Up to `LANES` cells of one form. Lanes beyond the last cell repeat it.
 pub struct CellBatch {
     pub form: Form,
     pub dim: usize,
     pub cells: ArrayVec<u32, LANES>,
-    /// For each of the cells' nodes.
+    /// For each local node, its number in the mesh, by lane.
     pub nodes: [[u32; LANES]; MAX_NODES],
     /// The first corner, and the map's other points relative to it.
     points: [Points; MAX_NODES],
@@ -28,7 +29,7 @@ pub struct CellBatch {
 }
 
 impl Mesh {
-    /// Visits these cells, those of each form in their order.
+    /// Visits these cells in batches. Cells of one form keep their order.
     pub fn try_in_batches<E>(
         &self,
         cells: impl Iterator<Item = usize>,
@@ -119,7 +120,7 @@ impl CellBatch {
         &self.points[..self.form.shape.node_count(self.form.order)]
     }
 
-    /// The sum over the cells.
+    /// The sum of `values` over the lanes that have a cell of their own.
     #[inline(always)]
     pub fn total(&self, values: Lanes) -> f64 {
         values.0[..self.cells.len()].iter().sum()
@@ -152,7 +153,7 @@ impl CellBatch {
         position
     }
 
-    /// Those of curved cells are worked out in `room`.
+    /// The frames at a quadrature point. For cells that are not affine, they are computed in `room`.
     #[inline(always)]
     pub fn frames<'a>(&'a self, at: &QuadraturePoint, room: &'a mut Frames) -> &'a Frames {
         if self.form.is_affine {

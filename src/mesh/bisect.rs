@@ -54,7 +54,7 @@ impl Spread {
     }
 
     /// The cut that has about `fraction` of the sites before it: at least one, and not all. It is across the axis along
-    /// which they spread over the most `units`. There is none if they coincide.
+    /// which the sites spread over the most `units`. There is none if they coincide.
     pub fn cut(&self, fraction: f64, units: Point) -> Option<Cut> {
         let range = |axis: usize| f64::from(self.high[axis] - self.low[axis]);
         let spread = |axis: usize| if range(axis) > 0.0 { range(axis) / units[axis] } else { 0.0 };
@@ -77,7 +77,7 @@ impl Cut {
         site.at[self.axis] < self.threshold
     }
 
-    /// The same for all of some sites, unless it runs between them.
+    /// Whether all these sites lie before the cut, or all after it. None if the cut runs between them.
     #[inline]
     pub fn has_all_before(self, sites: &Spread) -> Option<bool> {
         let [first, last] = [sites.low[self.axis], sites.high[self.axis]].map(|x| x < self.threshold);

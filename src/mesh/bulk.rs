@@ -1,6 +1,6 @@
 //! For `#[serde(with)]`: quick forms in which a mesh's long lists travel between the ranks of a job.
 
-/// Numbers, as they lie in memory.
+/// A list of numbers, as its bytes in memory.
 pub mod bytes {
     use bytemuck::Pod;
     use serde::{Deserialize, Deserializer, Serializer};
@@ -15,7 +15,7 @@ pub mod bytes {
     }
 }
 
-/// Shapes, as runs of equal ones.
+/// A list of shapes, run-length encoded.
 pub mod runs {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 

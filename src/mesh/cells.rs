@@ -19,7 +19,7 @@ pub struct Mesh {
     pub starts: Vec<u32>,
     #[serde(with = "super::bulk::bytes")]
     pub nodes: Vec<u32>,
-    /// All sides that belong to one cell only.
+    /// The boundary facets: all sides that belong to one cell only.
     pub skin: Vec<Facet>,
     /// The sides between two cells that bear a name, each as one of the two cells has it.
     pub inner: Vec<Facet>,
@@ -39,11 +39,11 @@ pub struct Facet {
     pub sag: Sag,
 }
 
-/// How far the smooth surface that a facet stands for may lie from the flat facet through its corners.
-/// Both are zero on a flat face. A saddle has both.
+/// How far the smooth surface that a facet stands for may lie from the flat facet through its corners. Both fields are
+/// zero on a flat face, and both are positive on a saddle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sag {
-    /// The surface bulges out of the body, as the rim of a disk does.
+    /// The surface bulges out of the body, as the edge of a disk does.
     pub convex: f64,
     /// The surface dips into the body, as the wall of a hole does.
     pub concave: f64,

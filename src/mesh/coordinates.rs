@@ -9,12 +9,12 @@ use super::{CellMap, Point};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Coordinates {
     pub dim: usize,
-    /// The plane is turned about the line `x = 0`.
+    /// Whether the plane is revolved about the line `x = 0`.
     pub is_axisymmetric: bool,
 }
 
 impl Coordinates {
-    /// The length of the line that a point of the mesh stands for.
+    /// The circumference that a point of an axisymmetric mesh stands for; otherwise one.
     #[inline(always)]
     pub fn girth(self, x: Point) -> f64 {
         if self.is_axisymmetric { std::f64::consts::TAU * x[0] } else { 1.0 }

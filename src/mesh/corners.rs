@@ -7,14 +7,14 @@ use super::generate::Border;
 use super::point::Point;
 
 impl Figure {
-    /// Those at which the body fills more than `degrees`.
+    /// The corners at which the body fills more than `degrees`.
     pub fn corners_wider_than(&self, degrees: f64) -> Vec<Point> {
         let Ok(border) = Border::new(self) else { return Vec::new() };
         let wide = (0..border.curves.len()).filter(|&curve| border.angle_at(curve) > degrees);
         wide.map(|curve| border.curves[curve].path.at(0.0)).collect()
     }
 
-    /// For a point within its bounds.
+    /// Whether the body covers a point, which must lie within the figure's bounds.
     pub fn covers(&self, at: Point) -> bool {
         let Self::Plane { outline, holes } = self else { return true };
         outline.encloses(at) && !holes.iter().any(|hole| hole.encloses(at))

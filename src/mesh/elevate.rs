@@ -69,7 +69,8 @@ impl Mesh {
         Ok(())
     }
 
-    /// An edge or a quadrangular face is known by its lowest corner and the corner opposite that one.
+    /// Gives each middle node that cells share one number. An edge or a quadrangular face is known by its lowest corner
+    /// and the corner opposite that one.
     fn number_shared_middles(&mut self) -> Result<(), Flaw> {
         // A node that is given for the same edge again tells nothing new.
         let (mut middles, mut edge_of) = (Vec::new(), vec![(MISSING, 0); self.points.len()]);

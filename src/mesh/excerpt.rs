@@ -11,14 +11,14 @@ pub struct Excerpt {
     pub cells: Vec<Range<u32>>,
     /// The number of each point in the whole mesh, in the order in which the cells name them.
     pub points: Vec<u32>,
-    /// Without its points and its skin.
+    /// The cells as a mesh, without points or skin.
     pub mesh: Mesh,
 }
 
 /// Makes excerpts of one mesh.
 pub struct Copier<'m> {
     whole: &'m Mesh,
-    /// For each of its points, the number in the present excerpt.
+    /// For each point of the whole mesh, its number in the present excerpt.
     locals: Vec<u32>,
 }
 
@@ -55,7 +55,8 @@ impl<'m> Copier<'m> {
         Excerpt { cells, points: self.renumber(&mut mesh.nodes), mesh }
     }
 
-    /// Returns the old numbers. Every node is written down as the next, which spares a branch.
+    /// Numbers the nodes in the order in which they first appear, and returns their old numbers. Every node is written
+    /// down as if it were new, which spares a branch.
     fn renumber(&mut self, nodes: &mut [u32]) -> Vec<u32> {
         let (locals, mut count) = (&mut self.locals[..], 0);
         let mut points = vec![0; nodes.len().min(locals.len() + 1)];
@@ -73,7 +74,8 @@ impl<'m> Copier<'m> {
     }
 }
 
-/// Those that cells join, unless all are one. A cell that meets no earlier one starts an island, and later cells bridge them.
+/// The connected component of each point, or none if there is only one. A cell that meets no earlier one starts an
+/// island, and later cells bridge the islands.
 fn classes_of_points(Excerpt { mesh, points, .. }: &Excerpt) -> Option<Vec<usize>> {
     let cells = || mesh.starts.windows(2).map(|ends| &mesh.nodes[ends[0] as usize..ends[1] as usize]);
     let mut newest = 0;

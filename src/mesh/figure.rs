@@ -16,7 +16,7 @@ pub enum Outline {
         low: [f64; 2],
         high: [f64; 2],
     },
-    /// In either orientation; no point repeats the one before it, nor the last the first.
+    /// The corners, in either orientation. No corner repeats the one before it, nor the last the first.
     Polygon(Vec<[f64; 2]>),
     Disk {
         centre: [f64; 2],
@@ -45,10 +45,10 @@ pub enum Resolution {
 /// Scales, then rotates about the origin, then translates.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transform {
-    /// Positive.
+    /// The scale factor, which is positive.
     pub scale: f64,
     pub degrees: f64,
-    /// Of unit length.
+    /// The axis of the rotation, of unit length.
     pub axis: Point,
     pub translate: Point,
 }
@@ -64,7 +64,7 @@ impl Transform {
         self.mapping()(at)
     }
 
-    /// `apply` for many points.
+    /// `apply` as a closure, which is quicker for many points.
     pub fn mapping(&self) -> impl Fn(Point) -> Point + use<> {
         let Self { scale, degrees, axis, translate } = *self;
         let (sin, cos) = sin_cos_of_turns(degrees % 360.0 / 360.0);
@@ -114,7 +114,7 @@ impl Mesh {
 }
 
 impl Outline {
-    /// In the order given, anticlockwise from the lowest for a rectangle; none for a disk.
+    /// The corners: a polygon's in the order given, a rectangle's anticlockwise from the lowest, and none for a disk.
     pub(super) fn corners(&self) -> Vec<Point> {
         match *self {
             Self::Rectangle { low: [x0, y0], high: [x1, y1] } => {
@@ -135,7 +135,7 @@ impl Outline {
         }
     }
 
-    /// Negative for a clockwise polygon.
+    /// The enclosed area, which is negative for a clockwise polygon.
     pub(super) fn signed_area(&self) -> f64 {
         if let Self::Disk { radius, .. } = self {
             return PI * radius * radius;
@@ -166,7 +166,7 @@ impl Figure {
         generate::check(self)
     }
 
-    /// What its holes leave, if it has any and passes `check`.
+    /// The border of what the holes leave of the figure, if it has holes and passes `check`.
     fn carved(&self) -> Option<Border> {
         matches!(self, Self::Plane { holes, .. } if !holes.is_empty()).then(|| Border::new(self).ok())?
     }
@@ -207,7 +207,7 @@ impl Figure {
         }
     }
 
-    /// The side lengths along its own axes, if the figure is meshed as a grid.
+    /// The side lengths along the figure's own axes, if it is meshed as a grid.
     pub fn grid_extent(&self, transform: &Transform) -> Option<Point> {
         self.block().map(|block| point::scale(block.extent(), transform.scale))
     }

@@ -7,7 +7,7 @@ use super::{Bounds, Mesh, Point, point};
 /// One cell that holds a point, or nearly does.
 #[derive(Clone, Copy, Debug)]
 pub struct Location {
-    /// Its index among those asked for.
+    /// The point's index among those asked for.
     pub point: usize,
     pub cell: usize,
     pub xi: Point,

@@ -7,7 +7,7 @@ use super::point::{self, Bounds, Point};
 use super::quadrature::{self, QuadraturePoint};
 use super::{Basis, MAX_NODES, Mesh, Order, Shape};
 
-/// The derivative of a map at one point.
+/// The Jacobian of a map at one point: its determinant and its inverse.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Frame {
     /// Length, area or volume for each unit of the reference cell's.
@@ -62,7 +62,7 @@ impl Form {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Map<const NODES: usize> {
     pub shape: Shape,
-    /// First wherever the edges are straight, whatever the order of the mesh.
+    /// The order of the map: first wherever the edges are straight, whatever the order of the mesh.
     pub order: Order,
     points: ArrayVec<Point, NODES>,
     /// The frame, if it is the same everywhere.
@@ -92,7 +92,7 @@ impl Mesh {
         }
     }
 
-    /// That of `cell_map`, which simplices can tell without one.
+    /// The form of `cell_map`, which for a simplex is found without building the map.
     #[inline(always)]
     pub fn form(&self, cell: usize) -> Form {
         let shape = self.shapes[cell];
@@ -244,7 +244,7 @@ impl<const NODES: usize> Map<NODES> {
         self.affine.unwrap_or_else(|| self.frame_from(&self.shape.basis(self.order, xi)))
     }
 
-    /// That of a facet, in its middle.
+    /// The outward unit normal of a facet, in its middle.
     #[inline]
     pub fn normal(&self) -> Point {
         self.frame_at(self.shape.centre()).normal()

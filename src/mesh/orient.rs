@@ -42,7 +42,8 @@ impl Shape {
 }
 
 impl Mesh {
-    /// Call this before the skin is found: it renumbers the sides of the cells that it turns.
+    /// Makes every Jacobian positive. Call this before the skin is found: it renumbers the sides of the cells that it
+    /// turns.
     pub(super) fn orient(&mut self) -> Result<(), Flaw> {
         let judge = |cell: usize| match self.cell(cell) {
             nodes if nodes.len() == 3 => self.is_positive::<3>(self.shapes[cell], &nodes[..3]),
@@ -118,8 +119,8 @@ fn tangents(dim: usize, offsets: &[Point], basis: &Basis) -> [Point; 3] {
     columns
 }
 
-/// The determinant, and how much the error of the coordinates can change it. A cell of any thinness passes as long as
-/// its coordinates resolve it.
+/// The Jacobian determinant, and how much the error of the coordinates can change it. A cell of any thinness passes as
+/// long as its coordinates resolve it.
 #[inline(always)]
 fn jacobian(dim: usize, [a, b, c]: [Point; 3], error: Point) -> (f64, f64) {
     let cofactors = [point::cross(b, c), point::cross(c, a), point::cross(a, b)];

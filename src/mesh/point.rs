@@ -85,7 +85,7 @@ impl Bounds {
         points.into_iter().fold(Self::EMPTY, |bounds, point| bounds.union(Self { low: point, high: point }))
     }
 
-    /// The same for one or more points whose number is known, which is quicker.
+    /// Like `of`, for one or more points whose number is known, which is quicker.
     #[inline(always)]
     pub fn around<const N: usize>(points: [Point; N]) -> Self {
         let first = Self { low: points[0], high: points[0] };

@@ -27,7 +27,8 @@ impl QuadraturePoint {
     }
 }
 
-/// A rule with positive weights that is exact up to this degree: the total one on simplices, else that of each factor.
+/// A quadrature rule with positive weights that is exact up to this degree: the total one on simplices, else that of
+/// each factor.
 #[inline]
 pub fn rule(shape: Shape, degree: usize) -> &'static [QuadraturePoint] {
     static RULES: [[OnceLock<Vec<QuadraturePoint>>; MAX_DEGREE + 1]; 6] =
@@ -49,7 +50,7 @@ pub fn on_side(shape: Shape, side: usize, degree: usize) -> &'static [Quadrature
     &RULES[shape as usize][degree].get_or_init(|| (0..shape.sides().len()).map(of_side).collect())[side]
 }
 
-/// The second-order nodes, as stations without weight.
+/// The second-order nodes, as quadrature points without weight.
 #[inline]
 pub fn nodes(shape: Shape) -> &'static [QuadraturePoint] {
     static NODES: [OnceLock<Vec<QuadraturePoint>>; 6] = [const { OnceLock::new() }; 6];

@@ -9,7 +9,7 @@ use super::{Facet, Mesh, Order, Shape};
 const DIAGONALS: [[usize; 2]; 3] = [[4, 9], [5, 7], [6, 8]];
 
 struct Child {
-    /// Nodes of the parent.
+    /// The child's corners, as local nodes of the parent.
     corners: Vec<usize>,
     /// For each middle node, the parent's basis functions that do not vanish there, with their values.
     middles: Vec<Vec<(usize, f64)>>,
@@ -108,7 +108,8 @@ impl Mesh {
         fine
     }
 
-    /// A tetrahedron is cut along its shortest diagonal, which keeps its descendants from degenerating.
+    /// The children of a cell. A tetrahedron is cut along its shortest diagonal, which keeps its descendants from
+    /// degenerating.
     fn children(&self, cell: usize) -> &'static [Child] {
         let (cuts, nodes) = (&CUTS[self.shapes[cell] as usize], self.cell(cell));
         let length = |cut: usize| {
@@ -119,7 +120,8 @@ impl Mesh {
         &cuts[(1..cuts.len()).fold(0, |best, cut| if length(cut) < 0.999_999 * length(best) { cut } else { best })]
     }
 
-    /// Summing offsets keeps a coordinate exact that all the nodes share.
+    /// The weighted mean of some nodes. It sums offsets from one node, so that a coordinate which all of them share
+    /// stays exact.
     fn blend(&self, nodes: &[u32], weights: &[(usize, f64)]) -> Point {
         let origin = self.point(nodes[weights[0].0]);
         let offset = |&(node, weight): &(usize, f64)| point::scale(point::sub(self.point(nodes[node]), origin), weight);

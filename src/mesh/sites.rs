@@ -16,15 +16,16 @@ type Mask = u32;
 /// The cells that a thread takes at a time. No block of a grid straddles two shares.
 const SHARE: usize = 3 << 13;
 
-/// A site stands for the cells from its own to the next site's.
+/// Up to 32 consecutive sites. A site stands for the cells from its own to the next site's.
 struct Batch {
     sites: ArrayVec<Site, { Mask::BITS as usize }>,
-    /// The cell after the last.
+    /// The cell after the batch's last.
     end: u32,
     spread: Spread,
 }
 
-/// A cell lies at the centre of its bounding box. The simplices of one grid cell thus coincide, and no cut runs between them.
+/// The sites of all cells of a mesh. A cell's site is the centre of its bounding box. The simplices of one grid cell
+/// thus coincide, and no cut runs between them.
 pub struct Sites {
     shares: Vec<Vec<Batch>>,
     /// The mean extent of a cell along each axis, in units of the mesh's diagonal.
@@ -32,7 +33,7 @@ pub struct Sites {
 }
 
 impl Sites {
-    /// If it `merges`, one site stands for each run of cells that coincide.
+    /// With `merges`, one site stands for each run of cells that coincide.
     pub fn of(mesh: &Mesh, merges: bool) -> Self {
         let (bounds, cells) = (mesh.bounds(), mesh.cell_count());
         let of_share = |share: usize| {
@@ -128,7 +129,7 @@ struct Pick<'s> {
 }
 
 impl Pick<'_> {
-    /// The places of its sites, in runs.
+    /// The places of the picked sites in their batch, in runs.
     #[inline]
     fn runs(self) -> impl Iterator<Item = Range<usize>> {
         let mut rest = self.mask;
@@ -170,7 +171,7 @@ impl Selection<'_> {
         self.0.iter().map(|pick| pick.mask.count_ones() as usize).sum()
     }
 
-    /// Runs of cells, in rising order.
+    /// The selected cells, as runs in rising order.
     pub fn cells(&self) -> Vec<Range<u32>> {
         let mut runs: Vec<Range<u32>> = Vec::with_capacity(self.0.len());
         for pick in &self.0 {

@@ -16,7 +16,7 @@ pub struct Flaw {
     pub problem: &'static str,
 }
 
-/// The cells of one batch. Their sides fit in the cache.
+/// How many cells make one batch. Their sides fit in the cache.
 const BATCH: usize = 4096;
 
 /// A side, as one of its cells sees it.

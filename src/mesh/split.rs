@@ -8,7 +8,7 @@ use super::excerpt::{Copier, Excerpt};
 use super::sites::{Selection, Sites};
 use super::{Mesh, Point};
 
-/// Sets of this many cells are large enough for cells that coincide to stay together.
+/// If the sets have at least this many cells on average, cells whose sites coincide stay together.
 const AMPLE: usize = 64;
 
 /// Judges a set of cells, which come in runs.

@@ -31,16 +31,16 @@ enum Verdict {
     Doubtful(Doubt),
 }
 
-/// What is known of the curved faces that do not touch after all.
+/// What is known of the curved faces that have a clearance between them.
 #[derive(Default)]
 pub struct Clearances {
-    /// The width and the place of one.
+    /// The width and the place of the first clearance found.
     pub first: Option<(f64, Point)>,
-    /// How far the facetings differ there.
+    /// How far the two facetings differ at the clearances.
     pub misfit: f64,
 }
 
-/// Gives the touches across a clearance its true width, and marks those that cannot be judged.
+/// Gives the touches across a clearance the clearance's true width, and marks the touches that cannot be judged.
 pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touches: &mut [Touch]) -> Clearances {
     let (loose, mut clearances) = (touches.iter().positions(Touch::is_loose).collect_vec(), Clearances::default());
     let Some(bounds) = loose.iter().map(|&touch| skin.faces[touches[touch].face].bounds()).reduce(Bounds::union) else {
@@ -74,7 +74,7 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
         log::debug!("{} curved touches near {at:?}: {verdict:?}", patch.len());
         let whole =
             |side: usize| pairs().map(|it| it[side]).unique().map(|it| faces[side][it].map.measure()).sum::<f64>();
-        // Leaning facets cast shadows beyond their rim, as a bolt's head does on the wall of the hole below it.
+        // Leaning facets cast shadows beyond their edges, as a bolt's head does on the wall of the hole below it.
         let is_shadow = patch.iter().map(|&touch| touches[touch].measure).sum::<f64>() < 0.25 * whole(0).min(whole(1));
         for &index in &patch {
             let touch = &mut touches[index];
@@ -95,7 +95,8 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
     clearances
 }
 
-/// Planes that run into fillets seem curved. If most of a patch keeps one distance, it is made of such planes.
+/// The gap between planes that seem curved because they run into fillets. A patch is made of such planes if most of it
+/// keeps one distance.
 fn parallel_gap(patch: &[&Touch]) -> Option<f64> {
     let is_parallel = |touch: &&&Touch| touch.gap[0] > touch.rounding && touch.gap[1] - touch.gap[0] <= touch.rounding;
     let parallel = patch.iter().filter(is_parallel).collect_vec();
@@ -108,7 +109,8 @@ fn parallel_gap(patch: &[&Touch]) -> Option<f64> {
     (share > 0.55 && spans_faces).then_some(widest)
 }
 
-/// Near an inflection, neither faceting need bulge where the other dips. Faces beside a joint get their leeway there.
+/// Closes the holes in a curved joint by giving the faces beside it their leeway. Holes arise near an inflection, where
+/// neither faceting need bulge where the other dips.
 fn close_holes(faces: [&[Face]; 2], mut joined: Vec<usize>, touches: &mut [Touch]) {
     let nodes = |touch: &Touch| {
         let sides = touch.faces().into_iter().enumerate();
@@ -124,7 +126,8 @@ fn close_holes(faces: [&[Face]; 2], mut joined: Vec<usize>, touches: &mut [Touch
     }
 }
 
-/// Of the second surface's nodes from the first surface. `pairs` has the faces of the two that lie across from each other.
+/// The separations of the `measured` surface's nodes from the `fitted` surface. `pairs` has the faces of the two that
+/// lie across from each other.
 fn separations(
     [fitted, measured]: [&SmoothSurface; 2],
     faces: &[Face],
@@ -154,7 +157,8 @@ fn quantile(separations: &[Separation], share: f64, of: impl Fn(&Separation) -> 
     separations.iter().map(of).sorted_by(f64::total_cmp).nth(place).unwrap_or(f64::INFINITY)
 }
 
-/// `narrowest` is the least distance of the facets, less what rounding explains.
+/// Judges a patch from the separations of both sides. `narrowest` is the least distance of the facets, less what
+/// rounding explains.
 fn decide(sides: &[Vec<Separation>; 2], narrowest: f64) -> Verdict {
     let error = |side: &[Separation]| if side.len() < 3 { f64::INFINITY } else { quantile(side, 0.5, |it| it.error) };
     let [surer, other] =

@@ -49,7 +49,8 @@ pub fn exposure(skin: &Skin, face: usize, touches: &[(&Touch, &Face)], slack: f6
     Exposure::Part(exposed)
 }
 
-/// Peels off what lies outside each wall of the touch's shadow in turn, so every remainder is convex.
+/// Subtracts a touch from the fragments. It peels off what lies outside each wall of the touch's shadow in turn, so
+/// every remainder is convex.
 fn subtract(fragments: Vec<Fragment>, touch: &Touch, shadow: &[HalfSpace], dust: f64) -> Vec<Fragment> {
     let reach = touch.fragment.bounds().grown(dust);
     let mut left = Vec::with_capacity(fragments.len() + 2);

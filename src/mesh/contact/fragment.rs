@@ -11,7 +11,7 @@ use crate::mesh::{Coordinates, FacetMap, Order, Shape, quadrature};
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Corner {
     pub at: Point,
-    /// The facet's reference coordinates.
+    /// The corner in the facet's reference coordinates.
     pub xi: Point,
 }
 
@@ -71,7 +71,7 @@ impl Fragment {
         (corners.len() >= self.corners.len().min(3)).then_some(Self { corners })
     }
 
-    /// The same for a segment or a triangle, and up to three half-spaces.
+    /// Like `clipped`, for a segment or a triangle, and up to three half-spaces.
     #[inline]
     pub fn within(&self, walls: &[HalfSpace]) -> Option<Self> {
         // Even if round-off spoils convexity, a wall adds no more than half as many corners again.
@@ -87,8 +87,8 @@ impl Fragment {
         Some(Self { corners: corners.to_vec() })
     }
 
-    /// A rule that is exact for quadratics on a polygon of a flat facet: an equilateral triangle, stretched to have
-    /// the polygon's centroid and covariance. Its points may lie a little outside.
+    /// A quadrature rule that is exact for quadratics on a polygon of a flat facet: an equilateral triangle, stretched
+    /// to have the polygon's centroid and covariance. Its points may lie a little outside.
     pub fn three_points(&self, map: &FacetMap) -> [FacetPoint; 3] {
         let (origin, frame) = (self.corners[0].xi, map.frame_at(map.shape.centre()));
         let (mut area, mut first, mut second) = (0.0, [0.0; 3], [0.0; 3]);
@@ -148,7 +148,7 @@ impl Fragment {
         self.simplices().map(|corners| self.stretch(corners.map(|c| c.at))).sum::<f64>() * self.simplex().measure()
     }
 
-    /// The width is the length of a segment, or about the narrowest width of a polygon.
+    /// The measure and the width. The width is the length of a segment, or about the narrowest width of a polygon.
     pub fn measure_and_width(&self) -> (f64, f64) {
         match (self.corners.len(), self.measure()) {
             (2, length) | (_, length @ 0.0) => (length, length),
@@ -178,12 +178,12 @@ pub struct FacetPoint {
 }
 
 impl Region {
-    /// A rule for products of two basis functions of half this `degree`.
+    /// A quadrature rule for products of two basis functions of half this `degree`.
     pub fn quadrature(&self, space: Coordinates, map: &FacetMap, degree: usize) -> Vec<FacetPoint> {
         self.quadrature_against(space, map, map, degree)
     }
 
-    /// The same, where one of the two functions lives on the facet `other`.
+    /// Like `quadrature`, where one of the two functions lives on the facet `other`.
     pub fn quadrature_against(
         &self,
         space: Coordinates,

@@ -60,15 +60,16 @@ fn between_crossings(skin: &Skin, from: Point, to: Point, slack: f64) -> Vec<Poi
     stops.tuple_windows().map(|(a, b)| point::between(from, to, 0.5 * (a + b))).collect()
 }
 
-/// A point is inside if the first face that a ray from it meets looks away from it. A ray can graze an edge, so the
-/// winding number has the last word, though it costs a visit to every face.
+/// Whether a point lies more than `depth` inside the skin. It is inside if the first face that a ray from it meets
+/// looks away from it. A ray can graze an edge, so the winding number has the last word, though it costs a visit to
+/// every face.
 fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
     if !skin.bounds.contains(x)
         || skin.tiles_near(Bounds::of([x]).grown(depth)).any(|tile| tile.distance_to(x) <= depth)
     {
         return false;
     }
-    // Off the lines on which meshes put their edges, where a ray could graze a face.
+    // The point is moved off the lines on which meshes put their edges, where a ray could graze a face.
     let x = point::add(x, point::scale([0.0, 0.414, if skin.dim == 3 { 0.732 } else { 0.0 }], depth));
     let ray = Bounds::of([x, [skin.bounds.high[0], x[1], x[2]]]);
     let hits =

@@ -1,5 +1,5 @@
-//! Pairs the points of two faces across a gap, along the normals of the more convex one. Those fan out without crossing,
-//! so that all of a rod faces all of the tube around it, however wide the gap is.
+//! Pairs the points of two faces across a gap, along the normals of the more convex one. Those normals fan out without
+//! crossing, so that all of a rod faces all of the tube around it, however wide the gap is.
 
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,7 @@ impl Pairing {
         Self { origin: corners[0], gradients: [gradient(0), gradient(1)] }
     }
 
-    /// The measure in reference coordinates across, for each unit of the own facet's.
+    /// The measure in the opposite facet's reference coordinates, for each unit of the own facet's measure.
     pub fn stretch(&self) -> f64 {
         let [first, second] = self.gradients;
         point::norm(if second == [0.0; 3] { first } else { point::cross(first, second) })
@@ -55,12 +55,12 @@ impl Pairing {
 }
 
 impl Face {
-    /// 1 if it bulges, -1 if it dips, and 0 if it is flat or a saddle.
+    /// 1 if the face bulges, -1 if it dips, and 0 if it is flat or a saddle.
     pub(super) fn convexity(&self) -> i8 {
         i8::from(self.sag.convex > 2.0 * self.sag.concave) - i8::from(self.sag.concave > 2.0 * self.sag.convex)
     }
 
-    /// The smooth surface's, at the corners of one of its tiles.
+    /// The smooth surface's normals at the corners of one of the face's tiles.
     fn normals_on(&self, tile: &Tile) -> ArrayVec<Point, 3> {
         let at = |corner: &Corner| {
             let Some(normals) = &self.normals else { return tile.normal };

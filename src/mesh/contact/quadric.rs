@@ -24,7 +24,8 @@ fn terms([x, y, z]: Point) -> [f64; TERMS] {
 }
 
 impl Quadric {
-    /// `noise` is the least error that the points may have. The first of them is the origin.
+    /// Fits by least squares. The first of the `points` is the origin, and `noise` is the least error that they may
+    /// have.
     pub fn fit(points: &[Point], normal: Point, noise: f64) -> Option<Self> {
         let origin = *points.first()?;
         let size = points.iter().map(|&x| point::distance(x, origin)).fold(0.0, f64::max);
@@ -60,7 +61,7 @@ impl Quadric {
         ]
     }
 
-    /// At a point near the surface.
+    /// The unit normal at a point near the surface.
     pub fn normal(&self, x: Point) -> Point {
         let parts = self.axes.into_iter().zip(self.gradient(self.local(x)));
         point::unit(parts.map(|(axis, slope)| point::scale(axis, slope)).fold([0.0; 3], point::add))
@@ -72,7 +73,7 @@ impl Quadric {
         let (terms, scale) = (Array1::from_iter(terms(local)), self.size / point::norm(self.gradient(local)));
         let leverage = self.factor.solve_triangular(UPLO::Lower, Diag::NonUnit, &terms).ok()?;
         let error = self.scatter * (1.0 + leverage.dot(&leverage)).sqrt();
-        // Newton's method, along the gradient.
+        // Newton's method, along the gradient, finds the foot of the point on the surface.
         let step = |x: Point, _| {
             let (height, slope) = (x[2] - Array1::from_iter(self::terms(x)).dot(&self.coefficients), self.gradient(x));
             point::sub(x, point::scale(slope, height / point::dot(slope, slope)))

@@ -22,7 +22,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    /// For coordinates that are exact.
+    /// The reach for coordinates that are exact.
     pub fn exact(tolerance: f64) -> Self {
         Self { tolerance, rounding: [tolerance; 3], bridged: 0.0, is_first: true }
     }

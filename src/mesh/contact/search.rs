@@ -14,16 +14,16 @@ use crate::mesh::{Bounds, Point, point};
 
 /// Faces oppose each other if their normals are over 120 degrees apart.
 const OPPOSED: f64 = -0.5;
-/// The same for the middles of faces that are not flat, whose tiles may lean by 40 degrees each.
+/// Like `OPPOSED`, for the middles of faces that are not flat, whose tiles may lean by 40 degrees each.
 pub(super) const MAY_OPPOSE: f64 = 0.77;
-/// Flat faces whose normals differ by less than this were hardly drawn at an angle.
+/// Flat faces whose normals differ by less than this are unlikely to have been drawn at an angle on purpose.
 const PARALLEL: f64 = 1e-3;
 
 #[derive(Default)]
 pub struct Contact {
     /// Pairs of an own face and a neighbour's face with the same corners and the same curvature.
     pub twins: Vec<(usize, usize)>,
-    /// The rest, in the order of the own faces.
+    /// The touches of the faces without a twin, in the order of the own faces.
     pub touches: Vec<Touch>,
     /// The neighbour's faces that have no twin. Only these can reach into the body, or just miss it.
     pub singles: Vec<usize>,
@@ -34,7 +34,8 @@ pub struct Contact {
 }
 
 impl Contact {
-    /// `drawn` is that of the neighbour's skin. Each touch may yet be too wide for its own interface, or in doubt.
+    /// Finds the contact with a neighbour's faces. `drawn` is the neighbour's `Mesh::drawn`. Each touch may yet be too
+    /// wide for its own interface, or in doubt.
     pub fn find(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach) -> Self {
         let tolerance = reach.tolerance;
         let twin = |face: &Face| {
@@ -138,7 +139,7 @@ fn clip(
     }
 }
 
-/// `normal` is that of `b`.
+/// Whether tiles of two faces may oppose each other. `normal` is the normal of `b`.
 #[inline]
 pub(super) fn may_oppose(a: &Face, b: &Face, normal: Point) -> bool {
     let is_flat = a.map.is_affine() && b.map.is_affine();
@@ -152,7 +153,8 @@ fn faceting_allowance(a: &Face, b: &Face) -> f64 {
     if nests { 2.0 * (a.sag.convex + a.sag.concave + b.sag.convex + b.sag.concave) } else { 0.0 }
 }
 
-/// The same beside a joint. A face with an inflection may miss the surface by more than its own sag.
+/// Like `faceting_allowance`, for faces beside a joint. A face with an inflection may miss the surface by more than its
+/// own sag.
 fn leeway(a: &Face, b: &Face) -> f64 {
     let of = |face: &Face| {
         let sag = face.sag.convex + face.sag.concave;

@@ -22,7 +22,7 @@ pub struct Face {
     pub sag: Sag,
     /// The middle of the cell behind the face.
     pub behind: Point,
-    /// The smooth surface's at the corners, if the face is curved and may lie on a bridged gap.
+    /// The smooth surface's normals at the corners, if the face is curved and may lie on a bridged gap.
     pub(super) normals: Option<Box<[Point; 4]>>,
 }
 
@@ -34,7 +34,7 @@ pub struct Tile {
 }
 
 impl Face {
-    /// Those that carry the unknowns of an element, which may be of a lower order than the skin.
+    /// The nodes that carry the unknowns of an element, which may be of a lower order than the skin.
     pub fn nodes_of(&self, element: Order) -> &[u32] {
         &self.nodes[..self.map.shape.node_count(element)]
     }
@@ -43,7 +43,7 @@ impl Face {
         self.sag != Sag::default()
     }
 
-    /// Holds the smooth surface that the face stands for, with room to spare.
+    /// A box that holds the smooth surface that the face stands for, with room to spare.
     pub fn bounds(&self) -> Bounds {
         self.map.bounds().grown(2.0 * (self.sag.convex + self.sag.concave))
     }
@@ -57,7 +57,7 @@ impl Face {
         if self.map.shape == Shape::Line {
             return vec![tile(&Shape::Line.nodes()[..2])];
         }
-        // A curved face in 3D may have a curved rim, which chords alone would cut short.
+        // A curved face in 3D may have curved edges, which chords alone would cut short.
         let steps = if self.map.order == Order::Second { 2 } else { 1 };
         let xi = |i: usize, j: usize| [i as f64 / steps as f64, j as f64 / steps as f64, 0.0];
         let has_room = |sum: usize| self.map.shape == Shape::Quadrangle || sum < steps;
@@ -125,10 +125,10 @@ pub struct Skin {
     pub faces: Vec<Face>,
     pub bounds: Bounds,
     pub dim: usize,
-    /// That of the mesh.
+    /// The mesh's `Mesh::drawn`.
     pub drawn: u32,
     tree: Tree,
-    /// Made on demand: faces that are bare or have a twin need none.
+    /// The tiles of each face, made on demand: faces that are bare or have a twin need none.
     tiles: Vec<OnceLock<Vec<Tile>>>,
 }
 
@@ -147,7 +147,7 @@ impl Skin {
         Self { tiles, bounds: tree.bounds(), dim: mesh.dim, drawn: mesh.drawn, faces, tree }
     }
 
-    /// Readies the faces within any of these bounds for a gap to be bridged.
+    /// Finds the corner normals of the faces within any of these bounds, which bridging a gap needs.
     pub fn find_normals(&mut self, bounds: impl Iterator<Item = Bounds>) {
         let near = bounds.flat_map(|bounds| self.near(bounds)).sorted_unstable().dedup();
         for (face, normals) in SmoothSurface::new(&self.faces, near, self.drawn).corner_normals() {

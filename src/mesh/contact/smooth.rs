@@ -11,10 +11,10 @@ use super::skin::Face;
 use crate::mesh::sag::{FLAT, SHARP};
 use crate::mesh::{Order, Point, Shape, classes, point};
 
-/// The faces around a point that a fit uses lean from the one there by no more than this cosine.
+/// The least cosine between the normal of a face and that of another which the fit around it uses.
 const SPREAD: f64 = -0.3;
 
-/// Some faces of one body. Those without sag play no part.
+/// Some faces of one body. Faces without sag play no part.
 pub struct SmoothSurface<'f> {
     faces: &'f [Face],
     /// By node, the curved faces that have it.
@@ -32,7 +32,7 @@ impl<'f> SmoothSurface<'f> {
         Self { faces, around, drawn }
     }
 
-    /// The faces that meet this one without an edge between them.
+    /// The faces that meet this one without a sharp edge between them.
     fn beside(&self, face: usize) -> impl Iterator<Item = usize> {
         let (own, normal) = (&self.faces[face], self.faces[face].map.normal());
         let near = own.nodes[..own.map.shape.corner_count()].iter().filter_map(|node| self.around.get(node));
@@ -43,7 +43,7 @@ impl<'f> SmoothSurface<'f> {
         near.flatten().copied().filter(is_smooth)
     }
 
-    /// For each of these faces, the lowest one that a chain of them joins it to without an edge.
+    /// For each of these faces, the lowest one that a chain of them joins it to without a sharp edge.
     pub fn stretches(&self, faces: impl Iterator<Item = usize>) -> FxHashMap<usize, usize> {
         let faces = faces.sorted_unstable().dedup().collect_vec();
         let place = |face: usize| faces.binary_search(&face).ok();
@@ -51,7 +51,7 @@ impl<'f> SmoothSurface<'f> {
         faces.iter().zip(classes(faces.len(), links)).map(|(&face, lowest)| (face, faces[lowest])).collect()
     }
 
-    /// The nodes of a face that lie on the surface. Those in the midst of a flat stretch lie on a chord instead.
+    /// The nodes of a face that lie on the surface. Nodes in the midst of a flat stretch lie on a chord instead.
     pub fn nodes_on(&self, face: usize) -> impl Iterator<Item = (u32, Point)> {
         let Face { map, nodes, .. } = &self.faces[face];
         let is_kink = move |node: u32| {
@@ -63,7 +63,8 @@ impl<'f> SmoothSurface<'f> {
         placed.filter(move |&(node, _)| node < self.drawn && is_kink(node))
     }
 
-    /// The surface near a face, from the nodes of ever wider rings of faces around it. `noise` is that of the nodes.
+    /// The surface near a face, from the nodes of ever wider rings of faces around it. `noise` is the error of the
+    /// nodes.
     pub fn fit(&self, face: usize, noise: f64) -> Option<Quadric> {
         let Face { map, sag, .. } = &self.faces[face];
         let wanted = if map.shape == Shape::Line { 8 } else { 30 };

@@ -11,15 +11,15 @@ pub struct Touch {
     pub their_face: usize,
     pub their_tile: usize,
     pub fragment: Fragment,
-    /// The fragment's.
+    /// The fragment's length or area, and below its width.
     pub measure: f64,
     pub width: f64,
-    /// The least and the greatest distance between the two; negative where they pass through each other.
+    /// The least and the greatest distance between the two tiles; negative where they pass through each other.
     pub gap: [f64; 2],
-    /// How much of that distance may be due to faceting, and how much to rounded coordinates.
+    /// How much of the gap may be due to faceting, and below how much to rounded coordinates.
     pub(super) faceting: f64,
     pub(super) rounding: f64,
-    /// How much may be due to faceting if the faces adjoin a curved joint.
+    /// How much of the gap may be due to faceting if the faces adjoin a curved joint.
     pub(super) leeway: f64,
     /// Where a gap is bridged, the image of the neighbour's tile in the plane of the own one.
     pub(super) image: Option<Box<Tile>>,
@@ -33,12 +33,12 @@ pub enum Doubt {
     Wedge(f64),
     /// Two curved surfaces are up to this far apart in some places only.
     Misfit(f64),
-    /// They reach this far into each other, which is less than the sag of their facets.
+    /// Two curved surfaces reach this far into each other, which is less than the sag of their facets.
     Overlap(f64),
 }
 
 impl Touch {
-    /// The own one, and the neighbour's.
+    /// The own face, and the neighbour's.
     pub(super) fn faces(&self) -> [usize; 2] {
         [self.face, self.their_face]
     }

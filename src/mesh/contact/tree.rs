@@ -1,4 +1,5 @@
-//! Finds the boxes that meet a given one. It is built and searched several times faster than an R-tree.
+//! A bounding volume hierarchy, which finds the boxes that meet a given one. It is built and searched several times
+//! faster than an R-tree.
 
 use crate::mesh::bisect::{Site, bisect};
 use crate::mesh::{Bounds, Point, point};
@@ -15,9 +16,9 @@ struct Branch {
 }
 
 pub struct Tree {
-    /// Each comes before those below it.
+    /// The branches in preorder: each comes before those below it.
     branches: Vec<Branch>,
-    /// Leaf after leaf, each with its index.
+    /// The boxes, leaf after leaf, each with its index.
     boxes: Vec<(Bounds, usize)>,
 }
 
@@ -54,7 +55,7 @@ impl Tree {
         self.branches[0].bounds
     }
 
-    /// For each branch, the bounds of a vector that each of its boxes has.
+    /// For each branch, the bounds of its boxes' `vectors`.
     fn spans(&self, vectors: &[Point]) -> Vec<Bounds> {
         let mut spans = vec![Bounds::EMPTY; self.branches.len()];
         for index in (0..spans.len()).rev() {
@@ -77,7 +78,8 @@ impl Tree {
         &self.boxes[first as usize..end as usize]
     }
 
-    /// Visits each pair of boxes that lie within `reach` of each other, and whose vectors' product is below `limit`.
+    /// Visits each pair of boxes that lie within `reach` of each other, and whose vectors' dot product is below
+    /// `limit`.
     pub fn opposed_pairs(&self, reach: f64, vectors: &[Point], limit: f64, mut visit: impl FnMut(usize, usize)) {
         let (spans, mut waiting) = (self.spans(vectors), vec![[0, 0]]);
         while let Some([a, b]) = waiting.pop() {
@@ -125,7 +127,7 @@ impl Tree {
     }
 }
 
-/// Of two vectors within these bounds.
+/// The least dot product of two vectors within these bounds.
 fn least_product(a: Bounds, b: Bounds) -> f64 {
     let least = |i: usize| {
         (a.low[i] * b.low[i]).min(a.low[i] * b.high[i]).min((a.high[i] * b.low[i]).min(a.high[i] * b.high[i]))

@@ -18,14 +18,14 @@ const CLEARANCE: f64 = 3.0;
 #[derive(Clone, Copy)]
 pub struct Curve {
     pub path: Path,
-    /// What it was drawn as: 0 for the outline, and from 1 for the holes.
+    /// The ring that the curve was drawn as part of: 0 for the outline, and from 1 for the holes.
     pub ring: usize,
-    /// The number of its loop, of which the first is the outer one.
+    /// The number of the curve's loop. The first loop is the outer one.
     pub circuit: usize,
     /// The curves before and after it in its loop.
     pub neighbours: [usize; 2],
     pub label: u32,
-    /// That of a polygon's edge.
+    /// The sag, if the curve is a polygon's edge.
     pub sag: Sag,
 }
 
@@ -121,7 +121,7 @@ impl Border {
             .collect())
     }
 
-    /// `None` if they enclose nothing. Corners that differ by round-off are one corner.
+    /// The paths of one ring, or `None` if they enclose nothing. Corners that differ by round-off are one corner.
     fn paths(&self, ring: usize, outline: &Outline) -> Option<Vec<Path>> {
         let sense = if ring == 0 { 1.0 } else { -1.0 };
         if let Outline::Disk { centre: [x, y], radius } = *outline {
@@ -185,7 +185,7 @@ impl Border {
             let chord = span.map(|t| path.at(t));
             let height = arc.circle.height(point::distance(chord[0], chord[1]));
             let reach = CLEARANCE * height + self.tolerance;
-            // Only away from their corner can it be clear of the curve before or after it.
+            // Only away from their corner can a chord be clear of the curve before or after it.
             let is_near = |&other: &usize| {
                 let has_corner = |end: usize| neighbours[end] == other && span[end] == end as f64;
                 let ends =
@@ -228,7 +228,7 @@ impl Border {
     }
 }
 
-/// Negative for a loop around a hole.
+/// The signed area of a loop, which is negative around a hole.
 pub fn area(circuit: &[Curve]) -> f64 {
     circuit.iter().map(|curve| curve.path.swept_area(circuit[0].path.at(0.0))).sum()
 }

@@ -22,7 +22,7 @@ impl<'a> Rings<'a> {
         Self { all, holes: RTree::bulk_load(boxes.collect()) }
     }
 
-    /// Those that may keep the body from a point.
+    /// The rings that may keep the body from a point: the holes near it, and the outline.
     fn near(&self, [x, y, _]: Point) -> impl Iterator<Item = usize> {
         self.holes.locate_in_envelope_intersecting(AABB::from_point([x, y])).map(|hole| hole.data).chain([0])
     }
@@ -63,7 +63,7 @@ impl Border {
         meetings
     }
 
-    /// Those that stay.
+    /// Cuts the curves where they meet, and returns the pieces that stay part of the border.
     fn pieces(&self, rings: &Rings) -> Vec<Curve> {
         let (mut pieces, mut last) = (Vec::new(), None);
         for (number, (curve, meetings)) in self.curves.iter().zip(self.meetings()).enumerate() {
@@ -81,7 +81,8 @@ impl Border {
         pieces
     }
 
-    /// Of rings that run along each other the same way, the first supplies the border.
+    /// Whether a piece is part of the carved border. Of rings that run along each other the same way, the first
+    /// supplies the border.
     fn stays(&self, piece: &Curve, source: usize, rings: &Rings) -> bool {
         let (middle, inward) = (piece.path.at(0.5), piece.path.inward(0.5));
         let near = self.others_near(source, point::Bounds::of([middle]).grown(self.tolerance));
@@ -97,7 +98,8 @@ impl Border {
         })
     }
 
-    /// Where several pieces could come next, the body narrows to a point.
+    /// Joins the pieces into loops. Fails where several pieces could come next, since the body narrows to a point
+    /// there.
     fn joined(&self, pieces: &[Curve]) -> Result<Vec<Vec<Curve>>, String> {
         let starts = pieces.iter().enumerate().map(|(number, piece)| GeomWithData::new(piece.path.at(0.0), number));
         let starts = RTree::bulk_load(starts.collect());

@@ -16,13 +16,13 @@ const GRADING: f64 = 3.4;
 const CORNER_RING: f64 = 3.0;
 /// The triangles around a hole for each segment, up to 24, and each factor of e between it and its surroundings.
 const HOLE_RING: f64 = 1.8;
-/// Probes of the width for each curve, and the range of their total.
+/// How many probes of the width each curve gets, and the range of their total.
 const PROBES: (usize, [usize; 2]) = (64, [512, 2048]);
 
 pub struct Estimate {
     /// Triangles that the wanted size and the curves ask for.
     pub regular: f64,
-    /// Those in parts that are thinner than their segments.
+    /// Triangles in parts that are thinner than their segments.
     pub thin: f64,
 }
 

@@ -7,11 +7,11 @@ use crate::mesh::{Bounds, Point};
 /// The edge length that is gained with each unit of distance.
 const GROWTH: f64 = 0.7;
 
-/// In the figure's own coordinates.
+/// A region with smaller cells, in the figure's own coordinates.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Focus {
     pub bounds: Bounds,
-    /// The longest edge there, along each axis. Triangles follow the least.
+    /// The longest edge in the region, along each axis. Triangles follow the least of these.
     pub sizes: Point,
 }
 
@@ -27,7 +27,7 @@ impl Focus {
     }
 }
 
-/// The grid `lines` of one axis, with their intervals halved until the foci are content.
+/// The grid `lines` of one axis, with their intervals halved until they are as short as the foci ask.
 pub fn graded(lines: &[f64], axis: usize, foci: &[Focus]) -> Vec<f64> {
     let (mut done, mut ahead) = (vec![lines[0]], lines[1..].iter().rev().copied().collect::<Vec<_>>());
     while let (Some(&low), Some(&high)) = (done.last(), ahead.last()) {

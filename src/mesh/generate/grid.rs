@@ -29,7 +29,7 @@ pub fn simplices_per_block(dim: usize) -> f64 {
     cells(dim, true).1.len() as f64
 }
 
-/// The low and the high side along each axis.
+/// The names of the low and the high side along each axis.
 pub fn side_names(dim: usize) -> &'static [&'static str] {
     if dim == 2 { &["left", "right", "bottom", "top"] } else { &["left", "right", "front", "back", "bottom", "top"] }
 }

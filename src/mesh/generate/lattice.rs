@@ -12,7 +12,7 @@ const MARGIN: f64 = 0.56;
 /// An offset that no figure is likely to share, so that symmetry causes no ties.
 const PHASE: [f64; 2] = [0.271_828, 0.314_159];
 
-/// `segments` form closed loops, and none is longer than `spacing`.
+/// The lattice points inside the `segments`, which must form closed loops, and be no longer than `spacing`.
 pub fn points(segments: &[[Point; 2]], spacing: f64) -> Vec<Point> {
     let shift = |row: i64| PHASE[0] + 0.5 * (row & 1) as f64;
     let at = |row: i64, column: i64| {

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-/// For each axis and interval, into how many parts to divide it. They need not be whole numbers.
+/// For each axis and interval, into how many parts to divide it. The counts need not be whole numbers.
 pub type Divisions = [Vec<f64>; 3];
 
 /// The coordinates along one axis, in rising order.
 #[derive(Clone, Debug)]
 pub struct Lines {
     pub at: Vec<f64>,
-    /// The indices of those that never move, since a boundary may end there: the lines of the first grid.
+    /// The indices of the lines that never move, since a boundary may end there: those of the first grid.
     stops: Vec<usize>,
 }
 
@@ -30,7 +30,7 @@ impl Lines {
         }
     }
 
-    /// `parts` have been rounded up.
+    /// The lines with each interval divided into its `parts`, which must have been rounded up.
     pub fn divided(&self, parts: &[f64]) -> Self {
         let mut divided = Self::new(vec![self.at[0]]);
         for (&from, &to) in self.stops.iter().tuple_windows() {

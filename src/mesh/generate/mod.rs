@@ -60,7 +60,7 @@ pub fn mesh(
     Request { transform, resolution, order, is_cut: true, refinements, marks }.mesh(figure)
 }
 
-/// The same for a rectangle or a box, in first-order quadrangles or hexahedra.
+/// Like `mesh`, for a rectangle or a box, in first-order quadrangles or hexahedra.
 pub fn blocks(
     figure: &Figure,
     transform: &Transform,

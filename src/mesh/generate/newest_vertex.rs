@@ -9,9 +9,9 @@ use crate::mesh::{Facet, Mesh, Order, Point, Shape, point};
 /// How often to bisect. Two bisections halve a triangle's edges.
 #[derive(Clone, Debug, Default)]
 pub struct Bisections {
-    /// For each cell.
+    /// The bisections of each cell.
     pub cells: Vec<u8>,
-    /// For what remains around some vertices.
+    /// The bisections of the triangles that touch some vertices, by vertex.
     pub tips: FxHashMap<u32, u8>,
 }
 
@@ -42,7 +42,8 @@ pub fn lead_with_longest_sides(mesh: &mut Mesh) {
     mesh.skin.iter_mut().for_each(|facet| facet.side = (facet.side + 3 - turns[facet.cell as usize] as u8) % 3);
 }
 
-/// The points keep their numbers. `place` moves the middle of a facet with this label onto the curve that it stands for.
+/// The mesh after the `wanted` bisections. The points keep their numbers. `place` moves the middle of a facet with this
+/// label onto the curve that it stands for.
 pub fn bisected(mesh: &Mesh, wanted: &Bisections, place: impl Fn(u32, Point) -> Point) -> Mesh {
     let start = |(cell, corners): (u32, &[u32; 3])| Triangle { corners: *corners, ancestor: cell, depth: 0 };
     let mut triangles: Vec<Triangle> = (0..).zip(mesh.nodes.as_chunks().0).map(start).collect();

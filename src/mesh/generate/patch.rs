@@ -11,25 +11,25 @@ use crate::mesh::{Bounds, Point, point};
 
 const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
-/// Its coordinates are lengths, from zero to its `extent`.
+/// A figure's body, or one of its sides. A patch's coordinates are lengths, from zero to its `extent`.
 pub struct Patch {
     pub dim: usize,
     pub extent: Point,
-    /// Of a side of a rectangle or a box.
+    /// The name, if the patch is a side of a rectangle or a box.
     pub name: Option<&'static str>,
     origin: Point,
     form: Form,
 }
 
 enum Form {
-    /// Along these directions.
+    /// A flat patch, with its axes along these directions.
     Flat([Point; 3]),
-    /// With this radius, about the origin.
+    /// A circle with this radius, about the patch's origin.
     Round(f64),
 }
 
 impl Patch {
-    /// It fills the figure's bounds.
+    /// The patch that fills the figure's bounds.
     pub fn body(figure: &Figure) -> Self {
         let bounds = figure.bounds(&Transform::default());
         Self { dim: figure.dim(), extent: bounds.extent(), name: None, origin: bounds.low, form: Form::Flat(AXES) }
@@ -61,7 +61,7 @@ impl Patch {
         }
     }
 
-    /// Of a body.
+    /// The sides of a body patch.
     fn faces(&self) -> Vec<Self> {
         let face = |(index, &name): (usize, &&'static str)| {
             let (normal, mut origin) = (index / 2, self.origin);
@@ -74,7 +74,7 @@ impl Patch {
         side_names(self.dim).iter().enumerate().map(face).collect()
     }
 
-    /// In the figure's own coordinates.
+    /// A point of the patch, in the figure's own coordinates.
     pub fn at(&self, within: Point) -> Point {
         match self.form {
             Form::Flat(axes) => (0..3).fold(self.origin, |sum, i| point::add(sum, point::scale(axes[i], within[i]))),
@@ -114,13 +114,13 @@ impl Patch {
         (point::distance(place(self.at(within)), point) <= slack).then_some(within)
     }
 
-    /// Its axis that runs along this one of the figure.
+    /// The patch's axis that runs along this axis of the figure.
     fn axis_along(&self, axis: usize) -> Option<usize> {
         let Form::Flat(axes) = self.form else { return None };
         axes[..self.dim].iter().position(|own| own[axis].abs() == 1.0)
     }
 
-    /// The cells along its axes, on a mesh with these `edges` along those of the figure.
+    /// The number of cells along each of the patch's axes, on a mesh with these `edges` along the figure's axes.
     pub fn counts(&self, edges: Point) -> [usize; 3] {
         let edge = |own: usize| edges[(0..3).find(|&axis| self.axis_along(axis) == Some(own)).unwrap_or(0)];
         std::array::from_fn(
@@ -128,7 +128,8 @@ impl Patch {
         )
     }
 
-    /// The same in the figure's coordinates. Away from a side, cells are as small as the least along it.
+    /// A focus on this patch, in the figure's coordinates. Across a side, cells are as small as the least size along
+    /// it.
     pub fn placed(&self, Focus { bounds, sizes }: Focus) -> Focus {
         let least = sizes[..self.dim].iter().copied().fold(f64::INFINITY, f64::min);
         Focus {

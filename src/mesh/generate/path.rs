@@ -23,14 +23,14 @@ pub struct Circle {
     pub sense: f64,
 }
 
-/// Angles are in turns, in the circle's own sense.
+/// An arc of a circle. Angles are in turns, in the circle's own sense.
 #[derive(Clone, Copy, Debug)]
 pub struct Arc {
     pub circle: Circle,
     start: f64,
-    /// 1 for the whole circle.
+    /// The arc's angle, which is 1 for the whole circle.
     pub sweep: f64,
-    /// Exactly those of the curves that it meets there.
+    /// The end points, with the same bits as those of the curves that the arc meets there.
     ends: [Point; 2],
 }
 
@@ -39,13 +39,14 @@ impl Circle {
         Path::Arc(Arc { circle: self, start: 0.0, sweep: 1.0, ends: [self.toward(0.0); 2] })
     }
 
-    /// Its point at this many turns anticlockwise from the x axis.
+    /// The circle's point at this many turns anticlockwise from the x axis.
     fn toward(&self, turns: f64) -> Point {
         let (sin, cos) = sin_cos_of_turns(turns);
         point::add(self.centre, [self.radius * cos, self.radius * sin, 0.0])
     }
 
-    /// Its points on a line, of which `foot` is nearest to the centre. A line that grazes it gives one.
+    /// The circle's points on a line, whose point `foot` is nearest to the centre. A line that grazes the circle gives
+    /// one.
     fn on_line(&self, foot: Point, direction: Point, tolerance: f64) -> Vec<Point> {
         let miss = point::distance(foot, self.centre);
         if miss >= self.radius - tolerance {
@@ -72,7 +73,7 @@ impl Circle {
 }
 
 impl Arc {
-    /// That of the point which lies the same way from the centre; above 1 if the arc has none.
+    /// The parameter of the arc's point that lies the same way from the centre as `at`; above 1 if the arc has none.
     fn parameter(&self, at: Point) -> f64 {
         let [x, y, _] = point::sub(at, self.circle.centre);
         (self.circle.sense * y.atan2(x) / TAU - self.start).rem_euclid(1.0) / self.sweep
@@ -132,7 +133,7 @@ impl Path {
         Bounds::of(self.extremes(0.0))
     }
 
-    /// The parameter of its point that is nearest to another.
+    /// The parameter of the path's point that is nearest to `at`.
     pub fn nearest(&self, at: Point) -> f64 {
         match *self {
             Self::Straight(ends) => along_line(at, ends).clamp(0.0, 1.0),
@@ -156,7 +157,7 @@ impl Path {
         tips.chain(segment).chain(foot).chain(crossings).map(|at| self.distance_to(at)).fold(f64::INFINITY, f64::min)
     }
 
-    /// Where the two cross or touch, and where they start and stop running along each other.
+    /// Where two paths cross or touch, and where they start and stop running along each other.
     pub fn meetings(&self, other: &Self, tolerance: f64) -> Vec<Point> {
         let is_common = |at: &Point| [self, other].iter().all(|path| path.distance_to(*at) <= tolerance);
         let corners = [self, other].into_iter().filter(|path| !path.is_closed());
@@ -168,7 +169,8 @@ impl Path {
         points
     }
 
-    /// Those of the whole lines or circles; among them may be points where they only come near, or that are not finite.
+    /// The crossings of the whole lines or circles that two paths lie on. Among them may be points where those only
+    /// come near, or that are not finite.
     fn crossings(&self, other: &Self, tolerance: f64) -> Vec<Point> {
         match (*self, *other) {
             (Self::Straight([from, to]), Self::Straight([start, end])) => {
@@ -190,7 +192,7 @@ impl Path {
         }
     }
 
-    /// Its pieces between some of its points.
+    /// Cuts the path at some of its points, and returns the pieces.
     pub fn cut(&self, points: &[Point], tolerance: f64) -> Vec<Self> {
         let is_same = |a: Point, b: Point| point::distance(a, b) <= tolerance;
         let stops = points.iter().map(|&at| (self.nearest(at), at)).sorted_by(|a, b| a.0.total_cmp(&b.0));

@@ -1,5 +1,5 @@
-//! Delaunay refinement: a triangle that is too large or too sharp gets a vertex at the centre of its circle, unless
-//! that is too near the border, which is then split instead. New vertices of the border lie on its true curves.
+//! Delaunay refinement: a triangle that is too large or too sharp gets a vertex at its circumcentre, unless that is too
+//! near the border, which is then split instead. New vertices of the border lie on its true curves.
 
 use std::collections::VecDeque;
 
@@ -37,7 +37,8 @@ impl Disk {
 }
 
 impl Triangulation<'_> {
-    /// Ends because no edge is made that is much shorter than the border's tolerance.
+    /// Refines until no triangle is poor. The loop ends because no edge is made that is much shorter than the border's
+    /// tolerance.
     pub fn refine(&mut self) -> Result<(), String> {
         let mut tasks: VecDeque<Task> = self.inside()?.into_iter().filter_map(|face| self.task(face)).collect();
         while let Some(task) = tasks.pop_front() {

@@ -9,19 +9,19 @@ use super::{Marks, Request, grid, unstructured};
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::{Bounds, Mesh, Order, Point};
 
-/// Bisections for a focus. They make edges a thousand times shorter.
+/// The most bisections for a focus. They make edges a thousand times shorter.
 const DEEPEST: usize = 20;
 
 #[derive(Clone)]
 pub struct Sketch {
-    /// First order, in the figure's own coordinates.
+    /// The first-order mesh, in the figure's own coordinates.
     plain: Mesh,
     transform: Transform,
-    /// While the mesh is a grid.
+    /// The grid lines of each axis, while the mesh is a grid.
     lines: Option<Vec<Lines>>,
     is_cut: bool,
     is_bisected: bool,
-    /// By label.
+    /// For each label, the circle that its facets lie on, if they do.
     circles: Vec<Option<Circle>>,
 }
 
@@ -50,12 +50,12 @@ impl Sketch {
         Ok(Self { plain, transform: *transform, lines, is_cut, is_bisected: false, circles })
     }
 
-    /// In model coordinates. The points of the first order keep their numbers in the second.
+    /// The mesh in model coordinates. The points of the first order keep their numbers in the second.
     pub fn mesh(&self, order: Order) -> Result<Mesh, String> {
         self.finished(self.plain.clone(), order)
     }
 
-    /// The same with every edge halved, and the cells numbered as by `Mesh::refined`.
+    /// Like `mesh`, with every edge halved, and the cells numbered as by `Mesh::refined`.
     pub fn halved(&self, order: Order) -> Result<Mesh, String> {
         self.finished(unstructured::halved(self.plain.clone(), &self.circles), order)
     }
@@ -64,7 +64,7 @@ impl Sketch {
         unstructured::finished(plain, order, &self.circles).placed(&self.transform)
     }
 
-    /// Those of each axis, in the figure's own units, while the mesh is a grid.
+    /// The grid lines of each axis, in the figure's own units, while the mesh is a grid.
     pub fn lines(&self) -> Option<&[Lines]> {
         self.lines.as_ref().map(|lines| &lines[..self.plain.dim])
     }
@@ -79,7 +79,7 @@ impl Sketch {
         self.is_cut && self.plain.dim == 2
     }
 
-    /// Only a grid has lines to add.
+    /// Divides the intervals between the grid lines. The mesh must be a grid.
     pub fn divide(&mut self, divisions: &Divisions) {
         let (lines, dim) = (self.lines.as_mut().expect("this is a grid"), self.plain.dim);
         lines[..dim].iter_mut().zip(divisions).for_each(|(lines, parts)| *lines = lines.divided(parts));
@@ -120,7 +120,7 @@ impl Sketch {
         (self.plain, self.is_bisected) = (unstructured::halved(self.plain.clone(), &self.circles), false);
     }
 
-    /// A grid is then a grid no more.
+    /// Refines by newest-vertex bisection, after which the mesh is no longer a grid.
     pub fn bisect(&mut self, wanted: &Bisections) {
         if !std::mem::replace(&mut self.is_bisected, true) {
             lead_with_longest_sides(&mut self.plain);

@@ -3,8 +3,8 @@
 /// Marks closer than this fraction of their curve are one mark.
 pub const SAME_MARK: f64 = 1e-7;
 
-/// The same for a curve of this `length` in a figure with this `diagonal`. Faces are claimed and joined to a
-/// ten-millionth of the diagonal, so a shorter one could not be told from its ends.
+/// `SAME_MARK` for a curve of this `length` in a figure with this `diagonal`. Faces are claimed and joined to a
+/// ten-millionth of the diagonal, so a shorter face could not be told from its ends.
 pub fn same_mark(length: f64, diagonal: f64) -> f64 {
     (1.1 * SAME_MARK * diagonal / length).clamp(SAME_MARK, 1e-3)
 }

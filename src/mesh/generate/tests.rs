@@ -39,7 +39,7 @@ fn disk(x: f64, y: f64, radius: f64) -> Outline {
     Outline::Disk { centre: [x, y], radius }
 }
 
-/// Corners at equal angles about the origin.
+/// A polygon with its corners at equal angles about the origin.
 fn star(radii: impl ExactSizeIterator<Item = f64>) -> Outline {
     let step = TAU / radii.len() as f64;
     let corner = |(i, radius): (usize, f64)| [radius * (i as f64 * step).cos(), radius * (i as f64 * step).sin()];
@@ -68,7 +68,7 @@ fn assert_near(value: f64, expected: f64, tolerance: f64) {
     assert!((value - expected).abs() <= tolerance * expected.abs(), "{value} is not {expected}");
 }
 
-/// In degrees, with the place of each.
+/// The triangles' angles in degrees, with the place of each.
 fn angles(mesh: &Mesh) -> impl Iterator<Item = (f64, Point)> {
     iproduct!(0..mesh.cell_count(), 0..3).map(|(cell, corner)| {
         let [at, a, b] = [0, 1, 2].map(|step| mesh.point(mesh.cell(cell)[(corner + step) % 3]));

@@ -20,7 +20,7 @@ const FRAME: [Point; 4] = [[-2.0, -2.0, 0.0], [2.0, -2.0, 0.0], [2.0, 2.0, 0.0],
 
 pub type Face = FixedFaceHandle<InnerTag>;
 
-/// A vertex on the border knows the segment that starts there.
+/// A vertex of the triangulation. One on the border knows the segment that starts there.
 #[derive(Clone, Copy)]
 pub struct Site {
     pub at: Point,
@@ -164,7 +164,7 @@ impl<'a> Triangulation<'a> {
         self.delaunay.get_edge_from_neighbors(middle, to).map(|edge| edge.fix()).ok_or_else(|| self.too_fine(site.at))
     }
 
-    /// The triangles of the body, in a fixed order. Fails if it does not reach some hole.
+    /// The triangles of the body, in a fixed order. Fails if the body does not reach some hole.
     pub fn inside(&self) -> Result<Vec<Face>, String> {
         let mut is_inside = vec![false; self.delaunay.num_all_faces()];
         let mut entrances = self.edges().take(1).map(|(_, edge)| self.delaunay.directed_edge(edge)).collect_vec();

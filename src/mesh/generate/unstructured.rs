@@ -44,7 +44,8 @@ pub fn mesh(border: &Border, request: &Request) -> Result<Mesh, String> {
     Ok(finished(mesh, request.order, &circles))
 }
 
-/// The arcs of a circle are the only curves with its label.
+/// For each label, the circle that its curves lie on, if they do. The arcs of a circle are the only curves with its
+/// label.
 pub fn circles_by_label(border: &Border) -> Vec<Option<Circle>> {
     let mut circles = vec![None; border.labels.len()];
     for curve in &border.curves {

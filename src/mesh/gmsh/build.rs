@@ -22,7 +22,7 @@ struct Draft {
 }
 
 impl File {
-    /// The cost follows the size of the selection, not that of the file.
+    /// The mesh of a selection. The cost follows the size of the selection, not that of the file.
     pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<Mesh, String> {
         let blocks = selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec();
         let mut draft = self.gather(&blocks)?;
@@ -50,7 +50,7 @@ impl File {
         mesh.nodes.reserve_exact(slots);
         mesh.starts.reserve_exact(elements.len());
         mesh.shapes.reserve_exact(elements.len());
-        // Apart from the numbering, these reads do not wait for each other.
+        // The nodes are copied before they are numbered, so that these reads from memory do not wait for each other.
         for &[block, element] in &elements {
             let block = blocks[block as usize];
             mesh.push_incomplete_cell(block.kind.shape, block.element(element as usize));

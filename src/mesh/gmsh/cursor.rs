@@ -57,7 +57,7 @@ impl<'a> Cursor<'a> {
         self.item = self.position;
     }
 
-    /// Empty at the end of the file.
+    /// The next word; empty at the end of the file.
     #[inline]
     pub fn word(&mut self) -> &'a [u8] {
         self.start_item();
@@ -82,7 +82,7 @@ impl<'a> Cursor<'a> {
         std::iter::repeat_with(|| self.line()).take_while(|line| !line.is_empty()).find_map(|it| it.strip_prefix(b"$"))
     }
 
-    /// In a text file, nothing more may stand on this line.
+    /// Ends a record. In a text file, nothing more may stand on this line.
     #[inline]
     pub fn end_record(&mut self) -> Result<(), String> {
         if self.is_binary {
@@ -101,7 +101,8 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Some writers start no new line after binary data.
+    /// Passes over a section. Its end mark may follow other bytes, since some writers start no new line after binary
+    /// data.
     pub fn skip_section(&mut self, name: &[u8]) -> Result<(), String> {
         loop {
             match self.line() {
@@ -137,7 +138,7 @@ impl<'a> Cursor<'a> {
         str::from_utf8(word).ok().and_then(|word| word.parse().ok()).ok_or_else(|| self.unexpected(what, word))
     }
 
-    /// Most of a file is plain digits, which this reads in one pass. It leaves anything else alone.
+    /// Reads a number of plain digits in one pass, since most of a file is such numbers. It leaves anything else alone.
     #[inline(always)]
     fn digits(&mut self) -> Option<u64> {
         self.start_item();

@@ -10,7 +10,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    /// `None` for a point, which has one node and is of no use here.
+    /// The kind of a Gmsh type code; `None` for a point, which has one node and is of no use here.
     pub fn of(code: i64) -> Result<Option<Self>, String> {
         let (shape, node_count) = match code {
             15 => return Ok(None),

@@ -28,7 +28,7 @@ struct Block {
     kind: Kind,
     groups: Vec<i64>,
     tags: Vec<u64>,
-    /// Indices into the file's points, in this program's order.
+    /// The elements' nodes, as indices into the file's points, in this program's order.
     nodes: Vec<u32>,
 }
 
@@ -51,7 +51,7 @@ pub struct File {
     is_periodic: bool,
     points: Vec<Point>,
     blocks: Vec<Block>,
-    /// By dimension and number.
+    /// The names of the physical groups, by dimension and number.
     names: BTreeMap<(usize, i64), String>,
     /// The names that are written like numbers, each with its group's dimension.
     numerals: BTreeSet<(usize, i64)>,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 pub struct Numbering {
-    /// Keys below this are looked up in a table, which so costs memory in proportion to it at most.
+    /// Keys below this limit are looked up in a table, so the limit bounds the table's memory.
     limit: u64,
     table: Vec<u32>,
     others: FxHashMap<u64, u32>,

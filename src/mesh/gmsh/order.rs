@@ -4,10 +4,11 @@
 use super::Block;
 use crate::mesh::{Bounds, Point};
 
-/// The bits of each of the two digits by which cells are sorted.
+/// The bits of each of the two digits of the radix sort.
 const DIGIT: usize = 11;
 
-/// The blocks' elements along a Z-shaped curve through their first corners, each as its block and its place there.
+/// The blocks' elements along a Z-order (Morton) curve through their first corners, each as its block and its place
+/// there.
 pub fn along_curve(blocks: &[&Block], points: &[Point], dim: usize) -> Vec<[u32; 2]> {
     let corners = |step: usize| {
         let firsts = blocks.iter().flat_map(move |block| block.nodes.iter().step_by(step * block.kind.node_count));

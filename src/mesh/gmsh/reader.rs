@@ -12,7 +12,7 @@ use crate::mesh::{MAX_NODES, Point, point};
 pub struct Contents {
     pub points: Vec<Point>,
     pub blocks: Vec<Block>,
-    /// By dimension and number.
+    /// The names of the physical groups, by dimension and number.
     pub names: BTreeMap<(usize, i64), String>,
     pub is_periodic: bool,
 }
@@ -23,7 +23,7 @@ pub struct Reader<'a> {
     nodes_by_tag: Numbering,
     /// Points still to be read whose tags were given before: the new index, the earlier one, and the tag.
     redefined: VecDeque<(u32, u32, u64)>,
-    /// By number. Format 2.0 does not say of which dimension a named group is.
+    /// Names of groups by number alone, since format 2.0 does not say of which dimension a named group is.
     names_of_any_dimension: BTreeMap<i64, String>,
 }
 
@@ -77,7 +77,7 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
     Ok(reader.finish())
 }
 
-/// The section starts with their number, which may be zero.
+/// Whether a `$Periodic` section has links. It starts with their number, which may be zero.
 fn has_periodic_links(mut cursor: Cursor, version: Version) -> bool {
     let count = match version {
         Version::Two => cursor.written("a count"),
@@ -102,7 +102,8 @@ fn editors_mark(bytes: &[u8]) -> Option<&'static str> {
 }
 
 impl Reader<'_> {
-    /// Other formats, such as Nastran's, have comments that look like sections, so nothing before this one counts.
+    /// Reads the first `$MeshFormat` section. Other formats, such as Nastran's, have comments that look like sections,
+    /// so nothing before it counts.
     fn first_format(&mut self) -> Result<Version, String> {
         let start = self.cursor.clone();
         while let Some(name) = self.cursor.heading() {
@@ -150,7 +151,7 @@ impl Reader<'_> {
         let cursor = &mut self.cursor;
         let written = excerpt(cursor.word());
         let version = match written.parse::<f32>() {
-            // Converters still write the earlier numbers, whose nodes and elements are the same.
+            // Converters still write the earlier version numbers, whose nodes and elements are the same.
             Ok(2.0..3.0) => Version::Two,
             Ok(4.1) => Version::Four,
             _ => return Err(cursor.error(unsupported(&written))),

@@ -20,12 +20,12 @@ pub struct Group {
 }
 
 impl Group {
-    /// Whether this is its name, or its number in decimal.
+    /// Whether `text` is the group's name, or its number in decimal.
     pub fn is_called(&self, text: &str) -> bool {
         self.name.as_deref() == Some(text) || (!self.is_number_taken && text.parse() == Ok(self.number))
     }
 
-    /// The texts that select it.
+    /// The texts that select the group.
     pub fn names(self) -> impl Iterator<Item = String> {
         self.name.into_iter().chain((!self.is_number_taken).then(|| self.number.to_string()))
     }
@@ -110,7 +110,7 @@ impl File {
         self.blocks.iter().positions(|block| block.kind.shape.dim() == self.dim)
     }
 
-    /// A name that looks like a number wins over that number.
+    /// The numbers of the groups of cells that `text` selects. A name that looks like a number wins over that number.
     fn cell_groups_called(&self, text: &str) -> Vec<i64> {
         let named = self.names.iter().filter(|&(&(dim, _), name)| dim == self.dim && name == text);
         let mut numbers = named.map(|(&(_, number), _)| number).collect_vec();

@@ -6,11 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cursor::Cursor;
 use super::reader::Reader;
 
-/// Each goes by its dimension and tag.
+/// A file's entities, each known by its dimension and tag.
 #[derive(Default)]
 pub struct Entities {
     groups: FxHashMap<(u64, i64), Vec<i64>>,
-    /// Those that hold copies of the cells of neighbouring partitions.
+    /// The entities that hold copies of the cells of neighbouring partitions.
     ghosts: FxHashSet<(u64, i64)>,
 }
 

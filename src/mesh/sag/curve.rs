@@ -10,7 +10,7 @@ use crate::mesh::{Mesh, Order, Sag};
 
 /// Edges in one straight line.
 struct Chord {
-    /// These may count on past the last edge of the loop.
+    /// The chord's edges, whose numbers may run on past the last edge of the loop.
     edges: Range<usize>,
     length: f64,
     /// The angle by which the loop turns left as it enters the chord.

@@ -30,7 +30,7 @@ impl Sag {
         Self { convex: self.convex * factor, concave: self.concave * factor }
     }
 
-    /// Widened to take in a point of the surface that lies `height` outside the facet.
+    /// This sag, widened to take in a point of the surface that lies `height` outside the facet.
     pub(super) fn reaching(self, height: f64) -> Self {
         Self { convex: self.convex.max(height), concave: self.concave.max(-height) }
     }

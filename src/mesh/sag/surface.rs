@@ -94,7 +94,7 @@ fn smooth_normals(mesh: &Mesh, normals: &[Point], ridges: &[Ridge]) -> Vec<Point
 
 #[derive(Clone, Default)]
 struct Patch {
-    /// Enough points to tell its extent in any direction.
+    /// Enough points to tell the patch's extent in any direction.
     points: Vec<Point>,
     facets: usize,
     /// The first patch met across a mild kink.
@@ -109,7 +109,8 @@ impl Patch {
         values.fold([0.0; 2], |[low, high], value| [low.min(value), high.max(value)])
     }
 
-    /// Directions start from a kink, so that a long strip keeps its exact width.
+    /// Keeps the outermost points in `DIRECTIONS` directions. The first runs along a kink, so that a long strip keeps
+    /// its exact width.
     fn keep_outermost(&mut self, along: Point, normal: Point) {
         let outermost = |step: usize| {
             let (sin, cos) = (std::f64::consts::TAU * step as f64 / DIRECTIONS as f64).sin_cos();
@@ -120,7 +121,7 @@ impl Patch {
     }
 }
 
-/// Each patch stands at the number of its lowest facet.
+/// The patches, each at the index of its lowest facet.
 fn patches(mesh: &Mesh, normals: &[Point], patch_of: &[usize], kinks: &[&Ridge]) -> Vec<Patch> {
     let mut patches = vec![Patch::default(); patch_of.len()];
     for (facet, &patch) in mesh.skin.iter().zip(patch_of) {

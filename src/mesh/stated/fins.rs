@@ -10,14 +10,15 @@ use crate::mesh::elevate::MISSING;
 use crate::mesh::point::{self, Point};
 use crate::mesh::{Facet, Mesh, Order, Shape};
 
-/// By the right hand.
+/// A face's normal by the right-hand rule, not of unit length.
 fn normal(points: &[Point], shape: Shape, nodes: &[u32]) -> Point {
     let edge = |to: usize| point::sub(points[nodes[to] as usize], points[nodes[0] as usize]);
     point::cross(edge(1), if shape == Shape::Line { [0.0, 0.0, 1.0] } else { edge(2) })
 }
 
 impl Mesh {
-    /// The points keep their numbers, and the skin has the faces alone. The error is a sentence about the solver.
+    /// The mesh of the `core` with a fin for each face. The points keep their numbers, and the skin has the faces
+    /// alone. The error is a sentence about the solver.
     pub fn from_faces(outline: &Outline, core: &Mesh, points: &[Point], faces: &[Vec<usize>]) -> Result<Self, String> {
         let dim = outline.mesh.dim;
         let (order, faces) = rows::arrange("face", dim - 1, points, faces, dim)?;

@@ -1,4 +1,5 @@
-//! Meshes from what an outside solver states: all its cells, the faces of its interface, or only points on that.
+//! Meshes from what an outside solver states: all its cells, the faces of its interface, or only points on that
+//! interface.
 
 mod fins;
 mod rows;
@@ -20,7 +21,7 @@ pub struct Outline<'s> {
 }
 
 impl Outline<'_> {
-    /// Points may have been printed with few digits.
+    /// How far a point may miss the outline, since it may have been printed with few digits.
     fn slack(&self) -> f64 {
         1e-5 * self.skin.bounds.diagonal()
     }
@@ -35,7 +36,7 @@ impl Outline<'_> {
         })
     }
 
-    /// The nearest of those that are about parallel to a facet with this middle and normal.
+    /// The nearest of the outline's faces that are about parallel to a facet with this middle and normal.
     fn face_under(&self, middle: Point, normal: Point, leeway: f64) -> Option<usize> {
         let is_parallel = |face: usize| point::dot(self.skin.faces[face].map.normal(), normal).abs() > 0.7;
         let parallel = self.faces_at(middle, leeway).filter(|found| is_parallel(found.0));
@@ -57,8 +58,8 @@ impl Mesh {
         (points, cells().map(|nodes| nodes.iter().map(|&node| numbers[node as usize]).collect()).collect())
     }
 
-    /// The points keep their numbers, and facets get the names of the outline's under them. The error is a sentence
-    /// about the solver.
+    /// The mesh of a solver's cells. The points keep their numbers, and facets get the names of the outline's facets
+    /// under them. The error is a sentence about the solver.
     pub fn from_cells(outline: &Outline, points: &[Point], cells: &[Vec<usize>]) -> Result<Self, String> {
         let dim = outline.mesh.dim;
         let (order, cells) = rows::arrange("cell", dim, points, cells, dim)?;
@@ -84,7 +85,7 @@ impl Mesh {
         Ok(mesh)
     }
 
-    /// Those of the points that lie on the skin, each in the cells behind it.
+    /// Locates those of the points that lie on the skin, each in the cells behind it.
     pub fn locate_on_skin(&self, points: &[Point], tolerance: f64) -> Vec<super::Location> {
         let mut locations = Vec::new();
         for facet in self.skin.iter().take_while(|_| !points.is_empty()) {

@@ -16,7 +16,8 @@ fn corner_orders(shape: Shape) -> &'static [&'static [usize]] {
     }
 }
 
-/// The right order of the corners has the shortest edges, and each middle node is nearest to its own place.
+/// Puts a row's nodes in VTK's order. The right order of the corners has the shortest edges, and each middle node is
+/// nearest to its own place.
 pub fn in_order(shape: Shape, points: &[Point], row: &[usize]) -> Vec<u32> {
     let (mut nodes, corners) = (row.to_vec(), shape.corner_count());
     let length = |order: &[usize]| -> f64 {
@@ -38,7 +39,7 @@ pub fn in_order(shape: Shape, points: &[Point], row: &[usize]) -> Vec<u32> {
     nodes.into_iter().map(|node| node as u32).collect()
 }
 
-/// Each row is a `what` with `dim` dimensions, in a model that has `space`.
+/// Turns rows into cells. Each row is a `what` with `dim` dimensions, in a model with `space` dimensions.
 pub fn arrange(
     what: &str,
     dim: usize,

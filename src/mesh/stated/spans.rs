@@ -1,4 +1,4 @@
-//! Faces of first order through points on the surface of a shape. A flat side that has points only on its rim gets
+//! Faces of first order through points on the surface of a shape. A flat side that has points only on its border gets
 //! none, if those points have other faces.
 
 use itertools::Itertools;
@@ -9,12 +9,12 @@ use super::Outline;
 use crate::mesh::classes::classes;
 use crate::mesh::point::{self, Point};
 
-/// Normals that agree less than this meet in a corner.
+/// Faces whose normals have a dot product below this meet in a corner.
 const SMOOTH: f64 = 0.8;
 /// A span that is this many times longer than both its neighbours is a gap between two stretches.
 const GAP: f64 = 3.5;
 
-/// The error is a sentence about the solver.
+/// The faces through a solver's points, as rows of their numbers. The error is a sentence about the solver.
 pub fn faces_through(outline: &Outline, points: &[Point]) -> Result<Vec<Vec<usize>>, String> {
     let dim = outline.mesh.dim;
     let under = points.iter().map(|&x| outline.faces_at(x, 0.0).collect_vec()).collect_vec();
@@ -98,7 +98,7 @@ fn on_planes(outline: &Outline, points: &[Point], under: &[Vec<(usize, f64)>]) -
     for (plane, nodes) in members.into_group_map().into_iter().sorted() {
         let (corners, normal) = (faces[plane].map.corners(), faces[plane].map.normal());
         let first = point::unit(point::sub(corners[1], corners[0]));
-        // The shear picks one diagonal throughout a grid, and the rounding keeps its rims straight.
+        // The shear picks one diagonal throughout a grid, and the rounding keeps the grid's borders straight.
         let scaled =
             |x: Point, axis: Point| (point::dot(point::sub(x, corners[0]), axis) / outline.slack() * 1e3).round();
         let site = |&node: &usize| {

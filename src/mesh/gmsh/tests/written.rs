@@ -7,7 +7,7 @@ use crate::mesh::Order;
 
 const SQUARE: &[&str] = &["1 0 0 0", "2 1 0 0", "3 1 1 0", "4 0 1 0"];
 
-/// The first node stands on line 12.
+/// The text of a file in format 2.2. Its first node stands on line 12.
 fn text(nodes: &[&str], elements: &[&str]) -> String {
     let list = |lines: &[&str]| format!("{}\n{}", lines.len(), lines.iter().map(|line| format!("{line}\n")).join(""));
     let names = list(&["1 1 \"heiße Seite\"", "2 1 \"steel\"", "2 2 \"1\""]);
