@@ -10,7 +10,7 @@ pub fn interpolate(field: &[f64], nodes: &[u32], weights: &[f64]) -> f64 {
     nodes.iter().zip(weights).map(|(&node, weight)| weight * field[node as usize]).sum()
 }
 
-/// From differences, which keep their digits where the field is nearly level.
+/// The gradient from differences of nodal values, which keep their digits where the field is nearly constant.
 #[inline(always)]
 pub fn gradient(field: impl Fn(u32) -> f64, nodes: &[u32], gradients: &[Point]) -> Point {
     let level = field(nodes[0]);

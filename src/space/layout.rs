@@ -16,7 +16,7 @@ use crate::protocol::{Conditions, Field, Label, Piece, SharedNode, Surface, Wall
 pub struct Layout<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
-    /// None for the displacement.
+    /// The field's scalar equation. `None` for the displacement.
     pub equation: Option<&'m ScalarEquation>,
     pub piece: Arc<Piece>,
     pub mesh: Arc<Mesh>,
@@ -34,7 +34,7 @@ pub struct Layout<'m> {
 pub struct Ghost {
     pub subdomain: usize,
     pub shared_node: SharedNode,
-    /// Its name among the piece's `opposite_nodes`, if there are any.
+    /// The node's label among the piece's `opposite_nodes`, if the piece has any.
     pub origin: Option<Label>,
 }
 
@@ -80,7 +80,7 @@ impl<'m> Layout<'m> {
         &self.conditions().walls
     }
 
-    /// Gives the nodes that first-order elements leave out of a second-order mesh the values between their corners.
+    /// Interpolates from the corners to the nodes that first-order elements leave out of a second-order mesh.
     pub fn fill_middle_nodes(&self, values: &mut [f64]) {
         let (mesh, components) = (&self.mesh, self.components);
         for cell in (0..mesh.cell_count()).take_while(|_| self.element != mesh.order) {
@@ -99,7 +99,7 @@ impl<'m> Layout<'m> {
         (self.mesh.points.len() + self.ghosts.len()) * self.components
     }
 
-    /// Every tagged node, with the subdomain that it belongs to.
+    /// Every shared node, ghosts included, with its number and the subdomain that it belongs to.
     pub fn shared_nodes(&self) -> impl Iterator<Item = (usize, usize, &SharedNode)> {
         let own = self.conditions().shared_nodes.iter();
         let own = own.map(|(node, shared_node)| (*node as usize, self.piece.subdomain(), shared_node));
@@ -165,12 +165,13 @@ impl<'m> Layout<'m> {
         }
     }
 
-    /// A rule for products of the basis functions on either side of a surface.
+    /// A quadrature rule for products of the basis functions on either side of a surface.
     pub fn quadrature(&self, surface: &Surface) -> (CellMap, FacetMap, Vec<FacetPoint>) {
         self.quadrature_for(surface, false)
     }
 
-    /// The same, or if the whole integrand `is_polynomial` in them, perhaps a shorter one that strays off the surface.
+    /// Like `quadrature`. If the whole integrand `is_polynomial` in the basis functions, the rule may be a shorter one
+    /// whose points stray off the surface.
     #[inline]
     pub fn quadrature_for(&self, surface: &Surface, is_polynomial: bool) -> (CellMap, FacetMap, Vec<FacetPoint>) {
         let (cell, facet) = self.maps(surface);

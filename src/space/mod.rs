@@ -18,9 +18,9 @@ use crate::model::{Field, Model, Probe};
 use crate::protocol::{Piece, PieceId};
 use crate::threads;
 
-/// It owns its meshes, so a run can go on with another.
+/// One rank's pieces of the mesh. The space owns its meshes, so a run can go on with another space.
 pub struct FunctionSpace {
-    /// In rising order.
+    /// The pieces, sorted by id.
     pub pieces: Vec<Arc<Piece>>,
     /// For each piece and probe, the cells of the probe's points.
     pub locations: Vec<Vec<Vec<Location>>>,
@@ -48,7 +48,7 @@ impl FunctionSpace {
         self.pieces.binary_search_by_key(&piece, |piece| piece.id).expect("the piece is on this rank")
     }
 
-    /// For each piece that has the field.
+    /// The layout of the field on each piece that has it.
     pub fn layouts<'m>(&self, model: &'m Model, field: Field) -> Vec<Layout<'m>> {
         let pieces = self.pieces.iter().filter(|piece| piece.conditions.contains_key(&field));
         threads::map(pieces, |piece| Layout::new(model, piece, field)).collect()

@@ -5,19 +5,19 @@ use rustc_hash::FxHashMap;
 use super::Layout;
 use crate::protocol::{Label, Unknown};
 
-/// In place of the unknown of a degree of freedom that has none.
+/// Marks a degree of freedom that has no unknown.
 pub const NONE: u32 = u32::MAX;
 
 pub struct Numbering {
-    /// For each degree of freedom.
+    /// The number of each degree of freedom's unknown, or `NONE`.
     pub unknowns: Vec<u32>,
     pub count: usize,
-    /// The unknowns that other pieces may hold too, each with one of its degrees of freedom.
+    /// The unknowns that other pieces may share, each with one of its degrees of freedom.
     pub labelled: FxHashMap<Unknown, u32>,
 }
 
 impl Numbering {
-    /// The labelled unknowns come first. The ghosts of subdomains that are `given` are no unknowns.
+    /// Numbers the labelled unknowns first. The ghosts of subdomains for which `is_given` holds get no unknowns.
     pub fn new(layout: &Layout, is_given: impl Fn(usize) -> bool) -> Self {
         const PENDING: u32 = NONE - 1;
         let (mesh, components) = (&*layout.mesh, layout.components);
@@ -51,7 +51,7 @@ impl Numbering {
         Self { unknowns, count, labelled }
     }
 
-    /// Each degree of freedom that is unknown, with its number.
+    /// Each free degree of freedom, with the number of its unknown.
     pub fn free(&self) -> impl Iterator<Item = (usize, usize)> {
         self.unknowns
             .iter()

@@ -13,10 +13,10 @@ const LEAF_UNKNOWNS: usize = 25;
 const SAMPLES: usize = 100;
 
 struct Tree {
-    /// For each branch in post-order, the first of those below it, or itself.
+    /// For each branch in post-order, its first descendant, or the branch itself if it is a leaf.
     firsts: Vec<u32>,
     parents: Vec<u32>,
-    /// For each corner.
+    /// The leaf that holds each corner node.
     leaves: Vec<u32>,
     leaf_corners: usize,
     units: Point,
@@ -62,7 +62,7 @@ impl Tree {
         spans
     }
 
-    /// The smallest branch that holds both of these leaves.
+    /// The lowest common ancestor of two leaves.
     fn holding(&self, [first, last]: [u32; 2]) -> u32 {
         let mut branch = first;
         while branch < last {
@@ -71,7 +71,8 @@ impl Tree {
         branch
     }
 
-    /// A branch without unknowns leaves its children to its parent. `ends` has where each one's unknowns end.
+    /// The elimination tree, in which a branch without unknowns leaves its children to its parent. `ends` has where
+    /// each branch's unknowns end.
     fn dissection(&self, ends: &[u32]) -> Dissection {
         let (mut nodes, mut waiting, mut start) = (Vec::with_capacity(ends.len()), Vec::new(), 0);
         for (branch, (&end, &first)) in ends.iter().zip(&self.firsts).enumerate() {
@@ -101,7 +102,7 @@ fn corners(mesh: &Mesh) -> Vec<Site> {
     nodes.filter(|&node| is_corner[node as usize]).map(site).collect()
 }
 
-/// In proportion to the cells' mean extent along each axis.
+/// A vector proportional to the cells' mean extent along each axis.
 fn cell_extent(mesh: &Mesh) -> Point {
     let extent = |cell| Bounds::of(mesh.cell_nodes(cell, Order::First).iter().map(|&node| mesh.point(node))).extent();
     (0..mesh.cell_count()).step_by((mesh.cell_count() / SAMPLES) | 1).map(extent).fold([0.0; 3], point::add)
