@@ -1,4 +1,4 @@
-//! Sums an equation's terms into one system.
+//! Assembles the terms of a weak form into one piece's matrix and load.
 
 use super::ghost_weights::GhostWeights;
 use crate::fault::Result;
@@ -7,7 +7,7 @@ use crate::mesh::{CellBatch, MAX_NODES};
 use crate::physics::{State, Term, Terms, WeakForm, packed};
 use crate::space::{Layout, NONE, Numbering};
 
-/// By unknown.
+/// The assembled matrix, with the vectors that `Stiffness` describes. All are indexed by unknown.
 pub struct Operator {
     pub matrix: SparseMatrix,
     pub leak: Vec<f64>,
@@ -19,11 +19,11 @@ pub struct Operator {
 
 #[derive(Default)]
 pub struct Load {
-    /// By unknown.
+    /// The right-hand side, by unknown.
     pub values: Vec<f64>,
     /// The sum of the cells' loads, and that of their magnitudes.
     pub in_cells: [f64; 2],
-    /// By degree of freedom, whether it belongs to a term that has a gain. Empty if none does.
+    /// By degree of freedom, whether it belongs to a term whose supply rises with `u`. Empty if no term's does.
     pub gains: Vec<bool>,
     /// By degree of freedom, what damping adds to the diagonal. Empty without damping.
     pub damping: Vec<f64>,
@@ -34,21 +34,21 @@ struct Sums<'a> {
     given: &'a [f64],
     entries: Option<Triplets>,
     load: Vec<f64>,
-    /// The parts of `Load::in_cells`.
+    /// The partial sums of `Load::in_cells`, one in each lane.
     in_lanes: [Lanes; 2],
     leak: Vec<f64>,
-    /// Empty unless the matrix is wanted and general.
+    /// The sums for `Operator::shift`. Empty unless the matrix is wanted and its symmetry is `General`.
     shift: Vec<f64>,
     is_anchored: bool,
     gains: Vec<bool>,
-    /// The part of each cell's diagonal that is added to it, and the sums of that.
+    /// The fraction by which damping raises each cell's diagonal, and the sums for `Load::damping`.
     damping: (f64, Vec<f64>),
-    /// Those of the bundle in hand, for each of its degrees of freedom.
+    /// The unknowns of the current batch, for each degree of freedom of its cells.
     unknowns: [[u32; LANES]; 3 * MAX_NODES],
 }
 
 impl Sums<'_> {
-    /// Degrees of freedom that are held at a value move to the right-hand side.
+    /// Adds a term. The columns of constrained degrees of freedom move to the right-hand side.
     #[inline(always)]
     fn add(&mut self, term: &Term) {
         let (count, unknowns) = (term.dofs.len(), &self.numbering.unknowns);
@@ -86,7 +86,7 @@ impl Sums<'_> {
         }
     }
 
-    /// For any term but a coupling's.
+    /// Notes whether a term fixes the level of the solution. Not for the terms that couple subdomains.
     fn note_leak(&mut self, term: &Term) {
         self.is_anchored = self.is_anchored || term.leak[..term.dofs.len()].iter().any(|&leak| leak != 0.0);
     }
@@ -109,7 +109,7 @@ impl Sums<'_> {
         self.in_lanes[1].0[0] += load.abs();
     }
 
-    /// Finds the unknowns of a bundle, and returns for each lane whether it lacks any.
+    /// Finds the unknowns of a batch, and returns for each lane whether its cell has a constrained degree of freedom.
     fn number(&mut self, layout: &Layout, batch: &CellBatch) -> [bool; LANES] {
         let (components, mut is_held) = (layout.components, [false; LANES]);
         let nodes = &batch.nodes[..batch.form.shape.node_count(layout.element)];
@@ -124,7 +124,7 @@ impl Sums<'_> {
         is_held
     }
 
-    /// Adds the bundle that was last numbered. It has no held lanes.
+    /// Adds the terms of the batch that was last numbered. Lanes with constrained cells must have been cleared.
     #[inline(always)]
     fn add_lanes(&mut self, terms: &Terms) {
         let (unknowns, mut totals) = (&self.unknowns[..terms.size()], Lanes::ZERO);
@@ -184,7 +184,7 @@ impl Sums<'_> {
     }
 }
 
-/// `numbers` has the rows of the terms in the whole matrix.
+/// Adds the element matrices of a batch. `numbers` has their rows in the piece's matrix.
 #[inline(always)]
 fn add_matrices(entries: &mut Triplets, terms: &Terms, numbers: &[[u32; LANES]]) {
     for (i, rows) in numbers.iter().enumerate() {
@@ -208,14 +208,14 @@ impl Workspace {
     }
 }
 
-/// With room for the entries of the cells.
+/// Empty triplets, with room for the entries of all cells.
 fn no_entries(equation: &dyn WeakForm, size: usize) -> Triplets {
     let (layout, symmetry) = (equation.layout(), equation.properties().symmetry);
     let per_cell = layout.cell_nodes(0).len() * layout.components;
     Triplets::sized(symmetry, size, (layout.mesh.cell_count() + LANES) * packed(per_cell - 1, 0) * symmetry.sides())
 }
 
-/// The load, and if it is wanted, the operator, to whose diagonal `damping` times that of the cells is added.
+/// Assembles the load and, if wanted, the operator, whose diagonal gains `damping` times the cells' diagonal.
 pub fn assemble(
     equation: &dyn WeakForm,
     numbering: &Numbering,
@@ -261,7 +261,7 @@ pub fn assemble(
     Ok((Load { values: load, in_cells: in_lanes.map(|sums| sums.0.iter().sum()), gains, damping }, operator))
 }
 
-/// The matrix that multiplies `du/dt`, by degree of freedom.
+/// The storage (mass) matrix, which multiplies `du/dt`, by degree of freedom.
 pub fn assemble_storage(equation: &dyn WeakForm, state: &State) -> Result<SparseMatrix> {
     let (layout, Workspace { mut term, mut terms }) = (equation.layout(), Workspace::new(equation));
     let mut entries = no_entries(equation, layout.dof_count());

@@ -1,4 +1,4 @@
-//! A piece whose inner unknowns are eliminated, as its relaxers see it.
+//! Static condensation: a piece reduced to the Schur complement on its shared unknowns, as its relaxers see it.
 
 use super::assemble::Operator;
 use crate::linalg::{Dense, Dissection, FrontalFactor, Singular, axpy, dot, max_abs};
@@ -13,9 +13,9 @@ pub struct Condensed {
     slack: Vec<f64>,
     shift: Vec<f64>,
     positions: Vec<Point>,
-    /// An orthonormal basis of the rigid motions that cost the piece nothing.
+    /// An orthonormal basis of the rigid-body motions in the null space of the Schur complement.
     free_motions: Vec<Vec<f64>>,
-    /// After forward substitution.
+    /// The load after forward substitution.
     load: Vec<f64>,
     /// The size of the solution when all shared values are zero.
     own_magnitude: f64,
@@ -23,7 +23,7 @@ pub struct Condensed {
 }
 
 impl Condensed {
-    /// A vector field has `places`: the position and the direction of each shared unknown.
+    /// Factors the operator. A vector field has `places`: the position and the direction of each shared unknown.
     pub fn new(operator: &Operator, dissection: &Dissection, places: Option<&[[Point; 2]]>) -> Result<Self, Singular> {
         let (factor, schur) = FrontalFactor::new(&operator.matrix, dissection)?;
         let shared = |vector: &[f64]| vector[vector.len().saturating_sub(schur.size())..].to_vec();
@@ -45,12 +45,13 @@ impl Condensed {
         })
     }
 
-    /// Forward substitution.
+    /// The load after forward substitution.
     pub fn forward(&self, load: Vec<f64>) -> Vec<f64> {
         forward(&self.factor, load)
     }
 
-    /// The `load` comes from `forward`. The solution is known to reach `magnitude`; `estimates` spends a solve on learning more.
+    /// Sets a `load` that comes from `forward`. The solution is known to reach `magnitude`; `estimates` spends a back
+    /// substitution on a better estimate of its size.
     pub fn set_load(&mut self, load: Vec<f64>, magnitude: f64, estimates: bool) {
         self.load = load;
         self.known_magnitude = magnitude;
@@ -58,7 +59,7 @@ impl Condensed {
         self.own_magnitude = if is_worthwhile { max_abs(&self.expand(&vec![0.0; self.schur.size()])) } else { 0.0 };
     }
 
-    /// All the unknowns.
+    /// The values of all unknowns, by back substitution from the shared ones.
     pub fn expand(&self, shared: &[f64]) -> Vec<f64> {
         let mut solved = [&self.load[..self.load.len() - shared.len()], shared].concat();
         self.factor.backward(&mut solved);
@@ -66,7 +67,7 @@ impl Condensed {
     }
 }
 
-/// Takes out what lies along an orthonormal basis.
+/// Removes from `vector` its projection on an orthonormal basis.
 fn remove(basis: &[Vec<f64>], vector: &mut [f64]) {
     basis.iter().for_each(|direction| {
         let part = dot(direction, vector);
@@ -101,8 +102,9 @@ fn forward(factor: &FrontalFactor, mut vector: Vec<f64>) -> Vec<f64> {
 }
 
 impl Solver for Condensed {
-    /// A good conductor among poor ones is nearly level, and a piece of a slender solid moves far more than it strains.
-    /// Round-off in `schur` times that level or motion would drown the true fluxes, so it never meets them.
+    /// Applies the Schur complement. A good conductor among poor ones has a nearly constant field, and a piece of a
+    /// slender solid moves far more than it strains. Round-off in `schur` times that constant or rigid-body motion
+    /// would drown the true fluxes, so it is taken out first.
     fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
         if let Some(leak) = &self.leak {
             return self.schur.apply_to_differences(leak, values, fluxes);
@@ -117,7 +119,7 @@ impl Solver for Condensed {
         &self.load[self.load.len() - self.schur.size()..]
     }
 
-    /// By the maximum principle, the shared values change the inside by no more than their own size.
+    /// By the maximum principle, the shared values change the interior by no more than their own size.
     fn magnitude(&self, largest_value: f64) -> f64 {
         (self.own_magnitude - largest_value).max(largest_value).max(self.known_magnitude)
     }

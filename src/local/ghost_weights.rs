@@ -1,4 +1,4 @@
-//! How much a piece sees of each facet across an interface.
+//! How much of each facet across an interface a piece overlaps.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -7,7 +7,7 @@ use crate::mesh::Coordinates;
 use crate::physics::Term;
 use crate::space::{Layout, NONE, Numbering};
 
-/// By each facet's ghosts.
+/// The overlap with each opposite facet, keyed by that facet's ghosts.
 #[derive(Default)]
 pub struct GhostWeights<'l>(IndexMap<&'l [u32], GhostWeight, FxBuildHasher>);
 
@@ -32,7 +32,7 @@ impl<'l> GhostWeights<'l> {
     }
 
     /// For each unknown, a thousandth of the stiffness that it would get from the parts of its facets which the piece
-    /// does not see. A sliver alone leaves its ghosts all but undetermined.
+    /// does not overlap. A sliver of overlap alone leaves its ghosts all but undetermined.
     pub fn slack(self, numbering: &Numbering, components: usize) -> Vec<f64> {
         let mut slack = vec![0.0; numbering.count];
         for (ghosts, GhostWeight { whole, seen, stiffness }) in self.0.into_iter().filter(|(_, sight)| sight.seen > 0.0)

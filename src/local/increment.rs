@@ -8,8 +8,8 @@ use crate::protocol::TimeLevel;
 use crate::space::NONE;
 
 impl LocalSystem<'_> {
-    /// The load less the matrix times the `values`, by degree of freedom. Where a Dirichlet condition holds, it is the
-    /// wanted value less the present one.
+    /// The load less the matrix times the `values`, by degree of freedom. At a Dirichlet constraint, the residual is
+    /// the prescribed value less the present one.
     pub fn weak_residual(
         &self,
         time_level: TimeLevel,
@@ -34,12 +34,12 @@ impl LocalSystem<'_> {
         Ok(residual)
     }
 
-    /// The degrees of freedom that are no unknowns.
+    /// The degrees of freedom that have no unknown.
     pub fn constrained(&self) -> impl Iterator<Item = usize> {
         self.numbering.unknowns.iter().enumerate().filter(|(_, unknown)| **unknown == NONE).map(|(dof, _)| dof)
     }
 
-    /// Those of them that a Dirichlet condition holds.
+    /// The degrees of freedom of a scalar field that have a Dirichlet constraint.
     pub fn dirichlet_dofs(&self) -> impl Iterator<Item = usize> {
         self.layout()
             .shared_nodes()
@@ -47,14 +47,14 @@ impl LocalSystem<'_> {
             .map(|(node, ..)| node)
     }
 
-    /// Adds up a vector that is given by degree of freedom.
+    /// Sums a vector indexed by degree of freedom into one indexed by unknown.
     pub fn by_unknown(&self, by_dof: &[f64]) -> Vec<f64> {
         let mut sums = vec![0.0; self.numbering.count];
         self.numbering.free().for_each(|(dof, unknown)| sums[unknown] += by_dof[dof]);
         sums
     }
 
-    /// What damping has added to the diagonal in the last assembly, by degree of freedom. Empty if nothing.
+    /// What damping added to the diagonal in the last assembly, by degree of freedom. Empty without damping.
     pub fn damping(&self) -> &[f64] {
         &self.load.damping
     }
@@ -74,6 +74,6 @@ impl LocalSystem<'_> {
 
 pub(super) struct Increment {
     pub load: Vec<f64>,
-    /// The piece's own, while `LocalSystem::values` holds the increment.
+    /// The piece's own values, kept here while `LocalSystem::values` holds the increment.
     values: Vec<f64>,
 }

@@ -1,6 +1,6 @@
-//! The direct solver of one piece. It assembles any `WeakForm` and eliminates the inner unknowns, so that the iteration
-//! uses only the dense Schur complement, and one back substitution then gives the field. It does again only what a new
-//! time step or iterate has changed.
+//! The local system of one piece. It assembles any `WeakForm` and eliminates the interior unknowns (static
+//! condensation), so that the iteration uses only the dense Schur complement, and one back substitution then gives the
+//! field. It redoes only what a new time step or iterate has changed.
 
 mod assemble;
 mod condensed;
@@ -38,7 +38,7 @@ pub struct Assembly<'s> {
     pub time_level: TimeLevel,
     pub jacobian: Jacobian,
     pub drive: ElasticLoads<'s>,
-    /// Set if the piece is to solve for increments: the part of the cells' diagonal that is added to it.
+    /// The fraction by which the cells' diagonal is raised. Set only if the piece is to solve for increments.
     pub damping: Option<f64>,
 }
 
@@ -50,43 +50,43 @@ struct LastAssembly {
 
 pub struct LocalSystem<'m> {
     pub equation: Box<dyn WeakForm + 'm>,
-    /// By degree of freedom, ghosts included.
+    /// The field, by degree of freedom, ghosts included.
     pub values: Vec<f64>,
-    /// The earlier time steps, the last one first. The third is kept only to take a step back. Empty if steady.
+    /// The field at earlier time levels, the latest first. The third is kept only to undo a step. Empty if steady.
     pub past: [Vec<f64>; 3],
     /// A load beyond the equation's, by degree of freedom; empty if there is none.
     pub extra_load: Vec<f64>,
-    /// As in `State`.
+    /// A stand-in's mortar multipliers, as in `State::multipliers`.
     pub multipliers: Vec<[f64; 9]>,
     pub perturbation: Option<f64>,
     pub inputs: Arc<Inputs>,
     increment: Option<Increment>,
     numbering: Numbering,
-    /// Some ghosts, held values or multipliers are given from outside, and may change at any time.
+    /// Whether some ghosts, constrained values or multipliers are given from outside, and so may change at any time.
     has_given_ghosts: bool,
     /// One degree of freedom of each shared unknown.
     shared: Vec<u32>,
     /// The position and the direction of each shared unknown of a vector field.
     places: Option<Vec<[Point; 2]>>,
-    /// Once this is known, the unknowns are numbered in its order.
+    /// The nested dissection. Once it is known, the unknowns are numbered in its order.
     dissection: Option<Dissection>,
     last: Option<LastAssembly>,
     operator: Option<Operator>,
     has_new_matrix: bool,
     load: Load,
-    /// The last assembly left the load as it was.
+    /// Whether the last assembly left the load as it was.
     is_load_steady: bool,
     substituted: Option<ForwardSubstituted>,
-    /// Spares a linear equation the assembly of its past.
+    /// The storage (mass) matrix, which spares a linear equation the assembly of its earlier time levels.
     storage: Option<SparseMatrix>,
-    /// `None` while the operator is newer.
+    /// The factor and the Schur complement. `None` until the present matrix has been factored.
     condensed: Option<Condensed>,
     volumes: OnceLock<Vec<f64>>,
     measure: OnceLock<f64>,
 }
 
 impl<'m> LocalSystem<'m> {
-    /// The ghosts of subdomains that are `given` keep the values that the caller sets.
+    /// The ghosts of subdomains for which `is_given` holds keep the values that the caller sets.
     pub fn new(equation: Box<dyn WeakForm + 'm>, is_given: impl Fn(usize) -> bool) -> Self {
         let layout = equation.layout();
         Self {
@@ -133,12 +133,12 @@ impl<'m> LocalSystem<'m> {
         *self.measure.get_or_init(|| self.volumes().iter().sum())
     }
 
-    /// The unknowns that other pieces may hold too.
+    /// The unknowns that other pieces may share.
     pub fn candidates(&self) -> Vec<Unknown> {
         self.numbering.labelled.keys().copied().collect()
     }
 
-    /// Sets the order of the values and fluxes that this solver takes and returns.
+    /// Sets the shared unknowns, in the order of the values and fluxes that `solver` takes and returns.
     pub fn share(&mut self, shared: &[Unknown]) {
         self.shared = shared.iter().map(|unknown| self.numbering.labelled[unknown]).collect();
         let components = self.layout().components;
@@ -152,7 +152,7 @@ impl<'m> LocalSystem<'m> {
         }
     }
 
-    /// How many unknowns are inner ones, and how many shared.
+    /// The numbers of interior and of shared unknowns.
     pub fn sizes(&self) -> [usize; 2] {
         [self.numbering.count - self.shared.len(), self.shared.len()]
     }
@@ -161,7 +161,7 @@ impl<'m> LocalSystem<'m> {
         self.shared.iter().map(|&dof| self.values[dof as usize]).collect()
     }
 
-    /// Also gives one value to all degrees of freedom that have the same unknown.
+    /// Sets the shared unknowns, and gives one value to all degrees of freedom that have the same unknown.
     pub fn set_shared_values(&mut self, values: &[f64]) {
         let mut free = self.free_values();
         let unknowns = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize] as usize);
@@ -200,12 +200,12 @@ impl<'m> LocalSystem<'m> {
         }
     }
 
-    /// Each degree of freedom that a boundary holds, with its value.
+    /// Each degree of freedom that has a Dirichlet constraint from a boundary, with its value.
     fn dirichlet_values(&self, state: &State) -> Result<Vec<(usize, f64)>> {
         let (layout, mut values) = (self.equation.layout(), Vec::new());
         for (node, _, shared_node) in layout.shared_nodes() {
             for constraints in shared_node.constraints.chunk_by(|a, b| a.component == b.component) {
-                // `give` sets what only an outside solver holds.
+                // `give` sets the values that only an outside solver constrains.
                 let constraints =
                     &constraints[usize::from(layout.field.is_scalar() && constraints[0].boundary.is_none())..];
                 let Some(first) = constraints.first() else { continue };
@@ -225,7 +225,7 @@ impl<'m> LocalSystem<'m> {
         Ok(())
     }
 
-    /// Sets the nodes that only outside solvers hold: to these values, or else to zero.
+    /// Sets the nodes that only outside solvers constrain: to these values, or else to zero.
     pub fn give(&mut self, values: &rustc_hash::FxHashMap<Label, f64>) {
         let layout = self.equation.layout();
         self.has_given_ghosts |= layout.piece.surrogate.is_some();
@@ -286,7 +286,7 @@ impl<'m> LocalSystem<'m> {
         Ok(())
     }
 
-    /// The residual of the last assembly at the present values, for the inner unknowns and then the shared ones.
+    /// The residual of the last assembly at the present values, for the interior unknowns and then the shared ones.
     pub fn residual(&mut self) -> Vec<f64> {
         self.order();
         let (mut residual, x) = (self.whole_load(), self.free_values());
@@ -320,7 +320,7 @@ impl<'m> LocalSystem<'m> {
         self.condensed.is_some()
     }
 
-    /// Readies `solver` for the last assembly.
+    /// Readies `solver` for the last assembly: factors the matrix if it is new, and forward-substitutes the load.
     pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
         self.order();
         let is_new = self.condensed.is_none();
@@ -337,7 +337,7 @@ impl<'m> LocalSystem<'m> {
             self.operator = None;
         }
         let own = &self.values[..layout.mesh.points.len() * layout.components];
-        // What a piece reached in the last step or iterate is as good a measure as a solve of its own.
+        // The last step or iterate tells the size of the solution as well as an extra solve would.
         let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
         let known = if has_solved { max_abs(own) } else { self.largest_held_value() };
         let load = foreseen.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
@@ -349,7 +349,7 @@ impl<'m> LocalSystem<'m> {
         self.condensed.as_ref().expect("condensing comes first")
     }
 
-    /// Sets the field that goes with these shared values.
+    /// Sets the field that goes with these shared values, by back substitution.
     pub fn expand(&mut self, shared: &[f64]) {
         let solved = self.condensed.as_ref().expect("condensing comes first").expand(shared);
         self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = solved[unknown]);
@@ -374,7 +374,7 @@ impl<'m> LocalSystem<'m> {
         )))
     }
 
-    /// Frees all but the values.
+    /// Frees the matrices and the factor, and keeps the values.
     pub fn retire(&mut self) {
         (self.condensed, self.operator, self.storage, self.last) = (None, None, None, None);
         self.substituted = None;

@@ -1,8 +1,10 @@
-//! Where a stand-in has Nitsche's terms, it cannot tell the true flux from its own cells. A multiplier takes the place
-//! of that flux, and each round sets it to the L2 projection of the flux that the term carried (Uzawa's method).
+//! Mortar multipliers for the stand-in of an outside solver. Where a stand-in has Nitsche's terms, it cannot tell the
+//! true flux from its own cells. A multiplier takes the place of that flux, and each round sets it to the L2 projection
+//! of the flux that the term carried (Uzawa's method).
 //!
 //! Multipliers have the nodes of the solver's own faces, patch by smooth patch, as in the mortar method. A node on the
-//! rim of a patch has other duties, so its multiplier continues those nearby: level, or at second order, straight.
+//! border of a patch is under other conditions too, so its multiplier is extrapolated from those nearby: as a constant,
+//! or at second order, linearly.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -20,20 +22,20 @@ use crate::physics::Term;
 use crate::physics::stand_in::penalties;
 use crate::protocol::{Role, Surface, TimeLevel};
 
-/// Normals that agree less than this meet in an edge, where the flux jumps.
+/// Facets whose normals have a smaller dot product than this meet in an edge, where the flux jumps.
 const SMOOTH: f64 = 0.9;
 /// A node has a multiplier of its own only if this much of one of its facets is tied.
 const COVERED: f64 = 0.9;
 
-/// A boundary, or an interface with the neighbour there.
+/// What a surface belongs to: an interface with the neighbour there (`Ok`), or a boundary (`Err`).
 type Duty = std::result::Result<(InterfaceId, usize), usize>;
 
-/// All that one duty covers of one facet.
+/// The portion of one facet that one boundary or interface covers.
 struct Tile {
     duty: Duty,
     local: usize,
     surfaces: Vec<usize>,
-    /// In the whole part, and in the cell.
+    /// The facet's nodes, as numbered in the whole part. `locals` has their numbers in the cell.
     nodes: Vec<u32>,
     locals: &'static [usize],
     positions: Vec<Point>,
@@ -48,7 +50,7 @@ struct Tile {
 pub struct Mortar {
     tiles: Vec<Tile>,
     gram: Option<SparseFactor>,
-    /// For each multiplier.
+    /// The Nitsche penalty of each multiplier.
     pub penalties: Vec<f64>,
 }
 
@@ -59,7 +61,8 @@ fn duty(surface: &Surface) -> Duty {
     }
 }
 
-/// Also returns the nodes that are held, joined or lent.
+/// The tiles of a stand-in, and the nodes that can have no multiplier of their own: those that are constrained, joined,
+/// or on an interface without a penalty on this side.
 fn tiles(locals: &[LocalSystem], replica: &Replica) -> (Vec<Tile>, FxHashSet<u32>) {
     let (mut tiles, mut busy) = (IndexMap::new(), FxHashSet::default());
     for (local, layout) in locals.iter().map(LocalSystem::layout).enumerate() {
@@ -97,11 +100,11 @@ fn tiles(locals: &[LocalSystem], replica: &Replica) -> (Vec<Tile>, FxHashSet<u32
             }
         }
     }
-    // A checkpoint keeps the multipliers in this order, which no splitting changes.
+    // A checkpoint keeps the multipliers in the order of the tiles, so it must not depend on the splitting.
     (tiles.into_values().sorted_by(|a, b| (&a.nodes, a.duty).cmp(&(&b.nodes, b.duty))).collect(), busy)
 }
 
-/// The weights with which the `free` multipliers, each with its position, give the value at `x`.
+/// The weights that extrapolate the `free` multipliers, each with its position, to `x`.
 fn continued(free: &[(usize, Point)], x: Point, normal: Point, order: Order, dim: usize) -> Vec<(usize, f64)> {
     let count = if order == Order::First { 1 } else { [2, 10][dim - 2] };
     let distance = |free: &(usize, Point)| point::distance(free.1, x);
@@ -111,7 +114,7 @@ fn continued(free: &[(usize, Point)], x: Point, normal: Point, order: Order, dim
         let offset = point::scale(point::sub(y, centre), reach.recip());
         point::sub(offset, point::scale(normal, point::dot(offset, normal)))
     };
-    // A line by least squares. Along directions in which the points do not spread, it is level.
+    // A linear fit by least squares. Along directions in which the points do not spread, it is constant.
     let offsets = Array2::from(near.iter().map(|free| offset(free.1)).collect_vec());
     let spread = offsets.t().dot(&offsets);
     let damped = spread.dot(&spread) + 1e-13 * Array2::<f64>::eye(3);
@@ -174,7 +177,7 @@ impl Mortar {
         }
     }
 
-    /// The multipliers that the pieces' present values ask for.
+    /// One Uzawa update: the multipliers that the pieces' present values ask for.
     pub fn next(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
         let (mut multipliers, mut term) = (vec![0.0; self.penalties.len()], Term::new(1, Symmetry::General));
         for tile in &self.tiles {

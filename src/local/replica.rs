@@ -1,4 +1,4 @@
-//! A whole stand-in as a map on its solver's points: values in, fluxes out.
+//! A whole stand-in as a Dirichlet-to-Neumann map on its outside solver's points, the ports: values in, fluxes out.
 
 use itertools::Itertools;
 
@@ -10,28 +10,28 @@ use crate::physics::stand_in::Body;
 const NONE: u32 = u32::MAX;
 
 pub struct Replica {
-    /// On all nodes, for a factor of one.
+    /// The stiffness matrix on all nodes, for a `factor` of one.
     matrix: SparseMatrix,
     ports: Vec<usize>,
-    /// The nodes that are neither ports nor held at zero, and the factor of their matrix.
+    /// The nodes that are neither ports nor constrained to zero. `inner_factor` factors their matrix.
     inner: Vec<usize>,
     inner_factor: Option<SparseFactor>,
-    /// The other nodes than ports that are held.
+    /// The nodes, other than ports, that are constrained to zero.
     pub held: Vec<usize>,
     pub factor: f64,
-    /// Those of the skin that have ports.
+    /// The facets of the skin that have ports.
     pub faces: Vec<Face>,
-    /// A density for each facet of the skin, and their matrix on the ports.
+    /// The leak coefficient of each facet of the skin. `leak` is their matrix on the ports.
     leaks: Vec<f64>,
     leak: SparseMatrix,
 }
 
 pub struct Face {
-    /// In the skin.
+    /// The facet's index in the skin.
     pub number: usize,
     pub ports: Vec<usize>,
     pub area: f64,
-    /// The lower half of its mass matrix.
+    /// The lower triangle of the facet's mass matrix, by port.
     mass: Vec<(usize, usize, f64)>,
 }
 
@@ -59,7 +59,7 @@ fn numbers(count: usize, members: &[usize]) -> Vec<u32> {
 }
 
 impl Replica {
-    /// It cannot `respond` until it is told what to `constraint`.
+    /// The replica cannot `respond` until `constrain` has been called.
     pub fn new(body: &Body, ports: &[usize], faces: &[usize]) -> Self {
         let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(1, Symmetry::Definite));
         for cell in 0..body.mesh.cell_count() {
@@ -80,13 +80,13 @@ impl Replica {
         }
     }
 
-    /// What it takes to move each port alone.
+    /// The diagonal at the ports: the flux that raises one port by a unit while all other nodes stay fixed.
     pub fn diagonal(&self) -> Vec<f64> {
         let all = self.matrix.diagonal();
         self.ports.iter().zip(self.leak.diagonal()).map(|(&node, leak)| self.factor * all[node] + leak).collect()
     }
 
-    /// Holds these nodes at zero, and one of each body that has no port.
+    /// Constrains these nodes to zero, and also one node of each body that has no port or constraint.
     pub fn constrain(&mut self, held: Vec<usize>) -> Result<(), Singular> {
         let size = self.matrix.size();
         let pairs = || (0..size).flat_map(|column| self.matrix.pairs_of(column));
@@ -114,7 +114,7 @@ impl Replica {
         &self.leaks
     }
 
-    /// Only its `faces` may have one.
+    /// Sets the leak coefficient of each facet of the skin. Only the replica's `faces` may have one.
     pub fn set_leaks(&mut self, leaks: &[f64]) {
         let mut entries = Triplets::new(Symmetry::Definite, 0);
         for face in self.faces.iter().filter(|face| leaks[face.number] != 0.0) {
@@ -123,9 +123,9 @@ impl Replica {
         (self.leaks, self.leak) = (leaks.to_vec(), SparseMatrix::new(self.ports.len(), &entries));
     }
 
-    /// The fluxes that hold these values, for a factor of one and no leak.
+    /// The fluxes that sustain these values at the ports, for a `factor` of one and no leak.
     pub fn conducted(&self, values: &[f64]) -> Vec<f64> {
-        // Round-off in the level would drown the fluxes of a good conductor.
+        // Round-off in a constant offset would drown the fluxes of a good conductor.
         let level = if self.held.is_empty() { values.first().copied().unwrap_or(0.0) } else { 0.0 };
         let mut field = vec![0.0; self.matrix.size()];
         self.ports.iter().zip(values).for_each(|(&node, value)| field[node] = value - level);

@@ -1,7 +1,7 @@
 //! What earlier time steps add to a piece's load.
 //!
-//! A step is bound by reading the factor, twice. So once back substitution has brought it into the cache, the next
-//! step's forward substitution is done at once, on the guess that only the past will have changed.
+//! A step's time goes into reading the factor, twice. So once back substitution has brought the factor into the cache,
+//! the next step's forward substitution is done at once, on the guess that only the history will have changed.
 
 use super::LocalSystem;
 use crate::space::NONE;
@@ -12,13 +12,13 @@ pub struct ForwardSubstituted {
     load: Vec<f64>,
 }
 
-/// What the storage matrix multiplies, in a step that follows these two.
+/// The vector that the storage matrix multiplies, in the step that follows the time levels `before` and `last`.
 fn history([new, old]: [f64; 2], last: &[f64], before: &[f64]) -> impl Iterator<Item = f64> {
     last.iter().zip(before).map(move |(last, before)| new * last + old * (last - before))
 }
 
 impl LocalSystem<'_> {
-    /// The present values become the last time step.
+    /// Makes the present values the last time level.
     pub fn begin_step(&mut self) {
         if self.past[0].is_empty() {
             self.past[0].clone_from(&self.values);
@@ -32,12 +32,12 @@ impl LocalSystem<'_> {
         self.past.rotate_left(1);
     }
 
-    /// The scheme's weights, unless the past is in the assembled load already.
+    /// The time scheme's weights, unless the assembled load includes the earlier time levels already.
     fn storage_weights(&self) -> Option<[f64; 2]> {
         self.storage.as_ref().and(self.last.as_ref()).map(|last| last.time_level.weights)
     }
 
-    /// By unknown, with what the past and the caller add.
+    /// The load by unknown, with what the earlier time levels and `extra_load` add.
     pub fn whole_load(&self) -> Vec<f64> {
         if let Some(increment) = &self.increment {
             return self.by_unknown(&increment.load);
@@ -59,7 +59,8 @@ impl LocalSystem<'_> {
         load
     }
 
-    /// Starts on the next time step, if the load is likely to stay as it is. Best called right after `expand`.
+    /// Forward-substitutes the next step's load, if the assembled load is likely to stay. Best called right after
+    /// `expand`.
     pub fn foresee(&mut self) {
         let is_likely = self.is_load_steady && self.extra_load.is_empty() && self.increment.is_none();
         let Some((weights, condensed)) = self.storage_weights().zip(self.condensed.as_ref()).filter(|_| is_likely)
@@ -70,7 +71,7 @@ impl LocalSystem<'_> {
         self.substituted = Some(ForwardSubstituted { load: condensed.forward(self.load_after(&history)), history });
     }
 
-    /// The whole load after forward substitution, if the guess has come true.
+    /// The whole load after forward substitution, if `foresee` guessed it right.
     pub(super) fn foreseen_load(&mut self) -> Option<Vec<f64>> {
         let ForwardSubstituted { history: guessed, load } = self.substituted.take()?;
         let pairs = history(self.storage_weights()?, &self.past[0], &self.past[1]).zip(guessed);

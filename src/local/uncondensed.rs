@@ -29,14 +29,14 @@ impl LocalSystem<'_> {
         }
     }
 
-    /// By unknown.
+    /// The present values, by unknown.
     pub fn free_values(&self) -> Vec<f64> {
         let mut values = vec![0.0; self.numbering.count];
         self.numbering.free().for_each(|(dof, unknown)| values[unknown] = self.values[dof]);
         values
     }
 
-    /// All the values, if the unknowns had these.
+    /// The values of all degrees of freedom, if the unknowns had the values `free`.
     pub fn with_free_values(&self, free: &[f64]) -> Vec<f64> {
         let mut values = self.values.clone();
         self.numbering.free().for_each(|(dof, unknown)| values[dof] = free[unknown]);
@@ -47,13 +47,13 @@ impl LocalSystem<'_> {
         self.numbering.free().for_each(|(dof, unknown)| self.values[dof] = values[unknown]);
     }
 
-    /// By unknown, once they are in their final order.
+    /// The diagonal of the matrix, with the unknowns in their final order.
     pub fn diagonal(&mut self) -> Vec<f64> {
         self.order();
         self.operator.as_ref().expect("assembly comes first").matrix.diagonal()
     }
 
-    /// Among the piece's own nodes.
+    /// The largest magnitude of a constrained value at the piece's own nodes.
     pub fn largest_held_value(&self) -> f64 {
         let own = &self.values[..self.layout().mesh.points.len() * self.layout().components];
         let held = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| **unknown == NONE);
