@@ -14,7 +14,7 @@ use crate::physics::inputs::Locus;
 use crate::protocol::{Role, Surface, TimeLevel};
 use crate::space::interpolate;
 
-/// Visits the quadrature points of some of a facet, each with the volume that flows out through it.
+/// Visits the quadrature points of a region of a facet, each with the volume flow out through it.
 fn each_outflow(
     heat: &LocalSystem,
     time_level: TimeLevel,
@@ -44,7 +44,7 @@ fn openings<'d>(heat: &'d LocalSystem) -> impl Iterator<Item = (u32, u8, &'d Reg
 }
 
 /// The volume that flows in through the outer faces, and its integral of `u`. Their ratio over the model is the
-/// level from which carried heat is counted, so that the balance is the same in kelvins as in degrees.
+/// reference level of carried heat, so that the balance is the same in kelvins as in degrees.
 pub fn inflow(heat: &LocalSystem, time_level: TimeLevel) -> [f64; 2] {
     let mut sums = [0.0; 2];
     for opening in openings(heat) {
@@ -55,7 +55,7 @@ pub fn inflow(heat: &LocalSystem, time_level: TimeLevel) -> [f64; 2] {
     sums
 }
 
-/// Books the heat above `level` that the flow takes out, and what each boundary reports as `carried`.
+/// Adds to the totals the heat above `level` that the flow takes out, and what each boundary reports as `carried`.
 pub fn book_carried(heat: &LocalSystem, time_level: TimeLevel, level: f64, flow_totals: &mut FlowTotals) {
     let layout = heat.layout();
     let flowing = layout.equation.filter(|heat| heat.velocity.is_some());

@@ -1,4 +1,4 @@
-//! Whether a solved displacement lies within the theory that gave it.
+//! Checks that a solved displacement lies within small-strain theory.
 
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,8 @@ impl Distortion {
 }
 
 impl Fields<'_> {
-    /// Fails if the material is unfit at a node, where the stress is read though no quadrature point lies there.
+    /// The piece's largest distortion. Fails if the material is invalid at a node, where the stress is read though no
+    /// quadrature point lies there.
     pub fn distortion(&self) -> Result<Distortion> {
         let (layout, mut largest) = (self.layout, Distortion::default());
         let Some(elasticity) = self.elastic.and(layout.subdomain.elasticity.as_ref()) else { return Ok(largest) };

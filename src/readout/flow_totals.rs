@@ -12,7 +12,8 @@ use crate::space::Layout;
 pub enum Account {
     Boundary(usize),
     Interface(InterfaceId),
-    /// What outside solvers hold by themselves. It counts in the balance alone.
+    /// The flow through the Dirichlet constraints that outside solvers impose themselves. It counts only in the
+    /// balance.
     Drain,
 }
 
@@ -45,15 +46,16 @@ pub struct FlowTotals {
     pub carried: BTreeMap<usize, f64>,
     /// The sources, less what is stored or absorbed, and less what is conducted or carried out of the model.
     pub(super) defect: f64,
-    /// The part of that which is due to convection: what its terms take from the cells, less what leaves with the flow.
+    /// The part of `defect` that is due to convection: what its terms take from the cells, less what the flow takes
+    /// out.
     convective_defect: f64,
-    /// The sum of their magnitudes, cell by cell and node by node.
+    /// The sum of the magnitudes of the contributions to `defect`, cell by cell and node by node.
     pub(super) turnover: f64,
-    /// The sum of the magnitudes of the terms that cancel in those flows.
+    /// The sum of the magnitudes of the terms that cancel within the flows, which sets their round-off.
     pub(super) cancelled: f64,
-    /// What the tolerance of a coupled solve may leave of that sum in a model at rest.
+    /// The `turnover` that the tolerance of a coupled solve may leave in a model at rest.
     pub(super) noise: f64,
-    /// A source is known to put the model out of rest.
+    /// Whether a source is known to put the model out of rest.
     pub(super) is_driven: bool,
 }
 
@@ -96,7 +98,8 @@ impl FlowTotals {
         self.is_driven |= other.is_driven;
     }
 
-    /// In a model at rest all flows are round-off, and their ratio would mean nothing.
+    /// The defect relative to the turnover. In a model at rest all flows are round-off and that ratio would mean
+    /// nothing, so the scale is then `cancelled`.
     pub fn balance(&self) -> f64 {
         let is_at_rest = !self.is_driven && self.turnover <= 1e-12 * self.cancelled;
         // A solution that has decayed this far is zero to the iteration.

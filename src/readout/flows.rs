@@ -15,9 +15,9 @@ use crate::physics::conductivity::along;
 use crate::physics::{Reach, State, Term, Terms, facet_ratio, packed};
 use crate::protocol::{Label, Role, Surface, TimeLevel};
 
-/// In place of the junction of a node that is none.
+/// Marks a node that is not a junction.
 const PLAIN: u32 = u32::MAX;
-/// Where sources and storage cancel in every cell, what is left of them is up to this many tolerances of either.
+/// Where sources and storage cancel in every cell, their remainder is up to this many tolerances of either.
 const NOISE_TOLERANCES: f64 = 1e3;
 
 struct Tally<'a> {
@@ -25,15 +25,15 @@ struct Tally<'a> {
     state: State<'a>,
     flow_totals: FlowTotals,
     junctions: Vec<(Label, Junction)>,
-    /// By node.
+    /// The index of each node's junction, or `PLAIN`.
     junction_of: &'a [u32],
     /// The sum of the magnitudes of the cells' loads.
     cell_loads: f64,
 }
 
-/// The flows that a piece can tell alone, and its part of each junction. `beyond` has, for each node or for none, a
-/// residual that the equation's terms do not show. Of a stand-in, that takes the place of the cells and the leaks.
-/// Carried heat counts from `level`.
+/// The flows that a piece can tell alone, and its part of each junction. `beyond` is empty, or has for each node a
+/// residual that the equation's terms do not show. For a stand-in, that residual replaces the terms of the cells and
+/// the leaks. Carried heat counts from `level`.
 pub fn flows(
     heat: &LocalSystem,
     time_level: TimeLevel,
@@ -62,7 +62,7 @@ pub fn flows(
     }
 
     if let Some(surrogate) = &layout.piece.surrogate {
-        // A solver's fluxes are no more exact than the iteration.
+        // An outside solver's fluxes are no more exact than the iteration.
         let reach = layout.mesh.bounds().diagonal().powi(layout.space.dim as i32 - 2);
         flow_totals.cancelled = surrogate.factor * reach * max_abs(&heat.values) * 1e12 * layout.model.solve.tolerance;
         flow_totals.turnover = beyond.iter().map(|flux| flux.abs()).sum();
@@ -122,7 +122,7 @@ impl Tally<'_> {
         })
     }
 
-    /// Returns the sums of the residuals at the own nodes and at the ghosts.
+    /// Adds a term's residuals, and returns their sums at the piece's own nodes and at the ghosts.
     fn add_term(&mut self, term: &Term) -> [f64; 2] {
         let (u, mut sums) = (&self.heat.values, [0.0; 2]);
         for (i, &node) in term.dofs.iter().enumerate() {
@@ -134,7 +134,7 @@ impl Tally<'_> {
         sums
     }
 
-    /// The same for a bundle. Without its matrices, it must meet no junction.
+    /// Adds the residuals of a batch, and returns each cell's sum. A batch without its matrices must meet no junction.
     #[inline(always)]
     fn add_terms(&mut self, batch: &CellBatch, terms: &mut Terms) -> Lanes {
         terms.gather(batch, |node| self.heat.values[node]);
@@ -165,7 +165,7 @@ impl Tally<'_> {
         }
     }
 
-    /// All terms but those of the cells.
+    /// Adds all terms but those of the cells.
     fn add_surfaces(&mut self, term: &mut Term) -> Result<()> {
         let (equation, layout) = (&self.heat.equation, self.heat.layout());
         term.wants_stiffness = true;
@@ -210,7 +210,7 @@ impl Tally<'_> {
 }
 
 impl Fields<'_> {
-    /// The surface is a whole facet.
+    /// The passage at each node of a surface, which must be a whole facet.
     fn passages(&self, surface: &Surface) -> ArrayVec<(u32, Passage), 9> {
         let (layout, cell, side) = (self.layout, surface.cell as usize, usize::from(surface.side));
         let ((map, facet), conductivity) = (layout.maps(surface), &self.heat.as_ref().expect("flows are of heat").1);
@@ -239,7 +239,7 @@ impl Fields<'_> {
                 Some(it) if it.has_field => {
                     Passage { estimate: it.factor * estimate, conductance: it.factor * conductance }
                 }
-                // Without a field there is no gradient, and any other side knows better.
+                // A stand-in without its solver's field has no gradient, so any other side's estimate is better.
                 Some(it) => {
                     Passage { estimate: 0.0, conductance: 1e4 * it.factor * across * area / facet.bounds().diagonal() }
                 }

@@ -1,5 +1,5 @@
-//! A held or joined node tells only each subdomain's net outflow there. This shares it out among the boundaries and
-//! interfaces that meet in the node.
+//! The residual at a constrained or joined node tells only each subdomain's net outflow there. This module shares that
+//! outflow among the boundaries and interfaces that meet in the node.
 
 use ndarray::{Array1, Array2, s};
 use ndarray_linalg::Solve;
@@ -10,9 +10,9 @@ use super::flow_totals::{Account, FlowTotals, Route};
 /// One subdomain's side of a surface at a node.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Passage {
-    /// The outflow by the gradient in the cells.
+    /// The outflow as estimated from the gradient in the cells.
     pub estimate: f64,
-    /// What an error in `u` does to that estimate.
+    /// The change in `estimate` for a unit error in `u`.
     pub conductance: f64,
 }
 
@@ -21,7 +21,7 @@ pub(super) struct Passage {
 pub struct Junction {
     pub(super) outflows: Vec<(usize, f64)>,
     pub(super) passages: Vec<(usize, Route, Passage)>,
-    /// The outside parts that hold the node themselves.
+    /// The outside parts whose solvers constrain the node themselves.
     pub(super) drains: Vec<usize>,
 }
 
@@ -55,8 +55,8 @@ impl Junction {
         }
     }
 
-    /// Books the flows nearest to the estimates that give every subdomain its outflow. The corrections run through
-    /// the paths as currents do through resistors.
+    /// Adds to the totals the flows nearest to the estimates that give every subdomain its outflow. The corrections run
+    /// through the paths as currents do through resistors.
     pub fn settle(&self, flow_totals: &mut FlowTotals) {
         if !self.drains.is_empty() {
             return self.drained().settle(flow_totals);
@@ -109,7 +109,8 @@ impl Junction {
         }
     }
 
-    /// Nothing is known of a drain's flow, so it takes all that is left, unless a boundary of the model holds there too.
+    /// This junction with a passage for each drain. Nothing is known of a drain's flow, so it takes all that is left,
+    /// unless a boundary of the model constrains the node too.
     fn drained(&self) -> Self {
         let mut drained = Self { drains: Vec::new(), ..self.clone() };
         let conductance =

@@ -35,7 +35,7 @@ use crate::physics::{MaterialPoint, State};
 use crate::protocol::{Surface, TimeLevel};
 use crate::space::{Layout, gradient, interpolate};
 
-/// A scalar field and the displacement of one piece at one moment. It has at least one of the two.
+/// A scalar field and the displacement of one piece at one time level. At least one of the two is present.
 pub struct Fields<'a> {
     heat: Option<(&'a LocalSystem<'a>, Conductivity<'a>)>,
     elastic: Option<&'a LocalSystem<'a>>,
@@ -66,7 +66,7 @@ impl<'e> Quantity<'e> {
     }
 }
 
-/// Where a coefficient that has no value on a cell's side, such as 0 / 0, shows its limit.
+/// A point just inside the cell, where a coefficient that is undefined on the side, such as 0 / 0, shows its limit.
 fn just_inside(map: &CellMap, at: &QuadraturePoint) -> QuadraturePoint {
     QuadraturePoint::new(map.shape, point::between(at.xi, map.shape.centre(), 1e-6), 0.0)
 }
@@ -88,7 +88,7 @@ impl<'a> Fields<'a> {
         Some(range(self.layout, &self.heat.as_ref().filter(|_| !self.layout.piece.is_opaque())?.0.values))
     }
 
-    /// This and the other quantities are NaN where the piece lacks their field.
+    /// The scalar field at a point. Like the flux, displacement and stress, it is NaN if the piece lacks the field.
     #[inline(always)]
     fn value(&self, cell: usize, at: &QuadraturePoint) -> f64 {
         let weights = &at.basis(self.layout.element).values;
@@ -131,7 +131,7 @@ impl<'a> Fields<'a> {
         std::array::from_fn(|axis| if axis < dim { component(axis) } else { 0.0 })
     }
 
-    /// A row for each component.
+    /// The displacement gradient, with a row for each component.
     fn displacement_gradients(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Tensor {
         let (values, dim) = (&self.elastic.expect("the piece is elastic").values, self.layout.space.dim);
         let of_component = |axis: usize| self.slope(|node| values[node as usize * dim + axis], cell, map, at);
@@ -143,7 +143,7 @@ impl<'a> Fields<'a> {
         read(at).or_else(|fault| read(&just_inside(map, at)).map_err(|_| fault))
     }
 
-    /// As xx, yy, zz, xy, yz, xz.
+    /// The stress, as xx, yy, zz, xy, yz, xz.
     fn stress(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> [f64; 6] {
         let material = |elasticity| self.material(elasticity, cell, map, at).ok();
         let Some(material) = self.elastic.and(self.layout.subdomain.elasticity.as_ref()).and_then(material) else {

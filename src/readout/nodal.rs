@@ -16,7 +16,7 @@ use crate::store::{Array, Quantity};
 /// The flux, the stress, and the weight that both are multiplied by.
 pub type Sums = [f64; 10];
 
-/// Fluxes and stresses jump from cell to cell, so each point gets their mean over its cells, by the cells' measures.
+/// Fluxes and stresses jump from cell to cell, so each point gets their mean over its cells, weighted by measure.
 pub struct Nodal<'a> {
     fields: &'a Fields<'a>,
     pub sums: Vec<Sums>,
@@ -39,7 +39,7 @@ impl<'a> Nodal<'a> {
         Self { fields, sums }
     }
 
-    /// A row for each of the first `points`.
+    /// The values of one array of the result, with a row for each of the first `points` nodes.
     pub fn table(&self, array: &Array, points: usize) -> Array2<f64> {
         let mean = |point: usize, column: usize| self.sums[point][column] / self.sums[point][9].max(f64::MIN_POSITIVE);
         let (shape, fields) = ((points, array.width()), self.fields);
@@ -78,7 +78,7 @@ fn add_cell(fields: &Fields, cell: usize, sums: &mut [Sums]) {
     }
 }
 
-/// The same for affine cells with the constant diffusion `k`, and no stress.
+/// Like `add_cell`, for a batch of affine cells with the constant diffusion `k` and no stress.
 #[inline(always)]
 fn add_fluxes(heat: &LocalSystem, k: &Tensor, batch: &CellBatch, gradients: &mut [Points], sums: &mut [Sums]) {
     let (layout, shape, dim) = (heat.layout(), batch.form.shape, batch.dim);

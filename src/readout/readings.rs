@@ -29,7 +29,8 @@ pub struct Extreme {
 }
 
 impl Extreme {
-    /// NaN beats all, so that it shows. Of equal values the first in space wins, wherever the cuts are.
+    /// The more extreme of the two. NaN beats all, so that it shows. Of equal values the first in space wins, wherever
+    /// the cuts are.
     fn better(self, other: Self, how: Reduction) -> Self {
         let ahead = if how == Reduction::Max { other.value > self.value } else { other.value < self.value };
         if ahead || other.value.is_nan() || (other.value == self.value && other.at < self.at) { other } else { self }
@@ -61,7 +62,7 @@ impl Reading {
         samples.chain([self.integral]).chain(self.extreme.map(|extreme| extreme.value)).all(f64::is_finite)
     }
 
-    /// For each point, those of the cells that hold it, or else of the nearest.
+    /// For each point, the samples from the cells that contain it, or else from the nearest cells.
     pub(super) fn nearest_samples(&self, points: usize) -> impl Iterator<Item = &Sample> {
         let mut misses = vec![f64::INFINITY; points];
         self.samples.iter().for_each(|sample| misses[sample.point] = misses[sample.point].min(sample.miss));
@@ -78,7 +79,7 @@ impl Reading {
         sums.into_iter().map(|(sum, count)| sum / count).collect()
     }
 
-    /// The probe's value, or that at each of its points.
+    /// The probe's one value, or its value at each point of its line.
     pub fn values(&self, probe: &Probe) -> Vec<f64> {
         match probe.kind {
             ProbeKind::At(_) => self.sampled(1),
@@ -112,7 +113,7 @@ impl ErrorNorms {
 }
 
 impl Fields<'_> {
-    /// `locations` are those of the probe's points in this piece.
+    /// This piece's part of a probe. `locations` are those of the probe's points in the piece.
     pub fn reading(&self, probe: &Probe, locations: &[Location]) -> Reading {
         let quantity = Quantity::new(&probe.of);
         let sample = |&Location { point, cell, xi, miss }: &Location| {
@@ -137,7 +138,7 @@ impl Fields<'_> {
         }
     }
 
-    /// The size of the stress or the flux, if the quantity uses one, and no less than the iteration may leave of it.
+    /// The size of the stress or the flux, if the quantity uses one, but no less than the iteration's noise in it.
     fn scale(&self, quantity: Quantity, cell: usize, map: &CellMap, at: &QuadraturePoint) -> f64 {
         const NOISE: f64 = 1e-5;
         let size = map.bounds().diagonal();
@@ -157,8 +158,8 @@ impl Fields<'_> {
         }
     }
 
-    /// The same as `reduce` over the cells, where the values of `u` at the nodes are enough. This is far quicker, and
-    /// most probes of a transient run are of this kind.
+    /// A shortcut for `reduce` over the cells, or `None` if the values of `u` at the nodes are not enough. It is far
+    /// quicker, and serves most probes of a transient run.
     fn reduce_at_nodes(&self, quantity: Quantity, how: Reduction) -> Option<Reading> {
         let Quantity { expr, needs_position, needs_flux: false, needs_displacement: false, needs_stress: false } =
             quantity
@@ -184,7 +185,7 @@ impl Fields<'_> {
         Some(reading)
     }
 
-    /// Integrals use quadrature points, and extremes the nodes.
+    /// Reduces a probe over cells or surfaces. Integrals use the quadrature points, and extremes use the nodes.
     fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
         let (layout, quantity, mut reading) = (self.layout, Quantity::new(&probe.of), Reading::default());
         let is_integral = matches!(how, Reduction::Integral | Reduction::Mean);

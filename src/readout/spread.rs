@@ -6,7 +6,7 @@ use crate::space::Layout;
 
 const LANES: usize = 8;
 
-/// The least and the greatest.
+/// The least and the greatest nodal value.
 pub fn range(layout: &Layout, values: &[f64]) -> [f64; 2] {
     let (mesh, empty) = (&layout.mesh, [f64::INFINITY, f64::NEG_INFINITY]);
     let widen = |[low, high]: [f64; 2], u: f64| [if u < low { u } else { low }, if u > high { u } else { high }];
@@ -23,7 +23,7 @@ pub fn range(layout: &Layout, values: &[f64]) -> [f64; 2] {
     rest.iter().copied().fold(of_lanes, widen)
 }
 
-/// The integral, and the piece's measure.
+/// The integral of a field over the piece, and the piece's measure.
 pub fn integral(local: &LocalSystem, values: &[f64]) -> [f64; 2] {
     [dot(local.volumes(), values), local.measure()]
 }

@@ -20,7 +20,8 @@ pub struct Straddle {
 }
 
 impl Reading {
-    /// A line counts only if a third of its points lie on joints: one that crosses a joint shows the jump.
+    /// The jump across a joint at the probe's points, if any. A line counts only if a third of its points lie on
+    /// joints, since one that crosses a joint shows the jump.
     pub fn straddle(&self, points: usize) -> Option<Straddle> {
         (!self.samples.iter().map(|sample| sample.subdomain).all_equal()).then_some(())?;
         let mut sums = BTreeMap::<(usize, usize), [f64; 3]>::new();
@@ -50,7 +51,8 @@ impl Straddle {
         self.values[1] - self.values[0]
     }
 
-    /// Values that ought to be continuous differ a little too, by the error of the meshes.
+    /// A warning if the jump is large. Values that ought to be continuous differ a little too, by the discretisation
+    /// error.
     pub fn warning(&self, model: &Model, probe: &Probe) -> Option<String> {
         let ([low, high], size) = (self.sides, self.values[0].abs().max(self.values[1].abs()));
         let is_derived = probe.of.uses_any(&Variable::FLUX)

@@ -39,7 +39,8 @@ impl Excursions {
 }
 
 impl Fields<'_> {
-    /// Both sides of an interface count as having this side's value.
+    /// The tables whose range the piece's solution leaves. Both sides of an interface count as having this side's
+    /// value.
     pub fn excursions(&self) -> Excursions {
         let (layout, mut excursions) = (self.layout, Excursions::default());
         let mut test = |expr: &Expr, spot: &MaterialPoint| {
