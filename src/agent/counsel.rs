@@ -15,16 +15,16 @@ use crate::protocol::{Field, Topic};
 
 #[derive(Default)]
 pub struct Counsel {
-    /// On the root, once the surveys are in.
+    /// Present on the root, once the surveys are in.
     pub adviser: Option<Adviser>,
-    /// For how many seconds the adviser wants each rank to show its strength.
+    /// For how many seconds the adviser wants each rank to benchmark its factoring rate, if at all.
     pub trial: Option<f64>,
-    /// The last answer.
+    /// The method in the adviser's last answer.
     pub method: Method,
 }
 
 impl Counsel {
-    /// Brings the parts' briefs up to date.
+    /// Asks the adviser, and updates the method and the share in each part's brief.
     pub async fn ask(&mut self, bus: &Bus<'_>, model: &Model, parts: &mut [Part<'_>], subrelaxers: &[Vec<Subrelaxer>]) {
         let findings = parts.iter().zip(subrelaxers).map(|(part, subrelaxers)| findings(part, subrelaxers)).collect();
         let question = Question { findings, strength: self.trial.map(|seconds| strength(bus, seconds)) };

@@ -42,7 +42,7 @@ pub struct Survey {
     pub dim: usize,
     pub outline: Outline,
     pub used_groups: Vec<Group>,
-    /// Of the whole file; only the first subdomain that a rank reads from it tells.
+    /// The contents of the whole file. Only the first subdomain that a rank reads from the file reports them.
     pub file: Option<Contents>,
 }
 
@@ -63,15 +63,15 @@ pub struct Report {
     pub unknowns: usize,
     pub pieces: usize,
     pub ranks: Vec<usize>,
-    /// The names that its faces go by.
+    /// The names that the subdomain's faces go by.
     pub side_names: Vec<String>,
-    /// The measure of each boundary on it.
+    /// The measure of each boundary on the subdomain.
     pub boundaries: BTreeMap<usize, f64>,
-    /// That of the faces which each boundary leaves out, though they are mostly within its `where`.
+    /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
     pub missed: BTreeMap<usize, f64>,
-    /// The measure of each interface that it speaks for, by neighbour, and whether the meshes match there.
+    /// By interface and neighbour, the measure and whether the meshes match. Only one side of an interface reports it.
     pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
-    /// Neighbours that it just misses, with the width and place of the gap.
+    /// The neighbours that the subdomain just misses, each with the width and the place of the gap.
     pub gaps: Vec<(usize, f64, Point)>,
     pub warnings: Vec<String>,
 }
@@ -80,11 +80,11 @@ pub struct Report {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Readiness {
     pub piece: PieceId,
-    /// For each of its scalar fields.
+    /// An entry for each of the piece's scalar fields.
     pub fields: Vec<Anchoring>,
     pub somewhere: Point,
     pub bytes: f64,
-    /// The points of probes that lie in it, each as the probe's index and the point's.
+    /// The probe points that lie in the piece, each as the probe's index and the point's.
     pub found: Vec<(usize, usize)>,
 }
 

@@ -16,7 +16,8 @@ use crate::physics::elasticity::Material;
 use crate::physics::{Evaluator, MaterialPoint};
 use crate::protocol::{Field, SurrogateParameters};
 
-/// More along one side are a pattern, and a grid line for each would cost more than the adviser has allowed for.
+/// More jumps than this along one side are a pattern, and a grid line for each would cost more than the adviser has
+/// allowed for.
 const MOST_JUMPS: usize = 24;
 
 pub struct Part<'m> {
@@ -28,10 +29,11 @@ pub struct Part<'m> {
     pub space: Coordinates,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
-    /// Of an outside part, the rank that has all its pieces, and once its solver has started, its stand-in.
+    /// For an outside part, the rank that has all its pieces. It has a `surrogate` too, once its solver has started.
     pub sole_rank: Option<usize>,
     pub surrogate: Option<SurrogateParameters>,
-    /// The nodes that refinement adds to a mesh file lie on its facets, and so miss the curves that those stand for.
+    /// Whether the mesh is a refined mesh file. The added nodes lie on the file's facets, and so miss the curves that
+    /// the facets stand for.
     is_refined_file: bool,
     /// By field, the `stiffness` if it is the same in all cells.
     uniform_stiffness: BTreeMap<Field, Tensor>,
@@ -108,7 +110,7 @@ impl<'m> Part<'m> {
         self.surrogate.as_ref().is_some_and(|surrogate| surrogate.has_fins)
     }
 
-    /// The highest order of its fields, which its skin has.
+    /// The highest order of the part's fields, which is the order of its skin.
     pub fn element(&self) -> Order {
         self.subdomain.order(self.brief.advice.element)
     }
@@ -117,7 +119,7 @@ impl<'m> Part<'m> {
         self.subdomain.element_of(field, self.brief.advice.element)
     }
 
-    /// The middle of a cell when the run starts.
+    /// The material point in the middle of a cell when the run starts.
     pub fn spot(&self, field: Field, cell: usize) -> MaterialPoint<'m> {
         let (middle, typical) =
             (self.mesh.cell_map(cell).middle(), self.model.first_guess(field, self.brief.typical_value));
@@ -194,9 +196,9 @@ fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> imp
 
 /// What the mesher should follow on a subdomain.
 struct Conditions<'m> {
-    /// Every `where`.
+    /// Every `where` of the subdomain's boundaries and interfaces.
     conditions: Vec<&'m Condition>,
-    /// The comparisons at which its coefficients and loads jump.
+    /// The comparisons at which the subdomain's coefficients and loads jump.
     jumps: Vec<Condition>,
     slack: f64,
 }

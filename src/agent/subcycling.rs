@@ -24,21 +24,21 @@ impl Cycle {
         Self { whole, substeps: (0..count).map(substep).collect() }
     }
 
-    /// What is left of the step after a substep.
+    /// The fraction of the global step that is left after a substep.
     fn left(&self, index: usize) -> f64 {
         (self.substeps.len() - 1 - index) as f64 / self.substeps.len() as f64
     }
 
-    /// The data for each substep. They follow a line that `ends` at the neighbours' new ones, and slopes so that it
-    /// tallies to them too. A part that responds at once then acts as it would without substeps; plain interpolation
-    /// would make the scheme unstable.
+    /// The data for each substep. They follow a line in time that `ends` at the neighbours' new data, with a slope such
+    /// that its tally equals those data too. A part that responds at once then acts as it would without substeps; plain
+    /// interpolation would make the scheme unstable.
     pub fn line(&self, so_far: &Tally, ends: Array1<f64>) -> impl Fn(usize) -> Array1<f64> + use<'_> {
         let of_slope = self.foresee(Tally::new(1), |index| Array1::from_elem(1, self.left(index)))[0];
         let slopes = (&ends - self.foresee(so_far.clone(), |_| ends.clone())) / of_slope;
         move |index| &ends + &slopes * self.left(index)
     }
 
-    /// What the tally closes with after these rates.
+    /// The global rate with which the tally would close after these rates in the substeps.
     fn foresee(&self, mut tally: Tally, rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
         self.substeps.iter().enumerate().for_each(|(index, &substep)| tally.add(substep, &rate(index)));
         tally.close(self.whole)
@@ -75,7 +75,7 @@ impl Tally {
         rate
     }
 
-    /// All that it remembers between two global steps.
+    /// All that the tally remembers between two global steps.
     pub fn memory(&mut self) -> [&mut [f64]; 2] {
         [&mut self.in_last_substep, &mut self.in_last_step].map(|array| array.as_slice_mut().expect("it is contiguous"))
     }

@@ -10,7 +10,7 @@ use crate::protocol::{Order, Shard};
 
 pub struct Supervisor<'m> {
     pub executive: Executive<'m>,
-    /// In a run that heeds signals or has a checkpoint folder.
+    /// Present in a run that heeds signals or has a checkpoint folder.
     pub keeper: Option<Keeper>,
 }
 
@@ -42,7 +42,7 @@ impl Supervisor<'_> {
         }
     }
 
-    /// At the cut after a time step.
+    /// Polls for requests at the cut after a time step, if a poll is due.
     pub async fn attend_step(&mut self, bus: &Bus<'_>) {
         if let Some(mut keeper) = self.keeper.take_if(|keeper| keeper.passes_cut()) {
             keeper.poll(bus, self, None).await;
@@ -50,8 +50,8 @@ impl Supervisor<'_> {
         }
     }
 
-    /// At a cut in an iteration, once it is counted. `iterate` gives this rank's part of it. Tells whether the orders
-    /// interrupt the iteration.
+    /// Polls and saves at a cut in an iteration, once the keeper has counted the cut. `iterate` gives this rank's part
+    /// of the iterate. Tells whether the orders interrupt the iteration.
     pub async fn attend_iterate(&mut self, bus: &Bus<'_>, monitor: &Monitor, iterate: impl Fn() -> Vec<Shard>) -> bool {
         let Some(mut keeper) = self.keeper.take() else { return !self.observer.orders.is_empty() };
         if keeper.is_due() {

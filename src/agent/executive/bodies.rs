@@ -1,4 +1,5 @@
-//! Bonded pieces make a body, and sliding joints tie bodies into a cluster. Finds how each cluster can move freely.
+//! Bonded pieces make a body, and sliding joints tie bodies into a cluster. Finds each cluster's free rigid-body
+//! motions.
 
 use std::collections::BTreeMap;
 
@@ -14,11 +15,11 @@ use crate::protocol::PieceId;
 struct Body {
     pieces: Vec<usize>,
     centre: Point,
-    /// The motions that its own supports leave free, a column each, as rigid ones about the centre.
+    /// The rigid-body motions about the centre that the body's own supports leave free, a column each.
     free: Array2<f64>,
 }
 
-/// Turns a rigid motion about `from` into the same about `to`.
+/// The matrix that turns a rigid-body motion about `from` into the same motion about `to`.
 fn shift(from: Point, to: Point) -> Array2<f64> {
     let mut matrix = Array2::eye(6);
     for axis in 0..3 {
@@ -36,7 +37,7 @@ fn eigen(matrix: &Array2<f64>) -> (Array1<f64>, Array2<f64>) {
     }
 }
 
-/// The combinations of the columns of `basis` on which `products` is at most their `floor`.
+/// The combinations of the columns of `basis` on which the quadratic form `products` is at most their `floor`.
 fn null_space(basis: &Array2<f64>, products: &Array2<f64>, floor: impl Fn(ArrayView1<f64>) -> f64) -> Array2<f64> {
     let (values, vectors) = eigen(&basis.t().dot(products).dot(basis));
     let combinations = basis.dot(&vectors);
@@ -44,7 +45,7 @@ fn null_space(basis: &Array2<f64>, products: &Array2<f64>, floor: impl Fn(ArrayV
     combinations.select(Axis(1), &null)
 }
 
-/// The connected sets of `count` items.
+/// The connected components of a graph with `count` vertices.
 fn components(count: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Vec<Vec<usize>> {
     let mut sets = petgraph::unionfind::UnionFind::new(count);
     edges.into_iter().for_each(|(a, b)| _ = sets.union(a, b));
@@ -79,7 +80,7 @@ impl Body {
 /// A sliding joint, as one of its pieces sees it.
 struct Joint<'a> {
     piece: usize,
-    /// The body across it, unless that is held there.
+    /// The body across the joint, unless that body is constrained there.
     across: Option<usize>,
     products: &'a Slide,
 }
@@ -87,13 +88,13 @@ struct Joint<'a> {
 struct Assembly<'a> {
     freedoms: &'a [&'a Freedom],
     bodies: Vec<Body>,
-    /// For each piece.
+    /// The index of each piece's body.
     body_of: Vec<usize>,
     slides: Vec<Joint<'a>>,
 }
 
-/// For each cluster that can move, its pieces, each with the free motions as its own rigid ones, a column each. They
-/// are orthonormal over the volume.
+/// For each cluster that can move, its pieces, each with the free motions in terms of its own rigid-body motions, a
+/// column each. The free motions are orthonormal over the cluster's volume.
 pub fn free_clusters(space: Coordinates, freedoms: &[&Freedom]) -> Vec<Vec<(usize, Array2<f64>)>> {
     let assembly = Assembly::new(space, freedoms);
     let ties = assembly.slides.iter().filter_map(|slide| Some((assembly.body_of[slide.piece], slide.across?)));

@@ -8,7 +8,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::gmsh::Group;
 use crate::model::Model;
 
-/// Returns warnings.
+/// Refuses cell groups that no subdomain uses and the model does not ignore. Returns warnings.
 pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
     let mut files = IndexMap::<_, Vec<&Survey>>::new();
     for survey in surveys {

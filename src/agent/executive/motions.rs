@@ -1,4 +1,4 @@
-//! The rigid motions that nothing holds: where to pin them, and whether the loads on them balance.
+//! The rigid-body motions that nothing constrains: where to pin them, and whether the loads on them balance.
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, aview1};
@@ -10,16 +10,17 @@ use crate::model::Model;
 use crate::physics::elasticity::{Freedom, Rigid, rigid_motions};
 use crate::protocol::{DirichletConstraint, Pin, TimeLevel};
 
-/// Loads balance if their resultant is at most this part of their sum. Quadrature on a coarse mesh leaves less.
+/// Loads balance if their resultant is at most this fraction of their sum. Quadrature on a coarse mesh leaves less.
 const BALANCED: f64 = 1e-3;
 
 /// A piece, by its rank and its place there.
 type Address = (usize, usize);
 
 struct Cluster {
-    /// Each piece, with the free motions as its own rigid ones, a column each. They are orthonormal over the volume.
+    /// Each piece, with the free motions in terms of its own rigid-body motions, a column each. The free motions are
+    /// orthonormal over the cluster's volume.
     motions: Vec<(Address, Array2<f64>)>,
-    /// For each of those pieces, how freely it moves along each axis, from 0 to 1.
+    /// For each piece in `motions`, how freely it moves along each axis, from 0 to 1.
     mobility: Vec<Point>,
     subdomains: Vec<usize>,
     volume: f64,
@@ -30,7 +31,7 @@ pub struct FreeMotions {
 }
 
 impl FreeMotions {
-    /// Also returns, for each rank and piece, the pins that hold the free motions and no more.
+    /// Finds the free motions and, for each rank and piece, the pins that constrain them and nothing more.
     pub fn find(space: Coordinates, ranks: &[Vec<Freedom>]) -> (Self, Vec<Vec<Vec<Pin>>>) {
         let addresses = ranks.iter().enumerate().flat_map(|(rank, own)| (0..own.len()).map(move |place| (rank, place)));
         let addresses = addresses.sorted_by_key(|&(rank, place)| ranks[rank][place].piece).collect_vec();
@@ -60,7 +61,8 @@ impl FreeMotions {
         !self.clusters.is_empty()
     }
 
-    /// For each piece, the free motion that has the same products with all free motions as a field with these `parts`.
+    /// The orthogonal projection of a field on the free motions, for each piece. `parts` has the field's inner products
+    /// with each piece's rigid-body motions.
     pub fn project(&self, parts: &[Vec<Rigid>]) -> Vec<Vec<Rigid>> {
         let mut projections = parts.iter().map(|own| vec![Rigid::default(); own.len()]).collect_vec();
         for cluster in &self.clusters {
@@ -73,7 +75,8 @@ impl FreeMotions {
         projections
     }
 
-    /// For each piece, the force that balances these resultants, each of which comes with its loads' sizes.
+    /// Inertia relief: for each piece, the force that balances the resultants in `loads`, each of which comes with the
+    /// sizes of its loads. Fails if the loads are far from balance.
     pub fn relief(
         &self,
         model: &Model,
@@ -127,8 +130,8 @@ fn travel(freedom: &Freedom, motions: &Array2<f64>, x: Point, axis: usize) -> Ar
     motions.t().dot(&aview1(&along))
 }
 
-/// A load in a direction that is held must not hide one in a direction that is not. A little of it always counts, for
-/// its round-off.
+/// How freely a piece moves along each axis, from 0 to 1. It weighs the loads, so that one in a constrained direction
+/// does not hide one in a free direction. A little of each load always counts, for its round-off.
 fn mobility(freedom: &Freedom, motions: &Array2<f64>, volume: f64) -> Point {
     std::array::from_fn(|axis| {
         let travels = freedom.corners.iter().map(|&(_, _, x)| travel(freedom, motions, x, axis));
@@ -136,7 +139,7 @@ fn mobility(freedom: &Freedom, motions: &Array2<f64>, volume: f64) -> Point {
     })
 }
 
-/// One pin for each motion, each time where what is still free moves most. Each comes with the index of its piece.
+/// One pin for each free motion, each placed where the motions still free move most, with the index of its piece.
 fn choose_pins<'a>(
     space: Coordinates,
     pieces: impl Iterator<Item = (&'a Freedom, &'a Array2<f64>)>,

@@ -1,4 +1,4 @@
-//! Decides, between time steps, whether to move pieces away from ranks that hold the others up.
+//! Dynamic load balancing: decides, between time steps, whether to move pieces away from ranks that delay the others.
 //!
 //! A rank's speed is its work over the time that it did not spend waiting. A move makes every piece factor again, so it
 //! needs a delay that has lasted, and enough steps ahead to win its cost back.
@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use crate::adviser::{Layout, Line, Seat};
 use crate::protocol::PieceId;
 
-/// These steps factor, so they show what a move costs, and nothing of the ranks' speeds.
+/// The first steps after a start factor the pieces, so they show what a move costs, and nothing of the ranks' speeds.
 pub const FIRST_STEPS: usize = 2;
 const SECONDS_A_REVIEW: f64 = 0.25;
-/// The part of a step's time that a move must save.
+/// The fraction of a step's time that a move must save.
 const NOTABLE: f64 = 0.12;
-/// A new start also loses the earlier solutions that speed up each step.
+/// A move costs this many times the first steps, since it also loses the earlier solutions that speed up each step.
 const COST_IN_FIRST_STEPS: f64 = 1.5;
-/// In seconds.
+/// The least cost that is assumed for a move, in seconds.
 const LEAST_COST: f64 = 0.25;
 
 /// What a rank has done since the last review.
@@ -26,15 +26,15 @@ const LEAST_COST: f64 = 0.25;
 pub struct Effort {
     pub seconds: f64,
     pub waiting: f64,
-    /// Each with its cells and its first point.
+    /// The rank's pieces, each with its number of cells and its first point.
     pub pieces: Vec<(PieceId, usize, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Directive {
-    /// For this many steps.
+    /// No piece moves, and the next review comes after this many steps.
     Stay(usize),
-    /// For each subdomain that the rank has pieces of.
+    /// The new route of each subdomain that the rank has pieces of.
     Move(BTreeMap<usize, Route>),
 }
 
@@ -62,18 +62,18 @@ struct Delay {
     reviews: usize,
     steps: f64,
     seconds: f64,
-    /// By rank.
+    /// The seconds that each rank did not spend waiting.
     busy: Vec<f64>,
 }
 
 pub struct Mover {
     layout: Layout,
-    /// None until the first steps are taken.
+    /// The seconds that a move costs. `None` until the first steps are taken.
     cost: Option<f64>,
-    /// It doubles whenever a move has not paid.
+    /// A factor on `cost`, which doubles whenever a move has not paid.
     caution: f64,
     delay: Delay,
-    /// The seconds of a step before the last move, and the reviews left in which it may still prove its worth.
+    /// The seconds of a step before the last move, and the reviews left in which the move may still prove its worth.
     promise: Option<(f64, usize)>,
     /// The routes of the last move, by subdomain, and the rank that it relieved most.
     pub last_move: (BTreeMap<usize, Route>, usize),
@@ -84,7 +84,7 @@ impl Mover {
         Self { layout, cost: None, caution: 1.0, delay: Delay::default(), promise: None, last_move: Default::default() }
     }
 
-    /// The ranks' `efforts` went into so many `steps`, and so many are `left`.
+    /// A directive for each rank. The ranks' `efforts` cover the last `steps` time steps, and `left` steps remain.
     pub fn review(&mut self, efforts: &[Effort], steps: usize, left: usize) -> Vec<Directive> {
         let seconds = efforts.iter().map(|effort| effort.seconds).fold(0.0, f64::max);
         let next = ((SECONDS_A_REVIEW * steps as f64 / seconds).ceil() as usize).clamp(1, 8 * steps);
@@ -162,7 +162,7 @@ impl Mover {
     }
 }
 
-/// A rank without pieces is taken to be as slow as the slowest.
+/// Each rank's work a second. A rank without pieces is taken to be as slow as the slowest.
 fn speeds(work: &[f64], busy: &[f64]) -> Vec<f64> {
     let measured = || work.iter().zip(busy).map(|(work, busy)| work / busy);
     let slowest = measured().filter(|&speed| speed > 0.0).fold(f64::INFINITY, f64::min);

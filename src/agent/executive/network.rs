@@ -12,13 +12,13 @@ use crate::model::{Boundary, Extent, InterfaceId, Model, Probe, ProbeKind, Selec
 pub struct Interface {
     pub measure: f64,
     pub is_matching: bool,
-    /// The subdomains that touch in it, the lower index first.
+    /// The pairs of subdomains that touch in the interface, the lower index first.
     pub pairs: Vec<(usize, usize)>,
 }
 
 pub struct Network {
     pub dim: usize,
-    /// By subdomain.
+    /// The leads' reports, by subdomain.
     pub subdomains: Vec<Report>,
     pub interfaces: BTreeMap<InterfaceId, Interface>,
     /// The measure of each boundary.
@@ -128,7 +128,7 @@ impl Network {
         let cause = format!(
             "interface \"{name}\": \"{a}\" and \"{b}\" do not touch{scope}; move them together, or bridge the distance with `gap`"
         );
-        // A `gap` of zero may be there to say just that they do not.
+        // A `gap` of zero may be there just to say that the two sides do not touch.
         let is_missing = !self.interfaces.contains_key(&InterfaceId::Declared(index));
         (is_missing && !(declared.gap == Some(0.0) && declared.laws.keys().all(|&field| declared.is_continuous(field))))
             .then(|| Fault::input(&declared.place, cause))
@@ -160,7 +160,7 @@ impl Network {
     }
 }
 
-/// The faces that a `where` cuts through are left out, and their share of the load or the exchange with them.
+/// Warns if a `where` cuts through many faces. Those are left out, with their share of the load or the exchange.
 fn ragged_boundary((boundary, &claimed, missed): (&Boundary, &f64, f64)) -> Option<String> {
     (missed > 0.1 * claimed).then(|| {
         format!(

@@ -6,7 +6,7 @@ use crate::bus::Bus;
 use crate::model::{Field, Gauge, Model};
 use crate::protocol::{Observation, Order, Spreads, Topic};
 
-/// Only what some term reads is computed.
+/// Which statistics of a field the watches' terms read. Only those are computed.
 #[derive(Clone, Copy, Default)]
 pub struct Needs {
     pub range: bool,
@@ -17,7 +17,7 @@ pub struct Needs {
 pub struct Observer {
     /// Whether any watch is still to fire. The same on all ranks, as the orders are.
     pub is_wanted: bool,
-    /// By watched subdomain with pieces here, and by field.
+    /// What the watches read of each field, for each watched subdomain with pieces on this rank.
     pub needs: BTreeMap<(usize, Field), Needs>,
     pub spreads: BTreeMap<usize, Spreads>,
     /// On the root, the orders that the other ranks have yet to hear.
@@ -42,18 +42,18 @@ impl Observer {
         observer
     }
 
-    /// Keeps orders for the next report of all ranks, and tells whether there are any.
+    /// Keeps orders until all ranks next report, and tells whether any are waiting.
     pub fn hold(&mut self, orders: Vec<Order>) -> bool {
         self.held.extend(orders.into_iter().filter(|order| *order != Order::StopObserving));
         !self.held.is_empty()
     }
 
-    /// This rank now hosts other pieces.
+    /// Updates what is observed, after this rank has come to host other pieces.
     pub fn turn_to(&mut self, model: &Model, is_hosted: impl Fn(usize) -> bool) {
         Self { needs: self.needs, spreads: self.spreads, .. } = Self::new(model, is_hosted);
     }
 
-    /// Every watch may fire again.
+    /// Resumes observing, since every watch may fire again.
     pub fn reset(&mut self, model: &Model) {
         self.is_wanted = !model.watches.is_empty();
     }
@@ -63,7 +63,8 @@ impl Observer {
         self.has_interrupted && !self.orders.iter().any(|order| matches!(order, Order::GlobalStop(_)))
     }
 
-    /// All ranks report their state and end it, so that no cut joins it to one of the next step or iteration.
+    /// Sends all ranks' observations to the root, and brings back its orders. Each rank also ends its clock's state, so
+    /// that no consistent cut joins that state to one of the next step or iteration.
     pub async fn report(&mut self, bus: &Bus<'_>, decide: impl FnOnce(Vec<Observation>) -> Vec<Order>) {
         let clock = bus.begin_state();
         bus.begin_state();

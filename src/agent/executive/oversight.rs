@@ -39,12 +39,12 @@ pub struct Change {
     pub at: Point,
 }
 
-/// What the linear solve in hand solves for.
+/// What the current linear solve solves for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unknowns {
-    /// The field, so that its iterates can be watched and saved.
+    /// The field itself, so the iterates can be watched and saved.
     Solution,
-    /// The end of a step of Newton's method. A run goes on from the start of that step.
+    /// The field at the end of a Newton step. A resumed run goes on from the start of that step.
     NewtonIterate,
     /// A change of the field, to a tolerance of its own.
     Increment { tolerance: f64 },
@@ -61,7 +61,7 @@ pub struct WorkCounts {
     pub migrations: usize,
 }
 
-/// Every rank has one, and only the root's hears the reports.
+/// The executive's state. Every rank has one, and only the root's hears the reports.
 pub struct Executive<'m> {
     pub model: &'m Model,
     pub dim: usize,
@@ -69,14 +69,14 @@ pub struct Executive<'m> {
     pub typical_value: f64,
     pub is_nonlinear: bool,
     pub unknowns: Unknowns,
-    /// By the subdomains that touch, the lower index first.
+    /// The interface of each pair of subdomains that touch, the lower index first.
     pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
-    /// That of the meshes which were made for `accuracy`.
+    /// The estimated discretisation error of the meshes that were made for `accuracy`.
     pub estimated_error: Option<f64>,
     pub work: WorkCounts,
-    /// The solve in hand is of stand-ins, within one round of the outside solvers.
+    /// Whether the current solve is of stand-ins, within one round of the outside solvers.
     pub is_inner: bool,
-    /// Of the last solve that had to iterate.
+    /// The convergence history of the last solve that had to iterate.
     pub history: History,
     /// The relative changes of the last nonlinear solve.
     pub newton: Vec<f64>,
@@ -143,7 +143,7 @@ impl<'m> Executive<'m> {
         monitor.with_tolerances(self.model, &self.interfaces).with_margin(self.margin())
     }
 
-    /// How many times more exact than the tolerance the solve in hand tries to be.
+    /// How many times more exact than the tolerance the current solve tries to be.
     pub fn margin(&self) -> f64 {
         if self.is_inner { INNER_MARGIN } else { 1.0 }
     }
@@ -197,7 +197,7 @@ impl<'m> Executive<'m> {
         reason.map_or(Ok(()), |reason| Err(Fault::run(when + &reason)))
     }
 
-    /// An iterate is no nearer to the solution of a nonlinear model than Newton's last step was long.
+    /// Shows an iterate to the watches. In a nonlinear model, its error counts as no less than the last Newton step.
     pub fn watch_iterate(&mut self, observations: Vec<Observation>, monitor: &Monitor) -> Vec<Order> {
         let least = if self.is_nonlinear { self.newton.last().copied().unwrap_or(1.0) } else { 0.0 };
         self.last_errors = monitor.history.pairs.last().cloned().unwrap_or_default();
@@ -223,8 +223,8 @@ impl<'m> Executive<'m> {
         self.watcher.react(self.model)
     }
 
-    /// The largest change, relative to its subdomain's size. Each rank reports a change and a size for each field and
-    /// subdomain.
+    /// Records a Newton step, and returns its largest change relative to that subdomain's size. Each rank reports a
+    /// change and a size for each field and subdomain.
     pub fn newton_step(&mut self, ranks: Vec<BTreeMap<(Field, usize), (Change, f64)>>) -> Change {
         let (mut scales, mut largest) = (BTreeMap::<_, f64>::new(), vec![0_f64; self.model.fields.len()]);
         for (&(field, subdomain), &(_, size)) in ranks.iter().flatten() {

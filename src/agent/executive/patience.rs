@@ -1,6 +1,6 @@
 //! Tells when a method is so slow that another should take over.
 
-/// It is too slow if its last `WINDOW` iterations promise no end within `PATIENCE`.
+/// A method is too slow if its last `WINDOW` iterations promise no convergence within `PATIENCE` iterations.
 const WINDOW: usize = 20;
 const PATIENCE: f64 = 200.0;
 

@@ -10,14 +10,14 @@ use crate::agent::messages::{Brief, Neighbour, Survey};
 use crate::fault::{Fault, Result};
 use crate::model::{Field, Geometry, Model, Subdomain};
 
-/// A gap narrower than this part of the smaller body's diagonal looks unintended.
+/// A gap narrower than this fraction of the smaller body's diagonal looks unintended.
 const SUSPICIOUS_GAP: f64 = 5e-3;
 
 pub struct Plan {
     pub dim: usize,
     pub adviser: Adviser,
     pub typical_value: f64,
-    /// For each rank.
+    /// For each rank, the briefs of the subdomains that it leads.
     pub briefs: Vec<Vec<Brief>>,
     pub warnings: Vec<String>,
 }
@@ -104,7 +104,7 @@ fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
     Fault::any(surveys.iter().filter(|survey| survey.dim != dim).map(clash)).map(|()| dim)
 }
 
-/// Only a mesh file can leave this open until now.
+/// Refuses a 2D solid without a `plane`. Only a mesh file can leave the dimension unknown until now.
 fn plane_fault(model: &Model, subdomain: &Subdomain, dim: usize) -> Option<Fault> {
     let elasticity = subdomain.elasticity.as_ref()?;
     let cause = "its mesh is 2D, so `elasticity` needs a `plane`; give \"strain\" or \"stress\"";

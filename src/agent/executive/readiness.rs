@@ -11,7 +11,8 @@ use crate::mesh::point;
 use crate::model::{Field, Model, ProbeKind};
 use crate::protocol::PieceId;
 
-/// `ranks` has each rank's pieces. Returns warnings.
+/// Refuses floating bodies, probes outside the model, and factors too large for memory. `ranks` has each rank's pieces.
+/// Returns warnings.
 pub fn check_readiness(model: &Model, dim: usize, ranks: &[Vec<Readiness>], machine: Machine) -> Result<Vec<String>> {
     let pieces: BTreeMap<PieceId, &Readiness> = ranks.iter().flatten().map(|piece| (piece.piece, piece)).collect();
     let (warnings, outside) = stray_probes(model, dim, &pieces);
@@ -51,7 +52,8 @@ fn floating_bodies(model: &Model, field: Field, dim: usize, all: &BTreeMap<Piece
     faults.into_values().collect()
 }
 
-/// A line may cross a hole, but no probe may lie wholly outside.
+/// Warnings and faults for probe points outside the model. A line may cross a hole, but no probe may lie wholly
+/// outside.
 fn stray_probes(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readiness>) -> (Vec<String>, Vec<Fault>) {
     let found: HashSet<(usize, usize)> = pieces.values().flat_map(|piece| &piece.found).copied().collect();
     let (mut warnings, mut faults) = (Vec::new(), Vec::new());
@@ -76,7 +78,7 @@ fn stray_probes(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readiness
     (warnings, faults)
 }
 
-/// The plan could only guess how many unknowns the pieces share; now they are known.
+/// Checks the memory again: the plan could only guess how many unknowns the pieces share, and now that is known.
 fn too_large(model: &Model, ranks: &[Vec<Readiness>], machine: Machine) -> Option<Fault> {
     let needs = ranks.iter().map(|pieces| pieces.iter().map(|piece| piece.bytes).sum::<f64>()).collect_vec();
     let needed: f64 = needs.iter().sum();

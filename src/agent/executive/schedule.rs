@@ -29,7 +29,7 @@ impl Step {
         TimeLevel::step(self.end, self.length, self.before)
     }
 
-    /// The part of it that has this end and length, after a step whose length was `last`.
+    /// The portion of this step that has this end and length, and follows a step whose length was `last`.
     pub fn part(self, end: f64, length: f64, last: f64, is_first: bool) -> Self {
         let may_build = if is_first { self.before.is_some() } else { self.scheme == Scheme::Bdf2 };
         let before = (may_build && length <= MAX_GROWTH * last).then_some(last);
@@ -37,7 +37,7 @@ impl Step {
     }
 }
 
-/// From one event to the next.
+/// The equal steps from one event to the next.
 struct Stretch {
     start: Event,
     end: f64,
@@ -81,7 +81,7 @@ impl Schedule {
         Ok(Self { stretches, scheme: time.scheme, origin: (0, time.start), step_count, write_every })
     }
 
-    /// What is left after `steps` steps have led to `now`, where the model has changed.
+    /// The rest of the schedule, for a model that has changed after `steps` steps have led to `now`.
     pub fn resumed(&self, model: &Model, steps: usize, now: f64) -> Result<Self> {
         let time = model.time.clone().expect("a model stays transient");
         let rest = Self::new(model, &Time { start: now, ..time })?;
@@ -135,7 +135,7 @@ impl Schedule {
         })
     }
 
-    /// The moment of the initial values.
+    /// The time level of the initial values.
     pub fn start(&self) -> TimeLevel {
         TimeLevel {
             time: self.stretches[0].start.time,
@@ -149,13 +149,13 @@ impl Schedule {
         Timetable { steps: self.step_count, starts: self.stretches.len(), written_steps }
     }
 
-    /// Steps count from one.
+    /// Whether a step, counted from one, is written to the result.
     pub fn writes(&self, step: usize) -> bool {
         step.is_multiple_of(self.write_every) || step == self.step_count
     }
 }
 
-/// In order, without those that round-off alone separates from another or from the ends.
+/// The events in order, without those that round-off alone separates from another or from the run's start or end.
 fn merged(mut events: Vec<Event>, time: &Time) -> Vec<Event> {
     let slack = 1e-13 * time.start.abs().max(time.end.abs());
     events.retain(|event| time.start + slack < event.time && event.time < time.end - slack);

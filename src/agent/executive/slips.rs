@@ -1,4 +1,4 @@
-//! Layouts that can be solved, but are more likely a slip than meant.
+//! Warns of arrangements of parts that can be solved, but are more likely a mistake than meant.
 
 use itertools::Itertools;
 
@@ -28,7 +28,7 @@ pub fn mixed_units(model: &Model, outlines: &[Outline], neighbours: &[Vec<usize>
     })
 }
 
-/// `pairs` are those that touch, and those that a gap has been reported for.
+/// Warns of parts that touch no other. `pairs` are the subdomains that touch, or between which a gap was reported.
 pub fn lonely_parts(model: &Model, pairs: impl Iterator<Item = (usize, usize)>) -> Option<String> {
     let mut is_lonely = vec![model.subdomains.len() > 1; model.subdomains.len()];
     pairs.for_each(|(a, b)| (is_lonely[a], is_lonely[b]) = (false, false));

@@ -15,7 +15,7 @@ use crate::protocol::{Clock, Observation, Order, Spreads};
 
 const OF_ITERATION: [Gauge; 2] = [Gauge::Iteration, Gauge::Residual];
 
-/// Only such a watch sees iterates. Any other waits for the solution.
+/// Whether a watch reads the iteration. Only such a watch sees iterates; any other waits for the solution.
 pub fn is_about_iteration(watch: &Watch) -> bool {
     watch.terms.iter().any(|(_, term)| term.reads_the_iteration())
 }
@@ -23,14 +23,14 @@ pub fn is_about_iteration(watch: &Watch) -> bool {
 /// How far the run has come.
 #[derive(Clone, Copy, Default)]
 pub struct Stage {
-    /// In a transient run.
+    /// The model's time, in a transient run.
     pub time: Option<f64>,
     pub iteration: usize,
-    /// The values are those of an iteration that goes on.
+    /// Whether the values are those of an iteration that still goes on.
     pub is_iterate: bool,
 }
 
-/// A subdomain as its terms see it.
+/// A subdomain as the watches' terms see it.
 #[derive(Clone)]
 struct State {
     stage: Stage,
@@ -50,8 +50,9 @@ impl State {
         }
     }
 
-    /// An iterate's `u` may lie far from the solution, so it fires nothing by itself: `max_u > 9 || iteration > 50`
-    /// waits for its second half, and `max_u > 9 && residual < 1e-4` holds as it is written.
+    /// Whether the term at `place` in the watch holds. An iterate's `u` may lie far from the solution, so it fires
+    /// nothing by itself: `max_u > 9 || iteration > 50` waits for its second half, and `max_u > 9 && residual < 1e-4`
+    /// holds as it is written.
     fn satisfies(&self, watch: &Watch, place: usize) -> bool {
         let (term, time) = (&watch.terms[place].1, self.stage.time.unwrap_or(0.0));
         let holds = term.holds(time, |gauge| self.read(gauge));
@@ -78,11 +79,12 @@ impl State {
 }
 
 struct Watched {
-    /// In rising order.
+    /// The ranks that host the subdomain's pieces, in rising order.
     ranks: Vec<usize>,
-    /// The newest observation from each. They describe the subdomain whenever they make a consistent cut.
+    /// The newest observation from each rank. Together they describe the subdomain whenever they make a consistent cut.
     newest: Conjunction<Spreads>,
-    /// Each term on it: the watch, the term's place there, and the first of its places in the detector, one a rank.
+    /// For each term on the subdomain: its watch, its index in the watch, and the first of its places in the detector,
+    /// which has one place for each rank.
     terms: Vec<[usize; 3]>,
 }
 
@@ -95,7 +97,7 @@ pub struct Firing {
     pub time: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iteration: Option<usize>,
-    /// By subdomain whose term holds.
+    /// The witness of each subdomain whose term holds, by name.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub cut: IndexMap<String, Witness>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -113,7 +115,7 @@ pub struct Witness {
 #[derive(Default)]
 pub struct Watcher {
     subdomains: BTreeMap<usize, Watched>,
-    /// By watch, until it fires. A state comes with the place of its term.
+    /// The detector of each watch, until it fires. A state comes with the index of its term.
     detectors: Vec<Option<Predicate<(usize, State)>>>,
     pub firings: IndexMap<String, Firing>,
 }
@@ -137,16 +139,16 @@ impl Watcher {
         watcher
     }
 
-    /// Those that fired before a checkpoint do not fire again.
+    /// Restores the firings from a checkpoint, so that those watches do not fire again.
     pub fn recall(&mut self, firings: IndexMap<String, Firing>) {
         let fired = self.detectors.iter_mut().zip(firings.values()).filter(|(_, firing)| firing.fired);
         fired.for_each(|(detector, _)| *detector = None);
         self.firings = firings;
     }
 
-    /// `residual` gives each subdomain's.
+    /// Takes in one rank's observation. `residual` gives each subdomain's residual.
     pub fn hear(&mut self, model: &Model, observation: Observation, stage: Stage, residual: impl Fn(usize) -> f64) {
-        // So that `t >= 0.3` holds at the step that is meant to end there.
+        // The time is rounded, so that `t >= 0.3` holds at the step that is meant to end there.
         let stage = Stage { time: stage.time.map(|time| significant(time, 14).parse().unwrap_or(time)), ..stage };
         for (subdomain, spread) in observation.spreads {
             let watched = self.subdomains.get_mut(&subdomain).expect("only watched subdomains are observed");
@@ -212,7 +214,7 @@ impl Firing {
         Self { fired: true, time, iteration, cut, set: IndexMap::new() }
     }
 
-    /// When and why, for a message.
+    /// When and why the watch fired, for a message.
     pub fn describe(&self) -> String {
         const SHOWN: usize = 4;
         let in_iteration = || format!("in iteration {}", self.iteration.unwrap_or(0));

@@ -8,7 +8,7 @@ use crate::agent::executive::monitor::Monitor;
 use crate::bus::Bus;
 use crate::protocol::{AgentState, Bulletin};
 
-/// `monitor` is that of the iteration under way.
+/// The status of the run. `monitor` belongs to the iteration under way, if there is one.
 pub fn bulletin(bus: &Bus<'_>, executive: &Executive, keeper: &Keeper, monitor: Option<&Monitor>) -> Bulletin {
     let (model, judge) = (executive.model, executive.monitor());
     let history = monitor.map_or(&executive.history, |monitor| &monitor.history);
@@ -47,7 +47,7 @@ pub fn bulletin(bus: &Bus<'_>, executive: &Executive, keeper: &Keeper, monitor: 
     }
 }
 
-/// Until the first cut.
+/// The status of the run until its first cut.
 pub fn starting<'a>(bus: &Bus<'_>, subdomains: impl Iterator<Item = &'a String>) -> Bulletin {
     let agent = || AgentState { state: "starting".into(), residual: None };
     let subdomains = subdomains.map(|name| (name.clone(), agent())).collect();

@@ -19,10 +19,10 @@ pub struct Intervention {
     pub iteration: usize,
 }
 
-/// `M` is what a transient run adds.
+/// The counters, histories and settings that a checkpoint keeps. `M` is what a transient run adds.
 #[derive(Serialize, Deserialize)]
 pub struct Memory<M> {
-    /// Tells this save from any other.
+    /// A random number that tells this save from any other.
     stamp: u64,
     iterations: usize,
     inner_iterations: usize,
@@ -33,7 +33,7 @@ pub struct Memory<M> {
     firings: IndexMap<String, Firing>,
     /// All that watches and users have set so far, in order.
     pub settings: Vec<String>,
-    /// What watches have ordered at this very cut.
+    /// The parameters that watches have ordered set at this very cut.
     pub pending: Vec<(String, f64)>,
     interventions: Vec<Intervention>,
     #[serde(rename = "march")]
@@ -41,7 +41,7 @@ pub struct Memory<M> {
 }
 
 impl<M> Memory<M> {
-    /// Only the root's is complete. `under_way` counts the iterations of a solve that has not ended.
+    /// Only the root's memory is complete. `under_way` counts the iterations of a solve that has not ended.
     pub fn new(executive: &Executive, keeper: &Keeper, under_way: usize, transient_state: Option<M>) -> Self {
         let pending = executive.observer.orders.iter().filter_map(|order| match order {
             Order::Parameter(name, value) => Some((name.clone(), *value)),
@@ -63,7 +63,7 @@ impl<M> Memory<M> {
         }
     }
 
-    /// `steps` are the time steps that lie behind.
+    /// Restores the executive and the keeper. `steps` counts the time steps taken before the checkpoint.
     pub fn recall(self, executive: &mut Executive, keeper: &mut Keeper, steps: usize) {
         (executive.work.iterations, executive.work.newton_steps) = (self.iterations, self.newton_steps);
         (executive.work.factorisations, executive.history, executive.newton) =

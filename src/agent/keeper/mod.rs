@@ -1,8 +1,10 @@
 //! The keeper of a run: it turns signals into orders. With a checkpoint folder, it does the same for limits and the
-//! user's commands, and saves the run. Every rank has one, and only the heads' have the folder.
+//! user's commands, and saves the run. Every rank has a keeper, and only the first rank of each job, its head, has the
+//! folder.
 //!
-//! It acts at cuts, where all ranks are at the same point with no letter under way: after each round of an iteration,
-//! and after each time step. Where cuts follow each other quickly, the ranks poll only at some, which the root names.
+//! The keeper acts at cuts, where all ranks are at the same point with no message in flight: after each round of an
+//! iteration, and after each time step. Where cuts follow each other quickly, the ranks poll only at some, which the
+//! root names.
 
 mod bulletin;
 mod memory;
@@ -37,14 +39,15 @@ pub struct Keeping {
 /// What the run is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
-    /// A steady model's `u`, and then its displacement. A save has the iterate, and the iteration goes on.
+    /// Solving a steady model's `u`; `Deforming` then solves its displacement. In both, a save has the iterate, and the
+    /// iteration goes on.
     Settling,
     Deforming,
-    /// A time step, which is given up if the run must stop.
+    /// Taking a time step, which is abandoned if the run must stop.
     Stepping,
-    /// Whatever follows a step. Orders wait until it is done.
+    /// Doing whatever follows a step. Orders wait until that is done.
     Accepting,
-    /// The last checkpoint is saved.
+    /// The last checkpoint has been saved.
     Ending,
 }
 
@@ -58,13 +61,13 @@ pub struct Tally {
 
 pub struct Keeper {
     pub activity: Activity,
-    /// In a transient run, the steps taken and where they led.
+    /// In a transient run, the steps taken and the time that they led to.
     pub steps: Option<(usize, f64)>,
     /// In a steady run, what a checkpoint needs besides the iterate: the `u` that Newton's step starts from, or that
     /// the displacement follows.
     pub basis: Vec<Shard>,
     pub interventions: Vec<Intervention>,
-    /// None in a run without a checkpoint folder.
+    /// The totals of the saves so far. `None` in a run without a checkpoint folder.
     pub tally: Option<Tally>,
     /// Whether the ranks have polled at any cut yet.
     pub has_polled: bool,
@@ -84,7 +87,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// One that heeds only signals.
+    /// A keeper that heeds only signals.
     pub fn new(model: &Model) -> Self {
         Self {
             activity: Activity::Accepting,
@@ -124,12 +127,12 @@ impl Keeper {
         self.countdown.get() == 0 && self.activity != Activity::Ending
     }
 
-    /// All ranks will poll at the next cut.
+    /// Makes the ranks poll at the next cut.
     pub fn hasten(&self) {
         self.countdown.set(0);
     }
 
-    /// To all users of this job who wait for this command.
+    /// Answers all users of this job who wait for this command.
     pub fn answer(&mut self, command: &Command, answer: &Answer) {
         self.poller.answer(command, answer);
     }

@@ -1,4 +1,5 @@
-//! Finds out what is wished of the run, on any rank of any job, and makes orders of it.
+//! Collects the requests to the run (signals, limits and commands) from all ranks of all jobs, and makes orders of
+//! them.
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -20,13 +21,13 @@ const MAX_STRIDE: f64 = 16.0;
 /// The seconds between two looks at the mailbox, and between two bulletins that nobody has asked for.
 const COLLECT_EVERY: f64 = 0.1;
 const PUBLISH_EVERY: f64 = 10.0;
-/// A resumed run makes at least this many iterations, or a step, whatever its time limit. So repeated runs end.
+/// A resumed run makes at least this many iterations, or a step, whatever its time limit, so that repeated runs finish.
 const LEAST_ITERATIONS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    /// With the reason for the stop.
+    /// A signal has arrived; the text is the reason for the stop.
     Signal(String),
     TimeLimit(f64),
     Command(Command),
@@ -35,24 +36,24 @@ enum Request {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Decision {
     orders: Vec<Order>,
-    /// The jobs whose wishes need a save.
+    /// The jobs whose requests need a save.
     askers: Vec<usize>,
     bulletin: Option<Bulletin>,
     /// The cuts until the next poll.
     stride: u32,
 }
 
-/// One rank's watch on the world outside. Times are the bus's.
+/// One rank's check for signals, limits and commands. Times are read from the bus's clock.
 #[derive(Default)]
 pub struct Poller {
     every: f64,
     time_limit: Option<f64>,
-    /// On a head.
+    /// The user's commands. Only a job's head has a mailbox.
     mailbox: Option<Mailbox>,
     pub saved_at: f64,
     collected_at: f64,
     published_at: f64,
-    /// For the next poll.
+    /// The requests that wait for the next poll.
     wishes: Vec<Request>,
 }
 
@@ -101,12 +102,12 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
 pub struct Pace {
     polled_at: f64,
     stride: u32,
-    /// The time steps and Newton's steps that a resumed run had behind it.
+    /// The time steps and Newton steps that a resumed run had taken before its checkpoint.
     pub resumed_at: Option<[usize; 2]>,
 }
 
 impl Keeper {
-    /// Whether this rank knows of something that is worth a cut, where the iteration has none of its own.
+    /// Whether this rank has a request that is worth a cut, in an iteration that has no cuts of its own.
     pub fn has_news(&mut self, bus: &Bus<'_>, model: &Model) -> bool {
         self.poller.look(model, bus.seconds());
         let can_wait = |wish: &Request| model.time.is_some() && *wish == Request::Command(Command::Save);

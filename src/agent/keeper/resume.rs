@@ -19,26 +19,26 @@ use crate::store::checkpoint::{Checkpoint, CheckpointFolder, Identity, Inventory
 /// What a run goes on from.
 pub struct Saved<M> {
     pub memory: Memory<M>,
-    /// On a head.
+    /// Present only on a job's head.
     pub checkpoint: Option<Checkpoint>,
     pub warnings: Vec<String>,
 }
 
-/// What one job has in its folder.
+/// The checkpoints that one job has in its folder.
 #[derive(Serialize, Deserialize)]
 struct Offer {
     place: Place,
     resumes: bool,
     /// The serial number and the digest of the memory of each whole checkpoint, the newest first.
     whole: Vec<(u64, [u8; 32])>,
-    /// By serial number, the warnings for a run that goes on from it.
+    /// By serial number, the warnings for a run that resumes from that checkpoint.
     warnings: BTreeMap<u64, Vec<String>>,
     damaged: Vec<(u64, String)>,
     has_committed: bool,
 }
 
 impl Keeper {
-    /// `hosted` has the subdomains of this job.
+    /// Claims the folder, and reads the checkpoint to resume from, if any. `hosted` has the subdomains of this job.
     pub async fn start<M: DeserializeOwned>(
         bus: &Bus<'_>,
         model: &Model,
@@ -105,7 +105,8 @@ fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
     Identity { facts, subdomains: hosted.map(|subdomain| subdomain.name.clone()).collect() }
 }
 
-/// Without `--resume`, only the checkpoints of a finished run of the same model may be replaced.
+/// The checkpoints that the run may resume from. Without `--resume` there are none, and only the checkpoints of a
+/// finished run of the same model may be replaced.
 fn examine(vault: &CheckpointFolder, resumes: bool) -> Result<Inventory> {
     let inventory = vault.inventory()?;
     let fix = match resumes {

@@ -11,8 +11,8 @@ use crate::store::checkpoint::encode;
 use crate::store::checkpoint::mailbox::Refusal;
 
 impl Keeper {
-    /// Each rank gives its `shards`, and the root its `memory`. This meets an order to save, and is the last save if
-    /// another order ends the run.
+    /// Writes a checkpoint from each rank's `shards` and the root's `memory`. This carries out an order to save, and is
+    /// the last save if another order ends the run.
     pub async fn save<M: Serialize>(
         &mut self,
         bus: &Bus<'_>,
@@ -22,7 +22,7 @@ impl Keeper {
         is_finished: bool,
     ) -> Result<(), Agreed> {
         let (started, askers) = (bus.seconds(), std::mem::take(&mut self.askers));
-        // A watch, or the end of the run, asks through the executive.
+        // If no job has asked, a watch or the end of the run has, so the root asks.
         let asks = askers.contains(&bus.job()) || (askers.is_empty() && bus.is_root());
         let memory = bus.tell_heads(Topic::Save, bus.is_root().then(|| encode(memory))).await;
         let outcome = match self.vault.as_mut().zip(memory) {

@@ -1,6 +1,6 @@
-//! Fits a stand-in to a solver, from three solves: one at a plausible level, one with that level raised, and one with
-//! a ripple on it. The ripple tells the conductivity. The level tells what leaks away, and which points the solver
-//! holds itself.
+//! Fits a stand-in (a surrogate) to an outside solver, from three solves: one at a plausible level, one with that level
+//! raised, and one with a ripple on it. The ripple tells the conductivity. The raised level tells what leaks away, and
+//! at which points the solver has Dirichlet constraints of its own.
 
 use itertools::{Itertools, izip};
 
@@ -12,26 +12,28 @@ use crate::local::Replica;
 use crate::outside::Data;
 use crate::protocol::TimeLevel;
 
-/// Of the size of the values: small enough to see a nonlinear solver's slope, and large enough for one of few digits.
+/// The size of a disturbance, relative to the values: small enough to see a nonlinear solver's slope, and large enough
+/// for a solver that answers with few digits.
 const AMPLITUDE: f64 = 0.01;
 const MAX_TRIES: usize = 8;
 
-/// A solver in a state about which it is probed.
+/// An outside solver in the state about which it is probed.
 pub(super) struct Bench<'b, 'm> {
     pub link: &'b mut Link<'m>,
     pub replica: &'b mut Replica,
     pub time_level: TimeLevel,
-    /// What it was asked, and what it answered.
+    /// The undisturbed request. `base` is the solver's answer to it.
     pub wish: Pair,
     pub base: Pair,
     pub amplitude: f64,
-    /// The response to a ripple, and the field before it.
+    /// The response to the ripple. `base_field` is the solver's field without the ripple.
     pub ripple: Pair,
     base_field: Vec<f64>,
 }
 
 impl<'b, 'm> Bench<'b, 'm> {
-    /// Nothing is known of the solver's units, so it tries until the ripple is neither lost nor wild.
+    /// Solves for the base state and the ripple. Nothing is known of the solver's units, so this tries until the
+    /// response is neither lost in round-off nor far too large.
     pub fn new(link: &'b mut Link<'m>, replica: &'b mut Replica, wish: Pair, time_level: TimeLevel) -> Result<Self> {
         let (count, mut random) = (wish.values.len(), fastrand::Rng::with_seed(1));
         let signs =
@@ -44,7 +46,7 @@ impl<'b, 'm> Bench<'b, 'm> {
                 bench.base = bench.link.solve(&bench.wish, time_level)?;
                 bench.base_field = bench.link.solved_field()?;
                 let size = [&bench.base.values, &bench.base_field, &bench.wish.values].map(|list| max_abs(list));
-                // What is left of an earlier ripple is no level.
+                // What is left of an earlier ripple does not count as the size of the values.
                 bench.amplitude =
                     AMPLITUDE * size.into_iter().find(|&size| size > 1e-12 * bench.amplitude).unwrap_or(1.0);
             }
@@ -75,7 +77,7 @@ impl<'b, 'm> Bench<'b, 'm> {
         Ok(bench)
     }
 
-    /// What changes if the values are to move by `shape`, in units of the amplitude.
+    /// The change in the answer if the values are asked to move by `shape`, in units of the amplitude.
     pub fn disturb(&mut self, shape: &[f64]) -> Result<Pair> {
         let fluxes = shape.iter().zip(self.replica.diagonal()).map(|(value, diagonal)| value * diagonal).collect();
         self.push(&Pair { values: shape.to_vec(), fluxes })
@@ -85,7 +87,7 @@ impl<'b, 'm> Bench<'b, 'm> {
         Ok(self.link.solve(&self.wish.plus(self.amplitude, change), self.time_level)?.plus(-1.0, &self.base))
     }
 
-    /// What changes if all values are to rise.
+    /// The change in the answer if all values are asked to rise.
     pub fn raise(&mut self) -> Result<Pair> {
         let (count, ports) = (self.wish.values.len(), &self.link.ports);
         if self.link.leaves_level_open() {
@@ -97,7 +99,7 @@ impl<'b, 'm> Bench<'b, 'm> {
         self.push(&Pair { values: vec![1.0; count], fluxes })
     }
 
-    /// The ports that have moved neither with the ripple nor with the `level`.
+    /// The ports that the solver constrains: those that have moved neither with the ripple nor with the `level`.
     pub fn held(&self, level: &Pair) -> Vec<usize> {
         let is_still = |change: &Pair, port: usize, size: f64| change.values[port].abs() <= 1e-9 * size;
         let sizes = [level, &self.ripple].map(|change| max_abs(&change.values));
@@ -106,7 +108,7 @@ impl<'b, 'm> Bench<'b, 'm> {
             .collect()
     }
 
-    /// The other nodes of the skin that the last solve has left exactly as they were.
+    /// The nodes of the skin, other than ports, that the last solve has left exactly as they were.
     pub fn still_nodes(&mut self, part: &Part) -> Result<Vec<usize>> {
         let field = if self.link.leaves_level_open() { Vec::new() } else { self.link.solved_field()? };
         let on_skin = part.skin.faces.iter().flat_map(|face| &face.nodes).map(|&node| node as usize);

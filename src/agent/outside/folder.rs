@@ -11,10 +11,10 @@ use crate::fault::{Fault, Result};
 use crate::model::{Model, Program, Subdomain};
 use crate::store::{Lock, explained};
 
-/// The ranks of a killed `mpirun` outlive it by a second.
+/// How long to wait for the lock, since the ranks of a killed `mpirun` outlive it by a second.
 const PATIENCE: Duration = Duration::from_millis(1500);
 
-/// Their names begin with `stem`. Refuses if they are a user's files, or another run's.
+/// Locks the logs and the working folder, whose names begin with `stem`. Refuses a user's files, or another run's.
 pub fn claim(model: &Model, subdomain: &Subdomain, stem: &Path) -> Result<Lock> {
     let folder = stem.parent().expect("logs lie in a folder");
     let refusal = |path: &Path, cause: &str| {
@@ -43,7 +43,7 @@ pub fn claim(model: &Model, subdomain: &Subdomain, stem: &Path) -> Result<Lock> 
     Ok(lock)
 }
 
-/// All files that the model names, and what may be such among the words of its commands.
+/// All files that the model names, and every word of its commands that may name a file.
 fn inputs(model: &Model) -> impl Iterator<Item = PathBuf> {
     let of_solver = |program: &Program| -> Vec<PathBuf> {
         match program {

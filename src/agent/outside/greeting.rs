@@ -19,28 +19,28 @@ use crate::protocol::SurrogateParameters;
 /// The core of a mesh with fins has at most about this many nodes.
 const CORE_NODES: f64 = 20_000.0;
 
-/// A solver that has said what it can do.
+/// An outside solver that has started and said what it can do.
 pub struct Arrival<'m> {
     pub(super) link: Link<'m>,
-    /// That of the shape in the model.
+    /// The skin of the shape in the model, as opposed to that of the solver's mesh.
     pub(super) outline: Skin,
 }
 
-/// An entry for each part.
+/// Starts the outside solvers. Each part has an entry, which is `None` if no solver was started for it.
 pub fn greet<'m>(parts: &mut [Part<'m>], launch: &Launch) -> Result<Vec<Option<Arrival<'m>>>> {
     let start = |part: &Part<'m>| {
         let is_wanted = launch.trial.as_ref().is_none_or(|trial| trial.subdomains.contains(&part.index()));
         let start = || Link::start(part.model, part.index(), part.mesh.dim, &launch.folder);
         (is_wanted && part.subdomain.solver.is_some()).then(start).transpose()
     };
-    // All start before any is waited for.
+    // All solvers start before any is waited for.
     let links = Fault::collect(parts.iter().map(start))?;
     on_threads(parts.iter_mut().zip(links), |(part, link)| {
         link.map(|link| Arrival::new(part, link, launch)).transpose()
     })
 }
 
-/// If the subdomain has an `initial`.
+/// The subdomain's `initial` at a point, if it has one.
 pub(super) fn initial_value(part: &Part, x: Point) -> Option<f64> {
     let start = part.model.time.as_ref().map_or(0.0, |time| time.start);
     Some(part.subdomain.heat()?.initial.as_ref()?.value.eval(&Values::at(x).when(start, start)))

@@ -1,4 +1,4 @@
-//! A solver during a run. If it is nonlinear, its stand-in is fitted again whenever its slopes have changed much.
+//! An outside solver during a run. If it is nonlinear, its stand-in is refitted whenever its slopes have changed much.
 
 use itertools::izip;
 
@@ -9,31 +9,31 @@ use crate::linalg::{dot, max_abs};
 use crate::local::Replica;
 use crate::protocol::TimeLevel;
 
-/// No new fit is worth its solves unless the values have moved by this part of their size, and the solver has become
-/// this many times stiffer or softer than its stand-in.
+/// No new fit is worth its solves unless the values have moved by the fraction `MOVED` of their size, and the solver
+/// has become `DRIFT` times stiffer or softer than its stand-in.
 const MOVED: f64 = 0.05;
 const DRIFT: f64 = 2.0;
 
-/// A solver with its stand-in.
+/// An outside solver with its stand-in.
 pub struct OutsideSolver<'m> {
     pub index: usize,
     pub link: Link<'m>,
     pub replica: Replica,
-    /// The ports that the solver holds itself.
+    /// The ports at which the solver has Dirichlet constraints of its own.
     pub held: Vec<usize>,
-    /// Its latest solution.
+    /// The solver's latest solution.
     pub pair: Pair,
-    /// The values about which it was last probed. None once two probings have shown that it is linear.
+    /// The values about which the solver was last probed. `None` once two probings have shown that it is linear.
     pub fitted_at: Option<Vec<f64>>,
-    /// Its field at the start of a transient run, if it has told.
+    /// The solver's field at the start of a transient run. Empty if it gave none.
     pub first_field: Vec<f64>,
-    /// Its state at the start of a transient run that may be told to start over.
+    /// The solver's state at the start of a transient run that may be told to start over.
     pub first_state: Option<Vec<u8>>,
     pub probing_solves: usize,
 }
 
 impl OutsideSolver<'_> {
-    /// `before` is an earlier solution of the same problem.
+    /// Whether the stand-in needs a new fit. `before` is an earlier solution of the same problem.
     pub fn has_drifted(&self, before: &Pair) -> bool {
         let (Some(fitted_at), values) = (&self.fitted_at, &self.pair.values) else { return false };
         let (size, change) = (max_abs(values), self.pair.plus(-1.0, before));

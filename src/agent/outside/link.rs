@@ -42,33 +42,33 @@ pub struct Ports {
 pub struct Link<'m> {
     pub subdomain: &'m Subdomain,
     pub dim: usize,
-    /// Until it fails. The lock is never taken: it spares solvers from being `Sync`.
+    /// `None` once the solver has failed. The mutex is never locked: it spares solvers from being `Sync`.
     solver: Option<Mutex<Box<dyn Solver>>>,
     stem: PathBuf,
-    /// On its logs and its working folder, until the solver has ended.
+    /// The lock on the solver's logs and working folder, kept until the solver has ended.
     _lock: Option<Lock>,
-    /// Without its mesh.
+    /// What the solver has said it can do, without its mesh.
     pub offer: Offer,
     pub point_count: usize,
     pub ports: Ports,
     pub kind: Data,
-    /// Of Robin data, at each port.
+    /// The coefficient of the Robin data at each port.
     pub conductances: Vec<f64>,
     pub parameters: BTreeMap<String, f64>,
-    /// If it takes any, once its ports are known.
+    /// Present if the solver takes substeps, once its ports are known.
     pub(super) substeps: Option<Substeps>,
-    /// It has taken the mesh of the subdomain as it is, and hands over its field there.
+    /// Whether the solver has taken the subdomain's mesh as it is, and hands over its field there.
     pub shows_mesh: bool,
     pub solves: usize,
-    /// Those that the solves took, from the request to the answer.
+    /// The seconds that the solves took, from the request to the answer.
     pub seconds: f64,
-    /// It has taken a step since the last that was accepted.
+    /// Whether the solver has taken a step since the last accepted one.
     has_stepped: bool,
     /// What was added to the last values of a solver that leaves its level open.
     shift: f64,
 }
 
-/// A subdomain's name is any text, and a file's is not.
+/// Escapes a subdomain's name, which may be any text, for use as a file name.
 fn file_name(name: &str) -> String {
     let mut safe = String::new();
     for letter in name.chars().take(60) {
@@ -119,14 +119,14 @@ impl<'m> Link<'m> {
         Ok(link)
     }
 
-    /// The solver, for a message.
+    /// Names the solver, for a message.
     pub fn title(&self) -> String {
         let quoted =
             |word: &String| if word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() };
         format!("its solver `{}`", solver_of(self.subdomain).program.words().iter().map(quoted).join(" "))
     }
 
-    /// Ends the solver, so that its log is whole.
+    /// The fault for a failed solver. Ends the solver first, so that its log is whole.
     pub fn fail(&mut self, cause: impl Display) -> Fault {
         let has_log = self.solver.take().is_some() && !matches!(solver_of(self.subdomain).program, Program::Linked(_));
         let (place, name) = (&solver_of(self.subdomain).place, &self.subdomain.name);
@@ -145,14 +145,14 @@ impl<'m> Link<'m> {
         outcome.map_err(|error| self.fail(error))
     }
 
-    /// The present state is the one that steps start from.
+    /// Makes the solver's present state the one that steps start from.
     pub fn accept(&mut self) -> Result<()> {
         self.has_stepped = false;
         self.substeps.iter_mut().for_each(Substeps::accept);
         self.call(|solver| solver.save_step())
     }
 
-    /// The one that steps start from.
+    /// The state that steps start from, as bytes.
     pub fn state(&mut self) -> Result<Vec<u8>> {
         let mut state = self.call(|solver| solver.state())?;
         state.extend(self.substeps.iter_mut().flat_map(Substeps::bytes));
@@ -175,13 +175,13 @@ impl<'m> Link<'m> {
         self.kind == Data::Fluxes && self.offer.supply.is_some()
     }
 
-    /// Gives the solver what it takes of the `wish`, and returns its solution.
+    /// Gives the solver the kind of data that it takes from `wish`, and returns its solution.
     pub fn solve(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         self.roll_back()?;
         self.take_substeps(wish, time_level)
     }
 
-    /// One request, from the solver's present state.
+    /// Sends one request, which starts from the solver's present state.
     pub(super) fn ask(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         let (ports, mut data) =
             (&self.ports, if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone());
@@ -238,7 +238,7 @@ impl<'m> Link<'m> {
         }
     }
 
-    /// Adds the list that follows from the `data`.
+    /// Completes an answer that has only values or only fluxes, from the `data` of the request.
     fn completed(&self, Pair { values, fluxes }: Pair, data: Vec<f64>) -> Result<Pair, Error> {
         let robin = |known: &[f64], other: fn(f64, f64, f64) -> f64| {
             izip!(&data, &self.conductances, known).map(|(&load, &tie, &known)| other(load, tie, known)).collect()
@@ -255,7 +255,7 @@ impl<'m> Link<'m> {
         })
     }
 
-    /// Empty if it has none to give.
+    /// The solver's field at its points. Empty if it has none to give.
     pub fn field(&mut self) -> Result<Vec<f64>> {
         let field = if self.offer.has_field { self.call(|solver| solver.field())? } else { Vec::new() };
         let (given, wanted) = (field.len(), self.point_count);

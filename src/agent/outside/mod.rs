@@ -23,14 +23,14 @@ pub use trial::Finding;
 
 /// How a run starts its outside solvers.
 pub struct Launch {
-    /// For their logs and their working folders.
+    /// The folder for the solvers' logs and working folders.
     pub folder: PathBuf,
-    /// The run has a checkpoint folder.
+    /// Whether the run has a checkpoint folder.
     pub saves: bool,
     pub trial: Option<Trial>,
 }
 
-/// Only these subdomains' solvers start, and each is put to the test.
+/// A run of `sciagents conform`: only these subdomains' solvers start, and each is tested.
 pub struct Trial {
     pub subdomains: Vec<usize>,
     pub findings: Mutex<BTreeMap<usize, Vec<Finding>>>,

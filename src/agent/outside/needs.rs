@@ -1,4 +1,4 @@
-//! What a model may ask of an outside solver, which that may be unable to do.
+//! Checks that an outside solver can do what the model asks of it.
 
 use super::link::{Link, solver_of};
 use crate::agent::part::Part;
@@ -6,7 +6,8 @@ use crate::expr::Variable;
 use crate::mesh::Mesh;
 use crate::model::{Extent, Field, Probe, ProbeKind, Reaction, as_settings};
 
-/// The ends of sentences about the solver. The part still has the mesh of its shape, and `stated` is the solver's.
+/// Each need that the solver does not meet, as the end of a sentence about the solver. The part still has the mesh of
+/// its shape, and `stated` is the solver's mesh.
 pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String> {
     let (model, offer, mut causes) = (part.model, &link.offer, Vec::new());
     if model.time.is_some() && !offer.can_roll_back {
@@ -35,7 +36,7 @@ pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String
             causes.push(format!("does not tell the flux that probe \"{}\" needs; {fix}", probe.name));
         }
     }
-    // While the parts iterate, the inside of this one is that of its stand-in.
+    // While the parts iterate, the interior of an outside part is that of its stand-in.
     for probe in model.input_probes().into_iter().map(|probe| &model.probes[probe]) {
         if probe.reaches(part.index()) && looks_inside(part, stated, probe) {
             let fix = "narrow the probe with `subdomain`, or move it to an interface";

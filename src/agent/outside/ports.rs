@@ -14,7 +14,7 @@ use crate::mesh::point::{self, significant};
 use crate::protocol::Surface;
 
 impl Arrival<'_> {
-    /// Tells the link its ports, and returns their faces. Of a solver that states no cells, all points are ports.
+    /// Tells the link its ports, and returns their faces. If a solver states no cells, all its points are ports.
     pub(super) fn open(&mut self, part: &Part, subrelaxers: &[Subrelaxer], claimed: &[Surface]) -> Result<Vec<usize>> {
         Fault::any(subrelaxers.iter().filter_map(|subrelaxer| self.shortfall(part, subrelaxer)))?;
         let (mesh, claimed) = (&part.mesh, claimed.iter().map(|it| (it.cell, it.side)).collect::<FxHashSet<_>>());
@@ -47,7 +47,7 @@ impl Arrival<'_> {
         Ok(faces)
     }
 
-    /// What the solver's faces miss of a contact would be insulated in silence.
+    /// Refuses a solver whose faces cover too little of a contact, since the rest would be silently insulated.
     fn shortfall(&self, part: &Part, subrelaxer: &Subrelaxer) -> Option<Fault> {
         let (theirs, other) = (&subrelaxer.offer.faces, subrelaxer.neighbour.subdomain);
         let (contact, rounding) = (

@@ -1,4 +1,4 @@
-//! The first probing of a solver, which makes a guest of it.
+//! The first probing of an outside solver, which fits its stand-in.
 
 use itertools::Itertools;
 
@@ -17,7 +17,7 @@ use crate::model::{Field, Law, Model};
 use crate::physics::stand_in::Body;
 use crate::protocol::{DirichletConstraint, Role, Surface, TimeLevel};
 
-/// A step of the usual length from the start.
+/// The time level of the probing solves: a step of the usual length from the start.
 fn probing_time_level(model: &Model) -> TimeLevel {
     model.time.as_ref().map_or_else(TimeLevel::default, |time| {
         let length = (time.end - time.start) / ((time.end - time.start) / time.step * (1.0 - 1e-9)).ceil().max(1.0);
@@ -26,7 +26,7 @@ fn probing_time_level(model: &Model) -> TimeLevel {
 }
 
 impl Bench<'_, '_> {
-    /// A face that the solver holds itself cannot take what the model prescribes there, unless that is the same.
+    /// Refuses a face that the solver constrains itself while the model prescribes something else there.
     fn check_claims(&self, part: &Part, subrelaxers: &[Subrelaxer], claimed: &[Surface], held: &[usize]) -> Result<()> {
         let (ports, mesh) = (&self.link.ports, &part.mesh);
         let held_port = |node: u32| {
@@ -68,7 +68,8 @@ impl Bench<'_, '_> {
 }
 
 impl<'m> Arrival<'m> {
-    /// Gives the part its likeness, and `marks` the nodes that the solver holds. `claimed` are its boundaries' surfaces.
+    /// Gives the part its surrogate parameters, and adds the solver's own Dirichlet constraints to `marks`. `claimed`
+    /// are the surfaces of the part's boundaries.
     pub fn probe(
         mut self,
         part: &mut Part<'m>,
@@ -102,7 +103,7 @@ impl<'m> Arrival<'m> {
         if launch.trial.is_some() {
             record(bench.examine(part, &faces)?);
         } else if model.time.is_some() && !faces.is_empty() {
-            // Such a solver may well converge, to a wrong result.
+            // A solver whose roll-back is incomplete may well converge, to a wrong result.
             let problem = bench.unrepeatable(true, SAME.max(1e3 * model.solve.tolerance))?;
             problem.map_or(Ok(()), |problem| Err(bench.link.fail(problem)))?;
         }

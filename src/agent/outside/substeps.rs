@@ -13,7 +13,8 @@ use crate::protocol::TimeLevel;
 
 pub struct Substeps {
     scheme: Scheme,
-    /// Of the values and then the fluxes at the ports: as the last accepted step left it, and the last solve.
+    /// The tally of the values and then the fluxes at the ports, as the last accepted step left it. `latest` is the
+    /// tally as the last solve left it.
     accepted: Tally,
     latest: Tally,
 }
@@ -31,12 +32,12 @@ impl Substeps {
         self.latest = self.accepted.clone();
     }
 
-    /// What must be kept with the solver's own state.
+    /// The accepted tally's memory, which must be saved with the solver's own state.
     pub fn bytes(&mut self) -> Vec<u8> {
         self.accepted.memory().into_iter().flatten().flat_map(|number| number.to_le_bytes()).collect()
     }
 
-    /// Takes its `bytes` off the end of a state, to be accepted. None if that is too short.
+    /// Takes the `bytes` off the end of a saved state, ready to be accepted. `None` if the state is too short.
     pub fn take_from<'s>(&mut self, state: &'s [u8]) -> Option<&'s [u8]> {
         let (rest, own) = state.split_at(state.len().checked_sub(self.bytes().len())?);
         izip!(self.latest.memory().into_iter().flatten(), own.as_chunks().0)
@@ -45,7 +46,7 @@ impl Substeps {
     }
 }
 
-/// A wish for values may have no fluxes.
+/// The values and then the fluxes as one vector. A request for values may have no fluxes, which then count as zero.
 fn joined(Pair { values, fluxes }: &Pair) -> Array1<f64> {
     values.iter().chain(fluxes).copied().pad_using(2 * values.len(), |_| 0.0).collect()
 }
@@ -57,7 +58,7 @@ fn parted(numbers: Array1<f64>) -> Pair {
 }
 
 impl Link<'_> {
-    /// From the solver's present state.
+    /// Takes one global step from the solver's present state, in substeps if it has any.
     pub(super) fn take_substeps(&mut self, wish: &Pair, step: TimeLevel) -> Result<Pair> {
         let Some(substeps) = &self.substeps else { return self.ask(wish, step) };
         let cycle = Cycle::new(step, solver_of(self.subdomain).substeps, substeps.scheme);
@@ -69,7 +70,7 @@ impl Link<'_> {
         }
         let whole = parted(tally.close(step));
         self.substeps.iter_mut().for_each(|substeps| substeps.latest = tally.clone());
-        // Where the solver holds its points itself, the neighbours need the values at the end.
+        // Where the solver constrains its points itself, the neighbours need the values at the end of the step.
         Ok(if self.kind == Data::Values { Pair { values: last.values, ..whole } } else { whole })
     }
 }

@@ -14,14 +14,14 @@ use crate::protocol::TimeLevel;
 
 /// How many points are disturbed alone.
 const POKES: usize = 5;
-/// Answers that differ by less than this part of a disturbance are the same.
+/// Answers that differ by less than this fraction of a disturbance are the same.
 pub const SAME: f64 = 1e-3;
 /// Two discretisations of one material may differ by this factor.
 const SCALE: f64 = 3.0;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
-    /// What should hold.
+    /// The property that should hold.
     pub test: &'static str,
     /// What is wrong and what to do about it, if anything.
     pub problem: Option<String>,
@@ -60,7 +60,7 @@ impl Bench<'_, '_> {
         point::describe(self.link.ports.positions[port], self.link.dim)
     }
 
-    /// A difference between two answers, in parts of the ripple.
+    /// The size of a difference between two answers, relative to the response to the ripple.
     fn size(&self, difference: &Pair) -> f64 {
         let part = |own: &[f64], of: &[f64]| if max_abs(own) == 0.0 { 0.0 } else { max_abs(own) / max_abs(of) };
         part(&difference.values, &self.ripple.values).max(part(&difference.fluxes, &self.ripple.fluxes))
@@ -93,7 +93,8 @@ impl Bench<'_, '_> {
         })
     }
 
-    /// Once the replica is fitted, its factor is the solver's diffusion over the subdomain's.
+    /// Tests the size of the fluxes. Once the replica is fitted, its factor is the solver's diffusion over the
+    /// subdomain's.
     pub fn scale(&self) -> Finding {
         let problem = (!(1.0 / SCALE..SCALE).contains(&self.replica.factor)).then(|| {
             format!(
@@ -105,7 +106,7 @@ impl Bench<'_, '_> {
         Finding { test: "fluxes have the size that `diffusion` gives", problem }
     }
 
-    /// Ports that the solver does not hold, spread over the list but not evenly.
+    /// A few ports that the solver does not constrain, spread over the list but not evenly.
     fn samples(&self) -> Vec<usize> {
         let (values, size) = (&self.ripple.values, max_abs(&self.ripple.values));
         let free = values.iter().positions(|value| value.abs() > 1e-9 * size).collect_vec();
@@ -116,7 +117,7 @@ impl Bench<'_, '_> {
         self.disturb(&(0..self.wish.values.len()).map(|other| f64::from(other == port)).collect_vec())
     }
 
-    /// Diffusion is local: a point answers most strongly itself, and then those near it.
+    /// Tests the order of the points. Diffusion is local: a disturbed point answers most strongly, then those near it.
     fn disordered(&mut self, part: &Part, faces: &[usize]) -> Result<Option<String>> {
         let fix = "so the lists are not in the order of the points that it stated";
         for port in self.samples() {
@@ -148,7 +149,8 @@ impl Bench<'_, '_> {
         Ok(None)
     }
 
-    /// What a poke sends into the part must be what leaks out of it, which the rise of the level tells.
+    /// Tests conservation: what a disturbance at one port sends into the part must be what leaks out of it, which the
+    /// rise of the level tells.
     fn unconserved(&mut self) -> Result<Option<String>> {
         let level = self.raise()?;
         for port in self.samples() {

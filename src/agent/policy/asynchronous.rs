@@ -1,7 +1,7 @@
 //! `policy = "asynchronous"`: a rank reads what mail has come, does what its agents can do, and posts the results.
 //!
 //! There is no sum over the ranks. A solver uses the newest data and coarse values that it has, and a relaxer acts as
-//! soon as its own two solvers have answered, so a slow rank holds up only the faces that it touches.
+//! soon as its own two solvers have answered, so a slow rank delays only the faces that it touches.
 
 use std::collections::BTreeMap;
 
@@ -22,24 +22,24 @@ const BEFORE_PAUSE: usize = 20;
 struct Rank<'a> {
     bus: &'a Bus<'a>,
     network: &'a mut Network,
-    /// On the root.
+    /// Present only on the root.
     coordinator: Option<AsyncCoordinator>,
     counter: TerminationCounter,
     goal: f64,
     owes_reply: bool,
     /// The last standing that the executive has heard, and whether all relaxers were suspended.
     reported: Option<(Standing, bool)>,
-    /// The number of each relaxer's data when all had last made a step.
+    /// The serial number of each relaxer's data when all relaxers had last made a step.
     serials: Vec<u32>,
-    /// Of its watched pieces, as they were last solved.
+    /// The statistics of the rank's watched pieces, as they were last solved.
     spreads: BTreeMap<usize, Spreads>,
     halt: Option<Halt>,
     farewells: usize,
-    /// On the root: whether a keeper has news.
+    /// On the root: whether any rank's keeper has a request that needs a cut.
     is_nudged: bool,
 }
 
-/// `glance` measures the rank's watched pieces.
+/// One asynchronous pass, until the root halts it. `glance` measures the rank's watched pieces.
 pub async fn pass(
     bus: &Bus<'_>,
     network: &mut Network,
@@ -104,7 +104,7 @@ impl Rank<'_> {
         self.network.vigils().all(RelaxerState::is_resting)
     }
 
-    /// Tells whether a piece was solved.
+    /// Does all that the rank's agents can do now, and tells whether a piece was solved.
     async fn work(&mut self) -> bool {
         let standing = self.network.measure();
         self.network.decide(Some(self.goal));
@@ -122,7 +122,8 @@ impl Rank<'_> {
         solves > 0
     }
 
-    /// The state of this clock lasts until the rank next solves, rests or wakes.
+    /// Sends the root an observation of the watched pieces. The state that `clock` stamps lasts until the rank next
+    /// solves, rests or wakes.
     fn show(&mut self, clock: Clock) {
         if !self.spreads.is_empty() {
             let observation = Observation { rank: self.bus.rank(), clock, spreads: self.spreads.clone() };
@@ -191,7 +192,8 @@ impl Rank<'_> {
         }
     }
 
-    /// Takes leave of all with whom it corresponds, and reads until they have too, so that no letter outlives the pass.
+    /// Sends a farewell to every rank that this one writes to, and reads until each has sent its own, so that no
+    /// message outlives the pass.
     async fn leave(mut self, halt: Halt) -> Halt {
         let (bus, neighbours) = (self.bus, self.network.take_notes().into_iter().map(|(rank, _)| rank));
         let all =

@@ -12,15 +12,16 @@ use crate::agent::executive::monitor::Monitor;
 use crate::linalg::max_abs;
 use crate::protocol::{Brief, Ending, Halt, Observation, Progress, Standing, Verdict, Worst};
 
-/// One pass reduces the error to no less than this part, which round-off still allows at high contrast.
+/// One pass reduces the error to no less than this fraction, which round-off still allows at high contrast.
 const DEEPEST: f64 = 1e-11;
-/// A pass diverges when the worst defect has grown this many times,
+/// A pass diverges when the worst defect has grown this many times.
 const GROWTH: f64 = 1e3;
-/// and stagnates when it has had no new low in this many iterations.
+/// A pass stagnates when the worst defect has had no new low in this many iterations.
 const PATIENCE: usize = 50;
-/// Steps are halved after each such pass, but not beyond this.
+/// The damping is halved after each pass that diverges or stagnates, and the solve gives up below this.
 const LEAST_DAMPING: f64 = 0.05;
-/// A relaxer rests for the time being while its error is below this part of the worst. The worst would only undo its work.
+/// A relaxer rests for the time being while its error is below this fraction of the worst, since the worst relaxer
+/// would only undo its work.
 const AHEAD: f64 = 0.01;
 /// An error below this that will not fall is round-off.
 const ROUND_OFF: f64 = 1e-10;
@@ -46,7 +47,7 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
         Self { supervisor, monitor, brief, low: (f64::INFINITY, 0), worst: None }
     }
 
-    /// What follows from the true residual, at the start or after a pass.
+    /// Decides from the true residual, at the start or after a pass, whether to stop or to run another pass.
     pub fn open(&mut self, last: Option<Halt>, reports: &[Progress]) -> Ruling {
         if matches!(last, Some(Halt::Diverging | Halt::Stagnant)) {
             self.brief.damping /= 2.0;
@@ -117,8 +118,8 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
     }
 }
 
-/// The error below which a relaxer may rest although it has not converged, given the largest such error. It moves in
-/// powers of two, so that it is seldom news.
+/// The error below which a relaxer may rest although it has not converged, given the largest unconverged error. The
+/// goal moves in powers of two, so that it seldom needs a message.
 pub fn goal(unmet: f64) -> f64 {
     (AHEAD * unmet.min(1.0)).log2().floor().exp2()
 }

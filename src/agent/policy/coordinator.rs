@@ -9,10 +9,10 @@ use crate::solve::Gathered;
 
 #[derive(Clone, Default)]
 struct RankReports {
-    /// What it was last told. It hears no more until it has replied, so letters cannot pile up behind a stall.
+    /// What the rank was last told. It hears no more until it has replied, so messages cannot pile up behind a stall.
     advice: Option<Advice>,
     owes_reply: bool,
-    /// In the present iteration.
+    /// Whether all the rank's active relaxers have made a step in the present iteration.
     has_swept: bool,
     is_suspended: bool,
 }
@@ -21,10 +21,10 @@ pub struct AsyncCoordinator {
     ranks: Vec<RankReports>,
     loads: Vec<Vec<f64>>,
     standings: Vec<Standing>,
-    /// By rank, for the present loads.
+    /// The coarse solution for the present loads, by rank.
     coarse: Option<Vec<Vec<f64>>>,
     pub termination: Termination,
-    /// Those that the watches have yet to see.
+    /// The observations that the watches have yet to see.
     pub observations: Vec<Observation>,
 }
 
@@ -52,7 +52,7 @@ impl AsyncCoordinator {
         self.termination.resumes(rank);
     }
 
-    /// For each rank that has replied, what has changed since.
+    /// New advice for each rank that has replied to the last, if its coarse values or the goal have changed.
     pub fn advise(&mut self, system: &Gathered) -> Vec<(usize, Advice)> {
         let coarse = self.coarse.get_or_insert_with(|| system.solve_here(self.loads.clone()));
         let goal = goal(self.standings.iter().map(|standing| standing.unmet).fold(0.0, f64::max));
@@ -69,7 +69,8 @@ impl AsyncCoordinator {
         letters
     }
 
-    /// An iteration is over when every relaxer that is not suspended has made a step, however many the fastest made.
+    /// Tells whether the pass halts, and counts the iterations. One is over when every relaxer that is not suspended
+    /// has made a step, however many the fastest made.
     pub fn judge(&mut self, control: &mut RelaxationControl) -> Option<Halt> {
         if self.observations.drain(..).any(|observation| control.overhear(observation)) {
             return Some(Halt::Interrupted);

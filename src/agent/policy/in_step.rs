@@ -7,7 +7,7 @@ use crate::bus::Bus;
 use crate::protocol::{Halt, Standing, Topic};
 use crate::solve::network::Network;
 
-/// `show` tells whether a watch interrupts.
+/// One synchronous pass. `show` shows an iterate to the watches, and tells whether one of them interrupts.
 pub async fn pass(
     bus: &Bus<'_>,
     network: &mut Network,

@@ -22,13 +22,13 @@ use control::Ruling;
 
 /// Whoever looks at the iterates as they come.
 pub trait IterateObserver {
-    /// Asked once at each cut. The same on all ranks.
+    /// Whether anything wants to see the iterate. Asked once at each cut, with the same answer on all ranks.
     fn is_watching(&self, control: &RelaxationControl) -> bool;
 
-    /// Tells whether the iteration must stop.
+    /// Shows an iterate, and tells whether the iteration must stop.
     async fn show(&self, control: &mut RelaxationControl<'_, '_>, values: &Array1<f64>) -> bool;
 
-    /// This rank's watched pieces, each as it has last solved itself. No other rank takes part.
+    /// The statistics of this rank's watched pieces, each as it was last solved. No other rank takes part.
     fn glance(
         &self,
         control: &mut RelaxationControl,
@@ -72,7 +72,8 @@ pub async fn relax(
             *values += &network.change(bus, halo).await;
         }
         match halt {
-            // Without steps, only the root knows the orders so far. One to save lets the iteration go on.
+            // In an asynchronous pass, only the root knows the orders so far. An order to save lets the iteration go
+            // on.
             Halt::Interrupted if policy == Policy::Asynchronous && !audience.show(control, values).await => {
                 halt = Halt::Paused;
             }

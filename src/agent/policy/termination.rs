@@ -1,7 +1,7 @@
 //! A rank's part in detecting termination, as a state machine.
 //!
-//! It counts the letters that can give work to an agent, and divides the rank's time into states for the executive's
-//! detector: one for each rest, and one for each stretch of work.
+//! The counter counts the messages that can give work to an agent, and divides the rank's time into states for the
+//! executive's detector: one for each rest, and one for each stretch of work.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -11,11 +11,11 @@ pub enum Event {
     Idle,
 }
 
-/// Each begins a new state of the rank's vector clock.
+/// A change between work and rest. Each begins a new state of the rank's vector clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Wakes,
-    /// To be told to the executive, with how many more letters the rank has sent than read.
+    /// The rank comes to rest, and must tell the executive how many more messages it has sent than read.
     Rests {
         surplus: i64,
     },

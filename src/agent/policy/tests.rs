@@ -24,19 +24,19 @@ enum Note {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Rank {
     relaxer_state: Option<RelaxerState>,
-    /// Of the solver's data, by the side of the face that it is on.
+    /// The serial numbers of the solver's data, by the side of the face that the solver is on.
     serials: [u32; 2],
     has_new_data: bool,
     counter: TerminationCounter,
     clock: Clock,
-    /// On their way to the executive.
+    /// The reports of rests that are on their way to the executive.
     rests: VecDeque<(Clock, i64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct World {
     ranks: Vec<Rank>,
-    /// By sender and receiver.
+    /// The notes in flight, by sender and receiver.
     channels: BTreeMap<[usize; 2], VecDeque<(Clock, Note)>>,
     termination: Termination,
     setbacks: usize,
@@ -96,7 +96,7 @@ impl World {
         self.ranks[to].hear(note);
     }
 
-    /// None if the rank has no use for the verdict that it has not converged.
+    /// One turn of a rank. `None` if `is_converged` is false and the rank's relaxer has no use for that verdict.
     fn work(&mut self, rank: usize, is_converged: bool) -> Option<()> {
         let duty = self.ranks[rank].relaxer_state.as_mut().and_then(|relaxer_state| relaxer_state.check(is_converged));
         if let Some(Duty::Relax | Duty::Resume) = duty {

@@ -15,7 +15,7 @@ use crate::model::InterfaceId;
 pub struct Cover {
     pub face: usize,
     pub their_face: usize,
-    /// Among those of the contact; none if the two are twins.
+    /// The cover's range in the contact's `touches`. Empty if the two faces are twins, which match exactly.
     pub touches: Range<usize>,
     pub id: InterfaceId,
 }
@@ -28,19 +28,19 @@ impl Cover {
         }
     }
 
-    /// The true one, on the curved face and around the axis.
+    /// The true area, on the curved face and around the axis.
     pub fn area(&self, part: &Part, contact: &Contact) -> f64 {
         let map = &part.skin.faces[self.face].map;
         let is_flat = map.is_affine() && !part.space.is_axisymmetric;
         if is_flat { self.measure(contact, map) } else { self.region(contact).measure(part.space, map) }
     }
 
-    /// Across a bridged gap, where a cover has one touch.
+    /// The pairing of points across a bridged gap, where a cover has only one touch.
     pub fn pairing(&self, contact: &Contact) -> Option<Pairing> {
         contact.touches[self.touches.clone()].first()?.pairing()
     }
 
-    /// On the chords. `map` is that of the own face.
+    /// The measure on the chords, without curvature. `map` belongs to the own face.
     pub fn measure(&self, contact: &Contact, map: &FacetMap) -> f64 {
         match &contact.touches[self.touches.clone()] {
             [] => map.measure(),
@@ -49,7 +49,8 @@ impl Cover {
     }
 }
 
-/// Also drops the touches that reach across a gap which their own interface does not bridge, and refuses those in doubt.
+/// Assigns each twin and touch of a contact to its interface. Also drops the touches that reach across a gap which
+/// their own interface does not bridge, and refuses those in doubt.
 pub fn sort_into_interfaces(
     part: &Part,
     neighbour: usize,
@@ -104,7 +105,7 @@ pub fn sort_into_interfaces(
         };
         let (id, gap) = if declared.is_empty() { (found, None) } else { interface(touch.face, &on_faces(corners()))? };
         match is_joined(touch, gap) {
-            // Its twin finds the same, and one message is enough.
+            // The twin subrelaxer finds the same doubt, and one message is enough.
             Err(doubt) if part.index() < neighbour => return Err(refusal(part, neighbour, touch, doubt)),
             Ok(false) => continue,
             Ok(true) | Err(_) => {}

@@ -1,4 +1,5 @@
-//! Gives the nodes that matching interfaces join one name and the same holds, however many subdomains meet in them.
+//! Gives the nodes that matching interfaces join one label and the same Dirichlet constraints, however many subdomains
+//! meet in them.
 
 use arrayvec::ArrayVec;
 use itertools::{Itertools, izip};
@@ -13,14 +14,14 @@ use crate::mesh::{Mesh, Order, Point, point, quadrature};
 use crate::protocol::{DirichletConstraint, Field, Label, SharedNode, Topic};
 use crate::threads;
 
-/// The tags of one subdomain's nodes on interfaces and held boundaries, for one field.
+/// One subdomain's shared nodes for one field: those on interfaces and on Dirichlet boundaries.
 pub struct Marks {
     subdomain: u32,
     home: u32,
     nodes: FxHashMap<u32, SharedNode>,
 }
 
-/// Whether that was news.
+/// Adds a constraint to a node, and tells whether it is new.
 fn constrain(shared_node: &mut SharedNode, constraint: DirichletConstraint) -> bool {
     shared_node
         .constraints
@@ -29,7 +30,7 @@ fn constrain(shared_node: &mut SharedNode, constraint: DirichletConstraint) -> b
         .is_err()
 }
 
-/// Of two `uniform` boundaries that meet in a node, the first gets it. Tells whether that is news.
+/// Gives a node to a `uniform` boundary, and tells whether that changed it. Of two that meet in a node, the first wins.
 fn join_terminal(shared_node: &mut SharedNode, boundary: u32) -> bool {
     let is_news = shared_node.terminal.is_none_or(|known| boundary < known);
     shared_node.terminal = if is_news { Some(boundary) } else { shared_node.terminal };
@@ -89,8 +90,8 @@ impl Marks {
     }
 }
 
-/// Passes names and holds across the interfaces until nothing changes. Returns, for each subrelaxer, the tags of the
-/// nodes that it wanted.
+/// Passes labels and Dirichlet constraints across the interfaces until nothing changes. Returns, for each subrelaxer,
+/// the `SharedNode` of each node that it wanted.
 pub async fn settle_labels(
     bus: &Bus<'_>,
     field: Field,
@@ -146,7 +147,7 @@ fn joined_nodes(part: &Part, element: Order, subrelaxer: &Subrelaxer) -> Vec<(u3
         let (own, theirs) = (&part.skin.faces[own], &subrelaxer.offer.faces[theirs]);
         let across = positions(theirs);
         for (&node, x) in own.nodes.iter().zip(positions(own)) {
-            // Squares order as their bits do.
+            // Squared distances are not negative, so they sort as their bits do.
             let distances = across.iter().map(|&y| point::dot(point::sub(x, y), point::sub(x, y)).to_bits());
             pairs.insert((node, theirs.nodes[distances.position_min().expect("a face has nodes")]));
         }

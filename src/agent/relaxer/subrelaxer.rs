@@ -20,22 +20,23 @@ use crate::physics::facet_ratio;
 use crate::protocol::{Field, Topic};
 use crate::threads;
 
-/// It takes more rounds if an outside part gives the flux, so beside a built-in one it must be this many times softer.
+/// A solve takes more rounds if an outside part gives the flux, so that part does so beside a built-in one only if it
+/// is this many times softer.
 const RELUCTANCE: f64 = 30.0;
 
-/// A side with edges this many times longer would tie each of its cells to a dense crowd of the other's nodes.
-/// It is odd, so that round-off does not decide for meshes in a round ratio.
+/// A side with edges this many times longer would tie each of its cells to a dense crowd of the other's nodes. The
+/// number is not round, so that round-off does not decide for meshes in a round ratio.
 const FAR_COARSER: f64 = 17.3;
 
 /// The faces of one side that lie near the other.
 #[derive(Serialize, Deserialize)]
 pub struct Offer {
-    /// That of the faces' nodes, and by field, that of its unknowns.
+    /// The order of the faces' nodes. `elements` has the order of each field's unknowns.
     pub element: Order,
     pub elements: Vec<Order>,
     pub tolerance: f64,
     pub faces: Vec<Face>,
-    /// Those of the whole skin.
+    /// The `drawn` of the whole skin: refinement added the points from this number on.
     pub drawn: u32,
     bounds: Bounds,
     /// The least thickness of the side and its neighbours.
@@ -45,11 +46,11 @@ pub struct Offer {
 /// What one side sees of the contact.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Findings {
-    /// On the chords.
+    /// The measure of the contact, on the chords.
     pub measure: f64,
     /// Where a gap is bridged, the true area of each interface on this side.
     pub areas: BTreeMap<InterfaceId, f64>,
-    /// Every face that touches has a twin.
+    /// Whether every face that touches has a twin.
     matches: bool,
     /// For each field, how stiffly the cells resist a flux through their faces, in the mean.
     pub stiffness: Vec<f64>,
@@ -110,7 +111,8 @@ impl Findings {
     }
 }
 
-/// Side `a` of a `ratio` moves that many times as far as side `b`, and so seems that many times stiffer.
+/// The `ratio` of a jump law on its side `a`, or else one. Side `a` moves that many times as far as side `b`, and so
+/// seems that many times stiffer.
 fn partition_ratio(part: &Part, neighbour: usize, field: Field, cover: &Cover) -> f64 {
     match part.model.transmission(cover.id, field).map(|it| &it.law) {
         Some(InterfaceLaw::Jump(law)) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
@@ -129,13 +131,13 @@ pub enum Link {
     Joined,
     /// This side assembles Nitsche's terms.
     Couples,
-    /// The other side does.
+    /// The other side assembles Nitsche's terms, with this side's nodes as its ghosts.
     Lends,
 }
 
 pub struct Subrelaxer {
     pub neighbour: Neighbour,
-    /// By field.
+    /// How the two sides are tied, by field.
     pub links: Vec<Link>,
     pub offer: Offer,
     pub reach: Reach,
@@ -159,7 +161,7 @@ pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subr
     Ok(subrelaxers)
 }
 
-/// Decides again, once probing has shown how stiff the outside parts are.
+/// Decides the links again, once probing has shown how stiff the outside parts are.
 pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subrelaxer>]) {
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
         let Some(surrogate) = &part.surrogate else { continue };
@@ -194,7 +196,8 @@ fn offer(part: &Part, to: &Neighbour) -> Offer {
     }
 }
 
-/// Both twins find the same distances. A `gap` of zero says that the coordinates are exact.
+/// The distances within which faces count as touching, the same for both twins. A `gap` of zero says that the
+/// coordinates are exact.
 fn reach(part: &Part, neighbour: usize, offer: &Offer) -> Reach {
     let mut reach = Reach::exact(part.tolerance.min(offer.tolerance));
     (reach.bridged, reach.is_first) = (part.model.bridged_gap(part.index(), neighbour), part.index() < neighbour);
@@ -227,7 +230,7 @@ impl Subrelaxer {
         })
     }
 
-    /// Both twins know the same facts, and so come to the same decision.
+    /// Decides the link of each field. Both twins know the same facts, and so come to the same decision.
     fn settle(&mut self, part: &Part, theirs: Findings) {
         self.theirs = theirs;
         if self.own.wanted.is_empty() || self.theirs.wanted.is_empty() {

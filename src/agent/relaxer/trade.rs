@@ -8,8 +8,8 @@ use crate::agent::part::Part;
 use crate::bus::{Bus, Payload};
 use crate::protocol::Topic;
 
-/// `outgoing` has one message for each neighbour of each part, and the twins' messages come back in the same shape.
-/// All that go to one rank travel together.
+/// `outgoing` has one message for each neighbour of each part, and the twins' messages come back in the same shape. All
+/// messages for one rank travel together.
 pub async fn trade<T: Payload>(bus: &Bus<'_>, topic: Topic, parts: &[Part<'_>], outgoing: Vec<Vec<T>>) -> Vec<Vec<T>> {
     let mut batches = BTreeMap::<usize, Vec<([usize; 2], T)>>::new();
     for (part, messages) in parts.iter().zip(outgoing) {

@@ -22,7 +22,7 @@ use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 struct Claim<'m> {
     index: usize,
     boundary: &'m Boundary,
-    /// None for the displacement.
+    /// The boundary's law for a scalar field. `None` for the displacement.
     law: Option<&'m Law>,
     constraints: [bool; 3],
     is_loaded: bool,
@@ -87,7 +87,7 @@ impl<'m> Claim<'m> {
         Ok(())
     }
 
-    /// What is left of it on a face inside a part, where a pressure pushes equally from both sides.
+    /// What is left of the claim on a face inside a part, where a pressure pushes equally from both sides.
     fn inside(mut self, part: &Part, field: Field) -> Result<Option<Self>> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
@@ -105,7 +105,7 @@ impl<'m> Claim<'m> {
         Err(Fault::input(&self.boundary.place, cause))
     }
 
-    /// What is left for a boundary with `rest`. A load claims every component.
+    /// What is left of a `rest` boundary's claim after the `others`. A load claims every component.
     fn after(mut self, others: &[Self]) -> Option<Self> {
         for (component, constraints) in self.constraints.iter_mut().enumerate() {
             *constraints &= others.iter().all(|other| !other.constraints[component] && !other.is_loaded);
@@ -114,7 +114,7 @@ impl<'m> Claim<'m> {
         (self.is_loaded || self.constraints.contains(&true)).then_some(self)
     }
 
-    /// What both set. Loads on a solid add up.
+    /// The name of what both claims set, if anything. Loads on a solid add up, and so do not clash.
     fn clash(&self, other: &Self, part: &Part, field: Field) -> Option<String> {
         match field.is_scalar() {
             true => Some(part.model.name_of(field).to_owned()),
@@ -129,7 +129,8 @@ impl<'m> Claim<'m> {
 #[derive(Clone, Copy)]
 pub struct Exposures<'e> {
     pub outer: &'e [Exposure],
-    /// What those with the field leave bare, if some lack it. Boundaries can select those faces, but they are no `rest`.
+    /// What the neighbours with the field leave bare, if some lack it. Boundaries can select those faces, but `rest`
+    /// does not claim them.
     pub for_field: Option<&'e [Exposure]>,
 }
 
@@ -141,7 +142,7 @@ struct Allotment<'a, 'm> {
     field_conditions: FieldConditions,
     /// The boundaries that have been given a face.
     granted: BTreeSet<usize>,
-    /// By pair of boundaries.
+    /// The fault for each pair of boundaries that set the same thing on a face.
     clashes: IndexMap<(usize, usize), Fault>,
 }
 
@@ -218,7 +219,7 @@ impl<'m> Allotment<'_, 'm> {
         }
     }
 
-    /// The claims that select some of an outer face. Those that nearly do are noted if it `counts_misses`.
+    /// The claims that select a region of an outer face. With `counts_misses`, those that nearly do are noted.
     fn selecting(&mut self, face: usize, region: &Region, counts_misses: bool) -> Vec<Claim<'m>> {
         let part = self.part;
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
@@ -274,7 +275,7 @@ impl<'m> Allotment<'_, 'm> {
         Ok(())
     }
 
-    /// A physical group that is held may run on between two parts, where no boundary applies.
+    /// Warns of a physical group with a Dirichlet condition that runs on between two parts, where no boundary applies.
     fn note_covered_holds(&mut self, exposures: &[Exposure]) {
         let part = self.part;
         let is_covered = |&face: &usize| {

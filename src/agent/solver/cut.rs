@@ -23,7 +23,7 @@ pub struct FieldConditions {
     pub surfaces: Vec<Surface>,
     pub pins: Vec<Pin>,
     pub openings: Vec<Opening>,
-    /// By face.
+    /// The curved walls that a flow must follow, by face.
     pub walls: BTreeMap<usize, Wall>,
     pub marks: Marks,
     pub warnings: Vec<String>,
@@ -31,11 +31,11 @@ pub struct FieldConditions {
     pub open_inlet: Option<Point>,
     /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
     pub missed: BTreeMap<usize, f64>,
-    /// As in `Conditions`.
+    /// By boundary with a `total_influx`, its measure in the whole model.
     pub measures: BTreeMap<usize, f64>,
 }
 
-/// For each field of the model. That of a field which the subdomain lacks is empty.
+/// The conditions on each field of the model. They are empty for a field that the subdomain lacks.
 pub type SubdomainConditions = BTreeMap<Field, FieldConditions>;
 
 /// Which piece each point belongs to: the first that has it.
@@ -143,7 +143,7 @@ impl Ownership {
     }
 }
 
-/// Where the cuts lie does not change the solution. `home` is the lead's rank.
+/// The pieces, each with its rank. Where the cuts lie does not change the solution. `home` is the lead's rank.
 pub fn cut(
     part: &Part,
     nodes: usize,

@@ -12,7 +12,7 @@ use crate::model::{Element, Geometry, Model, Subdomain};
 use crate::physics::Evaluator;
 use crate::protocol::Field;
 
-/// The shortest edges, in distances of touching. The check halves them, and their contacts must still be found.
+/// The shortest edge, as a multiple of the touching distance. The check halves edges, and must still find contacts.
 const SHORTEST_EDGE: f64 = 30.0;
 
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct Draft<'m> {
     subdomain: &'m Subdomain,
     brief: Brief,
     survey: Survey,
-    /// None for a mesh file.
+    /// The refinable form of a figure's mesh. `None` for a mesh file.
     sketch: Option<Sketch>,
     pub mesh: Mesh,
 }
@@ -64,7 +64,7 @@ impl<'m> Draft<'m> {
         self.sketch.as_ref().map_or_else(|| Ok(self.mesh.refined()), of_sketch)
     }
 
-    /// What tells the executive that this rank holds this mesh of the subdomain.
+    /// The survey that tells the executive that this rank holds this mesh of the subdomain.
     pub fn survey(&self, mesh: &Mesh) -> Survey {
         let outline = Outline { stored: Some((mesh.order, mesh.points.len())), ..self.survey.outline };
         Survey { outline, ..self.survey.clone() }
@@ -90,13 +90,13 @@ impl<'m> Draft<'m> {
         Examined::new(&self.mesh, &comparison.gaps())
     }
 
-    /// With no refinement.
+    /// The error, the cells and the memory if the mesh is not refined.
     pub fn outlook(&self, errors: &Errors) -> Outlook {
         let bytes = check_bytes(self.subdomain, self.mesh.dim, self.mesh.node_count(self.element()) as f64);
         Outlook { squared_error: errors.total(), cells: self.mesh.cell_count() as f64, bytes }
     }
 
-    /// None if the user gave the mesh.
+    /// The mesh as one that may be refined, or `None` if the user gave it.
     pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<OpenMesh<'a>> {
         let sketch = self.sketch.as_ref().filter(|_| self.subdomain.resolution.is_none())?;
         let floor = SHORTEST_EDGE * touching_distance(self.survey.outline.bounds, self.brief.thinnest);
@@ -112,7 +112,7 @@ impl<'m> Draft<'m> {
         self.remesh()
     }
 
-    /// Whether the element is open, and of the first order so far.
+    /// Whether the order can be raised: the user named no element, and it is of first order so far.
     pub fn can_rise(&self) -> bool {
         self.subdomain.element.is_none() && self.brief.advice.element.order() == Order::First
     }

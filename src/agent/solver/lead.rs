@@ -26,8 +26,8 @@ struct Outside {
     gaps: Vec<(usize, f64, Point)>,
 }
 
-/// Returns the pieces that this rank is to host, the reports on the subdomains that it led, and
-/// their outside solvers. Without a `launch`, none of those starts.
+/// Meshes, ties and cuts the subdomains that this rank leads. Returns the pieces that this rank is to host, the reports
+/// on those subdomains, and their outside solvers. Without a `launch`, no outside solver starts.
 pub async fn build_pieces<'m>(
     bus: &Bus<'_>,
     model: &'m Model,
@@ -119,7 +119,7 @@ async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Par
         return;
     }
     for (part, outside) in parts.iter().zip(&*outsides) {
-        // The rule is that of the flux's own term, so that the total enters to round-off.
+        // The quadrature rule is that of the flux's own term, so that the total enters to round-off.
         let degree =
             2 * part.element_of(field).order().max(part.mesh.order) as usize + usize::from(part.space.is_axisymmetric);
         for surface in &outside.subdomain_conditions[&field].surfaces {
@@ -139,7 +139,7 @@ async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Par
         .for_each(|it| it.measures = measures.clone());
 }
 
-/// Once for each pair, whichever of the two noticed.
+/// One fault for each pair of subdomains that overlap, whichever of the two noticed.
 fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Result<()> {
     let pairs =
         found.into_iter().flatten().map(|(one, other, at)| ((one.min(other), one.max(other)), one, at)).sorted();
@@ -171,7 +171,7 @@ fn outside(part: &Part, subrelaxers: &[Subrelaxer], fields: &[Field], rank: usiz
     })
 }
 
-/// The measure of each boundary that claims anything. One that holds a point has none.
+/// The measure of each boundary that claims anything. It is zero for a boundary that constrains only a point.
 fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) -> BTreeMap<usize, f64> {
     let pinned = subdomain_conditions
         .values()
@@ -192,7 +192,7 @@ fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) ->
     measures
 }
 
-/// `home` is the lead's rank.
+/// Cuts a part into pieces, each with its rank, and reports on it. `home` is the lead's rank.
 fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usize) -> (Vec<(usize, Piece)>, Report) {
     let Outside { subdomain_conditions, gaps } = outside;
     let (boundaries, mut interfaces) = (boundary_measures(&part, &subdomain_conditions), BTreeMap::new());

@@ -36,7 +36,7 @@ impl Part<'_> {
     pub fn exposures(&self, subrelaxers: &[&Subrelaxer]) -> Result<Vec<Exposure>> {
         let rounding = subrelaxers.iter().map(|it| it.reach.most_rounding()).fold(self.tolerance, f64::max);
         let mut touches: Vec<Vec<(&Touch, &Face)>> = vec![Vec::new(); self.skin.faces.len()];
-        // Where curved faces touch, their rims differ by as much as they do, and so do the flat faces beside them.
+        // Where curved faces touch, their borders differ by their misfit, and so do the flat faces beside them.
         let mut gaps = FxHashMap::<u32, f64>::default();
         for (touch, offer) in
             subrelaxers.iter().flat_map(|it| it.contact.touches.iter().map(|touch| (touch, &it.offer)))
@@ -107,7 +107,7 @@ impl Part<'_> {
             .collect()
     }
 
-    /// Two polygons cannot slide on each other as the curves that they stand for do.
+    /// Warns of a sliding joint on flat facets: two polygons cannot slide on each other as their curves do.
     fn faceted_slide(&self, subrelaxers: &[Subrelaxer]) -> Option<String> {
         let slides = |cover: &&Cover| matches!(cover.id, InterfaceId::Declared(index) if self.model.interfaces[index].mechanical == Joint::Sliding);
         let is_faceted = |cover: &&Cover| {
@@ -123,7 +123,8 @@ impl Part<'_> {
         ))
     }
 
-    /// Mesh files often hold volumes that were meshed one by one and never merged.
+    /// Warns of cells that touch without sharing nodes. Mesh files often hold volumes that were meshed one by one and
+    /// never merged.
     fn crack(&self) -> Option<String> {
         self.subdomain.mesh_file()?;
         let facing = self.skin.facing_itself(self.tolerance);
@@ -138,7 +139,7 @@ impl Part<'_> {
         ))
     }
 
-    /// A shape that was drawn over another, and never cut out of it.
+    /// Warns of a shape that was drawn over another in a mesh file, and never cut out of it.
     fn bodies_in_each_other(&self) -> Option<String> {
         self.subdomain.mesh_file().filter(|_| !self.has_fins())?;
         Some(format!(
@@ -173,7 +174,7 @@ impl Part<'_> {
         Ok(())
     }
 
-    /// For each cover of a subrelaxer.
+    /// The neighbour's facet opposite each cover of a subrelaxer.
     pub fn opposites(&self, subrelaxer: &Subrelaxer) -> Vec<Arc<Opposite>> {
         let (neighbour, stiffnesses) =
             (subrelaxer.neighbour, subrelaxer.own.stiffness.iter().zip(&subrelaxer.theirs.stiffness));
@@ -193,8 +194,8 @@ impl Part<'_> {
         subrelaxer.covers.iter().map(opposite).collect()
     }
 
-    /// One field's surfaces towards one neighbour. `shared_nodes` are those of the nodes that the subrelaxer wanted, and
-    /// `opposites` are by cover, or none.
+    /// One field's surfaces towards one neighbour. `shared_nodes` has an entry for each node that the subrelaxer
+    /// wanted, and `opposites` has one for each cover, or is empty.
     pub fn interface_surfaces(
         &self,
         field: Field,
@@ -209,7 +210,7 @@ impl Part<'_> {
             *stretched.entry(cover.id).or_default() +=
                 self.stretch(subrelaxer, cover) * cover.area(self, &subrelaxer.contact);
         }
-        // Scaled so that the other side has its true area in all.
+        // The ratios are scaled so that they add up to the other side's true area.
         let area_ratio = |cover: &Cover| {
             let whole = subrelaxer.theirs.areas.get(&cover.id);
             whole.map_or(1.0, |whole| self.stretch(subrelaxer, cover) * whole / stretched[&cover.id])

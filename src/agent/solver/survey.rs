@@ -34,7 +34,8 @@ pub fn read_mesh_files(model: &Model, bus: &Bus<'_>) -> Result<(Stored, Vec<Surv
     Ok(read.into_iter().flatten().map(|(mesh, survey)| ((survey.subdomain, mesh), survey)).unzip())
 }
 
-/// The users that fall to one of several readers, if each in turn, the largest first, goes to the one with least work.
+/// The subdomains of a file, its `users`, that fall to one of several readers, if each in turn, the largest first, goes
+/// to the reader with the least work.
 fn share_of(users: &[usize], size: impl Fn(usize) -> usize, [reader, readers]: [usize; 2]) -> Vec<usize> {
     let mut loads: BinaryHeap<_> = (0..readers).map(|reader| Reverse((0, reader))).collect();
     let mut own = Vec::new();
@@ -47,9 +48,9 @@ fn share_of(users: &[usize], size: impl Fn(usize) -> usize, [reader, readers]: [
     own
 }
 
-/// `turn` says which of how many readers this rank is.
+/// Reads this rank's share of a file's subdomains. `turn` says which of how many readers this rank is.
 fn read_file(model: &Model, path: &Path, users: &[usize], turn: [usize; 2]) -> Result<Vec<(Mesh, Survey)>> {
-    // The same words on every rank that reads the file, so that they are printed once.
+    // The fault has the same words on every rank that reads the file, so that it is printed once.
     let file = File::read(path).map_err(|cause| Fault::input(&model.subdomains[users[0]].geometry.place, cause))?;
     let size = |user: usize| select(&file, &model.subdomains[user]).map_or(0, |selection| file.cell_count(&selection));
     let users = share_of(users, size, turn);

@@ -1,7 +1,8 @@
 //! Makes a flow follow the facets of a curved wall.
 //!
-//! A velocity that is tangent to the true wall enters through some facets and leaves through others, and would take heat
-//! with it. That leak is led along the wall instead, as the gradient of a potential whose surface Laplacian it is.
+//! A velocity that is tangent to the true wall enters through some facets and leaves through others, and would take
+//! heat with it. That leak is led along the wall instead, as the gradient of a potential whose surface Laplacian is the
+//! leak.
 
 use std::collections::BTreeMap;
 
@@ -18,19 +19,19 @@ use crate::physics::Evaluator;
 use crate::physics::diffusion::wall_quadrature;
 use crate::protocol::{Field, TimeLevel, Wall};
 
-/// How many times of a transient run are tried for the fastest flow.
+/// At how many times a transient run is sampled to find its fastest flow.
 const TIMES: u32 = 16;
 
 /// The flow past one face, as capacity times velocity.
 struct Leak {
     /// What leaves through the face, weighted by each node's basis function.
     nodal: ArrayVec<f64, 9>,
-    /// The integrals of the magnitudes of its normal part, and of all of it.
+    /// The integral of the magnitude of the flow's normal component. `whole` is the integral of the flow's magnitude.
     normal: f64,
     whole: f64,
 }
 
-/// By face. A wall is a smooth, curved stretch of the skin whose leak its facets' sag explains.
+/// The walls, by face. A wall is a smooth, curved stretch of the skin whose leak its facets' sag explains.
 pub fn find_walls(part: &Part, field: Field) -> BTreeMap<usize, Wall> {
     let faces = &part.skin.faces;
     if part.subdomain.equations.get(&field).is_none_or(|heat| heat.velocity.is_none()) {

@@ -7,7 +7,7 @@ use crate::mesh::Order;
 use crate::mesh::point::significant;
 use crate::protocol::Field;
 
-/// A wave that is too short anywhere is so in many cells, so these many tell.
+/// A wave that is too short anywhere is so in many cells, so a sample of this many cells finds it.
 const SAMPLED_CELLS: usize = 4000;
 
 impl Part<'_> {
@@ -27,7 +27,7 @@ impl Part<'_> {
         };
         let cells = (0..self.mesh.cell_count()).step_by(self.mesh.cell_count().div_ceil(SAMPLED_CELLS));
         let (cells, wavelength) = cells.flat_map(sample).filter(|it| it.0 > 0.0).min_by(|a, b| a.0.total_cmp(&b.0))?;
-        // With fewer, the phase is wrong by a few degrees or more in each wave.
+        // With fewer cells to a wavelength, the phase is wrong by a few degrees or more in each wave.
         let needed = if self.element_of(field).order() == Order::First { 10.0 } else { 4.0 };
         (cells < needed).then(|| {
             format!(

@@ -9,11 +9,12 @@ use crate::mesh::point::significant;
 use crate::model::{InterfaceId, Model};
 use crate::protocol::Ending;
 
-/// How many of a place's last errors are shown.
+/// How many of the last errors of an interface or a cut are shown.
 const SHOWN: usize = 3;
 
 impl Monitor {
-    /// None if it has not. `interfaces` has the pairs that touch, rather than share a corner.
+    /// Why the iteration failed, or `None` if it converged. `interfaces` has the pairs of subdomains that touch, rather
+    /// than share a corner.
     pub fn reason(
         &self,
         model: &Model,
@@ -45,7 +46,7 @@ impl Monitor {
         Some(format!("{what}: {}; {fix}", self.places(model, interfaces)))
     }
 
-    /// The worst interface, and the worst cut if that is worse.
+    /// Describes the worst interface, and the worst cut if that is worse.
     fn places(&self, model: &Model, interfaces: &BTreeMap<(usize, usize), InterfaceId>) -> String {
         let worst = |wanted: &dyn Fn((usize, usize)) -> bool| {
             let last = self.history.pairs.last().into_iter().flatten();

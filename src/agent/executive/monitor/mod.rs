@@ -17,27 +17,27 @@ use crate::protocol::{Ending, Progress, Verdict};
 
 /// The true error may be this many times the correction, in the maximum norm.
 const SAFETY: f64 = 3.0;
-/// No subdomain's error is measured against less than this part of the model's largest value.
+/// No subdomain's error is measured against less than this fraction of the model's largest value.
 pub const SMALLEST_SCALE: f64 = 1e-6;
-/// Nor against less than this: a solution that decays to zero has squares that underflow soon after.
+/// No error is measured against less than this: a solution that decays to zero has squares that underflow soon after.
 pub const NEGLIGIBLE: f64 = 1e-120;
-/// The fluxes' mismatch may be this many tolerances of their size. Between good and poor conductors, values that agree
-/// to the tolerance do not yet make fluxes that do.
+/// The flux residual may be this many tolerances of the fluxes' size. Between good and poor conductors, values that
+/// agree to the tolerance do not yet make fluxes that do.
 const FLUX_TOLERANCES: f64 = 100.0;
-/// After this many fresh residuals that disagree with the updated one, round-off has the last word.
+/// After this many recomputed residuals that disagree with the updated one, round-off has stalled the iteration.
 const MAX_CONFIRMATIONS: usize = 4;
 
 /// The relative error before the first iteration, and after each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct History {
     pub overall: Vec<f64>,
-    /// By pair of subdomains; a pair of equals stands for the cuts inside one.
+    /// The errors by pair of subdomains; a pair of equals stands for the cuts inside one subdomain.
     pub pairs: Vec<BTreeMap<[u32; 2], f64>>,
 }
 
 pub struct Monitor {
     settings: Solve,
-    /// Of the pairs of subdomains that do not have the model's.
+    /// The tolerances of the pairs of subdomains that do not use the model's.
     tolerances: BTreeMap<[u32; 2], f64>,
     /// By subdomain, the size that its error is measured against.
     pub scales: Vec<f64>,
@@ -48,7 +48,7 @@ pub struct Monitor {
     pub may_give_up: bool,
     confirmations: usize,
     wanted_residual: f64,
-    /// It tries for an error this many times below the tolerance, but does not fail for want of that.
+    /// The monitor tries for an error this many times below the tolerance, but does not fail for want of that.
     margin: f64,
 }
 
@@ -67,7 +67,7 @@ impl Monitor {
         }
     }
 
-    /// `interfaces` has the pairs that touch.
+    /// Applies the interfaces' own tolerances. `interfaces` has the pairs of subdomains that touch.
     pub fn with_tolerances(mut self, model: &Model, interfaces: &BTreeMap<(usize, usize), InterfaceId>) -> Self {
         if model.interface_wishes().any(|wishes| wishes.tolerance.is_some()) {
             let own = |&(a, b): &(usize, usize)| ([a as u32, b as u32], model.tolerance_between(a, b));
@@ -88,13 +88,13 @@ impl Monitor {
         SAFETY * error <= self.tolerance(&pair)
     }
 
-    /// How many times its tolerance the worst error may be.
+    /// The largest ratio of an error, with its safety factor, to its tolerance.
     pub fn excess(&self) -> f64 {
         let last = self.history.pairs.last().into_iter().flatten();
         last.map(|(pair, error)| SAFETY * error / self.tolerance(pair)).fold(0.0, f64::max)
     }
 
-    /// The fresh residuals so far do not count as a stall.
+    /// Resets the count of recomputed residuals, so that those so far do not make a stall.
     pub fn forgive(&mut self) {
         self.confirmations = 0;
     }
@@ -150,7 +150,7 @@ impl Monitor {
         }
     }
 
-    /// Whether the solution is finite.
+    /// Records the scales and the errors of one iteration, and tells whether the solution is finite.
     fn record(&mut self, reports: &[Progress]) -> bool {
         let mut scales = vec![0.0; self.scales.len()];
         for &(subdomain, magnitude) in reports.iter().flat_map(|report| &report.magnitudes) {
