@@ -1,4 +1,4 @@
-//! Elements and meshes for subdomains that name none. They depend on the model alone, never on the ranks or the history.
+//! Elements and meshes for subdomains that name none. They depend only on the model, not on the ranks or the history.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,11 +35,11 @@ impl Outline {
     }
 }
 
-/// What a solver is told.
+/// The element and the mesh that a solver agent is told to use.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Advice {
     pub element: Element,
-    /// Set for every subdomain that the program meshes.
+    /// The size or the number of the cells. Set for every subdomain that the program meshes.
     pub resolution: Option<Resolution>,
     pub foci: Vec<Focus>,
 }
@@ -49,19 +49,19 @@ pub struct Choice {
     pub advice: Advice,
     pub outline: Outline,
     pub features: Features,
-    /// Refinement included. They are estimates until the lead has meshed.
+    /// The number of nodes, refinement included. Like `cells`, it is an estimate until the lead has meshed.
     pub nodes: f64,
     pub cells: f64,
-    /// The neighbours' nodes that it is coupled to.
+    /// The number of the neighbours' nodes that the subdomain is coupled to.
     pub ghosts: f64,
     pub nodes_a_cell: f64,
-    /// What its lead holds while it looks for interfaces: its own faces, and those of its neighbours that are near.
+    /// The memory that the lead needs to find interfaces: its own faces, and the nearby faces of its neighbours.
     pub contact_bytes: f64,
-    /// The nodes through its thickness.
+    /// The number of nodes through the subdomain's thickness.
     pub layers: f64,
-    /// Its cells before `--refine`, as a part of those after.
+    /// The number of cells before `--refine`, as a fraction of the number after.
     pub unrefined: f64,
-    /// For what the user left open.
+    /// Why this element was chosen, if the user left it open. `mesh_reason` says why the mesh was.
     pub element_reason: Option<String>,
     pub mesh_reason: Option<String>,
 }
@@ -135,7 +135,7 @@ fn budget(&Examiner { model, subdomain, dim, .. }: &Examiner, order: Order) -> f
     f64::clamp(total / model.subdomains.len() as f64, fewest, most) * finer / heavier
 }
 
-/// `unknowns` are those of the second order, on a mesh that the user gave.
+/// The order of the element, with the reason. If the user gave the mesh, `unknowns` counts them at second order.
 fn order(examiner: &Examiner, outline: &Outline, features: Features, unknowns: Option<f64>) -> (Order, String) {
     let affordable = if examiner.dim == 2 { 500_000.0 } else { 150_000.0 };
     let is_slender = outline.thickness < 0.02 * outline.bounds.diagonal();
@@ -168,7 +168,8 @@ fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
     contacts.filter_map(size).fold(f64::INFINITY, f64::min)
 }
 
-/// Of a mesh with so many `corners`. It outweighs all else in a model of many small parts.
+/// The memory for finding the interfaces of a mesh with so many `corners`. It outweighs all else in a model of many
+/// small parts.
 fn contact_bytes(&Examiner { neighbours, dim, .. }: &Examiner, outline: &Outline, corners: f64) -> f64 {
     const OWN_FACE: f64 = 750.0;
     const OFFERED_FACE: f64 = 400.0;

@@ -29,7 +29,7 @@ pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method
     subdomain.split.as_ref().map_or(advised.max(1.0) as usize, |split| split.value)
 }
 
-/// A piece's matrices are dense in its ghosts, so one that faces a much finer mesh is cut further.
+/// The most ghosts in a piece. Its matrices are dense in them, so a piece that faces a much finer mesh is cut further.
 pub fn ghost_limit(dim: usize) -> usize {
     if dim == 2 { 300 } else { 1000 }
 }
@@ -44,7 +44,7 @@ pub fn piece_bytes(dim: usize, components: usize, unknowns: f64, shared: f64, me
     unknowns * (mesh_bytes(dim) + factor) + 8.0 * shared * shared
 }
 
-/// For each unknown.
+/// The memory of the mesh for each unknown.
 fn mesh_bytes(dim: usize) -> f64 {
     if dim == 2 { 120.0 } else { 220.0 }
 }
@@ -59,7 +59,8 @@ fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method
     pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim)))
 }
 
-/// For a subdomain with this many `nodes`, that of the solve with every edge halved, and of the meshes that its lead keeps.
+/// For a subdomain with this many `nodes`, the memory of the solve with every edge halved, and of the meshes that its
+/// lead keeps.
 pub fn check_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
     let relaxation = if dim == 2 { Relaxation::Balancing } else { Relaxation::Multilevel };
     let (method, nodes) =
@@ -76,7 +77,7 @@ pub(super) fn model_bytes(model: &Model, dim: usize, choices: &[Choice], method:
         .sum()
 }
 
-/// That of finding the interfaces, which is free again before anything is assembled.
+/// The memory for finding the interfaces, which is free again before anything is assembled.
 pub(super) fn contact_bytes(choices: &[Choice]) -> f64 {
     choices.iter().map(|choice| choice.contact_bytes).sum()
 }
@@ -85,7 +86,8 @@ fn columns(probe: &Probe) -> usize {
     if let ProbeKind::Line { points, .. } = probe.kind { points } else { 1 }
 }
 
-/// The root keeps the time and the probes of every step, and copies them as it writes the result.
+/// The memory of the probes' history. The root keeps the time and the probes of every step, and copies them as it
+/// writes the result.
 pub(super) fn history_bytes(model: &Model, timetable: Timetable) -> f64 {
     let row = size_of::<f64>() * (1 + model.probes.iter().map(columns).sum::<usize>());
     2.0 * row as f64 * (timetable.steps + 1) as f64

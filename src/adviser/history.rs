@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub const FORMULAS: u32 = 1;
 const MOST_ALIKE: usize = 5;
 const MOST_RUNS: usize = 300;
-/// What a guess weighs, in runs.
+/// The weights of the two prior guesses, each as a number of runs.
 const GUESS_OF_NODE: f64 = 2.0;
 const GUESS_OF_KIND: f64 = 0.1;
 
@@ -25,18 +25,18 @@ pub struct Traits {
     pub unknowns: f64,
     pub cells: f64,
     pub subdomains: usize,
-    /// One, in a steady run.
+    /// The number of time steps, or one in a steady run.
     pub steps: usize,
     pub elastic: bool,
     pub nonlinear: bool,
-    /// With convection or waves.
+    /// Whether the model has convection or waves.
     pub indefinite: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Cost {
     pub seconds: f64,
-    /// The sum of the ranks' peaks.
+    /// The sum of the ranks' peak memory.
     pub bytes: f64,
 }
 
@@ -46,13 +46,13 @@ pub struct Experience {
     pub formulas: u32,
     #[serde(flatten)]
     pub traits: Traits,
-    /// By the formulas alone.
+    /// The cost that the formulas alone expected.
     pub expected: Cost,
     pub measured: Cost,
 }
 
 impl Traits {
-    /// The square of a distance, which is about one where two runs cease to tell much of each other.
+    /// The squared distance between two runs. It is about one where they cease to tell much of each other.
     fn distance(&self, other: &Self) -> f64 {
         let scales = |it: &Self| {
             let [cores, subdomains, steps] = [it.ranks * it.threads, it.subdomains, it.steps].map(|count| count as f64);
@@ -67,7 +67,7 @@ impl Traits {
     }
 }
 
-/// Adds a run, and forgets the oldest of its kind, and of all.
+/// Adds a run, and forgets the oldest of its kind, or of all, if there are too many.
 pub fn remember(history: &mut Vec<Experience>, run: Experience) {
     let is_alike = |old: &Experience| old.traits.node == run.traits.node && old.traits.distance(&run.traits) < 0.1;
     let alike = history.iter().positions(is_alike).collect_vec();

@@ -10,13 +10,14 @@ use crate::mesh::generate::{Focus, graded};
 use crate::mesh::point::significant;
 use crate::mesh::{Bounds, Order, Point};
 
-/// Flatter corners are hardly singular, and mostly stand for curves.
+/// The least angle of a re-entrant corner that gets finer cells. Flatter ones are hardly singular, and mostly stand for
+/// curves.
 const REENTRANT_DEGREES: f64 = 220.0;
 const MOST_CORNERS: usize = 64;
 const FINER_AT_CORNERS: f64 = 24.0;
 /// How far a wave may fall behind on its way across the part, in radians.
 const PHASE_ERROR: f64 = 2e-3;
-/// Of the part's diagonal. Thinner cells come near the distance of touching.
+/// The thinnest cell, as a fraction of the part's diagonal. Thinner cells come near the touching distance.
 const THINNEST: f64 = 1e-4;
 
 pub struct Meshing {
@@ -32,7 +33,7 @@ pub struct Mesher<'a> {
     pub figure: &'a Figure,
     pub features: Features,
     pub order: Order,
-    /// The grid cells of a part without features.
+    /// The number of grid cells for a part without features.
     pub budget: f64,
     /// The size of the smallest patch that a neighbour may touch.
     pub contact: f64,
@@ -43,7 +44,8 @@ impl<'a> Mesher<'a> {
         &self.examiner.subdomain.transform
     }
 
-    /// `accuracy` finds for itself all that shows on a coarse mesh, and an outside solver has an equation of its own.
+    /// Whether the mesh must resolve the equation's features by itself. It need not under `accuracy`, which finds all
+    /// that shows on a coarse mesh, or for an outside solver, which has an equation of its own.
     fn is_final(&self) -> bool {
         self.examiner.model.solve.accuracy.is_none() && self.examiner.subdomain.solver.is_none()
     }
@@ -151,7 +153,7 @@ impl<'a> Mesher<'a> {
         corners.iter().filter(|_| self.is_final() && corners.len() <= MOST_CORNERS).map(focus).collect()
     }
 
-    /// Of a grid.
+    /// Foci at the boundary layers along the sides of a grid.
     fn layers(&self, counts: [usize; 3]) -> Vec<Focus> {
         let (bounds, layer) = (self.own_bounds(), self.features.layer / self.transform().scale);
         let is_wanted = self.is_final() && self.figure.grid_extent(self.transform()).is_some();
@@ -166,7 +168,8 @@ impl<'a> Mesher<'a> {
         iproduct!(axes, [bounds.low, bounds.high]).map(focus).collect()
     }
 
-    /// Of an axisymmetric grid that starts near the axis, as around a well: `u` varies as the radius's logarithm there.
+    /// A focus at the inner side of an axisymmetric grid that starts near the axis, as around a well: `u` varies as the
+    /// radius's logarithm there.
     fn bore(&self, counts: [usize; 3]) -> Option<Focus> {
         let (mut bounds, transform) = (self.own_bounds(), self.transform());
         let (radius, width) = (transform.apply(bounds.low)[0] / transform.scale, bounds.extent()[0]);

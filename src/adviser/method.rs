@@ -9,15 +9,18 @@ use crate::mesh::Bounds;
 use crate::mesh::point::significant;
 use crate::model::{Model, Relaxation, Subdomain};
 
-/// Smaller pieces are cheaper to factor; larger ones have fewer shared unknowns, and a smaller coarse problem.
+/// The unknowns of a piece that is factored. Smaller pieces are cheaper to factor; larger ones have fewer shared
+/// unknowns, and a smaller coarse problem.
 const FACTORED_PIECE: f64 = 2000.0;
-/// A linear model in 2D takes many time steps for each factorisation, and those gain from fewer shared unknowns.
+/// The unknowns of a piece in a linear transient model in 2D, which takes many time steps for each factorisation. Those
+/// steps gain from fewer shared unknowns.
 const STEPPED_PIECE: f64 = 4000.0;
-/// Its steps also need fewer iterations if the parts stay whole, which pays up to this size if each rank gets a few.
+/// The steps of a linear transient model in 2D also need fewer iterations if the parts stay whole, which pays up to
+/// this many unknowns if each rank gets a few parts.
 const LARGEST_WHOLE_PART: f64 = 25_000.0;
 const WHOLE_PARTS_A_RANK: f64 = 6.0;
-/// Multigrid merges the pieces again, so they are as large as lets the ranks share the work evenly, and `balancing`
-/// take over.
+/// The most unknowns of a piece under multigrid. It merges the pieces again, so they are as large as still lets the
+/// ranks share the work evenly, and lets `balancing` take over.
 const LARGEST_PIECE: f64 = 12_000.0;
 const PIECES_A_RANK: f64 = 16.0;
 /// From this many unknowns on, multigrid is the faster in 3D.
@@ -37,12 +40,12 @@ pub struct Method {
 /// What slows an iteration down, at its worst in the model.
 #[derive(Clone, Copy)]
 pub struct Conditioning {
-    /// Of a cell.
+    /// The cell Peclet number.
     pub peclet: f64,
-    /// How many fit across the parts that have them.
+    /// How many wavelengths fit across the parts that have waves.
     pub waves: f64,
     pub poisson: f64,
-    /// The part of the nodes that lie in plates of flat cells.
+    /// The fraction of the nodes that lie in plates of flat cells.
     pub in_plates: f64,
 }
 
@@ -65,7 +68,7 @@ impl Conditioning {
         }
     }
 
-    /// What makes multigrid slower than factors, if anything does.
+    /// What makes multigrid slower than factorisation, if anything does.
     fn against_multigrid(self) -> Option<String> {
         let Self { peclet, waves, poisson, in_plates } = self;
         Some(match () {
@@ -78,7 +81,7 @@ impl Conditioning {
     }
 }
 
-/// With the reason, which counts only if the user left `relaxation` open.
+/// The method, with the reason for it, which counts only if the user left `relaxation` open.
 pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, ranks: usize) -> (Method, String) {
     let parts = model.subdomains.iter().zip(choices);
     let unknowns: f64 = parts.map(|(part, choice)| choice.nodes * unknowns_a_node(part, dim) as f64).sum();

@@ -40,17 +40,17 @@ const LONGEST_TRIAL: f64 = 0.3;
 pub struct Preview<'a> {
     pub dim: usize,
     pub outlines: &'a [Outline],
-    /// For each subdomain, those whose bounds are near its own.
+    /// For each subdomain, the others whose bounds are near its own.
     pub neighbours: &'a [Vec<usize>],
     pub typical_value: f64,
     pub refinements: u32,
     pub timetable: Timetable,
 }
 
-/// Where the run takes place.
+/// The machine and the ranks that a run has.
 pub struct Platform {
     pub machine: Machine,
-    /// By rank.
+    /// What each rank has to work with.
     pub seats: Vec<Seat>,
     /// By subdomain, the ranks of the job that hosts it.
     pub homes: Vec<Range<usize>>,
@@ -64,24 +64,24 @@ pub struct Findings {
     pub cells: usize,
     pub ghosts: usize,
     pub nodes_a_cell: usize,
-    /// The nodes through its thickness.
+    /// The number of nodes through the subdomain's thickness.
     pub layers: f64,
     /// By field, the diffusion or the stiffness of the solid; zero without that field.
     pub stiffness: Vec<f64>,
     pub neighbours: Vec<usize>,
 }
 
-/// From one rank.
+/// What one rank tells the adviser when it asks for the method and the placement.
 #[derive(Serialize, Deserialize)]
 pub struct Question {
     pub findings: Vec<Findings>,
-    /// If it was asked to show it.
+    /// The unknowns that the rank factors in a second, if it was asked to measure that.
     pub strength: Option<f64>,
 }
 
 /// What it takes to place the pieces anew.
 pub struct Layout {
-    /// By subdomain, its place along the line.
+    /// By subdomain, its place along the line of `placement`.
     pub places: Vec<usize>,
     pub work_a_cell: Vec<f64>,
     pub seats: Vec<Seat>,
@@ -93,9 +93,9 @@ pub struct Adviser {
     dim: usize,
     timetable: Timetable,
     machine: Machine,
-    /// By rank.
+    /// What each rank has to work with.
     seats: Vec<Seat>,
-    /// By subdomain.
+    /// By subdomain, the ranks of the job that hosts it.
     homes: Vec<Range<usize>>,
     choices: Vec<Choice>,
     pub method: Method,
@@ -129,7 +129,7 @@ impl Adviser {
         self.choices[subdomain].advice.clone()
     }
 
-    /// For how many seconds the ranks should show their strength, if at all.
+    /// For how many seconds the ranks should benchmark their factoring rate, if at all.
     pub fn trial(&self, model: &Model) -> Option<f64> {
         let is_telling = self.seats.len() > 1 && self.seats.iter().all(|seat| seat.has_own_cores);
         let seconds = is_telling.then(|| self.forecast(model).cost(self.seats.len(), self.seats[0].threads).seconds)?;
@@ -174,7 +174,7 @@ impl Adviser {
         Layout { places, work_a_cell, seats: self.seats.clone(), room }
     }
 
-    /// By subdomain. Each job has a line of its own.
+    /// Each subdomain's stretch of the line of ranks. Each job has a line of its own.
     pub fn shares(&self, model: &Model) -> Vec<Share> {
         let Layout { places, work_a_cell, seats, room } = self.layout(model);
         let along = (0..places.len()).sorted_by_key(|&subdomain| places[subdomain]);

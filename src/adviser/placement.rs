@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::mesh::{Bounds, Point};
 
-/// Strengths that differ by less are taken to be equal, since a measurement varies as much.
+/// Strengths that differ by less than this factor are taken to be equal, since a measurement varies as much.
 const NOISE: f64 = 1.25;
 
 /// What a rank has to work with.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Seat {
-    /// The first rank on its node.
+    /// The rank's compute node, identified by the first rank on it.
     pub node: usize,
     pub threads: usize,
-    /// In any unit that all ranks have in common.
+    /// The rank's speed, in any unit that all ranks have in common.
     pub strength: f64,
-    /// Whether its node has a core for each thread of each rank. If not, timing a rank tells nothing that lasts.
+    /// Whether the node has a core for each thread of each rank. If not, timing a rank tells nothing that lasts.
     pub has_own_cores: bool,
 }
 
@@ -50,7 +50,7 @@ impl Line {
         self.0.partition_point(|stretch| stretch.0 <= at).min(self.0.len() - 1)
     }
 
-    /// For each amount of work, in the order in which they lie along the line.
+    /// The share of the line for each amount of work. The amounts come in their order along the line.
     pub fn shares(&self, work: &[f64]) -> Vec<Share> {
         let (scale, mut end) = (self.0.len() as f64 / work.iter().sum::<f64>(), 0.0);
         let share = |work: &f64| {
@@ -77,7 +77,7 @@ impl Share {
     }
 }
 
-/// Gives the median strength to all that are near it.
+/// Gives the median strength for each thread to all ranks that are near it.
 pub fn ignore_noise(seats: &mut [Seat]) {
     let a_thread = |seat: &Seat| seat.strength / seat.threads as f64;
     let median = seats.iter().map(a_thread).sorted_by(f64::total_cmp).nth(seats.len() / 2).expect("there are ranks");
@@ -92,7 +92,7 @@ pub fn arrangement(centres: &[Point]) -> Vec<usize> {
     order
 }
 
-/// Halves the subdomains across their longest extent, again and again.
+/// Recursive coordinate bisection: halves the subdomains across their longest extent, again and again.
 fn arrange(order: &mut [usize], centres: &[Point]) {
     if order.len() > 1 {
         let extent = Bounds::of(order.iter().map(|&subdomain| centres[subdomain])).extent();

@@ -14,7 +14,7 @@ use crate::model::{Acceleration, InterfaceId, Model, Policy, Recipe, Relaxation}
 pub struct Recommendation {
     pub key: &'static str,
     pub value: String,
-    /// Subdomains or interfaces; none if it concerns the whole model.
+    /// The subdomains or interfaces that the choice is for. Empty if it concerns the whole model.
     #[serde(rename = "for")]
     pub names: Vec<String>,
     pub reason: String,
@@ -24,7 +24,8 @@ pub struct Recommendation {
 type Reasoned = (&'static str, String, String);
 
 impl Adviser {
-    /// `pieces` are by subdomain. Parts that got the same for the same reason share an entry.
+    /// All choices made for the user. `pieces` counts each subdomain's pieces. Parts that got the same value for the
+    /// same reason share an entry.
     pub fn recommendations(&self, model: &Model, pieces: &[usize], interfaces: &[InterfaceId]) -> Vec<Recommendation> {
         let mut all = IndexMap::<Reasoned, Vec<String>>::new();
         for (index, subdomain) in model.subdomains.iter().enumerate() {

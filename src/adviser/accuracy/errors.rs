@@ -1,7 +1,9 @@
-//! From the gaps between two solutions to the error of the coarser, and to the cells that cause it.
+//! An a posteriori error estimate: from the gaps (differences) between two solutions to the error of the coarser, and
+//! to the cells that cause it.
 //!
-//! If halving the edges leaves a part `q` of an error, that error is `1 / (1 - q)` times the gap. What is spread over
-//! the model is blamed on the cells by the energy of their gaps, since that is how a singular point pollutes it.
+//! If halving the edges leaves a fraction `q` of an error, that error is `1 / (1 - q)` times the gap (Richardson
+//! extrapolation). The error that is spread over the model is blamed on the cells by the energy of their gaps, since
+//! that is how a singular point pollutes the model.
 //!
 //! Where the solution goes as `r^p` around a point or an edge, `q` is `2^(-2p)`. The children at a vertex are the cells
 //! around it at half the scale, so the two solutions' energies there give that `q` at once.
@@ -20,9 +22,10 @@ const USUAL_REMAINDER: f64 = 0.5;
 const WORST_REMAINDER: f64 = 0.95;
 /// While the error of a singular point is large, it falls more slowly than the energy there.
 const MARGIN_AT_TIPS: f64 = 1.8;
-/// A vertex is a tip if the children that touch it have this much of the energy of their parents' gaps.
+/// A vertex is a tip if the children that touch it have this fraction of the energy of their parents' gaps.
 const POINTED: f64 = 0.6;
-/// A held vertex with a greater `q` is at a jump in the given values, or in a layer. Its error stays near it.
+/// A constrained vertex with a greater `q` is at a jump in the Dirichlet values, or in a layer. Its error stays near
+/// it.
 const AT_A_JUMP: f64 = 0.9;
 
 /// Energies in the cells around a vertex, and in their children that touch it.
@@ -37,7 +40,7 @@ struct Star {
 
 #[derive(Clone, Copy)]
 struct Vertex {
-    /// Its `q`.
+    /// The fraction `q` of the error at the vertex that halving the edges leaves.
     remainder: f64,
     is_tip: bool,
     pollutes: bool,
@@ -66,7 +69,7 @@ impl Vertex {
         stars.into_iter().map(vertex).collect()
     }
 
-    /// How many times its gap the error is.
+    /// The ratio of the error to the gap at the vertex.
     fn amplification(self) -> f64 {
         let is_singular = self.is_tip || self.remainder > USUAL_REMAINDER;
         (if is_singular { MARGIN_AT_TIPS } else { 1.0 }) / (1.0 - self.remainder)
@@ -76,20 +79,20 @@ impl Vertex {
 /// A vertex at which the solution is singular, or looks so on this mesh.
 #[derive(Clone, Copy, Debug)]
 pub struct Tip {
-    /// Its `q`.
+    /// The fraction `q` of the error at the tip that halving the edges leaves.
     pub remainder: f64,
-    /// That of the cells around it.
+    /// The share of the squared error that the cells around the tip have.
     pub share: f64,
 }
 
-/// Over the cells of one subdomain, or of all.
+/// The terms of the error estimate, summed over the cells of one subdomain or of all.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
     local: f64,
     spread: f64,
-    /// The energy of the gap, times each cell's `1 / (1 - q)`: that of the error.
+    /// The energy of the error: the energy of the gap, times each cell's `1 / (1 - q)`.
     energy: f64,
-    /// The same once more, so that the mean `1 / (1 - q)` leans to the cells whose errors last.
+    /// `energy` times each cell's `1 / (1 - q)` again, so that the mean factor leans to the cells whose errors last.
     amplified_energy: f64,
     pub norm: f64,
 }
@@ -119,7 +122,7 @@ impl Sums {
     }
 }
 
-/// One field of one subdomain at one time.
+/// The error indicators of one field of one subdomain at one time.
 pub struct Examined {
     cells: Vec<Blame>,
     pub sums: Sums,
@@ -128,7 +131,7 @@ pub struct Examined {
 struct Blame {
     sums: Sums,
     along: [f32; 3],
-    /// With its `q`.
+    /// The cell's singular vertex, if it has one, with that vertex's `q`.
     tip: Option<(u32, f64)>,
 }
 
@@ -152,7 +155,7 @@ impl Examined {
 #[derive(Default)]
 pub struct Errors {
     pub cells: Vec<f64>,
-    /// For each cell, the same by the axis along which the gap's slope lies.
+    /// Each cell's share, divided among the axes by the direction of the gap's gradient.
     pub along: Vec<[f64; 3]>,
     pub tips: BTreeMap<u32, Tip>,
 }
@@ -178,7 +181,7 @@ impl Errors {
         self.cells.iter_mut().chain(self.along.as_flattened_mut()).chain(at_tips).for_each(|share| *share *= factor);
     }
 
-    /// Not where an outside solver keeps its mesh or its field to itself.
+    /// Whether there is an estimate. There is none where an outside solver keeps its mesh or its field to itself.
     pub fn are_known(&self) -> bool {
         !self.cells.is_empty()
     }

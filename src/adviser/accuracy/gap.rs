@@ -10,7 +10,7 @@ const OWN_MEAN: f64 = 5.0;
 #[derive(Clone, Copy)]
 pub struct Solution<'a> {
     pub mesh: &'a Mesh,
-    /// For each component of each point.
+    /// The value of each component at each point.
     pub values: &'a [f64],
 }
 
@@ -21,12 +21,12 @@ impl Solution<'_> {
     }
 }
 
-/// The second mesh is the first, or has its cells' children in their order.
+/// Two solutions to compare. The second mesh is the first, or has the children of the first's cells in their order.
 pub struct Comparison<'a> {
     pub solutions: [Solution<'a>; 2],
     pub element: Order,
     pub space: Coordinates,
-    /// The directions along which `d` is told apart.
+    /// The directions along which the energy of `d` is split.
     pub axes: [Point; 3],
     /// The diffusion, or the stiffness of the solid, at a point.
     pub stiffness: &'a (dyn Fn(Point) -> f64 + Sync),
@@ -35,21 +35,22 @@ pub struct Comparison<'a> {
 /// Integrals over one cell.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Gap {
-    /// The two add up to that of `d^2`: what the cell causes, and what is spread over the model from elsewhere.
+    /// The integral of `d^2` is `local`, which the cell causes, plus `spread`, the pollution from elsewhere.
     pub local: f64,
     pub spread: f64,
-    /// That of the square of the better solution.
+    /// The integral of the square of the better solution.
     pub norm: f64,
-    /// That of `stiffness |grad d|^2`.
+    /// The integral of `stiffness |grad d|^2`.
     pub energy: f64,
     /// The fractions of the energy that lie along each axis, and in the child at each corner.
     pub along: [f32; 3],
     pub corners: [f32; 8],
-    /// The energies of the coarser solution and of the better, with the fractions of that in the child at each corner.
+    /// The energy of the coarser solution. The next two fields are the energy of the better solution, and its fractions
+    /// in the child at each corner.
     pub solved_energy: f64,
     pub better_energy: f64,
     pub better_corners: [f32; 8],
-    /// The corners at which the two agree to the last bit, as they do where a boundary gives the value.
+    /// The corners at which the two solutions agree to the last bit, as they do at a Dirichlet constraint.
     pub is_held: [bool; 8],
 }
 

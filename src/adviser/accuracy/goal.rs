@@ -7,31 +7,32 @@ use crate::adviser::gibibytes;
 use crate::mesh::point::significant;
 use crate::model::Model;
 
-/// Of the square of what is allowed. A pass that just misses costs more than a few cells too many.
+/// Refinement aims at this fraction of the allowed squared error. A pass that just misses costs more than a few cells
+/// too many.
 const AIM: f64 = 0.55;
 /// Forecasts from a coarse mesh are rough, so a pass multiplies the cells by at most this.
 const GROWTH: f64 = 8.0;
-/// The part of the memory that the check may be expected to take.
+/// The fraction of the memory that the check, the solve with every edge halved, may be expected to take.
 const ROOM: f64 = 0.5;
-/// Once the checks take this much memory, forecasts can be trusted that say that the request is far out of reach.
+/// Once the checks take this much memory, a forecast that the request is far out of reach can be trusted.
 const TRUSTED_BYTES: f64 = 4e8;
 const MOST_PASSES: usize = 40;
 /// Smaller errors are lost among those of the iteration and of round-off.
 const FINEST: f64 = 1e-11;
 
-/// What one pass found. Errors are squares.
+/// What one pass found. All errors here are squared.
 pub struct Standing {
     pub now: Outlook,
-    /// The error that no refinement removes, those of the given meshes among it.
+    /// The error that no refinement removes, including that of the meshes which the user gave.
     pub least: f64,
-    /// By subdomain.
+    /// Each subdomain whose mesh the user gave, with its error.
     pub given: Vec<(usize, f64)>,
     pub of_time_steps: f64,
 }
 
 pub enum Verdict {
     Met,
-    /// Until the squared error of the meshes is `wanted`, with at most these cells and bytes.
+    /// Refine until the squared error of the meshes is `wanted`, with no more cells and bytes than `most` has.
     Refine {
         wanted: f64,
         most: Outlook,
@@ -44,7 +45,7 @@ pub enum Limit {
     TimeStep(f64),
     Singularity,
     RoundOff,
-    /// With the bytes that would be needed.
+    /// Memory is too short; the number is the bytes that would be needed.
     Memory(f64),
     Passes,
     /// A trial solve failed for this reason.
@@ -109,7 +110,8 @@ impl Goal {
         Ok(())
     }
 
-    /// Nothing if the request is met in spite of the limit. `estimate` is NaN if there is none.
+    /// The warning that a limit kept the run from its `accuracy`, or `None` if that is met all the same. `estimate` is
+    /// NaN if there is none.
     pub fn warning(&self, model: &Model, estimate: f64, limit: &Limit) -> Option<String> {
         let cause = match limit {
             _ if estimate <= self.accuracy => return None,

@@ -8,16 +8,17 @@ use super::errors::Errors;
 use crate::mesh::generate::{Bisections, Divisions, Lines, Sketch};
 use crate::mesh::{Mesh, Order, point};
 
-/// Deeper grading waits for the next pass, which shows whether the tip is one.
+/// The most bisections at a tip in one pass. Deeper grading waits for the next, which shows whether the tip is
+/// singular.
 const DEEPEST_AT_ONCE: f64 = 16.0;
 const CELLS_A_DEPTH: f64 = 8.0;
-/// A grid that is bisected can get no more lines, so they may cost a little more.
+/// A grid that is bisected can get no more lines, so lines are preferred even at this many times the added cells.
 const FAVOUR_OF_LINES: f64 = 1.25;
 
 pub enum Remedy {
     /// Grid lines, which suit layers and edges.
     Lines(Divisions),
-    /// These suit points, and whatever does not follow the axes.
+    /// Bisections of cells, which suit points, and whatever does not follow the axes.
     Bisections(Bisections),
 }
 
@@ -26,7 +27,7 @@ pub enum Remedy {
 pub struct Outlook {
     pub squared_error: f64,
     pub cells: f64,
-    /// Of the solve that checks it.
+    /// The memory of the solve that checks the refined mesh.
     pub bytes: f64,
 }
 
@@ -40,17 +41,18 @@ impl Outlook {
     }
 }
 
-/// A subdomain whose mesh is open.
+/// A subdomain's mesh that the user left open, so that it may be refined.
 pub struct OpenMesh<'a> {
     sketch: &'a Sketch,
     errors: &'a Errors,
-    /// A cell's share falls as this power of its edges.
+    /// A cell's share of the squared error falls as this power of its edge length.
     power: f64,
     bytes_a_cell: f64,
-    /// For each cell, and around each tip, how many bisections it has room for.
+    /// How many bisections each cell has room for. `room_at_tips` has that number around each tip.
     room: Vec<u8>,
     room_at_tips: FxHashMap<u32, u8>,
-    /// For each axis and interval of a grid, the share of the cells there, and the most parts that it has room for.
+    /// For each axis and interval of a grid, the error share of the cells there, and the most parts that it has room
+    /// for.
     slabs: Vec<Vec<[f64; 2]>>,
 }
 
@@ -102,7 +104,7 @@ impl<'a> OpenMesh<'a> {
         (Remedy::Bisections(wanted), [error, cells])
     }
 
-    /// One more interval costs a whole slab of cells, whose number follows from the other axes' intervals.
+    /// Refines by grid lines. One more interval costs a whole slab of cells, as many as the other axes' intervals make.
     fn divisions(&self, lines: &[Lines], ceiling: f64) -> (Remedy, [f64; 2]) {
         let mut counts: Vec<f64> = self.slabs.iter().map(|slabs| slabs.len() as f64).collect();
         let cells_a_block = self.errors.cells.len() as f64 / counts.iter().product::<f64>();
@@ -120,7 +122,7 @@ impl<'a> OpenMesh<'a> {
     }
 }
 
-/// A cell's share goes to the axes by how much the gap changes along each within the cell.
+/// The `slabs` of a grid. A cell's share goes to the axes by how much the gap changes along each within the cell.
 fn slabs(lines: &[Lines], errors: &Errors, floor: f64) -> Vec<Vec<[f64; 2]>> {
     let widths: Vec<Vec<f64>> = lines.iter().map(|lines| lines.widths().collect()).collect();
     let mut slabs: Vec<Vec<_>> = widths.iter().map(|all| all.iter().map(|it| [0.0, it / floor]).collect()).collect();

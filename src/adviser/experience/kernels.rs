@@ -12,11 +12,11 @@ use crate::threads;
 
 const SIDE: usize = 45;
 const UNKNOWNS: usize = SIDE * SIDE;
-/// Their factors take about 100 MB, and so come from memory as those of a run do.
+/// The factors of this many pieces take about 100 MB, and so come from main memory as those of a run do.
 const PIECES: usize = 256;
 const SECONDS_A_RATE: f64 = 0.3;
 
-/// In unknowns a second, on one core.
+/// The rates of the kernels, in unknowns a second on one core.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Kernels {
     pub factoring: f64,
@@ -82,7 +82,7 @@ pub fn best_rate(seconds: f64) -> f64 {
     UNKNOWNS as f64 / laps(seconds, &mut || drop(sample.factor())).into_iter().fold(f64::INFINITY, f64::min)
 }
 
-/// Those that all of this rank's threads factor in about so many seconds, beside whatever else runs now.
+/// The unknowns that all of this rank's threads factor in about so many seconds, beside whatever else runs now.
 pub fn factored_in(seconds: f64) -> f64 {
     let (sample, started) = (Sample::new(), Instant::now());
     let left = || seconds - started.elapsed().as_secs_f64();

@@ -20,7 +20,7 @@ pub struct Score {
     pub index: f64,
     pub processor: f64,
     pub memory: f64,
-    /// None if no file could be written.
+    /// The disk's sub-score. `None` if no file could be written.
     pub disk: Option<f64>,
     pub cores: usize,
     pub memory_bytes: f64,
@@ -29,7 +29,7 @@ pub struct Score {
     pub kernels: Kernels,
 }
 
-/// In bytes, or calls of `atan2`, a second.
+/// The rate of each task, in bytes a second, or for `arithmetic` in calls of `atan2` a second.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rates {
     pub compression: f64,
@@ -40,7 +40,7 @@ pub struct Rates {
 }
 
 impl Score {
-    /// Takes a few seconds. The `weights` are those of the processor, the memory and the disk.
+    /// Scores this node, which takes a few seconds. The `weights` are for the processor, the memory and the disk.
     pub fn measure(node: String, cores: usize, memory_bytes: f64, weights: [f64; 3]) -> Self {
         let seconds = Durations::measure();
         let processor = processor_score(&seconds, cores);

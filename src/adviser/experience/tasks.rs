@@ -1,4 +1,4 @@
-//! The paper's timed tasks, at the paper's sizes.
+//! The timed tasks of the SARL Experience Index, at the sizes that its paper gives.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -99,7 +99,7 @@ fn memory() -> f64 {
     })
 }
 
-/// The file never has a name, so not even a killed process leaves it behind.
+/// The seconds of the disk task. Its file never has a name, so not even a killed process leaves it behind.
 fn disk() -> io::Result<f64> {
     let (file, mut outcome) = (tempfile::tempfile()?, Ok(()));
     let seconds =
@@ -107,7 +107,7 @@ fn disk() -> io::Result<f64> {
     outcome.map(|()| seconds)
 }
 
-/// A byte at a time through a buffer, as the paper's Java does.
+/// Writes and reads a byte at a time through a buffer, as the paper's Java does.
 fn write_and_read(mut file: &File) -> io::Result<()> {
     let (start, mut writer) = (file.stream_position()?, BufWriter::new(file));
     (0..FILE_BYTES / ROUNDS).try_for_each(|_| writer.write_all(b"A"))?;

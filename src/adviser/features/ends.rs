@@ -8,13 +8,14 @@ use crate::mesh::generate::{Focus, Patch};
 use crate::mesh::{Bounds, Point};
 use crate::model::{Boundary, Law, Selector, Where};
 
-/// How many times smaller the cells at the end of a held stretch are, in 2D and in 3D, than it and than the others.
+/// How many times smaller the cells at the end of a Dirichlet stretch are than the stretch and than the other cells, in
+/// 2D and in 3D.
 const FINER_WHERE_HELD: [f64; 2] = [48.0, 12.0];
-/// The cells at its ends that would span a loaded stretch, which is far less singular.
+/// The cells at the ends of a loaded stretch, which is far less singular, are this many times smaller than the stretch.
 const ACROSS_A_LOAD: f64 = 8.0;
 
 impl Examiner<'_> {
-    /// Those that a mesh of this `size`, in the figure's own units, is too coarse for.
+    /// Foci at the ends of boundaries that a mesh of this `size`, in the figure's own units, is too coarse for.
     pub fn ends_of_boundaries(&self, figure: &Figure, size: f64) -> Vec<Focus> {
         let (transform, sides) = (&self.subdomain.transform, Patch::sides(figure));
         let (place, slack) = (transform.mapping(), figure.bounds(transform).round_off());
@@ -36,7 +37,7 @@ impl Examiner<'_> {
         foci
     }
 
-    /// Of the neighbours that lie on a side, and are less than two cells of this `size` wide.
+    /// Foci at the ends of the neighbours that lie on a side, and are less than two cells of this `size` wide.
     pub fn ends_of_neighbours(&self, figure: &Figure, size: f64) -> Vec<Focus> {
         let (own, place) = (figure.bounds(&self.subdomain.transform), self.subdomain.transform.mapping());
         let mut foci = Vec::new();
@@ -58,7 +59,8 @@ fn holds(boundary: &Boundary) -> bool {
         || boundary.support.iter().flat_map(|it| &it.displacement).any(Option::is_some)
 }
 
-/// Those that are not also the side's. `fine` gives the size of the cells there, from the width of the stretch.
+/// Foci at those ends of a stretch that are not also the side's ends. `fine` gives the size of the cells there, from
+/// the width of the stretch.
 fn ends(side: &Patch, stretch: Bounds, fine: &dyn Fn(f64) -> f64) -> Vec<Focus> {
     let is_inner = |&(axis, end): &(usize, Point)| (1e-9..1.0 - 1e-9).contains(&(end[axis] / side.extent[axis]));
     let focus = |(axis, end): (usize, Point)| {

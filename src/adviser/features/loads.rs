@@ -12,11 +12,11 @@ use crate::model::{Boundary, Law, Source, Subdomain};
 use crate::physics::Evaluator;
 use crate::protocol::TimeLevel;
 
-/// A load that moves is sought at this many times.
+/// A load that moves is sampled at this number of times.
 const TIMES: usize = 8;
 /// More peaks than this are a band or a pattern, and get one focus around them all.
 const MOST_PEAKS: usize = 6;
-/// A peak counts if it holds this part of the whole load, at the time when that is greatest.
+/// A peak counts if it holds this fraction of the whole load, at the time when the whole load is greatest.
 const NOTABLE: f64 = 0.01;
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,8 @@ impl<'m> Load<'m> {
     }
 }
 
-/// Each gives the peaks that a mesh with these `edges` along the figure's axes is too coarse for.
+/// Each `sharp_` method gives foci at the peaks that a mesh with these `edges` along the figure's axes is too coarse
+/// for.
 impl<'m> Examiner<'m> {
     pub fn sharp_source(&self, figure: &Figure, edges: Point) -> Vec<Focus> {
         let fields = self.subdomain.equations.keys();

@@ -20,13 +20,15 @@ use crate::physics::{Dual, Evaluator, MaterialPoint};
 /// Coefficients that vary are read at this many points along each axis.
 const SAMPLES: usize = 6;
 
-/// Lengths are in model coordinates, and infinite where there is no such thing.
+/// A subdomain's length scales and Poisson's ratio. Lengths are in model coordinates, and infinite if they do not
+/// apply.
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
     pub wavelength: f64,
-    /// Over which a reaction damps `u`, or to which a change at the rim gets in the whole of a transient run.
+    /// The thickness of a boundary layer: the length over which a reaction damps `u`, or the depth that a change at the
+    /// boundary reaches in the whole of a transient run.
     pub layer: f64,
-    /// Over which flow and diffusion carry alike. A cell's Peclet number is half its size over this.
+    /// The length over which convection and diffusion carry alike. A cell's Peclet number is half its size over this.
     pub diffusion_length: f64,
     /// The largest Poisson's ratio, or zero.
     pub poisson: f64,
@@ -37,7 +39,7 @@ pub struct Examiner<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
     pub index: usize,
-    /// The subdomains whose bounds are near its own, with those bounds.
+    /// The other subdomains whose bounds are near this one's, with those bounds.
     pub neighbours: &'m [(usize, Bounds)],
     pub dim: usize,
     pub typical_value: f64,
@@ -84,7 +86,8 @@ impl Examiner<'_> {
         }
     }
 
-    /// A value that is unfit gives NaN, which `min` passes over; assembly will name it.
+    /// Shortens the `features` to an equation's lengths at a material point. An invalid value gives NaN, which `min`
+    /// passes over; assembly will name it.
     fn read_heat(&self, heat: &ScalarEquation, spot: &MaterialPoint, features: &mut Features) {
         let tensor = Conductivity::new(&heat.diffusion, self.dim).unchecked(spot)[0];
         let k = (0..self.dim).map(|axis| tensor[axis][axis]).fold(f64::INFINITY, f64::min);

@@ -14,9 +14,9 @@ const TAIL: f64 = 1e3;
 
 /// A load on a patch, in the patch's coordinates. Heights are finite, and not negative.
 pub struct Landscape<'a> {
-    /// None where the part has no such load.
+    /// The load at a point, or `None` where the part has no such load.
     pub height: &'a dyn Fn(Point) -> Option<f64>,
-    /// That in the neighbours, or zero.
+    /// The load at a point in the neighbours, or zero.
     pub beyond: &'a dyn Fn(Point) -> f64,
     pub extent: Point,
     pub dim: usize,
@@ -26,7 +26,7 @@ pub struct Landscape<'a> {
 
 pub struct Peak {
     pub focus: Focus,
-    /// About its integral.
+    /// Roughly the integral of the load over the peak.
     pub content: f64,
 }
 

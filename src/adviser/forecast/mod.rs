@@ -13,19 +13,20 @@ use part::Part;
 
 /// `experience::best_rate` on the core to which the formulas were fitted.
 const REFERENCE_RATE: f64 = 7e6;
-/// The part of a run that goes into dense kernels, such as that of factoring.
+/// The fraction of a run that goes into dense kernels, such as factoring.
 const IN_KERNELS: f64 = 1.0 / 3.0;
 const PROCESS_SECONDS: f64 = 0.01;
 const PROCESS_BYTES: f64 = 2.9e7;
 const MPI_BYTES: f64 = 1.2e7;
-/// What the launcher takes, and the summary does not count.
+/// The seconds that the MPI launcher takes, which the summary does not count.
 const MPI_SECONDS: f64 = 0.3;
-/// For the sums and exchanges of one iteration, with each doubling of the ranks.
+/// The seconds that each doubling of the ranks adds to the sums and exchanges of one iteration.
 const ROUND_SECONDS: f64 = 6e-5;
-/// Of the work on pieces, the part that a rank's other threads do not help with, and that all ranks wait for.
+/// The serial fractions of the work on pieces (Amdahl's law): what a rank's other threads do not help with, and what
+/// all ranks wait for.
 const SERIAL_ON_THREADS: f64 = 0.1;
 const SERIAL_ON_RANKS: f64 = 0.01;
-/// Of writing, the part that the root does alone.
+/// The fraction of the writing that the root does alone.
 const ROOTS_WRITING: f64 = 0.4;
 /// Twice the ranks are worth asking for if they are this much faster.
 const WORTHWHILE: f64 = 1.35;
@@ -37,7 +38,7 @@ pub fn slowness(rate: f64) -> f64 {
     of_kernels.max(1.0 - IN_KERNELS * (1.0 - of_kernels))
 }
 
-/// The course of a transient run, or with the default, of a steady one.
+/// The numbers of time steps of a transient run. The default stands for a steady run.
 #[derive(Clone, Copy, Default)]
 pub struct Timetable {
     pub steps: usize,
@@ -46,17 +47,17 @@ pub struct Timetable {
     pub written_steps: usize,
 }
 
-/// Seconds are those of one core.
+/// The expected work and memory of a run. Times are in seconds of one core.
 pub struct Forecast {
-    /// By subdomain, all that is done on its pieces.
+    /// By subdomain, the seconds of all that is done on its pieces.
     pub work: Vec<f64>,
-    /// By subdomain, what its lead does alone.
+    /// By subdomain, the seconds of what its lead does alone.
     meshing: Vec<f64>,
     writing: f64,
     iterations: f64,
     pieces: f64,
     bytes: f64,
-    /// Of one rank, and one thread, on no node.
+    /// The run's traits for the history, as if on one rank with one thread, and with no node's name.
     pub traits: Traits,
 }
 
@@ -98,7 +99,7 @@ impl Forecast {
         }
     }
 
-    /// The seconds are those that the summary counts.
+    /// The time and the memory on so many ranks and threads. The seconds are those that the summary counts.
     pub fn cost(&self, ranks: usize, threads: usize) -> Cost {
         let (ranks, threads) = (ranks as f64, threads as f64);
         let shared = |serial: f64, among: f64| serial + (1.0 - serial) / among;
@@ -113,7 +114,8 @@ impl Forecast {
         }
     }
 
-    /// Of one core each, if the nodes take `slowness` times as long as the formulas say.
+    /// How many ranks of one core each are worth asking for, if nodes take `slowness` times as long as the formulas
+    /// say.
     pub fn worthwhile_ranks(&self, slowness: f64) -> usize {
         let seconds = |ranks: usize| slowness * self.cost(ranks, 1).seconds + if ranks > 1 { MPI_SECONDS } else { 0.0 };
         (0..20)

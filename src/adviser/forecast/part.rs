@@ -1,5 +1,5 @@
-//! What one subdomain costs. The constants are microseconds and bytes, fitted to runs on pairs of squares and cubes.
-//! A change of them needs a new `history::FORMULAS`.
+//! What one subdomain costs. The constants are microseconds and bytes, fitted to runs on pairs of squares and cubes. A
+//! change to any constant needs a new `history::FORMULAS`.
 
 use super::Timetable;
 use crate::adviser::choices::Choice;
@@ -21,11 +21,11 @@ pub struct Setting {
     has_varying_boundary: bool,
     has_substeps: bool,
     is_axisymmetric: bool,
-    /// Of the displacement.
+    /// How many times the displacement is solved.
     deformations: f64,
 }
 
-/// For each unknown of one field.
+/// The microseconds and the bytes for each unknown of one field.
 struct Rates {
     setup: f64,
     iteration: f64,
@@ -34,7 +34,7 @@ struct Rates {
     bytes: f64,
 }
 
-/// In seconds of one core.
+/// The cost of one subdomain. Times are in seconds of one core.
 pub struct Part {
     pub meshing: f64,
     pub work: f64,
@@ -66,7 +66,7 @@ impl Setting {
         self.method.relaxation == Relaxation::Multilevel
     }
 
-    /// Of the heat equation.
+    /// The number of linear solves of the heat equation.
     fn solves(&self) -> f64 {
         match (self.timetable.steps as f64, self.is_nonlinear) {
             (0.0, false) => 1.0,
@@ -76,7 +76,7 @@ impl Setting {
         }
     }
 
-    /// Of one solve from nothing.
+    /// The iterations of one solve that has no initial guess.
     fn first_iterations(&self, is_solid: bool) -> f64 {
         let Conditioning { peclet, waves, poisson, .. } = self.conditioning;
         match () {
@@ -87,7 +87,7 @@ impl Setting {
         }
     }
 
-    /// Later solves start from earlier ones.
+    /// The iterations of all solves of the heat equation. Later solves start from earlier ones, and so take fewer.
     pub fn iterations(&self) -> f64 {
         let (first, solves) = (self.first_iterations(false), self.solves());
         match self.timetable {
@@ -104,7 +104,7 @@ impl Setting {
         let in_time = if self.timetable.steps > 0 && !is_solid { 1.0 } else { 0.0 };
         let kept_matrix = if self.is_nonlinear && !is_solid { 250.0 } else { 0.0 };
         if self.is_multilevel() {
-            // Rows are longer in space, and with more nodes in a cell.
+            // Rows are longer in 3D, and with more nodes in a cell.
             let row = if is_flat { 0.6 } else { 0.7 + 0.07 * choice.nodes_a_cell };
             let own_bytes =
                 if is_flat { either(440.0, 600.0) } else { either(540.0 + 24.0 * choice.nodes_a_cell, 1450.0) };
@@ -186,14 +186,14 @@ impl Part {
         }
     }
 
-    /// The entries of all cells' matrices, counted more often where they need more points of quadrature.
+    /// The entries of all element matrices, counted more often where they need more quadrature points.
     fn entries(setting: &Setting, choice: &Choice) -> f64 {
         let is_simplex = [[3.0, 6.0], [4.0, 10.0]][setting.dim - 2].contains(&choice.nodes_a_cell);
         let points = if is_simplex { 1.0 } else { 2.0 } * if setting.is_axisymmetric { 1.5 } else { 1.0 };
         choice.cells * choice.nodes_a_cell.powi(2) * points
     }
 
-    /// The work and the memory.
+    /// The work and the memory of one scalar equation.
     fn heat(setting: &Setting, heat: &crate::model::ScalarEquation, choice: &Choice, pieces: f64) -> [f64; 2] {
         let Timetable { steps, starts, .. } = setting.timetable;
         let (flows, follows_u) =
