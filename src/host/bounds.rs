@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::protocol::Topic;
 use crate::readout::range;
 
-/// Finite elements may undershoot by this part of a field's range.
+/// Finite elements may undershoot by this fraction of a field's range.
 pub(super) const UNDERSHOOT: f64 = 0.2;
 
 impl System<'_> {

@@ -1,4 +1,5 @@
-//! The built-in pieces' problem for the block of `u` at one time level. Outside solvers have it solved once a round.
+//! The built-in pieces' problem for the block of `u` at one time level. With outside solvers, it is solved once a
+//! round.
 
 use super::nonlinear::{BlockEquations, Members};
 use super::scalars::Scalars;

@@ -22,18 +22,20 @@ use crate::physics::inputs::{Inputs, Tangent};
 use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
 use crate::solve::{self, Iterate, Nonlinear, Problem, Remedy};
 
-/// The relative length of the differences. A residual is all but linear in its coefficients, so this may be long.
+/// The relative step of the finite differences. A residual is nearly linear in its coefficients, so the step may be
+/// long.
 const DIFFERENCE: f64 = 1e-6;
-/// The most that a Newton step leaves of its linear error. Smaller steps leave less, so that convergence is quadratic.
+/// The largest forcing term of the inexact Newton method. Smaller steps get a smaller one, so that convergence is
+/// quadratic.
 const FORCING: f64 = 1e-4;
 const MAX_SWEEPS: usize = 600;
 
-/// What the coupled solves of a run have shown.
+/// The field sizes and error amplifications that the coupled solves of a run have met.
 #[derive(Default)]
 pub struct CouplingHistory {
     /// By field, the largest magnitude that a solve has started from.
     sizes: BTreeMap<Field, f64>,
-    /// By the first field of a block, how many times the change of a sweep its error has been.
+    /// For each block, keyed by its first field, the ratio of its error to the change in one sweep.
     amplifications: BTreeMap<Field, f64>,
 }
 
@@ -49,12 +51,12 @@ impl CouplingHistory {
 
 /// The linearisation of a block.
 pub struct Coupling {
-    /// The residuals that the tangents' are compared with.
+    /// The unperturbed residuals, from which the finite differences along the tangents are taken.
     references: Vectors,
     /// By field, its largest magnitude.
     sizes: Vec<f64>,
-    /// What the assembly has added to the diagonal of `D`: as the mass of a step in pseudo-time, and to make a block
-    /// regular whose level only the coupling fixes. `E` takes the second back.
+    /// What the assembly has added to the diagonal of `D`: `mass` for a step in pseudo-time, and `shift` to make a
+    /// block regular whose level only the coupling fixes. `E` takes `shift` back.
     mass: Array1<f64>,
     shift: Array1<f64>,
     has_mass: bool,
@@ -68,11 +70,11 @@ impl Coupling {
 
 /// A change of the fields and the probes, as the expressions read it.
 struct Direction {
-    /// By piece.
+    /// The change of each piece's inputs.
     inputs: Vec<Inputs>,
-    /// By field, relative to its size.
+    /// The magnitude of each field's change, relative to the field's size.
     sizes: Vec<f64>,
-    /// The same of the change that the probes' follows from.
+    /// The relative magnitude of the change of the fields from which the probes' change follows.
     probe_size: f64,
 }
 
@@ -92,7 +94,7 @@ impl BlockEquations<'_, '_, '_> {
                 all_properties.filter(|properties| properties.is_anchored || properties.has_feedback).count();
             let own = [system.locals.iter().map(|local| local.values.len()).sum::<usize>(), anchored];
             let [nodes, anchored] = bus.combine(Topic::Newton, own, |a, b| [a[0] + b[0], a[1] + b[1]]).await;
-            // The lowest eigenvalue of a stiffness matrix over its diagonal.
+            // `slowest` estimates the lowest eigenvalue of a stiffness matrix scaled by its diagonal.
             let diffuses = self.supervisor.model.equations(system.field).any(|equation| equation.diffuses());
             let slowest = if diffuses { (nodes as f64).powf(-2.0 / dim) } else { 1.0 };
             let shares = [damping * slowest, if anchored == 0 { slowest } else { 0.0 }];
@@ -145,7 +147,7 @@ impl BlockEquations<'_, '_, '_> {
         scalars.history.amplifications.entry(block.fields[0]).or_insert(1.0)
     }
 
-    /// `G v`, and if it is `with_residual`, `g + G v`.
+    /// One block Gauss-Seidel sweep: returns `G v`, or `g + G v` if `with_residual` is set.
     async fn sweep(
         &mut self,
         coupling: &Coupling,
@@ -244,8 +246,8 @@ impl BlockEquations<'_, '_, '_> {
         scalars[block.fields[member]].each(self.bus, difference).await
     }
 
-    /// Where a Dirichlet value follows the inputs, a load is the change of that value. Returns those changes, and adds
-    /// what they do to the other loads.
+    /// Where a Dirichlet value follows the inputs, the load is the change of that value. Returns those changes, and
+    /// adds their effect to the other loads.
     async fn move_constraints(
         &mut self,
         coupling: &Coupling,
@@ -291,21 +293,21 @@ async fn largest(bus: &Bus<'_>, vectors: &[Vec<f64>]) -> f64 {
     bus.combine(Topic::Newton, vectors.iter().map(|vector| max_abs(vector)).fold(0.0, f64::max), f64::max).await
 }
 
-/// `(1 - G) v = load`, with each field in units of its size.
+/// The linear system `(1 - G) v = load`, with each field in units of its size.
 pub struct Sweeps<'e, 'a, 's, 'm> {
     equations: &'e mut BlockEquations<'a, 's, 'm>,
     coupling: &'e Coupling,
-    /// By degree of freedom.
+    /// For each degree of freedom, the size of its field.
     scales: Array1<f64>,
     load: Array1<f64>,
     count: usize,
     pub amplification: f64,
-    /// That of the first sweep that has failed.
+    /// The fault of the first sweep that has failed.
     fault: Option<Agreed>,
 }
 
 impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
-    /// `sizes` are by field.
+    /// `sizes` has the size of each field.
     fn new(equations: &'e mut BlockEquations<'a, 's, 'm>, coupling: &'e Coupling, sizes: &[f64]) -> Self {
         let of_field = |(system, &size): (&System, &f64)| {
             let count = system.locals.iter().map(|local| local.values.len()).sum();
@@ -316,12 +318,12 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
         Self { equations, coupling, scales, load: Array1::zeros(0), count: 0, amplification, fault: None }
     }
 
-    /// At a solution.
+    /// The system at a converged solution, scaled by the sizes of its fields.
     pub fn at(equations: &'e mut BlockEquations<'a, 's, 'm>, coupling: &'e Coupling) -> Self {
         Self::new(equations, coupling, &coupling.sizes)
     }
 
-    /// One for each unknown, and zero elsewhere.
+    /// A vector that is one at each free degree of freedom, and zero at the constrained ones.
     pub fn ones(&self) -> Array1<f64> {
         let of_piece = |local: &LocalSystem| {
             let mut ones = vec![1.0; local.values.len()];
@@ -331,13 +333,14 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
         self.equations.members.systems().flat_map(|system| &system.locals).flat_map(of_piece).collect()
     }
 
-    /// `G v`.
+    /// Applies `G` to `v`.
     pub async fn sweep(&mut self, v: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
         self.count += 1;
         Ok(self.equations.sweep(self.coupling, &(v * &self.scales), false).await? / &self.scales)
     }
 
-    /// To this part of the solution's size, or to a small part of the tolerance. Also returns the error that is left.
+    /// Solves until the error is `forcing` times the solution's size, or a small fraction of the tolerance. Returns the
+    /// solution, and the remaining error if that target was missed.
     pub async fn solve(&mut self, load: Array1<f64>, forcing: f64) -> Result<(Array1<f64>, f64), Agreed> {
         let (bus, floor) = (self.equations.bus, 0.05 * self.equations.supervisor.model.solve.tolerance);
         let (mut rounds, mut restarts, mut left) = (0, 0, 0.0);
@@ -355,9 +358,9 @@ impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
                 false => Verdict::Iterate { energy },
             }
         };
-        // The first sweep from zero is at hand.
+        // The first sweep from zero gives `load`, so the iteration starts there.
         let values = solve::iterate(self, Some(load), judge).await.values;
-        // What one nearly singular iterate has shown fades over the next steps.
+        // The amplification of one nearly singular iterate fades over the next Newton steps.
         *self.equations.amplification() = (0.7 * self.amplification).max(1.0);
         self.fault.take().map_or(Ok((values, left.min(1.0))), Err)
     }

@@ -44,17 +44,17 @@ pub struct Host<'m> {
     pub space: Arc<FunctionSpace>,
     laws: &'static [Law],
     scalars: Scalars<'m>,
-    /// In the order in which they are solved.
+    /// The blocks of scalar fields, in the order in which they are solved.
     blocks: Arc<[Block]>,
-    /// If only some parts take substeps.
+    /// Present if some parts take substeps and others do not.
     substeps: Option<Substeps<'m>>,
     solid: Option<Solid<'m>>,
-    /// On all ranks, if the model has outside parts and their solvers have started.
+    /// Present on all ranks if the model has outside parts and their solvers have started.
     outside: Option<Outside<'m>>,
-    /// What the values belong to.
+    /// The time level of the present values.
     time_level: TimeLevel,
     excursions: Excursions,
-    /// By subdomain, the solves before the model last changed.
+    /// By subdomain, the number of solves before the model last changed.
     earlier_solves: Vec<usize>,
     /// The flows of the last time step, if the model has changed since.
     earlier_flows: Option<BTreeMap<Field, FlowTotals>>,
@@ -103,7 +103,7 @@ impl<'m> Host<'m> {
         Ok(host)
     }
 
-    /// A host at the start of the run for the supervisor's model, on these pieces.
+    /// A new host on `space` for the supervisor's model, at the start time of the run.
     pub async fn renewed(
         &self,
         bus: &Bus<'_>,
@@ -115,7 +115,7 @@ impl<'m> Host<'m> {
             .await
     }
 
-    /// Seats the outside solvers of this rank beside their stand-ins. All ranks call this, or none.
+    /// Couples the outside solvers of this rank to their stand-ins. All ranks call this, or none.
     pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<OutsideSolver<'m>>) -> Result<(), Agreed> {
         let heat = &mut self.scalars[Field::U];
         let outside = self.outside.insert(Outside::new(bus, guests, heat).await?);
@@ -139,7 +139,8 @@ impl<'m> Host<'m> {
         self.time_level.time
     }
 
-    /// Says on which side of a jump at the present time the model is read, and returns what it was.
+    /// Sets the time `inside`, which tells on which side of a jump at the present time the model is read. Returns its
+    /// previous value.
     pub fn look_from(&mut self, inside: f64) -> f64 {
         std::mem::replace(&mut self.time_level.inside, inside)
     }
@@ -150,7 +151,7 @@ impl<'m> Host<'m> {
         solid.solve(bus, supervisor, &self.scalars, self.time_level).await
     }
 
-    /// Frees all but the values.
+    /// Frees the matrices, factors and preconditioners, and keeps the values.
     pub fn retire(&mut self) {
         self.systems_mut().for_each(System::retire);
     }
@@ -159,7 +160,6 @@ impl<'m> Host<'m> {
         self.outside.as_ref().map_or_else(|| self.systems().any(|system| system.solves > 0), |it| it.has_solved)
     }
 
-    /// Whether this host has solved for the field.
     pub fn has_solved_for(&self, field: Field) -> bool {
         self.systems().any(|system| system.field == field && system.solves > 0)
     }

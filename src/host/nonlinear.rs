@@ -32,14 +32,14 @@ pub enum Members<'a, 'm> {
 /// For each field of a block and each of its pieces, a vector by degree of freedom.
 pub type Vectors = Vec<Vec<Vec<f64>>>;
 
-/// How the residuals of one step are weighed against each other.
+/// The weighted norm in which the residuals of one Newton step are compared.
 struct Norm {
     diagonals: Vec<Diagonal>,
     /// By field, the inverse square of its size.
     weights: Vec<f64>,
-    /// By field, the squared norm at the start of the step.
+    /// By field, the squared norm of the residual at the start of the step.
     squares: Vec<f64>,
-    /// In pseudo-time, the values at the start of the step, and the mass over its length.
+    /// In pseudo-time, the values at the start of the step, and the mass divided by the step's length.
     inertia: Option<(Array1<f64>, Array1<f64>)>,
 }
 
@@ -122,7 +122,8 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         }
     }
 
-    /// If it fails, the pieces keep the last iterate.
+    /// Solves the block, by Newton's method if it is nonlinear or coupled. After a failure the pieces keep the last
+    /// iterate.
     pub async fn solve(&mut self) -> Result<(), Agreed> {
         let (bus, time_level) = (self.bus, self.time_level);
         if !self.is_incremental && !self.members.systems().any(|system| system.is_nonlinear) {
@@ -138,7 +139,8 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             model.equations(system.field).flat_map(|it| it.diffusion.value.entries()).any(|k| k.uses(Variable::U))
         };
         let has_picard = self.members.systems().any(follows_itself);
-        // A first guess meets its boundary values in a cliff, where the slope of the diffusion would mislead.
+        // A first guess jumps to its boundary values, and there the derivative of the diffusion would mislead Newton's
+        // method.
         let is_first = self.members.systems().any(|system| follows_itself(system) && system.solves == 0);
         let jacobian = if is_first { Jacobian::Picard } else { Jacobian::Newton };
         let newton = Newton { tolerance: model.solve.tolerance, jacobian, has_picard };
@@ -194,8 +196,8 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         Ok(())
     }
 
-    /// Solves each field whose gradient the others read by itself. Where its last values met new boundary values, that
-    /// gradient would be enormous.
+    /// Solves separately for each field whose gradient the others read. That gradient would be enormous where the
+    /// field's last values meet new boundary values.
     async fn predict(&mut self) -> Result<(), Agreed> {
         let (bus, time_level) = (self.bus, self.time_level);
         let Members::Of(scalars, block) = &mut self.members else { return Ok(()) };
@@ -227,13 +229,14 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         self.bus.combine(Topic::Newton, own, |some, more| izip!(some, more).map(|(a, b)| a.max(b)).collect()).await
     }
 
-    /// A coupled field that falls to zero is left with the noise of its increments, so it is measured against no less.
+    /// The least size against which a field is measured, since a coupled field that falls to zero is left with the
+    /// noise of its increments.
     pub fn least_size(&self, field: Field) -> f64 {
         let Members::Of(scalars, _) = &self.members else { return 0.0 };
         if self.is_incremental { SMALLEST_SCALE * scalars.history.size(field) } else { 0.0 }
     }
 
-    /// By field, in the norm of these `diagonals`.
+    /// The squared norm of each field's residual, scaled by `diagonals`.
     async fn squared_residuals(
         &mut self,
         diagonals: &[Diagonal],
@@ -295,7 +298,8 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         self.bus.agree(if is_interrupted { Err(Fault::run("the iteration was interrupted")) } else { Ok(()) }).await
     }
 
-    /// Returns the error that the linear solve may have left, relative to the fields.
+    /// Moves the values to the solution of the linearised system. Returns the error that the linear solve may have
+    /// left, relative to the fields.
     async fn move_to_linear_solution(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed> {
         let (mut inertia, mut left) = (None, 0.0);
         let mut coupling = None;
@@ -365,7 +369,7 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
         let outer = std::mem::replace(&mut self.supervisor.unknowns, Unknowns::NewtonIterate);
         let outcome = self.move_to_linear_solution(start, damping).await;
         self.supervisor.unknowns = outer;
-        // Half a step may lie where the laws do not hold.
+        // An interrupted step may leave values where the laws are not valid.
         if outcome.is_err() && self.supervisor.observer.is_pausing() {
             self.set_values(start);
         }

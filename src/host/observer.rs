@@ -12,7 +12,7 @@ use crate::protocol::{Ending, Progress, Spread, Topic, Verdict};
 use crate::readout::{integral, range};
 use crate::threads;
 
-/// Measures what the watches read of one field. `values` gives those of the piece with this index.
+/// Measures what the watches read of one field. `values` maps the index of a piece to its values.
 pub(super) fn look<V: AsRef<[f64]>>(
     observer: &mut Observer,
     locals: &[LocalSystem],
@@ -37,8 +37,8 @@ pub(super) fn look<V: AsRef<[f64]>>(
     }
 }
 
-/// One round of an iteration in which all ranks move in step: the executive judges it, and in a steady run the
-/// watches see it. `field` gives all values of the piece with this index, as the iterate has them.
+/// One round of an iteration in which all ranks move in step: the executive judges it, and in a steady run the watches
+/// see it. `field` maps the index of a piece to all its values in the iterate.
 pub(super) async fn judge_round(
     bus: &Bus<'_>,
     supervisor: &mut Supervisor<'_>,
@@ -57,7 +57,7 @@ pub(super) async fn judge_round(
     verdict
 }
 
-/// Counts a cut, and tells whether the watches or the keeper attend to it.
+/// Counts a consistent cut, and tells whether the watches or the keeper want the iterate at that cut.
 pub(super) fn is_iterate_wanted(supervisor: &Supervisor) -> bool {
     supervisor.keeper.as_ref().is_some_and(Keeper::passes_cut) || are_iterates_watched(supervisor)
 }
@@ -68,7 +68,7 @@ pub(super) fn are_iterates_watched(supervisor: &Supervisor) -> bool {
     supervisor.observer.is_wanted && has_values && model.time.is_none() && model.watches.iter().any(is_about_iteration)
 }
 
-/// Tells whether an order interrupts the iteration.
+/// Shows an iterate to the watches and the keeper. Returns whether an order interrupts the iteration.
 pub(super) async fn show_iterate(
     bus: &Bus<'_>,
     supervisor: &mut Supervisor<'_>,

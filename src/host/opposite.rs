@@ -7,17 +7,17 @@ use crate::protocol::{Label, Piece, Unknown};
 use crate::solve::Halo;
 use crate::space::FunctionSpace;
 
-/// A node that some pieces own and others read.
+/// A piece's index for a node that some pieces own and others read.
 #[derive(Clone, Copy)]
 enum Seat {
     Own(usize),
-    /// Among the piece's `opposite_nodes`.
+    /// An index into the piece's `opposite_nodes`.
     Opposite(usize),
 }
 
 pub struct OppositeExchange {
     halo: Halo,
-    /// For each piece, in the halo's order.
+    /// For each piece, its exchanged nodes in the halo's order.
     seats: Vec<Vec<Seat>>,
 }
 
@@ -44,7 +44,8 @@ impl OppositeExchange {
         Self { seats: all.iter().enumerate().map(seats).collect(), halo }
     }
 
-    /// `own` has each piece's nodal values, or none if it lacks the field. The opposite values are then NaN.
+    /// Returns the values at each piece's `opposite_nodes`. `own` has each piece's nodal values, or none if the piece
+    /// lacks the field; its neighbours then read NaN.
     pub async fn exchange(&self, bus: &Bus<'_>, space: &FunctionSpace, own: &[Vec<f64>]) -> Vec<Vec<f64>> {
         let offered = |term: fn(f64) -> f64| {
             let of_piece = |(seats, values): (&Vec<Seat>, &Vec<f64>)| {

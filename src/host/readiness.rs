@@ -42,7 +42,7 @@ impl Host<'_> {
 
     fn may_be_anchored(&self, local: &LocalSystem) -> bool {
         let layout = local.layout();
-        // Only its solver can tell of an outside part.
+        // Only its solver can tell whether the level of an outside part is fixed.
         if layout.subdomain.solver.is_some() && (self.model.time.is_some() || layout.piece.surrogate.is_none()) {
             return true;
         }

@@ -24,7 +24,7 @@ pub struct Scalars<'m> {
     pub model: &'m Model,
     pub space: Arc<FunctionSpace>,
     pub systems: BTreeMap<Field, System<'m>>,
-    /// By piece.
+    /// For each piece, the fields and probes as its expressions read them.
     pub inputs: Vec<Arc<Inputs>>,
     pub history: CouplingHistory,
     /// The fields and the probes that some expression reads.
@@ -91,7 +91,7 @@ impl<'m> Scalars<'m> {
         self.systems.get(&field)?.of(piece)
     }
 
-    /// Puts a field with these values, which are by piece of its system, among the `inputs` of all pieces.
+    /// Puts a field among the `inputs` of all pieces. `values` has a slice for each piece of the field's system.
     pub async fn share(&self, bus: &Bus<'_>, field: Field, values: &[&[f64]], inputs: &mut [Inputs]) {
         if self.input_fields.binary_search(&field).is_err() {
             return;
@@ -150,7 +150,7 @@ impl<'m> Scalars<'m> {
         self.inputs = inputs;
     }
 
-    /// What a probe of the `subject` reads on a piece. Any field serves one that reads none.
+    /// The fields that a probe of `subject` reads on a piece. Any field serves a probe that reads none.
     pub fn fields<'a>(
         &'a self,
         subject: Field,
@@ -163,7 +163,7 @@ impl<'m> Scalars<'m> {
         Fields::new(self.of(subject, piece).or_else(any), elastic, time_level)
     }
 
-    /// This rank's part of a probe. `solid` has the displacement.
+    /// This rank's part of a probe's reading. `solid` is the system of the displacement.
     pub fn reading(&self, index: usize, solid: Option<&System>, time_level: TimeLevel) -> Reading {
         let probe = &self.model.probes[index];
         let pieces = self.space.pieces.iter().zip(&self.space.locations);
@@ -194,7 +194,7 @@ impl<'m> Scalars<'m> {
     }
 }
 
-/// The readings of some probes on two sets of pieces together.
+/// Merges the readings of the same probes on two sets of pieces.
 pub fn merged<'p>(sums: Vec<Reading>, more: Vec<Reading>, probes: impl IntoIterator<Item = &'p Probe>) -> Vec<Reading> {
     izip!(sums, more, probes).map(|(sum, more, probe)| sum.merged(more, probe)).collect()
 }

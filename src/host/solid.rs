@@ -1,7 +1,7 @@
 //! The displacement of the elastic parts, which follows the temperature without inertia.
 //!
-//! A rigid motion that nothing holds gets a pin, which bears no load once the loads balance, and is taken out of the
-//! solution afterwards. What is left of their balance by quadrature is spread over the body as a force.
+//! An unconstrained rigid motion gets a pin, which bears no load once the loads balance, and is projected out of the
+//! solution afterwards. The imbalance that quadrature leaves in the loads is spread over the body as a force.
 
 use std::sync::Arc;
 
@@ -28,10 +28,10 @@ pub struct Solid<'m> {
     pub system: System<'m>,
     /// Whether any body of the model is free to move.
     is_free: bool,
-    /// On the root.
+    /// The unconstrained rigid motions, on the root.
     motions: Option<FreeMotions>,
     solved_for: Option<TimeLevel>,
-    /// On this rank, over all solves.
+    /// The largest distortion on this rank, over all solves.
     pub distortion: Distortion,
 }
 
@@ -80,7 +80,8 @@ impl<'m> Solid<'m> {
         Ok(Self { system, is_free, motions, solved_for: None, distortion: Distortion::default() })
     }
 
-    /// For each piece, the force that cancels what is left of the loads on the free motions. Much is bad input.
+    /// Inertia relief: for each piece, the force that cancels the loads' imbalance on the free motions. A large
+    /// imbalance is bad input.
     pub async fn relief(
         &mut self,
         bus: &Bus<'_>,

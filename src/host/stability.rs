@@ -1,12 +1,13 @@
 //! Whether a steady solution is one that the model would stay at.
 //!
-//! Split the Jacobian as `A - B`, where `B` holds the slopes of the sources and influxes that rise with `u`. Add the heat
-//! that a uniform rise of 1 would release, and let `w` solve `(A - B) w = B 1`. Then `1 + w` is the sum of the powers of
-//! `A⁻¹ B` applied to 1. If the state is stable, that sum converges and `w` is nowhere negative. If not, `w` falls
-//! below -1 somewhere: more heat makes the body colder.
+//! Split the Jacobian as `A - B`, where `B` holds the slopes of the sources and influxes that rise with `u`. Add the
+//! heat that a uniform rise of 1 would release, and let `w` solve `(A - B) w = B 1`. Then `1 + w` is the sum of the
+//! powers of `A⁻¹ B` applied to 1. If the state is stable, that sum converges and `w` is nowhere negative. If not, `w`
+//! falls below -1 somewhere: more heat makes the body colder.
 //!
 //! In a coupled block, the determinant of the Jacobian is the product of those of its fields and that of `1 - G`, where
-//! `G` is the map of a sweep. A stable state has a positive one, so Arnoldi's method looks for eigenvalues of `G` above 1.
+//! `G` is the map of a sweep. A stable state has a positive one, so Arnoldi's method looks for eigenvalues of `G` above
+//! 1.
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, s};
@@ -33,7 +34,7 @@ use crate::solve::{InnerProduct, Nonlinear};
 const UNSTABLE: f64 = -0.5;
 const ARNOLDI_STEPS: usize = 12;
 
-/// The response at one node.
+/// The response `w` at one node.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Response {
     rise: f64,
@@ -45,15 +46,15 @@ struct Response {
 /// What the eigenvalues of a sweep say of a coupled block.
 #[derive(PartialEq)]
 enum LoopGain {
-    /// All are well below 1.
+    /// All eigenvalues are well below 1.
     Low,
-    /// An odd number are above 1.
+    /// An odd number of eigenvalues are above 1.
     High,
     Unclear,
 }
 
 impl BlockEquations<'_, '_, '_> {
-    /// Nobody watches, saves or counts its solves.
+    /// Fails if the steady solution is unstable. The solves of this check are not watched, saved or counted.
     pub async fn check_stability(&mut self) -> Result<(), Agreed> {
         let supervisor = &mut *self.supervisor;
         let (observer, keeper) = (std::mem::take(&mut supervisor.observer), supervisor.keeper.take());
@@ -101,7 +102,7 @@ impl BlockEquations<'_, '_, '_> {
         }
     }
 
-    /// Also refuses a block whose level nothing fixes.
+    /// Classifies the eigenvalues of a sweep. Also refuses a block whose level nothing fixes.
     async fn loop_gain(&mut self) -> Result<LoopGain, Agreed> {
         let (bus, model) = (self.bus, self.supervisor.model);
         let all_properties =
@@ -125,7 +126,7 @@ impl BlockEquations<'_, '_, '_> {
     }
 }
 
-/// Whether the image of a vector under `1 - G` fails to lead back to that vector.
+/// Whether `1 - G` is singular: solving for the image of a vector then fails to recover that vector.
 async fn is_singular(bus: &Bus<'_>, sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<bool, Agreed> {
     let ones = sweeps.ones();
     let image = &ones - &sweeps.sweep(&ones).await?;
@@ -174,7 +175,8 @@ async fn arnoldi(sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<LoopGain, Agreed
 }
 
 impl System<'_> {
-    /// Costs a linear solve if some source or influx rises with the field, and else nothing.
+    /// Fails if the field alone is unstable. Costs a linear solve if some source or influx rises with the field, and
+    /// else nothing.
     async fn check_stability(
         &mut self,
         bus: &Bus<'_>,
@@ -235,7 +237,7 @@ impl System<'_> {
     }
 }
 
-/// At the nodes of the terms that gain.
+/// The responses at the nodes of the sources and influxes that rise with the field.
 fn responses<'a>(local: &'a LocalSystem, before: &'a [f64], rise: f64) -> impl Iterator<Item = Response> {
     let layout = local.layout();
     local.gaining_nodes().map(move |node| Response {
@@ -246,7 +248,7 @@ fn responses<'a>(local: &'a LocalSystem, before: &'a [f64], rise: f64) -> impl I
     })
 }
 
-/// The least response and the largest, of two such pairs.
+/// Merges two pairs of the least response and the largest rise.
 fn widened(one: (Response, f64), other: (Response, f64)) -> (Response, f64) {
     (if other.0.rise < one.0.rise { other.0 } else { one.0 }, one.1.max(other.1))
 }

@@ -1,4 +1,5 @@
-//! Solves the blocks of scalar fields in turn: for a steady state, or for a time step that is then accepted or rejected.
+//! Solves the blocks of scalar fields in turn: for a steady state, or for a time step that is then accepted or
+//! rejected.
 
 use itertools::{Itertools, izip};
 
@@ -15,10 +16,10 @@ use crate::protocol::TimeLevel;
 
 /// A step that Newton's method cannot solve is halved, up to this many times.
 const MAX_HALVINGS: u32 = 8;
-/// In a step of this part of `time.step`, a field that is stored does not move.
+/// A fraction of `time.step` so short that a field with a capacity does not change in it.
 const INSTANT: f64 = 1e-9;
 
-/// The values and the past of every piece of every scalar field.
+/// The present and past values of every piece of every scalar field.
 type Levels = Vec<(Vec<f64>, [Vec<f64>; 3])>;
 
 impl<'m> Host<'m> {
@@ -30,7 +31,7 @@ impl<'m> Host<'m> {
         self.scalar_pieces().map(|local| (local.values.clone(), local.past.clone())).collect()
     }
 
-    /// Afterwards the expressions see the block's new values, also if it has failed.
+    /// Solves one block. Afterwards the expressions see its new values, even if the solve has failed.
     async fn solve_block(
         &mut self,
         bus: &Bus<'_>,
@@ -123,7 +124,7 @@ impl<'m> Host<'m> {
         Ok(())
     }
 
-    /// If an outside solver fails to accept it, the step must still be rejected.
+    /// Accepts the step that was tried. If an outside solver fails to accept it, the caller must still reject it.
     pub async fn accept_step(&mut self, bus: &Bus<'_>, step: Step) -> Result<(), Agreed> {
         if let Some(outside) = &mut self.outside {
             outside.accept_step(bus).await?;
@@ -132,7 +133,7 @@ impl<'m> Host<'m> {
         Ok(())
     }
 
-    /// Goes back to where the step has started.
+    /// Restores the values from the start of the step.
     pub async fn reject_step(&mut self, bus: &Bus<'_>) {
         if let Some(outside) = &mut self.outside {
             outside.reject_step(&mut self.scalars[Field::U]);
@@ -142,8 +143,8 @@ impl<'m> Host<'m> {
         self.scalars.publish_all(bus, self.time_level).await;
     }
 
-    /// Takes one step of the schedule, in parts if the model asks for `substeps` or if Newton's method needs them. On a
-    /// failure, it stays where it was.
+    /// Takes one step of the schedule, in parts if the model asks for `substeps` or if Newton's method needs them.
+    /// After a failure, the host is at the start of the step.
     pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
         let count = if self.substeps.is_some() { 1 } else { self.model.substeps() };
         let length = step.length / count as f64;

@@ -1,8 +1,8 @@
 //! Parts that take several time steps within each global one.
 //!
-//! They read their neighbours' values along a straight line in time, and return the heat that crossed during the whole step.
-//! The global system keeps a shadow of each, which takes the long step, so that it foresees most of that answer. What the
-//! shadow gets wrong is a load on the neighbours' nodes, which Anderson's method finds.
+//! These parts interpolate their neighbours' values linearly in time, and return the heat that crossed during the whole
+//! step. The global system keeps a shadow of each part: a copy that takes the long step, and so predicts most of that
+//! heat. The shadow's error is a load on the neighbours' nodes, which Anderson's method finds.
 
 use std::ops::ControlFlow;
 
@@ -25,25 +25,25 @@ use crate::solve::{Anderson, FixedPoint, Image, find_fixed_point};
 
 const MAX_ROUNDS: usize = 60;
 
-/// What has passed between one piece and its slow ghosts.
+/// The heat and the values that have passed between one piece and its `slow_ghosts`.
 #[derive(Clone)]
 struct Drawn {
     heat: Tally,
     values: Tally,
-    /// The rate that the neighbours saw, less that of the last substep.
+    /// The heat rate that the neighbours saw, less that of the last substep.
     in_transit: Array1<f64>,
 }
 
-/// The same, as a state that can be saved. Each vector has a number for each of the `ghosts`.
+/// A view of `Drawn` as a state that can be saved. Each vector has a number for each of the `ghosts`.
 pub struct Account<'a> {
     pub ghosts: Vec<usize>,
-    /// These add up over the pieces that hold a ghost.
+    /// The heat drawn, which adds up over the pieces that have a ghost.
     pub heat: Vec<&'a mut [f64]>,
     pub values: Vec<&'a mut [f64]>,
 }
 
 impl Drawn {
-    /// Between two global steps, when nothing is `in_this_step`.
+    /// Call this between two global steps, when the tallies have nothing `in_this_step`.
     fn account(&mut self, ghosts: Vec<usize>) -> Account<'_> {
         let in_transit = self.in_transit.as_slice_mut().expect("it is contiguous");
         let heat = self.heat.memory().into_iter().chain([in_transit]).collect();
@@ -55,7 +55,7 @@ pub struct Substeps<'m> {
     pub system: System<'m>,
     count: usize,
     drawn: Vec<Drawn>,
-    /// That of the last substep.
+    /// The time level of the last substep.
     pub time_level: TimeLevel,
     start: Start,
 }
@@ -63,7 +63,7 @@ pub struct Substeps<'m> {
 /// The state with which the global step has begun.
 #[derive(Clone, Default)]
 struct Start {
-    /// Each piece's values and past.
+    /// Each piece's present and past values.
     pieces: Vec<(Vec<f64>, [Vec<f64>; 3])>,
     drawn: Vec<Drawn>,
     time_level: TimeLevel,
@@ -107,7 +107,8 @@ impl<'m> Substeps<'m> {
         (&mut self.system, accounts)
     }
 
-    /// For each of a piece's nodes, what its slow neighbours' equations have beyond the piece's own terms.
+    /// For each of a piece's nodes, the heat rate that its slow neighbours' equations have beyond the piece's own
+    /// terms.
     pub fn in_transit(&self, index: usize) -> Vec<f64> {
         let mut rates = vec![0.0; self.system.locals[index].values.len()];
         slow_ghosts(&self.system.locals[index])
@@ -157,7 +158,8 @@ impl<'m> Substeps<'m> {
         find_fixed_point(bus, &mut rounds, &mut Anderson::default(), loads).await
     }
 
-    /// Returns, for each piece, the rate of drawing that the global scheme needs to account for all that was drawn.
+    /// Takes all substeps of the global `step`. Returns, for each piece, the heat rate that the global scheme needs to
+    /// account for all the heat drawn.
     async fn take_substeps(
         &mut self,
         bus: &Bus<'_>,
@@ -197,7 +199,7 @@ impl<'m> Substeps<'m> {
     }
 }
 
-/// The iteration on the loads that make up for what the shadows get wrong.
+/// The fixed-point iteration on the loads that correct the shadows' errors.
 struct Rounds<'a, 's, 'm> {
     bus: &'a Bus<'a>,
     supervisor: &'a mut Supervisor<'s>,
@@ -208,7 +210,7 @@ struct Rounds<'a, 's, 'm> {
     shadows: Vec<usize>,
     /// For each load, its shadow and its ghost there.
     places: Vec<(usize, usize)>,
-    /// Those of the ghosts in the round before.
+    /// The ghosts' values in the previous round.
     last_values: Option<Array1<f64>>,
     count: usize,
 }

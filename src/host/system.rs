@@ -19,13 +19,13 @@ use crate::threads;
 
 pub struct System<'m> {
     pub field: Field,
-    /// In the order of their pieces.
+    /// The local systems, sorted by piece.
     pub locals: Vec<LocalSystem<'m>>,
     pub halo: Halo,
     pub solver: LinearSolver,
     /// Whether its equations are nonlinear in the field itself, anywhere in the model.
     pub is_nonlinear: bool,
-    /// Whether the pieces' values are worth starting from.
+    /// Whether the pieces' values are a useful initial guess.
     pub has_guess: bool,
     /// How often each piece has been solved.
     pub solves: usize,
@@ -37,7 +37,8 @@ pub struct Diagonal {
     shared: Array1<f64>,
 }
 
-/// Every piece of a subdomain would report the same slip, each at a point of its own, so only the first does.
+/// Agrees on the pieces' results across all ranks. Every piece of a subdomain would report the same fault, each at a
+/// point of its own, so only the first does.
 pub async fn agree_on_pieces<T>(bus: &Bus<'_>, results: Vec<(PieceId, Result<T>)>) -> Result<Vec<T>, Agreed> {
     let (values, faults): (Vec<_>, Vec<_>) =
         results.into_iter().map(|(id, result)| result.map_err(|fault| (id, fault))).partition_result();
@@ -50,8 +51,8 @@ pub async fn agree_on_pieces<T>(bus: &Bus<'_>, results: Vec<(PieceId, Result<T>)
 }
 
 impl<'m> System<'m> {
-    /// Of a scalar field with its first values. The subdomains that are `given` are left out, and the caller sets
-    /// their ghosts.
+    /// The system of a scalar field, with its first values. Subdomains for which `is_given` is true are left out, and
+    /// the caller sets their ghosts.
     pub async fn scalar(
         bus: &Bus<'_>,
         supervisor: &Supervisor<'m>,
@@ -101,7 +102,7 @@ impl<'m> System<'m> {
         self.position(piece).map(|index| &self.locals[index])
     }
 
-    /// Does something that may fail to every piece, which comes with its index.
+    /// Runs fallible `work` on every piece, with the piece's index, and agrees on the faults.
     pub async fn each<T: Send>(
         &mut self,
         bus: &Bus<'_>,
@@ -123,7 +124,7 @@ impl<'m> System<'m> {
         self.each(bus, |_, local| local.assemble(assembly)).await.map(drop)
     }
 
-    /// Subdomains that share nodes may start from different values there.
+    /// Averages the values at shared nodes, where subdomains may start from different values.
     pub async fn level_shared_values(&mut self, bus: &Bus<'_>) {
         let mean = self.halo.mean(bus, &self.locals.iter().map(LocalSystem::shared_values).collect_vec()).await;
         let halo = &self.halo;
@@ -140,7 +141,7 @@ impl<'m> System<'m> {
         (vectors, shared)
     }
 
-    /// As it was last assembled.
+    /// The diagonal of the matrix as it was last assembled.
     pub async fn diagonal(&mut self, bus: &Bus<'_>) -> Diagonal {
         let magnitudes = |local: &mut LocalSystem| local.diagonal().into_iter().map(f64::abs).collect();
         let diagonals = threads::map(&mut self.locals, magnitudes).collect();
@@ -148,7 +149,7 @@ impl<'m> System<'m> {
         Diagonal { inner, shared }
     }
 
-    /// The sum of the squares of the pieces' `residuals`, which are by unknown, each over the diagonal.
+    /// The squared norm of the pieces' `residuals`, which are by unknown, with each entry divided by the diagonal.
     pub async fn squared_norm(&self, bus: &Bus<'_>, residuals: Vec<Vec<f64>>, diagonal: &Diagonal) -> f64 {
         let (inner, shared) = self.summed(bus, residuals).await;
         let on_shared = self.halo.counted_values(&shared).zip(self.halo.counted_values(&diagonal.shared));
@@ -157,14 +158,14 @@ impl<'m> System<'m> {
         bus.sum(terms.map(|(residual, diagonal)| (residual / diagonal).powi(2)).sum()).await
     }
 
-    /// Frees all but the values.
+    /// Frees the matrices, factors and preconditioners, and keeps the values.
     pub fn retire(&mut self) {
         self.solver.forget_matrices();
         self.locals.iter_mut().for_each(LocalSystem::retire);
     }
 }
 
-/// Each node's own subdomain's `initial`, or else the `guess` for that subdomain.
+/// The first value of each node: the `initial` of the node's own subdomain, or else the `guess` for that subdomain.
 fn first_values(layout: &Layout, time_level: TimeLevel, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
     let initial = |subdomain: usize| layout.model.subdomains[subdomain].equations.get(&layout.field)?.initial.as_ref();
     let value = |subdomain: usize, initial: Option<_>, x: Point| match initial {

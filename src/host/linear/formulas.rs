@@ -21,7 +21,7 @@ use crate::threads;
 
 #[derive(Default)]
 pub struct Formulas {
-    /// For the present matrices.
+    /// The network of relaxers for the present matrices.
     pub network: Option<Network>,
     /// On the root, by subdomain: how often its pieces have solved for their relaxers, on average.
     solves: BTreeMap<usize, usize>,
@@ -106,7 +106,7 @@ impl Formulas {
     }
 }
 
-/// Each surface on an interface shares its measure equally among the nodes through which it is tied.
+/// The interface measure at each shared node. Each surface divides its measure equally among the nodes that tie it.
 fn sites(layout: &Layout) -> Sites {
     let labels: FxHashMap<_, _> =
         layout.shared_nodes().map(|(node, _, shared_node)| (node as u32, shared_node.label)).collect();

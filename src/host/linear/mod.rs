@@ -20,9 +20,9 @@ use crate::threads;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Choice {
-    /// The one that the adviser or the user has chosen for the model.
+    /// The method that the adviser or the user has chosen for the model.
     Advised,
-    /// Factors, since multigrid cannot coarsen the field or has proved slow on it.
+    /// `balancing`, since multigrid cannot coarsen the field or has proved slow on it.
     Balancing,
     /// The field diffuses nowhere, so its matrix is diagonal.
     Division,
@@ -38,7 +38,7 @@ pub enum Matrices {
 pub struct LinearSolver {
     choice: Choice,
     near_null_space: NearNullSpace,
-    /// These two are for the present matrices.
+    /// The preconditioners, here and in `multigrid`, are valid for the present matrices only.
     balancing: Option<(Balancing, Recycler)>,
     multigrid: Option<(Multigrid, Recycler)>,
     pub formulas: Formulas,

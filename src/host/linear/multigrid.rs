@@ -16,7 +16,7 @@ use crate::solve::{self, Multigrid, Problem, Recycler, Relaxed, Whole};
 use crate::threads;
 
 impl System<'_> {
-    /// `None` if it has given up, and the rest of the field's solves are left to `balancing`.
+    /// Returns `None` if multigrid has given up, and the rest of the field's solves are left to `balancing`.
     pub(super) async fn try_multigrid(
         &mut self,
         bus: &Bus<'_>,

@@ -1,5 +1,5 @@
-//! Keeps nonlinear outside solvers on course: a long step that makes things worse is shortened, and a stand-in that no
-//! longer fits is fitted again.
+//! Safeguards the iteration with nonlinear outside solvers: a long step that raises the defect is shortened, and a
+//! stand-in that no longer fits is fitted again.
 
 use itertools::{Itertools, izip};
 
@@ -14,9 +14,9 @@ use crate::linalg::max_abs;
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::{Anderson, Trial, backtrack};
 
-/// A step is long if it moves a solver's values by this part of their size.
+/// A step is long if it moves a solver's values by this fraction of their size.
 const LONG: f64 = 0.02;
-/// It has made things worse if the defect grows by this factor: first after a fit, and later. Anderson's method must
+/// The growth of the defect at which a long step is shortened: just after a fit, and later. Anderson's method must
 /// overshoot to learn what the stand-in gets wrong.
 const WORSE: [f64; 2] = [2.0, 30.0];
 const MAX_RETREATS: usize = 12;
@@ -52,7 +52,7 @@ impl<'m> Outside<'m> {
         bus.combine(Topic::Progress, is_long, |a, b| a || b).await
     }
 
-    /// Asks the solvers for the state, which it draws back towards the footing as far as it must.
+    /// Has the outside solvers solve for `state`, and backtracks it towards the accepted iterate as far as needed.
     pub(super) async fn advance_from(
         &mut self,
         bus: &Bus<'_>,
@@ -74,7 +74,7 @@ impl<'m> Outside<'m> {
                 return Trial::Accept(Err(fault));
             }
             let before = inner.heat().locals.iter().map(|local| local.values.clone()).collect_vec();
-            // A wild answer may lead the built-in parts to where their laws do not hold.
+            // A wild answer may lead the built-in parts to values where their laws are not valid.
             let round = match self.respond(bus, supervisor, inner).await {
                 Ok(answer) => Ok(self.compare(bus, state, answer).await),
                 Err(fault) => Err(fault),
@@ -99,8 +99,8 @@ impl<'m> Outside<'m> {
         backtrack(MAX_RETREATS + 1, attempt).await.expect("the last retreat is accepted").1
     }
 
-    /// Probes the solvers that have drifted since the footing, and tells whether any stand-in has changed. A small
-    /// defect is no reason to skip this: a stand-in that is far too stiff makes any defect small.
+    /// Probes the solvers that have drifted since the accepted iterate, and tells whether any stand-in has changed. A
+    /// small defect is no reason to skip this: a stand-in that is far too stiff makes any defect small.
     pub(super) async fn refit(
         &mut self,
         bus: &Bus<'_>,

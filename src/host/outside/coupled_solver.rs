@@ -12,12 +12,12 @@ use crate::local::{LocalSystem, Mortar, singular};
 use crate::outside::Data;
 use crate::protocol::{Label, TimeLevel};
 
-/// What makes a stand-in answer as its solver does.
+/// The loads, Dirichlet values and multipliers that make a stand-in answer as its solver does.
 #[derive(Clone, Default)]
 pub struct Setting {
-    /// On each port.
+    /// The load on each port.
     loads: Vec<f64>,
-    /// Of the ports that the solver holds.
+    /// The Dirichlet values of the ports that the solver constrains.
     held: Vec<f64>,
     multipliers: Vec<f64>,
 }
@@ -28,23 +28,25 @@ impl Setting {
     }
 }
 
-/// Its state in the iteration is the values at its ports, their loads, and the multipliers that are to come.
+/// An outside solver with its stand-in. Its state in the iteration is the values at its ports, their loads, and the
+/// next multipliers.
 pub struct CoupledSolver<'m> {
     pub guest: OutsideSolver<'m>,
-    /// Among the system's.
+    /// The indices of the stand-in's pieces in the system.
     pub pieces: Range<usize>,
-    /// For each port, one of those pieces that has it, and its node there.
+    /// For each port, one piece of the stand-in that has it, and its node there.
     seats: Vec<(usize, usize)>,
     mortar: Mortar,
     diagonal: Vec<f64>,
     pub setting: Setting,
-    /// Those of the last two time steps, the last one first.
+    /// The settings of the last two time steps, the latest first.
     earlier: Vec<Setting>,
     /// The fluxes of the solution that the pieces show.
     fluxes: Vec<f64>,
-    /// Those of the last time step.
+    /// The fluxes of the last accepted time step.
     accepted_fluxes: Vec<f64>,
-    /// The solver's state after that step, if the run saves. A signal may end the solver before it can be asked.
+    /// The solver's state after the last accepted time step, if the run saves. A signal may end the solver before it
+    /// can be asked.
     pub accepted_state: Option<Vec<u8>>,
 }
 
@@ -70,7 +72,7 @@ impl<'m> CoupledSolver<'m> {
         Ok(seated)
     }
 
-    /// Makes its pieces as the replica is now. They must then be assembled afresh.
+    /// Updates the stand-in's pieces to the replica's present fit. They must then be assembled afresh.
     pub fn install(&mut self, locals: &mut [LocalSystem]) -> Result<()> {
         let (replica, locals) = (&self.guest.replica, &mut locals[self.pieces.clone()]);
         for local in &mut *locals {
@@ -84,7 +86,7 @@ impl<'m> CoupledSolver<'m> {
         Ok(())
     }
 
-    /// After a new fit, the settings of earlier steps mean nothing.
+    /// Fits the stand-in again, and tells whether it has changed. A new fit invalidates the settings of earlier steps.
     pub fn refit(&mut self, time_level: TimeLevel) -> Result<bool> {
         let has_changed = self.guest.refit(time_level)?;
         if has_changed {
@@ -93,7 +95,7 @@ impl<'m> CoupledSolver<'m> {
         Ok(has_changed)
     }
 
-    /// The state that asks for the solver's last answer.
+    /// The state of the iteration that corresponds to the solver's last answer.
     pub fn resting_state(&self) -> Vec<f64> {
         chain!(&self.guest.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
     }
@@ -106,7 +108,7 @@ impl<'m> CoupledSolver<'m> {
         self.setting.held = self.guest.held.iter().map(|&port| self.guest.pair.values[port]).collect();
     }
 
-    /// What the solver holds, for all pieces that have those nodes.
+    /// The solver's Dirichlet constraints, by label, so that they reach all pieces that have those nodes.
     pub fn holds(&self, locals: &[LocalSystem]) -> Vec<(Label, f64)> {
         let label = |&port: &usize| {
             let (piece, node) = self.seats[port];
@@ -116,7 +118,8 @@ impl<'m> CoupledSolver<'m> {
         self.guest.held.iter().map(label).zip(self.setting.held.iter().copied()).collect()
     }
 
-    /// Sets the loads for the solver's last answer. Where the model overrules what it holds, the model's value counts.
+    /// Sets the loads for the solver's last answer. Where the model overrules a Dirichlet constraint of the solver, the
+    /// model's value counts.
     pub fn follow(&mut self, locals: &[LocalSystem]) {
         let mut pair = self.guest.pair.clone();
         self.guest.held.iter().for_each(|&port| pair.values[port] = self.value(port, locals));
@@ -140,14 +143,14 @@ impl<'m> CoupledSolver<'m> {
         2 * self.seats.len() + self.mortar.penalties.len()
     }
 
-    /// That of the pieces' present solution.
+    /// The state of the iteration that the pieces' present solution gives.
     pub fn state(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
         let values = (0..self.seats.len()).map(|port| self.value(port, locals));
         let multipliers = self.mortar.next(&locals[self.pieces.clone()], time_level)?;
         Ok(chain!(values, self.setting.loads.iter().copied(), multipliers).collect())
     }
 
-    /// Has the solver solve for a state.
+    /// Has the outside solver solve for a state of the iteration.
     pub fn ask(&mut self, state: &[f64], time_level: TimeLevel) -> Result<()> {
         let ((values, rest), count) = (state.split_at(self.seats.len()), self.seats.len());
         let fluxes = match self.guest.link.kind {
@@ -160,8 +163,8 @@ impl<'m> CoupledSolver<'m> {
         Ok(())
     }
 
-    /// How far the state that was `asked` is from the `answer` that it led to, in units of `u`. In place of the loads
-    /// stands how far the solver is from the values.
+    /// How far the state that was `asked` is from the `answer` that it led to, in units of `u`. The entries for the
+    /// loads give the difference between the solver's values and the asked ones.
     pub fn defect(&self, asked: &[f64], answer: &[f64]) -> Array1<f64> {
         let count = self.seats.len();
         let mut own = izip!(&self.guest.pair.values, asked).map(|(value, asked)| value - asked).collect_vec();
@@ -177,14 +180,15 @@ impl<'m> CoupledSolver<'m> {
         max_abs(&izip!(one, other).take(self.seats.len()).map(|(a, b)| a - b).collect_vec())
     }
 
-    /// A size that its solution reaches.
+    /// The scale of the solver's solution in units of `u`, from its values and its fluxes.
     pub fn magnitude(&self) -> f64 {
         let Pair { values, fluxes } = &self.guest.pair;
         max_abs(values)
             .max(max_abs(&izip!(fluxes, &self.diagonal).map(|(flux, diagonal)| flux / diagonal).collect_vec()))
     }
 
-    /// The sums of the magnitudes of the solver's fluxes, of how far the stand-in's are from them, and of round-off.
+    /// Three sums of magnitudes: of the solver's fluxes, of their differences from the stand-in's, and of their
+    /// round-off.
     pub fn traffic(&self, answer: &[f64]) -> [f64; 3] {
         let (values, fluxes) = (&answer[..self.seats.len()], &self.guest.pair.fluxes);
         let mut gaps =
@@ -196,7 +200,7 @@ impl<'m> CoupledSolver<'m> {
         [fluxes.iter().map(|flux| flux.abs()).sum(), gaps.iter().sum(), round_off.sum()]
     }
 
-    /// Puts the solver's field in place of the stand-in's, but for the ports.
+    /// Puts the solver's field in place of the stand-in's, except at the ports.
     pub fn show(&mut self, field: &[f64], locals: &mut [LocalSystem]) {
         self.fluxes.clone_from(&self.guest.pair.fluxes);
         let mut field = field.to_vec();
@@ -222,7 +226,8 @@ impl<'m> CoupledSolver<'m> {
         fluxes
     }
 
-    /// Guesses the setting of a step that is `growth` times as long as the last, or without that, keeps it.
+    /// Extrapolates the setting to a step that is `growth` times as long as the last. Without `growth`, the setting
+    /// stays.
     pub fn foresee(&mut self, growth: Option<f64>) {
         if let (Some(growth), [_, before]) = (growth, &mut self.earlier[..]) {
             izip!(self.setting.numbers(), before.numbers()).for_each(|(now, before)| *now += growth * (*now - *before));
@@ -237,21 +242,21 @@ impl<'m> CoupledSolver<'m> {
         self.accepted_state.is_some().then(|| self.guest.link.state()).transpose()
     }
 
-    /// Once all solvers have prepared it.
+    /// Records the time step as accepted. Call it once all solvers have passed `prepare_step`.
     pub fn accept_step(&mut self, state: Option<Vec<u8>>) {
         self.earlier.insert(0, self.setting.clone());
         self.earlier.truncate(2);
         (self.accepted_fluxes, self.accepted_state) = (self.fluxes.clone(), state);
     }
 
-    /// What a checkpoint keeps of it besides the solver's own state: its solves, its fit, its fluxes and its setting.
+    /// What a checkpoint keeps besides the solver's own state: its solves, its fit, its fluxes and its setting.
     pub fn memo(&self) -> Vec<f64> {
         let Setting { loads, held, multipliers } = &self.setting;
         let tally = [self.guest.link.solves as f64, self.guest.link.seconds, self.guest.replica.factor];
         chain!(&tally, self.guest.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
     }
 
-    /// Tells whether the memo fits. It must then be installed.
+    /// Restores a `memo`, and tells whether it has the right length. `install` must follow.
     pub fn recall(&mut self, memo: &[f64]) -> bool {
         let fits = memo.len() == self.memo().len();
         if fits {
@@ -272,7 +277,7 @@ impl<'m> CoupledSolver<'m> {
         self.guest.first_state.as_ref().map_or(Ok(()), |state| self.guest.link.restore(state))
     }
 
-    /// The solver is rolled back when it is next asked.
+    /// Restores the setting and the fluxes of the last accepted step. The solver is rolled back when it is next asked.
     pub fn abandon_step(&mut self, locals: &mut [LocalSystem]) {
         self.setting = self.earlier.first().unwrap_or(&self.setting).clone();
         self.fluxes.clone_from(&self.accepted_fluxes);
@@ -280,7 +285,7 @@ impl<'m> CoupledSolver<'m> {
     }
 }
 
-/// The number in the whole part of each of a piece's points.
+/// For each of a piece's points, its number in the mesh of the whole part.
 fn numbers<'d>(local: &'d LocalSystem) -> &'d [u32] {
     &local.layout().piece.nodes
 }

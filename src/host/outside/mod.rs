@@ -17,7 +17,7 @@ use crate::local::LocalSystem;
 use crate::model::Model;
 use crate::solve::Anderson;
 
-/// The rounds that Anderson's method mixes.
+/// The number of rounds that Anderson's method mixes.
 const DEPTH: usize = 40;
 
 pub struct Outside<'m> {
@@ -27,7 +27,7 @@ pub struct Outside<'m> {
     /// The largest ratio of an error to its defect that the last solve has met.
     amplification: f64,
     last_length: f64,
-    /// The settings are those of the solvers' last answers, and these belong to the problem in hand.
+    /// Whether the settings are those of the solvers' last answers, and those answers belong to the present problem.
     is_at_rest: bool,
     /// Whether the pieces show what the solvers have found.
     pub has_solved: bool,
@@ -67,7 +67,7 @@ impl<'m> Outside<'m> {
         }
     }
 
-    /// Gives the pieces the guests' fits and settings.
+    /// Gives the stand-ins' pieces the fits and settings of their outside solvers.
     pub fn install(&mut self, heat: &mut System) -> Result<()> {
         self.anderson = Anderson::with_depth(DEPTH);
         heat.retire();
@@ -76,7 +76,7 @@ impl<'m> Outside<'m> {
             .try_for_each(|seated| seated.install(&mut heat.locals).map(|()| seated.apply(&mut heat.locals)))
     }
 
-    /// The pieces have begun the step. What a solver has not told starts from the `typical` value.
+    /// Call this after the pieces have begun the step. Values that a solver has not reported start from `typical`.
     pub fn begin_step(&mut self, heat: &mut System, step: Step, typical: f64) {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
         for seated in &mut self.seated {
@@ -98,7 +98,7 @@ impl<'m> Outside<'m> {
         self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.locals));
     }
 
-    /// The guest that one of the system's pieces stands in for.
+    /// The outside solver that one of the system's pieces stands in for.
     pub fn behind(&self, piece: usize) -> Option<&CoupledSolver<'m>> {
         self.seated.iter().find(|seated| seated.pieces.contains(&piece))
     }

@@ -30,17 +30,17 @@ const PATIENCE: usize = 30;
 /// After this many new fits in one solve, each is followed by half a step.
 const BOLD_FITS: usize = 2;
 
-/// Where a state has led.
+/// The outcome of one round: the state that the stand-ins answer with, and its defects.
 pub(super) struct Round {
     answer: Vec<f64>,
-    /// For each guest, with the largest entry of each.
+    /// The defect of each outside solver; `errors` has the largest magnitude in each.
     defects: Vec<Array1<f64>>,
     errors: Vec<f64>,
-    /// The largest on any rank.
+    /// The largest of the `errors` on any rank.
     pub size: f64,
 }
 
-/// Splits a rank's state into those of its guests.
+/// Splits a rank's state into those of its outside solvers.
 pub(super) fn split<'s>(seated: &[CoupledSolver], mut state: &'s [f64]) -> Vec<&'s [f64]> {
     seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
 }
@@ -117,12 +117,13 @@ impl<'m> Outside<'m> {
         if self.has_holds {
             constraints = bus.combine(Topic::Values, constraints, |some, more| [some, more].concat()).await;
         }
-        // Of two solvers that hold one node, the same must win on any number of ranks.
+        // Of two solvers that constrain one node, the same must win on any number of ranks.
         let constraints = constraints.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect();
         locals.iter_mut().for_each(|local| local.give(&constraints));
     }
 
-    /// Returns this rank's state. Nobody watches or saves these solves: the stand-ins' fields are not the solvers'.
+    /// Solves the model with the stand-ins, and returns this rank's state. These solves are neither watched nor saved,
+    /// since the stand-ins' fields are not the solvers'.
     async fn solve_stand_ins(
         &self,
         bus: &Bus<'_>,
@@ -144,7 +145,7 @@ impl<'m> Outside<'m> {
         Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(locals, time_level))).await?.concat())
     }
 
-    /// A guest's error counts on all its interfaces.
+    /// This rank's report of a round. An outside solver's error counts on all its interfaces.
     fn progress(&self, locals: &[LocalSystem], errors: &[f64], is_lively: bool) -> Progress {
         let (mut corrections, mut magnitudes) = (Vec::new(), BTreeMap::<u32, f64>::new());
         for local in locals.iter().filter(|local| local.layout().piece.surrogate.is_none()) {
@@ -174,10 +175,10 @@ impl<'m> Outside<'m> {
 /// How the defect has fallen in one solve.
 struct Pace {
     last: f64,
-    /// The size that it has yet to halve, and for how many rounds it has not.
+    /// The size of the defect that has yet to be halved; `idle` counts the rounds since it was set.
     record: f64,
     idle: usize,
-    /// How often stand-ins have been fitted again, and whether in the last round.
+    /// How often stand-ins have been fitted again; `is_refitted` tells whether they were in the last round.
     fits: usize,
     is_refitted: bool,
 }
@@ -209,7 +210,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         anderson: &mut Anderson,
     ) -> Result<ControlFlow<Ending, Image>, Agreed> {
         let Self { bus, supervisor, monitor, inner, outside, accepted_iterate, latest, pace } = self;
-        // A retreat or a new fit makes the earlier rounds worthless, and replaces them.
+        // Backtracking or a new fit invalidates Anderson's history, so `outside` borrows it in order to reset it.
         std::mem::swap(&mut outside.anderson, anderson);
         let round = async {
             let own = state.as_slice_mut().expect("an owned vector is contiguous");
@@ -269,7 +270,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         }
         Ok(match verdict {
             Verdict::Stop(ending) => ControlFlow::Break(ending),
-            // Whole steps from one fit to the next may go round in a circle.
+            // Full steps from one fit to the next may cycle.
             _ if pace.is_refitted && pace.fits > BOLD_FITS => ControlFlow::Continue((next + state) * 0.5),
             _ => ControlFlow::Continue(next),
         })

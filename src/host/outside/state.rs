@@ -11,9 +11,9 @@ use crate::host::Host;
 use crate::model::{Field, Model};
 use crate::protocol::{Shard, Topic};
 
-/// Its keys are the number of bytes, and then the bytes.
+/// The table of a solver's own state. Its keys are the number of bytes, and then the bytes.
 const STATE: &str = "outside state";
-/// Its one column is `CoupledSolver::memo`.
+/// The table whose one column is `CoupledSolver::memo`.
 const MEMO: &str = "outside memo";
 
 fn packed(bytes: &[u8]) -> Vec<u64> {
@@ -38,7 +38,7 @@ impl CoupledSolver<'_> {
         Some(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
     }
 
-    /// A steady run can do without either.
+    /// Restores the memo and the solver's state from a checkpoint. A steady run can do without either.
     fn take_up(&mut self, [memo, state]: [Option<Shard>; 2], is_transient: bool) -> Result<()> {
         let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
         match state.and_then(|state| unpacked(&state.keys)) {
@@ -51,7 +51,7 @@ impl CoupledSolver<'_> {
 }
 
 impl Outside<'_> {
-    /// Whether the solvers can follow the parameters of this model.
+    /// Fails if this model changes the parameters of a solver that reads them only at its start.
     pub fn check(&self, model: &Model) -> Result<()> {
         let deaf = self.seated.iter().map(|seated| &seated.guest).filter(|guest| {
             let wanted = model.subdomains[guest.index].solver.as_ref().map(|solver| &solver.parameters);
@@ -62,13 +62,13 @@ impl Outside<'_> {
 }
 
 impl<'m> Host<'m> {
-    /// Between two solves.
+    /// The checkpoint shards of this rank's outside solvers. Call it between two solves.
     pub fn guest_shards(&self) -> Vec<Shard> {
         let seated = self.outside.iter().flat_map(|outside| &outside.seated);
         seated.clone().map(CoupledSolver::memo_shard).chain(seated.filter_map(CoupledSolver::state_shard)).collect()
     }
 
-    /// `read` is as in `restore`.
+    /// Restores the outside solvers from a checkpoint. `read` is as in `restore`.
     pub async fn restore_guests(
         &mut self,
         bus: &Bus<'_>,

@@ -19,19 +19,19 @@ use crate::threads;
 /// What the summary says of one scalar field.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FieldMeasurements {
-    /// None before the first time step, which the flows need.
+    /// `None` before the first time step, since the flows need one.
     pub flow_totals: Option<FlowTotals>,
     /// The least and the greatest value, by subdomain.
     pub ranges: BTreeMap<usize, [f64; 2]>,
     pub error: ErrorNorms,
 }
 
-/// All of the summary but the probes.
+/// The measurements for the summary, except the probes.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Measurements {
-    /// It has `u` even if the model does not.
+    /// The measurements of each scalar field. `u` has an entry even if the model lacks it.
     pub fields: BTreeMap<Field, FieldMeasurements>,
-    /// By outside part, the solves in the iteration, those in probing, and the seconds that the former took.
+    /// By outside part: the solves in the iteration, the solves in probing, and the seconds that the former took.
     pub solves: BTreeMap<usize, (usize, usize, f64)>,
     pub excursions: Excursions,
     pub distortion: Distortion,
@@ -61,7 +61,7 @@ impl Measurements {
 }
 
 impl Host<'_> {
-    /// For each piece, a scalar field if it has that. The displacement goes with `u`.
+    /// For each piece, a view of this scalar field if the piece has it. The displacement goes with `u`.
     pub(super) fn fields(&self, field: Field) -> Vec<Option<Fields<'_>>> {
         let of = |piece: PieceId| {
             let elastic = self.solid.as_ref().filter(|_| field == Field::U).and_then(|solid| solid.system.of(piece));
@@ -71,12 +71,12 @@ impl Host<'_> {
         self.space.pieces.iter().map(|piece| of(piece.id)).collect()
     }
 
-    /// `u`, whether the model has it or not, and the named fields.
+    /// The fields to measure: `u`, whether the model has it or not, and the named fields.
     pub(super) fn subjects(&self) -> Vec<Field> {
         [Field::U].into_iter().chain(self.scalars.systems.keys().copied()).dedup().collect()
     }
 
-    /// Every probe's reading of the present fields. Also notes the tables that they exceed.
+    /// Every probe's reading of the present fields, on the root. Also notes the tables whose range the fields exceed.
     pub async fn read_probes(&mut self, bus: &Bus<'_>, has_tables: bool) -> Option<Vec<Reading>> {
         let (probes, solid) = (&self.model.probes, self.solid.as_ref().map(|solid| &solid.system));
         let own = (0..probes.len()).map(|index| self.scalars.reading(index, solid, self.time_level)).collect_vec();
@@ -107,25 +107,25 @@ impl Host<'_> {
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 
-    /// The largest on this rank so far.
+    /// The largest distortion on this rank so far.
     pub(in crate::host) fn distortion(&self) -> Distortion {
         self.solid.as_ref().map(|solid| solid.distortion).unwrap_or_default()
     }
 
-    /// This rank's part, for the present values.
+    /// This rank's part of each field's flow totals, for the present values.
     pub async fn flows(&self, bus: &Bus<'_>) -> Option<BTreeMap<Field, FlowTotals>> {
         if self.earlier_flows.is_some() || (self.model.time.is_some() && self.time_level.weights[0] == 0.0) {
             return self.earlier_flows.clone();
         }
         let mut all_totals = BTreeMap::new();
         for field in self.subjects() {
-            // An iterate that failed may lie where the laws do not hold; its flows are then unknown.
+            // An iterate that failed may lie where the laws are not valid; its flows are then unknown.
             all_totals.extend(self.flow_totals(bus, field).await.ok().map(|flow_totals| (field, flow_totals)));
         }
         Some(all_totals)
     }
 
-    /// The mean value of all that flows in.
+    /// The mean value of the field over all inflow, weighted by the flow.
     async fn carried_level(&self, bus: &Bus<'_>, field: Field, locals: &[LocalSystem<'_>]) -> f64 {
         if self.model.equations(field).all(|heat| heat.velocity.is_none()) {
             return 0.0;

@@ -1,4 +1,4 @@
-//! Hands the pieces' values back to the ranks that hold their subdomains' whole meshes.
+//! Sends the pieces' values back to the leads, which have their subdomains' whole meshes.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,13 +11,14 @@ use crate::protocol::{Field, Topic};
 #[derive(Serialize, Deserialize)]
 pub struct Patch {
     pub subdomain: usize,
-    /// Those of its points in the whole mesh.
+    /// The numbers of the piece's points in the whole mesh.
     pub numbers: Vec<u32>,
     pub values: Vec<f64>,
 }
 
 impl Host<'_> {
-    /// `leads` has the rank for each subdomain. An outside part has values only if they lie on its subdomain's mesh.
+    /// Returns the patches that this rank receives. `leads` has the lead rank of each subdomain. An outside part has
+    /// values only if they lie on its subdomain's mesh.
     pub async fn send_to_leads(&self, bus: &Bus<'_>, field: Field, leads: &[usize]) -> Vec<Patch> {
         let system = self.systems().find(|system| system.field == field);
         let patch = |local: &LocalSystem| {

@@ -48,7 +48,7 @@ impl Host<'_> {
         bus.funnel(Topic::Field, self.space.pieces.iter().enumerate().map(block), write).await;
     }
 
-    /// With NaN for what an outside solver does not tell.
+    /// Returns `table` with NaN for the values that an outside solver does not report.
     fn known(&self, piece: &Piece, array: &Array, mut table: Array2<f64>) -> Array2<f64> {
         let Some(surrogate) = &piece.surrogate else { return table };
         let guest = self.guest(piece.subdomain()).expect("a stand-in is beside its solver");
@@ -67,7 +67,8 @@ impl Host<'_> {
         table
     }
 
-    /// A point on a cut gets the cells of all the pieces around it, so that the cuts do not show.
+    /// The nodal values of each piece. A point on a cut sums over the cells of all pieces around it, so that cuts do
+    /// not show.
     async fn nodal_values<'a>(&self, bus: &Bus<'_>, fields: &'a [Option<Fields<'a>>]) -> Vec<Option<Nodal<'a>>> {
         let mut nodal: Vec<_> = threads::map(fields.iter(), |fields| fields.as_ref().map(Nodal::new)).collect();
         let with_field =

@@ -23,12 +23,12 @@ use crate::readout::{Distortion, Excursions};
 
 const IN_SUBSTEPS: &str = "u in substeps";
 
-/// The values and the history of every field on some pieces. A host takes one up after its model has changed, after
+/// The values and the history of every field on some pieces. A host restores a state after its model has changed, after
 /// its pieces have moved, from a checkpoint, and on new meshes.
 pub struct State {
-    /// None for a steady checkpoint.
+    /// `None` for the checkpoint of a steady run.
     global_state: Option<GlobalState>,
-    /// By piece and table.
+    /// The shards, keyed by piece and table name.
     shards: BTreeMap<(PieceId, String), Shard>,
 }
 
@@ -38,15 +38,15 @@ pub struct GlobalState {
     #[serde(rename = "moment")]
     pub time_level: TimeLevel,
     last_substep: TimeLevel,
-    /// By subdomain.
+    /// The number of solves of each subdomain.
     solves: Vec<usize>,
     excursions: Excursions,
-    /// Not every checkpoint has it.
+    /// Not every checkpoint has the distortion.
     #[serde(default)]
     distortion: Distortion,
 }
 
-/// The values of each piece, and this many earlier time steps.
+/// A slot for each piece, with its values and those of `earlier` past time levels.
 fn slots<'a>(system: &'a mut System, table: Option<&'static str>, earlier: usize) -> Vec<Slot<'a>> {
     let mut slots = Vec::new();
     for local in &mut system.locals {
@@ -59,7 +59,7 @@ fn slots<'a>(system: &'a mut System, table: Option<&'static str>, earlier: usize
 }
 
 impl System<'_> {
-    /// In a steady model.
+    /// This system's part of the state of a steady model.
     pub(super) fn shards(&self) -> Vec<Shard> {
         self.locals.iter().flat_map(|local| shards_of(local, local.values.clone())).collect()
     }
@@ -94,14 +94,14 @@ impl Host<'_> {
             .collect()
     }
 
-    /// Between two solves.
+    /// A copy of this rank's state. Call it between two solves.
     pub fn state(&mut self) -> State {
         let shards =
             self.slots().into_iter().map(|slot| ((slot.piece, slot.table.clone()), slot.into_shard())).collect();
         State { global_state: Some(self.own_global_state()), shards }
     }
 
-    /// What the state has no table for stays as it is.
+    /// Loads a state into the pieces. Values for which the state has no table stay as they are.
     async fn take_up(&mut self, bus: &Bus<'_>, State { global_state, shards }: State) {
         global_state.into_iter().for_each(|global_state| self.take_global_state(global_state));
         let mut filled = Vec::new();
@@ -122,7 +122,7 @@ impl Host<'_> {
         if self.solid.is_some() { self.scalars.shards(&[]) } else { Vec::new() }
     }
 
-    /// On the root.
+    /// The global state, merged over all ranks. Only the root gets it.
     pub async fn global_state(&self, bus: &Bus<'_>) -> Option<GlobalState> {
         let merge = |mut some: (Excursions, Distortion), more: (Excursions, Distortion)| {
             some.0.merge(more.0);

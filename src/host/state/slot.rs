@@ -1,13 +1,13 @@
 //! One piece's rows of a table of the state.
 //!
-//! A node goes by its number in its subdomain's whole mesh, and a ghost by its subdomain and its label.
+//! A node's key is its number in its subdomain's whole mesh. A ghost's key is made of its subdomain and its label.
 
 use crate::local::LocalSystem;
 use crate::model::Model;
 use crate::protocol::{Field, Piece, PieceId, Shard};
 use crate::space::{Ghost, Layout};
 
-/// The positions of some nodes, which show whether a mesh is still the same.
+/// The table of the positions of some nodes, which show whether a mesh is still the same.
 const LANDMARKS: &str = "landmarks";
 const NODES_A_LANDMARK: u32 = 61;
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::fault::{Fault, Result};
 use crate::protocol::Shard;
 
-/// The one table whose rows add up over the pieces that have them. In the others, those rows are equal.
+/// The one table whose rows add up over the pieces that have them. In other tables, rows with the same key are equal.
 pub const HEAT_DRAWN: &str = "heat drawn";
 
 /// One table of one subdomain, whole.
@@ -38,7 +38,8 @@ impl Table {
         table
     }
 
-    /// None if a key is unknown. The first to ask for a sum gets all of it.
+    /// The columns at these keys, or `None` if a key is unknown. The first caller to ask for a summed row gets the
+    /// whole sum.
     fn take(&mut self, keys: &[u64]) -> Option<Vec<Vec<f64>>> {
         let keys = keys.iter().take_while(|_| !self.columns.is_empty());
         let rows: Vec<usize> = keys.map(|key| self.rows.get(key).copied()).collect::<Option<_>>()?;
@@ -47,7 +48,7 @@ impl Table {
     }
 }
 
-/// Those that the last rank has wanted, since the next is likely to want some too.
+/// A cache of the tables that the last rank has asked for, since the next is likely to need some of them too.
 #[derive(Default)]
 pub struct Tables(FxHashMap<(String, usize), Table>);
 

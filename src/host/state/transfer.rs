@@ -19,8 +19,8 @@ use crate::protocol::{Piece, PieceId, Shard, TimeLevel, Topic};
 use crate::space::{FunctionSpace, interpolate};
 
 impl<'m> Host<'m> {
-    /// A host for the supervisor's model, whose parameters have changed. In a transient run it takes over the values.
-    /// A steady one starts afresh, since an iterate that was interrupted may lie where the laws do not hold.
+    /// A host for the supervisor's model, whose parameters have changed. In a transient run it takes over the values. A
+    /// steady run starts afresh, since an interrupted iterate may lie where the laws are not valid.
     pub async fn successor(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'m>) -> Result<Self, Agreed> {
         self.retire();
         let mut successor = self.renewed(bus, supervisor, self.space.clone()).await?;
@@ -55,7 +55,7 @@ impl<'m> Host<'m> {
         }
         let is_guessed = supervisor.is_nonlinear || !self.model.inputs_of(Field::DISPLACEMENT).is_empty();
         match &mut self.solid {
-            // A first guess may lie where the solid's laws do not hold.
+            // A first guess may lie where the solid's laws are not valid.
             Some(solid) if next.is_some() || !is_guessed => {
                 solid.assemble(bus, supervisor, &self.scalars, self.time_level).await
             }
@@ -63,7 +63,8 @@ impl<'m> Host<'m> {
         }
     }
 
-    /// Sends off the pieces whose `routes`, by subdomain, lead to other ranks, and goes on with those that are then here.
+    /// Sends off the pieces whose `routes`, by subdomain, lead to other ranks, and goes on with those that are then
+    /// here.
     pub async fn migrate(
         &mut self,
         bus: &Bus<'_>,
@@ -86,7 +87,7 @@ impl<'m> Host<'m> {
         Ok(())
     }
 
-    /// Goes on from the state of other meshes of the same subdomains, whose pieces on this rank are those of `space`.
+    /// Interpolates a `state` from other meshes of the same subdomains. `space` has this rank's pieces of those meshes.
     pub async fn take_up_interpolated(
         &mut self,
         bus: &Bus<'_>,
@@ -137,7 +138,7 @@ impl<'m> Host<'m> {
             }
         }
         bus.agree(if is_whole { Ok(()) } else { Err(Fault::run("the new meshes reach beyond the old ones")) }).await?;
-        // What the substeps have drawn belongs to the old nodes, so their scheme must start afresh.
+        // The heat that the substeps have drawn belongs to the old nodes, so their time scheme must start afresh.
         let restart = |global_state: &GlobalState| {
             let lengths = if self.substeps.is_some() { [0.0; 2] } else { global_state.time_level.lengths };
             GlobalState { time_level: TimeLevel { lengths, ..global_state.time_level }, ..global_state.clone() }
@@ -166,7 +167,8 @@ fn nodes_of(local: &LocalSystem) -> Vec<(usize, Point)> {
     own.chain(layout.ghosts.iter().map(|ghost| (ghost.subdomain, ghost.shared_node.at))).collect()
 }
 
-/// For each of the `points` that lies in the piece: its name, how far outside a cell it is, and the shard's columns there.
+/// For each of the `points` that lies in the piece: its indices, its distance outside a cell, and the shard's columns
+/// there.
 fn sample(
     piece: &Piece,
     field: Field,
@@ -177,7 +179,7 @@ fn sample(
     let found = mesh.locate(&points.iter().map(|point| point.1).collect_vec(), reach(piece));
     let nearest = found.into_iter().into_grouping_map_by(|at| at.point).min_by(|_, a, b| a.miss.total_cmp(&b.miss));
     let row = |at: Location| {
-        // The cell's polynomial goes on beyond the cell.
+        // Outside the cell, its polynomial is extrapolated.
         let map = mesh.cell_map(at.cell);
         let xi = if at.miss == 0.0 { at.xi } else { map.locate(points[at.point].1) };
         let (nodes, weights) = (mesh.cell_nodes(at.cell, order), map.shape.basis(order, xi).values);
