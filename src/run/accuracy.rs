@@ -18,12 +18,13 @@ use crate::model::Model;
 use crate::protocol::{Field, Topic};
 use crate::threads;
 
-/// The error of the time steps, in gaps to the solution with half of them. It is 2 at first order, and 4/3 at second.
+/// The time error, as a multiple of the difference from the solution with halved steps. It is 2 at first order, and 4/3
+/// at second.
 const TIME_GAPS: f64 = 2.2;
 
-/// Squares of relative errors.
+/// The squared relative errors that one pass has estimated.
 struct Findings {
-    /// For each draft.
+    /// The errors of each draft.
     errors: Vec<Errors>,
     of_meshes: f64,
     of_time_steps: f64,
@@ -34,12 +35,13 @@ struct Search<'a> {
     trials: Trials<'a>,
     model: &'a Model,
     goal: Goal,
-    /// Those that this rank leads.
+    /// The drafts of the subdomains that this rank leads.
     drafts: Vec<Draft<'a>>,
 }
 
 impl Run<'_> {
-    /// Leaves the meshes for `prepare`, and their error for the summary.
+    /// Refines the meshes until they meet `accuracy` or a limit. Leaves them for `prepare`, and their error for the
+    /// summary.
     pub(super) async fn reach_accuracy(&mut self) -> Result<(), Agreed> {
         let Some(accuracy) = self.supervisor.model.solve.accuracy else { return Ok(()) };
         let (bus, model, refinements) = (self.bus, &bare(self.supervisor.model), self.job.refinements);
@@ -89,7 +91,7 @@ impl Run<'_> {
     }
 }
 
-/// What all ranks have, by subdomain.
+/// The entries of all ranks, sorted by subdomain.
 async fn listed<T: crate::bus::Payload + Clone>(bus: &Bus<'_>, own: Vec<(usize, T)>) -> Vec<(usize, T)> {
     let mut all = bus.combine(Topic::Accuracy, own, |some, more| [some, more].concat()).await;
     all.sort_by_key(|entry| entry.0);
@@ -160,7 +162,8 @@ impl Search<'_> {
         Ok(error)
     }
 
-    /// For each draft that has the field, and over the whole model. The `better` solution is on these `meshes`.
+    /// Compares two solutions of a field. Returns the errors of each draft that has it, and their sums over the whole
+    /// model. The `better` solution is on `meshes`.
     async fn compare(
         &self,
         field: Field,
@@ -177,7 +180,7 @@ impl Search<'_> {
         (examined, sums)
     }
 
-    /// Fails where the search ends, with the limit if there is one.
+    /// Raises the order or refines the meshes. `Err` ends the search, with the limit that stopped it if there is one.
     async fn improve(&mut self, findings: &Findings) -> Result<(), Option<Limit>> {
         let failure = |fault: Agreed| Some(Limit::Failure(fault.fault().messages[0].clone()));
         if self.raise_elements(findings).await.map_err(failure)? {
@@ -216,7 +219,8 @@ impl Search<'_> {
         bus.agree(on_threads(work, |(draft, remedy)| draft.refine(&remedy))).await.map(drop).map_err(failure)
     }
 
-    /// Second order is the first remedy for a given mesh that matters. Tells whether any has got it.
+    /// Raises given meshes with a notable error to second order, which is their first remedy. Tells whether any was
+    /// raised.
     async fn raise_elements(&mut self, findings: &Findings) -> Result<bool, Agreed> {
         let notable = self.goal.allowed() / self.model.subdomains.len() as f64;
         let is_met = findings.of_meshes + findings.of_time_steps <= self.goal.allowed();
@@ -232,19 +236,20 @@ impl Search<'_> {
     }
 }
 
-/// A field that is zero has no error.
+/// `part / whole`, or zero if `whole` is: a field that is zero has no error.
 fn relative(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
-/// Ceilings for the cells' shares of the error. They are fixed ones, so that round-off cannot change the meshes.
+/// A ladder of ceilings for the cells' shares of the error. Its rungs are fixed, so that round-off cannot change the
+/// meshes.
 struct ErrorCeilings<'a> {
     bus: &'a Bus<'a>,
     parts: &'a [(Outlook, Option<OpenMesh<'a>>)],
 }
 
 impl ErrorCeilings<'_> {
-    /// Below the lowest, all that can be refined is; above the highest, nothing.
+    /// The lowest rung, below which all that can be refined is refined, and the highest, above which nothing is.
     const RUNGS: [i32; 2] = [-768, 256];
 
     fn ceiling(rung: i32) -> f64 {
@@ -262,7 +267,7 @@ impl ErrorCeilings<'_> {
         self.total(threads::map(self.parts, of_part)).await
     }
 
-    /// The lowest rung from which on the outlooks are as `wanted`.
+    /// Bisects for the lowest rung from which on the outlooks satisfy `wanted`.
     async fn first(&self, wanted: &dyn Fn(Outlook) -> bool) -> i32 {
         let [mut low, mut high] = Self::RUNGS;
         while high - low > 1 {

@@ -16,7 +16,7 @@ use crate::protocol::Topic;
 use crate::store::Notebook;
 use crate::threads;
 
-/// The part of what `ulimit` allows that threads may take, unless the user asks for more.
+/// The fraction of the memory under `ulimit` that threads may take, unless the user asks for more.
 const ROOM_FOR_THREADS: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -31,12 +31,12 @@ pub(super) struct Resources {
     pub host_cores: usize,
     /// The cores that this process may run on.
     affinity: Vec<usize>,
-    /// How many of them it may keep busy. A control group's quota makes them fewer.
+    /// How many cores this process may keep busy. A control group's quota makes them fewer than those in `affinity`.
     own_cores: usize,
     pub host_memory: f64,
-    /// What `ulimit` leaves to this process, before it starts its threads.
+    /// The bytes that `ulimit` leaves to this process, before it starts its threads.
     room: f64,
-    /// If the user has asked for a number.
+    /// The number of threads, if the user has asked for one.
     threads: Option<usize>,
 }
 
@@ -63,7 +63,8 @@ impl Resources {
 }
 
 impl Census {
-    /// What a limit counts for a thread, though it touches little of it: its stack, and its buffer in OpenBLAS.
+    /// The bytes that a memory limit counts for a thread, though it touches few of them: its stack, and its buffer in
+    /// OpenBLAS.
     pub const THREAD_BYTES: usize = LAPACK_BUFFER + 3 * MEBIBYTE;
 
     /// By default a rank's threads are its fair share of the cores that it may run on. The `scores` tell hosts apart.
@@ -75,7 +76,7 @@ impl Census {
         bus.consult(Topic::Census, Resources { threads, ..Resources::measure() }, share_out).await
     }
 
-    /// For one of so many ranks of a core each, on nodes like those counted.
+    /// The census for one of `ranks` simulated ranks of a core each, on nodes like those counted.
     pub fn imagined(self, ranks: usize) -> Self {
         if ranks == 1 { self } else { Self { seat: Seat::default(), ..self } }
     }

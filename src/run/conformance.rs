@@ -12,13 +12,13 @@ use crate::fault::{Fault, Place, Result};
 use crate::model::Pattern;
 
 pub struct Conformance {
-    /// By subdomain.
+    /// The findings, by subdomain name.
     pub findings: IndexMap<String, Vec<Finding>>,
-    /// What else would keep a run from starting.
+    /// Any other fault that would keep a run from starting.
     pub fault: Option<Fault>,
 }
 
-/// For a bus of one rank. Logs go to the `folder`.
+/// Tries the outside solvers of the subdomains that match `pattern`. The bus must have one rank. Logs go to `folder`.
 pub async fn conform(bus: &Bus<'_>, census: &Census, job: &Job, pattern: &str, folder: &Path) -> Result<Conformance> {
     let read = read_model(bus, job);
     let mut run = Run::new(bus, census, job, &read, 0.0).await?;

@@ -29,7 +29,7 @@ fn below_absolute_zero(model: &Model, summary: &Summary) -> Option<String> {
     ))
 }
 
-/// `range` gives the field's extremes in a subdomain.
+/// Warns of expressions with a pole within the field's range. `range` gives the field's extremes in a subdomain.
 fn poles(model: &Model, field: Field, range: impl Fn(&str) -> Option<[f64; 2]>) -> impl Iterator<Item = String> {
     model.subdomains.iter().filter_map(move |subdomain| {
         let (equation, range, name) = (subdomain.equations.get(&field)?, range(&subdomain.name)?, model.name_of(field));
@@ -44,7 +44,7 @@ fn poles(model: &Model, field: Field, range: impl Fn(&str) -> Option<[f64; 2]>) 
     })
 }
 
-/// Given the field's `balance`, and what its flow creates if that is the cause.
+/// Warns if the field's `balance` is poor. `created` is the amount that its flow creates, if that is the cause.
 fn imbalance(model: &Model, field: Field, (balance, created): (f64, Option<f64>)) -> Option<String> {
     (balance > f64::max(1e-3, 1e3 * model.solve.tolerance)).then_some(())?;
     let name = model.name_of(field);

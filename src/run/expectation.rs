@@ -14,16 +14,16 @@ use crate::store::Notebook;
 
 const SECONDS_TO_TIME_A_CORE: f64 = 0.02;
 
-/// `expected` in `check --json`.
+/// The entry `expected` in `check --json`.
 #[derive(Debug, Serialize)]
 pub struct Expectation {
     pub seconds: f64,
-    /// The sum of the ranks' peaks.
+    /// The sum of the ranks' peak memory.
     pub bytes: f64,
     pub threads: usize,
     pub worthwhile_ranks: usize,
     pub fitted_runs: usize,
-    /// What costs more than can be foreseen.
+    /// The work whose cost the forecast cannot include.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub omits: Vec<&'static str>,
 }
@@ -35,7 +35,7 @@ pub(super) fn complain(complaint: &impl std::fmt::Display) {
 }
 
 impl Run<'_> {
-    /// By the formulas alone.
+    /// The run's traits and its cost by the forecast's formulas alone, without the history.
     fn foresee(&self, forecast: &Forecast) -> (Traits, Cost) {
         let (node, ranks, threads) =
             (System::host_name().unwrap_or_default(), self.bus.ranks(), self.census.seat.threads);
@@ -68,7 +68,7 @@ impl Run<'_> {
         }
     }
 
-    /// Adds the run to the history, if it went the whole way that was foreseen.
+    /// Adds the run to the history, if it did all the work that was forecast and no other.
     pub(super) async fn remember(&mut self) {
         // `getrusage` would count the memory of the process that started this one.
         let bytes = self.bus.sum(memory::status("VmHWM:").map_or(f64::NAN, |peak| peak as f64)).await;

@@ -30,7 +30,7 @@ pub fn claim_trace(model: &Model, path: &Path, output: &Path) -> Result<Box<dyn 
     Ok(Box::new(BufWriter::new(File::create(path).map_err(|error| trace_failure(path, &error))?)))
 }
 
-/// One name for a file, which need not exist yet.
+/// The canonical path of a file, which need not exist yet.
 pub fn identity(path: &Path) -> Option<PathBuf> {
     let whole = absolute(path).ok()?;
     whole.canonicalize().ok().or_else(|| Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?)))

@@ -63,12 +63,12 @@ pub struct Job {
     /// Where to record every message.
     pub trace: Option<PathBuf>,
     pub keeping: Option<Keeping>,
-    /// The process catches signals, so the run must look out for them.
+    /// Whether the process catches signals, so that the run must poll for them.
     pub heeds_signals: bool,
     pub joined: Option<bridge::Joined>,
-    /// What `check` fits its forecast to, and a run adds its cost to.
+    /// The history of runs, to which `check` fits its forecast and a run adds its cost.
     pub history: Option<Notebook>,
-    /// No piece migrates.
+    /// Whether pieces are kept from migrating.
     pub stays_in_place: bool,
     /// The laws of the scalar fields, if they are not the built-in ones.
     pub laws: Option<&'static [Law]>,
@@ -126,7 +126,7 @@ fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
     })
 }
 
-/// Those that a rank holds before the plan is made.
+/// The meshes that a rank has before the plan is made.
 #[derive(Default)]
 struct Meshes {
     stored: Stored,
@@ -143,17 +143,17 @@ struct Run<'m> {
     supervisor: Supervisor<'m>,
     counsel: Counsel,
     schedule: Option<Schedule>,
-    /// If they are made already, for `accuracy`.
+    /// The meshes, if the search for `accuracy` has made them already.
     meshes: Option<Meshes>,
-    /// Without one, no outside solver starts.
+    /// How to start outside solvers. If it is `None`, none starts.
     launch: Option<Launch>,
-    /// On the root, once they are known.
+    /// The network and, below, the summary: on the root only, once they are known.
     network: Option<Network>,
     summary: Option<Summary>,
 }
 
 impl<'m> Run<'m> {
-    /// `started` is by the bus's time.
+    /// `started` is the start of the run on the bus's clock.
     async fn new(
         bus: &'m Bus<'m>,
         census: &'m Census,
@@ -180,7 +180,7 @@ impl<'m> Run<'m> {
         })
     }
 
-    /// Returns what the run goes on from, if it does.
+    /// Starts the keeper, and returns the checkpoint that the run resumes from, if any.
     async fn start_keeper(&mut self) -> Result<Option<Saved<TransientState>>, Agreed> {
         let (bus, model) = (self.bus, self.supervisor.model);
         let Some(keeping) = &self.job.keeping else {
@@ -197,7 +197,7 @@ impl<'m> Run<'m> {
         Ok(saved)
     }
 
-    /// After a failure, on all ranks: the reason to stop, if a signal may have ended an outside solver.
+    /// The reason to stop, if a signal may have ended an outside solver. All ranks call this after a failure.
     async fn signal_behind_failure(&self) -> Option<String> {
         if !self.job.heeds_signals || !self.supervisor.model.has_outside_parts() {
             return None;
@@ -209,7 +209,7 @@ impl<'m> Run<'m> {
         self.bus.combine(Topic::Control, signals::reason(), Option::or).await
     }
 
-    /// Returns the briefs for the subdomains that this rank leads.
+    /// Has the executive plan the run. Returns this rank's meshes, and the briefs for the subdomains that it leads.
     async fn plan(&mut self) -> Result<(Meshes, Vec<Brief>), Agreed> {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let read = || {
@@ -282,7 +282,7 @@ impl<'m> Run<'m> {
         Ok(host)
     }
 
-    /// As much as is known.
+    /// The summary of the run, with as much as is known so far.
     fn take_summary(&mut self) -> Summary {
         let (model, ranks) = (self.supervisor.model, self.bus.ranks());
         let unsolved = || self.network.as_ref().map(|network| Summary::new(&self.supervisor, network, ranks));

@@ -28,21 +28,22 @@ impl ProbeValue {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Track {
-    /// A row for each moment, and a column for each of the probe's points.
+    /// A row for each time level, and a column for each of the probe's points.
     values: Array2<f64>,
-    /// The row with which the present step starts. After a jump, it is not the one with which the last ended.
+    /// The probe's values at the start of the present step. After a jump, they differ from those at the end of the last
+    /// step.
     start: Vec<f64>,
-    /// Over time, by the trapezoidal rule.
+    /// Each point's integral over time, by the trapezoidal rule.
     integrals: Vec<f64>,
-    /// Where an extreme was found at the moment that the probe reports, and its value.
+    /// The position and the value of the extreme, at the time level that the probe reports.
     location: Option<(Point, f64)>,
     is_undefined: bool,
-    /// The highest so far. Not every checkpoint has it.
+    /// The highest straddle so far. Not every checkpoint has it.
     #[serde(default)]
     straddle: Option<Straddle>,
 }
 
-/// All that a log has recorded.
+/// All that a `ProbeLog` has recorded.
 #[derive(Serialize, Deserialize)]
 pub struct ProbeHistory {
     times: Vec<f64>,
@@ -93,7 +94,7 @@ impl<'m> ProbeLog<'m> {
         }
     }
 
-    /// The readings just after a jump at the last time.
+    /// Starts the next step's integrals from the readings just after a jump at the last recorded time.
     pub fn resume(&mut self, readings: Vec<Reading>) {
         izip!(self.probes, &mut self.tracks, readings)
             .for_each(|(probe, track, reading)| track.start = reading.values(probe));

@@ -14,25 +14,25 @@ use crate::store::Notebook;
 const LONG_MESSAGE: usize = 1 << 17;
 const SECONDS_A_SIZE: f64 = 0.15;
 
-/// The fields are those of `score --json`.
+/// The output of `score --json`, field for field.
 #[derive(Serialize)]
 pub struct Scoreboard {
     pub nodes: Vec<Score>,
     pub links: Vec<Link>,
 }
 
-/// As a run meets it, with the packing of its messages.
+/// The speed of messages between two ranks as a run meets it, packing included.
 #[derive(Serialize, Deserialize)]
 pub struct Link {
     pub ranks: [usize; 2],
     pub nodes: [String; 2],
     /// The seconds of a short message, one way.
     pub latency: f64,
-    /// The bytes a second of a long one.
+    /// The bytes a second of a long message.
     pub bandwidth: f64,
 }
 
-/// The first rank on each node scores it. The root gets the outcome, and keeps it in the `cache`.
+/// Scores each node on its first rank, and times the links. The root gets the outcome, and keeps it in the `cache`.
 pub async fn score(bus: &Bus<'_>, weights: [f64; 3], cache: Option<&Notebook>) -> Option<Scoreboard> {
     let Resources { host, host_cores, host_memory, .. } = Resources::measure();
     let hosts: Vec<String> = bus.reduce(Topic::Census, host.clone(), |hosts| hosts).await;
@@ -59,7 +59,8 @@ pub async fn score(bus: &Bus<'_>, weights: [f64; 3], cache: Option<&Notebook>) -
     Some(Scoreboard { nodes, links: links.into_iter().flatten().collect() })
 }
 
-/// Two ranks within each node, and then each node with the next. No rank is in two pairs of one round.
+/// The pairs of ranks to time: two within each node, and then each node with the next. No rank is in two pairs of one
+/// round.
 fn rounds(hosts: &[String]) -> [Vec<[usize; 2]>; 3] {
     let nodes = (0..hosts.len()).into_group_map_by(|&rank| &hosts[rank]).into_values().sorted().collect_vec();
     let within = nodes.iter().filter_map(|ranks| ranks.first_chunk().copied()).collect();
@@ -67,7 +68,7 @@ fn rounds(hosts: &[String]) -> [Vec<[usize; 2]>; 3] {
     [within, across(0), across(1)]
 }
 
-/// The median seconds that a message of so many numbers takes one way. Only the first rank learns them.
+/// The median seconds that a message of `numbers` values takes one way. Only the caller's rank learns them.
 async fn echo(bus: &Bus<'_>, [caller, answerer]: [usize; 2], numbers: usize) -> f64 {
     if bus.rank() == answerer {
         while let Some(message) = bus.receive::<Option<Vec<f64>>>(caller, Topic::Values).await {

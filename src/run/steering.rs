@@ -57,7 +57,7 @@ impl<'m> Run<'m> {
         Ok(())
     }
 
-    /// After a failure, the run has the model and the method that it had.
+    /// Runs `change`, and restores the run's model and method if it fails.
     async fn attempt(&mut self, change: impl AsyncFnOnce(&mut Self) -> Result<(), Agreed>) -> Result<(), Agreed> {
         let (before, method) = (self.supervisor.model, self.supervisor.method);
         let outcome = change(self).await;
@@ -93,7 +93,7 @@ impl<'m> Run<'m> {
         self.check(readiness.into_iter().map(|piece| Readiness { fields: Vec::new(), ..piece }).collect()).await
     }
 
-    /// If it `rehearses`, the next time step must also prove fit to assemble.
+    /// Replaces the host with one for the changed model. With `rehearses`, the next time step must also assemble.
     async fn rebuild(
         &mut self,
         host: &mut Host<'m>,

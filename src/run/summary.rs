@@ -21,21 +21,22 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub iterations: usize,
-    /// In a model with outside parts, those that solved it with their stand-ins, within each of the `iterations`.
+    /// In a model with outside parts, the iterations that solved it with their stand-ins, within each of the
+    /// `iterations`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stand_in_iterations: Option<usize>,
-    /// In a nonlinear model.
+    /// The number of Newton steps, in a nonlinear model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub newton_steps: Option<usize>,
     /// The relative change in each step of the last nonlinear solve.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub newton_changes: Vec<f64>,
-    /// Of pieces.
+    /// How often a piece was factored, summed over the pieces.
     pub factorisations: usize,
     /// How often pieces were moved to other ranks.
     #[serde(skip_serializing_if = "is_zero")]
     pub migrations: usize,
-    /// In a transient model.
+    /// The number of time steps, in a transient model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,12 +65,12 @@ pub struct Summary {
     #[serde(skip)]
     pub diverted: IndexMap<usize, String>,
     pub balance: f64,
-    /// The heat that a velocity makes out of nothing, if that is what spoils the balance.
+    /// The heat that a velocity field creates, if that is what spoils the balance.
     #[serde(skip)]
     pub created_by_flow: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
-    /// With `accuracy`. NaN if none could be made.
+    /// The error estimate under `accuracy`. NaN if none could be made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_error: Option<f64>,
     pub warnings: Vec<String>,
@@ -89,10 +90,10 @@ pub enum Status {
 pub struct FieldSummary {
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
-    /// Those that have the field.
+    /// The field's range in each subdomain that has it.
     pub subdomains: IndexMap<String, Range>,
     pub balance: f64,
-    /// As in `Summary`.
+    /// The amount of the field that a velocity creates, if that is what spoils the balance.
     #[serde(skip)]
     pub created_by_flow: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -161,10 +162,10 @@ pub struct SubdomainRange {
     pub min: f64,
     pub max: f64,
     pub solves: usize,
-    /// Of an outside solver, beyond its `solves`.
+    /// An outside solver's solves in probing, which `solves` does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probing_solves: Option<usize>,
-    /// What an outside solver's `solves` took.
+    /// The seconds that an outside solver's `solves` took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solver_seconds: Option<f64>,
     pub ranks: Vec<usize>,
@@ -208,13 +209,13 @@ impl Summary {
         }
     }
 
-    /// Of a run that a signal has stopped before it solved anything.
+    /// The summary of a run that a signal has stopped before it solved anything.
     pub fn suspended_at_start(reason: String, ranks: usize) -> Self {
         let reason = Some(reason);
         Self { status: Status::Stopped, reason, is_suspended: true, ranks, balance: f64::NAN, ..Self::default() }
     }
 
-    /// Before the solve.
+    /// The summary with what is known before the solve.
     pub(super) fn new(supervisor: &Supervisor, network: &Network, ranks: usize) -> Self {
         let model = supervisor.model;
         let (name, flow) = (|subdomain: usize| model.subdomains[subdomain].name.clone(), f64::NAN);

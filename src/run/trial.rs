@@ -14,13 +14,14 @@ use crate::model::{Model, Solve, Wishes};
 use crate::protocol::Field;
 use crate::space::FunctionSpace;
 
-/// A mesh must serve a transient run throughout, so it is judged at this many times.
+/// A mesh must serve a transient run throughout, so it is judged at this many time levels.
 const SNAPSHOTS: usize = 8;
 
 /// For each subdomain that this rank leads and each of its fields, the values at the points of its mesh.
 pub type Snapshot = BTreeMap<(usize, usize), Vec<f64>>;
 
-/// The same equations without all that steers or reads a run, solved in the quickest way. The adviser cannot see `exact`.
+/// The model's equations without all that steers or reads a run, set to be solved in the quickest way. `exact` is
+/// removed, so that the adviser cannot see it.
 pub fn bare(model: &Model) -> Model {
     let mut bare = Model { watches: Vec::new(), warnings: Vec::new(), ..model.clone() };
     if model.input_probes().is_empty() {
@@ -39,9 +40,9 @@ pub fn bare(model: &Model) -> Model {
 pub struct Trials<'a> {
     pub bus: &'a Bus<'a>,
     pub census: &'a Census,
-    /// By subdomain.
+    /// The lead rank of each subdomain.
     pub leads: Vec<usize>,
-    /// For outside solvers, which start afresh in each trial.
+    /// The folder for outside solvers, which start afresh in each trial.
     pub folder: Option<PathBuf>,
 }
 
@@ -49,7 +50,8 @@ pub struct Trials<'a> {
 pub type Ending = (Arc<FunctionSpace>, State);
 
 impl Trials<'_> {
-    /// The last snapshot is that of the end. A steady, nonlinear model starts from the `guess`, if there is one.
+    /// Solves the model on `meshes`. The last snapshot is that of the end. A steady, nonlinear model starts from the
+    /// `guess`, if there is one.
     pub async fn solve(
         &self,
         model: &Model,
@@ -76,10 +78,10 @@ impl Trials<'_> {
 }
 
 pub struct Snapshots<'a> {
-    /// By subdomain.
+    /// The lead rank of each subdomain.
     leads: &'a [usize],
     fields: Vec<Field>,
-    /// By subdomain that this rank leads, the size of its mesh.
+    /// For each subdomain that this rank leads, the number of points of its mesh.
     points: BTreeMap<usize, usize>,
     taken: Vec<Snapshot>,
 }

@@ -28,7 +28,7 @@ pub struct Gathering<'a> {
 }
 
 impl Gathering<'_> {
-    /// The cards of jobs that host every subdomain once, in the order of the chain.
+    /// Waits for jobs that together host every subdomain once, and returns their cards in the order of the chain.
     pub fn collect(&mut self, own: Card) -> Result<Vec<Card>, Halt> {
         let (mut known, mut announced) = (BTreeMap::new(), Vec::new());
         loop {
@@ -69,7 +69,7 @@ impl Gathering<'_> {
         }
     }
 
-    /// Each job calls the one before it.
+    /// Connects this job to its neighbours in the chain. Each job calls the one before it.
     pub fn connect(&mut self, cards: &[Card], roster: &Roster, alarm: Alarm) -> Result<Chain, Halt> {
         let (own, secret, ids) = (roster.own, self.meeting.secret, cards.iter().map(|card| &card.id).join(" "));
         let occasion = |caller: usize| blake3::hash(format!("{caller} of {ids}").as_bytes()).into();
@@ -105,13 +105,13 @@ impl Gathering<'_> {
         outcome.map_err(|error| self.joining.refusal(error))
     }
 
-    /// The others may never see this job's card, so it leaves them the reason.
+    /// Refuses the run and leaves the other jobs the reason, since they may never see this job's card.
     fn refuse_all<'i>(&self, others: impl Iterator<Item = &'i String>, cause: String) -> Halt {
         others.for_each(|id| self.meeting.refuse(id, &cause));
         self.joining.refusal(cause)
     }
 
-    /// Another job's refusal is the better explanation.
+    /// Fails with `cause`, unless another job has left a refusal, which is the better explanation.
     fn give_up(&self, cause: String) -> Halt {
         self.heed_refusal().err().unwrap_or(Halt::Failed(cause))
     }
@@ -120,7 +120,8 @@ impl Gathering<'_> {
         self.attempt(self.meeting.refusal::<String>())?.map_or(Ok(()), |cause| Err(self.joining.refusal(cause)))
     }
 
-    /// `too_late` is told the timeout.
+    /// Sleeps between two polls, or fails on a refusal, an interruption or the timeout. `too_late` makes the error from
+    /// the timeout.
     fn pause(&self, too_late: impl FnOnce(f64) -> Halt) -> Result<(), Halt> {
         self.heed_refusal()?;
         if let Some(reason) = (self.interruption)() {
@@ -130,7 +131,7 @@ impl Gathering<'_> {
         if waited > self.joining.timeout {
             return Err(too_late(self.joining.timeout));
         }
-        // A shared file system is spared by a job that waits for long.
+        // A job that has waited long polls less often, to spare a shared file system.
         thread::sleep(Duration::from_secs_f64((waited / 20.0).clamp(0.005, 0.25)));
         Ok(())
     }

@@ -30,7 +30,7 @@ pub struct Joining {
     /// Names of subdomains, or patterns.
     pub only: Vec<String>,
     pub folder: PathBuf,
-    /// In seconds.
+    /// How many seconds to wait for the other jobs.
     pub timeout: f64,
     /// A host's name or address, with or without a port.
     pub listen: String,
@@ -39,7 +39,7 @@ pub struct Joining {
 /// What a job knows of the run once it has joined.
 #[derive(Clone, Debug)]
 pub struct Joined {
-    /// As it was compared with the others, whatever has become of the files since.
+    /// The model as it was compared with the other jobs', whatever has become of the files since.
     pub(super) model: Model,
     /// Whether the root has a file for the trace.
     pub(super) is_traced: bool,
@@ -105,13 +105,14 @@ impl Joining {
             meeting.iter().for_each(|meeting| _ = meeting.begin());
             let result =
                 task(bus, Job { joined: Some(Joined { model: model.clone(), is_traced }), ..job.clone() }).await;
-            // Before any job ends, so that the next run finds the folder free.
+            // Leave the meeting before any job ends, so that the next run finds the folder free.
             drop(meeting);
             result
         }))
     }
 
-    /// A name may hold a comma, so one parts patterns only where the whole matches nothing.
+    /// The subdomains that `--only` names. A name may contain a comma, so commas separate patterns only where the whole
+    /// text matches nothing.
     fn hosted(&self, model: &Model) -> Result<Vec<usize>> {
         let named = |text: &String| {
             let part = |pattern: &str| match model.subdomains_named(pattern.trim()) {
@@ -129,7 +130,7 @@ impl Joining {
         Ok(Fault::collect(self.only.iter().map(named))?.concat().into_iter().sorted().dedup().collect())
     }
 
-    /// Also returns the address to call, and whether only this host can.
+    /// Listens for the next job. Also returns the address to call, and whether only this host can reach it.
     fn open_door(&self, secret: [u8; 32], host: &str) -> std::io::Result<(Door, String, bool)> {
         let listen = self.listen.as_str();
         let (name, port) = match (listen.parse::<IpAddr>(), listen.rsplit_once(':')) {
@@ -150,7 +151,7 @@ impl Joining {
         Ok((door, address, bound.ip().is_loopback()))
     }
 
-    /// On the head.
+    /// Meets the other jobs and connects to the chain. Only the head calls this.
     fn meet(
         &self,
         bus: &Bus<'_>,

@@ -12,14 +12,14 @@ use crate::model::{Facts, Model};
 pub struct Card {
     pub id: String,
     pub program_version: String,
-    /// Its parts, its process and its host, for messages.
+    /// The job's parts, process and host, for messages.
     pub name: String,
     pub host: String,
     pub address: String,
     pub is_loopback: bool,
     pub ranks: usize,
     pub facts: Facts,
-    /// In rising order.
+    /// The subdomains that the job hosts, in rising order.
     pub hosted: Vec<usize>,
     pub output: String,
     pub saves: bool,
@@ -30,7 +30,7 @@ pub struct Card {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Roster {
     pub jobs: Vec<Range<usize>>,
-    /// This job's place among them.
+    /// This job's index in `jobs`.
     pub own: usize,
     /// The job of each subdomain.
     pub homes: Vec<usize>,
@@ -38,7 +38,7 @@ pub struct Roster {
 }
 
 impl Roster {
-    /// The cards are in the order of the chain, and complete.
+    /// `cards` must have all jobs, in the order of the chain.
     pub fn new(cards: &[Card], id: &str) -> Self {
         let ends = cards.iter().scan(0, |end, card| {
             *end += card.ranks;

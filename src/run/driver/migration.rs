@@ -7,24 +7,25 @@ use crate::model::Policy;
 use crate::protocol::Topic;
 use crate::run::Run;
 
-/// What a simulated rank is charged for each cell and step.
+/// The seconds that a simulated rank is charged for each cell and step.
 const SECONDS_A_CELL: f64 = 3e-8;
 
-/// A rank's account since the last review.
+/// A rank's steps and times since the last review of the load balance.
 pub struct Timing {
     steps: usize,
     due: usize,
     seconds: f64,
     waiting: f64,
-    /// On the root.
+    /// Decides which pieces move. Only the root has it.
     mover: Option<Mover>,
 }
 
 impl Timing {
-    /// None if no piece may move in this run.
+    /// Returns `None` if no piece may move in this run.
     pub(super) async fn start(run: &Run<'_>) -> Option<Self> {
         let (bus, model) = (run.bus, run.supervisor.model);
-        // Ranks that never wait show no delay, a job writes the parts that it hosts, and a program cannot move.
+        // Asynchronous ranks never wait and so show no delay, a bridged job writes the parts that it hosts, and an
+        // outside solver cannot move.
         if model.time.is_none()
             || model.has_outside_parts()
             || model.solve.policy == Policy::Asynchronous
@@ -42,7 +43,7 @@ impl Timing {
 }
 
 impl Driver<'_, '_> {
-    /// Only the steps are timed, since the root alone writes, wherever the pieces are.
+    /// Takes one time step and times it. Writing is not timed, since the root alone writes, wherever the pieces are.
     pub(super) async fn advance(&mut self, step: Step) -> Result<(), Agreed> {
         let bus = self.run.bus;
         let (started, waited) = (bus.seconds(), bus.seconds_waited());

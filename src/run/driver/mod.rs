@@ -31,26 +31,26 @@ use crate::signals;
 use crate::store::checkpoint::CheckpointFolder;
 use crate::store::{Array, Completion, Target, Writer};
 
-/// A batch log gets no more than a line for each of these.
+/// The least interval between two lines of progress, which keeps a batch log short.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Driver<'r, 'm> {
     run: &'r mut Run<'m>,
-    /// As it was read, whatever has been set since.
+    /// The model as it was read, whatever has been set since.
     model: &'m Model,
     host: Host<'m>,
     probes: ProbeLog<'m>,
     arrays: Vec<Array>,
     output: &'r Path,
-    /// On a head, the first until something is written, and then the second.
+    /// A head has the `target` until something is written, and then the `writer`.
     target: Option<Target>,
     writer: Option<Writer>,
     has_tables: bool,
     probes_deform: bool,
-    /// The time steps taken, and where they led.
+    /// The number of time steps taken; `time` is where they led.
     steps: usize,
     time: f64,
-    /// How many had been taken when the fields were last written.
+    /// The value of `steps` when the fields were last written.
     written: Option<usize>,
     /// The model that the present time step was solved with, if something has been set since.
     solved_with: Option<&'m Model>,
@@ -58,7 +58,7 @@ pub struct Driver<'r, 'm> {
     /// Whether orders have cut the last solve short.
     is_unconverged: bool,
     timing: Option<Timing>,
-    /// In a trial, these take the place of the result.
+    /// In a trial, snapshots take the place of the result.
     snapshots: Option<Snapshots<'r>>,
 }
 
@@ -141,8 +141,8 @@ impl<'r, 'm> Driver<'r, 'm> {
         self.finish(cut_short, completion).await
     }
 
-    /// Makes all fields those of the last step that was solved, under the parameters that it had. The failure that
-    /// counts is the first, so none here is reported.
+    /// Makes all fields those of the last step that was solved, under the parameters that it had. Failures here are not
+    /// reported, since the run's first failure is the one that counts.
     async fn restore_last_step(&mut self) {
         let (latest, method) = (self.run.supervisor.model, self.run.supervisor.method);
         if let Some(earlier) = self.solved_with.take() {
@@ -185,7 +185,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         self.save(schedule.as_ref(), true).await.map(|()| None)
     }
 
-    /// A solve that has failed for a signal to an outside solver counts as interrupted. Tells whether it does.
+    /// Suspends the run if a solve has failed because a signal ended an outside solver. Tells whether it has done so.
     async fn suspend_for_signal(&mut self) -> bool {
         let has_iterate = self.run.supervisor.keeper.as_ref().is_some_and(|keeper| keeper.has_polled);
         if self.model.time.is_none() && !has_iterate {
@@ -205,7 +205,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         self.run.supervisor.keeper.as_ref()?.failure.clone()
     }
 
-    /// On a head.
+    /// The checkpoint folder, which only a head has.
     fn vault(&mut self) -> Option<&mut CheckpointFolder> {
         self.run.supervisor.keeper.as_mut()?.vault.as_mut()
     }
@@ -268,7 +268,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         Ok(())
     }
 
-    /// Solves for what the probes read that jumps at once with its conditions.
+    /// Solves for the fields that jump at once with their conditions, so that the probes can read them.
     async fn follow_jump(&mut self) -> Result<(), Agreed> {
         let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
         if self.host.has_static_fields() {
@@ -285,7 +285,8 @@ impl<'r, 'm> Driver<'r, 'm> {
         self.accept(schedule).await
     }
 
-    /// Reads the probes at the present time, and writes the fields if they are due. The last wait for the summary.
+    /// Reads the probes at the present time, and writes the fields if they are due. The last step's fields wait for the
+    /// summary.
     async fn accept(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
         if let Some(keeper) = &mut self.run.supervisor.keeper {
             (keeper.activity, keeper.steps) = (Activity::Accepting, Some((self.steps, self.time)));

@@ -17,12 +17,12 @@ use crate::store::{Completion, Target};
 pub enum NextAction {
     GoOn,
     Finish,
-    /// For this reason.
+    /// Stop the run for the given reason.
     Stop(String),
 }
 
 impl Driver<'_, '_> {
-    /// An order that it leaves is kept by the run's last checkpoint.
+    /// Carries out pending orders. Any order that stays pending is kept by the run's last checkpoint.
     pub(super) async fn obey(&mut self, schedule: &mut Option<Schedule>) -> Result<NextAction, Agreed> {
         let is_at_end = schedule.as_ref().is_some_and(|schedule| self.steps == schedule.step_count);
         let orders = &mut self.run.supervisor.observer.orders;
@@ -41,7 +41,7 @@ impl Driver<'_, '_> {
         } else if is_at_end {
             return Ok(NextAction::Finish);
         } else {
-            // Settings that are valid may still make the run fail.
+            // Save first, since valid settings may still make the run fail.
             if orders.iter().any(|order| matches!(order, Order::Set(_))) {
                 self.save(schedule.as_ref(), false).await?;
             }
@@ -62,7 +62,7 @@ impl Driver<'_, '_> {
                 self.solved_with.get_or_insert(before);
             }
             changed?;
-            // Only now, since the checkpoint must not lose what was ordered with it.
+            // Save only after the changes, since the checkpoint must not lose those that were ordered with it.
             if saves {
                 self.save(schedule.as_ref(), false).await?;
             }
@@ -102,7 +102,7 @@ impl Driver<'_, '_> {
         Ok(orders.iter().filter_map(Order::reason).join("\n"))
     }
 
-    /// Where there is no time to solve for all fields of a steady model.
+    /// Drops the unsolved fields of a steady model from the result, when there is no time to solve for them.
     fn leave_out_unsolved_arrays(&mut self) {
         if self.model.time.is_none() {
             let is_alone = self.model.scalar_fields().len() == 1;
@@ -135,7 +135,7 @@ impl Driver<'_, '_> {
         Ok(format!("wrote {}", path.unwrap_or_default().display()))
     }
 
-    /// Settings that do not work leave the run as it was.
+    /// Applies a user's settings. Settings that do not work leave the run as it was.
     async fn set(&mut self, settings: Vec<String>, schedule: Option<&mut Schedule>) {
         let outcome = self.run.steer(&mut self.host, &settings, schedule.map(|schedule| (schedule, self.steps))).await;
         if outcome.is_ok() {
@@ -145,7 +145,7 @@ impl Driver<'_, '_> {
         self.answer(&Command::Set(settings), answer.map_err(|fault| Refusal::Refused(fault.into_fault().to_string())));
     }
 
-    /// Starts over with what the user has set, and without what watches have.
+    /// Starts the run over, keeping the user's settings and dropping those of watches.
     async fn reset(&mut self, schedule: &mut Option<Schedule>) -> Result<(), Agreed> {
         self.note("reset", &[]);
         let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
@@ -174,7 +174,7 @@ impl Driver<'_, '_> {
         if let Some(schedule) = schedule {
             self.start(schedule).await?;
         }
-        // So that no `--resume` comes back to what was given up.
+        // Save now, so that `--resume` cannot return to the abandoned state.
         self.save(schedule.as_ref(), false).await
     }
 }

@@ -18,7 +18,7 @@ use crate::store::Block;
 #[derive(Serialize, Deserialize)]
 pub struct TransientState {
     steps: usize,
-    /// Where the steps were last planned.
+    /// The step count and the time at which the schedule was last planned.
     origin: (usize, f64),
     written: Option<usize>,
     #[serde(rename = "bearings")]
@@ -30,7 +30,7 @@ pub struct TransientState {
 }
 
 impl Driver<'_, '_> {
-    /// Does nothing in a run without a checkpoint folder.
+    /// Saves a checkpoint. Does nothing in a run without a checkpoint folder.
     pub(super) async fn save(&mut self, schedule: Option<&Schedule>, is_finished: bool) -> Result<(), Agreed> {
         let (bus, supervisor) = (self.run.bus, &mut self.run.supervisor);
         let Some(mut keeper) = supervisor.keeper.take_if(|keeper| keeper.saves()) else { return Ok(()) };
@@ -51,7 +51,8 @@ impl Driver<'_, '_> {
         outcome
     }
 
-    /// Goes on from a checkpoint if there is one. Only then does the folder lose what will not be needed.
+    /// Resumes from a checkpoint if there is one. Only afterwards does the folder lose the files that will not be
+    /// needed.
     pub(super) async fn take_up(
         &mut self,
         saved: Option<Saved<TransientState>>,
@@ -91,7 +92,7 @@ impl Driver<'_, '_> {
         }
         let Supervisor { executive, keeper } = &mut self.run.supervisor;
         memory.recall(executive, keeper.as_mut().expect("a resumed run has a keeper"), self.steps);
-        // No job gives up a later checkpoint before all stand on this one.
+        // No job deletes a later checkpoint before all jobs have restored this one.
         bus.concur(Matter::Restore).await;
         bus.agree(self.vault().zip(checkpoint.as_ref()).map_or(Ok(()), |(vault, it)| vault.start_from(it))).await?;
 
@@ -110,7 +111,7 @@ impl Driver<'_, '_> {
         if bus.combine(Topic::Save, is_lost, |a, b| a && b).await {
             self.written = None;
         }
-        // The last step of a finished run is not among them, and a run that is extended may be due to write it.
+        // The saved steps lack the last one of a finished run, and a run that is extended may be due to write it.
         if schedule.writes(self.steps) && self.written != Some(self.steps) && self.solved_with.is_none() {
             self.host.deform(bus, &mut self.run.supervisor).await?;
             if self.steps < schedule.step_count {

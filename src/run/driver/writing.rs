@@ -21,7 +21,8 @@ impl Driver<'_, '_> {
         }
     }
 
-    /// Checkpoints need the step too if it `is_early`: if the run may be saved after it.
+    /// Writes the present fields. `is_early` says that the run may be saved after this step, so checkpoints need the
+    /// step too.
     pub(super) async fn write(&mut self, is_early: bool) -> Result<(), Agreed> {
         if self.written.is_none() {
             self.open_writer().await;
