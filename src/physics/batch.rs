@@ -1,4 +1,4 @@
-//! Evaluates the user's expressions at one point of each cell of a bundle. A value that is unfit gives `None`; the
+//! Evaluates the user's expressions at one quadrature point of each cell of a batch. An invalid value gives `None`; the
 //! caller then takes the cells one at a time, and a `MaterialPoint` says what is wrong.
 
 use super::{Evaluator, Sign};
@@ -44,7 +44,7 @@ impl PointBatch<'_> {
         values.all(|value| sign.admits(value)).then_some(values)
     }
 
-    /// Like `MaterialPoint::read_supply`.
+    /// The value of a source in each lane, integrated over the time step as in `MaterialPoint::read_supply`.
     #[inline(always)]
     pub fn read_supply(&self, expr: &Expr) -> Option<Lanes> {
         if !expr.is_profile() || self.time_level.weights[0] == 0.0 {

@@ -1,4 +1,4 @@
-//! The laws of heat at one point, whatever discretises them.
+//! The coefficients and boundary laws of a scalar equation at one point, whatever discretises them.
 
 use itertools::Itertools;
 
@@ -18,7 +18,7 @@ pub struct Coefficients<'m> {
     pub conductivity: Conductivity<'m>,
     pub properties: Properties,
     absolute_zero: f64,
-    /// That of the whole subdomain.
+    /// The measure of the whole subdomain, over which a `total_source` is spread.
     measure: f64,
 }
 
@@ -26,7 +26,7 @@ pub struct Coefficients<'m> {
 pub struct Balance {
     /// Storage and reaction, less the source.
     pub rate: Dual,
-    /// The negative slope that a negative `reaction` gives the rate. It makes waves, which stability leaves out.
+    /// The negative slope that a negative `reaction` gives the rate. It makes waves, so the stability test omits it.
     wave_slope: f64,
     pub capacity: Dual,
     /// Capacity times velocity.
@@ -34,7 +34,7 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// The rate that a term is to use in this state.
+    /// The rate that a term is to use in this state: `rate` itself, except in a stability test.
     #[inline]
     pub fn rate_in(&self, state: &State, term: &mut Term) -> Dual {
         let slope = self.rate.slopes[0] - self.wave_slope;
@@ -46,7 +46,8 @@ impl Balance {
     }
 }
 
-/// The mean of a capacity between the spot's `u` and `other`. Times their difference, it is that of the stored heat.
+/// The mean of a capacity between the material point's `u` and `other`. Times the difference of those values, it gives
+/// the change in the stored quantity.
 #[inline]
 pub fn mean_capacity(capacity: &Expr, spot: &MaterialPoint, other: Dual) -> Dual {
     if !capacity.uses(Variable::U) {
@@ -66,7 +67,7 @@ impl<'m> Coefficients<'m> {
         Self { heat, conductivity, properties: properties(layout, heat), absolute_zero, measure: layout.piece.measure }
     }
 
-    /// `past` has `u` at this point in the last two time steps.
+    /// The `Balance` at a material point. `past` has `u` there at the last two time levels.
     #[inline]
     pub fn balance(&self, spot: &MaterialPoint, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
         let ScalarEquation { source, reaction, velocity, capacity, .. } = self.heat;
@@ -87,7 +88,7 @@ impl<'m> Coefficients<'m> {
         if let Some(velocity) = velocity {
             balance.carriage = spot.read_vector("velocity", velocity)?.map(|speed| speed * balance.capacity);
         }
-        // Differences of the stored heat, so that none is lost when the capacity changes within a step.
+        // Storage is a difference of the stored quantity, so that none is lost when the capacity changes within a step.
         let stored = |from: f64, to: Dual| {
             if !capacity.value.uses(Variable::U) {
                 return (to - from) * balance.capacity;
@@ -101,7 +102,7 @@ impl<'m> Coefficients<'m> {
         Ok(balance)
     }
 
-    /// For each unit of area. `measure` is that of the whole boundary, if it has a `total_influx`.
+    /// The outward flux of a boundary law, per unit area. `measure` is the whole boundary's, for a `total_influx`.
     pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, spot: &MaterialPoint) -> Result<Dual> {
         let mut outflow = Dual::default();
         if let Some(influx) = &law.influx {
@@ -147,7 +148,7 @@ fn transmissions<'m>(layout: &Layout<'m>) -> Vec<&'m Transmission> {
     ids.dedup().unique().filter_map(|id| layout.model.transmission(id, layout.field)).collect()
 }
 
-/// Those on the piece's surfaces and nodes.
+/// The boundary laws on the piece's surfaces and nodes.
 fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
     let on_surfaces = layout
         .surfaces
@@ -163,7 +164,7 @@ fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
 
 fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
     let (model, boundaries, transmissions) = (layout.model, boundary_laws(layout), transmissions(layout));
-    // What flows into a neighbour is this piece's to assemble.
+    // This piece assembles the convection into its neighbours, so their velocities count too.
     let neighbours = layout.ghosts.iter().map(|ghost| ghost.subdomain).dedup().unique();
     let neighbours = neighbours.filter_map(|index| model.subdomains[index].equations.get(&layout.field));
     let carriers = [heat].into_iter().chain(neighbours).filter(|heat| heat.velocity.is_some()).collect_vec();

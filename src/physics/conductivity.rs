@@ -16,12 +16,12 @@ pub fn times(tensor: &Tensor, vector: Point) -> Point {
     [point::dot(tensor[0], vector), point::dot(tensor[1], vector), point::dot(tensor[2], vector)]
 }
 
-/// The conductivity in a direction of unit length.
+/// The conductivity along a unit vector.
 pub fn along(tensor: &Tensor, direction: Point) -> f64 {
     point::dot(times(tensor, direction), direction)
 }
 
-/// A tensor in each lane. A scalar one has its first entry alone.
+/// A conductivity tensor in each lane. A scalar conductivity uses the first entry alone.
 #[derive(Default)]
 pub struct Conductivities([Points; 3]);
 
@@ -67,7 +67,7 @@ impl<'m> Conductivity<'m> {
         [value, slope]
     }
 
-    /// The tensor, and its slope along the spot's first variable.
+    /// The conductivity tensor, and its derivative with respect to the material point's first variable.
     #[inline]
     pub fn unchecked(&self, spot: &MaterialPoint) -> [Tensor; 2] {
         match self.constant {
@@ -87,7 +87,7 @@ impl<'m> Conductivity<'m> {
         is_positive && is_symmetric(0, 1) && is_symmetric(0, 2) && is_symmetric(1, 2)
     }
 
-    /// Adds the tensors at some spots, times their weights, to `sum`, or if it `is_first`, puts them there.
+    /// Adds the weighted tensors at a batch of points to `sum`, or overwrites `sum` with them if `is_first`.
     #[inline(always)]
     pub fn add_to(&self, sum: &mut Conductivities, is_first: bool, spots: &PointBatch, weights: Lanes) -> Option<()> {
         let add = |sum: &mut Lanes, k: Lanes| *sum = if is_first { k * weights } else { *sum + k * weights };
@@ -119,7 +119,7 @@ impl<'m> Conductivity<'m> {
         }
     }
 
-    /// Like `unchecked`, inside a cell, where it must be symmetric and positive definite.
+    /// The tensor and its derivative inside a cell, where the tensor must be symmetric and positive definite.
     #[inline]
     pub fn at(&self, spot: &MaterialPoint) -> Result<[Tensor; 2]> {
         let [k, slope] = self.unchecked(spot);

@@ -1,10 +1,10 @@
-//! Numbers that carry their derivatives, so that a law is written once and Newton's method gets its true slopes.
+//! Dual numbers, which carry their derivatives, so that a law is written once and Newton's method gets its Jacobian.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use crate::mesh::point::{self, Point};
 
-/// A value with its slopes along up to three variables.
+/// A value with its derivatives (`slopes`) with respect to up to three variables.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Dual {
     pub value: f64,
@@ -12,19 +12,19 @@ pub struct Dual {
 }
 
 impl Dual {
-    /// The variable of this index.
+    /// The independent variable number `index`, at `value`.
     #[inline]
     pub fn variable(value: f64, index: usize) -> Self {
         Self { value, slopes: std::array::from_fn(|i| f64::from(i == index)) }
     }
 
-    /// A function of this number, from its value and slope here.
+    /// The chain rule: a function of this number, from the function's value and derivative here.
     #[inline]
     pub fn mapped(self, value: f64, slope: f64) -> Self {
         Self { value, slopes: point::scale(self.slopes, slope) }
     }
 
-    /// The value of the tangent plane where all variables are zero, given theirs here.
+    /// The value of the tangent plane where all variables are zero. `variables` has their values here.
     #[inline]
     pub fn intercept(self, variables: Point) -> f64 {
         self.value - point::dot(self.slopes, variables)

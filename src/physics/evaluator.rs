@@ -35,16 +35,16 @@ impl Sign {
 pub struct Evaluator<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
-    /// The one whose equation is evaluated.
+    /// The field whose equation is evaluated.
     pub field: Field,
     pub dim: usize,
     pub time_level: TimeLevel,
-    /// Without them, the inputs have typical values.
+    /// Where the inputs are read. With `None`, they have their typical values.
     pub(super) surroundings: Option<Surroundings<'m>>,
 }
 
 impl<'m> Layout<'m> {
-    /// For expressions that read no inputs, and for messages.
+    /// An evaluator for expressions that read no inputs, and for messages.
     #[inline]
     pub fn evaluator(&self, time_level: TimeLevel) -> Evaluator<'m> {
         Evaluator::new(self.model, self.subdomain, self.space.dim, time_level).of(self.field)
@@ -58,7 +58,7 @@ impl<'m> Layout<'m> {
     }
 }
 
-/// A point of a scene, with the solution there. On an interface, `sides` has `ua` and `ub`.
+/// A position at which an evaluator reads, with the solution there. On an interface, `sides` has `ua` and `ub`.
 #[derive(Clone, Copy)]
 pub struct MaterialPoint<'m> {
     pub evaluator: Evaluator<'m>,
@@ -73,13 +73,14 @@ impl<'m> Evaluator<'m> {
         Self { model, subdomain, field: Field::U, dim, time_level, surroundings: None }
     }
 
-    /// Elasticity's expressions are read like those of `u`.
+    /// This evaluator for another field. Elasticity's expressions are read like those of `u`.
     #[inline]
     pub fn of(self, field: Field) -> Self {
         Self { field: if field.is_scalar() { field } else { Field::U }, ..self }
     }
 
-    /// Whether expressions give their tangents, which need not keep the signs that the values have been checked for.
+    /// Whether expressions are linearised along a `Tangent`. They then need not keep the signs required of their
+    /// values.
     pub(super) fn is_linearised(&self) -> bool {
         self.surroundings.is_some_and(|surroundings| surroundings.tangent.is_some())
     }
@@ -126,7 +127,7 @@ impl MaterialPoint<'_> {
         if expr.has_inputs() { self.with_inputs(expr, self.values()) } else { self.with_slopes(expr, &self.values()) }
     }
 
-    /// `values` are the spot's own, or more.
+    /// Evaluates an expression that reads other fields or probes. `values` has at least this point's own variables.
     #[inline(never)]
     pub fn with_inputs(&self, expr: &Expr, values: Values) -> Dual {
         let reader = PointReader::new(self.evaluator, self.x);
@@ -135,7 +136,7 @@ impl MaterialPoint<'_> {
             return self.with_slopes(expr, &values);
         };
         let (value, rate) = expr.eval_along(&values, [0.0; 3]);
-        // A residual is the same whatever the slopes along the own unknown are.
+        // Only the residual is needed here, and it does not depend on derivatives with respect to the own unknown.
         (value + tangent.step * rate).into()
     }
 
@@ -159,7 +160,7 @@ impl MaterialPoint<'_> {
         sum.unwrap_or_else(|| expr.eval(values).into())
     }
 
-    /// The value of the model's `key`.
+    /// Evaluates an expression and checks its sign. `key` is its name in the model, for the message.
     #[inline]
     pub fn read(&self, key: &str, expr: &Placed<Expr>, sign: Sign) -> Result<Dual> {
         self.read_at(key, &expr.value, &expr.place, sign)
@@ -195,7 +196,7 @@ impl MaterialPoint<'_> {
         })
     }
 
-    /// The entries beyond the model's dimension are zero.
+    /// Evaluates a vector of expressions. The entries beyond the model's dimension are zero.
     pub fn read_vector(&self, key: &str, vector: &Placed<Vec<Expr>>) -> Result<[Dual; 3]> {
         let mut read = [Dual::default(); 3];
         for (entry, expr) in read.iter_mut().zip(&vector.value) {
@@ -214,7 +215,7 @@ impl MaterialPoint<'_> {
         std::array::from_fn(|axis| velocity.value.get(axis).map(|it| self.unchecked(it) * capacity).unwrap_or_default())
     }
 
-    /// Such as `at (1, 0) in subdomain "a" at t = 2`.
+    /// The place and time for a message, such as `at (1, 0) in subdomain "a" at t = 2`.
     pub fn describe(&self) -> String {
         let Evaluator { model, subdomain, dim, time_level, .. } = self.evaluator;
         let when =

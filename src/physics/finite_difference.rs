@@ -3,7 +3,7 @@
 //! Each node stands for the box that reaches halfway to its neighbours. The stencil is summed block by block, so that a
 //! cut or a boundary leaves each node its share of that box. Boundaries and interfaces see the values between the
 //! nodes by linear interpolation along each axis. A node's flow is weighted as that interpolation weights its value, so
-//! that the stencil moves just the heat that the faces see enter and leave.
+//! that the stencil conserves exactly what the faces see enter and leave.
 
 use super::coefficients::Balance;
 use super::conductivity::along;
@@ -19,7 +19,7 @@ use crate::model::Element;
 use crate::space::Layout;
 
 pub struct Differences<'m> {
-    /// For the terms of the surfaces.
+    /// The finite element form on the same grid, which gives the coefficients and the terms of the surfaces.
     interpolated: DiffusionForm<'m>,
 }
 
@@ -27,12 +27,12 @@ pub struct Differences<'m> {
 struct Corner {
     x: Point,
     u: f64,
-    /// Of the part of the block that is nearest to it.
+    /// The volume of the part of the block that is nearest to this corner.
     volume: f64,
     balance: Balance,
 }
 
-/// The law of a layout, if it is this one.
+/// The finite difference form, if the piece's element is `fd`.
 pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>> {
     let differences = || Ok(Box::new(Differences { interpolated: DiffusionForm::new(layout.clone())? }) as _);
     (layout.conditions().element == Element::Differences).then(differences)
@@ -42,7 +42,7 @@ impl Differences<'_> {
     fn corners(&self, cell: usize, block: &CellMap, state: &State) -> Result<Vec<Corner>> {
         let (layout, middle) = (self.layout(), block.middle());
         let share = block.measure() / block.corners().len() as f64;
-        // Stored and carried heat must be those of the interpolated field, whose weight lies further from the node.
+        // Storage and convection must match the interpolated field, whose weight lies further from the node.
         let centroid = if self.interpolated.coefficients.heat.capacity.is_some() { 2.0 / 3.0 } else { 0.5 };
         let corner = |((&node, &x), at): ((&u32, &Point), &'static QuadraturePoint)| {
             let u = self.interpolated.iterate(state).map_or(0.0, |u| u[node as usize]);
@@ -69,7 +69,7 @@ impl Differences<'_> {
         Ok(())
     }
 
-    /// Gives each corner the mean of the carriage over the block, weighted by the corner's basis function.
+    /// Gives each corner the block's mean of capacity times velocity, weighted by the corner's basis function.
     fn average_carriage(&self, cell: usize, block: &CellMap, corners: &mut [Corner], state: &State) {
         let (layout, coefficients) = (self.layout(), &self.interpolated.coefficients);
         let Some((velocity, capacity)) = coefficients.heat.velocity.as_ref().zip(coefficients.heat.capacity.as_ref())
@@ -98,7 +98,7 @@ impl Differences<'_> {
         }
     }
 
-    /// Central differences, with as much more diffusion as keeps them from oscillating: upwind ones at worst.
+    /// Adds one edge's central differences, with enough artificial diffusion to prevent oscillation: upwind at worst.
     fn add_edge(
         &self,
         cell: usize,

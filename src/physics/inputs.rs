@@ -16,18 +16,18 @@ use crate::space::{Layout, gradient, interpolate};
 /// One field as a piece's expressions read it.
 #[derive(Default)]
 pub struct NodalValues {
-    /// At the nodes of the piece's highest order. Empty if the piece lacks the field.
+    /// The values at the nodes of the piece's highest order. Empty if the piece lacks the field.
     pub own: Vec<f64>,
-    /// At the piece's `opposite_nodes`. NaN where the neighbour lacks the field.
+    /// The values at the piece's `opposite_nodes`. NaN where the neighbour lacks the field.
     pub opposite: Vec<f64>,
 }
 
 /// A copy of the fields, so that one can be assembled while the others change.
 #[derive(Clone, Default)]
 pub struct Inputs {
-    /// By field.
+    /// The nodal values, indexed by field.
     fields: Vec<Option<Arc<NodalValues>>>,
-    /// By probe.
+    /// The value of each probe.
     pub probes: Arc<Vec<f64>>,
 }
 
@@ -58,9 +58,9 @@ pub struct Tangent<'a> {
 /// Where in a piece a point lies.
 #[derive(Clone, Copy)]
 pub enum Locus<'a> {
-    /// With the point's place in the cell, if that is known.
+    /// In a cell, with the point's reference coordinates if they are known.
     Cell(usize, Option<&'a QuadraturePoint>),
-    /// Of the layout, ghosts included.
+    /// At a node of the layout, which may be a ghost.
     Node(usize),
     /// On this side of a surface.
     Face(&'a Surface),
@@ -107,7 +107,7 @@ impl<'a> PointReader<'a> {
         Self { evaluator, x, located: OnceCell::new() }
     }
 
-    /// Before anything is solved, each field is level at its typical value.
+    /// An input's value before anything is solved, when each field is uniform at its typical value.
     fn typical(&self, input: Input) -> f64 {
         let model = self.evaluator.model;
         match input {
@@ -171,7 +171,7 @@ impl<'a> PointReader<'a> {
         let (nodes, weights) = (around.layout.mesh.cell_nodes(cell, order), &at.basis(order).values);
         let (value, rates) =
             (interpolate(values, nodes, weights), around.tangent.and_then(|it| it.direction.own(field)));
-        // A field without diffusion may have a front within a cell, where a parabola would leave its laws' domain.
+        // A field without diffusion may have a front within a cell, where a quadratic would leave its laws' domain.
         if !self.evaluator.subdomain.ties(field) {
             let by_value = |a: &&u32, b: &&u32| values[**a as usize].total_cmp(&values[**b as usize]);
             let (&low, &high) = nodes.iter().minmax_by(by_value).into_option()?;
@@ -187,7 +187,7 @@ impl<'a> PointReader<'a> {
         Some(dual(value, rates.map_or(0.0, |rates| interpolate(rates, nodes, weights))))
     }
 
-    /// Zero if the piece lacks the field.
+    /// The gradient of a field at this point; zero if the piece lacks the field.
     fn gradient(&self, around: &Surroundings, field: Field) -> [Dual; 3] {
         let (mesh, order, (cell, at)) = (&around.layout.mesh, around.layout.piece.order, self.in_cell(around));
         let frame = mesh.cell_map(cell).frame(at);
@@ -226,7 +226,7 @@ impl<'a> PointReader<'a> {
         }
     }
 
-    /// An expression of another field's equation, which has these values on sides `a` and `b`.
+    /// Evaluates an expression of another field's equation, given that field's values on sides `a` and `b`.
     fn evaluate(&self, expr: &Expr, [a, b]: [Dual; 2]) -> Dual {
         let (own, time_level) = ([(a + b) * 0.5, a, b], self.evaluator.time_level);
         let mut values = Values::at(self.x).when(time_level.time, time_level.inside);
@@ -249,13 +249,13 @@ impl<'a> PointReader<'a> {
         matches!(surface.role, Role::Interface { id, neighbour, .. } if self.evaluator.model.is_first_side(id, own, neighbour))
     }
 
-    /// On sides `a` and `b`.
+    /// A field's values on sides `a` and `b` of an interface.
     fn sides(&self, around: &Surroundings, surface: &Surface, field: Field) -> [Option<Dual>; 2] {
         let [own, other] = [self.value(around, field), self.opposite(around, surface, field)];
         if self.is_side_a(around, surface) { [own, other] } else { [other, own] }
     }
 
-    /// The jump times the flux. None where the field is continuous or does not cross.
+    /// The dissipation in an interface: the jump times the flux. None where the field is continuous or does not cross.
     fn contact_dissipation(&self, around: &Surroundings, surface: &Surface, field: Field) -> Option<Dual> {
         let (model, Role::Interface { id, neighbour, .. }) = (self.evaluator.model, &surface.role) else { return None };
         (self.evaluator.subdomain.ties(field) && model.subdomains[*neighbour].ties(field)).then_some(())?;

@@ -6,13 +6,13 @@ use crate::mesh::{CellMap, FacetMap, Order};
 use crate::protocol::Surface;
 use crate::space::Layout;
 
-/// `p (p + d - 1) / d |facet| / |cell|`: that bound for a straight simplex of unit conductivity.
+/// The flux bound for a straight simplex of unit conductivity: `p (p + d - 1) / d |facet| / |cell|`.
 pub fn facet_ratio(cell: &CellMap, facet: &FacetMap, element: Order) -> f64 {
     let (p, d) = (element as usize as f64, cell.shape.dim() as f64);
     p * (p + d - 1.0) / d * facet.measure() / cell.measure()
 }
 
-/// The bound for each unit of stiffness across the facet, on any cell, with room for its distortion.
+/// The flux bound per unit of stiffness across the facet, on any cell, with a margin for its distortion.
 pub fn geometric_bound(layout: &Layout, surface: &Surface) -> f64 {
     let ((cell, facet), p, d) = (layout.maps(surface), layout.element as usize as f64, layout.space.dim as f64);
     let shape = if cell.shape.is_simplex() { 1.0 } else { (p + 1.0).powi(2) * d / (p * (p + d - 1.0)) };
@@ -20,7 +20,8 @@ pub fn geometric_bound(layout: &Layout, surface: &Surface) -> f64 {
     room * shape * facet_ratio(&cell, &facet, layout.element)
 }
 
-/// For each surface, its penalty or zero. `bound` gives the bound, and the stiffness across the facet that it includes.
+/// The penalty of each surface, or zero. `bound` gives the flux bound, and the stiffness across the facet included in
+/// it.
 pub fn penalties(layout: &Layout, bound: impl Fn(&Surface) -> Result<[f64; 2]>) -> Result<Vec<f64>> {
     let mut penalties = Vec::with_capacity(layout.surfaces.len());
     for on_cell in layout.surfaces.chunk_by(|a, b| a.cell == b.cell) {

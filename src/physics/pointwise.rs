@@ -12,7 +12,7 @@ pub struct Pointwise<'m> {
     coefficients: Coefficients<'m>,
 }
 
-/// The law of a layout, if it is this one.
+/// The pointwise form, if the field does not diffuse on this piece.
 pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>> {
     layout.equation.filter(|equation| !equation.diffuses())?;
     Some(Ok(Box::new(Pointwise { coefficients: Coefficients::new(layout), layout: layout.clone() })))

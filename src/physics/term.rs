@@ -4,22 +4,22 @@ use super::State;
 use crate::linalg::Symmetry;
 use crate::mesh::MAX_NODES;
 
-/// A cell's nodes and those of a facet across from it.
+/// The most nodes that a term has: a cell's nodes and those of a facet across from it.
 pub const MAX_TERM_NODES: usize = MAX_NODES + 9;
 
 pub struct Term {
-    /// Component `c` of node `n` is `n * components + c`.
+    /// The degrees of freedom. Component `c` of node `n` is `n * components + c`.
     pub dofs: Vec<u32>,
-    /// Row after row, each as long as `dofs`. Of a definite term, only the lower triangle is filled.
+    /// The matrix, row after row, each as long as `dofs`. A definite term fills only the lower triangle.
     pub matrix: Vec<f64>,
     pub load: Vec<f64>,
     /// The sums of the matrix's rows, integrated apart so that diffusion adds no round-off to them.
     pub leak: Vec<f64>,
-    /// The sums of the columns of its convective part.
+    /// The column sums of the matrix's convective part.
     pub outflow: Vec<f64>,
-    /// If not, the caller needs only the load or the sum of the rows, to which a cell's stiffness adds nothing.
+    /// False if the caller needs only the load or the sum of the rows, to which a cell's stiffness adds nothing.
     pub wants_stiffness: bool,
-    /// In a steady state, whether its supply of heat rises with `u`.
+    /// In a steady state, whether the term's source or influx rises with `u`.
     pub has_gain: bool,
     pub symmetry: Symmetry,
     components: u32,
@@ -101,13 +101,13 @@ impl Term {
         self.matrix[i * self.dofs.len() + j]
     }
 
-    /// The sum of the rows of its convective part, for a cell.
+    /// The convective part of a cell's residual at `u`, summed over the rows.
     pub fn convected(&self, u: &[f64]) -> f64 {
         let (Symmetry::General, Some(&first)) = (self.symmetry, self.dofs.first()) else { return 0.0 };
         self.dofs.iter().zip(&self.outflow).map(|(&dof, outflow)| outflow * (u[dof as usize] - u[first as usize])).sum()
     }
 
-    /// Row `i` of `matrix u - load`, from differences of `u`, which keep their digits where `u` is nearly level.
+    /// Row `i` of `matrix u - load`, from differences of `u`, which keep their digits where `u` is nearly uniform.
     pub fn residual(&self, i: usize, u: &[f64]) -> f64 {
         let level = u[self.dofs[i] as usize];
         let varying: f64 =

@@ -1,4 +1,4 @@
-//! The symmetric terms of a bundle of cells, one in each lane.
+//! The symmetric terms of a batch of cells, one in each lane.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -9,22 +9,22 @@ use super::Term;
 use crate::linalg::Lanes;
 use crate::mesh::{CellBatch, MAX_NODES, Order, Points, Shape};
 
-/// The fields mean what those of a `Term` do.
+/// A `Term` in each lane. `matrix`, `load` and `leak` mean what they do there.
 pub struct Terms {
-    /// The lower triangle, row after row.
+    /// The matrix's lower triangle, row after row.
     pub matrix: Vec<Lanes>,
     pub load: Vec<Lanes>,
     pub leak: Vec<Lanes>,
     pub wants_matrix: bool,
-    /// Room for the gradients of the basis functions.
+    /// Scratch space for the gradients of the basis functions.
     pub gradients: Vec<Points>,
-    /// What was last gathered, for each node.
+    /// The nodal values that `gather` last read.
     pub field: Vec<Lanes>,
     components: usize,
     corners: Vec<Lanes>,
 }
 
-/// The place of an entry in a lower triangle.
+/// The index of entry `(i, j)` in a packed lower triangle.
 #[inline(always)]
 pub fn packed(i: usize, j: usize) -> usize {
     i.max(j) * (i.max(j) + 1) / 2 + i.min(j)
@@ -100,7 +100,7 @@ impl Terms {
         }
     }
 
-    /// One cell's term.
+    /// Copies the term of the cell in `lane` into `term`.
     pub fn extract(&self, batch: &CellBatch, lane: usize, term: &mut Term) {
         let size = self.size();
         let nodes: arrayvec::ArrayVec<u32, MAX_NODES> =
@@ -113,11 +113,12 @@ impl Terms {
     }
 }
 
-/// The places of a second-order entry and of a first-order one, and how much the first takes of the second.
+/// The packed indices of a second-order entry and of a first-order entry, and the weight of the latter in the former.
 type Share = ([usize; 2], f64);
 
-/// With the barycentric coordinates `b`, the gradient of a corner's basis function is `(4 b_i - 1) grad b_i`, and that of
-/// an edge's `4 b_j grad b_i + 4 b_i grad b_j`. The mean of `b_i b_j` is `(1 + [i = j]) / ((d + 1) (d + 2))`.
+/// The weights that turn a simplex's first-order stiffness into its second-order one. With the barycentric coordinates
+/// `b`, the gradient of a corner's basis function is `(4 b_i - 1) grad b_i`, and that of an edge's
+/// `4 b_j grad b_i + 4 b_i grad b_j`. The mean of `b_i b_j` is `(1 + [i = j]) / ((d + 1) (d + 2))`.
 fn recipe(shape: Shape, components: usize) -> Vec<Share> {
     let (corners, dim) = (shape.corner_count(), shape.dim() as i32);
     // Each part of a gradient: the corner of `grad b`, that of the factor, and what the factor takes off.

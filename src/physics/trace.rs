@@ -7,9 +7,9 @@ use crate::protocol::{Coupling, Surface};
 
 /// The basis functions at one point of a surface.
 pub struct Trace {
-    /// How many belong to the cell. Those of the facet across from it follow.
+    /// How many basis functions belong to the cell. Those of the facet across from it follow.
     pub own: usize,
-    /// The own ones, and the negatives of the others: the jump of each.
+    /// The jump of each basis function: its value on the own side, or minus its value on the other.
     pub jumps: [f64; MAX_TERM_NODES],
     pub gradients: [Point; MAX_NODES],
 }
@@ -26,7 +26,7 @@ impl Trace {
         Self { own: 0, jumps: [0.0; MAX_TERM_NODES], gradients: [[0.0; 3]; MAX_NODES] }
     }
 
-    /// To another point of the same surface.
+    /// Evaluates the traces at another point of the same surface.
     #[inline(always)]
     pub fn move_to(&mut self, cell: &CellMap, element: Order, surface: &Surface, at: &FacetPoint) {
         let xi = cell.shape.side_to_cell(surface.side.into(), at.xi);

@@ -1,4 +1,4 @@
-//! What a discretisation tells the direct solver: a sum of small terms.
+//! The weak form that a discretisation gives a piece's local system: a sum of small linearised terms.
 
 use super::inputs::{Inputs, Locus, Tangent};
 use super::{Term, Terms};
@@ -14,15 +14,15 @@ pub struct State<'s> {
     pub time_level: TimeLevel,
     /// The field about which a nonlinear equation is linearised.
     pub values: &'s [f64],
-    /// The last two time steps. Without them, they count as zero.
+    /// The field at the last two time levels. With `None`, it counts as zero there.
     pub past: Option<[&'s [f64]; 2]>,
     pub jacobian: Jacobian,
     pub inputs: Option<&'s Inputs>,
     pub tangent: Option<Tangent<'s>>,
-    /// In a test of stability, sources and influxes add what this rise of `u` would make them add.
+    /// In a stability test, a rise of `u`. Sources and influxes add what that rise would make them add.
     pub perturbation: Option<f64>,
     pub drive: ElasticLoads<'s>,
-    /// Of a stand-in, for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
+    /// A stand-in's multipliers: for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
     pub multipliers: &'s [[f64; 9]],
 }
 
@@ -30,16 +30,16 @@ pub struct State<'s> {
 pub enum Jacobian {
     #[default]
     Newton,
-    /// Without the derivative of the diffusion.
+    /// Omits the derivative of the diffusion.
     Picard,
 }
 
 /// What the rest of the model does to an elastic piece.
 #[derive(Clone, Copy, Default)]
 pub struct ElasticLoads<'s> {
-    /// At the nodes; empty if the piece has none.
+    /// The temperature at the nodes; empty if the piece has none.
     pub temperature: &'s [f64],
-    /// A force on each unit of volume, as the amounts of the rigid motions about the piece's first point.
+    /// A body force per unit volume, as the amounts of the rigid motions about the piece's first point.
     pub force: [f64; 6],
 }
 
@@ -48,14 +48,14 @@ pub struct ElasticLoads<'s> {
 pub struct Properties {
     pub symmetry: Symmetry,
     pub is_nonlinear: bool,
-    /// From one time step to the next of the same length, or with the inputs.
+    /// Whether the matrix changes from one time step to the next of the same length, or with the inputs.
     pub matrix_varies: bool,
     pub load_varies: bool,
-    /// A source or a flux depends on the solution, and so may fix its level even where its slope is zero.
+    /// Whether a source or a flux depends on the solution, and so may fix its level even where its slope is zero.
     pub has_feedback: bool,
-    /// The terms of the cells add up to more than their loads.
+    /// Whether the residuals of the cells add up to more than their loads, as with storage or a reaction.
     pub absorbs: bool,
-    /// A condition, a reaction or a capacity fixes the level of the solution, as far as the model's text tells.
+    /// Whether a condition, a reaction or a capacity fixes the level of the solution, as far as the model's text tells.
     pub is_anchored: bool,
     /// The terms that read other fields or probes.
     pub inputs_reach: Reach,
@@ -66,13 +66,13 @@ pub struct Properties {
 pub enum Reach {
     Nothing,
     Surfaces,
-    /// Those, and the cells without their stiffness.
+    /// The surfaces, and the cells without their stiffness.
     Sources,
     Whole,
 }
 
 impl Properties {
-    /// Of a symmetric, linear law with constant data that fixes its own level.
+    /// The properties of a symmetric, linear law with constant data that fixes its own level.
     pub const CONSTANT: Self = Self {
         symmetry: Symmetry::Definite,
         is_nonlinear: false,
@@ -85,7 +85,7 @@ impl Properties {
     };
 }
 
-/// Makes the equation of a field on a piece, if that obeys this law.
+/// Makes the weak form of a field on a piece, or `None` if the field obeys another law there.
 pub type Law = for<'m> fn(&Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>>;
 
 pub trait WeakForm: Send + Sync {
@@ -93,12 +93,12 @@ pub trait WeakForm: Send + Sync {
 
     fn properties(&self) -> Properties;
 
-    /// The first terms are those of the cells, and the next those of the surfaces, both in their order.
+    /// The number of terms. The cells' terms come first and the surfaces' next, both in their order.
     fn term_count(&self) -> usize {
         self.layout().mesh.cell_count()
     }
 
-    /// `matrix u - load` is the term's residual at `state.values`, and the matrix is its derivative.
+    /// Fills in one term: `matrix u - load` is its residual at `state.values`, and the matrix is its Jacobian.
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()>;
 
     /// The matrix of a cell that multiplies `du/dt`. Asked only of linear equations.
@@ -107,17 +107,17 @@ pub trait WeakForm: Send + Sync {
         Ok(())
     }
 
-    /// A quicker way to the `term` of each of these cells. With `None`, they must be asked for one at a time.
+    /// A quicker way to the `term` of each cell of a batch. With `None`, the cells must be taken one at a time.
     fn terms(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
         None
     }
 
-    /// The same for their `storage`.
+    /// A quicker way to the `storage` of each cell of a batch. With `None`, the cells must be taken one at a time.
     fn storages(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
         None
     }
 
-    /// Gives a stand-in another likeness.
+    /// Gives a stand-in new surrogate parameters.
     fn refit(&mut self, _surrogate: SurrogateParameters) {}
 
     /// The value that a Dirichlet condition gives at a point.

@@ -1,4 +1,4 @@
-//! The terms of a bundle of cells, where nothing flows and no coefficient of theirs follows the solution.
+//! The terms of a batch of cells that have no convection and no coefficient that depends on the solution.
 
 use super::DiffusionForm;
 use crate::linalg::Lanes;
@@ -50,7 +50,7 @@ impl DiffusionForm<'_> {
         Some(())
     }
 
-    /// Storage, reaction and source.
+    /// Adds the storage, reaction and source terms.
     #[inline(always)]
     fn add_balances(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         let (layout, ScalarEquation { source, reaction, capacity, .. }) = (&self.layout, self.coefficients.heat);

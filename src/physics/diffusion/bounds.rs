@@ -1,4 +1,4 @@
-//! The penalties of Nitsche's terms for heat.
+//! The penalties of Nitsche's terms for a scalar field.
 
 use ndarray::{Array2, s};
 use ndarray_linalg::{Eigh, UPLO};
@@ -15,7 +15,7 @@ use crate::physics::{State, Term, Trace};
 use crate::protocol::{Surface, TimeLevel};
 
 impl DiffusionForm<'_> {
-    /// If so, the penalty follows the diffusion at each point.
+    /// Whether the diffusion depends on `u`, time or inputs. If so, the penalty follows it at each point.
     #[inline]
     pub(super) fn has_live_diffusion(&self) -> bool {
         let conductivity = &self.coefficients.conductivity;
@@ -44,7 +44,7 @@ impl DiffusionForm<'_> {
         })
     }
 
-    /// The greatest ratio of `f(v)²` on the surface's whole facet to the energy of `v` in its cell.
+    /// The greatest ratio of the squared flux of `v` on the surface's whole facet to the energy of `v` in its cell.
     fn flux_bound(&self, surface: &Surface) -> Result<f64> {
         let (layout, (cell, facet)) = (&self.layout, self.layout.maps(surface));
         let (nodes, mut term) = (layout.cell_nodes(surface.cell as usize), Term::new(1, Symmetry::Definite));

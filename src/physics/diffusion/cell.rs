@@ -1,4 +1,4 @@
-//! What each cell adds to the equation.
+//! The cell integrals of the scalar weak form, with streamline-upwind stabilisation.
 
 use itertools::Itertools;
 
@@ -26,9 +26,9 @@ struct Sample<'m> {
 struct Stream {
     /// Capacity times velocity, times the gradient of each basis function.
     carried: [f64; MAX_NODES],
-    /// What each test function gains. These add up to zero, so that no heat is lost.
+    /// What stabilisation adds to each test function. The gains add up to zero, so that the scheme is conservative.
     gains: [f64; MAX_NODES],
-    /// Whether they are those of the streamline method, rather than of an outlet or none.
+    /// Whether `gains` come from the streamline method, rather than from an outlet or no stabilisation.
     follows_flow: bool,
     gradients: [Point; MAX_NODES],
     diffusion: Tensor,
@@ -38,7 +38,7 @@ impl DiffusionForm<'_> {
     #[inline(always)]
     pub(super) fn cell_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
-        // With the count known at compile time, the loops over the commonest cells unroll.
+        // With the node count known at compile time, the loops over the commonest cells unroll.
         match nodes.len() {
             3 => self.integrate_cell::<3>(cell, &nodes[..3], &map, state, term),
             4 => self.integrate_cell::<4>(cell, &nodes[..4], &map, state, term),
@@ -103,7 +103,7 @@ impl DiffusionForm<'_> {
                 None => {
                     let evaluator = layout.evaluator_at(state, Locus::Cell(cell, Some(at)));
                     let at = |u: Dual| conductivity.at(&evaluator.at(map.position(at), u));
-                    // Beside a steep front a parabola swings beyond its nodes, to where the law may not hold.
+                    // Beside a steep front a quadratic overshoots its nodal values, and may leave the law's domain.
                     let of_nodes =
                         |iterate: &[f64]| nodes.iter().map(|&node| iterate[node as usize]).minmax().into_option();
                     let within = |(low, high): (f64, f64)| at(u.max(low).min(high).into()).ok();
@@ -155,7 +155,7 @@ impl DiffusionForm<'_> {
         Ok(Sample { weight: at.weight * map.frame(at).measure * self.layout.space.girth(spot.x), spot, balance })
     }
 
-    /// Storage, convection, reaction and source.
+    /// Adds the storage, convection, reaction and source terms.
     fn add_balance(&self, cell: usize, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
         let count = nodes.len();
         for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
@@ -206,7 +206,7 @@ impl DiffusionForm<'_> {
         let (frame, element, carriage) = (map.frame(at), self.layout.element, sample.balance.carriage.map(|c| c.value));
         let gradients = at.basis(element).gradients.map(|slope| frame.gradient(slope));
         let diffusion = self.coefficients.conductivity.unchecked(&sample.spot)[0];
-        // The carriage over the length of the cell along it, for each interval between nodes.
+        // Capacity times speed, over the node spacing along the flow.
         let corners = &at.basis(Order::First).gradients[..map.shape.corner_count()];
         let crossing = 0.5
             * element as usize as f64
@@ -224,8 +224,8 @@ impl DiffusionForm<'_> {
             if follows_flow {
                 gains = carried.map(|carried| upwind * carried / (2.0 * crossing));
             } else {
-                // A value held at an outlet makes a layer that the cell cannot resolve. Its equation goes to the held
-                // nodes, so that the layer does not reach upstream.
+                // A Dirichlet constraint at an outlet makes a boundary layer that the cell cannot resolve. The cell's
+                // equation goes to the constrained nodes, so that the layer does not reach upstream.
                 let upwind = 1.0 - peclet.powi(-(element as i32));
                 gains = values.map(|value| -upwind * value);
                 outlets.iter().for_each(|&i| gains[i] += upwind / outlets.len() as f64);

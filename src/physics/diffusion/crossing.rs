@@ -1,7 +1,7 @@
 //! What a flow carries across an interface at which `u` may jump.
 //!
 //! The law of the interface gives the diffusive flux on the upstream side. The downstream side receives that flux and
-//! the heat that the flow brings, so that their sum is the same on both sides.
+//! the convected quantity, so that their sum is the same on both sides.
 
 use super::DiffusionForm;
 use crate::fault::Result;
@@ -16,14 +16,14 @@ use crate::protocol::Surface;
 /// Capacity times the normal velocity, at one point of an interface.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Crossing {
-    /// What leaves one side and also enters the other. It is positive out of the own side.
+    /// The flow that leaves one side and also enters the other. It is positive out of the own side.
     pub through: Dual,
-    /// What enters a side without leaving the other. It brings no heat.
+    /// The flow that enters a side without leaving the other. It convects nothing in.
     pub unmatched: Dual,
 }
 
 impl<'m> DiffusionForm<'m> {
-    /// The other side of a coupled surface, if a flow may cross it.
+    /// The equation on the other side of a coupled surface, if a flow may cross that surface.
     pub(super) fn flowing_neighbour(&self, surface: &Surface) -> Option<&'m ScalarEquation> {
         let theirs = self.layout.model.subdomains[surface.coupling().and(surface.neighbour())?]
             .equations
@@ -56,7 +56,7 @@ impl<'m> DiffusionForm<'m> {
         Ok(Crossing { through, unmatched: (-here).max(zero) + there.max(zero) - through.abs() })
     }
 
-    /// The flow brings the upstream side's value to the downstream side.
+    /// The upwind term of a surface: the flow brings the upstream side's value to the downstream side.
     pub(super) fn upwind_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
         term.reset(&[], &[]);
@@ -64,7 +64,7 @@ impl<'m> DiffusionForm<'m> {
             return Ok(());
         }
         let ((cell, facet), across) = (layout.maps(surface), &surface.coupling().expect("a flow crosses it").map);
-        // The rule must be as exact as the cells' are for the heat that they bring here.
+        // The quadrature rule must be as exact as the cells' rules are for the quantity that they convect here.
         let points =
             surface.region.quadrature_against(layout.space, &facet, across, layout.full_degree(cell.form()) + 2);
         term.reset(layout.cell_nodes(surface.cell as usize), &layout.partners[index]);

@@ -19,22 +19,22 @@ use crate::linalg::vectorised;
 use crate::mesh::{CellBatch, Point, point};
 use crate::space::Layout;
 
-/// After the terms of the cells and the surfaces come those of what convection carries across each surface, and
-/// then those of the walls.
+/// The weak form of a scalar field on one piece. Its terms are in this order: cells, surfaces, convection across each
+/// surface, walls.
 pub struct DiffusionForm<'m> {
     layout: Layout<'m>,
     pub coefficients: Coefficients<'m>,
-    /// For each surface. Unless the diffusion depends on position alone, they are for each unit of it.
+    /// Nitsche's penalty for each surface. It is per unit of diffusion if that depends on more than position.
     pub(super) penalties: Vec<f64>,
-    /// For the held nodes of a part with convection, which way is out.
+    /// The outward direction at each Dirichlet node of a part with convection.
     outward: FxHashMap<u32, Point>,
-    /// The cells and the sides of the walls.
+    /// The cell and the side of each wall facet.
     walls: FxHashSet<(u32, u8)>,
-    /// Nothing flows in the cells, and none of their coefficients follows the solution.
+    /// Whether the cells have no convection, and no coefficient that depends on the solution or on inputs.
     has_plain_cells: bool,
 }
 
-/// The law of every scalar field that no other claims.
+/// The default law, for every scalar field that no other law claims.
 pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>> {
     Some(DiffusionForm::new(layout.clone()).map(|equation| Box::new(equation) as _))
 }
@@ -57,8 +57,8 @@ impl<'m> DiffusionForm<'m> {
         Ok(equation)
     }
 
-    /// A linear equation is linearised about zero, so that its load has no cancellation in it. One that is perturbed, or
-    /// differentiated along its inputs, needs its true values.
+    /// The iterate to linearise about, or `None` for zero. A linear equation is linearised about zero, so that its load
+    /// has no cancellation in it, unless it is perturbed or differentiated along its inputs.
     #[inline(always)]
     pub fn iterate<'s>(&self, state: &State<'s>) -> Option<&'s [f64]> {
         let Properties { is_nonlinear, inputs_reach, .. } = self.coefficients.properties;

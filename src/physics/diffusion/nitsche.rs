@@ -19,24 +19,24 @@ use crate::physics::{Dual, Jacobian, MAX_TERM_NODES, Sign, State, Term, Trace};
 use crate::protocol::{DirichletConstraint, Role, Surface};
 use crate::space::gradient;
 
-/// The law at one point, linearised.
+/// The interface law or Dirichlet condition at one quadrature point, linearised.
 struct Tie {
-    /// The diffusion times the normal, and its slope along the own value.
+    /// The diffusion times the normal; `conormal_slope` is its derivative with respect to the own value.
     conormal: Point,
     conormal_slope: Point,
-    /// The own value, the other side's, and the flux at a fixed diffusion.
+    /// The linearisation point: the own value, the other side's value, and the flux at a fixed diffusion.
     variables: Point,
     exchange: Exchange,
 }
 
-/// What multiplies each kind of test function.
+/// The factors of the test functions in Nitsche's term.
 #[derive(Clone, Copy)]
 struct Exchange {
-    /// The jump.
+    /// Multiplies the test function's jump.
     outflow: Dual,
-    /// The other side's value.
+    /// Multiplies the test function's value on the other side.
     source: Dual,
-    /// The own side's flux.
+    /// Multiplies the test function's flux on the own side.
     misfit: Dual,
 }
 
@@ -47,7 +47,7 @@ impl DiffusionForm<'_> {
         let ((cell, _, points), nodes) =
             (layout.quadrature_for(surface, is_uniform), layout.cell_nodes(surface.cell as usize));
         term.reset(nodes, &layout.partners[index]);
-        // The counts of the commonest terms are known at compile time, so that their loops unroll.
+        // The node counts of the commonest terms are known at compile time, so that their loops unroll.
         match (nodes.len(), term.dofs.len()) {
             (3, 5) => self.integrate_tie::<5>([3, 5], index, (&cell, &points, is_uniform), state, term),
             (4, 7) => self.integrate_tie::<7>([4, 7], index, (&cell, &points, is_uniform), state, term),
@@ -159,7 +159,7 @@ impl DiffusionForm<'_> {
         let slope = self.iterate(state).map_or([0.0; 3], slope_of);
         let flux = Dual { value: point::dot(conormal, slope), slopes: [point::dot(conormal_slope, slope), 0.0, 1.0] };
         let across = own.mapped(point::dot(conormal, at.normal), point::dot(conormal_slope, at.normal));
-        // A diffusion that fades on this side alone must not open the joint.
+        // A diffusion that vanishes on this side alone must not take the penalty with it, and so open the interface.
         let at_other = || {
             let [k, slope] = diffusion(Dual::variable(other.value, 0)).map(|k| along(&k, at.normal));
             if surface.coupling().is_some() {
@@ -187,7 +187,7 @@ impl DiffusionForm<'_> {
         term: &mut Term,
     ) -> Result<Exchange> {
         let (layout, zero) = (&self.layout, Dual::default());
-        // A flow that nothing upstream feeds needs the tie to be as firm as it is fast.
+        // An inflow that nothing upstream feeds needs a penalty as large as its rate.
         let (penalty, entering) = (penalty + crossing.unmatched, (-crossing.through).max(zero));
         let tie = |defect: Dual, resistance: Dual, source: Dual| {
             let share = Dual::from(1.0) / (entering * resistance + 1.0);
@@ -222,7 +222,7 @@ impl DiffusionForm<'_> {
         let spot = layout
             .evaluator_at(state, Locus::Interface(surface))
             .between(x, if is_a { [own, other] } else { [other, own] });
-        // The law is for each unit of the area of side `a`.
+        // The interface law is per unit area of side `a`.
         let area = surface.coupling().filter(|_| !is_a).map_or(1.0, |coupling| coupling.area_ratio);
         let source = interface
             .source

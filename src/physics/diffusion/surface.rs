@@ -1,4 +1,4 @@
-//! What boundaries add to the equation.
+//! The boundary and interface integrals of the scalar weak form.
 
 use super::DiffusionForm;
 use crate::fault::Result;
@@ -9,7 +9,7 @@ use crate::protocol::{Role, Surface};
 use crate::space::interpolate;
 
 impl DiffusionForm<'_> {
-    /// Its first nodes are the piece's own; it may have none.
+    /// The term of one surface. Its first nodes are the piece's own; it may have no nodes.
     pub(super) fn surface_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let surface = &self.layout.surfaces[index];
         term.reset(&[], &[]);
@@ -46,7 +46,7 @@ impl DiffusionForm<'_> {
         Ok(())
     }
 
-    /// The own value and the other side's, as the first two variables.
+    /// The values of `u` on the own side and the other side, as the first two variables of a `Dual`.
     pub(super) fn sides(&self, trace: &Trace, nodes: &[u32], state: &State) -> [Dual; 2] {
         let side = |range: std::ops::Range<usize>| {
             self.iterate(state).map_or(0.0, |u| interpolate(u, &nodes[range.clone()], &trace.jumps[range]))

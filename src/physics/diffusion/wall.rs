@@ -8,7 +8,7 @@ use crate::physics::{Dual, State, Term};
 use crate::protocol::Wall;
 use crate::space::interpolate;
 
-/// The points of a facet, each with the values of its basis functions and their gradients along it.
+/// The quadrature points of a facet, each with the values and tangential gradients of the basis functions.
 pub fn wall_quadrature(
     space: Coordinates,
     facet: &FacetMap,

@@ -1,4 +1,4 @@
-//! The terms of a bundle of cells, in Cartesian coordinates.
+//! The elastic terms of a batch of cells, in Cartesian coordinates.
 
 use super::material::Materials;
 use super::{ElasticityForm, Rigid};
@@ -62,7 +62,7 @@ impl ElasticityForm<'_> {
         Some(())
     }
 
-    /// Thermal strain and forces on the volume.
+    /// Adds the loads from thermal strain and body forces.
     #[inline(always)]
     fn add_loads(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         let (layout, dim, mut room) = (&self.layout, batch.dim, Frames::default());

@@ -28,7 +28,7 @@ impl Material {
         let swelling = match &elasticity.thermal {
             None => 0.0,
             Some([expansion, reference]) => {
-                // An `expansion` that is an elongation over the rise has no value where there is no rise.
+                // A secant `expansion`, given as strain over temperature rise, is undefined where the rise is zero.
                 let rise = spot.u.value - spot.read("reference", reference, Sign::Any)?.value;
                 if rise == 0.0 { 0.0 } else { rise * spot.read("expansion", expansion, Sign::Any)?.value }
             }
@@ -53,12 +53,12 @@ impl Material {
         self.thermal / (axes * self.lambda + 2.0 * self.mu)
     }
 
-    /// The most that a squared traction can be, for each unit of energy.
+    /// An upper bound on the squared traction per unit of energy.
     pub fn stiffness(&self) -> f64 {
         self.lambda.max(0.0) + 2.0 * self.mu
     }
 
-    /// From the gradients of the displacement's components, and the strain around the axis.
+    /// The stress, from the gradients of the displacement's components and the hoop strain.
     pub fn stress(&self, gradients: &Tensor, hoop: f64) -> Tensor {
         let pressure = self.lambda * (gradients[0][0] + gradients[1][1] + gradients[2][2] + hoop) - self.thermal;
         let entry =
@@ -116,7 +116,7 @@ pub fn hoop_strain(space: Coordinates, x: Point, cell_radius: f64, displacement:
     }
 }
 
-/// Of a stress given as xx, yy, zz, xy, yz, xz.
+/// The von Mises stress of a tensor given as xx, yy, zz, xy, yz, xz.
 pub fn von_mises([xx, yy, zz, xy, yz, xz]: [f64; 6]) -> f64 {
     (0.5 * ((xx - yy).powi(2) + (yy - zz).powi(2) + (zz - xx).powi(2)) + 3.0 * (xy * xy + yz * yz + xz * xz)).sqrt()
 }

@@ -21,22 +21,22 @@ use crate::model::Elasticity;
 use crate::protocol::{DirichletConstraint, Pin};
 use crate::space::{Layout, interpolate};
 
-/// How much stiffer than its cell the spring of a pin is: enough to hold it to seven digits, and leave nine.
+/// How much stiffer than its cell the spring of a pin is: enough to constrain seven digits, and leave nine.
 const PIN_STIFFNESS: f64 = 1e7;
 
-/// After the terms of the cells and the surfaces come those of the pins.
+/// The weak form of elasticity on one piece. Its terms are in this order: cells, surfaces, pins.
 pub struct ElasticityForm<'m> {
     layout: Layout<'m>,
     elasticity: &'m Elasticity,
-    /// For each surface and each unit of the material's stiffness.
+    /// Nitsche's penalty for each surface, per unit of the material's stiffness.
     penalties: Vec<f64>,
     pins: Vec<Pin>,
-    /// Whether its material or its loads read named fields or probes.
+    /// Whether the material, loads or supports read named fields or probes.
     has_inputs: bool,
 }
 
 impl<'m> ElasticityForm<'m> {
-    /// `pins` come on top of the model's.
+    /// `pins` are added to the pins that the model gives.
     pub fn new(layout: Layout<'m>, mut pins: Vec<Pin>) -> Result<Self> {
         pins.extend(&layout.conditions().pins);
         let elasticity = layout.subdomain.elasticity.as_ref().expect("the subdomain has this field");
@@ -46,7 +46,7 @@ impl<'m> ElasticityForm<'m> {
         Ok(Self { has_inputs: all.any(|(expr, _)| expr.has_inputs()), layout, elasticity, penalties, pins })
     }
 
-    /// A point of a cell, with the temperature there.
+    /// The material point at `x` in a cell, with the temperature there.
     fn spot<'a>(
         &'a self,
         cell: usize,
@@ -128,7 +128,7 @@ impl<'m> ElasticityForm<'m> {
         Ok(())
     }
 
-    /// A pin on a face that is held already could only be ignored.
+    /// Rejects a pin that contradicts the Dirichlet constraint of the face it lies on, since it could only be ignored.
     fn check_pin(&self, pin: Pin, wanted: f64, weights: &[f64], state: &State) -> Result<()> {
         let (layout, component) = (&self.layout, pin.constraint.component);
         let is_held = |node: u32| {

@@ -1,4 +1,4 @@
-//! A piece's rigid motions: what holds them, and what loads them. Rotations are about the piece's first point.
+//! A piece's rigid motions: what constrains them, and what loads them. Rotations are about the piece's first point.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,23 +37,23 @@ pub fn rigid_motions(arm: Point, direction: Point) -> [f64; 6] {
     [x, y, z, a, b, c]
 }
 
-/// Each matrix sums the products of two rigid motions' displacements.
+/// What constrains a piece's rigid motions. Each matrix sums the products of two rigid motions' displacements.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Freedom {
     pub piece: PieceId,
     pub origin: Point,
-    /// Over the volume.
+    /// The products integrated over the volume.
     pub mass: Array2<f64>,
-    /// In the directions and at the points that are held.
+    /// The products at the points and in the directions that have Dirichlet constraints.
     pub held: Array2<f64>,
-    /// By the piece across the joint; there is none where the nodes across are all held.
+    /// The sliding joints, keyed by the piece across. The key is `None` where the nodes across are all constrained.
     pub sliding: BTreeMap<Option<PieceId>, Slide>,
     pub bonded: BTreeSet<PieceId>,
-    /// Corners that lie far apart, where it could be pinned: the cell, and the position in it and in space.
+    /// Corners far apart, where the piece could be pinned: the cell, and the position in it and in space.
     pub corners: Vec<(u32, Point, Point)>,
 }
 
-/// The products across a sliding joint.
+/// The products of two rigid motions' normal displacements, integrated over a sliding joint.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Slide {
     pub flat: Array2<f64>,
@@ -92,7 +92,7 @@ impl ElasticityForm<'_> {
         Ok(())
     }
 
-    /// The volume and its first and second moments give every product of two rigid motions.
+    /// The mass matrix of the rigid motions, which follows from the volume and its first and second moments.
     fn mass(&self) -> Result<Array2<f64>> {
         let mut mass = Array2::zeros((6, 6));
         let mut moments = [[0.0; 4]; 4];
@@ -116,7 +116,7 @@ impl ElasticityForm<'_> {
         Ok(mass)
     }
 
-    /// `holders` has the pieces that hold each node that this one shares.
+    /// What constrains this piece's rigid motions. `holders` lists, for each shared node, the pieces that have it.
     pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>) -> Result<Freedom> {
         let (layout, mesh) = (&self.layout, &self.layout.mesh);
         let shared_nodes: FxHashMap<usize, &SharedNode> =
@@ -194,7 +194,7 @@ impl ElasticityForm<'_> {
     }
 
     /// By what angle a curved facet's normal may miss that of the surface which it stands for. Flat facets count as
-    /// they are, since a polygon does hold a rotation.
+    /// they are, since a polygon does constrain a rotation.
     fn normal_error(&self, surface: &Surface) -> f64 {
         let (mesh, facet) = (&self.layout.mesh, self.layout.maps(surface).1);
         let on_skin = mesh
@@ -205,7 +205,7 @@ impl ElasticityForm<'_> {
         on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal()).powi(2)
     }
 
-    /// The extremes along each axis, and the corners of one cell, which together hold every rigid motion.
+    /// The extreme corners along each axis, and those of one cell. Pinning them all constrains every rigid motion.
     fn far_corners(&self) -> Vec<(u32, Point, Point)> {
         let mesh = &*self.layout.mesh;
         let of_cell = |cell: usize| {

@@ -1,4 +1,4 @@
-//! Loads on the surface, and Nitsche's terms for joints and for displacements held on a part of a facet.
+//! Surface loads, and Nitsche's terms for joints and for Dirichlet constraints on a part of a facet.
 //!
 //! With `t(u)` the traction on the own side, and `P` the projection on the directions that are tied, the term is the
 //! integral of `c P[u] · [v] - P t(u) · [v] - P t(v) · [u]`. Where the two sides are apart, as two facetings or across a
@@ -42,7 +42,8 @@ impl ElasticityForm<'_> {
         Ok(())
     }
 
-    /// For each unit of area. The point is the surface's own, so that data may jump along a neighbouring side.
+    /// The traction and pressure load per unit area. It is read on the surface itself, not just inside the cell, so
+    /// that data may jump along a neighbouring side.
     pub(super) fn surface_load(&self, surface: &Surface, at: &FacetPoint, spot: &MaterialPoint) -> Result<Point> {
         let Role::Boundary { index, is_loaded: true, .. } = surface.role else { return Ok([0.0; 3]) };
         let support = self.layout.model.boundaries[index].support.as_ref().expect("it claims this field");
@@ -82,7 +83,7 @@ impl ElasticityForm<'_> {
         let (material, tied) = (Material::at(self.elasticity, spot)?, self.tied(surface, at.normal));
         let penalty = self.penalties[index] * material.stiffness();
         let link = surface.coupling().map_or([0.0; 3], |it| point::sub(it.map.position_at(it.locate(at.at)), at.at));
-        // A link that is mere round-off would only add to that of the matrix.
+        // A link whose length is mere round-off would only add round-off to the matrix.
         let link = if point::norm(link) > 1e-3 * layout.piece.tolerance { link } else { [0.0; 3] };
         let of_basis = |dof: usize| {
             let (node, component) = (dof / dim, dof % dim);
@@ -120,7 +121,7 @@ impl ElasticityForm<'_> {
                 )?;
             }
         }
-        // A load in a held direction is borne by the support.
+        // A load in a constrained direction is borne by the support.
         let borne = point::add(point::scale(at.normal, material.thermal), load);
         (0..jumps.len())
             .for_each(|i| term.load[i] += at.weight * (point::dot(pulls[i], held) - point::dot(jumps[i], borne)));

@@ -18,7 +18,7 @@ pub struct Body<'m> {
     evaluator: Evaluator<'m>,
     conductivity: Conductivity<'m>,
     typical_value: f64,
-    /// By cell, the side that is a face of the solver's.
+    /// For each cell that is a fin, the side that is a face of the outside solver.
     fins: FxHashMap<u32, u8>,
 }
 
@@ -47,7 +47,7 @@ impl<'m> Body<'m> {
         }
     }
 
-    /// What the model says, which is one if it says nothing.
+    /// The diffusion that the model gives, which defaults to one.
     fn diffusion(&self, x: Point) -> Tensor {
         self.conductivity.unchecked(&self.evaluator.at(x, self.typical_value))[0]
     }
@@ -61,7 +61,7 @@ impl<'m> Body<'m> {
         map.measure().powf(1.0 / (self.mesh.dim - 1) as f64) / self.mesh.order as usize as f64
     }
 
-    /// About the flux for each unit of area that a unit value at the facet's nodes draws into the cell behind it.
+    /// An estimate of the flux per unit area that a unit value at the facet's nodes draws into the cell behind it.
     pub fn firmness(&self, facet: &Facet) -> f64 {
         let (map, cell) = (self.map(facet), self.mesh.cell_map(facet.cell as usize));
         let steepness = match self.fins.is_empty() {

@@ -9,10 +9,10 @@ use crate::physics::{Properties, State, Term, WeakForm};
 use crate::protocol::{Surface, SurrogateParameters};
 use crate::space::Layout;
 
-/// How many times its own firmness a stand-in is tied with. The multipliers converge by about this factor a round.
+/// A stand-in's penalty, as a multiple of its own firmness. The multipliers converge by about this factor a round.
 const TIGHTNESS: f64 = 16.0;
 
-/// The terms of the skin's leaks follow those of the heat equation.
+/// The weak form of a stand-in. The terms of the skin's leaks follow those of the scalar equation.
 struct StandIn<'m> {
     surfaces: DiffusionForm<'m>,
     body: Body<'m>,
@@ -23,7 +23,7 @@ fn body<'m>(layout: &Layout<'m>, surrogate: &SurrogateParameters) -> Body<'m> {
     Body::new(layout.model, layout.subdomain, layout.mesh.clone(), surrogate.has_fins, surrogate.typical_value)
 }
 
-/// For each surface of a stand-in's piece.
+/// The penalty of each surface of a stand-in's piece.
 pub fn penalties(layout: &Layout, surrogate: &SurrogateParameters) -> Vec<f64> {
     let (body, skin) = (body(layout, surrogate), &layout.mesh.skin);
     let places: FxHashMap<_, usize> = skin.iter().map(|facet| (facet.cell, facet.side)).zip(0..).collect();
@@ -34,7 +34,7 @@ pub fn penalties(layout: &Layout, surrogate: &SurrogateParameters) -> Vec<f64> {
     layout.surfaces.iter().map(|surface| if surface.is_penalised() { penalty(surface) } else { 0.0 }).collect()
 }
 
-/// The law of a layout, if it is this one.
+/// The stand-in's form, if the piece has surrogate parameters.
 pub fn claim<'m>(layout: &Layout<'m>) -> Option<Result<Box<dyn WeakForm + 'm>>> {
     let surrogate = layout.piece.surrogate.clone()?;
     let stand_in = |surfaces| Box::new(StandIn { body: body(layout, &surrogate), surfaces, surrogate }) as _;
