@@ -1,4 +1,4 @@
-//! `[boundary.NAME]`: which outer faces, and what holds there.
+//! `[boundary.NAME]`: which outer faces, and what conditions apply there.
 
 use super::definitions::{Definition, Definitions};
 use super::item::{Item, Table};

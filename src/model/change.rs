@@ -8,7 +8,7 @@ use super::vocabulary::TOP;
 use super::{Interface, Model, Reaction, Watch, assemble};
 use crate::fault::{Fault, Result};
 
-/// As `--set` takes them.
+/// Parameter values in the form that `--set` takes.
 pub fn as_settings(parameters: &[(String, f64)]) -> Vec<String> {
     parameters.iter().map(|(name, value)| format!("parameters.{name}={value:?}")).collect()
 }
@@ -29,9 +29,9 @@ pub fn is_method(setting: &str) -> bool {
 }
 
 impl Model {
-    /// Like `changed`, for a user who may ask for anything.
+    /// The `changed` model for settings from the user, refusing any key that a running job cannot change.
     pub fn steered(&self, settings: &[String]) -> Result<Self> {
-        // What is no setting at all is best explained by the reader.
+        // A malformed setting or an unknown name is let through, because the reader explains it best.
         let is_allowed = |setting: &&String| match &keys(setting)[..] {
             [] => true,
             [name] => !TOP.has(name),
@@ -47,11 +47,11 @@ impl Model {
         model.check_reactions().map(|()| model)
     }
 
-    /// The model that the texts which were read at the start give with these further overrides.
+    /// The model read again from the texts kept since the start, with these further overrides.
     pub fn changed(&self, settings: &[String]) -> Result<Self> {
         let overrides = [&self.overrides, settings].concat();
         let mut model = self.reread(&overrides)?;
-        // The pieces know their interfaces by number, so no new one may stand among those.
+        // The pieces know their interfaces by index, so a newly named interface must stay out of `interfaces`.
         let is_new = |name: &String| self.interfaces.iter().all(|known| known.name != *name);
         let tuned: Vec<_> = model.interfaces.iter().filter(|it| is_new(&it.name)).cloned().collect();
         if !tuned.is_empty() {
@@ -88,7 +88,7 @@ impl Model {
         Fault::any(self.watches.iter().flat_map(faults))
     }
 
-    /// What is settled before anything is assembled, each with its name and all that there is to know of it.
+    /// All that is fixed before assembly, each as a name for messages and a description to compare.
     fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
         let subdomains = self.subdomains.iter().map(|it| {
             let substeps = (it.heat().map(|heat| heat.substeps), it.solver.as_ref().map(|it| it.substeps));
@@ -119,7 +119,7 @@ impl Model {
     }
 }
 
-/// Sides that share their nodes cannot part later, and those that nothing ties cannot be tied.
+/// Refuses a change of an interface's ties: sides that share nodes cannot part, and untied sides cannot be tied.
 fn retied(before: &Interface, after: &Interface) -> Option<Fault> {
     let (what, fix) = after.laws.keys().find_map(|&field| match () {
         _ if before.is_continuous(field) && !after.is_continuous(field) => Some(("has no jump", "a tiny `resistance`")),

@@ -11,7 +11,8 @@ use crate::expr::{Expr, Field, Input};
 /// Scalar fields and probes that all depend on each other, and so are solved together.
 #[derive(Clone, Debug)]
 pub struct Block {
-    /// In the order in which a sweep solves them. Empty if the block is one probe that nothing feeds back into.
+    /// The fields in the order in which a sweep solves them. Empty if the block is one probe that nothing feeds back
+    /// into.
     pub fields: Vec<Field>,
     /// How many of the first fields have their gradient read by the others.
     pub differentiated: usize,
@@ -51,7 +52,7 @@ impl Model {
         all.flat_map(Expr::inputs).filter_map(|input| input.field()).sorted().dedup().collect()
     }
 
-    /// Each block depends only on those before it.
+    /// The blocks in the order of solution: each depends only on those before it.
     pub fn blocks(&self) -> Vec<Block> {
         let (fields, probes) = (self.scalar_fields(), self.input_probes());
         let inputs = fields.iter().map(|&field| self.inputs_of(field)).collect_vec();
@@ -104,8 +105,8 @@ impl Model {
             || probes.any(|probe| probe.of.inputs().iter().any(|input| matches!(input, Input::Dissipation(_))))
     }
 
-    /// Whether only the parts with `substeps` take them. That needs `u` to be the one scalar field, with local terms
-    /// alone. In any other model, all parts take them.
+    /// Whether only the parts with `substeps` take substeps. That needs `u` to be the one scalar field, with local
+    /// terms alone. In any other model, all parts take them.
     pub fn has_subcycling(&self) -> bool {
         self.substeps() > 1
             && self.scalar_fields() == [Field::U]
@@ -114,7 +115,7 @@ impl Model {
     }
 }
 
-/// Refuses what cannot be coupled.
+/// Refuses probes that an equation cannot read, and `substeps` that cannot work beside an outside solver.
 pub(super) fn check(reader: &mut Reader, model: &Model) {
     for (expr, place) in model.expressions() {
         for input in expr.inputs() {

@@ -9,7 +9,7 @@ use super::reader::Reader;
 
 pub struct Definition {
     pub item: Item,
-    /// All that define it, in the same words.
+    /// The files that define this entry, all in the same words.
     pub files: Vec<usize>,
 }
 
@@ -36,7 +36,7 @@ impl Definitions {
         Self::gather(reader, files, section).by_name.into_iter().map(|(key, it)| (key, it.item)).collect()
     }
 
-    /// Subdomains, boundaries or probes, whose names also go into results and patterns.
+    /// Gathers subdomains, boundaries, probes or watches, and checks their names, which go into results and patterns.
     pub fn of_parts(reader: &mut Reader, files: &Files, section: &str) -> Self {
         let mut definitions = Self::gather(reader, files, section);
         definitions.keep_tables(reader, section);
@@ -46,7 +46,8 @@ impl Definitions {
         definitions
     }
 
-    /// Keys straight under a heading that lacks its name are one slip, and are reported once.
+    /// Drops the entries that are not tables. Keys straight under a heading that lacks its name are one slip, and are
+    /// reported once.
     pub fn keep_tables(&mut self, reader: &mut Reader, section: &str) {
         if let Some(stray) = self.by_name.values().find(|definition| definition.item.as_table().is_none()) {
             reader.report(&stray.item, format!("a {section} needs a name; put its keys under [{section}.NAME]"));
@@ -68,7 +69,7 @@ impl Definitions {
         }
     }
 
-    /// In byte order of the names.
+    /// Sorts the definitions in byte order of their names.
     pub fn sorted(mut self) -> Self {
         self.by_name.sort_unstable_keys();
         self

@@ -8,7 +8,7 @@ use super::reader::Reader;
 use super::values::{Context, Range};
 use crate::expr::Expr;
 
-/// Relative to the diagonal.
+/// The round-off allowed in the tests of symmetry and definiteness, relative to the diagonal.
 const ROUND_OFF: f64 = 1e-13;
 
 pub fn read(reader: &mut Reader, item: &Item) -> Option<Diffusion> {

@@ -22,7 +22,8 @@ impl Reader {
     }
 }
 
-/// Shapes decide if there are any, and among equals the majority, so that the odd one out is blamed.
+/// Decides the dimension, and reports the clues that disagree. Shapes decide if there are any, and among equals the
+/// majority, so that the odd one out is blamed.
 pub fn settle(reader: &mut Reader) -> Option<Placed<usize>> {
     let clues = std::mem::take(&mut reader.clues);
     let (shapes, others): (Vec<_>, Vec<_>) =
@@ -31,7 +32,7 @@ pub fn settle(reader: &mut Reader) -> Option<Placed<usize>> {
     let first = voters.first()?;
     let dissenters: Vec<_> = voters.iter().filter(|clue| clue.dim != first.dim).collect();
     let witness = if 2 * dissenters.len() > voters.len() { dissenters[0] } else { first };
-    // While the shapes disagree, the rest may well be right for the shape that it belongs to.
+    // While the shapes disagree, blame no other clue: each may be right for the shape that it belongs to.
     let suspects = if dissenters.is_empty() { &others } else { voters };
     for clue in suspects.iter().filter(|clue| clue.dim != witness.dim) {
         let reason = format!("{} ({}) makes the model {}D", witness.item.path, witness.item.place(), witness.dim);

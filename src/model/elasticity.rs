@@ -9,7 +9,7 @@ use crate::expr::Expr;
 
 const POISSON: Range = Range { contains: |ratio| -1.0 < ratio && ratio < 0.5, rule: "must be above -1 and below 0.5" };
 
-/// `layers` are those of the `elasticity` tables.
+/// Reads a subdomain's elasticity from the `layers` of its `elasticity` tables.
 pub fn read(reader: &mut Reader, layers: &Layers, has_heat: bool) -> Option<Elasticity> {
     let context = Context::mechanical(has_heat);
     let [young, poisson] = [("young", Range::POSITIVE), ("poisson", POISSON)].map(|(key, range)| {

@@ -10,7 +10,7 @@ use crate::expr::Expr;
 use crate::mesh::Order;
 use crate::mesh::figure::Transform;
 
-/// Relative to the largest entry of a tensor.
+/// The off-diagonal diffusion that counts as zero, relative to the tensor's largest entry.
 const ROUND_OFF: f64 = 1e-12;
 
 pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Element> {

@@ -22,7 +22,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool) -> Option<Sc
     Some(ScalarEquation { substeps, ..equation? })
 }
 
-/// `layers` are those of the field's own tables.
+/// Reads the equation of a named field from the `layers` of the field's own tables.
 pub fn read_named(reader: &mut Reader, layers: &Layers) -> Option<ScalarEquation> {
     let diffusion = match layers.get(reader, "diffusion").filter(|item| !matches!(item.value, Value::Flag(false))) {
         Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
@@ -84,7 +84,7 @@ fn source(reader: &mut Reader, layers: &Layers) -> Option<Placed<Source>> {
     }
 }
 
-/// Only where the equation has a use for it.
+/// Reads `capacity`, and keeps it only if the equation has storage or a velocity.
 fn capacity(reader: &mut Reader, layers: &Layers, is_stored: bool, moves: bool) -> Option<Placed<Expr>> {
     let (item, range) = if is_stored {
         (require(reader, layers, "capacity", "[time]"), Range::POSITIVE)

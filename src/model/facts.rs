@@ -19,7 +19,7 @@ const END: &str = "time.end";
 pub struct Facts(BTreeMap<String, String>);
 
 impl Model {
-    /// Mesh files count by their names alone.
+    /// The facts of this model. Mesh files count by their names alone.
     pub fn facts(&self, refinements: u32) -> Facts {
         let mut reader = Reader::default();
         reader.kept = self.files.clone();
@@ -33,7 +33,7 @@ impl Model {
             let name = table.path.file_name().unwrap_or_default().display();
             facts.note_content(format!("table file {} ({name})", index + 1), blake3::hash(table.text.as_bytes()));
         }
-        // Agents know these by their places in the lists.
+        // Agents know the entries of these lists by index, so their order matters.
         let lists = [
             ("boundaries", self.boundaries.iter().map(|it| &it.name).join(", ")),
             ("interfaces", self.interfaces.iter().map(|it| &it.name).join(", ")),
@@ -60,7 +60,8 @@ impl Facts {
         self.0.insert(format!("the checksum of {file}"), digest.to_hex()[..16].to_owned());
     }
 
-    /// Without what a resumed run may change: the end, a parameter that only the end uses, and the iterations' limit.
+    /// Drops the facts that a resumed run may change: the end, a parameter that only the end uses, and
+    /// `max_iterations`.
     pub fn without_limits(mut self) -> Self {
         let path = |key: &str| key.split(" in included file ").next().unwrap_or_default().to_owned();
         let ends = self.0.extract_if(.., |key, _| path(key) == END).map(|(_, end)| end).join(" ").replace('"', " ");
@@ -71,7 +72,7 @@ impl Facts {
         self
     }
 
-    /// None if there are none. The two are called `here` and `there`.
+    /// The differences from `other` for a message, which calls the two `here` and `there`. None if they agree.
     pub fn differences(&self, other: &Self, [here, there]: [&str; 2]) -> Option<String> {
         let describe = |pair: EitherOrBoth<(&String, &String)>| {
             let key = pair.into_left().0;

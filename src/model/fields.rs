@@ -14,7 +14,7 @@ use super::{FieldInfo, Geometry, Model, ScalarEquation, Subdomain, equation};
 use crate::expr::{Field, is_name, is_reserved};
 
 const MAX_FIELDS: usize = 1000;
-/// The result's other arrays, and what a watch reads.
+/// Names that no field may have: the result's other arrays, and what a watch reads.
 const TAKEN: [&str; 8] = ["flux", "displacement", "stress", "min_u", "max_u", "mean_u", "iteration", "residual"];
 
 /// Puts the name of each field that a subdomain, a material or some defaults define into the reader's scope.
@@ -79,7 +79,7 @@ pub fn key(reader: &Reader, field: Field) -> String {
     }
 }
 
-/// Reads expressions that belong to the equation of this field.
+/// Runs `read` with this field as the subject of the expressions that it reads.
 pub fn within<T>(reader: &mut Reader, field: Field, read: impl FnOnce(&mut Reader) -> T) -> T {
     let outer = std::mem::replace(&mut reader.scope.subject, field);
     let result = read(reader);
@@ -159,7 +159,7 @@ fn lacking<'n>(subdomain: &Subdomain, field: Field, name_of: impl Fn(Field) -> &
     )
 }
 
-/// By index.
+/// The name and the typical value of each field, by index.
 pub fn describe(reader: &Reader, model: &Model) -> Vec<FieldInfo> {
     let centre = |subdomain: &Subdomain| match &subdomain.geometry.value {
         Geometry::Figure(figure) if figure.check().is_ok() => Some(figure.bounds(&subdomain.transform).centre()),

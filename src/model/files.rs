@@ -21,18 +21,18 @@ const MAX_INCLUDE_DEPTH: usize = 64;
 pub struct File {
     pub source: SourceFile,
     pub top: Table,
-    /// Itself and all that it includes, directly or not.
+    /// The indices of this file and of all that it includes, directly or not.
     pub reach: BTreeSet<usize>,
 }
 
-/// Each file comes after those that it includes, so the main file is the last.
+/// All files of a model. Each comes after those that it includes, so the main file is the last.
 pub struct Files {
     pub all: Vec<File>,
 }
 
 impl Files {
-    /// `None` unless every file could be parsed, since what is missing would make the rest look wrong.
-    /// `includes` takes the place of the main file's own.
+    /// Loads the main file and all that it includes. `None` unless every file could be parsed, since what is missing
+    /// would make the rest look wrong. `includes` replaces the main file's own `include`.
     pub fn load(reader: &mut Reader, path: &Path, includes: Option<Item>) -> Option<Self> {
         let mut loader = Loader::default();
         loader.load(reader, path, None, includes)?;
@@ -43,7 +43,7 @@ impl Files {
         self.all.len() - 1
     }
 
-    /// For each file, those that reach it, nearest first.
+    /// For each file, the files that reach it, nearest first.
     pub fn includers(&self) -> Vec<Vec<usize>> {
         let mut includers = vec![Vec::new(); self.all.len()];
         for (index, file) in self.all.iter().enumerate() {
@@ -61,7 +61,7 @@ impl Files {
 #[derive(Default)]
 struct Loader {
     files: Vec<File>,
-    /// By canonical path; `None` for a file that failed.
+    /// The index of each file already loaded, by canonical path; `None` for a file that failed.
     finished: FxHashMap<PathBuf, Option<usize>>,
     /// The canonical paths of the files that lead to the present one.
     open: Vec<PathBuf>,

@@ -77,7 +77,7 @@ fn flat([x, y, _]: Point) -> [f64; 2] {
     [x, y]
 }
 
-/// Any two opposite corners.
+/// Reads a rectangle or a box from any two opposite corners.
 fn corners(reader: &mut Reader, item: &Item, dim: usize) -> Option<Bounds> {
     let form = if dim == 2 { "two corners, [[x0, y0], [x1, y1]]" } else { "two corners, [[x0, y0, z0], [x1, y1, z1]]" };
     let corners = reader.tuple(item, 2, form)?;

@@ -25,7 +25,7 @@ pub enum Quantity {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Evidence {
     None,
-    /// As `T` may for the time.
+    /// The label matches but for letter case, as `T` does for the time.
     Weak,
     Strong,
 }
@@ -33,7 +33,7 @@ enum Evidence {
 /// The text above one column, such as `k [W/m K]`.
 struct Label<'a> {
     words: Vec<&'a str>,
-    /// Without brackets and blanks.
+    /// The unit, in lower case and without brackets and blanks.
     unit: String,
 }
 
@@ -48,7 +48,7 @@ impl Quantity {
         }
     }
 
-    /// Its symbols, the starts of its names, and its units. The last two are in lower case.
+    /// The quantity's symbols, the starts of its names, and its units. The last two are in lower case.
     fn spellings(self) -> [&'static [&'static str]; 3] {
         match self {
             Self::Solution => [
@@ -100,13 +100,13 @@ impl<'a> Label<'a> {
         }
     }
 
-    /// `k_steel` is the name of a table of `k`.
+    /// Whether this label names the table, as the label `k` does the table `k_steel`.
     fn names(&self, table: &str) -> bool {
         table.split('_').next() == Some(self.symbol())
     }
 }
 
-/// `None` if the row does not tell.
+/// Whether a header row puts the value before the argument; `None` if the row does not tell.
 fn is_swapped(table: &str, row: &Header, arguments: &[Quantity]) -> Option<bool> {
     let [first, second] = row.labels.each_ref().map(|text| Label::new(text));
     let is_argument = |label: &Label, other: &Label| {
@@ -124,7 +124,8 @@ fn is_swapped(table: &str, row: &Header, arguments: &[Quantity]) -> Option<bool>
     }
 }
 
-/// Once all expressions are read. The lowest row that tells decides, since titles stand above the header.
+/// Reports tables with swapped columns, once all expressions are read. The lowest row that tells decides, since titles
+/// stand above the header.
 pub fn check(reader: &mut Reader) {
     for (table, Headers { file, rows, arguments }) in std::mem::take(&mut reader.headers) {
         let verdict = rows.iter().rev().find_map(|row| Some((row, is_swapped(&table, row, &arguments)?)));

@@ -1,4 +1,4 @@
-//! `[interface.NAME]`: which contacts, and what holds across them.
+//! `[interface.NAME]`: which contacts, and what conditions apply across them.
 
 use indexmap::IndexMap;
 
@@ -16,7 +16,7 @@ use crate::expr::{Expr, Field};
 /// The keys that say that the two sides are not simply one body.
 const SEPARATING: [&str; 3] = ["gap", "resistance", "transfer"];
 
-/// By name; `None` for one that is faulty.
+/// Reads the declared interfaces, by name; `None` for one that is faulty.
 pub fn read_all(
     reader: &mut Reader,
     files: &Files,
@@ -59,7 +59,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
     Some(interface)
 }
 
-/// From `between`, or else from a name like `a|b`.
+/// The names of an interface's two sides, from `between` or else from a name like `a|b`.
 fn sides(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Option<[String; 2]> {
     let named = name.split_once('|').map(<[&str; 2]>::from);
     named.unwrap_or([name; 2]).into_iter().try_for_each(|part| check_name(reader, owner, part))?;
@@ -79,8 +79,8 @@ fn sides(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Option
     Some(sides)
 }
 
-/// A wider pattern leaves out what the other side names, so that `["die", "*"]` is the die and all the rest.
-/// One pattern on both sides stands for the contacts among its subdomains.
+/// The subdomains on each side. A wider pattern leaves out what the other side names, so that `["die", "*"]` is the die
+/// and all the rest. One pattern on both sides stands for the contacts among its subdomains.
 fn between(reader: &mut Reader, item: &Item, sides: &[String; 2], roster: &Roster) -> Option<[Vec<usize>; 2]> {
     let [a, b] = sides.each_ref().map(|side| roster.matching(reader, item, side));
     let (a, b) = (a?, b?);
@@ -120,6 +120,7 @@ fn law(reader: &mut Reader, owner: &Item, table: &Table) -> Option<InterfaceLaw>
     Some(InterfaceLaw::Jump(JumpLaw { resistance: resistance?, ratio: ratio?, jump: jump? }.into()))
 }
 
+/// Refuses a law for a field that one side cannot tie, and a missing `mechanical` between separate elastic parts.
 /// `stated` has each field that has a law, with a key of that law.
 fn check_fields(
     reader: &mut Reader,

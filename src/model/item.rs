@@ -15,7 +15,7 @@ pub type Table = IndexMap<String, Item>;
 #[derive(Debug)]
 pub struct Origin {
     pub name: String,
-    /// What its paths are relative to.
+    /// The folder that paths from this origin are relative to.
     pub folder: PathBuf,
 }
 
@@ -28,7 +28,7 @@ pub enum Value {
     Table(Rc<Table>),
 }
 
-/// Cheap to clone.
+/// A value with the place and the key where it was written. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub value: Value,
@@ -36,9 +36,9 @@ pub struct Item {
     pub line: Option<usize>,
     /// The dotted path of its key, such as `subdomain.rib.size`.
     pub path: Rc<str>,
-    /// It stands in for a key that was already reported, so that further complaints about it would be noise.
+    /// Whether the item stands in for a key that was already reported, so that further complaints would be noise.
     pub excused: bool,
-    /// A table that only leads to a key of `--set`: it amends another table rather than replacing it.
+    /// Whether this table only leads to a key of `--set`, and so amends another table rather than replacing it.
     pub partial: bool,
 }
 
@@ -91,7 +91,7 @@ impl Item {
         }
     }
 
-    /// Whether the two say the same, wherever they stand and in whatever order their keys come.
+    /// Whether two items say the same, wherever they stand and in whatever order their keys come.
     pub fn agrees_with(&self, other: &Self) -> bool {
         match (&self.value, &other.value) {
             (Value::Number(a), Value::Number(b)) => a == b,
@@ -105,7 +105,8 @@ impl Item {
         }
     }
 
-    /// The same for values of `key`, since the path of a `mesh` or a `file` means another file in another folder.
+    /// Whether two values of `key` agree. A `mesh` or a `file` is compared by its resolved path, since the same text
+    /// means another file in another folder.
     pub fn agrees_as(&self, key: &str, other: &Self) -> bool {
         let file = |item: &Self| item.as_path().map(|path| path.canonicalize().unwrap_or(path));
         if matches!(key, "mesh" | "file") && self.as_text().is_some() {

@@ -44,7 +44,7 @@ impl Keys {
         checked
     }
 
-    /// Reports a key, and tells which one it may stand in for.
+    /// Reports an unknown key, and returns the known key that was likely meant.
     fn refuse(&self, reader: &mut Reader, key: &str, item: &Item) -> Option<&'static str> {
         let synonym = self.synonyms.iter().find(|synonym| synonym.0.eq_ignore_ascii_case(key));
         let meant = synonym.map(|synonym| synonym.1).or_else(|| nearest(key, self.known()));

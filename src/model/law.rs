@@ -44,7 +44,7 @@ pub fn read(reader: &mut Reader, table: &Table) -> Option<Law> {
     Some(Law::Flux(law.into()))
 }
 
-/// A coefficient and its ambient.
+/// Reads a convection or radiation coefficient, and its ambient value.
 fn exchange(reader: &mut Reader, coefficient: &Item, ambient: Option<&Item>) -> Option<[Placed<Expr>; 2]> {
     let factor = reader.limited(coefficient, Context::COEFFICIENT, &Range::NOT_NEGATIVE);
     let subject = reader.scope.subject;

@@ -16,7 +16,7 @@ pub struct Heritage<'a> {
     files: &'a Files,
     includers: Vec<Vec<usize>>,
     materials: IndexMap<String, Table>,
-    /// By file.
+    /// The `[defaults]` of each file.
     defaults: Vec<Option<Table>>,
 }
 
@@ -82,12 +82,12 @@ struct Layer<'a> {
 
 pub struct Layers<'a> {
     pub owner: &'a Item,
-    /// What the subdomain says itself.
+    /// The subdomain's own table.
     own: Option<&'a Table>,
     files: &'a Files,
-    /// The strongest first.
+    /// The layers, strongest first.
     stack: Vec<Layer<'a>>,
-    /// False if its material is unknown, and may have been meant to supply any key.
+    /// False if a layer is faulty, such as an unknown material, and so may have been meant to supply any key.
     pub complete: bool,
 }
 
@@ -153,7 +153,8 @@ impl Layers<'_> {
         Some(nested)
     }
 
-    /// For a key that cannot apply to this subdomain: its own is an error, while an inherited one is passed over.
+    /// Refuses a key that cannot apply to this subdomain. Only its own key is an error; an inherited one is passed
+    /// over.
     pub fn forbid(&self, reader: &mut Reader, key: &str, reason: &str) {
         if let Some(item) = self.own.and_then(|own| own.get(key)) {
             reader.report(item, reason);

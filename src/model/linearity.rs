@@ -39,7 +39,7 @@ impl Model {
             && self.transmissions(field).all(Transmission::is_linear)
     }
 
-    /// Whether it is solved without Newton's method.
+    /// Whether the model is solved without Newton's method.
     pub fn is_linear(&self) -> bool {
         let is_linear =
             |block: &super::Block| !block.is_coupled && block.fields.iter().all(|&it| self.is_linear_in(it));

@@ -23,7 +23,7 @@ pub enum Policy {
     Asynchronous,
 }
 
-/// What one table says. On an interface, what is left open follows `[solve]`.
+/// The methods that one table asks for. On an interface, what is left open follows `[solve]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Wishes {
     pub relaxation: Relaxation,
@@ -37,12 +37,12 @@ pub struct Wishes {
 pub struct Recipe {
     pub relaxation: Relaxation,
     pub acceleration: Acceleration,
-    /// None leaves it to the formula.
+    /// The relaxation parameter. None leaves it to the formula.
     pub omega: Option<f64>,
     pub tolerance: f64,
 }
 
-/// `solve` is given for an interface's table.
+/// Reads the methods of `[solve]` or of an interface. `solve` is given for an interface's table.
 pub(super) fn read_wishes(reader: &mut Reader, table: &Table, policy: Policy, solve: Option<&Solve>) -> Wishes {
     let relaxation = table.get("relaxation").map_or(Some(Relaxation::Auto), |item| reader.choice(item, RELAXATIONS));
     let acceleration = table.get("acceleration").and_then(|item| reader.choice(item, ACCELERATIONS));
@@ -66,7 +66,7 @@ pub(super) fn read_wishes(reader: &mut Reader, table: &Table, policy: Policy, so
     wishes
 }
 
-/// It works on the whole model at once, so nothing that is chosen for single interfaces goes with it.
+/// Refuses choices for single interfaces beside `multilevel`, which works on the whole model at once.
 fn check_multilevel(reader: &mut Reader, table: &Table, wishes: Wishes, policy: Policy, solve: Option<&Solve>) {
     const CAUSE: &str = "\"multilevel\" works on the whole model at once";
     let is_named = wishes.relaxation == Relaxation::Multilevel;
@@ -94,7 +94,7 @@ fn tolerance(reader: &mut Reader, item: &Item) -> Option<f64> {
 }
 
 impl Wishes {
-    /// Whether the Krylov iteration of the whole model cannot grant them.
+    /// Whether these wishes need relaxation formulas, because the whole model's Krylov iteration cannot grant them.
     fn need_formulas(&self) -> bool {
         self.relaxation.is_classical()
             || self.omega.is_some()
@@ -107,7 +107,8 @@ impl Relaxation {
         !matches!(self, Self::Auto | Self::Balancing | Self::Multilevel)
     }
 
-    /// Aitken's factor is a secant, which stale data or a secant in the formula would mislead.
+    /// The default acceleration. Aitken's factor is a secant, which stale data or a secant in the formula would
+    /// mislead.
     fn best_acceleration(self, policy: Policy) -> Acceleration {
         match (policy, self) {
             (Policy::Global, _) => Acceleration::Krylov,
@@ -140,8 +141,8 @@ impl Model {
             || self.interface_wishes().any(Wishes::need_formulas)
     }
 
-    /// In a model that `has_formulas`. No interface stands for the cuts inside the subdomains, which take no classical
-    /// formula from the user: `split` must not change what is compared.
+    /// How an interface is relaxed in a model that `has_formulas`. `None` stands for the cuts inside the subdomains,
+    /// which take no classical formula from the user: `split` must not change what is compared.
     pub fn recipe(&self, interface: Option<InterfaceId>) -> Recipe {
         let (solve, is_global) = (&self.solve, self.solve.policy == Policy::Global);
         let own = interface.map(|id| self.wishes(id)).unwrap_or_default();
@@ -159,7 +160,7 @@ impl Model {
         }
     }
 
-    /// The strictest of those that hold where two subdomains touch.
+    /// The strictest tolerance among the interfaces where two subdomains touch.
     pub fn tolerance_between(&self, a: usize, b: usize) -> f64 {
         let declared = || self.interfaces_between(a, b).map(|(_, interface)| interface);
         let has_rest = declared().all(|interface| interface.condition.is_some());

@@ -131,7 +131,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         overrides: arguments.to_vec(),
         warnings: parameters::unused(reader, &names),
     };
-    // The lists have gaps where their entries were faulty.
+    // Stop after any fault, because the model's lists lack their faulty entries.
     reader.is_sound().then_some(())?;
     let model = Model { fields: fields::describe(reader, &model), ..model };
     coupling::check(reader, &model);

@@ -36,7 +36,7 @@ fn are_thousands(groups: &[&str]) -> bool {
     (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0') && groups[1..].iter().all(|it| it.len() == 3)
 }
 
-/// With either decimal mark.
+/// Whether a cell is a number with either decimal mark.
 pub fn is_number(cell: &str) -> bool {
     Decimal::BOTH.iter().any(|decimal| decimal.parse(cell).is_some())
 }

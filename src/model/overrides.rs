@@ -13,11 +13,11 @@ use super::syntax::parse_value;
 use super::vocabulary::{ALTERNATIVES, IN_ANY_FILE, PARAMETERS, SECTIONS, SOLVE, TOP};
 use crate::fault::Place;
 
-/// Far more than the deepest key of the format has.
+/// The most keys in a dotted path: far more than the deepest key of the format has.
 const MAX_SEGMENTS: usize = 32;
 
 pub struct Override {
-    /// Not empty.
+    /// The keys of the dotted path; never empty.
     keys: Vec<String>,
     item: Item,
 }
@@ -37,7 +37,8 @@ impl Override {
         parsed
     }
 
-    /// Such an override decides which files there are, so it cannot wait until they are loaded.
+    /// Whether this override sets `include`. That decides which files there are, so it cannot wait until they are
+    /// loaded.
     pub fn sets_includes(&self) -> bool {
         self.keys == ["include"]
     }

@@ -15,7 +15,7 @@ const MAX_UNUSED_SHOWN: usize = 10;
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
     Waiting,
-    /// At this position of the stack.
+    /// Being visited, at this position of the stack.
     Open(usize),
     Done,
 }
@@ -24,7 +24,7 @@ enum Progress {
 pub fn define(reader: &mut Reader, files: &Files) -> Definitions {
     let mut definitions = Definitions::gather(reader, files, "parameters");
     drop_ill_named(reader, &mut definitions);
-    // All are known from the start, so that a misspelling finds any of them.
+    // All parameter names are known from the start, so that any can be suggested for a misspelling.
     reader.scope.parameters = definitions.names().map(|name| (name.into(), f64::NAN)).collect();
     add_tables(reader, files, &mut definitions);
     for index in dependency_order(reader, &definitions) {
@@ -100,7 +100,8 @@ fn formulas(item: &Item) -> Vec<&str> {
     }
 }
 
-/// A depth-first search on a stack of its own, because chains may be long. Circles are reported and excused.
+/// Orders the definitions so that each follows those it mentions. The depth-first search has a stack of its own,
+/// because chains may be long. Cycles are reported and excused.
 fn dependency_order(reader: &mut Reader, definitions: &Definitions) -> Vec<usize> {
     let parameters = &definitions.by_name;
     let names: Vec<&str> = definitions.names().collect();

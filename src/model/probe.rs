@@ -23,7 +23,7 @@ const COMPANIONS: [(&str, &str); 3] = [("points", "line"), ("boundary", "reduce"
 pub struct Targets<'a> {
     pub roster: &'a Roster<'a>,
     pub boundaries: &'a Definitions,
-    /// `None` for one that is faulty.
+    /// The declared interfaces by name; `None` for one that is faulty.
     pub interfaces: &'a IndexMap<String, Option<Interface>>,
 }
 
@@ -64,7 +64,8 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
     Some(Probe { name: name.into(), place: owner.place(), of, subject, subdomains, kind, over_time })
 }
 
-/// A probe of named fields alone takes the first as its subject, and is then read as quickly as one of `u`.
+/// Reads a probe's `of`, with its subject field. A probe of named fields alone takes the first as its subject, and is
+/// then read as quickly as one of `u`.
 fn measured(reader: &mut Reader, item: &Item) -> Option<(Expr, Field)> {
     let of = reader.expr(item, Context::PROBE)?;
     match fields_of(&of, Field::U).first() {
@@ -75,7 +76,7 @@ fn measured(reader: &mut Reader, item: &Item) -> Option<(Expr, Field)> {
     }
 }
 
-/// In rising order.
+/// The fields that an expression reads, in rising order.
 fn fields_of(expr: &Expr, subject: Field) -> Vec<Field> {
     let own = (expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX)).then_some(subject);
     let is_elastic = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
@@ -84,7 +85,7 @@ fn fields_of(expr: &Expr, subject: Field) -> Vec<Field> {
 }
 
 impl Probe {
-    /// Those that it reads, in rising order.
+    /// The fields that the probe reads, in rising order.
     pub fn fields(&self) -> Vec<Field> {
         fields_of(&self.of, self.subject)
     }

@@ -29,7 +29,7 @@ impl Model {
         }
     }
 
-    /// What its flow leaves and what it enters.
+    /// The names of the side that an interface's flow leaves, and of the side that it enters.
     pub fn interface_sides(&self, id: InterfaceId) -> [String; 2] {
         match id {
             InterfaceId::Found(a, b) => [a, b].map(|side| self.subdomains[side].name.clone()),
@@ -37,7 +37,7 @@ impl Model {
         }
     }
 
-    /// Their names in quotes, for a message.
+    /// The names of these subdomains in quotes, for a message.
     pub fn list_subdomains(&self, subdomains: &[usize]) -> String {
         const SHOWN: usize = 8;
         let names: Vec<_> =
@@ -47,7 +47,7 @@ impl Model {
         names.join(", ") + &more
     }
 
-    /// Those that match a name or a pattern.
+    /// The subdomains that match a name or a pattern.
     pub fn subdomains_named(&self, pattern: &str) -> Vec<usize> {
         let pattern = super::roster::Pattern::new(pattern);
         (0..self.subdomains.len()).filter(|&index| pattern.matches(&self.subdomains[index].name)).collect()
@@ -65,7 +65,7 @@ impl Model {
         is_first(subdomain) && (subdomain < neighbour || !is_first(neighbour))
     }
 
-    /// All subdomains that ask for steps of their own take this many.
+    /// The number of substeps that every subdomain with `substeps` takes: the most that any asks for.
     pub fn substeps(&self) -> usize {
         self.equations(Field::U).map(|heat| heat.substeps).max().unwrap_or(1)
     }
@@ -74,17 +74,17 @@ impl Model {
         &self.fields[field.index()].name
     }
 
-    /// Those that some subdomain has, in rising order.
+    /// The fields that some subdomain has, in rising order.
     pub fn solved_fields(&self) -> Vec<Field> {
         self.subdomains.iter().flat_map(Subdomain::fields).sorted().dedup().collect()
     }
 
-    /// The same without the displacement.
+    /// The solved fields other than the displacement, in rising order.
     pub fn scalar_fields(&self) -> Vec<Field> {
         self.solved_fields().into_iter().filter(|field| field.is_scalar()).collect()
     }
 
-    /// Those of one field, in all subdomains.
+    /// The equations of one field, in all subdomains.
     pub fn equations(&self, field: Field) -> impl Iterator<Item = &ScalarEquation> + Clone {
         self.subdomains.iter().filter_map(move |subdomain| subdomain.equations.get(&field))
     }
@@ -97,13 +97,14 @@ impl Model {
         self.interfaces.iter().filter_map(move |interface| interface.laws.get(&field))
     }
 
-    /// None where the field is continuous because nothing else is said.
+    /// A field's transmission conditions on an interface. None if the model states none, so the field is continuous.
     pub fn transmission(&self, id: InterfaceId, field: Field) -> Option<&Transmission> {
         let InterfaceId::Declared(index) = id else { return None };
         self.interfaces[index].laws.get(&field)
     }
 
-    /// `of_u` is the typical value of `u` that the executive has found, which knows where the mesh files lie.
+    /// The uniform first guess of a field. `of_u` is the typical value of `u` from the executive, which knows where the
+    /// mesh files lie.
     pub fn first_guess(&self, field: Field, of_u: f64) -> f64 {
         if field.is_named() { self.fields[field.index()].typical } else { of_u }
     }
@@ -127,7 +128,7 @@ impl Model {
             // Radiation has no slope at absolute zero, so any other start is better.
             (typical, Some(zero)) if typical.is_none_or(|typical| typical <= zero) => zero + 300.0,
             (Some(typical), _) if is_held || field.is_named() => typical,
-            // Nor has natural convection at the ambient, and then nothing would fix the level.
+            // Natural convection has no slope at the ambient value, and then nothing would fix the level.
             (Some(typical), _) if typical != 0.0 => typical + 0.1 * typical.abs(),
             // A degree of cure or the like lies between 0 and 1, and its laws may fail at either end.
             _ if field.is_named() => 0.5,
@@ -135,13 +136,13 @@ impl Model {
         }
     }
 
-    /// The declarations for two subdomains, in either order, with their indices.
+    /// The interfaces declared between two subdomains, in either order, with their indices.
     pub fn interfaces_between(&self, own: usize, other: usize) -> impl Iterator<Item = (usize, &Interface)> {
         let fewer = std::cmp::min_by_key(own, other, |&side| self.declared_on[side].interfaces.len());
         self.interfaces_on(fewer).filter(move |(_, interface)| interface.joins(own, other))
     }
 
-    /// Those of a subdomain's equations, and of the boundaries and interfaces that may reach it.
+    /// The expressions of a subdomain's equations, and of the boundaries and interfaces that may reach it.
     pub fn expressions_on(&self, subdomain: usize) -> impl Iterator<Item = &Expr> {
         let own = &self.subdomains[subdomain];
         let boundaries = || self.boundaries_on(subdomain).map(|(_, boundary)| boundary);
@@ -155,7 +156,7 @@ impl Model {
         all.map(|(expr, _)| expr)
     }
 
-    /// Those of one field's equations, boundaries and interfaces.
+    /// The expressions of one field's equations, boundaries and interfaces.
     pub fn expressions_of(&self, field: Field) -> impl Iterator<Item = (&Expr, &Place)> {
         let is_elastic = field == Field::DISPLACEMENT;
         let solids = self.subdomains.iter().take_while(move |_| is_elastic).flat_map(|it| &it.elasticity);
@@ -169,14 +170,14 @@ impl Model {
         )
     }
 
-    /// Those of all equations, boundaries and interfaces.
+    /// The expressions of all equations, boundaries and interfaces.
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         self.solved_fields().into_iter().flat_map(|field| self.expressions_of(field))
     }
 }
 
 impl Declared {
-    /// For each of `count` subdomains.
+    /// The declarations on each of `count` subdomains.
     pub(super) fn on_each(count: usize, boundaries: &[Boundary], interfaces: &[Interface]) -> Vec<Self> {
         let mut each = vec![Self::default(); count];
         for (index, boundary) in boundaries.iter().enumerate() {
@@ -218,7 +219,7 @@ impl ScalarEquation {
         !matches!(&self.diffusion.value, Diffusion::Scalar(k) if k.as_constant() == Some(0.0))
     }
 
-    /// Those of the equation, so neither `initial` nor `exact`.
+    /// The expressions in the equation itself, so neither `initial` nor `exact`.
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         chain!(
             self.diffusion.value.entries().map(|entry| (entry, &self.diffusion.place)),
@@ -255,7 +256,7 @@ impl Support {
 }
 
 impl Interface {
-    /// Whether the two are on its opposite sides, in either order.
+    /// Whether two subdomains are on opposite sides of this interface, in either order.
     pub fn joins(&self, own: usize, other: usize) -> bool {
         let is_on = |side: usize, subdomain: usize| self.between[side].binary_search(&subdomain).is_ok();
         (is_on(0, own) && is_on(1, other)) || (is_on(0, other) && is_on(1, own))
@@ -277,7 +278,7 @@ impl Interface {
         })
     }
 
-    /// Whether it passes no flux of the field.
+    /// Whether the interface passes no flux of the field.
     pub fn insulates(&self, field: Field) -> bool {
         match self.laws.get(&field) {
             Some(Transmission { law: InterfaceLaw::Transfer(q), source: None }) => q.value.as_constant() == Some(0.0),
@@ -304,7 +305,7 @@ impl Element {
         }
     }
 
-    /// As a model file spells it.
+    /// The element's name in a model file.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Lagrange(Order::First) => "p1",
@@ -324,27 +325,27 @@ impl Subdomain {
         if field == Field::DISPLACEMENT { self.elasticity.is_some() } else { self.equations.contains_key(&field) }
     }
 
-    /// Whether it has the field, and that field has conditions on boundaries and interfaces.
+    /// Whether the subdomain has the field, and that field takes conditions on boundaries and interfaces.
     pub fn ties(&self, field: Field) -> bool {
         self.equations.get(&field).map_or_else(|| self.has(field), ScalarEquation::diffuses)
     }
 
-    /// In rising order.
+    /// The subdomain's fields, in rising order.
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
         self.equations.keys().copied().chain(self.elasticity.as_ref().map(|_| Field::DISPLACEMENT)).sorted()
     }
 
-    /// Given the element that is `advised` for the subdomain.
+    /// A field's element: its own if it has one, or else the one `advised` for the subdomain.
     pub fn element_of(&self, field: Field, advised: Element) -> Element {
         self.equations.get(&field).and_then(|equation| equation.element).unwrap_or(advised)
     }
 
-    /// The highest of its fields' elements.
+    /// The highest order among the elements of the subdomain's fields.
     pub fn order(&self, advised: Element) -> Order {
         self.fields().map(|field| self.element_of(field, advised).order()).max().expect("a subdomain has a field")
     }
 
-    /// Whether some field needs the cells of a grid whole.
+    /// Whether some field uses finite differences, and so needs the cells of a grid whole.
     pub fn has_differences(&self, advised: Element) -> bool {
         self.fields().any(|field| self.element_of(field, advised) == Element::Differences)
     }
@@ -371,7 +372,7 @@ impl Subdomain {
 }
 
 impl Boundary {
-    /// The field whose faces give its extent on a subdomain: the `preferred` one if it has a condition for that.
+    /// The field whose faces give the boundary's extent on a subdomain: `preferred`, if the boundary has a law for it.
     pub fn measuring(&self, subdomain: &Subdomain, preferred: Field) -> Field {
         let mut fields = once(preferred).filter(|field| self.laws.contains_key(field)).chain(self.laws.keys().copied());
         fields.find(|&field| subdomain.ties(field)).unwrap_or(Field::DISPLACEMENT)
@@ -383,7 +384,7 @@ impl Probe {
         self.subdomains.as_ref().is_none_or(|narrowed| narrowed.binary_search(&subdomain).is_ok())
     }
 
-    /// Where it samples the field; nowhere if it reduces.
+    /// The points at which the probe samples; none if it reduces.
     pub fn points(&self) -> Vec<Point> {
         match self.kind {
             ProbeKind::At(at) => vec![at],

@@ -20,7 +20,7 @@ use crate::expr::{Scope, nearest};
 use crate::fault::{self, Fault, Place};
 
 const MAX_FAULTS: usize = 100;
-/// Of the names that exist, a message lists no more than these.
+/// The most existing names that a message lists.
 const MAX_LISTED: usize = 20;
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub struct Reader {
     pub scope: Scope,
     /// Names whose definitions were reported; what mentions them fails silently.
     pub excused_names: FxHashSet<String>,
-    /// Those that some expression has mentioned.
+    /// The names that some expression has mentioned.
     pub used_names: FxHashSet<String>,
     pub setting: Setting,
     pub table_files: IndexMap<PathBuf, SourceFile>,
@@ -39,12 +39,12 @@ pub struct Reader {
     pub clues: Vec<Clue>,
     /// Faults that count only if the model proves to be 2D.
     pub faults_in_2d: Vec<(Item, &'static str)>,
-    /// A set, because a default is read once for each subdomain that inherits it.
+    /// The faults so far. A set, because a default is read once for each subdomain that inherits it.
     faults: IndexSet<(String, Option<usize>, String)>,
 }
 
 impl Reader {
-    /// Once it is, searches for the nearest name are not worth their time.
+    /// Whether the faults exceed the limit. Searches for the nearest name are then not worth their time.
     pub fn is_full(&self) -> bool {
         self.faults.len() > MAX_FAULTS
     }

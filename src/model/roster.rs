@@ -9,12 +9,12 @@ use super::item::Item;
 use super::reader::Reader;
 use crate::expr::Field;
 
-/// `*` is the only wildcard: the one for a single character is set to what no name contains.
+/// A name pattern. `*` is the only wildcard: the one for a single character is set to what no name contains.
 pub type Pattern = wildmatch::WildMatchPattern<'*', '\0'>;
 
 pub struct Roster<'a> {
     subdomains: &'a Definitions,
-    /// `None` for one that is faulty.
+    /// The subdomains as read; `None` for one that is faulty.
     read: &'a [Option<Subdomain>],
     files: &'a Files,
     /// The subdomains that each file defines itself.
@@ -22,7 +22,7 @@ pub struct Roster<'a> {
 }
 
 impl<'a> Roster<'a> {
-    /// The subdomains are in byte order of their names.
+    /// `subdomains` must be in byte order of their names.
     pub fn new(subdomains: &'a Definitions, read: &'a [Option<Subdomain>], files: &'a Files) -> Self {
         let mut by_file = vec![Vec::new(); files.all.len()];
         for (index, definition) in subdomains.by_name.values().enumerate() {
@@ -31,7 +31,7 @@ impl<'a> Roster<'a> {
         Self { subdomains, read, files, by_file }
     }
 
-    /// Those that match one name or pattern, in rising order; at least one.
+    /// The subdomains that match one name or pattern, in rising order; at least one.
     pub fn matching(&self, reader: &mut Reader, item: &Item, text: &str) -> Option<Vec<usize>> {
         let by_name = &self.subdomains.by_name;
         let found: Vec<usize> = match text.split_once('*') {
@@ -47,8 +47,8 @@ impl<'a> Roster<'a> {
         if found.is_empty() { reader.no_such(item, "subdomain", text, self.subdomains.names()) } else { Some(found) }
     }
 
-    /// Those that a `subdomain` key names and that qualify, in rising order. Each entry must name one that does, or
-    /// else `objection` is said of it.
+    /// The subdomains that a `subdomain` key names and that qualify, in rising order. Each entry must name one that
+    /// does, or else it is reported with `objection`.
     pub fn select(
         &self,
         reader: &mut Reader,
@@ -66,18 +66,18 @@ impl<'a> Roster<'a> {
         Some(found.into_iter().flatten().sorted_unstable().dedup().collect())
     }
 
-    /// `None` if the subdomain is faulty.
+    /// Whether a subdomain has the field; `None` if the subdomain is faulty.
     pub fn has(&self, subdomain: usize, field: Field) -> Option<bool> {
         self.read[subdomain].as_ref().map(|subdomain| subdomain.has(field))
     }
 
-    /// Whether it is certain that the field diffuses in none of them.
+    /// Whether it is certain that the field diffuses in none of these subdomains.
     pub fn none_diffuses(&self, subdomains: &[usize], field: Field) -> bool {
         let is_pointwise = |&subdomain: &usize| self.read[subdomain].as_ref().is_some_and(|it| !it.ties(field));
         !subdomains.is_empty() && subdomains.iter().all(is_pointwise)
     }
 
-    /// Whether it is certain that there are some, and that none of them has the field.
+    /// Whether `subdomains` is not empty, and it is certain that none of them has the field.
     pub fn all_lack(&self, subdomains: &[usize], field: Field) -> bool {
         !subdomains.is_empty() && subdomains.iter().all(|&subdomain| self.has(subdomain, field) == Some(false))
     }
@@ -87,7 +87,7 @@ impl<'a> Roster<'a> {
         files.iter().any(|&file| homes.iter().any(|home| self.files.all[file].reach.contains(home)))
     }
 
-    /// Those of the files and of all that they include, in rising order.
+    /// The subdomains of these files and of all that they include, in rising order.
     pub fn within(&self, files: &[usize]) -> Vec<usize> {
         let reached = files.iter().flat_map(|&file| &self.files.all[file].reach);
         reached.flat_map(|&file| &self.by_file[file]).copied().sorted_unstable().dedup().collect()

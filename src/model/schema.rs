@@ -50,7 +50,7 @@ fn one_or_many(entry: Value) -> Value {
     either(entry.clone(), list(entry))
 }
 
-/// Editors offer the words as they are listed, and the pattern lets any letter case pass.
+/// The schema of a fixed choice. Editors offer the words as listed, and the pattern lets any letter case pass.
 fn choice<T>(choices: Choices<T>) -> Value {
     let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
     let any_case = |letter: char| match letter {

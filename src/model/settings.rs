@@ -16,7 +16,7 @@ const FORMAT: f64 = 1.0;
 pub struct Setting {
     pub is_transient: bool,
     pub is_axisymmetric: bool,
-    /// `Some(None)` if it is given but faulty.
+    /// The value of `absolute_zero`; `Some(None)` if it is given but faulty.
     pub absolute_zero: Option<Option<f64>>,
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::item::shortened;
 use super::numeral::{Decimal, is_number};
 
-/// A blank stands for any run of blanks and tabs.
+/// The column separators to try. A blank stands for any run of blanks and tabs.
 const SEPARATORS: [u8; 5] = *b";\t,| ";
 
 const TOO_MANY_COMMAS: &str =
@@ -24,7 +24,7 @@ struct Row {
 }
 
 struct Sheet {
-    /// With plain line feeds, which is what `csv` counts.
+    /// The file's text with plain line feeds, which is what `csv` counts.
     text: String,
 }
 
@@ -62,7 +62,7 @@ impl Row {
         self.cells.len() == 2 && self.is_numeric()
     }
 
-    /// Whether it is more likely a damaged row of data than a title or a header.
+    /// Whether the row is more likely damaged data than a title or a header.
     fn resembles_data(&self, separator: u8) -> bool {
         match &self.cells[..] {
             [first, second] => is_number(first) || is_number(second),
@@ -73,7 +73,7 @@ impl Row {
 }
 
 impl Sheet {
-    /// All but the empty ones and the comments.
+    /// The rows as cut by this separator, without empty rows and comments.
     fn rows(&self, separator: u8) -> impl Iterator<Item = Row> {
         let bytes = self.text.as_bytes();
         let reader =
@@ -95,7 +95,7 @@ impl Sheet {
         })
     }
 
-    /// Those before a line. Comments count, since NumPy and gnuplot put the header in one.
+    /// The header rows before a line. Comments count, since NumPy and gnuplot put the header in one.
     fn headers(&self, line: usize, separator: u8) -> Vec<Header> {
         let above = self.text.lines().take(line - 1).map(|line| line.trim_start_matches(['#', '%', ' '])).join("\n");
         let header = |Row { line, cells }| {
@@ -114,7 +114,7 @@ impl Sheet {
         Flaw { line: Some(row.line), message: format!("`{written}` {cause}") }
     }
 
-    /// The one that cuts the most rows into two numbers.
+    /// The separator that cuts the most rows into two numbers.
     fn separator(&self) -> Result<u8, Flaw> {
         let pairs = |separator| self.rows(separator).filter(Row::is_pair);
         let present = SEPARATORS.into_iter().filter(|&it| it == b' ' || self.text.as_bytes().contains(&it));
@@ -177,7 +177,7 @@ impl Sheet {
     }
 
     fn numbers(&self, rows: &[Row], separator: u8) -> Result<Vec<[f64; 2]>, Flaw> {
-        // Either all the numbers, or the index of the first row that rules the mark out.
+        // For each decimal mark, either all the numbers or the index of the first row that rules the mark out.
         let [with_points, with_commas] = Decimal::BOTH.map(|decimal| {
             let pair = |row: &Row| Some([decimal.parse(&row.cells[0])?, decimal.parse(&row.cells[1])?]);
             rows.iter().enumerate().map(|(index, row)| pair(row).ok_or(index)).collect::<Result<Vec<_>, _>>()

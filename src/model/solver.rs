@@ -16,7 +16,7 @@ use crate::fault::Place;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Data {
-    /// The values that the points are held at.
+    /// Dirichlet values at the points.
     Values,
     /// The loads in `flux + conductance * value = load`.
     Robin,
@@ -28,7 +28,7 @@ pub struct OutsideSolver {
     pub place: Place,
     pub program: Program,
     pub parameters: BTreeMap<String, f64>,
-    /// Whether the user has said what the solver's `diffusion` is. If not, that of the subdomain is one.
+    /// Whether the user has stated the solver's `diffusion`. If not, the subdomain's diffusion is 1.
     pub has_diffusion: bool,
     /// The solver's steps in each global one. Its stand-in takes the long step.
     pub substeps: usize,
@@ -36,14 +36,14 @@ pub struct OutsideSolver {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
-    /// Registered under this name.
+    /// A solver linked into the program, and registered under this name.
     Linked(String),
     Piped(Command),
     Files(Command, Box<FileMode>),
 }
 
 impl Program {
-    /// What to call it by.
+    /// The words that name the program: its registered name, or its command line.
     pub fn words(&self) -> &[String] {
         match self {
             Self::Linked(name) => std::slice::from_ref(name),
@@ -55,13 +55,13 @@ impl Program {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub words: Vec<String>,
-    /// That of the file which names it.
+    /// The folder of the model file that gives the command.
     pub folder: PathBuf,
-    /// Seconds for one answer.
+    /// The seconds allowed for one answer.
     pub timeout: Option<f64>,
 }
 
-/// Names are those of files in the program's working folder.
+/// How a program exchanges data through files. File names refer to the program's working folder.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileMode {
     pub input: String,
@@ -88,7 +88,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         layers.forbid(reader, "field", "an outside `solver` exchanges only u; remove this, or solve the part inside");
     }
     let constant = |value: f64| layers.owner.placed(Expr::constant(value));
-    // That of the defaults may be meant for other parts. The solver hears of it, but no flux is computed from it.
+    // A default `diffusion` may be meant for other parts. The solver hears of it, but no flux is computed from it.
     let has_diffusion = layers.stated(reader, "diffusion").is_some();
     let stated = layers.get(reader, "diffusion").map(|item| Some(item.placed(diffusion::read(reader, &item)?)));
     let [initial, exact] = ["initial", "exact"].map(|key| {
@@ -161,7 +161,7 @@ fn word(reader: &mut Reader, item: &Item) -> Option<String> {
     text.or_else(|| reader.expected(item, "a word of the command, in quotes")).map(str::to_owned)
 }
 
-/// It is deleted and written again and again, so it must stay in the working folder.
+/// Reads a file name without a folder. The file is deleted and rewritten, so it must stay in the working folder.
 fn file_name(reader: &mut Reader, item: &Item) -> Option<String> {
     let is_plain = |text: &&str| matches!(Path::new(text).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
     let name = item.as_text().filter(is_plain);
@@ -206,7 +206,7 @@ fn file_mode(reader: &mut Reader, keys: &Layers) -> Option<FileMode> {
 }
 
 impl Subdomain {
-    /// Whether `flux_x` and the like have a meaning in it.
+    /// Whether `flux_x` and the like have a meaning in this subdomain.
     pub fn has_flux(&self) -> bool {
         self.solver.as_ref().is_none_or(|solver| solver.has_diffusion)
     }

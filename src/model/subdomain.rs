@@ -18,7 +18,7 @@ use crate::fault::Place;
 use crate::mesh::Order;
 use crate::mesh::figure::Resolution;
 
-/// One for each definition; `None` where that is faulty.
+/// Reads a subdomain for each definition; `None` where that is faulty.
 pub fn read_all(reader: &mut Reader, definitions: &Definitions, files: &Files) -> Vec<Option<Subdomain>> {
     let mut sections = files.all.iter().filter_map(|file| file.top.get("subdomain"));
     if sections.all(|section| section.as_table().is_some_and(Table::is_empty)) {
@@ -35,7 +35,7 @@ pub fn read_all(reader: &mut Reader, definitions: &Definitions, files: &Files) -
     definitions.keys().zip(&layers).map(|(name, layers)| read(reader, name, layers, any_conducts)).collect()
 }
 
-/// `None` if the subdomain does not say.
+/// Whether the subdomain has a `diffusion` for `u`; `None` if it does not say.
 fn conducts(reader: &mut Reader, layers: &Layers) -> Option<bool> {
     layers.get(reader, "diffusion").map(|item| !matches!(item.value, Value::Flag(false)))
 }
@@ -48,7 +48,7 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
     let (equations, elasticity, solver) = match layers.nested(reader, "solver") {
         Some(keys) => {
-            // What it inherits may be meant for parts whose field is known.
+            // An inherited `elasticity` may be meant for parts whose field is known, so only its own turns it on.
             let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
             let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
             let (solver, heat) = solver::read(reader, layers, &keys)?;

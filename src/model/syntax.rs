@@ -19,12 +19,13 @@ pub fn parse_file(reader: &mut Reader, text: &str, origin: &Rc<Origin>) -> Optio
             let top = Value::Table(converter.table(table.get_ref(), "").into());
             Some(Item::new(top, origin, None, "".into()))
         }
-        // Only the first: after a syntax error, the parser's others are mostly its echoes.
+        // Report only the first syntax error: the parser's later ones are mostly its echoes.
         Err(error) => {
             let line = error.span().and_then(|span| converter.line(span.start));
             let written = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default().trim_ascii();
             let cause = error.message().lines().join(", ");
-            // The line's title or comment may rightly have such characters, so only those from the fault on replace the advice.
+            // A title or a comment on the line may rightly have unusual characters, so only those from the fault on
+            // replace the advice.
             let rest = error.span().and_then(|span| text.get(span.start..)?.lines().next()).unwrap_or_default();
             let remark = characters::remark(rest.split('#').next().unwrap_or_default());
             let fix = remark.unwrap_or_else(|| advice(&cause, written).into());
@@ -51,7 +52,7 @@ fn advice(cause: &str, line: &str) -> &'static str {
     }
 }
 
-/// A TOML value, or else the bare text.
+/// Parses a text as a TOML value, or else keeps it as bare text.
 pub fn parse_value(text: &str, origin: &Rc<Origin>, path: Rc<str>) -> Item {
     match DeValue::parse(text) {
         Ok(value) => Converter { origin, line_starts: None }.item(value.get_ref(), 0, path),

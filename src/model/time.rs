@@ -1,4 +1,4 @@
-//! `[time]`.
+//! `[time]`: the span, the step and the scheme of a transient model.
 
 use super::definitions::Definitions;
 use super::files::Files;
@@ -10,10 +10,10 @@ use super::{Scheme, Time};
 use crate::mesh::point::rounded;
 
 const MAX_STEPS: f64 = 1e7;
-/// Relative to the times at which it is taken.
+/// The shortest time step, relative to the magnitude of the start and the end.
 const SHORTEST_STEP: f64 = 1e-12;
 
-/// `None` also for a steady model.
+/// Reads `[time]`; `None` for a steady model as well as after a fault.
 pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
     let owner = files.all.iter().rev().find_map(|file| file.top.get("time"))?;
     let table = Definitions::merged(reader, files, "time");
@@ -24,7 +24,7 @@ pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
     let end = table.get("end").map(|item| reader.number(item));
     let step = table.get("step").map(|item| reader.positive(item));
     let (Some(end), Some(step)) = (end, step) else {
-        // One that is no table has been reported as such.
+        // A `time` that is no table has been reported already.
         owner.as_table()?;
         return reader.reject(owner, "needs both `end` and `step`; give the last time and the length of a step");
     };

@@ -16,7 +16,7 @@ use crate::mesh::{Bounds, Point};
 
 /// A tolerance is at most these fractions of a figure's diagonal, and of the width of what is claimed on it.
 const LARGEST: [f64; 2] = [2e-3, 0.02];
-/// The same for the thin side of a sheet.
+/// The fractions that `LARGEST` gives, but for the thin side of a sheet.
 const LARGEST_ON_SHEET: [f64; 2] = [1e-5, 0.2];
 
 /// The places at which one condition changes.
@@ -48,7 +48,7 @@ struct Stretch {
     /// Two opposite corners, and the middle.
     points: [Point; 3],
     width: f64,
-    /// That of its figure.
+    /// The bounds of the figure that the side belongs to.
     bounds: Bounds,
 }
 
@@ -61,7 +61,7 @@ struct Reach<'a> {
     room: &'a dyn Fn(usize, Bounds) -> f64,
 }
 
-/// With the tolerances marked in every `where`.
+/// The model with the tolerances marked in every `where`.
 pub fn settled(mut model: Model) -> Model {
     let shapes = LazyCell::new(|| model.subdomains.iter().enumerate().map(Shape::new).collect_vec());
     let settled = |condition: &Condition, among: &[usize], on, room: &dyn Fn(usize, Bounds) -> f64| {
@@ -140,7 +140,7 @@ impl Reach<'_> {
         })
     }
 
-    /// Those that the condition claims.
+    /// The stretches of a shape's sides that the condition claims.
     fn stretches(&self, shape: &Shape, condition: &Condition) -> Vec<Stretch> {
         let (place, slack) = (shape.transform.mapping(), shape.bounds.round_off());
         let is_named =

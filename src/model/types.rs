@@ -21,27 +21,27 @@ pub struct Placed<T> {
 #[derive(Clone, Debug)]
 pub struct Model {
     pub title: Option<String>,
-    /// Everything that implies 2 or 3 dimensions agrees. `None` if only the mesh files can tell.
+    /// The number of dimensions, on which the whole model agrees. `None` if only the mesh files can tell.
     pub dim: Option<Placed<usize>>,
-    /// By index: `u`, the displacement, and the named fields in byte order. Some may be in no subdomain.
+    /// The fields by index: `u`, the displacement, and the named fields in byte order. Some may be in no subdomain.
     pub fields: Vec<FieldInfo>,
-    /// In byte order of their names; everything else refers to a subdomain by its index here.
+    /// The subdomains in byte order of their names; everything else refers to one by its index here.
     pub subdomains: Vec<Subdomain>,
     pub boundaries: Vec<Boundary>,
     pub interfaces: Vec<Interface>,
-    /// By subdomain, so that none searches the two lists above.
+    /// The declarations on each subdomain, which save a search of `boundaries` and `interfaces`.
     pub declared_on: Vec<Declared>,
-    /// Those that only a running job's settings have named. They give methods to contacts that stay undeclared.
+    /// Interfaces that only a running job's settings have named. They give methods to contacts that stay undeclared.
     pub tuned: Vec<Interface>,
     pub probes: Vec<Probe>,
     pub watches: Vec<super::Watch>,
     pub solve: Solve,
     pub time: Option<Time>,
-    /// `x` is the radius and `y` the axis; the model is then 2D.
+    /// Whether `x` is the radius and `y` the axis; the model is then 2D.
     pub is_axisymmetric: bool,
-    /// Set whenever a boundary radiates.
+    /// Absolute zero on the scale of `u`. Set whenever a boundary radiates.
     pub absolute_zero: Option<f64>,
-    /// Names, or numbers written in decimal.
+    /// The mesh files' cell groups to leave out: names, or numbers written in decimal.
     pub ignore_groups: Vec<Placed<String>>,
     /// The main file first, then those it includes, then those of the tables.
     pub files: Vec<SourceFile>,
@@ -57,7 +57,7 @@ pub struct FieldInfo {
     pub typical: f64,
 }
 
-/// The indices of those that name one subdomain, in rising order.
+/// The indices of the boundaries and interfaces that name one subdomain, in rising order.
 #[derive(Clone, Debug, Default)]
 pub struct Declared {
     pub boundaries: Vec<usize>,
@@ -80,18 +80,18 @@ pub struct Subdomain {
     /// `Size` or `Cells`; never set for a mesh file.
     pub resolution: Option<Placed<Resolution>>,
     pub split: Option<Placed<usize>>,
-    /// Those of `u` and the named fields. There is at least one, or else `elasticity`.
+    /// The equations of `u` and the named fields. There is at least one, or else `elasticity`.
     pub equations: BTreeMap<Field, ScalarEquation>,
     pub elasticity: Option<Elasticity>,
-    /// With one, the only equation is that of `u`, and it has no more than `diffusion`, `initial` and `exact`.
+    /// With an outside solver, only `u` has an equation, with no more than `diffusion`, `initial` and `exact`.
     pub solver: Option<super::OutsideSolver>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Element {
     Lagrange(Order),
-    /// On a box or a rectangle without holes, with a diffusion that is diagonal along its sides. The displacement,
-    /// if there is one, has first-order elements on the same grid.
+    /// Finite differences, on a box or a rectangle without holes, with a diffusion that is diagonal along its sides.
+    /// The displacement, if there is one, has first-order elements on the same grid.
     Differences,
 }
 
@@ -100,32 +100,33 @@ pub enum Element {
 pub struct ScalarEquation {
     /// Zero if the field does not diffuse, and so obeys its equation at each point alone.
     pub diffusion: Placed<Diffusion>,
-    /// If it is not the subdomain's.
+    /// The field's own element, where it does not take the subdomain's.
     pub element: Option<Element>,
     pub source: Placed<Source>,
     pub reaction: Placed<Expr>,
-    /// As many entries as the model has dimensions.
+    /// The velocity, with as many entries as the model has dimensions.
     pub velocity: Option<Placed<Vec<Expr>>>,
-    /// Set if there is a velocity. Without it, a field of a transient model is in equilibrium at every time.
+    /// Set if there is a velocity. Without a capacity, a field of a transient model is in equilibrium at every time.
     pub capacity: Option<Placed<Expr>>,
-    /// Of position and time. Set if the field is stored in a transient model; otherwise a first guess.
+    /// The initial value, a function of position and time. Set if the field is stored in a transient model; otherwise a
+    /// first guess.
     pub initial: Option<Placed<Expr>>,
-    /// Of position and time.
+    /// A known solution to measure the error against, a function of position and time.
     pub exact: Option<Placed<Expr>>,
-    /// 1 in a steady model.
+    /// The field's time steps in each global one; 1 in a steady model.
     pub substeps: usize,
 }
 
-/// Its expressions use only fields that the subdomain has.
+/// A subdomain's elastic material and body force. The expressions use only fields that the subdomain has.
 #[derive(Clone, Debug)]
 pub struct Elasticity {
     pub young: Placed<Expr>,
     pub poisson: Placed<Expr>,
     /// `expansion` and `reference`; set only if the subdomain has `u`.
     pub thermal: Option<[Placed<Expr>; 2]>,
-    /// As many entries as the model has dimensions.
+    /// The force per unit volume, with as many entries as the model has dimensions.
     pub body_force: Option<Placed<Vec<Expr>>>,
-    /// `plane`, where the user gave it.
+    /// Plane strain or plane stress, where the user gave it.
     pub plane: Option<Placed<Plane>>,
 }
 
@@ -138,7 +139,7 @@ pub enum Plane {
 #[derive(Clone, Debug)]
 pub enum Geometry {
     Figure(Figure),
-    /// `groups` holds names, or numbers written in decimal; `None` asks for the default.
+    /// A mesh file. `groups` holds names, or numbers written in decimal; `None` asks for the default.
     File {
         path: PathBuf,
         groups: Option<Placed<Vec<String>>>,
@@ -155,7 +156,7 @@ pub enum Diffusion {
 #[derive(Clone, Debug)]
 pub enum Source {
     Density(Expr),
-    /// Of time and probes alone.
+    /// The source of the whole subdomain, a function of time and probes alone.
     Total(Expr),
 }
 
@@ -163,10 +164,10 @@ pub enum Source {
 pub struct Boundary {
     pub name: String,
     pub place: Place,
-    /// The subdomains it may reach, in rising order: those of its file, narrowed by `subdomain`.
+    /// The subdomains that the boundary may reach, in rising order: those of its file, narrowed by `subdomain`.
     pub subdomains: Vec<usize>,
     pub selector: Selector,
-    /// There is a law or a support, and for each, one of `subdomains` has that field.
+    /// The laws by field. A boundary has a law or a support, and for each, one of `subdomains` has that field.
     pub laws: BTreeMap<Field, Law>,
     pub support: Option<Support>,
 }
@@ -179,26 +180,26 @@ pub enum Selector {
         condition: Option<Condition>,
     },
     Rest,
-    /// Only with `displacement`, and no other condition.
+    /// One point, which takes `displacement` and no other condition.
     At(Point),
 }
 
 #[derive(Clone, Debug)]
 pub enum Law {
-    /// Of position, time, other fields and probes.
+    /// A Dirichlet value, a function of position, time, other fields and probes.
     Value(Placed<Expr>),
     Flux(Box<FluxLaw>),
 }
 
-/// The fluxes add up.
+/// Neumann, convection and radiation conditions, whose fluxes add up.
 #[derive(Clone, Debug)]
 pub struct FluxLaw {
     pub influx: Option<Placed<Expr>>,
-    /// Over the whole boundary; of time and probes alone.
+    /// The influx over the whole boundary, a function of time and probes alone.
     pub total_influx: Option<Placed<Expr>>,
-    /// The boundary has one unknown value, as a terminal has.
+    /// Whether the boundary has one unknown value, as a terminal has.
     pub is_uniform: bool,
-    /// The coefficient and its ambient.
+    /// The convection coefficient and its ambient value.
     pub convection: Option<[Placed<Expr>; 2]>,
     pub radiation: Option<[Placed<Expr>; 2]>,
 }
@@ -206,9 +207,9 @@ pub struct FluxLaw {
 /// A boundary's conditions for elasticity.
 #[derive(Clone, Debug)]
 pub struct Support {
-    /// By axis; of position and time.
+    /// The prescribed displacement along each axis, a function of position and time.
     pub displacement: [Option<Placed<Expr>>; 3],
-    /// As many entries as the model has dimensions.
+    /// The force per unit area, with as many entries as the model has dimensions.
     pub traction: Option<Placed<Vec<Expr>>>,
     pub pressure: Option<Placed<Expr>>,
 }
@@ -223,9 +224,10 @@ pub struct Interface {
     /// The two entries of `between`, as typed.
     pub sides: [String; 2],
     pub condition: Option<Condition>,
-    /// Zero says that the shapes are exact, so that no rounding closes a clearance.
+    /// How far apart faces may be and still touch. Zero says that the shapes are exact, so that no rounding closes a
+    /// clearance.
     pub gap: Option<f64>,
-    /// A field that has none is continuous.
+    /// The transmission conditions by field. A field that has none is continuous.
     pub laws: BTreeMap<Field, Transmission>,
     pub mechanical: Joint,
     pub wishes: Wishes,
@@ -243,7 +245,7 @@ pub struct Transmission {
 pub enum InterfaceLaw {
     /// `u_a = ratio u_b + jump + resistance q`. What the user left out is 1 or 0.
     Jump(Box<JumpLaw>),
-    /// `q` itself.
+    /// The flux `q`, given directly.
     Transfer(Placed<Expr>),
 }
 
@@ -273,7 +275,7 @@ pub enum InterfaceId {
 #[derive(Clone, Debug)]
 pub struct Time {
     pub start: f64,
-    /// After `start`.
+    /// The last time, which is after `start`.
     pub end: f64,
     pub step: f64,
     pub scheme: Scheme,
@@ -293,10 +295,10 @@ pub struct Probe {
     pub of: Expr,
     /// The field that `Variable::U` stands for in `of`.
     pub subject: Field,
-    /// In rising order; `None` is all of them. Each has the fields that `of` uses.
+    /// The subdomains to measure in, in rising order; `None` is all of them. Each has the fields that `of` uses.
     pub subdomains: Option<Vec<usize>>,
     pub kind: ProbeKind,
-    /// Set only in a transient model.
+    /// The reduction over the time steps. Set only in a transient model.
     pub over_time: Option<Reduction>,
 }
 
@@ -319,7 +321,7 @@ pub enum Reduction {
 pub enum Extent {
     Cells,
     Boundary(usize),
-    /// Only the meshes can tell whether it exists.
+    /// An interface, which only the meshes can show to exist.
     Interface(InterfaceId),
 }
 
@@ -374,7 +376,7 @@ pub enum Relaxation {
 }
 
 impl Relaxation {
-    /// As a model file has it.
+    /// The method's name in a model file.
     pub fn name(self) -> &'static str {
         let known = super::vocabulary::RELAXATIONS.iter().find(|known| known.1 == self);
         known.expect("every method has a name").0

@@ -13,7 +13,7 @@ use crate::expr::{Condition, Expr, Input, ParseError, Scope, Variable, names_in,
 use crate::mesh::Point;
 use crate::mesh::point::{rounded, significant};
 
-/// Whole numbers up to here are exact in floating point.
+/// The largest count. Whole numbers up to here are exact in floating point.
 pub const MAX_COUNT: usize = 1_000_000_000_000_000;
 
 /// The variables and the inputs that an expression may use in some position.
@@ -24,14 +24,15 @@ impl Context {
     pub const CONSTANT: Self = Self(&[], |_| false);
     pub const TOTAL: Self = Self(&[T], |input| matches!(input, Input::Probe(_)));
     pub const POSITION: Self = Self(&Variable::POSITION, |_| false);
-    /// What is known before anything is solved.
+    /// The context of data that is known before anything is solved.
     pub const GIVEN: Self = Self(&[X, Y, Z, T], |_| false);
     pub const DIRICHLET: Self = Self(&[X, Y, Z, T], |input| matches!(input, Input::Value(_) | Input::Probe(_)));
     pub const COEFFICIENT: Self = Self(&[X, Y, Z, T, U], |input| !matches!(input, Input::Side(..)));
     /// A flux is made of the diffusion, which therefore cannot be made of a flux.
     pub const DIFFUSION: Self =
         Self(Self::COEFFICIENT.0, |input| matches!(input, Input::Value(_) | Input::Gradient(..) | Input::Probe(_)));
-    /// The two sides have different gradients, and the dissipation is made of the law.
+    /// An interface law cannot read a gradient, which differs between the sides, or the dissipation, which is made of
+    /// the law.
     pub const INTERFACE: Self =
         Self(&[X, Y, Z, T, U, Ua, Ub], |input| !matches!(input, Input::Gradient(..) | Input::Dissipation(_)));
     pub const INTERFACE_SOURCE: Self = Self(Self::INTERFACE.0, |input| !matches!(input, Input::Gradient(..)));
@@ -44,7 +45,7 @@ impl Context {
     );
     pub const WATCH: Self = Self(&[T], |input| matches!(input, Input::Alias(_)));
 
-    /// For the data of elasticity.
+    /// The context of elasticity's data, which may use `u` only if the part has it.
     pub fn mechanical(has_heat: bool) -> Self {
         if has_heat { Self::COEFFICIENT } else { Self(Self::GIVEN.0, Self::COEFFICIENT.1) }
     }
@@ -123,7 +124,7 @@ impl Reader {
         }
     }
 
-    /// As many expressions as the model has dimensions.
+    /// Reads a vector of as many expressions as the model has dimensions.
     pub fn vector(&mut self, item: &Item, context: Context) -> Option<Placed<Vec<Expr>>> {
         let Some(entries) = item.as_list().filter(|entries| matches!(entries.len(), 2 | 3)) else {
             return self.expected(item, "a list of 2 or 3 components, such as [1, 0]");
@@ -165,7 +166,7 @@ impl Reader {
         Some(())
     }
 
-    /// As the user writes it in the equation that is being read.
+    /// A variable's name as the user writes it in the equation that is being read.
     fn variable_name(&self, variable: Variable) -> String {
         match variable {
             U | Ua | Ub => variable.name().replacen('u', self.scope.field_name(self.scope.subject), 1),

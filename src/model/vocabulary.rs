@@ -10,7 +10,7 @@ pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
 pub const RESOLUTIONS: &[&str] = &["size", "cells"];
 pub const SOURCES: &[&str] = &["source", "total_source"];
 pub const TABLE_DATA: &[&str] = &["points", "file"];
-/// A subdomain or a table has one key of each set at most.
+/// Sets of alternative keys. A subdomain or a table has one key of each set at most.
 pub const ALTERNATIVES: [&[&str]; 4] = [SHAPES, RESOLUTIONS, SOURCES, TABLE_DATA];
 
 pub const OUTLINES: &[&str] = &["rectangle", "polygon", "disk"];
@@ -81,7 +81,7 @@ pub const FIELD: Keys = Keys {
     synonyms: &[("conductivity", "diffusion"), ("diffusivity", "diffusion"), ("d", "diffusion"), ("order", "element")],
 };
 
-/// Also those of `[defaults]`.
+/// The keys of a subdomain, and of `[defaults]`.
 pub const SUBDOMAIN: Keys =
     Keys { known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES, &["material"]], ..MATERIAL };
 
@@ -113,7 +113,7 @@ pub const FIELD_LAW: Keys = Keys {
     known: &[&["value", "influx", "total_influx", "uniform", "convection", "ambient"]],
     synonyms: &[("dirichlet", "value"), ("neumann", "influx"), ("current", "total_influx"), ("h", "convection")],
 };
-/// A boundary's keys for elasticity, and those of them that are forces.
+/// A boundary's keys for elasticity. `LOADS` are those that are forces.
 pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure"];
 pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
 
@@ -166,7 +166,7 @@ pub const WATCH: Keys = Keys {
     synonyms: &[("when", "all"), ("if", "all"), ("action", "then"), ("set", "then")],
 };
 pub const THEN: Keys = Keys { known: &[&["set"]], synonyms: &[] };
-/// Whether the run stops.
+/// The words that a watch's `then` accepts.
 pub const REACTIONS: Choices<&Reaction> =
     &[("log", &Reaction::Log), ("save", &Reaction::Save), ("stop", &Reaction::Stop)];
 
@@ -185,7 +185,7 @@ const fn named(element: Element) -> (&'static str, Element) {
 pub const REDUCTIONS: Choices<Reduction> =
     &[("integral", Reduction::Integral), ("mean", Reduction::Mean), ("min", Reduction::Min), ("max", Reduction::Max)];
 
-/// Whether they are axisymmetric.
+/// The words that `coordinates` accepts, each with whether it means axisymmetric.
 pub const COORDINATES: Choices<bool> = &[("cartesian", false), ("axisymmetric", true)];
 pub const PLANES: Choices<Plane> = &[("strain", Plane::Strain), ("stress", Plane::Stress)];
 pub const JOINTS: Choices<Joint> = &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("free", Joint::Free)];

@@ -21,7 +21,7 @@ pub struct Watch {
     pub place: Place,
     /// Whether all terms must hold, or any.
     pub needs_all: bool,
-    /// Each with its subdomain. At least one.
+    /// The terms, each with its subdomain. At least one.
     pub terms: Vec<(usize, Term)>,
     pub then: Reaction,
 }
@@ -65,12 +65,12 @@ impl Gauge {
 #[derive(Clone, Debug)]
 pub struct Term {
     expr: Expr,
-    /// Those that it reads, in rising order, each with its name and its number as an alias.
+    /// The gauges that the term reads, in rising order, each with its name and its number as an alias.
     gauges: Vec<(Gauge, String, usize)>,
 }
 
 impl Term {
-    /// Those that it reads, with their names.
+    /// The gauges that the term reads, with their names.
     pub fn gauges(&self) -> impl Iterator<Item = (Gauge, &str)> {
         self.gauges.iter().map(|(gauge, name, _)| (*gauge, name.as_str()))
     }
@@ -112,7 +112,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster) -> Optio
     Some(Watch { name: name.into(), place: owner.place(), needs_all: key == "all", terms, then: then? })
 }
 
-/// One for each subdomain that the pattern matches.
+/// Reads a term, and repeats it for each subdomain that the pattern matches.
 fn terms(reader: &mut Reader, pattern: &str, item: &Item, roster: &Roster) -> Option<Vec<(usize, Term)>> {
     let (subdomains, term) = (roster.matching(reader, item, pattern), term(reader, item));
     let (subdomains, term) = (subdomains?, term?);
