@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::features::{Examiner, Features};
+use super::features::{FeatureFinder, Features};
 use super::meshing::{Mesher, Meshing};
 use super::unknowns_a_node;
 use crate::mesh::figure::{Figure, Resolution, Transform};
@@ -67,8 +67,8 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn new(examiner: &Examiner, outline: Outline, refinements: u32) -> Self {
-        let (Examiner { subdomain, neighbours, dim, .. }, features) = (*examiner, examiner.features(&outline));
+    pub fn new(examiner: &FeatureFinder, outline: Outline, refinements: u32) -> Self {
+        let (FeatureFinder { subdomain, neighbours, dim, .. }, features) = (*examiner, examiner.features(&outline));
         let (given, meshing) = match &subdomain.geometry.value {
             Geometry::Figure(figure) if outline.stored.is_none() => {
                 let order = subdomain.element.map_or(Order::Second, Element::order);
@@ -126,7 +126,7 @@ impl Choice {
 }
 
 /// The grid cells for one subdomain: many where parts are few, and a bounded total where they are many.
-fn budget(&Examiner { model, subdomain, dim, .. }: &Examiner, order: Order) -> f64 {
+fn budget(&FeatureFinder { model, subdomain, dim, .. }: &FeatureFinder, order: Order) -> f64 {
     let (total, fewest, most) = if dim == 2 { (65_536.0, 16.0, 1600.0) } else { (6000.0, 27.0, 1000.0) };
     // Refinement for `accuracy` starts lower.
     let most = if model.solve.accuracy.is_some() { most / 4.0 } else { most };
@@ -136,7 +136,7 @@ fn budget(&Examiner { model, subdomain, dim, .. }: &Examiner, order: Order) -> f
 }
 
 /// The order of the element, with the reason. If the user gave the mesh, `unknowns` counts them at second order.
-fn order(examiner: &Examiner, outline: &Outline, features: Features, unknowns: Option<f64>) -> (Order, String) {
+fn order(examiner: &FeatureFinder, outline: &Outline, features: Features, unknowns: Option<f64>) -> (Order, String) {
     let affordable = if examiner.dim == 2 { 500_000.0 } else { 150_000.0 };
     let is_slender = outline.thickness < 0.02 * outline.bounds.diagonal();
     let need = match () {
@@ -170,7 +170,7 @@ fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
 
 /// The memory for finding the interfaces of a mesh with so many `corners`. It outweighs all else in a model of many
 /// small parts.
-fn contact_bytes(&Examiner { neighbours, dim, .. }: &Examiner, outline: &Outline, corners: f64) -> f64 {
+fn contact_bytes(&FeatureFinder { neighbours, dim, .. }: &FeatureFinder, outline: &Outline, corners: f64) -> f64 {
     const OWN_FACE: f64 = 750.0;
     const OFFERED_FACE: f64 = 400.0;
     let edge = outline.measure.powf(1.0 / dim as f64) / (corners.powf(1.0 / dim as f64) - 1.0).max(1.0);

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use itertools::{Itertools, iproduct};
 
-use super::features::{Examiner, Features};
+use super::features::{FeatureFinder, Features};
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::generate::{Focus, graded};
 use crate::mesh::point::significant;
@@ -29,7 +29,7 @@ pub struct Meshing {
 }
 
 pub struct Mesher<'a> {
-    pub examiner: &'a Examiner<'a>,
+    pub examiner: &'a FeatureFinder<'a>,
     pub figure: &'a Figure,
     pub features: Features,
     pub order: Order,
@@ -67,15 +67,15 @@ impl<'a> Mesher<'a> {
         };
         let own_size = size / self.transform().scale;
         let edges = std::array::from_fn(|axis| self.own_bounds().extent()[axis] / counts[axis] as f64);
-        let if_final = |foci: fn(&Examiner<'a>, &Figure, f64) -> Vec<Focus>| {
+        let if_final = |foci: fn(&FeatureFinder<'a>, &Figure, f64) -> Vec<Focus>| {
             if self.is_final() { foci(self.examiner, self.figure, own_size) } else { Vec::new() }
         };
         let kinds = [
             (self.examiner.sharp_source(self.figure, edges), "at the sharp source".to_owned()),
             (self.examiner.sharp_initial(self.figure, edges), "at the sharp initial value".to_owned()),
             (self.examiner.sharp_loads(self.figure, edges), "at the sharp load".to_owned()),
-            (if_final(Examiner::ends_of_boundaries), "where a boundary ends".to_owned()),
-            (if_final(Examiner::ends_of_neighbours), "around a small neighbour".to_owned()),
+            (if_final(FeatureFinder::ends_of_boundaries), "where a boundary ends".to_owned()),
+            (if_final(FeatureFinder::ends_of_neighbours), "around a small neighbour".to_owned()),
             (self.corners(own_size), "at the re-entrant corners".to_owned()),
             (self.layers(counts), format!("along the sides, where a layer is {} thick", length(self.features.layer))),
             (Vec::from_iter(self.bore(counts)), "at the narrow bore".to_owned()),

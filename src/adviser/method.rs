@@ -101,8 +101,8 @@ pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, r
         Relaxation::Auto if !fits(balancing, 1.0) => (multilevel, "factors would not fit in memory"),
         Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
             // On hard models, `balancing` enlarges its coarse problem.
-            if let Some(hardship) = conditioning.against_multigrid().filter(|_| fits(balancing, 2.0)) {
-                return (balancing, format!("multigrid would be slower, with {hardship}"));
+            if let Some(obstacle) = conditioning.against_multigrid().filter(|_| fits(balancing, 2.0)) {
+                return (balancing, format!("multigrid would be slower, with {obstacle}"));
             }
             let is_calm = conditioning.peclet == 0.0 && conditioning.waves == 0.0 && conditioning.poisson <= 0.48;
             let is_safe = is_calm && fits(plain(Relaxation::Balancing, large), 1.0);

@@ -1,6 +1,6 @@
 //! Chooses what the user left open, foresees what a model costs, and places the work.
 //!
-//! The adviser decides from what it is told, with no bus or file inside. `agent::counsel` carries the questions.
+//! The adviser decides from what it is told, with no bus or file inside. `agent::adviser_client` carries the questions.
 
 pub mod accuracy;
 mod choices;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use choices::Choice;
 pub use choices::{Advice, Outline};
 pub use cost::{Machine, check_bytes, ghost_limit, gibibytes, piece_bytes, piece_count, unknowns_a_node};
-use features::Examiner;
+use features::FeatureFinder;
 pub use forecast::{Forecast, Timetable, slowness};
 pub use method::Method;
 pub use placement::{Line, Seat, Share};
@@ -112,7 +112,7 @@ impl Adviser {
             let near: &Vec<usize> = &neighbours[index];
             let neighbours = &near.iter().map(|&other| (other, outlines[other].bounds)).collect_vec();
             Choice::new(
-                &Examiner { model, subdomain, index, neighbours, dim, typical_value },
+                &FeatureFinder { model, subdomain, index, neighbours, dim, typical_value },
                 outlines[index],
                 refinements,
             )

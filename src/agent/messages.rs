@@ -1,6 +1,6 @@
 //! What the executive and the solver agents tell each other while a run is set up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,8 @@ pub struct Report {
     pub side_names: Vec<String>,
     /// The measure of each boundary on the subdomain.
     pub boundaries: BTreeMap<usize, f64>,
+    /// Each boundary with each field for which it has faces on the subdomain.
+    pub claimed: BTreeSet<(usize, Field)>,
     /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
     pub missed: BTreeMap<usize, f64>,
     /// By interface and neighbour, the measure and whether the meshes match. Only one side of an interface reports it.

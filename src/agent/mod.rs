@@ -3,7 +3,7 @@
 //! A solver agent is a group of pieces. Its lead rank meshes the subdomain, lets its subrelaxers settle the interfaces
 //! with their twins across them, cuts the mesh, and hands the pieces to their ranks.
 
-pub mod counsel;
+pub mod adviser_client;
 pub mod executive;
 pub mod keeper;
 pub mod messages;

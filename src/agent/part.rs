@@ -120,7 +120,7 @@ impl<'m> Part<'m> {
     }
 
     /// The material point in the middle of a cell when the run starts.
-    pub fn spot(&self, field: Field, cell: usize) -> MaterialPoint<'m> {
+    pub fn point(&self, field: Field, cell: usize) -> MaterialPoint<'m> {
         let (middle, typical) =
             (self.mesh.cell_map(cell).middle(), self.model.first_guess(field, self.brief.typical_value));
         Evaluator::at_start(self.model, self.subdomain, self.mesh.dim).of(field).at(middle, typical)
@@ -129,14 +129,14 @@ impl<'m> Part<'m> {
     /// Whether a flow enters through a face faster than diffusion crosses its cell.
     pub fn is_inlet(&self, field: Field, face: usize) -> bool {
         let (cell, map) = (self.mesh.skin[face].cell as usize, &self.skin.faces[face].map);
-        let (carriage, normal) = (self.spot(field, cell).carriage().map(|component| component.value), map.normal());
+        let (carriage, normal) = (self.point(field, cell).carriage().map(|component| component.value), map.normal());
         let (entering, depth) = (-point::dot(carriage, normal), self.mesh.cell_map(cell).measure() / map.measure());
         entering > 0.25 * point::norm(carriage) && entering * depth > along(&self.stiffness(field, cell), normal)
     }
 
     /// The diffusion, or the stiffness of the solid, in the middle of a cell when the run starts.
     pub fn stiffness(&self, field: Field, cell: usize) -> Tensor {
-        self.uniform_stiffness.get(&field).copied().unwrap_or_else(|| stiffness_at(field, &self.spot(field, cell)))
+        self.uniform_stiffness.get(&field).copied().unwrap_or_else(|| stiffness_at(field, &self.point(field, cell)))
     }
 
     pub fn is_on_axis(&self, x: Point) -> bool {
@@ -171,11 +171,11 @@ pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
 }
 
 /// The diffusion, or the stiffness of the solid.
-pub fn stiffness_at(field: Field, spot: &MaterialPoint) -> Tensor {
-    match (field, spot.evaluator.subdomain.equations.get(&field), &spot.evaluator.subdomain.elasticity) {
-        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, spot.evaluator.dim).unchecked(spot)[0],
+pub fn stiffness_at(field: Field, point: &MaterialPoint) -> Tensor {
+    match (field, point.evaluator.subdomain.equations.get(&field), &point.evaluator.subdomain.elasticity) {
+        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, point.evaluator.dim).unchecked(point)[0],
         (Field::DISPLACEMENT, _, Some(elasticity)) => {
-            let stiffness = Material::at(elasticity, spot).map_or(f64::NAN, |material| material.stiffness());
+            let stiffness = Material::at(elasticity, point).map_or(f64::NAN, |material| material.stiffness());
             [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
         }
         _ => Tensor::default(),

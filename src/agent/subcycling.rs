@@ -33,13 +33,13 @@ impl Cycle {
     /// that its tally equals those data too. A part that responds at once then acts as it would without substeps; plain
     /// interpolation would make the scheme unstable.
     pub fn line(&self, so_far: &Tally, ends: Array1<f64>) -> impl Fn(usize) -> Array1<f64> + use<'_> {
-        let of_slope = self.foresee(Tally::new(1), |index| Array1::from_elem(1, self.left(index)))[0];
-        let slopes = (&ends - self.foresee(so_far.clone(), |_| ends.clone())) / of_slope;
+        let of_slope = self.presubstitute(Tally::new(1), |index| Array1::from_elem(1, self.left(index)))[0];
+        let slopes = (&ends - self.presubstitute(so_far.clone(), |_| ends.clone())) / of_slope;
         move |index| &ends + &slopes * self.left(index)
     }
 
     /// The global rate with which the tally would close after these rates in the substeps.
-    fn foresee(&self, mut tally: Tally, rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
+    fn presubstitute(&self, mut tally: Tally, rate: impl Fn(usize) -> Array1<f64>) -> Array1<f64> {
         self.substeps.iter().enumerate().for_each(|(index, &substep)| tally.add(substep, &rate(index)));
         tally.close(self.whole)
     }

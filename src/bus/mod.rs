@@ -30,7 +30,7 @@ use serde::{Deserialize, Serialize};
 pub use collective::Agreed;
 use parcel::Parcel;
 pub use parcel::Payload;
-use timekeeper::Timekeeper;
+use timekeeper::VectorClockState;
 use trace::Trace;
 pub use tree::Tree;
 
@@ -119,8 +119,8 @@ pub struct Bus<'t> {
     inbox: RefCell<VecDeque<Mail>>,
     /// The vector clock that predicates need, and below that of the trace. They are apart because tracing must not
     /// change which cuts are consistent.
-    states: RefCell<Timekeeper>,
-    events: RefCell<Timekeeper>,
+    states: RefCell<VectorClockState>,
+    events: RefCell<VectorClockState>,
     trace: RefCell<Option<Trace>>,
     started: Instant,
     waited: Cell<f64>,

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 use crate::protocol::Clock;
 
 #[derive(Default)]
-pub struct Timekeeper {
+pub struct VectorClockState {
     now: Rc<Clock>,
     /// The clock of the last letter to each rank, and below of the last letter from each.
     told: FxHashMap<usize, Rc<Clock>>,
     heard: FxHashMap<usize, Rc<Clock>>,
 }
 
-impl Timekeeper {
+impl VectorClockState {
     pub fn tick(&mut self, rank: usize) -> &Clock {
         Rc::make_mut(&mut self.now).tick(rank);
         &self.now

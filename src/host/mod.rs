@@ -5,6 +5,7 @@ mod conduction;
 mod coupled;
 mod linear;
 mod nonlinear;
+mod norm;
 mod observer;
 mod opposite;
 mod outside;
@@ -116,9 +117,13 @@ impl<'m> Host<'m> {
     }
 
     /// Couples the outside solvers of this rank to their stand-ins. All ranks call this, or none.
-    pub async fn welcome(&mut self, bus: &Bus<'_>, guests: Vec<OutsideSolver<'m>>) -> Result<(), Agreed> {
+    pub async fn attach_outside_solvers(
+        &mut self,
+        bus: &Bus<'_>,
+        outside_solvers: Vec<OutsideSolver<'m>>,
+    ) -> Result<(), Agreed> {
         let heat = &mut self.scalars[Field::U];
-        let outside = self.outside.insert(Outside::new(bus, guests, heat).await?);
+        let outside = self.outside.insert(Outside::new(bus, outside_solvers, heat).await?);
         if self.model.time.is_some() {
             outside.show_start(&mut heat.locals);
         }

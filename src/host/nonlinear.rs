@@ -6,9 +6,10 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::linear::Matrices;
+use super::norm::Norm;
 use super::observer::{are_iterates_watched, look, show_iterate};
 use super::scalars::Scalars;
-use super::system::{Diagonal, System};
+use super::system::System;
 use crate::agent::Supervisor;
 use crate::agent::executive::monitor::SMALLEST_SCALE;
 use crate::agent::executive::{Change, Phase, Unknowns};
@@ -21,7 +22,6 @@ use crate::model::{Block, Field};
 use crate::physics::{Jacobian, Reach};
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::{Newton, Nonlinear, Outcome};
-use crate::threads;
 
 /// The systems of a block. One field with local terms alone needs nothing of the others.
 pub enum Members<'a, 'm> {
@@ -32,17 +32,6 @@ pub enum Members<'a, 'm> {
 /// For each field of a block and each of its pieces, a vector by degree of freedom.
 pub type Vectors = Vec<Vec<Vec<f64>>>;
 
-/// The weighted norm in which the residuals of one Newton step are compared.
-struct Norm {
-    diagonals: Vec<Diagonal>,
-    /// By field, the inverse square of its size.
-    weights: Vec<f64>,
-    /// By field, the squared norm of the residual at the start of the step.
-    squares: Vec<f64>,
-    /// In pseudo-time, the values at the start of the step, and the mass divided by the step's length.
-    inertia: Option<(Array1<f64>, Array1<f64>)>,
-}
-
 pub struct BlockEquations<'a, 's, 'm> {
     pub bus: &'a Bus<'a>,
     pub supervisor: &'a mut Supervisor<'s>,
@@ -50,7 +39,7 @@ pub struct BlockEquations<'a, 's, 'm> {
     pub time_level: TimeLevel,
     pub jacobian: Jacobian,
     /// Whether steps are solved for as increments from `residuals`, rather than for the new values.
-    is_incremental: bool,
+    pub is_incremental: bool,
     pub residuals: Vectors,
     norm: Option<Norm>,
     last_change: Option<Change>,
@@ -149,10 +138,16 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
 
         let may_continue = time_level.weights[0] == 0.0 && !model.has_outside_parts();
         let guess = may_continue.then(|| self.values());
-        let failure = match newton.solve(self).await {
+        let mut outcome = newton.solve(self).await;
+        if outcome.is_err() && may_continue && self.supervisor.newton.is_empty() && self.lift_zero_fields().await? {
+            outcome = newton.solve(self).await;
+        }
+        let failure = match outcome {
             Ok(Outcome::Converged) => return Ok(()),
             Ok(Outcome::Stuck(obstacle)) => self.failure(obstacle).await,
-            Err(fault) if self.is_incremental && !self.supervisor.observer.has_interrupted => fault,
+            Err(fault) if self.supervisor.observer.has_interrupted => return Err(fault),
+            // The Jacobian at a poor guess may be all but singular, which pseudo-time mends.
+            Err(fault) if self.is_incremental || self.has_stalled().await => fault,
             Err(fault) => return Err(fault),
         };
         let Some(guess) = guess else { return Err(failure) };
@@ -173,6 +168,26 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
                 Err(failure)
             }
         }
+    }
+
+    async fn has_stalled(&self) -> bool {
+        self.bus.combine(Topic::Newton, self.supervisor.has_stalled, |a, b| a || b).await
+    }
+
+    /// Starts again with one for each coupled field whose guess is zero, since a law may divide by it, as a supply of
+    /// constant power does by the voltage. Tells whether there is such a field.
+    async fn lift_zero_fields(&mut self) -> Result<bool, Agreed> {
+        if !self.is_incremental || self.supervisor.observer.has_interrupted {
+            return Ok(false);
+        }
+        let zeros = self.sizes(&self.values()).await.into_iter().positions(|size| size == 0.0).collect_vec();
+        for &member in &zeros {
+            self.members.system_mut(member).locals.iter_mut().for_each(|local| local.values.fill(1.0));
+        }
+        if !zeros.is_empty() {
+            self.start().await?;
+        }
+        Ok(!zeros.is_empty())
     }
 
     /// Makes the first iterate continuous, and in an incremental solve, meet the Dirichlet conditions.
@@ -236,34 +251,6 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         if self.is_incremental { SMALLEST_SCALE * scalars.history.size(field) } else { 0.0 }
     }
 
-    /// The squared norm of each field's residual, scaled by `diagonals`.
-    async fn squared_residuals(
-        &mut self,
-        diagonals: &[Diagonal],
-        inertia: Option<&(Array1<f64>, Array1<f64>)>,
-    ) -> Vec<f64> {
-        let stored = inertia.map(|(start, mass)| (self.values() - start) * mass);
-        let stored = stored.as_ref().map(|stored| self.members.split(plain(stored)));
-        let mut squares = Vec::new();
-        for (member, diagonal) in diagonals.iter().enumerate() {
-            let (system, mut unmet) = (self.members.system_mut(member), 0.0);
-            let residuals = if self.is_incremental {
-                let mut residuals = self.residuals[member].clone();
-                for (residual, stored) in residuals.iter_mut().zip(stored.iter().flat_map(|stored| &stored[member])) {
-                    residual.iter_mut().zip(*stored).for_each(|(residual, stored)| *residual -= stored);
-                }
-                let pieces = system.locals.iter().zip(&self.residuals[member]);
-                let own = pieces.flat_map(|(local, residual)| local.constrained().map(|dof| residual[dof].powi(2)));
-                unmet = self.bus.sum(own.sum()).await;
-                system.locals.iter().zip(residuals).map(|(local, residual)| local.by_unknown(&residual)).collect()
-            } else {
-                threads::map(&mut system.locals, LocalSystem::residual).collect()
-            };
-            squares.push(system.squared_norm(self.bus, residuals, diagonal).await + unmet);
-        }
-        squares
-    }
-
     /// For each field and subdomain, its largest change since `start`, and its largest value.
     fn changes(&self, start: &Array1<f64>) -> BTreeMap<(Field, usize), (Change, f64)> {
         let mut changes = BTreeMap::<_, (Change, f64)>::new();
@@ -301,31 +288,26 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
     /// Moves the values to the solution of the linearised system. Returns the error that the linear solve may have
     /// left, relative to the fields.
     async fn move_to_linear_solution(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed> {
-        let (mut inertia, mut left) = (None, 0.0);
+        let mut left = 0.0;
         let mut coupling = None;
         if self.is_incremental {
             self.show().await?;
             coupling = Some(self.assemble_coupling(damping).await?);
         }
-        let mut diagonals = Vec::new();
-        for member in 0..self.members.count() {
-            diagonals.push(self.members.system_mut(member).diagonal(self.bus).await);
-        }
-        let squares = self.squared_residuals(&diagonals, None).await;
-        let mut weights = vec![1.0; squares.len()];
+        let mut norm = self.start_norm().await;
         if let Some(coupling) = coupling {
             let increment;
             (increment, left) = self.solve_coupled(&coupling, start).await?;
             let end = start + &increment;
             let sizes = izip!(self.sizes(start).await, self.sizes(&end).await).map(|(start, end)| start.max(end));
             let floors = self.members.systems().map(|system| self.least_size(system.field));
-            weights = sizes.zip(floors).map(|(size, floor)| size.max(floor).max(1e-100).powi(-2)).collect();
-            inertia = coupling.inertia().map(|mass| (start.clone(), mass));
+            norm.weights = sizes.zip(floors).map(|(size, floor)| size.max(floor).max(1e-100).powi(-2)).collect();
+            norm.inertia = coupling.inertia().map(|mass| (start.clone(), mass));
             self.set_values(&end);
         } else {
             self.members.system_mut(0).solve(self.bus, self.supervisor, self.time_level, Matrices::Kept).await?;
         }
-        self.norm = Some(Norm { diagonals, weights, squares, inertia });
+        self.norm = Some(norm);
         Ok(left)
     }
 }
@@ -379,11 +361,8 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
     }
 
     async fn residual_ratio(&mut self) -> f64 {
-        let norm = self.norm.take().expect("a step comes first");
-        let squares = self.squared_residuals(&norm.diagonals, norm.inertia.as_ref()).await;
-        let total =
-            |squares: &[f64]| squares.iter().zip(&norm.weights).map(|(square, weight)| square * weight).sum::<f64>();
-        let ratio = if total(&squares) == 0.0 { 0.0 } else { (total(&squares) / total(&norm.squares)).sqrt() };
+        let mut norm = self.norm.take().expect("a step comes first");
+        let ratio = self.compare_residuals(&mut norm).await;
         self.norm = Some(norm);
         ratio
     }

@@ -55,10 +55,19 @@ impl<'m> Host<'m> {
         for block in &*self.blocks.clone() {
             supervisor.keep_basis(|| self.scalars.shards(&block.fields));
             let outcome = async {
-                self.solve_block(bus, supervisor, block, self.time_level).await?;
-                BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.time_level)
-                    .check_stability()
-                    .await?;
+                let solved = self.solve_block(bus, supervisor, block, self.time_level).await;
+                let may_float = block.is_coupled && !supervisor.observer.has_interrupted;
+                let mut equations =
+                    BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.time_level);
+                match solved {
+                    Ok(()) => equations.check_stability().await?,
+                    // The check of stability also finds a level that nothing fixes, which is then the true cause.
+                    Err(fault) if may_float => {
+                        let cause = equations.check_stability().await.err();
+                        return Err(cause.filter(|cause| cause.fault().blame == Blame::Input).unwrap_or(fault));
+                    }
+                    Err(fault) => return Err(fault),
+                }
                 match block.fields.contains(&Field::U) {
                     true => self.scalars[Field::U].check_absolute_zero(bus, self.model).await,
                     false => Ok(()),

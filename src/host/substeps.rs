@@ -251,8 +251,9 @@ impl FixedPoint for Rounds<'_, '_, '_> {
         self.substeps.take_back();
         let shadows = self.shadows.iter().map(|&shadow| &self.global.locals[shadow]).collect_vec();
         let seen = self.substeps.take_substeps(bus, self.supervisor, &shadows, step).await?;
-        let foreseen = bus.agree(Fault::collect(shadows.iter().map(|shadow| draw(shadow, step)))).await?;
-        let answer: Array1<f64> = foreseen.into_iter().zip(seen).flat_map(|(foreseen, seen)| foreseen - seen).collect();
+        let presubstituted = bus.agree(Fault::collect(shadows.iter().map(|shadow| draw(shadow, step)))).await?;
+        let answer: Array1<f64> =
+            presubstituted.into_iter().zip(seen).flat_map(|(presubstituted, seen)| presubstituted - seen).collect();
         Ok(ControlFlow::Continue(Image { defect: &answer - &*loads, answer }))
     }
 

@@ -1,5 +1,7 @@
 //! Assembles the terms of a weak form into one piece's matrix and load.
 
+use itertools::Itertools;
+
 use super::ghost_weights::GhostWeights;
 use crate::fault::Result;
 use crate::linalg::{LANES, Lanes, SparseMatrix, Symmetry, Triplets, vectorised};
@@ -40,6 +42,7 @@ struct Sums<'a> {
     /// The sums for `Operator::shift`. Empty unless the matrix is wanted and its symmetry is `General`.
     shift: Vec<f64>,
     is_anchored: bool,
+    has_terminals: bool,
     gains: Vec<bool>,
     /// The fraction by which damping raises each cell's diagonal, and the sums for `Load::damping`.
     damping: (f64, Vec<f64>),
@@ -109,19 +112,23 @@ impl Sums<'_> {
         self.in_lanes[1].0[0] += load.abs();
     }
 
-    /// Finds the unknowns of a batch, and returns for each lane whether its cell has a constrained degree of freedom.
+    /// Finds the unknowns of a batch, and returns for each lane whether its cell must be added by itself.
     fn number(&mut self, layout: &Layout, batch: &CellBatch) -> [bool; LANES] {
-        let (components, mut is_held) = (layout.components, [false; LANES]);
+        let (components, mut is_constrained) = (layout.components, [false; LANES]);
         let nodes = &batch.nodes[..batch.form.shape.node_count(layout.element)];
         for (of_node, nodes) in self.unknowns.chunks_mut(components).zip(nodes) {
             for (component, unknowns) in of_node.iter_mut().enumerate() {
                 for lane in 0..LANES {
                     unknowns[lane] = self.numbering.unknowns[nodes[lane] as usize * components + component];
-                    is_held[lane] |= unknowns[lane] == NONE;
+                    is_constrained[lane] |= unknowns[lane] == NONE;
                 }
             }
         }
-        is_held
+        // Nodes of a `uniform` boundary have one unknown, which the sums over lanes would count once for two entries.
+        for lane in (0..LANES).filter(|_| self.has_terminals) {
+            is_constrained[lane] |= !self.unknowns[..nodes.len() * components].iter().map(|it| it[lane]).all_unique();
+        }
+        is_constrained
     }
 
     /// Adds the terms of the batch that was last numbered. Lanes with constrained cells must have been cleared.
@@ -154,19 +161,19 @@ impl Sums<'_> {
         state: &State,
         room: &mut Workspace,
     ) -> Result<()> {
-        let (is_held, Workspace { term, terms }) = (self.number(equation.layout(), batch), room);
-        let (lanes, any_is_held) = (0..batch.cells.len(), is_held != [false; LANES]);
-        terms.wants_matrix = self.entries.is_some() || any_is_held;
+        let (is_constrained, Workspace { term, terms }) = (self.number(equation.layout(), batch), room);
+        let (lanes, any_is_constrained) = (0..batch.cells.len(), is_constrained != [false; LANES]);
+        terms.wants_matrix = self.entries.is_some() || any_is_constrained;
         if self.damping.0 > 0.0 || equation.terms(batch, state, terms).is_none() {
             for lane in lanes {
-                term.wants_stiffness = self.entries.is_some() || is_held[lane];
+                term.wants_stiffness = self.entries.is_some() || is_constrained[lane];
                 equation.term(batch.cells[lane] as usize, state, term)?;
                 self.damp(term);
                 self.add_cell(term);
             }
             return Ok(());
         }
-        for lane in (0..LANES).filter(|&lane| is_held[lane] || !lanes.contains(&lane)) {
+        for lane in (0..LANES).filter(|&lane| is_constrained[lane] || !lanes.contains(&lane)) {
             if lanes.contains(&lane) {
                 terms.extract(batch, lane, term);
                 self.add_cell(term);
@@ -233,6 +240,7 @@ pub fn assemble(
         leak: vec![0.0; count],
         shift: vec![0.0; if has_shift { count } else { 0 }],
         is_anchored: layout.shared_nodes().any(|(_, _, shared_node)| !shared_node.constraints.is_empty()),
+        has_terminals: layout.shared_nodes().any(|(_, _, shared_node)| shared_node.terminal().is_some()),
         gains: Vec::new(),
         damping: (damping, vec![0.0; if damping > 0.0 { state.values.len() } else { 0 }]),
         unknowns: [[0; LANES]; 3 * MAX_NODES],
@@ -240,13 +248,13 @@ pub fn assemble(
     };
     layout.mesh.try_in_batches(0..cells, |batch| sums.add_batch(equation, batch, state, &mut room))?;
 
-    let (mut term, mut sights) = (room.term, GhostWeights::default());
+    let (mut term, mut ghost_weights) = (room.term, GhostWeights::default());
     term.wants_stiffness = true;
     for (surface, index) in (cells..equation.term_count()).enumerate() {
         equation.term(index, state, &mut term)?;
         sums.add(&term);
         match layout.partners.get(surface) {
-            Some(ghosts) if wants_operator && !ghosts.is_empty() => sights.add(layout, surface, &term),
+            Some(ghosts) if wants_operator && !ghosts.is_empty() => ghost_weights.add(layout, surface, &term),
             _ => sums.note_leak(&term),
         }
     }
@@ -254,7 +262,7 @@ pub fn assemble(
     let operator = entries.map(|entries| Operator {
         matrix: SparseMatrix::new(count, &entries),
         leak,
-        slack: sights.slack(numbering, layout.components),
+        slack: ghost_weights.slack(numbering, layout.components),
         shift: if shift.iter().any(|&shift| shift != 0.0) { shift } else { Vec::new() },
         is_anchored,
     });

@@ -105,7 +105,7 @@ impl Solver for Condensed {
     /// Applies the Schur complement. A good conductor among poor ones has a nearly constant field, and a piece of a
     /// slender solid moves far more than it strains. Round-off in `schur` times that constant or rigid-body motion
     /// would drown the true fluxes, so it is taken out first.
-    fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
+    fn apply_schur(&self, values: &[f64], fluxes: &mut [f64]) {
         if let Some(leak) = &self.leak {
             return self.schur.apply_to_differences(leak, values, fluxes);
         }

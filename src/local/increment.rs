@@ -54,6 +54,23 @@ impl LocalSystem<'_> {
         sums
     }
 
+    /// Takes the loads on the shared unknowns out of a vector that is indexed by degree of freedom.
+    pub fn take_shared_loads(&self, by_dof: &mut [f64]) -> Vec<f64> {
+        let (mut places, mut loads) = (vec![NONE; self.numbering.count], vec![0.0; self.shared.len()]);
+        self.shared
+            .iter()
+            .zip(0..)
+            .for_each(|(&dof, place)| places[self.numbering.unknowns[dof as usize] as usize] = place);
+        for (dof, unknown) in self.numbering.free().filter(|&(_, unknown)| places[unknown] != NONE) {
+            loads[places[unknown] as usize] += std::mem::take(&mut by_dof[dof]);
+        }
+        loads
+    }
+
+    pub fn put_shared_loads(&self, by_dof: &mut [f64], loads: &[f64]) {
+        self.shared.iter().zip(loads).for_each(|(&dof, &load)| by_dof[dof as usize] = load);
+    }
+
     /// What damping added to the diagonal in the last assembly, by degree of freedom. Empty without damping.
     pub fn damping(&self) -> &[f64] {
         &self.load.damping

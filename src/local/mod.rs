@@ -19,7 +19,7 @@ use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
 use increment::Increment;
 pub use mortar::Mortar;
-pub use replica::Replica;
+pub use replica::SurrogateOperator;
 use stepping::ForwardSubstituted;
 
 use crate::fault::{Fault, Result};
@@ -313,7 +313,8 @@ impl<'m> LocalSystem<'m> {
             .filter(|unknown| **unknown != NONE)
             .for_each(|unknown| *unknown = positions[*unknown as usize]);
         self.numbering.labelled = Default::default();
-        self.dissection = Some(dissection);
+        // What multigrid has built belongs to the old numbers.
+        (self.dissection, self.has_new_matrix) = (Some(dissection), true);
     }
 
     pub fn is_factored(&self) -> bool {
@@ -324,7 +325,7 @@ impl<'m> LocalSystem<'m> {
     pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
         self.order();
         let is_new = self.condensed.is_none();
-        let (foreseen, layout) = (self.foreseen_load().filter(|_| !is_new), self.equation.layout());
+        let (presubstituted, layout) = (self.presubstituted_load().filter(|_| !is_new), self.equation.layout());
         if is_new {
             let (operator, dissection) = (
                 self.operator.as_ref().expect("assembly comes first"),
@@ -339,8 +340,9 @@ impl<'m> LocalSystem<'m> {
         let own = &self.values[..layout.mesh.points.len() * layout.components];
         // The last step or iterate tells the size of the solution as well as an extra solve would.
         let has_solved = !is_new && self.numbering.free().any(|(dof, _)| self.values[dof] != 0.0);
-        let known = if has_solved { max_abs(own) } else { self.largest_held_value() };
-        let load = foreseen.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
+        let known = if has_solved { max_abs(own) } else { self.largest_dirichlet_value() };
+        let load =
+            presubstituted.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
         self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
         Ok(())
     }
@@ -367,10 +369,10 @@ impl<'m> LocalSystem<'m> {
             return Ok(());
         }
         let dof = own.iter().position(|value| !value.is_finite()).expect("the largest is one");
-        let spot = layout.evaluator(time_level).at(layout.mesh.points[dof / layout.components], 0.0);
+        let point = layout.evaluator(time_level).at(layout.mesh.points[dof / layout.components], 0.0);
         Err(Fault::run(format!(
             "the solution is not finite {}; look for data near 1e±300, or a solution that grows without bound",
-            spot.describe()
+            point.describe()
         )))
     }
 

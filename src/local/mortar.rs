@@ -12,7 +12,7 @@ use ndarray::{Array1, Array2};
 use ndarray_linalg::Solve;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{LocalSystem, Replica};
+use super::{LocalSystem, SurrogateOperator};
 use crate::fault::Result;
 use crate::linalg::{Singular, SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::Region;
@@ -63,7 +63,7 @@ fn duty(surface: &Surface) -> Duty {
 
 /// The tiles of a stand-in, and the nodes that can have no multiplier of their own: those that are constrained, joined,
 /// or on an interface without a penalty on this side.
-fn tiles(locals: &[LocalSystem], replica: &Replica) -> (Vec<Tile>, FxHashSet<u32>) {
+fn tiles(locals: &[LocalSystem], replica: &SurrogateOperator) -> (Vec<Tile>, FxHashSet<u32>) {
     let (mut tiles, mut busy) = (IndexMap::new(), FxHashSet::default());
     for (local, layout) in locals.iter().map(LocalSystem::layout).enumerate() {
         let surrogate = layout.piece.surrogate.as_ref().expect("these are a stand-in's pieces");
@@ -124,7 +124,7 @@ fn continued(free: &[(usize, Point)], x: Point, normal: Point, order: Order, dim
 
 impl Mortar {
     /// `locals` are all the pieces of one stand-in.
-    pub fn new(locals: &[LocalSystem], replica: &Replica) -> Result<Self, Singular> {
+    pub fn new(locals: &[LocalSystem], replica: &SurrogateOperator) -> Result<Self, Singular> {
         let ((mut tiles, busy), layout) = (tiles(locals, replica), locals[0].layout());
         let mut around = IndexMap::<u32, Vec<usize>>::new();
         for (index, tile) in tiles.iter().enumerate() {

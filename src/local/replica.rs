@@ -9,7 +9,7 @@ use crate::physics::stand_in::Body;
 
 const NONE: u32 = u32::MAX;
 
-pub struct Replica {
+pub struct SurrogateOperator {
     /// The stiffness matrix on all nodes, for a `factor` of one.
     matrix: SparseMatrix,
     ports: Vec<usize>,
@@ -58,8 +58,8 @@ fn numbers(count: usize, members: &[usize]) -> Vec<u32> {
     numbers
 }
 
-impl Replica {
-    /// The replica cannot `respond` until `constrain` has been called.
+impl SurrogateOperator {
+    /// The replica cannot `apply_schur` until `constrain` has been called.
     pub fn new(body: &Body, ports: &[usize], faces: &[usize]) -> Self {
         let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(1, Symmetry::Definite));
         for cell in 0..body.mesh.cell_count() {
@@ -148,7 +148,7 @@ impl Replica {
         fluxes
     }
 
-    pub fn respond(&self, values: &[f64]) -> Vec<f64> {
+    pub fn apply_schur(&self, values: &[f64]) -> Vec<f64> {
         let both = self.conducted(values).into_iter().zip(self.leaked(values));
         both.map(|(conducted, leaked)| self.factor * conducted + leaked).collect()
     }

@@ -61,7 +61,7 @@ impl LocalSystem<'_> {
 
     /// Forward-substitutes the next step's load, if the assembled load is likely to stay. Best called right after
     /// `expand`.
-    pub fn foresee(&mut self) {
+    pub fn presubstitute(&mut self) {
         let is_likely = self.is_load_steady && self.extra_load.is_empty() && self.increment.is_none();
         let Some((weights, condensed)) = self.storage_weights().zip(self.condensed.as_ref()).filter(|_| is_likely)
         else {
@@ -71,8 +71,8 @@ impl LocalSystem<'_> {
         self.substituted = Some(ForwardSubstituted { load: condensed.forward(self.load_after(&history)), history });
     }
 
-    /// The whole load after forward substitution, if `foresee` guessed it right.
-    pub(super) fn foreseen_load(&mut self) -> Option<Vec<f64>> {
+    /// The whole load after forward substitution, if `presubstitute` guessed it right.
+    pub(super) fn presubstituted_load(&mut self) -> Option<Vec<f64>> {
         let ForwardSubstituted { history: guessed, load } = self.substituted.take()?;
         let pairs = history(self.storage_weights()?, &self.past[0], &self.past[1]).zip(guessed);
         let is_same = pairs.fold(true, |is_same, (actual, guessed)| is_same & (actual == guessed));

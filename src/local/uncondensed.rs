@@ -6,7 +6,7 @@ use crate::space::NONE;
 
 impl LocalSystem<'_> {
     /// Whether the matrix has changed since the last call.
-    pub fn take_news(&mut self) -> bool {
+    pub fn take_matrix_changed(&mut self) -> bool {
         std::mem::take(&mut self.has_new_matrix)
     }
 
@@ -54,7 +54,7 @@ impl LocalSystem<'_> {
     }
 
     /// The largest magnitude of a constrained value at the piece's own nodes.
-    pub fn largest_held_value(&self) -> f64 {
+    pub fn largest_dirichlet_value(&self) -> f64 {
         let own = &self.values[..self.layout().mesh.points.len() * self.layout().components];
         let held = own.iter().zip(&self.numbering.unknowns).filter(|(_, unknown)| **unknown == NONE);
         held.map(|(value, _)| value.abs()).fold(0.0, f64::max)

@@ -171,7 +171,7 @@ impl CellBatch {
             return weights;
         }
         let radius = self.position(at)[0];
-        weights * Lanes::from_fn(|lane| space.girth([radius.0[lane], 0.0, 0.0]))
+        weights * Lanes::from_fn(|lane| space.circumference([radius.0[lane], 0.0, 0.0]))
     }
 }
 

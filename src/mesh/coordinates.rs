@@ -16,13 +16,13 @@ pub struct Coordinates {
 impl Coordinates {
     /// The circumference that a point of an axisymmetric mesh stands for; otherwise one.
     #[inline(always)]
-    pub fn girth(self, x: Point) -> f64 {
+    pub fn circumference(self, x: Point) -> f64 {
         if self.is_axisymmetric { std::f64::consts::TAU * x[0] } else { 1.0 }
     }
 
     /// The volume that a quadrature point stands for.
     #[inline(always)]
     pub fn weight(self, map: &CellMap, at: &QuadraturePoint, frame: &Frame) -> f64 {
-        at.weight * frame.measure * if self.is_axisymmetric { self.girth(map.position(at)) } else { 1.0 }
+        at.weight * frame.measure * if self.is_axisymmetric { self.circumference(map.position(at)) } else { 1.0 }
     }
 }

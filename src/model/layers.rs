@@ -163,7 +163,10 @@ impl Layers<'_> {
 
     pub fn require(&self, reader: &mut Reader, key: &'static str, reason: &str) -> Option<Item> {
         let fix = "give it here, in its material or under [defaults]";
-        self.get(reader, key).or_else(|| self.missing(reader, &format!("has no `{key}`, {reason}; {fix}")))
+        let subject = reader.scope.subject;
+        let path =
+            if subject.is_named() { format!("{}.{key}", super::fields::key(reader, subject)) } else { key.into() };
+        self.get(reader, key).or_else(|| self.missing(reader, &format!("has no `{path}`, {reason}; {fix}")))
     }
 
     pub fn missing<T>(&self, reader: &mut Reader, message: &str) -> Option<T> {

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
-use super::{Extent, Interface, InterfaceId, Probe, ProbeKind, Reduction, fields};
+use super::{Extent, Interface, InterfaceId, Model, Probe, ProbeKind, Reduction, fields};
 use crate::expr::{Expr, Field, Variable};
 
 const DEFAULT_POINTS: usize = 101;
@@ -82,6 +82,19 @@ fn fields_of(expr: &Expr, subject: Field) -> Vec<Field> {
     let is_elastic = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
     let others = expr.inputs().iter().filter_map(|input| input.field());
     others.chain(own).chain(is_elastic.then_some(Field::DISPLACEMENT)).sorted().dedup().collect()
+}
+
+impl Model {
+    /// Where a probe can measure, for messages.
+    pub fn describe_scope(&self, probe: &Probe) -> String {
+        let Some(reached) = &probe.subdomains else { return "the model".into() };
+        let fields = probe.fields();
+        let able = self.subdomains.iter().filter(|subdomain| fields.iter().all(|&field| subdomain.has(field)));
+        match able.count() == reached.len() {
+            true => format!("the subdomains that have {}", fields.iter().map(|&it| self.name_of(it)).join(" and ")),
+            false => "its `subdomain`".into(),
+        }
+    }
 }
 
 impl Probe {

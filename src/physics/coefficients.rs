@@ -14,7 +14,7 @@ use crate::protocol::{DirichletConstraint, Role};
 use crate::space::Layout;
 
 pub struct Coefficients<'m> {
-    pub heat: &'m ScalarEquation,
+    pub equation: &'m ScalarEquation,
     pub conductivity: Conductivity<'m>,
     pub properties: Properties,
     absolute_zero: f64,
@@ -49,34 +49,40 @@ impl Balance {
 /// The mean of a capacity between the material point's `u` and `other`. Times the difference of those values, it gives
 /// the change in the stored quantity.
 #[inline]
-pub fn mean_capacity(capacity: &Expr, spot: &MaterialPoint, other: Dual) -> Dual {
+pub fn mean_capacity(capacity: &Expr, point: &MaterialPoint, other: Dual) -> Dual {
     if !capacity.uses(Variable::U) {
-        return spot.unchecked(capacity);
+        return point.unchecked(capacity);
     }
     let rule = quadrature::rule(Shape::Line, 3);
     let shares = (0..8).flat_map(|part| rule.iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0));
-    let values = shares.map(|s| spot.evaluator.at(spot.x, (spot.u - other) * s + other).unchecked(capacity));
+    let values = shares.map(|s| point.evaluator.at(point.x, (point.u - other) * s + other).unchecked(capacity));
     values.fold(Dual::default(), |a, b| a + b) / 16.0
 }
 
 impl<'m> Coefficients<'m> {
     pub fn new(layout: &Layout<'m>) -> Self {
-        let heat = layout.equation.expect("the field is a scalar");
-        let conductivity = Conductivity::new(&heat.diffusion, layout.space.dim);
+        let equation = layout.equation.expect("the field is a scalar");
+        let conductivity = Conductivity::new(&equation.diffusion, layout.space.dim);
         let absolute_zero = layout.model.absolute_zero.unwrap_or(0.0);
-        Self { heat, conductivity, properties: properties(layout, heat), absolute_zero, measure: layout.piece.measure }
+        Self {
+            equation,
+            conductivity,
+            properties: properties(layout, equation),
+            absolute_zero,
+            measure: layout.piece.measure,
+        }
     }
 
     /// The `Balance` at a material point. `past` has `u` there at the last two time levels.
     #[inline]
-    pub fn balance(&self, spot: &MaterialPoint, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
-        let ScalarEquation { source, reaction, velocity, capacity, .. } = self.heat;
+    pub fn balance(&self, point: &MaterialPoint, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
+        let ScalarEquation { source, reaction, velocity, capacity, .. } = self.equation;
         let supply = match &source.value {
-            Source::Density(density) => spot.read_supply("source", density, &source.place)?,
-            Source::Total(total) => spot.read_supply("total_source", total, &source.place)? / self.measure,
+            Source::Density(density) => point.read_supply("source", density, &source.place)?,
+            Source::Total(total) => point.read_supply("total_source", total, &source.place)? / self.measure,
         };
-        let reaction = spot.read("reaction", reaction, Sign::Any)?;
-        let absorbed = reaction * spot.u;
+        let reaction = point.read("reaction", reaction, Sign::Any)?;
+        let absorbed = reaction * point.u;
         let mut balance = Balance {
             rate: absorbed - supply,
             wave_slope: if reaction.value < 0.0 { absorbed.slopes[0].min(0.0) } else { 0.0 },
@@ -84,37 +90,37 @@ impl<'m> Coefficients<'m> {
             carriage: Default::default(),
         };
         let Some(capacity) = capacity else { return Ok(balance) };
-        balance.capacity = spot.read("capacity", capacity, Sign::NotNegative)?;
+        balance.capacity = point.read("capacity", capacity, Sign::NotNegative)?;
         if let Some(velocity) = velocity {
-            balance.carriage = spot.read_vector("velocity", velocity)?.map(|speed| speed * balance.capacity);
+            balance.carriage = point.read_vector("velocity", velocity)?.map(|speed| speed * balance.capacity);
         }
         // Storage is a difference of the stored quantity, so that none is lost when the capacity changes within a step.
         let stored = |from: f64, to: Dual| {
             if !capacity.value.uses(Variable::U) {
                 return (to - from) * balance.capacity;
             }
-            (to - from) * mean_capacity(&capacity.value, &spot.evaluator.at(spot.x, to), from.into())
+            (to - from) * mean_capacity(&capacity.value, &point.evaluator.at(point.x, to), from.into())
         };
         if weights[0] != 0.0 {
-            balance.rate = balance.rate + stored(past[0], spot.u) * weights[0]
+            balance.rate = balance.rate + stored(past[0], point.u) * weights[0]
                 - stored(past[1], past[0].into()).value * weights[1];
         }
         Ok(balance)
     }
 
     /// The outward flux of a boundary law, per unit area. `measure` is the whole boundary's, for a `total_influx`.
-    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, spot: &MaterialPoint) -> Result<Dual> {
+    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, point: &MaterialPoint) -> Result<Dual> {
         let mut outflow = Dual::default();
         if let Some(influx) = &law.influx {
-            outflow = -spot.read_supply("influx", &influx.value, &influx.place)?;
+            outflow = -point.read_supply("influx", &influx.value, &influx.place)?;
         }
         if let Some((total, measure)) = law.total_influx.as_ref().zip(measure) {
-            outflow = -spot.read_supply("total_influx", &total.value, &total.place)? / measure;
+            outflow = -point.read_supply("total_influx", &total.value, &total.place)? / measure;
         }
         if let Some([film, ambient]) = &law.convection {
             outflow = outflow
-                + spot.read("convection", film, Sign::NotNegative)?
-                    * (spot.u - spot.read("ambient", ambient, Sign::Any)?);
+                + point.read("convection", film, Sign::NotNegative)?
+                    * (point.u - point.read("ambient", ambient, Sign::Any)?);
         }
         if let Some([emission, ambient]) = &law.radiation {
             // An odd power, so that an iterate below absolute zero is drawn back.
@@ -122,8 +128,9 @@ impl<'m> Coefficients<'m> {
                 let absolute = u - self.absolute_zero;
                 absolute * absolute * absolute * absolute.abs()
             };
-            let ambient = spot.read("ambient", ambient, Sign::Any)?;
-            outflow = outflow + spot.read("radiation", emission, Sign::NotNegative)? * (power(spot.u) - power(ambient));
+            let ambient = point.read("ambient", ambient, Sign::Any)?;
+            outflow =
+                outflow + point.read("radiation", emission, Sign::NotNegative)? * (power(point.u) - power(ambient));
         }
         Ok(outflow)
     }
@@ -162,27 +169,32 @@ fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
     indices.filter_map(|index| layout.model.boundaries[index].laws.get(&layout.field)).collect()
 }
 
-fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
+fn properties(layout: &Layout, equation: &ScalarEquation) -> Properties {
     let (model, boundaries, transmissions) = (layout.model, boundary_laws(layout), transmissions(layout));
     // This piece assembles the convection into its neighbours, so their velocities count too.
     let neighbours = layout.ghosts.iter().map(|ghost| ghost.subdomain).dedup().unique();
     let neighbours = neighbours.filter_map(|index| model.subdomains[index].equations.get(&layout.field));
-    let carriers = [heat].into_iter().chain(neighbours).filter(|heat| heat.velocity.is_some()).collect_vec();
+    let carriers =
+        [equation].into_iter().chain(neighbours).filter(|equation| equation.velocity.is_some()).collect_vec();
     let carriage = || {
-        carriers.iter().flat_map(|heat| {
-            heat.velocity.iter().flat_map(|velocity| &velocity.value).chain(heat.capacity.iter().map(|c| &c.value))
+        carriers.iter().flat_map(|equation| {
+            equation
+                .velocity
+                .iter()
+                .flat_map(|velocity| &velocity.value)
+                .chain(equation.capacity.iter().map(|c| &c.value))
         })
     };
 
     let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).map(|(expr, _)| expr);
     let all = || {
-        let placed = heat.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
+        let placed = equation.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
         placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage())
     };
-    let (source, reacts) = (heat.source.value.expr(), heat.reaction.value.as_constant() != Some(0.0));
+    let (source, reacts) = (equation.source.value.expr(), equation.reaction.value.as_constant() != Some(0.0));
     let uses_solution = |expr: &Expr| expr.uses_any(&Variable::SOLUTION);
     let varies = |expr: &Expr| expr.uses(Variable::T) || expr.has_inputs();
-    let is_linear = heat.is_linear()
+    let is_linear = equation.is_linear()
         && boundaries.iter().all(|law| law.is_linear())
         && transmissions.iter().all(|it| it.is_linear());
     let is_general_law =
@@ -190,7 +202,7 @@ fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
     let is_general = all().any(uses_solution)
         || !carriers.is_empty()
         || transmissions.iter().any(is_general_law)
-        || may_be_negative(layout, &heat.reaction.value);
+        || may_be_negative(layout, &equation.reaction.value);
 
     let in_load_alone = |expr: &Expr| {
         let mut of_boundaries = boundaries.iter().flat_map(|law| match law {
@@ -210,8 +222,8 @@ fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
         }
     };
     let inputs_reach = match () {
-        _ if heat.diffusion.value.entries().any(Expr::has_inputs) => Reach::Whole,
-        _ if heat.expressions().any(|(expr, _)| expr.has_inputs()) => Reach::Sources,
+        _ if equation.diffusion.value.entries().any(Expr::has_inputs) => Reach::Whole,
+        _ if equation.expressions().any(|(expr, _)| expr.has_inputs()) => Reach::Sources,
         _ if all().any(Expr::has_inputs) => Reach::Surfaces,
         _ => Reach::Nothing,
     };
@@ -222,9 +234,9 @@ fn properties(layout: &Layout, heat: &ScalarEquation) -> Properties {
         is_nonlinear: !is_linear || carriage().any(uses_solution),
         matrix_varies: all().any(|expr| varies(expr) && (uses_solution(expr) || !in_load_alone(expr))),
         load_varies: all().any(varies),
-        has_feedback: [source, &heat.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
-        absorbs: heat.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
-        is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && heat.capacity.is_some()),
+        has_feedback: [source, &equation.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
+        absorbs: equation.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
+        is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && equation.capacity.is_some()),
         inputs_reach,
     }
 }

@@ -69,11 +69,11 @@ impl<'m> Conductivity<'m> {
 
     /// The conductivity tensor, and its derivative with respect to the material point's first variable.
     #[inline]
-    pub fn unchecked(&self, spot: &MaterialPoint) -> [Tensor; 2] {
+    pub fn unchecked(&self, point: &MaterialPoint) -> [Tensor; 2] {
         match self.constant {
             Some(tensor) => [tensor, [[0.0; 3]; 3]],
             None => self.evaluate(|k| {
-                let k = spot.unchecked(k);
+                let k = point.unchecked(k);
                 [k.value, k.slopes[0]]
             }),
         }
@@ -89,11 +89,11 @@ impl<'m> Conductivity<'m> {
 
     /// Adds the weighted tensors at a batch of points to `sum`, or overwrites `sum` with them if `is_first`.
     #[inline(always)]
-    pub fn add_to(&self, sum: &mut Conductivities, is_first: bool, spots: &PointBatch, weights: Lanes) -> Option<()> {
+    pub fn add_to(&self, sum: &mut Conductivities, is_first: bool, points: &PointBatch, weights: Lanes) -> Option<()> {
         let add = |sum: &mut Lanes, k: Lanes| *sum = if is_first { k * weights } else { *sum + k * weights };
         let rows = match &self.diffusion.value {
             Diffusion::Scalar(k) => {
-                add(&mut sum.0[0][0], spots.read(k, Sign::Positive)?);
+                add(&mut sum.0[0][0], points.read(k, Sign::Positive)?);
                 return Some(());
             }
             Diffusion::Tensor(rows) => rows,
@@ -101,7 +101,7 @@ impl<'m> Conductivity<'m> {
         let mut k = [Points::default(); 3];
         for (i, row) in rows.iter().enumerate() {
             for (j, entry) in row.iter().enumerate() {
-                k[i][j] = spots.read(entry, Sign::Any)?;
+                k[i][j] = points.read(entry, Sign::Any)?;
                 add(&mut sum.0[i][j], k[i][j]);
             }
         }
@@ -121,9 +121,9 @@ impl<'m> Conductivity<'m> {
 
     /// The tensor and its derivative inside a cell, where the tensor must be symmetric and positive definite.
     #[inline]
-    pub fn at(&self, spot: &MaterialPoint) -> Result<[Tensor; 2]> {
-        let [k, slope] = self.unchecked(spot);
-        if self.is_sound(&k) || spot.evaluator.is_linearised() {
+    pub fn at(&self, point: &MaterialPoint) -> Result<[Tensor; 2]> {
+        let [k, slope] = self.unchecked(point);
+        if self.is_sound(&k) || point.evaluator.is_linearised() {
             return Ok([k, slope]);
         }
         let (is, wanted) = match self.diffusion.value {
@@ -133,6 +133,6 @@ impl<'m> Conductivity<'m> {
                 (rows.join(", "), "symmetric and positive definite")
             }
         };
-        Err(spot.unfit("diffusion", &self.diffusion.place, &is, wanted, self.entries()))
+        Err(point.unfit("diffusion", &self.diffusion.place, &is, wanted, self.entries()))
     }
 }

@@ -43,13 +43,18 @@ impl Differences<'_> {
         let (layout, middle) = (self.layout(), block.middle());
         let share = block.measure() / block.corners().len() as f64;
         // Storage and convection must match the interpolated field, whose weight lies further from the node.
-        let centroid = if self.interpolated.coefficients.heat.capacity.is_some() { 2.0 / 3.0 } else { 0.5 };
+        let centroid = if self.interpolated.coefficients.equation.capacity.is_some() { 2.0 / 3.0 } else { 0.5 };
         let corner = |((&node, &x), at): ((&u32, &Point), &'static QuadraturePoint)| {
             let u = self.interpolated.iterate(state).map_or(0.0, |u| u[node as usize]);
-            let spot = layout.evaluator_at(state, Locus::Cell(cell, Some(at))).beside(x, middle, Dual::variable(u, 0));
+            let point = layout.evaluator_at(state, Locus::Cell(cell, Some(at))).beside(x, middle, Dual::variable(u, 0));
             let past = state.past.map_or([0.0; 2], |past| past.map(|field| field[node as usize]));
-            let balance = self.interpolated.coefficients.balance(&spot, state.time_level.weights, past)?;
-            Ok(Corner { x, u, volume: share * layout.space.girth(point::between(x, middle, centroid)), balance })
+            let balance = self.interpolated.coefficients.balance(&point, state.time_level.weights, past)?;
+            Ok(Corner {
+                x,
+                u,
+                volume: share * layout.space.circumference(point::between(x, middle, centroid)),
+                balance,
+            })
         };
         layout.cell_nodes(cell).iter().zip(block.corners()).zip(quadrature::nodes(block.shape)).map(corner).collect()
     }
@@ -72,7 +77,8 @@ impl Differences<'_> {
     /// Gives each corner the block's mean of capacity times velocity, weighted by the corner's basis function.
     fn average_carriage(&self, cell: usize, block: &CellMap, corners: &mut [Corner], state: &State) {
         let (layout, coefficients) = (self.layout(), &self.interpolated.coefficients);
-        let Some((velocity, capacity)) = coefficients.heat.velocity.as_ref().zip(coefficients.heat.capacity.as_ref())
+        let Some((velocity, capacity)) =
+            coefficients.equation.velocity.as_ref().zip(coefficients.equation.capacity.as_ref())
         else {
             return;
         };
@@ -114,12 +120,12 @@ impl Differences<'_> {
             Dual::variable(to.u, 1) - Dual::variable(from.u, 0),
             (Dual::variable(from.u, 0) + Dual::variable(to.u, 1)) * 0.5,
         );
-        let spot = self.layout().evaluator_at(state, Locus::Cell(cell, None)).beside(
+        let point = self.layout().evaluator_at(state, Locus::Cell(cell, None)).beside(
             point::between(from.x, to.x, 0.5),
             block.middle(),
             Dual::variable(mean.value, 0),
         );
-        let [k, slope] = self.interpolated.coefficients.conductivity.at(&spot)?.map(|k| along(&k, direction));
+        let [k, slope] = self.interpolated.coefficients.conductivity.at(&point)?.map(|k| along(&k, direction));
         let diffusion = mean.mapped(k, if state.jacobian == Jacobian::Picard { 0.0 } else { slope })
             * ((from.volume + to.volume) / (length * length));
 

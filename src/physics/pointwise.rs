@@ -26,10 +26,10 @@ impl Pointwise<'_> {
         term.reset(nodes, &[]);
         for (i, (&node, at)) in nodes.iter().zip(quadrature::nodes(map.shape)).enumerate() {
             let (x, u) = (map.position(at), state.values[node as usize]);
-            let spot = layout.evaluator_at(state, Locus::Cell(cell, Some(at))).beside(x, middle, Dual::variable(u, 0));
+            let point = layout.evaluator_at(state, Locus::Cell(cell, Some(at))).beside(x, middle, Dual::variable(u, 0));
             let past = state.past.map_or([0.0; 2], |past| past.map(|field| field[node as usize]));
-            let balance = self.coefficients.balance(&spot, state.time_level.weights, past)?;
-            let volume = map.measure() * layout.space.girth(point::between(x, middle, 0.5)) / count as f64;
+            let balance = self.coefficients.balance(&point, state.time_level.weights, past)?;
+            let volume = map.measure() * layout.space.circumference(point::between(x, middle, 0.5)) / count as f64;
             let rate = match is_storage {
                 true => Dual::variable(u, 0) * balance.capacity.value,
                 false => balance.rate_in(state, term),

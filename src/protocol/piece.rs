@@ -128,8 +128,8 @@ impl Surface {
 
     /// Whether the surface has a term of Nitsche's method.
     pub fn is_penalised(&self) -> bool {
-        let is_held = matches!(self.role, Role::Boundary { constraints, .. } if constraints.contains(&true));
-        self.coupling().is_some() || (is_held && !self.is_strong())
+        let is_constrained = matches!(self.role, Role::Boundary { constraints, .. } if constraints.contains(&true));
+        self.coupling().is_some() || (is_constrained && !self.is_strong())
     }
 }
 

@@ -27,9 +27,9 @@ fn each_outflow(
     for at in region.quadrature(layout.space, &facet, layout.full_degree(map.form()) + 2) {
         let weights = map.shape.basis(layout.element, map.shape.side_to_cell(side.into(), at.xi)).values;
         let u = interpolate(&heat.values, layout.cell_nodes(cell as usize), &weights);
-        let spot = layout.evaluator_at(&state, Locus::Cell(cell as usize, None)).beside(at.at, map.middle(), u);
-        let speeds = velocity.value.iter().zip(at.normal).map(|(speed, n)| spot.unchecked(speed).value * n);
-        visit(&spot, at.weight * speeds.sum::<f64>());
+        let point = layout.evaluator_at(&state, Locus::Cell(cell as usize, None)).beside(at.at, map.middle(), u);
+        let speeds = velocity.value.iter().zip(at.normal).map(|(speed, n)| point.unchecked(speed).value * n);
+        visit(&point, at.weight * speeds.sum::<f64>());
     }
 }
 
@@ -48,8 +48,8 @@ fn openings<'d>(heat: &'d LocalSystem) -> impl Iterator<Item = (u32, u8, &'d Reg
 pub fn inflow(heat: &LocalSystem, time_level: TimeLevel) -> [f64; 2] {
     let mut sums = [0.0; 2];
     for opening in openings(heat) {
-        each_outflow(heat, time_level, opening, |spot, volume| {
-            sums = [sums[0] - volume.min(0.0), sums[1] - volume.min(0.0) * spot.u.value];
+        each_outflow(heat, time_level, opening, |point, volume| {
+            sums = [sums[0] - volume.min(0.0), sums[1] - volume.min(0.0) * point.u.value];
         });
     }
     sums
@@ -61,10 +61,10 @@ pub fn book_carried(heat: &LocalSystem, time_level: TimeLevel, level: f64, flow_
     let flowing = layout.equation.filter(|heat| heat.velocity.is_some());
     let Some(capacity) = flowing.and_then(|heat| heat.capacity.as_ref()).map(|it| &it.value) else { return };
     for opening in openings(heat) {
-        each_outflow(heat, time_level, opening, |spot, volume| {
-            let rate = volume * mean_capacity(capacity, spot, level.into()).value;
-            flow_totals.carry_out(rate * (spot.u.value - level));
-            flow_totals.cancelled += (rate * spot.u.value).abs();
+        each_outflow(heat, time_level, opening, |point, volume| {
+            let rate = volume * mean_capacity(capacity, point, level.into()).value;
+            flow_totals.carry_out(rate * (point.u.value - level));
+            flow_totals.cancelled += (rate * point.u.value).abs();
         });
     }
     let mut open: FxHashSet<_> = layout.mesh.skin.iter().map(|facet| (facet.cell, facet.side)).collect();
@@ -76,8 +76,8 @@ pub fn book_carried(heat: &LocalSystem, time_level: TimeLevel, level: f64, flow_
                 && layout.model.boundaries[index].measuring(layout.subdomain, layout.field) == field
                 && open.contains(&(surface.cell, surface.side))
             {
-                each_outflow(heat, time_level, (surface.cell, surface.side, &surface.region), |spot, volume| {
-                    *carried.entry(index).or_default() += volume * spot.unchecked(capacity).value * spot.u.value;
+                each_outflow(heat, time_level, (surface.cell, surface.side, &surface.region), |point, volume| {
+                    *carried.entry(index).or_default() += volume * point.unchecked(capacity).value * point.u.value;
                 });
             }
         }

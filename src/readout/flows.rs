@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Fields;
 use super::carried::book_carried;
 use super::flow_totals::{FlowTotals, Route};
-use super::junction::{Junction, Passage};
+use super::junction::{Junction, NodalFlux};
 use crate::fault::Result;
 use crate::linalg::{Lanes, max_abs, vectorised};
 use crate::local::LocalSystem;
@@ -211,10 +211,10 @@ impl Tally<'_> {
 
 impl Fields<'_> {
     /// The passage at each node of a surface, which must be a whole facet.
-    fn passages(&self, surface: &Surface) -> ArrayVec<(u32, Passage), 9> {
+    fn passages(&self, surface: &Surface) -> ArrayVec<(u32, NodalFlux), 9> {
         let (layout, cell, side) = (self.layout, surface.cell as usize, usize::from(surface.side));
         let ((map, facet), conductivity) = (layout.maps(surface), &self.heat.as_ref().expect("flows are of heat").1);
-        let in_middle = || conductivity.unchecked(&self.spot(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
+        let in_middle = || conductivity.unchecked(&self.point(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
         let is_uniform =
             map.form().is_straight_simplex() && conductivity.constant.is_some() && !layout.space.is_axisymmetric;
         let degree = match is_uniform {
@@ -225,7 +225,7 @@ impl Fields<'_> {
         let (mut estimates, mut area) = ([0.0; 9], 0.0);
         for (at, in_cell) in on_facet.iter().zip(quadrature::on_side(map.shape, side, degree)) {
             let frame = facet.frame(at);
-            let weight = at.weight * frame.measure * layout.space.girth(facet.position(at));
+            let weight = at.weight * frame.measure * layout.space.circumference(facet.position(at));
             let outflow = weight * point::dot(self.flux(cell, &map, in_cell), frame.normal());
             estimates.iter_mut().zip(&at.basis(layout.element).values).for_each(|(sum, share)| *sum += share * outflow);
             area += weight;
@@ -234,15 +234,16 @@ impl Fields<'_> {
         let conductance = across * facet_ratio(&map, &facet, layout.element) * area / locals.len() as f64;
         let passage = |(&local, estimate): (&usize, f64)| {
             let passage = match &layout.piece.surrogate {
-                None => Passage { estimate, conductance },
-                Some(it) if it.has_field && layout.subdomain.has_flux() => Passage { estimate, conductance },
+                None => NodalFlux { estimate, conductance },
+                Some(it) if it.has_field && layout.subdomain.has_flux() => NodalFlux { estimate, conductance },
                 Some(it) if it.has_field => {
-                    Passage { estimate: it.factor * estimate, conductance: it.factor * conductance }
+                    NodalFlux { estimate: it.factor * estimate, conductance: it.factor * conductance }
                 }
                 // A stand-in without its solver's field has no gradient, so any other side's estimate is better.
-                Some(it) => {
-                    Passage { estimate: 0.0, conductance: 1e4 * it.factor * across * area / facet.bounds().diagonal() }
-                }
+                Some(it) => NodalFlux {
+                    estimate: 0.0,
+                    conductance: 1e4 * it.factor * across * area / facet.bounds().diagonal(),
+                },
             };
             (layout.mesh.cell(cell)[local], passage)
         };

@@ -9,7 +9,7 @@ use super::flow_totals::{Account, FlowTotals, Route};
 
 /// One subdomain's side of a surface at a node.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Passage {
+pub(super) struct NodalFlux {
     /// The outflow as estimated from the gradient in the cells.
     pub estimate: f64,
     /// The change in `estimate` for a unit error in `u`.
@@ -20,7 +20,7 @@ pub(super) struct Passage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Junction {
     pub(super) outflows: Vec<(usize, f64)>,
-    pub(super) passages: Vec<(usize, Route, Passage)>,
+    pub(super) passages: Vec<(usize, Route, NodalFlux)>,
     /// The outside parts whose solvers constrain the node themselves.
     pub(super) drains: Vec<usize>,
 }
@@ -42,7 +42,7 @@ impl Junction {
     }
 
     #[inline]
-    pub(super) fn add_passage(&mut self, subdomain: usize, route: Route, passage: Passage) {
+    pub(super) fn add_passage(&mut self, subdomain: usize, route: Route, passage: NodalFlux) {
         match self.passages.iter_mut().find(|known| (known.0, known.1) == (subdomain, route)) {
             Some((_, _, known)) => {
                 known.estimate += passage.estimate;
@@ -62,7 +62,7 @@ impl Junction {
             return self.drained().settle(flow_totals);
         }
         // Most nodes have one path, and the side that conducts worse tells its flow.
-        let order = |passage: &&(usize, Route, Passage)| (passage.2.conductance.to_bits(), passage.0);
+        let order = |passage: &&(usize, Route, NodalFlux)| (passage.2.conductance.to_bits(), passage.0);
         if let Some(&(side, route, _)) = self.passages.iter().min_by_key(order)
             && self.passages.iter().all(|passage| passage.1 == route)
         {
@@ -120,7 +120,7 @@ impl Junction {
                 drained.add_passage(
                     from,
                     Route { account: Account::Drain, from, to: None },
-                    Passage { estimate: 0.0, conductance },
+                    NodalFlux { estimate: 0.0, conductance },
                 );
             }
         }

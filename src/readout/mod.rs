@@ -19,7 +19,7 @@ pub use junction::Junction;
 pub use nodal::Nodal;
 pub use readings::{ErrorNorms, Reading};
 pub use spread::{integral, range};
-pub use straddle::Straddle;
+pub use straddle::ProbeJump;
 pub use tables::Excursions;
 
 use crate::expr::{Expr, Values, Variable};
@@ -97,7 +97,7 @@ impl<'a> Fields<'a> {
             .map_or(f64::NAN, |(heat, _)| interpolate(&heat.values, self.layout.cell_nodes(cell), weights))
     }
 
-    fn spot<'s>(&'s self, cell: usize, map: &CellMap, at: &'s QuadraturePoint) -> MaterialPoint<'s> {
+    fn point<'s>(&'s self, cell: usize, map: &CellMap, at: &'s QuadraturePoint) -> MaterialPoint<'s> {
         self.layout.evaluator_at(&self.state, Locus::Cell(cell, Some(at))).beside(
             map.position(at),
             map.middle(),
@@ -114,7 +114,7 @@ impl<'a> Fields<'a> {
     fn flux(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Point {
         let Some((heat, conductivity)) = &self.heat else { return [f64::NAN; 3] };
         let varying = || {
-            let tensor = |at: &QuadraturePoint| conductivity.unchecked(&self.spot(cell, map, at))[0];
+            let tensor = |at: &QuadraturePoint| conductivity.unchecked(&self.point(cell, map, at))[0];
             let is_finite = |k: &Tensor| k.as_flattened().iter().all(|entry| entry.is_finite());
             Some(tensor(at)).filter(is_finite).unwrap_or_else(|| tensor(&just_inside(map, at)))
         };
@@ -139,7 +139,7 @@ impl<'a> Fields<'a> {
     }
 
     fn material(&self, elasticity: &Elasticity, cell: usize, map: &CellMap, at: &QuadraturePoint) -> Result<Material> {
-        let read = |at: &QuadraturePoint| Material::at(elasticity, &self.spot(cell, map, at));
+        let read = |at: &QuadraturePoint| Material::at(elasticity, &self.point(cell, map, at));
         read(at).or_else(|fault| read(&just_inside(map, at)).map_err(|_| fault))
     }
 

@@ -121,7 +121,7 @@ impl Fields<'_> {
             let at = QuadraturePoint::new(map.shape, xi, 0.0);
             // Where parts meet, the best conductor has the smallest gradient, and so the surest value.
             let conductor = self.heat.as_ref().filter(|_| !quantity.needs_displacement && !quantity.needs_stress);
-            let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.spot(cell, &map, &at))[0]);
+            let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.point(cell, &map, &at))[0]);
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
             let surrogate = self.layout.piece.surrogate.as_ref().filter(|_| !self.layout.subdomain.has_flux());
             let weight = weight * surrogate.map_or(1.0, |surrogate| surrogate.factor);
@@ -151,7 +151,7 @@ impl Fields<'_> {
             (_, Some((_, conductivity)))
                 if quantity.needs_flux || quantity.expr.inputs().iter().any(|it| matches!(it, Input::Flux(..))) =>
             {
-                let k = conductivity.unchecked(&self.spot(cell, map, at))[0][0][0];
+                let k = conductivity.unchecked(&self.point(cell, map, at))[0][0][0];
                 max_abs(&self.flux(cell, map, at)).max(NOISE * k * self.value(cell, at).abs() / size)
             }
             _ => 0.0,

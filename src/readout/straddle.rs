@@ -12,7 +12,7 @@ use crate::model::{Model, Probe};
 
 /// The least and the greatest of the values that several subdomains have at one point of a probe.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Straddle {
+pub struct ProbeJump {
     sides: [usize; 2],
     values: [f64; 2],
     /// The size of the flux or the stress there.
@@ -22,7 +22,7 @@ pub struct Straddle {
 impl Reading {
     /// The jump across a joint at the probe's points, if any. A line counts only if a third of its points lie on
     /// joints, since one that crosses a joint shows the jump.
-    pub fn straddle(&self, points: usize) -> Option<Straddle> {
+    pub fn straddle(&self, points: usize) -> Option<ProbeJump> {
         (!self.samples.iter().map(|sample| sample.subdomain).all_equal()).then_some(())?;
         let mut sums = BTreeMap::<(usize, usize), [f64; 3]>::new();
         for sample in self.nearest_samples(points) {
@@ -35,7 +35,7 @@ impl Reading {
             .collect_vec();
         let at_point = |sides: &[(usize, usize, f64, f64)]| {
             let (low, high) = sides.iter().minmax_by(|a, b| a.2.total_cmp(&b.2)).into_option()?;
-            (low.1 != high.1).then(|| Straddle {
+            (low.1 != high.1).then(|| ProbeJump {
                 sides: [low.1, high.1],
                 values: [low.2, high.2],
                 scale: low.3.max(high.3),
@@ -46,7 +46,7 @@ impl Reading {
     }
 }
 
-impl Straddle {
+impl ProbeJump {
     pub fn height(&self) -> f64 {
         self.values[1] - self.values[0]
     }

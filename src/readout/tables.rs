@@ -43,8 +43,8 @@ impl Fields<'_> {
     /// value.
     pub fn excursions(&self) -> Excursions {
         let (layout, mut excursions) = (self.layout, Excursions::default());
-        let mut test = |expr: &Expr, spot: &MaterialPoint| {
-            spot.tables_exceeded(expr, &mut |table, argument| excursions.note(table.name(), table.span(), argument));
+        let mut test = |expr: &Expr, point: &MaterialPoint| {
+            point.tables_exceeded(expr, &mut |table, argument| excursions.note(table.name(), table.span(), argument));
         };
         let has_table = |(expr, _): &(&Expr, &Place)| expr.has_table_of_solution();
         let solid = self.elastic.and(layout.subdomain.elasticity.as_ref()).into_iter().flat_map(|it| it.expressions());
@@ -54,8 +54,8 @@ impl Fields<'_> {
             let shape = layout.mesh.shapes[cell];
             for (&node, at) in layout.cell_nodes(cell).iter().zip(quadrature::nodes(shape)) {
                 let evaluator = layout.evaluator_at(&self.state, Locus::Cell(cell, Some(at)));
-                let spot = evaluator.at(layout.mesh.point(node), self.nodal_value(node));
-                in_cells.iter().for_each(|(expr, _)| test(expr, &spot));
+                let point = evaluator.at(layout.mesh.point(node), self.nodal_value(node));
+                in_cells.iter().for_each(|(expr, _)| test(expr, &point));
             }
         }
         for surface in layout.surfaces.iter() {
@@ -77,8 +77,8 @@ impl Fields<'_> {
             };
             for node in layout.facet_nodes(surface).into_iter().take_while(|_| !exprs.is_empty()) {
                 let sides = [self.nodal_value(node).into(); 2];
-                let spot = layout.evaluator_at(&self.state, locus).between(layout.mesh.point(node), sides);
-                exprs.iter().for_each(|(expr, _)| test(expr, &spot));
+                let point = layout.evaluator_at(&self.state, locus).between(layout.mesh.point(node), sides);
+                exprs.iter().for_each(|(expr, _)| test(expr, &point));
             }
         }
         excursions

@@ -188,7 +188,7 @@ impl Search<'_> {
         }
         let (bus, parts) = (self.bus, self.drafts.iter().zip(&findings.errors));
         let parts = threads::map(parts, |(draft, errors)| {
-            (draft.outlook(errors), errors.are_known().then(|| draft.workpiece(errors)).flatten())
+            (draft.outlook(errors), errors.are_known().then(|| draft.open_mesh(errors)).flatten())
         })
         .collect_vec();
         let given = izip!(&self.drafts, &parts).filter(|(_, part)| part.1.is_none());
@@ -210,8 +210,8 @@ impl Search<'_> {
         let rung = enough.max(affordable);
         self.goal.approve(standing.now, ladder.outlook(rung).await, ladder.outlook(enough).await)?;
 
-        let remedy = |(now, workpiece): &(Outlook, Option<OpenMesh>)| {
-            let (remedy, outlook) = workpiece.as_ref()?.remedy(ErrorCeilings::ceiling(rung));
+        let remedy = |(now, open_mesh): &(Outlook, Option<OpenMesh>)| {
+            let (remedy, outlook) = open_mesh.as_ref()?.remedy(ErrorCeilings::ceiling(rung));
             (outlook.cells > now.cells).then_some(remedy)
         };
         let remedies = threads::map(&parts, remedy).collect_vec();
@@ -261,8 +261,8 @@ impl ErrorCeilings<'_> {
     }
 
     async fn outlook(&self, rung: i32) -> Outlook {
-        let of_part = |(now, workpiece): &(Outlook, Option<OpenMesh>)| {
-            workpiece.as_ref().map_or(*now, |workpiece| workpiece.remedy(Self::ceiling(rung)).1)
+        let of_part = |(now, open_mesh): &(Outlook, Option<OpenMesh>)| {
+            open_mesh.as_ref().map_or(*now, |open_mesh| open_mesh.remedy(Self::ceiling(rung)).1)
         };
         self.total(threads::map(self.parts, of_part)).await
     }

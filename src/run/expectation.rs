@@ -36,7 +36,7 @@ pub(super) fn complain(complaint: &impl std::fmt::Display) {
 
 impl Run<'_> {
     /// The run's traits and its cost by the forecast's formulas alone, without the history.
-    fn foresee(&self, forecast: &Forecast) -> (Traits, Cost) {
+    fn presubstitute(&self, forecast: &Forecast) -> (Traits, Cost) {
         let (node, ranks, threads) =
             (System::host_name().unwrap_or_default(), self.bus.ranks(), self.census.seat.threads);
         (Traits { node, ranks, threads, ..forecast.traits.clone() }, forecast.cost(ranks, threads))
@@ -54,7 +54,7 @@ impl Run<'_> {
     pub(super) fn expectation(&self, adviser: &Adviser) -> Expectation {
         let forecast = adviser.forecast(self.supervisor.model);
         let history = self.job.history.as_ref().and_then(|history| Notebook::read(history).inspect_err(complain).ok());
-        let ((traits, plain), slowness) = (self.foresee(&forecast), slowness(best_rate(SECONDS_TO_TIME_A_CORE)));
+        let ((traits, plain), slowness) = (self.presubstitute(&forecast), slowness(best_rate(SECONDS_TO_TIME_A_CORE)));
         let (Cost { seconds, bytes }, fitted_runs) =
             history::fitted(&history.unwrap_or_default(), &traits, plain, slowness);
         let worthwhile_ranks = forecast.worthwhile_ranks(seconds / plain.seconds);
@@ -72,7 +72,8 @@ impl Run<'_> {
     pub(super) async fn remember(&mut self) {
         // `getrusage` would count the memory of the process that started this one.
         let bytes = self.bus.sum(memory::status("VmHWM:").map_or(f64::NAN, |peak| peak as f64)).await;
-        let (Some(notebook), Some(adviser), Some(summary)) = (&self.job.history, &self.counsel.adviser, &self.summary)
+        let (Some(notebook), Some(adviser), Some(summary)) =
+            (&self.job.history, &self.adviser_client.adviser, &self.summary)
         else {
             return;
         };
@@ -83,7 +84,7 @@ impl Run<'_> {
             && bytes.is_finite()
             && self.unforeseen().is_empty()
         {
-            let (traits, expected) = self.foresee(&adviser.forecast(self.supervisor.model));
+            let (traits, expected) = self.presubstitute(&adviser.forecast(self.supervisor.model));
             let measured = Cost { seconds: summary.seconds.total, bytes };
             let run = Experience { formulas: history::FORMULAS, traits, expected, measured };
             _ = notebook.update(|runs| history::remember(runs, run)).inspect_err(complain);

@@ -33,7 +33,7 @@ pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary};
 
 use crate::adviser::Platform;
 use crate::agent::Supervisor;
-use crate::agent::counsel::Counsel;
+use crate::agent::adviser_client::AdviserClient;
 pub use crate::agent::executive::PROGRESS;
 use crate::agent::executive::{Executive, Network, Observer, Phase, Plan, Schedule, Watcher, check_readiness};
 pub use crate::agent::keeper::Keeping;
@@ -141,7 +141,7 @@ struct Run<'m> {
     census: &'m Census,
     job: &'m Job,
     supervisor: Supervisor<'m>,
-    counsel: Counsel,
+    adviser_client: AdviserClient,
     schedule: Option<Schedule>,
     /// The meshes, if the search for `accuracy` has made them already.
     meshes: Option<Meshes>,
@@ -171,7 +171,7 @@ impl<'m> Run<'m> {
             census,
             job,
             supervisor,
-            counsel: Counsel::default(),
+            adviser_client: AdviserClient::default(),
             schedule,
             meshes: None,
             launch: None,
@@ -225,12 +225,12 @@ impl<'m> Run<'m> {
             let plan = Plan::new(model, &surveys, Platform { machine, seats, homes }, refinements, timetable)?;
             log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
-            let trial = self.counsel.adviser.insert(plan.adviser).trial(model);
+            let trial = self.adviser_client.adviser.insert(plan.adviser).trial(model);
             Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, trial, plan.typical_value, briefs)).collect())
         };
         let question = Ok((surveys, self.census.seat));
         let (dim, trial, typical_value, briefs) = bus.try_consult(Topic::Survey, question, plan).await?;
-        (self.supervisor.executive.dim, self.counsel.trial, self.supervisor.executive.typical_value) =
+        (self.supervisor.executive.dim, self.adviser_client.trial, self.supervisor.executive.typical_value) =
             (dim, trial, typical_value);
         Ok((meshes, briefs))
     }
@@ -242,11 +242,11 @@ impl<'m> Run<'m> {
         let (dim, warnings) = (self.supervisor.dim, [model.warnings.clone(), warnings].concat());
         // Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show them.
         let explain = |warnings: &[String]| warnings.iter().filter(|_| bus.is_root()).for_each(|it| log::warn!("{it}"));
-        let (pieces, reports, guests) =
-            build_pieces(bus, model, briefs, stored, refinements, &mut self.counsel, self.launch.as_ref())
+        let (pieces, reports, outside_solvers) =
+            build_pieces(bus, model, briefs, stored, refinements, &mut self.adviser_client, self.launch.as_ref())
                 .await
                 .inspect_err(|_| explain(&warnings))?;
-        let method = self.counsel.method;
+        let method = self.adviser_client.method;
         self.supervisor.method = method;
         let connect = |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| explain(&warnings));
         self.network = bus.review(Topic::Network, reports, connect).await?;
@@ -270,7 +270,7 @@ impl<'m> Run<'m> {
             Host::new(bus, &mut self.supervisor, space.into(), self.job.laws.unwrap_or(crate::physics::LAWS), start)
                 .await?;
         if self.launch.is_some() && model.has_outside_parts() {
-            host.welcome(bus, guests).await?;
+            host.attach_outside_solvers(bus, outside_solvers).await?;
         }
         let check = |ranks: Vec<_>| {
             let network = self.network.as_mut().expect("the root knows the network");

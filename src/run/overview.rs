@@ -63,7 +63,8 @@ pub struct Boundary {
 impl Overview {
     /// On the root.
     pub(super) fn new(run: &Run) -> Option<Self> {
-        let (supervisor, network, adviser) = (&run.supervisor, run.network.as_ref()?, run.counsel.adviser.as_ref()?);
+        let (supervisor, network, adviser) =
+            (&run.supervisor, run.network.as_ref()?, run.adviser_client.adviser.as_ref()?);
         let (model, pieces) = (supervisor.model, network.subdomains.iter().map(|report| report.pieces).collect_vec());
         let interfaces = network.interfaces.iter().map(|(&id, found)| {
             let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());

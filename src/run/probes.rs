@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::mesh::Point;
 use crate::model::{Model, Probe, ProbeKind, Reduction};
-use crate::readout::{Reading, Straddle};
+use crate::readout::{ProbeJump, Reading};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -40,7 +40,7 @@ struct Track {
     is_undefined: bool,
     /// The highest straddle so far. Not every checkpoint has it.
     #[serde(default)]
-    straddle: Option<Straddle>,
+    straddle: Option<ProbeJump>,
 }
 
 /// All that a `ProbeLog` has recorded.

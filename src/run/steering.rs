@@ -52,7 +52,7 @@ impl<'m> Run<'m> {
     pub(super) async fn revert(&mut self, host: &mut Host<'m>, earlier: &'m Model) -> Result<(), Agreed> {
         self.supervisor.adopt(earlier);
         let mut successor = host.successor(self.bus, &mut self.supervisor).await?;
-        successor.inherit_guests(self.bus, host).await?;
+        successor.inherit_outside_solvers(self.bus, host).await?;
         *host = successor;
         Ok(())
     }
@@ -111,7 +111,7 @@ impl<'m> Run<'m> {
             let next = rest.as_ref().and_then(|rest| rest.steps().next());
             successor.rehearse(self.bus, &mut self.supervisor, next).await?;
         }
-        successor.inherit_guests(self.bus, host).await?;
+        successor.inherit_outside_solvers(self.bus, host).await?;
         *host = successor;
         progress.into_iter().zip(rest).for_each(|((schedule, _), rest)| *schedule = rest);
         Ok(())

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use ndarray::Array1;
 
 use super::Solver;
-use super::bddc::Balancing;
+use super::bddc::Bddc;
 use super::halo::{Halo, plain};
 use super::pace::Remedy;
 use super::problem::{Iterate, Problem};
@@ -19,18 +19,18 @@ pub struct Interfaces<'a> {
     bus: &'a Bus<'a>,
     halo: &'a Halo,
     solvers: &'a [&'a dyn Solver],
-    balancing: &'a mut Balancing,
+    balancing: &'a mut Bddc,
     solves: usize,
 }
 
 impl<'a> Interfaces<'a> {
-    pub fn new(bus: &'a Bus<'a>, halo: &'a Halo, solvers: &'a [&'a dyn Solver], balancing: &'a mut Balancing) -> Self {
+    pub fn new(bus: &'a Bus<'a>, halo: &'a Halo, solvers: &'a [&'a dyn Solver], balancing: &'a mut Bddc) -> Self {
         Self { bus, halo, solvers, balancing, solves: 0 }
     }
 
     /// Multiplies `values` by each piece's Schur complement. `finish` takes each solver with its values and fluxes,
     /// while its matrix is still in the cache.
-    fn respond<T: Send>(
+    fn apply_schur<T: Send>(
         &mut self,
         values: &Array1<f64>,
         finish: impl Fn(&dyn Solver, &[f64], Vec<f64>) -> T + Sync,
@@ -38,13 +38,13 @@ impl<'a> Interfaces<'a> {
         self.solves += 1;
         self.bus.charge_solves(self.solvers.len());
         let halo = self.halo;
-        let respond = |(piece, solver): (usize, &&dyn Solver)| {
+        let apply_schur = |(piece, solver): (usize, &&dyn Solver)| {
             let values = halo.values_of(piece, values);
             let mut fluxes = vec![0.0; values.len()];
-            solver.respond(&values, &mut fluxes);
+            solver.apply_schur(&values, &mut fluxes);
             finish(*solver, &values, fluxes)
         };
-        threads::map(self.solvers.iter().enumerate(), respond).collect()
+        threads::map(self.solvers.iter().enumerate(), apply_schur).collect()
     }
 }
 
@@ -70,7 +70,7 @@ impl Problem for Interfaces<'_> {
     }
 
     async fn apply(&mut self, values: &Array1<f64>) -> Array1<f64> {
-        let fluxes = self.respond(values, |_, _, fluxes| fluxes);
+        let fluxes = self.apply_schur(values, |_, _, fluxes| fluxes);
         self.halo.sum(self.bus, &fluxes).await
     }
 
@@ -110,7 +110,7 @@ impl Problem for Interfaces<'_> {
             let traffic = fluxes.iter().map(|flux| flux.abs()).sum();
             (fluxes, Evidence { traffic, round_off: 4.0 * f64::EPSILON * held })
         };
-        let (fluxes, parts): (Vec<_>, Vec<_>) = self.respond(values, weigh).into_iter().unzip();
+        let (fluxes, parts): (Vec<_>, Vec<_>) = self.apply_schur(values, weigh).into_iter().unzip();
         let sum = |term: fn(&Evidence) -> f64| parts.iter().map(term).sum();
         let evidence = Evidence { traffic: sum(|part| part.traffic), round_off: sum(|part| part.round_off) };
         (self.halo.sum(self.bus, &fluxes).await, evidence)
@@ -128,8 +128,8 @@ impl Problem for Interfaces<'_> {
         }
         let mut magnitudes = BTreeMap::new();
         for ((piece, globs), solver) in halo.pieces.iter().zip(self.solvers) {
-            let on_rim = globs.iter().map(|&glob| largest(values, glob)).fold(0.0, f64::max);
-            raise(magnitudes.entry(piece.subdomain).or_default(), solver.magnitude(on_rim));
+            let on_interface = globs.iter().map(|&glob| largest(values, glob)).fold(0.0, f64::max);
+            raise(magnitudes.entry(piece.subdomain).or_default(), solver.magnitude(on_interface));
         }
         Progress {
             corrections: corrections.into_iter().collect(),

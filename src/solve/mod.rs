@@ -22,7 +22,7 @@ mod solver;
 mod tests;
 
 pub use anderson::Anderson;
-pub use bddc::Balancing;
+pub use bddc::Bddc;
 pub use fixed_point::{FixedPoint, Image, find_fixed_point};
 pub use gathered::Gathered;
 pub use halo::Halo;

@@ -17,7 +17,7 @@ const SAFE_CHANGE: f64 = 1e-4;
 const MAX_PSEUDO_STEPS: usize = 250;
 /// The damping of the first step in pseudo-time, that below which Newton's method takes over, and that at which the
 /// continuation gives up.
-const DAMPINGS: [f64; 3] = [10.0, 1e-3, 1e14];
+const DAMPINGS: [f64; 3] = [10.0, 1e-10, 1e14];
 
 /// A system of equations over all ranks. Every rank gets the same answers.
 pub trait Nonlinear {
@@ -116,7 +116,7 @@ impl Newton {
             };
             match attempt.await {
                 Err(fault) if is_fatal(problem) => return Err(fault),
-                Ok(ratio) if ratio <= 0.5 => damping /= (0.25 / ratio).sqrt().clamp(0.8, 4.0),
+                Ok(ratio) if ratio <= 0.5 => damping /= (0.25 / ratio).sqrt().clamp(0.8, 10.0),
                 _ => {
                     damping *= 4.0;
                     problem.set_values(&start);

@@ -4,10 +4,10 @@ use crate::linalg::{Dense, SparseMatrix};
 use crate::mesh::{Mesh, Order, Point};
 
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
-/// The flux that enters the piece is `respond(values) - load()`.
+/// The flux that enters the piece is `apply_schur(values) - load()`.
 pub trait Solver: Sync {
     /// The Schur complement times `values`: the fluxes that go with them when all the piece's own data are zero.
-    fn respond(&self, values: &[f64], fluxes: &mut [f64]);
+    fn apply_schur(&self, values: &[f64], fluxes: &mut [f64]);
 
     fn load(&self) -> &[f64];
 
@@ -17,7 +17,7 @@ pub trait Solver: Sync {
     fn stiffness(&self) -> Stiffness<'_>;
 }
 
-/// The Schur complement that `Solver::respond` applies, for relaxers that build a preconditioner from it.
+/// The Schur complement that `Solver::apply_schur` applies, for relaxers that build a preconditioner from it.
 pub struct Stiffness<'s> {
     pub matrix: &'s Dense,
     /// The matrix times a vector of ones, free of the cancellation in that product. For scalar problems only.

@@ -66,7 +66,7 @@ impl Lock {
                 return Self::hold(file, path).map(Ok);
             }
             let record = read_record(&file, path)?;
-            let is_held = match if is_flocked { State::Held } else { state(&file, &record)? } {
+            let is_constrained = match if is_flocked { State::Held } else { state(&file, &record)? } {
                 State::Held => true,
                 State::Leased(renewal) if *first_renewal.get_or_insert(renewal) != renewal => true,
                 State::Leased(_) if started.elapsed() < LEASE => false,
@@ -77,7 +77,7 @@ impl Lock {
                     continue;
                 }
             };
-            if is_held && started.elapsed() > patience {
+            if is_constrained && started.elapsed() > patience {
                 return Ok(Err(record.lines().next().unwrap_or("one that is just starting").to_owned()));
             }
             drop(file);

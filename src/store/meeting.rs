@@ -20,7 +20,7 @@ const FORMAT_VERSION: u32 = 1;
 const SECRET: &str = "secret";
 const MAX_CARD: u64 = 1 << 28;
 
-pub struct Meeting {
+pub struct Rendezvous {
     folder: PathBuf,
     pub id: String,
     pub secret: [u8; 32],
@@ -38,7 +38,7 @@ fn create_private(path: &Path) -> io::Result<File> {
     File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
-impl Meeting {
+impl Rendezvous {
     /// Joins the meeting in `folder`. `id` and `proposal` must be random. The first job's `proposal` becomes the
     /// secret.
     pub fn enter(folder: &Path, id: u64, proposal: [u8; 32]) -> io::Result<Self> {
@@ -150,7 +150,7 @@ impl Meeting {
     }
 }
 
-impl Drop for Meeting {
+impl Drop for Rendezvous {
     fn drop(&mut self) {
         for kind in ["partial", "waiting", "running", "refused"] {
             _ = fs::remove_file(self.path(&self.id, kind));

@@ -35,7 +35,7 @@ struct Star {
     near_gap: f64,
     solved: f64,
     near_better: f64,
-    is_held: bool,
+    is_constrained: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -56,13 +56,13 @@ impl Vertex {
                 star.near_gap += gap.energy * f64::from(gap.corners[corner]);
                 star.solved += gap.solved_energy;
                 star.near_better += gap.better_energy * f64::from(gap.better_corners[corner]);
-                star.is_held = gap.is_held[corner];
+                star.is_constrained = gap.is_constrained[corner];
             }
         }
         // In 3D, the children have half the length of a singular edge.
         let vertex = |star: Star| {
             let remainder = (mesh.dim - 1) as f64 * star.near_better / star.solved.max(f64::MIN_POSITIVE);
-            let pollutes = !(star.is_held && remainder > AT_A_JUMP);
+            let pollutes = !(star.is_constrained && remainder > AT_A_JUMP);
             let remainder = if pollutes { remainder.clamp(USUAL_REMAINDER, WORST_REMAINDER) } else { USUAL_REMAINDER };
             Self { remainder, is_tip: star.near_gap > POINTED * star.gap, pollutes }
         };

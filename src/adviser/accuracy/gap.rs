@@ -51,7 +51,7 @@ pub struct Gap {
     pub better_energy: f64,
     pub better_corners: [f32; 8],
     /// The corners at which the two solutions agree to the last bit, as they do at a Dirichlet constraint.
-    pub is_held: [bool; 8],
+    pub is_constrained: [bool; 8],
 }
 
 impl Comparison<'_> {
@@ -117,11 +117,11 @@ impl Comparison<'_> {
             solved_energy: stiffness * solved,
             better_energy: stiffness * better.iter().sum::<f64>(),
             better_corners: fractions(better),
-            is_held: std::array::from_fn(|corner| self.is_held(cell, corner, children)),
+            is_constrained: std::array::from_fn(|corner| self.is_constrained(cell, corner, children)),
         }
     }
 
-    fn is_held(&self, cell: usize, corner: usize, children: usize) -> bool {
+    fn is_constrained(&self, cell: usize, corner: usize, children: usize) -> bool {
         let [coarse, fine] = self.solutions;
         let Some(&node) = coarse.mesh.cell_nodes(cell, Order::First).get(corner) else { return false };
         coarse.at(node) == fine.at(fine.mesh.cell(cell * children + corner % children)[corner])

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, iproduct};
 
-use super::Examiner;
+use super::FeatureFinder;
 use crate::mesh::figure::{Figure, Transform};
 use crate::mesh::generate::{Focus, Patch};
 use crate::mesh::{Bounds, Point};
@@ -14,7 +14,7 @@ const FINER_WHERE_HELD: [f64; 2] = [48.0, 12.0];
 /// The cells at the ends of a loaded stretch, which is far less singular, are this many times smaller than the stretch.
 const ACROSS_A_LOAD: f64 = 8.0;
 
-impl Examiner<'_> {
+impl FeatureFinder<'_> {
     /// Foci at the ends of boundaries that a mesh of this `size`, in the figure's own units, is too coarse for.
     pub fn ends_of_boundaries(&self, figure: &Figure, size: f64) -> Vec<Focus> {
         let (transform, sides) = (&self.subdomain.transform, Patch::sides(figure));

@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, chain};
 
-use super::Examiner;
-use super::peaks::{Landscape, Peak};
+use super::FeatureFinder;
+use super::peaks::{LoadProfile, Peak};
 use crate::expr::{Expr, Field, Variable};
 use crate::mesh::Point;
 use crate::mesh::figure::Figure;
@@ -41,7 +41,7 @@ impl<'m> Load<'m> {
 
 /// Each `sharp_` method gives foci at the peaks that a mesh with these `edges` along the figure's axes is too coarse
 /// for.
-impl<'m> Examiner<'m> {
+impl<'m> FeatureFinder<'m> {
     pub fn sharp_source(&self, figure: &Figure, edges: Point) -> Vec<Focus> {
         let fields = self.subdomain.equations.keys();
         fields.flat_map(|&field| self.foci(Load::Source(field), figure, &[Patch::body(figure)], edges)).collect()
@@ -119,7 +119,7 @@ impl<'m> Examiner<'m> {
             there.filter_map(|&(other, _)| height_in(&model.subdomains[other], at)).fold(0.0, f64::max)
         };
         let (extent, counts) = (patch.extent, patch.counts(edges));
-        let (whole, peaks) = Landscape { height: &height, beyond: &beyond, extent, dim: patch.dim, counts }.peaks();
+        let (whole, peaks) = LoadProfile { height: &height, beyond: &beyond, extent, dim: patch.dim, counts }.peaks();
         (whole, peaks.into_iter().map(|peak| Peak { focus: patch.placed(peak.focus), ..peak }).collect())
     }
 }

@@ -35,7 +35,7 @@ pub struct Features {
 }
 
 #[derive(Clone, Copy)]
-pub struct Examiner<'m> {
+pub struct FeatureFinder<'m> {
     pub model: &'m Model,
     pub subdomain: &'m Subdomain,
     pub index: usize,
@@ -45,18 +45,18 @@ pub struct Examiner<'m> {
     pub typical_value: f64,
 }
 
-impl Examiner<'_> {
+impl FeatureFinder<'_> {
     pub fn features(&self, outline: &Outline) -> Features {
         let Self { model, subdomain, dim, typical_value, .. } = *self;
         let mut features =
             Features { wavelength: f64::INFINITY, layer: f64::INFINITY, diffusion_length: f64::INFINITY, poisson: 0.0 };
         for at in self.samples(outline) {
-            let spot = Evaluator::at_start(model, subdomain, dim).at(at, typical_value);
+            let point = Evaluator::at_start(model, subdomain, dim).at(at, typical_value);
             for (&field, equation) in subdomain.equations.iter().filter(|(_, equation)| equation.diffuses()) {
-                let own = spot.evaluator.of(field).at(at, model.first_guess(field, typical_value));
+                let own = point.evaluator.of(field).at(at, model.first_guess(field, typical_value));
                 self.read_heat(equation, &own, &mut features);
             }
-            let ratios = subdomain.elasticity.iter().map(|solid| spot.unchecked(&solid.poisson.value).value);
+            let ratios = subdomain.elasticity.iter().map(|solid| point.unchecked(&solid.poisson.value).value);
             features.poisson = ratios.fold(features.poisson, f64::max);
         }
         features
@@ -88,16 +88,16 @@ impl Examiner<'_> {
 
     /// Shortens the `features` to an equation's lengths at a material point. An invalid value gives NaN, which `min`
     /// passes over; assembly will name it.
-    fn read_heat(&self, heat: &ScalarEquation, spot: &MaterialPoint, features: &mut Features) {
-        let tensor = Conductivity::new(&heat.diffusion, self.dim).unchecked(spot)[0];
+    fn read_heat(&self, heat: &ScalarEquation, point: &MaterialPoint, features: &mut Features) {
+        let tensor = Conductivity::new(&heat.diffusion, self.dim).unchecked(point)[0];
         let k = (0..self.dim).map(|axis| tensor[axis][axis]).fold(f64::INFINITY, f64::min);
         // A sink that is written as a `source` makes the same layer as a `reaction` does.
-        let rising = spot.evaluator.at(spot.x, Dual::variable(spot.u.value, 0));
+        let rising = point.evaluator.at(point.x, Dual::variable(point.u.value, 0));
         let sink =
-            if spot.evaluator.field.is_named() { -rising.unchecked(heat.source.value.expr()).slopes[0] } else { 0.0 };
-        let reaction = spot.unchecked(&heat.reaction.value).value + sink.max(0.0);
-        let capacity = heat.capacity.as_ref().map_or(0.0, |capacity| spot.unchecked(&capacity.value).value);
-        let speeds = heat.velocity.iter().flat_map(|it| &it.value).map(|speed| spot.unchecked(speed).value);
+            if point.evaluator.field.is_named() { -rising.unchecked(heat.source.value.expr()).slopes[0] } else { 0.0 };
+        let reaction = point.unchecked(&heat.reaction.value).value + sink.max(0.0);
+        let capacity = heat.capacity.as_ref().map_or(0.0, |capacity| point.unchecked(&capacity.value).value);
+        let speeds = heat.velocity.iter().flat_map(|it| &it.value).map(|speed| point.unchecked(speed).value);
         let carriage = capacity * speeds.fold(0.0, f64::hypot);
         let storage = self.model.time.as_ref().map_or(0.0, |time| capacity / (time.end - time.start));
         let shorten = |length: &mut f64, to: f64| *length = if to > 0.0 { length.min(to) } else { *length };

@@ -13,7 +13,7 @@ const FINEST: f64 = 1e-3;
 const TAIL: f64 = 1e3;
 
 /// A load on a patch, in the patch's coordinates. Heights are finite, and not negative.
-pub struct Landscape<'a> {
+pub struct LoadProfile<'a> {
     /// The load at a point, or `None` where the part has no such load.
     pub height: &'a dyn Fn(Point) -> Option<f64>,
     /// The load at a point in the neighbours, or zero.
@@ -30,7 +30,7 @@ pub struct Peak {
     pub content: f64,
 }
 
-impl Landscape<'_> {
+impl LoadProfile<'_> {
     /// The integral of the whole load, and the peaks that the plain mesh is too coarse for.
     pub fn peaks(&self) -> (f64, Vec<Peak>) {
         let counts: [usize; 3] = std::array::from_fn(|axis| if axis < self.dim { 2 * self.counts[axis] } else { 1 });

@@ -3,21 +3,21 @@
 
 mod bodies;
 mod groups;
+mod layout_warnings;
+mod load_balancer;
 pub mod monitor;
 mod motions;
-mod mover;
 mod network;
 mod observer;
 mod oversight;
-mod patience;
 mod plan;
 mod readiness;
 mod schedule;
-mod slips;
+mod slow_convergence;
 mod watcher;
 
+pub use load_balancer::{Directive, Effort, FIRST_STEPS, LoadBalancer, Route};
 pub use motions::FreeMotions;
-pub use mover::{Directive, Effort, FIRST_STEPS, Mover, Route};
 pub use network::Network;
 pub use observer::{Needs, Observer};
 pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns, WorkCounts};

@@ -7,7 +7,7 @@ use itertools::{Itertools, izip};
 use crate::agent::messages::Report;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
-use crate::model::{Boundary, Extent, InterfaceId, Model, Probe, ProbeKind, Selector};
+use crate::model::{Boundary, Extent, Field, InterfaceId, Model, Probe, ProbeKind, Selector};
 
 pub struct Interface {
     pub measure: f64,
@@ -46,7 +46,7 @@ impl Network {
             warnings.extend(report.warnings.iter().cloned());
         }
         let touching = interfaces.values().flat_map(|interface| &interface.pairs);
-        warnings.extend(super::slips::lonely_parts(model, touching.chain(gaps.keys()).copied()));
+        warnings.extend(super::layout_warnings::lonely_parts(model, touching.chain(gaps.keys()).copied()));
         warnings.extend(gaps.into_iter().map(|((a, b), (width, at))| {
             let (a, b, at) = (&model.subdomains[a].name, &model.subdomains[b].name, point::describe(at, dim));
             let width = point::significant(width, 3);
@@ -99,6 +99,19 @@ impl Network {
                 return Some(Fault::input(&on.place, cause));
             }
         }
+        let has_faces = |field: &Field| self.subdomains.iter().any(|report| report.claimed.contains(&(index, *field)));
+        let lacks = |field: &Field| boundary.subdomains.iter().any(|&it| !model.subdomains[it].ties(*field));
+        if boundary.laws.keys().any(|field| field.is_named())
+            && !matches!(boundary.selector, Selector::Rest)
+            && let Some(&field) = boundary.laws.keys().find(|field| lacks(field) && !has_faces(field))
+        {
+            let field = model.name_of(field);
+            let cause = format!(
+                "boundary \"{name}\" has a condition for {field}, but claims no face of a subdomain in which {field} \
+                 diffuses; give that subdomain the field, check the selectors, or remove the condition"
+            );
+            return Some(Fault::input(&boundary.place, cause));
+        }
         let cause = match boundary.selector {
             _ if boundary
                 .subdomains
@@ -150,8 +163,9 @@ impl Network {
                     return None;
                 }
                 format!(
-                    "boundary \"{}\" has no face that the probe reaches; name another",
-                    model.boundaries[boundary].name
+                    "boundary \"{}\" has no face in {}; name another",
+                    model.boundaries[boundary].name,
+                    model.describe_scope(probe)
                 )
             }
             _ => return None,

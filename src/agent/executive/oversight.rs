@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::monitor::{History, Monitor, NEGLIGIBLE, SMALLEST_SCALE};
 use super::observer::Observer;
-use super::patience::is_too_slow;
+use super::slow_convergence::is_too_slow;
 use super::watcher::{Stage, Watcher};
 use crate::adviser::Method;
 use crate::fault::{Fault, Result};
@@ -74,6 +74,8 @@ pub struct Executive<'m> {
     /// The estimated discretisation error of the meshes that were made for `accuracy`.
     pub estimated_error: Option<f64>,
     pub work: WorkCounts,
+    /// Whether round-off has stalled the last linear solve.
+    pub has_stalled: bool,
     /// Whether the current solve is of stand-ins, within one round of the outside solvers.
     pub is_inner: bool,
     /// The convergence history of the last solve that had to iterate.
@@ -102,6 +104,7 @@ impl<'m> Executive<'m> {
             interfaces: BTreeMap::new(),
             estimated_error: None,
             work: WorkCounts::default(),
+            has_stalled: false,
             is_inner: false,
             history: History::default(),
             newton: Vec::new(),
@@ -178,6 +181,7 @@ impl<'m> Executive<'m> {
     pub fn conclude(&mut self, monitor: Monitor, ending: Ending, field: Field, time_level: TimeLevel) -> Result<()> {
         // The next step of Newton's method makes up for the round-off in an increment.
         let is_rough = matches!(self.unknowns, Unknowns::Increment { .. }) && ending == Ending::Stalled;
+        self.has_stalled = ending == Ending::Stalled;
         let reason =
             monitor.reason(self.model, ending, &self.interfaces).filter(|_| !(is_rough && monitor.error() < 1e-4));
         let reason =
@@ -249,7 +253,7 @@ impl<'m> Executive<'m> {
     }
 
     pub fn newton_failure(&self, change: &Change, time_level: TimeLevel) -> Fault {
-        let spot = Evaluator::new(self.model, &self.model.subdomains[change.subdomain], self.dim, time_level)
+        let point = Evaluator::new(self.model, &self.model.subdomains[change.subdomain], self.dim, time_level)
             .at(change.at, 0.0);
         let fix = if self.model.time.is_some() { "use a shorter `time.step`" } else { "give a closer `initial`" };
         Fault::run(format!(
@@ -257,7 +261,7 @@ impl<'m> Executive<'m> {
             self.newton.len(),
             self.model.name_of(change.field),
             point::significant(change.size, 2),
-            spot.describe()
+            point.describe()
         ))
     }
 }

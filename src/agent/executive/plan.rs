@@ -47,7 +47,7 @@ impl Plan {
 
         Fault::any(model.subdomains.iter().filter_map(|subdomain| plane_fault(model, subdomain, dim)))?;
         let neighbours = find_neighbours(model, &outlines);
-        warnings.extend(super::slips::mixed_units(model, &outlines, &neighbours));
+        warnings.extend(super::layout_warnings::mixed_units(model, &outlines, &neighbours));
         let typical_value = model.typical_value(Field::U, outlines[0].bounds.centre());
         let preview =
             Preview { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };

@@ -62,7 +62,7 @@ fn stray_probes(model: &Model, dim: usize, pieces: &BTreeMap<PieceId, &Readiness
         let missing = (0..points.len()).filter(|&point| !found.contains(&(index, point))).collect_vec();
         let Some(&first) = missing.first() else { continue };
         let (name, at) = (&probe.name, point::describe(points[first], dim));
-        let scope = if probe.subdomains.is_some() { "its `subdomain`" } else { "the model" };
+        let scope = model.describe_scope(probe);
         if missing.len() < points.len() {
             let count = missing.len();
             warnings.push(format!(

@@ -75,7 +75,7 @@ pub struct Keeper {
     pub is_interrupted: bool,
     /// Why a save has failed.
     pub failure: Option<Agreed>,
-    pub vault: Option<CheckpointFolder>,
+    pub checkpoint_folder: Option<CheckpointFolder>,
     poller: Poller,
     pace: Pace,
     /// The cuts until the next poll.
@@ -98,7 +98,7 @@ impl Keeper {
             has_polled: false,
             is_interrupted: false,
             failure: None,
-            vault: None,
+            checkpoint_folder: None,
             poller: Poller::default(),
             pace: Pace::default(),
             countdown: Cell::new(0),

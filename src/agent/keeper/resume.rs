@@ -48,14 +48,15 @@ impl Keeper {
     ) -> Result<(Self, Option<Saved<M>>), Agreed> {
         let claim = || {
             let leftovers = Leftovers::find(&keeping.folder);
-            let vault = CheckpointFolder::claim(&keeping.folder, identity(model, refinements, hosted))?;
-            let mailbox = Mailbox::open(vault.folder(), leftovers).map_err(|error| vault.failure(error))?;
+            let checkpoint_folder = CheckpointFolder::claim(&keeping.folder, identity(model, refinements, hosted))?;
+            let mailbox = Mailbox::open(checkpoint_folder.folder(), leftovers)
+                .map_err(|error| checkpoint_folder.failure(error))?;
             mailbox.publish(&bulletin::starting(bus, model.subdomains.iter().map(|subdomain| &subdomain.name)));
-            let inventory = examine(&vault, keeping.resumes)?;
-            Ok(((vault, mailbox), inventory))
+            let inventory = examine(&checkpoint_folder, keeping.resumes)?;
+            Ok(((checkpoint_folder, mailbox), inventory))
         };
         let (folder, inventory) = bus.agree(bus.is_head().then(claim).transpose()).await?.unzip();
-        let (vault, mailbox) = folder.unzip();
+        let (checkpoint_folder, mailbox) = folder.unzip();
 
         let offer = inventory.as_ref().map(|inventory| Offer {
             place: Place { source: format!("--checkpoint {}", keeping.folder.display()), line: None },
@@ -70,7 +71,7 @@ impl Keeper {
         let choice: Option<(u64, Vec<String>)> = bus.broadcast(Topic::Save, choice).await;
         let keeper = Self {
             tally: Some(Tally { resumed: choice.is_some(), ..Tally::default() }),
-            vault,
+            checkpoint_folder,
             poller: Poller::new(keeping, mailbox, bus.seconds()),
             ..Self::new(model)
         };
@@ -107,17 +108,17 @@ fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
 
 /// The checkpoints that the run may resume from. Without `--resume` there are none, and only the checkpoints of a
 /// finished run of the same model may be replaced.
-fn examine(vault: &CheckpointFolder, resumes: bool) -> Result<Inventory> {
-    let inventory = vault.inventory()?;
+fn examine(checkpoint_folder: &CheckpointFolder, resumes: bool) -> Result<Inventory> {
+    let inventory = checkpoint_folder.inventory()?;
     let fix = match resumes {
         true => "resume with the model and the options that it had, or use another folder",
         false => "use another folder, or delete this one to start over",
     };
-    inventory.whole.iter().try_for_each(|checkpoint| vault.check_identity(checkpoint, fix))?;
+    inventory.whole.iter().try_for_each(|checkpoint| checkpoint_folder.check_identity(checkpoint, fix))?;
     if resumes {
         Ok(inventory)
     } else if inventory.has_committed && !inventory.is_finished() {
-        Err(vault.refusal(
+        Err(checkpoint_folder.refusal(
             "it holds a checkpoint of an unfinished run; add --resume to go on, or delete the folder to start over",
         ))
     } else {

@@ -25,17 +25,17 @@ impl Keeper {
         // If no job has asked, a watch or the end of the run has, so the root asks.
         let asks = askers.contains(&bus.job()) || (askers.is_empty() && bus.is_root());
         let memory = bus.tell_heads(Topic::Save, bus.is_root().then(|| encode(memory))).await;
-        let outcome = match self.vault.as_mut().zip(memory) {
-            Some((vault, memory)) => {
+        let outcome = match self.checkpoint_folder.as_mut().zip(memory) {
+            Some((checkpoint_folder, memory)) => {
                 let mut prepared = Ok(());
                 let prepare = async || {
-                    let mut draft = vault.begin();
+                    let mut draft = checkpoint_folder.begin();
                     bus.funnel(Topic::Save, shards.into_iter(), |shard| draft.add(shard)).await;
-                    prepared = vault.prepare(draft, &memory, is_finished);
+                    prepared = checkpoint_folder.prepare(draft, &memory, is_finished);
                     prepared.is_ok()
                 };
                 match bus.confer(Matter::Save, asks, prepare).await {
-                    true => vault.commit().map(|path| format!("saved {}", path.display())),
+                    true => checkpoint_folder.commit().map(|path| format!("saved {}", path.display())),
                     false => prepared.map(|()| String::new()),
                 }
             }

@@ -1,14 +1,14 @@
 //! The solver agent of an outside part. Its lead starts the solver, takes over its mesh, and probes it to fit a
 //! stand-in. The stand-in's pieces stay on that rank.
 
-mod bench;
 mod folder;
 mod greeting;
-mod guest;
 mod link;
 mod needs;
 mod ports;
+mod prober;
 mod probing;
+mod solver;
 mod substeps;
 mod trial;
 
@@ -17,8 +17,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use greeting::greet;
-pub use guest::OutsideSolver;
 pub use link::Pair;
+pub use solver::OutsideSolver;
 pub use trial::Finding;
 
 /// How a run starts its outside solvers.

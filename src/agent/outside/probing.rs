@@ -2,16 +2,16 @@
 
 use itertools::Itertools;
 
-use super::bench::Bench;
 use super::greeting::{Arrival, initial_value};
 use super::link::Pair;
+use super::prober::Prober;
 use super::trial::{Finding, SAME};
 use super::{Launch, OutsideSolver};
 use crate::agent::part::Part;
 use crate::agent::relaxer::{Marks, Subrelaxer};
 use crate::expr::Values;
 use crate::fault::Result;
-use crate::local::{Replica, singular};
+use crate::local::{SurrogateOperator, singular};
 use crate::mesh::point;
 use crate::model::{Field, Law, Model};
 use crate::physics::stand_in::Body;
@@ -25,7 +25,7 @@ fn probing_time_level(model: &Model) -> TimeLevel {
     })
 }
 
-impl Bench<'_, '_> {
+impl Prober<'_, '_> {
     /// Refuses a face that the solver constrains itself while the model prescribes something else there.
     fn check_claims(&self, part: &Part, subrelaxers: &[Subrelaxer], claimed: &[Surface], held: &[usize]) -> Result<()> {
         let (ports, mesh) = (&self.link.ports, &part.mesh);
@@ -81,7 +81,7 @@ impl<'m> Arrival<'m> {
         let index = part.index();
         let body =
             Body::new(model, part.subdomain, part.mesh.clone().into(), part.has_fins(), part.brief.typical_value);
-        let mut replica = Replica::new(&body, &link.ports.nodes, &faces);
+        let mut replica = SurrogateOperator::new(&body, &link.ports.nodes, &faces);
         let first_field = if model.time.is_some() { link.accept().and_then(|()| link.field())? } else { Vec::new() };
         let has_start = model.time.is_none() || !first_field.is_empty() || initial_value(part, [0.0; 3]).is_some();
         if part.subdomain.elasticity.is_some() && !has_start {
@@ -95,38 +95,38 @@ impl<'m> Arrival<'m> {
         let values = link.ports.nodes.iter().zip(&link.ports.positions).map(guess).collect();
         let wish = Pair { values, fluxes: vec![0.0; link.ports.nodes.len()] };
 
-        let mut bench = Bench::new(&mut link, &mut replica, wish, probing_time_level(model))?;
+        let mut prober = Prober::new(&mut link, &mut replica, wish, probing_time_level(model))?;
         let record = |findings: Vec<Finding>| {
             let trial = launch.trial.iter().map(|trial| trial.findings.lock().expect("a panic ends the run"));
             trial.for_each(|mut all| all.entry(index).or_default().extend(findings.clone()));
         };
         if launch.trial.is_some() {
-            record(bench.examine(part, &faces)?);
+            record(prober.examine(part, &faces)?);
         } else if model.time.is_some() && !faces.is_empty() {
             // A solver whose roll-back is incomplete may well converge, to a wrong result.
-            let problem = bench.unrepeatable(true, SAME.max(1e3 * model.solve.tolerance))?;
-            problem.map_or(Ok(()), |problem| Err(bench.link.fail(problem)))?;
+            let problem = prober.unrepeatable(true, SAME.max(1e3 * model.solve.tolerance))?;
+            problem.map_or(Ok(()), |problem| Err(prober.link.fail(problem)))?;
         }
         let mut held = Vec::new();
         if faces.is_empty() {
-            bench.replica.constrain(Vec::new()).map_err(|_| singular(part.subdomain))?;
+            prober.replica.constrain(Vec::new()).map_err(|_| singular(part.subdomain))?;
         } else {
-            let level = bench.raise()?;
-            let still = bench.still_nodes(part)?;
-            held = bench.held(&level);
-            bench.check_claims(part, subrelaxers, claimed, &held)?;
-            bench.replica.constrain(still).map_err(|_| singular(part.subdomain))?;
+            let level = prober.raise()?;
+            let still = prober.still_nodes(part)?;
+            held = prober.held(&level);
+            prober.check_claims(part, subrelaxers, claimed, &held)?;
+            prober.replica.constrain(still).map_err(|_| singular(part.subdomain))?;
             if held.len() < level.values.len() {
-                if let Some(problem) = bench.deaf().or_else(|| bench.wrong_sign()) {
-                    return Err(bench.link.fail(format!("{problem}; `sciagents conform` may tell more")));
+                if let Some(problem) = prober.deaf().or_else(|| prober.wrong_sign()) {
+                    return Err(prober.link.fail(format!("{problem}; `sciagents conform` may tell more")));
                 }
-                bench.fit(&level, &held);
+                prober.fit(&level, &held);
                 if part.subdomain.has_flux() && model.time.is_none() {
-                    record(vec![bench.scale()]);
+                    record(vec![prober.scale()]);
                 }
             }
         }
-        let pair = bench.base;
+        let pair = prober.base;
         if model.time.is_some() {
             link.roll_back()?;
         }

@@ -3,8 +3,8 @@
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::bench::Bench;
 use super::link::Pair;
+use super::prober::Prober;
 use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
@@ -27,7 +27,7 @@ pub struct Finding {
     pub problem: Option<String>,
 }
 
-impl Bench<'_, '_> {
+impl Prober<'_, '_> {
     pub fn examine(&mut self, part: &Part, faces: &[usize]) -> Result<Vec<Finding>> {
         if faces.is_empty() {
             let problem = "no neighbour touches the part and no boundary claims a face, so there is nothing to try";
@@ -40,9 +40,9 @@ impl Bench<'_, '_> {
         type Test<'t, B> = (&'static str, bool, &'t dyn Fn(&mut B) -> Result<Option<String>>);
         let offer = self.link.offer.clone();
         let tests: [Test<Self>; 7] = [
-            ("the answer follows the data", true, &|bench| Ok(bench.deaf())),
-            ("the points are in the stated order", true, &|bench| bench.disordered(part, faces)),
-            ("fluxes have the right sign", true, &|bench| Ok(bench.wrong_sign())),
+            ("the answer follows the data", true, &|prober| Ok(prober.deaf())),
+            ("the points are in the stated order", true, &|prober| prober.disordered(part, faces)),
+            ("fluxes have the right sign", true, &|prober| Ok(prober.wrong_sign())),
             ("fluxes conserve", true, &Self::unconserved),
             ("the field agrees with the answers", offer.has_field, &Self::stray_field),
             ("all kinds of data give the same solution", offer.takes.len() > 1, &Self::discordant),

@@ -49,7 +49,7 @@ pub async fn pass(
 ) -> Halt {
     let mut rank = Rank {
         bus,
-        serials: network.vigils().map(RelaxerState::serial).collect(),
+        serials: network.relaxer_states().map(RelaxerState::serial).collect(),
         network,
         coordinator: bus.is_root().then(|| AsyncCoordinator::new(bus.ranks(), brief)),
         counter: TerminationCounter::default(),
@@ -101,7 +101,7 @@ impl Rank<'_> {
     }
 
     fn is_suspended(&self) -> bool {
-        self.network.vigils().all(RelaxerState::is_resting)
+        self.network.relaxer_states().all(RelaxerState::is_resting)
     }
 
     /// Does all that the rank's agents can do now, and tells whether a piece was solved.
@@ -133,13 +133,14 @@ impl Rank<'_> {
 
     /// Tells the executive what is new, if anything is.
     fn report(&mut self, standing: Standing, has_solved: bool) {
-        let vigils = || self.network.vigils().zip(&self.serials);
-        let has_swept = vigils().any(|(relaxer_state, &last)| relaxer_state.serial() > last)
-            && vigils().all(|(relaxer_state, &last)| relaxer_state.serial() > last || relaxer_state.is_suspended());
+        let relaxer_states = || self.network.relaxer_states().zip(&self.serials);
+        let has_swept = relaxer_states().any(|(relaxer_state, &last)| relaxer_state.serial() > last)
+            && relaxer_states()
+                .all(|(relaxer_state, &last)| relaxer_state.serial() > last || relaxer_state.is_suspended());
         if has_swept {
-            self.serials = self.network.vigils().map(RelaxerState::serial).collect();
+            self.serials = self.network.relaxer_states().map(RelaxerState::serial).collect();
         }
-        let is_suspended = self.network.vigils().all(RelaxerState::is_suspended);
+        let is_suspended = self.network.relaxer_states().all(RelaxerState::is_suspended);
         let (is_reply, state) = (std::mem::take(&mut self.owes_reply), Some((standing.clone(), is_suspended)));
         let is_first = self.reported.is_none();
         if has_solved || has_swept || is_reply || state != self.reported {

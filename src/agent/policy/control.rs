@@ -27,7 +27,7 @@ const AHEAD: f64 = 0.01;
 const ROUND_OFF: f64 = 1e-10;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Ruling {
+pub enum PassDecision {
     Pass(Brief),
     Stop(Ending),
 }
@@ -48,7 +48,7 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
     }
 
     /// Decides from the true residual, at the start or after a pass, whether to stop or to run another pass.
-    pub fn open(&mut self, last: Option<Halt>, reports: &[Progress]) -> Ruling {
+    pub fn open(&mut self, last: Option<Halt>, reports: &[Progress]) -> PassDecision {
         if matches!(last, Some(Halt::Diverging | Halt::Stagnant)) {
             self.brief.damping /= 2.0;
             self.monitor.culprit = self.worst.and_then(|worst| worst.interface);
@@ -56,12 +56,12 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
         let is_hopeless = self.brief.damping < LEAST_DAMPING || self.worst.is_some_and(|worst| worst.has_omega);
         if last == Some(Halt::Diverging) {
             if is_hopeless {
-                return Ruling::Stop(Ending::Diverged);
+                return PassDecision::Stop(Ending::Diverged);
             }
-            self.monitor.forgive();
+            self.monitor.reset_confirmations();
         }
         if last == Some(Halt::Paused) {
-            self.monitor.forgive();
+            self.monitor.reset_confirmations();
         }
         let estimate = self.monitor.error();
         let verdict = self.supervisor.judge(self.monitor, reports);
@@ -70,11 +70,11 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
         let is_stuck = last == Some(Halt::Stagnant) && !has_fallen && error > ROUND_OFF;
         match verdict {
             Verdict::Stop(Ending::Stalled) | Verdict::Iterate { .. } if is_stuck && is_hopeless => {
-                return Ruling::Stop(Ending::Stagnated);
+                return PassDecision::Stop(Ending::Stagnated);
             }
-            Verdict::Stop(Ending::Stalled) if is_stuck => return Ruling::Stop(Ending::Stagnated),
-            Verdict::Stop(ending) => return Ruling::Stop(ending),
-            _ if has_fallen => self.monitor.forgive(),
+            Verdict::Stop(Ending::Stalled) if is_stuck => return PassDecision::Stop(Ending::Stagnated),
+            Verdict::Stop(ending) => return PassDecision::Stop(ending),
+            _ if has_fallen => self.monitor.reset_confirmations(),
             _ => {}
         }
         if last == Some(Halt::Rested) {
@@ -83,7 +83,7 @@ impl<'a, 'm> RelaxationControl<'a, 'm> {
         }
         (self.brief.scales, self.brief.error, self.brief.floor) = (self.monitor.scales.clone(), error, DEEPEST * error);
         (self.low, self.monitor.culprit) = ((f64::INFINITY, 0), None);
-        Ruling::Pass(self.brief.clone())
+        PassDecision::Pass(self.brief.clone())
     }
 
     /// Shows the watches one rank's state, and tells whether they have orders for all.

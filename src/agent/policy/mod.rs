@@ -17,8 +17,8 @@ use crate::model::Policy;
 use crate::protocol::{Ending, Halt, Spreads, Topic};
 use crate::solve::network::{Network, audit, gauge};
 use crate::solve::{Halo, Problem};
+use control::PassDecision;
 pub use control::RelaxationControl;
-use control::Ruling;
 
 /// Whoever looks at the iterates as they come.
 pub trait IterateObserver {
@@ -51,13 +51,13 @@ pub async fn relax(
     loop {
         let (residual, progress) = audit(problem, values).await;
         let ruling = bus.reduce(Topic::Progress, progress, |reports| control.open(last, &reports)).await;
-        let is_new = last.is_some() || matches!(ruling, Ruling::Stop(Ending::Converged));
+        let is_new = last.is_some() || matches!(ruling, PassDecision::Stop(Ending::Converged));
         if is_new && audience.is_watching(control) && audience.show(control, values).await {
             return Ending::Interrupted;
         }
         let brief = match ruling {
-            Ruling::Pass(brief) => brief,
-            Ruling::Stop(ending) => return ending,
+            PassDecision::Pass(brief) => brief,
+            PassDecision::Stop(ending) => return ending,
         };
         network.begin(halo, &residual, &brief);
         let show = async |network: &Network, control: &mut RelaxationControl<'_, '_>| {

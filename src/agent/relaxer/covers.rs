@@ -61,11 +61,11 @@ pub fn sort_into_interfaces(
     let found = InterfaceId::Found(part.index().min(neighbour), part.index().max(neighbour));
     // A `where` may describe either side of a gap.
     let interface = |face: usize, sides: &[Vec<Point>]| {
-        let constraints = |condition: &Condition| sides.iter().any(|corners| part.meets(condition, face, corners));
+        let holds = |condition: &Condition| sides.iter().any(|corners| part.meets(condition, face, corners));
         let (selective, general): (Vec<_>, Vec<_>) =
             declared.iter().copied().partition(|(_, interface)| interface.condition.is_some());
         let selected =
-            selective.into_iter().filter(|(_, interface)| interface.condition.iter().all(constraints)).collect_vec();
+            selective.into_iter().filter(|(_, interface)| interface.condition.iter().all(holds)).collect_vec();
         match (if selected.is_empty() { general } else { selected })[..] {
             [] => Ok((found, None)),
             [(index, interface)] => Ok((InterfaceId::Declared(index), interface.gap)),

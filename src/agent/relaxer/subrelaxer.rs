@@ -116,8 +116,8 @@ impl Findings {
 fn partition_ratio(part: &Part, neighbour: usize, field: Field, cover: &Cover) -> f64 {
     match part.model.transmission(cover.id, field).map(|it| &it.law) {
         Some(InterfaceLaw::Jump(law)) if part.model.is_first_side(cover.id, part.index(), neighbour) => {
-            let spot = part.spot(field, part.mesh.skin[cover.face].cell as usize);
-            let ratio = spot.evaluator.between(spot.x, [spot.u; 2]).unchecked(&law.ratio.value).value;
+            let point = part.point(field, part.mesh.skin[cover.face].cell as usize);
+            let ratio = point.evaluator.between(point.x, [point.u; 2]).unchecked(&law.ratio.value).value;
             if ratio > 0.0 && ratio.is_finite() { ratio } else { 1.0 }
         }
         _ => 1.0,

@@ -48,10 +48,10 @@ impl<'m> Claim<'m> {
             .map(move |component| DirichletConstraint { component, boundary: Some(self.index as u32) })
     }
 
-    fn selects(&self, names: &[String], constraints: impl Fn(&Condition) -> bool) -> bool {
+    fn selects(&self, names: &[String], holds: impl Fn(&Condition) -> bool) -> bool {
         let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
         on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
-            && condition.as_ref().is_none_or(constraints)
+            && condition.as_ref().is_none_or(holds)
     }
 
     fn sets_level(&self) -> bool {
@@ -225,14 +225,14 @@ impl<'m> Allotment<'_, 'm> {
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners =
             LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
-        let constraints = |condition: &Condition| part.meets(condition, face, &corners);
+        let holds = |condition: &Condition| part.meets(condition, face, &corners);
         let holds_mostly = |condition: &Condition| {
             let holds_at = |&at: &Point| part.meets(condition, face, &[at]);
             holds_at(&point::mean(corners.iter().copied())) && corners.iter().any(holds_at)
         };
         let mut selecting = Vec::new();
         for claim in &self.claims {
-            if claim.selects(names, constraints) {
+            if claim.selects(names, holds) {
                 selecting.push(*claim);
             } else if counts_misses && claim.selects(names, holds_mostly) {
                 *self.field_conditions.missed.entry(claim.index).or_default() += region.measure(part.space, map);
@@ -251,10 +251,10 @@ impl<'m> Allotment<'_, 'm> {
         let (part, mut cooled) = (self.part, BTreeMap::<usize, f64>::new());
         for &facet in &part.mesh.inner {
             let map = part.mesh.facet_map(facet.cell as usize, facet.side.into());
-            let constraints = |condition: &Condition| condition.holds_near(map.corners(), [part.tolerance; 2]);
+            let holds = |condition: &Condition| condition.holds_near(map.corners(), [part.tolerance; 2]);
             let names_it = |claim: &&Claim| {
                 matches!(claim.boundary.selector, Selector::Faces { on: Some(_), .. })
-                    && claim.selects(&part.mesh.labels[facet.label as usize], constraints)
+                    && claim.selects(&part.mesh.labels[facet.label as usize], holds)
             };
             let claims = self.claims.iter().filter(names_it).map(|claim| claim.inside(part, self.field));
             let claims: Vec<Claim> = claims.flatten_ok().try_collect()?;

@@ -42,7 +42,7 @@ pub type SubdomainConditions = BTreeMap<Field, FieldConditions>;
 struct Ownership {
     /// For each point, its number in the result, where the pieces' own points follow each other.
     numbers: Vec<u32>,
-    is_tagged: Vec<bool>,
+    is_shared_node: Vec<bool>,
     /// Whether first-order elements have no unknown at a point. Empty if all fields have the mesh's order.
     is_middle: Vec<bool>,
     /// Where each piece starts, and where the last ends.
@@ -52,7 +52,7 @@ struct Ownership {
 impl Ownership {
     fn new(part: &Part, excerpts: &[Excerpt], subdomain_conditions: &SubdomainConditions) -> Self {
         let mesh = &part.mesh;
-        let (mut numbers, mut is_tagged) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
+        let (mut numbers, mut is_shared_node) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
         let (mut firsts, mut next) = (vec![Slice::default()], Slice::default());
         for excerpt in excerpts {
             for &point in &excerpt.points {
@@ -60,7 +60,7 @@ impl Ownership {
                     numbers[point as usize] = next.points as u32;
                     next.points += 1;
                 } else {
-                    is_tagged[point as usize] = true;
+                    is_shared_node[point as usize] = true;
                 }
             }
             next = next + Slice { points: 0, cells: excerpt.mesh.cell_count(), connectivity: excerpt.mesh.nodes.len() };
@@ -75,8 +75,8 @@ impl Ownership {
         subdomain_conditions
             .values()
             .flat_map(|field_conditions| field_conditions.marks.marked())
-            .for_each(|node| is_tagged[node as usize] = true);
-        Self { numbers, is_tagged, is_middle, firsts }
+            .for_each(|node| is_shared_node[node as usize] = true);
+        Self { numbers, is_shared_node, is_middle, firsts }
     }
 
     fn rank_of(&self, part: &Part, piece: usize) -> usize {
@@ -104,8 +104,9 @@ impl Ownership {
         let conditions = |field: Field| {
             let (element, field_conditions) = (part.element_of(field), &subdomain_conditions[&field]);
             let has_unknown = |point: usize| element.order() == part.mesh.order || !self.is_middle[point];
-            let tagged =
-                (0..).zip(&points).filter(|&(_, &point)| self.is_tagged[point as usize] && has_unknown(point as usize));
+            let tagged = (0..)
+                .zip(&points)
+                .filter(|&(_, &point)| self.is_shared_node[point as usize] && has_unknown(point as usize));
             let shared_nodes =
                 tagged.map(|(local, &point)| (local, field_conditions.marks.shared_node(&part.mesh, point))).collect();
             let (measures, surfaces) = (field_conditions.measures.clone(), Arc::default());

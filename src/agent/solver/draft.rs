@@ -97,7 +97,7 @@ impl<'m> Draft<'m> {
     }
 
     /// The mesh as one that may be refined, or `None` if the user gave it.
-    pub fn workpiece<'a>(&'a self, errors: &'a Errors) -> Option<OpenMesh<'a>> {
+    pub fn open_mesh<'a>(&'a self, errors: &'a Errors) -> Option<OpenMesh<'a>> {
         let sketch = self.sketch.as_ref().filter(|_| self.subdomain.resolution.is_none())?;
         let floor = SHORTEST_EDGE * touching_distance(self.survey.outline.bounds, self.brief.thinnest);
         Some(OpenMesh::new(sketch, &self.mesh, self.element(), errors, floor, self.outlook(errors).bytes))

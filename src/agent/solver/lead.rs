@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::claims::{Exposures, field_conditions};
 use super::cut::{FieldConditions, SubdomainConditions, cut};
 use super::survey::Stored;
-use crate::agent::counsel::Counsel;
+use crate::agent::adviser_client::AdviserClient;
 use crate::agent::messages::{Brief, Report};
 use crate::agent::on_threads;
 use crate::agent::outside::{Launch, OutsideSolver, greet};
@@ -34,7 +34,7 @@ pub async fn build_pieces<'m>(
     briefs: Vec<Brief>,
     mut stored: Stored,
     refinements: u32,
-    counsel: &mut Counsel,
+    adviser_client: &mut AdviserClient,
     launch: Option<&Launch>,
 ) -> Result<(Vec<Piece>, Vec<Report>, Vec<OutsideSolver<'m>>), Agreed> {
     let briefs = briefs.into_iter().map(|brief| (stored.remove(&brief.subdomain), brief)).collect_vec();
@@ -60,7 +60,7 @@ pub async fn build_pieces<'m>(
             outside(part, subrelaxers, &fields, rank)
         }))
         .await?;
-    let mut guests = Vec::new();
+    let mut outside_solvers = Vec::new();
     if let Some(launch) = launch {
         let all = itertools::izip!(arrivals, &mut parts, &subrelaxers, &mut outsides);
         let arrived =
@@ -70,7 +70,7 @@ pub async fn build_pieces<'m>(
                 outside.subdomain_conditions.get_mut(&Field::U).expect("an outside part has u");
             arrival.probe(part, subrelaxers, (surfaces, marks), launch)
         });
-        guests = bus.agree(probed).await?;
+        outside_solvers = bus.agree(probed).await?;
         reconsider(bus, &parts, &mut subrelaxers).await;
     }
     let mut shared_nodes = vec![BTreeMap::new(); parts.len()];
@@ -86,7 +86,7 @@ pub async fn build_pieces<'m>(
         measure_totals(bus, model, field, &parts, &mut outsides).await;
     }
 
-    counsel.ask(bus, model, &mut parts, &subrelaxers).await;
+    adviser_client.ask(bus, model, &mut parts, &subrelaxers).await;
     let (all, reads_across) =
         (itertools::izip!(parts, subrelaxers, outsides, shared_nodes), model.reads_across_interfaces());
     let (pieces, reports): (Vec<_>, Vec<_>) = threads::map(all, |(part, subrelaxers, mut outside, shared_nodes)| {
@@ -107,7 +107,7 @@ pub async fn build_pieces<'m>(
         finish(part, subrelaxers, outside, rank)
     })
     .unzip();
-    Ok((bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await, reports, guests))
+    Ok((bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await, reports, outside_solvers))
 }
 
 /// Tells every part the whole measure of each boundary with a `total_influx` of the field.
@@ -196,6 +196,10 @@ fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) ->
 fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usize) -> (Vec<(usize, Piece)>, Report) {
     let Outside { subdomain_conditions, gaps } = outside;
     let (boundaries, mut interfaces) = (boundary_measures(&part, &subdomain_conditions), BTreeMap::new());
+    let surfaces = subdomain_conditions.iter().flat_map(|(&field, it)| it.surfaces.iter().map(move |it| (field, it)));
+    let claimed = surfaces
+        .filter_map(|(field, it)| if let Role::Boundary { index, .. } = it.role { Some((index, field)) } else { None })
+        .collect();
     for subrelaxer in &subrelaxers {
         let (neighbour, link) =
             (subrelaxer.neighbour.subdomain, subrelaxer.links.iter().copied().find(|&link| link != Link::Apart));
@@ -250,6 +254,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
             .unique()
             .collect(),
         boundaries,
+        claimed,
         missed,
         interfaces,
         gaps,

@@ -263,7 +263,7 @@ impl Part<'_> {
         let Some(pairing) = cover.pairing(&subrelaxer.contact) else { return 1.0 };
         let here = point::mean(subrelaxer.contact.touches[cover.touches.start].fragment.positions());
         let (across, xi) = (&subrelaxer.offer.faces[cover.their_face].map, pairing.across(here));
-        let girths = self.space.girth(across.position_at(xi)) / self.space.girth(here);
+        let girths = self.space.circumference(across.position_at(xi)) / self.space.circumference(here);
         pairing.stretch() * across.frame_at(xi).measure * if girths.is_finite() { girths } else { 1.0 }
     }
 

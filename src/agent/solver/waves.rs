@@ -18,7 +18,7 @@ impl Part<'_> {
         }
         let sample = |cell: usize| {
             let (diffusion, pull) =
-                (self.stiffness(field, cell), -self.spot(field, cell).unchecked(&reaction.value).value);
+                (self.stiffness(field, cell), -self.point(field, cell).unchecked(&reaction.value).value);
             let extent = self.mesh.cell_map(cell).bounds().extent();
             (0..self.mesh.dim).map(move |axis| {
                 let wavelength = TAU * (diffusion[axis][axis] / pull).sqrt();

@@ -1,6 +1,6 @@
 //! The linear solver of one field. Each method builds its preconditioner when a matrix has changed, and else keeps it.
 
-mod balancing;
+mod bddc;
 mod formulas;
 mod multigrid;
 
@@ -12,10 +12,11 @@ use super::system::System;
 use crate::agent::Supervisor;
 use crate::agent::executive::{Phase, Unknowns};
 use crate::bus::{Agreed, Bus};
+use crate::linalg::max_abs;
 use crate::local::{LocalSystem, singular};
 use crate::model::{Field, Model, Relaxation};
-use crate::protocol::{Ending, TimeLevel};
-use crate::solve::{Balancing, Multigrid, NearNullSpace, Recycler};
+use crate::protocol::{Ending, TimeLevel, Topic};
+use crate::solve::{Bddc, Multigrid, NearNullSpace, Recycler};
 use crate::threads;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +24,7 @@ enum Choice {
     /// The method that the adviser or the user has chosen for the model.
     Advised,
     /// `balancing`, since multigrid cannot coarsen the field or has proved slow on it.
-    Balancing,
+    Bddc,
     /// The field diffuses nowhere, so its matrix is diagonal.
     Division,
 }
@@ -39,7 +40,7 @@ pub struct LinearSolver {
     choice: Choice,
     near_null_space: NearNullSpace,
     /// The preconditioners, here and in `multigrid`, are valid for the present matrices only.
-    balancing: Option<(Balancing, Recycler)>,
+    balancing: Option<(Bddc, Recycler)>,
     multigrid: Option<(Multigrid, Recycler)>,
     pub formulas: Formulas,
 }
@@ -49,7 +50,7 @@ impl LinearSolver {
         let mut equations = model.equations(field);
         let choice = match () {
             _ if equations.clone().all(|equation| equation.diffuses()) => Choice::Advised,
-            _ if equations.any(|equation| equation.diffuses()) => Choice::Balancing,
+            _ if equations.any(|equation| equation.diffuses()) => Choice::Bddc,
             _ => Choice::Division,
         };
         Self { choice, near_null_space, balancing: None, multigrid: None, formulas: Formulas::default() }
@@ -92,15 +93,27 @@ impl System<'_> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         time_level: TimeLevel,
-        loads: Vec<Vec<f64>>,
+        mut loads: Vec<Vec<f64>>,
         tolerance: f64,
     ) -> Result<Vec<Vec<f64>>, Agreed> {
-        self.locals.iter_mut().zip(loads).for_each(|(local, load)| local.begin_increment(load));
+        // Near a solution, the pieces' loads on a shared unknown are large and all but cancel. They are added up once,
+        // or their round-off would differ from one iteration to the next.
+        let shared =
+            self.locals.iter().zip(&mut loads).map(|(local, load)| local.take_shared_loads(load)).collect_vec();
+        let means = self.halo.mean(bus, &shared).await;
+        for (index, (local, load)) in self.locals.iter().zip(&mut loads).enumerate() {
+            local.put_shared_loads(load, &self.halo.values_of(index, &means));
+        }
+        // The loads are scaled to order one, since the iterations square them and they may be all but zero.
+        let largest = loads.iter().map(|load| max_abs(load)).fold(0.0, f64::max);
+        let unit = bus.combine(Topic::Newton, largest, f64::max).await.max(1e-290).log2().ceil().exp2();
+        let scaled = |vector: Vec<f64>, factor: f64| vector.into_iter().map(|value| value * factor).collect_vec();
+        self.locals.iter_mut().zip(loads).for_each(|(local, load)| local.begin_increment(scaled(load, unit.recip())));
         self.has_guess = false;
         let outer = std::mem::replace(&mut supervisor.unknowns, Unknowns::Increment { tolerance });
         let outcome = self.solve(bus, supervisor, time_level, Matrices::Kept).await;
         (supervisor.unknowns, self.has_guess) = (outer, true);
-        let increments = self.locals.iter_mut().map(LocalSystem::end_increment).collect();
+        let increments = self.locals.iter_mut().map(|local| scaled(local.end_increment(), unit)).collect();
         outcome.map(|()| increments)
     }
 

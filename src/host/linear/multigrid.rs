@@ -40,7 +40,7 @@ impl System<'_> {
         supervisor.work.iterations += std::mem::replace(monitor, supervisor.monitor()).iterations();
         self.solver.multigrid = None;
         if self.field.is_named() {
-            self.solver.choice = Choice::Balancing;
+            self.solver.choice = Choice::Bddc;
         } else {
             (supervisor.method.relaxation, supervisor.method.has_fallback) = (Relaxation::Balancing, false);
         }
@@ -54,7 +54,7 @@ impl System<'_> {
         monitor: &mut Monitor,
         start: &[Vec<f64>],
     ) -> Result<Ending, Agreed> {
-        let changed = self.locals.iter_mut().map(LocalSystem::take_news).filter(|&is_new| is_new).count();
+        let changed = self.locals.iter_mut().map(LocalSystem::take_matrix_changed).filter(|&is_new| is_new).count();
         let is_new = bus.sum(changed as f64).await > 0.0 || self.solver.multigrid.is_none();
         if is_new {
             supervisor.enter(Phase::Setup);
@@ -68,7 +68,7 @@ impl System<'_> {
         supervisor.enter(Phase::Solve);
         let (multigrid, recycler) = self.solver.multigrid.as_mut().expect("it was just made");
         let (loads, held): (Vec<_>, _) =
-            threads::map(&self.locals, |local| (local.whole_load(), local.largest_held_value())).unzip();
+            threads::map(&self.locals, |local| (local.whole_load(), local.largest_dirichlet_value())).unzip();
         let mut problem = Whole::new(bus, multigrid, &loads, held).await;
         drop(loads);
         let is_repeated = supervisor.model.time.is_some() && !is_new;

@@ -35,19 +35,19 @@ impl<'m> Outside<'m> {
             state: state.to_vec(),
             size,
             follows_fit,
-            pairs: self.seated.iter().map(|it| it.guest.pair.clone()).collect(),
+            pairs: self.coupled.iter().map(|it| it.outside_solver.pair.clone()).collect(),
         }
     }
 
     async fn is_long(&self, bus: &Bus<'_>, accepted_iterate: &AcceptedIterate, state: &[f64]) -> bool {
         let mut all = izip!(
-            &self.seated,
+            &self.coupled,
             &accepted_iterate.pairs,
-            split(&self.seated, &accepted_iterate.state),
-            split(&self.seated, state)
+            split(&self.coupled, &accepted_iterate.state),
+            split(&self.coupled, state)
         );
-        let is_long = all.any(|(seated, pair, from, to)| {
-            seated.guest.fitted_at.is_some() && seated.distance(from, to) > LONG * max_abs(&pair.values)
+        let is_long = all.any(|(coupled, pair, from, to)| {
+            coupled.outside_solver.fitted_at.is_some() && coupled.distance(from, to) > LONG * max_abs(&pair.values)
         });
         bus.combine(Topic::Progress, is_long, |a, b| a || b).await
     }
@@ -68,14 +68,15 @@ impl<'m> Outside<'m> {
                 izip!(&mut *state, &whole, &accepted_iterate.state)
                     .for_each(|(own, to, from)| *own = from + part * (to - from));
             }
-            let asked = split(&self.seated, state);
-            let asking = on_threads(self.seated.iter_mut().zip(asked), |(seated, state)| seated.ask(state, time_level));
+            let asked = split(&self.coupled, state);
+            let asking =
+                on_threads(self.coupled.iter_mut().zip(asked), |(coupled, state)| coupled.ask(state, time_level));
             if let Err(fault) = bus.agree(asking).await {
                 return Trial::Accept(Err(fault));
             }
             let before = inner.heat().locals.iter().map(|local| local.values.clone()).collect_vec();
             // A wild answer may lead the built-in parts to values where their laws are not valid.
-            let round = match self.respond(bus, supervisor, inner).await {
+            let round = match self.apply_schur(bus, supervisor, inner).await {
                 Ok(answer) => Ok(self.compare(bus, state, answer).await),
                 Err(fault) => Err(fault),
             };
@@ -108,8 +109,8 @@ impl<'m> Outside<'m> {
         time_level: TimeLevel,
     ) -> Result<bool, Agreed> {
         let Some(accepted_iterate) = accepted_iterate else { return Ok(false) };
-        let changes = on_threads(self.seated.iter_mut().zip(&accepted_iterate.pairs), |(seated, before)| {
-            if seated.guest.has_drifted(before) { seated.refit(time_level) } else { Ok(false) }
+        let changes = on_threads(self.coupled.iter_mut().zip(&accepted_iterate.pairs), |(coupled, before)| {
+            if coupled.outside_solver.has_drifted(before) { coupled.refit(time_level) } else { Ok(false) }
         });
         let has_changed = bus.agree(changes).await?.contains(&true);
         Ok(bus.combine(Topic::Progress, has_changed, |a, b| a || b).await)

@@ -31,7 +31,7 @@ impl Setting {
 /// An outside solver with its stand-in. Its state in the iteration is the values at its ports, their loads, and the
 /// next multipliers.
 pub struct CoupledSolver<'m> {
-    pub guest: OutsideSolver<'m>,
+    pub outside_solver: OutsideSolver<'m>,
     /// The indices of the stand-in's pieces in the system.
     pub pieces: Range<usize>,
     /// For each port, one piece of the stand-in that has it, and its node there.
@@ -51,44 +51,56 @@ pub struct CoupledSolver<'m> {
 }
 
 impl<'m> CoupledSolver<'m> {
-    pub fn new(guest: OutsideSolver<'m>, locals: &[LocalSystem]) -> Result<Self> {
+    pub fn new(outside_solver: OutsideSolver<'m>, locals: &[LocalSystem]) -> Result<Self> {
         let end = |subdomain: usize| locals.partition_point(|local| local.layout().piece.subdomain() < subdomain);
-        let (pieces, ports) = (end(guest.index)..end(guest.index + 1), &guest.link.ports.nodes);
+        let (pieces, ports) =
+            (end(outside_solver.index)..end(outside_solver.index + 1), &outside_solver.link.ports.nodes);
         let mut seats = vec![(0, 0); ports.len()];
         for piece in pieces.clone() {
             for (node, &number) in numbers(&locals[piece]).iter().enumerate() {
                 ports.binary_search(&(number as usize)).into_iter().for_each(|port| seats[port] = (piece, node));
             }
         }
-        let mortar =
-            Mortar::new(&locals[pieces.clone()], &guest.replica).map_err(|_| singular(guest.link.subdomain))?;
-        let (diagonal, fluxes) = (guest.replica.diagonal(), vec![0.0; ports.len()]);
+        let mortar = Mortar::new(&locals[pieces.clone()], &outside_solver.replica)
+            .map_err(|_| singular(outside_solver.link.subdomain))?;
+        let (diagonal, fluxes) = (outside_solver.replica.diagonal(), vec![0.0; ports.len()]);
         let setting = Setting { multipliers: vec![0.0; mortar.penalties.len()], ..Setting::default() };
-        let (earlier, accepted_fluxes, accepted_state) = (Vec::new(), fluxes.clone(), guest.first_state.clone());
-        let mut seated =
-            Self { guest, pieces, seats, mortar, diagonal, setting, earlier, fluxes, accepted_fluxes, accepted_state };
-        seated.note_holds();
-        seated.setting.loads = seated.loads(&seated.guest.pair);
-        Ok(seated)
+        let (earlier, accepted_fluxes, accepted_state) =
+            (Vec::new(), fluxes.clone(), outside_solver.first_state.clone());
+        let mut coupled = Self {
+            outside_solver,
+            pieces,
+            seats,
+            mortar,
+            diagonal,
+            setting,
+            earlier,
+            fluxes,
+            accepted_fluxes,
+            accepted_state,
+        };
+        coupled.note_holds();
+        coupled.setting.loads = coupled.loads(&coupled.outside_solver.pair);
+        Ok(coupled)
     }
 
     /// Updates the stand-in's pieces to the replica's present fit. They must then be assembled afresh.
     pub fn install(&mut self, locals: &mut [LocalSystem]) -> Result<()> {
-        let (replica, locals) = (&self.guest.replica, &mut locals[self.pieces.clone()]);
+        let (replica, locals) = (&self.outside_solver.replica, &mut locals[self.pieces.clone()]);
         for local in &mut *locals {
             let first = local.layout().piece.surrogate.as_ref().expect("this is a piece of a stand-in");
             let surrogate = first.refitted(replica.factor, replica.leaks());
             local.equation.refit(surrogate);
         }
-        self.mortar = Mortar::new(locals, replica).map_err(|_| singular(self.guest.link.subdomain))?;
+        self.mortar = Mortar::new(locals, replica).map_err(|_| singular(self.outside_solver.link.subdomain))?;
         self.diagonal = replica.diagonal();
-        self.guest.link.conductances.clone_from(&self.diagonal);
+        self.outside_solver.link.conductances.clone_from(&self.diagonal);
         Ok(())
     }
 
     /// Fits the stand-in again, and tells whether it has changed. A new fit invalidates the settings of earlier steps.
     pub fn refit(&mut self, time_level: TimeLevel) -> Result<bool> {
-        let has_changed = self.guest.refit(time_level)?;
+        let has_changed = self.outside_solver.refit(time_level)?;
         if has_changed {
             self.earlier.clear();
         }
@@ -97,15 +109,18 @@ impl<'m> CoupledSolver<'m> {
 
     /// The state of the iteration that corresponds to the solver's last answer.
     pub fn resting_state(&self) -> Vec<f64> {
-        chain!(&self.guest.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
+        chain!(&self.outside_solver.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
     }
 
     fn loads(&self, pair: &Pair) -> Vec<f64> {
-        izip!(self.guest.replica.respond(&pair.values), &pair.fluxes).map(|(own, theirs)| own - theirs).collect()
+        izip!(self.outside_solver.replica.apply_schur(&pair.values), &pair.fluxes)
+            .map(|(own, theirs)| own - theirs)
+            .collect()
     }
 
     fn note_holds(&mut self) {
-        self.setting.held = self.guest.held.iter().map(|&port| self.guest.pair.values[port]).collect();
+        self.setting.held =
+            self.outside_solver.held.iter().map(|&port| self.outside_solver.pair.values[port]).collect();
     }
 
     /// The solver's Dirichlet constraints, by label, so that they reach all pieces that have those nodes.
@@ -115,14 +130,14 @@ impl<'m> CoupledSolver<'m> {
             let shared_nodes = &locals[piece].layout().conditions().shared_nodes;
             shared_nodes[shared_nodes.partition_point(|shared_node| (shared_node.0 as usize) < node)].1.label
         };
-        self.guest.held.iter().map(label).zip(self.setting.held.iter().copied()).collect()
+        self.outside_solver.held.iter().map(label).zip(self.setting.held.iter().copied()).collect()
     }
 
     /// Sets the loads for the solver's last answer. Where the model overrules a Dirichlet constraint of the solver, the
     /// model's value counts.
     pub fn follow(&mut self, locals: &[LocalSystem]) {
-        let mut pair = self.guest.pair.clone();
-        self.guest.held.iter().for_each(|&port| pair.values[port] = self.value(port, locals));
+        let mut pair = self.outside_solver.pair.clone();
+        self.outside_solver.held.iter().for_each(|&port| pair.values[port] = self.value(port, locals));
         self.setting.loads = self.loads(&pair);
     }
 
@@ -153,11 +168,12 @@ impl<'m> CoupledSolver<'m> {
     /// Has the outside solver solve for a state of the iteration.
     pub fn ask(&mut self, state: &[f64], time_level: TimeLevel) -> Result<()> {
         let ((values, rest), count) = (state.split_at(self.seats.len()), self.seats.len());
-        let fluxes = match self.guest.link.kind {
+        let fluxes = match self.outside_solver.link.kind {
             Data::Values => Vec::new(),
-            _ => izip!(self.guest.replica.respond(values), rest).map(|(own, load)| own - load).collect(),
+            _ => izip!(self.outside_solver.replica.apply_schur(values), rest).map(|(own, load)| own - load).collect(),
         };
-        self.guest.pair = self.guest.link.solve(&Pair { values: values.to_vec(), fluxes }, time_level)?;
+        self.outside_solver.pair =
+            self.outside_solver.link.solve(&Pair { values: values.to_vec(), fluxes }, time_level)?;
         self.setting.multipliers = rest[count..].to_vec();
         self.note_holds();
         Ok(())
@@ -167,8 +183,8 @@ impl<'m> CoupledSolver<'m> {
     /// loads give the difference between the solver's values and the asked ones.
     pub fn defect(&self, asked: &[f64], answer: &[f64]) -> Array1<f64> {
         let count = self.seats.len();
-        let mut own = izip!(&self.guest.pair.values, asked).map(|(value, asked)| value - asked).collect_vec();
-        self.guest.held.iter().for_each(|&port| own[port] = 0.0);
+        let mut own = izip!(&self.outside_solver.pair.values, asked).map(|(value, asked)| value - asked).collect_vec();
+        self.outside_solver.held.iter().for_each(|&port| own[port] = 0.0);
         let changes = izip!(answer, asked).map(|(answer, asked)| answer - asked);
         let slips =
             changes.clone().skip(2 * count).zip(&self.mortar.penalties).map(|(change, penalty)| change / penalty);
@@ -182,7 +198,7 @@ impl<'m> CoupledSolver<'m> {
 
     /// The scale of the solver's solution in units of `u`, from its values and its fluxes.
     pub fn magnitude(&self) -> f64 {
-        let Pair { values, fluxes } = &self.guest.pair;
+        let Pair { values, fluxes } = &self.outside_solver.pair;
         max_abs(values)
             .max(max_abs(&izip!(fluxes, &self.diagonal).map(|(flux, diagonal)| flux / diagonal).collect_vec()))
     }
@@ -190,21 +206,21 @@ impl<'m> CoupledSolver<'m> {
     /// Three sums of magnitudes: of the solver's fluxes, of their differences from the stand-in's, and of their
     /// round-off.
     pub fn traffic(&self, answer: &[f64]) -> [f64; 3] {
-        let (values, fluxes) = (&answer[..self.seats.len()], &self.guest.pair.fluxes);
+        let (values, fluxes) = (&answer[..self.seats.len()], &self.outside_solver.pair.fluxes);
         let mut gaps =
             izip!(self.loads(&Pair { values: values.to_vec(), fluxes: fluxes.clone() }), &self.setting.loads)
                 .map(|(wanted, load)| (wanted - load).abs())
                 .collect_vec();
-        self.guest.held.iter().for_each(|&port| gaps[port] = 0.0);
+        self.outside_solver.held.iter().for_each(|&port| gaps[port] = 0.0);
         let round_off = izip!(values, &self.diagonal).map(|(value, diagonal)| 1e-12 * (value * diagonal).abs());
         [fluxes.iter().map(|flux| flux.abs()).sum(), gaps.iter().sum(), round_off.sum()]
     }
 
     /// Puts the solver's field in place of the stand-in's, except at the ports.
     pub fn show(&mut self, field: &[f64], locals: &mut [LocalSystem]) {
-        self.fluxes.clone_from(&self.guest.pair.fluxes);
+        self.fluxes.clone_from(&self.outside_solver.pair.fluxes);
         let mut field = field.to_vec();
-        for (port, &node) in self.guest.link.ports.nodes.iter().enumerate() {
+        for (port, &node) in self.outside_solver.link.ports.nodes.iter().enumerate() {
             field.get_mut(node).into_iter().for_each(|value| *value = self.value(port, locals));
         }
         self.set_values(locals, |number| field.get(number).copied());
@@ -228,7 +244,7 @@ impl<'m> CoupledSolver<'m> {
 
     /// Extrapolates the setting to a step that is `growth` times as long as the last. Without `growth`, the setting
     /// stays.
-    pub fn foresee(&mut self, growth: Option<f64>) {
+    pub fn presubstitute(&mut self, growth: Option<f64>) {
         if let (Some(growth), [_, before]) = (growth, &mut self.earlier[..]) {
             izip!(self.setting.numbers(), before.numbers()).for_each(|(now, before)| *now += growth * (*now - *before));
         } else if growth.is_none() {
@@ -238,8 +254,8 @@ impl<'m> CoupledSolver<'m> {
 
     /// Tells the solver that the step is accepted. Returns its state, if the run saves.
     pub fn prepare_step(&mut self) -> Result<Option<Vec<u8>>> {
-        self.guest.link.accept()?;
-        self.accepted_state.is_some().then(|| self.guest.link.state()).transpose()
+        self.outside_solver.link.accept()?;
+        self.accepted_state.is_some().then(|| self.outside_solver.link.state()).transpose()
     }
 
     /// Records the time step as accepted. Call it once all solvers have passed `prepare_step`.
@@ -252,18 +268,22 @@ impl<'m> CoupledSolver<'m> {
     /// What a checkpoint keeps besides the solver's own state: its solves, its fit, its fluxes and its setting.
     pub fn memo(&self) -> Vec<f64> {
         let Setting { loads, held, multipliers } = &self.setting;
-        let tally = [self.guest.link.solves as f64, self.guest.link.seconds, self.guest.replica.factor];
-        chain!(&tally, self.guest.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
+        let tally = [
+            self.outside_solver.link.solves as f64,
+            self.outside_solver.link.seconds,
+            self.outside_solver.replica.factor,
+        ];
+        chain!(&tally, self.outside_solver.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
     }
 
     /// Restores a `memo`, and tells whether it has the right length. `install` must follow.
     pub fn recall(&mut self, memo: &[f64]) -> bool {
         let fits = memo.len() == self.memo().len();
         if fits {
-            (self.guest.link.solves, self.guest.link.seconds) = (memo[0] as usize, memo[1]);
-            let (leaks, rest) = memo[3..].split_at(self.guest.replica.leaks().len());
-            self.guest.replica.factor = memo[2];
-            self.guest.replica.set_leaks(leaks);
+            (self.outside_solver.link.solves, self.outside_solver.link.seconds) = (memo[0] as usize, memo[1]);
+            let (leaks, rest) = memo[3..].split_at(self.outside_solver.replica.leaks().len());
+            self.outside_solver.replica.factor = memo[2];
+            self.outside_solver.replica.set_leaks(leaks);
             izip!(chain!(&mut self.fluxes, self.setting.numbers()), rest).for_each(|(own, &kept)| *own = kept);
             (self.earlier, self.accepted_fluxes) = (vec![self.setting.clone()], self.fluxes.clone());
         }
@@ -272,9 +292,9 @@ impl<'m> CoupledSolver<'m> {
 
     pub fn rewind(&mut self) -> Result<()> {
         self.earlier.clear();
-        (self.guest.link.solves, self.guest.link.seconds) = (0, 0.0);
-        self.accepted_state.clone_from(&self.guest.first_state);
-        self.guest.first_state.as_ref().map_or(Ok(()), |state| self.guest.link.restore(state))
+        (self.outside_solver.link.solves, self.outside_solver.link.seconds) = (0, 0.0);
+        self.accepted_state.clone_from(&self.outside_solver.first_state);
+        self.outside_solver.first_state.as_ref().map_or(Ok(()), |state| self.outside_solver.link.restore(state))
     }
 
     /// Restores the setting and the fluxes of the last accepted step. The solver is rolled back when it is next asked.

@@ -21,7 +21,7 @@ use crate::solve::Anderson;
 const DEPTH: usize = 40;
 
 pub struct Outside<'m> {
-    pub seated: Vec<CoupledSolver<'m>>,
+    pub coupled: Vec<CoupledSolver<'m>>,
     has_holds: bool,
     anderson: Anderson,
     /// The largest ratio of an error to its defect that the last solve has met.
@@ -34,12 +34,19 @@ pub struct Outside<'m> {
 }
 
 impl<'m> Outside<'m> {
-    pub async fn new(bus: &Bus<'_>, guests: Vec<OutsideSolver<'m>>, heat: &mut System<'m>) -> Result<Self, Agreed> {
-        let seated = bus.agree(on_threads(guests, |guest| CoupledSolver::new(guest, &heat.locals))).await?;
-        let has_holds = bus.sum(seated.iter().map(|seated| seated.guest.held.len() as f64).sum()).await > 0.0;
+    pub async fn new(
+        bus: &Bus<'_>,
+        outside_solvers: Vec<OutsideSolver<'m>>,
+        heat: &mut System<'m>,
+    ) -> Result<Self, Agreed> {
+        let coupled = bus
+            .agree(on_threads(outside_solvers, |outside_solver| CoupledSolver::new(outside_solver, &heat.locals)))
+            .await?;
+        let has_holds =
+            bus.sum(coupled.iter().map(|coupled| coupled.outside_solver.held.len() as f64).sum()).await > 0.0;
         let anderson = Anderson::with_depth(DEPTH);
         Ok(Self {
-            seated,
+            coupled,
             has_holds,
             anderson,
             amplification: 1.0,
@@ -51,19 +58,19 @@ impl<'m> Outside<'m> {
 
     /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
     pub fn show_start(&self, locals: &mut [LocalSystem]) {
-        for seated in &self.seated {
-            let field = &seated.guest.first_field;
-            let is_stated = seated.guest.link.subdomain.heat().iter().any(|heat| heat.initial.is_some());
-            seated.set_values(locals, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
+        for coupled in &self.coupled {
+            let field = &coupled.outside_solver.first_field;
+            let is_stated = coupled.outside_solver.link.subdomain.heat().iter().any(|heat| heat.initial.is_some());
+            coupled.set_values(locals, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
         }
     }
 
     /// Goes on under a model whose parameters have changed.
     pub fn adopt(&mut self, model: &Model) {
-        for guest in self.seated.iter_mut().map(|seated| &mut seated.guest) {
-            let solver = model.subdomains[guest.index].solver.as_ref().expect("it is still an outside part");
-            guest.link.parameters.clone_from(&solver.parameters);
-            guest.fitted_at.get_or_insert_with(|| guest.pair.values.clone());
+        for outside_solver in self.coupled.iter_mut().map(|coupled| &mut coupled.outside_solver) {
+            let solver = model.subdomains[outside_solver.index].solver.as_ref().expect("it is still an outside part");
+            outside_solver.link.parameters.clone_from(&solver.parameters);
+            outside_solver.fitted_at.get_or_insert_with(|| outside_solver.pair.values.clone());
         }
     }
 
@@ -71,35 +78,35 @@ impl<'m> Outside<'m> {
     pub fn install(&mut self, heat: &mut System) -> Result<()> {
         self.anderson = Anderson::with_depth(DEPTH);
         heat.retire();
-        self.seated
+        self.coupled
             .iter_mut()
-            .try_for_each(|seated| seated.install(&mut heat.locals).map(|()| seated.apply(&mut heat.locals)))
+            .try_for_each(|coupled| coupled.install(&mut heat.locals).map(|()| coupled.apply(&mut heat.locals)))
     }
 
     /// Call this after the pieces have begun the step. Values that a solver has not reported start from `typical`.
     pub fn begin_step(&mut self, heat: &mut System, step: Step, typical: f64) {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
-        for seated in &mut self.seated {
-            let locals = heat.locals[seated.pieces.clone()].iter_mut();
+        for coupled in &mut self.coupled {
+            let locals = heat.locals[coupled.pieces.clone()].iter_mut();
             let unknown = locals.flat_map(|local| local.past.iter_mut().flatten().chain(&mut local.values));
             unknown.filter(|value| value.is_nan()).for_each(|value| *value = typical);
-            seated.foresee(growth);
+            coupled.presubstitute(growth);
         }
         (self.last_length, self.is_at_rest) = (step.length, false);
     }
 
     pub async fn accept_step(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
-        let states = bus.agree(on_threads(&mut self.seated, CoupledSolver::prepare_step)).await?;
-        self.seated.iter_mut().zip(states).for_each(|(seated, state)| seated.accept_step(state));
+        let states = bus.agree(on_threads(&mut self.coupled, CoupledSolver::prepare_step)).await?;
+        self.coupled.iter_mut().zip(states).for_each(|(coupled, state)| coupled.accept_step(state));
         Ok(())
     }
 
     pub fn reject_step(&mut self, heat: &mut System) {
-        self.seated.iter_mut().for_each(|seated| seated.abandon_step(&mut heat.locals));
+        self.coupled.iter_mut().for_each(|coupled| coupled.abandon_step(&mut heat.locals));
     }
 
     /// The outside solver that one of the system's pieces stands in for.
     pub fn behind(&self, piece: usize) -> Option<&CoupledSolver<'m>> {
-        self.seated.iter().find(|seated| seated.pieces.contains(&piece))
+        self.coupled.iter().find(|coupled| coupled.pieces.contains(&piece))
     }
 }

@@ -41,8 +41,8 @@ pub(super) struct Round {
 }
 
 /// Splits a rank's state into those of its outside solvers.
-pub(super) fn split<'s>(seated: &[CoupledSolver], mut state: &'s [f64]) -> Vec<&'s [f64]> {
-    seated.iter().map(|seated| state.split_off(..seated.state_size()).expect("it has all states")).collect()
+pub(super) fn split<'s>(coupled: &[CoupledSolver], mut state: &'s [f64]) -> Vec<&'s [f64]> {
+    coupled.iter().map(|coupled| state.split_off(..coupled.state_size()).expect("it has all states")).collect()
 }
 
 impl<'m> Outside<'m> {
@@ -79,7 +79,7 @@ impl<'m> Outside<'m> {
         self.amplification = self.amplification.min(10.0);
         let mut accepted_iterate = None;
         if std::mem::take(&mut self.is_at_rest) {
-            let rest = self.seated.iter().flat_map(CoupledSolver::resting_state).collect_vec();
+            let rest = self.coupled.iter().flat_map(CoupledSolver::resting_state).collect_vec();
             accepted_iterate =
                 Some(self.accepted_iterate(&rest, self.compare(bus, &rest, state.clone()).await.size, true));
         }
@@ -92,7 +92,7 @@ impl<'m> Outside<'m> {
     }
 
     /// The state that the stand-ins make of the solvers' last answers.
-    pub(super) async fn respond(
+    pub(super) async fn apply_schur(
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
@@ -100,20 +100,20 @@ impl<'m> Outside<'m> {
     ) -> Result<Vec<f64>, Agreed> {
         self.give_holds(bus, &mut inner.scalars[Field::U].locals).await;
         let locals = &inner.scalars[Field::U].locals;
-        threads::each(&mut self.seated, |seated| seated.follow(locals));
+        threads::each(&mut self.coupled, |coupled| coupled.follow(locals));
         self.solve_stand_ins(bus, supervisor, inner).await
     }
 
     pub(super) async fn compare(&self, bus: &Bus<'_>, asked: &[f64], answer: Vec<f64>) -> Round {
-        let states = izip!(&self.seated, split(&self.seated, asked), split(&self.seated, &answer));
-        let defects = states.map(|(seated, asked, answer)| seated.defect(asked, answer)).collect_vec();
+        let states = izip!(&self.coupled, split(&self.coupled, asked), split(&self.coupled, &answer));
+        let defects = states.map(|(coupled, asked, answer)| coupled.defect(asked, answer)).collect_vec();
         let errors = defects.iter().map(|defect| max_abs(&defect.to_vec())).collect_vec();
         let size = bus.combine(Topic::Progress, max_abs(&errors), f64::max).await;
         Round { answer, defects, errors, size }
     }
 
     async fn give_holds(&self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) {
-        let mut constraints = self.seated.iter().flat_map(|seated| seated.holds(locals)).collect_vec();
+        let mut constraints = self.coupled.iter().flat_map(|coupled| coupled.holds(locals)).collect_vec();
         if self.has_holds {
             constraints = bus.combine(Topic::Values, constraints, |some, more| [some, more].concat()).await;
         }
@@ -130,7 +130,7 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.seated.iter().for_each(|seated| seated.apply(&mut inner.scalars[Field::U].locals));
+        self.coupled.iter().for_each(|coupled| coupled.apply(&mut inner.scalars[Field::U].locals));
         let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.work.iterations);
         let keeper = supervisor.keeper.take();
         supervisor.is_inner = true;
@@ -142,7 +142,7 @@ impl<'m> Outside<'m> {
         supervisor.enter(Phase::Solve);
         outcome?;
         let (locals, time_level) = (&inner.scalars[Field::U].locals, inner.time_level);
-        Ok(bus.agree(on_threads(&self.seated, |seated| seated.state(locals, time_level))).await?.concat())
+        Ok(bus.agree(on_threads(&self.coupled, |coupled| coupled.state(locals, time_level))).await?.concat())
     }
 
     /// This rank's report of a round. An outside solver's error counts on all its interfaces.
@@ -152,21 +152,22 @@ impl<'m> Outside<'m> {
             let known = magnitudes.entry(local.layout().piece.id.subdomain).or_default();
             *known = known.max(max_abs(&local.values[..local.layout().mesh.points.len()]));
         }
-        for (seated, &error) in self.seated.iter().zip(errors) {
-            let own = seated.guest.index as u32;
-            let surfaces = locals[seated.pieces.clone()].iter().flat_map(|local| local.layout().surfaces.iter());
+        for (coupled, &error) in self.coupled.iter().zip(errors) {
+            let own = coupled.outside_solver.index as u32;
+            let surfaces = locals[coupled.pieces.clone()].iter().flat_map(|local| local.layout().surfaces.iter());
             let neighbours = surfaces.filter_map(|surface| surface.neighbour()).map(|other| other as u32).unique();
             let pairs = neighbours.pad_using(1, |_| own).map(|other| ([own.min(other), own.max(other)], error));
             corrections.extend(pairs);
-            magnitudes.insert(own, seated.magnitude());
+            magnitudes.insert(own, coupled.magnitude());
         }
         let (magnitudes, amplification) = (magnitudes.into_iter().collect(), self.amplification);
         Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), residual: 0.0, evidence: None }
     }
 
     async fn show(&mut self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) -> Result<(), Agreed> {
-        let fields = bus.agree(on_threads(&mut self.seated, |seated| seated.guest.link.solved_field())).await?;
-        self.seated.iter_mut().zip(fields).for_each(|(seated, field)| seated.show(&field, locals));
+        let fields =
+            bus.agree(on_threads(&mut self.coupled, |coupled| coupled.outside_solver.link.solved_field())).await?;
+        self.coupled.iter_mut().zip(fields).for_each(|(coupled, field)| coupled.show(&field, locals));
         self.has_solved = true;
         Ok(())
     }
@@ -220,8 +221,8 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
                 return Ok(round);
             }
             bus.agree(outside.install(inner.heat())).await?;
-            let answer = outside.respond(bus, supervisor, inner).await?;
-            *state = outside.seated.iter().flat_map(CoupledSolver::resting_state).collect();
+            let answer = outside.apply_schur(bus, supervisor, inner).await?;
+            *state = outside.coupled.iter().flat_map(CoupledSolver::resting_state).collect();
             (pace.record, outside.amplification, pace.fits) = (f64::INFINITY, 1.0, pace.fits + 1);
             Ok(outside.compare(bus, plain(state), answer).await)
         };
@@ -243,8 +244,9 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
     ) -> Result<ControlFlow<Ending, Array1<f64>>, Agreed> {
         let Self { bus, supervisor, monitor, inner, outside, latest, pace, .. } = self;
         let Round { answer, errors, size, .. } = latest.take().expect("a round comes first");
-        let [asked, proposed] = [state, &next].map(|state| split(&outside.seated, plain(state)));
-        let steps = izip!(&outside.seated, asked, proposed).map(|(seated, asked, next)| seated.distance(asked, next));
+        let [asked, proposed] = [state, &next].map(|state| split(&outside.coupled, plain(state)));
+        let steps =
+            izip!(&outside.coupled, asked, proposed).map(|(coupled, asked, next)| coupled.distance(asked, next));
         let step = bus.combine(Topic::Progress, steps.fold(0.0, f64::max), f64::max).await;
         outside.amplification = outside.amplification.max(if size > 0.0 { step / size } else { 1.0 }).min(1e4);
         pace.last = size;
@@ -253,7 +255,8 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         let mut progress = outside.progress(&inner.heat().locals, &errors, pace.idle < PATIENCE);
         let mut verdict = bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
         if verdict == Verdict::Confirm {
-            let sums = izip!(&outside.seated, split(&outside.seated, &answer)).map(|(seated, it)| seated.traffic(it));
+            let sums =
+                izip!(&outside.coupled, split(&outside.coupled, &answer)).map(|(coupled, it)| coupled.traffic(it));
             let [traffic, residual, round_off] = sums.fold([0.0; 3], crate::mesh::point::add);
             (progress.residual, progress.evidence) = (residual, Some(Evidence { traffic, round_off }));
             verdict = bus.reduce(Topic::Progress, progress, |all| supervisor.judge(monitor, &all)).await;
@@ -262,7 +265,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
             if are_iterates_watched(supervisor) {
                 outside.show(bus, &mut inner.heat().locals).await?;
             }
-            supervisor.keep_basis(|| outside.seated.iter().map(CoupledSolver::memo_shard).collect());
+            supervisor.keep_basis(|| outside.coupled.iter().map(CoupledSolver::memo_shard).collect());
             let locals = &inner.heat().locals;
             if show_iterate(bus, supervisor, monitor, locals, |index| locals[index].values.clone()).await {
                 return Ok(ControlFlow::Break(Ending::Interrupted));

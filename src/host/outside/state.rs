@@ -30,21 +30,21 @@ impl CoupledSolver<'_> {
     pub(super) fn memo_shard(&self) -> Shard {
         let memo = self.memo();
         let keys = (0..memo.len() as u64).collect();
-        Shard { table: MEMO.into(), subdomain: self.guest.index, keys, columns: vec![memo] }
+        Shard { table: MEMO.into(), subdomain: self.outside_solver.index, keys, columns: vec![memo] }
     }
 
     fn state_shard(&self) -> Option<Shard> {
         let keys = packed(self.accepted_state.as_ref()?);
-        Some(Shard { table: STATE.into(), subdomain: self.guest.index, keys, columns: Vec::new() })
+        Some(Shard { table: STATE.into(), subdomain: self.outside_solver.index, keys, columns: Vec::new() })
     }
 
     /// Restores the memo and the solver's state from a checkpoint. A steady run can do without either.
     fn take_up(&mut self, [memo, state]: [Option<Shard>; 2], is_transient: bool) -> Result<()> {
         let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
         match state.and_then(|state| unpacked(&state.keys)) {
-            _ if !fits => Err(self.guest.link.refusal("has other points than when the checkpoint was saved")),
-            Some(state) => self.guest.link.restore(self.accepted_state.insert(state)),
-            None if is_transient => Err(self.guest.link.refusal("has no state in the checkpoint")),
+            _ if !fits => Err(self.outside_solver.link.refusal("has other points than when the checkpoint was saved")),
+            Some(state) => self.outside_solver.link.restore(self.accepted_state.insert(state)),
+            None if is_transient => Err(self.outside_solver.link.refusal("has no state in the checkpoint")),
             None => Ok(()),
         }
     }
@@ -53,41 +53,43 @@ impl CoupledSolver<'_> {
 impl Outside<'_> {
     /// Fails if this model changes the parameters of a solver that reads them only at its start.
     pub fn check(&self, model: &Model) -> Result<()> {
-        let deaf = self.seated.iter().map(|seated| &seated.guest).filter(|guest| {
-            let wanted = model.subdomains[guest.index].solver.as_ref().map(|solver| &solver.parameters);
-            !guest.link.offer.follows_parameters && wanted != Some(&guest.link.parameters)
+        let deaf = self.coupled.iter().map(|coupled| &coupled.outside_solver).filter(|outside_solver| {
+            let wanted = model.subdomains[outside_solver.index].solver.as_ref().map(|solver| &solver.parameters);
+            !outside_solver.link.offer.follows_parameters && wanted != Some(&outside_solver.link.parameters)
         });
-        Fault::any(deaf.map(|guest| guest.link.refusal("reads its parameters only at the start")))
+        Fault::any(deaf.map(|outside_solver| outside_solver.link.refusal("reads its parameters only at the start")))
     }
 }
 
 impl<'m> Host<'m> {
     /// The checkpoint shards of this rank's outside solvers. Call it between two solves.
-    pub fn guest_shards(&self) -> Vec<Shard> {
-        let seated = self.outside.iter().flat_map(|outside| &outside.seated);
-        seated.clone().map(CoupledSolver::memo_shard).chain(seated.filter_map(CoupledSolver::state_shard)).collect()
+    pub fn outside_solver_shards(&self) -> Vec<Shard> {
+        let coupled = self.outside.iter().flat_map(|outside| &outside.coupled);
+        coupled.clone().map(CoupledSolver::memo_shard).chain(coupled.filter_map(CoupledSolver::state_shard)).collect()
     }
 
     /// Restores the outside solvers from a checkpoint. `read` is as in `restore`.
-    pub async fn restore_guests(
+    pub async fn restore_outside_solvers(
         &mut self,
         bus: &Bus<'_>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
     ) -> Result<(), Agreed> {
         let Some(outside) = &mut self.outside else { return Ok(()) };
-        let (wanted, is_transient) =
-            (outside.seated.iter().map(|seated| seated.guest.index).collect_vec(), self.model.time.is_some());
+        let (wanted, is_transient) = (
+            outside.coupled.iter().map(|coupled| coupled.outside_solver.index).collect_vec(),
+            self.model.time.is_some(),
+        );
         let both = |subdomain| Ok([read(MEMO, subdomain)?.pop(), read(STATE, subdomain)?.pop()]);
         let answer = |wanted: Vec<usize>| wanted.into_iter().map(both).collect::<Result<Vec<_>>>();
         let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
-        let guests = outside.seated.iter_mut().zip(found);
-        bus.agree(on_threads(guests, |(seated, shards)| seated.take_up(shards, is_transient))).await?;
+        let outside_solvers = outside.coupled.iter_mut().zip(found);
+        bus.agree(on_threads(outside_solvers, |(coupled, shards)| coupled.take_up(shards, is_transient))).await?;
         outside.is_at_rest = false;
         bus.agree(outside.install(&mut self.scalars[Field::U])).await
     }
 
     /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
-    pub async fn inherit_guests(&mut self, bus: &Bus<'_>, from: &mut Self) -> Result<(), Agreed> {
+    pub async fn inherit_outside_solvers(&mut self, bus: &Bus<'_>, from: &mut Self) -> Result<(), Agreed> {
         self.outside = from.outside.take();
         let Some(outside) = &mut self.outside else { return Ok(()) };
         outside.adopt(self.model);
@@ -95,9 +97,9 @@ impl<'m> Host<'m> {
     }
 
     /// Brings the outside solvers back to the start of the run.
-    pub async fn rewind_guests(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
+    pub async fn rewind_outside_solvers(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
         let Some(outside) = &mut self.outside else { return Ok(()) };
-        bus.agree(on_threads(&mut outside.seated, CoupledSolver::rewind)).await?;
+        bus.agree(on_threads(&mut outside.coupled, CoupledSolver::rewind)).await?;
         outside.has_solved = false;
         if self.model.time.is_some() {
             outside.show_start(&mut self.scalars[Field::U].locals);

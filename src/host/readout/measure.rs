@@ -100,8 +100,13 @@ impl Host<'_> {
             fields.insert(field, own);
         }
         let solves = self
-            .guests()
-            .map(|guest| (guest.index, (guest.link.solves, guest.probing_solves, guest.link.seconds)))
+            .outside_solvers()
+            .map(|outside_solver| {
+                (
+                    outside_solver.index,
+                    (outside_solver.link.solves, outside_solver.probing_solves, outside_solver.link.seconds),
+                )
+            })
             .collect();
         let own = Measurements { fields, solves, excursions: self.excursions.clone(), distortion: self.distortion() };
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
@@ -139,8 +144,8 @@ impl Host<'_> {
     async fn flow_totals(&self, bus: &Bus<'_>, field: Field) -> Result<FlowTotals, Agreed> {
         let locals = self.scalars.systems.get(&field).map_or(&[][..], |system| &system.locals);
         let of_solver = |(index, local): (usize, &LocalSystem)| {
-            let seated = self.outside.as_ref().filter(|_| field == Field::U).and_then(|outside| outside.behind(index));
-            seated.map_or_else(Vec::new, |seated| seated.fluxes_in(index, local.values.len()))
+            let coupled = self.outside.as_ref().filter(|_| field == Field::U).and_then(|outside| outside.behind(index));
+            coupled.map_or_else(Vec::new, |coupled| coupled.fluxes_in(index, local.values.len()))
         };
         let fluxes: Vec<_> = locals.iter().enumerate().map(of_solver).collect();
         let level = self.carried_level(bus, field, locals).await;

@@ -10,11 +10,11 @@ use super::Host;
 use crate::agent::outside::OutsideSolver;
 
 impl<'m> Host<'m> {
-    fn guests(&self) -> impl Iterator<Item = &OutsideSolver<'m>> {
-        self.outside.iter().flat_map(|outside| &outside.seated).map(|seated| &seated.guest)
+    fn outside_solvers(&self) -> impl Iterator<Item = &OutsideSolver<'m>> {
+        self.outside.iter().flat_map(|outside| &outside.coupled).map(|coupled| &coupled.outside_solver)
     }
 
-    fn guest(&self, subdomain: usize) -> Option<&OutsideSolver<'m>> {
-        self.guests().find(|guest| guest.index == subdomain)
+    fn outside_solver(&self, subdomain: usize) -> Option<&OutsideSolver<'m>> {
+        self.outside_solvers().find(|outside_solver| outside_solver.index == subdomain)
     }
 }

@@ -27,7 +27,8 @@ impl Host<'_> {
             (leads[piece.subdomain()], Patch { subdomain: piece.subdomain(), numbers: piece.nodes.clone(), values })
         };
         let is_shown = |local: &&LocalSystem| {
-            self.guest(local.layout().piece.subdomain()).is_none_or(|guest| guest.link.shows_mesh)
+            self.outside_solver(local.layout().piece.subdomain())
+                .is_none_or(|outside_solver| outside_solver.link.shows_mesh)
         };
         bus.deliver(Topic::Accuracy, system.iter().flat_map(|system| &system.locals).filter(is_shown).map(patch)).await
     }

@@ -51,13 +51,13 @@ impl Host<'_> {
     /// Returns `table` with NaN for the values that an outside solver does not report.
     fn known(&self, piece: &Piece, array: &Array, mut table: Array2<f64>) -> Array2<f64> {
         let Some(surrogate) = &piece.surrogate else { return table };
-        let guest = self.guest(piece.subdomain()).expect("a stand-in is beside its solver");
+        let outside_solver = self.outside_solver(piece.subdomain()).expect("a stand-in is beside its solver");
         for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
             let is_known = match array.quantity {
                 Quantity::Value => {
-                    surrogate.has_field || guest.link.ports.nodes.binary_search(&(node as usize)).is_ok()
+                    surrogate.has_field || outside_solver.link.ports.nodes.binary_search(&(node as usize)).is_ok()
                 }
-                Quantity::Flux => surrogate.has_field && guest.link.subdomain.has_flux(),
+                Quantity::Flux => surrogate.has_field && outside_solver.link.subdomain.has_flux(),
                 _ => true,
             };
             if !is_known {

@@ -161,7 +161,7 @@ impl Host<'_> {
     ) -> Result<(), Agreed> {
         // The time level tells how many earlier steps the tables have.
         self.time_level = global_state.as_ref().map_or(self.time_level, |global_state| global_state.time_level);
-        self.restore_guests(bus, &read).await?;
+        self.restore_outside_solvers(bus, &read).await?;
         let model = self.model;
         let other_mesh = |subdomain: usize| {
             let cause = "its mesh is not the one in the checkpoint; resume with the same version of the program, and under `accuracy` with the same `time.end`";

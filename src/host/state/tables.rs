@@ -57,7 +57,7 @@ impl Tables {
         &mut self,
         mut wanted: Vec<Shard>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
-        residual: impl Fn(usize) -> Fault,
+        other_mesh: impl Fn(usize) -> Fault,
     ) -> Result<Vec<Shard>> {
         let subdomains = wanted.iter().map(|shard| shard.subdomain).sorted().dedup().collect_vec();
         self.0.retain(|(_, subdomain), table| {
@@ -69,7 +69,7 @@ impl Tables {
                 self.0.insert(name.clone(), Table::new(read(&name.0, name.1)?, name.0 == HEAT_DRAWN));
             }
             let table = self.0.get_mut(&name).expect("it was just read");
-            shard.columns = table.take(&shard.keys).ok_or_else(|| residual(shard.subdomain))?;
+            shard.columns = table.take(&shard.keys).ok_or_else(|| other_mesh(shard.subdomain))?;
         }
         Ok(wanted)
     }

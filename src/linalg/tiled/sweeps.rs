@@ -91,7 +91,7 @@ impl<const N: usize> Smoother<N> {
     }
 
     /// This piece's contribution to the residual on the interface.
-    pub fn rim_residual(&self, rhs: &[f64], x: &[f64]) -> Vec<f64> {
+    pub fn interface_residual(&self, rhs: &[f64], x: &[f64]) -> Vec<f64> {
         let (interior, x) = (self.interior(), x.as_chunks::<N>().0);
         let (mut residual, mirror) =
             (rhs.as_chunks::<N>().0[interior..].to_vec(), self.mirror.as_ref().unwrap_or(&self.lower.entries));
@@ -114,7 +114,7 @@ impl<const N: usize> Smoother<N> {
 
     /// The Jacobi step for the interface's whole `residual`. Subtracts what the new values give in the interior rows of
     /// `defect`.
-    pub fn relax_rim(&self, residual: &[f64], x: &mut [f64], defect: &mut [f64]) {
+    pub fn relax_interface(&self, residual: &[f64], x: &mut [f64], defect: &mut [f64]) {
         let (x, defect) = (x.as_chunks_mut::<N>().0, defect.as_chunks_mut::<N>().0);
         vectorised(
             #[inline(always)]

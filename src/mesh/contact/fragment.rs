@@ -196,7 +196,7 @@ impl Region {
             xi,
             at,
             normal: frame.normal(),
-            weight: weight * frame.measure * space.girth(at),
+            weight: weight * frame.measure * space.circumference(at),
         };
         let weigh = |xi: Point, weight: f64| point(xi, map.frame_at(xi), map.position_at(xi), weight);
         let Self::Part(fragments) = self else {
@@ -227,7 +227,7 @@ impl Region {
 
     pub fn measure(&self, space: Coordinates, map: &FacetMap) -> f64 {
         match self {
-            Self::Whole if map.is_affine() => map.measure() * space.girth(map.middle()),
+            Self::Whole if map.is_affine() => map.measure() * space.circumference(map.middle()),
             Self::Part(fragments) if map.is_affine() && !space.is_axisymmetric => {
                 fragments.iter().map(Fragment::measure).sum()
             }

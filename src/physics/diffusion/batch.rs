@@ -32,8 +32,8 @@ impl DiffusionForm<'_> {
         for quads in rule.chunks(stride) {
             let frames = batch.frames(&quads[0], &mut room);
             for (index, at) in quads.iter().enumerate() {
-                let spots = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
-                conductivity.add_to(&mut k, index == 0, &spots, batch.weights(layout.space, at, frames))?;
+                let points = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
+                conductivity.add_to(&mut k, index == 0, &points, batch.weights(layout.space, at, frames))?;
             }
             frames.gradients(batch.dim, &quads[0].basis(order).gradients[..count], &mut terms.gradients);
             let mut flux = Points::default();
@@ -53,7 +53,7 @@ impl DiffusionForm<'_> {
     /// Adds the storage, reaction and source terms.
     #[inline(always)]
     fn add_balances(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
-        let (layout, ScalarEquation { source, reaction, capacity, .. }) = (&self.layout, self.coefficients.heat);
+        let (layout, ScalarEquation { source, reaction, capacity, .. }) = (&self.layout, self.coefficients.equation);
         let ([new, old], absorbs) = (state.time_level.weights, self.coefficients.properties.absorbs);
         let (source, share) = match &source.value {
             Source::Density(density) => (density, 1.0),
@@ -67,18 +67,18 @@ impl DiffusionForm<'_> {
         }
         let mut room = Frames::default();
         for at in quadrature::rule(batch.form.shape, degree) {
-            let (spots, values) = (
+            let (points, values) = (
                 layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO),
                 &at.basis(layout.element).values,
             );
             let weight = batch.weights(layout.space, at, batch.frames(at, &mut room));
-            let (mut supply, mut absorption) = (spots.read_supply(source)? * share, None);
+            let (mut supply, mut absorption) = (points.read_supply(source)? * share, None);
             if absorbs {
                 let capacity = match capacity {
-                    Some(capacity) => spots.read(&capacity.value, Sign::NotNegative)?,
+                    Some(capacity) => points.read(&capacity.value, Sign::NotNegative)?,
                     None => Lanes::ZERO,
                 };
-                absorption = Some((spots.read(&reaction.value, Sign::Any)? + capacity * new) * weight);
+                absorption = Some((points.read(&reaction.value, Sign::Any)? + capacity * new) * weight);
                 if past.is_some() {
                     supply += capacity * mix(&terms.field, values);
                 }
@@ -91,12 +91,12 @@ impl DiffusionForm<'_> {
     #[inline(always)]
     pub(super) fn storage_terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         let (layout, mut room) = (&self.layout, Frames::default());
-        let capacity = self.coefficients.heat.capacity.as_ref().filter(|_| self.has_plain_cells)?;
+        let capacity = self.coefficients.equation.capacity.as_ref().filter(|_| self.has_plain_cells)?;
         terms.reset(batch.form.shape.node_count(layout.element));
         for at in quadrature::rule(batch.form.shape, layout.full_degree(batch.form)) {
-            let spots = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
+            let points = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
             let weight = batch.weights(layout.space, at, batch.frames(at, &mut room));
-            let stored = spots.read(&capacity.value, Sign::NotNegative)? * weight;
+            let stored = points.read(&capacity.value, Sign::NotNegative)? * weight;
             terms.add_exchange(&at.basis(layout.element).values, Some(stored), Lanes::ZERO);
         }
         Some(())

@@ -17,7 +17,7 @@ use crate::space::{gradient, interpolate};
 
 /// The equation at one quadrature point.
 struct Sample<'m> {
-    spot: MaterialPoint<'m>,
+    point: MaterialPoint<'m>,
     weight: f64,
     balance: Balance,
 }
@@ -62,7 +62,7 @@ impl DiffusionForm<'_> {
             self.add_diffusion::<CAPACITY>(cell, nodes, map, state, term)?;
         }
         let (element, space) = (self.layout.element, self.layout.space);
-        let uniform_source = match &self.coefficients.heat.source.value {
+        let uniform_source = match &self.coefficients.equation.source.value {
             Source::Density(density) => density.as_constant(),
             Source::Total(total) => total.as_constant().map(|total| total / self.layout.piece.measure),
         };
@@ -143,16 +143,20 @@ impl DiffusionForm<'_> {
     ) -> Result<Sample<'a>> {
         let nodes = self.layout.cell_nodes(cell);
         let here = |field: &[f64]| interpolate(field, nodes, &at.basis(self.layout.element).values);
-        let spot = self
+        let point = self
             .layout
             .evaluator_at(state, Locus::Cell(cell, Some(at)))
             .at(map.position(at), Dual::variable(self.iterate(state).map_or(0.0, here), 0));
         let balance = self.coefficients.balance(
-            &spot,
+            &point,
             state.time_level.weights,
             state.past.map_or([0.0; 2], |past| past.map(here)),
         )?;
-        Ok(Sample { weight: at.weight * map.frame(at).measure * self.layout.space.girth(spot.x), spot, balance })
+        Ok(Sample {
+            weight: at.weight * map.frame(at).measure * self.layout.space.circumference(point.x),
+            point,
+            balance,
+        })
     }
 
     /// Adds the storage, convection, reaction and source terms.
@@ -160,12 +164,12 @@ impl DiffusionForm<'_> {
         let count = nodes.len();
         for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
             let (sample, values) = (self.sample(cell, map, at, state)?, &at.basis(self.layout.element).values[..count]);
-            let (Sample { weight, spot, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
+            let (Sample { weight, point, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
             let mut rate = balance.rate_in(state, term);
             tests[..count].copy_from_slice(values);
             if let Some(stream) = self.stream(nodes, map, at, &sample) {
                 (0..count).for_each(|i| tests[i] += stream.gains[i]);
-                let diffused = self.diffused(map, spot.x, &stream);
+                let diffused = self.diffused(map, point.x, &stream);
                 term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
                 (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
                 if let Some(iterate) = self.iterate(state) {
@@ -180,7 +184,7 @@ impl DiffusionForm<'_> {
                 &tests[..count],
                 values,
                 weight * rate.slopes[0],
-                -weight * rate.intercept([spot.u.value, 0.0, 0.0]),
+                -weight * rate.intercept([point.u.value, 0.0, 0.0]),
             );
         }
         Ok(())
@@ -202,10 +206,10 @@ impl DiffusionForm<'_> {
     /// of one, so that fine meshes keep the element's order.
     #[inline]
     fn stream(&self, nodes: &[u32], map: &CellMap, at: &QuadraturePoint, sample: &Sample) -> Option<Stream> {
-        self.coefficients.heat.velocity.as_ref()?;
+        self.coefficients.equation.velocity.as_ref()?;
         let (frame, element, carriage) = (map.frame(at), self.layout.element, sample.balance.carriage.map(|c| c.value));
         let gradients = at.basis(element).gradients.map(|slope| frame.gradient(slope));
-        let diffusion = self.coefficients.conductivity.unchecked(&sample.spot)[0];
+        let diffusion = self.coefficients.conductivity.unchecked(&sample.point)[0];
         // Capacity times speed, over the node spacing along the flow.
         let corners = &at.basis(Order::First).gradients[..map.shape.corner_count()];
         let crossing = 0.5

@@ -28,7 +28,7 @@ impl<'m> DiffusionForm<'m> {
         let theirs = self.layout.model.subdomains[surface.coupling().and(surface.neighbour())?]
             .equations
             .get(&self.layout.field)?;
-        let flows = self.coefficients.heat.velocity.is_some() || theirs.velocity.is_some();
+        let flows = self.coefficients.equation.velocity.is_some() || theirs.velocity.is_some();
         (flows && !self.walls.contains(&(surface.cell, surface.side))).then_some(theirs)
     }
 
@@ -43,14 +43,14 @@ impl<'m> DiffusionForm<'m> {
         let [near, far] =
             [Locus::Face(surface), Locus::Opposite(surface)].map(|it| self.layout.evaluator_at(state, it));
         let zero = Dual::default();
-        let outward = |heat: &ScalarEquation, spot: MaterialPoint, across: Dual| -> Result<Dual> {
-            let (Some(velocity), Some(capacity)) = (&heat.velocity, &heat.capacity) else { return Ok(zero) };
-            let speeds = spot.read_vector("velocity", velocity)?;
+        let outward = |equation: &ScalarEquation, point: MaterialPoint, across: Dual| -> Result<Dual> {
+            let (Some(velocity), Some(capacity)) = (&equation.velocity, &equation.capacity) else { return Ok(zero) };
+            let speeds = point.read_vector("velocity", velocity)?;
             let speed = (0..3).fold(zero, |sum, axis| sum + speeds[axis] * at.normal[axis]);
-            Ok(speed * mean_capacity(&capacity.value, &spot, across).max(zero))
+            Ok(speed * mean_capacity(&capacity.value, &point, across).max(zero))
         };
         let beyond = point::sub(at.at, point::sub(cell.middle(), at.at));
-        let here = outward(self.coefficients.heat, near.beside(at.at, cell.middle(), own), other)?;
+        let here = outward(self.coefficients.equation, near.beside(at.at, cell.middle(), own), other)?;
         let there = outward(theirs, far.beside(at.at, beyond, other), own)?;
         let through = here.min(there).max(zero) + here.max(there).min(zero);
         Ok(Crossing { through, unmatched: (-here).max(zero) + there.max(zero) - through.abs() })
@@ -60,7 +60,7 @@ impl<'m> DiffusionForm<'m> {
     pub(super) fn upwind_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
         term.reset(&[], &[]);
-        if self.coefficients.heat.velocity.is_none() || self.flowing_neighbour(surface).is_none() {
+        if self.coefficients.equation.velocity.is_none() || self.flowing_neighbour(surface).is_none() {
             return Ok(());
         }
         let ((cell, facet), across) = (layout.maps(surface), &surface.coupling().expect("a flow crosses it").map);

@@ -44,10 +44,10 @@ impl<'m> DiffusionForm<'m> {
         let coefficients = Coefficients::new(&layout);
         let held = layout
             .shared_nodes()
-            .filter(|(_, _, shared_node)| coefficients.heat.velocity.is_some() && shared_node.outward != [0.0; 3]);
+            .filter(|(_, _, shared_node)| coefficients.equation.velocity.is_some() && shared_node.outward != [0.0; 3]);
         let outward = held.map(|(node, _, shared_node)| (node as u32, point::unit(shared_node.outward))).collect();
-        let has_plain_cells = coefficients.heat.velocity.is_none()
-            && !coefficients.heat.expressions().any(|(expr, _)| expr.uses(Variable::U) || expr.has_inputs());
+        let has_plain_cells = coefficients.equation.velocity.is_none()
+            && !coefficients.equation.expressions().any(|(expr, _)| expr.uses(Variable::U) || expr.has_inputs());
         let walls = layout.walls().iter().map(|wall| (wall.cell, wall.side)).collect();
         let mut equation = Self { coefficients, outward, walls, layout, has_plain_cells, penalties: Vec::new() };
         equation.penalties = match &equation.layout.piece.surrogate {

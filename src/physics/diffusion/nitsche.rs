@@ -219,7 +219,7 @@ impl DiffusionForm<'_> {
             },
         };
         let is_a = layout.model.is_first_side(id, layout.piece.subdomain(), neighbour);
-        let spot = layout
+        let point = layout
             .evaluator_at(state, Locus::Interface(surface))
             .between(x, if is_a { [own, other] } else { [other, own] });
         // The interface law is per unit area of side `a`.
@@ -227,20 +227,20 @@ impl DiffusionForm<'_> {
         let source = interface
             .source
             .as_ref()
-            .map_or(Ok(zero), |source| spot.read_supply("source", &source.value, &source.place))?
+            .map_or(Ok(zero), |source| point.read_supply("source", &source.value, &source.place))?
             * area;
         let source = source + term.note_gain(source.slopes[0] + source.slopes[1], state);
         Ok(match &interface.law {
             InterfaceLaw::Transfer(transfer) => {
-                let leaving_a = spot.read("transfer", transfer, Sign::Any)? * area;
+                let leaving_a = point.read("transfer", transfer, Sign::Any)? * area;
                 Exchange { outflow: if is_a { leaving_a } else { -leaving_a - source }, source, misfit: zero }
             }
             InterfaceLaw::Jump(law) => {
                 let (resistance, ratio) = (
-                    spot.read("resistance", &law.resistance, Sign::NotNegative)? / area,
-                    spot.read("ratio", &law.ratio, Sign::Positive)?,
+                    point.read("resistance", &law.resistance, Sign::NotNegative)? / area,
+                    point.read("ratio", &law.ratio, Sign::Positive)?,
                 );
-                let jump = spot.read("jump", &law.jump, Sign::Any)?;
+                let jump = point.read("jump", &law.jump, Sign::Any)?;
                 if is_a {
                     tie(own - ratio * other - jump, resistance, source)
                 } else {

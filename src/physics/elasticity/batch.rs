@@ -22,7 +22,13 @@ impl ElasticityForm<'_> {
     }
 
     #[inline(always)]
-    fn spots<'b>(&self, batch: &'b CellBatch, at: &'b QuadraturePoint, state: &State, terms: &Terms) -> PointBatch<'b> {
+    fn points<'b>(
+        &self,
+        batch: &'b CellBatch,
+        at: &'b QuadraturePoint,
+        state: &State,
+        terms: &Terms,
+    ) -> PointBatch<'b> {
         let temperature = mix(&terms.field, &at.basis(self.layout.element).values);
         self.layout.evaluator(state.time_level).throughout(batch, at, temperature)
     }
@@ -36,7 +42,7 @@ impl ElasticityForm<'_> {
         let (count, mut room) = (form.shape.node_count(order), Frames::default());
         for at in quadrature::rule(form.shape, degree) {
             let frames = batch.frames(at, &mut room);
-            let Materials { lambda, mu, .. } = Materials::at(self.elasticity, &self.spots(batch, at, state, terms))?;
+            let Materials { lambda, mu, .. } = Materials::at(self.elasticity, &self.points(batch, at, state, terms))?;
             let weight = batch.weights(layout.space, at, frames);
             frames.gradients(dim, &at.basis(order).gradients[..count], &mut terms.gradients);
             let [mut pressure, mut shear] = [Points::default(); 2];
@@ -69,8 +75,8 @@ impl ElasticityForm<'_> {
         let count = batch.form.shape.node_count(layout.element);
         for at in quadrature::rule(batch.form.shape, layout.full_degree(batch.form)) {
             let (frames, basis) = (batch.frames(at, &mut room), at.basis(layout.element));
-            let (spots, weight) = (self.spots(batch, at, state, terms), batch.weights(layout.space, at, frames));
-            let (thermal, force) = (Materials::at(self.elasticity, &spots)?.thermal, self.forces(&spots, state)?);
+            let (points, weight) = (self.points(batch, at, state, terms), batch.weights(layout.space, at, frames));
+            let (thermal, force) = (Materials::at(self.elasticity, &points)?.thermal, self.forces(&points, state)?);
             frames.gradients(dim, &basis.gradients[..count], &mut terms.gradients);
             for ((loads, gradient), &value) in terms.load.chunks_mut(dim).zip(&terms.gradients).zip(&basis.values) {
                 for (a, load) in loads.iter_mut().enumerate() {
@@ -82,12 +88,12 @@ impl ElasticityForm<'_> {
     }
 
     #[inline(always)]
-    fn forces(&self, spots: &PointBatch, state: &State) -> Option<Points> {
+    fn forces(&self, points: &PointBatch, state: &State) -> Option<Points> {
         let mut forces = Points::default();
         for (force, given) in forces.iter_mut().zip(self.elasticity.body_force.iter().flat_map(|force| &force.value)) {
-            *force = spots.read(given, Sign::Any)?;
+            *force = points.read(given, Sign::Any)?;
         }
-        let position = if state.drive.force == [0.0; 6] { return Some(forces) } else { spots.position() };
+        let position = if state.drive.force == [0.0; 6] { return Some(forces) } else { points.position() };
         for lane in 0..LANES {
             let arm = point::sub(position.each_ref().map(|x| x.0[lane]), self.layout.mesh.points[0]);
             forces.iter_mut().zip(Rigid(state.drive.force).at(arm)).for_each(|(force, more)| force.0[lane] += more);

@@ -18,19 +18,19 @@ pub struct Material {
 }
 
 impl Material {
-    pub fn at(elasticity: &Elasticity, spot: &MaterialPoint) -> Result<Self> {
-        let young = spot.read("young", &elasticity.young, Sign::Positive)?.value;
-        let poisson = spot.read("poisson", &elasticity.poisson, Sign::Any)?.value;
+    pub fn at(elasticity: &Elasticity, point: &MaterialPoint) -> Result<Self> {
+        let young = point.read("young", &elasticity.young, Sign::Positive)?.value;
+        let poisson = point.read("poisson", &elasticity.poisson, Sign::Any)?.value;
         if !is_stable(poisson) {
             let (given, is) = (&elasticity.poisson, point::rounded(poisson));
-            return Err(spot.unfit("poisson", &given.place, &is, "more than -1 and less than 0.5", [&given.value]));
+            return Err(point.unfit("poisson", &given.place, &is, "more than -1 and less than 0.5", [&given.value]));
         }
         let swelling = match &elasticity.thermal {
             None => 0.0,
             Some([expansion, reference]) => {
                 // A secant `expansion`, given as strain over temperature rise, is undefined where the rise is zero.
-                let rise = spot.u.value - spot.read("reference", reference, Sign::Any)?.value;
-                if rise == 0.0 { 0.0 } else { rise * spot.read("expansion", expansion, Sign::Any)?.value }
+                let rise = point.u.value - point.read("reference", reference, Sign::Any)?.value;
+                if rise == 0.0 { 0.0 } else { rise * point.read("expansion", expansion, Sign::Any)?.value }
             }
         };
         Ok(Self::new(young, poisson, swelling, is_plane_stress(elasticity)))
@@ -88,14 +88,14 @@ pub struct Materials {
 
 impl Materials {
     #[inline(always)]
-    pub fn at(elasticity: &Elasticity, spots: &PointBatch) -> Option<Self> {
-        let young = spots.read(&elasticity.young.value, Sign::Positive)?;
-        let poisson = spots.read(&elasticity.poisson.value, Sign::Any)?;
+    pub fn at(elasticity: &Elasticity, points: &PointBatch) -> Option<Self> {
+        let young = points.read(&elasticity.young.value, Sign::Positive)?;
+        let poisson = points.read(&elasticity.poisson.value, Sign::Any)?;
         poisson.all(is_stable).then_some(())?;
         let swelling = match &elasticity.thermal {
             None => Lanes::ZERO,
             Some([expansion, reference]) => {
-                spots.read(&expansion.value, Sign::Any)? * (spots.u - spots.read(&reference.value, Sign::Any)?)
+                points.read(&expansion.value, Sign::Any)? * (points.u - points.read(&reference.value, Sign::Any)?)
             }
         };
         let ([mut lambda, mut mu, mut thermal], is_plane_stress) = ([Lanes::ZERO; 3], is_plane_stress(elasticity));

@@ -47,7 +47,7 @@ impl<'m> ElasticityForm<'m> {
     }
 
     /// The material point at `x` in a cell, with the temperature there.
-    fn spot<'a>(
+    fn point<'a>(
         &'a self,
         cell: usize,
         map: &CellMap,
@@ -61,9 +61,9 @@ impl<'m> ElasticityForm<'m> {
         self.layout.evaluator_at(state, Locus::Cell(cell, None)).beside(x, map.middle(), u)
     }
 
-    fn body_force(&self, spot: &MaterialPoint) -> Result<Point> {
+    fn body_force(&self, point: &MaterialPoint) -> Result<Point> {
         let given =
-            self.elasticity.body_force.as_ref().map(|force| spot.read_vector("body_force", force)).transpose()?;
+            self.elasticity.body_force.as_ref().map(|force| point.read_vector("body_force", force)).transpose()?;
         Ok(given.unwrap_or_default().map(|component| component.value))
     }
 
@@ -79,14 +79,14 @@ impl<'m> ElasticityForm<'m> {
 
         let sample = |at: &QuadraturePoint| {
             let (frame, basis, x) = (map.frame(at), at.basis(layout.element), map.position(at));
-            let spot = self.spot(cell, &map, x, &basis.values, state);
+            let point = self.point(cell, &map, x, &basis.values, state);
             let (mut gradients, mut hoops) = ([[0.0; 3]; MAX_NODES], [[0.0; 3]; MAX_NODES]);
             for i in 0..nodes.len() {
                 gradients[i] = frame.gradient(basis.gradients[i]);
                 hoops[i][0] = hoop_strain(layout.space, x, 0.0, basis.values[i], 0.0);
             }
-            Material::at(self.elasticity, &spot)
-                .map(|material| (layout.space.weight(&map, at, &frame), spot, material, gradients, hoops))
+            Material::at(self.elasticity, &point)
+                .map(|material| (layout.space.weight(&map, at, &frame), point, material, gradients, hoops))
         };
         for at in if term.wants_stiffness { quadrature::rule(map.shape, stiffness_degree) } else { &[] } {
             let (weight, _, Material { lambda, mu, .. }, g, h) = sample(at)?;
@@ -101,9 +101,9 @@ impl<'m> ElasticityForm<'m> {
             return Ok(());
         }
         for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
-            let (weight, spot, material, g, h) = sample(at)?;
+            let (weight, point, material, g, h) = sample(at)?;
             let force =
-                point::add(self.body_force(&spot)?, Rigid(state.drive.force).at(point::sub(map.position(at), origin)));
+                point::add(self.body_force(&point)?, Rigid(state.drive.force).at(point::sub(map.position(at), origin)));
             for (load, &(i, a)) in term.load[..nodes.len() * dim].iter_mut().zip(&places) {
                 *load +=
                     weight * (material.thermal * (g[i][a] + h[i][a]) + force[a] * at.basis(layout.element).values[i]);
@@ -116,8 +116,8 @@ impl<'m> ElasticityForm<'m> {
         let (layout, cell, component) = (&self.layout, pin.cell as usize, usize::from(pin.constraint.component));
         let (map, dim) = (layout.mesh.cell_map(cell), layout.space.dim);
         let (x, values) = (map.position_at(pin.xi), map.shape.basis(layout.element, pin.xi).values);
-        let material = Material::at(self.elasticity, &self.spot(cell, &map, x, &values, state))?;
-        let spring = PIN_STIFFNESS * material.stiffness() * layout.space.girth(map.middle()) * map.measure()
+        let material = Material::at(self.elasticity, &self.point(cell, &map, x, &values, state))?;
+        let spring = PIN_STIFFNESS * material.stiffness() * layout.space.circumference(map.middle()) * map.measure()
             / map.bounds().diagonal().powi(2);
         let pull = |dof: usize| if dof % dim == component { values[dof / dim] } else { 0.0 };
         term.reset(layout.cell_nodes(cell), &[]);
@@ -131,7 +131,7 @@ impl<'m> ElasticityForm<'m> {
     /// Rejects a pin that contradicts the Dirichlet constraint of the face it lies on, since it could only be ignored.
     fn check_pin(&self, pin: Pin, wanted: f64, weights: &[f64], state: &State) -> Result<()> {
         let (layout, component) = (&self.layout, pin.constraint.component);
-        let is_held = |node: u32| {
+        let is_constrained = |node: u32| {
             layout.shared_nodes().any(|(tagged, _, shared_node)| {
                 tagged == node as usize
                     && shared_node.constraints.iter().any(|constraint| constraint.component == component)
@@ -144,7 +144,7 @@ impl<'m> ElasticityForm<'m> {
             .map(|(&node, weight)| weight * state.values[node as usize * layout.space.dim + usize::from(component)]);
         let (given, size) = values.fold((0.0, wanted.abs()), |(sum, size), term| (sum + term, size + term.abs()));
         match pin.constraint.boundary.map(|index| &layout.model.boundaries[index as usize]) {
-            Some(boundary) if (given - wanted).abs() > 1e-6 * size && nodes.all(|(&node, _)| is_held(node)) => {
+            Some(boundary) if (given - wanted).abs() > 1e-6 * size && nodes.all(|(&node, _)| is_constrained(node)) => {
                 let (name, given) = (&boundary.name, point::rounded(given));
                 Err(Fault::input(
                     &boundary.place,

@@ -227,7 +227,7 @@ impl ElasticityForm<'_> {
         };
         if self.elasticity.body_force.is_some() {
             self.over_cells(|cell, map, x, values, weight| {
-                self.body_force(&self.spot(cell, map, x, values, state)).map(|force| apply(x, force, weight))
+                self.body_force(&self.point(cell, map, x, values, state)).map(|force| apply(x, force, weight))
             })?;
         }
         for surface in
@@ -235,14 +235,14 @@ impl ElasticityForm<'_> {
         {
             let (map, _, points) = layout.quadrature(surface);
             for at in points {
-                let spot = self.spot(
+                let point = self.point(
                     surface.cell as usize,
                     &map,
                     at.at,
                     &Trace::new(&map, layout.element, surface, &at).jumps,
                     state,
                 );
-                apply(at.at, self.surface_load(surface, &at, &spot)?, at.weight);
+                apply(at.at, self.surface_load(surface, &at, &point)?, at.weight);
             }
         }
         Ok((resultant, magnitude))

@@ -32,11 +32,11 @@ impl ElasticityForm<'_> {
         term.reset(layout.cell_nodes(cell), &layout.partners[index]);
         for at in points {
             let trace = Trace::new(&map, layout.element, surface, &at);
-            let spot = self.spot(cell, &map, at.at, &trace.jumps, state);
-            let load = self.surface_load(surface, &at, &spot)?;
+            let point = self.point(cell, &map, at.at, &trace.jumps, state);
+            let load = self.surface_load(surface, &at, &point)?;
             (0..trace.own * dim).for_each(|dof| term.load[dof] += at.weight * load[dof % dim] * trace.jumps[dof / dim]);
             if surface.is_penalised() {
-                self.add_nitsche(index, &at, &trace, (&spot, load), state, term)?;
+                self.add_nitsche(index, &at, &trace, (&point, load), state, term)?;
             }
         }
         Ok(())
@@ -44,13 +44,13 @@ impl ElasticityForm<'_> {
 
     /// The traction and pressure load per unit area. It is read on the surface itself, not just inside the cell, so
     /// that data may jump along a neighbouring side.
-    pub(super) fn surface_load(&self, surface: &Surface, at: &FacetPoint, spot: &MaterialPoint) -> Result<Point> {
+    pub(super) fn surface_load(&self, surface: &Surface, at: &FacetPoint, point: &MaterialPoint) -> Result<Point> {
         let Role::Boundary { index, is_loaded: true, .. } = surface.role else { return Ok([0.0; 3]) };
         let support = self.layout.model.boundaries[index].support.as_ref().expect("it claims this field");
-        let spot = spot.evaluator.at(at.at, spot.u);
-        let traction = support.traction.as_ref().map(|traction| spot.read_vector("traction", traction)).transpose()?;
+        let point = point.evaluator.at(at.at, point.u);
+        let traction = support.traction.as_ref().map(|traction| point.read_vector("traction", traction)).transpose()?;
         let pressure =
-            support.pressure.as_ref().map(|pressure| spot.read("pressure", pressure, Sign::Any)).transpose()?;
+            support.pressure.as_ref().map(|pressure| point.read("pressure", pressure, Sign::Any)).transpose()?;
         Ok(point::sub(
             traction.unwrap_or_default().map(|component| component.value),
             point::scale(at.normal, pressure.unwrap_or_default().value),
@@ -75,12 +75,12 @@ impl ElasticityForm<'_> {
         index: usize,
         at: &FacetPoint,
         trace: &Trace,
-        (spot, load): (&MaterialPoint, Point),
+        (point, load): (&MaterialPoint, Point),
         state: &State,
         term: &mut Term,
     ) -> Result<()> {
         let (layout, surface, dim) = (&self.layout, &self.layout.surfaces[index], self.layout.space.dim);
-        let (material, tied) = (Material::at(self.elasticity, spot)?, self.tied(surface, at.normal));
+        let (material, tied) = (Material::at(self.elasticity, point)?, self.tied(surface, at.normal));
         let penalty = self.penalties[index] * material.stiffness();
         let link = surface.coupling().map_or([0.0; 3], |it| point::sub(it.map.position_at(it.locate(at.at)), at.at));
         // A link whose length is mere round-off would only add round-off to the matrix.

@@ -11,7 +11,7 @@ use super::roster::{Card, Roster, review};
 use super::{Halt, Joining};
 use crate::bus::bridge::{Alarm, Chain, Connection, Door, call};
 use crate::model::Model;
-use crate::store::meeting::Meeting;
+use crate::store::meeting::Rendezvous;
 
 /// The jobs of an earlier run may take this many seconds to notice that one of them was killed.
 const EARLIER_RUN: f64 = 7.0;
@@ -19,7 +19,7 @@ const EARLIER_RUN: f64 = 7.0;
 pub struct Gathering<'a> {
     pub model: &'a Model,
     pub joining: &'a Joining,
-    pub meeting: &'a Meeting,
+    pub meeting: &'a Rendezvous,
     pub door: Door,
     /// The seconds since the job began.
     pub timer: &'a dyn Fn() -> f64,

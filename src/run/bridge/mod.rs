@@ -21,7 +21,7 @@ use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
 use crate::protocol::Topic;
 use crate::signals;
-use crate::store::meeting::Meeting;
+use crate::store::meeting::Rendezvous;
 
 /// Jobs that start together get this many seconds to meet, however short their time limit.
 const LEAST_WAIT: f64 = 10.0;
@@ -160,11 +160,11 @@ impl Joining {
         job: &Job,
         output: &Path,
         abandon: impl Fn(Summary) + Send + Sync + 'static,
-    ) -> Result<(Roster, Meeting, Chain), Halt> {
+    ) -> Result<(Roster, Rendezvous, Chain), Halt> {
         let host = sysinfo::System::host_name().unwrap_or_default();
         let enter = || {
             let id = *random()?.first_chunk().expect("there are more");
-            Meeting::enter(&self.folder, u64::from_le_bytes(id), random()?)
+            Rendezvous::enter(&self.folder, u64::from_le_bytes(id), random()?)
         };
         let mut meeting = enter().map_err(|error| self.refusal(error))?;
         let (door, address, is_loopback) = self.open_door(meeting.secret, &host).map_err(|error| {

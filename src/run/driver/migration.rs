@@ -1,7 +1,7 @@
 //! Times the ranks from step to step, and carries out the executive's moves.
 
 use super::Driver;
-use crate::agent::executive::{Directive, Effort, FIRST_STEPS, Mover, Phase, Schedule, Step, Watcher};
+use crate::agent::executive::{Directive, Effort, FIRST_STEPS, LoadBalancer, Phase, Schedule, Step, Watcher};
 use crate::bus::Agreed;
 use crate::model::Policy;
 use crate::protocol::Topic;
@@ -17,7 +17,7 @@ pub struct Timing {
     seconds: f64,
     waiting: f64,
     /// Decides which pieces move. Only the root has it.
-    mover: Option<Mover>,
+    load_balancer: Option<LoadBalancer>,
 }
 
 impl Timing {
@@ -36,8 +36,9 @@ impl Timing {
         }
         let is_willing = !run.job.stays_in_place && run.census.seat.has_own_cores;
         bus.combine(Topic::Effort, is_willing, |a, b| a && b).await.then(|| {
-            let mover = run.counsel.adviser.as_ref().map(|adviser| Mover::new(adviser.layout(model)));
-            Self { steps: 0, due: FIRST_STEPS, seconds: 0.0, waiting: 0.0, mover }
+            let load_balancer =
+                run.adviser_client.adviser.as_ref().map(|adviser| LoadBalancer::new(adviser.layout(model)));
+            Self { steps: 0, due: FIRST_STEPS, seconds: 0.0, waiting: 0.0, load_balancer }
         })
     }
 }
@@ -64,7 +65,8 @@ impl Driver<'_, '_> {
         let pieces = self.host.space.pieces.iter().map(|piece| (piece.id, piece.mesh.cell_count(), piece.first.points));
         let effort = Effort { seconds: timing.seconds, waiting: timing.waiting, pieces: pieces.collect() };
         let (bus, steps, left) = (self.run.bus, timing.steps, schedule.step_count - self.steps);
-        let review = |all: Vec<_>| timing.mover.as_mut().expect("the root has the mover").review(&all, steps, left);
+        let review =
+            |all: Vec<_>| timing.load_balancer.as_mut().expect("the root has the mover").review(&all, steps, left);
         let directive = bus.consult(Topic::Effort, effort, review).await;
         (timing.steps, timing.seconds, timing.waiting) = (0, 0.0, 0.0);
         let routes = match directive {
@@ -81,8 +83,8 @@ impl Driver<'_, '_> {
         let executive = &mut supervisor.executive;
         executive.work.migrations += 1;
         executive.observer.turn_to(executive.model, |subdomain| self.host.space.hosts(subdomain));
-        if let Some((network, Mover { last_move: (routes, slowest), .. })) =
-            self.run.network.as_mut().zip(timing.mover.as_ref())
+        if let Some((network, LoadBalancer { last_move: (routes, slowest), .. })) =
+            self.run.network.as_mut().zip(timing.load_balancer.as_ref())
         {
             log::info!("rank {slowest} holds the others up, so pieces move after step {}", self.steps);
             routes.iter().for_each(|(&subdomain, route)| network.subdomains[subdomain].ranks = route.ranks());

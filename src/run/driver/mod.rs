@@ -169,7 +169,7 @@ impl<'r, 'm> Driver<'r, 'm> {
                 }
             }
             let outcome = match schedule {
-                Some(schedule) => self.transient_state(schedule).await,
+                Some(schedule) => self.take_steps(schedule).await,
                 None => self.settle().await,
             };
             self.is_unconverged = std::mem::take(&mut self.run.supervisor.observer.has_interrupted);
@@ -206,8 +206,8 @@ impl<'r, 'm> Driver<'r, 'm> {
     }
 
     /// The checkpoint folder, which only a head has.
-    fn vault(&mut self) -> Option<&mut CheckpointFolder> {
-        self.run.supervisor.keeper.as_mut()?.vault.as_mut()
+    fn checkpoint_folder(&mut self) -> Option<&mut CheckpointFolder> {
+        self.run.supervisor.keeper.as_mut()?.checkpoint_folder.as_mut()
     }
 
     /// Whether there are orders, once the watches have seen the present solution. A save interrupts nothing.
@@ -235,7 +235,7 @@ impl<'r, 'm> Driver<'r, 'm> {
     }
 
     /// Takes steps until the end, or until there are orders.
-    async fn transient_state(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
+    async fn take_steps(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
         let (bus, probes) = (self.run.bus, &self.run.supervisor.model.probes);
         let probes_integrate =
             probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));

@@ -112,7 +112,8 @@ impl Driver<'_, '_> {
 
     /// Writes a result as if the run ended here, and goes on as if it had not.
     async fn snapshot(&mut self) -> Answer {
-        let (bus, path) = (self.run.bus, self.vault().map(|vault| vault.next_snapshot()));
+        let (bus, path) =
+            (self.run.bus, self.checkpoint_folder().map(|checkpoint_folder| checkpoint_folder.next_snapshot()));
         let kept =
             (self.target.take(), self.writer.take(), self.written.take(), self.arrays.clone(), self.probes.history());
         let write = async {
@@ -164,13 +165,13 @@ impl Driver<'_, '_> {
         }
         self.host.retire();
         let mut host = self.host.renewed(bus, supervisor, self.host.space.clone()).await?;
-        host.inherit_guests(bus, &mut self.host).await?;
+        host.inherit_outside_solvers(bus, &mut self.host).await?;
         self.host = host;
-        self.host.rewind_guests(bus).await?;
+        self.host.rewind_outside_solvers(bus).await?;
         self.probes = ProbeLog::new(&self.model.probes);
         (self.target, self.writer, self.written, self.solved_with) = (None, None, None, None);
         self.target = bus.agree(bus.is_head().then(|| files::claim_output(model, self.output)).transpose()).await?;
-        self.vault().into_iter().for_each(|vault| vault.forget_steps());
+        self.checkpoint_folder().into_iter().for_each(|checkpoint_folder| checkpoint_folder.forget_steps());
         if let Some(schedule) = schedule {
             self.start(schedule).await?;
         }

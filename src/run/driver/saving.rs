@@ -45,7 +45,7 @@ impl Driver<'_, '_> {
                 solved_with: self.solved_with.map(|model| keeper.settings(model).len()),
             });
         let memory = Memory::new(supervisor, &keeper, 0, transient_state);
-        let shards = self.host.shards().into_iter().chain(self.host.guest_shards()).collect();
+        let shards = self.host.shards().into_iter().chain(self.host.outside_solver_shards()).collect();
         let outcome = keeper.save(bus, &mut supervisor.observer.orders, &memory, shards, is_finished).await;
         supervisor.keeper = Some(keeper);
         outcome
@@ -61,8 +61,16 @@ impl Driver<'_, '_> {
         let bus = self.run.bus;
         let Some(Saved { mut memory, checkpoint, warnings }) = saved else {
             // Bridged jobs number their checkpoints alike.
-            let last = bus.combine(Topic::Save, self.vault().map_or(0, |vault| vault.last_serial()), u64::max).await;
-            return bus.agree(self.vault().map_or(Ok(()), |vault| vault.start_after(last))).await;
+            let last = bus
+                .combine(
+                    Topic::Save,
+                    self.checkpoint_folder().map_or(0, |checkpoint_folder| checkpoint_folder.last_serial()),
+                    u64::max,
+                )
+                .await;
+            return bus
+                .agree(self.checkpoint_folder().map_or(Ok(()), |checkpoint_folder| checkpoint_folder.start_after(last)))
+                .await;
         };
         let (transient_state, settings) = (memory.transient_state.take(), std::mem::take(&mut memory.settings));
         let (solved, later) =
@@ -94,7 +102,12 @@ impl Driver<'_, '_> {
         memory.recall(executive, keeper.as_mut().expect("a resumed run has a keeper"), self.steps);
         // No job deletes a later checkpoint before all jobs have restored this one.
         bus.concur(Matter::Restore).await;
-        bus.agree(self.vault().zip(checkpoint.as_ref()).map_or(Ok(()), |(vault, it)| vault.start_from(it))).await?;
+        bus.agree(
+            self.checkpoint_folder()
+                .zip(checkpoint.as_ref())
+                .map_or(Ok(()), |(checkpoint_folder, it)| checkpoint_folder.start_from(it)),
+        )
+        .await?;
 
         if bus.is_head() {
             warnings.iter().for_each(|warning| log::warn!("{warning}"));
@@ -133,8 +146,11 @@ impl Driver<'_, '_> {
             self.writer.as_mut().expect("a head has a writer").write(block);
         };
         self.host.stream(self.run.bus, &[], true, true, write_mesh).await;
-        let vault = self.run.supervisor.keeper.as_ref().and_then(|keeper| keeper.vault.as_ref());
-        let replayed = vault.zip(self.writer.as_mut()).map(|(vault, writer)| vault.replay(writer, &self.arrays, &rows));
+        let checkpoint_folder =
+            self.run.supervisor.keeper.as_ref().and_then(|keeper| keeper.checkpoint_folder.as_ref());
+        let replayed = checkpoint_folder
+            .zip(self.writer.as_mut())
+            .map(|(checkpoint_folder, writer)| checkpoint_folder.replay(writer, &self.arrays, &rows));
         self.run.bus.agree(replayed.unwrap_or(Ok(()))).await
     }
 }

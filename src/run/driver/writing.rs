@@ -29,17 +29,22 @@ impl Driver<'_, '_> {
         }
         self.run.supervisor.enter(Phase::Write);
         let keeper = self.run.supervisor.keeper.as_mut().filter(|keeper| is_early && keeper.saves());
-        let (with_nodes, mut vault) = (keeper.is_some(), keeper.and_then(|keeper| keeper.vault.as_mut()));
+        let (with_nodes, mut checkpoint_folder) =
+            (keeper.is_some(), keeper.and_then(|keeper| keeper.checkpoint_folder.as_mut()));
         self.writer.iter_mut().for_each(|writer| writer.begin_step(self.time));
-        vault.iter_mut().for_each(|vault| vault.begin_step(self.time));
+        checkpoint_folder.iter_mut().for_each(|checkpoint_folder| checkpoint_folder.begin_step(self.time));
         let write = |block| {
-            vault.iter_mut().for_each(|vault| vault.keep(&block));
+            checkpoint_folder.iter_mut().for_each(|checkpoint_folder| checkpoint_folder.keep(&block));
             self.writer.as_mut().expect("a head has a writer").write(block);
         };
         self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), with_nodes, write).await;
         self.written = Some(self.steps);
         if with_nodes {
-            let kept = self.run.bus.agree(vault.map_or(Ok(()), |vault| vault.check_steps())).await;
+            let kept = self
+                .run
+                .bus
+                .agree(checkpoint_folder.map_or(Ok(()), |checkpoint_folder| checkpoint_folder.check_steps()))
+                .await;
             kept.inspect_err(|fault| {
                 self.run.supervisor.keeper.iter_mut().for_each(|it| it.failure = Some(fault.clone()))
             })?;

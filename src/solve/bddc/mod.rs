@@ -81,7 +81,7 @@ fn locals<'s>(halo: &Halo, solvers: &[&'s dyn Solver]) -> Vec<LocalStiffness<'s>
 }
 
 /// The BDDC preconditioner. It is valid for as long as the halo and the solvers' matrices stay the same.
-pub struct Balancing {
+pub struct Bddc {
     /// The symmetry of the whole system.
     pub(super) symmetry: Symmetry,
     pub(super) weights: Deluxe,
@@ -93,7 +93,7 @@ pub struct Balancing {
     pub(super) amplification: f64,
 }
 
-impl Balancing {
+impl Bddc {
     /// `blame` makes the fault for a piece whose matrices are singular.
     pub async fn new(
         bus: &Bus<'_>,

@@ -10,7 +10,7 @@ use crate::mesh::point;
 pub const STRONG: f64 = 0.25;
 
 /// For each owned node, its strong connections to owned nodes, each with its strength.
-fn strong_ties<const N: usize>(block: &Block<N>, translations: usize) -> Rows<f64> {
+fn strong_connections<const N: usize>(block: &Block<N>, translations: usize) -> Rows<f64> {
     let (neighbours, mut ties) = (block.matrix.neighbours(), Rows::with_capacity(block.size(), 8 * block.size()));
     for node in 0..block.size() {
         neighbours.of(node, |other, tile| {
@@ -27,7 +27,7 @@ fn strong_ties<const N: usize>(block: &Block<N>, translations: usize) -> Rows<f6
 /// Forms a block's aggregates. A node without a connection of positive strength is in none: smoothing alone solves for
 /// it.
 pub fn aggregate<const N: usize>(block: &Block<N>, translations: usize) -> Aggregates {
-    let ties = strong_ties(block, translations);
+    let ties = strong_connections(block, translations);
     // A connection must be strong for both ends, or a poor conductor would join two good ones.
     let mutual = |node: usize| {
         ties.row(node).filter(|&(other, &strength)| strength > STRONG * block.strongest[other]).map(|tie| tie.0)

@@ -77,7 +77,7 @@ pub async fn coarsen<const N: usize, const M: usize>(
         interpolate(index, block, aggregates)
     })
     .collect();
-    add_up_rim_rows(bus, fine, &mut aggregates, &mut rows).await;
+    add_up_interface_rows(bus, fine, &mut aggregates, &mut rows).await;
 
     let (interface_nodes, numbers) =
         InterfaceNodes::connect(bus, aggregates.iter().map(Aggregates::labelled).collect()).await;
@@ -98,8 +98,8 @@ pub async fn coarsen<const N: usize, const M: usize>(
 async fn spread_aggregates<const N: usize>(bus: &Bus<'_>, fine: &Level<N>, aggregates: &mut [Aggregates]) {
     let tell = |((block, aggregates), index): ((&Block<N>, &mut Aggregates), u32)| {
         aggregates.origin = [bus.rank() as u32, index, fine.blocks.len() as u32];
-        let rim = aggregates.of_node[block.inner..].to_vec();
-        rim.into_iter().map(|aggregate| (aggregate != NONE).then(|| aggregates.name(aggregate))).collect()
+        let interface = aggregates.of_node[block.inner..].to_vec();
+        interface.into_iter().map(|aggregate| (aggregate != NONE).then(|| aggregates.name(aggregate))).collect()
     };
     let heard =
         fine.interface_nodes.pool(bus, fine.blocks.iter().zip(&mut *aggregates).zip(0..).map(tell).collect()).await;
@@ -110,7 +110,7 @@ async fn spread_aggregates<const N: usize>(bus: &Bus<'_>, fine: &Level<N>, aggre
     }
 }
 
-async fn add_up_rim_rows<const N: usize, const M: usize>(
+async fn add_up_interface_rows<const N: usize, const M: usize>(
     bus: &Bus<'_>,
     fine: &Level<N>,
     aggregates: &mut [Aggregates],

@@ -26,32 +26,39 @@ const STAGNANT: f64 = 0.8;
 trait Sweeps: Send + Sync {
     /// Pre-smooths the inner nodes. Returns the block's part of the residual on the interface nodes.
     fn begin_descent(&self, load: &[f64], x: &mut [f64], rest: &mut [f64]) -> Vec<f64>;
-    fn end_descent(&self, on_rim: &[f64], load: &[f64], x: &mut [f64], rest: &mut [f64], coarse_load: &mut [f64]);
+    fn end_descent(&self, on_interface: &[f64], load: &[f64], x: &mut [f64], rest: &mut [f64], coarse_load: &mut [f64]);
     /// Prolongs the coarse correction. Returns the block's part of the residual on the interface nodes.
     fn begin_ascent(&self, coarse_x: &[f64], load: &[f64], x: &mut [f64]) -> Vec<f64>;
     /// Post-smooths, and overwrites `load`.
-    fn end_ascent(&self, on_rim: &[f64], load: &mut [f64], x: &mut [f64]);
+    fn end_ascent(&self, on_interface: &[f64], load: &mut [f64], x: &mut [f64]);
 }
 
 impl<const N: usize, const M: usize> Sweeps for (Smoother<N>, Transfer<N, M>) {
     fn begin_descent(&self, load: &[f64], x: &mut [f64], rest: &mut [f64]) -> Vec<f64> {
         self.0.forward(load, x, rest);
-        self.0.rim_residual(load, x)
+        self.0.interface_residual(load, x)
     }
 
-    fn end_descent(&self, on_rim: &[f64], load: &[f64], x: &mut [f64], rest: &mut [f64], coarse_load: &mut [f64]) {
-        self.0.relax_rim(on_rim, x, rest);
-        rest[load.len() - on_rim.len()..].copy_from_slice(&self.0.rim_residual(load, x));
+    fn end_descent(
+        &self,
+        on_interface: &[f64],
+        load: &[f64],
+        x: &mut [f64],
+        rest: &mut [f64],
+        coarse_load: &mut [f64],
+    ) {
+        self.0.relax_interface(on_interface, x, rest);
+        rest[load.len() - on_interface.len()..].copy_from_slice(&self.0.interface_residual(load, x));
         self.1.restrict(rest, coarse_load);
     }
 
     fn begin_ascent(&self, coarse_x: &[f64], load: &[f64], x: &mut [f64]) -> Vec<f64> {
         self.1.prolong(coarse_x, x);
-        self.0.rim_residual(load, x)
+        self.0.interface_residual(load, x)
     }
 
-    fn end_ascent(&self, on_rim: &[f64], load: &mut [f64], x: &mut [f64]) {
-        self.0.relax_rim(on_rim, x, load);
+    fn end_ascent(&self, on_interface: &[f64], load: &mut [f64], x: &mut [f64]) {
+        self.0.relax_interface(on_interface, x, load);
         self.0.backward(x, load);
     }
 }
@@ -92,7 +99,10 @@ impl HierarchyBuilder<'_> {
     ) -> Vec<TiledMatrix<N>> {
         let sizes = [fine.sizes(), coarse.sizes()];
         let sweeps = |(block, transfer): (super::level::Block<N>, Transfer<N, M>)| {
-            (Box::new((Smoother::new(&block.matrix, &block.rim_stiffness), transfer)) as Box<dyn Sweeps>, block.matrix)
+            (
+                Box::new((Smoother::new(&block.matrix, &block.interface_stiffness), transfer)) as Box<dyn Sweeps>,
+                block.matrix,
+            )
         };
         let (blocks, matrices) = threads::map(izip!(fine.blocks, transfers), sweeps).unzip();
         self.stages.push(Stage { interface_nodes: fine.interface_nodes, width: N, blocks, sizes });
@@ -142,22 +152,22 @@ impl Cycle {
         middles: Option<Vec<Middles>>,
         symmetry: Symmetry,
     ) -> Result<(Self, Vec<TiledMatrix<N>>), Agreed> {
-        let mut descent = HierarchyBuilder { bus, stages: Vec::new(), last_nodes: f64::INFINITY };
+        let mut builder = HierarchyBuilder { bus, stages: Vec::new(), last_nodes: f64::INFINITY };
         let (matrices, mut level): (_, Level<M>) = match middles {
-            None => descent.aggregate(finest).await,
+            None => builder.aggregate(finest).await,
             Some(middles) => {
-                let (matrices, first_order) = descent.lower_order(finest, &middles).await;
-                if !descent.goes_on(&first_order).await {
+                let (matrices, first_order) = builder.lower_order(finest, &middles).await;
+                if !builder.goes_on(&first_order).await {
                     let coarsest = coarsest::gather(bus, &first_order, symmetry).await?;
-                    return Ok((Self { stages: descent.stages, coarsest }, matrices));
+                    return Ok((Self { stages: builder.stages, coarsest }, matrices));
                 }
-                (matrices, descent.aggregate(first_order).await.1)
+                (matrices, builder.aggregate(first_order).await.1)
             }
         };
-        while descent.goes_on(&level).await {
-            level = descent.aggregate::<M, M>(level).await.1;
+        while builder.goes_on(&level).await {
+            level = builder.aggregate::<M, M>(level).await.1;
         }
-        Ok((Self { stages: descent.stages, coarsest: coarsest::gather(bus, &level, symmetry).await? }, matrices))
+        Ok((Self { stages: builder.stages, coarsest: coarsest::gather(bus, &level, symmetry).await? }, matrices))
     }
 
     /// The interface nodes of the finest level.
@@ -180,7 +190,9 @@ impl Cycle {
             let sums = interface_nodes.sum(bus, *width, &parts).await;
             threads::each(
                 izip!(blocks, sums, loads, xs, rests, split(&mut coarse_load, coarse_sizes)),
-                |(block, on_rim, load, x, rest, coarse_load)| block.end_descent(&on_rim, load, x, rest, coarse_load),
+                |(block, on_interface, load, x, rest, coarse_load)| {
+                    block.end_descent(&on_interface, load, x, rest, coarse_load)
+                },
             );
             waiting.push((std::mem::replace(&mut load, coarse_load), x));
         }
@@ -193,8 +205,8 @@ impl Cycle {
             let parts: Vec<_> =
                 threads::map(parts, |(block, coarse_x, load, x)| block.begin_ascent(coarse_x, load, x)).collect();
             let sums = interface_nodes.sum(bus, *width, &parts).await;
-            threads::each(izip!(blocks, sums, loads, xs), |(block, on_rim, load, x)| {
-                block.end_ascent(&on_rim, load, x)
+            threads::each(izip!(blocks, sums, loads, xs), |(block, on_interface, load, x)| {
+                block.end_ascent(&on_interface, load, x)
             });
             coarse_x = x;
         }

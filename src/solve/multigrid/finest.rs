@@ -41,7 +41,7 @@ pub struct UnknownMap {
     /// How many unknowns come before those of the interface nodes.
     pub inner: usize,
     /// For each unknown of the interface nodes, whether this block counts it.
-    pub rim_owned: Vec<bool>,
+    pub interface_owned: Vec<bool>,
     /// The matrix's diagonal, summed over the sharers.
     pub diagonal: Vec<f32>,
     /// For each piece, its subdomain and the inner unknowns that no earlier piece has.
@@ -72,7 +72,7 @@ impl UnknownMap {
                 .into_iter()
                 .map(|(pair, places)| (pair, places.into_iter().sorted_unstable().dedup().collect()))
                 .collect(),
-            rim_owned: block.rim_owned.iter().flat_map(|&is_owned| [is_owned; N]).collect(),
+            interface_owned: block.interface_owned.iter().flat_map(|&is_owned| [is_owned; N]).collect(),
             diagonal: (0..N * block.size())
                 .map(|place| block.diagonal(place / N)[place % N][place % N] as f32)
                 .collect(),
@@ -87,14 +87,14 @@ impl UnknownMap {
     }
 
     pub fn counts(&self, place: usize) -> bool {
-        place < self.inner || self.rim_owned[place - self.inner]
+        place < self.inner || self.interface_owned[place - self.inner]
     }
 
     /// Leaves each interface node's values to its owner, so that the blocks' vectors add up to the whole.
     pub fn share_out(&self, vector: &mut [f64]) {
         vector[self.inner..]
             .iter_mut()
-            .zip(&self.rim_owned)
+            .zip(&self.interface_owned)
             .filter(|(_, owned)| !**owned)
             .for_each(|(value, _)| *value = 0.0);
     }

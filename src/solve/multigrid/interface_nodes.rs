@@ -24,10 +24,11 @@ impl InterfaceNodes {
         });
         let halo = Halo::connect(bus, candidates.collect()).await;
         let renumber = |(block, (count, labels)): (usize, Labelled)| {
-            let (nodes, rim) = (rustc_hash::FxHashMap::from_iter(labels), halo.shared_by(block));
+            let (nodes, interface) = (rustc_hash::FxHashMap::from_iter(labels), halo.shared_by(block));
             let mut numbers = vec![NONE; count];
-            rim.iter()
-                .zip((count - rim.len()) as u32..)
+            interface
+                .iter()
+                .zip((count - interface.len()) as u32..)
                 .for_each(|(unknown, number)| numbers[nodes[&unknown.label] as usize] = number);
             numbers.iter_mut().filter(|number| **number == NONE).zip(0..).for_each(|(number, next)| *number = next);
             numbers

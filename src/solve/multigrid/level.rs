@@ -24,11 +24,11 @@ pub struct Block<const N: usize> {
     /// For each node, its greatest strength of connection.
     pub strongest: Vec<f64>,
     /// For each interface node, the sum of its sharers' diagonal tiles.
-    rim_diagonal: Vec<Tile<N, N>>,
+    interface_diagonal: Vec<Tile<N, N>>,
     /// For each interface node, the tile that a Jacobi step divides by.
-    pub rim_stiffness: Vec<Tile<N, N>>,
+    pub interface_stiffness: Vec<Tile<N, N>>,
     /// For each interface node, whether this block owns it, as its stiffest sharer.
-    pub rim_owned: Vec<bool>,
+    pub interface_owned: Vec<bool>,
 }
 
 pub struct Level<const N: usize> {
@@ -71,7 +71,7 @@ impl<const N: usize> Level<N> {
             let strongest = draft.strongest(translations);
             let claims =
                 (inner..strongest.len()).map(|node| [draft.claim(node, translations), strongest[node]]).collect_vec();
-            (strongest, (claims, draft.rim_tiles(inner)))
+            (strongest, (claims, draft.interface_tiles(inner)))
         };
         let (strongest, (claims, tiles)): (Vec<_>, (Vec<_>, Vec<_>)) =
             threads::map(drafts.iter().zip(&inner), survey).unzip();
@@ -83,15 +83,23 @@ impl<const N: usize> Level<N> {
             let is_stiffest = |(claims, place): (&Vec<[f64; 2]>, usize)| {
                 claims.iter().position_max_by(|a, b| a[0].total_cmp(&b[0])) == Some(place)
             };
-            let rim_owned = claims.iter().zip(interface_nodes.places(blocks.len())).map(is_stiffest).collect();
+            let interface_owned = claims.iter().zip(interface_nodes.places(blocks.len())).map(is_stiffest).collect();
             for (strongest, claims) in strongest[inner..].iter_mut().zip(&claims) {
                 *strongest = claims.iter().map(|claim| claim[1]).fold(0.0, f64::max);
             }
             let pairs = tiles.as_chunks::<N>().0.as_chunks::<N>().0.iter().copied().tuples();
-            let (rim_diagonal, rim_stiffness) =
+            let (interface_diagonal, interface_stiffness) =
                 pairs.map(|(diagonal, bound)| (diagonal, jacobi_stiffness(&diagonal, &bound))).unzip();
             let Draft { matrix, points, .. } = draft;
-            blocks.push(Block { matrix, points, inner, strongest, rim_diagonal, rim_stiffness, rim_owned });
+            blocks.push(Block {
+                matrix,
+                points,
+                inner,
+                strongest,
+                interface_diagonal,
+                interface_stiffness,
+                interface_owned,
+            });
         }
         Self { interface_nodes, blocks, translations }
     }
@@ -103,7 +111,7 @@ impl<const N: usize> Level<N> {
 
     /// This rank's part of the number of nodes.
     pub fn owned_nodes(&self) -> usize {
-        self.blocks.iter().map(|block| block.inner + block.rim_owned.iter().filter(|&&owned| owned).count()).sum()
+        self.blocks.iter().map(|block| block.inner + block.interface_owned.iter().filter(|&&owned| owned).count()).sum()
     }
 }
 
@@ -129,7 +137,7 @@ impl<const N: usize> Draft<N> {
 
     /// For each interface node, its diagonal tile, and that tile plus the magnitudes of its couplings to other
     /// interface nodes.
-    fn rim_tiles(&self, inner: usize) -> Vec<f64> {
+    fn interface_tiles(&self, inner: usize) -> Vec<f64> {
         let diagonal = &self.matrix.diagonal;
         let mut tiles = diagonal[inner..].iter().map(|&tile| [tile; 2]).collect_vec();
         for node in inner..diagonal.len() {
@@ -154,13 +162,13 @@ impl<const N: usize> Block<N> {
 
     #[inline(always)]
     pub fn owns(&self, node: usize) -> bool {
-        node < self.inner || self.rim_owned[node - self.inner]
+        node < self.inner || self.interface_owned[node - self.inner]
     }
 
     /// The node's diagonal tile, summed over its sharers.
     #[inline(always)]
     pub fn diagonal(&self, node: usize) -> &Tile<N, N> {
-        if node < self.inner { &self.matrix.diagonal[node] } else { &self.rim_diagonal[node - self.inner] }
+        if node < self.inner { &self.matrix.diagonal[node] } else { &self.interface_diagonal[node - self.inner] }
     }
 
     /// Clears the rows of the node's unknowns that have a Dirichlet constraint.

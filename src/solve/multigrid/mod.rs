@@ -50,7 +50,7 @@ pub struct Multigrid {
     /// The system is multiplied by this power of two, so that it fits single precision in any units.
     unit: f64,
     /// The map of each block's unknowns.
-    charts: Vec<UnknownMap>,
+    unknown_maps: Vec<UnknownMap>,
     products: Vec<Box<dyn Product>>,
     sizes: Vec<usize>,
     cycle: Cycle,
@@ -122,7 +122,7 @@ impl Multigrid {
         let (drafts, (leaks, middles)): (Vec<_>, (Vec<_>, Vec<_>)) =
             threads::map(izip!(0.., &mut merged, numbers), prepare).unzip();
         let finest = Level::new(bus, interface_nodes, drafts, N).await;
-        let charts: Vec<_> =
+        let unknown_maps: Vec<_> =
             threads::map(izip!(merged, &finest.blocks), |(merged, block)| UnknownMap::new(halo, pieces, merged, block))
                 .collect();
 
@@ -131,21 +131,21 @@ impl Multigrid {
         let products =
             threads::map(izip!(matrices, leaks), |(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)
                 .collect();
-        let sizes = charts.iter().map(UnknownMap::size).collect();
-        Ok(Self { symmetry, width: N, unit, charts, products, sizes, cycle, amplification: 1.0 })
+        let sizes = unknown_maps.iter().map(UnknownMap::size).collect();
+        Ok(Self { symmetry, width: N, unit, unknown_maps, products, sizes, cycle, amplification: 1.0 })
     }
 
     /// One piece's part of a rank's vector, by unknown.
     pub fn values_of(&self, piece: usize, vector: &Array1<f64>) -> Vec<f64> {
-        let block = self.charts.partition_point(|chart| chart.members.end <= piece);
-        let (chart, vector) = (&self.charts[block], &plain(vector)[self.sizes[..block].iter().sum()..]);
+        let block = self.unknown_maps.partition_point(|chart| chart.members.end <= piece);
+        let (chart, vector) = (&self.unknown_maps[block], &plain(vector)[self.sizes[..block].iter().sum()..]);
         chart.places[piece - chart.members.start].iter().map(|&place| vector[place as usize]).collect()
     }
 
     /// Builds a rank's vector from one vector for each piece, by unknown. `enter` puts each value in its place.
     fn gather(&self, of_pieces: &[Vec<f64>], enter: impl Fn(&mut f64, f64) + Sync) -> Vec<f64> {
         let mut vector = vec![0.0; self.sizes.iter().sum()];
-        threads::each(izip!(&self.charts, split(&mut vector, &self.sizes)), |(chart, vector)| {
+        threads::each(izip!(&self.unknown_maps, split(&mut vector, &self.sizes)), |(chart, vector)| {
             for (places, given) in chart.places.iter().zip(&of_pieces[chart.members.clone()]) {
                 places.iter().zip(given).for_each(|(&place, &given)| enter(&mut vector[place as usize], given));
             }
@@ -157,24 +157,24 @@ impl Multigrid {
     async fn add_up(&self, bus: &Bus<'_>, vector: &mut [f64]) {
         let interface_nodes = split(vector, &self.sizes)
             .into_iter()
-            .zip(&self.charts)
+            .zip(&self.unknown_maps)
             .map(|(vector, chart)| &mut vector[chart.inner..])
             .collect_vec();
         let sums = self
             .cycle
             .interface_nodes()
-            .sum(bus, self.width, &interface_nodes.iter().map(|rim| rim.to_vec()).collect_vec())
+            .sum(bus, self.width, &interface_nodes.iter().map(|interface| interface.to_vec()).collect_vec())
             .await;
-        interface_nodes.into_iter().zip(sums).for_each(|(rim, sums)| rim.copy_from_slice(&sums));
+        interface_nodes.into_iter().zip(sums).for_each(|(interface, sums)| interface.copy_from_slice(&sums));
     }
 
     /// Undoes `add_up`, in one of the many ways.
     fn share_out(&self, vector: &mut [f64]) {
-        self.charts.iter().zip(split(vector, &self.sizes)).for_each(|(chart, vector)| chart.share_out(vector));
+        self.unknown_maps.iter().zip(split(vector, &self.sizes)).for_each(|(chart, vector)| chart.share_out(vector));
     }
 
     fn diagonal(&self) -> impl Iterator<Item = f64> {
-        self.charts.iter().flat_map(|chart| &chart.diagonal).map(|&entry| f64::from(entry))
+        self.unknown_maps.iter().flat_map(|chart| &chart.diagonal).map(|&entry| f64::from(entry))
     }
 }
 

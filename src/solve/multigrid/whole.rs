@@ -48,7 +48,7 @@ impl<'a> Whole<'a> {
     fn blocks<'v>(&'v self, vector: &'v Array1<f64>) -> Vec<Part<'v>> {
         let mut rest = plain(vector);
         self.multigrid
-            .charts
+            .unknown_maps
             .iter()
             .map(|chart| (chart, rest.split_off(..chart.size()).expect("the blocks fill the vector")))
             .collect()
@@ -60,7 +60,7 @@ impl<'a> Whole<'a> {
         let of_block = |(chart, start): (&UnknownMap, usize)| -> f64 {
             (0..chart.size()).filter(|&place| chart.counts(place)).map(|place| term(start + place)).sum()
         };
-        self.multigrid.charts.iter().zip(starts).map(of_block).sum()
+        self.multigrid.unknown_maps.iter().zip(starts).map(of_block).sum()
     }
 
     async fn leaks(&self, values: &Array1<f64>) -> Vec<f64> {
@@ -90,9 +90,9 @@ impl Problem for Whole<'_> {
 
     fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
         let of_block = |((chart, a), (_, b)): (Part, Part)| {
-            let on_rim =
+            let on_interface =
                 (chart.inner..chart.size()).filter(|&place| chart.counts(place)).map(|place| a[place] * b[place]);
-            dot(&a[..chart.inner], b) + on_rim.sum::<f64>()
+            dot(&a[..chart.inner], b) + on_interface.sum::<f64>()
         };
         threads::map(izip!(self.blocks(a), self.blocks(b)), of_block).sum()
     }

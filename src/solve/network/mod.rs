@@ -249,7 +249,7 @@ impl Network {
         self.post(notes);
     }
 
-    pub fn vigils(&self) -> impl Iterator<Item = &relaxer_state::RelaxerState> {
+    pub fn relaxer_states(&self) -> impl Iterator<Item = &relaxer_state::RelaxerState> {
         self.relaxers.iter().map(|relaxer| &relaxer.relaxer_state)
     }
 

@@ -64,8 +64,8 @@ pub async fn wire(
         seat(model, glob, [&offers[0], &offers[1]], &diagonal, &sites[offers[0].piece])
             .ok_or_else(|| blame(glob.sharers[0].piece))
     };
-    let seated = bus.agree(Fault::collect(threads::map(offers.chunks(2), seat).collect::<Vec<_>>())).await?;
-    let (relaxers, addressed): (Vec<_>, Vec<_>) = seated.into_iter().flatten().unzip();
+    let coupled = bus.agree(Fault::collect(threads::map(offers.chunks(2), seat).collect::<Vec<_>>())).await?;
+    let (relaxers, addressed): (Vec<_>, Vec<_>) = coupled.into_iter().flatten().unzip();
 
     let mut ports = (0..solvers.len()).map(|piece| cross_points(halo, piece, &diagonal)).collect_vec();
     let addressed = bus.deliver(Topic::Wiring, addressed.into_iter().flatten()).await;

@@ -36,7 +36,7 @@ fn jointed(grid: Grid, couple: impl Fn(&[Unknown], Point) -> Vec<(Unknown, Unkno
 
 #[test]
 fn a_body_may_rest_on_a_sliding_joint_that_is_straight_inclined_or_curved() {
-    let is_held = |point: Point, component| point[0] == 0.0 || (point[0] == 1.0 && component == 1);
+    let is_constrained = |point: Point, component| point[0] == 0.0 || (point[0] == 1.0 && component == 1);
     for (slope, curvature) in [(0.0, 0.0), (1e-5, 0.0), (0.4, 0.0), (-0.5, 1.0)] {
         let penalty = |node: &[Unknown], point: Point| {
             let (sin, cos) = (slope + curvature * point[1]).sin_cos();
@@ -44,17 +44,17 @@ fn a_body_may_rest_on_a_sliding_joint_that_is_straight_inclined_or_curved() {
             iproduct!(gap, gap).map(|(row, column)| (row.0, column.0, 10.0 * row.1 * column.1)).collect()
         };
         let iterations =
-            relax(&jointed(Grid { is_held, ..Grid::new(PLANE, 2, 4, 6) }, penalty), NearNullSpace::Plane, 3);
+            relax(&jointed(Grid { is_constrained, ..Grid::new(PLANE, 2, 4, 6) }, penalty), NearNullSpace::Plane, 3);
         assert!(iterations <= 12, "{iterations} iterations at the slope {slope}");
     }
 }
 
 #[test]
 fn ghosts_may_take_a_flux_that_does_not_depend_on_them_or_none() {
-    let is_held = |point: Point, _| point[0] == 0.0 || point[0] == 1.0;
+    let is_constrained = |point: Point, _| point[0] == 0.0 || point[0] == 1.0;
     for transfer in [0.0, 0.5] {
         let one_way = |node: &[Unknown], _| vec![(node[0], node[0], transfer), (across(node[0]), node[0], -transfer)];
-        let mut pieces = jointed(Grid { is_held, ..Grid::new(DIFFUSION, 2, 4, 6) }, one_way);
+        let mut pieces = jointed(Grid { is_constrained, ..Grid::new(DIFFUSION, 2, 4, 6) }, one_way);
         if transfer != 0.0 {
             pieces[4..8].iter_mut().for_each(|piece| piece.symmetry = Symmetry::General);
         }

@@ -42,7 +42,7 @@ pub struct Grid {
     /// The coefficient on every other piece; on the rest it is one.
     pub contrast: f64,
     /// Whether a component is constrained to zero at this point.
-    pub is_held: fn(Point, usize) -> bool,
+    pub is_constrained: fn(Point, usize) -> bool,
 }
 
 /// A shape function's value and gradient.
@@ -50,7 +50,7 @@ type Shape = (f64, Point);
 
 impl Grid {
     pub fn new(law: Law, dim: usize, pieces: usize, cells: usize) -> Self {
-        Self { law, dim, pieces, cells, contrast: 1.0, is_held: |point, _| point[0] == 0.0 }
+        Self { law, dim, pieces, cells, contrast: 1.0, is_constrained: |point, _| point[0] == 0.0 }
     }
 
     pub fn near_null_space(&self) -> NearNullSpace {
@@ -86,7 +86,7 @@ impl Grid {
                 let node: [usize; 3] = std::array::from_fn(|i| cell[i] + corner[i]);
                 let point = node.map(|index| index as f64 / (self.pieces * self.cells) as f64);
                 let label = Label { subdomain: 0, node: (node[0] << 20 | node[1] << 10 | node[2]) as u32, home: 0 };
-                if !(self.is_held)(point, component) {
+                if !(self.is_constrained)(point, component) {
                     shapes.push((Unknown { label, component: component as u8 }, point, self.shape(corner, inside)));
                 }
             }

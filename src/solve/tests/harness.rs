@@ -12,7 +12,7 @@ use crate::linalg::{Dense, Dissection, FrontalFactor, SparseFactor, SparseMatrix
 use crate::mesh::Point;
 use crate::model::Solve;
 use crate::protocol::{Ending, PieceId, Progress, Topic, Unknown, Verdict};
-use crate::solve::{Balancing, Halo, Interfaces, NearNullSpace, Solver, Stiffness, iterate};
+use crate::solve::{Bddc, Halo, Interfaces, NearNullSpace, Solver, Stiffness, iterate};
 
 pub const TOLERANCE: f64 = 1e-8;
 
@@ -71,7 +71,7 @@ impl Condensed {
 }
 
 impl Solver for Condensed {
-    fn respond(&self, values: &[f64], fluxes: &mut [f64]) {
+    fn apply_schur(&self, values: &[f64], fluxes: &mut [f64]) {
         self.schur.apply(values, fluxes);
     }
 
@@ -93,7 +93,7 @@ impl Solver for Condensed {
 pub struct Rank {
     pub halo: Halo,
     pub pieces: Vec<Condensed>,
-    pub balancing: Balancing,
+    pub balancing: Bddc,
 }
 
 pub fn solvers(pieces: &[Condensed]) -> Vec<&dyn Solver> {
@@ -112,7 +112,7 @@ impl Rank {
         let pieces =
             own().enumerate().map(|(i, own)| Condensed::new(own.0, &halo.shared_by(i), near_null_space)).collect_vec();
         let balancing =
-            Balancing::new(bus, &halo, &solvers(&pieces), near_null_space, |_| Fault::run("singular")).await.unwrap();
+            Bddc::new(bus, &halo, &solvers(&pieces), near_null_space, |_| Fault::run("singular")).await.unwrap();
         Self { halo, pieces, balancing }
     }
 }

@@ -15,8 +15,8 @@ fn assert_iterations(grid: Grid, limits: &[(usize, usize)]) {
 }
 
 fn flow(velocity: fn(Point) -> Point, dim: usize, cells: usize) -> Grid {
-    let is_held = |point: Point, _| point[0] == 0.0 || point[1] == 0.0;
-    Grid { is_held, ..Grid::new(Law::Scalar { velocity, reaction: 0.0 }, dim, 0, cells) }
+    let is_constrained = |point: Point, _| point[0] == 0.0 || point[1] == 0.0;
+    Grid { is_constrained, ..Grid::new(Law::Scalar { velocity, reaction: 0.0 }, dim, 0, cells) }
 }
 
 fn waves(wavenumber: f64) -> Grid {
@@ -38,8 +38,8 @@ fn definite_problems_take_few_iterations_on_any_number_of_pieces_at_any_contrast
 
 #[test]
 fn a_solid_on_rollers_has_nodes_that_lack_components() {
-    let is_held = |point: Point, component: usize| point[component] == 0.0;
-    assert_iterations(Grid { is_held, ..Grid::new(Law::Elastic(NearNullSpace::Solid), 3, 0, 3) }, &[(3, 8)]);
+    let is_constrained = |point: Point, component: usize| point[component] == 0.0;
+    assert_iterations(Grid { is_constrained, ..Grid::new(Law::Elastic(NearNullSpace::Solid), 3, 0, 3) }, &[(3, 8)]);
 }
 
 #[test]

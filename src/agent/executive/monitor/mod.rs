@@ -95,7 +95,7 @@ impl Monitor {
     }
 
     /// Resets the count of recomputed residuals, so that those so far do not make a stall.
-    pub fn forgive(&mut self) {
+    pub fn reset_confirmations(&mut self) {
         self.confirmations = 0;
     }
 

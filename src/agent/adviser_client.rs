@@ -14,7 +14,7 @@ use crate::physics::conductivity::Tensor;
 use crate::protocol::{Field, Topic};
 
 #[derive(Default)]
-pub struct Counsel {
+pub struct AdviserClient {
     /// Present on the root, once the surveys are in.
     pub adviser: Option<Adviser>,
     /// For how many seconds the adviser wants each rank to benchmark its factoring rate, if at all.
@@ -23,7 +23,7 @@ pub struct Counsel {
     pub method: Method,
 }
 
-impl Counsel {
+impl AdviserClient {
     /// Asks the adviser, and updates the method and the share in each part's brief.
     pub async fn ask(&mut self, bus: &Bus<'_>, model: &Model, parts: &mut [Part<'_>], subrelaxers: &[Vec<Subrelaxer>]) {
         let findings = parts.iter().zip(subrelaxers).map(|(part, subrelaxers)| findings(part, subrelaxers)).collect();

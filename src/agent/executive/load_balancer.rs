@@ -66,7 +66,7 @@ struct Delay {
     busy: Vec<f64>,
 }
 
-pub struct Mover {
+pub struct LoadBalancer {
     layout: Layout,
     /// The seconds that a move costs. `None` until the first steps are taken.
     cost: Option<f64>,
@@ -79,7 +79,7 @@ pub struct Mover {
     pub last_move: (BTreeMap<usize, Route>, usize),
 }
 
-impl Mover {
+impl LoadBalancer {
     pub fn new(layout: Layout) -> Self {
         Self { layout, cost: None, caution: 1.0, delay: Delay::default(), promise: None, last_move: Default::default() }
     }
@@ -177,7 +177,7 @@ mod tests {
     /// the step of each move, and the pieces that the second rank then has.
     fn moves(pieces: u32, slowness: impl Fn(usize) -> [f64; 2]) -> Vec<(usize, usize)> {
         let layout = Layout { places: vec![0], work_a_cell: vec![1.0], seats: vec![Seat::default(); 2], room: 9.0 };
-        let (mut mover, mut moves) = (Mover::new(layout), Vec::new());
+        let (mut load_balancer, mut moves) = (LoadBalancer::new(layout), Vec::new());
         let mut ranks = (0..pieces).map(|index| usize::from(2 * index >= pieces)).collect_vec();
         let (mut taken, mut steps, mut factoring) = (0, FIRST_STEPS, 1.0);
         while taken + steps < 1000 {
@@ -194,7 +194,7 @@ mod tests {
             };
             let efforts = [effort(0), effort(1)];
             taken += steps;
-            (steps, factoring) = match mover.review(&efforts, steps, 1000 - taken).remove(0) {
+            (steps, factoring) = match load_balancer.review(&efforts, steps, 1000 - taken).remove(0) {
                 Directive::Stay(steps) => (steps, 0.0),
                 Directive::Move(routes) => {
                     ranks = (0..pieces).map(|index| routes[&0].of_piece(index)).collect();

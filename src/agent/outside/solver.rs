@@ -2,11 +2,11 @@
 
 use itertools::izip;
 
-use super::bench::Bench;
 use super::link::{Link, Pair};
+use super::prober::Prober;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
-use crate::local::Replica;
+use crate::local::SurrogateOperator;
 use crate::protocol::TimeLevel;
 
 /// No new fit is worth its solves unless the values have moved by the fraction `MOVED` of their size, and the solver
@@ -18,7 +18,7 @@ const DRIFT: f64 = 2.0;
 pub struct OutsideSolver<'m> {
     pub index: usize,
     pub link: Link<'m>,
-    pub replica: Replica,
+    pub replica: SurrogateOperator,
     /// The ports at which the solver has Dirichlet constraints of its own.
     pub held: Vec<usize>,
     /// The solver's latest solution.
@@ -38,7 +38,7 @@ impl OutsideSolver<'_> {
         let (Some(fitted_at), values) = (&self.fitted_at, &self.pair.values) else { return false };
         let (size, change) = (max_abs(values), self.pair.plus(-1.0, before));
         let stiffness =
-            || dot(&change.values, &change.fluxes) / dot(&change.values, &self.replica.respond(&change.values));
+            || dot(&change.values, &change.fluxes) / dot(&change.values, &self.replica.apply_schur(&change.values));
         izip!(values, fitted_at).any(|(now, then)| (now - then).abs() > MOVED * size)
             && max_abs(&change.values) > 1e-6 * size
             && !(1.0 / DRIFT..DRIFT).contains(&stiffness())
@@ -48,11 +48,11 @@ impl OutsideSolver<'_> {
     pub fn refit(&mut self, time_level: TimeLevel) -> Result<bool> {
         let (factor, leaks, diagonal) = (self.replica.factor, self.replica.leaks().to_vec(), self.replica.diagonal());
         let tally = (self.link.solves, self.link.seconds);
-        let mut bench = Bench::new(&mut self.link, &mut self.replica, self.pair.clone(), time_level)?;
-        let is_sound = bench.deaf().or_else(|| bench.wrong_sign()).is_none();
+        let mut prober = Prober::new(&mut self.link, &mut self.replica, self.pair.clone(), time_level)?;
+        let is_sound = prober.deaf().or_else(|| prober.wrong_sign()).is_none();
         if is_sound {
-            let level = bench.raise()?;
-            bench.fit(&level, &self.held);
+            let level = prober.raise()?;
+            prober.fit(&level, &self.held);
         }
         let is_linear = izip!(self.replica.diagonal(), diagonal).all(|(now, before)| (now / before - 1.0).abs() < 1e-3);
         let has_changed = is_sound && !is_linear;

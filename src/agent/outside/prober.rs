@@ -8,7 +8,7 @@ use super::link::{Link, Pair};
 use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
-use crate::local::Replica;
+use crate::local::SurrogateOperator;
 use crate::outside::Data;
 use crate::protocol::TimeLevel;
 
@@ -18,9 +18,9 @@ const AMPLITUDE: f64 = 0.01;
 const MAX_TRIES: usize = 8;
 
 /// An outside solver in the state about which it is probed.
-pub(super) struct Bench<'b, 'm> {
+pub(super) struct Prober<'b, 'm> {
     pub link: &'b mut Link<'m>,
-    pub replica: &'b mut Replica,
+    pub replica: &'b mut SurrogateOperator,
     pub time_level: TimeLevel,
     /// The undisturbed request. `base` is the solver's answer to it.
     pub wish: Pair,
@@ -31,50 +31,55 @@ pub(super) struct Bench<'b, 'm> {
     base_field: Vec<f64>,
 }
 
-impl<'b, 'm> Bench<'b, 'm> {
+impl<'b, 'm> Prober<'b, 'm> {
     /// Solves for the base state and the ripple. Nothing is known of the solver's units, so this tries until the
     /// response is neither lost in round-off nor far too large.
-    pub fn new(link: &'b mut Link<'m>, replica: &'b mut Replica, wish: Pair, time_level: TimeLevel) -> Result<Self> {
+    pub fn new(
+        link: &'b mut Link<'m>,
+        replica: &'b mut SurrogateOperator,
+        wish: Pair,
+        time_level: TimeLevel,
+    ) -> Result<Self> {
         let (count, mut random) = (wish.values.len(), fastrand::Rng::with_seed(1));
         let signs =
             (0..count).map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { -1.0 }).collect_vec();
         let (base, ripple, base_field) = Default::default();
-        let mut bench = Self { link, replica, time_level, wish, base, amplitude: 0.0, ripple, base_field };
+        let mut prober = Self { link, replica, time_level, wish, base, amplitude: 0.0, ripple, base_field };
         for attempt in 1..=MAX_TRIES {
-            if bench.amplitude == 0.0 || bench.link.kind == Data::Robin {
-                bench.link.conductances = bench.replica.diagonal();
-                bench.base = bench.link.solve(&bench.wish, time_level)?;
-                bench.base_field = bench.link.solved_field()?;
-                let size = [&bench.base.values, &bench.base_field, &bench.wish.values].map(|list| max_abs(list));
+            if prober.amplitude == 0.0 || prober.link.kind == Data::Robin {
+                prober.link.conductances = prober.replica.diagonal();
+                prober.base = prober.link.solve(&prober.wish, time_level)?;
+                prober.base_field = prober.link.solved_field()?;
+                let size = [&prober.base.values, &prober.base_field, &prober.wish.values].map(|list| max_abs(list));
                 // What is left of an earlier ripple does not count as the size of the values.
-                bench.amplitude =
-                    AMPLITUDE * size.into_iter().find(|&size| size > 1e-12 * bench.amplitude).unwrap_or(1.0);
+                prober.amplitude =
+                    AMPLITUDE * size.into_iter().find(|&size| size > 1e-12 * prober.amplitude).unwrap_or(1.0);
             }
             if count == 0 {
                 break;
             }
-            bench.ripple = bench.disturb(&signs)?;
-            let (Pair { values, fluxes }, diagonal) = (&bench.ripple, bench.replica.diagonal());
+            prober.ripple = prober.disturb(&signs)?;
+            let (Pair { values, fluxes }, diagonal) = (&prober.ripple, prober.replica.diagonal());
             // A good conductor only shifts its level, which tells nothing of how good it is.
             let mean = values.iter().sum::<f64>() / count as f64;
             let waves = values.iter().map(|value| value - mean).collect_vec();
             let ratio = dot(&waves, fluxes).abs() / izip!(&waves, diagonal).map(|(u, d)| d * u * u).sum::<f64>();
             let is_lost = |change: &[f64], base: &[f64]| max_abs(change) <= 1e-5 * max_abs(base);
-            match bench.link.kind {
+            match prober.link.kind {
                 _ if attempt == MAX_TRIES => {}
                 // The level rises with the ripple, which could otherwise lead below absolute zero.
-                Data::Values if is_lost(fluxes, &bench.base.fluxes) => {
-                    let rise = 100.0 * std::mem::take(&mut bench.amplitude) / AMPLITUDE;
-                    bench.wish.values.iter_mut().for_each(|value| *value += rise);
+                Data::Values if is_lost(fluxes, &prober.base.fluxes) => {
+                    let rise = 100.0 * std::mem::take(&mut prober.amplitude) / AMPLITUDE;
+                    prober.wish.values.iter_mut().for_each(|value| *value += rise);
                 }
                 Data::Values => break,
-                _ if is_lost(&waves, &bench.base.values) => bench.replica.factor *= 1e4,
-                _ if !ratio.is_normal() => bench.replica.factor *= 1e-6,
+                _ if is_lost(&waves, &prober.base.values) => prober.replica.factor *= 1e4,
+                _ if !ratio.is_normal() => prober.replica.factor *= 1e-6,
                 _ if (0.03..30.0).contains(&ratio) => break,
-                _ => bench.replica.factor *= ratio,
+                _ => prober.replica.factor *= ratio,
             }
         }
-        Ok(bench)
+        Ok(prober)
     }
 
     /// The change in the answer if the values are asked to move by `shape`, in units of the amplitude.

@@ -12,7 +12,7 @@ use crate::host::observer::judge_round;
 use crate::host::system::System;
 use crate::local::{LocalSystem, singular};
 use crate::protocol::{Ending, PieceId};
-use crate::solve::{self, Balancing, Interfaces, Problem, Recycler, Relaxed};
+use crate::solve::{self, Bddc, Interfaces, Problem, Recycler, Relaxed};
 use crate::threads;
 
 impl System<'_> {
@@ -37,7 +37,7 @@ impl System<'_> {
             unbuilt => {
                 let blame = |piece: PieceId| singular(&model.subdomains[piece.subdomain as usize]);
                 unbuilt.insert((
-                    Balancing::new(bus, halo, &solvers, self.solver.near_null_space, blame).await?,
+                    Bddc::new(bus, halo, &solvers, self.solver.near_null_space, blame).await?,
                     Recycler::default(),
                 ))
             }
@@ -67,7 +67,7 @@ impl System<'_> {
         self.solves += problem.solves() + 1;
         threads::each(self.locals.iter_mut().enumerate(), |(index, local)| {
             local.expand(&halo.values_of(index, &values));
-            local.foresee();
+            local.presubstitute();
         });
         Ok(ending)
     }
