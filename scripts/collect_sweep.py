@@ -21,20 +21,24 @@ def number_or_text(text: str) -> float | str:
         return text
 
 
+def flows_and_errors(summary: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The columns of `u`, from the whole summary, or those of a named field, from its entry in `fields`."""
+    kinds = ("boundaries", "interfaces")
+    flows = {f"{prefix}{kind}.{name}.flow": it["flow"] for kind in kinds for name, it in summary[kind].items()}
+    return flows | {f"{prefix}error.{norm}": size for norm, size in summary.get("error", {}).items()}
+
+
 def read(path: Path) -> dict[str, Any]:
     with Result(path) as result:
         summary, changes = result.summary, [change.partition("=") for change in result.overrides]
+        named = [flows_and_errors(own, f"fields.{name}.") for name, own in summary.get("fields", {}).items()]
         return {
             **{key: summary[key] for key in ("status", "iterations", "unknowns")},
             "refine": result.refine,
             **{f"set.{key.strip()}": number_or_text(value) for key, _, value in changes},
             **{f"probes.{name}": value for name, value in summary["probes"].items() if name not in result.lines},
-            **{
-                f"{kind}.{name}.flow": surface["flow"]
-                for kind in ("boundaries", "interfaces")
-                for name, surface in summary[kind].items()
-            },
-            **{f"error.{norm}": size for norm, size in summary.get("error", {}).items()},
+            **(flows_and_errors(summary) if "u" in result.fields or not named else {}),
+            **{column: value for columns in named for column, value in columns.items()},
             **{key: summary[key] for key in ("estimated_error", "reason") if key in summary},
             "warnings": len(summary["warnings"]),
             "seconds": summary["seconds"]["total"],

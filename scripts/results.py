@@ -27,7 +27,10 @@ def record(path: Path) -> Iterator[tuple[str, Any]]:
         yield "times", result.probes()["t"]
         yield from ((f"history {name}", result.history(name)) for name in summary["probes"])
     yield from ((f"probe {name}", value) for name, value in summary["probes"].items())
-    yield "flows", [0, *(it["flow"] for kind in ("boundaries", "interfaces") for it in summary[kind].values())]
+    # Each field has its own unit, so its flows are an array of their own.
+    for name, own in {"u": summary, **summary.get("fields", {})}.items():
+        flows = [it["flow"] for kind in ("boundaries", "interfaces") for it in own[kind].values()]
+        yield f"flows of field {name}", [0, *flows]
     yield "firings", [0, *(watch.get("time", watch["fired"]) for watch in summary.get("watches", {}).values())]
 
 
@@ -40,7 +43,7 @@ def difference(reference: Path, parts: Sequence[Path]) -> tuple[float, str]:
     wanted.update(record(reference))
     differences = []
     for name, values in [*found.items(), *(entry for part in parts for entry in record(part))]:
-        # A part that is not elastic has NaN for its displacement, and a line has null outside the model.
+        # A part has NaN for a field that it lacks, and a line has null outside the model.
         ours, theirs = np.array(values, float), np.array(wanted[name], float)
         if not np.array_equal(np.isnan(ours), np.isnan(theirs)):
             return np.inf, name

@@ -1,6 +1,7 @@
 """The Python package's view of a result, and the scripts that are built on it."""
 
 import csv
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,7 +10,39 @@ import numpy as np
 import pytest
 
 from conftest import BLOCKS, WALL, script, settings, solve, write
+from results import difference
 from sciagents import Result, Table
+
+# There is no u. The voltage is V = t x in both parts, and only the resin has c, which does not diffuse and equals 2 t.
+CURING = """\
+[defaults]
+cells = [2, 2]
+field.V.diffusion = 3
+
+[subdomain]
+lead.rectangle = [[0, 0], [1, 1]]
+resin = { rectangle = [[1, 0], [2, 1]], field.c = { capacity = 1, initial = 0, source = 2 } }
+
+[boundary]
+ground = { where = "x == 0", field.V.value = 0 }
+terminal = { where = "x == 2", field.V.total_influx = "3 * t" }
+
+[time]
+end = 1
+step = 0.25
+"""
+# CURING, in which the lead alone has u, and that equals x.
+WARM_CURING = f"""\
+{CURING}
+[material.warm]
+diffusion = 1
+capacity = 1
+initial = "x"
+
+[boundary.heated]
+where = "x == 1"
+influx = 1
+""".replace("lead.rectangle", 'lead.material = "warm"\nlead.rectangle').replace('"x == 0",', '"x == 0", value = 0,')
 
 
 @pytest.fixture
@@ -60,6 +93,49 @@ def test_pyvista_integrates_a_part_at_a_step(blocks):
         part, whole = result.mesh("b", step=5), result.mesh()
     assert (part.active_scalars_name, set(part["subdomain"])) == ("u", {1})
     assert [mesh.integrate_data()["u"][0] for mesh in (part, whole)] == pytest.approx([3, 8], rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_named_fields_without_u(ranks):
+    solve(write("curing.toml", CURING), ranks=ranks)
+    with Result("curing.hdf") as result:
+        assert (result.scalar_fields, result.mesh().active_scalars_name) == (["V", "c"], "V")
+        assert [result.parts_with(name) for name in "Vc"] == [["lead", "resin"], ["resin"]]
+        np.testing.assert_allclose(result.field("V", step=2), 0.5 * result.points()[:, 0], atol=1e-6)
+        np.testing.assert_allclose(result.flux("V", "resin", step=2) - [-1.5, 0, 0], 0, atol=1e-6)
+        np.testing.assert_allclose(result.field("c", "resin"), 2)
+        assert np.isnan(result.field("c", "lead")).all()
+        assert result.field_summary("V")["boundaries"]["ground"]["flow"] == pytest.approx(3)
+        assert result.field_summary("c")["subdomains"] == {"resin": pytest.approx({"min": 2, "max": 2})}
+        for read in (result.field, result.flux, result.field_summary):
+            with pytest.raises(KeyError, match="field 'u'; the result has 'V'"):
+                read()
+
+
+def test_u_is_summarised_as_a_named_field_is():
+    solve(write("curing.toml", WARM_CURING))
+    with Result("curing.hdf") as result:
+        assert (result.scalar_fields, result.parts_with("u")) == (["u", "V", "c"], ["lead"])
+        assert result.field_summary().keys() == result.field_summary("V").keys()
+        assert result.field_summary()["subdomains"] == {"lead": pytest.approx({"min": 0, "max": 1}, abs=1e-6)}
+        np.testing.assert_allclose(result.flux(part="lead") - [-1, 0, 0], 0, atol=1e-6)
+
+
+def test_scripts_cover_named_fields():
+    solve(write("curing.toml", CURING), "-o", "a.hdf")
+    solve("curing.toml", "-o", "b.hdf", "--set", "subdomain.resin.field.c.source=3")
+    assert difference(Path("a.hdf"), [Path("b.hdf")]) == (pytest.approx(0.5), "c of resin")
+
+    Path("edited.hdf").write_bytes(Path("a.hdf").read_bytes()[512:])
+    with h5py.File("edited.hdf", "r+") as file:
+        summary = json.loads(file["sciagents/summary"][()])
+        summary["fields"]["V"]["boundaries"]["ground"]["flow"] = 0
+        file["sciagents/summary"][()] = json.dumps(summary)
+    assert difference(Path("a.hdf"), [Path("edited.hdf")]) == (pytest.approx(1), "flows of field V")
+
+    assert script("collect_sweep.py", "a.hdf", "-o", "sweep.csv").status == 0
+    row = dict(zip(*cells("sweep.csv"), strict=True))
+    assert (float(row["fields.V.boundaries.ground.flow"]), "boundaries.ground.flow" in row) == (pytest.approx(3), False)
 
 
 def test_another_file_or_a_newer_one_is_refused(wall):

@@ -27,6 +27,7 @@ class Result:
 
         with sciagents.Result("plate.hdf") as result:
             hottest = result.field("u", part="copper").max()
+            current = result.field_summary("V")["boundaries"]["terminal"]["flow"]
 
     A `part` is a subdomain's name; None is the whole model. A `step` indexes `times`, and -1 is the last.
     Opening reads the whole file once, and raises ValueError if it is damaged.
@@ -65,7 +66,10 @@ class Result:
         #: What `run --json` prints.
         self.summary: dict[str, Any] = json.loads(self._record["summary"][()])
         self.parts: list[str] = list(self._record["subdomains"].asstr())
+        #: The names of all point arrays: values, fluxes, displacements and stresses.
         self.fields: list[str] = list(self._grid["PointData"])
+        #: The scalar fields that were solved for: `u`, if some part has it, and then the named ones.
+        self.scalar_fields: list[str] = [it for it in ("u", *self.summary.get("fields", ())) if it in self.fields]
         #: Those of the written steps; one in a steady result.
         self.times: Floats = self._grid.get("Steps/Values", self._record["times"])[...]
         #: The arguments of `--set`, as typed.
@@ -92,12 +96,34 @@ class Result:
         return np.asarray(self._grid["Points"][self._points(part)])
 
     def field(self, name: str = "u", part: str | None = None, step: int = -1) -> Floats:
-        """A value, or a row of components, for each of `points(part)`."""
+        """A value, or a row of components, for each of `points(part)`. It is NaN in a part that lacks the field."""
         _check("field", name, self.fields)
         if not -len(self.times) <= step < len(self.times):
             raise IndexError(f"there is no step {step}; the result has {len(self.times)}")
         first, rows = step % len(self.times) * len(self._grid["Points"]), self._points(part)
         return np.asarray(self._grid["PointData"][name][first + rows.start : first + rows.stop])
+
+    def flux(self, name: str = "u", part: str | None = None, step: int = -1) -> Floats:
+        """The three components of `-diffusion grad` of a scalar field, for each of `points(part)`."""
+        _check("scalar field", name, self.scalar_fields)
+        return self.field("flux" if name == "u" else f"{name}_flux", part, step)
+
+    def parts_with(self, name: str) -> list[str]:
+        """The `stored_parts` that have values of one of `fields`."""
+        _check("field", name, self.fields)
+        return [part for part in self.stored_parts if not np.isnan(self.field(name, part)).all()]
+
+    def field_summary(self, name: str = "u") -> dict[str, Any]:
+        """A scalar field's `boundaries`, `interfaces`, `subdomains`, `balance` and perhaps `error`, from `summary`.
+
+        The keys are the same for `u` as for a named field. `subdomains` has `min` and `max` of the parts with values.
+        """
+        _check("scalar field", name, self.scalar_fields)
+        own = self.summary if name == "u" else self.summary["fields"][name]
+        parts = own["subdomains"].items()
+        ranges = {part: {"min": it["min"], "max": it["max"]} for part, it in parts if it["min"] is not None}
+        keys = ("boundaries", "interfaces", "balance", "error")
+        return {key: own[key] for key in keys if key in own} | {"subdomains": ranges}
 
     def history(self, probe: str) -> Floats:
         """A row for every time step, written or not, and a column for each of the probe's points."""
@@ -136,7 +162,9 @@ class Result:
         types = self._grid["Types"][cells]
         types[np.isin(types, PLAIN_WEDGES)] = LAGRANGE_WEDGE
         mesh = pyvista.UnstructuredGrid(counted, types, self.points(part))
-        for name in sorted(self.fields, key=lambda name: name not in ("u", "von_mises")):
+        # pyvista shows the array that it is given first.
+        main = [name for name in (*self.scalar_fields, "von_mises") if name in self.fields]
+        for name in dict.fromkeys(main + self.fields):
             mesh.point_data[name] = self.field(name, part, step)
         mesh.cell_data.set_array(self._owners[cells], "subdomain")
         return mesh
