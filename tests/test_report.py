@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from test_python_results import CURING, WARM_CURING
 
 from cases import ROOT, TIMEOUT
 from conftest import BLOCKS, WALL, sciagents, settings, solve, started, write
@@ -98,6 +99,25 @@ def test_long_run_is_thinned_in_time_and_in_space(blocks):
     assert 8000 < len(points) < 151**2
     assert area(points, triangles) == pytest.approx(2, rel=0.02)
     np.testing.assert_allclose(u - 2 * np.array(picture["times"])[:, None], 0, atol=1e-5)
+
+
+def test_page_holds_named_fields_without_u():
+    solve(write("curing.toml", CURING))
+    data = report("curing.hdf")
+    assert [field["label"] for field in data["picture"]["fields"]] == ["V", "|V_flux|", "c"]
+    points, _, voltage = unpack(data["picture"], "V")
+    np.testing.assert_allclose(voltage, np.outer(data["picture"]["times"], points[:, 0]), atol=1e-4)
+    assert (data["network"]["field"], data["network"]["relaxers"][0]["flow"]) == ("V", pytest.approx(-3))
+    assert [list(field["boundaries"]) for field in data["summary"]["fields"].values()] == [["ground", "terminal"], []]
+
+
+def test_many_fields_give_up_fluxes_and_steps():
+    fields = "".join(f"field.f{it} = {{ diffusion = 1, capacity = 1, initial = {it} }}\n" for it in range(20))
+    model = f"[subdomain.a]\nrectangle = [[0, 0], [1, 1]]\ncells = [1, 1]\n{fields}[time]\nend = 20\nstep = 1\n"
+    solve(write("many.toml", model))
+    picture = report("many.hdf")["picture"]
+    assert (len(picture["fields"]), picture["lacksFluxes"], len(picture["times"])) == (20, True, 16)
+    np.testing.assert_allclose(unpack(picture, "f17")[2], 17)
 
 
 def test_failed_run_and_a_part_without_a_field_have_pages(wall):
@@ -234,6 +254,24 @@ def test_browser_draws_every_field_of_a_deformed_part():
         }
         $("#deformed").click(); await drawn(); return [first, new Set([...pictures, $("canvas").toDataURL()]).size]""")
     assert (first, pictures) == ("von_mises", 11)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_u", [False, True])
+def test_browser_shows_each_field_with_its_tables(has_u):
+    # Every object of JavaScript has a member of this name.
+    model = (WARM_CURING if has_u else CURING).replace("field.c", "field.constructor")
+    model = model.replace("terminal =", f"{json.dumps(HOSTILE)} =")
+    solve(write("curing.toml", model))
+    report("curing.hdf")
+    page, _ = browse("""const first = $("#shown").value; await set("#shown", "constructor", "change");
+        const cells = (name) => [...document.querySelectorAll(`#field-${name} td`)].map((it) => it.textContent);
+        return { first, lead: hover(0.3, 0.5), resin: hover(0.6, 0.5), cure: cells("constructor"), V: cells("V"),
+            u: cells("u"), injected: document.querySelectorAll("main img, main script").length }""")
+    assert (page["first"], page["u"][:1], page["injected"]) == (("u", ["lead"], 0) if has_u else ("V", [], 0))
+    assert re.fullmatch(r"no constructor at .* in lead", page["lead"])
+    assert re.fullmatch(r"constructor ≈ 2 at .* in resin", page["resin"])
+    assert (page["cure"], page["V"][6:12]) == (["resin", "2", "2"], ["ground", "3", "1", HOSTILE, "-3", "1"])
 
 
 @pytest.mark.slow

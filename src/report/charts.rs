@@ -13,10 +13,10 @@ const MAX_INTERFACES: usize = 40;
 const MAX_PROBES: usize = 40;
 /// A line probe is drawn at this many times.
 const MAX_PROFILES: usize = 6;
-/// Of all curves of one kind together, and of one curve.
+/// The most points of all curves of one kind together, and of one curve.
 const POINTS: [usize; 2] = [15_000, 2000];
 
-/// The interfaces that were slowest come first.
+/// The error curves of the last solve. The interfaces that were slowest come first.
 pub fn convergence(stored: &Stored) -> Result<Value> {
     let (names, errors) = (stored.texts("convergence/interfaces")?, stored.table("convergence/interface_error")?);
     let slowness = |errors: &ArrayView1<f64>| errors.iter().map(|error| error.max(1e-20).ln()).sum::<f64>();
@@ -32,7 +32,7 @@ pub fn convergence(stored: &Stored) -> Result<Value> {
     }))
 }
 
-/// Those that have a curve: lines, and in a transient result all.
+/// The charts of the probes that have a curve: the lines, and in a transient result all probes.
 pub fn probes(stored: &Stored, summary: &Value) -> Result<Value> {
     let (times, all) = (stored.numbers("times")?, summary["probes"].as_object().into_iter().flatten());
     let drawn = all.filter(|(_, value)| value.is_array() || times.len() > 1).map(|(name, _)| name).collect_vec();
@@ -59,7 +59,7 @@ fn points_each(curves: usize) -> usize {
     (POINTS[0] / curves.max(1)).min(POINTS[1])
 }
 
-/// About `most` points at most. Each stretch keeps its lowest and its highest, so that no peak is lost.
+/// Thins a curve to about `most` points. Each stretch keeps its lowest and its highest, so that no peak is lost.
 fn curve(x: impl Fn(usize) -> f64, y: &[f64], most: usize) -> Vec<[f64; 2]> {
     let stretch = if y.len() <= most { 1 } else { (2 * y.len()).div_ceil(most) };
     let extremes = (0..y.len()).step_by(stretch).flat_map(|start| {

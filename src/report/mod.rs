@@ -17,7 +17,7 @@ use crate::store::Stored;
 
 /// The bytes that the data may take, so that the page can go by e-mail.
 const BUDGET: usize = 4_700_000;
-/// The picture keeps this many, however long the names and the tables are.
+/// The bytes that the picture may take, however long the names and the tables are.
 const LEAST_FOR_PICTURE: usize = 500_000;
 /// The model's files are shown if they are shorter than this.
 const MAX_MODEL_BYTES: usize = 100_000;
@@ -33,7 +33,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/sections.js"),
 );
 
-/// A page is made to be sent, and its model may be confidential.
+/// Whether the page shows the model's files. A page is made to be sent, and its model may be confidential.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ModelText {
     Shown,
@@ -77,7 +77,7 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
     ))
 }
 
-/// Without `<`, no name can end the element that holds it.
+/// The data as JSON without a `<`, so that no name can end the script element that holds them.
 fn embedded(data: &Value) -> String {
     data.to_string().replace('<', "\\u003c")
 }

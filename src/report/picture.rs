@@ -13,23 +13,28 @@ use crate::model::Field;
 use crate::store::{Array, Quantity, Stored};
 
 const MAX_STEPS: usize = 41;
+/// The most frames, each one channel at one step, before fluxes and then steps give way to leave room for the mesh.
+const MAX_FRAMES: usize = 8 * MAX_STEPS;
 /// Values are 16-bit steps between a field's extremes, and this stands for no value.
 const NO_VALUE: u16 = u16::MAX;
-/// Three coordinates, and two triangles.
+/// A vertex costs three coordinates and two triangles.
 const GEOMETRY_BYTES_A_VERTEX: usize = 3 * 4 + 2 * 3 * 4;
-/// Its entry in `patches`.
+/// A patch costs its entry in `patches`.
 const BYTES_A_PATCH: usize = 16;
+/// A frame costs its entry in `ranges`, and its share of the channel's names.
+const BYTES_A_FRAME: usize = 100;
 
 /// A scalar to colour by.
 struct Channel {
     name: String,
     array: Array,
-    /// None for the length of a vector.
+    /// The array's column to show, or None for the length of a vector.
     component: Option<usize>,
 }
 
 impl Channel {
-    /// The main one first. Stress in time has its equivalent alone, to leave room for the mesh.
+    /// The channels of a result, with the main one first. Of stress in time there is only von Mises's equivalent, to
+    /// leave room for the mesh.
     fn all(stored: &Stored, named: &[String], dim: usize, is_transient: bool) -> Vec<Self> {
         let stresses = ["stress_xx", "stress_yy", "stress_zz", "stress_xy", "stress_yz", "stress_xz"];
         let channels = |array: Array| {
@@ -54,7 +59,16 @@ impl Channel {
         all.filter(|array| stored.has(array)).flat_map(channels).collect()
     }
 
-    /// Its extremes in the whole model, and how far between them it lies at each vertex.
+    /// The channel's name on the page, where bars mark the length of a vector.
+    fn label(&self) -> String {
+        if self.component.is_some() { self.name.clone() } else { format!("|{}|", self.name) }
+    }
+
+    fn is_named_flux(&self) -> bool {
+        self.array.field.is_named() && self.array.quantity == Quantity::Flux
+    }
+
+    /// The channel's extremes in the whole model, and how far between them it lies at each vertex.
     fn shades(&self, table: &Array2<f64>, surface: &Surface) -> ([f64; 2], Vec<f64>) {
         let values = match self.component {
             Some(column) => table.column(column).to_vec(),
@@ -67,16 +81,20 @@ impl Channel {
     }
 }
 
-/// In `budget` bytes of JSON at most. Null if the result has no field. `named` are the fields beside `u`.
+/// The picture, in at most `budget` bytes of JSON, or null if the result has no field. `named` are the fields beside `u`.
 pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value> {
     let (mut surface, times) = (Surface::of(stored)?, stored.written_times()?);
-    let steps = spread(times.as_ref().map_or(1, Vec::len), MAX_STEPS);
-    let channels = Channel::all(stored, named, surface.dim, times.is_some());
+    let written = times.as_ref().map_or(1, Vec::len);
+    let mut channels = Channel::all(stored, named, surface.dim, times.is_some());
+    let lacks_fluxes = channels.len() * written.min(MAX_STEPS) > MAX_FRAMES;
+    channels.retain(|channel| !(lacks_fluxes && channel.is_named_flux()));
+    let steps = spread(written, (MAX_FRAMES / channels.len().max(1)).clamp(2, MAX_STEPS));
     let (Some(main), Some(&last), false) = (channels.first(), steps.last(), surface.triangles.is_empty()) else {
         return Ok(Value::Null);
     };
 
-    let bytes = budget.saturating_sub(BYTES_A_PATCH * surface.patches.len()).max(budget / 2) / 4 * 3;
+    let lists = BYTES_A_PATCH * surface.patches.len() + BYTES_A_FRAME * channels.len() * steps.len();
+    let bytes = budget.saturating_sub(lists).max(budget / 2) / 4 * 3;
     let (most, all) = (bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps.len()), surface.vertices.len());
     if all > most {
         surface = surface.simplified(most, &main.shades(&stored.field(&main.array, last)?, &surface).1);
@@ -94,7 +112,13 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
             }
         }
     }
-    let field = |(channel, (ranges, bytes)): (&Channel, (Vec<[f64; 2]>, Vec<u8>))| json!({ "name": channel.name, "ranges": ranges, "values": BASE64_STANDARD.encode(bytes) });
+    let field = |(channel, (ranges, bytes)): (&Channel, (Vec<[f64; 2]>, Vec<u8>))| {
+        // A field without `diffusion` has no flux to show.
+        let is_blank = channel.is_named_flux() && ranges.iter().all(|&range| range == [0.0; 2]);
+        let values = BASE64_STANDARD.encode(bytes);
+        (!is_blank)
+            .then(|| json!({ "name": channel.name, "label": channel.label(), "ranges": ranges, "values": values }))
+    };
 
     // Single precision suffices once the model is centred and scaled.
     let bounds = Bounds::of(surface.vertices.iter().map(|vertex| vertex.at));
@@ -111,7 +135,8 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
         "patches": surface.patches.iter().map(|patch| [patch.subdomain, patch.triangles.end]).collect_vec(),
         "written": times.as_ref().map(Vec::len),
         "times": times.map(|times| steps.iter().map(|&step| times[step]).collect_vec()),
-        "fields": channels.iter().zip(fields).map(field).collect_vec(),
+        "fields": channels.iter().zip(fields).filter_map(field).collect_vec(),
+        "lacksFluxes": lacks_fluxes,
     }))
 }
 

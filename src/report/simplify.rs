@@ -8,7 +8,8 @@ use super::surface::{Patch, Surface};
 use crate::mesh::{Bounds, Point, point};
 
 impl Surface {
-    /// `shade` is the main field at each vertex, scaled to run from 0 to 1. Where it is steep, more vertices stay.
+    /// This surface with at most `most` vertices. `shade` is the main field at each vertex, scaled to run from 0 to 1.
+    /// Where that is steep, more vertices stay.
     pub fn simplified(&self, most: usize, shade: &[f64]) -> Self {
         let whole = Bounds::of(self.vertices.iter().map(|vertex| vertex.at));
         let (mut widths, start) = self.cell_widths(most);
@@ -65,7 +66,7 @@ impl Surface {
         self.triangles.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]])
     }
 
-    /// Neighbours merge if they share a cell and a face. Thin walls and narrow slots thus survive.
+    /// Clusters neighbouring vertices that share a cell and a face, so that thin walls and narrow slots survive.
     fn within_faces(&self, fineness: f64, widths: &[f64], origin: Point) -> Vec<u32> {
         let vertices = self.vertices.iter().zip(widths);
         let keys = vertices.map(|(vertex, width)| (cell(vertex.at, origin, fineness * width), width, vertex.facing));

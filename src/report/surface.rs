@@ -9,7 +9,7 @@ use crate::store::{Stored, StoredPart};
 #[derive(Clone, Copy)]
 pub struct Vertex {
     pub at: Point,
-    /// Its row in the fields.
+    /// The vertex's row in the result's point arrays.
     pub row: usize,
     /// A bit for each of the six directions along the axes that a facet of the skin around it mostly faces. It tells
     /// the faces, edges and corners of a part from each other, and in 2D the outline from the inside.

@@ -4,25 +4,54 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::fault::Result;
-use crate::store::Stored;
+use crate::model::Field;
+use crate::store::{Array, Stored};
 
 const MAX_ROWS: usize = 300;
-/// A larger network would be a blot.
+/// The most rows that the tables of one kind have in all named fields together.
+const MAX_NAMED_ROWS: usize = 3000;
+/// The most contacts in a drawn network. A larger one would be a blot.
 const MAX_CONTACTS: usize = 2500;
 
-/// Keeps the largest flows and the hottest parts. Returns how many rows each table has lost.
-pub fn shorten(summary: &mut Value) -> Map<String, Value> {
+/// Cuts the tables of `u` or of a named field to the largest flows and values. Returns how many rows each has lost.
+fn shorten_tables(owner: &mut Value, most: usize) -> Map<String, Value> {
     let mut omitted = Map::new();
     for (name, weight) in [("boundaries", "flow"), ("interfaces", "flow"), ("subdomains", "max"), ("probes", "")] {
-        let Some(table) = summary.get_mut(name).and_then(Value::as_object_mut) else { continue };
-        if table.len() > MAX_ROWS {
-            omitted.insert(name.into(), (table.len() - MAX_ROWS).into());
+        let Some(table) = owner.get_mut(name).and_then(Value::as_object_mut) else { continue };
+        if table.len() > most {
+            omitted.insert(name.into(), (table.len() - most).into());
             let size = |row: &Value| row[weight].as_f64().unwrap_or(0.0).abs();
             let rows = std::mem::take(table).into_iter().sorted_by(|a, b| size(&b.1).total_cmp(&size(&a.1)));
-            *table = rows.take(MAX_ROWS).collect();
+            *table = rows.take(most).collect();
         }
-        // A line has a chart instead.
+        // A line probe has a chart instead of a row.
         table.retain(|_, row| !row.is_array());
+    }
+    omitted
+}
+
+/// Removes the boundaries and interfaces that one field of several does not cross, since most of them serve other fields.
+fn remove_idle_surfaces(field: &mut Value) {
+    for name in ["boundaries", "interfaces"] {
+        if let Some(table) = field.get_mut(name).and_then(Value::as_object_mut) {
+            table.retain(|_, row| row["flow"] != 0.0 || row["carried"].as_f64().is_some_and(|it| it != 0.0));
+        }
+    }
+}
+
+/// Cuts the summary's tables and warnings. Returns how many rows each has lost, in the layout of the summary.
+pub fn shorten(summary: &mut Value) -> Map<String, Value> {
+    if summary.get("fields").is_some() {
+        remove_idle_surfaces(summary);
+    }
+    let mut omitted = shorten_tables(summary, MAX_ROWS);
+    if let Some(fields) = summary.get_mut("fields").and_then(Value::as_object_mut) {
+        let most = (MAX_NAMED_ROWS / fields.len().max(1)).min(MAX_ROWS);
+        let lost = fields.iter_mut().map(|(name, field)| {
+            remove_idle_surfaces(field);
+            (name.clone(), shorten_tables(field, most))
+        });
+        omitted.insert("fields".into(), lost.collect());
     }
     if let Some(warnings) = summary.get_mut("warnings").and_then(Value::as_array_mut).filter(|it| it.len() > MAX_ROWS) {
         omitted.insert("warnings".into(), warnings.drain(MAX_ROWS..).count().into());
@@ -30,18 +59,22 @@ pub fn shorten(summary: &mut Value) -> Map<String, Value> {
     omitted
 }
 
-/// Null if it is too large to draw.
+/// The parts' ranks and contacts, with the flows of the main field. Null if the network is too large to draw.
 pub fn network(stored: &Stored, summary: &Value, parts: &[String]) -> Result<Value> {
     let (contacts, interfaces) = (stored.table::<u32>("contacts")?, stored.texts("convergence/interfaces")?);
     if contacts.nrows().max(parts.len()) > MAX_CONTACTS {
         return Ok(Value::Null);
     }
+    let has_u = Array::of_field(Field::U, "").iter().any(|array| stored.has(array));
+    let first_named = summary["fields"].as_object().and_then(|fields| fields.iter().next()).filter(|_| !has_u);
+    let (field, tables) = first_named.map_or(("u", summary), |(name, tables)| (name, tables));
     let relaxer = |(&interface, &a, &b): (&u32, &u32, &u32)| {
         let name = interfaces.get(interface as usize)?;
-        let found = &summary["interfaces"][name];
+        let found = &tables["interfaces"][name];
         Some(json!({ "name": name, "parts": [a, b], "flow": found["flow"], "relaxation": found["relaxation"] }))
     };
     Ok(json!({
+        "field": field,
         "ranks": parts.iter().map(|name| &summary["subdomains"][name]["ranks"]).collect_vec(),
         "relaxers": contacts.iter().tuples().filter_map(relaxer).collect_vec(),
     }))

@@ -2,7 +2,7 @@
 
 const SCALE_WIDTH = 120;
 
-/** `least` and `most` are the field's own extremes, whatever the scale's ends. */
+/** Draws the colour scale. `least` and `most` are the field's own extremes, whatever the scale's ends. */
 function drawColourScale(pen, [width, height], label, [low, high], [least, most]) {
   const [x, top, bottom] = [width - SCALE_WIDTH + 20, 62, height - 34];
   const gradient = pen.createLinearGradient(0, bottom, 0, top);

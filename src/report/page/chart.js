@@ -1,6 +1,6 @@
 // Curves on two axes.
 
-/** Each curve has a `name`, `points`, and perhaps a `colour`. A null leaves a gap. */
+/** A chart of curves, each with a `name`, `points`, and perhaps a `colour`. A null value leaves a gap. */
 function chart(title, xLabel, curves, { isLogarithmic = false, counts = false } = {}) {
   const [width, height, right, top, bottom] = [520, 280, 496, 10, 238];
   const lift = (y) => (y === null ? NaN : isLogarithmic ? Math.log10(y) : y);

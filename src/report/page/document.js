@@ -55,7 +55,7 @@ function ticks([low, high], wanted) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step);
 }
 
-/** Cells that are numbers, or null for none, are rounded and stand to the right. */
+/** A table, or null if it has no rows. Cells that are numbers, or null for none, are rounded and stand to the right. */
 function table(headings, rows, omitted) {
   if (!rows.length) return null;
   const isNumber = (cell) => typeof cell === "number" || cell === null;

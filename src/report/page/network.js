@@ -25,8 +25,8 @@ function arrange(places, links, [width, height]) {
   return fit(nodes);
 }
 
-/** `places` has each part's position in the picture. */
-function networkFigure({ ranks, relaxers }, names, places) {
+/** The drawing of the network. `places` has each part's position in the picture. */
+function networkFigure({ field, ranks, relaxers }, names, places) {
   const [width, height, margin] = [520, names.length > 8 ? 400 : 280, [70, 34]];
   const box = [width - 2 * margin[0], height - 2 * margin[1]];
   const nodes = arrange(places, relaxers.map((relaxer) => relaxer.parts), box);
@@ -38,7 +38,7 @@ function networkFigure({ ranks, relaxers }, names, places) {
     const thickness = (radius / 13) * (1.2 + 4 * (Math.abs(flow) / strongest || 0));
     const [x, y, r] = [(x1 + x2) / 2, (y1 + y2) / 2, 0.55 * radius];
     return svg("g", { class: "relaxer" },
-      svg("title", {}, `${name}: ${relaxation}, flow ${format(flow)}`),
+      svg("title", {}, `${name}: ${relaxation}, flow of ${field} ${format(flow)}`),
       svg("line", { x1, y1, x2, y2, stroke: "#aab3be", "stroke-width": thickness }),
       svg("path", { d: `M${x - r} ${y}L${x} ${y - r}L${x + r} ${y}L${x} ${y + r}Z`, fill: "white", stroke: "#5d6875" }));
   });
@@ -54,7 +54,7 @@ function networkFigure({ ranks, relaxers }, names, places) {
   return [
     svg("svg", { viewBox: `${-margin[0]} ${-0.6 * margin[1]} ${width} ${height}`, role: "img" }, links, solvers),
     leads.length > 1 && leads.length <= COLOURS.length && legend(leads.map((rank) => [`rank ${rank}`, colour(rank)])),
-    note("A circle is a part's solver, coloured by its first rank. A diamond is a relaxer, and its line grows with the flow."),
+    note(`A circle is a part's solver, coloured by its first rank. A diamond is a relaxer, and its line grows with the flow of ${field}.`),
   ];
 }
 

@@ -80,7 +80,7 @@ class Raster {
     return agreement < 0.8 || Math.abs(this.depths[pixel] - this.depths[other]) > 3 + 2 / n[3 * a + 2];
   }
 
-  /** `contours` are evenly spaced values at which to draw lines. */
+  /** The image of a field. `contours` are evenly spaced values at which to draw lines. */
   paint(values, [low, high], contours, isLit, hasEdges) {
     const { width, height, nearest, normals } = this;
     const image = new ImageData(width, height), data = image.data.fill(255);

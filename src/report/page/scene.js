@@ -9,7 +9,8 @@ class Scene {
     this.is3d = picture.dimension === 3;
     this.points = decode(picture.points, Float32Array);
     this.triangles = decode(picture.triangles, Uint32Array);
-    this.fields = new Map(picture.fields.map(({ name, ranges, values }) => [name, { ranges, codes: decode(values, Uint16Array) }]));
+    this.fields = new Map(picture.fields.map(({ name, label, ranges, values }) =>
+      [name, { label, ranges, codes: decode(values, Uint16Array) }]));
     this.owners = new Int32Array(this.triangles.length / 3);
     picture.patches.forEach(([part, end], index) => this.owners.fill(part, picture.patches[index - 1]?.[1] ?? 0, end));
     const [width, height] = [0, 1].map((axis) => extremes(this.points.filter((_, index) => index % 3 === axis))).map(([a, b]) => b - a);
@@ -59,16 +60,20 @@ class Scene {
     return Float64Array.from(codes.subarray(step * length, (step + 1) * length), value);
   }
 
-  /** In one step, or else in all. */
+  /** A field's lowest and highest value in one step, or else in all. */
   extremes(name, step) {
     const { ranges } = this.fields.get(name);
     return extremes(ranges[step] ?? ranges.flat());
   }
 
-  /** The field to show first. Where `u` is uniform, the stress is what matters. */
+  /** The field to show first. Where the first is uniform, the stress matters more, or else a field that varies. */
   mainField() {
-    const [{ name }] = this.picture.fields, [low, high] = this.extremes(name);
-    return this.fields.has("von_mises") && widened([low, high], NOISE)[1] !== high ? "von_mises" : name;
+    const varies = (name) => {
+      const [low, high] = this.extremes(name);
+      return widened([low, high], NOISE)[1] === high;
+    };
+    const [first, ...others] = this.picture.fields.filter(({ name, label }) => name === label).map(({ name }) => name);
+    return varies(first) ? first : this.fields.has("von_mises") ? "von_mises" : others.find(varies) ?? first;
   }
 
   /** The step to show first: the last, unless the field has faded by then, as between two pulses. */

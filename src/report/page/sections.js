@@ -3,16 +3,17 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const { summary, omitted } = data;
 const scene = data.picture && new Scene(data.picture);
+const named = Object.entries(summary.fields ?? {});
 const hasU = !scene || scene.fields.has("u");
 
-/** Nothing if it has no content. */
+/** A section of the page, or null if it has no content. */
 function section(id, heading, ...content) {
   const shown = content.flat(Infinity).filter(Boolean);
   return shown.length ? html("section", { id }, html("h2", {}, heading), shown) : null;
 }
 
 const columns = (...content) => content.flat().some(Boolean) && html("div", { class: "columns" }, content);
-const rowsOf = (key, cells) => Object.entries(summary[key] ?? {}).map(([name, row]) => [name, ...cells(row, name)]);
+const rowsOf = (key, cells, owner = summary) => Object.entries(owner[key] ?? {}).map(([name, row]) => [name, ...cells(row, name)]);
 
 function header() {
   const facts = [
@@ -22,7 +23,7 @@ function header() {
     count(summary.iterations, "iteration"),
     `${format(summary.seconds.total, 3)} s on ${count(summary.ranks, "rank")}`,
     summary.estimated_error && `estimated error ${format(summary.estimated_error, 2)}`,
-    summary.error && `L2 error ${format(summary.error.l2, 2)}`,
+    summary.error && !named.length && `L2 error ${format(summary.error.l2, 2)}`,
   ];
   const status = html("span", { class: `status ${summary.status}` }, summary.status);
   return html("header", {}, html("h1", {}, document.title), html("p", {}, status, facts.filter(Boolean).join(" · ")));
@@ -60,15 +61,34 @@ function probes() {
   ];
 }
 
-function flows() {
-  const carries = Object.values(summary.boundaries).some(({ carried }) => carried);
+/** The tables of one field's flows. `owner` is its part of the summary, and `lost` counts the rows that were cut. */
+function flowTables(owner, lost) {
+  const carries = Object.values(owner.boundaries).some(({ carried }) => carried);
   const out = ({ flow, carried, measure }) => (carries ? [flow, carried, measure] : [flow, measure]);
   const across = ({ from, to, flow, measure }) => [`${from} → ${to}`, flow, measure];
-  const tables = columns(
-    table(["boundary", "flow out", ...(carries ? ["carried out"] : []), "measure"], rowsOf("boundaries", out), omitted.boundaries),
-    table(["interface", "direction", "flow", "measure"], rowsOf("interfaces", across), omitted.interfaces));
+  return [
+    table(["boundary", "flow out", ...(carries ? ["carried out"] : []), "measure"], rowsOf("boundaries", out, owner), lost.boundaries),
+    table(["interface", "direction", "flow", "measure"], rowsOf("interfaces", across, owner), lost.interfaces),
+  ];
+}
+
+function balanceNote({ balance }) {
   const when = summary.time === undefined ? "" : ` at t = ${format(summary.time)}`;
-  return tables && [tables, summary.balance !== null && note(`Flows and sources${when} balance to ${format(summary.balance, 2)}.`)];
+  return balance !== null && note(`Flows and sources${when} balance to ${format(balance, 2)}.`);
+}
+
+function flows() {
+  const tables = columns(flowTables(summary, omitted));
+  return tables && [tables, balanceNote(summary)];
+}
+
+/** The ranges and flows of one scalar field, in a model with named fields. */
+function fieldSection(name, owner, lost) {
+  const ranges = rowsOf("subdomains", ({ min, max }) => [min, max], owner).filter(([, min]) => min !== null);
+  return section(`field-${name}`, `Ranges and flows of ${name}`,
+    columns(table(["part", `min ${name}`, `max ${name}`], ranges, lost.subdomains), flowTables(owner, lost)),
+    balanceNote(owner),
+    owner.error && note(`The relative L2 error against the exact solution is ${format(owner.error.l2, 2)}.`));
 }
 
 function network() {
@@ -88,7 +108,7 @@ function convergence() {
 }
 
 function parts() {
-  const ofU = (...cells) => (hasU ? cells : []);
+  const ofU = (...cells) => (hasU && !named.length ? cells : []);
   const rows = rowsOf("subdomains", ({ min, max, unknowns, ranks }) => [...ofU(min, max), unknowns, rankList(ranks)]);
   return table(["part", ...ofU("min u", "max u"), "unknowns", "ranks"], rows, omitted.subdomains);
 }
@@ -112,9 +132,11 @@ fill(document.querySelector("main"), {}, [
   header(),
   section("outcome", `Why the run ${summary.status}`, outcome()),
   section("warnings", "Warnings", warnings()),
-  section("field", "Field", scene && new Viewer(scene, data.parts, data.file, summary.reason && `from a ${summary.status} run`).elements()),
+  section("field", named.length ? "Fields" : "Field", scene && new Viewer(scene, data.parts, data.file, summary.reason && `from a ${summary.status} run`).elements()),
   section("probes", "Probes", probes()),
-  section("flows", "Flows", hasU && flows()),
+  named.length === 0 && section("flows", "Flows", hasU && flows()),
+  named.length > 0 && hasU && fieldSection("u", summary, omitted),
+  named.map(([name, tables]) => fieldSection(name, tables, omitted.fields[name])),
   columns(section("network", "Agents", network()), section("convergence", "Convergence", convergence())),
   columns(
     section("subdomains", "Parts", parts()),

@@ -1,9 +1,7 @@
 // The picture of the field, and its controls.
 
-const LABELS = { flux: "|flux|", displacement: "|displacement|" };
-
 class Viewer {
-  /** A `caveat` is written into the picture, so that it stays with a saved one. */
+  /** The viewer writes a `caveat` into the picture, so that it stays with a saved one. */
   constructor(scene, names, file, caveat) {
     Object.assign(this, { scene, names, file, caveat, hidden: new Set(), hasContours: true, isDeformed: false, fitsStep: false });
     this.field = scene.mainField();
@@ -17,8 +15,8 @@ class Viewer {
   }
 
   elements() {
-    const { fields, vertices, times, written } = this.scene.picture;
-    const options = fields.map(({ name }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, LABELS[name] ?? name));
+    const { fields, vertices, times, written, lacksFluxes } = this.scene.picture;
+    const options = fields.map(({ name, label }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, label));
     const tick = (id, label, key) => this.checkbox(label, this[key], (isOn) => (this[key] = isOn), { id });
     const showPart = (part) => (isOn) => this.hidden[isOn ? "delete" : "add"](part);
     const parts = this.scene.picture.patches.map(([part]) => part);
@@ -44,6 +42,8 @@ class Viewer {
         `▲ and ▼ are the extremes of the whole model${times ? " at this time" : ""}${this.scene.is3d ? ", and may lie under the surface" : ""}.`,
         vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
         times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
+        lacksFluxes && "The fluxes of the named fields are left out, to make room.",
+        [...this.scene.fields.values()].some(({ codes }) => codes.includes(NO_VALUE)) && "A part is grey where it lacks the field.",
       ].filter(Boolean).join(" ")),
     ];
   }
@@ -114,7 +114,7 @@ class Viewer {
     addEventListener("resize", () => this.request());
   }
 
-  /** Many changes in a row cost one drawing. */
+  /** Asks for a drawing. Many changes in a row cost only one. */
   request(isHasty = false) {
     clearTimeout(this.pending);
     this.pending = setTimeout(() => this.draw(isHasty));
@@ -147,7 +147,7 @@ class Viewer {
     pen.fillText([this.caveat, time, warp, ...stretches].filter(Boolean).join(",  "), 8, 16);
     drawAxes(pen, size, scene.axes(), scene.picture.dimension);
     drawRuler(pen, size, (scene.lens(...this.area)[0] * scene.stretch[0]) / scene.picture.size);
-    drawColourScale(pen, size, LABELS[this.field] ?? this.field, range, scene.extremes(this.field, this.step));
+    drawColourScale(pen, size, scene.fields.get(this.field).label, range, scene.extremes(this.field, this.step));
   }
 
   /** Reads out what lies under the pointer. */
@@ -159,7 +159,9 @@ class Viewer {
     const at = centre.slice(0, dimension).map((middle, axis) => middle + size * raster.sample(pixel, scene.points, 3, axis));
     const [name, value] = [this.names[scene.owners[raster.nearest[pixel]]], raster.sample(pixel, this.values)];
     const digits = digitsFor(widened(scene.extremes(this.field, this.step), NOISE));
-    this.readout.value = `${LABELS[this.field] ?? this.field} ≈ ${format(value, digits)} at ${formatPoint(at, 4)} in ${name}`;
+    const { label } = scene.fields.get(this.field);
+    const reading = Number.isNaN(value) ? `no ${label}` : `${label} ≈ ${format(value, digits)}`;
+    this.readout.value = `${reading} at ${formatPoint(at, 4)} in ${name}`;
   }
 
   save() {
