@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from test_python_results import CURING, WARM_CURING
 
 from conftest import WALL, sciagents, settings, solve, write
 
@@ -47,6 +48,31 @@ def test_purely_elastic_summary_shows_no_flows():
     model = "[subdomain.bar]\nbox = [[0, 0, 0], [2, 1, 1]]\ncells = [1, 1, 1]\nelasticity = { young = 1, poisson = 0 }"
     printed = sciagents("run", write("bar.toml", model), "--set", "defaults.element=p1").stdout
     assert (["bar", "24", "0"] in rows(printed), "flow" in printed.lower()) == (True, False)
+
+
+def test_summary_shows_each_field_where_it_is():
+    printed = sciagents("run", write("curing.toml", WARM_CURING)).stdout
+    _, *sections = printed.split("\n\nField ")
+    u, voltage, cure = ([row[:2] for row in rows(section)[1:] if row != [""]] for section in sections)
+    assert [section[0] for section in sections] == ["u", "V", "c"]
+    assert u == [
+        ["subdomain", "min u"],
+        ["lead", "0"],
+        ["boundary", "flow of u out"],
+        ["ground", "1"],
+        ["heated", "-1"],
+    ]
+    assert voltage[3:6] == [["boundary", "flow of V out"], ["ground", "3"], ["terminal", "-3"]]
+    assert cure == [["subdomain", "min c"], ["resin", "2"]]
+    assert re.findall(r"\nField (\w+)", sciagents("run", write("cold.toml", CURING)).stdout) == ["V", "c"]
+
+
+def test_check_names_the_fields_of_each_part(wall):
+    model = [write("curing.toml", WARM_CURING), "--set", "subdomain.resin.field.c.element=p1"]
+    lead, resin = sciagents("check", *model, "--json").summary["subdomains"].values()
+    assert (lead["fields"], resin["fields"], resin["field_elements"]) == (["u", "V"], ["V", "c"], {"c": "p1"})
+    assert ["resin", "V, c (p1)"] in rows(sciagents("check", *model).stdout)
+    assert ["subdomain", "fields"] not in rows(sciagents("check", wall).stdout)
 
 
 def test_narrow_gap_is_a_warning_with_its_width(wall):

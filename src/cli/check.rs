@@ -66,6 +66,7 @@ fn readable(overview: &Overview) -> String {
     let paragraphs = [
         Some(overview.title.iter().chain([&headline]).join("\n")),
         text::table(["subdomain", "element", "mesh", "split", "unknowns", "ranks"], subdomains),
+        fields(overview),
         text::table(["outside part", "solver, not started"], solvers),
         text::table(["interface", "measure", "meshes", "relaxation"], interfaces),
         text::table(["boundary", "measure"], boundaries),
@@ -74,6 +75,18 @@ fn readable(overview: &Overview) -> String {
         Some(expectation(overview)),
     ];
     text::paragraphs(paragraphs, &overview.warnings)
+}
+
+/// The table of the parts' fields. A model of `u` alone needs none.
+fn fields(overview: &Overview) -> Option<String> {
+    let rows = overview.subdomains.iter().map(|(name, choices)| {
+        let described = |field: &String| match choices.field_elements.get(field) {
+            Some(element) => format!("{field} ({element})"),
+            None => field.clone(),
+        };
+        [name.clone(), choices.fields.iter().map(described).join(", ")]
+    });
+    text::table(["subdomain", "fields"], rows).filter(|_| overview.subdomains.values().any(|it| it.fields != ["u"]))
 }
 
 fn recommendation(Recommendation { key, value, names, reason }: &Recommendation) -> [String; 3] {

@@ -20,7 +20,7 @@ pub struct Conclusion {
     exit: Exit,
 }
 
-/// The root has the outcome, and words it for each job's head.
+/// Ends a run. The root has its outcome, and words that for the first rank of each job to print.
 pub async fn conclude(
     bus: &Bus<'_>,
     outcome: Result<Option<Summary>, Fault>,

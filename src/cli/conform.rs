@@ -30,7 +30,7 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, subdomain }: Arguments) 
         Err(fault) => return super::report(&fault),
     };
     let exit = match fault {
-        // A fault is likely to follow from the problem.
+        // A problem that the trials found is the likely cause of any fault, so the fault is not reported.
         _ if findings.values().flatten().any(|finding| finding.problem.is_some()) => Exit::Failed,
         Some(fault) => return super::report(&fault),
         None => Exit::Solved,

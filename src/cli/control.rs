@@ -11,7 +11,7 @@ use crate::mesh::point::{rounded, significant};
 use crate::protocol::{AgentState, Bulletin, Command};
 use crate::store::checkpoint::mailbox::{self, Outcome, Refusal};
 
-/// After this, `status` shows what the job last published.
+/// How long `status` waits for the job's answer, before it shows what the job last published.
 const STATUS_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Args)]

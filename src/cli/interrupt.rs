@@ -13,7 +13,7 @@ use crate::run::Summary;
 use crate::signals;
 use crate::store::temporary;
 
-/// `timeout` sends its signal twice in a row, which is not a second Ctrl-C.
+/// Signals this close together count as one, since `timeout` sends its signal twice in a row.
 const DUPLICATE: Duration = Duration::from_millis(100);
 /// How long the root may take to reach its first cut, and the other ranks. A launcher ends the job when one rank
 /// exits, so the root must be first.
@@ -24,11 +24,11 @@ pub struct EarlyStop {
     pub is_root: bool,
     pub ranks: usize,
     pub is_json: bool,
-    /// With a checkpoint folder, SIGUSR1 always asks for a checkpoint.
+    /// Whether the run has a checkpoint folder, in which case SIGUSR1 always asks for a checkpoint.
     pub saves: bool,
 }
 
-/// Bridged jobs have none, since they must stop together.
+/// This process's early stop. Bridged jobs have none, since they must stop together.
 static EARLY_STOP: OnceLock<EarlyStop> = OnceLock::new();
 
 /// Catches the signals for the rest of the process.
@@ -69,7 +69,7 @@ impl EarlyStop {
     }
 }
 
-/// From any thread.
+/// Ends the process at once. Any thread may call this.
 pub fn exit_now(exit: Exit) -> ! {
     temporary::remove_all();
     // `std::process::exit` would close HDF5 while the main thread may be using it.

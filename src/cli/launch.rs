@@ -7,19 +7,19 @@ use crate::protocol::Topic;
 use crate::run::Census;
 use crate::store::Notebook;
 
-/// Open MPI maps less than this as it starts, and may crash if it cannot.
+/// The address space that must be free for MPI. Open MPI maps less as it starts, and may crash if it cannot.
 const ROOM_FOR_MPI: usize = 160 * MEBIBYTE;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Launcher {
     OpenMpi,
-    /// MPICH's own, and its kin.
+    /// MPICH's launcher, and others that use its process management interface.
     Pmi,
     Slurm,
 }
 
-/// With the variables that tell a process how many were started and which one it is. Slurm comes last, since the
-/// others may run inside its jobs.
+/// Each launcher, with the variables that tell a process how many were started and which one it is. Slurm comes last,
+/// since the others may run inside its jobs.
 const LAUNCHERS: [(Launcher, [&str; 2]); 3] = [
     (Launcher::OpenMpi, ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"]),
     (Launcher::Pmi, ["PMI_SIZE", "PMI_RANK"]),

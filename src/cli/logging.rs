@@ -8,7 +8,7 @@ use crate::run::PROGRESS;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
-/// Users' names and titles stay text: they cannot steer the terminal.
+/// Replaces control characters, so that users' names and titles cannot steer the terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() && letter != '\n' { '\u{fffd}' } else { letter }).collect()
 }

@@ -111,7 +111,7 @@ fn named_after(source: &Path, extension: &str) -> PathBuf {
     PathBuf::from(source.file_stem().unwrap_or_default()).with_added_extension(extension)
 }
 
-/// More messages than this are a cascade that nobody reads.
+/// The most error messages that are printed. More are a cascade that nobody reads.
 const MAX_MESSAGES: usize = 50;
 
 fn report(fault: &Fault) -> Exit {
@@ -132,7 +132,7 @@ pub fn main() -> ExitCode {
     crate::memory::on_exhaustion(crate::store::temporary::remove_all);
     logging::start();
     crate::linalg::use_one_lapack_thread();
-    // Before MPI starts, which takes a while, and which `control` has no use for.
+    // The arguments are first parsed before MPI starts, which takes a while, and which `control` has no use for.
     match Cli::try_parse() {
         Ok(Cli { command: Command::Control(arguments) }) => return ExitCode::from(control::execute(arguments) as u8),
         Ok(Cli { command: Command::Run(_) }) if let Err(error) = interrupt::listen() => {

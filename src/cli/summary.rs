@@ -13,12 +13,13 @@ pub fn readable(summary: &Summary, output: &str) -> String {
         paragraphs.extend(readings(summary));
         let has_u = summary.subdomains.values().any(|range| !range.min.is_nan())
             || summary.interfaces.values().any(|across| across.flow != 0.0);
-        if has_u {
-            paragraphs.extend(ranges_and_flows(summary));
+        if has_u && summary.fields.is_empty() {
+            paragraphs.extend(u_alone(summary));
         } else {
-            paragraphs.extend(parts_without_u(summary));
+            paragraphs.extend(parts(summary));
+            paragraphs.extend(has_u.then(|| FieldTables::of_u(summary).paragraphs()).into_iter().flatten());
+            paragraphs.extend(summary.fields.iter().flat_map(|(name, it)| FieldTables::named(name, it).paragraphs()));
         }
-        paragraphs.extend(summary.fields.iter().flat_map(|(name, field)| named_field(name, field)));
         paragraphs.extend(errors(summary));
     }
     text::paragraphs(paragraphs, &summary.warnings)
@@ -63,13 +64,12 @@ fn probe(value: &ProbeValue, location: Option<&Vec<f64>>) -> String {
     }
 }
 
-fn ranges_and_flows(summary: &Summary) -> [Option<String>; 4] {
+/// The ranges and flows of a model whose one scalar field is `u`.
+fn u_alone(summary: &Summary) -> [Option<String>; 4] {
     let subdomains = summary.subdomains.iter().map(|(name, range)| {
-        let [min, max] =
-            [range.min, range.max].map(|value| if value.is_nan() { "-".to_owned() } else { rounded(value) });
-        [name.clone(), min, max, range.unknowns.to_string(), text::ranks(&range.ranks)]
+        [name.clone(), extreme(range.min), extreme(range.max), range.unknowns.to_string(), text::ranks(&range.ranks)]
     });
-    let [boundaries, interfaces] = flows(&summary.boundaries, &summary.interfaces);
+    let [boundaries, interfaces] = flows("", &summary.boundaries, &summary.interfaces);
     [
         text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
         boundaries,
@@ -78,42 +78,76 @@ fn ranges_and_flows(summary: &Summary) -> [Option<String>; 4] {
     ]
 }
 
-/// Its flows are shown only where there are any.
-fn named_field(name: &str, field: &FieldSummary) -> [Option<String>; 5] {
-    let ranges = field.subdomains.iter().map(|(part, range)| [part.clone(), rounded(range.min), rounded(range.max)]);
-    let (mut boundaries, mut interfaces) = (field.boundaries.clone(), field.interfaces.clone());
-    boundaries.retain(|_, out| out.flow != 0.0 || out.carried != 0.0);
-    interfaces.retain(|_, across| across.flow != 0.0);
-    let [boundaries, interfaces] = flows(&boundaries, &interfaces);
-    let error = field.error.map(|error| [error.l2, error.max].map(|size| significant(size, 3)));
-    [
-        Some(format!("Field {name}, whose flows and sources balance to {}", significant(field.balance, 2))),
-        text::table(["subdomain", "min", "max"], ranges),
-        boundaries,
-        interfaces,
-        error.map(|[l2, max]| format!("Error of {name} against `exact`: {l2} in L2 (relative), {max} at the nodes")),
-    ]
+fn extreme(value: f64) -> String {
+    if value.is_nan() { "-".to_owned() } else { rounded(value) }
 }
 
-fn flows(all: &IndexMap<String, BoundaryFlow>, interfaces: &IndexMap<String, InterfaceFlow>) -> [Option<String>; 2] {
+/// What is shown of each scalar field in a model with named fields. `u` is then one field among the others.
+struct FieldTables<'s> {
+    name: &'s str,
+    ranges: Vec<(&'s String, [f64; 2])>,
+    boundaries: &'s IndexMap<String, BoundaryFlow>,
+    interfaces: &'s IndexMap<String, InterfaceFlow>,
+    balance: f64,
+}
+
+impl<'s> FieldTables<'s> {
+    fn of_u(Summary { subdomains, boundaries, interfaces, balance, .. }: &'s Summary) -> Self {
+        let ranges = subdomains.iter().filter(|(_, it)| !it.min.is_nan()).map(|(part, it)| (part, [it.min, it.max]));
+        Self { name: "u", ranges: ranges.collect(), boundaries, interfaces, balance: *balance }
+    }
+
+    fn named(
+        name: &'s str,
+        FieldSummary { subdomains, boundaries, interfaces, balance, .. }: &'s FieldSummary,
+    ) -> Self {
+        let ranges = subdomains.iter().map(|(part, it)| (part, [it.min, it.max])).collect();
+        Self { name, ranges, boundaries, interfaces, balance: *balance }
+    }
+
+    /// Boundaries and interfaces that the field does not cross are left out, since most of them serve other fields.
+    fn paragraphs(self) -> [Option<String>; 4] {
+        let Self { name, ranges, .. } = self;
+        let ranges = ranges.into_iter().map(|(part, [min, max])| [part.clone(), extreme(min), extreme(max)]);
+        let (mut boundaries, mut interfaces) = (self.boundaries.clone(), self.interfaces.clone());
+        boundaries.retain(|_, out| out.flow != 0.0 || out.carried != 0.0);
+        interfaces.retain(|_, across| across.flow != 0.0);
+        let [boundaries, interfaces] = flows(&format!(" of {name}"), &boundaries, &interfaces);
+        [
+            Some(format!("Field {name}: flows and sources balance to {}", significant(self.balance, 2))),
+            text::table(["subdomain", &format!("min {name}"), &format!("max {name}")], ranges),
+            boundaries,
+            interfaces,
+        ]
+    }
+}
+
+/// The tables of one field's boundaries and interfaces. `owner` follows the word "flow" in their headers.
+fn flows(
+    owner: &str,
+    all: &IndexMap<String, BoundaryFlow>,
+    interfaces: &IndexMap<String, InterfaceFlow>,
+) -> [Option<String>; 2] {
+    let (flow, flow_out) = (format!("flow{owner}"), format!("flow{owner} out"));
     let boundaries = all.iter();
     let boundaries = match all.values().any(|out| out.carried != 0.0) {
         true => text::table(
-            ["boundary", "flow out", "carried out", "measure"],
+            ["boundary", &flow_out, "carried out", "measure"],
             boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.carried), rounded(out.measure)]),
         ),
         false => text::table(
-            ["boundary", "flow out", "measure"],
+            ["boundary", &flow_out, "measure"],
             boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]),
         ),
     };
     let interfaces = interfaces.iter().map(|(name, across)| {
         [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
     });
-    [boundaries, text::table(["interface", "direction", "flow", "measure"], interfaces)]
+    [boundaries, text::table(["interface", "direction", &flow, "measure"], interfaces)]
 }
 
-fn parts_without_u(summary: &Summary) -> [Option<String>; 2] {
+/// The sizes and ranks of the parts, where they cannot stand beside the range of `u`.
+fn parts(summary: &Summary) -> [Option<String>; 2] {
     let parts = summary.subdomains.iter();
     let rows = parts.map(|(name, part)| [name.clone(), part.unknowns.to_string(), text::ranks(&part.ranks)]);
     let hint = "No part has `u`. Probes and `sciagents report` show displacements and stresses";
@@ -122,9 +156,14 @@ fn parts_without_u(summary: &Summary) -> [Option<String>; 2] {
 
 fn errors(summary: &Summary) -> [Option<String>; 2] {
     let estimate = summary.estimated_error.filter(|error| !error.is_nan());
-    let known = summary.error.map(|error| [error.l2, error.max].map(|size| significant(size, 3)));
+    let of_u = (if summary.fields.is_empty() { String::new() } else { " of u".to_owned() }, summary.error);
+    let named = summary.fields.iter().map(|(name, field)| (format!(" of {name}"), field.error));
+    let known = [of_u].into_iter().chain(named).filter_map(|(owner, error)| {
+        let [l2, max] = [error?.l2, error?.max].map(|size| significant(size, 3));
+        Some(format!("Error{owner} against `exact`: {l2} in L2 (relative), {max} at the nodes"))
+    });
     [
         estimate.map(|error| format!("Estimated error: {} in L2 (relative)", significant(error, 2))),
-        known.map(|[l2, max]| format!("Error against `exact`: {l2} in L2 (relative), {max} at the nodes")),
+        known.reduce(|lines, line| format!("{lines}\n{line}")),
     ]
 }

@@ -12,7 +12,7 @@ use super::Exit;
 use super::logging::{end_progress, printable};
 use crate::mesh::point::significant;
 
-/// Nothing if there are no rows.
+/// A table with aligned columns, or None if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Option<String> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
@@ -20,7 +20,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     (!table.is_empty()).then(|| table.trim_fmt())
 }
 
-/// Rising ranks, with each run of them as its first and last.
+/// Lists rising ranks, with each run of them as its first and last: `0-3,5`.
 pub fn ranks(ranks: &[usize]) -> String {
     ranks.chunk_by(|a, b| a + 1 == *b).map(|run| run.first().into_iter().chain(run.last()).dedup().join("-")).join(",")
 }
@@ -43,7 +43,7 @@ fn has_left(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe || (error.raw_os_error() == Some(libc::EIO) && is_terminal())
 }
 
-/// A reader that has left is no failure. A full disk is.
+/// Prints `text` and returns `exit`, or a failure if the disk is full. A reader that has left is no failure.
 pub fn print(text: &str, exit: Exit) -> Exit {
     end_progress();
     match writeln!(io::stdout(), "{text}") {

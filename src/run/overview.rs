@@ -1,4 +1,4 @@
-//! What `check` found, whose fields are those of `check --json`.
+//! What `check` found, whose members are the keys of `check --json`.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -9,7 +9,7 @@ use super::expectation::Expectation;
 use crate::adviser::Recommendation;
 use crate::agent::messages::Report;
 use crate::mesh::figure::Resolution;
-use crate::model::Subdomain;
+use crate::model::{Model, Subdomain};
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
@@ -34,7 +34,12 @@ pub struct Choices {
     /// Of an outside part, the words of its command, or the name of its linked solver.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub solver: Option<Vec<String>>,
+    /// The names of the fields that the part has: `u`, `displacement` and the named ones.
+    pub fields: Vec<String>,
     pub element: &'static str,
+    /// The elements of the named fields that differ from the part's.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub field_elements: IndexMap<String, &'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +66,7 @@ pub struct Boundary {
 }
 
 impl Overview {
-    /// On the root.
+    /// Only the root has an overview.
     pub(super) fn new(run: &Run) -> Option<Self> {
         let (supervisor, network, adviser) =
             (&run.supervisor, run.network.as_ref()?, run.adviser_client.adviser.as_ref()?);
@@ -81,7 +86,9 @@ impl Overview {
             ranks: run.bus.ranks(),
             steps: run.schedule.as_ref().map(|schedule| schedule.step_count),
             subdomains: subdomains
-                .map(|(subdomain, report)| (subdomain.name.clone(), Choices::new(subdomain, report, network.dim)))
+                .map(|(subdomain, report)| {
+                    (subdomain.name.clone(), Choices::new(model, subdomain, report, network.dim))
+                })
                 .collect(),
             interfaces: interfaces.collect(),
             boundaries: boundaries.map(|(boundary, &measure)| (boundary.name.clone(), Boundary { measure })).collect(),
@@ -93,7 +100,7 @@ impl Overview {
 }
 
 impl Choices {
-    fn new(subdomain: &Subdomain, report: &Report, dim: usize) -> Self {
+    fn new(model: &Model, subdomain: &Subdomain, report: &Report, dim: usize) -> Self {
         let (size, cells) = match report.resolution {
             Some(Resolution::Size(size)) => (Some(size), None),
             Some(Resolution::Cells(counts) | Resolution::AboutCells(counts)) => (None, Some(counts[..dim].to_vec())),
@@ -105,9 +112,15 @@ impl Choices {
             ("cells", cells.is_some() && subdomain.resolution.is_none()),
             ("split", subdomain.split.is_none()),
         ];
+        let field_elements = subdomain.equations.iter().filter_map(|(&field, equation)| {
+            let own = equation.element.filter(|&own| own != report.element)?;
+            Some((model.name_of(field).to_owned(), own.name()))
+        });
         Self {
             solver: subdomain.solver.as_ref().map(|solver| solver.program.words().to_vec()),
+            fields: subdomain.fields().map(|field| model.name_of(field).to_owned()).collect(),
             element: report.element.name(),
+            field_elements: field_elements.collect(),
             size,
             cells,
             split: report.pieces,
