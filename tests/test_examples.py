@@ -1,6 +1,6 @@
 """Every model in inputs/, against values from elsewhere.
 
-Those that are no closed form come from FEniCSx, with second-order elements on one conforming mesh: triangles of 0.5 mm
+Those that no check derives come from FEniCSx, with second-order elements on one conforming mesh: triangles of 0.5 mm
 for the heat flow problem, and quadrangles or hexahedra graded towards the edges for the others. The chip's solder is a
 layer of 0.1 micrometres there, and its steps are 0.1 ms of an L-stable Runge-Kutta method of second order. A mesh and a
 step about twice as coarse move each value by less than its margin here.
@@ -11,9 +11,10 @@ import shlex
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_bvp
 
 from cases import ROOT
-from conftest import solve
+from conftest import settings, solve
 
 INPUTS = ROOT / "inputs"
 
@@ -94,8 +95,56 @@ def check_bimetal_strip(summary):
     assert probes["tip"] == pytest.approx(-curvature * length**2 / 2, rel=0.005)
 
 
+def check_bolted_busbar(summary):
+    """The overlap is a ladder of two bars and the contact between them, and all of the power leaves as heat."""
+    current, contact, length, width, thickness, overlap = 600, 1.6e-8, 0.2, 0.04, 0.005, 0.04
+    probes, electric = summary["probes"], summary["fields"]["V"]
+    resistivity = (1 + 0.00393 * (probes["mean_temperature"] - 20)) / 5.8e7
+    along = resistivity / (width * thickness)
+    # On its way across, the current also passes a third of each bar's thickness.
+    decay = np.sqrt(2 * along * width / (contact + 2 * resistivity * thickness / 3))
+    resistance = along * (2 * (length - overlap) + overlap / 2 + 1 / (decay * np.tanh(decay * overlap / 2)))
+    assert probes["voltage_drop"] == pytest.approx(current * resistance, rel=3e-4)
+    assert [electric["boundaries"]["load"]["flow"], electric["interfaces"]["joint"]["flow"]] == pytest.approx([600] * 2)
+
+    power, cooled = current * probes["voltage_drop"], summary["boundaries"]["cooled"]
+    assert [cooled["flow"], probes["loss_in_copper"] + probes["loss_in_joint"]] == pytest.approx([power] * 2, rel=1e-5)
+    # The current is nearly even over the joint, and the temperature over the bars.
+    assert probes["loss_in_joint"] == pytest.approx(current**2 * contact / (width * overlap), rel=2e-3)
+    assert probes["mean_temperature"] == pytest.approx(35 + power / (12 * cooled["measure"]), abs=0.1)
+
+
+def check_catalyst_pellet(summary):
+    """Prater's relation gives u from c, which leaves Weisz and Hicks's equation for c along the radius."""
+    thiele, arrhenius, prater = 0.0025 * np.sqrt(0.64 / 1e-6), 12000 / 600, 3e5 * 1e-6 * 40 / (0.2 * 600)
+
+    def slopes(_, state):
+        rise = prater * (1 - state[0])
+        return [state[1], thiele**2 * state[0] * np.exp(arrhenius * rise / (1 + rise))]
+
+    radii, sphere = np.linspace(0, 1, 101), np.diag([0, -2.0])
+    radial = solve_bvp(
+        slopes, lambda core, rim: [core[1], rim[0] - 1], radii, [radii**2, 2 * radii], S=sphere, tol=1e-7
+    )
+    assert radial.success
+    probes, (share, slope) = summary["probes"], radial.sol(radii)
+    assert probes["effectiveness"] == pytest.approx(3 * slope[-1] / thiele**2, rel=1e-4)
+    assert probes["profile"] == pytest.approx(40 * share, abs=0.01)
+    assert probes["core_temperature"] == pytest.approx(600 * (1 + prater * (1 - probes["core_concentration"] / 40)))
+    consumed = -summary["fields"]["c"]["boundaries"]["surface"]["flow"]
+    assert consumed == pytest.approx(probes["effectiveness"] * 0.64 * 40 * 4 / 3 * np.pi * 0.0025**3, rel=1e-5)
+    assert summary["boundaries"]["surface"]["flow"] == pytest.approx(3e5 * consumed)
+
+
+def test_pellet_without_heat_has_thieles_effectiveness():
+    thiele, probes = 2, solve(INPUTS / "catalyst-pellet.toml", *settings("heat=0"))["probes"]
+    assert probes["effectiveness"] == pytest.approx(3 * (thiele / np.tanh(thiele) - 1) / thiele**2, rel=1e-5)
+
+
 CHECKS = {
     "bimetal-strip.toml": check_bimetal_strip,
+    "bolted-busbar.toml": check_bolted_busbar,
+    "catalyst-pellet.toml": check_catalyst_pellet,
     "cooled-channel.toml": check_cooled_channel,
     "heat-flow.toml": check_heat_flow,
     "power-module.toml": check_power_module,
