@@ -52,10 +52,20 @@ def test_model_solves_without_a_warning(model):
     assert solve(write("model.toml", model))["warnings"] == []
 
 
-@pytest.mark.parametrize(("index", "command"), list(enumerate(["run", "check"])))
+@pytest.mark.parametrize(("index", "command"), [(0, "run"), (2, "check")])
 def test_documented_json_has_the_keys_that_are_printed(plate, index, command):
     documented = json.loads(blocks(RESULTS, "json")[index])
     assert keys(documented) == keys(sciagents(command, plate, "--json").summary)
+
+
+def test_documented_fields_have_the_keys_that_are_printed():
+    documented = json.loads(f"{{{blocks(RESULTS, 'json')[1]}}}")["fields"]
+    assert keys(documented) == keys(solve(ROOT / "inputs/bolted-busbar.toml")["fields"])
+
+
+def test_readme_lists_every_example():
+    text = README.read_text(encoding="utf-8")
+    assert [path.name for path in ROOT.glob("inputs/*.toml") if f"(inputs/{path.name})" not in text] == []
 
 
 def test_documented_python_reads_a_result(plate, capsys):
@@ -80,6 +90,7 @@ def test_documented_python_reads_a_result(plate, capsys):
 )
 def test_commands_work_in_their_order(name, saved_as, made):
     page = ROOT / name
+    Path("inputs").symlink_to(ROOT / "inputs")
     if saved_as:
         write(saved_as, blocks(page, "toml")[0])
     for (program, *arguments), ranks in commands(page):
