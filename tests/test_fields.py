@@ -126,12 +126,14 @@ def test_a_balance_of_huge_rates_needs_no_guess():
     assert solve(write("m.toml", model))["probes"]["n"] == pytest.approx(1e20, rel=1e-5)
 
 
-@pytest.mark.parametrize("exchange", [1, 1e3, 1e6])
-def test_two_temperatures_that_exchange_heat(exchange):
+@pytest.mark.parametrize("exchange", [1, 1e3, 1e6, 1e9])
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_two_temperatures_that_exchange_heat(exchange, ranks):
     model = f"""\
 [subdomain.bed]
 rectangle = [[0, 0], [1, 0.1]]
-cells = [40, 2]
+cells = [40, 8]
+split = 4
 diffusion = 3
 source = "4 + {exchange} * (gas - u)"
 field.gas = {{ diffusion = 1, source = "{exchange} * (u - gas)" }}
@@ -141,7 +143,9 @@ left = {{ value = 0, field.gas.value = 0 }}
 mix = {{ at = [1, 0], of = "3 * u + gas" }}
 lag = {{ at = [1, 0], of = "u - gas" }}
 """
-    probes, decay = solve(write("m.toml", model))["probes"], math.sqrt(4 * exchange / 3)
+    summary, decay = solve(write("m.toml", model), ranks=ranks), math.sqrt(4 * exchange / 3)
+    probes = summary["probes"]
+    assert summary["iterations"] < 500
     assert probes["mix"] == pytest.approx(2, rel=1e-5)
     assert probes["lag"] == pytest.approx((1 - 1 / math.cosh(min(decay, 700))) / exchange, rel=1e-3, abs=1e-6)
 
@@ -189,9 +193,8 @@ step = 0.1
 
 
 def test_a_checkpoint_holds_every_field_and_resumes_on_other_ranks():
-    write("m.toml", CURING)
-    whole = solve("m.toml", "-o", "whole.hdf")
     write("stops.toml", CURING + '[watch.half]\nany.a = "mean_c > 0.3"\nthen = "save"')
+    whole = solve("stops.toml", "--checkpoint", "others", "-o", "whole.hdf")
     solve("stops.toml", "--checkpoint", "saves", *settings("time.end=0.6"), ranks=2)
     resumed = solve("stops.toml", "--checkpoint", "saves", "--resume", "-o", "resumed.hdf", ranks=3)
     assert resumed["checkpoints"]["resumed"]
@@ -226,3 +229,27 @@ def test_a_slip_is_refused_with_its_place(model, words):
     outcome = sciagents("run", write("m.toml", model))
     assert outcome.status == 2, outcome.stderr
     assert all(word in outcome.stderr for word in words), outcome.stderr
+
+
+def test_a_current_beyond_runaway_is_called_that():
+    outcome = sciagents("run", write("m.toml", LUMP.format(conductivity="1 / (1 + 0.004 * (u - 300))", current=20)))
+    assert outcome.status == 1
+    assert "runaway" in outcome.errors[0]
+
+
+def test_a_fast_reaction_between_two_species_is_limited_by_their_supply():
+    model = """\
+[defaults]
+cells = [50, 4]
+field.A = { diffusion = 1, source = "-1e6 * A * B" }
+field.B = { diffusion = 2, source = "-1e6 * A * B" }
+[subdomain]
+a.rectangle = [[0, 0], [0.5, 0.1]]
+b = { rectangle = [[0.5, 0], [1, 0.1]], cells = [20, 3] }
+[boundary]
+l = { where = "x == 0", field.A.value = 1 }
+r = { where = "x == 1", field.B.value = 1 }
+"""
+    summary = solve(write("m.toml", model), ranks=2)
+    assert summary["fields"]["A"]["boundaries"]["l"]["flow"] == pytest.approx(-0.3, rel=1e-5)
+    assert summary["iterations"] < 1000

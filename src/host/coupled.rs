@@ -4,23 +4,23 @@
 //! along the inputs, and is only applied, as a difference of residuals along their tangents. A block Gauss-Seidel sweep
 //! takes an increment `v` to `g + G v`, and a Krylov iteration solves `(1 - G) v = g`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::nonlinear::{BlockEquations, Members, Vectors, plain};
-use super::system::System;
+use super::sweeps::{MAX_SWEEPS, Sweeps};
 use crate::agent::executive::Phase;
 use crate::bus::{Agreed, Bus};
-use crate::linalg::{Symmetry, axpy, max_abs};
+use crate::linalg::{axpy, max_abs};
 use crate::local::{Assembly, LocalSystem};
-use crate::model::Field;
+use crate::model::{Field, Relaxation};
 use crate::physics::Reach;
 use crate::physics::inputs::{Inputs, Tangent};
-use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
-use crate::solve::{self, Iterate, Nonlinear, Problem, Remedy};
+use crate::protocol::Topic;
+use crate::solve::Nonlinear;
 
 /// The relative step of the finite differences. A residual is nearly linear in its coefficients, so the step may be
 /// long.
@@ -28,7 +28,16 @@ const DIFFERENCE: f64 = 1e-6;
 /// The largest forcing term of the inexact Newton method. Smaller steps get a smaller one, so that convergence is
 /// quadratic.
 const FORCING: f64 = 1e-4;
-const MAX_SWEEPS: usize = 600;
+/// The fields are merged into one matrix once a solve has taken this many sweeps: with factors, and with multigrid,
+/// where the factors of the merged matrix cost far more than a sweep.
+const SWEEPS_BEFORE_MERGING: [usize; 2] = [15, 50];
+
+/// The right-hand side of a sweep.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Load {
+    Zero,
+    Residual,
+}
 
 /// The field sizes and error amplifications that the coupled solves of a run have met.
 #[derive(Default)]
@@ -37,6 +46,8 @@ pub struct CouplingHistory {
     sizes: BTreeMap<Field, f64>,
     /// For each block, keyed by its first field, the ratio of its error to the change in one sweep.
     amplifications: BTreeMap<Field, f64>,
+    /// The first field of each block that sweeps have been too slow for.
+    merged: BTreeSet<Field>,
 }
 
 impl CouplingHistory {
@@ -54,7 +65,7 @@ pub struct Coupling {
     /// The unperturbed residuals, from which the finite differences along the tangents are taken.
     references: Vectors,
     /// By field, its largest magnitude.
-    sizes: Vec<f64>,
+    pub sizes: Vec<f64>,
     /// What the assembly has added to the diagonal of `D`: `mass` for a step in pseudo-time, and `shift` to make a
     /// block regular whose level only the coupling fixes. `E` takes `shift` back.
     mass: Array1<f64>,
@@ -86,6 +97,7 @@ impl BlockEquations<'_, '_, '_> {
     /// Assembles `D` at the last linearisation.
     pub async fn assemble_coupling(&mut self, damping: f64) -> Result<Coupling, Agreed> {
         let (bus, time_level, dim) = (self.bus, self.time_level, self.supervisor.dim as f64);
+        self.monolithic = None;
         let (mut references, mut mass, mut shift) = (Vec::new(), Vec::new(), Vec::new());
         for member in 0..self.members.count() {
             let system = self.members.system_mut(member);
@@ -128,48 +140,117 @@ impl BlockEquations<'_, '_, '_> {
         coupling: &Coupling,
         start: &Array1<f64>,
     ) -> Result<(Array1<f64>, f64), Agreed> {
-        let first = self.sweep(coupling, &Array1::zeros(start.len()), true).await?;
-        if !self.members.is_coupled() {
-            return Ok((first, 0.0));
-        }
-        let changes = self.sizes(&first).await;
+        let zero = Array1::zeros(start.len());
+        let Members::Of(scalars, block) = &self.members else {
+            return Ok((self.sweep(coupling, &zero, Load::Residual).await?, 0.0));
+        };
+        let (key, mut may_merge) = (block.fields[0], block.fields.len() > 1);
+        let mut wants_merged = may_merge && scalars.history.merged.contains(&key);
         let floors = self.members.systems().map(|system| self.least_size(system.field));
-        let scales = izip!(&coupling.sizes, &changes, floors).map(|(size, change, floor)| size.max(*change).max(floor));
-        let scales = scales.collect_vec();
-        let size = izip!(&changes, &scales).map(|(&change, &scale)| relative(change, scale)).fold(0.0, f64::max);
-        let mut sweeps = Sweeps::new(self, coupling, &scales);
-        let (increment, left) = sweeps.solve(first / &sweeps.scales, FORCING.min(size)).await?;
-        Ok((increment * &sweeps.scales, left))
+        let mut scales = izip!(&coupling.sizes, floors).map(|(size, floor)| size.max(floor)).collect_vec();
+        loop {
+            if wants_merged {
+                // Where the merged matrix is singular, the sweeps are all that is left.
+                (self.monolithic, may_merge) = (self.merge_fields(&scales).await.ok(), false);
+            }
+            let first = self.sweep(coupling, &zero, Load::Residual).await?;
+            if !self.members.is_coupled() {
+                return Ok((first, 0.0));
+            }
+            let changes = self.sizes(&first).await;
+            izip!(&mut scales, &changes).for_each(|(scale, change)| *scale = scale.max(*change));
+            let size = izip!(&changes, &scales).map(|(&change, &scale)| relative(change, scale)).fold(0.0, f64::max);
+            let most = match self.supervisor.method.relaxation {
+                _ if !may_merge => MAX_SWEEPS,
+                Relaxation::Multilevel => SWEEPS_BEFORE_MERGING[1],
+                _ => SWEEPS_BEFORE_MERGING[0],
+            };
+            let mut sweeps = Sweeps::new(self, coupling, &scales);
+            let (increment, left) = sweeps.solve(first / &sweeps.scales, FORCING.min(size), most).await?;
+            if left == 0.0 || !may_merge {
+                return Ok((increment * &sweeps.scales, left));
+            }
+            (wants_merged, *self.amplification()) = (true, 1.0);
+            if let Members::Of(scalars, _) = &mut self.members {
+                scalars.history.merged.insert(key);
+            }
+        }
     }
 
-    fn amplification(&mut self) -> &mut f64 {
+    pub fn amplification(&mut self) -> &mut f64 {
         let Members::Of(scalars, block) = &mut self.members else { unreachable!("one field alone needs no sweeps") };
         scalars.history.amplifications.entry(block.fields[0]).or_insert(1.0)
     }
 
-    /// One block Gauss-Seidel sweep: returns `G v`, or `g + G v` if `with_residual` is set.
-    async fn sweep(
+    /// The sweep of merged fields: one solve for all of them, with the part of `E` that the merged matrix lacks as its
+    /// load. That part reads probes, the far sides of interfaces, and Dirichlet values that follow the inputs.
+    async fn sweep_merged(&mut self, coupling: &Coupling, v: &Array1<f64>, load: Load) -> Result<Array1<f64>, Agreed> {
+        let tolerance = (1e-6 / *self.amplification()).max(1e-11);
+        let (whole, mut moved) = (self.direction(coupling, v).await, Vec::new());
+        for member in 0..self.members.count() {
+            let loads = self.loads(coupling, &whole, member, v, load).await?;
+            moved.push(self.constrained_part(member, &loads));
+        }
+        let mut rest = Direction { inputs: whole.inputs.clone(), sizes: whole.sizes.clone(), ..whole };
+        let Members::Of(scalars, block) = &self.members else { unreachable!("only a block is merged") };
+        for (member, (&field, moved)) in block.fields.iter().zip(&moved).enumerate() {
+            scalars.share(self.bus, field, &moved.iter().map(Vec::as_slice).collect_vec(), &mut rest.inputs).await;
+            izip!(&mut rest.inputs, &whole.inputs).for_each(|(rest, whole)| rest.take_opposite(field, whole));
+            let size = relative(largest(self.bus, moved).await, coupling.sizes[member]);
+            rest.sizes[member] = rest.sizes[member].max(size);
+        }
+        let mut all_loads = Vec::new();
+        for (member, moved) in moved.iter().enumerate() {
+            let mut loads = self.loads(coupling, &rest, member, v, load).await?;
+            self.move_constraints(coupling, member, moved, &mut loads).await?;
+            all_loads.push(loads);
+        }
+        let increments = self.solve_merged(all_loads, tolerance).await?;
+        Ok(izip!(increments.iter().flatten().flatten(), moved.iter().flatten().flatten()).map(|(a, b)| a + b).collect())
+    }
+
+    /// One field's right-hand side in a sweep from `v`, whose change of the inputs is `direction`.
+    async fn loads(
         &mut self,
         coupling: &Coupling,
+        direction: &Direction,
+        member: usize,
         v: &Array1<f64>,
-        with_residual: bool,
-    ) -> Result<Array1<f64>, Agreed> {
-        let (bus, time_level, is_coupled) = (self.bus, self.time_level, self.members.is_coupled());
+        load: Load,
+    ) -> Result<Vec<Vec<f64>>, Agreed> {
+        self.supervisor.enter(Phase::Assembly);
+        let mut loads = self.derivative(coupling, direction, member).await?;
         let (parts, shifts) = (self.members.split(plain(v)), self.members.split(plain(&coupling.shift)));
+        for (sum, residual, shift, v) in izip!(&mut loads, &self.residuals[member], &shifts[member], &parts[member]) {
+            axpy(sum, f64::from(load == Load::Residual), residual);
+            izip!(sum, *shift, *v).for_each(|(sum, shift, v)| *sum += shift * v);
+        }
+        Ok(loads)
+    }
+
+    /// The changes of a field's Dirichlet values, which are its `loads` there, and zero elsewhere.
+    fn constrained_part(&mut self, member: usize, loads: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let mut moved = zeros_like(loads);
+        for (local, moved, load) in izip!(&self.members.system_mut(member).locals, &mut moved, loads) {
+            local.dirichlet_dofs().for_each(|dof| moved[dof] = load[dof]);
+        }
+        moved
+    }
+
+    /// One block Gauss-Seidel sweep: returns `G v`, or with the residual as its load, `g + G v`.
+    pub async fn sweep(&mut self, coupling: &Coupling, v: &Array1<f64>, load: Load) -> Result<Array1<f64>, Agreed> {
+        if self.monolithic.is_some() {
+            return self.sweep_merged(coupling, v, load).await;
+        }
+        let (bus, time_level, is_coupled) = (self.bus, self.time_level, self.members.is_coupled());
         // Errors of the fields' solves are amplified as the changes of a sweep are.
         let tolerance = if is_coupled { (1e-6 / *self.amplification()).max(1e-11) } else { 1e-6 };
         let mut direction = self.direction(coupling, v).await;
         let mut swept = Vec::with_capacity(v.len());
         for member in 0..self.members.count() {
-            self.supervisor.enter(Phase::Assembly);
-            let mut loads = self.derivative(coupling, &direction, member).await?;
-            for (load, residual, shift, v) in
-                izip!(&mut loads, &self.residuals[member], &shifts[member], &parts[member])
-            {
-                axpy(load, f64::from(with_residual), residual);
-                izip!(load, *shift, *v).for_each(|(load, shift, v)| *load += shift * v);
-            }
-            let moved = self.move_constraints(coupling, member, &mut loads).await?;
+            let mut loads = self.loads(coupling, &direction, member, v, load).await?;
+            let moved = self.constrained_part(member, &loads);
+            self.move_constraints(coupling, member, &moved, &mut loads).await?;
             let system = self.members.system_mut(member);
             let mut increments = system.solve_increment(bus, self.supervisor, time_level, loads, tolerance).await?;
             increments.iter_mut().zip(&moved).for_each(|(increment, moved)| axpy(increment, 1.0, moved));
@@ -246,21 +327,17 @@ impl BlockEquations<'_, '_, '_> {
         scalars[block.fields[member]].each(self.bus, difference).await
     }
 
-    /// Where a Dirichlet value follows the inputs, the load is the change of that value. Returns those changes, and
-    /// adds their effect to the other loads.
+    /// Adds to a field's `loads` the effect of changing its Dirichlet values by `moved`.
     async fn move_constraints(
         &mut self,
         coupling: &Coupling,
         member: usize,
+        moved: &[Vec<f64>],
         loads: &mut [Vec<f64>],
-    ) -> Result<Vec<Vec<f64>>, Agreed> {
+    ) -> Result<(), Agreed> {
         let (time_level, system, residuals) =
             (self.time_level, self.members.system_mut(member), &self.residuals[member]);
-        let mut moved = zeros_like(loads);
-        for (local, moved, load) in izip!(&system.locals, &mut moved, &*loads) {
-            local.dirichlet_dofs().for_each(|dof| moved[dof] = load[dof]);
-        }
-        let size = relative(largest(self.bus, &moved).await, coupling.sizes[member]);
+        let size = relative(largest(self.bus, moved).await, coupling.sizes[member]);
         if size > 0.0 {
             let step = DIFFERENCE / size;
             let difference = |index: usize, local: &mut LocalSystem| {
@@ -276,7 +353,7 @@ impl BlockEquations<'_, '_, '_> {
                 .zip(system.each(self.bus, difference).await?)
                 .for_each(|(load, more)| axpy(load, 1.0, &more));
         }
-        Ok(moved)
+        Ok(())
     }
 }
 
@@ -291,145 +368,4 @@ fn quotients(mut moved: Vec<f64>, reference: &[f64], step: f64) -> Vec<f64> {
 
 async fn largest(bus: &Bus<'_>, vectors: &[Vec<f64>]) -> f64 {
     bus.combine(Topic::Newton, vectors.iter().map(|vector| max_abs(vector)).fold(0.0, f64::max), f64::max).await
-}
-
-/// The linear system `(1 - G) v = load`, with each field in units of its size.
-pub struct Sweeps<'e, 'a, 's, 'm> {
-    equations: &'e mut BlockEquations<'a, 's, 'm>,
-    coupling: &'e Coupling,
-    /// For each degree of freedom, the size of its field.
-    scales: Array1<f64>,
-    load: Array1<f64>,
-    count: usize,
-    pub amplification: f64,
-    /// The fault of the first sweep that has failed.
-    fault: Option<Agreed>,
-}
-
-impl<'e, 'a, 's, 'm> Sweeps<'e, 'a, 's, 'm> {
-    /// `sizes` has the size of each field.
-    fn new(equations: &'e mut BlockEquations<'a, 's, 'm>, coupling: &'e Coupling, sizes: &[f64]) -> Self {
-        let of_field = |(system, &size): (&System, &f64)| {
-            let count = system.locals.iter().map(|local| local.values.len()).sum();
-            std::iter::repeat_n(if size > 0.0 { size } else { 1.0 }, count)
-        };
-        let (scales, amplification) =
-            (equations.members.systems().zip(sizes).flat_map(of_field).collect(), *equations.amplification());
-        Self { equations, coupling, scales, load: Array1::zeros(0), count: 0, amplification, fault: None }
-    }
-
-    /// The system at a converged solution, scaled by the sizes of its fields.
-    pub fn at(equations: &'e mut BlockEquations<'a, 's, 'm>, coupling: &'e Coupling) -> Self {
-        Self::new(equations, coupling, &coupling.sizes)
-    }
-
-    /// A vector that is one at each free degree of freedom, and zero at the constrained ones.
-    pub fn ones(&self) -> Array1<f64> {
-        let of_piece = |local: &LocalSystem| {
-            let mut ones = vec![1.0; local.values.len()];
-            local.constrained().for_each(|dof| ones[dof] = 0.0);
-            ones
-        };
-        self.equations.members.systems().flat_map(|system| &system.locals).flat_map(of_piece).collect()
-    }
-
-    /// Applies `G` to `v`.
-    pub async fn sweep(&mut self, v: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
-        self.count += 1;
-        Ok(self.equations.sweep(self.coupling, &(v * &self.scales), false).await? / &self.scales)
-    }
-
-    /// Solves until the error is `forcing` times the solution's size, or a small fraction of the tolerance. Returns the
-    /// solution, and the remaining error if that target was missed.
-    pub async fn solve(&mut self, load: Array1<f64>, forcing: f64) -> Result<(Array1<f64>, f64), Agreed> {
-        let (bus, floor) = (self.equations.bus, 0.05 * self.equations.supervisor.model.solve.tolerance);
-        let (mut rounds, mut restarts, mut left) = (0, 0, 0.0);
-        self.load = load.clone();
-        let judge = async |progress: Progress, _: &Array1<f64>| {
-            let own = [progress.corrections[0].1, progress.magnitudes[0].1, progress.energy];
-            let merge = |a: [f64; 3], b: [f64; 3]| [a[0].max(b[0]), a[1].max(b[1]), a[2] + b[2]];
-            let [change, size, energy] = bus.combine(Topic::Progress, own, merge).await;
-            (rounds, restarts) = (rounds + 1, restarts + usize::from(progress.evidence.is_some()));
-            left = progress.amplification * change;
-            let is_met = left <= (forcing * size).max(floor) || change <= 1e-14;
-            left = if is_met { 0.0 } else { left };
-            match is_met || !energy.is_finite() || rounds > MAX_SWEEPS || restarts > 3 {
-                true => Verdict::Stop(Ending::Converged),
-                false => Verdict::Iterate { energy },
-            }
-        };
-        // The first sweep from zero gives `load`, so the iteration starts there.
-        let values = solve::iterate(self, Some(load), judge).await.values;
-        // The amplification of one nearly singular iterate fades over the next Newton steps.
-        *self.equations.amplification() = (0.7 * self.amplification).max(1.0);
-        self.fault.take().map_or(Ok((values, left.min(1.0))), Err)
-    }
-}
-
-impl Problem for Sweeps<'_, '_, '_, '_> {
-    fn bus(&self) -> &Bus<'_> {
-        self.equations.bus
-    }
-
-    fn symmetry(&self) -> Symmetry {
-        Symmetry::General
-    }
-
-    fn solves(&self) -> usize {
-        self.count
-    }
-
-    fn partial_dot(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
-        a.dot(b)
-    }
-
-    async fn load(&self) -> Array1<f64> {
-        self.load.clone()
-    }
-
-    async fn best_level(&self) -> Array1<f64> {
-        Array1::zeros(self.load.len())
-    }
-
-    async fn apply(&mut self, values: &Array1<f64>) -> Array1<f64> {
-        if self.fault.is_none() {
-            match self.sweep(values).await {
-                Ok(swept) => return values - swept,
-                Err(fault) => self.fault = Some(fault),
-            }
-        }
-        Array1::zeros(values.len())
-    }
-
-    async fn residual(&mut self, values: &Array1<f64>) -> (Array1<f64>, Evidence) {
-        (-self.apply(values).await + &self.load, Evidence { traffic: 0.0, round_off: 0.0 })
-    }
-
-    /// A sweep is its own preconditioner.
-    async fn precondition(&self, residual: &Array1<f64>) -> Array1<f64> {
-        residual.clone()
-    }
-
-    fn yielding(&self, fluxes: Array1<f64>) -> Array1<f64> {
-        fluxes
-    }
-
-    fn note_amplification(&mut self, ratio: f64) {
-        self.amplification = self.amplification.max(ratio);
-    }
-
-    async fn strengthen(&mut self, _: Remedy) -> bool {
-        false
-    }
-
-    fn progress(&self, now: &Iterate, evidence: Option<Evidence>) -> Progress {
-        Progress {
-            corrections: vec![([0, 0], max_abs(plain(&now.correction)))],
-            magnitudes: vec![(0, max_abs(plain(&now.values)))],
-            amplification: self.amplification,
-            energy: if self.fault.is_some() { f64::NAN } else { self.partial_energy(now) },
-            residual: 0.0,
-            evidence,
-        }
-    }
 }

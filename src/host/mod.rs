@@ -4,6 +4,7 @@ mod bounds;
 mod conduction;
 mod coupled;
 mod linear;
+mod monolithic;
 mod nonlinear;
 mod norm;
 mod observer;
@@ -17,6 +18,7 @@ mod stability;
 mod state;
 mod stepper;
 mod substeps;
+mod sweeps;
 mod system;
 
 use std::collections::BTreeMap;

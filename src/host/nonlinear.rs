@@ -6,6 +6,7 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::linear::Matrices;
+use super::monolithic::Monolithic;
 use super::norm::Norm;
 use super::observer::{are_iterates_watched, look, show_iterate};
 use super::scalars::Scalars;
@@ -41,6 +42,8 @@ pub struct BlockEquations<'a, 's, 'm> {
     /// Whether steps are solved for as increments from `residuals`, rather than for the new values.
     pub is_incremental: bool,
     pub residuals: Vectors,
+    /// The fields as one system, at the last linearisation, if sweeps are too slow.
+    pub monolithic: Option<Monolithic>,
     norm: Option<Norm>,
     last_change: Option<Change>,
 }
@@ -106,6 +109,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             jacobian,
             is_incremental,
             residuals: Vec::new(),
+            monolithic: None,
             norm: None,
             last_change: None,
         }
@@ -144,6 +148,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         }
         let failure = match outcome {
             Ok(Outcome::Converged) => return Ok(()),
+            Ok(Outcome::Runaway(_)) => unreachable!("only pseudo-time shows a runaway"),
             Ok(Outcome::Stuck(obstacle)) => self.failure(obstacle).await,
             Err(fault) if self.supervisor.observer.has_interrupted => return Err(fault),
             // The Jacobian at a poor guess may be all but singular, which pseudo-time mends.
@@ -162,10 +167,16 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         match continued.await {
             Ok(Outcome::Converged) => Ok(()),
             Err(fault) if is_interrupted(self) => Err(fault),
-            _ => {
+            outcome => {
                 self.set_values(&stuck);
                 self.supervisor.newton.truncate(changes);
-                Err(failure)
+                let Ok(Outcome::Runaway(member)) = outcome else { return Err(failure) };
+                let name = model.name_of(self.members.system_mut(member).field);
+                bus.agree(Err(Fault::run(format!(
+                    "no steady state was found: followed from its first guess, {name} grows without bound, as in thermal \
+                     runaway; lower the load, cool the model better, or follow it with `[time]`"
+                ))))
+                .await
             }
         }
     }
@@ -323,6 +334,13 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
             izip!(&mut self.members.system_mut(member).locals, parts)
                 .for_each(|(local, part)| local.values.copy_from_slice(part));
         }
+    }
+
+    /// Beside `u`, the other fields count as steady, since a product may grow from next to nothing as a reaction ignites.
+    async fn magnitudes(&self) -> Vec<f64> {
+        let has_u = self.members.systems().any(|system| system.field == Field::U);
+        let sizes = self.sizes(&self.values()).await.into_iter().zip(self.members.systems());
+        sizes.map(|(size, system)| if has_u && system.field.is_named() { 1.0 } else { size }).collect()
     }
 
     async fn linearise(&mut self, jacobian: Jacobian) -> Result<(), Agreed> {

@@ -1,6 +1,6 @@
 //! How far a Newton step has lowered the residual.
 
-use itertools::{Itertools, izip};
+use itertools::izip;
 use ndarray::Array1;
 
 use super::nonlinear::{BlockEquations, Vectors, plain};
@@ -97,18 +97,23 @@ impl BlockEquations<'_, '_, '_> {
         squares
     }
 
-    /// By field, the squared norm of the increment that its own matrix makes of the residual, as in Deuflhard's natural
+    /// By field, the squared norm of the increment that the matrix makes of the residual, as in Deuflhard's natural
     /// monotonicity test. The diagonal alone understates the error of a good conductor that is poorly cooled, which then
     /// counts for nothing beside that of another field.
     async fn natural_squares(&mut self, residuals: &Vectors) -> Result<Vec<f64>, Agreed> {
-        let mut squares = Vec::new();
-        for (member, residuals) in residuals.iter().enumerate() {
+        let mut increments = Vec::new();
+        if self.monolithic.is_some() {
+            increments = self.solve_merged(residuals.clone(), 1e-3).await?;
+        }
+        for (member, loads) in residuals.iter().enumerate().skip(increments.len()) {
             let system = self.members.system_mut(member);
-            let unmet = unmet_constraints(&system.locals, residuals);
-            let increments =
-                system.solve_increment(self.bus, self.supervisor, self.time_level, residuals.clone(), 1e-3).await?;
-            let own = increments.iter().map(|increment| dot(increment, increment)).collect_vec();
-            squares.push(self.bus.sum(own.iter().sum::<f64>() + unmet).await);
+            increments
+                .push(system.solve_increment(self.bus, self.supervisor, self.time_level, loads.clone(), 1e-3).await?);
+        }
+        let mut squares = Vec::new();
+        for (system, increments, residuals) in izip!(self.members.systems(), increments, residuals) {
+            let own: f64 = increments.iter().map(|increment| dot(increment, increment)).sum();
+            squares.push(self.bus.sum(own + unmet_constraints(&system.locals, residuals)).await);
         }
         Ok(squares)
     }

@@ -15,9 +15,9 @@ use ndarray_linalg::Eig;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::UNDERSHOOT;
-use super::coupled::Sweeps;
 use super::linear::Matrices;
 use super::nonlinear::{BlockEquations, plain};
+use super::sweeps::{MAX_SWEEPS, Sweeps};
 use super::system::System;
 use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
@@ -130,7 +130,7 @@ impl BlockEquations<'_, '_, '_> {
 async fn is_singular(bus: &Bus<'_>, sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<bool, Agreed> {
     let ones = sweeps.ones();
     let image = &ones - &sweeps.sweep(&ones).await?;
-    let (found, _) = sweeps.solve(image, 1e-7).await?;
+    let (found, _) = sweeps.solve(image, 1e-7, MAX_SWEEPS).await?;
     let miss = bus.combine(Topic::Newton, max_abs(plain(&(found - ones))), f64::max).await;
     Ok(miss > 0.01 || sweeps.amplification > 1e8)
 }

@@ -6,6 +6,7 @@ mod assemble;
 mod condensed;
 mod ghost_weights;
 mod increment;
+mod merged;
 mod mortar;
 mod replica;
 mod stepping;
@@ -18,6 +19,7 @@ use itertools::Itertools;
 use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
 use increment::Increment;
+pub use merged::{MergedSystem, ScaledField};
 pub use mortar::Mortar;
 pub use replica::SurrogateOperator;
 use stepping::ForwardSubstituted;
@@ -300,7 +302,7 @@ impl<'m> LocalSystem<'m> {
             return;
         }
         let shared: Vec<u32> = self.shared.iter().map(|&dof| self.numbering.unknowns[dof as usize]).collect();
-        let (positions, dissection) = ordering::order(self.equation.layout(), &self.numbering, &shared);
+        let (positions, dissection) = ordering::order(&[(self.equation.layout(), &self.numbering)], &shared);
         let operator = self.operator.as_mut().expect("assembly comes first");
         operator.matrix = operator.matrix.permuted(&positions);
         for vector in [&mut self.load.values, &mut operator.leak, &mut operator.slack, &mut operator.shift] {

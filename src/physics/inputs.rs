@@ -43,7 +43,18 @@ impl Inputs {
     }
 
     fn opposite(&self, field: Field) -> Option<&[f64]> {
-        Some(&self.fields.get(field.index())?.as_ref()?.opposite[..])
+        Some(&self.fields.get(field.index())?.as_ref()?.opposite[..]).filter(|values| !values.is_empty())
+    }
+
+    /// The values of a field that has been set, and that no copy shares.
+    pub fn own_mut(&mut self, field: Field) -> &mut [f64] {
+        &mut self.fields[field.index()].as_mut().and_then(Arc::get_mut).expect("the values are not shared").own
+    }
+
+    /// Takes a field's values on the far sides of the interfaces from `other`.
+    pub fn take_opposite(&mut self, field: Field, other: &Self) {
+        let own = self.own(field).unwrap_or_default().to_vec();
+        self.set(field, NodalValues { own, opposite: other.opposite(field).unwrap_or_default().to_vec() });
     }
 }
 

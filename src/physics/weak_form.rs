@@ -94,6 +94,7 @@ pub trait WeakForm: Send + Sync {
     fn properties(&self) -> Properties;
 
     /// The number of terms. The cells' terms come first and the surfaces' next, both in their order.
+    /// A second round over the surfaces may follow, and then terms that read no other field.
     fn term_count(&self) -> usize {
         self.layout().mesh.cell_count()
     }

@@ -15,6 +15,8 @@ const MAX_SETBACKS: usize = 6;
 const SAFE_CHANGE: f64 = 1e-4;
 
 const MAX_PSEUDO_STEPS: usize = 250;
+/// A field that grows by this factor, while the steps in pseudo-time do not, has no steady state.
+const RUNAWAY: f64 = 1e4;
 /// The damping of the first step in pseudo-time, that below which Newton's method takes over, and that at which the
 /// continuation gives up.
 const DAMPINGS: [f64; 3] = [10.0, 1e-10, 1e14];
@@ -25,6 +27,9 @@ pub trait Nonlinear {
     fn values(&self) -> Array1<f64>;
 
     fn set_values(&mut self, values: &Array1<f64>);
+
+    /// The largest magnitude of each field of the iterate, by which a runaway is told.
+    async fn magnitudes(&self) -> Vec<f64>;
 
     /// Evaluates the equations at the iterate. Fails if some law does not hold there.
     async fn linearise(&mut self, jacobian: Jacobian) -> Result<(), Agreed>;
@@ -42,6 +47,8 @@ pub enum Outcome {
     /// Newton's method has given up, with the last fault of a law if there was one. The iterate is the last that was
     /// accepted.
     Stuck(Option<Agreed>),
+    /// In pseudo-time, the field with this index grows without bound.
+    Runaway(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -107,6 +114,7 @@ impl Newton {
     ) -> Result<Outcome, Agreed> {
         let [mut damping, least, most] = DAMPINGS;
         problem.linearise(Jacobian::Newton).await?;
+        let mut runaway = RunawayTest::default();
         for _ in 0..MAX_PSEUDO_STEPS {
             let start = problem.values();
             let attempt = async {
@@ -116,7 +124,12 @@ impl Newton {
             };
             match attempt.await {
                 Err(fault) if is_fatal(problem) => return Err(fault),
-                Ok(ratio) if ratio <= 0.5 => damping /= (0.25 / ratio).sqrt().clamp(0.8, 10.0),
+                Ok(ratio) if ratio <= 0.5 => {
+                    if let Some(field) = runaway.note(damping, problem.magnitudes().await) {
+                        return Ok(Outcome::Runaway(field));
+                    }
+                    damping /= (0.25 / ratio).sqrt().clamp(0.8, 10.0);
+                }
                 _ => {
                     damping *= 4.0;
                     problem.set_values(&start);
@@ -131,5 +144,27 @@ impl Newton {
             }
         }
         Ok(Outcome::Stuck(None))
+    }
+}
+
+/// On the way to a steady state the steps in pseudo-time lengthen. In a runaway, its rate of growth bounds them.
+#[derive(Default)]
+struct RunawayTest {
+    /// The damping and the fields' magnitudes when the steps last became much longer.
+    reference: Option<(f64, Vec<f64>)>,
+}
+
+impl RunawayTest {
+    /// Takes an accepted step, and returns the field that runs away, if one does.
+    fn note(&mut self, damping: f64, sizes: Vec<f64>) -> Option<usize> {
+        match &self.reference {
+            Some((before, then)) if damping > 0.25 * before && !then.contains(&0.0) => {
+                sizes.iter().zip(then).position(|(now, then)| *now > RUNAWAY * then)
+            }
+            _ => {
+                self.reference = Some((damping, sizes));
+                None
+            }
+        }
     }
 }

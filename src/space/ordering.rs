@@ -110,15 +110,24 @@ fn cell_extent(mesh: &Mesh) -> Point {
 
 /// Each unknown's position, and the tree over all but the `shared` ones, which keep their order at the end.
 /// An unknown is eliminated in the smallest branch that holds all its cells.
-pub fn order(layout: &Layout, numbering: &Numbering, shared: &[u32]) -> (Vec<u32>, Dissection) {
-    let tree = Tree::new(&layout.mesh, numbering.count);
-    // A labelled unknown may be a ghost too, and so meet cells that it does not belong to. It stays at the root.
-    let (root, unlabelled) = (tree.firsts.len() - 1, numbering.labelled.len() as u32..NONE);
-    let mut branches = vec![root as u32; numbering.count];
-    for (span, unknowns) in tree.spans(layout).into_iter().zip(numbering.unknowns.chunks(layout.components)) {
-        for &unknown in unknowns.iter().filter(|unknown| unlabelled.contains(unknown)) {
-            branches[unknown as usize] = if span[0] == NONE { root as u32 } else { tree.holding(span) };
+/// The unknowns of the `fields`, which have one mesh, are numbered one field after the other.
+pub fn order(fields: &[(&Layout, &Numbering)], shared: &[u32]) -> (Vec<u32>, Dissection) {
+    let count = fields.iter().map(|field| field.1.count).sum();
+    let tree = Tree::new(&fields[0].0.mesh, count);
+    let root = tree.firsts.len() - 1;
+    let mut branches = vec![root as u32; count];
+    let mut rest = &mut branches[..];
+    for (layout, numbering) in fields {
+        let own = rest.split_off_mut(..numbering.count).expect("all unknowns were counted");
+        let mut assign = |node: usize, branch: u32| {
+            let unknowns = &numbering.unknowns[node * layout.components..][..layout.components];
+            unknowns.iter().filter(|&&unknown| unknown != NONE).for_each(|&unknown| own[unknown as usize] = branch);
+        };
+        for (node, span) in tree.spans(layout).into_iter().enumerate().filter(|(_, span)| span[0] != NONE) {
+            assign(node, tree.holding(span));
         }
+        // A labelled unknown may be a ghost too, and so meet cells that it does not belong to. It stays at the root.
+        layout.shared_nodes().for_each(|(node, ..)| assign(node, root as u32));
     }
     shared.iter().for_each(|&unknown| branches[unknown as usize] = root as u32 + 1);
 

@@ -96,17 +96,8 @@ impl System<'_> {
         mut loads: Vec<Vec<f64>>,
         tolerance: f64,
     ) -> Result<Vec<Vec<f64>>, Agreed> {
-        // Near a solution, the pieces' loads on a shared unknown are large and all but cancel. They are added up once,
-        // or their round-off would differ from one iteration to the next.
-        let shared =
-            self.locals.iter().zip(&mut loads).map(|(local, load)| local.take_shared_loads(load)).collect_vec();
-        let means = self.halo.mean(bus, &shared).await;
-        for (index, (local, load)) in self.locals.iter().zip(&mut loads).enumerate() {
-            local.put_shared_loads(load, &self.halo.values_of(index, &means));
-        }
         // The loads are scaled to order one, since the iterations square them and they may be all but zero.
-        let largest = loads.iter().map(|load| max_abs(load)).fold(0.0, f64::max);
-        let unit = bus.combine(Topic::Newton, largest, f64::max).await.max(1e-290).log2().ceil().exp2();
+        let unit = self.gather_shared_loads(bus, &mut loads).await.max(1e-290);
         let scaled = |vector: Vec<f64>, factor: f64| vector.into_iter().map(|value| value * factor).collect_vec();
         self.locals.iter_mut().zip(loads).for_each(|(local, load)| local.begin_increment(scaled(load, unit.recip())));
         self.has_guess = false;
@@ -115,6 +106,19 @@ impl System<'_> {
         (supervisor.unknowns, self.has_guess) = (outer, true);
         let increments = self.locals.iter_mut().map(|local| scaled(local.end_increment(), unit)).collect();
         outcome.map(|()| increments)
+    }
+
+    /// Gives all pieces equal shares of each load on a shared unknown, and returns the largest load on any rank. Near a
+    /// solution the pieces' own loads there are large and all but cancel, and their round-off would stall an iteration.
+    pub async fn gather_shared_loads(&self, bus: &Bus<'_>, loads: &mut [Vec<f64>]) -> f64 {
+        let shared =
+            self.locals.iter().zip(&mut *loads).map(|(local, load)| local.take_shared_loads(load)).collect_vec();
+        let means = self.halo.mean(bus, &shared).await;
+        for (index, (local, load)) in self.locals.iter().zip(&mut *loads).enumerate() {
+            local.put_shared_loads(load, &self.halo.values_of(index, &means));
+            local.constrained().for_each(|dof| load[dof] = 0.0);
+        }
+        bus.combine(Topic::Newton, loads.iter().map(|load| max_abs(load)).fold(0.0, f64::max), f64::max).await
     }
 
     async fn divide(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<Ending, Agreed> {
