@@ -41,8 +41,10 @@ pub enum Input {
     Alias(usize),
 }
 
-/// The functions whose argument is the name of a field.
-pub(super) const OPERATORS: [(&str, fn(Field) -> Input); 7] = [
+/// A function whose argument is the name of a field.
+type Operator = fn(Field) -> Input;
+
+pub(super) const OPERATORS: [(&str, Operator); 7] = [
     ("grad_x", |field| Input::Gradient(field, 0)),
     ("grad_y", |field| Input::Gradient(field, 1)),
     ("grad_z", |field| Input::Gradient(field, 2)),
