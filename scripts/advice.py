@@ -35,6 +35,7 @@ class Trial:
         """What it prints, and its bytes; None if it fails, or passes the limit of seconds."""
         launcher = ["mpirun", "--oversubscribe", "-n", self.ranks] if self.ranks > 1 else []
         own = [command, self.model, "--refine", self.refinements, "--json", "--threads", 1]
+        own += ["--set", "solve.accuracy=false"]
         with tempfile.TemporaryDirectory() as scratch:
             words = ["timeout", limit, *launcher, *WITH_PEAK, scratch, self.binary, *own, *arguments]
             done = subprocess.run([*map(str, words)], cwd=scratch, env=ENVIRONMENT, capture_output=True, check=False)

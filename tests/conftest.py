@@ -72,6 +72,9 @@ reduce = "mean"
 # For BLOCKS, which then runs until it is stopped.
 ENDLESS = ["--set", "time.end=1e6", "--set", "time.write_every=1000"]
 
+# For identities that hold on one mesh and with the stated steps.
+AS_STATED = ["--set", "solve.accuracy=false"]
+
 # BLOCKS, whose log says "fired" once it has solved a step.
 ANNOUNCING = BLOCKS + '[watch.first]\nany.a = "t > 0"\n'
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from cases import CASES
-from conftest import ENDLESS, HEATER, WALL, assert_same, running, sciagents, settings, solve, started, write
+from conftest import AS_STATED, ENDLESS, HEATER, WALL, assert_same, running, sciagents, settings, solve, started, write
 
 ISO = CASES / "steady/iso10211-case2.toml"
 PARTS = {"sink": 2, "chip": None, "lid": None}
@@ -69,9 +69,9 @@ def test_iso_10211_is_solved_stopped_and_resumed():
 
 
 def test_three_jobs_whose_parts_all_touch_are_stopped_and_resumed():
-    rest = [*settings("time.end=0.2"), "--resume"]
-    solve(HEATER, *rest[:2], "-o", "whole.hdf")
-    together(HEATER, dict.fromkeys(PARTS), "--set", "time.end=0.1", saves=True)
+    rest = [*settings("time.end=0.2"), *AS_STATED, "--resume"]
+    solve(HEATER, *rest[:-1], "-o", "whole.hdf")
+    together(HEATER, dict.fromkeys(PARTS), *AS_STATED, "--set", "time.end=0.1", saves=True)
     assert together(HEATER, PARTS, *rest, "--time-limit", 0, saves=True, status=4).summary["steps"] == 3
     # One job has lost the last checkpoint, so all go back to the one before.
     max(Path("saves-lid").glob("checkpoint-*")).write_text("")
@@ -107,7 +107,10 @@ def test_a_job_needs_only_its_own_mesh_files():
 
 
 def test_trace_shows_the_two_phase_scheme(blocks):
-    with bridged(blocks, {"a": None}, "--trace", "trace", saves=True) as a, bridged(blocks, {"b": 2}, saves=True) as b:
+    with (
+        bridged(blocks, {"a": None}, *AS_STATED, "--trace", "trace", saves=True) as a,
+        bridged(blocks, {"b": 2}, *AS_STATED, saves=True) as b,
+    ):
         outcomes(a | b, 0)
     messages = [json.loads(line).get("message", "") for line in Path("trace").read_text().splitlines()]
     for matter, times in [("time_advance", 10), ("save", 1)]:

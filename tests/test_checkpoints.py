@@ -10,8 +10,20 @@ import h5py
 import pytest
 
 import kill_and_resume
-from cases import CASES
-from conftest import BLOCKS, ENDLESS, HEATER, assert_same, read_grid, running, sciagents, settings, solve, write
+from cases import CASES, ROOT
+from conftest import (
+    AS_STATED,
+    BLOCKS,
+    ENDLESS,
+    HEATER,
+    assert_same,
+    read_grid,
+    running,
+    sciagents,
+    settings,
+    solve,
+    write,
+)
 
 SAVING = ["--checkpoint", "saves", "-o", "out.hdf"]
 BOARD = CASES / "agents/parts/board.toml"
@@ -109,12 +121,13 @@ def test_saving_at_every_cut_does_not_disturb_the_iteration():
 
 @pytest.mark.parametrize("end", [0.3, 0.35])
 def test_finished_run_is_extended(end):
-    solve(HEATER, "-o", "whole.hdf")
-    solve(HEATER, *SAVING, "--set", f"time.end={end}")
+    model = [HEATER, *AS_STATED]
+    solve(*model, "-o", "whole.hdf")
+    solve(*model, *SAVING, "--set", f"time.end={end}")
     for _ in range(2):
-        assert solve(HEATER, *SAVING, "--resume", "--set", "solve.max_iterations=99")["checkpoints"]["resumed"]
+        assert solve(*model, *SAVING, "--resume", "--set", "solve.max_iterations=99")["checkpoints"]["resumed"]
         assert_same("whole.hdf", "out.hdf")
-    assert_refused(suspend(HEATER, "--set", "time.end=0.5"), "after `time.end`")
+    assert_refused(suspend(*model, "--set", "time.end=0.5"), "after `time.end`")
 
 
 def test_end_between_two_steps_is_planned_anew(blocks):
@@ -165,7 +178,9 @@ def test_signal_saves_and_stops(blocks, warning, ranks):
 
 
 def test_killed_runs_end_with_the_same_answer(tmp_path):
-    assert kill_and_resume.trial([str(HEATER), "--set", "time.end=0.5"], 3, 1, tmp_path).startswith("3 kills")
+    assert kill_and_resume.trial([str(HEATER), "--set", "time.end=0.5", *AS_STATED], 3, 1, tmp_path).startswith(
+        "3 kills"
+    )
 
 
 @pytest.mark.slow
@@ -264,7 +279,7 @@ def test_newer_format_is_refused(blocks):
     suspend(blocks)
     with h5py.File(checkpoints()[0], "r+") as file:
         file.attrs["format_version"] += 1
-    assert_refused(suspend(blocks), "format version 2", "update the program")
+    assert_refused(suspend(blocks), "format version 3", "update the program")
 
 
 def test_folder_is_locked_as_long_as_its_job_lives(blocks):
@@ -278,7 +293,9 @@ def test_full_disk_leaves_the_checkpoint_and_the_result_whole(wall):
     fine = [wall, "--refine", 3, "--set", "subdomain.brick.diffusion=1 + u^2"]
     solve(*fine, "-o", "whole.hdf")
     suspend(*fine)
-    earlier = {path: path.read_bytes() for path in [Path("out.hdf"), *checkpoints()]}
+    earlier = {
+        path: path.read_bytes() for path in [Path("out.hdf"), *checkpoints(), *Path("saves").glob("meshes-*.h5")]
+    }
 
     outcome = suspend(*fine, wrapper=["bash", "-c", 'ulimit -f 40; exec "$@"', "bash"])
 
@@ -292,3 +309,10 @@ def test_full_disk_leaves_the_checkpoint_and_the_result_whole(wall):
 @pytest.mark.parametrize("arguments", [["--resume"], ["--time-limit", 5], [*SAVING, "--checkpoint-every", "nan"]])
 def test_bad_option_is_refused(blocks, arguments):
     assert_refused(sciagents("run", blocks, *arguments), "--checkpoint")
+
+
+def test_a_checkpoint_of_format_1_resumes_on_the_mesh_of_its_release(ranks):
+    shutil.copytree(ROOT / "tests/format1", ".", dirs_exist_ok=True)
+    summary = solve("notch.toml", *SAVING, "--resume", ranks=ranks)
+    assert (summary["checkpoints"]["resumed"], summary["steps"]) == (True, 4)
+    assert summary["probes"]["middle"] == pytest.approx(0.35923951, rel=1e-6)

@@ -31,7 +31,7 @@ def test_json_summary(wall, ranks):
     assert summary["warnings"] == []
 
     seconds = summary["seconds"]
-    assert list(seconds) == ["mesh", "assembly", "setup", "solve", "write", "total"]
+    assert list(seconds) == ["mesh", "assembly", "setup", "solve", "write", "estimate", "total"]
     assert seconds.pop("total") == pytest.approx(sum(seconds.values()))
 
 
@@ -52,7 +52,7 @@ def test_purely_elastic_summary_shows_no_flows():
 
 def test_summary_shows_each_field_where_it_is():
     printed = sciagents("run", write("curing.toml", WARM_CURING)).stdout
-    _, *sections = printed.split("\n\nField ")
+    _, *sections = printed.partition("Estimated error")[0].split("\n\nField ")
     u, voltage, cure = ([row[:2] for row in rows(section)[1:] if row != [""]] for section in sections)
     assert [section[0] for section in sections] == ["u", "V", "c"]
     assert u == [

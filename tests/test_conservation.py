@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cases import gmsh
-from conftest import settings, solve, write
+from conftest import AS_STATED, settings, solve, write
 from sciagents import Result
 
 ELEMENTS = ["p1", "p2", "fd"]
@@ -87,7 +87,7 @@ class Plant:
 def test_sources_give_what_is_stored_conducted_out_and_carried_out(seed):
     plant = Plant(seed)
 
-    summary = solve(write("plant.toml", "\n".join(plant.lines)), ranks=3 if seed % 20 == 0 else None)
+    summary = solve(write("plant.toml", "\n".join(plant.lines)), *AS_STATED, ranks=3 if seed % 20 == 0 else None)
 
     with Result("plant.hdf") as result:
         heat = sum(column for name, column in result.probes().items() if name != "t")

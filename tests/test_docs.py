@@ -74,7 +74,8 @@ def test_documented_python_reads_a_result(plate, capsys):
     exec(code, {})
     assert list(map(float, capsys.readouterr().out.split())) == [
         summary["probes"]["tip"],
-        summary["subdomains"]["copper"]["max"],
+        # The summary has the field's extreme, which may lie between the nodes.
+        pytest.approx(summary["subdomains"]["copper"]["max"], rel=1e-4),
     ]
 
 

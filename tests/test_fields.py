@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from conftest import assert_same, sciagents, settings, solve, write
+from conftest import AS_STATED, assert_same, sciagents, settings, solve, write
 
 BAR = """\
 [defaults]
@@ -194,9 +194,9 @@ step = 0.1
 
 def test_a_checkpoint_holds_every_field_and_resumes_on_other_ranks():
     write("stops.toml", CURING + '[watch.half]\nany.a = "mean_c > 0.3"\nthen = "save"')
-    whole = solve("stops.toml", "--checkpoint", "others", "-o", "whole.hdf")
-    solve("stops.toml", "--checkpoint", "saves", *settings("time.end=0.6"), ranks=2)
-    resumed = solve("stops.toml", "--checkpoint", "saves", "--resume", "-o", "resumed.hdf", ranks=3)
+    whole = solve("stops.toml", "--checkpoint", "others", "-o", "whole.hdf", *AS_STATED)
+    solve("stops.toml", "--checkpoint", "saves", *settings("time.end=0.6"), *AS_STATED, ranks=2)
+    resumed = solve("stops.toml", *AS_STATED, "--checkpoint", "saves", "--resume", "-o", "resumed.hdf", ranks=3)
     assert resumed["checkpoints"]["resumed"]
     assert 0.3 <= resumed["watches"]["half"]["time"] <= 0.4
     assert resumed["probes"] == pytest.approx(whole["probes"], rel=1e-6)

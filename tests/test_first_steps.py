@@ -51,7 +51,7 @@ def test_schema_accepts_every_valid_model_and_finds_slips():
     assert len(valid) > 30
     assert {name: found for name, found in valid.items() if found} == {}
     assert faults(WALL.replace('"p2"', '"P2"')) == []
-    for right, wrong in [("diffusion", "difusion"), ('"p2"', '"p3"'), ("[1, 0.5]", "[1]"), ("[probe.", "[prob.")]:
+    for right, wrong in [("diffusion", "difusion"), ('"p2"', '"p4"'), ("[1, 0.5]", "[1]"), ("[probe.", "[prob.")]:
         assert faults(WALL.replace(right, wrong)), wrong
 
 

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from cases import gmsh
-from conftest import sciagents, settings, solve, write
+from conftest import AS_STATED, sciagents, settings, solve, write
 
 
 def refusal(model, *overrides):
@@ -146,8 +146,8 @@ AREAS = {"cylinder": 2 * math.pi, "cone": 1.7 * math.pi * math.hypot(1, 0.3), "s
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(("sizes", "order"), [((0.33, 0.43), 1), ((0.5, 0.27), 1), ((0.45, 0.55), 2)], ids=str)
 def test_mesh_files_tell_two_facetings_from_a_clearance(core, sizes, order):
-    touching = solve(mesh_apart(core, 1, sizes, order))
-    apart = solve(mesh_apart(core, 0.997, sizes, order))
+    touching = solve(mesh_apart(core, 1, sizes, order), *AS_STATED)
+    apart = solve(mesh_apart(core, 0.997, sizes, order), *AS_STATED)
 
     assert touching["interfaces"]["block|core"]["measure"] == pytest.approx(AREAS[core], rel=0.05)
     assert touching["warnings"] == []

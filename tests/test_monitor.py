@@ -11,7 +11,7 @@ import pytest
 
 import spacetime
 from cases import ROOT, TIMEOUT
-from conftest import BLOCKS, WALL, read_grid, sciagents, solve, write
+from conftest import AS_STATED, BLOCKS, WALL, read_grid, sciagents, solve, write
 
 
 def draw(*arguments):
@@ -23,9 +23,9 @@ def test_run_that_ends_just_after_a_set_has_the_flows_of_its_last_step():
     tables = "[boundary.left]\nconvection = 'h'\nambient = 0\n[parameters]\nh = 1\nlate = 9\n"
     watch = "[watch.w]\nall = { a = 't >= 0.2' }\nthen = { set = { h = 50, late = 0.21 } }"
     model = write("late.toml", BLOCKS.replace("source = 6", "source = 'sqrt(late - t)'") + tables + watch)
-    failed = sciagents("run", model, "--json").summary
+    failed = sciagents("run", model, "--json", *AS_STATED).summary
     assert (failed["status"], failed["steps"]) == ("failed", 2)
-    whole = solve(model, "--set", "time.end=0.2")
+    whole = solve(model, *AS_STATED, "--set", "time.end=0.2")
     assert failed["boundaries"]["left"] == pytest.approx(whole["boundaries"]["left"])
 
 
@@ -35,7 +35,7 @@ def test_fields_are_those_of_the_parameters_that_they_were_solved_with(ranks):
     text += "[parameters]\nk = 1\nlate = 9\n[boundary]\nleft = { value = 0, displacement = { x = 0, y = 0 } }\n"
     setting = "[watch.w]\nall.a = 't >= 0.2'\nthen.set = { k = 2, late = 0.21 }\n"
     model = write("late.toml", text + setting + "[watch.keep]\nall.a = 't >= 0.2'\nthen = 'save'")
-    rarely, fields = ["--set", "time.write_every=5"], ["PointData/flux", "PointData/stress"]
+    rarely, fields = ["--set", "time.write_every=5", *AS_STATED], ["PointData/flux", "PointData/stress"]
     whole = solve(model, *rarely, "--set", "time.end=0.2", "--checkpoint", "whole", "-o", "whole.hdf")
 
     # The second run goes on from a checkpoint that was saved after the `set`.

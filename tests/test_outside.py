@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from conftest import read_grid, sciagents, settings, solve
+from conftest import AS_STATED, read_grid, sciagents, settings, solve
 from outside_models import block, dense, model, script, wall, warming_wall
 
 KINDS = ["values", "fluxes", "robin"]
@@ -24,7 +24,7 @@ def assert_is_the_wall(summary):
 
 def beside_built_in(parts, outside, **tables):
     """The summary with these parts' options for outside solvers, once it has agreed with the one without."""
-    built_in = solve(model(subdomain=parts, **tables))
+    built_in = solve(model(subdomain=parts, **tables), *AS_STATED)
     for name, options in outside.items():
         numbers = {key: parts[name].pop(key) for key in ("source", "reaction", "capacity") if key in parts[name]}
         parts[name]["solver"] = dense(*options, **numbers)
@@ -169,7 +169,7 @@ def test_substeps_of_a_solver_are_shorter_steps(scheme):
     def middle(step, **keys):
         parts, time = {"a": block([0, 0], [1, 1], 4, initial=0, **keys)}, {"end": 0.3, "step": step, "scheme": scheme}
         tables = {"boundary": {"left": {"value": 0}}, "probe": {"p": {"at": [0.5, 0.5]}}, "time": time}
-        return solve(model(subdomain=parts, **tables))["probes"]["p"]
+        return solve(model(subdomain=parts, **tables), *AS_STATED)["probes"]["p"]
 
     built_in = middle(0.05, diffusion=1, capacity=1, source=5)
     assert middle(0.15, substeps=3, solver=dense(capacity=1, source=5)) == pytest.approx(built_in, rel=1e-7)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cases import ROOT
-from conftest import read_grid, sciagents, settings, solve
+from conftest import AS_STATED, read_grid, sciagents, settings, solve
 
 # Five subdomains in 2D and four in 3D, so that the ranks are fewer, as many and more.
 STEADY = {"heat-flow": [], "power-module": ["defaults.size=0.002"]}
@@ -40,7 +40,7 @@ TOLERANCES = {
 def answer(name, *arguments, **options):
     """The summary, and the result's fields at the nodes of each cell, in an order that the cutting does not change."""
     overrides = settings("solve.tolerance=1e-10", *MODELS[name])
-    summary = solve(ROOT / f"inputs/{name}.toml", "-o", "answer.hdf", *overrides, *arguments, **options)
+    summary = solve(ROOT / f"inputs/{name}.toml", "-o", "answer.hdf", *overrides, *AS_STATED, *arguments, **options)
     points, subdomain, nodes = read_grid("answer.hdf", "Points", "CellData/subdomain", "Connectivity")
     nodes = nodes.reshape(len(subdomain), -1)
     order = np.lexsort(points[nodes].reshape(len(subdomain), -1).T)

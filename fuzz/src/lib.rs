@@ -100,7 +100,7 @@ pub fn expression(bytes: &[u8]) {
             assert!(expr.eval_with_slope(&values, &[Variable::U]).1.is_finite());
             expr.is_affine_in(&[Variable::U]);
             expr.tables_exceeded(&values, &mut |_, _| ());
-            assert!(expr.events([0.0, 10.0], 1.0, 1000).unwrap_or_default().is_sorted_by_key(|event| event.time));
+            assert!(expr.events([0.0, 10.0], 1000).unwrap_or_default().is_sorted_by_key(|event| event.time));
         }
     }
     if let Ok(condition) = Condition::parse(&text, &scope) {

@@ -1,10 +1,11 @@
 """Opens the result files of `sciagents run`."""
 
 import json
+import math
 import os
 from functools import cached_property
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +23,19 @@ FORMAT_VERSION = 1
 PLAIN_WEDGES, LAGRANGE_WEDGE = (13, 32), 73
 
 
+class Reading(NamedTuple):
+    """A value and its estimated absolute error, which is infinite if the value is singular, and NaN if not known."""
+
+    value: float
+    uncertainty: float
+
+
 class Result:
     """A result file, open for reading.
 
         with sciagents.Result("plate.hdf") as result:
             hottest = result.field("u", part="copper").max()
-            current = result.field_summary("V")["boundaries"]["terminal"]["flow"]
+            current, error_bar = result.flow("terminal", "V")
 
     A `part` is a subdomain's name; None is the whole model. A `step` indexes `times`, and -1 is the last.
     Opening reads the whole file once, and raises ValueError if it is damaged.
@@ -114,7 +122,7 @@ class Result:
         return [part for part in self.stored_parts if not np.isnan(self.field(name, part)).all()]
 
     def field_summary(self, name: str = "u") -> dict[str, Any]:
-        """A scalar field's `boundaries`, `interfaces`, `subdomains`, `balance` and perhaps `error`, from `summary`.
+        """A scalar field's `boundaries`, `interfaces`, `subdomains`, `balance`, and perhaps `uncertainty` and `error`.
 
         The keys are the same for `u` as for a named field. `subdomains` has `min` and `max` of the parts with values.
         """
@@ -122,8 +130,20 @@ class Result:
         own = self.summary if name == "u" else self.summary["fields"][name]
         parts = own["subdomains"].items()
         ranges = {part: {"min": it["min"], "max": it["max"]} for part, it in parts if it["min"] is not None}
-        keys = ("boundaries", "interfaces", "balance", "error")
+        keys = ("boundaries", "interfaces", "balance", "uncertainty", "error")
         return {key: own[key] for key in keys if key in own} | {"subdomains": ranges}
+
+    def probe(self, name: str) -> Reading:
+        """A probe's last value with its error bar. `line` reads a line probe."""
+        _check("probe", name, [probe for probe in self.summary["probes"] if probe not in self.lines])
+        return _reading(self.summary["probes"][name], self.summary, "probes", name)
+
+    def flow(self, name: str, field: str = "u") -> Reading:
+        """The last flow of a scalar field out of a boundary or across an interface, with its error bar."""
+        own = self.field_summary(field)
+        _check("boundary or interface", name, [*own["boundaries"], *own["interfaces"]])
+        kind = "boundaries" if name in own["boundaries"] else "interfaces"
+        return _reading(own[kind][name]["flow"], own, kind, name)
 
     def history(self, probe: str) -> Floats:
         """A row for every time step, written or not, and a column for each of the probe's points."""
@@ -194,6 +214,11 @@ class Result:
 
     def _history(self, probe: str) -> Any:
         return self._record["probes"]["|." if probe == "." else probe]
+
+
+def _reading(value: float | None, owner: dict[str, Any], kind: str, name: str) -> Reading:
+    bar = owner["uncertainty"][kind][name] if "uncertainty" in owner else math.nan
+    return Reading(math.nan if value is None else value, math.inf if bar is None else bar)
 
 
 def _check(kind: str, name: str, known: list[str]) -> None:

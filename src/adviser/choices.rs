@@ -8,7 +8,7 @@ use super::unknowns_a_node;
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::generate::Focus;
 use crate::mesh::point::significant;
-use crate::mesh::{Bounds, Order};
+use crate::mesh::{Bounds, Order, Shape};
 use crate::model::{Element, Geometry, Subdomain};
 
 /// What is known of a subdomain before it is meshed or refined.
@@ -107,7 +107,7 @@ impl Choice {
             cells,
             ghosts: 0.0,
             contact_bytes: contact_bytes(examiner, &outline, corners),
-            nodes_a_cell: [[3.0, 6.0], [4.0, 10.0]][dim - 2][element.order() as usize - 1],
+            nodes_a_cell: [Shape::Triangle, Shape::Tetrahedron][dim - 2].node_count(element.order()) as f64,
             layers: nodes.cbrt(),
             unrefined: (-f64::from(refinements) * dim as f64).exp2(),
             element_reason,
@@ -126,10 +126,11 @@ impl Choice {
 }
 
 /// The grid cells for one subdomain: many where parts are few, and a bounded total where they are many.
-fn budget(&FeatureFinder { model, subdomain, dim, .. }: &FeatureFinder, order: Order) -> f64 {
+fn budget(&FeatureFinder { model, subdomain, dim, is_start, .. }: &FeatureFinder, order: Order) -> f64 {
     let (total, fewest, most) = if dim == 2 { (65_536.0, 16.0, 1600.0) } else { (6000.0, 27.0, 1000.0) };
-    // Refinement for `accuracy` starts lower.
-    let most = if model.solve.accuracy.is_some() { most / 4.0 } else { most };
+    // Time steps make each pass dear, and a mesh that adapts never gets coarser.
+    let coarser = if model.time.is_some() || dim == 3 { 32.0 } else { 4.0 };
+    let most = if is_start { most / coarser } else { most };
     let finer = if order == Order::First { f64::from(1 << dim) } else { 1.0 };
     let heavier = if dim == 3 && subdomain.elasticity.is_some() { 2.0 } else { 1.0 };
     f64::clamp(total / model.subdomains.len() as f64, fewest, most) * finer / heavier
@@ -146,7 +147,12 @@ fn order(examiner: &FeatureFinder, outline: &Outline, features: Features, unknow
         _ => None,
     };
     let reason = match (need, unknowns.unwrap_or(0.0)) {
-        _ if matches!(outline.stored, Some((Order::Second, _))) => "the mesh is of second order",
+        _ if let Some((order, _)) = outline.stored.filter(|stored| stored.0 > Order::First) => {
+            return (
+                order,
+                format!("the mesh is of {} order", if order == Order::Second { "second" } else { "a higher" }),
+            );
+        }
         (Some(need), unknowns) if unknowns <= 3.0 * affordable => need,
         (_, unknowns) if unknowns <= affordable => "second order is far more accurate for its cost",
         (_, unknowns) => {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::choices::Choice;
 use super::{Method, Timetable};
 use crate::fault::{Fault, Result};
+use crate::mesh::Order;
 use crate::mesh::point::significant;
 use crate::model::{Model, Probe, ProbeKind, Relaxation, Subdomain};
 
@@ -59,13 +60,13 @@ fn subdomain_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method
     pieces * (heat + subdomain.elasticity.as_ref().map_or(0.0, |_| of_field(dim)))
 }
 
-/// For a subdomain with this many `nodes`, the memory of the solve with every edge halved, and of the meshes that its
-/// lead keeps.
-pub fn check_bytes(subdomain: &Subdomain, dim: usize, nodes: f64) -> f64 {
+/// The memory of the check of a subdomain with this many `nodes` of an `order`, and of the meshes that its lead keeps.
+pub fn check_bytes(subdomain: &Subdomain, dim: usize, nodes: f64, order: Order) -> f64 {
     let relaxation = if dim == 2 { Relaxation::Balancing } else { Relaxation::Multilevel };
-    let (method, nodes) =
-        (Method { relaxation, piece_unknowns: 2000.0, ..Method::default() }, nodes * f64::from(1 << dim));
-    subdomain_bytes(subdomain, dim, nodes, method) + nodes * mesh_bytes(dim)
+    let method = Method { relaxation, piece_unknowns: 2000.0, ..Method::default() };
+    let nodes = nodes * (1.0 + 1.0 / f64::from(order as u8)).powi(dim as i32);
+    // Rows above second order are about twice as long.
+    subdomain_bytes(subdomain, dim, nodes, method) * if order == Order::First { 1.0 } else { 2.0 }
 }
 
 pub(super) fn model_bytes(model: &Model, dim: usize, choices: &[Choice], method: Method) -> f64 {

@@ -44,10 +44,16 @@ impl<'a> Mesher<'a> {
         &self.examiner.subdomain.transform
     }
 
-    /// Whether the mesh must resolve the equation's features by itself. It need not under `accuracy`, which finds all
+    /// Whether the mesh must resolve the equation's features by itself. It need not if it will adapt, which finds all
     /// that shows on a coarse mesh, or for an outside solver, which has an equation of its own.
     fn is_final(&self) -> bool {
-        self.examiner.model.solve.accuracy.is_none() && self.examiner.subdomain.solver.is_none()
+        !self.examiner.is_start && self.examiner.subdomain.solver.is_none()
+    }
+
+    /// The fewest cells along an axis of a grid.
+    fn fewest(&self) -> f64 {
+        let fewest = if self.figure.dim() == 2 { 4.0 } else { 2.0 };
+        if self.examiner.is_start { fewest / 2.0 } else { fewest }
     }
 
     fn most_cells(&self) -> f64 {
@@ -55,14 +61,14 @@ impl<'a> Mesher<'a> {
     }
 
     pub fn meshing(&self) -> Meshing {
-        let (dim, (size, reason)) = (self.figure.dim(), self.size());
+        let (dim, fewest, (size, reason)) = (self.figure.dim(), self.fewest(), self.size());
         let grid = self.figure.grid_extent(self.transform());
         let extent = grid.unwrap_or_else(|| self.own_bounds().extent().map(|own| own * self.transform().scale));
         // A thin polygon leaves most of its bounds empty.
-        let counts = grid_counts(extent, dim, size.max(grid_size(extent, dim, 100.0 * self.budget)));
+        let counts = grid_counts(extent, dim, fewest, size.max(grid_size(extent, dim, fewest, 100.0 * self.budget)));
         let counts = counts.map(|count| count as usize);
         let resolution = match grid {
-            Some(extent) => Resolution::AboutCells(grid_counts(extent, dim, size).map(|count| count as usize)),
+            Some(extent) => Resolution::AboutCells(grid_counts(extent, dim, fewest, size).map(|count| count as usize)),
             None => Resolution::Size(size),
         };
         let own_size = size / self.transform().scale;
@@ -98,7 +104,7 @@ impl<'a> Mesher<'a> {
     fn size_for(&self, cells: f64) -> f64 {
         let (figure, transform) = (self.figure, self.transform());
         match figure.grid_extent(transform) {
-            Some(extent) => grid_size(extent, figure.dim(), cells),
+            Some(extent) => grid_size(extent, figure.dim(), self.fewest(), cells),
             None => (figure.measure(transform) / cells).sqrt().max(figure.surface(transform) / cells),
         }
     }
@@ -138,7 +144,7 @@ impl<'a> Mesher<'a> {
         let phase = TAU * figure.bounds(transform).diagonal() / wavelength;
         let radians_a_cell = match self.order {
             Order::First => (24.0 * 10.0 * PHASE_ERROR / phase).sqrt(),
-            Order::Second => (1440.0 * PHASE_ERROR / phase).powf(0.25),
+            _ => (1440.0 * PHASE_ERROR / phase).powf(0.25),
         };
         let allowance = self.budget * if figure.dim() == 2 { 64.0 } else { 8.0 };
         ask(radians_a_cell * wavelength / TAU, allowance, &|size| {
@@ -204,15 +210,14 @@ fn length(value: f64) -> String {
     significant(value, 2)
 }
 
-fn grid_counts(extent: Point, dim: usize, size: f64) -> Point {
-    let fewest = if dim == 2 { 4.0 } else { 2.0 };
+fn grid_counts(extent: Point, dim: usize, fewest: f64, size: f64) -> Point {
     std::array::from_fn(|axis| if axis < dim { (extent[axis] / size + 0.01).round().max(fewest) } else { 1.0 })
 }
 
 /// The edge length that gives about this many grid cells, when thin directions keep a few cells whatever it is.
-fn grid_size(extent: Point, dim: usize, cells: f64) -> f64 {
+fn grid_size(extent: Point, dim: usize, fewest: f64, cells: f64) -> f64 {
     let longest = extent.into_iter().fold(0.0, f64::max);
     let sizes = std::iter::successors(Some(longest), |size| Some(size / 1.03));
-    let fitting = sizes.take_while(|&size| grid_counts(extent, dim, size).iter().product::<f64>() <= cells);
+    let fitting = sizes.take_while(|&size| grid_counts(extent, dim, fewest, size).iter().product::<f64>() <= cells);
     fitting.last().unwrap_or(longest)
 }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::choices::Choice;
 use super::cost::model_bytes;
 use super::{Machine, unknowns_a_node};
-use crate::mesh::Bounds;
 use crate::mesh::point::significant;
+use crate::mesh::{Bounds, Order};
 use crate::model::{Model, Relaxation, Subdomain};
 
 /// The unknowns of a piece that is factored. Smaller pieces are cheaper to factor; larger ones have fewer shared
@@ -25,6 +25,8 @@ const LARGEST_PIECE: f64 = 12_000.0;
 const PIECES_A_RANK: f64 = 16.0;
 /// From this many unknowns on, multigrid is the faster in 3D.
 const MULTILEVEL_FROM: f64 = 10_000.0;
+const STEPPED_MULTILEVEL_FROM: f64 = 40_000.0;
+const HIGH_ORDER_MULTILEVEL_FROM: f64 = 250_000.0;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Method {
@@ -47,6 +49,8 @@ pub struct Conditioning {
     pub poisson: f64,
     /// The fraction of the nodes that lie in plates of flat cells.
     pub in_plates: f64,
+    /// The fraction of the nodes that belong to elements above second order.
+    pub of_high_order: f64,
 }
 
 impl Conditioning {
@@ -60,25 +64,44 @@ impl Conditioning {
                 && outline.thickness < choice.spacing(dim) * if part.elasticity.is_some() { 1.5 } else { 2.5 }
         };
         let in_plates: f64 = model.subdomains.iter().zip(choices).filter(is_plate).map(|part| part.1.nodes).sum();
+        let nodes: f64 = choices.iter().map(|choice| choice.nodes).sum();
+        let of_high_order: f64 =
+            choices.iter().filter(|it| it.advice.element.order() > Order::Second).map(|it| it.nodes).sum();
         Self {
+            of_high_order: of_high_order / nodes,
             peclet: worst(&|choice| choice.peclet(dim)),
             waves: worst(&|choice| span / choice.features.wavelength),
             poisson: worst(&|choice| choice.features.poisson),
-            in_plates: in_plates / choices.iter().map(|choice| choice.nodes).sum::<f64>(),
+            in_plates: in_plates / nodes,
         }
     }
 
     /// What makes multigrid slower than factorisation, if anything does.
-    fn against_multigrid(self) -> Option<String> {
-        let Self { peclet, waves, poisson, in_plates } = self;
+    fn against_multigrid(self, unknowns: f64, is_stepped: bool) -> Option<String> {
+        let Self { peclet, waves, poisson, in_plates, of_high_order } = self;
         Some(match () {
             _ if peclet > 100.0 => format!("a cell Peclet number of {}", significant(peclet, 2)),
             _ if waves > 4.0 => format!("{} waves across the model", significant(waves, 2)),
             _ if poisson > 0.497 => format!("a Poisson's ratio of {}", significant(poisson, 4)),
             _ if in_plates > 0.7 => "thin plates, whose pieces are cheap to factor".to_owned(),
+            _ if is_stepped && unknowns < STEPPED_MULTILEVEL_FROM => {
+                "many time steps for each factorisation".to_owned()
+            }
+            _ if of_high_order > 0.25 && unknowns < HIGH_ORDER_MULTILEVEL_FROM => "elements of high order".to_owned(),
             _ => return None,
         })
     }
+}
+
+/// The unknowns of a factored piece in 3D. Above second order, `FACTORED_PIECE` would be a few dozen cells. Their ragged
+/// faces slow the iteration, and then fill the coarse problem.
+fn piece_of_order(choices: &[Choice]) -> f64 {
+    let of_part = |choice: &Choice| {
+        let order = choice.advice.element.order().max(Order::Second);
+        choice.nodes * (f64::from(order as u8) / 2.0).powi(2)
+    };
+    let nodes: f64 = choices.iter().map(|choice| choice.nodes).sum();
+    FACTORED_PIECE * choices.iter().map(of_part).sum::<f64>() / nodes
 }
 
 /// The method, with the reason for it, which counts only if the user left `relaxation` open.
@@ -91,6 +114,10 @@ pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, r
     let whole_unknowns = (unknowns / (WHOLE_PARTS_A_RANK * ranks.max(2) as f64)).min(LARGEST_WHOLE_PART);
     let balancing = match is_stepped {
         true => Method { whole_unknowns, ..plain(Relaxation::Balancing, STEPPED_PIECE) },
+        false if dim == 3 => {
+            let shared_out = unknowns / (2 * ranks.max(2)) as f64;
+            plain(Relaxation::Balancing, piece_of_order(choices).min(shared_out).max(FACTORED_PIECE))
+        }
         false => plain(Relaxation::Balancing, FACTORED_PIECE),
     };
     let large = (unknowns / (PIECES_A_RANK * ranks as f64)).clamp(FACTORED_PIECE, LARGEST_PIECE);
@@ -101,7 +128,10 @@ pub fn choose(model: &Model, dim: usize, choices: &[Choice], machine: Machine, r
         Relaxation::Auto if !fits(balancing, 1.0) => (multilevel, "factors would not fit in memory"),
         Relaxation::Auto if dim == 3 && unknowns >= MULTILEVEL_FROM => {
             // On hard models, `balancing` enlarges its coarse problem.
-            if let Some(obstacle) = conditioning.against_multigrid().filter(|_| fits(balancing, 2.0)) {
+            if let Some(obstacle) = conditioning
+                .against_multigrid(unknowns, model.time.is_some() && model.is_linear())
+                .filter(|_| fits(balancing, 2.0))
+            {
                 return (balancing, format!("multigrid would be slower, with {obstacle}"));
             }
             let is_calm = conditioning.peclet == 0.0 && conditioning.waves == 0.0 && conditioning.poisson <= 0.48;

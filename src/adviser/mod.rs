@@ -29,7 +29,7 @@ pub use placement::{Line, Seat, Share};
 pub use reasons::Recommendation;
 
 use crate::fault::Result;
-use crate::model::Model;
+use crate::model::{Model, Subdomain};
 use crate::threads;
 
 /// A run that is expected to take this many seconds can afford to measure its ranks for a fiftieth of that.
@@ -45,6 +45,8 @@ pub struct Preview<'a> {
     pub typical_value: f64,
     pub refinements: u32,
     pub timetable: Timetable,
+    /// Whether the meshes that may adapt are going to.
+    pub will_adapt: bool,
 }
 
 /// The machine and the ranks that a run has.
@@ -92,6 +94,7 @@ pub struct Layout {
 pub struct Adviser {
     dim: usize,
     timetable: Timetable,
+    will_adapt: bool,
     machine: Machine,
     /// What each rank has to work with.
     seats: Vec<Seat>,
@@ -107,12 +110,20 @@ pub struct Adviser {
 impl Adviser {
     /// Refuses a model that cannot fit in memory.
     pub fn new(model: &Model, preview: &Preview, Platform { machine, mut seats, homes }: Platform) -> Result<Self> {
-        let Preview { dim, outlines, neighbours, typical_value, refinements, timetable } = *preview;
-        let choose = |(index, subdomain)| {
+        let Preview { dim, outlines, neighbours, typical_value, refinements, timetable, will_adapt } = *preview;
+        let choose = |(index, subdomain): (usize, &Subdomain)| {
             let near: &Vec<usize> = &neighbours[index];
             let neighbours = &near.iter().map(|&other| (other, outlines[other].bounds)).collect_vec();
             Choice::new(
-                &FeatureFinder { model, subdomain, index, neighbours, dim, typical_value },
+                &FeatureFinder {
+                    model,
+                    subdomain,
+                    index,
+                    neighbours,
+                    dim,
+                    typical_value,
+                    is_start: will_adapt && subdomain.adapts,
+                },
                 outlines[index],
                 refinements,
             )
@@ -122,7 +133,17 @@ impl Adviser {
         cost::check_memory(model, dim, &choices, method, machine)?;
         cost::check_history(model, timetable, machine)?;
         placement::ignore_noise(&mut seats);
-        Ok(Self { dim, timetable, machine, seats, homes, choices, method, method_reason, contrast: 1.0 })
+        Ok(Self { dim, timetable, will_adapt, machine, seats, homes, choices, method, method_reason, contrast: 1.0 })
+    }
+
+    /// The unknowns of the whole model, as far as they are known.
+    pub fn unknowns(&self, model: &Model) -> f64 {
+        model
+            .subdomains
+            .iter()
+            .zip(&self.choices)
+            .map(|(part, it)| it.nodes * unknowns_a_node(part, self.dim) as f64)
+            .sum()
     }
 
     pub fn advice(&self, subdomain: usize) -> Advice {

@@ -48,7 +48,7 @@ impl Adviser {
         let (subdomain, choice) = (&model.subdomains[index], &self.choices[index]);
         let element =
             choice.element_reason.clone().map(|reason| ("element", choice.advice.element.name().into(), reason));
-        let start = if model.solve.accuracy.is_some() { "; a start, which `accuracy` refines" } else { "" };
+        let start = if self.will_adapt && subdomain.adapts { "; a start, which `accuracy` refines" } else { "" };
         let mesh =
             choice.advice.resolution.zip(choice.mesh_reason.clone()).map(|(resolution, reason)| match resolution {
                 Resolution::Size(size) => ("size", significant(size, 3), reason + start),

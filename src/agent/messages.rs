@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::adviser::{Advice, Method, Outline, Share};
-use crate::mesh::figure::Resolution;
+use crate::mesh::figure::{Figure, Resolution};
 use crate::mesh::gmsh::Group;
-use crate::mesh::{Bounds, Point};
-use crate::model::{Element, Field, InterfaceId};
+use crate::mesh::{Bounds, Mesh, Order, Point};
+use crate::model::{Element, Field, InterfaceId, Subdomain};
 use crate::protocol::{PieceId, Slice};
 
 /// What a lead needs to mesh its subdomain and to meet the neighbours.
@@ -46,6 +46,21 @@ pub struct Survey {
     pub file: Option<Contents>,
 }
 
+impl Survey {
+    pub fn of_figure(index: usize, subdomain: &Subdomain, figure: &Figure) -> Self {
+        let outline = Outline::of(figure, &subdomain.transform);
+        Self { subdomain: index, dim: figure.dim(), outline, used_groups: Vec::new(), file: None }
+    }
+
+    /// The survey of a lead that holds this mesh, which is to get elements of this order.
+    pub fn holding(self, mesh: &Mesh, order: Order) -> Self {
+        let order = order.max(mesh.order);
+        let points =
+            mesh.points.len() as f64 * (f64::from(order as u8) / f64::from(mesh.order as u8)).powi(mesh.dim as i32);
+        Self { outline: Outline { stored: Some((order, points as usize)), ..self.outline }, ..self }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contents {
     pub groups: Vec<Group>,
@@ -69,8 +84,6 @@ pub struct Report {
     pub boundaries: BTreeMap<usize, f64>,
     /// Each boundary with each field for which it has faces on the subdomain.
     pub claimed: BTreeSet<(usize, Field)>,
-    /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
-    pub missed: BTreeMap<usize, f64>,
     /// By interface and neighbour, the measure and whether the meshes match. Only one side of an interface reports it.
     pub interfaces: BTreeMap<(InterfaceId, usize), (f64, bool)>,
     /// The neighbours that the subdomain just misses, each with the width and the place of the gap.

@@ -11,14 +11,14 @@ use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks, Sketch};
 use crate::mesh::{Coordinates, Mesh, Order, Point, point};
 use crate::model::{Element, Geometry, Model, Selector, Subdomain};
-use crate::physics::conductivity::{Conductivity, Tensor, along};
-use crate::physics::elasticity::Material;
+use crate::physics::conductivity::{Tensor, along, stiffness_at};
 use crate::physics::{Evaluator, MaterialPoint};
 use crate::protocol::{Field, SurrogateParameters};
 
 /// More jumps than this along one side are a pattern, and a grid line for each would cost more than the adviser has
-/// allowed for.
+/// allowed for. A mesh that adapts would need those lines in the end, and so gets more of them, in 2D and in 3D.
 const MOST_JUMPS: usize = 24;
+const MOST_JUMPS_IF_ADAPTED: [usize; 2] = [400, 60];
 
 pub struct Part<'m> {
     pub model: &'m Model,
@@ -43,22 +43,23 @@ impl<'m> Part<'m> {
     /// `stored` is the subdomain's mesh if this rank holds it already.
     pub fn new(model: &'m Model, brief: Brief, stored: Option<Mesh>, refinements: u32) -> Result<Self> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
-        let order = subdomain.order(element);
+        let (order, geometry) = (subdomain.order(element), subdomain.order(element).min(Order::Second));
         let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
             (Geometry::Figure(figure), Some(_), _) if !brief.advice.foci.is_empty() => {
-                sketch(model, &brief, figure, refinements)?.mesh(order).map_err(|cause| subdomain.fault(cause))?
+                sketch(model, &brief, figure, refinements)?.mesh(geometry).map_err(|cause| subdomain.fault(cause))?
             }
             (Geometry::Figure(figure), Some(resolution), _) => {
                 let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
                 let mesh = match subdomain.has_differences(element) {
-                    false => generate::mesh(figure, transform, resolution, order, refinements, &marks),
+                    false => generate::mesh(figure, transform, resolution, geometry, refinements, &marks),
                     true => generate::blocks(figure, transform, resolution, refinements, &marks)
-                        .map(|it| from_stored(it, order, 0)),
+                        .map(|it| from_stored(it, geometry, 0)),
                 };
                 mesh.map_err(|cause| subdomain.fault(cause))?
             }
-            (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), order, refinements),
+            (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), geometry, refinements),
         };
+        let mesh = raised(subdomain, mesh, order)?;
         // First-order elements on curved cells cannot turn or expand without straining.
         let is_linear_solid = subdomain.elasticity.is_some() && element.order() == Order::First;
         let mesh = if is_linear_solid { mesh.straightened() } else { mesh };
@@ -71,7 +72,8 @@ impl<'m> Part<'m> {
             );
             return Err(subdomain.fault(cause));
         }
-        let skin = Skin::of(&mesh, order);
+        let (skin, is_refined_file) =
+            (Skin::of(&mesh, order), subdomain.mesh_file().is_some() && mesh.drawn != u32::MAX);
         let part = Self {
             model,
             brief,
@@ -82,7 +84,7 @@ impl<'m> Part<'m> {
             tolerance,
             sole_rank: None,
             surrogate: None,
-            is_refined_file: subdomain.mesh_file().is_some() && (refinements > 0 || model.solve.accuracy.is_some()),
+            is_refined_file,
             uniform_stiffness: BTreeMap::new(),
         };
         let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION);
@@ -145,10 +147,15 @@ impl<'m> Part<'m> {
 
     /// Whether a `where` holds at these points of a face.
     pub fn meets(&self, condition: &Condition, face: usize, points: &[Point]) -> bool {
+        condition.holds_near(points, self.slacks(face))
+    }
+
+    /// How far the points of a face may be off a plane and off a curved surface.
+    pub fn slacks(&self, face: usize) -> [f64; 2] {
         let Face { map, sag, .. } = &self.skin.faces[face];
         let slack = self.tolerance.min(1e-3 * map.bounds().diagonal());
         let off_curve = if self.is_refined_file { 2.0 * (sag.convex + sag.concave) } else { 0.0 };
-        condition.holds_near(points, [slack, slack + off_curve])
+        [slack, slack + off_curve]
     }
 }
 
@@ -165,21 +172,17 @@ pub fn sketch(model: &Model, brief: &Brief, figure: &Figure, refinements: u32) -
     Ok(sketch)
 }
 
+/// A subdomain's mesh with the nodes of an element, if its cells have that element.
+pub fn raised(subdomain: &Subdomain, mesh: Mesh, order: Order) -> Result<Mesh> {
+    if order > Order::Second && !mesh.has_only_simplices() {
+        return Err(subdomain.fault("\"p3\" needs a mesh of triangles or tetrahedra alone; use \"p2\", or mesh it so"));
+    }
+    Ok(mesh.raised(order))
+}
+
 pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
     let refined = (0..refinements).fold(mesh, |mesh, _| mesh.refined());
     if order == Order::Second { refined.elevated() } else { refined }
-}
-
-/// The diffusion, or the stiffness of the solid.
-pub fn stiffness_at(field: Field, point: &MaterialPoint) -> Tensor {
-    match (field, point.evaluator.subdomain.equations.get(&field), &point.evaluator.subdomain.elasticity) {
-        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, point.evaluator.dim).unchecked(point)[0],
-        (Field::DISPLACEMENT, _, Some(elasticity)) => {
-            let stiffness = Material::at(elasticity, point).map_or(f64::NAN, |material| material.stiffness());
-            [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
-        }
-        _ => Tensor::default(),
-    }
 }
 
 fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
@@ -191,7 +194,13 @@ fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> imp
     let Subdomain { transform, resolution, solver, .. } = &model.subdomains[subdomain];
     let is_advised = resolution.is_none() && solver.is_none();
     let jumps = model.expressions_on(subdomain).filter(|_| is_advised).flat_map(Expr::jumps_in_space);
-    Conditions { conditions, jumps: jumps.take(MOST_JUMPS).collect(), slack: figure.bounds(transform).round_off() }
+    let most_jumps = if model.solve.accuracy.is_some() { MOST_JUMPS_IF_ADAPTED[figure.dim() - 2] } else { MOST_JUMPS };
+    Conditions {
+        conditions,
+        most_jumps,
+        jumps: jumps.take(MOST_JUMPS).collect(),
+        slack: figure.bounds(transform).round_off(),
+    }
 }
 
 /// What the mesher should follow on a subdomain.
@@ -200,13 +209,14 @@ struct Conditions<'m> {
     conditions: Vec<&'m Condition>,
     /// The comparisons at which the subdomain's coefficients and loads jump.
     jumps: Vec<Condition>,
+    most_jumps: usize,
     slack: f64,
 }
 
 impl Conditions<'_> {
     fn jumps_along(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
         let jumps: Vec<f64> = self.jumps.iter().flat_map(|jump| jump.crossings_along(curve, self.slack)).collect();
-        if jumps.len() > MOST_JUMPS { Vec::new() } else { jumps }
+        if jumps.len() > self.most_jumps { Vec::new() } else { jumps }
     }
 }
 

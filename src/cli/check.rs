@@ -99,11 +99,15 @@ fn recommendation(Recommendation { key, value, names, reason }: &Recommendation)
 }
 
 fn expectation(Overview { expected, ranks, .. }: &Overview) -> String {
-    let time = match expected.seconds {
-        seconds if seconds < 200.0 => format!("{} s", significant(seconds, 2)),
-        seconds if seconds < 10_000.0 => format!("{} min", significant(seconds / 60.0, 2)),
-        seconds => format!("{} h", significant(seconds / 3600.0, 2)),
+    let duration = |seconds: f64| match seconds {
+        ..200.0 => format!("{} s", significant(seconds, 2)),
+        ..10_000.0 => format!("{} min", significant(seconds / 60.0, 2)),
+        _ => format!("{} h", significant(seconds / 3600.0, 2)),
     };
+    let (time, range) = (duration(expected.seconds), expected.seconds_range.iter().map(|range| range.map(duration)));
+    let range = range
+        .map(|[least, most]| format!("\nWith the error estimate and any refinement, expect {least} to {most}"))
+        .join("");
     let fitted = if expected.fitted_runs > 0 {
         format!(", fitted to {} earlier run(s)", expected.fitted_runs)
     } else {
@@ -111,7 +115,7 @@ fn expectation(Overview { expected, ranks, .. }: &Overview) -> String {
     };
     let omitted = expected.omits.iter().map(|omitted| format!("\nThat leaves out {omitted}")).join("");
     format!(
-        "Expect about {time} and {} on {ranks} rank(s) of {} thread(s){fitted}. It is worth asking for {} rank(s){omitted}",
+        "Expect about {time} and {} on {ranks} rank(s) of {} thread(s){fitted}. It is worth asking for {} rank(s){range}{omitted}",
         text::bytes(expected.bytes),
         expected.threads,
         expected.worthwhile_ranks

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::text;
-use crate::mesh::point::{rounded, significant};
-use crate::run::{BoundaryFlow, FieldSummary, InterfaceFlow, ProbeValue, Status, Summary};
+use crate::mesh::point::{rounded, significant, with_bar};
+use crate::run::{BoundaryFlow, FieldSummary, InterfaceFlow, ProbeValue, Status, Summary, Uncertainty};
 
 pub fn readable(summary: &Summary, output: &str) -> String {
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline(summary, output)]).join("\n"))];
@@ -45,20 +45,22 @@ fn headline(summary: &Summary, output: &str) -> String {
 }
 
 fn readings(summary: &Summary) -> [Option<String>; 2] {
-    let probes = summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, summary.locations.get(name))]);
+    let bar = |name: &String| summary.uncertainty.as_ref()?.probes.as_ref()?.get(name).copied();
+    let probes =
+        summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, bar(name), summary.locations.get(name))]);
     let watches = (summary.watches.iter())
         .map(|(name, firing)| [name.clone(), if firing.fired { firing.describe() } else { "no".to_owned() }]);
     [text::table(["probe", "value"], probes), text::table(["watch", "fired"], watches)]
 }
 
-fn probe(value: &ProbeValue, location: Option<&Vec<f64>>) -> String {
+fn probe(value: &ProbeValue, bar: Option<f64>, location: Option<&Vec<f64>>) -> String {
     match (value, location) {
-        (ProbeValue::One(value), None) => rounded(*value),
+        (ProbeValue::One(value), None) => with_bar(*value, bar),
         (ProbeValue::One(value), Some(at)) => {
-            format!("{} at ({})", rounded(*value), at.iter().map(|&x| rounded(x)).join(", "))
+            format!("{} at ({})", with_bar(*value, bar), at.iter().map(|&x| rounded(x)).join(", "))
         }
         (ProbeValue::Line(values), _) => {
-            let extreme = |pick: fn(f64, f64) -> f64| rounded(values.iter().copied().fold(f64::NAN, pick));
+            let extreme = |pick: fn(f64, f64) -> f64| with_bar(values.iter().copied().fold(f64::NAN, pick), bar);
             format!("{} values from {} to {}; --json lists them", values.len(), extreme(f64::min), extreme(f64::max))
         }
     }
@@ -69,7 +71,7 @@ fn u_alone(summary: &Summary) -> [Option<String>; 4] {
     let subdomains = summary.subdomains.iter().map(|(name, range)| {
         [name.clone(), extreme(range.min), extreme(range.max), range.unknowns.to_string(), text::ranks(&range.ranks)]
     });
-    let [boundaries, interfaces] = flows("", &summary.boundaries, &summary.interfaces);
+    let [boundaries, interfaces] = flows("", &summary.boundaries, &summary.interfaces, summary.uncertainty.as_ref());
     [
         text::table(["subdomain", "min", "max", "unknowns", "ranks"], subdomains),
         boundaries,
@@ -88,21 +90,29 @@ struct FieldTables<'s> {
     ranges: Vec<(&'s String, [f64; 2])>,
     boundaries: &'s IndexMap<String, BoundaryFlow>,
     interfaces: &'s IndexMap<String, InterfaceFlow>,
+    uncertainty: Option<&'s Uncertainty>,
     balance: f64,
 }
 
 impl<'s> FieldTables<'s> {
-    fn of_u(Summary { subdomains, boundaries, interfaces, balance, .. }: &'s Summary) -> Self {
+    fn of_u(Summary { subdomains, boundaries, interfaces, uncertainty, balance, .. }: &'s Summary) -> Self {
         let ranges = subdomains.iter().filter(|(_, it)| !it.min.is_nan()).map(|(part, it)| (part, [it.min, it.max]));
-        Self { name: "u", ranges: ranges.collect(), boundaries, interfaces, balance: *balance }
+        Self {
+            name: "u",
+            ranges: ranges.collect(),
+            boundaries,
+            interfaces,
+            uncertainty: uncertainty.as_ref(),
+            balance: *balance,
+        }
     }
 
     fn named(
         name: &'s str,
-        FieldSummary { subdomains, boundaries, interfaces, balance, .. }: &'s FieldSummary,
+        FieldSummary { subdomains, boundaries, interfaces, uncertainty, balance, .. }: &'s FieldSummary,
     ) -> Self {
         let ranges = subdomains.iter().map(|(part, it)| (part, [it.min, it.max])).collect();
-        Self { name, ranges, boundaries, interfaces, balance: *balance }
+        Self { name, ranges, boundaries, interfaces, uncertainty: uncertainty.as_ref(), balance: *balance }
     }
 
     /// Boundaries and interfaces that the field does not cross are left out, since most of them serve other fields.
@@ -112,7 +122,7 @@ impl<'s> FieldTables<'s> {
         let (mut boundaries, mut interfaces) = (self.boundaries.clone(), self.interfaces.clone());
         boundaries.retain(|_, out| out.flow != 0.0 || out.carried != 0.0);
         interfaces.retain(|_, across| across.flow != 0.0);
-        let [boundaries, interfaces] = flows(&format!(" of {name}"), &boundaries, &interfaces);
+        let [boundaries, interfaces] = flows(&format!(" of {name}"), &boundaries, &interfaces, self.uncertainty);
         [
             Some(format!("Field {name}: flows and sources balance to {}", significant(self.balance, 2))),
             text::table(["subdomain", &format!("min {name}"), &format!("max {name}")], ranges),
@@ -127,21 +137,36 @@ fn flows(
     owner: &str,
     all: &IndexMap<String, BoundaryFlow>,
     interfaces: &IndexMap<String, InterfaceFlow>,
+    bars: Option<&Uncertainty>,
 ) -> [Option<String>; 2] {
     let (flow, flow_out) = (format!("flow{owner}"), format!("flow{owner} out"));
     let boundaries = all.iter();
     let boundaries = match all.values().any(|out| out.carried != 0.0) {
         true => text::table(
             ["boundary", &flow_out, "carried out", "measure"],
-            boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.carried), rounded(out.measure)]),
+            boundaries.map(|(name, out)| {
+                [
+                    name.clone(),
+                    with_bar(out.flow, bars.map(|bars| bars.boundaries[name])),
+                    rounded(out.carried),
+                    rounded(out.measure),
+                ]
+            }),
         ),
         false => text::table(
             ["boundary", &flow_out, "measure"],
-            boundaries.map(|(name, out)| [name.clone(), rounded(out.flow), rounded(out.measure)]),
+            boundaries.map(|(name, out)| {
+                [name.clone(), with_bar(out.flow, bars.map(|bars| bars.boundaries[name])), rounded(out.measure)]
+            }),
         ),
     };
     let interfaces = interfaces.iter().map(|(name, across)| {
-        [name.clone(), format!("{} -> {}", across.from, across.to), rounded(across.flow), rounded(across.measure)]
+        [
+            name.clone(),
+            format!("{} -> {}", across.from, across.to),
+            with_bar(across.flow, bars.map(|bars| bars.interfaces[name])),
+            rounded(across.measure),
+        ]
     });
     [boundaries, text::table(["interface", "direction", &flow, "measure"], interfaces)]
 }

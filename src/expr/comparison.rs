@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::degree::{Degree, View};
 use super::function::{Binary, Graph, Relation};
+use super::interval::{Interval, Ranges, Roughness};
 use super::node::Node;
 use super::parse::Margins;
 use super::variable::{Values, Variable};
@@ -136,6 +137,25 @@ impl Comparison {
         } else {
             !self.margin_decides(corners, slacks[0]) && self.barely_overhangs(corners, slacks[0])
         }
+    }
+
+    pub fn may_hold_within(&self, ranges: &Ranges) -> bool {
+        let [left, right] = [&self.left, &self.right].map(|side| side.enclose(ranges, &mut Roughness::default()).0);
+        let (excess, slack) =
+            (left.minus(right).times(Interval::point(outward(self.relation))), left.hull(right).magnitude());
+        excess.low <= 1e-5 * slack + self.margin.abs()
+    }
+
+    /// The comparison as a node, if it may hold on a part of a face that it does not claim. It does not where its border
+    /// is a tolerance, or is what the face or one of its edges stands for.
+    pub fn on_part_of(&self, corners: &[Point], slacks: [f64; 2]) -> Option<Node> {
+        let slack = slacks[usize::from(self.is_curved)];
+        let on_border = corners.iter().filter(|&&corner| self.order(corner, slack) == Some(Ordering::Equal)).count();
+        let is_chord =
+            on_border >= 2 && self.is_curved && self.axes.len() > 1 && !self.holds_strictly_at_one(corners, slack);
+        let is_border = on_border == corners.len() || is_chord || self.margin_decides(corners, slacks[0]);
+        (outward(self.relation) != 0.0 && !self.has_tolerance && !is_border && !self.is_sliver(corners, slacks[0]))
+            .then(|| Node::Compare(self.left.clone().into(), vec![(self.relation, self.right.clone())]))
     }
 
     /// Whether the face lies across the tolerance, and mostly beyond the nominal border.

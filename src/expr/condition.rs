@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Scope;
 use super::comparison::{Comparison, Point, length};
 use super::crossings::Search;
 use super::error::ParseError;
@@ -13,6 +12,7 @@ use super::function::Relation;
 use super::node::{Node, truth};
 use super::parse::{Margins, parse_with_margins};
 use super::variable::{Variable, VariableSet};
+use super::{Expr, Ranges, Scope};
 
 /// Comparisons joined by `&&`, `||` and `!`. Every `slack` is the distance by which a point may be off.
 #[derive(Clone, Debug)]
@@ -51,6 +51,12 @@ impl Margin<'_> {
     pub fn helps_to_claim(self, corners: &[Point], slack: f64) -> bool {
         let holds = |comparison: &Comparison| comparison.holds_on(corners, slack);
         self.claim.holds(&holds) && !self.claim.holds(&|other| !std::ptr::eq(other, self.comparison) && holds(other))
+    }
+
+    /// Whether the point lies on the nominal border of the region, up to `slack`.
+    pub fn surrounds(self, point: Point, slack: f64) -> bool {
+        let Comparison { margin, .. } = *self.comparison;
+        (self.comparison.excess(point) + margin).abs() <= self.comparison.variation(point, slack) + 1e-3 * margin
     }
 
     /// Whether the condition holds wherever this comparison does.
@@ -97,17 +103,29 @@ impl Condition {
         self.claim.holds(&|comparison| comparison.claims(corners, slacks))
     }
 
+    /// Whether the condition may hold anywhere in a box, or on its very border.
+    pub fn may_hold_within(&self, low: Point, high: Point) -> bool {
+        self.claim.holds(&|comparison| comparison.may_hold_within(&Ranges::within(low, high)))
+    }
+
+    /// For a face that the condition does not claim whole, an expression that is 1 on the part where it holds. `None`
+    /// if there can be no such part.
+    pub fn on_part_of(&self, corners: &[Point], slacks: [f64; 2]) -> Option<Expr> {
+        self.claim.on_part_of(corners, slacks).map(Expr::new).filter(|expr| expr.as_constant().is_none())
+    }
+
     pub fn has_margin(&self) -> bool {
         let mut has_margin = false;
         self.claim.for_each(&mut |comparison| has_margin |= comparison.margin > 0.0);
         has_margin
     }
 
-    /// A copy of the condition in which the margins that pass the test are marked as tolerances.
+    /// A copy of the condition in which the margins that pass the test are marked as tolerances too.
     pub fn with_tolerances(&self, mut is_tolerance: impl FnMut(Margin) -> bool) -> Self {
         let mut verdicts = Vec::new();
         self.claim.for_each(&mut |comparison| {
-            verdicts.push(comparison.margin > 0.0 && is_tolerance(Margin { claim: &self.claim, comparison }));
+            let mut is_new = || comparison.margin > 0.0 && is_tolerance(Margin { claim: &self.claim, comparison });
+            verdicts.push(comparison.has_tolerance || is_new());
         });
         let mut claim = Claim::clone(&self.claim);
         claim.mark(&mut verdicts.into_iter());
@@ -181,6 +199,21 @@ impl Claim {
             Self::Compare(comparison) => test(comparison),
             Self::All(claims) => claims.iter().all(|claim| claim.holds(test)),
             Self::Any(claims) => claims.iter().any(|claim| claim.holds(test)),
+        }
+    }
+
+    fn on_part_of(&self, corners: &[Point], slacks: [f64; 2]) -> Option<Node> {
+        match self {
+            Self::Constant(holds) => holds.then_some(Node::Truth(true)),
+            Self::Compare(comparison) if comparison.claims(corners, slacks) => Some(Node::Truth(true)),
+            Self::Compare(comparison) => comparison.on_part_of(corners, slacks),
+            Self::All(claims) => {
+                claims.iter().map(|it| it.on_part_of(corners, slacks)).collect::<Option<_>>().map(Node::All)
+            }
+            Self::Any(claims) => {
+                let terms = claims.iter().filter_map(|it| it.on_part_of(corners, slacks)).collect_vec();
+                (!terms.is_empty()).then_some(Node::Any(terms))
+            }
         }
     }
 

@@ -56,12 +56,6 @@ impl Node {
         self.degree(View::BetweenEvents) <= Degree::Affine
     }
 
-    /// Whether the node is linear in time between its events, but not throughout.
-    pub fn is_kink_in_time(&self) -> bool {
-        self.degree(View::BetweenEvents) == Degree::Affine
-            && self.degree(View::Throughout(&[Variable::T])) == Degree::Other
-    }
-
     pub fn is_piecewise_constant_in_time(&self) -> bool {
         self.degree(View::BetweenEvents) == Degree::Constant
     }

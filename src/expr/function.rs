@@ -1,7 +1,7 @@
 //! The operators and built-in functions. Each gives NaN if an argument is NaN.
 
 use std::cmp::Ordering;
-use std::f64::consts::{FRAC_2_SQRT_PI, LOG10_E};
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LOG10_E};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Binary {
@@ -17,6 +17,10 @@ pub(super) enum Binary {
 }
 
 impl Binary {
+    pub fn is_polynomial(self) -> bool {
+        matches!(self, Self::Add | Self::Subtract | Self::Multiply)
+    }
+
     #[inline]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
@@ -83,6 +87,40 @@ pub(super) struct Unary {
     pub apply: fn(f64) -> f64,
     pub slope: fn(f64) -> f64,
     pub graph: Graph,
+    pub trend: Trend,
+    pub growth: Growth,
+}
+
+/// Where a function of one argument has its extremes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Trend {
+    /// It rises or falls throughout this domain.
+    Monotone([f64; 2]),
+    /// It rises with the argument's magnitude.
+    Even,
+    Wave {
+        crest: f64,
+    },
+    Tangent,
+}
+
+const MONOTONE: Trend = Trend::Monotone([f64::NEG_INFINITY, f64::INFINITY]);
+const FROM_ZERO: Trend = Trend::Monotone([0.0, f64::INFINITY]);
+const WITHIN_ONE: Trend = Trend::Monotone([-1.0, 1.0]);
+
+/// Over how wide a range of its argument a polynomial can follow a function.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Growth {
+    /// Any range will do.
+    Mild,
+    /// A range of order one, wherever it lies.
+    Steady,
+    /// A range of order one, except far below zero.
+    Exponential,
+    /// A range of order one, except far from zero.
+    Saturating,
+    /// A range that grows with the distance from zero.
+    Slowing,
 }
 
 /// What a function of one argument looks like.
@@ -98,8 +136,8 @@ pub(super) enum Graph {
     Stairs,
 }
 
-const fn unary(graph: Graph, apply: fn(f64) -> f64, slope: fn(f64) -> f64) -> Function {
-    Function::Unary(Unary { apply, slope, graph })
+const fn unary(graph: Graph, trend: Trend, growth: Growth, apply: fn(f64) -> f64, slope: fn(f64) -> f64) -> Function {
+    Function::Unary(Unary { apply, slope, graph, trend, growth })
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -113,29 +151,29 @@ pub(super) enum Function {
 }
 
 pub(super) const FUNCTIONS: [(&str, Function); 25] = [
-    ("sin", unary(Graph::Periodic, f64::sin, f64::cos)),
-    ("cos", unary(Graph::Periodic, f64::cos, |a| -a.sin())),
-    ("tan", unary(Graph::Periodic, f64::tan, |a| a.cos().powi(-2))),
-    ("asin", unary(Graph::Smooth, f64::asin, |a| (1.0 - a * a).sqrt().recip())),
-    ("acos", unary(Graph::Smooth, f64::acos, |a| -(1.0 - a * a).sqrt().recip())),
-    ("atan", unary(Graph::Smooth, f64::atan, |a| (1.0 + a * a).recip())),
+    ("sin", unary(Graph::Periodic, Trend::Wave { crest: FRAC_PI_2 }, Growth::Steady, f64::sin, f64::cos)),
+    ("cos", unary(Graph::Periodic, Trend::Wave { crest: 0.0 }, Growth::Steady, f64::cos, |a| -a.sin())),
+    ("tan", unary(Graph::Periodic, Trend::Tangent, Growth::Steady, f64::tan, |a| a.cos().powi(-2))),
+    ("asin", unary(Graph::Smooth, WITHIN_ONE, Growth::Mild, f64::asin, |a| (1.0 - a * a).sqrt().recip())),
+    ("acos", unary(Graph::Smooth, WITHIN_ONE, Growth::Mild, f64::acos, |a| -(1.0 - a * a).sqrt().recip())),
+    ("atan", unary(Graph::Smooth, MONOTONE, Growth::Slowing, f64::atan, |a| (1.0 + a * a).recip())),
     ("atan2", Function::Binary(Binary::Atan2)),
-    ("sinh", unary(Graph::Smooth, f64::sinh, f64::cosh)),
-    ("cosh", unary(Graph::Smooth, f64::cosh, f64::sinh)),
-    ("tanh", unary(Graph::Smooth, f64::tanh, |a| a.cosh().powi(-2))),
-    ("exp", unary(Graph::Smooth, f64::exp, f64::exp)),
-    ("ln", unary(Graph::Smooth, f64::ln, f64::recip)),
-    ("log", unary(Graph::Smooth, f64::ln, f64::recip)),
-    ("log10", unary(Graph::Smooth, f64::log10, |a| LOG10_E / a)),
-    ("sqrt", unary(Graph::Smooth, f64::sqrt, |a| 0.5 / a.sqrt())),
-    ("abs", unary(Graph::Kink, f64::abs, |a| if a < 0.0 { -1.0 } else { 1.0 })),
-    ("sign", unary(Graph::Step, sign, |_| 0.0)),
-    ("floor", unary(Graph::Stairs, f64::floor, |_| 0.0)),
+    ("sinh", unary(Graph::Smooth, MONOTONE, Growth::Steady, f64::sinh, f64::cosh)),
+    ("cosh", unary(Graph::Smooth, Trend::Even, Growth::Steady, f64::cosh, f64::sinh)),
+    ("tanh", unary(Graph::Smooth, MONOTONE, Growth::Saturating, f64::tanh, |a| a.cosh().powi(-2))),
+    ("exp", unary(Graph::Smooth, MONOTONE, Growth::Exponential, f64::exp, f64::exp)),
+    ("ln", unary(Graph::Smooth, FROM_ZERO, Growth::Mild, f64::ln, f64::recip)),
+    ("log", unary(Graph::Smooth, FROM_ZERO, Growth::Mild, f64::ln, f64::recip)),
+    ("log10", unary(Graph::Smooth, FROM_ZERO, Growth::Mild, f64::log10, |a| LOG10_E / a)),
+    ("sqrt", unary(Graph::Smooth, FROM_ZERO, Growth::Mild, f64::sqrt, |a| 0.5 / a.sqrt())),
+    ("abs", unary(Graph::Kink, Trend::Even, Growth::Mild, f64::abs, |a| if a < 0.0 { -1.0 } else { 1.0 })),
+    ("sign", unary(Graph::Step, MONOTONE, Growth::Mild, sign, |_| 0.0)),
+    ("floor", unary(Graph::Stairs, MONOTONE, Growth::Mild, f64::floor, |_| 0.0)),
     ("mod", Function::Binary(Binary::Modulo)),
     ("min", Function::Fold(Binary::Min)),
     ("max", Function::Fold(Binary::Max)),
-    ("erf", unary(Graph::Smooth, libm::erf, |a| FRAC_2_SQRT_PI * (-a * a).exp())),
-    ("erfc", unary(Graph::Smooth, libm::erfc, |a| -FRAC_2_SQRT_PI * (-a * a).exp())),
+    ("erf", unary(Graph::Smooth, MONOTONE, Growth::Saturating, libm::erf, |a| FRAC_2_SQRT_PI * (-a * a).exp())),
+    ("erfc", unary(Graph::Smooth, MONOTONE, Growth::Saturating, libm::erfc, |a| -FRAC_2_SQRT_PI * (-a * a).exp())),
     ("if", Function::If),
     ("pulse", Function::Pulse),
 ];

@@ -1,5 +1,6 @@
 //! The expression language of model files: formulas, and the conditions that select faces.
 
+mod antiderivative;
 mod comparison;
 mod condition;
 mod crossings;
@@ -8,15 +9,20 @@ mod error;
 mod events;
 mod function;
 mod input;
+mod interval;
 mod many;
 mod margin;
 mod node;
+mod panels;
 mod parse;
+mod rewrite;
 mod slope;
 mod spelling;
+mod switch;
 mod table;
 #[cfg(test)]
 mod tests;
+mod time_factors;
 mod token;
 mod variable;
 
@@ -25,15 +31,21 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
+pub use antiderivative::Antiderivative;
 pub use condition::{Condition, Margin};
 use degree::{Degree, View};
 pub use error::ParseError;
 pub use events::Event;
+use function::Binary;
 pub use input::{Field, Input, InputReader};
+pub use interval::{Interval, Ranges, Roughness};
+pub use many::Varying;
 use node::Node;
 pub use parse::is_reserved;
 pub use spelling::nearest;
+pub use switch::Switch;
 pub use table::Table;
+pub use time_factors::TimeFactor;
 pub use token::{is_name, names_in};
 use variable::VariableSet;
 pub use variable::{Values, Variable};
@@ -78,7 +90,6 @@ pub struct Expr {
     variables: VariableSet,
     inputs: Arc<[Input]>,
     has_table_of_solution: bool,
-    is_profile: bool,
 }
 
 impl Expr {
@@ -92,9 +103,8 @@ impl Expr {
 
     fn new(root: Node) -> Self {
         let has_table_of_solution = root.descendants().any(|node| node.as_table_of_solution().is_some());
-        let is_profile = root.variables().contains(Variable::T) && root.descendants().any(Node::is_kink_in_time);
         let inputs = root.inputs().sorted().dedup().collect();
-        Self { variables: root.variables(), inputs, has_table_of_solution, is_profile, root: Arc::new(root) }
+        Self { variables: root.variables(), inputs, has_table_of_solution, root: Arc::new(root) }
     }
 
     #[inline]
@@ -102,8 +112,42 @@ impl Expr {
         self.root.as_constant()
     }
 
+    /// Whether the expression is its equation's unknown and nothing else.
+    pub fn is_unknown(&self) -> bool {
+        matches!(*self.root, Node::Variable(Variable::U))
+    }
+
     pub fn uses(&self, variable: Variable) -> bool {
         self.variables.contains(variable)
+    }
+
+    /// Whether the expression varies with its equation's unknown, and with nothing else.
+    pub fn is_law_of_unknown(&self) -> bool {
+        self.uses(Variable::U) && self.variables.is_within(&[Variable::U]) && !self.has_inputs()
+    }
+
+    /// Whether the expression jumps or has a kink at some value of the solution.
+    pub fn switches_with_solution(&self) -> bool {
+        !self.root.switches_along(&Variable::SOLUTION).is_empty()
+    }
+
+    /// Whether the expression jumps at some value of its equation's unknown.
+    pub fn jumps_with_unknown(&self) -> bool {
+        self.root.switches_along(&[Variable::U]).iter().any(|switch| switch.is_jump)
+    }
+
+    /// A range of the unknown that just covers all jumps and kinks, if there are some and their arguments are straight.
+    pub fn span_of_switches(&self) -> Option<Interval> {
+        let origin = Values::default().with(Variable::U, 0.0);
+        let mut span = Interval::EMPTY;
+        for switch in self.root.switches_along(&[Variable::U]) {
+            let (value, slope) = switch.line(&origin, Variable::U);
+            let places =
+                switch.levels.around([-1e30, 1e30], &origin).take(1 << 16).map(|level| (level - value) / slope);
+            span = places.filter(|place| place.is_finite()).map(Interval::point).fold(span, Interval::hull);
+        }
+        let margin = 1e-3 * span.width();
+        (margin > 0.0).then(|| Interval::between(span.low - margin, span.high + margin))
     }
 
     pub fn uses_any(&self, variables: &[Variable]) -> bool {
@@ -179,7 +223,7 @@ impl Expr {
         if !self.root.descendants().any(|node| node.as_table_of_time().is_some()) {
             return;
         }
-        for [from, to] in events::stretches(&self.events(window, step, MOST_EVENTS).unwrap_or_default(), window) {
+        for [from, to] in events::stretches(&self.events(window, MOST_EVENTS).unwrap_or_default(), window) {
             let count = ((to - from) / step).ceil().clamp(1.0, MOST_SAMPLES);
             for time in (0..=count as usize).map(|sample| from + (to - from) * sample as f64 / count) {
                 self.root.tables_outlasted(&Values::default().when(time, from.midpoint(to)), report);
@@ -187,9 +231,81 @@ impl Expr {
         }
     }
 
-    /// Whether the expression, or one of its parts, is linear in time from kink to kink, as a table of `t` is.
-    pub fn is_profile(&self) -> bool {
-        self.is_profile
+    /// Bounds on the expression within some ranges, and what is rough about it there.
+    pub fn enclose(&self, ranges: &Ranges) -> (Interval, Roughness) {
+        let mut rough = Roughness::default();
+        (self.root.enclose(ranges, &mut rough).0, rough)
+    }
+
+    /// The jumps and kinks whose places are known before the solve. Each comes after those that its place depends on.
+    pub fn switches_in_space(&self) -> Vec<Switch<'_>> {
+        self.root.switches_along(&Variable::POSITION)
+    }
+
+    /// Visits the points and the weights of a rule for the expression's mean over a range of `u`, at the position and
+    /// the time of `values`. The rule follows jumps, kinks and narrow peaks.
+    pub fn each_point_of_mean(&self, range: Interval, values: &Values, visit: impl FnMut(f64, f64)) {
+        self.root.each_point_of_mean(Variable::U, range, values, visit);
+    }
+
+    /// The expression with a number in place of each term's factor that depends on time alone.
+    pub fn with_time_factors(&self, mut number: impl FnMut(TimeFactor) -> f64) -> Self {
+        Self::new(self.root.with_time_factors(&mut number))
+    }
+
+    /// The largest parts of the expression that depend on time alone.
+    pub fn parts_of_time(&self) -> impl Iterator<Item = Self> {
+        self.root.parts_of_time().into_iter().map(|part| Self::new(part.clone()))
+    }
+
+    /// Whether some function or switch has both the position and the time in its arguments, as a moving spot has.
+    pub fn moves(&self) -> bool {
+        let is_arithmetic = |node: &Node| match node {
+            Node::Chain(_, links) => {
+                links.iter().all(|it| it.0.is_polynomial() || (it.0 == Binary::Divide && it.1.as_constant().is_some()))
+            }
+            _ => matches!(node, Node::Negate(_) | Node::If(_)),
+        };
+        let is_mixed = |node: &Node| {
+            let variables = node.variables();
+            variables.contains(Variable::T) && Variable::POSITION.iter().any(|&it| variables.contains(it))
+        };
+        self.root.descendants().any(|node| !is_arithmetic(node) && is_mixed(node))
+    }
+
+    /// The expression with `u` kept within a range.
+    pub fn clamped(&self, range: Interval) -> Self {
+        Self::new(self.root.clamped(range))
+    }
+
+    pub fn plus(&self, number: f64) -> Self {
+        Self::new(Node::chain(Node::clone(&self.root), vec![(function::Binary::Add, Node::Number(number))]))
+    }
+
+    /// The expression plus a plateau over a range of `u`, whose integral is `area`.
+    pub fn with_plateau(&self, area: f64, range: Interval) -> Self {
+        Self::new(self.root.with_plateau(Node::Number(area / range.width()), range))
+    }
+
+    /// The expression with a ramp in place of each jump where a field or a probe passes a threshold. `width` gives the
+    /// ramp's width for that input, or for the expression's own unknown, and for the threshold if it is a constant.
+    pub fn ramped(&self, width: impl Fn(Option<Input>, Option<f64>) -> Option<f64>) -> Self {
+        let of_sides = |left: &Node, right: &Node| {
+            [(left, right), (right, left)].into_iter().find_map(|(solved, threshold)| match *solved {
+                Node::Variable(variable) if Variable::SOLUTION.contains(&variable) => {
+                    width(None, threshold.as_constant())
+                }
+                Node::Input(input) => width(Some(input), threshold.as_constant()),
+                _ => None,
+            })
+        };
+        Self::new(self.root.ramped(&of_sides))
+    }
+
+    /// The expression with a straight foot on each root of the solution, whose slope would be infinite. The foot reaches
+    /// to this `share` of the largest argument within the `ranges`.
+    pub fn with_finite_slopes(&self, share: f64, ranges: &Ranges) -> Self {
+        Self::new(self.root.with_finite_slopes(share, ranges))
     }
 
     /// Reports each table of the solution that is read beyond its ends, with its argument.
@@ -211,9 +327,8 @@ impl Expr {
     }
 
     /// The expression's jumps and kinks strictly between two times, in rising order. They are found wherever what
-    /// switches is a piecewise linear function of `t` alone, and in any comparison of `t` alone that lasts a fair part
-    /// of a `step`.
-    pub fn events(&self, window: [f64; 2], step: f64, limit: usize) -> Result<Vec<Event>, String> {
-        events::Search::new(window, step, limit).within(&self.root, window)
+    /// switches is a piecewise linear function of `t` alone, and in any comparison of `t` alone.
+    pub fn events(&self, window: [f64; 2], limit: usize) -> Result<Vec<Event>, String> {
+        events::Search::new(window, limit).within(&self.root, window)
     }
 }

@@ -59,17 +59,20 @@ impl Node {
 }
 
 /// A product in which zero wins over an infinite or undefined factor: what stands still adds no slope.
+#[inline(always)]
 fn times(a: f64, b: f64) -> f64 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }
 
 /// The chain rule; `function` gives its own value and slope.
-fn through((a, da): (f64, f64), function: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
+#[inline(always)]
+pub(super) fn through((a, da): (f64, f64), function: impl Fn(f64) -> (f64, f64)) -> (f64, f64) {
     let (value, slope) = function(a);
     (value, times(slope, da))
 }
 
-fn combine(operator: Binary, (a, da): (f64, f64), (b, db): (f64, f64)) -> (f64, f64) {
+#[inline(always)]
+pub(super) fn combine(operator: Binary, (a, da): (f64, f64), (b, db): (f64, f64)) -> (f64, f64) {
     let value = operator.apply(a, b);
     if da == 0.0 && db == 0.0 {
         return (value, 0.0);

@@ -1,6 +1,7 @@
 //! The pieces that one rank hosts, from their first values to their measurements.
 
 mod bounds;
+mod chord;
 mod conduction;
 mod coupled;
 mod linear;
@@ -20,6 +21,7 @@ mod stepper;
 mod substeps;
 mod sweeps;
 mod system;
+mod time_error;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -31,6 +33,7 @@ use solid::Solid;
 pub use state::{GlobalState, State};
 use substeps::Substeps;
 use system::System;
+use time_error::TimeData;
 
 use crate::agent::Supervisor;
 use crate::agent::outside::OutsideSolver;
@@ -56,6 +59,7 @@ pub struct Host<'m> {
     outside: Option<Outside<'m>>,
     /// The time level of the present values.
     time_level: TimeLevel,
+    time_data: TimeData,
     excursions: Excursions,
     /// By subdomain, the number of solves before the model last changed.
     earlier_solves: Vec<usize>,
@@ -83,6 +87,7 @@ impl<'m> Host<'m> {
             solid: None,
             outside: None,
             time_level,
+            time_data: TimeData::new(model),
             excursions: Excursions::default(),
             earlier_solves: Vec::new(),
             earlier_flows: None,
@@ -116,6 +121,14 @@ impl<'m> Host<'m> {
         let start = self.model.time.as_ref().map_or(0.0, |time| time.start);
         Self::new(bus, supervisor, space, self.laws, TimeLevel { time: start, inside: start, ..TimeLevel::default() })
             .await
+    }
+
+    /// Frees all matrices and preconditioners, to make room for other work.
+    pub fn free_matrices(&mut self) {
+        for system in self.scalars.systems.values_mut().chain(self.solid.as_mut().map(|solid| &mut solid.system)) {
+            system.solver.forget_matrices();
+            system.locals.iter_mut().for_each(|local| local.free_matrices());
+        }
     }
 
     /// Couples the outside solvers of this rank to their stand-ins. All ranks call this, or none.

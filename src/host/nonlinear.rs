@@ -23,6 +23,7 @@ use crate::model::{Block, Field};
 use crate::physics::{Jacobian, Reach};
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::{Newton, Nonlinear, Outcome};
+use crate::threads;
 
 /// The systems of a block. One field with local terms alone needs nothing of the others.
 pub enum Members<'a, 'm> {
@@ -142,6 +143,25 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
 
         let may_continue = time_level.weights[0] == 0.0 && !model.has_outside_parts();
         let guess = may_continue.then(|| self.values());
+        if time_level.lengths[1] > 0.0 && !model.has_outside_parts() {
+            let last = self.values();
+            if !self.is_incremental && self.members.system(0).chords.is_some() {
+                self.extrapolate();
+                if self.try_chords().await? {
+                    return Ok(());
+                }
+                self.set_values(&last);
+                self.supervisor.newton.clear();
+            }
+            self.extrapolate();
+            self.limit_step(&last).await;
+            match newton.solve(self).await {
+                Ok(Outcome::Converged) => return Ok(()),
+                Err(fault) if self.supervisor.observer.has_interrupted => return Err(fault),
+                _ => self.set_values(&last),
+            }
+            self.supervisor.newton.clear();
+        }
         let mut outcome = newton.solve(self).await;
         if outcome.is_err() && may_continue && self.supervisor.newton.is_empty() && self.lift_zero_fields().await? {
             outcome = newton.solve(self).await;
@@ -178,6 +198,21 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
                 ))))
                 .await
             }
+        }
+    }
+
+    /// Records the step that has led from `start` to the present values, and returns its relative change.
+    pub(super) async fn note_step(&mut self, start: &Array1<f64>) -> f64 {
+        let changes = self.changes(start);
+        let change = self.bus.reduce(Topic::Newton, changes, |changes| self.supervisor.newton_step(changes)).await;
+        self.last_change.insert(change).size
+    }
+
+    /// Guesses the values at the end of a time step from the last two levels.
+    fn extrapolate(&mut self) {
+        let ratio = self.time_level.lengths[0] / self.time_level.lengths[1];
+        for member in 0..self.members.count() {
+            self.members.system_mut(member).locals.iter_mut().for_each(|local| local.extrapolate(ratio));
         }
     }
 
@@ -336,6 +371,27 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
         }
     }
 
+    async fn limit_step(&mut self, start: &Array1<f64>) -> bool {
+        let mut is_limited = false;
+        for (member, starts) in self.members.split(plain(start)).into_iter().enumerate() {
+            let system = self.members.system_mut(member);
+            let limited = threads::map(izip!(&mut system.locals, starts), |(local, start)| local.limit_step(start));
+            if self.bus.combine(Topic::Newton, limited.filter(|&it| it).count(), usize::max).await > 0 {
+                system.level_shared_values(self.bus).await;
+                is_limited = true;
+            }
+        }
+        is_limited
+    }
+
+    /// A part that a front has not yet reached holds nothing but noise, which a root may blow up beyond its own size.
+    async fn is_negligible(&self, start: &Array1<f64>) -> bool {
+        let (values, tolerance) = (self.values(), self.supervisor.model.solve.tolerance);
+        self.time_level.weights[0] != 0.0
+            && izip!(self.sizes(&(&values - start)).await, self.sizes(&values).await)
+                .all(|(change, size)| change <= tolerance * size)
+    }
+
     /// Beside `u`, the other fields count as steady, since a product may grow from next to nothing as a reaction ignites.
     async fn magnitudes(&self) -> Vec<f64> {
         let has_u = self.members.systems().any(|system| system.field == Field::U);
@@ -373,9 +429,8 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
         if outcome.is_err() && self.supervisor.observer.is_pausing() {
             self.set_values(start);
         }
-        let (left, changes) = (outcome?, self.changes(start));
-        let change = self.bus.reduce(Topic::Newton, changes, |changes| self.supervisor.newton_step(changes)).await;
-        Ok(self.last_change.insert(change).size.max(left))
+        let left = outcome?;
+        Ok(self.note_step(start).await.max(left))
     }
 
     async fn residual_ratio(&mut self) -> f64 {

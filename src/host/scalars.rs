@@ -100,7 +100,7 @@ impl<'m> Scalars<'m> {
             let index = self[field].position(piece)?;
             let layout = self[field].locals[index].layout();
             let mut nodal = values[index][..layout.mesh.points.len()].to_vec();
-            layout.fill_middle_nodes(&mut nodal);
+            layout.fill_other_points(&mut nodal);
             Some(nodal)
         };
         let own = self.space.pieces.iter().map(|piece| nodal(piece.id).unwrap_or_default()).collect_vec();

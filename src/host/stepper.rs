@@ -6,16 +6,24 @@ use itertools::{Itertools, izip};
 use super::Host;
 use super::conduction::Conduction;
 use super::nonlinear::{BlockEquations, Members};
+use super::substeps::Substeps;
+use super::time_error::Level;
 use crate::agent::Supervisor;
-use crate::agent::executive::Step;
+use crate::agent::executive::{Step, StepControl, Test};
 use crate::bus::{Agreed, Bus};
-use crate::fault::Blame;
+use crate::fault::{Blame, Fault};
 use crate::local::LocalSystem;
-use crate::model::{Block, Field};
+use crate::model::{Block, Field, Reduction};
 use crate::protocol::TimeLevel;
 
-/// A step that Newton's method cannot solve is halved, up to this many times.
-const MAX_HALVINGS: u32 = 8;
+/// While the first step after a jump changes some part by more than this fraction of its field's range, the step may
+/// hide a transient.
+const LARGEST_FIRST_CHANGE: f64 = 0.1;
+/// The solution counts from this many times the first step that resolves such a transient.
+const FIRST_STEPS_TO_HORIZON: f64 = 4.0;
+/// Parts with `substeps` make an error in the first step after a jump, so that step is at most this fraction of its
+/// stated step.
+const FIRST_WITH_SUBSTEPS: f64 = 1e-3;
 /// A fraction of `time.step` so short that a field with a capacity does not change in it.
 const INSTANT: f64 = 1e-9;
 
@@ -152,39 +160,137 @@ impl<'m> Host<'m> {
         self.scalars.publish_all(bus, self.time_level).await;
     }
 
-    /// Takes one step of the schedule, in parts if the model asks for `substeps` or if Newton's method needs them.
-    /// After a failure, the host is at the start of the step.
-    pub async fn advance(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
-        let count = if self.substeps.is_some() { 1 } else { self.model.substeps() };
-        let length = step.length / count as f64;
-        let mut parts = (0..count).map(|left| (step.end - left as f64 * length, length, 0)).collect_vec();
-        let (mut start, mut first_failure) = (None::<(Levels, TimeLevel)>, None);
-        while let Some((end, length, halvings)) = parts.pop() {
-            let part = step.part(end, length, self.time_level.lengths[0], start.is_none());
-            let before = (start.is_none() && !parts.is_empty()).then(|| (self.levels(), self.time_level));
-            let attempt = async {
-                self.try_step(bus, supervisor, part).await?;
-                self.accept_step(bus, part).await
-            };
-            let Err(fault) = attempt.await else {
-                start = start.or(before);
-                continue;
-            };
+    /// The values that some `steps` would lead to. The host stays where it is.
+    async fn explore(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        steps: &[Step],
+    ) -> Result<Level, Agreed> {
+        let (levels, substeps) = (self.levels(), self.substeps.as_ref().map(Substeps::present));
+        let mut outcome = Ok(());
+        for &step in steps {
+            if outcome.is_ok() {
+                outcome = self.try_step(bus, supervisor, step).await;
+            }
+        }
+        let reached = self.level();
+        izip!(self.scalar_pieces(), levels).for_each(|(local, level)| (local.values, local.past) = level);
+        self.substeps.iter_mut().zip(substeps).for_each(|(substeps, present)| substeps.go_back_to(present));
+        self.scalars.publish_all(bus, self.time_level).await;
+        outcome.map(|()| reached)
+    }
+
+    /// Whether every inner step shows in the result, as a row or in an extreme over time.
+    fn shows_inner_steps(&self) -> bool {
+        let has_extremes =
+            self.model.probes.iter().any(|it| matches!(it.over_time, Some(Reduction::Min | Reduction::Max)));
+        has_extremes || self.model.time.as_ref().is_some_and(|time| !time.has_step)
+    }
+
+    /// Solves the `inner` step of a stated `step`, and tells whether its error lets it stand. If it does not, or if the
+    /// solve fails, the step has been rejected. `instant` keeps the values just after a jump from one attempt to the next.
+    async fn attempt(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        [inner, step]: [Step; 2],
+        (control, instant): (&mut StepControl, &mut Option<Level>),
+    ) -> Result<bool, Agreed> {
+        let (test, start) = (control.test(inner), inner.end - inner.length);
+        let euler = |from: f64, length: f64| Step { end: from + length, length, before: None, ..inner };
+        let mut halved = Level::new();
+        if test == Test::Halving {
+            self.note_ranges(bus, control).await;
+            let half = 0.5 * inner.length;
+            halved = self.explore(bus, supervisor, &[euler(start, half), euler(start + half, half)]).await?;
+        }
+        let before = (test == Test::Halving && self.shows_inner_steps())
+            .then(|| instant.clone().unwrap_or_else(|| self.level()));
+        if let Err(fault) = self.try_step(bus, supervisor, inner).await {
             self.reject_step(bus).await;
+            return Err(fault);
+        }
+        let error = match test {
+            Test::None => return Ok(true),
+            Test::Halving => self.halving_error(bus, control, &halved).await,
+            Test::Difference(order) => self.difference_error(bus, control, inner, order).await,
+        };
+        let hides_transient = match &before {
+            Some(before) => self.mean_change(bus, control, before).await > LARGEST_FIRST_CHANGE,
+            None => false,
+        };
+        if hides_transient && instant.is_none() {
+            // Values that jump at once, as beside a new boundary value, are no transient that a step could resolve.
+            self.reject_step(bus).await;
+            let length = (INSTANT * step.length).max(1e-13 * start.abs());
+            let explored = self.explore(bus, supervisor, &[euler(start, length)]).await;
+            *instant = Some(explored.unwrap_or_else(|_| self.level()));
+            return Ok(false);
+        }
+        let is_hasty = hides_transient && control.shorten(inner, step, 0.125);
+        if is_hasty {
+            control.look_from(FIRST_STEPS_TO_HORIZON * 0.125 * inner.length);
+        }
+        let left = self.model.time.as_ref().map_or(0.0, |time| time.end - inner.end);
+        let stands = !is_hasty && control.judge(inner, step, error * StepControl::weight(inner, left));
+        if !stands {
+            self.reject_step(bus).await;
+        }
+        Ok(stands)
+    }
+
+    /// The equal parts that every stated step is taken in.
+    pub fn parts_of_a_step(&self) -> f64 {
+        if self.substeps.is_some() { 1.0 } else { self.model.substeps() as f64 }
+    }
+
+    /// Takes the next inner step of the stated `step` with this `number`, and tells whether that completes it. After a
+    /// failure, the host is at the start of the inner step.
+    pub async fn advance(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        (number, step): (usize, Step),
+        control: &mut StepControl,
+    ) -> Result<bool, Agreed> {
+        let parts = self.parts_of_a_step();
+        let (adapts, mut instant, mut first_failure) = (control.tolerance.is_some(), None, None);
+        if control.done == 0.0 {
+            control.begin(step);
+        }
+        loop {
+            let (done, unit) = (control.propose((number, step), parts), step.length / parts);
+            let inner = step.part(
+                step.end - (parts - done) * unit,
+                (done - control.done) * unit,
+                self.time_level.lengths[0],
+                control.done == 0.0,
+            );
+            let is_too_long = !self.time_data.are_resolved_by(inner, control.is_starting())
+                && inner.length > INSTANT * step.length
+                || control.is_starting() && self.substeps.is_some() && inner.length > FIRST_WITH_SUBSTEPS * step.length;
+            if adapts && is_too_long && control.shorten(inner, step, 0.5) {
+                continue;
+            }
+            let fault = match self.attempt(bus, supervisor, [inner, step], (control, &mut instant)).await {
+                Ok(false) if !supervisor.observer.has_interrupted => continue,
+                Ok(false) => return bus.agree(Err(Fault::run("the step was interrupted"))).await,
+                Ok(true) => match self.accept_step(bus, inner).await {
+                    Ok(()) => return Ok(control.accept((number, inner), done, parts)),
+                    Err(fault) => {
+                        self.reject_step(bus).await;
+                        fault
+                    }
+                },
+                Err(fault) => fault,
+            };
             let is_interrupted = supervisor.observer.has_interrupted;
             let may_help = supervisor.is_nonlinear && fault.fault().blame != Blame::Input && !is_interrupted;
-            if may_help && halvings < MAX_HALVINGS && self.outside.is_none() && self.substeps.is_none() {
-                first_failure.get_or_insert(fault);
-                parts.extend([end, end - 0.5 * length].map(|end| (end, 0.5 * length, halvings + 1)));
-                continue;
+            if !(may_help && self.outside.is_none() && control.shorten(inner, step, if adapts { 0.25 } else { 0.5 })) {
+                return Err(first_failure.filter(|_| !is_interrupted).unwrap_or(fault));
             }
-            if let Some((levels, time_level)) = start {
-                izip!(self.scalar_pieces(), levels).for_each(|(local, level)| (local.values, local.past) = level);
-                self.time_level = time_level;
-                self.scalars.publish_all(bus, time_level).await;
-            }
-            return Err(first_failure.filter(|_| !is_interrupted).unwrap_or(fault));
+            first_failure.get_or_insert(fault);
         }
-        Ok(())
     }
 }

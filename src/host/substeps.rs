@@ -62,7 +62,7 @@ pub struct Substeps<'m> {
 
 /// The state with which the global step has begun.
 #[derive(Clone, Default)]
-struct Start {
+pub struct Start {
     /// Each piece's present and past values.
     pieces: Vec<(Vec<f64>, [Vec<f64>; 3])>,
     drawn: Vec<Drawn>,
@@ -118,15 +118,23 @@ impl<'m> Substeps<'m> {
         rates
     }
 
-    pub fn begin_step(&mut self) {
+    pub fn present(&self) -> Start {
         let pieces = self.system.locals.iter().map(|local| (local.values.clone(), local.past.clone())).collect();
-        self.start = Start { pieces, drawn: self.drawn.clone(), time_level: self.time_level };
+        Start { pieces, drawn: self.drawn.clone(), time_level: self.time_level }
+    }
+
+    pub fn begin_step(&mut self) {
+        self.start = self.present();
     }
 
     /// Undoes the substeps of this global step.
     pub fn take_back(&mut self) {
+        self.go_back_to(self.start.clone());
+    }
+
+    pub fn go_back_to(&mut self, start: Start) {
         let pieces;
-        Start { pieces, drawn: self.drawn, time_level: self.time_level } = self.start.clone();
+        Start { pieces, drawn: self.drawn, time_level: self.time_level } = start;
         izip!(&mut self.system.locals, pieces).for_each(|(local, start)| (local.values, local.past) = start);
     }
 

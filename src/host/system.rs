@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use ndarray::Array1;
 
+use super::chord::ChordHistory;
 use super::linear::LinearSolver;
 use crate::agent::Supervisor;
 use crate::agent::executive::Phase;
@@ -29,6 +30,8 @@ pub struct System<'m> {
     pub has_guess: bool,
     /// How often each piece has been solved.
     pub solves: usize,
+    /// `None` unless the chord method suits the field.
+    pub chords: Option<ChordHistory>,
 }
 
 /// The magnitude of the matrix's diagonal. Residuals are divided by it, so that good and poor conductors count alike.
@@ -83,7 +86,12 @@ impl<'m> System<'m> {
         let own = locals.iter().any(|local| local.equation.properties().is_nonlinear);
         let is_nonlinear = bus.combine(Topic::Newton, is_nonlinear || own, |a, b| a || b).await;
         let system = Self::connect(bus, field, locals, LinearSolver::new(model, field, NearNullSpace::Level)).await;
-        Ok(Self { is_nonlinear, has_guess: model.equations(field).any(|it| it.initial.is_some()), ..system })
+        Ok(Self {
+            is_nonlinear,
+            chords: ChordHistory::new(model, field),
+            has_guess: model.equations(field).any(|it| it.initial.is_some()),
+            ..system
+        })
     }
 
     /// Finds out with whom the pieces share unknowns.
@@ -91,7 +99,7 @@ impl<'m> System<'m> {
         let candidates = locals.iter().map(|local| (local.layout().piece.id, local.candidates()));
         let halo = Halo::connect(bus, candidates.collect()).await;
         threads::each(locals.iter_mut().enumerate(), |(index, local)| local.share(&halo.shared_by(index)));
-        Self { field, locals, halo, solver, is_nonlinear: false, has_guess: false, solves: 0 }
+        Self { field, locals, halo, solver, is_nonlinear: false, has_guess: false, solves: 0, chords: None }
     }
 
     pub fn position(&self, piece: PieceId) -> Option<usize> {

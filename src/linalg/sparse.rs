@@ -44,7 +44,7 @@ impl Triplets {
     /// Appends an entry for each lane that is not zero. Zeros are overwritten rather than skipped, which takes no
     /// branch.
     #[inline(always)]
-    fn add_lanes(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
+    pub fn add_lanes(&mut self, rows: &[u32; LANES], columns: &[u32; LANES], values: &Lanes) {
         let (first, mut kept) = (self.others.len(), 0);
         self.others.extend([(0, 0, 0.0); LANES]);
         let slots = &mut self.others[first..first + LANES];

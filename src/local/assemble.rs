@@ -195,6 +195,13 @@ impl Sums<'_> {
 #[inline(always)]
 fn add_matrices(entries: &mut Triplets, terms: &Terms, numbers: &[[u32; LANES]]) {
     for (i, rows) in numbers.iter().enumerate() {
+        if !terms.unsymmetric.is_empty() {
+            for (j, columns) in numbers.iter().enumerate() {
+                let entry = terms.entry(i, j);
+                if i == j { entries.add_to_diagonal(rows, &entry) } else { entries.add_lanes(rows, columns, &entry) }
+            }
+            continue;
+        }
         let row = &terms.matrix[packed(i, 0)..];
         entries.add_to_diagonal(rows, &row[i]);
         for (columns, values) in numbers[..i].iter().zip(row) {
@@ -246,7 +253,12 @@ pub fn assemble(
         unknowns: [[0; LANES]; 3 * MAX_NODES],
         entries: wants_operator.then(|| no_entries(equation, count)),
     };
-    layout.mesh.try_in_batches(0..cells, |batch| sums.add_batch(equation, batch, state, &mut room))?;
+    // Without loads of their own, cells add to the load only through their Dirichlet values.
+    let takes_all = wants_operator || equation.has_cell_loads(state);
+    let is_held =
+        |&node: &u32| numbering.unknowns[node as usize * layout.components..][..layout.components].contains(&NONE);
+    let wanted = (0..cells).filter(|&cell| takes_all || layout.cell_nodes(cell).iter().any(is_held));
+    layout.mesh.try_in_batches(wanted, |batch| sums.add_batch(equation, batch, state, &mut room))?;
 
     let (mut term, mut ghost_weights) = (room.term, GhostWeights::default());
     term.wants_stiffness = true;

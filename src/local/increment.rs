@@ -1,9 +1,11 @@
 //! A piece's equation in the form that a coupled solve needs: residuals in, increments out.
 
 use super::LocalSystem;
+use super::fixed_terms::FixedTerms;
 use crate::fault::Result;
+use crate::linalg::vectorised;
 use crate::physics::inputs::Tangent;
-use crate::physics::{Reach, State, Term};
+use crate::physics::{Reach, State, Term, Terms};
 use crate::protocol::TimeLevel;
 use crate::space::NONE;
 
@@ -23,15 +25,41 @@ impl LocalSystem<'_> {
             return Ok(residual);
         }
         let (state, cells) = (State { values, tangent, ..self.state(time_level) }, equation.layout().mesh.cell_count());
-        let mut term = Term::new(1, equation.properties().symmetry);
-        for index in if reach == Reach::Surfaces { cells } else { 0 }..equation.term_count() {
+        let (mut term, mut terms) = (Term::new(1, equation.properties().symmetry), Terms::new(1));
+        (terms.is_residual, terms.wants_matrix) = (true, reach == Reach::Whole);
+        let mut subtract = |index: usize, residual: &mut [f64]| {
             term.wants_stiffness = reach == Reach::Whole || index >= cells;
             equation.term(index, &state, &mut term)?;
             term.dofs.iter().enumerate().for_each(|(i, &dof)| residual[dof as usize] -= term.residual(i, values));
-        }
+            Result::Ok(())
+        };
+        equation.layout().mesh.try_in_batches(0..if reach == Reach::Surfaces { 0 } else { cells }, |batch| {
+            if equation.terms(batch, &state, &mut terms).is_none() {
+                return batch.cells.iter().try_for_each(|&cell| subtract(cell as usize, &mut residual));
+            }
+            vectorised(
+                #[inline(always)]
+                || {
+                    for i in 0..terms.size() {
+                        batch.spread(i, &-terms.residual(i), &mut residual);
+                    }
+                },
+            );
+            Ok(())
+        })?;
+        let fixed =
+            self.fixed_terms.get_or_init(|| FixedTerms::new(&**equation, &state)).as_ref().map_err(Clone::clone)?;
+        fixed.subtract(values, &mut residual);
+        fixed.others.iter().try_for_each(|&index| subtract(index, &mut residual))?;
         self.constrained().for_each(|dof| residual[dof] = 0.0);
         self.dirichlet_values(&state)?.into_iter().for_each(|(dof, wanted)| residual[dof] = wanted - values[dof]);
         Ok(residual)
+    }
+
+    /// Whether the last assembly has left a matrix for time steps of this length.
+    pub fn has_matrix_for(&self, time_level: TimeLevel) -> bool {
+        let is_alike = |last: f64| (last / time_level.weights[0] - 1.0).abs() < 1e-3;
+        self.operator.is_some() && self.last.as_ref().is_some_and(|last| is_alike(last.time_level.weights[0]))
     }
 
     /// The degrees of freedom that have no unknown.

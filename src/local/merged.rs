@@ -135,7 +135,7 @@ impl LocalSystem<'_> {
             };
             let (reference, nodes) = (residuals(None)?, mesh.cell_nodes(cell, layout.piece.order));
             for (j, &column) in read.cell_nodes(cell).iter().enumerate() {
-                for (&node, at) in nodes.iter().zip(quadrature::nodes(mesh.shapes[cell])) {
+                for (&node, at) in nodes.iter().zip(quadrature::nodes(mesh.shapes[cell], layout.piece.order)) {
                     direction.own_mut(read.field)[node as usize] = input.columns * at.basis(read.element).values[j];
                 }
                 for ((row, moved), (_, before)) in

@@ -4,6 +4,7 @@
 
 mod assemble;
 mod condensed;
+mod fixed_terms;
 mod ghost_weights;
 mod increment;
 mod merged;
@@ -83,6 +84,7 @@ pub struct LocalSystem<'m> {
     storage: Option<SparseMatrix>,
     /// The factor and the Schur complement. `None` until the present matrix has been factored.
     condensed: Option<Condensed>,
+    fixed_terms: OnceLock<Result<fixed_terms::FixedTerms>>,
     volumes: OnceLock<Vec<f64>>,
     measure: OnceLock<f64>,
 }
@@ -112,6 +114,7 @@ impl<'m> LocalSystem<'m> {
             substituted: None,
             storage: None,
             condensed: None,
+            fixed_terms: OnceLock::new(),
             volumes: OnceLock::new(),
             measure: OnceLock::new(),
             equation,
@@ -120,6 +123,11 @@ impl<'m> LocalSystem<'m> {
 
     pub fn starting_from(self, values: Vec<f64>) -> Self {
         Self { values, ..self }
+    }
+
+    /// Frees the matrices and their factors. The next assembly makes them anew.
+    pub fn free_matrices(&mut self) {
+        (self.last, self.operator, self.substituted, self.storage) = (None, None, None, None);
     }
 
     pub fn layout(&self) -> &Layout<'_> {
@@ -152,6 +160,11 @@ impl<'m> LocalSystem<'m> {
             };
             self.places = Some(self.shared.iter().map(|&dof| place(dof as usize)).collect());
         }
+    }
+
+    /// Whether a Dirichlet constraint gives the value of a degree of freedom that the element has.
+    pub fn is_constrained(&self, dof: usize) -> bool {
+        self.numbering.unknowns[dof] == NONE
     }
 
     /// The numbers of interior and of shared unknowns.
@@ -317,6 +330,13 @@ impl<'m> LocalSystem<'m> {
         self.numbering.labelled = Default::default();
         // What multigrid has built belongs to the old numbers.
         (self.dissection, self.has_new_matrix) = (Some(dissection), true);
+    }
+
+    /// Shortens the step that has led from `start` to the present values where it overshoots. Tells whether it does.
+    pub fn limit_step(&mut self, start: &[f64]) -> bool {
+        let (unlimited, unknowns) = (self.values.clone(), &self.numbering.unknowns);
+        self.equation.limit_step(start, &mut self.values, &|dof| unknowns[dof] != NONE);
+        self.values != unlimited
     }
 
     pub fn is_factored(&self) -> bool {

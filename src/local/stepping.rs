@@ -27,6 +27,13 @@ impl LocalSystem<'_> {
         self.past[0].clone_from(&self.values);
     }
 
+    /// Adds so many times the last step's change to the free values.
+    pub fn extrapolate(&mut self, steps: f64) {
+        for (dof, _) in self.numbering.free() {
+            self.values[dof] += steps * (self.past[0][dof] - self.past[1][dof]);
+        }
+    }
+
     pub fn abandon_step(&mut self) {
         self.values.clone_from(&self.past[0]);
         self.past.rotate_left(1);

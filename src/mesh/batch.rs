@@ -98,6 +98,12 @@ impl CellBatch {
                 [x.0[lane], y.0[lane], z.0[lane]] = mesh.point(node);
             }
         }
+        for lane in (0..LANES).filter(|_| (mesh.order, order) == (Order::Third, Order::Second)) {
+            let nodes = mesh.cell_nodes(self.cells[lane.min(self.cells.len() - 1)] as usize, order);
+            for (&node, [x, y, z]) in nodes.iter().zip(&mut self.points) {
+                [x.0[lane], y.0[lane], z.0[lane]] = mesh.point(node);
+            }
+        }
         vectorised(
             #[inline(always)]
             || {
@@ -108,7 +114,7 @@ impl CellBatch {
                     }
                 }
                 if is_affine {
-                    let gradients = &quadrature::nodes(shape)[0].basis(Order::First).gradients;
+                    let gradients = &quadrature::nodes(shape, Order::First)[0].basis(Order::First).gradients;
                     self.affine.set(self.dim, &self.points[..mapped], gradients);
                 }
             },

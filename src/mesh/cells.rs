@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::point::{Bounds, Point, distance};
 use super::shape::{Order, Shape, Side};
 
-/// Cells of any mix of shapes and one geometric order. Every Jacobian is positive and every point belongs to a cell.
+/// Cells of any mix of shapes and one order. Every Jacobian is positive and every point belongs to a cell.
+///
+/// The cells' maps are of second order at most. A cell of third order lists its second-order nodes after its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mesh {
     pub dim: usize,
@@ -78,14 +80,36 @@ impl Mesh {
         self.shapes.len()
     }
 
+    /// The order of the cells' maps, which is also that of the cells in a result.
+    #[inline(always)]
+    pub fn geometry(&self) -> Order {
+        self.order.min(Order::Second)
+    }
+
+    /// Whether an element of this order has a node at every point.
+    #[inline]
+    pub fn is_filled_by(&self, element: Order) -> bool {
+        element == self.order && element != Order::Third
+    }
+
+    pub fn has_only_simplices(&self) -> bool {
+        self.shapes.iter().all(|shape| shape.is_simplex())
+    }
+
     /// How many points carry an element of this order.
     pub fn node_count(&self, order: Order) -> usize {
-        if order == self.order {
+        if self.is_filled_by(order) {
             return self.points.len();
         }
-        let mut is_new = vec![true; self.points.len()];
+        self.node_flags(order).into_iter().filter(|&is_node| is_node).count()
+    }
+
+    /// For each point, whether an element of this order has a node there.
+    pub fn node_flags(&self, order: Order) -> Vec<bool> {
+        let mut is_node = vec![false; self.points.len()];
         let nodes = (0..self.cell_count()).flat_map(|cell| self.cell_nodes(cell, order));
-        nodes.filter(|&&node| std::mem::take(&mut is_new[node as usize])).count()
+        nodes.for_each(|&node| is_node[node as usize] = true);
+        is_node
     }
 
     #[inline]
@@ -96,7 +120,11 @@ impl Mesh {
     /// The nodes that carry an element of this order, which is at most the mesh's own.
     #[inline(always)]
     pub fn cell_nodes(&self, cell: usize, order: Order) -> &[u32] {
-        &self.cell(cell)[..self.shapes[cell].node_count(order)]
+        let (nodes, shape) = (self.cell(cell), self.shapes[cell]);
+        match (self.order, order) {
+            (Order::Third, Order::Second) => &nodes[shape.node_count(Order::Third)..],
+            _ => &nodes[..shape.node_count(order)],
+        }
     }
 
     #[inline]
@@ -110,7 +138,7 @@ impl Mesh {
     }
 
     pub fn facet_nodes(&self, facet: &Facet, order: Order) -> impl Iterator<Item = u32> + Clone + use<'_> {
-        let cell = self.cell(facet.cell as usize);
+        let cell = self.cell_nodes(facet.cell as usize, order);
         self.side(facet).nodes(order).iter().map(move |&local| cell[local])
     }
 

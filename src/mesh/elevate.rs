@@ -1,17 +1,19 @@
-//! Gives cells the middle nodes that second order needs.
+//! Gives cells the nodes that higher orders need.
+
+use rustc_hash::FxHashMap;
 
 use super::buckets::Buckets;
 use super::point::{self, Point};
 use super::skin::Flaw;
-use super::{Mesh, Order, Shape};
+use super::{Mesh, Order, Shape, lattice};
 
 /// Stands for a middle node that is yet to be made.
 pub(super) const MISSING: u32 = u32::MAX;
 
 impl Mesh {
-    /// The same cells at second order, with straight edges. A second-order mesh comes back as it is.
+    /// The same cells at second order, with straight edges. Any other mesh comes back as it is.
     pub fn elevated(self) -> Mesh {
-        if self.order == Order::Second {
+        if self.order >= Order::Second {
             return self;
         }
         let mut mesh = Mesh::new(self.dim, Order::Second);
@@ -23,6 +25,38 @@ impl Mesh {
         let mut mesh = Mesh { points, skin, inner, drawn, labels, ..mesh };
         mesh.complete().expect("cells without middle nodes cannot disagree about them");
         mesh
+    }
+
+    /// The same cells with the nodes of this order, unless they have them already. The points keep their numbers.
+    pub fn raised(self, order: Order) -> Mesh {
+        if order <= self.order {
+            return self;
+        }
+        let curved = self.elevated();
+        if order == Order::Second {
+            return curved;
+        }
+        assert_eq!(curved.order, Order::Second, "a mesh is raised from its geometry");
+        let (mut mesh, mut numbers) = (Mesh::new(curved.dim, order), FxHashMap::default());
+        mesh.points.clone_from(&curved.points);
+        for (cell, &shape) in curved.shapes.iter().enumerate() {
+            let (nodes, map) = (curved.cell(cell), curved.cell_map(cell));
+            let kept = if order == Order::Third { shape.corner_count() } else { nodes.len() };
+            mesh.nodes.extend(&nodes[..kept]);
+            for (index, &xi) in lattice::indices(shape, order).iter().zip(shape.nodes_of(order)).skip(kept) {
+                // The corners that a node lies between, with its shares of them, are the same in all its cells.
+                let mut key = [0, 1, 2, 3]
+                    .map(|i| if index[i] == 0 { 0 } else { u64::from(nodes[i]) << 3 | u64::from(index[i]) });
+                key.sort_unstable();
+                mesh.nodes.push(*numbers.entry(key).or_insert_with(|| {
+                    mesh.points.push(map.position_at(xi));
+                    mesh.points.len() as u32 - 1
+                }));
+            }
+            mesh.push_cell(shape, nodes.iter().copied().filter(|_| order == Order::Third));
+        }
+        let Mesh { skin, inner, drawn, labels, .. } = curved;
+        Mesh { skin, inner, drawn, labels, ..mesh }
     }
 
     /// The same cells with straight edges. The facets keep their sag.

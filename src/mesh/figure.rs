@@ -64,6 +64,16 @@ impl Transform {
         self.mapping()(at)
     }
 
+    pub fn axes(&self) -> [Point; 3] {
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(Self { translate: [0.0; 3], ..*self }.mapping())
+    }
+
+    /// The map from the model's coordinates back to the figure's.
+    pub fn inverse_mapping(&self) -> impl Fn(Point) -> Point + use<> {
+        let (axes, Self { scale, translate, .. }) = (self.axes(), *self);
+        move |at| axes.map(|axis| point::dot(axis, point::sub(at, translate)) / (scale * scale))
+    }
+
     /// `apply` as a closure, which is quicker for many points.
     pub fn mapping(&self) -> impl Fn(Point) -> Point + use<> {
         let Self { scale, degrees, axis, translate } = *self;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::{self, Bounds, Point};
 use super::quadrature::{self, QuadraturePoint};
-use super::{Basis, MAX_NODES, Mesh, Order, Shape};
+use super::{Basis, Mesh, Order, Shape};
 
 /// The Jacobian of a map at one point: its determinant and its inverse.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -69,26 +69,29 @@ pub struct Map<const NODES: usize> {
     affine: Option<Frame>,
 }
 
-pub type CellMap = Map<MAX_NODES>;
+/// The most points of a map are those of a curved hexahedron and of its sides.
+pub type CellMap = Map<27>;
 pub type FacetMap = Map<9>;
 
 impl Mesh {
     #[inline(always)]
     pub fn cell_map(&self, cell: usize) -> CellMap {
-        Map::new(self.shapes[cell], self.order, self.cell(cell).iter().map(|&node| self.point(node)))
+        let order = self.geometry();
+        Map::new(self.shapes[cell], order, self.cell_nodes(cell, order).iter().map(|&node| self.point(node)))
     }
 
     #[inline]
     pub fn facet_map(&self, cell: usize, side: usize) -> FacetMap {
-        let (side, nodes) = (&self.shapes[cell].sides()[side], self.cell(cell));
-        Map::new(side.shape, self.order, side.nodes(self.order).iter().map(|&local| self.point(nodes[local])))
+        let order = self.geometry();
+        let (side, nodes) = (&self.shapes[cell].sides()[side], self.cell_nodes(cell, order));
+        Map::new(side.shape, order, side.nodes(order).iter().map(|&local| self.point(nodes[local])))
     }
 
     /// The image of the reference cell's centre.
     pub fn middle_of(&self, cell: usize) -> Point {
         match self.order {
             Order::First => point::mean(self.cell(cell).iter().map(|&node| self.point(node))),
-            Order::Second => self.cell_map(cell).position(&quadrature::rule(self.shapes[cell], 0)[0]),
+            _ => self.cell_map(cell).position(&quadrature::rule(self.shapes[cell], 0)[0]),
         }
     }
 
@@ -100,7 +103,7 @@ impl Mesh {
             return self.cell_map(cell).form();
         }
         let is_affine = self.order == Order::First || {
-            let nodes = self.cell(cell);
+            let nodes = self.cell_nodes(cell, Order::Second);
             has_straight_edges(shape, |node| self.point(nodes[node]))
         };
         Form { shape, order: if is_affine { Order::First } else { Order::Second }, is_affine }

@@ -66,6 +66,26 @@ pub fn significant(value: f64, digits: usize) -> String {
     if short == 0.0 || (1e-4..1e7).contains(&short.abs()) { format!("{}", short + 0.0) } else { format!("{short:e}") }
 }
 
+/// A value with its error bar, rounded to that. A bar below the printed digits is left out.
+pub fn with_bar(value: f64, bar: Option<f64>) -> String {
+    match bar {
+        Some(f64::INFINITY) => format!("{} (singular)", significant(value, 3)),
+        Some(bar) if bar > 1e-6 * value.abs() && value.is_finite() => {
+            // A bar that would start with a 1 gets a second digit. It is rounded up.
+            let place = (0.5 * bar).log10().floor() as i32;
+            let (bar, value) = ((bar / 10_f64.powi(place)).ceil(), (value / 10_f64.powi(place)).round() + 0.0);
+            let shown = |digits: f64| match place {
+                -6..=0 => format!("{:.*}", -place as usize, digits * 10_f64.powi(place)),
+                1.. if value.abs().max(bar) * 10_f64.powi(place) < 1e7 => format!("{}", digits * 10_f64.powi(place)),
+                _ if digits == 0.0 => "0".to_owned(),
+                _ => format!("{:.*e}", digits.abs().log10() as usize, digits * 10_f64.powi(place)),
+            };
+            format!("{} ± {}", shown(value), shown(bar))
+        }
+        _ => rounded(value),
+    }
+}
+
 /// A point for a message, such as `(0.5, 1)`.
 pub fn describe(point: Point, dim: usize) -> String {
     format!("({})", point[..dim].iter().map(|&x| rounded(x)).collect::<Vec<_>>().join(", "))

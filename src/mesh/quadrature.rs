@@ -6,24 +6,33 @@ use itertools::Itertools;
 
 use super::{Basis, Order, Point, Shape};
 
-const MAX_DEGREE: usize = 10;
+const MAX_DEGREE: usize = 14;
 
-/// A point of a reference cell with both bases evaluated there.
+/// A point of a reference cell with the bases evaluated there.
 #[derive(Clone, Debug)]
 pub struct QuadraturePoint {
     pub xi: Point,
     pub weight: f64,
+    shape: Shape,
     bases: [Basis; 2],
+    /// The bases of third and fourth order, which are made on demand.
+    higher: [OnceLock<Box<Basis>>; 2],
 }
 
 impl QuadraturePoint {
     pub fn new(shape: Shape, xi: Point, weight: f64) -> Self {
-        Self { xi, weight, bases: [Order::First, Order::Second].map(|order| shape.basis(order, xi)) }
+        let bases = [Order::First, Order::Second].map(|order| shape.basis(order, xi));
+        Self { xi, weight, shape, bases, higher: Default::default() }
     }
 
     #[inline]
     pub fn basis(&self, order: Order) -> &Basis {
-        &self.bases[order as usize - 1]
+        self.bases.get(order as usize - 1).unwrap_or_else(|| self.higher_basis(order))
+    }
+
+    #[inline(never)]
+    fn higher_basis(&self, order: Order) -> &Basis {
+        self.higher[order as usize - 3].get_or_init(|| Box::new(self.shape.basis(order, self.xi)))
     }
 }
 
@@ -50,12 +59,12 @@ pub fn on_side(shape: Shape, side: usize, degree: usize) -> &'static [Quadrature
     &RULES[shape as usize][degree].get_or_init(|| (0..shape.sides().len()).map(of_side).collect())[side]
 }
 
-/// The second-order nodes, as quadrature points without weight.
+/// The nodes of an element, as quadrature points without weight.
 #[inline]
-pub fn nodes(shape: Shape) -> &'static [QuadraturePoint] {
-    static NODES: [OnceLock<Vec<QuadraturePoint>>; 6] = [const { OnceLock::new() }; 6];
-    NODES[shape as usize]
-        .get_or_init(|| shape.nodes().iter().map(|&node| QuadraturePoint::new(shape, node, 0.0)).collect())
+pub fn nodes(shape: Shape, order: Order) -> &'static [QuadraturePoint] {
+    static NODES: [[OnceLock<Vec<QuadraturePoint>>; 4]; 6] = [const { [const { OnceLock::new() }; 4] }; 6];
+    NODES[shape as usize][order as usize - 1]
+        .get_or_init(|| shape.nodes_of(order).iter().map(|&node| QuadraturePoint::new(shape, node, 0.0)).collect())
 }
 
 fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
@@ -80,9 +89,20 @@ fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
         (Shape::Tetrahedron, 3..=5) => {
             let b = 0.045_503_704_125_649_65;
             [
-                quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_85),
+                quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_8),
                 quadruple(0.092_735_250_310_891_23, 0.073_493_043_116_361_96),
                 orbit(&[b, b, 0.5 - b, 0.5 - b], 0.042_546_020_777_081_47),
+            ]
+            .concat()
+        }
+        // Keast's rule.
+        (Shape::Tetrahedron, 6) => {
+            let (a, b) = (0.063_661_001_875_017_53, 0.269_672_331_458_315_9);
+            [
+                quadruple(0.214_602_871_259_151_68, 0.039_922_750_258_167_87),
+                quadruple(0.040_673_958_534_611_34, 0.010_077_211_055_320_657),
+                quadruple(0.322_337_890_142_275_65, 0.055_357_181_543_654_39),
+                orbit(&[a, a, b, 1.0 - 2.0 * a - b], 27.0 / 560.0),
             ]
             .concat()
         }
@@ -134,7 +154,7 @@ mod tests {
             powers.iter().map(|&p| factorial(p)).product::<f64>()
                 / factorial(powers.iter().sum::<usize>() + powers.len())
         };
-        for (shape, degree) in Shape::ALL.into_iter().cartesian_product(0..=MAX_DEGREE) {
+        for (shape, degree) in Shape::ALL.into_iter().cartesian_product(0..=10) {
             for powers in (0..shape.dim()).map(|_| 0..=degree).multi_cartesian_product() {
                 let factors = match shape {
                     Shape::Prism => powers.chunks(2),

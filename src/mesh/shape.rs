@@ -4,10 +4,12 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::lattice;
 use super::point::{self, Point};
 
-/// The most nodes that a cell has: those of a second-order hexahedron.
-pub const MAX_NODES: usize = 27;
+/// The most nodes that an element has on a cell and on a facet: those of a fourth-order tetrahedron.
+pub const MAX_NODES: usize = 35;
+pub const MAX_FACET_NODES: usize = 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Shape {
@@ -23,6 +25,19 @@ pub enum Shape {
 pub enum Order {
     First = 1,
     Second = 2,
+    /// The third and fourth orders exist on simplices alone.
+    Third = 3,
+    Fourth = 4,
+}
+
+impl Order {
+    pub fn next(self) -> Option<Self> {
+        [Self::Second, Self::Third, Self::Fourth].get(self as usize - 1).copied()
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        [Self::First, Self::Second, Self::Third].get((self as usize).wrapping_sub(2)).copied()
+    }
 }
 
 /// An edge of a 2D cell or a face of a 3D one, oriented so that its normal points out.
@@ -36,6 +51,9 @@ impl Side {
     /// The cell's local numbers of this side's nodes.
     #[inline]
     pub fn nodes(&self, order: Order) -> &'static [usize] {
+        if order > Order::Second {
+            return lattice::side_nodes(&self.nodes[..self.shape.corner_count()], order);
+        }
         &self.nodes[..self.shape.node_count(order)]
     }
 }
@@ -82,6 +100,8 @@ impl Shape {
         match order {
             Order::First => [2, 3, 4, 4, 8, 6][self as usize],
             Order::Second => [3, 6, 9, 10, 27, 18][self as usize],
+            Order::Third => [4, 10, 20][self.dim() - 1],
+            Order::Fourth => [5, 15, 35][self.dim() - 1],
         }
     }
 
@@ -167,6 +187,11 @@ impl Shape {
         &NODES[self as usize]
     }
 
+    /// The reference coordinates of the nodes of an element.
+    pub fn nodes_of(self, order: Order) -> &'static [Point] {
+        if order > Order::Second { lattice::positions(self, order) } else { &self.nodes()[..self.node_count(order)] }
+    }
+
     #[inline]
     pub fn centre(self) -> Point {
         const THIRD: f64 = 1.0 / 3.0;
@@ -207,6 +232,10 @@ impl Shape {
     /// `b`: of `b` at first order, and at second order of `b (2b - 1)` where the node has `b = 1` and `2b` where 1/2.
     #[inline(always)]
     pub fn each_basis_function(self, order: Order, xi: Point, mut visit: impl FnMut(usize, f64, Point)) {
+        if order > Order::Second {
+            let Basis { values, gradients } = lattice::basis(self, order, xi);
+            return (0..self.node_count(order)).for_each(|i| visit(i, values[i], gradients[i]));
+        }
         // For each node, the coordinates that do not vanish there, and whether they are one.
         type Factors = Vec<Vec<(Barycentric, bool)>>;
         static FACTORS: LazyLock<[Factors; 6]> = LazyLock::new(|| {
@@ -224,8 +253,8 @@ impl Shape {
                 let b = offset + point::dot(slope, xi);
                 let (factor, derivative) = match order {
                     Order::First => (b, 1.0),
-                    Order::Second if is_one => (b * (2.0 * b - 1.0), 4.0 * b - 1.0),
-                    Order::Second => (2.0 * b, 2.0),
+                    _ if is_one => (b * (2.0 * b - 1.0), 4.0 * b - 1.0),
+                    _ => (2.0 * b, 2.0),
                 };
                 gradient = point::add(point::scale(gradient, factor), point::scale(slope, value * derivative));
                 value *= factor;
@@ -235,6 +264,9 @@ impl Shape {
     }
 
     pub fn basis(self, order: Order, xi: Point) -> Basis {
+        if order > Order::Second {
+            return lattice::basis(self, order, xi);
+        }
         let mut basis = Basis { values: [0.0; MAX_NODES], gradients: [[0.0; 3]; MAX_NODES] };
         self.each_basis_function(order, xi, |i, value, gradient| {
             (basis.values[i], basis.gradients[i]) = (value, gradient)

@@ -20,7 +20,7 @@ fn keys(setting: &str) -> Vec<String> {
 /// Whether a setting says only how the model is solved.
 pub fn is_method(setting: &str) -> bool {
     match &keys(setting)[..] {
-        [first, key] => first == "solve" && key != "accuracy",
+        [first, key] => first == "solve" && !["accuracy", "max_unknowns"].contains(&key.as_str()),
         [first, .., last] => {
             first == "interface" && ["relaxation", "acceleration", "omega", "tolerance"].contains(&last.as_str())
         }
@@ -40,7 +40,7 @@ impl Model {
         if let Some(setting) = settings.iter().find(|setting| !is_allowed(setting)) {
             return Err(Fault::run(format!(
                 "set {setting}: a running job cannot change this key; set a parameter, a key of [solve] other than \
-                 `accuracy`, or an interface's `relaxation`, `acceleration`, `omega` or `tolerance`"
+                 `accuracy` and `max_unknowns`, or an interface's `relaxation`, `acceleration`, `omega` or `tolerance`"
             )));
         }
         let model = self.changed(settings)?;
@@ -73,7 +73,7 @@ impl Model {
         let mut reader = Reader::default();
         reader.kept = self.files.clone();
         let model = assemble(&mut reader, &self.files[0].path, overrides);
-        reader.finish(model).map(super::tolerance::settled)
+        reader.finish(model).map(|model| super::regularisation::regularised(super::tolerance::settled(model), false))
     }
 
     /// Tries every watch's `set`, so that none fails only after hours.
@@ -104,8 +104,8 @@ impl Model {
         let probes = self.probes.iter().map(|it| (format!("where probe \"{}\" is", it.name), format!("{:?}", it.kind)));
         let time = self.time.iter().map(|it| {
             (
-                "`time.start`, `time.end` or `time.write_every`".to_owned(),
-                format!("{:?}", (it.start, it.end, it.write_every)),
+                "`time.start`, `time.end`, `time.write_every` or `time.write_at`".to_owned(),
+                format!("{:?}", (it.start, it.end, it.write_every, &it.write_at)),
             )
         });
         let solvers = self.subdomains.iter().filter_map(|it| {

@@ -5,8 +5,8 @@ use super::layers::Layers;
 use super::reader::Reader;
 use super::values::{Context, Range, optional};
 use super::vocabulary::SOURCES;
-use super::{Diffusion, Placed, ScalarEquation, Source, diffusion, element};
-use crate::expr::Expr;
+use super::{Diffusion, Latent, Placed, ScalarEquation, Source, diffusion, element};
+use crate::expr::{Expr, Interval};
 
 const MAX_SUBSTEPS: usize = 100_000;
 
@@ -59,6 +59,7 @@ fn with_diffusion(
         source: source?,
         reaction: reaction?,
         velocity: optional(velocity)?,
+        latent: latent(reader, layers).filter(|_| capacity.is_some()),
         capacity,
         initial,
         exact,
@@ -94,6 +95,17 @@ fn capacity(reader: &mut Reader, layers: &Layers, is_stored: bool, moves: bool) 
         (layers.get(reader, "capacity"), Range::NOT_NEGATIVE)
     };
     reader.limited(&item?, Context::COEFFICIENT, &range).filter(|_| is_stored || moves)
+}
+
+fn latent(reader: &mut Reader, layers: &Layers) -> Option<Latent> {
+    let keys = layers.nested(reader, "latent")?;
+    let [heat, from] = ["heat", "from"].map(|key| keys.require(reader, key, "which a latent heat needs"));
+    let (heat, from) = (reader.number_in(&heat?, &Range::NOT_NEGATIVE), reader.number(&from?)?);
+    let Some(item) = keys.get(reader, "to") else { return Some(Latent { heat: heat?, range: Interval::point(from) }) };
+    match reader.number(&item)? {
+        to if to < from => reader.reject(&item, "is below `from`; give the lower value first"),
+        to => Some(Latent { heat: heat?, range: Interval::between(from, to) }),
+    }
 }
 
 pub fn substeps(reader: &mut Reader, layers: &Layers) -> Option<usize> {

@@ -11,7 +11,7 @@ use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::FIELD;
 use super::{FieldInfo, Geometry, Model, ScalarEquation, Subdomain, equation};
-use crate::expr::{Field, is_name, is_reserved};
+use crate::expr::{Field, Interval, is_name, is_reserved};
 
 const MAX_FIELDS: usize = 1000;
 /// Names that no field may have: the result's other arrays, and what a watch reads.
@@ -168,6 +168,9 @@ pub fn describe(reader: &Reader, model: &Model) -> Vec<FieldInfo> {
     let somewhere = model.subdomains.first().and_then(centre).unwrap_or_default();
     let names = ["u", "displacement"].into_iter().chain(reader.scope.fields.keys().map(String::as_str));
     let info = |(index, name): (u16, &str)| FieldInfo {
+        smoothing: 0.0,
+        given: Interval::EMPTY,
+        bounds: Interval::WHOLE,
         name: name.into(),
         typical: model.typical_value(Field(index), somewhere),
     };

@@ -9,7 +9,7 @@ use super::item::{Item, Table, Value};
 use super::keys::{Keys, one_of};
 use super::overrides::amend;
 use super::reader::Reader;
-use super::vocabulary::{ALTERNATIVES, ELASTICITY, FIELD, MATERIAL, SOLVER, SOURCES, SUBDOMAIN};
+use super::vocabulary::{ALTERNATIVES, ELASTICITY, FIELD, LATENT, MATERIAL, SOLVER, SOURCES, SUBDOMAIN};
 
 /// All that subdomains may inherit.
 pub struct Heritage<'a> {
@@ -26,9 +26,11 @@ pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
     if let Some(elasticity) = table.get_mut("elasticity").and_then(Item::as_table_mut) {
         *elasticity = ELASTICITY.check_entries(reader, elasticity);
     }
+    check_latent(reader, &mut table);
     let fields = table.get_mut("field").and_then(Item::as_table_mut).into_iter().flat_map(Table::values_mut);
     for field in fields.filter_map(Item::as_table_mut) {
         *field = FIELD.check_entries(reader, field);
+        check_latent(reader, field);
         one_of(reader, field, SOURCES);
     }
     if let Some(solver) = table.get_mut("solver").and_then(Item::as_table_mut) {
@@ -171,5 +173,11 @@ impl Layers<'_> {
 
     pub fn missing<T>(&self, reader: &mut Reader, message: &str) -> Option<T> {
         if self.complete { reader.reject(self.owner, message) } else { None }
+    }
+}
+
+fn check_latent(reader: &mut Reader, owner: &mut Table) {
+    if let Some(latent) = owner.get_mut("latent").and_then(Item::as_table_mut) {
+        *latent = LATENT.check_entries(reader, latent);
     }
 }

@@ -1,6 +1,7 @@
 //! Model files, read and checked into plain types.
 
 mod boundary;
+mod bounds;
 mod change;
 mod coupling;
 mod definitions;
@@ -27,6 +28,7 @@ mod parameters;
 mod probe;
 mod queries;
 mod reader;
+mod regularisation;
 mod roster;
 mod schema;
 mod settings;
@@ -60,7 +62,7 @@ pub use roster::Pattern;
 use roster::Roster;
 pub use schema::schema;
 pub use solver::{Command, Data, FileMode, OutsideSolver, Program};
-pub use tolerance::Where;
+pub use tolerance::{Where, settled_on_faces};
 pub use types::*;
 pub use watch::{Gauge, Reaction, Watch};
 
@@ -73,7 +75,7 @@ pub fn read(path: &Path, overrides: &[String]) -> fault::Result<Model> {
     let model = assemble(&mut reader, path, overrides);
     let mut model = reader.finish(model).map(tolerance::settled)?;
     model.warnings.extend(table::outlasted(&model));
-    Ok(model)
+    Ok(regularisation::regularised(model, true))
 }
 
 /// The files' tables, with the `--set` arguments applied.
@@ -99,7 +101,10 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let subdomains = subdomain::read_all(reader, &definitions, &files);
     let roster = Roster::new(&definitions, &subdomains, &files);
     let boundaries = Definitions::of_parts(reader, &files, "boundary");
-    let solve = settings::read_solve(reader, &files);
+    let mut solve = settings::read_solve(reader, &files);
+    // An estimate runs the whole model again, which a user must ask for where that runs another program.
+    let has_outside_parts = subdomains.iter().flatten().any(|subdomain| subdomain.solver.is_some());
+    solve.accuracy = solve.accuracy.filter(|_| solve.is_accuracy_stated || !has_outside_parts);
     let interfaces = interface::read_all(reader, &files, &roster, &solve);
     let probes = probe::read_all(
         reader,
@@ -122,7 +127,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         probes,
         watches,
         solve,
-        time: time::read(reader, &files),
+        time: time::read(reader, &files, solve.accuracy.is_some() && !has_outside_parts),
         is_axisymmetric: reader.setting.is_axisymmetric,
         absolute_zero: reader.setting.absolute_zero.flatten(),
         dim: dimension::settle(reader),

@@ -310,6 +310,8 @@ impl Element {
         match self {
             Self::Lagrange(Order::First) => "p1",
             Self::Lagrange(Order::Second) => "p2",
+            Self::Lagrange(Order::Third) => "p3",
+            Self::Lagrange(Order::Fourth) => "p4",
             Self::Differences => "fd",
         }
     }
@@ -335,19 +337,25 @@ impl Subdomain {
         self.equations.keys().copied().chain(self.elasticity.as_ref().map(|_| Field::DISPLACEMENT)).sorted()
     }
 
-    /// A field's element: its own if it has one, or else the one `advised` for the subdomain.
-    pub fn element_of(&self, field: Field, advised: Element) -> Element {
+    fn stated_element(&self, field: Field, advised: Element) -> Element {
         self.equations.get(&field).and_then(|equation| equation.element).unwrap_or(advised)
+    }
+
+    /// A field's element: its own if it has one, or else the one `advised` for the subdomain. A subdomain has only one
+    /// order beside the first.
+    pub fn element_of(&self, field: Field, advised: Element) -> Element {
+        let stated = self.stated_element(field, advised);
+        if stated.order() == Order::First { stated } else { Element::Lagrange(self.order(advised)) }
     }
 
     /// The highest order among the elements of the subdomain's fields.
     pub fn order(&self, advised: Element) -> Order {
-        self.fields().map(|field| self.element_of(field, advised).order()).max().expect("a subdomain has a field")
+        self.fields().map(|field| self.stated_element(field, advised).order()).max().expect("a subdomain has a field")
     }
 
     /// Whether some field uses finite differences, and so needs the cells of a grid whole.
     pub fn has_differences(&self, advised: Element) -> bool {
-        self.fields().any(|field| self.element_of(field, advised) == Element::Differences)
+        self.fields().any(|field| self.stated_element(field, advised) == Element::Differences)
     }
 
     pub fn has_substeps(&self) -> bool {

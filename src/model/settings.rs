@@ -68,8 +68,12 @@ pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let policy = table.get("policy").and_then(|item| reader.choice(item, POLICIES)).unwrap_or_default();
     let Wishes { relaxation, acceleration, omega, tolerance } = read_wishes(reader, &table, policy, None);
     let max_iterations = table.get("max_iterations").and_then(|item| reader.count(item, 1, MAX_COUNT));
-    let accuracy = table.get("accuracy").and_then(|item| reader.positive(item));
-    if tolerance.zip(accuracy).is_some_and(|(tolerance, accuracy)| tolerance > accuracy.max(1e-8)) {
+    let stated = table.get("accuracy").map(|item| match item.value {
+        Value::Flag(is_on) => Solve::default().accuracy.filter(|_| is_on),
+        _ => reader.positive(item),
+    });
+    let accuracy = stated.unwrap_or(Solve::default().accuracy);
+    if tolerance.zip(stated.flatten()).is_some_and(|(tolerance, accuracy)| tolerance > accuracy.max(1e-8)) {
         reader.report(&table["tolerance"], "leaves a larger error than `accuracy` allows; lower it, or remove it");
     }
     let default = Solve::reaching(accuracy);
@@ -81,5 +85,7 @@ pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
         omega,
         policy,
         accuracy,
+        is_accuracy_stated: stated.is_some(),
+        max_unknowns: table.get("max_unknowns").and_then(|item| reader.count(item, 1, MAX_COUNT)),
     }
 }

@@ -110,6 +110,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     let solver = OutsideSolver { place, program, parameters, has_diffusion, substeps };
     let stated = stated.filter(|_| has_diffusion);
     let heat = ScalarEquation {
+        latent: None,
         diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
         element: None,
         source: layers.owner.placed(Source::Density(Expr::constant(0.0))),

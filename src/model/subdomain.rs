@@ -56,6 +56,7 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
         }
         None => equations(reader, layers, any_conducts).map(|(equations, elasticity)| (equations, elasticity, None))?,
     };
+    let is_open = resolution.is_none() && geometry.as_ref().is_some_and(|it| matches!(it.value, Geometry::Figure(_)));
     let mut subdomain = Subdomain {
         name: name.into(),
         place: layers.owner.place(),
@@ -63,6 +64,7 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
         transform: transform.unwrap_or_default(),
         element,
         resolution,
+        adapts: layers.get(reader, "adapt").and_then(|item| reader.flag(&item)).unwrap_or(is_open),
         split,
         equations,
         elasticity,

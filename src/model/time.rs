@@ -10,11 +10,14 @@ use super::{Scheme, Time};
 use crate::mesh::point::rounded;
 
 const MAX_STEPS: f64 = 1e7;
+/// Without `step`, a run takes at least this many steps if they adapt, and else this many equal ones.
+const LONGEST_STEPS: f64 = 20.0;
+const FIXED_STEPS: f64 = 100.0;
 /// The shortest time step, relative to the magnitude of the start and the end.
 const SHORTEST_STEP: f64 = 1e-12;
 
-/// Reads `[time]`; `None` for a steady model as well as after a fault.
-pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
+/// Reads `[time]`; `None` for a steady model as well as after a fault. `adapts` tells whether the steps do.
+pub fn read(reader: &mut Reader, files: &Files, adapts: bool) -> Option<Time> {
     let owner = files.all.iter().rev().find_map(|file| file.top.get("time"))?;
     let table = Definitions::merged(reader, files, "time");
     let table = TIME.check_entries(reader, &table);
@@ -23,17 +26,26 @@ pub fn read(reader: &mut Reader, files: &Files) -> Option<Time> {
     let start = table.get("start").map_or(Some(0.0), |item| reader.number(item));
     let end = table.get("end").map(|item| reader.number(item));
     let step = table.get("step").map(|item| reader.positive(item));
-    let (Some(end), Some(step)) = (end, step) else {
+    let Some(end) = end else {
         // A `time` that is no table has been reported already.
         owner.as_table()?;
-        return reader.reject(owner, "needs both `end` and `step`; give the last time and the length of a step");
+        return reader.reject(owner, "needs `end`; give the last time");
     };
-    let time = Time { start: start?, end: end?, step: step?, scheme, write_every };
+    let (start, end, has_step) = (start?, end?, step.is_some());
+    let step = step.unwrap_or(Some((end - start) / if adapts { LONGEST_STEPS } else { FIXED_STEPS }))?;
+    let mut time = Time { start, end, step, has_step, scheme, write_every, write_at: Vec::new() };
     if time.end <= time.start {
         let (start, end) = (rounded(time.start), rounded(time.end));
         return reader.reject(&table["end"], format!("must be after the start at {start}, but is {end}"));
     }
-    check_step(reader, &table["step"], &time)?;
+    check_step(reader, table.get("step").unwrap_or(&table["end"]), &time)?;
+    for item in table.get("write_at").into_iter().flat_map(Item::one_or_many) {
+        // A time after the end is kept for a run that is extended.
+        match reader.number(item)? {
+            at if at < start => return reader.reject(item, format!("is before the start at {}", rounded(start))),
+            at => time.write_at.push(at),
+        }
+    }
     Some(time)
 }
 

@@ -104,6 +104,22 @@ pub fn settled(mut model: Model) -> Model {
     model
 }
 
+/// The condition with those margins marked as tolerances that lie around some of the `faces` of a mesh file, which has
+/// these `bounds`. Each face is given by its corners, and by how far they may be off.
+pub fn settled_on_faces<'f>(
+    condition: &Condition,
+    bounds: Bounds,
+    faces: impl Iterator<Item = (&'f [Point], f64)> + Clone,
+) -> Condition {
+    condition.with_tolerances(|margin| {
+        faces.clone().any(|(corners, slack)| {
+            corners.iter().all(|&corner| margin.surrounds(corner, slack))
+                && margin.is_thinner_than(LARGEST[0] * bounds.diagonal(), corners[0])
+                && margin.helps_to_claim(corners, slack)
+        })
+    })
+}
+
 impl<'m> Shape<'m> {
     fn new((index, Subdomain { geometry, transform, .. }): (usize, &'m Subdomain)) -> Option<Self> {
         let Geometry::Figure(figure) = &geometry.value else { return None };

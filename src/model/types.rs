@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Acceleration, Policy, Wishes};
-use crate::expr::{Condition, Expr, Field};
+use crate::expr::{Condition, Expr, Field, Interval};
 use crate::fault::Place;
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::{Order, Point};
@@ -55,6 +55,12 @@ pub struct FieldInfo {
     pub name: String,
     /// A value at which the model's laws are likely to make sense.
     pub typical: f64,
+    /// The values that the maximum principle allows the field, as far as the model's text proves it.
+    pub bounds: Interval,
+    /// The range of its initial, boundary and ambient values.
+    pub given: Interval,
+    /// How far the field's values may be off because a latent heat is spread over a range.
+    pub smoothing: f64,
 }
 
 /// The indices of the boundaries and interfaces that name one subdomain, in rising order.
@@ -79,6 +85,8 @@ pub struct Subdomain {
     pub element: Option<Element>,
     /// `Size` or `Cells`; never set for a mesh file.
     pub resolution: Option<Placed<Resolution>>,
+    /// Whether the mesh may be refined.
+    pub adapts: bool,
     pub split: Option<Placed<usize>>,
     /// The equations of `u` and the named fields. There is at least one, or else `elasticity`.
     pub equations: BTreeMap<Field, ScalarEquation>,
@@ -108,6 +116,8 @@ pub struct ScalarEquation {
     pub velocity: Option<Placed<Vec<Expr>>>,
     /// Set if there is a velocity. Without a capacity, a field of a transient model is in equilibrium at every time.
     pub capacity: Option<Placed<Expr>>,
+    /// A latent heat. Once the model is read, `capacity` includes it.
+    pub latent: Option<Latent>,
     /// The initial value, a function of position and time. Set if the field is stored in a transient model; otherwise a
     /// first guess.
     pub initial: Option<Placed<Expr>>,
@@ -115,6 +125,13 @@ pub struct ScalarEquation {
     pub exact: Option<Placed<Expr>>,
     /// The field's time steps in each global one; 1 in a steady model.
     pub substeps: usize,
+}
+
+/// A heat for each unit of volume that is taken up over a range of the field, which may be a single value.
+#[derive(Clone, Copy, Debug)]
+pub struct Latent {
+    pub heat: f64,
+    pub range: Interval,
 }
 
 /// A subdomain's elastic material and body force. The expressions use only fields that the subdomain has.
@@ -277,9 +294,12 @@ pub struct Time {
     pub start: f64,
     /// The last time, which is after `start`.
     pub end: f64,
+    /// The longest step. Unless the model `has_step`, it is a fraction of the span.
     pub step: f64,
+    pub has_step: bool,
     pub scheme: Scheme,
     pub write_every: Option<usize>,
+    pub write_at: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -333,7 +353,10 @@ pub struct Solve {
     pub acceleration: Acceleration,
     pub omega: Option<f64>,
     pub policy: Policy,
+    /// `None` if errors are not estimated.
     pub accuracy: Option<f64>,
+    pub is_accuracy_stated: bool,
+    pub max_unknowns: Option<usize>,
 }
 
 impl Default for Solve {
@@ -345,7 +368,9 @@ impl Default for Solve {
             acceleration: Acceleration::Auto,
             omega: None,
             policy: Policy::Global,
-            accuracy: None,
+            accuracy: Some(0.005),
+            is_accuracy_stated: false,
+            max_unknowns: None,
         }
     }
 }

@@ -54,10 +54,10 @@ pub const TOP: Keys = Keys {
     synonyms: &[("boundaries", "boundary"), ("domain", "subdomain"), ("part", "subdomain"), ("params", "parameters")],
 };
 
-const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "split"];
+const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "adapt", "split"];
 const EQUATIONS: &[&str] = &["diffusion", "field", "elasticity", "solver"];
 /// With `SOURCES`, the keys that need `diffusion`.
-pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "initial", "exact", "substeps"];
+pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "latent", "initial", "exact", "substeps"];
 
 pub const MATERIAL: Keys = Keys {
     known: &[SHAPES, GEOMETRY, RESOLUTIONS, EQUATIONS, HEAT, SOURCES],
@@ -77,7 +77,7 @@ pub const MATERIAL: Keys = Keys {
 
 /// A subdomain's keys for a named field.
 pub const FIELD: Keys = Keys {
-    known: &[&["diffusion"], SOURCES, &["reaction", "velocity", "capacity", "initial", "exact", "element"]],
+    known: &[&["diffusion"], SOURCES, &["reaction", "velocity", "capacity", "latent", "initial", "exact", "element"]],
     synonyms: &[("conductivity", "diffusion"), ("diffusivity", "diffusion"), ("d", "diffusion"), ("order", "element")],
 };
 
@@ -95,6 +95,8 @@ pub const SOLVER: Keys = Keys {
 };
 pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)];
 
+pub const LATENT: Keys =
+    Keys { known: &[&["heat", "from", "to"]], synonyms: &[("solidus", "from"), ("liquidus", "to")] };
 pub const HOLE: Keys = Keys { known: &[OUTLINES], synonyms: &[("circle", "disk")] };
 pub const DISK: Keys = Keys { known: &[&["center", "radius"]], synonyms: &[("r", "radius")] };
 pub const PLACE: Keys =
@@ -151,7 +153,7 @@ pub const TRANSMISSION: Keys = Keys { known: &[&JUMP_TERMS, &["transfer", "sourc
 pub const TABLE: Keys = Keys { known: &[TABLE_DATA], synonyms: &[("data", "points"), ("csv", "file")] };
 
 pub const TIME: Keys = Keys {
-    known: &[&["end", "step", "start", "scheme", "write_every"]],
+    known: &[&["end", "step", "start", "scheme", "write_every", "write_at"]],
     synonyms: &[("dt", "step"), ("stop", "end"), ("duration", "end"), ("method", "scheme")],
 };
 
@@ -171,12 +173,25 @@ pub const REACTIONS: Choices<&Reaction> =
     &[("log", &Reaction::Log), ("save", &Reaction::Save), ("stop", &Reaction::Stop)];
 
 pub const SOLVE: Keys = Keys {
-    known: &[&["tolerance", "max_iterations", "policy", "relaxation", "acceleration", "omega", "accuracy"]],
+    known: &[&[
+        "tolerance",
+        "max_iterations",
+        "policy",
+        "relaxation",
+        "acceleration",
+        "omega",
+        "accuracy",
+        "max_unknowns",
+    ]],
     synonyms: &[],
 };
 
-pub const ELEMENTS: Choices<Element> =
-    &[named(Element::Lagrange(Order::First)), named(Element::Lagrange(Order::Second)), named(Element::Differences)];
+pub const ELEMENTS: Choices<Element> = &[
+    named(Element::Lagrange(Order::First)),
+    named(Element::Lagrange(Order::Second)),
+    named(Element::Lagrange(Order::Third)),
+    named(Element::Differences),
+];
 
 const fn named(element: Element) -> (&'static str, Element) {
     (element.name(), element)

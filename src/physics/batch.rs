@@ -1,24 +1,31 @@
 //! Evaluates the user's expressions at one quadrature point of each cell of a batch. An invalid value gives `None`; the
 //! caller then takes the cells one at a time, and a `MaterialPoint` says what is wrong.
 
-use super::{Evaluator, Sign};
-use crate::expr::{Expr, Values, Variable};
-use crate::linalg::Lanes;
+use super::{Sign, State};
+use crate::expr::{Expr, Values, Variable, Varying};
+use crate::linalg::{LANES, Lanes};
 use crate::mesh::quadrature::QuadraturePoint;
 use crate::mesh::{CellBatch, Points};
-use crate::protocol::TimeLevel;
+use crate::space::Layout;
 
 pub struct PointBatch<'b> {
-    time_level: TimeLevel,
-    batch: &'b CellBatch,
-    at: &'b QuadraturePoint,
+    pub(super) layout: &'b Layout<'b>,
+    pub(super) state: &'b State<'b>,
+    pub(super) batch: &'b CellBatch,
+    pub(super) at: &'b QuadraturePoint,
     pub u: Lanes,
 }
 
-impl Evaluator<'_> {
+impl Layout<'_> {
     #[inline(always)]
-    pub fn throughout<'b>(self, batch: &'b CellBatch, at: &'b QuadraturePoint, u: Lanes) -> PointBatch<'b> {
-        PointBatch { time_level: self.time_level, batch, at, u }
+    pub fn throughout<'b>(
+        &'b self,
+        state: &'b State<'b>,
+        batch: &'b CellBatch,
+        at: &'b QuadraturePoint,
+        u: Lanes,
+    ) -> PointBatch<'b> {
+        PointBatch { layout: self, state, batch, at, u }
     }
 }
 
@@ -30,27 +37,50 @@ impl PointBatch<'_> {
 
     #[inline(always)]
     pub fn read(&self, expr: &Expr, sign: Sign) -> Option<Lanes> {
-        self.read_when(self.time_level, expr, sign)
-    }
-
-    #[inline(always)]
-    fn read_when(&self, time_level: TimeLevel, expr: &Expr, sign: Sign) -> Option<Lanes> {
         if let Some(constant) = expr.as_constant() {
             return sign.admits(constant).then_some(constant.into());
         }
-        let [x, y, z] = &self.position();
-        let varying = [(Variable::X, &x.0), (Variable::Y, &y.0), (Variable::Z, &z.0), (Variable::U, &self.u.0)];
-        let values = Lanes(expr.eval_many(&Values::default().when(time_level.time, time_level.inside), &varying));
+        let values = match self.state.tangent.filter(|_| expr.has_inputs()) {
+            Some(tangent) => {
+                let [values, rates] = self.along(expr, [self.u, Lanes::ZERO]);
+                values + rates * tangent.step
+            }
+            None => Lanes(self.evaluate(expr, [self.u, Lanes::ZERO], Expr::eval_many)),
+        };
         values.all(|value| sign.admits(value)).then_some(values)
     }
 
-    /// The value of a source in each lane, integrated over the time step as in `MaterialPoint::read_supply`.
+    /// The values, and their slopes along `u` if there are any. A residual along a tangent needs none.
     #[inline(always)]
-    pub fn read_supply(&self, expr: &Expr) -> Option<Lanes> {
-        if !expr.is_profile() || self.time_level.weights[0] == 0.0 {
-            return self.read(expr, Sign::Any);
+    pub fn read_with_slopes(&self, expr: &Expr, sign: Sign) -> Option<(Lanes, Option<Lanes>)> {
+        if !expr.uses(Variable::U) || (self.state.tangent.is_some() && expr.has_inputs()) {
+            return Some((self.read(expr, sign)?, None));
         }
-        let add = |sum: Lanes, (time_level, weight)| Some(sum + self.read_when(time_level, expr, Sign::Any)? * weight);
-        self.time_level.middles().try_fold(Lanes::ZERO, add)
+        let [values, slopes] = self.along(expr, [self.u, 1.0.into()]);
+        values.all(|value| sign.admits(value)).then_some((values, Some(slopes)))
+    }
+
+    /// The values and the rates, given those of the expression's own unknown. The inputs follow the state's tangent.
+    #[inline(always)]
+    pub(super) fn along(&self, expr: &Expr, own: [Lanes; 2]) -> [Lanes; 2] {
+        self.evaluate(expr, own, Expr::eval_many_with_slopes).map(Lanes)
+    }
+
+    #[inline(always)]
+    fn evaluate<T>(
+        &self,
+        expr: &Expr,
+        [u, rates]: [Lanes; 2],
+        eval: impl Fn(&Expr, &Values, Varying<LANES>) -> T,
+    ) -> T {
+        let common = Values::default().when(self.state.time_level.time, self.state.time_level.inside);
+        let inputs = if expr.has_inputs() { self.inputs(expr) } else { Vec::new() };
+        let (rates, inputs) = (&rates.0, &inputs[..]);
+        if !expr.uses_any(&Variable::POSITION) {
+            return eval(expr, &common, Varying { variables: &[(Variable::U, &u.0)], rates, inputs });
+        }
+        let [x, y, z] = &self.position();
+        let variables = &[(Variable::U, &u.0), (Variable::X, &x.0), (Variable::Y, &y.0), (Variable::Z, &z.0)];
+        eval(expr, &common, Varying { variables, rates, inputs })
     }
 }

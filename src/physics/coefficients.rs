@@ -4,11 +4,12 @@ use itertools::Itertools;
 
 use super::conductivity::Conductivity;
 use super::inputs::Locus;
+use super::supply::Supplies;
 use super::{Dual, MaterialPoint, Properties, Reach, Sign, State, Term};
-use crate::expr::{Expr, Variable};
-use crate::fault::Result;
+use crate::expr::{Expr, Interval, Variable};
+use crate::fault::{Place, Result};
 use crate::linalg::Symmetry;
-use crate::mesh::{Point, Shape, quadrature};
+use crate::mesh::{Point, quadrature};
 use crate::model::{FluxLaw, InterfaceLaw, Law, ScalarEquation, Source, Transmission};
 use crate::protocol::{DirichletConstraint, Role};
 use crate::space::Layout;
@@ -17,9 +18,12 @@ pub struct Coefficients<'m> {
     pub equation: &'m ScalarEquation,
     pub conductivity: Conductivity<'m>,
     pub properties: Properties,
+    pub supplies: Supplies,
+    /// The capacity that a `Balance` has in place of the equation's, if the caller stores the rest at the nodes.
+    pub sensible_capacity: Option<f64>,
     absolute_zero: f64,
     /// The measure of the whole subdomain, over which a `total_source` is spread.
-    measure: f64,
+    pub(super) measure: f64,
 }
 
 /// The equation at a point, without diffusion: `rate + carriage · grad u`.
@@ -53,10 +57,18 @@ pub fn mean_capacity(capacity: &Expr, point: &MaterialPoint, other: Dual) -> Dua
     if !capacity.uses(Variable::U) {
         return point.unchecked(capacity);
     }
-    let rule = quadrature::rule(Shape::Line, 3);
-    let shares = (0..8).flat_map(|part| rule.iter().map(move |at| (f64::from(part) + at.xi[0]) / 8.0));
-    let values = shares.map(|s| point.evaluator.at(point.x, (point.u - other) * s + other).unchecked(capacity));
-    values.fold(Dual::default(), |a, b| a + b) / 16.0
+    let mut mean = Dual::default();
+    capacity.each_point_of_mean(Interval::between(other.value, point.u.value), &point.values(), |u, weight| {
+        let share = (u - other.value) / (point.u.value - other.value);
+        let between = (point.u - other) * if share.is_finite() { share } else { 0.5 } + other;
+        mean = mean + point.evaluator.at(point.x, between).unchecked(capacity) * weight;
+    });
+    mean
+}
+
+/// The integral of a law over `u` from one value to another. For a capacity, it is the change of the enthalpy.
+pub fn integral_between(law: &Expr, point: &MaterialPoint, from: f64, to: f64) -> f64 {
+    if from == to { 0.0 } else { (to - from) * mean_capacity(law, &point.evaluator.at(point.x, to), from.into()).value }
 }
 
 impl<'m> Coefficients<'m> {
@@ -68,19 +80,33 @@ impl<'m> Coefficients<'m> {
             equation,
             conductivity,
             properties: properties(layout, equation),
+            supplies: Supplies::new(equation.capacity.is_some()),
+            sensible_capacity: None,
             absolute_zero,
             measure: layout.piece.measure,
+        }
+    }
+
+    /// The value of a source or an influx, as the time step sees it.
+    #[inline]
+    pub fn read_supply(&self, point: &MaterialPoint, key: &str, supply: &Expr, place: &Place) -> Result<Dual> {
+        point.read_at(key, &self.supplies.over_step(supply, point.evaluator.time_level), place, Sign::Any)
+    }
+
+    /// The source for each unit of volume.
+    #[inline]
+    pub fn source(&self, point: &MaterialPoint) -> Result<Dual> {
+        let source = &self.equation.source;
+        match &source.value {
+            Source::Density(density) => self.read_supply(point, "source", density, &source.place),
+            Source::Total(total) => Ok(self.read_supply(point, "total_source", total, &source.place)? / self.measure),
         }
     }
 
     /// The `Balance` at a material point. `past` has `u` there at the last two time levels.
     #[inline]
     pub fn balance(&self, point: &MaterialPoint, weights: [f64; 2], past: [f64; 2]) -> Result<Balance> {
-        let ScalarEquation { source, reaction, velocity, capacity, .. } = self.equation;
-        let supply = match &source.value {
-            Source::Density(density) => point.read_supply("source", density, &source.place)?,
-            Source::Total(total) => point.read_supply("total_source", total, &source.place)? / self.measure,
-        };
+        let (ScalarEquation { reaction, velocity, capacity, .. }, supply) = (self.equation, self.source(point)?);
         let reaction = point.read("reaction", reaction, Sign::Any)?;
         let absorbed = reaction * point.u;
         let mut balance = Balance {
@@ -90,20 +116,24 @@ impl<'m> Coefficients<'m> {
             carriage: Default::default(),
         };
         let Some(capacity) = capacity else { return Ok(balance) };
-        balance.capacity = point.read("capacity", capacity, Sign::NotNegative)?;
+        balance.capacity = match self.sensible_capacity {
+            Some(sensible) => sensible.into(),
+            None => point.read("capacity", capacity, Sign::NotNegative)?,
+        };
         if let Some(velocity) = velocity {
             balance.carriage = point.read_vector("velocity", velocity)?.map(|speed| speed * balance.capacity);
         }
-        // Storage is a difference of the stored quantity, so that none is lost when the capacity changes within a step.
-        let stored = |from: f64, to: Dual| {
-            if !capacity.value.uses(Variable::U) {
-                return (to - from) * balance.capacity;
-            }
-            (to - from) * mean_capacity(&capacity.value, &point.evaluator.at(point.x, to), from.into())
-        };
         if weights[0] != 0.0 {
-            balance.rate = balance.rate + stored(past[0], point.u) * weights[0]
-                - stored(past[1], past[0].into()).value * weights[1];
+            // Storage is a difference of enthalpies, so that none is lost when the capacity changes within a step.
+            let (stored, before) = match capacity.value.uses(Variable::U) && self.sensible_capacity.is_none() {
+                true => {
+                    let change = |from: f64, to: f64| integral_between(&capacity.value, point, from, to);
+                    let before = if weights[1] == 0.0 { 0.0 } else { change(past[1], past[0]) };
+                    (point.u.mapped(change(past[0], point.u.value), balance.capacity.value), before)
+                }
+                false => ((point.u - past[0]) * balance.capacity, (past[0] - past[1]) * balance.capacity.value),
+            };
+            balance.rate = balance.rate + stored * weights[0] - before * weights[1];
         }
         Ok(balance)
     }
@@ -112,10 +142,10 @@ impl<'m> Coefficients<'m> {
     pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, point: &MaterialPoint) -> Result<Dual> {
         let mut outflow = Dual::default();
         if let Some(influx) = &law.influx {
-            outflow = -point.read_supply("influx", &influx.value, &influx.place)?;
+            outflow = -self.read_supply(point, "influx", &influx.value, &influx.place)?;
         }
         if let Some((total, measure)) = law.total_influx.as_ref().zip(measure) {
-            outflow = -point.read_supply("total_influx", &total.value, &total.place)? / measure;
+            outflow = -self.read_supply(point, "total_influx", &total.value, &total.place)? / measure;
         }
         if let Some([film, ambient]) = &law.convection {
             outflow = outflow

@@ -1,8 +1,9 @@
 //! `diffusion`, as a tensor.
 
 use super::batch::PointBatch;
+use super::elasticity::Material;
 use super::{MaterialPoint, Sign};
-use crate::expr::{Expr, Values, Variable};
+use crate::expr::{Expr, Field, Values, Variable};
 use crate::fault::Result;
 use crate::linalg::{LANES, Lanes};
 use crate::mesh::Points;
@@ -25,6 +26,13 @@ pub fn along(tensor: &Tensor, direction: Point) -> f64 {
 #[derive(Default)]
 pub struct Conductivities([Points; 3]);
 
+impl Conductivities {
+    #[inline(always)]
+    pub fn add_scalar(&mut self, is_first: bool, k: Lanes) {
+        self.0[0][0] = if is_first { k } else { self.0[0][0] + k };
+    }
+}
+
 pub struct Conductivity<'m> {
     diffusion: &'m Placed<Diffusion>,
     dim: usize,
@@ -44,6 +52,10 @@ impl<'m> Conductivity<'m> {
 
     pub fn has_inputs(&self) -> bool {
         self.entries().any(Expr::has_inputs)
+    }
+
+    pub fn as_scalar(&self) -> Option<&'m Expr> {
+        if let Diffusion::Scalar(k) = &self.diffusion.value { Some(k) } else { None }
     }
 
     pub fn uses(&self, variable: Variable) -> bool {
@@ -93,7 +105,7 @@ impl<'m> Conductivity<'m> {
         let add = |sum: &mut Lanes, k: Lanes| *sum = if is_first { k * weights } else { *sum + k * weights };
         let rows = match &self.diffusion.value {
             Diffusion::Scalar(k) => {
-                add(&mut sum.0[0][0], points.read(k, Sign::Positive)?);
+                sum.add_scalar(is_first, points.read(k, Sign::Positive)? * weights);
                 return Some(());
             }
             Diffusion::Tensor(rows) => rows,
@@ -134,5 +146,17 @@ impl<'m> Conductivity<'m> {
             }
         };
         Err(point.unfit("diffusion", &self.diffusion.place, &is, wanted, self.entries()))
+    }
+}
+
+/// The diffusion, or the stiffness of the solid.
+pub fn stiffness_at(field: Field, point: &MaterialPoint) -> Tensor {
+    match (field, point.evaluator.subdomain.equations.get(&field), &point.evaluator.subdomain.elasticity) {
+        (_, Some(heat), _) => Conductivity::new(&heat.diffusion, point.evaluator.dim).unchecked(point)[0],
+        (Field::DISPLACEMENT, _, Some(elasticity)) => {
+            let stiffness = Material::at(elasticity, point).map_or(f64::NAN, |material| material.stiffness());
+            [[stiffness, 0.0, 0.0], [0.0, stiffness, 0.0], [0.0, 0.0, stiffness]]
+        }
+        _ => Tensor::default(),
     }
 }

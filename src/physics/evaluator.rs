@@ -167,7 +167,7 @@ impl MaterialPoint<'_> {
     }
 
     #[inline]
-    fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
+    pub fn read_at(&self, key: &str, expr: &Expr, place: &Place, sign: Sign) -> Result<Dual> {
         let read = self.unchecked(expr);
         let wanted = match sign {
             _ if sign.admits(read.value) => return Ok(read),
@@ -177,23 +177,6 @@ impl MaterialPoint<'_> {
             _ => "a finite number",
         };
         Err(self.unfit(key, place, &point::rounded(read.value), wanted, [expr]))
-    }
-
-    /// The value of a source or an influx. One that follows a profile gets its exact integral over the time step.
-    #[inline]
-    pub fn read_supply(&self, key: &str, expr: &Expr, place: &Place) -> Result<Dual> {
-        if !expr.is_profile() || self.evaluator.time_level.weights[0] == 0.0 {
-            return self.read_at(key, expr, place, Sign::Any);
-        }
-        self.evaluator.time_level.middles().try_fold(Dual::default(), |sum, (time_level, weight)| {
-            Ok(sum
-                + MaterialPoint { evaluator: Evaluator { time_level, ..self.evaluator }, ..*self }.read_at(
-                    key,
-                    expr,
-                    place,
-                    Sign::Any,
-                )? * weight)
-        })
     }
 
     /// Evaluates a vector of expressions. The entries beyond the model's dimension are zero.

@@ -14,6 +14,7 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::subdivision::CellRule;
 use crate::mesh::{CellMap, Order};
 use crate::model::Element;
 use crate::space::Layout;
@@ -56,7 +57,13 @@ impl Differences<'_> {
                 balance,
             })
         };
-        layout.cell_nodes(cell).iter().zip(block.corners()).zip(quadrature::nodes(block.shape)).map(corner).collect()
+        layout
+            .cell_nodes(cell)
+            .iter()
+            .zip(block.corners())
+            .zip(quadrature::nodes(block.shape, Order::First))
+            .map(corner)
+            .collect()
     }
 
     fn block_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
@@ -68,8 +75,39 @@ impl Differences<'_> {
             let rate = corner.balance.rate_in(state, term);
             add(term, &corners, i, [i, i], rate * corner.volume);
         }
+        self.integrate_rough_source(cell, &block, &corners, state, term)?;
         for edge in block.shape.middle_nodes().iter().filter_map(|ends| <[usize; 2]>::try_from(*ends).ok()) {
             self.add_edge(cell, &block, &corners, edge, state, term)?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the source at the corners by its integral, in a block where it jumps or has a narrow peak.
+    fn integrate_rough_source(
+        &self,
+        cell: usize,
+        block: &CellMap,
+        corners: &[Corner],
+        state: &State,
+        term: &mut Term,
+    ) -> Result<()> {
+        let (layout, coefficients) = (self.layout(), &self.interpolated.coefficients);
+        let Some(simplices) = self.interpolated.balance_rules.simplices(layout, cell, state.time_level) else {
+            return Ok(());
+        };
+        let source = |x: Point, u: f64| {
+            let point = layout.evaluator_at(state, Locus::Cell(cell, None)).beside(x, block.middle(), u);
+            coefficients.source(&point).map(|source| source.value)
+        };
+        for (load, corner) in term.load.iter_mut().zip(corners) {
+            *load -= source(corner.x, corner.u)? * corner.volume;
+        }
+        let mut rule = CellRule::new(block.shape, 2, Some(simplices));
+        while let Some(at) = rule.next_point() {
+            let weight = layout.space.weight(block, at, &block.frame(at));
+            for ((load, corner), share) in term.load.iter_mut().zip(corners).zip(at.basis(Order::First).values) {
+                *load += weight * share * source(block.position(at), corner.u)?;
+            }
         }
         Ok(())
     }

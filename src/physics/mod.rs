@@ -1,6 +1,8 @@
 //! The laws that a part can obey, one to a module, and the evaluation of their coefficients.
 
 mod batch;
+mod batch_balance;
+mod batch_inputs;
 pub mod coefficients;
 pub mod conductivity;
 pub mod diffusion;
@@ -9,9 +11,11 @@ pub mod elasticity;
 mod evaluator;
 pub mod finite_difference;
 pub mod inputs;
+mod law_integral;
 mod penalty;
 mod pointwise;
 pub mod stand_in;
+mod supply;
 mod term;
 mod terms;
 mod trace;
@@ -19,6 +23,7 @@ mod weak_form;
 
 pub use dual::Dual;
 pub use evaluator::{Evaluator, MaterialPoint, Sign};
+pub use law_integral::LawIntegral;
 pub use penalty::facet_ratio;
 pub use term::{MAX_TERM_NODES, Term};
 pub use terms::{Terms, packed};

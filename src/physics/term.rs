@@ -2,10 +2,10 @@
 
 use super::State;
 use crate::linalg::Symmetry;
-use crate::mesh::MAX_NODES;
+use crate::mesh::{MAX_FACET_NODES, MAX_NODES};
 
 /// The most nodes that a term has: a cell's nodes and those of a facet across from it.
-pub const MAX_TERM_NODES: usize = MAX_NODES + 9;
+pub const MAX_TERM_NODES: usize = MAX_NODES + MAX_FACET_NODES;
 
 pub struct Term {
     /// The degrees of freedom. Component `c` of node `n` is `n * components + c`.

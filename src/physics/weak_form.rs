@@ -102,10 +102,20 @@ pub trait WeakForm: Send + Sync {
     /// Fills in one term: `matrix u - load` is its residual at `state.values`, and the matrix is its Jacobian.
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()>;
 
+    /// Whether a term beyond the cells is the same in every state, so that it need be integrated only once.
+    fn is_fixed(&self, _index: usize) -> bool {
+        false
+    }
+
     /// The matrix of a cell that multiplies `du/dt`. Asked only of linear equations.
     fn storage(&self, _cell: usize, _state: &State, term: &mut Term) -> Result<()> {
         term.reset(&[], &[]);
         Ok(())
+    }
+
+    /// Whether a cell may have a load of its own in this state.
+    fn has_cell_loads(&self, _state: &State) -> bool {
+        true
     }
 
     /// A quicker way to the `term` of each cell of a batch. With `None`, the cells must be taken one at a time.
@@ -117,6 +127,9 @@ pub trait WeakForm: Send + Sync {
     fn storages(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
         None
     }
+
+    /// Shortens a step of Newton's method, at the nodes that are free, where it is sure to overshoot.
+    fn limit_step(&self, _start: &[f64], _end: &mut [f64], _is_free: &dyn Fn(usize) -> bool) {}
 
     /// Gives a stand-in new surrogate parameters.
     fn refit(&mut self, _surrogate: SurrogateParameters) {}

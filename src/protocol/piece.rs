@@ -1,13 +1,14 @@
 //! A piece of a subdomain, with all that a rank needs to solve it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::mesh::contact::{Pairing, Region};
-use crate::mesh::{FacetMap, Mesh, Order, Point};
+use crate::mesh::{FacetMap, MAX_FACET_NODES, Mesh, Order, Point};
 use crate::model::{Element, Field, InterfaceId};
 
 /// A node's name throughout the model: its number in its subdomain's whole mesh. Nodes that matching interfaces join
@@ -164,7 +165,7 @@ pub struct Wall {
     pub side: u8,
     /// A potential at the facet's nodes. Its gradient is the flow along the wall that makes up for what leaks through
     /// the facets.
-    pub potential: ArrayVec<f64, 9>,
+    pub potential: ArrayVec<f64, MAX_FACET_NODES>,
     /// A point of the facet's cell, and below the capacity times the velocity there that the potential is for.
     pub behind: Point,
     pub carriage: Point,
@@ -205,7 +206,7 @@ pub struct Opposite {
     pub map: FacetMap,
     pub order: Order,
     /// The facet's nodes, each under its own subdomain's label, whatever it is joined to.
-    pub nodes: ArrayVec<Label, 9>,
+    pub nodes: ArrayVec<Label, MAX_FACET_NODES>,
     /// Which points face each other across a `gap`, as in `Coupling`.
     pub pairing: Option<Box<Pairing>>,
     /// By field, a resistance that is small beside that of the cells on the softer side.
@@ -288,7 +289,12 @@ pub struct Piece {
     /// For each of the mesh's points, its number in the subdomain's whole mesh, which no splitting changes.
     #[serde(with = "crate::mesh::bulk::bytes")]
     pub nodes: Vec<u32>,
-    /// The mesh's last points belong to earlier pieces: for each, its number in the subdomain and that piece's rank.
+    /// The runs of the whole mesh's cells that the piece has.
+    pub cells: Vec<Range<u32>>,
+    /// How many of the mesh's points, from the first on, the piece gives to the result.
+    pub owned_points: usize,
+    /// The points that follow those belong to earlier pieces: for each, its number in the subdomain and that piece's
+    /// rank. Any points after these serve only an element above second order.
     pub borrowed: Vec<(u32, u32)>,
     pub surrogate: Option<SurrogateParameters>,
 }
@@ -301,9 +307,5 @@ impl Piece {
     /// Whether the piece has meaningful values only at its outside solver's ports.
     pub fn is_opaque(&self) -> bool {
         self.surrogate.as_ref().is_some_and(|surrogate| !surrogate.has_field)
-    }
-
-    pub fn owned_points(&self) -> usize {
-        self.mesh.points.len() - self.borrowed.len()
     }
 }

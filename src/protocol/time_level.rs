@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::expr::Interval;
+
 /// The default time level is that of a steady model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TimeLevel {
@@ -23,12 +25,15 @@ impl TimeLevel {
         Self { time, inside: time - 0.5 * length, weights, lengths: [length, before.unwrap_or(0.0)] }
     }
 
-    /// The midpoints of this step and the one before, with weights. The weighted sum of a supply at those times is a
-    /// rate that delivers, over this step, exactly what the supply does if it is linear in each step.
-    pub fn middles(self) -> impl Iterator<Item = (Self, f64)> {
+    /// This step and the one before, with weights. The weighted sum of a supply's means over them is the rate at which
+    /// the scheme delivers, in this step, exactly what the supply does.
+    pub fn windows(self) -> impl Iterator<Item = (Interval, f64)> {
         let ([new, old], [length, before]) = (self.weights, self.lengths);
-        let at = move |time: f64| Self { time, inside: time, ..self };
-        let middles = [(at(self.inside), new * length), (at(self.time - length - 0.5 * before), -old * before)];
-        middles.into_iter().filter(|&(_, weight)| weight != 0.0)
+        let start = self.time - length;
+        let windows = [
+            (Interval::between(start, self.time), new * length),
+            (Interval::between(start - before, start), -old * before),
+        ];
+        windows.into_iter().filter(|&(_, weight)| weight != 0.0)
     }
 }

@@ -49,7 +49,7 @@ impl Fields<'_> {
             let gradients = self.displacement_gradients(cell, &map, &quadrature::rule(map.shape, 0)[0]);
             let size = gradients.as_flattened().iter().map(|entry| entry.abs()).fold(0.0, f64::max);
             largest = largest.max(Distortion { size, subdomain: layout.piece.subdomain(), at: map.middle() });
-            for at in quadrature::nodes(map.shape)[..map.shape.node_count(layout.element)].iter().filter(|_| varies) {
+            for at in quadrature::nodes(map.shape, layout.element).iter().filter(|_| varies) {
                 self.material(elasticity, cell, &map, at)?;
             }
         }

@@ -50,9 +50,9 @@ pub struct FlowTotals {
     /// out.
     convective_defect: f64,
     /// The sum of the magnitudes of the contributions to `defect`, cell by cell and node by node.
-    pub(super) turnover: f64,
+    pub turnover: f64,
     /// The sum of the magnitudes of the terms that cancel within the flows, which sets their round-off.
-    pub(super) cancelled: f64,
+    pub cancelled: f64,
     /// The `turnover` that the tolerance of a coupled solve may leave in a model at rest.
     pub(super) noise: f64,
     /// Whether a source is known to put the model out of rest.

@@ -10,9 +10,9 @@ use super::junction::{Junction, NodalFlux};
 use crate::fault::Result;
 use crate::linalg::{Lanes, max_abs, vectorised};
 use crate::local::LocalSystem;
-use crate::mesh::{CellBatch, point, quadrature};
+use crate::mesh::{CellBatch, MAX_FACET_NODES, point, quadrature};
 use crate::physics::conductivity::along;
-use crate::physics::{Reach, State, Term, Terms, facet_ratio, packed};
+use crate::physics::{Reach, State, Term, Terms, facet_ratio};
 use crate::protocol::{Label, Role, Surface, TimeLevel};
 
 /// Marks a node that is not a junction.
@@ -88,7 +88,8 @@ pub fn flows(
         term.wants_stiffness = false;
         tally.add_cells(cells.filter(|cell| !meets_junction(cell)), &mut term)?;
     }
-    if layout.field.is_named() || heat.equation.properties().inputs_reach != Reach::Nothing {
+    let properties = heat.equation.properties();
+    if layout.field.is_named() || properties.is_nonlinear || properties.inputs_reach != Reach::Nothing {
         tally.flow_totals.noise = NOISE_TOLERANCES * layout.model.solve.tolerance * tally.cell_loads;
     }
     tally.add_surfaces(&mut term)?;
@@ -143,10 +144,10 @@ impl Tally<'_> {
             let mut residual = terms.leak[i] * level - terms.load[i];
             if terms.wants_matrix {
                 for (j, &u) in terms.field.iter().enumerate() {
-                    residual += terms.matrix[packed(i, j)] * (u - level);
+                    residual += terms.entry(i, j) * (u - level);
                 }
                 for lane in 0..batch.cells.len() {
-                    self.add_at_node(batch.nodes[i][lane], residual.0[lane], terms.matrix[packed(i, i)].0[lane]);
+                    self.add_at_node(batch.nodes[i][lane], residual.0[lane], terms.entry(i, i).0[lane]);
                 }
             }
             sums += residual;
@@ -211,7 +212,7 @@ impl Tally<'_> {
 
 impl Fields<'_> {
     /// The passage at each node of a surface, which must be a whole facet.
-    fn passages(&self, surface: &Surface) -> ArrayVec<(u32, NodalFlux), 9> {
+    fn passages(&self, surface: &Surface) -> ArrayVec<(u32, NodalFlux), MAX_FACET_NODES> {
         let (layout, cell, side) = (self.layout, surface.cell as usize, usize::from(surface.side));
         let ((map, facet), conductivity) = (layout.maps(surface), &self.heat.as_ref().expect("flows are of heat").1);
         let in_middle = || conductivity.unchecked(&self.point(cell, &map, &quadrature::rule(map.shape, 0)[0]))[0];
@@ -222,7 +223,7 @@ impl Fields<'_> {
             false => layout.full_degree(map.form()) + 2 * usize::from(!facet.is_affine()),
         };
         let (on_facet, locals) = (quadrature::rule(facet.shape, degree), map.shape.sides()[side].nodes(layout.element));
-        let (mut estimates, mut area) = ([0.0; 9], 0.0);
+        let (mut estimates, mut area) = ([0.0; MAX_FACET_NODES], 0.0);
         for (at, in_cell) in on_facet.iter().zip(quadrature::on_side(map.shape, side, degree)) {
             let frame = facet.frame(at);
             let weight = at.weight * frame.measure * layout.space.circumference(facet.position(at));

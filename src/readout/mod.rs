@@ -2,13 +2,17 @@
 
 mod carried;
 mod deformation;
+mod extremes;
 mod flow_totals;
 mod flows;
 mod junction;
 mod nodal;
+mod peaks;
 mod readings;
+mod scales;
 mod spread;
 mod straddle;
+mod surplus;
 mod tables;
 
 pub use carried::inflow;
@@ -18,15 +22,17 @@ pub use flows::flows;
 pub use junction::Junction;
 pub use nodal::Nodal;
 pub use readings::{ErrorNorms, Reading};
+pub use scales::Spread;
 pub use spread::{integral, range};
 pub use straddle::ProbeJump;
+pub use surplus::{Indicator, indicators};
 pub use tables::Excursions;
 
-use crate::expr::{Expr, Values, Variable};
+use crate::expr::{Expr, Interval, Values, Variable};
 use crate::fault::Result;
 use crate::local::LocalSystem;
-use crate::mesh::quadrature::QuadraturePoint;
-use crate::mesh::{CellMap, Point, point};
+use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::{CellMap, Order, Point, point};
 use crate::model::Elasticity;
 use crate::physics::conductivity::{Conductivity, Tensor, times};
 use crate::physics::elasticity::{Material, hoop_strain, von_mises};
@@ -52,6 +58,8 @@ struct Quantity<'e> {
     needs_flux: bool,
     needs_displacement: bool,
     needs_stress: bool,
+    /// Whether an overshoot of the field beyond its bounds is cut off. An integral keeps it, and so keeps the energy.
+    is_bounded: bool,
 }
 
 impl<'e> Quantity<'e> {
@@ -62,6 +70,7 @@ impl<'e> Quantity<'e> {
             needs_flux: expr.uses_any(&Variable::FLUX),
             needs_displacement: expr.uses_any(&Variable::DISPLACEMENT),
             needs_stress: expr.uses_any(&Variable::STRESS),
+            is_bounded: true,
         }
     }
 }
@@ -83,9 +92,8 @@ impl<'a> Fields<'a> {
         self.layout
     }
 
-    /// The least and the greatest value of the scalar field.
-    pub fn range(&self) -> Option<[f64; 2]> {
-        Some(range(self.layout, &self.heat.as_ref().filter(|_| !self.layout.piece.is_opaque())?.0.values))
+    fn bounds(&self) -> Interval {
+        self.layout.bounds()
     }
 
     /// The scalar field at a point. Like the flux, displacement and stress, it is NaN if the piece lacks the field.
@@ -145,7 +153,10 @@ impl<'a> Fields<'a> {
 
     /// The stress, as xx, yy, zz, xy, yz, xz.
     fn stress(&self, cell: usize, map: &CellMap, at: &QuadraturePoint) -> [f64; 6] {
-        let material = |elasticity| self.material(elasticity, cell, map, at).ok();
+        // A cell of constant strain can follow only the mean of its thermal strain.
+        let is_constant = self.layout.element == Order::First && map.shape.is_simplex();
+        let middle = if is_constant { &quadrature::rule(map.shape, 0)[0] } else { at };
+        let material = |elasticity| self.material(elasticity, cell, map, middle).ok();
         let Some(material) = self.elastic.and(self.layout.subdomain.elasticity.as_ref()).and_then(material) else {
             return [f64::NAN; 6];
         };
@@ -167,7 +178,8 @@ impl<'a> Fields<'a> {
     ) -> f64 {
         let position = if quantity.needs_position { map.position(at) } else { [0.0; 3] };
         let mut values = Values::at(position).when(self.time_level.time, self.time_level.inside);
-        values.set(Variable::U, self.value(cell, at));
+        let u = self.value(cell, at);
+        values.set(Variable::U, if quantity.is_bounded { self.bounds().nearest(u) } else { u });
         let mut set = |variables: &[Variable], numbers: &[f64]| {
             variables.iter().zip(numbers).for_each(|(&variable, &number)| values.set(variable, number))
         };

@@ -28,7 +28,7 @@ impl<'a> Nodal<'a> {
         let (mut sums, mut gradients) = (vec![Sums::default(); mesh.points.len()], [Points::default(); MAX_NODES]);
         let uniform = fields.heat.as_ref().and_then(|(heat, conductivity)| Some((*heat, conductivity.constant?)));
         mesh.in_batches(0..mesh.cell_count(), |batch| match uniform {
-            Some((heat, k)) if fields.elastic.is_none() && batch.form.is_affine => {
+            Some((heat, k)) if fields.elastic.is_none() && batch.form.is_affine && mesh.order == mesh.geometry() => {
                 vectorised(
                     #[inline(always)]
                     || add_fluxes(heat, &k, batch, &mut gradients, &mut sums),
@@ -57,14 +57,13 @@ impl<'a> Nodal<'a> {
     fn continuous(&self, local: Option<&LocalSystem>, shape: (usize, usize)) -> Array2<f64> {
         let Some(local) = local else { return Array2::from_elem(shape, f64::NAN) };
         let (layout, mut values) = (local.layout(), Cow::from(&local.values));
-        if layout.element != layout.mesh.order {
-            layout.fill_middle_nodes(values.to_mut());
+        if !layout.mesh.is_filled_by(layout.element) {
+            layout.fill_other_points(values.to_mut());
         }
-        let components = layout.components;
-        Array2::from_shape_fn(
-            shape,
-            |(node, column)| if column < components { values[node * components + column] } else { 0.0 },
-        )
+        let (components, bounds) = (layout.components, layout.bounds());
+        Array2::from_shape_fn(shape, |(node, column)| {
+            if column < components { bounds.nearest(values[node * components + column]) } else { 0.0 }
+        })
     }
 }
 
@@ -72,7 +71,8 @@ fn add_cell(fields: &Fields, cell: usize, sums: &mut [Sums]) {
     let mesh = &fields.layout.mesh;
     let map = mesh.cell_map(cell);
     let measure = map.measure();
-    for (&node, at) in mesh.cell(cell).iter().zip(quadrature::nodes(map.shape)) {
+    for (&node, at) in mesh.cell_nodes(cell, mesh.geometry()).iter().zip(quadrature::nodes(map.shape, mesh.geometry()))
+    {
         let here = weighted(fields, cell, &map, at, measure);
         sums[node as usize].iter_mut().zip(here).for_each(|(sum, term)| *sum += term);
     }
@@ -84,7 +84,7 @@ fn add_fluxes(heat: &LocalSystem, k: &Tensor, batch: &CellBatch, gradients: &mut
     let (layout, shape, dim) = (heat.layout(), batch.form.shape, batch.dim);
     let (count, mut room, mut fluxes) = (shape.node_count(layout.element), Frames::default(), Points::default());
     let level = batch.read(0, |node| heat.values[node]);
-    for (i, at) in quadrature::nodes(shape)[..shape.node_count(layout.mesh.order)].iter().enumerate() {
+    for (i, at) in quadrature::nodes(shape, layout.mesh.order).iter().enumerate() {
         let frames = batch.frames(at, &mut room);
         let measures = frames.measure * shape.measure();
         if i == 0 || count > dim + 1 {

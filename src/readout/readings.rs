@@ -6,6 +6,7 @@ use super::{Fields, Quantity};
 use crate::expr::{Input, Values, Variable};
 use crate::linalg::{dot, max_abs};
 use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::subdivision::{CellRule, Integrand};
 use crate::mesh::{CellMap, Location, Point};
 use crate::model::{Extent, Probe, ProbeKind, Reduction};
 use crate::protocol::{Role, Surface};
@@ -90,7 +91,7 @@ impl Reading {
         }
     }
 
-    fn consider(&mut self, candidate: Extreme, how: Reduction) {
+    pub(super) fn consider(&mut self, candidate: Extreme, how: Reduction) {
         self.extreme = Some(self.extreme.map_or(candidate, |best| best.better(candidate, how)));
     }
 }
@@ -130,10 +131,7 @@ impl Fields<'_> {
             Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }
         };
         match probe.kind {
-            ProbeKind::Reduce { how, over } => {
-                let at_nodes = if over == Extent::Cells { self.reduce_at_nodes(quantity, how) } else { None };
-                at_nodes.unwrap_or_else(|| self.reduce(probe, how, over))
-            }
+            ProbeKind::Reduce { how, over } => self.reduce(probe, how, over),
             _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
         }
     }
@@ -158,64 +156,52 @@ impl Fields<'_> {
         }
     }
 
-    /// A shortcut for `reduce` over the cells, or `None` if the values of `u` at the nodes are not enough. It is far
-    /// quicker, and serves most probes of a transient run.
-    fn reduce_at_nodes(&self, quantity: Quantity, how: Reduction) -> Option<Reading> {
-        let Quantity { expr, needs_position, needs_flux: false, needs_displacement: false, needs_stress: false } =
-            quantity
-        else {
-            return None;
-        };
-        (!expr.has_inputs()).then_some(())?;
-        let (heat, mesh, mut reading) = (self.heat.as_ref()?.0, &self.layout.mesh, Reading::default());
-        let at = |x: Point, u: f64| {
-            expr.eval(&Values::at(x).when(self.time_level.time, self.time_level.inside).with(Variable::U, u))
-        };
+    fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
+        let quantity @ Quantity { expr, needs_flux, needs_displacement, needs_stress, .. } = Quantity::new(&probe.of);
+        let is_plain =
+            over == Extent::Cells && !(needs_flux || needs_displacement || needs_stress || expr.has_inputs());
+        let surfaces = self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over));
+        let surfaces = (over != Extent::Cells).then(|| surfaces.collect::<Vec<_>>());
         if matches!(how, Reduction::Min | Reduction::Max) {
-            (self.layout.element == mesh.order).then_some(())?;
-            mesh.points
-                .iter()
-                .zip(&heat.values)
-                .for_each(|(&x, &u)| reading.consider(Extreme { value: at(x, u), at: x }, how));
-            return Some(reading);
+            let plain = is_plain.then(|| self.plain_extreme(quantity, how)).flatten();
+            return plain.unwrap_or_else(|| self.extreme(quantity, how, surfaces.as_deref()));
         }
-        (!needs_position && expr.is_affine_in(&[Variable::U])).then_some(())?;
-        reading.measure = heat.measure();
-        reading.integral = reading.measure * at([0.0; 3], dot(heat.volumes(), &heat.values) / reading.measure);
-        Some(reading)
+        let is_affine = is_plain && !quantity.needs_position && expr.is_affine_in(&[Variable::U]);
+        let Some((heat, _)) = self.heat.as_ref().filter(|_| is_affine) else {
+            return self.integral(Quantity { is_bounded: false, ..quantity }, surfaces.as_deref());
+        };
+        let (measure, values) = (heat.measure(), Values::default().when(self.time_level.time, self.time_level.inside));
+        let mean = expr.eval(&values.with(Variable::U, dot(heat.volumes(), &heat.values) / measure));
+        Reading { measure, integral: measure * mean, ..Reading::default() }
     }
 
-    /// Reduces a probe over cells or surfaces. Integrals use the quadrature points, and extremes use the nodes.
-    fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
-        let (layout, quantity, mut reading) = (self.layout, Quantity::new(&probe.of), Reading::default());
-        let is_integral = matches!(how, Reduction::Integral | Reduction::Mean);
+    /// The integral of a quantity over the cells, or over these surfaces.
+    fn integral(&self, quantity: Quantity, surfaces: Option<&[&Surface]>) -> Reading {
+        let (layout, mut reading) = (self.layout, Reading::default());
         // Other fields may be of a higher order than the probe's own.
-        let order = if probe.of.has_inputs() { layout.piece.order } else { layout.element };
-        let mut read = |cell: usize, map: &CellMap, at: &QuadraturePoint, weight: f64, on: Option<&Surface>| {
-            let value = self.evaluate(quantity, cell, map, at, on);
-            reading.integral += weight * value;
+        let order = if quantity.expr.has_inputs() { layout.piece.order } else { layout.element };
+        let integrand = Integrand::new([quantity.expr], order, [self.time_level.time, self.time_level.inside]);
+        let integrand = integrand.filter(|integrand| !integrand.is_smooth_in(layout.mesh.bounds()));
+        let mut add = |cell: usize, map: &CellMap, at: &QuadraturePoint, weight: f64, on: Option<&Surface>| {
+            reading.integral += weight * self.evaluate(quantity, cell, map, at, on);
             reading.measure += weight;
-            if !is_integral {
-                reading.consider(Extreme { value, at: map.position(at) }, how);
-            }
         };
-        for cell in (0..layout.mesh.cell_count()).take_while(|_| over == Extent::Cells) {
+        for cell in (0..layout.mesh.cell_count()).take_while(|_| surfaces.is_none()) {
             let map = layout.mesh.cell_map(cell);
-            let quads = match is_integral {
-                true => quadrature::rule(map.shape, layout.full_degree(map.form()).max(2 * order as usize)),
-                false => &quadrature::nodes(map.shape)[..map.shape.node_count(order)],
-            };
-            quads.iter().for_each(|at| read(cell, &map, at, layout.space.weight(&map, at, &map.frame(at)), None));
+            let degree = layout.full_degree(map.form()).max(2 * order as usize);
+            let mut rule = CellRule::new(map.shape, degree, integrand.as_ref().and_then(|it| it.divide_cell(&map)));
+            while let Some(at) = rule.next_point() {
+                add(cell, &map, at, layout.space.weight(&map, at, &map.frame(at)), None);
+            }
         }
-        for surface in self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over)) {
-            let (map, facet, points) = layout.quadrature(surface);
-            let points: Vec<(Point, f64)> = match is_integral {
-                true => points.iter().map(|at| (at.xi, at.weight)).collect(),
-                false => surface.region.nodes(&facet, order).into_iter().map(|xi| (xi, 0.0)).collect(),
-            };
-            for (xi, weight) in points {
-                let at = QuadraturePoint::new(map.shape, map.shape.side_to_cell(surface.side.into(), xi), 0.0);
-                read(surface.cell as usize, &map, &at, weight, Some(surface));
+        for &surface in surfaces.unwrap_or_default() {
+            let simplices =
+                integrand.as_ref().and_then(|it| it.divide_region(&surface.region, &layout.maps(surface).1));
+            let (map, _, points) =
+                simplices.map_or_else(|| layout.quadrature(surface), |it| layout.quadrature_on(surface, &it));
+            for point in points {
+                let at = QuadraturePoint::new(map.shape, map.shape.side_to_cell(surface.side.into(), point.xi), 0.0);
+                add(surface.cell as usize, &map, &at, point.weight, Some(surface));
             }
         }
         reading

@@ -6,11 +6,15 @@ use crate::space::Layout;
 
 const LANES: usize = 8;
 
-/// The least and the greatest nodal value.
+/// The least and the greatest nodal value, within the field's bounds.
 pub fn range(layout: &Layout, values: &[f64]) -> [f64; 2] {
+    unbounded_range(layout, values).map(|end| layout.bounds().nearest(end))
+}
+
+fn unbounded_range(layout: &Layout, values: &[f64]) -> [f64; 2] {
     let (mesh, empty) = (&layout.mesh, [f64::INFINITY, f64::NEG_INFINITY]);
     let widen = |[low, high]: [f64; 2], u: f64| [if u < low { u } else { low }, if u > high { u } else { high }];
-    if layout.element != mesh.order {
+    if !mesh.is_filled_by(layout.element) {
         let nodes = (0..mesh.cell_count()).flat_map(|cell| layout.cell_nodes(cell));
         return nodes.map(|&node| values[node as usize]).fold(empty, widen);
     }

@@ -52,7 +52,7 @@ impl Fields<'_> {
             layout.equation.into_iter().flat_map(|it| it.expressions()).chain(solid).filter(has_table).collect_vec();
         for cell in (0..layout.mesh.cell_count()).take_while(|_| !in_cells.is_empty()) {
             let shape = layout.mesh.shapes[cell];
-            for (&node, at) in layout.cell_nodes(cell).iter().zip(quadrature::nodes(shape)) {
+            for (&node, at) in layout.cell_nodes(cell).iter().zip(quadrature::nodes(shape, layout.element)) {
                 let evaluator = layout.evaluator_at(&self.state, Locus::Cell(cell, Some(at)));
                 let point = evaluator.at(layout.mesh.point(node), self.nodal_value(node));
                 in_cells.iter().for_each(|(expr, _)| test(expr, &point));

@@ -94,8 +94,8 @@ fn facings(mesh: &Mesh) -> Vec<u8> {
 fn triangles(shape: Shape, order: Order) -> &'static [[usize; 3]] {
     match (shape, order) {
         (Shape::Triangle, Order::First) => &[[0, 1, 2]],
-        (Shape::Triangle, Order::Second) => &[[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]],
+        (Shape::Triangle, _) => &[[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]],
         (_, Order::First) => &[[0, 1, 2], [0, 2, 3]],
-        (_, Order::Second) => &[[0, 4, 8], [4, 1, 8], [1, 5, 8], [5, 2, 8], [2, 6, 8], [6, 3, 8], [3, 7, 8], [7, 0, 8]],
+        _ => &[[0, 4, 8], [4, 1, 8], [1, 5, 8], [5, 2, 8], [2, 6, 8], [6, 3, 8], [3, 7, 8], [7, 0, 8]],
     }
 }

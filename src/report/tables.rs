@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::fault::Result;
+use crate::mesh::point::with_bar;
 use crate::model::Field;
 use crate::store::{Array, Stored};
 
@@ -27,7 +28,22 @@ fn shorten_tables(owner: &mut Value, most: usize) -> Map<String, Value> {
         // A line probe has a chart instead of a row.
         table.retain(|_, row| !row.is_array());
     }
+    print_bars(owner);
     omitted
+}
+
+/// Replaces each entry of `uncertainty` by the text of its value with that bar. Rows that were cut lose their entries.
+fn print_bars(owner: &mut Value) {
+    let Some(Value::Object(mut tables)) = owner.get_mut("uncertainty").map(Value::take) else { return };
+    for (kind, bars) in tables.iter_mut().filter_map(|(kind, bars)| Some((kind, bars.as_object_mut()?))) {
+        bars.retain(|name, bar| {
+            let row = &owner[kind][name];
+            let value = row.get("flow").unwrap_or(row).as_f64();
+            *bar = value.map(|value| with_bar(value, bar.as_f64().or(Some(f64::INFINITY)))).into();
+            value.is_some()
+        });
+    }
+    owner["uncertainty"] = tables.into();
 }
 
 /// Removes the boundaries and interfaces that one field of several does not cross, since most of them serve other fields.

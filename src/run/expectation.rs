@@ -5,6 +5,7 @@ use std::sync::Once;
 use serde::Serialize;
 use sysinfo::System;
 
+use super::accuracy::most_unknowns;
 use super::{Run, Status};
 use crate::adviser::experience::best_rate;
 use crate::adviser::history::{self, Cost, Experience, Traits};
@@ -12,12 +13,19 @@ use crate::adviser::{Adviser, Forecast, slowness};
 use crate::memory;
 use crate::store::Notebook;
 
+/// A solve with its check costs about this many plain ones, in 2D and in 3D, and this many times more in time.
+const COST_OF_A_PASS: [f64; 2] = [4.0, 8.0];
+const COST_OF_INNER_STEPS: f64 = 2.0;
 const SECONDS_TO_TIME_A_CORE: f64 = 0.02;
 
 /// The entry `expected` in `check --json`.
 #[derive(Debug, Serialize)]
 pub struct Expectation {
+    /// The time of the run proper on its first meshes, with the stated steps.
     pub seconds: f64,
+    /// The least and the most time of the whole run, with its error estimate and all refinement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds_range: Option<[f64; 2]>,
     /// The sum of the ranks' peak memory.
     pub bytes: f64,
     pub threads: usize,
@@ -44,11 +52,7 @@ impl Run<'_> {
 
     fn unforeseen(&self) -> Vec<&'static str> {
         let model = self.supervisor.model;
-        let all = [
-            (model.solve.accuracy.is_some(), "the refinement for `accuracy`"),
-            (model.has_outside_parts(), "the outside solvers"),
-        ];
-        all.into_iter().filter(|it| it.0).map(|it| it.1).collect()
+        Vec::from_iter(model.has_outside_parts().then_some("the outside solvers"))
     }
 
     pub(super) fn expectation(&self, adviser: &Adviser) -> Expectation {
@@ -58,7 +62,12 @@ impl Run<'_> {
         let (Cost { seconds, bytes }, fitted_runs) =
             history::fitted(&history.unwrap_or_default(), &traits, plain, slowness);
         let worthwhile_ranks = forecast.worthwhile_ranks(seconds / plain.seconds);
+        let (model, dim) = (self.supervisor.model, self.supervisor.dim);
+        let checked = seconds * COST_OF_A_PASS[dim - 2] * if model.time.is_some() { COST_OF_INNER_STEPS } else { 1.0 };
+        let growth = most_unknowns(model, dim, self.timetable()) / adviser.unknowns(model);
+        let adapts = growth > 1.0 && model.subdomains.iter().any(|subdomain| subdomain.adapts);
         Expectation {
+            seconds_range: model.solve.accuracy.map(|_| [checked, 2.0 * checked * if adapts { growth } else { 1.0 }]),
             seconds,
             bytes: bytes.round(),
             threads: traits.threads,
@@ -85,7 +94,7 @@ impl Run<'_> {
             && self.unforeseen().is_empty()
         {
             let (traits, expected) = self.presubstitute(&adviser.forecast(self.supervisor.model));
-            let measured = Cost { seconds: summary.seconds.total, bytes };
+            let measured = Cost { seconds: summary.seconds.total - summary.seconds.estimate, bytes };
             let run = Experience { formulas: history::FORMULAS, traits, expected, measured };
             _ = notebook.update(|runs| history::remember(runs, run)).inspect_err(complain);
         }

@@ -16,12 +16,12 @@ mod steering;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod trial;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use accuracy::Estimator;
 pub use bridge::Joining;
 pub use census::Census;
 pub use conformance::{Conformance, conform};
@@ -29,13 +29,15 @@ use driver::{Driver, TransientState};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
-pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary};
+pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary, Uncertainty};
 
-use crate::adviser::Platform;
+use crate::adviser::{Platform, Timetable};
 use crate::agent::Supervisor;
 use crate::agent::adviser_client::AdviserClient;
 pub use crate::agent::executive::PROGRESS;
-use crate::agent::executive::{Executive, Network, Observer, Phase, Plan, Schedule, Watcher, check_readiness};
+use crate::agent::executive::{
+    Executive, Network, Observer, Phase, Plan, Schedule, StepControl, Watcher, check_readiness,
+};
 pub use crate::agent::keeper::Keeping;
 use crate::agent::keeper::{Keeper, Saved};
 use crate::agent::messages::{Brief, Survey};
@@ -80,7 +82,7 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
     let mut run = Run::new(bus, census, job, &read, started).await?;
     let outcome = async {
         let model = run.supervisor.model;
-        let saved = run.start_keeper().await?;
+        let mut saved = run.start_keeper().await?;
         let target = bus.agree(bus.is_head().then(|| files::claim_output(model, output)).transpose()).await?;
         if job.trace.is_some() || job.joined.as_ref().is_some_and(|joined| joined.is_traced) {
             let path = job.trace.as_ref().filter(|_| bus.is_root());
@@ -88,8 +90,18 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
         }
         run.launch =
             Some(Launch { folder: output.with_extension("solvers"), saves: job.keeping.is_some(), trial: None });
-        run.reach_accuracy().await?;
-        let host = run.prepare().await?;
+        if let Some(Saved { checkpoint, .. }) = &saved
+            && !run.recall_discretisation(checkpoint.as_ref()).await?
+        {
+            run.start_over();
+            saved = None;
+        }
+        let is_chosen = saved.is_some() || (model.solve.accuracy.is_none() && job.keeping.is_none());
+        let guess = if is_chosen { None } else { run.choose_discretisation().await? };
+        let mut host = run.prepare().await?;
+        if let Some((space, state)) = guess {
+            _ = host.take_up_interpolated(bus, &space, &state).await;
+        }
         Driver::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
@@ -133,6 +145,8 @@ struct Meshes {
     surveys: Vec<Survey>,
     /// How often all meshes are still to be halved.
     refinements: u32,
+    /// Whether the plan leaves these meshes to be refined.
+    will_adapt: bool,
     warnings: Vec<String>,
 }
 
@@ -143,8 +157,13 @@ struct Run<'m> {
     supervisor: Supervisor<'m>,
     adviser_client: AdviserClient,
     schedule: Option<Schedule>,
-    /// The meshes, if the search for `accuracy` has made them already.
+    /// The meshes, if they have been made already.
     meshes: Option<Meshes>,
+    /// Whether a plan may leave the meshes to be refined.
+    may_adapt: bool,
+    estimator: Option<Estimator<'m>>,
+    /// The control that the time steps start with.
+    steps: StepControl,
     /// How to start outside solvers. If it is `None`, none starts.
     launch: Option<Launch>,
     /// The network and, below, the summary: on the root only, once they are known.
@@ -174,6 +193,9 @@ impl<'m> Run<'m> {
             adviser_client: AdviserClient::default(),
             schedule,
             meshes: None,
+            may_adapt: model.solve.accuracy.is_some(),
+            estimator: None,
+            steps: StepControl::default(),
             launch: None,
             network: None,
             summary: None,
@@ -197,6 +219,25 @@ impl<'m> Run<'m> {
         Ok(saved)
     }
 
+    fn timetable(&self) -> Timetable {
+        self.schedule.as_ref().map(Schedule::timetable).unwrap_or_default()
+    }
+
+    /// The level of the lines of progress.
+    fn log_level(&self) -> log::Level {
+        if self.supervisor.is_trial { log::Level::Debug } else { log::Level::Info }
+    }
+
+    /// Leaves a checkpoint of format 1 aside, whose meshes were refined for an `accuracy`.
+    fn start_over(&mut self) {
+        self.supervisor.keeper.iter_mut().flat_map(|keeper| &mut keeper.tally).for_each(|tally| tally.resumed = false);
+        if self.bus.is_head() {
+            log::warn!(
+                "the checkpoint is of format 1 and lacks the meshes that `accuracy` chose, so the run starts over"
+            );
+        }
+    }
+
     /// The reason to stop, if a signal may have ended an outside solver. All ranks call this after a failure.
     async fn signal_behind_failure(&self) -> Option<String> {
         if !self.job.heeds_signals || !self.supervisor.model.has_outside_parts() {
@@ -214,25 +255,43 @@ impl<'m> Run<'m> {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let read = || {
             let (stored, surveys) = read_mesh_files(model, bus)?;
-            Ok(Meshes { stored, surveys, refinements: self.job.refinements, warnings: Vec::new() })
+            Ok(Meshes { stored, surveys, refinements: self.job.refinements, ..Meshes::default() })
         };
+        let may_adapt = self.may_adapt && self.meshes.is_none();
         let mut meshes = bus.agree(self.meshes.take().map_or_else(read, Ok)).await?;
         let (surveys, refinements, warnings) = (meshes.surveys.clone(), meshes.refinements, &mut meshes.warnings);
-        let timetable = self.schedule.as_ref().map(Schedule::timetable).unwrap_or_default();
+        let (timetable, level) = (self.timetable(), self.log_level());
         let plan = |questions: Vec<_>| {
-            let (surveys, seats): (Vec<_>, _) = questions.into_iter().unzip();
-            let homes = (0..model.subdomains.len()).map(|subdomain| bus.home(subdomain)).collect();
-            let plan = Plan::new(model, &surveys, Platform { machine, seats, homes }, refinements, timetable)?;
-            log::info!(target: PROGRESS, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
+            let (surveys, seats): (Vec<_>, Vec<_>) = questions.into_iter().unzip();
+            let plan = |will_adapt: bool| {
+                let homes = (0..model.subdomains.len()).map(|subdomain| bus.home(subdomain)).collect();
+                Plan::new(
+                    model,
+                    &surveys,
+                    Platform { machine, seats: seats.clone(), homes },
+                    (refinements, will_adapt),
+                    timetable,
+                )
+            };
+            let first = plan(may_adapt)?;
+            let will_adapt =
+                may_adapt && first.adviser.unknowns(model) <= accuracy::most_unknowns(model, first.dim, timetable);
+            let plan = if will_adapt == may_adapt { first } else { plan(false)? };
+            log::log!(target: PROGRESS, level, "meshing {} subdomain(s) on {} rank(s)", model.subdomains.len(), bus.ranks());
             warnings.extend(plan.warnings);
-            let trial = self.adviser_client.adviser.insert(plan.adviser).trial(model);
-            Ok(plan.briefs.into_iter().map(|briefs| (plan.dim, trial, plan.typical_value, briefs)).collect())
+            let trial =
+                self.adviser_client.adviser.insert(plan.adviser).trial(model).filter(|_| level == log::Level::Info);
+            Ok(plan
+                .briefs
+                .into_iter()
+                .map(|briefs| (plan.dim, trial, plan.typical_value, will_adapt, briefs))
+                .collect())
         };
         let question = Ok((surveys, self.census.seat));
-        let (dim, trial, typical_value, briefs) = bus.try_consult(Topic::Survey, question, plan).await?;
+        let (dim, trial, typical_value, will_adapt, briefs) = bus.try_consult(Topic::Survey, question, plan).await?;
         (self.supervisor.executive.dim, self.adviser_client.trial, self.supervisor.executive.typical_value) =
             (dim, trial, typical_value);
-        Ok((meshes, briefs))
+        Ok((Meshes { will_adapt, ..meshes }, briefs))
     }
 
     /// Meshes the model, and gives this rank its pieces.
@@ -258,7 +317,7 @@ impl<'m> Run<'m> {
             self.supervisor.watcher = Watcher::new(model, network);
             let pieces: usize = network.subdomains.iter().map(|report| report.pieces).sum();
             let (unknowns, interfaces) = (network.unknowns(), network.interfaces.len());
-            log::info!(target: PROGRESS, "assembling {unknowns} unknowns in {pieces} piece(s), with {interfaces} interface(s)");
+            log::log!(target: PROGRESS, self.log_level(), "assembling {unknowns} unknowns in {pieces} piece(s), with {interfaces} interface(s)");
             self.supervisor.interfaces = network
                 .interfaces
                 .iter()

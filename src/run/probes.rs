@@ -5,6 +5,8 @@ use itertools::{Itertools, izip};
 use ndarray::{Array2, aview1};
 use serde::{Deserialize, Serialize};
 
+use crate::adviser::accuracy::{Output, Readings};
+use crate::expr::Interval;
 use crate::mesh::Point;
 use crate::model::{Model, Probe, ProbeKind, Reduction};
 use crate::readout::{ProbeJump, Reading};
@@ -16,7 +18,6 @@ pub enum ProbeValue {
     Line(Vec<f64>),
 }
 
-#[cfg(test)]
 impl ProbeValue {
     pub fn values(&self) -> &[f64] {
         match self {
@@ -41,6 +42,14 @@ struct Track {
     /// The highest straddle so far. Not every checkpoint has it.
     #[serde(default)]
     straddle: Option<ProbeJump>,
+    /// Each point's range over all steps, inner ones included. A checkpoint of format 1 has only the rows.
+    #[serde(default)]
+    ranges: Vec<Interval>,
+    /// The time at which the probe had the extreme that it reports.
+    #[serde(default)]
+    moment: Option<f64>,
+    #[serde(default)]
+    measure: f64,
 }
 
 /// All that a `ProbeLog` has recorded.
@@ -48,11 +57,15 @@ struct Track {
 pub struct ProbeHistory {
     times: Vec<f64>,
     tracks: Vec<Track>,
+    #[serde(default)]
+    read_at: Option<f64>,
 }
 
 pub struct ProbeLog<'m> {
     probes: &'m [Probe],
+    /// The times of the rows, and that of the last reading, which may lie between two rows.
     pub times: Vec<f64>,
+    read_at: Option<f64>,
     tracks: Vec<Track>,
 }
 
@@ -67,20 +80,34 @@ impl<'m> ProbeLog<'m> {
                 location: None,
                 is_undefined: false,
                 straddle: None,
+                ranges: Vec::new(),
+                moment: None,
+                measure: 0.0,
             }
         };
-        Self { probes, times: Vec::new(), tracks: probes.iter().map(track).collect() }
+        Self { probes, times: Vec::new(), read_at: None, tracks: probes.iter().map(track).collect() }
     }
 
-    pub fn record(&mut self, time: f64, readings: Vec<Reading>) {
-        let length = self.times.last().map_or(0.0, |last| time - last);
-        self.times.push(time);
+    pub fn record(&mut self, time: f64, readings: Vec<Reading>, is_row: bool) {
+        let length = self.read_at.replace(time).or(self.times.last().copied()).map_or(0.0, |last| time - last);
+        self.times.extend(is_row.then_some(time));
         for (probe, track, reading) in izip!(self.probes, &mut self.tracks, readings) {
             let row = reading.values(probe);
             izip!(&mut track.integrals, &track.start, &row)
                 .for_each(|(integral, start, end)| *integral += 0.5 * (start + end) * length);
             track.start.clone_from(&row);
-            track.values.push_row(aview1(&row)).expect("a probe keeps its points");
+            if is_row {
+                track.values.push_row(aview1(&row)).expect("a probe keeps its points");
+            }
+            track.ranges.resize(row.len(), Interval::EMPTY);
+            let is_record = |(range, &value): (&Interval, &f64)| match probe.over_time {
+                Some(Reduction::Max) => value > range.high,
+                over_time => over_time == Some(Reduction::Min) && value < range.low,
+            };
+            (track.moment, track.measure) =
+                (izip!(&track.ranges, &row).any(is_record).then_some(time).or(track.moment), reading.measure);
+            izip!(&mut track.ranges, &row)
+                .for_each(|(range, &value)| *range = range.hull(Interval { low: value, high: value }));
             track.is_undefined |= !reading.is_finite();
             let straddles = track.straddle.into_iter().chain(reading.straddle(row.len()));
             track.straddle = straddles.max_by(|a, b| a.height().total_cmp(&b.height()));
@@ -101,11 +128,11 @@ impl<'m> ProbeLog<'m> {
     }
 
     pub fn history(&self) -> ProbeHistory {
-        ProbeHistory { times: self.times.clone(), tracks: self.tracks.clone() }
+        ProbeHistory { times: self.times.clone(), tracks: self.tracks.clone(), read_at: self.read_at }
     }
 
-    pub fn recall(&mut self, ProbeHistory { times, tracks }: ProbeHistory) {
-        (self.times, self.tracks) = (times, tracks);
+    pub fn recall(&mut self, ProbeHistory { times, tracks, read_at }: ProbeHistory) {
+        (self.times, self.tracks, self.read_at) = (times, tracks, read_at);
     }
 
     pub fn is_unread(&self) -> bool {
@@ -123,7 +150,11 @@ impl<'m> ProbeLog<'m> {
                 .columns()
                 .into_iter()
                 .zip(&track.integrals)
-                .map(|(history, &integral)| self.over_time(probe.over_time, &history.to_vec(), integral))
+                .enumerate()
+                .map(|(point, (history, &integral))| {
+                    let inner = track.ranges.get(point).copied().unwrap_or(Interval::EMPTY);
+                    self.over_time(probe.over_time, &history.to_vec(), inner, integral)
+                })
                 .collect_vec();
             (
                 probe.name.clone(),
@@ -137,14 +168,32 @@ impl<'m> ProbeLog<'m> {
         self.probes.iter().zip(&self.tracks).map(value).collect()
     }
 
-    fn over_time(&self, how: Option<Reduction>, history: &[f64], integral: f64) -> f64 {
+    fn over_time(&self, how: Option<Reduction>, history: &[f64], inner: Interval, integral: f64) -> f64 {
         match how {
             _ if history.is_empty() || (how.is_some() && history.iter().any(|value| value.is_nan())) => f64::NAN,
             None => history[history.len() - 1],
-            Some(Reduction::Min) => history.iter().copied().fold(f64::INFINITY, f64::min),
-            Some(Reduction::Max) => history.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            Some(Reduction::Min) => history.iter().copied().fold(inner.low, f64::min),
+            Some(Reduction::Max) => history.iter().copied().fold(inner.high, f64::max),
             Some(Reduction::Integral) => integral,
             Some(Reduction::Mean) => integral / (self.times[self.times.len() - 1] - self.times[0]),
+        }
+    }
+
+    /// The probes' part of what an error estimate compares.
+    pub fn readings(&self) -> Readings {
+        Readings {
+            values: self
+                .values()
+                .into_values()
+                .enumerate()
+                .map(|(index, it)| (Output::Probe(index), it.values().to_vec()))
+                .collect(),
+            times: self.times.clone(),
+            histories: self.tracks.iter().map(|track| track.values.clone()).collect(),
+            measures: self.tracks.iter().map(|track| track.measure).collect(),
+            places: self.tracks.iter().map(|track| track.location.map(|location| location.0)).collect(),
+            moments: self.tracks.iter().map(|track| track.moment).collect(),
+            ..Readings::default()
         }
     }
 

@@ -4,7 +4,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::accuracy::Estimate;
 use super::probes::{ProbeLog, ProbeValue};
+use crate::adviser::accuracy::{Assessment, Output};
 use crate::agent::Supervisor;
 use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
@@ -39,6 +41,9 @@ pub struct Summary {
     /// The number of time steps, in a transient model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<usize>,
+    /// The steps that were taken for those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inner_steps: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<f64>,
     pub unknowns: usize,
@@ -48,6 +53,8 @@ pub struct Summary {
     pub locations: IndexMap<String, Vec<f64>>,
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncertainty: Option<Uncertainty>,
     pub subdomains: IndexMap<String, SubdomainRange>,
     /// The named fields. The entries above are those of `u`.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -70,7 +77,7 @@ pub struct Summary {
     pub created_by_flow: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
-    /// The error estimate under `accuracy`. NaN if none could be made.
+    /// The estimated relative error of the fields in L2. NaN if none could be made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_error: Option<f64>,
     pub warnings: Vec<String>,
@@ -90,6 +97,8 @@ pub enum Status {
 pub struct FieldSummary {
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uncertainty: Option<Uncertainty>,
     /// The field's range in each subdomain that has it.
     pub subdomains: IndexMap<String, Range>,
     pub balance: f64,
@@ -98,6 +107,37 @@ pub struct FieldSummary {
     pub created_by_flow: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+}
+
+/// The estimated absolute errors of the probes and the flows, by name. That of a singular value is infinite, which JSON
+/// shows as null.
+#[derive(Clone, Debug, Serialize)]
+pub struct Uncertainty {
+    /// The probes of all fields stand with the flows of `u`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probes: Option<IndexMap<String, f64>>,
+    pub boundaries: IndexMap<String, f64>,
+    pub interfaces: IndexMap<String, f64>,
+}
+
+impl Uncertainty {
+    fn new(model: &Model, network: &Network, field: Field, assessment: &Assessment) -> Self {
+        let bar = |output: Output| assessment.bars.get(&output).copied().unwrap_or(0.0);
+        let probes =
+            model.probes.iter().enumerate().map(|(index, probe)| (probe.name.clone(), bar(Output::Probe(index))));
+        let boundaries = model.boundaries.iter().enumerate();
+        Self {
+            probes: (field == Field::U).then(|| probes.collect()),
+            boundaries: boundaries
+                .map(|(index, it)| (it.name.clone(), bar(Output::Flow(field, Account::Boundary(index)))))
+                .collect(),
+            interfaces: network
+                .interfaces
+                .keys()
+                .map(|&id| (model.interface_name(id), bar(Output::Flow(field, Account::Interface(id)))))
+                .collect(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -132,6 +172,7 @@ impl FieldSummary {
         Self {
             boundaries,
             interfaces,
+            uncertainty: None,
             subdomains: subdomains.collect(),
             balance: flow_totals.as_ref().map_or(f64::NAN, |flow_totals| flow_totals.balance()),
             created_by_flow: flow_totals.and_then(|flow_totals| flow_totals.created_by_flow()),
@@ -184,6 +225,7 @@ pub struct Seconds {
     pub setup: f64,
     pub solve: f64,
     pub write: f64,
+    pub estimate: f64,
     pub total: f64,
 }
 
@@ -191,9 +233,9 @@ fn is_zero(count: &usize) -> bool {
     *count == 0
 }
 
-impl From<[f64; 5]> for Seconds {
-    fn from(phases @ [mesh, assembly, setup, solve, write]: [f64; 5]) -> Self {
-        Self { mesh, assembly, setup, solve, write, total: phases.iter().sum() }
+impl From<[f64; 6]> for Seconds {
+    fn from(phases @ [mesh, assembly, setup, solve, write, estimate]: [f64; 6]) -> Self {
+        Self { mesh, assembly, setup, solve, write, estimate, total: phases.iter().sum() }
     }
 }
 
@@ -285,16 +327,30 @@ impl Summary {
             newton_changes: supervisor.newton.clone(),
             factorisations: supervisor.work.factorisations,
             migrations: supervisor.work.migrations,
-            estimated_error: supervisor.estimated_error,
             probes: probes.values(),
             locations: probes.locations(supervisor.dim),
             ..self
         }
     }
 
+    pub(super) fn add_estimate(
+        &mut self,
+        model: &Model,
+        network: &Network,
+        Estimate { assessment, warnings }: Estimate,
+    ) {
+        self.warnings.extend(warnings);
+        self.estimated_error = Some(assessment.as_ref().map_or(f64::NAN, |assessment| assessment.field_error));
+        let Some(assessment) = assessment else { return };
+        self.uncertainty = Some(Uncertainty::new(model, network, Field::U, &assessment));
+        for field in model.scalar_fields().into_iter().filter(|field| field.is_named()) {
+            self.fields[model.name_of(field)].uncertainty = Some(Uncertainty::new(model, network, field, &assessment));
+        }
+    }
+
     pub(super) fn concluded(mut self, model: &Model, cut_short: Option<(Status, String)>) -> Self {
         if let Some((status, reason)) = cut_short {
-            return Self { status, reason: Some(reason), estimated_error: None, ..self };
+            return Self { status, reason: Some(reason), ..self };
         }
         self.warnings.extend(super::doubts::of_solution(model, &self));
         Self { status: Status::Converged, ..self }

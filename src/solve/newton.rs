@@ -8,6 +8,7 @@ use crate::physics::Jacobian;
 
 const MAX_STEPS: usize = 60;
 const MAX_HALVINGS: usize = 40;
+const CYCLE_HALVINGS: usize = 4;
 /// A step that is cut to less than this part is a setback, and this many setbacks end the search.
 const SETBACK: f64 = 0.01;
 const MAX_SETBACKS: usize = 6;
@@ -27,6 +28,14 @@ pub trait Nonlinear {
     fn values(&self) -> Array1<f64>;
 
     fn set_values(&mut self, values: &Array1<f64>);
+
+    /// Shortens the step from `start` to the iterate at the nodes where it is sure to overshoot. Tells whether there
+    /// are any.
+    async fn limit_step(&mut self, start: &Array1<f64>) -> bool;
+
+    /// Whether the step from `start` is within the tolerance of each field's largest value, in a problem that may leave it
+    /// at that.
+    async fn is_negligible(&self, start: &Array1<f64>) -> bool;
 
     /// The largest magnitude of each field of the iterate, by which a runaway is told.
     async fn magnitudes(&self) -> Vec<f64>;
@@ -63,6 +72,7 @@ pub struct Newton {
 impl Newton {
     pub async fn solve(self, problem: &mut impl Nonlinear) -> Result<Outcome, Agreed> {
         let (mut jacobian, mut last_whole_change, mut setbacks) = (self.jacobian, f64::NAN, 0);
+        let mut last_change = f64::NAN;
         problem.linearise(jacobian).await?;
         for step in 1.. {
             let start = problem.values();
@@ -73,14 +83,27 @@ impl Newton {
             }
 
             let must_descend = jacobian == Jacobian::Newton && change >= SAFE_CHANGE;
-            let mut obstacle = None;
+            // Small steps that do not shrink go round a kink or a root, unless they are round-off.
+            let is_cycling = change > 0.5 * last_change;
+            if is_cycling && problem.is_negligible(&start).await {
+                return Ok(Outcome::Converged);
+            }
+            let halvings = if must_descend { MAX_HALVINGS } else { usize::from(is_cycling) * CYCLE_HALVINGS };
+            let (mut obstacle, end) = (None, problem.values());
+            last_change = change;
             let attempt = async |part: f64| {
                 if part < 1.0 {
-                    problem.set_values(&((problem.values() + &start) * 0.5));
+                    problem.set_values(&((&end - &start) * part + &start));
                 }
+                // Nodes that stop at a kink raise the residual, and yet are on their way.
+                let is_limited = problem.limit_step(&start).await && step < MAX_STEPS / 2;
                 match problem.linearise(Jacobian::Newton).await {
                     Err(fault) => obstacle = Some(fault),
-                    Ok(()) if !must_descend || problem.residual_ratio().await <= 1.0 - 1e-4 * part => {
+                    Ok(())
+                        if is_limited
+                            || part <= 0.5_f64.powi(halvings as i32)
+                            || problem.residual_ratio().await <= 1.0 - 1e-4 * part =>
+                    {
                         return Trial::Accept(());
                     }
                     Ok(()) => {}

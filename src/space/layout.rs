@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use arrayvec::ArrayVec;
 use indexmap::IndexMap;
+use itertools::{Itertools, iproduct};
 
+use crate::expr::Interval;
 use crate::linalg::{Lanes, vectorised};
 use crate::mesh::contact::{FacetPoint, Region};
-use crate::mesh::{CellMap, Coordinates, FacetMap, Form, Frames, Mesh, Order, quadrature};
+use crate::mesh::{CellMap, Coordinates, FacetMap, Form, Frames, MAX_FACET_NODES, Mesh, Order, quadrature};
 use crate::model::{Model, ScalarEquation, Subdomain};
 use crate::protocol::{Conditions, Field, Label, Piece, SharedNode, Surface, Wall};
 
@@ -27,7 +29,7 @@ pub struct Layout<'m> {
     pub surfaces: Arc<Vec<Surface>>,
     pub ghosts: Arc<[Ghost]>,
     /// For each surface, the ghosts that it is coupled to.
-    pub partners: Arc<[ArrayVec<u32, 9>]>,
+    pub partners: Arc<[ArrayVec<u32, MAX_FACET_NODES>]>,
 }
 
 /// A neighbour's node on a non-matching interface.
@@ -76,20 +78,25 @@ impl<'m> Layout<'m> {
         &self.piece.conditions[&self.field]
     }
 
+    /// The bounds that the field is known to keep. What is read of it is kept within them, since that only takes away error.
+    pub fn bounds(&self) -> Interval {
+        self.model.fields[self.field.index()].bounds
+    }
+
     pub fn walls(&self) -> &[Wall] {
         &self.conditions().walls
     }
 
-    /// Interpolates from the corners to the nodes that first-order elements leave out of a second-order mesh.
-    pub fn fill_middle_nodes(&self, values: &mut [f64]) {
+    /// Interpolates to the points of the mesh at which the element has no node.
+    pub fn fill_other_points(&self, values: &mut [f64]) {
         let (mesh, components) = (&self.mesh, self.components);
-        for cell in (0..mesh.cell_count()).take_while(|_| self.element != mesh.order) {
-            let (corners, middles) = mesh.cell(cell).split_at(mesh.shapes[cell].corner_count());
-            for (&middle, of) in middles.iter().zip(mesh.shapes[cell].middle_nodes()) {
-                for component in 0..components {
-                    let sum: f64 =
-                        of.iter().map(|&corner| values[corners[corner] as usize * components + component]).sum();
-                    values[middle as usize * components + component] = sum / of.len() as f64;
+        for order in [mesh.order, mesh.geometry()].into_iter().dedup().filter(|&order| order != self.element) {
+            for (cell, &shape) in mesh.shapes.iter().enumerate() {
+                let points = mesh.cell_nodes(cell, order).iter().zip(quadrature::nodes(shape, order));
+                for ((&point, at), component) in iproduct!(points.skip(shape.corner_count()), 0..components) {
+                    let terms = self.cell_nodes(cell).iter().zip(&at.basis(self.element).values);
+                    values[point as usize * components + component] =
+                        terms.map(|(&node, weight)| weight * values[node as usize * components + component]).sum();
                 }
             }
         }
@@ -115,11 +122,11 @@ impl<'m> Layout<'m> {
         self.mesh.cell_nodes(cell, self.element)
     }
 
-    pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, 9> {
+    pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, MAX_FACET_NODES> {
         self.side_nodes(surface.cell as usize, surface.side.into())
     }
 
-    pub fn side_nodes(&self, cell: usize, side: usize) -> ArrayVec<u32, 9> {
+    pub fn side_nodes(&self, cell: usize, side: usize) -> ArrayVec<u32, MAX_FACET_NODES> {
         let side = &self.mesh.shapes[cell].sides()[side];
         side.nodes(self.element).iter().map(|&local| self.mesh.cell(cell)[local]).collect()
     }
@@ -170,14 +177,24 @@ impl<'m> Layout<'m> {
         self.quadrature_for(surface, false)
     }
 
+    /// The facet of the other basis function in a product on a surface, and the degree that suits the product.
+    #[inline]
+    pub(super) fn surface_degree<'s>(
+        &self,
+        surface: &'s Surface,
+        cell: &CellMap,
+        facet: &'s FacetMap,
+    ) -> (&'s FacetMap, usize) {
+        let (other, order) = surface.coupling().map_or((facet, self.element), |it| (&it.map, it.element));
+        (other, self.full_degree(cell.form()) + 2 * (order as usize).saturating_sub(self.element as usize))
+    }
+
     /// Like `quadrature`. If the whole integrand `is_polynomial` in the basis functions, the rule may be a shorter one
     /// whose points stray off the surface.
     #[inline]
     pub fn quadrature_for(&self, surface: &Surface, is_polynomial: bool) -> (CellMap, FacetMap, Vec<FacetPoint>) {
         let (cell, facet) = self.maps(surface);
-        let (other, order) =
-            surface.coupling().map_or((&facet, self.element), |coupling| (&coupling.map, coupling.element));
-        let degree = self.full_degree(cell.form()) + 2 * (order as usize).saturating_sub(self.element as usize);
+        let (other, degree) = self.surface_degree(surface, &cell, &facet);
         let is_quadratic =
             is_polynomial && degree == 2 && cell.form().is_straight_simplex() && other.form().is_straight_simplex();
         let points = match &surface.region {

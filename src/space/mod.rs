@@ -4,6 +4,7 @@ mod interpolation;
 mod layout;
 mod numbering;
 pub mod ordering;
+mod rules;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use itertools::Itertools;
 pub use interpolation::{gradient, interpolate, mix};
 pub use layout::{Ghost, Layout};
 pub use numbering::{NONE, Numbering};
+pub use rules::{CellRules, SurfaceRules};
 
 use crate::mesh::{Location, Mesh, Point};
 use crate::model::{Field, Model, Probe};

@@ -22,7 +22,7 @@ impl Numbering {
         const PENDING: u32 = NONE - 1;
         let (mesh, components) = (&*layout.mesh, layout.components);
         let mut unknowns = vec![PENDING; layout.dof_count()];
-        if layout.element != mesh.order {
+        if !mesh.is_filled_by(layout.element) {
             unknowns.fill(NONE);
             for &node in (0..mesh.cell_count()).flat_map(|cell| layout.cell_nodes(cell)) {
                 unknowns[node as usize * components..][..components].fill(PENDING);

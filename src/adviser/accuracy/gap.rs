@@ -1,57 +1,74 @@
-//! The difference `d` between two solutions on one subdomain, cell by cell of the coarser.
+//! The L2 distance between two solutions on one subdomain, and the error of the coarser that it stands for.
 
-use crate::mesh::{Coordinates, MAX_NODES, Mesh, Order, Point, point, quadrature};
+use serde::{Deserialize, Serialize};
+
+use crate::mesh::{Coordinates, Mesh, Order, point, quadrature};
 use crate::threads;
 
 const CELLS_A_TASK: usize = 512;
 /// The square of the mean of a cell's own error is at most about this many times its variance. More comes from afar.
 const OWN_MEAN: f64 = 5.0;
+/// The ratio of the error to the gap for a cell's own error, which the check all but removes, and for pollution from
+/// singular points, of which the check leaves up to two thirds.
+const AMPLIFICATIONS: [f64; 2] = [1.3, 2.9];
+/// Where one cell has this share of the cells' own error, a singular point is not resolved. The check may then leave three
+/// quarters of the pollution.
+const AT_TIP: [f64; 2] = [0.05, 4.0];
 
 #[derive(Clone, Copy)]
 pub struct Solution<'a> {
     pub mesh: &'a Mesh,
+    pub element: Order,
     /// The value of each component at each point.
     pub values: &'a [f64],
 }
 
-impl Solution<'_> {
-    fn at(&self, node: u32) -> &[f64] {
-        let components = self.values.len() / self.mesh.points.len();
-        &self.values[node as usize * components..][..components]
+/// Two solutions to compare. The second's mesh has the cells of the first, or their children in their order.
+pub struct Comparison<'a> {
+    pub solutions: [Solution<'a>; 2],
+    pub space: Coordinates,
+}
+
+/// Integrals over one cell, or over many.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Gap {
+    /// The integral of the squared gap is `local`, which the cell causes, plus `spread`, the pollution from elsewhere.
+    pub local: f64,
+    pub spread: f64,
+    /// The largest `local` of any one cell.
+    pub peak: f64,
+    /// The integral of the square of the better solution.
+    pub norm: f64,
+    pub measure: f64,
+}
+
+impl Gap {
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            local: self.local + other.local,
+            spread: self.spread + other.spread,
+            peak: self.peak.max(other.peak),
+            norm: self.norm + other.norm,
+            measure: self.measure + other.measure,
+        }
+    }
+
+    /// The error that a gap from a check of higher order stands for.
+    pub fn error(self) -> f64 {
+        let of_spread = if self.peak > AT_TIP[0] * self.local { AT_TIP[1] } else { AMPLIFICATIONS[1] };
+        (AMPLIFICATIONS[0].powi(2) * self.local + of_spread.powi(2) * self.spread).sqrt()
     }
 }
 
-/// Two solutions to compare. The second mesh is the first, or has the children of the first's cells in their order.
-pub struct Comparison<'a> {
-    pub solutions: [Solution<'a>; 2],
-    pub element: Order,
-    pub space: Coordinates,
-    /// The directions along which the energy of `d` is split.
-    pub axes: [Point; 3],
-    /// The diffusion, or the stiffness of the solid, at a point.
-    pub stiffness: &'a (dyn Fn(Point) -> f64 + Sync),
-}
-
-/// Integrals over one cell.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Gap {
-    /// The integral of `d^2` is `local`, which the cell causes, plus `spread`, the pollution from elsewhere.
-    pub local: f64,
-    pub spread: f64,
-    /// The integral of the square of the better solution.
-    pub norm: f64,
-    /// The integral of `stiffness |grad d|^2`.
-    pub energy: f64,
-    /// The fractions of the energy that lie along each axis, and in the child at each corner.
-    pub along: [f32; 3],
-    pub corners: [f32; 8],
-    /// The energy of the coarser solution. The next two fields are the energy of the better solution, and its fractions
-    /// in the child at each corner.
-    pub solved_energy: f64,
-    pub better_energy: f64,
-    pub better_corners: [f32; 8],
-    /// The corners at which the two solutions agree to the last bit, as they do at a Dirichlet constraint.
-    pub is_constrained: [bool; 8],
+impl Solution<'_> {
+    fn at(&self, cell: usize, weights: &[f64]) -> [f64; 3] {
+        let (components, mut sums) = (self.values.len() / self.mesh.points.len(), [0.0; 3]);
+        for (&node, weight) in self.mesh.cell_nodes(cell, self.element).iter().zip(weights) {
+            let values = &self.values[node as usize * components..][..components];
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
+        }
+        sums
+    }
 }
 
 impl Comparison<'_> {
@@ -64,71 +81,26 @@ impl Comparison<'_> {
 
     fn gap(&self, cell: usize) -> Gap {
         let [coarse, fine] = self.solutions;
-        let (parent, children) = (coarse.mesh.cell_map(cell), fine.mesh.cell_count() / coarse.mesh.cell_count());
-        let (components, parent_nodes) = (coarse.values.len() / coarse.mesh.points.len(), coarse.mesh.cell(cell));
-        let (mut volume, mut sums, mut squares, mut norm) = (0.0, [0.0; 3], 0.0, 0.0);
-        let (mut along, mut in_children, mut better, mut solved) = ([0.0; 3], [0.0; 8], [0.0; 8], 0.0);
-        let [mut values, mut gaps] = [[[0.0; MAX_NODES]; 3]; 2];
-        for (index, child) in (cell * children..).take(children).enumerate() {
-            let (map, nodes) = (fine.mesh.cell_map(child), fine.mesh.cell_nodes(child, self.element));
-            for (i, &node) in nodes.iter().enumerate() {
-                for component in 0..components {
-                    values[component][i] = fine.values[node as usize * components + component];
-                    gaps[component][i] = values[component][i];
-                }
-                parent.shape.each_basis_function(self.element, parent.locate(fine.mesh.point(node)), |j, weight, _| {
-                    let there = coarse.at(parent_nodes[j]);
-                    gaps.iter_mut().zip(there).for_each(|(gaps, value)| gaps[i] -= weight * value);
-                });
-            }
-            for at in quadrature::rule(map.shape, 2 * self.element as usize) {
-                let (basis, frame) = (at.basis(self.element), map.frame(at));
-                let weight = self.space.weight(&map, at, &frame);
-                volume += weight;
-                for component in 0..components {
-                    let (mut value, mut gap, mut slope, mut of_better) = (0.0, 0.0, [0.0; 3], [0.0; 3]);
-                    for i in 0..nodes.len() {
-                        value += basis.values[i] * values[component][i];
-                        gap += basis.values[i] * gaps[component][i];
-                        slope = point::add(slope, point::scale(basis.gradients[i], gaps[component][i]));
-                        of_better = point::add(of_better, point::scale(basis.gradients[i], values[component][i]));
-                    }
-                    let (slope, of_better) = (frame.gradient(slope), frame.gradient(of_better));
-                    let of_solved = point::sub(of_better, slope);
-                    solved += weight * point::dot(of_solved, of_solved);
-                    better[index] += weight * point::dot(of_better, of_better);
-                    sums[component] += weight * gap;
-                    (squares, norm) = (squares + weight * gap * gap, norm + weight * value * value);
-                    in_children[index] += weight * point::dot(slope, slope);
-                    (0..3).for_each(|axis| along[axis] += weight * point::dot(slope, self.axes[axis]).powi(2));
-                }
+        let children = fine.mesh.cell_count() / coarse.mesh.cell_count();
+        let (mut measure, mut sums, mut squares, mut norm) = (0.0, [0.0; 3], 0.0, 0.0);
+        for child in (cell * children..).take(children) {
+            let map = fine.mesh.cell_map(child);
+            for at in quadrature::rule(map.shape, 2 * fine.element as usize) {
+                let (weight, better) =
+                    (self.space.weight(&map, at, &map.frame(at)), fine.at(child, &at.basis(fine.element).values));
+                let solved = if children == 1 {
+                    coarse.at(cell, &at.basis(coarse.element).values)
+                } else {
+                    let xi = coarse.mesh.cell_map(cell).locate(map.position(at));
+                    coarse.at(cell, &map.shape.basis(coarse.element, xi).values)
+                };
+                let gap = point::sub(better, solved);
+                (measure, sums) = (measure + weight, point::add(sums, point::scale(gap, weight)));
+                (squares, norm) = (squares + weight * point::dot(gap, gap), norm + weight * point::dot(better, better));
             }
         }
-        let of_mean = f64::min(point::dot(sums, sums) / volume, squares);
+        let of_mean = f64::min(point::dot(sums, sums) / measure, squares);
         let spread = f64::max(of_mean - OWN_MEAN * (squares - of_mean), 0.0);
-        let stiffness = (self.stiffness)(parent.middle());
-        Gap {
-            local: squares - spread,
-            spread,
-            norm,
-            energy: stiffness * in_children.iter().sum::<f64>(),
-            along: fractions(along),
-            corners: fractions(in_children),
-            solved_energy: stiffness * solved,
-            better_energy: stiffness * better.iter().sum::<f64>(),
-            better_corners: fractions(better),
-            is_constrained: std::array::from_fn(|corner| self.is_constrained(cell, corner, children)),
-        }
+        Gap { local: squares - spread, peak: squares - spread, spread, norm, measure }
     }
-
-    fn is_constrained(&self, cell: usize, corner: usize, children: usize) -> bool {
-        let [coarse, fine] = self.solutions;
-        let Some(&node) = coarse.mesh.cell_nodes(cell, Order::First).get(corner) else { return false };
-        coarse.at(node) == fine.at(fine.mesh.cell(cell * children + corner % children)[corner])
-    }
-}
-
-fn fractions<const N: usize>(parts: [f64; N]) -> [f32; N] {
-    let whole = parts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    parts.map(|part| (part / whole) as f32)
 }

@@ -1,149 +1,342 @@
-//! Decides after each pass whether to go on, and how far, and says what stands in the way of the request.
+//! Judges each pass: which outputs miss the accuracy, which are singular, and what stands in the way.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::Outlook;
+use super::bars::{AMPLIFICATION, Bar, Evidence};
+use super::outputs::Output;
 use crate::adviser::gibibytes;
-use crate::mesh::point::significant;
-use crate::model::Model;
+use crate::mesh::Point;
+use crate::mesh::point::{distance, significant};
+use crate::model::{Field, Model, ProbeKind};
 
-/// Refinement aims at this fraction of the allowed squared error. A pass that just misses costs more than a few cells
-/// too many.
-const AIM: f64 = 0.55;
-/// Forecasts from a coarse mesh are rough, so a pass multiplies the cells by at most this.
-const GROWTH: f64 = 8.0;
-/// The fraction of the memory that the check, the solve with every edge halved, may be expected to take.
-const ROOM: f64 = 0.5;
-/// Once the checks take this much memory, a forecast that the request is far out of reach can be trusted.
-const TRUSTED_BYTES: f64 = 4e8;
-const MOST_PASSES: usize = 40;
 /// Smaller errors are lost among those of the iteration and of round-off.
 const FINEST: f64 = 1e-11;
+/// The time steps may keep this share of an output's allowed error.
+const SHARE_OF_STEPS: f64 = 0.4;
+/// The marking weighs at most this many demands, and none counts more than this.
+const MAX_DEMANDS: usize = 6;
+const MAX_RATIO: f64 = 300.0;
+const LEAST_OF_FIELD: f64 = 6.0;
+/// A value that has kept growing while the smallest cell shrank this much is singular. The entries are for 2D, for a
+/// stress in 3D, where such cells would take too many unknowns, and for a search that has ended.
+const SINGULAR_SHRINKING: [f64; 3] = [500.0, 16.0, 3.9];
+/// A peak at a sharp place of the skin that grows by this fraction with the order is singular.
+const SINGULAR_GROWTH: f64 = 0.06;
+const MAX_AMPLIFICATION: f64 = 40.0;
+/// A very small difference lets errors show that the check shares, as of shapes and quadrature. A bar therefore gains
+/// this many differences, up to that share of the accuracy.
+const SHARED: [f64; 2] = [8.0, 0.01];
 
-/// What one pass found. All errors here are squared.
-pub struct Standing {
-    pub now: Outlook,
-    /// The error that no refinement removes, including that of the meshes which the user gave.
-    pub least: f64,
-    /// Each subdomain whose mesh the user gave, with its error.
-    pub given: Vec<(usize, f64)>,
-    pub of_time_steps: f64,
+/// An error that the meshes are to reduce.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Demand {
+    pub field: Field,
+    /// The output, or `None` for the field's L2 error.
+    pub output: Option<Output>,
+    /// How many times too large the sum of the cells' shares is.
+    pub ratio: f64,
+    pub place: Option<Point>,
+    /// The share of the error that is blamed on the cells near that place.
+    pub locality: f64,
 }
 
-pub enum Verdict {
-    Met,
-    /// Refine until the squared error of the meshes is `wanted`, with no more cells and bytes than `most` has.
-    Refine {
-        wanted: f64,
-        most: Outlook,
-    },
-    Limited(Limit),
+/// What one pass found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Assessment {
+    /// The bar of each output. It is infinite where the output is singular.
+    pub bars: BTreeMap<Output, f64>,
+    /// The factors on the differences from the check, where the passes have shown the usual one to be too small.
+    pub amplifications: BTreeMap<Output, f64>,
+    /// The largest relative L2 error of any field.
+    pub field_error: f64,
+    /// The worst output, or `None` for the L2 error, with its relative error and the share that the time steps have in it.
+    pub worst: (Option<Output>, f64, f64),
+    pub demands: Vec<Demand>,
+    /// How many times too large the error of the time steps is, or zero.
+    pub step_ratio: f64,
 }
 
 pub enum Limit {
     GivenMeshes(Vec<usize>),
-    TimeStep(f64),
+    Unknowns(f64),
+    /// The meshes have more than this many unknowns, and so were only compared with coarser ones.
+    RoughCheck(f64),
+    Steps,
+    FixedSteps,
     Singularity,
     RoundOff,
-    /// Memory is too short; the number is the bytes that would be needed.
-    Memory(f64),
-    Passes,
+    /// Memory is too short; the numbers are the bytes that would be needed, and those that are there.
+    Memory([f64; 2]),
     /// A trial solve failed for this reason.
     Failure(String),
 }
 
+/// One output in one pass.
+#[derive(Clone, Copy)]
+struct Record {
+    value: f64,
+    difference: f64,
+    /// The size of the cells at the output's place, or of the smallest of all if it has none.
+    smallest_cell: f64,
+}
+
+#[derive(Default)]
 pub struct Goal {
-    accuracy: f64,
-    memory: f64,
-    passes: usize,
-    /// The squared error that the last refinement was to leave.
-    promised: f64,
+    /// For each output, its records since the last change of an element's order.
+    records: BTreeMap<Output, Vec<Record>>,
+    /// The amplifications that earlier passes have shown.
+    pub amplifications: BTreeMap<Output, f64>,
+    /// Whether the meshes are the last, so that a value which still grows is called singular on less evidence.
+    pub is_last: bool,
 }
 
 impl Goal {
-    pub fn new(accuracy: f64, memory: f64) -> Self {
-        Self { accuracy, memory, passes: 0, promised: f64::INFINITY }
+    /// Forgets the earlier passes, whose differences were of another order.
+    pub fn forget(&mut self) {
+        self.records.clear();
     }
 
-    pub fn allowed(&self) -> f64 {
-        self.accuracy.max(FINEST).powi(2)
+    /// Whether an output has moved one way from pass to pass, with a difference that does not fall, over a wide range of
+    /// cell sizes.
+    fn keeps_growing(&self, model: &Model, output: Output, dim: usize) -> bool {
+        let (records, is_stress) = (&self.records[&output], output.field(model) == Field::DISPLACEMENT);
+        let (now, is_flow) = (records[records.len() - 1], matches!(output, Output::Flow(..)));
+        let shrinking =
+            SINGULAR_SHRINKING[if self.is_last && !is_flow { 2 } else { usize::from(dim == 3 && is_stress) }];
+        let grows =
+            |then: &&Record| then.difference * now.difference > 0.0 && (now.value - then.value) * now.difference >= 0.0;
+        let mut run = records.iter().rev().take_while(grows);
+        output.reads_gradient(model)
+            && run.any(|then| {
+                then.smallest_cell >= shrinking * now.smallest_cell
+                    && now.difference.abs() >= 0.8 * then.difference.abs()
+                    && (now.value - then.value).abs() >= now.difference.abs()
+            })
     }
 
-    pub fn fits(&self, bytes: f64) -> bool {
-        bytes <= ROOM * self.memory
+    /// The ratio of an output's error to its difference, from how the value has moved while the difference fell.
+    fn extrapolated(&self, output: Output) -> Option<f64> {
+        let [.., before, then, now] = self.records[&output][..] else { return None };
+        let ratio = |old: Record, new: Record| {
+            let is_slow = (0.4..1.0).contains(&(new.difference / old.difference));
+            is_slow.then(|| (new.value - old.value) / (old.difference - new.difference))
+        };
+        Some(1.3 * ratio(before, then)?.min(ratio(then, now)?))
     }
 
-    pub fn judge(&mut self, standing: &Standing) -> Verdict {
-        self.passes += 1;
-        let (fixed, open) = (standing.least + standing.of_time_steps, standing.now.squared_error - standing.least);
-        // Beside an error that must stay, a much smaller one is not worth removing.
-        let allowed = if fixed < self.allowed() { (self.allowed() - fixed).max(0.01 * fixed) } else { 0.1 * fixed };
-        let is_met = fixed + open <= self.accuracy.powi(2);
-        if self.passes < MOST_PASSES && open > allowed {
-            let caution = (self.promised / standing.now.squared_error).clamp(0.3, 1.0);
-            let most = Outlook { cells: GROWTH * standing.now.cells, bytes: ROOM * self.memory, ..standing.now };
-            return Verdict::Refine { wanted: standing.least + AIM * caution * allowed, most };
-        }
-        let of_given: f64 = standing.given.iter().map(|given| given.1).sum();
-        let at_tips = standing.least - of_given;
-        Verdict::Limited(match () {
-            _ if is_met => return Verdict::Met,
-            _ if open > allowed => Limit::Passes,
-            _ if fixed + open <= FINEST * FINEST => Limit::RoundOff,
-            _ if standing.of_time_steps > of_given.max(at_tips) => Limit::TimeStep(standing.of_time_steps.sqrt()),
-            _ if at_tips > of_given => Limit::Singularity,
-            _ => {
-                let worst = standing.given.iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).collect_vec();
-                let notable = worst.iter().take_while(|given| given.1 >= 0.1 * worst[0].1);
-                Limit::GivenMeshes(notable.map(|given| given.0).collect())
+    /// Whether a single pass shows a peak of a gradient that is singular.
+    fn looks_singular(model: &Model, evidence: &Evidence, output: Output, bar: &Bar) -> bool {
+        let Output::Probe(index) = output else { return false };
+        let (site, places) = (evidence.sites[index], [evidence.solved, evidence.richer].map(|it| it.places[index]));
+        let stays = places[0].zip(places[1]).is_some_and(|(one, other)| distance(one, other) < 0.5 * site.size);
+        let is_peak = stays || matches!(model.probes[index].kind, ProbeKind::At(_));
+        let is_notable = bar.value.abs() > 0.5 * bar.scale.promised;
+        output.reads_gradient(model)
+            && is_peak
+            && is_notable
+            && site.is_on_skin
+            && !site.is_curved
+            && bar.difference / bar.value > SINGULAR_GROWTH
+    }
+
+    fn amplification(&mut self, model: &Model, evidence: &Evidence, output: Output, bar: &Bar) -> f64 {
+        let records = self.records.entry(output).or_default();
+        let at_site = if let Output::Probe(index) = output { evidence.sites[index].size } else { 0.0 };
+        let smallest_cell = if at_site > 0.0 { at_site } else { evidence.smallest_cell };
+        // A pass that changed only the time steps, or is judged again, tells nothing new of the meshes.
+        records.pop_if(|last| {
+            last.smallest_cell == smallest_cell && (last.difference / bar.difference - 1.0).abs() < 0.05
+        });
+        records.push(Record { value: bar.value, difference: bar.difference, smallest_cell });
+        let is_alone = records.len() == 1 && self.is_last;
+        let is_notable = AMPLIFICATION * bar.difference.abs() > (accuracy(model) * bar.scale.aim).max(bar.scale.noise);
+        let known = self.amplifications.get(&output).copied();
+        let amplification = match self.extrapolated(output) {
+            _ if is_notable && (known == Some(f64::INFINITY) || self.keeps_growing(model, output, evidence.dim)) => {
+                f64::INFINITY
             }
-        })
+            _ if is_notable
+                && is_alone
+                && known.is_none_or(|it| it == AMPLIFICATION)
+                && Self::looks_singular(model, evidence, output, bar) =>
+            {
+                f64::INFINITY
+            }
+            Some(ratio) => ratio.clamp(AMPLIFICATION, MAX_AMPLIFICATION),
+            None => known.filter(|known| is_alone && known.is_finite()).unwrap_or(AMPLIFICATION),
+        };
+        self.amplifications.insert(output, amplification);
+        amplification
     }
 
-    /// Whether the refinement that is `taken` is worth a pass, where the one that is `needed` would meet the request.
-    pub fn approve(&mut self, now: Outlook, taken: Outlook, needed: Outlook) -> Result<(), Limit> {
-        self.promised = taken.squared_error;
-        let is_hopeless = now.bytes > TRUSTED_BYTES && needed.bytes > 10.0 * self.memory;
-        if is_hopeless || (!self.fits(needed.bytes) && taken.bytes < 1.3 * now.bytes) {
-            return Err(Limit::Memory(needed.bytes / ROOM));
+    /// How many times a field's error exceeds the usual estimate, to judge by its slowest output that has a limit.
+    fn slowness(&self, model: &Model, field: Field) -> f64 {
+        let own = self.amplifications.iter().filter(|it| it.0.field(model) == field && it.1.is_finite());
+        own.map(|it| it.1 / (2.0 * AMPLIFICATION)).fold(1.0, f64::max).min(2.0)
+    }
+
+    pub fn assess(&mut self, model: &Model, evidence: &Evidence) -> Assessment {
+        let (accuracy, mut assessment) = (accuracy(model), Assessment::default());
+        // Returns how many times too large the meshes' error is, if it is.
+        let mut weigh = |output: Option<Output>, [of_meshes, of_steps]: [f64; 2], [promised, aim, noise]: [f64; 3]| {
+            let (whole, allowed) = (of_meshes + of_steps, (accuracy * aim).max(AMPLIFICATION * noise));
+            if whole > AMPLIFICATION * noise && whole > assessment.worst.1 * promised {
+                assessment.worst = (output, whole / promised, of_steps / whole);
+            }
+            let for_steps = (SHARE_OF_STEPS * allowed).max(allowed - of_meshes);
+            let of_meshes_alone = allowed - of_steps.min(for_steps);
+            // Shorter steps are of no use while the meshes' error is far larger.
+            let for_steps = for_steps.max(0.1 * of_meshes);
+            if of_steps > for_steps {
+                assessment.step_ratio = assessment.step_ratio.max(of_steps / for_steps);
+            }
+            Some(of_meshes / of_meshes_alone).filter(|&ratio| whole > allowed && ratio > 1.0 + 1e-9)
+        };
+        let (mut demands, mut bars) = (Vec::new(), BTreeMap::new());
+        for &output in evidence.solved.values.keys() {
+            let bar @ Bar { scale, place, .. } = evidence.bar(model, output);
+            let amplification = self.amplification(model, evidence, output, &bar);
+            if amplification.is_infinite() {
+                bars.insert(output, f64::INFINITY);
+                continue;
+            }
+            let of_meshes = evidence.share_left * (amplification * bar.difference.abs() + bar.nearby);
+            let field = output.field(model);
+            let of_smoothing = (model.fields[field.index()].smoothing
+                / evidence.field_ranges.get(&field).map_or(1.0, |it| it.max(1e-300)))
+            .min(accuracy)
+                * scale.aim;
+            let of_shared = (SHARED[0] * bar.difference.abs()).min(SHARED[1] * accuracy * scale.aim);
+            bars.insert(
+                output,
+                of_meshes
+                    + bar.of_steps
+                    + of_smoothing
+                    + of_shared
+                    + model.solve.tolerance * bar.value.abs().max(scale.aim),
+            );
+            let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);
+            let ratio = weigh(Some(output), [of_meshes, bar.of_steps], [scale.promised, scale.aim, scale.noise]);
+            let Some(ratio) = ratio.into_iter().chain((of_rows > 1.0).then_some(of_rows)).reduce(f64::max) else {
+                continue;
+            };
+            // Where refining near the place has not helped, the error comes from afar.
+            let has_stalled = matches!(self.records[&output][..], [.., then, now] if now.difference.abs() > 0.6 * then.difference.abs());
+            let is_local = place.is_some() && output.reads_gradient(model);
+            let (ratio, locality) =
+                (if is_local { ratio * ratio } else { ratio }, if has_stalled && !is_local { 0.25 } else { 0.7 });
+            // An extreme that is all error lies wherever the cells are coarsest.
+            let is_extreme = output.probe(model).is_some_and(|it| it.points().is_empty());
+            let is_all_error = is_extreme && is_local && bar.difference / bar.value < -0.5;
+            let (place, locality) = if is_all_error { (None, 0.0) } else { (place, locality) };
+            demands.push(Demand { field: output.field(model), output: Some(output), ratio, place, locality });
         }
-        Ok(())
+        let mut field_error = 0_f64;
+        for (&field, &[of_meshes, of_steps]) in evidence.field_errors {
+            let errors = [of_meshes * self.slowness(model, field), of_steps];
+            field_error = field_error.max(errors[0] + errors[1]);
+            let ratio = weigh(None, errors, [1.0, 1.0, 0.5 * FINEST]);
+            demands.extend(ratio.map(|ratio| Demand {
+                field,
+                output: None,
+                ratio: ratio * ratio,
+                place: None,
+                locality: 0.0,
+            }));
+        }
+        // Where the unknowns do not suffice for all, what the user has asked for comes before the L2 error.
+        let of_outputs =
+            demands.iter().filter(|it| it.output.is_some()).map(|it| it.ratio.min(MAX_RATIO)).reduce(f64::max);
+        for (demand, of_outputs) in
+            demands.iter_mut().filter(|it| it.output.is_none()).zip(of_outputs.into_iter().cycle())
+        {
+            demand.ratio = demand.ratio.min(LEAST_OF_FIELD.max(0.05 * of_outputs));
+        }
+        // Outputs without a place share their field's cells.
+        let kind = |demand: &Demand| {
+            (demand.field, demand.output.is_some(), demand.place.map(|place| place.map(f64::to_bits)))
+        };
+        let demands =
+            demands.into_iter().sorted_by(|a, b| b.ratio.total_cmp(&a.ratio)).unique_by(kind).take(MAX_DEMANDS);
+        Assessment {
+            demands: demands.map(|demand| Demand { ratio: demand.ratio.min(MAX_RATIO), ..demand }).collect(),
+            field_error,
+            amplifications: self
+                .amplifications
+                .iter()
+                .filter(|it| *it.1 > AMPLIFICATION)
+                .map(|it| (*it.0, *it.1))
+                .collect(),
+            bars,
+            ..assessment
+        }
+    }
+}
+
+fn accuracy(model: &Model) -> f64 {
+    model.solve.accuracy.expect("errors are estimated").max(FINEST)
+}
+
+impl Assessment {
+    pub fn is_met(&self) -> bool {
+        self.demands.is_empty() && self.step_ratio == 0.0
     }
 
-    /// The warning that a limit kept the run from its `accuracy`, or `None` if that is met all the same. `estimate` is
-    /// NaN if there is none.
-    pub fn warning(&self, model: &Model, estimate: f64, limit: &Limit) -> Option<String> {
-        let cause = match limit {
-            _ if estimate <= self.accuracy => return None,
-            Limit::GivenMeshes(subdomains) => format!(
-                "it is limited by the given mesh of {}; use a finer one, --refine, or leave `size` and `cells` open",
+    /// The warnings of singular outputs, and that of a `limit` which has kept the run from its accuracy.
+    pub fn warnings(&self, model: &Model, limit: &Limit) -> Vec<String> {
+        let singular = self.bars.iter().filter(|bar| bar.1.is_infinite()).map(|(output, _)| {
+            format!(
+                "{} is singular: it grows without limit as the mesh is refined, so its value means nothing; round the \
+                 corner or soften the condition there, or read a mean or a point some way off",
+                output.describe(model)
+            )
+        });
+        let (wanted, (worst, error, _)) = (model.solve.accuracy.unwrap_or_default(), self.worst);
+        let missed = (error > wanted || (wanted < FINEST && self.field_error > wanted)).then(|| {
+            let what = worst.map_or("the estimated error".to_owned(), |output| {
+                format!("the relative error of {}", output.describe(model))
+            });
+            let limit = if error > wanted { limit } else { &Limit::RoundOff };
+            let error = significant(if error > wanted { error } else { self.field_error }, 2);
+            let verdict = if matches!(limit, Limit::RoughCheck(_)) { "assured" } else { "met" };
+            format!(
+                "`accuracy` = {} is not {verdict}: {what} is {error}, and {}",
+                significant(wanted, 3),
+                limit.cause(model)
+            )
+        });
+        singular.chain(missed).collect()
+    }
+}
+
+impl Limit {
+    pub fn cause(&self, model: &Model) -> String {
+        match self {
+            Self::GivenMeshes(subdomains) => format!(
+                "it is limited by the given mesh of {}; set `adapt = true` there, or use a finer mesh or --refine",
                 model.list_subdomains(subdomains)
             ),
-            Limit::TimeStep(error) => {
-                format!("it is limited by the time steps, which leave {}; shorten `time.step`", significant(*error, 2))
-            }
-            Limit::Singularity => "it is limited by a singular point, around which the cells are as small as they can \
-                                   be; round that corner, or lessen the contrast there"
-                .to_owned(),
-            Limit::RoundOff => format!("it is limited by round-off; ask for {FINEST:e} or more"),
-            Limit::Memory(bytes) => format!(
+            Self::Unknowns(most) => format!("it is limited by `solve.max_unknowns` = {most:.0}; raise that, or ask for less"),
+            Self::RoughCheck(most) => format!(
+                "that is a rough bound from a coarser solution, since the model has more unknowns than \
+                 `solve.max_unknowns` = {most:.0}; raise that for a close estimate, or use finer meshes"
+            ),
+            Self::Steps => "it is limited by the time steps that `solve.max_unknowns` allows for; raise that, or shorten `time.step`".into(),
+            Self::FixedSteps => "it is limited by the time steps, which an outside solver keeps as stated; shorten `time.step`".into(),
+            Self::Singularity => "it is limited by a singular point, around which the cells are as small as they can be; \
+                                  round that corner, or lessen the contrast there"
+                .into(),
+            Self::RoundOff => format!("it is limited by round-off; ask for {FINEST:e} or more"),
+            Self::Memory([needed, present]) => format!(
                 "it is limited by memory, since finer meshes and their check need about {} GiB, and {} GiB are there; ask \
                  for less, or run on more nodes",
-                gibibytes(*bytes),
-                gibibytes(self.memory)
+                gibibytes(*needed),
+                gibibytes(*present)
             ),
-            Limit::Passes => {
-                format!("it still falls too slowly after {MOST_PASSES} refinements of the meshes; ask for less")
-            }
-            Limit::Failure(reason) => format!("a trial on finer meshes failed: {reason}"),
-        };
-        let accuracy = significant(self.accuracy, 3);
-        Some(match estimate.is_nan() {
-            true => format!("`accuracy` = {accuracy} is not assured: the error could not be estimated, as {cause}"),
-            false => format!(
-                "`accuracy` = {accuracy} is not met: the estimated error is {}, and {cause}",
-                significant(estimate, 2)
-            ),
-        })
+            Self::Failure(reason) => format!("a check of it failed: {reason}"),
+        }
     }
 }

@@ -1,12 +1,19 @@
-//! Meets `solve.accuracy`: measures a solution against one with every edge halved, and finds where refinement pays.
-//! Only computed solutions come in here, never `exact`.
+//! Error estimates, and the refinement that they ask for. Only computed solutions come in here, never `exact`.
+//!
+//! A solution is compared with one of the next higher order on the same cells, and with one of half the time steps.
 
-mod errors;
+mod bars;
+mod budget;
 mod gap;
 mod goal;
+mod marking;
+mod outputs;
 mod remedy;
 
-pub use errors::{Errors, Examined, Sums};
-pub use gap::{Comparison, Solution};
-pub use goal::{Goal, Limit, Standing, Verdict};
+pub use bars::{Evidence, Site};
+pub use budget::Budget;
+pub use gap::{Comparison, Gap, Solution};
+pub use goal::{Assessment, Demand, Goal, Limit};
+pub use marking::{END, Errors, FIRST_EXTREME, Indicators, OVER_TIME, Weights};
+pub use outputs::{FlowScale, Output, Readings};
 pub use remedy::{OpenMesh, Outlook, Remedy};

@@ -43,6 +43,8 @@ pub struct FeatureFinder<'m> {
     pub neighbours: &'m [(usize, Bounds)],
     pub dim: usize,
     pub typical_value: f64,
+    /// Whether the mesh is only the start of a refinement.
+    pub is_start: bool,
 }
 
 impl FeatureFinder<'_> {

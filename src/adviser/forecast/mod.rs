@@ -5,7 +5,7 @@ mod part;
 use itertools::Itertools;
 
 use super::choices::Choice;
-use super::cost::{contact_bytes, history_bytes};
+use super::cost::{check_bytes, contact_bytes, history_bytes};
 use super::history::{Cost, Traits};
 use super::{Adviser, unknowns_a_node};
 use crate::model::{Model, Relaxation};
@@ -67,6 +67,8 @@ impl Forecast {
         let setting = part::Setting::new(model, dim, choices, method, timetable);
         let parts = model.subdomains.iter().zip(choices);
         let unknowns = parts.clone().map(|(part, choice)| choice.nodes * unknowns_a_node(part, dim) as f64).sum();
+        let checked = parts.clone().filter(|_| model.solve.accuracy.is_some());
+        let of_check: f64 = checked.map(|(part, it)| check_bytes(part, dim, it.nodes, it.advice.element.order())).sum();
         let parts = parts.map(|(subdomain, choice)| Part::new(&setting, subdomain, choice)).collect_vec();
         let is_indefinite =
             |Choice { features, .. }: &Choice| features.wavelength.min(features.diffusion_length).is_finite();
@@ -80,7 +82,7 @@ impl Forecast {
             writing: parts.iter().map(|part| part.writing).sum(),
             iterations: setting.iterations(),
             pieces: parts.iter().map(|part| part.pieces).sum(),
-            bytes: f64::max(parts.iter().map(|part| part.bytes).sum(), contact_bytes(choices))
+            bytes: f64::max(parts.iter().map(|part| part.bytes).sum::<f64>() + of_check, contact_bytes(choices))
                 + history_bytes(model, timetable),
             traits: Traits {
                 node: String::new(),

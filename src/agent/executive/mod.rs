@@ -14,6 +14,7 @@ mod plan;
 mod readiness;
 mod schedule;
 mod slow_convergence;
+mod step_control;
 mod watcher;
 
 pub use load_balancer::{Directive, Effort, FIRST_STEPS, LoadBalancer, Route};
@@ -24,4 +25,5 @@ pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns, WorkCounts};
 pub use plan::Plan;
 pub use readiness::check_readiness;
 pub use schedule::{Schedule, Step};
+pub use step_control::{StepControl, Test};
 pub use watcher::{Firing, Watcher, is_about_iteration};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 
 use crate::agent::messages::Report;
 use crate::fault::{Fault, Result};
@@ -30,7 +30,7 @@ impl Network {
     pub fn new(model: &Model, dim: usize, reports: Vec<Vec<Report>>, mut warnings: Vec<String>) -> Result<Self> {
         let subdomains = reports.into_iter().flatten().sorted_by_key(|report| report.subdomain).collect_vec();
         let (mut interfaces, mut boundaries) = (BTreeMap::new(), vec![0.0; model.boundaries.len()]);
-        let (mut gaps, mut missed) = (BTreeMap::new(), vec![0.0; model.boundaries.len()]);
+        let mut gaps = BTreeMap::new();
         for report in &subdomains {
             let pair = |other: usize| (other.min(report.subdomain), other.max(report.subdomain));
             for (&(id, other), &(measure, is_matching)) in &report.interfaces {
@@ -41,7 +41,6 @@ impl Network {
                 interface.pairs.push(pair(other));
             }
             report.boundaries.iter().for_each(|(&boundary, measure)| boundaries[boundary] += measure);
-            report.missed.iter().for_each(|(&boundary, measure)| missed[boundary] += measure);
             report.gaps.iter().for_each(|&(other, width, at)| _ = gaps.entry(pair(other)).or_insert((width, at)));
             warnings.extend(report.warnings.iter().cloned());
         }
@@ -52,8 +51,6 @@ impl Network {
             let width = point::significant(width, 3);
             format!("a gap of {width} separates subdomains \"{a}\" and \"{b}\" at {at}, so nothing flows across; if they should touch, close it, or bridge it with the `gap` of an interface")
         }));
-
-        warnings.extend(izip!(&model.boundaries, &boundaries, missed).filter_map(ragged_boundary));
 
         let network = Self { dim, subdomains, interfaces, boundaries, warnings };
         let boundaries = model
@@ -172,18 +169,4 @@ impl Network {
         };
         Some(Fault::input(&probe.place, format!("probe \"{}\": {cause}", probe.name)))
     }
-}
-
-/// Warns if a `where` cuts through many faces. Those are left out, with their share of the load or the exchange.
-fn ragged_boundary((boundary, &claimed, missed): (&Boundary, &f64, f64)) -> Option<String> {
-    (missed > 0.1 * claimed).then(|| {
-        format!(
-            "{}: the `where` of boundary \"{}\" runs through faces, which are left out, so it claims an area of {} where \
-             about {} is meant; use a finer mesh, or one with edges along its rim",
-            boundary.place,
-            boundary.name,
-            point::significant(claimed, 3),
-            point::significant(claimed + missed, 2)
-        )
-    })
 }

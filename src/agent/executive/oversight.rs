@@ -28,6 +28,7 @@ pub enum Phase {
     Setup,
     Solve,
     Write,
+    Estimate,
 }
 
 /// The largest change that a step of Newton's method makes in a subdomain.
@@ -71,8 +72,8 @@ pub struct Executive<'m> {
     pub unknowns: Unknowns,
     /// The interface of each pair of subdomains that touch, the lower index first.
     pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
-    /// The estimated discretisation error of the meshes that were made for `accuracy`.
-    pub estimated_error: Option<f64>,
+    /// Whether the run only serves an error estimate, and so logs nothing.
+    pub is_trial: bool,
     pub work: WorkCounts,
     /// Whether round-off has stalled the last linear solve.
     pub has_stalled: bool,
@@ -89,7 +90,7 @@ pub struct Executive<'m> {
     /// Reads the seconds since the run began.
     timer: Box<dyn Fn() -> f64 + 'm>,
     phase: (Phase, f64),
-    seconds: [f64; 5],
+    seconds: [f64; 6],
 }
 
 impl<'m> Executive<'m> {
@@ -102,7 +103,7 @@ impl<'m> Executive<'m> {
             is_nonlinear: !model.is_linear(),
             unknowns: Unknowns::Solution,
             interfaces: BTreeMap::new(),
-            estimated_error: None,
+            is_trial: false,
             work: WorkCounts::default(),
             has_stalled: false,
             is_inner: false,
@@ -113,7 +114,7 @@ impl<'m> Executive<'m> {
             last_errors: BTreeMap::new(),
             timer: Box::new(timer),
             phase: (Phase::Mesh, 0.0),
-            seconds: [0.0; 5],
+            seconds: [0.0; 6],
         }
     }
 
@@ -133,7 +134,7 @@ impl<'m> Executive<'m> {
     }
 
     /// The wall time so far, by phase.
-    pub fn seconds(&mut self) -> [f64; 5] {
+    pub fn seconds(&mut self) -> [f64; 6] {
         self.enter(self.phase.0);
         self.seconds
     }
@@ -169,12 +170,15 @@ impl<'m> Executive<'m> {
     }
 
     pub fn log_iteration(&self, monitor: &Monitor) {
-        let level =
-            if self.model.time.is_some() || self.is_inner || (self.is_nonlinear && !self.model.has_outside_parts()) {
-                log::Level::Debug
-            } else {
-                log::Level::Info
-            };
+        let level = if self.model.time.is_some()
+            || self.is_inner
+            || self.is_trial
+            || (self.is_nonlinear && !self.model.has_outside_parts())
+        {
+            log::Level::Debug
+        } else {
+            log::Level::Info
+        };
         log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
     }
 
@@ -224,7 +228,7 @@ impl<'m> Executive<'m> {
         for observation in observations {
             self.watcher.hear(self.model, observation, stage, |subdomain| residuals[subdomain]);
         }
-        self.watcher.react(self.model)
+        self.watcher.react(self.model, self.is_trial)
     }
 
     /// Records a Newton step, and returns its largest change relative to that subdomain's size. Each rank reports a
@@ -247,7 +251,11 @@ impl<'m> Executive<'m> {
             .expect("some part conducts");
         self.newton.push(worst.size);
         self.work.newton_steps += 1;
-        let level = if self.model.time.is_some() || self.is_inner { log::Level::Debug } else { log::Level::Info };
+        let level = if self.model.time.is_some() || self.is_inner || self.is_trial {
+            log::Level::Debug
+        } else {
+            log::Level::Info
+        };
         log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
         worst
     }
@@ -255,7 +263,13 @@ impl<'m> Executive<'m> {
     pub fn newton_failure(&self, change: &Change, time_level: TimeLevel) -> Fault {
         let point = Evaluator::new(self.model, &self.model.subdomains[change.subdomain], self.dim, time_level)
             .at(change.at, 0.0);
-        let fix = if self.model.time.is_some() { "use a shorter `time.step`" } else { "give a closer `initial`" };
+        let fix = match &self.model.time {
+            None => "give a closer `initial`",
+            Some(_) if self.model.solve.accuracy.is_some() && !self.model.has_outside_parts() => {
+                "end the run earlier, since the solution may grow without bound there"
+            }
+            Some(_) => "use a shorter `time.step`",
+        };
         Fault::run(format!(
             "Newton's method failed: its step {} still changed {} by {} of its size {}; check that the model has a solution, or {fix}",
             self.newton.len(),

@@ -28,7 +28,7 @@ impl Plan {
         model: &Model,
         surveys: &[Vec<Survey>],
         platform: Platform,
-        refinements: u32,
+        (refinements, will_adapt): (u32, bool),
         timetable: Timetable,
     ) -> Result<Self> {
         let mut read = vec![None; model.subdomains.len()];
@@ -49,8 +49,15 @@ impl Plan {
         let neighbours = find_neighbours(model, &outlines);
         warnings.extend(super::layout_warnings::mixed_units(model, &outlines, &neighbours));
         let typical_value = model.typical_value(Field::U, outlines[0].bounds.centre());
-        let preview =
-            Preview { dim, outlines: &outlines, neighbours: &neighbours, typical_value, refinements, timetable };
+        let preview = Preview {
+            dim,
+            outlines: &outlines,
+            neighbours: &neighbours,
+            typical_value,
+            refinements,
+            timetable,
+            will_adapt,
+        };
         let adviser = Adviser::new(model, &preview, platform)?;
 
         let shares = adviser.shares(model);

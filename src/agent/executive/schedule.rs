@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::StepControl;
 use crate::adviser::Timetable;
 use crate::expr::{Event, Variable};
 use crate::fault::{Fault, Place, Result};
@@ -51,14 +52,18 @@ pub struct Schedule {
     pub origin: (usize, f64),
     pub step_count: usize,
     write_every: usize,
+    /// The steps that end at a time of `write_at`, in rising order.
+    written_steps: Vec<usize>,
+    /// Whether `write_every` counts inner steps, as it does in a model that states it and no `step`.
+    counts_inner_steps: bool,
 }
 
 impl Schedule {
     pub fn new(model: &Model, time: &Time) -> Result<Self> {
-        let mut events = Vec::new();
+        let mut events = time.write_at.iter().map(|&time| Event { time, is_jump: false }).collect_vec();
         for (expr, place) in model.expressions().filter(|(expr, _)| expr.uses(Variable::T)) {
             events.extend(
-                expr.events([time.start, time.end], time.step, MAX_EVENTS)
+                expr.events([time.start, time.end], MAX_EVENTS)
                     .map_err(|cause| Fault::input(place, format!("the expression {cause}")))?,
             );
             if events.len() > 4 * MAX_EVENTS {
@@ -76,21 +81,52 @@ impl Schedule {
         };
         let stretches = stops.tuple_windows().map(stretch).collect_vec();
         let step_count: usize = stretches.iter().map(|stretch| stretch.steps).sum();
-        let write_every =
-            time.write_every.unwrap_or(((step_count + WRITTEN_BY_DEFAULT / 2) / WRITTEN_BY_DEFAULT).max(1));
-        Ok(Self { stretches, scheme: time.scheme, origin: (0, time.start), step_count, write_every })
+        let usual = if time.write_at.is_empty() {
+            ((step_count + WRITTEN_BY_DEFAULT / 2) / WRITTEN_BY_DEFAULT).max(1)
+        } else {
+            usize::MAX
+        };
+        let ends = stretches.iter().scan(0, |count, stretch| {
+            *count += stretch.steps;
+            Some((*count, stretch.end))
+        });
+        let (ends, slack) = (ends.collect_vec(), 2e-13 * time.start.abs().max(time.end.abs()));
+        let later = time.write_at.iter().filter(|&&at| at > time.start + slack);
+        let written_steps = later.filter_map(|at| Some(ends.get(ends.partition_point(|end| end.1 < at - slack))?.0));
+        Ok(Self {
+            written_steps: written_steps.sorted_unstable().dedup().collect(),
+            stretches,
+            scheme: time.scheme,
+            origin: (0, time.start),
+            step_count,
+            write_every: time.write_every.unwrap_or(usual),
+            counts_inner_steps: time.write_every.is_some() && !time.has_step,
+        })
     }
 
     /// The rest of the schedule, for a model that has changed after `steps` steps have led to `now`.
     pub fn resumed(&self, model: &Model, steps: usize, now: f64) -> Result<Self> {
         let time = model.time.clone().expect("a model stays transient");
         let rest = Self::new(model, &Time { start: now, ..time })?;
-        Ok(Self { origin: (steps, now), step_count: steps + rest.step_count, write_every: self.write_every, ..rest })
+        let written_steps = rest.written_steps.iter().map(|step| steps + step).collect();
+        Ok(Self {
+            origin: (steps, now),
+            step_count: steps + rest.step_count,
+            write_every: self.write_every,
+            written_steps,
+            ..rest
+        })
     }
 
-    /// The schedule of a run that was last planned at `origin`, and saved after `steps` steps had led to `now`. If the
-    /// end has moved so that these are no longer its steps, the rest is planned anew.
-    pub fn continued(&self, model: &Model, origin: (usize, f64), steps: usize, now: TimeLevel) -> Result<Self> {
+    /// The schedule of a run that was last planned at `origin`, and saved at `now`, after `steps` steps and this `share` of the
+    /// next. If the end has moved so that these are no longer its steps, the rest is planned anew.
+    pub fn continued(
+        &self,
+        model: &Model,
+        origin: (usize, f64),
+        (steps, share): (usize, f64),
+        now: TimeLevel,
+    ) -> Result<Self> {
         let (end, slack) = (model.time.as_ref().expect("a model stays transient").end, 1e-6 * now.lengths[0]);
         if now.time > end + slack {
             let (place, now, end) = (Place { source: "--resume".into(), line: None }, rounded(now.time), rounded(end));
@@ -98,15 +134,11 @@ impl Schedule {
             return Err(Fault::input(&place, cause));
         }
         if now.time >= end - slack {
-            return Ok(Self { stretches: Vec::new(), origin, step_count: steps, ..*self });
+            return Ok(Self { stretches: Vec::new(), origin, step_count: steps, written_steps: Vec::new(), ..*self });
         }
         let planned = self.resumed(model, origin.0, origin.1)?;
-        // The last step may have been taken in parts.
-        let is_last = |step: Step| {
-            let parts = (step.length / now.lengths[0]).round();
-            (step.end - now.time).abs().max((step.length / parts - now.lengths[0]).abs()) <= slack
-        };
-        let holds = steps == origin.0 || planned.steps_after(steps - 1).next().is_some_and(is_last);
+        let is_now = |step: Step| (step.end - (1.0 - share) * step.length - now.time).abs() <= slack;
+        let holds = planned.steps_after(steps).next().is_some_and(is_now);
         if holds { Ok(planned) } else { self.resumed(model, steps, now.time) }
     }
 
@@ -145,13 +177,17 @@ impl Schedule {
     }
 
     pub fn timetable(&self) -> Timetable {
-        let written_steps = self.step_count.div_ceil(self.write_every);
+        let written_steps = self.step_count.div_ceil(self.write_every) + self.written_steps.len();
         Timetable { steps: self.step_count, starts: self.stretches.len(), written_steps }
     }
 
-    /// Whether a step, counted from one, is written to the result.
-    pub fn writes(&self, step: usize) -> bool {
-        step.is_multiple_of(self.write_every) || step == self.step_count
+    /// Whether the fields are written after this many stated steps and the inner steps of `control`.
+    pub fn writes(&self, steps: usize, control: &StepControl) -> bool {
+        let is_listed = steps == self.step_count || self.written_steps.binary_search(&steps).is_ok();
+        match self.counts_inner_steps {
+            true => control.taken.is_multiple_of(self.write_every) || (control.done == 0.0 && is_listed),
+            false => control.done == 0.0 && (steps.is_multiple_of(self.write_every) || is_listed),
+        }
     }
 }
 

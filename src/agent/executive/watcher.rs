@@ -169,7 +169,7 @@ impl Watcher {
     }
 
     /// Fires the watches that have come true, each once in a run.
-    pub fn react(&mut self, model: &Model) -> Vec<Order> {
+    pub fn react(&mut self, model: &Model, is_trial: bool) -> Vec<Order> {
         let mut orders = Vec::new();
         for ((watch, detector), firing) in model.watches.iter().zip(&mut self.detectors).zip(self.firings.values_mut())
         {
@@ -180,6 +180,7 @@ impl Watcher {
             (*firing, *detector) = (Firing::new(model, watch, &witnesses), None);
             let news = format!("watch \"{}\" fired {}", watch.name, firing.describe());
             match &watch.then {
+                Reaction::Log | Reaction::Save if is_trial => {}
                 Reaction::Log => log::info!("{news}"),
                 Reaction::Save => {
                     log::info!("{news}; saving");
@@ -188,7 +189,11 @@ impl Watcher {
                 Reaction::Stop => orders.push(Order::GlobalStop(news)),
                 Reaction::Set(parameters) => {
                     let changes = parameters.iter().map(|(name, value)| format!("{name} = {}", rounded(*value)));
-                    log::info!("{news}; setting {}", changes.format(", "));
+                    log::log!(
+                        if is_trial { log::Level::Debug } else { log::Level::Info },
+                        "{news}; setting {}",
+                        changes.format(", ")
+                    );
                     firing.set = parameters.iter().cloned().collect();
                     orders.extend(parameters.iter().map(|(name, value)| Order::Parameter(name.clone(), *value)));
                 }

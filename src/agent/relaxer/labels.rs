@@ -10,7 +10,7 @@ use super::trade::trade;
 use crate::agent::part::Part;
 use crate::bus::Bus;
 use crate::mesh::contact::Face;
-use crate::mesh::{Mesh, Order, Point, point, quadrature};
+use crate::mesh::{MAX_FACET_NODES, Mesh, Order, Point, point, quadrature};
 use crate::protocol::{DirichletConstraint, Field, Label, SharedNode, Topic};
 use crate::threads;
 
@@ -136,11 +136,10 @@ pub async fn settle_labels(
 
 /// Each own node on a matching interface, with its twin's place among the wanted nodes.
 fn joined_nodes(part: &Part, element: Order, subrelaxer: &Subrelaxer) -> Vec<(u32, usize)> {
-    let positions = |face: &Face| -> ArrayVec<Point, 9> {
-        let (given, quads) = (face.map.points(), quadrature::nodes(face.map.shape));
-        (0..face.nodes_of(element).len())
-            .map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&quads[i])))
-            .collect()
+    let positions = |face: &Face| -> ArrayVec<Point, MAX_FACET_NODES> {
+        let quads = quadrature::nodes(face.map.shape, element);
+        let given = if element == Order::Third { face.map.corners() } else { face.map.points() };
+        (0..quads.len()).map(|i| given.get(i).copied().unwrap_or_else(|| face.map.position(&quads[i]))).collect()
     };
     let mut pairs = FxHashSet::default();
     for &(own, theirs) in &subrelaxer.contact.twins {

@@ -12,9 +12,10 @@ use crate::agent::part::Part;
 use crate::agent::relaxer::Marks;
 use crate::expr::Condition;
 use crate::fault::{Fault, Result};
-use crate::mesh::contact::{Exposure, Region};
+use crate::mesh::contact::{Exposure, Fragment, Region};
+use crate::mesh::subdivision::Integrand;
 use crate::mesh::{Facet, Order, Point, point};
-use crate::model::{Boundary, Law, Selector};
+use crate::model::{Boundary, Law, Selector, settled_on_faces};
 use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 
 /// What a boundary asks of one field.
@@ -52,6 +53,18 @@ impl<'m> Claim<'m> {
         let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
         on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
             && condition.as_ref().is_none_or(holds)
+    }
+
+    fn condition(&self) -> Option<&'m Condition> {
+        if let Selector::Faces { condition, .. } = &self.boundary.selector { condition.as_ref() } else { None }
+    }
+
+    fn settled_on(&self, part: &Part) -> Option<Condition> {
+        let condition = self.condition().filter(|it| it.has_margin() && part.subdomain.mesh_file().is_some())?;
+        let named = (0..part.skin.faces.len())
+            .filter(|&face| self.selects(&part.mesh.labels[part.mesh.skin[face].label as usize], |_| true));
+        let faces = named.map(|face| (part.skin.faces[face].map.corners(), part.slacks(face)[0]));
+        Some(settled_on_faces(condition, part.mesh.bounds(), faces))
     }
 
     fn sets_level(&self) -> bool {
@@ -139,6 +152,8 @@ struct Allotment<'a, 'm> {
     part: &'a Part<'m>,
     field: Field,
     claims: Vec<Claim<'m>>,
+    /// By boundary, its `where` with the tolerances that only the faces of a mesh file show.
+    settled: BTreeMap<usize, Condition>,
     field_conditions: FieldConditions,
     /// The boundaries that have been given a face.
     granted: BTreeSet<usize>,
@@ -156,7 +171,6 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
         marks: Marks::new(part.index(), rank),
         warnings: Vec::new(),
         open_inlet: None,
-        missed: BTreeMap::new(),
         measures: BTreeMap::new(),
     };
     if !part.subdomain.ties(field) {
@@ -164,8 +178,16 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     }
     let claims = part.model.boundaries_on(part.index());
     let claims = claims.filter_map(|(index, boundary)| Claim::new(index, boundary, field)).collect_vec();
-    let mut allotment =
-        Allotment { part, field, claims, field_conditions, granted: BTreeSet::new(), clashes: IndexMap::new() };
+    let settled = claims.iter().filter_map(|claim| Some((claim.index, claim.settled_on(part)?))).collect();
+    let mut allotment = Allotment {
+        part,
+        field,
+        claims,
+        settled,
+        field_conditions,
+        granted: BTreeSet::new(),
+        clashes: IndexMap::new(),
+    };
     (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
     allotment.allot_inner()?;
     allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
@@ -192,8 +214,7 @@ impl<'m> Allotment<'_, 'm> {
     fn allot_outer(&mut self, face: usize, Exposures { outer, for_field }: Exposures) {
         let (part, facet, map) = (self.part, self.part.mesh.skin[face], &self.part.skin.faces[face].map);
         let has_flow = part.subdomain.equations.get(&self.field).is_some_and(|it| it.velocity.is_some());
-        for region in bare_regions(&for_field.unwrap_or(outer)[face], part.mesh.dim) {
-            let mut claims = self.selecting(face, &region, true);
+        for (region, mut claims) in self.selections(face, &for_field.unwrap_or(outer)[face]) {
             if for_field.is_none() {
                 claims.extend(self.rests(&claims));
             }
@@ -212,33 +233,57 @@ impl<'m> Allotment<'_, 'm> {
             }
             self.grant(facet, &region, &claims, map.normal());
         }
-        for region in for_field.iter().flat_map(|_| bare_regions(&outer[face], part.mesh.dim)) {
-            let selecting = self.selecting(face, &region, false);
+        for (region, selecting) in for_field.map(|_| self.selections(face, &outer[face])).unwrap_or_default() {
             let rests = self.rests(&selecting);
             self.grant(facet, &region, &rests, map.normal());
         }
     }
 
-    /// The claims that select a region of an outer face. With `counts_misses`, those that nearly do are noted.
-    fn selecting(&mut self, face: usize, region: &Region, counts_misses: bool) -> Vec<Claim<'m>> {
+    /// The regions of what is bare of an outer face, each with the claims that select it.
+    fn selections(&self, face: usize, exposure: &Exposure) -> Vec<(Region, Vec<Claim<'m>>)> {
+        bare_regions(exposure, self.part.mesh.dim).into_iter().flat_map(|region| self.select(face, region)).collect()
+    }
+
+    fn select(&self, face: usize, region: Region) -> Vec<(Region, Vec<Claim<'m>>)> {
         let part = self.part;
         let (map, names) = (&part.skin.faces[face].map, &part.mesh.labels[part.mesh.skin[face].label as usize]);
         let corners =
             LazyCell::new(|| region.nodes(map, Order::First).into_iter().map(|xi| map.position_at(xi)).collect_vec());
-        let holds = |condition: &Condition| part.meets(condition, face, &corners);
-        let holds_mostly = |condition: &Condition| {
-            let holds_at = |&at: &Point| part.meets(condition, face, &[at]);
-            holds_at(&point::mean(corners.iter().copied())) && corners.iter().any(holds_at)
-        };
-        let mut selecting = Vec::new();
-        for claim in &self.claims {
-            if claim.selects(names, holds) {
-                selecting.push(*claim);
-            } else if counts_misses && claim.selects(names, holds_mostly) {
-                *self.field_conditions.missed.entry(claim.index).or_default() += region.measure(part.space, map);
+        let (mut whole, mut partial) = (Vec::new(), Vec::new());
+        for &claim in self.claims.iter().filter(|claim| claim.selects(names, |_| true)) {
+            match claim.condition().filter(|condition| !part.meets(condition, face, &corners)) {
+                None => whole.push(claim),
+                Some(it) if it.may_hold_within(map.bounds().low, map.bounds().high) => {
+                    let it = self.settled.get(&claim.index).unwrap_or(it);
+                    partial.extend(it.on_part_of(&corners, part.slacks(face)).map(|expr| (claim, expr)));
+                }
+                Some(_) => {}
             }
         }
-        selecting
+        let integrand = Integrand::new(partial.iter().map(|it| &it.1), part.element(), [0.0; 2]);
+        let Some(simplices) = integrand.and_then(|integrand| integrand.divide_region(&region, map)) else {
+            return vec![(region.clone(), whole)];
+        };
+        // Of two claims that set the same thing, one on the whole face yields only where its own `where` fails.
+        let claims_at = |x: Point| {
+            let mut claims = whole.clone();
+            for (claim, _) in partial.iter().filter(|(_, expr)| expr.at(x) == 1.0) {
+                let clashes = |other: &Claim| claim.clash(other, part, self.field).is_some();
+                claims
+                    .retain(|it| !clashes(it) || it.condition().is_none_or(|condition| condition.holds_on(&[x], 0.0)));
+                claims.extend((!claims.iter().any(clashes)).then_some(*claim));
+            }
+            claims
+        };
+        let mut groups = IndexMap::<Vec<usize>, (Vec<Fragment>, Vec<Claim>)>::new();
+        for simplex in &simplices {
+            let claims = claims_at(map.position_at(simplex.centre()));
+            let key = claims.iter().map(|claim| claim.index).collect();
+            groups.entry(key).or_insert((Vec::new(), claims)).0.push(simplex.fragment(map));
+        }
+        let is_uncut = groups.len() == 1;
+        let of_group = |(fragments, claims)| (if is_uncut { region.clone() } else { Region::Part(fragments) }, claims);
+        groups.into_values().map(of_group).collect()
     }
 
     fn rests(&self, selecting: &[Claim<'m>]) -> Vec<Claim<'m>> {

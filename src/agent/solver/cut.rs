@@ -17,6 +17,8 @@ use crate::protocol::{Conditions, Field, Opening, Piece, PieceId, Pin, Slice, Su
 use crate::threads;
 
 const NOWHERE: u32 = u32::MAX;
+/// Stands for the number of a point that the result does not have.
+const HIDDEN: u32 = NOWHERE - 1;
 
 /// One field's conditions on a whole subdomain.
 pub struct FieldConditions {
@@ -29,8 +31,6 @@ pub struct FieldConditions {
     pub warnings: Vec<String>,
     /// Where a flow enters with nothing to say what it brings.
     pub open_inlet: Option<Point>,
-    /// By boundary, the measure of the faces that it leaves out, though they are mostly within its `where`.
-    pub missed: BTreeMap<usize, f64>,
     /// By boundary with a `total_influx`, its measure in the whole model.
     pub measures: BTreeMap<usize, f64>,
 }
@@ -43,8 +43,8 @@ struct Ownership {
     /// For each point, its number in the result, where the pieces' own points follow each other.
     numbers: Vec<u32>,
     is_shared_node: Vec<bool>,
-    /// Whether first-order elements have no unknown at a point. Empty if all fields have the mesh's order.
-    is_middle: Vec<bool>,
+    /// For each order that leaves some points out, whether it has a node at each point.
+    is_node: BTreeMap<Order, Vec<bool>>,
     /// Where each piece starts, and where the last ends.
     firsts: Vec<Slice>,
 }
@@ -54,29 +54,30 @@ impl Ownership {
         let mesh = &part.mesh;
         let (mut numbers, mut is_shared_node) = (vec![NOWHERE; mesh.points.len()], vec![false; mesh.points.len()]);
         let (mut firsts, mut next) = (vec![Slice::default()], Slice::default());
+        let orders = part.subdomain.fields().map(|field| part.element_of(field).order()).chain([mesh.geometry()]);
+        let partial = orders.filter(|&order| !mesh.is_filled_by(order)).unique();
+        let is_node: BTreeMap<_, _> = partial.map(|order| (order, mesh.node_flags(order))).collect();
+        let is_shown = is_node.get(&mesh.geometry());
         for excerpt in excerpts {
             for &point in &excerpt.points {
-                if numbers[point as usize] == NOWHERE {
+                if numbers[point as usize] != NOWHERE {
+                    is_shared_node[point as usize] = true;
+                } else if is_shown.is_none_or(|is_shown| is_shown[point as usize]) {
                     numbers[point as usize] = next.points as u32;
                     next.points += 1;
                 } else {
-                    is_shared_node[point as usize] = true;
+                    numbers[point as usize] = HIDDEN;
                 }
             }
-            next = next + Slice { points: 0, cells: excerpt.mesh.cell_count(), connectivity: excerpt.mesh.nodes.len() };
+            next =
+                next + Slice { points: 0, cells: excerpt.mesh.cell_count(), connectivity: connectivity(&excerpt.mesh) };
             firsts.push(next);
-        }
-        let has_middles = part.subdomain.fields().any(|field| part.element_of(field).order() != mesh.order);
-        let mut is_middle = vec![false; if has_middles { mesh.points.len() } else { 0 }];
-        for cell in (0..mesh.cell_count()).take_while(|_| has_middles) {
-            let middles = &mesh.cell(cell)[mesh.shapes[cell].node_count(Order::First)..];
-            middles.iter().for_each(|&node| is_middle[node as usize] = true);
         }
         subdomain_conditions
             .values()
             .flat_map(|field_conditions| field_conditions.marks.marked())
             .for_each(|node| is_shared_node[node as usize] = true);
-        Self { numbers, is_shared_node, is_middle, firsts }
+        Self { numbers, is_shared_node, is_node, firsts }
     }
 
     fn rank_of(&self, part: &Part, piece: usize) -> usize {
@@ -94,8 +95,12 @@ impl Ownership {
         home: usize,
     ) -> Piece {
         let (first, owned) = (self.firsts[index], self.firsts[index + 1].points - self.firsts[index].points);
-        let owns = |point: u32| self.numbers[point as usize] as usize >= first.points;
-        let (mesh, points) = own_points_first(&part.mesh, excerpt, owned, owns);
+        let class = |point: u32| match self.numbers[point as usize] {
+            HIDDEN => 2,
+            number => usize::from((number as usize) < first.points),
+        };
+        let cells = excerpt.cells.clone();
+        let (mesh, points) = sorted_by_class(&part.mesh, excerpt, class);
         let borrow = |&point: &u32| {
             let number = self.numbers[point as usize];
             let owner = self.firsts.partition_point(|first| first.points <= number as usize) - 1;
@@ -103,7 +108,8 @@ impl Ownership {
         };
         let conditions = |field: Field| {
             let (element, field_conditions) = (part.element_of(field), &subdomain_conditions[&field]);
-            let has_unknown = |point: usize| element.order() == part.mesh.order || !self.is_middle[point];
+            let is_node = self.is_node.get(&element.order());
+            let has_unknown = |point: usize| is_node.is_none_or(|is_node| is_node[point]);
             let tagged = (0..)
                 .zip(&points)
                 .filter(|&(_, &point)| self.is_shared_node[point as usize] && has_unknown(point as usize));
@@ -133,7 +139,9 @@ impl Ownership {
             measure: 0.0,
             tolerance: part.tolerance,
             first,
-            borrowed: points[owned..].iter().map(borrow).collect(),
+            cells,
+            owned_points: owned,
+            borrowed: points[owned..].iter().take_while(|&&point| class(point) == 1).map(borrow).collect(),
             surrogate: part.surrogate.as_ref().map(|whole| SurrogateParameters {
                 leaks: Vec::new(),
                 facets: Vec::new(),
@@ -257,17 +265,27 @@ fn excerpts(part: &Part, nodes: usize, subdomain_conditions: &SubdomainCondition
     )
 }
 
-/// An excerpt's mesh, in which the `owned` points come first, and its points' numbers in the whole.
-fn own_points_first(whole: &Mesh, excerpt: Excerpt, owned: usize, owns: impl Fn(u32) -> bool) -> (Mesh, Vec<u32>) {
-    let (mut points, mut next) = (vec![0; excerpt.points.len()], [owned as u32, 0]);
+/// The length of a mesh's list of nodes in the result.
+pub fn connectivity(mesh: &Mesh) -> usize {
+    match mesh.order == mesh.geometry() {
+        true => mesh.nodes.len(),
+        false => mesh.shapes.iter().map(|shape| shape.node_count(mesh.geometry())).sum(),
+    }
+}
+
+/// An excerpt's mesh with its points sorted into three classes, and its points' numbers in the whole.
+fn sorted_by_class(whole: &Mesh, excerpt: Excerpt, class: impl Fn(u32) -> usize) -> (Mesh, Vec<u32>) {
+    let mut counts = [0; 3];
+    excerpt.points.iter().for_each(|&point| counts[class(point)] += 1);
+    let (mut points, mut next) = (vec![0; excerpt.points.len()], [0_u32, counts[0], counts[0] + counts[1]]);
     let renumber = |&point: &u32| {
-        let next = &mut next[usize::from(owns(point))];
+        let next = &mut next[class(point)];
         points[*next as usize] = point;
         std::mem::replace(next, *next + 1)
     };
     let numbers: Vec<u32> = excerpt.points.iter().map(renumber).collect();
     let mut mesh = excerpt.mesh;
-    if owned < points.len() {
+    if (counts[0] as usize) < points.len() {
         mesh.nodes.iter_mut().for_each(|node| *node = numbers[*node as usize]);
     }
     mesh.points = points.iter().map(|&point| whole.point(point)).collect();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::claims::{Exposures, field_conditions};
-use super::cut::{FieldConditions, SubdomainConditions, cut};
+use super::cut::{FieldConditions, SubdomainConditions, connectivity, cut};
 use super::survey::Stored;
 use crate::agent::adviser_client::AdviserClient;
 use crate::agent::messages::{Brief, Report};
@@ -233,13 +233,16 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
         .unique()
         .collect();
     drop(subrelaxers);
-    let missed = subdomain_conditions.values().flat_map(|field_conditions| field_conditions.missed.clone()).collect();
     let pieces = cut(&part, nodes, subdomain_conditions, home);
     let report = Report {
         subdomain: part.index(),
         element: part.brief.advice.element,
         resolution: part.brief.advice.resolution,
-        size: Slice { points: mesh.points.len(), cells: mesh.cell_count(), connectivity: mesh.nodes.len() },
+        size: Slice {
+            points: mesh.node_count(mesh.geometry()),
+            cells: mesh.cell_count(),
+            connectivity: connectivity(mesh),
+        },
         unknowns,
         pieces: pieces.len(),
         ranks: pieces.iter().map(|piece| piece.0).sorted().dedup().collect(),
@@ -255,7 +258,6 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
             .collect(),
         boundaries,
         claimed,
-        missed,
         interfaces,
         gaps,
         warnings,

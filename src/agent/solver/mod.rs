@@ -9,6 +9,6 @@ mod survey;
 mod walls;
 mod waves;
 
-pub use draft::Draft;
+pub use draft::{Discretisation, Draft};
 pub use lead::build_pieces;
 pub use survey::{Stored, read_mesh_files};

@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use crate::agent::part::Part;
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};
 use crate::mesh::contact::{Face, SmoothSurface};
-use crate::mesh::{Bounds, Order, Point, point};
+use crate::mesh::{Bounds, MAX_FACET_NODES, Order, Point, point};
 use crate::physics::Evaluator;
 use crate::physics::diffusion::wall_quadrature;
 use crate::protocol::{Field, TimeLevel, Wall};
@@ -25,7 +25,7 @@ const TIMES: u32 = 16;
 /// The flow past one face, as capacity times velocity.
 struct Leak {
     /// What leaves through the face, weighted by each node's basis function.
-    nodal: ArrayVec<f64, 9>,
+    nodal: ArrayVec<f64, MAX_FACET_NODES>,
     /// The integral of the magnitude of the flow's normal component. `whole` is the integral of the flow's magnitude.
     normal: f64,
     whole: f64,
@@ -112,12 +112,12 @@ fn wall(part: &Part, evaluator: Evaluator, stretch: &[usize], inlets: &FxHashSet
 
     let nodes: IndexSet<u32> =
         faces.iter().flat_map(|face| face.nodes_of(order(part, evaluator)).iter().copied()).collect();
-    let rows = |face: &Face| -> ArrayVec<usize, 9> {
+    let rows = |face: &Face| -> ArrayVec<usize, MAX_FACET_NODES> {
         face.nodes_of(order(part, evaluator)).iter().filter_map(|it| nodes.get_index_of(it)).collect()
     };
     let (mut entries, mut potential) = (Triplets::new(Symmetry::Definite, 0), vec![0.0; nodes.len()]);
     for (face, leak) in faces.iter().zip(&leaks) {
-        let (rows, mut stiffness) = (rows(face), [[0.0; 9]; 9]);
+        let (rows, mut stiffness) = (rows(face), [[0.0; MAX_FACET_NODES]; MAX_FACET_NODES]);
         for (at, _, gradients) in wall_quadrature(part.space, &face.map, order(part, evaluator)) {
             for (i, j) in (0..rows.len()).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 stiffness[i][j] += at.weight * point::dot(gradients[i], gradients[j]);

@@ -5,7 +5,7 @@ use crate::expr::{Values, Variable};
 
 /// The times of the jumps and those of the kinks, from 0 to `end`.
 fn events(text: &str, end: f64) -> [Vec<f64>; 2] {
-    let events = parse(text).events([0.0, end], end / 8.0, 100).unwrap();
+    let events = parse(text).events([0.0, end], 100).unwrap();
     assert!(events.is_sorted_by(|a, b| a.time < b.time));
     [true, false].map(|jumps| events.iter().filter(|event| event.is_jump == jumps).map(|event| event.time).collect())
 }
@@ -64,9 +64,9 @@ fn round_off_adds_no_events_at_any_scale() {
 
 #[test]
 fn too_many_events_are_refused_at_once() {
-    assert_eq!(parse("floor(t)").events([0.0, 11.0], 1.0, 10).unwrap().len(), 10);
+    assert_eq!(parse("floor(t)").events([0.0, 11.0], 10).unwrap().len(), 10);
     for text in ["floor(1.1 * t)", "pulse(t, 1e-300, 1e-301)", "floor(t) + floor(t + 0.5)"] {
-        assert!(parse(text).events([0.0, 11.0], 1.0, 10).unwrap_err().contains("more than 10"), "{text}");
+        assert!(parse(text).events([0.0, 11.0], 10).unwrap_err().contains("more than 10"), "{text}");
     }
 }
 
@@ -92,5 +92,5 @@ fn a_step_sees_jumps_from_inside_and_smooth_terms_at_its_end() {
 fn deep_nesting_stays_cheap() {
     let expr = parse(&format!("{}t{}", "mod(".repeat(100), ", 4)".repeat(100)));
     assert_eq!(expr.eval(&Values::default().when(4.0, 3.0)), 4.0);
-    assert_eq!(expr.events([0.0, 6.0], 1.0, 10).unwrap().len(), 1);
+    assert_eq!(expr.events([0.0, 6.0], 10).unwrap().len(), 1);
 }

@@ -155,7 +155,8 @@ fn many_points_at_once_get_the_values_of_each_alone() {
     ] {
         let expr = parse(text);
         let alone = [0, 1, 2, 3].map(|i| expr.eval(&common.with(Variable::X, xs[i]).with(Variable::Y, ys[i])));
-        let at_once = expr.eval_many(&common, &[(Variable::X, &xs), (Variable::Y, &ys)]);
+        let variables = &[(Variable::X, &xs), (Variable::Y, &ys)];
+        let at_once = expr.eval_many(&common, crate::expr::Varying { variables, rates: &[0.0; 4], inputs: &[] });
         assert_eq!(format!("{at_once:?}"), format!("{alone:?}"), "{text}");
     }
 }

@@ -34,14 +34,14 @@ impl Host<'_> {
         }
         let block = |(index, piece): (usize, &Arc<Piece>)| {
             let table = |array: &Array| match &nodal[&subject(array)][index] {
-                Some(nodal) => self.known(piece, array, nodal.table(array, piece.owned_points())),
-                None => Array2::from_elem((piece.owned_points(), array.width()), f64::NAN),
+                Some(nodal) => self.known(piece, array, nodal.table(array, piece.owned_points)),
+                None => Array2::from_elem((piece.owned_points, array.width()), f64::NAN),
             };
             Block {
                 subdomain: piece.subdomain(),
                 first: piece.first,
                 mesh: with_mesh.then(|| cells(piece)),
-                nodes: if with_nodes { piece.nodes[..piece.owned_points()].to_vec() } else { Vec::new() },
+                nodes: if with_nodes { piece.nodes[..piece.owned_points].to_vec() } else { Vec::new() },
                 arrays: arrays.iter().map(table).collect(),
             }
         };
@@ -74,7 +74,7 @@ impl Host<'_> {
         let with_field =
             self.space.pieces.iter().zip(&nodal).filter_map(|(piece, nodal)| Some((piece, nodal.as_ref()?)));
         let lent = with_field.flat_map(|(piece, nodal)| {
-            let borrowed = piece.borrowed.iter().zip(&nodal.sums[piece.owned_points()..]);
+            let borrowed = piece.borrowed.iter().zip(&nodal.sums[piece.owned_points..]);
             borrowed.map(|(&(number, rank), sums)| (rank as usize, (piece.subdomain(), number as usize, *sums)))
         });
         let starts = self.space.pieces.iter().map(|piece| (piece.subdomain(), piece.first.points)).collect_vec();
@@ -92,11 +92,15 @@ impl Host<'_> {
 }
 
 fn cells(piece: &Piece) -> Cells {
-    let (mesh, owned) = (&piece.mesh, piece.owned_points());
+    let (mesh, owned) = (&piece.mesh, piece.owned_points);
     let number = |&node: &u32| match (node as usize).checked_sub(owned) {
         None => piece.first.points as u32 + node,
         Some(borrowed) => piece.borrowed[borrowed].0,
     };
-    let (connectivity, points) = (mesh.nodes.iter().map(number).collect(), Array2::from(mesh.points[..owned].to_vec()));
-    Cells { order: mesh.order, shapes: mesh.shapes.clone(), connectivity, points }
+    let connectivity = match mesh.order == mesh.geometry() {
+        true => mesh.nodes.iter().map(number).collect(),
+        false => (0..mesh.cell_count()).flat_map(|cell| mesh.cell_nodes(cell, mesh.geometry())).map(number).collect(),
+    };
+    let points = Array2::from(mesh.points[..owned].to_vec());
+    Cells { order: mesh.geometry(), shapes: mesh.shapes.clone(), connectivity, points }
 }

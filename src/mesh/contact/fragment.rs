@@ -125,7 +125,7 @@ impl Fragment {
     }
 
     /// The segment itself, whose last corner is repeated, or a fan of triangles.
-    fn simplices(&self) -> impl Iterator<Item = [Corner; 3]> {
+    pub fn simplices(&self) -> impl Iterator<Item = [Corner; 3]> {
         let (corners, last) = (&self.corners, self.corners.len() - 1);
         (1..last.max(2)).map(move |i| [corners[0], corners[i], corners[(i + 1).min(last)]])
     }
@@ -204,7 +204,11 @@ impl Region {
             return quadrature::rule(map.shape, degree).iter().map(weigh).collect();
         };
         let has_quadrangle = [map, other].iter().any(|map| map.shape == Shape::Quadrangle);
-        let degree = if map.is_skewed() || other.is_skewed() { 10 } else { degree + 2 * usize::from(has_quadrangle) };
+        let degree = if map.is_skewed() || other.is_skewed() {
+            degree.max(10)
+        } else {
+            degree + 2 * usize::from(has_quadrangle)
+        };
         let mut points = Vec::with_capacity(16);
         for fragment in fragments {
             for corners in fragment.simplices() {
@@ -238,7 +242,7 @@ impl Region {
     /// The facet's reference coordinates of the nodes of this order, or of the fragments' corners.
     pub fn nodes(&self, map: &FacetMap, order: Order) -> Vec<Point> {
         match self {
-            Self::Whole => map.shape.nodes()[..map.shape.node_count(order)].to_vec(),
+            Self::Whole => map.shape.nodes_of(order).to_vec(),
             Self::Part(fragments) => (fragments.iter().flat_map(|fragment| &fragment.corners))
                 .map(|corner| if map.order == Order::First { map.locate(corner.at) } else { corner.xi })
                 .collect(),

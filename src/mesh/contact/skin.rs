@@ -12,13 +12,13 @@ use super::search::{MAY_OPPOSE, may_oppose};
 use super::smooth::SmoothSurface;
 use super::tree::Tree;
 use crate::mesh::point::{self, Bounds, Point};
-use crate::mesh::{Facet, FacetMap, Mesh, Order, Sag, Shape};
+use crate::mesh::{Facet, FacetMap, MAX_FACET_NODES, Mesh, Order, Sag, Shape};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Face {
     pub map: FacetMap,
     /// The nodes that carry unknowns, in the numbering of the face's own mesh.
-    pub nodes: ArrayVec<u32, 9>,
+    pub nodes: ArrayVec<u32, MAX_FACET_NODES>,
     pub sag: Sag,
     /// The middle of the cell behind the face.
     pub behind: Point,
@@ -34,7 +34,7 @@ pub struct Tile {
 }
 
 impl Face {
-    /// The nodes that carry the unknowns of an element, which may be of a lower order than the skin.
+    /// The nodes that carry the unknowns of an element, which is of the skin's order or of the first.
     pub fn nodes_of(&self, element: Order) -> &[u32] {
         &self.nodes[..self.map.shape.node_count(element)]
     }

@@ -22,6 +22,20 @@ impl Lines {
         self.at.windows(2).map(|ends| ends[1] - ends[0])
     }
 
+    /// Every other line. Of an odd number of intervals, the last three become one.
+    pub fn thinned(&self) -> Self {
+        let (last, inner) = self.at.split_last().expect("an axis has lines");
+        Self::new(inner[..inner.len().saturating_sub(1)].iter().step_by(2).chain([last]).copied().collect())
+    }
+
+    /// The two lines around `x`, by their indices, with their weights in a linear interpolation.
+    pub fn around(&self, x: f64) -> [(usize, f64); 2] {
+        let upper = self.at.partition_point(|&line| line < x).max(1).min(self.at.len() - 1);
+        let lower = upper.saturating_sub(1);
+        let share = if upper > lower { (x - self.at[lower]) / (self.at[upper] - self.at[lower]) } else { 0.0 };
+        [(lower, 1.0 - share), (upper, share)]
+    }
+
     /// Raises the parts until those between two stops add up to a whole number.
     pub fn round_up(&self, parts: &mut [f64]) {
         for (&from, &to) in self.stops.iter().tuple_windows() {

@@ -23,7 +23,6 @@ use super::{Mesh, Order, Point};
 pub(super) use border::Border;
 pub use focus::{Focus, graded};
 pub use lines::{Divisions, Lines};
-pub use newest_vertex::Bisections;
 pub use patch::Patch;
 pub use sketch::Sketch;
 

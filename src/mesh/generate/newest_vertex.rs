@@ -1,19 +1,10 @@
-//! Local refinement of triangles by newest-vertex bisection, which keeps a mesh conforming and its angles bounded.
+//! Newest-vertex bisection, which grades triangles towards a focus. Checkpoints of format 1 depend on its numbering.
 //!
 //! A triangle is cut through its first side, and each child's first side is the one that faces the new vertex.
 
 use rustc_hash::FxHashMap;
 
 use crate::mesh::{Facet, Mesh, Order, Point, Shape, point};
-
-/// How often to bisect. Two bisections halve a triangle's edges.
-#[derive(Clone, Debug, Default)]
-pub struct Bisections {
-    /// The bisections of each cell.
-    pub cells: Vec<u8>,
-    /// The bisections of the triangles that touch some vertices, by vertex.
-    pub tips: FxHashMap<u32, u8>,
-}
 
 #[derive(Clone, Copy)]
 struct Triangle {
@@ -42,9 +33,9 @@ pub fn lead_with_longest_sides(mesh: &mut Mesh) {
     mesh.skin.iter_mut().for_each(|facet| facet.side = (facet.side + 3 - turns[facet.cell as usize] as u8) % 3);
 }
 
-/// The mesh after the `wanted` bisections. The points keep their numbers. `place` moves the middle of a facet with this
+/// The mesh after the `wanted` bisections of each cell. The points keep their numbers. `place` moves the middle of a facet with this
 /// label onto the curve that it stands for.
-pub fn bisected(mesh: &Mesh, wanted: &Bisections, place: impl Fn(u32, Point) -> Point) -> Mesh {
+pub fn bisected(mesh: &Mesh, wanted: &[u8], place: impl Fn(u32, Point) -> Point) -> Mesh {
     let start = |(cell, corners): (u32, &[u32; 3])| Triangle { corners: *corners, ancestor: cell, depth: 0 };
     let mut triangles: Vec<Triangle> = (0..).zip(mesh.nodes.as_chunks().0).map(start).collect();
     // Edges run as their triangle does, so that a neighbour has the same one in reverse.
@@ -57,8 +48,7 @@ pub fn bisected(mesh: &Mesh, wanted: &Bisections, place: impl Fn(u32, Point) -> 
     let (mut points, mut pending) = (mesh.points.clone(), Vec::from_iter((0..triangles.len()).rev()));
     while let Some(cell) = pending.pop() {
         let triangle @ Triangle { corners: [a, b, c], ancestor, depth } = triangles[cell];
-        let is_wanted = depth < wanted.cells[ancestor as usize]
-            || [a, b, c].iter().any(|corner| wanted.tips.get(corner).is_some_and(|&deepest| depth < deepest));
+        let is_wanted = depth < wanted[ancestor as usize];
         if !is_wanted && !triangle.sides().iter().any(|side| hanging.contains_key(side)) {
             continue;
         }

@@ -3,11 +3,13 @@
 use super::border::Border;
 use super::focus::{Focus, graded};
 use super::lines::{Divisions, Lines};
-use super::newest_vertex::{Bisections, bisected, lead_with_longest_sides};
+use super::newest_vertex::{bisected, lead_with_longest_sides};
 use super::path::Circle;
 use super::{Marks, Request, grid, unstructured};
+use crate::expr::Switch;
 use crate::mesh::figure::{Figure, Resolution, Transform};
-use crate::mesh::{Bounds, Mesh, Order, Point};
+use crate::mesh::splitting::Splitter;
+use crate::mesh::{Bisections, Bounds, Mesh, Order, Point, conforming};
 
 /// The most bisections for a focus. They make edges a thousand times shorter.
 const DEEPEST: usize = 20;
@@ -20,7 +22,8 @@ pub struct Sketch {
     /// The grid lines of each axis, while the mesh is a grid.
     lines: Option<Vec<Lines>>,
     is_cut: bool,
-    is_bisected: bool,
+    /// The points by which edges are compared, once a grid has been bisected.
+    metric: Option<Vec<Point>>,
     /// For each label, the circle that its facets lie on, if they do.
     circles: Vec<Option<Circle>>,
 }
@@ -47,7 +50,7 @@ impl Sketch {
                 (unstructured::mesh(&border, &request)?, None, unstructured::circles_by_label(&border))
             }
         };
-        Ok(Self { plain, transform: *transform, lines, is_cut, is_bisected: false, circles })
+        Ok(Self { plain, transform: *transform, lines, is_cut, metric: None, circles })
     }
 
     /// The mesh in model coordinates. The points of the first order keep their numbers in the second.
@@ -69,14 +72,32 @@ impl Sketch {
         self.lines.as_ref().map(|lines| &lines[..self.plain.dim])
     }
 
-    /// What one unit along each of the figure's own axes is in model coordinates.
-    pub fn axes(&self) -> [Point; 3] {
-        let turn = Transform { translate: [0.0; 3], ..self.transform }.mapping();
-        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(turn)
+    /// The first-order cells, in the figure's own coordinates.
+    pub fn plain(&self) -> &Mesh {
+        &self.plain
     }
 
-    pub fn has_triangles(&self) -> bool {
-        self.is_cut && self.plain.dim == 2
+    /// The sketch with every other grid line. The mesh must be a grid.
+    pub fn thinned(&self) -> Self {
+        let lines: Vec<_> = self.lines.iter().flatten().map(Lines::thinned).collect();
+        let plain =
+            grid::on_lines(&[0, 1, 2].map(|it| lines[it].at.clone()), self.plain.dim, Order::First, self.is_cut);
+        Self { plain, lines: Some(lines), metric: None, circles: Vec::new(), ..*self }
+    }
+
+    /// Interpolates the `values` at a grid's points, which may have several components, to these points of the model.
+    pub fn interpolate(&self, values: &[f64], points: &[Point]) -> Vec<f64> {
+        let (lines, to_figure) = (self.lines.as_ref().expect("this is a grid"), self.transform.inverse_mapping());
+        let components = values.len() / self.plain.points.len();
+        let mut found = vec![0.0; components * points.len()];
+        for (sums, at) in found.chunks_mut(components).zip(points.iter().map(|&at| to_figure(at))) {
+            let [x, y, z] = [0, 1, 2].map(|axis| lines[axis].around(at[axis]));
+            for (z, y, x) in itertools::iproduct!(z, y, x) {
+                let node = (z.0 * lines[1].at.len() + y.0) * lines[0].at.len() + x.0;
+                sums.iter_mut().zip(&values[node * components..]).for_each(|(sum, it)| *sum += x.1 * y.1 * z.1 * it);
+            }
+        }
+        found
     }
 
     /// Divides the intervals between the grid lines. The mesh must be a grid.
@@ -97,7 +118,7 @@ impl Sketch {
         if self.lines.is_some() && !foci.is_empty() {
             return self.redraw(&|axis, lines| graded(lines, axis, foci));
         }
-        for _ in (0..DEEPEST).take_while(|_| !foci.is_empty()) {
+        for depth in (0..DEEPEST).take_while(|_| !foci.is_empty()) {
             let is_too_large = |cell: usize| {
                 let bounds = Bounds::of(self.plain.cell(cell).iter().map(|&node| self.plain.point(node)));
                 u8::from(foci.iter().any(|focus| focus.wants_smaller(bounds)))
@@ -106,7 +127,10 @@ impl Sketch {
             if !cells.contains(&1) {
                 break;
             }
-            self.bisect(&Bisections { cells, ..Bisections::default() });
+            if depth == 0 {
+                lead_with_longest_sides(&mut self.plain);
+            }
+            self.plain = bisected(&self.plain, &cells, |label, at| self.place(label, at));
         }
     }
 
@@ -117,16 +141,42 @@ impl Sketch {
                 |lines: &[f64]| lines.windows(2).flat_map(|ends| [ends[0].midpoint(ends[1]), ends[1]]).collect();
             return self.redraw(&|_, lines| [vec![lines[0]], with_middles(lines)].concat());
         }
-        (self.plain, self.is_bisected) = (unstructured::halved(self.plain.clone(), &self.circles), false);
+        self.plain = unstructured::halved(self.plain.clone(), &self.circles);
     }
 
-    /// Refines by newest-vertex bisection, after which the mesh is no longer a grid.
-    pub fn bisect(&mut self, wanted: &Bisections) {
-        if !std::mem::replace(&mut self.is_bisected, true) {
-            lead_with_longest_sides(&mut self.plain);
+    /// Moves a point of a facet with this label onto the curve that the facet stands for.
+    fn place(&self, label: u32, at: Point) -> Point {
+        self.circles.get(label as usize).copied().flatten().map_or(at, |circle| circle.project(at))
+    }
+
+    /// Bisects cells, after which the mesh is no longer a grid. All blocks of a grid count as having the `widths`
+    /// along the axes, so with equal widths the cells keep their proportions.
+    pub fn bisect(&mut self, wanted: &Bisections, widths: Point) {
+        let of_grid = |lines: Vec<Lines>| {
+            let index = |x: Point, axis: usize| lines[axis].at.partition_point(|&line| line < x[axis]) as f64;
+            self.plain.points.iter().map(|&x| std::array::from_fn(|axis| widths[axis] * index(x, axis))).collect()
+        };
+        let mut metric = self.metric.take().or_else(|| self.lines.take().map(of_grid));
+        let place = |label: u32, at: Point| self.place(label, at);
+        let mut splitter = Splitter::new(&self.plain, &place);
+        splitter.bisect(wanted, metric.as_mut().unwrap_or(&mut self.plain.points.clone()));
+        (self.plain, self.metric) = (splitter.finish().0, metric);
+    }
+
+    /// Like `mesh`, with cells that follow these jumps of the coefficients. Each cell comes with that of the sketch in
+    /// which it lies.
+    pub fn conforming(&self, order: Order, jumps: &[Switch]) -> Result<(Mesh, Vec<u32>), String> {
+        if jumps.is_empty() || !self.is_cut {
+            return Ok((self.mesh(order)?, (0..self.plain.cell_count() as u32).collect()));
         }
-        let place =
-            |label: u32, at| self.circles.get(label as usize).copied().flatten().map_or(at, |it| it.project(at));
-        (self.plain, self.lines) = (bisected(&self.plain, wanted, place), None);
+        let place = |label: u32, at: Point| self.place(label, at);
+        let mut splitter = Splitter::new(&self.plain, &place);
+        conforming::follow(&self.plain, &mut splitter, jumps, &self.transform.mapping());
+        let (plain, ancestors) = splitter.finish();
+        let mut mesh = self.finished(plain, order)?;
+        if order == Order::Second {
+            conforming::bend(&mut mesh, jumps);
+        }
+        Ok((mesh, ancestors))
     }
 }

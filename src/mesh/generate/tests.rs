@@ -369,7 +369,7 @@ fn bisection_keeps_a_mesh_sound_and_on_its_circles() {
         let before = sketch.mesh(Order::First).unwrap();
         let cells = (0..before.cell_count()).map(|_| random.u8(..20).saturating_sub(16)).collect_vec();
         let asked: usize = cells.iter().map(|depth| 1 << depth).sum();
-        sketch.bisect(&Bisections { cells, tips: [(0, 6)].into_iter().collect() });
+        sketch.bisect(&crate::mesh::Bisections { cells, tips: [(0, 6)].into_iter().collect() }, [1.0; 3]);
         let mesh = sketch.mesh(Order::Second).unwrap();
         mesh.assert_sound();
         assert!((asked..3 * asked).contains(&mesh.cell_count()));

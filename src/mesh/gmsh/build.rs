@@ -167,7 +167,7 @@ impl Draft {
         let subject = if cells.len() == 1 { "element" } else { "elements" };
         let cure = match self.mesh.order {
             Order::First => "repair the geometry there, or mesh it more finely",
-            Order::Second => "repair the geometry there, mesh it more finely, or try Gmsh's `-optimize_ho`",
+            _ => "repair the geometry there, mesh it more finely, or try Gmsh's `-optimize_ho`",
         };
         format!("{subject} {tags} near {at} {problem}; {cure}")
     }

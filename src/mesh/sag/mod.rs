@@ -71,8 +71,10 @@ impl Mesh {
         let shape = self.side(facet).shape;
         let (normal, noise) = (self.facet_normal(facet), self.height_noise(facet));
         let origin = point::mean(self.facet_points(facet, Order::First));
-        let heights = self.facet_points(facet, self.order).map(move |at| point::dot(point::sub(at, origin), normal));
-        let centre = heights.clone().zip(shape.basis(self.order, shape.centre()).values).map(|(h, weight)| h * weight);
+        let heights =
+            self.facet_points(facet, self.geometry()).map(move |at| point::dot(point::sub(at, origin), normal));
+        let centre =
+            heights.clone().zip(shape.basis(self.geometry(), shape.centre()).values).map(|(h, weight)| h * weight);
         heights.chain([centre.sum()]).filter(move |height| height.abs() > noise)
     }
 

@@ -166,7 +166,7 @@ fn bad_shapes_are_refused() {
             ("group = 1", "only a mesh file"),
             ("holes = [{}]", "a hole has no shape"),
             ("place = { scale = -1 }", "must be positive"),
-            ("element = 'p3'", "expected \"p1\" or \"p2\""),
+            ("element = 'p4'", "\"p3\""),
         ],
     );
 }

@@ -23,7 +23,7 @@ fn bad_times_are_refused() {
     assert_refused(
         &format!("{PLATE}capacity = 1\ninitial = 0\n[time]\n"),
         &[
-            ("end = 1", "m.toml:6: time: needs both `end` and `step`"),
+            ("step = 1", "m.toml:6: time: needs `end`"),
             ("end = 1\ndt = 1", "did you mean `step`?"),
             ("end = 1\nstep = 0", "must be positive"),
             ("end = 1\nstep = 't'", "cannot depend on `t`"),

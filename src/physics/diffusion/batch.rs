@@ -1,29 +1,81 @@
-//! The terms of a batch of cells that have no convection and no coefficient that depends on the solution.
+//! The terms of a batch of cells that have no convection.
 
 use super::DiffusionForm;
+use crate::expr::{Antiderivative, Variable};
 use crate::linalg::Lanes;
 use crate::mesh::{CellBatch, Frames, Order, Points, quadrature};
-use crate::model::{ScalarEquation, Source};
+use crate::physics::batch_balance::{Balances, look_up};
 use crate::physics::conductivity::Conductivities;
-use crate::physics::{Sign, State, Terms, packed};
-use crate::space::mix;
+use crate::physics::{Jacobian, Sign, State, Terms, packed};
+use crate::space::{CellRules, mix};
 
 impl DiffusionForm<'_> {
     #[inline(always)]
     pub(super) fn batch_terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         (self.has_plain_cells && state.perturbation.is_none()).then_some(())?;
+        let is_plain = |rules: &CellRules| rules.are_plain(&self.layout, batch, state.time_level);
+        (is_plain(&self.balance_rules) && (!terms.wants_matrix || is_plain(&self.diffusion_rules))).then_some(())?;
         terms.reset(batch.form.shape.node_count(self.layout.element));
+        let iterate = if terms.is_residual { Some(state.values) } else { self.iterate(state) };
+        terms.gather(batch, |node| iterate.map_or(0.0, |values| values[node]));
+        let [enthalpy, potential] = terms.integrals.take().unwrap_or_else(|| {
+            let [last, before] = state.past.unwrap_or_default();
+            [
+                self.enthalpy.as_ref().and_then(|it| it.over(&[state.values, last, before])),
+                self.potential.as_ref().and_then(|it| it.over(&[state.values])),
+            ]
+        });
+        let outcome = self.add_all(batch, state, terms, [enthalpy.as_deref(), potential.as_deref()]);
+        terms.integrals = Some([enthalpy, potential]);
+        outcome
+    }
+
+    #[inline(always)]
+    fn add_all(
+        &self,
+        batch: &CellBatch,
+        state: &State,
+        terms: &mut Terms,
+        [enthalpy, potential]: [Option<&Antiderivative>; 2],
+    ) -> Option<()> {
         if terms.wants_matrix {
             self.add_diffusions(batch, state, terms)?;
+            if self.potential.is_some() {
+                self.transform(batch, state, terms, potential?)?;
+            }
         }
-        self.add_balances(batch, state, terms)
+        self.add_balances(batch, state, terms, enthalpy)
+    }
+
+    /// Turns the stiffness for a unit diffusion into `stiffness potential(u)`, linearised.
+    #[inline(always)]
+    fn transform(&self, batch: &CellBatch, state: &State, terms: &mut Terms, potential: &Antiderivative) -> Option<()> {
+        let (count, law, at) = (terms.size(), self.potential.as_ref()?.law, &quadrature::rule(batch.form.shape, 0)[0]);
+        terms.unsymmetric.resize(count * count, Lanes::ZERO);
+        let mut first = [Lanes::ZERO; 2];
+        for j in 0..count {
+            let u = terms.field[j];
+            let k = self.layout.throughout(state, batch, at, u).read(law, Sign::Positive)?;
+            let intercept = look_up(potential, u)? - k * u;
+            // The rows add up to zero, so differences from the first node serve, and keep their digits.
+            first = if j == 0 { [k, intercept] } else { first };
+            for i in 0..count {
+                let stiffness = terms.matrix[packed(i, j)];
+                terms.unsymmetric[i * count + j] = stiffness * k;
+                terms.leak[i] += stiffness * (k - first[0]);
+                terms.load[i] += stiffness * (first[1] - intercept);
+            }
+        }
+        terms.matrix.fill(Lanes::ZERO);
+        Some(())
     }
 
     /// `diffusion grad u · grad v`.
     #[inline(always)]
     fn add_diffusions(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         let (layout, form, conductivity) = (&self.layout, batch.form, &self.coefficients.conductivity);
-        let is_uniform = self.has_polynomial_flux(form);
+        let is_uniform = self.has_polynomial_stiffness(form);
+        let law = conductivity.as_scalar().filter(|k| k.uses(Variable::U));
         let order = if is_uniform { Order::First } else { layout.element };
         let rule = quadrature::rule(form.shape, if is_uniform { 0 } else { layout.full_degree(form) });
         // Where the gradients are constant, the integral of the diffusion is all that counts.
@@ -31,11 +83,23 @@ impl DiffusionForm<'_> {
         let (count, mut room, mut k) = (form.shape.node_count(order), Frames::default(), Conductivities::default());
         for quads in rule.chunks(stride) {
             let frames = batch.frames(&quads[0], &mut room);
-            for (index, at) in quads.iter().enumerate() {
-                let points = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
-                conductivity.add_to(&mut k, index == 0, &points, batch.weights(layout.space, at, frames))?;
-            }
             frames.gradients(batch.dim, &quads[0].basis(order).gradients[..count], &mut terms.gradients);
+            for (index, at) in quads.iter().enumerate() {
+                let (weight, values) = (batch.weights(layout.space, at, frames), &at.basis(layout.element).values);
+                let points = |u: Lanes| layout.throughout(state, batch, at, u);
+                match law {
+                    None => conductivity.add_to(&mut k, index == 0, &points(Lanes::ZERO), weight)?,
+                    Some(_) if self.potential.is_some() => k.add_scalar(index == 0, weight),
+                    Some(law) => {
+                        let points = points(mix(&terms.field, values));
+                        let (value, slope) = points.read_with_slopes(law, Sign::Positive)?;
+                        k.add_scalar(index == 0, value * weight);
+                        if state.jacobian == Jacobian::Newton && !terms.is_residual {
+                            add_drift(terms, batch.dim, values, slope? * weight, points.u);
+                        }
+                    }
+                }
+            }
             let mut flux = Points::default();
             for i in 0..count {
                 conductivity.times(&k, &terms.gradients[i], &mut flux);
@@ -45,45 +109,39 @@ impl DiffusionForm<'_> {
             }
         }
         if order != layout.element {
-            terms.elevate(form.shape);
+            terms.elevate(form.shape, layout.element);
         }
         Some(())
     }
 
     /// Adds the storage, reaction and source terms.
     #[inline(always)]
-    fn add_balances(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
-        let (layout, ScalarEquation { source, reaction, capacity, .. }) = (&self.layout, self.coefficients.equation);
-        let ([new, old], absorbs) = (state.time_level.weights, self.coefficients.properties.absorbs);
-        let (source, share) = match &source.value {
-            Source::Density(density) => (density, 1.0),
-            Source::Total(total) => (total, 1.0 / layout.piece.measure),
-        };
-        let is_uniform = !absorbs && source.as_constant().is_some();
+    fn add_balances(
+        &self,
+        batch: &CellBatch,
+        state: &State,
+        terms: &mut Terms,
+        enthalpy: Option<&Antiderivative>,
+    ) -> Option<()> {
+        let (layout, balances) = (&self.layout, Balances::new(&self.coefficients, state, enthalpy));
+        let absorbs = self.coefficients.properties.absorbs;
+        let is_uniform = !absorbs && balances.source.as_constant().is_some();
         let degree = if is_uniform { layout.load_degree(batch.form) } else { layout.full_degree(batch.form) };
-        let past = state.past.filter(|_| new != 0.0);
-        if let Some([last, before]) = past {
-            terms.gather(batch, |node| new * last[node] + old * (last[node] - before[node]));
-        }
-        let mut room = Frames::default();
+        let has_past = terms.gather_past(batch, state);
+        let (mut room, is_linearised) = (Frames::default(), terms.is_residual || self.iterate(state).is_some());
         for at in quadrature::rule(batch.form.shape, degree) {
-            let (points, values) = (
-                layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO),
-                &at.basis(layout.element).values,
-            );
+            let values = &at.basis(layout.element).values;
+            let u = if is_linearised { mix(&terms.field, values) } else { Lanes::ZERO };
+            let past = if has_past { Some([mix(&terms.past[0], values), mix(&terms.past[1], values)]) } else { None };
+            let [absorption, supply] = balances.at(&layout.throughout(state, batch, at, u), past)?;
             let weight = batch.weights(layout.space, at, batch.frames(at, &mut room));
-            let (mut supply, mut absorption) = (points.read_supply(source)? * share, None);
-            if absorbs {
-                let capacity = match capacity {
-                    Some(capacity) => points.read(&capacity.value, Sign::NotNegative)?,
-                    None => Lanes::ZERO,
-                };
-                absorption = Some((points.read(&reaction.value, Sign::Any)? + capacity * new) * weight);
-                if past.is_some() {
-                    supply += capacity * mix(&terms.field, values);
-                }
+            match absorbs && !terms.is_residual {
+                true => terms.add_exchange(values, Some(absorption * weight), supply * weight),
+                false => terms.add_exchange(values, None, (supply - absorption * u) * weight),
             }
-            terms.add_exchange(values, absorption, supply * weight);
+        }
+        if has_past && self.coefficients.sensible_capacity.is_some() {
+            self.add_latent_terms(batch, state, terms, enthalpy?)?;
         }
         Some(())
     }
@@ -91,14 +149,36 @@ impl DiffusionForm<'_> {
     #[inline(always)]
     pub(super) fn storage_terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         let (layout, mut room) = (&self.layout, Frames::default());
-        let capacity = self.coefficients.equation.capacity.as_ref().filter(|_| self.has_plain_cells)?;
+        let capacity = self
+            .coefficients
+            .equation
+            .capacity
+            .as_ref()
+            .filter(|it| self.has_plain_cells && !it.value.uses(Variable::U))?;
+        self.balance_rules.are_plain(layout, batch, state.time_level).then_some(())?;
         terms.reset(batch.form.shape.node_count(layout.element));
         for at in quadrature::rule(batch.form.shape, layout.full_degree(batch.form)) {
-            let points = layout.evaluator(state.time_level).throughout(batch, at, Lanes::ZERO);
+            let points = layout.throughout(state, batch, at, Lanes::ZERO);
             let weight = batch.weights(layout.space, at, batch.frames(at, &mut room));
             let stored = points.read(&capacity.value, Sign::NotNegative)? * weight;
             terms.add_exchange(&at.basis(layout.element).values, Some(stored), Lanes::ZERO);
         }
         Some(())
+    }
+}
+
+/// Adds what the diffusion's weighted `slope` along `u` gives the Jacobian at one point.
+#[inline(always)]
+fn add_drift(terms: &mut Terms, dim: usize, values: &[f64], slope: Lanes, u: Lanes) {
+    let (count, mut drift) = (terms.size(), Points::default());
+    terms.unsymmetric.resize(count * count, Lanes::ZERO);
+    for (gradient, &value) in terms.gradients.iter().zip(&terms.field).skip(1) {
+        (0..dim).for_each(|axis| drift[axis] += gradient[axis] * (value - terms.field[0]));
+    }
+    for (i, row) in terms.unsymmetric.chunks_mut(count).enumerate() {
+        let test = Lanes::dot(&terms.gradients[i], &drift, dim) * slope;
+        row.iter_mut().zip(values).for_each(|(entry, &value)| *entry += test * value);
+        terms.leak[i] += test;
+        terms.load[i] += test * u;
     }
 }

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::DiffusionForm;
-use crate::expr::Variable;
+use crate::expr::{Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::{CellMap, Form, MAX_NODES, Order};
 use crate::model::Source;
-use crate::physics::coefficients::Balance;
+use crate::physics::coefficients::{Balance, integral_between};
 use crate::physics::conductivity::{Tensor, along, times};
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, Jacobian, MaterialPoint, State, Term};
@@ -44,6 +44,7 @@ impl DiffusionForm<'_> {
             4 => self.integrate_cell::<4>(cell, &nodes[..4], &map, state, term),
             6 => self.integrate_cell::<6>(cell, &nodes[..6], &map, state, term),
             10 => self.integrate_cell::<10>(cell, &nodes[..10], &map, state, term),
+            20 => self.integrate_cell::<20>(cell, &nodes[..20], &map, state, term),
             _ => self.integrate_cell::<MAX_NODES>(cell, nodes, &map, state, term),
         }
     }
@@ -60,6 +61,9 @@ impl DiffusionForm<'_> {
         term.reset(nodes, &[]);
         if term.wants_stiffness {
             self.add_diffusion::<CAPACITY>(cell, nodes, map, state, term)?;
+            if let Some(potential) = &self.potential {
+                self.transform_term(potential.law, nodes, state, term)?;
+            }
         }
         let (element, space) = (self.layout.element, self.layout.space);
         let uniform_source = match &self.coefficients.equation.source.value {
@@ -67,6 +71,7 @@ impl DiffusionForm<'_> {
             Source::Total(total) => total.as_constant().map(|total| total / self.layout.piece.measure),
         };
         let Some(source) = uniform_source.filter(|_| !self.coefficients.properties.absorbs) else {
+            self.add_latent_term(nodes, map, state, term)?;
             return self.add_balance(cell, nodes, map, state, term);
         };
         for at in quadrature::rule(map.shape, self.layout.load_degree(map.form())) {
@@ -87,18 +92,20 @@ impl DiffusionForm<'_> {
         term: &mut Term,
     ) -> Result<()> {
         let (layout, conductivity, count) = (&self.layout, &self.coefficients.conductivity, nodes.len());
-        let degree = if self.has_polynomial_flux(map.form()) {
+        let degree = if self.has_polynomial_stiffness(map.form()) {
             2 * (layout.element as usize - 1)
         } else {
             layout.full_degree(map.form())
         };
-        let iterate = self.iterate(state).filter(|_| conductivity.uses(Variable::U));
+        let iterate = self.iterate(state).filter(|_| conductivity.uses(Variable::U) && self.potential.is_none());
+        let unit = self.potential.as_ref().map(|_| [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
         let (mut gradients, mut fluxes) = ([[0.0; 3]; CAPACITY], [[0.0; 3]; CAPACITY]);
-        for at in quadrature::rule(map.shape, degree) {
+        let mut rule = self.diffusion_rules.of(layout, cell, degree, state.time_level);
+        while let Some(at) = rule.next_point() {
             let (frame, basis) = (map.frame(at), at.basis(layout.element));
             let (weight, u) =
                 (layout.space.weight(map, at, &frame), iterate.map_or(0.0, |u| interpolate(u, nodes, &basis.values)));
-            let [k, slope] = match conductivity.constant {
+            let [k, slope] = match conductivity.constant.or(unit) {
                 Some(k) => [k, Tensor::default()],
                 None => {
                     let evaluator = layout.evaluator_at(state, Locus::Cell(cell, Some(at)));
@@ -123,6 +130,32 @@ impl DiffusionForm<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Turns the stiffness for a unit diffusion into `stiffness potential(u)`, linearised.
+    fn transform_term(&self, law: &Expr, nodes: &[u32], state: &State, term: &mut Term) -> Result<()> {
+        let (count, level, mut first) = (nodes.len(), state.values[nodes[0] as usize], 0.0);
+        for (j, &node) in nodes.iter().enumerate() {
+            let u = state.values[node as usize];
+            let point = self.layout.evaluator(state.time_level).at(self.layout.mesh.point(node), u);
+            let k = self.coefficients.conductivity.at(&point)?[0][0][0];
+            first = if j == 0 { k } else { first };
+            let intercept = integral_between(law, &point, level, u) - (k * u - first * level);
+            for i in 0..count {
+                let stiffness = term.matrix[i * count + j];
+                term.matrix[i * count + j] *= k;
+                term.leak[i] += stiffness * (k - first);
+                term.load[i] -= stiffness * intercept;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the integrand of the stiffness is a product of two polynomials of one degree less than the element.
+    #[inline(always)]
+    pub(super) fn has_polynomial_stiffness(&self, form: Form) -> bool {
+        self.has_polynomial_flux(form)
+            || (self.potential.is_some() && form.is_straight_simplex() && !self.layout.space.is_axisymmetric)
     }
 
     /// Whether weighted fluxes on this cell are polynomials of one degree less than the element.
@@ -162,14 +195,15 @@ impl DiffusionForm<'_> {
     /// Adds the storage, convection, reaction and source terms.
     fn add_balance(&self, cell: usize, nodes: &[u32], map: &CellMap, state: &State, term: &mut Term) -> Result<()> {
         let count = nodes.len();
-        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
+        let mut rule = self.balance_rules.of(&self.layout, cell, self.layout.full_degree(map.form()), state.time_level);
+        while let Some(at) = rule.next_point() {
             let (sample, values) = (self.sample(cell, map, at, state)?, &at.basis(self.layout.element).values[..count]);
             let (Sample { weight, point, balance }, mut tests) = (&sample, [0.0; MAX_NODES]);
             let mut rate = balance.rate_in(state, term);
             tests[..count].copy_from_slice(values);
             if let Some(stream) = self.stream(nodes, map, at, &sample) {
                 (0..count).for_each(|i| tests[i] += stream.gains[i]);
-                let diffused = self.diffused(map, point.x, &stream);
+                let diffused = self.diffused(map, at, point.x, &stream);
                 term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
                 (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
                 if let Some(iterate) = self.iterate(state) {
@@ -193,7 +227,8 @@ impl DiffusionForm<'_> {
     pub(super) fn storage_term(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         let (nodes, map) = (self.layout.cell_nodes(cell), self.layout.mesh.cell_map(cell));
         term.reset(nodes, &[]);
-        for at in quadrature::rule(map.shape, self.layout.full_degree(map.form())) {
+        let mut rule = self.balance_rules.of(&self.layout, cell, self.layout.full_degree(map.form()), state.time_level);
+        while let Some(at) = rule.next_point() {
             let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(self.layout.element).values);
             let stream = self.stream(nodes, &map, at, &sample);
             let test = |i: usize| values[i] + stream.as_ref().map_or(0.0, |stream| stream.gains[i]);
@@ -238,25 +273,22 @@ impl DiffusionForm<'_> {
         Some(Stream { carried, gains, follows_flow, gradients, diffusion })
     }
 
-    /// `div(diffusion grad v)` for each basis function of a straight second-order simplex, with the diffusion taken as
-    /// uniform. Without it, the stabilisation would act on solutions in which diffusion balances convection.
-    fn diffused(&self, map: &CellMap, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
-        let mut diffused = [0.0; MAX_NODES];
-        if !stream.follows_flow || self.layout.element == Order::First || !map.form().is_straight_simplex() {
+    /// `div(diffusion grad v)` for each basis function of a straight simplex, with the diffusion taken as uniform.
+    /// Without it, the stabilisation would act on solutions in which diffusion balances convection.
+    fn diffused(&self, map: &CellMap, at: &QuadraturePoint, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
+        let (mut diffused, element) = ([0.0; MAX_NODES], self.layout.element);
+        let Some(lower) = element.previous().filter(|_| stream.follows_flow && map.form().is_straight_simplex()) else {
             return diffused;
+        };
+        // A gradient is a polynomial of the lower order, so its values at that order's nodes give it whole.
+        let (frame, count) = (map.frame(at), map.shape.node_count(element));
+        for (node, &slope) in quadrature::nodes(map.shape, lower).iter().zip(&at.basis(lower).gradients) {
+            let flux = times(&stream.diffusion, frame.gradient(slope));
+            let weights = frame.duals.map(|dual| point::dot(dual, flux));
+            (0..count).for_each(|j| diffused[j] += point::dot(weights, node.basis(element).gradients[j]));
         }
-        let corners = quadrature::nodes(map.shape);
-        let frame = map.frame(&corners[0]);
-        for (j, diffused) in diffused[..map.shape.node_count(Order::Second)].iter_mut().enumerate() {
-            let flux = |corner: usize| {
-                times(&stream.diffusion, frame.gradient(corners[corner].basis(Order::Second).gradients[j]))
-            };
-            *diffused = (0..map.shape.dim())
-                .map(|axis| point::dot(point::sub(flux(axis + 1), flux(0)), frame.duals[axis]))
-                .sum();
-            if self.layout.space.is_axisymmetric {
-                *diffused += times(&stream.diffusion, stream.gradients[j])[0] / x[0];
-            }
+        for j in (0..count).filter(|_| self.layout.space.is_axisymmetric) {
+            diffused[j] += times(&stream.diffusion, stream.gradients[j])[0] / x[0];
         }
         diffused
     }

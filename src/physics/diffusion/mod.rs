@@ -4,6 +4,7 @@ mod batch;
 mod bounds;
 mod cell;
 mod crossing;
+mod latent;
 mod nitsche;
 mod surface;
 mod wall;
@@ -12,12 +13,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use wall::wall_quadrature;
 
 use super::coefficients::Coefficients;
+use super::law_integral::LawIntegral;
 use super::{Properties, Reach, State, Term, Terms, WeakForm};
 use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::vectorised;
 use crate::mesh::{CellBatch, Point, point};
-use crate::space::Layout;
+use crate::space::{CellRules, Layout, SurfaceRules};
 
 /// The weak form of a scalar field on one piece. Its terms are in this order: cells, surfaces, convection across each
 /// surface, walls.
@@ -30,8 +32,15 @@ pub struct DiffusionForm<'m> {
     outward: FxHashMap<u32, Point>,
     /// The cell and the side of each wall facet.
     walls: FxHashSet<(u32, u8)>,
-    /// Whether the cells have no convection, and no coefficient that depends on the solution or on inputs.
+    /// Whether the cells have no convection, and no tensor that depends on the solution.
     has_plain_cells: bool,
+    enthalpy: Option<LawIntegral<'m>>,
+    /// Kirchhoff's potential of an abrupt diffusion. The cells interpolate it, so that no quadrature can miss a peak.
+    potential: Option<LawIntegral<'m>>,
+    /// The quadrature rules of the diffusion, of the cells' other terms, and of the surfaces.
+    diffusion_rules: CellRules<'m>,
+    pub(super) balance_rules: CellRules<'m>,
+    surface_rules: SurfaceRules<'m>,
 }
 
 /// The default law, for every scalar field that no other law claims.
@@ -46,10 +55,29 @@ impl<'m> DiffusionForm<'m> {
             .shared_nodes()
             .filter(|(_, _, shared_node)| coefficients.equation.velocity.is_some() && shared_node.outward != [0.0; 3]);
         let outward = held.map(|(node, _, shared_node)| (node as u32, point::unit(shared_node.outward))).collect();
-        let has_plain_cells = coefficients.equation.velocity.is_none()
-            && !coefficients.equation.expressions().any(|(expr, _)| expr.uses(Variable::U) || expr.has_inputs());
+        let (is_still, scalar) = (coefficients.equation.velocity.is_none(), coefficients.conductivity.as_scalar());
+        let has_plain_cells = is_still && (scalar.is_some() || !coefficients.conductivity.uses(Variable::U));
         let walls = layout.walls().iter().map(|wall| (wall.cell, wall.side)).collect();
-        let mut equation = Self { coefficients, outward, walls, layout, has_plain_cells, penalties: Vec::new() };
+        let entries = || coefficients.equation.diffusion.value.entries();
+        let others = coefficients.equation.expressions().map(|(expr, _)| expr).skip(entries().count());
+        let mut equation = Self {
+            diffusion_rules: CellRules::new(&layout, entries()),
+            balance_rules: CellRules::new(&layout, others),
+            surface_rules: SurfaceRules::new(&layout),
+            enthalpy: coefficients.equation.capacity.as_ref().and_then(|it| LawIntegral::new(&it.value)),
+            potential: scalar.and_then(LawIntegral::new).filter(|it| it.is_abrupt && is_still),
+            coefficients,
+            outward,
+            walls,
+            layout,
+            has_plain_cells,
+            penalties: Vec::new(),
+        };
+        equation.coefficients.sensible_capacity = equation
+            .enthalpy
+            .as_ref()
+            .and_then(|it| it.foot(equation.layout.model.fields[equation.layout.field.index()].given))
+            .filter(|_| is_still);
         equation.penalties = match &equation.layout.piece.surrogate {
             Some(surrogate) => crate::physics::stand_in::penalties(&equation.layout, surrogate),
             None => equation.find_penalties()?,
@@ -90,6 +118,24 @@ impl WeakForm for DiffusionForm<'_> {
                 Ok(())
             }
         }
+    }
+
+    fn is_fixed(&self, index: usize) -> bool {
+        self.layout.surfaces.get(index - self.layout.mesh.cell_count()).is_some_and(|it| self.is_fixed_on(it))
+    }
+
+    fn limit_step(&self, start: &[f64], end: &mut [f64], is_free: &dyn Fn(usize) -> bool) {
+        let own = self.layout.mesh.points.len();
+        let is_stored = self.layout.model.time.is_some();
+        for integral in self.potential.iter().chain(self.enthalpy.iter().filter(|_| is_stored)) {
+            integral.limit_step(&start[..own], &mut end[..own], is_free);
+        }
+    }
+
+    fn has_cell_loads(&self, state: &State) -> bool {
+        let source =
+            self.coefficients.supplies.over_step(self.coefficients.equation.source.value.expr(), state.time_level);
+        source.as_constant() != Some(0.0) || state.past.is_some() || self.iterate(state).is_some()
     }
 
     fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {

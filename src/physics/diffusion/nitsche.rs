@@ -44,8 +44,9 @@ impl DiffusionForm<'_> {
     pub(super) fn nitsche_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
         let is_uniform = self.is_uniform_along(surface);
-        let ((cell, _, points), nodes) =
-            (layout.quadrature_for(surface, is_uniform), layout.cell_nodes(surface.cell as usize));
+        let divided = self.surface_rules.divided(layout, index, state.time_level);
+        let (cell, _, points) = divided.unwrap_or_else(|| layout.quadrature_for(surface, is_uniform));
+        let nodes = layout.cell_nodes(surface.cell as usize);
         term.reset(nodes, &layout.partners[index]);
         // The node counts of the commonest terms are known at compile time, so that their loops unroll.
         match (nodes.len(), term.dofs.len()) {
@@ -59,7 +60,7 @@ impl DiffusionForm<'_> {
     }
 
     /// Whether the `Tie` is the same at all points of a flat surface.
-    fn is_uniform_along(&self, surface: &Surface) -> bool {
+    pub(super) fn is_uniform_along(&self, surface: &Surface) -> bool {
         let has_constant_law = match surface.role {
             Role::Interface { id, .. } => {
                 let transmission = self.layout.model.transmission(id, self.layout.field);
@@ -224,11 +225,10 @@ impl DiffusionForm<'_> {
             .between(x, if is_a { [own, other] } else { [other, own] });
         // The interface law is per unit area of side `a`.
         let area = surface.coupling().filter(|_| !is_a).map_or(1.0, |coupling| coupling.area_ratio);
-        let source = interface
-            .source
-            .as_ref()
-            .map_or(Ok(zero), |source| point.read_supply("source", &source.value, &source.place))?
-            * area;
+        let source =
+            interface.source.as_ref().map_or(Ok(zero), |source| {
+                self.coefficients.read_supply(&point, "source", &source.value, &source.place)
+            })? * area;
         let source = source + term.note_gain(source.slopes[0] + source.slopes[1], state);
         Ok(match &interface.law {
             InterfaceLaw::Transfer(transfer) => {

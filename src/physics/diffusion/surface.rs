@@ -1,11 +1,14 @@
 //! The boundary and interface integrals of the scalar weak form.
 
 use super::DiffusionForm;
+use crate::expr::Variable;
 use crate::fault::Result;
+use crate::mesh::MAX_FACET_NODES;
 use crate::model::{FluxLaw, Law};
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, State, Term, Trace};
-use crate::protocol::{Role, Surface};
+use crate::protocol::Role;
+use crate::protocol::Surface;
 use crate::space::interpolate;
 
 impl DiffusionForm<'_> {
@@ -15,26 +18,35 @@ impl DiffusionForm<'_> {
         term.reset(&[], &[]);
         match surface.role {
             _ if surface.is_penalised() => self.nitsche_term(index, state, term),
-            Role::Boundary { index, .. } => match self.layout.model.boundaries[index].laws.get(&self.layout.field) {
-                Some(Law::Flux(law)) => self.flux_term(surface, index, law, state, term),
-                _ => Ok(()),
-            },
+            Role::Boundary { index: boundary, .. } => {
+                match self.layout.model.boundaries[boundary].laws.get(&self.layout.field) {
+                    Some(Law::Flux(law)) => self.flux_term(index, boundary, law, state, term),
+                    _ => Ok(()),
+                }
+            }
             Role::Interface { .. } => Ok(()),
         }
     }
 
-    fn flux_term(
-        &self,
-        surface: &Surface,
-        boundary: usize,
-        law: &FluxLaw,
-        state: &State,
-        term: &mut Term,
-    ) -> Result<()> {
-        let ((_, facet, points), nodes) = (self.layout.quadrature(surface), self.layout.facet_nodes(surface));
+    pub(super) fn is_fixed_on(&self, surface: &Surface) -> bool {
+        let Role::Boundary { index, .. } = surface.role else { return self.is_uniform_along(surface) };
+        let is_fixed = |law: &Law| {
+            matches!(law, Law::Flux(flux) if flux.radiation.is_none())
+                && law.expressions().all(|(expr, _)| {
+                    !(expr.has_inputs() || expr.uses(Variable::T) || expr.uses_any(&Variable::SOLUTION))
+                })
+        };
+        !surface.is_penalised()
+            && self.layout.model.boundaries[index].laws.get(&self.layout.field).is_some_and(is_fixed)
+    }
+
+    fn flux_term(&self, index: usize, boundary: usize, law: &FluxLaw, state: &State, term: &mut Term) -> Result<()> {
+        let surface = &self.layout.surfaces[index];
+        let (_, facet, points) = self.surface_rules.of(&self.layout, index, state.time_level);
+        let nodes = self.layout.facet_nodes(surface);
         term.reset(&nodes, &[]);
         let measure = law.total_influx.as_ref().map(|_| self.layout.conditions().measures[&boundary]);
-        let (evaluator, mut values) = (self.layout.evaluator_at(state, Locus::Face(surface)), [0.0; 9]);
+        let (evaluator, mut values) = (self.layout.evaluator_at(state, Locus::Face(surface)), [0.0; MAX_FACET_NODES]);
         for at in points {
             facet.shape.each_basis_function(self.layout.element, at.xi, |i, value, _| values[i] = value);
             let values = &values[..nodes.len()];

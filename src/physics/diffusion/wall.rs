@@ -2,7 +2,7 @@
 
 use super::DiffusionForm;
 use crate::mesh::contact::{FacetPoint, Region};
-use crate::mesh::{Coordinates, FacetMap, Order, Point, point};
+use crate::mesh::{Coordinates, FacetMap, MAX_FACET_NODES, Order, Point, point};
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, State, Term};
 use crate::protocol::Wall;
@@ -13,9 +13,10 @@ pub fn wall_quadrature(
     space: Coordinates,
     facet: &FacetMap,
     element: Order,
-) -> impl Iterator<Item = (FacetPoint, [f64; 9], [Point; 9])> {
+) -> impl Iterator<Item = (FacetPoint, [f64; MAX_FACET_NODES], [Point; MAX_FACET_NODES])> {
     Region::Whole.quadrature(space, facet, 2 * element as usize + 2).into_iter().map(move |at| {
-        let (frame, mut values, mut gradients) = (facet.frame_at(at.xi), [0.0; 9], [[0.0; 3]; 9]);
+        let (frame, mut values, mut gradients) =
+            (facet.frame_at(at.xi), [0.0; MAX_FACET_NODES], [[0.0; 3]; MAX_FACET_NODES]);
         facet.shape.each_basis_function(element, at.xi, |i, value, gradient| {
             (values[i], gradients[i]) = (value, frame.gradient(gradient));
         });

@@ -13,6 +13,7 @@ impl ElasticityForm<'_> {
     #[inline(always)]
     pub(super) fn batch_terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         (!self.layout.space.is_axisymmetric && !self.has_inputs).then_some(())?;
+        self.cell_rules.are_plain(&self.layout, batch, state.time_level).then_some(())?;
         terms.reset(batch.form.shape.node_count(self.layout.element));
         terms.gather(batch, |node| state.drive.temperature.get(node).copied().unwrap_or(0.0));
         if terms.wants_matrix {
@@ -23,14 +24,14 @@ impl ElasticityForm<'_> {
 
     #[inline(always)]
     fn points<'b>(
-        &self,
+        &'b self,
         batch: &'b CellBatch,
         at: &'b QuadraturePoint,
-        state: &State,
+        state: &'b State,
         terms: &Terms,
     ) -> PointBatch<'b> {
         let temperature = mix(&terms.field, &at.basis(self.layout.element).values);
-        self.layout.evaluator(state.time_level).throughout(batch, at, temperature)
+        self.layout.throughout(state, batch, at, temperature)
     }
 
     /// `stress(u) : strain(v)`.
@@ -63,7 +64,7 @@ impl ElasticityForm<'_> {
             }
         }
         if order != layout.element {
-            terms.elevate(form.shape);
+            terms.elevate(form.shape, layout.element);
         }
         Some(())
     }

@@ -15,11 +15,11 @@ use crate::expr::{Expr, Variable};
 use crate::fault::{Fault, Result};
 use crate::linalg::vectorised;
 use crate::mesh::point::{self, Point};
-use crate::mesh::quadrature::{self, QuadraturePoint};
+use crate::mesh::quadrature::QuadraturePoint;
 use crate::mesh::{CellBatch, CellMap, Form, MAX_NODES};
 use crate::model::Elasticity;
 use crate::protocol::{DirichletConstraint, Pin};
-use crate::space::{Layout, interpolate};
+use crate::space::{CellRules, Layout, SurfaceRules, interpolate};
 
 /// How much stiffer than its cell the spring of a pin is: enough to constrain seven digits, and leave nine.
 const PIN_STIFFNESS: f64 = 1e7;
@@ -33,6 +33,8 @@ pub struct ElasticityForm<'m> {
     pins: Vec<Pin>,
     /// Whether the material, loads or supports read named fields or probes.
     has_inputs: bool,
+    cell_rules: CellRules<'m>,
+    surface_rules: SurfaceRules<'m>,
 }
 
 impl<'m> ElasticityForm<'m> {
@@ -43,7 +45,10 @@ impl<'m> ElasticityForm<'m> {
         let penalties = penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?;
         let supports = layout.model.boundaries_on(layout.piece.subdomain()).flat_map(|(_, boundary)| &boundary.support);
         let mut all = elasticity.expressions().chain(supports.flat_map(|support| support.expressions()));
-        Ok(Self { has_inputs: all.any(|(expr, _)| expr.has_inputs()), layout, elasticity, penalties, pins })
+        let has_inputs = all.any(|(expr, _)| expr.has_inputs());
+        let (cell_rules, surface_rules) =
+            (CellRules::new(&layout, elasticity.expressions().map(|it| it.0)), SurfaceRules::new(&layout));
+        Ok(Self { has_inputs, cell_rules, surface_rules, layout, elasticity, penalties, pins })
     }
 
     /// The material point at `x` in a cell, with the temperature there.
@@ -88,7 +93,10 @@ impl<'m> ElasticityForm<'m> {
             Material::at(self.elasticity, &point)
                 .map(|material| (layout.space.weight(&map, at, &frame), point, material, gradients, hoops))
         };
-        for at in if term.wants_stiffness { quadrature::rule(map.shape, stiffness_degree) } else { &[] } {
+        let mut rule = self.cell_rules.of(layout, cell, stiffness_degree, state.time_level);
+        while term.wants_stiffness
+            && let Some(at) = rule.next_point()
+        {
             let (weight, _, Material { lambda, mu, .. }, g, h) = sample(at)?;
             term.add(nodes.len() * dim, |row, column| {
                 let ((i, a), (j, b)) = (places[row], places[column]);
@@ -100,7 +108,8 @@ impl<'m> ElasticityForm<'m> {
         if !self.has_cell_loads(state) {
             return Ok(());
         }
-        for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
+        let mut rule = self.cell_rules.of(layout, cell, layout.full_degree(map.form()), state.time_level);
+        while let Some(at) = rule.next_point() {
             let (weight, point, material, g, h) = sample(at)?;
             let force =
                 point::add(self.body_force(&point)?, Rigid(state.drive.force).at(point::sub(map.position(at), origin)));

@@ -11,10 +11,10 @@ use super::ElasticityForm;
 use super::surface::joint;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
-use crate::mesh::{CellMap, Order, quadrature};
+use crate::mesh::{CellMap, Order};
 use crate::model::Joint;
 use crate::physics::{State, Trace};
-use crate::protocol::{Label, PieceId, Role, SharedNode, Surface};
+use crate::protocol::{Label, PieceId, Role, SharedNode, Surface, TimeLevel};
 
 /// The amounts of three translations and three rotations, or the forces and moments that do work on them.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -75,11 +75,16 @@ impl ElasticityForm<'_> {
     }
 
     /// Visits each quadrature point of each cell, with its position, the basis there and its weight.
-    fn over_cells(&self, mut visit: impl FnMut(usize, &CellMap, Point, &[f64], f64) -> Result<()>) -> Result<()> {
+    fn over_cells(
+        &self,
+        time_level: TimeLevel,
+        mut visit: impl FnMut(usize, &CellMap, Point, &[f64], f64) -> Result<()>,
+    ) -> Result<()> {
         let layout = &self.layout;
         for cell in 0..layout.mesh.cell_count() {
             let map = layout.mesh.cell_map(cell);
-            for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
+            let mut rule = self.cell_rules.of(layout, cell, layout.full_degree(map.form()), time_level);
+            while let Some(at) = rule.next_point() {
                 visit(
                     cell,
                     &map,
@@ -96,7 +101,7 @@ impl ElasticityForm<'_> {
     fn mass(&self) -> Result<Array2<f64>> {
         let mut mass = Array2::zeros((6, 6));
         let mut moments = [[0.0; 4]; 4];
-        self.over_cells(|_, _, x, _, weight| {
+        self.over_cells(TimeLevel::default(), |_, _, x, _, weight| {
             let [x, y, z] = self.arm(x);
             moments
                 .iter_mut()
@@ -226,14 +231,14 @@ impl ElasticityForm<'_> {
             magnitude = point::add(magnitude, force.map(|component| weight * component.abs()));
         };
         if self.elasticity.body_force.is_some() {
-            self.over_cells(|cell, map, x, values, weight| {
+            self.over_cells(state.time_level, |cell, map, x, values, weight| {
                 self.body_force(&self.point(cell, map, x, values, state)).map(|force| apply(x, force, weight))
             })?;
         }
-        for surface in
-            layout.surfaces.iter().filter(|surface| matches!(surface.role, Role::Boundary { is_loaded: true, .. }))
-        {
-            let (map, _, points) = layout.quadrature(surface);
+        let is_loaded =
+            |(_, surface): &(usize, &Surface)| matches!(surface.role, Role::Boundary { is_loaded: true, .. });
+        for (index, surface) in layout.surfaces.iter().enumerate().filter(is_loaded) {
+            let (map, _, points) = self.surface_rules.of(layout, index, state.time_level);
             for at in points {
                 let point = self.point(
                     surface.cell as usize,
@@ -251,7 +256,7 @@ impl ElasticityForm<'_> {
     /// The integral of each rigid motion times this displacement.
     pub fn rigid_part(&self, displacement: &[f64]) -> Result<Rigid> {
         let (dim, mut part) = (self.layout.space.dim, Rigid::default());
-        self.over_cells(|cell, _, x, values, weight| {
+        self.over_cells(TimeLevel::default(), |cell, _, x, values, weight| {
             let nodes = self.layout.cell_nodes(cell).iter().zip(values);
             let component = |axis: usize| {
                 nodes.clone().map(|(&node, value)| weight * value * displacement[node as usize * dim + axis]).sum()

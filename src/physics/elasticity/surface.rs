@@ -28,7 +28,8 @@ impl ElasticityForm<'_> {
             term.reset(&[], &[]);
             return Ok(());
         }
-        let ((map, _, points), cell, dim) = (layout.quadrature(surface), surface.cell as usize, layout.space.dim);
+        let ((map, _, points), cell, dim) =
+            (self.surface_rules.of(layout, index, state.time_level), surface.cell as usize, layout.space.dim);
         term.reset(layout.cell_nodes(cell), &layout.partners[index]);
         for at in points {
             let trace = Trace::new(&map, layout.element, surface, &at);

@@ -55,12 +55,12 @@ function ticks([low, high], wanted) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step);
 }
 
-/** A table, or null if it has no rows. Cells that are numbers, or null for none, are rounded and stand to the right. */
+/** A table, or null if it has no rows. Cells that are numbers, null for none, or `{ printed }`, stand to the right. */
 function table(headings, rows, omitted) {
   if (!rows.length) return null;
-  const isNumber = (cell) => typeof cell === "number" || cell === null;
+  const isNumber = (cell) => typeof cell === "number" || cell === null || typeof cell.printed === "string";
   const kind = (cell) => (isNumber(cell) ? { class: "number" } : {});
-  const text = (cell) => (Number.isInteger(cell) && Math.abs(cell) < 1e9 ? String(cell) : format(cell));
+  const text = (cell) => cell?.printed ?? (Number.isInteger(cell) && Math.abs(cell) < 1e9 ? String(cell) : format(cell));
   const row = (cells) => html("tr", {}, cells.map((cell) => html("td", kind(cell), isNumber(cell) ? text(cell) : cell)));
   const head = html("tr", {}, headings.map((heading, column) => html("th", kind(rows[0][column]), heading)));
   const whole = html("div", { class: "scroll" }, html("table", {}, head, rows.map(row)));

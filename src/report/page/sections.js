@@ -15,6 +15,12 @@ function section(id, heading, ...content) {
 const columns = (...content) => content.flat().some(Boolean) && html("div", { class: "columns" }, content);
 const rowsOf = (key, cells, owner = summary) => Object.entries(owner[key] ?? {}).map(([name, row]) => [name, ...cells(row, name)]);
 
+/** The cell of a probe or a flow, with its error bar if it has one. */
+function reading(owner, kind, name, value) {
+  const printed = owner.uncertainty?.[kind] ?? {};
+  return Object.hasOwn(printed, name) ? { printed: printed[name] } : value;
+}
+
 function header() {
   const facts = [
     count(summary.unknowns, "unknown"),
@@ -54,7 +60,7 @@ function probes() {
     [!fired ? "no" : time !== undefined ? `at t = ${format(time)}` : `in iteration ${iteration}`];
   return [
     columns(
-      table(["probe", "value", summary.locations ? "found at" : ""], rowsOf("probes", (value, name) => [value, place(name)]), omitted.probes),
+      table(["probe", "value", summary.locations ? "found at" : ""], rowsOf("probes", (value, name) => [reading(summary, "probes", name, value), place(name)]), omitted.probes),
       table(["watch", "fired"], rowsOf("watches", firing)),
       data.probes.charts.map(figure)),
     data.probes.omitted && note(`The result has ${count(data.probes.omitted, "more curve")}.`),
@@ -64,8 +70,8 @@ function probes() {
 /** The tables of one field's flows. `owner` is its part of the summary, and `lost` counts the rows that were cut. */
 function flowTables(owner, lost) {
   const carries = Object.values(owner.boundaries).some(({ carried }) => carried);
-  const out = ({ flow, carried, measure }) => (carries ? [flow, carried, measure] : [flow, measure]);
-  const across = ({ from, to, flow, measure }) => [`${from} → ${to}`, flow, measure];
+  const out = ({ flow, carried, measure }, name) => [reading(owner, "boundaries", name, flow), ...(carries ? [carried] : []), measure];
+  const across = ({ from, to, flow, measure }, name) => [`${from} → ${to}`, reading(owner, "interfaces", name, flow), measure];
   return [
     table(["boundary", "flow out", ...(carries ? ["carried out"] : []), "measure"], rowsOf("boundaries", out, owner), lost.boundaries),
     table(["interface", "direction", "flow", "measure"], rowsOf("interfaces", across, owner), lost.interfaces),

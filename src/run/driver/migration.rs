@@ -44,19 +44,20 @@ impl Timing {
 }
 
 impl Driver<'_, '_> {
-    /// Takes one time step and times it. Writing is not timed, since the root alone writes, wherever the pieces are.
-    pub(super) async fn advance(&mut self, step: Step) -> Result<(), Agreed> {
+    /// Takes one inner step of a stated `step`, times it, and tells whether that step is complete. Writing is not timed, since the root alone writes, wherever the pieces are.
+    pub(super) async fn advance(&mut self, step: Step) -> Result<bool, Agreed> {
         let bus = self.run.bus;
         let (started, waited) = (bus.seconds(), bus.seconds_waited());
         let cells: usize = self.host.space.pieces.iter().map(|piece| piece.mesh.cell_count()).sum();
         bus.spend(SECONDS_A_CELL * cells as f64);
-        self.host.advance(bus, &mut self.run.supervisor, step).await?;
+        let is_complete =
+            self.host.advance(bus, &mut self.run.supervisor, (self.steps, step), &mut self.control).await?;
         if let Some(timing) = &mut self.timing {
             timing.steps += 1;
             timing.seconds += bus.seconds() - started;
             timing.waiting += bus.seconds_waited() - waited;
         }
-        Ok(())
+        Ok(is_complete)
     }
 
     /// Moves pieces to other ranks, if a review is due and the executive finds that worth it.

@@ -14,14 +14,14 @@ use migration::Timing;
 use orders::NextAction;
 pub use saving::TransientState;
 
+use super::accuracy::{Sampler, Solved};
 use super::probes::ProbeLog;
-use super::trial::Snapshots;
 use super::{PROGRESS, Run, Status};
-use crate::agent::executive::{Phase, Schedule};
+use crate::agent::executive::{Phase, Schedule, StepControl};
 use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
 use crate::expr::Variable;
-use crate::fault::Blame;
+use crate::fault::{Blame, Fault};
 use crate::host::Host;
 use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
@@ -47,10 +47,11 @@ pub struct Driver<'r, 'm> {
     writer: Option<Writer>,
     has_tables: bool,
     probes_deform: bool,
-    /// The number of time steps taken; `time` is where they led.
+    /// The number of stated time steps that are complete. `time` is where the inner steps have led.
     steps: usize,
     time: f64,
-    /// The value of `steps` when the fields were last written.
+    control: StepControl,
+    /// The number of inner steps when the fields were last written.
     written: Option<usize>,
     /// The model that the present time step was solved with, if something has been set since.
     solved_with: Option<&'m Model>,
@@ -58,8 +59,8 @@ pub struct Driver<'r, 'm> {
     /// Whether orders have cut the last solve short.
     is_unconverged: bool,
     timing: Option<Timing>,
-    /// In a trial, snapshots take the place of the result.
-    snapshots: Option<Snapshots<'r>>,
+    /// In a check, this takes the place of the result.
+    sampler: Option<Sampler>,
 }
 
 impl<'r, 'm> Driver<'r, 'm> {
@@ -71,6 +72,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         let probes_deform = (model.probes.iter())
             .any(|probe| probe.of.uses_any(&Variable::DISPLACEMENT) || probe.of.uses_any(&Variable::STRESS));
         Self {
+            control: run.steps.clone(),
             run,
             model,
             host,
@@ -88,21 +90,29 @@ impl<'r, 'm> Driver<'r, 'm> {
             is_suspended: false,
             is_unconverged: false,
             timing: None,
-            snapshots: None,
+            sampler: None,
         }
     }
 
-    /// Solves to the end with no result, and takes `snapshots` on the way.
-    pub async fn try_out(mut self, snapshots: Snapshots<'r>) -> Result<(Snapshots<'r>, Host<'m>), Agreed> {
-        let mut schedule = self.run.schedule.take();
-        self.snapshots = Some(snapshots);
-        self.steer(&mut schedule).await?;
-        self.host.retire();
-        let mut snapshots = self.snapshots.expect("they were just given");
-        if schedule.is_none() {
-            snapshots.take(self.run.bus, &self.host).await;
+    /// Solves to the end with no result. `leads` has the lead rank of each subdomain.
+    pub async fn try_out(mut self, sampler: Option<Sampler>, leads: &[usize]) -> Result<Solved, Agreed> {
+        let (bus, mut schedule) = (self.run.bus, self.run.schedule.take());
+        self.sampler = sampler;
+        let stop = self.steer(&mut schedule).await?;
+        bus.agree(stop.filter(|_| self.is_suspended).map_or(Ok(()), |reason| Err(Fault::run(reason)))).await?;
+        match schedule {
+            Some(_) => self.host.deform(bus, &mut self.run.supervisor).await?,
+            None => self.observe(true).await,
         }
-        Ok((snapshots, self.host))
+        self.host.retire();
+        let (measurements, model) = (self.host.measure(bus).await, self.model);
+        let solved =
+            Solved::collect(bus, (model, &mut self.host), (&self.probes, measurements.as_ref()), self.control, leads)
+                .await;
+        match self.sampler {
+            Some(sampler) => Ok(Solved { samples: Some(sampler.finish(bus, &self.host, leads).await), ..solved }),
+            None => Ok(solved),
+        }
     }
 
     /// Solves to the end, and writes the result.
@@ -124,7 +134,7 @@ impl<'r, 'm> Driver<'r, 'm> {
             Ok(stop) => stop.map(|reason| (Status::Stopped, reason)),
         };
         if schedule.is_none() {
-            self.observe().await;
+            self.observe(true).await;
         } else if cut_short.is_some() {
             self.restore_last_step().await;
         }
@@ -148,8 +158,11 @@ impl<'r, 'm> Driver<'r, 'm> {
         if let Some(earlier) = self.solved_with.take() {
             _ = self.run.revert(&mut self.host, earlier).await;
         }
-        if self.written != Some(self.steps) {
+        if self.written != Some(self.control.taken) {
             _ = self.host.deform(self.run.bus, &mut self.run.supervisor).await;
+        }
+        if !self.is_at_row() {
+            self.observe(true).await;
         }
         self.run.supervisor.adopt(latest);
         self.run.supervisor.method = method;
@@ -212,14 +225,33 @@ impl<'r, 'm> Driver<'r, 'm> {
 
     /// Whether there are orders, once the watches have seen the present solution. A save interrupts nothing.
     async fn is_interrupted(&mut self, schedule: Option<&Schedule>) -> Result<bool, Agreed> {
-        self.host.show(self.run.bus, &mut self.run.supervisor).await;
+        if self.is_at_row() {
+            self.host.show(self.run.bus, &mut self.run.supervisor).await;
+        }
         if schedule.is_some() {
             self.run.supervisor.attend_step(self.run.bus).await;
         }
         if self.run.supervisor.observer.orders.iter().dedup().eq([&Order::Save]) {
             self.save(schedule, false).await?;
         }
-        Ok(!self.run.supervisor.observer.orders.is_empty())
+        // Between two rows, only the end of the run cannot wait.
+        let orders = &self.run.supervisor.observer.orders;
+        Ok(if self.is_at_row() { !orders.is_empty() } else { orders.iter().any(Order::ends_run) })
+    }
+
+    /// Whether the probes have a row at the present time, as they have after each step if the model states none.
+    fn is_at_row(&self) -> bool {
+        self.control.done == 0.0 || self.model.time.as_ref().is_some_and(|time| !time.has_step)
+    }
+
+    /// The time steps so far, as the user counts them.
+    fn steps_taken(&self) -> usize {
+        if self.model.time.as_ref().is_some_and(|time| time.has_step) { self.steps } else { self.control.taken }
+    }
+
+    fn begin(&mut self, activity: Activity) {
+        let steps = Some((self.steps_taken(), self.time));
+        self.run.supervisor.keeper.iter_mut().for_each(|keeper| (keeper.activity, keeper.steps) = (activity, steps));
     }
 
     async fn settle(&mut self) -> Result<(), Agreed> {
@@ -240,30 +272,38 @@ impl<'r, 'm> Driver<'r, 'm> {
         let probes_integrate =
             probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));
         let mut announced = None::<Instant>;
+        if schedule.origin == (self.steps, self.time) {
+            self.control.done = 0.0;
+        }
         for step in schedule.steps_after(self.steps) {
-            if step.follows_jump && self.steps > 0 && probes_integrate {
+            if step.follows_jump && self.control.done == 0.0 && self.control.taken > 0 && probes_integrate {
                 let before = self.host.look_from(step.time_level().inside);
                 let deformed = self.follow_jump().await;
                 self.probes.resume(self.host.read_probes(bus, false).await.unwrap_or_default());
                 self.host.look_from(before);
                 deformed?;
             }
-            if announced.is_none_or(|last| last.elapsed() >= PROGRESS_EVERY) {
-                let (number, count) = (self.steps + 1, schedule.step_count);
-                self.announce(&format!("step {number} of {count}: t = {}", rounded(step.end)));
-                announced = Some(Instant::now());
+            let number = self.steps;
+            while self.steps == number {
+                if announced.is_none_or(|last| last.elapsed() >= PROGRESS_EVERY) {
+                    self.announce(&format!(
+                        "step {} of {}: t = {}",
+                        number + 1,
+                        schedule.step_count,
+                        rounded(step.end)
+                    ));
+                    announced = Some(Instant::now());
+                }
+                self.begin(Activity::Stepping);
+                let is_complete = self.advance(step).await?;
+                bus.concur(Matter::TimeAdvance).await;
+                (self.steps, self.time, self.solved_with) = (number + usize::from(is_complete), self.host.time(), None);
+                self.accept(schedule).await?;
+                if self.is_interrupted(Some(schedule)).await? {
+                    return Ok(());
+                }
+                self.review(schedule).await?;
             }
-            if let Some(keeper) = &mut self.run.supervisor.keeper {
-                (keeper.activity, keeper.steps) = (Activity::Stepping, Some((self.steps, self.time)));
-            }
-            self.advance(step).await?;
-            bus.concur(Matter::TimeAdvance).await;
-            (self.steps, self.time, self.solved_with) = (self.steps + 1, step.end, None);
-            self.accept(schedule).await?;
-            if self.is_interrupted(Some(schedule)).await? {
-                break;
-            }
-            self.review(schedule).await?;
         }
         Ok(())
     }
@@ -288,31 +328,32 @@ impl<'r, 'm> Driver<'r, 'm> {
     /// Reads the probes at the present time, and writes the fields if they are due. The last step's fields wait for the
     /// summary.
     async fn accept(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
-        if let Some(keeper) = &mut self.run.supervisor.keeper {
-            (keeper.activity, keeper.steps) = (Activity::Accepting, Some((self.steps, self.time)));
+        self.begin(Activity::Accepting);
+        let (bus, is_row) = (self.run.bus, self.is_at_row());
+        let is_written = !self.run.supervisor.is_trial && schedule.writes(self.steps, &self.control);
+        let samples =
+            self.sampler.as_ref().filter(|_| self.control.taken > 0).map_or_else(Vec::new, |it| it.due(self.time));
+        let is_read = is_row || self.model.probes.iter().any(|probe| probe.over_time.is_some());
+        if is_written || !samples.is_empty() || (is_read && self.probes_deform) {
+            self.host.deform(bus, &mut self.run.supervisor).await?;
         }
-        if let Some(snapshots) = &mut self.snapshots {
-            if Snapshots::is_due(self.steps, schedule) {
-                self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
-                snapshots.take(self.run.bus, &self.host).await;
-            }
-            return Ok(());
+        if is_read {
+            self.observe(is_row).await;
         }
-        let is_written = schedule.writes(self.steps);
-        if is_written || self.probes_deform {
-            self.host.deform(self.run.bus, &mut self.run.supervisor).await?;
+        if let Some(sampler) = self.sampler.as_mut().filter(|_| !samples.is_empty()) {
+            sampler.take(bus, &self.host, &samples).await;
         }
-        self.observe().await;
         if is_written && self.steps < schedule.step_count { self.write(true).await } else { Ok(()) }
     }
 
-    async fn observe(&mut self) {
+    async fn observe(&mut self, is_row: bool) {
         self.run.supervisor.enter(Phase::Solve);
-        self.probes.record(self.time, self.host.read_probes(self.run.bus, self.has_tables).await.unwrap_or_default());
+        let readings = self.host.read_probes(self.run.bus, self.has_tables).await.unwrap_or_default();
+        self.probes.record(self.time, readings, is_row);
     }
 
     fn announce(&self, step: &str) {
-        if self.run.bus.is_head() && self.snapshots.is_none() {
+        if self.run.bus.is_head() && !self.run.supervisor.is_trial {
             log::info!(target: PROGRESS, "{step}");
         }
     }

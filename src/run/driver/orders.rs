@@ -122,7 +122,7 @@ impl Driver<'_, '_> {
                 self.host.deform(bus, &mut self.run.supervisor).await?;
             } else {
                 self.leave_out_unsolved_arrays();
-                self.observe().await;
+                self.observe(true).await;
             }
             let reason = "this is a snapshot of a run that goes on";
             self.finish(Some((Status::Stopped, reason.into())), Completion::Unfinished).await
@@ -159,6 +159,7 @@ impl Driver<'_, '_> {
         self.run.network.iter().for_each(|network| supervisor.watcher = Watcher::new(model, network));
         supervisor.work = WorkCounts::default();
 
+        self.control = self.run.steps.clone();
         (self.steps, self.time) = (0, model.time.as_ref().map_or(0.0, |time| time.start));
         if let Some(schedule) = schedule {
             *schedule = bus.agree(schedule.resumed(model, 0, self.time)).await?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Driver;
 use crate::agent::Supervisor;
-use crate::agent::executive::{Phase, Schedule};
+use crate::agent::executive::{Phase, Schedule, StepControl};
 use crate::agent::keeper::{Memory, Saved};
 use crate::bus::Agreed;
 use crate::host::GlobalState;
@@ -27,6 +27,9 @@ pub struct TransientState {
     /// How many of the settings the last step was solved with, if more have come since.
     #[serde(default)]
     solved_with: Option<usize>,
+    /// A checkpoint of format 1 has none, since it took the stated steps.
+    #[serde(default)]
+    control: Option<StepControl>,
 }
 
 impl Driver<'_, '_> {
@@ -41,6 +44,7 @@ impl Driver<'_, '_> {
                 origin: schedule.origin,
                 written: self.written,
                 global_state,
+                control: Some(self.control.clone()),
                 probes: self.probes.history(),
                 solved_with: self.solved_with.map(|model| keeper.settings(model).len()),
             });
@@ -68,9 +72,9 @@ impl Driver<'_, '_> {
                     u64::max,
                 )
                 .await;
-            return bus
-                .agree(self.checkpoint_folder().map_or(Ok(()), |checkpoint_folder| checkpoint_folder.start_after(last)))
-                .await;
+            bus.agree(self.checkpoint_folder().map_or(Ok(()), |folder| folder.start_after(last))).await?;
+            let folder = self.run.supervisor.keeper.as_mut().and_then(|keeper| keeper.checkpoint_folder.as_mut());
+            return self.run.estimator.as_ref().expect("a run that saves has drafts").store(folder).await;
         };
         let (transient_state, settings) = (memory.transient_state.take(), std::mem::take(&mut memory.settings));
         let (solved, later) =
@@ -82,6 +86,7 @@ impl Driver<'_, '_> {
         if let Some(transient_state) = transient_state {
             (self.steps, self.time, self.written) =
                 (transient_state.steps, transient_state.global_state.time_level.time, transient_state.written);
+            self.control = transient_state.control.unwrap_or_else(|| StepControl::after(self.steps));
             self.probes.recall(transient_state.probes);
             (position, global_state) = (
                 Some((transient_state.origin, transient_state.global_state.time_level)),
@@ -95,11 +100,14 @@ impl Driver<'_, '_> {
             self.run.change(&mut self.host, later, None).await?;
         }
         if let Some(((origin, time_level), schedule)) = position.zip(schedule.as_mut()) {
-            *schedule =
-                bus.agree(schedule.continued(self.run.supervisor.model, origin, self.steps, time_level)).await?;
+            let share = self.control.done / self.host.parts_of_a_step();
+            *schedule = bus
+                .agree(schedule.continued(self.run.supervisor.model, origin, (self.steps, share), time_level))
+                .await?;
         }
+        let taken = self.steps_taken();
         let Supervisor { executive, keeper } = &mut self.run.supervisor;
-        memory.recall(executive, keeper.as_mut().expect("a resumed run has a keeper"), self.steps);
+        memory.recall(executive, keeper.as_mut().expect("a resumed run has a keeper"), taken);
         // No job deletes a later checkpoint before all jobs have restored this one.
         bus.concur(Matter::Restore).await;
         bus.agree(
@@ -112,20 +120,23 @@ impl Driver<'_, '_> {
         if bus.is_head() {
             warnings.iter().for_each(|warning| log::warn!("{warning}"));
             match schedule {
-                Some(_) => log::info!("resuming after step {}, at t = {}", self.steps, rounded(self.time)),
+                Some(_) => log::info!("resuming after step {taken}, at t = {}", rounded(self.time)),
                 None => log::info!("resuming after iteration {}", self.run.supervisor.work.iterations),
             }
         }
         self.run.network.iter_mut().for_each(|network| network.warnings.extend_from_slice(&warnings));
         let Some(schedule) = schedule else { return Ok(()) };
-        self.run.supervisor.keeper.iter_mut().for_each(|keeper| keeper.steps = Some((self.steps, self.time)));
+        self.run.supervisor.keeper.iter_mut().for_each(|keeper| keeper.steps = Some((taken, self.time)));
         self.write_earlier_steps().await?;
         let is_lost = checkpoint.is_none_or(|checkpoint| checkpoint.has_lost(self.time));
         if bus.combine(Topic::Save, is_lost, |a, b| a && b).await {
             self.written = None;
         }
         // The saved steps lack the last one of a finished run, and a run that is extended may be due to write it.
-        if schedule.writes(self.steps) && self.written != Some(self.steps) && self.solved_with.is_none() {
+        if schedule.writes(self.steps, &self.control)
+            && self.written != Some(self.control.taken)
+            && self.solved_with.is_none()
+        {
             self.host.deform(bus, &mut self.run.supervisor).await?;
             if self.steps < schedule.step_count {
                 self.write(true).await?;

@@ -3,9 +3,12 @@
 use itertools::Itertools;
 
 use super::Driver;
-use crate::agent::executive::Phase;
+use crate::agent::executive::{Phase, Schedule};
 use crate::bus::Agreed;
+use crate::host::Measurements;
+use crate::model::is_method;
 use crate::protocol::{Slice, Topic};
+use crate::run::accuracy::{Estimate, Solved, most_unknowns};
 use crate::run::record::record;
 use crate::run::{Status, Summary};
 use crate::store::{Completion, Writer};
@@ -38,7 +41,7 @@ impl Driver<'_, '_> {
             self.writer.as_mut().expect("a head has a writer").write(block);
         };
         self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), with_nodes, write).await;
-        self.written = Some(self.steps);
+        self.written = Some(self.control.taken);
         if with_nodes {
             let kept = self
                 .run
@@ -52,6 +55,33 @@ impl Driver<'_, '_> {
         self.run.bus.agree(self.writer.as_ref().map_or(Ok(()), Writer::check)).await
     }
 
+    /// The error bars of the finished run. There are none if a user has steered it, since no check could follow that.
+    async fn estimate(&mut self, measurements: Option<&Measurements>) -> Option<Estimate> {
+        let is_steered = self
+            .run
+            .supervisor
+            .keeper
+            .iter()
+            .flat_map(|it| &it.interventions)
+            .flat_map(|it| &it.settings)
+            .any(|it| !is_method(it));
+        let mut estimator = self.run.estimator.take().filter(|_| self.model.solve.accuracy.is_some() && !is_steered)?;
+        if let Some(estimate) = estimator.take_searched() {
+            return Some(estimate);
+        }
+        self.announce("estimating the error");
+        self.run.supervisor.enter(Phase::Estimate);
+        self.host.free_matrices();
+        let (bus, model, outputs) = (self.run.bus, self.model, (&self.probes, measurements));
+        let timetable = model.time.as_ref().and_then(|time| Schedule::new(model, time).ok()).map(|it| it.timetable());
+        let solved =
+            Solved::collect(bus, (model, &mut self.host), outputs, self.control.clone(), estimator.leads()).await;
+        let most = most_unknowns(model, self.run.supervisor.dim, timetable.unwrap_or_default());
+        let estimate = Box::pin(estimator.check_run(solved, most, self.run.job.heeds_signals)).await;
+        self.run.supervisor.enter(Phase::Solve);
+        Some(estimate)
+    }
+
     pub(super) async fn finish(
         &mut self,
         cut_short: Option<(Status, String)>,
@@ -60,6 +90,9 @@ impl Driver<'_, '_> {
         let (bus, model) = (self.run.bus, self.run.supervisor.model);
         self.run.supervisor.enter(Phase::Solve);
         let measurements = self.host.measure(bus).await;
+        let estimate =
+            if completion == Completion::Finished { self.estimate(measurements.as_ref()).await } else { None };
+        let steps = model.time.as_ref().map(|_| self.steps_taken());
         self.run.summary = self.run.network.as_ref().zip(measurements).map(|(network, measurements)| {
             let mut summary = Summary::new(&self.run.supervisor, network, bus.ranks()).measured(
                 &self.run.supervisor,
@@ -67,13 +100,15 @@ impl Driver<'_, '_> {
                 &self.probes,
                 measurements,
             );
-            (summary.steps, summary.time) = model.time.as_ref().map(|_| (self.steps, self.time)).unzip();
+            (summary.steps, summary.time, summary.inner_steps) =
+                (steps, steps.map(|_| self.time), steps.map(|_| self.control.taken));
+            estimate.into_iter().for_each(|estimate| summary.add_estimate(model, network, estimate));
             summary.is_suspended = self.is_suspended;
             summary.concluded(model, cut_short)
         });
 
         self.announce("writing the result");
-        if self.written != Some(self.steps) {
+        if self.written != Some(self.control.taken) {
             self.write(false).await?;
         }
         self.run.supervisor.enter(Phase::Write);

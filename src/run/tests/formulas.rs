@@ -114,8 +114,11 @@ pub fn difference(summary: &Summary, exact: &Summary) -> f64 {
 
 /// Solves with these settings, and compares with the solution of `balancing`.
 pub fn check(model: &str, exact: &Summary, solve: &str, ranks: usize) -> Summary {
-    let summary =
-        Case::new(model).set(format!("solve={{ {solve}, max_iterations = 3000 }}")).ranks(ranks).run().unwrap();
+    let summary = Case::new(model)
+        .set(format!("solve={{ {solve}, max_iterations = 3000, accuracy = false }}"))
+        .ranks(ranks)
+        .run()
+        .unwrap();
     assert_eq!(summary.reason, None, "{solve} on {model}");
     assert!(difference(&summary, exact) <= 1e-8, "{solve} is off by {} on {model}", difference(&summary, exact));
     summary

@@ -49,7 +49,13 @@ struct Case {
 }
 
 impl Case {
+    /// A model on its first meshes and with its stated steps, as tests of orders and of the iteration need it.
     fn new(model: &str) -> Self {
+        Self::adaptive(model).set("solve.accuracy=false")
+    }
+
+    /// A model with default settings.
+    fn adaptive(model: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let job = Job { model: folder.path().join("model.toml"), ..Job::default() };
         std::fs::write(&job.model, model).unwrap();

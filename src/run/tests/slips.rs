@@ -68,15 +68,17 @@ fn a_parameter_or_a_table_that_nothing_uses_is_named_with_its_line() {
 }
 
 #[test]
-fn a_where_that_runs_through_faces_is_noticed() {
+fn a_where_that_runs_through_faces_claims_its_part_of_them() {
     let case = |condition: &str| {
         Case::new(&format!(
             "[subdomain.a]\nbox = [[0, 0, 0], [1, 1, 0.1]]\ncells = [4, 4, 1]\nelement = 'p1'\ndiffusion = 1\nreaction = 1
             [boundary.spot]\nwhere = 'z == 0 && {condition}'\ninflux = 1"
         ))
     };
-    assert_eq!(warnings_with(&case("x <= 0.48"), "claims an area of 0.25 where about 0.5 is meant").len(), 1);
-    assert_eq!(warnings_with(&case("x <= 0.51"), "").len(), 0);
+    for end in [0.48, 0.51] {
+        let summary = case(&format!("x <= {end}")).solve();
+        assert!((summary.boundaries["spot"].flow + end).abs() < 1e-9 && summary.warnings.is_empty());
+    }
 }
 
 #[test]
@@ -95,12 +97,13 @@ fn a_mesh_file_whose_shapes_overlap_is_noticed() {
 
 #[test]
 fn a_solution_beyond_the_pole_of_its_law_is_noticed() {
-    let case = |u: &str| {
+    let case = |sink: f64| {
         Case::new(&format!(
             "[subdomain.tissue]\nrectangle = [[0, 0], [1, 1]]\ncells = [20, 1]\ndiffusion = 1
-            source = '-5 * {u} / (0.001 + {u})'\n[boundary.left]\nvalue = 0.2"
+            source = '-5 * u / (0.001 + u) - {sink}'\n[boundary.left]\nvalue = 0.2"
         ))
     };
-    assert_eq!(warnings_with(&case("u"), "model.toml:5: the expression divides by zero").len(), 1);
-    assert_eq!(case("max(u, 0)").solve().warnings, [""; 0]);
+    assert_eq!(warnings_with(&case(1.0), "model.toml:5: the expression divides by zero").len(), 1);
+    // Without the sink, the maximum principle keeps `u` from the pole.
+    assert_eq!(case(0.0).solve().warnings, [""; 0]);
 }

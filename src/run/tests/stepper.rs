@@ -52,7 +52,7 @@ fn end_after(upset: Upset, ranks: usize) -> Vec<f64> {
                 }
                 _ => {}
             }
-            host.advance(bus, &mut run.supervisor, step).await.unwrap();
+            host.advance(bus, &mut run.supervisor, (index, step), &mut run.steps).await.unwrap();
         }
         let readings = host.read_probes(bus, false).await.unwrap_or_default();
         readings.iter().zip(&run.supervisor.model.probes).map(|(reading, probe)| reading.values(probe)[0]).collect()

@@ -1,11 +1,11 @@
-//! Coarsening from second-order elements to first-order ones (p-coarsening), whose prolongation the mesh gives.
+//! Coarsening from elements of a higher order to first-order ones (p-coarsening), whose prolongation the mesh gives.
 
 use super::NONE;
 use super::coarsening::Aggregates;
 use super::level::Block;
 use crate::linalg::tiled::{Rows, Tile};
 
-/// For each middle node of a block, its corners that are not constrained, each with its weight.
+/// For each node of a block that is no corner, its corners that are not constrained, each with its weight.
 pub struct Middles {
     /// For each node, its row in `corners`, or none.
     pub rows: Vec<u32>,

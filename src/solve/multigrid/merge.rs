@@ -10,6 +10,7 @@ use super::interface_nodes::Labelled;
 use super::level::Draft;
 use crate::linalg::Symmetry;
 use crate::linalg::tiled::{Builder, Rows, Slots, Tile, tile};
+use crate::mesh::quadrature;
 use crate::mesh::{Order, Point, point};
 use crate::solve::Assembled;
 use crate::solve::halo::Halo;
@@ -173,8 +174,7 @@ impl<'p, const N: usize> Merged<'p, N> {
 
     pub fn middles(&self, nodes: usize) -> Middles {
         let mut middles = Middles { rows: vec![NONE; nodes], corners: Rows::with_capacity(nodes, 2 * nodes) };
-        for (piece, places) in self.pieces.iter().zip(&self.places).filter(|(piece, _)| piece.element == Order::Second)
-        {
+        for (piece, places) in self.pieces.iter().zip(&self.places).filter(|(piece, _)| piece.element > Order::First) {
             let of_unknowns = |unknowns: &[u32; N]| {
                 unknowns.iter().find_map(|&unknown| Some(places.get(unknown as usize)? / N as u32))
             };
@@ -182,14 +182,16 @@ impl<'p, const N: usize> Merged<'p, N> {
             let of_terminal = |&node: &usize| numbers[node];
             let terminals = piece.terminal_nodes.iter().filter_map(of_terminal).sorted_unstable().dedup().collect_vec();
             for (cell, shape) in piece.mesh.shapes.iter().enumerate() {
-                let (corners, between) = piece.mesh.cell(cell).split_at(shape.corner_count());
-                for (&middle, of) in between.iter().zip(shape.middle_nodes()) {
+                let (corners, between) = piece.mesh.cell_nodes(cell, piece.element).split_at(shape.corner_count());
+                for (&middle, at) in between.iter().zip(&quadrature::nodes(*shape, piece.element)[corners.len()..]) {
                     // The one unknown of a `uniform` boundary is that of its corners too.
                     let is_new = |node: &u32| middles.rows[*node as usize] == NONE && !terminals.contains(node);
                     let Some(node) = numbers[middle as usize].filter(is_new) else { continue };
                     middles.rows[node as usize] = middles.corners.len() as u32;
-                    for corner in of.iter().filter_map(|&corner| numbers[corners[corner] as usize]) {
-                        middles.corners.push(corner, 1.0 / of.len() as f64);
+                    for (&corner, &weight) in corners.iter().zip(&at.basis(Order::First).values) {
+                        if let Some(corner) = numbers[corner as usize].filter(|_| weight > 1e-9) {
+                            middles.corners.push(corner, weight);
+                        }
                     }
                     middles.corners.close_row();
                 }

@@ -116,7 +116,7 @@ impl Multigrid {
         let (interface_nodes, numbers) = InterfaceNodes::connect(bus, labelled).await;
         let prepare = |(block, merged, numbers): (usize, &mut Merged<N>, Vec<u32>)| {
             merged.renumber(&numbers, numbers.len() - interface_nodes.len(block));
-            let middles = (element == Order::Second).then(|| merged.middles(numbers.len()));
+            let middles = (element > Order::First).then(|| merged.middles(numbers.len()));
             (merged.draft(symmetry, unit, length), (merged.leaks(numbers.len(), unit), middles))
         };
         let (drafts, (leaks, middles)): (Vec<_>, (Vec<_>, Vec<_>)) =
@@ -126,7 +126,7 @@ impl Multigrid {
             threads::map(izip!(merged, &finest.blocks), |(merged, block)| UnknownMap::new(halo, pieces, merged, block))
                 .collect();
 
-        let middles = (element == Order::Second).then(|| middles.into_iter().flatten().collect());
+        let middles = (element > Order::First).then(|| middles.into_iter().flatten().collect());
         let (cycle, matrices) = Cycle::new::<N, M>(bus, finest, middles, symmetry).await?;
         let products =
             threads::map(izip!(matrices, leaks), |(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)

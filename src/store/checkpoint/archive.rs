@@ -17,7 +17,7 @@ use crate::protocol::Shard;
 use crate::store::temporary::Temporary;
 
 /// The format version, raised whenever a reader of the earlier layout could misread the new one.
-pub const FORMAT_VERSION: i64 = 1;
+pub const FORMAT_VERSION: i64 = 2;
 const USER_BLOCK: usize = 512;
 /// A dataset ends once it has this many values.
 const BATCH: usize = 1 << 19;
@@ -85,6 +85,13 @@ impl Draft {
         }
     }
 
+    pub fn add_note(&mut self, name: &str, bytes: &[u8]) {
+        if let Ok(Err(error)) = self.file.as_ref().map(|file| file.new_dataset_builder().with_data(bytes).create(name))
+        {
+            self.file = Err(error);
+        }
+    }
+
     fn end_batch(&mut self) {
         let write = |file: &File| {
             file.new_dataset_builder().with_data(&self.keys).create(format!("keys/{}", self.batch).as_str())?;
@@ -105,10 +112,8 @@ impl Draft {
     /// Puts the file on the disk under this name, and returns its checksum.
     pub fn seal(mut self, notes: &[(&str, &[u8])], path: &Path) -> Attempt<String> {
         self.end_batch();
+        notes.iter().chain([&("index", &encode(&self.index)[..])]).for_each(|(name, bytes)| self.add_note(name, bytes));
         let file = std::mem::replace(&mut self.file, Err("it is closed".into()))?;
-        for (name, bytes) in notes.iter().chain([&("index", &encode(&self.index)[..])]) {
-            file.new_dataset_builder().with_data(*bytes).create(*name)?;
-        }
         file.flush()?;
         file.close()?;
 

@@ -1,6 +1,7 @@
 //! The checkpoint folder of one job.
 //!
 //! `checkpoint-N.h5` has the state at one cut, and `steps-N.h5` the time steps that were written since the cut before.
+//! `meshes-N.h5` has the meshes of all checkpoints from the Nth on.
 //! A checkpoint is first `.prepared`, and gets its name once every bridged job has one.
 
 mod archive;
@@ -48,6 +49,15 @@ struct Manifest {
     /// Whether the run came to its end.
     is_finished: bool,
     steps: Vec<StepsFile>,
+    /// A checkpoint of format 1 has no meshes, and neither has one that goes on from it.
+    #[serde(default)]
+    meshes: Option<MeshesFile>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct MeshesFile {
+    serial: u64,
+    checksum: String,
 }
 
 /// A checkpoint whose checksum is right.
@@ -59,6 +69,7 @@ pub struct Checkpoint {
     lost: BTreeMap<u64, String>,
     path: PathBuf,
     archive: Archive,
+    meshes: Option<Archive>,
     manifest: Manifest,
 }
 
@@ -74,6 +85,16 @@ impl Checkpoint {
     /// Whether the fields at this time are in a damaged steps file.
     pub fn has_lost(&self, time: f64) -> bool {
         self.manifest.steps.iter().any(|file| self.lost.contains_key(&file.serial) && file.times.contains(&time))
+    }
+
+    pub fn has_meshes(&self) -> bool {
+        self.meshes.is_some()
+    }
+
+    /// A subdomain's entry in the file of meshes.
+    pub fn mesh(&self, subdomain: usize) -> Result<Vec<u8>> {
+        let meshes = self.meshes.as_ref().expect("the checkpoint has meshes");
+        meshes.note(&subdomain.to_string()).map_err(|error| unreadable(&self.path, error))
     }
 
     pub fn shards(&self, table: &str, subdomain: usize) -> Result<Vec<Shard>> {
@@ -108,6 +129,7 @@ pub struct CheckpointFolder {
     /// The serial number of the next checkpoint.
     serial: u64,
     steps: Vec<StepsFile>,
+    meshes: Option<MeshesFile>,
     /// The serial numbers of the steps files that are damaged. They stay listed, so a copy that is put back counts
     /// again.
     lost: BTreeSet<u64>,
@@ -127,7 +149,7 @@ fn parse_name(file_name: &str) -> Option<(&str, u64, &str)> {
     let (kind, rest) = file_name.split_once('-')?;
     let (serial, ending) = rest.split_once(".h5")?;
     let serial = serial.parse().ok()?;
-    let is_own = ["checkpoint", "steps"].contains(&kind) && ["", PREPARED, PARTIAL].contains(&ending);
+    let is_own = ["checkpoint", "meshes", "steps"].contains(&kind) && ["", PREPARED, PARTIAL].contains(&ending);
     (is_own && name(kind, serial) + ending == file_name).then_some((kind, serial, ending))
 }
 
@@ -146,7 +168,17 @@ impl CheckpointFolder {
             Err(error) => return Err(failure(folder, error)),
         };
         let (folder, steps, kept) = (folder.to_owned(), Vec::new(), BTreeSet::new());
-        Ok(Self { folder, identity, serial: 1, steps, lost: BTreeSet::new(), open_steps: None, kept, _lock: lock })
+        Ok(Self {
+            folder,
+            identity,
+            serial: 1,
+            steps,
+            meshes: None,
+            lost: BTreeSet::new(),
+            open_steps: None,
+            kept,
+            _lock: lock,
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -215,7 +247,28 @@ impl CheckpointFolder {
             };
             lost.insert(*serial, format!("{} cannot be used: {flaw}", path.display()));
         }
-        Ok(Checkpoint { serial, memory: archive.note("memory")?, lost, path: path.to_owned(), archive, manifest })
+        let open_meshes = |MeshesFile { serial, checksum }: &MeshesFile| -> Attempt<Archive> {
+            let path = self.folder.join(name("meshes", *serial));
+            match archive::verify(&path) {
+                Ok(found) if found == *checksum => Archive::open(&path),
+                found => Err(format!(
+                    "{} cannot be used: {}",
+                    path.display(),
+                    found.err().map_or("it is of another run".into(), system_reason)
+                )
+                .into()),
+            }
+        };
+        let meshes = manifest.meshes.as_ref().map(open_meshes).transpose()?;
+        Ok(Checkpoint {
+            serial,
+            memory: archive.note("memory")?,
+            lost,
+            path: path.to_owned(),
+            archive,
+            meshes,
+            manifest,
+        })
     }
 
     /// `fix` is what to do if the checkpoint is another model's or another job's.
@@ -236,6 +289,7 @@ impl CheckpointFolder {
     pub fn start_from(&mut self, Checkpoint { serial, path, manifest, lost, .. }: &Checkpoint) -> Result<()> {
         fs::rename(path, self.folder.join(name("checkpoint", *serial))).map_err(|error| self.failure(error))?;
         (self.steps, self.lost) = (manifest.steps.clone(), lost.keys().copied().collect());
+        self.meshes = manifest.meshes.clone();
         self.kept = self.files_of(*serial);
         self.start_after(*serial)
     }
@@ -255,7 +309,13 @@ impl CheckpointFolder {
     }
 
     fn files_of(&self, serial: u64) -> BTreeSet<String> {
-        self.steps.iter().map(|file| name("steps", file.serial)).chain([name("checkpoint", serial)]).collect()
+        let meshes = self.meshes.iter().map(|file| name("meshes", file.serial));
+        self.steps
+            .iter()
+            .map(|file| name("steps", file.serial))
+            .chain(meshes)
+            .chain([name("checkpoint", serial)])
+            .collect()
     }
 
     /// Removes the unwanted files. Checkpoints go before steps files, and the oldest first, so that a kill meanwhile
@@ -275,6 +335,18 @@ impl CheckpointFolder {
         self.draft("checkpoint")
     }
 
+    pub fn begin_meshes(&self) -> Draft {
+        self.draft("meshes")
+    }
+
+    /// Seals the file of meshes that all further checkpoints refer to.
+    pub fn keep_meshes(&mut self, draft: Draft) -> Result<()> {
+        let checksum =
+            draft.seal(&[], &self.folder.join(name("meshes", self.serial))).map_err(|error| self.failure(error))?;
+        self.meshes = Some(MeshesFile { serial: self.serial, checksum });
+        Ok(())
+    }
+
     fn prepared(&self) -> PathBuf {
         self.folder.join(name("checkpoint", self.serial) + PREPARED)
     }
@@ -284,7 +356,13 @@ impl CheckpointFolder {
         let write = || -> Attempt<()> {
             self.close_steps()?;
             let (identity, steps) = (self.identity.clone(), self.steps.clone());
-            let manifest = Manifest { identity, program_version: env!("CARGO_PKG_VERSION").into(), is_finished, steps };
+            let manifest = Manifest {
+                identity,
+                program_version: env!("CARGO_PKG_VERSION").into(),
+                is_finished,
+                steps,
+                meshes: self.meshes.clone(),
+            };
             draft.seal(&[("manifest", &encode(&manifest)), ("memory", memory)], &self.prepared())?;
             Ok(fs::File::open(&self.folder)?.sync_all()?)
         };

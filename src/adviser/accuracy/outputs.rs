@@ -1,0 +1,166 @@
+//! The numbers that a run reports, and the scales against which their errors are judged.
+
+use std::collections::BTreeMap;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use crate::expr::{Input, Interval, Ranges, Variable};
+use crate::mesh::Point;
+use crate::model::{Field, Model, Probe, ProbeKind, Reduction};
+use crate::readout::{Account, Spread};
+
+/// A quantity whose range is below this many times its error is uniform or zero but for that error.
+const ERROR_ALONE: f64 = 2.0;
+/// No scale is below this fraction of that of the quantity's terms.
+const LEAST_OF_TERMS: f64 = 2e-3;
+/// Refinement holds a value to the accuracy of its own size too, down to these fractions of a probe's and a flow's scale.
+const LEAST_AIMS: [f64; 2] = [0.02, 0.1];
+/// The iteration leaves errors of up to this many tolerances of a value.
+const NOISE: f64 = 30.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Output {
+    Probe(usize),
+    Flow(Field, Account),
+}
+
+/// What a field's flows are judged against.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FlowScale {
+    /// The largest flow, conducted or carried.
+    pub largest: f64,
+    /// The sums of the magnitudes of all sources, stores and flows, and of the terms that cancel within the flows.
+    pub turnover: f64,
+    pub cancelled: f64,
+}
+
+/// The outputs of one solve of a model.
+#[derive(Clone, Default)]
+pub struct Readings {
+    /// The value of each output, or its values along a line.
+    pub values: BTreeMap<Output, Vec<f64>>,
+    pub times: Vec<f64>,
+    /// By probe: its rows, its measure, and the place and the time of its extreme.
+    pub histories: Vec<Array2<f64>>,
+    pub measures: Vec<f64>,
+    pub places: Vec<Option<Point>>,
+    pub moments: Vec<Option<f64>>,
+    pub flows: BTreeMap<Field, FlowScale>,
+    /// The rest is known only of a check: each probe's spread over the run, and each field's largest flow in it.
+    pub spreads: Vec<Spread>,
+    pub largest_flows: BTreeMap<Field, f64>,
+}
+
+/// The sizes that an output's error is measured against.
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    /// The accuracy is promised as a fraction of this.
+    pub promised: f64,
+    /// Refinement aims at the accuracy as a fraction of this, which is no larger.
+    pub aim: f64,
+    /// A difference below this is the iteration's, or round-off.
+    pub noise: f64,
+}
+
+impl Output {
+    pub fn probe(self, model: &Model) -> Option<&Probe> {
+        if let Self::Probe(index) = self { Some(&model.probes[index]) } else { None }
+    }
+
+    /// The field whose error matters most to the output.
+    pub fn field(self, model: &Model) -> Field {
+        match self {
+            Self::Flow(field, _) => field,
+            Self::Probe(index) => {
+                let Probe { of, subject, .. } = &model.probes[index];
+                let is_elastic = of.uses_any(&Variable::DISPLACEMENT) || of.uses_any(&Variable::STRESS);
+                let other = of.inputs().iter().find_map(|input| input.field()).filter(|_| !of.uses(Variable::U));
+                if is_elastic { Field::DISPLACEMENT } else { other.unwrap_or(*subject) }
+            }
+        }
+    }
+
+    /// Whether the output is made of a field's gradient. Only such an output can be singular.
+    pub fn reads_gradient(self, model: &Model) -> bool {
+        let is_gradient =
+            |input: &Input| matches!(input, Input::Gradient(..) | Input::Flux(..) | Input::Dissipation(_));
+        self.probe(model).is_none_or(|Probe { of, .. }| {
+            of.uses_any(&Variable::FLUX) || of.uses_any(&Variable::STRESS) || of.inputs().iter().any(is_gradient)
+        })
+    }
+
+    /// The words for the output in a message.
+    pub fn describe(self, model: &Model) -> String {
+        let owner =
+            |field: Field| if field.is_named() { format!(" of {}", model.name_of(field)) } else { String::new() };
+        match self {
+            Self::Probe(index) => format!("probe \"{}\"", model.probes[index].name),
+            Self::Flow(field, Account::Boundary(index)) => {
+                format!("the flow{} through boundary \"{}\"", owner(field), model.boundaries[index].name)
+            }
+            Self::Flow(field, Account::Interface(id)) => {
+                format!("the flow{} across interface \"{}\"", owner(field), model.interface_name(id))
+            }
+            Self::Flow(field, Account::Drain) => format!("the flow{} into outside solvers", owner(field)),
+        }
+    }
+
+    /// The output's scale, from the `check` and from the `difference` between the solution and that check.
+    pub fn scale(self, model: &Model, check: &Readings, difference: f64) -> Scale {
+        let size = check.values.get(&self).into_iter().flatten().fold(0.0, |size: f64, value| size.max(value.abs()));
+        let tolerance = crate::model::Solve::reaching(model.solve.accuracy).tolerance;
+        let (promised, least_aim, noise) = match self {
+            Self::Probe(index) => {
+                let (probe, spread, factor) = (&model.probes[index], check.spreads[index], extent(model, check, index));
+                let per_unit = |value: &f64| Interval::point(value / extent_in_space(probe, check.measures[index]));
+                let seen = check.histories[index]
+                    .iter()
+                    .filter(|it| it.is_finite())
+                    .map(per_unit)
+                    .fold(spread.range, Interval::hull);
+                let seen = if probe.over_time == Some(Reduction::Integral) {
+                    seen
+                } else {
+                    check.values[&self].iter().map(per_unit).fold(seen, Interval::hull)
+                };
+                let origin = Ranges::within([0.0; 3], [0.0; 3]).with(Variable::T, Interval::point(0.0));
+                let (range, terms) = (factor * seen.width().max(0.0), factor * spread.of_terms(&probe.of, origin));
+                let noise = NOISE
+                    * tolerance
+                    * (factor * seen.magnitude()).max(terms)
+                    * if self.reads_gradient(model) { NOISE } else { 1.0 };
+                match range <= ERROR_ALONE * difference {
+                    true => (range.max(terms), range.max(terms), noise),
+                    false => {
+                        let least = (LEAST_AIMS[0] * range).max(0.5 * factor * spread.standard_deviation());
+                        (range.max(LEAST_OF_TERMS * terms), least.max(LEAST_OF_TERMS * terms), noise)
+                    }
+                }
+            }
+            Self::Flow(field, _) => {
+                let FlowScale { largest, turnover, cancelled } = check.flows.get(&field).copied().unwrap_or_default();
+                let terms = turnover.max(check.largest_flows.get(&field).copied().unwrap_or(0.0));
+                let scale = if largest <= ERROR_ALONE * difference {
+                    largest.max(terms)
+                } else {
+                    largest.max(10.0 * LEAST_OF_TERMS * terms)
+                };
+                (scale, LEAST_AIMS[1] * scale, NOISE * tolerance * scale + 1e-2 * tolerance * cancelled)
+            }
+        };
+        Scale { promised, aim: size.max(least_aim).min(promised), noise }
+    }
+}
+
+fn extent_in_space(probe: &Probe, measure: f64) -> f64 {
+    if matches!(probe.kind, ProbeKind::Reduce { how: Reduction::Integral, .. }) { measure } else { 1.0 }
+}
+
+/// The factor by which a probe's integrals multiply what it measures.
+fn extent(model: &Model, check: &Readings, index: usize) -> f64 {
+    let probe = &model.probes[index];
+    let span = check.times.last().zip(check.times.first()).map_or(1.0, |(last, first)| last - first);
+    extent_in_space(probe, check.measures[index])
+        * if probe.over_time == Some(Reduction::Integral) { span } else { 1.0 }
+}

@@ -1,0 +1,42 @@
+//! Sources and influxes as a time step sees them, so that each delivers exactly its integral over the step.
+
+use std::borrow::Cow;
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use crate::expr::{Expr, Variable};
+use crate::protocol::TimeLevel;
+
+/// The supplies of one field on one piece, at the last time level that was asked for.
+pub struct Supplies {
+    /// A field without a capacity stores nothing, and follows the present value of its supplies.
+    is_stored: bool,
+    /// The expressions are known by their addresses in the model.
+    known: Mutex<(TimeLevel, FxHashMap<usize, Expr>)>,
+}
+
+impl Supplies {
+    pub fn new(is_stored: bool) -> Self {
+        Self { is_stored, known: Mutex::default() }
+    }
+
+    #[inline(always)]
+    pub fn over_step<'e>(&self, supply: &'e Expr, time_level: TimeLevel) -> Cow<'e, Expr> {
+        match self.is_stored && time_level.weights[0] != 0.0 && supply.uses(Variable::T) {
+            true => Cow::Owned(self.averaged(supply, time_level)),
+            false => Cow::Borrowed(supply),
+        }
+    }
+
+    fn averaged(&self, supply: &Expr, time_level: TimeLevel) -> Expr {
+        let mut known = self.known.lock().expect("a panic ends the job");
+        if known.0 != time_level {
+            *known = (time_level, FxHashMap::default());
+        }
+        let average = || {
+            supply.with_time_factors(|it| time_level.windows().map(|(window, weight)| weight * it.mean(window)).sum())
+        };
+        known.1.entry(std::ptr::from_ref(supply).addr()).or_insert_with(average).clone()
+    }
+}
