@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmark.compare import require_agreement
-from benchmark.measure import BenchmarkError, Options
+from benchmark.measure import BenchmarkError, Options, require_agreement
 from benchmark.studies import STUDIES
-from benchmark.workloads import WORKLOADS
+from benchmark.workloads import WORKLOADS, ToAccuracy
 from cases import BINARY, ROOT, TIMEOUT
 
 # What each peer finds at the workload's tiny size, on Gmsh 4.8's meshes.
@@ -22,7 +21,7 @@ PEER_PROBES = {
     "cables2d": {"hottest": 73.97, "backfill": 36.97, "street": 25.46},
     "coldplate3d": {"switch": 96.79, "diode": 81.47, "bolts": 50.61, "wall": 49.32},
     "flange3d": {"hottest": 217.2, "collar": 167.5, "growth": 2.903e-4, "swelling": 1.961e-4, "axial_stress": -4.535e7},
-}
+} | {name: dict(it.converged) for name, it in WORKLOADS.items() if isinstance(it, ToAccuracy)}
 ON_ANOTHER_MESH = 0.02
 # For each study, a tiny n and a fact of its report that does not depend on the clock.
 STUDY_FACTS = {
@@ -39,6 +38,7 @@ STUDY_FACTS = {
     "lopsided": (20, "steady .* transient "),
     "migration": (8, r"\d move\(s\) in 4 steps"),
     "watch": (8, "the watch takes .*144 unknowns"),
+    "error-bars": (8, "checker2d: .* times the memory.*flange3d: "),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
 
@@ -55,7 +55,7 @@ def test_workload_gives_the_peers_answer(name):
     cost = workload.our_side(workload.tiny_n, options)()
     tolerance = ON_ANOTHER_MESH if options.meshes.exists() else workload.tolerance
     assert cost.probes == pytest.approx(PEER_PROBES[name], rel=tolerance)
-    assert len(cost.peaks) == 2
+    assert len(cost.peaks) == (1 if isinstance(workload, ToAccuracy) else 2)
 
 
 @pytest.mark.parametrize("name", STUDIES)

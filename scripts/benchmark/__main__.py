@@ -1,10 +1,10 @@
-"""Time the release binary, beside FEniCSx and preCICE (workloads) or alone (studies), and print medians.
+"""Time the release binary, beside FEniCSx, preCICE and NGSolve (workloads) or alone (studies), and print medians.
 
 Each side gets one core a rank, and they run in turn. Neither is charged for starting up or for writing results: the
 peer's time is the sum of its own phases, and ours is the wall time less that of a tiny run and less `seconds.write`.
 "Solver" is set-up and iterations. Memory is the sum of the ranks' peaks. A workload fails if the probes disagree.
 
-Missing peers are installed from conda-forge, and missing meshes are made. sciagents itself is never built.
+Missing peers are installed from conda-forge and PyPI, and missing meshes are made. sciagents itself is never built.
 """
 
 import argparse

@@ -1,18 +1,7 @@
 """One workload's line of the report."""
 
-import math
-
-from benchmark.measure import BenchmarkError, Options, in_turn
+from benchmark.measure import Options, in_turn, require_agreement
 from benchmark.workloads import Workload
-
-
-def require_agreement(mine: dict[str, float], theirs: dict[str, float], tolerance: float) -> None:
-    if mine.keys() != theirs.keys():
-        raise BenchmarkError(f"our probes are {sorted(mine)}, and the peer's are {sorted(theirs)}")
-    apart = [name for name in mine if not math.isclose(mine[name], theirs[name], rel_tol=tolerance)]
-    if apart:
-        values = "; ".join(f"{name} is {mine[name]:.8g} against {theirs[name]:.8g}" for name in apart)
-        raise BenchmarkError(f"the probes differ by more than {tolerance:g} of their size: {values}")
 
 
 def beside_peer(workload: Workload, options: Options) -> str:

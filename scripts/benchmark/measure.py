@@ -1,5 +1,6 @@
 """What all measurements share: the options, running a command, and medians of runs taken in turn."""
 
+import math
 import shlex
 import statistics
 import subprocess
@@ -57,6 +58,15 @@ def output_of(*command: object, **variables: str) -> str:
     if done.returncode:
         raise BenchmarkError(f"status {done.returncode} from {shlex.join(words)}\n{done.stderr[-2000:].strip()}")
     return done.stdout
+
+
+def require_agreement(mine: dict[str, float], theirs: dict[str, float], tolerance: float) -> None:
+    if mine.keys() != theirs.keys():
+        raise BenchmarkError(f"our probes are {sorted(mine)}, and the peer's are {sorted(theirs)}")
+    apart = [name for name in mine if not math.isclose(mine[name], theirs[name], rel_tol=tolerance)]
+    if apart:
+        values = "; ".join(f"{name} is {mine[name]:.8g} against {theirs[name]:.8g}" for name in apart)
+        raise BenchmarkError(f"the probes differ by more than {tolerance:g} of their size: {values}")
 
 
 def median(costs: Sequence[Cost]) -> Cost:

@@ -19,6 +19,8 @@ class Model:
     path: Path
     overrides: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    # Unless this is set, the run has no error estimate, as its peer has none.
+    estimates: bool = False
 
 
 def grid(name: str, n: int, *overrides: str) -> Model:
@@ -29,7 +31,8 @@ def grid(name: str, n: int, *overrides: str) -> Model:
 def launch(model: Model, binary: Path, ranks: int, threads: int) -> tuple[float, Any, list[float]]:
     """The wall time, the summary, and each rank's peak in MiB."""
     launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks > 1 else []
-    settings = [word for override in model.overrides for word in ("--set", override)]
+    overrides = model.overrides if model.estimates else (*model.overrides, "solve.accuracy=false")
+    settings = [word for override in overrides for word in ("--set", override)]
     with tempfile.TemporaryDirectory() as scratch:
         command = [binary, "run", model.path, "--json", "--threads", threads, "-o", f"{scratch}/out.hdf", *settings]
         start = time.perf_counter()
@@ -49,7 +52,7 @@ def ours(model: Model, options: Options, ranks: int | None = None, threads: int 
     seconds = summary["seconds"]
     return Cost(
         whole=wall - start_up - seconds["write"],
-        solver=seconds["setup"] + seconds["solve"],
+        solver=seconds["setup"] + seconds["solve"] + seconds["estimate"],
         mesh=seconds["mesh"],
         iterations=summary["iterations"],
         unknowns=summary["unknowns"],

@@ -10,6 +10,7 @@ from typing import Any
 from benchmark.measure import HERE, BenchmarkError, Cost, Options, output_of
 
 FENICSX, PRECICE = "env", "env-precice"
+NGSOLVE = "ngsolve==6.2.2608"
 IMPORTS = {FENICSX: "import dolfinx", PRECICE: "import dolfinx, precice"}
 VARIABLES = {"PYTHONPATH": str(HERE.parent), "OMP_NUM_THREADS": "1", "OMP_THREAD_LIMIT": "1"}
 
@@ -30,6 +31,21 @@ def require(environment: str, options: Options) -> None:
         inside(environment, options, "python", "-c", IMPORTS[environment])
     except BenchmarkError as error:
         raise BenchmarkError(f"{folder} does not work; remove it to have it installed again\n{error}") from None
+
+
+def require_ngsolve(options: Options) -> None:
+    folder = options.peers / "env-ngsolve"
+    if not (folder / "installed").exists():
+        print(f"Installing with pip: {folder}", file=sys.stderr)
+        output_of(sys.executable, "-m", "venv", "--clear", folder)
+        output_of(folder / "bin/python", "-m", "pip", "install", NGSOLVE, "numpy")
+        (folder / "installed").touch()
+
+
+def ngsolve(options: Options, workload: str) -> Cost:
+    """It takes a thread for each of our ranks."""
+    python, script = options.peers / "env-ngsolve/bin/python", HERE / "peers/adaptive.py"
+    return cost(json.loads(output_of(python, script, workload, options.ranks, OPENBLAS_NUM_THREADS="1")))
 
 
 def converted(mesh: Path, options: Options) -> Path:

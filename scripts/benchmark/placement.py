@@ -47,6 +47,7 @@ def beside_rival(options: Options, delay: float, *arguments: str) -> Any:
         raise BenchmarkError("this needs two cores")
     launcher = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", 2, "sh", "-c", ON_OWN_CORE, "sh", *cores[:2]]
     settings = ["--set", f"n={n}", "--set", f"time.end={n // 2}e-4", "--set", f"time.write_every={n}", *arguments]
+    settings += ["--set", "solve.accuracy=false"]
     with tempfile.TemporaryDirectory() as scratch, rival(cores[1], delay):
         command = [options.binary, "run", MODELS / "transient2d.toml", "--json", "-o", f"{scratch}/out.hdf"]
         return json.loads(output_of(*launcher, *command, *settings))

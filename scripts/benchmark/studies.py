@@ -13,6 +13,7 @@ from benchmark.measure import Cost, Options, in_turn
 from benchmark.ours import Model, grid, launch, ours
 from benchmark.outside import exchange
 from benchmark.placement import lopsided, migration
+from benchmark.workloads import WORKLOADS, OnKeptMesh
 
 FEW_STEPS, MANY_STEPS = 20, 120
 MANY_RANKS = 8
@@ -110,6 +111,21 @@ def watch(options: Options) -> str:
     return f"the watch takes {against(*run_all(options, grid('transient2d', n), grid('transient2d', n, never)))}"
 
 
+def error_bars(options: Options) -> str:
+    """each workload on a kept mesh with error bars, against `accuracy = false` with as many steps"""
+    lines = ["the default run against one without an estimate"]
+    for name, workload in WORKLOADS.items():
+        if isinstance(workload, OnKeptMesh):
+            model = workload.our_model(max(workload.tiny_n, options.n or workload.n), options)
+            default = replace(model, estimates=True)
+            summary = launch(default, options.binary, options.ranks, 1)[1]
+            if "inner_steps" in summary:
+                step = f"time.step={summary['time'] / summary['inner_steps']}"
+                model = replace(model, overrides=(*model.overrides, step))
+            lines.append(f"{name}: {against(*run_all(options, model, default))}")
+    return "\n".join(lines)
+
+
 def checkpoint(options: Options) -> str:
     """a checkpoint of transient2d (n = 1024) after each of 5 steps of BDF2, and of checker2d after each iteration"""
     n, lines = options.n or 1024, ["the mean seconds of a save, synced to the disk that has --meshes"]
@@ -154,6 +170,7 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         lopsided,
         migration,
         watch,
+        error_bars,
         exchange,
         checkpoint,
         bandwidth,

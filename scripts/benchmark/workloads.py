@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from benchmark import peer
-from benchmark.measure import BenchmarkError, Cost, Options
+from benchmark.measure import BenchmarkError, Cost, Options, require_agreement
 from benchmark.meshes import mesh, meshed
-from benchmark.ours import grid, ours
+from benchmark.ours import MODELS, Model, grid, ours
 
 Side = Callable[[], Cost]
 
@@ -29,11 +29,21 @@ class Workload(ABC):
         """The same for the peer."""
 
 
-class Grid(Workload):
-    def our_side(self, n: int, options: Options) -> Side:
+class OnKeptMesh(Workload):
+    """Both sides solve on the same mesh, with the same steps."""
+
+    @abstractmethod
+    def our_model(self, n: int, options: Options) -> Model: ...
+
+
+class Grid(OnKeptMesh):
+    def our_model(self, n: int, options: Options) -> Model:
         if n % 8:
             raise BenchmarkError("--n must be a multiple of 8, so that the probes lie on vertices")
-        return partial(ours, grid(self.model, n), options, tiny=grid(self.model, self.tiny_n))
+        return grid(self.model, n)
+
+    def our_side(self, n: int, options: Options) -> Side:
+        return partial(ours, self.our_model(n, options), options, tiny=grid(self.model, self.tiny_n))
 
     def peer_side(self, n: int, options: Options) -> Side:
         peer.require(peer.FENICSX, options)
@@ -48,16 +58,42 @@ class Coupled(Grid):
         return partial(peer.precice, options, n)
 
 
-class Meshed(Workload):
+class Meshed(OnKeptMesh):
     """Both sides read the same Gmsh mesh, and pay for reading and partitioning it."""
 
+    def our_model(self, n: int, options: Options) -> Model:
+        return meshed(self.model, n, options.meshes)
+
     def our_side(self, n: int, options: Options) -> Side:
-        return partial(ours, meshed(self.model, n, options.meshes), options)
+        return partial(ours, self.our_model(n, options), options)
 
     def peer_side(self, n: int, options: Options) -> Side:
         peer.require(peer.FENICSX, options)
         files = [peer.converted(mesh(self.model, size, options.meshes), options) for size in (self.tiny_n, n)]
         return partial(peer.fenicsx, options, self.model, *files)
+
+
+@dataclass(frozen=True)
+class ToAccuracy(Workload):
+    """Each side chooses its own meshes and steps, and must come within the tolerance of the `converged` probes."""
+
+    n: int = 1
+    tolerance: float = 0.005
+    converged: tuple[tuple[str, float], ...] = ()
+
+    def our_side(self, n: int, options: Options) -> Side:
+        """Like the peer, it takes threads and no ranks."""
+        model = Model(MODELS / f"{self.model}.toml", estimates=True)
+        return partial(self.checked, partial(ours, model, options, 1, options.ranks))
+
+    def peer_side(self, n: int, options: Options) -> Side:
+        peer.require_ngsolve(options)
+        return partial(self.checked, partial(peer.ngsolve, options, self.model))
+
+    def checked(self, side: Side) -> Cost:
+        cost = side()
+        require_agreement(cost.probes, dict(self.converged), self.tolerance)
+        return cost
 
 
 WORKLOADS: dict[str, Workload] = {
@@ -70,4 +106,8 @@ WORKLOADS: dict[str, Workload] = {
     "cables2d": Meshed("cables2d", 320, tiny_n=30, tolerance=2e-4),
     "coldplate3d": Meshed("coldplate3d", 72, tiny_n=10, tolerance=1e-4),
     "flange3d": Meshed("flange3d", 21, tiny_n=8, tolerance=1e-4),
+    # The sag is that of Kirchhoff's plate. On the others, both sides agree to 0.05% when they are asked for far more.
+    "die3d": ToAccuracy("die3d", converged=(("junction", 24.32),)),
+    "plate3d": ToAccuracy("plate3d", converged=(("sag", -2.399e-5),)),
+    "pulse2d": ToAccuracy("pulse2d", converged=(("peak", 19.669), ("last", 5.589))),
 }

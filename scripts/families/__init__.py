@@ -1,0 +1,1 @@
+"""Families of models with closed forms, drawn at random from engineering ranges."""
