@@ -140,12 +140,9 @@ impl Tally<'_> {
     fn add_terms(&mut self, batch: &CellBatch, terms: &mut Terms) -> Lanes {
         terms.gather(batch, |node| self.heat.values[node]);
         let [mut sums, mut loads] = [Lanes::ZERO; 2];
-        for (i, &level) in terms.field.iter().enumerate() {
-            let mut residual = terms.leak[i] * level - terms.load[i];
+        for i in 0..terms.size() {
+            let residual = terms.residual(i);
             if terms.wants_matrix {
-                for (j, &u) in terms.field.iter().enumerate() {
-                    residual += terms.entry(i, j) * (u - level);
-                }
                 for lane in 0..batch.cells.len() {
                     self.add_at_node(batch.nodes[i][lane], residual.0[lane], terms.entry(i, i).0[lane]);
                 }

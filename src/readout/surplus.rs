@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::linalg::dot;
 use crate::local::LocalSystem;
 use crate::mesh::{MAX_NODES, Order, Point, Shape, point, quadrature};
 use crate::physics::conductivity::{stiffness_at, times};
@@ -58,7 +59,7 @@ pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> 
                 std::array::from_fn(|i| if i < count { at_node(i) - at_node(0) } else { 0.0 });
             let mut surplus = values;
             for (j, at) in quadrature::nodes(map.shape, lower).iter().enumerate() {
-                let value = dot(&values[..count], &at.basis(order).values);
+                let value = dot(&values[..count], &at.basis(order).values[..count]);
                 surplus
                     .iter_mut()
                     .zip(quadrature::nodes(map.shape, order))
@@ -73,7 +74,7 @@ pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> 
                 };
                 indicator.energy += energy(&surplus);
                 indicator.whole_energy += energy(&values);
-                indicator.square += weight * dot(&surplus[..count], &basis.values).powi(2);
+                indicator.square += weight * dot(&surplus[..count], &basis.values[..count]).powi(2);
             }
             for ([from, to], inner) in &edges[map.shape as usize] {
                 let direction = point::unit(point::sub(map.corners()[*to], map.corners()[*from]));
@@ -85,10 +86,6 @@ pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> 
         indicator
     };
     (0..layout.mesh.cell_count()).map(of_cell).collect()
-}
-
-fn dot(values: &[f64], weights: &[f64]) -> f64 {
-    values.iter().zip(weights).map(|(value, weight)| value * weight).sum()
 }
 
 /// The ends of each edge of a cell, with the element's nodes between them.
