@@ -108,8 +108,10 @@ impl Evidence<'_> {
         {
             let range = self.field_ranges.get(&output.field(model)).copied().unwrap_or(0.0);
             let share = if range > 0.0 { site.error / range * scale.promised } else { 0.0 };
-            bar.nearby =
-                NEARBY * if output.reads_gradient(model) { site.gradient_error * bar.value.abs() } else { share };
+            // A value errs by a part of its cell's error, but a layer may hide all of it from an extreme.
+            let is_in_layer = is_extreme && model.equations(output.field(model)).any(|it| it.velocity.is_some());
+            bar.nearby = if is_in_layer { 1.0 } else { NEARBY }
+                * if output.reads_gradient(model) { site.gradient_error * bar.value.abs() } else { share };
         }
         if output.reads_gradient(model) {
             bar.nearby += KINK * site.arc.powi(3) * bar.value.abs();

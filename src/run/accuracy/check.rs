@@ -15,7 +15,7 @@ use crate::agent::on_threads;
 use crate::agent::solver::{Discretisation, Draft};
 use crate::bus::Agreed;
 use crate::fault::Result;
-use crate::mesh::{FacetMap, Point, Sag, point};
+use crate::mesh::{FacetMap, Order, Point, Sag, point};
 use crate::model::{Element, Field, Model, Scheme};
 use crate::protocol::Topic;
 use crate::readout::Indicator;
@@ -217,17 +217,24 @@ impl Estimator<'_> {
                 let set = indicators
                     .get(&Output::Probe(probe).field(&self.bare))
                     .and_then(|it| it.get(sets[probe].unwrap_or(END)));
-                let Indicator { energy, whole_energy, square, stiffness, .. } =
-                    set.and_then(|it| it.get(found.cell)).copied().unwrap_or_default();
+                let indicator = |cell: usize| set.and_then(|it| it.get(cell)).copied().unwrap_or_default();
+                let Indicator { energy, whole_energy, stiffness, .. } = indicator(found.cell);
+                let error = |cell: usize| {
+                    (indicator(cell).square / mesh.cell_map(cell).measure() / self.circumference(mesh.middle_of(cell)))
+                        .sqrt()
+                };
+                // Upwinding keeps a layer from the cells before it, so the true extreme may lie in the next cell.
+                let is_carried = draft.subdomain.equations.values().any(|it| it.velocity.is_some());
+                let may_lie_beside = is_carried && self.bare.probes[probe].points().is_empty();
+                let corners = mesh.cell_nodes(found.cell, Order::First);
+                let beside = (0..if may_lie_beside { mesh.cell_count() } else { 0 })
+                    .filter(|&cell| mesh.cell_nodes(cell, Order::First).iter().any(|it| corners.contains(it)));
                 let facets = mesh.skin.iter().filter(|facet| facet.cell as usize == found.cell);
                 let facets = facets
                     .filter(|it| mesh.facet_map(found.cell, it.side.into()).bounds().grown(slack).contains(at))
                     .collect_vec();
                 sites[probe] = sites[probe].merged(Site {
-                    error: (square
-                        / mesh.cell_map(found.cell).measure()
-                        / self.circumference(mesh.middle_of(found.cell)))
-                    .sqrt(),
+                    error: beside.map(error).fold(error(found.cell), f64::max),
                     gradient_error: if whole_energy > 0.0 { (energy / whole_energy).sqrt() } else { 0.0 },
                     is_on_skin: !facets.is_empty(),
                     is_curved: facets.iter().any(|facet| facet.sag != Sag::default()),
