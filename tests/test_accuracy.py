@@ -49,7 +49,10 @@ def assert_covers(summary, probe, exact, within):
     ("family", "seed"),
     [
         *((name, 0) for name in FAMILIES),
-        *(pytest.param("heated_stream", seed, id=f"peak-in-an-outlet-layer-{seed}") for seed in (101, 201, 214, 215)),
+        *(
+            pytest.param("heated_stream", seed, id=f"peak-in-an-outlet-layer-{seed}")
+            for seed in (101, 201, 214, 215, 273)
+        ),
         pytest.param("plate_with_hole", 103, id="stress-on-a-coarse-rim"),
     ],
 )

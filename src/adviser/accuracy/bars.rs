@@ -101,15 +101,16 @@ impl Evidence<'_> {
         let (probe, site) = (&model.probes[number], self.sites[number]);
         bar.place = probe.points().get(index).copied().or(self.richer.places[number]);
         let is_extreme = matches!(probe.kind, ProbeKind::Reduce { how: Reduction::Min | Reduction::Max, .. });
-        // The extreme of a field may hide in a layer that neither order resolves.
+        // The extreme of a field may hide in a layer that neither order resolves. Before an outlet, the two may then agree
+        // closely. They agree exactly only on a value that is held.
+        let is_in_layer = is_extreme && model.equations(output.field(model)).any(|it| it.velocity.is_some());
         if (matches!(probe.kind, ProbeKind::At(_)) || (is_extreme && !output.reads_gradient(model)))
-            && difference.abs() > scale.noise
+            && difference.abs() > if is_in_layer { 0.0 } else { scale.noise }
             && probe.over_time != Some(Reduction::Integral)
         {
             let range = self.field_ranges.get(&output.field(model)).copied().unwrap_or(0.0);
             let share = if range > 0.0 { site.error / range * scale.promised } else { 0.0 };
             // A value errs by a part of its cell's error, but a layer may hide all of it from an extreme.
-            let is_in_layer = is_extreme && model.equations(output.field(model)).any(|it| it.velocity.is_some());
             bar.nearby = if is_in_layer { 1.0 } else { NEARBY }
                 * if output.reads_gradient(model) { site.gradient_error * bar.value.abs() } else { share };
         }
