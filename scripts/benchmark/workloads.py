@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from benchmark import peer
 from benchmark.measure import BenchmarkError, Cost, Options, require_agreement
@@ -58,18 +59,25 @@ class Coupled(Grid):
         return partial(peer.precice, options, n)
 
 
+@dataclass(frozen=True)
 class Meshed(OnKeptMesh):
     """Both sides read the same Gmsh mesh, and pay for reading and partitioning it."""
 
+    geometry: str = ""  # by default, that of the model's name
+    switches: tuple[str, ...] = ()
+
+    def mesh(self, n: int, options: Options) -> Path:
+        return mesh(self.geometry or self.model, n, options.meshes, self.switches)
+
     def our_model(self, n: int, options: Options) -> Model:
-        return meshed(self.model, n, options.meshes)
+        return meshed(self.model, self.mesh(n, options))
 
     def our_side(self, n: int, options: Options) -> Side:
         return partial(ours, self.our_model(n, options), options)
 
     def peer_side(self, n: int, options: Options) -> Side:
         peer.require(peer.FENICSX, options)
-        files = [peer.converted(mesh(self.model, size, options.meshes), options) for size in (self.tiny_n, n)]
+        files = [peer.converted(self.mesh(size, options), options) for size in (self.tiny_n, n)]
         return partial(peer.fenicsx, options, self.model, *files)
 
 
@@ -106,6 +114,10 @@ WORKLOADS: dict[str, Workload] = {
     "cables2d": Meshed("cables2d", 320, tiny_n=30, tolerance=2e-4),
     "coldplate3d": Meshed("coldplate3d", 72, tiny_n=10, tolerance=1e-4),
     "flange3d": Meshed("flange3d", 21, tiny_n=8, tolerance=1e-4),
+    "heatsink3d": Meshed("heatsink3d", 52, tiny_n=10, tolerance=1e-4),
+    "smoothsink3d": Meshed("heatsink3d", 52, tiny_n=10, tolerance=1e-4, switches=("smoothed",)),
+    "warmup3d": Meshed("warmup3d", 41, tiny_n=10, tolerance=1e-4, geometry="heatsink3d"),
+    "quench3d": Meshed("quench3d", 27, tolerance=1e-4),
     # The sag is that of Kirchhoff's plate. On the others, both sides agree to 0.05% when they are asked for far more.
     "die3d": ToAccuracy("die3d", converged=(("junction", 24.32),)),
     "plate3d": ToAccuracy("plate3d", converged=(("sag", -2.399e-5),)),

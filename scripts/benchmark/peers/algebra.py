@@ -11,6 +11,8 @@ from benchmark.peers.harness import COMM, JIT
 Settings = dict[str, object]
 
 CG: Settings = {"ksp_type": "cg", "ksp_rtol": 1e-8, "ksp_norm_type": "unpreconditioned"}
+# Each time step starts from a projection on the earlier solutions.
+PROJECTED_GUESS: Settings = {"ksp_guess_type": "fischer", "ksp_guess_fischer_model": "1,50"}
 
 
 def boomeramg(prefix: str = "", **changes: object) -> Settings:
@@ -67,3 +69,13 @@ def solver(operator: Any, settings: Settings, prefix: str = "", interpolation: A
     ksp.setErrorIfNotConverged(True)
     ksp.setUp()
     return ksp
+
+
+def march(ksp: Any, inertia: Any, source: Any, solution: Any, steps: int) -> int:
+    """Takes steps of backward Euler, and returns their iterations."""
+    right_side, iterations = source.copy(), 0
+    for _ in range(steps):
+        inertia.multAdd(solution, source, right_side)
+        ksp.solve(right_side, solution)
+        iterations += ksp.getIterationNumber()
+    return iterations

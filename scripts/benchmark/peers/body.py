@@ -67,8 +67,13 @@ class Body:
         return fem.dirichletbc(value, dofs, space)
 
     def largest(self, field: Any, part: str, component: int = 0) -> float:
+        """Between the nodes too, in the cells that have the largest nodal values."""
         dofs = field.function_space.dofmap
         values = field.x.array[dofs.bs * dofs.list[self.cells[self.tags[part]]] + component]
+        cell = self.mesh.basix_cell()
+        lattice = basix.create_lattice(cell, 16, basix.LatticeType.equispaced, True)
+        weights = basix.ufl.element("Lagrange", cell, self.degree).tabulate(0, lattice)[0]
+        values = values[values.max(axis=1).argsort()[-200:]] @ weights.T
         return float(COMM.allreduce(values.max(initial=-np.inf), MPI.MAX))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import ufl
 from dolfinx import cpp, fem, mesh
 
-from benchmark.peers.algebra import CG, boomeramg, compiled, load, matrix, solver
+from benchmark.peers.algebra import CG, PROJECTED_GUESS, boomeramg, compiled, load, march, matrix, solver
 from benchmark.peers.harness import COMM, Record, warm_up_and_run
 
 STEP = 1e-4
@@ -19,8 +19,6 @@ PROBES: dict[int, list[tuple[float, ...]]] = {
     2: [(0.125, 0.125), (0.375, 0.125), (0.375, 0.375)],
     3: [(0.25, 0.25, 0.25), (0.75, 0.25, 0.25)],
 }
-# Each time step starts from a projection on the earlier solutions.
-PROJECTED_GUESS = {"ksp_guess_type": "fischer", "ksp_guess_fischer_model": "1,50"}
 
 
 class Board(NamedTuple):
@@ -78,12 +76,12 @@ def run(board: Board, n: str, record: Record) -> dict[str, float]:
         ksp = solver(operator, CG | boomeramg() | (PROJECTED_GUESS if board.steps else {}))
 
     with record.phase("solve"):
-        solution, right_side = operator.createVecRight(), source.copy()
-        for _ in range(board.steps or 1):
-            if board.steps:
-                inertia.multAdd(solution, source, right_side)
-            ksp.solve(right_side, solution)
-            record.iterations += ksp.getIterationNumber()
+        solution = operator.createVecRight()
+        if board.steps:
+            record.iterations = march(ksp, inertia, source, solution, board.steps)
+        else:
+            ksp.solve(source, solution)
+            record.iterations = ksp.getIterationNumber()
 
     record.unknowns = solution.size
     probes = {"total": source.dot(solution)}  # the source holds the integral of each basis function

@@ -68,6 +68,18 @@ def solve(name: str, bilinear: Any, linear: Any, fixed: list[Any], settings: Set
     return field
 
 
+def conduction(
+    body: Body, space: Any, parts: dict[str, tuple[Any, float]], convection: dict[str, tuple[float, float]]
+) -> tuple[Any, Any]:
+    """Each part has a conductivity and a source; each convecting boundary a coefficient and an ambient value."""
+    u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
+    bilinear = sum(k * ufl.inner(ufl.grad(u), ufl.grad(v)) * body.dx(name) for name, (k, _) in parts.items())
+    bilinear += sum(h * u * v * body.ds(name) for name, (h, _) in convection.items())
+    linear = sum(source * v * body.dx(name) for name, (_, source) in parts.items() if source)
+    linear += sum(h * ambient * v * body.ds(name) for name, (h, ambient) in convection.items())
+    return bilinear, linear
+
+
 def temperature(
     body: Body,
     parts: dict[str, tuple[Any, float]],
@@ -76,13 +88,8 @@ def temperature(
     settings: Settings,
     record: Record,
 ) -> Any:
-    """Each part has a conductivity and a source; each convecting boundary a coefficient and an ambient value."""
     with record.phase("assembly"):
         space = fem.functionspace(body.mesh, ("Lagrange", body.degree))
-        u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
-        bilinear = sum(k * ufl.inner(ufl.grad(u), ufl.grad(v)) * body.dx(name) for name, (k, _) in parts.items())
-        bilinear += sum(h * u * v * body.ds(name) for name, (h, _) in convection.items())
-        linear = sum(source * v * body.dx(name) for name, (_, source) in parts.items() if source)
-        linear += sum(h * ambient * v * body.ds(name) for name, (h, ambient) in convection.items())
+        bilinear, linear = conduction(body, space, parts, convection)
         fixed = [body.held(space, name, value) for name, value in values.items()]
     return solve("heat", bilinear, linear, fixed, settings, record)
