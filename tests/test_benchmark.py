@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from benchmark.measure import BenchmarkError, Options, require_agreement
+from benchmark.ours import launch
 from benchmark.studies import STUDIES
+from benchmark.width import FEATURES, model_of
 from benchmark.workloads import WORKLOADS, ToAccuracy
 from cases import BINARY, ROOT, TIMEOUT
 
@@ -21,6 +23,10 @@ PEER_PROBES = {
     "cables2d": {"hottest": 73.97, "backfill": 36.97, "street": 25.46},
     "coldplate3d": {"switch": 96.79, "diode": 81.47, "bolts": 50.61, "wall": 49.32},
     "flange3d": {"hottest": 217.2, "collar": 167.5, "growth": 2.903e-4, "swelling": 1.961e-4, "axial_stress": -4.535e7},
+    "heatsink3d": {"junction": 79.86, "sink": 64.71},
+    "smoothsink3d": {"junction": 79.86, "sink": 64.71},
+    "warmup3d": {"junction": 73.45, "sink": 58.43},
+    "quench3d": {"hottest": 314.4, "mean": 296.1, "bore": 275.7},
 } | {name: dict(it.converged) for name, it in WORKLOADS.items() if isinstance(it, ToAccuracy)}
 ON_ANOTHER_MESH = 0.02
 # For each study, a tiny n and a fact of its report that does not depend on the clock.
@@ -39,6 +45,7 @@ STUDY_FACTS = {
     "migration": (8, r"\d move\(s\) in 4 steps"),
     "watch": (8, "the watch takes .*144 unknowns"),
     "error-bars": (8, "checker2d: .* times the memory.*flange3d: "),
+    "width": (1, "the worst is"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
 
@@ -58,7 +65,14 @@ def test_workload_gives_the_peers_answer(name):
     assert len(cost.peaks) == (1 if isinstance(workload, ToAccuracy) else 2)
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", FEATURES)
+def test_each_feature_of_the_width_table_runs(name):
+    with model_of(FEATURES[name], 0.02) as model:
+        summary = launch(model, BINARY, 1, 1)[1]
+    assert summary["status"] == "converged"
+
+
+@pytest.mark.parametrize("name", [pytest.param(it, marks=[pytest.mark.slow] * (it == "width")) for it in STUDIES])
 def test_study_reports(name):
     n, fact = STUDY_FACTS[name]
     done = benchmark(name, f"--n={n}")

@@ -28,13 +28,14 @@ def grid(name: str, n: int, *overrides: str) -> Model:
     return Model(MODELS / f"{name}.toml", (f"n={n}", *overrides))
 
 
-def launch(model: Model, binary: Path, ranks: int, threads: int) -> tuple[float, Any, list[float]]:
-    """The wall time, the summary, and each rank's peak in MiB."""
+def launch(model: Model, binary: Path, ranks: int, threads: int, result: Path | None = None) -> tuple[float, Any, list[float]]:
+    """The wall time, the summary, and each rank's peak in MiB. The result is kept only if it has a path."""
     launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks > 1 else []
     overrides = model.overrides if model.estimates else (*model.overrides, "solve.accuracy=false")
     settings = [word for override in overrides for word in ("--set", override)]
     with tempfile.TemporaryDirectory() as scratch:
-        command = [binary, "run", model.path, "--json", "--threads", threads, "-o", f"{scratch}/out.hdf", *settings]
+        result = result or Path(scratch, "out.hdf")
+        command = [binary, "run", model.path, "--json", "--threads", threads, "-o", result, *settings]
         start = time.perf_counter()
         output = output_of(*launcher, *WITH_PEAK, scratch, *command, *model.options)
         wall = time.perf_counter() - start

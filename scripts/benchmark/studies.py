@@ -13,6 +13,7 @@ from benchmark.measure import Cost, Options, in_turn
 from benchmark.ours import Model, grid, launch, ours
 from benchmark.outside import exchange
 from benchmark.placement import lopsided, migration
+from benchmark.width import width
 from benchmark.workloads import WORKLOADS, OnKeptMesh
 
 FEW_STEPS, MANY_STEPS = 20, 120
@@ -174,5 +175,6 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         exchange,
         checkpoint,
         bandwidth,
+        width,
     )
 }

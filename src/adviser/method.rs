@@ -23,6 +23,10 @@ const WHOLE_PARTS_A_RANK: f64 = 6.0;
 /// ranks share the work evenly, and lets `balancing` take over.
 const LARGEST_PIECE: f64 = 12_000.0;
 const PIECES_A_RANK: f64 = 16.0;
+/// A part is slender if its thickness is less than this fraction of its diagonal.
+const SLENDER: f64 = 0.05;
+/// A plate with fewer nodes through its thickness is about as cheap to factor as a model in 2D.
+const FEW_LAYERS: f64 = 8.0;
 /// From this many unknowns on, multigrid is the faster in 3D.
 const MULTILEVEL_FROM: f64 = 10_000.0;
 const STEPPED_MULTILEVEL_FROM: f64 = 40_000.0;
@@ -47,7 +51,7 @@ pub struct Conditioning {
     /// How many wavelengths fit across the parts that have waves.
     pub waves: f64,
     pub poisson: f64,
-    /// The fraction of the nodes that lie in plates of flat cells.
+    /// The fraction of the nodes that lie in plates of flat cells which are free to bend, or which take time steps.
     pub in_plates: f64,
     /// The fraction of the nodes that belong to elements above second order.
     pub of_high_order: f64,
@@ -58,10 +62,15 @@ impl Conditioning {
         let worst = |of: &dyn Fn(&Choice) -> f64| choices.iter().map(of).fold(0.0, f64::max);
         let with_waves = choices.iter().filter(|choice| choice.features.wavelength.is_finite());
         let span = with_waves.map(|choice| choice.outline.bounds).reduce(Bounds::union).map_or(0.0, Bounds::diagonal);
+        let solids = || model.subdomains.iter().zip(choices).filter(|it| it.0.elasticity.is_some()).map(|it| it.1);
         let is_plate = |(part, choice): &(&Subdomain, &Choice)| {
-            let Choice { outline, .. } = choice;
-            outline.thickness < 0.05 * outline.bounds.diagonal()
-                && outline.thickness < choice.spacing(dim) * if part.elasticity.is_some() { 1.5 } else { 2.5 }
+            let outline = &choice.outline;
+            let is_flat = |spacings: f64| outline.thickness < spacings * choice.spacing(dim);
+            outline.thickness < SLENDER * outline.bounds.diagonal()
+                && match part.elasticity {
+                    Some(_) => is_flat(1.5) && !is_backed(choice, solids()),
+                    None => model.time.is_some() && is_flat(2.5) && choice.layers < FEW_LAYERS,
+                }
         };
         let in_plates: f64 = model.subdomains.iter().zip(choices).filter(is_plate).map(|part| part.1.nodes).sum();
         let nodes: f64 = choices.iter().map(|choice| choice.nodes).sum();
@@ -91,6 +100,22 @@ impl Conditioning {
             _ => return None,
         })
     }
+}
+
+/// Whether a thin part lies in a stack of `solids` that is too thick to bend like a plate.
+fn is_backed<'c>(part: &Choice, solids: impl Iterator<Item = &'c Choice>) -> bool {
+    let (bounds, extent) = (part.outline.bounds, part.outline.bounds.extent());
+    let across = (0..3).min_by(|&a, &b| extent[a].total_cmp(&extent[b])).expect("there are three axes");
+    let lies_behind = |other: &&Choice| {
+        let common = bounds.intersection(other.outline.bounds).extent();
+        (0..3).all(|axis| axis == across || common[axis] > 0.5 * extent[axis])
+    };
+    let by_height = |other: &&Choice| [other.outline.bounds.low[across], other.outline.bounds.high[across]];
+    let mut layers: Vec<_> = solids.filter(lies_behind).map(|it| (by_height(&it), it.outline.thickness)).collect();
+    layers.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
+    let mut stacks = layers.chunk_by(|below, above| above.0[0] <= below.0[1] + 1e3 * bounds.round_off());
+    let own = stacks.find(|stack| stack.iter().any(|layer| layer.0 == by_height(&part))).unwrap_or_default();
+    own.iter().map(|layer| layer.1).sum::<f64>() >= SLENDER * bounds.diagonal()
 }
 
 /// The unknowns of a factored piece in 3D. Above second order, `FACTORED_PIECE` would be a few dozen cells. Their ragged

@@ -84,6 +84,27 @@ impl Antiderivative {
         if is_within { self.panels[self.edges.partition_point(|&edge| edge <= u)].at(u) } else { f64::NAN }
     }
 
+    /// `at` for several values, which takes vector instructions if they lie in one panel.
+    #[inline(always)]
+    pub fn at_many<const N: usize>(&self, values: &[f64; N]) -> [f64; N] {
+        let index = self.edges.partition_point(|&edge| edge <= values[0]);
+        let low = index.checked_sub(1).map_or(self.range.low, |before| self.edges[before]);
+        let (high, panel) = (self.edges.get(index).copied().unwrap_or(self.range.high), &self.panels[index]);
+        let (mut sums, mut is_within) = ([0.0; N], true);
+        for &u in values {
+            is_within &= (low <= u) & (u < high);
+        }
+        if !is_within {
+            return values.map(|u| self.at(u));
+        }
+        for &coefficient in panel.coefficients.iter().skip_while(|&&it| it == 0.0) {
+            for (sum, u) in sums.iter_mut().zip(values) {
+                *sum = *sum * (u - panel.middle) + coefficient;
+            }
+        }
+        sums
+    }
+
     /// The value on the way `from` one value `to` another at which the integral has changed by this much, or else `to`.
     /// The law must be positive.
     pub fn reach(&self, from: f64, mut to: f64, change: f64) -> f64 {

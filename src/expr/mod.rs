@@ -131,6 +131,12 @@ impl Expr {
         !self.root.switches_along(&Variable::SOLUTION).is_empty()
     }
 
+    /// Whether the expression jumps or has a kink at some value of another field or of a probe.
+    pub fn switches_with_inputs(&self) -> bool {
+        let reads_input = |node: &Node| node.descendants().any(|node| matches!(node, Node::Input(_)));
+        self.has_inputs() && self.root.descendants().flat_map(Node::switches).any(|it| it.nodes().any(reads_input))
+    }
+
     /// Whether the expression jumps at some value of its equation's unknown.
     pub fn jumps_with_unknown(&self) -> bool {
         self.root.switches_along(&[Variable::U]).iter().any(|switch| switch.is_jump)

@@ -78,7 +78,7 @@ impl Node {
 }
 
 impl Switch<'_> {
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    pub(super) fn nodes(&self) -> impl Iterator<Item = &Node> {
         let of_levels = match self.levels {
             Levels::Multiples { period } => [Some(period), None],
             Levels::Edges { period, width } => [Some(period), Some(width)],

@@ -10,6 +10,10 @@ use super::variable::{Values, Variable};
 pub struct TimeFactor<'n>(&'n Node);
 
 impl TimeFactor<'_> {
+    pub fn at(&self, values: &Values) -> f64 {
+        self.0.eval(values)
+    }
+
     pub fn mean(&self, window: Interval) -> f64 {
         let mut mean = 0.0;
         let add = |time: f64, weight: f64| mean += weight * self.0.eval(&Values::default().with(Variable::T, time));

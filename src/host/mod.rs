@@ -22,6 +22,7 @@ mod substeps;
 mod sweeps;
 mod system;
 mod time_error;
+mod trail;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -59,6 +60,8 @@ pub struct Host<'m> {
     outside: Option<Outside<'m>>,
     /// The time level of the present values.
     time_level: TimeLevel,
+    /// Whether the step that is being tried passes over a level.
+    skips_level: bool,
     time_data: TimeData,
     excursions: Excursions,
     /// By subdomain, the number of solves before the model last changed.
@@ -87,6 +90,7 @@ impl<'m> Host<'m> {
             solid: None,
             outside: None,
             time_level,
+            skips_level: false,
             time_data: TimeData::new(model),
             excursions: Excursions::default(),
             earlier_solves: Vec::new(),

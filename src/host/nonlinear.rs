@@ -119,16 +119,42 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
     /// Solves the block, by Newton's method if it is nonlinear or coupled. After a failure the pieces keep the last
     /// iterate.
     pub async fn solve(&mut self) -> Result<(), Agreed> {
-        let (bus, time_level) = (self.bus, self.time_level);
-        if !self.is_incremental && !self.members.systems().any(|system| system.is_nonlinear) {
-            for member in 0..self.members.count() {
-                let system = self.members.system_mut(member);
-                system.assemble(bus, self.supervisor, Assembly { time_level, ..Assembly::default() }).await?;
-                system.solve(bus, self.supervisor, time_level, Matrices::Freed).await?;
+        let is_linear = !self.is_incremental && !self.members.systems().any(|system| system.is_nonlinear);
+        let keeps_matrix = is_linear && !self.members.systems().any(|system| system.matrix_varies);
+        let tries_chords = !keeps_matrix && self.may_step_by_chords();
+        let mut is_solved = false;
+        if tries_chords {
+            let steps = self.supervisor.work.newton_steps;
+            let changes = std::mem::take(&mut self.supervisor.newton);
+            self.extend_trails(true);
+            is_solved = self.step_by_chords(!is_linear).await?;
+            if is_linear {
+                (self.supervisor.work.newton_steps, self.supervisor.newton) = (steps, changes);
             }
-            return Ok(());
         }
-        let model = self.supervisor.model;
+        match () {
+            _ if is_solved => {}
+            _ if is_linear => self.solve_directly().await?,
+            _ => self.solve_by_newton().await?,
+        }
+        if tries_chords {
+            self.extend_trails(false);
+        }
+        Ok(())
+    }
+
+    async fn solve_directly(&mut self) -> Result<(), Agreed> {
+        let (bus, time_level) = (self.bus, self.time_level);
+        for member in 0..self.members.count() {
+            let system = self.members.system_mut(member);
+            system.assemble(bus, self.supervisor, Assembly { time_level, ..Assembly::default() }).await?;
+            system.solve(bus, self.supervisor, time_level, Matrices::Freed).await?;
+        }
+        Ok(())
+    }
+
+    async fn solve_by_newton(&mut self) -> Result<(), Agreed> {
+        let (bus, time_level, model) = (self.bus, self.time_level, self.supervisor.model);
         let follows_itself = |system: &System| {
             model.equations(system.field).flat_map(|it| it.diffusion.value.entries()).any(|k| k.uses(Variable::U))
         };
@@ -145,14 +171,6 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         let guess = may_continue.then(|| self.values());
         if time_level.lengths[1] > 0.0 && !model.has_outside_parts() {
             let last = self.values();
-            if !self.is_incremental && self.members.system(0).chords.is_some() {
-                self.extrapolate();
-                if self.try_chords().await? {
-                    return Ok(());
-                }
-                self.set_values(&last);
-                self.supervisor.newton.clear();
-            }
             self.extrapolate();
             self.limit_step(&last).await;
             match newton.solve(self).await {
@@ -304,8 +322,9 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
             for (local, start) in system.locals.iter().zip(starts) {
                 let (piece, field) = (&local.layout().piece, system.field);
                 let values = &local.values[..piece.mesh.points.len()];
-                let sizes = values.iter().zip(start).map(|(value, start)| (value - start).abs()).enumerate();
-                let (node, size) = sizes.max_by(|a, b| a.1.total_cmp(&b.1)).expect("a piece has nodes");
+                let steps = izip!(values, start).map(|(value, start)| value - start).collect_vec();
+                let size = max_abs(&steps);
+                let node = steps.iter().rposition(|step| step.abs() == size).unwrap_or(0);
                 let change = Change { field, subdomain: piece.subdomain(), size, at: piece.mesh.points[node] };
                 let (largest, magnitude) =
                     changes.entry((field, piece.subdomain())).or_insert((change, self.least_size(field)));
@@ -431,6 +450,10 @@ impl Nonlinear for BlockEquations<'_, '_, '_> {
         }
         let left = outcome?;
         Ok(self.note_step(start).await.max(left))
+    }
+
+    async fn finish_cheaply(&mut self) -> Result<bool, Agreed> {
+        self.finish_by_chords().await
     }
 
     async fn residual_ratio(&mut self) -> f64 {

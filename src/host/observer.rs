@@ -64,7 +64,7 @@ pub(super) fn is_iterate_wanted(supervisor: &Supervisor) -> bool {
 
 pub(super) fn are_iterates_watched(supervisor: &Supervisor) -> bool {
     let model = supervisor.model;
-    let has_values = !matches!(supervisor.unknowns, Unknowns::Increment { .. });
+    let has_values = !supervisor.unknowns.is_increment();
     supervisor.observer.is_wanted && has_values && model.time.is_none() && model.watches.iter().any(is_about_iteration)
 }
 

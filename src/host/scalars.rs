@@ -12,7 +12,7 @@ use super::system::System;
 use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
 use crate::local::{Assembly, LocalSystem};
-use crate::model::{Field, Model, Probe};
+use crate::model::{Field, Model, Probe, ProbeKind};
 use crate::physics::inputs::{Inputs, NodalValues};
 use crate::physics::{Jacobian, Law};
 use crate::protocol::{PieceId, Shard, TimeLevel, Topic};
@@ -167,7 +167,10 @@ impl<'m> Scalars<'m> {
     pub fn reading(&self, index: usize, solid: Option<&System>, time_level: TimeLevel) -> Reading {
         let probe = &self.model.probes[index];
         let pieces = self.space.pieces.iter().zip(&self.space.locations);
-        let reached = pieces.filter(|(piece, _)| probe.reaches(piece.subdomain()));
+        let reached = pieces.filter(|(piece, locations)| match probe.kind {
+            ProbeKind::Reduce { .. } => probe.reaches(piece.subdomain()),
+            _ => !locations[index].is_empty(),
+        });
         let read = threads::map(reached, |(piece, locations)| {
             let elastic = solid.and_then(|solid| solid.of(piece.id));
             let has_field = elastic.is_some() || piece.conditions.keys().any(|field| field.is_scalar());

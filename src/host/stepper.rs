@@ -131,6 +131,8 @@ impl<'m> Host<'m> {
     /// Solves one time step. It must then be accepted or rejected.
     pub async fn try_step(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
         self.scalar_pieces().for_each(LocalSystem::begin_step);
+        self.skips_level = step.skips_level;
+        self.scalar_pieces().filter(|_| step.skips_level).for_each(LocalSystem::swap_earlier_levels);
         self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
         if let Some(outside) = &mut self.outside {
             outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
@@ -154,6 +156,9 @@ impl<'m> Host<'m> {
     pub async fn reject_step(&mut self, bus: &Bus<'_>) {
         if let Some(outside) = &mut self.outside {
             outside.reject_step(&mut self.scalars[Field::U]);
+        }
+        if std::mem::take(&mut self.skips_level) {
+            self.scalar_pieces().for_each(LocalSystem::swap_earlier_levels);
         }
         self.scalar_pieces().for_each(LocalSystem::abandon_step);
         self.substeps.iter_mut().for_each(|substeps| substeps.take_back());
@@ -198,7 +203,8 @@ impl<'m> Host<'m> {
         (control, instant): (&mut StepControl, &mut Option<Level>),
     ) -> Result<bool, Agreed> {
         let (test, start) = (control.test(inner), inner.end - inner.length);
-        let euler = |from: f64, length: f64| Step { end: from + length, length, before: None, ..inner };
+        let euler =
+            |from: f64, length: f64| Step { end: from + length, length, before: None, skips_level: false, ..inner };
         let mut halved = Level::new();
         if test == Test::Halving {
             self.note_ranges(bus, control).await;
@@ -267,6 +273,8 @@ impl<'m> Host<'m> {
                 self.time_level.lengths[0],
                 control.done == 0.0,
             );
+            // Substeps and outside solvers keep earlier levels of their own.
+            let inner = if self.substeps.is_none() && self.outside.is_none() { control.evened(inner) } else { inner };
             let is_too_long = !self.time_data.are_resolved_by(inner, control.is_starting())
                 && inner.length > INSTANT * step.length
                 || control.is_starting() && self.substeps.is_some() && inner.length > FIRST_WITH_SUBSTEPS * step.length;

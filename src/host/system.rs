@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::Array1;
 
-use super::chord::ChordHistory;
+use super::chord::Chords;
 use super::linear::LinearSolver;
 use crate::agent::Supervisor;
 use crate::agent::executive::Phase;
@@ -26,12 +26,14 @@ pub struct System<'m> {
     pub solver: LinearSolver,
     /// Whether its equations are nonlinear in the field itself, anywhere in the model.
     pub is_nonlinear: bool,
+    /// Whether its matrix changes from one time step to the next, anywhere in the model.
+    pub matrix_varies: bool,
     /// Whether the pieces' values are a useful initial guess.
     pub has_guess: bool,
     /// How often each piece has been solved.
     pub solves: usize,
     /// `None` unless the chord method suits the field.
-    pub chords: Option<ChordHistory>,
+    pub chords: Option<Chords>,
 }
 
 /// The magnitude of the matrix's diagonal. Residuals are divided by it, so that good and poor conductors count alike.
@@ -83,12 +85,14 @@ impl<'m> System<'m> {
         let locals = threads::map(layouts, |layout| (layout.piece.id, local(&layout)));
         let locals = agree_on_pieces(bus, locals.collect()).await?;
         // A law may be nonlinear though the model's expressions are not.
-        let own = locals.iter().any(|local| local.equation.properties().is_nonlinear);
-        let is_nonlinear = bus.combine(Topic::Newton, is_nonlinear || own, |a, b| a || b).await;
+        let all = || locals.iter().map(|local| local.equation.properties());
+        let own = [is_nonlinear || all().any(|it| it.is_nonlinear), all().any(|it| it.matrix_varies)];
+        let [is_nonlinear, matrix_varies] = bus.combine(Topic::Newton, own, |a, b| [a[0] || b[0], a[1] || b[1]]).await;
         let system = Self::connect(bus, field, locals, LinearSolver::new(model, field, NearNullSpace::Level)).await;
         Ok(Self {
             is_nonlinear,
-            chords: ChordHistory::new(model, field),
+            matrix_varies,
+            chords: Chords::new(model, field),
             has_guess: model.equations(field).any(|it| it.initial.is_some()),
             ..system
         })
@@ -99,7 +103,17 @@ impl<'m> System<'m> {
         let candidates = locals.iter().map(|local| (local.layout().piece.id, local.candidates()));
         let halo = Halo::connect(bus, candidates.collect()).await;
         threads::each(locals.iter_mut().enumerate(), |(index, local)| local.share(&halo.shared_by(index)));
-        Self { field, locals, halo, solver, is_nonlinear: false, has_guess: false, solves: 0, chords: None }
+        Self {
+            field,
+            locals,
+            halo,
+            solver,
+            is_nonlinear: false,
+            matrix_varies: false,
+            has_guess: false,
+            solves: 0,
+            chords: None,
+        }
     }
 
     pub fn position(&self, piece: PieceId) -> Option<usize> {

@@ -139,7 +139,11 @@ impl Host<'_> {
         order: usize,
     ) -> f64 {
         let (length, [last, before]) = (step.length, control.lengths);
-        let times = &[0.0, -length, -length - last, -length - last - before][..=order];
+        let mut times = [0.0, -length, -length - last, -length - last - before];
+        if step.skips_level {
+            times.swap(2, 3);
+        }
+        let last = step.before.unwrap_or(last);
         let factor =
             if order == 3 { (length * (length + last)).powi(2) / (2.0 * length + last) } else { length * length };
         let weight = |i: usize| factor / (0..=order).filter(|&j| j != i).map(|j| times[i] - times[j]).product::<f64>();

@@ -45,6 +45,19 @@ pub fn add_columns(y: &mut [f64], matrix: &Mat<f64>, x: &[f64]) {
     });
 }
 
+/// The least and the greatest value that is not NaN.
+pub fn extremes(values: &[f64]) -> [f64; 2] {
+    let empty = [f64::INFINITY, f64::NEG_INFINITY];
+    let widen = |[low, high]: [f64; 2], u: f64| [if u < low { u } else { low }, if u > high { u } else { high }];
+    let (chunks, rest) = values.as_chunks::<8>();
+    let (mut lows, mut highs) = ([empty[0]; 8], [empty[1]; 8]);
+    for chunk in chunks {
+        (0..8).for_each(|lane| [lows[lane], highs[lane]] = widen([lows[lane], highs[lane]], chunk[lane]));
+    }
+    let of_lanes = [lows.into_iter().fold(empty[0], f64::min), highs.into_iter().fold(empty[1], f64::max)];
+    rest.iter().copied().fold(of_lanes, widen)
+}
+
 /// The maximum norm, which is NaN if any entry is NaN.
 #[inline]
 pub fn max_abs(values: &[f64]) -> f64 {

@@ -10,6 +10,18 @@ pub const LANES: usize = 16;
 #[repr(align(64))]
 pub struct Lanes(pub [f64; LANES]);
 
+/// Stops the compiler from vectorising the loop around a formula. It would do so across nodes, with gathers that take five
+/// times as long as the plain vector instructions across the lanes.
+#[inline(always)]
+#[allow(unsafe_code, reason = "an empty `asm!`")]
+fn keep_loop_scalar() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("", options(nomem, nostack, preserves_flags))
+    }
+}
+
 impl Lanes {
     pub const ZERO: Self = Self([0.0; LANES]);
 
@@ -19,6 +31,7 @@ impl Lanes {
         for lane in 0..LANES {
             lanes.0[lane] = value(lane);
         }
+        keep_loop_scalar();
         lanes
     }
 
@@ -30,7 +43,11 @@ impl Lanes {
     /// Whether all lanes pass the test. Every lane is tested, since stopping early would take a branch for each.
     #[inline(always)]
     pub fn all(self, test: impl Fn(f64) -> bool) -> bool {
-        self.0.iter().fold(true, |all, &value| all & test(value))
+        let mut all = true;
+        for value in self.0 {
+            all &= test(value);
+        }
+        all
     }
 
     /// The dot product over the first `dim` axes of two vectors.

@@ -21,10 +21,10 @@ pub use analysis::Dissection;
 pub use dense::Dense;
 pub use factor::{DenseFactor, PackedFactor, vanishing_pivots};
 pub use frontal::FrontalFactor;
-pub use kernels::{add_columns, axpy, column_products, dot, max_abs};
+pub use kernels::{add_columns, axpy, column_products, dot, extremes, max_abs};
 pub use lanes::{LANES, Lanes};
 pub use openblas::{LAPACK_BUFFER, reserve_lapack_buffers, use_one_lapack_thread};
-pub use simd::vectorised;
+pub use simd::{vectorised, widest};
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 
 /// The kind of a matrix. The kinds are ordered so that a sum of matrices has the greatest kind among its terms.

@@ -26,7 +26,8 @@ impl LocalSystem<'_> {
         }
         let (state, cells) = (State { values, tangent, ..self.state(time_level) }, equation.layout().mesh.cell_count());
         let (mut term, mut terms) = (Term::new(1, equation.properties().symmetry), Terms::new(1));
-        (terms.is_residual, terms.wants_matrix) = (true, reach == Reach::Whole);
+        (terms.is_residual, terms.wants_matrix, terms.wants_fluxes) = (true, false, reach == Reach::Whole);
+        term.is_residual = true;
         let mut subtract = |index: usize, residual: &mut [f64]| {
             term.wants_stiffness = reach == Reach::Whole || index >= cells;
             equation.term(index, &state, &mut term)?;
@@ -56,10 +57,24 @@ impl LocalSystem<'_> {
         Ok(residual)
     }
 
-    /// Whether the last assembly has left a matrix for time steps of this length.
-    pub fn has_matrix_for(&self, time_level: TimeLevel) -> bool {
-        let is_alike = |last: f64| (last / time_level.weights[0] - 1.0).abs() < 1e-3;
-        self.operator.is_some() && self.last.as_ref().is_some_and(|last| is_alike(last.time_level.weights[0]))
+    /// The fraction by which a new step length or new data in time may have changed the matrix since the last assembly. It
+    /// is infinite if there is no matrix.
+    pub fn drift(&self, time_level: TimeLevel) -> f64 {
+        /// Data seldom make up much of a matrix.
+        const SHARE_OF_DATA: f64 = 0.3;
+        let Some(last) = self.last.as_ref().filter(|_| self.operator.is_some() || self.condensed.is_some()) else {
+            return f64::INFINITY;
+        };
+        let apart = |a: f64, b: f64| if a == b { 0.0 } else { (a - b).abs() / a.abs().min(b.abs()) };
+        let [then, now] = [last.time_level, time_level].map(|level| self.equation.matrix_data(level));
+        let of_data = then.into_iter().zip(now).map(|(then, now)| SHARE_OF_DATA * apart(then, now));
+        let of_step = apart(last.time_level.weights[0], time_level.weights[0]);
+        of_data.fold(if last.damping.is_some_and(|it| it > 0.0) { f64::INFINITY } else { of_step }, f64::max)
+    }
+
+    /// Takes these values at the degrees of freedom that have an unknown.
+    pub fn adopt_free_values(&mut self, values: &[f64]) {
+        self.numbering.free().for_each(|(dof, _)| self.values[dof] = values[dof]);
     }
 
     /// The degrees of freedom that have no unknown.

@@ -7,19 +7,22 @@ mod condensed;
 mod fixed_terms;
 mod ghost_weights;
 mod increment;
+mod load_span;
 mod merged;
 mod mortar;
 mod replica;
 mod stepping;
 mod uncondensed;
 
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use itertools::Itertools;
 
 use assemble::{Load, Operator, assemble, assemble_storage};
 use condensed::Condensed;
 use increment::Increment;
+use load_span::LoadSpan;
 pub use merged::{MergedSystem, ScaledField};
 pub use mortar::Mortar;
 pub use replica::SurrogateOperator;
@@ -27,7 +30,7 @@ use stepping::ForwardSubstituted;
 
 use crate::fault::{Fault, Result};
 use crate::linalg::{Dissection, SparseMatrix, max_abs};
-use crate::mesh::Point;
+use crate::mesh::{FlatCells, Point};
 use crate::model::Subdomain;
 use crate::physics::inputs::{Inputs, Locus};
 use crate::physics::{ElasticLoads, Jacobian, Reach, State, WeakForm};
@@ -77,6 +80,7 @@ pub struct LocalSystem<'m> {
     operator: Option<Operator>,
     has_new_matrix: bool,
     load: Load,
+    load_span: LoadSpan,
     /// Whether the last assembly left the load as it was.
     is_load_steady: bool,
     substituted: Option<ForwardSubstituted>,
@@ -85,8 +89,11 @@ pub struct LocalSystem<'m> {
     /// The factor and the Schur complement. `None` until the present matrix has been factored.
     condensed: Option<Condensed>,
     fixed_terms: OnceLock<Result<fixed_terms::FixedTerms>>,
+    flat_cells: OnceLock<FlatCells>,
     volumes: OnceLock<Vec<f64>>,
     measure: OnceLock<f64>,
+    /// By boundary, the integrals over it of the basis functions that are not zero there.
+    pub boundary_areas: Mutex<BTreeMap<usize, Vec<(u32, f64)>>>,
 }
 
 impl<'m> LocalSystem<'m> {
@@ -110,13 +117,16 @@ impl<'m> LocalSystem<'m> {
             operator: None,
             has_new_matrix: false,
             load: Load::default(),
+            load_span: LoadSpan::default(),
             is_load_steady: false,
             substituted: None,
             storage: None,
             condensed: None,
             fixed_terms: OnceLock::new(),
+            flat_cells: OnceLock::new(),
             volumes: OnceLock::new(),
             measure: OnceLock::new(),
+            boundary_areas: Mutex::default(),
             equation,
         }
     }
@@ -281,7 +291,19 @@ impl<'m> LocalSystem<'m> {
             self.storage = Some(assemble_storage(&*self.equation, &self.state(time_level))?);
         }
         self.is_load_steady = true;
-        if wants_load {
+        if wants_operator {
+            self.load_span = LoadSpan::default();
+        }
+        let is_separable = wants_load && keeps_storage && !self.has_given_ghosts && damping.is_none();
+        let factors =
+            is_separable.then(|| self.equation.load_factors(time_level)).flatten().filter(|it| !it.is_empty());
+        if let Some((values, before)) = factors.as_ref().and_then(|factors| self.load_span.combine(factors)) {
+            self.load.values = values;
+            self.update_presubstitution(before);
+        } else if wants_load {
+            if factors.is_none() {
+                self.load_span = LoadSpan::default();
+            }
             let whole = self.state(time_level);
             let state = State { jacobian, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
             let (load, operator) =
@@ -289,6 +311,7 @@ impl<'m> LocalSystem<'m> {
             if keeps_storage && load.values != self.load.values {
                 (self.is_load_steady, self.substituted) = (false, None);
             }
+            factors.iter().for_each(|factors| self.load_span.insert(factors, load.values.clone()));
             self.load = load;
             if let Some(operator) = operator {
                 if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
@@ -329,7 +352,7 @@ impl<'m> LocalSystem<'m> {
             .for_each(|unknown| *unknown = positions[*unknown as usize]);
         self.numbering.labelled = Default::default();
         // What multigrid has built belongs to the old numbers.
-        (self.dissection, self.has_new_matrix) = (Some(dissection), true);
+        (self.dissection, self.has_new_matrix, self.load_span) = (Some(dissection), true, LoadSpan::default());
     }
 
     /// Shortens the step that has led from `start` to the present values where it overshoots. Tells whether it does.
@@ -344,7 +367,8 @@ impl<'m> LocalSystem<'m> {
     }
 
     /// Readies `solver` for the last assembly: factors the matrix if it is new, and forward-substitutes the load.
-    pub fn condense(&mut self, keeps_matrix: bool) -> Result<()> {
+    /// With `wants_size`, it may spend a back substitution on the size of the solution.
+    pub fn condense(&mut self, keeps_matrix: bool, wants_size: bool) -> Result<()> {
         self.order();
         let is_new = self.condensed.is_none();
         let (presubstituted, layout) = (self.presubstituted_load().filter(|_| !is_new), self.equation.layout());
@@ -365,7 +389,7 @@ impl<'m> LocalSystem<'m> {
         let known = if has_solved { max_abs(own) } else { self.largest_dirichlet_value() };
         let load =
             presubstituted.unwrap_or_else(|| self.condensed.as_ref().expect("just made").forward(self.whole_load()));
-        self.condensed.as_mut().expect("just made").set_load(load, known, !has_solved);
+        self.condensed.as_mut().expect("just made").set_load(load, known, wants_size && !has_solved);
         Ok(())
     }
 

@@ -34,6 +34,11 @@ impl LocalSystem<'_> {
         }
     }
 
+    /// Makes the third level the one that the time scheme builds on, or undoes that.
+    pub fn swap_earlier_levels(&mut self) {
+        self.past.swap(1, 2);
+    }
+
     pub fn abandon_step(&mut self) {
         self.values.clone_from(&self.past[0]);
         self.past.rotate_left(1);
@@ -76,6 +81,16 @@ impl LocalSystem<'_> {
         };
         let history: Vec<f64> = history(weights, &self.values, &self.past[0]).collect();
         self.substituted = Some(ForwardSubstituted { load: condensed.forward(self.load_after(&history)), history });
+    }
+
+    /// Follows a load that `load_span` has combined, and that had the weights `before`.
+    pub(super) fn update_presubstitution(&mut self, before: Option<Vec<f64>>) {
+        match (&mut self.substituted, &self.condensed, before) {
+            (Some(substituted), Some(condensed), Some(before)) => {
+                self.load_span.update(&mut substituted.load, &before, |load| condensed.forward(load))
+            }
+            _ => self.substituted = None,
+        }
     }
 
     /// The whole load after forward substitution, if `presubstitute` guessed it right.

@@ -1,6 +1,9 @@
 //! A piece with none of its unknowns eliminated, for a relaxer that works on all of them.
 
 use super::LocalSystem;
+use crate::mesh::{FlatCells, Order, Point, point, quadrature};
+use crate::physics::conductivity::{Conductivity, make_isotropic};
+use crate::physics::inputs::Locus;
 use crate::solve::Assembled;
 use crate::space::NONE;
 
@@ -18,6 +21,7 @@ impl LocalSystem<'_> {
             leak: &operator.leak,
             mesh: &layout.mesh,
             element: layout.element,
+            flat_cells: self.flat_cells.get_or_init(|| self.find_flat_cells()),
             ghosts: layout.ghosts.iter().map(|ghost| ghost.shared_node.at).collect(),
             terminal_nodes: layout
                 .shared_nodes()
@@ -27,6 +31,24 @@ impl LocalSystem<'_> {
             unknowns,
             shared: self.shared.iter().map(|&dof| unknowns[dof as usize]).collect(),
         }
+    }
+
+    fn find_flat_cells(&self) -> FlatCells {
+        let (layout, time_level) = (self.layout(), self.last.as_ref().expect("assembly comes first").time_level);
+        let conductivity = layout.equation.map(|equation| Conductivity::new(&equation.diffusion, layout.space.dim));
+        let (tensor, state) = (conductivity.filter(|it| it.as_scalar().is_none()), self.state(time_level));
+        let mapped = |cell: usize, corners: &mut [Point]| {
+            let Some(tensor) = &tensor else { return };
+            let k = tensor.constant.unwrap_or_else(|| {
+                let centre = &quadrature::rule(layout.mesh.shapes[cell], 0)[0];
+                let evaluator = layout.evaluator_at(&state, Locus::Cell(cell, Some(centre)));
+                let u = self.values[layout.cell_nodes(cell)[0] as usize];
+                tensor.unchecked(&evaluator.at(point::mean(corners.iter().copied()), u))[0]
+            });
+            make_isotropic(&k, corners);
+        };
+        // Aggregation alone follows the stretched cells of a scalar of first order.
+        FlatCells::of(&layout.mesh, layout.element, layout.element > Order::First || layout.components > 1, mapped)
     }
 
     /// The present values, by unknown.

@@ -151,7 +151,7 @@ impl CellBatch {
         let mut position = self.points[0];
         for (axis, coordinate) in position[..self.dim].iter_mut().enumerate() {
             let mut offset = Lanes::ZERO;
-            for (point, &value) in self.map_points().iter().zip(&at.basis(self.form.order).values).skip(1) {
+            for (point, &value) in self.map_points()[1..].iter().zip(&at.basis(self.form.order).values[1..]) {
                 offset += point[axis] * value;
             }
             *coordinate += offset;
@@ -185,7 +185,7 @@ impl Frames {
     #[inline(always)]
     fn set(&mut self, dim: usize, points: &[Points], gradients: &[super::Point]) {
         let mut tangents = [Points::default(); 3];
-        for (point, gradient) in points.iter().zip(gradients).skip(1) {
+        for (point, gradient) in points[1..].iter().zip(&gradients[1..]) {
             for (tangent, &slope) in tangents.iter_mut().zip(gradient).filter(|(_, slope)| **slope != 0.0) {
                 for axis in 0..dim {
                     tangent[axis] += point[axis] * slope;
@@ -208,6 +208,27 @@ impl Frames {
         for entry in self.duals.as_flattened_mut() {
             *entry = *entry * inverse;
         }
+    }
+
+    /// A gradient in model coordinates, from that in reference coordinates.
+    #[inline(always)]
+    pub fn gradient(&self, dim: usize, reference: &Points) -> Points {
+        let mut gradient = Points::default();
+        for (axis, entry) in gradient[..dim].iter_mut().enumerate() {
+            let planar = self.duals[0][axis] * reference[0] + self.duals[1][axis] * reference[1];
+            *entry = if dim == 2 { planar } else { planar + self.duals[2][axis] * reference[2] };
+        }
+        gradient
+    }
+
+    /// The transpose of `gradient`: a flux in reference coordinates.
+    #[inline(always)]
+    pub fn pulled_back(&self, dim: usize, flux: &Points) -> Points {
+        let mut reference = Points::default();
+        for (entry, dual) in reference[..dim].iter_mut().zip(&self.duals) {
+            *entry = Lanes::dot(dual, flux, dim);
+        }
+        reference
     }
 
     /// Gradients in model coordinates, from those in reference coordinates.

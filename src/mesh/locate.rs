@@ -22,8 +22,9 @@ impl Mesh {
         let around = |bounds: Bounds| bounds.grown(tolerance + 0.25 * bounds.diagonal());
         let near = around(if points.is_empty() { return Vec::new() } else { self.bounds() });
         let mut targets: Vec<_> = points.iter().copied().enumerate().filter(|&(_, x)| near.contains(x)).collect();
-        // Many points are those of a line, so their order along one axis leaves few for each cell.
-        let extent = Bounds::of(targets.iter().map(|target| target.1)).extent();
+        // The order of the points along their longest axis leaves few for each cell.
+        let span = Bounds::of(targets.iter().map(|target| target.1));
+        let extent = span.extent();
         let axis = (0..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
         targets.sort_by(|a, b| a.1[axis].total_cmp(&b.1[axis]));
         let mut bulges = FxHashMap::<usize, f64>::default();
@@ -34,6 +35,9 @@ impl Mesh {
         let mut locations = Vec::new();
         for cell in (0..self.cell_count()).take_while(|_| !targets.is_empty()) {
             let near = around(Bounds::of(self.cell(cell).iter().map(|&node| self.point(node))));
+            if !near.meets(span) {
+                continue;
+            }
             let first = targets.partition_point(|target| target.1[axis] < near.low[axis]);
             let slab = targets[first..].iter().take_while(|target| target.1[axis] <= near.high[axis]);
             for &(point, x) in slab.filter(|&&(_, x)| near.contains(x)) {

@@ -79,6 +79,7 @@ pub fn read_solve(reader: &mut Reader, files: &Files) -> Solve {
     let default = Solve::reaching(accuracy);
     Solve {
         tolerance: tolerance.unwrap_or(default.tolerance),
+        is_tolerance_stated: tolerance.is_some(),
         max_iterations: max_iterations.unwrap_or(default.max_iterations),
         relaxation,
         acceleration,

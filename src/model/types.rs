@@ -348,6 +348,7 @@ pub enum Extent {
 #[derive(Clone, Copy, Debug)]
 pub struct Solve {
     pub tolerance: f64,
+    pub is_tolerance_stated: bool,
     pub max_iterations: usize,
     pub relaxation: Relaxation,
     pub acceleration: Acceleration,
@@ -370,6 +371,7 @@ impl Default for Solve {
             policy: Policy::Global,
             accuracy: Some(0.005),
             is_accuracy_stated: false,
+            is_tolerance_stated: false,
             max_unknowns: None,
         }
     }

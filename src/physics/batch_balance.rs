@@ -12,7 +12,7 @@ use crate::model::Source;
 /// An integral in each lane, if the table covers them all.
 #[inline(always)]
 pub fn look_up(table: &Antiderivative, u: Lanes) -> Option<Lanes> {
-    Some(Lanes::from_fn(|lane| table.at(u.0[lane]))).filter(|values| values.all(f64::is_finite))
+    Some(Lanes(table.at_many(&u.0))).filter(|values| values.all(f64::is_finite))
 }
 
 /// What the balances of all points of a batch have in common.
@@ -58,7 +58,8 @@ impl<'a> Balances<'a> {
             None => Lanes::ZERO,
             Some([last, before]) if has_enthalpy => {
                 let table = self.enthalpy?;
-                let [now, last, before] = [look_up(table, u)?, look_up(table, last)?, look_up(table, before)?];
+                let [now, last] = [look_up(table, u)?, look_up(table, last)?];
+                let before = if old == 0.0 { last } else { look_up(table, before)? };
                 (value * u - (now - last)) * new + (last - before) * old
             }
             Some([last, before]) => value * (last * new + (last - before) * old),

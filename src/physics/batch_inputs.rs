@@ -86,21 +86,18 @@ impl PointBatch<'_> {
     #[inline(always)]
     fn gradient(&self, field: Field) -> Option<[Points; 2]> {
         let (order, batch, mut room) = (self.layout.piece.order, self.batch, Frames::default());
-        let (mut duals, mut gradients) = ([Points::default(); 3], [Points::default(); 2]);
-        let axes = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-        batch.frames(self.at, &mut room).gradients(batch.dim, &axes, &mut duals);
+        let (frames, mut gradients) = (batch.frames(self.at, &mut room), [Points::default(); 2]);
         for (gradient, nodal) in gradients.iter_mut().zip(self.nodal(field)?) {
             let Some(nodal) = nodal else { continue };
             let (level, mut reference) = (batch.read(0, |node| nodal[node]), Points::default());
-            for (node, slopes) in
-                self.at.basis(order).gradients[..batch.form.shape.node_count(order)].iter().enumerate()
-            {
-                let rise = batch.read(node, |node| nodal[node]) - level;
-                (0..batch.dim).for_each(|axis| reference[axis] += rise * slopes[axis]);
+            for node in 1..batch.form.shape.node_count(order) {
+                let (rise, slopes) =
+                    (batch.read(node, |node| nodal[node]) - level, self.at.basis(order).gradients[node]);
+                for axis in 0..3 {
+                    reference[axis] += rise * slopes[axis];
+                }
             }
-            for (dual, slope) in duals.iter().zip(reference).take(batch.dim) {
-                (0..batch.dim).for_each(|axis| gradient[axis] += dual[axis] * slope);
-            }
+            *gradient = frames.gradient(batch.dim, &reference);
         }
         Some(gradients)
     }

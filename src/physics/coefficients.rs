@@ -2,15 +2,17 @@
 
 use itertools::Itertools;
 
+use super::LawIntegral;
 use super::conductivity::Conductivity;
 use super::inputs::Locus;
 use super::supply::Supplies;
+use super::time_dependence::TimeDependence;
 use super::{Dual, MaterialPoint, Properties, Reach, Sign, State, Term};
 use crate::expr::{Expr, Interval, Variable};
 use crate::fault::{Place, Result};
 use crate::linalg::Symmetry;
 use crate::mesh::{Point, quadrature};
-use crate::model::{FluxLaw, InterfaceLaw, Law, ScalarEquation, Source, Transmission};
+use crate::model::{FluxLaw, InterfaceLaw, Law, Placed, ScalarEquation, Source, Transmission};
 use crate::protocol::{DirichletConstraint, Role};
 use crate::space::Layout;
 
@@ -19,6 +21,7 @@ pub struct Coefficients<'m> {
     pub conductivity: Conductivity<'m>,
     pub properties: Properties,
     pub supplies: Supplies,
+    pub time_dependence: TimeDependence<'m>,
     /// The capacity that a `Balance` has in place of the equation's, if the caller stores the rest at the nodes.
     pub sensible_capacity: Option<f64>,
     absolute_zero: f64,
@@ -76,10 +79,12 @@ impl<'m> Coefficients<'m> {
         let equation = layout.equation.expect("the field is a scalar");
         let conductivity = Conductivity::new(&equation.diffusion, layout.space.dim);
         let absolute_zero = layout.model.absolute_zero.unwrap_or(0.0);
+        let (properties, time_dependence) = properties(layout, equation);
         Self {
             equation,
             conductivity,
-            properties: properties(layout, equation),
+            properties,
+            time_dependence,
             supplies: Supplies::new(equation.capacity.is_some()),
             sensible_capacity: None,
             absolute_zero,
@@ -138,31 +143,54 @@ impl<'m> Coefficients<'m> {
         Ok(balance)
     }
 
-    /// The outward flux of a boundary law, per unit area. `measure` is the whole boundary's, for a `total_influx`.
-    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, point: &MaterialPoint) -> Result<Dual> {
-        let mut outflow = Dual::default();
-        if let Some(influx) = &law.influx {
-            outflow = -self.read_supply(point, "influx", &influx.value, &influx.place)?;
+    /// A boundary law at a point. `measure` is the whole boundary's, for a `total_influx`.
+    pub fn exchange(&self, law: &FluxLaw, measure: Option<f64>, point: &MaterialPoint) -> Result<Exchange> {
+        let mut influx = Dual::default();
+        if let Some(given) = &law.influx {
+            influx = self.read_supply(point, "influx", &given.value, &given.place)?;
         }
         if let Some((total, measure)) = law.total_influx.as_ref().zip(measure) {
-            outflow = -self.read_supply(point, "total_influx", &total.value, &total.place)? / measure;
+            influx = self.read_supply(point, "total_influx", &total.value, &total.place)? / measure;
         }
-        if let Some([film, ambient]) = &law.convection {
-            outflow = outflow
-                + point.read("convection", film, Sign::NotNegative)?
-                    * (point.u - point.read("ambient", ambient, Sign::Any)?);
+        let pair = |key: &str, [factor, ambient]: &[Placed<Expr>; 2]| {
+            Ok([point.read(key, factor, Sign::NotNegative)?, point.read("ambient", ambient, Sign::Any)?])
+        };
+        let convection: Option<Result<_>> = law.convection.as_ref().map(|it| pair("convection", it));
+        let (convection, radiation) = (convection.transpose()?, law.radiation.as_ref().map(|it| pair("radiation", it)));
+        Ok(Exchange { influx, convection, radiation: radiation.transpose()?, absolute_zero: self.absolute_zero })
+    }
+
+    /// The outward flux of a boundary law, per unit area.
+    pub fn outflow(&self, law: &FluxLaw, measure: Option<f64>, point: &MaterialPoint) -> Result<Dual> {
+        Ok(self.exchange(law, measure, point)?.outflow(point.u))
+    }
+}
+
+/// The coefficients of a boundary law at one point. Each pair has a factor and an ambient value.
+pub struct Exchange {
+    influx: Dual,
+    convection: Option<[Dual; 2]>,
+    radiation: Option<[Dual; 2]>,
+    absolute_zero: f64,
+}
+
+impl Exchange {
+    /// The outward flux, per unit area.
+    #[inline(always)]
+    pub fn outflow(&self, u: Dual) -> Dual {
+        let mut outflow = -self.influx;
+        if let Some([film, ambient]) = self.convection {
+            outflow = outflow + film * (u - ambient);
         }
-        if let Some([emission, ambient]) = &law.radiation {
+        if let Some([emission, ambient]) = self.radiation {
             // An odd power, so that an iterate below absolute zero is drawn back.
             let power = |u: Dual| {
                 let absolute = u - self.absolute_zero;
                 absolute * absolute * absolute * absolute.abs()
             };
-            let ambient = point.read("ambient", ambient, Sign::Any)?;
-            outflow =
-                outflow + point.read("radiation", emission, Sign::NotNegative)? * (power(point.u) - power(ambient));
+            outflow = outflow + emission * (power(u) - power(ambient));
         }
-        Ok(outflow)
+        outflow
     }
 }
 
@@ -199,7 +227,7 @@ fn boundary_laws<'m>(layout: &Layout<'m>) -> Vec<&'m Law> {
     indices.filter_map(|index| layout.model.boundaries[index].laws.get(&layout.field)).collect()
 }
 
-fn properties(layout: &Layout, equation: &ScalarEquation) -> Properties {
+fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Properties, TimeDependence<'m>) {
     let (model, boundaries, transmissions) = (layout.model, boundary_laws(layout), transmissions(layout));
     // This piece assembles the convection into its neighbours, so their velocities count too.
     let neighbours = layout.ghosts.iter().map(|ghost| ghost.subdomain).dedup().unique();
@@ -229,7 +257,12 @@ fn properties(layout: &Layout, equation: &ScalarEquation) -> Properties {
         && transmissions.iter().all(|it| it.is_linear());
     let is_general_law =
         |it: &&Transmission| !matches!(&it.law, InterfaceLaw::Jump(law) if law.ratio.value.as_constant() == Some(1.0));
-    let is_general = all().any(uses_solution)
+    // A gentle capacity only weights the mass matrix.
+    let is_weight = |expr: &Expr| {
+        equation.capacity.as_ref().is_some_and(|it| std::ptr::eq(expr, &it.value))
+            && LawIntegral::new(expr).is_some_and(|it| !it.is_abrupt)
+    };
+    let is_general = all().any(|expr| uses_solution(expr) && !is_weight(expr))
         || !carriers.is_empty()
         || transmissions.iter().any(is_general_law)
         || may_be_negative(layout, &equation.reaction.value);
@@ -258,17 +291,28 @@ fn properties(layout: &Layout, equation: &ScalarEquation) -> Properties {
         _ => Reach::Nothing,
     };
     // The loads of the last assembly stand for the source in the flows, unless that may have changed since.
-    let has_plain_source = source.as_constant() == Some(0.0) || !(source.has_inputs() || layout.field.is_named());
-    Properties {
+    let has_plain_source = source.as_constant() == Some(0.0) || !(varies(source) || layout.field.is_named());
+    let is_in_matrix = |expr: &Expr| uses_solution(expr) || !in_load_alone(expr);
+    let is_supply = |expr: &Expr| {
+        let laws = boundaries.iter().filter_map(|law| if let Law::Flux(flux) = law { Some(flux) } else { None });
+        let mut influxes = laws.flat_map(|flux| flux.influx.iter().chain(&flux.total_influx));
+        std::ptr::eq(expr, source) || influxes.any(|influx| std::ptr::eq(expr, &influx.value))
+    };
+    let time_dependence = TimeDependence {
+        of_matrix: all().filter(|expr| is_in_matrix(expr)).flat_map(Expr::parts_of_time).collect(),
+        loads: all().filter(|expr| varies(expr) && !is_in_matrix(expr)).map(|expr| (expr, is_supply(expr))).collect(),
+    };
+    let properties = Properties {
         symmetry: if is_general { Symmetry::General } else { Symmetry::Definite },
         is_nonlinear: !is_linear || carriage().any(uses_solution),
-        matrix_varies: all().any(|expr| varies(expr) && (uses_solution(expr) || !in_load_alone(expr))),
+        matrix_varies: all().any(|expr| varies(expr) && is_in_matrix(expr)),
         load_varies: all().any(varies),
         has_feedback: [source, &equation.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
         absorbs: equation.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
         is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && equation.capacity.is_some()),
         inputs_reach,
-    }
+    };
+    (properties, time_dependence)
 }
 
 fn may_be_negative(layout: &Layout, reaction: &Expr) -> bool {

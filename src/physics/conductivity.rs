@@ -22,6 +22,20 @@ pub fn along(tensor: &Tensor, direction: Point) -> f64 {
     point::dot(times(tensor, direction), direction)
 }
 
+/// Maps points to coordinates in which the conductivity is the identity: by the inverse of its Cholesky factor.
+pub fn make_isotropic(k: &Tensor, points: &mut [Point]) {
+    let a = k[0][0].sqrt();
+    let (b, d) = (k[1][0] / a, k[2][0] / a);
+    let c = (k[1][1] - b * b).sqrt();
+    let e = (k[2][1] - b * d) / c;
+    let f = if k[2][2] > 0.0 { (k[2][2] - d * d - e * e).sqrt() } else { 1.0 };
+    for [x, y, z] in points {
+        *x /= a;
+        *y = (*y - b * *x) / c;
+        *z = (*z - d * *x - e * *y) / f;
+    }
+}
+
 /// A conductivity tensor in each lane. A scalar conductivity uses the first entry alone.
 #[derive(Default)]
 pub struct Conductivities([Points; 3]);

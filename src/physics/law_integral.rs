@@ -3,6 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use crate::expr::{Antiderivative, Expr, Interval, Ranges, Values, Variable};
+use crate::linalg::extremes;
+use crate::model::{Field, Model};
 
 /// A law is abrupt if it jumps, or if it has kinks or narrow peaks and changes by this factor.
 const ABRUPT_RATIO: f64 = 2.0;
@@ -14,6 +16,17 @@ const MARGIN: f64 = 0.25;
 const WIDEST: f64 = 100.0;
 /// A Newton step is cut where it changes the integral by this many times what its linearisation has promised.
 const OVERSHOOT: f64 = 1.5;
+
+/// Whether an old Jacobian of the field can be trusted. Across a kink it may be so stiff that small changes hide a large
+/// error.
+pub fn has_gentle_laws(model: &Model, field: Field) -> bool {
+    let is_abrupt = |law: &Expr| {
+        LawIntegral::new(law).is_some_and(|it| it.is_abrupt)
+            || (law.switches_with_solution() && law.enclose(&Ranges::UNKNOWN).0.low <= 0.0)
+            || law.switches_with_inputs()
+    };
+    !model.expressions_of(field).any(|(law, _)| is_abrupt(law))
+}
 
 pub struct LawIntegral<'m> {
     pub law: &'m Expr,
@@ -46,8 +59,8 @@ impl<'m> LawIntegral<'m> {
 
     /// A table that covers all these values.
     pub fn over(&self, values: &[&[f64]]) -> Option<Arc<Antiderivative>> {
-        let all = values.iter().copied().flatten();
-        let [low, high] = all.fold([f64::MAX, f64::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
+        let ranges = values.iter().map(|values| extremes(values));
+        let [low, high] = ranges.fold([f64::MAX, f64::MIN], |[low, high], more| [low.min(more[0]), high.max(more[1])]);
         let width = (high - low).max(1e-2 * low.abs().max(high.abs())).max(1e-30);
         let widened = |margin: f64| Interval::between(low - margin * width, high + margin * width);
         let mut table = self.table.lock().expect("a panic ends the job");

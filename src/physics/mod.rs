@@ -18,12 +18,13 @@ pub mod stand_in;
 mod supply;
 mod term;
 mod terms;
+mod time_dependence;
 mod trace;
 mod weak_form;
 
 pub use dual::Dual;
 pub use evaluator::{Evaluator, MaterialPoint, Sign};
-pub use law_integral::LawIntegral;
+pub use law_integral::{LawIntegral, has_gentle_laws};
 pub use penalty::facet_ratio;
 pub use term::{MAX_TERM_NODES, Term};
 pub use terms::{Terms, packed};

@@ -19,6 +19,8 @@ pub struct Term {
     pub outflow: Vec<f64>,
     /// False if the caller needs only the load or the sum of the rows, to which a cell's stiffness adds nothing.
     pub wants_stiffness: bool,
+    /// Whether only the `residual` at the state's values counts, so that the load alone may hold it.
+    pub is_residual: bool,
     /// In a steady state, whether the term's source or influx rises with `u`.
     pub has_gain: bool,
     pub symmetry: Symmetry,
@@ -36,6 +38,7 @@ impl Term {
             leak,
             outflow: zeros,
             wants_stiffness: true,
+            is_residual: false,
             has_gain: false,
             symmetry,
             components: components as u32,

@@ -19,12 +19,16 @@ pub struct Terms {
     pub load: Vec<Lanes>,
     pub leak: Vec<Lanes>,
     pub wants_matrix: bool,
-    /// Whether only the `residual` at the state's values counts. The matrix then holds the stiffness at most.
+    /// Whether only the `residual` at the state's values counts. There is then no matrix.
     pub is_residual: bool,
+    /// Whether that residual includes the diffusion.
+    pub wants_fluxes: bool,
     /// Scratch space for the gradients of the basis functions.
     pub gradients: Vec<Points>,
     /// The nodal values that `gather` last read.
     pub field: Vec<Lanes>,
+    /// Scratch space for nodal values less that of the first node.
+    pub rises: Vec<Lanes>,
     /// Scratch space for the nodal values at the last two time levels.
     pub past: [Vec<Lanes>; 2],
     /// The tables of the enthalpy and of Kirchhoff's potential for the state that is assembled, once they are looked for.
@@ -50,6 +54,8 @@ impl Terms {
             leak,
             wants_matrix: true,
             is_residual: false,
+            wants_fluxes: false,
+            rises: Vec::new(),
             gradients,
             field,
             past,
@@ -97,7 +103,9 @@ impl Terms {
         let past = state.past.filter(|_| state.time_level.weights[0] != 0.0);
         for (nodal, level) in self.past.iter_mut().zip(past.into_iter().flatten()) {
             nodal.clear();
-            (0..self.load.len()).for_each(|node| nodal.push(batch.read(node, |node| level[node])));
+            for node in 0..self.load.len() {
+                nodal.push(batch.read(node, |node| level[node]));
+            }
         }
         past.is_some()
     }

@@ -118,6 +118,16 @@ pub trait WeakForm: Send + Sync {
         true
     }
 
+    /// The present values of the functions of time alone that the matrix depends on.
+    fn matrix_data(&self, _time_level: TimeLevel) -> Vec<f64> {
+        Vec::new()
+    }
+
+    /// Numbers of which the load is an affine function, if it varies only through such numbers.
+    fn load_factors(&self, _time_level: TimeLevel) -> Option<Vec<f64>> {
+        None
+    }
+
     /// A quicker way to the `term` of each cell of a batch. With `None`, the cells must be taken one at a time.
     fn terms(&self, _batch: &CellBatch, _state: &State, _terms: &mut Terms) -> Option<()> {
         None

@@ -6,6 +6,7 @@ use super::peaks::Peaks;
 use super::readings::{Extreme, Reading};
 use super::{Fields, Quantity, range};
 use crate::expr::{Values, Variable};
+use crate::linalg::max_abs;
 use crate::mesh::contact::Region;
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::{MAX_NODES, Order, Point};
@@ -78,7 +79,11 @@ impl Fields<'_> {
             self.bounds(),
             (!layout.mesh.is_filled_by(layout.element)).then(|| layout.mesh.node_flags(layout.element)),
         );
-        for (node, (&x, &u)) in layout.mesh.points.iter().zip(&heat.values).enumerate() {
+        // A straight line has its extremes where the field has them.
+        let is_straight = quantity.is_affine() && max_abs(&heat.values).is_finite();
+        let [low, high] = if is_straight { range(layout, &heat.values) } else { [f64::INFINITY; 2] };
+        let inside = |u: f64| low < u && u < high;
+        for (node, (&x, &u)) in layout.mesh.points.iter().zip(&heat.values).enumerate().filter(|it| !inside(*it.1.1)) {
             if is_node.as_ref().is_none_or(|is_node| is_node[node]) {
                 reading.consider(Extreme { value: at(x, bounds.nearest(u)), at: x }, how);
             }

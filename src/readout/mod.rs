@@ -5,6 +5,7 @@ mod deformation;
 mod extremes;
 mod flow_totals;
 mod flows;
+mod integrals;
 mod junction;
 mod nodal;
 mod peaks;
@@ -72,6 +73,11 @@ impl<'e> Quantity<'e> {
             needs_stress: expr.uses_any(&Variable::STRESS),
             is_bounded: true,
         }
+    }
+
+    /// Whether a quantity of the position, the time and the scalar field is at any time the same straight line in the field.
+    fn is_affine(self) -> bool {
+        !self.needs_position && self.expr.is_affine_in(&[Variable::U])
     }
 }
 

@@ -5,12 +5,15 @@ use std::borrow::Cow;
 use ndarray::Array2;
 
 use super::Fields;
-use crate::linalg::vectorised;
+use crate::expr::Variable;
+use crate::linalg::{Lanes, vectorised};
 use crate::local::LocalSystem;
 use crate::mesh::quadrature::{self, QuadraturePoint};
-use crate::mesh::{CellBatch, CellMap, Frames, MAX_NODES, Points};
-use crate::physics::conductivity::Tensor;
+use crate::mesh::{CellBatch, CellMap, Form, Frames, Order, Points};
+use crate::physics::State;
+use crate::physics::conductivity::{Conductivities, Conductivity};
 use crate::physics::elasticity::von_mises;
+use crate::space::{mix, reference_gradient};
 use crate::store::{Array, Quantity};
 
 /// The flux, the stress, and the weight that both are multiplied by.
@@ -25,16 +28,23 @@ pub struct Nodal<'a> {
 impl<'a> Nodal<'a> {
     pub fn new(fields: &'a Fields<'a>) -> Self {
         let mesh = &fields.layout.mesh;
-        let (mut sums, mut gradients) = (vec![Sums::default(); mesh.points.len()], [Points::default(); MAX_NODES]);
-        let uniform = fields.heat.as_ref().and_then(|(heat, conductivity)| Some((*heat, conductivity.constant?)));
-        mesh.in_batches(0..mesh.cell_count(), |batch| match uniform {
-            Some((heat, k)) if fields.elastic.is_none() && batch.form.is_affine && mesh.order == mesh.geometry() => {
+        let (mut sums, mut room) = (vec![Sums::default(); mesh.points.len()], Workspace::default());
+        let is_plain = |(_, conductivity): &&(&LocalSystem, Conductivity)| {
+            let is_uniform = !Variable::POSITION.iter().any(|&axis| conductivity.uses(axis));
+            is_uniform && !conductivity.has_inputs()
+        };
+        let plain =
+            fields.heat.as_ref().filter(is_plain).filter(|_| fields.elastic.is_none() && mesh.order == mesh.geometry());
+        mesh.in_batches(0..mesh.cell_count(), |batch| {
+            let added = plain.and_then(|(heat, conductivity)| {
                 vectorised(
                     #[inline(always)]
-                    || add_fluxes(heat, &k, batch, &mut gradients, &mut sums),
-                );
+                    || add_fluxes((heat, conductivity), &fields.state, batch, &mut room, &mut sums),
+                )
+            });
+            if added.is_none() {
+                batch.cells.iter().for_each(|&cell| add_cell(fields, cell as usize, &mut sums));
             }
-            _ => batch.cells.iter().for_each(|&cell| add_cell(fields, cell as usize, &mut sums)),
         });
         Self { fields, sums }
     }
@@ -47,6 +57,7 @@ impl<'a> Nodal<'a> {
             Quantity::Value => self.continuous(fields.heat.as_ref().map(|heat| heat.0), shape),
             Quantity::Displacement => self.continuous(fields.elastic, shape),
             Quantity::Flux => Array2::from_shape_fn(shape, |(point, column)| mean(point, column)),
+            Quantity::Stress | Quantity::VonMises if fields.elastic.is_none() => Array2::from_elem(shape, f64::NAN),
             Quantity::Stress => Array2::from_shape_fn(shape, |(point, column)| mean(point, 3 + column)),
             Quantity::VonMises => Array2::from_shape_fn(shape, |(point, _)| {
                 von_mises(std::array::from_fn(|column| mean(point, 3 + column)))
@@ -78,32 +89,58 @@ fn add_cell(fields: &Fields, cell: usize, sums: &mut [Sums]) {
     }
 }
 
-/// Like `add_cell`, for a batch of affine cells with the constant diffusion `k` and no stress.
+/// For each node of a batch, its value less the first node's, and its weighted flux.
+#[derive(Default)]
+struct Workspace {
+    rises: Vec<Lanes>,
+    fluxes: Vec<Points>,
+}
+
+/// Like `add_cell`, for a batch without stress whose diffusion depends on nothing but the time and the field. With `None`
+/// nothing has been added, and the cells must be taken one at a time.
 #[inline(always)]
-fn add_fluxes(heat: &LocalSystem, k: &Tensor, batch: &CellBatch, gradients: &mut [Points], sums: &mut [Sums]) {
-    let (layout, shape, dim) = (heat.layout(), batch.form.shape, batch.dim);
-    let (count, mut room, mut fluxes) = (shape.node_count(layout.element), Frames::default(), Points::default());
+fn add_fluxes(
+    (heat, conductivity): (&LocalSystem, &Conductivity),
+    state: &State,
+    batch: &CellBatch,
+    Workspace { rises, fluxes }: &mut Workspace,
+    sums: &mut [Sums],
+) -> Option<()> {
+    let (layout, Form { shape, order, .. }, dim) = (heat.layout(), batch.form, batch.dim);
+    let (mut room, mut k, mut measures) = (Frames::default(), Conductivities::default(), Lanes::ZERO);
+    for at in quadrature::rule(shape, if batch.form.is_affine { 0 } else { 2 * order as usize }) {
+        measures += batch.frames(at, &mut room).measure * at.weight;
+    }
     let level = batch.read(0, |node| heat.values[node]);
-    for (i, at) in quadrature::nodes(shape, layout.mesh.order).iter().enumerate() {
-        let frames = batch.frames(at, &mut room);
-        let measures = frames.measure * shape.measure();
-        if i == 0 || count > dim + 1 {
-            frames.gradients(dim, &at.basis(layout.element).gradients[..count], gradients);
-            let mut slope = Points::default();
-            for (j, gradient) in gradients[..count].iter().enumerate().skip(1) {
-                let drop = (level - batch.read(j, |node| heat.values[node])) * measures;
-                (0..dim).for_each(|axis| slope[axis] += gradient[axis] * drop);
-            }
-            (0..dim)
-                .for_each(|axis| fluxes[axis] = slope[0] * k[axis][0] + slope[1] * k[axis][1] + slope[2] * k[axis][2]);
+    rises.clear();
+    for node in 0..shape.node_count(layout.element) {
+        rises.push(batch.read(node, |node| heat.values[node]) - level);
+    }
+    let is_level =
+        batch.form.is_straight_simplex() && layout.element == Order::First && conductivity.constant.is_some();
+    fluxes.clear();
+    for at in quadrature::nodes(shape, layout.mesh.order) {
+        if let Some(&first) = fluxes.first().filter(|_| is_level) {
+            fluxes.push(first);
+            continue;
         }
-        for (lane, &node) in batch.nodes[i][..batch.cells.len()].iter().enumerate() {
+        let (frames, basis, mut flux) = (batch.frames(at, &mut room), at.basis(layout.element), Points::default());
+        (frames.measure - measures * 1e-9).all(|excess| excess > 0.0).then_some(())?;
+        let u = if conductivity.constant.is_some() { level } else { level + mix(rises, &basis.values) };
+        conductivity.add_to(&mut k, true, &layout.throughout(state, batch, at, u), -measures)?;
+        conductivity.times(&k, &frames.gradient(dim, &reference_gradient(dim, rises, &basis.gradients)), &mut flux);
+        fluxes.push(flux);
+    }
+    for (nodes, flux) in batch.nodes.iter().zip(fluxes) {
+        for (lane, &node) in nodes[..batch.cells.len()].iter().enumerate() {
             let sums = &mut sums[node as usize];
-            (0..3).for_each(|axis| sums[axis] += fluxes[axis].0[lane]);
-            sums[3..9].fill(f64::NAN);
+            for axis in 0..3 {
+                sums[axis] += flux[axis].0[lane];
+            }
             sums[9] += measures.0[lane];
         }
     }
+    Some(())
 }
 
 #[inline]

@@ -6,7 +6,6 @@ use super::{Fields, Quantity};
 use crate::expr::{Input, Values, Variable};
 use crate::linalg::{dot, max_abs};
 use crate::mesh::quadrature::{self, QuadraturePoint};
-use crate::mesh::subdivision::{CellRule, Integrand};
 use crate::mesh::{CellMap, Location, Point};
 use crate::model::{Extent, Probe, ProbeKind, Reduction};
 use crate::protocol::{Role, Surface};
@@ -158,53 +157,36 @@ impl Fields<'_> {
 
     fn reduce(&self, probe: &Probe, how: Reduction, over: Extent) -> Reading {
         let quantity @ Quantity { expr, needs_flux, needs_displacement, needs_stress, .. } = Quantity::new(&probe.of);
-        let is_plain =
-            over == Extent::Cells && !(needs_flux || needs_displacement || needs_stress || expr.has_inputs());
-        let surfaces = self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over));
-        let surfaces = (over != Extent::Cells).then(|| surfaces.collect::<Vec<_>>());
+        let is_plain = !(needs_flux || needs_displacement || needs_stress || expr.has_inputs());
+        let surfaces = || {
+            let surfaces = self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over));
+            (over != Extent::Cells).then(|| surfaces.collect::<Vec<_>>())
+        };
         if matches!(how, Reduction::Min | Reduction::Max) {
-            let plain = is_plain.then(|| self.plain_extreme(quantity, how)).flatten();
-            return plain.unwrap_or_else(|| self.extreme(quantity, how, surfaces.as_deref()));
+            let plain = (is_plain && over == Extent::Cells).then(|| self.plain_extreme(quantity, how)).flatten();
+            return plain.unwrap_or_else(|| self.extreme(quantity, how, surfaces().as_deref()));
         }
-        let is_affine = is_plain && !quantity.needs_position && expr.is_affine_in(&[Variable::U]);
-        let Some((heat, _)) = self.heat.as_ref().filter(|_| is_affine) else {
-            return self.integral(Quantity { is_bounded: false, ..quantity }, surfaces.as_deref());
-        };
-        let (measure, values) = (heat.measure(), Values::default().when(self.time_level.time, self.time_level.inside));
-        let mean = expr.eval(&values.with(Variable::U, dot(heat.volumes(), &heat.values) / measure));
-        Reading { measure, integral: measure * mean, ..Reading::default() }
-    }
-
-    /// The integral of a quantity over the cells, or over these surfaces.
-    fn integral(&self, quantity: Quantity, surfaces: Option<&[&Surface]>) -> Reading {
-        let (layout, mut reading) = (self.layout, Reading::default());
-        // Other fields may be of a higher order than the probe's own.
-        let order = if quantity.expr.has_inputs() { layout.piece.order } else { layout.element };
-        let integrand = Integrand::new([quantity.expr], order, [self.time_level.time, self.time_level.inside]);
-        let integrand = integrand.filter(|integrand| !integrand.is_smooth_in(layout.mesh.bounds()));
-        let mut add = |cell: usize, map: &CellMap, at: &QuadraturePoint, weight: f64, on: Option<&Surface>| {
-            reading.integral += weight * self.evaluate(quantity, cell, map, at, on);
-            reading.measure += weight;
-        };
-        for cell in (0..layout.mesh.cell_count()).take_while(|_| surfaces.is_none()) {
-            let map = layout.mesh.cell_map(cell);
-            let degree = layout.full_degree(map.form()).max(2 * order as usize);
-            let mut rule = CellRule::new(map.shape, degree, integrand.as_ref().and_then(|it| it.divide_cell(&map)));
-            while let Some(at) = rule.next_point() {
-                add(cell, &map, at, layout.space.weight(&map, at, &map.frame(at)), None);
+        let heat = self.heat.as_ref().map(|heat| heat.0).filter(|_| is_plain);
+        let sums = match (heat.filter(|_| quantity.is_affine()), over) {
+            (Some(heat), Extent::Cells) => Some([dot(heat.volumes(), &heat.values), heat.measure()]),
+            (Some(heat), Extent::Boundary(index)) => {
+                let mut known = heat.boundary_areas.lock().expect("a panic ends the job");
+                let areas = known.entry(index).or_insert_with(|| self.areas(&surfaces().unwrap_or_default()));
+                let terms = areas.iter().map(|&(node, area)| [area * heat.values[node as usize], area]);
+                Some(terms.fold([0.0; 2], |sum, term| [sum[0] + term[0], sum[1] + term[1]]))
             }
-        }
-        for &surface in surfaces.unwrap_or_default() {
-            let simplices =
-                integrand.as_ref().and_then(|it| it.divide_region(&surface.region, &layout.maps(surface).1));
-            let (map, _, points) =
-                simplices.map_or_else(|| layout.quadrature(surface), |it| layout.quadrature_on(surface, &it));
-            for point in points {
-                let at = QuadraturePoint::new(map.shape, map.shape.side_to_cell(surface.side.into(), point.xi), 0.0);
-                add(surface.cell as usize, &map, &at, point.weight, Some(surface));
-            }
-        }
-        reading
+            _ => None,
+        };
+        let Some([integral, measure]) = sums else {
+            let batched =
+                heat.filter(|_| over == Extent::Cells).and_then(|heat| self.plain_integral(expr, &heat.values));
+            return batched
+                .unwrap_or_else(|| self.integral(Quantity { is_bounded: false, ..quantity }, surfaces().as_deref()));
+        };
+        let values = Values::default().when(self.time_level.time, self.time_level.inside);
+        let integral =
+            if measure > 0.0 { measure * expr.eval(&values.with(Variable::U, integral / measure)) } else { 0.0 };
+        Reading { measure, integral, ..Reading::default() }
     }
 
     fn surfaces_of(&self, over: Extent) -> &[Surface] {

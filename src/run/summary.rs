@@ -14,6 +14,9 @@ use crate::host::{FieldMeasurements, Host, Measurements};
 use crate::model::{Field, Model};
 use crate::readout::Account;
 
+/// A smaller error from round-off does not show in the digits that anyone reads.
+const NOTABLE_ROUND_OFF: f64 = 1e-5;
+
 /// Numbers that a failed run did not come to are NaN, which JSON shows as null.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Summary {
@@ -317,6 +320,12 @@ impl Summary {
         }
         (self.boundaries, self.interfaces, self.error) = (of_u.boundaries, of_u.interfaces, of_u.error);
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
+        self.warnings.extend((supervisor.round_off > NOTABLE_ROUND_OFF).then(|| {
+            format!(
+                "round-off leaves a relative error of about {} in the solution, as it does in very slender parts",
+                crate::mesh::point::significant(supervisor.round_off, 1)
+            )
+        }));
         self.warnings.extend(
             excursions.warnings().chain(distortion.warning(model, supervisor.dim)).chain(probes.warnings(model)),
         );

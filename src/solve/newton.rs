@@ -14,6 +14,8 @@ const SETBACK: f64 = 0.01;
 const MAX_SETBACKS: usize = 6;
 /// A step this small is taken whole, since the residual then changes mostly by round-off.
 const SAFE_CHANGE: f64 = 1e-4;
+/// After a step this small, its Jacobian is likely to serve for the rest.
+const SMALL_CHANGE: f64 = 0.1;
 
 const MAX_PSEUDO_STEPS: usize = 250;
 /// A field that grows by this factor, while the steps in pseudo-time do not, has no steady state.
@@ -47,6 +49,10 @@ pub trait Nonlinear {
     /// `damping` is the diffusion time of the model over the length of a step in pseudo-time, or zero.
     async fn step(&mut self, start: &Array1<f64>, damping: f64) -> Result<f64, Agreed>;
 
+    /// Tries to go on to the solution without another linearisation, and tells whether that has worked. If not, the
+    /// iterate is as it was.
+    async fn finish_cheaply(&mut self) -> Result<bool, Agreed>;
+
     /// The norm of the residual at the last linearisation, over that at the start of the last step.
     async fn residual_ratio(&mut self) -> f64;
 }
@@ -72,13 +78,21 @@ pub struct Newton {
 impl Newton {
     pub async fn solve(self, problem: &mut impl Nonlinear) -> Result<Outcome, Agreed> {
         let (mut jacobian, mut last_whole_change, mut setbacks) = (self.jacobian, f64::NAN, 0);
-        let mut last_change = f64::NAN;
+        let (mut last_change, mut may_finish) = (f64::NAN, true);
         problem.linearise(jacobian).await?;
         for step in 1.. {
             let start = problem.values();
             let change = problem.step(&start, 0.0).await?;
             let contraction = change / last_whole_change;
             if change <= self.tolerance || (contraction < 0.5 && 6.0 * contraction * change <= self.tolerance) {
+                return Ok(Outcome::Converged);
+            }
+
+            if jacobian == Jacobian::Newton
+                && change < SMALL_CHANGE
+                && std::mem::take(&mut may_finish)
+                && problem.finish_cheaply().await?
+            {
                 return Ok(Outcome::Converged);
             }
 

@@ -34,6 +34,11 @@ pub trait Problem {
     /// The preconditioned residual: the change of the values that would about cancel `residual`.
     async fn precondition(&self, residual: &Array1<f64>) -> Array1<f64>;
 
+    /// Whether `precondition` is linear to double precision.
+    fn has_linear_preconditioner(&self) -> bool {
+        true
+    }
+
     /// Divides fluxes by the stiffness where they act, so that good and poor conductors count alike.
     fn yielding(&self, fluxes: Array1<f64>) -> Array1<f64>;
 

@@ -1,7 +1,7 @@
 //! What the interface iterations know of a piece's solver.
 
 use crate::linalg::{Dense, SparseMatrix};
-use crate::mesh::{Mesh, Order, Point};
+use crate::mesh::{FlatCells, Mesh, Order, Point};
 
 /// A piece's equation as a map on the unknowns that it shares: values in, fluxes out.
 /// The flux that enters the piece is `apply_schur(values) - load()`.
@@ -38,6 +38,7 @@ pub struct Assembled<'s> {
     pub leak: &'s [f64],
     pub mesh: &'s Mesh,
     pub element: Order,
+    pub flat_cells: &'s FlatCells,
     /// The points of the nodes that follow the mesh's.
     pub ghosts: Vec<Point>,
     /// The nodes of `uniform` boundaries, each of which has one unknown for all its nodes.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-pub use interpolation::{gradient, interpolate, mix};
+pub use interpolation::{gradient, interpolate, mix, reference_gradient};
 pub use layout::{Ghost, Layout};
 pub use numbering::{NONE, Numbering};
 pub use rules::{CellRules, SurfaceRules};
@@ -33,11 +33,19 @@ impl FunctionSpace {
         let pieces = pieces.into_iter().sorted_by_key(|piece| piece.id).map(Arc::new).collect_vec();
         let points = model.probes.iter().map(Probe::points).collect_vec();
         let locate = |piece: &Arc<Piece>| {
-            let of_probe = |(probe, points): (&Probe, &Vec<Point>)| {
-                let locate = if piece.is_opaque() { Mesh::locate_on_skin } else { Mesh::locate };
-                locate(&piece.mesh, if probe.reaches(piece.subdomain()) { points } else { &[] }, piece.tolerance)
+            // One pass over the cells serves all probes.
+            let reaching = points.iter().enumerate().filter(|it| model.probes[it.0].reaches(piece.subdomain()));
+            let of_probe = |(probe, points): (usize, &'_ Vec<Point>)| {
+                points.iter().enumerate().map(|(point, &at)| ((probe, point), at)).collect_vec()
             };
-            model.probes.iter().zip(&points).map(of_probe).collect()
+            let (owners, all): (Vec<_>, Vec<_>) = reaching.flat_map(of_probe).unzip();
+            let locate = if piece.is_opaque() { Mesh::locate_on_skin } else { Mesh::locate };
+            let mut locations = vec![Vec::new(); points.len()];
+            for found in locate(&piece.mesh, &all, piece.tolerance) {
+                let (probe, point) = owners[found.point];
+                locations[probe].push(Location { point, ..found });
+            }
+            locations
         };
         Self { locations: threads::map(pieces.iter(), locate).collect(), pieces }
     }

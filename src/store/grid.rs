@@ -2,11 +2,13 @@
 //!
 //! It is one partition, so that its connectivity indexes the whole list of points and needs no offsets from a reader.
 
+use hdf5::dataset::{AllocTime, FillTime};
 use hdf5::types::FixedAscii;
-use hdf5::{Dataset, File, H5Type};
-use ndarray::{Array1, Array2};
+use hdf5::{File, Group, H5Type};
+use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use super::extents::Extents;
 use super::steps::{Array, Steps};
 use crate::mesh::{Order, Shape};
 use crate::protocol::Slice;
@@ -34,14 +36,16 @@ pub struct Cells {
 }
 
 pub struct Grid {
-    /// Where each subdomain starts.
-    starts: Vec<Slice>,
-    points: Dataset,
-    types: Dataset,
-    offsets: Dataset,
-    subdomain: Dataset,
-    connectivity: Dataset,
-    pub steps: Steps,
+    pub extents: Extents,
+    /// `None` in a steady result.
+    pub steps: Option<Steps>,
+}
+
+/// Creates a contiguous dataset, and returns the position of its values in the file.
+fn allocate<T: H5Type>(root: &Group, name: &str, rows: usize, width: usize) -> hdf5::Result<u64> {
+    let builder = root.new_dataset::<T>().alloc_time(Some(AllocTime::Early)).fill_time(FillTime::Never);
+    let position = builder.shape(&[rows, width][..width.min(2)]).create(name)?.offset();
+    position.or((rows == 0).then_some(0)).ok_or_else(|| format!("{name} has no place in the file").into())
 }
 
 impl Grid {
@@ -59,52 +63,32 @@ impl Grid {
         {
             root.new_dataset_builder().with_data(&[count as i64]).create(format!("NumberOf{name}").as_str())?;
         }
-        let grid = Self {
+        let of_array = |array: &Array| allocate::<f64>(&root, &array.path(), total.points, array.width());
+        let extents = Extents {
             starts,
-            points: root.new_dataset::<f64>().shape([total.points, 3]).create("Points")?,
-            types: root.new_dataset::<u8>().shape(total.cells).create("Types")?,
-            offsets: root.new_dataset::<i64>().shape(total.cells + 1).create("Offsets")?,
-            subdomain: root.new_dataset::<i32>().shape(total.cells).create("CellData/subdomain")?,
-            connectivity: root.new_dataset::<i64>().shape(total.connectivity).create("Connectivity")?,
-            steps: Steps::create(root, arrays, total.points, is_transient)?,
+            points: allocate::<f64>(&root, "Points", total.points, 3)?,
+            types: allocate::<u8>(&root, "Types", total.cells, 1)?,
+            offsets: allocate::<i64>(&root, "Offsets", total.cells + 1, 1)?,
+            subdomain: allocate::<i32>(&root, "CellData/subdomain", total.cells, 1)?,
+            connectivity: allocate::<i64>(&root, "Connectivity", total.connectivity, 1)?,
+            arrays: arrays.iter().filter(|_| !is_transient).map(of_array).collect::<hdf5::Result<_>>()?,
         };
-        write_at(&grid.offsets, 0, [0_i64])?;
-        Ok(grid)
+        Ok(Self { extents, steps: is_transient.then(|| Steps::create(root, arrays, total.points)).transpose()? })
     }
 
     pub fn finish(self) -> hdf5::Result<()> {
-        self.steps.finish()
+        self.steps.map_or(Ok(()), Steps::finish)
     }
 
-    pub fn write(&self, Block { subdomain, first, mesh, arrays, .. }: Block) -> hdf5::Result<()> {
-        let start = self.starts[subdomain];
-        let first = start + first;
-        self.steps.write(first.points, &arrays)?;
-        let Some(block) = mesh else { return Ok(()) };
-        if !block.points.is_empty() {
-            self.points.write_slice(&block.points, (first.points..first.points + block.points.nrows(), ..))?;
-        }
-        let ends = block.shapes.iter().scan(first.connectivity, |end, shape| {
-            *end += shape.node_count(block.order);
-            Some(*end as i64)
-        });
-        write_at(&self.offsets, first.cells + 1, ends)?;
-        write_at(&self.types, first.cells, block.shapes.iter().map(|&shape| vtk_type(shape, block.order)))?;
-        write_at(&self.subdomain, first.cells, block.shapes.iter().map(|_| subdomain as i32))?;
-        write_at(
-            &self.connectivity,
-            first.connectivity,
-            block.connectivity.iter().map(|&node| start.points as i64 + i64::from(node)),
-        )
+    /// `file` is the one that HDF5 has open.
+    pub fn write(&mut self, file: &std::fs::File, block: &Block) -> hdf5::Result<()> {
+        self.extents.write(file, block).map_err(|error| error.to_string())?;
+        let first = self.extents.starts[block.subdomain].points + block.first.points;
+        self.steps.as_mut().map_or(Ok(()), |steps| steps.write(first, &block.arrays))
     }
 }
 
-fn write_at<T: H5Type>(dataset: &Dataset, first: usize, values: impl IntoIterator<Item = T>) -> hdf5::Result<()> {
-    let values = Array1::from_iter(values);
-    dataset.write_slice(&values, first..first + values.len())
-}
-
-fn vtk_type(shape: Shape, order: Order) -> u8 {
+pub(super) fn vtk_type(shape: Shape, order: Order) -> u8 {
     let [first, second] = match shape {
         Shape::Line => [3, 21],
         Shape::Triangle => [5, 22],

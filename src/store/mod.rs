@@ -2,6 +2,8 @@
 
 mod access;
 pub mod checkpoint;
+mod columns;
+mod extents;
 mod grid;
 mod kind;
 mod lock;
@@ -11,6 +13,7 @@ mod notebook;
 mod reading;
 mod record;
 mod seal;
+mod share;
 mod steps;
 mod target;
 pub mod temporary;
@@ -28,6 +31,7 @@ pub use notebook::Notebook;
 pub use reading::{Stored, StoredPart};
 pub use record::Record;
 pub use seal::Completion;
+pub use share::{Invitation, Share};
 pub use steps::{Array, Quantity};
 pub use target::{Target, explained};
 
@@ -50,9 +54,9 @@ impl Writer {
         Self { open, target }
     }
 
-    fn attempt(&mut self, work: impl FnOnce(&mut Grid) -> hdf5::Result<()>) {
+    fn attempt(&mut self, work: impl FnOnce(&mut Grid, &Target) -> hdf5::Result<()>) {
         if let Ok((grid, _)) = &mut self.open
-            && let Err(error) = work(grid)
+            && let Err(error) = work(grid, &self.target)
         {
             self.open = Err(error);
         }
@@ -60,11 +64,18 @@ impl Writer {
 
     /// Begins a time step: the blocks that follow belong to this time.
     pub fn begin_step(&mut self, time: f64) {
-        self.attempt(|grid| grid.steps.begin(time));
+        self.target.start_writeback();
+        self.attempt(|grid, _| grid.steps.as_mut().map_or(Ok(()), |steps| steps.begin(time)));
     }
 
     pub fn write(&mut self, block: Block) {
-        self.attempt(|grid| grid.write(block));
+        self.attempt(|grid, target| grid.write(target.file(), &block));
+    }
+
+    /// Lets other ranks write their own blocks, if the result is steady.
+    pub fn invitation(&self) -> Option<Invitation> {
+        let (grid, _) = self.open.as_ref().ok().filter(|(grid, _)| grid.steps.is_none())?;
+        self.target.invitation(grid.extents.clone())
     }
 
     pub fn check(&self) -> Result<()> {

@@ -1,12 +1,10 @@
-//! The point fields of the grid, once or for each written time step.
+//! The point fields of the grid, and their values at each written time step.
 
-use hdf5::{Dataset, Group};
-use ndarray::{Array2, Axis};
+use hdf5::Group;
+use ndarray::Array2;
 
+use super::columns::{Columns, Encoder};
 use crate::model::{Field, Model};
-
-/// The rows of a chunk of a transient field: a megabyte or less.
-const CHUNK_ROWS: usize = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
@@ -48,59 +46,41 @@ impl Array {
         [1, 3, 3, 6, 1][self.quantity as usize]
     }
 
-    fn shape(&self, rows: usize) -> Vec<usize> {
-        if self.width() == 1 { vec![rows] } else { vec![rows, self.width()] }
+    pub(super) fn path(&self) -> String {
+        format!("PointData/{}", self.name)
     }
 }
 
 /// Each step's rows follow those of the step before, over one static mesh.
 pub struct Steps {
     root: Group,
-    arrays: Vec<(Array, Dataset)>,
+    arrays: Vec<(Array, Columns)>,
+    encoder: Encoder,
     points: usize,
-    /// The written times; None in a steady result.
-    times: Option<Vec<f64>>,
+    times: Vec<f64>,
 }
 
 impl Steps {
-    pub fn create(root: Group, arrays: &[Array], points: usize, is_transient: bool) -> hdf5::Result<Self> {
-        let create = |array: &Array| {
-            let (builder, name) = (root.new_dataset::<f64>(), format!("PointData/{}", array.name));
-            let growing = || hdf5::SimpleExtents::resizable(array.shape(0));
-            let builder = if is_transient {
-                builder.chunk(array.shape(points.min(CHUNK_ROWS))).shape(growing())
-            } else {
-                builder.shape(array.shape(points))
-            };
-            Ok((array.clone(), builder.create(name.as_str())?))
-        };
+    pub fn create(root: Group, arrays: &[Array], points: usize) -> hdf5::Result<Self> {
+        let create = |array: &Array| Ok((array.clone(), Columns::create(&root, &array.path(), array.width())?));
         let arrays = arrays.iter().map(create).collect::<hdf5::Result<_>>()?;
-        Ok(Self { root, arrays, points, times: is_transient.then(Vec::new) })
+        Ok(Self { root, arrays, encoder: Encoder::default(), points, times: Vec::new() })
     }
 
     pub fn begin(&mut self, time: f64) -> hdf5::Result<()> {
-        let Some(times) = &mut self.times else { return Ok(()) };
-        times.push(time);
-        self.arrays.iter().try_for_each(|(array, dataset)| dataset.resize(array.shape(times.len() * self.points)))
+        self.times.push(time);
+        self.arrays.iter().try_for_each(|(_, columns)| columns.resize(self.times.len() * self.points))
     }
 
     /// Writes a table for each array, at the points from `first` on.
-    pub fn write(&self, first: usize, tables: &[Array2<f64>]) -> hdf5::Result<()> {
-        let first = first + self.times.as_ref().map_or(0, |times| times.len().saturating_sub(1) * self.points);
-        for ((array, dataset), table) in self.arrays.iter().zip(tables).filter(|(_, table)| !table.is_empty()) {
-            let rows = first..first + table.nrows();
-            if array.width() == 1 {
-                dataset.write_slice(table.index_axis(Axis(1), 0), rows)?
-            } else {
-                dataset.write_slice(table, (rows, ..))?
-            }
-        }
-        Ok(())
+    pub fn write(&mut self, first: usize, tables: &[Array2<f64>]) -> hdf5::Result<()> {
+        let first = first + self.times.len().saturating_sub(1) * self.points;
+        let mut all = self.arrays.iter_mut().zip(tables);
+        all.try_for_each(|((_, columns), table)| columns.write(&mut self.encoder, first, table))
     }
 
-    pub fn finish(self) -> hdf5::Result<()> {
-        let Some(times) = &self.times else { return Ok(()) };
-        let (steps, count) = (self.root.create_group("Steps")?, times.len());
+    pub fn finish(mut self) -> hdf5::Result<()> {
+        let (times, steps, count) = (&self.times, self.root.create_group("Steps")?, self.times.len());
         let write =
             |name: &str, values: Vec<i64>| steps.new_dataset_builder().with_data(&values).create(name).map(drop);
         steps.new_attr::<i64>().create("NSteps")?.write_scalar(&(count as i64))?;
@@ -113,6 +93,10 @@ impl Steps {
             steps.new_dataset_builder().with_data(&Array2::<i64>::zeros((count, 1))).create(name)?;
         }
         let offsets = || (0..count).map(|step| (step * self.points) as i64).collect();
-        self.arrays.iter().try_for_each(|(array, _)| write(&format!("PointDataOffsets/{}", array.name), offsets()))
+        for (array, columns) in self.arrays {
+            columns.finish(&mut self.encoder)?;
+            write(&format!("PointDataOffsets/{}", array.name), offsets())?;
+        }
+        Ok(())
     }
 }

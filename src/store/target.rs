@@ -1,16 +1,20 @@
 //! Replaces a file in one step, or not at all.
+#![allow(unsafe_code, reason = "calls `sync_file_range`, which rustix lacks")]
 
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::access::Access;
+use super::extents::Extents;
 use super::kind::{Kind, first_bytes};
 use super::lock::Lock;
 use super::seal::{self, Completion, USER_BLOCK};
+use super::share::Invitation;
 use super::temporary::Temporary;
 use crate::fault::{Fault, Place, Result};
 
@@ -18,6 +22,8 @@ use crate::fault::{Fault, Place, Result};
 const PARTIAL_MARK: &[u8] = b"sciagents partial\n";
 /// How long to wait for a lock, which another process may hold for an instant to test it.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// The bytes that are worth a writeback of their own.
+const WRITEBACK: u64 = 4 << 20;
 /// How many symbolic links are followed: as many as the system follows.
 const MAX_LINKS: usize = 40;
 
@@ -28,6 +34,8 @@ pub struct Target {
     /// The file that the output must be as private as.
     source: PathBuf,
     file: File,
+    /// The length of the file when its writeback was last started.
+    written_back: u64,
     // The fields are dropped in this order, so that the next run finds no partial file.
     partial: Temporary,
     lock: Lock,
@@ -60,7 +68,7 @@ impl Target {
         })?;
         let access = Access::inherited(&path, source).map(Access::writable);
         let (file, partial) = create_partial(&path, access).map_err(|error| failed(&error))?;
-        Ok(Self { path, kind, source: source.to_owned(), file, partial, lock })
+        Ok(Self { path, kind, source: source.to_owned(), file, written_back: 0, partial, lock })
     }
 
     pub fn write(mut self, bytes: &[u8]) -> Result<()> {
@@ -76,6 +84,28 @@ impl Target {
         let file = builder.create(self.partial.path())?;
         self.file.write_all_at(PARTIAL_MARK, 0).map_err(|error| error.to_string())?;
         Ok(file)
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Marks the partial file, so that other ranks can tell it from one of the same name on their own node.
+    pub(super) fn invitation(&self, extents: Extents) -> Option<Invitation> {
+        let mark = [PARTIAL_MARK, &getrandom::u64().ok()?.to_le_bytes()].concat();
+        self.file.write_all_at(&mark, 0).ok()?;
+        let partial = std::path::absolute(self.partial.path()).ok().filter(|path| path.to_str().is_some())?;
+        Some(Invitation { result: self.path.clone(), partial, mark, extents })
+    }
+
+    /// Has the disk take what is written so far while the run goes on, so that the last sync has little to wait for.
+    pub(super) fn start_writeback(&mut self) {
+        let length = self.file.metadata().map_or(0, |metadata| metadata.len());
+        if length > self.written_back + WRITEBACK {
+            self.written_back = length;
+            // SAFETY: the call takes an open descriptor and plain integers. The last sync reports any failure.
+            unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+        }
     }
 
     /// Seals the result and names it. Returns its name if that is not the one that was claimed.
@@ -170,7 +200,7 @@ fn unfinished_name(path: &Path, number: usize) -> PathBuf {
     stem.with_added_extension(if number == 1 { "unfinished.hdf".into() } else { format!("unfinished-{number}.hdf") })
 }
 
-fn failure(kind: Kind, path: &Path, cause: &dyn Display) -> Fault {
+pub(super) fn failure(kind: Kind, path: &Path, cause: &dyn Display) -> Fault {
     let (kind, path, cause) = (kind.name(), path.display(), explained(cause));
     Fault::run(format!("cannot write the {kind} {path}: {cause}, or choose another file with -o"))
 }

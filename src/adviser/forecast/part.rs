@@ -9,6 +9,7 @@ use crate::expr::{Expr, Variable};
 use crate::fault::Place;
 use crate::mesh::figure::Resolution;
 use crate::model::{Element, Geometry, Model, Relaxation, Subdomain};
+use crate::physics::has_gentle_laws;
 
 /// What all parts have in common.
 pub struct Setting {
@@ -18,6 +19,7 @@ pub struct Setting {
     conditioning: Conditioning,
     has_formulas: bool,
     is_nonlinear: bool,
+    has_gentle_laws: bool,
     has_varying_boundary: bool,
     has_substeps: bool,
     is_axisymmetric: bool,
@@ -55,6 +57,7 @@ impl Setting {
             conditioning: Conditioning::of(model, dim, choices),
             has_formulas: model.has_formulas(),
             is_nonlinear: !model.is_linear(),
+            has_gentle_laws: model.scalar_fields().into_iter().all(|field| has_gentle_laws(model, field)),
             has_varying_boundary: any_uses(laws.flat_map(|law| law.expressions()), &[Variable::T]),
             has_substeps: model.has_subcycling(),
             is_axisymmetric: model.is_axisymmetric,
@@ -215,6 +218,10 @@ impl Part {
             heat.expressions().filter(|(_, place)| **place != heat.source.place).any(|(expr, _)| varies(expr));
         let in_load = heat.expressions().any(|(expr, _)| varies(expr)) || setting.has_varying_boundary;
         let (assemblies, setups) = match () {
+            // The chord method needs few new matrices, and a residual for each solve.
+            _ if steps > 0 && setting.has_gentle_laws && (setting.is_nonlinear || in_matrix) => {
+                (4.0 * fresh + 0.1 * solves, 4.0 * fresh + 0.03 * solves)
+            }
             _ if !heat.is_linear() || (steps > 0 && in_matrix) => (solves + 1.0, 0.8 * solves),
             // Only the pieces along a nonlinear boundary or interface change.
             _ if setting.is_nonlinear => {

@@ -49,6 +49,15 @@ pub enum Unknowns {
     NewtonIterate,
     /// A change of the field, to a tolerance of its own.
     Increment { tolerance: f64 },
+    /// A step of the chord method: an increment that is solved to this `tolerance`, or until its error is below `floor` times
+    /// the field's size.
+    Chord { tolerance: f64, field: Field, floor: f64 },
+}
+
+impl Unknowns {
+    pub fn is_increment(self) -> bool {
+        matches!(self, Self::Increment { .. } | Self::Chord { .. })
+    }
 }
 
 /// The work of a run so far.
@@ -77,6 +86,8 @@ pub struct Executive<'m> {
     pub work: WorkCounts,
     /// Whether round-off has stalled the last linear solve.
     pub has_stalled: bool,
+    /// The largest relative error at which round-off has ended a solve short of the tolerance.
+    pub round_off: f64,
     /// Whether the current solve is of stand-ins, within one round of the outside solvers.
     pub is_inner: bool,
     /// The convergence history of the last solve that had to iterate.
@@ -87,6 +98,8 @@ pub struct Executive<'m> {
     pub watcher: Watcher,
     /// The relative errors with which the last solve ended, by pair of subdomains, if there are watches.
     last_errors: BTreeMap<[u32; 2], f64>,
+    /// The largest magnitude of each field in each subdomain, after its last step of Newton's method.
+    sizes: BTreeMap<(Field, usize), f64>,
     /// Reads the seconds since the run began.
     timer: Box<dyn Fn() -> f64 + 'm>,
     phase: (Phase, f64),
@@ -106,12 +119,14 @@ impl<'m> Executive<'m> {
             is_trial: false,
             work: WorkCounts::default(),
             has_stalled: false,
+            round_off: 0.0,
             is_inner: false,
             history: History::default(),
             newton: Vec::new(),
             observer: Observer::default(),
             watcher: Watcher::default(),
             last_errors: BTreeMap::new(),
+            sizes: BTreeMap::new(),
             timer: Box::new(timer),
             phase: (Phase::Mesh, 0.0),
             seconds: [0.0; 6],
@@ -140,11 +155,21 @@ impl<'m> Executive<'m> {
     }
 
     pub fn monitor(&self) -> Monitor {
-        if let Unknowns::Increment { tolerance } = self.unknowns {
-            return Monitor::new(Solve { tolerance, ..self.model.solve }, self.model.subdomains.len());
+        let (solve, subdomains) = (self.model.solve, self.model.subdomains.len());
+        match self.unknowns {
+            Unknowns::Increment { tolerance } => Monitor::new(Solve { tolerance, ..solve }, subdomains),
+            Unknowns::Chord { tolerance, field, floor } => {
+                let mut monitor = Monitor::new(Solve { tolerance, ..solve }, subdomains);
+                let least = |subdomain| floor / tolerance * self.sizes.get(&(field, subdomain)).unwrap_or(&0.0);
+                // Only the root has heard of the sizes.
+                let heard = if self.sizes.is_empty() { 0 } else { subdomains };
+                (monitor.least_scales, monitor.is_rough) = ((0..heard).map(least).collect(), true);
+                monitor
+            }
+            _ => {
+                Monitor::new(solve, subdomains).with_tolerances(self.model, &self.interfaces).with_margin(self.margin())
+            }
         }
-        let monitor = Monitor::new(self.model.solve, self.model.subdomains.len());
-        monitor.with_tolerances(self.model, &self.interfaces).with_margin(self.margin())
     }
 
     /// How many times more exact than the tolerance the current solve tries to be.
@@ -161,7 +186,7 @@ impl<'m> Executive<'m> {
         if monitor.history.overall.len() > rounds.max(1) {
             self.log_iteration(monitor);
         }
-        let gives_up = monitor.may_give_up && is_too_slow(&monitor.history.overall, self.model.solve.tolerance);
+        let gives_up = monitor.patience.is_some_and(|it| is_too_slow(&monitor.energies, monitor.excess(), it));
         if gives_up && matches!(verdict, Verdict::Iterate { .. }) {
             Verdict::Stop(Ending::OutOfIterations)
         } else {
@@ -182,12 +207,21 @@ impl<'m> Executive<'m> {
         log::log!(target: PROGRESS, level, "iteration {}: error {:.1e}", monitor.iterations(), monitor.error());
     }
 
+    /// Whether a solve that round-off has stalled still gives an answer.
+    pub fn accepts_stall(&self, monitor: &Monitor) -> bool {
+        self.unknowns == Unknowns::Solution && monitor.is_round_off_harmless()
+    }
+
     pub fn conclude(&mut self, monitor: Monitor, ending: Ending, field: Field, time_level: TimeLevel) -> Result<()> {
         // The next step of Newton's method makes up for the round-off in an increment.
-        let is_rough = matches!(self.unknowns, Unknowns::Increment { .. }) && ending == Ending::Stalled;
+        let is_rough = self.unknowns.is_increment() && ending == Ending::Stalled;
         self.has_stalled = ending == Ending::Stalled;
-        let reason =
-            monitor.reason(self.model, ending, &self.interfaces).filter(|_| !(is_rough && monitor.error() < 1e-4));
+        let is_at_floor = self.has_stalled && self.accepts_stall(&monitor);
+        if is_at_floor {
+            self.round_off = self.round_off.max(monitor.safe_error());
+        }
+        let is_good_enough = is_at_floor || (is_rough && monitor.error() < 1e-4);
+        let reason = monitor.reason(self.model, ending, &self.interfaces).filter(|_| !is_good_enough);
         let reason =
             reason.map(|it| if field.is_named() { format!("field {}: {it}", self.model.name_of(field)) } else { it });
         self.work.iterations += monitor.iterations();
@@ -249,6 +283,7 @@ impl<'m> Executive<'m> {
             .map(relative)
             .max_by(|a, b| a.size.total_cmp(&b.size))
             .expect("some part conducts");
+        self.sizes.extend(scales);
         self.newton.push(worst.size);
         self.work.newton_steps += 1;
         let level = if self.model.time.is_some() || self.is_inner || self.is_trial {

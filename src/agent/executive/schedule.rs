@@ -21,6 +21,8 @@ pub struct Step {
     pub length: f64,
     /// The length of the step before, if this one builds on it.
     pub before: Option<f64>,
+    /// Whether `before` spans the last two steps, whose common level this one passes over.
+    pub skips_level: bool,
     pub follows_jump: bool,
     pub scheme: Scheme,
 }
@@ -158,6 +160,7 @@ impl Schedule {
             let length = if (length - *last).abs() <= 1e-12 * length { *last } else { length };
             let builds_on_last = self.scheme == Scheme::Bdf2 && !follows_jump && length <= MAX_GROWTH * *last;
             Some(Step {
+                skips_level: false,
                 end,
                 length,
                 follows_jump,

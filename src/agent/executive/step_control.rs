@@ -119,6 +119,17 @@ impl StepControl {
             * self.tolerance.map_or(1.0, |tolerance| (USUAL_TOLERANCE / tolerance).cbrt().max(1.0))
     }
 
+    /// A step of BDF2 that is as long as the last two together may build on them as one. Its matrix is then that of the equal
+    /// steps that follow it, which spares a factorisation.
+    pub fn evened(&self, inner: Step) -> Step {
+        let is_divided = self.tolerance.is_some() || !self.plan.0.is_empty();
+        let is_doubled = self.lengths.iter().all(|length| (2.0 * length / inner.length - 1.0).abs() < 1e-9);
+        match is_divided && is_doubled && inner.before.is_some() && self.since_jump.0 >= START_STEPS {
+            true => Step { before: Some(inner.length), skips_level: true, ..inner },
+            false => inner,
+        }
+    }
+
     pub fn is_starting(&self) -> bool {
         self.since_jump.0 == 0
     }
@@ -186,7 +197,8 @@ impl StepControl {
             (self.first_length, self.limit) = (inner.length, inner.length);
         }
         self.since_jump = (self.since_jump.0 + 1, self.since_jump.1 + inner.length);
-        (self.lengths, self.taken) = ([inner.length, self.lengths[0]], self.taken + 1);
+        let before = if inner.skips_level { inner.length } else { self.lengths[0] };
+        (self.lengths, self.taken) = ([inner.length, before], self.taken + 1);
         self.divisions.extend((done.fract() != 0.0).then_some((number, done)));
         self.done = if done < parts { done } else { 0.0 };
         self.done == 0.0

@@ -30,7 +30,8 @@ impl System<'_> {
             (self.solver.balancing, self.solver.formulas.network) = (None, None);
         }
         supervisor.enter(if self.solver.balancing.is_none() { Phase::Setup } else { Phase::Solve });
-        bus.agree(on_threads(&mut self.locals, |local| local.condense(matrices == Matrices::Kept))).await?;
+        bus.agree(on_threads(&mut self.locals, |local| local.condense(matrices == Matrices::Kept, !monitor.is_rough)))
+            .await?;
         let solvers = self.locals.iter().map(LocalSystem::solver).collect_vec();
         let (balancing, recycler) = match &mut self.solver.balancing {
             Some(relaxer) => relaxer,
@@ -49,7 +50,7 @@ impl System<'_> {
             false => None,
         };
         let mut problem = Interfaces::new(bus, halo, &solvers, balancing);
-        let locals = &self.locals;
+        let (locals, is_repeated) = (&self.locals, to_factor == 0.0 && !monitor.is_rough);
         let judge = async |progress, values: &_| {
             let field = |index: usize| locals[index].expanded(&halo.values_of(index, values));
             judge_round(bus, supervisor, monitor, progress, locals, field).await
@@ -61,7 +62,7 @@ impl System<'_> {
                     .relax(supervisor, monitor, Pieces { bus, locals, halo }, &mut problem, start)
                     .await?
             }
-            Some(_) if to_factor == 0.0 => recycler.iterate(&mut problem, start, judge).await,
+            Some(_) if is_repeated => recycler.iterate(&mut problem, start, judge).await,
             _ => solve::iterate(&mut problem, start, judge).await,
         };
         self.solves += problem.solves() + 1;

@@ -42,6 +42,8 @@ pub struct LinearSolver {
     /// The preconditioners, here and in `multigrid`, are valid for the present matrices only.
     balancing: Option<(Bddc, Recycler)>,
     multigrid: Option<(Multigrid, Recycler)>,
+    /// Whether multigrid has proved slow without patches in bulk.
+    needs_patches: bool,
     pub formulas: Formulas,
 }
 
@@ -53,7 +55,14 @@ impl LinearSolver {
             _ if equations.any(|equation| equation.diffuses()) => Choice::Bddc,
             _ => Choice::Division,
         };
-        Self { choice, near_null_space, balancing: None, multigrid: None, formulas: Formulas::default() }
+        Self {
+            choice,
+            near_null_space,
+            balancing: None,
+            multigrid: None,
+            needs_patches: false,
+            formulas: Formulas::default(),
+        }
     }
 
     pub fn forget_matrices(&mut self) {
@@ -71,6 +80,7 @@ impl System<'_> {
         matrices: Matrices,
     ) -> Result<(), Agreed> {
         let mut monitor = supervisor.monitor();
+        monitor.trusts_short_solves = supervisor.model.time.is_some() && !supervisor.model.has_formulas();
         let ending = match (self.solver.choice, supervisor.method.relaxation) {
             (Choice::Division, _) => self.divide(bus, supervisor).await?,
             (Choice::Advised, Relaxation::Multilevel)
@@ -93,15 +103,27 @@ impl System<'_> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         time_level: TimeLevel,
-        mut loads: Vec<Vec<f64>>,
+        loads: Vec<Vec<f64>>,
         tolerance: f64,
+    ) -> Result<Vec<Vec<f64>>, Agreed> {
+        self.solve_for(bus, supervisor, time_level, loads, |_| Unknowns::Increment { tolerance }).await
+    }
+
+    /// Like `solve_increment`. `unknowns` gets the unit in which the increment is solved for.
+    pub async fn solve_for(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        time_level: TimeLevel,
+        mut loads: Vec<Vec<f64>>,
+        unknowns: impl FnOnce(f64) -> Unknowns,
     ) -> Result<Vec<Vec<f64>>, Agreed> {
         // The loads are scaled to order one, since the iterations square them and they may be all but zero.
         let unit = self.gather_shared_loads(bus, &mut loads).await.max(1e-290);
         let scaled = |vector: Vec<f64>, factor: f64| vector.into_iter().map(|value| value * factor).collect_vec();
         self.locals.iter_mut().zip(loads).for_each(|(local, load)| local.begin_increment(scaled(load, unit.recip())));
         self.has_guess = false;
-        let outer = std::mem::replace(&mut supervisor.unknowns, Unknowns::Increment { tolerance });
+        let outer = std::mem::replace(&mut supervisor.unknowns, unknowns(unit));
         let outcome = self.solve(bus, supervisor, time_level, Matrices::Kept).await;
         (supervisor.unknowns, self.has_guess) = (outer, true);
         let increments = self.locals.iter_mut().map(|local| scaled(local.end_increment(), unit)).collect();

@@ -1,4 +1,4 @@
-//! Sends the field to the root, a few pieces at a time and only when it asks, so that it never holds the whole.
+//! The fields as blocks of the result. A block is made only when it can be written, so no rank holds the whole.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,13 +15,14 @@ use crate::store::{Array, Block, Cells, Quantity};
 use crate::threads;
 
 impl Host<'_> {
-    /// On each job's head, `write` gets the block of every piece of that job, numbered within its subdomain.
+    /// `write` gets the block of every piece, numbered within its subdomain: on the head of the piece's job, or if the blocks
+    /// `stay`, on the piece's own rank.
     pub async fn stream(
         &self,
         bus: &Bus<'_>,
         arrays: &[Array],
-        with_mesh: bool,
-        with_nodes: bool,
+        [with_mesh, with_nodes]: [bool; 2],
+        stay: bool,
         write: impl FnMut(Block),
     ) {
         // The displacement is read together with `u`.
@@ -45,7 +46,8 @@ impl Host<'_> {
                 arrays: arrays.iter().map(table).collect(),
             }
         };
-        bus.funnel(Topic::Field, self.space.pieces.iter().enumerate().map(block), write).await;
+        let blocks = self.space.pieces.iter().enumerate().map(block);
+        if stay { blocks.for_each(write) } else { bus.funnel(Topic::Field, blocks, write).await }
     }
 
     /// Returns `table` with NaN for the values that an outside solver does not report.

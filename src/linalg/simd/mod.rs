@@ -85,6 +85,16 @@ pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
     kernel()
 }
 
+/// Like `vectorised`, with AVX-512 where there is that: for the few kernels that are worth a copy more.
+#[inline(always)]
+pub fn widest<R>(kernel: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = pulp::x86::V4::try_new() {
+        return avx512.vectorize(kernel);
+    }
+    vectorised(kernel)
+}
+
 /// Evaluates the body with the widest `Simd` of this processor.
 macro_rules! with_simd {
     (|$simd:ident| $body:expr) => {{

@@ -12,7 +12,7 @@ pub fn galerkin<const N: usize, const M: usize>(
     interpolation: &Rows<Tile<N, M>>,
     size: usize,
 ) -> TiledMatrix<M> {
-    let supports = interpolation.by_column(size);
+    let supports = interpolation.by_column(size, |_| true);
     let half = |side: usize| {
         vectorised(
             #[inline(always)]

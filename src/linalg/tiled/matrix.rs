@@ -32,8 +32,27 @@ impl<const N: usize> TiledMatrix<N> {
         self.lower.row(node).zip(mirror).map(|((other, tile), mirror)| (other, [tile, mirror]))
     }
 
+    /// For each node, the magnitudes in its row of the matrix's skew part, which convection makes. Empty if the matrix is
+    /// symmetric.
+    pub fn skews(&self) -> Vec<f64> {
+        let mut skews = vec![0.0; self.mirror.as_ref().map_or(0, |_| self.size())];
+        for node in 0..skews.len() {
+            for (other, [own, mirror]) in self.earlier(node) {
+                let skew = 0.5 * (tile::trace(own, N) - tile::trace(mirror, N)).abs();
+                skews[node] += skew;
+                skews[other] += skew;
+            }
+        }
+        skews
+    }
+
     pub fn neighbours(&self) -> Neighbours<'_, N> {
-        Neighbours { matrix: self, later: self.lower.by_column(self.size()) }
+        self.neighbours_of(|_| true)
+    }
+
+    /// Like `neighbours`, for the rows of some nodes only.
+    pub fn neighbours_of(&self, is_wanted: impl Fn(usize) -> bool) -> Neighbours<'_, N> {
+        Neighbours { matrix: self, later: self.lower.by_column(self.size(), is_wanted) }
     }
 }
 
@@ -46,10 +65,16 @@ pub struct Neighbours<'m, const N: usize> {
 impl<const N: usize> Neighbours<'_, N> {
     /// Visits the tiles of a row beside the diagonal.
     #[inline(always)]
-    pub fn of(&self, node: usize, mut visit: impl FnMut(usize, &Tile<N, N>)) {
-        let mirror = self.matrix.side(1);
-        for (other, tile) in self.matrix.lower.row(node) {
-            visit(other, tile);
+    pub fn of(&self, node: usize, visit: impl FnMut(usize, &Tile<N, N>)) {
+        self.on_side(0, node, visit);
+    }
+
+    /// Like `of`, or for the second side, in the transposed matrix.
+    #[inline(always)]
+    pub fn on_side(&self, side: usize, node: usize, mut visit: impl FnMut(usize, &Tile<N, N>)) {
+        let mirror = self.matrix.side(1 - side);
+        for (other, tiles) in self.matrix.earlier(node) {
+            visit(other, tiles[side]);
         }
         for (other, &index) in self.later.row(node) {
             visit(other, &tile::transposed(&mirror[index as usize]));

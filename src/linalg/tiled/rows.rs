@@ -2,11 +2,6 @@
 
 use std::ops::Range;
 
-use crate::linalg::simd::prefetch;
-
-/// The prefetch distance in bytes.
-const PREFETCH_DISTANCE: usize = 4096;
-
 pub struct Rows<E> {
     pub(super) starts: Vec<usize>,
     pub(super) columns: Vec<u32>,
@@ -57,13 +52,9 @@ impl<E> Rows<E> {
         self.columns[range.clone()].iter().map(|&column| column as usize).zip(&self.entries[range])
     }
 
-    /// Prefetches for a sweep from the last row to the first, which the hardware prefetcher does not follow if the rows
-    /// are long.
     #[inline(always)]
-    pub(super) fn prefetch_before(&self, row: usize) {
-        let entries = &self.entries[self.range(row)];
-        let start = entries.as_ptr().wrapping_byte_sub(PREFETCH_DISTANCE);
-        (0..size_of_val(entries)).step_by(64).for_each(|offset| prefetch(start.wrapping_byte_add(offset)));
+    pub fn columns(&self, row: usize) -> &[u32] {
+        &self.columns[self.range(row)]
     }
 
     /// Appends to the open row, which follows the closed ones.
@@ -89,22 +80,15 @@ impl<E> Rows<E> {
         self.columns.iter_mut().for_each(|column| *column = numbers[*column as usize]);
     }
 
-    pub(super) fn map<F>(&self, change: impl Fn(&E) -> F) -> Rows<F> {
-        Rows {
-            starts: self.starts.clone(),
-            columns: self.columns.clone(),
-            entries: self.entries.iter().map(change).collect(),
-        }
-    }
-
-    /// For each of the `columns`, the rows that have it, each with the index of that entry.
-    pub(super) fn by_column(&self, columns: usize) -> Rows<u32> {
+    /// For each of the `columns` that is wanted, the rows that have it, each with the index of that entry.
+    pub(super) fn by_column(&self, columns: usize, is_wanted: impl Fn(usize) -> bool) -> Rows<u32> {
         let mut starts = vec![0; columns + 2];
-        self.columns.iter().for_each(|&column| starts[column as usize + 2] += 1);
+        let wanted = self.columns.iter().filter(|&&column| is_wanted(column as usize));
+        wanted.for_each(|&column| starts[column as usize + 2] += 1);
         (2..columns + 2).for_each(|column| starts[column] += starts[column - 1]);
-        let (mut rows, mut entries) = (vec![0; self.columns.len()], vec![0; self.columns.len()]);
+        let (mut rows, mut entries) = (vec![0; starts[columns + 1]], vec![0; starts[columns + 1]]);
         for row in 0..self.len() {
-            for index in self.range(row) {
+            for index in self.range(row).filter(|&index| is_wanted(self.columns[index] as usize)) {
                 let next = &mut starts[self.columns[index] as usize + 1];
                 (rows[*next], entries[*next]) = (row as u32, index as u32);
                 *next += 1;

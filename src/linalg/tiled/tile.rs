@@ -5,8 +5,8 @@ use std::array::from_fn;
 /// A matrix of `R` rows and `C` columns, stored row after row.
 pub type Tile<const R: usize, const C: usize, T = f64> = [[T; C]; R];
 
-/// A pivot below this fraction of its diagonal entry belongs to the tile's null space.
-const NULL_PIVOT: f64 = 1e-6;
+/// A pivot below this fraction of its diagonal entry belongs to the tile's null space, as far as single precision can tell.
+const NULL_PIVOT: f64 = 1e-4;
 /// A diagonal entry below this fraction of the largest is round-off.
 const NULL_DIAGONAL: f64 = 1e-20;
 
@@ -55,16 +55,11 @@ pub fn add_product<const R: usize, const K: usize, const C: usize>(
 
 /// `y += sign a x`.
 #[inline(always)]
-pub fn add_times<const R: usize, const C: usize, T: Copy + Into<f64>>(
-    y: &mut [f64; R],
-    sign: f64,
-    a: &Tile<R, C, T>,
-    x: &[f64; C],
-) {
+pub fn add_times<const R: usize, const C: usize>(y: &mut [f64; R], sign: f64, a: &Tile<R, C>, x: &[f64; C]) {
     for i in 0..R {
-        let mut sum = a[i][0].into() * x[0];
+        let mut sum = a[i][0] * x[0];
         for j in 1..C {
-            sum += a[i][j].into() * x[j];
+            sum += a[i][j] * x[j];
         }
         y[i] += sign * sum;
     }
@@ -72,16 +67,11 @@ pub fn add_times<const R: usize, const C: usize, T: Copy + Into<f64>>(
 
 /// `y += sign aᵀ x`.
 #[inline(always)]
-pub fn add_transposed_times<const R: usize, const C: usize, T: Copy + Into<f64>>(
-    y: &mut [f64; C],
-    sign: f64,
-    a: &Tile<R, C, T>,
-    x: &[f64; R],
-) {
-    let mut sum: [f64; C] = from_fn(|j| a[0][j].into() * x[0]);
+pub fn add_transposed_times<const R: usize, const C: usize>(y: &mut [f64; C], sign: f64, a: &Tile<R, C>, x: &[f64; R]) {
+    let mut sum: [f64; C] = from_fn(|j| a[0][j] * x[0]);
     for i in 1..R {
         for j in 0..C {
-            sum[j] += a[i][j].into() * x[i];
+            sum[j] += a[i][j] * x[i];
         }
     }
     for j in 0..C {

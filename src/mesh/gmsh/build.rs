@@ -92,13 +92,17 @@ impl File {
         let key = |mesh: &Mesh, facet: &Facet| {
             lowest_and_rest(mesh.facet_nodes(facet, Order::First).map(|node| file_nodes[node as usize]))
         };
-        let mut labels = FxHashMap::from_iter([(Vec::new(), 0)]);
+        let mut labels = FxHashMap::<Vec<i64>, u32>::default();
         let mut label = |mesh: &mut Mesh, (lowest, rest): (u32, [u32; 3])| {
             let bucket = self.facets.get(lowest);
             let same =
                 bucket[bucket.partition_point(|facet| facet.0 < rest)..].iter().take_while(|facet| facet.0 == rest);
             let groups = same.flat_map(|&(_, block)| &self.blocks[block as usize].groups).copied();
-            *labels.entry(groups.sorted().dedup().collect_vec()).or_insert_with_key(|groups| {
+            let groups = groups.sorted().dedup().collect_vec();
+            if groups.is_empty() {
+                return 0;
+            }
+            *labels.entry(groups).or_insert_with_key(|groups| {
                 mesh.labels.push(groups.iter().flat_map(|&number| self.group(self.dim - 1, number).names()).collect());
                 mesh.labels.len() as u32 - 1
             })

@@ -1,4 +1,5 @@
 //! Reads Gmsh's files, in versions 2.2 and 4.1, as text or binary, and makes meshes of their physical groups.
+#![allow(unsafe_code, reason = "maps the file, so that the ranks of a node share one copy of it")]
 
 mod build;
 mod cursor;
@@ -67,7 +68,12 @@ impl File {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             return Err(format!("{source} is not a regular file; name a .msh file"));
         }
-        let bytes = std::fs::read(path).map_err(|error| format!("cannot read the mesh file {source}: {error}"))?;
+        // SAFETY: the map is only read, and ends with the parse. The parser checks every length against the map's.
+        let bytes = std::fs::File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+        if bytes.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::OutOfMemory) {
+            crate::memory::exhausted(path.metadata().map_or(0, |metadata| metadata.len() as usize), "the model");
+        }
+        let bytes = bytes.map_err(|error| format!("cannot read the mesh file {source}: {error}"))?;
         Self::parse(source, &bytes)
     }
 

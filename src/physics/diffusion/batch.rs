@@ -7,14 +7,16 @@ use crate::mesh::{CellBatch, Frames, Order, Points, quadrature};
 use crate::physics::batch_balance::{Balances, look_up};
 use crate::physics::conductivity::Conductivities;
 use crate::physics::{Jacobian, Sign, State, Terms, packed};
-use crate::space::{CellRules, mix};
+use crate::space::{CellRules, mix, reference_gradient};
 
 impl DiffusionForm<'_> {
     #[inline(always)]
     pub(super) fn batch_terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
         (self.has_plain_cells && state.perturbation.is_none()).then_some(())?;
         let is_plain = |rules: &CellRules| rules.are_plain(&self.layout, batch, state.time_level);
-        (is_plain(&self.balance_rules) && (!terms.wants_matrix || is_plain(&self.diffusion_rules))).then_some(())?;
+        (is_plain(&self.balance_rules)
+            && (!(terms.wants_matrix || terms.wants_fluxes) || is_plain(&self.diffusion_rules)))
+        .then_some(())?;
         terms.reset(batch.form.shape.node_count(self.layout.element));
         let iterate = if terms.is_residual { Some(state.values) } else { self.iterate(state) };
         terms.gather(batch, |node| iterate.map_or(0.0, |values| values[node]));
@@ -44,7 +46,60 @@ impl DiffusionForm<'_> {
                 self.transform(batch, state, terms, potential?)?;
             }
         }
+        if terms.wants_fluxes {
+            self.subtract_fluxes(batch, state, terms, if self.potential.is_some() { Some(potential?) } else { None })?;
+        }
         self.add_balances(batch, state, terms, enthalpy)
+    }
+
+    /// Takes `diffusion grad u · grad v` from the load, which is far cheaper than its matrix.
+    #[inline(always)]
+    fn subtract_fluxes(
+        &self,
+        batch: &CellBatch,
+        state: &State,
+        terms: &mut Terms,
+        potential: Option<&Antiderivative>,
+    ) -> Option<()> {
+        let (layout, form, conductivity, dim) = (&self.layout, batch.form, &self.coefficients.conductivity, batch.dim);
+        let element = layout.element;
+        let degree =
+            if self.has_polynomial_stiffness(form) { 2 * (element as usize - 1) } else { layout.full_degree(form) };
+        let rule = quadrature::rule(form.shape, degree);
+        terms.rises.clone_from(&terms.field);
+        if let Some((table, integral)) = potential.zip(self.potential.as_ref()) {
+            for u in &mut terms.rises {
+                layout.throughout(state, batch, &rule[0], *u).read(integral.law, Sign::Positive)?;
+                *u = look_up(table, *u)?;
+            }
+        }
+        let level = terms.rises[0];
+        for rise in &mut terms.rises {
+            *rise = *rise - level;
+        }
+        let stride = if form.is_straight_simplex() && element == Order::First { rule.len() } else { 1 };
+        let (follows_u, mut room, mut k) =
+            (conductivity.uses(Variable::U), Frames::default(), Conductivities::default());
+        for quads in rule.chunks(stride) {
+            let (frames, slopes) = (batch.frames(&quads[0], &mut room), &quads[0].basis(element).gradients);
+            for (index, at) in quads.iter().enumerate() {
+                let weight = batch.weights(layout.space, at, frames);
+                if potential.is_some() {
+                    k.add_scalar(index == 0, weight);
+                    continue;
+                }
+                let u = if follows_u { mix(&terms.field, &at.basis(element).values) } else { Lanes::ZERO };
+                conductivity.add_to(&mut k, index == 0, &layout.throughout(state, batch, at, u), weight)?;
+            }
+            let (reference, mut flux) = (reference_gradient(dim, &terms.rises, slopes), Points::default());
+            conductivity.times(&k, &frames.gradient(dim, &reference), &mut flux);
+            let flux = frames.pulled_back(dim, &flux);
+            for (load, slope) in terms.load.iter_mut().zip(slopes) {
+                let planar = *load - flux[0] * slope[0] - flux[1] * slope[1];
+                *load = if dim == 2 { planar } else { planar - flux[2] * slope[2] };
+            }
+        }
+        Some(())
     }
 
     /// Turns the stiffness for a unit diffusion into `stiffness potential(u)`, linearised.
@@ -94,7 +149,7 @@ impl DiffusionForm<'_> {
                         let points = points(mix(&terms.field, values));
                         let (value, slope) = points.read_with_slopes(law, Sign::Positive)?;
                         k.add_scalar(index == 0, value * weight);
-                        if state.jacobian == Jacobian::Newton && !terms.is_residual {
+                        if state.jacobian == Jacobian::Newton {
                             add_drift(terms, batch.dim, values, slope? * weight, points.u);
                         }
                     }
@@ -132,7 +187,12 @@ impl DiffusionForm<'_> {
         for at in quadrature::rule(batch.form.shape, degree) {
             let values = &at.basis(layout.element).values;
             let u = if is_linearised { mix(&terms.field, values) } else { Lanes::ZERO };
-            let past = if has_past { Some([mix(&terms.past[0], values), mix(&terms.past[1], values)]) } else { None };
+            let mut past = None;
+            if has_past {
+                let last = mix(&terms.past[0], values);
+                past =
+                    Some([last, if state.time_level.weights[1] == 0.0 { last } else { mix(&terms.past[1], values) }]);
+            }
             let [absorption, supply] = balances.at(&layout.throughout(state, batch, at, u), past)?;
             let weight = batch.weights(layout.space, at, batch.frames(at, &mut room));
             match absorbs && !terms.is_residual {
@@ -173,11 +233,15 @@ fn add_drift(terms: &mut Terms, dim: usize, values: &[f64], slope: Lanes, u: Lan
     let (count, mut drift) = (terms.size(), Points::default());
     terms.unsymmetric.resize(count * count, Lanes::ZERO);
     for (gradient, &value) in terms.gradients.iter().zip(&terms.field).skip(1) {
-        (0..dim).for_each(|axis| drift[axis] += gradient[axis] * (value - terms.field[0]));
+        for axis in 0..dim {
+            drift[axis] += gradient[axis] * (value - terms.field[0]);
+        }
     }
     for (i, row) in terms.unsymmetric.chunks_mut(count).enumerate() {
         let test = Lanes::dot(&terms.gradients[i], &drift, dim) * slope;
-        row.iter_mut().zip(values).for_each(|(entry, &value)| *entry += test * value);
+        for (entry, &value) in row.iter_mut().zip(values) {
+            *entry += test * value;
+        }
         terms.leak[i] += test;
         terms.load[i] += test * u;
     }

@@ -17,8 +17,9 @@ use super::law_integral::LawIntegral;
 use super::{Properties, Reach, State, Term, Terms, WeakForm};
 use crate::expr::Variable;
 use crate::fault::Result;
-use crate::linalg::vectorised;
+use crate::linalg::{vectorised, widest};
 use crate::mesh::{CellBatch, Point, point};
+use crate::protocol::TimeLevel;
 use crate::space::{CellRules, Layout, SurfaceRules};
 
 /// The weak form of a scalar field on one piece. Its terms are in this order: cells, surfaces, convection across each
@@ -32,6 +33,7 @@ pub struct DiffusionForm<'m> {
     outward: FxHashMap<u32, Point>,
     /// The cell and the side of each wall facet.
     walls: FxHashSet<(u32, u8)>,
+    uniform_boundaries: FxHashSet<usize>,
     /// Whether the cells have no convection, and no tensor that depends on the solution.
     has_plain_cells: bool,
     enthalpy: Option<LawIntegral<'m>>,
@@ -66,6 +68,7 @@ impl<'m> DiffusionForm<'m> {
             surface_rules: SurfaceRules::new(&layout),
             enthalpy: coefficients.equation.capacity.as_ref().and_then(|it| LawIntegral::new(&it.value)),
             potential: scalar.and_then(LawIntegral::new).filter(|it| it.is_abrupt && is_still),
+            uniform_boundaries: surface::uniform_boundaries(&layout),
             coefficients,
             outward,
             walls,
@@ -138,12 +141,20 @@ impl WeakForm for DiffusionForm<'_> {
         source.as_constant() != Some(0.0) || state.past.is_some() || self.iterate(state).is_some()
     }
 
+    fn matrix_data(&self, time_level: TimeLevel) -> Vec<f64> {
+        self.coefficients.time_dependence.in_matrix(time_level)
+    }
+
+    fn load_factors(&self, time_level: TimeLevel) -> Option<Vec<f64>> {
+        self.coefficients.time_dependence.in_load(&self.coefficients.supplies, time_level)
+    }
+
     fn storage(&self, cell: usize, state: &State, term: &mut Term) -> Result<()> {
         self.storage_term(cell, state, term)
     }
 
     fn terms(&self, batch: &CellBatch, state: &State, terms: &mut Terms) -> Option<()> {
-        vectorised(
+        widest(
             #[inline(always)]
             || self.batch_terms(batch, state, terms),
         )

@@ -11,9 +11,12 @@ use crate::agent::solver::Draft;
 use crate::bus::{Agreed, Bus};
 use crate::mesh::Order;
 use crate::model::Field;
+use crate::model::Subdomain;
 use crate::protocol::Topic;
 use crate::threads;
 
+/// An error of this many times the accuracy is beyond what one more order gains.
+const FAR_TOO_COARSE: f64 = 20.0;
 /// Refinement aims at this fraction of the allowed error. A pass that just misses costs more than a few cells too many.
 const AIM: f64 = 0.35;
 /// Forecasts from a coarse mesh are rough, so a pass multiplies the unknowns by at most this, and by at least that.
@@ -174,8 +177,10 @@ impl Estimator<'_> {
         let is_notable = now.error >= 0.25 * whole_error / self.model.subdomains.len() as f64;
         let is_solid = draft.subdomain.elasticity.is_some();
         // The laws that make a transient run nonlinear mostly make fronts too, where a high order is of no use.
-        let has_fronts = self.model.time.is_some()
-            && (!self.model.is_linear() || draft.subdomain.equations.values().any(|it| it.velocity.is_some()));
+        let flows = |part: &Subdomain| part.equations.values().any(|it| it.velocity.is_some());
+        let has_fronts = self.model.time.is_some() && (!self.model.is_linear() || flows(draft.subdomain));
+        // Nor does it resolve the layers of a flow on a kept mesh that is far too coarse for them.
+        let has_layers = open_mesh.is_none() && whole_error > FAR_TOO_COARSE && self.model.subdomains.iter().any(flows);
         let is_dear = |open_mesh: &OpenMesh| {
             let is_widespread = is_solid || open_mesh.spread() > 0.5;
             is_widespread
@@ -184,7 +189,7 @@ impl Estimator<'_> {
         };
         draft.can_rise()
             && is_notable
-            && (draft.order() == Order::First || (!has_fronts && open_mesh.as_ref().is_none_or(is_dear)))
+            && (draft.order() == Order::First || (!has_fronts && !has_layers && open_mesh.as_ref().is_none_or(is_dear)))
     }
 }
 

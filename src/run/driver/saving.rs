@@ -156,7 +156,7 @@ impl Driver<'_, '_> {
             }
             self.writer.as_mut().expect("a head has a writer").write(block);
         };
-        self.host.stream(self.run.bus, &[], true, true, write_mesh).await;
+        self.host.stream(self.run.bus, &[], [true, true], false, write_mesh).await;
         let checkpoint_folder =
             self.run.supervisor.keeper.as_ref().and_then(|keeper| keeper.checkpoint_folder.as_ref());
         let replayed = checkpoint_folder

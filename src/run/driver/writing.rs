@@ -11,7 +11,7 @@ use crate::protocol::{Slice, Topic};
 use crate::run::accuracy::{Estimate, Solved, most_unknowns};
 use crate::run::record::record;
 use crate::run::{Status, Summary};
-use crate::store::{Completion, Writer};
+use crate::store::{Completion, Share, Writer};
 
 impl Driver<'_, '_> {
     pub(super) async fn open_writer(&mut self) {
@@ -24,6 +24,18 @@ impl Driver<'_, '_> {
         }
     }
 
+    /// This rank's access to a steady result, if every rank can write its own pieces there.
+    async fn own_share(&self) -> Option<Share> {
+        let bus = self.run.bus;
+        if self.model.time.is_some() || bus.ranks() == 1 || bus.job_ranks().len() < bus.ranks() {
+            return None;
+        }
+        let invitation = self.writer.as_ref().map(Writer::invitation);
+        let share = bus.broadcast(Topic::Field, invitation).await.and_then(Share::open);
+        let is_shared = bus.combine(Topic::Field, share.is_some(), |a, b| a && b).await;
+        share.filter(|_| is_shared)
+    }
+
     /// Writes the present fields. `is_early` says that the run may be saved after this step, so checkpoints need the
     /// step too.
     pub(super) async fn write(&mut self, is_early: bool) -> Result<(), Agreed> {
@@ -31,6 +43,11 @@ impl Driver<'_, '_> {
             self.open_writer().await;
         }
         self.run.supervisor.enter(Phase::Write);
+        if let Some(mut share) = self.own_share().await {
+            self.host.stream(self.run.bus, &self.arrays, [true, false], true, |block| share.write(&block)).await;
+            self.written = Some(self.control.taken);
+            return self.run.bus.agree(share.finish()).await;
+        }
         let keeper = self.run.supervisor.keeper.as_mut().filter(|keeper| is_early && keeper.saves());
         let (with_nodes, mut checkpoint_folder) =
             (keeper.is_some(), keeper.and_then(|keeper| keeper.checkpoint_folder.as_mut()));
@@ -40,7 +57,7 @@ impl Driver<'_, '_> {
             checkpoint_folder.iter_mut().for_each(|checkpoint_folder| checkpoint_folder.keep(&block));
             self.writer.as_mut().expect("a head has a writer").write(block);
         };
-        self.host.stream(self.run.bus, &self.arrays, self.written.is_none(), with_nodes, write).await;
+        self.host.stream(self.run.bus, &self.arrays, [self.written.is_none(), with_nodes], false, write).await;
         self.written = Some(self.control.taken);
         if with_nodes {
             let kept = self

@@ -86,7 +86,7 @@ pub async fn coarsen<const N: usize, const M: usize>(
         let mut points = aggregates.centres.clone();
         numbers.iter().zip(aggregates.centres).for_each(|(&number, centre)| points[number as usize] = centre);
         (
-            Transfer::new(&rows),
+            Transfer::new(&rows, points.len()),
             Draft { matrix: galerkin(&block.matrix, &rows, points.len()), points, is_home: Vec::new() },
         )
     };

@@ -1,215 +1,146 @@
-//! The levels from the finest to the coarsest, and the V-cycle over them.
+//! The cycle over the levels.
 //!
 //! On the interface nodes, the blocks' loads add up to the whole, while each block has the whole of the values.
 
-use itertools::izip;
+use itertools::{Itertools, izip};
 
-use super::coarsening::coarsen;
-use super::corners::Middles;
 use super::interface_nodes::InterfaceNodes;
-use super::level::Level;
-use super::{aggregation, coarsest, corners, smoothed, split};
-use crate::bus::{Agreed, Bus};
-use crate::linalg::Symmetry;
-use crate::linalg::tiled::{Smoother, TiledMatrix, Transfer};
+use super::split;
+use crate::bus::Bus;
+use crate::linalg::max_abs;
+use crate::linalg::tiled::{Smoother, Transfer};
 use crate::protocol::Topic;
 use crate::solve::gathered::Gathered;
 use crate::threads;
 
-/// The root takes over when there are this few unknowns, or this few nodes for each block.
-const FEW_UNKNOWNS: usize = 600;
-const FEW_NODES: usize = 4;
-/// The root also takes over when coarsening leaves more than this part of the nodes.
-const STAGNANT: f64 = 0.8;
-
 /// One block's work on one level, whatever the size of its tiles.
-trait Sweeps: Send + Sync {
+pub(super) trait Sweeps: Send + Sync {
+    fn zeros(&self) -> Vec<f32>;
     /// Pre-smooths the inner nodes. Returns the block's part of the residual on the interface nodes.
-    fn begin_descent(&self, load: &[f64], x: &mut [f64], rest: &mut [f64]) -> Vec<f64>;
-    fn end_descent(&self, on_interface: &[f64], load: &[f64], x: &mut [f64], rest: &mut [f64], coarse_load: &mut [f64]);
+    fn begin_descent(&self, x: &mut [f32], rest: &mut [f32]) -> Vec<f64>;
+    /// Returns the load of the next level.
+    fn end_descent(&self, on_interface: &[f64], x: &mut [f32], rest: &mut [f32]) -> Vec<f32>;
     /// Prolongs the coarse correction. Returns the block's part of the residual on the interface nodes.
-    fn begin_ascent(&self, coarse_x: &[f64], load: &[f64], x: &mut [f64]) -> Vec<f64>;
+    fn begin_ascent(&self, coarse_x: &[f32], x: &mut [f32], load: &mut [f32]) -> Vec<f64>;
     /// Post-smooths, and overwrites `load`.
-    fn end_ascent(&self, on_interface: &[f64], load: &mut [f64], x: &mut [f64]);
+    fn end_ascent(&self, on_interface: &[f64], x: &mut [f32], load: &mut [f32]);
+    fn subtract_product(&self, x: &[f32], load: &mut [f32]);
 }
 
 impl<const N: usize, const M: usize> Sweeps for (Smoother<N>, Transfer<N, M>) {
-    fn begin_descent(&self, load: &[f64], x: &mut [f64], rest: &mut [f64]) -> Vec<f64> {
-        self.0.forward(load, x, rest);
-        self.0.interface_residual(load, x)
+    fn zeros(&self) -> Vec<f32> {
+        self.0.zeros()
     }
 
-    fn end_descent(
-        &self,
-        on_interface: &[f64],
-        load: &[f64],
-        x: &mut [f64],
-        rest: &mut [f64],
-        coarse_load: &mut [f64],
-    ) {
-        self.0.relax_interface(on_interface, x, rest);
-        rest[load.len() - on_interface.len()..].copy_from_slice(&self.0.interface_residual(load, x));
-        self.1.restrict(rest, coarse_load);
+    fn begin_descent(&self, x: &mut [f32], rest: &mut [f32]) -> Vec<f64> {
+        self.0.begin_forward(x, rest)
     }
 
-    fn begin_ascent(&self, coarse_x: &[f64], load: &[f64], x: &mut [f64]) -> Vec<f64> {
+    fn end_descent(&self, on_interface: &[f64], x: &mut [f32], rest: &mut [f32]) -> Vec<f32> {
+        self.0.end_forward(on_interface, x, rest);
+        self.1.restrict(rest)
+    }
+
+    fn begin_ascent(&self, coarse_x: &[f32], x: &mut [f32], load: &mut [f32]) -> Vec<f64> {
         self.1.prolong(coarse_x, x);
-        self.0.interface_residual(load, x)
+        self.0.begin_backward(x, load)
     }
 
-    fn end_ascent(&self, on_interface: &[f64], load: &mut [f64], x: &mut [f64]) {
-        self.0.relax_interface(on_interface, x, load);
-        self.0.backward(x, load);
-    }
-}
-
-struct Stage {
-    interface_nodes: InterfaceNodes,
-    width: usize,
-    blocks: Vec<Box<dyn Sweeps>>,
-    /// How many unknowns each block has, here and on the next level.
-    sizes: [Vec<usize>; 2],
-}
-
-/// Makes the stages, level by level.
-struct HierarchyBuilder<'b> {
-    bus: &'b Bus<'b>,
-    stages: Vec<Stage>,
-    /// How many nodes the last level had.
-    last_nodes: f64,
-}
-
-impl HierarchyBuilder<'_> {
-    async fn goes_on<const N: usize>(&mut self, level: &Level<N>) -> bool {
-        let add = |sum: [usize; 2], own: [usize; 2]| [sum[0] + own[0], sum[1] + own[1]];
-        let [nodes, blocks] = self.bus.combine(Topic::Sum, [level.owned_nodes(), level.blocks.len()], add).await;
-        if self.bus.is_root() {
-            log::debug!("level with {nodes} nodes of {N} unknowns");
-        }
-        let has_shrunk = (nodes as f64) < STAGNANT * std::mem::replace(&mut self.last_nodes, nodes as f64);
-        has_shrunk && nodes * N > FEW_UNKNOWNS && nodes > FEW_NODES * blocks
+    fn end_ascent(&self, on_interface: &[f64], x: &mut [f32], load: &mut [f32]) {
+        self.0.end_backward(on_interface, x, load);
     }
 
-    /// Adds the stage from `fine` to `coarse`. Returns the matrices of the `fine` level, which the stage does not need.
-    fn push<const N: usize, const M: usize>(
-        &mut self,
-        fine: Level<N>,
-        transfers: Vec<Transfer<N, M>>,
-        coarse: &Level<M>,
-    ) -> Vec<TiledMatrix<N>> {
-        let sizes = [fine.sizes(), coarse.sizes()];
-        let sweeps = |(block, transfer): (super::level::Block<N>, Transfer<N, M>)| {
-            (
-                Box::new((Smoother::new(&block.matrix, &block.interface_stiffness), transfer)) as Box<dyn Sweeps>,
-                block.matrix,
-            )
-        };
-        let (blocks, matrices) = threads::map(izip!(fine.blocks, transfers), sweeps).unzip();
-        self.stages.push(Stage { interface_nodes: fine.interface_nodes, width: N, blocks, sizes });
-        matrices
-    }
-
-    async fn aggregate<const N: usize, const M: usize>(&mut self, fine: Level<N>) -> (Vec<TiledMatrix<N>>, Level<M>) {
-        let translations = fine.translations;
-        let (transfers, coarse) = coarsen(
-            self.bus,
-            &fine,
-            |_, block| aggregation::aggregate(block, translations),
-            |_, block, aggregates| smoothed::interpolate(block, aggregates, translations),
-        )
-        .await;
-        (self.push(fine, transfers, &coarse), coarse)
-    }
-
-    async fn lower_order<const N: usize>(
-        &mut self,
-        fine: Level<N>,
-        middles: &[Middles],
-    ) -> (Vec<TiledMatrix<N>>, Level<N>) {
-        let (transfers, coarse) = coarsen(
-            self.bus,
-            &fine,
-            |index, block| corners::aggregate(block, &middles[index]),
-            |index, block, aggregates| corners::interpolate(block, &middles[index], aggregates),
-        )
-        .await;
-        (self.push(fine, transfers, &coarse), coarse)
+    fn subtract_product(&self, x: &[f32], load: &mut [f32]) {
+        self.0.subtract_product(x, load);
     }
 }
+
+/// A level above the coarsest.
+pub(super) struct Stage {
+    pub interface_nodes: InterfaceNodes,
+    pub width: usize,
+    pub blocks: Vec<Box<dyn Sweeps>>,
+    /// How many unknowns each block has on the next level.
+    pub coarse_sizes: Vec<usize>,
+    /// The next level is cycled once for each of these, which scales that cycle's correction. With none, it is cycled
+    /// once.
+    pub weights: Vec<f32>,
+}
+
+/// A vector for each block.
+type Vectors = Vec<Vec<f32>>;
 
 pub struct Cycle {
     /// The levels above the coarsest, finest first. There is at least one.
-    stages: Vec<Stage>,
-    coarsest: Gathered,
+    pub(super) stages: Vec<Stage>,
+    pub(super) coarsest: Gathered,
 }
 
 impl Cycle {
-    /// Nodes have `N` unknowns, and aggregates `M`. `middles` is for a model with second-order elements. Gives the
-    /// finest matrices back.
-    pub async fn new<const N: usize, const M: usize>(
-        bus: &Bus<'_>,
-        finest: Level<N>,
-        middles: Option<Vec<Middles>>,
-        symmetry: Symmetry,
-    ) -> Result<(Self, Vec<TiledMatrix<N>>), Agreed> {
-        let mut builder = HierarchyBuilder { bus, stages: Vec::new(), last_nodes: f64::INFINITY };
-        let (matrices, mut level): (_, Level<M>) = match middles {
-            None => builder.aggregate(finest).await,
-            Some(middles) => {
-                let (matrices, first_order) = builder.lower_order(finest, &middles).await;
-                if !builder.goes_on(&first_order).await {
-                    let coarsest = coarsest::gather(bus, &first_order, symmetry).await?;
-                    return Ok((Self { stages: builder.stages, coarsest }, matrices));
-                }
-                (matrices, builder.aggregate(first_order).await.1)
-            }
-        };
-        while builder.goes_on(&level).await {
-            level = builder.aggregate::<M, M>(level).await.1;
-        }
-        Ok((Self { stages: builder.stages, coarsest: coarsest::gather(bus, &level, symmetry).await? }, matrices))
-    }
-
     /// The interface nodes of the finest level.
     pub fn interface_nodes(&self) -> &InterfaceNodes {
         &self.stages[0].interface_nodes
     }
 
-    /// One V-cycle: an approximate solution for this load.
-    pub async fn apply(&self, bus: &Bus<'_>, mut load: Vec<f64>) -> Vec<f64> {
-        let (mut waiting, mut scratch) = (Vec::new(), vec![0.0; load.len()]);
-        for Stage { interface_nodes, width, blocks, sizes: [sizes, coarse_sizes] } in &self.stages {
-            scratch.resize(scratch.len().max(load.len()), 0.0);
-            let (mut x, mut coarse_load) = (vec![0.0; load.len()], vec![0.0; coarse_sizes.iter().sum()]);
-            let (loads, mut xs, mut rests) =
-                (split(&mut load, sizes), split(&mut x, sizes), split(&mut scratch, sizes));
-            let parts: Vec<_> = threads::map(izip!(blocks, &loads, &mut xs, &mut rests), |(block, load, x, rest)| {
-                block.begin_descent(load, x, rest)
-            })
-            .collect();
-            let sums = interface_nodes.sum(bus, *width, &parts).await;
-            threads::each(
-                izip!(blocks, sums, loads, xs, rests, split(&mut coarse_load, coarse_sizes)),
-                |(block, on_interface, load, x, rest, coarse_load)| {
-                    block.end_descent(&on_interface, load, x, rest, coarse_load)
-                },
-            );
-            waiting.push((std::mem::replace(&mut load, coarse_load), x));
+    /// Replaces each block's load with an approximate solution.
+    pub async fn apply(&self, bus: &Bus<'_>, vectors: &mut [&mut [f64]]) {
+        // Single precision has the range for any load of order one.
+        let own = vectors.iter().map(|load| max_abs(load)).fold(f64::MIN_POSITIVE, f64::max);
+        let unit = bus.combine(Topic::Sum, own, f64::max).await.log2().round().exp2();
+        let narrowed = threads::map(izip!(&self.stages[0].blocks, &*vectors), |(block, load)| {
+            let (mut narrow, factor) = (block.zeros(), unit.recip());
+            izip!(&mut narrow, &**load).for_each(|(narrow, value)| *narrow = (factor * value) as f32);
+            narrow
+        });
+        let solved = self.cycle_from(bus, 0, narrowed.collect()).await;
+        threads::each(izip!(vectors, solved), |(vector, x)| {
+            izip!(&mut **vector, x).for_each(|(value, x)| *value = unit * f64::from(x))
+        });
+    }
+
+    async fn cycle_from(&self, bus: &Bus<'_>, depth: usize, mut loads: Vectors) -> Vectors {
+        let Stage { interface_nodes, width, blocks, .. } = &self.stages[depth];
+        let (mut xs, mut rests) = (blocks.iter().map(|block| block.zeros()).collect_vec(), loads.clone());
+        let parts = threads::map(izip!(blocks, &mut xs, &mut rests), |(block, x, rest)| block.begin_descent(x, rest));
+        let sums = interface_nodes.sum(bus, *width, &parts.collect_vec()).await;
+        let coarse_loads = threads::map(izip!(blocks, sums, &mut xs, rests), |(block, sums, x, mut rest)| {
+            block.end_descent(&sums, x, &mut rest)
+        });
+        let coarse_xs = Box::pin(self.solve_below(bus, depth, coarse_loads.collect())).await;
+        let parts = threads::map(izip!(blocks, coarse_xs, &mut xs, &mut loads), |(block, coarse_x, x, load)| {
+            block.begin_ascent(&coarse_x, x, load)
+        });
+        let sums = interface_nodes.sum(bus, *width, &parts.collect_vec()).await;
+        threads::each(izip!(blocks, sums, &mut xs, &mut loads), |(block, sums, x, load)| {
+            block.end_ascent(&sums, x, load)
+        });
+        xs
+    }
+
+    /// An approximate solution on the level below that of this `depth`.
+    async fn solve_below(&self, bus: &Bus<'_>, depth: usize, mut loads: Vectors) -> Vectors {
+        let Stage { coarse_sizes, weights, .. } = &self.stages[depth];
+        let Some(next) = self.stages.get(depth + 1) else {
+            let load = izip!(&loads, coarse_sizes).flat_map(|(load, &size)| &load[..size]).map(|&it| it.into());
+            let mut solved = self.coarsest.solve(bus, load.collect()).await;
+            return split(&mut solved, coarse_sizes).iter().map(|x| x.iter().map(|&it| it as f32).collect()).collect();
+        };
+        if weights.is_empty() {
+            return self.cycle_from(bus, depth + 1, loads).await;
         }
-        let mut coarse_x = self.coarsest.solve(bus, load).await;
-        for (Stage { interface_nodes, width, blocks, sizes: [sizes, coarse_sizes] }, (mut load, mut x)) in
-            self.stages.iter().zip(waiting).rev()
-        {
-            let (loads, mut xs) = (split(&mut load, sizes), split(&mut x, sizes));
-            let parts = izip!(blocks, split(&mut coarse_x, coarse_sizes), &loads, &mut xs);
-            let parts: Vec<_> =
-                threads::map(parts, |(block, coarse_x, load, x)| block.begin_ascent(coarse_x, load, x)).collect();
-            let sums = interface_nodes.sum(bus, *width, &parts).await;
-            threads::each(izip!(blocks, sums, loads, xs), |(block, on_interface, load, x)| {
-                block.end_ascent(&on_interface, load, x)
+        let mut sums = next.blocks.iter().map(|block| block.zeros()).collect_vec();
+        for (round, weight) in (1..).zip(weights) {
+            let steps = self.cycle_from(bus, depth + 1, loads.clone()).await;
+            threads::each(izip!(&next.blocks, steps, &mut sums, &mut loads), |(block, mut step, sum, load)| {
+                for (step, sum) in izip!(&mut step, sum) {
+                    *step *= weight;
+                    *sum += *step;
+                }
+                if round < weights.len() {
+                    block.subtract_product(&step, load);
+                }
             });
-            coarse_x = x;
         }
-        coarse_x
+        sums
     }
 }

@@ -8,6 +8,9 @@ use crate::linalg::tiled::{Tile, TiledMatrix, tile};
 use crate::mesh::Point;
 use crate::threads;
 
+/// The smoother adds this share of a row's skew to its diagonal. Less lets sweeps grow, and more slows them.
+const SKEW_SHARE: f64 = 0.4;
+
 /// A block before it has heard from its neighbours.
 pub struct Draft<const N: usize> {
     pub matrix: TiledMatrix<N>,
@@ -23,6 +26,9 @@ pub struct Block<const N: usize> {
     pub inner: usize,
     /// For each node, its greatest strength of connection.
     pub strongest: Vec<f64>,
+    /// For each node, what the smoother adds to its diagonal, so that convection cannot make a sweep diverge. Empty if the
+    /// matrix is symmetric.
+    pub skews: Vec<f64>,
     /// For each interface node, the sum of its sharers' diagonal tiles.
     interface_diagonal: Vec<Tile<N, N>>,
     /// For each interface node, the tile that a Jacobi step divides by.
@@ -71,7 +77,9 @@ impl<const N: usize> Level<N> {
             let strongest = draft.strongest(translations);
             let claims =
                 (inner..strongest.len()).map(|node| [draft.claim(node, translations), strongest[node]]).collect_vec();
-            (strongest, (claims, draft.interface_tiles(inner)))
+            let skews = draft.matrix.skews().into_iter().map(|skew| SKEW_SHARE * skew).collect_vec();
+            let tiles = draft.interface_tiles(inner, &skews);
+            ((strongest, skews), (claims, tiles))
         };
         let (strongest, (claims, tiles)): (Vec<_>, (Vec<_>, Vec<_>)) =
             threads::map(drafts.iter().zip(&inner), survey).unzip();
@@ -79,7 +87,7 @@ impl<const N: usize> Level<N> {
             (interface_nodes.pool(bus, claims).await, interface_nodes.sum(bus, 2 * N * N, &tiles).await);
 
         let mut blocks = Vec::new();
-        for (draft, inner, mut strongest, claims, tiles) in izip!(drafts, inner, strongest, claims, tiles) {
+        for (draft, inner, (mut strongest, skews), claims, tiles) in izip!(drafts, inner, strongest, claims, tiles) {
             let is_stiffest = |(claims, place): (&Vec<[f64; 2]>, usize)| {
                 claims.iter().position_max_by(|a, b| a[0].total_cmp(&b[0])) == Some(place)
             };
@@ -96,6 +104,7 @@ impl<const N: usize> Level<N> {
                 points,
                 inner,
                 strongest,
+                skews,
                 interface_diagonal,
                 interface_stiffness,
                 interface_owned,
@@ -136,11 +145,12 @@ impl<const N: usize> Draft<N> {
     }
 
     /// For each interface node, its diagonal tile, and that tile plus the magnitudes of its couplings to other
-    /// interface nodes.
-    fn interface_tiles(&self, inner: usize) -> Vec<f64> {
+    /// interface nodes and twice its skew.
+    fn interface_tiles(&self, inner: usize, skews: &[f64]) -> Vec<f64> {
         let diagonal = &self.matrix.diagonal;
         let mut tiles = diagonal[inner..].iter().map(|&tile| [tile; 2]).collect_vec();
         for node in inner..diagonal.len() {
+            (0..N).for_each(|i| tiles[node - inner][1][i][i] += 2.0 * skews.get(node).unwrap_or(&0.0));
             for (other, [own, mirror]) in self.matrix.earlier(node).filter(|entry| entry.0 >= inner) {
                 for (i, j) in (0..N).cartesian_product(0..N) {
                     // Any positive ratio gives a bound, and this one does not depend on the unknowns' units.

@@ -11,9 +11,16 @@ use super::level::Draft;
 use crate::linalg::Symmetry;
 use crate::linalg::tiled::{Builder, Rows, Slots, Tile, tile};
 use crate::mesh::quadrature;
-use crate::mesh::{Order, Point, point};
+use crate::mesh::{Flatness, Order, Point, point};
 use crate::solve::Assembled;
 use crate::solve::halo::Halo;
+
+/// From this aspect on, stretched cells would slow the iteration so much that they get patches from the start.
+const SURELY_SLOW: f32 = 60.0;
+/// Once the iteration has proved slow, all cells from this aspect on get patches.
+const SUSPECT: f32 = 8.0;
+/// Patches on this fraction of the cells cost next to nothing.
+const FEW_CELLS: f64 = 0.003;
 
 /// Where the unknowns of some pieces lie among their block's nodes, which have `N` each.
 pub struct Merged<'p, const N: usize> {
@@ -106,20 +113,16 @@ impl<'p, const N: usize> Merged<'p, N> {
         let mut room = vec![0; self.points.len()];
         self.visit_nodes(
             |_, _, _| {},
-            |node, others, _| {
-                others.iter().filter(|&&other| other != node).for_each(|&other| room[node.max(other) as usize] += 1)
-            },
+            |node, other, _| room[node.max(other) as usize] += u32::from(other != node),
             0.0,
         );
         let mut builder = Builder::new(symmetry, &room);
-        let fill = |node: u32, others: &[u32], tiles: &[[Tile<N, N>; 2]]| {
-            for (&other, [own, mirror]) in others.iter().zip(tiles) {
-                if other == node {
-                    tile::add(builder.diagonal(node as usize), 1.0, own);
-                    tile::add(builder.diagonal(node as usize), 1.0, &tile::transposed(mirror));
-                } else {
-                    builder.open(other as usize, node as usize, [own, mirror]);
-                }
+        let fill = |node: u32, other: u32, [own, mirror]: &[Tile<N, N>; 2]| {
+            if other == node {
+                tile::add(builder.diagonal(node as usize), 1.0, own);
+                tile::add(builder.diagonal(node as usize), 1.0, &tile::transposed(mirror));
+            } else {
+                builder.open(other as usize, node as usize, [own, mirror]);
             }
         };
         self.visit_nodes(|tiles, [i, j], values| (0..2).for_each(|side| tiles[side][i][j] += values[side]), fill, unit);
@@ -128,37 +131,41 @@ impl<'p, const N: usize> Merged<'p, N> {
     }
 
     /// Goes through the pieces' lower triangles, with the diagonal halved, a run of columns of one node at a time.
-    /// `add` puts each entry in its tile and its mirror's, and `visit` then gets the node, the rows' nodes and their
+    /// `add` puts each entry in its tile and its mirror's, and `visit` then gets the node, a row's node and their
     /// tiles.
     #[inline(always)]
     fn visit_nodes(
         &self,
         add: impl Fn(&mut [Tile<N, N>; 2], [usize; 2], [f64; 2]),
-        mut visit: impl FnMut(u32, &[u32], &[[Tile<N, N>; 2]]),
+        mut visit: impl FnMut(u32, u32, &[Tile<N, N>; 2]),
         unit: f64,
     ) {
         let (mut slots, mut others, mut tiles) = (Slots::new(self.points.len()), Vec::new(), Vec::new());
         for (piece, places) in self.pieces.iter().zip(&self.places) {
             let (diagonal, mut column) = (piece.matrix.diagonal(), 0);
-            for run in places.chunk_by(|a, b| a / N as u32 == b / N as u32) {
+            // With one unknown a node, each entry is a tile of its own.
+            for (column, &place) in places.iter().enumerate().take_while(|_| N == 1) {
+                visit(place, place, &[[[0.5 * unit * diagonal[column]; N]; N]; 2]);
+                for (row, _, [below, beside]) in piece.matrix.pairs_of(column) {
+                    visit(place, places[row as usize], &[[[unit * below; N]; N], [[unit * beside; N]; N]]);
+                }
+            }
+            for run in places[..if N == 1 { 0 } else { places.len() }].chunk_by(|a, b| a / N as u32 == b / N as u32) {
                 others.clear();
                 tiles.clear();
                 for &place in run {
-                    let mut enter = |row: u32, values: [f64; 2]| {
-                        // With one unknown a node, no two entries of a column have the same tile.
-                        let slot =
-                            if N > 1 { slots.find(&others, row / N as u32) } else { None }.unwrap_or_else(|| {
-                                others.push(row / N as u32);
-                                tiles.push([tile::zero(); 2]);
-                                tiles.len() - 1
-                            });
-                        add(&mut tiles[slot], [row as usize % N, place as usize % N], values.map(|value| unit * value));
-                    };
-                    enter(place, [0.5 * diagonal[column]; 2]);
-                    piece.matrix.pairs_of(column).for_each(|(row, _, values)| enter(places[row as usize], values));
+                    let entries = piece.matrix.pairs_of(column).map(|(row, _, values)| (places[row as usize], values));
+                    for (row, [below, beside]) in std::iter::once((place, [0.5 * diagonal[column]; 2])).chain(entries) {
+                        let slot = slots.find(&others, row / N as u32).unwrap_or_else(|| {
+                            others.push(row / N as u32);
+                            tiles.push([tile::zero(); 2]);
+                            tiles.len() - 1
+                        });
+                        add(&mut tiles[slot], [row as usize % N, place as usize % N], [unit * below, unit * beside]);
+                    }
                     column += 1;
                 }
-                visit(run[0] / N as u32, &others, &tiles);
+                others.iter().zip(&tiles).for_each(|(&other, tiles)| visit(run[0] / N as u32, other, tiles));
             }
         }
     }
@@ -172,13 +179,43 @@ impl<'p, const N: usize> Merged<'p, N> {
         Some(leaks)
     }
 
+    /// For each node of a piece, its node in the block, unless it has no unknown.
+    fn numbers(piece: &Assembled, places: &[u32]) -> Vec<Option<u32>> {
+        let of_unknowns =
+            |unknowns: &[u32; N]| unknowns.iter().find_map(|&unknown| Some(places.get(unknown as usize)? / N as u32));
+        piece.unknowns.as_chunks::<N>().0.iter().map(of_unknowns).collect()
+    }
+
+    /// The groups of nodes that are worth solving for together: those of the worst few cells, and of those in bulk if
+    /// the iteration `is_slow`. Also tells whether a slow iteration would get more.
+    pub fn stiff_groups(&self, is_slow: bool) -> (Rows<()>, bool) {
+        let cells: usize = self.pieces.iter().map(|piece| piece.mesh.cell_count()).sum();
+        let aspects = self.pieces.iter().flat_map(|piece| &piece.flat_cells.aspects).copied();
+        let few = (FEW_CELLS * cells as f64) as usize;
+        let beyond_few = aspects.k_largest_by(few + 1, f32::total_cmp).nth(few).map_or(0.0, |next| 1.01 * next);
+        let is_sure = |it: Flatness| it.aspect >= beyond_few || (it.is_stretched && it.aspect >= SURELY_SLOW);
+        let is_wanted = |it: Flatness| is_sure(it) || (is_slow && it.aspect >= SUSPECT);
+        let mut all = self.pieces.iter().flat_map(|piece| piece.flat_cells.groups());
+        let has_reserve = all.any(|(it, _)| it.aspect >= SUSPECT && !is_wanted(it));
+        let mut groups = Rows::with_capacity(0, 0);
+        for (piece, places) in self.pieces.iter().zip(&self.places).filter(|it| !it.0.flat_cells.aspects.is_empty()) {
+            let (numbers, mut nodes) = (Self::numbers(piece, places), Vec::new());
+            for (_, group) in piece.flat_cells.groups().filter(|group| is_wanted(group.0)) {
+                nodes.extend(group.iter().filter_map(|&node| numbers[node as usize]));
+                if nodes.len() > 1 {
+                    nodes.iter().for_each(|&node| groups.push(node, ()));
+                    groups.close_row();
+                }
+                nodes.clear();
+            }
+        }
+        (groups, has_reserve)
+    }
+
     pub fn middles(&self, nodes: usize) -> Middles {
         let mut middles = Middles { rows: vec![NONE; nodes], corners: Rows::with_capacity(nodes, 2 * nodes) };
         for (piece, places) in self.pieces.iter().zip(&self.places).filter(|(piece, _)| piece.element > Order::First) {
-            let of_unknowns = |unknowns: &[u32; N]| {
-                unknowns.iter().find_map(|&unknown| Some(places.get(unknown as usize)? / N as u32))
-            };
-            let numbers = piece.unknowns.as_chunks::<N>().0.iter().map(of_unknowns).collect_vec();
+            let numbers = Self::numbers(piece, places);
             let of_terminal = |&node: &usize| numbers[node];
             let terminals = piece.terminal_nodes.iter().filter_map(of_terminal).sorted_unstable().dedup().collect_vec();
             for (cell, shape) in piece.mesh.shapes.iter().enumerate() {

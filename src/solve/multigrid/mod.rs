@@ -9,9 +9,12 @@ mod coarsest;
 mod corners;
 mod cycle;
 mod finest;
+mod hierarchy;
 mod interface_nodes;
 mod level;
 mod merge;
+mod patches;
+mod patching;
 mod smoothed;
 mod whole;
 
@@ -26,13 +29,14 @@ use finest::{Product, UnknownMap};
 use interface_nodes::InterfaceNodes;
 use level::Level;
 use merge::Merged;
+use patches::Patches;
 pub use whole::Whole;
 
 use super::halo::plain;
 use super::{Assembled, Halo, NearNullSpace};
 use crate::bus::{Agreed, Bus};
 use crate::linalg::tiled::Multiplier;
-use crate::linalg::{Symmetry, max_abs};
+use crate::linalg::{Symmetry, axpy, max_abs};
 use crate::mesh::Order;
 use crate::protocol::Topic;
 use crate::threads;
@@ -54,6 +58,9 @@ pub struct Multigrid {
     products: Vec<Box<dyn Product>>,
     sizes: Vec<usize>,
     cycle: Cycle,
+    patches: Option<Patches>,
+    /// Whether a hierarchy for a slow iteration would have more patches.
+    pub has_reserve: bool,
     /// The largest ratio of an error to its preconditioned residual that any iteration has met, and at least one.
     pub amplification: f64,
 }
@@ -87,17 +94,20 @@ impl Survey {
 }
 
 impl Multigrid {
-    /// Builds the hierarchy. `halo` is the halo of the `pieces`.
+    /// Builds the hierarchy. `halo` is the halo of the `pieces`. `is_slow` says that an earlier hierarchy has proved slow.
     pub async fn new(
         bus: &Bus<'_>,
         halo: &Halo,
         pieces: &[Assembled<'_>],
         near_null_space: NearNullSpace,
+        is_slow: bool,
     ) -> Result<Self, Agreed> {
         match near_null_space {
-            NearNullSpace::Level => Self::with_tiles::<1, 1>(bus, halo, pieces).await,
-            NearNullSpace::Plane | NearNullSpace::Axisymmetric => Self::with_tiles::<2, 3>(bus, halo, pieces).await,
-            NearNullSpace::Solid => Self::with_tiles::<3, 6>(bus, halo, pieces).await,
+            NearNullSpace::Level => Self::with_tiles::<1, 1>(bus, halo, pieces, is_slow).await,
+            NearNullSpace::Plane | NearNullSpace::Axisymmetric => {
+                Self::with_tiles::<2, 3>(bus, halo, pieces, is_slow).await
+            }
+            NearNullSpace::Solid => Self::with_tiles::<3, 6>(bus, halo, pieces, is_slow).await,
         }
     }
 
@@ -106,6 +116,7 @@ impl Multigrid {
         bus: &Bus<'_>,
         halo: &Halo,
         pieces: &[Assembled<'_>],
+        is_slow: bool,
     ) -> Result<Self, Agreed> {
         let own = threads::map(pieces, Survey::of).fold(Survey::EMPTY, Survey::merged);
         let Survey { symmetry, element, stiffness, length } = bus.combine(Topic::Coarse, own, Survey::merged).await;
@@ -122,6 +133,10 @@ impl Multigrid {
         let (drafts, (leaks, middles)): (Vec<_>, (Vec<_>, Vec<_>)) =
             threads::map(izip!(0.., &mut merged, numbers), prepare).unzip();
         let finest = Level::new(bus, interface_nodes, drafts, N).await;
+        let (groups, reserves): (Vec<_>, Vec<_>) = threads::map(&merged, |it| it.stiff_groups(is_slow)).unzip();
+        let has_reserve = bus.combine(Topic::Coarse, reserves.contains(&true), |a, b| a || b).await;
+        let patches = Patches::new(bus, &finest, &groups, symmetry).await?;
+        drop(groups);
         let unknown_maps: Vec<_> =
             threads::map(izip!(merged, &finest.blocks), |(merged, block)| UnknownMap::new(halo, pieces, merged, block))
                 .collect();
@@ -132,7 +147,18 @@ impl Multigrid {
             threads::map(izip!(matrices, leaks), |(matrix, leaks)| Box::new(Multiplier::new(matrix, leaks)) as _)
                 .collect();
         let sizes = unknown_maps.iter().map(UnknownMap::size).collect();
-        Ok(Self { symmetry, width: N, unit, unknown_maps, products, sizes, cycle, amplification: 1.0 })
+        Ok(Self {
+            symmetry,
+            width: N,
+            unit,
+            unknown_maps,
+            products,
+            sizes,
+            cycle,
+            patches,
+            has_reserve,
+            amplification: 1.0,
+        })
     }
 
     /// One piece's part of a rank's vector, by unknown.
@@ -166,6 +192,22 @@ impl Multigrid {
             .sum(bus, self.width, &interface_nodes.iter().map(|interface| interface.to_vec()).collect_vec())
             .await;
         interface_nodes.into_iter().zip(sums).for_each(|(interface, sums)| interface.copy_from_slice(&sums));
+    }
+
+    /// An approximate solution for a load that each block has the whole of.
+    async fn precondition(&self, bus: &Bus<'_>, mut vector: Vec<f64>) -> Vec<f64> {
+        self.share_out(&mut vector);
+        let mut parts = split(&mut vector, &self.sizes);
+        let Some(patches) = &self.patches else {
+            self.cycle.apply(bus, &mut parts).await;
+            return vector;
+        };
+        let loads = parts.iter().map(|load| load.to_vec()).collect_vec();
+        let first = patches.forward(bus, &mut parts).await;
+        self.cycle.apply(bus, &mut parts).await;
+        izip!(&mut parts, first).for_each(|(x, first)| axpy(x, 1.0, &first));
+        patches.backward(bus, &loads, &mut parts).await;
+        vector
     }
 
     /// Undoes `add_up`, in one of the many ways.

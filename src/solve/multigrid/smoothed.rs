@@ -51,7 +51,9 @@ pub fn interpolate<const N: usize, const M: usize>(
                 }
             });
             let mut step = tile::zero();
-            tile::add(&mut step, -damping, &inverses[node]);
+            // Plain aggregates keep the upwinding that convection needs on the coarse levels.
+            let peclet = block.skews.get(node).map_or(0.0, |skew| skew / tile::trace(block.diagonal(node), N).abs());
+            tile::add(&mut step, -damping * (1.0 - peclet).max(0.0), &inverses[node]);
             forces.drain(|aggregate, force| {
                 let mut weights = if aggregate == own && block.owns(node) { moved(node, own) } else { tile::zero() };
                 tile::add_product(&mut weights, &step, force);

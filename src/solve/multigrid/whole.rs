@@ -144,9 +144,11 @@ impl Problem for Whole<'_> {
     }
 
     async fn precondition(&self, residual: &Array1<f64>) -> Array1<f64> {
-        let mut load = residual.to_vec();
-        self.multigrid.share_out(&mut load);
-        self.multigrid.cycle.apply(self.bus, load).await.into()
+        self.multigrid.precondition(self.bus, residual.to_vec()).await.into()
+    }
+
+    fn has_linear_preconditioner(&self) -> bool {
+        false
     }
 
     fn yielding(&self, mut fluxes: Array1<f64>) -> Array1<f64> {

@@ -26,6 +26,13 @@ pub const NEGLIGIBLE: f64 = 1e-120;
 const FLUX_TOLERANCES: f64 = 100.0;
 /// After this many recomputed residuals that disagree with the updated one, round-off has stalled the iteration.
 const MAX_CONFIRMATIONS: usize = 4;
+/// The largest fraction of its step that an inexact solve leaves.
+const LOOSEST_FORCING: f64 = 1e-3;
+/// An updated residual cannot drift far from the true one in a solve that starts within this many tolerances.
+const SHORT_SOLVE: f64 = 1e4;
+/// Round-off may take this share of the accuracy, or of the usual one, unless a tolerance is stated.
+const ROUND_OFF_SHARE: f64 = 0.1;
+const USUAL_ACCURACY: f64 = 0.01;
 
 /// The relative error before the first iteration, and after each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,8 +51,18 @@ pub struct Monitor {
     /// The interface to blame for a failure, if more is known than the errors of the pairs.
     pub culprit: Option<InterfaceId>,
     pub history: History,
-    /// Whether another method can take over if this one is slow.
-    pub may_give_up: bool,
+    /// `Progress::energy` in each round.
+    pub energies: Vec<f64>,
+    /// If another method can take over, the most iterations that this one is worth.
+    pub patience: Option<f64>,
+    /// By subdomain, the least size that its error is measured against. Empty if there is none.
+    pub least_scales: Vec<f64>,
+    /// Whether the solve is an early step of Newton's method, whose error need only be small beside the step.
+    pub is_inexact: bool,
+    /// Whether the tolerance is so far above round-off that no fresh residual need confirm it.
+    pub is_rough: bool,
+    /// Whether a solve that starts near its end, as a time step does, need not confirm its residual.
+    pub trusts_short_solves: bool,
     confirmations: usize,
     wanted_residual: f64,
     /// The monitor tries for an error this many times below the tolerance, but does not fail for want of that.
@@ -60,7 +77,12 @@ impl Monitor {
             scales: vec![0.0; subdomains],
             culprit: None,
             history: History::default(),
-            may_give_up: false,
+            energies: Vec::new(),
+            patience: None,
+            least_scales: Vec::new(),
+            is_inexact: false,
+            is_rough: false,
+            trusts_short_solves: false,
             confirmations: 0,
             wanted_residual: f64::INFINITY,
             margin: 1.0,
@@ -94,6 +116,18 @@ impl Monitor {
         last.map(|(pair, error)| SAFETY * error / self.tolerance(pair)).fold(0.0, f64::max)
     }
 
+    /// Whether an iteration that round-off has stalled still gives an answer. It does not if the user asked for more.
+    pub fn is_round_off_harmless(&self) -> bool {
+        let Solve { is_tolerance_stated, accuracy, .. } = self.settings;
+        let most = ROUND_OFF_SHARE * accuracy.map_or(USUAL_ACCURACY, |accuracy| accuracy.min(USUAL_ACCURACY));
+        !is_tolerance_stated && self.tolerances.is_empty() && self.safe_error() <= most
+    }
+
+    /// The last error, with its safety factor.
+    pub fn safe_error(&self) -> f64 {
+        SAFETY * self.error()
+    }
+
     /// Resets the count of recomputed residuals, so that those so far do not make a stall.
     pub fn reset_confirmations(&mut self) {
         self.confirmations = 0;
@@ -116,6 +150,7 @@ impl Monitor {
     pub fn judge(&mut self, reports: &[Progress]) -> Verdict {
         let sum = |term: fn(&Progress) -> f64| reports.iter().map(term).sum::<f64>();
         let (energy, residual) = (sum(|report| report.energy), sum(|report| report.residual));
+        self.energies.push(energy);
         let is_fresh = reports[0].evidence.is_some();
         let is_confirmation = is_fresh && !self.history.overall.is_empty();
         if is_confirmation {
@@ -136,8 +171,14 @@ impl Monitor {
         let is_done = excess * self.margin <= 1.0 && residual <= self.wanted_residual + NEGLIGIBLE;
         let is_out_of_iterations = self.iterations() >= self.settings.max_iterations;
         let is_stalled = self.confirmations >= MAX_CONFIRMATIONS || energy <= 0.0;
+        // An error of the step's square keeps Newton's convergence quadratic.
+        let step = self.history.overall[0];
+        let beside_step = if self.is_inexact { step * step.min(LOOSEST_FORCING) } else { 0.0 };
+        let is_short = self.trusts_short_solves && step <= SHORT_SOLVE * self.settings.tolerance;
+        let is_near_enough = beside_step > self.settings.tolerance && SAFETY * error <= beside_step;
         match () {
             _ if !is_finite => Verdict::Stop(Ending::NotFinite),
+            _ if is_near_enough || (is_done && (self.is_rough || is_short)) => Verdict::Stop(Ending::Converged),
             _ if !is_fresh && (is_done || is_out_of_iterations || is_stalled || error < 0.1 * f64::EPSILON) => {
                 Verdict::Confirm
             }
@@ -158,6 +199,7 @@ impl Monitor {
         }
         let largest = max_abs(&scales);
         self.scales = scales.into_iter().map(|scale| scale.max(SMALLEST_SCALE * largest).max(NEGLIGIBLE)).collect();
+        self.scales.iter_mut().zip(&self.least_scales).for_each(|(scale, least)| *scale = scale.max(*least));
         let mut pairs = BTreeMap::new();
         for &([a, b], correction) in reports.iter().flat_map(|report| &report.corrections) {
             let correction = correction * reports[0].amplification;
