@@ -143,10 +143,9 @@ impl BlockEquations<'_, '_, '_> {
 
     /// Tries to finish a steady solve with the matrix of Newton's last step. If that fails, the values are as they were.
     pub(super) async fn finish_by_chords(&mut self) -> Result<bool, Agreed> {
-        let model = self.supervisor.model;
-        // Watches and checkpoints see only whole iterates.
-        let is_seen = !model.watches.is_empty() || self.supervisor.keeper.as_ref().is_some_and(|it| it.saves());
-        if self.is_incremental || model.time.is_some() || is_seen || !self.suits_chords() {
+        // A factorisation is cheap enough beside the iterations that the chords would add.
+        let is_dear = self.supervisor.method.relaxation == Relaxation::Multilevel;
+        if self.is_incremental || self.supervisor.model.time.is_some() || !is_dear || !self.suits_chords() {
             return Ok(false);
         }
         let (start, steps) = (self.values(), self.supervisor.newton.len());

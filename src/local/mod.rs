@@ -48,6 +48,15 @@ pub struct Assembly<'s> {
     pub damping: Option<f64>,
 }
 
+/// An integral that is affine in the field: a `constant`, plus the values of some nodes with their `weights`.
+#[derive(Default)]
+pub struct Functional {
+    pub weights: Vec<(u32, f64)>,
+    pub constant: f64,
+    /// The measure of what is integrated over.
+    pub measure: f64,
+}
+
 struct LastAssembly {
     time_level: TimeLevel,
     damping: Option<f64>,
@@ -92,8 +101,8 @@ pub struct LocalSystem<'m> {
     flat_cells: OnceLock<FlatCells>,
     volumes: OnceLock<Vec<f64>>,
     measure: OnceLock<f64>,
-    /// By boundary, the integrals over it of the basis functions that are not zero there.
-    pub boundary_areas: Mutex<BTreeMap<usize, Vec<(u32, f64)>>>,
+    /// The integrals that probes read at each time step. The probes are known by their addresses in the model.
+    pub functionals: Mutex<BTreeMap<usize, Functional>>,
 }
 
 impl<'m> LocalSystem<'m> {
@@ -126,7 +135,7 @@ impl<'m> LocalSystem<'m> {
             flat_cells: OnceLock::new(),
             volumes: OnceLock::new(),
             measure: OnceLock::new(),
-            boundary_areas: Mutex::default(),
+            functionals: Mutex::default(),
             equation,
         }
     }

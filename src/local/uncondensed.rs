@@ -47,8 +47,12 @@ impl LocalSystem<'_> {
             });
             make_isotropic(&k, corners);
         };
-        // Aggregation alone follows the stretched cells of a scalar of first order.
-        FlatCells::of(&layout.mesh, layout.element, layout.element > Order::First || layout.components > 1, mapped)
+        // Aggregation alone follows the stretched cells of a scalar of first order, and only mesh files have slivers.
+        let with_stretched = layout.element > Order::First || layout.components > 1;
+        match with_stretched || layout.subdomain.mesh_file().is_some() {
+            true => FlatCells::of(&layout.mesh, layout.element, with_stretched, mapped),
+            false => FlatCells::default(),
+        }
     }
 
     /// The present values, by unknown.

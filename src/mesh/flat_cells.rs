@@ -1,6 +1,5 @@
 //! Slivers and stretched cells, and the groups of nodes that each ties stiffly together.
 
-use arrayvec::ArrayVec;
 use itertools::Itertools;
 
 use super::point::{Point, cross, distance, dot, sub};
@@ -36,17 +35,25 @@ impl FlatCells {
     pub fn of(mesh: &Mesh, element: Order, with_stretched: bool, mapped: impl Fn(usize, &mut [Point])) -> Self {
         let (mut flat, mut known) = (Self::default(), Vec::<((Shape, u32), Vec<Vec<usize>>)>::new());
         for (cell, &shape) in mesh.shapes.iter().enumerate() {
-            let mut corners: ArrayVec<Point, 8> =
-                mesh.cell_nodes(cell, Order::First).iter().map(|&node| mesh.point(node)).collect();
-            mapped(cell, &mut corners);
-            let squares: ArrayVec<f64, 12> =
-                edges(shape).map(|[a, b]| sub(corners[a], corners[b])).map(|edge| dot(edge, edge)).collect();
-            let [least, most] = squares.iter().fold([f64::MAX, 0.0], |[low, high], &it| [low.min(it), high.max(it)]);
+            let (mut corners, mut squares) = ([[0.0; 3]; 8], [0.0; 12]);
+            for (corner, &node) in corners.iter_mut().zip(mesh.cell_nodes(cell, Order::First)) {
+                *corner = mesh.point(node);
+            }
+            mapped(cell, &mut corners[..shape.corner_count()]);
+            let (mut count, mut least, mut most) = (0, f64::MAX, 0.0);
+            for [a, b] in edges(shape) {
+                let edge = sub(corners[a], corners[b]);
+                let square = dot(edge, edge);
+                (least, most) =
+                    (if square < least { square } else { least }, if square > most { square } else { most });
+                (squares[count], count) = (square, count + 1);
+            }
             let height = squared_height(shape, &corners, most).unwrap_or(0.5 * least);
             if most < SOUND * SOUND * height {
                 continue;
             }
-            let short = squares.iter().positions(|&it| it < SHORT * SHORT * most).map(|edge| 1 << edge).sum::<u32>();
+            let short =
+                squares[..count].iter().positions(|&it| it < SHORT * SHORT * most).map(|edge| 1 << edge).sum::<u32>();
             let is_stretched = short != 0 && least < UPRIGHT * UPRIGHT * height;
             if is_stretched && !with_stretched {
                 continue;
@@ -72,6 +79,7 @@ impl FlatCells {
     }
 }
 
+#[inline(always)]
 fn edges(shape: Shape) -> impl Iterator<Item = [usize; 2]> {
     shape.middle_nodes().iter().filter_map(|&ends| ends.try_into().ok())
 }

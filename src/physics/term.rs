@@ -70,7 +70,9 @@ impl Term {
     pub fn add(&mut self, count: usize, entry: impl Fn(usize, usize) -> f64) {
         let matrix = &mut self.matrix[..count * count];
         for i in 0..count {
-            (0..=i).for_each(|j| matrix[i * count + j] += entry(i, j));
+            for (j, sum) in matrix[i * count..][..=i].iter_mut().enumerate() {
+                *sum += entry(i, j);
+            }
         }
         if self.symmetry == Symmetry::General {
             for i in 0..count {

@@ -1,10 +1,9 @@
 //! The integral of a quantity over a piece's cells or surfaces.
 
-use std::collections::BTreeMap;
-
 use super::{Fields, Quantity, Reading};
-use crate::expr::Expr;
+use crate::expr::{Expr, Values, Variable};
 use crate::linalg::{Lanes, vectorised};
+use crate::local::Functional;
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::subdivision::{CellRule, Integrand};
 use crate::mesh::{CellMap, Frames, Order};
@@ -50,32 +49,43 @@ impl Fields<'_> {
         outcome.ok().map(|()| reading)
     }
 
-    /// The integrals over some surfaces of the basis functions that are not zero there, each with its node.
-    pub(super) fn areas(&self, surfaces: &[&Surface]) -> Vec<(u32, f64)> {
-        let mut areas = BTreeMap::<u32, f64>::new();
-        for surface in surfaces {
-            let ((_, facet, points), nodes) = (self.layout.quadrature(surface), self.layout.facet_nodes(surface));
-            let mut shares = [0.0; crate::mesh::MAX_FACET_NODES];
-            for at in points {
-                facet
-                    .shape
-                    .each_basis_function(self.layout.element, at.xi, |i, value, _| shares[i] += at.weight * value);
+    /// The integral of an expression of the position that is affine in the scalar field, for any values of that field.
+    pub(super) fn functional(&self, expr: &Expr, surfaces: Option<&[&Surface]>) -> Functional {
+        let layout = self.layout;
+        let (mut functional, mut weights) = (Functional::default(), vec![0.0; layout.mesh.points.len()]);
+        self.each_point(expr, surfaces, |cell, map, at, weight, _| {
+            let (value, slope) =
+                expr.eval_with_slope(&Values::at(map.position(at)).with(Variable::U, 0.0), &[Variable::U]);
+            for (&node, share) in layout.cell_nodes(cell).iter().zip(&at.basis(layout.element).values) {
+                weights[node as usize] += weight * slope * share;
             }
-            nodes.into_iter().zip(shares).for_each(|(node, share)| *areas.entry(node).or_default() += share);
-        }
-        areas.into_iter().collect()
+            functional.constant += weight * value;
+            functional.measure += weight;
+        });
+        Functional { weights: (0..).zip(weights).filter(|it| it.1 != 0.0).collect(), ..functional }
     }
 
     /// The integral of a quantity over the cells, or over these surfaces.
     pub(super) fn integral(&self, quantity: Quantity, surfaces: Option<&[&Surface]>) -> Reading {
-        let (layout, mut reading) = (self.layout, Reading::default());
-        // Other fields may be of a higher order than the probe's own.
-        let order = if quantity.expr.has_inputs() { layout.piece.order } else { layout.element };
-        let integrand = self.rough_integrand(quantity.expr, order);
-        let mut add = |cell: usize, map: &CellMap, at: &QuadraturePoint, weight: f64, on: Option<&Surface>| {
+        let (quantity, mut reading) = (Quantity { is_bounded: false, ..quantity }, Reading::default());
+        self.each_point(quantity.expr, surfaces, |cell, map, at, weight, on| {
             reading.integral += weight * self.evaluate(quantity, cell, map, at, on);
             reading.measure += weight;
-        };
+        });
+        reading
+    }
+
+    /// Visits the points of a quadrature that suits an expression, each with its cell, its weight and its surface.
+    fn each_point(
+        &self,
+        expr: &Expr,
+        surfaces: Option<&[&Surface]>,
+        mut add: impl FnMut(usize, &CellMap, &QuadraturePoint, f64, Option<&Surface>),
+    ) {
+        let layout = self.layout;
+        // Other fields may be of a higher order than the probe's own.
+        let order = if expr.has_inputs() { layout.piece.order } else { layout.element };
+        let integrand = self.rough_integrand(expr, order);
         for cell in (0..layout.mesh.cell_count()).take_while(|_| surfaces.is_none()) {
             let map = layout.mesh.cell_map(cell);
             let degree = layout.full_degree(map.form()).max(2 * order as usize);
@@ -94,6 +104,5 @@ impl Fields<'_> {
                 add(surface.cell as usize, &map, &at, point.weight, Some(surface));
             }
         }
-        reading
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Fields, Quantity};
 use crate::expr::{Input, Values, Variable};
 use crate::linalg::{dot, max_abs};
+use crate::local::Functional;
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::{CellMap, Location, Point};
 use crate::model::{Extent, Probe, ProbeKind, Reduction};
@@ -167,26 +168,25 @@ impl Fields<'_> {
             return plain.unwrap_or_else(|| self.extreme(quantity, how, surfaces().as_deref()));
         }
         let heat = self.heat.as_ref().map(|heat| heat.0).filter(|_| is_plain);
-        let sums = match (heat.filter(|_| quantity.is_affine()), over) {
-            (Some(heat), Extent::Cells) => Some([dot(heat.volumes(), &heat.values), heat.measure()]),
-            (Some(heat), Extent::Boundary(index)) => {
-                let mut known = heat.boundary_areas.lock().expect("a panic ends the job");
-                let areas = known.entry(index).or_insert_with(|| self.areas(&surfaces().unwrap_or_default()));
-                let terms = areas.iter().map(|&(node, area)| [area * heat.values[node as usize], area]);
-                Some(terms.fold([0.0; 2], |sum, term| [sum[0] + term[0], sum[1] + term[1]]))
-            }
-            _ => None,
+        let (Some(heat), values) = (heat, Values::default().when(self.time_level.time, self.time_level.inside)) else {
+            return self.integral(quantity, surfaces().as_deref());
         };
-        let Some([integral, measure]) = sums else {
-            let batched =
-                heat.filter(|_| over == Extent::Cells).and_then(|heat| self.plain_integral(expr, &heat.values));
-            return batched
-                .unwrap_or_else(|| self.integral(Quantity { is_bounded: false, ..quantity }, surfaces().as_deref()));
-        };
-        let values = Values::default().when(self.time_level.time, self.time_level.inside);
-        let integral =
-            if measure > 0.0 { measure * expr.eval(&values.with(Variable::U, integral / measure)) } else { 0.0 };
-        Reading { measure, integral, ..Reading::default() }
+        if quantity.is_affine() && over == Extent::Cells {
+            let measure = heat.measure();
+            let mean = expr.eval(&values.with(Variable::U, dot(heat.volumes(), &heat.values) / measure));
+            return Reading { measure, integral: measure * mean, ..Reading::default() };
+        }
+        let is_fixed = expr.is_affine_in(&[Variable::U]) && !expr.uses_any(&[Variable::T, Variable::InsideT]);
+        if is_fixed && self.layout.model.time.is_some() {
+            let mut known = heat.functionals.lock().expect("a panic ends the job");
+            let functional = known.entry(std::ptr::from_ref(probe).addr());
+            let Functional { weights, constant, measure } =
+                functional.or_insert_with(|| self.functional(expr, surfaces().as_deref()));
+            let varying: f64 = weights.iter().map(|&(node, weight)| weight * heat.values[node as usize]).sum();
+            return Reading { measure: *measure, integral: *constant + varying, ..Reading::default() };
+        }
+        let batched = (over == Extent::Cells).then(|| self.plain_integral(expr, &heat.values)).flatten();
+        batched.unwrap_or_else(|| self.integral(quantity, surfaces().as_deref()))
     }
 
     fn surfaces_of(&self, over: Extent) -> &[Surface] {

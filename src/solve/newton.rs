@@ -15,7 +15,7 @@ const MAX_SETBACKS: usize = 6;
 /// A step this small is taken whole, since the residual then changes mostly by round-off.
 const SAFE_CHANGE: f64 = 1e-4;
 /// After a step this small, its Jacobian is likely to serve for the rest.
-const SMALL_CHANGE: f64 = 0.1;
+const SMALL_CHANGE: f64 = 0.03;
 
 const MAX_PSEUDO_STEPS: usize = 250;
 /// A field that grows by this factor, while the steps in pseudo-time do not, has no steady state.

@@ -37,7 +37,7 @@ pub fn galerkin<const N: usize, const M: usize>(
             }
         }
     }
-    coarse.finish()
+    coarse.finish(|_| true)
 }
 
 /// `Pᵀ H P` for one side of the matrix. It is formed row by row, so that `Pᵀ H` is never stored.

@@ -117,12 +117,23 @@ impl<const N: usize> Builder<N> {
         *next += 1;
     }
 
-    pub fn finish(mut self) -> TiledMatrix<N> {
+    /// Adds up the tiles that were opened twice, in the rows for which that `may_repeat`.
+    pub fn finish(mut self, may_repeat: impl Fn(usize) -> bool) -> TiledMatrix<N> {
         let TiledMatrix { lower: Rows { starts, columns, entries }, mirror, diagonal } = &mut self.matrix;
         let (mut slots, mut kept) = (Slots::new(diagonal.len()), 0);
         for row in 0..diagonal.len() {
             let first = kept;
-            for index in std::mem::replace(&mut starts[row], first)..starts[row + 1] {
+            let range = std::mem::replace(&mut starts[row], first)..starts[row + 1];
+            if !may_repeat(row) {
+                columns.copy_within(range.clone(), first);
+                [Some(&mut *entries), mirror.as_mut()]
+                    .into_iter()
+                    .flatten()
+                    .for_each(|it| it.copy_within(range.clone(), first));
+                kept += range.len();
+                continue;
+            }
+            for index in range {
                 let slot = slots.find(&columns[first..kept], columns[index]);
                 for side in [Some(&mut *entries), mirror.as_mut()].into_iter().flatten() {
                     let entry = side[index];

@@ -39,7 +39,8 @@ impl Sag {
 impl Mesh {
     /// Sets every facet's sag: from the middle nodes if they follow the surface, else from the kinks between facets.
     pub(super) fn estimate_sag(&mut self) {
-        let from_kinks = if self.skin.iter().any(|facet| self.is_curved(facet)) {
+        let is_curved = self.skin.iter().any(|facet| self.is_curved(facet));
+        let from_kinks = if is_curved {
             vec![Sag::default(); self.skin.len()]
         } else if self.dim == 2 {
             curve::of_skin(self)
@@ -47,7 +48,9 @@ impl Mesh {
             surface::of_skin(self)
         };
         for (facet, sag) in from_kinks.into_iter().enumerate() {
-            self.skin[facet].sag = self.heights(&self.skin[facet]).fold(sag, Sag::reaching);
+            let is_plane = !is_curved && self.side(&self.skin[facet]).shape.is_simplex();
+            self.skin[facet].sag =
+                if is_plane { sag } else { self.heights(&self.skin[facet]).fold(sag, Sag::reaching) };
         }
     }
 
@@ -57,7 +60,7 @@ impl Mesh {
             return false;
         }
         let shape = self.side(facet).shape;
-        let points: Vec<Point> = self.facet_points(facet, Order::Second).collect();
+        let points: arrayvec::ArrayVec<Point, 9> = self.facet_points(facet, Order::Second).collect();
         let (normal, noise) = (self.facet_normal(facet), self.height_noise(facet));
         shape.middle_nodes().iter().zip(&points[shape.corner_count()..]).any(|(corners, &middle)| {
             let straight = point::mean(corners.iter().map(|&corner| points[corner]));

@@ -28,12 +28,15 @@ struct Ridge {
 pub fn of_skin(mesh: &Mesh) -> Vec<Sag> {
     let normals = mesh.skin.iter().map(|facet| mesh.facet_normal(facet)).collect_vec();
     let ridges = ridges(mesh, &normals);
+    let (kinks, mut sags) =
+        (ridges.iter().filter(|ridge| !ridge.is_flat).collect_vec(), vec![Sag::default(); normals.len()]);
+    if kinks.is_empty() {
+        return sags;
+    }
     let patch_of = classes(normals.len(), ridges.iter().filter(|ridge| ridge.is_flat).map(|ridge| ridge.facets));
-    let kinks = ridges.iter().filter(|ridge| !ridge.is_flat).collect_vec();
     let patches = patches(mesh, &normals, &patch_of, &kinks);
     let smooth_normals = smooth_normals(mesh, &normals, &ridges);
 
-    let mut sags = vec![Sag::default(); normals.len()];
     for kink in kinks {
         let pair = kink.facets.map(|facet| &patches[patch_of[facet]]);
         if !pair.iter().any(|patch| patch.has_two_neighbours) && pair.iter().any(|patch| patch.facets > 2) {

@@ -22,6 +22,7 @@ mod patch;
 mod policies;
 mod probes;
 mod ranks;
+mod reuse;
 mod scaling;
 mod slips;
 mod stepper;

@@ -1,5 +1,7 @@
 //! `multilevel` reaches the solution of `balancing`, in a number of iterations that does not grow with the mesh.
 
+use itertools::{Itertools, iproduct};
+
 use super::{Case, Summary, assert_near};
 
 /// A good conductor that floats in poor ones, with meshes that match on one side of it and not on the other.
@@ -109,4 +111,81 @@ fn multilevel_is_refused_for_one_interface() {
     let refusal =
         Case::new(&format!("{PLATES}[interface.joint]\nbetween = ['a', 'b']\nrelaxation = 'multilevel'")).refusal();
     assert!(refusal.contains("multilevel") && refusal.contains("[solve]"), "{refusal}");
+}
+
+const SLAB: &str = "[parameters]\nheight = 1\n[subdomain.a]\nbox = [[0, 0, 0], [1, 1, 'height']]\ncells = [8, 8, 4]\n\
+    element = 'p2'\ndiffusion = 1\nsource = '1 + x * y'\n[boundary.left]\nvalue = 0\n\
+    [probe.along]\nline = [[0, 0.1, 0], [1, 0.8, 'height']]\npoints = 13\n";
+
+#[test]
+fn stretched_cells_and_laminates_take_few_iterations() {
+    for (change, ranks) in [
+        ("height=0.002", 1),
+        ("height=0.002", 3),
+        ("subdomain.a.diffusion=[1, 1, 1e4]", 2),
+        ("subdomain.a.diffusion=[1e4, 1e4, 1]", 1),
+    ] {
+        let iterations = compare(SLAB, &[change, "subdomain.a.split=6"], ranks).iterations;
+        assert!(iterations <= 20, "{change} on {ranks}: {iterations} iterations");
+    }
+}
+
+/// A cube of `n` cubes along each edge, each cut into six tetrahedra. Some inner nodes lie all but in the plane of a face
+/// across from them, which leaves slivers.
+fn slivered_mesh(n: usize) -> String {
+    let number = |[i, j, k]: [usize; 3]| 1 + i + (n + 1) * (j + (n + 1) * k);
+    let nodes = iproduct!(0..=n, 0..=n, 0..=n).map(|(k, j, i)| {
+        let is_moved = [i, j, k].iter().all(|it| it % 4 == 2);
+        let [dx, dy] = if is_moved { [0.499_99, -0.499_99] } else { [0.0; 2] };
+        let [x, y, z] = [i as f64 + dx, j as f64 + dy, k as f64].map(|it| it / n as f64);
+        format!("{} {x} {y} {z}\n", number([i, j, k]))
+    });
+    let cells = iproduct!(0..n, 0..n, 0..n, (0..3).permutations(3)).zip(1..).map(|((i, j, k, axes), tag)| {
+        let later = axes.into_iter().scan([i, j, k], |corner, axis: usize| {
+            corner[axis] += 1;
+            Some(number(*corner))
+        });
+        format!("{tag} 4 2 1 1 {} {}\n", number([i, j, k]), later.format(" "))
+    });
+    let (nodes, cells) = (nodes.collect_vec(), cells.collect_vec());
+    let counted = |lines: Vec<String>| format!("{}\n{}", lines.len(), lines.concat());
+    format!(
+        "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n{}$EndNodes\n$Elements\n{}$EndElements\n",
+        counted(nodes),
+        counted(cells)
+    )
+}
+
+#[test]
+fn slivers_take_few_iterations_on_any_number_of_ranks() {
+    let model = "[subdomain.a]\nmesh = 'a.msh'\nelement = 'p2'\nsplit = 8\ndiffusion = 1\nsource = '1 + x * y'\n\
+        [boundary.base]\nwhere = 'x == 0'\nvalue = 0\n[probe.along]\nline = [[0, 0.1, 0], [1, 0.8, 1]]\npoints = 13\n";
+    let solve = |method: &str, ranks: usize| {
+        let case = Case::new(model).set(format!("solve.relaxation={method}")).ranks(ranks);
+        std::fs::write(case.folder.path().join("a.msh"), slivered_mesh(12)).unwrap();
+        case.solve()
+    };
+    let wanted = solve("balancing", 1);
+    for got in [1, 8].map(|ranks| solve("multilevel", ranks)) {
+        assert_same(&got, &wanted);
+        assert!(got.iterations <= 25, "{} iterations", got.iterations);
+    }
+}
+
+#[test]
+fn strong_convection_converges() {
+    let flow = ["subdomain.a.diffusion=1e-3", "subdomain.a.capacity=1", "subdomain.a.velocity=[1, 0, 0]"];
+    let iterations = compare(SLAB, &[&flow[..], &["subdomain.a.split=4"]].concat(), 2).iterations;
+    assert!(iterations <= 80, "{iterations} iterations");
+}
+
+#[test]
+fn round_off_in_a_thin_plate_fails_only_a_stated_tolerance() {
+    let plate = "[subdomain.a]\nbox = [[0, 0, 0], [1, 1, 0.004]]\ncells = [8, 8, 1]\nelement = 'p3'\nsplit = 8\n\
+        elasticity = { young = 1e9, poisson = 0 }\n[boundary]\nleft.displacement = { x = 0, y = 0, z = 0 }\n\
+        top.pressure = 1e-4\n[probe.tip]\nat = [1, 0.5, 0]\nof = 'disp_z'\n";
+    // A cantilever's tip sinks by `p l^4 / (8 E I)`.
+    assert_near(Case::new(plate).solve().probe("tip"), -2.34375e-6, 5e-9);
+    let strict = Case::new(plate).set("solve.tolerance=1e-12");
+    assert!(strict.failure().contains("round-off stalled"));
 }

@@ -11,21 +11,14 @@ use super::level::Draft;
 use crate::linalg::Symmetry;
 use crate::linalg::tiled::{Builder, Rows, Slots, Tile, tile};
 use crate::mesh::quadrature;
-use crate::mesh::{Flatness, Order, Point, point};
+use crate::mesh::{Order, Point, point};
 use crate::solve::Assembled;
 use crate::solve::halo::Halo;
-
-/// From this aspect on, stretched cells would slow the iteration so much that they get patches from the start.
-const SURELY_SLOW: f32 = 60.0;
-/// Once the iteration has proved slow, all cells from this aspect on get patches.
-const SUSPECT: f32 = 8.0;
-/// Patches on this fraction of the cells cost next to nothing.
-const FEW_CELLS: f64 = 0.003;
 
 /// Where the unknowns of some pieces lie among their block's nodes, which have `N` each.
 pub struct Merged<'p, const N: usize> {
     pub members: Range<usize>,
-    pieces: &'p [Assembled<'p>],
+    pub pieces: &'p [Assembled<'p>],
     /// For each piece and unknown, its node times `N`, plus its component.
     pub places: Vec<Vec<u32>>,
     points: Vec<Point>,
@@ -116,7 +109,8 @@ impl<'p, const N: usize> Merged<'p, N> {
             |node, other, _| room[node.max(other) as usize] += u32::from(other != node),
             0.0,
         );
-        let mut builder = Builder::new(symmetry, &room);
+        let (mut builder, mut holders) = (Builder::new(symmetry, &room), vec![0_u32; room.len()]);
+        self.places.iter().flatten().for_each(|&place| holders[place as usize / N] += 1);
         let fill = |node: u32, other: u32, [own, mirror]: &[Tile<N, N>; 2]| {
             if other == node {
                 tile::add(builder.diagonal(node as usize), 1.0, own);
@@ -127,7 +121,11 @@ impl<'p, const N: usize> Merged<'p, N> {
         };
         self.visit_nodes(|tiles, [i, j], values| (0..2).for_each(|side| tiles[side][i][j] += values[side]), fill, unit);
         let points = std::mem::take(&mut self.points).into_iter().map(|at| point::scale(at, length.recip())).collect();
-        Draft { matrix: builder.finish(), points, is_home: std::mem::take(&mut self.is_home) }
+        Draft {
+            matrix: builder.finish(|node| N > 1 || holders[node] > 1),
+            points,
+            is_home: std::mem::take(&mut self.is_home),
+        }
     }
 
     /// Goes through the pieces' lower triangles, with the diagonal halved, a run of columns of one node at a time.
@@ -180,36 +178,10 @@ impl<'p, const N: usize> Merged<'p, N> {
     }
 
     /// For each node of a piece, its node in the block, unless it has no unknown.
-    fn numbers(piece: &Assembled, places: &[u32]) -> Vec<Option<u32>> {
+    pub fn numbers(piece: &Assembled, places: &[u32]) -> Vec<Option<u32>> {
         let of_unknowns =
             |unknowns: &[u32; N]| unknowns.iter().find_map(|&unknown| Some(places.get(unknown as usize)? / N as u32));
         piece.unknowns.as_chunks::<N>().0.iter().map(of_unknowns).collect()
-    }
-
-    /// The groups of nodes that are worth solving for together: those of the worst few cells, and of those in bulk if
-    /// the iteration `is_slow`. Also tells whether a slow iteration would get more.
-    pub fn stiff_groups(&self, is_slow: bool) -> (Rows<()>, bool) {
-        let cells: usize = self.pieces.iter().map(|piece| piece.mesh.cell_count()).sum();
-        let aspects = self.pieces.iter().flat_map(|piece| &piece.flat_cells.aspects).copied();
-        let few = (FEW_CELLS * cells as f64) as usize;
-        let beyond_few = aspects.k_largest_by(few + 1, f32::total_cmp).nth(few).map_or(0.0, |next| 1.01 * next);
-        let is_sure = |it: Flatness| it.aspect >= beyond_few || (it.is_stretched && it.aspect >= SURELY_SLOW);
-        let is_wanted = |it: Flatness| is_sure(it) || (is_slow && it.aspect >= SUSPECT);
-        let mut all = self.pieces.iter().flat_map(|piece| piece.flat_cells.groups());
-        let has_reserve = all.any(|(it, _)| it.aspect >= SUSPECT && !is_wanted(it));
-        let mut groups = Rows::with_capacity(0, 0);
-        for (piece, places) in self.pieces.iter().zip(&self.places).filter(|it| !it.0.flat_cells.aspects.is_empty()) {
-            let (numbers, mut nodes) = (Self::numbers(piece, places), Vec::new());
-            for (_, group) in piece.flat_cells.groups().filter(|group| is_wanted(group.0)) {
-                nodes.extend(group.iter().filter_map(|&node| numbers[node as usize]));
-                if nodes.len() > 1 {
-                    nodes.iter().for_each(|&node| groups.push(node, ()));
-                    groups.close_row();
-                }
-                nodes.clear();
-            }
-        }
-        (groups, has_reserve)
     }
 
     pub fn middles(&self, nodes: usize) -> Middles {

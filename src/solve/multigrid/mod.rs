@@ -16,6 +16,7 @@ mod merge;
 mod patches;
 mod patching;
 mod smoothed;
+mod stiff_groups;
 mod whole;
 
 use std::ops::Range;

@@ -145,7 +145,7 @@ impl Patch {
     }
 }
 
-/// For each block, the inner patches, and the nodes that the root would solve for: all that hang together with interface
+/// A block's inner patches, and the nodes that the root would solve for: all that hang together with interface
 /// nodes, or only those that are grouped with one.
 fn plan<const N: usize>(block: &Block<N>, groups: &Rows<()>) -> (Vec<Vec<u32>>, [Vec<u32>; 2]) {
     let is_shared = |group: &u32| groups.columns(*group as usize).iter().any(|&node| node as usize >= block.inner);
