@@ -28,7 +28,9 @@ def grid(name: str, n: int, *overrides: str) -> Model:
     return Model(MODELS / f"{name}.toml", (f"n={n}", *overrides))
 
 
-def launch(model: Model, binary: Path, ranks: int, threads: int, result: Path | None = None) -> tuple[float, Any, list[float]]:
+def launch(
+    model: Model, binary: Path, ranks: int, threads: int, result: Path | None = None
+) -> tuple[float, Any, list[float]]:
     """The wall time, the summary, and each rank's peak in MiB. The result is kept only if it has a path."""
     launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks > 1 else []
     overrides = model.overrides if model.estimates else (*model.overrides, "solve.accuracy=false")
