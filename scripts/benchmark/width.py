@@ -51,10 +51,16 @@ def probes(count: int, keys: str) -> str:
 VARYING = "subdomain.strip.diffusion=45 - 0.03 * u"
 RADIATING = "boundary.air.radiation=5e-8"
 SUBSTEPS = "subdomain.block.substeps=4"
-WIRED = ("defaults.field.V.diffusion=1e6 / (1 + 0.004 * u)", "subdomain.strip.source=dissipation(V)")
-WIRED += ("boundary.end.field.V.value=0.2", "boundary.lead.field.V.value=0")
-ELASTIC = ("defaults.elasticity={ young = 2e11, poisson = 0.3, expansion = 1.2e-5, reference = 20 }",)
-ELASTIC += ("boundary.end.displacement={ x = 0, y = 0, z = 0 }",)
+WIRED = (
+    "defaults.field.V.diffusion=1e6 / (1 + 0.004 * u)",
+    "subdomain.strip.source=dissipation(V)",
+    "boundary.end.field.V.value=0.2",
+    "boundary.lead.field.V.value=0",
+)
+ELASTIC = (
+    "defaults.elasticity={ young = 2e11, poisson = 0.3, expansion = 1.2e-5, reference = 20 }",
+    "boundary.end.displacement={ x = 0, y = 0, z = 0 }",
+)
 
 FEATURES = {
     "transient": stepped(),

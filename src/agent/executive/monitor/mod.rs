@@ -30,9 +30,9 @@ const MAX_CONFIRMATIONS: usize = 4;
 const LOOSEST_FORCING: f64 = 1e-3;
 /// An updated residual cannot drift far from the true one in a solve that starts within this many tolerances.
 const SHORT_SOLVE: f64 = 1e4;
-/// Round-off may take this share of the accuracy, or of the usual one, unless a tolerance is stated.
+/// Unless a tolerance is stated, round-off may take this share of the accuracy, which counts as no looser than that.
 const ROUND_OFF_SHARE: f64 = 0.1;
-const USUAL_ACCURACY: f64 = 0.01;
+const LOOSEST_ACCURACY: f64 = 0.01;
 
 /// The relative error before the first iteration, and after each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl Monitor {
     /// Whether an iteration that round-off has stalled still gives an answer. It does not if the user asked for more.
     pub fn is_round_off_harmless(&self) -> bool {
         let Solve { is_tolerance_stated, accuracy, .. } = self.settings;
-        let most = ROUND_OFF_SHARE * accuracy.map_or(USUAL_ACCURACY, |accuracy| accuracy.min(USUAL_ACCURACY));
+        let most = ROUND_OFF_SHARE * accuracy.map_or(LOOSEST_ACCURACY, |accuracy| accuracy.min(LOOSEST_ACCURACY));
         !is_tolerance_stated && self.tolerances.is_empty() && self.safe_error() <= most
     }
 
