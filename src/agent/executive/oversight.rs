@@ -154,6 +154,11 @@ impl<'m> Executive<'m> {
         self.seconds
     }
 
+    /// Whether the solve gives a whole time level, which is then close to a combination of those before it.
+    pub fn solves_time_level(&self) -> bool {
+        self.model.time.is_some() && self.unknowns == Unknowns::Solution
+    }
+
     pub fn monitor(&self) -> Monitor {
         let (solve, subdomains) = (self.model.solve, self.model.subdomains.len());
         match self.unknowns {

@@ -26,8 +26,10 @@ impl System<'_> {
         let (model, halo) = (supervisor.model, &self.halo);
         let to_factor = bus.sum(self.locals.iter().filter(|local| !local.is_factored()).count() as f64).await;
         supervisor.work.factorisations += to_factor as usize;
+        let (is_level, mut span) = (supervisor.solves_time_level(), None);
         if to_factor > 0.0 {
-            (self.solver.balancing, self.solver.formulas.network) = (None, None);
+            span = self.solver.balancing.take().filter(|_| is_level).map(|(_, recycler)| recycler.into_span());
+            self.solver.formulas.network = None;
         }
         supervisor.enter(if self.solver.balancing.is_none() { Phase::Setup } else { Phase::Solve });
         bus.agree(on_threads(&mut self.locals, |local| local.condense(matrices == Matrices::Kept, !monitor.is_rough)))
@@ -50,7 +52,10 @@ impl System<'_> {
             false => None,
         };
         let mut problem = Interfaces::new(bus, halo, &solvers, balancing);
-        let (locals, is_repeated) = (&self.locals, to_factor == 0.0 && !monitor.is_rough);
+        if let Some(span) = span {
+            *recycler = Recycler::spanning(&mut problem, span).await;
+        }
+        let (locals, is_repeated) = (&self.locals, is_level || (to_factor == 0.0 && !monitor.is_rough));
         let judge = async |progress, values: &_| {
             let field = |index: usize| locals[index].expanded(&halo.values_of(index, values));
             judge_round(bus, supervisor, monitor, progress, locals, field).await

@@ -70,9 +70,15 @@ impl System<'_> {
     ) -> Result<Ending, Agreed> {
         let changed = self.locals.iter_mut().map(LocalSystem::take_matrix_changed).filter(|&is_new| is_new).count();
         let is_new = bus.sum(changed as f64).await > 0.0 || self.solver.multigrid.is_none();
+        let (is_level, mut inherited) = (supervisor.solves_time_level(), None);
         if is_new {
             supervisor.enter(Phase::Setup);
-            self.solver.multigrid = None;
+            // Another hierarchy numbers the unknowns otherwise, so the solutions pass through the pieces' own numbers.
+            inherited = self.solver.multigrid.take().filter(|_| is_level).map(|(old, recycler)| {
+                let mut span = recycler.into_span();
+                let by_piece = |vector| (0..self.locals.len()).map(|piece| old.values_of(piece, &vector)).collect_vec();
+                (span.vectors.drain(..).map(by_piece).collect_vec(), span, old.amplification)
+            });
             let pieces = threads::map(&self.locals, LocalSystem::assembled).collect_vec();
             self.solver.multigrid = Some((
                 Multigrid::new(bus, &self.halo, &pieces, self.solver.near_null_space, self.solver.needs_patches)
@@ -92,7 +98,15 @@ impl System<'_> {
             threads::map(&self.locals, |local| (local.whole_load(), local.largest_dirichlet_value())).unzip();
         let mut problem = Whole::new(bus, multigrid, &loads, held).await;
         drop(loads);
-        let is_repeated = supervisor.model.time.is_some() && !is_new && !monitor.is_rough;
+        if let Some((vectors, mut span, amplification)) = inherited {
+            for by_piece in vectors {
+                span.vectors.push(problem.values(&by_piece).await);
+            }
+            // A good start leaves too few iterations to find the amplification anew.
+            problem.amplification = amplification;
+            *recycler = Recycler::spanning(&mut problem, span).await;
+        }
+        let is_repeated = is_level || (supervisor.model.time.is_some() && !is_new && !monitor.is_rough);
         let start = if self.has_guess { Some(problem.values(start).await) } else { None };
         let (locals, hierarchy) = (&self.locals, &*multigrid);
         let judge = async |progress, values: &_| {

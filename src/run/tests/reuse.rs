@@ -65,3 +65,15 @@ fn a_combined_source_delivers_its_integral() {
         case.set("probe={ heat = { reduce = 'integral', of = '2 * (u - 20) + 0 * x' } }").solve().probe("heat");
     assert_near(stored, 0.1 * (1.0 - 10_f64.cos()) + 4.0, 2e-5);
 }
+
+#[test]
+fn steps_of_changing_lengths_start_from_earlier_solutions() {
+    for (method, ranks) in [("balancing", 2), ("multilevel", 1), ("multilevel", 3)] {
+        // The steps land on the table's rows, so they change their length again and again.
+        let rows = "time.write_at=[0.11, 0.23, 0.42, 0.58, 0.77, 0.91, 1.13, 1.29, 1.44, 1.61, 1.78, 1.93]";
+        let changes = ["defaults.cells=[40, 30]", rows, &format!("solve.relaxation={method}")];
+        let uneven = compare(&changes, ranks).iterations;
+        let even = compare(&[changes[0], changes[2]], ranks).iterations;
+        assert!(uneven < 2 * even, "{method}: {uneven} iterations against {even}");
+    }
+}

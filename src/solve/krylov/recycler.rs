@@ -1,4 +1,4 @@
-//! Repeated solves with one matrix, each started from the best combination of the solutions before it.
+//! Repeated solves, each started from the best combination of the solutions before it.
 
 use std::collections::VecDeque;
 
@@ -29,7 +29,46 @@ impl Default for Recycler {
     }
 }
 
+/// What outlasts a change of the matrix, as when a time step changes its length.
+pub struct Span {
+    pub vectors: Vec<Array1<f64>>,
+    /// As in `Recycler`, but in terms of `vectors`.
+    recent: VecDeque<Vec<f64>>,
+}
+
+/// A direction under the problem's present matrix.
+async fn direction(problem: &mut impl Problem, values: Array1<f64>) -> Direction {
+    let fluxes = problem.apply(&values).await;
+    let gauge = match problem.symmetry() {
+        Symmetry::Definite => values.clone(),
+        Symmetry::General => problem.yielding(fluxes.clone()),
+    };
+    Direction { values, fluxes, gauge }
+}
+
 impl Recycler {
+    pub fn into_span(mut self) -> Span {
+        if let Some(surplus) = self.basis.directions.get(KEPT) {
+            self.shrink(surplus.values.len());
+        }
+        Span { vectors: self.basis.directions.into_iter().map(|it| it.values).collect(), recent: self.recent }
+    }
+
+    /// Starts from the solutions of another matrix.
+    pub async fn spanning(problem: &mut impl Problem, Span { vectors, recent }: Span) -> Self {
+        let (mut basis, mut images) = (Self::default().basis, Vec::new());
+        for values in vectors {
+            let direction = direction(problem, values).await;
+            images.push(basis.extend(problem, direction).await);
+        }
+        let in_new_basis = |old: Vec<f64>| {
+            let mut new = vec![0.0; basis.directions.len()];
+            old.iter().zip(&images).for_each(|(&part, image)| axpy(&mut new[..image.len()], part, image));
+            new
+        };
+        Self { recent: recent.into_iter().map(in_new_basis).collect(), basis }
+    }
+
     /// Like `iterate`, but `first_start` counts only until there is a solution to start from.
     pub async fn iterate(
         &mut self,
@@ -49,13 +88,8 @@ impl Recycler {
         // A single product with the matrix means that the start was good enough, so there is no new direction.
         if is_first || problem.solves() > solves_before + 1 {
             // The matrix times the change alone keeps digits that the difference of two products would lose.
-            let values = &relaxed.values - &mix;
-            let fluxes = problem.apply(&values).await;
-            let gauge = match problem.symmetry() {
-                Symmetry::Definite => values.clone(),
-                Symmetry::General => problem.yielding(fluxes.clone()),
-            };
-            let change = self.basis.extend(problem, Direction { values, fluxes, gauge }).await;
+            let direction = direction(problem, &relaxed.values - &mix).await;
+            let change = self.basis.extend(problem, direction).await;
             coordinates.resize(change.len(), 0.0);
             axpy(&mut coordinates, 1.0, &change);
             self.recent.push_front(coordinates);
