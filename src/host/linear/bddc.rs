@@ -55,7 +55,7 @@ impl System<'_> {
         if let Some(span) = span {
             *recycler = Recycler::spanning(&mut problem, span).await;
         }
-        let (locals, is_repeated) = (&self.locals, is_level || (to_factor == 0.0 && !monitor.is_rough));
+        let (locals, is_repeated) = (&self.locals, (to_factor == 0.0 || !recycler.is_empty()) && !monitor.is_rough);
         let judge = async |progress, values: &_| {
             let field = |index: usize| locals[index].expanded(&halo.values_of(index, values));
             judge_round(bus, supervisor, monitor, progress, locals, field).await

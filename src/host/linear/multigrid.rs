@@ -106,7 +106,7 @@ impl System<'_> {
             problem.amplification = amplification;
             *recycler = Recycler::spanning(&mut problem, span).await;
         }
-        let is_repeated = is_level || (supervisor.model.time.is_some() && !is_new && !monitor.is_rough);
+        let is_repeated = supervisor.model.time.is_some() && (!is_new || !recycler.is_empty()) && !monitor.is_rough;
         let start = if self.has_guess { Some(problem.values(start).await) } else { None };
         let (locals, hierarchy) = (&self.locals, &*multigrid);
         let judge = async |progress, values: &_| {

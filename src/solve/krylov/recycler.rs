@@ -47,6 +47,10 @@ async fn direction(problem: &mut impl Problem, values: Array1<f64>) -> Direction
 }
 
 impl Recycler {
+    pub fn is_empty(&self) -> bool {
+        self.basis.directions.is_empty()
+    }
+
     pub fn into_span(mut self) -> Span {
         if let Some(surplus) = self.basis.directions.get(KEPT) {
             self.shrink(surplus.values.len());
