@@ -8,6 +8,9 @@ import numpy as np
 
 from sciagents import Result
 
+# A uniform `u` leaves fluxes and flows below this fraction of itself. They have no size to be compared with.
+ROUND_OFF = 1e-13
+
 
 def fields(path: Path) -> Iterator[tuple[str, Any]]:
     """Each array of each subdomain at all written times, with the points in the order of their positions."""
@@ -41,6 +44,7 @@ def difference(reference: Path, parts: Sequence[Path]) -> tuple[float, str]:
     if found.keys() != wanted.keys():
         return np.inf, "the list of arrays"
     wanted.update(record(reference))
+    largest = max((np.abs(np.nan_to_num(it)).max() for name, it in found.items() if name.startswith("u of")), default=0)
     differences = []
     for name, values in [*found.items(), *(entry for part in parts for entry in record(part))]:
         # A part has NaN for a field that it lacks, and a line has null outside the model.
@@ -48,5 +52,7 @@ def difference(reference: Path, parts: Sequence[Path]) -> tuple[float, str]:
         if not np.array_equal(np.isnan(ours), np.isnan(theirs)):
             return np.inf, name
         ours, theirs = np.nan_to_num(ours), np.nan_to_num(theirs)
+        if name.startswith(("flux of", "flows of field u")) and np.abs([ours, theirs]).max() < ROUND_OFF * largest:
+            continue
         differences.append((float(np.abs(ours - theirs).max() / (np.abs(theirs).max() or 1.0)), name))
     return max(differences)
