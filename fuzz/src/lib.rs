@@ -18,6 +18,12 @@ mod linalg {
     }
 }
 
+mod memory {
+    pub fn exhausted(_bytes: usize, _user: &str) -> ! {
+        unreachable!("no target reads a file")
+    }
+}
+
 #[path = "../../src/model"]
 mod model {
     mod numeral;
