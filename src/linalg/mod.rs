@@ -10,6 +10,7 @@ mod lanes;
 mod openblas;
 mod packed;
 mod panel;
+mod pencil;
 mod simd;
 mod sparse;
 mod tile;
@@ -24,6 +25,7 @@ pub use frontal::FrontalFactor;
 pub use kernels::{add_columns, axpy, column_products, dot, extremes, max_abs};
 pub use lanes::{LANES, Lanes};
 pub use openblas::{LAPACK_BUFFER, reserve_lapack_buffers, use_one_lapack_thread};
+pub use pencil::Pencil;
 pub use simd::{vectorised, widest};
 pub use sparse::{SparseFactor, SparseMatrix, Triplets};
 

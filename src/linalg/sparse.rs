@@ -69,14 +69,14 @@ impl Triplets {
 }
 
 /// A square matrix in compressed columns. Two matrices are equal if they were given the same entries in the same order.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct SparseMatrix {
-    symmetry: Symmetry,
+    pub(super) symmetry: Symmetry,
     pub(super) diagonal: Vec<f64>,
-    starts: Vec<usize>,
-    rows: Vec<u32>,
+    pub(super) starts: Vec<usize>,
+    pub(super) rows: Vec<u32>,
     /// For each side, a value for each of `rows`.
-    values: [Vec<f64>; 2],
+    pub(super) values: [Vec<f64>; 2],
 }
 
 /// `i`, `j`, and the values at `(i, j)` and `(j, i)`.
@@ -182,6 +182,24 @@ impl SparseMatrix {
         position.iter().zip(&self.diagonal).for_each(|(&position, &value)| diagonal[position as usize] = value);
         let moved = self.pairs().map(|(i, j, pair)| (position[i as usize], position[j as usize], pair));
         Self::bucketed(self.symmetry, diagonal, moved)
+    }
+
+    /// The matrix of this `size` in which unknown `i` has the number `numbers[i]`. Unknowns with one number add up, and
+    /// those with a number beyond the size are left out.
+    pub fn restricted(&self, numbers: &[u32], size: usize) -> Self {
+        let mut triplets = Triplets::sized(self.symmetry, size, self.rows.len() * self.symmetry.sides());
+        let is_kept = |number: u32| (number as usize) < size;
+        numbers.iter().zip(&self.diagonal).filter(|it| is_kept(*it.0)).for_each(|(&i, &it)| triplets.add(i, i, it));
+        for (i, j, [below, beside]) in self.pairs() {
+            let (i, j) = (numbers[i as usize], numbers[j as usize]);
+            if is_kept(i) && is_kept(j) {
+                triplets.add(i, j, below);
+                if i == j || self.symmetry == Symmetry::General {
+                    triplets.add(j, i, beside);
+                }
+            }
+        }
+        Self::new(size, &triplets)
     }
 
     /// `y += factor A x`.

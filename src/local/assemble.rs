@@ -19,7 +19,7 @@ pub struct Operator {
     pub is_anchored: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Load {
     /// The right-hand side, by unknown.
     pub values: Vec<f64>,

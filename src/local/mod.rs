@@ -5,13 +5,16 @@
 mod assemble;
 mod condensed;
 mod fixed_terms;
+mod functional;
 mod ghost_weights;
 mod increment;
+mod linearise;
 mod load_span;
 mod merged;
 mod mortar;
 mod replica;
 mod stepping;
+mod stiffness;
 mod uncondensed;
 
 use std::collections::BTreeMap;
@@ -19,49 +22,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use itertools::Itertools;
 
-use assemble::{Load, Operator, assemble, assemble_storage};
+use assemble::{Load, Operator};
 use condensed::Condensed;
+pub use functional::Functional;
 use increment::Increment;
+pub use linearise::Assembly;
+use linearise::LastAssembly;
 use load_span::LoadSpan;
 pub use merged::{MergedSystem, ScaledField};
 pub use mortar::Mortar;
 pub use replica::SurrogateOperator;
 use stepping::ForwardSubstituted;
+use stiffness::Stiffness;
 
 use crate::fault::{Fault, Result};
 use crate::linalg::{Dissection, SparseMatrix, max_abs};
 use crate::mesh::{FlatCells, Point};
 use crate::model::Subdomain;
 use crate::physics::inputs::{Inputs, Locus};
-use crate::physics::{ElasticLoads, Jacobian, Reach, State, WeakForm};
+use crate::physics::{State, WeakForm};
 use crate::protocol::{DirichletConstraint, Label, TimeLevel, Unknown};
 use crate::solve::Solver;
 use crate::space::{Layout, NONE, Numbering, ordering};
-
-/// What a piece is assembled for.
-#[derive(Clone, Copy, Default)]
-pub struct Assembly<'s> {
-    pub time_level: TimeLevel,
-    pub jacobian: Jacobian,
-    pub drive: ElasticLoads<'s>,
-    /// The fraction by which the cells' diagonal is raised. Set only if the piece is to solve for increments.
-    pub damping: Option<f64>,
-}
-
-/// An integral that is affine in the field: a `constant`, plus the values of some nodes with their `weights`.
-#[derive(Default)]
-pub struct Functional {
-    pub weights: Vec<(u32, f64)>,
-    pub constant: f64,
-    /// The measure of what is integrated over.
-    pub measure: f64,
-}
-
-struct LastAssembly {
-    time_level: TimeLevel,
-    damping: Option<f64>,
-    inputs: Arc<Inputs>,
-}
 
 pub struct LocalSystem<'m> {
     pub equation: Box<dyn WeakForm + 'm>,
@@ -95,6 +77,7 @@ pub struct LocalSystem<'m> {
     substituted: Option<ForwardSubstituted>,
     /// The storage (mass) matrix, which spares a linear equation the assembly of its earlier time levels.
     storage: Option<SparseMatrix>,
+    stiffness: Option<Stiffness>,
     /// The factor and the Schur complement. `None` until the present matrix has been factored.
     condensed: Option<Condensed>,
     fixed_terms: OnceLock<Result<fixed_terms::FixedTerms>>,
@@ -130,6 +113,7 @@ impl<'m> LocalSystem<'m> {
             is_load_steady: false,
             substituted: None,
             storage: None,
+            stiffness: None,
             condensed: None,
             fixed_terms: OnceLock::new(),
             flat_cells: OnceLock::new(),
@@ -146,7 +130,7 @@ impl<'m> LocalSystem<'m> {
 
     /// Frees the matrices and their factors. The next assembly makes them anew.
     pub fn free_matrices(&mut self) {
-        (self.last, self.operator, self.substituted, self.storage) = (None, None, None, None);
+        (self.last, self.operator, self.substituted, self.storage, self.stiffness) = (None, None, None, None, None);
     }
 
     pub fn layout(&self) -> &Layout<'_> {
@@ -270,69 +254,6 @@ impl<'m> LocalSystem<'m> {
         }
     }
 
-    /// Linearises the equation about the present values.
-    pub fn assemble(&mut self, Assembly { time_level, jacobian, drive, damping }: Assembly) -> Result<()> {
-        let (properties, last) = (self.equation.properties(), self.last.as_ref());
-        let has_news = last.is_none_or(|last| {
-            (last.time_level.time, last.time_level.inside) != (time_level.time, time_level.inside)
-                || (properties.inputs_reach != Reach::Nothing && !Arc::ptr_eq(&last.inputs, &self.inputs))
-        });
-        let is_other_matrix = |last: &LastAssembly| {
-            last.time_level.weights[0] != time_level.weights[0] || last.damping.unwrap_or(0.0) != damping.unwrap_or(0.0)
-        };
-        let wants_operator = last.is_none_or(is_other_matrix)
-            || properties.is_nonlinear
-            || (properties.matrix_varies && has_news)
-            || (damping.is_some() && self.operator.is_none());
-        let has_new_load = self.has_given_ghosts
-            || properties.matrix_varies
-            || (properties.load_varies && has_news)
-            || last.is_some_and(|last| last.damping.is_some());
-        // Increments have loads of their own, and meet the Dirichlet conditions by themselves.
-        let wants_load = wants_operator || (has_new_load && damping.is_none());
-        if damping.is_none() {
-            self.apply_dirichlet(time_level)?;
-        }
-
-        let is_stored = !self.past[0].is_empty() && self.layout().equation.is_some_and(|it| it.capacity.is_some());
-        let keeps_storage = is_stored && !(properties.is_nonlinear || properties.matrix_varies);
-        if keeps_storage && self.storage.is_none() {
-            self.storage = Some(assemble_storage(&*self.equation, &self.state(time_level))?);
-        }
-        self.is_load_steady = true;
-        if wants_operator {
-            self.load_span = LoadSpan::default();
-        }
-        let is_separable = wants_load && keeps_storage && !self.has_given_ghosts && damping.is_none();
-        let factors =
-            is_separable.then(|| self.equation.load_factors(time_level)).flatten().filter(|it| !it.is_empty());
-        if let Some((values, before)) = factors.as_ref().and_then(|factors| self.load_span.combine(factors)) {
-            self.load.values = values;
-            self.update_presubstitution(before);
-        } else if wants_load {
-            if factors.is_none() {
-                self.load_span = LoadSpan::default();
-            }
-            let whole = self.state(time_level);
-            let state = State { jacobian, drive, past: whole.past.filter(|_| !keeps_storage), ..whole };
-            let (load, operator) =
-                assemble(&*self.equation, &self.numbering, &state, wants_operator, damping.unwrap_or(0.0))?;
-            if keeps_storage && load.values != self.load.values {
-                (self.is_load_steady, self.substituted) = (false, None);
-            }
-            factors.iter().for_each(|factors| self.load_span.insert(factors, load.values.clone()));
-            self.load = load;
-            if let Some(operator) = operator {
-                if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
-                    (self.condensed, self.has_new_matrix) = (None, true);
-                }
-                self.operator = Some(operator);
-            }
-        }
-        self.last = Some(LastAssembly { time_level, damping, inputs: self.inputs.clone() });
-        Ok(())
-    }
-
     /// The residual of the last assembly at the present values, for the interior unknowns and then the shared ones.
     pub fn residual(&mut self) -> Vec<f64> {
         self.order();
@@ -362,6 +283,7 @@ impl<'m> LocalSystem<'m> {
         self.numbering.labelled = Default::default();
         // What multigrid has built belongs to the old numbers.
         (self.dissection, self.has_new_matrix, self.load_span) = (Some(dissection), true, LoadSpan::default());
+        self.stiffness = None;
     }
 
     /// Shortens the step that has led from `start` to the present values where it overshoots. Tells whether it does.
@@ -433,8 +355,8 @@ impl<'m> LocalSystem<'m> {
 
     /// Frees the matrices and the factor, and keeps the values.
     pub fn retire(&mut self) {
-        (self.condensed, self.operator, self.storage, self.last) = (None, None, None, None);
-        self.substituted = None;
+        self.free_matrices();
+        self.condensed = None;
     }
 }
 

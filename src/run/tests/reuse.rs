@@ -67,6 +67,28 @@ fn a_combined_source_delivers_its_integral() {
 }
 
 #[test]
+fn matrices_that_are_combined_equal_those_that_are_assembled() {
+    // A `diffusion` that mentions `t` is assembled anew for each step.
+    let rows = "time.write_at=[0.11, 0.23, 0.42, 0.58, 0.77, 0.91, 1.13, 1.29, 1.44, 1.61, 1.78, 1.93]";
+    for change in [
+        "boundary.right.value=70 + 30 * y",
+        "boundary.right.value=20 + y * sin(3 * t)",
+        "boundary.right={ subdomain = 'b', uniform = true, total_influx = 50 }",
+        "subdomain.a.velocity=[0, 40]",
+        "subdomain.b.element=fd",
+    ] {
+        let solve = |factor: &str| {
+            let case = Case::new(STRIP).ranks(2).set(rows).set(change).set(format!("subdomain.a.diffusion=5{factor}"));
+            case.set(format!("subdomain.b.diffusion=0.5{factor}")).set("solve.tolerance=1e-11").solve()
+        };
+        let (combined, assembled) = (solve(""), solve(" * max(1, t - 9)"));
+        for name in ["joint", "far"] {
+            assert_near(combined.probe(name), assembled.probe(name), 1e-7 * assembled.probe(name));
+        }
+    }
+}
+
+#[test]
 fn steps_of_changing_lengths_start_from_earlier_solutions() {
     for (method, ranks) in [("balancing", 2), ("multilevel", 1), ("multilevel", 3)] {
         // The steps land on the table's rows, so they change their length again and again.
