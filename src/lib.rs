@@ -7,10 +7,13 @@
 mod adviser;
 mod agent;
 mod bus;
+mod cad;
 mod characters;
+mod child;
 mod cli;
 mod expr;
 mod fault;
+mod folders;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
 mod host;

@@ -145,6 +145,20 @@ class Result:
         kind = "boundaries" if name in own["boundaries"] else "interfaces"
         return _reading(own[kind][name]["flow"], own, kind, name)
 
+    def force(self, name: str) -> tuple[Reading, ...]:
+        """By axis, the last force on the model at a boundary, or on the second side of an interface."""
+        return self._load("force", name)
+
+    def moment(self, name: str) -> tuple[Reading, ...]:
+        """The moment of a `force` about the x, y and z axes."""
+        return self._load("moment", name)
+
+    def _load(self, key: str, name: str) -> tuple[Reading, ...]:
+        kinds = {it: kind for kind in ("interfaces", "boundaries") for it, row in self.summary[kind].items() if key in row}
+        _check(f"boundary or interface with a {key}", name, list(kinds))
+        bars = {"uncertainty": self.summary["uncertainty"][f"{key}s"]} if "uncertainty" in self.summary else {}
+        return tuple(_reading(value, bars, kinds[name], name) for value in self.summary[kinds[name]][name][key])
+
     def history(self, probe: str) -> Floats:
         """A row for every time step, written or not, and a column for each of the probe's points."""
         _check("probe", probe, list(self.summary["probes"]))

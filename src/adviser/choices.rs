@@ -164,7 +164,7 @@ fn order(examiner: &FeatureFinder, outline: &Outline, features: Features, unknow
 }
 
 /// The size of the smallest patch that a neighbour may touch.
-fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
+pub fn smallest_contact(contacts: impl Iterator<Item = Bounds>, dim: usize) -> f64 {
     let size = |contact: Bounds| {
         let mut extent = contact.extent();
         extent[..dim].sort_by(f64::total_cmp);

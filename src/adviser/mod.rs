@@ -20,7 +20,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use choices::Choice;
-pub use choices::{Advice, Outline};
+pub use choices::{Advice, Outline, smallest_contact};
 pub use cost::{Machine, check_bytes, ghost_limit, gibibytes, piece_bytes, piece_count, unknowns_a_node};
 use features::FeatureFinder;
 pub use forecast::{Forecast, Timetable, slowness};
@@ -108,6 +108,10 @@ pub struct Adviser {
 }
 
 impl Adviser {
+    pub fn outline(&self, subdomain: usize) -> &Outline {
+        &self.choices[subdomain].outline
+    }
+
     /// Refuses a model that cannot fit in memory.
     pub fn new(model: &Model, preview: &Preview, Platform { machine, mut seats, homes }: Platform) -> Result<Self> {
         let Preview { dim, outlines, neighbours, typical_value, refinements, timetable, will_adapt } = *preview;

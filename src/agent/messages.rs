@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::adviser::{Advice, Method, Outline, Share};
 use crate::mesh::figure::{Figure, Resolution};
 use crate::mesh::gmsh::Group;
-use crate::mesh::{Bounds, Mesh, Order, Point};
+use crate::mesh::{Bounds, Mesh, Order, Point, Ridge};
 use crate::model::{Element, Field, InterfaceId, Subdomain};
 use crate::protocol::{PieceId, Slice};
 
@@ -19,6 +19,7 @@ pub struct Brief {
     pub method: Method,
     pub share: Share,
     pub neighbours: Vec<Neighbour>,
+    pub ridges: Vec<Ridge>,
     /// The least thickness of the subdomain and its neighbours.
     pub thinnest: f64,
     /// The `u` at which to compare the two sides of an interface.
@@ -35,7 +36,7 @@ pub struct Neighbour {
     pub reach: f64,
 }
 
-/// What the executive needs to know of a subdomain from a mesh file.
+/// What the executive needs to know of a subdomain whose mesh a rank holds already.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survey {
     pub subdomain: usize,
@@ -44,12 +45,21 @@ pub struct Survey {
     pub used_groups: Vec<Group>,
     /// The contents of the whole file. Only the first subdomain that a rank reads from the file reports them.
     pub file: Option<Contents>,
+    /// The groups of curves and points that boundaries name.
+    pub ridges: Vec<Ridge>,
+    /// How many tangled cells of the mesh file were straightened, beyond those in its `Contents`.
+    pub straightened: usize,
+    pub warnings: Vec<String>,
 }
 
 impl Survey {
+    pub fn new(subdomain: usize, dim: usize, outline: Outline) -> Self {
+        let (used_groups, file, ridges, straightened, warnings) = Default::default();
+        Self { subdomain, dim, outline, used_groups, file, ridges, straightened, warnings }
+    }
+
     pub fn of_figure(index: usize, subdomain: &Subdomain, figure: &Figure) -> Self {
-        let outline = Outline::of(figure, &subdomain.transform);
-        Self { subdomain: index, dim: figure.dim(), outline, used_groups: Vec::new(), file: None }
+        Self::new(index, figure.dim(), Outline::of(figure, &subdomain.transform))
     }
 
     /// The survey of a lead that holds this mesh, which is to get elements of this order.
@@ -66,6 +76,7 @@ pub struct Contents {
     pub groups: Vec<Group>,
     pub ungrouped_cells: usize,
     pub is_periodic: bool,
+    pub straightened: usize,
 }
 
 /// What a lead tells the executive of its subdomain.
@@ -75,6 +86,7 @@ pub struct Report {
     pub element: Element,
     pub resolution: Option<Resolution>,
     pub size: Slice,
+    pub bounds: Bounds,
     pub unknowns: usize,
     pub pieces: usize,
     pub ranks: Vec<usize>,

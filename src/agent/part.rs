@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::messages::Brief;
+use super::solver::{Held, solids};
 use crate::adviser::Advice;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
 use crate::mesh::contact::{Face, Skin, touching_distance};
 use crate::mesh::figure::Figure;
 use crate::mesh::generate::{self, Marks, Sketch};
-use crate::mesh::{Coordinates, Mesh, Order, Point, point};
+use crate::mesh::{Bounds, Coordinates, Mesh, Order, Point, point};
 use crate::model::{Element, Geometry, Model, Selector, Subdomain};
 use crate::physics::conductivity::{Tensor, along, stiffness_at};
 use crate::physics::{Evaluator, MaterialPoint};
@@ -41,7 +42,7 @@ pub struct Part<'m> {
 
 impl<'m> Part<'m> {
     /// `stored` is the subdomain's mesh if this rank holds it already.
-    pub fn new(model: &'m Model, brief: Brief, stored: Option<Mesh>, refinements: u32) -> Result<Self> {
+    pub fn new(model: &'m Model, brief: Brief, stored: Option<Held>, refinements: u32) -> Result<Self> {
         let (subdomain, element) = (&model.subdomains[brief.subdomain], brief.advice.element);
         let (order, geometry) = (subdomain.order(element), subdomain.order(element).min(Order::Second));
         let mesh = match (&subdomain.geometry.value, brief.advice.resolution, stored) {
@@ -49,7 +50,10 @@ impl<'m> Part<'m> {
                 sketch(model, &brief, figure, refinements)?.mesh(geometry).map_err(|cause| subdomain.fault(cause))?
             }
             (Geometry::Figure(figure), Some(resolution), _) => {
-                let (transform, marks) = (&subdomain.transform, conditions_of(model, brief.subdomain, figure));
+                let (transform, marks) = (
+                    &subdomain.transform,
+                    conditions_of(model, brief.subdomain, figure.bounds(&subdomain.transform), figure.dim()),
+                );
                 let mesh = match subdomain.has_differences(element) {
                     false => generate::mesh(figure, transform, resolution, geometry, refinements, &marks),
                     true => generate::blocks(figure, transform, resolution, refinements, &marks)
@@ -57,7 +61,12 @@ impl<'m> Part<'m> {
                 };
                 mesh.map_err(|cause| subdomain.fault(cause))?
             }
-            (_, _, stored) => from_stored(stored.expect("the holder of a mesh leads it"), geometry, refinements),
+            (_, _, stored) => match stored.expect("the holder of a mesh leads it") {
+                Held::Mesh(mesh) => from_stored(mesh, geometry, refinements),
+                Held::Solid(sketch) => solids::prepared(model, &brief, sketch, refinements)
+                    .mesh(geometry)
+                    .map_err(|cause| subdomain.fault(cause))?,
+            },
         };
         let mesh = raised(subdomain, mesh, order)?;
         // First-order elements on curved cells cannot turn or expand without straining.
@@ -162,7 +171,10 @@ impl<'m> Part<'m> {
 /// The figure's mesh as it was advised, in a form that can be refined further.
 pub fn sketch(model: &Model, brief: &Brief, figure: &Figure, refinements: u32) -> Result<Sketch> {
     let (subdomain, Advice { element, resolution, foci }) = (&model.subdomains[brief.subdomain], &brief.advice);
-    let (resolution, marks) = (resolution.expect("a figure has a size"), conditions_of(model, brief.subdomain, figure));
+    let (resolution, marks) = (
+        resolution.expect("a figure has a size"),
+        conditions_of(model, brief.subdomain, figure.bounds(&subdomain.transform), figure.dim()),
+    );
     let (before, after) = if foci.is_empty() { (refinements, 0) } else { (0, refinements) };
     let sketch =
         Sketch::new(figure, &subdomain.transform, resolution, !subdomain.has_differences(*element), before, &marks);
@@ -185,25 +197,20 @@ pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
     if order == Order::Second { refined.elevated() } else { refined }
 }
 
-fn conditions_of<'m>(model: &'m Model, subdomain: usize, figure: &Figure) -> impl Marks + use<'m> {
+/// What the mesher should follow on a subdomain with these bounds.
+pub fn conditions_of(model: &Model, subdomain: usize, bounds: Bounds, dim: usize) -> impl Marks {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
     let conditions = selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
         .chain(model.interfaces_on(subdomain).flat_map(|(_, interface)| &interface.condition))
         .collect();
-    let Subdomain { transform, resolution, solver, .. } = &model.subdomains[subdomain];
+    let Subdomain { resolution, solver, .. } = &model.subdomains[subdomain];
     let is_advised = resolution.is_none() && solver.is_none();
     let jumps = model.expressions_on(subdomain).filter(|_| is_advised).flat_map(Expr::jumps_in_space);
-    let most_jumps = if model.solve.accuracy.is_some() { MOST_JUMPS_IF_ADAPTED[figure.dim() - 2] } else { MOST_JUMPS };
-    Conditions {
-        conditions,
-        most_jumps,
-        jumps: jumps.take(MOST_JUMPS).collect(),
-        slack: figure.bounds(transform).round_off(),
-    }
+    let most_jumps = if model.solve.accuracy.is_some() { MOST_JUMPS_IF_ADAPTED[dim - 2] } else { MOST_JUMPS };
+    Conditions { conditions, most_jumps, jumps: jumps.take(MOST_JUMPS).collect(), slack: bounds.round_off() }
 }
 
-/// What the mesher should follow on a subdomain.
 struct Conditions<'m> {
     /// Every `where` of the subdomain's boundaries and interfaces.
     conditions: Vec<&'m Condition>,

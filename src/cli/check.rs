@@ -50,6 +50,7 @@ fn readable(overview: &Overview) -> String {
         let mesh = match (choices.size, &choices.cells) {
             (Some(size), _) => marked("size", format!("size {}", significant(size, 3))),
             (_, Some(cells)) => marked("cells", format!("{} cells", cells.iter().join(" x "))),
+            _ if choices.is_generated => "sized by its shape".to_owned(),
             _ => "file".to_owned(),
         };
         let (element, split) =
@@ -66,6 +67,7 @@ fn readable(overview: &Overview) -> String {
     let paragraphs = [
         Some(overview.title.iter().chain([&headline]).join("\n")),
         text::table(["subdomain", "element", "mesh", "split", "unknowns", "ranks"], subdomains),
+        extents(overview),
         fields(overview),
         text::table(["outside part", "solver, not started"], solvers),
         text::table(["interface", "measure", "meshes", "relaxation"], interfaces),
@@ -75,6 +77,23 @@ fn readable(overview: &Overview) -> String {
         Some(expectation(overview)),
     ];
     text::paragraphs(paragraphs, &overview.warnings)
+}
+
+/// The table of the parts' sizes, in which a wrong unit shows.
+fn extents(overview: &Overview) -> Option<String> {
+    let rows = overview.subdomains.iter().map(|(name, part)| {
+        let [low, high] = &part.bounds;
+        let (extent, low) = (low.iter().zip(high).map(|(low, high)| high - low).collect_vec(), low.iter().copied());
+        let size = extent.iter().copied().fold(0.0, f64::max);
+        let shown = |length: f64| significant(if length.abs() < 1e-6 * size { 0.0 } else { length }, 3);
+        [
+            name.clone(),
+            significant(part.measure, 3),
+            extent.into_iter().map(shown).join(" x "),
+            format!("({})", low.map(shown).join(", ")),
+        ]
+    });
+    text::table(["subdomain", if overview.dimension == 3 { "volume" } else { "area" }, "extent", "lowest corner"], rows)
 }
 
 /// The table of the parts' fields. A model of `u` alone needs none.

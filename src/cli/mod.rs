@@ -5,6 +5,7 @@ mod conclusion;
 mod conform;
 mod control;
 mod environment;
+mod first_model;
 mod interrupt;
 mod launch;
 mod logging;

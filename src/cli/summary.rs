@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::text;
-use crate::mesh::point::{rounded, significant, with_bar};
-use crate::run::{BoundaryFlow, FieldSummary, InterfaceFlow, ProbeValue, Status, Summary, Uncertainty};
+use crate::mesh::point::{rounded, significant, vector_with_bar, with_bar};
+use crate::run::{Bars, BoundaryFlow, FieldSummary, InterfaceFlow, Load, ProbeValue, Status, Summary, Uncertainty};
 
 pub fn readable(summary: &Summary, output: &str) -> String {
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline(summary, output)]).join("\n"))];
@@ -20,6 +20,7 @@ pub fn readable(summary: &Summary, output: &str) -> String {
             paragraphs.extend(has_u.then(|| FieldTables::of_u(summary).paragraphs()).into_iter().flatten());
             paragraphs.extend(summary.fields.iter().flat_map(|(name, it)| FieldTables::named(name, it).paragraphs()));
         }
+        paragraphs.extend(loads(summary));
         paragraphs.extend(errors(summary));
     }
     text::paragraphs(paragraphs, &summary.warnings)
@@ -169,6 +170,24 @@ fn flows(
         ]
     });
     [boundaries, text::table(["interface", "direction", &flow, "measure"], interfaces)]
+}
+
+/// The tables of the forces on boundaries and across interfaces, without those that have none.
+fn loads(summary: &Summary) -> [Option<String>; 2] {
+    let bars = summary.uncertainty.as_ref().and_then(|it| it.forces.as_ref().zip(it.moments.as_ref()));
+    let row = |name: &String, load: &Option<Load>, pick: fn(&Bars) -> &IndexMap<String, f64>| {
+        let Load { force, moment } =
+            load.as_ref().filter(|it| it.force.iter().chain(&it.moment).any(|it| it.abs() > 0.0))?;
+        let [of_force, of_moment] = [bars.map(|it| pick(it.0)[name]), bars.map(|it| pick(it.1)[name])];
+        let moment = if force.len() == 2 { &moment[2..] } else { moment };
+        Some([name.clone(), vector_with_bar(force, of_force), vector_with_bar(moment, of_moment)])
+    };
+    let boundaries = summary.boundaries.iter().filter_map(|(name, it)| row(name, &it.load, |bars| &bars.boundaries));
+    let interfaces = summary.interfaces.iter().filter_map(|(name, it)| row(name, &it.load, |bars| &bars.interfaces));
+    [
+        text::table(["boundary", "force on the model", "moment about the origin"], boundaries),
+        text::table(["interface", "force on its second side", "moment about the origin"], interfaces),
+    ]
 }
 
 /// The sizes and ranks of the parts, where they cannot stand beside the range of `u`.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Subcommand};
 
-use super::{Cli, Exit, text};
+use super::{Cli, Exit, first_model, text};
+use crate::cad::Assembly;
 use crate::fault::{Fault, Place, Result};
 use crate::report::ModelText;
 use crate::store::{Target, explained};
@@ -27,11 +28,16 @@ pub enum Tool {
         with_model: bool,
     },
     /// Write a commented model to start from
-    #[command(after_help = "Example:\n  sciagents new oven.toml && sciagents run oven.toml")]
+    #[command(
+        after_help = "Examples:\n  sciagents new oven.toml && sciagents run oven.toml\n  sciagents new --from module.step"
+    )]
     New {
         /// The file to create; one that exists is never replaced
         #[arg(default_value = "model.toml")]
         model: PathBuf,
+        /// Give the model a subdomain for each solid of this STEP or BREP file
+        #[arg(long, value_name = "CAD")]
+        from: Option<PathBuf>,
     },
     /// Print the JSON Schema of the model file, for editors
     #[command(after_help = "Example:\n  sciagents schema > sciagents.schema.json\n\
@@ -48,7 +54,9 @@ pub fn execute(tool: Tool) -> Exit {
             let page = output.unwrap_or_else(|| super::named_after(&result, "html"));
             report(&result, &page, if with_model { ModelText::Shown } else { ModelText::LeftOut })
         }
-        Tool::New { model } => new(&if model.extension().is_some() { model } else { model.with_extension("toml") }),
+        Tool::New { model, from } => {
+            new(&if model.extension().is_some() { model } else { model.with_extension("toml") }, from.as_deref())
+        }
         Tool::Schema => Ok(format!("{:#}", crate::model::schema())),
         Tool::Completions { shell } => {
             let mut script = Vec::new();
@@ -65,9 +73,13 @@ fn report(result: &Path, page: &Path, model_text: ModelText) -> Result<String> {
     Ok(format!("The report is in {}", page.display()))
 }
 
-fn new(model: &Path) -> Result<String> {
+fn new(model: &Path, cad: Option<&Path>) -> Result<String> {
     let name = model.display();
-    let fill = |mut file: File| file.write_all(include_bytes!("new.toml")).inspect_err(|_| _ = fs::remove_file(model));
+    let text = match cad {
+        Some(cad) => first_model::of_assembly(&Assembly::read(cad).map_err(|cause| refusal(model, &cause))?, model),
+        None => include_str!("new.toml").to_owned(),
+    };
+    let fill = |mut file: File| file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(model));
     let created = File::create_new(model).and_then(fill);
     match created {
         Ok(()) => Ok(format!("Wrote {name}. Edit it, then solve it with: sciagents run {name}")),

@@ -35,6 +35,8 @@ pub enum Input {
     Gradient(Field, u8),
     Flux(Field, u8),
     Dissipation(Field),
+    /// The pressure on a contact, which follows from the displacement.
+    ContactPressure,
     /// A probe, by its place in the model's list of probes.
     Probe(usize),
     /// An alias, by its place in `Scope::aliases`.
@@ -55,17 +57,20 @@ pub(super) const OPERATORS: [(&str, Operator); 7] = [
 ];
 
 impl Input {
+    pub const CONTACT_PRESSURE: &str = "contact_pressure";
+
     pub fn field(self) -> Option<Field> {
         match self {
             Self::Value(field) | Self::Side(field, _) => Some(field),
             Self::Gradient(field, _) | Self::Flux(field, _) | Self::Dissipation(field) => Some(field),
+            Self::ContactPressure => Some(Field::DISPLACEMENT),
             Self::Probe(_) | Self::Alias(_) => None,
         }
     }
 
     /// Whether the input is computed from a field's gradient.
     pub fn is_derived(self) -> bool {
-        matches!(self, Self::Gradient(..) | Self::Flux(..) | Self::Dissipation(_))
+        matches!(self, Self::Gradient(..) | Self::Flux(..) | Self::Dissipation(_) | Self::ContactPressure)
     }
 
     /// The name of the function that gives the input, if the input is derived.

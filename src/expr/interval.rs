@@ -166,7 +166,9 @@ impl Node {
             Self::Number(value) => (Interval::point(*value), true),
             Self::Truth(holds) => (Interval::of_truth(Some(*holds)), true),
             Self::Variable(variable) => (ranges.0[*variable as usize], ranges.0[*variable as usize] != Interval::WHOLE),
-            Self::Input(Input::Dissipation(_)) => (Interval { low: 0.0, high: f64::INFINITY }, false),
+            Self::Input(Input::Dissipation(_) | Input::ContactPressure) => {
+                (Interval { low: 0.0, high: f64::INFINITY }, false)
+            }
             Self::Input(_) => (Interval::WHOLE, false),
             Self::Negate(a) => through(a.enclose(ranges, rough), |a| a.ends(|a| -a)),
             Self::Square(a) => through(a.enclose(ranges, rough), |a| a.abs().ends(|a| a * a)),

@@ -165,6 +165,15 @@ impl Expr {
         &self.inputs
     }
 
+    pub fn reads_contact_pressure(&self) -> bool {
+        self.inputs().contains(&Input::ContactPressure)
+    }
+
+    /// Whether the expression reads the displacement, or anything that follows from it.
+    pub fn reads_solid(&self) -> bool {
+        self.uses_any(&Variable::DISPLACEMENT) || self.uses_any(&Variable::STRESS) || self.reads_contact_pressure()
+    }
+
     #[inline]
     pub fn has_inputs(&self) -> bool {
         self.variables.has_input()

@@ -208,7 +208,8 @@ impl<'a> Parser<'a> {
     fn value_of(&self, name: &str) -> Option<Node> {
         let number = if name == PI { Some(&std::f64::consts::PI) } else { self.scope.parameters.get(name) };
         let alias = || self.scope.aliases.get_index_of(name).map(|index| Node::Input(Input::Alias(index)));
-        let built_in = || Variable::named(name).map(Node::Variable);
+        let pressure = (name == Input::CONTACT_PRESSURE).then_some(Node::Input(Input::ContactPressure));
+        let built_in = || Variable::named(name).map(Node::Variable).or(pressure);
         number.map(|&value| Node::Number(value)).or_else(alias).or_else(|| self.field_value(name)).or_else(built_in)
     }
 

@@ -59,7 +59,7 @@ impl Chords {
     /// `None` unless the method suits the field.
     pub fn new(model: &Model, field: Field) -> Option<Self> {
         let record = Record { rate: f64::NAN, waste: 0.0, pause: [0; 2] };
-        let is_plain = !model.has_formulas() && !model.has_outside_parts();
+        let is_plain = !model.has_formulas() && !model.has_outside_parts() && !model.is_tied_by_contact();
         (is_plain && has_gentle_laws(model, field)).then(|| Self { record, trail: Trail::default() })
     }
 }

@@ -21,6 +21,7 @@ mod stepper;
 mod substeps;
 mod sweeps;
 mod system;
+mod thermal_contact;
 mod time_error;
 mod trail;
 
@@ -101,7 +102,7 @@ impl<'m> Host<'m> {
             let system = System::scalar(bus, supervisor, &host.space, (Field::U, laws), time_level, is_slow).await?;
             host.substeps = Some(Substeps::new(system, model.substeps()));
         }
-        if model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some()) {
+        if model.has_solids() {
             let solid = host.solid.insert(Solid::new(bus, model, supervisor.dim, &host.space).await?);
             // Loads that follow other fields can be judged only once those are known.
             let supports = model.boundaries.iter().flat_map(|boundary| &boundary.support);
@@ -109,7 +110,7 @@ impl<'m> Host<'m> {
             let solids = model.subdomains.iter().flat_map(|subdomain| &subdomain.elasticity);
             let forces = solids.flat_map(|solid| &solid.body_force).flat_map(|force| &force.value);
             if !loads.chain(forces).any(|expr| expr.uses(Variable::U) || expr.has_inputs()) {
-                solid.relief(bus, &host.scalars, time_level).await?;
+                solid.check_loads(bus, &host.scalars, time_level).await?;
             }
         }
         Ok(host)
@@ -172,7 +173,7 @@ impl<'m> Host<'m> {
     /// Brings the displacement up to date.
     pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let Some(solid) = &mut self.solid else { return Ok(()) };
-        solid.solve(bus, supervisor, &self.scalars, self.time_level).await
+        solid.solve(bus, supervisor, &mut self.scalars, self.time_level).await
     }
 
     /// Frees the matrices, factors and preconditioners, and keeps the values.

@@ -139,6 +139,14 @@ impl<'m> Scalars<'m> {
         self.publish(bus, &self.input_fields.clone(), &self.input_probes.clone(), time_level).await;
     }
 
+    /// Changes the inputs of some pieces, each with its own datum.
+    pub fn amend_inputs<T>(&mut self, data: impl IntoIterator<Item = (PieceId, T)>, amend: impl Fn(&mut Inputs, T)) {
+        let mut inputs = self.inputs.clone();
+        data.into_iter()
+            .for_each(|(piece, datum)| amend(Arc::make_mut(&mut inputs[self.space.position(piece)]), datum));
+        self.set_inputs(inputs);
+    }
+
     fn copy_inputs(&self) -> Vec<Inputs> {
         self.inputs.iter().map(|inputs| Inputs::clone(inputs)).collect()
     }
@@ -169,7 +177,9 @@ impl<'m> Scalars<'m> {
         let pieces = self.space.pieces.iter().zip(&self.space.locations);
         let reached = pieces.filter(|(piece, locations)| match probe.kind {
             ProbeKind::Reduce { .. } => probe.reaches(piece.subdomain()),
-            _ => !locations[index].is_empty(),
+            _ => {
+                !locations[index].is_empty() || (probe.of.reads_contact_pressure() && probe.reaches(piece.subdomain()))
+            }
         });
         let read = threads::map(reached, |(piece, locations)| {
             let elastic = solid.and_then(|solid| solid.of(piece.id));

@@ -60,6 +60,14 @@ impl<'m> Host<'m> {
 
     /// Solves for the scalar fields of a steady model.
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        let time_level = self.time_level;
+        self.with_contact(bus, supervisor, time_level, async |host, supervisor| {
+            host.settle_blocks(bus, supervisor).await
+        })
+        .await
+    }
+
+    async fn settle_blocks(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         for block in &*self.blocks.clone() {
             supervisor.keep_basis(|| self.scalars.shards(&block.fields));
             let outcome = async {
@@ -99,6 +107,14 @@ impl<'m> Host<'m> {
 
     /// Brings the fields without a capacity into equilibrium with the others, at the present time.
     pub async fn equilibrate(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
+        let time_level = self.time_level;
+        self.with_contact(bus, supervisor, time_level, async |host, supervisor| {
+            host.equilibrate_blocks(bus, supervisor).await
+        })
+        .await
+    }
+
+    async fn equilibrate_blocks(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let is_partly_stored =
             |&field: &Field| self.is_static(field) && self.model.equations(field).any(|it| it.capacity.is_some());
         let mut time_level = TimeLevel { weights: [0.0; 2], ..self.time_level };
@@ -137,10 +153,13 @@ impl<'m> Host<'m> {
         if let Some(outside) = &mut self.outside {
             outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
         }
-        for block in &*self.blocks.clone() {
-            self.solve_block(bus, supervisor, block, step.time_level()).await?;
-        }
-        Ok(())
+        let solve = async |host: &mut Self, supervisor: &mut Supervisor<'_>| {
+            for block in &*host.blocks.clone() {
+                host.solve_block(bus, supervisor, block, step.time_level()).await?;
+            }
+            Ok(())
+        };
+        self.with_contact(bus, supervisor, step.time_level(), solve).await
     }
 
     /// Accepts the step that was tried. If an outside solver fails to accept it, the caller must still reject it.

@@ -110,6 +110,17 @@ impl LocalSystem<'_> {
         loads
     }
 
+    /// Gives each ghost in a vector by degree of freedom the value of its unknown, which is one of the `shared`.
+    pub fn put_ghosts(&self, by_dof: &mut [f64], shared: &[f64]) {
+        let (layout, mut free) = (self.layout(), vec![0.0; self.numbering.count]);
+        self.shared
+            .iter()
+            .zip(shared)
+            .for_each(|(&dof, &value)| free[self.numbering.unknowns[dof as usize] as usize] = value);
+        let ghosts = self.numbering.free().filter(|(dof, _)| *dof >= layout.mesh.points.len() * layout.components);
+        ghosts.for_each(|(dof, unknown)| by_dof[dof] = free[unknown]);
+    }
+
     pub fn put_shared_loads(&self, by_dof: &mut [f64], loads: &[f64]) {
         self.shared.iter().zip(loads).for_each(|(&dof, &load)| by_dof[dof as usize] = load);
     }

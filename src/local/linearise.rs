@@ -100,6 +100,11 @@ impl LocalSystem<'_> {
         Ok(())
     }
 
+    /// Makes the next assembly read all data again, though its time level be the same.
+    pub fn outdate(&mut self) {
+        self.last.iter_mut().for_each(|last| last.time_level.inside = f64::NAN);
+    }
+
     fn set_operator(&mut self, operator: Operator) {
         if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
             (self.condensed, self.has_new_matrix) = (None, true);

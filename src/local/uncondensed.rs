@@ -47,9 +47,9 @@ impl LocalSystem<'_> {
             });
             make_isotropic(&k, corners);
         };
-        // Aggregation alone follows the stretched cells of a scalar of first order, and only mesh files have slivers.
+        // Aggregation alone follows the stretched cells of a scalar of first order, and no figure has slivers.
         let with_stretched = layout.element > Order::First || layout.components > 1;
-        match with_stretched || layout.subdomain.mesh_file().is_some() {
+        match with_stretched || layout.subdomain.geometry.value.figure().is_none() {
             true => FlatCells::of(&layout.mesh, layout.element, with_stretched, mapped),
             false => FlatCells::default(),
         }

@@ -75,6 +75,17 @@ impl Mesh {
         self.starts.push(self.nodes.len() as u32);
     }
 
+    /// Adds the cells and the skin of another mesh of the same order, with its points in their `place`.
+    pub fn append(&mut self, other: &Self, place: impl Fn(Point) -> Point) {
+        let [points, cells, labels] = [self.points.len(), self.cell_count(), self.labels.len()].map(|it| it as u32);
+        self.points.extend(other.points.iter().map(|&at| place(at)));
+        self.labels.extend_from_slice(&other.labels);
+        self.skin.extend(other.skin.iter().map(|it| Facet { cell: it.cell + cells, label: it.label + labels, ..*it }));
+        for (cell, &shape) in other.shapes.iter().enumerate() {
+            self.push_cell(shape, other.cell(cell).iter().map(|node| node + points));
+        }
+    }
+
     #[inline]
     pub fn cell_count(&self) -> usize {
         self.shapes.len()

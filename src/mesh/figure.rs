@@ -64,6 +64,12 @@ impl Transform {
         self.mapping()(at)
     }
 
+    /// The bounds of a box once it is in its place.
+    pub fn around(&self, Bounds { low, high }: Bounds) -> Bounds {
+        let corners = itertools::iproduct!([low[0], high[0]], [low[1], high[1]], [low[2], high[2]]);
+        Bounds::of(corners.map(Point::from).map(self.mapping()))
+    }
+
     pub fn axes(&self) -> [Point; 3] {
         [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]].map(Self { translate: [0.0; 3], ..*self }.mapping())
     }
@@ -124,6 +130,15 @@ impl Mesh {
 }
 
 impl Outline {
+    pub fn moved(&self, [dx, dy, _]: Point) -> Self {
+        let moved = |&[x, y]: &[f64; 2]| [x + dx, y + dy];
+        match self {
+            Self::Rectangle { low, high } => Self::Rectangle { low: moved(low), high: moved(high) },
+            Self::Polygon(corners) => Self::Polygon(corners.iter().map(moved).collect()),
+            Self::Disk { centre, radius } => Self::Disk { centre: moved(centre), radius: *radius },
+        }
+    }
+
     /// The corners: a polygon's in the order given, a rectangle's anticlockwise from the lowest, and none for a disk.
     pub(super) fn corners(&self) -> Vec<Point> {
         match *self {
@@ -188,10 +203,7 @@ impl Figure {
                     self.carved().map_or_else(|| outline.bounds(transform), |border| border.bounds_after(transform));
                 Bounds::of([low, high].map(|[x, y, _]| [x, y, 0.0]))
             }
-            Self::Box { low, high } => {
-                let corners = itertools::iproduct!([low[0], high[0]], [low[1], high[1]], [low[2], high[2]]);
-                Bounds::of(corners.map(Point::from).map(transform.mapping()))
-            }
+            &Self::Box { low, high } => transform.around(Bounds { low, high }),
         }
     }
 

@@ -45,12 +45,7 @@ impl Mesh {
     /// Makes every Jacobian positive. Call this before the skin is found: it renumbers the sides of the cells that it
     /// turns.
     pub(super) fn orient(&mut self) -> Result<(), Flaw> {
-        let judge = |cell: usize| match self.cell(cell) {
-            nodes if nodes.len() == 3 => self.is_positive::<3>(self.shapes[cell], &nodes[..3]),
-            nodes if nodes.len() == 4 => self.is_positive::<4>(self.shapes[cell], &nodes[..4]),
-            nodes if nodes.len() == 10 => self.is_positive::<10>(Shape::Tetrahedron, &nodes[..10]),
-            nodes => self.is_positive::<MAX_NODES>(self.shapes[cell], nodes),
-        };
+        let judge = |cell: usize| orientation(&self.points, self.shapes[cell], self.cell(cell));
         let cells = (0..self.cell_count()).into_par_iter().with_min_len(4096);
         let is_sound: Vec<bool> = cells.map(|cell| judge(cell) == Ok(true)).collect();
         let unsound = is_sound.into_iter().positions(|is_sound| !is_sound);
@@ -64,44 +59,53 @@ impl Mesh {
         }
         Ok(())
     }
+}
 
-    /// Whether the Jacobian is positive throughout or negative throughout; otherwise what is wrong with the cell.
-    #[inline(always)]
-    fn is_positive<const CAPACITY: usize>(&self, shape: Shape, nodes: &[u32]) -> Result<bool, &'static str> {
-        let origin = self.point(nodes[0]);
-        let mut offsets = [[0.0; 3]; CAPACITY];
-        let (mut error, larger) = ([0.0; 3], |a: f64, b: f64| if b > a { b } else { a });
-        for (offset, &node) in offsets.iter_mut().zip(nodes) {
-            let at = self.point(node);
-            *offset = point::sub(at, origin);
-            error = std::array::from_fn(|axis| larger(error[axis], COORDINATE_ERROR * at[axis].abs()));
-        }
-        let is_straight = |(corners, &middle): (&&[usize], &Point)| {
-            let miss = point::sub(middle, point::mean(corners.iter().map(|&corner| offsets[corner])));
-            (0..3).all(|axis| miss[axis].abs() <= error[axis])
+/// Whether a cell's Jacobian is positive throughout or negative throughout; otherwise what is wrong with the cell.
+#[inline]
+pub(super) fn orientation(points: &[Point], shape: Shape, nodes: &[u32]) -> Result<bool, &'static str> {
+    match nodes.len() {
+        3 => is_positive::<3>(points, shape, &nodes[..3]),
+        4 => is_positive::<4>(points, shape, &nodes[..4]),
+        10 => is_positive::<10>(points, Shape::Tetrahedron, &nodes[..10]),
+        _ => is_positive::<MAX_NODES>(points, shape, nodes),
+    }
+}
+
+#[inline(always)]
+fn is_positive<const CAPACITY: usize>(points: &[Point], shape: Shape, nodes: &[u32]) -> Result<bool, &'static str> {
+    let (origin, dim) = (points[nodes[0] as usize], shape.dim());
+    let mut offsets = [[0.0; 3]; CAPACITY];
+    let (mut error, larger) = ([0.0; 3], |a: f64, b: f64| if b > a { b } else { a });
+    for (offset, &node) in offsets.iter_mut().zip(nodes) {
+        let at = points[node as usize];
+        *offset = point::sub(at, origin);
+        error = std::array::from_fn(|axis| larger(error[axis], COORDINATE_ERROR * at[axis].abs()));
+    }
+    let is_straight = |(corners, &middle): (&&[usize], &Point)| {
+        let miss = point::sub(middle, point::mean(corners.iter().map(|&corner| offsets[corner])));
+        (0..3).all(|axis| miss[axis].abs() <= error[axis])
+    };
+    let middles = &offsets[shape.corner_count()..nodes.len()];
+    let order = if shape.middle_nodes().iter().zip(middles).all(is_straight) { Order::First } else { Order::Second };
+
+    let (mut positive, mut negative, mut vanishes) = (false, false, false);
+    for basis in &TABLES[shape as usize].samples[order as usize - 1] {
+        let columns = match shape.is_simplex() && order == Order::First {
+            true => std::array::from_fn(|axis| if axis < dim { offsets[(axis + 1) % CAPACITY] } else { UP }),
+            false => tangents(dim, &offsets[..shape.node_count(order)], basis),
         };
-        let middles = &offsets[shape.corner_count()..nodes.len()];
-        let order =
-            if shape.middle_nodes().iter().zip(middles).all(is_straight) { Order::First } else { Order::Second };
-
-        let (mut positive, mut negative, mut vanishes) = (false, false, false);
-        for basis in &TABLES[shape as usize].samples[order as usize - 1] {
-            let columns = match shape.is_simplex() && order == Order::First {
-                true => std::array::from_fn(|axis| if axis < self.dim { offsets[(axis + 1) % CAPACITY] } else { UP }),
-                false => tangents(self.dim, &offsets[..shape.node_count(order)], basis),
-            };
-            let (jacobian, doubt) = jacobian(self.dim, columns, error);
-            positive |= jacobian > doubt;
-            negative |= jacobian < -doubt;
-            vanishes |= jacobian.is_nan() || jacobian.abs() <= doubt;
-        }
-        if positive && negative {
-            Err("is tangled or not convex: its Jacobian changes sign")
-        } else if vanishes {
-            Err("is flat, or flat at a corner: its Jacobian vanishes")
-        } else {
-            Ok(positive)
-        }
+        let (jacobian, doubt) = jacobian(dim, columns, error);
+        positive |= jacobian > doubt;
+        negative |= jacobian < -doubt;
+        vanishes |= jacobian.is_nan() || jacobian.abs() <= doubt;
+    }
+    if positive && negative {
+        Err("is tangled or not convex: its Jacobian changes sign")
+    } else if vanishes {
+        Err("is flat, or flat at a corner: its Jacobian vanishes")
+    } else {
+        Ok(positive)
     }
 }
 

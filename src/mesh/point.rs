@@ -86,6 +86,20 @@ pub fn with_bar(value: f64, bar: Option<f64>) -> String {
     }
 }
 
+/// A vector whose components share an error bar, such as `(0, 1000) ± 2`. Round-off beside the largest is shown as zero.
+pub fn vector_with_bar(vector: &[f64], bar: Option<f64>) -> String {
+    let largest = vector.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
+    let bar = bar.filter(|&bar| bar > 1e-6 * largest);
+    let (mut shown, mut suffix) = (Vec::new(), String::new());
+    for &value in vector {
+        let text = with_bar(if value.abs() < 1e-7 * largest { 0.0 } else { value }, bar);
+        let (value, rest) = text.split_at(text.find(' ').unwrap_or(text.len()));
+        shown.push(value.to_owned());
+        suffix = rest.to_owned();
+    }
+    if let [alone] = &shown[..] { format!("{alone}{suffix}") } else { format!("({}){suffix}", shown.join(", ")) }
+}
+
 /// A point for a message, such as `(0.5, 1)`.
 pub fn describe(point: Point, dim: usize) -> String {
     format!("({})", point[..dim].iter().map(|&x| rounded(x)).collect::<Vec<_>>().join(", "))

@@ -36,13 +36,21 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
         law::read(reader, keys)
     });
     if !has_law && !has_support && named.is_empty() {
-        let keys = "`value`, `influx`, `convection`, `radiation`, `displacement`, `traction` or `pressure`";
+        let keys = "`value`, `influx`, `convection`, `radiation`, `displacement`, `traction`, `force` or `pressure`";
         return reader.reject(owner, format!("sets no condition; give {keys}, or insulate with `influx = 0`"));
     }
     let law = has_law.then(|| (Field::U, law::read(reader, &table)));
     let loads = Context::mechanical(reached.iter().all(|&it| roster.has(it, Field::U) != Some(false)));
     let support = has_support.then(|| support::read(reader, &table, loads));
+    let edges = table.get("edges").filter(|edges| reader.flag(edges) == Some(true));
+    edges.into_iter().for_each(|edges| check_edges(reader, edges, &table));
+    if let Some(normal) = table.get("displacement").and_then(|it| it.as_table()?.get("normal"))
+        && (edges.is_some() || table.contains_key("at"))
+    {
+        reader.report(normal, "needs faces, since a point or an edge has no normal; fix x, y or z instead");
+    }
     Some(Boundary {
+        is_on_edges: edges.is_some(),
         name: name.into(),
         place: owner.place(),
         subdomains: subdomains?,
@@ -50,6 +58,16 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
         laws: law.into_iter().chain(named).map(|(field, law)| Some((field, law?))).collect::<Option<_>>()?,
         support: optional(support)?,
     })
+}
+
+fn check_edges(reader: &mut Reader, edges: &Item, table: &Table) {
+    reader.implies_dimension(edges, 3, "`edges`");
+    if !table.contains_key("where") {
+        reader.report(edges, "needs a `where` that says which edges, such as \"x == 0 && z == 0\"");
+    }
+    if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field"]).find_map(|&key| table.get(key)) {
+        reader.report(other, "needs faces, but `edges` takes only `displacement`; remove one of the two");
+    }
 }
 
 fn reach(reader: &mut Reader, definition: &Definition, table: &Table, roster: &Roster) -> Option<Vec<usize>> {

@@ -5,16 +5,13 @@
 
 use itertools::chain;
 
-use super::types::{Geometry, InterfaceLaw, Law, Model, Placed, Subdomain};
+use super::types::{InterfaceLaw, Law, Model, Placed, Subdomain};
 use crate::expr::{Expr, Field, Interval, Ranges, Variable};
 
 impl Model {
     /// The ranges of the position in some subdomains, and of the time.
     pub(super) fn ranges_in<'s>(&self, subdomains: impl IntoIterator<Item = &'s Subdomain>) -> Ranges {
-        let bounds = subdomains.into_iter().map(|subdomain| match &subdomain.geometry.value {
-            Geometry::Figure(figure) => Some(figure.bounds(&subdomain.transform)),
-            Geometry::File { .. } => None,
-        });
+        let bounds = subdomains.into_iter().map(|subdomain| subdomain.geometry.value.bounds(&subdomain.transform));
         let bounds = bounds.reduce(|some, more| Some(some?.union(more?))).flatten();
         let span = self.time.as_ref().map_or(Interval::point(0.0), |time| Interval::between(time.start, time.end));
         bounds.map_or(Ranges::UNKNOWN, |bounds| Ranges::within(bounds.low, bounds.high)).with(Variable::T, span)

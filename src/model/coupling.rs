@@ -91,7 +91,7 @@ impl Model {
 
     /// Whether some expression needs the fields on the far side of an interface.
     pub fn reads_across_interfaces(&self) -> bool {
-        let reads_a_field = |expr: &Expr| expr.inputs().iter().any(|input| input.field().is_some());
+        let reads_a_field = |expr: &Expr| expr.inputs().iter().any(|input| input.field().is_some_and(Field::is_scalar));
         let equations = self.subdomains.iter().flat_map(|subdomain| subdomain.equations.values());
         let mut carriage = equations
             .filter_map(|equation| equation.velocity.as_ref().zip(equation.capacity.as_ref()))

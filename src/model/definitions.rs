@@ -6,11 +6,15 @@ use indexmap::map::Entry;
 use super::files::Files;
 use super::item::{Item, Table};
 use super::reader::Reader;
+use crate::mesh::Point;
 
+#[derive(Clone)]
 pub struct Definition {
     pub item: Item,
     /// The files that define this entry, all in the same words.
     pub files: Vec<usize>,
+    /// For a subdomain that `repeat` has made: the name of the original, and the way from that one to this.
+    pub copy: Option<(String, Point)>,
 }
 
 #[derive(Default)]
@@ -41,7 +45,8 @@ impl Definitions {
         let mut definitions = Self::gather(reader, files, section);
         definitions.keep_tables(reader, section);
         for (name, definition) in &definitions.by_name {
-            check_name(reader, &definition.item, name);
+            // The name of a subdomain may be a pattern, which `families` replaces.
+            check_name(reader, &definition.item, &name.replace('*', if section == "subdomain" { "_" } else { "*" }));
         }
         definitions
     }
@@ -57,7 +62,9 @@ impl Definitions {
 
     pub fn add(&mut self, reader: &mut Reader, name: &str, item: &Item, file: usize) {
         match self.by_name.entry(name.into()) {
-            Entry::Vacant(entry) => drop(entry.insert(Definition { item: item.clone(), files: vec![file] })),
+            Entry::Vacant(entry) => {
+                entry.insert(Definition { item: item.clone(), files: vec![file], copy: None });
+            }
             Entry::Occupied(entry) => {
                 let first = entry.into_mut();
                 first.files.push(file);

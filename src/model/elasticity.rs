@@ -29,7 +29,11 @@ fn thermal(reader: &mut Reader, layers: &Layers, has_heat: bool) -> Option<[Plac
     };
     if !has_heat {
         for key in ["expansion", "reference"] {
-            layers.forbid(reader, key, "has no effect on a purely elastic part; remove it, or give `diffusion`");
+            layers.forbid(
+                reader,
+                key,
+                "has no effect on a purely elastic part; remove it, or give `diffusion` or `given`",
+            );
         }
         return None;
     }
@@ -42,8 +46,7 @@ fn thermal(reader: &mut Reader, layers: &Layers, has_heat: bool) -> Option<[Plac
 fn plane(reader: &mut Reader, layers: &Layers) -> Option<Placed<Plane>> {
     let Some(item) = layers.get(reader, "plane") else {
         if layers.complete && !reader.setting.is_axisymmetric {
-            let message =
-                "its `elasticity` needs `plane` in 2D; give \"strain\" for a long body or \"stress\" for a thin one";
+            let message = "its `elasticity` needs `plane` in 2D; give \"strain\" for a long body, \"stress\" for a thin one, or \"generalised\" for a long one with free ends";
             reader.faults_in_2d.push((layers.owner.clone(), message));
         }
         return None;

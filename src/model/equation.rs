@@ -4,7 +4,7 @@ use super::item::{Item, Value};
 use super::layers::Layers;
 use super::reader::Reader;
 use super::values::{Context, Range, optional};
-use super::vocabulary::SOURCES;
+use super::vocabulary::{HEAT, SOURCES};
 use super::{Diffusion, Latent, Placed, ScalarEquation, Source, diffusion, element};
 use crate::expr::{Expr, Interval};
 
@@ -20,6 +20,26 @@ pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool) -> Option<Sc
     };
     let (equation, substeps) = (with_diffusion(reader, layers, diffusion), substeps(reader, layers).unwrap_or(1));
     Some(ScalarEquation { substeps, ..equation? })
+}
+
+/// The equation `u = given`, which holds at each point alone.
+pub fn given(reader: &mut Reader, layers: &Layers, item: &Item) -> Option<ScalarEquation> {
+    for key in HEAT.iter().chain(SOURCES) {
+        layers.forbid(reader, key, "has no effect where u is `given`; remove one of the two");
+    }
+    let given = reader.placed_expr(item, Context::GIVEN)?;
+    Some(ScalarEquation {
+        diffusion: item.placed(Diffusion::Scalar(Expr::constant(0.0))),
+        element: None,
+        source: item.placed(Source::Density(given.value.clone())),
+        reaction: item.placed(Expr::constant(1.0)),
+        velocity: None,
+        latent: None,
+        capacity: None,
+        initial: Some(given),
+        exact: None,
+        substeps: 1,
+    })
 }
 
 /// Reads the equation of a named field from the `layers` of the field's own tables.

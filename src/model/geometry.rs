@@ -1,21 +1,34 @@
 //! A subdomain's shape, its holes, and where it is placed.
 
-use super::item::{Item, Table};
+use std::path::Path;
+
+use super::item::Item;
 use super::keys::one_of;
 use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::{AXES, DISK, HOLE, OUTLINES, PLACE, SHAPES};
-use super::{Geometry, Placed};
+use super::{Geometry, Placed, repeat, solids};
 use crate::mesh::figure::{Figure, Outline, Transform};
 use crate::mesh::{Bounds, Point, point};
 
-pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Placed<Geometry>> {
+/// Reads the shape of the subdomain with this name.
+pub fn read(reader: &mut Reader, name: &str, layers: &Layers) -> Option<Placed<Geometry>> {
     let Some((shape, item)) = layers.one_of(reader, SHAPES) else {
         return layers.missing(reader, &format!("has no shape; give one of {}", SHAPES.join(", ")));
     };
+    let is_solid = matches!(shape, "box" | "cad");
+    let extrusion = layers.get(reader, "extrude").filter(|_| !is_solid);
+    if is_solid {
+        layers.forbid(reader, "extrude", "only a 2D shape can be extruded; remove this");
+    }
     if shape != "mesh" {
         layers.forbid(reader, "group", "only a mesh file has groups; remove this");
-        reader.shape_has_dimension(&item, if shape == "box" { 3 } else { 2 });
+    }
+    if shape != "cad" {
+        layers.forbid(reader, "solid", "only a CAD file has solids; remove this");
+    }
+    if shape != "mesh" || extrusion.is_some() {
+        reader.shape_has_dimension(&item, if is_solid || extrusion.is_some() { 3 } else { 2 });
     }
     if !OUTLINES.contains(&shape) {
         layers.forbid(
@@ -29,6 +42,7 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Placed<Geometry>> {
             let groups = layers.get(reader, "group").and_then(|item| reader.names(&item));
             Geometry::File { path: reader.path(&item)?, groups }
         }
+        "cad" => solids::read(reader, name, layers, &item)?,
         "box" => {
             let Bounds { low, high } = corners(reader, &item, 3)?;
             Geometry::Figure(Figure::Box { low, high })
@@ -37,13 +51,65 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Placed<Geometry>> {
             let outline = outline(reader, shape, &item);
             let holes =
                 layers.get(reader, "holes").map_or(Some(Vec::new()), |item| reader.each(item.one_or_many(), hole));
-            Geometry::Figure(Figure::Plane { outline: outline?, holes: holes? })
+            Geometry::Figure(Figure::Plane { outline: outline?, holes: holes?.concat() })
         }
     };
-    Some(item.placed(geometry))
+    Some(item.placed(match extrusion {
+        Some(ends) => extruded(reader, geometry, &ends)?,
+        None => geometry,
+    }))
+}
+
+fn extruded(reader: &mut Reader, base: Geometry, item: &Item) -> Option<Geometry> {
+    let ends = reader.tuple(item, 2, "the two ends, [z0, z1]")?;
+    let ends = Bounds::of(reader.each(ends, Reader::number)?.into_iter().map(|z| [0.0, 0.0, z]));
+    if ends.diagonal() <= ends.round_off() {
+        return reader.reject(item, "has zero length; give two different ends, [z0, z1]");
+    }
+    let [bottom, top] = [ends.low[2], ends.high[2]];
+    Some(match base {
+        Geometry::Figure(Figure::Plane { outline: Outline::Rectangle { low, high }, holes }) if holes.is_empty() => {
+            Geometry::Figure(Figure::Box { low: [low[0], low[1], bottom], high: [high[0], high[1], top] })
+        }
+        _ => Geometry::Extrusion { base: base.into(), ends: [bottom, top] },
+    })
 }
 
 impl Geometry {
+    pub fn figure(&self) -> Option<&Figure> {
+        if let Self::Figure(figure) = self { Some(figure) } else { None }
+    }
+
+    /// The mesh file that has the cells, or the 2D cells that are extruded.
+    pub fn mesh_file(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            Self::Extrusion { base, .. } => base.mesh_file(),
+            Self::Figure(_) | Self::Cad { .. } => None,
+        }
+    }
+
+    /// The mesh file or the CAD file.
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::Cad { assembly, .. } = self { Some(&assembly.path) } else { self.mesh_file() }
+    }
+
+    /// A box around the shape in its place, unless only a mesh file can tell.
+    pub fn bounds(&self, transform: &Transform) -> Option<Bounds> {
+        match self {
+            Self::Figure(figure) => Some(figure.bounds(transform)),
+            Self::File { .. } => None,
+            Self::Cad { assembly, solids } => {
+                solids.iter().map(|&solid| transform.around(assembly.solids[solid].bounds)).reduce(Bounds::union)
+            }
+            Self::Extrusion { base, ends } => {
+                let mut own = base.bounds(&Transform::default())?;
+                [own.low[2], own.high[2]] = *ends;
+                Some(transform.around(own))
+            }
+        }
+    }
+
     /// The dimension of a box, or of a rectangle without holes.
     pub(super) fn grid_dim(&self) -> Option<usize> {
         match self {
@@ -54,11 +120,19 @@ impl Geometry {
     }
 }
 
-fn hole(reader: &mut Reader, item: &Item) -> Option<Outline> {
+/// A hole, or its copies.
+fn hole(reader: &mut Reader, item: &Item) -> Option<Vec<Outline>> {
     let table = HOLE.check(reader, item)?;
     match one_of(reader, &table, OUTLINES) {
-        Some((shape, item)) => outline(reader, shape, item),
-        None if item.as_table().is_some_and(Table::is_empty) => {
+        Some((shape, item)) => {
+            let (first, row) = (outline(reader, shape, item), table.get("repeat"));
+            let offsets = row.map_or(Some(vec![[0.0; 3]]), |row| repeat::offsets(reader, row))?;
+            if offsets.iter().any(|offset| offset[2] != 0.0) {
+                return reader.reject(row?, "steps along z, but a hole runs through the whole shape; give [dx, dy]");
+            }
+            offsets.into_iter().map(|offset| Some(first.as_ref()?.moved(offset))).collect()
+        }
+        None if item.as_table().is_some_and(|own| own.keys().all(|key| key == "repeat")) => {
             reader.reject(item, format!("a hole has no shape; give one of {}", OUTLINES.join(", ")))
         }
         None => None,

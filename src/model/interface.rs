@@ -39,6 +39,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
         Some((item.clone(), transmission(reader, item, keys)?))
     });
     let mechanical = table.get("mechanical").map_or(Some(Joint::Bonded), |item| reader.choice(item, JOINTS));
+    let interference = table.get("interference").map(|item| reader.placed_expr(item, Context::GIVEN));
     let sides = sides(reader, name, owner, &table)?;
     let between = between(reader, table.get("between").unwrap_or(owner), &sides, roster)?;
     let stated =
@@ -53,6 +54,7 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, roster: &Roster, solve: &
         gap: optional(gap)?,
         laws,
         mechanical: mechanical?,
+        interference: optional(interference)?,
         wishes,
     };
     check_fields(reader, &table, items, &interface, roster);
@@ -141,6 +143,16 @@ fn check_fields(
     if let (None, Some(item)) = (mechanical, SEPARATING.into_iter().find_map(|key| table.get(key)))
         && interface.between.iter().all(is_elastic)
     {
-        reader.report(item, "between elastic parts needs `mechanical`; add \"bonded\", \"sliding\" or \"free\"");
+        reader.report(
+            item,
+            "between elastic parts needs `mechanical`; add \"bonded\", \"sliding\", \"contact\" or \"free\"",
+        );
+    }
+    if interface.mechanical != Joint::Contact {
+        let fix = "needs `mechanical = \"contact\"` on this interface; add that, or remove this";
+        table.get("interference").into_iter().for_each(|item| reader.report(item, fix));
+        for (_, place) in interface.expressions().filter(|(expr, _)| expr.reads_contact_pressure()) {
+            reader.report_at(place.clone(), format!("interface \"{}\": `contact_pressure` {fix}", interface.name));
+        }
     }
 }

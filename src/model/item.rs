@@ -105,11 +105,11 @@ impl Item {
         }
     }
 
-    /// Whether two values of `key` agree. A `mesh` or a `file` is compared by its resolved path, since the same text
+    /// Whether two values of `key` agree. A `mesh`, a `cad` or a `file` is compared by its resolved path, since the same text
     /// means another file in another folder.
     pub fn agrees_as(&self, key: &str, other: &Self) -> bool {
         let file = |item: &Self| item.as_path().map(|path| path.canonicalize().unwrap_or(path));
-        if matches!(key, "mesh" | "file") && self.as_text().is_some() {
+        if matches!(key, "mesh" | "cad" | "file") && self.as_text().is_some() {
             file(self) == file(other)
         } else {
             self.agrees_with(other)

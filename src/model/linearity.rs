@@ -43,6 +43,6 @@ impl Model {
     pub fn is_linear(&self) -> bool {
         let is_linear =
             |block: &super::Block| !block.is_coupled && block.fields.iter().all(|&it| self.is_linear_in(it));
-        self.blocks().iter().all(is_linear)
+        self.blocks().iter().all(is_linear) && !self.is_tied_by_contact()
     }
 }

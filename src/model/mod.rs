@@ -11,6 +11,7 @@ mod elasticity;
 mod element;
 mod equation;
 mod facts;
+mod families;
 mod fields;
 mod files;
 mod geometry;
@@ -29,10 +30,12 @@ mod probe;
 mod queries;
 mod reader;
 mod regularisation;
+mod repeat;
 mod roster;
 mod schema;
 mod settings;
 mod sheet;
+mod solids;
 mod solver;
 mod subdomain;
 mod support;
@@ -54,6 +57,7 @@ pub use coupling::Block;
 use definitions::Definitions;
 pub use facts::Facts;
 use files::Files;
+use layers::Heritage;
 pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;
 use probe::Targets;
@@ -97,8 +101,9 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let probes = Definitions::of_parts(reader, &files, "probe");
     reader.scope.probes = probes.by_name.keys().cloned().collect();
 
-    let definitions = Definitions::of_parts(reader, &files, "subdomain").sorted();
-    let subdomains = subdomain::read_all(reader, &definitions, &files);
+    let (definitions, heritage) = (Definitions::of_parts(reader, &files, "subdomain"), Heritage::read(reader, &files));
+    let definitions = families::expanded(reader, definitions, &heritage, &files).sorted();
+    let subdomains = subdomain::read_all(reader, &definitions, &heritage, &files);
     let roster = Roster::new(&definitions, &subdomains, &files);
     let boundaries = Definitions::of_parts(reader, &files, "boundary");
     let mut solve = settings::read_solve(reader, &files);
@@ -116,11 +121,14 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let (title, ignore_groups) = settings::read_headers(reader, &files);
     header::check(reader);
     let interfaces: Vec<_> = interfaces.into_values().flatten().collect();
+    let subdomains: Vec<_> = subdomains.into_iter().flatten().collect();
+    // A faulty subdomain may have been meant for any solid.
+    let of_solids = if reader.is_sound() { solids::check_used(reader, &files, &subdomains) } else { Vec::new() };
     let model = Model {
         title,
         fields: Vec::new(),
-        declared_on: Declared::on_each(subdomains.len(), &boundaries, &interfaces),
-        subdomains: subdomains.into_iter().flatten().collect(),
+        declared_on: Declared::on_each(definitions.by_name.len(), &boundaries, &interfaces),
+        subdomains,
         boundaries,
         interfaces,
         tuned: Vec::new(),
@@ -134,7 +142,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         ignore_groups,
         files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
         overrides: arguments.to_vec(),
-        warnings: parameters::unused(reader, &names),
+        warnings: [parameters::unused(reader, &names), of_solids].concat(),
     };
     // Stop after any fault, because the model's lists lack their faulty entries.
     reader.is_sound().then_some(())?;

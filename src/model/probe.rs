@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
-use super::{Extent, Interface, InterfaceId, Model, Probe, ProbeKind, Reduction, fields};
+use super::{Extent, Interface, InterfaceId, Joint, Model, Probe, ProbeKind, Reduction, fields};
 use crate::expr::{Expr, Field, Variable};
 
 const DEFAULT_POINTS: usize = 101;
@@ -61,7 +61,37 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
         }
     };
     let (of, subject) = of?;
-    Some(Probe { name: name.into(), place: owner.place(), of, subject, subdomains, kind, over_time })
+    let mut probe =
+        Probe { name: name.into(), place: owner.place(), of, subject, subdomains, contacts_of: None, kind, over_time };
+    if probe.of.reads_contact_pressure() {
+        check_contact(reader, of_item, &probe, targets)?;
+        let elastic = narrowed(reader, None, of_item, &fields, targets.roster);
+        probe.contacts_of = std::mem::replace(&mut probe.subdomains, elastic);
+    }
+    Some(probe)
+}
+
+/// Refuses a probe of `contact_pressure` that is not on a contact, or that reads a field of one side too.
+fn check_contact(reader: &mut Reader, item: &Item, Probe { of, kind, .. }: &Probe, targets: &Targets) -> Option<()> {
+    let is_contact = |it: &Option<Interface>| it.as_ref().is_none_or(|it| it.mechanical == Joint::Contact);
+    let is_on_contact = match *kind {
+        ProbeKind::Reduce { over: Extent::Interface(InterfaceId::Declared(index)), .. } => {
+            is_contact(&targets.interfaces[index])
+        }
+        ProbeKind::Reduce { .. } => false,
+        _ => targets.interfaces.values().any(is_contact),
+    };
+    let mut others = Variable::ALL.into_iter().filter(|it| !Variable::POSITION.contains(it) && *it != Variable::T);
+    match () {
+        _ if !is_on_contact => reader.reject(
+            item,
+            "`contact_pressure` exists only on an interface with `mechanical = \"contact\"`; name one in `interface`, or a point of one in `at`",
+        ),
+        _ if of.inputs().len() > 1 || others.any(|variable| of.uses(variable)) => {
+            reader.reject(item, "`contact_pressure` belongs to neither side, so it combines only with x, y, z and t; use two probes")
+        }
+        _ => Some(()),
+    }
 }
 
 /// Reads a probe's `of`, with its subject field. A probe of named fields alone takes the first as its subject, and is
@@ -79,9 +109,8 @@ fn measured(reader: &mut Reader, item: &Item) -> Option<(Expr, Field)> {
 /// The fields that an expression reads, in rising order.
 fn fields_of(expr: &Expr, subject: Field) -> Vec<Field> {
     let own = (expr.uses(Variable::U) || expr.uses_any(&Variable::FLUX)).then_some(subject);
-    let is_elastic = expr.uses_any(&Variable::DISPLACEMENT) || expr.uses_any(&Variable::STRESS);
     let others = expr.inputs().iter().filter_map(|input| input.field());
-    others.chain(own).chain(is_elastic.then_some(Field::DISPLACEMENT)).sorted().dedup().collect()
+    others.chain(own).chain(expr.reads_solid().then_some(Field::DISPLACEMENT)).sorted().dedup().collect()
 }
 
 impl Model {

@@ -103,6 +103,23 @@ impl Model {
         self.interfaces[index].laws.get(&field)
     }
 
+    pub fn joint(&self, id: InterfaceId) -> Joint {
+        if let InterfaceId::Declared(index) = id { self.interfaces[index].mechanical } else { Joint::Bonded }
+    }
+
+    pub fn has_solids(&self) -> bool {
+        self.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some())
+    }
+
+    pub fn has_contact(&self) -> bool {
+        self.interfaces.iter().any(|interface| interface.mechanical == Joint::Contact)
+    }
+
+    /// Whether the displacement acts back on other fields, through an interface's law that reads `contact_pressure`.
+    pub fn is_tied_by_contact(&self) -> bool {
+        self.interfaces.iter().any(Interface::reads_contact_pressure)
+    }
+
     /// The uniform first guess of a field. `of_u` is the typical value of `u` from the executive, which knows where the
     /// mesh files lie.
     pub fn first_guess(&self, field: Field, of_u: f64) -> f64 {
@@ -166,6 +183,7 @@ impl Model {
             solids.flat_map(Elasticity::expressions),
             self.boundary_laws(field).flat_map(Law::expressions),
             supports.flat_map(Support::expressions),
+            scalars(self.interfaces.iter().take_while(move |_| is_elastic).flat_map(|it| &it.interference)),
             self.transmissions(field).flat_map(Transmission::expressions),
         )
     }
@@ -232,6 +250,10 @@ impl ScalarEquation {
 }
 
 impl Elasticity {
+    pub fn is_generalised(&self) -> bool {
+        self.plane.as_ref().is_some_and(|plane| plane.value == super::Plane::Generalised)
+    }
+
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         scalars(chain!([&self.young, &self.poisson], self.thermal.iter().flatten()))
             .chain(components(self.body_force.as_ref()))
@@ -251,7 +273,12 @@ impl Law {
 
 impl Support {
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
-        chain!(scalars(self.displacement.iter().flatten()), components(self.traction.as_ref()), scalars(&self.pressure))
+        let held = scalars(self.displacement.iter().flatten().chain(&self.normal));
+        chain!(held, components(self.traction.as_ref()), components(self.force.as_ref()), scalars(&self.pressure))
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.traction.is_some() || self.force.is_some() || self.pressure.is_some()
     }
 }
 
@@ -264,6 +291,10 @@ impl Interface {
 
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         self.laws.values().flat_map(Transmission::expressions)
+    }
+
+    pub fn reads_contact_pressure(&self) -> bool {
+        self.expressions().any(|(expr, _)| expr.reads_contact_pressure())
     }
 
     /// Whether the field and its flux are the same on both sides.
@@ -363,10 +394,12 @@ impl Subdomain {
     }
 
     pub fn mesh_file(&self) -> Option<&Path> {
-        match &self.geometry.value {
-            Geometry::File { path, .. } => Some(path),
-            Geometry::Figure(_) => None,
-        }
+        self.geometry.value.mesh_file()
+    }
+
+    /// Whether `u` is `given`, and so not solved for.
+    pub fn has_given(&self) -> bool {
+        self.has(Field::U) && !self.ties(Field::U)
     }
 
     /// Bad input, placed at the subdomain's shape.

@@ -5,6 +5,7 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
@@ -15,6 +16,7 @@ use super::dimension::Clue;
 use super::header::Headers;
 use super::item::{Item, shortened};
 use super::settings::Setting;
+use crate::cad::Assembly;
 use crate::characters;
 use crate::expr::{Scope, nearest};
 use crate::fault::{self, Fault, Place};
@@ -36,6 +38,8 @@ pub struct Reader {
     pub kept: Vec<SourceFile>,
     /// By name, the headers of the tables that come from files.
     pub headers: IndexMap<String, Headers>,
+    /// The CAD files so far; `None` for one that has been reported.
+    pub assemblies: IndexMap<PathBuf, Option<Arc<Assembly>>>,
     pub clues: Vec<Clue>,
     /// Faults that count only if the model proves to be 2D.
     pub faults_in_2d: Vec<(Item, &'static str)>,

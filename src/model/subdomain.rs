@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::definitions::Definitions;
+use super::definitions::{Definition, Definitions};
 use super::files::Files;
 use super::item::{Table, Value};
 use super::layers::{Heritage, Layers, checked};
 use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
-use super::vocabulary::{HEAT, RESOLUTIONS, SOURCES, SUBDOMAIN};
+use super::vocabulary::{HEAT, ORIGINS_OF_U, RESOLUTIONS, SOURCES, SUBDOMAIN};
 use super::{
     Elasticity, Element, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields, geometry,
     solver,
@@ -16,38 +16,51 @@ use super::{
 use crate::expr::Field;
 use crate::fault::Place;
 use crate::mesh::Order;
-use crate::mesh::figure::Resolution;
+use crate::mesh::figure::{Resolution, Transform};
 
 /// Reads a subdomain for each definition; `None` where that is faulty.
-pub fn read_all(reader: &mut Reader, definitions: &Definitions, files: &Files) -> Vec<Option<Subdomain>> {
+pub fn read_all(
+    reader: &mut Reader,
+    definitions: &Definitions,
+    heritage: &Heritage,
+    files: &Files,
+) -> Vec<Option<Subdomain>> {
     let mut sections = files.all.iter().filter_map(|file| file.top.get("subdomain"));
     if sections.all(|section| section.as_table().is_some_and(Table::is_empty)) {
         let place = Place { source: files.all[files.main()].source.path.display().to_string(), line: None };
         reader.report_at(place, "the model has no subdomain; add [subdomain.NAME] with a shape and a diffusion".into());
     }
-    let heritage = Heritage::read(reader, files);
     let definitions = &definitions.by_name;
     let own: Vec<Table> =
         definitions.values().map(|it| checked(reader, &SUBDOMAIN, &it.item).unwrap_or_default()).collect();
     let layers: Vec<Layers> =
         definitions.values().zip(&own).map(|(it, own)| heritage.layers(reader, it, own)).collect();
     let any_conducts = layers.iter().any(|layers| conducts(reader, layers) == Some(true));
-    definitions.keys().zip(&layers).map(|(name, layers)| read(reader, name, layers, any_conducts)).collect()
+    definitions.iter().zip(&layers).map(|(definition, layers)| read(reader, definition, layers, any_conducts)).collect()
 }
 
 /// Whether the subdomain has a `diffusion` for `u`; `None` if it does not say.
 fn conducts(reader: &mut Reader, layers: &Layers) -> Option<bool> {
-    layers.get(reader, "diffusion").map(|item| !matches!(item.value, Value::Flag(false)))
+    layers
+        .one_of(reader, ORIGINS_OF_U)
+        .map(|(key, item)| key == "diffusion" && !matches!(item.value, Value::Flag(false)))
 }
 
-fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) -> Option<Subdomain> {
-    let geometry = geometry::read(reader, layers);
+fn read(
+    reader: &mut Reader,
+    (name, definition): (&String, &Definition),
+    layers: &Layers,
+    any_conducts: bool,
+) -> Option<Subdomain> {
+    let (stem, offset) = definition.copy.clone().unwrap_or_else(|| (name.clone(), [0.0; 3]));
+    let geometry = geometry::read(reader, &stem, layers);
     let resolution = resolution(reader, layers, geometry.as_ref().map(|geometry| &geometry.value));
-    let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item));
+    let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item)).unwrap_or_default();
     let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
     let (equations, elasticity, solver) = match layers.nested(reader, "solver") {
         Some(keys) => {
+            layers.forbid(reader, "given", "cannot stand beside an outside `solver`; keep one of the two");
             // An inherited `elasticity` may be meant for parts whose field is known, so only its own turns it on.
             let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
             let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
@@ -56,12 +69,13 @@ fn read(reader: &mut Reader, name: &str, layers: &Layers, any_conducts: bool) ->
         }
         None => equations(reader, layers, any_conducts).map(|(equations, elasticity)| (equations, elasticity, None))?,
     };
-    let is_open = resolution.is_none() && geometry.as_ref().is_some_and(|it| matches!(it.value, Geometry::Figure(_)));
+    let is_open = resolution.is_none() && geometry.as_ref().is_some_and(|it| it.value.mesh_file().is_none());
     let mut subdomain = Subdomain {
         name: name.into(),
+        stem,
         place: layers.owner.place(),
         geometry: geometry?,
-        transform: transform.unwrap_or_default(),
+        transform: Transform { translate: transform.apply(offset), ..transform },
         element,
         resolution,
         adapts: layers.get(reader, "adapt").and_then(|item| reader.flag(&item)).unwrap_or(is_open),
@@ -85,7 +99,12 @@ fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option
     let has_named = !named.is_empty();
     let needs_u = !has_named && (any_conducts || elastic.is_none() || !layers.complete);
     let has_heat = conducts(reader, layers).unwrap_or(needs_u);
-    let heat = has_heat.then(|| (Field::U, equation::read(reader, layers, elastic.is_some())));
+    let given = layers.one_of(reader, ORIGINS_OF_U).filter(|(key, _)| *key == "given");
+    let heat = match &given {
+        Some((_, item)) => Some((Field::U, equation::given(reader, layers, item))),
+        None => has_heat.then(|| (Field::U, equation::read(reader, layers, elastic.is_some()))),
+    };
+    let has_heat = heat.is_some();
     if !has_heat {
         if elastic.is_none() && !has_named {
             return layers.missing(reader, "has `diffusion = false` and no `elasticity`; give it one of the two");

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Acceleration, Policy, Wishes};
+use crate::cad::Assembly;
 use crate::expr::{Condition, Expr, Field, Interval};
 use crate::fault::Place;
 use crate::mesh::figure::{Figure, Resolution, Transform};
@@ -79,11 +81,13 @@ pub struct SourceFile {
 #[derive(Clone, Debug)]
 pub struct Subdomain {
     pub name: String,
+    /// The name of the subdomain that this one is a copy of, or else its own.
+    pub stem: String,
     pub place: Place,
     pub geometry: Placed<Geometry>,
     pub transform: Transform,
     pub element: Option<Element>,
-    /// `Size` or `Cells`; never set for a mesh file.
+    /// `Size` or `Cells`. A mesh file has a size only if it is extruded.
     pub resolution: Option<Placed<Resolution>>,
     /// Whether the mesh may be refined.
     pub adapts: bool,
@@ -143,7 +147,7 @@ pub struct Elasticity {
     pub thermal: Option<[Placed<Expr>; 2]>,
     /// The force per unit volume, with as many entries as the model has dimensions.
     pub body_force: Option<Placed<Vec<Expr>>>,
-    /// Plane strain or plane stress, where the user gave it.
+    /// What a 2D model assumes along z, where the user gave it.
     pub plane: Option<Placed<Plane>>,
 }
 
@@ -151,6 +155,8 @@ pub struct Elasticity {
 pub enum Plane {
     Strain,
     Stress,
+    /// A uniform strain along z, with no force along z.
+    Generalised,
 }
 
 #[derive(Clone, Debug)]
@@ -160,6 +166,16 @@ pub enum Geometry {
     File {
         path: PathBuf,
         groups: Option<Placed<Vec<String>>>,
+    },
+    /// Some solids of a CAD file, by their indices.
+    Cad {
+        assembly: Arc<Assembly>,
+        solids: Vec<usize>,
+    },
+    /// A 2D figure or mesh file, swept from one z to a higher one.
+    Extrusion {
+        base: Box<Geometry>,
+        ends: [f64; 2],
     },
 }
 
@@ -184,6 +200,8 @@ pub struct Boundary {
     /// The subdomains that the boundary may reach, in rising order: those of its file, narrowed by `subdomain`.
     pub subdomains: Vec<usize>,
     pub selector: Selector,
+    /// Whether the selector picks edges of the faces, which can only be held.
+    pub is_on_edges: bool,
     /// The laws by field. A boundary has a law or a support, and for each, one of `subdomains` has that field.
     pub laws: BTreeMap<Field, Law>,
     pub support: Option<Support>,
@@ -226,6 +244,10 @@ pub struct FluxLaw {
 pub struct Support {
     /// The prescribed displacement along each axis, a function of position and time.
     pub displacement: [Option<Placed<Expr>>; 3],
+    /// The prescribed displacement along the outward normal.
+    pub normal: Option<Placed<Expr>>,
+    /// A force that is spread evenly over the whole boundary, a function of time and probes alone.
+    pub force: Option<Placed<Vec<Expr>>>,
     /// The force per unit area, with as many entries as the model has dimensions.
     pub traction: Option<Placed<Vec<Expr>>>,
     pub pressure: Option<Placed<Expr>>,
@@ -247,6 +269,8 @@ pub struct Interface {
     /// The transmission conditions by field. A field that has none is continuous.
     pub laws: BTreeMap<Field, Transmission>,
     pub mechanical: Joint,
+    /// The overlap that a contact must take up, a function of position and time.
+    pub interference: Option<Placed<Expr>>,
     pub wishes: Wishes,
 }
 
@@ -277,6 +301,8 @@ pub struct JumpLaw {
 pub enum Joint {
     Bonded,
     Sliding,
+    /// No friction, no tension and no penetration.
+    Contact,
     Free,
 }
 
@@ -317,6 +343,8 @@ pub struct Probe {
     pub subject: Field,
     /// The subdomains to measure in, in rising order; `None` is all of them. Each has the fields that `of` uses.
     pub subdomains: Option<Vec<usize>>,
+    /// A probe of `contact_pressure` is read on the side that has it, so its `subdomain` picks contacts instead.
+    pub contacts_of: Option<Vec<usize>>,
     pub kind: ProbeKind,
     /// The reduction over the time steps. Set only in a transient model.
     pub over_time: Option<Reduction>,

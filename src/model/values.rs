@@ -27,7 +27,8 @@ impl Context {
     /// The context of data that is known before anything is solved.
     pub const GIVEN: Self = Self(&[X, Y, Z, T], |_| false);
     pub const DIRICHLET: Self = Self(&[X, Y, Z, T], |input| matches!(input, Input::Value(_) | Input::Probe(_)));
-    pub const COEFFICIENT: Self = Self(&[X, Y, Z, T, U], |input| !matches!(input, Input::Side(..)));
+    pub const COEFFICIENT: Self =
+        Self(&[X, Y, Z, T, U], |input| !matches!(input, Input::Side(..) | Input::ContactPressure));
     /// A flux is made of the diffusion, which therefore cannot be made of a flux.
     pub const DIFFUSION: Self =
         Self(Self::COEFFICIENT.0, |input| matches!(input, Input::Value(_) | Input::Gradient(..) | Input::Probe(_)));
@@ -178,6 +179,7 @@ impl Reader {
         let field = self.scope.field_name(input.field().unwrap_or_default());
         match input {
             Input::Side(_, side) => format!("{field}{}", ["a", "b"][usize::from(side)]),
+            Input::ContactPressure => Input::CONTACT_PRESSURE.into(),
             Input::Probe(index) => format!("probe({})", self.scope.probes[index]),
             _ => input.operator().map_or_else(|| field.into(), |operator| format!("{operator}({field})")),
         }

@@ -6,12 +6,13 @@ use super::watch::Reaction;
 use super::{Acceleration, Data, Element, Joint, Plane, Policy, Reduction, Relaxation, Scheme};
 use crate::mesh::Order;
 
-pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh"];
+pub const SHAPES: &[&str] = &["rectangle", "box", "polygon", "disk", "mesh", "cad"];
 pub const RESOLUTIONS: &[&str] = &["size", "cells"];
 pub const SOURCES: &[&str] = &["source", "total_source"];
+pub const ORIGINS_OF_U: &[&str] = &["diffusion", "given"];
 pub const TABLE_DATA: &[&str] = &["points", "file"];
 /// Sets of alternative keys. A subdomain or a table has one key of each set at most.
-pub const ALTERNATIVES: [&[&str]; 4] = [SHAPES, RESOLUTIONS, SOURCES, TABLE_DATA];
+pub const ALTERNATIVES: [&[&str]; 5] = [SHAPES, RESOLUTIONS, SOURCES, ORIGINS_OF_U, TABLE_DATA];
 
 pub const OUTLINES: &[&str] = &["rectangle", "polygon", "disk"];
 pub const PROBE_KINDS: &[&str] = &["at", "line", "reduce"];
@@ -30,9 +31,11 @@ pub const SECTIONS: [(&str, &str); 8] = [
 pub const PARAMETERS: (&str, &str) = ("parameters", "parameter");
 
 /// The top-level keys that are not tables.
-pub const HEADER: &[&str] = &["title", "format", "include", "coordinates", "absolute_zero", "ignore_groups"];
+pub const HEADER: &[&str] =
+    &["title", "format", "include", "coordinates", "absolute_zero", "ignore_groups", "ignore_solids"];
 /// The top-level keys that count in an included file too.
-pub const IN_ANY_FILE: &[&str] = &["defaults", "solve", "time", "coordinates", "absolute_zero", "ignore_groups"];
+pub const IN_ANY_FILE: &[&str] =
+    &["defaults", "solve", "time", "coordinates", "absolute_zero", "ignore_groups", "ignore_solids"];
 
 pub const TOP: Keys = Keys {
     known: &[
@@ -54,8 +57,8 @@ pub const TOP: Keys = Keys {
     synonyms: &[("boundaries", "boundary"), ("domain", "subdomain"), ("part", "subdomain"), ("params", "parameters")],
 };
 
-const GEOMETRY: &[&str] = &["holes", "group", "place", "element", "adapt", "split"];
-const EQUATIONS: &[&str] = &["diffusion", "field", "elasticity", "solver"];
+const GEOMETRY: &[&str] = &["holes", "group", "solid", "extrude", "repeat", "place", "element", "adapt", "split"];
+const EQUATIONS: &[&str] = &["diffusion", "given", "field", "elasticity", "solver"];
 /// With `SOURCES`, the keys that need `diffusion`.
 pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "latent", "initial", "exact", "substeps"];
 
@@ -66,6 +69,9 @@ pub const MATERIAL: Keys = Keys {
         ("diffusivity", "diffusion"),
         ("k", "diffusion"),
         ("circle", "disk"),
+        ("step", "cad"),
+        ("solids", "solid"),
+        ("temperature", "given"),
         ("order", "element"),
         ("mesh_size", "size"),
         ("power", "total_source"),
@@ -97,7 +103,8 @@ pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fl
 
 pub const LATENT: Keys =
     Keys { known: &[&["heat", "from", "to"]], synonyms: &[("solidus", "from"), ("liquidus", "to")] };
-pub const HOLE: Keys = Keys { known: &[OUTLINES], synonyms: &[("circle", "disk")] };
+pub const HOLE: Keys = Keys { known: &[OUTLINES, &["repeat"]], synonyms: &[("circle", "disk")] };
+pub const REPEAT: Keys = Keys { known: &[&["count", "step"]], synonyms: &[("n", "count"), ("pitch", "step")] };
 pub const DISK: Keys = Keys { known: &[&["center", "radius"]], synonyms: &[("r", "radius")] };
 pub const PLACE: Keys =
     Keys { known: &[&["scale", "rotate", "axis", "translate"]], synonyms: &[("rotation", "rotate")] };
@@ -116,24 +123,23 @@ pub const FIELD_LAW: Keys = Keys {
     synonyms: &[("dirichlet", "value"), ("neumann", "influx"), ("current", "total_influx"), ("h", "convection")],
 };
 /// A boundary's keys for elasticity. `LOADS` are those that are forces.
-pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure"];
+pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure", "force"];
 pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
 
 pub const BOUNDARY: Keys = Keys {
-    known: &[&["on", "where", "rest", "at", "subdomain"], LAWS, &["field"], SUPPORTS],
+    known: &[&["on", "where", "rest", "at", "edges", "subdomain"], LAWS, &["field"], SUPPORTS],
     synonyms: &[
         ("temperature", "value"),
         ("dirichlet", "value"),
         ("neumann", "influx"),
         ("h", "convection"),
         ("emissivity", "radiation"),
-        ("force", "traction"),
         ("fields", "field"),
     ],
 };
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
-pub const DISPLACEMENT: Keys = Keys { known: &[&AXES], synonyms: &[("r", "x")] };
+pub const DISPLACEMENT: Keys = Keys { known: &[&AXES, &["normal"]], synonyms: &[("r", "x"), ("n", "normal")] };
 
 /// The terms of `u_a = ratio u_b + jump + resistance q`.
 pub const JUMP_TERMS: [&str; 3] = ["resistance", "ratio", "jump"];
@@ -142,9 +148,19 @@ pub const INTERFACE: Keys = Keys {
     known: &[
         &["between", "where", "gap"],
         &JUMP_TERMS,
-        &["transfer", "source", "field", "mechanical", "relaxation", "acceleration", "omega", "tolerance"],
+        &[
+            "transfer",
+            "source",
+            "field",
+            "mechanical",
+            "interference",
+            "relaxation",
+            "acceleration",
+            "omega",
+            "tolerance",
+        ],
     ],
-    synonyms: &[("subdomains", "between")],
+    synonyms: &[("subdomains", "between"), ("clearance", "gap"), ("overlap", "interference")],
 };
 
 /// An interface's keys for one field.
@@ -202,8 +218,14 @@ pub const REDUCTIONS: Choices<Reduction> =
 
 /// The words that `coordinates` accepts, each with whether it means axisymmetric.
 pub const COORDINATES: Choices<bool> = &[("cartesian", false), ("axisymmetric", true)];
-pub const PLANES: Choices<Plane> = &[("strain", Plane::Strain), ("stress", Plane::Stress)];
-pub const JOINTS: Choices<Joint> = &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("free", Joint::Free)];
+pub const PLANES: Choices<Plane> = &[
+    ("strain", Plane::Strain),
+    ("stress", Plane::Stress),
+    ("generalised", Plane::Generalised),
+    ("generalized", Plane::Generalised),
+];
+pub const JOINTS: Choices<Joint> =
+    &[("bonded", Joint::Bonded), ("sliding", Joint::Sliding), ("contact", Joint::Contact), ("free", Joint::Free)];
 pub const SCHEMES: Choices<Scheme> = &[("bdf2", Scheme::Bdf2), ("backward-euler", Scheme::BackwardEuler)];
 
 pub const POLICIES: Choices<Policy> =

@@ -6,9 +6,10 @@ use std::{fs, io};
 
 use itertools::{Itertools, chain};
 
-use super::process::{Deadline, Logs, Process, describe};
+use super::process::{self, Deadline, Logs};
 use super::template::{Template, data_names};
 use super::{Answer, Data, Error, Offer, Part, Request, Solver, rows};
+use crate::child::describe;
 use crate::mesh::Point;
 use crate::model::{Command, FileMode};
 
@@ -82,8 +83,9 @@ impl Files {
         let answers = || chain!([&self.mode.output], &self.mode.field).map(|name| self.folder.join(name));
         answers().try_for_each(|path| put(&path, None))?;
         let words = chain!(texts.next().map(OsString::from), texts.map(|word| self.argument(word))).collect_vec();
-        let mut process = Process::start(&self.command, &words, &self.folder, &[], &self.logs)?;
-        let status = process.wait(Deadline::for_answer(self.command.timeout))?;
+        let mut process = process::start(&self.command, &words, &self.folder, &[], &self.logs)?;
+        let deadline = Deadline::for_answer(self.command.timeout);
+        let status = process.wait(|_| deadline.check())?;
         match answers().find(|path| !path.exists()) {
             _ if !status.success() => Err(describe(status).into()),
             Some(path) => Err(format!("it ended without writing {}", path.display()).into()),

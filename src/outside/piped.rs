@@ -11,9 +11,10 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::process::{Deadline, Logs, Process, describe};
+use super::process::{self, Deadline, Logs};
 use super::wire::{Array, Outgoing, number, read_reply};
 use super::{Answer, Data, Error, Offer, Part, Request, Solver};
+use crate::child::{Child, describe};
 use crate::model::Command;
 use crate::signals;
 
@@ -28,7 +29,7 @@ struct Pipes {
     /// The pipe for requests, which is closed to tell the solver to finish.
     requests: Option<File>,
     replies: File,
-    process: Process,
+    process: Child,
     deadline: Deadline,
     has_replied: bool,
 }
@@ -69,7 +70,8 @@ impl Read for Pipes {
             Self::poll(&self.replies, PollFlags::IN);
             match self.replies.read(buffer) {
                 Ok(0) if self.has_replied => {
-                    let ending = self.process.wait(Deadline::after(Some(2.0)));
+                    let deadline = Deadline::after(Some(2.0));
+                    let ending = self.process.wait(|_| deadline.check());
                     return Err(io::Error::other(ending.map_or("it closed its pipe".into(), describe)));
                 }
                 Ok(0) | Err(_) => verdict?,
@@ -118,7 +120,7 @@ impl Piped {
         let (requests, replies, paths, folder) =
             make().map_err(|error| format!("cannot make its pipes: {error}; set TMPDIR to a local folder"))?;
         let variables = [("SCIAGENTS_REQUESTS", paths[0].as_path()), ("SCIAGENTS_REPLIES", paths[1].as_path())];
-        let process = Process::start(command, &command.words, &command.folder, &variables, &Logs::create(stem)?)?;
+        let process = process::start(command, &command.words, &command.folder, &variables, &Logs::create(stem)?)?;
         let pipes =
             Pipes { requests: Some(requests), replies, process, deadline: Deadline::after(None), has_replied: false };
         Ok(Self {
@@ -298,6 +300,7 @@ impl Drop for Piped {
             true => 0.5,
             false => self.timeout.unwrap_or(FAREWELL),
         };
-        _ = pipes.process.wait(Deadline::after(Some(patience)));
+        let deadline = Deadline::after(Some(patience));
+        _ = pipes.process.wait(|_| deadline.check());
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::elasticity::{Deformation, typical_pressure};
 use super::{Dual, Evaluator};
 use crate::expr::{Expr, Field, Input, InputReader, Values, Variable};
 use crate::mesh::quadrature::QuadraturePoint;
@@ -29,6 +30,10 @@ pub struct Inputs {
     fields: Vec<Option<Arc<NodalValues>>>,
     /// The value of each probe.
     pub probes: Arc<Vec<f64>>,
+    /// What `contact_pressure` follows from. `None` before the displacement is known, and on a piece without contacts.
+    pub deformation: Option<Arc<Deformation>>,
+    /// The strain along z of a body in generalised plane strain.
+    pub axial_strain: f64,
 }
 
 impl Inputs {
@@ -124,6 +129,7 @@ impl<'a> PointReader<'a> {
         match input {
             Input::Value(field) | Input::Side(field, _) => model.fields[field.index()].typical,
             Input::Probe(probe) => model.fields[model.probes[probe].subject.index()].typical,
+            Input::ContactPressure => typical_pressure(self.evaluator, self.x),
             _ => 0.0,
         }
     }
@@ -152,7 +158,11 @@ impl<'a> PointReader<'a> {
             {
                 self.contact_dissipation(around, surface, field).unwrap_or_default()
             }
-            (Input::Side(..) | Input::Alias(_), _) | (_, Locus::Node(_)) => undefined,
+            (Input::ContactPressure, Locus::Interface(surface) | Locus::Face(surface)) => {
+                let solved = |it: &Arc<Deformation>| it.pressure(self.evaluator, around, surface, self.x);
+                around.inputs.deformation.as_ref().map_or_else(|| self.typical(input), solved).into()
+            }
+            (Input::Side(..) | Input::Alias(_) | Input::ContactPressure, _) | (_, Locus::Node(_)) => undefined,
             // Across an interface the near side's flux serves, since its normal part is the same.
             (Input::Gradient(field, axis), _) => self.gradient(around, field)[usize::from(axis)],
             (Input::Flux(field, axis), _) => self.flux(around, field, self.gradient(around, field))[usize::from(axis)],

@@ -41,6 +41,8 @@ pub struct ElasticLoads<'s> {
     pub temperature: &'s [f64],
     /// A body force per unit volume, as the amounts of the rigid motions about the piece's first point.
     pub force: [f64; 6],
+    /// By surface, which quadrature points of a contact are closed. Empty if all are.
+    pub closed: &'s [Vec<bool>],
 }
 
 /// What an equation's matrix and load change with.

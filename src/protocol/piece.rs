@@ -54,6 +54,8 @@ pub struct SharedNode {
     pub outward: Point,
     /// Whether the node is joined to a node of another subdomain.
     pub is_joined: bool,
+    /// Whether a boundary holds the node along an edge or at a point, and so has no surface there.
+    pub is_on_ridge: bool,
     /// The `uniform` boundary whose one unknown the node has, unless the node is constrained.
     pub terminal: Option<u32>,
 }
@@ -88,6 +90,8 @@ pub enum Role {
     Boundary {
         index: usize,
         constraints: [bool; 3],
+        /// Whether the displacement is held along the normal.
+        is_guided: bool,
         is_loaded: bool,
     },
     Interface {
@@ -130,12 +134,13 @@ impl Surface {
     /// Whether the surface has a term of Nitsche's method.
     pub fn is_penalised(&self) -> bool {
         let is_constrained = matches!(self.role, Role::Boundary { constraints, .. } if constraints.contains(&true));
-        self.coupling().is_some() || (is_constrained && !self.is_strong())
+        let is_guided = matches!(self.role, Role::Boundary { is_guided: true, .. });
+        self.coupling().is_some() || is_guided || (is_constrained && !self.is_strong())
     }
 }
 
 /// A Dirichlet constraint on one component of the displacement, at a point of a cell.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
     pub cell: u32,
     pub xi: Point,
@@ -148,7 +153,7 @@ pub struct Conditions {
     pub element: Element,
     /// The surfaces, in the order of their cells and sides.
     pub surfaces: Arc<Vec<Surface>>,
-    /// For each boundary with a `total_influx`, its length or area in the whole model.
+    /// For each boundary with a `total_influx` or a `force`, its length or area in the whole model.
     pub measures: BTreeMap<usize, f64>,
     pub shared_nodes: Vec<(u32, SharedNode)>,
     pub pins: Vec<Pin>,

@@ -45,14 +45,9 @@ pub fn flows(
     for (node, subdomain, shared_node) in layout.shared_nodes().filter(|(_, _, shared_node)| {
         shared_node.is_joined || !shared_node.constraints.is_empty() || shared_node.terminal.is_some()
     }) {
-        let outflows = vec![(subdomain, -beyond.get(node).unwrap_or(&0.0))];
         junction_of[node] = junctions.len() as u32;
-        let is_own = subdomain == layout.piece.subdomain() && layout.piece.surrogate.is_some();
-        let drains = Vec::from_iter(
-            (is_own && shared_node.constraints.iter().any(|constraint| constraint.boundary.is_none()))
-                .then_some(subdomain),
-        );
-        junctions.push((shared_node.label, Junction { outflows, passages: Vec::new(), drains }));
+        let outflow = -beyond.get(node).unwrap_or(&0.0);
+        junctions.push((shared_node.label, Junction::new(layout, (subdomain, shared_node), 0, outflow)));
     }
     flow_totals.defect = -beyond.iter().sum::<f64>();
     if !absorbs {

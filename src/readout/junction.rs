@@ -6,6 +6,8 @@ use ndarray_linalg::Solve;
 use serde::{Deserialize, Serialize};
 
 use super::flow_totals::{Account, FlowTotals, Route};
+use crate::protocol::SharedNode;
+use crate::space::Layout;
 
 /// One subdomain's side of a surface at a node.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -21,8 +23,8 @@ pub(super) struct NodalFlux {
 pub struct Junction {
     pub(super) outflows: Vec<(usize, f64)>,
     pub(super) passages: Vec<(usize, Route, NodalFlux)>,
-    /// The outside parts whose solvers constrain the node themselves.
-    pub(super) drains: Vec<usize>,
+    /// The subdomains in which the node is constrained with no surface to show for it: on an edge, or by an outside solver.
+    pub(super) drains: Vec<(usize, Account)>,
 }
 
 /// A flow from one subdomain to another, or out of the model.
@@ -35,6 +37,25 @@ struct Path {
 }
 
 impl Junction {
+    /// The junction of one component of a node of this `subdomain`, as the piece with this layout has it.
+    pub(super) fn new(
+        layout: &Layout,
+        (subdomain, node): (usize, &SharedNode),
+        component: usize,
+        outflow: f64,
+    ) -> Self {
+        let mut constraints = node.constraints.iter().filter(|it| usize::from(it.component) == component);
+        let drain = constraints.find_map(|constraint| match constraint.boundary.map(|index| index as usize) {
+            None => layout.piece.surrogate.as_ref().map(|_| Account::Drain),
+            Some(index) => {
+                let is_own = layout.model.boundaries[index].subdomains.binary_search(&subdomain).is_ok();
+                (node.is_on_ridge && is_own).then_some(Account::Boundary(index))
+            }
+        });
+        let drains = drain.filter(|_| subdomain == layout.piece.subdomain()).map(|account| (subdomain, account));
+        Self { outflows: vec![(subdomain, outflow)], passages: Vec::new(), drains: drains.into_iter().collect() }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.outflows.extend(other.outflows);
         self.drains.extend(other.drains);
@@ -110,18 +131,14 @@ impl Junction {
     }
 
     /// This junction with a passage for each drain. Nothing is known of a drain's flow, so it takes all that is left,
-    /// unless a boundary of the model constrains the node too.
+    /// unless a face of the model constrains the node too.
     fn drained(&self) -> Self {
         let mut drained = Self { drains: Vec::new(), ..self.clone() };
         let conductance =
             1e6 * self.passages.iter().map(|passage| passage.2.conductance).reduce(f64::max).unwrap_or(1.0);
-        for &from in &self.drains {
+        for &(from, account) in &self.drains {
             if !self.passages.iter().any(|passage| passage.0 == from && passage.1.to.is_none()) {
-                drained.add_passage(
-                    from,
-                    Route { account: Account::Drain, from, to: None },
-                    NodalFlux { estimate: 0.0, conductance },
-                );
+                drained.add_passage(from, Route { account, from, to: None }, NodalFlux { estimate: 0.0, conductance });
             }
         }
         drained

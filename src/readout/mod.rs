@@ -1,10 +1,12 @@
 //! What is read off the solved fields of a piece: probes, flows, errors and the values for the result.
 
 mod carried;
+mod contact;
 mod deformation;
 mod extremes;
 mod flow_totals;
 mod flows;
+mod forces;
 mod integrals;
 mod junction;
 mod nodal;
@@ -20,6 +22,7 @@ pub use carried::inflow;
 pub use deformation::Distortion;
 pub use flow_totals::{Account, FlowTotals};
 pub use flows::flows;
+pub use forces::{ForceTotals, Wrench, forces};
 pub use junction::Junction;
 pub use nodal::Nodal;
 pub use readings::{ErrorNorms, Reading};

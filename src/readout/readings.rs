@@ -132,6 +132,9 @@ impl Fields<'_> {
         };
         match probe.kind {
             ProbeKind::Reduce { how, over } => self.reduce(probe, how, over),
+            _ if probe.of.reads_contact_pressure() => {
+                Reading { samples: self.contact_samples(probe), ..Reading::default() }
+            }
             _ => Reading { samples: locations.iter().map(sample).collect(), ..Reading::default() },
         }
     }
@@ -160,6 +163,11 @@ impl Fields<'_> {
         let quantity @ Quantity { expr, needs_flux, needs_displacement, needs_stress, .. } = Quantity::new(&probe.of);
         let is_plain = !(needs_flux || needs_displacement || needs_stress || expr.has_inputs());
         let surfaces = || {
+            if expr.reads_contact_pressure() {
+                let is_meant =
+                    |it: &&Surface| matches!(it.role, Role::Interface { id, .. } if over == Extent::Interface(id));
+                return Some(self.contacts(probe.contacts_of.as_deref()).filter(is_meant).collect());
+            }
             let surfaces = self.surfaces_of(over).iter().filter(|surface| self.is_read_on(surface, probe, over));
             (over != Extent::Cells).then(|| surfaces.collect::<Vec<_>>())
         };

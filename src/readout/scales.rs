@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Fields, Quantity};
-use crate::expr::{Expr, Interval, Ranges, Variable};
+use crate::expr::{Expr, Input, Interval, Ranges, Values, Variable};
 use crate::linalg::max_abs;
 use crate::mesh::quadrature;
 
@@ -52,6 +52,13 @@ impl Spread {
 
     /// How much an expression could vary if each of its terms did so fully, at the position and the time in `ranges`.
     pub fn of_terms(&self, expr: &Expr, ranges: Ranges) -> f64 {
+        if expr.reads_contact_pressure() {
+            let under = |pressure: f64| expr.eval(&Values::default().reading(&|_: Input| (pressure, 0.0)));
+            return Some((under(self.stress) - under(0.0)).abs())
+                .filter(|it| it.is_finite())
+                .unwrap_or(0.0)
+                .max(self.range.magnitude());
+        }
         let sizes = [
             (&Variable::FLUX[..], self.flux),
             (&Variable::DISPLACEMENT, self.displacement),
@@ -88,6 +95,11 @@ impl Fields<'_> {
                 here.stress = max_abs(&self.stress(cell, &map, at)).max(held.min(2.0 * material.mu * strain));
             }
             spread = spread.merged(here);
+        }
+        if expr.reads_contact_pressure() {
+            // A pressure is judged against its size, however uniform it is.
+            let range = self.range_on_contacts(quantity);
+            spread.range = if range.magnitude() > 0.0 { range.hull(Interval::point(0.0)) } else { range };
         }
         spread
     }

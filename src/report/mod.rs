@@ -57,6 +57,7 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
         "file": result.file_name().unwrap_or_default().to_string_lossy(),
         "network": tables::network(&stored, &summary, &parts)?,
         "parts": parts,
+        "loads": tables::loads(&summary),
         "convergence": charts::convergence(&stored)?,
         "probes": charts::probes(&stored, &summary)?,
         "model": {

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::fault::Result;
-use crate::mesh::point::with_bar;
+use crate::linalg::max_abs;
+use crate::mesh::point::{vector_with_bar, with_bar};
 use crate::model::Field;
 use crate::store::{Array, Stored};
 
@@ -53,6 +54,24 @@ fn remove_idle_surfaces(field: &mut Value) {
             table.retain(|_, row| row["flow"] != 0.0 || row["carried"].as_f64().is_some_and(|it| it != 0.0));
         }
     }
+}
+
+/// The largest forces on boundaries and across interfaces. Each row has a name, a force and a moment, with their bars.
+pub fn loads(summary: &Value) -> Value {
+    let numbers = |vector: &Value| vector.as_array()?.iter().map(Value::as_f64).collect::<Option<Vec<_>>>();
+    let table = |kind: &str| {
+        let row = |(name, row): (&String, &Value)| {
+            let (force, moment) = (numbers(&row["force"])?, numbers(&row["moment"])?);
+            let bar =
+                |of: &str| summary["uncertainty"][of][kind].get(name).map(|it| it.as_f64().unwrap_or(f64::INFINITY));
+            let moment = moment.get(if force.len() == 2 { 2 } else { 0 }..)?;
+            let cells = [name.clone(), vector_with_bar(&force, bar("forces")), vector_with_bar(moment, bar("moments"))];
+            (max_abs(&force) + max_abs(moment) > 0.0).then(|| (max_abs(&force), cells))
+        };
+        let rows = summary[kind].as_object().into_iter().flatten().filter_map(row);
+        rows.sorted_by(|a, b| b.0.total_cmp(&a.0)).take(MAX_ROWS).map(|row| row.1).collect_vec()
+    };
+    json!({ "boundaries": table("boundaries"), "interfaces": table("interfaces") })
 }
 
 /// Cuts the summary's tables and warnings. Returns how many rows each has lost, in the layout of the summary.

@@ -41,7 +41,7 @@ pub fn trace_failure(path: &Path, error: &io::Error) -> Fault {
 }
 
 fn is_input(model: &Model, path: &Path) -> bool {
-    let mesh_files = model.subdomains.iter().filter_map(|subdomain| subdomain.mesh_file());
+    let mesh_files = model.subdomains.iter().filter_map(|subdomain| subdomain.geometry.value.file());
     let mut inputs = model.files.iter().map(|file| file.path.as_path()).chain(mesh_files).unique();
     path.canonicalize().is_ok_and(|existing| inputs.any(|input| input.canonicalize().is_ok_and(|it| it == existing)))
 }

@@ -29,7 +29,7 @@ use driver::{Driver, TransientState};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
-pub use summary::{BoundaryFlow, FieldSummary, InterfaceFlow, Status, Summary, Uncertainty};
+pub use summary::{Bars, BoundaryFlow, FieldSummary, InterfaceFlow, Load, Status, Summary, Uncertainty};
 
 use crate::adviser::{Platform, Timetable};
 use crate::agent::Supervisor;
@@ -43,7 +43,7 @@ use crate::agent::keeper::{Keeper, Saved};
 use crate::agent::messages::{Brief, Survey};
 pub use crate::agent::outside::Finding;
 use crate::agent::outside::Launch;
-use crate::agent::solver::{Stored, build_pieces, read_mesh_files};
+use crate::agent::solver::{Stored, build_pieces, survey_shapes};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
 use crate::host::Host;
@@ -254,7 +254,7 @@ impl<'m> Run<'m> {
     async fn plan(&mut self) -> Result<(Meshes, Vec<Brief>), Agreed> {
         let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
         let read = || {
-            let (stored, surveys) = read_mesh_files(model, bus)?;
+            let (stored, surveys) = survey_shapes(model, bus)?;
             Ok(Meshes { stored, surveys, refinements: self.job.refinements, ..Meshes::default() })
         };
         let may_adapt = self.may_adapt && self.meshes.is_none();

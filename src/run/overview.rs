@@ -36,6 +36,9 @@ pub struct Choices {
     pub solver: Option<Vec<String>>,
     /// The names of the fields that the part has: `u`, `displacement` and the named ones.
     pub fields: Vec<String>,
+    /// The area or the volume, and the corners of the box around the part.
+    pub measure: f64,
+    pub bounds: [Vec<f64>; 2],
     pub element: &'static str,
     /// The elements of the named fields that differ from the part's.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -44,6 +47,8 @@ pub struct Choices {
     pub size: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cells: Option<Vec<usize>>,
+    #[serde(skip)]
+    pub is_generated: bool,
     pub split: usize,
     /// Those of the keys above that the user left open.
     pub advised: Vec<&'static str>,
@@ -87,7 +92,10 @@ impl Overview {
             steps: run.schedule.as_ref().map(|schedule| schedule.step_count),
             subdomains: subdomains
                 .map(|(subdomain, report)| {
-                    (subdomain.name.clone(), Choices::new(model, subdomain, report, network.dim))
+                    (
+                        subdomain.name.clone(),
+                        Choices::new(model, subdomain, report, adviser.outline(report.subdomain).measure, network.dim),
+                    )
                 })
                 .collect(),
             interfaces: interfaces.collect(),
@@ -100,7 +108,7 @@ impl Overview {
 }
 
 impl Choices {
-    fn new(model: &Model, subdomain: &Subdomain, report: &Report, dim: usize) -> Self {
+    fn new(model: &Model, subdomain: &Subdomain, report: &Report, measure: f64, dim: usize) -> Self {
         let (size, cells) = match report.resolution {
             Some(Resolution::Size(size)) => (Some(size), None),
             Some(Resolution::Cells(counts) | Resolution::AboutCells(counts)) => (None, Some(counts[..dim].to_vec())),
@@ -119,10 +127,13 @@ impl Choices {
         Self {
             solver: subdomain.solver.as_ref().map(|solver| solver.program.words().to_vec()),
             fields: subdomain.fields().map(|field| model.name_of(field).to_owned()).collect(),
+            measure,
+            bounds: [report.bounds.low, report.bounds.high].map(|corner| corner[..dim].to_vec()),
             element: report.element.name(),
             field_elements: field_elements.collect(),
             size,
             cells,
+            is_generated: subdomain.mesh_file().is_none(),
             split: report.pieces,
             advised: open.into_iter().filter_map(|(key, is_open)| is_open.then_some(key)).collect(),
             unknowns: report.unknowns,

@@ -11,8 +11,8 @@ use crate::agent::Supervisor;
 use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
 use crate::host::{FieldMeasurements, Host, Measurements};
-use crate::model::{Field, Model};
-use crate::readout::Account;
+use crate::model::{Field, InterfaceId, Model};
+use crate::readout::{Account, ForceTotals, Wrench};
 
 /// A smaller error from round-off does not show in the digits that anyone reads.
 const NOTABLE_ROUND_OFF: f64 = 1e-5;
@@ -36,6 +36,9 @@ pub struct Summary {
     /// The relative change in each step of the last nonlinear solve.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub newton_changes: Vec<f64>,
+    /// The number of solves for the displacement, in a model with contacts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contact_rounds: Option<usize>,
     /// How often a piece was factored, summed over the pieces.
     pub factorisations: usize,
     /// How often pieces were moved to other ranks.
@@ -121,6 +124,17 @@ pub struct Uncertainty {
     pub probes: Option<IndexMap<String, f64>>,
     pub boundaries: IndexMap<String, f64>,
     pub interfaces: IndexMap<String, f64>,
+    /// Each number bounds the error of all components.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forces: Option<Bars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moments: Option<Bars>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Bars {
+    pub boundaries: IndexMap<String, f64>,
+    pub interfaces: IndexMap<String, f64>,
 }
 
 impl Uncertainty {
@@ -128,17 +142,25 @@ impl Uncertainty {
         let bar = |output: Output| assessment.bars.get(&output).copied().unwrap_or(0.0);
         let probes =
             model.probes.iter().enumerate().map(|(index, probe)| (probe.name.clone(), bar(Output::Probe(index))));
-        let boundaries = model.boundaries.iter().enumerate();
+        let bars = |output: &dyn Fn(Account) -> Output| {
+            let (boundaries, interfaces) = (model.boundaries.iter().enumerate(), network.interfaces.keys());
+            Bars {
+                boundaries: boundaries
+                    .map(|(index, it)| (it.name.clone(), bar(output(Account::Boundary(index)))))
+                    .collect(),
+                interfaces: interfaces
+                    .map(|&id| (model.interface_name(id), bar(output(Account::Interface(id)))))
+                    .collect(),
+            }
+        };
+        let (Bars { boundaries, interfaces }, has_solids) =
+            (bars(&|it| Output::Flow(field, it)), field == Field::U && model.has_solids());
         Self {
             probes: (field == Field::U).then(|| probes.collect()),
-            boundaries: boundaries
-                .map(|(index, it)| (it.name.clone(), bar(Output::Flow(field, Account::Boundary(index)))))
-                .collect(),
-            interfaces: network
-                .interfaces
-                .keys()
-                .map(|&id| (model.interface_name(id), bar(Output::Flow(field, Account::Interface(id)))))
-                .collect(),
+            boundaries,
+            interfaces,
+            forces: has_solids.then(|| bars(&Output::Force)),
+            moments: has_solids.then(|| bars(&Output::Moment)),
         }
     }
 }
@@ -189,15 +211,41 @@ pub struct BoundaryFlow {
     pub flow: f64,
     pub carried: f64,
     pub measure: f64,
+    /// What the surroundings exert on the model there, if it has elastic parts.
+    #[serde(flatten)]
+    pub load: Option<Load>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct InterfaceFlow {
+    #[serde(skip)]
+    pub id: InterfaceId,
     pub from: String,
     pub to: String,
     pub flow: f64,
     pub measure: f64,
     pub relaxation: &'static str,
+    /// What the side `from` exerts on the other, if the model has elastic parts.
+    #[serde(flatten)]
+    pub load: Option<Load>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Load {
+    /// An entry for each axis of the model.
+    pub force: Vec<f64>,
+    /// About the origin, and about x, y and z in any model.
+    pub moment: [f64; 3],
+}
+
+impl Load {
+    fn new(model: &Model, dim: usize, forces: Option<&ForceTotals>, account: Account) -> Option<Self> {
+        let [force, moment]: Wrench =
+            forces.map_or([[f64::NAN; 3]; 2], |it| it.wrenches.get(&account).copied().unwrap_or_default());
+        // Forces along the axis are spread evenly around it.
+        let moment = if model.is_axisymmetric { [0.0; 3] } else { moment };
+        model.has_solids().then(|| Self { force: force[..dim].to_vec(), moment })
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -267,7 +315,7 @@ impl Summary {
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
         let interfaces = network.interfaces.iter().map(|(&id, interface)| {
             let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
-            let described = InterfaceFlow { from, to, flow, measure: interface.measure, relaxation };
+            let described = InterfaceFlow { id, from, to, flow, measure: interface.measure, relaxation, load: None };
             (model.interface_name(id), described)
         });
         let subdomains = network.subdomains.iter().map(|report| {
@@ -288,7 +336,9 @@ impl Summary {
         Self {
             unknowns: network.unknowns(),
             boundaries: boundaries
-                .map(|(boundary, &measure)| (boundary.name.clone(), BoundaryFlow { flow, carried: flow, measure }))
+                .map(|(boundary, &measure)| {
+                    (boundary.name.clone(), BoundaryFlow { flow, carried: flow, measure, load: None })
+                })
                 .collect(),
             interfaces: interfaces.collect(),
             subdomains: subdomains.collect(),
@@ -307,7 +357,7 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { fields, solves, excursions, distortion }) = (supervisor.model, measurements);
+        let (model, Measurements { fields, solves, excursions, distortion, forces }) = (supervisor.model, measurements);
         let describe =
             |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
         self.fields = fields.into_iter().map(describe).collect();
@@ -319,6 +369,9 @@ impl Summary {
                 solves.get(&index).map(|counts| (counts.1, counts.2)).unzip();
         }
         (self.boundaries, self.interfaces, self.error) = (of_u.boundaries, of_u.interfaces, of_u.error);
+        let load = |account: Account| Load::new(model, supervisor.dim, forces.as_ref(), account);
+        self.boundaries.values_mut().enumerate().for_each(|(index, it)| it.load = load(Account::Boundary(index)));
+        self.interfaces.values_mut().for_each(|it| it.load = load(Account::Interface(it.id)));
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
         self.warnings.extend((supervisor.round_off > NOTABLE_ROUND_OFF).then(|| {
             format!(
@@ -334,6 +387,7 @@ impl Summary {
             stand_in_iterations: model.has_outside_parts().then_some(supervisor.work.inner_iterations),
             newton_steps: supervisor.is_nonlinear.then_some(supervisor.work.newton_steps),
             newton_changes: supervisor.newton.clone(),
+            contact_rounds: model.has_contact().then_some(supervisor.work.contact_rounds),
             factorisations: supervisor.work.factorisations,
             migrations: supervisor.work.migrations,
             probes: probes.values(),

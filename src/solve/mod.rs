@@ -2,6 +2,7 @@
 
 mod anderson;
 mod bddc;
+mod bracketed;
 mod fixed_point;
 mod formula;
 mod gathered;
@@ -23,6 +24,7 @@ mod tests;
 
 pub use anderson::Anderson;
 pub use bddc::Bddc;
+pub use bracketed::find_bracketed;
 pub use fixed_point::{FixedPoint, Image, find_fixed_point};
 pub use gathered::Gathered;
 pub use halo::Halo;

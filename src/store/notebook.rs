@@ -41,22 +41,11 @@ impl From<io::Error> for Trouble {
 
 impl Notebook {
     pub fn history() -> Option<Self> {
-        Self::find("XDG_DATA_HOME", ".local/share", "history.json")
+        Some(Self { path: crate::folders::data()?.join("history.json") })
     }
 
     pub fn scores() -> Option<Self> {
-        Self::find("XDG_CACHE_HOME", ".cache", "scores.json")
-    }
-
-    /// Locates a notebook. None if the user has turned notebooks off, or has no home folder.
-    fn find(variable: &str, in_home: &str, name: &str) -> Option<Self> {
-        let folder = |variable: &str| std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = match folder("SCIAGENTS_DATA") {
-            Some(own) if own.as_os_str().eq_ignore_ascii_case("off") => return None,
-            Some(own) => own,
-            None => folder(variable).or_else(|| Some(folder("HOME")?.join(in_home)))?.join("sciagents"),
-        };
-        Some(Self { path: folder.join(name) })
+        Some(Self { path: crate::folders::cache()?.join("scores.json") })
     }
 
     /// Reads the entries, and changes nothing. A missing file has no entries.

@@ -60,6 +60,8 @@ pub struct Evidence<'a> {
     pub field_ranges: &'a BTreeMap<Field, f64>,
     /// The size of the smallest cell.
     pub smallest_cell: f64,
+    /// The largest relative error of the curved surfaces of any solid.
+    pub shape_error: f64,
     pub dim: usize,
     /// The share of the meshes' error that the reported solution has: one, unless `richer` is what is reported.
     pub share_left: f64,

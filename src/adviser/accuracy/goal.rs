@@ -103,7 +103,7 @@ impl Goal {
     /// cell sizes.
     fn keeps_growing(&self, model: &Model, output: Output, dim: usize) -> bool {
         let (records, is_stress) = (&self.records[&output], output.field(model) == Field::DISPLACEMENT);
-        let (now, is_flow) = (records[records.len() - 1], matches!(output, Output::Flow(..)));
+        let (now, is_flow) = (records[records.len() - 1], output.probe(model).is_none());
         let shrinking =
             SINGULAR_SHRINKING[if self.is_last && !is_flow { 2 } else { usize::from(dim == 3 && is_stress) }];
         let grows =
@@ -216,6 +216,7 @@ impl Goal {
                     + bar.of_steps
                     + of_smoothing
                     + of_shared
+                    + evidence.shape_error * scale.aim
                     + model.solve.tolerance * bar.value.abs().max(scale.aim),
             );
             let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);

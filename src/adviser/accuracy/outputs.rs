@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use crate::expr::{Input, Interval, Ranges, Variable};
+use crate::expr::{Interval, Ranges, Variable};
 use crate::mesh::Point;
 use crate::model::{Field, Model, Probe, ProbeKind, Reduction};
 use crate::readout::{Account, Spread};
@@ -23,6 +23,8 @@ const NOISE: f64 = 30.0;
 pub enum Output {
     Probe(usize),
     Flow(Field, Account),
+    Force(Account),
+    Moment(Account),
 }
 
 /// What a field's flows are judged against.
@@ -33,6 +35,15 @@ pub struct FlowScale {
     /// The sums of the magnitudes of all sources, stores and flows, and of the terms that cancel within the flows.
     pub turnover: f64,
     pub cancelled: f64,
+}
+
+impl FlowScale {
+    /// The scale that is promised, the least aim, and the noise.
+    fn sizes(self, difference: f64, tolerance: f64) -> (f64, f64, f64) {
+        let share = if self.largest <= ERROR_ALONE * difference { 1.0 } else { 10.0 * LEAST_OF_TERMS };
+        let scale = self.largest.max(share * self.turnover);
+        (scale, LEAST_AIMS[1] * scale, NOISE * tolerance * scale + 1e-2 * tolerance * self.cancelled)
+    }
 }
 
 /// The outputs of one solve of a model.
@@ -47,6 +58,8 @@ pub struct Readings {
     pub places: Vec<Option<Point>>,
     pub moments: Vec<Option<f64>>,
     pub flows: BTreeMap<Field, FlowScale>,
+    /// The same for forces, and for moments.
+    pub wrenches: [FlowScale; 2],
     /// The rest is known only of a check: each probe's spread over the run, and each field's largest flow in it.
     pub spreads: Vec<Spread>,
     pub largest_flows: BTreeMap<Field, f64>,
@@ -72,21 +85,21 @@ impl Output {
     pub fn field(self, model: &Model) -> Field {
         match self {
             Self::Flow(field, _) => field,
+            Self::Force(_) | Self::Moment(_) => Field::DISPLACEMENT,
             Self::Probe(index) => {
                 let Probe { of, subject, .. } = &model.probes[index];
-                let is_elastic = of.uses_any(&Variable::DISPLACEMENT) || of.uses_any(&Variable::STRESS);
                 let other = of.inputs().iter().find_map(|input| input.field()).filter(|_| !of.uses(Variable::U));
-                if is_elastic { Field::DISPLACEMENT } else { other.unwrap_or(*subject) }
+                if of.reads_solid() { Field::DISPLACEMENT } else { other.unwrap_or(*subject) }
             }
         }
     }
 
     /// Whether the output is made of a field's gradient. Only such an output can be singular.
     pub fn reads_gradient(self, model: &Model) -> bool {
-        let is_gradient =
-            |input: &Input| matches!(input, Input::Gradient(..) | Input::Flux(..) | Input::Dissipation(_));
         self.probe(model).is_none_or(|Probe { of, .. }| {
-            of.uses_any(&Variable::FLUX) || of.uses_any(&Variable::STRESS) || of.inputs().iter().any(is_gradient)
+            of.uses_any(&Variable::FLUX)
+                || of.uses_any(&Variable::STRESS)
+                || of.inputs().iter().any(|it| it.is_derived())
         })
     }
 
@@ -103,6 +116,14 @@ impl Output {
                 format!("the flow{} across interface \"{}\"", owner(field), model.interface_name(id))
             }
             Self::Flow(field, Account::Drain) => format!("the flow{} into outside solvers", owner(field)),
+            Self::Force(account) | Self::Moment(account) => {
+                let kind = if self == Self::Force(account) { "force" } else { "moment" };
+                match account {
+                    Account::Boundary(index) => format!("the {kind} on boundary \"{}\"", model.boundaries[index].name),
+                    Account::Interface(id) => format!("the {kind} across interface \"{}\"", model.interface_name(id)),
+                    Account::Drain => unreachable!("an outside part has no displacement"),
+                }
+            }
         }
     }
 
@@ -139,15 +160,12 @@ impl Output {
                 }
             }
             Self::Flow(field, _) => {
-                let FlowScale { largest, turnover, cancelled } = check.flows.get(&field).copied().unwrap_or_default();
-                let terms = turnover.max(check.largest_flows.get(&field).copied().unwrap_or(0.0));
-                let scale = if largest <= ERROR_ALONE * difference {
-                    largest.max(terms)
-                } else {
-                    largest.max(10.0 * LEAST_OF_TERMS * terms)
-                };
-                (scale, LEAST_AIMS[1] * scale, NOISE * tolerance * scale + 1e-2 * tolerance * cancelled)
+                let mut scale = check.flows.get(&field).copied().unwrap_or_default();
+                scale.turnover = scale.turnover.max(check.largest_flows.get(&field).copied().unwrap_or(0.0));
+                scale.sizes(difference, tolerance)
             }
+            Self::Force(_) => check.wrenches[0].sizes(difference, tolerance),
+            Self::Moment(_) => check.wrenches[1].sizes(difference, tolerance),
         };
         Scale { promised, aim: size.max(least_aim).min(promised), noise }
     }

@@ -13,7 +13,7 @@ use crate::expr::Variable;
 use crate::mesh::figure::Transform;
 use crate::mesh::generate::Patch;
 use crate::mesh::{Bounds, Point};
-use crate::model::{Boundary, Geometry, Model, ScalarEquation, Selector, Subdomain};
+use crate::model::{Boundary, Model, ScalarEquation, Selector, Subdomain};
 use crate::physics::conductivity::Conductivity;
 use crate::physics::{Dual, Evaluator, MaterialPoint};
 
@@ -70,10 +70,7 @@ impl FeatureFinder<'_> {
         if !all.any(|(expr, _)| expr.uses_any(&Variable::POSITION)) {
             return vec![outline.bounds.centre()];
         }
-        let figure = match &self.subdomain.geometry.value {
-            Geometry::Figure(figure) => Some(figure),
-            Geometry::File { .. } => None,
-        };
+        let figure = self.subdomain.geometry.value.figure();
         let bounds = figure.map_or(outline.bounds, |figure| figure.bounds(&Transform::default()));
         let place = |(i, j, k)| -> Point {
             let fractions = [i, j, k].map(|index: usize| (index as f64 + 0.5) / SAMPLES as f64);

@@ -94,7 +94,7 @@ impl Forecast {
                 cells: choices.iter().map(|choice| choice.cells).sum(),
                 subdomains: choices.len(),
                 steps: timetable.steps.max(1),
-                elastic: model.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some()),
+                elastic: model.has_solids(),
                 nonlinear: !model.is_linear(),
                 indefinite: choices.iter().any(is_indefinite),
             },

@@ -47,8 +47,7 @@ pub struct Part {
 
 impl Setting {
     pub fn new(model: &Model, dim: usize, choices: &[Choice], method: Method, timetable: Timetable) -> Self {
-        let reads_solid = |of: &Expr| of.uses_any(&Variable::DISPLACEMENT) || of.uses_any(&Variable::STRESS);
-        let is_read = model.probes.iter().any(|probe| reads_solid(&probe.of));
+        let is_read = model.probes.iter().any(|probe| probe.of.reads_solid());
         let laws = model.boundaries.iter().flat_map(|boundary| boundary.laws.values());
         Self {
             dim,
@@ -162,7 +161,7 @@ impl Part {
         let (dim, Choice { nodes, cells, nodes_a_cell, ghosts, .. }) = (setting.dim as f64, choice);
         let pieces = (piece_count(subdomain, setting.dim, *nodes, setting.method) as f64).min(*cells);
         let making = match (&subdomain.geometry.value, choice.advice.resolution) {
-            (Geometry::File { .. }, _) => 0.7,
+            (Geometry::File { .. } | Geometry::Cad { .. } | Geometry::Extrusion { .. }, _) => 0.7,
             (Geometry::Figure(figure), Some(Resolution::Size(_)))
                 if figure.grid_extent(&subdomain.transform).is_none() =>
             {

@@ -101,18 +101,21 @@ pub fn free_clusters(space: Coordinates, freedoms: &[&Freedom]) -> Vec<Vec<(usiz
     components(assembly.bodies.len(), ties).iter().filter_map(|members| assembly.free_motions(members)).collect()
 }
 
+fn indices(freedoms: &[&Freedom]) -> BTreeMap<PieceId, usize> {
+    freedoms.iter().map(|freedom| freedom.piece).zip(0..).collect()
+}
+
+/// The sets of these pieces that bonds among them join.
+pub fn bonded_sets(freedoms: &[&Freedom]) -> Vec<Vec<usize>> {
+    let index = indices(freedoms);
+    let bonds = freedoms.iter().enumerate().flat_map(|(piece, it)| it.bonded.iter().map(move |other| (piece, other)));
+    components(freedoms.len(), bonds.filter_map(|(piece, other)| Some((piece, *index.get(other)?))))
+}
+
 impl<'a> Assembly<'a> {
     fn new(space: Coordinates, freedoms: &'a [&'a Freedom]) -> Self {
-        let index: BTreeMap<PieceId, usize> = freedoms.iter().map(|freedom| freedom.piece).zip(0..).collect();
-        let bonds = freedoms
-            .iter()
-            .enumerate()
-            .flat_map(|(piece, freedom)| freedom.bonded.iter().map(move |other| (piece, other)));
-        let bonds = bonds.map(|(piece, other)| (piece, index[other]));
-        let bodies = components(freedoms.len(), bonds)
-            .into_iter()
-            .map(|pieces| Body::new(space, pieces, freedoms))
-            .collect_vec();
+        let index = indices(freedoms);
+        let bodies = bonded_sets(freedoms).into_iter().map(|pieces| Body::new(space, pieces, freedoms)).collect_vec();
         let mut body_of = vec![0; freedoms.len()];
         for (body, own) in bodies.iter().enumerate() {
             own.pieces.iter().for_each(|&piece| body_of[piece] = body);

@@ -17,7 +17,8 @@ pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
         }
     }
     let is_ignored = |group: &Group| model.ignore_groups.iter().any(|name| group.is_called(&name.value));
-    let (mut faults, mut warnings, mut all_groups) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut faults, mut all_groups) = (Vec::new(), Vec::new());
+    let mut warnings = surveys.iter().flat_map(|survey| survey.warnings.clone()).collect_vec();
     for (path, users) in files {
         let (path, place) = (path.display(), &model.subdomains[users[0].subdomain].geometry.place);
         let contents = users.iter().find_map(|user| user.file.as_ref()).expect("the first reader tells");
@@ -35,6 +36,13 @@ pub fn check_groups(model: &Model, surveys: &[&Survey]) -> Result<Vec<String>> {
             warnings.push(format!(
                 "{} cells of {path} are in no physical group, and are left out",
                 contents.ungrouped_cells
+            ));
+        }
+        let straightened = contents.straightened + users.iter().map(|user| user.straightened).sum::<usize>();
+        if straightened > 0 {
+            warnings.push(format!(
+                "{straightened} tangled cell(s) of {path} were straightened, which changes the shape a little there; a finer mesh \
+                 or Gmsh's `-optimize_ho` avoids that"
             ));
         }
         if contents.is_periodic {

@@ -17,6 +17,7 @@ mod slow_convergence;
 mod step_control;
 mod watcher;
 
+pub use bodies::bonded_sets;
 pub use load_balancer::{Directive, Effort, FIRST_STEPS, LoadBalancer, Route};
 pub use motions::FreeMotions;
 pub use network::Network;

@@ -5,13 +5,16 @@ use ndarray::{Array1, Array2, aview1};
 
 use super::bodies::free_clusters;
 use crate::fault::{Fault, Result};
+use crate::linalg::max_abs;
 use crate::mesh::{Coordinates, Point, point};
-use crate::model::Model;
+use crate::model::{Joint, Model};
 use crate::physics::elasticity::{Freedom, Rigid, rigid_motions};
 use crate::protocol::{DirichletConstraint, Pin, TimeLevel};
 
 /// Loads balance if their resultant is at most this fraction of their sum. Quadrature on a coarse mesh leaves less.
 const BALANCED: f64 = 1e-3;
+/// A greater imbalance moves a loose body until it rests on a contact.
+const AT_REST: f64 = 1e-6;
 
 /// A piece, by its rank and its place there.
 type Address = (usize, usize);
@@ -22,6 +25,7 @@ struct Cluster {
     motions: Vec<(Address, Array2<f64>)>,
     /// For each piece in `motions`, how freely it moves along each axis, from 0 to 1.
     mobility: Vec<Point>,
+    /// For each piece in `motions`, its subdomain.
     subdomains: Vec<usize>,
     volume: f64,
 }
@@ -48,7 +52,7 @@ impl FreeMotions {
             let members = || motions.iter().map(|(piece, _)| freedoms[*piece]);
             let volume = members().map(|freedom| freedom.mass[(0, 0)]).sum();
             clusters.push(Cluster {
-                subdomains: members().map(|freedom| freedom.piece.subdomain as usize).sorted().dedup().collect(),
+                subdomains: members().map(|freedom| freedom.piece.subdomain as usize).collect(),
                 mobility: motions.iter().map(|(piece, motions)| mobility(freedoms[*piece], motions, volume)).collect(),
                 volume,
                 motions: motions.into_iter().map(|(piece, motions)| (addresses[piece], motions)).collect(),
@@ -64,63 +68,80 @@ impl FreeMotions {
     /// The orthogonal projection of a field on the free motions, for each piece. `parts` has the field's inner products
     /// with each piece's rigid-body motions.
     pub fn project(&self, parts: &[Vec<Rigid>]) -> Vec<Vec<Rigid>> {
-        let mut projections = parts.iter().map(|own| vec![Rigid::default(); own.len()]).collect_vec();
-        for cluster in &self.clusters {
-            let amounts = cluster.amounts(|(rank, place)| parts[rank][place]);
-            for ((rank, place), motions) in &cluster.motions {
-                let motion = motions.dot(&amounts);
-                projections[*rank][*place] = Rigid(std::array::from_fn(|i| motion[i]));
-            }
-        }
-        projections
+        combine(parts, self.clusters.iter().map(|it| (it, it.amounts(|(rank, place)| parts[rank][place]))))
     }
 
-    /// Inertia relief: for each piece, the force that balances the resultants in `loads`, each of which comes with the
-    /// sizes of its loads. Fails if the loads are far from balance.
+    /// For each piece, the motion in which unbalanced `loads` would set it, and the work that all loads do on that motion.
+    /// Each resultant comes with the sizes of its loads.
+    pub fn acceleration(&self, loads: &[Vec<(Rigid, Point)>]) -> (Vec<Vec<Rigid>>, f64) {
+        let moving = self.clusters.iter().filter(|cluster| cluster.imbalance(loads) > AT_REST);
+        let amounts = moving.map(|it| (it, it.amounts(|(rank, place)| loads[rank][place].0))).collect_vec();
+        let work = amounts.iter().map(|(_, amounts)| amounts.dot(amounts)).sum();
+        (combine(loads, amounts), work)
+    }
+
+    /// Inertia relief: for each piece, the force that balances the `loads`. Fails if they are far from balance.
     pub fn relief(
         &self,
         model: &Model,
         loads: &[Vec<(Rigid, Point)>],
         time_level: TimeLevel,
     ) -> Result<Vec<Vec<Rigid>>> {
-        let unbalanced = |cluster: &Cluster| {
-            let amounts = cluster.amounts(|(rank, place)| loads[rank][place].0);
-            let (net, gross) = (
-                (amounts.dot(&amounts) * cluster.volume).sqrt(),
-                cluster
-                    .motions
-                    .iter()
-                    .zip(&cluster.mobility)
-                    .map(|(((rank, place), _), &mobility)| point::dot(loads[*rank][*place].1, mobility))
-                    .sum::<f64>(),
-            );
-            let when = if model.time.is_some() {
-                format!(" at t = {}", point::rounded(time_level.time))
-            } else {
-                String::new()
-            };
-            let cause = format!(
-                "the loads on the body made of {} do not balance{when}, and nothing holds it against them: {}% of them is left \
-                 as a force or a moment; hold it with a `displacement`",
-                model.list_subdomains(&cluster.subdomains),
-                point::significant(100.0 * (net / gross).min(1.0), 2)
-            );
-            (net > BALANCED * gross).then(|| Fault::input(&model.subdomains[cluster.subdomains[0]].place, cause))
-        };
-        Fault::any(self.clusters.iter().filter_map(unbalanced))?;
-        Ok(self.project(
-            &loads
-                .iter()
-                .map(|own| own.iter().map(|(resultant, _)| Rigid(resultant.0.map(|part| -part))).collect())
-                .collect_vec(),
-        ))
+        let unbalanced = self.clusters.iter().filter(|cluster| cluster.imbalance(loads) > BALANCED);
+        Fault::any(unbalanced.map(|cluster| cluster.refusal(model, loads, time_level)))?;
+        Ok(combine(loads, self.clusters.iter().map(|it| (it, -it.amounts(|(rank, place)| loads[rank][place].0)))))
     }
+}
+
+/// For each piece that has an entry in `ranks`, the sum of these amounts of its cluster's free motions.
+fn combine<'a, T>(ranks: &[Vec<T>], amounts: impl IntoIterator<Item = (&'a Cluster, Array1<f64>)>) -> Vec<Vec<Rigid>> {
+    let mut sums = ranks.iter().map(|own| vec![Rigid::default(); own.len()]).collect_vec();
+    for (cluster, amounts) in amounts {
+        for ((rank, place), motions) in &cluster.motions {
+            let motion = motions.dot(&amounts);
+            sums[*rank][*place] = Rigid(std::array::from_fn(|i| motion[i]));
+        }
+    }
+    sums
 }
 
 impl Cluster {
     fn amounts(&self, part: impl Fn(Address) -> Rigid) -> Array1<f64> {
         let of_piece = |(address, motions): &(Address, Array2<f64>)| motions.t().dot(&aview1(&part(*address).0));
         self.motions.iter().map(of_piece).reduce(|sum, part| sum + part).expect("a body has pieces")
+    }
+
+    /// The resultant of the loads on the free motions, as a fraction of their sum. NaN if there are no loads.
+    fn imbalance(&self, loads: &[Vec<(Rigid, Point)>]) -> f64 {
+        let amounts = self.amounts(|(rank, place)| loads[rank][place].0);
+        let sizes = self.motions.iter().map(|((rank, place), _)| loads[*rank][*place].1);
+        let gross: f64 = sizes.zip(&self.mobility).map(|(size, &mobility)| point::dot(size, mobility)).sum();
+        (amounts.dot(&amounts) * self.volume).sqrt() / gross
+    }
+
+    /// The fault of loads that do not balance, which names the subdomains that they move.
+    fn refusal(&self, model: &Model, loads: &[Vec<(Rigid, Point)>], time_level: TimeLevel) -> Fault {
+        let amounts = self.amounts(|(rank, place)| loads[rank][place].0);
+        let speeds = self.motions.iter().map(|(_, motions)| max_abs(&motions.dot(&amounts).to_vec())).collect_vec();
+        let moved = self.subdomains.iter().zip(&speeds).filter(|it| *it.1 >= 1e-6 * max_abs(&speeds));
+        let moved = moved.map(|it| *it.0).sorted().dedup().collect_vec();
+        let (names, place) = (model.list_subdomains(&moved), &model.subdomains[moved[0]].place);
+        let when =
+            model.time.as_ref().map_or(String::new(), |_| format!(" at t = {}", point::rounded(time_level.time)));
+        let left = point::significant(100.0 * self.imbalance(loads).min(1.0), 2);
+        let mut contacts = moved.iter().flat_map(|&subdomain| model.interfaces_on(subdomain));
+        if contacts.any(|(_, interface)| interface.mechanical == Joint::Contact) {
+            return Fault::run(format!(
+                "{place}: the body made of {names} flies away{when}: its contacts have no friction and take no tension, and \
+                 {left}% of its loads is left as a force or a moment; hold it with a `displacement`, or widen the `gap` if it \
+                 should come to rest on a face further off"
+            ));
+        }
+        let cause = format!(
+            "the loads on the body made of {names} do not balance{when}, and nothing holds it against them: {left}% of them is \
+             left as a force or a moment; hold it with a `displacement`"
+        );
+        Fault::input(place, cause)
     }
 }
 

@@ -118,6 +118,9 @@ impl Network {
                 return None;
             }
             Selector::At(_) => "its point lies outside the elastic parts; give it in model coordinates, after `place`",
+            _ if boundary.is_on_edges => {
+                "no edge of the mesh lies where its `where` holds; put the support on an edge of the shape"
+            }
             Selector::Rest => "other boundaries and interfaces leave none; remove it",
             Selector::Faces { .. } if model.is_axisymmetric => {
                 "it applies to outer faces only, not to interfaces or the axis, which needs no condition, and `where` must \

@@ -67,6 +67,7 @@ pub struct WorkCounts {
     /// The iterations of all solves of stand-ins.
     pub inner_iterations: usize,
     pub newton_steps: usize,
+    pub contact_rounds: usize,
     pub factorisations: usize,
     pub migrations: usize,
 }

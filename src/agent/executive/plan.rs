@@ -82,6 +82,7 @@ impl Plan {
                 method: adviser.method,
                 share: shares[subdomain].clone(),
                 neighbours,
+                ridges: read[subdomain].map(|read| read.1.ridges.clone()).unwrap_or_default(),
                 thinnest,
                 typical_value,
             });
@@ -114,7 +115,7 @@ fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
 /// Refuses a 2D solid without a `plane`. Only a mesh file can leave the dimension unknown until now.
 fn plane_fault(model: &Model, subdomain: &Subdomain, dim: usize) -> Option<Fault> {
     let elasticity = subdomain.elasticity.as_ref()?;
-    let cause = "its mesh is 2D, so `elasticity` needs a `plane`; give \"strain\" or \"stress\"";
+    let cause = "its mesh is 2D, so `elasticity` needs a `plane`; give \"strain\", \"stress\" or \"generalised\"";
     (dim == 2 && !model.is_axisymmetric && elasticity.plane.is_none())
         .then(|| subdomain.fault_at(&elasticity.young.place, cause))
 }

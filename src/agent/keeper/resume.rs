@@ -96,7 +96,9 @@ impl Keeper {
 fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
     let (mut facts, hosted) =
         (model.facts(refinements).without_limits(), hosted.iter().map(|&it| &model.subdomains[it]));
-    for (path, user) in hosted.clone().filter_map(|it| Some((it.mesh_file()?, &it.name))).unique_by(|mesh| mesh.0) {
+    for (path, user) in
+        hosted.clone().filter_map(|it| Some((it.geometry.value.file()?, &it.name))).unique_by(|mesh| mesh.0)
+    {
         // A file that cannot be read is reported when it is meshed.
         if let Ok(digest) = File::open(path).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()))
         {

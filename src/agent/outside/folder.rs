@@ -55,7 +55,7 @@ fn inputs(model: &Model) -> impl Iterator<Item = PathBuf> {
             }
         }
     };
-    let meshes = model.subdomains.iter().filter_map(|subdomain| subdomain.mesh_file()).map(Path::to_owned);
+    let meshes = model.subdomains.iter().filter_map(|subdomain| subdomain.geometry.value.file()).map(Path::to_owned);
     let solvers = model.subdomains.iter().flat_map(|subdomain| &subdomain.solver);
     chain!(model.files.iter().map(|file| file.path.clone()), meshes, solvers.flat_map(move |it| of_solver(&it.program)))
 }

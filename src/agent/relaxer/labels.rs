@@ -53,6 +53,7 @@ fn unmarked(mesh: &Mesh, label: Label) -> SharedNode {
         constraints: Vec::new(),
         outward: [0.0; 3],
         is_joined: false,
+        is_on_ridge: false,
         terminal: None,
     }
 }
@@ -75,6 +76,11 @@ impl Marks {
         let shared_node = self.mark(mesh, node);
         shared_node.outward = point::add(shared_node.outward, outward);
         constrain(shared_node, how);
+    }
+
+    pub fn constrain_on_ridge(&mut self, mesh: &Mesh, node: u32, how: DirichletConstraint) {
+        self.constrain(mesh, node, how, [0.0; 3]);
+        self.mark(mesh, node).is_on_ridge = true;
     }
 
     pub fn join_terminal(&mut self, mesh: &Mesh, node: u32, boundary: u32) {

@@ -252,6 +252,11 @@ impl Subrelaxer {
         if field == Field::U && part.subdomain.has_substeps() != other.has_substeps() && model.has_subcycling() {
             return couples_if(part.subdomain.has_substeps());
         }
+        // The side that has the contact's pressure assembles the laws that read it.
+        let is_elastic = part.subdomain.elasticity.is_some() && other.elasticity.is_some();
+        if field.is_scalar() && is_elastic && declared().any(|(_, interface)| interface.reads_contact_pressure()) {
+            return self.link(part, Field::DISPLACEMENT);
+        }
         let is_alike = self.matches() && part.element_of(field).order() == self.offer.elements[field.index()];
         if is_alike && declared().all(|(_, interface)| interface.is_continuous(field)) {
             return Link::Joined;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::cut::FieldConditions;
+use super::ridges::nodes_on_ridges;
 use super::walls::find_walls;
 use crate::agent::part::Part;
 use crate::agent::relaxer::Marks;
@@ -26,6 +27,8 @@ struct Claim<'m> {
     /// The boundary's law for a scalar field. `None` for the displacement.
     law: Option<&'m Law>,
     constraints: [bool; 3],
+    /// Whether the displacement is held along the normal.
+    is_guided: bool,
     is_loaded: bool,
 }
 
@@ -34,13 +37,17 @@ impl<'m> Claim<'m> {
         let law = boundary.laws.get(&field);
         let (constraints, is_loaded) = match (field, law, &boundary.support) {
             (_, Some(law), _) => ([matches!(law, Law::Value(_)), false, false], matches!(law, Law::Flux(_))),
-            (Field::DISPLACEMENT, _, Some(support)) => (
-                support.displacement.each_ref().map(Option::is_some),
-                support.traction.is_some() || support.pressure.is_some(),
-            ),
+            (Field::DISPLACEMENT, _, Some(support)) => {
+                (support.displacement.each_ref().map(Option::is_some), support.is_loaded())
+            }
             _ => return None,
         };
-        Some(Self { index, boundary, law, constraints, is_loaded })
+        let is_guided = law.is_none() && boundary.support.as_ref().is_some_and(|support| support.normal.is_some());
+        Some(Self { index, boundary, law, constraints, is_guided, is_loaded })
+    }
+
+    fn asks_anything(&self) -> bool {
+        self.is_loaded || self.is_guided || self.constraints.contains(&true)
     }
 
     fn held(self) -> impl Iterator<Item = DirichletConstraint> {
@@ -51,7 +58,8 @@ impl<'m> Claim<'m> {
 
     fn selects(&self, names: &[String], holds: impl Fn(&Condition) -> bool) -> bool {
         let Selector::Faces { on, condition } = &self.boundary.selector else { return false };
-        on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
+        !self.boundary.is_on_edges
+            && on.as_ref().is_none_or(|on| on.value.iter().any(|name| names.contains(name)))
             && condition.as_ref().is_none_or(holds)
     }
 
@@ -60,7 +68,8 @@ impl<'m> Claim<'m> {
     }
 
     fn settled_on(&self, part: &Part) -> Option<Condition> {
-        let condition = self.condition().filter(|it| it.has_margin() && part.subdomain.mesh_file().is_some())?;
+        let condition =
+            self.condition().filter(|it| it.has_margin() && part.subdomain.geometry.value.figure().is_none())?;
         let named = (0..part.skin.faces.len())
             .filter(|&face| self.selects(&part.mesh.labels[part.mesh.skin[face].label as usize], |_| true));
         let faces = named.map(|face| (part.skin.faces[face].map.corners(), part.slacks(face)[0]));
@@ -105,10 +114,13 @@ impl<'m> Claim<'m> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
             _ if part.subdomain.solver.is_some() && field == Field::U => "which an outside solver does not offer",
-            Some(support) if support.traction.is_some() => "where its `pressure` has no direction",
+            _ if self.is_guided => "which have no outward normal",
+            Some(support) if support.traction.is_some() || support.force.is_some() => {
+                "where its `pressure` has no direction"
+            }
             _ => {
                 self.is_loaded &= support.is_none();
-                return Ok((self.is_loaded || self.constraints.contains(&true)).then_some(self));
+                return Ok(self.asks_anything().then_some(self));
             }
         };
         let cause = format!(
@@ -121,16 +133,19 @@ impl<'m> Claim<'m> {
     /// What is left of a `rest` boundary's claim after the `others`. A load claims every component.
     fn after(mut self, others: &[Self]) -> Option<Self> {
         for (component, constraints) in self.constraints.iter_mut().enumerate() {
-            *constraints &= others.iter().all(|other| !other.constraints[component] && !other.is_loaded);
+            *constraints &=
+                others.iter().all(|other| !other.constraints[component] && !other.is_loaded && !other.is_guided);
         }
         self.is_loaded &= others.is_empty();
-        (self.is_loaded || self.constraints.contains(&true)).then_some(self)
+        self.is_guided &= others.is_empty();
+        self.asks_anything().then_some(self)
     }
 
     /// The name of what both claims set, if anything. Loads on a solid add up, and so do not clash.
     fn clash(&self, other: &Self, part: &Part, field: Field) -> Option<String> {
         match field.is_scalar() {
             true => Some(part.model.name_of(field).to_owned()),
+            false if self.is_guided && other.is_guided => Some("the displacement along the normal".into()),
             false => (0..3)
                 .find(|&axis| self.constraints[axis] && other.constraints[axis])
                 .map(|axis| format!("the displacement along {}", ["x", "y", "z"][axis])),
@@ -166,6 +181,7 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     let field_conditions = FieldConditions {
         surfaces: Vec::new(),
         pins: Vec::new(),
+        on_ridges: Vec::new(),
         openings: Vec::new(),
         walls: find_walls(part, field),
         marks: Marks::new(part.index(), rank),
@@ -190,6 +206,7 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     };
     (0..part.skin.faces.len()).for_each(|face| allotment.allot_outer(face, exposures));
     allotment.allot_inner()?;
+    allotment.allot_ridges()?;
     allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
 
     let Allotment { claims, mut field_conditions, granted, clashes, .. } = allotment;
@@ -291,6 +308,30 @@ impl<'m> Allotment<'_, 'm> {
         rests.filter_map(|claim| claim.after(selecting)).collect()
     }
 
+    fn allot_ridges(&mut self) -> Result<()> {
+        let part = self.part;
+        for claim in &self.claims {
+            let nodes = nodes_on_ridges(part, claim.boundary, part.element_of(self.field).order());
+            if nodes.is_empty() {
+                continue;
+            }
+            if claim.is_loaded || claim.is_guided || (part.subdomain.solver.is_some() && self.field == Field::U) {
+                let cause = format!(
+                    "boundary \"{}\" names curves or points of subdomain \"{}\", which take only a `value` or a displacement \
+                     along x, y and z, and none in an outside part; put the condition on faces",
+                    claim.boundary.name, part.subdomain.name
+                );
+                return Err(Fault::input(&claim.boundary.place, cause));
+            }
+            for (node, constraint) in nodes.into_iter().cartesian_product(claim.held().collect_vec()) {
+                self.field_conditions.marks.constrain_on_ridge(&part.mesh, node, constraint);
+            }
+            self.granted.insert(claim.index);
+            self.field_conditions.on_ridges.push(claim.index);
+        }
+        Ok(())
+    }
+
     /// Faces inside the part go to the boundaries that name their group.
     fn allot_inner(&mut self) -> Result<()> {
         let (part, mut cooled) = (self.part, BTreeMap::<usize, f64>::new());
@@ -355,7 +396,7 @@ impl<'m> Allotment<'_, 'm> {
                 });
             }
         }
-        for &claim @ Claim { index, constraints, is_loaded, .. } in claims {
+        for &claim @ Claim { index, constraints, is_guided, is_loaded, .. } in claims {
             let nodes = part.mesh.facet_nodes(&facet, part.element_of(self.field).order());
             for node in nodes.clone().filter(|_| matches!(region, Region::Whole)) {
                 claim.held().for_each(|constraint| {
@@ -370,7 +411,7 @@ impl<'m> Allotment<'_, 'm> {
                 nodes.for_each(|node| self.field_conditions.marks.join_terminal(&part.mesh, node, index as u32));
             }
             self.granted.insert(index);
-            let role = Role::Boundary { index, constraints, is_loaded };
+            let role = Role::Boundary { index, constraints, is_guided, is_loaded };
             self.field_conditions.surfaces.push(Surface { cell, side, region: region.clone(), role, opposite: None });
         }
     }

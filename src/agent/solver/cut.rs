@@ -24,6 +24,8 @@ const HIDDEN: u32 = NOWHERE - 1;
 pub struct FieldConditions {
     pub surfaces: Vec<Surface>,
     pub pins: Vec<Pin>,
+    /// The boundaries that hold edges or points.
+    pub on_ridges: Vec<usize>,
     pub openings: Vec<Opening>,
     /// The curved walls that a flow must follow, by face.
     pub walls: BTreeMap<usize, Wall>,
@@ -31,7 +33,7 @@ pub struct FieldConditions {
     pub warnings: Vec<String>,
     /// Where a flow enters with nothing to say what it brings.
     pub open_inlet: Option<Point>,
-    /// By boundary with a `total_influx`, its measure in the whole model.
+    /// By boundary with a `total_influx` or a `force`, its measure in the whole model.
     pub measures: BTreeMap<usize, f64>,
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use itertools::Itertools;
 
+use super::{Held, solids};
 use crate::adviser::accuracy::{Comparison, Errors, Gap, OpenMesh, Outlook, Remedy, Solution};
 use crate::adviser::{check_bytes, unknowns_a_node};
 use crate::agent::messages::{Brief, Survey};
@@ -13,7 +14,7 @@ use crate::fault::Result;
 use crate::mesh::contact::touching_distance;
 use crate::mesh::generate::Sketch;
 use crate::mesh::{Coordinates, Mesh, Order};
-use crate::model::{Element, Geometry, Model, Subdomain};
+use crate::model::{Element, Model, Subdomain};
 use crate::protocol::Field;
 
 /// The shortest edge, as a multiple of the touching distance, so that contacts are still found.
@@ -27,7 +28,7 @@ pub struct Draft<'m> {
     pub subdomain: &'m Subdomain,
     brief: Brief,
     survey: Survey,
-    /// The refinable form of a figure's mesh. `None` for a mesh from a file or a checkpoint.
+    /// The refinable form of the mesh. `None` for a mesh from a file or a checkpoint.
     sketch: Option<Sketch>,
     /// The cells, of second order at most.
     pub mesh: Mesh,
@@ -42,20 +43,19 @@ pub struct Discretisation<'a> {
 }
 
 impl<'m> Draft<'m> {
-    /// `read` is the subdomain's mesh as its file or a checkpoint has it.
-    pub fn new(model: &'m Model, brief: Brief, read: Option<(Mesh, Survey)>, refinements: u32) -> Result<Self> {
-        let subdomain = &model.subdomains[brief.subdomain];
-        let (sketch, mesh, survey) = match (&subdomain.geometry.value, read) {
-            (_, Some((mesh, survey))) => (None, from_stored(mesh, Order::First, refinements), survey),
-            (Geometry::Figure(figure), None) => {
-                let sketch = sketch(model, &brief, figure, refinements)?;
-                (
-                    Some(sketch),
-                    Mesh::new(figure.dim(), Order::First),
-                    Survey::of_figure(brief.subdomain, subdomain, figure),
-                )
+    /// `held` is the subdomain's mesh, unless that is a figure's and still to be made.
+    pub fn new(model: &'m Model, brief: Brief, held: Option<(Held, Survey)>, refinements: u32) -> Result<Self> {
+        let (subdomain, none) = (&model.subdomains[brief.subdomain], Mesh::new(0, Order::First));
+        let (sketch, mesh, survey) = match held {
+            Some((Held::Mesh(mesh), survey)) => (None, from_stored(mesh, Order::First, refinements), survey),
+            Some((Held::Solid(sketch), survey)) => {
+                (Some(solids::prepared(model, &brief, sketch, refinements)), none, survey)
             }
-            (Geometry::File { .. }, None) => unreachable!("the reader of a file leads it"),
+            None => {
+                let figure = subdomain.geometry.value.figure().expect("the holder of any other mesh leads it");
+                let survey = Survey::of_figure(brief.subdomain, subdomain, figure);
+                (Some(sketch(model, &brief, figure, refinements)?), none, survey)
+            }
         };
         let mut draft = Self { model, subdomain, brief, survey, sketch, mesh, homes: Vec::new() };
         draft.remesh().map(|()| draft)
@@ -195,6 +195,11 @@ impl<'m> Draft<'m> {
                 self.order_of_check().map_or(Order::First, |_| self.order()),
             ),
         }
+    }
+
+    /// The relative error of a solid's curved surfaces, which its check shares.
+    pub fn shape_error(&self) -> f64 {
+        self.sketch.as_ref().map_or(0.0, Sketch::shape_error)
     }
 
     /// The mesh whose cells are refined. That of a figure is in the figure's own coordinates.

@@ -16,7 +16,7 @@ use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, sett
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::mesh::{Order, Point, point};
-use crate::model::{Law, Model};
+use crate::model::{Geometry, Law, Model};
 use crate::protocol::{Field, Piece, Role, Slice, Topic};
 use crate::threads;
 
@@ -110,10 +110,13 @@ pub async fn build_pieces<'m>(
     Ok((bus.deliver_in_batches(Topic::Pieces, pieces.into_iter().flatten()).await, reports, outside_solvers))
 }
 
-/// Tells every part the whole measure of each boundary with a `total_influx` of the field.
+/// Tells every part the whole measure of each boundary that spreads a total of the field.
 async fn measure_totals(bus: &Bus<'_>, model: &Model, field: Field, parts: &[Part<'_>], outsides: &mut [Outside]) {
     let has_total = |law: &Law| matches!(law, Law::Flux(law) if law.total_influx.is_some());
-    let totals = model.boundaries.iter().positions(|it| it.laws.get(&field).is_some_and(has_total));
+    let totals = model.boundaries.iter().positions(|it| match field.is_scalar() {
+        true => it.laws.get(&field).is_some_and(has_total),
+        false => it.support.as_ref().is_some_and(|support| support.force.is_some()),
+    });
     let mut measures: BTreeMap<usize, f64> = totals.map(|index| (index, 0.0)).collect();
     if measures.is_empty() {
         return;
@@ -145,10 +148,15 @@ fn refuse_overlaps(model: &Model, found: Vec<Vec<(usize, usize, String)>>) -> Re
         found.into_iter().flatten().map(|(one, other, at)| ((one.min(other), one.max(other)), one, at)).sorted();
     Fault::any(pairs.dedup_by(|a, b| a.0 == b.0).map(|((first, second), _, at)| {
         let (first, second) = (&model.subdomains[first], &model.subdomains[second]);
-        let cause = format!(
-            "subdomains \"{}\" and \"{}\" ({}) overlap at {at}; make them meet along a side, or cut one out of the other (in 2D, with `holes`)",
-            second.name, first.name, first.geometry.place
-        );
+        let solids = [second, first].into_iter().filter_map(|it| match &it.geometry.value {
+            Geometry::Cad { assembly, solids } => Some(assembly.list(solids)),
+            _ => None,
+        });
+        let fix = match solids.collect_vec().join(" and ") {
+            none if none.is_empty() => "make them meet along a side, or cut one out of the other (in 2D, with `holes`)".into(),
+            solids => format!("cut one out of the other where solid {solids} is drawn; for a press fit, draw one surface and give `interference`"),
+        };
+        let cause = format!("subdomains \"{}\" and \"{}\" ({}) overlap at {at}; {fix}", second.name, first.name, first.geometry.place);
         Fault::input(&second.geometry.place, cause)
     }))
 }
@@ -171,13 +179,15 @@ fn outside(part: &Part, subrelaxers: &[Subrelaxer], fields: &[Field], rank: usiz
     })
 }
 
-/// The measure of each boundary that claims anything. It is zero for a boundary that constrains only a point.
+/// The measure of each boundary that claims anything. It is zero for a boundary that constrains only edges or points.
 fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) -> BTreeMap<usize, f64> {
     let pinned = subdomain_conditions
         .values()
         .flat_map(|field_conditions| &field_conditions.pins)
         .filter_map(|pin| pin.constraint.boundary);
-    let mut measures: BTreeMap<usize, f64> = pinned.map(|boundary| (boundary as usize, 0.0)).collect();
+    let on_ridges = subdomain_conditions.values().flat_map(|field_conditions| field_conditions.on_ridges.clone());
+    let mut measures: BTreeMap<usize, f64> =
+        pinned.map(|it| it as usize).chain(on_ridges).map(|it| (it, 0.0)).collect();
     for (&field, field_conditions) in subdomain_conditions {
         for surface in &field_conditions.surfaces {
             let Role::Boundary { index, .. } = surface.role else { continue };
@@ -199,6 +209,9 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
     let surfaces = subdomain_conditions.iter().flat_map(|(&field, it)| it.surfaces.iter().map(move |it| (field, it)));
     let claimed = surfaces
         .filter_map(|(field, it)| if let Role::Boundary { index, .. } = it.role { Some((index, field)) } else { None })
+        .chain(
+            subdomain_conditions.iter().flat_map(|(&field, it)| it.on_ridges.iter().map(move |&index| (index, field))),
+        )
         .collect();
     for subrelaxer in &subrelaxers {
         let (neighbour, link) =
@@ -243,6 +256,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
             cells: mesh.cell_count(),
             connectivity: connectivity(mesh),
         },
+        bounds: part.skin.bounds,
         unknowns,
         pieces: pieces.len(),
         ranks: pieces.iter().map(|piece| piece.0).sorted().dedup().collect(),
@@ -254,6 +268,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
             .dedup()
             .unique()
             .flat_map(|set| mesh.labels[set as usize].clone())
+            .chain(part.brief.ridges.iter().map(|ridge| ridge.name.clone()))
             .unique()
             .collect(),
         boundaries,

@@ -4,6 +4,8 @@ mod claims;
 mod cut;
 mod draft;
 mod lead;
+mod ridges;
+pub mod solids;
 mod surfaces;
 mod survey;
 mod walls;
@@ -11,4 +13,4 @@ mod waves;
 
 pub use draft::{Discretisation, Draft};
 pub use lead::build_pieces;
-pub use survey::{Stored, read_mesh_files};
+pub use survey::{Held, Stored, survey_shapes};

@@ -102,14 +102,26 @@ impl Part<'_> {
         too_coarse
             .into_iter()
             .chain(self.faceted_slide(subrelaxers))
+            .chain(self.insulated_from_given(subrelaxers))
             .chain(self.crack().or_else(|| self.bodies_in_each_other()))
             .chain(self.subdomain.fields().filter_map(|field| self.unresolved_waves(field)))
             .collect()
     }
 
+    fn insulated_from_given(&self, subrelaxers: &[Subrelaxer]) -> Option<String> {
+        let mut touching = subrelaxers.iter().filter(|it| !it.covers.is_empty() && self.subdomain.ties(Field::U));
+        let given =
+            touching.find_map(|it| Some(&self.model.subdomains[it.neighbour.subdomain]).filter(|it| it.has_given()))?;
+        Some(format!(
+            "no heat passes between subdomain \"{}\" and \"{}\", whose u is `given`; to hold the face between them, claim it \
+             with a boundary",
+            self.subdomain.name, given.name
+        ))
+    }
+
     /// Warns of a sliding joint on flat facets: two polygons cannot slide on each other as their curves do.
     fn faceted_slide(&self, subrelaxers: &[Subrelaxer]) -> Option<String> {
-        let slides = |cover: &&Cover| matches!(cover.id, InterfaceId::Declared(index) if self.model.interfaces[index].mechanical == Joint::Sliding);
+        let slides = |cover: &&Cover| matches!(self.model.joint(cover.id), Joint::Sliding | Joint::Contact);
         let is_faceted = |cover: &&Cover| {
             self.mesh.skin[cover.face].sag != Sag::default() && self.skin.faces[cover.face].map.order == Order::First
         };
@@ -162,7 +174,7 @@ impl Part<'_> {
                 let is_needed = |input: &&Input| match **input {
                     Input::Value(field) => self.index() < neighbour && !model.subdomains[neighbour].has(field),
                     Input::Side(_, side) => side == own_side,
-                    _ => matches!(input, Input::Flux(..)),
+                    _ => matches!(input, Input::Flux(..) | Input::ContactPressure),
                 };
                 let mut needed = expr.inputs().iter().filter(is_needed).filter_map(|input| input.field());
                 if let Some(field) = needed.find(|&field| !self.subdomain.has(field)) {

@@ -13,7 +13,9 @@ use crate::host::system::agree_on_pieces;
 use crate::local::LocalSystem;
 use crate::model::Field;
 use crate::protocol::{Label, PieceId, Topic};
-use crate::readout::{Distortion, ErrorNorms, Excursions, Fields, FlowTotals, Junction, Reading, flows, inflow};
+use crate::readout::{
+    Distortion, ErrorNorms, Excursions, Fields, FlowTotals, ForceTotals, Junction, Reading, flows, inflow,
+};
 use crate::threads;
 
 /// What the summary says of one scalar field.
@@ -35,6 +37,8 @@ pub struct Measurements {
     pub solves: BTreeMap<usize, (usize, usize, f64)>,
     pub excursions: Excursions,
     pub distortion: Distortion,
+    /// `None` unless the displacement is known.
+    pub forces: Option<ForceTotals>,
 }
 
 impl FieldMeasurements {
@@ -56,7 +60,8 @@ impl Measurements {
         other.fields.into_iter().for_each(|(field, more)| self.fields.entry(field).or_default().merge(more));
         self.excursions.merge(other.excursions);
         self.solves.extend(other.solves);
-        Self { distortion: self.distortion.max(other.distortion), ..self }
+        let forces = self.forces.into_iter().chain(other.forces).reduce(ForceTotals::merged);
+        Self { distortion: self.distortion.max(other.distortion), forces, ..self }
     }
 }
 
@@ -108,7 +113,12 @@ impl Host<'_> {
                 )
             })
             .collect();
-        let own = Measurements { fields, solves, excursions: self.excursions.clone(), distortion: self.distortion() };
+        let forces = match &self.solid {
+            Some(solid) => solid.forces(bus, &self.scalars, self.time_level).await,
+            None => None,
+        };
+        let own =
+            Measurements { fields, solves, excursions: self.excursions.clone(), distortion: self.distortion(), forces };
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 

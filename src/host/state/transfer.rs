@@ -57,6 +57,7 @@ impl<'m> Host<'m> {
         match &mut self.solid {
             // A first guess may lie where the solid's laws are not valid.
             Some(solid) if next.is_some() || !is_guessed => {
+                solid.check_loads(bus, &self.scalars, self.time_level).await?;
                 solid.assemble(bus, supervisor, &self.scalars, self.time_level).await
             }
             _ => Ok(()),

@@ -17,6 +17,8 @@ const CLEARANCE: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 pub struct Curve {
+    /// The fewest segments on a whole circle.
+    pub chords: f64,
     pub path: Path,
     /// The ring that the curve was drawn as part of: 0 for the outline, and from 1 for the holes.
     pub ring: usize,
@@ -52,8 +54,8 @@ impl Curve {
         let count = spacing::intervals(self.path.length() * share, size);
         match self.path {
             Path::Straight(_) => count,
-            Path::Arc(arc) if share * arc.sweep == 1.0 => 4.0 * (count.max(FEWEST_CHORDS) / 4.0).ceil(),
-            Path::Arc(arc) => count.max(spacing::intervals(share * arc.sweep, 1.0 / FEWEST_CHORDS)),
+            Path::Arc(arc) if share * arc.sweep == 1.0 => 4.0 * (count.max(self.chords) / 4.0).ceil(),
+            Path::Arc(arc) => count.max(spacing::intervals(share * arc.sweep, 1.0 / self.chords)),
         }
     }
 }
@@ -117,7 +119,15 @@ impl Border {
         let sags = sag::around_loop(&paths.iter().map(|path| path.at(0.0)).collect_vec(), false);
         let curves = itertools::izip!(paths, sags, labels.into_iter().cycle());
         Ok(curves
-            .map(|(path, sag, label)| Curve { path, ring, circuit: ring, neighbours: [0; 2], label, sag })
+            .map(|(path, sag, label)| Curve {
+                path,
+                ring,
+                circuit: ring,
+                neighbours: [0; 2],
+                label,
+                sag,
+                chords: FEWEST_CHORDS,
+            })
             .collect())
     }
 

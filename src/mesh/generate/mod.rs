@@ -12,6 +12,7 @@ mod patch;
 mod path;
 mod quality;
 mod sketch;
+mod solid;
 mod spacing;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,6 @@
-//! A figure's mesh in a form that can be refined where it pays.
+//! A shape's mesh in a form that can be refined where it pays, onto the shape's true curves and surfaces.
+
+use std::sync::Arc;
 
 use super::border::Border;
 use super::focus::{Focus, graded};
@@ -7,9 +9,10 @@ use super::newest_vertex::{bisected, lead_with_longest_sides};
 use super::path::Circle;
 use super::{Marks, Request, grid, unstructured};
 use crate::expr::Switch;
+use crate::mesh::blending::Blending;
 use crate::mesh::figure::{Figure, Resolution, Transform};
 use crate::mesh::splitting::Splitter;
-use crate::mesh::{Bisections, Bounds, Mesh, Order, Point, conforming};
+use crate::mesh::{Bisections, Bounds, Mesh, Order, Point, conforming, extrusion, point};
 
 /// The most bisections for a focus. They make edges a thousand times shorter.
 const DEEPEST: usize = 20;
@@ -17,8 +20,8 @@ const DEEPEST: usize = 20;
 #[derive(Clone)]
 pub struct Sketch {
     /// The first-order mesh, in the figure's own coordinates.
-    plain: Mesh,
-    transform: Transform,
+    pub(super) plain: Mesh,
+    pub(super) transform: Transform,
     /// The grid lines of each axis, while the mesh is a grid.
     lines: Option<Vec<Lines>>,
     is_cut: bool,
@@ -26,6 +29,8 @@ pub struct Sketch {
     metric: Option<Vec<Point>>,
     /// For each label, the circle that its facets lie on, if they do.
     circles: Vec<Option<Circle>>,
+    /// For a solid with curved surfaces: what bends the straight cells, and the cell of it that each of them lies in.
+    pub(super) blending: Option<(Arc<Blending>, Vec<u32>)>,
 }
 
 impl Sketch {
@@ -50,21 +55,60 @@ impl Sketch {
                 (unstructured::mesh(&border, &request)?, None, unstructured::circles_by_label(&border))
             }
         };
-        Ok(Self { plain, transform: *transform, lines, is_cut, metric: None, circles })
+        Ok(Self { plain, transform: *transform, lines, is_cut, metric: None, circles, blending: None })
+    }
+
+    /// The sketch of a 2D figure that is to be extruded, with at least this many `chords` on a circle.
+    pub fn of_base(figure: &Figure, size: f64, chords: f64, marks: &dyn Marks) -> Result<Self, String> {
+        let (transform, resolution, mut border) = (&Transform::default(), Resolution::Size(size), Border::new(figure)?);
+        border.curves.iter_mut().for_each(|curve| curve.chords = chords);
+        let request = Request { transform, resolution, order: Order::First, is_cut: true, refinements: 0, marks };
+        let (plain, circles) = (unstructured::mesh(&border, &request)?, unstructured::circles_by_label(&border));
+        Ok(Self { plain, transform: *transform, lines: None, is_cut: true, metric: None, circles, blending: None })
+    }
+
+    pub fn of_solid(blending: Blending, transform: &Transform) -> Self {
+        let (plain, roots) = (blending.cells.clone(), (0..blending.cells.cell_count() as u32).collect());
+        let (blending, circles) = (Some((Arc::new(blending), roots)), Vec::new());
+        Self { plain, transform: *transform, lines: None, is_cut: true, metric: None, circles, blending }
+    }
+
+    /// The solid that a 2D sketch sweeps between these `levels` of z.
+    pub fn extruded(&self, levels: &[f64]) -> Result<Blending, String> {
+        extrusion::extrude(&self.plain, levels, |facet, share| {
+            let ends = self.plain.facet_map(facet.cell as usize, facet.side.into());
+            self.place(facet.label, point::between(ends.corners()[0], ends.corners()[1], share))
+        })
     }
 
     /// The mesh in model coordinates. The points of the first order keep their numbers in the second.
     pub fn mesh(&self, order: Order) -> Result<Mesh, String> {
-        self.finished(self.plain.clone(), order)
+        self.finished(self.plain.clone(), order, |cell| cell)
     }
 
     /// Like `mesh`, with every edge halved, and the cells numbered as by `Mesh::refined`.
     pub fn halved(&self, order: Order) -> Result<Mesh, String> {
-        self.finished(unstructured::halved(self.plain.clone(), &self.circles), order)
+        self.finished(unstructured::halved(self.plain.clone(), &self.circles), order, |cell| cell >> self.plain.dim)
     }
 
-    fn finished(&self, plain: Mesh, order: Order) -> Result<Mesh, String> {
-        unstructured::finished(plain, order, &self.circles).placed(&self.transform)
+    /// `parent` gives the cell of the sketch that each cell of `plain` lies in.
+    fn finished(&self, plain: Mesh, order: Order, parent: impl Fn(usize) -> usize) -> Result<Mesh, String> {
+        let mut mesh = unstructured::finished(plain, order, &self.circles);
+        if let Some((blending, roots)) = &self.blending {
+            let roots: Vec<u32> = (0..mesh.cell_count()).map(|cell| roots[parent(cell)]).collect();
+            blending.bend(&mut mesh, &roots);
+            mesh.untangle();
+            mesh.estimate_sag();
+        }
+        mesh.placed(&self.transform)
+    }
+
+    /// Takes finer cells. `parent` gives the present cell that each of them lies in.
+    fn adopt(&mut self, plain: Mesh, parent: impl Fn(usize) -> usize) {
+        if let Some((_, roots)) = &mut self.blending {
+            *roots = (0..plain.cell_count()).map(|cell| roots[parent(cell)]).collect();
+        }
+        self.plain = plain;
     }
 
     /// The grid lines of each axis, in the figure's own units, while the mesh is a grid.
@@ -82,7 +126,7 @@ impl Sketch {
         let lines: Vec<_> = self.lines.iter().flatten().map(Lines::thinned).collect();
         let plain =
             grid::on_lines(&[0, 1, 2].map(|it| lines[it].at.clone()), self.plain.dim, Order::First, self.is_cut);
-        Self { plain, lines: Some(lines), metric: None, circles: Vec::new(), ..*self }
+        Self { plain, lines: Some(lines), metric: None, circles: Vec::new(), blending: None, ..*self }
     }
 
     /// Interpolates the `values` at a grid's points, which may have several components, to these points of the model.
@@ -141,7 +185,8 @@ impl Sketch {
                 |lines: &[f64]| lines.windows(2).flat_map(|ends| [ends[0].midpoint(ends[1]), ends[1]]).collect();
             return self.redraw(&|_, lines| [vec![lines[0]], with_middles(lines)].concat());
         }
-        self.plain = unstructured::halved(self.plain.clone(), &self.circles);
+        let dim = self.plain.dim;
+        self.adopt(unstructured::halved(self.plain.clone(), &self.circles), |cell| cell >> dim);
     }
 
     /// Moves a point of a facet with this label onto the curve that the facet stands for.
@@ -160,7 +205,9 @@ impl Sketch {
         let place = |label: u32, at: Point| self.place(label, at);
         let mut splitter = Splitter::new(&self.plain, &place);
         splitter.bisect(wanted, metric.as_mut().unwrap_or(&mut self.plain.points.clone()));
-        (self.plain, self.metric) = (splitter.finish().0, metric);
+        let (plain, parents) = splitter.finish();
+        self.adopt(plain, |cell| parents[cell] as usize);
+        self.metric = metric;
     }
 
     /// Like `mesh`, with cells that follow these jumps of the coefficients. Each cell comes with that of the sketch in
@@ -173,7 +220,7 @@ impl Sketch {
         let mut splitter = Splitter::new(&self.plain, &place);
         conforming::follow(&self.plain, &mut splitter, jumps, &self.transform.mapping());
         let (plain, ancestors) = splitter.finish();
-        let mut mesh = self.finished(plain, order)?;
+        let mut mesh = self.finished(plain, order, |cell| ancestors[cell] as usize)?;
         if order == Order::Second {
             conforming::bend(&mut mesh, jumps);
         }

@@ -19,11 +19,14 @@ struct Draft {
     elements: Vec<[u32; 2]>,
     /// The file's index of each point that came from it.
     file_nodes: Vec<u32>,
+    /// How many cells proved tangled once their missing nodes were made.
+    straightened: usize,
 }
 
 impl File {
-    /// The mesh of a selection. The cost follows the size of the selection, not that of the file.
-    pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<Mesh, String> {
+    /// The mesh of a selection, and how many of its cells had to be straightened beyond the file's `straightened`. The cost
+    /// follows the size of the selection, not that of the file.
+    pub fn mesh(&self, selection: &Selection, transform: &Transform) -> Result<(Mesh, usize), String> {
         let blocks = selection.blocks.iter().map(|&block| &self.blocks[block]).collect_vec();
         let mut draft = self.gather(&blocks)?;
         let mut joined = draft.join();
@@ -36,7 +39,7 @@ impl File {
         joined.map_err(|flaw| format!("{}: {}", self.source, draft.describe(&flaw, &blocks)))?;
         self.label(&mut draft);
         draft.mesh.estimate_sag();
-        draft.mesh.placed(transform)
+        Ok((draft.mesh.placed(transform)?, draft.straightened))
     }
 
     fn gather(&self, blocks: &[&Block]) -> Result<Draft, String> {
@@ -63,7 +66,7 @@ impl File {
             }
             *node = number;
         }
-        let mut draft = Draft { mesh, elements, file_nodes };
+        let mut draft = Draft { mesh, elements, file_nodes, straightened: 0 };
         draft.mesh.points = draft.file_nodes.iter().map(|&node| self.points[node as usize]).collect();
         if self.dim == 2 {
             self.flatten(&mut draft.mesh)?;
@@ -158,7 +161,10 @@ impl Draft {
         if self.mesh.order == Order::Second {
             self.mesh.complete()?;
         }
-        self.mesh.orient()?;
+        if self.mesh.orient().is_err() {
+            self.straightened = self.mesh.untangle();
+            self.mesh.orient()?;
+        }
         self.mesh.skin = self.mesh.find_skin()?;
         Ok(())
     }
@@ -169,10 +175,6 @@ impl Draft {
         let elements = cells.iter().map(|&cell| self.elements[cell as usize]);
         let tags = elements.map(|[block, element]| blocks[block as usize].tags[element as usize]).sorted().join(", ");
         let subject = if cells.len() == 1 { "element" } else { "elements" };
-        let cure = match self.mesh.order {
-            Order::First => "repair the geometry there, or mesh it more finely",
-            _ => "repair the geometry there, mesh it more finely, or try Gmsh's `-optimize_ho`",
-        };
-        format!("{subject} {tags} near {at} {problem}; {cure}")
+        format!("{subject} {tags} near {at} {problem}; repair the geometry there, or mesh it more finely")
     }
 }

@@ -6,7 +6,7 @@ use super::cursor::{Cursor, excerpt};
 use super::numbering::Numbering;
 use super::version4::Entities;
 use super::{Block, Kind, version2, version4};
-use crate::mesh::{MAX_NODES, Point, point};
+use crate::mesh::{Point, point};
 
 #[derive(Default)]
 pub struct Contents {
@@ -20,6 +20,7 @@ pub struct Contents {
 pub struct Reader<'a> {
     pub cursor: Cursor<'a>,
     contents: Contents,
+    has_patches: bool,
     nodes_by_tag: Numbering,
     /// Points still to be read whose tags were given before: the new index, the earlier one, and the tag.
     redefined: VecDeque<(u32, u32, u64)>,
@@ -37,17 +38,9 @@ enum Version {
     Four,
 }
 
-pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
-    if let Some(cause) = editors_mark(bytes) {
-        return Err(format!("{source}: {cause}; save it as UTF-8 with the line ends of Unix or Windows"));
-    }
-    let mut reader = Reader {
-        cursor: Cursor::new(source, bytes),
-        contents: Contents::default(),
-        nodes_by_tag: Numbering::new(bytes.len() / 4),
-        redefined: VecDeque::new(),
-        names_of_any_dimension: BTreeMap::new(),
-    };
+/// Only a file that `has_patches` may hold elements of the kind `Kind::PATCH`.
+pub fn read(source: &str, bytes: &[u8], has_patches: bool) -> Result<Contents, String> {
+    let mut reader = Reader::new(source, bytes, has_patches)?;
     let mut version = reader.first_format()?;
     let mut entities = Entities::default();
     while let Some(name) = reader.cursor.heading() {
@@ -77,6 +70,20 @@ pub fn read(source: &str, bytes: &[u8]) -> Result<Contents, String> {
     Ok(reader.finish())
 }
 
+/// The names of the physical groups, which come before the nodes.
+pub fn read_names(source: &str, bytes: &[u8]) -> Result<BTreeMap<(usize, i64), String>, String> {
+    let mut reader = Reader::new(source, bytes, false)?;
+    reader.first_format()?;
+    while let Some(name) = reader.cursor.heading() {
+        if name == b"PhysicalNames" {
+            reader.names()?;
+            break;
+        }
+        reader.cursor.skip_section(name)?;
+    }
+    Ok(reader.contents.names)
+}
+
 /// Whether a `$Periodic` section has links. It starts with their number, which may be zero.
 fn has_periodic_links(mut cursor: Cursor, version: Version) -> bool {
     let count = match version {
@@ -101,7 +108,21 @@ fn editors_mark(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(source: &'a str, bytes: &'a [u8], has_patches: bool) -> Result<Self, String> {
+        if let Some(cause) = editors_mark(bytes) {
+            return Err(format!("{source}: {cause}; save it as UTF-8 with the line ends of Unix or Windows"));
+        }
+        Ok(Self {
+            cursor: Cursor::new(source, bytes),
+            contents: Contents::default(),
+            has_patches,
+            nodes_by_tag: Numbering::new(bytes.len() / 4),
+            redefined: VecDeque::new(),
+            names_of_any_dimension: BTreeMap::new(),
+        })
+    }
+
     /// Reads the first `$MeshFormat` section. Other formats, such as Nastran's, have comments that look like sections,
     /// so nothing before it counts.
     fn first_format(&mut self) -> Result<Version, String> {
@@ -141,7 +162,7 @@ impl Reader<'_> {
         for Block { kind, groups, .. } in &self.contents.blocks {
             for (&number, name) in groups.iter().filter_map(|number| self.names_of_any_dimension.get_key_value(number))
             {
-                self.contents.names.entry((kind.shape.dim(), number)).or_insert_with(|| name.clone());
+                self.contents.names.entry((kind.dim(), number)).or_insert_with(|| name.clone());
             }
         }
         self.contents
@@ -217,8 +238,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub fn kind(&mut self) -> Result<Option<Kind>, String> {
+    pub fn kind(&mut self) -> Result<Kind, String> {
         let code = self.cursor.int("an element type")?;
+        if self.has_patches && code == Kind::PATCH.0 {
+            return Ok(Kind::PATCH.1);
+        }
         Kind::of(code).map_err(|message| self.cursor.error(message))
     }
 
@@ -259,26 +283,24 @@ impl Reader<'_> {
         tags.len() as u64
     }
 
-    /// Reads an element's nodes into a block, or passes over a point's one node.
+    /// Reads an element's nodes into a block.
     #[inline]
     pub fn element(
         &mut self,
-        block: Option<usize>,
+        block: usize,
         tag: u64,
         read_tag: impl Fn(&mut Cursor, &str) -> Result<u64, String>,
     ) -> Result<(), String> {
-        let block = block.map(|block| &mut self.contents.blocks[block]);
-        let mut nodes = [0; MAX_NODES];
-        for node in &mut nodes[..block.as_ref().map_or(1, |block| block.kind.node_count)] {
+        let block = &mut self.contents.blocks[block];
+        let mut nodes = [0; Kind::PATCH.1.node_count];
+        for node in &mut nodes[..block.kind.node_count] {
             let node_tag = read_tag(&mut self.cursor, "an element's node")?;
             *node = self.nodes_by_tag.get(node_tag).ok_or_else(|| {
                 self.cursor.damaged(format!("element {tag} uses node {node_tag}, which is not defined"))
             })?;
         }
-        if let Some(block) = block {
-            block.tags.push(tag);
-            block.nodes.extend(block.kind.positions().iter().map(|&position| nodes[position]));
-        }
+        block.tags.push(tag);
+        block.nodes.extend(block.kind.positions().iter().map(|&position| nodes[position]));
         self.cursor.end_record()
     }
 }

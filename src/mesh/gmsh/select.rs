@@ -107,7 +107,7 @@ impl File {
     }
 
     fn all_cell_blocks(&self) -> impl Iterator<Item = usize> {
-        self.blocks.iter().positions(|block| block.kind.shape.dim() == self.dim)
+        self.blocks.iter().positions(|block| block.kind.dim() == self.dim)
     }
 
     /// The numbers of the groups of cells that `text` selects. A name that looks like a number wins over that number.

@@ -29,7 +29,7 @@ pub fn nodes(reader: &mut Reader, is_parametric: bool) -> Result<(), String> {
 
 pub fn elements(reader: &mut Reader) -> Result<(), String> {
     let mut blocks = FxHashMap::default();
-    let mut element = |reader: &mut Reader, tag: u64, kind: Option<Kind>, attributes: u64| {
+    let mut element = |reader: &mut Reader, tag: u64, kind: Kind, attributes: u64| {
         // The first attribute is the physical group, or 0. The entity and the partitions follow.
         let mut group = 0;
         for attribute in 0..attributes {
@@ -38,10 +38,8 @@ pub fn elements(reader: &mut Reader) -> Result<(), String> {
                 group = value.saturating_abs();
             }
         }
-        let block = kind.map(|kind| {
-            let start = || reader.block(kind, (group != 0).then_some(group).into_iter().collect());
-            *blocks.entry((kind.shape, kind.node_count, group)).or_insert_with(start)
-        });
+        let start = || reader.block(kind, (group != 0).then_some(group).into_iter().collect());
+        let block = *blocks.entry((kind.shape, kind.node_count, group)).or_insert_with(start);
         reader.element(block, tag, |cursor, what| cursor.natural(what))
     };
     let mut left = count(&mut reader.cursor, "elements")?;

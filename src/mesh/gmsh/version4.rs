@@ -105,13 +105,13 @@ pub fn nodes(reader: &mut Reader) -> Result<(), String> {
 pub fn elements(reader: &mut Reader, entities: &Entities) -> Result<(), String> {
     blocks(reader, "elements", |reader, entity| {
         let groups = entities.groups.get(&entity).cloned().unwrap_or_default();
-        let block = reader.kind()?.map(|kind| reader.block(kind, groups));
+        let block = reader.kind().map(|kind| reader.block(kind, groups))?;
         let count = reader.cursor.count("elements")?;
-        for _ in block.map_or(0, |block| reader.binary_elements(block, count))..count {
+        for _ in reader.binary_elements(block, count)..count {
             let tag = reader.cursor.size("an element's tag")?;
             reader.element(block, tag, |cursor, what| cursor.size(what))?;
         }
-        if block.is_some() && entities.ghosts.contains(&entity) {
+        if entities.ghosts.contains(&entity) {
             reader.drop_last_block();
         }
         Ok(count)

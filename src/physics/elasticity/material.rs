@@ -13,7 +13,9 @@ use crate::physics::{MaterialPoint, Sign};
 pub struct Material {
     pub lambda: f64,
     pub mu: f64,
+    /// In generalised plane strain, this is less the stress that the axial strain causes across the axis.
     pub thermal: f64,
+    axial_strain: f64,
     is_plane_stress: bool,
 }
 
@@ -33,18 +35,25 @@ impl Material {
                 if rise == 0.0 { 0.0 } else { rise * point.read("expansion", expansion, Sign::Any)?.value }
             }
         };
-        Ok(Self::new(young, poisson, swelling, is_plane_stress(elasticity)))
+        let material = Self::new(young, poisson, swelling, is_plane_stress(elasticity));
+        let axial_strain = point.evaluator.surroundings.map_or(0.0, |around| around.inputs.axial_strain);
+        Ok(Self { thermal: material.thermal - material.lambda * axial_strain, axial_strain, ..material })
     }
 
     #[inline(always)]
     fn new(young: f64, poisson: f64, swelling: f64, is_plane_stress: bool) -> Self {
         let bulk = young / (1.0 - poisson * if is_plane_stress { 1.0 } else { 2.0 });
         let (lambda, mu) = (bulk * poisson / (1.0 + poisson), 0.5 * young / (1.0 + poisson));
-        Self { lambda, mu, thermal: bulk * swelling, is_plane_stress }
+        Self { lambda, mu, thermal: bulk * swelling, axial_strain: 0.0, is_plane_stress }
     }
 
     pub fn without_heat(self) -> Self {
-        Self { thermal: 0.0, ..self }
+        Self { thermal: 0.0, axial_strain: 0.0, ..self }
+    }
+
+    /// Young's modulus of a solid that is not in plane stress.
+    pub fn young(&self) -> f64 {
+        self.mu * (3.0 * self.lambda + 2.0 * self.mu) / (self.lambda + self.mu)
     }
 
     /// The strain along each axis of the mesh when nothing restrains the thermal expansion there.
@@ -64,7 +73,8 @@ impl Material {
         let entry =
             |i: usize, j: usize| self.mu * (gradients[i][j] + gradients[j][i]) + if i == j { pressure } else { 0.0 };
         let mut stress: Tensor = std::array::from_fn(|i| std::array::from_fn(|j| entry(i, j)));
-        stress[2][2] = if self.is_plane_stress { 0.0 } else { stress[2][2] + 2.0 * self.mu * hoop };
+        stress[2][2] =
+            if self.is_plane_stress { 0.0 } else { stress[2][2] + 2.0 * self.mu * (hoop + self.axial_strain) };
         stress
     }
 }

@@ -1,10 +1,15 @@
 //! `-div(stress) = body_force`, in weak form.
 
 mod batch;
+mod contact;
 mod material;
+mod nitsche;
 mod rigid;
 mod surface;
 
+use std::sync::OnceLock;
+
+pub use contact::{ContactPoint, Deformation, is_contact, typical_pressure};
 pub use material::{Material, hoop_strain, von_mises};
 pub use rigid::{Freedom, Rigid, Slide, rigid_motions};
 
@@ -31,10 +36,13 @@ pub struct ElasticityForm<'m> {
     /// Nitsche's penalty for each surface, per unit of the material's stiffness.
     penalties: Vec<f64>,
     pins: Vec<Pin>,
-    /// Whether the material, loads or supports read named fields or probes.
+    /// Whether the material, loads or supports read named fields, probes or an axial strain.
     has_inputs: bool,
     cell_rules: CellRules<'m>,
     surface_rules: SurfaceRules<'m>,
+    inertia: OnceLock<rigid::Inertia>,
+    /// By cell and side, how far each facet of the skin bulges.
+    sags: OnceLock<rustc_hash::FxHashMap<(u32, u8), f64>>,
 }
 
 impl<'m> ElasticityForm<'m> {
@@ -45,10 +53,16 @@ impl<'m> ElasticityForm<'m> {
         let penalties = penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?;
         let supports = layout.model.boundaries_on(layout.piece.subdomain()).flat_map(|(_, boundary)| &boundary.support);
         let mut all = elasticity.expressions().chain(supports.flat_map(|support| support.expressions()));
-        let has_inputs = all.any(|(expr, _)| expr.has_inputs());
+        let has_inputs = all.any(|(expr, _)| expr.has_inputs()) || elasticity.is_generalised();
         let (cell_rules, surface_rules) =
             (CellRules::new(&layout, elasticity.expressions().map(|it| it.0)), SurfaceRules::new(&layout));
-        Ok(Self { has_inputs, cell_rules, surface_rules, layout, elasticity, penalties, pins })
+        let (inertia, sags) = Default::default();
+        Ok(Self { has_inputs, cell_rules, surface_rules, layout, elasticity, penalties, pins, inertia, sags })
+    }
+
+    /// The same form with these `pins` in place of those that were added.
+    pub fn pinned(&self, pins: Vec<Pin>) -> Result<Self> {
+        Self::new(self.layout.clone(), pins)
     }
 
     /// The material point at `x` in a cell, with the temperature there.
@@ -176,7 +190,8 @@ impl<'m> ElasticityForm<'m> {
 
     #[inline]
     fn has_cell_loads(&self, state: &State) -> bool {
-        self.elasticity.thermal.is_some() || self.elasticity.body_force.is_some() || state.drive.force != [0.0; 6]
+        let is_strained = self.elasticity.thermal.is_some() || self.elasticity.is_generalised();
+        is_strained || self.elasticity.body_force.is_some() || state.drive.force != [0.0; 6]
     }
 
     fn material_uses(&self, test: impl Fn(&Expr) -> bool) -> bool {

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::ElasticityForm;
-use super::surface::joint;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
 use crate::mesh::{CellMap, Order};
@@ -46,7 +45,8 @@ pub struct Freedom {
     pub mass: Array2<f64>,
     /// The products at the points and in the directions that have Dirichlet constraints.
     pub held: Array2<f64>,
-    /// The sliding joints, keyed by the piece across. The key is `None` where the nodes across are all constrained.
+    /// The sliding joints and closed contacts, keyed by the piece across. The key is `None` where the nodes across are
+    /// all constrained, and for a support along the normal.
     pub sliding: BTreeMap<Option<PieceId>, Slide>,
     pub bonded: BTreeSet<PieceId>,
     /// Corners far apart, where the piece could be pinned: the cell, and the position in it and in space.
@@ -60,6 +60,20 @@ pub struct Slide {
     pub curved: Array2<f64>,
     /// How much of `curved` the faceting may cause.
     pub noise: Array2<f64>,
+}
+
+impl Default for Slide {
+    fn default() -> Self {
+        let [flat, curved, noise] = [(); 3].map(|()| Array2::zeros((6, 6)));
+        Self { flat, curved, noise }
+    }
+}
+
+/// What is known of a piece's rigid motions whatever holds it: `mass` and `corners` as in `Freedom`.
+#[derive(Clone)]
+pub(super) struct Inertia {
+    mass: Array2<f64>,
+    corners: Vec<(u32, Point, Point)>,
 }
 
 fn add_products(matrix: &mut Array2<f64>, arm: Point, direction: Point, weight: f64) {
@@ -98,17 +112,17 @@ impl ElasticityForm<'_> {
     }
 
     /// The mass matrix of the rigid motions, which follows from the volume and its first and second moments.
-    fn mass(&self) -> Result<Array2<f64>> {
+    fn mass(&self) -> Array2<f64> {
         let mut mass = Array2::zeros((6, 6));
         let mut moments = [[0.0; 4]; 4];
-        self.over_cells(TimeLevel::default(), |_, _, x, _, weight| {
+        _ = self.over_cells(TimeLevel::default(), |_, _, x, _, weight| {
             let [x, y, z] = self.arm(x);
             moments
                 .iter_mut()
                 .zip([1.0, x, y, z])
                 .for_each(|(row, a)| row.iter_mut().zip([1.0, x, y, z]).for_each(|(sum, b)| *sum += weight * a * b));
             Ok(())
-        })?;
+        });
         for (direction, i, j) in itertools::iproduct!(AXES, 0..4, 0..4) {
             let part = |index: usize| match index.checked_sub(1) {
                 None => rigid_motions([0.0; 3], direction),
@@ -118,11 +132,12 @@ impl ElasticityForm<'_> {
             };
             mass.indexed_iter_mut().for_each(|((a, b), entry)| *entry += moments[i][j] * part(i)[a] * part(j)[b]);
         }
-        Ok(mass)
+        mass
     }
 
-    /// What constrains this piece's rigid motions. `holders` lists, for each shared node, the pieces that have it.
-    pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>) -> Result<Freedom> {
+    /// What constrains this piece's rigid motions. `holders` lists, for each shared node, the pieces that have it, and
+    /// `closed` is as in `ElasticLoads`.
+    pub fn freedom(&self, holders: &FxHashMap<Label, Vec<PieceId>>, closed: &[Vec<bool>]) -> Freedom {
         let (layout, mesh) = (&self.layout, &self.layout.mesh);
         let shared_nodes: FxHashMap<usize, &SharedNode> =
             layout.shared_nodes().map(|(node, _, shared_node)| (node, shared_node)).collect();
@@ -135,47 +150,32 @@ impl ElasticityForm<'_> {
         let mut bonded: BTreeSet<PieceId> =
             fixed.iter().flat_map(|&node| holding(node, layout.piece.subdomain())).collect();
         let (mut held, mut sliding) = (Array2::zeros((6, 6)), BTreeMap::new());
-        for (surface, ghosts) in layout
-            .surfaces
-            .iter()
-            .zip(&*layout.partners)
-            .filter(|(surface, _)| surface.is_penalised() || surface.is_strong())
-        {
+        let ties =
+            layout.surfaces.iter().enumerate().filter(|(_, surface)| surface.is_penalised() || surface.is_strong());
+        for (index, surface) in ties {
+            let ghosts = &layout.partners[index];
             let nodes = if ghosts.is_empty() { layout.facet_nodes(surface) } else { ghosts.clone() };
-            let across = |neighbour: usize| nodes.iter().find_map(|&node| holding(node as usize, neighbour).next());
-            match surface.role {
-                Role::Interface { id, neighbour, .. } if joint(layout.model, id) == Joint::Bonded => {
-                    bonded.extend(across(neighbour));
+            let across = surface
+                .neighbour()
+                .and_then(|other| nodes.iter().find_map(|&node| holding(node as usize, other).next()));
+            let slides = match surface.role {
+                Role::Interface { id, .. } if layout.model.joint(id) == Joint::Bonded => {
+                    bonded.extend(across);
                     fixed.extend(ghosts.iter().map(|&ghost| ghost as usize));
+                    false
                 }
-                Role::Interface { neighbour, .. } => {
-                    let zeros = || Array2::zeros((6, 6));
-                    let slide = sliding.entry(across(neighbour)).or_insert_with(|| Slide {
-                        flat: zeros(),
-                        curved: zeros(),
-                        noise: zeros(),
-                    });
-                    let error = self.normal_error(surface);
-                    for at in layout.quadrature(surface).2 {
-                        add_products(
-                            if error == 0.0 { &mut slide.flat } else { &mut slide.curved },
-                            self.arm(at.at),
-                            at.normal,
-                            at.weight,
-                        );
-                        AXES.into_iter().for_each(|axis| {
-                            add_products(&mut slide.noise, self.arm(at.at), axis, at.weight * error * error)
-                        });
+                Role::Interface { .. } => true,
+                Role::Boundary { constraints, is_guided, .. } => {
+                    for at in if surface.is_strong() { Vec::new() } else { layout.quadrature(surface).2 } {
+                        let axes = AXES.into_iter().zip(constraints).filter(|it| it.1);
+                        axes.for_each(|(axis, _)| add_products(&mut held, self.arm(at.at), axis, 1.0));
                     }
+                    is_guided
                 }
-                Role::Boundary { .. } if surface.is_strong() => {}
-                Role::Boundary { .. } => {
-                    for at in layout.quadrature(surface).2 {
-                        self.tied(surface, at.normal)
-                            .into_iter()
-                            .for_each(|direction| add_products(&mut held, self.arm(at.at), direction, 1.0));
-                    }
-                }
+            };
+            let closed = closed.get(index).map_or(&[][..], Vec::as_slice);
+            if slides && (closed.is_empty() || closed.contains(&true)) {
+                self.add_slide(sliding.entry(across).or_default(), surface, closed);
             }
         }
         let on_nodes = fixed
@@ -187,27 +187,29 @@ impl ElasticityForm<'_> {
         on_nodes.chain(on_pins).for_each(|(x, constraint)| {
             add_products(&mut held, self.arm(x), AXES[usize::from(constraint.component)], 1.0)
         });
-        Ok(Freedom {
-            piece: layout.piece.id,
-            origin: mesh.points[0],
-            mass: self.mass()?,
-            held,
-            sliding,
-            bonded,
-            corners: self.far_corners(),
-        })
+        let Inertia { mass, corners } =
+            self.inertia.get_or_init(|| Inertia { mass: self.mass(), corners: self.far_corners() }).clone();
+        Freedom { piece: layout.piece.id, origin: mesh.points[0], mass, held, sliding, bonded, corners }
+    }
+
+    fn add_slide(&self, slide: &mut Slide, surface: &Surface, closed: &[bool]) {
+        let (error, points) = (self.normal_error(surface), self.layout.quadrature(surface).2);
+        for (_, at) in points.iter().enumerate().filter(|(number, _)| closed.get(*number) != Some(&false)) {
+            let arm = self.arm(at.at);
+            add_products(if error == 0.0 { &mut slide.flat } else { &mut slide.curved }, arm, at.normal, at.weight);
+            AXES.into_iter().for_each(|axis| add_products(&mut slide.noise, arm, axis, at.weight * error * error));
+        }
     }
 
     /// By what angle a curved facet's normal may miss that of the surface which it stands for. Flat facets count as
     /// they are, since a polygon does constrain a rotation.
-    fn normal_error(&self, surface: &Surface) -> f64 {
+    pub(super) fn normal_error(&self, surface: &Surface) -> f64 {
         let (mesh, facet) = (&self.layout.mesh, self.layout.maps(surface).1);
-        let on_skin = mesh
-            .skin
-            .iter()
-            .filter(|_| facet.order == Order::Second)
-            .find(|skin| (skin.cell, skin.side) == (surface.cell, surface.side));
-        on_skin.map_or(0.0, |skin| 4.0 * (skin.sag.convex + skin.sag.concave) / facet.bounds().diagonal()).powi(2)
+        let sags = self.sags.get_or_init(|| {
+            mesh.skin.iter().map(|skin| ((skin.cell, skin.side), skin.sag.convex + skin.sag.concave)).collect()
+        });
+        let sag = sags.get(&(surface.cell, surface.side)).filter(|_| facet.order == Order::Second);
+        sag.map_or(0.0, |sag| 4.0 * sag / facet.bounds().diagonal()).powi(2)
     }
 
     /// The extreme corners along each axis, and those of one cell. Pinning them all constrains every rigid motion.

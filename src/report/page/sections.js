@@ -97,6 +97,13 @@ function fieldSection(name, owner, lost) {
     owner.error && note(`The relative L2 error against the exact solution is ${format(owner.error.l2, 2)}.`));
 }
 
+function loads() {
+  const rows = (kind) => data.loads[kind].map(([name, ...cells]) => [name, ...cells.map((printed) => ({ printed }))]);
+  return columns(
+    table(["boundary", "force on the model", "moment about the origin"], rows("boundaries")),
+    table(["interface", "force on its second side", "moment about the origin"], rows("interfaces")));
+}
+
 function network() {
   if (!data.network) return note("The network is too large to draw.");
   return networkFigure(data.network, data.parts, scene?.places(data.parts.length) ?? data.parts.map(() => [0, 0]));
@@ -143,6 +150,7 @@ fill(document.querySelector("main"), {}, [
   named.length === 0 && section("flows", "Flows", hasU && flows()),
   named.length > 0 && hasU && fieldSection("u", summary, omitted),
   named.map(([name, tables]) => fieldSection(name, tables, omitted.fields[name])),
+  section("forces", "Forces", loads()),
   columns(section("network", "Agents", network()), section("convergence", "Convergence", convergence())),
   columns(
     section("subdomains", "Parts", parts()),

@@ -39,6 +39,7 @@ pub struct Checked {
     expansion: f64,
     pub sites: Vec<Site>,
     smallest_cell: f64,
+    shape_error: f64,
     /// By probe, the set of indicators at the time of its extreme, if it has one.
     pub sets: Vec<Option<usize>>,
     /// The indicators of each draft.
@@ -121,8 +122,10 @@ impl Estimator<'_> {
         });
         let sites = self.sites(&bus.broadcast::<Vec<_>>(Topic::Accuracy, places).await, &sets, &indicators).await;
         let sizes = self.drafts.iter().flat_map(|it| (0..it.mesh.cell_count()).map(|cell| it.mesh.shortest_edge(cell)));
+        let of_shapes = crate::threads::map(&self.drafts, Draft::shape_error);
         Checked {
             smallest_cell: bus.combine(Topic::Accuracy, sizes.fold(f64::INFINITY, f64::min), f64::min).await,
+            shape_error: bus.combine(Topic::Accuracy, of_shapes.fold(0.0, f64::max), f64::max).await,
             lacks_check_of_steps: model.time.is_some(),
             richer: richer_readings,
             finer: None,
@@ -266,9 +269,21 @@ impl Estimator<'_> {
         let (field_errors, field_ranges) = &self.field_errors(gaps.each_ref(), solved, *expansion).await;
         let assessment = solved.readings.as_ref().zip(richer.as_ref()).map(|(solved, richer)| {
             let (finer, smallest_cell, dim, share_left) = (finer.as_ref(), *smallest_cell, self.dim, self.share_left);
+            let shape_error = checked.shape_error;
             self.goal.assess(
                 self.model,
-                &Evidence { solved, richer, finer, sites, field_errors, field_ranges, smallest_cell, dim, share_left },
+                &Evidence {
+                    solved,
+                    richer,
+                    finer,
+                    sites,
+                    field_errors,
+                    field_ranges,
+                    smallest_cell,
+                    shape_error,
+                    dim,
+                    share_left,
+                },
             )
         });
         self.trials.bus.broadcast(Topic::Accuracy, assessment).await

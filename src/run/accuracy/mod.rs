@@ -24,7 +24,7 @@ use crate::adviser::Timetable;
 use crate::adviser::accuracy::{Assessment, Budget, Goal, Limit};
 use crate::agent::executive::{Phase, StepControl};
 use crate::agent::on_threads;
-use crate::agent::solver::{Discretisation, Draft};
+use crate::agent::solver::{Discretisation, Draft, Held};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault};
 use crate::mesh::point::significant;
@@ -174,7 +174,7 @@ impl<'m> Estimator<'m> {
         let mut meshes = Meshes::default();
         for (draft, discretisation) in self.drafts.iter().zip(discretisations) {
             meshes.surveys.push(draft.survey(discretisation));
-            meshes.stored.insert(draft.index(), discretisation.mesh.clone().into_owned());
+            meshes.stored.insert(draft.index(), Held::Mesh(discretisation.mesh.clone().into_owned()));
         }
         meshes
     }

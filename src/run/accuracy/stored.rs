@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Estimator;
 use crate::adviser::accuracy::Output;
 use crate::agent::messages::Survey;
-use crate::agent::solver::read_mesh_files;
+use crate::agent::solver::{Held, survey_shapes};
 use crate::bus::Agreed;
 use crate::fault::{Fault, Result};
 use crate::mesh::{Mesh, Order};
@@ -67,7 +67,7 @@ impl<'m> Run<'m> {
             }
             return Ok(can_resume);
         }
-        let (_, mut surveys) = bus.agree(read_mesh_files(model, bus)).await?;
+        let (_, mut surveys) = bus.agree(survey_shapes(model, bus)).await?;
         let (ranks, hosted) = (bus.job_ranks(), (0..model.subdomains.len()).filter(|&it| bus.hosts(it)));
         for index in hosted.skip(bus.rank() - ranks.start).step_by(ranks.len()) {
             if let Geometry::Figure(figure) = &model.subdomains[index].geometry.value {
@@ -85,7 +85,7 @@ impl<'m> Run<'m> {
         for (survey, stored) in surveys.into_iter().zip(bus.agree::<Vec<_>>(found).await?) {
             amplifications.extend(stored.amplifications);
             meshes.surveys.push(survey.holding(&stored.mesh, stored.order));
-            meshes.stored.insert(meshes.surveys[meshes.surveys.len() - 1].subdomain, stored.mesh);
+            meshes.stored.insert(meshes.surveys[meshes.surveys.len() - 1].subdomain, Held::Mesh(stored.mesh));
         }
         (self.meshes, self.may_adapt) = (Some(meshes), false);
         self.choose_discretisation().await?;

@@ -11,8 +11,9 @@ use crate::agent::outside::Launch;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::host::{Host, Measurements, State};
+use crate::linalg::max_abs;
 use crate::model::{Field, Model, Reaction, Solve, Wishes};
-use crate::readout::{Account, FlowTotals};
+use crate::readout::{Account, FlowTotals, ForceTotals};
 use crate::run::probes::ProbeLog;
 use crate::run::{Census, Driver, Job, Meshes, Run};
 use crate::space::FunctionSpace;
@@ -53,6 +54,18 @@ pub fn flow_scale(totals: &FlowTotals) -> FlowScale {
     FlowScale { largest, turnover: totals.turnover, cancelled: totals.cancelled }
 }
 
+fn add_forces(readings: &mut Readings, model: &Model, forces: &ForceTotals) {
+    let kinds = [Output::Force, Output::Moment].into_iter().take(if model.is_axisymmetric { 1 } else { 2 });
+    for (kind, output) in kinds.enumerate() {
+        readings.values.extend(forces.wrenches.iter().map(|(&account, it)| (output(account), it[kind].to_vec())));
+        readings.wrenches[kind] = FlowScale {
+            largest: forces.wrenches.values().map(|wrench| max_abs(&wrench[kind])).fold(0.0, f64::max),
+            turnover: forces.turnovers.values().map(|sums| sums[kind]).fold(0.0, f64::max),
+            cancelled: forces.cancelled[kind],
+        };
+    }
+}
+
 impl Solved {
     /// `leads` has the lead rank of each subdomain. Only the root has `measurements`.
     pub async fn collect(
@@ -71,6 +84,7 @@ impl Solved {
                 readings.values.extend(flows.map(|(&account, &flow)| (Output::Flow(field, account), vec![flow])));
                 readings.flows.insert(field, flow_scale(totals));
             }
+            measurements.forces.iter().for_each(|forces| add_forces(&mut readings, model, forces));
             readings
         });
         let mut values = BTreeMap::<_, Vec<f64>>::new();

@@ -20,7 +20,6 @@ use super::{PROGRESS, Run, Status};
 use crate::agent::executive::{Phase, Schedule, StepControl};
 use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
-use crate::expr::Variable;
 use crate::fault::{Blame, Fault};
 use crate::host::Host;
 use crate::mesh::point::rounded;
@@ -69,8 +68,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         let (probes, arrays, time) =
             (ProbeLog::new(&model.probes), Array::of(model), model.time.as_ref().map_or(0.0, |time| time.start));
         let has_tables = model.expressions().any(|(expr, _)| expr.has_table_of_solution());
-        let probes_deform = (model.probes.iter())
-            .any(|probe| probe.of.uses_any(&Variable::DISPLACEMENT) || probe.of.uses_any(&Variable::STRESS));
+        let probes_deform = model.probes.iter().any(|probe| probe.of.reads_solid());
         Self {
             control: run.steps.clone(),
             run,

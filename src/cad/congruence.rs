@@ -1,0 +1,80 @@
+//! Finds the solids that are copies of each other, so that each shape is meshed once.
+
+use itertools::{Itertools, izip};
+
+use super::Solid;
+use crate::mesh::{Point, point};
+
+/// Two solids are equal if they differ by less than this fraction of their size.
+const EQUAL: f64 = 1e-9;
+
+/// A rigid motion: the images of the three axes, and that of the origin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Motion {
+    pub axes: [Point; 3],
+    pub origin: Point,
+}
+
+impl Motion {
+    pub const NONE: Self = Self { axes: [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]], origin: [0.0; 3] };
+
+    /// The motion that takes z to the direction `up`, and x as near to `ahead` as that allows.
+    pub fn frame(origin: Point, up: Point, ahead: Point) -> Self {
+        let z = point::unit(up);
+        let y = point::unit(point::cross(z, ahead));
+        Self { axes: [point::cross(y, z), y, z], origin }
+    }
+
+    pub fn apply(&self, at: Point) -> Point {
+        point::add(self.turned(at), self.origin)
+    }
+
+    fn turned(&self, vector: Point) -> Point {
+        izip!(self.axes, vector).map(|(axis, part)| point::scale(axis, part)).fold([0.0; 3], point::add)
+    }
+
+    pub fn inverse(&self) -> Self {
+        let turn = Self { axes: [0, 1, 2].map(|i| self.axes.map(|axis| axis[i])), origin: [0.0; 3] };
+        Self { origin: point::scale(turn.turned(self.origin), -1.0), ..turn }
+    }
+
+    /// This motion after `first`.
+    pub fn after(&self, first: &Self) -> Self {
+        Self { axes: first.axes.map(|axis| self.turned(axis)), origin: self.apply(first.origin) }
+    }
+}
+
+fn landmarks(solid: &Solid) -> Vec<Point> {
+    solid.faces.iter().flat_map(|face| face.vertices.iter().copied().chain([face.centre])).collect()
+}
+
+/// The motion that brings one solid onto another, if there is one that takes each face to the face in the same place of
+/// the list.
+fn motion(one: &Solid, other: &Solid) -> Option<Motion> {
+    let is_same = |a: f64, b: f64| (a - b).abs() <= 100.0 * EQUAL * a.abs();
+    let has_same_faces = || {
+        izip!(&one.faces, &other.faces).all(|(a, b)| is_same(a.area, b.area) && a.vertices.len() == b.vertices.len())
+    };
+    (is_same(one.volume, other.volume) && one.faces.len() == other.faces.len() && has_same_faces()).then_some(())?;
+    let ([from, to], slack) = ([one, other].map(landmarks), EQUAL * one.bounds.diagonal() + other.bounds.round_off());
+    let farthest = |distance: &dyn Fn(Point) -> f64| {
+        from.iter().map(|&at| distance(point::sub(at, from[0]))).position_max_by(f64::total_cmp)
+    };
+    let second = farthest(&point::norm)?;
+    let third = farthest(&|way| point::norm(point::cross(way, point::sub(from[second], from[0]))))?;
+    let frame = |all: &[Point]| Motion::frame(all[0], point::sub(all[second], all[0]), point::sub(all[third], all[0]));
+    // A plain shift keeps faces along the axes exactly so.
+    let shift = Motion { origin: point::sub(to[0], from[0]), ..Motion::NONE };
+    let fits = |motion: &Motion| izip!(&from, &to).all(|(&a, &b)| point::distance(motion.apply(a), b) <= slack);
+    [shift, frame(&to).after(&frame(&from).inverse())].into_iter().find(fits)
+}
+
+pub fn find_originals(solids: &mut [Solid]) {
+    let mut originals = Vec::new();
+    for index in 0..solids.len() {
+        match originals.iter().find_map(|&original| Some((original, motion(&solids[original], &solids[index])?))) {
+            Some(found) => solids[index].original = found,
+            None => originals.push(index),
+        }
+    }
+}
