@@ -199,6 +199,11 @@ pub struct Coupling {
 }
 
 impl Coupling {
+    /// Whether the facet is known to lie on a flat surface. One of first order may stand for a curved one.
+    pub fn is_flat(&self) -> bool {
+        self.element > Order::First && self.map.is_affine()
+    }
+
     #[inline]
     pub fn locate(&self, x: Point) -> Point {
         facing(&self.map, self.pairing.as_deref(), x)

@@ -256,7 +256,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
             cells: mesh.cell_count(),
             connectivity: connectivity(mesh),
         },
-        bounds: part.skin.bounds,
+        bounds: part.mesh.bounds(),
         unknowns,
         pieces: pieces.len(),
         ranks: pieces.iter().map(|piece| piece.0).sorted().dedup().collect(),

@@ -4,6 +4,8 @@
 //! body that has come loose first moves rigidly with its loads, until contacts bear them.
 
 use itertools::{Itertools, izip};
+use rstar::RTree;
+use rstar::primitives::GeomWithData;
 
 use super::motions::Resultants;
 use super::{ElasticPiece, Solid};
@@ -14,6 +16,7 @@ use crate::fault::Fault;
 use crate::host::scalars::Scalars;
 use crate::linalg::{axpy, max_abs};
 use crate::local::LocalSystem;
+use crate::mesh::Point;
 use crate::physics::elasticity::{ContactPoint, Rigid};
 use crate::physics::{State, WeakForm};
 use crate::protocol::{Role, TimeLevel, Topic};
@@ -73,6 +76,9 @@ impl ElasticPiece<'_> {
     }
 }
 
+/// A point of a contact, with its pressure over its penalty, which means the same on any mesh.
+pub type Imprint = (Point, f64);
+
 /// How a round has fared, over all ranks.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 struct Round {
@@ -124,6 +130,21 @@ impl<'m> Solid<'m> {
         izip!(&mut self.pieces, &mut self.system.locals).for_each(|(piece, local)| piece.contacts.close(local, test));
     }
 
+    pub fn imprints(&self) -> Vec<Imprint> {
+        self.pieces
+            .iter()
+            .flat_map(|piece| &piece.contacts.points)
+            .map(|it| (it.at, it.pressure / it.penalty))
+            .collect()
+    }
+
+    /// Lets the contacts start as they were on other meshes, of which this rank had these `imprints`.
+    pub async fn expect(&mut self, bus: &Bus<'_>, imprints: &[Imprint]) {
+        if self.model.has_contact() {
+            self.expected = bus.combine(Topic::Pieces, imprints.to_vec(), |some, more| [some, more].concat()).await;
+        }
+    }
+
     /// Closes the points that touch, and tells whether open contacts could leave a body free.
     async fn begin_contact(
         &mut self,
@@ -132,10 +153,13 @@ impl<'m> Solid<'m> {
         time_level: TimeLevel,
     ) -> Result<bool, Agreed> {
         let all = self.contact_points(bus, scalars, time_level, None).await?;
+        let expected = std::mem::take(&mut self.expected).into_iter().map(|(at, depth)| GeomWithData::new(at, depth));
+        let expected = RTree::bulk_load(expected.collect());
         for (piece, mut points) in izip!(&mut self.pieces, all) {
             // A displacement that was taken over is in balance with the heat, and none at all is not.
-            if !self.system.has_guess {
-                points.iter_mut().for_each(|point| point.pressure = -point.penalty * point.clearance);
+            for point in points.iter_mut().filter(|_| !self.system.has_guess) {
+                point.pressure =
+                    point.penalty * expected.nearest_neighbor(point.at).map_or(-point.clearance, |it| it.data);
             }
             piece.contacts = Contacts { borne: vec![0.0; points.len()], points, closed: Vec::new() };
         }

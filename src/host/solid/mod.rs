@@ -10,6 +10,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+pub use contact::Imprint;
+
 use super::linear::{LinearSolver, Matrices};
 use super::scalars::Scalars;
 use super::system::{System, agree_on_pieces};
@@ -39,6 +41,8 @@ pub struct Solid<'m> {
     motions: Option<FreeMotions>,
     /// Whether any body would be free with all contacts open. `None` until the contacts have their first state.
     may_come_loose: Option<bool>,
+    /// How all contacts were on other meshes, until they have their first state.
+    expected: Vec<Imprint>,
     /// The strain of each body in generalised plane strain, on all ranks.
     axial_strains: Vec<f64>,
     solved_for: Option<TimeLevel>,
@@ -102,6 +106,7 @@ impl<'m> Solid<'m> {
             is_free: false,
             motions: None,
             may_come_loose: None,
+            expected: Vec::new(),
             axial_strains: Vec::new(),
             solved_for: None,
             distortion: Distortion::default(),

@@ -14,6 +14,7 @@ use slot::{Slot, landmarks, shards_of, slot, table_of};
 use tables::{HEAT_DRAWN, Tables};
 
 use super::Host;
+use super::solid::{Imprint, Solid};
 use super::system::System;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
@@ -30,6 +31,8 @@ pub struct State {
     global_state: Option<GlobalState>,
     /// The shards, keyed by piece and table name.
     shards: BTreeMap<(PieceId, String), Shard>,
+    /// The state of the contacts, which is only a first guess.
+    imprints: Vec<Imprint>,
 }
 
 /// The part of a transient state that belongs to no node.
@@ -98,11 +101,15 @@ impl Host<'_> {
     pub fn state(&mut self) -> State {
         let shards =
             self.slots().into_iter().map(|slot| ((slot.piece, slot.table.clone()), slot.into_shard())).collect();
-        State { global_state: Some(self.own_global_state()), shards }
+        let imprints = self.solid.as_ref().map(Solid::imprints).unwrap_or_default();
+        State { global_state: Some(self.own_global_state()), shards, imprints }
     }
 
     /// Loads a state into the pieces. Values for which the state has no table stay as they are.
-    async fn take_up(&mut self, bus: &Bus<'_>, State { global_state, shards }: State) {
+    async fn take_up(&mut self, bus: &Bus<'_>, State { global_state, shards, imprints }: State) {
+        if let Some(solid) = &mut self.solid {
+            solid.expect(bus, &imprints).await;
+        }
         global_state.into_iter().for_each(|global_state| self.take_global_state(global_state));
         let mut filled = Vec::new();
         for slot in self.slots() {
@@ -182,7 +189,7 @@ impl Host<'_> {
         bus.agree(Fault::any(moved)).await?;
 
         let shards = self.slots().into_iter().map(|slot| (slot.piece, slot.table)).zip(found).collect();
-        self.take_up(bus, State { global_state, shards }).await;
+        self.take_up(bus, State { global_state, shards, imprints: Vec::new() }).await;
         Ok(())
     }
 }

@@ -144,7 +144,8 @@ impl<'m> Host<'m> {
             let lengths = if self.substeps.is_some() { [0.0; 2] } else { global_state.time_level.lengths };
             GlobalState { time_level: TimeLevel { lengths, ..global_state.time_level }, ..global_state.clone() }
         };
-        self.take_up(bus, State { global_state: state.global_state.as_ref().map(restart), shards }).await;
+        let (global_state, imprints) = (state.global_state.as_ref().map(restart), state.imprints.clone());
+        self.take_up(bus, State { global_state, shards, imprints }).await;
         Ok(())
     }
 }

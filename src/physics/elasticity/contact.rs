@@ -57,15 +57,16 @@ pub struct ContactPoint {
 
 impl TiedPoint {
     pub(super) fn add_open(&self, term: &mut Term, at: &FacetPoint) {
-        let stresses = self.tractions.iter().map(|&traction| point::dot(traction, at.normal)).collect_vec();
+        let stresses = self.tractions.iter().map(|&traction| point::dot(traction, self.normal)).collect_vec();
         let weight = at.weight / self.penalty;
         term.add(stresses.len(), |i, j| -weight * stresses[i] * stresses[j]);
-        izip!(&mut term.load, stresses).for_each(|(load, stress)| *load -= weight * stress * self.thermal);
+        izip!(&mut term.load, stresses)
+            .for_each(|(load, stress)| *load -= weight * stress * point::dot(self.thermal, self.normal));
     }
 
     /// The approach of the sides and `c d - s`, given the displacement at the degrees of freedom.
-    fn pressed(&self, normal: Point, values: impl Iterator<Item = f64>) -> [f64; 2] {
-        let (mut approach, mut stress) = (0.0, -self.thermal);
+    fn pressed(&self, values: impl Iterator<Item = f64>) -> [f64; 2] {
+        let (normal, mut approach, mut stress) = (self.normal, 0.0, -point::dot(self.thermal, self.normal));
         for (value, &jump, &traction) in izip!(values, &self.jumps, &self.tractions) {
             approach += value * point::dot(jump, normal);
             stress += value * point::dot(traction, normal);
@@ -91,12 +92,11 @@ impl ElasticityForm<'_> {
                 let point = self.point(cell, &map, at.at, &trace.jumps, state);
                 let tied =
                     TiedPoint::new(layout, (surface, self.penalties[index], nodes.len()), (&at, &trace), &point)?;
-                let ([approach, pressure], mut jump) =
-                    (tied.pressed(at.normal, at_nodes(state.values, &nodes, dim)), [0.0; 3]);
+                let ([approach, pressure], mut jump) = (tied.pressed(at_nodes(state.values, &nodes, dim)), [0.0; 3]);
                 for (dof, value) in at_nodes(state.values, &nodes, dim).enumerate() {
                     jump[dof % dim] += value * trace.jumps[dof / dim];
                 }
-                let slip = point::norm(point::cross(jump, at.normal));
+                let slip = point::norm(point::cross(jump, tied.normal));
                 let (penalty, clearance, FacetPoint { at, weight, .. }) = (tied.penalty, tied.clearance, at);
                 points.push(ContactPoint {
                     surface: index,
@@ -163,6 +163,6 @@ impl Deformation {
         let nodes = [own, &self.partners[index]].concat();
         let tied = TiedPoint::new(layout, (surface, self.penalties[index], nodes.len()), (&at, &trace), &point);
         let values = at_nodes(&self.displacement, &nodes, layout.space.dim);
-        tied.map_or(f64::NAN, |tied| tied.pressed(at.normal, values)[1].max(0.0))
+        tied.map_or(f64::NAN, |tied| tied.pressed(values)[1].max(0.0))
     }
 }

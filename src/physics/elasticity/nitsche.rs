@@ -24,13 +24,23 @@ pub(super) struct TiedPoint {
     /// How far the sides of a contact are apart before any load or heat. An interference makes it negative.
     pub clearance: f64,
     pub penalty: f64,
-    pub thermal: f64,
+    /// The `joint_normal`, and the traction that the heat takes away.
+    pub normal: Point,
+    pub thermal: Point,
 }
 
 /// The part of the normal that the constrained axes leave free, unless that is next to nothing.
 fn beside_axes(normal: Point, constraints: [bool; 3]) -> Option<Point> {
     let left: Point = std::array::from_fn(|axis| if constraints[axis] { 0.0 } else { normal[axis] });
     (point::norm(left) > 1e-6).then_some(left)
+}
+
+/// The normal along which a joint that slides is tied. Where a curved face meets a flat one across a `gap`, it is that of
+/// the flat one, on which the other can then slide freely.
+pub(super) fn joint_normal(model: &Model, surface: &Surface, own: Point) -> Point {
+    let has_gap = matches!(surface.role, Role::Interface { id: InterfaceId::Declared(index), .. } if model.interfaces[index].gap.is_some());
+    let flat = surface.coupling().filter(|it| has_gap && it.is_flat());
+    flat.map_or(own, |it| point::scale(it.map.normal(), point::dot(it.map.normal(), own).signum()))
 }
 
 /// The directions that a surface ties, as a projection.
@@ -70,7 +80,8 @@ impl TiedPoint {
     ) -> Result<Self> {
         let (model, dim) = (layout.model, layout.space.dim);
         let material = Material::at(layout.subdomain.elasticity.as_ref().expect("the part is elastic"), point)?;
-        let tied = tied(model, surface, at.normal);
+        let normal = joint_normal(model, surface, at.normal);
+        let tied = tied(model, surface, normal);
         let link = surface.coupling().map_or([0.0; 3], |it| point::sub(it.map.position_at(it.locate(at.at)), at.at));
         // A link whose length is mere round-off would only add round-off to the matrix.
         let link = if point::norm(link) > 1e-3 * layout.piece.tolerance { link } else { [0.0; 3] };
@@ -104,12 +115,12 @@ impl TiedPoint {
             Role::Interface { id: id @ InterfaceId::Declared(index), .. } if model.joint(id) == Joint::Contact => {
                 let interface = &model.interfaces[index];
                 if interface.gap.is_some() {
-                    (held, clearance) = ([0.0; 3], point::dot(link, at.normal));
+                    (held, clearance) = ([0.0; 3], point::dot(link, normal));
                 }
                 if let Some(interference) = &interface.interference {
                     clearance -= on_surface.read("interference", interference, Sign::Any)?.value;
                 }
-                held = point::add(held, point::scale(at.normal, clearance));
+                held = point::add(held, point::scale(normal, clearance));
             }
             Role::Interface { .. } => {}
         }
@@ -119,7 +130,8 @@ impl TiedPoint {
             held,
             clearance,
             penalty: penalty * material.stiffness(),
-            thermal: material.thermal,
+            normal,
+            thermal: point::scale(at.normal, material.thermal),
         })
     }
 
@@ -129,7 +141,7 @@ impl TiedPoint {
         let pull = |(&jump, &traction): (&Point, &Point)| point::sub(point::scale(jump, self.penalty), traction);
         let pulls: Vec<Point> = jumps.iter().zip(tractions).map(pull).collect();
         term.add(jumps.len(), |i, j| at.weight * (point::dot(jumps[i], pulls[j]) - point::dot(tractions[i], jumps[j])));
-        let borne = point::add(point::scale(at.normal, self.thermal), load);
+        let borne = point::add(self.thermal, load);
         for (i, sum) in term.load[..jumps.len()].iter_mut().enumerate() {
             *sum += at.weight * (point::dot(pulls[i], self.held) - point::dot(jumps[i], borne));
         }

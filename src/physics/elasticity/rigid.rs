@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::ElasticityForm;
+use super::nitsche::joint_normal;
 use crate::fault::Result;
 use crate::mesh::point::{self, Point};
 use crate::mesh::{CellMap, Order};
@@ -195,8 +196,8 @@ impl ElasticityForm<'_> {
     fn add_slide(&self, slide: &mut Slide, surface: &Surface, closed: &[bool]) {
         let (error, points) = (self.normal_error(surface), self.layout.quadrature(surface).2);
         for (_, at) in points.iter().enumerate().filter(|(number, _)| closed.get(*number) != Some(&false)) {
-            let arm = self.arm(at.at);
-            add_products(if error == 0.0 { &mut slide.flat } else { &mut slide.curved }, arm, at.normal, at.weight);
+            let (arm, normal) = (self.arm(at.at), joint_normal(self.layout.model, surface, at.normal));
+            add_products(if error == 0.0 { &mut slide.flat } else { &mut slide.curved }, arm, normal, at.weight);
             AXES.into_iter().for_each(|axis| add_products(&mut slide.noise, arm, axis, at.weight * error * error));
         }
     }
@@ -205,6 +206,9 @@ impl ElasticityForm<'_> {
     /// they are, since a polygon does constrain a rotation.
     pub(super) fn normal_error(&self, surface: &Surface) -> f64 {
         let (mesh, facet) = (&self.layout.mesh, self.layout.maps(surface).1);
+        if joint_normal(self.layout.model, surface, facet.normal()) != facet.normal() {
+            return 0.0;
+        }
         let sags = self.sags.get_or_init(|| {
             mesh.skin.iter().map(|skin| ((skin.cell, skin.side), skin.sag.convex + skin.sag.concave)).collect()
         });

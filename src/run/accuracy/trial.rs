@@ -101,7 +101,8 @@ impl Solved {
                 }
             }
         }
-        let needs_guess = model.time.is_none() && !model.is_linear() && !model.has_outside_parts();
+        let needs_guess =
+            model.time.is_none() && (!model.is_linear() || model.has_contact()) && !model.has_outside_parts();
         Self { readings, values, steps, ending: needs_guess.then(|| (host.space.clone(), host.state())), samples: None }
     }
 }
