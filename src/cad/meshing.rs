@@ -102,7 +102,8 @@ impl Assembly {
                 self.path.display()
             ));
         }
-        for facet in joined.skin.iter().unique_by(|facet| facet.label) {
+        for (facet, own_label) in joined.skin.iter().zip(part.cells.skin.iter().map(|it| it.label)).unique_by(|it| it.1)
+        {
             let own = joined.facet_map(facet.cell as usize, facet.side.into());
             let (x, normal) = (own.position_at(own.shape.centre()), own.normal());
             let maps = apart.skin.iter().map(|it| (it.label, apart.facet_map(it.cell as usize, it.side.into())));
@@ -112,7 +113,7 @@ impl Assembly {
             let misses =
                 near.map(|(label, map)| (point::distance(map.position_at(map.shape.clamp(map.locate(x))), x), label));
             let label = misses.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |nearest| nearest.1);
-            part.cells.labels[facet.label as usize].clone_from(&apart.labels[label as usize]);
+            part.cells.labels[own_label as usize].clone_from(&apart.labels[label as usize]);
         }
         Ok(part)
     }

@@ -12,8 +12,9 @@ use crate::protocol::{TimeLevel, Topic};
 use crate::solve::find_bracketed;
 
 const MAX_ROUNDS: usize = 100;
-/// The fields agree once a round changes them by at most this many tolerances, which is above the noise of their solves.
-const TOLERANCES: f64 = 100.0;
+/// The fields agree once a round changes them by one tolerance. The noise of their solves may keep them from that, so each
+/// round allows this many times more, up to that many tolerances.
+const TOLERANCES: [f64; 2] = [1.3, 100.0];
 
 impl Host<'_> {
     /// The values of all scalar fields, each in its unit.
@@ -40,7 +41,7 @@ impl Host<'_> {
         let own =
             systems.map(|it| it.locals.iter().map(|local| max_abs(&local.values)).fold(1e-100, f64::max)).collect_vec();
         let units = bus.combine(Topic::Newton, own, |a, b| izip!(a, b).map(|(a, b)| a.max(b)).collect()).await;
-        let start = self.scaled_values(&units);
+        let (start, mut tolerances) = (self.scaled_values(&units), 1.0);
         let round = async |state: &Array1<f64>| {
             let systems = izip!(self.scalars.systems.values_mut(), &units);
             let places = systems
@@ -53,7 +54,8 @@ impl Host<'_> {
             solve(self, supervisor).await?;
             let image = self.scaled_values(&units);
             let size = bus.combine(Topic::Newton, image.fold(0.0, |most: f64, it| most.max(it.abs())), f64::max).await;
-            Ok((image, TOLERANCES * self.model.solve.tolerance * size))
+            tolerances = TOLERANCES[1].min(tolerances * TOLERANCES[0]);
+            Ok((image, tolerances * self.model.solve.tolerance * size))
         };
         if find_bracketed(bus, start, MAX_ROUNDS, round).await? {
             return Ok(());

@@ -81,6 +81,16 @@ impl Term {
         }
     }
 
+    /// Adds `weight (a bᵀ + c dᵀ)`, which must be symmetric, to the matrix of a definite term.
+    #[inline(always)]
+    pub fn add_products(&mut self, weight: f64, [a, b]: [&[f64]; 2], [c, d]: [&[f64]; 2]) {
+        let count = self.dofs.len();
+        for (i, row) in self.matrix.chunks_exact_mut(count).take(count).enumerate() {
+            let (a, c) = (weight * a[i], weight * c[i]);
+            row[..=i].iter_mut().zip(b).zip(d).for_each(|((sum, b), d)| *sum += a * b + c * d);
+        }
+    }
+
     /// Adds `(absorption u - supply) v` at one quadrature point, whose weight both include.
     #[inline(always)]
     pub fn add_exchange(&mut self, tests: &[f64], values: &[f64], absorption: f64, supply: f64) {

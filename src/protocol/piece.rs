@@ -194,6 +194,8 @@ pub struct Coupling {
     pub interface_size: f64,
     /// The ratio of the other side's area to this side's. They differ across a curved gap.
     pub area_ratio: f64,
+    /// As in `Touch`.
+    pub even_gap: Option<f64>,
     /// Which points face each other across a `gap`. Without a pairing, each point faces the nearest point of the facet.
     pub pairing: Option<Box<Pairing>>,
 }

@@ -21,11 +21,18 @@ pub struct Distortion {
     at: Point,
     #[serde(default)]
     contact: Option<InterfaceId>,
+    /// Whether that contact is closed as far as its `gap` reaches, so that faces beyond may pass through each other.
+    #[serde(default)]
+    is_at_end_of_gap: bool,
 }
 
 impl Distortion {
     pub fn of_slip(contact: InterfaceId, size: f64, at: Point) -> Self {
-        Self { size, subdomain: 0, at, contact: Some(contact) }
+        Self { size, at, contact: Some(contact), ..Self::default() }
+    }
+
+    pub fn at_end_of_gap(contact: InterfaceId, at: Point) -> Self {
+        Self { is_at_end_of_gap: true, ..Self::of_slip(contact, 2.0 * LARGE, at) }
     }
 
     pub fn max(self, other: Self) -> Self {
@@ -34,6 +41,14 @@ impl Distortion {
 
     pub fn warning(&self, model: &Model, dim: usize) -> Option<String> {
         (self.size > LARGE).then(|| {
+            if let Some(contact) = self.contact.filter(|_| self.is_at_end_of_gap) {
+                return format!(
+                    "contact \"{}\" is closed at {}, where its faces start nearly its whole `gap` apart; beyond that they pass \
+                     through each other, so its pressure is wrong; widen the `gap`",
+                    model.interface_name(contact),
+                    point::describe(self.at, dim)
+                );
+            }
             if let Some(contact) = self.contact {
                 return format!(
                     "the sides of contact \"{}\" slide by {}% of its size at {}, but the theory holds only while they slide \
@@ -65,8 +80,12 @@ impl Fields<'_> {
             let map = layout.mesh.cell_map(cell);
             let gradients = self.displacement_gradients(cell, &map, &quadrature::rule(map.shape, 0)[0]);
             let size = gradients.as_flattened().iter().map(|entry| entry.abs()).fold(0.0, f64::max);
-            largest =
-                largest.max(Distortion { size, subdomain: layout.piece.subdomain(), at: map.middle(), contact: None });
+            largest = largest.max(Distortion {
+                size,
+                subdomain: layout.piece.subdomain(),
+                at: map.middle(),
+                ..Distortion::default()
+            });
             for at in quadrature::nodes(map.shape, layout.element).iter().filter(|_| varies) {
                 self.material(elasticity, cell, &map, at)?;
             }

@@ -29,6 +29,8 @@ const MAX_AMPLIFICATION: f64 = 40.0;
 /// A very small difference lets errors show that the check shares, as of shapes and quadrature. A bar therefore gains
 /// this many differences, up to that share of the accuracy.
 const SHARED: [f64; 2] = [8.0, 0.01];
+/// The rounds of a contact end within this many tolerances.
+const OF_CONTACT: f64 = 100.0;
 
 /// An error that the meshes are to reduce.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -217,7 +219,9 @@ impl Goal {
                     + of_smoothing
                     + of_shared
                     + evidence.shape_error * scale.aim
-                    + model.solve.tolerance * bar.value.abs().max(scale.aim),
+                    + if model.has_contact() { OF_CONTACT } else { 1.0 }
+                        * model.solve.tolerance
+                        * bar.value.abs().max(scale.aim),
             );
             let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);
             let ratio = weigh(Some(output), [of_meshes, bar.of_steps], [scale.promised, scale.aim, scale.noise]);

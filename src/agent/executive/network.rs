@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::agent::messages::Report;
 use crate::fault::{Fault, Result};
 use crate::mesh::point;
-use crate::model::{Boundary, Extent, Field, InterfaceId, Model, Probe, ProbeKind, Selector};
+use crate::model::{Boundary, Extent, Field, InterfaceId, Joint, Model, Probe, ProbeKind, Selector};
 
 pub struct Interface {
     pub measure: f64,
@@ -46,6 +46,9 @@ impl Network {
         }
         let touching = interfaces.values().flat_map(|interface| &interface.pairs);
         warnings.extend(super::layout_warnings::lonely_parts(model, touching.chain(gaps.keys()).copied()));
+        // Curved faces in contact part further than any `gap` reaches.
+        let contacts = interfaces.iter().filter(|it| model.joint(*it.0) == Joint::Contact);
+        contacts.flat_map(|it| &it.1.pairs).for_each(|pair| _ = gaps.remove(pair));
         warnings.extend(gaps.into_iter().map(|((a, b), (width, at))| {
             let (a, b, at) = (&model.subdomains[a].name, &model.subdomains[b].name, point::describe(at, dim));
             let width = point::significant(width, 3);

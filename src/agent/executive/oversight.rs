@@ -91,6 +91,8 @@ pub struct Executive<'m> {
     pub round_off: f64,
     /// Whether the current solve is of stand-ins, within one round of the outside solvers.
     pub is_inner: bool,
+    /// The `margin` that the contacts need, since their pressures follow from small differences of displacements.
+    pub contact_margin: f64,
     /// The convergence history of the last solve that had to iterate.
     pub history: History,
     /// The relative changes of the last nonlinear solve.
@@ -122,6 +124,7 @@ impl<'m> Executive<'m> {
             has_stalled: false,
             round_off: 0.0,
             is_inner: false,
+            contact_margin: 1.0,
             history: History::default(),
             newton: Vec::new(),
             observer: Observer::default(),
@@ -180,7 +183,7 @@ impl<'m> Executive<'m> {
 
     /// How many times more exact than the tolerance the current solve tries to be.
     pub fn margin(&self) -> f64 {
-        if self.is_inner { INNER_MARGIN } else { 1.0 }
+        if self.is_inner { INNER_MARGIN } else { self.contact_margin }
     }
 
     pub fn relaxation(&self, interface: InterfaceId) -> Relaxation {

@@ -40,6 +40,10 @@ impl Cover {
         contact.touches[self.touches.clone()].first()?.pairing()
     }
 
+    pub fn even_gap(&self, contact: &Contact) -> Option<f64> {
+        contact.touches[self.touches.clone()].iter().find_map(|touch| touch.even_gap)
+    }
+
     /// The measure on the chords, without curvature. `map` belongs to the own face.
     pub fn measure(&self, contact: &Contact, map: &FacetMap) -> f64 {
         match &contact.touches[self.touches.clone()] {

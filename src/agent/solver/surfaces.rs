@@ -240,6 +240,7 @@ impl Part<'_> {
                     .collect(),
                 interface_size,
                 area_ratio: area_ratio(cover),
+                even_gap: cover.even_gap(&subrelaxer.contact),
                 pairing: cover.pairing(&subrelaxer.contact).map(Box::new),
             })
         };

@@ -30,6 +30,9 @@ const BISECTIONS: usize = 14;
 const MAX_MOVES: usize = 1000;
 /// The force by which the pressures miss the contact's law is at most this many tolerances of the force that they bear.
 const TOLERANCES: f64 = 100.0;
+/// The relative error of the pressures should be at most this many tolerances, as far as that margin can bring it about.
+const MOST_AMPLIFICATION: f64 = 1e4;
+const MOST_MARGIN: f64 = 1e4;
 
 /// The contacts that one piece assembles.
 #[derive(Default)]
@@ -64,13 +67,16 @@ impl Contacts {
 }
 
 impl ElasticPiece<'_> {
-    /// The longest way that the sides of a closed contact slide, relative to the size of their interface.
-    pub(super) fn slip(&self) -> Distortion {
+    /// How far the closed contacts are from what the theory assumes.
+    pub(super) fn distortion(&self) -> Distortion {
         let layout = self.form.layout();
         let of_point = |point: &ContactPoint| {
             let surface = &layout.surfaces[point.surface];
             let (Role::Interface { id, .. }, coupling) = (&surface.role, surface.coupling()?) else { return None };
-            (point.pressure > 0.0).then(|| Distortion::of_slip(*id, point.slip / coupling.interface_size, point.at))
+            (point.pressure > 0.0).then(|| match point.is_at_end_of_gap {
+                true => Distortion::at_end_of_gap(*id, point.at),
+                false => Distortion::of_slip(*id, point.slip / coupling.interface_size, point.at),
+            })
         };
         self.contacts.points.iter().filter_map(of_point).fold(Distortion::default(), Distortion::max)
     }
@@ -88,13 +94,23 @@ struct Round {
     /// The largest displacement, and the largest change at a point of a contact in the same unit.
     displacement: f64,
     change: f64,
+    /// The integral of the penalty over the closed points.
+    stiffness: f64,
 }
 
 impl Round {
+    /// How many times more exact than the tolerance a solve must be, so that its error hardly shows in the pressures. It is
+    /// more than one where light loads move a body a long way.
+    fn margin(self) -> f64 {
+        (self.displacement * self.stiffness / (MOST_AMPLIFICATION * self.force).max(f64::MIN_POSITIVE))
+            .clamp(1.0, MOST_MARGIN)
+    }
+
     fn merged(self, other: Self) -> Self {
         Self {
             force: self.force + other.force,
             misfit: self.misfit + other.misfit,
+            stiffness: self.stiffness + other.stiffness,
             displacement: self.displacement.max(other.displacement),
             change: self.change.max(other.change),
         }
@@ -189,22 +205,29 @@ impl<'m> Solid<'m> {
                 self.bring_to_rest(bus, scalars, time_level, resultants).await?;
             }
             let before = self.system.locals.iter().map(|local| local.values.clone()).collect_vec();
-            self.solve_linear(bus, supervisor, scalars, time_level, Some(&before)).await?;
+            supervisor.contact_margin = self.margin;
+            let solved = self.solve_linear(bus, supervisor, scalars, time_level, Some(&before)).await;
+            supervisor.contact_margin = 1.0;
+            solved?;
             supervisor.work.contact_rounds += 1;
             let all = self.contact_points(bus, scalars, time_level, None).await?;
             let (starts, round) = self.adopt(bus, all).await;
             log::debug!("contact: a force of {:e} misses the law by {:e}", round.force, round.misfit);
             // Where the sides touch with no force at all, the points open and close by the noise of the iteration.
-            let is_still = number > 0 && round.change <= tolerance * round.displacement;
+            let is_still = number > 0 && round.change <= tolerance / self.margin * round.displacement;
             if round.misfit <= TOLERANCES * tolerance * round.force || is_still {
-                return Ok(());
+                if round.margin() <= 3.0 * self.margin {
+                    return Ok(());
+                }
+                self.margin = round.margin();
+                continue;
             }
             setbacks = if round.misfit < least && setbacks < PATIENCE { 0 } else { setbacks + 1 };
             least = least.min(round.misfit);
             if setbacks >= PATIENCE {
                 self.cut_step(bus, &starts, &before).await;
             }
-            let noise = 1e-4 * tolerance * round.displacement;
+            let noise = 1e-4 * tolerance / self.margin * round.displacement;
             self.close(|point, is_closed| point.pressure > point.penalty * if is_closed { -noise } else { noise });
         }
         let cause = format!(
@@ -224,6 +247,7 @@ impl<'m> Solid<'m> {
             round.displacement = round.displacement.max(max_abs(&local.values));
             for (point, borne, old) in izip!(&points, &borne, &contacts.points) {
                 round.force += point.weight * borne.abs();
+                round.stiffness += f64::from(*borne != 0.0) * point.weight * point.penalty;
                 round.misfit += point.weight * (point.pressure.max(0.0) - borne).abs();
                 round.change = round.change.max((point.pressure - old.pressure).abs() / point.penalty);
             }

@@ -41,6 +41,8 @@ pub struct Solid<'m> {
     motions: Option<FreeMotions>,
     /// Whether any body would be free with all contacts open. `None` until the contacts have their first state.
     may_come_loose: Option<bool>,
+    /// The `contact_margin` of the solves.
+    margin: f64,
     /// How all contacts were on other meshes, until they have their first state.
     expected: Vec<Imprint>,
     /// The strain of each body in generalised plane strain, on all ranks.
@@ -106,6 +108,7 @@ impl<'m> Solid<'m> {
             is_free: false,
             motions: None,
             may_come_loose: None,
+            margin: 1.0,
             expected: Vec::new(),
             axial_strains: Vec::new(),
             solved_for: None,
@@ -178,7 +181,7 @@ impl<'m> Solid<'m> {
             Fields::new(scalars.of(Field::U, local.layout().piece.id), Some(local), time_level).distortion()
         };
         let distortions =
-            self.system.each(bus, measure).await?.into_iter().chain(self.pieces.iter().map(ElasticPiece::slip));
+            self.system.each(bus, measure).await?.into_iter().chain(self.pieces.iter().map(ElasticPiece::distortion));
         self.distortion = distortions.fold(self.distortion, Distortion::max);
         if self.model.input_fields().contains(&Field::DISPLACEMENT) {
             let with_contacts = self.pieces.iter().zip(&self.system.locals).filter(|it| it.0.contacts.exist());

@@ -76,8 +76,10 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
             |side: usize| pairs().map(|it| it[side]).unique().map(|it| faces[side][it].map.measure()).sum::<f64>();
         // Leaning facets cast shadows beyond their edges, as a bolt's head does on the wall of the hole below it.
         let is_shadow = patch.iter().map(|&touch| touches[touch].measure).sum::<f64>() < 0.25 * whole(0).min(whole(1));
+        let even_gap = separations.iter().find_map(|side| even_gap(side, reach.most_rounding()));
         for &index in &patch {
             let touch = &mut touches[index];
+            touch.even_gap = even_gap;
             match verdict {
                 Verdict::OneSurface => joined.push(index),
                 Verdict::Doubtful(_) if is_shadow => touch.faceting = 0.0,
@@ -155,6 +157,16 @@ fn separations(
 fn quantile(separations: &[Separation], share: f64, of: impl Fn(&Separation) -> f64) -> f64 {
     let place = (share * separations.len() as f64) as usize;
     separations.iter().map(of).sorted_by(f64::total_cmp).nth(place).unwrap_or(f64::INFINITY)
+}
+
+/// The distance that all nodes have, if they differ by no more than `rounding` explains, or than a trifle of it.
+fn even_gap(side: &[Separation], rounding: f64) -> Option<f64> {
+    let [least, median, most] = [0.05, 0.5, 0.95].map(|share| quantile(side, share, |it| it.distance));
+    (side.len() >= 8 && most - least <= rounding.max(5e-3 * median)).then_some(if median > rounding {
+        median
+    } else {
+        0.0
+    })
 }
 
 /// Judges a patch from the separations of both sides. `narrowest` is the least distance of the facets, less what

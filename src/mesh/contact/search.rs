@@ -132,6 +132,7 @@ fn clip(
             leeway,
             image,
             doubt,
+            even_gap: None,
         };
         if touch.is_within(reach.bridged) || touch.widest_gap() <= leeway || doubt.is_some() {
             touches.push(touch);

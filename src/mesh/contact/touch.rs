@@ -24,6 +24,8 @@ pub struct Touch {
     /// Where a gap is bridged, the image of the neighbour's tile in the plane of the own one.
     pub(super) image: Option<Box<Tile>>,
     pub doubt: Option<Doubt>,
+    /// The true distance of two curved surfaces, if it is the same all over and so better known than the facets tell.
+    pub even_gap: Option<f64>,
 }
 
 /// Why the shapes do not tell whether two faces are meant to touch.

@@ -7,15 +7,16 @@
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
-use itertools::{Itertools, izip};
+use itertools::izip;
 
 use super::ElasticityForm;
-use super::nitsche::TiedPoint;
+use super::nitsche::{Tied, TiedPoint};
 use crate::fault::Result;
+use crate::linalg::dot;
 use crate::mesh::MAX_FACET_NODES;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::point::{self, Point};
-use crate::model::{Joint, Model};
+use crate::model::{InterfaceId, Joint, Model};
 use crate::physics::inputs::{Locus, Surroundings};
 use crate::physics::{Evaluator, State, Term, Trace};
 use crate::protocol::{Field, Role, Surface};
@@ -53,30 +54,28 @@ pub struct ContactPoint {
     pub slip: f64,
     /// The angle by which the facet's normal may miss the true one.
     pub normal_error: f64,
+    /// Whether the point is pressed, though faces only a little further apart would lie beyond the `gap`.
+    pub is_at_end_of_gap: bool,
 }
 
 impl TiedPoint {
-    pub(super) fn add_open(&self, term: &mut Term, at: &FacetPoint) {
-        let stresses = self.tractions.iter().map(|&traction| point::dot(traction, self.normal)).collect_vec();
-        let weight = at.weight / self.penalty;
-        term.add(stresses.len(), |i, j| -weight * stresses[i] * stresses[j]);
-        izip!(&mut term.load, stresses)
-            .for_each(|(load, stress)| *load -= weight * stress * point::dot(self.thermal, self.normal));
+    #[inline(always)]
+    pub(super) fn add_open(&self, term: &mut Term, weight: f64) {
+        let (Tied { tractions, thermal, .. }, weight) = (&self.ties[0], -weight / self.penalty);
+        term.add_products(0.5 * weight, [tractions; 2].map(|it| &it[..]), [tractions; 2].map(|it| &it[..]));
+        izip!(&mut term.load, tractions).for_each(|(load, traction)| *load += weight * traction * thermal);
     }
 
     /// The approach of the sides and `c d - s`, given the displacement at the degrees of freedom.
-    fn pressed(&self, values: impl Iterator<Item = f64>) -> [f64; 2] {
-        let (normal, mut approach, mut stress) = (self.normal, 0.0, -point::dot(self.thermal, self.normal));
-        for (value, &jump, &traction) in izip!(values, &self.jumps, &self.tractions) {
-            approach += value * point::dot(jump, normal);
-            stress += value * point::dot(traction, normal);
-        }
-        [approach, self.penalty * (approach - point::dot(self.held, normal)) - stress]
+    fn pressed(&self, values: &[f64]) -> [f64; 2] {
+        let Tied { jumps, tractions, held, thermal, .. } = &self.ties[0];
+        let approach = dot(jumps, values);
+        [approach, self.penalty * (approach - held) - dot(tractions, values) + thermal]
     }
 }
 
-fn at_nodes<'a>(displacement: &'a [f64], nodes: &'a [u32], dim: usize) -> impl Iterator<Item = f64> {
-    nodes.iter().flat_map(move |&node| &displacement[node as usize * dim..][..dim]).copied()
+fn at_nodes(displacement: &[f64], nodes: &[u32], dim: usize) -> Vec<f64> {
+    nodes.iter().flat_map(|&node| &displacement[node as usize * dim..][..dim]).copied().collect()
 }
 
 impl ElasticityForm<'_> {
@@ -87,31 +86,45 @@ impl ElasticityForm<'_> {
             let (cell, (map, _, rule)) = (surface.cell as usize, layout.quadrature(surface));
             let (nodes, normal_error) =
                 ([layout.cell_nodes(cell), &layout.partners[index]].concat(), self.normal_error(surface));
+            let (values, mut trace) = (at_nodes(state.values, &nodes, dim), Trace::blank());
             for at in rule {
-                let trace = Trace::new(&map, layout.element, surface, &at);
+                trace.move_to(&map, layout.element, surface, &at);
                 let point = self.point(cell, &map, at.at, &trace.jumps, state);
                 let tied =
                     TiedPoint::new(layout, (surface, self.penalties[index], nodes.len()), (&at, &trace), &point)?;
-                let ([approach, pressure], mut jump) = (tied.pressed(at_nodes(state.values, &nodes, dim)), [0.0; 3]);
-                for (dof, value) in at_nodes(state.values, &nodes, dim).enumerate() {
-                    jump[dof % dim] += value * trace.jumps[dof / dim];
+                let ([approach, pressure], mut jump) = (tied.pressed(&values), [0.0; 3]);
+                for (values, share) in values.chunks(dim).zip(&trace.jumps) {
+                    izip!(&mut jump, values).for_each(|(sum, value)| *sum += share * value);
                 }
-                let slip = point::norm(point::cross(jump, tied.normal));
-                let (penalty, clearance, FacetPoint { at, weight, .. }) = (tied.penalty, tied.clearance, at);
                 points.push(ContactPoint {
                     surface: index,
-                    at,
-                    weight,
-                    penalty,
-                    clearance,
+                    at: at.at,
+                    weight: at.weight,
+                    penalty: tied.penalty,
+                    clearance: tied.clearance,
                     pressure,
                     approach,
-                    slip,
+                    slip: point::norm(point::cross(jump, tied.ties[0].direction)),
                     normal_error,
+                    is_at_end_of_gap: pressure > 0.0 && self.is_at_end_of_gap(surface, &at, tied.link),
                 });
             }
         }
         Ok(points)
+    }
+
+    /// Whether the faces are nearly the whole `gap` apart at a point, and part further beside it.
+    fn is_at_end_of_gap(&self, surface: &Surface, at: &FacetPoint, link: Point) -> bool {
+        let (Role::Interface { id: InterfaceId::Declared(index), .. }, Some(across)) =
+            (&surface.role, surface.coupling())
+        else {
+            return false;
+        };
+        let Some(gap) = self.layout.model.interfaces[*index].gap.filter(|_| across.even_gap.is_none()) else {
+            return false;
+        };
+        let parting = || point::norm(point::cross(at.normal, across.map.frame_at(across.locate(at.at)).normal()));
+        point::norm(link) > 0.8 * gap && parting() * across.interface_size > 0.5 * gap
     }
 
     pub fn deformation(&self, state: &State) -> Deformation {
@@ -163,6 +176,6 @@ impl Deformation {
         let nodes = [own, &self.partners[index]].concat();
         let tied = TiedPoint::new(layout, (surface, self.penalties[index], nodes.len()), (&at, &trace), &point);
         let values = at_nodes(&self.displacement, &nodes, layout.space.dim);
-        tied.map_or(f64::NAN, |tied| tied.pressed(values)[1].max(0.0))
+        tied.map_or(f64::NAN, |tied| tied.pressed(&values)[1].max(0.0))
     }
 }

@@ -47,10 +47,6 @@ impl Material {
         Self { lambda, mu, thermal: bulk * swelling, axial_strain: 0.0, is_plane_stress }
     }
 
-    pub fn without_heat(self) -> Self {
-        Self { thermal: 0.0, axial_strain: 0.0, ..self }
-    }
-
     /// Young's modulus of a solid that is not in plane stress.
     pub fn young(&self) -> f64 {
         self.mu * (3.0 * self.lambda + 2.0 * self.mu) / (self.lambda + self.mu)

@@ -218,7 +218,10 @@ impl WeakForm for ElasticityForm<'_> {
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         match index.checked_sub(self.layout.mesh.cell_count()) {
             None => self.cell_term(index, state, term),
-            Some(surface) if surface < self.layout.surfaces.len() => self.surface_term(surface, state, term),
+            Some(surface) if surface < self.layout.surfaces.len() => vectorised(
+                #[inline(always)]
+                || self.surface_term(surface, state, term),
+            ),
             Some(beyond) => self.pin_term(self.pins[beyond - self.layout.surfaces.len()], state, term),
         }
     }

@@ -9,6 +9,7 @@ use crate::physics::{MaterialPoint, Sign, State, Term, Trace};
 use crate::protocol::{Role, Surface};
 
 impl ElasticityForm<'_> {
+    #[inline(always)]
     pub(super) fn surface_term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
         let (layout, surface) = (&self.layout, &self.layout.surfaces[index]);
         if !surface.is_penalised() && !matches!(surface.role, Role::Boundary { is_loaded: true, .. }) {
@@ -19,16 +20,17 @@ impl ElasticityForm<'_> {
             (self.surface_rules.of(layout, index, state.time_level), surface.cell as usize, layout.space.dim);
         term.reset(layout.cell_nodes(cell), &layout.partners[index]);
         let (tie, closed) = ((surface, self.penalties[index], term.dofs.len() / dim), state.drive.closed.get(index));
+        let mut trace = Trace::blank();
         for (number, at) in points.iter().enumerate() {
-            let trace = Trace::new(&map, layout.element, surface, at);
+            trace.move_to(&map, layout.element, surface, at);
             let point = self.point(cell, &map, at.at, &trace.jumps, state);
             let load = self.surface_load(surface, at, &point)?;
             (0..trace.own * dim).for_each(|dof| term.load[dof] += at.weight * load[dof % dim] * trace.jumps[dof / dim]);
             if surface.is_penalised() {
                 let tied = TiedPoint::new(layout, tie, (at, &trace), &point)?;
                 match closed.and_then(|closed| closed.get(number)) {
-                    Some(false) => tied.add_open(term, at),
-                    _ => tied.add_to(term, at, load),
+                    Some(false) => tied.add_open(term, at.weight),
+                    _ => tied.add_to(term, at.weight, load),
                 }
             }
         }
