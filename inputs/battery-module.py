@@ -35,7 +35,7 @@ def step_text(columns: int) -> str:
     lines = ['SetFactory("OpenCASCADE");', *(f"v = {10 * index}; {it}" for index, it in enumerate(made.values(), 1))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "module.geo").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        subprocess.run(["gmsh", "module.geo", "-0", "-v", "2", "-o", "module.step"], cwd=folder, check=True)
+        subprocess.run(["gmsh", "module.geo", "-0", "-v", "2", "-o", "module.step"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         text = Path(folder, "module.step").read_text(encoding="utf-8")
     # Gmsh writes the solids in the order of their numbers, and without names.
     names = iter(made)

@@ -53,7 +53,7 @@ pub struct Conditioning {
     pub poisson: f64,
     /// The fraction of the nodes that lie in plates of flat cells which are free to bend, or which take time steps.
     pub in_plates: f64,
-    /// The fraction of the nodes that belong to elements above second order.
+    /// The fraction of the nodes that belong to elements above second order, in parts that are no solids.
     pub of_high_order: f64,
 }
 
@@ -74,8 +74,9 @@ impl Conditioning {
         };
         let in_plates: f64 = model.subdomains.iter().zip(choices).filter(is_plate).map(|part| part.1.nodes).sum();
         let nodes: f64 = choices.iter().map(|choice| choice.nodes).sum();
-        let of_high_order: f64 =
-            choices.iter().filter(|it| it.advice.element.order() > Order::Second).map(|it| it.nodes).sum();
+        // The graded tetrahedra of solids make pieces whose factors cost several times as much as multigrid.
+        let plain = model.subdomains.iter().zip(choices).filter(|it| !it.0.geometry.value.is_solid()).map(|it| it.1);
+        let of_high_order: f64 = plain.filter(|it| it.advice.element.order() > Order::Second).map(|it| it.nodes).sum();
         Self {
             of_high_order: of_high_order / nodes,
             peclet: worst(&|choice| choice.peclet(dim)),

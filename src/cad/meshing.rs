@@ -6,14 +6,16 @@ use itertools::Itertools;
 
 use super::congruence::Motion;
 use super::gmsh::Failure;
+use super::grading::Grading;
 use super::{Assembly, Solid};
 use crate::mesh::blending::{Blending, DEGREE};
 use crate::mesh::figure::Transform;
 use crate::mesh::gmsh::{File, Patches};
 use crate::mesh::{Coordinates, Mesh, Order, Point, classes, point};
 
-/// Where Gmsh fails, or curved facets fold the cells behind them, it is asked for this many times the facets on a circle.
-const RETRIES: [f64; 5] = [1.0, 1.3, 1.8, 2.7, 4.0];
+/// Where Gmsh fails, or curved facets fold the cells behind them, it is asked for a graded mesh with this many times the
+/// facets on a circle.
+const RETRIES: [f64; 6] = [1.0, 1.0, 1.1, 1.4, 2.0, 3.5];
 /// Gmsh's time limit in seconds: for any solid, for each face, and for each cell.
 const SECONDS: [f64; 3] = [60.0, 0.1, 5e-4];
 const MOST_CELLS: f64 = 1e8;
@@ -134,19 +136,29 @@ impl Assembly {
         }
         let seconds = SECONDS[0] + SECONDS[1] * all().map(|it| it.faces.len() as f64).sum::<f64>() + SECONDS[2] * cells;
         let (mut best, mut failure) = (None::<(usize, Part)>, String::new());
+        let mut grading = Grading::default();
         for factor in RETRIES {
-            let script = script(
-                &all().map(|it| it.tag).collect_vec(),
-                size * self.unit.unwrap_or(1.0) / factor.sqrt(),
-                chords * factor,
-            );
+            let size = size * self.unit.unwrap_or(1.0) / factor.sqrt();
+            let script = script(&all().map(|it| it.tag).collect_vec(), size, chords * factor, &grading.script());
             match self.folder.outcome_of(&script, seconds).and_then(|done| read(&done).map_err(Failure::Refused)) {
-                Ok(part) => match self.blend(&[&part]).folded().len() {
-                    0 => return Ok(part),
-                    // Finer meshes no longer help once the folded cells have stopped getting fewer.
-                    folded if best.as_ref().is_some_and(|best| best.0 <= folded && factor > RETRIES[2]) => break,
-                    folded => best = best.filter(|best| best.0 <= folded).or(Some((folded, part))),
-                },
+                Ok(part) => {
+                    let folded = self.blend(&[&part]).folded().len();
+                    log::debug!(
+                        "solid {} has {} cells, and {folded} are folded",
+                        self.list(solids),
+                        part.cells.cell_count()
+                    );
+                    if folded == 0 {
+                        return Ok(part);
+                    }
+                    // Finer meshes no longer help once the folded cells have stopped getting far fewer.
+                    let is_last = factor > RETRIES[2] && best.as_ref().is_some_and(|best| best.0 < 2 * folded);
+                    grading.learn(&part.cells, &part.patches, size);
+                    best = best.filter(|best| best.0 <= folded).or(Some((folded, part)));
+                    if is_last {
+                        break;
+                    }
+                }
                 Err(Failure::Refused(cause)) => failure = cause,
                 Err(Failure::Final(cause)) => return Err(cause),
             }
@@ -170,14 +182,14 @@ impl Assembly {
     }
 }
 
-fn script(tags: &[u32], size: f64, chords: f64) -> String {
+fn script(tags: &[u32], size: f64, chords: f64, grading: &str) -> String {
     let join = if tags.len() > 1 { "BooleanFragments{Volume{Volume{:}}; Delete;}{}" } else { "" };
     // Gmsh 4.8 takes the count of chords from the second option, and later versions from the first.
     format!(
         "others() = Volume{{:}};\nothers() -= {{{tags}}};\nRecursive Delete {{Volume{{others()}};}}\n{join}
 Mesh.MeshSizeMax = {size:.3e};\nMesh.MeshSizeFromCurvature = {chords:.0};\nMesh.MinimumElementsPerTwoPi = {chords:.0};
 Mesh.MinimumCirclePoints = {chords:.0};\nMesh.MeshOnlyVisible = 1;\nMesh.Binary = 1;
-Hide {{:}}\nRecursive Show {{Volume{{Volume{{:}}}};}}
+{grading}Hide {{:}}\nRecursive Show {{Volume{{Volume{{:}}}};}}
 faces() = Unique(Abs(CombinedBoundary{{Volume{{Volume{{:}}}};}}));
 For i In {{0 : #faces() - 1}}\n  Physical Surface(faces(i)) = {{faces(i)}};\nEndFor
 Physical Volume(1) = {{Volume{{:}}}};\nMesh 3;\nSave \"cells.msh\";

@@ -3,6 +3,7 @@
 mod cache;
 mod congruence;
 mod gmsh;
+mod grading;
 mod listing;
 mod meshing;
 mod names;

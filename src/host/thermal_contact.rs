@@ -11,10 +11,10 @@ use crate::linalg::max_abs;
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::find_bracketed;
 
-const MAX_ROUNDS: usize = 100;
+const MAX_ROUNDS: usize = 300;
 /// The fields agree once a round changes them by one tolerance. The noise of their solves may keep them from that, so each
 /// round allows this many times more, up to that many tolerances.
-const TOLERANCES: [f64; 2] = [1.3, 100.0];
+const TOLERANCES: [f64; 2] = [1.3, 50.0];
 
 impl Host<'_> {
     /// The values of all scalar fields, each in its unit.

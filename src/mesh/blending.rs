@@ -4,7 +4,9 @@
 //! to nothing at the other faces of the cells around it, so the map is continuous, and any refinement of the straight
 //! mesh can be bent by it.
 
+use arrayvec::ArrayVec;
 use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::point::{self, Point};
@@ -40,18 +42,48 @@ fn inner_nodes<const N: usize>() -> impl Iterator<Item = [usize; N]> {
 /// How far a kernel moves the point of a cell that has these `shares` of its corners.
 fn shift<const N: usize>(kernel: &[Point], shares: [f64; N]) -> Point {
     let rest = (1.0 - shares.iter().sum::<f64>()) / N as f64;
-    let factor = |share: f64, sixths: usize| -> f64 {
-        (1..sixths).map(|k| (DEGREE as f64 * (share + rest) - k as f64) / (sixths - k) as f64).product::<f64>() * share
-    };
-    let term = |(node, &value): ([usize; N], &Point)| {
-        point::scale(value, (0..N).map(|corner| factor(shares[corner], node[corner])).product())
-    };
-    inner_nodes().zip(kernel).map(term).fold([0.0; 3], point::add)
+    // For each corner, its factor of the Lagrange polynomials of the nodes that have so many sixths of it.
+    let mut factors = [[0.0; DEGREE]; N];
+    for (factors, share) in factors.iter_mut().zip(shares) {
+        factors[1] = share;
+        (1..DEGREE - 1)
+            .for_each(|k| factors[k + 1] = factors[k] * (DEGREE as f64 * (share + rest) - k as f64) / k as f64);
+    }
+    let (mut sum, mut values) = ([0.0; 3], kernel.iter());
+    for a in 1..DEGREE {
+        for b in if N == 2 { 0..1 } else { 1..DEGREE - a } {
+            let weight = factors[0][a] * if N == 2 { 1.0 } else { factors[1][b] } * factors[N - 1][DEGREE - a - b];
+            sum =
+                point::add(sum, point::scale(*values.next().expect("a kernel has a value at each inner node"), weight));
+        }
+    }
+    sum
 }
 
-fn shifts<const N: usize>(kernels: &Kernels<N>, corners: &[(u32, f64)]) -> Point {
-    let of = |chosen: [&(u32, f64); N]| Some(shift(kernels.get(&chosen.map(|it| it.0))?, chosen.map(|it| it.1)));
-    corners.iter().array_combinations().filter_map(of).fold([0.0; 3], point::add)
+/// The kernels among some corners of a cell, each with the places of its own corners among those.
+#[derive(Default)]
+struct Bulges<'b> {
+    edges: ArrayVec<([usize; 2], &'b [Point]), 6>,
+    facets: ArrayVec<([usize; 3], &'b [Point]), 4>,
+}
+
+impl Bulges<'_> {
+    fn shift(&self, shares: &[f64]) -> Point {
+        let of_edges = self.edges.iter().map(|&([a, b], kernel)| shift(kernel, [shares[a], shares[b]]));
+        let of_facets = self.facets.iter().map(|&([a, b, c], kernel)| shift(kernel, [shares[a], shares[b], shares[c]]));
+        of_edges.chain(of_facets).fold([0.0; 3], point::add)
+    }
+}
+
+fn among<'b, const N: usize>(
+    kernels: &'b Kernels<N>,
+    nodes: &[u32],
+) -> impl Iterator<Item = ([usize; N], &'b [Point])> {
+    let rising: ArrayVec<usize, 4> = (0..nodes.len()).sorted_unstable_by_key(|&place| nodes[place]).collect();
+    rising
+        .into_iter()
+        .array_combinations()
+        .filter_map(|places| Some((places, &kernels.get(&places.map(|it| nodes[it]))?[..])))
 }
 
 /// The kernel that moves each inner node by `miss`, unless all of them stay `within` the straight edge or facet.
@@ -72,9 +104,9 @@ impl Blending {
             blending.cells.facet_nodes(facet, Order::First).sorted().collect_array().expect("a triangle")
         };
         let skin: Vec<[u32; 3]> = blending.cells.skin.iter().map(corners).collect();
-        let miss = |blending: &Self, facet: usize, node: Sixths| {
-            let shares = [0, 1, 2].map(|corner| (skin[facet][corner], node[corner] as f64 / DEGREE as f64));
-            surface(facet, skin[facet], node).map_or([0.0; 3], |at| point::sub(at, blending.at(&shares)))
+        let miss = |blending: &Self, bulges: &Bulges, facet: usize, node: Sixths| {
+            let known = || blending.at(&skin[facet], bulges, &node.map(|sixths| sixths as f64 / DEGREE as f64));
+            surface(facet, skin[facet], node).map_or([0.0; 3], |at| point::sub(at, known()))
         };
         for (facet, [a, b]) in iproduct!(0..skin.len(), [[0, 1], [0, 2], [1, 2]]) {
             let ends = [skin[facet][a], skin[facet][b]];
@@ -84,6 +116,7 @@ impl Blending {
                 let on_edge = |[first, second]: [usize; 2]| {
                     miss(
                         &blending,
+                        &Bulges::default(),
                         facet,
                         std::array::from_fn(|i| first * usize::from(i == a) + second * usize::from(i == b)),
                     )
@@ -96,46 +129,52 @@ impl Blending {
             let [a, b, c] = corners.map(|corner| blending.cells.point(corner));
             let normal = point::unit(point::cross(point::sub(b, a), point::sub(c, a)));
             let in_plane = |miss: Point| point::dot(miss, normal).abs() <= slack(a, b);
-            let of_edges = shifts(&blending.edges, &corners.map(|corner| (corner, 1.0 / 3.0)));
-            let found = kernel(|node| miss(&blending, facet, node), |miss| in_plane(miss) && in_plane(of_edges));
+            let found = {
+                let bulges = blending.bulges(&corners);
+                let of_edges = bulges.shift(&[1.0 / 3.0; 3]);
+                kernel(|node| miss(&blending, &bulges, facet, node), |miss| in_plane(miss) && in_plane(of_edges))
+            };
             blending.facets.extend(found.map(|kernel| (corners, kernel)));
         }
         let is_bent = |cell: usize| {
-            let corners = blending.cells.cell(cell).iter().copied().sorted();
-            corners.clone().array_combinations().any(|ends| blending.edges.contains_key(&ends))
-                || corners.array_combinations().any(|ends| blending.facets.contains_key(&ends))
+            let bulges = blending.bulges(blending.cells.cell(cell));
+            !(bulges.edges.is_empty() && bulges.facets.is_empty())
         };
         Self { is_bent: (0..blending.cells.cell_count()).map(is_bent).collect(), ..blending }
     }
 
-    /// The bent place of the point with these shares of some nodes, which are in rising order.
-    fn at(&self, corners: &[(u32, f64)]) -> Point {
-        let origin = self.cells.point(corners[0].0);
-        let offsets =
-            corners.iter().map(|&(node, share)| point::scale(point::sub(self.cells.point(node), origin), share));
-        offsets.chain([shifts(&self.edges, corners), shifts(&self.facets, corners)]).fold(origin, point::add)
+    fn bulges(&self, nodes: &[u32]) -> Bulges<'_> {
+        Bulges { edges: among(&self.edges, nodes).collect(), facets: among(&self.facets, nodes).collect() }
     }
 
-    fn in_cell(&self, cell: usize, [x, y, z]: Point) -> Point {
-        let (nodes, shares) = (self.cells.cell(cell), [1.0 - x - y - z, x, y, z]);
-        let mut corners = [0, 1, 2, 3].map(|corner| (nodes[corner], shares[corner]));
-        corners.sort_unstable_by_key(|corner| corner.0);
-        self.at(&corners)
+    /// The bent place of the point with these shares of some nodes.
+    fn at(&self, nodes: &[u32], bulges: &Bulges, shares: &[f64]) -> Point {
+        let origin = self.cells.point(nodes[0]);
+        let offset = |(&node, &share): (&u32, &f64)| point::scale(point::sub(self.cells.point(node), origin), share);
+        point::add(origin, nodes.iter().zip(shares).map(offset).fold(bulges.shift(shares), point::add))
     }
 
-    /// The bent place of a point of a straight cell.
-    pub fn bent(&self, cell: usize, x: Point) -> Point {
-        if self.is_bent[cell] { self.in_cell(cell, self.cells.cell_map(cell).locate(x)) } else { x }
+    /// The map from a cell's reference coordinates to the bent places.
+    fn map_of(&self, cell: usize) -> impl Fn(Point) -> Point {
+        let (nodes, bulges) = (self.cells.cell(cell), self.bulges(self.cells.cell(cell)));
+        move |[x, y, z]| self.at(nodes, &bulges, &[1.0 - x - y - z, x, y, z])
+    }
+
+    /// The map from the points of a straight cell to their bent places.
+    pub fn bending(&self, cell: usize) -> impl Fn(Point) -> Point {
+        let (straight, bent) = (self.cells.cell_map(cell), self.map_of(cell));
+        move |x| bent(straight.locate(x))
     }
 
     /// Bends a refinement of the straight cells. `roots` has the straight cell that each of its cells lies in.
     pub fn bend(&self, mesh: &mut Mesh, roots: &[u32]) {
         let mut is_moved = vec![false; mesh.points.len()];
         for (cell, &root) in roots.iter().enumerate().filter(|it| self.is_bent[*it.1 as usize]) {
+            let bent = self.bending(root as usize);
             for slot in mesh.starts[cell]..mesh.starts[cell + 1] {
                 let node = mesh.nodes[slot as usize] as usize;
                 if !std::mem::replace(&mut is_moved[node], true) {
-                    mesh.points[node] = self.bent(root as usize, mesh.points[node]);
+                    mesh.points[node] = bent(mesh.points[node]);
                 }
             }
         }
@@ -149,16 +188,20 @@ impl Blending {
     pub fn folded(&self) -> Vec<usize> {
         const STEP: f64 = 1e-5;
         let is_folded = |&cell: &usize| {
-            let volume = 6.0 * self.cells.cell_map(cell).measure();
+            let (volume, bent) = (6.0 * self.cells.cell_map(cell).measure(), self.map_of(cell));
             Shape::Tetrahedron.nodes_of(Order::Third).iter().any(|&xi| {
-                let here = self.in_cell(cell, xi);
-                let [a, b, c] = [0, 1, 2].map(|axis| {
-                    point::sub(self.in_cell(cell, std::array::from_fn(|i| xi[i] + STEP * f64::from(i == axis))), here)
-                });
+                let here = bent(xi);
+                let [a, b, c] = [0, 1, 2]
+                    .map(|axis| point::sub(bent(std::array::from_fn(|i| xi[i] + STEP * f64::from(i == axis))), here));
                 point::dot(a, point::cross(b, c)) < LEAST_JACOBIAN * volume * STEP.powi(3)
             })
         };
-        self.is_bent.iter().positions(|&is_bent| is_bent).filter(is_folded).collect()
+        (0..self.is_bent.len())
+            .into_par_iter()
+            .with_min_len(256)
+            .filter(|&cell| self.is_bent[cell])
+            .filter(is_folded)
+            .collect()
     }
 
     /// Straightens the folded cells as far as they need, and returns how many there were.
@@ -212,7 +255,7 @@ mod tests {
         let blending = wedge([0.0; 3]);
         for (a, b) in iproduct!([0.0, 0.07, 0.41], [0.03, 0.29, 0.55]) {
             let [p, q, r] = [1, 2, 3].map(|node| blending.cells.point(node));
-            let bent = blending.bent(0, point::between(point::between(p, q, a), r, b));
+            let bent = blending.bending(0)(point::between(point::between(p, q, a), r, b));
             assert!((point::norm(bent) - 1.0).abs() < 1e-6, "{bent:?}");
         }
         assert!(blending.folded().is_empty());

@@ -76,6 +76,11 @@ fn extruded(reader: &mut Reader, base: Geometry, item: &Item) -> Option<Geometry
 }
 
 impl Geometry {
+    /// Whether the shape comes from a CAD file or is extruded.
+    pub fn is_solid(&self) -> bool {
+        matches!(self, Self::Cad { .. } | Self::Extrusion { .. })
+    }
+
     pub fn figure(&self) -> Option<&Figure> {
         if let Self::Figure(figure) = self { Some(figure) } else { None }
     }

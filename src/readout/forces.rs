@@ -2,7 +2,7 @@
 //!
 //! Each component of a force is a flow of momentum, and is shared out at junctions as a flow of heat is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,8 @@ pub struct ForceTotals {
     pub turnovers: BTreeMap<Account, [f64; 2]>,
     /// The sums of the magnitudes of the terms that cancel within all forces and moments, which set their round-off.
     pub cancelled: [f64; 2],
+    /// The accounts that have faces.
+    spread: BTreeSet<Account>,
 }
 
 fn add_size(sums: &mut [f64; 2], at: Point, force: f64) {
@@ -58,6 +60,14 @@ impl ForceTotals {
         }
     }
 
+    /// A boundary without faces that bears a notable part of the loads. The displacement at it has no limit.
+    pub fn loaded_edge(&self) -> Option<usize> {
+        let largest = self.turnovers.values().map(|sums| sums[0]).fold(1e-6 * self.cancelled[0], f64::max);
+        let mut loaded =
+            self.turnovers.iter().filter(|(account, sums)| !self.spread.contains(account) && sums[0] > 0.02 * largest);
+        loaded.find_map(|(&account, _)| if let Account::Boundary(index) = account { Some(index) } else { None })
+    }
+
     pub fn merged(mut self, other: Self) -> Self {
         let add = |sums: &mut [f64], more: &[f64]| izip!(sums, more).for_each(|(sum, more)| *sum += more);
         for (account, wrench) in other.wrenches {
@@ -65,6 +75,7 @@ impl ForceTotals {
         }
         other.turnovers.into_iter().for_each(|(account, more)| add(self.turnovers.entry(account).or_default(), &more));
         add(&mut self.cancelled, &other.cancelled);
+        self.spread.extend(other.spread);
         self
     }
 }
@@ -169,6 +180,7 @@ impl Tally<'_> {
         let area = surface.region.measure(layout.space, &facet);
         let held = material.thermal.abs().min(2.0 * material.mu * material.free_strain(layout.space).abs());
         add_size(self.totals.turnovers.entry(route.account).or_default(), facet.middle(), held * area);
+        self.totals.spread.insert(route.account);
         if !surface.is_strong() {
             return;
         }

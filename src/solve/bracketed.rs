@@ -7,7 +7,7 @@ use super::Anderson;
 use crate::bus::{Agreed, Bus};
 use crate::protocol::Topic;
 
-const DEPTH: usize = 8;
+const DEPTH: usize = 30;
 /// A step stands if it leaves no more than this share of the defect along it, with the other sign.
 const OVERSHOOT: f64 = 0.5;
 /// A shortened step stands if it leaves no more than this share with either sign.
@@ -29,7 +29,9 @@ pub async fn find_bracketed(
     for _ in 0..rounds {
         let (image, tolerance) = map(&state).await?;
         let defect = &image - &state;
-        if largest(&defect).await <= tolerance {
+        let size = largest(&defect).await;
+        log::debug!("fixed point: a defect of {size:e}, where {tolerance:e} is allowed");
+        if size <= tolerance {
             return Ok(true);
         }
         if let Some(search) = &mut search

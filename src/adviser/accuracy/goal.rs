@@ -30,7 +30,7 @@ const MAX_AMPLIFICATION: f64 = 40.0;
 /// this many differences, up to that share of the accuracy.
 const SHARED: [f64; 2] = [8.0, 0.01];
 /// The rounds of a contact end within this many tolerances.
-const OF_CONTACT: f64 = 100.0;
+const OF_CONTACT: f64 = 50.0;
 
 /// An error that the meshes are to reduce.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -59,6 +59,9 @@ pub struct Assessment {
     pub demands: Vec<Demand>,
     /// How many times too large the error of the time steps is, or zero.
     pub step_ratio: f64,
+    /// A support without faces, on which the displacement has no limit and misses the accuracy.
+    #[serde(default)]
+    pub loaded_edge: Option<usize>,
 }
 
 pub enum Limit {
@@ -223,6 +226,10 @@ impl Goal {
                         * model.solve.tolerance
                         * bar.value.abs().max(scale.aim),
             );
+            // How supports share a load changes with each refinement for as long as the model sinks on one of them.
+            if evidence.solved.loaded_edge.is_some() && matches!(output, Output::Force(_) | Output::Moment(_)) {
+                continue;
+            }
             let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);
             let ratio = weigh(Some(output), [of_meshes, bar.of_steps], [scale.promised, scale.aim, scale.noise]);
             let Some(ratio) = ratio.into_iter().chain((of_rows > 1.0).then_some(of_rows)).reduce(f64::max) else {
@@ -239,10 +246,15 @@ impl Goal {
             let (place, locality) = if is_all_error { (None, 0.0) } else { (place, locality) };
             demands.push(Demand { field: output.field(model), output: Some(output), ratio, place, locality });
         }
-        let mut field_error = 0_f64;
+        let (mut field_error, mut loaded_edge) = (0_f64, None);
         for (&field, &[of_meshes, of_steps]) in evidence.field_errors {
             let errors = [of_meshes * self.slowness(model, field), of_steps];
             field_error = field_error.max(errors[0] + errors[1]);
+            // Each refinement lets the model sink further on such a support, so none could lessen this error.
+            if field == Field::DISPLACEMENT && evidence.solved.loaded_edge.is_some() {
+                loaded_edge = evidence.solved.loaded_edge.filter(|_| errors[0] > accuracy);
+                continue;
+            }
             let ratio = weigh(None, errors, [1.0, 1.0, 0.5 * FINEST]);
             demands.extend(ratio.map(|ratio| Demand {
                 field,
@@ -269,6 +281,7 @@ impl Goal {
         Assessment {
             demands: demands.map(|demand| Demand { ratio: demand.ratio.min(MAX_RATIO), ..demand }).collect(),
             field_error,
+            loaded_edge,
             amplifications: self
                 .amplifications
                 .iter()
@@ -313,7 +326,14 @@ impl Assessment {
                 limit.cause(model)
             )
         });
-        singular.chain(missed).collect()
+        let sinking = self.loaded_edge.map(|boundary| {
+            format!(
+                "boundary \"{}\" bears a load on an edge or a point, so the model sinks on it without limit as the mesh is \
+                 refined; forces and the stresses some way off are right, but displacements need a support on a face",
+                model.boundaries[boundary].name
+            )
+        });
+        singular.chain(sinking).chain(missed).collect()
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Readings {
     pub flows: BTreeMap<Field, FlowScale>,
     /// The same for forces, and for moments.
     pub wrenches: [FlowScale; 2],
+    /// A support on an edge or at a point that bears a load.
+    pub loaded_edge: Option<usize>,
     /// The rest is known only of a check: each probe's spread over the run, and each field's largest flow in it.
     pub spreads: Vec<Spread>,
     pub largest_flows: BTreeMap<Field, f64>,

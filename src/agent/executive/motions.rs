@@ -132,8 +132,8 @@ impl Cluster {
         let mut contacts = moved.iter().flat_map(|&subdomain| model.interfaces_on(subdomain));
         if contacts.any(|(_, interface)| interface.mechanical == Joint::Contact) {
             return Fault::run(format!(
-                "{place}: the body made of {names} flies away{when}: its contacts have no friction and take no tension, and \
-                 {left}% of its loads is left as a force or a moment; hold it with a `displacement`, or widen the `gap` if it \
+                "{place}: the body made of {names} flies away{when}: its contacts have no friction and take no tension, so they \
+                 cannot bear its loads; hold it with a `displacement`, or widen the `gap` if it \
                  should come to rest on a face further off"
             ));
         }

@@ -16,6 +16,8 @@ use crate::model::{Geometry, Model, Subdomain};
 /// The triangles on a solid's surface, and the chords of a circle: where the mesh is to adapt, and where it is not.
 const FACETS: [f64; 2] = [120.0, 600.0];
 const CHORDS: [f64; 2] = [12.0, 20.0];
+/// The fewest facets across the patch that a neighbour touches.
+const FACETS_A_CONTACT: f64 = 2.5;
 const EQUILATERAL_AREA: f64 = 0.433;
 const MOST_CELLS: f64 = 4e8;
 /// The shape's error may take this share of the accuracy, as long as the cells grow at most that many times for it.
@@ -129,8 +131,9 @@ pub fn prepared(model: &Model, brief: &Brief, mut sketch: Sketch, refinements: u
     if subdomain.resolution.is_none() && subdomain.mesh_file().is_none() {
         let own = subdomain.transform.around(sketch.plain().bounds());
         let contacts = brief.neighbours.iter().map(|it| own.intersection(it.bounds));
-        let with_size =
-            |patch: Bounds| Some((patch, smallest_contact([patch].into_iter(), 3))).filter(|it| it.1.is_finite());
+        let with_size = |patch: Bounds| {
+            Some((patch, smallest_contact([patch].into_iter(), 3) / FACETS_A_CONTACT)).filter(|it| it.1.is_finite())
+        };
         sketch.resolve(&contacts.filter_map(with_size).collect_vec());
     }
     if let Some(accuracy) = model.solve.accuracy.filter(|_| subdomain.adapts) {

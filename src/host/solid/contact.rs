@@ -29,7 +29,7 @@ const BISECTIONS: usize = 14;
 /// Each move of the loose bodies stops at least one of their motions.
 const MAX_MOVES: usize = 1000;
 /// The force by which the pressures miss the contact's law is at most this many tolerances of the force that they bear.
-const TOLERANCES: f64 = 100.0;
+const TOLERANCES: f64 = 50.0;
 /// The relative error of the pressures should be at most this many tolerances, as far as that margin can bring it about.
 const MOST_AMPLIFICATION: f64 = 1e4;
 const MOST_MARGIN: f64 = 1e4;
@@ -37,7 +37,7 @@ const MOST_MARGIN: f64 = 1e4;
 /// The contacts that one piece assembles.
 #[derive(Default)]
 pub struct Contacts {
-    points: Vec<ContactPoint>,
+    pub points: Vec<ContactPoint>,
     /// For each point, the pressure that the displacement is in balance with.
     borne: Vec<f64>,
     /// As in `ElasticLoads`.

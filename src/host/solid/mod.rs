@@ -186,7 +186,10 @@ impl<'m> Solid<'m> {
         if self.model.input_fields().contains(&Field::DISPLACEMENT) {
             let with_contacts = self.pieces.iter().zip(&self.system.locals).filter(|it| it.0.contacts.exist());
             let deformations = with_contacts.map(|(piece, local)| {
-                (local.layout().piece.id, Arc::new(piece.form.deformation(&piece.state(local, scalars, time_level))))
+                (
+                    local.layout().piece.id,
+                    Arc::new(piece.form.deformation(&piece.state(local, scalars, time_level), &piece.contacts.points)),
+                )
             });
             scalars.amend_inputs(deformations.collect_vec(), |inputs, it| inputs.deformation = Some(it));
             self.read_inputs(scalars);

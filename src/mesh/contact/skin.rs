@@ -45,12 +45,35 @@ impl Face {
 
     /// A box that holds the smooth surface that the face stands for, with room to spare.
     pub fn bounds(&self) -> Bounds {
-        self.map.bounds().grown(2.0 * (self.sag.convex + self.sag.concave))
+        let bounds = self.map.bounds().grown(2.0 * (self.sag.convex + self.sag.concave));
+        match self.has_round_rim() {
+            true => bounds.union(Bounds::of(self.map.shape.nodes().iter().map(|&xi| self.tile_corner(xi)))),
+            false => bounds,
+        }
+    }
+
+    /// Whether the face is flat, but may have curved edges.
+    fn has_round_rim(&self) -> bool {
+        self.map.shape != Shape::Line && self.map.order == Order::Second && !self.map.is_affine() && !self.is_curved()
+    }
+
+    /// The corner of the tiles at one of the face's nodes. On a round rim it lies a third further from the chord, so that
+    /// the tiles have the face's area.
+    fn tile_corner(&self, xi: Point) -> Point {
+        let at = self.map.position_at(xi);
+        if !self.has_round_rim() {
+            return at;
+        }
+        let (shares, normal) = (self.map.shape.basis(Order::First, xi).values, self.map.normal());
+        let offsets =
+            self.map.corners().iter().zip(shares).map(|(&corner, share)| point::scale(point::sub(at, corner), share));
+        let bulge = offsets.fold([0.0; 3], point::add);
+        point::add(at, point::scale(point::sub(bulge, point::scale(normal, point::dot(bulge, normal))), 1.0 / 3.0))
     }
 
     pub fn tiles(&self) -> Vec<Tile> {
         let tile = |xi: &[Point]| {
-            let corners: Vec<_> = xi.iter().map(|&xi| Corner { at: self.map.position_at(xi), xi }).collect();
+            let corners: Vec<_> = xi.iter().map(|&xi| Corner { at: self.tile_corner(xi), xi }).collect();
             let edge = |i: usize| corners.get(i).map_or([0.0, 0.0, 1.0], |corner| point::sub(corner.at, corners[0].at));
             Tile { normal: point::unit(point::cross(edge(1), edge(2))), fragment: Fragment { corners } }
         };

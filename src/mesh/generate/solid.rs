@@ -44,7 +44,8 @@ impl Sketch {
                 return [0.0; 3];
             }
             let straight = self.plain.cell_map(facet.cell as usize);
-            let exact = |xi| blending.bent(root, straight.position_at(xi));
+            let bent = blending.bending(root);
+            let exact = |xi| bent(straight.position_at(xi));
             cell.points = Shape::Tetrahedron.nodes().iter().map(|&xi| exact(xi)).collect();
             let (map, mut between, mut bulge) = (cell.facet_map(0, side), 0.0, 0.0);
             let chord = Shape::Triangle.nodes().iter().take(3).map(|&xi| map.position_at(xi)).collect::<Vec<_>>();

@@ -4,26 +4,17 @@
 //! is the positive part of `c d - s`. A closed point has the term of a sliding joint. An open point has `-s(u) s(v) / c`,
 //! so that the energy does not jump when a point closes.
 
-use std::sync::Arc;
-
-use arrayvec::ArrayVec;
 use itertools::izip;
 
 use super::ElasticityForm;
 use super::nitsche::{Tied, TiedPoint};
 use crate::fault::Result;
 use crate::linalg::dot;
-use crate::mesh::MAX_FACET_NODES;
 use crate::mesh::contact::FacetPoint;
 use crate::mesh::point::{self, Point};
 use crate::model::{InterfaceId, Joint, Model};
-use crate::physics::inputs::{Locus, Surroundings};
-use crate::physics::{Evaluator, State, Term, Trace};
-use crate::protocol::{Field, Role, Surface};
-use crate::space::interpolate;
-
-/// The strain of an everyday press fit. It gives the pressure that laws read before the displacement is known.
-const TYPICAL_STRAIN: f64 = 1e-4;
+use crate::physics::{State, Term, Trace};
+use crate::protocol::{Role, Surface};
 
 /// Whether this side assembles a contact on the surface.
 pub fn is_contact(model: &Model, surface: &Surface) -> bool {
@@ -31,17 +22,12 @@ pub fn is_contact(model: &Model, surface: &Surface) -> bool {
         && matches!(surface.role, Role::Interface { id, .. } if model.joint(id) == Joint::Contact)
 }
 
-pub fn typical_pressure(evaluator: Evaluator, x: Point) -> f64 {
-    let Some(elasticity) = &evaluator.subdomain.elasticity else { return 0.0 };
-    let u = evaluator.model.fields[Field::U.index()].typical;
-    TYPICAL_STRAIN
-        * Evaluator { surroundings: None, ..evaluator }.at(x, u).unchecked(&elasticity.young.value).value.abs()
-}
-
 /// A quadrature point of a contact, under some displacement.
 #[derive(Clone, Copy, Debug)]
 pub struct ContactPoint {
     pub surface: usize,
+    /// The place on the facet, and in space.
+    pub xi: Point,
     pub at: Point,
     pub weight: f64,
     pub penalty: f64,
@@ -67,14 +53,14 @@ impl TiedPoint {
     }
 
     /// The approach of the sides and `c d - s`, given the displacement at the degrees of freedom.
-    fn pressed(&self, values: &[f64]) -> [f64; 2] {
+    pub(super) fn pressed(&self, values: &[f64]) -> [f64; 2] {
         let Tied { jumps, tractions, held, thermal, .. } = &self.ties[0];
         let approach = dot(jumps, values);
         [approach, self.penalty * (approach - held) - dot(tractions, values) + thermal]
     }
 }
 
-fn at_nodes(displacement: &[f64], nodes: &[u32], dim: usize) -> Vec<f64> {
+pub(super) fn at_nodes(displacement: &[f64], nodes: &[u32], dim: usize) -> Vec<f64> {
     nodes.iter().flat_map(|&node| &displacement[node as usize * dim..][..dim]).copied().collect()
 }
 
@@ -98,6 +84,7 @@ impl ElasticityForm<'_> {
                 }
                 points.push(ContactPoint {
                     surface: index,
+                    xi: at.xi,
                     at: at.at,
                     weight: at.weight,
                     penalty: tied.penalty,
@@ -125,57 +112,5 @@ impl ElasticityForm<'_> {
         };
         let parting = || point::norm(point::cross(at.normal, across.map.frame_at(across.locate(at.at)).normal()));
         point::norm(link) > 0.8 * gap && parting() * across.interface_size > 0.5 * gap
-    }
-
-    pub fn deformation(&self, state: &State) -> Deformation {
-        Deformation {
-            displacement: state.values.to_vec(),
-            temperature: state.drive.temperature.to_vec(),
-            penalties: self.penalties.clone(),
-            partners: self.layout.partners.clone(),
-        }
-    }
-}
-
-/// A solved displacement of a piece, with all that the pressure on its contacts follows from.
-pub struct Deformation {
-    displacement: Vec<f64>,
-    temperature: Vec<f64>,
-    penalties: Vec<f64>,
-    partners: Arc<[ArrayVec<u32, MAX_FACET_NODES>]>,
-}
-
-impl Deformation {
-    /// The pressure at a point of a surface of any field. NaN unless this side assembles a contact there.
-    pub(in crate::physics) fn pressure(
-        &self,
-        evaluator: Evaluator,
-        around: &Surroundings,
-        on: &Surface,
-        x: Point,
-    ) -> f64 {
-        let (layout, cell) = (around.layout, on.cell as usize);
-        let (conditions, Some(across)) = (&layout.piece.conditions[&Field::DISPLACEMENT], on.coupling()) else {
-            return f64::NAN;
-        };
-        let first = conditions.surfaces.partition_point(|it| (it.cell, it.side) < (on.cell, on.side));
-        let mut on_facet =
-            (first..).zip(&conditions.surfaces[first..]).take_while(|(_, it)| (it.cell, it.side) == (on.cell, on.side));
-        let faces = |surface: &Surface| surface.coupling().is_some_and(|it| it.map.corners() == across.map.corners());
-        let Some((index, surface)) = on_facet.find(|it| is_contact(layout.model, it.1) && faces(it.1)) else {
-            return f64::NAN;
-        };
-
-        let ((map, facet), element) = (layout.maps(surface), conditions.element.order());
-        let xi = facet.locate(x);
-        let at = FacetPoint { xi, at: x, normal: facet.frame_at(xi).normal(), weight: 0.0 };
-        let (trace, own) = (Trace::new(&map, element, surface, &at), layout.mesh.cell_nodes(cell, element));
-        let u = if self.temperature.is_empty() { 0.0 } else { interpolate(&self.temperature, own, &trace.jumps) };
-        let surroundings = Some(Surroundings { locus: Locus::Cell(cell, None), tangent: None, ..*around });
-        let point = Evaluator { surroundings, ..evaluator.of(Field::U) }.beside(x, map.middle(), u);
-        let nodes = [own, &self.partners[index]].concat();
-        let tied = TiedPoint::new(layout, (surface, self.penalties[index], nodes.len()), (&at, &trace), &point);
-        let values = at_nodes(&self.displacement, &nodes, layout.space.dim);
-        tied.map_or(f64::NAN, |tied| tied.pressed(&values)[1].max(0.0))
     }
 }

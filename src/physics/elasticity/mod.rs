@@ -4,13 +4,15 @@ mod batch;
 mod contact;
 mod material;
 mod nitsche;
+mod pressure;
 mod rigid;
 mod surface;
 
 use std::sync::OnceLock;
 
-pub use contact::{ContactPoint, Deformation, is_contact, typical_pressure};
+pub use contact::{ContactPoint, is_contact};
 pub use material::{Material, hoop_strain, von_mises};
+pub use pressure::{Deformation, typical_pressure};
 pub use rigid::{Freedom, Rigid, Slide, rigid_motions};
 
 use super::inputs::Locus;

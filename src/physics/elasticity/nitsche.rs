@@ -124,7 +124,8 @@ impl TiedPoint {
             let (lean, mut jumps, mut tractions) = (point::dot(direction, at.normal), ByDof::new(), ByDof::new());
             for (node, &value) in trace.jumps[..nodes].iter().enumerate() {
                 let slope = if node < trace.own { trace.gradients[node] } else { [0.0; 3] };
-                let [on_link, on_normal, on_direction] = [link, at.normal, direction].map(|it| point::dot(slope, it));
+                let (on_link, on_normal, on_direction) =
+                    (point::dot(slope, link), point::dot(slope, at.normal), point::dot(slope, direction));
                 let hoop = if node < trace.own { hoop_strain(layout.space, at.at, 0.0, value, slope[0]) } else { 0.0 };
                 for axis in 0..layout.space.dim {
                     jumps.push(direction[axis] * (value + 0.5 * on_link) - 0.5 * on_direction * link[axis]);

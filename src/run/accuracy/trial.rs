@@ -55,6 +55,7 @@ pub fn flow_scale(totals: &FlowTotals) -> FlowScale {
 }
 
 fn add_forces(readings: &mut Readings, model: &Model, forces: &ForceTotals) {
+    readings.loaded_edge = forces.loaded_edge();
     let kinds = [Output::Force, Output::Moment].into_iter().take(if model.is_axisymmetric { 1 } else { 2 });
     for (kind, output) in kinds.enumerate() {
         readings.values.extend(forces.wrenches.iter().map(|(&account, it)| (output(account), it[kind].to_vec())));
