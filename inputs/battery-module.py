@@ -35,7 +35,12 @@ def step_text(columns: int) -> str:
     lines = ['SetFactory("OpenCASCADE");', *(f"v = {10 * index}; {it}" for index, it in enumerate(made.values(), 1))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "module.geo").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        subprocess.run(["gmsh", "module.geo", "-0", "-v", "2", "-o", "module.step"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            ["gmsh", "module.geo", "-0", "-v", "2", "-o", "module.step"],
+            cwd=folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         text = Path(folder, "module.step").read_text(encoding="utf-8")
     # Gmsh writes the solids in the order of their numbers, and without names.
     names = iter(made)
@@ -44,7 +49,9 @@ def step_text(columns: int) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("step", nargs="?", type=Path, default=Path(__file__).with_suffix(".step"), help="the file to write")
+    parser.add_argument(
+        "step", nargs="?", type=Path, default=Path(__file__).with_suffix(".step"), help="the file to write"
+    )
     parser.add_argument("--columns", type=int, default=6, help="the cells in each of the two rows; default: 6")
     given = parser.parse_args()
     given.step.write_text(step_text(given.columns), encoding="utf-8")

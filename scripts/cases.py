@@ -1,6 +1,5 @@
 """What the tests and the validation table share: the release binary, and the models in tests/cases."""
 
-import operator
 import os
 import re
 import shlex
@@ -47,7 +46,7 @@ def expectations(case: Path) -> list[list[str]]:
 
 
 def look_up(summary: Any, path: str) -> Any:
-    return reduce(operator.getitem, path.split("."), summary)
+    return reduce(lambda owner, key: owner[int(key) if isinstance(owner, list) else key], path.split("."), summary)
 
 
 def stage(case: Path) -> list[str]:

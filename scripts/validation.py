@@ -33,6 +33,10 @@ TABLE = [
     Case("physics/nafems-t3", "Wall heated by a sine", "NAFEMS T3", {"probes.C": "temperature after 32 s, °C"}),
     Case("steady/nafems-t4", "Plate with convection", "NAFEMS T4", {"probes.E": "temperature at E, °C"}),
     Case("physics/nafems-le1", "Elliptic membrane", "NAFEMS LE1", {"probes.D": "stress at D, Pa"}),
+    Case("assemblies/nafems-le10", "Thick plate, from a STEP file", "NAFEMS LE10", {"probes.D": "stress at D, Pa"}),
+    Case("assemblies/hertz-cylinder", "Roller on a block", "Hertz", {"probes.peak": "peak pressure, MPa"}),
+    Case("assemblies/hertz-sphere", "Ball on a block", "Hertz", {"probes.peak": "peak pressure, MPa"}),
+    Case("assemblies/press-fit", "Press fit", "Lamé", {"probes.hoop": "hoop stress, MPa"}),
     Case(
         "steady/iso10211-case2",
         "Roof section",

@@ -45,6 +45,8 @@ STUDY_FACTS = {
     "migration": (8, r"\d move\(s\) in 4 steps"),
     "watch": (8, "the watch takes .*144 unknowns"),
     "error-bars": (8, "checker2d: .* times the memory.*flange3d: "),
+    "contact": (1, r"2D, .* rounds.*3D, .* rounds"),
+    "meshing": (1, "5 solids, .* from the cache.*23 solids"),
     "width": (1, "the worst is"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }

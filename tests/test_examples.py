@@ -8,13 +8,17 @@ step about twice as coarse move each value by less than its margin here.
 
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from scipy.integrate import solve_bvp
+from scipy.integrate import solve_bvp, solve_ivp
 
 from cases import ROOT
 from conftest import settings, solve
+from sciagents import Result
 
 INPUTS = ROOT / "inputs"
 
@@ -22,7 +26,11 @@ INPUTS = ROOT / "inputs"
 def solve_as_its_header_says(name):
     header = (INPUTS / name).read_text(encoding="utf-8")
     [(ranks, options)] = re.findall(rf"^# +mpirun -n (\d+) sciagents run inputs/{name}(.*)$", header, re.MULTILINE)
-    summary = solve(INPUTS / name, *shlex.split(options), ranks=ranks)
+    model = INPUTS / name
+    for script in re.findall(r"^# +inputs/(\S+\.py)$", header, re.MULTILINE):
+        model = shutil.copy(model, ".")
+        subprocess.run([sys.executable, shutil.copy(INPUTS / script, ".")], check=True)
+    summary = solve(model, *shlex.split(options), ranks=ranks)
     assert summary["warnings"] == []
     return summary
 
@@ -141,7 +149,36 @@ def test_pellet_without_heat_has_thieles_effectiveness():
     assert probes["effectiveness"] == pytest.approx(3 * (thiele / np.tanh(thiele) - 1) / thiele**2, rel=1e-5)
 
 
+def check_battery_module(summary):
+    """All heat leaves through the bores. It passes a cell lengthwise, and then the pad, without spreading much."""
+    probes, area, power = summary["probes"], np.pi * 0.0105**2, 12 * 2.5 + 4
+    assert probes["bore_wall"] == pytest.approx(25 + power / (3000 * 2 * np.pi * 0.005 * 0.138), abs=0.01)
+    through_cells = [summary["interfaces"][f"cell_{number}|pad"] for number in range(1, 13)]
+    assert [it["flow"] for it in through_cells] == pytest.approx([power / 12] * 12, rel=0.02)
+    assert [it["measure"] for it in through_cells] == pytest.approx([area] * 12, rel=5e-4)
+    rise = (2.5 / 2 + 4 / 12) * 0.07 / (28 * area) + power / 12 * 0.001 / (3 * area)
+    assert probes["hottest_cell"] == pytest.approx(probes["bore_wall"] + rise, abs=0.4)
+
+
+def check_shrink_fit(summary):
+    """Hub and ring are nearly uniform in temperature, and the joint's pressure is Lame's for thin disks."""
+    per_strain = 1 / ((725 / 525 - 0.33) / 70e3 + (1649 / 399 + 0.3) / 210e3)
+
+    def rates(_, temperatures):
+        hub, ring = temperatures
+        pressure = per_strain * max(0.015 / 25 + 23e-6 * (hub - 20) - 11.5e-6 * (ring - 20), 0)
+        across = 50 * (hub - ring) / (1 / (1 + 0.4 * pressure) + 3.5 / 45 + 4 / 170)
+        return [-across / (2.43 * 525), (across - 64 * (ring + 60) / (1 / 0.15 + 3 / 45)) / (3.6 * 399)]
+
+    hub = solve_ivp(rates, [0, 1800], [20, 20], rtol=1e-8).y[0]
+    assert summary["probes"]["hub"] + 60 == pytest.approx(hub[-1] + 60, rel=0.05)
+    assert summary["probes"]["grip"] == 0
+    with Result("shrink-fit.hdf") as result:
+        assert result.history("grip")[0, 0] == pytest.approx(per_strain * 0.015 / 25, rel=0.02)
+
+
 CHECKS = {
+    "battery-module.toml": check_battery_module,
     "bimetal-strip.toml": check_bimetal_strip,
     "bolted-busbar.toml": check_bolted_busbar,
     "catalyst-pellet.toml": check_catalyst_pellet,
@@ -150,6 +187,7 @@ CHECKS = {
     "power-module.toml": check_power_module,
     "pulsed-chip.toml": check_pulsed_chip,
     "radiating-pipe.toml": check_radiating_pipe,
+    "shrink-fit.toml": check_shrink_fit,
     "thermal-bridge.toml": check_thermal_bridge,
 }
 

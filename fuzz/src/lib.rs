@@ -18,6 +18,12 @@ mod linalg {
     }
 }
 
+#[path = "../../src/cad"]
+mod cad {
+    mod motion;
+    pub mod step;
+}
+
 mod memory {
     pub fn exhausted(_bytes: usize, _user: &str) -> ! {
         unreachable!("no target reads a file")
@@ -119,7 +125,7 @@ pub fn gmsh(bytes: &[u8]) {
     let Ok(file) = mesh::gmsh::File::parse("fuzz.msh".into(), bytes) else { return };
     let groups: Vec<String> = file.cell_groups().iter().map(|group| group.number.to_string()).collect();
     for wanted in [None, Some(&groups[..]).filter(|groups| !groups.is_empty())] {
-        if let Ok(mesh) = file.pick(wanted, "part").and_then(|cells| file.mesh(&cells, &Default::default())) {
+        if let Ok((mesh, _)) = file.pick(wanted, "part").and_then(|cells| file.mesh(&cells, &Default::default())) {
             assert!(mesh.nodes.iter().all(|&node| mesh.point(node).iter().all(|x| x.is_finite())));
         }
     }
@@ -131,6 +137,11 @@ pub fn kqml(bytes: &[u8]) {
         let printed = message.to_string();
         assert_eq!(printed.parse::<Message>().map(|again| again.to_string()), Ok(printed));
     }
+}
+
+pub fn step(bytes: &[u8]) {
+    let step = cad::step::read(bytes);
+    assert!(step.unit > 0.0 && step.unit.is_finite() && step.bodies.iter().all(|body| !body.path.is_empty()));
 }
 
 pub fn table(bytes: &[u8]) {

@@ -154,7 +154,9 @@ class Result:
         return self._load("moment", name)
 
     def _load(self, key: str, name: str) -> tuple[Reading, ...]:
-        kinds = {it: kind for kind in ("interfaces", "boundaries") for it, row in self.summary[kind].items() if key in row}
+        kinds = {
+            it: kind for kind in ("interfaces", "boundaries") for it, row in self.summary[kind].items() if key in row
+        }
         _check(f"boundary or interface with a {key}", name, list(kinds))
         bars = {"uncertainty": self.summary["uncertainty"][f"{key}s"]} if "uncertainty" in self.summary else {}
         return tuple(_reading(value, bars, kinds[name], name) for value in self.summary[kinds[name]][name][key])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from benchmark.assemblies import contact, meshing
 from benchmark.bandwidth import gigabytes_a_second
 from benchmark.checkerboard import checkerboard
 from benchmark.measure import Cost, Options, in_turn
@@ -170,6 +171,8 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         time_steps,
         lopsided,
         migration,
+        meshing,
+        contact,
         watch,
         error_bars,
         exchange,

@@ -1,8 +1,8 @@
 //! Asks Gmsh for the solids of a file, with their faces.
 
 use super::cache::Folder;
-use super::congruence::Motion;
 use super::gmsh::Failure;
+use super::motion::Motion;
 use super::{Face, Solid};
 use crate::mesh::{Bounds, point};
 

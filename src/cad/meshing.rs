@@ -4,9 +4,9 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::congruence::Motion;
 use super::gmsh::Failure;
 use super::grading::Grading;
+use super::motion::Motion;
 use super::{Assembly, Solid};
 use crate::mesh::blending::{Blending, DEGREE};
 use crate::mesh::figure::Transform;

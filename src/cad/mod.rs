@@ -6,6 +6,7 @@ mod gmsh;
 mod grading;
 mod listing;
 mod meshing;
+mod motion;
 mod names;
 mod step;
 
@@ -15,8 +16,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use cache::Folder;
-use congruence::Motion;
 pub use meshing::{Fineness, Meshed};
+use motion::Motion;
 
 use crate::mesh::{Bounds, Point};
 

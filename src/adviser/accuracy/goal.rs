@@ -11,6 +11,7 @@ use crate::adviser::gibibytes;
 use crate::mesh::Point;
 use crate::mesh::point::{distance, significant};
 use crate::model::{Field, Model, ProbeKind};
+use crate::readout::Account;
 
 /// Smaller errors are lost among those of the iteration and of round-off.
 const FINEST: f64 = 1e-11;
@@ -188,7 +189,8 @@ impl Goal {
         // Returns how many times too large the meshes' error is, if it is.
         let mut weigh = |output: Option<Output>, [of_meshes, of_steps]: [f64; 2], [promised, aim, noise]: [f64; 3]| {
             let (whole, allowed) = (of_meshes + of_steps, (accuracy * aim).max(AMPLIFICATION * noise));
-            if whole > AMPLIFICATION * noise && whole > assessment.worst.1 * promised {
+            let may_warn = !matches!(output, Some(Output::Force(_) | Output::Moment(_)));
+            if may_warn && whole > AMPLIFICATION * noise && whole > assessment.worst.1 * promised {
                 assessment.worst = (output, whole / promised, of_steps / whole);
             }
             let for_steps = (SHARE_OF_STEPS * allowed).max(allowed - of_meshes);
@@ -226,8 +228,10 @@ impl Goal {
                         * model.solve.tolerance
                         * bar.value.abs().max(scale.aim),
             );
-            // How supports share a load changes with each refinement for as long as the model sinks on one of them.
-            if evidence.solved.loaded_edge.is_some() && matches!(output, Output::Force(_) | Output::Moment(_)) {
+            // Nobody has asked for these forces, and how a support's corner or edge shares its load settles very slowly.
+            if let Output::Force(account) | Output::Moment(account) = output
+                && (matches!(account, Account::Interface(_)) || evidence.solved.loaded_edge.is_some())
+            {
                 continue;
             }
             let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use records::{Record, Records};
 
-use super::congruence::Motion;
+use super::motion::Motion;
 use crate::mesh::{Point, point};
 
 /// Assemblies that nest deeper, or that have more parts, keep only the names found so far.

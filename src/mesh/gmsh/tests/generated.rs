@@ -161,7 +161,6 @@ fn what_is_not_supported_is_refused() {
         (RING.to_string(), "-format msh1", "version `1` of"),
         (RING.to_string(), "-format bdf", "not a Gmsh mesh"),
         (format!("{RING} Physical Curve(1) = {{30}};"), "", "no 2D or 3D cells"),
-        (format!("{cube} Recombine Surface{{1}};"), "-bin", "pyramids"),
         (format!("{cube} Physical Surface(1) = {{1}};"), "", "not in a plane of constant z"),
     ];
     for (geometry, options, expected) in cases {

@@ -113,6 +113,13 @@ fn groups_are_picked_by_name_by_number_or_by_default() {
 }
 
 #[test]
+fn a_cell_that_its_curved_edge_folds_is_straightened() {
+    let mesh =
+        whole(&text(&[SQUARE, &["5 0.5 0.8 0", "6 0.5 0.5 0", "7 0 0.5 0"]].concat(), &["8 9 0 1 2 4 5 6 7"])).unwrap();
+    assert!(mesh.points.iter().any(|at| at[0] == 0.5 && at[1] > 0.0 && at[1] < 0.25));
+}
+
+#[test]
 fn bad_files_are_refused_with_the_place() {
     let good = text(SQUARE, &["1 3 0 1 2 3 4"]);
     let with = |extra: &[&str], elements: &[&str]| text(&[SQUARE, extra].concat(), elements);
@@ -129,7 +136,6 @@ fn bad_files_are_refused_with_the_place() {
         (with(&[], &["8 2 0 1 2 3 4"]), "a.msh:19: expected the end of the line"),
         (with(&[], &["8 3 0 1 2 4 3"]), "element 8 near (0.5, 0.5) is tangled"),
         (with(&["5 0.1 0.3 0", "6 0.3 0.9 0"], &["8 2 0 1 5 6"]), "element 8 near (0.133333, 0.4) is flat"),
-        (with(&["5 0.5 0.8 0", "6 0.5 0.5 0", "7 0 0.5 0"], &["8 9 0 1 2 4 5 6 7"]), "changes sign"),
         (with(&[], &["7 2 0 1 2 3", "8 2 0 1 2 4"]), "elements 7, 8 near (0.666667, 0.333333) lie on the same side"),
         (with(&["5 0 2 0"], &["6 2 0 1 2 3", "7 2 0 1 3 4", "8 2 0 1 3 5"]), "elements 6, 7, 8 near"),
         (
