@@ -131,6 +131,26 @@ def test_plate_with_a_narrow_bore_under_its_face_needs_no_straightening():
     assert check(write("plate.toml", model))["warnings"] == []
 
 
+def test_flush_faces_with_bores_of_two_sizes_touch_and_do_not_overlap():
+    plates = "".join(
+        f"Box({i}) = {{-15, -15, {5 * i}, 30, 30, 5}}; Cylinder(9) = {{0, 0, 0, 0, 0, 20, {radius}}};"
+        f"BooleanDifference{{Volume{{{i}}}; Delete;}}{{Volume{{9}}; Delete;}}"
+        for i, radius in ((1, 3), (2, 3.2))
+    )
+    draw(plates)
+    model = 'subdomain."*" = { cad = "parts.step", diffusion = 1 }\nboundary.skin = { rest = true, value = 0 }\n'
+    joint = check(write("plates.toml", model))["interfaces"]["solid_1|solid_2"]
+    assert joint["measure"] == pytest.approx(900 - math.pi * 3.2**2, rel=1e-4)
+
+
+def test_cone_is_not_refined_without_end_at_its_tip():
+    draw("Cone(1) = {0, 0, 0, 0, 0, 20, 10, 0};")
+    model = 'subdomain.cone = { cad = "parts.step", diffusion = 1 }\nboundary.skin = { rest = true, value = 0 }\n'
+    cone = check(write("cone.toml", model))["subdomains"]["cone"]
+    assert cone["measure"] == pytest.approx(2000 * math.pi / 3, rel=1e-3)
+    assert cone["unknowns"] < 20_000
+
+
 def test_equal_solids_are_meshed_once_and_then_come_from_the_cache(pins):
     env = wrapped_gmsh(f"echo >> {Path('calls').resolve()}") | {"SCIAGENTS_DATA": str(Path("data").resolve())}
     first = check(pins, env=env, ranks=3)

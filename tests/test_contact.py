@@ -81,6 +81,23 @@ def test_free_roller_has_the_pressure_of_hertz(ranks):
     assert summary["interfaces"]["track"]["force"] == pytest.approx([0, -math.pi], abs=1e-4)
 
 
+def test_pin_has_one_pressure_wherever_it_starts_in_its_clearance():
+    model = """\
+parameters.offset = 0
+defaults.elasticity = { young = 2e5, poisson = 0.3, plane = "strain" }
+subdomain.pin = { disk = { center = ["offset", 0], radius = 9.98 }, elasticity.body_force = [0.3, 0] }
+subdomain.lug = { disk = { center = [0, 0], radius = 400 }, holes = [{ disk = { center = [0, 0], radius = 10 } }] }
+interface."pin|lug" = { mechanical = "contact", gap = 0.05 }
+boundary.rim = { where = "x^2 + y^2 > 399^2", displacement = { x = 0, y = 0 } }
+probe.peak = { reduce = "max", interface = "pin|lug", of = "contact_pressure" }
+"""
+    peaks = [solve(write("pin.toml", model), *settings(f"offset={it}"))["probes"]["peak"] for it in (0, 0.01)]
+
+    assert peaks[0] == pytest.approx(peaks[1], rel=0.005)
+    # The contact spans 27 degrees, so Hertz's theory, which is for narrow ones, errs by a few percent.
+    assert peaks[0] == pytest.approx(math.sqrt(0.3 * 9.98**2 * 2e5 / 1.82 * (1 / 9.98 - 1 / 10)), rel=0.04)
+
+
 def test_roller_that_is_pushed_along_its_track_flies_away():
     outcome = sciagents("run", write("roller.toml", ROLLER), *settings("push=0.05"))
     assert outcome.status == 1

@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmark.measure import Options, output_of
@@ -15,11 +16,21 @@ MODULE = ROOT / "inputs/battery-module"
 
 
 def mesh_seconds(options: Options, model: Path, cache: Path) -> tuple[float, int]:
-    """The seconds of the phase that reads and meshes, and the unknowns."""
-    run = ["run", model, "--json", "--threads", 1, "-o", model.with_suffix(".hdf"), "--no-history"]
-    launcher = ["mpirun", "--oversubscribe", "-n", options.ranks]
-    summary = json.loads(output_of(*launcher, options.binary, *run, SCIAGENTS_DATA=str(cache)))
-    return summary["seconds"]["mesh"], summary["unknowns"]
+    """The wall time of `check`, which meshes and assembles, and the unknowns."""
+    command = [
+        "mpirun",
+        "--oversubscribe",
+        "-n",
+        options.ranks,
+        options.binary,
+        "check",
+        model,
+        "--json",
+        "--threads=1",
+    ]
+    start = time.perf_counter()
+    overview = json.loads(output_of(*command, SCIAGENTS_DATA=str(cache)))
+    return time.perf_counter() - start, overview["unknowns"]
 
 
 def meshing(options: Options) -> str:
@@ -36,7 +47,7 @@ def meshing(options: Options) -> str:
         lines.append(
             f"  {2 * columns + 3} solids, {first[0][1]} unknowns: {cold:.2f} s, and {warm:.2f} s from the cache"
         )
-    return "\n".join(["the phase `mesh` takes", *lines])
+    return "\n".join(["`check` takes", *lines])
 
 
 def contact(options: Options) -> str:

@@ -182,13 +182,25 @@ impl Assembly {
     }
 }
 
+/// Sizes by curvature would fall to nothing at the tip of a cone, so they stop at a fraction of the shortest edge.
+const LEAST_SIZE: &str = "curves() = Curve{:};
+shortest = chords * size;
+For i In {0 : #curves() - 1}
+  length = Mass Curve{curves(i)};
+  If (length > 1e-4 * size && length < shortest)
+    shortest = length;
+  EndIf
+EndFor
+Mesh.MeshSizeMin = shortest / (4 * chords);
+";
+
 fn script(tags: &[u32], size: f64, chords: f64, grading: &str) -> String {
     let join = if tags.len() > 1 { "BooleanFragments{Volume{Volume{:}}; Delete;}{}" } else { "" };
     // Gmsh 4.8 takes the count of chords from the second option, and later versions from the first.
     format!(
         "others() = Volume{{:}};\nothers() -= {{{tags}}};\nRecursive Delete {{Volume{{others()}};}}\n{join}
-Mesh.MeshSizeMax = {size:.3e};\nMesh.MeshSizeFromCurvature = {chords:.0};\nMesh.MinimumElementsPerTwoPi = {chords:.0};
-Mesh.MinimumCirclePoints = {chords:.0};\nMesh.MeshOnlyVisible = 1;\nMesh.Binary = 1;
+size = {size:.3e};\nchords = {chords:.0};\n{LEAST_SIZE}Mesh.MeshSizeMax = size;\nMesh.MeshSizeFromCurvature = chords;\nMesh.MinimumElementsPerTwoPi = chords;
+Mesh.MinimumCirclePoints = chords;\nMesh.MeshOnlyVisible = 1;\nMesh.Binary = 1;
 {grading}Hide {{:}}\nRecursive Show {{Volume{{Volume{{:}}}};}}
 faces() = Unique(Abs(CombinedBoundary{{Volume{{Volume{{:}}}};}}));
 For i In {{0 : #faces() - 1}}\n  Physical Surface(faces(i)) = {{faces(i)}};\nEndFor

@@ -63,6 +63,7 @@ struct Quantity<'e> {
     needs_displacement: bool,
     needs_stress: bool,
     /// Whether an overshoot of the field beyond its bounds is cut off. An integral keeps it, and so keeps the energy.
+    /// Nor does an integral smooth the pressure of a contact.
     is_bounded: bool,
 }
 
@@ -207,7 +208,9 @@ impl<'a> Fields<'a> {
             return quantity.expr.eval(&values);
         }
         let read = |at: &QuadraturePoint| {
-            let evaluator = self.layout.evaluator_at(&self.state, on.map_or(Locus::Cell(cell, Some(at)), Locus::Face));
+            let is_exact = !quantity.is_bounded && quantity.expr.reads_contact_pressure();
+            let locus = on.map_or(Locus::Cell(cell, Some(at)), if is_exact { Locus::Interface } else { Locus::Face });
+            let evaluator = self.layout.evaluator_at(&self.state, locus);
             evaluator.beside(map.position(at), map.middle(), 0.0).with_inputs(quantity.expr, values).value
         };
         Some(read(at)).filter(|value| value.is_finite()).unwrap_or_else(|| read(&just_inside(map, at)))

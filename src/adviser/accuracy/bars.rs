@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outputs::{Output, Readings, Scale};
 use crate::mesh::Point;
-use crate::model::{Field, Model, ProbeKind, Reduction, Scheme};
+use crate::model::{Field, Interface, Joint, Model, ProbeKind, Reduction, Scheme};
 
 /// A bar is this many times the difference from the check, which covers a check that leaves half of the error.
 pub const AMPLIFICATION: f64 = 2.0;
@@ -16,6 +16,9 @@ const NEARBY: f64 = 0.3;
 /// Parabolas stand for the arcs of a shape, in the check too. They meet at an angle, which changes a gradient there by up
 /// to this fraction of the cube of the arcs' angle.
 const KINK: f64 = 0.2;
+/// Across a `gap`, the parabolas' ripple is pressed flat. That takes a stress of up to this fraction of the stiffness times
+/// the cube of the arcs' angle.
+const RIPPLE: f64 = 0.012;
 
 /// What the cells at a probe's place tell.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -118,6 +121,14 @@ impl Evidence<'_> {
         }
         if output.reads_gradient(model) {
             bar.nearby += KINK * site.arc.powi(3) * bar.value.abs();
+        }
+        let closes_gap = |it: &Interface| it.mechanical == Joint::Contact && it.gap.is_some();
+        if probe.of.reads_contact_pressure()
+            && bar.value > 0.0
+            && self.dim == 2
+            && model.interfaces.iter().any(closes_gap)
+        {
+            bar.nearby += RIPPLE * site.stiffness * site.arc.powi(3);
         }
         if !(output.reads_gradient(model) || is_extreme || probe.over_time.is_some())
             && self.solved.times.len() == self.richer.times.len()

@@ -244,6 +244,8 @@ impl Goal {
             let is_local = place.is_some() && output.reads_gradient(model);
             let (ratio, locality) =
                 (if is_local { ratio * ratio } else { ratio }, if has_stalled && !is_local { 0.25 } else { 0.7 });
+            // Cells that are too stiff anywhere in a contact take load away from all the rest of it.
+            let locality = if model.has_contact() && field == Field::DISPLACEMENT { 0.25 } else { locality };
             // An extreme that is all error lies wherever the cells are coarsest.
             let is_extreme = output.probe(model).is_some_and(|it| it.points().is_empty());
             let is_all_error = is_extreme && is_local && bar.difference / bar.value < -0.5;

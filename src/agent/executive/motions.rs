@@ -13,8 +13,10 @@ use crate::protocol::{DirichletConstraint, Pin, TimeLevel};
 
 /// Loads balance if their resultant is at most this fraction of their sum. Quadrature on a coarse mesh leaves less.
 const BALANCED: f64 = 1e-3;
-/// A greater imbalance moves a loose body until it rests on a contact.
+/// A greater imbalance moves a loose body until it rests on a contact, unless curved joints could explain it.
 const AT_REST: f64 = 1e-6;
+/// A pin stays unless another would stop this many times the motion, so that the rounds of a contact solve one problem.
+const KEEPING: f64 = 10.0;
 
 /// A piece, by its rank and its place there.
 type Address = (usize, usize);
@@ -28,6 +30,8 @@ struct Cluster {
     /// For each piece in `motions`, its subdomain.
     subdomains: Vec<usize>,
     volume: f64,
+    /// The angle by which the normals of its curved joints may err, if it has any. The free motions err by a part of that.
+    normal_error: Option<f64>,
 }
 
 pub struct FreeMotions {
@@ -51,7 +55,11 @@ impl FreeMotions {
             }
             let members = || motions.iter().map(|(piece, _)| freedoms[*piece]);
             let volume = members().map(|freedom| freedom.mass[(0, 0)]).sum();
+            let slides = || members().flat_map(|freedom| freedom.sliding.values());
+            let curved: f64 = slides().map(|it| it.curved.diag().iter().take(3).sum::<f64>()).sum();
             clusters.push(Cluster {
+                normal_error: (curved > 0.0)
+                    .then(|| (slides().map(|it| it.noise[(0, 0)]).sum::<f64>() / curved).sqrt()),
                 subdomains: members().map(|freedom| freedom.piece.subdomain as usize).collect(),
                 mobility: motions.iter().map(|(piece, motions)| mobility(freedoms[*piece], motions, volume)).collect(),
                 volume,
@@ -74,7 +82,10 @@ impl FreeMotions {
     /// For each piece, the motion in which unbalanced `loads` would set it, and the work that all loads do on that motion.
     /// Each resultant comes with the sizes of its loads.
     pub fn acceleration(&self, loads: &[Vec<(Rigid, Point)>]) -> (Vec<Vec<Rigid>>, f64) {
-        let moving = self.clusters.iter().filter(|cluster| cluster.imbalance(loads) > AT_REST);
+        let moving = self
+            .clusters
+            .iter()
+            .filter(|it| it.imbalance(loads) > it.normal_error.map_or(AT_REST, |_| it.most_imbalance()));
         let amounts = moving.map(|it| (it, it.amounts(|(rank, place)| loads[rank][place].0))).collect_vec();
         let work = amounts.iter().map(|(_, amounts)| amounts.dot(amounts)).sum();
         (combine(loads, amounts), work)
@@ -87,7 +98,10 @@ impl FreeMotions {
         loads: &[Vec<(Rigid, Point)>],
         time_level: TimeLevel,
     ) -> Result<Vec<Vec<Rigid>>> {
-        let unbalanced = self.clusters.iter().filter(|cluster| cluster.imbalance(loads) > BALANCED);
+        let unbalanced = self
+            .clusters
+            .iter()
+            .filter(|it| it.imbalance(loads) > if model.has_contact() { it.most_imbalance() } else { BALANCED });
         Fault::any(unbalanced.map(|cluster| cluster.refusal(model, loads, time_level)))?;
         Ok(combine(loads, self.clusters.iter().map(|it| (it, -it.amounts(|(rank, place)| loads[rank][place].0)))))
     }
@@ -109,6 +123,11 @@ impl Cluster {
     fn amounts(&self, part: impl Fn(Address) -> Rigid) -> Array1<f64> {
         let of_piece = |(address, motions): &(Address, Array2<f64>)| motions.t().dot(&aview1(&part(*address).0));
         self.motions.iter().map(of_piece).reduce(|sum, part| sum + part).expect("a body has pieces")
+    }
+
+    /// The imbalance that a body may have and still rest on its contacts.
+    fn most_imbalance(&self) -> f64 {
+        BALANCED.max(0.1 * self.normal_error.unwrap_or(0.0))
     }
 
     /// The resultant of the loads on the free motions, as a fraction of their sum. NaN if there are no loads.
@@ -168,10 +187,9 @@ fn choose_pins<'a>(
     let mut candidates = Vec::new();
     for (place, (freedom, motions)) in pieces.enumerate() {
         for (&(cell, xi, x), axis) in freedom.corners.iter().cartesian_product(0..space.dim) {
-            candidates.push((
-                travel(freedom, motions, x, axis),
-                (place, Pin { cell, xi, constraint: DirichletConstraint { component: axis as u8, boundary: None } }),
-            ));
+            let pin = Pin { cell, xi, constraint: DirichletConstraint { component: axis as u8, boundary: None } };
+            let preference = if freedom.pins.contains(&pin) { KEEPING } else { 1.0 };
+            candidates.push((travel(freedom, motions, x, axis) * preference, (place, pin)));
         }
     }
     let count = candidates[0].0.len();

@@ -9,7 +9,7 @@ use crate::expr::Condition;
 use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Contact, Doubt, Face, Pairing, Region, Touch};
 use crate::mesh::{FacetMap, Point, point};
-use crate::model::InterfaceId;
+use crate::model::{InterfaceId, Joint};
 
 /// What one of the neighbour's faces covers of one own face, in one interface.
 pub struct Cover {
@@ -108,7 +108,7 @@ pub fn sort_into_interfaces(
                 .collect()
         };
         let (id, gap) = if declared.is_empty() { (found, None) } else { interface(touch.face, &on_faces(corners()))? };
-        match is_joined(touch, gap) {
+        match is_joined(touch, gap, part.model.joint(id)) {
             // The twin subrelaxer finds the same doubt, and one message is enough.
             Err(doubt) if part.index() < neighbour => return Err(refusal(part, neighbour, touch, doubt)),
             Ok(false) => continue,
@@ -132,8 +132,11 @@ pub fn sort_into_interfaces(
 }
 
 /// Whether an interface with this `gap` holds at a touch. Stating a `gap` settles a doubt.
-fn is_joined(touch: &Touch, gap: Option<f64>) -> Result<bool, Doubt> {
+fn is_joined(touch: &Touch, gap: Option<f64>, joint: Joint) -> Result<bool, Doubt> {
     match (touch.doubt, gap) {
+        (None | Some(Doubt::Wedge(_)), Some(gap)) if joint == Joint::Contact && gap > 0.0 => {
+            Ok(touch.comes_within(gap))
+        }
         (Some(Doubt::Misfit(size) | Doubt::Overlap(size)), Some(gap)) if gap >= 0.5 * size => Ok(true),
         (Some(Doubt::Misfit(_)), Some(_)) => Ok(false),
         (None, _) | (Some(Doubt::Wedge(_)), Some(_)) => Ok(touch.is_within(gap.unwrap_or(0.0))),

@@ -14,7 +14,7 @@ use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::mesh::contact::{Contact, Face, Reach};
 use crate::mesh::{Bounds, Order};
-use crate::model::{InterfaceId, InterfaceLaw, Model};
+use crate::model::{InterfaceId, InterfaceLaw, Joint, Model};
 use crate::physics::conductivity::along;
 use crate::physics::facet_ratio;
 use crate::protocol::{Field, Topic};
@@ -201,6 +201,8 @@ fn offer(part: &Part, to: &Neighbour) -> Offer {
 fn reach(part: &Part, neighbour: usize, offer: &Offer) -> Reach {
     let mut reach = Reach::exact(part.tolerance.min(offer.tolerance));
     (reach.bridged, reach.is_first) = (part.model.bridged_gap(part.index(), neighbour), part.index() < neighbour);
+    let mut declared = part.model.interfaces_between(part.index(), neighbour);
+    reach.may_close = declared.any(|(_, it)| it.mechanical == Joint::Contact && it.gap.is_some_and(|gap| gap > 0.0));
     let mut declared = part.model.interfaces_between(part.index(), neighbour);
     if declared.any(|(_, interface)| interface.gap == Some(0.0)) {
         return reach;

@@ -28,6 +28,8 @@ const PATIENCE: usize = 4;
 const BISECTIONS: usize = 14;
 /// Each move of the loose bodies stops at least one of their motions.
 const MAX_MOVES: usize = 1000;
+/// A face that approaches by less than this fraction of its slip would have to slide too far to close.
+const LEAST_SLOPE: f64 = 1e-3;
 /// The force by which the pressures miss the contact's law is at most this many tolerances of the force that they bear.
 const TOLERANCES: f64 = 50.0;
 /// The relative error of the pressures should be at most this many tolerances, as far as that margin can bring it about.
@@ -277,6 +279,8 @@ impl<'m> Solid<'m> {
             let middle = 0.5 * (low + share);
             *(if slope(middle).await < 0.0 { &mut low } else { &mut share }) = middle;
         }
+        // A step that does not lead downhill at all belongs to other pins or other loads, and so stands.
+        let share = if low == 0.0 { 1.0 } else { share };
         for (ElasticPiece { contacts, .. }, local, start, before) in
             izip!(&mut self.pieces, &mut self.system.locals, starts, before)
         {
@@ -331,8 +335,9 @@ impl<'m> Solid<'m> {
         let all = izip!(&self.pieces, moved)
             .flat_map(|(it, moved)| izip!(&it.contacts.points, it.contacts.are_closed(), moved));
         // Faces that slide along each other seem to approach by round-off, and by the errors of their normals.
-        let closing =
-            all.filter(|(_, is_closed, it)| !is_closed && it.approach > 1e-7 * fastest + it.normal_error * it.slip);
+        let closing = all.filter(|(_, is_closed, it)| {
+            !is_closed && it.approach > 1e-7 * fastest + it.normal_error.max(LEAST_SLOPE) * it.slip
+        });
         // The work of each point's force is the positive part of a line in the distance.
         let lines = closing.map(|(point, _, it)| {
             [point.pressure, point.penalty * it.approach].map(|part| point.weight * it.approach * part)

@@ -5,7 +5,7 @@
 
 use itertools::{Itertools, izip};
 
-use super::Solid;
+use super::{ElasticPiece, Solid};
 use crate::agent::executive::FreeMotions;
 use crate::bus::{Agreed, Bus};
 use crate::host::scalars::Scalars;
@@ -21,7 +21,11 @@ pub type Resultants = Vec<(Rigid, Point)>;
 
 impl<'m> Solid<'m> {
     pub(super) fn freedoms(&self) -> Vec<Freedom> {
-        threads::map(&self.pieces, |piece| piece.form.freedom(&piece.holders, &piece.contacts.closed)).collect()
+        let of_piece = |piece: &ElasticPiece| Freedom {
+            pins: piece.pins.clone(),
+            ..piece.form.freedom(&piece.holders, &piece.contacts.closed)
+        };
+        threads::map(&self.pieces, of_piece).collect()
     }
 
     /// Finds the motions that are free as the contacts are now, and pins them.
@@ -38,6 +42,8 @@ impl<'m> Solid<'m> {
             if pins[index] != pieces[index].pins {
                 local.equation = Box::new(pieces[index].form.pinned(pins[index].clone())?);
                 local.free_matrices();
+            } else if !pins[index].is_empty() {
+                local.outdate();
             }
             Ok(())
         };

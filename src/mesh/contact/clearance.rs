@@ -40,31 +40,53 @@ pub struct Clearances {
     pub misfit: f64,
 }
 
-/// Gives the touches across a clearance the clearance's true width, and marks the touches that cannot be judged.
-pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touches: &mut [Touch]) -> Clearances {
-    let (loose, mut clearances) = (touches.iter().positions(Touch::is_loose).collect_vec(), Clearances::default());
-    let Some(bounds) = loose.iter().map(|&touch| skin.faces[touches[touch].face].bounds()).reduce(Bounds::union) else {
-        return clearances;
+/// Sorts the `chosen` touches into patches between two smooth surfaces, each with the separations of both sides.
+fn patches(
+    skin: &Skin,
+    (theirs, drawn): (&[Face], u32),
+    reach: &Reach,
+    (touches, chosen): (&[Touch], fn(&Touch) -> bool),
+) -> Vec<(Vec<usize>, [Vec<Separation>; 2])> {
+    let chosen = touches.iter().positions(chosen).collect_vec();
+    let Some(bounds) = chosen.iter().map(|&touch| skin.faces[touches[touch].face].bounds()).reduce(Bounds::union)
+    else {
+        return Vec::new();
     };
     let own = SmoothSurface::new(&skin.faces, skin.near(bounds).sorted_unstable(), skin.drawn);
     let other = SmoothSurface::new(theirs, 0..theirs.len(), drawn);
     let stretches = [
-        own.stretches(loose.iter().map(|&touch| touches[touch].face)),
-        other.stretches(loose.iter().map(|&touch| touches[touch].their_face)),
+        own.stretches(chosen.iter().map(|&touch| touches[touch].face)),
+        other.stretches(chosen.iter().map(|&touch| touches[touch].their_face)),
     ];
     let mut patches = BTreeMap::<[usize; 2], Vec<usize>>::new();
-    for touch in loose {
+    for touch in chosen {
         let key = [stretches[0][&touches[touch].face], stretches[1][&touches[touch].their_face]];
         patches.entry(key).or_default().push(touch);
     }
-
-    let (faces, mut joined) = ([&skin.faces[..], theirs], Vec::new());
-    for patch in patches.into_values() {
+    let measured = |patch: Vec<usize>| {
         let pairs = || patch.iter().map(|&touch| touches[touch].faces());
         let separations = [
             separations([&own, &other], &skin.faces, pairs(), reach),
             separations([&other, &own], theirs, pairs().map(|[own, other]| [other, own]), reach),
         ];
+        (patch, separations)
+    };
+    patches.into_values().map(measured).collect()
+}
+
+/// Gives the touches of concentric faces their `even_gap`.
+pub fn find_even_gaps(skin: &Skin, theirs: (&[Face], u32), reach: &Reach, touches: &mut [Touch]) {
+    for (patch, separations) in patches(skin, theirs, reach, (touches, |touch| touch.faceting > 0.0)) {
+        let even_gap = separations.iter().find_map(|side| even_gap(side, reach.most_rounding()));
+        patch.into_iter().for_each(|touch| touches[touch].even_gap = even_gap);
+    }
+}
+
+/// Gives the touches across a clearance the clearance's true width, and marks the touches that cannot be judged.
+pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touches: &mut [Touch]) -> Clearances {
+    let (faces, mut joined, mut clearances) = ([&skin.faces[..], theirs], Vec::new(), Clearances::default());
+    for (patch, separations) in patches(skin, (theirs, drawn), reach, (touches, Touch::is_loose)) {
+        let pairs = || patch.iter().map(|&touch| touches[touch].faces());
         let narrowest = patch.iter().map(|&it| touches[it].gap[0] - touches[it].rounding);
         let verdict = match parallel_gap(&patch.iter().map(|&touch| &touches[touch]).collect_vec()) {
             Some(distance) => Verdict::Clearance(Separation { distance, error: reach.most_rounding() }),
@@ -76,10 +98,8 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
             |side: usize| pairs().map(|it| it[side]).unique().map(|it| faces[side][it].map.measure()).sum::<f64>();
         // Leaning facets cast shadows beyond their edges, as a bolt's head does on the wall of the hole below it.
         let is_shadow = patch.iter().map(|&touch| touches[touch].measure).sum::<f64>() < 0.25 * whole(0).min(whole(1));
-        let even_gap = separations.iter().find_map(|side| even_gap(side, reach.most_rounding()));
         for &index in &patch {
             let touch = &mut touches[index];
-            touch.even_gap = even_gap;
             match verdict {
                 Verdict::OneSurface => joined.push(index),
                 Verdict::Doubtful(_) if is_shadow => touch.faceting = 0.0,
@@ -88,7 +108,7 @@ pub fn judge(skin: &Skin, (theirs, drawn): (&[Face], u32), reach: &Reach, touche
                     clearances.misfit = clearances.misfit.max(touch.misfit());
                     clearances.first.get_or_insert((distance, at));
                     (touch.gap, touch.rounding) = ([distance; 2], error.min(0.5 * distance));
-                    (touch.faceting, touch.leeway) = (0.0, 0.0);
+                    (touch.faceting, touch.leeway, touch.bulge) = (0.0, 0.0, 0.0);
                 }
             }
         }

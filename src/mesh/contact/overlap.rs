@@ -27,7 +27,7 @@ pub fn overlap<'f>(skin: &Skin, theirs: impl Iterator<Item = &'f Face>, depth: f
             let on_edges = edges.flat_map(|(&from, &to)| between_crossings(skin, from, to, depth));
             on_edges.chain([point::mean(corners.iter().copied())]).collect_vec()
         };
-        let mut samples = face.tiles().into_iter().flat_map(of_tile).chain([face.behind]);
+        let mut samples = face.chords().into_iter().flat_map(of_tile).chain([face.behind]);
         if let Some(inside) = samples.find(|&x| is_inside(skin, x, depth)) {
             return Some(inside);
         }
@@ -49,13 +49,13 @@ pub fn self_overlap(skin: &Skin, depth: f64) -> Option<Point> {
         shells.values().filter(|_| shells.len() > 1).flat_map(|it| it.iter().step_by(it.len().div_ceil(SAMPLES)));
     let in_front =
         |tile: &Tile| point::add(point::mean(tile.fragment.positions()), point::scale(tile.normal, 4.0 * depth));
-    samples.map(|&face| in_front(&skin.tiles(face)[0])).find(|&x| is_inside(skin, x, depth))
+    samples.map(|&face| in_front(&skin.chords(face)[0])).find(|&x| is_inside(skin, x, depth))
 }
 
 /// The middle of each stretch of an edge between the places where it passes through the skin.
 fn between_crossings(skin: &Skin, from: Point, to: Point, slack: f64) -> Vec<Point> {
     let crossings =
-        skin.tiles_near(Bounds::of([from, to])).filter_map(|tile| tile.pierce(from, point::sub(to, from), slack));
+        skin.chords_near(Bounds::of([from, to])).filter_map(|tile| tile.pierce(from, point::sub(to, from), slack));
     let stops = crossings.filter(|t| (0.0..1.0).contains(t)).chain([0.0, 1.0]).sorted_by(f64::total_cmp);
     stops.tuple_windows().map(|(a, b)| point::between(from, to, 0.5 * (a + b))).collect()
 }
@@ -65,7 +65,7 @@ fn between_crossings(skin: &Skin, from: Point, to: Point, slack: f64) -> Vec<Poi
 /// every face.
 fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
     if !skin.bounds.contains(x)
-        || skin.tiles_near(Bounds::of([x]).grown(depth)).any(|tile| tile.distance_to(x) <= depth)
+        || skin.chords_near(Bounds::of([x]).grown(depth)).any(|tile| tile.distance_to(x) <= depth)
     {
         return false;
     }
@@ -73,7 +73,7 @@ fn is_inside(skin: &Skin, x: Point, depth: f64) -> bool {
     let x = point::add(x, point::scale([0.0, 0.414, if skin.dim == 3 { 0.732 } else { 0.0 }], depth));
     let ray = Bounds::of([x, [skin.bounds.high[0], x[1], x[2]]]);
     let hits =
-        skin.tiles_near(ray).filter_map(|tile| Some((tile.pierce(x, [1.0, 0.0, 0.0], 1e-3 * depth)?, tile.normal[0])));
+        skin.chords_near(ray).filter_map(|tile| Some((tile.pierce(x, [1.0, 0.0, 0.0], 1e-3 * depth)?, tile.normal[0])));
     hits.filter(|hit| hit.0 > 0.0).min_by(|a, b| a.0.total_cmp(&b.0)).is_some_and(|(_, outward)| outward > 0.0)
         && winding_number(skin, x) > 0.5
 }
@@ -90,7 +90,7 @@ fn winding_number(skin: &Skin, x: Point) -> f64 {
         };
         sine.atan2(cosine) / std::f64::consts::TAU
     };
-    (0..skin.faces.len()).flat_map(|face| skin.tiles(face)).map(share).sum()
+    (0..skin.faces.len()).flat_map(|face| skin.chords(face)).map(share).sum()
 }
 
 /// The width and place of the narrowest gap, up to `reach`, between a bare face and a parallel face of the neighbour.

@@ -17,6 +17,8 @@ pub struct Reach {
     rounding: Point,
     /// The widest `gap` that the model declares between the two.
     pub bridged: f64,
+    /// Whether that gap may close, as in a contact.
+    pub may_close: bool,
     /// Whether this body's normals pair the points across that gap, where neither face is more convex than the other.
     pub is_first: bool,
 }
@@ -24,7 +26,7 @@ pub struct Reach {
 impl Reach {
     /// The reach for coordinates that are exact.
     pub fn exact(tolerance: f64) -> Self {
-        Self { tolerance, rounding: [tolerance; 3], bridged: 0.0, is_first: true }
+        Self { tolerance, rounding: [tolerance; 3], bridged: 0.0, may_close: false, is_first: true }
     }
 
     /// Allows for coordinates of six digits in two bodies with these bounds, unless that could skip a thin part.

@@ -62,8 +62,11 @@ impl Contact {
             touches
         };
         let mut touches: Vec<_> = singles.par_chunks(256).flat_map_iter(of_singles).collect();
+        if reach.may_close {
+            clearance::find_even_gaps(skin, (theirs, drawn), reach, &mut touches);
+        }
         let clearances = clearance::judge(skin, (theirs, drawn), reach, &mut touches);
-        touches.retain(|touch| touch.is_within(reach.bridged) || touch.doubt.is_some());
+        touches.retain(|touch| touch.is_in(reach) || touch.doubt.is_some());
         let misfit = touches.iter().map(Touch::misfit).fold(clearances.misfit, f64::max);
         // Bodies that meet at an edge alone do not touch.
         if touches.iter().all(|touch| touch.width <= reach.most_rounding()) {
@@ -130,11 +133,12 @@ fn clip(
             faceting,
             rounding,
             leeway,
+            bulge: own_face.sag.convex + theirs.sag.convex,
             image,
             doubt,
             even_gap: None,
         };
-        if touch.is_within(reach.bridged) || touch.widest_gap() <= leeway || doubt.is_some() {
+        if touch.is_in(reach) || touch.widest_gap() <= leeway || doubt.is_some() {
             touches.push(touch);
         }
     }

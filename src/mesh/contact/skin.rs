@@ -71,9 +71,19 @@ impl Face {
         point::add(at, point::scale(point::sub(bulge, point::scale(normal, point::dot(bulge, normal))), 1.0 / 3.0))
     }
 
+    /// The tiles that tell what touches the face.
     pub fn tiles(&self) -> Vec<Tile> {
+        self.tiles_with(|xi| self.tile_corner(xi))
+    }
+
+    /// The tiles between the face's own nodes. Those of all faces enclose the body without a leak.
+    pub fn chords(&self) -> Vec<Tile> {
+        self.tiles_with(|xi| self.map.position_at(xi))
+    }
+
+    fn tiles_with(&self, place: impl Fn(Point) -> Point) -> Vec<Tile> {
         let tile = |xi: &[Point]| {
-            let corners: Vec<_> = xi.iter().map(|&xi| Corner { at: self.tile_corner(xi), xi }).collect();
+            let corners: Vec<_> = xi.iter().map(|&xi| Corner { at: place(xi), xi }).collect();
             let edge = |i: usize| corners.get(i).map_or([0.0, 0.0, 1.0], |corner| point::sub(corner.at, corners[0].at));
             Tile { normal: point::unit(point::cross(edge(1), edge(2))), fragment: Fragment { corners } }
         };
@@ -153,6 +163,7 @@ pub struct Skin {
     tree: Tree,
     /// The tiles of each face, made on demand: faces that are bare or have a twin need none.
     tiles: Vec<OnceLock<Vec<Tile>>>,
+    chords: Vec<OnceLock<Vec<Tile>>>,
 }
 
 impl Skin {
@@ -167,7 +178,7 @@ impl Skin {
         let faces: Vec<Face> = mesh.skin.par_iter().with_min_len(1024).map(face).collect();
         let tree = Tree::new(&faces.iter().map(Face::bounds).collect::<Vec<_>>());
         let tiles = vec![OnceLock::new(); faces.len()];
-        Self { tiles, bounds: tree.bounds(), dim: mesh.dim, drawn: mesh.drawn, faces, tree }
+        Self { chords: tiles.clone(), tiles, bounds: tree.bounds(), dim: mesh.dim, drawn: mesh.drawn, faces, tree }
     }
 
     /// Finds the corner normals of the faces within any of these bounds, which bridging a gap needs.
@@ -199,7 +210,14 @@ impl Skin {
         self.tiles[face].get_or_init(|| self.faces[face].tiles())
     }
 
-    pub fn tiles_near(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
-        self.near(bounds).flat_map(|face| self.tiles(face))
+    pub fn chords(&self, face: usize) -> &[Tile] {
+        match self.faces[face].has_round_rim() {
+            true => self.chords[face].get_or_init(|| self.faces[face].chords()),
+            false => self.tiles(face),
+        }
+    }
+
+    pub fn chords_near(&self, bounds: Bounds) -> impl Iterator<Item = &Tile> {
+        self.near(bounds).flat_map(|face| self.chords(face))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::fragment::Fragment;
 use super::pairing::Pairing;
+use super::reach::Reach;
 use super::skin::Tile;
 
 /// The part of one tile of an own face that lies across from one tile of a neighbour's face.
@@ -21,6 +22,8 @@ pub struct Touch {
     pub(super) rounding: f64,
     /// How much of the gap may be due to faceting if the faces adjoin a curved joint.
     pub(super) leeway: f64,
+    /// How much nearer than their tiles the faces may be.
+    pub(super) bulge: f64,
     /// Where a gap is bridged, the image of the neighbour's tile in the plane of the own one.
     pub(super) image: Option<Box<Tile>>,
     pub doubt: Option<Doubt>,
@@ -58,6 +61,16 @@ impl Touch {
     pub fn is_within(&self, bridged: f64) -> bool {
         let allowance = self.faceting + self.rounding;
         -self.gap[0] <= allowance && self.gap[1] <= allowance + bridged
+    }
+
+    /// Whether the faces are within this distance anywhere. A ball may touch a table though none of its facets is wholly so.
+    pub fn comes_within(&self, distance: f64) -> bool {
+        let allowance = self.faceting + self.rounding;
+        -self.gap[0] <= allowance && self.gap[0] <= allowance + self.bulge + distance
+    }
+
+    pub(super) fn is_in(&self, reach: &Reach) -> bool {
+        self.is_within(reach.bridged) || (reach.may_close && self.comes_within(reach.bridged))
     }
 
     /// Whether the faces touch only if they are two facetings of one surface.

@@ -148,6 +148,9 @@ impl<'m> ElasticityForm<'m> {
         term.reset(layout.cell_nodes(cell), &[]);
         let (count, held) = (term.dofs.len(), self.dirichlet_value(pin.constraint, x, Locus::Cell(cell, None), state)?);
         self.check_pin(pin, held, &values, state)?;
+        // A contact on facets resists a free motion a little, so the pin must not move the body from where it is.
+        let present = || term.dofs.iter().enumerate().map(|(i, &dof)| pull(i) * state.values[dof as usize]).sum();
+        let held = if pin.constraint.boundary.is_none() && layout.model.has_contact() { present() } else { held };
         term.add(count, |i, j| spring * pull(i) * pull(j));
         (0..count).for_each(|i| term.load[i] = spring * pull(i) * held);
         Ok(())

@@ -1,7 +1,7 @@
 //! `contact_pressure`, as expressions read it.
 //!
-//! The pressure at a single point has the penalty times the error of the gap there, which cancels over a facet. Laws are
-//! integrated, and read it as it is. Probes read its projection on each closed facet, of one degree less than the element.
+//! The pressure at a single point has the penalty times the error of the gap there, which cancels over a facet. Laws and
+//! integrals read it as it is. Values at points and extremes are smoothed over each facet.
 
 use std::sync::Arc;
 
@@ -14,8 +14,9 @@ use rustc_hash::FxHashMap;
 use super::contact::at_nodes;
 use super::nitsche::TiedPoint;
 use super::{ContactPoint, ElasticityForm, is_contact};
+use crate::linalg::dot;
 use crate::mesh::contact::FacetPoint;
-use crate::mesh::{MAX_FACET_NODES, Order, Point, Shape};
+use crate::mesh::{MAX_FACET_NODES, Order, Point, Shape, point};
 use crate::physics::inputs::{Locus, Surroundings};
 use crate::physics::{Evaluator, State, Trace};
 use crate::protocol::{Field, Surface};
@@ -34,8 +35,30 @@ pub fn typical_pressure(evaluator: Evaluator, x: Point) -> f64 {
         * Evaluator { surroundings: None, ..evaluator }.at(x, u).unchecked(&elasticity.young.value).value.abs()
 }
 
-/// A polynomial on a facet, by its values at the nodes of this order, or a constant.
-struct Projection(Option<Order>, Vec<f64>);
+/// The smoothed pressure on a facet.
+enum Smoothed {
+    /// On a facet that is closed, the projection on the polynomials of one degree less than the element. It has their
+    /// order, unless they are constants, and its values at their nodes.
+    Projection(Option<Order>, Vec<f64>),
+    /// Elsewhere, a mean over the quadrature points within this radius, each with its place, its weight and its pressure.
+    Mean(f64, Vec<(Point, f64, f64)>),
+}
+
+impl Smoothed {
+    fn at(&self, shape: Shape, xi: Point, x: Point) -> f64 {
+        match self {
+            Self::Projection(order, values) => dot(values, &shares(shape, *order, xi)).max(0.0),
+            Self::Mean(radius, points) => {
+                let nearest = points.iter().map(|it| point::distance(it.0, x)).fold(f64::INFINITY, f64::min);
+                let share = |&(at, weight, _): &(Point, f64, f64)| {
+                    weight * (nearest + radius - point::distance(at, x)).max(0.0).powi(2)
+                };
+                points.iter().map(|it| share(it) * it.2).sum::<f64>()
+                    / points.iter().map(share).sum::<f64>().max(f64::MIN_POSITIVE)
+            }
+        }
+    }
+}
 
 fn shares(shape: Shape, order: Option<Order>, xi: Point) -> Vec<f64> {
     order.map_or(vec![1.0], |order| shape.basis(order, xi).values[..shape.node_count(order)].to_vec())
@@ -46,18 +69,26 @@ impl ElasticityForm<'_> {
     pub fn deformation(&self, state: &State, points: &[ContactPoint]) -> Deformation {
         let facet_of =
             |point: &ContactPoint| (self.layout.surfaces[point.surface].cell, self.layout.surfaces[point.surface].side);
-        let closed =
-            points.chunk_by(|a, b| facet_of(a) == facet_of(b)).filter(|it| it.iter().all(|it| it.pressure > 0.0));
+        let facets = points.chunk_by(|a, b| facet_of(a) == facet_of(b));
         Deformation {
             displacement: state.values.to_vec(),
             temperature: state.drive.temperature.to_vec(),
             penalties: self.penalties.clone(),
             partners: self.layout.partners.clone(),
-            projections: closed.filter_map(|points| Some((facet_of(&points[0]), self.projection(points)?))).collect(),
+            smoothed: facets.map(|points| (facet_of(&points[0]), self.smoothed(points))).collect(),
         }
     }
 
-    fn projection(&self, points: &[ContactPoint]) -> Option<Projection> {
+    fn smoothed(&self, points: &[ContactPoint]) -> Smoothed {
+        let mean = || {
+            let size = self.layout.maps(&self.layout.surfaces[points[0].surface]).1.bounds().diagonal();
+            let radius = size / (3 * self.layout.element as usize) as f64;
+            Smoothed::Mean(radius, points.iter().map(|it| (it.at, it.weight, it.pressure.max(0.0))).collect())
+        };
+        points.iter().all(|it| it.pressure > 0.0).then(|| self.projection(points)).flatten().unwrap_or_else(mean)
+    }
+
+    fn projection(&self, points: &[ContactPoint]) -> Option<Smoothed> {
         let (layout, facet) = (&self.layout, self.layout.maps(&self.layout.surfaces[points[0].surface]).1);
         let whole = facet.measure() * layout.space.circumference(facet.middle());
         let order =
@@ -69,7 +100,7 @@ impl ElasticityForm<'_> {
             products.indexed_iter_mut().for_each(|((i, j), sum)| *sum += point.weight * shares[i] * shares[j]);
             izip!(&mut moments, shares).for_each(|(sum, share)| *sum += point.weight * share * point.pressure);
         }
-        Some(Projection(order, products.solve(&moments).ok()?.into_iter().collect_vec()))
+        Some(Smoothed::Projection(order, products.solve(&moments).ok()?.into_iter().collect_vec()))
     }
 }
 
@@ -80,7 +111,7 @@ pub struct Deformation {
     penalties: Vec<f64>,
     partners: Arc<[ArrayVec<u32, MAX_FACET_NODES>]>,
     /// By cell and side.
-    projections: FxHashMap<(u32, u8), Projection>,
+    smoothed: FxHashMap<(u32, u8), Smoothed>,
 }
 
 impl Deformation {
@@ -106,13 +137,8 @@ impl Deformation {
 
         let ((map, facet), element) = (layout.maps(surface), conditions.element.order());
         let xi = facet.locate(x);
-        if let (Some(Projection(order, values)), Locus::Face(_)) =
-            (self.projections.get(&(on.cell, on.side)), around.locus)
-        {
-            return izip!(values, shares(facet.shape, *order, xi))
-                .map(|(value, share)| value * share)
-                .sum::<f64>()
-                .max(0.0);
+        if let Locus::Face(_) = around.locus {
+            return self.smoothed.get(&(on.cell, on.side)).map_or(0.0, |it| it.at(facet.shape, xi, x));
         }
         let at = FacetPoint { xi, at: facet.position_at(xi), normal: facet.frame_at(xi).normal(), weight: 0.0 };
         let (trace, own) = (Trace::new(&map, element, surface, &at), layout.mesh.cell_nodes(cell, element));

@@ -14,7 +14,7 @@ use crate::mesh::point::{self, Point};
 use crate::mesh::{CellMap, Order};
 use crate::model::Joint;
 use crate::physics::{State, Trace};
-use crate::protocol::{Label, PieceId, Role, SharedNode, Surface, TimeLevel};
+use crate::protocol::{Label, PieceId, Pin, Role, SharedNode, Surface, TimeLevel};
 
 /// The amounts of three translations and three rotations, or the forces and moments that do work on them.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub struct Freedom {
     pub bonded: BTreeSet<PieceId>,
     /// Corners far apart, where the piece could be pinned: the cell, and the position in it and in space.
     pub corners: Vec<(u32, Point, Point)>,
+    /// The pins that stop its free motions so far.
+    pub pins: Vec<Pin>,
 }
 
 /// The products of two rigid motions' normal displacements, integrated over a sliding joint.
@@ -190,7 +192,16 @@ impl ElasticityForm<'_> {
         });
         let Inertia { mass, corners } =
             self.inertia.get_or_init(|| Inertia { mass: self.mass(), corners: self.far_corners() }).clone();
-        Freedom { piece: layout.piece.id, origin: mesh.points[0], mass, held, sliding, bonded, corners }
+        Freedom {
+            piece: layout.piece.id,
+            origin: mesh.points[0],
+            mass,
+            held,
+            sliding,
+            bonded,
+            corners,
+            pins: Vec::new(),
+        }
     }
 
     fn add_slide(&self, slide: &mut Slide, surface: &Surface, closed: &[bool]) {
