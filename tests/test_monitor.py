@@ -42,7 +42,9 @@ def test_fields_are_those_of_the_parameters_that_they_were_solved_with(ranks):
     for _ in range(2):
         failed = sciagents("run", model, *rarely, "--json", "--checkpoint", "saves", "--resume", ranks=ranks).summary
         assert (failed["status"], failed["steps"]) == ("failed", 2)
-        assert failed["boundaries"]["left"] == pytest.approx(whole["boundaries"]["left"])
+        assert failed["boundaries"]["left"] == {
+            key: pytest.approx(it) for key, it in whole["boundaries"]["left"].items()
+        }
         for written, solved in zip(read_grid("late.hdf", *fields), read_grid("whole.hdf", *fields), strict=True):
             assert written == pytest.approx(solved, abs=1e-5 * abs(solved).max())
     assert failed["checkpoints"]["resumed"]

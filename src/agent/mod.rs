@@ -5,6 +5,7 @@
 
 pub mod adviser_client;
 pub mod executive;
+mod held;
 pub mod keeper;
 pub mod messages;
 pub mod outside;

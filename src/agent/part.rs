@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::held::{self, Held};
 use super::messages::Brief;
-use super::solver::{Held, solids};
 use crate::adviser::Advice;
 use crate::expr::{Condition, Expr, Variable};
 use crate::fault::Result;
@@ -63,7 +63,7 @@ impl<'m> Part<'m> {
             }
             (_, _, stored) => match stored.expect("the holder of a mesh leads it") {
                 Held::Mesh(mesh) => from_stored(mesh, geometry, refinements),
-                Held::Solid(sketch) => solids::prepared(model, &brief, sketch, refinements)
+                Held::Solid(sketch) => held::prepared(model, &brief, sketch, refinements)
                     .mesh(geometry)
                     .map_err(|cause| subdomain.fault(cause))?,
             },

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use itertools::Itertools;
 
-use super::{Held, solids};
 use crate::adviser::accuracy::{Comparison, Errors, Gap, OpenMesh, Outlook, Remedy, Solution};
 use crate::adviser::{check_bytes, unknowns_a_node};
+use crate::agent::held::{self, Held};
 use crate::agent::messages::{Brief, Survey};
 use crate::agent::part::{from_stored, raised, sketch};
 use crate::expr::Variable;
@@ -49,7 +49,7 @@ impl<'m> Draft<'m> {
         let (sketch, mesh, survey) = match held {
             Some((Held::Mesh(mesh), survey)) => (None, from_stored(mesh, Order::First, refinements), survey),
             Some((Held::Solid(sketch), survey)) => {
-                (Some(solids::prepared(model, &brief, sketch, refinements)), none, survey)
+                (Some(held::prepared(model, &brief, sketch, refinements)), none, survey)
             }
             None => {
                 let figure = subdomain.geometry.value.figure().expect("the holder of any other mesh leads it");

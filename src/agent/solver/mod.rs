@@ -5,12 +5,13 @@ mod cut;
 mod draft;
 mod lead;
 mod ridges;
-pub mod solids;
+mod solids;
 mod surfaces;
 mod survey;
 mod walls;
 mod waves;
 
+pub use super::held::Held;
 pub use draft::{Discretisation, Draft};
 pub use lead::build_pieces;
-pub use survey::{Held, Stored, survey_shapes};
+pub use survey::{Stored, survey_shapes};

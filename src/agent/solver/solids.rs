@@ -1,9 +1,5 @@
 //! The first meshes of CAD solids and of extrusions. They are made before the plan, as mesh files are read.
 
-use itertools::Itertools;
-
-use crate::adviser::smallest_contact;
-use crate::agent::messages::Brief;
 use crate::agent::part::conditions_of;
 use crate::cad::{Fineness, Meshed};
 use crate::mesh::blending::Blending;
@@ -16,12 +12,8 @@ use crate::model::{Geometry, Model, Subdomain};
 /// The triangles on a solid's surface, and the chords of a circle: where the mesh is to adapt, and where it is not.
 const FACETS: [f64; 2] = [120.0, 600.0];
 const CHORDS: [f64; 2] = [12.0, 20.0];
-/// The fewest facets across the patch that a neighbour touches.
-const FACETS_A_CONTACT: f64 = 2.5;
 const EQUILATERAL_AREA: f64 = 0.433;
 const MOST_CELLS: f64 = 4e8;
-/// The shape's error may take this share of the accuracy, as long as the cells grow at most that many times for it.
-const SHARE_OF_SHAPE: (f64, usize) = (0.1, 8);
 
 /// The fineness of a solid with this `area`, both in the shape's own unit.
 fn fineness(model: &Model, subdomain: &Subdomain, area: f64) -> Fineness {
@@ -123,22 +115,4 @@ impl Marks for Swept<'_> {
     fn crossings(&self, _: &dyn Fn(f64) -> Point) -> Vec<f64> {
         Vec::new()
     }
-}
-
-/// A solid's sketch, refined under its small neighbours and on its curved surfaces as far as it is open to that.
-pub fn prepared(model: &Model, brief: &Brief, mut sketch: Sketch, refinements: u32) -> Sketch {
-    let subdomain = &model.subdomains[brief.subdomain];
-    if subdomain.resolution.is_none() && subdomain.mesh_file().is_none() {
-        let own = subdomain.transform.around(sketch.plain().bounds());
-        let contacts = brief.neighbours.iter().map(|it| own.intersection(it.bounds));
-        let with_size = |patch: Bounds| {
-            Some((patch, smallest_contact([patch].into_iter(), 3) / FACETS_A_CONTACT)).filter(|it| it.1.is_finite())
-        };
-        sketch.resolve(&contacts.filter_map(with_size).collect_vec());
-    }
-    if let Some(accuracy) = model.solve.accuracy.filter(|_| subdomain.adapts) {
-        sketch.follow_surfaces(SHARE_OF_SHAPE.0 * accuracy, SHARE_OF_SHAPE.1);
-    }
-    (0..refinements).for_each(|_| sketch.halve());
-    sketch
 }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::solids;
 use crate::adviser::Outline;
+use crate::agent::held::Held;
 use crate::agent::messages::{Contents, Survey};
 use crate::agent::on_threads;
 use crate::bus::Bus;
@@ -18,13 +19,6 @@ use crate::mesh::generate::Sketch;
 use crate::mesh::gmsh::{File, Selection};
 use crate::mesh::{Coordinates, Mesh, Order};
 use crate::model::{Geometry, Model, Selector, Subdomain};
-
-/// A subdomain's mesh, as a rank holds it before the plan is made.
-pub enum Held {
-    Mesh(Mesh),
-    /// A solid, whose finer meshes follow its true surfaces.
-    Solid(Sketch),
-}
 
 /// The meshes that this rank holds, by subdomain.
 pub type Stored = BTreeMap<usize, Held>;
