@@ -8,12 +8,14 @@ use super::{Mesh, Point, Shape, point};
 
 /// What is left of the bulge of a tangled cell's edges after each round. The last round makes them straight.
 const KEPT_BULGES: [f64; 5] = [0.75, 0.66, 0.5, 0.5, 0.0];
+/// In a damaged file, a middle node may be a corner too, and the rounds would never end.
+const MAX_ROUNDS: usize = 100;
 
 /// Moves middle nodes towards their chords until no cell is tangled that would be sound with straight edges. `cell` gives
 /// the shape and the nodes of each of `count` cells. Returns how many were tangled.
 pub fn untangle<'c>(points: &mut [Point], count: usize, cell: impl Fn(usize) -> (Shape, &'c [u32]) + Sync) -> usize {
     let mut tangled = FxHashSet::default();
-    for round in 0.. {
+    for round in 0..MAX_ROUNDS {
         let is_tangled = |&index: &usize| {
             let (shape, nodes) = cell(index);
             let sense = |nodes: &[u32]| orientation(points, shape, nodes);

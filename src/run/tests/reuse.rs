@@ -68,7 +68,7 @@ fn a_combined_source_delivers_its_integral() {
 
 #[test]
 fn matrices_that_are_combined_equal_those_that_are_assembled() {
-    // A `diffusion` that mentions `t` is assembled anew for each step.
+    // A `capacity` that mentions `t` is assembled anew for each step. A `diffusion` would change Nitsche's penalty too.
     let rows = "time.write_at=[0.11, 0.23, 0.42, 0.58, 0.77, 0.91, 1.13, 1.29, 1.44, 1.61, 1.78, 1.93]";
     for change in [
         "boundary.right.value=70 + 30 * y",
@@ -78,8 +78,8 @@ fn matrices_that_are_combined_equal_those_that_are_assembled() {
         "subdomain.b.element=fd",
     ] {
         let solve = |factor: &str| {
-            let case = Case::new(STRIP).ranks(2).set(rows).set(change).set(format!("subdomain.a.diffusion=5{factor}"));
-            case.set(format!("subdomain.b.diffusion=0.5{factor}")).set("solve.tolerance=1e-11").solve()
+            let case = Case::new(STRIP).ranks(2).set(rows).set(change);
+            case.set(format!("defaults.capacity=2{factor}")).set("solve.tolerance=1e-11").solve()
         };
         let (combined, assembled) = (solve(""), solve(" * max(1, t - 9)"));
         for name in ["joint", "far"] {
