@@ -11,6 +11,7 @@ pub fn readable(summary: &Summary, output: &str) -> String {
     let mut paragraphs = vec![Some(summary.title.iter().chain([&headline(summary, output)]).join("\n"))];
     if !summary.balance.is_nan() {
         paragraphs.extend(readings(summary));
+        paragraphs.push(channels(summary));
         let has_u = summary.subdomains.values().any(|range| !range.min.is_nan())
             || summary.interfaces.values().any(|across| across.flow != 0.0);
         if has_u && summary.fields.is_empty() {
@@ -52,6 +53,16 @@ fn readings(summary: &Summary) -> [Option<String>; 2] {
     let watches = (summary.watches.iter())
         .map(|(name, firing)| [name.clone(), if firing.fired { firing.describe() } else { "no".to_owned() }]);
     [text::table(["probe", "value"], probes), text::table(["watch", "fired"], watches)]
+}
+
+fn channels(summary: &Summary) -> Option<String> {
+    let rows = summary.channels.iter().map(|(name, it)| {
+        let bars = summary.uncertainty.as_ref().map(|all| all.channels[name]);
+        let [reynolds, drop] = [it.reynolds, it.pressure_drop].map(|it| it.map_or("-".to_owned(), |it| significant(it, 3)));
+        let (outlet, heat) = (with_bar(it.outlet, bars.map(|it| it.outlet)), with_bar(it.heat, bars.map(|it| it.heat)));
+        [name.clone(), outlet, heat, significant(it.length, 4), reynolds, drop]
+    });
+    text::table(["channel", "outlet", "heat taken up", "length", "Reynolds number", "pressure drop"], rows)
 }
 
 fn probe(value: &ProbeValue, bar: Option<f64>, location: Option<&Vec<f64>>) -> String {

@@ -101,6 +101,10 @@ impl Expr {
         Self::new(Node::Number(value))
     }
 
+    pub fn of_input(input: Input) -> Self {
+        Self::new(Node::Input(input))
+    }
+
     fn new(root: Node) -> Self {
         let has_table_of_solution = root.descendants().any(|node| node.as_table_of_solution().is_some());
         let inputs = root.inputs().sorted().dedup().collect();

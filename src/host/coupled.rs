@@ -278,7 +278,8 @@ impl BlockEquations<'_, '_, '_> {
         for (&field, parts) in block.fields.iter().zip(&parts).filter(|_| size > 0.0) {
             scalars.share(bus, field, parts, &mut inputs).await;
         }
-        if block.probes.is_empty() || size == 0.0 {
+        let exchanges = scalars.exchange.is_some() && block.fields.contains(&Field::U);
+        if (block.probes.is_empty() && !exchanges) || size == 0.0 {
             return Direction { inputs, sizes, probe_size: 0.0 };
         }
 
@@ -286,7 +287,11 @@ impl BlockEquations<'_, '_, '_> {
         let before = scalars.read_probes(bus, &block.probes, time_level).await;
         self.set_values(&(v * step + &values));
         let Members::Of(scalars, _) = &mut self.members else { unreachable!("the block has probes") };
-        scalars.publish(bus, &block.fields, &[], time_level).await;
+        scalars.publish(bus, &block.fields, if exchanges { &block.probes } else { &[] }, time_level).await;
+        for (rate, before, after) in izip!(&mut inputs, &published, &scalars.inputs).filter(|_| exchanges) {
+            let both = before.incidence.as_ref().zip(after.incidence.as_ref());
+            rate.incidence = both.map(|(before, after)| before.rate(after, step).into());
+        }
         let mut rates = vec![0.0; scalars.model.probes.len()];
         for (&probe, before, after) in
             izip!(&block.probes, before, scalars.read_probes(bus, &block.probes, time_level).await)

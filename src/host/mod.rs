@@ -4,6 +4,7 @@ mod bounds;
 mod chord;
 mod conduction;
 mod coupled;
+mod exchange;
 mod linear;
 mod monolithic;
 mod nonlinear;
@@ -28,6 +29,7 @@ mod trail;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use exchange::ChannelReading;
 use outside::Outside;
 pub use readout::{FieldMeasurements, Measurements};
 use scalars::Scalars;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 
 use super::coupled::CouplingHistory;
+use super::exchange::{CoolantLevels, SurfaceExchange};
 use super::opposite::OppositeExchange;
 use super::system::System;
 use crate::agent::Supervisor;
@@ -31,6 +32,9 @@ pub struct Scalars<'m> {
     input_fields: Vec<Field>,
     input_probes: Vec<usize>,
     opposite: Option<OppositeExchange>,
+    /// The values of the probes, as they were last published.
+    probes: Arc<Vec<f64>>,
+    pub exchange: Option<SurfaceExchange<'m>>,
 }
 
 impl<'m> Index<Field> for Scalars<'m> {
@@ -73,7 +77,13 @@ impl<'m> Scalars<'m> {
         }
         let opposite =
             if model.reads_across_interfaces() { Some(OppositeExchange::new(bus, space).await) } else { None };
+        let exchange = match model.has_surface_exchange() {
+            true => Some(SurfaceExchange::new(bus, model, supervisor.dim, space, &systems[&Field::U]).await?),
+            false => None,
+        };
         let mut scalars = Self {
+            probes: Arc::default(),
+            exchange,
             inputs: vec![Arc::default(); space.pieces.len()],
             input_fields: model.input_fields().into_iter().filter(|field| systems.contains_key(field)).collect(),
             input_probes: model.input_probes(),
@@ -112,7 +122,7 @@ impl<'m> Scalars<'m> {
             .for_each(|(inputs, own, opposite)| inputs.set(field, NodalValues { own, opposite }));
     }
 
-    /// Lets the expressions see the present values of these fields, and then of these probes.
+    /// Lets the expressions see the present values of these fields, then of these probes, and then what the surfaces exchange.
     pub async fn publish(&mut self, bus: &Bus<'_>, fields: &[Field], probes: &[usize], time_level: TimeLevel) {
         if fields.iter().any(|field| self.input_fields.contains(field)) {
             let mut inputs = self.copy_inputs();
@@ -123,20 +133,31 @@ impl<'m> Scalars<'m> {
             self.set_inputs(inputs.into_iter().map(Arc::new).collect());
         }
         if !probes.is_empty() {
-            let mut all = self.inputs.first().map_or_else(Vec::new, |inputs| inputs.probes.to_vec());
+            let mut all = self.probes.to_vec();
             all.resize(self.model.probes.len(), f64::NAN);
             probes
                 .iter()
                 .zip(self.read_probes(bus, probes, time_level).await)
                 .for_each(|(&probe, value)| all[probe] = value);
-            let (all, mut inputs) = (Arc::new(all), self.copy_inputs());
-            inputs.iter_mut().for_each(|inputs| inputs.probes = all.clone());
+            let mut inputs = self.copy_inputs();
+            self.probes = Arc::new(all);
+            inputs.iter_mut().for_each(|inputs| inputs.probes = self.probes.clone());
             self.set_inputs(inputs.into_iter().map(Arc::new).collect());
+        }
+        if let Some(exchange) = self.exchange.as_mut().filter(|_| fields.contains(&Field::U)) {
+            let heat = &self.systems[&Field::U];
+            let incidences = exchange.update(bus, heat, time_level, &self.probes).await;
+            let ids = heat.locals.iter().map(|local| local.layout().piece.id).collect_vec();
+            self.amend_inputs(izip!(ids, incidences), |inputs, it| inputs.incidence = Some(it.into()));
         }
     }
 
     pub async fn publish_all(&mut self, bus: &Bus<'_>, time_level: TimeLevel) {
-        self.publish(bus, &self.input_fields.clone(), &self.input_probes.clone(), time_level).await;
+        self.publish(bus, &self.systems.keys().copied().collect_vec(), &self.input_probes.clone(), time_level).await;
+    }
+
+    pub fn coolants(&mut self) -> Option<&mut CoolantLevels> {
+        self.exchange.as_mut().map(|exchange| &mut exchange.channels.levels)
     }
 
     /// Changes the inputs of some pieces, each with its own datum.

@@ -5,6 +5,7 @@ use itertools::{Itertools, izip};
 
 use super::Host;
 use super::conduction::Conduction;
+use super::exchange::CoolantLevels;
 use super::nonlinear::{BlockEquations, Members};
 use super::substeps::Substeps;
 use super::time_error::Level;
@@ -37,6 +38,11 @@ impl<'m> Host<'m> {
 
     fn levels(&mut self) -> Levels {
         self.scalar_pieces().map(|local| (local.values.clone(), local.past.clone())).collect()
+    }
+
+    fn swap_earlier_levels(&mut self) {
+        self.scalar_pieces().for_each(LocalSystem::swap_earlier_levels);
+        self.scalars.coolants().into_iter().for_each(|levels| levels.past.swap(1, 2));
     }
 
     /// Solves one block. Afterwards the expressions see its new values, even if the solve has failed.
@@ -147,8 +153,11 @@ impl<'m> Host<'m> {
     /// Solves one time step. It must then be accepted or rejected.
     pub async fn try_step(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, step: Step) -> Result<(), Agreed> {
         self.scalar_pieces().for_each(LocalSystem::begin_step);
+        self.scalars.coolants().into_iter().for_each(CoolantLevels::begin_step);
         self.skips_level = step.skips_level;
-        self.scalar_pieces().filter(|_| step.skips_level).for_each(LocalSystem::swap_earlier_levels);
+        if step.skips_level {
+            self.swap_earlier_levels();
+        }
         self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
         if let Some(outside) = &mut self.outside {
             outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
@@ -177,9 +186,10 @@ impl<'m> Host<'m> {
             outside.reject_step(&mut self.scalars[Field::U]);
         }
         if std::mem::take(&mut self.skips_level) {
-            self.scalar_pieces().for_each(LocalSystem::swap_earlier_levels);
+            self.swap_earlier_levels();
         }
         self.scalar_pieces().for_each(LocalSystem::abandon_step);
+        self.scalars.coolants().into_iter().for_each(CoolantLevels::abandon_step);
         self.substeps.iter_mut().for_each(|substeps| substeps.take_back());
         self.scalars.publish_all(bus, self.time_level).await;
     }
@@ -192,7 +202,7 @@ impl<'m> Host<'m> {
         steps: &[Step],
     ) -> Result<Level, Agreed> {
         let (levels, substeps) = (self.levels(), self.substeps.as_ref().map(Substeps::present));
-        let mut outcome = Ok(());
+        let (coolants, mut outcome) = (self.scalars.coolants().cloned(), Ok(()));
         for &step in steps {
             if outcome.is_ok() {
                 outcome = self.try_step(bus, supervisor, step).await;
@@ -201,6 +211,7 @@ impl<'m> Host<'m> {
         let reached = self.level();
         izip!(self.scalar_pieces(), levels).for_each(|(local, level)| (local.values, local.past) = level);
         self.substeps.iter_mut().zip(substeps).for_each(|(substeps, present)| substeps.go_back_to(present));
+        self.scalars.coolants().into_iter().zip(coolants).for_each(|(levels, before)| *levels = before);
         self.scalars.publish_all(bus, self.time_level).await;
         outcome.map(|()| reached)
     }

@@ -24,6 +24,7 @@ mod map;
 mod orient;
 pub mod point;
 pub mod quadrature;
+pub mod rays;
 mod refine;
 mod ridge;
 mod sag;

@@ -6,14 +6,14 @@ use super::reader::Reader;
 use super::roster::Roster;
 use super::values::{Context, optional};
 use super::vocabulary::{BOUNDARY, FIELD_LAW, LAWS, LOADS, SUPPORTS};
-use super::{Boundary, Selector, fields, law, support};
+use super::{Boundary, FluidLaw, Selector, channel, emission, fields, fluid, law, support};
 use crate::expr::Field;
 
-pub fn read_all(reader: &mut Reader, definitions: &Definitions, roster: &Roster) -> Vec<Boundary> {
-    definitions.by_name.iter().filter_map(|(name, definition)| read(reader, name, definition, roster)).collect()
+pub fn read_all(reader: &mut Reader, definitions: &Definitions, roster: &Roster, channels: &Definitions) -> Vec<Boundary> {
+    definitions.by_name.iter().filter_map(|(name, definition)| read(reader, name, definition, roster, channels)).collect()
 }
 
-fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roster) -> Option<Boundary> {
+fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roster, channels: &Definitions) -> Option<Boundary> {
     let owner = &definition.item;
     let table = BOUNDARY.check(reader, owner)?;
     let selector = selector(reader, name, owner, &table);
@@ -31,15 +31,27 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
         let first = keys.iter().find_map(|&key| table.get(key));
         first.inspect(|item| check_reached(reader, item, field)).is_some()
     });
+    let fluid = table.get("fluid").map(|item| match reader.flow {
+        Some(flow) => {
+            check_reached(reader, item, flow.main());
+            fluid::read_law(reader, item)
+        }
+        None => reader.reject(item, "has no effect, because no subdomain has `fluid`; add that, or remove this"),
+    });
+    // A faulty condition may have been meant as an opening.
+    let is_opening = matches!(fluid, Some(Some(FluidLaw::Pressure(_)) | None));
     let named = fields::read_each(reader, &table, &FIELD_LAW, |reader, field, item, keys| {
         check_reached(reader, item, field);
-        law::read(reader, keys)
+        law::read(reader, keys, is_opening)
     });
-    if !has_law && !has_support && named.is_empty() {
+    if !has_law && !has_support && named.is_empty() && fluid.is_none() {
         let keys = "`value`, `influx`, `convection`, `radiation`, `displacement`, `traction`, `force` or `pressure`";
         return reader.reject(owner, format!("sets no condition; give {keys}, or insulate with `influx = 0`"));
     }
-    let law = has_law.then(|| (Field::U, law::read(reader, &table)));
+    let law = has_law.then(|| (Field::U, law::read(reader, &table, is_opening)));
+    let wall = table.get("channel").map(|item| channel::read_wall(reader, item, &table, channels));
+    let emission = table.get("emissivity").map(|item| emission::read(reader, item, &table));
+    let is_mirror = emission::read_mirror(reader, &table);
     let loads = Context::mechanical(reached.iter().all(|&it| roster.has(it, Field::U) != Some(false)));
     let support = has_support.then(|| support::read(reader, &table, loads));
     let edges = table.get("edges").filter(|edges| reader.flag(edges) == Some(true));
@@ -57,6 +69,10 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
         selector: selector?,
         laws: law.into_iter().chain(named).map(|(field, law)| Some((field, law?))).collect::<Option<_>>()?,
         support: optional(support)?,
+        fluid: optional(fluid)?,
+        wall: optional(wall)?,
+        emission: optional(emission)?,
+        is_mirror,
     })
 }
 
@@ -65,7 +81,7 @@ fn check_edges(reader: &mut Reader, edges: &Item, table: &Table) {
     if !table.contains_key("where") {
         reader.report(edges, "needs a `where` that says which edges, such as \"x == 0 && z == 0\"");
     }
-    if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field"]).find_map(|&key| table.get(key)) {
+    if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field", "fluid"]).find_map(|&key| table.get(key)) {
         reader.report(other, "needs faces, but `edges` takes only `displacement`; remove one of the two");
     }
 }
@@ -91,7 +107,7 @@ fn selector(reader: &mut Reader, name: &str, owner: &Item, table: &Table) -> Opt
     }
     if let Some(at) = at {
         [on, condition].into_iter().flatten().for_each(|other| reader.contradiction(other, at));
-        if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field"]).find_map(|&key| table.get(key)) {
+        if let Some(other) = LAWS.iter().chain(LOADS).chain(&["field", "fluid"]).find_map(|&key| table.get(key)) {
             reader
                 .report(other, "needs faces, but `at` is one point and takes only `displacement`; use `on` or `where`");
         }

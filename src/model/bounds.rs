@@ -5,7 +5,7 @@
 
 use itertools::chain;
 
-use super::types::{InterfaceLaw, Law, Model, Placed, Subdomain};
+use super::types::{InterfaceLaw, Law, Model, Subdomain};
 use crate::expr::{Expr, Field, Interval, Ranges, Variable};
 
 impl Model {
@@ -30,12 +30,10 @@ impl Model {
         let initial = self.subdomains.iter().filter_map(move |subdomain| {
             Some(subdomain.equations.get(&field)?.initial.as_ref()?.value.enclose(&self.ranges_in([subdomain])).0)
         });
-        let on_boundaries = self.placed_laws(field).flat_map(|(law, ranges)| {
-            let given: Vec<&Placed<Expr>> = match law {
-                Law::Value(value) => vec![value],
-                Law::Flux(law) => chain!(&law.convection, &law.radiation).map(|[_, ambient]| ambient).collect(),
-            };
-            given.into_iter().map(move |given| given.value.enclose(&ranges).0)
+        let with_law = self.boundaries.iter().filter(move |boundary| boundary.laws.contains_key(&field));
+        let on_boundaries = with_law.flat_map(move |boundary| {
+            let ranges = self.ranges_in(boundary.subdomains.iter().map(|&index| &self.subdomains[index]));
+            self.levels_given_by(boundary, field).into_iter().map(move |given| given.value.enclose(&ranges).0)
         });
         initial.chain(on_boundaries)
     }

@@ -98,10 +98,13 @@ impl Model {
         let boundaries = self
             .boundaries
             .iter()
-            .map(|it| (format!("where boundary \"{}\" is", it.name), format!("{:?}", it.selector)));
+            .map(|it| (format!("where boundary \"{}\" is", it.name), format!("{:?}", (&it.selector, it.is_mirror, it.fluid.as_ref().map(std::mem::discriminant)))));
         let interfaces = (self.interfaces.iter())
             .map(|it| (format!("where interface \"{}\" is", it.name), format!("{:?}", (&it.condition, it.gap))));
         let probes = self.probes.iter().map(|it| (format!("where probe \"{}\" is", it.name), format!("{:?}", it.kind)));
+        let channels = self.channels.iter().map(|it| {
+            (format!("the shape of channel \"{}\"", it.name), format!("{:?}", (it.ends, it.diameter, it.area)))
+        });
         let time = self.time.iter().map(|it| {
             (
                 "`time.start`, `time.end`, `time.write_every` or `time.write_at`".to_owned(),
@@ -115,7 +118,7 @@ impl Model {
         // A parameter in an `if` may decide which fields an expression reads.
         let coupling = (self.reads_across_interfaces(), self.has_subcycling());
         let coupling = ("which fields the laws read".to_owned(), format!("{coupling:?}"));
-        chain!(subdomains, solvers, boundaries, interfaces, probes, time, [coupling])
+        chain!(subdomains, solvers, boundaries, interfaces, probes, channels, time, [coupling])
     }
 }
 

@@ -17,9 +17,17 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<Element> {
     layers.get(reader, "element").and_then(|item| reader.choice(&item, ELEMENTS))
 }
 
-/// Leaves the element open where finite differences are inherited but cannot apply.
+/// Replaces an element that is inherited but cannot apply.
 pub fn drop_unfit(reader: &mut Reader, layers: &Layers, subdomain: &mut Subdomain) {
     let objection = |need: &str| format!("finite differences need {need}; use \"p1\" or \"p2\"");
+    if subdomain.fluid.is_some() && subdomain.element.is_some_and(|element| element.order() == Order::First) {
+        layers.forbid(reader, "element", "a `fluid` needs a velocity of second order at least; use \"p2\" or \"p3\"");
+        subdomain.element = Some(Element::Lagrange(Order::Second));
+    }
+    // What a fluid carries is conserved only on the fluid's own element.
+    for equation in subdomain.equations.values_mut().filter(|it| subdomain.fluid.is_some() && it.velocity.is_some()) {
+        equation.element = None;
+    }
     let main = subdomain.equations.values().find(|equation| equation.diffuses());
     if subdomain.element == Some(Element::Differences)
         && let Some(need) = unmet_need(subdomain, main)

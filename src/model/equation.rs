@@ -5,20 +5,23 @@ use super::layers::Layers;
 use super::reader::Reader;
 use super::values::{Context, Range, optional};
 use super::vocabulary::{HEAT, SOURCES};
-use super::{Diffusion, Latent, Placed, ScalarEquation, Source, diffusion, element};
+use super::{Diffusion, Latent, Placed, ScalarEquation, Source, diffusion, element, fluid};
 use crate::expr::{Expr, Interval};
 
 const MAX_SUBSTEPS: usize = 100_000;
 
-pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool) -> Option<ScalarEquation> {
+pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool, is_fluid: bool) -> Option<ScalarEquation> {
     let diffusion = match layers.get(reader, "diffusion") {
         Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
+        None if is_fluid => {
+            layers.missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the fluid carries no heat")
+        }
         None if is_elastic => {
             layers.missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the part is purely elastic")
         }
         None => layers.missing(reader, "has no `diffusion`; give it here, in its material or under [defaults]"),
     };
-    let (equation, substeps) = (with_diffusion(reader, layers, diffusion), substeps(reader, layers).unwrap_or(1));
+    let (equation, substeps) = (with_diffusion(reader, layers, diffusion, is_fluid), substeps(reader, layers).unwrap_or(1));
     Some(ScalarEquation { substeps, ..equation? })
 }
 
@@ -43,15 +46,19 @@ pub fn given(reader: &mut Reader, layers: &Layers, item: &Item) -> Option<Scalar
 }
 
 /// Reads the equation of a named field from the `layers` of the field's own tables.
-pub fn read_named(reader: &mut Reader, layers: &Layers) -> Option<ScalarEquation> {
+pub fn read_named(reader: &mut Reader, layers: &Layers, is_fluid: bool) -> Option<ScalarEquation> {
+    let carrier = layers.get(reader, "capacity").filter(|_| is_fluid);
     let diffusion = match layers.get(reader, "diffusion").filter(|item| !matches!(item.value, Value::Flag(false))) {
         Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
         None => match layers.get(reader, "velocity") {
             Some(item) => reader.reject(&item, "needs the field's `diffusion`; give that, however small it is"),
+            None if let Some(item) = &carrier => {
+                reader.reject(item, "lets the `fluid` carry the field, which then needs `diffusion`; give that, however small it is")
+            }
             None => Some(layers.owner.placed(Diffusion::Scalar(Expr::constant(0.0)))),
         },
     };
-    let (equation, element) = (with_diffusion(reader, layers, diffusion), element::read(reader, layers));
+    let (equation, element) = (with_diffusion(reader, layers, diffusion, carrier.is_some()), element::read(reader, layers));
     Some(ScalarEquation { element, ..equation? })
 }
 
@@ -59,14 +66,21 @@ fn with_diffusion(
     reader: &mut Reader,
     layers: &Layers,
     diffusion: Option<Placed<Diffusion>>,
+    is_carried: bool,
 ) -> Option<ScalarEquation> {
     let source = source(reader, layers);
     let reaction = layers.get(reader, "reaction");
     let reaction = reader.expr_or(reaction.as_ref(), Context::COEFFICIENT, 0.0, layers.owner);
-    let velocity = layers.get(reader, "velocity").map(|item| reader.vector(&item, Context::COEFFICIENT));
+    let (velocity, mover) = match reader.flow.filter(|_| is_carried) {
+        Some(flow) => {
+            layers.forbid(reader, "velocity", "cannot stand beside `fluid`, whose velocity is solved for; remove one of the two");
+            (Some(Some(fluid::carrying_velocity(flow, layers.owner))), "`fluid`")
+        }
+        None => (layers.get(reader, "velocity").map(|item| reader.vector(&item, Context::COEFFICIENT)), "`velocity`"),
+    };
     let may_be_static = reader.scope.subject.is_named() && layers.get(reader, "capacity").is_none();
     let is_stored = reader.setting.is_transient && !may_be_static;
-    let capacity = capacity(reader, layers, is_stored, velocity.is_some());
+    let capacity = capacity(reader, layers, is_stored, velocity.is_some().then_some(mover));
     let initial = match is_stored {
         true => require(reader, layers, "initial", "[time]"),
         false => layers.get(reader, "initial"),
@@ -105,16 +119,16 @@ fn source(reader: &mut Reader, layers: &Layers) -> Option<Placed<Source>> {
     }
 }
 
-/// Reads `capacity`, and keeps it only if the equation has storage or a velocity.
-fn capacity(reader: &mut Reader, layers: &Layers, is_stored: bool, moves: bool) -> Option<Placed<Expr>> {
+/// Reads `capacity`, and keeps it only if the equation has storage, or a velocity from the key `mover`.
+fn capacity(reader: &mut Reader, layers: &Layers, is_stored: bool, mover: Option<&str>) -> Option<Placed<Expr>> {
     let (item, range) = if is_stored {
         (require(reader, layers, "capacity", "[time]"), Range::POSITIVE)
-    } else if moves {
-        (require(reader, layers, "capacity", "`velocity`"), Range::NOT_NEGATIVE)
+    } else if let Some(mover) = mover {
+        (require(reader, layers, "capacity", mover), Range::NOT_NEGATIVE)
     } else {
         (layers.get(reader, "capacity"), Range::NOT_NEGATIVE)
     };
-    reader.limited(&item?, Context::COEFFICIENT, &range).filter(|_| is_stored || moves)
+    reader.limited(&item?, Context::COEFFICIENT, &range).filter(|_| is_stored || mover.is_some())
 }
 
 fn latent(reader: &mut Reader, layers: &Layers) -> Option<Latent> {

@@ -10,7 +10,7 @@ use super::keys::Keys;
 use super::layers::Layers;
 use super::reader::Reader;
 use super::vocabulary::FIELD;
-use super::{FieldInfo, Geometry, Model, ScalarEquation, Subdomain, equation};
+use super::{FieldInfo, Geometry, Model, ScalarEquation, Subdomain, equation, fluid};
 use crate::expr::{Field, Interval, is_name, is_reserved};
 
 const MAX_FIELDS: usize = 1000;
@@ -23,6 +23,7 @@ pub fn define(reader: &mut Reader, files: &Files) {
         let sections = ["subdomain", "material"].into_iter().filter_map(|key| file.top.get(key)?.as_table());
         sections.flat_map(Table::values).chain(file.top.get("defaults"))
     });
+    let has_fluid = owners.clone().any(|owner| owner.as_table().is_some_and(|keys| keys.contains_key("fluid")));
     let mut named = BTreeMap::<&str, &Item>::new();
     let mut opted_out = Vec::new();
     for (name, item) in owners.filter_map(|owner| owner.as_table()?.get("field")?.as_table()).flatten() {
@@ -45,6 +46,9 @@ pub fn define(reader: &mut Reader, files: &Files) {
     }
     for (name, item) in opted_out.into_iter().filter(|(name, _)| !named.contains_key(name.as_str())) {
         reader.no_such::<()>(item, "field", name, named.keys().copied());
+    }
+    if has_fluid {
+        fluid::define(reader);
     }
 }
 
@@ -75,8 +79,13 @@ pub fn key(reader: &Reader, field: Field) -> String {
     match field {
         Field::U => "diffusion".into(),
         Field::DISPLACEMENT => "elasticity".into(),
+        _ if is_of_flow(reader, field) => "fluid".into(),
         _ => format!("field.{}", reader.scope.field_name(field)),
     }
+}
+
+fn is_of_flow(reader: &Reader, field: Field) -> bool {
+    reader.flow.is_some_and(|flow| field >= flow.main())
 }
 
 /// Runs `read` with this field as the subject of the expressions that it reads.
@@ -88,7 +97,7 @@ pub fn within<T>(reader: &mut Reader, field: Field, read: impl FnOnce(&mut Reade
 }
 
 /// The named fields that a subdomain has, each with its equation unless that is faulty.
-pub fn read_equations(reader: &mut Reader, layers: &Layers) -> Vec<(Field, Option<ScalarEquation>)> {
+pub fn read_equations(reader: &mut Reader, layers: &Layers, is_fluid: bool) -> Vec<(Field, Option<ScalarEquation>)> {
     let Some(all) = layers.nested(reader, "field") else { return Vec::new() };
     let read = |name: String| {
         // A name that was refused leaves the subdomain faulty.
@@ -96,7 +105,7 @@ pub fn read_equations(reader: &mut Reader, layers: &Layers) -> Vec<(Field, Optio
             return reader.excused_names.contains(&name).then_some((Field::U, None));
         };
         let own = all.nested(reader, &name)?;
-        Some((field, within(reader, field, |reader| equation::read_named(reader, &own))))
+        Some((field, within(reader, field, |reader| equation::read_named(reader, &own, is_fluid))))
     };
     all.keys().into_iter().filter_map(read).collect()
 }
@@ -113,8 +122,9 @@ pub fn read_each<T>(
         return vec![(Field::U, reader.expected(item, "a table for each field, as in field.V = { ... }"))];
     };
     let read_one = |(name, item): (&String, &Item)| {
-        let Some(field) = reader.scope.fields.get(name).copied() else {
-            let known = reader.scope.fields.keys().cloned().collect_vec();
+        let Some(field) = reader.scope.fields.get(name).copied().filter(|&it| !is_of_flow(reader, it)) else {
+            let known = reader.scope.fields.iter().filter(|it| !is_of_flow(reader, *it.1)).map(|it| it.0.clone());
+            let known = known.collect_vec();
             let refused = match () {
                 _ if reader.excused_names.contains(name) => None,
                 _ if name == "u" => reader.reject(item, "write the keys of u without `field.u.`"),
@@ -140,16 +150,20 @@ pub fn check_present(reader: &mut Reader, subdomain: &Subdomain) {
     for (expr, place) in chain!(of_equations, subdomain.elasticity.iter().flat_map(|it| it.expressions())) {
         let mut read = expr.inputs().iter().filter_map(|input| input.field());
         if let Some(field) = read.find(|&field| !subdomain.has(field)) {
-            let message = lacking(subdomain, field, |field| reader.scope.field_name(field));
+            let message = lacking(subdomain, (field, is_of_flow(reader, field)), |field| reader.scope.field_name(field));
             reader.report_at(place.clone(), message);
         }
     }
 }
 
 /// Says that an expression reads a field on a part that lacks it.
-fn lacking<'n>(subdomain: &Subdomain, field: Field, name_of: impl Fn(Field) -> &'n str) -> String {
+fn lacking<'n>(subdomain: &Subdomain, (field, is_flow): (Field, bool), name_of: impl Fn(Field) -> &'n str) -> String {
     let (name, own) = (name_of(field), subdomain.equations.keys().map(|&own| name_of(own)));
-    let key = if field == Field::U { "diffusion".to_owned() } else { format!("field.{name}") };
+    let key = match field {
+        Field::U => "diffusion".to_owned(),
+        _ if is_flow => "fluid".to_owned(),
+        _ => format!("field.{name}"),
+    };
     let hint =
         crate::expr::nearest(name, own).map(|meant| format!("did you mean `{meant}`? Else ")).unwrap_or_default();
     format!(
@@ -180,6 +194,6 @@ pub fn describe(reader: &Reader, model: &Model) -> Vec<FieldInfo> {
 impl Model {
     /// Says that an expression reads a field on a part that lacks it.
     pub fn lacking(&self, subdomain: &Subdomain, field: Field) -> String {
-        lacking(subdomain, field, |field| self.name_of(field))
+        lacking(subdomain, (field, self.is_flow(field)), |field| self.name_of(field))
     }
 }

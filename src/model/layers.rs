@@ -9,7 +9,7 @@ use super::item::{Item, Table, Value};
 use super::keys::{Keys, one_of};
 use super::overrides::amend;
 use super::reader::Reader;
-use super::vocabulary::{ALTERNATIVES, ELASTICITY, FIELD, LATENT, MATERIAL, SOLVER, SOURCES, SUBDOMAIN};
+use super::vocabulary::{ALTERNATIVES, ELASTICITY, FIELD, FLUID, LATENT, MATERIAL, SOLVER, SOURCES, SUBDOMAIN};
 
 /// All that subdomains may inherit.
 pub struct Heritage<'a> {
@@ -23,8 +23,10 @@ pub struct Heritage<'a> {
 /// A table of subdomain keys, checked for unknown ones and for contradictions.
 pub fn checked(reader: &mut Reader, keys: &Keys, item: &Item) -> Option<Table> {
     let mut table = keys.check(reader, item)?;
-    if let Some(elasticity) = table.get_mut("elasticity").and_then(Item::as_table_mut) {
-        *elasticity = ELASTICITY.check_entries(reader, elasticity);
+    for (key, keys) in [("elasticity", ELASTICITY), ("fluid", FLUID)] {
+        if let Some(nested) = table.get_mut(key).and_then(Item::as_table_mut) {
+            *nested = keys.check_entries(reader, nested);
+        }
     }
     check_latent(reader, &mut table);
     let fields = table.get_mut("field").and_then(Item::as_table_mut).into_iter().flat_map(Table::values_mut);

@@ -1,7 +1,7 @@
 //! Whether a field's equation is linear in that field, judged by how it is written. A term that stands alone may be
 //! affine in the solution; a coefficient that multiplies it must not use it.
 
-use super::types::{InterfaceLaw, Law, Model, ScalarEquation, Transmission};
+use super::types::{Boundary, InterfaceLaw, Law, Model, ScalarEquation, Transmission};
 use crate::expr::{Expr, Field, Variable};
 use crate::fault::Place;
 
@@ -34,7 +34,10 @@ impl Transmission {
 
 impl Model {
     pub fn is_linear_in(&self, field: Field) -> bool {
-        self.equations(field).all(ScalarEquation::is_linear)
+        let on_walls = || self.boundaries.iter().flat_map(Boundary::exchange_expressions);
+        (field != Field::U || (!self.has_view_factors() && is_linear(on_walls(), &[])))
+            && !self.is_flow(field)
+            && self.equations(field).all(ScalarEquation::is_linear)
             && self.boundary_laws(field).all(Law::is_linear)
             && self.transmissions(field).all(Transmission::is_linear)
     }

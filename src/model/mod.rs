@@ -3,17 +3,20 @@
 mod boundary;
 mod bounds;
 mod change;
+mod channel;
 mod coupling;
 mod definitions;
 mod diffusion;
 mod dimension;
 mod elasticity;
 mod element;
+mod emission;
 mod equation;
 mod facts;
 mod families;
 mod fields;
 mod files;
+mod fluid;
 mod geometry;
 mod header;
 mod interface;
@@ -53,10 +56,13 @@ mod watch;
 use std::path::Path;
 
 pub use change::{as_settings, is_method};
+pub use channel::{Channel, ChannelWall, Inlet};
 pub use coupling::Block;
 use definitions::Definitions;
+pub use emission::Emission;
 pub use facts::Facts;
 use files::Files;
+pub use fluid::{FlowFields, Fluid, FluidLaw};
 use layers::Heritage;
 pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;
@@ -116,7 +122,9 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         &probes,
         &Targets { roster: &roster, boundaries: &boundaries, interfaces: &interfaces },
     );
-    let boundaries = boundary::read_all(reader, &boundaries, &roster);
+    let channels = Definitions::of_parts(reader, &files, "channel");
+    let boundaries = boundary::read_all(reader, &boundaries, &roster, &channels);
+    let channels = channel::read_all(reader, &channels);
     let watches = watch::read_all(reader, &files, &roster);
     let (title, ignore_groups) = settings::read_headers(reader, &files);
     header::check(reader);
@@ -127,6 +135,8 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let model = Model {
         title,
         fields: Vec::new(),
+        flow: subdomains.iter().find_map(|subdomain| Some(subdomain.fluid.as_ref()?.fields)),
+        channels,
         declared_on: Declared::on_each(definitions.by_name.len(), &boundaries, &interfaces),
         subdomains,
         boundaries,
@@ -138,6 +148,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         time: time::read(reader, &files, solve.accuracy.is_some() && !has_outside_parts),
         is_axisymmetric: reader.setting.is_axisymmetric,
         absolute_zero: reader.setting.absolute_zero.flatten(),
+        stefan_boltzmann: reader.setting.stefan_boltzmann.unwrap_or(emission::STEFAN_BOLTZMANN),
         dim: dimension::settle(reader),
         ignore_groups,
         files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
@@ -148,5 +159,6 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     reader.is_sound().then_some(())?;
     let model = Model { fields: fields::describe(reader, &model), ..model };
     coupling::check(reader, &model);
+    channel::check_walls(reader, &model);
     Some(model)
 }

@@ -130,10 +130,7 @@ impl Model {
     /// give, or else of its initial ones. `at` is any point of the model.
     pub fn typical_value(&self, field: Field, at: Point) -> f64 {
         let values = Values::at(at).with(Variable::T, self.time.as_ref().map_or(0.0, |time| time.start));
-        let given = self.boundary_laws(field).flat_map(|law| match law {
-            Law::Value(value) => vec![value],
-            Law::Flux(law) => chain!(&law.convection, &law.radiation).map(|[_, ambient]| ambient).collect(),
-        });
+        let given = self.boundaries.iter().flat_map(|boundary| self.levels_given_by(boundary, field));
         let mean = |exprs: Vec<&Placed<Expr>>| {
             let finite: Vec<f64> =
                 exprs.iter().map(|expr| expr.value.eval(&values)).filter(|value| value.is_finite()).collect();
@@ -144,6 +141,7 @@ impl Model {
         match (mean(given.collect()).or_else(initial), self.absolute_zero.filter(|_| field == Field::U)) {
             // Radiation has no slope at absolute zero, so any other start is better.
             (typical, Some(zero)) if typical.is_none_or(|typical| typical <= zero) => zero + 300.0,
+            _ if self.is_flow(field) => 0.0,
             (Some(typical), _) if is_held || field.is_named() => typical,
             // Natural convection has no slope at the ambient value, and then nothing would fix the level.
             (Some(typical), _) if typical != 0.0 => typical + 0.1 * typical.abs(),
@@ -151,6 +149,29 @@ impl Model {
             _ if field.is_named() => 0.5,
             _ => 1.0,
         }
+    }
+
+    /// The values towards which a boundary draws a field: its own `value`, or those of its surroundings.
+    pub fn levels_given_by<'m>(&'m self, boundary: &'m Boundary, field: Field) -> Vec<&'m Placed<Expr>> {
+        let of_law = match boundary.laws.get(&field) {
+            None => Vec::new(),
+            Some(Law::Value(value)) => vec![value],
+            Some(Law::Flux(law)) => {
+                chain!(&law.convection, &law.radiation).map(|[_, ambient]| ambient).chain(&law.inflow).collect()
+            }
+        };
+        let inlets = boundary.wall.iter().flat_map(|wall| self.channels[wall.channel].given_inlet());
+        let of_u = inlets.chain(boundary.emission.iter().flat_map(|it| &it.ambient)).filter(|_| field == Field::U);
+        of_law.into_iter().chain(of_u).collect()
+    }
+
+    /// Whether surfaces exchange heat with each other, through coolants or by radiation.
+    pub fn has_surface_exchange(&self) -> bool {
+        !self.channels.is_empty() || self.has_view_factors()
+    }
+
+    pub fn has_view_factors(&self) -> bool {
+        self.boundaries.iter().any(|boundary| boundary.emission.is_some())
     }
 
     /// The interfaces declared between two subdomains, in either order, with their indices.
@@ -168,6 +189,9 @@ impl Model {
             own.elasticity.iter().flat_map(Elasticity::expressions),
             boundaries().flat_map(|it| it.laws.values()).flat_map(Law::expressions),
             boundaries().flat_map(|it| &it.support).flat_map(Support::expressions),
+            boundaries().flat_map(|it| &it.fluid).flat_map(super::FluidLaw::expressions),
+            boundaries().flat_map(Boundary::exchange_expressions),
+            scalars(boundaries().flat_map(|it| &it.wall).flat_map(|wall| self.channels[wall.channel].expressions())),
             self.interfaces_on(subdomain).flat_map(|(_, interface)| interface.expressions()),
         );
         all.map(|(expr, _)| expr)
@@ -175,7 +199,7 @@ impl Model {
 
     /// The expressions of one field's equations, boundaries and interfaces.
     pub fn expressions_of(&self, field: Field) -> impl Iterator<Item = (&Expr, &Place)> {
-        let is_elastic = field == Field::DISPLACEMENT;
+        let (is_elastic, is_heat, is_flow) = (field == Field::DISPLACEMENT, field == Field::U, self.is_main_flow(field));
         let solids = self.subdomains.iter().take_while(move |_| is_elastic).flat_map(|it| &it.elasticity);
         let supports = self.boundaries.iter().take_while(move |_| is_elastic).flat_map(|it| &it.support);
         chain!(
@@ -183,6 +207,9 @@ impl Model {
             solids.flat_map(Elasticity::expressions),
             self.boundary_laws(field).flat_map(Law::expressions),
             supports.flat_map(Support::expressions),
+            self.boundaries.iter().take_while(move |_| is_flow).flat_map(|it| &it.fluid).flat_map(super::FluidLaw::expressions),
+            self.boundaries.iter().take_while(move |_| is_heat).flat_map(Boundary::exchange_expressions),
+            scalars(self.channels.iter().take_while(move |_| is_heat).flat_map(super::Channel::expressions)),
             scalars(self.interfaces.iter().take_while(move |_| is_elastic).flat_map(|it| &it.interference)),
             self.transmissions(field).flat_map(Transmission::expressions),
         )
@@ -265,7 +292,7 @@ impl Law {
         scalars(match self {
             Self::Value(value) => Either::Left(once(value)),
             Self::Flux(law) => {
-                Either::Right(chain!(&law.influx, &law.total_influx, chain!(&law.convection, &law.radiation).flatten()))
+                Either::Right(chain!(&law.influx, &law.total_influx, &law.inflow, chain!(&law.convection, &law.radiation).flatten()))
             }
         })
     }
@@ -358,6 +385,11 @@ impl Subdomain {
         if field == Field::DISPLACEMENT { self.elasticity.is_some() } else { self.equations.contains_key(&field) }
     }
 
+    /// Whether the part is a fluid that carries the field.
+    pub fn carries(&self, field: Field) -> bool {
+        self.fluid.is_some() && self.equations.get(&field).is_some_and(|equation| equation.velocity.is_some())
+    }
+
     /// Whether the subdomain has the field, and that field takes conditions on boundaries and interfaces.
     pub fn ties(&self, field: Field) -> bool {
         self.equations.get(&field).map_or_else(|| self.has(field), ScalarEquation::diffuses)
@@ -416,7 +448,19 @@ impl Boundary {
     /// The field whose faces give the boundary's extent on a subdomain: `preferred`, if the boundary has a law for it.
     pub fn measuring(&self, subdomain: &Subdomain, preferred: Field) -> Field {
         let mut fields = once(preferred).filter(|field| self.laws.contains_key(field)).chain(self.laws.keys().copied());
-        fields.find(|&field| subdomain.ties(field)).unwrap_or(Field::DISPLACEMENT)
+        let flow = subdomain.fluid.as_ref().map(|fluid| fluid.fields.main());
+        fields.find(|&field| subdomain.ties(field)).or(flow).unwrap_or(Field::DISPLACEMENT)
+    }
+
+    /// Whether the boundary's faces radiate to others, reflect their rays, or are wetted by a coolant.
+    pub fn exchanges(&self) -> bool {
+        self.wall.is_some() || self.emission.is_some() || self.is_mirror
+    }
+
+    /// The expressions of the boundary's exchange with a coolant and with the faces that it sees.
+    pub fn exchange_expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
+        let of_emission = self.emission.iter().flat_map(|it| once(&it.emissivity).chain(&it.ambient));
+        scalars(self.wall.iter().flat_map(|wall| &wall.convection).chain(of_emission))
     }
 }
 

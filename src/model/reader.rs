@@ -33,6 +33,8 @@ pub struct Reader {
     /// The names that some expression has mentioned.
     pub used_names: FxHashSet<String>,
     pub setting: Setting,
+    /// Set if some subdomain, material or defaults have a `fluid`.
+    pub flow: Option<super::FlowFields>,
     pub table_files: IndexMap<PathBuf, SourceFile>,
     /// Files that are not to be read again, since they may have been edited while the job ran.
     pub kept: Vec<SourceFile>,

@@ -26,7 +26,7 @@ pub fn regularised(mut model: Model, is_fresh: bool) -> Model {
     let given: Vec<Interval> = (0..model.fields.len() as u16).map(given).collect();
     let plain_probes: Vec<_> = model.probes.iter().map(|it| it.of.is_unknown().then_some(it.subject)).collect();
     let may_change = model.watches.iter().any(|watch| matches!(watch.then, Reaction::Set(_)));
-    for field in model.scalar_fields() {
+    for field in model.scalar_fields().into_iter().filter(|&it| !model.is_flow(it)).collect::<Vec<_>>() {
         let range = if is_fresh && !may_change { model.invariant_range(field) } else { Interval::WHOLE };
         let width = |input: Option<Input>, threshold: Option<f64>| {
             let field = match input {

@@ -18,6 +18,7 @@ pub struct Setting {
     pub is_axisymmetric: bool,
     /// The value of `absolute_zero`; `Some(None)` if it is given but faulty.
     pub absolute_zero: Option<Option<f64>>,
+    pub stefan_boltzmann: Option<f64>,
 }
 
 /// The main file's title, and the groups that any file ignores.
@@ -47,7 +48,7 @@ pub fn read_headers(reader: &mut Reader, files: &Files) -> (Option<String>, Vec<
 pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
     let mut keys = Definitions::default();
     for (index, file) in files.all.iter().enumerate() {
-        let entries = ["coordinates", "absolute_zero"].into_iter().filter_map(|key| file.top.get_key_value(key));
+        let entries = ["coordinates", "absolute_zero", "stefan_boltzmann"].into_iter().filter_map(|key| file.top.get_key_value(key));
         entries.for_each(|(key, item)| keys.add(reader, key, item, index));
     }
     let item = |key: &str| keys.by_name.get(key).map(|definition| &definition.item);
@@ -59,6 +60,7 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
         is_transient: files.all.iter().any(|file| file.top.contains_key("time")),
         is_axisymmetric: axisymmetric.is_some(),
         absolute_zero: item("absolute_zero").map(|item| reader.number(item)),
+        stefan_boltzmann: item("stefan_boltzmann").and_then(|item| reader.positive(item)),
     }
 }
 

@@ -10,7 +10,7 @@ use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
 use super::vocabulary::{HEAT, ORIGINS_OF_U, RESOLUTIONS, SOURCES, SUBDOMAIN};
 use super::{
-    Elasticity, Element, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields, geometry,
+    Elasticity, Element, Fluid, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields, fluid, geometry,
     solver,
 };
 use crate::expr::Field;
@@ -58,16 +58,17 @@ fn read(
     let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item)).unwrap_or_default();
     let element = element::read(reader, layers);
     let split = layers.get(reader, "split").and_then(|item| Some(item.placed(reader.count(&item, 1, MAX_COUNT)?)));
-    let (equations, elasticity, solver) = match layers.nested(reader, "solver") {
+    let ((equations, elasticity, fluid), solver) = match layers.nested(reader, "solver") {
         Some(keys) => {
             layers.forbid(reader, "given", "cannot stand beside an outside `solver`; keep one of the two");
+            layers.forbid(reader, "fluid", "cannot stand beside an outside `solver`; keep one of the two");
             // An inherited `elasticity` may be meant for parts whose field is known, so only its own turns it on.
             let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
             let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
             let (solver, heat) = solver::read(reader, layers, &keys)?;
-            ([(Field::U, heat)].into(), optional(elasticity)?, Some(solver))
+            (([(Field::U, heat)].into(), optional(elasticity)?, None), Some(solver))
         }
-        None => equations(reader, layers, any_conducts).map(|(equations, elasticity)| (equations, elasticity, None))?,
+        None => (equations(reader, layers, any_conducts)?, None),
     };
     let is_open = resolution.is_none() && geometry.as_ref().is_some_and(|it| it.value.mesh_file().is_none());
     let mut subdomain = Subdomain {
@@ -82,6 +83,7 @@ fn read(
         split,
         equations,
         elasticity,
+        fluid,
         solver,
     };
     element::drop_unfit(reader, layers, &mut subdomain);
@@ -92,32 +94,39 @@ fn read(
     Some(subdomain)
 }
 
-type Equations = (BTreeMap<Field, ScalarEquation>, Option<Elasticity>);
+type Equations = (BTreeMap<Field, ScalarEquation>, Option<Elasticity>, Option<Fluid>);
 
 fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option<Equations> {
-    let (elastic, named) = (layers.nested(reader, "elasticity"), fields::read_equations(reader, layers));
+    let (elastic, fluid) = (layers.nested(reader, "elasticity"), layers.nested(reader, "fluid"));
+    let (is_fluid, named) = (fluid.is_some(), fields::read_equations(reader, layers, fluid.is_some()));
+    if is_fluid && elastic.is_some() {
+        return layers.missing(reader, "has both `fluid` and `elasticity`; set one of the two to false");
+    }
     let has_named = !named.is_empty();
-    let needs_u = !has_named && (any_conducts || elastic.is_none() || !layers.complete);
+    let needs_u = !has_named && (any_conducts || (elastic.is_none() && !is_fluid) || !layers.complete);
     let has_heat = conducts(reader, layers).unwrap_or(needs_u);
     let given = layers.one_of(reader, ORIGINS_OF_U).filter(|(key, _)| *key == "given");
     let heat = match &given {
         Some((_, item)) => Some((Field::U, equation::given(reader, layers, item))),
-        None => has_heat.then(|| (Field::U, equation::read(reader, layers, elastic.is_some()))),
+        None => has_heat.then(|| (Field::U, equation::read(reader, layers, elastic.is_some(), is_fluid))),
     };
     let has_heat = heat.is_some();
     if !has_heat {
-        if elastic.is_none() && !has_named {
+        if elastic.is_none() && !has_named && !is_fluid {
             return layers.missing(reader, "has `diffusion = false` and no `elasticity`; give it one of the two");
         }
         let reason = match has_named {
             true => "belongs to u, which this part lacks; give `diffusion`, or move this under `field.NAME`",
+            false if is_fluid => "belongs to u, which this part lacks; give `diffusion`, or remove this",
             false => "has no effect on a purely elastic part; remove it, or give `diffusion`",
         };
         HEAT.iter().chain(SOURCES).for_each(|key| layers.forbid(reader, key, reason));
     }
     let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, has_heat));
     let equations = heat.into_iter().chain(named).map(|(field, equation)| Some((field, equation?)));
-    Some((equations.collect::<Option<_>>()?, optional(elasticity)?))
+    let (fluid, of_flow) = optional(fluid.map(|layers| fluid::read(reader, &layers)))?.unzip();
+    let equations = equations.chain(of_flow.into_iter().flatten().map(Some));
+    Some((equations.collect::<Option<_>>()?, optional(elasticity)?, fluid))
 }
 
 fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>) -> Option<Placed<Resolution>> {

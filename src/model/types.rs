@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceleration, Policy, Wishes};
+use super::{Acceleration, Channel, ChannelWall, Emission, FlowFields, Fluid, FluidLaw, Policy, Wishes};
 use crate::cad::Assembly;
 use crate::expr::{Condition, Expr, Field, Interval};
 use crate::fault::Place;
@@ -25,8 +25,12 @@ pub struct Model {
     pub title: Option<String>,
     /// The number of dimensions, on which the whole model agrees. `None` if only the mesh files can tell.
     pub dim: Option<Placed<usize>>,
-    /// The fields by index: `u`, the displacement, and the named fields in byte order. Some may be in no subdomain.
+    /// The fields by index: `u`, the displacement, the named fields in byte order, and those of the `flow`. Some may be in
+    /// no subdomain.
     pub fields: Vec<FieldInfo>,
+    /// Set if some subdomain is a fluid.
+    pub flow: Option<FlowFields>,
+    pub channels: Vec<Channel>,
     /// The subdomains in byte order of their names; everything else refers to one by its index here.
     pub subdomains: Vec<Subdomain>,
     pub boundaries: Vec<Boundary>,
@@ -43,6 +47,7 @@ pub struct Model {
     pub is_axisymmetric: bool,
     /// Absolute zero on the scale of `u`. Set whenever a boundary radiates.
     pub absolute_zero: Option<f64>,
+    pub stefan_boltzmann: f64,
     /// The mesh files' cell groups to leave out: names, or numbers written in decimal.
     pub ignore_groups: Vec<Placed<String>>,
     /// The main file first, then those it includes, then those of the tables.
@@ -92,9 +97,10 @@ pub struct Subdomain {
     /// Whether the mesh may be refined.
     pub adapts: bool,
     pub split: Option<Placed<usize>>,
-    /// The equations of `u` and the named fields. There is at least one, or else `elasticity`.
+    /// The equations of `u`, the named fields and those of the flow. There is at least one, or else `elasticity`.
     pub equations: BTreeMap<Field, ScalarEquation>,
     pub elasticity: Option<Elasticity>,
+    pub fluid: Option<Fluid>,
     /// With an outside solver, only `u` has an equation, with no more than `diffusion`, `initial` and `exact`.
     pub solver: Option<super::OutsideSolver>,
 }
@@ -205,6 +211,11 @@ pub struct Boundary {
     /// The laws by field. A boundary has a law or a support, and for each, one of `subdomains` has that field.
     pub laws: BTreeMap<Field, Law>,
     pub support: Option<Support>,
+    pub fluid: Option<FluidLaw>,
+    /// A boundary with any of the next three has a law for `u` too, if only an empty one.
+    pub wall: Option<ChannelWall>,
+    pub emission: Option<Emission>,
+    pub is_mirror: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -237,6 +248,8 @@ pub struct FluxLaw {
     /// The convection coefficient and its ambient value.
     pub convection: Option<[Placed<Expr>; 2]>,
     pub radiation: Option<[Placed<Expr>; 2]>,
+    /// The value that a fluid brings where it enters through an opening.
+    pub inflow: Option<Placed<Expr>>,
 }
 
 /// A boundary's conditions for elasticity.

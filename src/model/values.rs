@@ -27,6 +27,9 @@ impl Context {
     /// The context of data that is known before anything is solved.
     pub const GIVEN: Self = Self(&[X, Y, Z, T], |_| false);
     pub const DIRICHLET: Self = Self(&[X, Y, Z, T], |input| matches!(input, Input::Value(_) | Input::Probe(_)));
+    /// The context of data that a controller may set.
+    pub const CONTROLLED: Self = Self(Self::GIVEN.0, Self::TOTAL.1);
+    pub const VISCOSITY: Self = Self(Self::GIVEN.0, Self::DIFFUSION.1);
     pub const COEFFICIENT: Self =
         Self(&[X, Y, Z, T, U], |input| !matches!(input, Input::Side(..) | Input::ContactPressure));
     /// A flux is made of the diffusion, which therefore cannot be made of a flux.

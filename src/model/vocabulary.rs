@@ -18,12 +18,13 @@ pub const OUTLINES: &[&str] = &["rectangle", "polygon", "disk"];
 pub const PROBE_KINDS: &[&str] = &["at", "line", "reduce"];
 
 /// The tables whose keys are the user's own names, each with the word for one of its entries.
-pub const SECTIONS: [(&str, &str); 8] = [
+pub const SECTIONS: [(&str, &str); 9] = [
     PARAMETERS,
     ("material", "material"),
     ("subdomain", "subdomain"),
     ("boundary", "boundary"),
     ("interface", "interface"),
+    ("channel", "channel"),
     ("probe", "probe"),
     ("watch", "watch"),
     ("table", "table"),
@@ -32,10 +33,10 @@ pub const PARAMETERS: (&str, &str) = ("parameters", "parameter");
 
 /// The top-level keys that are not tables.
 pub const HEADER: &[&str] =
-    &["title", "format", "include", "coordinates", "absolute_zero", "ignore_groups", "ignore_solids"];
+    &["title", "format", "include", "coordinates", "absolute_zero", "stefan_boltzmann", "ignore_groups", "ignore_solids"];
 /// The top-level keys that count in an included file too.
 pub const IN_ANY_FILE: &[&str] =
-    &["defaults", "solve", "time", "coordinates", "absolute_zero", "ignore_groups", "ignore_solids"];
+    &["defaults", "solve", "time", "coordinates", "absolute_zero", "stefan_boltzmann", "ignore_groups", "ignore_solids"];
 
 pub const TOP: Keys = Keys {
     known: &[
@@ -48,6 +49,7 @@ pub const TOP: Keys = Keys {
             "subdomain",
             "boundary",
             "interface",
+            "channel",
             "probe",
             "watch",
             "solve",
@@ -58,7 +60,7 @@ pub const TOP: Keys = Keys {
 };
 
 const GEOMETRY: &[&str] = &["holes", "group", "solid", "extrude", "repeat", "place", "element", "adapt", "split"];
-const EQUATIONS: &[&str] = &["diffusion", "given", "field", "elasticity", "solver"];
+const EQUATIONS: &[&str] = &["diffusion", "given", "field", "elasticity", "fluid", "solver"];
 /// With `SOURCES`, the keys that need `diffusion`.
 pub const HEAT: &[&str] = &["reaction", "velocity", "capacity", "latent", "initial", "exact", "substeps"];
 
@@ -114,9 +116,27 @@ pub const ELASTICITY: Keys = Keys {
     synonyms: &[("e", "young"), ("nu", "poisson"), ("alpha", "expansion"), ("cte", "expansion")],
 };
 
+pub const FLUID: Keys = Keys {
+    known: &[&["density", "viscosity", "body_force", "initial"]],
+    synonyms: &[("rho", "density"), ("mu", "viscosity"), ("gravity", "body_force"), ("buoyancy", "body_force")],
+};
+/// A boundary's keys for a fluid, of which it has one.
+pub const FLUID_LAWS: &[&str] = &["velocity", "volume_flow", "pressure", "slip"];
+pub const FLUID_LAW: Keys =
+    Keys { known: &[FLUID_LAWS], synonyms: &[("symmetry", "slip"), ("flow_rate", "volume_flow"), ("mass_flow", "volume_flow")] };
+
+pub const CHANNEL: Keys = Keys {
+    known: &[&[
+        "from", "to", "mass_flow", "specific_heat", "inlet", "viscosity", "conductivity", "density", "hydraulic_diameter", "area",
+    ]],
+    synonyms: &[("cp", "specific_heat"), ("capacity", "specific_heat"), ("diameter", "hydraulic_diameter"), ("diffusion", "conductivity")],
+};
+
 /// A boundary's keys for `u`.
-pub const LAWS: &[&str] =
-    &["value", "influx", "total_influx", "uniform", "convection", "radiation", "ambient", "radiation_ambient"];
+pub const LAWS: &[&str] = &[
+    "value", "influx", "total_influx", "uniform", "convection", "radiation", "emissivity", "ambient", "radiation_ambient",
+    "channel", "mirror",
+];
 /// A boundary's keys for a named field.
 pub const FIELD_LAW: Keys = Keys {
     known: &[&["value", "influx", "total_influx", "uniform", "convection", "ambient"]],
@@ -127,13 +147,13 @@ pub const SUPPORTS: &[&str] = &["displacement", "traction", "pressure", "force"]
 pub const LOADS: &[&str] = SUPPORTS.split_at(1).1;
 
 pub const BOUNDARY: Keys = Keys {
-    known: &[&["on", "where", "rest", "at", "edges", "subdomain"], LAWS, &["field"], SUPPORTS],
+    known: &[&["on", "where", "rest", "at", "edges", "subdomain"], LAWS, &["field", "fluid"], SUPPORTS],
     synonyms: &[
         ("temperature", "value"),
         ("dirichlet", "value"),
         ("neumann", "influx"),
         ("h", "convection"),
-        ("emissivity", "radiation"),
+        ("symmetry", "mirror"),
         ("fields", "field"),
     ],
 };

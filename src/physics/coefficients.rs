@@ -12,7 +12,7 @@ use crate::expr::{Expr, Interval, Variable};
 use crate::fault::{Place, Result};
 use crate::linalg::Symmetry;
 use crate::mesh::{Point, quadrature};
-use crate::model::{FluxLaw, InterfaceLaw, Law, Placed, ScalarEquation, Source, Transmission};
+use crate::model::{Field, FluxLaw, InterfaceLaw, Law, Placed, ScalarEquation, Source, Transmission};
 use crate::protocol::{DirichletConstraint, Role};
 use crate::space::Layout;
 
@@ -244,15 +244,24 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         })
     };
 
-    let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).map(|(expr, _)| expr);
+    let exchanging = layout.surfaces.iter().filter(|_| layout.field == Field::U).filter_map(|it| layout.boundary_of(it));
+    let exchanging = exchanging.filter(|it| it.exchanges()).unique_by(|it| std::ptr::from_ref(*it)).collect_vec();
+    let (emits, walls) = (exchanging.iter().any(|it| it.emission.is_some()), || exchanging.iter().flat_map(|it| &it.wall));
+    let reads_afar = emits || walls().next().is_some();
+    let of_exchange = || exchanging.iter().flat_map(|it| it.exchange_expressions());
+    let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).chain(of_exchange()).map(|(expr, _)| expr);
+    let correlated = walls().filter(|wall| wall.convection.is_none());
+    let of_films = correlated.flat_map(|wall| model.channels[wall.channel].expressions()).map(|it| &it.value).collect_vec();
     let all = || {
         let placed = equation.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
-        placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage())
+        placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage()).chain(of_films.iter().copied())
     };
     let (source, reacts) = (equation.source.value.expr(), equation.reaction.value.as_constant() != Some(0.0));
     let uses_solution = |expr: &Expr| expr.uses_any(&Variable::SOLUTION);
     let varies = |expr: &Expr| expr.uses(Variable::T) || expr.has_inputs();
     let is_linear = equation.is_linear()
+        && !emits
+        && !of_exchange().any(|(expr, _)| uses_solution(expr))
         && boundaries.iter().all(|law| law.is_linear())
         && transmissions.iter().all(|it| it.is_linear());
     let is_general_law =
@@ -282,12 +291,13 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         Law::Value(_) => true,
         Law::Flux(flux) => {
             flux.convection.iter().chain(&flux.radiation).any(|[film, _]| film.value.as_constant() != Some(0.0))
+                || flux.inflow.is_some()
         }
     };
     let inputs_reach = match () {
         _ if equation.diffusion.value.entries().any(Expr::has_inputs) => Reach::Whole,
         _ if equation.expressions().any(|(expr, _)| expr.has_inputs()) => Reach::Sources,
-        _ if all().any(Expr::has_inputs) => Reach::Surfaces,
+        _ if reads_afar || all().any(Expr::has_inputs) => Reach::Surfaces,
         _ => Reach::Nothing,
     };
     // The loads of the last assembly stand for the source in the flows, unless that may have changed since.
@@ -306,10 +316,10 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         symmetry: if is_general { Symmetry::General } else { Symmetry::Definite },
         is_nonlinear: !is_linear || carriage().any(uses_solution),
         matrix_varies: all().any(|expr| varies(expr) && is_in_matrix(expr)),
-        load_varies: all().any(varies),
+        load_varies: reads_afar || all().any(varies),
         has_feedback: [source, &equation.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
         absorbs: equation.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
-        is_anchored: reacts || boundaries.iter().any(anchors) || (model.time.is_some() && equation.capacity.is_some()),
+        is_anchored: reacts || reads_afar || boundaries.iter().any(anchors) || (model.time.is_some() && equation.capacity.is_some()),
         inputs_reach,
     };
     (properties, time_dependence)

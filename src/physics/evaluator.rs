@@ -29,6 +29,15 @@ impl Sign {
         };
         (lowest <= value) & (value <= f64::MAX)
     }
+
+    /// What a message asks a value to be.
+    pub fn wanted(self) -> &'static str {
+        match self {
+            Self::Any => "a finite number",
+            Self::NotNegative => "zero or more",
+            Self::Positive => "positive",
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -172,9 +181,8 @@ impl MaterialPoint<'_> {
         let wanted = match sign {
             _ if sign.admits(read.value) => return Ok(read),
             _ if read.value.is_finite() && self.evaluator.is_linearised() => return Ok(read),
-            Sign::NotNegative if read.value.is_finite() => "zero or more",
-            Sign::Positive if read.value.is_finite() => "positive",
-            _ => "a finite number",
+            _ if read.value.is_finite() => sign.wanted(),
+            _ => Sign::Any.wanted(),
         };
         Err(self.unfit(key, place, &point::rounded(read.value), wanted, [expr]))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::elasticity::{Deformation, typical_pressure};
+use super::patches::Incidence;
 use super::{Dual, Evaluator};
 use crate::expr::{Expr, Field, Input, InputReader, Values, Variable};
 use crate::mesh::quadrature::QuadraturePoint;
@@ -34,6 +35,8 @@ pub struct Inputs {
     pub deformation: Option<Arc<Deformation>>,
     /// The strain along z of a body in generalised plane strain.
     pub axial_strain: f64,
+    /// What coolants and radiation bring to the piece's surfaces.
+    pub incidence: Option<Arc<Incidence>>,
 }
 
 impl Inputs {

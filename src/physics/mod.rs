@@ -3,6 +3,7 @@
 mod batch;
 mod batch_balance;
 mod batch_inputs;
+pub mod channel;
 pub mod coefficients;
 pub mod conductivity;
 pub mod diffusion;
@@ -12,8 +13,10 @@ mod evaluator;
 pub mod finite_difference;
 pub mod inputs;
 mod law_integral;
+pub mod patches;
 mod penalty;
 mod pointwise;
+pub mod radiation;
 pub mod stand_in;
 mod supply;
 mod term;

@@ -77,6 +77,8 @@ pub enum Topic {
     Substeps,
     /// The flows through nodes on matching interfaces and Dirichlet boundaries.
     Flows,
+    /// What surfaces exchange through coolants and by radiation.
+    Exchange,
     /// The states of watched subdomains.
     Observation,
     /// Signals, limits and the user's commands.

@@ -309,6 +309,8 @@ pub struct Piece {
     /// rank. Any points after these serve only an element above second order.
     pub borrowed: Vec<(u32, u32)>,
     pub surrogate: Option<SurrogateParameters>,
+    /// In a model with `emissivity`, the outer faces that neither have one nor are mirrors.
+    pub reflectors: Vec<Opening>,
 }
 
 impl Piece {

@@ -10,7 +10,7 @@ use crate::adviser::accuracy::{Assessment, Output};
 use crate::agent::Supervisor;
 use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
-use crate::host::{FieldMeasurements, Host, Measurements};
+use crate::host::{ChannelReading, FieldMeasurements, Host, Measurements};
 use crate::model::{Field, InterfaceId, Model};
 use crate::readout::{Account, ForceTotals, Wrench};
 
@@ -59,6 +59,8 @@ pub struct Summary {
     pub locations: IndexMap<String, Vec<f64>>,
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub channels: IndexMap<String, ChannelSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<Uncertainty>,
     pub subdomains: IndexMap<String, SubdomainRange>,
@@ -129,6 +131,26 @@ pub struct Uncertainty {
     pub forces: Option<Bars>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moments: Option<Bars>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub channels: IndexMap<String, ChannelBars>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ChannelBars {
+    pub outlet: f64,
+    pub heat: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct ChannelSummary {
+    pub inlet: f64,
+    pub outlet: f64,
+    pub heat: f64,
+    pub length: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reynolds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pressure_drop: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -155,12 +177,16 @@ impl Uncertainty {
         };
         let (Bars { boundaries, interfaces }, has_solids) =
             (bars(&|it| Output::Flow(field, it)), field == Field::U && model.has_solids());
+        let channels = model.channels.iter().enumerate().filter(|_| field == Field::U).map(|(index, it)| {
+            (it.name.clone(), ChannelBars { outlet: bar(Output::Outlet(index)), heat: bar(Output::CoolantHeat(index)) })
+        });
         Self {
             probes: (field == Field::U).then(|| probes.collect()),
             boundaries,
             interfaces,
             forces: has_solids.then(|| bars(&Output::Force)),
             moments: has_solids.then(|| bars(&Output::Moment)),
+            channels: channels.collect(),
         }
     }
 }
@@ -357,7 +383,7 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { fields, solves, excursions, distortion, forces }) = (supervisor.model, measurements);
+        let (model, Measurements { fields, solves, excursions, distortion, forces, channels }) = (supervisor.model, measurements);
         let describe =
             |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
         self.fields = fields.into_iter().map(describe).collect();
@@ -372,6 +398,10 @@ impl Summary {
         let load = |account: Account| Load::new(model, supervisor.dim, forces.as_ref(), account);
         self.boundaries.values_mut().enumerate().for_each(|(index, it)| it.load = load(Account::Boundary(index)));
         self.interfaces.values_mut().for_each(|it| it.load = load(Account::Interface(it.id)));
+        for (channel, ChannelReading { inlet, outlet, heat, length, reynolds, pressure_drop, warnings, .. }) in model.channels.iter().zip(channels) {
+            self.channels.insert(channel.name.clone(), ChannelSummary { inlet, outlet, heat, length, reynolds, pressure_drop });
+            self.warnings.extend(warnings);
+        }
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
         self.warnings.extend((supervisor.round_off > NOTABLE_ROUND_OFF).then(|| {
             format!(

@@ -25,6 +25,9 @@ pub enum Output {
     Flow(Field, Account),
     Force(Account),
     Moment(Account),
+    /// The value at the outlet of the channel with this index, and the heat that its coolant takes up.
+    Outlet(usize),
+    CoolantHeat(usize),
 }
 
 /// What a field's flows are judged against.
@@ -60,6 +63,8 @@ pub struct Readings {
     pub flows: BTreeMap<Field, FlowScale>,
     /// The same for forces, and for moments.
     pub wrenches: [FlowScale; 2],
+    /// For each channel, the range of its inlet, its outlet and its walls.
+    pub coolants: Vec<Interval>,
     /// A support on an edge or at a point that bears a load.
     pub loaded_edge: Option<usize>,
     /// The rest is known only of a check: each probe's spread over the run, and each field's largest flow in it.
@@ -87,6 +92,7 @@ impl Output {
     pub fn field(self, model: &Model) -> Field {
         match self {
             Self::Flow(field, _) => field,
+            Self::Outlet(_) | Self::CoolantHeat(_) => Field::U,
             Self::Force(_) | Self::Moment(_) => Field::DISPLACEMENT,
             Self::Probe(index) => {
                 let Probe { of, subject, .. } = &model.probes[index];
@@ -117,6 +123,8 @@ impl Output {
             Self::Flow(field, Account::Interface(id)) => {
                 format!("the flow{} across interface \"{}\"", owner(field), model.interface_name(id))
             }
+            Self::Outlet(index) => format!("the outlet of channel \"{}\"", model.channels[index].name),
+            Self::CoolantHeat(index) => format!("the heat of channel \"{}\"", model.channels[index].name),
             Self::Flow(field, Account::Drain) => format!("the flow{} into outside solvers", owner(field)),
             Self::Force(account) | Self::Moment(account) => {
                 let kind = if self == Self::Force(account) { "force" } else { "moment" };
@@ -161,7 +169,12 @@ impl Output {
                     }
                 }
             }
-            Self::Flow(field, _) => {
+            Self::Outlet(index) => {
+                let (range, noise) = (check.coolants[index].width(), NOISE * tolerance * check.coolants[index].magnitude());
+                (range.max(noise), range.max(noise), noise)
+            }
+            Self::Flow(..) | Self::CoolantHeat(_) => {
+                let field = self.field(model);
                 let mut scale = check.flows.get(&field).copied().unwrap_or_default();
                 scale.turnover = scale.turnover.max(check.largest_flows.get(&field).copied().unwrap_or(0.0));
                 scale.sizes(difference, tolerance)

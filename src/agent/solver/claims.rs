@@ -16,7 +16,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Fragment, Region};
 use crate::mesh::subdivision::Integrand;
 use crate::mesh::{Facet, Order, Point, point};
-use crate::model::{Boundary, Law, Selector, settled_on_faces};
+use crate::model::{Boundary, Element, Law, Selector, settled_on_faces};
 use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 
 /// What a boundary asks of one field.
@@ -89,15 +89,25 @@ impl<'m> Claim<'m> {
     }
 
     /// Refuses a condition that the part cannot have.
-    fn check(&self, part: &Part) -> Result<()> {
+    fn check(&self, part: &Part, field: Field) -> Result<()> {
         let support = self.boundary.support.iter().filter(|_| self.law.is_none()).flat_map(|it| it.expressions());
-        for (expr, place) in self.law.into_iter().flat_map(Law::expressions).chain(support) {
+        let exchanges = self.boundary.exchanges() && field == Field::U;
+        let of_exchange = self.boundary.exchange_expressions().filter(|_| exchanges);
+        for (expr, place) in self.law.into_iter().flat_map(Law::expressions).chain(support).chain(of_exchange) {
             if let Some(field) =
                 expr.inputs().iter().filter_map(|input| input.field()).find(|&it| !part.subdomain.has(it))
             {
                 let cause = part.model.lacking(part.subdomain, field);
                 return Err(Fault::input(place, format!("boundary \"{}\": {cause}", self.boundary.name)));
             }
+        }
+        if exchanges && (part.subdomain.solver.is_some() || part.element_of(field) == Element::Differences) {
+            let cause = format!(
+                "boundary \"{}\" has `channel`, `emissivity` or `mirror` on subdomain \"{}\", but those need finite elements, and \
+                 neither \"fd\" nor an outside solver; change the `element`, or narrow the boundary with `subdomain`",
+                self.boundary.name, part.subdomain.name
+            );
+            return Err(Fault::input(&self.boundary.place, cause));
         }
         if self.is_uniform() && part.subdomain.solver.is_some() {
             let cause = format!(
@@ -114,7 +124,7 @@ impl<'m> Claim<'m> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
             _ if part.subdomain.solver.is_some() && field == Field::U => "which an outside solver does not offer",
-            _ if self.is_guided => "which have no outward normal",
+            _ if self.is_guided || (self.boundary.exchanges() && field == Field::U) => "which have no outward normal",
             Some(support) if support.traction.is_some() || support.force.is_some() => {
                 "where its `pressure` has no direction"
             }
@@ -178,7 +188,8 @@ struct Allotment<'a, 'm> {
 
 /// The conditions that the boundaries put on one field. The nodes' home is this `rank`.
 pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: usize) -> Result<FieldConditions> {
-    let field_conditions = FieldConditions {
+    let mut field_conditions = FieldConditions {
+        reflectors: Vec::new(),
         surfaces: Vec::new(),
         pins: Vec::new(),
         on_ridges: Vec::new(),
@@ -190,6 +201,9 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
         measures: BTreeMap::new(),
     };
     if !part.subdomain.ties(field) {
+        for (facet, exposure) in part.mesh.skin.iter().zip(exposures.outer).filter(|_| notes_reflectors(part, field)) {
+            field_conditions.reflectors.extend(bare_regions(exposure, part.mesh.dim).iter().map(|it| opening(*facet, it)));
+        }
         return Ok(field_conditions);
     }
     let claims = part.model.boundaries_on(part.index());
@@ -210,7 +224,7 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     allotment.note_covered_holds(exposures.for_field.unwrap_or(exposures.outer));
 
     let Allotment { claims, mut field_conditions, granted, clashes, .. } = allotment;
-    Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part)))?;
+    Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part, field)))?;
     field_conditions.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
     if field == Field::DISPLACEMENT {
         let on_axis =
@@ -234,6 +248,7 @@ impl<'m> Allotment<'_, 'm> {
         for (region, mut claims) in self.selections(face, &for_field.unwrap_or(outer)[face]) {
             if for_field.is_none() {
                 claims.extend(self.rests(&claims));
+                self.note_reflector(facet, &region, claims.iter());
             }
             if has_flow && !self.field_conditions.walls.contains_key(&face) {
                 if self.field_conditions.open_inlet.is_none()
@@ -242,17 +257,20 @@ impl<'m> Allotment<'_, 'm> {
                 {
                     self.field_conditions.open_inlet = Some(map.middle());
                 }
-                self.field_conditions.openings.push(Opening {
-                    cell: facet.cell,
-                    side: facet.side,
-                    region: region.clone(),
-                });
+                self.field_conditions.openings.push(opening(facet, &region));
             }
             self.grant(facet, &region, &claims, map.normal());
         }
         for (region, selecting) in for_field.map(|_| self.selections(face, &outer[face])).unwrap_or_default() {
             let rests = self.rests(&selecting);
+            self.note_reflector(facet, &region, selecting.iter().chain(&rests));
             self.grant(facet, &region, &rests, map.normal());
+        }
+    }
+
+    fn note_reflector<'c>(&mut self, facet: Facet, region: &Region, mut claims: impl Iterator<Item = &'c Claim<'c>>) {
+        if notes_reflectors(self.part, self.field) && !claims.any(|it| it.boundary.emission.is_some() || it.boundary.is_mirror) {
+            self.field_conditions.reflectors.push(opening(facet, region));
         }
     }
 
@@ -415,6 +433,14 @@ impl<'m> Allotment<'_, 'm> {
             self.field_conditions.surfaces.push(Surface { cell, side, region: region.clone(), role, opposite: None });
         }
     }
+}
+
+fn notes_reflectors(part: &Part, field: Field) -> bool {
+    field == Field::U && part.model.has_view_factors()
+}
+
+fn opening(Facet { cell, side, .. }: Facet, region: &Region) -> Opening {
+    Opening { cell, side, region: region.clone() }
 }
 
 fn bare_regions(exposure: &Exposure, dim: usize) -> Vec<Region> {

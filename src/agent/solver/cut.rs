@@ -27,6 +27,8 @@ pub struct FieldConditions {
     /// The boundaries that hold edges or points.
     pub on_ridges: Vec<usize>,
     pub openings: Vec<Opening>,
+    /// As in `Piece`. Only the conditions of `u` have any.
+    pub reflectors: Vec<Opening>,
     /// The curved walls that a flow must follow, by face.
     pub walls: BTreeMap<usize, Wall>,
     pub marks: Marks,
@@ -150,6 +152,7 @@ impl Ownership {
                 ..*whole
             }),
             nodes: points,
+            reflectors: Vec::new(),
         }
     }
 }
@@ -178,7 +181,7 @@ pub fn cut(
     subdomain_conditions.values_mut().for_each(|field_conditions| {
         field_conditions.surfaces.sort_by_cached_key(|surface| (surface.cell, surface.side))
     });
-    for (field, FieldConditions { surfaces, pins, openings, walls, .. }) in subdomain_conditions {
+    for (field, FieldConditions { surfaces, pins, openings, reflectors, walls, .. }) in subdomain_conditions {
         for surface in surfaces {
             let (piece, cell) = places[&surface.cell];
             Arc::make_mut(&mut conditions(&mut pieces, piece, field).surfaces).push(Surface { cell, ..surface });
@@ -186,6 +189,10 @@ pub fn cut(
         for opening in openings {
             let (piece, cell) = places[&opening.cell];
             conditions(&mut pieces, piece, field).openings.push(Opening { cell, ..opening });
+        }
+        for reflector in reflectors {
+            let (piece, cell) = places[&reflector.cell];
+            pieces[piece as usize].1.reflectors.push(Opening { cell, ..reflector });
         }
         for wall in walls.into_values() {
             let (piece, cell) = places[&wall.cell];

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::bus::{Agreed, Bus};
-use crate::host::Host;
 use crate::host::scalars::merged;
 use crate::host::system::agree_on_pieces;
+use crate::host::{ChannelReading, Host};
 use crate::local::LocalSystem;
 use crate::model::Field;
 use crate::protocol::{Label, PieceId, Topic};
@@ -39,6 +39,8 @@ pub struct Measurements {
     pub distortion: Distortion,
     /// `None` unless the displacement is known.
     pub forces: Option<ForceTotals>,
+    /// The same on all ranks.
+    pub channels: Vec<ChannelReading>,
 }
 
 impl FieldMeasurements {
@@ -117,8 +119,9 @@ impl Host<'_> {
             Some(solid) => solid.forces(bus, &self.scalars, self.time_level).await,
             None => None,
         };
-        let own =
-            Measurements { fields, solves, excursions: self.excursions.clone(), distortion: self.distortion(), forces };
+        let channels = self.scalars.exchange.as_ref().map(|it| it.channels.readings.clone()).unwrap_or_default();
+        let (excursions, distortion) = (self.excursions.clone(), self.distortion());
+        let own = Measurements { fields, solves, excursions, distortion, forces, channels };
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 

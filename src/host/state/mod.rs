@@ -14,6 +14,7 @@ use slot::{Slot, landmarks, shards_of, slot, table_of};
 use tables::{HEAT_DRAWN, Tables};
 
 use super::Host;
+use super::exchange::CoolantLevels;
 use super::solid::{Imprint, Solid};
 use super::system::System;
 use crate::bus::{Agreed, Bus};
@@ -47,6 +48,8 @@ pub struct GlobalState {
     /// Not every checkpoint has the distortion.
     #[serde(default)]
     distortion: Distortion,
+    #[serde(default)]
+    coolants: CoolantLevels,
 }
 
 /// A slot for each piece, with its values and those of `earlier` past time levels.
@@ -144,6 +147,7 @@ impl Host<'_> {
         GlobalState {
             excursions: self.excursions.clone(),
             distortion: self.distortion(),
+            coolants: self.scalars.exchange.as_ref().map(|it| it.channels.levels.clone()).unwrap_or_default(),
             time_level: self.time_level,
             last_substep: self.substeps.as_ref().map_or_else(TimeLevel::default, |substeps| substeps.time_level),
             solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
@@ -152,8 +156,11 @@ impl Host<'_> {
 
     fn take_global_state(
         &mut self,
-        GlobalState { time_level, last_substep, solves, excursions, distortion }: GlobalState,
+        GlobalState { time_level, last_substep, solves, excursions, distortion, coolants }: GlobalState,
     ) {
+        if let Some(levels) = self.scalars.coolants() {
+            *levels = coolants;
+        }
         self.solid.iter_mut().for_each(|solid| solid.distortion = distortion);
         (self.time_level, self.earlier_solves, self.excursions) = (time_level, solves, excursions);
         self.substeps.iter_mut().for_each(|substeps| substeps.time_level = last_substep);

@@ -22,3 +22,4 @@ pub use search::Contact;
 pub use skin::{Face, Skin};
 pub use smooth::SmoothSurface;
 pub use touch::{Doubt, Touch};
+pub use tree::Tree;

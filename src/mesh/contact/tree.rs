@@ -6,6 +6,8 @@ use crate::mesh::{Bounds, Point, point};
 
 /// The most boxes that a leaf holds.
 const LEAF: usize = 6;
+/// No tree is deeper, since each fork leaves either side a fair share of its boxes.
+const MAX_DEPTH: usize = 256;
 
 struct Branch {
     bounds: Bounds,
@@ -105,6 +107,30 @@ impl Tree {
                 }
             }
         }
+    }
+
+    /// The first thing that a ray meets, with its distance. `entry` gives a distance before which the ray stays outside
+    /// some bounds, and `hit` gives that to the thing in a box. Both give infinity for a miss.
+    #[inline(always)]
+    pub fn first_hit(&self, entry: impl Fn(&Bounds) -> f64, hit: impl Fn(usize) -> f64) -> Option<(usize, f64)> {
+        let (mut best, mut waiting) = ((0, f64::INFINITY), arrayvec::ArrayVec::<(usize, f64), MAX_DEPTH>::new());
+        waiting.push((0, 0.0));
+        while let Some((branch, distance)) = waiting.pop() {
+            if distance >= best.1 {
+                continue;
+            }
+            let Some(children) = self.children(branch) else {
+                for (bounds, index) in self.leaf(branch) {
+                    let distance = if entry(bounds) < best.1 { hit(*index) } else { f64::INFINITY };
+                    best = if distance < best.1 { (*index, distance) } else { best };
+                }
+                continue;
+            };
+            let [one, other] = children.map(|child| (child, entry(&self.branches[child].bounds)));
+            let ordered = if one.1 < other.1 { [other, one] } else { [one, other] };
+            ordered.into_iter().filter(|child| child.1 < best.1).for_each(|child| waiting.push(child));
+        }
+        Some(best).filter(|best| best.1.is_finite())
     }
 
     /// The indices of the boxes that meet these bounds.

@@ -4,6 +4,7 @@ mod batch;
 mod bounds;
 mod cell;
 mod crossing;
+mod exchange;
 mod latent;
 mod nitsche;
 mod surface;
@@ -114,7 +115,10 @@ impl WeakForm for DiffusionForm<'_> {
         let surfaces = self.layout.surfaces.len();
         match index.checked_sub(self.layout.mesh.cell_count()) {
             None => self.cell_term(index, state, term),
-            Some(surface) if surface < surfaces => self.surface_term(surface, state, term),
+            Some(surface) if surface < surfaces => {
+                self.surface_term(surface, state, term)?;
+                self.add_exchange_term(surface, state, term)
+            }
             Some(beyond) if beyond < 2 * surfaces => self.upwind_term(beyond - surfaces, state, term),
             Some(beyond) => {
                 self.wall_term(&self.layout.walls()[beyond - 2 * surfaces], state, term);

@@ -44,12 +44,13 @@ impl DiffusionForm<'_> {
     pub(super) fn is_fixed_on(&self, surface: &Surface) -> bool {
         let Role::Boundary { index, .. } = surface.role else { return self.is_uniform_along(surface) };
         let is_fixed = |law: &Law| {
-            matches!(law, Law::Flux(flux) if flux.radiation.is_none())
+            matches!(law, Law::Flux(flux) if flux.radiation.is_none() && flux.inflow.is_none())
                 && law.expressions().all(|(expr, _)| {
                     !(expr.has_inputs() || expr.uses(Variable::T) || expr.uses_any(&Variable::SOLUTION))
                 })
         };
         !surface.is_penalised()
+            && !self.layout.model.boundaries[index].exchanges()
             && self.layout.model.boundaries[index].laws.get(&self.layout.field).is_some_and(is_fixed)
     }
 

@@ -9,6 +9,7 @@ use crate::adviser::accuracy::{FlowScale, Output, Readings};
 use crate::agent::executive::StepControl;
 use crate::agent::outside::Launch;
 use crate::bus::{Agreed, Bus};
+use crate::expr::Interval;
 use crate::fault::Result;
 use crate::host::{Host, Measurements, State};
 use crate::linalg::max_abs;
@@ -84,6 +85,10 @@ impl Solved {
                 let flows = totals.flows.iter().filter(|flow| *flow.0 != Account::Drain);
                 readings.values.extend(flows.map(|(&account, &flow)| (Output::Flow(field, account), vec![flow])));
                 readings.flows.insert(field, flow_scale(totals));
+            }
+            for (index, channel) in measurements.channels.iter().enumerate() {
+                readings.values.extend([(Output::Outlet(index), vec![channel.outlet]), (Output::CoolantHeat(index), vec![channel.heat])]);
+                readings.coolants.push(Interval::between(channel.inlet, channel.outlet).hull(Interval::point(channel.wall)));
             }
             measurements.forces.iter().for_each(|forces| add_forces(&mut readings, model, forces));
             readings

@@ -1,0 +1,93 @@
+//! The exchange areas of all pairs of patches that see each other: a sparse, symmetric matrix whose rows the ranks share.
+
+use itertools::{Itertools, izip};
+
+use super::summed;
+use crate::bus::Bus;
+use crate::linalg::axpy;
+use crate::physics::radiation::{Finish, Radiator, Row, Tracer};
+use crate::protocol::Topic;
+use crate::threads;
+
+/// The rounds of the scaling that takes the rays' noise out of the rows' sums.
+const SCALINGS: usize = 12;
+/// Neighbouring patches go to one rank and thread in runs of this many.
+const RUN: usize = 32;
+
+/// The matrix is the rows plus their transpose, plus a diagonal. With `open`, each row adds up to its patch's area exactly,
+/// so no heat is created.
+pub struct ExchangeAreas {
+    rows: Vec<Row>,
+    diagonal: Vec<f64>,
+    /// For each patch, the area that sees the surroundings.
+    pub open: Vec<f64>,
+    /// For each patch, the boundary whose radiation reaches it first. `None` if it takes no part in the exchange.
+    pub sources: Vec<Option<usize>>,
+}
+
+impl ExchangeAreas {
+    /// Traces the rays of the patches that emit, then those of the patches that these see, and so on.
+    pub async fn trace(bus: &Bus<'_>, radiators: &[Radiator], tracer: &Tracer<'_>) -> Self {
+        let emitter = |it: &Radiator| if let Finish::Grey(boundary) = it.finish { Some(boundary) } else { None };
+        let (mut sources, mut rows) = (radiators.iter().map(emitter).collect_vec(), Vec::new());
+        let mut wave = sources.iter().positions(Option::is_some).collect_vec();
+        while !wave.is_empty() {
+            let (own, first) = (wave.chunks(RUN).skip(bus.rank()).step_by(bus.ranks()), rows.len());
+            rows.extend(threads::map(own, |run| run.iter().map(|&patch| tracer.trace(patch)).collect_vec()).flatten());
+            let links = rows[first..].iter().flat_map(|row| row.links.iter().map(|link| (link.0 as usize, row.patch)));
+            let reached = links.filter(|link| sources[link.0].is_none()).map(|(patch, from)| (patch, sources[from]));
+            let union = |some: Vec<_>, more: Vec<_>| some.into_iter().chain(more).sorted_unstable().dedup_by(|a: &(usize, _), b| a.0 == b.0).collect();
+            let own = reached.into_grouping_map().min().into_iter().collect();
+            let reached: Vec<(usize, Option<usize>)> = bus.combine(Topic::Exchange, union(own, Vec::new()), union).await;
+            reached.iter().for_each(|&(patch, source)| sources[patch] = source);
+            wave = reached.into_iter().map(|it| it.0).collect();
+        }
+        let mut open = vec![0.0; radiators.len()];
+        rows.iter().for_each(|row| open[row.patch] = row.open);
+        Self { rows, diagonal: vec![0.0; open.len()], open: summed(bus, open).await, sources }
+    }
+
+    /// Scales rows and columns alike until the rows about add up to the `areas`, and leaves the rest to the diagonal.
+    /// What escapes from a patch that is not `may_leak` returns to it.
+    pub async fn balance(&mut self, bus: &Bus<'_>, areas: &[f64], may_leak: impl Fn(usize) -> bool) {
+        let mut unpaired = vec![0.0; areas.len()];
+        self.rows.iter().for_each(|row| unpaired[row.patch] = row.open + row.blind);
+        let (unpaired, mut scales) = (summed(bus, unpaired).await, vec![1.0; areas.len()]);
+        for _ in 0..SCALINGS {
+            let paired = self.times(bus, &scales).await;
+            for (scale, area, paired, unpaired) in izip!(&mut scales, areas, paired, &unpaired).filter(|it| it.2 + it.3 > 0.0) {
+                *scale = (*scale * area / (paired + unpaired)).sqrt();
+            }
+        }
+        threads::each(self.rows.chunks_mut(RUN), |rows| {
+            for Row { patch, links, .. } in rows {
+                links.iter_mut().for_each(|(other, area)| *area *= (scales[*patch] * scales[*other as usize]) as f32);
+            }
+        });
+        let paired = self.times(bus, &vec![1.0; areas.len()]).await;
+        for patch in 0..areas.len() {
+            self.open[patch] *= if may_leak(patch) { scales[patch] } else { 0.0 };
+            self.diagonal[patch] = areas[patch] - self.open[patch] - paired[patch];
+        }
+    }
+
+    /// The product with a vector that all ranks have.
+    pub async fn times(&self, bus: &Bus<'_>, x: &[f64]) -> Vec<f64> {
+        let of_rows = |rows: &[Row]| {
+            let mut sums = vec![0.0; x.len()];
+            for Row { patch, links, .. } in rows {
+                let (own, mut gathered) = (x[*patch], 0.0);
+                for &(other, area) in links {
+                    gathered += f64::from(area) * x[other as usize];
+                    sums[other as usize] += f64::from(area) * own;
+                }
+                sums[*patch] += gathered;
+            }
+            sums
+        };
+        let mut own = vec![0.0; x.len()];
+        let shares = self.rows.chunks(self.rows.len().div_ceil(threads::count()).max(RUN));
+        threads::map(shares, of_rows).for_each(|more| axpy(&mut own, 1.0, &more));
+        izip!(summed(bus, own).await, &self.diagonal, x).map(|(sum, diagonal, x)| sum + diagonal * x).collect()
+    }
+}
