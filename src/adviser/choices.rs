@@ -153,6 +153,7 @@ fn order(examiner: &FeatureFinder, outline: &Outline, features: Features, unknow
                 format!("the mesh is of {} order", if order == Order::Second { "second" } else { "a higher" }),
             );
         }
+        _ if examiner.subdomain.fluid.is_some() => "a fluid needs it",
         (Some(need), unknowns) if unknowns <= 3.0 * affordable => need,
         (_, unknowns) if unknowns <= affordable => "second order is far more accurate for its cost",
         (_, unknowns) => {

@@ -21,7 +21,9 @@ pub struct Machine {
 }
 
 pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
-    subdomain.equations.len() + if subdomain.elasticity.is_some() { dim } else { 0 }
+    // A fluid's pressure has few nodes, and in 2D its third velocity is not solved for.
+    let unsolved = if subdomain.fluid.is_some() { 4 - dim } else { 0 };
+    subdomain.equations.len() - unsolved + if subdomain.elasticity.is_some() { dim } else { 0 }
 }
 
 pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> usize {

@@ -67,6 +67,15 @@ impl Bus<'_> {
         self.broadcast(topic, self.climb(AskOne, topic, value, merge).await).await
     }
 
+    /// The sums of the ranks' lists, entry by entry.
+    pub async fn sums(&self, terms: Vec<f64>) -> Vec<f64> {
+        let add = |mut sums: Vec<f64>, more: Vec<f64>| {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+            sums
+        };
+        self.combine(Topic::Sum, terms, add).await
+    }
+
     pub async fn sum(&self, term: f64) -> f64 {
         self.combine(Topic::Sum, term, |sum, term| sum + term).await
     }

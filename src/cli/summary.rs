@@ -21,6 +21,7 @@ pub fn readable(summary: &Summary, output: &str) -> String {
             paragraphs.extend(has_u.then(|| FieldTables::of_u(summary).paragraphs()).into_iter().flatten());
             paragraphs.extend(summary.fields.iter().flat_map(|(name, it)| FieldTables::named(name, it).paragraphs()));
         }
+        paragraphs.extend(volume_flows(summary));
         paragraphs.extend(loads(summary));
         paragraphs.extend(errors(summary));
     }
@@ -183,6 +184,17 @@ fn flows(
     [boundaries, text::table(["interface", "direction", &flow, "measure"], interfaces)]
 }
 
+fn volume_flows(summary: &Summary) -> [Option<String>; 2] {
+    let bars = summary.uncertainty.as_ref().and_then(|it| it.volume_flows.as_ref());
+    let crossed = summary.boundaries.iter().filter_map(|(name, it)| Some((name, it.volume_flow.filter(|&it| it != 0.0)?)));
+    let rows = crossed.map(|(name, volume)| [name.clone(), with_bar(volume, bars.map(|bars| bars.boundaries[name]))]);
+    let numbers = summary.fluid.map(|it| {
+        let of_buoyancy = it.rayleigh.map(|it| format!(", and its Rayleigh number {}", significant(it, 3))).unwrap_or_default();
+        format!("The fluid's Reynolds number is {}{of_buoyancy}", significant(it.reynolds, 3))
+    });
+    [text::table(["boundary", "volume flow out"], rows), numbers]
+}
+
 /// The tables of the forces on boundaries and across interfaces, without those that have none.
 fn loads(summary: &Summary) -> [Option<String>; 2] {
     let bars = summary.uncertainty.as_ref().and_then(|it| it.forces.as_ref().zip(it.moments.as_ref()));
@@ -206,7 +218,7 @@ fn parts(summary: &Summary) -> [Option<String>; 2] {
     let parts = summary.subdomains.iter();
     let rows = parts.map(|(name, part)| [name.clone(), part.unknowns.to_string(), text::ranks(&part.ranks)]);
     let hint = "No part has `u`. Probes and `sciagents report` show displacements and stresses";
-    [text::table(["subdomain", "unknowns", "ranks"], rows), summary.fields.is_empty().then(|| hint.to_owned())]
+    [text::table(["subdomain", "unknowns", "ranks"], rows), (summary.fields.is_empty() && summary.fluid.is_none()).then(|| hint.to_owned())]
 }
 
 fn errors(summary: &Summary) -> [Option<String>; 2] {

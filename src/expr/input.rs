@@ -68,6 +68,14 @@ impl Input {
         }
     }
 
+    /// A reader for expressions whose only inputs are probes, which have these values.
+    pub fn reader_of_probes(values: &[f64]) -> impl InputReader {
+        |input: Self| match input {
+            Self::Probe(probe) => (values.get(probe).copied().unwrap_or(f64::NAN), 0.0),
+            _ => (f64::NAN, 0.0),
+        }
+    }
+
     /// Whether the input is computed from a field's gradient.
     pub fn is_derived(self) -> bool {
         matches!(self, Self::Gradient(..) | Self::Flux(..) | Self::Dissipation(_) | Self::ContactPressure)

@@ -5,6 +5,7 @@ mod chord;
 mod conduction;
 mod coupled;
 mod exchange;
+mod flow;
 mod linear;
 mod monolithic;
 mod nonlinear;
@@ -30,6 +31,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use exchange::ChannelReading;
+use flow::Flow;
+pub use flow::FlowMeasurements;
 use outside::Outside;
 pub use readout::{FieldMeasurements, Measurements};
 use scalars::Scalars;
@@ -59,6 +62,7 @@ pub struct Host<'m> {
     /// Present if some parts take substeps and others do not.
     substeps: Option<Substeps<'m>>,
     solid: Option<Solid<'m>>,
+    flow: Option<Flow<'m>>,
     /// Present on all ranks if the model has outside parts and their solvers have started.
     outside: Option<Outside<'m>>,
     /// The time level of the present values.
@@ -91,6 +95,7 @@ impl<'m> Host<'m> {
             laws,
             substeps: None,
             solid: None,
+            flow: None,
             outside: None,
             time_level,
             skips_level: false,
@@ -103,6 +108,10 @@ impl<'m> Host<'m> {
             let is_slow = |subdomain: usize| !model.subdomains[subdomain].has_substeps();
             let system = System::scalar(bus, supervisor, &host.space, (Field::U, laws), time_level, is_slow).await?;
             host.substeps = Some(Substeps::new(system, model.substeps()));
+        }
+        if let Some(fields) = model.flow {
+            let flow = host.flow.insert(Flow::new(bus, &host.scalars, fields, supervisor.dim).await?);
+            flow.check(bus, &host.scalars, time_level).await?;
         }
         if model.has_solids() {
             let solid = host.solid.insert(Solid::new(bus, model, supervisor.dim, &host.space).await?);
@@ -132,6 +141,7 @@ impl<'m> Host<'m> {
 
     /// Frees all matrices and preconditioners, to make room for other work.
     pub fn free_matrices(&mut self) {
+        self.flow.iter_mut().for_each(Flow::retire);
         for system in self.scalars.systems.values_mut().chain(self.solid.as_mut().map(|solid| &mut solid.system)) {
             system.solver.forget_matrices();
             system.locals.iter_mut().for_each(|local| local.free_matrices());
@@ -181,6 +191,7 @@ impl<'m> Host<'m> {
     /// Frees the matrices, factors and preconditioners, and keeps the values.
     pub fn retire(&mut self) {
         self.systems_mut().for_each(System::retire);
+        self.flow.iter_mut().for_each(Flow::retire);
     }
 
     pub fn has_solved(&self) -> bool {

@@ -8,7 +8,7 @@ use ndarray::Array1;
 use super::linear::Matrices;
 use super::monolithic::Monolithic;
 use super::norm::Norm;
-use super::observer::{are_iterates_watched, look, show_iterate};
+use super::observer::{are_iterates_watched, show_block};
 use super::scalars::Scalars;
 use super::system::System;
 use crate::agent::Supervisor;
@@ -342,11 +342,7 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         if !are_iterates_watched(self.supervisor) || self.supervisor.newton.is_empty() {
             return Ok(());
         }
-        for system in self.members.systems() {
-            look(&mut self.supervisor.observer, &system.locals, |index| &system.locals[index].values);
-        }
-        let monitor = self.supervisor.monitor();
-        let is_interrupted = show_iterate(self.bus, self.supervisor, &monitor, &[], |_| Vec::new()).await;
+        let is_interrupted = show_block(self.bus, self.supervisor, self.members.systems()).await;
         self.bus.agree(if is_interrupted { Err(Fault::run("the iteration was interrupted")) } else { Ok(()) }).await
     }
 

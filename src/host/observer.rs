@@ -2,6 +2,7 @@
 
 use super::Host;
 use super::state::slot::shards_of;
+use super::system::System;
 use crate::agent::Supervisor;
 use crate::agent::executive::monitor::Monitor;
 use crate::agent::executive::{Needs, Observer, Unknowns, is_about_iteration};
@@ -87,6 +88,16 @@ pub(super) async fn show_iterate(
     let iterate = || threads::map(kept.clone(), |(index, local)| shards_of(local, field(index))).flatten().collect();
     supervisor.observer.has_interrupted = supervisor.attend_iterate(bus, monitor, iterate).await;
     supervisor.observer.has_interrupted
+}
+
+/// Shows the watches and the keeper the present values of some fields, between two steps of Newton's method. Returns whether
+/// an order interrupts it.
+pub(super) async fn show_block<'a, 'm: 'a>(bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, systems: impl Iterator<Item = &'a System<'m>>) -> bool {
+    for system in systems.filter(|_| are_iterates_watched(supervisor)).collect::<Vec<_>>() {
+        look(&mut supervisor.observer, &system.locals, |index| &system.locals[index].values);
+    }
+    let monitor = supervisor.monitor();
+    show_iterate(bus, supervisor, &monitor, &[], |_| Vec::new()).await
 }
 
 impl Host<'_> {

@@ -33,7 +33,7 @@ pub struct Scalars<'m> {
     input_probes: Vec<usize>,
     opposite: Option<OppositeExchange>,
     /// The values of the probes, as they were last published.
-    probes: Arc<Vec<f64>>,
+    pub probes: Arc<Vec<f64>>,
     pub exchange: Option<SurfaceExchange<'m>>,
 }
 
@@ -99,6 +99,15 @@ impl<'m> Scalars<'m> {
 
     pub fn of(&self, field: Field, piece: PieceId) -> Option<&LocalSystem<'m>> {
         self.systems.get(&field)?.of(piece)
+    }
+
+    pub fn of_mut(&mut self, field: Field, piece: PieceId) -> &mut LocalSystem<'m> {
+        let index = self[field].position(piece).expect("the piece has the field");
+        &mut self[field].locals[index]
+    }
+
+    pub fn inputs_of(&self, piece: PieceId) -> &Inputs {
+        &self.inputs[self.space.position(piece)]
     }
 
     /// Puts a field among the `inputs` of all pieces. `values` has a slice for each piece of the field's system.

@@ -10,8 +10,6 @@
 //! 1.
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, s};
-use ndarray_linalg::Eig;
 use serde::{Deserialize, Serialize};
 
 use super::bounds::UNDERSHOOT;
@@ -28,7 +26,7 @@ use crate::mesh::Point;
 use crate::mesh::point::significant;
 use crate::physics::{Evaluator, Jacobian};
 use crate::protocol::{TimeLevel, Topic};
-use crate::solve::{InnerProduct, Nonlinear};
+use crate::solve::{Arnoldi, Nonlinear};
 
 /// Halfway between the least response of a stable state and the greatest that an unstable one must reach.
 const UNSTABLE: f64 = -0.5;
@@ -136,38 +134,22 @@ async fn is_singular(bus: &Bus<'_>, sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Resu
 }
 
 async fn arnoldi(sweeps: &mut Sweeps<'_, '_, '_, '_>) -> Result<LoopGain, Agreed> {
-    let (mut basis, mut next) = (Vec::<Array1<f64>>::new(), sweeps.ones());
-    let (mut hessenberg, mut length) =
-        (Array2::zeros([ARNOLDI_STEPS + 1; 2]), sweeps.products([(&next, &next)]).await[0].sqrt());
+    let mut arnoldi = Arnoldi::new(sweeps, sweeps.ones(), ARNOLDI_STEPS).await;
     for step in 0..ARNOLDI_STEPS {
-        if length == 0.0 {
-            break;
-        }
-        basis.push(next / length);
-        next = sweeps.sweep(&basis[step]).await?;
-        for _ in 0..2 {
-            let parts = sweeps.products(basis.iter().map(|known| (known, &next))).await;
-            for (row, (part, known)) in parts.into_iter().zip(&basis).enumerate() {
-                next.scaled_add(-part, known);
-                hessenberg[[row, step]] += part;
-            }
-        }
-        length = sweeps.products([(&next, &next)]).await[0].sqrt();
-        hessenberg[[step + 1, step]] = length;
-        let Ok((values, vectors)) = hessenberg.slice(s![..=step, ..=step]).eig() else { break };
-        // Each Ritz value, with the norm of its residual.
-        let ritz =
-            values.iter().zip(vectors.row(step)).map(|(value, last)| (value, length * last.norm())).collect_vec();
-        let is_settled = step >= 2 || length <= 1e-6;
-        if is_settled && ritz.iter().all(|(value, residual)| value.re + residual < 0.9) {
+        let Some(vector) = arnoldi.next_vector() else { break };
+        let image = sweeps.sweep(vector).await?;
+        arnoldi.take(sweeps, image).await;
+        let Some(ritz) = arnoldi.ritz_pairs() else { break };
+        let is_settled = step >= 2 || arnoldi.length <= 1e-6;
+        if is_settled && ritz.iter().all(|it| it.value.re + it.residual < 0.9) {
             return Ok(LoopGain::Low);
         }
-        let above = ritz.iter().filter(|(value, _)| value.im == 0.0 && value.re > 1.0).collect_vec();
-        let is_sure = above.iter().all(|(value, residual)| value.re - 1.0 > 1e-4 + 100.0 * residual);
+        let above = ritz.iter().filter(|it| it.value.im == 0.0 && it.value.re > 1.0).collect_vec();
+        let is_sure = above.iter().all(|it| it.value.re - 1.0 > 1e-4 + 100.0 * it.residual);
         if is_settled && is_sure && above.len() % 2 == 1 {
             return Ok(LoopGain::High);
         }
-        if length <= 1e-6 {
+        if arnoldi.length <= 1e-6 {
             break;
         }
     }

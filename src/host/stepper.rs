@@ -28,6 +28,9 @@ const FIRST_WITH_SUBSTEPS: f64 = 1e-3;
 /// A fraction of `time.step` so short that a field with a capacity does not change in it.
 const INSTANT: f64 = 1e-9;
 
+/// The same for a fluid, whose pressure follows from the change of its velocity in that time.
+const INSTANT_OF_FLOW: f64 = 1e-5;
+
 /// The present and past values of every piece of every scalar field.
 type Levels = Vec<(Vec<f64>, [Vec<f64>; 3])>;
 
@@ -53,6 +56,9 @@ impl<'m> Host<'m> {
         block: &Block,
         time_level: TimeLevel,
     ) -> Result<(), Agreed> {
+        if let Some(flow) = self.flow.as_mut().filter(|flow| flow.is_in(block)) {
+            return flow.solve(bus, supervisor, &mut self.scalars, time_level).await;
+        }
         let has_heat = block.fields.contains(&Field::U);
         let substeps = self.substeps.as_mut().filter(|_| has_heat);
         let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, time_level };
@@ -78,6 +84,10 @@ impl<'m> Host<'m> {
             supervisor.keep_basis(|| self.scalars.shards(&block.fields));
             let outcome = async {
                 let solved = self.solve_block(bus, supervisor, block, self.time_level).await;
+                if let Some(flow) = self.flow.as_mut().filter(|flow| flow.is_in(block)) {
+                    flow.retire();
+                    return solved;
+                }
                 let may_float = block.is_coupled && !supervisor.observer.has_interrupted;
                 let mut equations =
                     BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.time_level);
@@ -129,6 +139,10 @@ impl<'m> Host<'m> {
                 TimeLevel { inside: time_level.inside, ..TimeLevel::step(time_level.time, INSTANT * time.step, None) };
         }
         for block in &*self.blocks.clone() {
+            if self.flow.as_ref().is_some_and(|flow| flow.is_in(block)) {
+                self.project_flow(bus, supervisor, block).await?;
+                continue;
+            }
             let is_static = |field: &Field| self.is_static(*field);
             let fields = block.fields.iter().copied().filter(is_static).collect_vec();
             let differentiated = block.fields[..block.differentiated].iter().filter(|it| is_static(it)).count();
@@ -148,6 +162,31 @@ impl<'m> Host<'m> {
             outcome?;
         }
         Ok(())
+    }
+
+    /// Makes the velocity meet its conditions at once, as an incompressible fluid's does, and finds the pressure that goes with
+    /// it. Each takes a step too short for anything else to change.
+    async fn project_flow(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, block: &Block) -> Result<(), Agreed> {
+        let (model, TimeLevel { time, inside, .. }) = (self.model, self.time_level);
+        let length = INSTANT_OF_FLOW * model.time.as_ref().map_or(0.0, |time| time.step);
+        let (mut kept, coolants, mut outcome) = (self.levels(), self.scalars.coolants().cloned(), Ok(()));
+        for (end, is_projection) in [(time, true), (time + length, false)] {
+            self.scalar_pieces().for_each(LocalSystem::begin_step);
+            self.scalars.coolants().into_iter().for_each(CoolantLevels::begin_step);
+            if outcome.is_ok() {
+                outcome = self.solve_block(bus, supervisor, block, TimeLevel { inside, ..TimeLevel::step(end, length, None) }).await;
+            }
+            for (local, (values, _)) in izip!(self.scalar_pieces(), &mut kept).filter(|_| outcome.is_ok()) {
+                let is_stored = local.layout().equation.is_some_and(|equation| equation.capacity.is_some());
+                if !is_stored || (is_projection && model.is_flow(local.layout().field)) {
+                    values.clone_from(&local.values);
+                }
+            }
+        }
+        izip!(self.scalar_pieces(), kept).for_each(|(local, level)| (local.values, local.past) = level);
+        self.scalars.coolants().into_iter().zip(coolants).for_each(|(levels, before)| *levels = before);
+        self.scalars.publish_all(bus, self.time_level).await;
+        outcome
     }
 
     /// Solves one time step. It must then be accepted or rejected.

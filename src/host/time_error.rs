@@ -3,6 +3,7 @@
 use itertools::{Itertools, chain, izip};
 
 use super::Host;
+use super::flow::Flow;
 use crate::agent::executive::{Step, StepControl};
 use crate::bus::Bus;
 use crate::expr::{Expr, Interval, Ranges, Variable};
@@ -108,9 +109,15 @@ impl Host<'_> {
         let all =
             bus.combine(Topic::Accuracy, own, |some, more| izip!(some, more).map(|(a, b)| merge(a, b)).collect()).await;
         control.ranges.resize(self.model.fields.len(), Interval::EMPTY);
-        let relative = |(field, (range, squares, count)): (Field, Sums)| {
-            let known = &mut control.ranges[field.index()];
-            *known = known.hull(range);
+        // A component of the velocity is measured against the range of all of them, and against no less than a creeping flow.
+        let least_speed = self.flow.as_ref().map_or(0.0, Flow::least_speed);
+        for (field, (range, ..)) in izip!(self.stored_fields(), &all) {
+            let alike = self.stored_fields().filter(|&it| self.model.representative(it) == self.model.representative(field));
+            let range = if self.model.is_flow(field) { range.hull(Interval::between(0.0, least_speed)) } else { *range };
+            alike.for_each(|it| control.ranges[it.index()] = control.ranges[it.index()].hull(range));
+        }
+        let relative = |(field, (_, squares, count)): (Field, Sums)| {
+            let known = control.ranges[field.index()];
             let norm = PEAK * (squares / count.sqrt()).sqrt() - NOISE * self.model.solve.tolerance * known.magnitude();
             if norm > 0.0 { norm / known.width().max(norm) } else { 0.0 }
         };

@@ -177,6 +177,18 @@ impl SparseMatrix {
     }
 
     /// The matrix in which unknown `i` has the number `position[i]`.
+    /// Multiplies each row and each column by its scale.
+    pub fn scale(&mut self, scales: &[f64]) {
+        for (column, scale) in scales.iter().enumerate() {
+            self.diagonal[column] *= scale * scale;
+            let range = self.starts[column]..self.starts[column + 1];
+            for values in &mut self.values[..self.symmetry.sides()] {
+                let entries = values[range.clone()].iter_mut().zip(&self.rows[range.clone()]);
+                entries.for_each(|(value, &row)| *value *= scale * scales[row as usize]);
+            }
+        }
+    }
+
     pub fn permuted(&self, position: &[u32]) -> Self {
         let mut diagonal = vec![0.0; self.size()];
         position.iter().zip(&self.diagonal).for_each(|(&position, &value)| diagonal[position as usize] = value);

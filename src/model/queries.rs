@@ -111,6 +111,10 @@ impl Model {
         self.subdomains.iter().any(|subdomain| subdomain.elasticity.is_some())
     }
 
+    pub fn has_forces(&self) -> bool {
+        self.has_solids() || self.flow.is_some()
+    }
+
     pub fn has_contact(&self) -> bool {
         self.interfaces.iter().any(|interface| interface.mechanical == Joint::Contact)
     }

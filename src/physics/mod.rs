@@ -11,6 +11,7 @@ mod dual;
 pub mod elasticity;
 mod evaluator;
 pub mod finite_difference;
+pub mod flow;
 pub mod inputs;
 mod law_integral;
 pub mod patches;
@@ -35,4 +36,4 @@ pub use trace::Trace;
 pub use weak_form::{ElasticLoads, Jacobian, Law, Properties, Reach, State, WeakForm};
 
 /// The laws of the scalar fields. The first that claims a field on a piece gives its equation.
-pub const LAWS: &[Law] = &[stand_in::claim, pointwise::claim, finite_difference::claim, diffusion::claim];
+pub const LAWS: &[Law] = &[flow::claim, stand_in::claim, pointwise::claim, finite_difference::claim, diffusion::claim];

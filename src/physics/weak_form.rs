@@ -140,6 +140,12 @@ pub trait WeakForm: Send + Sync {
         None
     }
 
+    /// For a field that a fluid carries, the derivatives of a cell's residual by the velocity. Each row has the nodes of
+    /// one component after the other.
+    fn slopes_by_velocity(&self, _cell: usize, _state: &State, _slopes: &mut Vec<f64>) -> Result<()> {
+        unreachable!("only a field that diffuses is carried")
+    }
+
     /// Shortens a step of Newton's method, at the nodes that are free, where it is sure to overshoot.
     fn limit_step(&self, _start: &[f64], _end: &mut [f64], _is_free: &dyn Fn(usize) -> bool) {}
 

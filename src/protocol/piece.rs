@@ -35,7 +35,7 @@ pub struct Unknown {
 }
 
 /// Fixes one component of a node at the value that its `boundary` gives. Without a boundary, the value is zero on the
-/// axis, or what an outside solver says.
+/// axis and on a fluid's wall, or what an outside solver says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DirichletConstraint {
     pub component: u8,
@@ -158,7 +158,7 @@ pub struct Conditions {
     pub shared_nodes: Vec<(u32, SharedNode)>,
     pub pins: Vec<Pin>,
     /// For a part with a velocity, all of its outside that is no wall and that no neighbour with the field covers,
-    /// whether or not a boundary claims it.
+    /// whether or not a boundary claims it. For the flow itself, the walls that no boundary claims.
     pub openings: Vec<Opening>,
     pub walls: Vec<Wall>,
 }

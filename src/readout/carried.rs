@@ -8,11 +8,12 @@ use rustc_hash::FxHashSet;
 use super::flow_totals::FlowTotals;
 use crate::local::LocalSystem;
 use crate::mesh::contact::Region;
+use crate::model::FluidLaw;
 use crate::physics::MaterialPoint;
 use crate::physics::coefficients::mean_capacity;
 use crate::physics::inputs::Locus;
 use crate::protocol::{Role, Surface, TimeLevel};
-use crate::space::interpolate;
+use crate::space::{Layout, interpolate};
 
 /// Visits the quadrature points of a region of a facet, each with the volume flow out through it.
 fn each_outflow(
@@ -33,13 +34,25 @@ fn each_outflow(
     }
 }
 
+/// Tells the facets that a fluid does not cross, though its velocity may be held only weakly there.
+fn closed_to_fluid(layout: &Layout) -> impl Fn(u32, u8) -> bool + use<> {
+    let open = layout.subdomain.fluid.as_ref().map(|fluid| {
+        let is_open = |law: &FluidLaw| !(matches!(law, FluidLaw::Slip) || law.is_wall_at_rest());
+        let surfaces = layout.piece.conditions[&fluid.fields.main()].surfaces.iter();
+        let open = surfaces.filter(|it| layout.boundary_of(it).and_then(|it| it.fluid.as_ref()).is_some_and(is_open));
+        open.map(|it| (it.cell, it.side)).collect::<FxHashSet<_>>()
+    });
+    move |cell, side| open.as_ref().is_some_and(|open| !open.contains(&(cell, side)))
+}
+
 /// The outer faces, and those towards outside parts, whose own flows are unknown.
 fn openings<'d>(heat: &'d LocalSystem) -> impl Iterator<Item = (u32, u8, &'d Region)> {
     let layout = heat.layout();
     let is_to_outside =
         |surface: &&Surface| surface.neighbour().is_some_and(|other| layout.model.subdomains[other].solver.is_some());
     let to_outside = layout.surfaces.iter().filter(is_to_outside).map(|it| (it.cell, it.side, &it.region));
-    let outer = layout.conditions().openings.iter();
+    let closed = closed_to_fluid(layout);
+    let outer = layout.conditions().openings.iter().filter(move |it| !closed(it.cell, it.side));
     outer.map(|it| (it.cell, it.side, &it.region)).chain(to_outside)
 }
 
@@ -69,6 +82,8 @@ pub fn book_carried(heat: &LocalSystem, time_level: TimeLevel, level: f64, flow_
     }
     let mut open: FxHashSet<_> = layout.mesh.skin.iter().map(|facet| (facet.cell, facet.side)).collect();
     layout.walls().iter().for_each(|wall| _ = open.remove(&(wall.cell, wall.side)));
+    let closed = closed_to_fluid(layout);
+    open.retain(|&(cell, side)| !closed(cell, side));
     let mut carried = BTreeMap::<usize, f64>::new();
     for (&field, conditions) in &layout.piece.conditions {
         for surface in conditions.surfaces.iter() {

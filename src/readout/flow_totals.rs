@@ -60,8 +60,13 @@ pub struct FlowTotals {
 }
 
 impl FlowTotals {
-    pub(super) fn book(&mut self, account: Account, flow: f64) {
+    /// Adds to an account's flow, without counting it in the balance.
+    pub fn note(&mut self, account: Account, flow: f64) {
         *self.flows.entry(account).or_default() += flow;
+    }
+
+    pub fn book(&mut self, account: Account, flow: f64) {
+        self.note(account, flow);
         if let Account::Boundary(_) | Account::Drain = account {
             self.absorb(flow);
         }

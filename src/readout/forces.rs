@@ -14,7 +14,7 @@ use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::local::LocalSystem;
 use crate::mesh::point::{self, Point};
-use crate::mesh::{MAX_FACET_NODES, quadrature};
+use crate::mesh::{Coordinates, MAX_FACET_NODES, quadrature};
 use crate::physics::{State, Term, Terms, facet_ratio};
 use crate::protocol::{Role, Surface, Unknown};
 
@@ -49,6 +49,17 @@ impl ForceTotals {
             (self.wrenches.entry(account).or_default(), std::array::from_fn(|i| force * f64::from(i == axis)));
         (*sum, *moment) = (point::add(*sum, vector), point::add(*moment, point::cross(at, vector)));
         add_size(self.turnovers.entry(account).or_default(), at, force);
+    }
+
+    /// Books a force at a point of an account's faces. About an axis, only its axial part adds up.
+    pub fn book_on_face(&mut self, account: Account, space: Coordinates, at: Point, force: Point) {
+        (usize::from(space.is_axisymmetric)..space.dim).for_each(|axis| self.book(account, at, axis, force[axis]));
+        self.spread.insert(account);
+    }
+
+    /// Notes a force that others cancel.
+    pub fn cancel(&mut self, at: Point, force: f64) {
+        add_size(&mut self.cancelled, at, force);
     }
 
     /// Books the forces along one axis at a node.

@@ -55,6 +55,7 @@ impl<'a> Nodal<'a> {
         let (shape, fields) = ((points, array.width()), self.fields);
         match array.quantity {
             Quantity::Value => self.continuous(fields.heat.as_ref().map(|heat| heat.0), shape),
+            Quantity::Velocity => unreachable!("a velocity is made of three fields"),
             Quantity::Displacement => self.continuous(fields.elastic, shape),
             Quantity::Flux => Array2::from_shape_fn(shape, |(point, column)| mean(point, column)),
             Quantity::Stress | Quantity::VonMises if fields.elastic.is_none() => Array2::from_elem(shape, f64::NAN),

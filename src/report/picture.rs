@@ -48,14 +48,18 @@ impl Channel {
                     .into_iter()
                     .chain(components(&["disp_x", "disp_y", "disp_z"][..dim]))
                     .collect(),
+                Quantity::Velocity => {
+                    [channel(&array.name, None)].into_iter().chain(components(&["vel_x", "vel_y", "vel_z"][..dim])).collect()
+                }
                 Quantity::Stress => components(&stresses[..if is_transient { 0 } else { 2 * dim }]),
             }
         };
         let of_named =
             (Field::FIRST_NAMED as u16..).zip(named).flat_map(|(index, name)| Array::of_field(Field(index), name));
+        let of_flow = Array::of_flow([Field::U; 2], |name| named.iter().any(|it| it == name));
         let mut solid = Array::of_field(Field::DISPLACEMENT, "");
         solid.rotate_right(1);
-        let all = Array::of_field(Field::U, "").into_iter().chain(of_named).chain(solid);
+        let all = Array::of_field(Field::U, "").into_iter().chain(of_named).chain(of_flow).chain(solid);
         all.filter(|array| stored.has(array)).flat_map(channels).collect()
     }
 

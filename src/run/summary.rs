@@ -10,7 +10,7 @@ use crate::adviser::accuracy::{Assessment, Output};
 use crate::agent::Supervisor;
 use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
-use crate::host::{ChannelReading, FieldMeasurements, Host, Measurements};
+use crate::host::{ChannelReading, FieldMeasurements, FlowMeasurements, Host, Measurements};
 use crate::model::{Field, InterfaceId, Model};
 use crate::readout::{Account, ForceTotals, Wrench};
 
@@ -61,6 +61,8 @@ pub struct Summary {
     pub interfaces: IndexMap<String, InterfaceFlow>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub channels: IndexMap<String, ChannelSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fluid: Option<FluidSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<Uncertainty>,
     pub subdomains: IndexMap<String, SubdomainRange>,
@@ -131,8 +133,19 @@ pub struct Uncertainty {
     pub forces: Option<Bars>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moments: Option<Bars>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_flows: Option<Bars>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub channels: IndexMap<String, ChannelBars>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct FluidSummary {
+    pub reynolds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rayleigh: Option<f64>,
+    /// The net volume that leaves, relative to all that crosses the boundaries.
+    pub balance: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -176,7 +189,7 @@ impl Uncertainty {
             }
         };
         let (Bars { boundaries, interfaces }, has_solids) =
-            (bars(&|it| Output::Flow(field, it)), field == Field::U && model.has_solids());
+            (bars(&|it| Output::Flow(field, it)), field == Field::U && model.has_forces());
         let channels = model.channels.iter().enumerate().filter(|_| field == Field::U).map(|(index, it)| {
             (it.name.clone(), ChannelBars { outlet: bar(Output::Outlet(index)), heat: bar(Output::CoolantHeat(index)) })
         });
@@ -186,6 +199,7 @@ impl Uncertainty {
             interfaces,
             forces: has_solids.then(|| bars(&Output::Force)),
             moments: has_solids.then(|| bars(&Output::Moment)),
+            volume_flows: model.flow.filter(|_| field == Field::U).map(|flow| bars(&|it| Output::Flow(flow.main(), it))),
             channels: channels.collect(),
         }
     }
@@ -236,6 +250,9 @@ impl FieldSummary {
 pub struct BoundaryFlow {
     pub flow: f64,
     pub carried: f64,
+    /// The volume of fluid that leaves, in a model with a fluid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_flow: Option<f64>,
     pub measure: f64,
     /// What the surroundings exert on the model there, if it has elastic parts.
     #[serde(flatten)]
@@ -249,6 +266,8 @@ pub struct InterfaceFlow {
     pub from: String,
     pub to: String,
     pub flow: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_flow: Option<f64>,
     pub measure: f64,
     pub relaxation: &'static str,
     /// What the side `from` exerts on the other, if the model has elastic parts.
@@ -270,7 +289,7 @@ impl Load {
             forces.map_or([[f64::NAN; 3]; 2], |it| it.wrenches.get(&account).copied().unwrap_or_default());
         // Forces along the axis are spread evenly around it.
         let moment = if model.is_axisymmetric { [0.0; 3] } else { moment };
-        model.has_solids().then(|| Self { force: force[..dim].to_vec(), moment })
+        model.has_forces().then(|| Self { force: force[..dim].to_vec(), moment })
     }
 }
 
@@ -341,7 +360,7 @@ impl Summary {
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
         let interfaces = network.interfaces.iter().map(|(&id, interface)| {
             let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
-            let described = InterfaceFlow { id, from, to, flow, measure: interface.measure, relaxation, load: None };
+            let described = InterfaceFlow { id, from, to, flow, volume_flow: None, measure: interface.measure, relaxation, load: None };
             (model.interface_name(id), described)
         });
         let subdomains = network.subdomains.iter().map(|report| {
@@ -363,7 +382,7 @@ impl Summary {
             unknowns: network.unknowns(),
             boundaries: boundaries
                 .map(|(boundary, &measure)| {
-                    (boundary.name.clone(), BoundaryFlow { flow, carried: flow, measure, load: None })
+                    (boundary.name.clone(), BoundaryFlow { flow, carried: flow, volume_flow: None, measure, load: None })
                 })
                 .collect(),
             interfaces: interfaces.collect(),
@@ -383,7 +402,7 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { fields, solves, excursions, distortion, forces, channels }) = (supervisor.model, measurements);
+        let (model, Measurements { fields, solves, excursions, distortion, forces, channels, flow }) = (supervisor.model, measurements);
         let describe =
             |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
         self.fields = fields.into_iter().map(describe).collect();
@@ -400,6 +419,13 @@ impl Summary {
         self.interfaces.values_mut().for_each(|it| it.load = load(Account::Interface(it.id)));
         for (channel, ChannelReading { inlet, outlet, heat, length, reynolds, pressure_drop, warnings, .. }) in model.channels.iter().zip(channels) {
             self.channels.insert(channel.name.clone(), ChannelSummary { inlet, outlet, heat, length, reynolds, pressure_drop });
+            self.warnings.extend(warnings);
+        }
+        if let Some(FlowMeasurements { volumes, regime, warnings, .. }) = flow {
+            let volume = |account: Account| Some(volumes.flows.get(&account).copied().unwrap_or(0.0));
+            self.boundaries.values_mut().enumerate().for_each(|(index, it)| it.volume_flow = volume(Account::Boundary(index)));
+            self.interfaces.values_mut().for_each(|it| it.volume_flow = volume(Account::Interface(it.id)));
+            self.fluid = Some(FluidSummary { reynolds: regime.reynolds, rayleigh: regime.rayleigh, balance: volumes.balance() });
             self.warnings.extend(warnings);
         }
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
@@ -436,7 +462,7 @@ impl Summary {
         self.estimated_error = Some(assessment.as_ref().map_or(f64::NAN, |assessment| assessment.field_error));
         let Some(assessment) = assessment else { return };
         self.uncertainty = Some(Uncertainty::new(model, network, Field::U, &assessment));
-        for field in model.scalar_fields().into_iter().filter(|field| field.is_named()) {
+        for field in model.scalar_fields().into_iter().filter(|&field| field.is_named() && !model.is_flow(field)) {
             self.fields[model.name_of(field)].uncertainty = Some(Uncertainty::new(model, network, field, &assessment));
         }
     }

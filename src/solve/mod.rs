@@ -1,8 +1,10 @@
 //! The linear and nonlinear iterations that make the pieces agree on the unknowns that they share.
 
 mod anderson;
+mod arnoldi;
 mod bddc;
 mod bracketed;
+mod direct;
 mod fixed_point;
 mod formula;
 mod gathered;
@@ -23,8 +25,10 @@ mod solver;
 mod tests;
 
 pub use anderson::Anderson;
+pub use arnoldi::Arnoldi;
 pub use bddc::Bddc;
 pub use bracketed::find_bracketed;
+pub use direct::{DirectSolver, Leaf};
 pub use fixed_point::{FixedPoint, Image, find_fixed_point};
 pub use gathered::Gathered;
 pub use halo::Halo;

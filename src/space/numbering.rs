@@ -19,6 +19,11 @@ pub struct Numbering {
 impl Numbering {
     /// Numbers the labelled unknowns first. The ghosts of subdomains for which `is_given` holds get no unknowns.
     pub fn new(layout: &Layout, is_given: impl Fn(usize) -> bool) -> Self {
+        Self::without(layout, is_given, &[])
+    }
+
+    /// Like `new`. The degrees of freedom that `is_absent` marks get no unknowns either.
+    pub fn without(layout: &Layout, is_given: impl Fn(usize) -> bool, is_absent: &[bool]) -> Self {
         const PENDING: u32 = NONE - 1;
         let (mesh, components) = (&*layout.mesh, layout.components);
         let mut unknowns = vec![PENDING; layout.dof_count()];
@@ -28,11 +33,13 @@ impl Numbering {
                 unknowns[node as usize * components..][..components].fill(PENDING);
             }
         }
+        unknowns.iter_mut().zip(is_absent).filter(|it| *it.1).for_each(|it| *it.0 = NONE);
         let mut labelled = FxHashMap::<Unknown, u32>::default();
         for (node, subdomain, shared_node) in layout.shared_nodes() {
             for component in 0..components as u8 {
                 let (dof, next) = (node * components + usize::from(component), labelled.len() as u32);
                 unknowns[dof] = if is_given(subdomain)
+                    || is_absent.get(dof) == Some(&true)
                     || shared_node.constraints.iter().any(|constraint| constraint.component == component)
                 {
                     NONE

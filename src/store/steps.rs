@@ -14,6 +14,8 @@ pub enum Quantity {
     /// The stress as xx, yy, zz, xy, yz, xz, which is VTK's order.
     Stress,
     VonMises,
+    /// The array's field and the next two, which are the components of a fluid's velocity.
+    Velocity,
 }
 
 /// One dataset of `PointData`.
@@ -26,7 +28,19 @@ pub struct Array {
 
 impl Array {
     pub fn of(model: &Model) -> Vec<Self> {
-        model.solved_fields().into_iter().flat_map(|field| Self::of_field(field, model.name_of(field))).collect()
+        let own = model.solved_fields().into_iter().filter(|&field| !model.is_flow(field));
+        let is_taken = |name: &str| own.clone().any(|field| model.name_of(field) == name);
+        let of_flow = model.flow.iter().flat_map(|flow| Self::of_flow([flow.main(), flow.pressure], is_taken));
+        own.clone().flat_map(|field| Self::of_field(field, model.name_of(field))).chain(of_flow).collect()
+    }
+
+    /// The arrays of the velocity and the pressure. A field of the user's keeps a name that `is_taken`.
+    pub fn of_flow([velocity, pressure]: [Field; 2], is_taken: impl Fn(&str) -> bool) -> [Self; 2] {
+        [("velocity", velocity, Quantity::Velocity), ("pressure", pressure, Quantity::Value)].map(|(name, field, quantity)| Self {
+            name: if is_taken(name) { format!("fluid.{name}") } else { name.into() },
+            field,
+            quantity,
+        })
     }
 
     pub fn of_field(field: Field, name: &str) -> Vec<Self> {
@@ -43,7 +57,7 @@ impl Array {
     }
 
     pub fn width(&self) -> usize {
-        [1, 3, 3, 6, 1][self.quantity as usize]
+        [1, 3, 3, 6, 1, 3][self.quantity as usize]
     }
 
     pub(super) fn path(&self) -> String {

@@ -189,7 +189,7 @@ impl Goal {
         // Returns how many times too large the meshes' error is, if it is.
         let mut weigh = |output: Option<Output>, [of_meshes, of_steps]: [f64; 2], [promised, aim, noise]: [f64; 3]| {
             let (whole, allowed) = (of_meshes + of_steps, (accuracy * aim).max(AMPLIFICATION * noise));
-            let may_warn = !matches!(output, Some(Output::Force(_) | Output::Moment(_)));
+            let may_warn = !matches!(output, Some(it @ (Output::Force(_) | Output::Moment(_))) if !model.is_flow(it.field(model)));
             if may_warn && whole > AMPLIFICATION * noise && whole > assessment.worst.1 * promised {
                 assessment.worst = (output, whole / promised, of_steps / whole);
             }

@@ -93,21 +93,28 @@ impl Output {
         match self {
             Self::Flow(field, _) => field,
             Self::Outlet(_) | Self::CoolantHeat(_) => Field::U,
-            Self::Force(_) | Self::Moment(_) => Field::DISPLACEMENT,
+            Self::Force(account) | Self::Moment(account) => {
+                let is_solid = match account {
+                    Account::Boundary(index) => model.boundaries[index].support.is_some(),
+                    _ => model.has_solids(),
+                };
+                model.flow.filter(|_| !is_solid).map_or(Field::DISPLACEMENT, |flow| flow.main())
+            }
             Self::Probe(index) => {
                 let Probe { of, subject, .. } = &model.probes[index];
                 let other = of.inputs().iter().find_map(|input| input.field()).filter(|_| !of.uses(Variable::U));
-                if of.reads_solid() { Field::DISPLACEMENT } else { other.unwrap_or(*subject) }
+                if of.reads_solid() { Field::DISPLACEMENT } else { model.representative(other.unwrap_or(*subject)) }
             }
         }
     }
 
-    /// Whether the output is made of a field's gradient. Only such an output can be singular.
+    /// Whether the output is made of a field's gradient, or of the pressure that balances one. Only such an output can be singular.
     pub fn reads_gradient(self, model: &Model) -> bool {
         self.probe(model).is_none_or(|Probe { of, .. }| {
             of.uses_any(&Variable::FLUX)
                 || of.uses_any(&Variable::STRESS)
                 || of.inputs().iter().any(|it| it.is_derived())
+                || model.flow.is_some_and(|flow| self.probe(model).is_some_and(|it| it.fields().contains(&flow.pressure)))
         })
     }
 
@@ -117,6 +124,12 @@ impl Output {
             |field: Field| if field.is_named() { format!(" of {}", model.name_of(field)) } else { String::new() };
         match self {
             Self::Probe(index) => format!("probe \"{}\"", model.probes[index].name),
+            Self::Flow(field, Account::Boundary(index)) if model.is_flow(field) => {
+                format!("the volume flow through boundary \"{}\"", model.boundaries[index].name)
+            }
+            Self::Flow(field, Account::Interface(id)) if model.is_flow(field) => {
+                format!("the volume flow across interface \"{}\"", model.interface_name(id))
+            }
             Self::Flow(field, Account::Boundary(index)) => {
                 format!("the flow{} through boundary \"{}\"", owner(field), model.boundaries[index].name)
             }

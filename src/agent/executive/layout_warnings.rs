@@ -32,6 +32,8 @@ pub fn mixed_units(model: &Model, outlines: &[Outline], neighbours: &[Vec<usize>
 pub fn lonely_parts(model: &Model, pairs: impl Iterator<Item = (usize, usize)>) -> Option<String> {
     let mut is_lonely = vec![model.subdomains.len() > 1; model.subdomains.len()];
     pairs.for_each(|(a, b)| (is_lonely[a], is_lonely[b]) = (false, false));
+    let exchanging = model.boundaries.iter().filter(|boundary| boundary.exchanges());
+    exchanging.flat_map(|boundary| &boundary.subdomains).for_each(|&subdomain| is_lonely[subdomain] = false);
     let lonely = is_lonely.into_iter().positions(|is_lonely| is_lonely).collect_vec();
     let (noun, verb) = if lonely.len() == 1 { ("subdomain", "touches") } else { ("subdomains", "each touch") };
     (!lonely.is_empty()).then(|| {

@@ -293,15 +293,19 @@ impl<'m> Executive<'m> {
             .max_by(|a, b| a.size.total_cmp(&b.size))
             .expect("some part conducts");
         self.sizes.extend(scales);
-        self.newton.push(worst.size);
+        self.note_newton_step(worst.size);
+        worst
+    }
+
+    pub fn note_newton_step(&mut self, change: f64) {
+        self.newton.push(change);
         self.work.newton_steps += 1;
         let level = if self.model.time.is_some() || self.is_inner || self.is_trial {
             log::Level::Debug
         } else {
             log::Level::Info
         };
-        log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), worst.size);
-        worst
+        log::log!(target: PROGRESS, level, "Newton step {}: change {:.1e}", self.newton.len(), change);
     }
 
     pub fn newton_failure(&self, change: &Change, time_level: TimeLevel) -> Fault {

@@ -251,6 +251,15 @@ impl Subrelaxer {
         if !part.subdomain.ties(field) || !other.ties(field) {
             return Link::Apart;
         }
+        let main = part.subdomain.fluid.as_ref().map(|fluid| fluid.fields.main());
+        if model.is_flow(field) && Some(field) != main {
+            return Link::Apart;
+        }
+        // What a fluid carries is conserved only if the side that couples the flow couples it too.
+        let of_flow = main.filter(|_| part.subdomain.carries(field) && other.carries(field)).map(|it| self.link(part, it));
+        if let Some(link @ (Link::Couples | Link::Lends)) = of_flow {
+            return link;
+        }
         if field == Field::U && part.subdomain.has_substeps() != other.has_substeps() && model.has_subcycling() {
             return couples_if(part.subdomain.has_substeps());
         }

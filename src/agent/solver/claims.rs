@@ -16,7 +16,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::contact::{Exposure, Fragment, Region};
 use crate::mesh::subdivision::Integrand;
 use crate::mesh::{Facet, Order, Point, point};
-use crate::model::{Boundary, Element, Law, Selector, settled_on_faces};
+use crate::model::{Boundary, Element, FluidLaw, Law, Selector, settled_on_faces};
 use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 
 /// What a boundary asks of one field.
@@ -24,7 +24,7 @@ use crate::protocol::{DirichletConstraint, Field, Opening, Pin, Role, Surface};
 struct Claim<'m> {
     index: usize,
     boundary: &'m Boundary,
-    /// The boundary's law for a scalar field. `None` for the displacement.
+    /// The boundary's law for a scalar field. `None` for the displacement and for the flow.
     law: Option<&'m Law>,
     constraints: [bool; 3],
     /// Whether the displacement is held along the normal.
@@ -33,6 +33,12 @@ struct Claim<'m> {
 }
 
 impl<'m> Claim<'m> {
+    fn of_fluid(index: usize, boundary: &'m Boundary, dim: usize) -> Option<Self> {
+        let is_held = boundary.fluid.as_ref()?.gives_velocity();
+        let constraints = std::array::from_fn(|axis| is_held && axis < dim);
+        Some(Self { index, boundary, law: None, constraints, is_guided: false, is_loaded: !is_held })
+    }
+
     fn new(index: usize, boundary: &'m Boundary, field: Field) -> Option<Self> {
         let law = boundary.laws.get(&field);
         let (constraints, is_loaded) = match (field, law, &boundary.support) {
@@ -90,7 +96,7 @@ impl<'m> Claim<'m> {
 
     /// Refuses a condition that the part cannot have.
     fn check(&self, part: &Part, field: Field) -> Result<()> {
-        let support = self.boundary.support.iter().filter(|_| self.law.is_none()).flat_map(|it| it.expressions());
+        let support = self.boundary.support.iter().filter(|_| !field.is_scalar()).flat_map(|it| it.expressions());
         let exchanges = self.boundary.exchanges() && field == Field::U;
         let of_exchange = self.boundary.exchange_expressions().filter(|_| exchanges);
         for (expr, place) in self.law.into_iter().flat_map(Law::expressions).chain(support).chain(of_exchange) {
@@ -124,6 +130,9 @@ impl<'m> Claim<'m> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
             _ if part.subdomain.solver.is_some() && field == Field::U => "which an outside solver does not offer",
+            _ if part.model.is_flow(field) && !self.boundary.fluid.as_ref().is_some_and(FluidLaw::is_wall_at_rest) => {
+                "where a fluid can only have a wall at rest"
+            }
             _ if self.is_guided || (self.boundary.exchanges() && field == Field::U) => "which have no outward normal",
             Some(support) if support.traction.is_some() || support.force.is_some() => {
                 "where its `pressure` has no direction"
@@ -154,6 +163,7 @@ impl<'m> Claim<'m> {
     /// The name of what both claims set, if anything. Loads on a solid add up, and so do not clash.
     fn clash(&self, other: &Self, part: &Part, field: Field) -> Option<String> {
         match field.is_scalar() {
+            true if part.model.is_flow(field) => Some("the condition on the fluid".into()),
             true => Some(part.model.name_of(field).to_owned()),
             false if self.is_guided && other.is_guided => Some("the displacement along the normal".into()),
             false => (0..3)
@@ -207,7 +217,11 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
         return Ok(field_conditions);
     }
     let claims = part.model.boundaries_on(part.index());
-    let claims = claims.filter_map(|(index, boundary)| Claim::new(index, boundary, field)).collect_vec();
+    let claims = claims.filter_map(|(index, boundary)| match part.model.is_main_flow(field) {
+        true => Claim::of_fluid(index, boundary, part.mesh.dim),
+        false => Claim::new(index, boundary, field),
+    });
+    let claims = claims.collect_vec();
     let settled = claims.iter().filter_map(|claim| Some((claim.index, claim.settled_on(part)?))).collect();
     let mut allotment = Allotment {
         part,
@@ -226,7 +240,7 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     let Allotment { claims, mut field_conditions, granted, clashes, .. } = allotment;
     Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part, field)))?;
     field_conditions.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
-    if field == Field::DISPLACEMENT {
+    if field == Field::DISPLACEMENT || part.model.is_main_flow(field) {
         let on_axis =
             part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
         on_axis.for_each(|&node| {
@@ -259,12 +273,29 @@ impl<'m> Allotment<'_, 'm> {
                 }
                 self.field_conditions.openings.push(opening(facet, &region));
             }
+            let is_rest = |claim: &Claim| matches!(claim.boundary.selector, Selector::Rest);
+            let is_left_to_rest = for_field.is_some() && matches!(outer[face], Exposure::Whole) && self.claims.iter().any(is_rest);
+            if part.model.is_main_flow(self.field) && claims.is_empty() && !is_left_to_rest {
+                self.hold_wall(facet, &region);
+            }
             self.grant(facet, &region, &claims, map.normal());
         }
+        // A facet that a solid covers in part is all wall.
+        let for_field = for_field.filter(|_| !part.model.is_flow(self.field) || matches!(outer[face], Exposure::Whole));
         for (region, selecting) in for_field.map(|_| self.selections(face, &outer[face])).unwrap_or_default() {
             let rests = self.rests(&selecting);
             self.note_reflector(facet, &region, selecting.iter().chain(&rests));
             self.grant(facet, &region, &rests, map.normal());
+        }
+    }
+
+    /// Makes a face of a fluid that no boundary claims a wall at rest.
+    fn hold_wall(&mut self, facet: Facet, region: &Region) {
+        let (mesh, conditions) = (&self.part.mesh, &mut self.field_conditions);
+        conditions.openings.push(opening(facet, region));
+        let nodes = mesh.facet_nodes(&facet, self.part.element()).filter(|_| matches!(region, Region::Whole));
+        for (node, component) in nodes.cartesian_product(0..mesh.dim as u8) {
+            conditions.marks.constrain(mesh, node, DirichletConstraint { component, boundary: None }, [0.0; 3]);
         }
     }
 

@@ -131,8 +131,9 @@ impl<'m> Draft<'m> {
             sketch.plain().cell_count() == self.mesh.cell_count()
                 && sketch.lines().is_some_and(|lines| lines.iter().all(|it| it.at.len() > FEWEST_TO_THIN))
         };
-        let lower = element.order().previous().map(Element::Lagrange);
-        lower.or(self.sketch.as_ref().is_some_and(is_fine_grid).then_some(element))
+        let is_fit = |order: &Order| *order > Order::First || self.subdomain.fluid.is_none();
+        let lower = element.order().previous().filter(is_fit).map(Element::Lagrange);
+        lower.or((element.order() == Order::First && self.sketch.as_ref().is_some_and(is_fine_grid)).then_some(element))
     }
 
     /// The coarser draft, for a `model` that states the `coarser_element`.

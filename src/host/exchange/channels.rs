@@ -3,7 +3,7 @@
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
-use super::{Patches, gathered, summed};
+use super::{Patches, gathered};
 use crate::agent::on_threads;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
@@ -120,7 +120,7 @@ impl<'m> Channels<'m> {
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
-        let of_walls = summed(bus, of_walls.into_flattened()).await;
+        let of_walls = bus.sums(of_walls.into_flattened()).await;
         self.follow(&coolants, of_walls.as_chunks().0, time_level);
         for (incidence, stations) in izip!(incidences, &self.stations) {
             let at = |station: usize| [self.levels.values[station], films[station]];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 
 use super::exchange_areas::ExchangeAreas;
-use super::{Patches, gathered, summed};
+use super::{Patches, gathered};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::{axpy, dot};
@@ -128,7 +128,7 @@ impl<'m> Enclosure<'m> {
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
-        let sums = summed(bus, sums.into_flattened()).await;
+        let sums = bus.sums(sums.into_flattened()).await;
         let irradiation = self.irradiation(bus, sums.as_chunks().0).await;
         for (incidence, numbers) in izip!(incidences, &self.numbers) {
             incidence.irradiation = numbers.iter().map(|number| number.map_or(0.0, |it| irradiation[it])).collect();

@@ -2,7 +2,6 @@
 
 use itertools::{Itertools, izip};
 
-use super::summed;
 use crate::bus::Bus;
 use crate::linalg::axpy;
 use crate::physics::radiation::{Finish, Radiator, Row, Tracer};
@@ -44,7 +43,7 @@ impl ExchangeAreas {
         }
         let mut open = vec![0.0; radiators.len()];
         rows.iter().for_each(|row| open[row.patch] = row.open);
-        Self { rows, diagonal: vec![0.0; open.len()], open: summed(bus, open).await, sources }
+        Self { rows, diagonal: vec![0.0; open.len()], open: bus.sums(open).await, sources }
     }
 
     /// Scales rows and columns alike until the rows about add up to the `areas`, and leaves the rest to the diagonal.
@@ -52,7 +51,7 @@ impl ExchangeAreas {
     pub async fn balance(&mut self, bus: &Bus<'_>, areas: &[f64], may_leak: impl Fn(usize) -> bool) {
         let mut unpaired = vec![0.0; areas.len()];
         self.rows.iter().for_each(|row| unpaired[row.patch] = row.open + row.blind);
-        let (unpaired, mut scales) = (summed(bus, unpaired).await, vec![1.0; areas.len()]);
+        let (unpaired, mut scales) = (bus.sums(unpaired).await, vec![1.0; areas.len()]);
         for _ in 0..SCALINGS {
             let paired = self.times(bus, &scales).await;
             for (scale, area, paired, unpaired) in izip!(&mut scales, areas, paired, &unpaired).filter(|it| it.2 + it.3 > 0.0) {
@@ -88,6 +87,6 @@ impl ExchangeAreas {
         let mut own = vec![0.0; x.len()];
         let shares = self.rows.chunks(self.rows.len().div_ceil(threads::count()).max(RUN));
         threads::map(shares, of_rows).for_each(|more| axpy(&mut own, 1.0, &more));
-        izip!(summed(bus, own).await, &self.diagonal, x).map(|(sum, diagonal, x)| sum + diagonal * x).collect()
+        izip!(bus.sums(own).await, &self.diagonal, x).map(|(sum, diagonal, x)| sum + diagonal * x).collect()
     }
 }

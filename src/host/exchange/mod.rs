@@ -69,15 +69,6 @@ fn pieces<'a>(heat: &'a System, patches: &'a [Arc<[Patch]>]) -> Vec<Patches<'a>>
     izip!(&heat.locals, patches).map(|(heat, all)| Patches { heat, all }).collect()
 }
 
-/// The sums of the ranks' vectors, on all of them.
-async fn summed(bus: &Bus<'_>, own: Vec<f64>) -> Vec<f64> {
-    let add = |mut sums: Vec<f64>, more: Vec<f64>| {
-        crate::linalg::axpy(&mut sums, 1.0, &more);
-        sums
-    };
-    bus.combine(Topic::Exchange, own, add).await
-}
-
 /// The items of all ranks in their order, and where this rank's start.
 async fn gathered<T: Payload + Clone>(bus: &Bus<'_>, own: Vec<T>) -> (Vec<T>, usize) {
     let all = bus.combine(Topic::Exchange, vec![own], |some, more| some.into_iter().chain(more).collect()).await;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::bus::{Agreed, Bus};
 use crate::host::scalars::merged;
 use crate::host::system::agree_on_pieces;
-use crate::host::{ChannelReading, Host};
+use crate::host::{ChannelReading, FlowMeasurements, Host};
 use crate::local::LocalSystem;
 use crate::model::Field;
 use crate::protocol::{Label, PieceId, Topic};
@@ -41,6 +41,8 @@ pub struct Measurements {
     pub forces: Option<ForceTotals>,
     /// The same on all ranks.
     pub channels: Vec<ChannelReading>,
+    /// `None` unless a flow is known. Its forces are among the `forces`.
+    pub flow: Option<FlowMeasurements>,
 }
 
 impl FieldMeasurements {
@@ -63,7 +65,8 @@ impl Measurements {
         self.excursions.merge(other.excursions);
         self.solves.extend(other.solves);
         let forces = self.forces.into_iter().chain(other.forces).reduce(ForceTotals::merged);
-        Self { distortion: self.distortion.max(other.distortion), forces, ..self }
+        let flow = self.flow.into_iter().chain(other.flow).reduce(FlowMeasurements::merged);
+        Self { distortion: self.distortion.max(other.distortion), forces, flow, ..self }
     }
 }
 
@@ -80,7 +83,7 @@ impl Host<'_> {
 
     /// The fields to measure: `u`, whether the model has it or not, and the named fields.
     pub(super) fn subjects(&self) -> Vec<Field> {
-        [Field::U].into_iter().chain(self.scalars.systems.keys().copied()).dedup().collect()
+        [Field::U].into_iter().chain(self.scalars.systems.keys().copied().filter(|&it| !self.model.is_flow(it))).dedup().collect()
     }
 
     /// Every probe's reading of the present fields, on the root. Also notes the tables whose range the fields exceed.
@@ -119,9 +122,14 @@ impl Host<'_> {
             Some(solid) => solid.forces(bus, &self.scalars, self.time_level).await,
             None => None,
         };
+        let mut flow = match &mut self.flow {
+            Some(flow) => flow.measure(bus, &self.scalars, self.time_level).await.ok(),
+            None => None,
+        };
+        let forces = forces.into_iter().chain(flow.as_mut().map(|it| std::mem::take(&mut it.forces))).reduce(ForceTotals::merged);
         let channels = self.scalars.exchange.as_ref().map(|it| it.channels.readings.clone()).unwrap_or_default();
         let (excursions, distortion) = (self.excursions.clone(), self.distortion());
-        let own = Measurements { fields, solves, excursions, distortion, forces, channels };
+        let own = Measurements { fields, solves, excursions, distortion, forces, channels, flow };
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 

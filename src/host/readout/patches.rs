@@ -27,9 +27,16 @@ impl Host<'_> {
     /// The error indicators of each field on each piece, for the present values.
     pub fn indicators(&self) -> BTreeMap<(Field, PieceId), Vec<Indicator>> {
         let systems = self.scalars.systems.values().chain(self.solid.iter().map(|solid| &solid.system));
-        let (locals, time_level) = (systems.flat_map(|system| &system.locals).collect::<Vec<_>>(), self.time_level);
-        threads::map(locals, |local| ((local.layout().field, local.layout().piece.id), indicators(local, time_level)))
-            .collect()
+        let (model, time_level) = (self.model, self.time_level);
+        // The pressure has no surplus, and the velocity's components count together.
+        let systems = systems.filter(|system| model.flow.is_none_or(|flow| system.field != flow.pressure));
+        let key = |local: &LocalSystem| (model.representative(local.layout().field), local.layout().piece.id);
+        let mut all = BTreeMap::<_, Vec<Indicator>>::new();
+        for (key, more) in threads::map(systems.flat_map(|system| &system.locals), |local| (key(local), indicators(local, time_level))) {
+            let sums = all.entry(key).or_insert_with(|| vec![Indicator::default(); more.len()]);
+            sums.iter_mut().zip(&more).for_each(|(sum, more)| sum.add(more, 1.0));
+        }
+        all
     }
 
     /// This rank's part of the spread of each probe's quantity, and after those, of the displacement.

@@ -27,14 +27,16 @@ impl Host<'_> {
     ) {
         // The displacement is read together with `u`.
         let subject = |array: &Array| if array.field.is_scalar() { array.field } else { Field::U };
-        let subjects = arrays.iter().map(subject).dedup().collect_vec();
+        let is_flow = |array: &Array| self.model.is_flow(array.field);
+        let subjects = arrays.iter().filter(|it| !is_flow(it)).map(subject).dedup().collect_vec();
         let fields = subjects.iter().map(|&field| self.fields(field)).collect_vec();
         let mut nodal = BTreeMap::new();
         for (&subject, fields) in subjects.iter().zip(&fields) {
             nodal.insert(subject, self.nodal_values(bus, fields).await);
         }
         let block = |(index, piece): (usize, &Arc<Piece>)| {
-            let table = |array: &Array| match &nodal[&subject(array)][index] {
+            let table = |array: &Array| match nodal.get(&subject(array)).and_then(|all| all[index].as_ref()) {
+                _ if is_flow(array) => self.flow_table(piece, array),
                 Some(nodal) => self.known(piece, array, nodal.table(array, piece.owned_points)),
                 None => Array2::from_elem((piece.owned_points, array.width()), f64::NAN),
             };
@@ -48,6 +50,18 @@ impl Host<'_> {
         };
         let blocks = self.space.pieces.iter().enumerate().map(block);
         if stay { blocks.for_each(write) } else { bus.funnel(Topic::Field, blocks, write).await }
+    }
+
+    /// The values of the velocity or the pressure at a piece's points, which are NaN outside the fluids.
+    fn flow_table(&self, piece: &Piece, array: &Array) -> Array2<f64> {
+        let mut table = Array2::from_elem((piece.owned_points, array.width()), f64::NAN);
+        for (mut column, field) in table.columns_mut().into_iter().zip(array.field.0..) {
+            let Some(local) = self.scalars.of(Field(field), piece.id) else { continue };
+            let mut values = local.values.clone();
+            local.layout().fill_other_points(&mut values);
+            column.assign(&ndarray::aview1(&values[..piece.owned_points]));
+        }
+        table
     }
 
     /// Returns `table` with NaN for the values that an outside solver does not report.

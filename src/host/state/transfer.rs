@@ -45,7 +45,7 @@ impl<'m> Host<'m> {
         supervisor: &mut Supervisor<'_>,
         next: Option<Step>,
     ) -> Result<(), Agreed> {
-        for (system, step) in self.scalars.systems.values_mut().filter_map(|system| Some((system, next?))) {
+        for (system, step) in self.scalars.systems.values_mut().filter(|it| !self.model.is_flow(it.field)).filter_map(|system| Some((system, next?))) {
             system.locals.iter_mut().for_each(LocalSystem::begin_step);
             let assembly =
                 Assembly { time_level: step.time_level(), jacobian: Jacobian::Picard, ..Assembly::default() };

@@ -34,10 +34,7 @@ pub type Draw = [f64; 2];
 
 impl Coolant {
     pub fn at(channel: &Channel, time_level: TimeLevel, probes: &[f64]) -> Result<Self> {
-        let reader = |input: Input| match input {
-            Input::Probe(probe) => (probes.get(probe).copied().unwrap_or(f64::NAN), 0.0),
-            _ => (f64::NAN, 0.0),
-        };
+        let reader = Input::reader_of_probes(probes);
         let read = |key: &str, datum: &Placed<Expr>, sign: Sign| {
             let value = datum.value.eval(&Values::default().when(time_level.time, time_level.inside).reading(&reader));
             sign.admits(value).then_some(value).ok_or_else(|| {

@@ -11,6 +11,7 @@ use crate::mesh::{CellMap, Form, MAX_NODES, Order};
 use crate::model::Source;
 use crate::physics::coefficients::{Balance, integral_between};
 use crate::physics::conductivity::{Tensor, along, times};
+use crate::physics::flow::surplus;
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, Jacobian, MaterialPoint, State, Term};
 use crate::space::{gradient, interpolate};
@@ -206,6 +207,10 @@ impl DiffusionForm<'_> {
                 let diffused = self.diffused(map, at, point.x, &stream);
                 term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
                 (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
+                if self.is_carried {
+                    let divergence = self.divergence(state, nodes, (values, &stream.gradients), point.x);
+                    self.add_surplus_term(map, at, weight * balance.capacity.value * divergence, term);
+                }
                 if let Some(iterate) = self.iterate(state) {
                     let slope = point::dot(
                         balance.carriage.map(|c| c.slopes[0]),
@@ -220,6 +225,29 @@ impl DiffusionForm<'_> {
                 weight * rate.slopes[0],
                 -weight * rate.intercept([point.u.value, 0.0, 0.0]),
             );
+        }
+        Ok(())
+    }
+
+    /// As in `WeakForm::slopes_by_velocity`. The strength of the stabilisation is not differentiated.
+    pub(super) fn convection_slopes(&self, cell: usize, state: &State, slopes: &mut Vec<f64>) -> Result<()> {
+        let (layout, map) = (&self.layout, self.layout.mesh.cell_map(cell));
+        let (nodes, dim) = (layout.cell_nodes(cell), layout.space.dim);
+        slopes.clear();
+        slopes.resize(dim * nodes.len().pow(2), 0.0);
+        for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
+            let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(layout.element).values[..nodes.len()]);
+            let stream = self.stream(nodes, &map, at, &sample).expect("the field is carried");
+            let slope = gradient(|node| state.values[node as usize], nodes, &stream.gradients);
+            let surplus = interpolate(state.values, nodes, &surplus(map.shape, layout.element, at));
+            let weight = sample.weight * sample.balance.capacity.value;
+            for (row, (i, axis)) in slopes.chunks_exact_mut(nodes.len()).zip((0..nodes.len()).cartesian_product(0..dim)) {
+                let hoop = if axis == 0 && layout.space.is_axisymmetric { sample.point.x[0].recip() } else { 0.0 };
+                let (carried, spread) = (weight * (values[i] + stream.gains[i]) * slope[axis], weight * values[i] * surplus);
+                for (j, sum) in row.iter_mut().enumerate() {
+                    *sum += (carried + spread * hoop) * values[j] + spread * stream.gradients[j][axis];
+                }
+            }
         }
         Ok(())
     }

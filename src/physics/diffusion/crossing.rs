@@ -28,7 +28,9 @@ impl<'m> DiffusionForm<'m> {
         let theirs = self.layout.model.subdomains[surface.coupling().and(surface.neighbour())?]
             .equations
             .get(&self.layout.field)?;
-        let flows = self.coefficients.equation.velocity.is_some() || theirs.velocity.is_some();
+        let is_carried = self.layout.model.subdomains[surface.neighbour()?].carries(self.layout.field);
+        // A fluid meets any other part as a wall.
+        let flows = (self.coefficients.equation.velocity.is_some() || theirs.velocity.is_some()) && is_carried == self.is_carried;
         (flows && !self.walls.contains(&(surface.cell, surface.side))).then_some(theirs)
     }
 
@@ -52,6 +54,8 @@ impl<'m> DiffusionForm<'m> {
         let beyond = point::sub(at.at, point::sub(cell.middle(), at.at));
         let here = outward(self.coefficients.equation, near.beside(at.at, cell.middle(), own), other)?;
         let there = outward(theirs, far.beside(at.at, beyond, other), own)?;
+        // Between two parts of a fluid, the other side's velocity is the one that conserves the volume.
+        let here = if self.is_carried { there } else { here };
         let through = here.min(there).max(zero) + here.max(there).min(zero);
         Ok(Crossing { through, unmatched: (-here).max(zero) + there.max(zero) - through.abs() })
     }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod bounds;
+mod carried;
 mod cell;
 mod crossing;
 mod exchange;
@@ -20,11 +21,11 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::{vectorised, widest};
 use crate::mesh::{CellBatch, Point, point};
-use crate::protocol::TimeLevel;
+use crate::protocol::{Surface, TimeLevel};
 use crate::space::{CellRules, Layout, SurfaceRules};
 
 /// The weak form of a scalar field on one piece. Its terms are in this order: cells, surfaces, convection across each
-/// surface, walls.
+/// surface, walls, and the weak surfaces of a fluid.
 pub struct DiffusionForm<'m> {
     layout: Layout<'m>,
     pub coefficients: Coefficients<'m>,
@@ -35,6 +36,9 @@ pub struct DiffusionForm<'m> {
     /// The cell and the side of each wall facet.
     walls: FxHashSet<(u32, u8)>,
     uniform_boundaries: FxHashSet<usize>,
+    /// Whether a fluid carries the field, and where Nitsche's method holds that fluid.
+    is_carried: bool,
+    weak_surfaces: Vec<Surface>,
     /// Whether the cells have no convection, and no tensor that depends on the solution.
     has_plain_cells: bool,
     enthalpy: Option<LawIntegral<'m>>,
@@ -70,6 +74,8 @@ impl<'m> DiffusionForm<'m> {
             enthalpy: coefficients.equation.capacity.as_ref().and_then(|it| LawIntegral::new(&it.value)),
             potential: scalar.and_then(LawIntegral::new).filter(|it| it.is_abrupt && is_still),
             uniform_boundaries: surface::uniform_boundaries(&layout),
+            is_carried: layout.subdomain.carries(layout.field),
+            weak_surfaces: carried::weak_surfaces(&layout),
             coefficients,
             outward,
             walls,
@@ -108,7 +114,7 @@ impl WeakForm for DiffusionForm<'_> {
     }
 
     fn term_count(&self) -> usize {
-        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len() + self.layout.walls().len()
+        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len() + self.layout.walls().len() + self.weak_surfaces.len()
     }
 
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
@@ -120,6 +126,7 @@ impl WeakForm for DiffusionForm<'_> {
                 self.add_exchange_term(surface, state, term)
             }
             Some(beyond) if beyond < 2 * surfaces => self.upwind_term(beyond - surfaces, state, term),
+            Some(beyond) if self.is_carried => self.weak_surface_term(&self.weak_surfaces[beyond - 2 * surfaces], state, term),
             Some(beyond) => {
                 self.wall_term(&self.layout.walls()[beyond - 2 * surfaces], state, term);
                 Ok(())
@@ -129,6 +136,10 @@ impl WeakForm for DiffusionForm<'_> {
 
     fn is_fixed(&self, index: usize) -> bool {
         self.layout.surfaces.get(index - self.layout.mesh.cell_count()).is_some_and(|it| self.is_fixed_on(it))
+    }
+
+    fn slopes_by_velocity(&self, cell: usize, state: &State, slopes: &mut Vec<f64>) -> Result<()> {
+        self.convection_slopes(cell, state, slopes)
     }
 
     fn limit_step(&self, start: &[f64], end: &mut [f64], is_free: &dyn Fn(usize) -> bool) {

@@ -19,6 +19,7 @@ pub(super) fn uniform_boundaries(layout: &Layout) -> FxHashSet<usize> {
     let is_uniform = |law: &Law| {
         let varies = |expr: &Expr| expr.uses_any(&Variable::POSITION) || expr.uses_any(&Variable::SOLUTION);
         law.expressions().all(|(expr, _)| !(varies(expr) || expr.has_inputs()))
+            && !matches!(law, Law::Flux(flux) if flux.inflow.is_some())
     };
     let all = layout.model.boundaries_on(layout.piece.subdomain());
     all.filter(|(_, boundary)| boundary.laws.get(&layout.field).is_some_and(is_uniform)).map(|it| it.0).collect()
@@ -87,8 +88,9 @@ impl DiffusionForm<'_> {
         for at in points {
             facet.shape.each_basis_function(layout.element, at.xi, |i, value, _| values[i] = value);
             let values = &values[..nodes.len()];
-            let u = at_point(values);
-            add(values, u, self.coefficients.outflow(law, measure, &evaluator.at(at.at, u))?, at.weight);
+            let point = evaluator.at(at.at, at_point(values));
+            let inflow = law.inflow.as_ref().map(|it| self.inflow(it, &point, at.normal)).transpose()?;
+            add(values, point.u, self.coefficients.outflow(law, measure, &point)? + inflow.unwrap_or_default(), at.weight);
         }
         Ok(())
     }

@@ -176,18 +176,21 @@ impl Estimator<'_> {
     ) -> (BTreeMap<Field, [f64; 2]>, BTreeMap<Field, f64>) {
         let (bus, mut errors, mut ranges) = (self.trials.bus, BTreeMap::new(), BTreeMap::new());
         let is_euler = self.bare.time.as_ref().is_some_and(|time| time.scheme == Scheme::BackwardEuler);
-        for field in self.bare.solved_fields() {
+        let model = &self.bare;
+        // The velocity's components count together, and the pressure follows from them.
+        let counts_for = |part: Field, whole: Field| model.representative(part) == whole && model.flow.is_none_or(|it| part != it.pressure);
+        for field in model.solved_fields().into_iter().filter(|&it| counts_for(it, it)) {
             let own = gaps.map(|gaps| {
                 gaps.iter()
                     .flatten()
-                    .filter(|it| it.0 == field)
+                    .filter(|it| counts_for(it.0, field))
                     .flat_map(|it| &it.1)
                     .copied()
                     .fold(Gap::default(), Gap::merged)
             });
             let [of_meshes, of_steps] =
                 bus.combine(Topic::Accuracy, own, |a, b| [a[0].merged(b[0]), a[1].merged(b[1])]).await;
-            let values = solved.values.iter().filter(|it| it.0.1 == field).flat_map(|it| it.1);
+            let values = solved.values.iter().filter(|it| counts_for(it.0.1, field)).flat_map(|it| it.1);
             let widen = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
             let [low, high] =
                 bus.combine(Topic::Accuracy, values.map(|&it| [it; 2]).fold([f64::MAX, f64::MIN], widen), widen).await;
@@ -200,6 +203,9 @@ impl Estimator<'_> {
                 true => of_meshes.norm.sqrt().max(LEAST_SIZE * largest * of_meshes.measure.sqrt()),
                 false => of_meshes.norm.sqrt(),
             };
+            // A fluid that is at rest but for the error is measured against the speed that its pressure could drive.
+            let is_at_rest = model.is_flow(field) && (norm <= 2.0 * of_meshes.error() || now < 1e-7 * solved.driven_speed);
+            let norm = if is_at_rest { norm.max(LEAST_SIZE * solved.driven_speed * of_meshes.measure.sqrt()) } else { norm };
             let of_steps = (of_steps.local + of_steps.spread).sqrt() * if is_euler { 2.4 } else { 1.6 };
             let both = [self.share_left * of_meshes.error(), of_steps];
             errors.insert(field, both.map(|error| if norm > 0.0 { error / norm } else { 0.0 }));

@@ -36,6 +36,7 @@ impl Estimator<'_> {
             steps: StepControl::default(),
             ending: None,
             samples: None,
+            driven_speed: run.driven_speed,
         };
         let better = bus.agree(on_threads(&coarser.drafts, Draft::check)).await.ok()?;
         for (draft, better) in izip!(&self.drafts, &better) {

@@ -14,6 +14,7 @@ use crate::fault::Result;
 use crate::host::{Host, Measurements, State};
 use crate::linalg::max_abs;
 use crate::model::{Field, Model, Reaction, Solve, Wishes};
+use crate::protocol::Topic;
 use crate::readout::{Account, FlowTotals, ForceTotals};
 use crate::run::probes::ProbeLog;
 use crate::run::{Census, Driver, Job, Meshes, Run};
@@ -48,6 +49,8 @@ pub struct Solved {
     /// A first guess for the same model on other meshes, if it needs one.
     pub ending: Option<Ending>,
     pub samples: Option<Samples>,
+    /// As in `Regime`, or zero without a fluid.
+    pub driven_speed: f64,
 }
 
 pub fn flow_scale(totals: &FlowTotals) -> FlowScale {
@@ -79,9 +82,9 @@ impl Solved {
     ) -> Self {
         let readings = measurements.map(|measurements| {
             let mut readings = probes.readings();
-            for (&field, totals) in
-                measurements.fields.iter().filter_map(|(field, it)| Some((field, it.flow_totals.as_ref()?)))
-            {
+            let of_fields = measurements.fields.iter().filter_map(|(field, it)| Some((*field, it.flow_totals.as_ref()?)));
+            let of_flow = model.flow.zip(measurements.flow.as_ref()).map(|(fields, it)| (fields.main(), &it.volumes));
+            for (field, totals) in of_fields.chain(of_flow) {
                 let flows = totals.flows.iter().filter(|flow| *flow.0 != Account::Drain);
                 readings.values.extend(flows.map(|(&account, &flow)| (Output::Flow(field, account), vec![flow])));
                 readings.flows.insert(field, flow_scale(totals));
@@ -93,6 +96,10 @@ impl Solved {
             measurements.forces.iter().for_each(|forces| add_forces(&mut readings, model, forces));
             readings
         });
+        let driven_speed = match model.flow {
+            Some(_) => bus.broadcast(Topic::Accuracy, measurements.map(|it| it.flow.as_ref().map_or(0.0, |it| it.regime.driven_speed))).await,
+            None => 0.0,
+        };
         let mut values = BTreeMap::<_, Vec<f64>>::new();
         for field in model.solved_fields() {
             for patch in host.send_to_leads(bus, field, leads).await {
@@ -109,7 +116,7 @@ impl Solved {
         }
         let needs_guess =
             model.time.is_none() && (!model.is_linear() || model.has_contact()) && !model.has_outside_parts();
-        Self { readings, values, steps, ending: needs_guess.then(|| (host.space.clone(), host.state())), samples: None }
+        Self { readings, values, steps, ending: needs_guess.then(|| (host.space.clone(), host.state())), samples: None, driven_speed }
     }
 }
 

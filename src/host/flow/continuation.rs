@@ -1,0 +1,138 @@
+//! Finds a flow: that of a time step from the steps before it, and a steady one without any first guess.
+//!
+//! A steady flow is first sought from the creeping flow. Where Newton's method fails from there, the viscosity is raised until
+//! it succeeds, and then lowered again step by step. That lowers the Reynolds and the Rayleigh number alike.
+
+use ndarray::Array1;
+
+use super::equations::Equations;
+use super::newton::Effort;
+use super::piece::Kind;
+use crate::bus::Agreed;
+use crate::fault::Blame;
+use crate::linalg::max_abs;
+
+/// The factor by which the viscosity is raised after each failure, and the most that it is raised in all.
+const THICKENING: [f64; 2] = [10.0, 1e12];
+/// The first, the largest and the least factor by which the viscosity is lowered in one step.
+const THINNING: [f64; 3] = [4.0, 16.0, 1.1];
+const MAX_STEPS: usize = 30;
+/// The tolerance of the solutions on the way.
+const ROUGH: f64 = 0.02;
+/// Factors serve a time step whose weight is within this ratio of theirs.
+const STEP_RATIO: f64 = 1.6;
+/// A time step is solved to this share of the accuracy, unless a tolerance is stated.
+const OF_ACCURACY: f64 = 1e-4;
+
+impl Equations<'_, '_, '_> {
+    /// Like `converge`, where a law that fails on the way only means that no solution is found.
+    pub async fn attempt(&mut self, values: Array1<f64>, effort: Effort) -> Result<Option<Array1<f64>>, Agreed> {
+        match self.converge(values, effort).await {
+            Err(fault) if self.supervisor.observer.has_interrupted || fault.fault().blame == Blame::Input => Err(fault),
+            outcome => Ok(outcome.ok().flatten()),
+        }
+    }
+
+    pub fn full_effort(&self) -> Effort {
+        Effort { tolerance: self.all.model.solve.tolerance, most_factorisations: 16, least_damping: 0.05 }
+    }
+
+    async fn adopt(&mut self, solution: &Array1<f64>) -> Result<(), Agreed> {
+        self.take(solution).await?;
+        let speeds = self.kinds.iter().zip(solution).filter(|it| *it.0 == Kind::Velocity).map(|it| *it.1).collect::<Vec<_>>();
+        self.flow.top_speed = self.largest(vec![max_abs(&speeds).max(self.flow.top_speed)]).await[0];
+        Ok(())
+    }
+
+    pub async fn step(&mut self) -> Result<(), Agreed> {
+        let (time_level, solve) = (self.stage.time_level, self.all.model.solve);
+        let ratio = if time_level.lengths[1] > 0.0 { time_level.lengths[0] / time_level.lengths[1] } else { 0.0 };
+        for &field in &self.flow.block.fields {
+            self.all[field].locals.iter_mut().for_each(|local| local.extrapolate(ratio));
+        }
+        self.flow.factors.take_if(|it| (it.weight / time_level.weights[0]).ln().abs() > STEP_RATIO.ln());
+        let loose = solve.accuracy.filter(|_| !solve.is_tolerance_stated).map_or(0.0, |it| OF_ACCURACY * it);
+        let effort = Effort { tolerance: solve.tolerance.max(loose), ..self.full_effort() };
+        let guess = self.flow.load(self.bus, self.all, self.stage).await?;
+        self.find_mobility().await;
+        match self.converge(guess, effort).await? {
+            Some(solution) => self.adopt(&solution).await,
+            None => self.fail(None).await,
+        }
+    }
+
+    pub async fn settle(&mut self) -> Result<(), Agreed> {
+        let guess = self.flow.load(self.bus, self.all, self.stage).await?;
+        // A law that does not hold at the first guess is the user's to mend.
+        self.residual(&guess).await?;
+        self.find_mobility().await;
+        self.flow.factors = None;
+        let moving = self.kinds.iter().zip(&guess).filter(|it| *it.0 == Kind::Velocity && *it.1 != 0.0).count();
+        let has_guess = self.bus.sum(moving as f64).await > 0.0;
+        let known = if has_guess { self.attempt(guess.clone(), self.full_effort()).await? } else { None };
+        let (solution, is_new) = match known {
+            Some(solution) => (solution, false),
+            None => (self.continue_from_rest(guess).await?, true),
+        };
+        // A flow from another mesh has been tested there, but buoyancy may set in only on a finer one.
+        let is_doubtful = is_new || !self.flow.scalars.is_empty();
+        let solution = if is_doubtful { self.stabilise(solution).await? } else { solution };
+        self.adopt(&solution).await
+    }
+
+    /// The flow without inertia, in which the scalar fields are carried by the velocity of the `guess`.
+    async fn creep(&mut self, guess: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
+        self.stage.convective = 0.0;
+        let increment = async {
+            let residual = self.residual(guess).await?;
+            self.factor(&Array1::zeros(0)).await?;
+            Ok(self.solve(&residual).await)
+        };
+        let increment: Result<_, Agreed> = increment.await;
+        (self.stage.convective, self.flow.factors) = (1.0, None);
+        Ok(increment? + guess)
+    }
+
+    async fn continue_from_rest(&mut self, mut rest: Array1<f64>) -> Result<Array1<f64>, Agreed> {
+        rest.iter_mut().zip(&self.kinds).filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure)).for_each(|it| *it.0 = 0.0);
+        let rough = Effort { tolerance: ROUGH, most_factorisations: 8, least_damping: 0.1 };
+        let mut solution = loop {
+            let creeping = self.creep(&rest).await?;
+            if let Some(solution) = self.attempt(creeping, rough).await? {
+                break solution;
+            }
+            self.stage.viscous *= THICKENING[0];
+            if self.stage.viscous > THICKENING[1] {
+                self.stage.viscous = 1.0;
+                self.take(&rest).await?;
+                return self.fail(None).await;
+            }
+        };
+        let [mut ratio, most, least] = THINNING;
+        for _ in 0..MAX_STEPS {
+            let (reached, steps) = (self.stage.viscous, self.steps);
+            if reached == 1.0 || ratio < least {
+                break;
+            }
+            (self.stage.viscous, self.flow.factors) = ((reached / ratio).max(1.0), None);
+            match self.attempt(solution.clone(), Effort { least_damping: 0.3, ..rough }).await? {
+                Some(found) if self.steps - steps <= 2 => (solution, ratio) = (found, (ratio * ratio).min(most)),
+                Some(found) => solution = found,
+                None => (self.stage.viscous, ratio) = (reached, (reached / self.stage.viscous).sqrt()),
+            }
+        }
+        let reached = std::mem::replace(&mut self.stage.viscous, 1.0);
+        let mut found = if reached == 1.0 { self.attempt(solution.clone(), self.full_effort()).await? } else { None };
+        // The way may fold back just short of the end, where another branch takes over.
+        if found.is_none() && reached < THINNING[0] {
+            found = self.march(solution.clone(), None).await?;
+        }
+        match found {
+            Some(found) => Ok(found),
+            None => {
+                self.take(&solution).await?;
+                self.fail(Some(reached).filter(|&it| it > 1.0)).await
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! The cell integrals of the flow.
+//!
+//! Convection has its skew-symmetric form, which creates no kinetic energy on any mesh. A penalty on the divergence
+//! (grad-div) keeps the error of the pressure out of the velocity where the viscosity is small.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, Par};
+use itertools::iproduct;
+
+use super::{FlowForm, FlowState, FlowTerm, Sample};
+use crate::fault::Result;
+use crate::linalg::vectorised;
+use crate::mesh::{MAX_NODES, Point, point, quadrature};
+use crate::physics::inputs::Locus;
+
+/// The penalty on the divergence, as a multiple of the density, the speed and the spacing of the nodes.
+const GRAD_DIV: f64 = 0.5;
+
+/// What the integrands at one point are made of.
+struct Local<'a> {
+    weight: f64,
+    values: &'a [f64],
+    gradients: &'a [Point; MAX_NODES],
+    /// The inverse of the radius about an axis, and else zero.
+    hoop: f64,
+    flow: Sample,
+    viscosity: f64,
+    penalty: f64,
+    /// The density in the convection, and its product with the time scheme's weight.
+    convective: f64,
+    inertial: f64,
+}
+
+impl Local<'_> {
+    #[inline(always)]
+    fn divergence(&self) -> f64 {
+        (0..3).map(|axis| self.flow.gradient[axis][axis]).sum::<f64>() + self.hoop * self.flow.velocity[0]
+    }
+
+    /// The divergence of a component's basis function, as its weights on the function and on its gradient.
+    #[inline(always)]
+    fn divergence_of(&self, axis: usize) -> [f64; 4] {
+        std::array::from_fn(|s| if s == 0 && axis == 0 { self.hoop } else { f64::from(s == axis + 1) })
+    }
+
+    /// A row of momentum, as its weights on the test function and on its gradient. `force` is all but the stress.
+    #[inline(always)]
+    fn momentum(&self, axis: usize, force: f64, viscosity: f64, pressure: f64) -> [f64; 4] {
+        let Sample { velocity, gradient, .. } = &self.flow;
+        let hoop_stress = if axis == 0 { 2.0 * viscosity * self.hoop * self.hoop * velocity[0] } else { 0.0 };
+        let of_divergence = self.divergence_of(axis);
+        let viscous = |s: usize| if s == 0 { force + hoop_stress } else { viscosity * (gradient[axis][s - 1] + gradient[s - 1][axis]) };
+        std::array::from_fn(|s| self.weight * (viscous(s) - pressure * of_divergence[s]))
+    }
+
+    #[inline(always)]
+    fn tested(&self, i: usize, weights: [f64; 4]) -> f64 {
+        weights[0] * self.values[i] + point::dot([weights[1], weights[2], weights[3]], self.gradients[i])
+    }
+
+    /// The derivative of component `a`'s `momentum` by the value (`t = 0`) or by a slope of component `b`.
+    #[inline(always)]
+    fn slope(&self, a: usize, b: usize, t: usize) -> [f64; 4] {
+        let (Sample { velocity, gradient, .. }, spreads) = (&self.flow, self.divergence_of(b)[t]);
+        let mut weights = self.divergence_of(a).map(|it| self.penalty * spreads * it);
+        weights[0] += 0.5 * self.convective * velocity[a] * spreads;
+        if t == 0 {
+            weights[0] += self.convective * gradient[a][b];
+            if a == b {
+                let hoop = if a == 0 { 2.0 * self.viscosity * self.hoop * self.hoop } else { 0.0 };
+                weights[0] += self.inertial + 0.5 * self.convective * self.divergence() + hoop;
+            }
+        } else {
+            if a == b {
+                weights[0] += self.convective * velocity[t - 1];
+                weights[t] += self.viscosity;
+            }
+            if t == a + 1 {
+                weights[b + 1] += self.viscosity;
+            }
+        }
+        weights.map(|it| self.weight * it)
+    }
+}
+
+impl FlowForm<'_> {
+    pub fn cell_term(&self, cell: usize, state: &FlowState, term: &mut FlowTerm) -> Result<()> {
+        vectorised(
+            #[inline(always)]
+            || if self.layout.space.dim == 2 { self.integrate::<2>(cell, state, term) } else { self.integrate::<3>(cell, state, term) },
+        )
+    }
+
+    #[inline(always)]
+    fn integrate<const DIM: usize>(&self, cell: usize, state: &FlowState, term: &mut FlowTerm) -> Result<()> {
+        term.reset(self, cell, &[]);
+        let (layout, density) = (&self.layout, self.fluid.density);
+        let (nodes, map) = (layout.cell_nodes(cell), layout.mesh.cell_map(cell));
+        let (count, rule) = (nodes.len(), quadrature::rule(map.shape, 2 * layout.element as usize + 1));
+        let squares = term.dofs[..DIM * count].iter().map(|&dof| state.values[dof].powi(2)).sum::<f64>();
+        let spacing = layout.mesh.shortest_edge(cell) / layout.element as usize as f64;
+        let penalty = *KNOB * GRAD_DIV * state.convective * density * (squares / count as f64).sqrt() * spacing;
+
+        // The block of the velocities is one product: of the tested slopes, and of the basis with its gradients.
+        let mut factors = term.factors.take().unwrap_or_else(|| [(); 3].map(|()| Mat::new()));
+        let rises = state.rises.iter().filter(|(field, _)| term.wants_jacobian && self.reads(**field)).collect::<Vec<_>>();
+        if term.wants_jacobian {
+            let (rows, depth) = (DIM * DIM * count, (DIM + 1) * rule.len());
+            factors.iter_mut().zip([[rows, depth], [count, depth], [rows, count]]).for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
+            term.slopes.extend(rises.iter().map(|(field, _)| (**field, vec![0.0; DIM * count * count])));
+        }
+        let mut gradients = [[0.0; 3]; MAX_NODES];
+        for (index, at) in rule.iter().enumerate() {
+            let (frame, basis, lower, x) = (map.frame(at), at.basis(layout.element), at.basis(self.lower), map.position(at));
+            (0..count).for_each(|i| gradients[i] = frame.gradient(basis.gradients[i]));
+            let (values, place) = (&basis.values[..count], (Locus::Cell(cell, Some(at)), x));
+            let local = Local {
+                weight: at.weight * frame.measure * layout.space.circumference(x),
+                hoop: if layout.space.is_axisymmetric { x[0].recip() } else { 0.0 },
+                flow: self.sample(state.values, cell, (values, &gradients), lower),
+                viscosity: self.viscosity(state, place, None)?,
+                convective: state.convective * density,
+                inertial: state.time_level.weights[0] * density,
+                gradients: &gradients,
+                values,
+                penalty,
+            };
+            let (force, divergence, Sample { velocity, gradient, pressure }) = (self.body_force(state, place, None)?, local.divergence(), &local.flow);
+            for axis in 0..DIM {
+                let earlier = nodes.iter().zip(values).take(state.history.len()).map(|(&node, share)| share * state.history[self.dof(node, axis)]);
+                let inertia = local.inertial * velocity[axis] - density * earlier.sum::<f64>();
+                let convection = local.convective * (point::dot(*velocity, gradient[axis]) + 0.5 * divergence * velocity[axis]);
+                let weights = local.momentum(axis, inertia + convection - force[axis], local.viscosity, pressure - penalty * divergence);
+                (0..count).for_each(|i| term.residual[axis * count + i] += local.tested(i, weights));
+            }
+            term.residual[DIM * count..].iter_mut().zip(&lower.values).for_each(|(sum, share)| *sum -= local.weight * share * divergence);
+            if !term.wants_jacobian {
+                continue;
+            }
+            for t in 0..=DIM {
+                let column = index * (DIM + 1) + t;
+                let (tested, basis) = factors.split_at_mut(1);
+                let rows = tested[0].col_as_slice_mut(column).chunks_exact_mut(count);
+                for (rows, (a, b)) in rows.zip(iproduct!(0..DIM, 0..DIM)) {
+                    let weights = local.slope(a, b, t);
+                    rows.iter_mut().enumerate().for_each(|(i, entry)| *entry = local.tested(i, weights));
+                }
+                let entries = basis[0].col_as_slice_mut(column).iter_mut().enumerate();
+                entries.for_each(|(j, entry)| *entry = if t == 0 { values[j] } else { gradients[j][t - 1] });
+            }
+            let (size, lower) = (term.dofs.len(), &lower.values[..term.dofs.len() - DIM * count]);
+            for (axis, i) in iproduct!(0..DIM, 0..count) {
+                let spread = local.weight * local.tested(i, local.divergence_of(axis));
+                term.jacobian[(axis * count + i) * size + DIM * count..].iter_mut().zip(lower).for_each(|(sum, share)| *sum -= spread * share);
+            }
+            for ((field, rise), (_, slopes)) in rises.iter().zip(&mut term.slopes) {
+                let thickening = self.viscosity(state, place, Some(rise))? - local.viscosity;
+                let push = point::sub(self.body_force(state, place, Some(rise))?, force);
+                let shares = &at.basis(layout.piece.conditions[*field].element.order()).values;
+                for (axis, slopes) in slopes.chunks_exact_mut(count * count).enumerate() {
+                    let weights = local.momentum(axis, -push[axis], thickening, 0.0);
+                    for (i, row) in slopes.chunks_exact_mut(count).enumerate() {
+                        let tested = local.tested(i, weights);
+                        row.iter_mut().zip(shares).for_each(|(sum, share)| *sum += tested * share);
+                    }
+                }
+            }
+        }
+        if term.wants_jacobian {
+            let ([tested, basis, product], size) = (&mut factors, term.dofs.len());
+            matmul(product.as_mut(), Accum::Replace, tested.as_ref(), basis.transpose(), 1.0, Par::Seq);
+            for (j, a, b) in iproduct!(0..count, 0..DIM, 0..DIM) {
+                let column = &product.col_as_slice(j)[(a * DIM + b) * count..][..count];
+                column.iter().enumerate().for_each(|(i, &entry)| term.jacobian[(a * count + i) * size + b * count + j] = entry);
+            }
+            for (row, column) in iproduct!(DIM * count..size, 0..DIM * count) {
+                term.jacobian[row * size + column] = term.jacobian[column * size + row];
+            }
+        }
+        term.factors = Some(factors);
+        Ok(())
+    }
+}
+static KNOB: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| std::env::var("KNOB").map_or(1.0, |it| it.parse().unwrap()));
