@@ -132,7 +132,11 @@ fn budget(&FeatureFinder { model, subdomain, dim, is_start, .. }: &FeatureFinder
     let coarser = if model.time.is_some() || dim == 3 { 32.0 } else { 4.0 };
     let most = if is_start { most / coarser } else { most };
     let finer = if order == Order::First { f64::from(1 << dim) } else { 1.0 };
-    let heavier = if dim == 3 && subdomain.elasticity.is_some() { 2.0 } else { 1.0 };
+    let heavier = match () {
+        _ if subdomain.fluid.is_some() && (is_start == (dim == 2)) && (dim == 3 || model.time.is_none()) => 3.0,
+        _ if dim == 3 && subdomain.elasticity.is_some() => 2.0,
+        _ => 1.0,
+    };
     f64::clamp(total / model.subdomains.len() as f64, fewest, most) * finer / heavier
 }
 
@@ -152,6 +156,9 @@ fn order(examiner: &FeatureFinder, outline: &Outline, features: Features, unknow
                 order,
                 format!("the mesh is of {} order", if order == Order::Second { "second" } else { "a higher" }),
             );
+        }
+        _ if examiner.subdomain.fluid.is_some() && examiner.is_start && unknowns.is_none() => {
+            return (Order::Third, "a smooth flow gains most from a high order".into());
         }
         _ if examiner.subdomain.fluid.is_some() => "a fluid needs it",
         (Some(need), unknowns) if unknowns <= 3.0 * affordable => need,

@@ -39,7 +39,7 @@ fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roste
         None => reader.reject(item, "has no effect, because no subdomain has `fluid`; add that, or remove this"),
     });
     // A faulty condition may have been meant as an opening.
-    let is_opening = matches!(fluid, Some(Some(FluidLaw::Pressure(_)) | None));
+    let is_opening = matches!(fluid, Some(Some(FluidLaw::Pressure(..)) | None));
     let named = fields::read_each(reader, &table, &FIELD_LAW, |reader, field, item, keys| {
         check_reached(reader, item, field);
         law::read(reader, keys, is_opening)

@@ -37,8 +37,17 @@ pub enum FluidLaw {
     /// An inlet with the developed profile of its cross-section.
     VolumeFlow(Placed<Expr>),
     /// An opening, where `viscosity dv/dn - pressure n = -p n`.
-    Pressure(Placed<Expr>),
+    Pressure(Placed<Expr>, Inflow),
     Slip,
+}
+
+/// What an opening's pressure means for the fluid that enters there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inflow {
+    /// It is the static pressure, as in a duct that goes on.
+    Developed,
+    /// It is the total pressure, as of surroundings at rest.
+    FromRest,
 }
 
 impl FlowFields {
@@ -57,7 +66,7 @@ impl FluidLaw {
     pub fn expressions(&self) -> Vec<(&Expr, &Place)> {
         match self {
             Self::Velocity(velocity) => velocity.value.iter().map(|component| (component, &velocity.place)).collect(),
-            Self::VolumeFlow(it) | Self::Pressure(it) => vec![(&it.value, &it.place)],
+            Self::VolumeFlow(it) | Self::Pressure(it, _) => vec![(&it.value, &it.place)],
             Self::Slip => Vec::new(),
         }
     }
@@ -150,7 +159,8 @@ pub fn read_law(reader: &mut Reader, item: &Item) -> Option<FluidLaw> {
     fields::within(reader, Field::DISPLACEMENT, |reader| match key {
         "velocity" => reader.vector(item, Context::CONTROLLED).map(FluidLaw::Velocity),
         "volume_flow" => reader.placed_expr(item, Context::TOTAL).map(FluidLaw::VolumeFlow),
-        "pressure" => reader.placed_expr(item, Context::CONTROLLED).map(FluidLaw::Pressure),
+        "pressure" => Some(FluidLaw::Pressure(reader.placed_expr(item, Context::CONTROLLED)?, Inflow::Developed)),
+        "total_pressure" => Some(FluidLaw::Pressure(reader.placed_expr(item, Context::CONTROLLED)?, Inflow::FromRest)),
         _ if reader.flag(item)? => Some(FluidLaw::Slip),
         _ => Some(FluidLaw::Velocity(item.placed(vec![Expr::constant(0.0); 3]))),
     })

@@ -62,7 +62,7 @@ use definitions::Definitions;
 pub use emission::Emission;
 pub use facts::Facts;
 use files::Files;
-pub use fluid::{FlowFields, Fluid, FluidLaw};
+pub use fluid::{FlowFields, Fluid, FluidLaw, Inflow};
 use layers::Heritage;
 pub use methods::{Acceleration, Policy, Recipe, Wishes};
 use overrides::Override;

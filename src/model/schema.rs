@@ -202,6 +202,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("fluid boundary", "velocity") => (vector(), "The velocity is held at this"),
         ("fluid boundary", "volume_flow") => (number(), "Flows in, with the developed profile of the cross-section"),
         ("fluid boundary", "pressure") => (number(), "An opening to this pressure"),
+        ("fluid boundary", "total_pressure") => (number(), "An opening to surroundings at rest, which have this pressure"),
         ("fluid boundary", "slip") => (flag(), "A plane of symmetry"),
         ("boundary", "displacement") => (table(key, &DISPLACEMENT), "The components to fix"),
         ("displacement", "x" | "y" | "z") => (number(), "The displacement along this axis"),

@@ -121,7 +121,7 @@ pub const FLUID: Keys = Keys {
     synonyms: &[("rho", "density"), ("mu", "viscosity"), ("gravity", "body_force"), ("buoyancy", "body_force")],
 };
 /// A boundary's keys for a fluid, of which it has one.
-pub const FLUID_LAWS: &[&str] = &["velocity", "volume_flow", "pressure", "slip"];
+pub const FLUID_LAWS: &[&str] = &["velocity", "volume_flow", "pressure", "total_pressure", "slip"];
 pub const FLUID_LAW: Keys =
     Keys { known: &[FLUID_LAWS], synonyms: &[("symmetry", "slip"), ("flow_rate", "volume_flow"), ("mass_flow", "volume_flow")] };
 

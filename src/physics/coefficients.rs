@@ -300,8 +300,9 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         _ if reads_afar || all().any(Expr::has_inputs) => Reach::Surfaces,
         _ => Reach::Nothing,
     };
-    // The loads of the last assembly stand for the source in the flows, unless that may have changed since.
-    let has_plain_source = source.as_constant() == Some(0.0) || !(varies(source) || layout.field.is_named());
+    // The loads of the last assembly stand for the source in the flows, unless that may have changed since, or the flow
+    // assembles the field.
+    let has_plain_source = source.as_constant() == Some(0.0) || !(varies(source) || layout.field.is_named() || model.flow.is_some());
     let is_in_matrix = |expr: &Expr| uses_solution(expr) || !in_load_alone(expr);
     let is_supply = |expr: &Expr| {
         let laws = boundaries.iter().filter_map(|law| if let Law::Flux(flux) = law { Some(flux) } else { None });

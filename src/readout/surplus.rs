@@ -2,6 +2,7 @@
 //!
 //! The surplus is local, so it shows the cells that cause the lower order's error, not those that the error reaches.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::linalg::dot;
@@ -21,7 +22,7 @@ pub struct Indicator {
     pub square: f64,
     /// The largest diffusion or stiffness along an axis.
     pub stiffness: f64,
-    /// The squared surplus on the cell's edges along each axis of its figure.
+    /// How much of the surplus lies along each axis of the cell's figure, in any unit.
     pub along: [f64; 3],
 }
 
@@ -38,7 +39,7 @@ impl Indicator {
 /// The indicator of each cell of a piece. There are none at first order.
 pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> {
     let (layout, state) = (local.layout(), local.state(time_level));
-    let (order, components) = (layout.element, layout.components);
+    let (order, components, is_flow) = (layout.element, layout.components, layout.model.is_flow(layout.field));
     let Some(lower) = order.previous() else { return Vec::new() };
     let axes = layout.subdomain.transform.axes().map(point::unit);
     let edges = Shape::ALL
@@ -68,15 +69,19 @@ pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> 
             for at in quadrature::rule(map.shape, 2 * lower as usize) {
                 let (basis, frame) = (at.basis(order), map.frame(at));
                 let weight = layout.space.weight(&map, at, &frame);
-                let energy = |values: &[f64]| {
-                    let slope = frame.gradient(gradient(|i| values[i as usize], &locals[..count], &basis.gradients));
-                    weight * point::dot(slope, times(&k, slope)).abs()
-                };
-                indicator.energy += energy(&surplus);
-                indicator.whole_energy += energy(&values);
+                let slopes = [&surplus, &values].map(|it| frame.gradient(gradient(|i| it[i as usize], &locals[..count], &basis.gradients)));
+                let [own, whole] = slopes.map(|slope| weight * point::dot(slope, times(&k, slope)).abs());
+                indicator.energy += own;
+                indicator.whole_energy += whole;
+                // A flow is zero on the edges along its walls, and the error of a duct's cross-section leaves a surplus along
+                // the duct too. So an axis counts by how both the surplus and the flow change along it.
+                for (along, &axis) in indicator.along.iter_mut().zip(&axes).filter(|_| is_flow) {
+                    let (low, high) = map.corners().iter().map(|&x| point::dot(x, axis)).minmax().into_option().unwrap_or_default();
+                    *along += weight * (point::dot(slopes[0], axis) * point::dot(slopes[1], axis)).abs() * (high - low).powi(2);
+                }
                 indicator.square += weight * dot(&surplus[..count], &basis.values[..count]).powi(2);
             }
-            for ([from, to], inner) in &edges[map.shape as usize] {
+            for ([from, to], inner) in edges[map.shape as usize].iter().filter(|_| !is_flow) {
                 let direction = point::unit(point::sub(map.corners()[*to], map.corners()[*from]));
                 if let Some(axis) = axes.iter().position(|&axis| point::dot(axis, direction).abs() > 1.0 - 1e-12) {
                     indicator.along[axis] += inner.iter().map(|&node| surplus[node].powi(2)).sum::<f64>();

@@ -119,7 +119,10 @@ impl Evidence<'_> {
             bar.nearby = if is_in_layer { 1.0 } else { NEARBY }
                 * if output.reads_gradient(model) { site.gradient_error * bar.value.abs() } else { share };
         }
-        if output.reads_gradient(model) {
+        if output.reads_pressure(model) {
+            // The pressure errs as the viscous stress does, whatever its level.
+            bar.nearby = if bar.nearby > 0.0 { NEARBY * std::f64::consts::TAU * site.stiffness * site.error / site.size } else { 0.0 };
+        } else if output.reads_gradient(model) {
             bar.nearby += KINK * site.arc.powi(3) * bar.value.abs();
         }
         let closes_gap = |it: &Interface| it.mechanical == Joint::Contact && it.gap.is_some();

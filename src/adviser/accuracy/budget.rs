@@ -8,6 +8,8 @@ const STEADY: [f64; 2] = [250_000.0, 80_000.0];
 const STEPS_A_SOLVE: [f64; 2] = [60.0, 50.0];
 /// How many times more a nonlinear model costs, when steady and for each time step.
 const NONLINEAR: [f64; 2] = [4.0, 16.0];
+/// The same for a model with a fluid, whose factors serve many steps.
+const FLOW: [f64; 2] = [2.0, 8.0];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
@@ -18,7 +20,11 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(model: &Model, dim: usize) -> Self {
-        let [steady, stepping] = if model.is_linear() { [1.0; 2] } else { NONLINEAR };
+        let [steady, stepping] = match () {
+            _ if model.flow.is_some() => FLOW,
+            _ if model.is_linear() => [1.0; 2],
+            _ => NONLINEAR,
+        };
         Self {
             stated: model.solve.max_unknowns,
             steady: STEADY[dim - 2] / steady,

@@ -160,7 +160,9 @@ impl Goal {
         let is_alone = records.len() == 1 && self.is_last;
         let is_notable = AMPLIFICATION * bar.difference.abs() > (accuracy(model) * bar.scale.aim).max(bar.scale.noise);
         let known = self.amplifications.get(&output).copied();
+        let is_sheared = output.faces_of_stress(model).is_some_and(|faces| evidence.solved.sheared.contains(&faces));
         let amplification = match self.extrapolated(output) {
+            _ if is_notable && is_sheared => f64::INFINITY,
             _ if is_notable && (known == Some(f64::INFINITY) || self.keeps_growing(model, output, evidence.dim)) => {
                 f64::INFINITY
             }
@@ -234,6 +236,10 @@ impl Goal {
             {
                 continue;
             }
+            // A fluid's moments are as accurate as its forces, though they may all but cancel about the origin.
+            if model.is_flow(field) && matches!(output, Output::Moment(_) | Output::Flow(_, Account::Interface(_))) {
+                continue;
+            }
             let of_rows = evidence.share_left * bar.of_history / (accuracy * scale.promised).max(scale.noise);
             let ratio = weigh(Some(output), [of_meshes, bar.of_steps], [scale.promised, scale.aim, scale.noise]);
             let Some(ratio) = ratio.into_iter().chain((of_rows > 1.0).then_some(of_rows)).reduce(f64::max) else {
@@ -243,7 +249,7 @@ impl Goal {
             let has_stalled = matches!(self.records[&output][..], [.., then, now] if now.difference.abs() > 0.6 * then.difference.abs());
             let is_local = place.is_some() && output.reads_gradient(model);
             let (ratio, locality) =
-                (if is_local { ratio * ratio } else { ratio }, if has_stalled && !is_local { 0.25 } else { 0.7 });
+                (if is_local && !output.reads_pressure(model) { ratio * ratio } else { ratio }, if has_stalled && !is_local { 0.25 } else { 0.7 });
             // Cells that are too stiff anywhere in a contact take load away from all the rest of it.
             let locality = if model.has_contact() && field == Field::DISPLACEMENT { 0.25 } else { locality };
             // An extreme that is all error lies wherever the cells are coarsest.
@@ -311,12 +317,14 @@ impl Assessment {
 
     /// The warnings of singular outputs, and that of a `limit` which has kept the run from its accuracy.
     pub fn warnings(&self, model: &Model, limit: &Limit) -> Vec<String> {
-        let singular = self.bars.iter().filter(|bar| bar.1.is_infinite()).map(|(output, _)| {
-            format!(
-                "{} is singular: it grows without limit as the mesh is refined, so its value means nothing; round the \
-                 corner or soften the condition there, or read a mean or a point some way off",
-                output.describe(model)
-            )
+        let is_singular = |output: Output| self.bars.get(&output).is_some_and(|bar| bar.is_infinite());
+        let is_said = |output: Output| matches!(output, Output::Moment(account) if is_singular(Output::Force(account)));
+        let singular = self.bars.keys().filter(|&&it| is_singular(it) && !is_said(it)).map(|output| {
+            let cause = match model.is_flow(output.field(model)) && output.faces_of_stress(model).is_some() {
+                true => "if slowly, where a given `velocity` meets a wall; let that velocity fall to zero there, as a `volume_flow` does",
+                false => "so its value means nothing; round the corner or soften the condition there, or read a mean or a point some way off",
+            };
+            format!("{} is singular: it grows without limit as the mesh is refined, {cause}", output.describe(model))
         });
         let (wanted, (worst, error, _)) = (model.solve.accuracy.unwrap_or_default(), self.worst);
         let missed = (error > wanted || (wanted < FINEST && self.field_error > wanted)).then(|| {

@@ -1,13 +1,13 @@
 //! The numbers that a run reports, and the scales against which their errors are judged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use crate::expr::{Interval, Ranges, Variable};
 use crate::mesh::Point;
-use crate::model::{Field, Model, Probe, ProbeKind, Reduction};
+use crate::model::{Extent, Field, Model, Probe, ProbeKind, Reduction};
 use crate::readout::{Account, Spread};
 
 /// A quantity whose range is below this many times its error is uniform or zero but for that error.
@@ -65,6 +65,10 @@ pub struct Readings {
     pub wrenches: [FlowScale; 2],
     /// For each channel, the range of its inlet, its outlet and its walls.
     pub coolants: Vec<Interval>,
+    /// The speed that a fluid's pressure could drive.
+    pub driven_speed: f64,
+    /// The faces at whose rim a given velocity jumps. The force on them has no limit.
+    pub sheared: BTreeSet<Account>,
     /// A support on an edge or at a point that bears a load.
     pub loaded_edge: Option<usize>,
     /// The rest is known only of a check: each probe's spread over the run, and each field's largest flow in it.
@@ -108,13 +112,26 @@ impl Output {
         }
     }
 
+    /// The faces over which the output adds up a stress or a pressure.
+    pub fn faces_of_stress(self, model: &Model) -> Option<Account> {
+        match (self, self.probe(model).map(|probe| &probe.kind)) {
+            (Self::Force(account) | Self::Moment(account), _) => Some(account),
+            (_, Some(&ProbeKind::Reduce { over: Extent::Boundary(index), .. })) if self.reads_pressure(model) => Some(Account::Boundary(index)),
+            _ => None,
+        }
+    }
+
+    pub fn reads_pressure(self, model: &Model) -> bool {
+        model.flow.zip(self.probe(model)).is_some_and(|(flow, probe)| probe.fields().contains(&flow.pressure))
+    }
+
     /// Whether the output is made of a field's gradient, or of the pressure that balances one. Only such an output can be singular.
     pub fn reads_gradient(self, model: &Model) -> bool {
         self.probe(model).is_none_or(|Probe { of, .. }| {
             of.uses_any(&Variable::FLUX)
                 || of.uses_any(&Variable::STRESS)
                 || of.inputs().iter().any(|it| it.is_derived())
-                || model.flow.is_some_and(|flow| self.probe(model).is_some_and(|it| it.fields().contains(&flow.pressure)))
+                || self.reads_pressure(model)
         })
     }
 
@@ -174,6 +191,13 @@ impl Output {
                     * tolerance
                     * (factor * seen.magnitude()).max(terms)
                     * if self.reads_gradient(model) { NOISE } else { 1.0 };
+                // A flow is solved directly, so the level of its pressure adds only round-off, which stirs a fluid at rest.
+                let stirred = if model.is_flow(self.field(model)) { factor * check.driven_speed } else { 0.0 };
+                let (noise, stirred) = match self.reads_pressure(model) {
+                    true => (NOISE * tolerance * range + 1e-6 * noise, 0.0),
+                    false => (noise + NOISE * tolerance * stirred, stirred),
+                };
+                let terms = if range <= ERROR_ALONE * difference { terms.max(LEAST_AIMS[0] * stirred) } else { terms };
                 match range <= ERROR_ALONE * difference {
                     true => (range.max(terms), range.max(terms), noise),
                     false => {

@@ -1,5 +1,7 @@
 //! The coolants of all channels. Every rank follows each of them, from the sums of the heat that the pieces offer it.
 
+use std::ops::Range;
+
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +44,8 @@ pub struct Channels<'m> {
     routes: Vec<Route>,
     /// For each point of each piece's patches, its place in the `levels`, if it is on a wall.
     stations: Vec<Vec<Option<u32>>>,
+    /// The stations that have points, each with the stations around it that its points stand for.
+    spans: Vec<(usize, Range<usize>)>,
     pub levels: CoolantLevels,
     pub readings: Vec<ChannelReading>,
     /// For each channel, why its correlations first failed to hold.
@@ -55,6 +59,15 @@ fn wall_face(patch: &Patch) -> WallFace {
         wall.moment += at.weight * point::dot(point::sub(at.at, patch.face.corners[0]), at.normal);
     }
     wall
+}
+
+/// Shares the stations that have no point among those that have, by the wall's `areas` there. Coolant at rest would
+/// otherwise take no heat between two points.
+fn spans(areas: &[f64], first: usize) -> Vec<(usize, Range<usize>)> {
+    let wetted = areas.iter().positions(|&area| area > 0.0).collect_vec();
+    let border = |(&a, &b): (&usize, &usize)| a + 1 + ((b - a - 1) as f64 * areas[a] / (areas[a] + areas[b]) + 0.49) as usize;
+    let borders = itertools::chain!([0], wetted.iter().tuple_windows().map(border), [areas.len()]);
+    izip!(&wetted, borders.tuple_windows()).map(|(station, (from, to))| (first + station, first + from..first + to)).collect()
 }
 
 impl<'m> Channels<'m> {
@@ -76,16 +89,21 @@ impl<'m> Channels<'m> {
 
         let count = |piece: &Patches| piece.all.last().map_or(0, |last| last.first_point + last.points.len());
         let mut stations = pieces.iter().map(|piece| vec![None; count(piece)]).collect_vec();
+        let mut areas = vec![0.0; model.channels.len() * STATIONS];
         for (number, corners) in found.iter().flat_map(|it| &it.2) {
             let Some(&(piece, patch, channel)) = number.checked_sub(first).and_then(|it| own.get(it)) else { continue };
-            for (station, (_, shares)) in izip!(&mut stations[piece][patch.first_point..], &patch.points) {
+            for (station, (at, shares)) in izip!(&mut stations[piece][patch.first_point..], &patch.points) {
                 // The points of one ring of a bore may lie on the border of two stations, and round-off must not part them.
                 let along = (point::dot(*corners, *shares) + 1e-6) as usize;
-                *station = Some((channel * STATIONS + along.min(STATIONS - 1)) as u32);
+                let place = channel * STATIONS + along.min(STATIONS - 1);
+                *station = Some(place as u32);
+                areas[place] += at.weight;
             }
         }
+        let areas = bus.sums(areas).await;
+        let spans = izip!(areas.chunks(STATIONS), (0..).step_by(STATIONS)).flat_map(|(areas, first)| spans(areas, first)).collect();
         let (routes, doubts) = (found.into_iter().map(|it| it.1).collect(), vec![None; model.channels.len()]);
-        Ok(Self { model, routes, stations, levels: CoolantLevels::default(), readings: Vec::new(), doubts })
+        Ok(Self { model, routes, stations, spans, levels: CoolantLevels::default(), readings: Vec::new(), doubts })
     }
 
     /// The stations that a piece's points belong to, each with how the wall draws the coolant there.
@@ -120,10 +138,19 @@ impl<'m> Channels<'m> {
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
-        let of_walls = bus.sums(of_walls.into_flattened()).await;
-        self.follow(&coolants, of_walls.as_chunks().0, time_level);
+        let mut of_walls = bus.sums(of_walls.into_flattened()).await;
+        let of_walls = of_walls.as_chunks_mut::<2>().0;
+        for (station, span) in &self.spans {
+            let share = of_walls[*station].map(|it| it / span.len() as f64);
+            of_walls[span.clone()].fill(share);
+        }
+        self.follow(&coolants, of_walls, time_level);
+        let mut seen = vec![0.0; films.len()];
+        for (station, span) in &self.spans {
+            seen[*station] = self.levels.values[span.clone()].iter().sum::<f64>() / span.len() as f64;
+        }
         for (incidence, stations) in izip!(incidences, &self.stations) {
-            let at = |station: usize| [self.levels.values[station], films[station]];
+            let at = |station: usize| [seen[station], films[station]];
             incidence.coolant = stations.iter().map(|station| station.map_or([0.0; 2], |it| at(it as usize))).collect();
         }
     }

@@ -11,12 +11,14 @@ use super::piece::Kind;
 use crate::bus::Agreed;
 use crate::fault::Blame;
 use crate::linalg::max_abs;
+use crate::model::{FluidLaw, Inflow};
 
 /// The factor by which the viscosity is raised after each failure, and the most that it is raised in all.
 const THICKENING: [f64; 2] = [10.0, 1e12];
 /// The first, the largest and the least factor by which the viscosity is lowered in one step.
 const THINNING: [f64; 3] = [4.0, 16.0, 1.1];
 const MAX_STEPS: usize = 30;
+const LEAST_STEP_TO_STATIC: f64 = 0.1;
 /// The tolerance of the solutions on the way.
 const ROUGH: f64 = 0.02;
 /// Factors serve a time step whose weight is within this ratio of theirs.
@@ -70,14 +72,47 @@ impl Equations<'_, '_, '_> {
         let moving = self.kinds.iter().zip(&guess).filter(|it| *it.0 == Kind::Velocity && *it.1 != 0.0).count();
         let has_guess = self.bus.sum(moving as f64).await > 0.0;
         let known = if has_guess { self.attempt(guess.clone(), self.full_effort()).await? } else { None };
-        let (solution, is_new) = match known {
-            Some(solution) => (solution, false),
-            None => (self.continue_from_rest(guess).await?, true),
+        let solution = match known {
+            // A flow from another mesh has been tested there, but buoyancy may set in only on a finer one.
+            Some(solution) if self.flow.scalars.is_empty() => solution,
+            Some(solution) if let Some(stable) = self.stabilise(solution.clone()).await? => stable,
+            _ => self.find_anew(guess).await?,
         };
-        // A flow from another mesh has been tested there, but buoyancy may set in only on a finer one.
-        let is_doubtful = is_new || !self.flow.scalars.is_empty();
-        let solution = if is_doubtful { self.stabilise(solution).await? } else { solution };
         self.adopt(&solution).await
+    }
+
+    /// Fluid that enters at a static pressure brings kinetic energy, which can feed a jet without end. So the flow is first
+    /// found for total pressures, and then continued to static ones.
+    async fn find_anew(&mut self, guess: Array1<f64>) -> Result<Array1<f64>, Agreed> {
+        let is_static = |law: &FluidLaw| matches!(law, FluidLaw::Pressure(_, Inflow::Developed));
+        let has_static = self.all.model.boundaries.iter().flat_map(|it| &it.fluid).any(is_static);
+        self.stage.from_rest = 1.0;
+        let solution = self.find_from_rest(guess).await?;
+        if has_static && !self.flow.enters_from_rest {
+            if let Some(found) = self.continue_to_static_pressures(solution.clone()).await?
+                && let Some(stable) = self.stabilise(found).await?
+            {
+                return Ok(stable);
+            }
+            (self.stage.from_rest, self.flow.enters_from_rest, self.flow.factors) = (1.0, true, None);
+        }
+        match self.stabilise(solution).await? {
+            Some(stable) => Ok(stable),
+            None => self.fail(None).await,
+        }
+    }
+
+    async fn continue_to_static_pressures(&mut self, mut solution: Array1<f64>) -> Result<Option<Array1<f64>>, Agreed> {
+        let (mut step, effort) = (1.0, Effort { most_factorisations: 6, least_damping: 0.3, ..self.full_effort() });
+        while self.stage.from_rest > 0.0 && step >= LEAST_STEP_TO_STATIC {
+            let reached = self.stage.from_rest;
+            self.stage.from_rest = (reached - step).max(0.0);
+            match self.attempt(solution.clone(), effort).await? {
+                Some(found) => solution = found,
+                None => (self.stage.from_rest, step, self.flow.factors) = (reached, 0.5 * step, None),
+            }
+        }
+        Ok((self.stage.from_rest == 0.0).then_some(solution))
     }
 
     /// The flow without inertia, in which the scalar fields are carried by the velocity of the `guess`.
@@ -93,19 +128,44 @@ impl Equations<'_, '_, '_> {
         Ok(increment? + guess)
     }
 
-    async fn continue_from_rest(&mut self, mut rest: Array1<f64>) -> Result<Array1<f64>, Agreed> {
+    /// The steady flow, from the scalar fields of a guess. Heat that only leaves with a buoyant flow has no creeping state to
+    /// start from, so an open fluid that is driven by its fields is first followed in pseudo-time.
+    async fn find_from_rest(&mut self, mut rest: Array1<f64>) -> Result<Array1<f64>, Agreed> {
         rest.iter_mut().zip(&self.kinds).filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure)).for_each(|it| *it.0 = 0.0);
+        let is_vented = !self.flow.scalars.is_empty() && self.flow.bodies.iter().any(|body| body.is_open);
+        if is_vented && let Some(found) = self.march(rest.clone(), None).await? {
+            return Ok(found);
+        }
+        let Some((reached, solution)) = self.continue_from(&rest).await? else {
+            self.take(&rest).await?;
+            return self.fail(None).await;
+        };
+        let mut found = if reached == 1.0 { self.attempt(solution.clone(), self.full_effort()).await? } else { None };
+        // The way may fold back just short of the end, where another branch takes over.
+        if found.is_none() && reached < THINNING[0] {
+            found = self.march(solution.clone(), None).await?;
+        }
+        match found {
+            Some(found) => Ok(found),
+            None => {
+                self.take(&solution).await?;
+                self.fail(Some(reached).filter(|&it| it > 1.0)).await
+            }
+        }
+    }
+
+    /// The least factor on the viscosity for which a flow is found, with a rough solution for it.
+    async fn continue_from(&mut self, rest: &Array1<f64>) -> Result<Option<(f64, Array1<f64>)>, Agreed> {
         let rough = Effort { tolerance: ROUGH, most_factorisations: 8, least_damping: 0.1 };
         let mut solution = loop {
-            let creeping = self.creep(&rest).await?;
+            let creeping = self.creep(rest).await?;
             if let Some(solution) = self.attempt(creeping, rough).await? {
                 break solution;
             }
             self.stage.viscous *= THICKENING[0];
             if self.stage.viscous > THICKENING[1] {
                 self.stage.viscous = 1.0;
-                self.take(&rest).await?;
-                return self.fail(None).await;
+                return Ok(None);
             }
         };
         let [mut ratio, most, least] = THINNING;
@@ -121,18 +181,6 @@ impl Equations<'_, '_, '_> {
                 None => (self.stage.viscous, ratio) = (reached, (reached / self.stage.viscous).sqrt()),
             }
         }
-        let reached = std::mem::replace(&mut self.stage.viscous, 1.0);
-        let mut found = if reached == 1.0 { self.attempt(solution.clone(), self.full_effort()).await? } else { None };
-        // The way may fold back just short of the end, where another branch takes over.
-        if found.is_none() && reached < THINNING[0] {
-            found = self.march(solution.clone(), None).await?;
-        }
-        match found {
-            Some(found) => Ok(found),
-            None => {
-                self.take(&solution).await?;
-                self.fail(Some(reached).filter(|&it| it > 1.0)).await
-            }
-        }
+        Ok(Some((std::mem::replace(&mut self.stage.viscous, 1.0), solution)))
     }
 }

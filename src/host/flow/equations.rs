@@ -45,7 +45,7 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         let shares = flow.pieces.iter().flat_map(|FlowPiece { kinds, shared, .. }| {
             std::iter::repeat_n(1.0, kinds.len() - shared.len()).chain(shared.iter().map(|it| f64::from(it.1).recip()))
         });
-        let (shares, stage) = (shares.collect(), Stage::of(time_level));
+        let (shares, stage) = (shares.collect(), flow.stage(time_level));
         Self { bus, supervisor, all, flow, stage, kinds, shares, steps: 0 }
     }
 
@@ -125,7 +125,7 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
     fn enclosed_pressures(&self) -> Vec<(usize, usize)> {
         let (mut first, mut found) = (0, Vec::new());
         for piece in self.flow.pieces.iter().take_while(|_| self.flow.bodies.iter().any(|body| !body.is_open)) {
-            for stream in &piece.stream {
+            if let Some(stream) = &piece.stream {
                 let own = stream.pressure_weights.iter().map(|&(dof, _)| {
                     (first + stream.unknowns[dof] as usize, stream.bodies[dof / stream.form.layout.components] as usize)
                 });

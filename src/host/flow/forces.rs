@@ -3,14 +3,14 @@
 //! The force on held faces is the residual at their nodes. The stress on each face tells how a node's force is shared among
 //! the faces around it, and what that leaves over goes by their areas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Itertools, izip};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Flow;
-use super::piece::{Stage, Stream};
+use super::piece::Stream;
 use super::regime::Regime;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
@@ -32,6 +32,8 @@ const NOTABLE_INFLOW: f64 = 0.01;
 pub struct FlowMeasurements {
     pub volumes: FlowTotals,
     pub forces: ForceTotals,
+    /// The faces at whose rim a given velocity jumps to that of a wall.
+    pub sheared: BTreeSet<Account>,
     /// The rest is the same on all ranks.
     pub regime: Regime,
     pub warnings: Vec<String>,
@@ -46,6 +48,8 @@ struct Reaction {
     area: f64,
     /// The accounts that share in the remainder, each with its area, which has the sign of the account.
     accounts: Vec<(Account, f64)>,
+    /// Whether a boundary states another velocity than the node has.
+    is_sheared: bool,
 }
 
 struct Tally<'a> {
@@ -111,8 +115,13 @@ impl Tally<'_> {
         let (forces, mut volume) = self.stresses(surface)?;
         if it.condition == Condition::Held {
             let area = self.area_a_node(surface);
+            let stated = if let Some(FluidLaw::Velocity(velocity)) = form.law(it) { Some(velocity) } else { None };
+            let speed_at = |x: Point| stated.map_or(Ok(0.0), |it| form.stated_velocity(it, &self.state, x).map(point::norm));
+            let typical = speed_at(layout.maps(surface).1.middle())?;
             for (node, force) in forces {
                 let reaction = &mut self.reactions.get_mut(&node).expect("the node is held").1;
+                let is_still = self.state.held[form.dof(node, 0)..][..layout.space.dim].iter().all(|&it| it == 0.0);
+                reaction.is_sheared |= is_still && speed_at(reaction.at)? > 0.1 * typical;
                 (reaction.remainder, reaction.area) = (point::sub(reaction.remainder, force), reaction.area + area);
             }
             is_named.then(|| self.add_view(surface, true)).transpose()?;
@@ -190,7 +199,7 @@ impl Tally<'_> {
 impl<'m> Flow<'m> {
     /// This rank's part of the measurements.
     pub async fn measure(&mut self, bus: &Bus<'_>, all: &Scalars<'m>, time_level: TimeLevel) -> Result<FlowMeasurements, Agreed> {
-        let stage = Stage::of(time_level);
+        let stage = self.stage(time_level);
         self.load(bus, all, stage).await?;
         let of_stream = |(id, stream): (_, &Stream)| {
             let held = stream.form.layout.shared_nodes().filter(|it| !it.2.constraints.is_empty());
@@ -209,6 +218,8 @@ impl<'m> Flow<'m> {
         let reactions = bus.deliver(Topic::Flows, homeward).await.into_iter().sorted_by_key(|it| it.0).collect_vec();
         for parts in reactions.chunk_by(|a, b| a.0 == b.0) {
             let (remainder, area) = parts.iter().fold(([0.0; 3], 0.0), |sums, (_, it)| (point::add(sums.0, it.remainder), sums.1 + it.area));
+            let accounts = parts.iter().flat_map(|it| &it.1.accounts).map(|it| it.0);
+            totals.sheared.extend(accounts.filter(|_| parts.iter().any(|it| it.1.is_sheared)));
             for &(account, share) in parts.iter().flat_map(|it| &it.1.accounts).filter(|_| area > 0.0) {
                 totals.forces.book_on_face(account, self.space, parts[0].1.at, point::scale(remainder, share / area));
             }
@@ -231,6 +242,7 @@ impl<'m> Flow<'m> {
 impl FlowMeasurements {
     pub fn merged(mut self, other: Self) -> Self {
         self.volumes.merge(other.volumes);
+        self.sheared.extend(other.sheared);
         Self { forces: self.forces.merged(other.forces), ..self }
     }
 }

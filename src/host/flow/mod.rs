@@ -53,6 +53,8 @@ pub struct Flow<'m> {
     viscous_speed: f64,
     /// As in `Regime`, after the first solve.
     driven_speed: f64,
+    /// Whether each `pressure` counts as a total pressure, since no stable flow was found otherwise.
+    pub enters_from_rest: bool,
     /// How the last steady flow is unstable, if it is.
     instability: Option<String>,
 }
@@ -79,11 +81,16 @@ impl<'m> Flow<'m> {
             || !block.probes.is_empty()
             || (scalars.contains(&Field::U) && model.has_surface_exchange())
             || !of_flow.into_iter().all(is_assembled);
-        Ok(Self { fields, space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric }, block, scalars, pieces, halo, bodies, profiles, is_lagged, factors: None, top_speed: 0.0, mobility: 0.0, viscous_speed: 0.0, driven_speed: 0.0, instability: None })
+        Ok(Self { fields, space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric }, block, scalars, pieces, halo, bodies, profiles, is_lagged, factors: None, top_speed: 0.0, mobility: 0.0, viscous_speed: 0.0, driven_speed: 0.0, enters_from_rest: false, instability: None })
     }
 
     fn streams(&self) -> impl Iterator<Item = (PieceId, &Stream<'m>)> {
         self.pieces.iter().filter_map(|piece| Some((piece.id, piece.stream.as_ref()?)))
+    }
+
+    /// The equations whose solution is wanted.
+    fn stage(&self, time_level: TimeLevel) -> Stage {
+        Stage { time_level, viscous: 1.0, convective: 1.0, from_rest: f64::from(self.enters_from_rest) }
     }
 
     pub fn is_in(&self, block: &Block) -> bool {
@@ -102,7 +109,7 @@ impl<'m> Flow<'m> {
     /// Refuses conditions that no flow can meet, unless they wait for probes.
     pub async fn check(&mut self, bus: &Bus<'_>, all: &Scalars<'m>, time_level: TimeLevel) -> Result<(), Agreed> {
         let is_known = !all.model.inputs_of(self.fields.main()).iter().any(|input| matches!(input, Input::Probe(_)));
-        if is_known { self.hold_boundaries(bus, all, Stage::of(time_level)).await } else { Ok(()) }
+        if is_known { self.hold_boundaries(bus, all, self.stage(time_level)).await } else { Ok(()) }
     }
 
     /// A speed so low that a flow below it carries nothing of note.

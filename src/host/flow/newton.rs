@@ -138,6 +138,7 @@ impl Equations<'_, '_, '_> {
                 }
             };
             let contraction = self.measure(norm, &next.increment).await[0] / size;
+            log::debug!("{part:.2} of the step contracts by {contraction:.1e}, at {} times the viscosity", self.stage.viscous);
             let is_patient = self.flow.is_lagged && part == 1.0 && contraction < if change < NEAR { 10.0 } else { 1.05 };
             if contraction < 1.0 - 0.25 * part || is_patient {
                 return Ok(Some((next, part == 1.0 && (contraction < 0.5 || change < NEAR || is_patient))));

@@ -76,13 +76,7 @@ pub struct Stage {
     pub time_level: TimeLevel,
     pub viscous: f64,
     pub convective: f64,
-}
-
-impl Stage {
-    /// The equations as the model states them.
-    pub fn of(time_level: TimeLevel) -> Self {
-        Self { time_level, viscous: 1.0, convective: 1.0 }
-    }
+    pub from_rest: f64,
 }
 
 impl<'m> Stream<'m> {
@@ -117,9 +111,9 @@ impl<'m> Stream<'m> {
         (stream, numbering)
     }
 
-    pub fn state<'s>(&'s self, inputs: &'s Inputs, Stage { time_level, viscous, convective }: Stage) -> FlowState<'s> {
+    pub fn state<'s>(&'s self, inputs: &'s Inputs, Stage { time_level, viscous, convective, from_rest }: Stage) -> FlowState<'s> {
         let Self { values, history, held, rises, .. } = self;
-        FlowState { time_level, values, history, held, inputs, viscous, convective, rises }
+        FlowState { time_level, values, history, held, inputs, viscous, convective, from_rest, rises }
     }
 
     /// Visits the terms of all cells and surfaces, each with its cell.

@@ -31,6 +31,8 @@ pub struct Regime {
     pub rayleigh: Option<f64>,
     /// The speed that the range of the pressure could drive against the inertia or the viscosity.
     pub driven_speed: f64,
+    /// About the volume that passes through the body, or around it, in a unit of time.
+    pub circulation: f64,
     /// As in `Flow`.
     mobility: f64,
     viscous_speed: f64,
@@ -54,7 +56,9 @@ impl Regime {
     }
 
     fn excess(&self) -> f64 {
-        (self.reynolds / FAR_BEYOND_LAMINAR[0]).max(self.rayleigh.unwrap_or(0.0) / FAR_BEYOND_LAMINAR[1])
+        // A stable stratification has a Rayleigh number too, but drives nothing.
+        let driving = self.rayleigh.filter(|_| self.reynolds > 1.0).unwrap_or(0.0);
+        (self.reynolds / FAR_BEYOND_LAMINAR[0]).max(driving / FAR_BEYOND_LAMINAR[1])
     }
 
     fn turbulence(&self) -> Option<&'static str> {
@@ -98,6 +102,7 @@ impl<'m> Flow<'m> {
                 reynolds: density * speed * width / viscosity,
                 rayleigh: Some(rayleigh).filter(|it| self.scalars.contains(&Field::U) && it.is_normal()),
                 driven_speed: (pressures.width() / density).sqrt().min(0.01 * pressures.width() * width / viscosity),
+                circulation: speed * body.volume / width,
                 mobility: width / viscosity,
                 viscous_speed: viscosity / (density * width),
             }
@@ -112,7 +117,12 @@ impl<'m> Flow<'m> {
         let (name, numbers) = (&all.model.subdomains[worst.subdomain].name, worst.describe());
         let turbulent = worst.turbulence().map(|advice| format!("the fluid in subdomain \"{name}\" has {numbers}; {advice}"));
         let unstable = self.instability.iter().map(|how| format!("the steady flow at {numbers} {how}; follow it with `[time]`"));
-        (worst, turbulent.into_iter().chain(unstable).collect_vec())
+        let from_rest = self.enters_from_rest.then(|| {
+            "no stable flow was found in which fluid enters an opening at its `pressure`, so that was taken as the pressure of \
+             surroundings at rest; write `total_pressure` to say so, or if fluid flows back into an outlet, move that further off"
+                .to_owned()
+        });
+        (worst, turbulent.into_iter().chain(unstable).chain(from_rest).collect_vec())
     }
 }
 
@@ -138,7 +148,7 @@ impl Equations<'_, '_, '_> {
             _ => String::new(),
         };
         let (what, advice) = match model.time {
-            Some(_) => (format!("the flow at t = {time} was not found"), "use a shorter `time.step`, or a smaller `size`"),
+            Some(_) => (format!("the flow at t = {time} was not found"), "use a shorter `time.step` or a smaller `size`, and `total_pressure` at an opening where fluid enters from rest"),
             None => (
                 "no steady flow was found".to_owned(),
                 "the real flow may be unsteady, so follow it with `[time]`; or give a smaller `size`, a longer way to the outlet, or for a \

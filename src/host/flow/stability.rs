@@ -82,7 +82,8 @@ impl Equations<'_, '_, '_> {
     }
 
     /// Leaves a steady solution that is unstable for one that is not. One that would oscillate is kept, with a warning.
-    pub async fn stabilise(&mut self, mut solution: Array1<f64>) -> Result<Array1<f64>, Agreed> {
+    /// `None` if no other is found.
+    pub async fn stabilise(&mut self, mut solution: Array1<f64>) -> Result<Option<Array1<f64>>, Agreed> {
         self.flow.instability = None;
         for _ in 0..MAX_ESCAPES {
             let counts = (self.supervisor.work.iterations, self.flow.factors.is_some());
@@ -95,10 +96,10 @@ impl Equations<'_, '_, '_> {
                 mode = self.growing_mode(&solution).await;
             }
             self.supervisor.work.iterations = counts.0;
-            let Some((rate, mode)) = mode else { return Ok(solution) };
+            let Some((rate, mode)) = mode else { return Ok(Some(solution)) };
             if rate.im != 0.0 {
                 self.flow.instability = Some(format!("would start to oscillate, with a period near {}", point::significant(std::f64::consts::TAU / rate.im.abs(), 2)));
-                return Ok(solution);
+                return Ok(Some(solution));
             }
             let norm = self.norm_of_modes(&solution).await;
             let size = self.measure(&norm, &mode).await[1];
@@ -111,7 +112,7 @@ impl Equations<'_, '_, '_> {
         }
         self.take(&solution).await?;
         self.flow.instability = Some("was found, but a small disturbance of it grows, and leads to no other".into());
-        self.fail(None).await
+        Ok(None)
     }
 
     /// Follows the flow in pseudo-time, by backward Euler steps of one linearisation each, until Newton's method can end the way.
@@ -121,7 +122,7 @@ impl Equations<'_, '_, '_> {
         let speed = self.norm_of_modes(&values).await.0.iter().zip(&self.kinds).find(|it| *it.1 == Kind::Velocity).map_or(0.0, |it| it.0.recip());
         let width = self.flow.bodies[0].width(self.supervisor.dim);
         let first = rate.map_or(0.1 * width / self.largest(vec![speed]).await[0], |rate| 0.5 / rate);
-        let (mut length, mut last_pace) = (first, 0.0);
+        let (mut length, mut last_pace, mut near) = (first, 0.0, 0.05);
         for _ in 0..MAX_PSEUDO_STEPS {
             self.factor(&(&masses / length)).await?;
             let increment = self.solve(&residual).await;
@@ -136,14 +137,15 @@ impl Equations<'_, '_, '_> {
                     (values, residual) = (values + increment, next);
                 }
             }
+            log::debug!("a step of {length:.1e} in pseudo-time changes the flow by {change:.1e}, and contracts by {contraction:.1e}");
             if contraction >= 0.7 {
-                length /= 3.0;
+                length /= contraction.sqrt().clamp(3.0, 100.0);
                 self.take(&values).await?;
                 continue;
             }
             let is_slowing = change / length < std::mem::replace(&mut last_pace, change / length);
-            if is_slowing && change < 0.05 && length > 8.0 * first {
-                self.flow.factors = None;
+            if is_slowing && change < near && (rate.is_none() || length > 4.0 * first) {
+                (self.flow.factors, near) = (None, 0.3 * change);
                 if let Some(found) = self.attempt(values.clone(), self.full_effort()).await? {
                     return Ok(Some(found));
                 }

@@ -50,6 +50,9 @@ pub struct GlobalState {
     distortion: Distortion,
     #[serde(default)]
     coolants: CoolantLevels,
+    /// As in `Flow`.
+    #[serde(default)]
+    enters_from_rest: bool,
 }
 
 /// A slot for each piece, with its values and those of `earlier` past time levels.
@@ -148,6 +151,7 @@ impl Host<'_> {
             excursions: self.excursions.clone(),
             distortion: self.distortion(),
             coolants: self.scalars.exchange.as_ref().map(|it| it.channels.levels.clone()).unwrap_or_default(),
+            enters_from_rest: self.flow.as_ref().is_some_and(|flow| flow.enters_from_rest),
             time_level: self.time_level,
             last_substep: self.substeps.as_ref().map_or_else(TimeLevel::default, |substeps| substeps.time_level),
             solves: (0..self.model.subdomains.len()).map(|subdomain| self.solves(subdomain)).collect(),
@@ -156,8 +160,9 @@ impl Host<'_> {
 
     fn take_global_state(
         &mut self,
-        GlobalState { time_level, last_substep, solves, excursions, distortion, coolants }: GlobalState,
+        GlobalState { time_level, last_substep, solves, excursions, distortion, coolants, enters_from_rest }: GlobalState,
     ) {
+        self.flow.iter_mut().for_each(|flow| flow.enters_from_rest = enters_from_rest);
         if let Some(levels) = self.scalars.coolants() {
             *levels = coolants;
         }

@@ -99,7 +99,7 @@ impl FlowForm<'_> {
         let (count, rule) = (nodes.len(), quadrature::rule(map.shape, 2 * layout.element as usize + 1));
         let squares = term.dofs[..DIM * count].iter().map(|&dof| state.values[dof].powi(2)).sum::<f64>();
         let spacing = layout.mesh.shortest_edge(cell) / layout.element as usize as f64;
-        let penalty = *KNOB * GRAD_DIV * state.convective * density * (squares / count as f64).sqrt() * spacing;
+        let penalty = GRAD_DIV * state.convective * density * (squares / count as f64).sqrt() * spacing;
 
         // The block of the velocities is one product: of the tested slopes, and of the basis with its gradients.
         let mut factors = term.factors.take().unwrap_or_else(|| [(); 3].map(|()| Mat::new()));
@@ -181,4 +181,3 @@ impl FlowForm<'_> {
         Ok(())
     }
 }
-static KNOB: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| std::env::var("KNOB").map_or(1.0, |it| it.parse().unwrap()));

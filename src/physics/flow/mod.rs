@@ -54,6 +54,8 @@ pub struct FlowState<'s> {
     /// The factors on the viscosity and on the convection of momentum, along which a first solution is continued.
     pub viscous: f64,
     pub convective: f64,
+    /// How far, from 0 to 1, each opening's `pressure` counts as a total pressure.
+    pub from_rest: f64,
     /// For each scalar field that is solved together with the flow, inputs in which it alone is one throughout.
     pub rises: &'s BTreeMap<Field, Inputs>,
 }

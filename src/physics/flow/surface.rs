@@ -9,7 +9,7 @@ use super::{FlowForm, FlowState, FlowTerm, Sample};
 use crate::fault::Result;
 use crate::mesh::contact::{FacetPoint, Region};
 use crate::mesh::{Basis, CellMap, Point, point};
-use crate::model::FluidLaw;
+use crate::model::{FluidLaw, Inflow};
 use crate::physics::conductivity::times;
 use crate::physics::inputs::Locus;
 use crate::physics::penalty::geometric_bound;
@@ -48,7 +48,7 @@ pub fn classify(layout: &Layout) -> Vec<FlowSurface> {
         let condition = match boundary.and_then(|it| layout.model.boundaries[it].fluid.as_ref()) {
             None => surface.coupling().map(|_| Condition::Coupled)?,
             Some(FluidLaw::Slip) => Condition::Slip,
-            Some(FluidLaw::Pressure(_)) => Condition::Open,
+            Some(FluidLaw::Pressure(..)) => Condition::Open,
             Some(_) => held(&surface.region),
         };
         Some(FlowSurface { surface: surface.clone(), condition, boundary, ghosts: ghosts.to_vec() })
@@ -96,14 +96,18 @@ impl FlowForm<'_> {
             let (trace, lower, flow) = self.trace(state.values, surface, &map, at);
             let place = (Locus::Cell(surface.cell as usize, None), at.at);
             let (viscosity, rows) = (self.viscosity(state, place, None)?, || iproduct!(0..dim, 0..count).enumerate());
-            if let Some(FluidLaw::Pressure(pressure)) = self.law(it) {
+            if let Some(FluidLaw::Pressure(pressure, inflow)) = self.law(it) {
                 // The opening's condition has only the first half of the viscous stress, so the other half stays.
                 let pressure = self.read(("pressure", pressure, Sign::Any), state, place, None)?;
+                // Fluid that enters from rest pays for its kinetic energy.
+                let (outward, share) = (point::dot(flow.velocity, normal), if *inflow == Inflow::FromRest { 1.0 } else { state.from_rest });
+                let drag = if outward < 0.0 { -0.5 * share * state.convective * self.fluid.density } else { 0.0 };
                 for (row, (a, i)) in rows() {
                     let transposed: f64 = (0..dim).map(|b| flow.gradient[b][a] * normal[b]).sum();
-                    term.residual[row] += weight * trace.jumps[i] * (pressure * normal[a] - viscosity * transposed);
+                    term.residual[row] += weight * trace.jumps[i] * (pressure * normal[a] - viscosity * transposed + drag * outward * flow.velocity[a]);
                     for (column, (b, j)) in rows().take(term.jacobian.len()) {
-                        term.add(row, column, -weight * trace.jumps[i] * viscosity * trace.gradients[j][a] * normal[b]);
+                        let of_drag = drag * trace.jumps[j] * (f64::from(a == b) * outward + flow.velocity[a] * normal[b]);
+                        term.add(row, column, weight * trace.jumps[i] * (of_drag - viscosity * trace.gradients[j][a] * normal[b]));
                     }
                 }
                 continue;

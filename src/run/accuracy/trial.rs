@@ -89,6 +89,10 @@ impl Solved {
                 readings.values.extend(flows.map(|(&account, &flow)| (Output::Flow(field, account), vec![flow])));
                 readings.flows.insert(field, flow_scale(totals));
             }
+            if let Some((fields, flow)) = model.flow.zip(measurements.flow.as_ref()) {
+                (readings.driven_speed, readings.sheared) = (flow.regime.driven_speed, flow.sheared.clone());
+                readings.flows.entry(fields.main()).and_modify(|scale| scale.turnover += flow.regime.circulation);
+            }
             for (index, channel) in measurements.channels.iter().enumerate() {
                 readings.values.extend([(Output::Outlet(index), vec![channel.outlet]), (Output::CoolantHeat(index), vec![channel.heat])]);
                 readings.coolants.push(Interval::between(channel.inlet, channel.outlet).hull(Interval::point(channel.wall)));
@@ -97,7 +101,7 @@ impl Solved {
             readings
         });
         let driven_speed = match model.flow {
-            Some(_) => bus.broadcast(Topic::Accuracy, measurements.map(|it| it.flow.as_ref().map_or(0.0, |it| it.regime.driven_speed))).await,
+            Some(_) => bus.broadcast(Topic::Accuracy, readings.as_ref().map(|it| it.driven_speed)).await,
             None => 0.0,
         };
         let mut values = BTreeMap::<_, Vec<f64>>::new();
