@@ -52,6 +52,12 @@ impl FlatFace {
         point::mean(self.corners[..dim].iter().copied())
     }
 
+    /// A name for the face that follows from its place alone, and not from round-off.
+    pub fn key(&self, dim: usize) -> [u32; 3] {
+        let size = point::distance(self.corners[0], self.corners[1]);
+        self.middle(dim).map(|x| if x.abs() < SLACK * size { 0 } else { (x as f32).to_bits() })
+    }
+
     /// Maps the unit square to the face, so that equal areas stay equal.
     #[inline]
     pub fn point(&self, space: Coordinates, [u, v]: [f64; 2]) -> Point {

@@ -2,6 +2,7 @@
 //!
 //! The page is the same for every result. What differs is one JSON object, from which its scripts build the document.
 
+mod arrows;
 mod charts;
 mod picture;
 mod simplify;
@@ -58,6 +59,7 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
         "network": tables::network(&stored, &summary, &parts)?,
         "parts": parts,
         "loads": tables::loads(&summary),
+        "cooling": tables::cooling(&summary),
         "convergence": charts::convergence(&stored)?,
         "probes": charts::probes(&stored, &summary)?,
         "model": {

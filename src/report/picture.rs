@@ -5,7 +5,7 @@ use itertools::Itertools;
 use ndarray::Array2;
 use serde_json::{Value, json};
 
-use super::spread;
+use super::{arrows, spread};
 use super::surface::Surface;
 use crate::fault::Result;
 use crate::mesh::{Bounds, point};
@@ -98,6 +98,8 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
     };
 
     let lists = BYTES_A_PATCH * surface.patches.len() + BYTES_A_FRAME * channels.len() * steps.len();
+    let velocity = channels.iter().map(|channel| &channel.array).find(|array| array.quantity == Quantity::Velocity);
+    let lists = lists + velocity.map_or(0, |_| arrows::BYTES_A_STEP * (steps.len() + 2));
     let bytes = budget.saturating_sub(lists).max(budget / 2) / 4 * 3;
     let (most, all) = (bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps.len()), surface.vertices.len());
     if all > most {
@@ -127,7 +129,9 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
     // Single precision suffices once the model is centred and scaled.
     let bounds = Bounds::of(surface.vertices.iter().map(|vertex| vertex.at));
     let (centre, size) = (bounds.centre(), bounds.diagonal());
-    let points = surface.vertices.iter().flat_map(|vertex| point::sub(vertex.at, centre)).map(|x| (x / size) as f32);
+    let position = |at| point::sub(at, centre).map(|x| x / size);
+    let points = surface.vertices.iter().flat_map(|vertex| position(vertex.at)).map(|x| x as f32);
+    let arrows = velocity.map(|array| arrows::arrows(stored, array, &steps, surface.dim, position)).transpose()?;
     let corners = surface.triangles.as_flattened().iter();
     Ok(json!({
         "dimension": surface.dim,
@@ -140,6 +144,7 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
         "written": times.as_ref().map(Vec::len),
         "times": times.map(|times| steps.iter().map(|&step| times[step]).collect_vec()),
         "fields": channels.iter().zip(fields).filter_map(field).collect_vec(),
+        "arrows": arrows,
         "lacksFluxes": lacks_fluxes,
     }))
 }

@@ -74,6 +74,25 @@ pub fn loads(summary: &Value) -> Value {
     json!({ "boundaries": table("boundaries"), "interfaces": table("interfaces") })
 }
 
+/// The rows of the channels, and those of the boundaries that fluid crosses. A value with a bar is printed with it.
+pub fn cooling(summary: &Value) -> Value {
+    let rows = |kind: &str| summary[kind].as_object().into_iter().flatten();
+    let printed = |value: &Value, bar: Option<&Value>| match (value.as_f64(), bar) {
+        (Some(value), Some(bar)) => json!({ "printed": with_bar(value, bar.as_f64().or(Some(f64::INFINITY))) }),
+        _ => value.clone(),
+    };
+    let channels = rows("channels").map(|(name, row)| {
+        let cells = ["inlet", "outlet", "heat", "length", "reynolds", "pressure_drop"];
+        let cells = cells.map(|key| printed(&row[key], summary["uncertainty"]["channels"][name].get(key)));
+        [json!(name)].into_iter().chain(cells).collect_vec()
+    });
+    let openings = rows("boundaries").filter(|(_, row)| row["volume_flow"].as_f64().is_some_and(|it| it != 0.0));
+    let openings = openings.map(|(name, row)| {
+        json!([name, printed(&row["volume_flow"], summary["uncertainty"]["volume_flows"]["boundaries"].get(name))])
+    });
+    json!({ "channels": channels.take(MAX_ROWS).collect_vec(), "openings": openings.take(MAX_ROWS).collect_vec() })
+}
+
 /// Cuts the summary's tables and warnings. Returns how many rows each has lost, in the layout of the summary.
 pub fn shorten(summary: &mut Value) -> Map<String, Value> {
     if summary.get("fields").is_some() {

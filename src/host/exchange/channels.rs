@@ -1,7 +1,5 @@
 //! The coolants of all channels. Every rank follows each of them, from the sums of the heat that the pieces offer it.
 
-use std::ops::Range;
-
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
@@ -44,8 +42,8 @@ pub struct Channels<'m> {
     routes: Vec<Route>,
     /// For each point of each piece's patches, its place in the `levels`, if it is on a wall.
     stations: Vec<Vec<Option<u32>>>,
-    /// The stations that have points, each with the stations around it that its points stand for.
-    spans: Vec<(usize, Range<usize>)>,
+    /// As from `Route::overlaps`, with places in the `levels`.
+    overlaps: Vec<([usize; 2], f64)>,
     pub levels: CoolantLevels,
     pub readings: Vec<ChannelReading>,
     /// For each channel, why its correlations first failed to hold.
@@ -61,22 +59,13 @@ fn wall_face(patch: &Patch) -> WallFace {
     wall
 }
 
-/// Shares the stations that have no point among those that have, by the wall's `areas` there. Coolant at rest would
-/// otherwise take no heat between two points.
-fn spans(areas: &[f64], first: usize) -> Vec<(usize, Range<usize>)> {
-    let wetted = areas.iter().positions(|&area| area > 0.0).collect_vec();
-    let border = |(&a, &b): (&usize, &usize)| a + 1 + ((b - a - 1) as f64 * areas[a] / (areas[a] + areas[b]) + 0.49) as usize;
-    let borders = itertools::chain!([0], wetted.iter().tuple_windows().map(border), [areas.len()]);
-    izip!(&wetted, borders.tuple_windows()).map(|(station, (from, to))| (first + station, first + from..first + to)).collect()
-}
-
 impl<'m> Channels<'m> {
     pub(super) async fn new(bus: &Bus<'_>, model: &'m Model, space: Coordinates, pieces: &[Patches<'_>]) -> Result<Self, Agreed> {
         let patches = pieces.iter().enumerate().flat_map(|(index, piece)| piece.all.iter().map(move |patch| (index, patch)));
         let own = patches.filter_map(|(index, patch)| Some((index, patch, pieces[index].boundary(patch).wall.as_ref()?.channel))).collect_vec();
         let (walls, first) = gathered(bus, own.iter().map(|&(_, patch, channel)| (channel, wall_face(patch))).collect()).await;
         // The order of the walls must not depend on the cuts, since it breaks ties.
-        let by_place = (0..walls.len()).sorted_by_cached_key(|&it| walls[it].1.face.middle(space.dim).map(|x| (x as f32).to_bits()));
+        let by_place = (0..walls.len()).sorted_by_cached_key(|&it| walls[it].1.face.key(space.dim));
         let members = by_place.into_group_map_by(|&wall| walls[wall].0);
         let find = |index: usize| {
             let numbers = members.get(&index).cloned().unwrap_or_default();
@@ -101,9 +90,12 @@ impl<'m> Channels<'m> {
             }
         }
         let areas = bus.sums(areas).await;
-        let spans = izip!(areas.chunks(STATIONS), (0..).step_by(STATIONS)).flat_map(|(areas, first)| spans(areas, first)).collect();
+        let overlaps = izip!(&found, areas.chunks(STATIONS)).flat_map(|((index, route, _), areas)| {
+            route.overlaps(areas).into_iter().map(move |(pair, share)| (pair.map(|it| index * STATIONS + it), share))
+        });
+        let overlaps = overlaps.collect();
         let (routes, doubts) = (found.into_iter().map(|it| it.1).collect(), vec![None; model.channels.len()]);
-        Ok(Self { model, routes, stations, spans, levels: CoolantLevels::default(), readings: Vec::new(), doubts })
+        Ok(Self { model, routes, stations, overlaps, levels: CoolantLevels::default(), readings: Vec::new(), doubts })
     }
 
     /// The stations that a piece's points belong to, each with how the wall draws the coolant there.
@@ -138,17 +130,11 @@ impl<'m> Channels<'m> {
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
-        let mut of_walls = bus.sums(of_walls.into_flattened()).await;
-        let of_walls = of_walls.as_chunks_mut::<2>().0;
-        for (station, span) in &self.spans {
-            let share = of_walls[*station].map(|it| it / span.len() as f64);
-            of_walls[span.clone()].fill(share);
-        }
-        self.follow(&coolants, of_walls, time_level);
+        let (of_points, mut of_walls) = (bus.sums(of_walls.into_flattened()).await, vec![[0.0; 2]; films.len()]);
+        self.overlaps.iter().for_each(|&([own, near], share)| axpy(&mut of_walls[near], share, &of_points[2 * own..][..2]));
+        self.follow(&coolants, &of_walls, time_level);
         let mut seen = vec![0.0; films.len()];
-        for (station, span) in &self.spans {
-            seen[*station] = self.levels.values[span.clone()].iter().sum::<f64>() / span.len() as f64;
-        }
+        self.overlaps.iter().for_each(|&([own, near], share)| seen[own] += share * self.levels.values[near]);
         for (incidence, stations) in izip!(incidences, &self.stations) {
             let at = |station: usize| [seen[station], films[station]];
             incidence.coolant = stations.iter().map(|station| station.map_or([0.0; 2], |it| at(it as usize))).collect();

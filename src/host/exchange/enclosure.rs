@@ -1,4 +1,4 @@
-//! The radiosity equations of all patches that radiate or reflect. Every rank has their vectors, and a share of the matrix.
+//! The radiosity equations of all zones that radiate or reflect. Every rank has their vectors, and a share of the matrix.
 
 use std::sync::Arc;
 
@@ -9,12 +9,14 @@ use super::{Patches, gathered};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::{axpy, dot};
+use crate::mesh::rays::Scene;
 use crate::mesh::{Coordinates, point};
 use crate::model::{Model, Solve};
 use crate::physics::Sign;
 use crate::physics::patches::{Incidence, Patch, divide, divisions};
+use crate::physics::radiation::zones::{Resolution, sound, zones};
 use crate::physics::radiation::{Finish, Radiator, Tracer, black_body, emissivity};
-use crate::protocol::{Opening, Piece, Role, TimeLevel};
+use crate::protocol::{Opening, Piece, Role, TimeLevel, Topic};
 use crate::space::FunctionSpace;
 use crate::threads;
 
@@ -29,7 +31,7 @@ pub struct Enclosure<'m> {
     areas: Vec<f64>,
     is_emitter: Vec<bool>,
     matrix: ExchangeAreas,
-    /// The number of each patch of each piece, if it radiates.
+    /// The zone of each patch of each piece, if it radiates.
     numbers: Vec<Vec<Option<usize>>>,
     /// The solution of the last solve for the reflections, from which the next starts.
     guess: Vec<f64>,
@@ -47,14 +49,14 @@ fn reflectors(space: Coordinates, piece: &Piece) -> Vec<Radiator> {
 
 /// Refuses each boundary without an `ambient` whose radiation escapes, at once or after reflections.
 fn check_leaks(model: &Model, dim: usize, radiators: &[Radiator], matrix: &ExchangeAreas) -> Result<()> {
-    let by_source = (0..radiators.len()).filter_map(|patch| Some((matrix.sources[patch]?, patch))).into_group_map();
-    let leak = |(source, patches): (usize, Vec<usize>)| {
+    let by_source = (0..radiators.len()).filter_map(|zone| Some((matrix.sources[zone]?, zone))).into_group_map();
+    let leak = |(source, zones): (usize, Vec<usize>)| {
         let boundary = &model.boundaries[source];
-        let open: f64 = patches.iter().map(|&it| matrix.open[it]).sum();
-        let whole: f64 = patches.iter().map(|&it| radiators[it].area).sum();
+        let open: f64 = zones.iter().map(|&it| matrix.open[it]).sum();
+        let whole: f64 = zones.iter().map(|&it| radiators[it].area).sum();
         (boundary.emission.as_ref()?.ambient.is_none() && open > LEAK * whole).then_some(())?;
-        let share = |&patch: &usize| matrix.open[patch] / radiators[patch].area;
-        let worst = patches.into_iter().max_by(|a, b| share(a).total_cmp(&share(b)))?;
+        let share = |&zone: &usize| matrix.open[zone] / radiators[zone].area;
+        let worst = zones.into_iter().max_by(|a, b| share(a).total_cmp(&share(b)))?;
         let cause = format!(
             "boundary \"{}\": its cavity leaks, for {}% of the view from its faces and from those that reflect them is open, most \
              of all at {}; give it the `ambient` that they see there, or close the opening with a part or with `mirror = true`",
@@ -65,6 +67,23 @@ fn check_leaks(model: &Model, dim: usize, radiators: &[Radiator], matrix: &Excha
         Some(Fault::input(&boundary.place, cause))
     };
     Fault::any(by_source.into_iter().sorted_by_key(|it| it.0).filter_map(leak))
+}
+
+/// The patches of each zone.
+async fn find_zones(bus: &Bus<'_>, space: Coordinates, radiators: &[Radiator], scene: &Scene, resolution: Resolution) -> Vec<Vec<u32>> {
+    let count = radiators.len();
+    if resolution.least_zones(space.dim, count) >= count {
+        return (0..count as u32).map(|patch| vec![patch]).collect();
+    }
+    let (stride, least) = (bus.ranks() * threads::count(), |some: Vec<f32>, more: Vec<f32>| izip!(some, more).map(|(a, b)| a.min(b)).collect());
+    let of_thread = |first: usize| {
+        let mut clearances = vec![f32::MAX; count];
+        let sounded = (first..count).step_by(stride).filter(|&patch| radiators[patch].finish != Finish::Mirror);
+        sounded.for_each(|patch| sound(space, scene, patch, &mut clearances));
+        clearances
+    };
+    let own = threads::map((bus.rank()..stride).step_by(bus.ranks()), of_thread).reduce(least).expect("there is a thread");
+    zones(space.dim, radiators, &bus.combine(Topic::Exchange, own, least).await, resolution)
 }
 
 impl<'m> Enclosure<'m> {
@@ -90,15 +109,20 @@ impl<'m> Enclosure<'m> {
         }
         own.extend(threads::map(&functions.pieces, |piece: &Arc<Piece>| reflectors(space, piece)).flatten());
         let (radiators, first) = gathered(bus, own).await;
-        numbers.iter_mut().flatten().flatten().for_each(|number| *number += first);
-
         let accuracy = model.solve.accuracy.or(Solve::default().accuracy).unwrap_or_default();
-        let mut matrix = ExchangeAreas::trace(bus, &radiators, &Tracer::new(space, &radiators, accuracy)).await;
+        let finest = functions.pieces.iter().map(|piece| divisions(space, piece.order)).fold(1, usize::max);
+        let resolution = Resolution { accuracy, divisions: bus.combine(Topic::Exchange, finest, usize::max).await };
+        let scene = Scene::new(space, radiators.iter().map(|it| it.face).collect());
+        let members = find_zones(bus, space, &radiators, &scene, resolution).await;
+        let tracer = Tracer::new(space, &radiators, scene, members, accuracy);
+        numbers.iter_mut().flatten().flatten().for_each(|number| *number = tracer.owners[first + *number] as usize);
+
+        let (mut matrix, radiators) = (ExchangeAreas::trace(bus, &tracer).await, tracer.zones);
         bus.agree(if bus.is_root() { check_leaks(model, space.dim, &radiators, &matrix) } else { Ok(()) }).await?;
         let has_ambient = |source: usize| model.boundaries[source].emission.as_ref().is_some_and(|it| it.ambient.is_some());
         let may_leak = matrix.sources.iter().map(|source| source.is_some_and(has_ambient)).collect_vec();
         let areas = radiators.iter().map(|it| it.area).collect_vec();
-        matrix.balance(bus, &areas, |patch| may_leak[patch]).await;
+        matrix.balance(bus, &areas, |zone| may_leak[zone]).await;
         let is_emitter = radiators.iter().map(|it| matches!(it.finish, Finish::Grey(_))).collect();
         Ok(Self { model, guess: vec![0.0; areas.len()], areas, is_emitter, matrix, numbers })
     }
@@ -124,7 +148,7 @@ impl<'m> Enclosure<'m> {
         let mut sums = vec![[0.0; 3]; self.areas.len()];
         for (found, incidence) in izip!(threads::map(izip!(pieces, &self.numbers), of_piece), &mut *incidences) {
             match found {
-                Ok(found) => found.into_iter().for_each(|(number, integrals)| sums[number] = integrals),
+                Ok(found) => found.into_iter().for_each(|(number, integrals)| axpy(&mut sums[number], 1.0, &integrals)),
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
@@ -135,19 +159,19 @@ impl<'m> Enclosure<'m> {
         }
     }
 
-    /// The radiation that arrives on a unit of each patch's area, given the `integrals` of all patches.
+    /// The radiation that arrives on a unit of each zone's area, given the `integrals` of all zones.
     async fn irradiation(&mut self, bus: &Bus<'_>, integrals: &[[f64; 3]]) -> Vec<f64> {
         let Self { areas, matrix, is_emitter, .. } = &*self;
-        // A patch that only reflects sees the mean surroundings of the boundary that shines on it.
+        // A zone that only reflects sees the mean surroundings of the boundary that shines on it.
         let mut of_boundaries = vec![[0.0; 2]; self.model.boundaries.len()];
         for (source, sums, area, _) in izip!(&matrix.sources, integrals, areas, is_emitter).filter(|it| *it.3) {
             axpy(&mut of_boundaries[source.expect("an emitter is its own source")], 1.0, &[sums[2], *area]);
         }
         let emitted = izip!(integrals, areas).map(|(sums, area)| sums[0] / area).collect_vec();
         let mut direct = matrix.times(bus, &emitted).await;
-        for (patch, source) in matrix.sources.iter().enumerate().filter_map(|(patch, it)| Some((patch, (*it)?))) {
-            let [power, area] = if is_emitter[patch] { [integrals[patch][2], areas[patch]] } else { of_boundaries[source] };
-            direct[patch] += matrix.open[patch] * power / area;
+        for (zone, source) in matrix.sources.iter().enumerate().filter_map(|(zone, it)| Some((zone, (*it)?))) {
+            let [power, area] = if is_emitter[zone] { [integrals[zone][2], areas[zone]] } else { of_boundaries[source] };
+            direct[zone] += matrix.open[zone] * power / area;
         }
         // With the root of each reflectivity over the area as a scale, the reflections obey a definite system.
         let scale = |(source, sums, area): (&Option<usize>, &[f64; 3], &f64)| {

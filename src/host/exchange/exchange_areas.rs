@@ -1,4 +1,4 @@
-//! The exchange areas of all pairs of patches that see each other: a sparse, symmetric matrix whose rows the ranks share.
+//! The exchange areas of all pairs of zones that see each other: a sparse, symmetric matrix whose rows the ranks share.
 
 use itertools::{Itertools, izip};
 
@@ -10,47 +10,47 @@ use crate::threads;
 
 /// The rounds of the scaling that takes the rays' noise out of the rows' sums.
 const SCALINGS: usize = 12;
-/// Neighbouring patches go to one rank and thread in runs of this many.
+/// Neighbouring zones go to one rank and thread in runs of this many.
 const RUN: usize = 32;
 
-/// The matrix is the rows plus their transpose, plus a diagonal. With `open`, each row adds up to its patch's area exactly,
+/// The matrix is the rows plus their transpose, plus a diagonal. With `open`, each row adds up to its zone's area exactly,
 /// so no heat is created.
 pub struct ExchangeAreas {
     rows: Vec<Row>,
     diagonal: Vec<f64>,
-    /// For each patch, the area that sees the surroundings.
+    /// For each zone, the area that sees the surroundings.
     pub open: Vec<f64>,
-    /// For each patch, the boundary whose radiation reaches it first. `None` if it takes no part in the exchange.
+    /// For each zone, the boundary whose radiation reaches it first. `None` if it takes no part in the exchange.
     pub sources: Vec<Option<usize>>,
 }
 
 impl ExchangeAreas {
-    /// Traces the rays of the patches that emit, then those of the patches that these see, and so on.
-    pub async fn trace(bus: &Bus<'_>, radiators: &[Radiator], tracer: &Tracer<'_>) -> Self {
+    /// Traces the rays of the zones that emit, then those of the zones that these see, and so on.
+    pub async fn trace(bus: &Bus<'_>, tracer: &Tracer<'_>) -> Self {
         let emitter = |it: &Radiator| if let Finish::Grey(boundary) = it.finish { Some(boundary) } else { None };
-        let (mut sources, mut rows) = (radiators.iter().map(emitter).collect_vec(), Vec::new());
+        let (mut sources, mut rows) = (tracer.zones.iter().map(emitter).collect_vec(), Vec::new());
         let mut wave = sources.iter().positions(Option::is_some).collect_vec();
         while !wave.is_empty() {
             let (own, first) = (wave.chunks(RUN).skip(bus.rank()).step_by(bus.ranks()), rows.len());
-            rows.extend(threads::map(own, |run| run.iter().map(|&patch| tracer.trace(patch)).collect_vec()).flatten());
-            let links = rows[first..].iter().flat_map(|row| row.links.iter().map(|link| (link.0 as usize, row.patch)));
-            let reached = links.filter(|link| sources[link.0].is_none()).map(|(patch, from)| (patch, sources[from]));
+            rows.extend(threads::map(own, |run| run.iter().map(|&zone| tracer.trace(zone)).collect_vec()).flatten());
+            let links = rows[first..].iter().flat_map(|row| row.links.iter().map(|link| (link.0 as usize, row.zone)));
+            let reached = links.filter(|link| sources[link.0].is_none()).map(|(zone, from)| (zone, sources[from]));
             let union = |some: Vec<_>, more: Vec<_>| some.into_iter().chain(more).sorted_unstable().dedup_by(|a: &(usize, _), b| a.0 == b.0).collect();
             let own = reached.into_grouping_map().min().into_iter().collect();
             let reached: Vec<(usize, Option<usize>)> = bus.combine(Topic::Exchange, union(own, Vec::new()), union).await;
-            reached.iter().for_each(|&(patch, source)| sources[patch] = source);
+            reached.iter().for_each(|&(zone, source)| sources[zone] = source);
             wave = reached.into_iter().map(|it| it.0).collect();
         }
-        let mut open = vec![0.0; radiators.len()];
-        rows.iter().for_each(|row| open[row.patch] = row.open);
+        let mut open = vec![0.0; tracer.zones.len()];
+        rows.iter().for_each(|row| open[row.zone] = row.open);
         Self { rows, diagonal: vec![0.0; open.len()], open: bus.sums(open).await, sources }
     }
 
     /// Scales rows and columns alike until the rows about add up to the `areas`, and leaves the rest to the diagonal.
-    /// What escapes from a patch that is not `may_leak` returns to it.
+    /// What escapes from a zone that is not `may_leak` returns to it.
     pub async fn balance(&mut self, bus: &Bus<'_>, areas: &[f64], may_leak: impl Fn(usize) -> bool) {
         let mut unpaired = vec![0.0; areas.len()];
-        self.rows.iter().for_each(|row| unpaired[row.patch] = row.open + row.blind);
+        self.rows.iter().for_each(|row| unpaired[row.zone] = row.open + row.blind);
         let (unpaired, mut scales) = (bus.sums(unpaired).await, vec![1.0; areas.len()]);
         for _ in 0..SCALINGS {
             let paired = self.times(bus, &scales).await;
@@ -59,14 +59,14 @@ impl ExchangeAreas {
             }
         }
         threads::each(self.rows.chunks_mut(RUN), |rows| {
-            for Row { patch, links, .. } in rows {
-                links.iter_mut().for_each(|(other, area)| *area *= (scales[*patch] * scales[*other as usize]) as f32);
+            for Row { zone, links, .. } in rows {
+                links.iter_mut().for_each(|(other, area)| *area *= (scales[*zone] * scales[*other as usize]) as f32);
             }
         });
         let paired = self.times(bus, &vec![1.0; areas.len()]).await;
-        for patch in 0..areas.len() {
-            self.open[patch] *= if may_leak(patch) { scales[patch] } else { 0.0 };
-            self.diagonal[patch] = areas[patch] - self.open[patch] - paired[patch];
+        for zone in 0..areas.len() {
+            self.open[zone] *= if may_leak(zone) { scales[zone] } else { 0.0 };
+            self.diagonal[zone] = areas[zone] - self.open[zone] - paired[zone];
         }
     }
 
@@ -74,13 +74,13 @@ impl ExchangeAreas {
     pub async fn times(&self, bus: &Bus<'_>, x: &[f64]) -> Vec<f64> {
         let of_rows = |rows: &[Row]| {
             let mut sums = vec![0.0; x.len()];
-            for Row { patch, links, .. } in rows {
-                let (own, mut gathered) = (x[*patch], 0.0);
+            for Row { zone, links, .. } in rows {
+                let (own, mut gathered) = (x[*zone], 0.0);
                 for &(other, area) in links {
                     gathered += f64::from(area) * x[other as usize];
                     sums[other as usize] += f64::from(area) * own;
                 }
-                sums[*patch] += gathered;
+                sums[*zone] += gathered;
             }
             sums
         };

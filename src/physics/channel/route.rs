@@ -42,6 +42,8 @@ pub struct Section {
 pub struct Route {
     pub length: f64,
     pub sections: Vec<Section>,
+    /// The area of the walls at each station.
+    walls: Vec<f64>,
     /// The section of median area.
     pub typical: Section,
     pub warning: Option<String>,
@@ -160,7 +162,25 @@ impl Route {
                 point::significant(typical.diameter, 3)
             )
         });
-        Ok((Self { length, sections, typical, warning }, stations))
+        let walls = sums.iter().map(|sums| sums[0]).collect();
+        Ok((Self { length, sections, walls, typical, warning }, stations))
+    }
+
+    /// Lays the `weights` of each station's quadrature points end to end along the walls. Returns each such station with each
+    /// station that it then covers, and its share there. Coolant at rest would otherwise take no heat between two points.
+    pub fn overlaps(&self, weights: &[f64]) -> Vec<([usize; 2], f64)> {
+        let scale = weights.iter().sum::<f64>() / self.walls.iter().sum::<f64>();
+        let (mut overlaps, mut near, mut room) = (Vec::new(), 0, scale * self.walls[0]);
+        for (own, &weight) in weights.iter().enumerate().filter(|it| *it.1 > 0.0) {
+            let mut left = weight;
+            while left > room && near + 1 < STATIONS {
+                overlaps.push(([own, near], room / weight));
+                (left, near, room) = (left - room, near + 1, scale * self.walls[near + 1]);
+            }
+            overlaps.push(([own, near], left / weight));
+            room -= left;
+        }
+        overlaps
     }
 }
 

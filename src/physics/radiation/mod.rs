@@ -1,6 +1,7 @@
 //! Radiation between grey, diffuse surfaces: what a surface emits, and how much of the others it sees.
 
 mod view_factors;
+pub mod zones;
 
 pub use view_factors::{Finish, Radiator, Row, Tracer};
 

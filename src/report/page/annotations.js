@@ -1,4 +1,4 @@
-// What is drawn over the field, so that a saved picture stands alone: the colour scale, the axes and a ruler.
+// What is drawn over the field, so that a saved picture stands alone: the colour scale, the axes, a ruler and arrows.
 
 const SCALE_WIDTH = 120;
 
@@ -29,6 +29,23 @@ function drawAxes(pen, [, height], [right, down], dimension) {
     pen.stroke(new Path2D(`M${x} ${y}l${length * right[axis]} ${length * down[axis]}`));
     pen.fillText("xyz"[axis], x + 1.35 * length * right[axis] - 3, y + 1.35 * length * down[axis] + 4);
   }
+}
+
+/** Draws arrows between points on the screen, within the area of the field. */
+function drawArrows(pen, area, [tails, tips]) {
+  const path = new Path2D();
+  for (let at = 0; at < tails.length; at += 3) {
+    const [x, y] = [tips[at], tips[at + 1]], [dx, dy] = [x - tails[at], y - tails[at + 1]], length = Math.hypot(dx, dy);
+    if (length < 1.5) continue;
+    const [a, b] = [dx, dy].map((it) => it * Math.min(0.35, 7 / length));
+    path.addPath(new Path2D(`M${x - dx} ${y - dy}L${x} ${y}M${x - a - b / 2} ${y - b + a / 2}L${x} ${y}L${x - a + b / 2} ${y - b - a / 2}`));
+  }
+  pen.save();
+  pen.clip(new Path2D(`M0 0H${area[0]}V${area[1]}H0Z`));
+  for (const [strokeStyle, lineWidth] of [["#ffffffb0", 2.4], ["#1c2530", 1]]) {
+    Object.assign(pen, { strokeStyle, lineWidth }).stroke(path);
+  }
+  pen.restore();
 }
 
 function drawRuler(pen, [width, height], pixelsAUnit) {

@@ -11,6 +11,8 @@ class Scene {
     this.triangles = decode(picture.triangles, Uint32Array);
     this.fields = new Map(picture.fields.map(({ name, label, ranges, values }) =>
       [name, { label, ranges, codes: decode(values, Uint16Array) }]));
+    this.arrows = picture.arrows &&
+      { ...picture.arrows, points: decode(picture.arrows.points, Float32Array), vectors: decode(picture.arrows.vectors, Int16Array) };
     this.owners = new Int32Array(this.triangles.length / 3);
     picture.patches.forEach(([part, end], index) => this.owners.fill(part, picture.patches[index - 1]?.[1] ?? 0, end));
     const [width, height] = [0, 1].map((axis) => extremes(this.points.filter((_, index) => index % 3 === axis))).map(([a, b]) => b - a);
@@ -94,6 +96,15 @@ class Scene {
     ["disp_x", "disp_y", "disp_z"].slice(0, this.picture.dimension).forEach((name, axis) =>
       this.values(name, step).forEach((value, vertex) => (points[3 * vertex + axis] += factor * value || 0)));
     return points;
+  }
+
+  /** The tails and the tips of the flow's arrows. Each has its node in its middle, and grows with the root of the speed. */
+  arrowEnds(step) {
+    const { points, vectors, spacing } = this.arrows, own = vectors.subarray(step * points.length);
+    return [-0.6, 0.6].map((end) => points.map((x, at) => {
+      const first = at - (at % 3), length = Math.hypot(...own.subarray(first, first + 3));
+      return x + ((end * spacing * own[at]) / (this.picture.size * Math.sqrt(32767 * length)) || 0);
+    }));
   }
 
   /** Where the middle of each part is on the screen. */

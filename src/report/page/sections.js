@@ -104,6 +104,16 @@ function loads() {
     table(["interface", "force on its second side", "moment about the origin"], rows("interfaces")));
 }
 
+function cooling() {
+  const { channels, openings } = data.cooling, { reynolds, rayleigh } = summary.fluid ?? {};
+  const numbers = [reynolds > 0 && `a Reynolds number of ${format(reynolds, 3)}`, rayleigh > 0 && `a Rayleigh number of ${format(rayleigh, 3)}`];
+  return [
+    table(["channel", "inlet", "outlet", "heat taken up", "length", "Reynolds number", "pressure drop"], channels),
+    table(["boundary", "volume flow out"], openings),
+    numbers.some(Boolean) && note(`The fluid has ${numbers.filter(Boolean).join(" and ")}.`),
+  ];
+}
+
 function network() {
   if (!data.network) return note("The network is too large to draw.");
   return networkFigure(data.network, data.parts, scene?.places(data.parts.length) ?? data.parts.map(() => [0, 0]));
@@ -150,6 +160,7 @@ fill(document.querySelector("main"), {}, [
   named.length === 0 && section("flows", "Flows", hasU && flows()),
   named.length > 0 && hasU && fieldSection("u", summary, omitted),
   named.map(([name, tables]) => fieldSection(name, tables, omitted.fields[name])),
+  section("cooling", "Coolants and fluids", cooling()),
   section("forces", "Forces", loads()),
   columns(section("network", "Agents", network()), section("convergence", "Convergence", convergence())),
   columns(

@@ -3,7 +3,7 @@
 class Viewer {
   /** The viewer writes a `caveat` into the picture, so that it stays with a saved one. */
   constructor(scene, names, file, caveat) {
-    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), hasContours: true, isDeformed: false, fitsStep: false });
+    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), hasContours: true, hasArrows: true, isDeformed: false, fitsStep: false });
     this.field = scene.mainField();
     this.step = scene.telling(this.field);
     this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
@@ -26,6 +26,7 @@ class Viewer {
         html("label", {}, "scale", this.limits[0], "to", this.limits[1]),
         times?.length > 1 && tick("fitted", "fit to each step", "fitsStep"),
         tick("contours", "contours", "hasContours"),
+        this.scene.arrows && tick("arrows", "arrows", "hasArrows"),
         this.scene.fields.has("displacement") && tick("deformed", "deformed", "isDeformed"),
         this.scene.widening.some((factor) => factor > 1) &&
           this.checkbox("stretched", this.scene.isStretched, (isOn) => this.scene.setStretch(isOn), { id: "stretched" }),
@@ -40,6 +41,7 @@ class Viewer {
         this.scene.is3d ? "Drag to turn, and drag with Shift to move." : "Drag to move.",
         "Scroll with Ctrl, or pinch, to zoom.",
         `▲ and ▼ are the extremes of the whole model${times ? " at this time" : ""}${this.scene.is3d ? ", and may lie under the surface" : ""}.`,
+        this.scene.arrows && `The arrows show the flow${this.scene.is3d ? " through the walls" : ""}. Their length grows with the root of the speed, up to ${format(this.scene.arrows.speed, 3)}.`,
         vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
         times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
         lacksFluxes && "The fluxes of the named fields are left out, to make room.",
@@ -141,6 +143,9 @@ class Viewer {
 
     pen.scale(this.density, this.density);
     Object.assign(pen, { font: "13px system-ui, sans-serif", strokeStyle: "#1c2530", fillStyle: "#1c2530" });
+    if (scene.arrows && this.hasArrows) {
+      drawArrows(pen, this.area, scene.arrowEnds(this.step).map((ends) => scene.project(ends, ...scene.lens(...this.area))));
+    }
     const time = scene.picture.times && `t = ${format(scene.picture.times[this.step])}`;
     const warp = this.isDeformed && `displacements × ${format(scene.exaggeration())}`;
     const stretches = scene.stretch.map((factor, axis) => factor > 1 && `${"xy"[axis]} stretched × ${format(factor)}`);
