@@ -74,7 +74,7 @@ class Result:
         #: What `run --json` prints.
         self.summary: dict[str, Any] = json.loads(self._record["summary"][()])
         self.parts: list[str] = list(self._record["subdomains"].asstr())
-        #: The names of all point arrays: values, fluxes, displacements and stresses.
+        #: The names of all point arrays: values, fluxes, velocities, displacements and stresses.
         self.fields: list[str] = list(self._grid["PointData"])
         #: The scalar fields that were solved for: `u`, if some part has it, and then the named ones.
         self.scalar_fields: list[str] = [it for it in ("u", *self.summary.get("fields", ())) if it in self.fields]
@@ -145,6 +145,18 @@ class Result:
         kind = "boundaries" if name in own["boundaries"] else "interfaces"
         return _reading(own[kind][name]["flow"], own, kind, name)
 
+    def volume_flow(self, name: str) -> Reading:
+        """The last volume of fluid that leaves a boundary or crosses an interface in a unit of time."""
+        kinds = self._kinds_with("volume_flow", name)
+        bars = {"uncertainty": self.summary["uncertainty"]["volume_flows"]} if "uncertainty" in self.summary else {}
+        return _reading(self.summary[kinds[name]][name]["volume_flow"], bars, kinds[name], name)
+
+    def outlet(self, channel: str) -> Reading:
+        """The last temperature of a channel's coolant at its outlet."""
+        _check("channel", channel, list(self.summary.get("channels", {})))
+        bars = {"uncertainty": self.summary["uncertainty"]["channels"]} if "uncertainty" in self.summary else {}
+        return _reading(self.summary["channels"][channel]["outlet"], bars, channel, "outlet")
+
     def force(self, name: str) -> tuple[Reading, ...]:
         """By axis, the last force on the model at a boundary, or on the second side of an interface."""
         return self._load("force", name)
@@ -153,11 +165,15 @@ class Result:
         """The moment of a `force` about the x, y and z axes."""
         return self._load("moment", name)
 
-    def _load(self, key: str, name: str) -> tuple[Reading, ...]:
+    def _kinds_with(self, key: str, name: str) -> dict[str, str]:
         kinds = {
             it: kind for kind in ("interfaces", "boundaries") for it, row in self.summary[kind].items() if key in row
         }
         _check(f"boundary or interface with a {key}", name, list(kinds))
+        return kinds
+
+    def _load(self, key: str, name: str) -> tuple[Reading, ...]:
+        kinds = self._kinds_with(key, name)
         bars = {"uncertainty": self.summary["uncertainty"][f"{key}s"]} if "uncertainty" in self.summary else {}
         return tuple(_reading(value, bars, kinds[name], name) for value in self.summary[kinds[name]][name][key])
 

@@ -42,10 +42,10 @@ def require_ngsolve(options: Options) -> None:
         (folder / "installed").touch()
 
 
-def ngsolve(options: Options, workload: str) -> Cost:
+def ngsolve(options: Options, script: str, workload: str, *arguments: object) -> Cost:
     """It takes a thread for each of our ranks."""
-    python, script = options.peers / "env-ngsolve/bin/python", HERE / "peers/adaptive.py"
-    return cost(json.loads(output_of(python, script, workload, options.ranks, OPENBLAS_NUM_THREADS="1")))
+    command = [options.peers / "env-ngsolve/bin/python", "-m", f"benchmark.peers.{script}", workload, options.ranks]
+    return cost(json.loads(output_of(*command, *arguments, OPENBLAS_NUM_THREADS="1", PYTHONPATH=str(HERE.parent))))
 
 
 def converted(mesh: Path, options: Options) -> Path:

@@ -96,7 +96,7 @@ class ToAccuracy(Workload):
 
     def peer_side(self, n: int, options: Options) -> Side:
         peer.require_ngsolve(options)
-        return partial(self.checked, partial(peer.ngsolve, options, self.model))
+        return partial(self.checked, partial(peer.ngsolve, options, "adaptive", self.model))
 
     def checked(self, side: Side) -> Cost:
         cost = side()

@@ -283,12 +283,12 @@ impl BlockEquations<'_, '_, '_> {
             return Direction { inputs, sizes, probe_size: 0.0 };
         }
 
-        let (values, step, published) = (self.values(), DIFFERENCE / size, scalars.inputs.clone());
+        let (values, step, published) = (self.values(), DIFFERENCE / size, scalars.published());
         let before = scalars.read_probes(bus, &block.probes, time_level).await;
         self.set_values(&(v * step + &values));
         let Members::Of(scalars, _) = &mut self.members else { unreachable!("the block has probes") };
         scalars.publish(bus, &block.fields, if exchanges { &block.probes } else { &[] }, time_level).await;
-        for (rate, before, after) in izip!(&mut inputs, &published, &scalars.inputs).filter(|_| exchanges) {
+        for (rate, before, after) in izip!(&mut inputs, &published.inputs, &scalars.inputs).filter(|_| exchanges) {
             let both = before.incidence.as_ref().zip(after.incidence.as_ref());
             rate.incidence = both.map(|(before, after)| before.rate(after, step).into());
         }
@@ -298,7 +298,7 @@ impl BlockEquations<'_, '_, '_> {
         {
             rates[probe] = Some((after - before) / step).filter(|rate| rate.is_finite()).unwrap_or(0.0);
         }
-        scalars.set_inputs(published);
+        scalars.restore(published);
         self.set_values(&values);
         let rates = Arc::new(rates);
         inputs.iter_mut().for_each(|inputs| inputs.probes = rates.clone());

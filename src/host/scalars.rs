@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::{Itertools, izip};
 
 use super::coupled::CouplingHistory;
-use super::exchange::{CoolantLevels, SurfaceExchange};
+use super::exchange::{ChannelReading, CoolantLevels, SurfaceExchange};
 use super::opposite::OppositeExchange;
 use super::system::System;
 use crate::agent::Supervisor;
@@ -35,6 +35,13 @@ pub struct Scalars<'m> {
     /// The values of the probes, as they were last published.
     pub probes: Arc<Vec<f64>>,
     pub exchange: Option<SurfaceExchange<'m>>,
+}
+
+/// All that publishing changes.
+pub struct Published {
+    pub inputs: Vec<Arc<Inputs>>,
+    probes: Arc<Vec<f64>>,
+    coolants: Option<(Vec<f64>, Vec<ChannelReading>)>,
 }
 
 impl<'m> Index<Field> for Scalars<'m> {
@@ -163,6 +170,20 @@ impl<'m> Scalars<'m> {
 
     pub async fn publish_all(&mut self, bus: &Bus<'_>, time_level: TimeLevel) {
         self.publish(bus, &self.systems.keys().copied().collect_vec(), &self.input_probes.clone(), time_level).await;
+    }
+
+    pub fn published(&self) -> Published {
+        let coolants = self.exchange.as_ref().map(|it| (it.channels.levels.values.clone(), it.channels.readings.clone()));
+        Published { inputs: self.inputs.clone(), probes: self.probes.clone(), coolants }
+    }
+
+    /// Takes back what has been published for a trial.
+    pub fn restore(&mut self, Published { inputs, probes, coolants }: Published) {
+        self.set_inputs(inputs);
+        self.probes = probes;
+        if let Some((exchange, coolants)) = self.exchange.as_mut().zip(coolants) {
+            (exchange.channels.levels.values, exchange.channels.readings) = coolants;
+        }
     }
 
     pub fn coolants(&mut self) -> Option<&mut CoolantLevels> {

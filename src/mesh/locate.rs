@@ -34,17 +34,18 @@ impl Mesh {
 
         let mut locations = Vec::new();
         for cell in (0..self.cell_count()).take_while(|_| !targets.is_empty()) {
-            let near = around(Bounds::of(self.cell(cell).iter().map(|&node| self.point(node))));
-            if !near.meets(span) {
+            let bounds = Bounds::of(self.cell(cell).iter().map(|&node| self.point(node)));
+            if !around(bounds).meets(span) {
                 continue;
             }
+            let (map, reach) = (self.cell_map(cell), tolerance + bulges.get(&cell).unwrap_or(&0.0));
+            let near = if map.is_affine() { bounds.grown(reach + bounds.round_off()) } else { around(bounds) };
             let first = targets.partition_point(|target| target.1[axis] < near.low[axis]);
             let slab = targets[first..].iter().take_while(|target| target.1[axis] <= near.high[axis]);
             for &(point, x) in slab.filter(|&&(_, x)| near.contains(x)) {
-                let map = self.cell_map(cell);
                 let xi = map.shape.clamp(map.locate(x));
                 let miss = point::distance(map.position_at(xi), x);
-                if miss <= tolerance + bulges.get(&cell).unwrap_or(&0.0) {
+                if miss <= reach {
                     locations.push(Location {
                         point,
                         cell,

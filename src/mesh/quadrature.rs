@@ -17,17 +17,33 @@ pub struct QuadraturePoint {
     bases: [Basis; 2],
     /// The bases of third and fourth order, which are made on demand.
     higher: [OnceLock<Box<Basis>>; 2],
+    /// From second order on.
+    surpluses: [OnceLock<Box<[f64]>>; 3],
 }
 
 impl QuadraturePoint {
     pub fn new(shape: Shape, xi: Point, weight: f64) -> Self {
         let bases = [Order::First, Order::Second].map(|order| shape.basis(order, xi));
-        Self { xi, weight, shape, bases, higher: Default::default() }
+        Self { xi, weight, shape, bases, higher: Default::default(), surpluses: Default::default() }
     }
 
     #[inline]
     pub fn basis(&self, order: Order) -> &Basis {
-        self.bases.get(order as usize - 1).unwrap_or_else(|| self.higher_basis(order))
+        let higher = || self.higher[order as usize - 3].get().map_or_else(|| self.higher_basis(order), |basis| basis);
+        self.bases.get(order as usize - 1).unwrap_or_else(higher)
+    }
+
+    /// Each basis function of an order above the first, less its interpolant of the order below.
+    #[inline]
+    pub fn surplus(&self, order: Order) -> &[f64] {
+        self.surpluses[order as usize - 2].get_or_init(|| {
+            let lower = order.previous().expect("the order is above the first");
+            let mut surplus: Box<[f64]> = self.basis(order).values[..self.shape.node_count(order)].into();
+            for (node, share) in nodes(self.shape, lower).iter().zip(&self.basis(lower).values) {
+                surplus.iter_mut().zip(&node.basis(order).values).for_each(|(sum, value)| *sum -= share * value);
+            }
+            surplus
+        })
     }
 
     #[inline(never)]

@@ -1,7 +1,7 @@
 //! A small linear system on a few degrees of freedom.
 
 use super::State;
-use crate::linalg::Symmetry;
+use crate::linalg::{Symmetry, axpy};
 use crate::mesh::{MAX_FACET_NODES, MAX_NODES};
 
 /// The most nodes that a term has: a cell's nodes and those of a facet across from it.
@@ -89,6 +89,19 @@ impl Term {
             let (a, c) = (weight * a[i], weight * c[i]);
             row[..=i].iter_mut().zip(b).zip(d).for_each(|((sum, b), d)| *sum += a * b + c * d);
         }
+    }
+
+    /// Adds `weight tests trialsᵀ` to a general term. The `trials` add up to zero, so a residual needs only the differences
+    /// of `u`, and no matrix.
+    #[inline(always)]
+    pub fn add_transport(&mut self, weight: f64, tests: &[f64], trials: &[f64], u: &[f64]) {
+        let count = self.dofs.len();
+        if self.is_residual {
+            let level = u[self.dofs[0] as usize];
+            let change: f64 = self.dofs.iter().zip(trials).map(|(&dof, trial)| trial * (u[dof as usize] - level)).sum();
+            return axpy(&mut self.load[..count], -weight * change, &tests[..count]);
+        }
+        self.matrix.chunks_exact_mut(count).zip(&tests[..count]).for_each(|(row, test)| axpy(row, weight * test, &trials[..count]));
     }
 
     /// Adds `(absorption u - supply) v` at one quadrature point, whose weight both include.

@@ -10,6 +10,7 @@ use super::newton::Effort;
 use super::piece::Kind;
 use crate::bus::Agreed;
 use crate::fault::Blame;
+use crate::host::trail::Trail;
 use crate::linalg::max_abs;
 use crate::model::{FluidLaw, Inflow};
 
@@ -23,6 +24,8 @@ const LEAST_STEP_TO_STATIC: f64 = 0.1;
 const ROUGH: f64 = 0.02;
 /// Factors serve a time step whose weight is within this ratio of theirs.
 const STEP_RATIO: f64 = 1.6;
+/// New factors cost about this many iterations, in 2D and in 3D.
+const RENEWAL: [usize; 2] = [10, 40];
 /// A time step is solved to this share of the accuracy, unless a tolerance is stated.
 const OF_ACCURACY: f64 = 1e-4;
 
@@ -48,19 +51,35 @@ impl Equations<'_, '_, '_> {
 
     pub async fn step(&mut self) -> Result<(), Agreed> {
         let (time_level, solve) = (self.stage.time_level, self.all.model.solve);
-        let ratio = if time_level.lengths[1] > 0.0 { time_level.lengths[0] / time_level.lengths[1] } else { 0.0 };
         for &field in &self.flow.block.fields {
-            self.all[field].locals.iter_mut().for_each(|local| local.extrapolate(ratio));
+            self.all[field].locals.iter_mut().for_each(|local| local.values.clone_from(&local.past[0]));
         }
-        self.flow.factors.take_if(|it| (it.weight / time_level.weights[0]).ln().abs() > STEP_RATIO.ln());
+        let renewal = RENEWAL[self.supervisor.dim - 2];
+        self.flow.factors.take_if(|it| it.waste > renewal || (it.weight / time_level.weights[0]).ln().abs() > STEP_RATIO.ln());
         let loose = solve.accuracy.filter(|_| !solve.is_tolerance_stated).map_or(0.0, |it| OF_ACCURACY * it);
         let effort = Effort { tolerance: solve.tolerance.max(loose), ..self.full_effort() };
-        let guess = self.flow.load(self.bus, self.all, self.stage).await?;
+        let (start, iterations) = (self.flow.load(self.bus, self.all, self.stage).await?, self.supervisor.work.iterations);
         self.find_mobility().await;
-        match self.converge(guess, effort).await? {
-            Some(solution) => self.adopt(&solution).await,
-            None => self.fail(None).await,
+        if time_level.lengths[1] == 0.0 {
+            self.flow.trail = Trail::default();
         }
+        self.flow.trail.begin(time_level, start.to_vec());
+        let mut found = None;
+        if self.flow.trail.has_history() {
+            let guess = self.flow.trail.predict(self.bus, time_level).await;
+            found = self.attempt(guess.into(), Effort { most_factorisations: 4, ..effort }).await?;
+        }
+        if found.is_none() {
+            found = self.converge(start, effort).await?;
+        }
+        let Some(solution) = found else { return self.fail(None).await };
+        self.flow.trail.end(time_level, solution.to_vec());
+        if let Some(factors) = &mut self.flow.factors {
+            let taken = self.supervisor.work.iterations - iterations;
+            factors.fewest = factors.fewest.min(taken);
+            factors.waste += taken - factors.fewest;
+        }
+        self.adopt(&solution).await
     }
 
     pub async fn settle(&mut self) -> Result<(), Agreed> {
@@ -73,19 +92,29 @@ impl Equations<'_, '_, '_> {
         let has_guess = self.bus.sum(moving as f64).await > 0.0;
         let known = if has_guess { self.attempt(guess.clone(), self.full_effort()).await? } else { None };
         let solution = match known {
-            // A flow from another mesh has been tested there, but buoyancy may set in only on a finer one.
-            Some(solution) if self.flow.scalars.is_empty() => solution,
+            // A trial relies on the test on an earlier mesh, but buoyancy may set in only on a finer one.
+            Some(solution) if self.supervisor.is_trial && !self.flow.is_buoyant => solution,
             Some(solution) if let Some(stable) = self.stabilise(solution.clone()).await? => stable,
             _ => self.find_anew(guess).await?,
         };
         self.adopt(&solution).await
     }
 
-    /// Fluid that enters at a static pressure brings kinetic energy, which can feed a jet without end. So the flow is first
-    /// found for total pressures, and then continued to static ones.
+    /// Fluid that enters at a static pressure brings kinetic energy, which can feed a jet without end. So a flow that is buoyant
+    /// or hard to find is first found for total pressures, and then continued to static ones.
     async fn find_anew(&mut self, guess: Array1<f64>) -> Result<Array1<f64>, Agreed> {
         let is_static = |law: &FluidLaw| matches!(law, FluidLaw::Pressure(_, Inflow::Developed));
         let has_static = self.all.model.boundaries.iter().flat_map(|it| &it.fluid).any(is_static);
+        if has_static && !self.flow.enters_from_rest && !self.flow.is_buoyant {
+            let rest = self.at_rest(guess.clone());
+            if let Some((1.0, rough)) = self.continue_from(&rest).await?
+                && let Some(found) = self.attempt(rough, self.full_effort()).await?
+                && let Some(stable) = self.stabilise(found).await?
+            {
+                return Ok(stable);
+            }
+            self.flow.factors = None;
+        }
         self.stage.from_rest = 1.0;
         let solution = self.find_from_rest(guess).await?;
         if has_static && !self.flow.enters_from_rest {
@@ -115,6 +144,11 @@ impl Equations<'_, '_, '_> {
         Ok((self.stage.from_rest == 0.0).then_some(solution))
     }
 
+    fn at_rest(&self, mut values: Array1<f64>) -> Array1<f64> {
+        values.iter_mut().zip(&self.kinds).filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure)).for_each(|it| *it.0 = 0.0);
+        values
+    }
+
     /// The flow without inertia, in which the scalar fields are carried by the velocity of the `guess`.
     async fn creep(&mut self, guess: &Array1<f64>) -> Result<Array1<f64>, Agreed> {
         self.stage.convective = 0.0;
@@ -130,9 +164,9 @@ impl Equations<'_, '_, '_> {
 
     /// The steady flow, from the scalar fields of a guess. Heat that only leaves with a buoyant flow has no creeping state to
     /// start from, so an open fluid that is driven by its fields is first followed in pseudo-time.
-    async fn find_from_rest(&mut self, mut rest: Array1<f64>) -> Result<Array1<f64>, Agreed> {
-        rest.iter_mut().zip(&self.kinds).filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure)).for_each(|it| *it.0 = 0.0);
-        let is_vented = !self.flow.scalars.is_empty() && self.flow.bodies.iter().any(|body| body.is_open);
+    async fn find_from_rest(&mut self, guess: Array1<f64>) -> Result<Array1<f64>, Agreed> {
+        let rest = self.at_rest(guess);
+        let is_vented = self.flow.is_buoyant && self.flow.bodies.iter().any(|body| body.is_open);
         if is_vented && let Some(found) = self.march(rest.clone(), None).await? {
             return Ok(found);
         }

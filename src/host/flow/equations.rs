@@ -24,6 +24,9 @@ pub struct Factors {
     scales: Array1<f64>,
     /// The weight of the time scheme in the matrix.
     pub weight: f64,
+    /// The fewest iterations that a time step has taken with these factors, and the sum of all beyond that.
+    pub fewest: usize,
+    pub waste: usize,
 }
 
 pub struct Equations<'a, 's, 'm> {
@@ -117,7 +120,7 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         self.supervisor.work.factorisations += bus.sum(pieces.len() as f64).await as usize;
         let fluid = &all.model.subdomains[self.flow.bodies[0].subdomain];
         bus.agree(if solver.is_none() && bus.is_root() { Err(singular(fluid)) } else { Ok(()) }).await?;
-        self.flow.factors = solver.map(|solver| Factors { solver, scales, weight: stage.time_level.weights[0] });
+        self.flow.factors = solver.map(|solver| Factors { solver, scales, weight: stage.time_level.weights[0], fewest: usize::MAX, waste: 0 });
         Ok(())
     }
 

@@ -21,6 +21,7 @@ use piece::{FlowPiece, Stage, Stream};
 use profile::Profiles;
 
 use super::scalars::Scalars;
+use super::trail::Trail;
 use crate::agent::Supervisor;
 use crate::bus::{Agreed, Bus};
 use crate::expr::Input;
@@ -45,7 +46,10 @@ pub struct Flow<'m> {
     profiles: Profiles,
     /// Whether the Jacobian lacks some terms, so that Newton's method needs acceleration to converge.
     is_lagged: bool,
+    /// Whether a body force reads a field that is solved together with the flow.
+    is_buoyant: bool,
     factors: Option<Factors>,
+    trail: Trail,
     /// The largest magnitude of the velocity in any solve so far.
     top_speed: f64,
     /// The speed that a unit of pressure drives across the widest body, and that at which the Reynolds number is one.
@@ -81,7 +85,9 @@ impl<'m> Flow<'m> {
             || !block.probes.is_empty()
             || (scalars.contains(&Field::U) && model.has_surface_exchange())
             || !of_flow.into_iter().all(is_assembled);
-        Ok(Self { fields, space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric }, block, scalars, pieces, halo, bodies, profiles, is_lagged, factors: None, top_speed: 0.0, mobility: 0.0, viscous_speed: 0.0, driven_speed: 0.0, enters_from_rest: false, instability: None })
+        let equations = model.subdomains.iter().flat_map(|it| &it.equations).filter(|it| model.is_flow(*it.0));
+        let is_buoyant = equations.flat_map(|it| it.1.source.value.expr().inputs()).any(|input| block.has(*input));
+        Ok(Self { fields, space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric }, block, scalars, pieces, halo, bodies, profiles, is_lagged, is_buoyant, factors: None, trail: Trail::default(), top_speed: 0.0, mobility: 0.0, viscous_speed: 0.0, driven_speed: 0.0, enters_from_rest: false, instability: None })
     }
 
     fn streams(&self) -> impl Iterator<Item = (PieceId, &Stream<'m>)> {

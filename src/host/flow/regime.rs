@@ -33,6 +33,8 @@ pub struct Regime {
     pub driven_speed: f64,
     /// About the volume that passes through the body, or around it, in a unit of time.
     pub circulation: f64,
+    /// The mean speed over the hydraulic diameter.
+    pub(super) pace: f64,
     /// As in `Flow`.
     mobility: f64,
     viscous_speed: f64,
@@ -103,6 +105,7 @@ impl<'m> Flow<'m> {
                 rayleigh: Some(rayleigh).filter(|it| self.scalars.contains(&Field::U) && it.is_normal()),
                 driven_speed: (pressures.width() / density).sqrt().min(0.01 * pressures.width() * width / viscosity),
                 circulation: speed * body.volume / width,
+                pace: speed / width,
                 mobility: width / viscosity,
                 viscous_speed: viscosity / (density * width),
             }

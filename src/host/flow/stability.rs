@@ -15,7 +15,11 @@ use crate::mesh::{Bounds, point};
 use crate::protocol::Topic;
 use crate::solve::{Arnoldi, InnerProduct};
 
-const ARNOLDI_STEPS: usize = 24;
+/// The steps that find slow disturbances, and those that find oscillations.
+const ARNOLDI_STEPS: [usize; 2] = [24, 120];
+/// Oscillations are sought above this Reynolds number, around this many times the mean speed over the hydraulic diameter.
+const LEAST_TO_OSCILLATE: f64 = 250.0;
+const SHIFT: f64 = 8.0;
 /// An eigenvalue counts once its residual is this small beside it.
 const SETTLED: f64 = 1e-2;
 const MAX_ESCAPES: usize = 4;
@@ -45,8 +49,10 @@ impl Equations<'_, '_, '_> {
         Norm(weights)
     }
 
-    /// The fastest growing disturbance that the factors show, with its rate. One that grows steadily comes first.
-    async fn growing_mode(&mut self, solution: &Array1<f64>) -> Option<(c64, Array1<f64>)> {
+    /// The fastest growing disturbance that the factors show, with its rate. One that grows steadily comes first. The factors
+    /// have `shift` times the masses on their diagonal.
+    async fn growing_mode(&mut self, solution: &Array1<f64>, shift: f64) -> Option<(c64, Array1<f64>)> {
+        let (steps, counted) = (ARNOLDI_STEPS[usize::from(shift > 0.0)], self.supervisor.work.iterations);
         let (masses, Norm(weights)) = (self.masses(), self.norm_of_modes(solution).await);
         let own = self.all.space.pieces.iter().map(|piece| piece.mesh.bounds()).fold(Bounds::EMPTY, Bounds::union);
         let bounds = self.bus.combine(Topic::Newton, own, Bounds::union).await;
@@ -58,14 +64,15 @@ impl Equations<'_, '_, '_> {
         let start = self.flow.nodal(self.bus, self.all, wave).await * weights.mapv(|it| if it > 0.0 { it.recip() } else { 0.0 });
         let space = Weighted(self.bus, &masses / self.mean_masses(&masses).await * &weights * &weights);
         let start = self.solve(&(start * &masses)).await;
-        let mut arnoldi = Arnoldi::new(&space, start, ARNOLDI_STEPS).await;
-        for _ in 0..ARNOLDI_STEPS {
+        let mut arnoldi = Arnoldi::new(&space, start, steps).await;
+        for _ in 0..steps {
             let Some(vector) = arnoldi.next_vector() else { break };
             let image = self.solve(&(vector * &masses)).await;
             arnoldi.take(&space, image).await;
         }
-        let growing = arnoldi.ritz_pairs()?.into_iter().filter(|it| it.residual < SETTLED * -it.value.re);
-        let rate = |value: c64| -value.inv();
+        self.supervisor.work.iterations = counted;
+        let rate = |value: c64| shift - value.inv();
+        let growing = arnoldi.ritz_pairs()?.into_iter().filter(|it| it.residual < SETTLED * rate(it.value).re * it.value.norm_sqr());
         let key = |value: c64| (value.im == 0.0, rate(value).re);
         let fastest = growing.max_by(|a, b| key(a.value).partial_cmp(&key(b.value)).expect("they are numbers"))?;
         Some((rate(fastest.value), arnoldi.vector(&fastest)))
@@ -81,21 +88,40 @@ impl Equations<'_, '_, '_> {
         self.kinds.iter().map(|kind| Some(sums[2 * kind.slot()] / sums[2 * kind.slot() + 1]).filter(|it| *it > 0.0).unwrap_or(1.0)).collect()
     }
 
+    /// Factors the Jacobian at a solution, and looks for a disturbance that grows.
+    async fn examine(&mut self, solution: &Array1<f64>, shift: f64) -> Result<Option<(c64, Array1<f64>)>, Agreed> {
+        self.take(solution).await?;
+        // An inlet at a static pressure feeds disturbances, which the duct that it stands for would not.
+        let stage = self.stage;
+        self.stage.from_rest = if self.flow.is_buoyant { stage.from_rest } else { 1.0 };
+        let factored = self.factor(&(self.masses() * shift)).await;
+        self.stage = stage;
+        factored?;
+        Ok(self.growing_mode(solution, shift).await)
+    }
+
+    /// The rate near which a flow may oscillate, if it is fast enough for that, and the run checks its result.
+    async fn pace_of_oscillations(&mut self, solution: &Array1<f64>) -> Result<Option<f64>, Agreed> {
+        if self.supervisor.is_trial || self.all.model.solve.accuracy.is_none() {
+            return Ok(None);
+        }
+        self.take(solution).await?;
+        let (regime, _) = self.flow.regime(self.bus, self.all, self.stage).await;
+        Ok((regime.reynolds > LEAST_TO_OSCILLATE).then_some(SHIFT * regime.pace))
+    }
+
     /// Leaves a steady solution that is unstable for one that is not. One that would oscillate is kept, with a warning.
     /// `None` if no other is found.
     pub async fn stabilise(&mut self, mut solution: Array1<f64>) -> Result<Option<Array1<f64>>, Agreed> {
         self.flow.instability = None;
         for _ in 0..MAX_ESCAPES {
-            let counts = (self.supervisor.work.iterations, self.flow.factors.is_some());
-            let is_suspect = !counts.1 || self.growing_mode(&solution).await.is_some();
+            let is_suspect = self.flow.factors.is_none() || self.growing_mode(&solution, 0.0).await.is_some();
             // Only the factors at the solution itself can tell for sure.
-            let mut mode = None;
-            if is_suspect {
-                self.take(&solution).await?;
-                self.factor(&Array1::zeros(0)).await?;
-                mode = self.growing_mode(&solution).await;
+            let mut mode = if is_suspect { self.examine(&solution, 0.0).await? } else { None };
+            if mode.is_none() && let Some(shift) = self.pace_of_oscillations(&solution).await? {
+                mode = self.examine(&solution, shift).await?.filter(|mode| mode.0.im != 0.0);
+                self.flow.factors = None;
             }
-            self.supervisor.work.iterations = counts.0;
             let Some((rate, mode)) = mode else { return Ok(Some(solution)) };
             if rate.im != 0.0 {
                 self.flow.instability = Some(format!("would start to oscillate, with a period near {}", point::significant(std::f64::consts::TAU / rate.im.abs(), 2)));

@@ -17,6 +17,7 @@ use crate::model::Field;
 use crate::physics::Jacobian;
 use crate::protocol::{Piece, PieceId, Shard, TimeLevel, Topic};
 use crate::space::{FunctionSpace, interpolate};
+use crate::threads;
 
 impl<'m> Host<'m> {
     /// A host for the supervisor's model, whose parameters have changed. In a transient run it takes over the values. A
@@ -100,6 +101,8 @@ impl<'m> Host<'m> {
             bus.combine(Topic::Pieces, space.pieces.iter().map(extent).collect_vec(), |a, b| [a, b].concat()).await;
         let extents = extents.into_iter().into_group_map_by(|extent| extent.0);
         let (mut shards, mut is_whole) = (BTreeMap::new(), true);
+        // Most fields have the same nodes, which are then located once.
+        let mut located = BTreeMap::<(usize, PieceId), (Vec<Point>, Vec<Location>)>::new();
         let tables = self.scalars.systems.values().map(|system| (system, super::table_of(self.model, system.field)));
         for (system, table) in tables.chain(self.substeps.iter().map(|it| (&it.system, super::IN_SUBSTEPS.to_owned())))
         {
@@ -117,9 +120,15 @@ impl<'m> Host<'m> {
                 questions.into_iter().map(|((rank, subdomain), points)| (rank, (bus.rank(), subdomain, points)));
             let mut answers = Vec::new();
             for (rank, subdomain, points) in bus.deliver(Topic::Pieces, questions).await {
-                for piece in space.pieces.iter().filter(|piece| piece.subdomain() == subdomain) {
-                    let old = state.shard(piece.id, &table).or_else(|| state.shard(piece.id, "u"));
-                    answers.extend(old.map(|shard| (rank, sample(piece, system.field, shard, &points))));
+                let (indices, points): (Vec<_>, Vec<_>) = points.into_iter().unzip();
+                let pieces = space.pieces.iter().filter(|piece| piece.subdomain() == subdomain).collect_vec();
+                let new = pieces.iter().filter(|piece| located.get(&(rank, piece.id)).is_none_or(|it| it.0 != points));
+                let found = threads::map(new.collect_vec(), |piece| ((rank, piece.id), (points.clone(), nearest_cells(piece, &points))));
+                located.extend(found);
+                for piece in pieces {
+                    let Some(old) = state.shard(piece.id, &table).or_else(|| state.shard(piece.id, "u")) else { continue };
+                    let row = |at: &Location| (indices[at.point], at.miss, sample(piece, system.field, old, at));
+                    answers.push((rank, located[&(rank, piece.id)].1.iter().map(row).collect_vec()));
                 }
             }
             let mut best = nodes.iter().map(|nodes| vec![(f64::INFINITY, Vec::new()); nodes.len()]).collect_vec();
@@ -169,23 +178,18 @@ fn nodes_of(local: &LocalSystem) -> Vec<(usize, Point)> {
     own.chain(layout.ghosts.iter().map(|ghost| (ghost.subdomain, ghost.shared_node.at))).collect()
 }
 
-/// For each of the `points` that lies in the piece: its indices, its distance outside a cell, and the shard's columns
-/// there.
-fn sample(
-    piece: &Piece,
-    field: Field,
-    shard: &Shard,
-    points: &[([usize; 2], Point)],
-) -> Vec<([usize; 2], f64, Vec<f64>)> {
-    let (mesh, order) = (&piece.mesh, piece.conditions[&field].element.order());
-    let found = mesh.locate(&points.iter().map(|point| point.1).collect_vec(), reach(piece));
+/// For each of the `points` that lies in the piece or near it, the nearest cell.
+fn nearest_cells(piece: &Piece, points: &[Point]) -> Vec<Location> {
+    let found = piece.mesh.locate(points, reach(piece));
     let nearest = found.into_iter().into_grouping_map_by(|at| at.point).min_by(|_, a, b| a.miss.total_cmp(&b.miss));
-    let row = |at: Location| {
-        // Outside the cell, its polynomial is extrapolated.
-        let map = mesh.cell_map(at.cell);
-        let xi = if at.miss == 0.0 { at.xi } else { map.locate(points[at.point].1) };
-        let (nodes, weights) = (mesh.cell_nodes(at.cell, order), map.shape.basis(order, xi).values);
-        (points[at.point].0, at.miss, shard.columns.iter().map(|column| interpolate(column, nodes, &weights)).collect())
-    };
-    nearest.into_values().map(row).collect()
+    // Outside the cell, its polynomial is extrapolated.
+    let unclamped = |at: Location| Location { xi: piece.mesh.cell_map(at.cell).locate(points[at.point]), ..at };
+    nearest.into_values().map(|at| if at.miss == 0.0 { at } else { unclamped(at) }).collect()
+}
+
+/// The shard's columns at a place in the piece.
+fn sample(piece: &Piece, field: Field, shard: &Shard, at: &Location) -> Vec<f64> {
+    let order = piece.conditions[&field].element.order();
+    let (nodes, weights) = (piece.mesh.cell_nodes(at.cell, order), piece.mesh.shapes[at.cell].basis(order, at.xi).values);
+    shard.columns.iter().map(|column| interpolate(column, nodes, &weights)).collect()
 }

@@ -9,9 +9,9 @@ use super::DiffusionForm;
 use crate::expr::Expr;
 use crate::fault::Result;
 use crate::mesh::quadrature::QuadraturePoint;
-use crate::mesh::{CellMap, MAX_NODES, Point, point};
+use crate::mesh::{MAX_NODES, Point, point};
 use crate::model::{FluidLaw, Placed};
-use crate::physics::flow::{Condition, FlowSurface, classify, surplus};
+use crate::physics::flow::{Condition, FlowSurface, classify};
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, MaterialPoint, Sign, State, Term};
 use crate::protocol::{Role, Surface};
@@ -45,10 +45,10 @@ impl DiffusionForm<'_> {
 
     /// Adds `rate (u - I u) v` at a point, whose weight `rate` includes.
     #[inline]
-    pub(super) fn add_surplus_term(&self, map: &CellMap, at: &QuadraturePoint, rate: f64, term: &mut Term) {
-        let (surplus, values, count) = (surplus(map.shape, self.layout.element, at), &at.basis(self.layout.element).values, term.dofs.len());
-        term.add(count, |i, j| rate * values[i] * surplus[j]);
-        (0..count).for_each(|j| term.outflow[j] += rate * surplus[j]);
+    pub(super) fn add_surplus_term(&self, at: &QuadraturePoint, rate: f64, state: &State, term: &mut Term) {
+        let surplus = at.surplus(self.layout.element);
+        term.add_transport(rate, &at.basis(self.layout.element).values, surplus, state.values);
+        (0..surplus.len()).for_each(|j| term.outflow[j] += rate * surplus[j]);
     }
 
     pub(super) fn weak_surface_term(&self, surface: &Surface, state: &State, term: &mut Term) -> Result<()> {
@@ -63,7 +63,7 @@ impl DiffusionForm<'_> {
             let outward = |point: &MaterialPoint| Ok(point::dot(point.read_vector("velocity", velocity)?.map(|it| it.value), at.normal));
             let beyond: Result<f64> = if matches!(surface.role, Role::Interface { .. }) { outward(&far) } else { Ok(0.0) };
             let jump = outward(&near)? - beyond?;
-            self.add_surplus_term(&map, &inside, -at.weight * jump * near.unchecked(&capacity.value).value, term);
+            self.add_surplus_term(&inside, -at.weight * jump * near.unchecked(&capacity.value).value, state, term);
         }
         Ok(())
     }

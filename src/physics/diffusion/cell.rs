@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::DiffusionForm;
 use crate::expr::{Expr, Variable};
 use crate::fault::Result;
+use crate::linalg::axpy;
 use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::{CellMap, Form, MAX_NODES, Order};
 use crate::model::Source;
 use crate::physics::coefficients::{Balance, integral_between};
 use crate::physics::conductivity::{Tensor, along, times};
-use crate::physics::flow::surplus;
 use crate::physics::inputs::Locus;
 use crate::physics::{Dual, Jacobian, MaterialPoint, State, Term};
 use crate::space::{gradient, interpolate};
@@ -123,6 +123,11 @@ impl DiffusionForm<'_> {
                 gradients[i] = frame.gradient(basis.gradients[i]);
                 fluxes[i] = point::scale(times(&k, gradients[i]), weight);
             }
+            if term.is_residual && self.is_carried {
+                let slope = gradient(|node| state.values[node as usize] - state.values[nodes[0] as usize], nodes, &gradients);
+                (0..count).for_each(|i| term.load[i] -= point::dot(fluxes[i], slope));
+                continue;
+            }
             term.add(count, |i, j| point::dot(fluxes[i], gradients[j]));
             if let Some(iterate) = iterate.filter(|_| state.jacobian == Jacobian::Newton) {
                 let drift = times(&slope, gradient(|node| iterate[node as usize], nodes, &gradients));
@@ -204,12 +209,14 @@ impl DiffusionForm<'_> {
             tests[..count].copy_from_slice(values);
             if let Some(stream) = self.stream(nodes, map, at, &sample) {
                 (0..count).for_each(|i| tests[i] += stream.gains[i]);
-                let diffused = self.diffused(map, at, point.x, &stream);
-                term.add(count, |i, j| weight * (tests[i] * stream.carried[j] - stream.gains[i] * diffused[j]));
+                term.add_transport(*weight, &tests, &stream.carried, state.values);
+                if let Some(diffused) = self.diffused(map, at, point.x, &stream) {
+                    term.add_transport(-weight, &stream.gains, &diffused, state.values);
+                }
                 (0..count).for_each(|j| term.outflow[j] += weight * stream.carried[j]);
                 if self.is_carried {
                     let divergence = self.divergence(state, nodes, (values, &stream.gradients), point.x);
-                    self.add_surplus_term(map, at, weight * balance.capacity.value * divergence, term);
+                    self.add_surplus_term(at, weight * balance.capacity.value * divergence, state, term);
                 }
                 if let Some(iterate) = self.iterate(state) {
                     let slope = point::dot(
@@ -219,12 +226,11 @@ impl DiffusionForm<'_> {
                     rate.slopes[0] += slope;
                 }
             }
-            term.add_exchange(
-                &tests[..count],
-                values,
-                weight * rate.slopes[0],
-                -weight * rate.intercept([point.u.value, 0.0, 0.0]),
-            );
+            let (absorption, supply) = (weight * rate.slopes[0], -weight * rate.intercept([point.u.value, 0.0, 0.0]));
+            match term.is_residual && self.is_carried {
+                true => term.add_exchange(&tests[..count], values, 0.0, supply - absorption * interpolate(state.values, nodes, values)),
+                false => term.add_exchange(&tests[..count], values, absorption, supply),
+            }
         }
         Ok(())
     }
@@ -239,7 +245,7 @@ impl DiffusionForm<'_> {
             let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(layout.element).values[..nodes.len()]);
             let stream = self.stream(nodes, &map, at, &sample).expect("the field is carried");
             let slope = gradient(|node| state.values[node as usize], nodes, &stream.gradients);
-            let surplus = interpolate(state.values, nodes, &surplus(map.shape, layout.element, at));
+            let surplus = interpolate(state.values, nodes, at.surplus(layout.element));
             let weight = sample.weight * sample.balance.capacity.value;
             for (row, (i, axis)) in slopes.chunks_exact_mut(nodes.len()).zip((0..nodes.len()).cartesian_product(0..dim)) {
                 let hoop = if axis == 0 && layout.space.is_axisymmetric { sample.point.x[0].recip() } else { 0.0 };
@@ -271,7 +277,11 @@ impl DiffusionForm<'_> {
     fn stream(&self, nodes: &[u32], map: &CellMap, at: &QuadraturePoint, sample: &Sample) -> Option<Stream> {
         self.coefficients.equation.velocity.as_ref()?;
         let (frame, element, carriage) = (map.frame(at), self.layout.element, sample.balance.carriage.map(|c| c.value));
-        let gradients = at.basis(element).gradients.map(|slope| frame.gradient(slope));
+        let (mut gradients, mut carried, mut gains) = ([[0.0; 3]; MAX_NODES], [0.0; MAX_NODES], [0.0; MAX_NODES]);
+        for (i, &slope) in at.basis(element).gradients[..nodes.len()].iter().enumerate() {
+            gradients[i] = frame.gradient(slope);
+            carried[i] = point::dot(carriage, gradients[i]);
+        }
         let diffusion = self.coefficients.conductivity.unchecked(&sample.point)[0];
         // Capacity times speed, over the node spacing along the flow.
         let corners = &at.basis(Order::First).gradients[..map.shape.corner_count()];
@@ -279,17 +289,16 @@ impl DiffusionForm<'_> {
             * element as usize as f64
             * corners.iter().map(|&slope| point::dot(carriage, frame.gradient(slope)).abs()).sum::<f64>();
         let peclet = point::dot(carriage, carriage) / (2.0 * crossing * along(&diffusion, point::unit(carriage)));
-        let (carried, mut gains) = (gradients.map(|slope| point::dot(carriage, slope)), [0.0; MAX_NODES]);
         let mut follows_flow = false;
         if peclet > 1.0 {
             let (upwind, values) = (1.0 - 1.0 / peclet, &at.basis(element).values);
             let is_outlet = |i: &usize| {
                 self.outward.get(&nodes[*i]).is_some_and(|&out| point::dot(out, point::unit(carriage)) > 0.1)
             };
-            let outlets = (0..nodes.len()).filter(is_outlet).collect_vec();
+            let outlets = (0..if self.outward.is_empty() { 0 } else { nodes.len() }).filter(is_outlet).collect_vec();
             follows_flow = outlets.is_empty();
             if follows_flow {
-                gains = carried.map(|carried| upwind * carried / (2.0 * crossing));
+                axpy(&mut gains[..nodes.len()], upwind / (2.0 * crossing), &carried[..nodes.len()]);
             } else {
                 // A Dirichlet constraint at an outlet makes a boundary layer that the cell cannot resolve. The cell's
                 // equation goes to the constrained nodes, so that the layer does not reach upstream.
@@ -303,21 +312,20 @@ impl DiffusionForm<'_> {
 
     /// `div(diffusion grad v)` for each basis function of a straight simplex, with the diffusion taken as uniform.
     /// Without it, the stabilisation would act on solutions in which diffusion balances convection.
-    fn diffused(&self, map: &CellMap, at: &QuadraturePoint, x: Point, stream: &Stream) -> [f64; MAX_NODES] {
+    fn diffused(&self, map: &CellMap, at: &QuadraturePoint, x: Point, stream: &Stream) -> Option<[f64; MAX_NODES]> {
         let (mut diffused, element) = ([0.0; MAX_NODES], self.layout.element);
-        let Some(lower) = element.previous().filter(|_| stream.follows_flow && map.form().is_straight_simplex()) else {
-            return diffused;
-        };
+        let lower = element.previous().filter(|_| stream.follows_flow && map.form().is_straight_simplex())?;
         // A gradient is a polynomial of the lower order, so its values at that order's nodes give it whole.
         let (frame, count) = (map.frame(at), map.shape.node_count(element));
         for (node, &slope) in quadrature::nodes(map.shape, lower).iter().zip(&at.basis(lower).gradients) {
             let flux = times(&stream.diffusion, frame.gradient(slope));
             let weights = frame.duals.map(|dual| point::dot(dual, flux));
-            (0..count).for_each(|j| diffused[j] += point::dot(weights, node.basis(element).gradients[j]));
+            let slopes = &node.basis(element).gradients[..count];
+            diffused.iter_mut().zip(slopes).for_each(|(sum, &slope)| *sum += point::dot(weights, slope));
         }
         for j in (0..count).filter(|_| self.layout.space.is_axisymmetric) {
             diffused[j] += times(&stream.diffusion, stream.gradients[j])[0] / x[0];
         }
-        diffused
+        Some(diffused)
     }
 }

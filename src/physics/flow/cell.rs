@@ -5,12 +5,12 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
-use itertools::iproduct;
+use itertools::{iproduct, izip};
 
 use super::{FlowForm, FlowState, FlowTerm, Sample};
 use crate::fault::Result;
 use crate::linalg::vectorised;
-use crate::mesh::{MAX_NODES, Point, point, quadrature};
+use crate::mesh::{MAX_NODES, point, quadrature};
 use crate::physics::inputs::Locus;
 
 /// The penalty on the divergence, as a multiple of the density, the speed and the spacing of the nodes.
@@ -19,8 +19,8 @@ const GRAD_DIV: f64 = 0.5;
 /// What the integrands at one point are made of.
 struct Local<'a> {
     weight: f64,
-    values: &'a [f64],
-    gradients: &'a [Point; MAX_NODES],
+    /// Each basis function's value, and then its gradient.
+    basis: &'a [[f64; 4]],
     /// The inverse of the radius about an axis, and else zero.
     hoop: f64,
     flow: Sample,
@@ -29,6 +29,11 @@ struct Local<'a> {
     /// The density in the convection, and its product with the time scheme's weight.
     convective: f64,
     inertial: f64,
+}
+
+#[inline(always)]
+fn plus(sum: [f64; 4], factor: f64, more: [f64; 4]) -> [f64; 4] {
+    std::array::from_fn(|s| sum[s] + factor * more[s])
 }
 
 impl Local<'_> {
@@ -55,7 +60,7 @@ impl Local<'_> {
 
     #[inline(always)]
     fn tested(&self, i: usize, weights: [f64; 4]) -> f64 {
-        weights[0] * self.values[i] + point::dot([weights[1], weights[2], weights[3]], self.gradients[i])
+        (0..4).map(|s| weights[s] * self.basis[i][s]).sum()
     }
 
     /// The derivative of component `a`'s `momentum` by the value (`t = 0`) or by a slope of component `b`.
@@ -109,31 +114,55 @@ impl FlowForm<'_> {
             factors.iter_mut().zip([[rows, depth], [count, depth], [rows, count]]).for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
             term.slopes.extend(rises.iter().map(|(field, _)| (**field, vec![0.0; DIM * count * count])));
         }
-        let mut gradients = [[0.0; 3]; MAX_NODES];
+        let (mut room, mut forces) = ([[0.0; 4]; MAX_NODES], [[[0.0; 4]; DIM]; MAX_NODES]);
+        let at_nodes = |list: &[f64]| {
+            let mut own = [[0.0; DIM]; MAX_NODES];
+            own.iter_mut().zip(nodes).take(list.len()).for_each(|(own, &node)| own.copy_from_slice(&list[self.dof(node, 0)..][..DIM]));
+            own
+        };
+        let (velocities, histories, mut pressures) = (at_nodes(state.values), at_nodes(state.history), [0.0; MAX_NODES]);
+        pressures.iter_mut().zip(&term.dofs[DIM * count..]).for_each(|(own, &dof)| *own = state.values[dof]);
+        let uniform = self.uniform.map(|(viscosity, force)| (state.viscous * viscosity, force));
         for (index, at) in rule.iter().enumerate() {
             let (frame, basis, lower, x) = (map.frame(at), at.basis(layout.element), at.basis(self.lower), map.position(at));
-            (0..count).for_each(|i| gradients[i] = frame.gradient(basis.gradients[i]));
-            let (values, place) = (&basis.values[..count], (Locus::Cell(cell, Some(at)), x));
+            let (mut sums, mut earlier, place) = ([[0.0; 4]; DIM], [0.0; DIM], (Locus::Cell(cell, Some(at)), x));
+            let duals = frame.duals.map(|[x, y, z]| [0.0, x, y, z]);
+            for (own, &value, slope, velocity, history) in izip!(&mut room[..count], &basis.values, &basis.gradients, &velocities, &histories) {
+                *own = (0..DIM).fold([value, 0.0, 0.0, 0.0], |sum, along| plus(sum, slope[along], duals[along]));
+                for axis in 0..DIM {
+                    sums[axis] = plus(sums[axis], velocity[axis], *own);
+                    earlier[axis] += value * history[axis];
+                }
+            }
+            let lower = &lower.values[..term.dofs.len() - DIM * count];
+            let mut flow = Sample { pressure: lower.iter().zip(&pressures).map(|(share, own)| share * own).sum(), ..Sample::default() };
+            for (axis, [value, x, y, z]) in sums.into_iter().enumerate() {
+                (flow.velocity[axis], flow.gradient[axis]) = (value, [x, y, z]);
+            }
+            let (viscosity, force) = match uniform {
+                Some(uniform) => uniform,
+                None => (self.viscosity(state, place, None)?, self.body_force(state, place, None)?),
+            };
             let local = Local {
                 weight: at.weight * frame.measure * layout.space.circumference(x),
                 hoop: if layout.space.is_axisymmetric { x[0].recip() } else { 0.0 },
-                flow: self.sample(state.values, cell, (values, &gradients), lower),
-                viscosity: self.viscosity(state, place, None)?,
+                flow,
+                viscosity,
                 convective: state.convective * density,
                 inertial: state.time_level.weights[0] * density,
-                gradients: &gradients,
-                values,
+                basis: &room[..count],
                 penalty,
             };
-            let (force, divergence, Sample { velocity, gradient, pressure }) = (self.body_force(state, place, None)?, local.divergence(), &local.flow);
+            let (divergence, Sample { velocity, gradient, pressure }) = (local.divergence(), &local.flow);
             for axis in 0..DIM {
-                let earlier = nodes.iter().zip(values).take(state.history.len()).map(|(&node, share)| share * state.history[self.dof(node, axis)]);
-                let inertia = local.inertial * velocity[axis] - density * earlier.sum::<f64>();
+                let inertia = local.inertial * velocity[axis] - density * earlier[axis];
                 let convection = local.convective * (point::dot(*velocity, gradient[axis]) + 0.5 * divergence * velocity[axis]);
                 let weights = local.momentum(axis, inertia + convection - force[axis], local.viscosity, pressure - penalty * divergence);
-                (0..count).for_each(|i| term.residual[axis * count + i] += local.tested(i, weights));
+                for (sums, own) in forces.iter_mut().zip(local.basis) {
+                    sums[axis] = std::array::from_fn(|s| sums[axis][s] + weights[s] * own[s]);
+                }
             }
-            term.residual[DIM * count..].iter_mut().zip(&lower.values).for_each(|(sum, share)| *sum -= local.weight * share * divergence);
+            term.residual[DIM * count..].iter_mut().zip(lower).for_each(|(sum, share)| *sum -= local.weight * share * divergence);
             if !term.wants_jacobian {
                 continue;
             }
@@ -145,10 +174,9 @@ impl FlowForm<'_> {
                     let weights = local.slope(a, b, t);
                     rows.iter_mut().enumerate().for_each(|(i, entry)| *entry = local.tested(i, weights));
                 }
-                let entries = basis[0].col_as_slice_mut(column).iter_mut().enumerate();
-                entries.for_each(|(j, entry)| *entry = if t == 0 { values[j] } else { gradients[j][t - 1] });
+                basis[0].col_as_slice_mut(column).iter_mut().zip(local.basis).for_each(|(entry, own)| *entry = own[t]);
             }
-            let (size, lower) = (term.dofs.len(), &lower.values[..term.dofs.len() - DIM * count]);
+            let size = term.dofs.len();
             for (axis, i) in iproduct!(0..DIM, 0..count) {
                 let spread = local.weight * local.tested(i, local.divergence_of(axis));
                 term.jacobian[(axis * count + i) * size + DIM * count..].iter_mut().zip(lower).for_each(|(sum, share)| *sum -= spread * share);
@@ -166,6 +194,7 @@ impl FlowForm<'_> {
                 }
             }
         }
+        iproduct!(0..DIM, 0..count).for_each(|(axis, i)| term.residual[axis * count + i] = forces[i][axis].iter().sum());
         if term.wants_jacobian {
             let ([tested, basis, product], size) = (&mut factors, term.dofs.len());
             matmul(product.as_mut(), Accum::Replace, tested.as_ref(), basis.transpose(), 1.0, Par::Seq);

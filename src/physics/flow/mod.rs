@@ -12,7 +12,6 @@ mod term;
 
 use std::collections::BTreeMap;
 
-pub use pressure_nodes::surplus;
 pub use surface::{Condition, FlowSurface, classify};
 pub use term::FlowTerm;
 
@@ -39,6 +38,8 @@ pub struct FlowForm<'m> {
     pub surfaces: Vec<FlowSurface>,
     viscosity: Placed<Expr>,
     body_force: Vec<Placed<Expr>>,
+    /// Both of those, if they are constants.
+    uniform: Option<(f64, Point)>,
 }
 
 /// What the terms depend on, apart from the model. Lists are by degree of freedom.
@@ -84,7 +85,9 @@ impl<'m> FlowForm<'m> {
             unreachable!("a viscosity is a scalar")
         };
         let sources = fluid.fields.velocity[..dim].iter().map(|field| &equations[field].source);
+        let force: Option<Vec<f64>> = sources.clone().map(|it| it.value.expr().as_constant()).collect();
         Self {
+            uniform: viscosity.as_constant().zip(force.map(|force| std::array::from_fn(|axis| force.get(axis).copied().unwrap_or(0.0)))),
             fluid,
             lower: layout.element.previous().expect("a velocity is of second order at least"),
             pressure_nodes: pressure_nodes::find(&layout),

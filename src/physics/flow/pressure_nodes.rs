@@ -3,8 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::mesh::quadrature::{self, QuadraturePoint};
-use crate::mesh::{MAX_NODES, Order, Point, Shape, point};
+use crate::mesh::{Order, Point, Shape, point};
 use crate::space::Layout;
 
 /// For each node of the lower element, the nearest nodes of the higher one. They lie on the same corner, edge or face.
@@ -34,15 +33,4 @@ pub fn find(layout: &Layout) -> Vec<Vec<u32>> {
         candidates[&(shape as usize)].iter().map(choose).collect()
     };
     layout.mesh.shapes.iter().enumerate().map(of_cell).collect()
-}
-
-/// Each basis function at a point, less its interpolant in the pressure's element.
-#[inline]
-pub fn surplus(shape: Shape, element: Order, at: &QuadraturePoint) -> [f64; MAX_NODES] {
-    let (lower, mut surplus) = (element.previous().expect("a fluid is of second order at least"), at.basis(element).values);
-    for (node, share) in quadrature::nodes(shape, lower).iter().zip(&at.basis(lower).values) {
-        let basis = &node.basis(element).values[..shape.node_count(element)];
-        surplus.iter_mut().zip(basis).for_each(|(sum, value)| *sum -= share * value);
-    }
-    surplus
 }
