@@ -11,6 +11,7 @@ use crate::model::{Model, Probe, ProbeKind, Relaxation, Subdomain};
 
 /// Cells and their nodes are counted in 32 bits, and a tetrahedral mesh lists each node about 24 times.
 const MAX_NODES_IN_SUBDOMAIN: f64 = 1.5e8;
+const LEAST_NODES_IN_CUT_FLUID: f64 = 250.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Machine {
@@ -29,6 +30,9 @@ pub fn unknowns_a_node(subdomain: &Subdomain, dim: usize) -> usize {
 pub fn piece_count(subdomain: &Subdomain, dim: usize, nodes: f64, method: Method) -> usize {
     let unknowns = nodes * if subdomain.elasticity.is_some() { dim as f64 } else { 1.0 };
     let advised = if unknowns < method.whole_unknowns { 1.0 } else { (unknowns / method.piece_unknowns).round() };
+    // A flow costs far more for each node, and its direct solver joins the pieces in pairs.
+    let is_paired = subdomain.fluid.is_some() && nodes > LEAST_NODES_IN_CUT_FLUID;
+    let advised = if is_paired { advised.max(2.0).log2().round().exp2() } else { advised };
     subdomain.split.as_ref().map_or(advised.max(1.0) as usize, |split| split.value)
 }
 

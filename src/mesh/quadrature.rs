@@ -92,6 +92,9 @@ fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
     };
     let triple = |a: f64, share: f64| orbit(&[a, a, 1.0 - 2.0 * a], share);
     let quadruple = |a: f64, share: f64| orbit(&[a, a, a, 1.0 - 3.0 * a], share);
+    let scalene = |a: f64, b: f64, share: f64| orbit(&[a, b, 1.0 - a - b], share);
+    let sextuple = |a: f64, share: f64| orbit(&[a, a, 0.5 - a, 0.5 - a], share);
+    let dozen = |a: f64, b: f64, share: f64| orbit(&[a, a, b, 1.0 - 2.0 * a - b], share);
     match (shape, degree) {
         (_, 0 | 1) => vec![(shape.centre(), shape.measure())],
         (Shape::Line, _) => gauss(degree).into_iter().map(|(x, weight)| ([x, 0.0, 0.0], weight)).collect(),
@@ -103,25 +106,54 @@ fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
         .concat(),
         (Shape::Tetrahedron, 2) => quadruple((5.0 - 5f64.sqrt()) / 20.0, 0.25),
         (Shape::Tetrahedron, 3..=5) => {
-            let b = 0.045_503_704_125_649_65;
             [
                 quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_8),
                 quadruple(0.092_735_250_310_891_23, 0.073_493_043_116_361_96),
-                orbit(&[b, b, 0.5 - b, 0.5 - b], 0.042_546_020_777_081_47),
+                sextuple(0.045_503_704_125_649_65, 0.042_546_020_777_081_47),
             ]
             .concat()
         }
         // Keast's rule.
         (Shape::Tetrahedron, 6) => {
-            let (a, b) = (0.063_661_001_875_017_53, 0.269_672_331_458_315_9);
             [
                 quadruple(0.214_602_871_259_151_68, 0.039_922_750_258_167_87),
                 quadruple(0.040_673_958_534_611_34, 0.010_077_211_055_320_657),
                 quadruple(0.322_337_890_142_275_65, 0.055_357_181_543_654_39),
-                orbit(&[a, a, b, 1.0 - 2.0 * a - b], 27.0 / 560.0),
+                dozen(0.063_661_001_875_017_53, 0.269_672_331_458_315_9, 27.0 / 560.0),
             ]
             .concat()
         }
+        // Radon's rule.
+        (Shape::Triangle, 5) => {
+            let root = 15f64.sqrt();
+            let around = [1.0, -1.0].map(|sign| triple((6.0 + sign * root) / 21.0, (155.0 + sign * root) / 1200.0));
+            [orbit(&[1.0 / 3.0; 3], 0.225), around.concat()].concat()
+        }
+        // The points of these rules solve the moment equations for their orbits.
+        (Shape::Triangle, 6) => [
+            triple(0.219_429_982_549_782_77, 0.171_333_124_152_981_4),
+            triple(0.480_137_964_112_215_04, 0.080_731_089_593_030_9),
+            scalene(0.019_371_724_361_240_444, 0.141_619_015_923_968_25, 0.040_634_559_793_660_54),
+        ]
+        .concat(),
+        (Shape::Triangle, 7 | 8) => [
+            orbit(&[1.0 / 3.0; 3], 0.144_315_607_677_787_23),
+            triple(0.459_292_588_292_723_1, 0.095_091_634_267_284_6),
+            triple(0.170_569_307_751_760_19, 0.103_217_370_534_718_26),
+            triple(0.050_547_228_317_030_99, 0.032_458_497_623_198_114),
+            scalene(0.008_394_777_409_957_602, 0.263_112_829_634_638_33, 0.027_230_314_174_434_996),
+        ]
+        .concat(),
+        (Shape::Tetrahedron, 7 | 8) => [
+            quadruple(0.314_375_020_744_859_35, 0.040_788_403_062_446_09),
+            quadruple(0.184_488_333_746_239_4, 0.053_886_011_460_321_265),
+            quadruple(0.104_250_926_081_665_61, 0.025_026_117_341_224_133),
+            quadruple(0.040_757_793_723_445_39, 0.006_838_829_961_726_458),
+            sextuple(0.063_806_531_808_354_56, 0.035_934_443_736_102_14),
+            dozen(0.021_582_164_657_748_558, 0.237_836_090_341_799_06, 0.007_169_969_732_616_986),
+            dozen(0.204_336_190_180_575_14, 0.009_501_064_277_424_698, 0.016_016_354_457_425_96),
+        ]
+        .concat(),
         (Shape::Triangle, _) => extruded(Shape::Line, degree, true),
         (Shape::Tetrahedron, _) => extruded(Shape::Triangle, degree, true),
         (Shape::Quadrangle, _) => extruded(Shape::Line, degree, false),

@@ -5,11 +5,11 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
-use itertools::{iproduct, izip};
+use itertools::izip;
 
 use super::{FlowForm, FlowState, FlowTerm, Sample};
 use crate::fault::Result;
-use crate::linalg::vectorised;
+use crate::linalg::{axpy, vectorised};
 use crate::mesh::{MAX_NODES, point, quadrature};
 use crate::physics::inputs::Locus;
 
@@ -17,10 +17,8 @@ use crate::physics::inputs::Locus;
 const GRAD_DIV: f64 = 0.5;
 
 /// What the integrands at one point are made of.
-struct Local<'a> {
+struct Local {
     weight: f64,
-    /// Each basis function's value, and then its gradient.
-    basis: &'a [[f64; 4]],
     /// The inverse of the radius about an axis, and else zero.
     hoop: f64,
     flow: Sample,
@@ -36,10 +34,20 @@ fn plus(sum: [f64; 4], factor: f64, more: [f64; 4]) -> [f64; 4] {
     std::array::from_fn(|s| sum[s] + factor * more[s])
 }
 
-impl Local<'_> {
+/// Applies weights on the value and on the gradient to each basis function. The `columns` have those of all functions.
+#[inline(always)]
+fn test<const DIM: usize>(tested: &mut [f64], columns: &[[f64; MAX_NODES]; 4], weights: [f64; 4]) {
+    for (i, entry) in tested.iter_mut().enumerate().take(MAX_NODES) {
+        let in_plane = weights[0] * columns[0][i] + weights[1] * columns[1][i] + weights[2] * columns[2][i];
+        *entry = if DIM == 2 { in_plane } else { in_plane + weights[3] * columns[3][i] };
+    }
+}
+
+impl Local {
     #[inline(always)]
     fn divergence(&self) -> f64 {
-        (0..3).map(|axis| self.flow.gradient[axis][axis]).sum::<f64>() + self.hoop * self.flow.velocity[0]
+        let Sample { velocity, gradient, .. } = &self.flow;
+        gradient[0][0] + gradient[1][1] + gradient[2][2] + self.hoop * velocity[0]
     }
 
     /// The divergence of a component's basis function, as its weights on the function and on its gradient.
@@ -56,11 +64,6 @@ impl Local<'_> {
         let of_divergence = self.divergence_of(axis);
         let viscous = |s: usize| if s == 0 { force + hoop_stress } else { viscosity * (gradient[axis][s - 1] + gradient[s - 1][axis]) };
         std::array::from_fn(|s| self.weight * (viscous(s) - pressure * of_divergence[s]))
-    }
-
-    #[inline(always)]
-    fn tested(&self, i: usize, weights: [f64; 4]) -> f64 {
-        (0..4).map(|s| weights[s] * self.basis[i][s]).sum()
     }
 
     /// The derivative of component `a`'s `momentum` by the value (`t = 0`) or by a slope of component `b`.
@@ -101,7 +104,7 @@ impl FlowForm<'_> {
         term.reset(self, cell, &[]);
         let (layout, density) = (&self.layout, self.fluid.density);
         let (nodes, map) = (layout.cell_nodes(cell), layout.mesh.cell_map(cell));
-        let (count, rule) = (nodes.len(), quadrature::rule(map.shape, 2 * layout.element as usize + 1));
+        let (count, rule) = (nodes.len(), quadrature::rule(map.shape, layout.full_degree(map.form()).max(5)));
         let squares = term.dofs[..DIM * count].iter().map(|&dof| state.values[dof].powi(2)).sum::<f64>();
         let spacing = layout.mesh.shortest_edge(cell) / layout.element as usize as f64;
         let penalty = GRAD_DIV * state.convective * density * (squares / count as f64).sqrt() * spacing;
@@ -111,7 +114,7 @@ impl FlowForm<'_> {
         let rises = state.rises.iter().filter(|(field, _)| term.wants_jacobian && self.reads(**field)).collect::<Vec<_>>();
         if term.wants_jacobian {
             let (rows, depth) = (DIM * DIM * count, (DIM + 1) * rule.len());
-            factors.iter_mut().zip([[rows, depth], [count, depth], [rows, count]]).for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
+            factors.iter_mut().zip([[rows, depth], [count, depth], [count, rows]]).for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
             term.slopes.extend(rises.iter().map(|(field, _)| (**field, vec![0.0; DIM * count * count])));
         }
         let (mut room, mut forces) = ([[0.0; 4]; MAX_NODES], [[[0.0; 4]; DIM]; MAX_NODES]);
@@ -122,6 +125,7 @@ impl FlowForm<'_> {
         };
         let (velocities, histories, mut pressures) = (at_nodes(state.values), at_nodes(state.history), [0.0; MAX_NODES]);
         pressures.iter_mut().zip(&term.dofs[DIM * count..]).for_each(|(own, &dof)| *own = state.values[dof]);
+        let mut columns = [[0.0; MAX_NODES]; 4];
         let uniform = self.uniform.map(|(viscosity, force)| (state.viscous * viscosity, force));
         for (index, at) in rule.iter().enumerate() {
             let (frame, basis, lower, x) = (map.frame(at), at.basis(layout.element), at.basis(self.lower), map.position(at));
@@ -150,7 +154,6 @@ impl FlowForm<'_> {
                 viscosity,
                 convective: state.convective * density,
                 inertial: state.time_level.weights[0] * density,
-                basis: &room[..count],
                 penalty,
             };
             let (divergence, Sample { velocity, gradient, pressure }) = (local.divergence(), &local.flow);
@@ -158,7 +161,7 @@ impl FlowForm<'_> {
                 let inertia = local.inertial * velocity[axis] - density * earlier[axis];
                 let convection = local.convective * (point::dot(*velocity, gradient[axis]) + 0.5 * divergence * velocity[axis]);
                 let weights = local.momentum(axis, inertia + convection - force[axis], local.viscosity, pressure - penalty * divergence);
-                for (sums, own) in forces.iter_mut().zip(local.basis) {
+                for (sums, own) in forces.iter_mut().zip(&room[..count]) {
                     sums[axis] = std::array::from_fn(|s| sums[axis][s] + weights[s] * own[s]);
                 }
             }
@@ -166,44 +169,47 @@ impl FlowForm<'_> {
             if !term.wants_jacobian {
                 continue;
             }
-            for t in 0..=DIM {
-                let column = index * (DIM + 1) + t;
-                let (tested, basis) = factors.split_at_mut(1);
-                let rows = tested[0].col_as_slice_mut(column).chunks_exact_mut(count);
-                for (rows, (a, b)) in rows.zip(iproduct!(0..DIM, 0..DIM)) {
-                    let weights = local.slope(a, b, t);
-                    rows.iter_mut().enumerate().for_each(|(i, entry)| *entry = local.tested(i, weights));
-                }
-                basis[0].col_as_slice_mut(column).iter_mut().zip(local.basis).for_each(|(entry, own)| *entry = own[t]);
+            for (i, own) in room[..count].iter().enumerate() {
+                (0..=DIM).for_each(|s| columns[s][i] = own[s]);
             }
-            let size = term.dofs.len();
-            for (axis, i) in iproduct!(0..DIM, 0..count) {
-                let spread = local.weight * local.tested(i, local.divergence_of(axis));
-                term.jacobian[(axis * count + i) * size + DIM * count..].iter_mut().zip(lower).for_each(|(sum, share)| *sum -= spread * share);
+            let [tested, trials, _] = &mut factors;
+            for t in 0..=DIM {
+                trials.col_as_slice_mut(index * (DIM + 1) + t).copy_from_slice(&columns[t][..count]);
+                for (pair, rows) in tested.col_as_slice_mut(index * (DIM + 1) + t).chunks_exact_mut(count).enumerate() {
+                    test::<DIM>(rows, &columns, local.slope(pair / DIM, pair % DIM, t));
+                }
+            }
+            let (size, mut row) = (term.dofs.len(), [0.0; MAX_NODES]);
+            for axis in 0..DIM {
+                test::<DIM>(&mut row[..count], &columns, local.divergence_of(axis));
+                for (sums, share) in term.jacobian[DIM * count * size..].chunks_exact_mut(size).zip(lower) {
+                    axpy(&mut sums[axis * count..][..count], -local.weight * share, &row[..count]);
+                }
             }
             for ((field, rise), (_, slopes)) in rises.iter().zip(&mut term.slopes) {
                 let thickening = self.viscosity(state, place, Some(rise))? - local.viscosity;
                 let push = point::sub(self.body_force(state, place, Some(rise))?, force);
-                let shares = &at.basis(layout.piece.conditions[*field].element.order()).values;
+                let shares = &at.basis(layout.piece.conditions[*field].element.order()).values[..count];
                 for (axis, slopes) in slopes.chunks_exact_mut(count * count).enumerate() {
-                    let weights = local.momentum(axis, -push[axis], thickening, 0.0);
-                    for (i, row) in slopes.chunks_exact_mut(count).enumerate() {
-                        let tested = local.tested(i, weights);
-                        row.iter_mut().zip(shares).for_each(|(sum, share)| *sum += tested * share);
+                    test::<DIM>(&mut row[..count], &columns, local.momentum(axis, -push[axis], thickening, 0.0));
+                    for (sums, &tested) in slopes.chunks_exact_mut(count).zip(&row) {
+                        axpy(sums, tested, shares);
                     }
                 }
             }
         }
-        iproduct!(0..DIM, 0..count).for_each(|(axis, i)| term.residual[axis * count + i] = forces[i][axis].iter().sum());
+        for (axis, rows) in term.residual.chunks_exact_mut(count).take(DIM).enumerate() {
+            izip!(rows, &forces).for_each(|(sum, parts)| *sum = parts[axis].iter().sum());
+        }
         if term.wants_jacobian {
-            let ([tested, basis, product], size) = (&mut factors, term.dofs.len());
-            matmul(product.as_mut(), Accum::Replace, tested.as_ref(), basis.transpose(), 1.0, Par::Seq);
-            for (j, a, b) in iproduct!(0..count, 0..DIM, 0..DIM) {
-                let column = &product.col_as_slice(j)[(a * DIM + b) * count..][..count];
-                column.iter().enumerate().for_each(|(i, &entry)| term.jacobian[(a * count + i) * size + b * count + j] = entry);
-            }
-            for (row, column) in iproduct!(DIM * count..size, 0..DIM * count) {
-                term.jacobian[row * size + column] = term.jacobian[column * size + row];
+            let ([tested, trials, product], size) = (&mut factors, term.dofs.len());
+            matmul(product.as_mut(), Accum::Replace, trials.as_ref(), tested.transpose(), 1.0, Par::Seq);
+            let (of_velocity, of_pressure) = term.jacobian.split_at_mut(DIM * count * size);
+            for (row, entries) in of_velocity.chunks_exact_mut(size).enumerate() {
+                for b in 0..DIM {
+                    entries[b * count..][..count].copy_from_slice(product.col_as_slice((row / count * DIM + b) * count + row % count));
+                }
+                izip!(&mut entries[DIM * count..], of_pressure.chunks_exact(size)).for_each(|(entry, mirrored)| *entry = mirrored[row]);
             }
         }
         term.factors = Some(factors);
