@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Solves the validation cases with the release binary, and rewrites the table at the end of docs/validation.md.
 
-Each reference value is the one that the case's own `# expect` line gives.
+Each reference value is the one that the case's own `# expect` line gives. The Python package must be installed.
 """
 
 import json
@@ -13,11 +13,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cases import BINARY, CASES, ENVIRONMENT, ROOT, expectations, look_up, stage
+from sciagents import Result
 
 PAGE = ROOT / "docs/validation.md"
 HEADER = "| case | source | reference value | our value |\n| --- | --- | --: | --: |\n"
 DIGITS = 5
+STREET = ROOT / "tests/models/vortex-street.toml"
+STREET_RANGES = {"peak drag coefficient": (3.22, 3.24), "Strouhal number": (0.295, 0.305)}
 
 
 class Case(NamedTuple):
@@ -26,8 +31,11 @@ class Case(NamedTuple):
     source: str
     quantities: dict[str, str]
     """What to call each, by its path in the summary."""
+    factor: float = 1
+    """It turns the summary's values into the published ones."""
 
 
+DRAG, NUSSELT = {"boundaries.holes.force.0": "drag coefficient"}, "Nusselt number"
 TABLE = [
     Case("physics/nafems-t2", "Radiating bar", "NAFEMS T2", {"probes.end": "end temperature, K"}),
     Case("physics/nafems-t3", "Wall heated by a sine", "NAFEMS T3", {"probes.C": "temperature after 32 s, °C"}),
@@ -53,6 +61,17 @@ TABLE = [
         "ISO 10211, case 4",
         {"probes.bar_end": "temperature of its cold end, °C", "boundaries.cold.flow": "heat flow of a quarter, W"},
     ),
+    Case("cooling/cylinder-in-a-channel", "Cylinder in a channel", "Schäfer and Turek, 2D-1", DRAG, -500),
+    Case("cooling/cylinder-in-a-duct", "Cylinder in a duct", "Schäfer and Turek, 3D-1Z", DRAG, -500 / 0.41),
+    Case("cooling/heated-cavity-1e3", "Cavity at Ra = 1e3", "de Vahl Davis", {"boundaries.right.flow": NUSSELT}),
+    Case("cooling/heated-cavity-1e4", "Cavity at Ra = 1e4", "de Vahl Davis", {"boundaries.right.flow": NUSSELT}),
+    Case("cooling/heated-cavity", "Cavity at Ra = 1e5", "de Vahl Davis", {"boundaries.cold.flow": NUSSELT}),
+    Case("cooling/heated-cavity-1e6", "Cavity at Ra = 1e6", "de Vahl Davis", {"boundaries.right.flow": NUSSELT}),
+    Case("cooling/heated-tube", "Heated tube with its flow solved", "closed form", {"probes.wall": "wall, °C"}),
+    Case("cooling/channel", "Coolant in a bore", "closed form", {"channels.water.outlet": "outlet, °C"}),
+    Case("cooling/grey-cylinders", "Grey cylinders", "closed form", {"boundaries.outside.flow": "heat flow, W/m"}),
+    Case("cooling/grey-spheres", "Grey spheres", "closed form", {"boundaries.outside.flow": "heat flow, W"}),
+    Case("cooling/facing-squares", "Black squares", "closed form", {"boundaries.receiver.flow": "heat flow, W"}, -1),
     Case("physics/bimetal", "Bimetal strip", "Timoshenko's beam theory", {"probes.invar_bond": "bond stress, Pa"}),
     Case("physics/insulated-pipe", "Axisymmetric pipe", "closed form", {"boundaries.air.flow": "heat loss, W"}),
     Case("physics/kirchhoff", "Conductivity 1 + u", "closed form", {"probes.joint": "u at the joint"}),
@@ -88,16 +107,39 @@ def rows(case: Case) -> Iterator[str]:
     summary = solve(model)
     link = f"[{case.title}](../{model.relative_to(ROOT)})"
     for path, quantity in case.quantities.items():
-        reference, ours = float(references[path]), look_up(summary, path)
+        reference, ours = case.factor * float(references[path]), case.factor * look_up(summary, path)
         yield f"| {link}: {quantity} | {case.source} | {reference:.{DIGITS}g} | {ours:#.{DIGITS}g} |\n"
 
 
-def current_page() -> str:
-    introduction = PAGE.read_text(encoding="utf-8").partition(HEADER)[0]
-    return introduction + HEADER + "".join(row for case in TABLE for row in rows(case))
+def vortex_street() -> dict[str, float]:
+    """The peak of the drag and the Strouhal number, in the last unit of time."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "street.hdf")
+        subprocess.run([BINARY, "run", STREET, "-o", path], env=ENVIRONMENT, capture_output=True, check=True)
+        with Result(path) as result:
+            history = {name: np.asarray(column) for name, column in result.probes().items()}
+    time, drag, lift = (history[name][history["t"] > history["t"][-1] - 1] for name in ("t", "drag", "lift"))
+    rising = np.flatnonzero((lift[:-1] < 0) & (lift[1:] >= 0))
+    zeros = time[rising] - lift[rising] * np.diff(time)[rising] / np.diff(lift)[rising]
+    return {"peak drag coefficient": drag.max(), "Strouhal number": 0.1 / np.diff(zeros).mean()}
+
+
+def street_rows(found: dict[str, float]) -> list[str]:
+    link = f"[Vortex street](../{STREET.relative_to(ROOT)})"
+    return [
+        f"| {link}: {name} | Schäfer and Turek, 2D-2 | {low} to {high} | {found[name]:#.4g} |\n"
+        for name, (low, high) in STREET_RANGES.items()
+    ]
+
+
+def current_page(street: list[str] | None = None) -> str:
+    """Without new rows of the vortex `street`, the page keeps its own."""
+    introduction, _, table = PAGE.read_text(encoding="utf-8").partition(HEADER)
+    street = street or [row for row in table.splitlines(keepends=True) if STREET.name in row]
+    return introduction + HEADER + "".join([*(row for case in TABLE for row in rows(case)), *street])
 
 
 if __name__ == "__main__":
     if not BINARY.is_file():
         sys.exit(f"there is no {BINARY}; run cargo build --release")
-    PAGE.write_text(current_page(), encoding="utf-8")
+    PAGE.write_text(current_page(street_rows(vortex_street())), encoding="utf-8")

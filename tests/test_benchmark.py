@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmark.cooling import FLOWS
 from benchmark.measure import BenchmarkError, Options, require_agreement
 from benchmark.ours import launch
+from benchmark.peers.laminar import ACCURACY
 from benchmark.studies import STUDIES
 from benchmark.width import FEATURES, model_of
 from benchmark.workloads import WORKLOADS, ToAccuracy
@@ -46,6 +48,7 @@ STUDY_FACTS = {
     "watch": (8, "the watch takes .*144 unknowns"),
     "error-bars": (8, "checker2d: .* times the memory.*flange3d: "),
     "contact": (1, r"2D, .* rounds.*3D, .* rounds"),
+    "view-factors": (1, "508 faces.*4572 faces"),
     "meshing": (1, "5 solids, .* from the cache.*23 solids"),
     "width": (1, "the worst is"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
@@ -65,6 +68,13 @@ def test_workload_gives_the_peers_answer(name):
     tolerance = ON_ANOTHER_MESH if options.meshes.exists() else workload.tolerance
     assert cost.probes == pytest.approx(PEER_PROBES[name], rel=tolerance)
     assert len(cost.peaks) == (1 if isinstance(workload, ToAccuracy) else 2)
+
+
+@pytest.mark.parametrize("flow", FLOWS, ids=lambda flow: flow.name)
+def test_flow_on_its_kept_mesh_reaches_its_accuracy(flow):
+    options = Options(BINARY, Path("peers"), Path("meshes"), ranks=1, runs=1, n=None)
+    answer = flow.ours(flow.kept(options), options).probes["answer"]
+    assert answer == pytest.approx(flow.reference, rel=ACCURACY[flow.name])
 
 
 @pytest.mark.parametrize("name", FEATURES)

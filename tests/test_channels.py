@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 import pytest
+from test_checkpoints import suspend
 
 from conftest import assert_same, sciagents, settings, solve, write
 from sciagents import Result
-from test_checkpoints import suspend
 
 # An aluminium tube that gives 500 W to the water in its bore.
 TUBE = """
@@ -134,7 +134,9 @@ def test_coolant_at_rest_stores_heat():
     metal, water = 2.4e6 * np.pi * (0.01**2 - 0.003**2) * 0.5, 4.18e6 * AREA * 0.5
     heat = 500 * water / (metal + water)
     assert summary["channels"]["water"]["heat"] == pytest.approx(heat, rel=1e-3)
-    assert summary["channels"]["water"]["outlet"] == pytest.approx(summary["probes"]["wall"] - heat / (2000 * BORE), abs=0.05)
+    assert summary["channels"]["water"]["outlet"] == pytest.approx(
+        summary["probes"]["wall"] - heat / (2000 * BORE), abs=0.05
+    )
 
 
 @pytest.mark.parametrize(("end", "outlet"), [(10, 20), (20, 60)])

@@ -129,3 +129,10 @@ def test_readme_lists_every_page():
 
 def test_validation_table_is_current():
     assert validation.PAGE.read_text(encoding="utf-8") == validation.current_page(), "run scripts/validation.py"
+
+
+@pytest.mark.slow
+def test_vortex_street_is_within_its_published_ranges():
+    found = validation.vortex_street()
+    assert [name for name, (low, high) in validation.STREET_RANGES.items() if not low <= found[name] <= high] == []
+    assert "".join(validation.street_rows(found)) in validation.PAGE.read_text(encoding="utf-8")

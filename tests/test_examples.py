@@ -177,18 +177,58 @@ def check_shrink_fit(summary):
         assert result.history("grip")[0, 0] == pytest.approx(per_strain * 0.015 / 25, rel=0.02)
 
 
+def check_cold_plate(summary):
+    """The water takes up all heat, through the film of Gnielinski's correlation in a square duct."""
+    water, mass_flow, side = summary["channels"]["water"], 1.5 / 60 * 0.996, 0.004
+    reynolds, prandtl = mass_flow / (side * 8e-4), 8e-4 * 4180 / 0.615
+    assert [water["outlet"], water["reynolds"]] == pytest.approx([25 + 500 / (mass_flow * 4180), reynolds], rel=2e-3)
+    eighth = (0.79 * np.log(reynolds) - 1.64) ** -2 / 8
+    nusselt = eighth * (reynolds - 1000) * prandtl / (1 + 12.7 * np.sqrt(eighth) * (prandtl ** (2 / 3) - 1))
+    film = 500 * side / (nusselt * 0.615 * summary["boundaries"]["slot"]["measure"])
+    assert summary["probes"]["wall"] == pytest.approx((25 + water["outlet"]) / 2 + film, abs=0.2)
+
+
+def check_heat_sink(summary):
+    """No other solve gives its temperature. The air takes all heat, and rises slower than in free fall."""
+    below, above, _ = summary["boundaries"].values()
+    assert sum(it["flow"] + it["carried"] for it in (below, above)) == pytest.approx(10)
+    assert above["volume_flow"] == pytest.approx(-below["volume_flow"])
+    free_fall = np.sqrt(2 * 9.81 * (summary["probes"]["hottest"] - 25) / 300 * 0.05)
+    assert 0.2 * free_fall < summary["probes"]["fastest"] < free_fall
+
+
+def check_vacuum_furnace(summary):
+    """The shields are nearly uniform and close together, so the formula for concentric grey surfaces almost holds."""
+
+    def area(radius, height):
+        return 2 * np.pi * radius * (radius + 2 * height)
+
+    def inside(outside, inner_area, outer_area, outer_emissivity):
+        resistance = 1 / 0.15 + inner_area / outer_area * (1 / outer_emissivity - 1)
+        return (outside**4 + 5000 * resistance / (5.670374e-8 * inner_area)) ** 0.25
+
+    outer = inside(300, area(0.112, 0.142), area(0.13, 0.16), 0.3)
+    inner = inside(outer, area(0.102, 0.132), area(0.11, 0.14), 0.15)
+    shields = [summary["probes"][f"{name}_shield"] + 273.15 for name in ("inner", "outer")]
+    assert shields == pytest.approx([inner, outer], rel=0.005)
+    assert summary["boundaries"]["jacket"]["flow"] == pytest.approx(5000)
+
+
 CHECKS = {
     "battery-module.toml": check_battery_module,
     "bimetal-strip.toml": check_bimetal_strip,
     "bolted-busbar.toml": check_bolted_busbar,
     "catalyst-pellet.toml": check_catalyst_pellet,
+    "cold-plate.toml": check_cold_plate,
     "cooled-channel.toml": check_cooled_channel,
     "heat-flow.toml": check_heat_flow,
+    "heat-sink.toml": check_heat_sink,
     "power-module.toml": check_power_module,
     "pulsed-chip.toml": check_pulsed_chip,
     "radiating-pipe.toml": check_radiating_pipe,
     "shrink-fit.toml": check_shrink_fit,
     "thermal-bridge.toml": check_thermal_bridge,
+    "vacuum-furnace.toml": check_vacuum_furnace,
 }
 
 

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 import pytest
+from test_checkpoints import suspend
 
-from cases import CASES
+from cases import CASES, ROOT
 from conftest import AS_STATED, assert_same, sciagents, settings, solve, write
 from sciagents import Result
-from test_checkpoints import suspend
 
 # Kovasznay's flow behind a grid at a Reynolds number of 40, in two parts that do not match.
 KOVASZNAY = """
@@ -33,6 +33,8 @@ of = "(vel_x - 1 + exp(k * x) * cos(2 * pi * y))^2 + (vel_y - k / (2 * pi) * exp
 """
 # Water passes a step in two parts that do not match, under a heated block, and carries a dye from the wall.
 DUCT = """
+material.metal = { diffusion = 200, capacity = 2e6, initial = 300 }
+
 [material.water]
 diffusion = 0.6
 capacity = 4e6
@@ -43,7 +45,7 @@ field.c = { diffusion = 1e-7, capacity = 1, initial = 0 }
 [subdomain]
 narrow = { rectangle = [[0, 0.001], [0.005, 0.002]], material = "water", size = 4e-4 }
 wide = { rectangle = [[0.005, 0], [0.03, 0.002]], material = "water", size = 5.5e-4 }
-block = { rectangle = [[0.003, 0.002], [0.02, 0.003]], diffusion = 200, capacity = 2e6, initial = 300, total_source = 400, size = 7e-4 }
+block = { rectangle = [[0.003, 0.002], [0.02, 0.003]], material = "metal", total_source = 400, size = 7e-4 }
 
 [boundary]
 inlet = { where = "x == 0", fluid.volume_flow = 1e-5, value = 300, field.c.value = 0 }
@@ -131,13 +133,21 @@ def test_flow_starts_as_its_series_says():
     assert abs(summary["probes"]["middle"] - wanted) <= summary["uncertainty"]["probes"]["middle"] <= 0.005 * wanted
 
 
+def test_flow_starts_at_once_across_an_interface_that_does_not_match():
+    changes = "time={end=0.008, step=0.004}", "subdomain.near.size=0.012", "subdomain.far.size=0.04"
+    summary = solve(ROOT / "tests/models/vortex-street.toml", *settings(*changes), "-o", "out.hdf")
+    assert summary["boundaries"]["outlet"]["volume_flow"] == pytest.approx(0.41, rel=1e-6)
+
+
 def test_square_duct_has_its_developed_profile_from_the_inlet_on():
     model = """
     subdomain.duct = { box = [[0, 0, 0], [0.012, 0.004, 0.004]], fluid = { density = 1000, viscosity = 1e-3 } }
     boundary = { left.fluid.volume_flow = 1.6e-7, right.fluid.pressure = 0 }
     probe.drop = { reduce = "mean", boundary = "left", of = "pressure" }
     """
-    summary = solve(write("duct.toml", model), *AS_STATED, *settings("defaults={cells=[3, 4, 4], element='p3'}"), ranks=2)
+    summary = solve(
+        write("duct.toml", model), *AS_STATED, *settings("defaults={cells=[3, 4, 4], element='p3'}"), ranks=2
+    )
     assert summary["probes"]["drop"] == pytest.approx(28.454e-3 * 0.01 * 0.012 / 0.004**2, rel=2e-3)
 
 
@@ -157,6 +167,24 @@ def test_layer_heated_from_below_leaves_its_state_of_rest():
     fluid = { density = 1, viscosity = 0.71, body_force = [0, "0.71e4 * u"] }
     """
     assert solve(write("layer.toml", model))["boundaries"]["top"]["flow"] == pytest.approx(2.1581, rel=1e-3)
+
+
+def test_sphere_in_a_wide_stream_has_its_drag_and_its_own_reynolds_number():
+    model = """
+    coordinates = "axisymmetric"
+    [subdomain.water]
+    rectangle = [[0, -15], [15, 25]]
+    holes = [{ disk = { center = [0, 0], radius = 0.5 } }]
+    fluid = { density = 1, viscosity = 0.05 }
+    [boundary]
+    bottom.fluid.velocity = [0, 1]
+    right.fluid.slip = true
+    top.fluid.pressure = 0
+    holes.fluid.velocity = [0, 0]
+    """
+    summary = solve(write("sphere.toml", model))
+    assert (summary["fluid"]["reynolds"], summary["warnings"]) == (pytest.approx(20, rel=0.01), [])
+    assert -summary["boundaries"]["holes"]["force"][1] * 8 / np.pi == pytest.approx(2.72, rel=0.005)
 
 
 def test_flow_is_resumed_on_other_ranks_and_watched():

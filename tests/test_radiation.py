@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from test_checkpoints import suspend
 
 from conftest import AS_STATED, assert_same, sciagents, settings, solve, write
-from test_checkpoints import suspend
 
 SIGMA = 5.670374419e-8
 # Two plates between mirrors, and so without end, with a thin shield between them.
@@ -59,12 +59,12 @@ screen = { subdomain = "screen", rest = true, emissivity = 1, ambient = 0, value
 OVEN = """
 absolute_zero = 0
 solve.accuracy = false
-defaults = { diffusion = 20, element = "p2" }
+defaults = { diffusion = 20, element = "p2", size = 0.5 }
 
 [subdomain]
-floor = { box = [[0, 0, -0.1], [1, 1, 0]], size = 0.5 }
+floor = { box = [[0, 0, -0.1], [1, 1, 0]] }
 roof = { box = [[0, 0, 1], [1, 1, 1.1]], size = 0.4 }
-wall = { rectangle = [[0, 0], [1, 1]], holes = [{ rectangle = [[0.1, 0.1], [0.9, 0.9]] }], extrude = [0, 1], size = 0.5 }
+wall = { rectangle = [[0, 0], [1, 1]], holes = [{ rectangle = [[0.1, 0.1], [0.9, 0.9]] }], extrude = [0, 1] }
 block = { box = [[0.3, 0.3, 0.2], [0.6, 0.7, 0.5]], size = 0.3, total_source = 9000 }
 
 [boundary]
@@ -82,14 +82,19 @@ def test_shield_between_mirrors_is_that_between_endless_plates(ranks):
     summary = solve(write("shield.toml", SHIELD), ranks=ranks)
     flux = SIGMA * (973.15**4 - 373.15**4) / sum(RESISTANCES)
     assert summary["boundaries"]["cold"]["flow"] == pytest.approx(flux, rel=1e-3)
-    assert summary["probes"]["shield"] == pytest.approx((973.15**4 - flux * RESISTANCES[0] / SIGMA) ** 0.25 - 273.15, abs=0.1)
+    assert summary["probes"]["shield"] == pytest.approx(
+        (973.15**4 - flux * RESISTANCES[0] / SIGMA) ** 0.25 - 273.15, abs=0.1
+    )
 
 
 def test_zones_of_many_small_patches_give_the_same_exchange():
     """Each strip has some 3,000 patches."""
     fine = settings("defaults.element=p2", "subdomain.low.cells=[800, 1]", "subdomain.high.cells=[700, 1]")
     model = write("shadow.toml", SHADOW)
-    flows = [solve(model, *it, *AS_STATED, ranks=ranks)["boundaries"]["receiver"]["flow"] for it, ranks in ((fine, None), (fine, 3), ([], None))]
+    flows = [
+        solve(model, *it, *AS_STATED, ranks=ranks)["boundaries"]["receiver"]["flow"]
+        for it, ranks in ((fine, None), (fine, 3), ([], None))
+    ]
     assert flows[1] == pytest.approx(flows[0], rel=1e-7)
     assert flows[2] == pytest.approx(flows[0], rel=1e-3)
 
@@ -98,7 +103,9 @@ def test_shadow_follows_hottels_strings():
     summary = solve(write("shadow.toml", SHADOW))
     # On each side of the screen, the strings that cross and one that does not are taut around its edge.
     near, far = np.hypot(0.7, 0.5), np.hypot(1.3, 0.5)
-    assert -summary["boundaries"]["receiver"]["flow"] == pytest.approx(SIGMA * 1e12 * (2 * (near + far) - 1 - 2 * far), rel=2e-3)
+    assert -summary["boundaries"]["receiver"]["flow"] == pytest.approx(
+        SIGMA * 1e12 * (2 * (near + far) - 1 - 2 * far), rel=2e-3
+    )
 
 
 def test_closed_cavity_conserves_energy_alike_on_any_ranks():

@@ -13,6 +13,8 @@ import h5py
 import numpy as np
 import pytest
 from matplotlib.image import imread
+from test_channels import TUBE
+from test_flow import HALF
 from test_python_results import CURING, WARM_CURING
 
 from cases import ROOT, TIMEOUT
@@ -89,6 +91,24 @@ def test_3d_page_holds_each_parts_skin():
     points, triangles, [u] = unpack(report("stack.hdf")["picture"])
     assert area(points, triangles) == pytest.approx(10 + 6)
     np.testing.assert_allclose(u, points @ [1, 2, 3], atol=1e-3)
+
+
+def test_page_holds_the_arrows_of_a_flow_and_the_rows_of_a_channel():
+    solve(write("half.toml", HALF))
+    data = report("half.hdf")
+    picture, arrows = data["picture"], data["picture"]["arrows"]
+    points, vectors = (
+        np.frombuffer(base64.b64decode(arrows[key]), kind).reshape(-1, 3)
+        for key, kind in (("points", "<f4"), ("vectors", "<i2"))
+    )
+    _, y, _ = (picture["centre"] + picture["size"] * points).T
+    assert 300 < len(y) <= 1000
+    assert vectors * arrows["speed"] / 32767 == pytest.approx(np.outer(1 - y**2, [1, 0, 0]), abs=1e-4)
+    assert [name for name, _ in data["cooling"]["openings"]] == ["left", "right"]
+
+    solve(write("tube.toml", TUBE))
+    [[name, inlet, outlet, *_]] = report("tube.hdf")["cooling"]["channels"]
+    assert (name, inlet, outlet["printed"][:5]) == ("water", 20, "22.39")
 
 
 def test_long_run_is_thinned_in_time_and_in_space(blocks):

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from benchmark.compare import alone, beside_peer
+from benchmark.cooling import FLOWS
 from benchmark.measure import BenchmarkError, Options
 from benchmark.outside import wrapped_pair
 from benchmark.studies import STUDIES
@@ -20,7 +21,7 @@ from benchmark.workloads import WORKLOADS
 from cases import BINARY
 
 # They make no sense without the peers.
-CONTESTS = {"wrapped-pair": wrapped_pair}
+CONTESTS = {"wrapped-pair": wrapped_pair} | {flow.name: flow.contest for flow in FLOWS}
 REPORTS = STUDIES | CONTESTS
 GROUPS = {"workloads": [*WORKLOADS], "studies": [*STUDIES], "all": [*WORKLOADS, *REPORTS]}
 FOLDER = BINARY.parent.parent / "benchmark"

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmark.assemblies import contact, meshing
 from benchmark.bandwidth import gigabytes_a_second
 from benchmark.checkerboard import checkerboard
+from benchmark.cooling import view_factors
 from benchmark.measure import Cost, Options, in_turn
 from benchmark.ours import Model, grid, launch, ours
 from benchmark.outside import exchange
@@ -173,6 +174,7 @@ STUDIES: dict[str, Callable[[Options], str]] = {
         migration,
         meshing,
         contact,
+        view_factors,
         watch,
         error_bars,
         exchange,

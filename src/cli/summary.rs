@@ -59,7 +59,8 @@ fn readings(summary: &Summary) -> [Option<String>; 2] {
 fn channels(summary: &Summary) -> Option<String> {
     let rows = summary.channels.iter().map(|(name, it)| {
         let bars = summary.uncertainty.as_ref().map(|all| all.channels[name]);
-        let [reynolds, drop] = [it.reynolds, it.pressure_drop].map(|it| it.map_or("-".to_owned(), |it| significant(it, 3)));
+        let [reynolds, drop] =
+            [it.reynolds, it.pressure_drop].map(|it| it.map_or("-".to_owned(), |it| significant(it, 3)));
         let (outlet, heat) = (with_bar(it.outlet, bars.map(|it| it.outlet)), with_bar(it.heat, bars.map(|it| it.heat)));
         [name.clone(), outlet, heat, significant(it.length, 4), reynolds, drop]
     });
@@ -186,10 +187,12 @@ fn flows(
 
 fn volume_flows(summary: &Summary) -> [Option<String>; 2] {
     let bars = summary.uncertainty.as_ref().and_then(|it| it.volume_flows.as_ref());
-    let crossed = summary.boundaries.iter().filter_map(|(name, it)| Some((name, it.volume_flow.filter(|&it| it != 0.0)?)));
+    let crossed =
+        summary.boundaries.iter().filter_map(|(name, it)| Some((name, it.volume_flow.filter(|&it| it != 0.0)?)));
     let rows = crossed.map(|(name, volume)| [name.clone(), with_bar(volume, bars.map(|bars| bars.boundaries[name]))]);
     let numbers = summary.fluid.map(|it| {
-        let of_buoyancy = it.rayleigh.map(|it| format!(", and its Rayleigh number {}", significant(it, 3))).unwrap_or_default();
+        let of_buoyancy =
+            it.rayleigh.map(|it| format!(", and its Rayleigh number {}", significant(it, 3))).unwrap_or_default();
         format!("The fluid's Reynolds number is {}{of_buoyancy}", significant(it.reynolds, 3))
     });
     [text::table(["boundary", "volume flow out"], rows), numbers]
@@ -218,7 +221,10 @@ fn parts(summary: &Summary) -> [Option<String>; 2] {
     let parts = summary.subdomains.iter();
     let rows = parts.map(|(name, part)| [name.clone(), part.unknowns.to_string(), text::ranks(&part.ranks)]);
     let hint = "No part has `u`. Probes and `sciagents report` show displacements and stresses";
-    [text::table(["subdomain", "unknowns", "ranks"], rows), (summary.fields.is_empty() && summary.fluid.is_none()).then(|| hint.to_owned())]
+    [
+        text::table(["subdomain", "unknowns", "ranks"], rows),
+        (summary.fields.is_empty() && summary.fluid.is_none()).then(|| hint.to_owned()),
+    ]
 }
 
 fn errors(summary: &Summary) -> [Option<String>; 2] {

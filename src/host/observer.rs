@@ -92,7 +92,11 @@ pub(super) async fn show_iterate(
 
 /// Shows the watches and the keeper the present values of some fields, between two steps of Newton's method. Returns whether
 /// an order interrupts it.
-pub(super) async fn show_block<'a, 'm: 'a>(bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, systems: impl Iterator<Item = &'a System<'m>>) -> bool {
+pub(super) async fn show_block<'a, 'm: 'a>(
+    bus: &Bus<'_>,
+    supervisor: &mut Supervisor<'_>,
+    systems: impl Iterator<Item = &'a System<'m>>,
+) -> bool {
     for system in systems.filter(|_| are_iterates_watched(supervisor)).collect::<Vec<_>>() {
         look(&mut supervisor.observer, &system.locals, |index| &system.locals[index].values);
     }

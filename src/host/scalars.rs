@@ -173,7 +173,8 @@ impl<'m> Scalars<'m> {
     }
 
     pub fn published(&self) -> Published {
-        let coolants = self.exchange.as_ref().map(|it| (it.channels.levels.values.clone(), it.channels.readings.clone()));
+        let coolants =
+            self.exchange.as_ref().map(|it| (it.channels.levels.values.clone(), it.channels.readings.clone()));
         Published { inputs: self.inputs.clone(), probes: self.probes.clone(), coolants }
     }
 

@@ -166,15 +166,23 @@ impl<'m> Host<'m> {
 
     /// Makes the velocity meet its conditions at once, as an incompressible fluid's does, and finds the pressure that goes with
     /// it. Each takes a step too short for anything else to change.
-    async fn project_flow(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, block: &Block) -> Result<(), Agreed> {
+    async fn project_flow(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        block: &Block,
+    ) -> Result<(), Agreed> {
         let (model, TimeLevel { time, inside, .. }) = (self.model, self.time_level);
         let length = INSTANT_OF_FLOW * model.time.as_ref().map_or(0.0, |time| time.step);
         let (mut kept, coolants, mut outcome) = (self.levels(), self.scalars.coolants().cloned(), Ok(()));
+        self.flow.iter_mut().for_each(|flow| flow.is_instant = true);
         for (end, is_projection) in [(time, true), (time + length, false)] {
             self.scalar_pieces().for_each(LocalSystem::begin_step);
             self.scalars.coolants().into_iter().for_each(CoolantLevels::begin_step);
             if outcome.is_ok() {
-                outcome = self.solve_block(bus, supervisor, block, TimeLevel { inside, ..TimeLevel::step(end, length, None) }).await;
+                outcome = self
+                    .solve_block(bus, supervisor, block, TimeLevel { inside, ..TimeLevel::step(end, length, None) })
+                    .await;
             }
             for (local, (values, _)) in izip!(self.scalar_pieces(), &mut kept).filter(|_| outcome.is_ok()) {
                 let is_stored = local.layout().equation.is_some_and(|equation| equation.capacity.is_some());
@@ -182,6 +190,10 @@ impl<'m> Host<'m> {
                     values.clone_from(&local.values);
                 }
             }
+        }
+        if let Some(flow) = &mut self.flow {
+            flow.is_instant = false;
+            flow.retire();
         }
         izip!(self.scalar_pieces(), kept).for_each(|(local, level)| (local.values, local.past) = level);
         self.scalars.coolants().into_iter().zip(coolants).for_each(|(levels, before)| *levels = before);

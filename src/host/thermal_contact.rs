@@ -53,7 +53,7 @@ impl Host<'_> {
             solid.solve(bus, supervisor, &mut self.scalars, time_level).await?;
             solve(self, supervisor).await?;
             let image = self.scaled_values(&units);
-            let size = bus.combine(Topic::Newton, image.fold(0.0, |most: f64, it| most.max(it.abs())), f64::max).await;
+            let size = bus.combine(Topic::Newton, max_abs(super::nonlinear::plain(&image)), f64::max).await;
             tolerances = TOLERANCES[1].min(tolerances * TOLERANCES[0]);
             Ok((image, tolerances * self.model.solve.tolerance * size))
         };

@@ -112,8 +112,10 @@ impl Host<'_> {
         // A component of the velocity is measured against the range of all of them, and against no less than a creeping flow.
         let least_speed = self.flow.as_ref().map_or(0.0, Flow::least_speed);
         for (field, (range, ..)) in izip!(self.stored_fields(), &all) {
-            let alike = self.stored_fields().filter(|&it| self.model.representative(it) == self.model.representative(field));
-            let range = if self.model.is_flow(field) { range.hull(Interval::between(0.0, least_speed)) } else { *range };
+            let alike =
+                self.stored_fields().filter(|&it| self.model.representative(it) == self.model.representative(field));
+            let range =
+                if self.model.is_flow(field) { range.hull(Interval::between(0.0, least_speed)) } else { *range };
             alike.for_each(|it| control.ranges[it.index()] = control.ranges[it.index()].hull(range));
         }
         let relative = |(field, (_, squares, count)): (Field, Sums)| {

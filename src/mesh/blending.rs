@@ -207,7 +207,8 @@ impl Blending {
     /// Straightens the folded cells as far as they need, and returns how many there were.
     pub fn unfold(&mut self) -> usize {
         let mut all = Vec::new();
-        for round in 0.. {
+        // A straight cell may fail the test by round-off, so the rounds must end by themselves.
+        for round in 0..64 {
             let (folded, kept) = (self.folded(), if round < 8 { 0.75 } else { 0.0 });
             if folded.is_empty() {
                 break;

@@ -29,7 +29,7 @@ impl QuadraturePoint {
 
     #[inline]
     pub fn basis(&self, order: Order) -> &Basis {
-        let higher = || self.higher[order as usize - 3].get().map_or_else(|| self.higher_basis(order), |basis| basis);
+        let higher = || self.higher[order as usize - 3].get().map_or_else(|| self.higher_basis(order), Box::as_ref);
         self.bases.get(order as usize - 1).unwrap_or_else(higher)
     }
 
@@ -105,24 +105,20 @@ fn points(shape: Shape, degree: usize) -> Vec<(Point, f64)> {
         ]
         .concat(),
         (Shape::Tetrahedron, 2) => quadruple((5.0 - 5f64.sqrt()) / 20.0, 0.25),
-        (Shape::Tetrahedron, 3..=5) => {
-            [
-                quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_8),
-                quadruple(0.092_735_250_310_891_23, 0.073_493_043_116_361_96),
-                sextuple(0.045_503_704_125_649_65, 0.042_546_020_777_081_47),
-            ]
-            .concat()
-        }
+        (Shape::Tetrahedron, 3..=5) => [
+            quadruple(0.310_885_919_263_300_6, 0.112_687_925_718_015_8),
+            quadruple(0.092_735_250_310_891_23, 0.073_493_043_116_361_96),
+            sextuple(0.045_503_704_125_649_65, 0.042_546_020_777_081_47),
+        ]
+        .concat(),
         // Keast's rule.
-        (Shape::Tetrahedron, 6) => {
-            [
-                quadruple(0.214_602_871_259_151_68, 0.039_922_750_258_167_87),
-                quadruple(0.040_673_958_534_611_34, 0.010_077_211_055_320_657),
-                quadruple(0.322_337_890_142_275_65, 0.055_357_181_543_654_39),
-                dozen(0.063_661_001_875_017_53, 0.269_672_331_458_315_9, 27.0 / 560.0),
-            ]
-            .concat()
-        }
+        (Shape::Tetrahedron, 6) => [
+            quadruple(0.214_602_871_259_151_68, 0.039_922_750_258_167_87),
+            quadruple(0.040_673_958_534_611_34, 0.010_077_211_055_320_657),
+            quadruple(0.322_337_890_142_275_65, 0.055_357_181_543_654_39),
+            dozen(0.063_661_001_875_017_53, 0.269_672_331_458_315_9, 27.0 / 560.0),
+        ]
+        .concat(),
         // Radon's rule.
         (Shape::Triangle, 5) => {
             let root = 15f64.sqrt();

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Coordinates;
 use super::contact::Tree;
 use super::point::{self, Bounds, Point};
-use super::Coordinates;
 
 /// A ray starts this fraction of the scene's size off its face, and faces overlap by this fraction of their own size.
 const SLACK: f64 = 1e-9;
@@ -44,7 +44,8 @@ pub struct Scene {
 impl FlatFace {
     /// The face with these corners whose normal is on the side of `outward`.
     pub fn new(corners @ [a, b, c]: [Point; 3], dim: usize, outward: Point) -> Self {
-        let normal = point::unit(point::cross(point::sub(b, a), if dim == 2 { [0.0, 0.0, 1.0] } else { point::sub(c, a) }));
+        let normal =
+            point::unit(point::cross(point::sub(b, a), if dim == 2 { [0.0, 0.0, 1.0] } else { point::sub(c, a) }));
         Self { corners, normal: point::scale(normal, point::dot(normal, outward).signum()) }
     }
 
@@ -80,7 +81,8 @@ impl FlatFace {
             true => [2.0 * u - 1.0, 0.0],
             false => <[f64; 2]>::from((std::f64::consts::TAU * v).sin_cos()).map(|it| u.sqrt() * it),
         };
-        let sideways = point::add(point::scale(tangent, along), point::scale(point::cross(self.normal, tangent), across));
+        let sideways =
+            point::add(point::scale(tangent, along), point::scale(point::cross(self.normal, tangent), across));
         point::add(sideways, point::scale(self.normal, (1.0 - along * along - across * across).max(0.0).sqrt()))
     }
 
@@ -91,7 +93,8 @@ impl FlatFace {
         let (first, second, arm) = (point::sub(b, a), point::sub(c, a), point::sub(origin, a));
         let (p, q) = (point::cross(direction, second), point::cross(arm, first));
         let inverse = point::dot(first, p).recip();
-        let [u, v, distance] = [point::dot(arm, p), point::dot(direction, q), point::dot(second, q)].map(|it| it * inverse);
+        let [u, v, distance] =
+            [point::dot(arm, p), point::dot(direction, q), point::dot(second, q)].map(|it| it * inverse);
         if u >= -SLACK && v >= -SLACK && u + v <= 1.0 + SLACK && distance > 0.0 { distance } else { MISS }
     }
 
@@ -104,7 +107,8 @@ impl FlatFace {
 
     #[inline(always)]
     fn meets_in_plane(&self, ray: Ray) -> f64 {
-        let distance = point::dot(point::sub(self.corners[0], ray.origin), self.normal) / point::dot(ray.direction, self.normal);
+        let distance =
+            point::dot(point::sub(self.corners[0], ray.origin), self.normal) / point::dot(ray.direction, self.normal);
         if distance > 0.0 && self.spans(ray.at(distance)) { distance } else { MISS }
     }
 
@@ -175,7 +179,8 @@ impl Scene {
         let (nearest, least) = (-origin[0] * direction[0] / speed, (origin[0] * direction[2]).powi(2) / speed);
         let in_ring = |bounds: &Bounds| {
             let [enters, leaves] = clip([0.0, f64::MAX], bounds, 1, origin, inverse);
-            let [inner, outer] = [bounds.low[0].max(0.0), bounds.high[0]].map(|radius| (radius * radius - least) / speed);
+            let [inner, outer] =
+                [bounds.low[0].max(0.0), bounds.high[0]].map(|radius| (radius * radius - least) / speed);
             let [inner, reach] = [inner, outer].map(|square| square.max(0.0).sqrt());
             let (enters, leaves) = (enters.max(nearest - reach), leaves.min(nearest + reach));
             let enters = if (enters - nearest).abs() < inner { nearest + inner } else { enters };
@@ -183,12 +188,19 @@ impl Scene {
         };
         let (face, distance) = match self.space {
             Coordinates { dim: 3, .. } => self.tree.first_hit(in_box, |face| self.faces[face].meets_in_space(ray)),
-            Coordinates { is_axisymmetric: true, .. } => self.tree.first_hit(in_ring, |face| self.faces[face].meets_about_axis(ray)),
+            Coordinates { is_axisymmetric: true, .. } => {
+                self.tree.first_hit(in_ring, |face| self.faces[face].meets_about_axis(ray))
+            }
             _ => self.tree.first_hit(in_box, |face| self.faces[face].meets_in_plane(ray)),
         }?;
-        let there = if self.space.is_axisymmetric { ray.turned_back(distance) } else { Ray { origin: ray.at(distance), direction } };
+        let there = if self.space.is_axisymmetric {
+            ray.turned_back(distance)
+        } else {
+            Ray { origin: ray.at(distance), direction }
+        };
         let (normal, approach) = (self.faces[face].normal, point::dot(there.direction, self.faces[face].normal));
-        let reflected = self.leaving(face, there.origin, point::sub(there.direction, point::scale(normal, 2.0 * approach)));
+        let reflected =
+            self.leaving(face, there.origin, point::sub(there.direction, point::scale(normal, 2.0 * approach)));
         Some(Hit { face, distance, is_front: approach < 0.0, reflected })
     }
 }

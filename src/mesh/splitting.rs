@@ -94,7 +94,8 @@ impl<'m> Splitter<'m> {
             let mut index = 0;
             while let Some(&cell) = self.cells.get(index) {
                 let is_tip = |corner: &u32| wanted.tips.get(corner).is_some_and(|&deepest| cell.depth < deepest);
-                let is_wanted = cell.depth < wanted.cells[cell.ancestor as usize] || cell.corners[..=self.mesh.dim].iter().any(is_tip);
+                let is_wanted = cell.depth < wanted.cells[cell.ancestor as usize]
+                    || cell.corners[..=self.mesh.dim].iter().any(is_tip);
                 let hangs = |(edge, _): (Edge, _)| {
                     edge.iter().all(|&end| has_split_edge[end as usize]) && middles.contains_key(&edge)
                 };

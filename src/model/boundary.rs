@@ -9,11 +9,26 @@ use super::vocabulary::{BOUNDARY, FIELD_LAW, LAWS, LOADS, SUPPORTS};
 use super::{Boundary, FluidLaw, Selector, channel, emission, fields, fluid, law, support};
 use crate::expr::Field;
 
-pub fn read_all(reader: &mut Reader, definitions: &Definitions, roster: &Roster, channels: &Definitions) -> Vec<Boundary> {
-    definitions.by_name.iter().filter_map(|(name, definition)| read(reader, name, definition, roster, channels)).collect()
+pub fn read_all(
+    reader: &mut Reader,
+    definitions: &Definitions,
+    roster: &Roster,
+    channels: &Definitions,
+) -> Vec<Boundary> {
+    definitions
+        .by_name
+        .iter()
+        .filter_map(|(name, definition)| read(reader, name, definition, roster, channels))
+        .collect()
 }
 
-fn read(reader: &mut Reader, name: &str, definition: &Definition, roster: &Roster, channels: &Definitions) -> Option<Boundary> {
+fn read(
+    reader: &mut Reader,
+    name: &str,
+    definition: &Definition,
+    roster: &Roster,
+    channels: &Definitions,
+) -> Option<Boundary> {
     let owner = &definition.item;
     let table = BOUNDARY.check(reader, owner)?;
     let selector = selector(reader, name, owner, &table);

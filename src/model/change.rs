@@ -95,10 +95,12 @@ impl Model {
             let facts = (&it.geometry, &it.transform, &it.resolution, &it.split, substeps);
             (format!("the shape, the mesh or the `substeps` of subdomain \"{}\"", it.name), format!("{facts:?}"))
         });
-        let boundaries = self
-            .boundaries
-            .iter()
-            .map(|it| (format!("where boundary \"{}\" is", it.name), format!("{:?}", (&it.selector, it.is_mirror, it.fluid.as_ref().map(std::mem::discriminant)))));
+        let boundaries = self.boundaries.iter().map(|it| {
+            (
+                format!("where boundary \"{}\" is", it.name),
+                format!("{:?}", (&it.selector, it.is_mirror, it.fluid.as_ref().map(std::mem::discriminant))),
+            )
+        });
         let interfaces = (self.interfaces.iter())
             .map(|it| (format!("where interface \"{}\" is", it.name), format!("{:?}", (&it.condition, it.gap))));
         let probes = self.probes.iter().map(|it| (format!("where probe \"{}\" is", it.name), format!("{:?}", it.kind)));

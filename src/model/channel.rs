@@ -101,7 +101,9 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, all: &Definitions) -> Opt
 fn inlet(reader: &mut Reader, name: &str, item: &Item, all: &Definitions) -> Option<Inlet> {
     let named = item.as_text().map(str::trim).filter(|text| !reader.scope.parameters.contains_key(*text));
     match named.and_then(|text| all.by_name.get_index_of(text)) {
-        Some(_) if named == Some(name) => reader.reject(item, "names this channel itself; give a value, or another channel"),
+        Some(_) if named == Some(name) => {
+            reader.reject(item, "names this channel itself; give a value, or another channel")
+        }
         Some(index) => Some(Inlet::After(index)),
         None => reader.placed_expr(item, Context::TOTAL).map(Inlet::Given),
     }

@@ -37,7 +37,13 @@ impl Model {
         let of_flow = self.flow.filter(|_| self.is_flow(field)).into_iter().flat_map(FlowFields::all);
         let afar = (field == Field::U && self.has_surface_exchange()).then_some(field);
         let implied = of_flow.chain(afar).map(Input::Value);
-        self.expressions_of(field).flat_map(|(expr, _)| expr.inputs()).copied().chain(implied).sorted().dedup().collect()
+        self.expressions_of(field)
+            .flat_map(|(expr, _)| expr.inputs())
+            .copied()
+            .chain(implied)
+            .sorted()
+            .dedup()
+            .collect()
     }
 
     /// The probes that equations and conditions read, in rising order.
@@ -121,8 +127,11 @@ impl Model {
 
 /// Refuses probes that an equation cannot read, and `substeps` that cannot work beside an outside solver.
 pub(super) fn check(reader: &mut Reader, model: &Model) {
-    let acts_on_flow = |block: &Block| block.fields.contains(&Field::U) && block.fields.iter().any(|&it| model.is_flow(it));
-    if let Some(part) = model.subdomains.iter().find(|part| part.solver.is_some()).filter(|_| model.blocks().iter().any(acts_on_flow)) {
+    let acts_on_flow =
+        |block: &Block| block.fields.contains(&Field::U) && block.fields.iter().any(|&it| model.is_flow(it));
+    if let Some(part) =
+        model.subdomains.iter().find(|part| part.solver.is_some()).filter(|_| model.blocks().iter().any(acts_on_flow))
+    {
         let cause = "an outside `solver` cannot serve in a model whose `fluid` depends on u; make the fluid's data independent of u";
         reader.report_at(part.place.clone(), format!("subdomain.{}: {cause}", part.name));
     }
@@ -148,8 +157,7 @@ pub(super) fn check(reader: &mut Reader, model: &Model) {
         && !model.has_subcycling()
         && let Some(part) = model.subdomains.iter().find(|part| part.has_substeps())
     {
-        let cause =
-            "`substeps` cannot serve beside an outside `solver` in a model with named fields, `uniform`, probe(), a fluid, a channel or `emissivity`";
+        let cause = "`substeps` cannot serve beside an outside `solver` in a model with named fields, `uniform`, probe(), a fluid, a channel or `emissivity`";
         reader.report_at(part.place.clone(), format!("subdomain.{}: {cause}; shorten `time.step` instead", part.name));
     }
 }

@@ -11,17 +11,17 @@ use crate::expr::{Expr, Interval};
 const MAX_SUBSTEPS: usize = 100_000;
 
 pub fn read(reader: &mut Reader, layers: &Layers, is_elastic: bool, is_fluid: bool) -> Option<ScalarEquation> {
-    let diffusion = match layers.get(reader, "diffusion") {
-        Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
-        None if is_fluid => {
-            layers.missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the fluid carries no heat")
-        }
-        None if is_elastic => {
-            layers.missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the part is purely elastic")
-        }
-        None => layers.missing(reader, "has no `diffusion`; give it here, in its material or under [defaults]"),
-    };
-    let (equation, substeps) = (with_diffusion(reader, layers, diffusion, is_fluid), substeps(reader, layers).unwrap_or(1));
+    let diffusion =
+        match layers.get(reader, "diffusion") {
+            Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
+            None if is_fluid => layers
+                .missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the fluid carries no heat"),
+            None if is_elastic => layers
+                .missing(reader, "has no `diffusion`; give it, or `diffusion = false` if the part is purely elastic"),
+            None => layers.missing(reader, "has no `diffusion`; give it here, in its material or under [defaults]"),
+        };
+    let (equation, substeps) =
+        (with_diffusion(reader, layers, diffusion, is_fluid), substeps(reader, layers).unwrap_or(1));
     Some(ScalarEquation { substeps, ..equation? })
 }
 
@@ -52,13 +52,15 @@ pub fn read_named(reader: &mut Reader, layers: &Layers, is_fluid: bool) -> Optio
         Some(item) => diffusion::read(reader, &item).map(|diffusion| item.placed(diffusion)),
         None => match layers.get(reader, "velocity") {
             Some(item) => reader.reject(&item, "needs the field's `diffusion`; give that, however small it is"),
-            None if let Some(item) = &carrier => {
-                reader.reject(item, "lets the `fluid` carry the field, which then needs `diffusion`; give that, however small it is")
-            }
+            None if let Some(item) = &carrier => reader.reject(
+                item,
+                "lets the `fluid` carry the field, which then needs `diffusion`; give that, however small it is",
+            ),
             None => Some(layers.owner.placed(Diffusion::Scalar(Expr::constant(0.0)))),
         },
     };
-    let (equation, element) = (with_diffusion(reader, layers, diffusion, carrier.is_some()), element::read(reader, layers));
+    let (equation, element) =
+        (with_diffusion(reader, layers, diffusion, carrier.is_some()), element::read(reader, layers));
     Some(ScalarEquation { element, ..equation? })
 }
 
@@ -73,7 +75,11 @@ fn with_diffusion(
     let reaction = reader.expr_or(reaction.as_ref(), Context::COEFFICIENT, 0.0, layers.owner);
     let (velocity, mover) = match reader.flow.filter(|_| is_carried) {
         Some(flow) => {
-            layers.forbid(reader, "velocity", "cannot stand beside `fluid`, whose velocity is solved for; remove one of the two");
+            layers.forbid(
+                reader,
+                "velocity",
+                "cannot stand beside `fluid`, whose velocity is solved for; remove one of the two",
+            );
             (Some(Some(fluid::carrying_velocity(flow, layers.owner))), "`fluid`")
         }
         None => (layers.get(reader, "velocity").map(|item| reader.vector(&item, Context::COEFFICIENT)), "`velocity`"),

@@ -150,7 +150,8 @@ pub fn check_present(reader: &mut Reader, subdomain: &Subdomain) {
     for (expr, place) in chain!(of_equations, subdomain.elasticity.iter().flat_map(|it| it.expressions())) {
         let mut read = expr.inputs().iter().filter_map(|input| input.field());
         if let Some(field) = read.find(|&field| !subdomain.has(field)) {
-            let message = lacking(subdomain, (field, is_of_flow(reader, field)), |field| reader.scope.field_name(field));
+            let message =
+                lacking(subdomain, (field, is_of_flow(reader, field)), |field| reader.scope.field_name(field));
             reader.report_at(place.clone(), message);
         }
     }

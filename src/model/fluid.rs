@@ -123,7 +123,8 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<(Fluid, Vec<(Field, 
     });
     let (density, viscosity, force, initial) = (density?, viscosity?, optional(force)?, optional(initial)?);
     let component = |vector: &Option<Placed<Vec<Expr>>>, axis: usize| {
-        let given = vector.as_ref().and_then(|it| Some(Placed { value: it.value.get(axis)?.clone(), place: it.place.clone() }));
+        let given =
+            vector.as_ref().and_then(|it| Some(Placed { value: it.value.get(axis)?.clone(), place: it.place.clone() }));
         given.unwrap_or_else(|| owner.placed(Expr::constant(0.0)))
     };
     let equation = |axis: usize| {

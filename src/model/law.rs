@@ -15,7 +15,10 @@ const BESIDE_VALUE: [&str; 4] = ["value", "emissivity", "ambient", "radiation_am
 pub fn read(reader: &mut Reader, table: &Table, is_opening: bool) -> Option<Law> {
     let (emits, is_wall) = (table.contains_key("emissivity"), table.contains_key("channel"));
     if let Some(value) = table.get("value") {
-        let mut others = LAWS.iter().filter(|key| !BESIDE_VALUE[..if emits { 4 } else { 1 }].contains(key)).filter_map(|&key| table.get(key));
+        let mut others = LAWS
+            .iter()
+            .filter(|key| !BESIDE_VALUE[..if emits { 4 } else { 1 }].contains(key))
+            .filter_map(|&key| table.get(key));
         if let Some(other) = others.find(|other| !other.excused && !matches!(other.value, Value::Flag(false))) {
             reader.contradiction(other, value);
         }

@@ -203,7 +203,8 @@ impl Model {
 
     /// The expressions of one field's equations, boundaries and interfaces.
     pub fn expressions_of(&self, field: Field) -> impl Iterator<Item = (&Expr, &Place)> {
-        let (is_elastic, is_heat, is_flow) = (field == Field::DISPLACEMENT, field == Field::U, self.is_main_flow(field));
+        let (is_elastic, is_heat, is_flow) =
+            (field == Field::DISPLACEMENT, field == Field::U, self.is_main_flow(field));
         let solids = self.subdomains.iter().take_while(move |_| is_elastic).flat_map(|it| &it.elasticity);
         let supports = self.boundaries.iter().take_while(move |_| is_elastic).flat_map(|it| &it.support);
         chain!(
@@ -211,7 +212,11 @@ impl Model {
             solids.flat_map(Elasticity::expressions),
             self.boundary_laws(field).flat_map(Law::expressions),
             supports.flat_map(Support::expressions),
-            self.boundaries.iter().take_while(move |_| is_flow).flat_map(|it| &it.fluid).flat_map(super::FluidLaw::expressions),
+            self.boundaries
+                .iter()
+                .take_while(move |_| is_flow)
+                .flat_map(|it| &it.fluid)
+                .flat_map(super::FluidLaw::expressions),
             self.boundaries.iter().take_while(move |_| is_heat).flat_map(Boundary::exchange_expressions),
             scalars(self.channels.iter().take_while(move |_| is_heat).flat_map(super::Channel::expressions)),
             scalars(self.interfaces.iter().take_while(move |_| is_elastic).flat_map(|it| &it.interference)),
@@ -295,9 +300,12 @@ impl Law {
     pub fn expressions(&self) -> impl Iterator<Item = (&Expr, &Place)> {
         scalars(match self {
             Self::Value(value) => Either::Left(once(value)),
-            Self::Flux(law) => {
-                Either::Right(chain!(&law.influx, &law.total_influx, &law.inflow, chain!(&law.convection, &law.radiation).flatten()))
-            }
+            Self::Flux(law) => Either::Right(chain!(
+                &law.influx,
+                &law.total_influx,
+                &law.inflow,
+                chain!(&law.convection, &law.radiation).flatten()
+            )),
         })
     }
 }

@@ -48,7 +48,9 @@ pub fn read_headers(reader: &mut Reader, files: &Files) -> (Option<String>, Vec<
 pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
     let mut keys = Definitions::default();
     for (index, file) in files.all.iter().enumerate() {
-        let entries = ["coordinates", "absolute_zero", "stefan_boltzmann"].into_iter().filter_map(|key| file.top.get_key_value(key));
+        let entries = ["coordinates", "absolute_zero", "stefan_boltzmann"]
+            .into_iter()
+            .filter_map(|key| file.top.get_key_value(key));
         entries.for_each(|(key, item)| keys.add(reader, key, item, index));
     }
     let item = |key: &str| keys.by_name.get(key).map(|definition| &definition.item);

@@ -10,8 +10,8 @@ use super::reader::Reader;
 use super::values::{MAX_COUNT, optional};
 use super::vocabulary::{HEAT, ORIGINS_OF_U, RESOLUTIONS, SOURCES, SUBDOMAIN};
 use super::{
-    Elasticity, Element, Fluid, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields, fluid, geometry,
-    solver,
+    Elasticity, Element, Fluid, Geometry, Placed, ScalarEquation, Subdomain, elasticity, element, equation, fields,
+    fluid, geometry, solver,
 };
 use crate::expr::Field;
 use crate::fault::Place;

@@ -32,11 +32,27 @@ pub const SECTIONS: [(&str, &str); 9] = [
 pub const PARAMETERS: (&str, &str) = ("parameters", "parameter");
 
 /// The top-level keys that are not tables.
-pub const HEADER: &[&str] =
-    &["title", "format", "include", "coordinates", "absolute_zero", "stefan_boltzmann", "ignore_groups", "ignore_solids"];
+pub const HEADER: &[&str] = &[
+    "title",
+    "format",
+    "include",
+    "coordinates",
+    "absolute_zero",
+    "stefan_boltzmann",
+    "ignore_groups",
+    "ignore_solids",
+];
 /// The top-level keys that count in an included file too.
-pub const IN_ANY_FILE: &[&str] =
-    &["defaults", "solve", "time", "coordinates", "absolute_zero", "stefan_boltzmann", "ignore_groups", "ignore_solids"];
+pub const IN_ANY_FILE: &[&str] = &[
+    "defaults",
+    "solve",
+    "time",
+    "coordinates",
+    "absolute_zero",
+    "stefan_boltzmann",
+    "ignore_groups",
+    "ignore_solids",
+];
 
 pub const TOP: Keys = Keys {
     known: &[
@@ -122,20 +138,45 @@ pub const FLUID: Keys = Keys {
 };
 /// A boundary's keys for a fluid, of which it has one.
 pub const FLUID_LAWS: &[&str] = &["velocity", "volume_flow", "pressure", "total_pressure", "slip"];
-pub const FLUID_LAW: Keys =
-    Keys { known: &[FLUID_LAWS], synonyms: &[("symmetry", "slip"), ("flow_rate", "volume_flow"), ("mass_flow", "volume_flow")] };
+pub const FLUID_LAW: Keys = Keys {
+    known: &[FLUID_LAWS],
+    synonyms: &[("symmetry", "slip"), ("flow_rate", "volume_flow"), ("mass_flow", "volume_flow")],
+};
 
 pub const CHANNEL: Keys = Keys {
     known: &[&[
-        "from", "to", "mass_flow", "specific_heat", "inlet", "viscosity", "conductivity", "density", "hydraulic_diameter", "area",
+        "from",
+        "to",
+        "mass_flow",
+        "specific_heat",
+        "inlet",
+        "viscosity",
+        "conductivity",
+        "density",
+        "hydraulic_diameter",
+        "area",
     ]],
-    synonyms: &[("cp", "specific_heat"), ("capacity", "specific_heat"), ("diameter", "hydraulic_diameter"), ("diffusion", "conductivity")],
+    synonyms: &[
+        ("cp", "specific_heat"),
+        ("capacity", "specific_heat"),
+        ("diameter", "hydraulic_diameter"),
+        ("diffusion", "conductivity"),
+    ],
 };
 
 /// A boundary's keys for `u`.
 pub const LAWS: &[&str] = &[
-    "value", "influx", "total_influx", "uniform", "convection", "radiation", "emissivity", "ambient", "radiation_ambient",
-    "channel", "mirror",
+    "value",
+    "influx",
+    "total_influx",
+    "uniform",
+    "convection",
+    "radiation",
+    "emissivity",
+    "ambient",
+    "radiation_ambient",
+    "channel",
+    "mirror",
 ];
 /// A boundary's keys for a named field.
 pub const FIELD_LAW: Keys = Keys {

@@ -244,14 +244,18 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         })
     };
 
-    let exchanging = layout.surfaces.iter().filter(|_| layout.field == Field::U).filter_map(|it| layout.boundary_of(it));
+    let exchanging =
+        layout.surfaces.iter().filter(|_| layout.field == Field::U).filter_map(|it| layout.boundary_of(it));
     let exchanging = exchanging.filter(|it| it.exchanges()).unique_by(|it| std::ptr::from_ref(*it)).collect_vec();
-    let (emits, walls) = (exchanging.iter().any(|it| it.emission.is_some()), || exchanging.iter().flat_map(|it| &it.wall));
+    let (emits, walls) =
+        (exchanging.iter().any(|it| it.emission.is_some()), || exchanging.iter().flat_map(|it| &it.wall));
     let reads_afar = emits || walls().next().is_some();
     let of_exchange = || exchanging.iter().flat_map(|it| it.exchange_expressions());
-    let on_boundaries = || boundaries.iter().flat_map(|law| law.expressions()).chain(of_exchange()).map(|(expr, _)| expr);
+    let on_boundaries =
+        || boundaries.iter().flat_map(|law| law.expressions()).chain(of_exchange()).map(|(expr, _)| expr);
     let correlated = walls().filter(|wall| wall.convection.is_none());
-    let of_films = correlated.flat_map(|wall| model.channels[wall.channel].expressions()).map(|it| &it.value).collect_vec();
+    let of_films =
+        correlated.flat_map(|wall| model.channels[wall.channel].expressions()).map(|it| &it.value).collect_vec();
     let all = || {
         let placed = equation.expressions().chain(transmissions.iter().flat_map(|it| it.expressions()));
         placed.map(|(expr, _)| expr).chain(on_boundaries()).chain(carriage()).chain(of_films.iter().copied())
@@ -302,7 +306,8 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
     };
     // The loads of the last assembly stand for the source in the flows, unless that may have changed since, or the flow
     // assembles the field.
-    let has_plain_source = source.as_constant() == Some(0.0) || !(varies(source) || layout.field.is_named() || model.flow.is_some());
+    let has_plain_source =
+        source.as_constant() == Some(0.0) || !(varies(source) || layout.field.is_named() || model.flow.is_some());
     let is_in_matrix = |expr: &Expr| uses_solution(expr) || !in_load_alone(expr);
     let is_supply = |expr: &Expr| {
         let laws = boundaries.iter().filter_map(|law| if let Law::Flux(flux) = law { Some(flux) } else { None });
@@ -320,7 +325,10 @@ fn properties<'m>(layout: &Layout<'m>, equation: &'m ScalarEquation) -> (Propert
         load_varies: reads_afar || all().any(varies),
         has_feedback: [source, &equation.reaction.value].into_iter().chain(on_boundaries()).any(uses_solution),
         absorbs: equation.capacity.is_some() || reacts || uses_solution(source) || !has_plain_source,
-        is_anchored: reacts || reads_afar || boundaries.iter().any(anchors) || (model.time.is_some() && equation.capacity.is_some()),
+        is_anchored: reacts
+            || reads_afar
+            || boundaries.iter().any(anchors)
+            || (model.time.is_some() && equation.capacity.is_some()),
         inputs_reach,
     };
     (properties, time_dependence)

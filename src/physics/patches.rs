@@ -12,12 +12,14 @@ use crate::model::Boundary;
 use crate::protocol::{Role, Surface};
 use crate::space::Layout;
 
+/// A quadrature point on the true surface, with its barycentric coordinates in its patch.
+pub type PatchPoint = (FacetPoint, [f64; 3]);
+
 pub struct Patch {
     /// The index of the patch's surface in its layout.
     pub surface: usize,
     pub face: FlatFace,
-    /// The quadrature points on the true surface, each with its barycentric coordinates.
-    pub points: Vec<(FacetPoint, [f64; 3])>,
+    pub points: Vec<PatchPoint>,
     /// How many points the piece's earlier patches have.
     pub first_point: usize,
 }
@@ -73,9 +75,12 @@ impl<'m> Layout<'m> {
         let (mut patches, mut first_point) = (Vec::new(), 0);
         for (index, surface) in self.surfaces.iter().enumerate() {
             let Some(boundary) = self.boundary_of(surface).filter(|it| it.exchanges()) else { continue };
-            let divisions = if boundary.emission.is_some() || boundary.is_mirror { divisions(self.space, self.element) } else { 1 };
+            let divisions =
+                if boundary.emission.is_some() || boundary.is_mirror { divisions(self.space, self.element) } else { 1 };
             let facet = self.maps(surface).1;
-            let degree = 2 * self.element as usize + usize::from(self.space.is_axisymmetric) + 2 * usize::from(!facet.is_affine());
+            let degree = 2 * self.element as usize
+                + usize::from(self.space.is_axisymmetric)
+                + 2 * usize::from(!facet.is_affine());
             for (face, points) in divide(self.space, &facet, &surface.region, divisions, degree) {
                 let count = points.len();
                 patches.push(Patch { surface: index, face, points, first_point });
@@ -98,7 +103,7 @@ pub fn divide(
     region: &Region,
     divisions: usize,
     degree: usize,
-) -> Vec<(FlatFace, Vec<(FacetPoint, [f64; 3])>)> {
+) -> Vec<(FlatFace, Vec<PatchPoint>)> {
     let corners = facet.shape.nodes();
     let whole = match (region, facet.shape.corner_count()) {
         (Region::Whole, 4) => vec![[0, 1, 2].map(|i| corners[i]), [0, 2, 3].map(|i| corners[i])],
@@ -115,10 +120,16 @@ pub fn divide(
             .filter(|corners| corners.iter().all(|[i, j]| i + j <= n))
             .collect(),
     };
-    let inside = |[a, b, c]: [Point; 3], [s, t]: [f64; 2]| point::add(point::between(a, b, s), point::scale(point::sub(c, a), t));
+    let inside = |[a, b, c]: [Point; 3], [s, t]: [f64; 2]| {
+        point::add(point::between(a, b, s), point::scale(point::sub(c, a), t))
+    };
     let patch = |(whole, steps): (&[Point; 3], &[[usize; 2]; 3])| {
         let xi @ [a, b, c] = steps.map(|step| inside(*whole, step.map(|i| i as f64 / n as f64)));
-        let stretch = if space.dim == 2 { point::distance(a, b) } else { point::norm(point::cross(point::sub(b, a), point::sub(c, a))) };
+        let stretch = if space.dim == 2 {
+            point::distance(a, b)
+        } else {
+            point::norm(point::cross(point::sub(b, a), point::sub(c, a)))
+        };
         let of_rule = |quad: &quadrature::QuadraturePoint| {
             let [s, t, _] = quad.xi;
             let xi = inside(xi, [s, t]);

@@ -101,7 +101,10 @@ impl Term {
             let change: f64 = self.dofs.iter().zip(trials).map(|(&dof, trial)| trial * (u[dof as usize] - level)).sum();
             return axpy(&mut self.load[..count], -weight * change, &tests[..count]);
         }
-        self.matrix.chunks_exact_mut(count).zip(&tests[..count]).for_each(|(row, test)| axpy(row, weight * test, &trials[..count]));
+        self.matrix
+            .chunks_exact_mut(count)
+            .zip(&tests[..count])
+            .for_each(|(row, test)| axpy(row, weight * test, &trials[..count]));
     }
 
     /// Adds `(absorption u - supply) v` at one quadrature point, whose weight both include.

@@ -69,15 +69,19 @@ pub fn indicators(local: &LocalSystem, time_level: TimeLevel) -> Vec<Indicator> 
             for at in quadrature::rule(map.shape, 2 * lower as usize) {
                 let (basis, frame) = (at.basis(order), map.frame(at));
                 let weight = layout.space.weight(&map, at, &frame);
-                let slopes = [&surplus, &values].map(|it| frame.gradient(gradient(|i| it[i as usize], &locals[..count], &basis.gradients)));
+                let slopes = [&surplus, &values]
+                    .map(|it| frame.gradient(gradient(|i| it[i as usize], &locals[..count], &basis.gradients)));
                 let [own, whole] = slopes.map(|slope| weight * point::dot(slope, times(&k, slope)).abs());
                 indicator.energy += own;
                 indicator.whole_energy += whole;
                 // A flow is zero on the edges along its walls, and the error of a duct's cross-section leaves a surplus along
                 // the duct too. So an axis counts by how both the surplus and the flow change along it.
                 for (along, &axis) in indicator.along.iter_mut().zip(&axes).filter(|_| is_flow) {
-                    let (low, high) = map.corners().iter().map(|&x| point::dot(x, axis)).minmax().into_option().unwrap_or_default();
-                    *along += weight * (point::dot(slopes[0], axis) * point::dot(slopes[1], axis)).abs() * (high - low).powi(2);
+                    let (low, high) =
+                        map.corners().iter().map(|&x| point::dot(x, axis)).minmax().into_option().unwrap_or_default();
+                    *along += weight
+                        * (point::dot(slopes[0], axis) * point::dot(slopes[1], axis)).abs()
+                        * (high - low).powi(2);
                 }
                 indicator.square += weight * dot(&surplus[..count], &basis.values[..count]).powi(2);
             }

@@ -30,7 +30,13 @@ fn nearest_to_lattice(nodes: &[(usize, Point)], corner: Point, spacing: f64) -> 
 }
 
 /// The arrows at these `steps`, or null if nothing moves. `position` maps a point into the picture.
-pub fn arrows(stored: &Stored, velocity: &Array, steps: &[usize], dim: usize, position: impl Fn(Point) -> Point) -> Result<Value> {
+pub fn arrows(
+    stored: &Stored,
+    velocity: &Array,
+    steps: &[usize],
+    dim: usize,
+    position: impl Fn(Point) -> Point,
+) -> Result<Value> {
     let mut is_moving = Vec::new();
     for &step in steps {
         let table = stored.field(velocity, step)?;

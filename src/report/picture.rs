@@ -5,8 +5,8 @@ use itertools::Itertools;
 use ndarray::Array2;
 use serde_json::{Value, json};
 
-use super::{arrows, spread};
 use super::surface::Surface;
+use super::{arrows, spread};
 use crate::fault::Result;
 use crate::mesh::{Bounds, point};
 use crate::model::Field;
@@ -48,9 +48,10 @@ impl Channel {
                     .into_iter()
                     .chain(components(&["disp_x", "disp_y", "disp_z"][..dim]))
                     .collect(),
-                Quantity::Velocity => {
-                    [channel(&array.name, None)].into_iter().chain(components(&["vel_x", "vel_y", "vel_z"][..dim])).collect()
-                }
+                Quantity::Velocity => [channel(&array.name, None)]
+                    .into_iter()
+                    .chain(components(&["vel_x", "vel_y", "vel_z"][..dim]))
+                    .collect(),
                 Quantity::Stress => components(&stresses[..if is_transient { 0 } else { 2 * dim }]),
             }
         };

@@ -16,7 +16,11 @@ pub fn of_solution(model: &Model, summary: &Summary) -> Vec<String> {
         let balance = named.map_or((summary.balance, summary.created_by_flow), |it| (it.balance, it.created_by_flow));
         chain!(poles(model, field, range), imbalance(model, field, balance))
     };
-    chain!(below_absolute_zero(model, summary), model.scalar_fields().into_iter().filter(|&it| !model.is_flow(it)).flat_map(of_field)).collect()
+    chain!(
+        below_absolute_zero(model, summary),
+        model.scalar_fields().into_iter().filter(|&it| !model.is_flow(it)).flat_map(of_field)
+    )
+    .collect()
 }
 
 fn below_absolute_zero(model: &Model, summary: &Summary) -> Option<String> {

@@ -199,7 +199,10 @@ impl Uncertainty {
             interfaces,
             forces: has_solids.then(|| bars(&Output::Force)),
             moments: has_solids.then(|| bars(&Output::Moment)),
-            volume_flows: model.flow.filter(|_| field == Field::U).map(|flow| bars(&|it| Output::Flow(flow.main(), it))),
+            volume_flows: model
+                .flow
+                .filter(|_| field == Field::U)
+                .map(|flow| bars(&|it| Output::Flow(flow.main(), it))),
             channels: channels.collect(),
         }
     }
@@ -360,7 +363,16 @@ impl Summary {
         let boundaries = model.boundaries.iter().zip(&network.boundaries);
         let interfaces = network.interfaces.iter().map(|(&id, interface)| {
             let ([from, to], relaxation) = (model.interface_sides(id), supervisor.relaxation(id).name());
-            let described = InterfaceFlow { id, from, to, flow, volume_flow: None, measure: interface.measure, relaxation, load: None };
+            let described = InterfaceFlow {
+                id,
+                from,
+                to,
+                flow,
+                volume_flow: None,
+                measure: interface.measure,
+                relaxation,
+                load: None,
+            };
             (model.interface_name(id), described)
         });
         let subdomains = network.subdomains.iter().map(|report| {
@@ -382,7 +394,10 @@ impl Summary {
             unknowns: network.unknowns(),
             boundaries: boundaries
                 .map(|(boundary, &measure)| {
-                    (boundary.name.clone(), BoundaryFlow { flow, carried: flow, volume_flow: None, measure, load: None })
+                    (
+                        boundary.name.clone(),
+                        BoundaryFlow { flow, carried: flow, volume_flow: None, measure, load: None },
+                    )
                 })
                 .collect(),
             interfaces: interfaces.collect(),
@@ -402,7 +417,8 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { fields, solves, excursions, distortion, forces, channels, flow }) = (supervisor.model, measurements);
+        let (model, Measurements { fields, solves, excursions, distortion, forces, channels, flow }) =
+            (supervisor.model, measurements);
         let describe =
             |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
         self.fields = fields.into_iter().map(describe).collect();
@@ -417,15 +433,22 @@ impl Summary {
         let load = |account: Account| Load::new(model, supervisor.dim, forces.as_ref(), account);
         self.boundaries.values_mut().enumerate().for_each(|(index, it)| it.load = load(Account::Boundary(index)));
         self.interfaces.values_mut().for_each(|it| it.load = load(Account::Interface(it.id)));
-        for (channel, ChannelReading { inlet, outlet, heat, length, reynolds, pressure_drop, warnings, .. }) in model.channels.iter().zip(channels) {
-            self.channels.insert(channel.name.clone(), ChannelSummary { inlet, outlet, heat, length, reynolds, pressure_drop });
+        for (channel, ChannelReading { inlet, outlet, heat, length, reynolds, pressure_drop, warnings, .. }) in
+            model.channels.iter().zip(channels)
+        {
+            self.channels
+                .insert(channel.name.clone(), ChannelSummary { inlet, outlet, heat, length, reynolds, pressure_drop });
             self.warnings.extend(warnings);
         }
         if let Some(FlowMeasurements { volumes, regime, warnings, .. }) = flow {
             let volume = |account: Account| Some(volumes.flows.get(&account).copied().unwrap_or(0.0));
-            self.boundaries.values_mut().enumerate().for_each(|(index, it)| it.volume_flow = volume(Account::Boundary(index)));
+            self.boundaries
+                .values_mut()
+                .enumerate()
+                .for_each(|(index, it)| it.volume_flow = volume(Account::Boundary(index)));
             self.interfaces.values_mut().for_each(|it| it.volume_flow = volume(Account::Interface(it.id)));
-            self.fluid = Some(FluidSummary { reynolds: regime.reynolds, rayleigh: regime.rayleigh, balance: volumes.balance() });
+            self.fluid =
+                Some(FluidSummary { reynolds: regime.reynolds, rayleigh: regime.rayleigh, balance: volumes.balance() });
             self.warnings.extend(warnings);
         }
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);

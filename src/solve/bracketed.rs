@@ -5,6 +5,7 @@ use ndarray::Array1;
 
 use super::Anderson;
 use crate::bus::{Agreed, Bus};
+use crate::linalg::max_abs;
 use crate::protocol::Topic;
 
 const DEPTH: usize = 30;
@@ -24,7 +25,7 @@ pub async fn find_bracketed(
     let mut anderson = Anderson::with_depth(DEPTH);
     let mut search = None::<Search>;
     let largest = async |vector: &Array1<f64>| {
-        bus.combine(Topic::Sum, vector.fold(0.0, |most: f64, it| most.max(it.abs())), f64::max).await
+        bus.combine(Topic::Sum, max_abs(vector.as_slice().expect("it is contiguous")), f64::max).await
     };
     for _ in 0..rounds {
         let (image, tolerance) = map(&state).await?;

@@ -84,7 +84,9 @@ impl Front {
         }
         all.sort_by_key(|_, (inside, total)| inside < total);
         let (size, count) = (all.len(), all.partition_point(|_, (inside, total)| inside == total));
-        let places = halves.each_ref().map(|half| half.open.iter().map(|it| all.get_index_of(&it.0).expect("it was entered")).collect_vec());
+        let places = halves
+            .each_ref()
+            .map(|half| half.open.iter().map(|it| all.get_index_of(&it.0).expect("it was entered")).collect_vec());
         let (mut matrix, mut entries) = (Mat::<f64>::zeros(size, size), vec![0.0; (size - count).pow(2)]);
         for (half, places) in izip!(halves, &places).filter(|it| !it.1.is_empty()) {
             for (column, &place) in izip!(half.entries.chunks_exact(places.len()), places) {
@@ -95,11 +97,14 @@ impl Front {
         let (corner, right, lower, rest) = matrix.as_ref().split_at(count, count);
         let (pivots, mut upper) = (corner.partial_piv_lu(), right.to_owned());
         by_columns(upper.as_mut(), |_, columns| pivots.solve_in_place(columns));
-        by_columns(MatMut::from_column_major_slice_mut(&mut entries, size - count, size - count), |first, mut columns| {
-            let width = columns.ncols();
-            columns.copy_from(rest.subcols(first, width));
-            matmul(columns.rb_mut(), Accum::Add, lower, upper.subcols(first, width), -1.0, Par::Seq);
-        });
+        by_columns(
+            MatMut::from_column_major_slice_mut(&mut entries, size - count, size - count),
+            |first, mut columns| {
+                let width = columns.ncols();
+                columns.copy_from(rest.subcols(first, width));
+                matmul(columns.rb_mut(), Accum::Add, lower, upper.subcols(first, width), -1.0, Par::Seq);
+            },
+        );
         let open = all.into_iter().skip(count).map(|(unknown, (inside, total))| (unknown, inside, total)).collect();
         (Self { places, pivots, lower: lower.to_owned(), upper }, Schur { open, entries })
     }
@@ -145,7 +150,9 @@ impl Node {
             let (front, schur) = Front::new([its, others]);
             return Ok((Self::Pair([one, other].into(), front), schur));
         }
-        let Some((index, Leaf { matrix, dissection, shared, .. })) = leaves.pop() else { return Ok((Self::Empty, Schur::default())) };
+        let Some((index, Leaf { matrix, dissection, shared, .. })) = leaves.pop() else {
+            return Ok((Self::Empty, Schur::default()));
+        };
         let (factor, dense) = FrontalFactor::new(&matrix, dissection)?;
         let (dense, mut entries) = (dense.unpacked(), vec![0.0; shared.len().pow(2)]);
         MatMut::from_column_major_slice_mut(&mut entries, shared.len(), shared.len()).copy_from(dense);
@@ -193,7 +200,8 @@ impl DirectSolver {
         let own = Node::new(leaves.into_iter().enumerate().collect());
         (bus.sum(f64::from(own.is_err())).await == 0.0).then_some(())?;
         let ((own, mut schur), rank, mut merged) = (own.ok()?, bus.rank(), Vec::new());
-        let strides = (0..).map(|level| 1 << level).take_while(|stride| rank % (2 * stride) == 0 && *stride < bus.ranks());
+        let strides =
+            (0..).map(|level| 1 << level).take_while(|stride| rank % (2 * stride) == 0 && *stride < bus.ranks());
         for child in strides.map(|stride| rank + stride).filter(|&child| child < bus.ranks()) {
             let front;
             (front, schur) = Front::new([schur, bus.receive(child, Topic::Coarse).await]);

@@ -36,11 +36,13 @@ impl Array {
 
     /// The arrays of the velocity and the pressure. A field of the user's keeps a name that `is_taken`.
     pub fn of_flow([velocity, pressure]: [Field; 2], is_taken: impl Fn(&str) -> bool) -> [Self; 2] {
-        [("velocity", velocity, Quantity::Velocity), ("pressure", pressure, Quantity::Value)].map(|(name, field, quantity)| Self {
-            name: if is_taken(name) { format!("fluid.{name}") } else { name.into() },
-            field,
-            quantity,
-        })
+        [("velocity", velocity, Quantity::Velocity), ("pressure", pressure, Quantity::Value)].map(
+            |(name, field, quantity)| Self {
+                name: if is_taken(name) { format!("fluid.{name}") } else { name.into() },
+                field,
+                quantity,
+            },
+        )
     }
 
     pub fn of_field(field: Field, name: &str) -> Vec<Self> {

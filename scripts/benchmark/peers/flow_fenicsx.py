@@ -65,10 +65,14 @@ def cylinder(order: int, accuracy: float, path: str, record: Record) -> dict[str
         space, test = state.function_space, fem.Function(state.function_space)
         facets = {name: body.facets[tag] for name, tag in body.tags.items()}
         (u, p), (v, q) = ufl.split(state), ufl.TestFunctions(space)
-        form = 1e-3 * ufl.inner(ufl.grad(u), ufl.grad(v)) + ufl.dot(ufl.grad(u) * u, v) - p * ufl.div(v) - q * ufl.div(u)
+        form = (
+            1e-3 * ufl.inner(ufl.grad(u), ufl.grad(v)) + ufl.dot(ufl.grad(u) * u, v) - p * ufl.div(v) - q * ufl.div(u)
+        )
 
         peak = 0.3 if dimension == 2 else 0.45
-        state.sub(0).sub(0).interpolate(lambda x: peak * np.prod(4 * x[1:dimension] * (0.41 - x[1:dimension]) / 0.41**2, 0))
+        state.sub(0).sub(0).interpolate(
+            lambda x: peak * np.prod(4 * x[1:dimension] * (0.41 - x[1:dimension]) / 0.41**2, 0)
+        )
         held = [dofs(space.sub(0), facets[name]) for name in ("inlet", "cylinder", "rest")]
         state.x.array[np.concatenate(held[1:])] = 0
         test.x.array[dofs(space.sub(0).sub(0), facets["cylinder"])] = 1

@@ -110,7 +110,10 @@ def cavity2d(fineness: float, orders: Sequence[int], accuracy: float) -> Passes:
     cells, state, rayleigh = round(8 * fineness), None, ng.Parameter(0)
     mesh = MakeStructured2DMesh(nx=cells, ny=cells, mapping=graded)
     for order in orders:
-        velocity, heat = ng.VectorH1(mesh, order=order, dirichlet=".*"), ng.H1(mesh, order=order, dirichlet="left|right")
+        velocity, heat = (
+            ng.VectorH1(mesh, order=order, dirichlet=".*"),
+            ng.H1(mesh, order=order, dirichlet="left|right"),
+        )
         space, steps = velocity * ng.H1(mesh, order=order - 1) * heat, RAYLEIGH_STEPS[-1 if state else 0 :]
         state = raised(space, state)
         if order == orders[0]:

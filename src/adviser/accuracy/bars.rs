@@ -121,7 +121,11 @@ impl Evidence<'_> {
         }
         if output.reads_pressure(model) {
             // The pressure errs as the viscous stress does, whatever its level.
-            bar.nearby = if bar.nearby > 0.0 { NEARBY * std::f64::consts::TAU * site.stiffness * site.error / site.size } else { 0.0 };
+            bar.nearby = if bar.nearby > 0.0 {
+                NEARBY * std::f64::consts::TAU * site.stiffness * site.error / site.size
+            } else {
+                0.0
+            };
         } else if output.reads_gradient(model) {
             bar.nearby += KINK * site.arc.powi(3) * bar.value.abs();
         }

@@ -9,7 +9,7 @@ const STEPS_A_SOLVE: [f64; 2] = [60.0, 50.0];
 /// How many times more a nonlinear model costs, when steady and for each time step.
 const NONLINEAR: [f64; 2] = [4.0, 16.0];
 /// The same for a model with a fluid, whose factors serve many steps.
-const FLOW: [f64; 2] = [2.0, 8.0];
+const FLOW: [f64; 2] = [1.25, 2.0];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {

@@ -191,7 +191,8 @@ impl Goal {
         // Returns how many times too large the meshes' error is, if it is.
         let mut weigh = |output: Option<Output>, [of_meshes, of_steps]: [f64; 2], [promised, aim, noise]: [f64; 3]| {
             let (whole, allowed) = (of_meshes + of_steps, (accuracy * aim).max(AMPLIFICATION * noise));
-            let may_warn = !matches!(output, Some(it @ (Output::Force(_) | Output::Moment(_))) if !model.is_flow(it.field(model)));
+            let may_warn =
+                !matches!(output, Some(it @ (Output::Force(_) | Output::Moment(_))) if !model.is_flow(it.field(model)));
             if may_warn && whole > AMPLIFICATION * noise && whole > assessment.worst.1 * promised {
                 assessment.worst = (output, whole / promised, of_steps / whole);
             }
@@ -248,8 +249,10 @@ impl Goal {
             // Where refining near the place has not helped, the error comes from afar.
             let has_stalled = matches!(self.records[&output][..], [.., then, now] if now.difference.abs() > 0.6 * then.difference.abs());
             let is_local = place.is_some() && output.reads_gradient(model);
-            let (ratio, locality) =
-                (if is_local && !output.reads_pressure(model) { ratio * ratio } else { ratio }, if has_stalled && !is_local { 0.25 } else { 0.7 });
+            let (ratio, locality) = (
+                if is_local && !output.reads_pressure(model) { ratio * ratio } else { ratio },
+                if has_stalled && !is_local { 0.25 } else { 0.7 },
+            );
             // Cells that are too stiff anywhere in a contact take load away from all the rest of it.
             let locality = if model.has_contact() && field == Field::DISPLACEMENT { 0.25 } else { locality };
             // An extreme that is all error lies wherever the cells are coarsest.

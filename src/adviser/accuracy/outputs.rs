@@ -116,7 +116,9 @@ impl Output {
     pub fn faces_of_stress(self, model: &Model) -> Option<Account> {
         match (self, self.probe(model).map(|probe| &probe.kind)) {
             (Self::Force(account) | Self::Moment(account), _) => Some(account),
-            (_, Some(&ProbeKind::Reduce { over: Extent::Boundary(index), .. })) if self.reads_pressure(model) => Some(Account::Boundary(index)),
+            (_, Some(&ProbeKind::Reduce { over: Extent::Boundary(index), .. })) if self.reads_pressure(model) => {
+                Some(Account::Boundary(index))
+            }
             _ => None,
         }
     }
@@ -207,7 +209,8 @@ impl Output {
                 }
             }
             Self::Outlet(index) => {
-                let (range, noise) = (check.coolants[index].width(), NOISE * tolerance * check.coolants[index].magnitude());
+                let (range, noise) =
+                    (check.coolants[index].width(), NOISE * tolerance * check.coolants[index].magnitude());
                 (range.max(noise), range.max(noise), noise)
             }
             Self::Flow(..) | Self::CoolantHeat(_) => {

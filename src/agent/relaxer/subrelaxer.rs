@@ -256,7 +256,8 @@ impl Subrelaxer {
             return Link::Apart;
         }
         // What a fluid carries is conserved only if the side that couples the flow couples it too.
-        let of_flow = main.filter(|_| part.subdomain.carries(field) && other.carries(field)).map(|it| self.link(part, it));
+        let of_flow =
+            main.filter(|_| part.subdomain.carries(field) && other.carries(field)).map(|it| self.link(part, it));
         if let Some(link @ (Link::Couples | Link::Lends)) = of_flow {
             return link;
         }

@@ -212,7 +212,9 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     };
     if !part.subdomain.ties(field) {
         for (facet, exposure) in part.mesh.skin.iter().zip(exposures.outer).filter(|_| notes_reflectors(part, field)) {
-            field_conditions.reflectors.extend(bare_regions(exposure, part.mesh.dim).iter().map(|it| opening(*facet, it)));
+            field_conditions
+                .reflectors
+                .extend(bare_regions(exposure, part.mesh.dim).iter().map(|it| opening(*facet, it)));
         }
         return Ok(field_conditions);
     }
@@ -274,7 +276,8 @@ impl<'m> Allotment<'_, 'm> {
                 self.field_conditions.openings.push(opening(facet, &region));
             }
             let is_rest = |claim: &Claim| matches!(claim.boundary.selector, Selector::Rest);
-            let is_left_to_rest = for_field.is_some() && matches!(outer[face], Exposure::Whole) && self.claims.iter().any(is_rest);
+            let is_left_to_rest =
+                for_field.is_some() && matches!(outer[face], Exposure::Whole) && self.claims.iter().any(is_rest);
             if part.model.is_main_flow(self.field) && claims.is_empty() && !is_left_to_rest {
                 self.hold_wall(facet, &region);
             }
@@ -300,7 +303,9 @@ impl<'m> Allotment<'_, 'm> {
     }
 
     fn note_reflector<'c>(&mut self, facet: Facet, region: &Region, mut claims: impl Iterator<Item = &'c Claim<'c>>) {
-        if notes_reflectors(self.part, self.field) && !claims.any(|it| it.boundary.emission.is_some() || it.boundary.is_mirror) {
+        if notes_reflectors(self.part, self.field)
+            && !claims.any(|it| it.boundary.emission.is_some() || it.boundary.is_mirror)
+        {
             self.field_conditions.reflectors.push(opening(facet, region));
         }
     }

@@ -205,7 +205,9 @@ fn boundary_measures(part: &Part, subdomain_conditions: &SubdomainConditions) ->
 /// The unknowns of a fluid's pressure, which is one order below the part's. Those of third order are estimated.
 fn pressure_unknowns(part: &Part) -> usize {
     match part.element().previous().expect("a fluid is of second order at least") {
-        Order::Third => part.mesh.node_count(Order::Fourth) * 3_usize.pow(part.mesh.dim as u32) / 4_usize.pow(part.mesh.dim as u32),
+        Order::Third => {
+            part.mesh.node_count(Order::Fourth) * 3_usize.pow(part.mesh.dim as u32) / 4_usize.pow(part.mesh.dim as u32)
+        }
         order => part.mesh.node_count(order),
     }
 }
@@ -240,12 +242,15 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
     let count = |field: Field| {
         if part.element_of(field).order() == part.element() { nodes } else { mesh.node_count(Order::First) }
     };
-    let unknowns =
-        part.subdomain.fields().map(|field| match part.subdomain.fluid.as_ref().map(|fluid| fluid.fields) {
+    let unknowns = part
+        .subdomain
+        .fields()
+        .map(|field| match part.subdomain.fluid.as_ref().map(|fluid| fluid.fields) {
             Some(flow) if field == flow.velocity[2] && mesh.dim == 2 => 0,
             Some(flow) if field == flow.pressure => pressure_unknowns(&part),
             _ => count(field) * if field.is_scalar() { 1 } else { mesh.dim },
-        }).sum();
+        })
+        .sum();
     let open_inlet = subdomain_conditions.iter().filter_map(|(&field, field_conditions)| Some((field, field_conditions.open_inlet?))).map(|(field, at)| {
         let (name, at, field) = (&part.subdomain.name, point::describe(at, mesh.dim), part.model.name_of(field));
         format!("the flow enters subdomain \"{name}\" at {at}, where nothing says what it brings, so {field} may drift or grow; give that inlet a `value`")

@@ -34,7 +34,8 @@ struct Leak {
 /// The walls, by face. A wall is a smooth, curved stretch of the skin whose leak its facets' sag explains.
 pub fn find_walls(part: &Part, field: Field) -> BTreeMap<usize, Wall> {
     let faces = &part.skin.faces;
-    if part.subdomain.equations.get(&field).is_none_or(|heat| heat.velocity.is_none()) || part.subdomain.fluid.is_some() {
+    if part.subdomain.equations.get(&field).is_none_or(|heat| heat.velocity.is_none()) || part.subdomain.fluid.is_some()
+    {
         return BTreeMap::new();
     }
     let curved = faces.iter().positions(Face::is_curved).collect_vec();

@@ -60,10 +60,19 @@ fn wall_face(patch: &Patch) -> WallFace {
 }
 
 impl<'m> Channels<'m> {
-    pub(super) async fn new(bus: &Bus<'_>, model: &'m Model, space: Coordinates, pieces: &[Patches<'_>]) -> Result<Self, Agreed> {
-        let patches = pieces.iter().enumerate().flat_map(|(index, piece)| piece.all.iter().map(move |patch| (index, patch)));
-        let own = patches.filter_map(|(index, patch)| Some((index, patch, pieces[index].boundary(patch).wall.as_ref()?.channel))).collect_vec();
-        let (walls, first) = gathered(bus, own.iter().map(|&(_, patch, channel)| (channel, wall_face(patch))).collect()).await;
+    pub(super) async fn new(
+        bus: &Bus<'_>,
+        model: &'m Model,
+        space: Coordinates,
+        pieces: &[Patches<'_>],
+    ) -> Result<Self, Agreed> {
+        let patches =
+            pieces.iter().enumerate().flat_map(|(index, piece)| piece.all.iter().map(move |patch| (index, patch)));
+        let own = patches
+            .filter_map(|(index, patch)| Some((index, patch, pieces[index].boundary(patch).wall.as_ref()?.channel)))
+            .collect_vec();
+        let (walls, first) =
+            gathered(bus, own.iter().map(|&(_, patch, channel)| (channel, wall_face(patch))).collect()).await;
         // The order of the walls must not depend on the cuts, since it breaks ties.
         let by_place = (0..walls.len()).sorted_by_cached_key(|&it| walls[it].1.face.key(space.dim));
         let members = by_place.into_group_map_by(|&wall| walls[wall].0);
@@ -99,7 +108,12 @@ impl<'m> Channels<'m> {
     }
 
     /// The stations that a piece's points belong to, each with how the wall draws the coolant there.
-    fn draws(piece: Patches, stations: &[Option<u32>], films: &[f64], time_level: TimeLevel) -> Result<Vec<(u32, Draw)>> {
+    fn draws(
+        piece: Patches,
+        stations: &[Option<u32>],
+        films: &[f64],
+        time_level: TimeLevel,
+    ) -> Result<Vec<(u32, Draw)>> {
         let mut draws = Vec::new();
         for (patch, wall) in piece.all.iter().filter_map(|patch| Some((patch, piece.boundary(patch).wall.as_ref()?))) {
             piece.each_point(patch, time_level, |place, point, weight| {
@@ -113,7 +127,14 @@ impl<'m> Channels<'m> {
         Ok(draws)
     }
 
-    pub(super) async fn update(&mut self, bus: &Bus<'_>, pieces: &[Patches<'_>], time_level: TimeLevel, probes: &[f64], incidences: &mut [Incidence]) {
+    pub(super) async fn update(
+        &mut self,
+        bus: &Bus<'_>,
+        pieces: &[Patches<'_>],
+        time_level: TimeLevel,
+        probes: &[f64],
+        incidences: &mut [Incidence],
+    ) {
         if self.routes.is_empty() {
             return;
         }
@@ -122,16 +143,22 @@ impl<'m> Channels<'m> {
             Err(fault) => return incidences.iter_mut().for_each(|it| it.fault = Some(fault.clone())),
         };
         let films = izip!(&coolants, &self.routes).flat_map(|(coolant, route)| coolant.films(route)).collect_vec();
-        let of_pieces = threads::map(izip!(pieces, &self.stations), |(&piece, stations)| Self::draws(piece, stations, &films, time_level));
+        let of_pieces = threads::map(izip!(pieces, &self.stations), |(&piece, stations)| {
+            Self::draws(piece, stations, &films, time_level)
+        });
         let mut of_walls = vec![[0.0; 2]; films.len()];
         for (found, incidence) in izip!(of_pieces, &mut *incidences) {
             match found {
-                Ok(found) => found.into_iter().for_each(|(station, draw)| axpy(&mut of_walls[station as usize], 1.0, &draw)),
+                Ok(found) => {
+                    found.into_iter().for_each(|(station, draw)| axpy(&mut of_walls[station as usize], 1.0, &draw))
+                }
                 Err(fault) => incidence.fault = Some(fault),
             }
         }
         let (of_points, mut of_walls) = (bus.sums(of_walls.into_flattened()).await, vec![[0.0; 2]; films.len()]);
-        self.overlaps.iter().for_each(|&([own, near], share)| axpy(&mut of_walls[near], share, &of_points[2 * own..][..2]));
+        self.overlaps
+            .iter()
+            .for_each(|&([own, near], share)| axpy(&mut of_walls[near], share, &of_points[2 * own..][..2]));
         self.follow(&coolants, &of_walls, time_level);
         let mut seen = vec![0.0; films.len()];
         self.overlaps.iter().for_each(|&([own, near], share)| seen[own] += share * self.levels.values[near]);
@@ -150,7 +177,9 @@ impl<'m> Channels<'m> {
         }
         self.levels.values.resize(draws.len(), 0.0);
         let (draws, means) = (draws.as_chunks::<STATIONS>().0, self.levels.values.as_chunks_mut::<STATIONS>().0);
-        let maps = izip!(coolants, draws, &mut *means).map(|(it, draws, means)| [it.march(0.0, draws, means), it.retention(draws)]).collect_vec();
+        let maps = izip!(coolants, draws, &mut *means)
+            .map(|(it, draws, means)| [it.march(0.0, draws, means), it.retention(draws)])
+            .collect_vec();
         self.readings.clear();
         for (index, (channel, coolant, route)) in izip!(&self.model.channels, coolants, &self.routes).enumerate() {
             let inlet = inlet(&self.model.channels, coolants, &maps, index);

@@ -44,7 +44,9 @@ fn reflectors(space: Coordinates, piece: &Piece) -> Vec<Radiator> {
         divide(space, &facet, region, divisions(space, piece.order), 4)
     };
     let patches = piece.reflectors.iter().flat_map(of_opening);
-    patches.map(|(face, points)| Radiator { face, area: points.iter().map(|it| it.0.weight).sum(), finish: Finish::White }).collect()
+    patches
+        .map(|(face, points)| Radiator { face, area: points.iter().map(|it| it.0.weight).sum(), finish: Finish::White })
+        .collect()
 }
 
 /// Refuses each boundary without an `ambient` whose radiation escapes, at once or after reflections.
@@ -70,19 +72,28 @@ fn check_leaks(model: &Model, dim: usize, radiators: &[Radiator], matrix: &Excha
 }
 
 /// The patches of each zone.
-async fn find_zones(bus: &Bus<'_>, space: Coordinates, radiators: &[Radiator], scene: &Scene, resolution: Resolution) -> Vec<Vec<u32>> {
+async fn find_zones(
+    bus: &Bus<'_>,
+    space: Coordinates,
+    radiators: &[Radiator],
+    scene: &Scene,
+    resolution: Resolution,
+) -> Vec<Vec<u32>> {
     let count = radiators.len();
     if resolution.least_zones(space.dim, count) >= count {
         return (0..count as u32).map(|patch| vec![patch]).collect();
     }
-    let (stride, least) = (bus.ranks() * threads::count(), |some: Vec<f32>, more: Vec<f32>| izip!(some, more).map(|(a, b)| a.min(b)).collect());
+    let (stride, least) = (bus.ranks() * threads::count(), |some: Vec<f32>, more: Vec<f32>| {
+        izip!(some, more).map(|(a, b)| a.min(b)).collect()
+    });
     let of_thread = |first: usize| {
         let mut clearances = vec![f32::MAX; count];
         let sounded = (first..count).step_by(stride).filter(|&patch| radiators[patch].finish != Finish::Mirror);
         sounded.for_each(|patch| sound(space, scene, patch, &mut clearances));
         clearances
     };
-    let own = threads::map((bus.rank()..stride).step_by(bus.ranks()), of_thread).reduce(least).expect("there is a thread");
+    let own =
+        threads::map((bus.rank()..stride).step_by(bus.ranks()), of_thread).reduce(least).expect("there is a thread");
     zones(space.dim, radiators, &bus.combine(Topic::Exchange, own, least).await, resolution)
 }
 
@@ -119,7 +130,8 @@ impl<'m> Enclosure<'m> {
 
         let (mut matrix, radiators) = (ExchangeAreas::trace(bus, &tracer).await, tracer.zones);
         bus.agree(if bus.is_root() { check_leaks(model, space.dim, &radiators, &matrix) } else { Ok(()) }).await?;
-        let has_ambient = |source: usize| model.boundaries[source].emission.as_ref().is_some_and(|it| it.ambient.is_some());
+        let has_ambient =
+            |source: usize| model.boundaries[source].emission.as_ref().is_some_and(|it| it.ambient.is_some());
         let may_leak = matrix.sources.iter().map(|source| source.is_some_and(has_ambient)).collect_vec();
         let areas = radiators.iter().map(|it| it.area).collect_vec();
         matrix.balance(bus, &areas, |zone| may_leak[zone]).await;
@@ -140,7 +152,13 @@ impl<'m> Enclosure<'m> {
         Ok(sums)
     }
 
-    pub(super) async fn update(&mut self, bus: &Bus<'_>, pieces: &[Patches<'_>], time_level: TimeLevel, incidences: &mut [Incidence]) {
+    pub(super) async fn update(
+        &mut self,
+        bus: &Bus<'_>,
+        pieces: &[Patches<'_>],
+        time_level: TimeLevel,
+        incidences: &mut [Incidence],
+    ) {
         let of_piece = |(&piece, numbers): (&Patches, &Vec<Option<usize>>)| -> Result<Vec<_>> {
             let radiating = izip!(piece.all, numbers).filter_map(|(patch, number)| Some((patch, (*number)?)));
             radiating.map(|(patch, number)| Ok((number, self.integrals(piece, patch, time_level)?))).collect()
@@ -170,7 +188,8 @@ impl<'m> Enclosure<'m> {
         let emitted = izip!(integrals, areas).map(|(sums, area)| sums[0] / area).collect_vec();
         let mut direct = matrix.times(bus, &emitted).await;
         for (zone, source) in matrix.sources.iter().enumerate().filter_map(|(zone, it)| Some((zone, (*it)?))) {
-            let [power, area] = if is_emitter[zone] { [integrals[zone][2], areas[zone]] } else { of_boundaries[source] };
+            let [power, area] =
+                if is_emitter[zone] { [integrals[zone][2], areas[zone]] } else { of_boundaries[source] };
             direct[zone] += matrix.open[zone] * power / area;
         }
         // With the root of each reflectivity over the area as a scale, the reflections obey a definite system.
@@ -196,7 +215,8 @@ impl<'m> Enclosure<'m> {
             self.guess.fill(0.0);
         }
         let mut reflected = self.matrix.times(bus, &scaled(&self.guess)).await;
-        let mut residual = izip!(load, &self.guess, scaled(&reflected)).map(|(load, z, back)| load - z + back).collect_vec();
+        let mut residual =
+            izip!(load, &self.guess, scaled(&reflected)).map(|(load, z, back)| load - z + back).collect_vec();
         let (mut direction, mut energy) = (residual.clone(), dot(&residual, &residual));
         for _ in 0..MAX_ITERATIONS {
             if energy <= enough {

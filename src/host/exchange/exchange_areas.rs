@@ -35,9 +35,12 @@ impl ExchangeAreas {
             rows.extend(threads::map(own, |run| run.iter().map(|&zone| tracer.trace(zone)).collect_vec()).flatten());
             let links = rows[first..].iter().flat_map(|row| row.links.iter().map(|link| (link.0 as usize, row.zone)));
             let reached = links.filter(|link| sources[link.0].is_none()).map(|(zone, from)| (zone, sources[from]));
-            let union = |some: Vec<_>, more: Vec<_>| some.into_iter().chain(more).sorted_unstable().dedup_by(|a: &(usize, _), b| a.0 == b.0).collect();
+            let union = |some: Vec<_>, more: Vec<_>| {
+                some.into_iter().chain(more).sorted_unstable().dedup_by(|a: &(usize, _), b| a.0 == b.0).collect()
+            };
             let own = reached.into_grouping_map().min().into_iter().collect();
-            let reached: Vec<(usize, Option<usize>)> = bus.combine(Topic::Exchange, union(own, Vec::new()), union).await;
+            let reached: Vec<(usize, Option<usize>)> =
+                bus.combine(Topic::Exchange, union(own, Vec::new()), union).await;
             reached.iter().for_each(|&(zone, source)| sources[zone] = source);
             wave = reached.into_iter().map(|it| it.0).collect();
         }
@@ -54,7 +57,9 @@ impl ExchangeAreas {
         let (unpaired, mut scales) = (bus.sums(unpaired).await, vec![1.0; areas.len()]);
         for _ in 0..SCALINGS {
             let paired = self.times(bus, &scales).await;
-            for (scale, area, paired, unpaired) in izip!(&mut scales, areas, paired, &unpaired).filter(|it| it.2 + it.3 > 0.0) {
+            for (scale, area, paired, unpaired) in
+                izip!(&mut scales, areas, paired, &unpaired).filter(|it| it.2 + it.3 > 0.0)
+            {
                 *scale = (*scale * area / (paired + unpaired)).sqrt();
             }
         }

@@ -96,8 +96,19 @@ impl<'m> SurfaceExchange<'m> {
     }
 
     /// What reaches each piece of `heat` at its present values. `probes` has the values of the model's probes.
-    pub async fn update(&mut self, bus: &Bus<'_>, heat: &System<'m>, time_level: TimeLevel, probes: &[f64]) -> Vec<Incidence> {
-        let blank = |patches: &Arc<[Patch]>| Incidence { patches: patches.clone(), irradiation: Vec::new(), coolant: Vec::new(), fault: None };
+    pub async fn update(
+        &mut self,
+        bus: &Bus<'_>,
+        heat: &System<'m>,
+        time_level: TimeLevel,
+        probes: &[f64],
+    ) -> Vec<Incidence> {
+        let blank = |patches: &Arc<[Patch]>| Incidence {
+            patches: patches.clone(),
+            irradiation: Vec::new(),
+            coolant: Vec::new(),
+            fault: None,
+        };
         let (own, mut incidences) = (pieces(heat, &self.patches), self.patches.iter().map(blank).collect_vec());
         self.channels.update(bus, &own, time_level, probes, &mut incidences).await;
         if let Some(enclosure) = &mut self.enclosure {

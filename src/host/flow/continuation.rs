@@ -44,7 +44,8 @@ impl Equations<'_, '_, '_> {
 
     async fn adopt(&mut self, solution: &Array1<f64>) -> Result<(), Agreed> {
         self.take(solution).await?;
-        let speeds = self.kinds.iter().zip(solution).filter(|it| *it.0 == Kind::Velocity).map(|it| *it.1).collect::<Vec<_>>();
+        let speeds =
+            self.kinds.iter().zip(solution).filter(|it| *it.0 == Kind::Velocity).map(|it| *it.1).collect::<Vec<_>>();
         self.flow.top_speed = self.largest(vec![max_abs(&speeds).max(self.flow.top_speed)]).await[0];
         Ok(())
     }
@@ -55,10 +56,13 @@ impl Equations<'_, '_, '_> {
             self.all[field].locals.iter_mut().for_each(|local| local.values.clone_from(&local.past[0]));
         }
         let renewal = RENEWAL[self.supervisor.dim - 2];
-        self.flow.factors.take_if(|it| it.waste > renewal || (it.weight / time_level.weights[0]).ln().abs() > STEP_RATIO.ln());
+        self.flow
+            .factors
+            .take_if(|it| it.waste > renewal || (it.weight / time_level.weights[0]).ln().abs() > STEP_RATIO.ln());
         let loose = solve.accuracy.filter(|_| !solve.is_tolerance_stated).map_or(0.0, |it| OF_ACCURACY * it);
         let effort = Effort { tolerance: solve.tolerance.max(loose), ..self.full_effort() };
-        let (start, iterations) = (self.flow.load(self.bus, self.all, self.stage).await?, self.supervisor.work.iterations);
+        let (start, iterations) =
+            (self.flow.load(self.bus, self.all, self.stage).await?, self.supervisor.work.iterations);
         self.find_mobility().await;
         if time_level.lengths[1] == 0.0 {
             self.flow.trail = Trail::default();
@@ -145,7 +149,11 @@ impl Equations<'_, '_, '_> {
     }
 
     fn at_rest(&self, mut values: Array1<f64>) -> Array1<f64> {
-        values.iter_mut().zip(&self.kinds).filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure)).for_each(|it| *it.0 = 0.0);
+        values
+            .iter_mut()
+            .zip(&self.kinds)
+            .filter(|it| matches!(it.1, Kind::Velocity | Kind::Pressure))
+            .for_each(|it| *it.0 = 0.0);
         values
     }
 

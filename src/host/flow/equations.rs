@@ -14,6 +14,7 @@ use crate::host::scalars::Scalars;
 use crate::host::system::agree_on_pieces;
 use crate::linalg::axpy;
 use crate::local::singular;
+use crate::model::Field;
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::{DirectSolver, Leaf};
 use crate::threads;
@@ -43,7 +44,13 @@ pub struct Equations<'a, 's, 'm> {
 }
 
 impl<'a, 's, 'm> Equations<'a, 's, 'm> {
-    pub fn new(bus: &'a Bus<'a>, supervisor: &'a mut Supervisor<'s>, all: &'a mut Scalars<'m>, flow: &'a mut Flow<'m>, time_level: TimeLevel) -> Self {
+    pub fn new(
+        bus: &'a Bus<'a>,
+        supervisor: &'a mut Supervisor<'s>,
+        all: &'a mut Scalars<'m>,
+        flow: &'a mut Flow<'m>,
+        time_level: TimeLevel,
+    ) -> Self {
         let kinds = flow.pieces.iter().flat_map(|piece| &piece.kinds).copied().collect();
         let shares = flow.pieces.iter().flat_map(|FlowPiece { kinds, shared, .. }| {
             std::iter::repeat_n(1.0, kinds.len() - shared.len()).chain(shared.iter().map(|it| f64::from(it.1).recip()))
@@ -56,7 +63,10 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
     pub async fn take(&mut self, iterate: &Array1<f64>) -> Result<(), Agreed> {
         let (bus, time_level, parts) = (self.bus, self.stage.time_level, split(&self.flow.pieces, iterate));
         for (piece, own) in izip!(&self.flow.pieces, &parts) {
-            piece.scalars.iter().for_each(|(field, unknowns)| adopt(&mut self.all.of_mut(*field, piece.id).values, unknowns, own));
+            piece
+                .scalars
+                .iter()
+                .for_each(|(field, unknowns)| adopt(&mut self.all.of_mut(*field, piece.id).values, unknowns, own));
         }
         for &field in &self.flow.scalars {
             self.all[field].each(bus, |_, local| local.apply_dirichlet(time_level)).await?;
@@ -71,14 +81,42 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         Ok(())
     }
 
+    /// The iterate that a step leads to, if it stops short at some nodes, as where they start to melt.
+    pub async fn limit_step(&mut self, start: &Array1<f64>, end: &Array1<f64>) -> Option<Array1<f64>> {
+        let model = self.all.model;
+        let melts = |&field: &Field| model.equations(field).any(|it| it.latent.is_some());
+        self.flow.scalars.iter().any(melts).then_some(())?;
+        let (pieces, mut is_limited) = (&self.flow.pieces, false);
+        for (piece, start, end) in izip!(pieces, split(pieces, start), split(pieces, end)) {
+            for (field, unknowns) in &piece.scalars {
+                let local = self.all.of_mut(*field, piece.id);
+                let mut before = local.values.clone();
+                adopt(&mut before, unknowns, start);
+                adopt(&mut local.values, unknowns, end);
+                is_limited |= local.limit_step(&before);
+            }
+        }
+        (self.bus.sum(f64::from(is_limited)).await > 0.0).then_some(())?;
+        let limited = self.flow.nodal(self.bus, self.all, |_, value, _| value).await;
+        Some(
+            izip!(&self.kinds, limited, end)
+                .map(|(kind, limited, &end)| if matches!(kind, Kind::Scalar(_)) { limited } else { end })
+                .collect(),
+        )
+    }
+
     /// Gives the flow's fields the present values, with a mean pressure of zero in each closed body, and publishes the block.
     pub async fn finish(&mut self) {
         let mut integrals = vec![0.0; self.flow.bodies.len()];
         for (_, stream) in self.flow.streams() {
             let body = |dof: usize| stream.bodies[dof / stream.form.layout.components] as usize;
-            stream.pressure_weights.iter().for_each(|&(dof, weight)| integrals[body(dof)] += weight * stream.values[dof]);
+            stream
+                .pressure_weights
+                .iter()
+                .for_each(|&(dof, weight)| integrals[body(dof)] += weight * stream.values[dof]);
         }
-        let means = izip!(self.bus.sums(integrals).await, &self.flow.bodies).map(|(sum, body)| if body.is_open { 0.0 } else { sum / body.volume });
+        let means = izip!(self.bus.sums(integrals).await, &self.flow.bodies)
+            .map(|(sum, body)| if body.is_open { 0.0 } else { sum / body.volume });
         let means = means.collect_vec();
         for stream in self.flow.pieces.iter_mut().flat_map(|piece| &mut piece.stream) {
             for &(dof, _) in &stream.pressure_weights {
@@ -87,7 +125,9 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         }
         let streams = self.flow.streams().map(|it| it.1).collect_vec();
         for (component, field) in self.flow.fields.all().into_iter().enumerate() {
-            threads::each(izip!(&streams, &mut self.all[field].locals), |(stream, local)| stream.write_field(component, local));
+            threads::each(izip!(&streams, &mut self.all[field].locals), |(stream, local)| {
+                stream.write_field(component, local)
+            });
         }
         let block = &self.flow.block;
         self.all.publish(self.bus, &block.fields, &block.probes, self.stage.time_level).await;
@@ -107,10 +147,13 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         self.supervisor.enter(Phase::Assembly);
         self.flow.factors = None;
         let (bus, all, stage, pieces) = (self.bus, &*self.all, self.stage, &self.flow.pieces);
-        let own = threads::map(izip!(pieces, split(pieces, diagonal)), |(piece, diagonal)| (piece.id, piece.jacobian(all, stage, diagonal)));
+        let own = threads::map(izip!(pieces, split(pieces, diagonal)), |(piece, diagonal)| {
+            (piece.id, piece.jacobian(all, stage, diagonal))
+        });
         let (matrices, pivots): (Vec<_>, Vec<_>) = agree_on_pieces(bus, own.collect()).await?.into_iter().unzip();
         self.supervisor.enter(Phase::Setup);
-        let scales = self.flow.assembled(bus, pivots).await.mapv(|pivot| if pivot > 0.0 { pivot.sqrt().recip() } else { 1.0 });
+        let scales =
+            self.flow.assembled(bus, pivots).await.mapv(|pivot| if pivot > 0.0 { pivot.sqrt().recip() } else { 1.0 });
         let leaves = threads::map(izip!(pieces, matrices, split(pieces, &scales)), |(piece, mut matrix, scales)| {
             matrix.scale(scales);
             let middle = all.space.pieces[all.space.position(piece.id)].mesh.bounds().centre();
@@ -120,7 +163,13 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
         self.supervisor.work.factorisations += bus.sum(pieces.len() as f64).await as usize;
         let fluid = &all.model.subdomains[self.flow.bodies[0].subdomain];
         bus.agree(if solver.is_none() && bus.is_root() { Err(singular(fluid)) } else { Ok(()) }).await?;
-        self.flow.factors = solver.map(|solver| Factors { solver, scales, weight: stage.time_level.weights[0], fewest: usize::MAX, waste: 0 });
+        self.flow.factors = solver.map(|solver| Factors {
+            solver,
+            scales,
+            weight: stage.time_level.weights[0],
+            fewest: usize::MAX,
+            waste: 0,
+        });
         Ok(())
     }
 
@@ -143,7 +192,8 @@ impl<'a, 's, 'm> Equations<'a, 's, 'm> {
     /// little net inflow, which is spread over the body, and the level of the pressure's increment is arbitrary.
     pub async fn solve(&mut self, residual: &Array1<f64>) -> Array1<f64> {
         self.supervisor.enter(Phase::Solve);
-        let (Factors { solver, scales, .. }, enclosed) = (self.flow.factors.as_ref().expect("factoring comes first"), self.enclosed_pressures());
+        let (Factors { solver, scales, .. }, enclosed) =
+            (self.flow.factors.as_ref().expect("factoring comes first"), self.enclosed_pressures());
         let weight = |unknown: usize| self.shares[unknown] / scales[unknown].powi(2);
         let means = async |term: &dyn Fn(usize) -> f64| {
             let mut sums = vec![[0.0; 2]; self.flow.bodies.len()];

@@ -67,16 +67,18 @@ impl Tally<'_> {
         let layout = &self.stream.form.layout;
         match surface.role {
             Role::Boundary { index, .. } => (Account::Boundary(index), 1.0),
-            Role::Interface { id, neighbour, .. } => {
-                (Account::Interface(id), if layout.model.is_first_side(id, layout.piece.subdomain(), neighbour) { -1.0 } else { 1.0 })
-            }
+            Role::Interface { id, neighbour, .. } => (
+                Account::Interface(id),
+                if layout.model.is_first_side(id, layout.piece.subdomain(), neighbour) { -1.0 } else { 1.0 },
+            ),
         }
     }
 
     /// The force that the stress on a surface puts on each node of its facet, and the volume that leaves through it.
     fn stresses(&self, surface: &Surface) -> Result<(Vec<(u32, Point)>, f64)> {
         let (form, (map, _, points)) = (&self.stream.form, self.stream.form.layout.quadrature(surface));
-        let (mut forces, mut volume) = (form.layout.facet_nodes(surface).into_iter().map(|node| (node, [0.0; 3])).collect_vec(), 0.0);
+        let (mut forces, mut volume) =
+            (form.layout.facet_nodes(surface).into_iter().map(|node| (node, [0.0; 3])).collect_vec(), 0.0);
         for at in &points {
             let flow = form.trace(self.state.values, surface, &map, at).2;
             let viscosity = form.viscosity(&self.state, (Locus::Cell(surface.cell as usize, None), at.at), None)?;
@@ -101,22 +103,29 @@ impl Tally<'_> {
 
     /// Books the stress on a surface without a term. If its facet `is_held`, it also shares in its nodes' remainders.
     fn add_view(&mut self, surface: &Surface, is_held: bool) -> Result<f64> {
-        let ((account, sign), area, (forces, volume)) = (self.account(surface), self.area_a_node(surface), self.stresses(surface)?);
+        let ((account, sign), area, (forces, volume)) =
+            (self.account(surface), self.area_a_node(surface), self.stresses(surface)?);
         for (node, force) in forces {
             self.book((account, sign), node, force);
-            self.reactions.get_mut(&node).filter(|_| is_held).into_iter().for_each(|it| it.1.accounts.push((account, sign * area)));
+            self.reactions
+                .get_mut(&node)
+                .filter(|_| is_held)
+                .into_iter()
+                .for_each(|it| it.1.accounts.push((account, sign * area)));
         }
         Ok(volume)
     }
 
     fn add_surface(&mut self, it: &FlowSurface, term: &mut FlowTerm) -> Result<()> {
         let (form, surface) = (&self.stream.form, &it.surface);
-        let (layout, account, is_named) = (&form.layout, self.account(surface), it.boundary.is_some() || it.condition == Condition::Coupled);
+        let (layout, account, is_named) =
+            (&form.layout, self.account(surface), it.boundary.is_some() || it.condition == Condition::Coupled);
         let (forces, mut volume) = self.stresses(surface)?;
         if it.condition == Condition::Held {
             let area = self.area_a_node(surface);
             let stated = if let Some(FluidLaw::Velocity(velocity)) = form.law(it) { Some(velocity) } else { None };
-            let speed_at = |x: Point| stated.map_or(Ok(0.0), |it| form.stated_velocity(it, &self.state, x).map(point::norm));
+            let speed_at =
+                |x: Point| stated.map_or(Ok(0.0), |it| form.stated_velocity(it, &self.state, x).map(point::norm));
             let typical = speed_at(layout.maps(surface).1.middle())?;
             for (node, force) in forces {
                 let reaction = &mut self.reactions.get_mut(&node).expect("the node is held").1;
@@ -143,7 +152,12 @@ impl Tally<'_> {
         }
         if let Some(boundary) = it.boundary.filter(|_| volume < 0.0 && !matches!(form.law(it), Some(FluidLaw::Slip))) {
             *self.unstated.entry(None).or_default() -= volume;
-            for field in layout.subdomain.fields().filter(|&field| layout.subdomain.carries(field) && !self.is_stated(field, surface)).collect_vec() {
+            for field in layout
+                .subdomain
+                .fields()
+                .filter(|&field| layout.subdomain.carries(field) && !self.is_stated(field, surface))
+                .collect_vec()
+            {
                 *self.unstated.entry(Some((field, boundary))).or_default() -= volume;
             }
         }
@@ -154,7 +168,9 @@ impl Tally<'_> {
     fn is_stated(&self, field: Field, Surface { cell, side, .. }: &Surface) -> bool {
         let layout = &self.stream.form.layout;
         let surfaces = &layout.piece.conditions[&field].surfaces;
-        let on_facet = surfaces[surfaces.partition_point(|it| (it.cell, it.side) < (*cell, *side))..].iter().take_while(|it| (it.cell, it.side) == (*cell, *side));
+        let on_facet = surfaces[surfaces.partition_point(|it| (it.cell, it.side) < (*cell, *side))..]
+            .iter()
+            .take_while(|it| (it.cell, it.side) == (*cell, *side));
         on_facet.filter_map(|it| layout.boundary_of(it)?.laws.get(&field)).any(|law| match law {
             Law::Value(_) => true,
             Law::Flux(flux) => flux.convection.is_some() || flux.inflow.is_some(),
@@ -166,7 +182,10 @@ impl Tally<'_> {
         let (reactions, totals, dim) = (&mut self.reactions, &mut self.totals, layout.space.dim);
         stream.each_term(&self.state, false, |cell, term| {
             for (&dof, residual) in izip!(&term.dofs, &term.residual).filter(|it| it.0 % layout.components < dim) {
-                reactions.get_mut(&((dof / layout.components) as u32)).into_iter().for_each(|it| it.1.remainder[dof % layout.components] += residual);
+                reactions
+                    .get_mut(&((dof / layout.components) as u32))
+                    .into_iter()
+                    .for_each(|it| it.1.remainder[dof % layout.components] += residual);
                 totals.forces.cancel(layout.mesh.point(layout.cell_nodes(cell)[0]), *residual);
             }
         })?;
@@ -175,7 +194,9 @@ impl Tally<'_> {
         let held = stream.form.surfaces.iter().filter(|it| it.condition == Condition::Held);
         let held: FxHashSet<_> = held.map(|it| (it.surface.cell, it.surface.side)).collect();
         // Boundaries with conditions on other fields alone, and interfaces without a term, are views of the same faces.
-        for (&field, surface) in layout.piece.conditions.iter().flat_map(|(field, it)| it.surfaces.iter().map(move |it| (field, it))) {
+        for (&field, surface) in
+            layout.piece.conditions.iter().flat_map(|(field, it)| it.surfaces.iter().map(move |it| (field, it)))
+        {
             let (account, sign) = self.account(surface);
             let (is_view, outward) = match &surface.role {
                 Role::Boundary { index, .. } => {
@@ -184,7 +205,10 @@ impl Tally<'_> {
                 }
                 Role::Interface { tie, neighbour, .. } => {
                     let is_wall = layout.model.subdomains[*neighbour].fluid.is_none();
-                    (field == layout.field && (is_wall || (matches!(tie, Tie::Joined) && sign < 0.0)), if is_wall { 0.0 } else { 1.0 })
+                    (
+                        field == layout.field && (is_wall || (matches!(tie, Tie::Joined) && sign < 0.0)),
+                        if is_wall { 0.0 } else { 1.0 },
+                    )
                 }
             };
             if is_view {
@@ -198,26 +222,37 @@ impl Tally<'_> {
 
 impl<'m> Flow<'m> {
     /// This rank's part of the measurements.
-    pub async fn measure(&mut self, bus: &Bus<'_>, all: &Scalars<'m>, time_level: TimeLevel) -> Result<FlowMeasurements, Agreed> {
+    pub async fn measure(
+        &mut self,
+        bus: &Bus<'_>,
+        all: &Scalars<'m>,
+        time_level: TimeLevel,
+    ) -> Result<FlowMeasurements, Agreed> {
         let stage = self.stage(time_level);
         self.load(bus, all, stage).await?;
         let of_stream = |(id, stream): (_, &Stream)| {
             let held = stream.form.layout.shared_nodes().filter(|it| !it.2.constraints.is_empty());
-            let reactions = held.map(|(node, _, it)| (node as u32, (it.label, Reaction { at: it.at, ..Reaction::default() }))).collect();
+            let reactions = held
+                .map(|(node, _, it)| (node as u32, (it.label, Reaction { at: it.at, ..Reaction::default() })))
+                .collect();
             let state = stream.state(all.inputs_of(id), stage);
-            let mut tally = Tally { stream, state, totals: FlowMeasurements::default(), reactions, unstated: BTreeMap::new() };
+            let mut tally =
+                Tally { stream, state, totals: FlowMeasurements::default(), reactions, unstated: BTreeMap::new() };
             let outcome = tally.add_all();
             (id, outcome.map(|()| (tally.totals, tally.reactions, tally.unstated)))
         };
         let (mut totals, mut homeward, mut unstated) = (FlowMeasurements::default(), Vec::new(), Vec::new());
-        for (own, reactions, inflows) in agree_on_pieces(bus, threads::map(self.streams(), of_stream).collect()).await? {
+        for (own, reactions, inflows) in agree_on_pieces(bus, threads::map(self.streams(), of_stream).collect()).await?
+        {
             totals = totals.merged(own);
             homeward.extend(reactions.into_values().map(|it| (it.0.home as usize, it)));
             unstated.extend(inflows);
         }
         let reactions = bus.deliver(Topic::Flows, homeward).await.into_iter().sorted_by_key(|it| it.0).collect_vec();
         for parts in reactions.chunk_by(|a, b| a.0 == b.0) {
-            let (remainder, area) = parts.iter().fold(([0.0; 3], 0.0), |sums, (_, it)| (point::add(sums.0, it.remainder), sums.1 + it.area));
+            let (remainder, area) = parts
+                .iter()
+                .fold(([0.0; 3], 0.0), |sums, (_, it)| (point::add(sums.0, it.remainder), sums.1 + it.area));
             let accounts = parts.iter().flat_map(|it| &it.1.accounts).map(|it| it.0);
             totals.sheared.extend(accounts.filter(|_| parts.iter().any(|it| it.1.is_sheared)));
             for &(account, share) in parts.iter().flat_map(|it| &it.1.accounts).filter(|_| area > 0.0) {
@@ -225,8 +260,14 @@ impl<'m> Flow<'m> {
             }
         }
         (totals.regime, totals.warnings) = self.regime(bus, all, stage).await;
-        let unstated = bus.combine(Topic::Flows, unstated, |some, more| [some, more].concat()).await.into_iter().into_grouping_map().sum();
-        let notable = unstated.iter().filter(|it| *it.1 > NOTABLE_INFLOW * unstated[&None]).filter_map(|it| *it.0).sorted();
+        let unstated = bus
+            .combine(Topic::Flows, unstated, |some, more| [some, more].concat())
+            .await
+            .into_iter()
+            .into_grouping_map()
+            .sum();
+        let notable =
+            unstated.iter().filter(|it| *it.1 > NOTABLE_INFLOW * unstated[&None]).filter_map(|it| *it.0).sorted();
         totals.warnings.extend(notable.map(|(field, boundary)| {
             let (boundary, name) = (&all.model.boundaries[boundary], all.model.name_of(field));
             format!(

@@ -39,7 +39,9 @@ fn nodal(stream: &Stream, state: &FlowState, profiles: &Profiles, node: &SharedN
         law @ FluidLaw::Velocity(velocity) if !law.is_wall_at_rest() => Some(velocity),
         _ => None,
     };
-    let Some(stated) = holders.clone().map(moving).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else { return Ok(Default::default()) };
+    let Some(stated) = holders.clone().map(moving).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()) else {
+        return Ok(Default::default());
+    };
     let velocities = Fault::collect(stated.into_iter().map(|it| stream.form.stated_velocity(it, state, node.at)))?;
     Ok((point::mean(velocities), holders.exactly_one().ok().flatten()))
 }
@@ -52,7 +54,8 @@ fn hold(stream: &Stream, state: &FlowState, profiles: &Profiles, factors: &[f64]
         let factor = boundary.and_then(|it| factors.get(it)).copied().unwrap_or(1.0);
         for constraints in shared_node.constraints.chunk_by(|a, b| a.component == b.component) {
             let component = usize::from(constraints[0].component);
-            held[stream.form.dof(node as u32, component)] = if constraints[0].boundary.is_some() { factor * velocity[component] } else { 0.0 };
+            held[stream.form.dof(node as u32, component)] =
+                if constraints[0].boundary.is_some() { factor * velocity[component] } else { 0.0 };
         }
     }
     Ok(held)
@@ -61,12 +64,17 @@ fn hold(stream: &Stream, state: &FlowState, profiles: &Profiles, factors: &[f64]
 /// The passage of each surface with a given velocity, with its boundary and its body.
 fn passages(stream: &Stream, state: &FlowState) -> Result<Vec<(usize, usize, Passage)>> {
     let (form, layout) = (&stream.form, &stream.form.layout);
-    let moving = form.surfaces.iter().filter_map(|it| Some((it, form.law(it).filter(|law| law.gives_velocity() && !law.is_wall_at_rest())?)));
+    let moving = form
+        .surfaces
+        .iter()
+        .filter_map(|it| Some((it, form.law(it).filter(|law| law.gives_velocity() && !law.is_wall_at_rest())?)));
     let of_surface = |(it, law): (&FlowSurface, &FluidLaw)| {
         let (nodes, mut sums) = (layout.facet_nodes(&it.surface), Passage::default());
         for at in it.surface.region.quadrature(layout.space, &layout.maps(&it.surface).1, DEGREE) {
             let shares = layout.facet_basis(&it.surface, at.xi);
-            let of_node = |node: u32| (0..layout.space.dim).map(|axis| state.held[form.dof(node, axis)] * at.normal[axis]).sum::<f64>();
+            let of_node = |node: u32| {
+                (0..layout.space.dim).map(|axis| state.held[form.dof(node, axis)] * at.normal[axis]).sum::<f64>()
+            };
             let nodal = izip!(&nodes, shares).map(|(&node, share)| share * of_node(node)).sum();
             let FluidLaw::Velocity(velocity) = law else {
                 sums[3] += at.weight * nodal;
@@ -83,16 +91,24 @@ fn passages(stream: &Stream, state: &FlowState) -> Result<Vec<(usize, usize, Pas
 }
 
 /// The factor on a boundary's nodal velocities. `probes` has the values of the model's probes.
-fn factor(model: &Model, index: usize, [stated, crossing, speed, nodal, weak]: Passage, (stage, probes): (Stage, &[f64])) -> Result<f64> {
+fn factor(
+    model: &Model,
+    index: usize,
+    [stated, crossing, speed, nodal, weak]: Passage,
+    (stage, probes): (Stage, &[f64]),
+) -> Result<f64> {
     let boundary = &model.boundaries[index];
     let Some(FluidLaw::VolumeFlow(flow)) = &boundary.fluid else {
         let (factor, is_one_way) = ((stated - weak) / nodal, stated.abs() > (0.5 * crossing).max(0.1 * speed));
         return Ok(if is_one_way && (0.5..=2.0).contains(&factor) { factor } else { 1.0 });
     };
     let reader = Input::reader_of_probes(probes);
-    let inflow = flow.value.eval(&Values::default().when(stage.time_level.time, stage.time_level.inside).reading(&reader));
+    let inflow =
+        flow.value.eval(&Values::default().when(stage.time_level.time, stage.time_level.inside).reading(&reader));
     match () {
-        _ if !inflow.is_finite() => Err(Fault::run(format!("{}: `volume_flow` is {inflow}; make it a finite number", flow.place))),
+        _ if !inflow.is_finite() => {
+            Err(Fault::run(format!("{}: `volume_flow` is {inflow}; make it a finite number", flow.place)))
+        }
         _ if nodal == 0.0 => {
             let cause = "has no whole face of a fluid, and so no profile for its `volume_flow`; use a finer mesh, or give a `velocity`";
             Err(Fault::input(&boundary.place, format!("boundary \"{}\" {cause}", boundary.name)))
@@ -102,23 +118,40 @@ fn factor(model: &Model, index: usize, [stated, crossing, speed, nodal, weak]: P
 }
 
 impl<'m> Flow<'m> {
-    async fn set_held(&mut self, bus: &Bus<'_>, all: &Scalars<'m>, stage: Stage, factors: &[f64]) -> Result<(), Agreed> {
-        let of_stream = |(id, stream): (_, &Stream)| (id, hold(stream, &stream.state(all.inputs_of(id), stage), &self.profiles, factors));
+    async fn set_held(
+        &mut self,
+        bus: &Bus<'_>,
+        all: &Scalars<'m>,
+        stage: Stage,
+        factors: &[f64],
+    ) -> Result<(), Agreed> {
+        let of_stream = |(id, stream): (_, &Stream)| {
+            (id, hold(stream, &stream.state(all.inputs_of(id), stage), &self.profiles, factors))
+        };
         let held = agree_on_pieces(bus, threads::map(self.streams(), of_stream).collect()).await?;
         izip!(self.pieces.iter_mut().flat_map(|it| &mut it.stream), held).for_each(|(stream, held)| stream.held = held);
         Ok(())
     }
 
     /// Sets the held velocities for a time level, and refuses an inflow that a closed fluid cannot take.
-    pub(super) async fn hold_boundaries(&mut self, bus: &Bus<'_>, all: &Scalars<'m>, stage: Stage) -> Result<(), Agreed> {
+    pub(super) async fn hold_boundaries(
+        &mut self,
+        bus: &Bus<'_>,
+        all: &Scalars<'m>,
+        stage: Stage,
+    ) -> Result<(), Agreed> {
         self.set_held(bus, all, stage, &[]).await?;
-        let own = threads::map(self.streams(), |(id, stream)| (id, passages(stream, &stream.state(all.inputs_of(id), stage))));
+        let own = threads::map(self.streams(), |(id, stream)| {
+            (id, passages(stream, &stream.state(all.inputs_of(id), stage)))
+        });
         let own = agree_on_pieces(bus, own.collect()).await?.concat();
         let model = all.model;
         let mut sums = vec![Passage::default(); model.boundaries.len()];
         own.iter().for_each(|(boundary, _, more)| axpy(&mut sums[*boundary], 1.0, more));
         let sums = bus.sums(sums.into_flattened()).await;
-        let factors = Fault::collect(sums.as_chunks().0.iter().enumerate().map(|(index, &it)| factor(model, index, it, (stage, &all.probes))));
+        let factors = Fault::collect(
+            sums.as_chunks().0.iter().enumerate().map(|(index, &it)| factor(model, index, it, (stage, &all.probes))),
+        );
         let factors = bus.agree(if bus.is_root() { factors } else { Ok(factors.unwrap_or_default()) }).await?;
 
         let mut of_bodies = vec![[0.0; 3]; self.bodies.len()];

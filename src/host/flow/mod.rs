@@ -59,6 +59,8 @@ pub struct Flow<'m> {
     driven_speed: f64,
     /// Whether each `pressure` counts as a total pressure, since no stable flow was found otherwise.
     pub enters_from_rest: bool,
+    /// As in `Stage`.
+    pub is_instant: bool,
     /// How the last steady flow is unstable, if it is.
     instability: Option<String>,
 }
@@ -66,7 +68,8 @@ pub struct Flow<'m> {
 impl<'m> Flow<'m> {
     pub async fn new(bus: &Bus<'_>, all: &Scalars<'m>, fields: FlowFields, dim: usize) -> Result<Self, Agreed> {
         let model = all.model;
-        let block = model.blocks().into_iter().find(|it| it.fields.contains(&fields.main())).expect("the flow is solved");
+        let block =
+            model.blocks().into_iter().find(|it| it.fields.contains(&fields.main())).expect("the flow is solved");
         let scalars = block.fields.iter().copied().filter(|&it| !model.is_flow(it)).collect_vec();
         let pieces = threads::map(&all.space.pieces, |piece| FlowPiece::new(all, piece.id, fields, &scalars));
         let mut pieces = pieces.flatten().collect_vec();
@@ -74,20 +77,45 @@ impl<'m> Flow<'m> {
         let shared = (0..pieces.len()).map(|index| halo.shared_by(index)).collect_vec();
         let counts = halo.sum(bus, &shared.iter().map(|it| vec![1.0; it.len()]).collect_vec()).await;
         threads::each(izip!(0.., &mut pieces, shared), |(index, piece, shared)| {
-            piece.order(all, izip!(shared, halo.values_of(index, &counts)).map(|(it, count)| (it, count as u32)).collect());
+            piece.order(
+                all,
+                izip!(shared, halo.values_of(index, &counts)).map(|(it, count)| (it, count as u32)).collect(),
+            );
         });
         let bodies = bodies::find(bus, pieces.iter_mut().flat_map(|piece| &mut piece.stream).collect()).await;
         let profiles = profile::find(bus, pieces.iter().flat_map(|piece| &piece.stream)).await?;
 
-        let of_flow = fields.all().into_iter().flat_map(|field| model.expressions_of(field)).flat_map(|(expr, _)| expr.inputs());
-        let is_assembled = |input: &Input| matches!(input, Input::Value(field) if !model.is_flow(*field)) || !block.has(*input);
+        let of_flow =
+            fields.all().into_iter().flat_map(|field| model.expressions_of(field)).flat_map(|(expr, _)| expr.inputs());
+        let is_assembled =
+            |input: &Input| matches!(input, Input::Value(field) if !model.is_flow(*field)) || !block.has(*input);
         let is_lagged = scalars.len() > 1
             || !block.probes.is_empty()
             || (scalars.contains(&Field::U) && model.has_surface_exchange())
             || !of_flow.into_iter().all(is_assembled);
         let equations = model.subdomains.iter().flat_map(|it| &it.equations).filter(|it| model.is_flow(*it.0));
         let is_buoyant = equations.flat_map(|it| it.1.source.value.expr().inputs()).any(|input| block.has(*input));
-        Ok(Self { fields, space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric }, block, scalars, pieces, halo, bodies, profiles, is_lagged, is_buoyant, factors: None, trail: Trail::default(), top_speed: 0.0, mobility: 0.0, viscous_speed: 0.0, driven_speed: 0.0, enters_from_rest: false, instability: None })
+        Ok(Self {
+            fields,
+            space: Coordinates { dim, is_axisymmetric: model.is_axisymmetric },
+            block,
+            scalars,
+            pieces,
+            halo,
+            bodies,
+            profiles,
+            is_lagged,
+            is_buoyant,
+            factors: None,
+            trail: Trail::default(),
+            top_speed: 0.0,
+            mobility: 0.0,
+            viscous_speed: 0.0,
+            driven_speed: 0.0,
+            enters_from_rest: false,
+            is_instant: false,
+            instability: None,
+        })
     }
 
     fn streams(&self) -> impl Iterator<Item = (PieceId, &Stream<'m>)> {
@@ -96,7 +124,13 @@ impl<'m> Flow<'m> {
 
     /// The equations whose solution is wanted.
     fn stage(&self, time_level: TimeLevel) -> Stage {
-        Stage { time_level, viscous: 1.0, convective: 1.0, from_rest: f64::from(self.enters_from_rest) }
+        Stage {
+            time_level,
+            viscous: 1.0,
+            convective: 1.0,
+            from_rest: f64::from(self.enters_from_rest),
+            is_instant: self.is_instant,
+        }
     }
 
     pub fn is_in(&self, block: &Block) -> bool {
@@ -104,7 +138,13 @@ impl<'m> Flow<'m> {
     }
 
     /// Solves for a steady state or a time step. Afterwards the expressions see the new values, even if that has failed.
-    pub async fn solve(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>, all: &mut Scalars<'m>, time_level: TimeLevel) -> Result<(), Agreed> {
+    pub async fn solve(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        all: &mut Scalars<'m>,
+        time_level: TimeLevel,
+    ) -> Result<(), Agreed> {
         supervisor.newton.clear();
         let mut equations = Equations::new(bus, supervisor, all, self, time_level);
         let outcome = if time_level.weights[0] == 0.0 { equations.settle().await } else { equations.step().await };

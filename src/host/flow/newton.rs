@@ -56,7 +56,8 @@ impl Equations<'_, '_, '_> {
         let stirred = 1e-15 / tolerance * magnitude(1) * self.flow.mobility;
         let speed = magnitude(0).max(stirred).max(1e-4 * self.flow.top_speed);
         let of_scalars = (2..ends.len()).map(|slot| (ends[slot][0] + ends[slot][1]).max(1e-4 * magnitude(slot)));
-        let sizes = [speed, f64::INFINITY].into_iter().chain(of_scalars).map(|size| size.max(1e-150).recip()).collect_vec();
+        let sizes =
+            [speed, f64::INFINITY].into_iter().chain(of_scalars).map(|size| size.max(1e-150).recip()).collect_vec();
         Norm(self.kinds.iter().map(|&kind| sizes[kind.slot()]).collect())
     }
 
@@ -85,7 +86,8 @@ impl Equations<'_, '_, '_> {
         self.finish().await;
         let all = &*self.all;
         self.supervisor.keep_basis(|| all.shards(&[]));
-        let is_interrupted = show_block(self.bus, self.supervisor, self.flow.block.fields.iter().map(|&field| &all[field])).await;
+        let is_interrupted =
+            show_block(self.bus, self.supervisor, self.flow.block.fields.iter().map(|&field| &all[field])).await;
         self.bus.agree(if is_interrupted { Err(Fault::run("the iteration was interrupted")) } else { Ok(()) }).await
     }
 
@@ -128,6 +130,12 @@ impl Equations<'_, '_, '_> {
     /// The next iterate along the increment, and whether its factors are worth keeping. `None` if no step gains.
     async fn damp(&mut self, now: &Iterate, norm: &Norm, least: f64) -> Result<Option<(Iterate, bool)>, Agreed> {
         let ([size, change], mut part) = (self.measure(norm, &now.increment).await, 1.0);
+        // Nodes that stop at a kink raise the residual, and yet are on their way.
+        if let Some(limited) = self.limit_step(&now.values, &(&now.values + &now.increment)).await
+            && let Ok(next) = self.iterate_at(limited).await
+        {
+            return Ok(Some((next, false)));
+        }
         while part >= least && size.is_finite() {
             let next = match self.iterate_at(&now.increment * part + &now.values).await {
                 Ok(next) => next,
@@ -138,8 +146,12 @@ impl Equations<'_, '_, '_> {
                 }
             };
             let contraction = self.measure(norm, &next.increment).await[0] / size;
-            log::debug!("{part:.2} of the step contracts by {contraction:.1e}, at {} times the viscosity", self.stage.viscous);
-            let is_patient = self.flow.is_lagged && part == 1.0 && contraction < if change < NEAR { 10.0 } else { 1.05 };
+            log::debug!(
+                "{part:.2} of the step contracts by {contraction:.1e}, at {} times the viscosity",
+                self.stage.viscous
+            );
+            let is_patient =
+                self.flow.is_lagged && part == 1.0 && contraction < if change < NEAR { 10.0 } else { 1.05 };
             if contraction < 1.0 - 0.25 * part || is_patient {
                 return Ok(Some((next, part == 1.0 && (contraction < 0.5 || change < NEAR || is_patient))));
             }
@@ -150,10 +162,17 @@ impl Equations<'_, '_, '_> {
     }
 
     /// Goes on from the whole step that led from `first` to `best`, and returns the iterate with the least increment.
-    async fn accelerate(&mut self, first: &Iterate, mut best: Iterate, norm: &Norm, tolerance: f64) -> Result<Iterate, Agreed> {
+    async fn accelerate(
+        &mut self,
+        first: &Iterate,
+        mut best: Iterate,
+        norm: &Norm,
+        tolerance: f64,
+    ) -> Result<Iterate, Agreed> {
         let patience = PATIENCE[if self.flow.is_lagged { 2 } else { self.supervisor.dim - 2 }];
         let (bus, weights, mut anderson) = (self.bus, &norm.0 * &self.shares.sqrt(), Anderson::default());
-        let mut mix = async |it: &Iterate| anderson.mix(Some(bus), &it.increment * &weights, &it.values + &it.increment).await;
+        let mut mix =
+            async |it: &Iterate| anderson.mix(Some(bus), &it.increment * &weights, &it.values + &it.increment).await;
         mix(first).await;
         let (mut values, mut least) = (mix(&best).await, self.measure(norm, &best.increment).await);
         let (mut mark, mut waited) = (least[0], 0);

@@ -36,7 +36,8 @@ struct Share {
 /// The inlet with a `volume_flow` that holds a node, unless a wall or another boundary holds it too.
 pub fn inlet_of(model: &Model, node: &SharedNode) -> Option<usize> {
     // The axis holds only the first component.
-    let holder = node.constraints.iter().filter(|it| it.component == 1).map(|it| it.boundary).exactly_one().ok()?? as usize;
+    let holder =
+        node.constraints.iter().filter(|it| it.component == 1).map(|it| it.boundary).exactly_one().ok()?? as usize;
     matches!(model.boundaries[holder].fluid, Some(FluidLaw::VolumeFlow(_))).then_some(holder)
 }
 
@@ -44,16 +45,27 @@ fn add_share(share: &mut Share, Stream { form, .. }: &Stream) {
     let layout = &form.layout;
     let free = layout.shared_nodes().filter(|it| inlet_of(layout.model, it.2).is_some());
     let free: FxHashMap<u32, &SharedNode> = free.map(|(node, _, shared_node)| (node as u32, shared_node)).collect();
-    let inlets = form.surfaces.iter().filter(|it| it.condition == Condition::Held && matches!(form.law(it), Some(FluidLaw::VolumeFlow(_))));
+    let inlets = form
+        .surfaces
+        .iter()
+        .filter(|it| it.condition == Condition::Held && matches!(form.law(it), Some(FluidLaw::VolumeFlow(_))));
     for inlet in inlets {
         let (facet, nodes) = (layout.maps(&inlet.surface).1, layout.facet_nodes(&inlet.surface));
         let own = nodes.iter().enumerate().filter_map(|(i, node)| Some((i, free.get(node)?.label))).collect_vec();
         let points = wall_quadrature(layout.space, &facet, layout.element).collect_vec();
         for (&(i, row), &(j, column)) in iproduct!(&own, &own) {
-            share.entries.push((row, column, points.iter().map(|(at, _, slopes)| at.weight * point::dot(slopes[i], slopes[j])).sum()));
+            share.entries.push((
+                row,
+                column,
+                points.iter().map(|(at, _, slopes)| at.weight * point::dot(slopes[i], slopes[j])).sum(),
+            ));
         }
         let normal = |i: usize| facet.frame_at(facet.shape.nodes_of(layout.element)[i]).normal();
-        share.loads.extend(own.iter().map(|&(i, label)| (label, points.iter().map(|(at, values, _)| at.weight * values[i]).sum(), normal(i))));
+        share.loads.extend(
+            own.iter().map(|&(i, label)| {
+                (label, points.iter().map(|(at, values, _)| at.weight * values[i]).sum(), normal(i))
+            }),
+        );
     }
     for (surface, ghosts) in izip!(&*layout.surfaces, &*layout.partners) {
         let Some(coupling) = surface.coupling() else { continue };
@@ -90,10 +102,13 @@ fn solve(shares: Vec<Share>) -> Result<Vec<(Label, Point)>> {
         }
     }
     let factor = SparseFactor::new(&SparseMatrix::new(nodes.len(), &triplets));
-    let factor = factor.map_err(|_| Fault::run("the profile of a `volume_flow` was not found; give that inlet a `velocity`"))?;
+    let factor =
+        factor.map_err(|_| Fault::run("the profile of a `volume_flow` was not found; give that inlet a `velocity`"))?;
     let mut speeds = nodes.values().map(|sums| sums.0).collect_vec();
     factor.solve(&mut speeds);
-    Ok(izip!(nodes, speeds).map(|((label, (_, normal)), speed)| (label, point::scale(point::unit(normal), -speed))).collect())
+    Ok(izip!(nodes, speeds)
+        .map(|((label, (_, normal)), speed)| (label, point::scale(point::unit(normal), -speed)))
+        .collect())
 }
 
 pub async fn find<'a>(bus: &Bus<'_>, streams: impl Iterator<Item = &'a Stream<'a>>) -> Result<Profiles, Agreed> {

@@ -18,14 +18,17 @@ use crate::physics::inputs::Locus;
 use crate::protocol::Topic;
 use crate::space::interpolate;
 
-/// Flows in ducts turn turbulent near 2,300, and buoyant layers near 1e9.
-const FAR_BEYOND_LAMINAR: [f64; 2] = [5e3, 1e10];
+/// Flows in ducts turn turbulent near 2,300, layers on an obstacle near 3e5, and buoyant layers near 1e9.
+const FAR_BEYOND_LAMINAR: [f64; 3] = [5e3, 5e5, 1e10];
+/// Between walls and around an obstacle: the least Reynolds number for an oscillation, and about its angular frequency in
+/// units of the mean speed over the width.
+const OSCILLATIONS: [[f64; 2]; 2] = [[250.0, 8.0], [40.0, 1.0]];
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Regime {
     /// The subdomain that names the body of fluid.
     pub subdomain: usize,
-    /// Both numbers are for the body's hydraulic diameter. The Reynolds number has its mean speed.
+    /// Both numbers are for the body's `width`. The Reynolds number has its mean speed.
     pub reynolds: f64,
     /// Set if `u` drives the flow.
     pub rayleigh: Option<f64>,
@@ -33,8 +36,9 @@ pub struct Regime {
     pub driven_speed: f64,
     /// About the volume that passes through the body, or around it, in a unit of time.
     pub circulation: f64,
-    /// The mean speed over the hydraulic diameter.
-    pub(super) pace: f64,
+    is_external: bool,
+    /// About the angular frequency of any oscillation, if the flow is fast enough for one.
+    pub(super) frequency: Option<f64>,
     /// As in `Flow`.
     mobility: f64,
     viscous_speed: f64,
@@ -53,14 +57,15 @@ impl Sums {
 
 impl Regime {
     fn describe(&self) -> String {
-        let of_buoyancy = self.rayleigh.map(|it| format!(" and a Rayleigh number of {}", significant(it, 2))).unwrap_or_default();
+        let of_buoyancy =
+            self.rayleigh.map(|it| format!(" and a Rayleigh number of {}", significant(it, 2))).unwrap_or_default();
         format!("a Reynolds number of {}{of_buoyancy}", significant(self.reynolds, 2))
     }
 
     fn excess(&self) -> f64 {
         // A stable stratification has a Rayleigh number too, but drives nothing.
         let driving = self.rayleigh.filter(|_| self.reynolds > 1.0).unwrap_or(0.0);
-        (self.reynolds / FAR_BEYOND_LAMINAR[0]).max(driving / FAR_BEYOND_LAMINAR[1])
+        (self.reynolds / FAR_BEYOND_LAMINAR[usize::from(self.is_external)]).max(driving / FAR_BEYOND_LAMINAR[2])
     }
 
     fn turbulence(&self) -> Option<&'static str> {
@@ -85,27 +90,41 @@ impl<'m> Flow<'m> {
                 let flow = form.sample(&stream.values, cell, (&basis.values, &basis.gradients), at.basis(form.lower));
                 let diffusivity = heat.and_then(|heat| {
                     let (state, capacity) = (heat.state(stage.time_level), heat.layout().equation?.capacity.as_ref()?);
-                    let point = heat.layout().evaluator_at(&state, place.0).at(place.1, interpolate(&heat.values, nodes, &basis.values));
+                    let point = heat
+                        .layout()
+                        .evaluator_at(&state, place.0)
+                        .at(place.1, interpolate(&heat.values, nodes, &basis.values));
                     Some(stiffness_at(Field::U, &point)[0][0] / point.unchecked(&capacity.value).value)
                 });
-                let (viscosity, force) = (form.viscosity(&state, place, None).unwrap_or(f64::NAN), form.body_force(&state, place, None));
+                let (viscosity, force) =
+                    (form.viscosity(&state, place, None).unwrap_or(f64::NAN), form.body_force(&state, place, None));
                 let weight = layout.space.weight(&map, at, &map.frame(at));
-                let more = Sums([point::norm(flow.velocity), viscosity, form.fluid.density, diffusivity.unwrap_or(0.0)].map(|it| weight * it), Bounds::of(force.ok()), Interval::point(flow.pressure));
+                let more = Sums(
+                    [point::norm(flow.velocity), viscosity, form.fluid.density, diffusivity.unwrap_or(0.0)]
+                        .map(|it| weight * it),
+                    Bounds::of(force.ok()),
+                    Interval::point(flow.pressure),
+                );
                 let sums = &mut own[stream.bodies[nodes[0] as usize] as usize];
                 *sums = sums.merged(more);
             }
         }
-        let sums = bus.combine(Topic::Readings, own, |some, more| izip!(some, more).map(|(a, b)| a.merged(b)).collect()).await;
+        let sums =
+            bus.combine(Topic::Readings, own, |some, more| izip!(some, more).map(|(a, b)| a.merged(b)).collect()).await;
         let regime = |(body, Sums(integrals, forces, pressures)): (&super::Body, Sums)| {
-            let ([speed, viscosity, density, diffusivity], width) = (integrals.map(|it| it / body.volume), body.width(self.space.dim));
+            let ([speed, viscosity, density, diffusivity], width) =
+                (integrals.map(|it| it / body.volume), body.width(self.space.dim));
             let rayleigh = forces.diagonal() * width.powi(3) / (viscosity * diffusivity);
+            let (reynolds, [least, frequency]) =
+                (density * speed * width / viscosity, OSCILLATIONS[usize::from(body.is_external())]);
             Regime {
                 subdomain: body.subdomain,
-                reynolds: density * speed * width / viscosity,
+                reynolds,
                 rayleigh: Some(rayleigh).filter(|it| self.scalars.contains(&Field::U) && it.is_normal()),
                 driven_speed: (pressures.width() / density).sqrt().min(0.01 * pressures.width() * width / viscosity),
                 circulation: speed * body.volume / width,
-                pace: speed / width,
+                is_external: body.is_external(),
+                frequency: (reynolds > least).then_some(frequency * speed / width),
                 mobility: width / viscosity,
                 viscous_speed: viscosity / (density * width),
             }
@@ -118,8 +137,10 @@ impl<'m> Flow<'m> {
         let regimes = self.regimes(bus, all, stage).await;
         let worst = regimes.into_iter().max_by(|a, b| a.excess().total_cmp(&b.excess())).expect("there is a fluid");
         let (name, numbers) = (&all.model.subdomains[worst.subdomain].name, worst.describe());
-        let turbulent = worst.turbulence().map(|advice| format!("the fluid in subdomain \"{name}\" has {numbers}; {advice}"));
-        let unstable = self.instability.iter().map(|how| format!("the steady flow at {numbers} {how}; follow it with `[time]`"));
+        let turbulent =
+            worst.turbulence().map(|advice| format!("the fluid in subdomain \"{name}\" has {numbers}; {advice}"));
+        let unstable =
+            self.instability.iter().map(|how| format!("the steady flow at {numbers} {how}; follow it with `[time]`"));
         let from_rest = self.enters_from_rest.then(|| {
             "no stable flow was found in which fluid enters an opening at its `pressure`, so that was taken as the pressure of \
              surroundings at rest; write `total_pressure` to say so, or if fluid flows back into an outlet, move that further off"
@@ -151,14 +172,20 @@ impl Equations<'_, '_, '_> {
             _ => String::new(),
         };
         let (what, advice) = match model.time {
-            Some(_) => (format!("the flow at t = {time} was not found"), "use a shorter `time.step` or a smaller `size`, and `total_pressure` at an opening where fluid enters from rest"),
+            Some(_) => (
+                format!("the flow at t = {time} was not found"),
+                "use a shorter `time.step` or a smaller `size`, and `total_pressure` at an opening where fluid enters from rest",
+            ),
             None => (
                 "no steady flow was found".to_owned(),
                 "the real flow may be unsteady, so follow it with `[time]`; or give a smaller `size`, a longer way to the outlet, or for a \
                  turbulent duct a `[channel]`",
             ),
         };
-        let fault = Fault::run(format!("{what} in subdomain \"{name}\", at {numbers}{how_far}; {}", regime.turbulence().unwrap_or(advice)));
+        let fault = Fault::run(format!(
+            "{what} in subdomain \"{name}\", at {numbers}{how_far}; {}",
+            regime.turbulence().unwrap_or(advice)
+        ));
         let outcome = self.bus.agree(if self.bus.is_root() { Err(fault) } else { Ok(()) }).await;
         Err(outcome.expect_err("the root reports the failure"))
     }

@@ -17,9 +17,6 @@ use crate::solve::{Arnoldi, InnerProduct};
 
 /// The steps that find slow disturbances, and those that find oscillations.
 const ARNOLDI_STEPS: [usize; 2] = [24, 120];
-/// Oscillations are sought above this Reynolds number, around this many times the mean speed over the hydraulic diameter.
-const LEAST_TO_OSCILLATE: f64 = 250.0;
-const SHIFT: f64 = 8.0;
 /// An eigenvalue counts once its residual is this small beside it.
 const SETTLED: f64 = 1e-2;
 const MAX_ESCAPES: usize = 4;
@@ -61,7 +58,8 @@ impl Equations<'_, '_, '_> {
             let [x, y, z] = point::scale(point::sub(x, bounds.low), bounds.diagonal().recip());
             (7.0 * x + 3.0 * y + 5.0 * z + 23.0 * x * x + 17.0 * y * y + 13.0 * z * z).sin()
         };
-        let start = self.flow.nodal(self.bus, self.all, wave).await * weights.mapv(|it| if it > 0.0 { it.recip() } else { 0.0 });
+        let start = self.flow.nodal(self.bus, self.all, wave).await
+            * weights.mapv(|it| if it > 0.0 { it.recip() } else { 0.0 });
         let space = Weighted(self.bus, &masses / self.mean_masses(&masses).await * &weights * &weights);
         let start = self.solve(&(start * &masses)).await;
         let mut arnoldi = Arnoldi::new(&space, start, steps).await;
@@ -72,7 +70,10 @@ impl Equations<'_, '_, '_> {
         }
         self.supervisor.work.iterations = counted;
         let rate = |value: c64| shift - value.inv();
-        let growing = arnoldi.ritz_pairs()?.into_iter().filter(|it| it.residual < SETTLED * rate(it.value).re * it.value.norm_sqr());
+        let growing = arnoldi
+            .ritz_pairs()?
+            .into_iter()
+            .filter(|it| it.residual < SETTLED * rate(it.value).re * it.value.norm_sqr());
         let key = |value: c64| (value.im == 0.0, rate(value).re);
         let fastest = growing.max_by(|a, b| key(a.value).partial_cmp(&key(b.value)).expect("they are numbers"))?;
         Some((rate(fastest.value), arnoldi.vector(&fastest)))
@@ -85,7 +86,10 @@ impl Equations<'_, '_, '_> {
             sums[kind.slot()] = [sums[kind.slot()][0] + mass, sums[kind.slot()][1] + share];
         }
         let sums = self.bus.sums(sums.into_flattened()).await;
-        self.kinds.iter().map(|kind| Some(sums[2 * kind.slot()] / sums[2 * kind.slot() + 1]).filter(|it| *it > 0.0).unwrap_or(1.0)).collect()
+        self.kinds
+            .iter()
+            .map(|kind| Some(sums[2 * kind.slot()] / sums[2 * kind.slot() + 1]).filter(|it| *it > 0.0).unwrap_or(1.0))
+            .collect()
     }
 
     /// Factors the Jacobian at a solution, and looks for a disturbance that grows.
@@ -100,14 +104,13 @@ impl Equations<'_, '_, '_> {
         Ok(self.growing_mode(solution, shift).await)
     }
 
-    /// The rate near which a flow may oscillate, if it is fast enough for that, and the run checks its result.
-    async fn pace_of_oscillations(&mut self, solution: &Array1<f64>) -> Result<Option<f64>, Agreed> {
+    /// The frequency near which a flow may oscillate, if it is fast enough for that, and the run checks its result.
+    async fn frequency_of_oscillations(&mut self, solution: &Array1<f64>) -> Result<Option<f64>, Agreed> {
         if self.supervisor.is_trial || self.all.model.solve.accuracy.is_none() {
             return Ok(None);
         }
         self.take(solution).await?;
-        let (regime, _) = self.flow.regime(self.bus, self.all, self.stage).await;
-        Ok((regime.reynolds > LEAST_TO_OSCILLATE).then_some(SHIFT * regime.pace))
+        Ok(self.flow.regime(self.bus, self.all, self.stage).await.0.frequency)
     }
 
     /// Leaves a steady solution that is unstable for one that is not. One that would oscillate is kept, with a warning.
@@ -118,18 +121,29 @@ impl Equations<'_, '_, '_> {
             let is_suspect = self.flow.factors.is_none() || self.growing_mode(&solution, 0.0).await.is_some();
             // Only the factors at the solution itself can tell for sure.
             let mut mode = if is_suspect { self.examine(&solution, 0.0).await? } else { None };
-            if mode.is_none() && let Some(shift) = self.pace_of_oscillations(&solution).await? {
+            if mode.is_none()
+                && let Some(shift) = self.frequency_of_oscillations(&solution).await?
+            {
                 mode = self.examine(&solution, shift).await?.filter(|mode| mode.0.im != 0.0);
                 self.flow.factors = None;
             }
             let Some((rate, mode)) = mode else { return Ok(Some(solution)) };
             if rate.im != 0.0 {
-                self.flow.instability = Some(format!("would start to oscillate, with a period near {}", point::significant(std::f64::consts::TAU / rate.im.abs(), 2)));
+                self.flow.instability = Some(format!(
+                    "would start to oscillate, with a period near {}",
+                    point::significant(std::f64::consts::TAU / rate.im.abs(), 2)
+                ));
                 return Ok(Some(solution));
             }
             let norm = self.norm_of_modes(&solution).await;
             let size = self.measure(&norm, &mode).await[1];
-            let of_scalars = Norm(norm.0.iter().zip(&self.kinds).map(|(it, kind)| if *kind == Kind::Velocity { 0.0 } else { *it }).collect());
+            let of_scalars = Norm(
+                norm.0
+                    .iter()
+                    .zip(&self.kinds)
+                    .map(|(it, kind)| if *kind == Kind::Velocity { 0.0 } else { *it })
+                    .collect(),
+            );
             let size = Some(self.measure(&of_scalars, &mode).await[1]).filter(|it| *it > 1e-3 * size).unwrap_or(size);
             match self.march(mode * (DISTURBANCE / size) + &solution, Some(rate.re)).await? {
                 Some(found) => solution = found,
@@ -145,7 +159,14 @@ impl Equations<'_, '_, '_> {
     /// While a disturbance grows at this `rate`, the steps stay short enough to let it.
     pub async fn march(&mut self, mut values: Array1<f64>, rate: Option<f64>) -> Result<Option<Array1<f64>>, Agreed> {
         let (masses, mut residual) = (self.masses(), self.residual(&values).await?);
-        let speed = self.norm_of_modes(&values).await.0.iter().zip(&self.kinds).find(|it| *it.1 == Kind::Velocity).map_or(0.0, |it| it.0.recip());
+        let speed = self
+            .norm_of_modes(&values)
+            .await
+            .0
+            .iter()
+            .zip(&self.kinds)
+            .find(|it| *it.1 == Kind::Velocity)
+            .map_or(0.0, |it| it.0.recip());
         let width = self.flow.bodies[0].width(self.supervisor.dim);
         let first = rate.map_or(0.1 * width / self.largest(vec![speed]).await[0], |rate| 0.5 / rate);
         let (mut length, mut last_pace, mut near) = (first, 0.0, 0.05);
@@ -163,7 +184,9 @@ impl Equations<'_, '_, '_> {
                     (values, residual) = (values + increment, next);
                 }
             }
-            log::debug!("a step of {length:.1e} in pseudo-time changes the flow by {change:.1e}, and contracts by {contraction:.1e}");
+            log::debug!(
+                "a step of {length:.1e} in pseudo-time changes the flow by {change:.1e}, and contracts by {contraction:.1e}"
+            );
             if contraction >= 0.7 {
                 length /= contraction.sqrt().clamp(3.0, 100.0);
                 self.take(&values).await?;

@@ -83,7 +83,11 @@ impl Host<'_> {
 
     /// The fields to measure: `u`, whether the model has it or not, and the named fields.
     pub(super) fn subjects(&self) -> Vec<Field> {
-        [Field::U].into_iter().chain(self.scalars.systems.keys().copied().filter(|&it| !self.model.is_flow(it))).dedup().collect()
+        [Field::U]
+            .into_iter()
+            .chain(self.scalars.systems.keys().copied().filter(|&it| !self.model.is_flow(it)))
+            .dedup()
+            .collect()
     }
 
     /// Every probe's reading of the present fields, on the root. Also notes the tables whose range the fields exceed.
@@ -126,7 +130,10 @@ impl Host<'_> {
             Some(flow) => flow.measure(bus, &self.scalars, self.time_level).await.ok(),
             None => None,
         };
-        let forces = forces.into_iter().chain(flow.as_mut().map(|it| std::mem::take(&mut it.forces))).reduce(ForceTotals::merged);
+        let forces = forces
+            .into_iter()
+            .chain(flow.as_mut().map(|it| std::mem::take(&mut it.forces)))
+            .reduce(ForceTotals::merged);
         let channels = self.scalars.exchange.as_ref().map(|it| it.channels.readings.clone()).unwrap_or_default();
         let (excursions, distortion) = (self.excursions.clone(), self.distortion());
         let own = Measurements { fields, solves, excursions, distortion, forces, channels, flow };

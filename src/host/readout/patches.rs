@@ -32,7 +32,9 @@ impl Host<'_> {
         let systems = systems.filter(|system| model.flow.is_none_or(|flow| system.field != flow.pressure));
         let key = |local: &LocalSystem| (model.representative(local.layout().field), local.layout().piece.id);
         let mut all = BTreeMap::<_, Vec<Indicator>>::new();
-        for (key, more) in threads::map(systems.flat_map(|system| &system.locals), |local| (key(local), indicators(local, time_level))) {
+        for (key, more) in
+            threads::map(systems.flat_map(|system| &system.locals), |local| (key(local), indicators(local, time_level)))
+        {
             let sums = all.entry(key).or_insert_with(|| vec![Indicator::default(); more.len()]);
             sums.iter_mut().zip(&more).for_each(|(sum, more)| sum.add(more, 1.0));
         }

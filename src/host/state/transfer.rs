@@ -46,7 +46,13 @@ impl<'m> Host<'m> {
         supervisor: &mut Supervisor<'_>,
         next: Option<Step>,
     ) -> Result<(), Agreed> {
-        for (system, step) in self.scalars.systems.values_mut().filter(|it| !self.model.is_flow(it.field)).filter_map(|system| Some((system, next?))) {
+        for (system, step) in self
+            .scalars
+            .systems
+            .values_mut()
+            .filter(|it| !self.model.is_flow(it.field))
+            .filter_map(|system| Some((system, next?)))
+        {
             system.locals.iter_mut().for_each(LocalSystem::begin_step);
             let assembly =
                 Assembly { time_level: step.time_level(), jacobian: Jacobian::Picard, ..Assembly::default() };
@@ -123,10 +129,14 @@ impl<'m> Host<'m> {
                 let (indices, points): (Vec<_>, Vec<_>) = points.into_iter().unzip();
                 let pieces = space.pieces.iter().filter(|piece| piece.subdomain() == subdomain).collect_vec();
                 let new = pieces.iter().filter(|piece| located.get(&(rank, piece.id)).is_none_or(|it| it.0 != points));
-                let found = threads::map(new.collect_vec(), |piece| ((rank, piece.id), (points.clone(), nearest_cells(piece, &points))));
+                let found = threads::map(new.collect_vec(), |piece| {
+                    ((rank, piece.id), (points.clone(), nearest_cells(piece, &points)))
+                });
                 located.extend(found);
                 for piece in pieces {
-                    let Some(old) = state.shard(piece.id, &table).or_else(|| state.shard(piece.id, "u")) else { continue };
+                    let Some(old) = state.shard(piece.id, &table).or_else(|| state.shard(piece.id, "u")) else {
+                        continue;
+                    };
                     let row = |at: &Location| (indices[at.point], at.miss, sample(piece, system.field, old, at));
                     answers.push((rank, located[&(rank, piece.id)].1.iter().map(row).collect_vec()));
                 }
@@ -190,6 +200,7 @@ fn nearest_cells(piece: &Piece, points: &[Point]) -> Vec<Location> {
 /// The shard's columns at a place in the piece.
 fn sample(piece: &Piece, field: Field, shard: &Shard, at: &Location) -> Vec<f64> {
     let order = piece.conditions[&field].element.order();
-    let (nodes, weights) = (piece.mesh.cell_nodes(at.cell, order), piece.mesh.shapes[at.cell].basis(order, at.xi).values);
+    let (nodes, weights) =
+        (piece.mesh.cell_nodes(at.cell, order), piece.mesh.shapes[at.cell].basis(order, at.xi).values);
     shard.columns.iter().map(|column| interpolate(column, nodes, &weights)).collect()
 }

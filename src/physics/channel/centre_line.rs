@@ -37,9 +37,12 @@ impl CentreLine {
             for (index, sum) in sums.iter_mut().enumerate().take(most as usize + 2).skip(least as usize) {
                 let crossing = |(&a, &b): (&usize, &usize)| {
                     let share = (level(index) - field[a]) / (field[b] - field[a]);
-                    ((field[a] < level(index)) != (field[b] < level(index))).then(|| point::between(graph.points[a], graph.points[b], share))
+                    ((field[a] < level(index)) != (field[b] < level(index)))
+                        .then(|| point::between(graph.points[a], graph.points[b], share))
                 };
-                let Some((a, b)) = corners.iter().circular_tuple_windows().filter_map(crossing).collect_tuple() else { continue };
+                let Some((a, b)) = corners.iter().circular_tuple_windows().filter_map(crossing).collect_tuple() else {
+                    continue;
+                };
                 let weight = if dim == 2 { 1.0 } else { point::distance(a, b) };
                 let [middle, normal] = [point::between(a, b, 0.5), wall.face.normal].map(|it| point::scale(it, weight));
                 *sum = (sum.0 + weight, point::add(sum.1, middle), point::add(sum.2, normal));
@@ -64,7 +67,8 @@ impl CentreLine {
     /// The arc length at the point of the line that is nearest to `x`, among those within `reach` of this `level`.
     pub fn project(&self, x: Point, level: f64, reach: f64) -> f64 {
         let onto = |segment: usize| {
-            let ([a, b], length) = ([self.points[segment], self.points[segment + 1]], self.arcs[segment + 1] - self.arcs[segment]);
+            let ([a, b], length) =
+                ([self.points[segment], self.points[segment + 1]], self.arcs[segment + 1] - self.arcs[segment]);
             let least = if segment == 0 { f64::MIN } else { 0.0 };
             let most = if segment + 2 == self.points.len() { f64::MAX } else { 1.0 };
             let share = (point::dot(point::sub(x, a), point::sub(b, a)) / (length * length)).clamp(least, most);

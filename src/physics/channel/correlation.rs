@@ -58,7 +58,8 @@ impl Duct {
         };
         let gnielinski = |reynolds: f64| {
             let eighth = turbulent_friction(reynolds) / 8.0;
-            eighth * (reynolds - 1000.0) * self.prandtl / (1.0 + 12.7 * eighth.sqrt() * (self.prandtl.powf(2.0 / 3.0) - 1.0))
+            eighth * (reynolds - 1000.0) * self.prandtl
+                / (1.0 + 12.7 * eighth.sqrt() * (self.prandtl.powf(2.0 / 3.0) - 1.0))
         };
         self.blend(hausen, gnielinski)
     }
@@ -69,15 +70,22 @@ impl Duct {
     }
 
     pub fn doubt(&self) -> Option<String> {
-        let [reynolds, prandtl, slenderness] = [self.reynolds, self.prandtl, self.slenderness].map(|it| significant(it, 3));
+        let [reynolds, prandtl, slenderness] =
+            [self.reynolds, self.prandtl, self.slenderness].map(|it| significant(it, 3));
         let ([low, high], [least, most]) = (TRANSITION, PRANDTL);
         Some(match () {
             _ if self.reynolds <= low => return None,
             _ if self.reynolds < high => {
-                format!("its Reynolds number of {reynolds} lies in the transition from {low} to {high}, where the flow may be laminar or turbulent")
+                format!(
+                    "its Reynolds number of {reynolds} lies in the transition from {low} to {high}, where the flow may be laminar or turbulent"
+                )
             }
-            _ if self.reynolds > HIGHEST_REYNOLDS => format!("its Reynolds number of {reynolds} is above {HIGHEST_REYNOLDS:e}"),
-            _ if !(least..=most).contains(&self.prandtl) => format!("its Prandtl number of {prandtl} is not between {least} and {most}"),
+            _ if self.reynolds > HIGHEST_REYNOLDS => {
+                format!("its Reynolds number of {reynolds} is above {HIGHEST_REYNOLDS:e}")
+            }
+            _ if !(least..=most).contains(&self.prandtl) => {
+                format!("its Prandtl number of {prandtl} is not between {least} and {most}")
+            }
             _ if self.slenderness < ENTRY => {
                 format!("it is only {slenderness} diameters long, and a turbulent flow needs {ENTRY} to develop")
             }

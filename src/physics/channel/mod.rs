@@ -42,7 +42,9 @@ impl Coolant {
                 Fault::run(format!("{}: `{key}` is {value} at t = {time}; make it {}", datum.place, sign.wanted()))
             })
         };
-        let positive = |key: &str, datum: &Option<Placed<Expr>>| datum.as_ref().map(|it| read(key, it, Sign::Positive)).transpose();
+        let positive = |key: &str, datum: &Option<Placed<Expr>>| {
+            datum.as_ref().map(|it| read(key, it, Sign::Positive)).transpose()
+        };
         Ok(Self {
             mass_flow: read("mass_flow", &channel.mass_flow, Sign::NotNegative)?,
             specific_heat: read("specific_heat", &channel.specific_heat, Sign::Positive)?,
@@ -65,7 +67,8 @@ impl Coolant {
 
     /// The film coefficient at each station, or zero if the properties for the correlations are lacking.
     pub fn films(&self, route: &Route) -> Vec<f64> {
-        let film = |section: Section| Some(self.duct(route, section)?.nusselt() * self.conductivity? / section.diameter);
+        let film =
+            |section: Section| Some(self.duct(route, section)?.nusselt() * self.conductivity? / section.diameter);
         route.sections.iter().map(|&section| film(section).unwrap_or(0.0)).collect()
     }
 
@@ -91,7 +94,8 @@ impl Coolant {
 
     /// The heat capacity of the coolant at a station, if its density is known.
     pub fn capacity(&self, route: &Route, station: usize) -> f64 {
-        self.density.map_or(0.0, |it| it * self.specific_heat * route.sections[station].area * route.length / STATIONS as f64)
+        self.density
+            .map_or(0.0, |it| it * self.specific_heat * route.sections[station].area * route.length / STATIONS as f64)
     }
 
     /// The share of its excess over what draws it that the coolant keeps along all these stations.

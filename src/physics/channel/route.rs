@@ -57,7 +57,9 @@ fn refusal(Channel { name, place, .. }: &Channel, cause: String) -> Fault {
 fn order_corners(dim: usize, channel: &Channel, graph: &mut WallGraph, area: f64) -> Result<(Vec<f64>, f64)> {
     let (ends, nearest) = (channel.ends, channel.ends.map(|end| graph.nearest(end)));
     let rough = [0, 1].map(|end| graph.distances(graph.points[nearest[end]], [nearest[end]]));
-    let astray = |cause: String, fix: &str| Err(refusal(channel, format!("its walls do not lead from one end to the other: {cause}; {fix}")));
+    let astray = |cause: String, fix: &str| {
+        Err(refusal(channel, format!("its walls do not lead from one end to the other: {cause}; {fix}")))
+    };
     let [from, to] = ends.map(|end| point::describe(end, dim));
     if let Some(apart) = rough[0].iter().position(|it| it.is_infinite()) {
         let reached = (0..rough[0].len()).filter(|&it| rough[0][it].is_finite());
@@ -107,20 +109,24 @@ impl Route {
         }
         let (dim, mut graph) = (space.dim, WallGraph::new(space, walls.iter().map(|wall| wall.face).collect()));
         let (mut arcs, girth) = order_corners(dim, channel, &mut graph, walls.iter().map(|wall| wall.area).sum())?;
-        let too_short = || refusal(channel, "its walls have no length from `from` to `to`; put those points at the two mouths".into());
+        let too_short = || {
+            refusal(channel, "its walls have no length from `from` to `to`; put those points at the two mouths".into())
+        };
         let mut line = None;
         for _ in 0..PROJECTIONS {
             let found = line.insert(CentreLine::new(dim, &graph, walls, &arcs, girth).ok_or_else(too_short)?);
             izip!(&mut arcs, &graph.points).for_each(|(arc, &x)| *arc = found.project(x, *arc, 0.5 * girth));
         }
         let line = line.expect("it has been projected");
-        let [start, end] = [(0, f64::MIN), (1, f64::MAX)].map(|(end, level)| line.project(channel.ends[end], level, 0.0));
+        let [start, end] =
+            [(0, f64::MIN), (1, f64::MAX)].map(|(end, level)| line.project(channel.ends[end], level, 0.0));
         let (first, last) = arcs.iter().copied().minmax().into_option().expect("there are corners");
         let (length, on_line) = (last - first, [start, end].map(|arc| line.at(arc)));
         if end <= start {
             return Err(too_short());
         }
-        let stations = graph.faces.iter().map(|face| face.map(|it| (arcs[it] - first) / length * STATIONS as f64)).collect_vec();
+        let stations =
+            graph.faces.iter().map(|face| face.map(|it| (arcs[it] - first) / length * STATIONS as f64)).collect_vec();
 
         // Planes of symmetry through `from` and `to` close a section that the walls leave open.
         let offset = point::mean(izip!(channel.ends, on_line).map(|(end, on_line)| point::sub(end, on_line)));
@@ -146,7 +152,8 @@ impl Route {
             Section { area, diameter, compactness }
         };
         let sections = (0..STATIONS).map(section).collect_vec();
-        let typical = *sections.iter().sorted_by(|a, b| a.area.total_cmp(&b.area)).nth(STATIONS / 2).expect("there are stations");
+        let typical =
+            *sections.iter().sorted_by(|a, b| a.area.total_cmp(&b.area)).nth(STATIONS / 2).expect("there are stations");
         let is_needed = channel.viscosity.is_some() || channel.density.is_some();
         let fix = "give its `hydraulic_diameter`, and its `area` if the walls are not all of its perimeter";
         if is_needed && !sections.iter().all(|it| it.diameter > 1e-4 * girth && it.diameter.is_finite()) {
@@ -185,7 +192,12 @@ impl Route {
 }
 
 /// For each station, the area of the walls, and the volume between them and the `centre` by the divergence theorem.
-fn wetted(space: Coordinates, walls: &[WallFace], stations: &[[f64; 3]], centre: impl Fn(f64) -> Point) -> Vec<[f64; 2]> {
+fn wetted(
+    space: Coordinates,
+    walls: &[WallFace],
+    stations: &[[f64; 3]],
+    centre: impl Fn(f64) -> Point,
+) -> Vec<[f64; 2]> {
     let (dim, mut sums) = (space.dim, vec![[0.0; 2]; STATIONS]);
     for (wall, mut levels) in izip!(walls, stations.iter().copied()) {
         let centre = centre(levels[..dim].iter().sum::<f64>() / dim as f64);
@@ -193,7 +205,9 @@ fn wetted(space: Coordinates, walls: &[WallFace], stations: &[[f64; 3]], centre:
         let moment = point::dot(point::sub(centre, wall.face.corners[0]), wall.normal) - wall.moment;
         levels.sort_by(f64::total_cmp);
         let mut before = 0.0;
-        for (station, sums) in sums.iter_mut().enumerate().take(levels[2] as usize + 1).skip((levels[0] as usize).min(STATIONS - 1)) {
+        for (station, sums) in
+            sums.iter_mut().enumerate().take(levels[2] as usize + 1).skip((levels[0] as usize).min(STATIONS - 1))
+        {
             let below = share_below(dim, levels, (station + 1) as f64);
             let share = below - std::mem::replace(&mut before, below);
             *sums = [sums[0] + share * wall.area, sums[1] + share * ring * moment / (dim - 1) as f64];

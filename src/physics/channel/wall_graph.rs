@@ -33,16 +33,20 @@ impl WallGraph {
         };
         let faces = flat.iter().map(|face| face.corners.map(&mut number)).collect_vec();
         let (points, scene) = (welded.into_values().collect_vec(), Scene::new(space, flat));
-        let (mut pairs, mut widths) = (faces.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]).collect_vec(), Vec::new());
+        let (mut pairs, mut widths) =
+            (faces.iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]).collect_vec(), Vec::new());
         // Rays tie the two walls of a slot, and the walls of parts whose meshes do not match.
         for (index, face) in scene.faces.iter().enumerate() {
-            let cast = |at: Point, direction: Point| scene.cast(scene.leaving(index, at, direction)).filter(|hit| hit.is_front);
+            let cast = |at: Point, direction: Point| {
+                scene.cast(scene.leaving(index, at, direction)).filter(|hit| hit.is_front)
+            };
             let middle = face.middle(space.dim);
             let Some(width) = cast(middle, face.normal).map(|hit| hit.distance) else { continue };
             widths.push(width);
             for (&corner, &own) in face.corners.iter().zip(&faces[index]) {
                 let slant = point::unit(point::add(face.normal, point::unit(point::sub(corner, middle))));
-                let hits = [face.normal, slant].into_iter().filter_map(|it| cast(point::between(corner, middle, 1e-3), it));
+                let hits =
+                    [face.normal, slant].into_iter().filter_map(|it| cast(point::between(corner, middle, 1e-3), it));
                 let near = hits.filter(|hit| hit.distance <= LONGEST_SLANT * width);
                 pairs.extend(near.flat_map(|hit| faces[hit.face].map(|other| [own, other])));
             }

@@ -19,7 +19,9 @@ use crate::space::{Layout, interpolate};
 
 /// The surfaces on which Nitsche's method holds the fluid's velocity to that of a wall or of another part.
 pub(super) fn weak_surfaces(layout: &Layout) -> Vec<Surface> {
-    let Some(fluid) = layout.subdomain.fluid.as_ref().filter(|_| layout.subdomain.carries(layout.field)) else { return Vec::new() };
+    let Some(fluid) = layout.subdomain.fluid.as_ref().filter(|_| layout.subdomain.carries(layout.field)) else {
+        return Vec::new();
+    };
     let main = Layout::new(layout.model, &layout.piece, fluid.fields.main());
     let is_closed = |it: &FlowSurface| match it.boundary.and_then(|it| layout.model.boundaries[it].fluid.as_ref()) {
         Some(law) => matches!(law, FluidLaw::Slip) || law.is_wall_at_rest(),
@@ -32,7 +34,13 @@ pub(super) fn weak_surfaces(layout: &Layout) -> Vec<Surface> {
 impl DiffusionForm<'_> {
     /// The divergence of the fluid's velocity in a cell, given the basis with its gradients in space.
     #[inline]
-    pub(super) fn divergence(&self, state: &State, nodes: &[u32], (values, gradients): (&[f64], &[Point; MAX_NODES]), x: Point) -> f64 {
+    pub(super) fn divergence(
+        &self,
+        state: &State,
+        nodes: &[u32],
+        (values, gradients): (&[f64], &[Point; MAX_NODES]),
+        x: Point,
+    ) -> f64 {
         let (Some(fluid), Some(inputs)) = (&self.layout.subdomain.fluid, state.inputs) else { return 0.0 };
         let of_axis = |axis: usize| {
             let hoop = if axis == 0 && self.layout.space.is_axisymmetric { x[0].recip() } else { 0.0 };
@@ -53,15 +61,22 @@ impl DiffusionForm<'_> {
 
     pub(super) fn weak_surface_term(&self, surface: &Surface, state: &State, term: &mut Term) -> Result<()> {
         let (layout, cell) = (&self.layout, surface.cell as usize);
-        let (equation, nodes, (map, _, points)) = (self.coefficients.equation, layout.cell_nodes(cell), layout.quadrature(surface));
-        let (Some(velocity), Some(capacity)) = (&equation.velocity, &equation.capacity) else { unreachable!("the field is carried") };
+        let (equation, nodes, (map, _, points)) =
+            (self.coefficients.equation, layout.cell_nodes(cell), layout.quadrature(surface));
+        let (Some(velocity), Some(capacity)) = (&equation.velocity, &equation.capacity) else {
+            unreachable!("the field is carried")
+        };
         term.reset(nodes, &[]);
         for at in points {
             let inside = QuadraturePoint::new(map.shape, map.shape.side_to_cell(surface.side.into(), at.xi), 0.0);
             let u = interpolate(state.values, nodes, &inside.basis(layout.element).values);
-            let [near, far] = [Locus::Cell(cell, Some(&inside)), Locus::Opposite(surface)].map(|it| layout.evaluator_at(state, it).at(at.at, u));
-            let outward = |point: &MaterialPoint| Ok(point::dot(point.read_vector("velocity", velocity)?.map(|it| it.value), at.normal));
-            let beyond: Result<f64> = if matches!(surface.role, Role::Interface { .. }) { outward(&far) } else { Ok(0.0) };
+            let [near, far] = [Locus::Cell(cell, Some(&inside)), Locus::Opposite(surface)]
+                .map(|it| layout.evaluator_at(state, it).at(at.at, u));
+            let outward = |point: &MaterialPoint| {
+                Ok(point::dot(point.read_vector("velocity", velocity)?.map(|it| it.value), at.normal))
+            };
+            let beyond: Result<f64> =
+                if matches!(surface.role, Role::Interface { .. }) { outward(&far) } else { Ok(0.0) };
             let jump = outward(&near)? - beyond?;
             self.add_surplus_term(&inside, -at.weight * jump * near.unchecked(&capacity.value).value, state, term);
         }

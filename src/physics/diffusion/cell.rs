@@ -124,7 +124,8 @@ impl DiffusionForm<'_> {
                 fluxes[i] = point::scale(times(&k, gradients[i]), weight);
             }
             if term.is_residual && self.is_carried {
-                let slope = gradient(|node| state.values[node as usize] - state.values[nodes[0] as usize], nodes, &gradients);
+                let slope =
+                    gradient(|node| state.values[node as usize] - state.values[nodes[0] as usize], nodes, &gradients);
                 (0..count).for_each(|i| term.load[i] -= point::dot(fluxes[i], slope));
                 continue;
             }
@@ -228,7 +229,12 @@ impl DiffusionForm<'_> {
             }
             let (absorption, supply) = (weight * rate.slopes[0], -weight * rate.intercept([point.u.value, 0.0, 0.0]));
             match term.is_residual && self.is_carried {
-                true => term.add_exchange(&tests[..count], values, 0.0, supply - absorption * interpolate(state.values, nodes, values)),
+                true => term.add_exchange(
+                    &tests[..count],
+                    values,
+                    0.0,
+                    supply - absorption * interpolate(state.values, nodes, values),
+                ),
                 false => term.add_exchange(&tests[..count], values, absorption, supply),
             }
         }
@@ -242,14 +248,17 @@ impl DiffusionForm<'_> {
         slopes.clear();
         slopes.resize(dim * nodes.len().pow(2), 0.0);
         for at in quadrature::rule(map.shape, layout.full_degree(map.form())) {
-            let (sample, values) = (self.sample(cell, &map, at, state)?, &at.basis(layout.element).values[..nodes.len()]);
+            let (sample, values) =
+                (self.sample(cell, &map, at, state)?, &at.basis(layout.element).values[..nodes.len()]);
             let stream = self.stream(nodes, &map, at, &sample).expect("the field is carried");
             let slope = gradient(|node| state.values[node as usize], nodes, &stream.gradients);
             let surplus = interpolate(state.values, nodes, at.surplus(layout.element));
             let weight = sample.weight * sample.balance.capacity.value;
-            for (row, (i, axis)) in slopes.chunks_exact_mut(nodes.len()).zip((0..nodes.len()).cartesian_product(0..dim)) {
+            for (row, (i, axis)) in slopes.chunks_exact_mut(nodes.len()).zip((0..nodes.len()).cartesian_product(0..dim))
+            {
                 let hoop = if axis == 0 && layout.space.is_axisymmetric { sample.point.x[0].recip() } else { 0.0 };
-                let (carried, spread) = (weight * (values[i] + stream.gains[i]) * slope[axis], weight * values[i] * surplus);
+                let (carried, spread) =
+                    (weight * (values[i] + stream.gains[i]) * slope[axis], weight * values[i] * surplus);
                 for (j, sum) in row.iter_mut().enumerate() {
                     *sum += (carried + spread * hoop) * values[j] + spread * stream.gradients[j][axis];
                 }

@@ -30,7 +30,8 @@ impl<'m> DiffusionForm<'m> {
             .get(&self.layout.field)?;
         let is_carried = self.layout.model.subdomains[surface.neighbour()?].carries(self.layout.field);
         // A fluid meets any other part as a wall.
-        let flows = (self.coefficients.equation.velocity.is_some() || theirs.velocity.is_some()) && is_carried == self.is_carried;
+        let flows = (self.coefficients.equation.velocity.is_some() || theirs.velocity.is_some())
+            && is_carried == self.is_carried;
         (flows && !self.walls.contains(&(surface.cell, surface.side))).then_some(theirs)
     }
 

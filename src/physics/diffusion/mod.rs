@@ -114,7 +114,10 @@ impl WeakForm for DiffusionForm<'_> {
     }
 
     fn term_count(&self) -> usize {
-        self.layout.mesh.cell_count() + 2 * self.layout.surfaces.len() + self.layout.walls().len() + self.weak_surfaces.len()
+        self.layout.mesh.cell_count()
+            + 2 * self.layout.surfaces.len()
+            + self.layout.walls().len()
+            + self.weak_surfaces.len()
     }
 
     fn term(&self, index: usize, state: &State, term: &mut Term) -> Result<()> {
@@ -126,7 +129,9 @@ impl WeakForm for DiffusionForm<'_> {
                 self.add_exchange_term(surface, state, term)
             }
             Some(beyond) if beyond < 2 * surfaces => self.upwind_term(beyond - surfaces, state, term),
-            Some(beyond) if self.is_carried => self.weak_surface_term(&self.weak_surfaces[beyond - 2 * surfaces], state, term),
+            Some(beyond) if self.is_carried => {
+                self.weak_surface_term(&self.weak_surfaces[beyond - 2 * surfaces], state, term)
+            }
             Some(beyond) => {
                 self.wall_term(&self.layout.walls()[beyond - 2 * surfaces], state, term);
                 Ok(())

@@ -90,7 +90,12 @@ impl DiffusionForm<'_> {
             let values = &values[..nodes.len()];
             let point = evaluator.at(at.at, at_point(values));
             let inflow = law.inflow.as_ref().map(|it| self.inflow(it, &point, at.normal)).transpose()?;
-            add(values, point.u, self.coefficients.outflow(law, measure, &point)? + inflow.unwrap_or_default(), at.weight);
+            add(
+                values,
+                point.u,
+                self.coefficients.outflow(law, measure, &point)? + inflow.unwrap_or_default(),
+                at.weight,
+            );
         }
         Ok(())
     }

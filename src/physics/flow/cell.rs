@@ -62,7 +62,9 @@ impl Local {
         let Sample { velocity, gradient, .. } = &self.flow;
         let hoop_stress = if axis == 0 { 2.0 * viscosity * self.hoop * self.hoop * velocity[0] } else { 0.0 };
         let of_divergence = self.divergence_of(axis);
-        let viscous = |s: usize| if s == 0 { force + hoop_stress } else { viscosity * (gradient[axis][s - 1] + gradient[s - 1][axis]) };
+        let viscous = |s: usize| {
+            if s == 0 { force + hoop_stress } else { viscosity * (gradient[axis][s - 1] + gradient[s - 1][axis]) }
+        };
         std::array::from_fn(|s| self.weight * (viscous(s) - pressure * of_divergence[s]))
     }
 
@@ -95,7 +97,13 @@ impl FlowForm<'_> {
     pub fn cell_term(&self, cell: usize, state: &FlowState, term: &mut FlowTerm) -> Result<()> {
         vectorised(
             #[inline(always)]
-            || if self.layout.space.dim == 2 { self.integrate::<2>(cell, state, term) } else { self.integrate::<3>(cell, state, term) },
+            || {
+                if self.layout.space.dim == 2 {
+                    self.integrate::<2>(cell, state, term)
+                } else {
+                    self.integrate::<3>(cell, state, term)
+                }
+            },
         )
     }
 
@@ -111,27 +119,38 @@ impl FlowForm<'_> {
 
         // The block of the velocities is one product: of the tested slopes, and of the basis with its gradients.
         let mut factors = term.factors.take().unwrap_or_else(|| [(); 3].map(|()| Mat::new()));
-        let rises = state.rises.iter().filter(|(field, _)| term.wants_jacobian && self.reads(**field)).collect::<Vec<_>>();
+        let rises =
+            state.rises.iter().filter(|(field, _)| term.wants_jacobian && self.reads(**field)).collect::<Vec<_>>();
         if term.wants_jacobian {
             let (rows, depth) = (DIM * DIM * count, (DIM + 1) * rule.len());
-            factors.iter_mut().zip([[rows, depth], [count, depth], [count, rows]]).for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
+            factors
+                .iter_mut()
+                .zip([[rows, depth], [count, depth], [count, rows]])
+                .for_each(|(it, [m, n])| it.resize_with(m, n, |_, _| 0.0));
             term.slopes.extend(rises.iter().map(|(field, _)| (**field, vec![0.0; DIM * count * count])));
         }
         let (mut room, mut forces) = ([[0.0; 4]; MAX_NODES], [[[0.0; 4]; DIM]; MAX_NODES]);
         let at_nodes = |list: &[f64]| {
             let mut own = [[0.0; DIM]; MAX_NODES];
-            own.iter_mut().zip(nodes).take(list.len()).for_each(|(own, &node)| own.copy_from_slice(&list[self.dof(node, 0)..][..DIM]));
+            own.iter_mut()
+                .zip(nodes)
+                .take(list.len())
+                .for_each(|(own, &node)| own.copy_from_slice(&list[self.dof(node, 0)..][..DIM]));
             own
         };
-        let (velocities, histories, mut pressures) = (at_nodes(state.values), at_nodes(state.history), [0.0; MAX_NODES]);
+        let (velocities, histories, mut pressures) =
+            (at_nodes(state.values), at_nodes(state.history), [0.0; MAX_NODES]);
         pressures.iter_mut().zip(&term.dofs[DIM * count..]).for_each(|(own, &dof)| *own = state.values[dof]);
         let mut columns = [[0.0; MAX_NODES]; 4];
         let uniform = self.uniform.map(|(viscosity, force)| (state.viscous * viscosity, force));
         for (index, at) in rule.iter().enumerate() {
-            let (frame, basis, lower, x) = (map.frame(at), at.basis(layout.element), at.basis(self.lower), map.position(at));
+            let (frame, basis, lower, x) =
+                (map.frame(at), at.basis(layout.element), at.basis(self.lower), map.position(at));
             let (mut sums, mut earlier, place) = ([[0.0; 4]; DIM], [0.0; DIM], (Locus::Cell(cell, Some(at)), x));
             let duals = frame.duals.map(|[x, y, z]| [0.0, x, y, z]);
-            for (own, &value, slope, velocity, history) in izip!(&mut room[..count], &basis.values, &basis.gradients, &velocities, &histories) {
+            for (own, &value, slope, velocity, history) in
+                izip!(&mut room[..count], &basis.values, &basis.gradients, &velocities, &histories)
+            {
                 *own = (0..DIM).fold([value, 0.0, 0.0, 0.0], |sum, along| plus(sum, slope[along], duals[along]));
                 for axis in 0..DIM {
                     sums[axis] = plus(sums[axis], velocity[axis], *own);
@@ -139,7 +158,10 @@ impl FlowForm<'_> {
                 }
             }
             let lower = &lower.values[..term.dofs.len() - DIM * count];
-            let mut flow = Sample { pressure: lower.iter().zip(&pressures).map(|(share, own)| share * own).sum(), ..Sample::default() };
+            let mut flow = Sample {
+                pressure: lower.iter().zip(&pressures).map(|(share, own)| share * own).sum(),
+                ..Sample::default()
+            };
             for (axis, [value, x, y, z]) in sums.into_iter().enumerate() {
                 (flow.velocity[axis], flow.gradient[axis]) = (value, [x, y, z]);
             }
@@ -159,13 +181,22 @@ impl FlowForm<'_> {
             let (divergence, Sample { velocity, gradient, pressure }) = (local.divergence(), &local.flow);
             for axis in 0..DIM {
                 let inertia = local.inertial * velocity[axis] - density * earlier[axis];
-                let convection = local.convective * (point::dot(*velocity, gradient[axis]) + 0.5 * divergence * velocity[axis]);
-                let weights = local.momentum(axis, inertia + convection - force[axis], local.viscosity, pressure - penalty * divergence);
+                let convection =
+                    local.convective * (point::dot(*velocity, gradient[axis]) + 0.5 * divergence * velocity[axis]);
+                let weights = local.momentum(
+                    axis,
+                    inertia + convection - force[axis],
+                    local.viscosity,
+                    pressure - penalty * divergence,
+                );
                 for (sums, own) in forces.iter_mut().zip(&room[..count]) {
                     sums[axis] = std::array::from_fn(|s| sums[axis][s] + weights[s] * own[s]);
                 }
             }
-            term.residual[DIM * count..].iter_mut().zip(lower).for_each(|(sum, share)| *sum -= local.weight * share * divergence);
+            term.residual[DIM * count..]
+                .iter_mut()
+                .zip(lower)
+                .for_each(|(sum, share)| *sum -= local.weight * share * divergence);
             if !term.wants_jacobian {
                 continue;
             }
@@ -207,9 +238,11 @@ impl FlowForm<'_> {
             let (of_velocity, of_pressure) = term.jacobian.split_at_mut(DIM * count * size);
             for (row, entries) in of_velocity.chunks_exact_mut(size).enumerate() {
                 for b in 0..DIM {
-                    entries[b * count..][..count].copy_from_slice(product.col_as_slice((row / count * DIM + b) * count + row % count));
+                    entries[b * count..][..count]
+                        .copy_from_slice(product.col_as_slice((row / count * DIM + b) * count + row % count));
                 }
-                izip!(&mut entries[DIM * count..], of_pressure.chunks_exact(size)).for_each(|(entry, mirrored)| *entry = mirrored[row]);
+                izip!(&mut entries[DIM * count..], of_pressure.chunks_exact(size))
+                    .for_each(|(entry, mirrored)| *entry = mirrored[row]);
             }
         }
         term.factors = Some(factors);

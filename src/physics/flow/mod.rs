@@ -72,7 +72,9 @@ pub struct Sample {
 
 impl Sample {
     pub fn stress(&self, viscosity: f64) -> Tensor {
-        let entry = |a: usize, b: usize| viscosity * (self.gradient[a][b] + self.gradient[b][a]) - if a == b { self.pressure } else { 0.0 };
+        let entry = |a: usize, b: usize| {
+            viscosity * (self.gradient[a][b] + self.gradient[b][a]) - if a == b { self.pressure } else { 0.0 }
+        };
         std::array::from_fn(|a| std::array::from_fn(|b| entry(a, b)))
     }
 }
@@ -87,7 +89,9 @@ impl<'m> FlowForm<'m> {
         let sources = fluid.fields.velocity[..dim].iter().map(|field| &equations[field].source);
         let force: Option<Vec<f64>> = sources.clone().map(|it| it.value.expr().as_constant()).collect();
         Self {
-            uniform: viscosity.as_constant().zip(force.map(|force| std::array::from_fn(|axis| force.get(axis).copied().unwrap_or(0.0)))),
+            uniform: viscosity
+                .as_constant()
+                .zip(force.map(|force| std::array::from_fn(|axis| force.get(axis).copied().unwrap_or(0.0)))),
             fluid,
             lower: layout.element.previous().expect("a velocity is of second order at least"),
             pressure_nodes: pressure_nodes::find(&layout),
@@ -109,7 +113,13 @@ impl<'m> FlowForm<'m> {
 
     /// The flow at a point of a cell, given the velocity's basis with its `gradients` in space, and the pressure's basis.
     #[inline(always)]
-    pub fn sample(&self, values: &[f64], cell: usize, (basis, gradients): (&[f64], &[Point; MAX_NODES]), lower: &Basis) -> Sample {
+    pub fn sample(
+        &self,
+        values: &[f64],
+        cell: usize,
+        (basis, gradients): (&[f64], &[Point; MAX_NODES]),
+        lower: &Basis,
+    ) -> Sample {
         let (dim, mut sample) = (self.layout.space.dim, Sample::default());
         for ((&node, share), slope) in self.layout.cell_nodes(cell).iter().zip(basis).zip(gradients) {
             for (axis, &value) in values[self.dof(node, 0)..][..dim].iter().enumerate() {
@@ -123,7 +133,13 @@ impl<'m> FlowForm<'m> {
 
     /// The value of an expression at a point. With a `rise`, the value of its tangent after that change of the inputs.
     #[inline]
-    fn read(&self, (key, expr, sign): (&str, &Placed<Expr>, Sign), state: &FlowState, (locus, x): (Locus, Point), rise: Option<&Inputs>) -> Result<f64> {
+    fn read(
+        &self,
+        (key, expr, sign): (&str, &Placed<Expr>, Sign),
+        state: &FlowState,
+        (locus, x): (Locus, Point),
+        rise: Option<&Inputs>,
+    ) -> Result<f64> {
         if let Some(constant) = expr.value.as_constant() {
             return Ok(constant);
         }

@@ -77,12 +77,15 @@ impl FlowForm<'_> {
     /// The velocity beyond a surface: that of the other side, or the one that is given.
     pub fn beyond(&self, it: &FlowSurface, state: &FlowState, trace: &Trace, at: &FacetPoint) -> Result<Point> {
         let mix = |values: &[f64], nodes: &[u32], shares: &[f64]| {
-            let component = |axis: usize| nodes.iter().zip(shares).map(|(&node, share)| share * values[self.dof(node, axis)]).sum();
+            let component =
+                |axis: usize| nodes.iter().zip(shares).map(|(&node, share)| share * values[self.dof(node, axis)]).sum();
             std::array::from_fn(|axis| if axis < self.layout.space.dim { component(axis) } else { 0.0 })
         };
         Ok(match self.law(it) {
             Some(FluidLaw::Velocity(velocity)) => self.stated_velocity(velocity, state, at.at)?,
-            Some(FluidLaw::VolumeFlow(_)) => mix(state.held, self.layout.cell_nodes(it.surface.cell as usize), &trace.jumps),
+            Some(FluidLaw::VolumeFlow(_)) => {
+                mix(state.held, self.layout.cell_nodes(it.surface.cell as usize), &trace.jumps)
+            }
             _ => point::scale(mix(state.values, &it.ghosts, &trace.jumps[trace.own..]), -1.0),
         })
     }
@@ -90,7 +93,8 @@ impl FlowForm<'_> {
     pub fn surface_term(&self, it: &FlowSurface, state: &FlowState, term: &mut FlowTerm) -> Result<()> {
         let (surface, dim) = (&it.surface, self.layout.space.dim);
         term.reset(self, surface.cell as usize, &it.ghosts);
-        let ((map, _, points), bound) = (self.layout.quadrature(surface), PENALTY * geometric_bound(&self.layout, surface));
+        let ((map, _, points), bound) =
+            (self.layout.quadrature(surface), PENALTY * geometric_bound(&self.layout, surface));
         let count = self.layout.cell_nodes(surface.cell as usize).len() + it.ghosts.len();
         for at @ &FacetPoint { normal, weight, .. } in &points {
             let (trace, lower, flow) = self.trace(state.values, surface, &map, at);
@@ -100,19 +104,31 @@ impl FlowForm<'_> {
                 // The opening's condition has only the first half of the viscous stress, so the other half stays.
                 let pressure = self.read(("pressure", pressure, Sign::Any), state, place, None)?;
                 // Fluid that enters from rest pays for its kinetic energy.
-                let (outward, share) = (point::dot(flow.velocity, normal), if *inflow == Inflow::FromRest { 1.0 } else { state.from_rest });
+                let (outward, share) = (
+                    point::dot(flow.velocity, normal),
+                    if *inflow == Inflow::FromRest { 1.0 } else { state.from_rest },
+                );
                 let drag = if outward < 0.0 { -0.5 * share * state.convective * self.fluid.density } else { 0.0 };
                 for (row, (a, i)) in rows() {
                     let transposed: f64 = (0..dim).map(|b| flow.gradient[b][a] * normal[b]).sum();
-                    term.residual[row] += weight * trace.jumps[i] * (pressure * normal[a] - viscosity * transposed + drag * outward * flow.velocity[a]);
+                    term.residual[row] += weight
+                        * trace.jumps[i]
+                        * (pressure * normal[a] - viscosity * transposed + drag * outward * flow.velocity[a]);
                     for (column, (b, j)) in rows().take(term.jacobian.len()) {
-                        let of_drag = drag * trace.jumps[j] * (f64::from(a == b) * outward + flow.velocity[a] * normal[b]);
-                        term.add(row, column, weight * trace.jumps[i] * (of_drag - viscosity * trace.gradients[j][a] * normal[b]));
+                        let of_drag =
+                            drag * trace.jumps[j] * (f64::from(a == b) * outward + flow.velocity[a] * normal[b]);
+                        term.add(
+                            row,
+                            column,
+                            weight * trace.jumps[i] * (of_drag - viscosity * trace.gradients[j][a] * normal[b]),
+                        );
                     }
                 }
                 continue;
             }
-            let held = |v: Point| if it.condition == Condition::Slip { point::scale(normal, point::dot(v, normal)) } else { v };
+            let held = |v: Point| {
+                if it.condition == Condition::Slip { point::scale(normal, point::dot(v, normal)) } else { v }
+            };
             let beyond = self.beyond(it, state, &trace, at)?;
             let jump = held(point::sub(flow.velocity, beyond));
             let crossing = state.convective * self.fluid.density * point::dot(beyond, normal);
@@ -120,7 +136,8 @@ impl FlowForm<'_> {
             let of_velocity = rows().map(|(_, (axis, i))| {
                 let (unit, is_own) = (std::array::from_fn(|it| f64::from(it == axis)), i < trace.own);
                 let slope = if is_own { trace.gradients[i] } else { [0.0; 3] };
-                let strain = point::add(point::scale(unit, point::dot(slope, normal)), point::scale(slope, normal[axis]));
+                let strain =
+                    point::add(point::scale(unit, point::dot(slope, normal)), point::scale(slope, normal[axis]));
                 let upwind = if is_own == (crossing < 0.0) { crossing.abs() } else { 0.0 };
                 (held(point::scale(unit, trace.jumps[i])), point::scale(strain, viscosity), bound * viscosity + upwind)
             });
@@ -129,7 +146,8 @@ impl FlowForm<'_> {
             let traction = times(&flow.stress(viscosity), normal);
             for (row, &(test, test_traction, stiffness)) in basis.iter().enumerate() {
                 let on_jump = point::sub(point::scale(test, stiffness), test_traction);
-                let form = |jump: Point, traction: Point| weight * (point::dot(on_jump, jump) - point::dot(test, traction));
+                let form =
+                    |jump: Point, traction: Point| weight * (point::dot(on_jump, jump) - point::dot(test, traction));
                 term.residual[row] += form(jump, traction);
                 let entries = term.jacobian.iter_mut().skip(row * basis.len());
                 entries.zip(&basis).for_each(|(sum, &(jump, traction, _))| *sum += form(jump, traction));

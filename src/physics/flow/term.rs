@@ -32,7 +32,9 @@ impl FlowTerm {
         }
         self.dofs.extend(form.pressure_dofs(cell));
         let count = self.dofs.len();
-        for (list, length) in [(&mut self.residual, count), (&mut self.jacobian, if self.wants_jacobian { count * count } else { 0 })] {
+        for (list, length) in
+            [(&mut self.residual, count), (&mut self.jacobian, if self.wants_jacobian { count * count } else { 0 })]
+        {
             list.clear();
             list.resize(length, 0.0);
         }

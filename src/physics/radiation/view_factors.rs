@@ -63,14 +63,23 @@ pub struct Tracer<'r> {
 
 impl<'r> Tracer<'r> {
     /// The `scene` has the faces of the `patches`, and `members` has the patches of each zone.
-    pub fn new(space: Coordinates, patches: &'r [Radiator], scene: Scene, mut members: Vec<Vec<u32>>, accuracy: f64) -> Self {
+    pub fn new(
+        space: Coordinates,
+        patches: &'r [Radiator],
+        scene: Scene,
+        mut members: Vec<Vec<u32>>,
+        accuracy: f64,
+    ) -> Self {
         let mut owners = vec![0; patches.len()];
         for (zone, members) in members.iter_mut().enumerate() {
             // Neither a cut nor the rank count may change the rays.
             members.sort_by_cached_key(|&it| patches[it as usize].face.key(space.dim));
             members.iter().for_each(|&it| owners[it as usize] = zone as u32);
         }
-        let zone = |members: &Vec<u32>| Radiator { area: members.iter().map(|&it| patches[it as usize].area).sum(), ..patches[members[0] as usize] };
+        let zone = |members: &Vec<u32>| Radiator {
+            area: members.iter().map(|&it| patches[it as usize].area).sum(),
+            ..patches[members[0] as usize]
+        };
         let zones = members.iter().map(zone).collect_vec();
         let kind = space.dim - 2 + usize::from(space.dim == 3 || space.is_axisymmetric);
         let budget = (RAYS[kind.min(1)] / accuracy).min(MOST_IN_ALL);
@@ -102,7 +111,8 @@ impl<'r> Tracer<'r> {
             let member = spans.partition_point(|span| span[0] <= s) - 1;
             let (patch, s) = (members[member] as usize, ((s - spans[member][0]) / spans[member][1]).min(1.0));
             let face = &self.patches[patch].face;
-            let mut ray = self.scene.leaving(patch, face.point(self.space, [s, t]), face.diffuse_direction(self.space, [u, v]));
+            let mut ray =
+                self.scene.leaving(patch, face.point(self.space, [s, t]), face.diffuse_direction(self.space, [u, v]));
             for _ in 0..MAX_REFLECTIONS {
                 match self.scene.cast(ray) {
                     None => escaped += 1,

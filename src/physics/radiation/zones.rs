@@ -69,13 +69,20 @@ pub fn zones(dim: usize, radiators: &[Radiator], clearances: &[f32], resolution:
         let clearance = patches.iter().map(|&it| f64::from(clearances[it as usize])).fold(reach, f64::min);
         let bounds = [Bounds::of(faces().map(|it| it.middle(dim))), Bounds::of(faces().map(|it| it.normal))];
         // Unequal weights and an uneven cut keep round-off from deciding in a symmetric model.
-        let span = |it: usize| bounds[it / 3].extent()[it % 3] * (1.0 + 0.013 * it as f64) / if it < 3 { clearance } else { 1.0 };
+        let span = |it: usize| {
+            bounds[it / 3].extent()[it % 3] * (1.0 + 0.013 * it as f64) / if it < 3 { clearance } else { 1.0 }
+        };
         let widest = (0..6).max_by(|&a, &b| span(a).total_cmp(&span(b))).expect("there are coordinates");
         let bounds = &bounds[widest / 3];
-        Zone { angle: span(widest), cut: (widest, bounds.low[widest % 3] + 0.5017 * bounds.extent()[widest % 3]), patches }
+        Zone {
+            angle: span(widest),
+            cut: (widest, bounds.low[widest % 3] + 0.5017 * bounds.extent()[widest % 3]),
+            patches,
+        }
     };
     let by_finish = (0..radiators.len() as u32).into_group_map_by(|&it| radiators[it as usize].finish);
-    let (mirrors, others): (Vec<_>, Vec<_>) = by_finish.into_iter().sorted_by_key(|it| it.0).partition(|it| it.0 == Finish::Mirror);
+    let (mirrors, others): (Vec<_>, Vec<_>) =
+        by_finish.into_iter().sorted_by_key(|it| it.0).partition(|it| it.0 == Finish::Mirror);
     let mut zones = others.into_iter().map(|it| zone(it.1)).collect_vec();
     let mut limit = (resolution.accuracy / COARSEST).sqrt().min(1.0) / resolution.divisions as f64;
     loop {
@@ -85,10 +92,13 @@ pub fn zones(dim: usize, radiators: &[Radiator], clearances: &[f32], resolution:
                 zones.push(next);
                 continue;
             }
-            let halves = next.patches.into_iter().partition(|&it| place(dim, &radiators[it as usize], coordinate) < middle);
+            let halves =
+                next.patches.into_iter().partition(|&it| place(dim, &radiators[it as usize], coordinate) < middle);
             match <[Vec<u32>; 2]>::from(halves) {
                 // The patches differ by round-off alone.
-                [none, patches] | [patches, none] if none.is_empty() => zones.push(Zone { patches, angle: 0.0, cut: (0, 0.0) }),
+                [none, patches] | [patches, none] if none.is_empty() => {
+                    zones.push(Zone { patches, angle: 0.0, cut: (0, 0.0) })
+                }
                 halves => pending.extend(halves.map(zone)),
             }
         }

@@ -178,7 +178,9 @@ impl Estimator<'_> {
         let is_euler = self.bare.time.as_ref().is_some_and(|time| time.scheme == Scheme::BackwardEuler);
         let model = &self.bare;
         // The velocity's components count together, and the pressure follows from them.
-        let counts_for = |part: Field, whole: Field| model.representative(part) == whole && model.flow.is_none_or(|it| part != it.pressure);
+        let counts_for = |part: Field, whole: Field| {
+            model.representative(part) == whole && model.flow.is_none_or(|it| part != it.pressure)
+        };
         for field in model.solved_fields().into_iter().filter(|&it| counts_for(it, it)) {
             let own = gaps.map(|gaps| {
                 gaps.iter()
@@ -204,8 +206,10 @@ impl Estimator<'_> {
                 false => of_meshes.norm.sqrt(),
             };
             // A fluid that is at rest but for the error is measured against the speed that its pressure could drive.
-            let is_at_rest = model.is_flow(field) && (norm <= 2.0 * of_meshes.error() || now < 1e-7 * solved.driven_speed);
-            let norm = if is_at_rest { norm.max(LEAST_SIZE * solved.driven_speed * of_meshes.measure.sqrt()) } else { norm };
+            let is_at_rest =
+                model.is_flow(field) && (norm <= 2.0 * of_meshes.error() || now < 1e-7 * solved.driven_speed);
+            let norm =
+                if is_at_rest { norm.max(LEAST_SIZE * solved.driven_speed * of_meshes.measure.sqrt()) } else { norm };
             let of_steps = (of_steps.local + of_steps.spread).sqrt() * if is_euler { 2.4 } else { 1.6 };
             let both = [self.share_left * of_meshes.error(), of_steps];
             errors.insert(field, both.map(|error| if norm > 0.0 { error / norm } else { 0.0 }));

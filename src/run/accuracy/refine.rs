@@ -189,7 +189,9 @@ impl Estimator<'_> {
         };
         draft.can_rise()
             && is_notable
-            && (draft.order() == Order::First || draft.subdomain.fluid.is_some() || (!has_fronts && !has_layers && open_mesh.as_ref().is_none_or(is_dear)))
+            && (draft.order() == Order::First
+                || draft.subdomain.fluid.is_some()
+                || (!has_fronts && !has_layers && open_mesh.as_ref().is_none_or(is_dear)))
     }
 }
 

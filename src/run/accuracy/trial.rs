@@ -82,7 +82,8 @@ impl Solved {
     ) -> Self {
         let readings = measurements.map(|measurements| {
             let mut readings = probes.readings();
-            let of_fields = measurements.fields.iter().filter_map(|(field, it)| Some((*field, it.flow_totals.as_ref()?)));
+            let of_fields =
+                measurements.fields.iter().filter_map(|(field, it)| Some((*field, it.flow_totals.as_ref()?)));
             let of_flow = model.flow.zip(measurements.flow.as_ref()).map(|(fields, it)| (fields.main(), &it.volumes));
             for (field, totals) in of_fields.chain(of_flow) {
                 let flows = totals.flows.iter().filter(|flow| *flow.0 != Account::Drain);
@@ -94,8 +95,13 @@ impl Solved {
                 readings.flows.entry(fields.main()).and_modify(|scale| scale.turnover += flow.regime.circulation);
             }
             for (index, channel) in measurements.channels.iter().enumerate() {
-                readings.values.extend([(Output::Outlet(index), vec![channel.outlet]), (Output::CoolantHeat(index), vec![channel.heat])]);
-                readings.coolants.push(Interval::between(channel.inlet, channel.outlet).hull(Interval::point(channel.wall)));
+                readings.values.extend([
+                    (Output::Outlet(index), vec![channel.outlet]),
+                    (Output::CoolantHeat(index), vec![channel.heat]),
+                ]);
+                readings
+                    .coolants
+                    .push(Interval::between(channel.inlet, channel.outlet).hull(Interval::point(channel.wall)));
             }
             measurements.forces.iter().for_each(|forces| add_forces(&mut readings, model, forces));
             readings
@@ -120,7 +126,14 @@ impl Solved {
         }
         let needs_guess =
             model.time.is_none() && (!model.is_linear() || model.has_contact()) && !model.has_outside_parts();
-        Self { readings, values, steps, ending: needs_guess.then(|| (host.space.clone(), host.state())), samples: None, driven_speed }
+        Self {
+            readings,
+            values,
+            steps,
+            ending: needs_guess.then(|| (host.space.clone(), host.state())),
+            samples: None,
+            driven_speed,
+        }
     }
 }
 
