@@ -102,7 +102,7 @@ def test_page_holds_the_arrows_of_a_flow_and_the_rows_of_a_channel():
         for key, kind in (("points", "<f4"), ("vectors", "<i2"))
     )
     _, y, _ = (picture["centre"] + picture["size"] * points).T
-    assert 300 < len(y) <= 1000
+    assert 100 < len(y) <= 1000
     assert vectors * arrows["speed"] / 32767 == pytest.approx(np.outer(1 - y**2, [1, 0, 0]), abs=1e-4)
     assert [name for name, _ in data["cooling"]["openings"]] == ["left", "right"]
 

@@ -35,8 +35,9 @@ impl Distortion {
         Self { is_at_end_of_gap: true, ..Self::of_slip(contact, 2.0 * LARGE, at) }
     }
 
+    /// The end of a gap comes first, since the pressure is singular there, and causes large strains itself.
     pub fn max(self, other: Self) -> Self {
-        if other.size > self.size { other } else { self }
+        if (other.is_at_end_of_gap, other.size) > (self.is_at_end_of_gap, self.size) { other } else { self }
     }
 
     pub fn warning(&self, model: &Model, dim: usize) -> Option<String> {

@@ -166,6 +166,10 @@ def main(name: str, threads: str, order: str = "", accuracy: str = "0.005") -> N
             if before and all(math.isclose(before[it], probes[it], rel_tol=float(accuracy)) for it in probes):
                 break
             before = probes
+    print_report(report, start)
+
+
+def print_report(report: dict[str, Any], start: float) -> None:
     seconds = {"mesh": 0.0, "assembly": 0.0, "solve": time.perf_counter() - start}
     print(json.dumps(report | {"seconds": seconds, "peaks": [resource.getrusage(0).ru_maxrss / 1024]}))
 

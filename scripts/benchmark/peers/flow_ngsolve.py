@@ -5,9 +5,7 @@ ORDER, the order rises until the answer changes by less than the accuracy, since
 Drag and heat come from the residual.
 """
 
-import json
 import math
-import resource
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -17,6 +15,7 @@ import ngsolve as ng
 from netgen import occ
 from ngsolve.meshes import MakeStructured2DMesh
 
+from benchmark.peers.adaptive import print_report
 from benchmark.peers.laminar import ACCURACY, COEFFICIENT, PRANDTL, RAYLEIGH_STEPS, newton
 
 # The answer and the unknowns at each order.
@@ -141,8 +140,7 @@ def main(name: str, threads: str, fineness: str, *orders: str) -> None:
             if not orders and math.isclose(before, answer, rel_tol=ACCURACY[name]):
                 break
             before = answer
-    seconds = {"mesh": 0.0, "assembly": 0.0, "solve": time.perf_counter() - start}
-    print(json.dumps(report | {"seconds": seconds, "peaks": [resource.getrusage(0).ru_maxrss / 1024]}))
+    print_report(report, start)
 
 
 if __name__ == "__main__":

@@ -127,7 +127,8 @@ impl Goal {
     fn extrapolated(&self, output: Output) -> Option<f64> {
         let [.., before, then, now] = self.records[&output][..] else { return None };
         let ratio = |old: Record, new: Record| {
-            let is_slow = (0.4..1.0).contains(&(new.difference / old.difference));
+            // Grading towards a strong singularity gains fast, though a higher order gains little there.
+            let is_slow = (0.1..1.0).contains(&(new.difference / old.difference));
             is_slow.then(|| (new.value - old.value) / (old.difference - new.difference))
         };
         Some(1.3 * ratio(before, then)?.min(ratio(then, now)?))
@@ -183,7 +184,7 @@ impl Goal {
     /// How many times a field's error exceeds the usual estimate, to judge by its slowest output that has a limit.
     fn slowness(&self, model: &Model, field: Field) -> f64 {
         let own = self.amplifications.iter().filter(|it| it.0.field(model) == field && it.1.is_finite());
-        own.map(|it| it.1 / (2.0 * AMPLIFICATION)).fold(1.0, f64::max).min(2.0)
+        own.map(|it| it.1 / (1.7 * AMPLIFICATION)).fold(1.0, f64::max).min(2.0)
     }
 
     pub fn assess(&mut self, model: &Model, evidence: &Evidence) -> Assessment {

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
-use super::piece::Stream;
+use super::stream::Stream;
 use crate::bus::Bus;
 use crate::linalg::max_abs;
 use crate::mesh::{Bounds, classes};

@@ -5,7 +5,8 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::Flow;
-use super::piece::{FlowPiece, Kind, Stage};
+use super::piece::{FlowPiece, Kind};
+use super::stream::Stage;
 use super::vectors::{adopt, split};
 use crate::agent::Supervisor;
 use crate::agent::executive::Phase;

@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Flow;
-use super::piece::Stream;
 use super::regime::Regime;
+use super::stream::Stream;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::host::scalars::Scalars;

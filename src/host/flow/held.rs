@@ -6,8 +6,8 @@
 use itertools::{Itertools, izip};
 
 use super::Flow;
-use super::piece::{Stage, Stream};
 use super::profile::{Profiles, inlet_of};
+use super::stream::{Stage, Stream};
 use crate::bus::{Agreed, Bus};
 use crate::expr::{Input, Values};
 use crate::fault::{Fault, Result};

@@ -1,5 +1,6 @@
 //! The flow of all fluids, solved as one system together with the scalar fields that act on it.
 
+mod assembly;
 mod bodies;
 mod continuation;
 mod equations;
@@ -10,6 +11,7 @@ mod piece;
 mod profile;
 mod regime;
 mod stability;
+mod stream;
 mod vectors;
 
 use itertools::{Itertools, izip};
@@ -17,8 +19,9 @@ use itertools::{Itertools, izip};
 use bodies::Body;
 use equations::{Equations, Factors};
 pub use forces::FlowMeasurements;
-use piece::{FlowPiece, Stage, Stream};
+use piece::FlowPiece;
 use profile::Profiles;
+use stream::{Stage, Stream};
 
 use super::scalars::Scalars;
 use super::trail::Trail;

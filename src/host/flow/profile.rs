@@ -6,7 +6,7 @@ use itertools::{Itertools, iproduct, izip};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::piece::Stream;
+use super::stream::Stream;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Flow;
 use super::equations::Equations;
-use super::piece::Stage;
+use super::stream::Stage;
 use crate::bus::{Agreed, Bus};
 use crate::expr::Interval;
 use crate::fault::Fault;

@@ -4,7 +4,8 @@ use itertools::{Itertools, izip};
 use ndarray::Array1;
 
 use super::Flow;
-use super::piece::{FlowPiece, Kind, Stage};
+use super::piece::{FlowPiece, Kind};
+use super::stream::Stage;
 use crate::bus::{Agreed, Bus};
 use crate::host::nonlinear::plain;
 use crate::host::scalars::Scalars;

@@ -96,8 +96,9 @@ fn the_slow_error_at_a_cross_of_materials_is_not_underrated() {
     };
     let good = slope.powi(-2);
     let parts = [part("a", 0, 0, good), part("b", -1, 0, 1.0), part("c", -1, -1, good), part("d", 0, -1, 1.0)].concat();
-    // The flows into the cross converge too slowly to meet the accuracy.
-    let adapted = known(&parts, &exact, "").set("solve.accuracy=1e-2").solve();
+    let rough = assert_met(known(&parts, &exact, ""), 1e-2, 15_000);
+    assert!((rough.interfaces["a|b"].flow * slope.powi(2) / (power * quarter).sin() - 1.0).abs() < 1e-2);
+    let adapted = known(&parts, &exact, "").set("solve.accuracy=1e-3").solve();
     assert_honest(&adapted);
     assert!(adapted.estimated_error.unwrap() < 1e-3);
     for element in ["p1", "p2"] {
