@@ -212,6 +212,14 @@ def pytest_sessionstart():
         raise pytest.UsageError(f"there is no {BINARY}; run cargo build --release")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_folder_for_mpi():
+    """Open MPI fails to start if another test's job removes their common folder just then."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        ENVIRONMENT["OMPI_MCA_orte_tmpdir_base"] = folder
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

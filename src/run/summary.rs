@@ -441,7 +441,10 @@ impl Summary {
             self.warnings.extend(warnings);
         }
         if let Some(FlowMeasurements { volumes, regime, warnings, .. }) = flow {
-            let volume = |account: Account| Some(volumes.flows.get(&account).copied().unwrap_or(0.0));
+            // What round-off leaves on a wall or a plane of symmetry is no flow.
+            let is_notable = |volume: &f64| volume.abs() > 1e-13 * volumes.turnover.max(regime.circulation);
+            let volume =
+                |account: Account| Some(volumes.flows.get(&account).copied().filter(is_notable).unwrap_or(0.0));
             self.boundaries
                 .values_mut()
                 .enumerate()
