@@ -177,6 +177,11 @@ impl Goal {
             Some(ratio) => ratio.clamp(AMPLIFICATION, MAX_AMPLIFICATION),
             None => known.filter(|known| is_alone && known.is_finite()).unwrap_or(AMPLIFICATION),
         };
+        // A pass that has hardly lessened the difference is no evidence that the error has become smaller.
+        let has_stalled =
+            matches!(self.records[&output][..], [.., then, now] if now.difference / then.difference > 0.8);
+        let amplification =
+            known.filter(|known| has_stalled && known.is_finite()).map_or(amplification, |it| it.max(amplification));
         self.amplifications.insert(output, amplification);
         amplification
     }

@@ -84,6 +84,18 @@ fn meshes_are_graded_towards_a_reentrant_corner() {
     assert_met(corner(), 5e-6, 25_000);
 }
 
+fn part(name: &str, x: i32, y: i32, diffusion: f64) -> String {
+    format!("{name} = {{ rectangle = [[{x}, {y}], [{}, {}]], diffusion = {diffusion} }}\n", x + 1, y + 1)
+}
+
+#[test]
+fn a_cross_that_no_mesh_resolves_keeps_its_wide_bar() {
+    let parts = [part("a", 0, 0, 40.0), part("b", 1, 0, 0.025), part("c", 0, 1, 0.025), part("d", 1, 1, 40.0)].concat();
+    let summary = Case::adaptive(&format!("[subdomain]\n{parts}[boundary]\nleft.value = 1\nright.value = 0")).solve();
+    // By Keller's theorem, the board conducts as the geometric mean of its two materials.
+    assert!((summary.boundaries["right"].flow - 1.0).abs() < summary.uncertainty.unwrap().boundaries["right"]);
+}
+
 #[test]
 fn the_slow_error_at_a_cross_of_materials_is_not_underrated() {
     // With the contrast 1 / tan(pi p / 4)^2, u is r^p times a cosine about the diagonal in good conductors, and a sine in poor.
@@ -91,9 +103,6 @@ fn the_slow_error_at_a_cross_of_materials_is_not_underrated() {
     let (radial, turn) = (format!("(x^2 + y^2)^({power} / 2)"), format!("{power} * (atan2(abs(y), abs(x)) - pi / 4)"));
     let slope = (power * quarter).tan();
     let exact = format!("{radial} * if(x * y >= 0, sign(x + y) * cos({turn}), sign(y) * sin({turn}) / {slope})");
-    let part = |name: &str, x: i32, y: i32, diffusion: f64| {
-        format!("{name} = {{ rectangle = [[{x}, {y}], [{}, {}]], diffusion = {diffusion} }}\n", x + 1, y + 1)
-    };
     let good = slope.powi(-2);
     let parts = [part("a", 0, 0, good), part("b", -1, 0, 1.0), part("c", -1, -1, good), part("d", 0, -1, 1.0)].concat();
     let rough = assert_met(known(&parts, &exact, ""), 1e-2, 15_000);
