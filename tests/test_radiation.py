@@ -7,9 +7,11 @@ import pytest
 from scipy.integrate import solve_ivp
 from test_checkpoints import suspend
 
+from cases import CASES
 from conftest import AS_STATED, assert_same, sciagents, settings, solve, write
 
 SIGMA = 5.670374419e-8
+SQUARES = CASES / "cooling/facing-squares.toml"
 # Two plates between mirrors, and so without end, with a thin shield between them.
 SHIELD = """
 absolute_zero = -273.15
@@ -19,21 +21,14 @@ defaults = { diffusion = 1e4, capacity = 1e5, initial = 20 }
 low.rectangle = [[0, -0.1], [1, 0]]
 shield.rectangle = [[0, 0.2], [1, 0.21]]
 high.rectangle = [[0, 0.5], [1, 0.6]]
-frame_west.rectangle = [[-0.1, -0.1], [0, 0.6]]
-frame_east.rectangle = [[1, -0.1], [1.1, 0.6]]
-
-[interface.cut]
-between = ["frame*", "*"]
-transfer = 0
 
 [boundary]
 hot = { subdomain = "low", on = "bottom", value = 700 }
 cold = { subdomain = "high", on = "top", value = 100 }
-frame = { where = "x == -0.1 || x == 1.1", value = "100 * y" }
 floor = { subdomain = "low", on = "top", emissivity = 0.8 }
 foil = { subdomain = "shield", on = ["bottom", "top"], emissivity = 0.1 }
 roof = { subdomain = "high", on = "bottom", emissivity = 0.5 }
-sides = { where = "x == 0 || x == 1", subdomain = "frame*", mirror = true }
+sides = { where = "x == 0 || x == 1", mirror = true }
 
 [probe]
 shield = { reduce = "mean", subdomain = "shield" }
@@ -85,6 +80,33 @@ def test_shield_between_mirrors_is_that_between_endless_plates(ranks):
     assert summary["probes"]["shield"] == pytest.approx(
         (973.15**4 - flux * RESISTANCES[0] / SIGMA) ** 0.25 - 273.15, abs=0.1
     )
+
+
+def test_quarter_of_two_squares_sees_its_images(ranks):
+    changes = "subdomain.low.box=[[0, 0, -0.1], [0.5, 0.5, 0]]", "subdomain.high.box=[[0, 0, 1], [0.5, 0.5, 1.1]]"
+    model = SQUARES.read_text() + 'cut = { where = "x == 0 || y == 0", mirror = true }\n'
+    summary = solve(write("quarter.toml", model), *settings(*changes, "solve.accuracy=0.002"), ranks=ranks)
+    assert summary["boundaries"]["receiver"]["flow"] == pytest.approx(-0.199825 * SIGMA * 1e12 / 4, rel=0.004)
+
+
+def test_one_fin_of_an_endless_row_radiates_through_the_mouths_beside_it():
+    model = """
+    absolute_zero = 0
+    subdomain.fin = { rectangle = [[0, 0], [1, 6]], holes = [{ rectangle = [[0.2, 1], [2, 7]] }], diffusion = 1e9 }
+    [boundary]
+    bottom.value = 1000
+    cut = { where = "x == 0 || x == 1", mirror = true }
+    black = { rest = true, emissivity = 1, ambient = 0 }
+    """
+    assert solve(write("fin.toml", model))["boundaries"]["black"]["flow"] == pytest.approx(SIGMA * 1e12, rel=2e-3)
+
+
+def test_mirror_makes_a_whole_of_half_a_sphere():
+    half = "{ rectangle = [[-1, -1], [0, 1]] }", "{ polygon = [[-1, -1], [1, -1], [1, 0], [0, 0], [0, 1], [-1, 1]] }"
+    model = (CASES / "cooling/grey-spheres.toml").read_text().replace(
+        *half
+    ) + 'cut = { where = "y == 0", mirror = true }\n'
+    assert solve(write("half.toml", model))["boundaries"]["outside"]["flow"] == pytest.approx(1107.46 / 2, rel=1e-3)
 
 
 def test_zones_of_many_small_patches_give_the_same_exchange():
@@ -141,7 +163,8 @@ def test_shield_warms_as_its_ordinary_equation_says():
     [
         ("boundary.floor.emissivity=1.2", "from 0 to 1"),
         ("boundary.floor.emissivity=x - 0.5", "from 0 to 1"),
-        ("subdomain.high.rectangle=[[0, 0.5], [0.8, 0.6]]", r"leaks.* at \(0\.[89]"),
+        ("boundary.sides.where=x == 0", r"leaks.* at \((0\.9|1)"),
+        ("subdomain.high.rectangle=[[0, 0.5], [1.2, 0.6]]", "both sides of its plane"),
         ("boundary.floor.radiation=1e-8", "radiation"),
     ],
 )

@@ -75,8 +75,7 @@ impl<'m> Layout<'m> {
         let (mut patches, mut first_point) = (Vec::new(), 0);
         for (index, surface) in self.surfaces.iter().enumerate() {
             let Some(boundary) = self.boundary_of(surface).filter(|it| it.exchanges()) else { continue };
-            let divisions =
-                if boundary.emission.is_some() || boundary.is_mirror { divisions(self.space, self.element) } else { 1 };
+            let divisions = if boundary.emission.is_some() { divisions(self.space, self.element) } else { 1 };
             let facet = self.maps(surface).1;
             let degree = 2 * self.element as usize
                 + usize::from(self.space.is_axisymmetric)

@@ -15,7 +15,7 @@ use crate::model::{Model, Solve};
 use crate::physics::Sign;
 use crate::physics::patches::{Incidence, Patch, divide, divisions};
 use crate::physics::radiation::zones::{Resolution, sound, zones};
-use crate::physics::radiation::{Finish, Radiator, Tracer, black_body, emissivity};
+use crate::physics::radiation::{Finish, Radiator, Tracer, black_body, emissivity, mirrors};
 use crate::protocol::{Opening, Piece, Role, TimeLevel, Topic};
 use crate::space::FunctionSpace;
 use crate::threads;
@@ -88,8 +88,7 @@ async fn find_zones(
     });
     let of_thread = |first: usize| {
         let mut clearances = vec![f32::MAX; count];
-        let sounded = (first..count).step_by(stride).filter(|&patch| radiators[patch].finish != Finish::Mirror);
-        sounded.for_each(|patch| sound(space, scene, patch, &mut clearances));
+        (first..count).step_by(stride).for_each(|patch| sound(space, scene, patch, &mut clearances));
         clearances
     };
     let own =
@@ -105,16 +104,16 @@ impl<'m> Enclosure<'m> {
         functions: &FunctionSpace,
         pieces: &[Patches<'_>],
     ) -> Result<Self, Agreed> {
-        let (mut own, mut numbers) = (Vec::new(), Vec::new());
+        let (mut own, mut cuts, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
         for &piece in pieces {
             let mut enlist = |patch: &Patch| {
-                let finish = match piece.heat.layout().surfaces[patch.surface].role {
-                    _ if piece.boundary(patch).is_mirror => Finish::Mirror,
-                    Role::Boundary { index, .. } if piece.boundary(patch).emission.is_some() => Finish::Grey(index),
-                    _ => return None,
+                let Role::Boundary { index, .. } = piece.heat.layout().surfaces[patch.surface].role else {
+                    return None;
                 };
-                own.push(Radiator { face: patch.face, area: patch.area(), finish });
-                Some(own.len() - 1).filter(|_| finish != Finish::Mirror)
+                cuts.extend((model.boundaries[index].is_mirror && patch.area() > 0.0).then_some((index, patch.face)));
+                model.boundaries[index].emission.as_ref()?;
+                own.push(Radiator { face: patch.face, area: patch.area(), finish: Finish::Grey(index) });
+                Some(own.len() - 1)
             };
             numbers.push(piece.all.iter().map(&mut enlist).collect_vec());
         }
@@ -123,7 +122,9 @@ impl<'m> Enclosure<'m> {
         let accuracy = model.solve.accuracy.or(Solve::default().accuracy).unwrap_or_default();
         let finest = functions.pieces.iter().map(|piece| divisions(space, piece.order)).fold(1, usize::max);
         let resolution = Resolution { accuracy, divisions: bus.combine(Topic::Exchange, finest, usize::max).await };
-        let scene = Scene::new(space, radiators.iter().map(|it| it.face).collect());
+        let planes = mirrors::planes(model, space, &gathered(bus, cuts).await.0, &radiators);
+        let planes = bus.agree(if bus.is_root() { planes } else { Ok(planes.unwrap_or_default()) }).await?;
+        let scene = Scene::new(space, radiators.iter().map(|it| it.face).chain(planes).collect());
         let members = find_zones(bus, space, &radiators, &scene, resolution).await;
         let tracer = Tracer::new(space, &radiators, scene, members, accuracy);
         numbers.iter_mut().flatten().flatten().for_each(|number| *number = tracer.owners[first + *number] as usize);

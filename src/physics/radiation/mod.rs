@@ -1,5 +1,6 @@
 //! Radiation between grey, diffuse surfaces: what a surface emits, and how much of the others it sees.
 
+pub mod mirrors;
 mod view_factors;
 pub mod zones;
 

@@ -28,7 +28,6 @@ pub enum Finish {
     Grey(usize),
     /// The patch reflects all, and diffusely.
     White,
-    Mirror,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -62,7 +61,7 @@ pub struct Tracer<'r> {
 }
 
 impl<'r> Tracer<'r> {
-    /// The `scene` has the faces of the `patches`, and `members` has the patches of each zone.
+    /// The `scene` has the faces of the `patches`, and then the mirrors. `members` has the patches of each zone.
     pub fn new(
         space: Coordinates,
         patches: &'r [Radiator],
@@ -85,7 +84,7 @@ impl<'r> Tracer<'r> {
         let budget = (RAYS[kind.min(1)] / accuracy).min(MOST_IN_ALL);
         let is_grey = |it: &Radiator| matches!(it.finish, Finish::Grey(_));
         let totals = [false, true].map(|grey| {
-            let alike = zones.iter().filter(|it| it.finish != Finish::Mirror && (is_grey(it) || !grey));
+            let alike = zones.iter().filter(|it| is_grey(it) || !grey);
             alike.fold([0.0; 2], |[area, count], it| [area + it.area, count + 1.0])
         });
         // Half of the rays go by area and half by count. The sequence is most even at a power of two.
@@ -117,7 +116,7 @@ impl<'r> Tracer<'r> {
                 match self.scene.cast(ray) {
                     None => escaped += 1,
                     Some(hit) if !hit.is_front => {}
-                    Some(hit) if self.patches[hit.face].finish == Finish::Mirror => {
+                    Some(hit) if hit.face >= self.patches.len() => {
                         ray = hit.reflected;
                         continue;
                     }

@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 
-use super::{Finish, Radiator};
+use super::Radiator;
 use crate::mesh::rays::Scene;
 use crate::mesh::{Bounds, Coordinates};
 
@@ -41,8 +41,9 @@ pub fn sound(space: Coordinates, scene: &Scene, patch: usize, clearances: &mut [
         let [u, v, ..] = sobol_burley::sample_4d(index, 0, 0).map(f64::from);
         let ray = scene.leaving(patch, face.middle(space.dim), face.diffuse_direction(space, [u, v]));
         if let Some(hit) = scene.cast(ray).filter(|hit| hit.is_front) {
+            // The scene's last faces are mirrors, which have no clearance.
             for end in [patch, hit.face] {
-                clearances[end] = clearances[end].min(hit.distance as f32);
+                clearances.get_mut(end).into_iter().for_each(|it| *it = it.min(hit.distance as f32));
             }
         }
     }
@@ -81,9 +82,7 @@ pub fn zones(dim: usize, radiators: &[Radiator], clearances: &[f32], resolution:
         }
     };
     let by_finish = (0..radiators.len() as u32).into_group_map_by(|&it| radiators[it as usize].finish);
-    let (mirrors, others): (Vec<_>, Vec<_>) =
-        by_finish.into_iter().sorted_by_key(|it| it.0).partition(|it| it.0 == Finish::Mirror);
-    let mut zones = others.into_iter().map(|it| zone(it.1)).collect_vec();
+    let mut zones = by_finish.into_iter().sorted_by_key(|it| it.0).map(|it| zone(it.1)).collect_vec();
     let mut limit = (resolution.accuracy / COARSEST).sqrt().min(1.0) / resolution.divisions as f64;
     loop {
         let mut pending = std::mem::take(&mut zones);
@@ -103,7 +102,7 @@ pub fn zones(dim: usize, radiators: &[Radiator], clearances: &[f32], resolution:
             }
         }
         if zones.len() >= resolution.least_zones(dim, radiators.len()) || zones.iter().all(|zone| zone.angle == 0.0) {
-            return zones.into_iter().map(|zone| zone.patches).chain(mirrors.into_iter().map(|it| it.1)).collect();
+            return zones.into_iter().map(|zone| zone.patches).collect();
         }
         limit /= TIGHTENING;
     }
