@@ -14,10 +14,10 @@ use crate::store::{Target, explained};
 
 #[derive(Subcommand)]
 pub enum Tool {
-    /// Write one self-contained HTML page about a result
+    /// Write one self-contained HTML page about a result, a sweep or a fit
     #[command(after_help = "Example:\n  sciagents report plate.hdf -o review.html")]
     Report {
-        /// The result file of a run
+        /// The result file of a run, or the sweep.json or fit.json of a study
         #[arg(value_name = "OUT")]
         result: PathBuf,
         /// The page [default: the result's stem plus .html, in the current folder]

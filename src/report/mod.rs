@@ -1,11 +1,13 @@
-//! One HTML page about a result, which needs no other file and no network.
+//! One HTML page about a result, a sweep or a fit, which needs no other file and no network.
 //!
 //! The page is the same for every result. What differs is one JSON object, from which its scripts build the document.
 
 mod arrows;
 mod charts;
+mod outputs;
 mod picture;
 mod simplify;
+mod study;
 mod surface;
 mod tables;
 
@@ -13,6 +15,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+pub use self::study::study_page;
 use crate::fault::Result;
 use crate::store::Stored;
 
@@ -23,14 +26,16 @@ const LEAST_FOR_PICTURE: usize = 500_000;
 /// The model's files are shown if they are shorter than this.
 const MAX_MODEL_BYTES: usize = 100_000;
 
-const SCRIPT: &str = concat!(
-    include_str!("page/document.js"),
-    include_str!("page/chart.js"),
+/// What every page starts with, and what the page of a result adds.
+const COMMON_SCRIPT: &str =
+    concat!(include_str!("page/numbers.js"), include_str!("page/document.js"), include_str!("page/chart.js"));
+const RESULT_SCRIPT: &str = concat!(
     include_str!("page/network.js"),
     include_str!("page/raster.js"),
     include_str!("page/scene.js"),
     include_str!("page/annotations.js"),
     include_str!("page/viewer.js"),
+    include_str!("page/results.js"),
     include_str!("page/sections.js"),
 );
 
@@ -41,7 +46,11 @@ pub enum ModelText {
     LeftOut,
 }
 
+/// The page of a result, or of a stored sweep or fit.
 pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
+    if study::is_study(result) {
+        return study::stored_page(result);
+    }
     let stored = Stored::open(result)?;
     let mut summary: Value = serde_json::from_str(&stored.texts("summary")?.concat())
         .map_err(|error| stored.damaged(format!("its summary is not JSON: {error}")))?;
@@ -54,10 +63,13 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
     let texts = of_model("model/texts")?;
     let is_short = texts.iter().map(String::len).sum::<usize>() <= MAX_MODEL_BYTES;
     let mut data = json!({
-        "program": env!("CARGO_PKG_VERSION"),
         "file": result.file_name().unwrap_or_default().to_string_lossy(),
         "network": tables::network(&stored, &summary, &parts)?,
         "parts": parts,
+        "labels": summary["labels"],
+        "units": summary["units"],
+        "readings": tables::probes(&summary),
+        "sensitivities": tables::sensitivities(&summary),
         "loads": tables::loads(&summary),
         "cooling": tables::cooling(&summary),
         "convergence": charts::convergence(&stored)?,
@@ -72,12 +84,17 @@ pub fn page(result: &Path, model_text: ModelText) -> Result<String> {
     });
     let budget = BUDGET.saturating_sub(embedded(&data).len()).max(LEAST_FOR_PICTURE);
     data["picture"] = picture::picture(&stored, &named, budget)?;
-    Ok(format!(
+    Ok(assembled(data, RESULT_SCRIPT))
+}
+
+fn assembled(mut data: Value, script: &str) -> String {
+    data["program"] = env!("CARGO_PKG_VERSION").into();
+    format!(
         include_str!("page/page.html"),
         style = include_str!("page/style.css"),
         data = embedded(&data),
-        script = SCRIPT
-    ))
+        script = [COMMON_SCRIPT, script].concat()
+    )
 }
 
 /// The data as JSON without a `<`, so that no name can end the script element that holds them.

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
+use super::outputs::{Output, Reading, entries, outputs};
 use crate::fault::Result;
 use crate::linalg::max_abs;
-use crate::mesh::point::{vector_with_bar, with_bar};
+use crate::mesh::point::vector_with_bar;
 use crate::model::Field;
 use crate::store::{Array, Stored};
 
@@ -18,7 +19,7 @@ const MAX_CONTACTS: usize = 2500;
 /// Cuts the tables of `u` or of a named field to the largest flows and values. Returns how many rows each has lost.
 fn shorten_tables(owner: &mut Value, most: usize) -> Map<String, Value> {
     let mut omitted = Map::new();
-    for (name, weight) in [("boundaries", "flow"), ("interfaces", "flow"), ("subdomains", "max"), ("probes", "")] {
+    for (name, weight) in [("boundaries", "flow"), ("interfaces", "flow"), ("subdomains", "max")] {
         let Some(table) = owner.get_mut(name).and_then(Value::as_object_mut) else { continue };
         if table.len() > most {
             omitted.insert(name.into(), (table.len() - most).into());
@@ -26,25 +27,59 @@ fn shorten_tables(owner: &mut Value, most: usize) -> Map<String, Value> {
             let rows = std::mem::take(table).into_iter().sorted_by(|a, b| size(&b.1).total_cmp(&size(&a.1)));
             *table = rows.take(most).collect();
         }
-        // A line probe has a chart instead of a row.
-        table.retain(|_, row| !row.is_array());
     }
     print_bars(owner);
     omitted
 }
 
-/// Replaces each entry of `uncertainty` by the text of its value with that bar. Rows that were cut lose their entries.
+/// Gives each flow the text of its value with its bar, in place of the table `uncertainty`.
 fn print_bars(owner: &mut Value) {
-    let Some(Value::Object(mut tables)) = owner.get_mut("uncertainty").map(Value::take) else { return };
-    for (kind, bars) in tables.iter_mut().filter_map(|(kind, bars)| Some((kind, bars.as_object_mut()?))) {
-        bars.retain(|name, bar| {
-            let row = &owner[kind][name];
-            let value = row.get("flow").unwrap_or(row).as_f64();
-            *bar = value.map(|value| with_bar(value, bar.as_f64().or(Some(f64::INFINITY)))).into();
-            value.is_some()
-        });
+    let bars = owner.get_mut("uncertainty").map(Value::take).unwrap_or_default();
+    for kind in ["boundaries", "interfaces"] {
+        let rows = owner.get_mut(kind).and_then(Value::as_object_mut).into_iter().flatten();
+        for (name, row) in rows.filter(|(_, row)| row.is_object()) {
+            row["reading"] = Reading::new(&row["flow"], bars[kind].get(name)).cell();
+        }
     }
-    owner["uncertainty"] = tables.into();
+}
+
+/// The probes but the lines. One with `each` has rows of its own, and keeps both ends of their range if they are many.
+pub fn probes(summary: &Value) -> Value {
+    let probes = entries(&summary["probes"]).filter(|(_, value)| !value.is_array()).collect_vec();
+    let with_each = probes.iter().filter(|(_, value)| value.is_object()).count();
+    let most = (MAX_NAMED_ROWS / with_each.max(1)).clamp(2, MAX_ROWS);
+    let tables = [&summary["uncertainty"]["probes"], &summary["locations"], &summary["times"], &summary["parts"]];
+    let row = |name: &str, value: &Value, tables: [&Value; 4]| {
+        let [bar, at, time, part] = tables.map(|table| table.get(name));
+        json!({ "name": name, "reading": Reading::new(value, bar).cell(), "at": at, "time": time, "part": part })
+    };
+    let probe = |&(name, value): &(&String, &Value)| {
+        let Some(parts) = value.as_object() else { return row(name, value, tables) };
+        let mut kept = parts.iter().collect_vec();
+        if kept.len() > most {
+            let size = |value: &Value| value.as_f64().unwrap_or(f64::NEG_INFINITY);
+            kept.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
+            kept.drain(most / 2..parts.len() - most / 2);
+        }
+        let rows = kept.iter().map(|(part, value)| row(part, value, tables.map(|table| &table[name])));
+        json!({ "name": name, "each": rows.collect_vec(), "omitted": parts.len() - kept.len() })
+    };
+    let rows = probes.iter().take(MAX_ROWS).map(probe).collect_vec();
+    json!({ "rows": rows, "omitted": probes.len().saturating_sub(MAX_ROWS) })
+}
+
+/// The derivatives of the outputs, or null if the run took none.
+pub fn sensitivities(summary: &Value) -> Value {
+    let parameters = entries(&summary["sensitivities"]["parameters"]).collect_vec();
+    if parameters.is_empty() {
+        return Value::Null;
+    }
+    let moves = |output: &Output| output.slopes.iter().flatten().any(|&slope| slope != 0.0);
+    let all = outputs(summary).into_iter().filter(|output| !output.is_idle() || moves(output)).collect_vec();
+    let most = (MAX_NAMED_ROWS / parameters.len()).clamp(1, MAX_ROWS);
+    let row = |it: &Output| json!({ "name": it.title(), "unit": it.unit, "reading": it.reading.cell(), "slopes": it.slopes, "isProbe": it.is_probe() });
+    let rows = all.iter().take(most).map(row).collect_vec();
+    json!({ "parameters": parameters, "rows": rows, "omitted": all.len().saturating_sub(most) })
 }
 
 /// Removes the boundaries and interfaces that one field of several does not cross, since most of them serve other fields.
@@ -68,7 +103,7 @@ pub fn loads(summary: &Value) -> Value {
             let cells = [name.clone(), vector_with_bar(&force, bar("forces")), vector_with_bar(moment, bar("moments"))];
             (max_abs(&force) + max_abs(moment) > 0.0).then(|| (max_abs(&force), cells))
         };
-        let rows = summary[kind].as_object().into_iter().flatten().filter_map(row);
+        let rows = entries(&summary[kind]).filter_map(row);
         rows.sorted_by(|a, b| b.0.total_cmp(&a.0)).take(MAX_ROWS).map(|row| row.1).collect_vec()
     };
     json!({ "boundaries": table("boundaries"), "interfaces": table("interfaces") })
@@ -76,11 +111,8 @@ pub fn loads(summary: &Value) -> Value {
 
 /// The rows of the channels, and those of the boundaries that fluid crosses. A value with a bar is printed with it.
 pub fn cooling(summary: &Value) -> Value {
-    let rows = |kind: &str| summary[kind].as_object().into_iter().flatten();
-    let printed = |value: &Value, bar: Option<&Value>| match (value.as_f64(), bar) {
-        (Some(value), Some(bar)) => json!({ "printed": with_bar(value, bar.as_f64().or(Some(f64::INFINITY))) }),
-        _ => value.clone(),
-    };
+    let rows = |kind: &str| entries(&summary[kind]);
+    let printed = |value: &Value, bar: Option<&Value>| Reading::new(value, bar).cell();
     let channels = rows("channels").map(|(name, row)| {
         let cells = ["inlet", "outlet", "heat", "length", "reynolds", "pressure_drop"];
         let cells = cells.map(|key| printed(&row[key], summary["uncertainty"]["channels"][name].get(key)));
@@ -95,6 +127,10 @@ pub fn cooling(summary: &Value) -> Value {
 
 /// Cuts the summary's tables and warnings. Returns how many rows each has lost, in the layout of the summary.
 pub fn shorten(summary: &mut Value) -> Map<String, Value> {
+    // These have tables of their own.
+    for key in ["probes", "locations", "times", "parts", "sensitivities"] {
+        summary[key].take();
+    }
     if summary.get("fields").is_some() {
         remove_idle_surfaces(summary);
     }

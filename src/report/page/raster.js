@@ -1,15 +1,6 @@
 // Draws triangles into pixels with a depth buffer, so that the page needs no graphics card.
 
 const NO_VALUE = 65535;
-const RAMP = [[38, 52, 140], [52, 118, 190], [110, 188, 214], [205, 232, 205], [252, 226, 132], [246, 152, 66],
-  [220, 70, 44], [146, 16, 42]];
-
-/** The colour at a fraction of the scale. */
-function rampColour(fraction) {
-  const place = Math.max(0, Math.min(1, fraction)) * (RAMP.length - 1);
-  const stop = Math.min(Math.floor(place), RAMP.length - 2);
-  return RAMP[stop].map((low, channel) => Math.round(low + (place - stop) * (RAMP[stop + 1][channel] - low)));
-}
 
 /** The scale's 256 colours, and then the grey of a part without the field. */
 const PALETTE = Uint8Array.from([...Array.from({ length: 256 }, (_, index) => rampColour(index / 255)).flat(), 205, 208, 212]);
