@@ -81,7 +81,7 @@ impl Mesh {
     }
 
     /// The first-order mesh on the nodes of this second-order one.
-    pub(super) fn subdivided(&self) -> Mesh {
+    pub fn subdivided(&self) -> Mesh {
         let mut fine =
             Mesh { points: self.points.clone(), labels: self.labels.clone(), ..Mesh::new(self.dim, Order::First) };
         fine.nodes.reserve(self.shapes.iter().map(|shape| shape.corner_count() << self.dim).sum());

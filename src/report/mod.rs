@@ -3,10 +3,12 @@
 //! The page is the same for every result. What differs is one JSON object, from which its scripts build the document.
 
 mod arrows;
+mod channel;
 mod charts;
+mod collapse;
+mod cuts;
 mod outputs;
 mod picture;
-mod simplify;
 mod study;
 mod surface;
 mod tables;

@@ -2,15 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use itertools::Itertools;
-use ndarray::Array2;
 use serde_json::{Value, json};
 
+use super::channel::{Channel, extremes};
 use super::surface::Surface;
-use super::{arrows, spread};
+use super::{arrows, cuts, spread};
 use crate::fault::Result;
-use crate::mesh::{Bounds, point};
-use crate::model::Field;
-use crate::store::{Array, Quantity, Stored};
+use crate::mesh::point;
+use crate::store::{Quantity, Stored};
 
 const MAX_STEPS: usize = 41;
 /// The most frames, each one channel at one step, before fluxes and then steps give way to leave room for the mesh.
@@ -20,92 +19,85 @@ const NO_VALUE: u16 = u16::MAX;
 /// A vertex costs three coordinates and two triangles.
 const GEOMETRY_BYTES_A_VERTEX: usize = 3 * 4 + 2 * 3 * 4;
 /// A patch costs its entry in `patches`.
-const BYTES_A_PATCH: usize = 16;
+const BYTES_A_PATCH: usize = 20;
 /// A frame costs its entry in `ranges`, and its share of the channel's names.
 const BYTES_A_FRAME: usize = 100;
 
-/// A scalar to colour by.
-struct Channel {
-    name: String,
-    array: Array,
-    /// The array's column to show, or None for the length of a vector.
-    component: Option<usize>,
+/// The most fields that guide the thinning, counting each of their steps.
+const MAX_GUIDES: usize = 9;
+/// Thinning stops at collapses of this cost, as long as planes or steps can give way. A circle keeps about 30 corners.
+const TOLERANCE: f64 = 0.005;
+/// So many planes and steps stay before the other gives way.
+const FEW_PLANES: usize = 21;
+const FEW_STEPS: usize = 11;
+/// More planes than the few get at least this many vertices each.
+const VERTICES_A_PLANE: usize = 700;
+
+/// The fields that guide the thinning, each scaled to a range of 1. The first is the main one at the last step.
+fn guides(stored: &Stored, channels: &[Channel], steps: &[usize]) -> Result<Vec<Vec<f64>>> {
+    let times = [steps.len() - 1, steps.len() / 2, steps.len().div_ceil(8).min(steps.len() - 1)];
+    let mut guides = Vec::new();
+    for channel in channels.iter().filter(|channel| channel.is_primary()) {
+        let at = |&index: &usize| Ok(channel.values(&stored.field(&channel.array, steps[index])?));
+        let fields = times.iter().dedup().map(at).collect::<Result<Vec<_>>>()?;
+        let [low, high] = extremes(&fields.iter().flat_map(|field| extremes(field)).collect_vec());
+        // A uniform field has only its round-off to show.
+        if high - low > 1e-7 * low.abs().max(high.abs()) {
+            guides.extend(fields.iter().map(|field| field.iter().map(|value| value / (high - low)).collect_vec()));
+        }
+        if guides.len() >= MAX_GUIDES {
+            break;
+        }
+    }
+    Ok(guides)
 }
 
-impl Channel {
-    /// The channels of a result, with the main one first. Of stress in time there is only von Mises's equivalent, to
-    /// leave room for the mesh.
-    fn all(stored: &Stored, named: &[String], dim: usize, is_transient: bool) -> Vec<Self> {
-        let stresses = ["stress_xx", "stress_yy", "stress_zz", "stress_xy", "stress_yz", "stress_xz"];
-        let channels = |array: Array| {
-            let channel = |name: &str, component| Self { name: name.into(), array: array.clone(), component };
-            let components =
-                |names: &[&str]| names.iter().zip(0..).map(|(name, it)| channel(name, Some(it))).collect_vec();
-            match array.quantity {
-                Quantity::Value | Quantity::VonMises => vec![channel(&array.name, Some(0))],
-                Quantity::Flux => vec![channel(&array.name, None)],
-                Quantity::Displacement => [channel(&array.name, None)]
-                    .into_iter()
-                    .chain(components(&["disp_x", "disp_y", "disp_z"][..dim]))
-                    .collect(),
-                Quantity::Velocity => [channel(&array.name, None)]
-                    .into_iter()
-                    .chain(components(&["vel_x", "vel_y", "vel_z"][..dim]))
-                    .collect(),
-                Quantity::Stress => components(&stresses[..if is_transient { 0 } else { 2 * dim }]),
-            }
-        };
-        let of_named =
-            (Field::FIRST_NAMED as u16..).zip(named).flat_map(|(index, name)| Array::of_field(Field(index), name));
-        let of_flow = Array::of_flow([Field::U; 2], |name| named.iter().any(|it| it == name));
-        let mut solid = Array::of_field(Field::DISPLACEMENT, "");
-        solid.rotate_right(1);
-        let all = Array::of_field(Field::U, "").into_iter().chain(of_named).chain(of_flow).chain(solid);
-        all.filter(|array| stored.has(array)).flat_map(channels).collect()
+/// Joins the outside and the cuts within `room`, which is the size that fits beside a number of steps. Shapes and
+/// fields stay true for as long as planes and `steps` can give way.
+fn fitted(
+    outside: Surface,
+    mut cuts: Surface,
+    guides: &[Vec<f64>],
+    steps: &mut usize,
+    room: impl Fn(usize) -> usize,
+) -> Surface {
+    let whole = room(*steps);
+    let outside = outside.thinned(whole - cuts.size().min(whole / 2), TOLERANCE, guides);
+    let rest = whole.saturating_sub(outside.size()).max(whole / 3);
+    cuts = cuts.with_planes_within(rest, FEW_PLANES.max(rest / VERTICES_A_PLANE)).thinned(rest, TOLERANCE, guides);
+    cuts = cuts.with_planes_within(rest, FEW_PLANES);
+    while *steps > FEW_STEPS && outside.size() + cuts.size() > room(*steps) {
+        *steps -= 1;
     }
-
-    /// The channel's name on the page, where bars mark the length of a vector.
-    fn label(&self) -> String {
-        if self.component.is_some() { self.name.clone() } else { format!("|{}|", self.name) }
-    }
-
-    fn is_named_flux(&self) -> bool {
-        self.array.field.is_named() && self.array.quantity == Quantity::Flux
-    }
-
-    /// The channel's extremes in the whole model, and how far between them it lies at each vertex.
-    fn shades(&self, table: &Array2<f64>, surface: &Surface) -> ([f64; 2], Vec<f64>) {
-        let values = match self.component {
-            Some(column) => table.column(column).to_vec(),
-            None => table.rows().into_iter().map(|row| point::norm([row[0], row[1], row[2]])).collect(),
-        };
-        let finite = values.iter().copied().filter(|value| value.is_finite());
-        let (low, high) = finite.minmax().into_option().unwrap_or((f64::NAN, f64::NAN));
-        let span = (high - low).max(f64::MIN_POSITIVE);
-        ([low, high], surface.vertices.iter().map(|vertex| (values[vertex.row] - low) / span).collect())
-    }
+    let whole = room(*steps);
+    cuts = cuts.with_planes_within(whole.saturating_sub(outside.size()).max(whole / 5), 0);
+    let rest = whole - cuts.size();
+    let mut surface = outside.thinned(rest, f64::INFINITY, guides).clustered(rest);
+    surface.append(cuts);
+    surface
 }
 
 /// The picture, in at most `budget` bytes of JSON, or null if the result has no field. `named` are the fields beside `u`.
 pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value> {
-    let (mut surface, times) = (Surface::of(stored)?, stored.written_times()?);
+    let (outside, times) = (Surface::of(stored)?, stored.written_times()?);
     let written = times.as_ref().map_or(1, Vec::len);
-    let mut channels = Channel::all(stored, named, surface.dim, times.is_some());
+    let mut channels = Channel::all(stored, named, outside.dim, times.is_some());
     let lacks_fluxes = channels.len() * written.min(MAX_STEPS) > MAX_FRAMES;
     channels.retain(|channel| !(lacks_fluxes && channel.is_named_flux()));
-    let steps = spread(written, (MAX_FRAMES / channels.len().max(1)).clamp(2, MAX_STEPS));
-    let (Some(main), Some(&last), false) = (channels.first(), steps.last(), surface.triangles.is_empty()) else {
+    let mut steps = written.min((MAX_FRAMES / channels.len().max(1)).clamp(2, MAX_STEPS));
+    if channels.is_empty() || steps == 0 || outside.triangles.is_empty() {
         return Ok(Value::Null);
-    };
-
-    let lists = BYTES_A_PATCH * surface.patches.len() + BYTES_A_FRAME * channels.len() * steps.len();
-    let velocity = channels.iter().map(|channel| &channel.array).find(|array| array.quantity == Quantity::Velocity);
-    let lists = lists + velocity.map_or(0, |_| arrows::BYTES_A_STEP * (steps.len() + 2));
-    let bytes = budget.saturating_sub(lists).max(budget / 2) / 4 * 3;
-    let (most, all) = (bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps.len()), surface.vertices.len());
-    if all > most {
-        surface = surface.simplified(most, &main.shades(&stored.field(&main.array, last)?, &surface).1);
     }
+
+    let guides = guides(stored, &channels, &spread(written, steps))?;
+    let planes = cuts::planes(stored, &outside, guides.first())?;
+    let cuts = cuts::cuts(stored, &planes)?;
+    let lists = BYTES_A_PATCH * (outside.patches.len() + cuts.patches.len()) + BYTES_A_FRAME * channels.len() * steps;
+    let velocity = channels.iter().map(|channel| &channel.array).find(|array| array.quantity == Quantity::Velocity);
+    let lists = lists + velocity.map_or(0, |_| arrows::BYTES_A_STEP * (steps + 2));
+    let (bytes, all) = (budget.saturating_sub(lists).max(budget / 2) / 4 * 3, outside.vertices.len());
+    let room = |steps: usize| bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps);
+    let (surface, steps) = (fitted(outside, cuts, &guides, &mut steps, room), spread(written, steps));
 
     let mut fields = vec![(Vec::new(), Vec::new()); channels.len()];
     for (array, group) in &channels.iter().zip(&mut fields).chunk_by(|(channel, _)| &channel.array) {
@@ -113,9 +105,11 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
         for &step in &steps {
             let table = stored.field(array, step)?;
             for (channel, (ranges, bytes)) in &mut group {
-                let (range, shades) = channel.shades(&table, &surface);
-                ranges.push(range);
-                bytes.extend(shades.into_iter().flat_map(|shade| quantised(shade).to_le_bytes()));
+                let values = channel.values(&table);
+                let [low, high] = extremes(&values);
+                let shade = |value: f64| (value - low) / (high - low).max(f64::MIN_POSITIVE);
+                ranges.push([low, high]);
+                bytes.extend(surface.vertices.iter().flat_map(|it| quantised(shade(it.value(&values))).to_le_bytes()));
             }
         }
     }
@@ -128,20 +122,24 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
     };
 
     // Single precision suffices once the model is centred and scaled.
-    let bounds = Bounds::of(surface.vertices.iter().map(|vertex| vertex.at));
+    let bounds = surface.bounds();
     let (centre, size) = (bounds.centre(), bounds.diagonal());
     let position = |at| point::sub(at, centre).map(|x| x / size);
     let points = surface.vertices.iter().flat_map(|vertex| position(vertex.at)).map(|x| x as f32);
     let arrows = velocity.map(|array| arrows::arrows(stored, array, &steps, surface.dim, position)).transpose()?;
     let corners = surface.triangles.as_flattened().iter();
+    let outside = surface.patches.iter().take_while(|patch| patch.plane.is_none()).last();
+    let kept = surface.triangles[..outside.map_or(0, |patch| patch.triangles.end)].as_flattened().iter().max();
+    let used = surface.patches.iter().filter_map(|patch| patch.plane).max().map_or(0, |last| last + 1);
     Ok(json!({
+        "planes": planes[..used],
         "dimension": surface.dim,
         "centre": centre,
         "size": size,
-        "vertices": [surface.vertices.len(), all],
+        "vertices": [kept.map_or(0, |&last| last as usize + 1), all],
         "points": BASE64_STANDARD.encode(points.flat_map(f32::to_le_bytes).collect_vec()),
         "triangles": BASE64_STANDARD.encode(corners.flat_map(|corner| corner.to_le_bytes()).collect_vec()),
-        "patches": surface.patches.iter().map(|patch| [patch.subdomain, patch.triangles.end]).collect_vec(),
+        "patches": surface.patches.iter().map(|patch| (patch.subdomain, patch.triangles.end, patch.plane)).collect_vec(),
         "written": times.as_ref().map(Vec::len),
         "times": times.map(|times| steps.iter().map(|&step| times[step]).collect_vec()),
         "fields": channels.iter().zip(fields).filter_map(field).collect_vec(),

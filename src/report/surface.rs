@@ -2,23 +2,33 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::fault::Result;
-use crate::mesh::{Mesh, Order, Point, Shape, point};
+use crate::mesh::{Bounds, Order, Point, Shape};
 use crate::store::{Stored, StoredPart};
 
 #[derive(Clone, Copy)]
 pub struct Vertex {
     pub at: Point,
-    /// The vertex's row in the result's point arrays.
-    pub row: usize,
-    /// A bit for each of the six directions along the axes that a facet of the skin around it mostly faces. It tells
-    /// the faces, edges and corners of a part from each other, and in 2D the outline from the inside.
-    pub facing: u8,
+    /// The rows in the result's point arrays between which the vertex lies, and the share of the second.
+    pub rows: [usize; 2],
+    pub share: f64,
 }
 
+impl Vertex {
+    pub fn value(&self, field: &[f64]) -> f64 {
+        let [first, second] = self.rows.map(|row| field[row]);
+        first + self.share * (second - first)
+    }
+}
+
+#[derive(Clone)]
 pub struct Patch {
     pub subdomain: usize,
     pub triangles: Range<usize>,
+    /// The number of the plane that cuts the part here, or None on its outside.
+    pub plane: Option<usize>,
 }
 
 #[derive(Default)]
@@ -44,16 +54,12 @@ impl Surface {
     }
 
     pub fn add(&mut self, StoredPart { subdomain, first_point, mesh }: &StoredPart) {
-        let (facings, first) = (facings(mesh), self.triangles.len());
+        let first = self.triangles.len();
         let mut numbers = vec![None; mesh.points.len()];
         let mut add_face = |shape: Shape, nodes: &[u32]| {
             let mut number = |node: usize| {
                 *numbers[node].get_or_insert_with(|| {
-                    self.vertices.push(Vertex {
-                        at: mesh.points[node],
-                        row: first_point + node,
-                        facing: facings[node],
-                    });
+                    self.vertices.push(Vertex { at: mesh.points[node], rows: [first_point + node; 2], share: 0.0 });
                     self.vertices.len() as u32 - 1
                 })
             };
@@ -68,26 +74,66 @@ impl Surface {
             }
         }
         self.dim = mesh.dim;
-        self.patches.push(Patch { subdomain: *subdomain, triangles: first..self.triangles.len() });
+        self.patches.push(Patch { subdomain: *subdomain, triangles: first..self.triangles.len(), plane: None });
     }
 
     pub fn corners(&self, triangle: [u32; 3]) -> [Point; 3] {
         triangle.map(|vertex| self.vertices[vertex as usize].at)
     }
-}
 
-fn facings(mesh: &Mesh) -> Vec<u8> {
-    // Unequal, so that round-off does not decide for a face at 45 degrees.
-    const WEIGHTS: Point = [1.0, 1.013, 1.029];
-    let mut facings = vec![0; mesh.points.len()];
-    for facet in &mesh.skin {
-        let normal = mesh.facet_map(facet.cell as usize, facet.side.into()).normal();
-        let share = |&axis: &usize| point::unit(normal)[axis].abs() * WEIGHTS[axis];
-        let axis = (0..3).max_by(|a, b| share(a).total_cmp(&share(b))).expect("there are three");
-        let bit = 1 << (2 * axis + usize::from(normal[axis] > 0.0));
-        mesh.facet_nodes(facet, mesh.order).for_each(|node| facings[node as usize] |= bit);
+    pub fn bounds(&self) -> Bounds {
+        Bounds::of(self.vertices.iter().map(|vertex| vertex.at))
     }
-    facings
+
+    /// The room that it takes, in vertices with two triangles each, as a closed surface has.
+    pub fn size(&self) -> usize {
+        self.vertices.len().max(self.triangles.len().div_ceil(2))
+    }
+
+    pub fn append(&mut self, other: Self) {
+        let (vertices, triangles) = (self.vertices.len() as u32, self.triangles.len());
+        self.vertices.extend(other.vertices);
+        self.triangles.extend(other.triangles.iter().map(|corners| corners.map(|corner| corner + vertices)));
+        let moved = |range: &Range<usize>| range.start + triangles..range.end + triangles;
+        self.patches.extend(other.patches.iter().map(|patch| Patch { triangles: moved(&patch.triangles), ..*patch }));
+    }
+
+    /// This surface with other corners of its triangles. Those that have no area and the unused vertices are dropped.
+    pub fn with_triangles(&self, triangles: &[[u32; 3]]) -> Self {
+        let (mut new, mut numbers) = (Self { dim: self.dim, ..Self::default() }, vec![None; self.vertices.len()]);
+        for patch in &self.patches {
+            let first = new.triangles.len();
+            for triangle in triangles[patch.triangles.clone()].iter().filter(|[a, b, c]| a != b && b != c && c != a) {
+                new.triangles.push(triangle.map(|vertex| {
+                    *numbers[vertex as usize].get_or_insert_with(|| {
+                        new.vertices.push(self.vertices[vertex as usize]);
+                        new.vertices.len() as u32 - 1
+                    })
+                }));
+            }
+            new.patches.push(Patch { triangles: first..new.triangles.len(), ..*patch });
+        }
+        new
+    }
+
+    /// Merges the vertices in each cell of a lattice that is coarse enough for a size of `most`. This spoils the shapes,
+    /// and is the last resort for more parts than there is room for their corners.
+    pub fn clustered(self, most: usize) -> Self {
+        if self.size() <= most {
+            return self;
+        }
+        let bounds = self.bounds();
+        let merged = |width: f64| {
+            let mut firsts = FxHashMap::default();
+            let mut head = |vertex: u32| {
+                let at = self.vertices[vertex as usize].at;
+                *firsts.entry([0, 1, 2].map(|axis| ((at[axis] - bounds.low[axis]) / width) as i32)).or_insert(vertex)
+            };
+            self.with_triangles(&Vec::from_iter(self.triangles.iter().map(|corners| corners.map(&mut head))))
+        };
+        let widths = std::iter::successors(Some(bounds.diagonal() / 2000.0), |width| Some(1.2 * width));
+        widths.map(merged).find(|merged| merged.size() <= most).expect("one cell leaves no triangle")
+    }
 }
 
 #[rustfmt::skip]

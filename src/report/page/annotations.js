@@ -1,26 +1,29 @@
 // What is drawn over the field, so that a saved picture stands alone: the colour scale, the axes, a ruler and arrows.
 
-const SCALE_WIDTH = 120;
+const SCALE_WIDTH = 140;
 
 /** Draws the colour scale. `least` and `most` are the field's own extremes, whatever the scale's ends. */
 function drawColourScale(pen, [width, height], label, [low, high], [least, most]) {
-  const [x, top, bottom] = [width - SCALE_WIDTH + 20, 62, height - 34];
+  const [x, top, bottom] = [width - SCALE_WIDTH + 34, 34, height - 34];
   const gradient = pen.createLinearGradient(0, bottom, 0, top);
   RAMP.forEach((colour, stop) => gradient.addColorStop(stop / (RAMP.length - 1), `rgb(${colour})`));
   pen.fillStyle = gradient;
   pen.fillRect(x, top, 18, bottom - top);
   pen.strokeRect(x, top, 18, bottom - top);
   pen.fillStyle = pen.strokeStyle;
-  for (const mark of ticks([low, high], 8)) {
+  const marks = ticks([low, high], 8), texts = tickTexts(marks);
+  for (const [index, mark] of marks.entries()) {
     const y = bottom - ((mark - low) / (high - low)) * (bottom - top);
     pen.fillRect(x + 18, y - 0.5, 4, 1);
-    pen.fillText(format(mark, 10), x + 26, y + 4);
+    pen.fillText(texts[index], x + 26, y + 4);
   }
   const digits = digitsFor(widened([least, most], NOISE));
   pen.fillText(`▲ ${format(most, digits)}`, x, top - 12);
   pen.fillText(`▼ ${format(least, digits)}`, x, bottom + 22);
   pen.font = `bold ${pen.font}`;
-  pen.fillText(label, x, top - 34, SCALE_WIDTH - 22);
+  pen.textAlign = "center";
+  pen.rotate(-Math.PI / 2);
+  pen.fillText(label, -(top + bottom) / 2, x - 9, bottom - top);
 }
 
 function drawAxes(pen, [, height], [right, down], dimension) {

@@ -10,11 +10,14 @@ class Scene {
     this.points = decode(picture.points, Float32Array);
     this.triangles = decode(picture.triangles, Uint32Array);
     this.fields = new Map(picture.fields.map(({ name, label, ranges, values }) =>
-      [name, { label, ranges, codes: decode(values, Uint16Array) }]));
+      [name, { label: entry(data.labels, name) ?? label, ranges, codes: decode(values, Uint16Array) }]));
     this.arrows = picture.arrows &&
       { ...picture.arrows, points: decode(picture.arrows.points, Float32Array), vectors: decode(picture.arrows.vectors, Int16Array) };
     this.owners = new Int32Array(this.triangles.length / 3);
-    picture.patches.forEach(([part, end], index) => this.owners.fill(part, picture.patches[index - 1]?.[1] ?? 0, end));
+    this.patches = picture.patches.map(([part, end, plane], index) => ({ part, plane, start: picture.patches[index - 1]?.[1] ?? 0, end }));
+    this.patches.forEach(({ part, start, end }) => this.owners.fill(part, start, end));
+    this.outside = this.patches.filter(({ plane }) => plane === null);
+    this.normals = this.is3d && smoothNormals(this.points, this.triangles);
     const [width, height] = [0, 1].map((axis) => extremes(this.points.filter((_, index) => index % 3 === axis))).map(([a, b]) => b - a);
     /** Round factors on x and y that make a slender 2D model fill the picture. */
     this.widening = [height / width, width / height / 4].map((ratio) => (this.is3d || ratio < 3 ? 1 : Number(ratio.toPrecision(1))));
@@ -28,6 +31,16 @@ class Scene {
 
   resetCamera() {
     Object.assign(this, { zoom: 1, shift: [0, 0], turn: this.is3d ? 0.55 : 0, tilt: this.is3d ? 0.55 : Math.PI / 2 });
+    this.fitFrame();
+  }
+
+  /** Looks along an axis. */
+  face(axis) {
+    Object.assign(this, { zoom: 1, shift: [0, 0], turn: axis === 0 ? Math.PI / 2 : 0, tilt: axis === 2 ? Math.PI / 2 : 0 });
+    this.fitFrame();
+  }
+
+  fitFrame() {
     const flat = this.project(this.points, 1, [0, 0]);
     this.frame = [0, 1].map((axis) => extremes(flat.filter((_, index) => index % 3 === axis)));
   }
@@ -54,6 +67,15 @@ class Scene {
     const [[x0, x1], [y0, y1]] = this.frame;
     const scale = 0.9 * this.zoom * Math.min(width / (x1 - x0), height / (y1 - y0));
     return [scale, [width / 2 + scale * (this.shift[0] - (x0 + x1) / 2), height / 2 + scale * (this.shift[1] - (y0 + y1) / 2)]];
+  }
+
+  /** How far each vertex of the outside lies beyond a plane, on the side of the eye. Without a plane, none does. */
+  beyond(plane) {
+    const distances = new Float32Array(this.points.length / 3), { centre, size, vertices } = this.picture;
+    if (!plane) return distances;
+    const side = this.axes()[2][plane.axis] < 0 ? -1 : 1, level = (plane.at - centre[plane.axis]) / size;
+    for (let vertex = 0; vertex < vertices[0]; vertex++) distances[vertex] = side * (this.points[3 * vertex + plane.axis] - level) + 1e-7;
+    return distances;
   }
 
   values(name, step) {
@@ -110,7 +132,7 @@ class Scene {
   /** Where the middle of each part is on the screen. */
   places(parts) {
     const screen = this.project(this.points, 1, [0, 0]), sums = Array.from({ length: parts }, () => [0, 0, 0]);
-    this.triangles.forEach((vertex, corner) => {
+    this.triangles.subarray(0, 3 * this.outside.at(-1).end).forEach((vertex, corner) => {
       const sum = sums[this.owners[Math.floor(corner / 3)]];
       [sum[0], sum[1], sum[2]] = [sum[0] + screen[3 * vertex], sum[1] + screen[3 * vertex + 1], sum[2] + 1];
     });

@@ -3,7 +3,7 @@
 class Viewer {
   /** The viewer writes a `caveat` into the picture, so that it stays with a saved one. */
   constructor(scene, names, file, caveat) {
-    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), hasContours: true, hasArrows: true, isDeformed: false, fitsStep: false });
+    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), plane: null, hasContours: true, hasArrows: true, isDeformed: false, fitsStep: false });
     this.field = scene.mainField();
     this.step = scene.telling(this.field);
     this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
@@ -15,11 +15,11 @@ class Viewer {
   }
 
   elements() {
-    const { fields, vertices, times, written, lacksFluxes } = this.scene.picture;
-    const options = fields.map(({ name, label }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, label));
+    const { fields, vertices, planes, times, written, lacksFluxes } = this.scene.picture;
+    const options = fields.map(({ name }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, this.scene.fields.get(name).label));
     const tick = (id, label, key) => this.checkbox(label, this[key], (isOn) => (this[key] = isOn), { id });
     const showPart = (part) => (isOn) => this.hidden[isOn ? "delete" : "add"](part);
-    const parts = this.scene.picture.patches.map(([part]) => part);
+    const parts = this.scene.outside.map(({ part }) => part);
     return [
       html("div", { class: "controls" },
         html("select", { id: "shown", "aria-label": "field", onchange: (event) => this.select(event.target.value) }, options),
@@ -33,17 +33,18 @@ class Viewer {
         html("button", { onclick: () => { this.scene.resetCamera(); this.request(); } }, "Reset view"),
         html("button", { onclick: () => this.save() }, "Save picture")),
       this.canvas,
+      planes.length > 0 && this.cutter(planes),
       times?.length > 1 && this.slider(times),
       this.readout,
       parts.length > 1 && parts.length <= 60 &&
         html("div", { class: "controls", id: "parts" }, parts.map((part) => this.checkbox(this.names[part], true, showPart(part)))),
+      html("p", { class: "note screen" }, this.scene.is3d ? "Drag to turn, and drag with Shift to move." : "Drag to move.", " Scroll with Ctrl, or pinch, to zoom."),
       note([
-        this.scene.is3d ? "Drag to turn, and drag with Shift to move." : "Drag to move.",
-        "Scroll with Ctrl, or pinch, to zoom.",
         `▲ and ▼ are the extremes of the whole model${times ? " at this time" : ""}${this.scene.is3d ? ", and may lie under the surface" : ""}.`,
         this.scene.arrows && `The arrows show the flow${this.scene.is3d ? " through the walls" : ""}. Their length grows with the root of the speed, up to ${format(this.scene.arrows.speed, 3)}.`,
         vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
         times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
+        this.scene.is3d && planes.length === 0 && "The page has no room for cuts through this model.",
         lacksFluxes && "The fluxes of the named fields are left out, to make room.",
         [...this.scene.fields.values()].some(({ codes }) => codes.includes(NO_VALUE)) && "A part is grey where it lacks the field.",
       ].filter(Boolean).join(" ")),
@@ -57,14 +58,42 @@ class Viewer {
     return html("label", {}, box, label);
   }
 
+  /** The controls of the cut. Each axis starts at its first plane, which is the most telling. */
+  cutter(planes) {
+    const axes = [0, 1, 2].filter((axis) => planes.some((plane) => plane.axis === axis)), shown = html("output", { id: "position" });
+    let stops = [];
+    const go = (stop) => {
+      this.plane = stops[stop] ?? null;
+      slider.disabled = face.disabled = !this.plane;
+      shown.value = this.cutText();
+      this.request();
+    };
+    const slider = html("input", { id: "plane", type: "range", disabled: "", value: 0, "aria-label": "position of the cut", oninput: () => go(slider.value) });
+    const face = html("button", { id: "face", disabled: "", onclick: () => { this.scene.face(this.plane.axis); this.request(); } }, "Face the cut");
+    const choose = (choice) => {
+      const along = planes.map((plane, index) => ({ ...plane, index })).filter(({ axis }) => axis === axes[choice - 1]);
+      stops = along.toSorted((a, b) => a.at - b.at);
+      Object.assign(slider, { max: Math.max(0, stops.length - 1), value: stops.indexOf(along[0]) });
+      go(slider.value);
+    };
+    return html("div", { class: "controls" }, dropdown("cut", "Cut", ["none", ...axes.map((axis) => `along ${"xyz"[axis]}`)], choose), slider, shown, face);
+  }
+
+  cutText() {
+    if (!this.plane) return "";
+    const { axis, at } = this.plane, { size, centre } = this.scene.picture;
+    const digits = digitsFor([centre[axis] - size / 2, centre[axis] + size / 2]);
+    return `${"xyz"[axis]} = ${format(Math.abs(at) < 1e-9 * size ? 0 : at, digits)}`;
+  }
+
   slider(times) {
     const shown = html("output", { id: "time" });
     const go = (step) => {
       slider.value = this.step = step;
-      shown.value = `t = ${format(times[step])}`;
+      shown.value = formatTime(times[step]);
       this.request();
     };
-    const slider = html("input", { type: "range", max: times.length - 1, "aria-label": "time", oninput: () => go(Number(slider.value)) });
+    const slider = html("input", { id: "step", type: "range", max: times.length - 1, "aria-label": "time", oninput: () => go(Number(slider.value)) });
     let timer;
     const play = () => {
       timer = timer ? clearInterval(timer) : setInterval(() => go((this.step + 1) % times.length), 250);
@@ -84,7 +113,7 @@ class Viewer {
   /** The ends of the scale. Those left open cover all steps by default, so that a colour keeps its meaning. */
   range() {
     const whole = widened(this.scene.extremes(this.field, this.fitsStep ? this.step : null), NOISE);
-    this.limits.forEach((input, end) => (input.placeholder = format(whole[end], digitsFor(whole))));
+    this.limits.forEach((input, end) => (input.placeholder = bare(whole[end], digitsFor(whole))));
     const range = this.limits.map((input, end) => (input.value === "" ? whole[end] : Number(input.value)));
     return range[0] < range[1] ? widened(range) : whole;
   }
@@ -133,23 +162,24 @@ class Viewer {
 
     const pixels = this.area.map((length) => this.density * length);
     const screen = scene.project(this.isDeformed ? scene.deformed(this.step) : scene.points, ...scene.lens(...pixels));
-    this.raster = new Raster(...pixels, screen, scene.triangles, scene.owners, this.hidden);
+    const shown = scene.patches.filter(({ part, plane }) => !this.hidden.has(part) && (plane === null || plane === this.plane?.index));
+    this.raster = new Raster(...pixels, screen, scene, shown, scene.beyond(this.plane));
     this.values = scene.values(this.field, this.step);
-    const range = this.range(), contours = this.hasContours ? ticks(range, 16) : [], hasEdges = scene.picture.patches.length <= 3000;
+    const range = this.range(), contours = this.hasContours ? ticks(range, 16) : [], hasEdges = scene.outside.length <= 3000;
     const pen = canvas.getContext("2d");
     pen.fillStyle = "white";
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    pen.putImageData(this.raster.paint(this.values, range, contours, scene.is3d, hasEdges), 0, 0);
+    pen.putImageData(this.raster.paint(this.values, range, contours, scene.is3d && scene.project(scene.normals, 1, []), hasEdges), 0, 0);
 
     pen.scale(this.density, this.density);
     Object.assign(pen, { font: "13px system-ui, sans-serif", strokeStyle: "#1c2530", fillStyle: "#1c2530" });
     if (scene.arrows && this.hasArrows) {
       drawArrows(pen, this.area, scene.arrowEnds(this.step).map((ends) => scene.project(ends, ...scene.lens(...this.area))));
     }
-    const time = scene.picture.times && `t = ${format(scene.picture.times[this.step])}`;
+    const time = scene.picture.times && formatTime(scene.picture.times[this.step]);
     const warp = this.isDeformed && `displacements × ${format(scene.exaggeration())}`;
     const stretches = scene.stretch.map((factor, axis) => factor > 1 && `${"xy"[axis]} stretched × ${format(factor)}`);
-    pen.fillText([this.caveat, time, warp, ...stretches].filter(Boolean).join(",  "), 8, 16);
+    pen.fillText([this.caveat, time, this.plane && `cut at ${this.cutText()}`, warp, ...stretches].filter(Boolean).join(",  "), 8, 16);
     drawAxes(pen, size, scene.axes(), scene.picture.dimension);
     drawRuler(pen, size, (scene.lens(...this.area)[0] * scene.stretch[0]) / scene.picture.size);
     drawColourScale(pen, size, scene.fields.get(this.field).label, range, scene.extremes(this.field, this.step));
