@@ -86,6 +86,7 @@ def test_documented_python_reads_a_result(plate, capsys):
         ("docs/tutorial.md", "heater.toml", "warming.html"),
         ("docs/viewing.md", None, "underside.csv"),
         ("docs/model.md", "model.toml", "model.hdf"),
+        ("docs/running.md", None, "model.html"),
         pytest.param("docs/agents.md", "model.toml", "trace.svg", marks=pytest.mark.slow),
     ],
 )
