@@ -36,7 +36,7 @@ impl Node {
                 .iter()
                 .fold(first.degree(view), |a, (operator, b)| combine(*operator, a, b.degree(view), in_pieces)),
             Self::If(arguments) => curved(arguments[0].degree(view)).max(highest(arguments[1..].iter().collect())),
-            Self::Lookup(_, a) if in_pieces => a.degree(view),
+            Self::Lookup(table, a) if in_pieces && table.has_events => a.degree(view),
             Self::Call(function, a) if in_pieces => match function.graph {
                 Graph::Kink => a.degree(view),
                 Graph::Step | Graph::Stairs => stepped(a.degree(view)),

@@ -51,7 +51,11 @@ impl Node {
             switch.is_jump && matches!(switch.levels, Levels::Zero) && self.variables().is_within(&[Variable::T])
         };
         let is_foreseen = |first| self.is_piecewise_linear_in_time() || is_curve_in_time(first);
-        if switches.first().is_some_and(is_foreseen) { switches } else { Vec::new() }
+        if switches.first().is_some_and(is_foreseen) && self.eventless_tables().next().is_none() {
+            switches
+        } else {
+            Vec::new()
+        }
     }
 }
 

@@ -212,8 +212,7 @@ impl Node {
             Self::Lookup(table, a) => {
                 let (argument, is_known) = a.enclose(ranges, rough);
                 let value = |argument: f64| table.eval_with_slope(argument).0;
-                let knots = table.knots_between([argument.low, argument.high]).filter(|&it| argument.straddles(it));
-                let at_knots = knots.map(|knot| Interval::point(value(knot))).fold(Interval::EMPTY, Interval::hull);
+                let at_knots = table.knots.range_inside(argument);
                 rough.switches |= is_known && at_knots != Interval::EMPTY;
                 (argument.ends(value).hull(at_knots), is_known)
             }

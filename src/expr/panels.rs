@@ -58,7 +58,7 @@ impl Node {
             // The secant finds a linear switch at once, and others in a few rounds.
             let crossing = |switch: &super::Switch| {
                 let [low, high] = [inner.low, inner.high].map(|end| switch.value(&values.with(along, end)));
-                let level = switch.levels_within(Interval::between(low, high), values).next()?;
+                let level = switch.level_to_cut(Interval::between(low, high), values)?;
                 Some(inner.low + inner.width() * (level - low) / (high - low))
             };
             let is_cut = rough.switches && !rough.is_steep;

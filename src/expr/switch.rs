@@ -113,6 +113,13 @@ impl Switch<'_> {
         let ends = if range.width().is_finite() { [range.low, range.high] } else { [0.0; 2] };
         self.levels.around(ends, values).filter(move |&level| ends[0] < level && level < ends[1])
     }
+
+    /// A level strictly within a range. Of a table's knots it is the middle one, so that few cuts part them all.
+    pub(super) fn level_to_cut(&self, range: Interval, values: &Values) -> Option<f64> {
+        let Levels::Knots(table) = self.levels else { return self.levels_within(range, values).next() };
+        let inside = &table.knots.points[table.knots.inside(range)];
+        inside.get(inside.len() / 2).map(|point| point[0]).filter(|_| range.width().is_finite())
+    }
 }
 
 impl Levels<'_> {

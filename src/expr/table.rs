@@ -1,22 +1,47 @@
 //! Functions given by points: linear between them, and constant beyond their ends.
 
+use std::fmt;
+use std::sync::Arc;
+
+use super::eventless::Integrals;
 use super::function::Binary;
+use super::knots::Knots;
 use super::node::{Node, branch};
 use super::variable::{Values, Variable};
 
 /// The fraction of its span by which an argument may leave a table unremarked.
 const MARGIN: f64 = 1e-6;
 
-#[derive(Debug)]
 pub struct Table {
     name: String,
-    points: Vec<[f64; 2]>,
+    pub(super) knots: Arc<Knots>,
+    /// Whether time steps land on the knots.
+    pub(super) has_events: bool,
+    pub(super) integrals: Integrals,
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple(&self.name).field(&self.knots).field(&self.has_events).finish()
+    }
 }
 
 impl Table {
     /// There must be at least two points, and their first coordinates must increase.
     pub fn new(name: &str, points: Vec<[f64; 2]>) -> Self {
-        Self { name: name.into(), points }
+        Self::of_knots(name, Knots::new(points).into())
+    }
+
+    pub fn of_knots(name: &str, knots: Arc<Knots>) -> Self {
+        Self { name: name.into(), knots, has_events: true, integrals: Integrals::default() }
+    }
+
+    pub fn with_events(self, has_events: bool) -> Self {
+        Self { has_events, ..self }
+    }
+
+    pub fn count(&self) -> usize {
+        self.knots.count()
     }
 
     pub fn name(&self) -> &str {
@@ -24,13 +49,14 @@ impl Table {
     }
 
     pub fn span(&self) -> [f64; 2] {
-        [self.points[0][0], self.points[self.points.len() - 1][0]]
+        [self.knots.points[0][0], self.knots.points[self.knots.points.len() - 1][0]]
     }
 
     /// The table's value and slope. At a knot, the slope is that on its right, or at the last knot that on its left.
     pub(super) fn eval_with_slope(&self, argument: f64) -> (f64, f64) {
-        let after = self.points.partition_point(|point| point[0] <= argument).clamp(1, self.points.len() - 1);
-        let ([x0, y0], [x1, y1]) = (self.points[after - 1], self.points[after]);
+        let after =
+            self.knots.points.partition_point(|point| point[0] <= argument).clamp(1, self.knots.points.len() - 1);
+        let ([x0, y0], [x1, y1]) = (self.knots.points[after - 1], self.knots.points[after]);
         let slope = (y1 - y0) / (x1 - x0);
         if argument < x0 {
             (y0, 0.0)
@@ -42,8 +68,8 @@ impl Table {
     }
 
     pub(super) fn knots_between(&self, [low, high]: [f64; 2]) -> impl Iterator<Item = f64> {
-        let first = self.points.partition_point(|point| point[0] < low);
-        self.points[first..].iter().map(|point| point[0]).take_while(move |&knot| knot <= high)
+        let first = self.knots.points.partition_point(|point| point[0] < low);
+        self.knots.points[first..].iter().map(|point| point[0]).take_while(move |&knot| knot <= high)
     }
 
     fn is_exceeded_by(&self, argument: f64) -> bool {

@@ -15,10 +15,7 @@ impl TimeFactor<'_> {
     }
 
     pub fn mean(&self, window: Interval) -> f64 {
-        let mut mean = 0.0;
-        let add = |time: f64, weight: f64| mean += weight * self.0.eval(&Values::default().with(Variable::T, time));
-        self.0.each_point_of_mean(Variable::T, window, &Values::default(), add);
-        mean
+        self.0.mean_over(window)
     }
 }
 

@@ -58,6 +58,13 @@ impl TimeData {
         Self { sampled, all }
     }
 
+    /// Whether an `inner` step of the stated `step` passes over no spike in a table without events that it reads at its
+    /// end. What it misses is weighed against the whole stated step.
+    pub fn hide_no_spike_in(&self, [inner, step]: [Step; 2], control: &StepControl) -> bool {
+        let window = Interval::between(inner.end - inner.length, inner.end);
+        self.sampled.iter().all(|data| data.missed_between(window) * inner.length <= control.leeway() * step.length)
+    }
+
     /// Whether a step follows the data that it must. The first after a jump must follow all, so that the steps pass
     /// over a fast wave only once they have seen that the solution does not follow it.
     pub fn are_resolved_by(&self, step: Step, is_first: bool) -> bool {

@@ -71,7 +71,7 @@ impl Model {
 
     fn reread(&self, overrides: &[String]) -> Result<Self> {
         let mut reader = Reader::default();
-        reader.kept = self.files.clone();
+        (reader.kept, reader.kept_series) = (self.files.clone(), self.series.clone());
         let model = assemble(&mut reader, &self.files[0].path, overrides);
         reader.finish(model).map(|model| super::regularisation::regularised(super::tolerance::settled(model), false))
     }

@@ -33,6 +33,10 @@ impl Model {
             let name = table.path.file_name().unwrap_or_default().display();
             facts.note_content(format!("table file {} ({name})", index + 1), blake3::hash(table.text.as_bytes()));
         }
+        for (index, series) in self.series.iter().enumerate().filter(|it| it.1.columns.is_some()) {
+            let name = series.path.file_name().unwrap_or_default().display();
+            facts.note_content(format!("the columns of table {} ({name})", index + 1), series.knots.digest);
+        }
         // Agents know the entries of these lists by index, so their order matters.
         let lists = [
             ("boundaries", self.boundaries.iter().map(|it| &it.name).join(", ")),

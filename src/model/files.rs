@@ -15,7 +15,9 @@ use super::syntax::parse_file;
 use super::vocabulary::TOP;
 use crate::fault::Place;
 
-const MAX_MEBIBYTES: u64 = 32;
+pub const MAX_MEBIBYTES: u64 = 32;
+/// The limit for a file of many columns, whose text is not kept.
+pub const MAX_DATA_MEBIBYTES: u64 = 1024;
 const MAX_INCLUDE_DEPTH: usize = 64;
 
 pub struct File {
@@ -115,7 +117,7 @@ impl Loader {
 
 fn read_text(reader: &mut Reader, path: &Path, named_by: Option<&Item>) -> Option<String> {
     let place = |line| Place { source: path.display().to_string(), line };
-    match read_bytes(reader, path).map(String::from_utf8) {
+    match read_bytes(reader, path, MAX_MEBIBYTES).map(String::from_utf8) {
         Ok(Ok(text)) => return Some(text),
         Ok(Err(error)) => {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -140,15 +142,24 @@ fn explained(error: &io::Error, hint_on_paths: &str) -> String {
     if error.kind() == io::ErrorKind::FileTooLarge { error.to_string() } else { format!("{error}; {hint_on_paths}") }
 }
 
-pub fn read_bytes(reader: &Reader, path: &Path) -> io::Result<Vec<u8>> {
-    if let Some(kept) = reader.kept.iter().find(|file| file.path == path) {
-        return Ok(kept.text.clone().into_bytes());
+pub fn read_bytes(reader: &Reader, path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
+    match reader.kept.iter().find(|file| file.path == path) {
+        Some(kept) => Ok(kept.text.clone().into_bytes()),
+        None => read_at_most(path, mebibytes),
     }
-    let limit = MAX_MEBIBYTES << 20;
-    let mut bytes = Vec::new();
-    if fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        let cause =
-            format!("a model or table file may hold {MAX_MEBIBYTES} MiB at most; divide it, or keep fewer rows");
+}
+
+pub fn read_at_most(path: &Path, mebibytes: u64) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    let known = file.metadata()?;
+    // A device may never end.
+    let mebibytes = if known.is_file() { mebibytes } else { MAX_MEBIBYTES };
+    let limit = mebibytes << 20;
+    if known.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        let cause = format!(
+            "a model or table file may hold {MAX_MEBIBYTES} MiB at most, or {MAX_DATA_MEBIBYTES} MiB if the table has \
+             `columns`; divide it, or keep fewer rows"
+        );
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
     }
     Ok(bytes)

@@ -108,7 +108,7 @@ impl<'a> Label<'a> {
 
 /// Whether a header row puts the value before the argument; `None` if the row does not tell.
 fn is_swapped(table: &str, row: &Header, arguments: &[Quantity]) -> Option<bool> {
-    let [first, second] = row.labels.each_ref().map(|text| Label::new(text));
+    let [first, second] = [0, 1].map(|column| Label::new(&row.labels[column]));
     let is_argument = |label: &Label, other: &Label| {
         arguments.iter().any(|&it| label.evidence(it) == Evidence::Strong && other.evidence(it) < Evidence::Strong)
     };

@@ -5,6 +5,7 @@ mod bounds;
 mod change;
 mod channel;
 mod coupling;
+mod data_file;
 mod definitions;
 mod diffusion;
 mod dimension;
@@ -58,6 +59,8 @@ use std::path::Path;
 pub use change::{as_settings, is_method};
 pub use channel::{Channel, ChannelWall, Inlet};
 pub use coupling::Block;
+use data_file::Series;
+pub use data_file::{DataFile, read_data};
 use definitions::Definitions;
 pub use emission::Emission;
 pub use facts::Facts;
@@ -132,6 +135,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let subdomains: Vec<_> = subdomains.into_iter().flatten().collect();
     // A faulty subdomain may have been meant for any solid.
     let of_solids = if reader.is_sound() { solids::check_used(reader, &files, &subdomains) } else { Vec::new() };
+    let of_tables = reader.series.iter().filter_map(|series| series.warning.clone()).collect();
     let model = Model {
         title,
         fields: Vec::new(),
@@ -153,7 +157,8 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         ignore_groups,
         files: files.into_sources().into_iter().chain(std::mem::take(&mut reader.table_files).into_values()).collect(),
         overrides: arguments.to_vec(),
-        warnings: [parameters::unused(reader, &names), of_solids].concat(),
+        warnings: [parameters::unused(reader, &names), of_solids, of_tables].concat(),
+        series: std::mem::take(&mut reader.series),
     };
     // Stop after any fault, because the model's lists lack their faulty entries.
     reader.is_sound().then_some(())?;

@@ -19,6 +19,9 @@ impl Decimal {
         if cell.starts_with(',') || cell.ends_with(',') {
             return None;
         }
+        if let Some(number) = self.parse_plain(cell) {
+            return Some(number);
+        }
         let cell = cell.replace('−', "-");
         let unsigned = cell.strip_prefix(['+', '-']).unwrap_or(&cell);
         let (whole, rest) = unsigned.split_at(unsigned.find([mark, 'e', 'E']).unwrap_or(unsigned.len()));
@@ -30,6 +33,16 @@ impl Decimal {
         let plain = format!("{sign}{}{}", groups.concat(), rest.replace(mark, "."));
         plain.parse().ok().filter(|number: &f64| number.is_finite())
     }
+
+    /// The same for a number without groups, as nearly all are, at a fraction of the cost.
+    fn parse_plain(self, cell: &str) -> Option<f64> {
+        let number = match self {
+            Self::Point => cell.parse(),
+            Self::Comma if cell.contains('.') || cell.starts_with(',') || cell.ends_with(',') => return None,
+            Self::Comma => cell.replace(',', ".").parse(),
+        };
+        number.ok().filter(|number: &f64| number.is_finite())
+    }
 }
 
 fn are_thousands(groups: &[&str]) -> bool {
@@ -38,5 +51,6 @@ fn are_thousands(groups: &[&str]) -> bool {
 
 /// Whether a cell is a number with either decimal mark.
 pub fn is_number(cell: &str) -> bool {
-    Decimal::BOTH.iter().any(|decimal| decimal.parse(cell).is_some())
+    let parses = |parse: fn(Decimal, &str) -> Option<f64>| Decimal::BOTH.iter().any(|&it| parse(it, cell).is_some());
+    parses(Decimal::parse_plain) || parses(Decimal::parse)
 }

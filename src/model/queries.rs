@@ -70,6 +70,13 @@ impl Model {
         self.equations(Field::U).map(|heat| heat.substeps).max().unwrap_or(1)
     }
 
+    /// The files that the model reads, besides its `files`: meshes, solids, long tables and earlier results.
+    pub fn large_files(&self) -> Vec<&Path> {
+        let shapes = self.subdomains.iter().filter_map(|subdomain| subdomain.geometry.value.file());
+        let all = chain!(shapes, self.series.iter().map(|series| series.path.as_path()));
+        all.unique().filter(|path| self.files.iter().all(|file| file.path != *path)).collect()
+    }
+
     pub fn name_of(&self, field: Field) -> &str {
         &self.fields[field.index()].name
     }

@@ -38,6 +38,9 @@ pub struct Reader {
     pub table_files: IndexMap<PathBuf, SourceFile>,
     /// Files that are not to be read again, since they may have been edited while the job ran.
     pub kept: Vec<SourceFile>,
+    /// The points from the tables' files: those read so far, and those that need not be read again.
+    pub series: Vec<super::Series>,
+    pub kept_series: Vec<super::Series>,
     /// By name, the headers of the tables that come from files.
     pub headers: IndexMap<String, Headers>,
     /// The CAD files so far; `None` for one that has been reported.

@@ -107,7 +107,9 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("fluid", "initial") => (vector(), "The velocity at the start, or a first guess; zero by default"),
 
         ("table", "points") => (list(pair()), "Pairs of argument and value, with rising arguments"),
-        ("table", "file") => (text(), "A file of two columns, such as CSV"),
+        ("table", "file") => (text(), "A file of columns, such as CSV"),
+        ("table", "columns") => (pair(), "The argument and the value, by header or by number from 1"),
+        ("table", "events") => (flag(), "Whether time steps land on the points; true by default"),
 
         (_, "rectangle") => (sized(pair(), 2, 2), "Two opposite corners; the sides are left, right, bottom and top"),
         (_, "box") => (sized(sized(number(), 3, 3), 2, 2), "Two opposite corners; z runs from bottom to top"),

@@ -50,8 +50,9 @@ pub struct Model {
     pub stefan_boltzmann: f64,
     /// The mesh files' cell groups to leave out: names, or numbers written in decimal.
     pub ignore_groups: Vec<Placed<String>>,
-    /// The main file first, then those it includes, then those of the tables.
+    /// The main file first, then those it includes, then those of the tables, but for large ones of many columns.
     pub files: Vec<SourceFile>,
+    pub series: Vec<super::Series>,
     /// The `--set` arguments, as typed.
     pub overrides: Vec<String>,
     pub warnings: Vec<String>,

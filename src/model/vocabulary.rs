@@ -227,7 +227,10 @@ pub const INTERFACE: Keys = Keys {
 /// An interface's keys for one field.
 pub const TRANSMISSION: Keys = Keys { known: &[&JUMP_TERMS, &["transfer", "source"]], synonyms: &[] };
 
-pub const TABLE: Keys = Keys { known: &[TABLE_DATA], synonyms: &[("data", "points"), ("csv", "file")] };
+pub const TABLE: Keys = Keys {
+    known: &[TABLE_DATA, &["columns", "events"]],
+    synonyms: &[("data", "points"), ("csv", "file"), ("usecols", "columns")],
+};
 
 pub const TIME: Keys = Keys {
     known: &[&["end", "step", "start", "scheme", "write_every", "write_at"]],

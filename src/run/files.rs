@@ -4,8 +4,6 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf, absolute};
 
-use itertools::Itertools;
-
 use crate::fault::{Fault, Place, Result};
 use crate::model::Model;
 use crate::store::{Kind, Target, explained};
@@ -41,8 +39,7 @@ pub fn trace_failure(path: &Path, error: &io::Error) -> Fault {
 }
 
 fn is_input(model: &Model, path: &Path) -> bool {
-    let mesh_files = model.subdomains.iter().filter_map(|subdomain| subdomain.geometry.value.file());
-    let mut inputs = model.files.iter().map(|file| file.path.as_path()).chain(mesh_files).unique();
+    let mut inputs = model.files.iter().map(|file| file.path.as_path()).chain(model.large_files());
     path.canonicalize().is_ok_and(|existing| inputs.any(|input| input.canonicalize().is_ok_and(|it| it == existing)))
 }
 

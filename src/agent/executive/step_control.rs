@@ -113,6 +113,12 @@ impl StepControl {
         self.taken as f64 > self.allowance()
     }
 
+    /// The relative error that a step may make now. A law that chatters must not hold the run for ever, so it widens once
+    /// the allowance of steps is spent. The error bars show what that costs.
+    pub fn leeway(&self) -> f64 {
+        self.tolerance.unwrap_or(USUAL_TOLERANCE) * (self.taken as f64 / self.allowance()).max(1.0).powi(12)
+    }
+
     /// A tighter tolerance needs more steps, as its cube root.
     fn allowance(&self) -> f64 {
         (ALLOWANCE[0] + self.allowance)
@@ -171,12 +177,13 @@ impl StepControl {
 
     /// Judges the relative error of an inner step, and tells whether the step stands.
     pub fn judge(&mut self, inner: Step, step: Step, error: f64) -> bool {
-        let Some(tolerance) = self.tolerance else { return true };
+        if self.tolerance.is_none() {
+            return true;
+        }
         // The fast modes that a jump excites have died away, with their errors, by the time that anyone looks.
         let horizon = if self.horizon > 0.0 { self.horizon.min(step.length) } else { step.length };
         let error = error * ((self.since_jump.1 + inner.length) / horizon).min(1.0);
-        // A law that chatters must not hold the run for ever. The error bars show what that costs.
-        let ratio = error / tolerance / (self.taken as f64 / self.allowance()).max(1.0).powi(12);
+        let ratio = error / self.leeway();
         let power = if inner.scheme == Scheme::Bdf2 && !self.is_starting() { 3.0 } else { 2.0 };
         if ratio > REJECTION && self.shorten(inner, step, ratio.powf(-1.0 / power).clamp(1e-3, 0.5)) {
             return false;
