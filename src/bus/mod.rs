@@ -5,6 +5,7 @@
 
 pub mod bridge;
 mod collective;
+mod group;
 mod jobs;
 pub mod local;
 pub mod mpi;
@@ -117,6 +118,8 @@ pub struct Bus<'t> {
     transport: &'t dyn Transport,
     /// The unread mail, in the order of arrival.
     inbox: RefCell<VecDeque<Mail>>,
+    /// The letters that have come for the bus of this rank's group.
+    group_mail: RefCell<VecDeque<Letter>>,
     /// The vector clock that predicates need, and below that of the trace. They are apart because tracing must not
     /// change which cuts are consistent.
     states: RefCell<VectorClockState>,
@@ -128,7 +131,7 @@ pub struct Bus<'t> {
 
 impl<'t> Bus<'t> {
     fn new(rank: usize, ranks: usize, transport: &'t dyn Transport) -> Self {
-        let (inbox, states, events, trace) = Default::default();
+        let (inbox, group_mail, states, events, trace) = Default::default();
         Self {
             rank,
             ranks,
@@ -137,6 +140,7 @@ impl<'t> Bus<'t> {
             tree: Tree::new(rank, ranks),
             transport,
             inbox,
+            group_mail,
             states,
             events,
             trace,
@@ -233,7 +237,11 @@ impl<'t> Bus<'t> {
         self.transport.poll().map(|letter| self.file(letter)).is_some()
     }
 
-    fn file(&self, Letter { from, topic, stamp, parcel, .. }: Letter) {
+    fn file(&self, letter: Letter) {
+        if letter.topic & group::OF_GROUP != 0 {
+            return self.group_mail.borrow_mut().push_back(letter);
+        }
+        let Letter { from, topic, stamp, parcel, .. } = letter;
         let states = self.states.borrow_mut().complete(from, &stamp.states);
         let events = self.events.borrow_mut().complete(from, &stamp.events);
         self.inbox.borrow_mut().push_back(Mail { from, topic, states, events, parcel });

@@ -11,6 +11,7 @@ mod launch;
 mod logging;
 mod run;
 mod score;
+mod sensitivities;
 mod summary;
 mod text;
 mod tools;
@@ -110,6 +111,10 @@ enum Exit {
 /// The default name of what is made from a file, in the current folder.
 fn named_after(source: &Path, extension: &str) -> PathBuf {
     PathBuf::from(source.file_stem().unwrap_or_default()).with_added_extension(extension)
+}
+
+fn trimmed(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(text.trim().to_owned())
 }
 
 /// The most error messages that are printed. More are a cascade that nobody reads.

@@ -18,6 +18,9 @@ pub struct Arguments {
     /// The result file [default: the model's stem plus .hdf, in the current folder]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
+    /// Differentiate every probe and flow by these parameters: --sensitivity k,R
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = super::trimmed)]
+    sensitivity: Vec<String>,
     /// Record every message between agents, with its vector clock
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -73,7 +76,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 
 pub async fn execute(
     bus: &Bus<'_>,
-    Arguments { common, output, trace, no_migration, saving, bridging }: Arguments,
+    Arguments { common, output, sensitivity: sensitivities, trace, no_migration, saving, bridging }: Arguments,
 ) -> Exit {
     let Saving { checkpoint, checkpoint_every: every, time_limit, resume: resumes } = saving;
     let keeping = checkpoint.map(|folder| Keeping { folder, every, time_limit, resumes });
@@ -84,7 +87,7 @@ pub async fn execute(
     let census = launch::start_threads(bus, common.threads).await;
     let output = output.unwrap_or_else(|| super::named_after(&common.model, "hdf"));
     keep_as_private_as(&output);
-    let job = Job { trace, keeping, heeds_signals: true, stays_in_place: no_migration, ..common.job() };
+    let job = Job { trace, keeping, sensitivities, heeds_signals: true, stays_in_place: no_migration, ..common.job() };
     let is_json = common.json;
     let Bridging { only, join, join_timeout: timeout, listen } = bridging;
     let solve = async |bus: &Bus<'_>, job: Job| {

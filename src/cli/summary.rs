@@ -23,6 +23,7 @@ pub fn readable(summary: &Summary, output: &str) -> String {
         }
         paragraphs.extend(volume_flows(summary));
         paragraphs.extend(loads(summary));
+        paragraphs.push(summary.sensitivities.as_ref().and_then(super::sensitivities::table));
         paragraphs.extend(errors(summary));
     }
     text::paragraphs(paragraphs, &summary.warnings)

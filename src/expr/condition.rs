@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::border::{Border, Source};
 use super::comparison::{Comparison, Point, length};
 use super::crossings::Search;
 use super::error::ParseError;
@@ -112,6 +113,13 @@ impl Condition {
     /// if there can be no such part.
     pub fn on_part_of(&self, corners: &[Point], slacks: [f64; 2]) -> Option<Expr> {
         self.claim.on_part_of(corners, slacks).map(Expr::new).filter(|expr| expr.as_constant().is_none())
+    }
+
+    /// The surfaces at which its comparisons change.
+    pub fn borders(&self) -> Vec<Border<'_>> {
+        let mut borders = Vec::new();
+        self.claim.for_each(&mut |comparison| borders.push(Border(Source::Comparison(comparison))));
+        borders
     }
 
     pub fn has_margin(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The expression language of model files: formulas, and the conditions that select faces.
 
 mod antiderivative;
+mod border;
 mod comparison;
 mod condition;
 mod crossings;
@@ -34,6 +35,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 pub use antiderivative::Antiderivative;
+pub use border::Border;
 pub use condition::{Condition, Margin};
 use degree::{Degree, View};
 pub use error::ParseError;
@@ -262,6 +264,21 @@ impl Expr {
     /// The jumps and kinks whose places are known before the solve. Each comes after those that its place depends on.
     pub fn switches_in_space(&self) -> Vec<Switch<'_>> {
         self.root.switches_along(&Variable::POSITION)
+    }
+
+    /// The surfaces at which the expression jumps: those that stay in place, or else those that `travel`.
+    pub fn borders(&self, travel: bool) -> impl Iterator<Item = Border<'_>> {
+        let jumps = self.switches_in_space().into_iter().filter(move |it| it.is_jump && it.uses(Variable::T) == travel);
+        jumps.map(|switch| Border(border::Source::Jump(switch)))
+    }
+
+    /// Whether the expression jumps at some value of a field or a probe.
+    pub fn jumps_with_solution(&self) -> bool {
+        let reads = |node: &Node| {
+            node.descendants().any(|it| matches!(it, Node::Input(_)))
+                || Variable::SOLUTION.iter().any(|&it| node.variables().contains(it))
+        };
+        self.root.descendants().flat_map(Node::switches).any(|it| it.is_jump && it.nodes().any(reads))
     }
 
     /// Visits the points and the weights of a rule for the expression's mean over a range of `u`, at the position and

@@ -11,7 +11,7 @@ use super::table::Table;
 use super::variable::{Values, Variable};
 
 /// An operation jumps or has a kink whenever `argument - origin` meets one of the levels.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Switch<'a> {
     argument: &'a Node,
     origin: Option<&'a Node>,
@@ -19,7 +19,7 @@ pub struct Switch<'a> {
     pub is_jump: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Levels<'a> {
     Zero,
     WholeNumbers,

@@ -162,7 +162,8 @@ impl<'a, 's, 'm> BlockEquations<'a, 's, 'm> {
         // A first guess jumps to its boundary values, and there the derivative of the diffusion would mislead Newton's
         // method.
         let is_first = self.members.systems().any(|system| follows_itself(system) && system.solves == 0);
-        let jacobian = if is_first { Jacobian::Picard } else { Jacobian::Newton };
+        let is_near = self.supervisor.is_nearby && model.time.is_none();
+        let jacobian = if is_first && !is_near { Jacobian::Picard } else { Jacobian::Newton };
         let newton = Newton { tolerance: model.solve.tolerance, jacobian, has_picard };
         self.start().await?;
         self.supervisor.newton.clear();

@@ -70,7 +70,7 @@ impl<'m> Scalars<'m> {
         for field in model.scalar_fields() {
             let mut system = System::scalar(bus, supervisor, space, (field, laws), time_level, |_| false).await?;
             // The matrix tells best whether the level is fixed, but what it reads of other fields is not known yet.
-            if model.time.is_none() && model.inputs_of(field).is_empty() {
+            if model.time.is_none() && model.inputs_of(field).is_empty() && !supervisor.is_nearby {
                 system
                     .assemble(
                         bus,

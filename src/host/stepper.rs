@@ -88,6 +88,9 @@ impl<'m> Host<'m> {
                     flow.retire();
                     return solved;
                 }
+                if supervisor.is_nearby && supervisor.is_trial {
+                    return solved;
+                }
                 let may_float = block.is_coupled && !supervisor.observer.has_interrupted;
                 let mut equations =
                     BlockEquations::new(bus, supervisor, Members::Of(&mut self.scalars, block), self.time_level);

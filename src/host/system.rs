@@ -180,9 +180,11 @@ impl<'m> System<'m> {
         bus.sum(terms.map(|(residual, diagonal)| (residual / diagonal).powi(2)).sum()).await
     }
 
-    /// Frees the matrices, factors and preconditioners, and keeps the values.
+    /// Frees the matrices and, unless they are to be reused, the factors and preconditioners. The values stay.
     pub fn retire(&mut self) {
-        self.solver.forget_matrices();
+        if !self.solver.is_kept {
+            self.solver.forget_matrices();
+        }
         self.locals.iter_mut().for_each(LocalSystem::retire);
     }
 }

@@ -6,7 +6,7 @@ use super::SparseMatrix;
 use super::panel::PanelShape;
 
 /// An elimination tree in post-order. No matrix entry joins the pivots of two nodes unless one descends from the other.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dissection {
     /// For each node, where its pivots end and how many children it has.
     pub nodes: Vec<(usize, usize)>,

@@ -1,6 +1,8 @@
 //! Sparse matrices, stored as their diagonal and the columns below it. The rows beside the diagonal have the same
 //! pattern as those columns, and values of their own only if the matrix is general.
 
+use std::hash::BuildHasher;
+
 use faer::linalg::solvers::{Solve, SolveCore};
 use faer::sparse::{SparseColMat, Triplet};
 
@@ -151,6 +153,13 @@ impl SparseMatrix {
 
     pub fn symmetry(&self) -> Symmetry {
         self.symmetry
+    }
+
+    /// A hash of the entries, which tells matrices of one pattern apart.
+    pub fn hash(&self) -> u64 {
+        let [one_side, other] = &self.values;
+        rustc_hash::FxBuildHasher
+            .hash_one([&self.diagonal, one_side, other].map(|it| bytemuck::cast_slice::<f64, u8>(it)))
     }
 
     pub fn diagonal(&self) -> Vec<f64> {

@@ -106,7 +106,7 @@ impl LocalSystem<'_> {
     }
 
     fn set_operator(&mut self, operator: Operator) {
-        if self.operator.as_ref().is_none_or(|last| last.matrix != operator.matrix) {
+        if !self.keeps_factors_for(&operator) {
             (self.condensed, self.has_new_matrix) = (None, true);
         }
         self.operator = Some(operator);

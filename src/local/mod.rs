@@ -8,6 +8,7 @@ mod fixed_terms;
 mod functional;
 mod ghost_weights;
 mod increment;
+mod inherited;
 mod linearise;
 mod load_span;
 mod merged;
@@ -26,6 +27,8 @@ use assemble::{Load, Operator};
 use condensed::Condensed;
 pub use functional::Functional;
 use increment::Increment;
+use inherited::Signature;
+pub use inherited::{Factors, Reuse};
 pub use linearise::Assembly;
 use linearise::LastAssembly;
 use load_span::LoadSpan;
@@ -80,6 +83,11 @@ pub struct LocalSystem<'m> {
     stiffness: Option<Stiffness>,
     /// The factor and the Schur complement. `None` until the present matrix has been factored.
     condensed: Option<Condensed>,
+    pub reuse: Reuse,
+    /// The matrix that the factors or the multigrid hierarchy are for, if they are to be reused.
+    signature: Option<Signature>,
+    /// Whether that is only near to the present matrix.
+    pub has_stale_factors: bool,
     fixed_terms: OnceLock<Result<fixed_terms::FixedTerms>>,
     flat_cells: OnceLock<FlatCells>,
     volumes: OnceLock<Vec<f64>>,
@@ -115,6 +123,9 @@ impl<'m> LocalSystem<'m> {
             storage: None,
             stiffness: None,
             condensed: None,
+            reuse: Reuse::None,
+            signature: None,
+            has_stale_factors: false,
             fixed_terms: OnceLock::new(),
             flat_cells: OnceLock::new(),
             volumes: OnceLock::new(),
@@ -284,6 +295,7 @@ impl<'m> LocalSystem<'m> {
         // What multigrid has built belongs to the old numbers.
         (self.dissection, self.has_new_matrix, self.load_span) = (Some(dissection), true, LoadSpan::default());
         self.stiffness = None;
+        self.renew_signature();
     }
 
     /// Shortens the step that has led from `start` to the present values where it overshoots. Tells whether it does.
@@ -353,10 +365,10 @@ impl<'m> LocalSystem<'m> {
         )))
     }
 
-    /// Frees the matrices and the factor, and keeps the values.
+    /// Frees the matrices and, unless it is to be reused, the factor. The values stay.
     pub fn retire(&mut self) {
         self.free_matrices();
-        self.condensed = None;
+        self.condensed.take_if(|_| self.reuse == Reuse::None);
     }
 }
 

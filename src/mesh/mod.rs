@@ -21,6 +21,7 @@ pub mod gmsh;
 pub mod lattice;
 mod locate;
 mod map;
+pub mod morph;
 mod orient;
 pub mod point;
 pub mod quadrature;

@@ -50,14 +50,15 @@ impl Model {
     /// The model read again from the texts kept since the start, with these further overrides.
     pub fn changed(&self, settings: &[String]) -> Result<Self> {
         let overrides = [&self.overrides, settings].concat();
-        let mut model = self.reread(&overrides)?;
+        let going_on = |model: Self| super::regularisation::regularised(model, false);
+        let mut model = going_on(self.reread(&overrides)?);
         // The pieces know their interfaces by index, so a newly named interface must stay out of `interfaces`.
         let is_new = |name: &String| self.interfaces.iter().all(|known| known.name != *name);
         let tuned: Vec<_> = model.interfaces.iter().filter(|it| is_new(&it.name)).cloned().collect();
         if !tuned.is_empty() {
             let tunes = |setting: &String| matches!(&keys(setting)[..], [first, name, _] if first == "interface" && is_new(name));
             let others: Vec<_> = overrides.iter().filter(|setting| !tunes(setting)).cloned().collect();
-            model = Self { tuned, overrides, ..self.reread(&others)? };
+            model = Self { tuned, overrides, ..going_on(self.reread(&others)?) };
         }
         let moved = self.fixtures().zip(model.fixtures()).find(|(before, after)| before.1 != after.1);
         if let Some(((what, _), _)) = moved {
@@ -69,11 +70,12 @@ impl Model {
         Ok(model)
     }
 
-    fn reread(&self, overrides: &[String]) -> Result<Self> {
+    /// The model from the same texts and these overrides, before it is regularised.
+    pub(super) fn reread(&self, overrides: &[String]) -> Result<Self> {
         let mut reader = Reader::default();
         (reader.kept, reader.kept_series) = (self.files.clone(), self.series.clone());
         let model = assemble(&mut reader, &self.files[0].path, overrides);
-        reader.finish(model).map(|model| super::regularisation::regularised(super::tolerance::settled(model), false))
+        reader.finish(model).map(super::tolerance::settled)
     }
 
     /// Tries every watch's `set`, so that none fails only after hours.
@@ -89,7 +91,7 @@ impl Model {
     }
 
     /// All that is fixed before assembly, each as a name for messages and a description to compare.
-    fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
+    pub(super) fn fixtures(&self) -> impl Iterator<Item = (String, String)> {
         let subdomains = self.subdomains.iter().map(|it| {
             let substeps = (it.heat().map(|heat| heat.substeps), it.solver.as_ref().map(|it| it.substeps));
             let facts = (&it.geometry, &it.transform, &it.resolution, &it.split, substeps);
@@ -125,7 +127,7 @@ impl Model {
 }
 
 /// Refuses a change of an interface's ties: sides that share nodes cannot part, and untied sides cannot be tied.
-fn retied(before: &Interface, after: &Interface) -> Option<Fault> {
+pub(super) fn retied(before: &Interface, after: &Interface) -> Option<Fault> {
     let (what, fix) = after.laws.keys().find_map(|&field| match () {
         _ if before.is_continuous(field) && !after.is_continuous(field) => Some(("has no jump", "a tiny `resistance`")),
         _ if before.insulates(field) && !after.insulates(field) => Some(("insulates", "a tiny `transfer`")),

@@ -51,6 +51,7 @@ mod time;
 mod tolerance;
 mod types;
 mod values;
+mod variation;
 mod vocabulary;
 mod watch;
 
@@ -77,6 +78,7 @@ pub use schema::schema;
 pub use solver::{Command, Data, FileMode, OutsideSolver, Program};
 pub use tolerance::{Where, settled_on_faces};
 pub use types::*;
+pub use variation::digest;
 pub use watch::{Gauge, Reaction, Watch};
 
 pub use crate::expr::Field;
@@ -159,6 +161,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
         overrides: arguments.to_vec(),
         warnings: [parameters::unused(reader, &names), of_solids, of_tables].concat(),
         series: std::mem::take(&mut reader.series),
+        parameters: reader.scope.parameters.clone(),
     };
     // Stop after any fault, because the model's lists lack their faulty entries.
     reader.is_sound().then_some(())?;

@@ -33,7 +33,7 @@ pub fn read(reader: &mut Reader, files: &Files, adapts: bool) -> Option<Time> {
     };
     let (start, end, has_step) = (start?, end?, step.is_some());
     let step = step.unwrap_or(Some((end - start) / if adapts { LONGEST_STEPS } else { FIXED_STEPS }))?;
-    let mut time = Time { start, end, step, has_step, scheme, write_every, write_at: Vec::new() };
+    let mut time = Time { start, end, step, has_step, scheme, write_every, write_at: Vec::new(), landings: Vec::new() };
     if time.end <= time.start {
         let (start, end) = (rounded(time.start), rounded(time.end));
         return reader.reject(&table["end"], format!("must be after the start at {start}, but is {end}"));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Acceleration, Channel, ChannelWall, Emission, FlowFields, Fluid, FluidLaw, Policy, Wishes};
@@ -55,6 +56,8 @@ pub struct Model {
     pub series: Vec<super::Series>,
     /// The `--set` arguments, as typed.
     pub overrides: Vec<String>,
+    /// The values of the parameters, which the expressions have taken in.
+    pub parameters: IndexMap<String, f64>,
     pub warnings: Vec<String>,
 }
 
@@ -340,6 +343,8 @@ pub struct Time {
     pub scheme: Scheme,
     pub write_every: Option<usize>,
     pub write_at: Vec<f64>,
+    /// Further times that steps land on: those of the measurements in a fit.
+    pub landings: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

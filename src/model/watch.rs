@@ -181,3 +181,10 @@ fn change(reader: &mut Reader, name: &str, item: &Item) -> Option<(String, f64)>
     }
     Some((name.into(), reader.number(item)?))
 }
+
+impl Watch {
+    /// Whether the watch changes what is solved, and not only how.
+    pub fn alters_run(&self, model: &super::Model) -> bool {
+        matches!(self.then, Reaction::Set(_)) || (matches!(self.then, Reaction::Stop) && model.time.is_some())
+    }
+}

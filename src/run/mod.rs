@@ -1,6 +1,7 @@
 //! Puts a model, the agents, a bus and a store together. Every rank runs the same task; the root gets the outcome.
 
 mod accuracy;
+mod baseline;
 mod bridge;
 mod census;
 mod conformance;
@@ -12,6 +13,7 @@ mod overview;
 mod probes;
 mod record;
 mod score;
+mod sensitivity;
 mod steering;
 mod summary;
 #[cfg(test)]
@@ -19,9 +21,13 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use accuracy::Estimator;
+use baseline::{Baseline, Heritage};
 pub use bridge::Joining;
 pub use census::Census;
 pub use conformance::{Conformance, conform};
@@ -42,7 +48,7 @@ pub use crate::agent::keeper::Keeping;
 use crate::agent::keeper::{Keeper, Saved};
 use crate::agent::messages::{Brief, Survey};
 pub use crate::agent::outside::Finding;
-use crate::agent::outside::Launch;
+use crate::agent::outside::{Launch, OutsideSolver};
 use crate::agent::solver::{Stored, build_pieces, survey_shapes};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault, Result};
@@ -74,14 +80,45 @@ pub struct Job {
     pub stays_in_place: bool,
     /// The laws of the scalar fields, if they are not the built-in ones.
     pub laws: Option<&'static [Law]>,
+    /// The parameters by which the outputs are differentiated.
+    pub sensitivities: Vec<String>,
+    /// Whether other runs of the model follow, as in a sweep or a fit.
+    pub is_in_study: bool,
+    /// As in `Time`.
+    pub landings: Vec<f64>,
+}
+
+impl Job {
+    fn wants_baseline(&self) -> bool {
+        self.is_in_study || !self.sensitivities.is_empty()
+    }
+}
+
+/// The outcome of a run, and the baseline that it has `left`.
+struct Attempt {
+    outcome: Result<Option<Summary>>,
+    left: Option<Baseline>,
+    /// Whether it has run on the meshes of an earlier baseline.
+    has_taken_over: bool,
 }
 
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
+    attempt(bus, census, job, output, None).await.outcome
+}
+
+/// Like `solve`, on the meshes of an `earlier` run if they serve.
+async fn attempt(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path, earlier: Option<Baseline>) -> Attempt {
     let (started, read) = (bus.seconds(), read_model(bus, job));
-    let mut run = Run::new(bus, census, job, &read, started).await?;
+    let mut run = match Run::new(bus, census, job, &read, started).await {
+        Ok(run) => run,
+        Err(fault) => return Attempt { outcome: Err(fault), left: earlier, has_taken_over: false },
+    };
+    let earlier = earlier.filter(|baseline| baseline.serves(run.supervisor.model));
+    let has_taken_over = earlier.is_some();
     let outcome = async {
         let model = run.supervisor.model;
+        bus.agree(sensitivity::check_parameters(model, &job.sensitivities)).await?;
         let mut saved = run.start_keeper().await?;
         let target = bus.agree(bus.is_head().then(|| files::claim_output(model, output)).transpose()).await?;
         if job.trace.is_some() || job.joined.as_ref().is_some_and(|joined| joined.is_traced) {
@@ -96,12 +133,10 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
             run.start_over();
             saved = None;
         }
-        let is_chosen = saved.is_some() || (model.solve.accuracy.is_none() && job.keeping.is_none());
-        let guess = if is_chosen { None } else { run.choose_discretisation().await? };
-        let mut host = run.prepare().await?;
-        if let Some((space, state)) = guess {
-            _ = host.take_up_interpolated(bus, &space, &state).await;
-        }
+        let host = match earlier {
+            Some(baseline) => run.take_over(baseline).await?,
+            None => run.begin(saved.is_some()).await?,
+        };
         Driver::new(&mut run, host, output, target).follow(saved).await
     };
     let outcome = outcome.await.map_err(Agreed::into_fault);
@@ -113,12 +148,14 @@ pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> 
     if outcome.is_ok() {
         run.remember().await;
     }
-    match outcome.and(traced) {
+    let left = run.baseline.take().filter(|_| outcome.is_ok());
+    let outcome = match outcome.and(traced) {
         Err(fault) if fault.blame == Blame::Input || !bus.is_root() => Err(fault),
         Err(_) if let Some(reason) = interruption => Ok(Some(Summary::suspended_at_start(reason, bus.ranks()))),
         Err(fault) => Ok(Some(run.take_summary().failed(fault.to_string()))),
         Ok(()) => Ok(bus.is_root().then(|| run.take_summary())),
-    }
+    };
+    Attempt { outcome, left, has_taken_over }
 }
 
 /// Does all that a run does before it factors. The root gets the overview.
@@ -134,7 +171,8 @@ fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
         return Rc::new(Ok(joined.model.clone()));
     }
     bus.shared(|| {
-        crate::model::read(&job.model, &job.overrides).and_then(|model| model.check_reactions().map(|()| model))
+        let model = crate::model::read(&job.model, &job.overrides)?;
+        model.check_reactions().map(|()| model.landing_at(&job.landings))
     })
 }
 
@@ -169,6 +207,9 @@ struct Run<'m> {
     /// The network and, below, the summary: on the root only, once they are known.
     network: Option<Network>,
     summary: Option<Summary>,
+    heritage: Heritage,
+    /// Set once the run is finished, if the job wants one.
+    baseline: Option<Baseline>,
 }
 
 impl<'m> Run<'m> {
@@ -199,6 +240,8 @@ impl<'m> Run<'m> {
             launch: None,
             network: None,
             summary: None,
+            heritage: Heritage::default(),
+            baseline: None,
         })
     }
 
@@ -294,24 +337,52 @@ impl<'m> Run<'m> {
         Ok((Meshes { will_adapt, ..meshes }, briefs))
     }
 
+    /// Chooses the meshes, unless the run `resumes` on those of its checkpoint, and gives this rank its pieces.
+    async fn begin(&mut self, resumes: bool) -> Result<Host<'m>, Agreed> {
+        let (job, accuracy) = (self.job, self.supervisor.model.solve.accuracy);
+        let needs_drafts = !resumes && (accuracy.is_some() || job.keeping.is_some() || job.wants_baseline());
+        let guess = if needs_drafts { self.choose_discretisation().await? } else { None };
+        let mut host = self.prepare().await?;
+        if let Some((space, state)) = guess {
+            _ = host.take_up_interpolated(self.bus, &space, &state).await;
+        }
+        if job.wants_baseline() {
+            host.keep_factors();
+        }
+        Ok(host)
+    }
+
+    /// Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show their warnings.
+    fn explain(&self, warnings: &[String]) {
+        if self.bus.is_root() && !self.supervisor.is_nearby {
+            warnings.iter().for_each(|it| log::warn!("{it}"));
+        }
+    }
+
     /// Meshes the model, and gives this rank its pieces.
     async fn prepare(&mut self) -> Result<Host<'m>, Agreed> {
-        let (bus, model, machine) = (self.bus, self.supervisor.model, self.census.machine);
+        let (bus, model) = (self.bus, self.supervisor.model);
         let (Meshes { stored, refinements, warnings, .. }, briefs) = self.plan().await?;
         let (dim, warnings) = (self.supervisor.dim, [model.warnings.clone(), warnings].concat());
-        // Mixed units, a gap or a crack may well be the cause of a refusal, and no summary will show them.
-        let explain = |warnings: &[String]| warnings.iter().filter(|_| bus.is_root()).for_each(|it| log::warn!("{it}"));
         let (pieces, reports, outside_solvers) =
             build_pieces(bus, model, briefs, stored, refinements, &mut self.adviser_client, self.launch.as_ref())
                 .await
-                .inspect_err(|_| explain(&warnings))?;
-        let method = self.adviser_client.method;
-        self.supervisor.method = method;
-        let connect = |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| explain(&warnings));
+                .inspect_err(|_| self.explain(&warnings))?;
+        self.supervisor.method = self.adviser_client.method;
+        let connect =
+            |reports| Network::new(model, dim, reports, warnings.clone()).inspect_err(|_| self.explain(&warnings));
         self.network = bus.review(Topic::Network, reports, connect).await?;
         self.supervisor.enter(Phase::Assembly);
+        self.host_on(FunctionSpace::new(model, pieces).into(), outside_solvers).await
+    }
 
-        let space = FunctionSpace::new(model, pieces);
+    /// Gives the pieces of the network their equations, and checks that they can be solved.
+    async fn host_on(
+        &mut self,
+        space: Arc<FunctionSpace>,
+        outside_solvers: Vec<OutsideSolver<'m>>,
+    ) -> Result<Host<'m>, Agreed> {
+        let (bus, model, dim, machine) = (self.bus, self.supervisor.model, self.supervisor.dim, self.census.machine);
         self.supervisor.observer = Observer::new(model, |subdomain| space.hosts(subdomain));
         if let Some(network) = &self.network {
             self.supervisor.watcher = Watcher::new(model, network);
@@ -326,18 +397,17 @@ impl<'m> Run<'m> {
         }
         let start = self.schedule.as_ref().map_or_else(TimeLevel::default, Schedule::start);
         let mut host =
-            Host::new(bus, &mut self.supervisor, space.into(), self.job.laws.unwrap_or(crate::physics::LAWS), start)
-                .await?;
+            Host::new(bus, &mut self.supervisor, space, self.job.laws.unwrap_or(crate::physics::LAWS), start).await?;
         if self.launch.is_some() && model.has_outside_parts() {
             host.attach_outside_solvers(bus, outside_solvers).await?;
         }
         let check = |ranks: Vec<_>| {
-            let network = self.network.as_mut().expect("the root knows the network");
-            let warnings = check_readiness(model, dim, &ranks, machine).inspect_err(|_| explain(&network.warnings))?;
-            network.warnings.extend(warnings);
-            Ok(())
+            let known = &self.network.as_ref().expect("the root knows the network").warnings;
+            let more = check_readiness(model, dim, &ranks, machine).inspect_err(|_| self.explain(known))?;
+            Ok(known.iter().cloned().chain(more).unique().collect())
         };
-        bus.review(Topic::Readiness, host.readiness(method), check).await?;
+        let warnings = bus.review(Topic::Readiness, host.readiness(self.supervisor.method), check).await?;
+        self.network.iter_mut().zip(warnings).for_each(|(network, warnings)| network.warnings = warnings);
         Ok(host)
     }
 

@@ -65,6 +65,9 @@ pub struct Summary {
     pub fluid: Option<FluidSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<Uncertainty>,
+    /// The derivatives of the outputs, laid out as `uncertainty` is, with one more level for the parameters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensitivities: Option<serde_json::Value>,
     pub subdomains: IndexMap<String, SubdomainRange>,
     /// The named fields. The entries above are those of `u`.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -482,7 +485,7 @@ impl Summary {
         &mut self,
         model: &Model,
         network: &Network,
-        Estimate { assessment, warnings }: Estimate,
+        Estimate { assessment, warnings, .. }: Estimate,
     ) {
         self.warnings.extend(warnings);
         self.estimated_error = Some(assessment.as_ref().map_or(f64::NAN, |assessment| assessment.field_error));

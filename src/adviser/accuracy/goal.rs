@@ -65,6 +65,7 @@ pub struct Assessment {
     pub loaded_edge: Option<usize>,
 }
 
+#[derive(Clone)]
 pub enum Limit {
     GivenMeshes(Vec<usize>),
     Unknowns(f64),

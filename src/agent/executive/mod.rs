@@ -25,6 +25,6 @@ pub use observer::{Needs, Observer};
 pub use oversight::{Change, Executive, PROGRESS, Phase, Unknowns, WorkCounts};
 pub use plan::Plan;
 pub use readiness::check_readiness;
-pub use schedule::{Schedule, Step};
+pub use schedule::{Schedule, Shifted, Step};
 pub use step_control::{StepControl, Test};
 pub use watcher::{Firing, Watcher, is_about_iteration};

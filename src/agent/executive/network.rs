@@ -9,6 +9,7 @@ use crate::fault::{Fault, Result};
 use crate::mesh::point;
 use crate::model::{Boundary, Extent, Field, InterfaceId, Joint, Model, Probe, ProbeKind, Selector};
 
+#[derive(Clone)]
 pub struct Interface {
     pub measure: f64,
     pub is_matching: bool,
@@ -16,6 +17,7 @@ pub struct Interface {
     pub pairs: Vec<(usize, usize)>,
 }
 
+#[derive(Clone)]
 pub struct Network {
     pub dim: usize,
     /// The leads' reports, by subdomain.

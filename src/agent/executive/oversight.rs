@@ -84,6 +84,8 @@ pub struct Executive<'m> {
     pub interfaces: BTreeMap<(usize, usize), InterfaceId>,
     /// Whether the run only serves an error estimate, and so logs nothing.
     pub is_trial: bool,
+    /// Whether the run starts from the solution and the factors of the same model under other parameters.
+    pub is_nearby: bool,
     pub work: WorkCounts,
     /// Whether round-off has stalled the last linear solve.
     pub has_stalled: bool,
@@ -120,6 +122,7 @@ impl<'m> Executive<'m> {
             unknowns: Unknowns::Solution,
             interfaces: BTreeMap::new(),
             is_trial: false,
+            is_nearby: false,
             work: WorkCounts::default(),
             has_stalled: false,
             round_off: 0.0,

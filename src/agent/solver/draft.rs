@@ -36,6 +36,23 @@ pub struct Draft<'m> {
     pub homes: Vec<u32>,
 }
 
+/// A draft without its model, which may serve the same subdomain under other parameters.
+#[derive(Clone)]
+pub struct DetachedDraft {
+    brief: Brief,
+    survey: Survey,
+    sketch: Option<Sketch>,
+    mesh: Mesh,
+    homes: Vec<u32>,
+}
+
+impl DetachedDraft {
+    pub fn attached(self, model: &Model) -> Draft<'_> {
+        let Self { brief, survey, sketch, mesh, homes } = self;
+        Draft { model, subdomain: &model.subdomains[brief.subdomain], brief, survey, sketch, mesh, homes }
+    }
+}
+
 /// A mesh, and the highest order of the elements that it is for.
 pub struct Discretisation<'a> {
     pub mesh: Cow<'a, Mesh>,
@@ -59,6 +76,11 @@ impl<'m> Draft<'m> {
         };
         let mut draft = Self { model, subdomain, brief, survey, sketch, mesh, homes: Vec::new() };
         draft.remesh().map(|()| draft)
+    }
+
+    pub fn detached(self) -> DetachedDraft {
+        let Self { brief, survey, sketch, mesh, homes, .. } = self;
+        DetachedDraft { brief, survey, sketch, mesh, homes }
     }
 
     pub fn index(&self) -> usize {

@@ -12,6 +12,6 @@ mod walls;
 mod waves;
 
 pub use super::held::Held;
-pub use draft::{Discretisation, Draft};
+pub use draft::{DetachedDraft, Discretisation, Draft};
 pub use lead::build_pieces;
 pub use survey::{Stored, survey_shapes};

@@ -91,13 +91,15 @@ impl Equations<'_, '_, '_> {
         // A law that does not hold at the first guess is the user's to mend.
         self.residual(&guess).await?;
         self.find_mobility().await;
-        self.flow.factors = None;
+        self.flow.factors.take_if(|_| !self.supervisor.is_nearby);
         let moving = self.kinds.iter().zip(&guess).filter(|it| *it.0 == Kind::Velocity && *it.1 != 0.0).count();
         let has_guess = self.bus.sum(moving as f64).await > 0.0;
         let known = if has_guess { self.attempt(guess.clone(), self.full_effort()).await? } else { None };
         let solution = match known {
             // A trial relies on the test on an earlier mesh, but buoyancy may set in only on a finer one.
-            Some(solution) if self.supervisor.is_trial && !self.flow.is_buoyant => solution,
+            Some(solution) if self.supervisor.is_trial && (self.supervisor.is_nearby || !self.flow.is_buoyant) => {
+                solution
+            }
             Some(solution) if let Some(stable) = self.stabilise(solution.clone()).await? => stable,
             _ => self.find_anew(guess).await?,
         };

@@ -17,7 +17,8 @@ mod vectors;
 use itertools::{Itertools, izip};
 
 use bodies::Body;
-use equations::{Equations, Factors};
+use equations::Equations;
+pub use equations::Factors;
 pub use forces::FlowMeasurements;
 use piece::FlowPiece;
 use profile::Profiles;
@@ -51,7 +52,9 @@ pub struct Flow<'m> {
     is_lagged: bool,
     /// Whether a body force reads a field that is solved together with the flow.
     is_buoyant: bool,
-    factors: Option<Factors>,
+    pub factors: Option<Factors>,
+    /// Whether they stay after the last solve, for a later model.
+    pub keeps_factors: bool,
     trail: Trail,
     /// The largest magnitude of the velocity in any solve so far.
     top_speed: f64,
@@ -110,6 +113,7 @@ impl<'m> Flow<'m> {
             is_lagged,
             is_buoyant,
             factors: None,
+            keeps_factors: false,
             trail: Trail::default(),
             top_speed: 0.0,
             mobility: 0.0,
@@ -167,6 +171,6 @@ impl<'m> Flow<'m> {
     }
 
     pub fn retire(&mut self) {
-        self.factors = None;
+        self.factors.take_if(|_| !self.keeps_factors);
     }
 }

@@ -1,6 +1,7 @@
 //! The linear solver of one field. Each method builds its preconditioner when a matrix has changed, and else keeps it.
 
 mod bddc;
+mod correction;
 mod formulas;
 mod multigrid;
 
@@ -45,6 +46,8 @@ pub struct LinearSolver {
     /// Whether multigrid has proved slow without patches in bulk.
     needs_patches: bool,
     pub formulas: Formulas,
+    /// Whether the preconditioner stays after the last solve, for a later model.
+    pub is_kept: bool,
 }
 
 impl LinearSolver {
@@ -62,6 +65,7 @@ impl LinearSolver {
             multigrid: None,
             needs_patches: false,
             formulas: Formulas::default(),
+            is_kept: false,
         }
     }
 
@@ -79,6 +83,15 @@ impl System<'_> {
         time_level: TimeLevel,
         matrices: Matrices,
     ) -> Result<(), Agreed> {
+        let may_be_stale = supervisor.is_nearby && supervisor.model.time.is_none();
+        if self.solver.choice == Choice::Division {
+            self.locals.iter_mut().for_each(LocalSystem::drop_stale_factors);
+        } else if may_be_stale
+            && !supervisor.unknowns.is_increment()
+            && self.correct_defects(bus, supervisor, time_level).await?
+        {
+            return Ok(());
+        }
         let mut monitor = supervisor.monitor();
         monitor.trusts_short_solves = supervisor.model.time.is_some() && !supervisor.model.has_formulas();
         let ending = match (self.solver.choice, supervisor.method.relaxation) {

@@ -27,6 +27,7 @@ const IN_SUBSTEPS: &str = "u in substeps";
 
 /// The values and the history of every field on some pieces. A host restores a state after its model has changed, after
 /// its pieces have moved, from a checkpoint, and on new meshes.
+#[derive(Clone)]
 pub struct State {
     /// `None` for the checkpoint of a steady run.
     global_state: Option<GlobalState>,
@@ -128,6 +129,15 @@ impl Host<'_> {
         let filled = bus.combine(Topic::Save, union(filled, Vec::new()), union).await;
         self.systems_mut().for_each(|system| system.has_guess |= filled.contains(&system.field));
         self.scalars.publish_all(bus, self.time_level).await;
+    }
+
+    /// Takes the steady solution of another model on the same space as the first guess.
+    pub async fn start_from(&mut self, bus: &Bus<'_>, state: &State) {
+        let mut state = state.clone();
+        if let Some(global) = &mut state.global_state {
+            (global.solves, global.excursions, global.distortion) = Default::default();
+        }
+        self.take_up(bus, state).await;
     }
 
     /// The part of a steady state that stays while the displacement is solved.

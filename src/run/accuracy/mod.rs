@@ -5,9 +5,11 @@
 
 mod check;
 mod coarser;
+mod kept;
 mod refine;
 mod sampler;
 mod stored;
+mod superposition;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -15,9 +17,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use check::Checked;
+pub use kept::KeptDrafts;
 pub use sampler::Sampler;
-pub use trial::{Ending, Solved};
-use trial::{Trials, bare};
+pub use superposition::Superposition;
+use trial::Trials;
+pub use trial::{Ending, Solved, bare};
 
 use super::{Job, Meshes, PROGRESS, Run};
 use crate::adviser::Timetable;
@@ -52,6 +56,8 @@ const ROUGHEST_BOUND: f64 = 0.25;
 pub struct Estimate {
     /// `None` if the estimate has failed.
     pub assessment: Option<Assessment>,
+    /// What stands in the way, if the accuracy is not met.
+    pub limit: Limit,
     pub warnings: Vec<String>,
 }
 
@@ -120,11 +126,14 @@ impl<'m> Run<'m> {
             on_threads(briefs.into_iter().zip(read), |(brief, read)| Draft::new(model, brief, read, refinements));
         let drafts = bus.agree(drafts).await?;
         let leads = listed(bus, drafts.iter().map(|draft| (draft.index(), bus.rank())).collect()).await;
+        let trials = self.trials(leads.into_iter().map(|lead| lead.1).collect());
+        Ok(Estimator::new(model, self.supervisor.dim, trials, drafts))
+    }
+
+    fn trials(&self, leads: Vec<usize>) -> Trials<'m> {
         let (folder, job) =
             (self.launch.as_ref().map(|it| it.folder.clone()), Job { laws: self.job.laws, ..Job::default() });
-        let trials =
-            Trials { bus, census: self.census, leads: leads.into_iter().map(|lead| lead.1).collect(), folder, job };
-        Ok(Estimator::new(model, self.supervisor.dim, trials, drafts))
+        Trials { bus: self.bus, census: self.census, leads, folder, job }
     }
 
     /// Settles the meshes and the control of the time steps, and leaves them for `prepare`. Returns a first guess, if the
@@ -300,7 +309,7 @@ impl<'m> Estimator<'m> {
         }
     }
 
-    async fn estimate(&self, assessment: Option<Assessment>, limit: &Limit) -> Estimate {
+    pub async fn estimate(&self, assessment: Option<Assessment>, limit: &Limit) -> Estimate {
         let (model, accuracy) = (self.model, significant(self.model.solve.accuracy.unwrap_or_default(), 3));
         let failure = || {
             vec![format!("`accuracy` = {accuracy} is not assured: the error is not known, as {}", limit.cause(model))]
@@ -314,7 +323,8 @@ impl<'m> Estimator<'m> {
                 model.list_subdomains(&unseen.iter().map(|it| it.0).collect_vec())
             )
         }));
-        Estimate { assessment: assessment.filter(|_| unseen.len() < model.subdomains.len()), warnings }
+        let assessment = assessment.filter(|_| unseen.len() < model.subdomains.len());
+        Estimate { assessment, limit: limit.clone(), warnings }
     }
 
     /// The estimate that the passes have left, if there were any.

@@ -13,7 +13,7 @@ use crate::expr::Interval;
 use crate::fault::Result;
 use crate::host::{Host, Measurements, State};
 use crate::linalg::max_abs;
-use crate::model::{Field, Model, Reaction, Solve, Wishes};
+use crate::model::{Field, Model, Solve, Wishes};
 use crate::protocol::Topic;
 use crate::readout::{Account, FlowTotals, ForceTotals};
 use crate::run::probes::ProbeLog;
@@ -23,10 +23,8 @@ use crate::space::FunctionSpace;
 /// The model without all that only steers how it is solved. `exact` is removed, so that no estimate can see it.
 pub fn bare(model: &Model) -> Model {
     let mut bare = Model { warnings: Vec::new(), ..model.clone() };
-    let alters_run =
-        |then: &Reaction| matches!(then, Reaction::Set(_)) || (matches!(then, Reaction::Stop) && model.time.is_some());
     // A model that a watch changes is read again, with all its watches.
-    if !bare.watches.iter().any(|watch| alters_run(&watch.then)) {
+    if !bare.watches.iter().any(|watch| watch.alters_run(model)) {
         bare.watches.clear();
     }
     let usual = Solve::reaching(model.solve.accuracy);

@@ -1,5 +1,6 @@
 //! A run from its first solve to its finished result. Whatever was solved before a failure is still written.
 
+mod conclusion;
 mod migration;
 mod orders;
 mod saving;
@@ -16,12 +17,13 @@ pub use saving::TransientState;
 
 use super::accuracy::{Sampler, Solved};
 use super::probes::ProbeLog;
-use super::{PROGRESS, Run, Status};
+use super::{PROGRESS, Run, Status, Summary};
+use crate::adviser::accuracy::Readings;
 use crate::agent::executive::{Phase, Schedule, StepControl};
 use crate::agent::keeper::{Activity, Saved};
 use crate::bus::Agreed;
 use crate::fault::{Blame, Fault};
-use crate::host::Host;
+use crate::host::{Host, Measurements};
 use crate::mesh::point::rounded;
 use crate::model::{Model, Reduction};
 use crate::protocol::Order;
@@ -92,10 +94,9 @@ impl<'r, 'm> Driver<'r, 'm> {
         }
     }
 
-    /// Solves to the end with no result. `leads` has the lead rank of each subdomain.
-    pub async fn try_out(mut self, sampler: Option<Sampler>, leads: &[usize]) -> Result<Solved, Agreed> {
+    /// Solves to the end with no result. The root gets the measurements.
+    async fn run_through(&mut self) -> Result<Option<Measurements>, Agreed> {
         let (bus, mut schedule) = (self.run.bus, self.run.schedule.take());
-        self.sampler = sampler;
         let stop = self.steer(&mut schedule).await?;
         bus.agree(stop.filter(|_| self.is_suspended).map_or(Ok(()), |reason| Err(Fault::run(reason)))).await?;
         match schedule {
@@ -103,7 +104,19 @@ impl<'r, 'm> Driver<'r, 'm> {
             None => self.observe(true).await,
         }
         self.host.retire();
-        let (measurements, model) = (self.host.measure(bus).await, self.model);
+        Ok(self.host.measure(bus).await)
+    }
+
+    /// Solves to the end with no result, and gives the host back. The root gets the outputs.
+    pub async fn replay(mut self) -> Result<(Option<(Summary, Readings)>, Host<'m>), Agreed> {
+        let measurements = self.run_through().await?;
+        Ok((self.summary(measurements).map(|summary| (summary, self.probes.readings())), self.host))
+    }
+
+    /// Solves to the end for an error estimate. `leads` has the lead rank of each subdomain.
+    pub async fn try_out(mut self, sampler: Option<Sampler>, leads: &[usize]) -> Result<Solved, Agreed> {
+        self.sampler = sampler;
+        let (measurements, bus, model) = (self.run_through().await?, self.run.bus, self.model);
         let solved =
             Solved::collect(bus, (model, &mut self.host), (&self.probes, measurements.as_ref()), self.control, leads)
                 .await;

@@ -3,14 +3,11 @@
 use itertools::Itertools;
 
 use super::Driver;
-use crate::agent::executive::{Phase, Schedule};
+use crate::agent::executive::Phase;
 use crate::bus::Agreed;
-use crate::host::Measurements;
-use crate::model::is_method;
 use crate::protocol::{Slice, Topic};
-use crate::run::accuracy::{Estimate, Solved, most_unknowns};
+use crate::run::Status;
 use crate::run::record::record;
-use crate::run::{Status, Summary};
 use crate::store::{Completion, Share, Writer};
 
 impl Driver<'_, '_> {
@@ -72,57 +69,13 @@ impl Driver<'_, '_> {
         self.run.bus.agree(self.writer.as_ref().map_or(Ok(()), Writer::check)).await
     }
 
-    /// The error bars of the finished run. There are none if a user has steered it, since no check could follow that.
-    async fn estimate(&mut self, measurements: Option<&Measurements>) -> Option<Estimate> {
-        let is_steered = self
-            .run
-            .supervisor
-            .keeper
-            .iter()
-            .flat_map(|it| &it.interventions)
-            .flat_map(|it| &it.settings)
-            .any(|it| !is_method(it));
-        let mut estimator = self.run.estimator.take().filter(|_| self.model.solve.accuracy.is_some() && !is_steered)?;
-        if let Some(estimate) = estimator.take_searched() {
-            return Some(estimate);
-        }
-        self.announce("estimating the error");
-        self.run.supervisor.enter(Phase::Estimate);
-        self.host.free_matrices();
-        let (bus, model, outputs) = (self.run.bus, self.model, (&self.probes, measurements));
-        let timetable = model.time.as_ref().and_then(|time| Schedule::new(model, time).ok()).map(|it| it.timetable());
-        let solved =
-            Solved::collect(bus, (model, &mut self.host), outputs, self.control.clone(), estimator.leads()).await;
-        let most = most_unknowns(model, self.run.supervisor.dim, timetable.unwrap_or_default());
-        let estimate = Box::pin(estimator.check_run(solved, most, self.run.job.heeds_signals)).await;
-        self.run.supervisor.enter(Phase::Solve);
-        Some(estimate)
-    }
-
     pub(super) async fn finish(
         &mut self,
         cut_short: Option<(Status, String)>,
         completion: Completion,
     ) -> Result<(), Agreed> {
-        let (bus, model) = (self.run.bus, self.run.supervisor.model);
-        self.run.supervisor.enter(Phase::Solve);
-        let measurements = self.host.measure(bus).await;
-        let estimate =
-            if completion == Completion::Finished { self.estimate(measurements.as_ref()).await } else { None };
-        let steps = model.time.as_ref().map(|_| self.steps_taken());
-        self.run.summary = self.run.network.as_ref().zip(measurements).map(|(network, measurements)| {
-            let mut summary = Summary::new(&self.run.supervisor, network, bus.ranks()).measured(
-                &self.run.supervisor,
-                &self.host,
-                &self.probes,
-                measurements,
-            );
-            (summary.steps, summary.time, summary.inner_steps) =
-                (steps, steps.map(|_| self.time), steps.map(|_| self.control.taken));
-            estimate.into_iter().for_each(|estimate| summary.add_estimate(model, network, estimate));
-            summary.is_suspended = self.is_suspended;
-            summary.concluded(model, cut_short)
-        });
+        let bus = self.run.bus;
+        self.conclude(cut_short, completion).await;
 
         self.announce("writing the result");
         if self.written != Some(self.control.taken) {

@@ -1,6 +1,10 @@
 //! The time steps: equal ones from each event to the next.
 
+mod shifted;
+
 use itertools::Itertools;
+
+pub use shifted::Shifted;
 
 use super::StepControl;
 use crate::adviser::Timetable;
@@ -62,20 +66,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(model: &Model, time: &Time) -> Result<Self> {
-        let mut events = time.write_at.iter().map(|&time| Event { time, is_jump: false }).collect_vec();
-        for (expr, place) in model.expressions().filter(|(expr, _)| expr.uses(Variable::T)) {
-            events.extend(
-                expr.events([time.start, time.end], MAX_EVENTS)
-                    .map_err(|cause| Fault::input(place, format!("the expression {cause}")))?,
-            );
-            if events.len() > 4 * MAX_EVENTS {
-                events = merged(events, time);
-            }
-        }
-        let stops = [Event { time: time.start, is_jump: true }]
-            .into_iter()
-            .chain(merged(events, time))
-            .chain([Event { time: time.end, is_jump: true }]);
+        let stated = time.write_at.iter().chain(&time.landings).map(|&time| Event { time, is_jump: false });
+        let stops = stops(model, time, stated.collect())?.into_iter();
         let stretch = |(start, end): (Event, Event)| Stretch {
             start,
             end: end.time,
@@ -192,6 +184,21 @@ impl Schedule {
             false => control.done == 0.0 && (steps.is_multiple_of(self.write_every) || is_listed),
         }
     }
+}
+
+/// The start, the model's events among these further `events`, and the end, in their order.
+fn stops(model: &Model, time: &Time, mut events: Vec<Event>) -> Result<Vec<Event>> {
+    for (expr, place) in model.expressions().filter(|(expr, _)| expr.uses(Variable::T)) {
+        events.extend(
+            expr.events([time.start, time.end], MAX_EVENTS)
+                .map_err(|cause| Fault::input(place, format!("the expression {cause}")))?,
+        );
+        if events.len() > 4 * MAX_EVENTS {
+            events = merged(events, time);
+        }
+    }
+    let [start, end] = [time.start, time.end].map(|time| Event { time, is_jump: true });
+    Ok([start].into_iter().chain(merged(events, time)).chain([end]).collect())
 }
 
 /// The events in order, without those that round-off alone separates from another or from the run's start or end.
