@@ -47,6 +47,21 @@ pub fn listen() -> std::io::Result<()> {
     thread::Builder::new().stack_size(1 << 17).spawn(attend).map(drop)
 }
 
+/// From now on a signal ends the process at once. The root has a `farewell` to say, and so goes first.
+pub fn stop_at_once(farewell: Option<&'static str>) {
+    let attend = move |mut arrivals: Signals| {
+        arrivals.forever().next();
+        match farewell {
+            Some(farewell) => log::info!("{}; {farewell}", signals::reason().unwrap_or_default()),
+            None => thread::sleep(GRACE[0]),
+        }
+        exit_now(Exit::Suspended)
+    };
+    if let Ok(arrivals) = Signals::new(signals::catch()) {
+        _ = thread::Builder::new().stack_size(1 << 17).spawn(move || attend(arrivals));
+    }
+}
+
 impl EarlyStop {
     pub fn allow(self) {
         _ = EARLY_STOP.set(self);

@@ -1,12 +1,20 @@
 //! Standard error: a terminal shows one line of progress at a time, and a batch log keeps them all.
 
 use std::io::{IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use log::Level;
 
 use crate::run::PROGRESS;
 
 const CLEAR_LINE: &str = "\r\x1b[2K";
+
+static IS_PROGRESS_MUTED: AtomicBool = AtomicBool::new(false);
+
+/// Leaves out the lines of progress within a run.
+pub fn mute_progress() {
+    IS_PROGRESS_MUTED.store(true, Ordering::Relaxed);
+}
 
 /// Replaces control characters, so that users' names and titles cannot steer the terminal.
 pub fn printable(text: &str) -> String {
@@ -26,6 +34,7 @@ pub fn start() {
         match record.level() {
             Level::Error => writeln!(out, "{clear}error: {message}"),
             Level::Warn => writeln!(out, "{clear}warning: {message}"),
+            Level::Info if record.target() == PROGRESS && IS_PROGRESS_MUTED.load(Ordering::Relaxed) => Ok(()),
             _ if is_terminal && record.target() == PROGRESS => write!(out, "{clear}{message}"),
             _ => writeln!(out, "{clear}{message}"),
         }

@@ -6,13 +6,16 @@ mod conform;
 mod control;
 mod environment;
 mod first_model;
+mod fit;
 mod interrupt;
 mod launch;
 mod logging;
 mod run;
 mod score;
 mod sensitivities;
+mod study;
 mod summary;
+mod sweep;
 mod text;
 mod tools;
 
@@ -40,6 +43,13 @@ Examples:
 
 Exit status: 0 solved, 1 failed, 2 bad input, 3 stopped on request, 4 stopped by a signal or the time limit";
 
+const SWEEP_EXAMPLES: &str = "\
+Examples:
+  sciagents sweep oven.toml --vary power=400,600,800
+  mpirun -n 8 sciagents sweep oven.toml --vary power=400:800:5 --vary wall=0.1,0.2
+
+Exit status: 0 all runs solved, 1 some failed, 2 bad input, 4 stopped by a signal";
+
 /// Simulates systems made of many parts. Runs alone, under mpirun or under srun.
 #[derive(Parser)]
 #[command(name = "sciagents", version, after_help = EXAMPLES)]
@@ -53,6 +63,12 @@ enum Command {
     /// Solve a model
     #[command(after_help = RUN_EXAMPLES)]
     Run(run::Arguments),
+    /// Solve a model for all combinations of some values, and compare the runs
+    #[command(after_help = SWEEP_EXAMPLES)]
+    Sweep(sweep::Arguments),
+    /// Find parameters from measurements, by least squares
+    #[command(after_help = "Example:\n  sciagents fit oven.toml --free h=1:100 --data readings.csv")]
+    Fit(fit::Arguments),
     /// Validate a model and show its network, the choices made for it and the placement; solve nothing
     #[command(after_help = "Example:\n  sciagents check oven.toml --ranks 64")]
     Check(check::Arguments),
@@ -150,6 +166,8 @@ pub fn main() -> ExitCode {
     let exit = launch::on_every_rank(async |bus| match Cli::try_parse() {
         Ok(Cli { command: Command::Control(_) }) => unreachable!("it has been carried out"),
         Ok(Cli { command: Command::Run(arguments) }) => run::execute(bus, arguments).await,
+        Ok(Cli { command: Command::Sweep(arguments) }) => Box::pin(sweep::execute(bus, arguments)).await,
+        Ok(Cli { command: Command::Fit(arguments) }) => Box::pin(fit::execute(bus, arguments)).await,
         Ok(Cli { command: Command::Check(arguments) }) => check::execute(bus, arguments).await,
         Ok(Cli { command: Command::Conform(arguments) }) => conform::execute(bus, arguments).await,
         Ok(Cli { command: Command::Score(arguments) }) => score::execute(bus, arguments).await,

@@ -14,6 +14,10 @@ use crate::mesh::point::significant;
 
 /// A table with aligned columns, or None if there are no rows.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Option<String> {
+    table_of_any_width(header.map(String::from).into(), rows.into_iter().map(Vec::from))
+}
+
+pub fn table_of_any_width(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> Option<String> {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug, Write};
 use itertools::{Itertools, chain};
 
 use super::change::retied;
-use super::{Inlet, InterfaceLaw, Law, Model, Placed, Selector, Source, Subdomain, Time, as_settings};
+use super::{Extent, Probe, ProbeKind, Reduction, Inlet, InterfaceLaw, Law, Model, Placed, Selector, Source, Subdomain, Time, as_settings};
 use crate::expr::{Border, Expr, Variable, nearest};
 use crate::fault::{Fault, Place, Result};
 
@@ -145,7 +145,7 @@ impl Model {
                 let (Source::Density(source) | Source::Total(source)) = &mut equation.source.value;
                 loads.extend(chain!([source], chain!(&mut equation.initial, &mut equation.exact).map(value)));
             }
-            for solid in &mut subdomain.elasticity {
+            if let Some(solid) = &mut subdomain.elasticity {
                 loads.extend(solid.thermal.iter_mut().flatten().map(value));
                 loads.extend(solid.body_force.iter_mut().flat_map(|it| &mut it.value));
             }
@@ -162,7 +162,7 @@ impl Model {
                     }
                 }
             }
-            for support in &mut boundary.support {
+            if let Some(support) = &mut boundary.support {
                 let scalars =
                     chain!(support.displacement.iter_mut().flatten(), &mut support.normal, &mut support.pressure);
                 loads.extend(scalars.map(value));
@@ -180,5 +180,17 @@ impl Model {
             *load = Expr::constant(0.0);
         }
         digest(&model)
+    }
+}
+
+impl Probe {
+    /// A digest that probes share if they have the same unit: in their histories `at_times`, or else in their values.
+    pub fn quantity(&self, at_times: bool) -> blake3::Hash {
+        let integral = match self.kind {
+            ProbeKind::Reduce { how: Reduction::Integral, over } => Some(over == Extent::Cells),
+            _ => None,
+        };
+        let over_time = !at_times && self.over_time == Some(Reduction::Integral);
+        if !at_times && self.time_when.is_some() { digest(&"time") } else { digest(&(&self.of, self.subject, integral, over_time)) }
     }
 }

@@ -76,6 +76,16 @@ impl Census {
         bus.consult(Topic::Census, Resources { threads, ..Resources::measure() }, share_out).await
     }
 
+    /// The census for the ranks of a `group`, which has its share of the memory of a job with so many `ranks`.
+    pub async fn of_group(&self, group: &Bus<'_>, ranks: usize) -> Self {
+        let own = Self::take(group, Some(self.seat.threads), None).await;
+        let total_memory = self.machine.total_memory * group.ranks() as f64 / ranks as f64;
+        Self {
+            machine: Machine { total_memory, rank_memory: own.machine.rank_memory.min(total_memory) },
+            seat: Seat { has_own_cores: self.seat.has_own_cores, ..own.seat },
+        }
+    }
+
     /// The census for one of `ranks` simulated ranks of a core each, on nodes like those counted.
     pub fn imagined(self, ranks: usize) -> Self {
         if ranks == 1 { self } else { Self { seat: Seat::default(), ..self } }

@@ -9,6 +9,7 @@ mod doubts;
 mod driver;
 mod expectation;
 mod files;
+mod fit;
 mod overview;
 mod probes;
 mod record;
@@ -16,6 +17,7 @@ mod score;
 mod sensitivity;
 mod steering;
 mod summary;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -32,7 +34,9 @@ pub use bridge::Joining;
 pub use census::Census;
 pub use conformance::{Conformance, conform};
 use driver::{Driver, TransientState};
+pub use fit::{Fit, Free};
 pub use overview::Overview;
+pub use sweep::{Axis, Sweep};
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
 pub use summary::{Bars, BoundaryFlow, FieldSummary, InterfaceFlow, Load, Status, Summary, Uncertainty};

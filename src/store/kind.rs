@@ -11,6 +11,9 @@ pub enum Kind {
     Result,
     Report,
     Trace,
+    /// The record of a sweep or a fit, and below its CSV table.
+    Study,
+    Table,
 }
 
 /// The start of a file: enough for a result's user block, and for the head of a report.
@@ -21,7 +24,7 @@ pub(super) fn first_bytes(file: &File) -> io::Result<Vec<u8>> {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["result", "report", "trace"][self as usize]
+        ["result", "report", "trace", "study", "table"][self as usize]
     }
 
     /// Whether the name is free, or the file is empty or of this kind. Devices and pipes hold nothing to lose.
@@ -37,6 +40,8 @@ impl Kind {
                 Self::Result => text.starts_with(seal::MARK) || has_record().is_ok(),
                 Self::Report => text.starts_with("<!doctype html>") && text.contains("<title>sciagents report</title>"),
                 Self::Trace => text.starts_with(r#"{"format":"sciagents-trace""#),
+                Self::Study => text.split_whitespace().collect::<String>().starts_with(r#"{"format":"sciagents-"#),
+                Self::Table => text.starts_with("\u{feff}result,"),
             })
     }
 

@@ -70,6 +70,18 @@ impl Stored {
         Ok(Self { file, place, points })
     }
 
+    /// Whether this release has solved just this model, to its end.
+    pub fn is_finished_run_of(&self, model: &crate::model::Model, refinements: u32) -> bool {
+        let attribute = |group: &str, name: &str| self.file.group(group)?.attr(name);
+        let version = attribute("sciagents", "program_version").and_then(|it| it.read_scalar::<VarLenUnicode>());
+        let start = fs::File::open(&self.place.source).and_then(|file| first_bytes(&file));
+        start.is_ok_and(|start| seal::Completion::of(&start) == seal::Completion::Finished)
+            && version.is_ok_and(|version| version == env!("CARGO_PKG_VERSION"))
+            && attribute("sciagents/model", "refine").and_then(|it| it.read_scalar::<u32>()).is_ok_and(|it| it == refinements)
+            && self.texts("model/overrides").is_ok_and(|overrides| overrides == model.overrides)
+            && self.texts("model/texts").is_ok_and(|texts| texts.iter().eq(model.files.iter().map(|file| &file.text)))
+    }
+
     pub fn damaged(&self, cause: impl Display) -> Fault {
         damaged(&self.place, cause)
     }

@@ -51,7 +51,8 @@ impl Target {
         Self::claim(path, Kind::Report, result)
     }
 
-    fn claim(given: &Path, kind: Kind, source: &Path) -> Result<Self> {
+    /// Claims the place of a file that shows what `source` holds.
+    pub fn claim(given: &Path, kind: Kind, source: &Path) -> Result<Self> {
         let path = followed(given);
         let failed = |cause: &dyn Display| failure(kind, &path, cause);
         // HDF5 and the renaming would refuse these names too, but only at the end.

@@ -13,7 +13,7 @@ pub use replay::Replayed;
 use super::accuracy::{KeptDrafts, Superposition};
 use super::{Attempt, Census, Job, Run, Summary, attempt};
 use crate::adviser::Method;
-use crate::adviser::accuracy::Assessment;
+use crate::adviser::accuracy::{Assessment, Output};
 use crate::agent::executive::{Network, StepControl};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
@@ -73,6 +73,11 @@ impl Baseline {
             }
             _ => self.model.solve.accuracy.is_none(),
         }
+    }
+
+    /// The error bar of an output in the latest run.
+    pub fn bar(&self, output: Output) -> Option<f64> {
+        self.assessments[1].as_ref()?.bars.get(&output).copied()
     }
 
     pub fn forget_factors(&mut self) {
