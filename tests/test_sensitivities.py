@@ -47,8 +47,7 @@ CLOSED_FORMS = {
         disk = { center = [0, 0], radius = 1 }
         holes = [{ disk = { center = [0, 0], radius = "r" } }]
         extrude = [0, "H"]
-        scale = "size"
-        rotate = { axis = [1, 1, 0], degrees = "angle" }
+        place = { scale = "size", rotate = "angle", axis = [1, 1, 0] }
         diffusion = 3
         [boundary]
         bottom.value = 0
@@ -397,7 +396,7 @@ def test_sensitivities_change_no_other_number_and_are_stored():
 
 
 SLAB = """
-    subdomain.a = { rectangle = [[0, 0], ["L", 1]], diffusion = "max(k, 2)", cells = ["n", "round(m)"] }
+    subdomain.a = { rectangle = [[0, 0], ["L", 1]], diffusion = "max(k, 2)", cells = ["n", "floor(m + 0.5)"] }
     subdomain.b = { rectangle = [[1, 0], [2, 1]], diffusion = "if(c > 1, 2, 1)", size = "h" }
     boundary.left.value = 1
     boundary.right.value = 0

@@ -42,11 +42,14 @@ fn renaming(text: &str) -> Result<(String, String), &'static str> {
 fn table(record: &Value) -> Table {
     let (rows, runs) = (record["residuals"].as_array().expect("a fit has residuals"), &record["runs"]);
     let set = || runs[0]["set"].as_object().into_iter().flatten().map(|it| it.0);
-    let keys = ["line", "probe", "t", "measured", "computed", "residual"].into_iter().filter(|key| rows[0].get(key).is_some());
+    let keys =
+        ["line", "probe", "t", "measured", "computed", "residual"].into_iter().filter(|key| rows[0].get(key).is_some());
     let header = chain!(["result".to_owned()], set().map(|key| format!("set.{key}")), keys.clone().map(String::from));
     let of_run = |(run, rows): (usize, &[Value])| {
         let result = &record["runs"][run]["result"];
-        let cells = |row: &Value| chain!([result], set().map(|key| &row["set"][key]), keys.clone().map(|key| &row[key])).cloned().collect();
+        let cells = |row: &Value| {
+            chain!([result], set().map(|key| &row["set"][key]), keys.clone().map(|key| &row[key])).cloned().collect()
+        };
         rows.iter().map(cells).collect_vec()
     };
     (header.collect(), rows.chunk_by(|a, b| a["set"] == b["set"]).enumerate().flat_map(of_run).collect())
@@ -87,7 +90,9 @@ pub async fn execute(bus: &Bus<'_>, Arguments { common, free, data, column, igno
     let outcome: Result<Exit> = async {
         let plan = fit.plan(bus).await?;
         let files = Files::claim(bus, &fit.folder, "fit").await?;
-        let Some((record, files)) = Box::pin(fit.carry_out(bus, &census, plan)).await?.zip(files) else { return Ok(Exit::Solved) };
+        let Some((record, files)) = Box::pin(fit.carry_out(bus, &census, plan)).await?.zip(files) else {
+            return Ok(Exit::Solved);
+        };
         let printed = if common.json { format!("{record:#}") } else { readable(&record, &files) };
         files.write(&record, table(&record))?;
         warnings(&record).iter().filter(|_| common.json).for_each(|warning| log::warn!("{warning}"));

@@ -37,7 +37,8 @@ pub fn fail(bus: &Bus<'_>, fault: &Fault) -> Exit {
 fn cell(value: &Value) -> String {
     let Value::String(text) = value else { return if value.is_null() { String::new() } else { value.to_string() } };
     let guarded = |part: &str| {
-        let is_formula = part.trim_start_matches(|it: char| it.is_whitespace() || it == '"').starts_with(['-', '=', '+', '@']);
+        let is_formula =
+            part.trim_start_matches(|it: char| it.is_whitespace() || it == '"').starts_with(['-', '=', '+', '@']);
         if is_formula { format!("'{part}") } else { part.to_owned() }
     };
     text.split_inclusive([',', ';', '\t', '\r', '\n']).map(guarded).join("")
@@ -59,8 +60,9 @@ impl Files {
     pub async fn claim(bus: &Bus<'_>, folder: &Path, stem: &str) -> Result<Option<Self>> {
         let claim = || {
             let place = Place { source: format!("-o {}", folder.display()), line: None };
-            std::fs::create_dir_all(folder)
-                .map_err(|error| Fault::input(&place, format!("cannot make this folder: {}, or choose another", explained(error))))?;
+            std::fs::create_dir_all(folder).map_err(|error| {
+                Fault::input(&place, format!("cannot make this folder: {}, or choose another", explained(error)))
+            })?;
             let [record, table, page] = ["json", "csv", "html"].map(|ending| folder.join(stem).with_extension(ending));
             let target = |path: &Path, kind: Kind| Target::claim(path, kind, path);
             let targets = [target(&record, Kind::Study)?, target(&table, Kind::Table)?, target(&page, Kind::Report)?];

@@ -50,7 +50,9 @@ fn flatten(path: String, value: &Value, numbers: &mut Numbers) {
     match value {
         Value::Object(inner) => inner.iter().for_each(|(key, value)| flatten(format!("{path}.{key}"), value, numbers)),
         Value::Array(list) if list.len() <= 3 && !path.contains("probes.") => {
-            numbers.extend(["x", "y", "z"].iter().zip(list).map(|(axis, value)| (format!("{path}.{axis}"), value.clone())));
+            numbers.extend(
+                ["x", "y", "z"].iter().zip(list).map(|(axis, value)| (format!("{path}.{axis}"), value.clone())),
+            );
         }
         Value::Array(_) => {}
         _ => _ = numbers.insert(path, value.clone()),
@@ -89,7 +91,13 @@ fn table(runs: &[Value]) -> Table {
     let all = runs.iter().map(|run| numbers(&run["summary"])).collect_vec();
     let columns: IndexSet<&String> = all.iter().flat_map(IndexMap::keys).collect();
     let set = entries(&runs[0]["set"]).map(|(key, _)| format!("set.{key}"));
-    let header = chain!(["result".into()], set, ["status".into()], columns.iter().map(|&it| it.clone()), ["warnings", "reason"].map(String::from));
+    let header = chain!(
+        ["result".into()],
+        set,
+        ["status".into()],
+        columns.iter().map(|&it| it.clone()),
+        ["warnings", "reason"].map(String::from)
+    );
     let row = |(run, numbers): (&Value, &Numbers)| {
         let (set, summary) = (entries(&run["set"]).map(|it| it.1.clone()), &run["summary"]);
         let outputs = columns.iter().map(|&column| numbers.get(column).cloned().unwrap_or_default());
@@ -109,19 +117,25 @@ fn settings(run: &Value) -> String {
 
 fn readable(runs: &[Value], files: &Files) -> String {
     let all = runs.iter().map(|run| numbers(&run["summary"])).collect_vec();
-    let with = |test: fn(&str) -> bool| all.iter().flat_map(IndexMap::keys).filter(|it| test(it)).unique().collect_vec();
-    let (probes, flows) = (with(|it| it.starts_with("probes.")), with(|it| it.starts_with("boundaries.") && it.ends_with(".flow")));
+    let with =
+        |test: fn(&str) -> bool| all.iter().flat_map(IndexMap::keys).filter(|it| test(it)).unique().collect_vec();
+    let (probes, flows) =
+        (with(|it| it.starts_with("probes.")), with(|it| it.starts_with("boundaries.") && it.ends_with(".flow")));
     let columns = probes.into_iter().chain(flows).take(MOST_SHOWN[0]).collect_vec();
     let unit = |column: &str| {
         let probe = column.strip_prefix("probes.")?;
         let mut units = runs.iter().flat_map(|run| entries(&run["summary"]["units"]));
-        units.find(|it| probe.strip_prefix(it.0.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))?.1.as_str()
+        units
+            .find(|it| probe.strip_prefix(it.0.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))?
+            .1
+            .as_str()
     };
     let title = |column: &&String| {
         let name = column.trim_start_matches("probes.").trim_start_matches("boundaries.");
         unit(column).map_or_else(|| name.to_owned(), |unit| format!("{name}, {unit}"))
     };
-    let header = chain!(entries(&runs[0]["set"]).map(|it| it.0.clone()), columns.iter().map(title), ["status".to_owned()]);
+    let header =
+        chain!(entries(&runs[0]["set"]).map(|it| it.0.clone()), columns.iter().map(title), ["status".to_owned()]);
     let rows = runs.iter().zip(&all).map(|(run, numbers)| {
         let output = |column: &&String| {
             let bar = numbers.get(&format!("uncertainty.{}", column.strip_suffix(".flow").unwrap_or(column)));
@@ -158,14 +172,23 @@ fn has_failed(run: &Value) -> bool {
 }
 
 pub async fn execute(bus: &Bus<'_>, arguments: Arguments) -> Exit {
-    let Arguments { common, vary: axes, output, sensitivity: sensitivities, ranks_per_run, fresh: is_fresh } = arguments;
+    let Arguments { common, vary: axes, output, sensitivity: sensitivities, ranks_per_run, fresh: is_fresh } =
+        arguments;
     let census = study::start(bus, common.threads, "run the same command again to go on").await;
     let folder = output.unwrap_or_else(|| super::named_after(&common.model, "sweep"));
-    let sweep = Sweep { job: Job { sensitivities, ..common.job() }, axes, folder, ranks_a_run: ranks_per_run as usize, is_fresh };
+    let sweep = Sweep {
+        job: Job { sensitivities, ..common.job() },
+        axes,
+        folder,
+        ranks_a_run: ranks_per_run as usize,
+        is_fresh,
+    };
     let outcome: Result<Exit> = async {
         let plan = sweep.plan(bus).await?;
         let files = Files::claim(bus, &sweep.folder, "sweep").await?;
-        let Some((record, files)) = Box::pin(sweep.carry_out(bus, &census, plan)).await.zip(files) else { return Ok(Exit::Solved) };
+        let Some((record, files)) = Box::pin(sweep.carry_out(bus, &census, plan)).await.zip(files) else {
+            return Ok(Exit::Solved);
+        };
         let runs = record["runs"].as_array().expect("a sweep has runs");
         let printed = if common.json { format!("{record:#}") } else { readable(runs, &files) };
         files.write(&record, table(runs))?;

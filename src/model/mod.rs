@@ -75,6 +75,7 @@ use reader::Reader;
 pub use roster::Pattern;
 use roster::Roster;
 pub use schema::schema;
+pub use sheet::without_unit;
 pub use solver::{Command, Data, FileMode, OutsideSolver, Program};
 pub use tolerance::{Where, settled_on_faces};
 pub use types::*;

@@ -5,7 +5,10 @@ use std::fmt::{self, Debug, Write};
 use itertools::{Itertools, chain};
 
 use super::change::retied;
-use super::{Extent, Probe, ProbeKind, Reduction, Inlet, InterfaceLaw, Law, Model, Placed, Selector, Source, Subdomain, Time, as_settings};
+use super::{
+    Extent, Inlet, InterfaceLaw, Law, Model, Placed, Probe, ProbeKind, Reduction, Selector, Source, Subdomain, Time,
+    as_settings,
+};
 use crate::expr::{Border, Expr, Variable, nearest};
 use crate::fault::{Fault, Place, Result};
 
@@ -191,6 +194,6 @@ impl Probe {
             _ => None,
         };
         let over_time = !at_times && self.over_time == Some(Reduction::Integral);
-        if !at_times && self.time_when.is_some() { digest(&"time") } else { digest(&(&self.of, self.subject, integral, over_time)) }
+        digest(&(&self.of, self.subject, integral, over_time))
     }
 }

@@ -6,9 +6,13 @@ use super::{Fields, Quantity};
 use crate::expr::{Expr, Input, Interval, Ranges, Values, Variable};
 use crate::linalg::max_abs;
 use crate::mesh::quadrature;
+use crate::physics::conductivity::stiffness_at;
+use crate::physics::inputs::Locus;
 
 /// At most about this many cells of a piece are read.
 const SAMPLES: usize = 500;
+/// The flux of a uniform field is round-off, and is judged against that of a drop by this fraction of the field's level.
+const LEAST_DROP: f64 = 1e-6;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Spread {
@@ -87,7 +91,12 @@ impl Fields<'_> {
             let value = self.evaluate(quantity, cell, &map, at, None);
             let mut here = Spread { range: finite(value), field: finite(self.value(cell, at)), ..Spread::EMPTY };
             here.moments = if value.is_finite() { [stride as f64 * map.measure(), value, 0.0] } else { [0.0; 3] };
-            here.flux = if quantity.needs_flux { max_abs(&self.flux(cell, &map, at)) } else { 0.0 };
+            if quantity.needs_flux {
+                let u = self.value(cell, at);
+                let point = layout.evaluator_at(&self.state, Locus::Cell(cell, None)).at(map.middle(), u);
+                let of_level = LEAST_DROP * max_abs(stiffness_at(layout.field, &point).as_flattened()) * u.abs() / size;
+                here.flux = max_abs(&self.flux(cell, &map, at)).max(if of_level.is_finite() { of_level } else { 0.0 });
+            }
             let solid = self.elastic.and(layout.subdomain.elasticity.as_ref());
             if let Some(material) = solid.and_then(|solid| self.material(solid, cell, &map, at).ok()) {
                 let (strain, held) = (material.free_strain(layout.space).abs(), material.thermal.abs());

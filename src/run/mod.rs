@@ -36,10 +36,10 @@ pub use conformance::{Conformance, conform};
 use driver::{Driver, TransientState};
 pub use fit::{Fit, Free};
 pub use overview::Overview;
-pub use sweep::{Axis, Sweep};
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
 pub use summary::{Bars, BoundaryFlow, FieldSummary, InterfaceFlow, Load, Status, Summary, Uncertainty};
+pub use sweep::{Axis, Sweep};
 
 use crate::adviser::{Platform, Timetable};
 use crate::agent::Supervisor;

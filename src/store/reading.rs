@@ -77,7 +77,9 @@ impl Stored {
         let start = fs::File::open(&self.place.source).and_then(|file| first_bytes(&file));
         start.is_ok_and(|start| seal::Completion::of(&start) == seal::Completion::Finished)
             && version.is_ok_and(|version| version == env!("CARGO_PKG_VERSION"))
-            && attribute("sciagents/model", "refine").and_then(|it| it.read_scalar::<u32>()).is_ok_and(|it| it == refinements)
+            && attribute("sciagents/model", "refine")
+                .and_then(|it| it.read_scalar::<u32>())
+                .is_ok_and(|it| it == refinements)
             && self.texts("model/overrides").is_ok_and(|overrides| overrides == model.overrides)
             && self.texts("model/texts").is_ok_and(|texts| texts.iter().eq(model.files.iter().map(|file| &file.text)))
     }

@@ -7,7 +7,7 @@ use super::Fit;
 use crate::expr::nearest;
 use crate::fault::{Fault, Place, Result};
 use crate::mesh::point::rounded;
-use crate::model::{DataFile, Model, ProbeKind, read_data};
+use crate::model::{DataFile, Model, ProbeKind, read_data, without_unit};
 
 const MAX_EXPERIMENTS: usize = 1000;
 const MAX_LISTED: usize = 20;
@@ -33,17 +33,10 @@ enum Column {
     Parameter(String),
 }
 
-/// A header without its unit, as in "core [°C]" or "t (s)".
-fn without_unit(header: &str) -> &str {
-    header.split(['[', '(', '/']).next().unwrap_or_default().trim()
-}
-
-/// The only item whose name the header has: as it is written, or else in any letter case, and then without its unit.
+/// The items of this name: as it is written, or else in any letter case.
 fn named<'a, T>(header: &str, items: &'a [(&str, T)]) -> Option<Vec<&'a T>> {
     let with = |is_name: &dyn Fn(&str) -> bool| items.iter().filter(|it| is_name(it.0)).map(|it| &it.1).collect_vec();
-    let tries = [header.trim(), without_unit(header)]
-        .into_iter()
-        .flat_map(|text| [with(&|name| name == text), with(&|name| name.to_lowercase() == text.to_lowercase())]);
+    let tries = [with(&|name| name == header), with(&|name| name.to_lowercase() == header.to_lowercase())];
     tries.into_iter().find(|found| !found.is_empty())
 }
 
@@ -55,8 +48,7 @@ impl Fit {
         let mut names = file.headers.iter().map(|it| Some(it.as_str())).collect_vec();
         let renamed = self.renamed.iter().map(|(header, name)| (header, Some(name.as_str())));
         for (header, name) in renamed.chain(self.ignored.iter().map(|header| (header, None))) {
-            let bare = headers.iter().map(|&(it, index)| (without_unit(it), index)).collect_vec();
-            let Some(found) = named(header, &headers).or_else(|| named(header, &bare)) else {
+            let Some(found) = named(without_unit(header), &headers) else {
                 let known = file.headers.iter().take(MAX_LISTED).map(|it| format!("`{it}`")).join(", ");
                 return Err(Fault::input(&place, format!("there is no column `{header}`; the file has {known}")));
             };
@@ -66,22 +58,31 @@ impl Fit {
         let parameters = model.parameters.keys().map(|name| (name.as_str(), Column::Parameter(name.clone())));
         let own = chain!(probes, parameters).collect_vec();
         let times = ["t", "time"].into_iter().filter(|&it| it == "t" || own.iter().all(|own| own.0 != it));
-        let known = chain!(times.map(|it| (it, Column::Time)), own.iter().filter(|it| it.0 != "t").cloned()).collect_vec();
+        let known =
+            chain!(times.map(|it| (it, Column::Time)), own.iter().filter(|it| it.0 != "t").cloned()).collect_vec();
         let column = |(index, name): (usize, Option<&str>)| {
-            let is_empty = || file.rows.iter().all(|row| row.1[index].is_none());
-            let Some(name) = name.filter(|it| !(it.is_empty() && is_empty())) else { return Ok(None) };
+            let Some(name) = name else { return Ok(None) };
+            let has_numbers = file.rows.iter().any(|row| row.1[index].is_some());
             let cause = match named(name, &known).as_deref() {
-                Some([Column::Time]) if model.time.is_none() => "is for times, but the model is steady; add [time]".into(),
+                // Loggers write dates and remarks beside their numbers.
+                None if !has_numbers => return Ok(None),
+                Some(_) if !has_numbers => "has no numbers; fill it in".into(),
+                Some([Column::Time]) if model.time.is_none() => {
+                    "is for times, but the model is steady; add [time]".into()
+                }
                 Some([Column::Probe(probe)]) if matches!(model.probes[*probe].kind, ProbeKind::Line { .. }) => {
-                    "is named for a line probe, which has many values; give each measured point a probe with `at`".into()
+                    "is named for a line probe, which has many values; give each measured point a probe with `at`"
+                        .into()
                 }
                 Some([Column::Parameter(name)]) if self.free.iter().any(|it| it.name == *name) => {
                     "gives a parameter that is to be found; leave it out of --free".into()
                 }
                 Some(&[column]) => return Ok(Some(column.clone())),
                 Some(_) => "may mean more than one probe or parameter; rename one of them".into(),
-                None => match nearest(without_unit(name), known.iter().map(|it| it.0)) {
-                    Some(meant) => format!("is no probe, parameter or `t`; did you mean `{meant}`? Say so with --column"),
+                None => match nearest(name, known.iter().map(|it| it.0)) {
+                    Some(meant) => {
+                        format!("is no probe, parameter or `t`; did you mean `{meant}`? Say so with --column")
+                    }
                     None => format!(
                         "is no probe, parameter or `t`; name it with --column as one of {}",
                         known.iter().map(|it| it.0).take(MAX_LISTED).join(", ")
@@ -91,9 +92,12 @@ impl Fit {
             Err(Fault::input(&place, format!("the column `{name}` {cause}, or leave it out with --ignore")))
         };
         let columns = Fault::collect(names.into_iter().enumerate().map(column))?;
-        let once = izip!(&file.headers, &columns).filter(|it| matches!(it.1, Some(Column::Time | Column::Parameter(_))));
+        let once =
+            izip!(&file.headers, &columns).filter(|it| matches!(it.1, Some(Column::Time | Column::Parameter(_))));
         match once.duplicates_by(|it| it.1).next() {
-            Some((header, _)) => Err(Fault::input(&place, format!("the column `{header}` repeats another; keep one of them"))),
+            Some((header, _)) => {
+                Err(Fault::input(&place, format!("the column `{header}` repeats another; keep one of them")))
+            }
             None => Ok(columns),
         }
     }
@@ -115,12 +119,20 @@ impl Fit {
                 }
             }
             if let Some(header) = lacking.filter(|_| !read.is_empty()) {
-                return Err(Fault::input(&place(Some(line)), format!("this row has no `{header}`; fill it in, or remove the row")));
+                return Err(Fault::input(
+                    &place(Some(line)),
+                    format!("this row has no `{header}`; fill it in, or remove the row"),
+                ));
             }
             if !read.is_empty() {
                 let key = set.iter().map(|it| it.1.to_bits()).collect();
                 let experiment = all.entry(key).or_insert_with(|| Experiment { set, measurements: Vec::new() });
-                experiment.measurements.extend(read.into_iter().map(|(probe, value)| Measurement { line, probe, time, value }));
+                experiment.measurements.extend(read.into_iter().map(|(probe, value)| Measurement {
+                    line,
+                    probe,
+                    time,
+                    value,
+                }));
             }
         }
         let (count, free) = (all.values().map(|it| it.measurements.len()).sum::<usize>(), self.free.len());
@@ -135,14 +147,19 @@ impl Fit {
         }
         for Experiment { set, measurements } in all.values() {
             let refusal = |line: usize, cause: String| Fault::input(&place(Some(line)), cause);
-            let own = model.varied(set).map_err(|it| refusal(measurements[0].line, format!("with this row's values, {it}")))?;
+            let own = model
+                .varied(set)
+                .map_err(|it| refusal(measurements[0].line, format!("with this row's values, {it}")))?;
             let Some([start, end]) = own.time.map(|it| [it.start, it.end]) else { continue };
             let slack = 1e-9 * (end - start);
             let mut times = measurements.iter().filter_map(|it| Some((it.line, it.time?)));
             if let Some((line, time)) = times.find(|it| !(start - slack..=end + slack).contains(&it.1)) {
                 let [time, start, end] = [time, start, end].map(rounded);
                 let fix = "change `time.start` or `time.end`, or remove the rows beyond them";
-                return Err(refusal(line, format!("t = {time} is outside the run, which goes from {start} to {end}; {fix}")));
+                return Err(refusal(
+                    line,
+                    format!("t = {time} is outside the run, which goes from {start} to {end}; {fix}"),
+                ));
             }
         }
         Ok(all.into_values().collect())

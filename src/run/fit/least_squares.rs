@@ -47,7 +47,8 @@ struct Problem {
 
 impl Problem {
     fn unbounded(&self) -> impl Iterator<Item = (&Unknown, f64)> {
-        izip!(&self.unknowns, &self.x).map(|(it, x)| (it, it.value + if it.is_held { 0.0 } else { (x - 1.0) * it.scale }))
+        izip!(&self.unknowns, &self.x)
+            .map(|(it, x)| (it, it.value + if it.is_held { 0.0 } else { (x - 1.0) * it.scale }))
     }
 
     fn values(&self) -> Vec<f64> {
@@ -79,7 +80,8 @@ impl LeastSquaresProblem<f64, Dyn, Dyn> for Problem {
 
     /// A parameter beyond its bound stays at the bound, and so has no effect.
     fn jacobian(&self) -> Option<DMatrix<f64>> {
-        let mut jacobian = DMatrix::from_vec(self.worse.len(), self.x.len(), self.ask(Request::Jacobian(self.values()))?);
+        let mut jacobian =
+            DMatrix::from_vec(self.worse.len(), self.x.len(), self.ask(Request::Jacobian(self.values()))?);
         for (mut column, (it, value)) in izip!(jacobian.column_iter_mut(), self.unbounded()) {
             column *= if it.is_held || !(it.bounds[0]..=it.bounds[1]).contains(&value) { 0.0 } else { it.scale };
         }
@@ -93,7 +95,8 @@ pub fn search(unknowns: Vec<Unknown>, residuals: &[f64]) -> (Receiver<Request>, 
     let (x, worse) = (DVector::repeat(unknowns.len(), 1.0), DVector::from_column_slice(residuals) * 20.0);
     let problem = Problem { unknowns, x, worse, line: (asks, hears) };
     std::thread::spawn(move || {
-        let method = LevenbergMarquardt::new().with_ftol(1e-8).with_xtol(1e-6).with_stepbound(1.0).with_scale_diag(false);
+        let method =
+            LevenbergMarquardt::new().with_ftol(1e-8).with_xtol(1e-6).with_stepbound(1.0).with_scale_diag(false);
         let (problem, _) = method.with_patience(20).minimize(problem);
         _ = problem.line.0.send(Request::Done(problem.values()));
     });
@@ -119,15 +122,21 @@ impl Analysis {
         let units = DMatrix::from_diagonal(&DVector::from_iterator(count, inverse_norms));
         let svd = (jacobian * &units).svd(true, true);
         let (largest, directions) = (svd.singular_values.max(), svd.v_t.clone().expect("it was asked for"));
-        let members = |row: usize| (0..count).filter(|&it| directions[(row, it)].abs() > LEAST_SHARE && units[(it, it)] > 0.0).collect_vec();
-        let below = |limit: f64| (0..count).filter(|&row| svd.singular_values[row] <= limit * largest).map(members).collect_vec();
+        let members = |row: usize| {
+            (0..count).filter(|&it| directions[(row, it)].abs() > LEAST_SHARE && units[(it, it)] > 0.0).collect_vec()
+        };
+        let below = |limit: f64| {
+            (0..count).filter(|&row| svd.singular_values[row] <= limit * largest).map(members).collect_vec()
+        };
         let (confounded, unfixed) = (below(LEAST_SINGULAR[0]), below(LEAST_SINGULAR[1]));
         let freedom = residuals.len() - (count - unfixed.len());
         let influence = &units * svd.pseudo_inverse(LEAST_SINGULAR[1] * largest).expect("it has its vectors");
         let covariance = &influence * influence.transpose();
         let is_fixed = |it: usize| units[(it, it)] > 0.0 && !unfixed.iter().flatten().contains(&it);
-        let deviations = (0..count).map(|it| if is_fixed(it) { covariance[(it, it)].sqrt() } else { f64::NAN }).collect_vec();
-        let variance = if freedom > 0 { residuals.iter().map(|it| it * it).sum::<f64>() / freedom as f64 } else { f64::NAN };
+        let deviations =
+            (0..count).map(|it| if is_fixed(it) { covariance[(it, it)].sqrt() } else { f64::NAN }).collect_vec();
+        let variance =
+            if freedom > 0 { residuals.iter().map(|it| it * it).sum::<f64>() / freedom as f64 } else { f64::NAN };
         let correlated = |i: usize| (0..count).map(|j| covariance[(i, j)] / (deviations[i] * deviations[j])).collect();
         Self {
             standard_errors: deviations.iter().map(|it| it * variance.sqrt()).collect(),

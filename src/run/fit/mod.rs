@@ -46,8 +46,10 @@ impl FromStr for Free {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (name, bounds) = text.split_once('=').unwrap_or((text, ":"));
         let bound = |text: &str, open: f64| if text.trim().is_empty() { Some(open) } else { text.trim().parse().ok() };
-        let bounds = bounds.split_once(':').and_then(|(low, high)| bound(low, -f64::INFINITY).zip(bound(high, f64::INFINITY)));
-        let usage = "expected K or K=LOW:HIGH with LOW below HIGH, such as h=1:100 or h=0:; --set gives the first guess";
+        let bounds =
+            bounds.split_once(':').and_then(|(low, high)| bound(low, -f64::INFINITY).zip(bound(high, f64::INFINITY)));
+        let usage =
+            "expected K or K=LOW:HIGH with LOW below HIGH, such as h=1:100 or h=0:; --set gives the first guess";
         Ok(Self { name: name.trim().to_owned(), bounds: bounds.filter(|it| it.0 < it.1).ok_or(usage)?.into() })
     }
 }
@@ -94,10 +96,13 @@ impl Iterate {
     /// a step within the model's own error is no gain.
     fn is_settled(&self, round: usize) -> bool {
         let step = &self.analysis.influence * DVector::from_column_slice(&self.residuals);
-        izip!(&step, &self.unknowns, &self.analysis.standard_errors, &self.model_errors).all(|(step, it, error, of_model)| {
-            let of_model = if round < 2 { 0.0 } else { of_model.max(100.0 * SETTLED[1] * it.scale).max(0.3 * error) };
-            step.abs() <= (SETTLED[0] * error).max(SETTLED[1] * it.scale).max(of_model)
-        })
+        izip!(&step, &self.unknowns, &self.analysis.standard_errors, &self.model_errors).all(
+            |(step, it, error, of_model)| {
+                let of_model =
+                    if round < 2 { 0.0 } else { of_model.max(100.0 * SETTLED[1] * it.scale).max(0.3 * error) };
+                step.abs() <= (SETTLED[0] * error).max(SETTLED[1] * it.scale).max(of_model)
+            },
+        )
     }
 }
 
@@ -118,7 +123,10 @@ impl Fit {
                 _ => given.clamp(low, high),
             };
             if !check_parameter(&model.varied(&[(name.clone(), value)])?, name, &place)? && self.free.len() == 1 {
-                let cause = format!("the model does not change with `{name}` near {}; use it, or start elsewhere", rounded(value));
+                let cause = format!(
+                    "the model does not change with `{name}` near {}; use it, or start elsewhere",
+                    rounded(value)
+                );
                 return Err(Fault::input(&place, cause));
             }
             let scale = [value.abs(), 0.1 * (high - low), 1.0].into_iter().find(|it| it.is_normal()).expect("one is");
@@ -133,7 +141,13 @@ impl Fit {
     }
 
     /// Runs the model at these values, and linearises it there.
-    async fn iterate(&self, bus: &Bus<'_>, objective: &mut Objective<'_>, start: &[Unknown], values: &[f64]) -> Result<Iterate> {
+    async fn iterate(
+        &self,
+        bus: &Bus<'_>,
+        objective: &mut Objective<'_>,
+        start: &[Unknown],
+        values: &[f64],
+    ) -> Result<Iterate> {
         let (residuals, sizes) = (objective.start_at(values).await?, sizes(start, values));
         let mut jacobian = DMatrix::from_vec(residuals.len(), values.len(), objective.jacobian(values, &sizes).await?);
         let gradient = jacobian.tr_mul(&DVector::from_column_slice(&residuals));
@@ -153,14 +167,21 @@ impl Fit {
     }
 
     fn announce(&self, when: &str, values: &[f64], residuals: &[f64], objective: &Objective) {
-        let values = izip!(&self.free, values).map(|(free, &value)| format!("{} = {}", free.name, rounded(value))).join(", ");
+        let values =
+            izip!(&self.free, values).map(|(free, &value)| format!("{} = {}", free.name, rounded(value))).join(", ");
         let squares: f64 = izip!(residuals, &objective.weights).map(|(it, weight)| (it / weight).powi(2)).sum();
         let rms = crate::mesh::point::significant((squares / residuals.len() as f64).sqrt(), 4);
         log::info!("{values}: the residuals' root mean square is {rms} {when}");
     }
 
     /// The best values on the meshes and steps of the last runs.
-    async fn search(&self, bus: &Bus<'_>, objective: &mut Objective<'_>, start: &[Unknown], from: &Iterate) -> Vec<f64> {
+    async fn search(
+        &self,
+        bus: &Bus<'_>,
+        objective: &mut Objective<'_>,
+        start: &[Unknown],
+        from: &Iterate,
+    ) -> Vec<f64> {
         let line = bus.is_root().then(|| least_squares::search(from.unknowns.clone(), &from.residuals));
         loop {
             let request = line.as_ref().map(|line| line.0.recv().expect("the search ends with a request"));
@@ -186,7 +207,8 @@ impl Fit {
                 break;
             }
             if round == MAX_ROUNDS {
-                failure = Some(format!("the values still change after {MAX_ROUNDS} rounds; start nearer, or give bounds"));
+                failure =
+                    Some(format!("the values still change after {MAX_ROUNDS} rounds; start nearer, or give bounds"));
                 break;
             }
             let values = self.search(bus, &mut objective, &start, &iterate).await;

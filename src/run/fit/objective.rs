@@ -43,7 +43,8 @@ fn interpolated(times: &[f64], values: ArrayView1<f64>, time: f64) -> f64 {
     let Some(last) = times.len().checked_sub(1).filter(|&last| last > 0) else { return f64::NAN };
     let row = times.partition_point(|&it| it <= time).clamp(1, last) - 1;
     let slope = |row: usize| (values[row + 1] - values[row]) / (times[row + 1] - times[row]);
-    let bends = (row.max(1)..(row + 2).min(last)).map(|it| (slope(it) - slope(it - 1)) / (times[it + 1] - times[it - 1]));
+    let bends =
+        (row.max(1)..(row + 2).min(last)).map(|it| (slope(it) - slope(it - 1)) / (times[it + 1] - times[it - 1]));
     let bend = bends.reduce(|a, b| if a * b > 0.0 { a.signum() * a.abs().min(b.abs()) } else { 0.0 }).unwrap_or(0.0);
     values[row] + (time - times[row]) * (slope(row) + bend * (time - times[row + 1]))
 }
@@ -51,7 +52,9 @@ fn interpolated(times: &[f64], values: ArrayView1<f64>, time: f64) -> f64 {
 fn computed(measurement: &Measurement, readings: &Readings) -> f64 {
     match measurement.time {
         // A watch may have stopped the run before.
-        Some(time) if readings.times.last().is_none_or(|&end| time > end + 0.05 * (end - readings.times[0])) => f64::NAN,
+        Some(time) if readings.times.last().is_none_or(|&end| time > end + 0.05 * (end - readings.times[0])) => {
+            f64::NAN
+        }
         Some(time) => interpolated(&readings.times, readings.histories[measurement.probe].column(0), time),
         None => readings.values[&Output::Probe(measurement.probe)][0],
     }
@@ -62,7 +65,7 @@ fn weights(model: &Model, experiments: &[Experiment]) -> Vec<f64> {
     let all = || experiments.iter().flat_map(|it| &it.measurements);
     let of_probes = model.probes.iter().map(|it| [false, true].map(|at_time| it.quantity(at_time))).collect_vec();
     let quantity = |it: &Measurement| of_probes[it.probe][usize::from(it.time.is_some())];
-    let ranges = all().map(|it| (quantity(it), it.value)).into_grouping_map().minmax();
+    let ranges = all().map(|it| (quantity(it), it.value)).into_grouping_map().minmax_by(|_, a, b| a.total_cmp(b));
     let weight = |it: &Measurement| {
         let (low, high) = ranges[&quantity(it)].into_option().expect("it has a value");
         [(high - low).max(0.01 * high.abs()), 1.0].into_iter().find(|it| it.is_normal()).expect("one is").recip()
@@ -71,9 +74,24 @@ fn weights(model: &Model, experiments: &[Experiment]) -> Vec<f64> {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(bus: &'a Bus<'a>, census: &'a Census, fit: &'a Fit, model: &Model, experiments: Vec<Experiment>) -> Self {
+    pub fn new(
+        bus: &'a Bus<'a>,
+        census: &'a Census,
+        fit: &'a Fit,
+        model: &Model,
+        experiments: Vec<Experiment>,
+    ) -> Self {
         let (baselines, summaries) = experiments.iter().map(|_| (None, None)).unzip();
-        Self { bus, census, fit, weights: weights(model, &experiments), experiments, baselines, summaries, last: Default::default() }
+        Self {
+            bus,
+            census,
+            fit,
+            weights: weights(model, &experiments),
+            experiments,
+            baselines,
+            summaries,
+            last: Default::default(),
+        }
     }
 
     pub fn measurements(&self) -> impl Iterator<Item = (usize, &Measurement)> {
@@ -84,7 +102,8 @@ impl<'a> Objective<'a> {
     pub fn bars(&self) -> Vec<f64> {
         let bar = |(index, it): (usize, &Measurement)| {
             let baseline = self.baselines[index].as_ref()?;
-            let is_same = baseline.model.probes[it.probe].quantity(false) == baseline.model.probes[it.probe].quantity(true);
+            let is_same =
+                baseline.model.probes[it.probe].quantity(false) == baseline.model.probes[it.probe].quantity(true);
             baseline.bar(Output::Probe(it.probe)).filter(|_| is_same || it.time.is_none())
         };
         self.measurements().map(|it| bar(it).unwrap_or(f64::NAN)).collect()
@@ -139,12 +158,17 @@ impl<'a> Objective<'a> {
             self.baselines[index].iter_mut().for_each(Baseline::forget_factors);
         }
         let measurements = &self.experiments[index].measurements;
-        let own = readings.map(|readings| measurements.iter().map(|it| computed(it, &readings) - it.value).collect_vec());
+        let own =
+            readings.map(|readings| measurements.iter().map(|it| computed(it, &readings) - it.value).collect_vec());
         let residuals: Vec<f64> = self.bus.broadcast(Topic::Readings, own).await;
-        let Some(lacking) = residuals.iter().position(|it| !it.is_finite()).map(|it| &measurements[it]) else { return Ok(residuals) };
+        let Some(lacking) = residuals.iter().position(|it| !it.is_finite()).map(|it| &measurements[it]) else {
+            return Ok(residuals);
+        };
         let name = &self.baselines[index].as_ref().expect("it has run").model.probes[lacking.probe].name;
         let place = format!("{}:{}", self.fit.data.display(), lacking.line);
-        Err(Fault::run(format!("{place}: probe \"{name}\" has no value to compare with this row; start from other values")))
+        Err(Fault::run(format!(
+            "{place}: probe \"{name}\" has no value to compare with this row; start from other values"
+        )))
     }
 
     async fn departure(&self, index: usize, values: &[f64]) -> Result<Departure> {
@@ -182,14 +206,24 @@ impl<'a> Objective<'a> {
     }
 
     /// One experiment's part of a column of the Jacobian, without weights. `centre` has its residuals.
-    async fn slopes(&mut self, index: usize, (values, centre): (&[f64], &[f64]), free: usize, size: f64) -> Result<Vec<f64>> {
+    async fn slopes(
+        &mut self,
+        index: usize,
+        (values, centre): (&[f64], &[f64]),
+        free: usize,
+        size: f64,
+    ) -> Result<Vec<f64>> {
         let baseline = &self.baselines[index];
         let is_special = baseline.as_ref().is_some_and(|it| it.model.has_contact() || it.model.has_outside_parts());
         let first = self.moved(index, values, (free, STEPS[0] * size)).await;
         let quotients = |high: &[f64], low: &[f64], step: f64| izip!(high, low).map(|(a, b)| (a - b) / step).collect();
         let is_plain = first.as_ref().is_ok_and(|it| it.shares_pieces() && it.distortion == 0.0 && !it.is_grainy);
         let step = size * STEPS[if first.as_ref().is_ok_and(|it| it.is_grainy) { 2 } else { 1 }];
-        if is_plain && !is_special && values[free] != 0.0 && let Ok(above) = self.replay(index, first).await {
+        if is_plain
+            && !is_special
+            && values[free] != 0.0
+            && let Ok(above) = self.replay(index, first).await
+        {
             return Ok(quotients(&above, centre, STEPS[0] * size));
         }
         let mut sides = Vec::new();
@@ -216,7 +250,9 @@ impl<'a> Objective<'a> {
             for index in 0..self.experiments.len() {
                 let own = rest.split_off(..self.experiments[index].measurements.len()).expect("it has all residuals");
                 let name = &self.fit.free[free].name;
-                let blame = |fault: Fault| Fault::run(format!("the slopes along `{name}` are not known: {}", fault.messages[0]));
+                let blame = |fault: Fault| {
+                    Fault::run(format!("the slopes along `{name}` are not known: {}", fault.messages[0]))
+                };
                 jacobian.extend(self.slopes(index, (values, own), free, size).await.map_err(blame)?);
             }
         }

@@ -47,9 +47,13 @@ impl Fit {
             }
         };
         let is_exact = residuals.len() == unknowns.len();
-        let exact = is_exact.then(|| "there are only as many measurements as parameters, so no standard error is known".to_owned());
-        let timed = izip!(objective.measurements(), residuals, objective.bars(), &objective.weights).filter(|it| it.0.1.time.is_some());
-        let series = timed.map(|((run, it), &residual, bar, weight)| ((it.probe, run), (residual, bar * weight))).into_group_map();
+        let exact = is_exact
+            .then(|| "there are only as many measurements as parameters, so no standard error is known".to_owned());
+        let timed = izip!(objective.measurements(), residuals, objective.bars(), &objective.weights)
+            .filter(|it| it.0.1.time.is_some());
+        let series = timed
+            .map(|((run, it), &residual, bar, weight)| ((it.probe, run), (residual, bar * weight)))
+            .into_group_map();
         let trends = series.into_iter().filter(|(_, series)| {
             let squares: f64 = series.iter().map(|it| it.0 * it.0).sum();
             let lagged: f64 = series.iter().tuple_windows().map(|(a, b)| a.0 * b.0).sum();
@@ -64,7 +68,9 @@ impl Fit {
             )
         });
         let of_runs = objective.summaries.iter().flatten().flat_map(|it| it.warnings.iter().cloned());
-        chain!(confounded, unknowns.iter().enumerate().filter_map(of_unknown), exact, trends, of_runs).unique().collect()
+        chain!(confounded, unknowns.iter().enumerate().filter_map(of_unknown), exact, trends, of_runs)
+            .unique()
+            .collect()
     }
 
     pub(super) fn record(
@@ -84,7 +90,8 @@ impl Fit {
             (&free.name, entry)
         });
         let set = |run: usize| objective.experiments[run].set.iter().cloned().collect::<Value>();
-        let misses = izip!(objective.measurements(), residuals, &objective.weights).map(|(of, it, weight)| (of, it / weight));
+        let misses =
+            izip!(objective.measurements(), residuals, &objective.weights).map(|(of, it, weight)| (of, it / weight));
         let misses = misses.collect_vec();
         let rows = misses.iter().map(|&((run, it), residual)| {
             let mut row = json!({
@@ -99,7 +106,8 @@ impl Fit {
             (&model.probes[probe].name, (squares.iter().sum::<f64>() / squares.len() as f64).sqrt())
         });
         let runs = objective.summaries.iter().enumerate();
-        let runs = runs.map(|(run, summary)| json!({ "set": set(run), "result": objective.result_of(run), "summary": summary }));
+        let runs = runs
+            .map(|(run, summary)| json!({ "set": set(run), "result": objective.result_of(run), "summary": summary }));
         let mut record = json!({
             "format": "sciagents-fit", "version": 1, "title": model.title,
             "status": if failure.is_some() { "failed" } else { "converged" },

@@ -25,6 +25,8 @@ const LADDERS: [&[f64]; 2] = [&[1.0, 10.0, 0.03], &[30.0, 15.0]];
 const AGREEMENT: [f64; 2] = [0.02, 0.3];
 /// Slopes also agree if the whole parameter times their difference is below this fraction of the output.
 const NEGLIGIBLE: f64 = 1e-4;
+/// Round-off makes an output scatter by up to this many of its error bars.
+const SCATTER: f64 = 10.0;
 
 pub fn first_step(value: f64) -> f64 {
     if value == 0.0 { STEP_FROM_ZERO } else { STEP * value.abs() }
@@ -187,7 +189,13 @@ impl<'a> Differences<'a> {
             }
             tried.push(next);
         }
-        let misses = misses(&slopes, &doubts);
+        let mut misses = misses(&slopes, &doubts);
+        // An output that is zero within its error, and stays so, scatters by its round-off alone.
+        for (entry, slope, miss) in izip!(self.outputs.each(), &mut slopes, &mut misses) {
+            if *miss > AGREEMENT[0] && entry.scale.max((*slope * step).abs()) <= SCATTER * entry.bar {
+                (*slope, *miss) = (0.0, 0.0);
+            }
+        }
         warnings.extend(self.doubt(name, &misses));
         if let [first, second, ..] = &tried[..] {
             warnings.extend(self.kink(name, [first, second], &floors).filter(|_| !departure.is_grainy));
@@ -214,8 +222,10 @@ impl<'a> Differences<'a> {
 
     /// The warning of an output whose chords differ alike over a short and a long step.
     fn kink(&self, name: &str, [short, long]: [&Stencil; 2], floors: &[f64]) -> Option<String> {
-        let has_kink = |&(_, slope, bend, wider, floor): &(_, &f64, &f64, &f64, &f64)| {
-            bend.abs() > AGREEMENT[1] * slope.abs() + floor && (0.7..1.4).contains(&(wider / bend))
+        let has_kink = |&(entry, slope, bend, wider, floor): &(&Entry, &f64, &f64, &f64, &f64)| {
+            entry.scale > SCATTER * entry.bar
+                && bend.abs() > AGREEMENT[1] * slope.abs() + floor
+                && (0.7..1.4).contains(&(wider / bend))
         };
         let (entry, slope, bend, ..): (&Entry, _, _, _, _) =
             izip!(self.outputs.each(), &short.slopes, &short.bends, &long.bends, floors).find(has_kink)?;

@@ -54,7 +54,8 @@ impl FromStr for Axis {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (key, values) = text.split_once('=').ok_or("expected K=V1,V2 or K=LOW:HIGH:COUNT, such as power=60,90,120")?;
+        let (key, values) =
+            text.split_once('=').ok_or("expected K=V1,V2 or K=LOW:HIGH:COUNT, such as power=60,90,120")?;
         let values: Vec<_> = split(values).map(|it| expanded(it.trim())).flatten_ok().try_collect()?;
         let same = |value: &String| number(value).map(f64::to_bits).ok_or_else(|| value.clone());
         Ok(Self { key: key.trim().to_owned(), values: values.into_iter().unique_by(same).collect() })

@@ -103,7 +103,8 @@ impl Sweep {
     /// A run's fault, which speaks of the option that the user has typed.
     fn reworded(&self, row: &Row, mut fault: Fault) -> Fault {
         for message in &mut fault.messages {
-            self.settings(row).for_each(|it| *message = message.replace(&format!("--set {it}:"), &format!("--vary {it}:")));
+            self.settings(row)
+                .for_each(|it| *message = message.replace(&format!("--set {it}:"), &format!("--vary {it}:")));
         }
         fault
     }
@@ -124,9 +125,11 @@ impl Sweep {
         let record = self.folder.join("sweep.json");
         let is_current = model.large_files().into_iter().all(is_older)
             && (!model.has_outside_parts() || !record.exists() || is_older(&record));
-        let stored = Stored::open(&path).ok().filter(|it| is_current && it.is_finished_run_of(&model, self.job.refinements))?;
+        let stored =
+            Stored::open(&path).ok().filter(|it| is_current && it.is_finished_run_of(&model, self.job.refinements))?;
         let mut summary: Value = serde_json::from_str(&stored.texts("summary").ok()?.concat()).ok()?;
-        let known = summary["sensitivities"]["parameters"].as_object().map(|it| it.keys().collect_vec()).unwrap_or_default();
+        let known =
+            summary["sensitivities"]["parameters"].as_object().map(|it| it.keys().collect_vec()).unwrap_or_default();
         let is_whole = known.into_iter().eq(self.job.sensitivities.iter().unique()) && summary["status"] != "failed";
         is_whole.then(|| summary.take())
     }
@@ -135,7 +138,8 @@ impl Sweep {
     async fn solve(&self, bus: &Bus<'_>, census: &Census, rows: Vec<Row>, common: &[Common]) -> Vec<(Row, String)> {
         let (mut summaries, mut baseline) = (Vec::new(), None);
         for (index, row) in rows.iter().enumerate() {
-            let is_alike = |last: &Row| izip!(last, row, common).all(|(a, b, &common)| a == b || common > Common::Nothing);
+            let is_alike =
+                |last: &Row| izip!(last, row, common).all(|(a, b, &common)| a == b || common > Common::Nothing);
             baseline.take_if(|_| !rows[..index].last().is_some_and(is_alike));
             let (job, path) = (self.job_of(row), self.folder.join(self.name_of(row)));
             let summary = match solve_after(bus, census, (&job, &path), &mut baseline).await {
@@ -143,7 +147,8 @@ impl Sweep {
                 Err(fault) => Some(json!({ "status": "failed", "reason": self.reworded(row, fault).to_string() })),
             };
             if let Some(summary) = summary.filter(|_| bus.is_root()) {
-                let (settings, status) = (self.settings(row).join(", "), summary["status"].as_str().unwrap_or_default());
+                let (settings, status) =
+                    (self.settings(row).join(", "), summary["status"].as_str().unwrap_or_default());
                 log::info!("{settings}: {status} ({} of {})", index + 1, rows.len());
                 summaries.push((row.clone(), summary.to_string()));
             }
@@ -164,14 +169,16 @@ impl Sweep {
         let first = |group: usize| group * bus.ranks() / groups;
         let group = (0..groups).rfind(|&group| first(group) <= bus.rank()).expect("the first group starts at the root");
         let rows = self.share(open, &common, [group, groups]);
-        let solve = async |own: &Bus<'_>| self.solve(own, &census.of_group(own, bus.ranks()).await, rows, &common).await;
+        let solve =
+            async |own: &Bus<'_>| self.solve(own, &census.of_group(own, bus.ranks()).await, rows, &common).await;
         let solved = bus.in_group(first(group)..first(group + 1), solve).await;
 
         let solved = bus.gather(Topic::Readings, solved).await?.into_iter().flatten();
         known.extend(solved.map(|(row, text)| (row, serde_json::from_str(&text).expect("it was written as JSON"))));
         let runs = self.rows().map(|row| {
             let value = |text: &str| number(text).map_or_else(|| text.into(), whole_if_possible);
-            let set: Value = izip!(&self.axes, &row).map(|(axis, &index)| (&axis.key, value(&axis.values[index]))).collect();
+            let set: Value =
+                izip!(&self.axes, &row).map(|(axis, &index)| (&axis.key, value(&axis.values[index]))).collect();
             match known.remove(&row).expect("every run has a summary") {
                 summary if summary["status"] == "failed" => json!({ "set": set, "summary": summary }),
                 summary => json!({ "set": set, "result": self.name_of(&row), "summary": summary }),

@@ -36,8 +36,10 @@ impl Sweep {
     /// The `rows` that fall to one of so many groups of ranks, in the order in which it is to solve them.
     pub(super) fn share(&self, rows: Vec<Row>, common: &[Common], [group, groups]: [usize; 2]) -> Vec<Row> {
         let axes = (0..common.len()).sorted_by_key(|&axis| common[axis]).collect_vec();
-        let below = |row: &Row, limit: Common| axes.iter().filter(|&&it| common[it] < limit).map(|&it| row[it]).collect_vec();
-        let rows = rows.into_iter().sorted_by_cached_key(|row| axes.iter().map(|&axis| row[axis]).collect_vec()).collect_vec();
+        let below =
+            |row: &Row, limit: Common| axes.iter().filter(|&&it| common[it] < limit).map(|&it| row[it]).collect_vec();
+        let rows =
+            rows.into_iter().sorted_by_cached_key(|row| axes.iter().map(|&axis| row[axis]).collect_vec()).collect_vec();
         // Runs that share no meshes are dealt in turn, since their cost tends to grow along an axis.
         if common.iter().all(|&it| it < Common::Meshes) {
             return rows.into_iter().skip(group).step_by(groups).collect();
@@ -46,7 +48,9 @@ impl Sweep {
         // The extreme loads come first, since their error bars then bound those of the loads between them.
         for run in own.chunk_by_mut(|a, b| below(a, Common::Matrices) == below(b, Common::Matrices)) {
             let value = |row: &Row, axis: usize| number(&self.axes[axis].values[row[axis]]);
-            let ends = (0..common.len()).map(|axis| run.iter().map(|row| value(row, axis)).minmax().into_option()).collect_vec();
+            let ends = (0..common.len())
+                .map(|axis| run.iter().map(|row| value(row, axis)).minmax().into_option())
+                .collect_vec();
             let is_inner = |row: &Row, axis: usize, ends: &Option<_>| {
                 ends.is_some_and(|(low, high)| ![low, high].contains(&value(row, axis)))
             };
