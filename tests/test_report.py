@@ -49,14 +49,16 @@ def report(result, *options):
     return json.loads(re.search('<script id="data" type="application/json">([^<]*)</script>', page)[1])
 
 
-def unpack(picture, name="u"):
-    """The points, the triangles, and the field with a row for each step."""
+def unpack(picture, name="u", plane=None):
+    """The points, the triangles of the outside or of a cut, and the field with a row for each step."""
     numbers = lambda text, kind: np.frombuffer(base64.b64decode(text), kind)  # noqa: E731
     points = picture["centre"] + picture["size"] * numbers(picture["points"], "<f4").reshape(-1, 3).astype(float)
     [field] = [field for field in picture["fields"] if field["name"] == name]
     low, high = np.array(field["ranges"]).T[..., None]
     values = low + (high - low) * numbers(field["values"], "<u2").reshape(-1, len(points)) / 65534
-    return points, numbers(picture["triangles"], "<u4").reshape(-1, 3), values
+    _, ends, planes = zip(*picture["patches"], strict=True)
+    is_chosen = np.repeat([it == plane for it in planes], np.diff([0, *ends]))
+    return points, numbers(picture["triangles"], "<u4").reshape(-1, 3)[is_chosen], values
 
 
 def area(points, triangles):
@@ -108,7 +110,7 @@ def test_page_holds_the_arrows_of_a_flow_and_the_rows_of_a_channel():
 
     solve(write("tube.toml", TUBE))
     [[name, inlet, outlet, *_]] = report("tube.hdf")["cooling"]["channels"]
-    assert (name, inlet, outlet["printed"][:5]) == ("water", 20, "22.39")
+    assert (name, inlet[0], outlet[2][:5]) == ("water", 20, "22.39")
 
 
 def test_long_run_is_thinned_in_time_and_in_space(blocks):
@@ -230,14 +232,17 @@ def test_browser_shows_every_section_and_names_as_text():
     report(hostile_wall(), "--with-model")
     page, picture = browse("""return {
         title: document.title, heading: $("h1").textContent, readout: hover(0.3, 0.5),
+        row: $("canvas").getBoundingClientRect().y + 200,
         sections: [...document.querySelectorAll("section")].map((it) => it.id),
         injected: document.querySelectorAll("main img, main script").length,
         requests: performance.getEntriesByType("resource").length }""")
     assert (page["title"], page["heading"], page["injected"], page["requests"]) == (TITLE, TITLE, 0, 0)
-    assert " ".join(page["sections"]) == "warnings field probes flows network convergence subdomains seconds model"
+    assert (
+        " ".join(page["sections"]) == "warnings results flows field probes model subdomains seconds network convergence"
+    )
     u, (x, _), part = read_out(page["readout"])
     assert (u, part) == (pytest.approx(3 * x, abs=2e-3), HOSTILE)
-    (red, _, blue), (hot_red, _, hot_blue) = (picture[550, column, :3] for column in (130, 940))
+    (red, _, blue), (hot_red, _, hot_blue) = (picture[int(page["row"]), column, :3] for column in (130, 940))
     assert (blue - red > 0.3, hot_red - hot_blue > 0.3) == (True, True)
 
 
@@ -257,7 +262,7 @@ def test_browser_shows_the_nearest_surface_and_hides_parts():
 def test_browser_slides_through_time():
     solve(write("blocks.toml", BLOCKS))
     report("blocks.hdf")
-    steps = 'const end = hover(0.3, 0.5); await set("[type=range]", 3, "input");'
+    steps = 'const end = hover(0.3, 0.5); await set("#step", 3, "input");'
     (end, earlier, time, charts), _ = browse(
         steps + 'return [end, hover(0.3, 0.5), $("#time").value, $("#probes .chart h3").textContent]'
     )

@@ -6,13 +6,23 @@ use serde_json::{Map, Value, json};
 use crate::mesh::point::{significant, with_bar};
 
 pub struct Output<'s> {
-    /// What the number is, such as "probe" or "flow out".
+    /// What the number is, such as "flow out of". A probe's own value has none.
     pub kind: String,
     pub name: String,
+    pub rank: Rank,
     pub unit: Option<&'s str>,
     pub reading: Reading,
     /// The derivative by each parameter, where the summary has it.
     pub slopes: Vec<Option<f64>>,
+}
+
+/// How much an output matters to a reader, from most to least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Probe,
+    Other,
+    /// One value of a probe with `each`.
+    OfOnePart,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +62,13 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The keys of the highest and the lowest of some values.
+fn ends<'v, K: Copy>(values: impl Iterator<Item = (K, &'v Value)>) -> impl Iterator<Item = (&'static str, K)> {
+    let known = values.filter_map(|(key, value)| Some((value.as_f64()?, key)));
+    let ends = known.minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option();
+    ends.into_iter().flat_map(|(low, high)| [("highest", high.1), ("lowest", low.1)])
+}
+
 struct Collector<'s> {
     parameters: Vec<&'s String>,
     outputs: Vec<Output<'s>>,
@@ -59,30 +76,49 @@ struct Collector<'s> {
 
 impl<'s> Collector<'s> {
     /// `component` picks from derivatives that are lists.
-    fn add(&mut self, kind: &str, name: &str, reading: Reading, slopes: &Value, component: Option<usize>) {
+    fn add(
+        &mut self,
+        kind: &str,
+        name: &str,
+        reading: Reading,
+        slopes: &Value,
+        component: Option<usize>,
+    ) -> &mut Output<'s> {
         let slope = |parameter: &&String| component.map_or(&slopes[parameter], |it| &slopes[parameter][it]).as_f64();
         let slopes = self.parameters.iter().map(slope).collect();
-        self.outputs.push(Output { kind: kind.into(), name: name.into(), unit: None, reading, slopes });
+        self.outputs.push_mut(Output {
+            kind: kind.into(),
+            name: name.into(),
+            rank: Rank::Other,
+            unit: None,
+            reading,
+            slopes,
+        })
     }
 
     fn probes(&mut self, summary: &'s Value) {
         for (name, value) in entries(&summary["probes"]) {
             let (bar, slopes) = (summary["uncertainty"]["probes"].get(name), &summary["sensitivities"]["probes"][name]);
             let first = self.outputs.len();
+            let mut members = Vec::new();
             match value {
-                Value::Object(parts) => parts.iter().for_each(|(part, value)| {
-                    let reading = Reading::new(value, bar.and_then(|bars| bars.get(part)));
-                    self.add("probe", &format!("{name}.{part}"), reading, &slopes[part], None);
-                }),
+                Value::Object(parts) => {
+                    let reading = |part: &str| Reading::new(&parts[part], bar.and_then(|bars| bars.get(part)));
+                    for (end, part) in ends(parts.iter()) {
+                        self.add(&format!("{end} of"), name, reading(part), &slopes[part], None);
+                    }
+                    members.extend(parts.keys().map(|part| (format!("{name}.{part}"), reading(part), &slopes[part])));
+                }
                 Value::Array(line) => {
-                    let known = line.iter().enumerate().filter_map(|(point, value)| Some((value.as_f64()?, point)));
-                    let ends = known.minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option();
-                    for (kind, (_, point)) in ends.into_iter().flat_map(|it| [("highest", it.1), ("lowest", it.0)]) {
-                        let reading = Reading::new(&line[point], bar);
-                        self.add(&format!("{kind} on the line"), name, reading, slopes, Some(point));
+                    for (end, point) in ends(line.iter().enumerate()) {
+                        self.add(&format!("{end} along"), name, Reading::new(&line[point], bar), slopes, Some(point));
                     }
                 }
-                _ => self.add("probe", name, Reading::new(value, bar), slopes, None),
+                _ => _ = self.add("", name, Reading::new(value, bar), slopes, None),
+            }
+            self.outputs[first..].iter_mut().for_each(|output| output.rank = Rank::Probe);
+            for (name, reading, slopes) in members {
+                self.add("", &name, reading, slopes, None).rank = Rank::OfOnePart;
             }
             self.outputs[first..].iter_mut().for_each(|output| output.unit = summary["units"][name].as_str());
         }
@@ -105,7 +141,7 @@ impl<'s> Collector<'s> {
     }
 }
 
-/// The probes come first.
+/// The outputs in the order of their ranks.
 pub fn outputs(summary: &Value) -> Vec<Output<'_>> {
     let (bars, slopes) = (&summary["uncertainty"], &summary["sensitivities"]);
     let parameters = entries(&slopes["parameters"]).map(|(name, _)| name).collect();
@@ -131,21 +167,18 @@ pub fn outputs(summary: &Value) -> Vec<Output<'_>> {
         let table = format!("{key}s");
         all.surfaces(what, summary, key, &bars[&table], &slopes[&table]);
     }
+    all.outputs.sort_by_key(|output| output.rank);
     all.outputs
 }
 
 impl Output<'_> {
-    pub fn is_probe(&self) -> bool {
-        self.kind == "probe"
-    }
-
     /// A name that tells it from all others, such as "flow out of base".
     pub fn title(&self) -> String {
-        if self.is_probe() { self.name.clone() } else { format!("{} {}", self.kind, self.name) }
+        if self.kind.is_empty() { self.name.clone() } else { format!("{} {}", self.kind, self.name) }
     }
 
     /// Whether it is a flow or a force that nothing crosses or bears, as most are.
     pub fn is_idle(&self) -> bool {
-        !self.is_probe() && self.reading.value.is_none_or(|value| value == 0.0)
+        self.rank == Rank::Other && self.reading.value.is_none_or(|value| value == 0.0)
     }
 }

@@ -53,14 +53,14 @@ fn guides(stored: &Stored, channels: &[Channel], steps: &[usize]) -> Result<Vec<
 }
 
 /// Joins the outside and the cuts within `room`, which is the size that fits beside a number of steps. Shapes and
-/// fields stay true for as long as planes and `steps` can give way.
+/// fields stay true for as long as planes and `steps` can give way. Also tells whether they did not.
 fn fitted(
     outside: Surface,
     mut cuts: Surface,
     guides: &[Vec<f64>],
     steps: &mut usize,
     room: impl Fn(usize) -> usize,
-) -> Surface {
+) -> (Surface, bool) {
     let whole = room(*steps);
     let outside = outside.thinned(whole - cuts.size().min(whole / 2), TOLERANCE, guides);
     let rest = whole.saturating_sub(outside.size()).max(whole / 3);
@@ -72,9 +72,10 @@ fn fitted(
     let whole = room(*steps);
     cuts = cuts.with_planes_within(whole.saturating_sub(outside.size()).max(whole / 5), 0);
     let rest = whole - cuts.size();
+    let is_rough = outside.size() > rest;
     let mut surface = outside.thinned(rest, f64::INFINITY, guides).clustered(rest);
     surface.append(cuts);
-    surface
+    (surface, is_rough)
 }
 
 /// The picture, in at most `budget` bytes of JSON, or null if the result has no field. `named` are the fields beside `u`.
@@ -92,12 +93,13 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
     let guides = guides(stored, &channels, &spread(written, steps))?;
     let planes = cuts::planes(stored, &outside, guides.first())?;
     let cuts = cuts::cuts(stored, &planes)?;
-    let lists = BYTES_A_PATCH * (outside.patches.len() + cuts.patches.len()) + BYTES_A_FRAME * channels.len() * steps;
+    let lists = BYTES_A_PATCH * outside.patches.len() + BYTES_A_FRAME * channels.len() * steps;
     let velocity = channels.iter().map(|channel| &channel.array).find(|array| array.quantity == Quantity::Velocity);
     let lists = lists + velocity.map_or(0, |_| arrows::BYTES_A_STEP * (steps + 2));
     let (bytes, all) = (budget.saturating_sub(lists).max(budget / 2) / 4 * 3, outside.vertices.len());
     let room = |steps: usize| bytes / (GEOMETRY_BYTES_A_VERTEX + 2 * channels.len() * steps);
-    let (surface, steps) = (fitted(outside, cuts, &guides, &mut steps, room), spread(written, steps));
+    let (surface, is_rough) = fitted(outside, cuts, &guides, &mut steps, room);
+    let steps = spread(written, steps);
 
     let mut fields = vec![(Vec::new(), Vec::new()); channels.len()];
     for (array, group) in &channels.iter().zip(&mut fields).chunk_by(|(channel, _)| &channel.array) {
@@ -132,6 +134,7 @@ pub fn picture(stored: &Stored, named: &[String], budget: usize) -> Result<Value
     let kept = surface.triangles[..outside.map_or(0, |patch| patch.triangles.end)].as_flattened().iter().max();
     let used = surface.patches.iter().filter_map(|patch| patch.plane).max().map_or(0, |last| last + 1);
     Ok(json!({
+        "isRough": is_rough,
         "planes": planes[..used],
         "dimension": surface.dim,
         "centre": centre,

@@ -85,9 +85,11 @@ impl Surface {
         Bounds::of(self.vertices.iter().map(|vertex| vertex.at))
     }
 
-    /// The room that it takes, in vertices with two triangles each, as a closed surface has.
+    /// The room that it takes, in vertices with two triangles each, as a closed surface has. A cut's patch counts
+    /// as half a vertex.
     pub fn size(&self) -> usize {
-        self.vertices.len().max(self.triangles.len().div_ceil(2))
+        let cuts = self.patches.iter().filter(|patch| patch.plane.is_some()).count();
+        self.vertices.len().max(self.triangles.len().div_ceil(2)) + cuts.div_ceil(2)
     }
 
     pub fn append(&mut self, other: Self) {

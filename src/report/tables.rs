@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::outputs::{Output, Reading, entries, outputs};
+use super::outputs::{Output, Rank, Reading, entries, outputs};
 use crate::fault::Result;
 use crate::linalg::max_abs;
 use crate::mesh::point::vector_with_bar;
@@ -77,7 +77,7 @@ pub fn sensitivities(summary: &Value) -> Value {
     let moves = |output: &Output| output.slopes.iter().flatten().any(|&slope| slope != 0.0);
     let all = outputs(summary).into_iter().filter(|output| !output.is_idle() || moves(output)).collect_vec();
     let most = (MAX_NAMED_ROWS / parameters.len()).clamp(1, MAX_ROWS);
-    let row = |it: &Output| json!({ "name": it.title(), "unit": it.unit, "reading": it.reading.cell(), "slopes": it.slopes, "isProbe": it.is_probe() });
+    let row = |it: &Output| json!({ "name": it.title(), "unit": it.unit, "reading": it.reading.cell(), "slopes": it.slopes, "isProbe": it.rank == Rank::Probe });
     let rows = all.iter().take(most).map(row).collect_vec();
     json!({ "parameters": parameters, "rows": rows, "omitted": all.len().saturating_sub(most) })
 }

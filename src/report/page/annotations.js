@@ -22,6 +22,7 @@ function drawColourScale(pen, [width, height], label, [low, high], [least, most]
   pen.fillText(`▼ ${format(least, digits)}`, x, bottom + 22);
   pen.font = `bold ${pen.font}`;
   pen.textAlign = "center";
+  if (pen.measureText(label).width < 28) return pen.fillText(label, x - 18, (top + bottom) / 2);
   pen.rotate(-Math.PI / 2);
   pen.fillText(label, -(top + bottom) / 2, x - 9, bottom - top);
 }
@@ -29,6 +30,7 @@ function drawColourScale(pen, [width, height], label, [low, high], [least, most]
 function drawAxes(pen, [, height], [right, down], dimension) {
   const [x, y, length] = [40, height - 36, 24];
   for (let axis = 0; axis < dimension; axis++) {
+    if (Math.hypot(right[axis], down[axis]) < 0.1) continue;
     pen.stroke(new Path2D(`M${x} ${y}l${length * right[axis]} ${length * down[axis]}`));
     pen.fillText("xyz"[axis], x + 1.35 * length * right[axis] - 3, y + 1.35 * length * down[axis] + 4);
   }

@@ -35,8 +35,8 @@ function axis(values, { isLogarithmic, counts, names }, wanted, margin) {
  * whole numbers. A curve has `points` of x, y and perhaps an error bar, where a null leaves a gap. It may have a `name`,
  * a `colour`, the `width` of its line and the size of its `dots`. `rings` mark points, each with a text.
  */
-function chart(title, x, y, curves, { rings = [], key } = {}) {
-  const [width, height, right, top, bottom] = [520, 280, 492, 12, 238];
+function chart(title, x, y, curves, { rings = [], key, width = 520 } = {}) {
+  const [height, right, top, bottom] = [280, width - 28, 12, 238];
   const points = curves.flatMap((curve) => curve.points);
   const yAxis = axis(points.flatMap(([, value, bar]) => (bar ? [value - bar, value + bar] : [value])), y, 5, 0.06);
   const left = Math.max(40, ...yAxis.marks.map(([, text]) => 8 + 6.6 * text.length)) + (y.label ? 22 : 0);

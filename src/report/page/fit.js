@@ -28,9 +28,9 @@ function agreement() {
 }
 
 function comparison({ name, along, series, isMixed, count: all }) {
-  const drawn = series.reduce((sum, { points }) => sum + points.length, 0), dots = drawn > 1000 ? 2 : drawn > 100 ? 3.5 : 6;
+  const drawn = series.reduce((sum, { points }) => sum + points.length, 0), dots = drawn > 1000 ? 2 : drawn > 100 ? 3 : 5;
   const [x, unit] = [{ label: along ? labelOf(along) : "line of the data file", counts: !along }, unitOf(name)];
-  const isAlone = series.length === 1, hasLine = along && !isMixed;
+  const width = 370, isAlone = series.length === 1, hasLine = along && !isMixed;
   const curves = (pick, style) => series.map(({ set, points }, index) => ({
     name: set.map(([key, value]) => `${key} = ${formatSetting(value)}`).join(", "), points: points.map(pick), colour: COLOURS[index], ...style,
   }));
@@ -41,10 +41,10 @@ function comparison({ name, along, series, isMixed, count: all }) {
   const level = { points: extremes(series.flatMap(({ points }) => points.map(([at]) => at))).map((at) => [at, 0]), colour: INK, width: 1 };
   return [
     html("div", { class: "columns thirds" },
-      chart(`${name}: measured${isAlone ? "" : " (dots)"} and computed`, x, { label: titled(name, unit) }, both, { key: isAlone && [["measured", COLOURS[0]], ["computed", INK]] }),
-      chart(`${name}: residuals`, x, { label: titled("computed less measured", unit) }, [...scatter(([at, , , residual]) => [at, residual]), level]),
+      chart(`${name}: measured${isAlone ? "" : " (dots)"} and computed`, x, { label: titled(name, unit) }, both, { width, key: isAlone && [["measured", COLOURS[0]], ["computed", INK]] }),
+      chart(`${name}: residuals`, x, { label: titled("computed less measured", unit) }, [...scatter(([at, , , residual]) => [at, residual]), level], { width }),
       chart(`${name}: measured against computed`, { label: titled("computed", unit) }, { label: titled("measured", unit) },
-        [...scatter(([, measured, value]) => [value ?? measured, value === null ? null : measured]), { ...level, points: ends.map((end) => [end, end]) }])),
+        [...scatter(([, measured, value]) => [value ?? measured, value === null ? null : measured]), { ...level, points: ends.map((end) => [end, end]) }], { width })),
     drawn < all && note(`The charts show ${format(drawn)} of the ${count(all, "measurement")} of ${name}: an even sample, and the largest residuals.`),
   ];
 }

@@ -106,7 +106,10 @@ class Raster {
     return 0.66 + 0.36 * Math.max(0, (side * (-0.3 * x - 0.6 * y + 0.74 * z)) / Math.sqrt(x * x + y * y + z * z) || 0);
   }
 
-  /** The image of a field. `contours` are evenly spaced values at which to draw lines. Without `smooth`, it is unlit. */
+  /**
+   * The image of a field. `contours` are evenly spaced values at which to draw lines. Triangles
+   * beyond those of `smooth` are unlit, so that a 2D model and a cut have the colours of the scale.
+   */
   paint(values, [low, high], contours, smooth, hasEdges) {
     const { width, height, nearest } = this;
     const image = new ImageData(width, height), data = image.data.fill(255);
@@ -122,7 +125,7 @@ class Raster {
       // A face that is held at a contour's value must not turn into noise.
       bands[pixel] = Math.floor((value - contours[0]) / spacing + 0.004);
       if (light === 1 && (bands[pixel] !== bands[before] || bands[pixel] !== bands[above])) light = 0.72;
-      if (smooth) light *= this.light(pixel, smooth);
+      if (9 * triangle < smooth.length) light *= this.light(pixel, smooth);
       const colour = 3 * (Number.isNaN(value) ? 256 : Math.round(255 * fraction));
       for (let channel = 0; channel < 3; channel++) data[4 * pixel + channel] = light * PALETTE[colour + channel];
     }

@@ -17,7 +17,8 @@ class Scene {
     this.patches = picture.patches.map(([part, end, plane], index) => ({ part, plane, start: picture.patches[index - 1]?.[1] ?? 0, end }));
     this.patches.forEach(({ part, start, end }) => this.owners.fill(part, start, end));
     this.outside = this.patches.filter(({ plane }) => plane === null);
-    this.normals = this.is3d && smoothNormals(this.points, this.triangles);
+    this.outsideTriangles = this.triangles.subarray(0, 3 * this.outside.at(-1).end);
+    this.normals = this.is3d ? smoothNormals(this.points, this.outsideTriangles) : [];
     const [width, height] = [0, 1].map((axis) => extremes(this.points.filter((_, index) => index % 3 === axis))).map(([a, b]) => b - a);
     /** Round factors on x and y that make a slender 2D model fill the picture. */
     this.widening = [height / width, width / height / 4].map((ratio) => (this.is3d || ratio < 3 ? 1 : Number(ratio.toPrecision(1))));
@@ -132,7 +133,7 @@ class Scene {
   /** Where the middle of each part is on the screen. */
   places(parts) {
     const screen = this.project(this.points, 1, [0, 0]), sums = Array.from({ length: parts }, () => [0, 0, 0]);
-    this.triangles.subarray(0, 3 * this.outside.at(-1).end).forEach((vertex, corner) => {
+    this.outsideTriangles.forEach((vertex, corner) => {
       const sum = sums[this.owners[Math.floor(corner / 3)]];
       [sum[0], sum[1], sum[2]] = [sum[0] + screen[3 * vertex], sum[1] + screen[3 * vertex + 1], sum[2] + 1];
     });

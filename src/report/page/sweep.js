@@ -3,6 +3,8 @@
 const { runs, varied, outputs } = data;
 /** The table shows this many runs until all are asked for, and the page draws this many charts. */
 const [FIRST_ROWS, MOST_CHARTS] = [100, 18];
+/** The style sheet prints this many columns beside the remarks. */
+const PRINTED_COLUMNS = 9;
 
 const isAnswer = (run) => runs[run].reason === null;
 const describe = (run) => runs[run].set.map((value, index) => `${varied[index]} = ${formatSetting(value)}`).join(", ");
@@ -47,11 +49,13 @@ function verdict(ranked, chosen) {
 function runsTable(ranked, chosen) {
   const mark = (run) => (run === ranked[0] ? "best" : run === ranked.at(-1) ? "worst" : isAnswer(run) ? "" : "failed");
   const keys = [...varied.map((_, index) => (run) => levelOf(run, index)), ...outputs.map(({ cells }) => (run) => cells[run]?.[0])];
-  const key = keys[view.order?.column], isKnown = (run) => key(run) !== undefined;
-  const sorted = key ? chosen.toSorted((a, b) => isKnown(b) - isKnown(a) || view.order.sign * (key(a) - key(b)) || 0) : chosen;
+  // A table that is cut short starts with the best runs.
+  const order = view.order ?? (chosen.length > FIRST_ROWS && { column: varied.length + view.output, sign: view.sign });
+  const key = keys[order.column], isKnown = (run) => key(run) !== undefined;
+  const sorted = key ? chosen.toSorted((a, b) => isKnown(b) - isKnown(a) || order.sign * (key(a) - key(b)) || 0) : chosen;
   const shown = sorted.filter((run, place) => place < view.rows || ["best", "worst"].includes(mark(run)));
   const heading = (text, column) => {
-    const sign = view.order?.column === column ? view.order.sign : 0;
+    const sign = order.column === column ? order.sign : 0;
     return html("a", { href: "#runs", onclick: (event) => { event.preventDefault(); update({ order: { column, sign: -sign || 1 } }); } },
       text, ["", " ▲", " ▼"].at(sign));
   };
@@ -76,6 +80,7 @@ function runsTable(ranked, chosen) {
     whole,
     shown.length < chosen.length && html("p", {}, `The table shows ${format(shown.length)} of ${count(chosen.length, "run")}. `,
       html("button", { id: "all", onclick: () => update({ rows: Infinity }) }, "Show all")),
+    headings.length > PRINTED_COLUMNS && html("p", { class: "note paper" }, `On screen, the table has ${count(headings.length - PRINTED_COLUMNS, "more column")}.`),
     data.omitted && note(`The runs' summaries have ${count(data.omitted, "more output")}.`),
   ];
 }

@@ -15,7 +15,7 @@ class Viewer {
   }
 
   elements() {
-    const { fields, vertices, planes, times, written, lacksFluxes } = this.scene.picture;
+    const { fields, vertices, isRough, planes, times, written, lacksFluxes } = this.scene.picture;
     const options = fields.map(({ name }) => html("option", { value: name, ...(name === this.field && { selected: "" }) }, this.scene.fields.get(name).label));
     const tick = (id, label, key) => this.checkbox(label, this[key], (isOn) => (this[key] = isOn), { id });
     const showPart = (part) => (isOn) => this.hidden[isOn ? "delete" : "add"](part);
@@ -43,6 +43,7 @@ class Viewer {
         `▲ and ▼ are the extremes of the whole model${times ? " at this time" : ""}${this.scene.is3d ? ", and may lie under the surface" : ""}.`,
         this.scene.arrows && `The arrows show the flow${this.scene.is3d ? " through the walls" : ""}. Their length grows with the root of the speed, up to ${format(this.scene.arrows.speed, 3)}.`,
         vertices[0] < vertices[1] && `The picture keeps ${vertices[0].toLocaleString("en")} of ${count(vertices[1], "point")}.`,
+        isRough && "That is too few to keep every shape and every detail of the field.",
         times?.length < written && `It shows ${times.length} of the ${written} written steps.`,
         this.scene.is3d && planes.length === 0 && "The page has no room for cuts through this model.",
         lacksFluxes && "The fluxes of the named fields are left out, to make room.",
@@ -169,7 +170,7 @@ class Viewer {
     const pen = canvas.getContext("2d");
     pen.fillStyle = "white";
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    pen.putImageData(this.raster.paint(this.values, range, contours, scene.is3d && scene.project(scene.normals, 1, []), hasEdges), 0, 0);
+    pen.putImageData(this.raster.paint(this.values, range, contours, scene.project(scene.normals, 1, []), hasEdges), 0, 0);
 
     pen.scale(this.density, this.density);
     Object.assign(pen, { font: "13px system-ui, sans-serif", strokeStyle: "#1c2530", fillStyle: "#1c2530" });
