@@ -11,6 +11,8 @@ use crate::threads;
 
 /// Triangles whose normals have a smaller cosine meet in a crease.
 const CREASE: f64 = 0.8;
+/// The cost of turning a triangle or a ridge by a right angle.
+const TURN_COST: f64 = 2.0;
 /// The cost of moving the surface by the model's size.
 const DISTANCE_COST: f64 = 5.0;
 /// The cost of an edge as long as the model. It keeps vertices everywhere, for the fields that do not guide the thinning.
@@ -204,7 +206,7 @@ impl Thinning {
         };
         let distance = point::norm([0, 1, 2].map(|axis| change(&|of| self.points[of][axis])));
         let shade = self.shades.iter().map(|shade| change(&|of| shade[of]).abs()).fold(0.0, f64::max);
-        Some((1.0 - cosine).max(DISTANCE_COST * distance).max(shade))
+        Some((TURN_COST * (1.0 - cosine)).max(DISTANCE_COST * distance).max(shade))
     }
 
     /// The other neighbour of a vertex on its ridge.

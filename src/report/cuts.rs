@@ -16,6 +16,8 @@ const SIXTEENTHS: [u8; 15] = [8, 4, 12, 2, 14, 6, 10, 7, 9, 5, 11, 3, 13, 1, 15]
 const FIRST_EVEN: usize = 3;
 /// The most planes along an axis for parts that the even ones miss.
 const MAX_FOR_PARTS: usize = 8;
+/// The cells that all planes may cut together, which bounds the time and the memory for a large, flat mesh.
+const MAX_CUT_CELLS: usize = 1_500_000;
 /// Positions that differ by less than this share of the model's extent are the same.
 const SAME: f64 = 1e-7;
 
@@ -40,7 +42,32 @@ pub fn planes(stored: &Stored, outside: &Surface, main: Option<&Vec<f64>>) -> Re
         let places = positions([whole.low[axis], whole.high[axis]], &spans, peak.map(|peak| peak[axis]));
         ranked.extend(places.into_iter().map(|at| Plane { axis, at }).enumerate());
     }
-    Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, plane)| plane).collect())
+    affordable(stored, ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, plane)| plane).collect())
+}
+
+/// The first plane along each axis, and of the others those that keep the work within bounds.
+fn affordable(stored: &Stored, planes: Vec<Plane>) -> Result<Vec<Plane>> {
+    let mut counts = vec![0; planes.len()];
+    for part in stored.parts()? {
+        let mesh = part?.mesh;
+        let children = if mesh.order == Order::First { 1 } else { 4 };
+        for Bounds { low, high } in (0..mesh.cell_count()).map(|cell| cell_bounds(&mesh, cell)) {
+            for (&Plane { axis, at }, count) in planes.iter().zip(&mut counts) {
+                *count += children * usize::from(low[axis] < at && at <= high[axis]);
+            }
+        }
+    }
+    let (mut left, mut is_first) = (MAX_CUT_CELLS, [true; 3]);
+    let is_kept = |&(plane, count): &(Plane, usize)| {
+        let fits = count <= left;
+        left -= if fits { count } else { 0 };
+        std::mem::take(&mut is_first[plane.axis]) || fits
+    };
+    Ok(planes.into_iter().zip(counts).filter(is_kept).map(|(plane, _)| plane).collect())
+}
+
+fn cell_bounds(mesh: &Mesh, cell: usize) -> Bounds {
+    Bounds::of(mesh.cell(cell).iter().map(|&node| mesh.point(node)))
 }
 
 fn peak(stored: &Stored, field: &[f64]) -> Result<Option<Point>> {
@@ -91,7 +118,7 @@ pub fn cuts(stored: &Stored, planes: &[Plane]) -> Result<Surface> {
         let mesh = if part.mesh.order == Order::First { part.mesh } else { part.mesh.subdivided() };
         let mut cutters = planes.iter().map(|&plane| Cutter::new(plane, &mesh, part.first_point)).collect_vec();
         for cell in 0..mesh.cell_count() {
-            let Bounds { low, high } = Bounds::of(mesh.cell(cell).iter().map(|&node| mesh.point(node)));
+            let Bounds { low, high } = cell_bounds(&mesh, cell);
             for cutter in &mut cutters {
                 if cutter.is_below(low) && !cutter.is_below(high) {
                     cutter.cut(cell);
@@ -123,7 +150,7 @@ struct Cutter<'m> {
 
 impl<'m> Cutter<'m> {
     fn new(plane: Plane, mesh: &'m Mesh, first_point: usize) -> Self {
-        let round_off = Bounds::of(mesh.cell(0).iter().map(|&node| mesh.point(node))).round_off();
+        let round_off = cell_bounds(mesh, 0).round_off();
         Self { plane, mesh, first_point, numbers: FxHashMap::default(), face: Surface::default(), round_off }
     }
 

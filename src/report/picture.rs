@@ -25,7 +25,7 @@ const BYTES_A_FRAME: usize = 100;
 
 /// The most fields that guide the thinning, counting each of their steps.
 const MAX_GUIDES: usize = 9;
-/// Thinning stops at collapses of this cost, as long as planes or steps can give way. A circle keeps about 30 corners.
+/// Thinning stops at collapses of this cost, as long as planes or steps can give way.
 const TOLERANCE: f64 = 0.005;
 /// So many planes and steps stay before the other gives way.
 const FEW_PLANES: usize = 21;
