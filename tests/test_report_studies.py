@@ -136,8 +136,8 @@ def test_browser_shows_a_fit():
         + """return [texts("#results td"), texts("#warnings li"), texts(".chart h3"), texts("mark"),
             document.querySelectorAll(".chart .dots")[1].getAttribute("d").split("M").length - 1]"""
     )
-    assert cells[:9] == ["h", "24.87 ± 0.13", "0.13", "0.5%", "0.02", "10", "0", "none", ""]
-    assert cells[9:12] + cells[-1:] == ["c", "2,400", "cannot be told", "at a bound"]
+    assert cells[:8] == ["h", "24.87 ± 0.13", "0.5%", "0.02", "10", "0", "none", ""]
+    assert cells[8:11] + cells[-1:] == ["c", "2,400", "cannot be told", "at a bound"]
     assert (warnings, charts[1], marked, dots) == ([HOSTILE], f"{HOSTILE}: residuals", ["0.990"] * 2, 30)
 
 

@@ -7,14 +7,13 @@ function parameters() {
   const row = ({ name, printed, found: { value, standard_error: error, model_error, start, bounds, at_bound } }) => [
     labelOf(name) === name ? name : `${name}: ${labelOf(name)}`,
     { figure: html("strong", {}, printed === null ? "–" : typeset(printed)) },
-    { figure: error === null ? "cannot be told" : format(error, 2) },
-    { figure: error && value ? `${format((100 * error) / Math.abs(value), 2)}%` : "–" },
+    { figure: error === null ? "cannot be told" : value ? `${format((100 * error) / Math.abs(value), 2)}%` : "–" },
     { figure: format(model_error, 2) },
     start,
     ...bounds.map((bound) => bound ?? { figure: "none" }),
     at_bound ? html("span", { class: "status warned" }, "at a bound") : "",
   ];
-  const headings = ["parameter", "value", "standard error", "relative", "model error", "start", "lower bound", "upper bound", ""];
+  const headings = ["parameter", "value ± standard error", "relative standard error", "model error", "start", "lower bound", "upper bound", ""];
   return data.parameters.length > 0 && [
     sparseTable(headings, data.parameters.map(row)),
     note("The standard error comes from the scatter of the residuals. The model error is how far the error bars of the probes could move the value."),

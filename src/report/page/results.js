@@ -103,7 +103,7 @@ function sensitivities() {
   if (!data.sensitivities) return null;
   const { parameters, rows, omitted } = data.sensitivities;
   const block = ({ name, unit, reading, slopes }) => {
-    const changes = parameters.map(([, value], index) => (slopes[index] === null || !value ? null : 0.01 * Math.abs(value) * slopes[index]));
+    const changes = parameters.map(([, value], index) => (slopes[index] === null || !value ? null : 0.01 * value * slopes[index]));
     const [, largest] = extremes(changes.map(Math.abs)), order = [...parameters.keys()].sort((a, b) => Math.abs(changes[b]) - Math.abs(changes[a]));
     const row = (index) => {
       const [[parameter, value], change] = [parameters[index], changes[index]];
@@ -122,7 +122,7 @@ function sensitivities() {
   return rows.length > 0 && [
     columns(rows.slice(0, open).map(block)),
     rows.length > open && html("details", {}, html("summary", {}, count(rows.length - open, "more output")), columns(rows.slice(open).map(block))),
-    note("The change is what the derivative gives when the parameter rises by 1% of its size, and the others stay."),
+    note("The change is what the derivative gives when the parameter is multiplied by 1.01, and the others stay."),
     omitted && note(`The result's summary has ${count(omitted, "more output")}.`),
   ];
 }

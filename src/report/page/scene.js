@@ -101,11 +101,16 @@ class Scene {
     return varies(first) ? first : this.fields.has("von_mises") ? "von_mises" : others.find(varies) ?? first;
   }
 
+  /** For each step, the share of the field's whole range that it spans. */
+  spans(name) {
+    const [low, high] = widened(this.extremes(name), NOISE);
+    return this.fields.get(name).ranges.map(([a, b]) => (b - a) / (high - low));
+  }
+
   /** The step to show first: the last, unless the field has faded by then, as between two pulses. */
   telling(name) {
-    const [low, high] = widened(this.extremes(name), NOISE), spans = this.fields.get(name).ranges.map(([a, b]) => (b - a) / (high - low));
-    const [, widest] = extremes(spans);
-    return widest > 0.25 && spans.at(-1) < widest / 3 ? spans.lastIndexOf(widest) : spans.length - 1;
+    const spans = this.spans(name), [, widest] = extremes(spans);
+    return widest > 0.02 && spans.at(-1) < widest / 3 ? spans.lastIndexOf(widest) : spans.length - 1;
   }
 
   /** A round factor that makes the largest displacement visible. */

@@ -21,9 +21,16 @@ function outcome() {
   return summary.reason && [html("p", {}, summary.reason), html("p", {}, meaning)];
 }
 
+/** Whether a probe reports a value of its own history. If it reports a time or an integral, its unit is not the curve's. */
+function reportsFrom(name, points, part) {
+  const probe = data.readings.rows.find((row) => row.name === name), own = probe?.each?.find((row) => row.name === part) ?? probe;
+  return typeof own?.time === "number" || own?.reading?.[0] === points.at(-1)[1];
+}
+
 function curves() {
   const figure = ({ name, history, parts, of, line, profiles }) => {
-    const [time, y] = [{ label: labelOf("t") }, { label: titled(name, unitOf(name)) }];
+    const isOwn = line || (parts ? parts.some(([part, points]) => reportsFrom(name, points, part)) : reportsFrom(name, history));
+    const [time, y] = [{ label: labelOf("t") }, { label: isOwn ? titled(name, unitOf(name)) : `what ${name} measures` }];
     if (history) return chart(name, time, y, [{ points: history }]);
     if (parts) return chart(parts.length < of ? `${name}, in ${parts.length} of ${count(of, "part")}` : name, time, y, parts.map(([name, points]) => ({ name, points })));
     const ends = [line.slice(0, 3), line.slice(3)].map((end) => end.slice(0, data.picture?.dimension));

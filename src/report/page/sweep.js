@@ -101,6 +101,7 @@ function trend({ name, unit, cells }, along, others, chosen, ranked) {
     const key = others.map((index) => levelOf(run, index)).join();
     series.set(key, series.get(key) ?? []).get(key).push(run);
   }
+  series.forEach((members, key) => members.some((run) => cells[run]) || series.delete(key));
   const isFew = series.size <= COLOURS.length, scale = !isFew && colouring(others[0]);
   const curves = [...series.values()].map((members) => ({
     name: others.map((index) => `${varied[index]} = ${formatSetting(runs[members[0]].set[index])}`).join(", "),

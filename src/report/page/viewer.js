@@ -3,9 +3,12 @@
 class Viewer {
   /** The viewer writes a `caveat` into the picture, so that it stays with a saved one. */
   constructor(scene, names, file, caveat) {
-    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), plane: null, hasContours: true, hasArrows: true, isDeformed: false, fitsStep: false });
+    Object.assign(this, { scene, names, file, caveat, hidden: new Set(), plane: null, hasContours: true, hasArrows: true, isDeformed: false });
     this.field = scene.mainField();
     this.step = scene.telling(this.field);
+    // On the scale of all steps, a field that differs little from place to place would have one colour.
+    const span = scene.spans(this.field)[this.step];
+    this.fitsStep = span > 1e-3 && span < 0.2;
     this.canvas = html("canvas", { role: "img", "aria-label": "The field on the model" });
     this.readout = html("output", { id: "readout" });
     this.limits = [0, 1].map((end) =>
