@@ -138,7 +138,6 @@ def test_tables_and_pictures_replace_only_their_own_kind(blocks):
     solve(blocks, "--trace", "trace.jsonl")
     table = write("k.csv", "t,power\n0,1\n")
     commands = {
-        "sweep.csv": ["collect_sweep.py", "blocks.hdf"],
         "probes.svg": ["plot_probes.py", "blocks.hdf"],
         "trace.svg": ["spacetime.py", "trace.jsonl"],
     }
@@ -146,7 +145,8 @@ def test_tables_and_pictures_replace_only_their_own_kind(blocks):
     for own, command in commands.items():
         assert [script(*command, "-o", own).status for _ in range(2)] == [0, 0]
         assert "choose another name" in script(*command, "-o", drawing).stderr
-    for path in (table, "sweep.csv", "blocks.hdf"):
+    Table(file=["blocks.hdf"]).to_csv("runs.csv")
+    for path in (table, "runs.csv", "blocks.hdf"):
         with pytest.raises(FileExistsError):
             Table(t=[1]).to_csv(path)
     assert (Path(table).read_text(), Path(drawing).read_text()) == ("t,power\n0,1\n", "<svg/>")

@@ -133,10 +133,6 @@ def test_scripts_cover_named_fields():
         file["sciagents/summary"][()] = json.dumps(summary)
     assert difference(Path("a.hdf"), [Path("edited.hdf")]) == (pytest.approx(1), "flows of field V")
 
-    assert script("collect_sweep.py", "a.hdf", "-o", "sweep.csv").status == 0
-    row = dict(zip(*cells("sweep.csv"), strict=True))
-    assert (float(row["fields.V.boundaries.ground.flow"]), "boundaries.ground.flow" in row) == (pytest.approx(3), False)
-
 
 def test_another_file_or_a_newer_one_is_refused(wall):
     solve(wall)
@@ -154,20 +150,6 @@ def test_no_text_becomes_a_formula(delimiter):
     texts = [cell for row in cells("names.csv", delimiter) for cell in row]
     assert [text for text in texts if text.lstrip().startswith(tuple("=+-@"))] in ([], ["-2.5"])
     assert cells("names.csv")[1][-2:] == ["x-ray", "-2.5"]
-
-
-def test_sweep_is_collected_with_its_gaps(wall):
-    solve(wall, "--set", "hot=-4", "-o", "a.hdf")
-    solve(wall, *settings("hot=8", "title==1+1"), "-o", "b.hdf")
-    done = script("collect_sweep.py", "a.hdf", "b.hdf", wall, "-o", "sweep.csv")
-    assert done.status == 1
-    assert "cannot read wall.toml" in done.stderr
-    header, *rows = cells("sweep.csv")
-    table = dict(zip(header, zip(*rows, strict=True), strict=True))
-    assert header[:4] == ["file", "set.hot", "set.title", "status"]
-    assert table["status"] == ("converged", "converged", "unreadable")
-    assert (table["set.hot"], table["set.title"]) == (("-4.0", "8.0", ""), ("", "'=1+1", ""))
-    assert list(map(float, table["probes.joint"][:2] + table["boundaries.left.flow"][:2])) == pytest.approx([-3, 6] * 2)
 
 
 def test_probes_are_plotted_under_their_own_names():

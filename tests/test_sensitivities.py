@@ -182,7 +182,8 @@ CLOSED_FORMS = {
         """
         defaults.elasticity = { young = 2e5, poisson = 0.3, plane = "stress" }
         subdomain.shaft.disk = { center = [0, 0], radius = 20 }
-        subdomain.hub = { disk = { center = [0, 0], radius = "b" }, holes = [{ disk = { center = [0, 0], radius = 20 } }] }
+        subdomain.hub.disk = { center = [0, 0], radius = "b" }
+        subdomain.hub.holes = [{ disk = { center = [0, 0], radius = 20 } }]
         interface."shaft|hub" = { mechanical = "contact", interference = "d" }
         probe.grip = { reduce = "mean", interface = "shaft|hub", of = "contact_pressure" }
         """,
@@ -203,8 +204,10 @@ CLOSED_FORMS = {
         """
         absolute_zero = 0
         defaults.diffusion = 1e7
-        subdomain.rod = { disk = { center = [0, 0], radius = 0.1 }, holes = [{ disk = { center = [0, 0], radius = 0.05 } }] }
-        subdomain.tube = { disk = { center = [0, 0], radius = 0.3 }, holes = [{ disk = { center = [0, 0], radius = "b" } }] }
+        subdomain.rod.disk = { center = [0, 0], radius = 0.1 }
+        subdomain.rod.holes = [{ disk = { center = [0, 0], radius = 0.05 } }]
+        subdomain.tube.disk = { center = [0, 0], radius = 0.3 }
+        subdomain.tube.holes = [{ disk = { center = [0, 0], radius = "b" } }]
         [boundary]
         core = { subdomain = "rod", on = "holes", value = 800 }
         hot = { subdomain = "rod", rest = true, emissivity = 0.5 }
@@ -248,7 +251,8 @@ CLOSED_FORMS = {
     "events that fall together": (
         {"off": 1},
         """
-        subdomain.lump = { rectangle = [[0, 0], [1, 1]], diffusion = 1, capacity = 1, initial = 0, source = "3 * (t < off) - (t > 1)" }
+        defaults = { diffusion = 1, capacity = 1, initial = 0 }
+        subdomain.lump = { rectangle = [[0, 0], [1, 1]], source = "3 * (t < off) - (t > 1)" }
         time = { end = 2, step = 0.25 }
         probe.last.reduce = "mean"
         """,
@@ -355,7 +359,8 @@ ON_ONE_MESH = {
         """
         solve.relaxation = "multilevel"
         subdomain.board = { box = [[0, 0, 0], [2, 2, 1]], diffusion = 1, cells = [9, 9, 5], element = "p1" }
-        subdomain.chip = { box = [[0.5, 0.5, 1], [1.2, 1.3, 1.2]], diffusion = "k", total_source = "power", cells = [4, 4, 2] }
+        material.silicon = { diffusion = "k", total_source = "power" }
+        subdomain.chip = { box = [[0.5, 0.5, 1], [1.2, 1.3, 1.2]], material = "silicon", cells = [4, 4, 2] }
         interface."board|chip".resistance = "R"
         boundary.bottom = { convection = 3, ambient = 300 }
         probe.it = { reduce = "mean", subdomain = "chip" }

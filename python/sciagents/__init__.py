@@ -1,7 +1,25 @@
-"""Lets a Python solver take part in a sciagents model (see `Part`), and opens results (see `Result`)."""
+"""Runs sciagents (see `run`, `sweep` and `fit`), opens its results (`Result`), and wraps solvers for it (`Part`)."""
 
+from ._program import InputError, RunError, RunWarning
 from .results import Reading, Result
+from .studies import Fit, Run, Sweep, fit, run, sweep
 from .tables import Table
 from .wrapping import Part, Request, Step
 
-__all__ = ["Part", "Reading", "Request", "Result", "Step", "Table"]
+__all__ = [
+    "Fit",
+    "InputError",
+    "Part",
+    "Reading",
+    "Request",
+    "Result",
+    "Run",
+    "RunError",
+    "RunWarning",
+    "Step",
+    "Sweep",
+    "Table",
+    "fit",
+    "run",
+    "sweep",
+]

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from functools import cached_property
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -71,6 +72,7 @@ class Result:
         self._grid, self._record = self._file["VTKHDF"], self._file["sciagents"]
         self._rows: dict[str | None, slice] = {None: slice(0, len(self._grid["Points"]))}
 
+        self.path = Path(path)
         #: What `run --json` prints.
         self.summary: dict[str, Any] = json.loads(self._record["summary"][()])
         self.parts: list[str] = list(self._record["subdomains"].asstr())
@@ -144,6 +146,24 @@ class Result:
         _check("boundary or interface", name, [*own["boundaries"], *own["interfaces"]])
         kind = "boundaries" if name in own["boundaries"] else "interfaces"
         return _reading(own[kind][name]["flow"], own, kind, name)
+
+    def sensitivity(self, output: str, parameter: str, field: str = "u") -> float:
+        """The derivative of a probe, or else of a field's flow at a boundary or an interface. NaN if it is not known.
+
+        `summary["sensitivities"]` has those of lines, forces and coolants too.
+        """
+        tree = self.summary.get("sensitivities", {"parameters": {}})
+        _check("sensitivity to", parameter, list(tree["parameters"]))
+        _check("field", field, ["u", *tree.get("fields", ())])
+        own = tree if field == "u" else tree["fields"][field]
+        known = own.get("interfaces", {}) | own.get("boundaries", {})
+        for name, slopes in own.get("probes", {}).items():
+            if isinstance(self.summary["probes"][name], dict):
+                known |= {f"{name}.{part}": it for part, it in slopes.items()}
+            elif name not in self.lines:
+                known[name] = slopes
+        _check("probe, boundary or interface", output, list(known))
+        return math.nan if known[output][parameter] is None else float(known[output][parameter])
 
     def volume_flow(self, name: str) -> Reading:
         """The last volume of fluid that leaves a boundary or crosses an interface in a unit of time."""

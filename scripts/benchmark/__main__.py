@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmark.compare import alone, beside_peer
 from benchmark.cooling import FLOWS
+from benchmark.design import design
 from benchmark.measure import BenchmarkError, Options
 from benchmark.outside import wrapped_pair
 from benchmark.studies import STUDIES
@@ -22,8 +23,9 @@ from cases import BINARY
 
 # They make no sense without the peers.
 CONTESTS = {"wrapped-pair": wrapped_pair} | {flow.name: flow.contest for flow in FLOWS}
-REPORTS = STUDIES | CONTESTS
-GROUPS = {"workloads": [*WORKLOADS], "studies": [*STUDIES], "all": [*WORKLOADS, *REPORTS]}
+ALONE = STUDIES | {"design": design}
+REPORTS = ALONE | CONTESTS
+GROUPS = {"workloads": [*WORKLOADS], "studies": [*ALONE], "all": [*WORKLOADS, *REPORTS]}
 FOLDER = BINARY.parent.parent / "benchmark"
 
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::held::{self, Held};
 use super::messages::Brief;
 use crate::adviser::Advice;
@@ -20,6 +22,8 @@ use crate::protocol::{Field, SurrogateParameters};
 /// allowed for. A mesh that adapts would need those lines in the end, and so gets more of them, in 2D and in 3D.
 const MOST_JUMPS: usize = 24;
 const MOST_JUMPS_IF_ADAPTED: [usize; 2] = [400, 60];
+/// A neighbour's corner gets no node within this fraction of a side from another, where it would leave a sliver.
+const NEAREST_CORNER: f64 = 2e-3;
 
 pub struct Part<'m> {
     pub model: &'m Model,
@@ -171,10 +175,15 @@ impl<'m> Part<'m> {
 /// The figure's mesh as it was advised, in a form that can be refined further.
 pub fn sketch(model: &Model, brief: &Brief, figure: &Figure, refinements: u32) -> Result<Sketch> {
     let (subdomain, Advice { element, resolution, foci }) = (&model.subdomains[brief.subdomain], &brief.advice);
-    let (resolution, marks) = (
+    let (resolution, mut marks) = (
         resolution.expect("a figure has a size"),
         conditions_of(model, brief.subdomain, figure.bounds(&subdomain.transform), figure.dim()),
     );
+    if subdomain.adapts && subdomain.solver.is_none() && model.solve.accuracy.is_some() {
+        let neighbours = brief.neighbours.iter().map(|it| &model.subdomains[it.subdomain]);
+        let corners = neighbours.filter_map(|it| Some(it.geometry.value.figure()?.plane_corners(&it.transform)));
+        marks.corners = corners.flatten().collect();
+    }
     let (before, after) = if foci.is_empty() { (refinements, 0) } else { (0, refinements) };
     let sketch =
         Sketch::new(figure, &subdomain.transform, resolution, !subdomain.has_differences(*element), before, &marks);
@@ -198,7 +207,7 @@ pub fn from_stored(mesh: Mesh, order: Order, refinements: u32) -> Mesh {
 }
 
 /// What the mesher should follow on a subdomain with these bounds.
-pub fn conditions_of(model: &Model, subdomain: usize, bounds: Bounds, dim: usize) -> impl Marks {
+pub fn conditions_of(model: &Model, subdomain: usize, bounds: Bounds, dim: usize) -> Conditions<'_> {
     let selectors = model.boundaries_on(subdomain).map(|(_, boundary)| &boundary.selector);
     let conditions = selectors
         .filter_map(|selector| if let Selector::Faces { condition, .. } = selector { condition.as_ref() } else { None })
@@ -208,15 +217,19 @@ pub fn conditions_of(model: &Model, subdomain: usize, bounds: Bounds, dim: usize
     let is_advised = resolution.is_none() && solver.is_none();
     let jumps = model.expressions_on(subdomain).filter(|_| is_advised).flat_map(Expr::jumps_in_space);
     let most_jumps = if model.solve.accuracy.is_some() { MOST_JUMPS_IF_ADAPTED[dim - 2] } else { MOST_JUMPS };
-    Conditions { conditions, most_jumps, jumps: jumps.take(MOST_JUMPS).collect(), slack: bounds.round_off() }
+    let jumps = jumps.take(MOST_JUMPS).collect();
+    Conditions { conditions, most_jumps, jumps, corners: Vec::new(), slack: bounds.round_off() }
 }
 
-struct Conditions<'m> {
+pub struct Conditions<'m> {
     /// Every `where` of the subdomain's boundaries and interfaces.
     conditions: Vec<&'m Condition>,
     /// The comparisons at which the subdomain's coefficients and loads jump.
     jumps: Vec<Condition>,
     most_jumps: usize,
+    /// The corners of plane neighbours. The solution is singular where one lies on a side, and in the middle of a facet a
+    /// higher order would hardly show that error.
+    corners: Vec<Point>,
     slack: f64,
 }
 
@@ -225,12 +238,24 @@ impl Conditions<'_> {
         let jumps: Vec<f64> = self.jumps.iter().flat_map(|jump| jump.crossings_along(curve, self.slack)).collect();
         if jumps.len() > self.most_jumps { Vec::new() } else { jumps }
     }
+
+    fn corners_along(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
+        let (start, along) = (curve(0.0), point::sub(curve(1.0), curve(0.0)));
+        let share = |&corner: &Point| {
+            let share = point::dot(point::sub(corner, start), along) / point::dot(along, along);
+            let is_inner = (NEAREST_CORNER..1.0 - NEAREST_CORNER).contains(&share);
+            (is_inner && point::distance(curve(share), corner) <= self.slack).then_some(share)
+        };
+        let shares = self.corners.iter().filter_map(share).sorted_by(f64::total_cmp);
+        let shares = shares.coalesce(|a, b| if b - a < NEAREST_CORNER { Ok(a) } else { Err((a, b)) }).collect_vec();
+        if shares.len() > MOST_JUMPS { Vec::new() } else { shares }
+    }
 }
 
 impl Marks for Conditions<'_> {
     fn breaks(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {
         let breaks = self.conditions.iter().flat_map(|condition| condition.breaks_along(curve, self.slack));
-        breaks.chain(self.jumps_along(curve)).collect()
+        breaks.chain(self.jumps_along(curve)).chain(self.corners_along(curve)).collect()
     }
 
     fn crossings(&self, curve: &dyn Fn(f64) -> Point) -> Vec<f64> {

@@ -53,8 +53,13 @@ pub fn stop_at_once(farewell: Option<&'static str>) {
         arrivals.forever().next();
         match farewell {
             Some(farewell) => log::info!("{}; {farewell}", signals::reason().unwrap_or_default()),
-            None => thread::sleep(GRACE[0]),
+            None => {
+                // The launcher may kill this rank as soon as the root has ended.
+                temporary::remove_all();
+                thread::sleep(GRACE[1]);
+            }
         }
+        thread::sleep(DUPLICATE);
         exit_now(Exit::Suspended)
     };
     if let Ok(arrivals) = Signals::new(signals::catch()) {

@@ -6,20 +6,20 @@ use serde_json::Value;
 use super::text;
 use crate::mesh::point::{rounded, significant};
 
-/// A row for each output and parameter, without the outputs that no parameter moves.
+/// A row for each output and parameter, but for those whose derivative is zero.
 pub fn table(tree: &Value) -> Option<String> {
     let mut outputs = Vec::new();
     let groups = tree.as_object()?.iter().filter(|it| it.0 != "parameters");
     groups.for_each(|(group, tree)| collect(group.clone(), tree, &mut outputs));
-    let rows = outputs.into_iter().filter(|(_, slopes)| slopes.values().flat_map(numbers).any(|it| it != 0.0));
-    let rows = rows.flat_map(|(output, slopes)| {
-        slopes.iter().map(move |(name, slope)| {
+    let rows = outputs.into_iter().flat_map(|(output, slopes)| {
+        slopes.iter().filter(|it| numbers(it.1).iter().any(|&slope| slope != 0.0)).map(move |(name, slope)| {
             let (slopes, value) = (numbers(slope), tree["parameters"][name].as_f64().unwrap_or(f64::NAN));
             let for_percent = slopes.iter().map(|slope| 0.01 * value * slope).collect_vec();
             [output.clone(), format!("{name} = {}", rounded(value)), shown(&slopes), shown(&for_percent)]
         })
     });
     text::table(["sensitivity of", "to", "derivative", "change for 1% more"], rows)
+        .or_else(|| Some("All sensitivities are zero".to_owned()))
 }
 
 fn collect<'a>(path: String, tree: &'a Value, outputs: &mut Vec<(String, &'a serde_json::Map<String, Value>)>) {

@@ -191,6 +191,12 @@ impl Figure {
         generate::check(self)
     }
 
+    /// The corners of a plane figure's outline, in model coordinates. A box has none.
+    pub fn plane_corners(&self, transform: &Transform) -> Vec<Point> {
+        let Self::Plane { outline, .. } = self else { return Vec::new() };
+        outline.corners().into_iter().map(transform.mapping()).collect()
+    }
+
     /// The border of what the holes leave of the figure, if it has holes and passes `check`.
     fn carved(&self) -> Option<Border> {
         matches!(self, Self::Plane { holes, .. } if !holes.is_empty()).then(|| Border::new(self).ok())?

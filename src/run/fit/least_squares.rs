@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// Below the first of these singular values, relative to the largest, the data can hardly tell some parameters apart. Below
 /// the second, the Jacobian's own error is all that does.
-const LEAST_SINGULAR: [f64; 2] = [5e-3, 1e-4];
+const LEAST_SINGULAR: [f64; 2] = [5e-3, 3e-4];
 /// A parameter takes part in a direction that the data do not fix if it has this share of it.
 const LEAST_SHARE: f64 = 0.05;
 
@@ -112,6 +112,9 @@ pub struct Analysis {
     pub correlation: Vec<Vec<f64>>,
     /// The sets of parameters that the data cannot, or can hardly, tell apart.
     pub confounded: Vec<Vec<usize>>,
+    /// One parameter of each direction that the data do not fix. Unless it is held, the search drifts along that direction
+    /// to wherever the model's own error suits the noise best.
+    pub redundant: Vec<usize>,
 }
 
 impl Analysis {
@@ -129,6 +132,11 @@ impl Analysis {
             (0..count).filter(|&row| svd.singular_values[row] <= limit * largest).map(members).collect_vec()
         };
         let (confounded, unfixed) = (below(LEAST_SINGULAR[0]), below(LEAST_SINGULAR[1]));
+        let mut redundant = Vec::new();
+        for row in (0..count).filter(|&row| svd.singular_values[row] <= LEAST_SINGULAR[1] * largest) {
+            let open = members(row).into_iter().filter(|it| !redundant.contains(it));
+            redundant.extend(open.max_by(|&a, &b| directions[(row, a)].abs().total_cmp(&directions[(row, b)].abs())));
+        }
         let freedom = residuals.len() - (count - unfixed.len());
         let influence = &units * svd.pseudo_inverse(LEAST_SINGULAR[1] * largest).expect("it has its vectors");
         let covariance = &influence * influence.transpose();
@@ -142,6 +150,7 @@ impl Analysis {
             standard_errors: deviations.iter().map(|it| it * variance.sqrt()).collect(),
             correlation: (0..count).map(correlated).collect(),
             confounded: confounded.into_iter().filter(|it| it.len() > 1).unique().collect(),
+            redundant,
             influence,
         }
     }

@@ -182,7 +182,9 @@ impl Fit {
         start: &[Unknown],
         from: &Iterate,
     ) -> Vec<f64> {
-        let line = bus.is_root().then(|| least_squares::search(from.unknowns.clone(), &from.residuals));
+        let mut unknowns = from.unknowns.clone();
+        from.idle.iter().chain(&from.analysis.redundant).for_each(|&index| unknowns[index].is_held = true);
+        let line = bus.is_root().then(|| least_squares::search(unknowns, &from.residuals));
         loop {
             let request = line.as_ref().map(|line| line.0.recv().expect("the search ends with a request"));
             let answer = match bus.broadcast(Topic::Control, request).await {

@@ -84,7 +84,8 @@ pub async fn add_sensitivities(
             warnings.push(format!("the sensitivities to `{name}` are not known: {}", fault.messages[0]));
             vec![f64::NAN; outputs.each().count()]
         });
-        outputs.enter(&mut tree, name, &slopes);
+        let size = Some(model.parameters[name].abs()).filter(|&size| size > stencil::STEP_FROM_ZERO);
+        outputs.enter(&mut tree, (name, size.unwrap_or(0.0)), &slopes);
     }
     if let Some(summary) = summary {
         let acting = model.watches.iter().filter(|watch| watch.alters_run(model) && summary.watches[&watch.name].fired);

@@ -9,6 +9,9 @@ use serde_json::Value;
 use crate::linalg::max_abs;
 use crate::run::Summary;
 
+/// If doubling a parameter would change an output by less than this fraction, its slope is the noise of the solves.
+const RESOLUTION: f64 = 5e-6;
+
 /// A number or a list of them, under the path that it has in `uncertainty`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
@@ -87,11 +90,15 @@ impl Outputs {
         Some(found.collect::<Option<Vec<_>>>().filter(|_| self.0.len() == other.0.len())?.concat())
     }
 
-    /// Enters the derivatives by one parameter into a tree.
-    pub fn enter(&self, tree: &mut Value, parameter: &str, mut slopes: &[f64]) {
+    /// Enters into a tree the derivatives by one parameter, which has this size or else zero.
+    pub fn enter(&self, tree: &mut Value, (parameter, size): (&str, f64), mut slopes: &[f64]) {
         for Entry { path, values, is_list, bar, .. } in &self.0 {
             let own = slopes.split_off(..values.len()).expect("each number has a slope");
-            let known = |(value, &slope): (&f64, &f64)| if (value + bar).is_finite() { slope + 0.0 } else { f64::NAN };
+            let known = |(value, &slope): (&f64, &f64)| match () {
+                _ if !(value + bar).is_finite() => f64::NAN,
+                _ if slope == 0.0 || (size > 0.0 && (slope * size).abs() < RESOLUTION * value.abs()) => 0.0,
+                _ => slope,
+            };
             let own = izip!(values, own).map(known).collect_vec();
             path.iter().fold(&mut *tree, |tree, key| &mut tree[key])[parameter] =
                 if *is_list { own.into() } else { own[0].into() };

@@ -12,7 +12,7 @@ use crate::run::baseline::{Baseline, Departure, Replayed};
 
 /// The usual step as a fraction of the parameter, and the step of a parameter that is zero.
 const STEP: f64 = 1e-3;
-const STEP_FROM_ZERO: f64 = 1e-6;
+pub const STEP_FROM_ZERO: f64 = 1e-6;
 /// A smooth steady problem needs only one solve, with this fraction of the usual step.
 const SHORT: f64 = 1e-2;
 /// The least and the largest relative change of the outputs that a short step is trusted with.

@@ -176,7 +176,8 @@ impl Sweep {
         let solved = bus.gather(Topic::Readings, solved).await?.into_iter().flatten();
         known.extend(solved.map(|(row, text)| (row, serde_json::from_str(&text).expect("it was written as JSON"))));
         let runs = self.rows().map(|row| {
-            let value = |text: &str| number(text).map_or_else(|| text.into(), whole_if_possible);
+            let value =
+                |text: &str| number(text).map_or_else(|| text.trim_matches(['"', '\'']).into(), whole_if_possible);
             let set: Value =
                 izip!(&self.axes, &row).map(|(axis, &index)| (&axis.key, value(&axis.values[index]))).collect();
             match known.remove(&row).expect("every run has a summary") {
