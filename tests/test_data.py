@@ -88,7 +88,7 @@ def test_a_noisy_current_delivers_the_integral_of_its_square(stated):
     a, b = current[:-1], current[1:]
     heat = np.sum((a * a + a * b + b * b) / 3 * np.diff(times))
     summary = solve(write("m.toml", LUMP + 'total_source = "I(t)^2"\n'), *stated)
-    assert (summary["steps"], summary["inner_steps"] < 400) == (10, True)
+    assert (summary["steps"], summary["inner_steps"] < len(times) / 10) == (10, True)
     assert summary["probes"]["mean"] == pytest.approx(heat / 50, rel=1e-7)
 
 

@@ -31,6 +31,16 @@ class Reading(NamedTuple):
     uncertainty: float
 
 
+class Extreme(NamedTuple):
+    """A probe's extreme. What does not apply to the probe is None, as `time` is without `over_time`."""
+
+    value: float
+    uncertainty: float
+    part: str | None
+    location: tuple[float, ...] | None
+    time: float | None
+
+
 class Result:
     """A result file, open for reading.
 
@@ -84,6 +94,9 @@ class Result:
         self.times: Floats = self._grid.get("Steps/Values", self._record["times"])[...]
         #: The arguments of `--set`, as typed.
         self.overrides: list[str] = list(self._record["model/overrides"].asstr())
+        #: The words of `[labels]`, by field, parameter or "t", and the probes' units.
+        self.labels: dict[str, str] = self.summary.get("labels", {})
+        self.units: dict[str, str] = self.summary.get("units", {})
         #: The argument of `--refine`.
         self.refine = int(self._record["model"].attrs["refine"])
 
@@ -136,9 +149,26 @@ class Result:
         return {key: own[key] for key in keys if key in own} | {"subdomains": ranges}
 
     def probe(self, name: str) -> Reading:
-        """A probe's last value with its error bar. `line` reads a line probe."""
-        _check("probe", name, [probe for probe in self.summary["probes"] if probe not in self.lines])
-        return _reading(self.summary["probes"][name], self.summary, "probes", name)
+        """A probe's value with its error bar. `line` reads a line probe, and "peak.cell_1" one part of an `each`.
+
+        The value of a `time_when` that never holds is NaN.
+        """
+        _check("probe", name, [probe for probe, value in self._probes.items() if not isinstance(value, list)])
+        bars = self.summary.get("uncertainty")
+        owner = {"uncertainty": {"probes": _flat(bars["probes"])}} if bars else {}
+        return _reading(self._probes[name], owner, "probes", name)
+
+    def each(self, name: str) -> dict[str, Reading]:
+        """The values of a probe with `each`, by part."""
+        probes = self.summary["probes"]
+        _check("probe with `each`", name, [probe for probe, value in probes.items() if isinstance(value, dict)])
+        return {part: self.probe(f"{name}.{part}") for part in probes[name]}
+
+    def extreme(self, name: str) -> Extreme:
+        """A probe's value, with the part, the place and the time at which it has that minimum or maximum."""
+        value, bar = self.probe(name)
+        part, at, time = (_flat(self.summary.get(key, {})).get(name) for key in ("parts", "locations", "times"))
+        return Extreme(value, bar, part, None if at is None else tuple(at), time)
 
     def flow(self, name: str, field: str = "u") -> Reading:
         """The last flow of a scalar field out of a boundary or across an interface, with its error bar."""
@@ -199,12 +229,12 @@ class Result:
 
     def history(self, probe: str) -> Floats:
         """A row for every time step, written or not, and a column for each of the probe's points."""
-        _check("probe", probe, list(self.summary["probes"]))
+        _check("probe", probe, list(self._probes))
         return np.asarray(self._history(probe)[...])
 
     def probes(self) -> Table:
         """The column `t`, and one for each probe but the lines, with a row for every time step, written or not."""
-        names = [name for name, value in self.summary["probes"].items() if not isinstance(value, list)]
+        names = [name for name, value in self._probes.items() if not isinstance(value, list)]
         # No probe has `|` in its name.
         columns = {("t|probe" if name == "t" else name): self._history(name)[:, 0] for name in names}
         return Table({"t": self._record["times"][...]} | columns)
@@ -242,6 +272,10 @@ class Result:
         return mesh
 
     @cached_property
+    def _probes(self) -> dict[str, Any]:
+        return _flat(self.summary["probes"])
+
+    @cached_property
     def _owners(self) -> NDArray[np.int32]:
         return np.asarray(self._grid["CellData/subdomain"][...])
 
@@ -266,6 +300,14 @@ class Result:
 
     def _history(self, probe: str) -> Any:
         return self._record["probes"]["|." if probe == "." else probe]
+
+
+def _flat(by_probe: dict[str, Any]) -> dict[str, Any]:
+    """Entries by whole names, such as `peak.cell_1` for a probe with `each`."""
+    flat: dict[str, Any] = {}
+    for name, entry in by_probe.items():
+        flat |= {f"{name}.{part}": it for part, it in entry.items()} if isinstance(entry, dict) else {name: entry}
+    return flat
 
 
 def _reading(value: float | None, owner: dict[str, Any], kind: str, name: str) -> Reading:

@@ -48,13 +48,16 @@ fn headline(summary: &Summary, output: &str) -> String {
     }
 }
 
-fn readings(summary: &Summary) -> [Option<String>; 2] {
-    let bar = |name: &String| summary.uncertainty.as_ref()?.probes.as_ref()?.get(name).copied();
-    let probes =
-        summary.probes.iter().map(|(name, value)| [name.clone(), probe(value, bar(name), summary.locations.get(name))]);
+fn readings(summary: &Summary) -> [Option<String>; 3] {
+    let probes = summary.probes.iter().map(|(name, value)| [name.clone(), probe(summary, name, value)]);
+    let labels = summary.labels.iter().map(|(name, label)| [name.clone(), label.clone()]);
     let watches = (summary.watches.iter())
         .map(|(name, firing)| [name.clone(), if firing.fired { firing.describe() } else { "no".to_owned() }]);
-    [text::table(["probe", "value"], probes), text::table(["watch", "fired"], watches)]
+    [
+        text::table(["probe", "value"], probes),
+        text::table(["watch", "fired"], watches),
+        text::table(["name", "stands for"], labels),
+    ]
 }
 
 fn channels(summary: &Summary) -> Option<String> {
@@ -68,15 +71,26 @@ fn channels(summary: &Summary) -> Option<String> {
     text::table(["channel", "outlet", "heat taken up", "length", "Reynolds number", "pressure drop"], rows)
 }
 
-fn probe(value: &ProbeValue, bar: Option<f64>, location: Option<&Vec<f64>>) -> String {
-    match (value, location) {
-        (ProbeValue::One(value), None) => with_bar(*value, bar),
-        (ProbeValue::One(value), Some(at)) => {
-            format!("{} at ({})", with_bar(*value, bar), at.iter().map(|&x| rounded(x)).join(", "))
+fn probe(summary: &Summary, name: &str, value: &ProbeValue) -> String {
+    let bar = summary.uncertainty.as_ref().and_then(|bars| bars.probes.as_ref()?.get(name).copied());
+    let unit = summary.units.get(summary.probes.stem(name)).map(|unit| format!(" {unit}")).unwrap_or_default();
+    match value {
+        ProbeValue::One(value) if value.is_nan() => "none".into(),
+        ProbeValue::One(value) => {
+            let part = summary.parts.get(name).filter(|_| summary.subdomains.len() > 1);
+            let at = summary.locations.get(name).map(|at| at.iter().map(|&x| rounded(x)).join(", "));
+            let words = [
+                Some(with_bar(*value, bar) + &unit),
+                part.map(|part| format!(" in {part}")),
+                at.map(|at| format!(" at ({at})")),
+                summary.times.get(name).map(|&time| format!(", at t = {}", rounded(time))),
+            ];
+            words.into_iter().flatten().collect()
         }
-        (ProbeValue::Line(values), _) => {
-            let extreme = |pick: fn(f64, f64) -> f64| with_bar(values.iter().copied().fold(f64::NAN, pick), bar);
-            format!("{} values from {} to {}; --json lists them", values.len(), extreme(f64::min), extreme(f64::max))
+        ProbeValue::Line(values) => {
+            let [least, greatest] =
+                [f64::min, f64::max].map(|pick| with_bar(values.iter().copied().fold(f64::NAN, pick), bar));
+            format!("{} values from {least} to {greatest}{unit}; --json lists them", values.len())
         }
     }
 }

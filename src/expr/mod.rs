@@ -126,6 +126,11 @@ impl Expr {
         matches!(*self.root, Node::Variable(Variable::U))
     }
 
+    /// Whether the expression is a comparison, or several that are joined.
+    pub fn is_condition(&self) -> bool {
+        matches!(*self.root, Node::Compare(..) | Node::Not(_) | Node::All(_) | Node::Any(_))
+    }
+
     pub fn uses(&self, variable: Variable) -> bool {
         self.variables.contains(variable)
     }

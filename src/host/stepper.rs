@@ -270,10 +270,13 @@ impl<'m> Host<'m> {
         outcome.map(|()| reached)
     }
 
-    /// Whether every inner step shows in the result, as a row or in an extreme over time.
+    /// Whether every inner step shows in the result, as a row, in an extreme over time or in a `time_when`.
     fn shows_inner_steps(&self) -> bool {
-        let has_extremes =
-            self.model.probes.iter().any(|it| matches!(it.over_time, Some(Reduction::Min | Reduction::Max)));
+        let has_extremes = self
+            .model
+            .probes
+            .iter()
+            .any(|it| it.time_when.is_some() || matches!(it.over_time, Some(Reduction::Min | Reduction::Max)));
         has_extremes || self.model.time.as_ref().is_some_and(|time| !time.has_step)
     }
 

@@ -141,6 +141,8 @@ pub(super) fn check(reader: &mut Reader, model: &Model) {
             let probe = &model.probes[probe];
             let objection = match () {
                 _ if matches!(probe.kind, ProbeKind::Line { .. }) => "is a line of many values; use `at` or `reduce`",
+                _ if probe.stem_length.is_some() => "has a value for `each` part; use a probe with one `subdomain`",
+                _ if probe.time_when.is_some() => "has `time_when`, so it has no present value; use a second probe",
                 _ if probe.over_time.is_some() => {
                     "has `over_time`, so it has no present value; to integrate a probe in time, make it the `source` of a \
                      field with `capacity = 1`"
@@ -150,7 +152,7 @@ pub(super) fn check(reader: &mut Reader, model: &Model) {
                 }
                 _ => continue,
             };
-            reader.report_at(place.clone(), format!("probe({0}): probe \"{0}\" {objection}", probe.name));
+            reader.report_at(place.clone(), format!("probe({0}): probe \"{0}\" {objection}", probe.stem_and_part().0));
         }
     }
     if model.has_outside_parts()

@@ -23,6 +23,7 @@ mod header;
 mod interface;
 mod item;
 mod keys;
+mod labels;
 mod law;
 mod layers;
 mod linearity;
@@ -141,6 +142,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     let of_tables = reader.series.iter().filter_map(|series| series.warning.clone()).collect();
     let model = Model {
         title,
+        labels: labels::read(reader, &files),
         fields: Vec::new(),
         flow: subdomains.iter().find_map(|subdomain| Some(subdomain.fluid.as_ref()?.fields)),
         channels,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::definitions::Definitions;
+use super::definitions::{Definition, Definitions};
 use super::item::{Item, Table, Value};
 use super::keys::one_of;
 use super::reader::Reader;
@@ -11,13 +11,14 @@ use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
 use super::{Extent, Interface, InterfaceId, Joint, Model, Probe, ProbeKind, Reduction, fields};
-use crate::expr::{Expr, Field, Variable};
+use crate::expr::{Expr, Field, Scope, Variable};
 
 const DEFAULT_POINTS: usize = 101;
 const MAX_POINTS: usize = 1_000_000;
 
 /// Keys that make sense only beside another.
-const COMPANIONS: [(&str, &str); 3] = [("points", "line"), ("boundary", "reduce"), ("interface", "reduce")];
+const COMPANIONS: [(&str, &str); 4] =
+    [("points", "line"), ("each", "reduce"), ("boundary", "reduce"), ("interface", "reduce")];
 
 /// All that a probe may name.
 pub struct Targets<'a> {
@@ -27,19 +28,61 @@ pub struct Targets<'a> {
     pub interfaces: &'a IndexMap<String, Option<Interface>>,
 }
 
+/// Expressions know a probe by the index of its definition, so all but the first that `each` makes come last.
 pub fn read_all(reader: &mut Reader, definitions: &Definitions, targets: &Targets) -> Vec<Probe> {
-    definitions.by_name.iter().filter_map(|(name, probe)| read(reader, name, &probe.item, targets)).collect()
+    let (mut probes, mut further) = (Vec::new(), Vec::new());
+    for (name, Definition { item, .. }) in &definitions.by_name {
+        let mut made = read(reader, name, item, targets).into_iter().flatten();
+        probes.extend(made.next());
+        further.extend(made);
+    }
+    probes.append(&mut further);
+    for probe in probes.iter().duplicates_by(|probe| &probe.name) {
+        let message = format!("two probes are named \"{}\", one of them by `each`; rename one", probe.name);
+        reader.report_at(probe.place.clone(), message);
+    }
+    probes
 }
 
-fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Option<Probe> {
+fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Option<Vec<Probe>> {
     let table = PROBE.check(reader, owner)?;
     let default_of = Item { value: Value::Text("u".into()), ..owner.clone() };
     let of_item = table.get("of").unwrap_or(&default_of);
     let of = measured(reader, of_item);
     let fields = of.as_ref().map(|(of, subject)| fields_of(of, *subject)).unwrap_or_default();
-    let subdomains = narrowed(reader, table.get("subdomain"), of_item, &fields, targets.roster);
-    let over_time = table.get("over_time").and_then(|item| over_time(reader, item));
-    let Some((key, item)) = one_of(reader, &table, PROBE_KINDS) else {
+    let chosen = one_of(reader, &table, &["subdomain", "each"]);
+    let subdomains = narrowed(reader, chosen.map(|it| it.1), of_item, &fields, targets.roster);
+    let mut within =
+        |subdomains| read_within(reader, (name, owner, &table), (of.clone(), of_item), subdomains, targets);
+    if chosen.is_none_or(|it| it.0 != "each") {
+        return Some(vec![within(subdomains)?]);
+    }
+    let member = |part: usize| {
+        let (probe, name_of_part) = (within(Some(vec![part]))?, targets.roster.name(part));
+        Some(Probe { name: format!("{name}.{name_of_part}"), stem_length: Some(name.len()), ..probe })
+    };
+    subdomains?.into_iter().map(member).collect()
+}
+
+fn read_within(
+    reader: &mut Reader,
+    (name, owner, table): (&str, &Item, &Table),
+    (of, of_item): (Option<(Expr, Field)>, &Item),
+    subdomains: Option<Vec<usize>>,
+    targets: &Targets,
+) -> Option<Probe> {
+    let (over_time, time_when) = match one_of(reader, table, &["over_time", "time_when"]) {
+        Some((_, item)) if !reader.setting.is_transient => {
+            (reader.reject(item, "has no effect in a steady model; add [time], or remove this"), None)
+        }
+        Some(("over_time", item)) => (reader.choice(item, REDUCTIONS), None),
+        Some((_, item)) if table.contains_key("line") => {
+            (None, reader.reject(item, "needs one value, but a `line` has many; use `at` or `reduce`"))
+        }
+        found => (None, found.and_then(|(_, item)| criterion(reader, item))),
+    };
+    let unit = table.get("unit").and_then(|item| reader.caption(item)).filter(|unit| !unit.is_empty());
+    let Some((key, item)) = one_of(reader, table, PROBE_KINDS) else {
         return reader.reject(owner, "does not say where to measure; give `at`, `line` or `reduce`");
     };
     for (key, needed) in COMPANIONS {
@@ -49,10 +92,10 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
     }
     let kind = match key {
         "at" => ProbeKind::At(reader.point(item)?),
-        "line" => line(reader, item, &table)?,
+        "line" => line(reader, item, table)?,
         _ => {
             let how = reader.choice(item, REDUCTIONS);
-            let over = match one_of(reader, &table, &["boundary", "interface"]) {
+            let over = match one_of(reader, table, &["boundary", "interface"]) {
                 Some(("boundary", item)) => boundary(reader, item, targets.boundaries)?,
                 Some((_, item)) => interface(reader, item, targets, subdomains.as_deref())?,
                 None => Extent::Cells,
@@ -61,11 +104,22 @@ fn read(reader: &mut Reader, name: &str, owner: &Item, targets: &Targets) -> Opt
         }
     };
     let (of, subject) = of?;
-    let mut probe =
-        Probe { name: name.into(), place: owner.place(), of, subject, subdomains, contacts_of: None, kind, over_time };
+    let mut probe = Probe {
+        name: name.into(),
+        place: owner.place(),
+        of,
+        subject,
+        subdomains,
+        contacts_of: None,
+        kind,
+        over_time,
+        time_when,
+        unit,
+        stem_length: None,
+    };
     if probe.of.reads_contact_pressure() {
         check_contact(reader, of_item, &probe, targets)?;
-        let elastic = narrowed(reader, None, of_item, &fields, targets.roster);
+        let elastic = narrowed(reader, None, of_item, &probe.fields(), targets.roster);
         probe.contacts_of = std::mem::replace(&mut probe.subdomains, elastic);
     }
     Some(probe)
@@ -127,6 +181,16 @@ impl Model {
 }
 
 impl Probe {
+    /// The name of the probe as the model defines it, and the subdomain if that has `each`.
+    pub fn stem_and_part(&self) -> (&str, Option<&str>) {
+        self.stem_length.map_or((&self.name, None), |length| (&self.name[..length], Some(&self.name[length + 1..])))
+    }
+
+    /// Whether the probe's value may come from between the rows.
+    pub fn reads_inner_steps(&self) -> bool {
+        self.over_time.is_some() || self.time_when.is_some()
+    }
+
     /// The fields that the probe reads, in rising order.
     pub fn fields(&self) -> Vec<Field> {
         fields_of(&self.of, self.subject)
@@ -154,11 +218,17 @@ fn narrowed(
     }
 }
 
-fn over_time(reader: &mut Reader, item: &Item) -> Option<Reduction> {
-    if !reader.setting.is_transient {
-        return reader.reject(item, "has no effect in a steady model; add [time], or remove this");
-    }
-    reader.choice(item, REDUCTIONS)
+/// Reads `time_when`. There, `p` is the probe's value, whatever else has that name.
+fn criterion(reader: &mut Reader, item: &Item) -> Option<Expr> {
+    let subject = Field(Field::FIRST_NAMED as u16);
+    let mut scope = Scope { fields: [("p".to_owned(), subject)].into(), subject, ..reader.scope.clone() };
+    scope.parameters.shift_remove("p");
+    scope.tables.shift_remove("p");
+    let outer = std::mem::replace(&mut reader.scope, scope);
+    let condition = reader.expr(item, Context::CRITERION);
+    reader.scope = outer;
+    let condition = Some(condition?).filter(|it| it.is_condition() && it.uses(Variable::U));
+    condition.or_else(|| reader.expected(item, "a condition on the probe's value `p`, such as \"p < 10\""))
 }
 
 fn line(reader: &mut Reader, item: &Item, table: &Table) -> Option<ProbeKind> {

@@ -93,6 +93,10 @@ impl<'a> Roster<'a> {
         reached.flat_map(|&file| &self.by_file[file]).copied().sorted_unstable().dedup().collect()
     }
 
+    pub fn name(&self, subdomain: usize) -> &str {
+        self.subdomains.by_name.get_index(subdomain).expect("the index is one of the roster").0
+    }
+
     pub fn count(&self) -> usize {
         self.read.len()
     }

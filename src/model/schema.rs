@@ -87,6 +87,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("", "interface") => (named(table(key, &INTERFACE)), "Changes to the contacts, which are found by themselves"),
         ("", "probe") => (named(table(key, &PROBE)), "Values to report"),
         ("", "watch") => (named(table(key, &WATCH)), "Conditions to detect while the run goes on"),
+        ("", "labels") => (named(text()), "Words to show for fields, parameters and t, such as u = \"Temperature, °C\""),
         ("", "solve") => (table(key, &SOLVE), "The iteration between the parts"),
         ("", "time") => (table(key, &TIME), "Makes the model transient"),
 
@@ -244,6 +245,9 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("probe", "reduce") => (choice(REDUCTIONS), "Over the cells, or over a boundary or an interface"),
         ("probe", "boundary" | "interface") => (number(), "The surface that reduce runs over"),
         ("probe", "of") => (number(), "The expression to measure; u by default"),
+        ("probe", "each") => (names(), "One value for each of these parts; * is a wildcard"),
+        ("probe", "time_when") => (text(), "Reports when a condition on the value p first holds, such as \"p < 10\""),
+        ("probe", "unit") => (text(), "Shown after the value; nothing is converted"),
         ("probe", "over_time") => (choice(REDUCTIONS), "Reported instead of the last step's value"),
 
         ("watch", "all" | "any") => (named(text()), "Conditions by subdomain, such as { chip = \"max_u > 85\" }"),

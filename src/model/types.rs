@@ -24,6 +24,8 @@ pub struct Placed<T> {
 #[derive(Clone, Debug)]
 pub struct Model {
     pub title: Option<String>,
+    /// The words to show for fields, parameters and `t`, by name.
+    pub labels: indexmap::IndexMap<String, String>,
     /// The number of dimensions, on which the whole model agrees. `None` if only the mesh files can tell.
     pub dim: Option<Placed<usize>>,
     /// The fields by index: `u`, the displacement, the named fields in byte order, and those of the `flow`. Some may be in
@@ -367,6 +369,11 @@ pub struct Probe {
     pub kind: ProbeKind,
     /// The reduction over the time steps. Set only in a transient model.
     pub over_time: Option<Reduction>,
+    /// A condition on the time and on the measured value, which is `Variable::U`. The probe reports when it first holds.
+    pub time_when: Option<Expr>,
+    pub unit: Option<String>,
+    /// A probe with `each` becomes one for each subdomain, named `STEM.PART`. This is the length of `STEM`.
+    pub stem_length: Option<usize>,
 }
 
 #[derive(Clone, Debug)]

@@ -47,6 +47,8 @@ impl Context {
         ],
         |input| !matches!(input, Input::Side(..) | Input::Probe(_)),
     );
+    /// The context of `time_when`, in which the probe's value is the subject.
+    pub const CRITERION: Self = Self(&[T, U], |_| false);
     pub const WATCH: Self = Self(&[T], |input| matches!(input, Input::Alias(_)));
 
     /// The context of elasticity's data, which may use `u` only if the part has it.
@@ -288,6 +290,12 @@ impl Reader {
 
     pub fn path(&mut self, item: &Item) -> Option<PathBuf> {
         item.as_path().or_else(|| self.expected(item, "the path of a file, in quotes"))
+    }
+
+    /// A text of one line, which is shown as it is.
+    pub fn caption(&mut self, item: &Item) -> Option<String> {
+        let text = item.as_text().filter(|text| !text.contains(char::is_control));
+        text.map(|text| text.trim().into()).or_else(|| self.expected(item, "one line of text in quotes"))
     }
 
     /// A text, or a whole number written in decimal.

@@ -45,6 +45,7 @@ pub const HEADER: &[&str] = &[
 /// The top-level keys that count in an included file too.
 pub const IN_ANY_FILE: &[&str] = &[
     "defaults",
+    "labels",
     "solve",
     "time",
     "coordinates",
@@ -68,6 +69,7 @@ pub const TOP: Keys = Keys {
             "channel",
             "probe",
             "watch",
+            "labels",
             "solve",
             "time",
         ],
@@ -238,8 +240,11 @@ pub const TIME: Keys = Keys {
 };
 
 pub const PROBE: Keys = Keys {
-    known: &[PROBE_KINDS, &["points", "of", "subdomain", "boundary", "interface", "over_time"]],
-    synonyms: &[("point", "at")],
+    known: &[
+        PROBE_KINDS,
+        &["points", "of", "subdomain", "boundary", "interface", "each", "over_time", "time_when", "unit"],
+    ],
+    synonyms: &[("point", "at"), ("when", "time_when"), ("for_each", "each")],
 };
 
 pub const JOINS: &[&str] = &["all", "any"];

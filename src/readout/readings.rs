@@ -23,7 +23,7 @@ pub struct Sample {
     pub scale: f64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Extreme {
     pub value: f64,
     pub at: Point,
@@ -45,6 +45,8 @@ pub struct Reading {
     pub integral: f64,
     pub measure: f64,
     pub extreme: Option<Extreme>,
+    /// The subdomain in which the extreme lies.
+    pub part: Option<usize>,
 }
 
 impl Reading {
@@ -53,7 +55,14 @@ impl Reading {
         self.integral += other.integral;
         self.measure += other.measure;
         if let (Some(extreme), ProbeKind::Reduce { how, .. }) = (other.extreme, &probe.kind) {
+            let before = self.extreme;
             self.consider(extreme, *how);
+            // Where parts meet, the first has the extreme, wherever the cuts are.
+            if before == Some(extreme) {
+                self.part = self.part.min(other.part);
+            } else if self.extreme != before {
+                self.part = other.part;
+            }
         }
         self
     }
@@ -131,7 +140,9 @@ impl Fields<'_> {
             Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }
         };
         match probe.kind {
-            ProbeKind::Reduce { how, over } => self.reduce(probe, how, over),
+            ProbeKind::Reduce { how, over } => {
+                Reading { part: Some(self.layout.piece.subdomain()), ..self.reduce(probe, how, over) }
+            }
             _ if probe.of.reads_contact_pressure() => {
                 Reading { samples: self.contact_samples(probe), ..Reading::default() }
             }

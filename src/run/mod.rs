@@ -3,8 +3,10 @@
 mod accuracy;
 mod baseline;
 mod bridge;
+mod by_probe;
 mod census;
 mod conformance;
+mod crossing;
 mod doubts;
 mod driver;
 mod expectation;
@@ -31,6 +33,7 @@ use itertools::Itertools;
 use accuracy::Estimator;
 use baseline::{Baseline, Heritage};
 pub use bridge::Joining;
+pub use by_probe::ByProbe;
 pub use census::Census;
 pub use conformance::{Conformance, conform};
 use driver::{Driver, TransientState};

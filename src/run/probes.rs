@@ -1,13 +1,15 @@
 //! The probes' values over the run.
 
-use indexmap::IndexMap;
 use itertools::{Itertools, izip};
-use ndarray::{Array2, aview1};
+use ndarray::{Array2, ArrayView1, aview1};
 use serde::{Deserialize, Serialize};
 
+use super::ByProbe;
+use super::crossing::CrossingSearch;
 use crate::adviser::accuracy::{Output, Readings};
 use crate::expr::Interval;
 use crate::mesh::Point;
+use crate::mesh::point::rounded;
 use crate::model::{Model, Probe, ProbeKind, Reduction};
 use crate::readout::{ProbeJump, Reading};
 
@@ -45,11 +47,17 @@ struct Track {
     /// Each point's range over all steps, inner ones included. A checkpoint of format 1 has only the rows.
     #[serde(default)]
     ranges: Vec<Interval>,
-    /// The time at which the probe had the extreme that it reports.
+    /// The time at which the probe had the extreme that it reports, or the end of the step in which its `time_when` came
+    /// to hold.
     #[serde(default)]
     moment: Option<f64>,
     #[serde(default)]
     measure: f64,
+    /// The subdomain of the `location`.
+    #[serde(default)]
+    part: Option<usize>,
+    #[serde(default)]
+    search: CrossingSearch,
 }
 
 /// All that a `ProbeLog` has recorded.
@@ -83,6 +91,8 @@ impl<'m> ProbeLog<'m> {
                 ranges: Vec::new(),
                 moment: None,
                 measure: 0.0,
+                part: None,
+                search: CrossingSearch::default(),
             }
         };
         Self { probes, times: Vec::new(), read_at: None, tracks: probes.iter().map(track).collect() }
@@ -111,20 +121,31 @@ impl<'m> ProbeLog<'m> {
             track.is_undefined |= !reading.is_finite();
             let straddles = track.straddle.into_iter().chain(reading.straddle(row.len()));
             track.straddle = straddles.max_by(|a, b| a.height().total_cmp(&b.height()));
+            let is_open = track.search.found.is_none();
+            if let Some(condition) = probe.time_when.as_ref().filter(|_| is_open) {
+                track.search.note(condition, [time, row[0]]);
+                track.moment = track.search.found.map(|_| time);
+            }
             let is_reported = |&(_, value): &(Point, f64)| match (probe.over_time, track.location) {
+                _ if !is_open => false,
                 (Some(Reduction::Max), Some((_, best))) => value > best,
                 (Some(Reduction::Min), Some((_, best))) => value < best,
                 (over_time, _) => !matches!(over_time, Some(Reduction::Integral | Reduction::Mean)),
             };
-            track.location =
-                reading.extreme.map(|extreme| (extreme.at, extreme.value)).filter(is_reported).or(track.location);
+            if let Some(location) = reading.extreme.map(|extreme| (extreme.at, extreme.value)).filter(is_reported) {
+                (track.location, track.part) = (Some(location), reading.part);
+            }
         }
     }
 
     /// Starts the next step's integrals from the readings just after a jump at the last recorded time.
     pub fn resume(&mut self, readings: Vec<Reading>) {
-        izip!(self.probes, &mut self.tracks, readings)
-            .for_each(|(probe, track, reading)| track.start = reading.values(probe));
+        for (probe, track, reading) in izip!(self.probes, &mut self.tracks, readings) {
+            track.start = reading.values(probe);
+            if let Some((condition, time)) = probe.time_when.as_ref().zip(self.read_at) {
+                track.search.note(condition, [time, track.start[0]]);
+            }
+        }
     }
 
     pub fn history(&self) -> ProbeHistory {
@@ -143,29 +164,26 @@ impl<'m> ProbeLog<'m> {
         self.tracks.iter().map(|track| &track.values).collect()
     }
 
-    pub fn values(&self) -> IndexMap<String, ProbeValue> {
-        let value = |(probe, track): (&Probe, &Track)| {
-            let values = track
-                .values
-                .columns()
-                .into_iter()
-                .zip(&track.integrals)
-                .enumerate()
-                .map(|(point, (history, &integral))| {
-                    let inner = track.ranges.get(point).copied().unwrap_or(Interval::EMPTY);
-                    self.over_time(probe.over_time, &history.to_vec(), inner, integral)
-                })
-                .collect_vec();
-            (
-                probe.name.clone(),
-                if matches!(probe.kind, ProbeKind::Line { .. }) {
-                    ProbeValue::Line(values)
-                } else {
-                    ProbeValue::One(values[0])
-                },
-            )
+    /// The one value that a probe reports, or those along its line.
+    fn reported(&self, index: usize) -> Vec<f64> {
+        let (probe, track) = (&self.probes[index], &self.tracks[index]);
+        if probe.time_when.is_some() {
+            return vec![track.search.found.map_or(f64::NAN, |crossing| crossing.time)];
+        }
+        let of_point = |(point, (history, &integral)): (usize, (ArrayView1<f64>, &f64))| {
+            let inner = track.ranges.get(point).copied().unwrap_or(Interval::EMPTY);
+            self.over_time(probe.over_time, &history.to_vec(), inner, integral)
         };
-        self.probes.iter().zip(&self.tracks).map(value).collect()
+        track.values.columns().into_iter().zip(&track.integrals).enumerate().map(of_point).collect()
+    }
+
+    pub fn values(&self) -> ByProbe<ProbeValue> {
+        ByProbe::new(self.probes, |index, probe| {
+            Some(match probe.kind {
+                ProbeKind::Line { .. } => ProbeValue::Line(self.reported(index)),
+                _ => ProbeValue::One(self.reported(index)[0]),
+            })
+        })
     }
 
     fn over_time(&self, how: Option<Reduction>, history: &[f64], inner: Interval, integral: f64) -> f64 {
@@ -181,13 +199,14 @@ impl<'m> ProbeLog<'m> {
 
     /// The probes' part of what an error estimate compares.
     pub fn readings(&self) -> Readings {
+        // A condition that never holds is compared as if it did at the end, which is the least that it can be off.
+        let compared = |(index, probe): (usize, &Probe)| match self.read_at {
+            Some(end) if probe.time_when.is_some() => (Output::Probe(index), vec![self.reported(index)[0].min(end)]),
+            _ => (Output::Probe(index), self.reported(index)),
+        };
         Readings {
-            values: self
-                .values()
-                .into_values()
-                .enumerate()
-                .map(|(index, it)| (Output::Probe(index), it.values().to_vec()))
-                .collect(),
+            values: self.probes.iter().enumerate().map(compared).collect(),
+            crossings: self.tracks.iter().map(|track| track.search.found).collect(),
             times: self.times.clone(),
             histories: self.tracks.iter().map(|track| track.values.clone()).collect(),
             measures: self.tracks.iter().map(|track| track.measure).collect(),
@@ -197,12 +216,49 @@ impl<'m> ProbeLog<'m> {
         }
     }
 
-    pub fn locations(&self, dim: usize) -> IndexMap<String, Vec<f64>> {
-        self.probes
-            .iter()
-            .zip(&self.tracks)
-            .filter_map(|(probe, track)| Some((probe.name.clone(), track.location?.0[..dim].to_vec())))
-            .collect()
+    /// The place of a probe's extreme with its subdomain, unless it belongs to a time that never came.
+    fn site(&self, index: usize) -> Option<(Point, Option<usize>)> {
+        let track = &self.tracks[index];
+        let is_reported = self.probes[index].time_when.is_none() || track.search.found.is_some();
+        track.location.filter(|_| is_reported).map(|location| (location.0, track.part))
+    }
+
+    pub fn locations(&self, dim: usize) -> ByProbe<Vec<f64>> {
+        ByProbe::new(self.probes, |index, _| Some(self.site(index)?.0[..dim].to_vec()))
+    }
+
+    pub fn parts(&self, model: &Model) -> ByProbe<String> {
+        ByProbe::new(self.probes, |index, probe| {
+            let part = self.site(index)?.1.filter(|_| probe.stem_length.is_none())?;
+            Some(model.subdomains[part].name.clone())
+        })
+    }
+
+    /// When each extreme over time came about. The points of a line have theirs at different times.
+    pub fn moments(&self) -> ByProbe<f64> {
+        ByProbe::new(self.probes, |index, probe| {
+            self.tracks[index].moment.filter(|_| probe.over_time.is_some() && probe.points().len() < 2)
+        })
+    }
+
+    fn unmet_conditions(&self) -> Vec<String> {
+        let unmet =
+            izip!(self.probes, &self.tracks).filter(|it| it.0.time_when.is_some() && it.1.search.found.is_none());
+        let groups = unmet.filter(|it| !it.1.ranges.is_empty()).into_group_map_by(|it| it.0.stem_and_part().0);
+        let warning = |(stem, members): (&str, Vec<(&Probe, &Track)>)| {
+            let seen = members.iter().map(|it| it.1.ranges[0]).fold(Interval::EMPTY, Interval::hull);
+            let parts = members.iter().filter_map(|it| it.0.stem_and_part().1).join(", ");
+            format!(
+                "{}: probe \"{stem}\" has no value{}, since its `time_when` never holds: p stays between {} and {} up to \
+                 t = {}; run longer, or change the condition",
+                members[0].0.place,
+                if parts.is_empty() { parts } else { format!(" in {parts}") },
+                rounded(seen.low),
+                rounded(seen.high),
+                rounded(self.read_at.unwrap_or_default())
+            )
+        };
+        groups.into_iter().sorted_by_key(|group| group.0).map(warning).collect()
     }
 
     pub fn warnings(&self, model: &Model) -> impl Iterator<Item = String> {
@@ -212,5 +268,6 @@ impl<'m> ProbeLog<'m> {
         undefined
             .map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
             .chain(straddles)
+            .chain(self.unmet_conditions())
     }
 }

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::ByProbe;
 use super::accuracy::Estimate;
 use super::probes::{ProbeLog, ProbeValue};
 use crate::adviser::accuracy::{Assessment, Output};
@@ -11,7 +12,7 @@ use crate::agent::Supervisor;
 use crate::agent::executive::{Firing, Network};
 use crate::agent::keeper::{Intervention, Tally};
 use crate::host::{ChannelReading, FieldMeasurements, FlowMeasurements, Host, Measurements};
-use crate::model::{Field, InterfaceId, Model};
+use crate::model::{Field, InterfaceId, Model, Probe};
 use crate::readout::{Account, ForceTotals, Wrench};
 
 /// A smaller error from round-off does not show in the digits that anyone reads.
@@ -54,9 +55,19 @@ pub struct Summary {
     pub time: Option<f64>,
     pub unknowns: usize,
     pub ranks: usize,
-    pub probes: IndexMap<String, ProbeValue>,
+    pub probes: ByProbe<ProbeValue>,
+    /// By the name under which the model defines a probe.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
-    pub locations: IndexMap<String, Vec<f64>>,
+    pub units: IndexMap<String, String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub labels: IndexMap<String, String>,
+    /// Where, in which subdomain and when the probes had their extremes.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub locations: ByProbe<Vec<f64>>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub parts: ByProbe<String>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub times: ByProbe<f64>,
     pub boundaries: IndexMap<String, BoundaryFlow>,
     pub interfaces: IndexMap<String, InterfaceFlow>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -128,7 +139,7 @@ pub struct FieldSummary {
 pub struct Uncertainty {
     /// The probes of all fields stand with the flows of `u`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub probes: Option<IndexMap<String, f64>>,
+    pub probes: Option<ByProbe<f64>>,
     pub boundaries: IndexMap<String, f64>,
     pub interfaces: IndexMap<String, f64>,
     /// Each number bounds the error of all components.
@@ -178,8 +189,6 @@ pub struct Bars {
 impl Uncertainty {
     fn new(model: &Model, network: &Network, field: Field, assessment: &Assessment) -> Self {
         let bar = |output: Output| assessment.bars.get(&output).copied().unwrap_or(0.0);
-        let probes =
-            model.probes.iter().enumerate().map(|(index, probe)| (probe.name.clone(), bar(Output::Probe(index))));
         let bars = |output: &dyn Fn(Account) -> Output| {
             let (boundaries, interfaces) = (model.boundaries.iter().enumerate(), network.interfaces.keys());
             Bars {
@@ -197,7 +206,8 @@ impl Uncertainty {
             (it.name.clone(), ChannelBars { outlet: bar(Output::Outlet(index)), heat: bar(Output::CoolantHeat(index)) })
         });
         Self {
-            probes: (field == Field::U).then(|| probes.collect()),
+            probes: (field == Field::U)
+                .then(|| ByProbe::new(&model.probes, |index, _| Some(bar(Output::Probe(index))))),
             boundaries,
             interfaces,
             forces: has_solids.then(|| bars(&Output::Force)),
@@ -345,6 +355,8 @@ impl Summary {
     pub(super) fn empty(model: &Model, ranks: usize) -> Self {
         Self {
             title: model.title.clone(),
+            units: model.probes.iter().filter_map(|it| Some((it.stem_and_part().0.into(), it.unit.clone()?))).collect(),
+            labels: model.labels.clone(),
             ranks,
             watches: model.watches.iter().map(|watch| (watch.name.clone(), Firing::default())).collect(),
             balance: f64::NAN,
@@ -477,6 +489,8 @@ impl Summary {
             migrations: supervisor.work.migrations,
             probes: probes.values(),
             locations: probes.locations(supervisor.dim),
+            parts: probes.parts(model),
+            times: probes.moments(),
             ..self
         }
     }
@@ -489,7 +503,9 @@ impl Summary {
     ) {
         self.warnings.extend(warnings);
         self.estimated_error = Some(assessment.as_ref().map_or(f64::NAN, |assessment| assessment.field_error));
-        let Some(assessment) = assessment else { return };
+        let Some(mut assessment) = assessment else { return };
+        let never_came = |probe: &Probe| probe.time_when.is_some() && self.probes[&probe.name].values()[0].is_nan();
+        assessment.bars.extend(model.probes.iter().positions(never_came).map(|index| (Output::Probe(index), f64::NAN)));
         self.uncertainty = Some(Uncertainty::new(model, network, Field::U, &assessment));
         for field in model.scalar_fields().into_iter().filter(|&field| field.is_named() && !model.is_flow(field)) {
             self.fields[model.name_of(field)].uncertainty = Some(Uncertainty::new(model, network, field, &assessment));

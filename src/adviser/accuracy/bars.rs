@@ -92,6 +92,32 @@ fn largest_difference(one: &[f64], other: &[f64]) -> (usize, f64) {
 
 impl Evidence<'_> {
     pub fn bar(&self, model: &Model, output: Output) -> Bar {
+        let bar = self.bar_of_differences(model, output);
+        match output {
+            Output::Probe(index) if model.probes[index].time_when.is_some() => self.bar_of_time(model, index, bar),
+            Output::Probe(index) => self.bar_of_probe(model, index, bar),
+            _ => bar,
+        }
+    }
+
+    fn bar_of_time(&self, model: &Model, index: usize, bar: Bar) -> Bar {
+        // An error of the measured value moves the time by as long as the value takes to change by that much.
+        let (level, rate) = self.solved.crossings[index].map_or((0.0, f64::INFINITY), |it| (it.level, it.rate.abs()));
+        let (times, rate) = (&self.solved.times, rate.max(f64::MIN_POSITIVE));
+        let difference = if rate.is_finite() { bar.difference * rate } else { 0.0 };
+        let scale = Output::Probe(index).scale(model, self.richer, difference.abs());
+        let of_value = self.bar_of_probe(model, index, Bar { value: level, difference, scale, ..bar });
+        let span = times[times.len() - 1] - times[0];
+        let elapsed = if bar.value > times[0] { bar.value - times[0] } else { span };
+        Bar {
+            nearby: (of_value.nearby / rate).min(span),
+            of_history: of_value.of_history * elapsed / scale.promised.max(scale.noise).max(f64::MIN_POSITIVE),
+            scale: Scale { promised: elapsed, aim: elapsed, noise: (scale.noise / rate).min(1e-4 * elapsed) },
+            ..bar
+        }
+    }
+
+    fn bar_of_differences(&self, model: &Model, output: Output) -> Bar {
         let values = &self.solved.values[&output];
         let from =
             |check: &Readings| largest_difference(values, check.values.get(&output).map_or(&[0.0], Vec::as_slice));
@@ -100,11 +126,17 @@ impl Evidence<'_> {
         // Halving leaves a quarter of the error at second order, and half at first.
         let is_euler = model.time.as_ref().is_some_and(|time| time.scheme == Scheme::BackwardEuler);
         let of_steps = self.finer.map_or(0.0, |finer| from(finer).1.abs() * if is_euler { 2.6 } else { AMPLIFICATION });
-        let mut bar =
-            Bar { value: values[index], difference, nearby: 0.0, of_steps, of_history: 0.0, scale, place: None };
-        let Output::Probe(number) = output else { return bar };
-        let (probe, site) = (&model.probes[number], self.sites[number]);
-        bar.place = probe.points().get(index).copied().or(self.richer.places[number]);
+        let place = match output {
+            Output::Probe(number) => model.probes[number].points().get(index).copied().or(self.richer.places[number]),
+            _ => None,
+        };
+        Bar { value: values[index], difference, nearby: 0.0, of_steps, of_history: 0.0, scale, place }
+    }
+
+    /// Adds what the differences of a probe's value cannot show.
+    fn bar_of_probe(&self, model: &Model, number: usize, mut bar: Bar) -> Bar {
+        let (output, probe, site) = (Output::Probe(number), &model.probes[number], self.sites[number]);
+        let Bar { difference, scale, .. } = bar;
         let is_extreme = matches!(probe.kind, ProbeKind::Reduce { how: Reduction::Min | Reduction::Max, .. });
         // The extreme of a field may hide in a layer that neither order resolves. Before an outlet, the two may then agree
         // closely. They agree exactly only on a value that is held.

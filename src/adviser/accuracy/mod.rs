@@ -15,5 +15,5 @@ pub use budget::Budget;
 pub use gap::{Comparison, Gap, Solution};
 pub use goal::{Assessment, Demand, Goal, Limit};
 pub use marking::{END, Errors, FIRST_EXTREME, Indicators, OVER_TIME, Weights};
-pub use outputs::{FlowScale, Output, Readings};
+pub use outputs::{Crossing, FlowScale, Output, Readings};
 pub use remedy::{OpenMesh, Outlook, Remedy};

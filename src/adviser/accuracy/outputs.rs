@@ -49,6 +49,14 @@ impl FlowScale {
     }
 }
 
+/// When a probe's `time_when` first holds, with the measured value and its rate of change then.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Crossing {
+    pub time: f64,
+    pub level: f64,
+    pub rate: f64,
+}
+
 /// The outputs of one solve of a model.
 #[derive(Clone, Default)]
 pub struct Readings {
@@ -60,6 +68,7 @@ pub struct Readings {
     pub measures: Vec<f64>,
     pub places: Vec<Option<Point>>,
     pub moments: Vec<Option<f64>>,
+    pub crossings: Vec<Option<Crossing>>,
     pub flows: BTreeMap<Field, FlowScale>,
     /// The same for forces, and for moments.
     pub wrenches: [FlowScale; 2],
@@ -169,7 +178,8 @@ impl Output {
         }
     }
 
-    /// The output's scale, from the `check` and from the `difference` between the solution and that check.
+    /// The output's scale, from the `check` and from the `difference` between the solution and that check. For a probe
+    /// with `time_when`, it is that of the measured value.
     pub fn scale(self, model: &Model, check: &Readings, difference: f64) -> Scale {
         let size = check.values.get(&self).into_iter().flatten().fold(0.0, |size: f64, value| size.max(value.abs()));
         let tolerance = crate::model::Solve::reaching(model.solve.accuracy).tolerance;
@@ -182,7 +192,7 @@ impl Output {
                     .filter(|it| it.is_finite())
                     .map(per_unit)
                     .fold(spread.range, Interval::hull);
-                let seen = if probe.over_time == Some(Reduction::Integral) {
+                let seen = if probe.over_time == Some(Reduction::Integral) || probe.time_when.is_some() {
                     seen
                 } else {
                     check.values[&self].iter().map(per_unit).fold(seen, Interval::hull)

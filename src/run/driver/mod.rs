@@ -25,7 +25,7 @@ use crate::bus::Agreed;
 use crate::fault::{Blame, Fault};
 use crate::host::{Host, Measurements};
 use crate::mesh::point::rounded;
-use crate::model::{Model, Reduction};
+use crate::model::{Model, Probe, Reduction};
 use crate::protocol::Order;
 use crate::protocol::consensus::Matter;
 use crate::signals;
@@ -280,14 +280,16 @@ impl<'r, 'm> Driver<'r, 'm> {
     /// Takes steps until the end, or until there are orders.
     async fn take_steps(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
         let (bus, probes) = (self.run.bus, &self.run.supervisor.model.probes);
-        let probes_integrate =
-            probes.iter().any(|probe| matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean)));
+        let spans_steps = |probe: &Probe| {
+            probe.time_when.is_some() || matches!(probe.over_time, Some(Reduction::Integral | Reduction::Mean))
+        };
+        let probes_span_steps = probes.iter().any(spans_steps);
         let mut announced = None::<Instant>;
         if schedule.origin == (self.steps, self.time) {
             self.control.done = 0.0;
         }
         for step in schedule.steps_after(self.steps) {
-            if step.follows_jump && self.control.done == 0.0 && self.control.taken > 0 && probes_integrate {
+            if step.follows_jump && self.control.done == 0.0 && self.control.taken > 0 && probes_span_steps {
                 let before = self.host.look_from(step.time_level().inside);
                 let deformed = self.follow_jump().await;
                 self.probes.resume(self.host.read_probes(bus, false).await.unwrap_or_default());
@@ -344,7 +346,7 @@ impl<'r, 'm> Driver<'r, 'm> {
         let is_written = !self.run.supervisor.is_trial && schedule.writes(self.steps, &self.control);
         let samples =
             self.sampler.as_ref().filter(|_| self.control.taken > 0).map_or_else(Vec::new, |it| it.due(self.time));
-        let is_read = is_row || self.model.probes.iter().any(|probe| probe.over_time.is_some());
+        let is_read = is_row || self.model.probes.iter().any(Probe::reads_inner_steps);
         if is_written || !samples.is_empty() || (is_read && self.probes_deform) {
             self.host.deform(bus, &mut self.run.supervisor).await?;
         }
