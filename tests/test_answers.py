@@ -3,9 +3,9 @@
 import math
 
 import pytest
-from sciagents import Result
 
 from conftest import sciagents, settings, solve, write
+from sciagents import Result
 
 # Three cells that do not touch. Each is uniform, heats up until t = 2, and then cools at its own rate.
 CELLS = """\
@@ -45,7 +45,8 @@ def test_each_cell_has_its_peak_and_its_time_to_cool(cells, ranks):
     assert summary["times"] == {"peak": {"cell_1": 2, "cell_2": 2}, "hottest": 2}
     assert summary["parts"] == {"hottest": "cell_2"}
     assert 2 <= summary["locations"]["peak"]["cell_2"][0] <= 3
-    assert (summary["units"]["cooled"], summary["labels"]["t"], summary["warnings"]) == ("s", "Time, s", [])
+    assert (summary["units"]["cooled"], summary["labels"]["t"]) == ("s", "Time, s")
+    assert ["touch no other part" in warning for warning in summary["warnings"]] == [True]
 
     with Result("cells.hdf") as result:
         assert result.each("peak")["cell_1"] == (probes["peak"]["cell_1"], bars["peak"]["cell_1"])

@@ -10,6 +10,7 @@ mod fit;
 mod interrupt;
 mod launch;
 mod logging;
+mod probe;
 mod run;
 mod score;
 mod sensitivities;
@@ -89,6 +90,9 @@ struct Common {
     /// Override a parameter, or any key by its dotted path: --set solve.tolerance=1e-10
     #[arg(long = "set", value_name = "K=V")]
     overrides: Vec<String>,
+    /// Leave [time] out, and solve for the steady state under the conditions at time.start
+    #[arg(long)]
+    steady: bool,
     /// Halve every mesh's edges N times
     #[arg(long, value_name = "N", default_value_t = 0)]
     refine: u32,
@@ -107,7 +111,7 @@ impl Common {
     fn job(&self) -> Job {
         Job {
             model: self.model.clone(),
-            overrides: self.overrides.clone(),
+            overrides: self.overrides.iter().cloned().chain(self.steady.then(|| crate::model::STEADY.into())).collect(),
             refinements: self.refine,
             history: Notebook::history().filter(|_| !self.no_history),
             ..Job::default()

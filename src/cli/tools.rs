@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Subcommand};
 
-use super::{Cli, Exit, first_model, text};
+use super::{Cli, Exit, first_model, probe, text};
 use crate::cad::Assembly;
 use crate::fault::{Fault, Place, Result};
 use crate::report::ModelText;
@@ -27,6 +27,8 @@ pub enum Tool {
         #[arg(long)]
         with_model: bool,
     },
+    /// Read a finished result at points, or along a line
+    Probe(probe::Arguments),
     /// Write a commented model to start from
     #[command(
         after_help = "Examples:\n  sciagents new oven.toml && sciagents run oven.toml\n  sciagents new --from module.step"
@@ -54,6 +56,7 @@ pub fn execute(tool: Tool) -> Exit {
             let page = output.unwrap_or_else(|| super::named_after(&result, "html"));
             report(&result, &page, if with_model { ModelText::Shown } else { ModelText::LeftOut })
         }
+        Tool::Probe(arguments) => probe::execute(arguments),
         Tool::New { model, from } => {
             new(&if model.extension().is_some() { model } else { model.with_extension("toml") }, from.as_deref())
         }

@@ -216,6 +216,7 @@ impl Node {
                 rough.switches |= is_known && at_knots != Interval::EMPTY;
                 (argument.ends(value).hull(at_knots), is_known)
             }
+            Self::Sampled(function, _) => (function.range(), false),
             Self::Inside(a) => a.enclose(&ranges.with(Variable::T, ranges.0[Variable::InsideT as usize]), rough),
             Self::Sawtooth(arguments) => {
                 let [time, period] = arguments.each_ref().map(|it| it.enclose(ranges, rough));

@@ -19,6 +19,7 @@ mod node;
 mod panels;
 mod parse;
 mod rewrite;
+mod sampled;
 mod slope;
 mod spelling;
 mod switch;
@@ -47,6 +48,7 @@ pub use knots::Knots;
 pub use many::Varying;
 use node::Node;
 pub use parse::is_reserved;
+pub use sampled::Sampled;
 pub use spelling::nearest;
 pub use switch::Switch;
 pub use table::Table;
@@ -320,6 +322,11 @@ impl Expr {
     /// The expression with `u` kept within a range.
     pub fn clamped(&self, range: Interval) -> Self {
         Self::new(self.root.clamped(range))
+    }
+
+    /// The expression at one time.
+    pub fn at_time(&self, time: f64) -> Self {
+        Self::new(self.root.at_time(time))
     }
 
     pub fn plus(&self, number: f64) -> Self {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::function::{Binary, Relation, Unary, modulo, pulse};
 use super::input::Input;
+use super::sampled::Sampled;
 use super::table::Table;
 use super::variable::{Values, Variable, VariableSet};
 
@@ -31,6 +32,8 @@ pub(super) enum Node {
     If(Box<[Node; 3]>),
     Pulse(Box<[Node; 3]>),
     Lookup(Arc<Table>, Box<Node>),
+    /// A function of x, y, z and a time.
+    Sampled(Arc<dyn Sampled>, Box<[Node; 4]>),
     /// A term that jumps in time, and so is read at the time inside the step.
     Inside(Box<Node>),
     /// `mod` of a time and a period. The time inside the step decides how many periods are taken off.
@@ -105,6 +108,7 @@ impl Node {
             Self::Negate(a) | Self::Call(_, a) | Self::Square(a) | Self::WholePower(a, _) | Self::Not(a) => vec![a],
             Self::Lookup(_, a) | Self::Inside(a) => vec![a],
             Self::Sawtooth(arguments) => arguments.iter().collect(),
+            Self::Sampled(_, arguments) => arguments.iter().collect(),
             Self::Chain(first, rest) => [&**first].into_iter().chain(rest.iter().map(|link| &link.1)).collect(),
             Self::Compare(first, rest) => [&**first].into_iter().chain(rest.iter().map(|link| &link.1)).collect(),
             Self::All(terms) | Self::Any(terms) => terms.iter().collect(),
@@ -179,6 +183,10 @@ impl Node {
                 pulse(t.eval(values), period.eval(values), width.eval(values))
             }
             Self::Lookup(table, a) => table.eval_with_slope(a.eval(values)).0,
+            Self::Sampled(function, arguments) => {
+                let [x, y, z, time] = arguments.each_ref().map(|argument| argument.eval(values));
+                function.at([x, y, z], time)
+            }
             Self::Inside(a) => a.eval(&values.inside()),
             Self::Sawtooth(arguments) => sawtooth(arguments[0].eval(values), arguments, values),
         }

@@ -40,8 +40,20 @@ impl Node {
             Self::If(arguments) => Self::If(arguments.each_ref().map(change).into()),
             Self::Pulse(arguments) => Self::Pulse(arguments.each_ref().map(change).into()),
             Self::Lookup(table, a) => Self::Lookup(table.clone(), one(a)),
+            Self::Sampled(function, arguments) => {
+                Self::Sampled(function.clone(), arguments.each_ref().map(change).into())
+            }
             Self::Inside(a) => Self::Inside(one(a)),
             Self::Sawtooth(arguments) => Self::Sawtooth(arguments.each_ref().map(change).into()),
+        }
+    }
+
+    pub fn at_time(&self, time: f64) -> Self {
+        match self.with_operands(&|operand| operand.at_time(time)) {
+            Self::Variable(Variable::T) => Self::Number(time),
+            leaf @ (Self::Variable(_) | Self::Input(_)) => leaf,
+            Self::If(arguments) => Self::choice(*arguments),
+            node => node.folded(),
         }
     }
 

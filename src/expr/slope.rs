@@ -49,6 +49,7 @@ impl Node {
             Self::Number(_)
             | Self::Truth(_)
             | Self::Pulse(_)
+            | Self::Sampled(..)
             | Self::Inside(_)
             | Self::Compare(..)
             | Self::Not(_)

@@ -20,6 +20,7 @@ mod scalars;
 mod solid;
 mod stability;
 mod state;
+mod steady_start;
 mod stepper;
 mod substeps;
 mod sweeps;

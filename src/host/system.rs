@@ -8,10 +8,11 @@ use super::linear::LinearSolver;
 use crate::agent::Supervisor;
 use crate::agent::executive::Phase;
 use crate::bus::{Agreed, Bus};
+use crate::expr::Expr;
 use crate::fault::{Fault, Result};
 use crate::local::{Assembly, LocalSystem};
 use crate::mesh::Point;
-use crate::model::{Field, InterfaceLaw};
+use crate::model::{Field, InterfaceLaw, Placed};
 use crate::physics::{Law, Sign};
 use crate::protocol::{PieceId, TimeLevel, Topic};
 use crate::solve::{Halo, NearNullSpace};
@@ -192,7 +193,10 @@ impl<'m> System<'m> {
 /// The first value of each node: the `initial` of the node's own subdomain, or else the `guess` for that subdomain.
 fn first_values(layout: &Layout, time_level: TimeLevel, guess: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
     let initial = |subdomain: usize| layout.model.subdomains[subdomain].equations.get(&layout.field)?.initial.as_ref();
-    let value = |subdomain: usize, initial: Option<_>, x: Point| match initial {
+    let value = |subdomain: usize, initial: Option<&Placed<Expr>>, x: Point| match initial {
+        Some(Placed { value, place }) if let Some(cause) = value.as_sampled().and_then(|it| it.objection(x)) => {
+            Err(layout.model.subdomains[subdomain].fault_at(place, cause))
+        }
         Some(initial) => Ok(layout.evaluator(time_level).at(x, 0.0).read("initial", initial, Sign::Any)?.value),
         None => Ok(guess(subdomain)),
     };

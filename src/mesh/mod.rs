@@ -5,6 +5,7 @@ pub mod bisect;
 pub mod blending;
 mod buckets;
 pub mod bulk;
+mod cell_tree;
 mod cells;
 mod classes;
 mod conforming;
@@ -40,6 +41,7 @@ mod tetrahedra;
 mod untangle;
 
 pub use batch::{CellBatch, Frames, Points};
+pub use cell_tree::CellTree;
 pub use cells::{Facet, Mesh, Sag};
 pub use classes::classes;
 pub use coordinates::Coordinates;

@@ -13,7 +13,8 @@ impl Model {
     pub(super) fn ranges_in<'s>(&self, subdomains: impl IntoIterator<Item = &'s Subdomain>) -> Ranges {
         let bounds = subdomains.into_iter().map(|subdomain| subdomain.geometry.value.bounds(&subdomain.transform));
         let bounds = bounds.reduce(|some, more| Some(some?.union(more?))).flatten();
-        let span = self.time.as_ref().map_or(Interval::point(0.0), |time| Interval::between(time.start, time.end));
+        let earliest = self.earliest_time();
+        let span = self.time.as_ref().map_or(Interval::point(0.0), |time| Interval::between(earliest, time.end));
         bounds.map_or(Ranges::UNKNOWN, |bounds| Ranges::within(bounds.low, bounds.high)).with(Variable::T, span)
     }
 
@@ -81,7 +82,7 @@ impl Model {
     /// The ends of an invariant range that no solution passes. Where nothing is stored, a solution may lie beyond the
     /// range unless all supplies there lead back to it.
     pub(super) fn proven_bounds(&self, field: Field, range: Interval) -> Interval {
-        if self.time.is_some() && self.equations(field).all(|equation| equation.capacity.is_some()) {
+        if self.time.is_some() && self.equations(field).all(|it| it.capacity.is_some() && !it.starts_steady) {
             return range;
         }
         let Interval { low, high } = Interval::WHOLE;

@@ -74,6 +74,7 @@ impl Model {
     pub(super) fn reread(&self, overrides: &[String]) -> Result<Self> {
         let mut reader = Reader::default();
         (reader.kept, reader.kept_series) = (self.files.clone(), self.series.clone());
+        reader.earlier = self.earlier.clone();
         let model = assemble(&mut reader, &self.files[0].path, overrides);
         reader.finish(model).map(super::tolerance::settled)
     }

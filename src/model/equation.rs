@@ -3,6 +3,7 @@
 use super::item::{Item, Value};
 use super::layers::Layers;
 use super::reader::Reader;
+use super::start::{self, Start};
 use super::values::{Context, Range, optional};
 use super::vocabulary::{HEAT, SOURCES};
 use super::{Diffusion, Latent, Placed, ScalarEquation, Source, diffusion, element, fluid};
@@ -30,7 +31,7 @@ pub fn given(reader: &mut Reader, layers: &Layers, item: &Item) -> Option<Scalar
     for key in HEAT.iter().chain(SOURCES) {
         layers.forbid(reader, key, "has no effect where u is `given`; remove one of the two");
     }
-    let given = reader.placed_expr(item, Context::GIVEN)?;
+    let given = start::read_values(reader, item, false)?;
     Some(ScalarEquation {
         diffusion: item.placed(Diffusion::Scalar(Expr::constant(0.0))),
         element: None,
@@ -40,6 +41,7 @@ pub fn given(reader: &mut Reader, layers: &Layers, item: &Item) -> Option<Scalar
         latent: None,
         capacity: None,
         initial: Some(given),
+        starts_steady: false,
         exact: None,
         substeps: 1,
     })
@@ -91,8 +93,8 @@ fn with_diffusion(
         true => require(reader, layers, "initial", "[time]"),
         false => layers.get(reader, "initial"),
     };
-    let [initial, exact] =
-        [initial, layers.get(reader, "exact")].map(|item| reader.placed_expr(&item?, Context::GIVEN));
+    let initial = initial.and_then(|item| start::read(reader, &item));
+    let exact = layers.get(reader, "exact").and_then(|item| reader.placed_expr(&item, Context::GIVEN));
     Some(ScalarEquation {
         diffusion: diffusion?,
         element: None,
@@ -101,7 +103,8 @@ fn with_diffusion(
         velocity: optional(velocity)?,
         latent: latent(reader, layers).filter(|_| capacity.is_some()),
         capacity,
-        initial,
+        starts_steady: is_stored && matches!(initial, Some(Start::Steady)),
+        initial: initial.and_then(Start::given),
         exact,
         substeps: 1,
     })
@@ -152,7 +155,9 @@ pub fn substeps(reader: &mut Reader, layers: &Layers) -> Option<usize> {
     let item = layers.get(reader, "substeps")?;
     let substeps = reader.count(&item, 1, MAX_SUBSTEPS)?;
     if substeps > 1 && !reader.setting.is_transient {
-        layers.forbid(reader, "substeps", "has no effect in a steady model; add [time], or remove this");
+        if reader.setting.frozen_at.is_none() {
+            layers.forbid(reader, "substeps", "has no effect in a steady model; add [time], or remove this");
+        }
         return None;
     }
     Some(substeps)

@@ -46,6 +46,7 @@ impl Model {
         ];
         facts.0.extend(lists.map(|(what, names)| (format!("the list of {what}"), format!("[{names}]"))));
         facts.0.insert("--refine".into(), refinements.to_string());
+        facts.0.extend(self.overrides.iter().find(|it| *it == super::STEADY).map(|it| (it.clone(), "given".into())));
         facts
     }
 }

@@ -9,6 +9,7 @@ use super::item::{Item, Table};
 use super::keys::one_of;
 use super::layers::Layers;
 use super::reader::Reader;
+use super::start::{self, Start};
 use super::values::{Context, Range, optional};
 use super::vocabulary::{FLUID_LAW, FLUID_LAWS};
 use super::{Diffusion, Model, Placed, ScalarEquation, Source, fields};
@@ -118,10 +119,12 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<(Fluid, Vec<(Field, 
         (
             viscosity.and_then(|item| reader.limited(&item, Context::VISCOSITY, &Range::POSITIVE)),
             layers.get(reader, "body_force").map(|item| reader.vector(&item, context)),
-            layers.get(reader, "initial").map(|item| reader.vector(&item, Context::GIVEN)),
+            layers.get(reader, "initial").map(|item| start::read_velocity(reader, &item)),
         )
     });
     let (density, viscosity, force, initial) = (density?, viscosity?, optional(force)?, optional(initial)?);
+    let starts_steady = reader.setting.is_transient && matches!(initial, Some(Start::Steady));
+    let initial = initial.and_then(Start::given);
     let component = |vector: &Option<Placed<Vec<Expr>>>, axis: usize| {
         let given =
             vector.as_ref().and_then(|it| Some(Placed { value: it.value.get(axis)?.clone(), place: it.place.clone() }));
@@ -138,6 +141,7 @@ pub fn read(reader: &mut Reader, layers: &Layers) -> Option<(Fluid, Vec<(Field, 
             capacity: is_stored.then(|| owner.placed(Expr::constant(density))),
             latent: None,
             initial: Some(component(&initial, axis)),
+            starts_steady,
             exact: None,
             substeps: 1,
         }

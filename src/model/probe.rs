@@ -11,7 +11,7 @@ use super::roster::Roster;
 use super::values::Context;
 use super::vocabulary::{PROBE, PROBE_KINDS, REDUCTIONS};
 use super::{Extent, Interface, InterfaceId, Joint, Model, Probe, ProbeKind, Reduction, fields};
-use crate::expr::{Expr, Field, Scope, Variable};
+use crate::expr::{Expr, Field, Scope, Variable, names_in};
 
 const DEFAULT_POINTS: usize = 101;
 const MAX_POINTS: usize = 1_000_000;
@@ -71,7 +71,17 @@ fn read_within(
     subdomains: Option<Vec<usize>>,
     targets: &Targets,
 ) -> Option<Probe> {
+    let mut unit = table.get("unit").and_then(|item| reader.caption(item)).filter(|unit| !unit.is_empty());
     let (over_time, time_when) = match one_of(reader, table, &["over_time", "time_when"]) {
+        Some((key, item)) if reader.setting.frozen_at.is_some() => {
+            reader.used_names.extend(names_in(item.as_text().unwrap_or_default()).map(String::from));
+            if key == "time_when" || reader.choice(item, REDUCTIONS) == Some(Reduction::Integral) {
+                let cause = format!("probe \"{name}\" gives the steady value, since --steady leaves its `{key}` out");
+                reader.warnings.insert(format!("{}: {cause}", item.place()));
+                unit = None;
+            }
+            (None, None)
+        }
         Some((_, item)) if !reader.setting.is_transient => {
             (reader.reject(item, "has no effect in a steady model; add [time], or remove this"), None)
         }
@@ -81,7 +91,6 @@ fn read_within(
         }
         found => (None, found.and_then(|(_, item)| criterion(reader, item))),
     };
-    let unit = table.get("unit").and_then(|item| reader.caption(item)).filter(|unit| !unit.is_empty());
     let Some((key, item)) = one_of(reader, table, PROBE_KINDS) else {
         return reader.reject(owner, "does not say where to measure; give `at`, `line` or `reduce`");
     };

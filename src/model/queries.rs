@@ -73,7 +73,7 @@ impl Model {
     /// The files that the model reads, besides its `files`: meshes, solids, long tables and earlier results.
     pub fn large_files(&self) -> Vec<&Path> {
         let shapes = self.subdomains.iter().filter_map(|subdomain| subdomain.geometry.value.file());
-        let all = chain!(shapes, self.series.iter().map(|series| series.path.as_path()));
+        let all = chain!(shapes, self.series.iter().map(|it| &*it.path), self.earlier.opened.iter().map(|it| &*it.0));
         all.unique().filter(|path| self.files.iter().all(|file| file.path != *path)).collect()
     }
 

@@ -45,6 +45,10 @@ pub struct Reader {
     pub headers: IndexMap<String, Headers>,
     /// The CAD files so far; `None` for one that has been reported.
     pub assemblies: IndexMap<PathBuf, Option<Arc<Assembly>>>,
+    pub earlier: super::EarlierResults,
+    /// The name of the subdomain that is being read.
+    pub subdomain: String,
+    pub warnings: IndexSet<String>,
     pub clues: Vec<Clue>,
     /// Faults that count only if the model proves to be 2D.
     pub faults_in_2d: Vec<(Item, &'static str)>,

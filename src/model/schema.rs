@@ -105,7 +105,14 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("fluid", "density") => (number(), "A constant; buoyancy belongs in `body_force`"),
         ("fluid", "viscosity") => (number(), "Dynamic; may depend on the fields"),
         ("fluid", "body_force") => (vector(), "Per unit volume; may depend on the fields"),
-        ("fluid", "initial") => (vector(), "The velocity at the start, or a first guess; zero by default"),
+        ("fluid", "initial") => (
+            either(either(vector(), text()), table("earlier", &EARLIER)),
+            "The velocity at the start, or a first guess; \"steady\", or an earlier result; zero by default",
+        ),
+
+        ("earlier", "from") => (text(), "The result file of an earlier run, on any mesh"),
+        ("earlier", "field") => (text(), "Its field to read; by default the one of the same name"),
+        ("earlier", "time") => (number(), "The time to read it at; by default its last"),
 
         ("table", "points") => (list(pair()), "Pairs of argument and value, with rising arguments"),
         ("table", "file") => (text(), "A file of columns, such as CSV"),
@@ -126,7 +133,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         (_, "repeat") => (one_or_many(table(key, &REPEAT)), "Copies in a row; a list of two makes a grid"),
         ("repeat", "count") => (number(), "How many there are in all"),
         ("repeat", "step") => (vector(), "From each to the next, in the shape's own coordinates"),
-        ("subdomain", "given") => (number(), "u as an expression, instead of a solve"),
+        ("subdomain", "given") => (either(number(), table("earlier", &EARLIER)), "u as an expression or from an earlier result, instead of a solve"),
         ("subdomain", "holes") => (one_or_many(table("hole", &HOLE)), "Shapes to cut out, in 2D"),
         ("subdomain", "place") => (table(key, &PLACE), "Scales, turns and moves the shape, in that order"),
         ("place", "scale") => (number(), "0.001 turns millimetres into metres"),
@@ -152,7 +159,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("subdomain", "reaction") => (number(), "The factor of u in the equation"),
         ("subdomain", "velocity") => (vector(), "A given flow that carries u"),
         ("subdomain", "capacity") => (number(), "Density times specific heat"),
-        ("subdomain", "initial") => (number(), "u at the start, or a first guess"),
+        ("subdomain", "initial") => (either(number(), table("earlier", &EARLIER)), "u at the start, or a first guess; \"steady\", or an earlier result"),
         ("subdomain", "exact") => (number(), "A known solution, to measure the error"),
         ("subdomain", "substeps") => (number(), "The part's own time steps in each global one"),
         ("subdomain", "field") => (

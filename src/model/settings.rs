@@ -8,17 +8,28 @@ use super::reader::Reader;
 use super::values::MAX_COUNT;
 use super::vocabulary::{COORDINATES, POLICIES, SOLVE};
 use super::{Placed, Solve, Wishes};
+use crate::expr::Interval;
 
 const FORMAT: f64 = 1.0;
 
 /// What decides how the parts of a model are read.
-#[derive(Default)]
 pub struct Setting {
     pub is_transient: bool,
+    /// The start of a `[time]` that `--steady` leaves out, which `t` then stands for.
+    pub frozen_at: Option<f64>,
+    /// The range of `t`.
+    pub span: Interval,
     pub is_axisymmetric: bool,
     /// The value of `absolute_zero`; `Some(None)` if it is given but faulty.
     pub absolute_zero: Option<Option<f64>>,
     pub stefan_boltzmann: Option<f64>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        let (span, absolute_zero, stefan_boltzmann) = (Interval::point(0.0), None, None);
+        Self { is_transient: false, frozen_at: None, span, is_axisymmetric: false, absolute_zero, stefan_boltzmann }
+    }
 }
 
 /// The main file's title, and the groups that any file ignores.
@@ -45,7 +56,7 @@ pub fn read_headers(reader: &mut Reader, files: &Files) -> (Option<String>, Vec<
     (title, ignored)
 }
 
-pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
+pub fn read_setting(reader: &mut Reader, files: &Files, leaves_time_out: bool) -> Setting {
     let mut keys = Definitions::default();
     for (index, file) in files.all.iter().enumerate() {
         let entries = ["coordinates", "absolute_zero", "stefan_boltzmann"]
@@ -58,8 +69,13 @@ pub fn read_setting(reader: &mut Reader, files: &Files) -> Setting {
     if let Some(item) = axisymmetric {
         reader.implies_dimension(item, 2, "\"axisymmetric\"");
     }
+    let has_time = files.all.iter().any(|file| file.top.contains_key("time"));
+    let time = Definitions::merged(reader, files, "time");
+    let [start, end] = ["start", "end"].map(|key| time.get(key).and_then(|item| reader.number(item)).unwrap_or(0.0));
     Setting {
-        is_transient: files.all.iter().any(|file| file.top.contains_key("time")),
+        is_transient: has_time && !leaves_time_out,
+        frozen_at: (has_time && leaves_time_out).then_some(start),
+        span: Interval::between(start, end),
         is_axisymmetric: axisymmetric.is_some(),
         absolute_zero: item("absolute_zero").map(|item| reader.number(item)),
         stefan_boltzmann: item("stefan_boltzmann").and_then(|item| reader.positive(item)),

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::item::Item;
 use super::layers::Layers;
 use super::reader::Reader;
+use super::start::{self, Start};
 use super::values::{Context, optional};
 use super::vocabulary::{FILE_MODE, SOURCES, TAKEN};
 use super::{Diffusion, Model, Placed, ScalarEquation, Source, Subdomain, diffusion, equation};
@@ -91,10 +92,10 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     // A default `diffusion` may be meant for other parts. The solver hears of it, but no flux is computed from it.
     let has_diffusion = layers.stated(reader, "diffusion").is_some();
     let stated = layers.get(reader, "diffusion").map(|item| Some(item.placed(diffusion::read(reader, &item)?)));
-    let [initial, exact] = ["initial", "exact"].map(|key| {
-        let item = layers.get(reader, key)?;
-        reader.placed_expr(&item, Context::GIVEN)
-    });
+    let initial = layers.get(reader, "initial").and_then(|item| start::read(reader, &item));
+    let (starts_steady, initial) =
+        (reader.setting.is_transient && matches!(initial, Some(Start::Steady)), initial.and_then(Start::given));
+    let exact = layers.get(reader, "exact").and_then(|item| reader.placed_expr(&item, Context::GIVEN));
     let substeps = layers.has_own("substeps").then(|| equation::substeps(reader, layers)).flatten().unwrap_or(1);
     let (program, parameters) = (program(reader, keys), parameters(reader, keys));
     let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
@@ -118,6 +119,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         velocity: None,
         capacity: None,
         initial,
+        starts_steady,
         exact,
         substeps: 1,
     };

@@ -53,6 +53,7 @@ fn read(
     any_conducts: bool,
 ) -> Option<Subdomain> {
     let (stem, offset) = definition.copy.clone().unwrap_or_else(|| (name.clone(), [0.0; 3]));
+    reader.subdomain.clone_from(name);
     let geometry = geometry::read(reader, &stem, layers);
     let resolution = resolution(reader, layers, geometry.as_ref().map(|geometry| &geometry.value));
     let transform = layers.get(reader, "place").and_then(|item| geometry::transform(reader, &item)).unwrap_or_default();
@@ -126,7 +127,13 @@ fn equations(reader: &mut Reader, layers: &Layers, any_conducts: bool) -> Option
     let equations = heat.into_iter().chain(named).map(|(field, equation)| Some((field, equation?)));
     let (fluid, of_flow) = optional(fluid.map(|layers| fluid::read(reader, &layers)))?.unzip();
     let equations = equations.chain(of_flow.into_iter().flatten().map(Some));
-    Some((equations.collect::<Option<_>>()?, optional(elasticity)?, fluid))
+    let mut equations: BTreeMap<Field, ScalarEquation> = equations.collect::<Option<_>>()?;
+    // What a fluid carries is steady only in the steady flow.
+    let is_unstated = layers.nested(reader, "fluid").is_some_and(|keys| keys.get(reader, "initial").is_none());
+    if let Some(fluid) = fluid.as_ref().filter(|_| is_unstated && equations.values().any(|it| it.starts_steady)) {
+        equations.range_mut(fluid.fields.main()..).for_each(|(_, equation)| equation.starts_steady = true);
+    }
+    Some((equations, optional(elasticity)?, fluid))
 }
 
 fn resolution(reader: &mut Reader, layers: &Layers, geometry: Option<&Geometry>) -> Option<Placed<Resolution>> {

@@ -55,6 +55,7 @@ pub struct Model {
     pub ignore_groups: Vec<Placed<String>>,
     /// The main file first, then those it includes, then those of the tables, but for large ones of many columns.
     pub files: Vec<SourceFile>,
+    pub earlier: super::EarlierResults,
     pub series: Vec<super::Series>,
     /// The `--set` arguments, as typed.
     pub overrides: Vec<String>,
@@ -134,9 +135,11 @@ pub struct ScalarEquation {
     pub capacity: Option<Placed<Expr>>,
     /// A latent heat. Once the model is read, `capacity` includes it.
     pub latent: Option<Latent>,
-    /// The initial value, a function of position and time. Set if the field is stored in a transient model; otherwise a
-    /// first guess.
+    /// The initial value, a function of position and time. Set if the field is stored in a transient model, unless it
+    /// `starts_steady`; otherwise a first guess.
     pub initial: Option<Placed<Expr>>,
+    /// Whether the field starts from the steady state, and so has no `initial`.
+    pub starts_steady: bool,
     /// A known solution to measure the error against, a function of position and time.
     pub exact: Option<Placed<Expr>>,
     /// The field's time steps in each global one; 1 in a steady model.

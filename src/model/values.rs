@@ -23,6 +23,7 @@ pub struct Context(&'static [Variable], fn(Input) -> bool);
 impl Context {
     pub const CONSTANT: Self = Self(&[], |_| false);
     pub const TOTAL: Self = Self(&[T], |input| matches!(input, Input::Probe(_)));
+    pub const TIME: Self = Self(&[T], |_| false);
     pub const POSITION: Self = Self(&Variable::POSITION, |_| false);
     /// The context of data that is known before anything is solved.
     pub const GIVEN: Self = Self(&[X, Y, Z, T], |_| false);
@@ -89,6 +90,10 @@ impl Reader {
             Value::Number(number) => Expr::constant(*number),
             Value::Text(text) => self.parsed(item, text, Expr::parse)?,
             _ => return self.expected(item, "a number, or an expression in quotes"),
+        };
+        let expr = match self.setting.frozen_at {
+            Some(time) if expr.uses(T) && context.0.contains(&T) => expr.at_time(time),
+            _ => expr,
         };
         if expr.as_constant().is_some_and(|value| !value.is_finite()) {
             let fix = "look for a division by zero, an overflow, or a function outside its domain";

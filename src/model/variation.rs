@@ -194,6 +194,6 @@ impl Probe {
             _ => None,
         };
         let over_time = !at_times && self.over_time == Some(Reduction::Integral);
-        digest(&(&self.of, self.subject, integral, over_time))
+        digest(&(&self.of, self.subject, integral, over_time, !at_times && self.time_when.is_some()))
     }
 }

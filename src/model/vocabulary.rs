@@ -121,6 +121,9 @@ pub const SOLVER: Keys = Keys {
 };
 pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)];
 
+/// The keys of an `initial` or a `given` that comes from an earlier result.
+pub const EARLIER: Keys =
+    Keys { known: &[&["from", "field", "time"]], synonyms: &[("file", "from"), ("result", "from"), ("t", "time")] };
 pub const LATENT: Keys =
     Keys { known: &[&["heat", "from", "to"]], synonyms: &[("solidus", "from"), ("liquidus", "to")] };
 pub const HOLE: Keys = Keys { known: &[OUTLINES, &["repeat"]], synonyms: &[("circle", "disk")] };

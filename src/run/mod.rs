@@ -12,6 +12,7 @@ mod driver;
 mod expectation;
 mod files;
 mod fit;
+mod inquiry;
 mod overview;
 mod probes;
 mod record;
@@ -38,6 +39,7 @@ pub use census::Census;
 pub use conformance::{Conformance, conform};
 use driver::{Driver, TransientState};
 pub use fit::{Fit, Free};
+pub use inquiry::{Answer, Inquiry};
 pub use overview::Overview;
 pub use probes::ProbeValue;
 pub use score::{Scoreboard, score};
@@ -109,6 +111,12 @@ struct Attempt {
     has_taken_over: bool,
 }
 
+impl Job {
+    fn read_model(&self) -> Result<Model> {
+        crate::model::read(&self.model, &self.overrides, Some(crate::store::open_earlier))
+    }
+}
+
 /// Solves the model. The root gets the summary, which may be that of a failed run; bad input gets none.
 pub async fn solve(bus: &Bus<'_>, census: &Census, job: &Job, output: &Path) -> Result<Option<Summary>> {
     attempt(bus, census, job, output, None).await.outcome
@@ -178,7 +186,7 @@ fn read_model(bus: &Bus<'_>, job: &Job) -> Rc<Result<Model>> {
         return Rc::new(Ok(joined.model.clone()));
     }
     bus.shared(|| {
-        let model = crate::model::read(&job.model, &job.overrides)?;
+        let model = job.read_model()?;
         model.check_reactions().map(|()| model.landing_at(&job.landings))
     })
 }

@@ -3,7 +3,9 @@
 mod access;
 pub mod checkpoint;
 mod columns;
+mod earlier;
 mod extents;
+mod fields;
 mod grid;
 mod kind;
 mod lock;
@@ -23,6 +25,8 @@ use std::path::PathBuf;
 use hdf5::File;
 
 pub use access::keep_as_private_as;
+pub use earlier::open_earlier;
+pub use fields::{Found, Part, PointValues, StoredFields};
 use grid::Grid;
 pub use grid::{Block, Cells};
 pub use kind::Kind;

@@ -139,15 +139,19 @@ impl Stored {
 
     /// The subdomains' meshes, read one at a time so that the whole mesh is never in memory.
     pub fn parts(&self) -> Result<impl Iterator<Item = Result<StoredPart>>> {
+        Ok(self.cells_of_parts()?.map(|(subdomain, cells)| self.part(subdomain, cells)))
+    }
+
+    pub(super) fn cells_of_parts(&self) -> Result<impl Iterator<Item = (usize, Range<usize>)>> {
         let owners: Vec<u32> = self.read("VTKHDF/CellData/subdomain", |data| data.read_raw())?;
         let mut first = 0;
         Ok(owners.into_iter().dedup_with_count().map(move |(cells, subdomain)| {
             first += cells;
-            self.part(subdomain as usize, first - cells..first)
+            (subdomain as usize, first - cells..first)
         }))
     }
 
-    fn part(&self, subdomain: usize, cells: Range<usize>) -> Result<StoredPart> {
+    pub(super) fn part(&self, subdomain: usize, cells: Range<usize>) -> Result<StoredPart> {
         let types: Vec<u8> = self.slice("VTKHDF/Types", cells.clone())?;
         let offsets: Vec<u64> = self.slice("VTKHDF/Offsets", cells.start..cells.end + 1)?;
         let sizes = offsets.windows(2).map(|ends| ends[1].wrapping_sub(ends[0]));

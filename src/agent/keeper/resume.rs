@@ -96,13 +96,16 @@ impl Keeper {
 fn identity(model: &Model, refinements: u32, hosted: &[usize]) -> Identity {
     let (mut facts, hosted) =
         (model.facts(refinements).without_limits(), hosted.iter().map(|&it| &model.subdomains[it]));
-    for (path, user) in
-        hosted.clone().filter_map(|it| Some((it.geometry.value.file()?, &it.name))).unique_by(|mesh| mesh.0)
-    {
+    let meshes = hosted.clone().filter_map(|it| Some((it.geometry.value.file()?, &it.name))).unique_by(|mesh| mesh.0);
+    let meshes = meshes.map(|(path, user)| (path, format!("the mesh file of \"{user}\"")));
+    let results = model.earlier.opened.iter().map(|it| it.0.as_path()).enumerate().map(|(index, path)| {
+        (path, format!("earlier result {} ({})", index + 1, path.file_name().unwrap_or_default().display()))
+    });
+    for (path, name) in meshes.chain(results) {
         // A file that cannot be read is reported when it is meshed.
         if let Ok(digest) = File::open(path).and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()))
         {
-            facts.note_content(format!("the mesh file of \"{user}\""), digest);
+            facts.note_content(name, digest);
         }
     }
     Identity { facts, subdomains: hosted.map(|subdomain| subdomain.name.clone()).collect() }

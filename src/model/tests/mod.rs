@@ -29,7 +29,7 @@ fn try_files(files: &[(&str, &str)], overrides: &[&str]) -> Result<Model, Vec<St
         fs::write(path, text).unwrap();
     }
     let overrides: Vec<String> = overrides.iter().map(ToString::to_string).collect();
-    read(&folder.path().join(files[0].0), &overrides).map_err(|fault| {
+    read(&folder.path().join(files[0].0), &overrides, None).map_err(|fault| {
         assert_eq!(fault.blame, Blame::Input);
         fault.messages.iter().map(|message| message.replace(&format!("{}/", folder.path().display()), "")).collect()
     })

@@ -59,11 +59,11 @@ fn a_flood_of_faults_is_cut_short() {
 fn unreadable_files_are_named() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("m.toml");
-    assert_messages(&read(&path, &[]).unwrap_err().messages, &["m.toml: cannot read the model"]);
+    assert_messages(&read(&path, &[], None).unwrap_err().messages, &["m.toml: cannot read the model"]);
     fs::write(&path, b"\n# 20 \xb0C").unwrap();
-    assert_messages(&read(&path, &[]).unwrap_err().messages, &["m.toml:2: the file is not UTF-8"]);
+    assert_messages(&read(&path, &[], None).unwrap_err().messages, &["m.toml:2: the file is not UTF-8"]);
     fs::File::create(&path).unwrap().set_len(33 << 20).unwrap();
-    assert_messages(&read(&path, &[]).unwrap_err().messages, &["32 MiB at most"]);
+    assert_messages(&read(&path, &[], None).unwrap_err().messages, &["32 MiB at most"]);
 }
 
 #[test]

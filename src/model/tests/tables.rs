@@ -68,7 +68,7 @@ fn headings_may_be_in_any_encoding() {
     let wide = "\u{feff}°C\tk\n0\t1\n2\t3".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [b"\xb0C,k\n0,1\n2,3".to_vec(), wide] {
         fs::write(path.with_file_name("k.csv"), bytes).unwrap();
-        assert_eq!(conductivities(&read(&path, &[]).unwrap()), [2.0]);
+        assert_eq!(conductivities(&read(&path, &[], None).unwrap()), [2.0]);
     }
 }
 

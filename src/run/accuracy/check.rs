@@ -74,7 +74,8 @@ impl Estimator<'_> {
         let (bus, model, trials) = (self.trials.bus, &self.bare, &self.trials);
         let moments: Vec<Option<f64>> =
             bus.broadcast(Topic::Accuracy, solved.readings.as_ref().map(|it| it.moments.clone())).await;
-        let is_later = |moment: &f64| model.time.as_ref().is_some_and(|time| *moment > time.start);
+        let is_later =
+            |moment: &f64| model.time.as_ref().is_some_and(|time| *moment > time.start || model.has_computed_start());
         let distinct = moments
             .iter()
             .flatten()

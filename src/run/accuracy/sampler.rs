@@ -37,6 +37,8 @@ pub struct Sampler {
 impl Sampler {
     pub fn new(model: &Model, moments: Vec<f64>) -> Self {
         let (last, spacing) = model.time.as_ref().map_or((0.0, 0.0), |it| (it.start, (it.end - it.start) / SAMPLES));
+        // A start that was computed has the first sample.
+        let last = if model.has_computed_start() { last - spacing } else { last };
         let sets = vec![BTreeMap::new(); FIRST_EXTREME + moments.len()];
         Self { last, spacing, moments, sets, samples: Samples::default() }
     }

@@ -4,6 +4,7 @@ mod conclusion;
 mod migration;
 mod orders;
 mod saving;
+mod steady_start;
 mod writing;
 
 use std::path::Path;
@@ -333,6 +334,9 @@ impl<'r, 'm> Driver<'r, 'm> {
     /// Completes the initial state, and accepts it.
     async fn start(&mut self, schedule: &Schedule) -> Result<(), Agreed> {
         self.run.supervisor.begin(Activity::Accepting);
+        if self.run.supervisor.model.starts_steady() {
+            Box::pin(self.start_steady()).await?;
+        }
         self.host.look_from(schedule.start().inside);
         self.host.equilibrate(self.run.bus, &mut self.run.supervisor).await?;
         self.accept(schedule).await
@@ -344,8 +348,11 @@ impl<'r, 'm> Driver<'r, 'm> {
         self.begin(Activity::Accepting);
         let (bus, is_row) = (self.run.bus, self.is_at_row());
         let is_written = !self.run.supervisor.is_trial && schedule.writes(self.steps, &self.control);
-        let samples =
-            self.sampler.as_ref().filter(|_| self.control.taken > 0).map_or_else(Vec::new, |it| it.due(self.time));
+        let samples = self
+            .sampler
+            .as_ref()
+            .filter(|_| self.control.taken > 0 || self.model.has_computed_start())
+            .map_or_else(Vec::new, |it| it.due(self.time));
         let is_read = is_row || self.model.probes.iter().any(Probe::reads_inner_steps);
         if is_written || !samples.is_empty() || (is_read && self.probes_deform) {
             self.host.deform(bus, &mut self.run.supervisor).await?;

@@ -108,7 +108,7 @@ impl Iterate {
 
 impl Fit {
     fn inspect(&self) -> Result<Plan> {
-        let model = crate::model::read(&self.job.model, &self.job.overrides)?;
+        let model = self.job.read_model()?;
         let unknown = |(index, Free { name, bounds }): (usize, &Free)| {
             let place = Place { source: format!("--free {name}"), line: None };
             if self.free[..index].iter().any(|it| it.name == *name) {

@@ -65,7 +65,7 @@ impl Sweep {
     }
 
     fn model_of(&self, row: &Row) -> Result<Model> {
-        crate::model::read(&self.job.model, &self.job_of(row).overrides)
+        self.job_of(row).read_model()
     }
 
     /// The name of a run's result: its settings, as far as any file system and any shell can take them.
