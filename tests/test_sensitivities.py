@@ -258,6 +258,24 @@ CLOSED_FORMS = {
         """,
         {"probes/last": lambda off: 3 * off - 1},
     ),
+    "the time to cool from a steady start": (
+        {"h": 40, "q": 3, "limit": 10},
+        """
+        [subdomain.lump]
+        rectangle = [[0, 0], [0.001, 0.001]]
+        diffusion = 400
+        capacity = 4e6
+        initial = "steady"
+        source = "if(t > 0, 0, 4e6 * q)"
+        [boundary]
+        air = { rest = true, convection = "h", ambient = 0 }
+        [time]
+        end = 100
+        [probe]
+        cool = { reduce = "mean", each = "l*", time_when = "p < limit" }
+        """,
+        {"probes/cool/lump": lambda h, q, limit: 1000 / h * log(1000 * q / h / limit)},
+    ),
     "half space": (
         {"k": 2, "depth": 0.1},
         """

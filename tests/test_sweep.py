@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -145,11 +144,14 @@ def test_a_sweep_solves_only_what_is_new_or_changed():
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_signal_ends_a_sweep_and_keeps_its_finished_runs(blocks, ranks):
     command = ["sweep", blocks, *ENDLESS, "--vary", "time.end=1,1e6"]
-    with started(*command, ranks=ranks, stdout=subprocess.DEVNULL) as process:
+    noting = ["sh", "-c", 'echo $$ > "pid$OMPI_COMM_WORLD_RANK"; exec "$@"', "sh"]
+    with started(*command, ranks=ranks, wrapper=noting) as process:
         assert "converged" in process.stderr.readline()
-        process.send_signal(signal.SIGTERM)
-        assert process.wait() != 0
-    wait_until(lambda: [path.name for path in Path("blocks.sweep").glob("*.hdf*")] == ["time.end=1.hdf"])
+        wait_until(Path("blocks.sweep/time.end=1e6.hdf.partial").exists)
+        for path in Path().glob("pid*"):
+            os.kill(int(path.read_text()), signal.SIGTERM)
+        assert process.wait() == 4
+    assert [path.name for path in Path("blocks.sweep").iterdir()] == ["time.end=1.hdf"]
     again = sciagents("sweep", blocks, *ENDLESS, "--vary", "time.end=1,2")
     assert (again.status, "1 run(s) are kept" in again.stderr) == (0, True)
 
