@@ -6,10 +6,9 @@ Twelve round cells stand on a thermal pad, on a cold plate with two bores. A bus
 
 import argparse
 import itertools
-import re
-import subprocess
-import tempfile
 from pathlib import Path
+
+from step_file import write_step
 
 PITCH, RADIUS, HEIGHT, ROWS = 23, 10.5, 70, 2
 
@@ -30,23 +29,6 @@ def solids(columns: int) -> dict[str, str]:
     return made
 
 
-def step_text(columns: int) -> str:
-    made = solids(columns)
-    lines = ['SetFactory("OpenCASCADE");', *(f"v = {10 * index}; {it}" for index, it in enumerate(made.values(), 1))]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "module.geo").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        subprocess.run(
-            ["gmsh", "module.geo", "-0", "-v", "2", "-o", "module.step"],
-            cwd=folder,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        text = Path(folder, "module.step").read_text(encoding="utf-8")
-    # Gmsh writes the solids in the order of their numbers, and without names.
-    names = iter(made)
-    return re.sub(r"MANIFOLD_SOLID_BREP\('[^']*'", lambda _: f"MANIFOLD_SOLID_BREP('{next(names)}'", text)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -54,4 +36,4 @@ if __name__ == "__main__":
     )
     parser.add_argument("--columns", type=int, default=6, help="the cells in each of the two rows; default: 6")
     given = parser.parse_args()
-    given.step.write_text(step_text(given.columns), encoding="utf-8")
+    write_step(given.step, solids(given.columns))

@@ -29,6 +29,7 @@ def solve_as_its_header_says(name):
     model = INPUTS / name
     for script in re.findall(r"^# +inputs/(\S+\.py)$", header, re.MULTILINE):
         model = shutil.copy(model, ".")
+        shutil.copy(INPUTS / "step_file.py", ".")
         subprocess.run([sys.executable, shutil.copy(INPUTS / script, ".")], check=True)
     summary = solve(model, *shlex.split(options), ranks=ranks)
     assert summary["warnings"] == []
