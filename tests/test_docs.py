@@ -3,15 +3,17 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import validation
-from cases import ROOT
+from cases import BINARY, ROOT
 from conftest import sciagents, script, solve, write
 
-README, RESULTS = ROOT / "README.md", ROOT / "docs/results.md"
+README, RESULTS, TUTORIAL = ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/tutorial.md"
 PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -25,7 +27,7 @@ def commands(page):
         words = shlex.split(line.split(" > ")[0], comments=True)
         if words[:1] == ["mpirun"] and "sciagents" in words:
             yield words[words.index("sciagents") :], words[2]
-        elif words and re.fullmatch(r"sciagents|scripts/\w+\.py", words[0]):
+        elif words and re.fullmatch(r"sciagents|(scripts|inputs)/\w+\.py", words[0]):
             yield words, None
 
 
@@ -33,6 +35,19 @@ def keys(table):
     """The paths of all keys, at any depth."""
     nested = {f"{key}.{inner}" for key, value in table.items() if isinstance(value, dict) for inner in keys(value)}
     return table.keys() | nested
+
+
+def figures(line):
+    """The words of a line of output, and its numbers, without the error bar and the place that vary with the mesh."""
+    line = re.sub(r" ± \S+| at \(.*\)", "", line)
+    number = r"(?<!\S)-?\d[\d.e-]*(?!\S)"
+    return re.sub(number, "#", line).split(), list(map(float, re.findall(number, line)))
+
+
+def misquoted(page, output):
+    """The lines that the page quotes, but that are not in the output."""
+    printed = [(words, pytest.approx(numbers, rel=1e-3)) for words, numbers in map(figures, output.splitlines())]
+    return [line for line in "".join(blocks(page, "text")).splitlines() if figures(line) not in printed]
 
 
 @pytest.fixture
@@ -45,6 +60,7 @@ def plate():
     [
         pytest.param(block, id=f"{page.stem}-{index}")
         for page in PAGES
+        if page != TUTORIAL  # Its model needs the STEP file, and has a test of its own.
         for index, block in enumerate(blocks(page, "toml"))
     ],
 )
@@ -83,14 +99,17 @@ def test_documented_python_reads_a_result(plate, capsys):
     ("name", "saved_as", "made"),
     [
         ("README.md", "plate.toml", "plate.html"),
-        ("docs/tutorial.md", "heater.toml", "warming.html"),
         ("docs/viewing.md", None, "underside.csv"),
         ("docs/model.md", "model.toml", "model.hdf"),
         ("docs/running.md", None, "model.html"),
+        ("docs/data.md", "cells.toml", "idle.hdf"),
+        ("docs/studies.md", "fin.toml", "fin.fit/fit.html"),
+        ("docs/python.md", None, None),
         pytest.param("docs/agents.md", "model.toml", "trace.svg", marks=pytest.mark.slow),
     ],
 )
-def test_commands_work_in_their_order(name, saved_as, made):
+def test_commands_work_in_their_order(name, saved_as, made, monkeypatch):
+    monkeypatch.setenv("SCIAGENTS", str(BINARY))
     page = ROOT / name
     Path("inputs").symlink_to(ROOT / "inputs")
     if saved_as:
@@ -102,7 +121,28 @@ def test_commands_work_in_their_order(name, saved_as, made):
         assert outcome.status == 0, outcome.stderr
     for code in blocks(page, "python"):
         exec(code, {})
-    assert Path(made).is_file()
+    assert made is None or Path(made).is_file()
+
+
+def test_tutorial_prints_what_it_quotes():
+    output = ""
+    for (program, *arguments), _ in commands(TUTORIAL):
+        if program != "sciagents":
+            subprocess.run([sys.executable, ROOT / program, *arguments], check=True)
+            continue
+        outcome = sciagents(*arguments)
+        assert (outcome.status, "warning" in outcome.stdout + outcome.stderr) == (0, False), outcome
+        output += outcome.stdout
+        if arguments[0] == "new":
+            write("driver.toml", blocks(TUTORIAL, "toml")[0])
+    assert misquoted(TUTORIAL, output) == []
+    assert Path("driver.html").is_file()
+    assert Path("driver.sweep/sweep.html").is_file()
+
+
+@pytest.mark.slow
+def test_readme_quotes_the_answer_of_its_picture():
+    assert misquoted(README, sciagents("run", ROOT / "inputs/power-module.toml").stdout) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
