@@ -37,6 +37,21 @@ high = { box = [[0, 0, 1], [1, 1, 2]], element = "fd" }
 rest = true
 value = "x + 2 * y + 3 * z"
 """
+# Blocks that touch nothing warm at 1 and at 2 degrees a second for each unit of `power`.
+WARMING = """
+parameters.power = 1
+labels = { u = "Temperature, °C", t = "Time, s", power = "Power, W" }
+defaults = { diffusion = 1, capacity = 1, initial = 0, cells = [1, 1] }
+subdomain.cell_1 = { rectangle = [[0, 0], [1, 1]], source = "power" }
+subdomain.cell_2 = { rectangle = [[2, 0], [3, 1]], source = "2 * power" }
+time = { end = 10, step = 1 }
+
+[probe]
+hottest = { reduce = "max", over_time = "max", unit = "°C" }
+warm = { reduce = "max", time_when = "p > 5", unit = "s" }
+molten = { reduce = "max", time_when = "p > 500", unit = "s" }
+peak = { reduce = "mean", each = "cell*", unit = "°C" }
+"""
 
 
 def report(result, *options):
@@ -86,6 +101,19 @@ def test_page_holds_the_field_the_network_and_the_curves():
     assert len(errors) == data["summary"]["iterations"] + 1
     [[_, profile]] = data["probes"]["charts"][0]["profiles"]
     assert [value for _, value in profile] == pytest.approx([0, 1.5, 3, 3.5, 4, None, None], abs=1e-6)
+
+
+def test_page_holds_extremes_each_part_and_sensitivities():
+    solve(write("warming.toml", WARMING), "--sensitivity", "power")
+    data = report("warming.hdf")
+    hottest, warm, molten, peak = data["readings"]["rows"]
+    assert (hottest["part"], hottest["time"], molten["reading"]) == ("cell_2", 10, None)
+    assert [row["reading"][0] for row in (hottest, warm, *peak["each"])] == pytest.approx([20, 2.5, 10, 20])
+    histories = data["probes"]["charts"][-1]["parts"]
+    assert [(part, points[5][1]) for part, points in histories] == [("cell_2", 10), ("cell_1", 5)]
+    slopes = {row["name"]: row["slopes"][0] for row in data["sensitivities"]["rows"]}
+    names = ["hottest", "warm", "lowest of peak", "peak.cell_2"]
+    assert [slopes[name] for name in names] == pytest.approx([20, -2.5, 10, 20], rel=1e-3)
 
 
 def test_3d_page_holds_each_parts_skin():
@@ -201,6 +229,7 @@ def browse(steps="return null"):
     """Opens page.html and runs `steps` there. Returns their value and the screenshot. Nothing may be logged."""
     driver = f"""<script>
         const $ = (selector) => document.querySelector(selector), drawn = () => new Promise((go) => setTimeout(go, 50));
+        const texts = (selector) => [...document.querySelectorAll(selector)].map((it) => it.textContent);
         const set = async (selector, value, kind) => {{
           $(selector).value = value; $(selector).dispatchEvent(new Event(kind)); await drawn();
         }};
@@ -244,6 +273,20 @@ def test_browser_shows_every_section_and_names_as_text():
     assert (u, part) == (pytest.approx(3 * x, abs=2e-3), HOSTILE)
     (red, _, blue), (hot_red, _, hot_blue) = (picture[int(page["row"]), column, :3] for column in (130, 940))
     assert (blue - red > 0.3, hot_red - hot_blue > 0.3) == (True, True)
+
+
+@pytest.mark.slow
+def test_browser_puts_results_first_with_their_labels_and_units():
+    solve(write("warming.toml", WARMING), "--sensitivity", "power")
+    report("warming.hdf")
+    page, _ = browse("""return { cards: texts(".card strong"), where: texts(".card .note")[0], each: texts(".each td"),
+        axes: texts("#probes .label"), field: texts("#shown option")[0], slope: texts("#sensitivities td").slice(0, 3),
+        order: texts("h2") }""")
+    assert page["order"][:5] == ["Warnings", "Results", "Field", "Histories", "Sensitivities"]
+    assert (page["cards"], page["each"][::3]) == (["20 °C", "2.5 s", "no value"], ["cell_1", "cell_2"])
+    assert re.fullmatch(r"in cell_2, at \(.*\), at t = 10 s", page["where"])
+    assert page["axes"][:4] == ["Time, s", "hottest, °C", "Time, s", "what warm measures"]
+    assert (page["field"], page["slope"]) == ("Temperature, °C", ["power = 1 W", "20", "+0.2 °C"])
 
 
 @pytest.mark.slow

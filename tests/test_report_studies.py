@@ -1,5 +1,7 @@
 """The reports of sweeps and fits, made from their stored files."""
 
+# ruff: noqa: RUF001
+
 import itertools
 import json
 from pathlib import Path
@@ -9,8 +11,6 @@ import pytest
 from test_report import HOSTILE, TITLE, browse, report
 
 from conftest import sciagents, write
-
-TEXTS = "const texts = (selector) => [...document.querySelectorAll(selector)].map((it) => it.textContent);"
 
 
 def run_of(k, metal):
@@ -111,8 +111,7 @@ def test_damaged_newer_and_foreign_studies_are_refused():
 def test_browser_ranks_and_filters_a_thousand_runs():
     page_of(sweep(range(1, 501)))
     page, _ = browse(
-        TEXTS
-        + """const first = { title: document.title, best: texts("tr.best td"), worst: texts("tr.worst td"),
+        """const first = { title: document.title, best: texts("tr.best td"), worst: texts("tr.worst td"),
             rows: texts("#runs tbody tr").length, labels: texts(".chart .label").slice(0, 4), ties: texts("#verdict p") };
         $("#all").click(); first.failed = texts("tr.failed td"); first.all = texts("#runs tbody tr").length;
         await set("#sense", "the highest is best", "change"); await set("#only-1", "tin", "change");
@@ -132,8 +131,7 @@ def test_browser_ranks_and_filters_a_thousand_runs():
 def test_browser_shows_a_fit():
     page_of(fit(30))
     (cells, warnings, charts, marked, dots), _ = browse(
-        TEXTS
-        + """return [texts("#results td"), texts("#warnings li"), texts(".chart h3"), texts("mark"),
+        """return [texts("#results td"), texts("#warnings li"), texts(".chart h3"), texts("mark"),
             document.querySelectorAll(".chart .dots")[1].getAttribute("d").split("M").length - 1]"""
     )
     assert cells[:8] == ["h", "24.87 ± 0.13", "0.5%", "0.02", "10", "0", "none", ""]
