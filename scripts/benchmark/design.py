@@ -1,13 +1,12 @@
 """The cost of sensitivities and of sweeps, in runs of the same model."""
 
 import json
+import re
 import statistics
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
-
-import tomli
 
 from benchmark.measure import Options, output_of
 from benchmark.ours import MODELS
@@ -28,8 +27,8 @@ def design(options: Options) -> str:
     """ten sensitivities, one to a dimension, and a sweep over twenty loads, against plain runs with default settings"""
     lines = []
     for model in sorted((MODELS / "design").glob("*.toml")):
-        parameters = tomli.loads(model.read_text(encoding="utf-8"))["parameters"]
-        low, high = 0.5 * parameters["load"], 1.5 * parameters["load"]
+        parameters = dict(re.findall(r"^(\w+) = ([\d.e-]+)$", model.read_text().split("\n\n[")[1], re.MULTILINE))
+        low, high = 0.5 * float(parameters["load"]), 1.5 * float(parameters["load"])
         loads = [low + (high - low) * index / (LOADS - 1) for index in range(LOADS)]
         rows = []
         for _ in range(options.runs):
