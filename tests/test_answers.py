@@ -98,3 +98,19 @@ def test_a_narrow_band_is_found_within_a_step_and_survives_a_checkpoint(cells):
 def test_slips_are_named(cells, setting, expected):
     outcome = sciagents("check", cells, *settings(setting))
     assert (outcome.status, expected in outcome.stderr) == (2, True), outcome.stderr
+
+
+def test_the_parts_of_each_are_judged_together():
+    """A die that conducts well has almost no range of its own."""
+    model = """
+        defaults = { diffusion = 300, total_source = 1 }
+        subdomain.board = { rectangle = [[0, 0], [1, 0.2]], diffusion = 1, total_source = 0 }
+        subdomain.die1.rectangle = [[0.2, 0.2], [0.3, 0.25]]
+        subdomain.die2 = { rectangle = [[0.6, 0.2], [0.8, 0.25]], total_source = 5 }
+        boundary.under = { subdomain = "board", on = "bottom", value = 0 }
+    """
+    each, together = (
+        solve(write("model.toml", model + f'probe.peak = {{ reduce = "max", {key} = "die*" }}'))
+        for key in ("each", "subdomain")
+    )
+    assert (each["warnings"], each["unknowns"] < 2 * together["unknowns"]) == ([], True)

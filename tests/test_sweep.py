@@ -59,6 +59,8 @@ def test_all_combinations_are_solved_in_order(ranks, each):
         assert float(row["sensitivities.boundaries.cold.R"]) == pytest.approx(-hot / resistance**2, rel=1e-4)
         assert (row["result"], Path("model.sweep", run["result"]).is_file()) == (f"L={L},hot={hot},k={k}.hdf", True)
     assert json.loads(Path("model.sweep/sweep.json").read_text())["runs"] == runs
+    assert sciagents("report", "model.sweep").status == 0
+    assert Path("model.html").read_text() == Path("model.sweep/sweep.html").read_text()
 
 
 @pytest.mark.parametrize(

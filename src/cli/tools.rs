@@ -71,6 +71,8 @@ pub fn execute(tool: Tool) -> Exit {
 }
 
 fn report(result: &Path, page: &Path, model_text: ModelText) -> Result<String> {
+    let record = ["sweep.json", "fit.json"].map(|name| result.join(name)).into_iter().find(|path| path.is_file());
+    let result = record.as_deref().unwrap_or(result);
     let text = crate::report::page(result, model_text)?;
     Target::for_report(page, result)?.write(text.as_bytes())?;
     Ok(format!("The report is in {}", page.display()))

@@ -111,12 +111,16 @@ impl Estimator<'_> {
     pub(super) async fn checked(
         &self,
         [solved, richer]: [Solved; 2],
-        Samples { spreads, largest_flows, .. }: Samples,
+        Samples { mut spreads, largest_flows, .. }: Samples,
         gaps: Gaps,
         (sets, indicators): (Vec<Option<usize>>, Vec<Indicators>),
     ) -> Checked {
         let (bus, model) = (self.trials.bus, &self.bare);
         let expansion = spreads.last().map_or(0.0, |it| it.displacement);
+        // The probes that `each` has made are judged together, against the range over all their parts.
+        let stems = || model.probes.iter().map(|probe| probe.stem_and_part().0);
+        let of_stems = izip!(stems(), spreads.iter().copied()).into_grouping_map().reduce(|a, _, b| a.merged(b));
+        izip!(stems(), &mut spreads).for_each(|(stem, spread)| *spread = of_stems[stem]);
         let richer_readings = richer.readings.map(|readings| Readings { spreads, largest_flows, ..readings });
         let places = richer_readings.as_ref().map(|it| {
             izip!(&model.probes, &it.places).map(|(probe, place)| probe.points().first().copied().or(*place)).collect()

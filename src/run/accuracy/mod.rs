@@ -53,6 +53,7 @@ const DEAR_CHECK: f64 = 0.2;
 const ROUGHEST_BOUND: f64 = 0.25;
 
 /// The outcome of an error estimate.
+#[derive(Clone)]
 pub struct Estimate {
     /// `None` if the estimate has failed.
     pub assessment: Option<Assessment>,

@@ -10,10 +10,10 @@ use std::sync::Arc;
 pub use departure::Departure;
 pub use replay::Replayed;
 
-use super::accuracy::{KeptDrafts, Superposition};
+use super::accuracy::{Estimate, KeptDrafts, Superposition};
 use super::{Attempt, Census, Job, Run, Summary, attempt};
 use crate::adviser::Method;
-use crate::adviser::accuracy::{Assessment, Output};
+use crate::adviser::accuracy::{Assessment, Limit, Output};
 use crate::agent::executive::{Network, StepControl};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
@@ -40,6 +40,8 @@ pub struct Baseline {
     factors: Option<Factors>,
     /// The errors of the run that chose the meshes, and of the latest one on them.
     assessments: [Option<Assessment>; 2],
+    /// Whether the latest errors are only those of a coarser solution, and so far too large.
+    is_roughly_checked: bool,
     superposition: Superposition,
     /// The job, the tolerance and the folder for outside solvers of a replay.
     job: Job,
@@ -69,7 +71,9 @@ impl Baseline {
     fn is_adequate(&self) -> bool {
         match &self.assessments {
             [Some(first), Some(latest)] => {
-                latest.is_met() || (!first.is_met() && latest.worst.1 <= WORSENING * first.worst.1)
+                latest.is_met()
+                    || (self.is_roughly_checked && Some(latest.worst.1) <= self.model.solve.accuracy)
+                    || (!first.is_met() && latest.worst.1 <= WORSENING * first.worst.1)
             }
             _ => self.model.solve.accuracy.is_none(),
         }
@@ -128,8 +132,10 @@ impl<'m> Run<'m> {
         &mut self,
         (model, host): (&Model, &mut Host),
         steps: StepControl,
-        assessment: Option<Assessment>,
+        estimate: Option<Estimate>,
     ) -> Option<Baseline> {
+        let is_roughly_checked = matches!(estimate, Some(Estimate { limit: Limit::RoughCheck(_), .. }));
+        let assessment = estimate.and_then(|it| it.assessment);
         let Heritage { first_assessment, superposition } = std::mem::take(&mut self.heritage);
         let (first, mut drafts) =
             (first_assessment.or_else(|| assessment.clone()), KeptDrafts::from(self.estimator.take()?));
@@ -146,6 +152,7 @@ impl<'m> Run<'m> {
             state: model.time.is_none().then(|| host.state()),
             factors: host.release_factors(),
             assessments: [first, assessment],
+            is_roughly_checked,
             superposition,
             job: Job { laws: self.job.laws, heeds_signals: self.job.heeds_signals, ..Job::default() },
             tolerance: model.solve.tolerance.min(TIGHT),

@@ -74,13 +74,12 @@ impl<'m> Driver<'_, 'm> {
         self.run.supervisor.enter(Phase::Solve);
         let (measurements, is_finished) = (self.host.measure(bus).await, completion == Completion::Finished);
         let estimate = if is_finished { self.estimate(measurements.as_ref()).await } else { None };
-        let assessment = estimate.as_ref().and_then(|it| it.assessment.clone());
         self.run.summary = self.summary(measurements).zip(self.run.network.as_ref()).map(|(mut summary, network)| {
-            estimate.into_iter().for_each(|estimate| summary.add_estimate(model, network, estimate));
+            estimate.iter().cloned().for_each(|estimate| summary.add_estimate(model, network, estimate));
             summary.concluded(model, cut_short)
         });
         if is_finished && job.wants_baseline() && !self.is_steered() {
-            self.run.baseline = self.run.leave_baseline((self.model, &mut self.host), self.control.clone(), assessment);
+            self.run.baseline = self.run.leave_baseline((self.model, &mut self.host), self.control.clone(), estimate);
         }
         if is_finished && !job.sensitivities.is_empty() {
             let baseline = self.run.baseline.as_mut().ok_or("the run was steered, or its checkpoint has no meshes");

@@ -202,6 +202,10 @@ impl Fit {
     /// gives none.
     pub async fn carry_out(&self, bus: &Bus<'_>, census: &Census, plan: Plan) -> Result<Option<Value>> {
         let Plan { model, experiments, start } = plan;
+        for (Free { name, .. }, it) in izip!(&self.free, &start).filter(|_| bus.is_root()) {
+            let is_moved = it.value != model.parameters[name];
+            is_moved.then(|| log::info!("the model's {name} is outside its bounds, so the fit starts within them"));
+        }
         let mut objective = Objective::new(bus, census, self, &model, experiments);
         let (mut iterate, mut failure) = (self.iterate(bus, &mut objective, &start, &values_of(&start)).await?, None);
         for round in 0.. {

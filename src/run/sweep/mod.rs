@@ -82,6 +82,8 @@ impl Sweep {
         if let Some(axis) = self.axes.iter().duplicates_by(|it| it.key.trim_start_matches("parameters.")).next() {
             return Err(Fault::input(&place(&axis.key), "this key is varied twice; list all its values in one --vary"));
         }
+        let is_set = |axis: &&Axis| self.job.overrides.iter().any(|it| it.split('=').next() == Some(&axis.key));
+        self.axes.iter().filter(is_set).for_each(|it| log::warn!("--vary {0} takes the place of --set {0}", it.key));
         let count: f64 = self.axes.iter().map(|axis| axis.values.len() as f64).product();
         if count > MAX_RUNS as f64 {
             let cause = format!("the values make {count} runs, and the limit is {MAX_RUNS}; vary fewer");
@@ -164,6 +166,8 @@ impl Sweep {
             (!known.is_empty()).then(|| log::info!("{} run(s) are kept from an earlier sweep", known.len()));
         }
         let open = bus.is_root().then(|| self.rows().filter(|row| !known.contains_key(row)).collect_vec());
+        let outdated = open.iter().flatten().filter(|row| self.folder.join(self.name_of(row)).exists()).count();
+        (outdated > 0).then(|| log::info!("{outdated} earlier result(s) of other files or options are solved again"));
         let open: Vec<Row> = bus.broadcast(Topic::Survey, open).await;
         let groups = (bus.ranks() / self.ranks_a_run).min(open.len()).max(1);
         let first = |group: usize| group * bus.ranks() / groups;
