@@ -104,6 +104,21 @@ def test_a_spike_between_steps_in_an_ambient_value_is_not_lost(ranks):
     assert abs(summary["probes"]["mean"] - exact) <= summary["uncertainty"]["probes"]["mean"] <= 0.01 * exact
 
 
+@pytest.mark.parametrize("kind", ["doublet", "wave"])
+def test_the_error_bar_covers_what_a_load_does_within_the_steps(kind):
+    times = np.linspace(0, 100, 1001)
+    doublet = 100.0 * (abs(times - 43.3) < 0.25) - 100.0 * (abs(times - 43.8) < 0.25)
+    load = doublet if kind == "doublet" else 100.0 * (np.arange(len(times)) % 2)
+    log(times, load)
+    fine = np.linspace(0, 100, 200_001)
+    growth, supply = np.exp(fine / 5), np.interp(fine, times, load) / 50
+    exact = (np.cumsum(supply * growth) - supply * growth / 2) * (fine[1] - fine[0]) / growth
+    peak = 'probe.peak = { reduce = "mean", over_time = "max" }\n'
+    summary = solve(write("m.toml", peak + LUMP + 'source = "I(t)"\nreaction = 10\n'))
+    for name, value in ("mean", exact[-1]), ("peak", exact.max()):
+        assert abs(summary["probes"][name] - value) <= summary["uncertainty"]["probes"][name] <= 0.02 * exact.max()
+
+
 def test_a_checkpoint_notices_a_long_file_that_has_changed():
     times = np.linspace(0, 100, 60_001)
     log(times, times / 7)

@@ -119,14 +119,27 @@ capacity = 1
 substeps = 2
 initial = "steady"
 reaction = 2
-source = "power(t) * pulse(t, 4, 3)"
+source = "power(t) * pulse(t, 4, 3) * charge / 0.8"
+field.charge = { capacity = 1, initial = 0.8, source = "-power(t)" }
 """
     assert sciagents("check", write("m.toml", model), "--steady").status == 0
     summary = solve("m.toml", "--steady")
     assert (summary["probes"]["peak"], "steps" in summary, "units" in summary) == (pytest.approx(2), False, False)
-    assert ['probe "when" gives the steady value' in warning for warning in summary["warnings"]] == [True]
+    of_probe, of_field = summary["warnings"]
+    assert ('"when" gives the steady value' in of_probe, "charge has no steady state" in of_field) == (True, True)
     with Result("m.hdf") as result:
         assert result.overrides == ["--steady"]
+
+
+def test_steady_finds_a_state_that_is_zero():
+    model = """\
+time.end = 1
+defaults = { diffusion = 1, capacity = 1, initial = "sin(x)", source = "t", element = "p1" }
+subdomain.a = { rectangle = [[0, 0], [1, 1]], cells = [5, 5] }
+subdomain.b = { rectangle = [[1, 0], [2, 1]], cells = [7, 7] }
+boundary.left.value = 0
+"""
+    assert solve(write("m.toml", model), "--steady")["subdomains"]["b"]["max"] == 0
 
 
 def test_each_part_starts_from_its_namesake_on_another_mesh(soak, ranks):
@@ -152,6 +165,7 @@ probe.centre = { at = [0.5, 0.5], over_time = "integral" }
     ("setting", "expected"),
     [
         ("defaults.initial.time=3", "give a time from 0 to 2"),
+        ('defaults.initial="steady state"', 'did you mean "steady"?'),
         ('defaults.initial.field="T"', "has no field `T`"),
         ('defaults.initial.from="later.toml"', "not a whole result"),
         ("subdomain.b.rectangle=[[0, 0], [1.1, 1]]", 'lies outside part "b" of soak.hdf'),

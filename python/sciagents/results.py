@@ -92,7 +92,7 @@ class Result:
         self.scalar_fields: list[str] = [it for it in ("u", *self.summary.get("fields", ())) if it in self.fields]
         #: Those of the written steps; one in a steady result.
         self.times: Floats = self._grid.get("Steps/Values", self._record["times"])[...]
-        #: The arguments of `--set`, as typed.
+        #: The arguments of `--set`, as typed, and "--steady" if that was given.
         self.overrides: list[str] = list(self._record["model/overrides"].asstr())
         #: The words of `[labels]`, by field, parameter or "t", and the probes' units.
         self.labels: dict[str, str] = self.summary.get("labels", {})

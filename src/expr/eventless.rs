@@ -16,7 +16,9 @@ const KNOTS_A_CELL: f64 = 32.0;
 /// The most cells in one window. A longer window takes longer cells.
 const MAX_CELLS: f64 = 4096.0;
 /// Scatter within this many times a table's noise shows at the ends of any step, and so in the estimate of its error.
-const SCATTER: f64 = 2.0;
+const SCATTER: f64 = 4.0;
+/// A spike stands this many times further from the chord than the step does, or the table from its mean.
+const SPIKE: f64 = 6.0;
 /// Scatter beyond this fraction of the values may be a fast wave, which the ends of the steps could miss.
 const LARGEST_NOISE: f64 = 0.02;
 
@@ -65,28 +67,59 @@ impl Node {
     }
 }
 
+/// How far tables depart from their chords over one step, in fractions of the range of their values.
+#[derive(Clone, Copy, Default)]
+pub struct Departure {
+    /// The mean distance.
+    pub mean: f64,
+    /// The same without the noise.
+    pub beyond_noise: f64,
+    /// The same again, but zero unless the step has a spike.
+    pub of_spikes: f64,
+}
+
+impl Departure {
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            mean: self.mean.max(other.mean),
+            beyond_noise: self.beyond_noise.max(other.beyond_noise),
+            of_spikes: self.of_spikes.max(other.of_spikes),
+        }
+    }
+}
+
 impl Table {
-    /// The mean distance from the chord over a range of the argument, less the noise, relative to the range of all values.
-    fn roughness(&self, range: Interval) -> f64 {
+    fn departure(&self, range: Interval) -> Departure {
         let (knots, chord) = (&self.knots, [range.low, range.high].map(|at| [at, self.eval_with_slope(at).0]));
-        let (mut last, mut area) = ([range.low, 0.0], 0.0);
+        let (mut last, mut area, mut peak) = ([range.low, 0.0], 0.0, 0_f64);
         for &point in knots.points[knots.inside(range)].iter().chain([&chord[1]]) {
             let distance = off_chord(point, chord);
             (area, last) = (area + 0.5 * (distance + last[1]) * (point[0] - last[0]), [point[0], distance]);
+            peak = peak.max(distance);
         }
-        let scatter = (SCATTER * knots.noise).min(LARGEST_NOISE * knots.range.magnitude());
-        ((area / range.width() - scatter) / knots.range.width()).max(0.0)
+        let (mean, scatter) = (area / range.width(), SCATTER * knots.noise);
+        let relative = |distance: f64| {
+            if distance > 0.0 && knots.range.width() > 0.0 { distance / knots.range.width() } else { 0.0 }
+        };
+        Departure {
+            mean: relative(mean),
+            beyond_noise: relative(mean - scatter.min(LARGEST_NOISE * knots.range.magnitude())),
+            of_spikes: if peak > SPIKE * mean.min(knots.spread).max(scatter) { relative(mean - scatter) } else { 0.0 },
+        }
     }
 }
 
 impl Expr {
-    /// How much of its tables without events a step misses that reads them only at the ends of this window: the mean
-    /// distance of each from its chord, as a fraction of its range.
-    pub fn missed_between(&self, Interval { low, high }: Interval) -> f64 {
+    /// The departure of the expression's tables without events over a step.
+    pub fn departure(&self, Interval { low, high }: Interval) -> Departure {
         let of_table = |(table, argument): (&Table, &Node)| {
             let at = |time: f64| argument.eval(&Values::default().when(time, low.midpoint(high)));
-            table.roughness(Interval::between(at(low), at(high)))
+            table.departure(Interval::between(at(low), at(high)))
         };
-        self.root.eventless_tables().map(of_table).fold(0.0, f64::max)
+        self.root.eventless_tables().map(of_table).fold(Departure::default(), Departure::max)
+    }
+
+    pub fn has_eventless_table(&self) -> bool {
+        self.root.eventless_tables().next().is_some()
     }
 }

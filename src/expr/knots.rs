@@ -14,6 +14,8 @@ pub struct Knots {
     pub(super) range: Interval,
     /// The median distance of a value from the line through its neighbours.
     pub(super) noise: f64,
+    /// The mean distance of the function from its mean.
+    pub(super) spread: f64,
     pub digest: blake3::Hash,
 }
 
@@ -38,7 +40,14 @@ impl Knots {
     pub fn new(points: Vec<[f64; 2]>) -> Self {
         let mut distances: Vec<f64> = points.windows(3).map(|it| off_chord(it[1], [it[0], it[2]])).collect();
         let (middle, is_long) = (distances.len() / 2, distances.len() >= BLOCK / 8);
+        let mean_of = |function: &dyn Fn(f64) -> f64| {
+            let areas =
+                points.windows(2).map(|it| (it[1][0] - it[0][0]) * function(it[0][1]).midpoint(function(it[1][1])));
+            areas.sum::<f64>() / points.last().map_or(1.0, |last| last[0] - points[0][0])
+        };
+        let mean = mean_of(&|value| value);
         Self {
+            spread: mean_of(&|value| (value - mean).abs()),
             noise: if is_long { *distances.select_nth_unstable_by(middle, f64::total_cmp).1 } else { 0.0 },
             blocks: points.chunks(BLOCK).map(range_of).collect(),
             range: range_of(&points),

@@ -40,6 +40,7 @@ pub use border::Border;
 pub use condition::{Condition, Margin};
 use degree::{Degree, View};
 pub use error::ParseError;
+pub use eventless::Departure;
 pub use events::Event;
 use function::Binary;
 pub use input::{Field, Input, InputReader};

@@ -365,10 +365,14 @@ impl<'m> Host<'m> {
             let is_too_long = !self.time_data.are_resolved_by(inner, control.is_starting())
                 && inner.length > INSTANT * step.length
                 || control.is_starting() && self.substeps.is_some() && inner.length > FIRST_WITH_SUBSTEPS * step.length;
-            // A check repeats the steps of the run that it checks.
-            let is_free = adapts || (self.model.solve.accuracy.is_none() && self.outside.is_none());
-            let hides_spike = is_free && !self.time_data.hide_no_spike_in([inner, step], control);
-            if (adapts && is_too_long || hides_spike) && control.shorten(inner, step, 0.5) {
+            let is_missed = if adapts || (self.model.solve.accuracy.is_none() && !control.repeats()) {
+                self.outside.is_none() && self.time_data.are_missed_by([inner, step], control)
+            } else {
+                self.outside.is_none()
+                    && control.may_check_closer(number, done - control.done, parts)
+                    && self.time_data.are_rough_within(inner)
+            };
+            if (adapts && is_too_long || is_missed) && control.shorten(inner, step, 0.5) {
                 continue;
             }
             let fault = match self.attempt(bus, supervisor, [inner, step], (control, &mut instant)).await {

@@ -6,7 +6,7 @@ use super::Host;
 use super::flow::Flow;
 use crate::agent::executive::{Step, StepControl};
 use crate::bus::Bus;
-use crate::expr::{Expr, Interval, Ranges, Variable};
+use crate::expr::{Departure, Expr, Interval, Ranges, Variable};
 use crate::linalg::max_abs;
 use crate::local::LocalSystem;
 use crate::model::{Field, Law, Model};
@@ -19,6 +19,8 @@ const NOISE: f64 = 20.0;
 /// The norm of an error is this many times the fourth root of its mean fourth power over the nodes. That is near the
 /// largest error if it is widespread, and forgives the single nodes at which a law has a kink.
 const PEAK: f64 = 1.4;
+/// A table is rough where it departs from its chord by this fraction of its range.
+const ROUGH: f64 = 0.02;
 
 /// The values of each piece of each field that is stored.
 pub type Level = Vec<Vec<Vec<f64>>>;
@@ -28,6 +30,8 @@ pub struct TimeData {
     /// Those that a step reads at its end, and so must resolve.
     sampled: Vec<Expr>,
     all: Vec<Expr>,
+    /// Those of `all` that read a table without events.
+    eventless: Vec<Expr>,
 }
 
 impl TimeData {
@@ -55,14 +59,26 @@ impl TimeData {
             };
             sampled.extend(rest.parts_of_time());
         }
-        Self { sampled, all }
+        Self { eventless: all.iter().filter(|it| it.has_eventless_table()).cloned().collect(), sampled, all }
     }
 
-    /// Whether an `inner` step of the stated `step` passes over no spike in a table without events that it reads at its
-    /// end. What it misses is weighed against the whole stated step.
-    pub fn hide_no_spike_in(&self, [inner, step]: [Step; 2], control: &StepControl) -> bool {
-        let window = Interval::between(inner.end - inner.length, inner.end);
-        self.sampled.iter().all(|data| data.missed_between(window) * inner.length <= control.leeway() * step.length)
+    fn departure(data: &[Expr], step: Step) -> Departure {
+        let window = Interval::between(step.end - step.length, step.end);
+        data.iter().map(|data| data.departure(window)).fold(Departure::default(), Departure::max)
+    }
+
+    /// Whether an `inner` step of the stated `step` passes over too much of a table without events. What it misses is
+    /// weighed against the whole stated step. A load is integrated, so only a spike and its opposite can hide in it.
+    pub fn are_missed_by(&self, [inner, step]: [Step; 2], control: &StepControl) -> bool {
+        let of_loads =
+            if control.tolerance.is_some() { Self::departure(&self.eventless, inner).of_spikes } else { 0.0 };
+        let missed = if self.eventless.is_empty() { 0.0 } else { Self::departure(&self.sampled, inner).beyond_noise };
+        missed.max(of_loads) * inner.length > control.leeway() * step.length
+    }
+
+    /// Whether a table without events is so rough within a step that halving the step would not show its error.
+    pub fn are_rough_within(&self, step: Step) -> bool {
+        Self::departure(&self.eventless, step).mean > ROUGH
     }
 
     /// Whether a step follows the data that it must. The first after a jump must follow all, so that the steps pass

@@ -196,5 +196,5 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     coupling::check(reader, &model);
     start::check(reader, &model);
     channel::check_walls(reader, &model);
-    Some(model)
+    Some(if frozen_at.is_some() { start::without_history(model) } else { model })
 }

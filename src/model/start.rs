@@ -11,7 +11,7 @@ use super::reader::Reader;
 use super::values::{Context, optional};
 use super::vocabulary::EARLIER;
 use super::{Field, Model, Placed, ScalarEquation};
-use crate::expr::{Expr, Interval, Ranges, Sampled, Variable, nearest};
+use crate::expr::{Expr, Interval, Ranges, Sampled, Scope, Variable, names_in, nearest};
 use crate::fault::Result;
 use crate::mesh::point::rounded;
 
@@ -61,7 +61,14 @@ fn is_steady(reader: &Reader, item: &Item) -> bool {
 
 /// Reads the `initial` of a scalar field.
 pub fn read(reader: &mut Reader, item: &Item) -> Option<Start<Expr>> {
-    if is_steady(reader, item) { Some(Start::Steady) } else { read_values(reader, item, true).map(Start::Given) }
+    let (text, Scope { parameters, tables, .. }) = (item.as_text().unwrap_or_default(), &reader.scope);
+    let is_slip = nearest(text, [STEADY]).is_some()
+        && !names_in(text).any(|name| parameters.contains_key(name) || tables.contains_key(name));
+    match () {
+        _ if is_steady(reader, item) => Some(Start::Steady),
+        _ if is_slip => reader.reject(item, format!("{} is not known; did you mean \"steady\"?", item.describe())),
+        _ => read_values(reader, item, true).map(Start::Given),
+    }
 }
 
 /// Reads a `given`, or an `initial` that is not "steady".
@@ -210,6 +217,28 @@ impl Model {
         }
         model
     }
+}
+
+/// Fits a transient model to `--steady`.
+pub fn without_history(mut model: Model) -> Model {
+    let is_linear = model.is_linear();
+    for (&field, equation) in model.subdomains.iter_mut().flat_map(|it| &mut it.equations) {
+        let (source, name) = (equation.source.value.expr(), &model.fields[field.index()].name);
+        // A field that only adds up a given source, as a state of charge does, has no steady state.
+        let adds_up = !equation.diffuses()
+            && equation.reaction.value.as_constant() == Some(0.0)
+            && !(source.uses(Variable::U) || source.has_inputs());
+        if let Some(Placed { value, place }) = equation.initial.clone().filter(|_| adds_up) {
+            let warning = format!("{place}: field {name} has no steady state, so --steady keeps it at its `initial`");
+            model.warnings.extend(Some(warning).filter(|it| !model.warnings.contains(it)));
+            (equation.source.value, equation.reaction.value) = (super::Source::Density(value), Expr::constant(1.0));
+        } else if is_linear && equation.diffuses() && field == Field::U {
+            // From a guess, the iteration would never come near enough to a solution that is zero.
+            equation.initial = None;
+        }
+        equation.exact = None;
+    }
+    model
 }
 
 /// Refuses a steady start beside an outside solver, which has a state of its own.

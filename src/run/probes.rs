@@ -199,13 +199,8 @@ impl<'m> ProbeLog<'m> {
 
     /// The probes' part of what an error estimate compares.
     pub fn readings(&self) -> Readings {
-        // A condition that never holds is compared as if it did at the end, which is the least that it can be off.
-        let compared = |(index, probe): (usize, &Probe)| match self.read_at {
-            Some(end) if probe.time_when.is_some() => (Output::Probe(index), vec![self.reported(index)[0].min(end)]),
-            _ => (Output::Probe(index), self.reported(index)),
-        };
         Readings {
-            values: self.probes.iter().enumerate().map(compared).collect(),
+            values: (0..self.probes.len()).map(|index| (Output::Probe(index), self.reported(index))).collect(),
             crossings: self.tracks.iter().map(|track| track.search.found).collect(),
             times: self.times.clone(),
             histories: self.tracks.iter().map(|track| track.values.clone()).collect(),

@@ -118,9 +118,14 @@ impl Evidence<'_> {
     }
 
     fn bar_of_differences(&self, model: &Model, output: Output) -> Bar {
-        let values = &self.solved.values[&output];
-        let from =
-            |check: &Readings| largest_difference(values, check.values.get(&output).map_or(&[0.0], Vec::as_slice));
+        let is_time = output.probe(model).is_some_and(|probe| probe.time_when.is_some());
+        // A condition that never holds is compared as if it did at the end, which is the least that it can be off.
+        let values_of = |run: &Readings| match (run.values.get(&output), run.times.last()) {
+            (Some(values), Some(&end)) if is_time => vec![values[0].min(end)],
+            (values, _) => values.cloned().unwrap_or(vec![0.0]),
+        };
+        let values = values_of(self.solved);
+        let from = |check: &Readings| largest_difference(&values, &values_of(check));
         let (index, difference) = from(self.richer);
         let scale = output.scale(model, self.richer, difference.abs());
         // Halving leaves a quarter of the error at second order, and half at first.

@@ -30,6 +30,8 @@ const MAX_AMPLIFICATION: f64 = 40.0;
 /// A very small difference lets errors show that the check shares, as of shapes and quadrature. A bar therefore gains
 /// this many differences, up to that share of the accuracy.
 const SHARED: [f64; 2] = [8.0, 0.01];
+/// What a table without events does between the steps may escape the check too, up to this share of the accuracy.
+const BETWEEN_STEPS: f64 = 0.1;
 /// The rounds of a contact end within this many tolerances.
 const OF_CONTACT: f64 = 50.0;
 
@@ -212,6 +214,8 @@ impl Goal {
             }
             Some(of_meshes / of_meshes_alone).filter(|&ratio| whole > allowed && ratio > 1.0 + 1e-9)
         };
+        let has_eventless = model.time.is_some() && model.expressions().any(|(expr, _)| expr.has_eventless_table());
+        let of_tables = if has_eventless { BETWEEN_STEPS * accuracy } else { 0.0 };
         let (mut demands, mut bars) = (Vec::new(), BTreeMap::new());
         for &output in evidence.solved.values.keys() {
             let bar @ Bar { scale, place, .. } = evidence.bar(model, output);
@@ -232,6 +236,7 @@ impl Goal {
                 of_meshes
                     + bar.of_steps
                     + of_smoothing
+                    + of_tables * scale.promised
                     + of_shared
                     + evidence.shape_error * scale.aim
                     + if model.has_contact() { OF_CONTACT } else { 1.0 }

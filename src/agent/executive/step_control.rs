@@ -21,6 +21,8 @@ const START_STEPS: usize = 3;
 const ALLOWANCE: [f64; 3] = [1500.0, 20.0, 60.0];
 /// The error of a run's last step counts this many times, which makes that step about 14 times shorter.
 const WEIGHT_OF_LAST: f64 = 3000.0;
+/// Where the data are rough, a check takes steps down to this fraction of those that it checks.
+const CLOSEST_CHECK: f64 = 0.125;
 /// The tolerance that `ALLOWANCE` is for.
 const USUAL_TOLERANCE: f64 = 4e-4;
 
@@ -95,17 +97,31 @@ impl StepControl {
     /// The parts that will be done after the next inner step of the stated `step`, which has this `number` and so many
     /// `parts`.
     pub fn propose(&self, (number, step): (usize, Step), parts: f64) -> f64 {
-        let ((plan, halves), whole) = (&self.plan, self.done.floor());
-        let next = plan.partition_point(|&division| division <= (number, self.done));
-        let within = |index: usize| plan.get(index).filter(|it| it.0 == number).map(|it| it.1);
-        let (start, end) =
-            (within(next.wrapping_sub(1)).unwrap_or(0.0).max(whole), within(next).unwrap_or(parts).min(whole + 1.0));
-        let end = if *halves && self.done < start.midpoint(end) { start.midpoint(end) } else { end };
+        let (start, end) = self.planned(number, parts);
+        let end = if self.plan.1 && self.done < start.midpoint(end) { start.midpoint(end) } else { end };
         let limit = if self.limit > 0.0 { 1.000_001 * self.limit * parts / step.length } else { 1.0 };
         let shares = (0..=MAX_LEVEL).map(|level| 0.5_f64.powi(level));
         let share =
             shares.into_iter().find(|&share| share <= limit && self.done % share == 0.0 && self.done + share <= end);
         self.done + share.unwrap_or(0.5_f64.powi(MAX_LEVEL))
+    }
+
+    /// The parts that are done at the start and at the end of the planned step in which the run now is.
+    fn planned(&self, number: usize, parts: f64) -> (f64, f64) {
+        let (plan, whole) = (&self.plan.0, self.done.floor());
+        let next = plan.partition_point(|&division| division <= (number, self.done));
+        let within = |index: usize| plan.get(index).filter(|it| it.0 == number).map(|it| it.1);
+        (within(next.wrapping_sub(1)).unwrap_or(0.0).max(whole), within(next).unwrap_or(parts).min(whole + 1.0))
+    }
+
+    pub fn repeats(&self) -> bool {
+        !self.plan.0.is_empty()
+    }
+
+    /// Whether the run checks the steps of another, and may halve its next step, of this `share` of a part, once more.
+    pub fn may_check_closer(&self, number: usize, share: f64, parts: f64) -> bool {
+        let (start, end) = self.planned(number, parts);
+        self.plan.1 && share > CLOSEST_CHECK * (end - start)
     }
 
     /// Whether the run has taken so many steps that its tolerance has widened.

@@ -75,7 +75,7 @@ function model() {
   const { paths, texts, overrides } = data.model;
   return [
     texts.map((text, index) => html("details", {}, html("summary", {}, paths[index]), html("pre", {}, text))),
-    overrides.length > 0 && html("pre", {}, overrides.map((change) => `--set ${change}`).join("\n")),
+    overrides.length > 0 && html("pre", {}, overrides.map((it) => (it === "--steady" ? it : `--set ${it}`)).join("\n")),
   ];
 }
 
