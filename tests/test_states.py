@@ -195,6 +195,7 @@ def test_probe_reads_points_lines_and_expressions(soak):
     assert answer["values"][0] is None
     assert answer["values"][1:] == pytest.approx([1 + 273 * math.cos(1), -4 + 273 * math.cos(1)])
     assert "lie outside the model" in answer["warnings"][0]
+    assert sciagents("probe", "--json", "--line", "-0.5,0", "-1,0", soak).summary["values"][-1] == pytest.approx(3)
     assert 'the value is 0 in "a" and 9 in "b"' in read("--at", "0,0.5")["warnings"][0]
     assert "(0, 0.5)   9 " in sciagents("probe", soak, "--at", "0,0.5", "--subdomain", "b").stdout
 
@@ -203,6 +204,7 @@ def test_probe_reads_points_lines_and_expressions(soak):
     ("arguments", "expected"),
     [
         (["--at", "1.01,2"], "lies outside the model; give a point in a part, between (-1, 0) and (1, 1)"),
+        (["--at", "0,0", "--jsn"], "--jsn: unexpected argument"),
         (["--at", "0,0,0"], "the result is in 2D"),
         (["--at", "0,0", "--of", "von_mises"], "does not hold `von_mises`"),
         (["--at", "0,0", "--time", "-1"], "give a time from 0 to 2"),

@@ -19,6 +19,7 @@ Examples:
 #[command(after_help = EXAMPLES, group(ArgGroup::new("where").required(true).args(["at", "line"])))]
 pub struct Arguments {
     /// The result file of a run
+    #[arg(allow_hyphen_values = true)]
     result: PathBuf,
     /// A point; repeat it for more
     #[arg(long, value_name = "X,Y[,Z]", allow_hyphen_values = true)]
@@ -27,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FROM TO", allow_hyphen_values = true)]
     line: Option<String>,
     // An option with an optional second value that may start with `-` would swallow the next option.
-    #[arg(hide = true, requires = "line", allow_hyphen_values = true, value_name = "TO")]
+    #[arg(hide = true, allow_hyphen_values = true, value_name = "TO")]
     end: Option<String>,
     /// The points on the line
     #[arg(long, value_name = "N", default_value_t = 101, conflicts_with = "at", value_parser = clap::value_parser!(u32).range(2..=1_000_000))]
@@ -70,6 +71,10 @@ pub fn execute(
     // After `--line FROM TO RESULT`, the two that stand alone come in the other order.
     if let Some(end) = end.as_mut().filter(|end| numbers(end).is_none() && !result.exists()) {
         result = std::mem::replace(end, result.display().to_string()).into();
+    }
+    let stray = end.clone().filter(|end| line.is_none() || end.starts_with("--"));
+    if let Some(source) = Some(result.display().to_string()).filter(|it| it.starts_with("--")).or(stray) {
+        return Err(Fault::input(&Place { source, line: None }, "unexpected argument; see `sciagents probe --help`"));
     }
     let point = |text: &String| {
         numbers(text).filter(|it| matches!(it.len(), 2 | 3)).ok_or_else(|| refusal("--at", text, "X,Y or X,Y,Z"))
