@@ -22,10 +22,13 @@ BUILT_IN = settings(
     "subdomain.water.fluid={ density = 1000, viscosity = 1e-3 }",
     "subdomain.water.diffusion=0.6",
     f"subdomain.water.capacity={CAPACITY}",
-    f'boundary.inlet={{ where = "x == 0", fluid.velocity = [0.02, 0], value = {INLET} }}',
-    'boundary.outlet={ where = "x == 0.03", fluid.pressure = 0 }',
-    "solve.accuracy=1e-3",
+    "solve.accuracy=3e-4",
 )
+OPENINGS = f"""
+[boundary]
+inlet = {{ where = "x == 0", fluid.velocity = [0.02, 0], value = {INLET} }}
+outlet = {{ where = "x == 0.03", fluid.pressure = 0 }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +55,8 @@ def error(summary, reference):
 def assert_heat_balances(summary):
     """Once in the model's own account, and once in that of OpenFOAM, whose outlet the model never sees."""
     assert summary["interfaces"]["plate|water"]["flow"] == pytest.approx(POWER)
-    tables = Path("plate.solvers/water.work/case/postProcessing/outlet").glob("*/*.dat")
-    _, kelvin = max(tuple(np.loadtxt(table)) for table in tables)
+    [table] = Path("plate.solvers/water.work/case/postProcessing/outlet").glob("*/*.dat")
+    _, kelvin = np.loadtxt(table)
     assert CAPACITY * VOLUME_FLOW * (kelvin - 273.15 - INLET) == pytest.approx(POWER, rel=1e-4)
 
 
@@ -62,7 +65,7 @@ def test_listed_points_are_those_of_the_mesh(openfoam):
 
 
 def test_plate_converges_to_the_built_in_flow_and_loses_no_heat(openfoam):
-    reference = solve(EXAMPLE / "plate.toml", *BUILT_IN)["probes"]
+    reference = solve(write("reference.toml", (EXAMPLE / "plate.toml").read_text() + OPENINGS), *BUILT_IN)["probes"]
     coarse = solve(EXAMPLE / "plate.toml", env=openfoam, ranks=2)
     assert_heat_balances(coarse)
     assert error(coarse, reference) <= 0.01

@@ -34,16 +34,23 @@ def write_list(path: Path, entries: list[str]) -> None:
     path.write_text("\n".join([str(len(entries)), "(", *entries, ")\n"]))
 
 
+def remove_old_results(case: Path) -> None:
+    """Keeps the first and the latest time. OpenFOAM's `purgeWrite` would not remove those of earlier calls."""
+    times = sorted(case.glob("[0-9]*"), key=lambda folder: float(folder.name))
+    for folder in [*times[1:-1], *case.glob("postProcessing")]:
+        shutil.rmtree(folder)
+
+
 def advance(case: Path, temperatures: Rows) -> Rows:
     if not case.exists():
         shutil.copytree(Path(__file__).with_name("case"), case)
         run("blockMesh", case)
-    data, answers = case / "constant/boundaryData" / PATCH, case / "postProcessing/answer"
+    remove_old_results(case)
+    data = case / "constant/boundaryData" / PATCH
     write_list(data / "points", [f"({x} {y} 0)" for x, y, _ in temperatures])
     write_list(data / "0/T", [value for _, _, value in temperatures])
-    shutil.rmtree(answers, ignore_errors=True)
     run(SOLVER, case)
-    [answer] = answers.glob("*/*.raw")
+    [answer] = case.glob("postProcessing/answer/*/*.raw")
     return read_rows(answer)
 
 
