@@ -17,12 +17,13 @@ from benchmark.cooling import FLOWS
 from benchmark.design import design
 from benchmark.measure import BenchmarkError, Options
 from benchmark.outside import wrapped_pair
+from benchmark.participants import participants
 from benchmark.studies import STUDIES
 from benchmark.workloads import WORKLOADS
 from cases import BINARY
 
 # They make no sense without the peers.
-CONTESTS = {"wrapped-pair": wrapped_pair} | {flow.name: flow.contest for flow in FLOWS}
+CONTESTS = {"wrapped-pair": wrapped_pair, "participants": participants} | {flow.name: flow.contest for flow in FLOWS}
 ALONE = STUDIES | {"design": design}
 REPORTS = ALONE | CONTESTS
 GROUPS = {"workloads": [*WORKLOADS], "studies": [*ALONE], "all": [*WORKLOADS, *REPORTS]}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # install.sh DIR/env          FEniCSx 0.11
-# install.sh DIR/env-precice  FEniCSx 0.10 and preCICE, whose build pins a Python too old for FEniCSx 0.11
+# install.sh DIR/env-precice  FEniCSx 0.10 with Nutils and preCICE, whose build pins a Python too old for FEniCSx 0.11
 set -euo pipefail
 folder=${1:?usage: install.sh DIR/env or DIR/env-precice}
 
@@ -15,6 +15,7 @@ if [[ $folder == *-precice ]]; then
     create fenics-dolfinx=0.10.0 precice=3.3.1 petsc=3.24 python=3.10 gxx pip
     PKG_CONFIG_PATH="$folder/lib/pkgconfig" micromamba run --prefix "$folder" \
         pip install --no-deps --no-cache-dir pyprecice==3.3.1
+    "$folder/bin/python" -m pip install fenicsxprecice==1.0.2 nutils==9.2
 else
     create fenics-dolfinx=0.11.0 petsc=3.25
 fi

@@ -1,0 +1,83 @@
+"""What the model says about a participant, and the preCICE configuration that follows from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+NAME, MESH, COUNTER = "sciagents", "sciagents-Mesh", "sciagents-Counter"
+
+
+@dataclass(frozen=True)
+class Setup:
+    command: list[str]
+    participant: str
+    mesh: str
+    reads: dict[str, str]
+    """The participant's names for `value`, `influx`, `outflux`, or `ambient` and `conductance`. Likewise `writes`."""
+    writes: dict[str, str]
+    config: str
+    """The path at which the participant looks for its configuration."""
+    marker: str
+    """The text by which sciagents knows a configuration as its own."""
+    work: str
+    rolls_back: bool
+    network: str = "lo"
+    timeout: float | None = None
+
+    def xml(self, dimension: int, span: float | None, exchange: Path, scouts: bool) -> str:
+        """A serial scheme in which sciagents goes first. `span` is the length of a transient run.
+
+        The only convergence measure is on a counter, so sciagents alone decides when a window is accepted. The mesh of
+        sciagents consists of the participant's own points, so the mappings merely copy. A launch that `scouts` can
+        see those points, but preCICE then allows no data at the start.
+        """
+        other, mesh = quoteattr(self.participant), quoteattr(self.mesh)
+        read, written = ([quoteattr(name) for name in names.values()] for names in (self.reads, self.writes))
+        sent = [*read, f'"{COUNTER}"'] if self.rolls_back else read
+        scheme = "coupling-scheme:serial-" + ("implicit" if self.rolls_back else "explicit")
+        if span is None:
+            windows = 1 if self.rolls_back else 2**31 - 2
+            duration = [f'<max-time-windows value="{windows}" />', '<time-window-size value="1" />']
+        else:
+            duration = [f'<max-time value="{span!r}" />', '<time-window-size method="first-participant" />']
+        measure = f'<absolute-convergence-measure data="{COUNTER}" mesh={mesh} limit="0.5" />'
+        start = f'initialize="{not scouts:d}"'
+        uses = [f"<use-data name={name} />" for name in sent + written]
+        ours = [
+            f'<provide-mesh name="{MESH}" />',
+            f'<receive-mesh name={mesh} from={other} api-access="{scouts:d}" />',
+            *(f'<write-data name={name} mesh="{MESH}" />' for name in sent),
+            *(f'<read-data name={name} mesh="{MESH}" />' for name in written),
+            f'<mapping:nearest-neighbor direction="write" from="{MESH}" to={mesh} constraint="consistent" />',
+            f'<mapping:nearest-neighbor direction="read" from={mesh} to="{MESH}" constraint="consistent" />',
+        ]
+        theirs = [
+            f"<provide-mesh name={mesh} />",
+            *(f"<read-data name={name} mesh={mesh} />" for name in sent),
+            *(f"<write-data name={name} mesh={mesh} />" for name in written),
+        ]
+        coupling = [
+            f'<participants first="{NAME}" second={other} />',
+            *duration,
+            *(f'<exchange data={name} mesh={mesh} from="{NAME}" to={other} {start} />' for name in sent),
+            *(f'<exchange data={name} mesh={mesh} from={other} to="{NAME}" substeps="false" />' for name in written),
+            *([measure] if self.rolls_back else []),
+        ]
+        sockets = f"network={quoteattr(self.network)} exchange-directory={quoteattr(str(exchange))}"
+        whole = [
+            '<log><sink filter="%Severity% >= warning" format="preCICE: %Message%" output="stderr" /></log>',
+            '<profiling mode="off" />',
+            *(f"<data:scalar name={name} />" for name in sent + written),
+            *_element("mesh", f' name="{MESH}" dimensions="{dimension}"', uses),
+            *_element("mesh", f' name={mesh} dimensions="{dimension}"', uses),
+            *_element("participant", f' name="{NAME}"', ours),
+            *_element("participant", f" name={other}", theirs),
+            f'<m2n:sockets acceptor="{NAME}" connector={other} {sockets} />',
+            *_element(scheme, "", coupling),
+        ]
+        head = ['<?xml version="1.0" encoding="UTF-8" ?>', f"<!-- {self.marker} -->"]
+        return "\n".join([*head, *_element("precice-configuration", "", whole), ""])
+
+
+def _element(tag: str, attributes: str, lines: list[str]) -> list[str]:
+    return [f"<{tag}{attributes}>", *(f"  {line}" for line in lines), f"</{tag}>"]
