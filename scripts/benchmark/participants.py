@@ -1,6 +1,7 @@
 """A checkerboard of 16 preCICE participants: the solves that each needs under sciagents, and under plain preCICE."""
 
 import json
+import statistics
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -22,14 +23,14 @@ TOLERANCE, MOST_ITERATIONS = 1e-8, 1000
 @dataclass(frozen=True)
 class Scheme:
     kind: str
-    conductance: float
+    conductance: float = 1
     acceleration: str = "IQN-ILS"
-    filter: str = 'type="QR2" limit="1e-3"'
-    preconditioner: str = "residual-sum"
-    relaxation: float = 1
+    filter: str = 'type="QR1" limit="1e-12"'
+    preconditioner: str = "constant"
 
 
-BEST = [Scheme("multi", 1), Scheme("parallel-implicit", 1), Scheme("serial-implicit", 1)]
+# No other conductance from 0.1 to 10, filter or preconditioner that was tried did better, and nor did IQN-IMVJ.
+BEST = [Scheme("multi"), Scheme("parallel-implicit"), Scheme("serial-implicit")]
 
 
 def written(name: str) -> list[str]:
@@ -81,7 +82,7 @@ def configuration(scheme: Scheme, names: list[str]) -> str:
         accelerated += tags("data", varying, name)
     lines += [f"<acceleration:{scheme.acceleration}>", *accelerated, f"<filter {scheme.filter} />"]
     lines += [
-        f'<initial-relaxation value="{scheme.relaxation}" />',
+        '<initial-relaxation value="1" />',
         f'<max-used-iterations value="{MOST_ITERATIONS}" />',
     ]
     lines += [f'<preconditioner type="{scheme.preconditioner}" />', f"</acceleration:{scheme.acceleration}>"]
@@ -101,13 +102,13 @@ def model(python: Path, n: int) -> str:
     return "\n".join(lines)
 
 
-def outcome(folder: Path) -> tuple[int, dict[str, float]]:
-    """The most solves that a participant has counted, and the mean temperature of each square."""
+def outcome(folder: Path) -> tuple[list[int], dict[str, float]]:
+    """The solves that each participant has counted, and the mean temperature of each square."""
     reports = [json.loads(path.read_text()) for path in folder.glob("*.json")]
-    return max(it["solves"] for it in reports), {key: mean for it in reports for key, mean in it["means"].items()}
+    return [it["solves"] for it in reports], {key: mean for it in reports for key, mean in it["means"].items()}
 
 
-def under_precice(python: Path, n: int, scheme: Scheme) -> tuple[int, dict[str, float]]:
+def under_precice(python: Path, n: int, scheme: Scheme) -> tuple[list[int], dict[str, float]]:
     shares = SQUARES if scheme.kind == "multi" else COLOURS
     commands = [["blocks.py", name, str(n), str(scheme.conductance), *squares] for name, squares in shares.items()]
     commands += [["relay.py", *shares]] if scheme.kind == "multi" else []
@@ -138,5 +139,5 @@ def participants(options: Options) -> str:
     for scheme in BEST:
         count, theirs = under_precice(python, n, scheme)
         require_agreement(means, theirs, 1e-5)
-        counts.append(f"{count} ({scheme.kind})")
-    return f"{solves} solves a square, against {', '.join(counts)}"
+        counts.append(f"{max(count)} ({scheme.kind})")
+    return f"{statistics.mean(solves):.1f} solves a square, at most {max(solves)}, against {', '.join(counts)}"
