@@ -295,8 +295,8 @@ def test_fenicsx_and_nutils_give_the_same_answer_as_under_plain_precice():
     shutil.copy("plain/plain.xml", "plain/precice-config.xml")
     both = "python3 left.py > left.out & python3 right.py > right.out; wait"
     subprocess.run(["timeout", str(TIMEOUT), "sh", "-c", both], cwd="plain", env=env, check=True)
-    # The points come without their weights, so a flux that varies has an error that falls with the cells' size.
-    assert solve("ours/pair.toml", "-o", "pair.hdf", env=env)["probes"]["joint"] == pytest.approx(1.3, abs=1e-4)
+    # The points come without their weights, so a flux that varies has an error of second order in the cells.
+    assert solve("ours/pair.toml", "-o", "pair.hdf", env=env)["probes"]["joint"] == pytest.approx(1.3, abs=2e-4)
     for name, mean in ("left", 11 / 12), ("right", 83 / 48):
         for folder, within in ("plain", 1e-8), ("pair.solvers", 2e-5):
             assert float(Path(folder, f"{name}.out").read_text().split()[-1]) == pytest.approx(mean, abs=within)

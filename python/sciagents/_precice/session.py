@@ -53,8 +53,6 @@ class Session:
     def next_iteration(self, request: Content) -> Content:
         step, data = request["step"], _data(request, self.setup.reads)
         length = float(step["length"]) if step else 1.0
-        if self.has_stepped:
-            raise CouplingError("preCICE cannot roll back several steps; remove `substeps`, and let it take its own")
         if self.window and abs(length / self.window[0] - 1) > 1e-9:
             if self.has_accepted:
                 raise CouplingError("preCICE cannot repeat a step with another length; choose a smaller `time.step`")
