@@ -15,6 +15,7 @@ import sys
 import numpy as np
 import pytest
 from scipy.integrate import solve_bvp, solve_ivp
+from scipy.special import j0, j1, jn_zeros
 
 from cases import ROOT
 from conftest import settings, solve
@@ -215,6 +216,18 @@ def check_vacuum_furnace(summary):
     assert summary["boundaries"]["jacket"]["flow"] == pytest.approx(5000)
 
 
+def check_spreader(summary):
+    """Bessel's series for a disk with an even flux on its middle. The chip spreads a little too, and so is cooler."""
+    spot, radius, thickness, k, h, power = 0.005, 0.02, 0.002, 390, 4000, 100
+    waves = jn_zeros(1, 400) / radius
+    fluxes = 2 * power * j1(waves * spot) / (np.pi * spot * waves * (radius * j0(waves * radius)) ** 2)
+    depth = np.tanh(waves * thickness)
+    spreading = (fluxes / (k * waves) * (k * waves + h * depth) / (k * waves * depth + h)).sum()
+    rise = power / (np.pi * radius**2) * (1 / h + thickness / k) + spreading + power * 0.0005 / (240 * np.pi * spot**2)
+    assert 0.97 * rise < summary["probes"]["peak"] - 30 < rise
+    assert summary["probes"]["mass"] == pytest.approx(8.96e6 * np.pi * radius**2 * thickness)
+
+
 CHECKS = {
     "battery-module.toml": check_battery_module,
     "bimetal-strip.toml": check_bimetal_strip,
@@ -228,6 +241,7 @@ CHECKS = {
     "pulsed-chip.toml": check_pulsed_chip,
     "radiating-pipe.toml": check_radiating_pipe,
     "shrink-fit.toml": check_shrink_fit,
+    "spreader.toml": check_spreader,
     "thermal-bridge.toml": check_thermal_bridge,
     "vacuum-furnace.toml": check_vacuum_furnace,
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import BLOCKS, ENDLESS, names, sciagents, solve, started, wait_until, write
+from conftest import BLOCKS, names, sciagents, solve, started, wait_until, write
 
 JOINT = """
 parameters = { k = 2, R = 0.05, L = 0.1, hot = 100 }
@@ -145,7 +145,8 @@ def test_a_sweep_solves_only_what_is_new_or_changed():
 
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_signal_ends_a_sweep_and_keeps_its_finished_runs(blocks, ranks):
-    command = ["sweep", blocks, *ENDLESS, "--vary", "time.end=1,1e6"]
+    rarely = ["--set", "time.write_every=1000"]
+    command = ["sweep", blocks, *rarely, "--vary", "time.end=1,1e6"]
     noting = ["sh", "-c", 'echo $$ > "pid$OMPI_COMM_WORLD_RANK"; exec "$@"', "sh"]
     with started(*command, ranks=ranks, wrapper=noting) as process:
         assert "converged" in process.stderr.readline()
@@ -154,7 +155,7 @@ def test_a_signal_ends_a_sweep_and_keeps_its_finished_runs(blocks, ranks):
             os.kill(int(path.read_text()), signal.SIGTERM)
         assert process.wait() == 4
     assert [path.name for path in Path("blocks.sweep").iterdir()] == ["time.end=1.hdf"]
-    again = sciagents("sweep", blocks, *ENDLESS, "--vary", "time.end=1,2")
+    again = sciagents("sweep", blocks, *rarely, "--vary", "time.end=1,2")
     assert (again.status, "1 run(s) are kept" in again.stderr) == (0, True)
 
 

@@ -250,8 +250,17 @@ fn errors(summary: &Summary) -> [Option<String>; 2] {
         let [l2, max] = [error?.l2, error?.max].map(|size| significant(size, 3));
         Some(format!("Error{owner} against `exact`: {l2} in L2 (relative), {max} at the nodes"))
     });
+    let unknown =
+        "No error is estimated, since that runs the outside solvers again; set `solve.accuracy` to ask for it";
+    let unknown = summary.estimated_error.is_none().then_some(unknown).filter(|_| !summary.unestimated.is_empty());
+    let except = match summary.unestimated.len() {
+        0 => String::new(),
+        count => format!(", without that of {count} outside part(s)"),
+    };
     [
-        estimate.map(|error| format!("Estimated error: {} in L2 (relative)", significant(error, 2))),
+        estimate
+            .map(|error| format!("Estimated error: {} in L2 (relative){except}", significant(error, 2)))
+            .or(unknown.map(str::to_owned)),
         known.reduce(|lines, line| format!("{lines}\n{line}")),
     ]
 }

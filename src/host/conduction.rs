@@ -1,4 +1,4 @@
-//! The built-in pieces' problem for the block of `u` at one time level. With outside solvers, it is solved once a
+//! The built-in pieces' problem for one block at one time level. With outside solvers, it is solved once a
 //! round.
 
 use super::nonlinear::{BlockEquations, Members};
@@ -15,11 +15,13 @@ pub struct Conduction<'a, 'm> {
     pub block: &'a Block,
     pub substeps: Option<&'a mut Substeps<'m>>,
     pub time_level: TimeLevel,
+    pub exchanged_field: Field,
 }
 
 impl<'m> Conduction<'_, 'm> {
-    pub fn heat(&mut self) -> &mut System<'m> {
-        &mut self.scalars[Field::U]
+    /// The system that has the stand-ins of outside solvers.
+    pub fn exchanged(&mut self) -> &mut System<'m> {
+        &mut self.scalars[self.exchanged_field]
     }
 
     pub async fn solve(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {

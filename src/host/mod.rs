@@ -157,8 +157,9 @@ impl<'m> Host<'m> {
         bus: &Bus<'_>,
         outside_solvers: Vec<OutsideSolver<'m>>,
     ) -> Result<(), Agreed> {
-        let heat = &mut self.scalars[Field::U];
-        let outside = self.outside.insert(Outside::new(bus, outside_solvers, heat).await?);
+        let field = self.model.exchanged_field();
+        let heat = &mut self.scalars[field];
+        let outside = self.outside.insert(Outside::new(bus, outside_solvers, field, heat).await?);
         if self.model.time.is_some() {
             outside.show_start(&mut heat.locals);
         }

@@ -59,11 +59,13 @@ impl<'m> Host<'m> {
         if let Some(flow) = self.flow.as_mut().filter(|flow| flow.is_in(block)) {
             return flow.solve(bus, supervisor, &mut self.scalars, time_level).await;
         }
-        let has_heat = block.fields.contains(&Field::U);
+        let (has_heat, exchanged_field) = (block.fields.contains(&Field::U), self.model.exchanged_field());
         let substeps = self.substeps.as_mut().filter(|_| has_heat);
-        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, time_level };
+        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, time_level, exchanged_field };
         let outcome = match &mut self.outside {
-            Some(outside) if has_heat => outside.settle(bus, supervisor, conduction).await,
+            Some(outside) if block.fields.contains(&exchanged_field) => {
+                outside.settle(bus, supervisor, conduction).await
+            }
             _ => conduction.solve(bus, supervisor).await,
         };
         self.scalars.publish(bus, &block.fields, &block.probes, time_level).await;
@@ -214,7 +216,7 @@ impl<'m> Host<'m> {
         }
         self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
         if let Some(outside) = &mut self.outside {
-            outside.begin_step(&mut self.scalars[Field::U], step, supervisor.typical_value);
+            outside.begin_step(&mut self.scalars[outside.field], step, supervisor.typical_value);
         }
         let solve = async |host: &mut Self, supervisor: &mut Supervisor<'_>| {
             for block in &*host.blocks.clone() {
@@ -237,7 +239,7 @@ impl<'m> Host<'m> {
     /// Restores the values from the start of the step.
     pub async fn reject_step(&mut self, bus: &Bus<'_>) {
         if let Some(outside) = &mut self.outside {
-            outside.reject_step(&mut self.scalars[Field::U]);
+            outside.reject_step(&mut self.scalars[outside.field]);
         }
         if std::mem::take(&mut self.skips_level) {
             self.swap_earlier_levels();

@@ -22,8 +22,10 @@ use crate::physics::Term;
 use crate::physics::stand_in::penalties;
 use crate::protocol::{Role, Surface, TimeLevel};
 
-/// Facets whose normals have a smaller dot product than this meet in an edge, where the flux jumps.
+/// Facets whose normals have a smaller dot product than this meet in an edge, where the flux jumps. Flat facets do so
+/// as soon as they are not `LEVEL`.
 const SMOOTH: f64 = 0.9;
+const LEVEL: f64 = 1.0 - 1e-9;
 /// A node has a multiplier of its own only if this much of one of its facets is tied.
 const COVERED: f64 = 0.9;
 
@@ -40,6 +42,7 @@ struct Tile {
     locals: &'static [usize],
     positions: Vec<Point>,
     normal: Point,
+    is_curved: bool,
     mass: Array2<f64>,
     whole: f64,
     penalty: f64,
@@ -88,6 +91,7 @@ fn tiles(locals: &[LocalSystem], replica: &SurrogateOperator) -> (Vec<Tile>, FxH
                 locals: cell.shape.sides()[usize::from(surface.side)].nodes(layout.element),
                 positions: nodes.iter().map(|&node| layout.mesh.point(node)).collect(),
                 normal: facet.normal(),
+                is_curved: facet.order == Order::Second && !facet.is_affine(),
                 mass: Array2::zeros((nodes.len(), nodes.len())),
                 whole: Region::Whole.measure(layout.space, &facet),
                 penalty,
@@ -102,6 +106,24 @@ fn tiles(locals: &[LocalSystem], replica: &SurrogateOperator) -> (Vec<Tile>, FxH
     }
     // A checkpoint keeps the multipliers in the order of the tiles, so it must not depend on the splitting.
     (tiles.into_values().sorted_by(|a, b| (&a.nodes, a.duty).cmp(&(&b.nodes, b.duty))).collect(), busy)
+}
+
+/// For each tile, the first tile of its smooth patch. `around` has the tiles at each node.
+fn patches(tiles: &[Tile], around: &IndexMap<u32, Vec<usize>>, busy: &FxHashSet<u32>, dim: usize) -> Vec<usize> {
+    let links = || around.values().flat_map(|near| near.iter().copied().array_combinations());
+    let agree = |[a, b]: [usize; 2], least: f64| {
+        tiles[a].duty == tiles[b].duty && point::dot(tiles[a].normal, tiles[b].normal) > least
+    };
+    let plane_of = classes(tiles.len(), links().filter(|&link| agree(link, LEVEL)));
+    // A long strip without inner nodes would have only one multiplier, if it were a patch of its own.
+    let inner = around.iter().filter(|(node, _)| !busy.contains(*node));
+    let wide: FxHashSet<usize> =
+        inner.filter_map(|(_, near)| near.iter().map(|&tile| plane_of[tile]).all_equal_value().ok()).collect();
+    let is_plane = |tile: usize| !tiles[tile].is_curved && (dim == 2 || wide.contains(&plane_of[tile]));
+    classes(
+        tiles.len(),
+        links().filter(|&link| agree(link, if link.into_iter().all(is_plane) { LEVEL } else { SMOOTH })),
+    )
 }
 
 /// The weights that extrapolate the `free` multipliers, each with its position, to `x`.
@@ -130,11 +152,7 @@ impl Mortar {
         for (index, tile) in tiles.iter().enumerate() {
             tile.nodes.iter().for_each(|&node| around.entry(node).or_default().push(index));
         }
-        let continues = |&[a, b]: &[usize; 2]| {
-            tiles[a].duty == tiles[b].duty && point::dot(tiles[a].normal, tiles[b].normal) > SMOOTH
-        };
-        let links = around.values().flat_map(|near| near.iter().copied().array_combinations()).filter(continues);
-        let patch_of = classes(tiles.len(), links);
+        let patch_of = patches(&tiles, &around, &busy, layout.space.dim);
 
         let (mut own, mut penalties) = (FxHashMap::default(), Vec::new());
         let mut free = vec![Vec::new(); tiles.len()];

@@ -123,6 +123,13 @@ impl SurrogateOperator {
         (self.leaks, self.leak) = (leaks.to_vec(), SparseMatrix::new(self.ports.len(), &entries));
     }
 
+    /// Gives all the replica's `faces` the same leak coefficient.
+    pub fn set_even_leak(&mut self, leak: f64) {
+        let mut leaks = vec![0.0; self.leaks.len()];
+        self.faces.iter().for_each(|face| leaks[face.number] = leak);
+        self.set_leaks(&leaks);
+    }
+
     /// The fluxes that sustain these values at the ports, for a `factor` of one and no leak.
     pub fn conducted(&self, values: &[f64]) -> Vec<f64> {
         // Round-off in a constant offset would drown the fluxes of a good conductor.

@@ -127,12 +127,21 @@ impl Model {
 
 /// Refuses probes that an equation cannot read, and `substeps` that cannot work beside an outside solver.
 pub(super) fn check(reader: &mut Reader, model: &Model) {
+    let (field, name) = (model.exchanged_field(), model.name_of(model.exchanged_field()));
+    if let Some(other) = model.subdomains.iter().flat_map(|part| &part.solver).find(|solver| solver.field != field) {
+        let cause = format!(
+            "all outside solvers of a model must exchange the same field; give this one `fields = [\"{name}\"]`"
+        );
+        reader.report_at(other.place.clone(), cause);
+    }
     let acts_on_flow =
-        |block: &Block| block.fields.contains(&Field::U) && block.fields.iter().any(|&it| model.is_flow(it));
+        |block: &Block| block.fields.contains(&field) && block.fields.iter().any(|&it| model.is_flow(it));
     if let Some(part) =
         model.subdomains.iter().find(|part| part.solver.is_some()).filter(|_| model.blocks().iter().any(acts_on_flow))
     {
-        let cause = "an outside `solver` cannot serve in a model whose `fluid` depends on u; make the fluid's data independent of u";
+        let cause = format!(
+            "an outside `solver` cannot serve in a model whose `fluid` depends on {name}; make the fluid's data independent of {name}"
+        );
         reader.report_at(part.place.clone(), format!("subdomain.{}: {cause}", part.name));
     }
     for (expr, place) in model.expressions() {

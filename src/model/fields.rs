@@ -84,7 +84,7 @@ pub fn key(reader: &Reader, field: Field) -> String {
     }
 }
 
-fn is_of_flow(reader: &Reader, field: Field) -> bool {
+pub fn is_of_flow(reader: &Reader, field: Field) -> bool {
     reader.flow.is_some_and(|flow| field >= flow.main())
 }
 

@@ -157,6 +157,11 @@ impl Layers<'_> {
         Some(nested)
     }
 
+    /// Layers of the same subdomain that have no keys.
+    pub fn emptied(&self) -> Layers<'_> {
+        Layers { own: None, stack: Vec::new(), ..*self }
+    }
+
     /// Refuses a key that cannot apply to this subdomain. Only its own key is an error; an inherited one is passed
     /// over.
     pub fn forbid(&self, reader: &mut Reader, key: &str, reason: &str) {

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+use itertools::chain;
+
 use super::item::Item;
 use super::layers::Layers;
+use super::participant::{self, Participant};
 use super::reader::Reader;
 use super::start::{self, Start};
 use super::values::{Context, optional};
-use super::vocabulary::{FILE_MODE, SOURCES, TAKEN};
-use super::{Diffusion, Model, Placed, ScalarEquation, Source, Subdomain, diffusion, equation};
-use crate::expr::Expr;
+use super::vocabulary::{FILE_MODE, HEAT, SOURCES, TAKEN};
+use super::{Diffusion, Model, Placed, ScalarEquation, Source, Subdomain, diffusion, equation, fields};
+use crate::expr::{Expr, Field};
 use crate::fault::Place;
 
 /// What a solver is given at the points of its interface. A flux is what enters the part through one point.
@@ -24,10 +27,24 @@ pub enum Data {
     Fluxes,
 }
 
+/// How often a solver may be asked, and what one answer is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coupling {
+    /// It solves the same problem as often as it is asked.
+    Implicit,
+    /// It cannot roll back, and is asked once a step.
+    Explicit,
+    /// It comes a little nearer to its steady state with each call.
+    PseudoTime,
+}
+
 #[derive(Clone, Debug)]
 pub struct OutsideSolver {
     pub place: Place,
     pub program: Program,
+    /// The scalar field that it exchanges, which is the only one that its part has.
+    pub field: Field,
+    pub coupling: Coupling,
     pub parameters: BTreeMap<String, f64>,
     /// Whether the user has stated the solver's `diffusion`. If not, the subdomain's diffusion is 1.
     pub has_diffusion: bool,
@@ -41,6 +58,7 @@ pub enum Program {
     Linked(String),
     Piped(Command),
     Files(Command, Box<FileMode>),
+    Participant(Command, Box<Participant>),
 }
 
 impl Program {
@@ -48,7 +66,7 @@ impl Program {
     pub fn words(&self) -> &[String] {
         match self {
             Self::Linked(name) => std::slice::from_ref(name),
-            Self::Piped(command) | Self::Files(command, _) => &command.words,
+            Self::Piped(command) | Self::Files(command, _) | Self::Participant(command, _) => &command.words,
         }
     }
 }
@@ -81,12 +99,46 @@ pub struct FileMode {
 
 /// The solver, and the equation that describes it as far as the model does. `keys` are those under `solver`.
 pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, ScalarEquation)> {
+    let field = exchanged_field(reader, keys)?;
+    let (name, named) = (reader.scope.field_name(field).to_owned(), layers.nested(reader, "field"));
+    let fix = "remove this, or name it in `solver.fields`";
+    for (all, other) in named.iter().flat_map(|all| all.keys().into_iter().map(move |other| (all, other))) {
+        if other != name && all.nested(reader, &other).is_some() {
+            all.forbid(reader, &other, &format!("the outside `solver` exchanges only {name}; {fix}"));
+        }
+    }
+    if field == Field::U {
+        return of_field(reader, layers, keys, field);
+    }
+    for key in chain!(HEAT, SOURCES, &["diffusion", "elasticity"]) {
+        layers.forbid(reader, key, &format!("belongs to u, but the outside `solver` exchanges {name}; remove it"));
+    }
+    let (own, none) = (named.as_ref().and_then(|all| all.nested(reader, &name)), layers.emptied());
+    fields::within(reader, field, |reader| of_field(reader, own.as_ref().unwrap_or(&none), keys, field))
+}
+
+fn exchanged_field(reader: &mut Reader, keys: &Layers) -> Option<Field> {
+    let Some(item) = keys.get(reader, "fields") else { return Some(Field::U) };
+    let known = reader.scope.fields.clone().into_iter().filter(|it| !fields::is_of_flow(reader, it.1));
+    let known: BTreeMap<String, Field> = known.chain([("u".into(), Field::U)]).collect();
+    match &reader.names(&item)?.value[..] {
+        [name] if name != "displacement" => {
+            known.get(name).copied().or_else(|| reader.no_such(&item, "field", name, known.keys().map(String::as_str)))
+        }
+        _ => reader.reject(&item, "an outside solver can exchange only one scalar field; name u, or one named field"),
+    }
+}
+
+/// `layers` hold the keys of the `field`.
+fn of_field(
+    reader: &mut Reader,
+    layers: &Layers,
+    keys: &Layers,
+    field: Field,
+) -> Option<(OutsideSolver, ScalarEquation)> {
     for key in ["reaction", "velocity", "capacity"].iter().chain(SOURCES) {
         let fix = "remove it, or hand the solver a number with `solver.parameters`";
         layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
-    }
-    if layers.has_own("field") && layers.nested(reader, "field").is_some() {
-        layers.forbid(reader, "field", "an outside `solver` exchanges only u; remove this, or solve the part inside");
     }
     let constant = |value: f64| layers.owner.placed(Expr::constant(value));
     // A default `diffusion` may be meant for other parts. The solver hears of it, but no flux is computed from it.
@@ -97,7 +149,15 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
         (reader.setting.is_transient && matches!(initial, Some(Start::Steady)), initial.and_then(Start::given));
     let exact = layers.get(reader, "exact").and_then(|item| reader.placed_expr(&item, Context::GIVEN));
     let substeps = layers.has_own("substeps").then(|| equation::substeps(reader, layers)).flatten().unwrap_or(1);
-    let (program, parameters) = (program(reader, keys), parameters(reader, keys));
+    let (program, parameters, coupling) = (program(reader, keys), parameters(reader, keys), coupling(reader, keys));
+    if keys.get(reader, "precice").is_some() {
+        layers.forbid(
+            reader,
+            "substeps",
+            "has no effect on a preCICE participant, which takes steps of its own; remove it",
+        );
+        keys.forbid(reader, "parameters", "cannot reach a preCICE participant; pass them in its `command`");
+    }
     let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
     if has_diffusion && let Some(stated) = stated.as_ref().filter(|it| it.value.entries().any(Expr::has_inputs)) {
         let cause = "the `diffusion` of a part with an outside `solver` cannot use other fields or probes; remove them";
@@ -108,7 +168,7 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     {
         parameters.entry("diffusion".into()).or_insert(k);
     }
-    let solver = OutsideSolver { place, program, parameters, has_diffusion, substeps };
+    let solver = OutsideSolver { place, program, field, coupling: coupling?, parameters, has_diffusion, substeps };
     let stated = stated.filter(|_| has_diffusion);
     let heat = ScalarEquation {
         latent: None,
@@ -126,6 +186,26 @@ pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(Outs
     Some((solver, heat))
 }
 
+fn coupling(reader: &mut Reader, keys: &Layers) -> Option<Coupling> {
+    let [explicit, pseudo_time] = ["explicit", "pseudo_time"].map(|key| {
+        let item = keys.get(reader, key);
+        item.map_or(Some(None), |item| Some(reader.flag(&item)?.then_some(item)))
+    });
+    match (explicit?, pseudo_time?, reader.setting.is_transient) {
+        (Some(item), _, false) => reader.reject(&item, "needs [time]; for a steady solver, see `pseudo_time`"),
+        (_, Some(item), true) => reader.reject(&item, "is for steady models; with [time], see `explicit`"),
+        (Some(_), ..) => Some(Coupling::Explicit),
+        (_, Some(_), _) => Some(Coupling::PseudoTime),
+        // The participant would take one step in time, which would pass for its steady state.
+        _ if let Some(item) = keys.get(reader, "precice").filter(|_| reader.setting.frozen_at.is_some()) => reader
+            .reject(
+                &item,
+                "cannot be told of --steady; set `solver.pseudo_time = true`, so that it steps on until it settles",
+            ),
+        _ => Some(Coupling::Implicit),
+    }
+}
+
 fn parameters(reader: &mut Reader, keys: &Layers) -> Option<BTreeMap<String, f64>> {
     let Some(item) = keys.get(reader, "parameters") else { return Some(BTreeMap::new()) };
     let table = item.as_table().or_else(|| reader.expected(&item, "numbers by name, such as { power = 5 }"))?;
@@ -138,14 +218,22 @@ fn program(reader: &mut Reader, keys: &Layers) -> Option<Placed<Program>> {
         return keys.missing(reader, "has a `solver` with no `command`; give one, such as [\"python3\", \"pump.py\"]");
     };
     if key == "name" {
-        FILE_MODE.iter().chain(&["timeout"]).for_each(|key| keys.forbid(reader, key, "needs a `command`; remove it"));
+        let of_commands = FILE_MODE.iter().chain(&["timeout", "precice", "config"]);
+        of_commands.for_each(|key| keys.forbid(reader, key, "needs a `command`; remove it"));
         return Some(item.placed(Program::Linked(reader.name(&item)?)));
     }
     let timeout = keys.get(reader, "timeout").map(|item| reader.positive(&item));
     let form = "a list of the program and its arguments, such as [\"python3\", \"pump.py\"]; no shell reads it";
     let words = item.as_list().filter(|words| !words.is_empty()).or_else(|| reader.expected(&item, form));
     let words = words.and_then(|words| reader.each(words, word));
-    let files = if keys.get(reader, "input").is_some() || keys.get(reader, "output").is_some() {
+    let participant = keys.get(reader, "precice").map(|precice| participant::read(reader, keys, &precice, &item));
+    if participant.is_none() {
+        keys.forbid(reader, "config", "belongs to a preCICE participant; give `precice` too, or remove it");
+    }
+    let files = if participant.is_some() {
+        FILE_MODE.iter().for_each(|key| keys.forbid(reader, key, "belongs to file mode, not to `precice`; remove it"));
+        None
+    } else if keys.get(reader, "input").is_some() || keys.get(reader, "output").is_some() {
         Some(file_mode(reader, keys))
     } else {
         let reason = "belongs to file mode; give `input` and `output` too, or remove it";
@@ -153,9 +241,10 @@ fn program(reader: &mut Reader, keys: &Layers) -> Option<Placed<Program>> {
         None
     };
     let command = Command { words: words?, folder: item.origin.folder.clone(), timeout: optional(timeout)? };
-    Some(item.placed(match optional(files)? {
-        Some(files) => Program::Files(command, Box::new(files)),
-        None => Program::Piped(command),
+    Some(item.placed(match (optional(files)?, optional(participant)?) {
+        (Some(files), _) => Program::Files(command, Box::new(files)),
+        (_, Some(participant)) => Program::Participant(command, Box::new(participant)),
+        _ => Program::Piped(command),
     }))
 }
 
@@ -209,6 +298,11 @@ fn file_mode(reader: &mut Reader, keys: &Layers) -> Option<FileMode> {
 }
 
 impl Subdomain {
+    /// What the model says of the equation that an outside solver solves.
+    pub fn outside_equation(&self) -> Option<&ScalarEquation> {
+        self.equations.get(&self.solver.as_ref()?.field)
+    }
+
     /// Whether `flux_x` and the like have a meaning in this subdomain.
     pub fn has_flux(&self) -> bool {
         self.solver.as_ref().is_none_or(|solver| solver.has_diffusion)
@@ -216,6 +310,11 @@ impl Subdomain {
 }
 
 impl Model {
+    /// The field that all outside solvers exchange; `u` if there are none.
+    pub fn exchanged_field(&self) -> Field {
+        self.subdomains.iter().find_map(|subdomain| Some(subdomain.solver.as_ref()?.field)).unwrap_or(Field::U)
+    }
+
     pub fn has_outside_parts(&self) -> bool {
         self.subdomains.iter().any(|subdomain| subdomain.solver.is_some())
     }

@@ -67,7 +67,7 @@ fn read(
             let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
             let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
             let (solver, heat) = solver::read(reader, layers, &keys)?;
-            (([(Field::U, heat)].into(), optional(elasticity)?, None), Some(solver))
+            (([(solver.field, heat)].into(), optional(elasticity)?, None), Some(solver))
         }
         None => (equations(reader, layers, any_conducts)?, None),
     };

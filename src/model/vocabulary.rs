@@ -116,8 +116,19 @@ pub const FILE_MODE: &[&str] = &[
     "supply",
 ];
 pub const SOLVER: Keys = Keys {
-    known: &[&["command", "name", "timeout", "parameters"], FILE_MODE],
+    known: &[
+        &["command", "name", "timeout", "parameters", "explicit", "pseudo_time", "fields", "precice", "config"],
+        FILE_MODE,
+    ],
     synonyms: &[("program", "command"), ("args", "command"), ("params", "parameters")],
+};
+pub const PRECICE: Keys = Keys {
+    known: &[&["participant", "mesh", "reads", "writes", "config", "network", "python"]],
+    synonyms: &[("name", "participant")],
+};
+pub const EXCHANGED: Keys = Keys {
+    known: &[&["value", "influx", "outflux", "ambient", "conductance"]],
+    synonyms: &[("temperature", "value"), ("flux", "outflux")],
 };
 pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)];
 

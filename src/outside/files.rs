@@ -49,9 +49,7 @@ fn put(path: &Path, bytes: Option<&[u8]>) -> Result<(), Error> {
 impl Files {
     pub fn new(command: &Command, mode: &FileMode, stem: &Path) -> Result<Self, Error> {
         let (logs, folder) = (Logs::create(stem)?, stem.with_added_extension("work"));
-        if_there(fs::remove_dir_all(&folder))
-            .and_then(|_| fs::create_dir(&folder))
-            .map_err(failure("make", &folder))?;
+        process::fresh_folder(&folder)?;
         let first_states = mode.state.iter().flatten().map(|name| command.folder.join(name));
         for path in mode.files.iter().cloned().chain(first_states.filter(|path| path.exists())) {
             fs::copy(&path, folder.join(path.file_name().unwrap_or_default())).map_err(failure("copy", &path))?;

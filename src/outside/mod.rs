@@ -7,6 +7,7 @@
 //! `examples/fin.rs` does all of that. Programs behind pipes and in file mode implement the same trait.
 
 mod files;
+mod participant;
 mod piped;
 mod process;
 mod rows;
@@ -20,7 +21,8 @@ use std::sync::Mutex;
 use itertools::Itertools;
 
 pub use crate::model::Data;
-use crate::model::Program;
+use crate::model::{Coupling, OutsideSolver, Program};
+pub(crate) use participant::has_foreign_config;
 
 /// A solver's error. Its text reaches the user, after the name of the part.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -164,8 +166,11 @@ pub fn register<S: Solver + 'static>(name: &str, make: impl Fn() -> S + Send + '
 }
 
 /// Starts a solver. The names of its logs and working folders begin with `stem`.
-pub(crate) fn start(program: &Program, stem: &Path) -> Result<Box<dyn Solver>, Error> {
-    match program {
+pub(crate) fn start(solver: &OutsideSolver, stem: &Path) -> Result<Box<dyn Solver>, Error> {
+    match &solver.program {
+        Program::Participant(command, names) => {
+            Ok(Box::new(participant::start(command, names, solver.coupling == Coupling::Implicit, stem)?))
+        }
         Program::Piped(command) => Ok(Box::new(piped::Piped::start(command, stem)?)),
         Program::Files(command, mode) => Ok(Box::new(files::Files::new(command, mode, stem)?)),
         Program::Linked(name) => {

@@ -38,6 +38,13 @@ impl Logs {
     }
 }
 
+/// Makes a solver's working folder afresh.
+pub fn fresh_folder(folder: &Path) -> Result<(), Error> {
+    let removed = if folder.symlink_metadata().is_ok() { std::fs::remove_dir_all(folder) } else { Ok(()) };
+    let made = removed.and_then(|()| std::fs::create_dir_all(folder));
+    made.map_err(|error| format!("cannot make {}: {error}", folder.display()).into())
+}
+
 pub fn end_of_log(stem: &Path) -> Vec<String> {
     let (path, mut bytes) = (log_path(stem, "err"), Vec::new());
     _ = File::open(&path).and_then(|mut file| {

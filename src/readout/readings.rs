@@ -133,8 +133,8 @@ impl Fields<'_> {
             let conductor = self.heat.as_ref().filter(|_| !quantity.needs_displacement && !quantity.needs_stress);
             let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.point(cell, &map, &at))[0]);
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
-            let surrogate = self.layout.piece.surrogate.as_ref().filter(|_| !self.layout.subdomain.has_flux());
-            let weight = weight * surrogate.map_or(1.0, |surrogate| surrogate.factor);
+            // How well an outside part conducts is known only from probing, which depends on the first guess.
+            let weight = if self.layout.subdomain.has_flux() { weight } else { 1e-100 };
             let (value, scale) =
                 (self.evaluate(quantity, cell, &map, &at, None), self.scale(quantity, cell, &map, &at));
             Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }

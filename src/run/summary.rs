@@ -104,6 +104,9 @@ pub struct Summary {
     /// The estimated relative error of the fields in L2. NaN if none could be made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimated_error: Option<f64>,
+    /// In a model with outside parts, the subdomains whose errors no estimate or error bar covers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unestimated: Vec<String>,
     pub warnings: Vec<String>,
     pub seconds: Seconds,
 }
@@ -432,7 +435,7 @@ impl Summary {
         probes: &ProbeLog,
         measurements: Measurements,
     ) -> Self {
-        let (model, Measurements { fields, solves, excursions, distortion, forces, channels, flow }) =
+        let (model, Measurements { fields, solves, doubts, excursions, distortion, forces, channels, flow }) =
             (supervisor.model, measurements);
         let describe =
             |(field, measured)| (model.name_of(field).to_owned(), FieldSummary::new(model, field, &self, measured));
@@ -469,6 +472,7 @@ impl Summary {
                 Some(FluidSummary { reynolds: regime.reynolds, rayleigh: regime.rayleigh, balance: volumes.balance() });
             self.warnings.extend(warnings);
         }
+        self.warnings.extend(doubts.into_values());
         (self.balance, self.created_by_flow) = (of_u.balance, of_u.created_by_flow);
         self.warnings.extend((supervisor.round_off > NOTABLE_ROUND_OFF).then(|| {
             format!(
@@ -481,6 +485,12 @@ impl Summary {
         );
         Self {
             iterations: supervisor.work.iterations,
+            unestimated: model
+                .subdomains
+                .iter()
+                .filter(|_| model.has_outside_parts())
+                .map(|it| it.name.clone())
+                .collect(),
             stand_in_iterations: model.has_outside_parts().then_some(supervisor.work.inner_iterations),
             newton_steps: supervisor.is_nonlinear.then_some(supervisor.work.newton_steps),
             newton_changes: supervisor.newton.clone(),
@@ -499,11 +509,12 @@ impl Summary {
         &mut self,
         model: &Model,
         network: &Network,
-        Estimate { assessment, warnings, .. }: Estimate,
+        Estimate { assessment, warnings, unseen, .. }: Estimate,
     ) {
         self.warnings.extend(warnings);
         self.estimated_error = Some(assessment.as_ref().map_or(f64::NAN, |assessment| assessment.field_error));
         let Some(mut assessment) = assessment else { return };
+        self.unestimated = unseen.iter().map(|&index| model.subdomains[index].name.clone()).collect();
         let never_came = |probe: &Probe| probe.time_when.is_some() && self.probes[&probe.name].values()[0].is_nan();
         assessment.bars.extend(model.probes.iter().positions(never_came).map(|index| (Output::Probe(index), f64::NAN)));
         self.uncertainty = Some(Uncertainty::new(model, network, Field::U, &assessment));

@@ -9,6 +9,7 @@ use itertools::chain;
 use super::link::solver_of;
 use crate::fault::{Fault, Result};
 use crate::model::{Model, Program, Subdomain};
+use crate::outside::has_foreign_config;
 use crate::store::{Lock, explained};
 
 /// How long to wait for the lock, since the ranks of a killed `mpirun` outlive it by a second.
@@ -21,6 +22,11 @@ pub fn claim(model: &Model, subdomain: &Subdomain, stem: &Path) -> Result<Lock> 
         let cause = format!("its solver would replace {}, {cause}; move that elsewhere", path.display());
         subdomain.fault_at(&solver_of(subdomain).place, cause)
     };
+    if let Program::Participant(_, participant) = &solver_of(subdomain).program
+        && has_foreign_config(participant)
+    {
+        return Err(refusal(&participant.config, "which sciagents has not written"));
+    }
     let failure = |error| Fault::run(format!("cannot write logs in {}: {}", folder.display(), explained(error)));
     let lock = fs::create_dir_all(folder).and_then(|()| Lock::take(&Lock::beside(stem), PATIENCE)).map_err(failure)?;
     let lock = lock.map_err(|holder| {
@@ -48,7 +54,9 @@ fn inputs(model: &Model) -> impl Iterator<Item = PathBuf> {
     let of_solver = |program: &Program| -> Vec<PathBuf> {
         match program {
             Program::Linked(_) => Vec::new(),
-            Program::Piped(command) => command.words.iter().map(|word| command.folder.join(word)).collect(),
+            Program::Piped(command) | Program::Participant(command, _) => {
+                command.words.iter().map(|word| command.folder.join(word)).collect()
+            }
             Program::Files(command, mode) => {
                 let beside = command.words.iter().map(|word| command.folder.join(word));
                 beside.chain(chain!(&mode.points, &mode.template, &mode.files).cloned()).collect()

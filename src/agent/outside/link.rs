@@ -9,10 +9,12 @@ use std::time::Instant;
 use itertools::{Itertools, izip};
 
 use super::folder;
+use super::pseudo_time::PseudoTime;
+use super::sampling::Sampling;
 use super::substeps::Substeps;
 use crate::fault::{Fault, Result};
 use crate::mesh::{Point, point};
-use crate::model::{Model, OutsideSolver, Program, Subdomain};
+use crate::model::{Coupling, Model, OutsideSolver, Program, Subdomain};
 use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
 use crate::protocol::TimeLevel;
 use crate::store::Lock;
@@ -29,6 +31,11 @@ impl Pair {
         let sum = |own: &[f64], other: &[f64]| own.iter().zip(other).map(|(a, b)| a + factor * b).collect();
         Self { values: sum(&self.values, &other.values), fluxes: sum(&self.fluxes, &other.fluxes) }
     }
+}
+
+/// The largest difference between two lists.
+pub fn distance(one: &[f64], other: &[f64]) -> f64 {
+    izip!(one, other).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
 }
 
 /// The solver's points at which it meets the model.
@@ -51,7 +58,16 @@ pub struct Link<'m> {
     pub offer: Offer,
     pub point_count: usize,
     pub ports: Ports,
+    /// Present if the solver's points are samples, and the ports are the nodes of faces that lie under them.
+    pub sampling: Option<Sampling>,
     pub kind: Data,
+    /// The factors with which the stand-in would be as stiff as the softest and as the stiffest neighbour.
+    pub comparable: [f64; 2],
+    /// Whether the solver has one value for all its points, whatever fluxes it gets.
+    pub is_lumped: bool,
+    /// The solver's last answer, at its own points.
+    pub answer: Pair,
+    pub(super) pseudo_time: Option<PseudoTime>,
     /// The coefficient of the Robin data at each port.
     pub conductances: Vec<f64>,
     pub parameters: BTreeMap<String, f64>,
@@ -104,7 +120,13 @@ impl<'m> Link<'m> {
             offer: Offer::default(),
             point_count: 0,
             ports: Ports::default(),
+            sampling: None,
             kind: Data::Values,
+            comparable: [1.0; 2],
+            is_lumped: false,
+            answer: Pair::default(),
+            pseudo_time: (solver_of(subdomain).coupling == Coupling::PseudoTime)
+                .then(|| PseudoTime::new(model.solve.tolerance)),
             conductances: Vec::new(),
             parameters: solver_of(subdomain).parameters.clone(),
             substeps: None,
@@ -114,7 +136,7 @@ impl<'m> Link<'m> {
             has_stepped: false,
             shift: 0.0,
         };
-        let solver = outside::start(&solver_of(subdomain).program, &link.stem);
+        let solver = outside::start(solver_of(subdomain), &link.stem);
         link.solver = Some(Mutex::new(solver.map_err(|error| link.fail(error))?));
         Ok(link)
     }
@@ -149,7 +171,7 @@ impl<'m> Link<'m> {
     pub fn accept(&mut self) -> Result<()> {
         self.has_stepped = false;
         self.substeps.iter_mut().for_each(Substeps::accept);
-        self.call(|solver| solver.save_step())
+        if self.offer.can_roll_back { self.call(|solver| solver.save_step()) } else { Ok(()) }
     }
 
     /// The state that steps start from, as bytes.
@@ -168,7 +190,11 @@ impl<'m> Link<'m> {
 
     pub fn roll_back(&mut self) -> Result<()> {
         self.substeps.iter_mut().for_each(Substeps::roll_back);
-        if std::mem::take(&mut self.has_stepped) { self.call(|solver| solver.roll_back()) } else { Ok(()) }
+        match std::mem::take(&mut self.has_stepped) {
+            true if self.offer.can_roll_back => self.call(|solver| solver.roll_back()),
+            true => Err(self.fail("a step must be taken again, but it cannot roll back")),
+            false => Ok(()),
+        }
     }
 
     pub fn leaves_level_open(&self) -> bool {
@@ -178,14 +204,37 @@ impl<'m> Link<'m> {
     /// Gives the solver the kind of data that it takes from `wish`, and returns its solution.
     pub fn solve(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         self.roll_back()?;
-        self.take_substeps(wish, time_level)
+        let pair = self.take_substeps(wish, time_level)?;
+        if self.sampling.is_none() {
+            self.answer.clone_from(&pair);
+        }
+        Ok(pair)
     }
 
-    /// Sends one request, which starts from the solver's present state.
+    /// Gets one solution, which starts from the solver's present state.
     pub(super) fn ask(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
-        let (ports, mut data) =
-            (&self.ports, if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone());
-        let conductances = if self.kind == Data::Robin { &self.conductances[..] } else { &[] };
+        let (own, conductances) = match &self.sampling {
+            Some(sampling) => sampling.to_samples(self, wish),
+            None => (wish.clone(), self.conductances.clone()),
+        };
+        let conductances = if self.kind == Data::Robin { &conductances[..] } else { &[] };
+        let answer = self.settled(|link| link.request(&own, conductances, time_level))?;
+        self.answer.clone_from(&answer);
+        Ok(match &self.sampling {
+            Some(sampling) => sampling.to_ports(self, wish, &own, &answer),
+            None => answer,
+        })
+    }
+
+    /// The points that the lists of requests and answers refer to.
+    fn own_points(&self) -> &Ports {
+        self.sampling.as_ref().map_or(&self.ports, |sampling| &sampling.samples)
+    }
+
+    /// Sends one request, in terms of the solver's own points.
+    fn request(&mut self, wish: &Pair, conductances: &[f64], time_level: TimeLevel) -> Result<Pair> {
+        let ports = self.sampling.as_ref().map_or(&self.ports, |sampling| &sampling.samples);
+        let mut data = if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone();
         izip!(&mut data, conductances, &wish.values)
             .for_each(|(load, conductance, value)| *load += conductance * value);
         if let Some(supply) = self.offer.supply.filter(|_| self.leaves_level_open()) {
@@ -215,7 +264,7 @@ impl<'m> Link<'m> {
             self.check("values", &answer.values)?;
             self.check("fluxes", &answer.fluxes)?;
             let fluxes = answer.fluxes.iter().enumerate().map(|(port, flux)| flux * unit(port)).collect();
-            self.completed(Pair { values: answer.values, fluxes }, data)
+            self.completed(Pair { values: answer.values, fluxes }, data, conductances)
         });
         let mut pair = pair.map_err(|error| self.fail(error))?;
         if self.leaves_level_open() {
@@ -227,11 +276,11 @@ impl<'m> Link<'m> {
     }
 
     fn check(&self, what: &str, list: &[f64]) -> Result<(), Error> {
-        let (given, wanted) = (list.len(), self.ports.nodes.len());
+        let (given, wanted) = (list.len(), self.own_points().nodes.len());
         match list.iter().position(|entry| !entry.is_finite()) {
             _ if given != 0 && given != wanted => Err(format!("it answered with {given} {what} for {wanted} points"))?,
             Some(port) => {
-                let at = point::describe(self.ports.positions[port], self.dim);
+                let at = point::describe(self.own_points().positions[port], self.dim);
                 Err(format!("its {what} hold {} at {at}", list[port]))?
             }
             None => Ok(()),
@@ -239,9 +288,9 @@ impl<'m> Link<'m> {
     }
 
     /// Completes an answer that has only values or only fluxes, from the `data` of the request.
-    fn completed(&self, Pair { values, fluxes }: Pair, data: Vec<f64>) -> Result<Pair, Error> {
+    fn completed(&self, Pair { values, fluxes }: Pair, data: Vec<f64>, conductances: &[f64]) -> Result<Pair, Error> {
         let robin = |known: &[f64], other: fn(f64, f64, f64) -> f64| {
-            izip!(&data, &self.conductances, known).map(|(&load, &tie, &known)| other(load, tie, known)).collect()
+            izip!(&data, conductances, known).map(|(&load, &tie, &known)| other(load, tie, known)).collect()
         };
         Ok(match (self.kind, values.is_empty(), fluxes.is_empty()) {
             (_, false, false) => Pair { values, fluxes },

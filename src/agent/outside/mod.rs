@@ -1,6 +1,7 @@
 //! The solver agent of an outside part. Its lead starts the solver, takes over its mesh, and probes it to fit a
 //! stand-in. The stand-in's pieces stay on that rank.
 
+mod explicit;
 mod folder;
 mod greeting;
 mod link;
@@ -8,7 +9,10 @@ mod needs;
 mod ports;
 mod prober;
 mod probing;
+mod pseudo_time;
+mod sampling;
 mod solver;
+mod stated;
 mod substeps;
 mod trial;
 
@@ -18,6 +22,7 @@ use std::sync::Mutex;
 
 pub use greeting::greet;
 pub use link::Pair;
+pub use ports::resample;
 pub use solver::OutsideSolver;
 pub use trial::Finding;
 

@@ -4,14 +4,15 @@ use super::link::{Link, solver_of};
 use crate::agent::part::Part;
 use crate::expr::Variable;
 use crate::mesh::Mesh;
-use crate::model::{Extent, Field, Probe, ProbeKind, Reaction, as_settings};
+use crate::model::{Coupling, Extent, Probe, ProbeKind, Reaction, as_settings};
 
 /// Each need that the solver does not meet, as the end of a sentence about the solver. The part still has the mesh of
 /// its shape, and `stated` is the solver's mesh.
 pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String> {
     let (model, offer, mut causes) = (part.model, &link.offer, Vec::new());
-    if model.time.is_some() && !offer.can_roll_back {
-        causes.push("cannot roll back a time step, which [time] needs; name its `state`".to_owned());
+    if model.time.is_some() && !offer.can_roll_back && solver_of(part.subdomain).coupling == Coupling::Implicit {
+        let fix = "name its `state`, or set `solver.explicit = true`";
+        causes.push(format!("cannot roll back a time step, which [time] needs; {fix}"));
     }
     if model.time.is_some() && saves && !offer.can_checkpoint {
         causes.push("cannot hand over its state, which --checkpoint needs in a transient run".to_owned());
@@ -56,7 +57,7 @@ pub fn unmet(part: &Part, stated: &Mesh, link: &Link, saves: bool) -> Vec<String
             causes.push(format!("reads its parameters only at the start, but watch \"{}\" sets one", watch.name));
         }
     }
-    if !offer.has_field && model.equations(Field::U).all(|heat| heat.exact.is_some()) {
+    if !offer.has_field && model.equations(model.exchanged_field()).all(|heat| heat.exact.is_some()) {
         causes.push("does not hand over its field, which `exact` needs; remove `exact` from this subdomain".to_owned());
     }
     causes

@@ -1,26 +1,78 @@
 //! Where an outside solver meets the model: on the faces that neighbours touch or boundaries claim.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rustc_hash::FxHashSet;
 
-use super::greeting::Arrival;
+use super::greeting::{Arrival, give_mesh};
 use super::link::{Ports, solver_of};
+use super::sampling::Sampling;
+use super::stated::Bare;
 use super::substeps::Substeps;
 use crate::agent::part::Part;
 use crate::agent::relaxer::Subrelaxer;
 use crate::fault::{Fault, Result};
-use crate::mesh::contact::{Contact, Region};
-use crate::mesh::point::{self, significant};
-use crate::protocol::Surface;
+use crate::mesh::contact::{Contact, Fragment, Region};
+use crate::mesh::point::{self, Point, significant};
+use crate::mesh::stated::{Outline, Seating};
+use crate::outside::Data;
+use crate::protocol::{Role, Surface};
+
+/// Bare points whose faces leave out more of a contact than this fraction of one face are not nodes.
+const MISSING: f64 = 0.3;
+
+/// Takes the bare points that do not reach the ends of their contacts for samples. Tells whether any part has a new mesh
+/// for that, and so must find its contacts again.
+pub fn resample(arrivals: &mut [Option<Arrival>], parts: &mut [Part], subrelaxers: &[Vec<Subrelaxer>]) -> bool {
+    let mut has_changed = false;
+    for (arrival, part, subrelaxers) in izip!(arrivals, parts, subrelaxers) {
+        let Some(arrival) = arrival.as_mut().filter(|it| matches!(it.bare, Bare::Doubtful(..))) else { continue };
+        let falls_short = |it: &Subrelaxer| {
+            arrival.shortfall(part, it).is_some()
+                || arrival.contact(it).0 - it.own.measure > MISSING * it.own.face_measure
+        };
+        if tied(part, subrelaxers).any(falls_short)
+            && let Bare::Doubtful(points, mesh) = std::mem::replace(&mut arrival.bare, Bare::Nodes)
+        {
+            give_mesh(part, *mesh);
+            part.find_normals();
+            (arrival.bare, has_changed) = (Bare::Samples(points), true);
+        }
+    }
+    has_changed
+}
+
+/// The subrelaxers towards those neighbours of an outside part that have its field.
+pub(super) fn tied<'s>(part: &'s Part, subrelaxers: &'s [Subrelaxer]) -> impl Iterator<Item = &'s Subrelaxer> {
+    let field = solver_of(part.subdomain).field;
+    subrelaxers.iter().filter(move |it| part.model.subdomains[it.neighbour.subdomain].ties(field))
+}
+
+fn fragments(part: &Part, face: usize, region: Region) -> impl Iterator<Item = (usize, Fragment)> + use<> {
+    let all = match region {
+        Region::Whole => part.skin.chords(face).iter().map(|tile| tile.fragment.clone()).collect(),
+        Region::Part(fragments) => fragments,
+    };
+    all.into_iter().map(move |fragment| (face, fragment))
+}
 
 impl Arrival<'_> {
     /// Tells the link its ports, and returns their faces. If a solver states no cells, all its points are ports.
     pub(super) fn open(&mut self, part: &Part, subrelaxers: &[Subrelaxer], claimed: &[Surface]) -> Result<Vec<usize>> {
-        Fault::any(subrelaxers.iter().filter_map(|subrelaxer| self.shortfall(part, subrelaxer)))?;
-        let (mesh, claimed) = (&part.mesh, claimed.iter().map(|it| (it.cell, it.side)).collect::<FxHashSet<_>>());
-        let touched: FxHashSet<usize> = subrelaxers.iter().flat_map(|it| &it.covers).map(|cover| cover.face).collect();
+        Fault::any(tied(part, subrelaxers).filter_map(|subrelaxer| self.shortfall(part, subrelaxer)))?;
+        let (mesh, samples) = (&part.mesh, if let Bare::Samples(points) = &self.bare { Some(points) } else { None });
+        let seating = samples.map(|points| Seating::new(&Outline { mesh, skin: &part.skin }, points)).transpose();
+        let seating = seating.map_err(|cause| self.link.fail(cause))?.zip(samples);
+        let regions = seating
+            .as_ref()
+            .map(|(seating, points)| self.sampled_regions(part, (seating, points), subrelaxers, claimed));
+        let regions = regions.transpose()?;
+        let claimed = claimed.iter().map(|it| (it.cell, it.side)).collect::<FxHashSet<_>>();
+        let touched: FxHashSet<usize> = match &regions {
+            Some(regions) => regions.iter().map(|region| region.0).collect(),
+            None => tied(part, subrelaxers).flat_map(|it| &it.covers).map(|cover| cover.face).collect(),
+        };
         let is_open = |&face: &usize| {
-            part.has_fins()
+            part.has_fins() && regions.is_none()
                 || touched.contains(&face)
                 || claimed.contains(&(mesh.skin[face].cell, mesh.skin[face].side))
         };
@@ -33,6 +85,20 @@ impl Arrival<'_> {
             }
         }
         let (nodes, areas): (Vec<_>, Vec<_>) = areas.into_iter().unzip();
+        if let Some(((seating, points), regions)) = seating.zip(regions) {
+            let sampling = Sampling::new(part, (&seating, points), &regions, &nodes).map_err(|at| {
+                let (at, fix) = (point::describe(at, mesh.dim), "state its points all over the interface");
+                self.link.refusal(format!("has no points around {at}, where it meets the model; {fix}"))
+            });
+            (self.link.sampling, self.link.is_lumped) =
+                (Some(sampling?), points.len() == 1 && self.link.kind != Data::Values);
+            self.check_probes(part, &faces)?;
+        }
+        let field = solver_of(part.subdomain).field;
+        let stiffness = |it: &Subrelaxer| (it.theirs.stiffness[field.index()] / it.own.stiffness[field.index()]).abs();
+        let comparable =
+            tied(part, subrelaxers).map(stiffness).filter(|ratio| ratio.is_normal()).minmax().into_option();
+        self.link.comparable = comparable.map_or([1.0; 2], Into::into);
         let largest = areas.iter().copied().fold(0.0, f64::max);
         if let Some(port) = areas.iter().position(|&area| self.link.offer.is_per_area && area < 1e-12 * largest) {
             let at = point::describe(mesh.points[nodes[port]], mesh.dim);
@@ -47,9 +113,60 @@ impl Arrival<'_> {
         Ok(faces)
     }
 
-    /// Refuses a solver whose faces cover too little of a contact, since the rest would be silently insulated.
-    fn shortfall(&self, part: &Part, subrelaxer: &Subrelaxer) -> Option<Fault> {
-        let (theirs, other) = (&subrelaxer.offer.faces, subrelaxer.neighbour.subdomain);
+    /// The parts of faces that samples stand for: what neighbours touch and boundaries claim, and the whole of a face
+    /// that has a sample elsewhere.
+    fn sampled_regions(
+        &self,
+        part: &Part,
+        (seating, points): (&Seating, &[Point]),
+        subrelaxers: &[Subrelaxer],
+        claimed: &[Surface],
+    ) -> Result<Vec<(usize, Fragment)>> {
+        let feet = (0..points.len()).map(|sample| seating.foot(sample));
+        let feet = feet.map(|(face, xi)| (face, part.skin.faces[face].map.position_at(xi))).into_group_map();
+        let holds = |(face, fragment): &(usize, Fragment), x: Point| {
+            fragment.bounds().grown(1e-6 * part.skin.faces[*face].map.bounds().diagonal()).contains(x)
+        };
+        let covers = tied(part, subrelaxers)
+            .flat_map(|it| it.covers.iter().map(|cover| (cover.face, cover.region(&it.contact))));
+        let mut regions = covers.flat_map(|(face, region)| fragments(part, face, region)).collect_vec();
+        let claims = claimed.iter().filter_map(|surface| {
+            let Role::Boundary { index, .. } = surface.role else { return None };
+            let face = part.mesh.skin.partition_point(|facet| facet.cell < surface.cell);
+            Some((index, fragments(part, face, surface.region.clone())))
+        });
+        for (index, claims) in claims.into_group_map().into_iter().sorted_by_key(|group| group.0) {
+            let claims = claims.into_iter().flatten().collect_vec();
+            if !claims.iter().any(|claim| feet.get(&claim.0).into_iter().flatten().any(|&x| holds(claim, x))) {
+                let (name, fix) = (&part.model.boundaries[index].name, "narrow the boundary with `subdomain`");
+                return Err(self.link.refusal(format!("has no points on the faces of boundary \"{name}\"; {fix}")));
+            }
+            regions.extend(claims);
+        }
+        let mut by_face = regions.into_iter().into_group_map_by(|region| region.0);
+        for (face, feet) in feet {
+            let known = by_face.entry(face).or_default();
+            if !feet.into_iter().all(|x| known.iter().any(|region| holds(region, x))) {
+                *known = fragments(part, face, Region::Whole).collect();
+            }
+        }
+        Ok(by_face.into_iter().sorted_by_key(|group| group.0).flat_map(|group| group.1).collect())
+    }
+
+    /// Refuses a probe on a face that is not open, where only the stand-in has values.
+    fn check_probes(&self, part: &Part, faces: &[usize]) -> Result<()> {
+        let cells: FxHashSet<usize> = faces.iter().map(|&face| part.mesh.skin[face].cell as usize).collect();
+        Fault::any(part.model.probes.iter().filter(|probe| probe.reaches(part.index())).filter_map(|probe| {
+            let found = part.mesh.locate_on_skin(&probe.points(), part.tolerance);
+            let cause =
+                format!("has no points at probe \"{}\"; move the probe, or narrow it with `subdomain`", probe.name);
+            found.iter().any(|at| !cells.contains(&at.cell)).then(|| self.link.refusal(cause))
+        }))
+    }
+
+    /// The measure of the shape's contact with a neighbour, and whether that is curved.
+    fn contact(&self, subrelaxer: &Subrelaxer) -> (f64, bool) {
+        let theirs = &subrelaxer.offer.faces;
         let (contact, rounding) = (
             Contact::find(&self.outline, (theirs, subrelaxer.offer.drawn), &subrelaxer.reach),
             subrelaxer.reach.most_rounding(),
@@ -59,11 +176,16 @@ impl Arrival<'_> {
             .map(|touch| touch.measure)
             .chain(contact.twins.iter().map(|twin| theirs[twin.1].map.measure()))
             .sum();
-        let is_curved = contact.misfit.max(subrelaxer.own.misfit) > rounding;
+        (whole, contact.misfit.max(subrelaxer.own.misfit) > rounding)
+    }
+
+    /// Refuses a solver whose faces cover too little of a contact, since the rest would be silently insulated.
+    fn shortfall(&self, part: &Part, subrelaxer: &Subrelaxer) -> Option<Fault> {
+        let ((whole, is_curved), other) = (self.contact(subrelaxer), subrelaxer.neighbour.subdomain);
         (subrelaxer.own.measure < whole * if is_curved { 0.9 } else { 1.0 - 1e-4 }).then(|| {
             self.link.refusal(format!(
                 "covers only {} of the {} where the shape touches subdomain \"{}\"; state its points along all of \
-                 that, with the ends, and to at least nine digits",
+                 that, to at least nine digits",
                 significant(subrelaxer.own.measure, 4),
                 significant(whole, 4),
                 part.model.subdomains[other].name

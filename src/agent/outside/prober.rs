@@ -16,6 +16,8 @@ use crate::protocol::TimeLevel;
 /// for a solver that answers with few digits.
 const AMPLITUDE: f64 = 0.01;
 const MAX_TRIES: usize = 8;
+/// The stand-in of a lumped solver is this many times stiffer than its neighbours, and than its own leak.
+const RIGID: f64 = 1e3;
 
 /// An outside solver in the state about which it is probed.
 pub(super) struct Prober<'b, 'm> {
@@ -29,9 +31,33 @@ pub(super) struct Prober<'b, 'm> {
     /// The response to the ripple. `base_field` is the solver's field without the ripple.
     pub ripple: Pair,
     base_field: Vec<f64>,
+    /// The `base` at the solver's own points, and the energy of the ripple there.
+    own_base: Pair,
+    pub energy: f64,
 }
 
 impl<'b, 'm> Prober<'b, 'm> {
+    /// A prober that has solved nothing yet.
+    pub fn about(
+        link: &'b mut Link<'m>,
+        replica: &'b mut SurrogateOperator,
+        wish: Pair,
+        time_level: TimeLevel,
+    ) -> Self {
+        let (base, ripple, base_field, own_base) = Default::default();
+        Self { link, replica, time_level, wish, base, amplitude: 0.0, ripple, base_field, own_base, energy: 0.0 }
+    }
+
+    /// The shape of the ripple.
+    pub fn signs(&self) -> Vec<f64> {
+        let mut random = fastrand::Rng::with_seed(1);
+        // A few samples might all lie where an even ripple crosses zero.
+        let trough = if self.link.sampling.is_some() { -0.6 } else { -1.0 };
+        (0..self.wish.values.len())
+            .map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { trough })
+            .collect()
+    }
+
     /// Solves for the base state and the ripple. Nothing is known of the solver's units, so this tries until the
     /// response is neither lost in round-off nor far too large.
     pub fn new(
@@ -40,17 +66,17 @@ impl<'b, 'm> Prober<'b, 'm> {
         wish: Pair,
         time_level: TimeLevel,
     ) -> Result<Self> {
-        let (count, mut random) = (wish.values.len(), fastrand::Rng::with_seed(1));
-        let signs =
-            (0..count).map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { -1.0 }).collect_vec();
-        let (base, ripple, base_field) = Default::default();
-        let mut prober = Self { link, replica, time_level, wish, base, amplitude: 0.0, ripple, base_field };
+        let mut prober = Self::about(link, replica, wish, time_level);
+        let (count, signs) = (prober.wish.values.len(), prober.signs());
+        let (stiffest, mut is_comparable) = (prober.link.comparable[1], prober.link.is_lumped);
+        if is_comparable {
+            prober.replica.factor = stiffest;
+        }
         for attempt in 1..=MAX_TRIES {
             if prober.amplitude == 0.0 || prober.link.kind == Data::Robin {
                 prober.link.conductances = prober.replica.diagonal();
-                prober.base = prober.link.solve(&prober.wish, time_level)?;
-                prober.base_field = prober.link.solved_field()?;
-                let size = [&prober.base.values, &prober.base_field, &prober.wish.values].map(|list| max_abs(list));
+                prober.solve_base()?;
+                let size = [&prober.own_base.values, &prober.base_field, &prober.wish.values].map(|list| max_abs(list));
                 // What is left of an earlier ripple does not count as the size of the values.
                 prober.amplitude =
                     AMPLITUDE * size.into_iter().find(|&size| size > 1e-12 * prober.amplitude).unwrap_or(1.0);
@@ -59,12 +85,15 @@ impl<'b, 'm> Prober<'b, 'm> {
                 break;
             }
             prober.ripple = prober.disturb(&signs)?;
+            prober.note_energy();
             let (Pair { values, fluxes }, diagonal) = (&prober.ripple, prober.replica.diagonal());
             // A good conductor only shifts its level, which tells nothing of how good it is.
             let mean = values.iter().sum::<f64>() / count as f64;
             let waves = values.iter().map(|value| value - mean).collect_vec();
             let ratio = dot(&waves, fluxes).abs() / izip!(&waves, diagonal).map(|(u, d)| d * u * u).sum::<f64>();
             let is_lost = |change: &[f64], base: &[f64]| max_abs(change) <= 1e-5 * max_abs(base);
+            let own = &prober.link.answer.values;
+            let is_even = own.iter().all(|value| (value - own[0]).abs() <= 1e-9 * value.abs());
             match prober.link.kind {
                 _ if attempt == MAX_TRIES => {}
                 // The level rises with the ripple, which could otherwise lead below absolute zero.
@@ -73,6 +102,16 @@ impl<'b, 'm> Prober<'b, 'm> {
                     prober.wish.values.iter_mut().for_each(|value| *value += rise);
                 }
                 Data::Values => break,
+                // Fluxes that would ripple any neighbour leave this solver even.
+                _ if is_even && is_comparable => {
+                    if !std::mem::replace(&mut prober.link.is_lumped, true) && prober.link.sampling.is_some() {
+                        prober.solve_base()?;
+                    }
+                    prober.ripple = prober.raise()?;
+                    prober.note_energy();
+                    break;
+                }
+                _ if is_even => (prober.replica.factor, is_comparable) = (stiffest, true),
                 _ if is_lost(&waves, &prober.base.values) => prober.replica.factor *= 1e4,
                 _ if !ratio.is_normal() => prober.replica.factor *= 1e-6,
                 _ if (0.03..30.0).contains(&ratio) => break,
@@ -80,6 +119,17 @@ impl<'b, 'm> Prober<'b, 'm> {
             }
         }
         Ok(prober)
+    }
+
+    pub fn solve_base(&mut self) -> Result<()> {
+        self.base = self.link.solve(&self.wish, self.time_level)?;
+        self.own_base.clone_from(&self.link.answer);
+        self.link.solved_field().map(|field| self.base_field = field)
+    }
+
+    fn note_energy(&mut self) {
+        let Pair { values, fluxes } = self.link.answer.plus(-1.0, &self.own_base);
+        self.energy = dot(&values, &fluxes);
     }
 
     /// The change in the answer if the values are asked to move by `shape`, in units of the amplitude.
@@ -131,10 +181,22 @@ impl<'b, 'm> Prober<'b, 'm> {
     /// Gives the replica the factor and the leaks with which it has the solver's energies.
     pub fn fit(&mut self, level: &Pair, held: &[usize]) {
         let (replica, ripple) = (&mut *self.replica, &self.ripple);
+        if self.link.is_lumped {
+            let areas = &self.link.ports.areas;
+            let leak = (level.fluxes.iter().sum::<f64>() / dot(&level.values, areas)).max(0.0);
+            replica.factor = 1.0;
+            replica.set_even_leak(0.0);
+            let as_stiff_as_leak = leak * areas.iter().sum::<f64>() / replica.diagonal().iter().sum::<f64>();
+            replica.factor = RIGID * self.link.comparable[1].max(as_stiff_as_leak);
+            return replica.set_even_leak(leak);
+        }
         let mut around = vec![0.0; level.values.len()];
         replica.faces.iter().for_each(|face| face.ports.iter().for_each(|&port| around[port] += face.area));
-        let (energy, unit_energy) =
-            (dot(&ripple.values, &ripple.fluxes), dot(&ripple.values, &replica.conducted(&ripple.values)));
+        // The energy at the ports includes that of patterns which samples do not see, but it is only approximate.
+        let (energy, unit_energy) = (
+            dot(&ripple.values, &ripple.fluxes).max(self.energy),
+            dot(&ripple.values, &replica.conducted(&ripple.values)),
+        );
         let (conducted, risen) = (replica.conducted(&level.values), max_abs(&level.values));
         let noise = 1e-14 * risen * (risen + max_abs(&self.base.values));
 

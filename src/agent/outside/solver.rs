@@ -2,7 +2,8 @@
 
 use itertools::izip;
 
-use super::link::{Link, Pair};
+use super::explicit::Explicit;
+use super::link::{Link, Pair, solver_of};
 use super::prober::Prober;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
@@ -19,12 +20,16 @@ pub struct OutsideSolver<'m> {
     pub index: usize,
     pub link: Link<'m>,
     pub replica: SurrogateOperator,
+    /// Present if the solver is asked once a step. Between two steps, its stand-in then answers for it.
+    pub explicit: Option<Explicit>,
     /// The ports at which the solver has Dirichlet constraints of its own.
     pub held: Vec<usize>,
     /// The solver's latest solution.
     pub pair: Pair,
     /// The values about which the solver was last probed. `None` once two probings have shown that it is linear.
     pub fitted_at: Option<Vec<f64>>,
+    /// The base state of the first probing, and the response to its ripple. Empty if there was none.
+    pub first_probing: [Pair; 2],
     /// The solver's field at the start of a transient run. Empty if it gave none.
     pub first_field: Vec<f64>,
     /// The solver's state at the start of a transient run that may be told to start over.
@@ -33,6 +38,11 @@ pub struct OutsideSolver<'m> {
 }
 
 impl OutsideSolver<'_> {
+    pub fn warning(&self) -> Option<String> {
+        let (doubt, subdomain) = (self.explicit.as_ref()?.doubt()?, self.link.subdomain);
+        Some(format!("{}: subdomain \"{}\": {} {doubt}", solver_of(subdomain).place, subdomain.name, self.link.title()))
+    }
+
     /// Whether the stand-in needs a new fit. `before` is an earlier solution of the same problem.
     pub fn has_drifted(&self, before: &Pair) -> bool {
         let (Some(fitted_at), values) = (&self.fitted_at, &self.pair.values) else { return false };
@@ -42,6 +52,19 @@ impl OutsideSolver<'_> {
         izip!(values, fitted_at).any(|(now, then)| (now - then).abs() > MOVED * size)
             && max_abs(&change.values) > 1e-6 * size
             && !(1.0 / DRIFT..DRIFT).contains(&stiffness())
+            && !self.is_reciprocal()
+    }
+
+    /// Whether the way from the first probing to the latest solution obeys Betti's reciprocity with the ripple, as it
+    /// does for a linear solver. A new probing would then only repeat the first.
+    fn is_reciprocal(&self) -> bool {
+        let [base, ripple] = &self.first_probing;
+        if ripple.values.is_empty() {
+            return false;
+        }
+        let change = self.pair.plus(-1.0, base);
+        let works = [dot(&change.values, &ripple.fluxes), dot(&ripple.values, &change.fluxes)];
+        (works[0] - works[1]).abs() < 1e-4 * max_abs(&works)
     }
 
     /// Probes about the latest solution, and comes back to it. Tells whether the replica has changed.

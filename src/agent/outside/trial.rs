@@ -3,11 +3,12 @@
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::link::Pair;
+use super::link::{Link, Pair};
 use super::prober::Prober;
 use crate::agent::part::Part;
 use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
+use crate::local::SurrogateOperator;
 use crate::mesh::point::{self, significant};
 use crate::outside::Data;
 use crate::protocol::TimeLevel;
@@ -27,6 +28,30 @@ pub struct Finding {
     pub problem: Option<String>,
 }
 
+/// Tests an explicit solver, which can only go on: it takes one step with the `wish`, and one with a ripple on that.
+pub fn examine_explicit(
+    link: &mut Link,
+    replica: &mut SurrogateOperator,
+    wish: Pair,
+    first: TimeLevel,
+) -> Result<Vec<Finding>> {
+    let (base, length) = (link.solve(&wish, first)?, first.lengths[0]);
+    link.accept()?;
+    let amplitude = Some(0.1 * max_abs(&base.values)).filter(|size| size.is_normal()).unwrap_or(1.0);
+    let time_level = TimeLevel::step(first.time + length, length, Some(length));
+    let mut prober = Prober::about(link, replica, wish, time_level);
+    (prober.base, prober.amplitude) = (base, amplitude);
+    let Pair { values, fluxes } = prober.disturb(&prober.signs())?;
+    // The solver's own progress in the second step is mostly even, and the ripple is not.
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    let waves = values.iter().map(|value| value - mean).collect_vec();
+    (prober.energy, prober.ripple) = (dot(&waves, &fluxes), Pair { values: waves, fluxes });
+    let has_waves = max_abs(&prober.ripple.values) > 1e-9 * max_abs(&values);
+    let mut findings = vec![Finding { test: "it takes its steps", problem: None }];
+    findings.extend(has_waves.then(|| Finding { test: "fluxes have the right sign", problem: prober.wrong_sign() }));
+    Ok(findings)
+}
+
 impl Prober<'_, '_> {
     pub fn examine(&mut self, part: &Part, faces: &[usize]) -> Result<Vec<Finding>> {
         if faces.is_empty() {
@@ -39,11 +64,13 @@ impl Prober<'_, '_> {
         // Each test trusts what those before it have shown.
         type Test<'t, B> = (&'static str, bool, &'t dyn Fn(&mut B) -> Result<Option<String>>);
         let offer = self.link.offer.clone();
+        // A lumped solver has no places, and the map to samples blurs a disturbance at one port.
+        let is_local = !self.link.is_lumped && self.link.sampling.is_none();
         let tests: [Test<Self>; 7] = [
             ("the answer follows the data", true, &|prober| Ok(prober.deaf())),
-            ("the points are in the stated order", true, &|prober| prober.disordered(part, faces)),
+            ("the points are in the stated order", is_local, &|prober| prober.disordered(part, faces)),
             ("fluxes have the right sign", true, &|prober| Ok(prober.wrong_sign())),
-            ("fluxes conserve", true, &Self::unconserved),
+            ("fluxes conserve", is_local, &Self::unconserved),
             ("the field agrees with the answers", offer.has_field, &Self::stray_field),
             ("all kinds of data give the same solution", offer.takes.len() > 1, &Self::discordant),
             ("a checkpoint restores the state", offer.can_checkpoint && is_transient, &Self::unresumable),
@@ -79,16 +106,22 @@ impl Prober<'_, '_> {
 
     pub fn deaf(&self) -> Option<String> {
         let problem = "its answer does not change with the data; apply them at the points of the request";
-        (max_abs(&self.ripple.values) == 0.0 || max_abs(&self.ripple.fluxes) == 0.0).then(|| problem.into())
+        let is_still = max_abs(&self.ripple.values) == 0.0 || max_abs(&self.ripple.fluxes) == 0.0;
+        (is_still && !self.has_nothing_to_tell()).then(|| problem.into())
+    }
+
+    /// Whether the solver has only one value, and leaves that open.
+    fn has_nothing_to_tell(&self) -> bool {
+        self.link.is_lumped && self.link.leaves_level_open()
     }
 
     pub fn wrong_sign(&self) -> Option<String> {
         let may_float = self.link.kind == Data::Fluxes && !self.link.leaves_level_open();
         let other = if may_float { "; or if nothing in the solver fixes its level, state its `supply`" } else { "" };
-        (dot(&self.ripple.values, &self.ripple.fluxes) <= 0.0).then(|| {
+        (self.energy <= 0.0 && !self.has_nothing_to_tell()).then(|| {
             format!(
                 "where its values rise, its fluxes fall, so the sign of the flux is wrong; a flux counts what enters \
-                 the part, as the residual `A u - b` does (in file mode, see `outward`){other}"
+                 the part, as the residual `A u - b` does (in file mode, see `outward`; with preCICE, swap `influx` and `outflux`){other}"
             )
         })
     }

@@ -166,7 +166,7 @@ pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Ve
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
         let Some(surrogate) = &part.surrogate else { continue };
         for Subrelaxer { own, .. } in subrelaxers {
-            let stiffness = &mut own.stiffness[Field::U.index()];
+            let stiffness = &mut own.stiffness[part.model.exchanged_field().index()];
             *stiffness = stiffness.abs() * surrogate.factor * RELUCTANCE;
         }
     }

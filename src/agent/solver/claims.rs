@@ -129,7 +129,7 @@ impl<'m> Claim<'m> {
     fn inside(mut self, part: &Part, field: Field) -> Result<Option<Self>> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
-            _ if part.subdomain.solver.is_some() && field == Field::U => "which an outside solver does not offer",
+            _ if part.subdomain.solver.is_some() && field.is_scalar() => "which an outside solver does not offer",
             _ if part.model.is_flow(field) && !self.boundary.fluid.as_ref().is_some_and(FluidLaw::is_wall_at_rest) => {
                 "where a fluid can only have a wall at rest"
             }
@@ -369,7 +369,7 @@ impl<'m> Allotment<'_, 'm> {
             if nodes.is_empty() {
                 continue;
             }
-            if claim.is_loaded || claim.is_guided || (part.subdomain.solver.is_some() && self.field == Field::U) {
+            if claim.is_loaded || claim.is_guided || (part.subdomain.solver.is_some() && self.field.is_scalar()) {
                 let cause = format!(
                     "boundary \"{}\" names curves or points of subdomain \"{}\", which take only a `value` or a displacement \
                      along x, y and z, and none in an outside part; put the condition on faces",

@@ -10,7 +10,7 @@ use super::survey::Stored;
 use crate::agent::adviser_client::AdviserClient;
 use crate::agent::messages::{Brief, Report};
 use crate::agent::on_threads;
-use crate::agent::outside::{Launch, OutsideSolver, greet};
+use crate::agent::outside::{Launch, OutsideSolver, greet, resample};
 use crate::agent::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
@@ -42,9 +42,15 @@ pub async fn build_pieces<'m>(
         bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
     parts.iter_mut().for_each(|part| part.sole_rank = part.subdomain.solver.as_ref().map(|_| bus.rank()));
     let launch = launch.filter(|_| model.has_outside_parts());
-    let arrivals = if let Some(launch) = launch { bus.agree(greet(&mut parts, launch)).await? } else { Vec::new() };
+    let mut arrivals = if let Some(launch) = launch { bus.agree(greet(&mut parts, launch)).await? } else { Vec::new() };
     threads::each(&mut parts, Part::find_normals);
     let mut subrelaxers = negotiate(bus, &parts).await?;
+    // A part's new faces may show that those of an outside neighbour fall short too.
+    while launch.is_some()
+        && bus.combine(Topic::Findings, resample(&mut arrivals, &mut parts, &subrelaxers), |a, b| a || b).await
+    {
+        subrelaxers = negotiate(bus, &parts).await?;
+    }
 
     let overlaps = threads::map(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
         part.overlaps(subrelaxers)
@@ -67,7 +73,7 @@ pub async fn build_pieces<'m>(
             all.filter_map(|(arrival, part, subrelaxers, outside)| Some((arrival?, part, subrelaxers, outside)));
         let probed = on_threads(arrived, |(arrival, part, subrelaxers, outside)| {
             let FieldConditions { surfaces, marks, .. } =
-                outside.subdomain_conditions.get_mut(&Field::U).expect("an outside part has u");
+                outside.subdomain_conditions.get_mut(&model.exchanged_field()).expect("an outside part has it");
             arrival.probe(part, subrelaxers, (surfaces, marks), launch)
         });
         outside_solvers = bus.agree(probed).await?;

@@ -74,7 +74,7 @@ impl<'m> Outside<'m> {
             if let Err(fault) = bus.agree(asking).await {
                 return Trial::Accept(Err(fault));
             }
-            let before = inner.heat().locals.iter().map(|local| local.values.clone()).collect_vec();
+            let before = inner.exchanged().locals.iter().map(|local| local.values.clone()).collect_vec();
             // A wild answer may lead the built-in parts to values where their laws are not valid.
             let round = match self.apply_schur(bus, supervisor, inner).await {
                 Ok(answer) => Ok(self.compare(bus, state, answer).await),
@@ -92,7 +92,7 @@ impl<'m> Outside<'m> {
             if !self.is_long(bus, accepted_iterate, state).await {
                 return Trial::Accept(round);
             }
-            izip!(&mut inner.heat().locals, before).for_each(|(local, before)| local.values = before);
+            izip!(&mut inner.exchanged().locals, before).for_each(|(local, before)| local.values = before);
             (self.anderson, retreats) = (Anderson::with_depth(DEPTH), retreats + 1);
             monitor.note(monitor.history.pairs.last().cloned().unwrap_or_default());
             Trial::Shorten((accepted_iterate.size / size).sqrt().clamp(0.01, 0.5))

@@ -107,6 +107,16 @@ impl<'m> CoupledSolver<'m> {
         Ok(has_changed)
     }
 
+    /// Sets the loads for an explicit solver's answer, and those of the step before for the present fit.
+    pub fn adopt_answer(&mut self, answer: &Pair) {
+        self.setting.loads = self.loads(answer);
+        let before = self.outside_solver.explicit.as_ref().and_then(|it| it.earlier_answer()).map(|it| self.loads(it));
+        match self.earlier.first_mut().zip(before) {
+            Some((setting, loads)) => setting.loads = loads,
+            None => self.earlier.clear(),
+        }
+    }
+
     /// The state of the iteration that corresponds to the solver's last answer.
     pub fn resting_state(&self) -> Vec<f64> {
         chain!(&self.outside_solver.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
@@ -154,26 +164,32 @@ impl<'m> CoupledSolver<'m> {
         locals[self.seats[port].0].values[self.seats[port].1]
     }
 
+    /// The stand-in's values at the ports.
+    pub fn values(&self, locals: &[LocalSystem]) -> Vec<f64> {
+        (0..self.seats.len()).map(|port| self.value(port, locals)).collect()
+    }
+
     pub fn state_size(&self) -> usize {
         2 * self.seats.len() + self.mortar.penalties.len()
     }
 
     /// The state of the iteration that the pieces' present solution gives.
     pub fn state(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
-        let values = (0..self.seats.len()).map(|port| self.value(port, locals));
         let multipliers = self.mortar.next(&locals[self.pieces.clone()], time_level)?;
-        Ok(chain!(values, self.setting.loads.iter().copied(), multipliers).collect())
+        Ok(chain!(self.values(locals), self.setting.loads.iter().copied(), multipliers).collect())
     }
 
     /// Has the outside solver solve for a state of the iteration.
     pub fn ask(&mut self, state: &[f64], time_level: TimeLevel) -> Result<()> {
         let ((values, rest), count) = (state.split_at(self.seats.len()), self.seats.len());
-        let fluxes = match self.outside_solver.link.kind {
-            Data::Values => Vec::new(),
-            _ => izip!(self.outside_solver.replica.apply_schur(values), rest).map(|(own, load)| own - load).collect(),
+        let solver = &mut self.outside_solver;
+        let loads = if solver.explicit.is_some() { &self.setting.loads } else { rest };
+        let fluxes = match solver.link.kind {
+            Data::Values if solver.explicit.is_none() => Vec::new(),
+            _ => izip!(solver.replica.apply_schur(values), loads).map(|(own, load)| own - load).collect(),
         };
-        self.outside_solver.pair =
-            self.outside_solver.link.solve(&Pair { values: values.to_vec(), fluxes }, time_level)?;
+        let wish = Pair { values: values.to_vec(), fluxes };
+        solver.pair = if solver.explicit.is_some() { wish } else { solver.link.solve(&wish, time_level)? };
         self.setting.multipliers = rest[count..].to_vec();
         self.note_holds();
         Ok(())
@@ -276,9 +292,11 @@ impl<'m> CoupledSolver<'m> {
         chain!(&tally, self.outside_solver.replica.leaks(), &self.fluxes, loads, held, multipliers).copied().collect()
     }
 
-    /// Restores a `memo`, and tells whether it has the right length. `install` must follow.
+    /// Restores a `memo`, and tells whether it has the right length. `install` must follow. The multipliers are only a
+    /// first guess, and their number differs between releases.
     pub fn recall(&mut self, memo: &[f64]) -> bool {
-        let fits = memo.len() == self.memo().len();
+        let least = self.memo().len() - self.setting.multipliers.len();
+        let fits = memo.len() == self.memo().len() || !self.setting.multipliers.is_empty() && memo.len() > least;
         if fits {
             (self.outside_solver.link.solves, self.outside_solver.link.seconds) = (memo[0] as usize, memo[1]);
             let (leaks, rest) = memo[3..].split_at(self.outside_solver.replica.leaks().len());
@@ -286,6 +304,7 @@ impl<'m> CoupledSolver<'m> {
             self.outside_solver.replica.set_leaks(leaks);
             izip!(chain!(&mut self.fluxes, self.setting.numbers()), rest).for_each(|(own, &kept)| *own = kept);
             (self.earlier, self.accepted_fluxes) = (vec![self.setting.clone()], self.fluxes.clone());
+            self.outside_solver.explicit.iter_mut().for_each(|it| it.resume(&self.outside_solver.replica));
         }
         fits
     }
@@ -294,6 +313,7 @@ impl<'m> CoupledSolver<'m> {
         self.earlier.clear();
         (self.outside_solver.link.solves, self.outside_solver.link.seconds) = (0, 0.0);
         self.accepted_state.clone_from(&self.outside_solver.first_state);
+        self.outside_solver.explicit.iter_mut().for_each(|it| it.resume(&self.outside_solver.replica));
         self.outside_solver.first_state.as_ref().map_or(Ok(()), |state| self.outside_solver.link.restore(state))
     }
 

@@ -3,6 +3,7 @@
 mod accepted;
 mod coupled_solver;
 mod rounds;
+mod staggered;
 mod state;
 
 use coupled_solver::CoupledSolver;
@@ -14,7 +15,7 @@ use crate::agent::outside::OutsideSolver;
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::local::LocalSystem;
-use crate::model::Model;
+use crate::model::{Field, Model};
 use crate::solve::Anderson;
 
 /// The number of rounds that Anderson's method mixes.
@@ -22,6 +23,8 @@ const DEPTH: usize = 40;
 
 pub struct Outside<'m> {
     pub coupled: Vec<CoupledSolver<'m>>,
+    /// The field that the solvers exchange.
+    pub field: Field,
     has_holds: bool,
     anderson: Anderson,
     /// The largest ratio of an error to its defect that the last solve has met.
@@ -37,16 +40,18 @@ impl<'m> Outside<'m> {
     pub async fn new(
         bus: &Bus<'_>,
         outside_solvers: Vec<OutsideSolver<'m>>,
-        heat: &mut System<'m>,
+        field: Field,
+        system: &mut System<'m>,
     ) -> Result<Self, Agreed> {
         let coupled = bus
-            .agree(on_threads(outside_solvers, |outside_solver| CoupledSolver::new(outside_solver, &heat.locals)))
+            .agree(on_threads(outside_solvers, |outside_solver| CoupledSolver::new(outside_solver, &system.locals)))
             .await?;
         let has_holds =
             bus.sum(coupled.iter().map(|coupled| coupled.outside_solver.held.len() as f64).sum()).await > 0.0;
         let anderson = Anderson::with_depth(DEPTH);
         Ok(Self {
             coupled,
+            field,
             has_holds,
             anderson,
             amplification: 1.0,
@@ -60,7 +65,8 @@ impl<'m> Outside<'m> {
     pub fn show_start(&self, locals: &mut [LocalSystem]) {
         for coupled in &self.coupled {
             let field = &coupled.outside_solver.first_field;
-            let is_stated = coupled.outside_solver.link.subdomain.heat().iter().any(|heat| heat.initial.is_some());
+            let is_stated =
+                coupled.outside_solver.link.subdomain.outside_equation().iter().any(|it| it.initial.is_some());
             coupled.set_values(locals, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
         }
     }
@@ -75,19 +81,19 @@ impl<'m> Outside<'m> {
     }
 
     /// Gives the stand-ins' pieces the fits and settings of their outside solvers.
-    pub fn install(&mut self, heat: &mut System) -> Result<()> {
+    pub fn install(&mut self, system: &mut System) -> Result<()> {
         self.anderson = Anderson::with_depth(DEPTH);
-        heat.retire();
+        system.retire();
         self.coupled
             .iter_mut()
-            .try_for_each(|coupled| coupled.install(&mut heat.locals).map(|()| coupled.apply(&mut heat.locals)))
+            .try_for_each(|coupled| coupled.install(&mut system.locals).map(|()| coupled.apply(&mut system.locals)))
     }
 
     /// Call this after the pieces have begun the step. Values that a solver has not reported start from `typical`.
-    pub fn begin_step(&mut self, heat: &mut System, step: Step, typical: f64) {
+    pub fn begin_step(&mut self, system: &mut System, step: Step, typical: f64) {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
         for coupled in &mut self.coupled {
-            let locals = heat.locals[coupled.pieces.clone()].iter_mut();
+            let locals = system.locals[coupled.pieces.clone()].iter_mut();
             let unknown = locals.flat_map(|local| local.past.iter_mut().flatten().chain(&mut local.values));
             unknown.filter(|value| value.is_nan()).for_each(|value| *value = typical);
             coupled.presubstitute(growth);
@@ -101,8 +107,8 @@ impl<'m> Outside<'m> {
         Ok(())
     }
 
-    pub fn reject_step(&mut self, heat: &mut System) {
-        self.coupled.iter_mut().for_each(|coupled| coupled.abandon_step(&mut heat.locals));
+    pub fn reject_step(&mut self, system: &mut System) {
+        self.coupled.iter_mut().for_each(|coupled| coupled.abandon_step(&mut system.locals));
     }
 
     /// The outside solver that one of the system's pieces stands in for.

@@ -21,7 +21,7 @@ use crate::host::nonlinear::plain;
 use crate::host::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
 use crate::linalg::max_abs;
 use crate::local::LocalSystem;
-use crate::protocol::{Ending, Evidence, Field, Progress, Topic, Verdict};
+use crate::protocol::{Ending, Evidence, Progress, Topic, Verdict};
 use crate::solve::{Anderson, FixedPoint, Image, find_fixed_point};
 use crate::threads;
 
@@ -45,6 +45,12 @@ pub(super) fn split<'s>(coupled: &[CoupledSolver], mut state: &'s [f64]) -> Vec<
     coupled.iter().map(|coupled| state.split_off(..coupled.state_size()).expect("it has all states")).collect()
 }
 
+pub(super) fn fresh_monitor(supervisor: &mut Supervisor) -> Monitor {
+    let mut monitor = supervisor.monitor();
+    monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
+    monitor
+}
+
 impl<'m> Outside<'m> {
     pub async fn settle(
         &mut self,
@@ -52,28 +58,30 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<(), Agreed> {
-        let mut monitor = supervisor.monitor();
-        monitor.note(supervisor.interfaces.keys().map(|&(a, b)| ([a as u32, b as u32], 1.0)).collect());
-        let ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
+        let mut monitor = fresh_monitor(supervisor);
+        let mut ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
+        if ending == Ending::Converged && supervisor.model.time.is_some() {
+            ending = self.step_explicitly(bus, supervisor, &mut monitor, inner).await?;
+        }
         if ending == Ending::Converged || supervisor.model.time.is_none() {
-            self.show(bus, &mut inner.scalars[Field::U].locals).await?;
+            self.show(bus, &mut inner.scalars[self.field].locals).await?;
         }
         let outcome =
-            if bus.is_root() { supervisor.conclude(monitor, ending, Field::U, inner.time_level) } else { Ok(()) };
+            if bus.is_root() { supervisor.conclude(monitor, ending, self.field, inner.time_level) } else { Ok(()) };
         let hint = "an outside solver must answer with more digits than the tolerance has, and a very nonlinear one \
                     may need an `initial` near the solution; `sciagents conform` tries one alone";
         let hint = (ending != Ending::Interrupted).then(|| Fault::run(hint));
         bus.agree(outcome.or_else(|fault| Fault::any([fault].into_iter().chain(hint)))).await
     }
 
-    async fn iterate(
+    pub(super) async fn iterate(
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Ending, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[Field::U].locals).await;
+        self.give_holds(bus, &mut inner.scalars[self.field].locals).await;
         let state = self.solve_stand_ins(bus, supervisor, inner).await?;
         self.anderson.carry_over();
         self.amplification = self.amplification.min(10.0);
@@ -98,8 +106,8 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[Field::U].locals).await;
-        let locals = &inner.scalars[Field::U].locals;
+        self.give_holds(bus, &mut inner.scalars[self.field].locals).await;
+        let locals = &inner.scalars[self.field].locals;
         threads::each(&mut self.coupled, |coupled| coupled.follow(locals));
         self.solve_stand_ins(bus, supervisor, inner).await
     }
@@ -130,7 +138,7 @@ impl<'m> Outside<'m> {
         supervisor: &mut Supervisor<'_>,
         inner: &mut Conduction<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.coupled.iter().for_each(|coupled| coupled.apply(&mut inner.scalars[Field::U].locals));
+        self.coupled.iter().for_each(|coupled| coupled.apply(&mut inner.scalars[self.field].locals));
         let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.work.iterations);
         let keeper = supervisor.keeper.take();
         supervisor.is_inner = true;
@@ -141,7 +149,7 @@ impl<'m> Outside<'m> {
         supervisor.keeper = keeper;
         supervisor.enter(Phase::Solve);
         outcome?;
-        let (locals, time_level) = (&inner.scalars[Field::U].locals, inner.time_level);
+        let (locals, time_level) = (&inner.scalars[self.field].locals, inner.time_level);
         Ok(bus.agree(on_threads(&self.coupled, |coupled| coupled.state(locals, time_level))).await?.concat())
     }
 
@@ -220,7 +228,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
             if !pace.is_refitted {
                 return Ok(round);
             }
-            bus.agree(outside.install(inner.heat())).await?;
+            bus.agree(outside.install(inner.exchanged())).await?;
             let answer = outside.apply_schur(bus, supervisor, inner).await?;
             *state = outside.coupled.iter().flat_map(CoupledSolver::resting_state).collect();
             (pace.record, outside.amplification, pace.fits) = (f64::INFINITY, 1.0, pace.fits + 1);
@@ -252,7 +260,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         pace.last = size;
         (pace.record, pace.idle) = if size < 0.5 * pace.record { (size, 0) } else { (pace.record, pace.idle + 1) };
 
-        let mut progress = outside.progress(&inner.heat().locals, &errors, pace.idle < PATIENCE);
+        let mut progress = outside.progress(&inner.exchanged().locals, &errors, pace.idle < PATIENCE);
         let mut verdict = bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
         if verdict == Verdict::Confirm {
             let sums =
@@ -263,10 +271,10 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         }
         if is_iterate_wanted(supervisor) {
             if are_iterates_watched(supervisor) {
-                outside.show(bus, &mut inner.heat().locals).await?;
+                outside.show(bus, &mut inner.exchanged().locals).await?;
             }
             supervisor.keep_basis(|| outside.coupled.iter().map(CoupledSolver::memo_shard).collect());
-            let locals = &inner.heat().locals;
+            let locals = &inner.exchanged().locals;
             if show_iterate(bus, supervisor, monitor, locals, |index| locals[index].values.clone()).await {
                 return Ok(ControlFlow::Break(Ending::Interrupted));
             }

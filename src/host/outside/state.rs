@@ -8,7 +8,7 @@ use crate::agent::on_threads;
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::host::Host;
-use crate::model::{Field, Model};
+use crate::model::Model;
 use crate::protocol::{Shard, Topic};
 
 /// The table of a solver's own state. Its keys are the number of bytes, and then the bytes.
@@ -85,7 +85,7 @@ impl<'m> Host<'m> {
         let outside_solvers = outside.coupled.iter_mut().zip(found);
         bus.agree(on_threads(outside_solvers, |(coupled, shards)| coupled.take_up(shards, is_transient))).await?;
         outside.is_at_rest = false;
-        bus.agree(outside.install(&mut self.scalars[Field::U])).await
+        bus.agree(outside.install(&mut self.scalars[outside.field])).await
     }
 
     /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
@@ -93,7 +93,7 @@ impl<'m> Host<'m> {
         self.outside = from.outside.take();
         let Some(outside) = &mut self.outside else { return Ok(()) };
         outside.adopt(self.model);
-        bus.agree(outside.install(&mut self.scalars[Field::U])).await
+        bus.agree(outside.install(&mut self.scalars[outside.field])).await
     }
 
     /// Brings the outside solvers back to the start of the run.
@@ -102,7 +102,7 @@ impl<'m> Host<'m> {
         bus.agree(on_threads(&mut outside.coupled, CoupledSolver::rewind)).await?;
         outside.has_solved = false;
         if self.model.time.is_some() {
-            outside.show_start(&mut self.scalars[Field::U].locals);
+            outside.show_start(&mut self.scalars[outside.field].locals);
         }
         Ok(())
     }

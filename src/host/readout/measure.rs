@@ -35,6 +35,8 @@ pub struct Measurements {
     pub fields: BTreeMap<Field, FieldMeasurements>,
     /// By outside part: the solves in the iteration, the solves in probing, and the seconds that the former took.
     pub solves: BTreeMap<usize, (usize, usize, f64)>,
+    /// The warnings about outside solvers, by part.
+    pub doubts: BTreeMap<usize, String>,
     pub excursions: Excursions,
     pub distortion: Distortion,
     /// `None` unless the displacement is known.
@@ -64,6 +66,7 @@ impl Measurements {
         other.fields.into_iter().for_each(|(field, more)| self.fields.entry(field).or_default().merge(more));
         self.excursions.merge(other.excursions);
         self.solves.extend(other.solves);
+        self.doubts.extend(other.doubts);
         let forces = self.forces.into_iter().chain(other.forces).reduce(ForceTotals::merged);
         let flow = self.flow.into_iter().chain(other.flow).reduce(FlowMeasurements::merged);
         Self { distortion: self.distortion.max(other.distortion), forces, flow, ..self }
@@ -122,6 +125,7 @@ impl Host<'_> {
                 )
             })
             .collect();
+        let doubts = self.outside_solvers().filter_map(|it| Some((it.index, it.warning()?))).collect();
         let forces = match &self.solid {
             Some(solid) => solid.forces(bus, &self.scalars, self.time_level).await,
             None => None,
@@ -136,7 +140,7 @@ impl Host<'_> {
             .reduce(ForceTotals::merged);
         let channels = self.scalars.exchange.as_ref().map(|it| it.channels.readings.clone()).unwrap_or_default();
         let (excursions, distortion) = (self.excursions.clone(), self.distortion());
-        let own = Measurements { fields, solves, excursions, distortion, forces, channels, flow };
+        let own = Measurements { fields, solves, doubts, excursions, distortion, forces, channels, flow };
         bus.gather(Topic::Readings, own).await?.into_iter().reduce(Measurements::merged)
     }
 
@@ -172,7 +176,8 @@ impl Host<'_> {
     async fn flow_totals(&self, bus: &Bus<'_>, field: Field) -> Result<FlowTotals, Agreed> {
         let locals = self.scalars.systems.get(&field).map_or(&[][..], |system| &system.locals);
         let of_solver = |(index, local): (usize, &LocalSystem)| {
-            let coupled = self.outside.as_ref().filter(|_| field == Field::U).and_then(|outside| outside.behind(index));
+            let coupled =
+                self.outside.as_ref().filter(|it| it.field == field).and_then(|outside| outside.behind(index));
             coupled.map_or_else(Vec::new, |coupled| coupled.fluxes_in(index, local.values.len()))
         };
         let fluxes: Vec<_> = locals.iter().enumerate().map(of_solver).collect();

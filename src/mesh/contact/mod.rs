@@ -14,7 +14,7 @@ mod touch;
 mod tree;
 
 pub use coverage::{Exposure, exposure};
-pub use fragment::{Corner, FacetPoint, Fragment, Region};
+pub use fragment::{Corner, FacetPoint, Fragment, HalfSpace, Region};
 pub use overlap::{narrowest_gap, overlap, self_overlap};
 pub use pairing::Pairing;
 pub use reach::{Reach, touching_distance};

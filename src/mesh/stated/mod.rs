@@ -2,11 +2,14 @@
 //! interface.
 
 mod fins;
+mod lattice;
 mod rows;
+mod samples;
 mod spans;
 
 use itertools::Itertools;
 
+pub use samples::Seating;
 pub use spans::faces_through;
 
 use super::contact::Skin;

@@ -10,7 +10,7 @@ use crate::mesh::classes::classes;
 use crate::mesh::point::{self, Point};
 
 /// Faces whose normals have a dot product below this meet in a corner.
-const SMOOTH: f64 = 0.8;
+pub(super) const SMOOTH: f64 = 0.8;
 /// A span that is this many times longer than both its neighbours is a gap between two stretches.
 const GAP: f64 = 3.5;
 
@@ -20,9 +20,6 @@ pub fn faces_through(outline: &Outline, points: &[Point]) -> Result<Vec<Vec<usiz
     let under = points.iter().map(|&x| outline.faces_at(x, 0.0).collect_vec()).collect_vec();
     if let Some(stray) = under.iter().position(Vec::is_empty) {
         return Err(format!("its point {} is not on the surface of the shape", point::describe(points[stray], dim)));
-    }
-    if let Some(&twice) = points.iter().duplicates_by(|x| x.map(|along| (along + 0.0).to_bits())).next() {
-        return Err(format!("it lists the point {} twice", point::describe(twice, dim)));
     }
     let sides = if dim == 2 { along_loops(outline, points, &under) } else { on_planes(outline, points, &under)? };
     let (sure, doubtful): (Vec<_>, Vec<_>) = sides.into_iter().partition(|side| side.is_sure);

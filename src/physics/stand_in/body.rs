@@ -9,7 +9,6 @@ use crate::mesh::{Coordinates, Facet, FacetMap, MAX_NODES, Mesh, Order, Point, p
 use crate::model::{Model, Subdomain};
 use crate::physics::conductivity::{Conductivity, Tensor, along, times};
 use crate::physics::{Evaluator, Term};
-use crate::protocol::TimeLevel;
 
 /// The mesh of an outside part or of a piece of it. Its elements have the mesh's order.
 pub struct Body<'m> {
@@ -30,17 +29,11 @@ impl<'m> Body<'m> {
         has_fins: bool,
         typical_value: f64,
     ) -> Self {
-        let start = model.time.as_ref().map_or(0.0, |time| time.start);
-        let heat = subdomain.heat().expect("an outside part conducts");
+        let equation = subdomain.outside_equation().expect("this is an outside part");
         Self {
             space: Coordinates { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
-            evaluator: Evaluator::new(
-                model,
-                subdomain,
-                mesh.dim,
-                TimeLevel { time: start, inside: start, ..TimeLevel::default() },
-            ),
-            conductivity: Conductivity::new(&heat.diffusion, mesh.dim),
+            evaluator: Evaluator::at_start(model, subdomain, mesh.dim).of(model.exchanged_field()),
+            conductivity: Conductivity::new(&equation.diffusion, mesh.dim),
             typical_value,
             fins: mesh.skin.iter().filter(|_| has_fins).map(|facet| (facet.cell, facet.side)).collect(),
             mesh,

@@ -60,6 +60,8 @@ pub struct Estimate {
     /// What stands in the way, if the accuracy is not met.
     pub limit: Limit,
     pub warnings: Vec<String>,
+    /// The outside parts whose solvers' errors it leaves out.
+    pub unseen: Vec<usize>,
 }
 
 /// The meshes of a run, and what is known of their errors.
@@ -317,15 +319,16 @@ impl<'m> Estimator<'m> {
         };
         let mut warnings = assessment.as_ref().map_or_else(failure, |assessment| assessment.warnings(model, limit));
         let unseen = listed(self.trials.bus, self.unseen.iter().map(|&subdomain| (subdomain, ())).collect()).await;
+        let unseen = unseen.iter().map(|it| it.0).collect_vec();
         warnings.extend((!unseen.is_empty()).then(|| {
             format!(
                 "`accuracy` is not assured: the estimate leaves out {}, since only an outside solver that uses the \
                  subdomain's mesh and hands over its field can be checked",
-                model.list_subdomains(&unseen.iter().map(|it| it.0).collect_vec())
+                model.list_subdomains(&unseen)
             )
         }));
         let assessment = assessment.filter(|_| unseen.len() < model.subdomains.len());
-        Estimate { assessment, limit: limit.clone(), warnings }
+        Estimate { assessment, limit: limit.clone(), warnings, unseen }
     }
 
     /// The estimate that the passes have left, if there were any.

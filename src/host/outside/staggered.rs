@@ -1,0 +1,77 @@
+//! The time step of explicit solvers. The model is first solved with their stand-ins alone, whose loads are
+//! extrapolated. Each solver then takes its one step with those data, and the model is solved again with its answer.
+
+use itertools::Itertools;
+
+use super::Outside;
+use super::coupled_solver::CoupledSolver;
+use super::rounds::fresh_monitor;
+use crate::agent::executive::monitor::Monitor;
+use crate::agent::outside::Pair;
+use crate::agent::{Supervisor, on_threads};
+use crate::bus::{Agreed, Bus};
+use crate::fault::{Fault, Result};
+use crate::host::conduction::Conduction;
+use crate::protocol::{Ending, TimeLevel, Topic};
+
+/// The step of one explicit solver: the values that it was asked about, and its answer.
+struct Exchange {
+    asked: Vec<f64>,
+    answer: Pair,
+    /// Whether the stand-in has a new fit that its pieces do not know yet.
+    is_refitted: bool,
+}
+
+impl CoupledSolver<'_> {
+    /// If the solver is explicit and has yet to take this step, has it do so with the data that its stand-in has.
+    fn step_explicitly(&mut self, step: TimeLevel) -> Result<Option<Exchange>> {
+        let solver = &mut self.outside_solver;
+        let Some(explicit) = solver.explicit.as_mut().filter(|it| it.time != step.time) else { return Ok(None) };
+        let answer = solver.link.solve(&solver.pair, step)?;
+        let is_refitted = explicit.learn(&solver.link, &mut solver.replica, [&solver.pair, &answer], step);
+        Ok(Some(Exchange { asked: solver.pair.values.clone(), answer, is_refitted }))
+    }
+}
+
+impl<'m> Outside<'m> {
+    /// Completes a time step that has converged with the explicit solvers' stand-ins.
+    pub(super) async fn step_explicitly(
+        &mut self,
+        bus: &Bus<'_>,
+        supervisor: &mut Supervisor<'_>,
+        monitor: &mut Monitor,
+        inner: &mut Conduction<'_, 'm>,
+    ) -> Result<Ending, Agreed> {
+        let (step, mut ending) = (inner.time_level, Ending::Converged);
+        let anywhere = async |is_so: bool| bus.combine(Topic::Progress, is_so, |a, b| a || b).await;
+        let mut exchanges = bus.agree(on_threads(&mut self.coupled, |coupled| coupled.step_explicitly(step))).await?;
+        if !anywhere(exchanges.iter().any(Option::is_some)).await {
+            return Ok(ending);
+        }
+        for is_last in [false, true] {
+            for (coupled, exchange) in self.coupled.iter_mut().zip(&exchanges) {
+                exchange.iter().for_each(|exchange| coupled.adopt_answer(&exchange.answer));
+            }
+            if anywhere(exchanges.iter().flatten().any(|exchange| exchange.is_refitted)).await {
+                bus.agree(self.install(inner.exchanged())).await?;
+            } else if is_last {
+                break;
+            }
+            *monitor = fresh_monitor(supervisor);
+            ending = self.iterate(bus, supervisor, monitor, inner).await?;
+            for (coupled, exchange) in self.coupled.iter_mut().zip(&mut exchanges).filter(|_| !is_last) {
+                let (values, solver) = (coupled.values(&inner.exchanged().locals), &mut coupled.outside_solver);
+                if let Some((explicit, exchange)) = solver.explicit.as_mut().zip(exchange.as_mut()) {
+                    exchange.is_refitted = explicit.restrain(&mut solver.replica, &exchange.asked, &values);
+                }
+            }
+        }
+        let locals = &inner.exchanged().locals;
+        let faults = self.coupled.iter_mut().zip(exchanges).filter_map(|(coupled, exchange)| {
+            let (values, solver) = (coupled.values(locals), &mut coupled.outside_solver);
+            let cause = solver.explicit.as_mut()?.note(&exchange?.asked, &values, step.lengths[0])?;
+            Some(solver.link.fail(cause))
+        });
+        bus.agree(Fault::any(faults.collect_vec())).await.map(|()| ending)
+    }
+}
