@@ -10,6 +10,7 @@ mod ports;
 mod prober;
 mod probing;
 mod pseudo_time;
+mod sampled_regions;
 mod sampling;
 mod solver;
 mod stated;

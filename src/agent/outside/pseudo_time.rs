@@ -4,6 +4,7 @@ use super::link::{Link, Pair, distance};
 use crate::fault::Result;
 use crate::linalg::max_abs;
 use crate::outside::Data;
+use crate::signals;
 
 /// What may be left of the change that a request causes. The first answer must be closer, since probing measures small
 /// disturbances from it.
@@ -34,6 +35,10 @@ impl Link<'_> {
     pub(super) fn settled(&mut self, mut call: impl FnMut(&mut Self) -> Result<Pair>) -> Result<Pair> {
         let (kind, mut pair, mut calls) = (self.kind, call(self)?, 1);
         let answer = |pair: &Pair| if kind == Data::Values { &pair.fluxes } else { &pair.values }.clone();
+        let mut call = |link: &mut Self| match signals::is_urgent() {
+            true => Err(link.fail("the job was told to stop before its answers had settled")),
+            false => call(link),
+        };
         while self.pseudo_time.is_some() {
             let (stretch, mut paths, mut midway) = ((calls / 8).max(1), [0.0; 2], Vec::new());
             for path in &mut paths {
