@@ -160,6 +160,11 @@ def test_a_lumped_solver_has_one_value(k, points, takes):
     assert list(summary["probes"].values()) == pytest.approx([(50 * k + 300) / (k + 3)] * 2, rel=1e-7)
 
 
+def test_a_solver_that_sees_only_the_mean_of_two_values():
+    solver = script("film.py", "3 * (u.mean() - 4) + 0 * u")
+    assert solve(wall(solver, (4, 1), boundary=COLD))["probes"]["joint"] == pytest.approx(3)
+
+
 @pytest.mark.parametrize("takes", KINDS)
 def test_a_solver_in_pseudo_time_reaches_its_steady_state(takes):
     solver = layer(takes, on_wall(centres(6)), "10", loss=1, pace=0.02) | {"pseudo_time": True}

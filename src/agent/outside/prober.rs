@@ -15,7 +15,9 @@ use crate::protocol::TimeLevel;
 /// The size of a disturbance, relative to the values: small enough to see a nonlinear solver's slope, and large enough
 /// for a solver that answers with few digits.
 const AMPLITUDE: f64 = 0.01;
-const MAX_TRIES: usize = 8;
+const MAX_TRIES: usize = 9;
+/// The troughs of a ripple whose mean must not vanish.
+const UNEVEN_TROUGH: f64 = -0.6;
 /// The stand-in of a lumped solver is this many times stiffer than its neighbours, and than its own leak.
 const RIGID: f64 = 1e3;
 
@@ -52,7 +54,7 @@ impl<'b, 'm> Prober<'b, 'm> {
     pub fn signs(&self) -> Vec<f64> {
         let mut random = fastrand::Rng::with_seed(1);
         // A few samples might all lie where an even ripple crosses zero.
-        let trough = if self.link.sampling.is_some() { -0.6 } else { -1.0 };
+        let trough = if self.link.sampling.is_some() { UNEVEN_TROUGH } else { -1.0 };
         (0..self.wish.values.len())
             .map(|port| if port == 0 || port > 1 && random.bool() { 1.0 } else { trough })
             .collect()
@@ -67,7 +69,7 @@ impl<'b, 'm> Prober<'b, 'm> {
         time_level: TimeLevel,
     ) -> Result<Self> {
         let mut prober = Self::about(link, replica, wish, time_level);
-        let (count, signs) = (prober.wish.values.len(), prober.signs());
+        let (count, mut signs) = (prober.wish.values.len(), prober.signs());
         let (stiffest, mut is_comparable) = (prober.link.comparable[1], prober.link.is_lumped);
         if is_comparable {
             prober.replica.factor = stiffest;
@@ -96,6 +98,10 @@ impl<'b, 'm> Prober<'b, 'm> {
             let is_even = own.iter().all(|value| (value - own[0]).abs() <= 1e-9 * value.abs());
             match prober.link.kind {
                 _ if attempt == MAX_TRIES => {}
+                // A lumped solver sees only the ripple's mean.
+                Data::Values if is_lost(fluxes, &prober.base.fluxes) && signs.contains(&-1.0) => {
+                    signs.iter_mut().for_each(|sign| *sign = sign.max(UNEVEN_TROUGH));
+                }
                 // The level rises with the ripple, which could otherwise lead below absolute zero.
                 Data::Values if is_lost(fluxes, &prober.base.fluxes) => {
                     let rise = 100.0 * std::mem::take(&mut prober.amplitude) / AMPLITUDE;
