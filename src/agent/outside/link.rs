@@ -13,6 +13,7 @@ use super::pseudo_time::PseudoTime;
 use super::sampling::Sampling;
 use super::substeps::Substeps;
 use crate::fault::{Fault, Result};
+use crate::linalg::max_abs;
 use crate::mesh::{Point, point};
 use crate::model::{Coupling, Model, OutsideSolver, Program, Subdomain};
 use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
@@ -35,7 +36,7 @@ impl Pair {
 
 /// The largest difference between two lists.
 pub fn distance(one: &[f64], other: &[f64]) -> f64 {
-    izip!(one, other).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+    max_abs(&izip!(one, other).map(|(a, b)| a - b).collect_vec())
 }
 
 /// The solver's points at which it meets the model.
@@ -219,11 +220,10 @@ impl<'m> Link<'m> {
         };
         let conductances = if self.kind == Data::Robin { &conductances[..] } else { &[] };
         let answer = self.settled(|link| link.request(&own, conductances, time_level))?;
-        self.answer.clone_from(&answer);
-        Ok(match &self.sampling {
-            Some(sampling) => sampling.to_ports(self, wish, &own, &answer),
-            None => answer,
-        })
+        let Some(sampling) = &self.sampling else { return Ok(answer) };
+        let pair = sampling.to_ports(self, wish, &own, &answer);
+        self.answer = answer;
+        Ok(pair)
     }
 
     /// The points that the lists of requests and answers refer to.

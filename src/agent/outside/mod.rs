@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 pub use greeting::greet;
-pub use link::Pair;
+pub use link::{Pair, distance};
 pub use ports::resample;
 pub use solver::OutsideSolver;
 pub use trial::Finding;

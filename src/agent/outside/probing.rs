@@ -123,7 +123,7 @@ impl<'m> Arrival<'m> {
             let trial = launch.trial.iter().map(|trial| trial.findings.lock().expect("a panic ends the run"));
             trial.for_each(|mut all| all.entry(index).or_default().extend(findings.clone()));
         };
-        let (time_level, mut explicit, mut first_probing) = (probing_time_level(model), None, Default::default());
+        let (time_level, mut explicit) = (probing_time_level(model), None);
         let (pair, held) = if solver_of(part.subdomain).coupling == Coupling::Explicit {
             replica.constrain(Vec::new()).map_err(|_| singular(part.subdomain))?;
             explicit = Some(Explicit::new(&link, &mut replica, &wish, part.brief.typical_value));
@@ -146,7 +146,6 @@ impl<'m> Arrival<'m> {
                 record(Vec::from_iter((!prober.link.is_lumped).then(|| prober.scale())));
             }
             let pair = prober.base;
-            first_probing = [pair.clone(), prober.ripple];
             link.roll_back()?;
             (pair, held)
         };
@@ -167,7 +166,6 @@ impl<'m> Arrival<'m> {
             held,
             pair,
             fitted_at,
-            first_probing,
             first_field,
             first_state,
             probing_solves,

@@ -28,8 +28,6 @@ pub struct OutsideSolver<'m> {
     pub pair: Pair,
     /// The values about which the solver was last probed. `None` once two probings have shown that it is linear.
     pub fitted_at: Option<Vec<f64>>,
-    /// The base state of the first probing, and the response to its ripple. Empty if there was none.
-    pub first_probing: [Pair; 2],
     /// The solver's field at the start of a transient run. Empty if it gave none.
     pub first_field: Vec<f64>,
     /// The solver's state at the start of a transient run that may be told to start over.
@@ -52,19 +50,6 @@ impl OutsideSolver<'_> {
         izip!(values, fitted_at).any(|(now, then)| (now - then).abs() > MOVED * size)
             && max_abs(&change.values) > 1e-6 * size
             && !(1.0 / DRIFT..DRIFT).contains(&stiffness())
-            && !self.is_reciprocal()
-    }
-
-    /// Whether the way from the first probing to the latest solution obeys Betti's reciprocity with the ripple, as it
-    /// does for a linear solver. A new probing would then only repeat the first.
-    fn is_reciprocal(&self) -> bool {
-        let [base, ripple] = &self.first_probing;
-        if ripple.values.is_empty() {
-            return false;
-        }
-        let change = self.pair.plus(-1.0, base);
-        let works = [dot(&change.values, &ripple.fluxes), dot(&ripple.values, &change.fluxes)];
-        (works[0] - works[1]).abs() < 1e-4 * max_abs(&works)
     }
 
     /// Probes about the latest solution, and comes back to it. Tells whether the replica has changed.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::{Itertools, chain, izip};
 use ndarray::Array1;
 
-use crate::agent::outside::{OutsideSolver, Pair};
+use crate::agent::outside::{OutsideSolver, Pair, distance};
 use crate::fault::Result;
 use crate::linalg::max_abs;
 use crate::local::{LocalSystem, Mortar, singular};
@@ -209,7 +209,7 @@ impl<'m> CoupledSolver<'m> {
 
     /// The largest change of the values between two states.
     pub fn distance(&self, one: &[f64], other: &[f64]) -> f64 {
-        max_abs(&izip!(one, other).take(self.seats.len()).map(|(a, b)| a - b).collect_vec())
+        distance(&one[..self.seats.len()], &other[..self.seats.len()])
     }
 
     /// The scale of the solver's solution in units of `u`, from its values and its fluxes.

@@ -12,6 +12,7 @@ use itertools::Itertools;
 pub use samples::Seating;
 pub use spans::faces_through;
 
+use super::classes::classes;
 use super::contact::Skin;
 use super::point::{self, Bounds, Point};
 use super::skin::Flaw;
@@ -27,6 +28,14 @@ impl Outline<'_> {
     /// How far a point may miss the outline, since it may have been printed with few digits.
     fn slack(&self) -> f64 {
         1e-5 * self.skin.bounds.diagonal()
+    }
+
+    /// For each face, the first face of its patch. Faces join where the dot product of their normals exceeds `least`.
+    fn patches(&self, least: f64) -> Vec<usize> {
+        let faces = &self.skin.faces;
+        let around = faces.iter().enumerate().flat_map(|(face, it)| it.nodes.iter().map(move |&node| (node, face)));
+        let links = around.into_group_map().into_values().flat_map(|near| near.into_iter().array_combinations());
+        classes(faces.len(), links.filter(|&[a, b]| point::dot(faces[a].map.normal(), faces[b].map.normal()) > least))
     }
 
     /// The faces that a point lies on, or misses by `leeway`, each with its distance.

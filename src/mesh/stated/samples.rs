@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Outline;
 use super::lattice::Lattice;
 use super::spans::SMOOTH;
-use crate::mesh::classes::classes;
 use crate::mesh::contact::{Fragment, HalfSpace, Skin};
 use crate::mesh::point::{self, Bounds, Point};
 
@@ -20,14 +19,6 @@ const CHORD: f64 = 0.2;
 const OFF_CENTRE: [f64; 2] = [0.67, 3.0];
 
 type Sites = RTree<GeomWithData<Point, usize>>;
-
-/// For each face, the first face of its smooth patch.
-fn patches(skin: &Skin) -> Vec<usize> {
-    let faces = &skin.faces;
-    let around = faces.iter().enumerate().flat_map(|(face, it)| it.nodes.iter().map(move |&node| (node, face)));
-    let links = around.into_group_map().into_values().flat_map(|near| near.into_iter().array_combinations());
-    classes(faces.len(), links.filter(|&[a, b]| point::dot(faces[a].map.normal(), faces[b].map.normal()) > SMOOTH))
-}
 
 /// Samples, with the faces of a skin that they lie on.
 pub struct Seating<'s> {
@@ -42,7 +33,7 @@ pub struct Seating<'s> {
 impl<'s> Seating<'s> {
     /// The error is a sentence about the solver.
     pub fn new(outline: &Outline<'s>, points: &'s [Point]) -> Result<Self, String> {
-        let (skin, patch_of) = (outline.skin, patches(outline.skin));
+        let (skin, patch_of) = (outline.skin, outline.patches(SMOOTH));
         let whole: f64 = skin.faces.iter().map(|face| face.map.measure()).sum();
         let chord = CHORD * (whole / points.len() as f64).powf(1.0 / (skin.dim - 1) as f64);
         let seat = |&x: &Point| -> Result<Vec<usize>, String> {

@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use spade::{DelaunayTriangulation, HasPosition, Point2, Triangulation};
 
 use super::Outline;
-use crate::mesh::classes::classes;
 use crate::mesh::point::{self, Point};
 
 /// Faces whose normals have a dot product below this meet in a corner.
@@ -84,10 +83,7 @@ fn on_planes(outline: &Outline, points: &[Point], under: &[Vec<(usize, f64)>]) -
         let at = point::describe(points[node], 3);
         return Err(format!("its point {at} is on a curved surface, where points are not enough; state faces too"));
     }
-    let around = faces.iter().enumerate().flat_map(|(face, it)| it.nodes.iter().map(move |&node| (node, face)));
-    let links = around.into_group_map().into_values().flat_map(|near| near.into_iter().array_combinations());
-    let is_flat = |[a, b]: &[usize; 2]| point::dot(faces[*a].map.normal(), faces[*b].map.normal()) > 1.0 - 1e-10;
-    let plane_of = classes(faces.len(), links.filter(is_flat));
+    let plane_of = outline.patches(1.0 - 1e-10);
     let planes_at = |node: usize| under[node].iter().map(|found| plane_of[found.0]).unique();
     let members = (0..points.len()).flat_map(|node| planes_at(node).map(move |plane| (plane, node)));
 
