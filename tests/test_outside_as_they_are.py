@@ -225,6 +225,19 @@ def test_a_linear_field_is_exact_where_two_outside_parts_meet_at_corners():
     assert summary["error"]["max"] < 1e-6
 
 
+@pytest.mark.parametrize("other", [centres(8), centres(5), gauss(np.linspace(0, 1, 4), 2)], ids=len)
+def test_two_solvers_of_samples_exchange_heat_all_over_their_interface(other):
+    def film(name, points, far):
+        np.savetxt(name, on_wall(points))
+        return script("layer.py", "values", name, far)
+
+    parts = {
+        "cold": block([0, 0], [1, 1], 3, solver=film("a.txt", centres(8), "0")),
+        "warm": block([1, 0], [2, 1], 3, solver=film("b.txt", other, "4 * y")),
+    }
+    assert solve(model(subdomain=parts))["interfaces"]["cold|warm"]["flow"] == pytest.approx(-3, rel=1e-6)
+
+
 def test_a_probe_on_the_interface_does_not_depend_on_the_first_guess():
     def joint(guess):
         boundary = {"left": {"value": "8 * y^2"}, "right": {"value": 4}}
@@ -239,6 +252,15 @@ def test_the_run_names_the_parts_whose_error_it_has_not_estimated():
     assert solve(wall(samples, boundary=COLD))["unestimated"] == ["brick", "stone"]
     assert solve(wall(samples, boundary=COLD, **asked))["unestimated"] == ["stone"]
     assert "unestimated" not in solve(wall(dense(), **asked))
+
+
+@pytest.mark.parametrize("takes", KINDS)
+@pytest.mark.parametrize("film", [0.1, 3, 100])
+def test_the_share_of_an_unknown_error_is_that_of_the_resistance(film, takes):
+    solver = layer(takes, on_wall(centres(6)), "4", film=film)
+    summary = solve(wall(solver, boundary=COLD, probe={}, solve={"accuracy": 0.01}))
+    assert summary["unestimated_share"] == pytest.approx(1 / (1 + film), rel=0.02)
+    assert "each 1% of error" in summary["warnings"][0]
 
 
 @pytest.mark.parametrize("time", [{}, {"time": {"end": 0.3, "step": 0.1}}], ids=["steady", "transient"])
@@ -266,7 +288,8 @@ PRECICE = {"participant": "A", "mesh": "M", "reads": {"value": "T"}, "writes": {
     [
         ({"explicit": True}, "needs [time]"),
         ({"fields": ["salt"]}, "salt"),
-        ({"fields": ["displacement"]}, "only one scalar field"),
+        ({"precice": PRECICE | {"reads": {"force": "F"}}}, 'belongs to `fields = ["displacement"]`'),
+        ({"precice": PRECICE, "fields": ["u", "displacement"]}, "a table for each of the solver's `fields`"),
         ({"config": "a.xml"}, "give `precice` too"),
         ({"precice": PRECICE | {"writes": {"value": "Q"}}}, "must write a flux"),
         ({"precice": PRECICE | {"reads": {"ambient": "T"}}}, "both `ambient` and `conductance`"),

@@ -16,6 +16,7 @@ import pytest
 from cases import BINARY, ENVIRONMENT, ROOT, TIMEOUT
 from conftest import running, sciagents, solve, wait_until, write
 from outside_models import SOLVERS, block, model
+from sciagents import Result
 from sciagents._precice.points import distinct, on_surface
 
 slow = pytest.mark.slow
@@ -135,7 +136,7 @@ def test_points_of_a_curved_surface_all_stay_but_for_copies():
 def test_each_kind_of_data(reads, writes, time):
     summary = solve(layered(participant(reads, writes, capacity=2 if time else 0), time=time))
     assert_exact(summary, duration=0.7 if time else 0)
-    assert own_result()["time"] == pytest.approx(0.7 if time else 1, abs=1e-12)
+    assert own_result()["time"] == pytest.approx(0.7 if time else 2, abs=1e-12)
     assert own_result()["rise"] == pytest.approx([0.7 if time else 0] * 5, abs=1e-6)
     counts, accepted = summary["subdomains"]["layer"], 7 if time else 1
     assert own_result()["solves"] == counts["solves"] + counts["probing_solves"] + accepted
@@ -179,6 +180,60 @@ def test_participant_that_cannot_roll_back_is_asked_once_a_step():
 def test_participant_creeps_to_its_steady_state():
     assert_exact(solve(layered(participant(relaxation=0.5) | {"pseudo_time": True})), within=1e-5)
     assert not survivors()
+
+
+@slow
+@pytest.mark.parametrize(("reads", "writes"), [("value", "influx"), ("influx", "value"), (ROBIN, "value")])
+@pytest.mark.parametrize("capacity", [0.01, 2, 1e6])
+def test_participant_that_steps_in_time_is_not_taken_for_steady(capacity, reads, writes):
+    assert "steps in time; set `solver.pseudo_time" in failure(participant(reads, writes, capacity=capacity))
+
+
+def bedded(reads, writes, *words, **tables):
+    """A block that a pressure of 1e6 pushes onto solvers/springs.py."""
+    names = {"participant": "Bed", "mesh": "Bed-Mesh", "reads": reads, "writes": writes}
+    solver = {"command": [sys.executable, str(SOLVERS / "springs.py"), *words], "precice": names}
+    solver["fields"] = [*reads] if "u" in reads else ["displacement"]
+    law = {"elasticity": {"young": 1e9, "poisson": 0, "plane": "strain"}} | ({"diffusion": 1} if "u" in reads else {})
+    parts = {"block": block([0, 0], [1, 1], 3, **law), "bed": block([1, 0], [2, 1], 4, solver=solver)}
+    load = {"where": "x == 0", "pressure": tables.pop("pressure", 1e6)} | ({"value": 80} if "u" in reads else {})
+    return model(subdomain=parts, boundary={"load": load}, probe={"moved": {"at": [0, 0.3], "of": "disp_x"}}, **tables)
+
+
+FORCED = {"force": "Force"}, {"value": "Displacement"}
+
+
+@slow
+@pytest.mark.parametrize(("reads", "writes"), [FORCED, FORCED[::-1], ({"influx": "Traction"}, FORCED[1])], ids=str)
+def test_participant_solves_a_solid(reads, writes):
+    summary = solve(bedded(reads, writes, *reads.values()))
+    assert summary["probes"]["moved"] == pytest.approx(1.5e-3, rel=1e-6)
+    assert summary["interfaces"]["bed|block"]["force"][:2] == pytest.approx([-1e6, 0], abs=1)
+    assert Path("model.solvers/bed.out").read_text() == "ended\n"
+
+
+@slow
+def test_participant_exchanges_heat_and_forces_at_once():
+    reads = {"u": {"value": "Temperature"}, "displacement": FORCED[0]}
+    writes = {"u": {"influx": "Heat-Flux"}, "displacement": FORCED[1]}
+    summary = solve(bedded(reads, writes, "Force", "warm"))
+    assert summary["probes"]["moved"] == pytest.approx(1.5e-3 - 20 * 1e-5, rel=1e-6)
+    assert Path("model.solvers/bed.out").read_text() == "ended\n"
+
+
+@slow
+def test_solid_participant_follows_a_load_that_jumps():
+    solve(bedded(*FORCED, "Force", pressure="if(t < 0.2, 1e6, 2e6 + 1e6 * t)", time={"end": 0.4, "step": 0.1}))
+    moved = Result("model.hdf").history("moved").ravel()
+    assert moved[[0, 1, -2, -1]] == pytest.approx(1.5e-3 * np.array([1, 1, 2.3, 2.4]), rel=1e-6)
+    assert Path("model.solvers/bed.out").read_text() == "ended\n"
+
+
+@slow
+def test_steady_participant_starts_again_when_a_watch_changes_the_model():
+    watch = {"more": {"any": {"block": "iteration >= 0"}, "then": {"set": {"load": 2e6}}}}
+    summary = solve(bedded(*FORCED, "Force", pressure="load", parameters={"load": 1e6}, watch=watch))
+    assert summary["probes"]["moved"] == pytest.approx(3e-3, rel=1e-6)
 
 
 @slow

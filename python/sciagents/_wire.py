@@ -75,3 +75,13 @@ def reply(pipe: BufferedWriter, verb: str, content: Any) -> None:
     pipe.write(f"(reply :sender solver :receiver relaxer :content({verb}({_text(content, arrays)})))\n".encode())
     pipe.writelines(arrays)
     pipe.flush()
+
+
+def by_field(names: list[str], content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By the name of each field, the table of a request that has its keys."""
+    return dict(content["fields"]) if len(names) > 1 else {names[0]: content}
+
+
+def of_fields(tables: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The entries of a reply that have the keys of each field."""
+    return {"fields": tables} if len(tables) > 1 else next(iter(tables.values()))

@@ -2,10 +2,10 @@
 
 import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -34,7 +34,8 @@ class Step:
 class Request:
     """The conditions for one solve. A flux is what enters the part through one point.
 
-    The lists have an entry for each of `indices`; those that do not belong to the `kind` are empty.
+    The lists have an entry for each of `indices`; those that do not belong to the `kind` are empty. For the
+    displacement, an entry is a row of components, and a flux is the force on the part.
     """
 
     kind: Kind
@@ -51,7 +52,10 @@ class Request:
     parameters: dict[str, float]
 
 
-Solve = Callable[[Request], tuple[ArrayLike | None, ArrayLike | None]]
+Answer = tuple[ArrayLike | None, ArrayLike | None]
+Solve = Callable[[Request], Answer]
+SolveFields = Callable[[dict[str, Request]], Mapping[str, Answer]]
+Kinds = Kind | Sequence[Kind]
 
 
 class Part:
@@ -65,8 +69,12 @@ class Part:
     parameters: dict[str, float]
     points: Floats
     """A mesh of the part's shape, which the solver may use: a row for each point."""
+    fields: list[str]
+    """The fields that the solver exchanges."""
+    initials: dict[str, Floats]
+    """The `initial` at the part's points, of each of those fields that has one."""
     initial: Floats | None
-    """The subdomain's `initial` at those points, if it has one."""
+    """The same for the first field."""
 
     def __init__(self) -> None:
         # Programs that this one starts must not take the pipes for their own.
@@ -79,7 +87,10 @@ class Part:
         self.name, self.dimension, self.axisymmetric = part["name"], part["dimension"], part["axisymmetric"]
         self.time = part["time"] and tuple(part["time"])
         self.parameters, self.points = part["parameters"], part["points"]
-        self.initial = part["initial"] if len(part["initial"]) else None
+        self.fields = part["exchanges"]
+        of_fields = _wire.by_field(self.fields, part)
+        self.initials = {name: own["initial"] for name, own in of_fields.items() if len(own["initial"])}
+        self.initial = self.initials.get(self.fields[0])
         self.cell_blocks: list[Indices] = part["cells"]
         """That mesh's cells: a table for each shape of cell, with a row of points for each cell, in VTK's order."""
 
@@ -92,14 +103,14 @@ class Part:
 
     def serve(
         self,
-        solve: Solve,
+        solve: Solve | SolveFields,
         points: ArrayLike | None = None,
         cells: ArrayLike | Sequence[ArrayLike] | None = None,
         *,
         faces: ArrayLike | Sequence[ArrayLike] | None = None,
-        takes: Kind | Sequence[Kind] = "values",
+        takes: Kinds | Mapping[str, Kinds] = "values",
         state: NDArray[Any] | Sequence[NDArray[Any]] | None = None,
-        initial: ArrayLike | None = None,
+        initial: ArrayLike | Mapping[str, ArrayLike] | None = None,
         field: bool | None = None,
         per_area: bool = False,
         supply: float | None = None,
@@ -110,6 +121,8 @@ class Part:
 
         `solve` returns the values and the fluxes, each for all points or for `request.indices` alone. The fluxes are
         the residual `A u - b` of the part's own equations. One that follows from the request may be None.
+        With several fields, it takes a request for each and returns such a pair for each, both by name. `takes` and
+        `initial` may then be given by name too.
 
         points: a row of coordinates for each. Without them, the solver uses the part's mesh.
         cells: the whole mesh, as a row of points for each cell, corners first.
@@ -128,15 +141,23 @@ class Part:
             blocks = _blocks(faces)
             if points is None or blocks is None or takes != "values":
                 raise ValueError("a `centred` solver states `points` and `faces`, and takes values")
+            if len(self.fields) > 1 or "displacement" in self.fields:
+                raise ValueError("`centred` serves one scalar field; state the faces' centres as bare `points` instead")
             centres = Centres(points[:, : self.dimension], blocks, self.axisymmetric)
-            solve, per_area = _at_corners(solve, centres, per_area), False
+            solve, per_area = _at_corners(cast(Solve, solve), centres, per_area), False
         has_field = (points is None or cells is not None) if field is None else field
         arrays = [state] if isinstance(state, np.ndarray) else state or []
-        session = _Session(solve, len(self.points if points is None else points), has_field, arrays, initial)
+        count = len(self.points if points is None else points)
+        shapes = {name: (count, self.dimension) if name == "displacement" else (count,) for name in self.fields}
+        if len(shapes) > 1 and not (initial is None or isinstance(initial, Mapping)):
+            raise TypeError(f"with several fields, give `initial` by name, as in {{'{self.fields[0]}': 0}}")
+        session = _Session(solve, shapes, has_field, arrays, self._by_name("initial", initial))
+        kinds = dict.fromkeys(self.fields, "values") | self._by_name("takes", takes)
+        taken = {name: {"takes": [it] if isinstance(it, str) else list(it)} for name, it in kinds.items()}
         can = {"field": has_field, "roll_back": state is not None, "checkpoint": state is not None}
         offer = {
             "version": _VERSION,
-            "takes": [takes] if isinstance(takes, str) else list(takes),
+            **_wire.of_fields(taken),
             "can": [word for word, is_so in (can | {"parameters": follows_parameters}).items() if is_so],
             "points": points,
             "cells": _blocks(cells),
@@ -149,6 +170,14 @@ class Part:
             while request := _wire.receive(self._requests):
                 verb, content = request
                 _wire.reply(self._replies, verb, getattr(session, verb)(content) or {})
+
+    def _by_name(self, argument: str, given: Any) -> dict[str, Any]:
+        """An argument that holds for all fields, or names those for which it does."""
+        if not isinstance(given, Mapping):
+            return {} if given is None else dict.fromkeys(self.fields, given)
+        if unknown := given.keys() - self.fields:
+            raise ValueError(f"`{argument}` names {sorted(unknown)}, but `solver.fields` in the model is {self.fields}")
+        return dict(given)
 
 
 def _at_corners(solve: Solve, centres: Centres, per_area: bool) -> Solve:
@@ -166,6 +195,16 @@ def _floats(numbers: ArrayLike) -> Floats:
     return np.array(numbers, dtype=np.float64)
 
 
+def _rows(numbers: ArrayLike, row: list[int]) -> Floats:
+    """A flat list does not tell in which order it has the components of a vector, so those must come in rows."""
+    array = _floats(numbers)
+    if row and [*array.shape[1:]] != row:
+        raise ValueError(
+            f"`solve` must return a row of {row[0]} components for each point, not the shape {array.shape}"
+        )
+    return array if row else array.ravel()
+
+
 def _blocks(rows: Any) -> list[Indices] | None:
     if rows is None:
         return None
@@ -173,53 +212,61 @@ def _blocks(rows: Any) -> list[Indices] | None:
 
 
 class _Session:
-    """A method for each verb of the protocol."""
+    """A method for each verb of the protocol. `shapes` has the shape of each whole field."""
 
     def __init__(
         self,
-        solve: Solve,
-        point_count: int,
+        solve: Callable[[Any], Any],
+        shapes: Mapping[str, tuple[int, ...]],
         has_field: bool,
         state: Sequence[NDArray[Any]],
-        initial: ArrayLike | None,
+        initials: dict[str, ArrayLike],
     ) -> None:
-        self.solve, self.point_count, self.has_field, self.state = solve, point_count, has_field, state
-        self.field = None if initial is None else _floats(np.broadcast_to(initial, point_count))
+        self.solve, self.shapes, self.has_field, self.state = solve, shapes, has_field, state
+        self.fields = {name: _floats(np.broadcast_to(initial, shapes[name])) for name, initial in initials.items()}
         self.save_step({})
 
     def interface(self, content: dict[str, Any]) -> None:
-        self.indices, self.areas = content["indices"], content["areas"]
-        self.indices.flags.writeable = self.areas.flags.writeable = False
+        self.interfaces = _wire.by_field([*self.shapes], content)
+        for own in self.interfaces.values():
+            own["indices"].flags.writeable = own["areas"].flags.writeable = False
 
     def next_iteration(self, content: dict[str, Any]) -> dict[str, Any]:
-        kind: Kind = "values" if "values" in content else "fluxes" if "fluxes" in content else "robin"
-        lists = {key: content.get(key, np.empty(0)) for key in ("values", "fluxes", "conductances", "loads")}
         step = content["step"]
         step = step and Step(step["time"], step["length"], tuple(step["weights"]))
-        answer = self.solve(
-            Request(kind, self.indices, self.areas, step=step, parameters=content["parameters"], **lists)
-        )
+        requests = {}
+        for name, own in _wire.by_field([*self.shapes], content).items():
+            kind: Kind = "values" if "values" in own else "fluxes" if "fluxes" in own else "robin"
+            lists = {key: own.get(key, np.empty(0)) for key in ("values", "fluxes", "conductances", "loads")}
+            requests[name] = Request(
+                kind, **self.interfaces[name], **lists, step=step, parameters=content["parameters"]
+            )
+        answers = self.solve(requests) if len(requests) > 1 else {name: self.solve(requests[name])}
+        if not (isinstance(answers, Mapping) and answers.keys() == requests.keys()):
+            raise TypeError(f"`solve` must return a dictionary with a pair for each of {[*requests]}")
+        return _wire.of_fields({name: self.checked(name, answers[name]) for name in requests})
+
+    def checked(self, name: str, answer: Any) -> dict[str, Any]:
         if not (isinstance(answer, tuple) and len(answer) == 2):
             raise TypeError("`solve` must return a pair: the values and the fluxes")
-        values, fluxes = (None if numbers is None else _floats(numbers).ravel() for numbers in answer)
+        (count, *row), indices = self.shapes[name], self.interfaces[name]["indices"]
+        values, fluxes = (None if numbers is None else _rows(numbers, row) for numbers in answer)
         if self.has_field:
-            if values is None or len(values) != self.point_count:
+            if values is None or len(values) != count:
                 given = "no" if values is None else len(values)
-                raise ValueError(f"`solve` returned {given} values for {self.point_count} points; or say field=False")
-            self.field = values
-        return {"values": self.on_interface(values), "fluxes": self.on_interface(fluxes)}
-
-    def on_interface(self, numbers: Floats | None) -> Floats | None:
-        return numbers[self.indices] if numbers is not None and len(numbers) == self.point_count else numbers
+                raise ValueError(f"`solve` returned {given} values for {count} points; or say field=False")
+            self.fields = self.fields | {name: values}
+        lists = {"values": values, "fluxes": fluxes}
+        return {key: it[indices] if it is not None and len(it) == count else it for key, it in lists.items()}
 
     def get_solution(self, _: dict[str, Any]) -> dict[str, Any]:
-        return {"values": self.field}
+        return _wire.of_fields({name: {"values": self.fields.get(name)} for name in self.shapes})
 
     def save_step(self, _: dict[str, Any]) -> None:
-        self.saved, self.saved_field = [array.copy() for array in self.state], self.field
+        self.saved, self.saved_fields = [array.copy() for array in self.state], self.fields
 
     def roll_back(self, _: dict[str, Any]) -> None:
-        self.field = self.saved_field
+        self.fields = self.saved_fields
         for array, saved in zip(self.state, self.saved, strict=True):
             array[...] = saved
 
@@ -231,5 +278,5 @@ class _Session:
 
     def set_state(self, content: dict[str, Any]) -> None:
         file = io.BytesIO(content["state"].tobytes())
-        self.saved, self.saved_field = [np.load(file, allow_pickle=False) for _ in self.state], None
+        self.saved, self.saved_fields = [np.load(file, allow_pickle=False) for _ in self.state], {}
         self.roll_back({})

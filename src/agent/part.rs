@@ -34,9 +34,9 @@ pub struct Part<'m> {
     pub space: Coordinates,
     /// Points of this subdomain that are nearer than this are the same.
     pub tolerance: f64,
-    /// For an outside part, the rank that has all its pieces. It has a `surrogate` too, once its solver has started.
+    /// For an outside part, the rank that has all its pieces. It has `surrogates` too, once its solver has started.
     pub sole_rank: Option<usize>,
-    pub surrogate: Option<SurrogateParameters>,
+    pub surrogates: BTreeMap<Field, SurrogateParameters>,
     /// Whether the mesh is a refined mesh file. The added nodes lie on the file's facets, and so miss the curves that
     /// the facets stand for.
     is_refined_file: bool,
@@ -96,7 +96,7 @@ impl<'m> Part<'m> {
             space,
             tolerance,
             sole_rank: None,
-            surrogate: None,
+            surrogates: BTreeMap::new(),
             is_refined_file,
             uniform_stiffness: BTreeMap::new(),
         };
@@ -122,7 +122,7 @@ impl<'m> Part<'m> {
     }
 
     pub fn has_fins(&self) -> bool {
-        self.surrogate.as_ref().is_some_and(|surrogate| surrogate.has_fins)
+        self.surrogates.values().any(|surrogate| surrogate.has_fins)
     }
 
     /// The highest order of the part's fields, which is the order of its skin.

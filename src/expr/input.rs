@@ -21,6 +21,11 @@ impl Field {
         self != Self::DISPLACEMENT
     }
 
+    /// The numbers that the field has at a point, in so many dimensions.
+    pub fn components(self, dim: usize) -> usize {
+        if self.is_scalar() { 1 } else { dim }
+    }
+
     pub fn is_named(self) -> bool {
         self.index() >= Self::FIRST_NAMED
     }

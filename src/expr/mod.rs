@@ -83,7 +83,8 @@ impl Scope {
     }
 
     pub fn field_name(&self, field: Field) -> &str {
-        self.fields.get_index(field.index().wrapping_sub(Field::FIRST_NAMED)).map_or("u", |entry| entry.0)
+        let built_in = if field.is_scalar() { "u" } else { "displacement" };
+        self.fields.get_index(field.index().wrapping_sub(Field::FIRST_NAMED)).map_or(built_in, |entry| entry.0)
     }
 
     pub fn field_names(&self) -> impl Iterator<Item = &str> + Clone {

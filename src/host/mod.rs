@@ -2,11 +2,11 @@
 
 mod bounds;
 mod chord;
-mod conduction;
 mod coupled;
 mod exchange;
 mod flow;
 mod inheritance;
+mod inner_problem;
 mod linear;
 mod monolithic;
 mod nonlinear;
@@ -66,8 +66,8 @@ pub struct Host<'m> {
     substeps: Option<Substeps<'m>>,
     solid: Option<Solid<'m>>,
     flow: Option<Flow<'m>>,
-    /// Present on all ranks if the model has outside parts and their solvers have started.
-    outside: Option<Outside<'m>>,
+    /// On all ranks, an entry for each field that outside solvers exchange, once those have started.
+    outside: BTreeMap<Field, Outside<'m>>,
     /// The time level of the present values.
     time_level: TimeLevel,
     /// Whether the step that is being tried passes over a level.
@@ -99,7 +99,7 @@ impl<'m> Host<'m> {
             substeps: None,
             solid: None,
             flow: None,
-            outside: None,
+            outside: BTreeMap::new(),
             time_level,
             skips_level: false,
             time_data: TimeData::new(model),
@@ -118,12 +118,13 @@ impl<'m> Host<'m> {
         }
         if model.has_solids() {
             let solid = host.solid.insert(Solid::new(bus, model, supervisor.dim, &host.space).await?);
-            // Loads that follow other fields can be judged only once those are known.
+            // Loads that follow other fields can be judged only once those are known, and so can those of outside solvers.
             let supports = model.boundaries.iter().flat_map(|boundary| &boundary.support);
             let loads = supports.flat_map(|support| support.expressions()).map(|(expr, _)| expr);
             let solids = model.subdomains.iter().flat_map(|subdomain| &subdomain.elasticity);
             let forces = solids.flat_map(|solid| &solid.body_force).flat_map(|force| &force.value);
-            if !loads.chain(forces).any(|expr| expr.uses(Variable::U) || expr.has_inputs()) {
+            let has_own_loads = model.exchanged_fields().contains(&Field::DISPLACEMENT);
+            if !has_own_loads && !loads.chain(forces).any(|expr| expr.uses(Variable::U) || expr.has_inputs()) {
                 solid.check_loads(bus, &host.scalars, time_level).await?;
             }
         }
@@ -155,13 +156,17 @@ impl<'m> Host<'m> {
     pub async fn attach_outside_solvers(
         &mut self,
         bus: &Bus<'_>,
-        outside_solvers: Vec<OutsideSolver<'m>>,
+        mut outside_solvers: Vec<OutsideSolver<'m>>,
     ) -> Result<(), Agreed> {
-        let field = self.model.exchanged_field();
-        let heat = &mut self.scalars[field];
-        let outside = self.outside.insert(Outside::new(bus, outside_solvers, field, heat).await?);
-        if self.model.time.is_some() {
-            outside.show_start(&mut heat.locals);
+        let model = self.model;
+        for field in model.exchanged_fields() {
+            let own = outside_solvers.extract_if(.., |it| it.link.field == field).collect();
+            let system = self.systems_mut().find(|system| system.field == field).expect("the outside parts have it");
+            let outside = Outside::new(bus, own, field, system).await?;
+            if model.time.is_some() {
+                outside.show_start(&mut system.locals);
+            }
+            self.outside.insert(field, outside);
         }
         Ok(())
     }
@@ -188,8 +193,10 @@ impl<'m> Host<'m> {
 
     /// Brings the displacement up to date.
     pub async fn deform(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
-        let Some(solid) = &mut self.solid else { return Ok(()) };
-        solid.solve(bus, supervisor, &mut self.scalars, self.time_level).await
+        match self.outside.contains_key(&Field::DISPLACEMENT) {
+            true => Box::pin(self.deform_outside(bus, supervisor)).await,
+            false => self.solve_solid(bus, supervisor, self.time_level).await,
+        }
     }
 
     /// Frees the matrices, factors and preconditioners, and keeps the values.
@@ -199,7 +206,10 @@ impl<'m> Host<'m> {
     }
 
     pub fn has_solved(&self) -> bool {
-        self.outside.as_ref().map_or_else(|| self.systems().any(|system| system.solves > 0), |it| it.has_solved)
+        match self.outside.is_empty() {
+            true => self.systems().any(|system| system.solves > 0),
+            false => self.outside.values().any(|outside| outside.has_solved),
+        }
     }
 
     pub fn has_solved_for(&self, field: Field) -> bool {

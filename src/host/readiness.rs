@@ -43,7 +43,7 @@ impl Host<'_> {
     fn may_be_anchored(&self, local: &LocalSystem) -> bool {
         let layout = local.layout();
         // Only its solver can tell whether the level of an outside part is fixed.
-        if layout.subdomain.solver.is_some() && (self.model.time.is_some() || layout.piece.surrogate.is_none()) {
+        if layout.subdomain.solver.is_some() && (self.model.time.is_some() || layout.surrogate().is_none()) {
             return true;
         }
         // A controller or an exchange with another field may fix the level, which only the solve can show.

@@ -4,8 +4,8 @@
 use itertools::{Itertools, izip};
 
 use super::Host;
-use super::conduction::Conduction;
 use super::exchange::CoolantLevels;
+use super::inner_problem::{Equations, InnerProblem};
 use super::nonlinear::{BlockEquations, Members};
 use super::substeps::Substeps;
 use super::time_error::Level;
@@ -14,7 +14,7 @@ use crate::agent::executive::{Step, StepControl, Test};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Blame, Fault};
 use crate::local::LocalSystem;
-use crate::model::{Block, Field, Reduction};
+use crate::model::{Block, Coupling, Field, Reduction, Subdomain};
 use crate::protocol::TimeLevel;
 
 /// While the first step after a jump changes some part by more than this fraction of its field's range, the step may
@@ -59,15 +59,23 @@ impl<'m> Host<'m> {
         if let Some(flow) = self.flow.as_mut().filter(|flow| flow.is_in(block)) {
             return flow.solve(bus, supervisor, &mut self.scalars, time_level).await;
         }
-        let (has_heat, exchanged_field) = (block.fields.contains(&Field::U), self.model.exchanged_field());
-        let substeps = self.substeps.as_mut().filter(|_| has_heat);
-        let conduction = &mut Conduction { scalars: &mut self.scalars, block, substeps, time_level, exchanged_field };
-        let outcome = match &mut self.outside {
-            Some(outside) if block.fields.contains(&exchanged_field) => {
-                outside.settle(bus, supervisor, conduction).await
+        let substeps = self.substeps.as_mut().filter(|_| block.fields.contains(&Field::U));
+        let mut inner =
+            InnerProblem { scalars: &mut self.scalars, equations: Equations::Block(block, substeps), time_level };
+        let mut exchanged = self.outside.values_mut().filter(|it| block.fields.contains(&it.field)).collect_vec();
+        let outcome = async {
+            if exchanged.is_empty() {
+                return inner.solve(bus, supervisor).await;
             }
-            _ => conduction.solve(bus, supervisor).await,
+            for outside in &exchanged[1..] {
+                outside.prepare(bus, inner.system(outside.field)).await;
+            }
+            for outside in &mut exchanged {
+                outside.settle(bus, supervisor, &mut inner).await?;
+            }
+            Ok(())
         };
+        let outcome = outcome.await;
         self.scalars.publish(bus, &block.fields, &block.probes, time_level).await;
         outcome
     }
@@ -75,10 +83,11 @@ impl<'m> Host<'m> {
     /// Solves for the scalar fields of a steady model.
     pub async fn settle(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let time_level = self.time_level;
-        self.with_contact(bus, supervisor, time_level, async |host, supervisor| {
+        self.in_passes(bus, supervisor, (time_level, true), async |host, supervisor| {
             host.settle_blocks(bus, supervisor).await
         })
-        .await
+        .await?;
+        self.confirm_steady(bus).await
     }
 
     async fn settle_blocks(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
@@ -123,13 +132,17 @@ impl<'m> Host<'m> {
     }
 
     fn is_static(&self, field: Field) -> bool {
-        field.is_named() && self.model.equations(field).any(|equation| equation.capacity.is_none())
+        // An explicit solver can be asked only at the end of a step.
+        let is_explicit = |part: &Subdomain| part.solver.as_ref().is_some_and(|it| it.coupling == Coupling::Explicit);
+        let mut equations =
+            self.model.subdomains.iter().filter(|part| !is_explicit(part)).filter_map(|it| it.equations.get(&field));
+        field.is_named() && equations.any(|equation| equation.capacity.is_none())
     }
 
     /// Brings the fields without a capacity into equilibrium with the others, at the present time.
     pub async fn equilibrate(&mut self, bus: &Bus<'_>, supervisor: &mut Supervisor<'_>) -> Result<(), Agreed> {
         let time_level = self.time_level;
-        self.with_contact(bus, supervisor, time_level, async |host, supervisor| {
+        self.in_passes(bus, supervisor, (time_level, false), async |host, supervisor| {
             host.equilibrate_blocks(bus, supervisor).await
         })
         .await
@@ -215,8 +228,9 @@ impl<'m> Host<'m> {
             self.swap_earlier_levels();
         }
         self.substeps.iter_mut().for_each(|substeps| substeps.begin_step());
-        if let Some(outside) = &mut self.outside {
-            outside.begin_step(&mut self.scalars[outside.field], step, supervisor.typical_value);
+        let model = self.model;
+        for (outside, system) in self.exchanged() {
+            outside.begin_step(system, step, model.first_guess(outside.field, supervisor.typical_value));
         }
         let solve = async |host: &mut Self, supervisor: &mut Supervisor<'_>| {
             for block in &*host.blocks.clone() {
@@ -224,13 +238,13 @@ impl<'m> Host<'m> {
             }
             Ok(())
         };
-        self.with_contact(bus, supervisor, step.time_level(), solve).await
+        self.in_passes(bus, supervisor, (step.time_level(), true), solve).await
     }
 
     /// Accepts the step that was tried. If an outside solver fails to accept it, the caller must still reject it.
     pub async fn accept_step(&mut self, bus: &Bus<'_>, step: Step) -> Result<(), Agreed> {
-        if let Some(outside) = &mut self.outside {
-            outside.accept_step(bus).await?;
+        if !self.outside.is_empty() {
+            self.accept_outside_step(bus).await?;
         }
         (self.time_level, self.earlier_flows) = (step.time_level(), None);
         Ok(())
@@ -238,9 +252,7 @@ impl<'m> Host<'m> {
 
     /// Restores the values from the start of the step.
     pub async fn reject_step(&mut self, bus: &Bus<'_>) {
-        if let Some(outside) = &mut self.outside {
-            outside.reject_step(&mut self.scalars[outside.field]);
-        }
+        self.exchanged().for_each(|(outside, system)| outside.reject_step(system));
         if std::mem::take(&mut self.skips_level) {
             self.swap_earlier_levels();
         }
@@ -363,14 +375,14 @@ impl<'m> Host<'m> {
                 control.done == 0.0,
             );
             // Substeps and outside solvers keep earlier levels of their own.
-            let inner = if self.substeps.is_none() && self.outside.is_none() { control.evened(inner) } else { inner };
+            let inner = if self.substeps.is_none() && self.outside.is_empty() { control.evened(inner) } else { inner };
             let is_too_long = !self.time_data.are_resolved_by(inner, control.is_starting())
                 && inner.length > INSTANT * step.length
                 || control.is_starting() && self.substeps.is_some() && inner.length > FIRST_WITH_SUBSTEPS * step.length;
             let is_missed = if adapts || (self.model.solve.accuracy.is_none() && !control.repeats()) {
-                self.outside.is_none() && self.time_data.are_missed_by([inner, step], control)
+                self.outside.is_empty() && self.time_data.are_missed_by([inner, step], control)
             } else {
-                self.outside.is_none()
+                self.outside.is_empty()
                     && control.may_check_closer(number, done - control.done, parts)
                     && self.time_data.are_rough_within(inner)
             };
@@ -391,7 +403,7 @@ impl<'m> Host<'m> {
             };
             let is_interrupted = supervisor.observer.has_interrupted;
             let may_help = supervisor.is_nonlinear && fault.fault().blame != Blame::Input && !is_interrupted;
-            if !(may_help && self.outside.is_none() && control.shorten(inner, step, if adapts { 0.25 } else { 0.5 })) {
+            if !(may_help && self.outside.is_empty() && control.shorten(inner, step, if adapts { 0.25 } else { 0.5 })) {
                 return Err(first_failure.filter(|_| !is_interrupted).unwrap_or(fault));
             }
             first_failure.get_or_insert(fault);

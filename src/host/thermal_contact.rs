@@ -48,9 +48,8 @@ impl Host<'_> {
                 .flat_map(|(it, unit)| it.locals.iter_mut().flat_map(|it| &mut it.values).map(move |it| (it, unit)));
             izip!(places, state).for_each(|((place, unit), value)| *place = value * unit);
             self.scalars.publish_all(bus, time_level).await;
-            let solid = self.solid.as_mut().expect("a contact has elastic parts");
-            solid.outdate();
-            solid.solve(bus, supervisor, &mut self.scalars, time_level).await?;
+            self.solid.as_mut().expect("a contact has elastic parts").outdate();
+            self.solve_solid(bus, supervisor, time_level).await?;
             solve(self, supervisor).await?;
             let image = self.scaled_values(&units);
             let size = bus.combine(Topic::Newton, max_abs(super::nonlinear::plain(&image)), f64::max).await;

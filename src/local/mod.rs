@@ -44,7 +44,7 @@ use crate::mesh::{FlatCells, Point};
 use crate::model::Subdomain;
 use crate::physics::inputs::{Inputs, Locus};
 use crate::physics::{State, WeakForm};
-use crate::protocol::{DirichletConstraint, Label, TimeLevel, Unknown};
+use crate::protocol::{DirichletConstraint, TimeLevel, Unknown};
 use crate::solve::Solver;
 use crate::space::{Layout, NONE, Numbering, ordering};
 
@@ -235,8 +235,8 @@ impl<'m> LocalSystem<'m> {
         for (node, _, shared_node) in layout.shared_nodes() {
             for constraints in shared_node.constraints.chunk_by(|a, b| a.component == b.component) {
                 // `give` sets the values that only an outside solver constrains.
-                let constraints =
-                    &constraints[usize::from(layout.field.is_scalar() && constraints[0].boundary.is_none())..];
+                let is_given = constraints[0].boundary.is_none() && (layout.field.is_scalar() || self.has_given_ghosts);
+                let constraints = &constraints[usize::from(is_given)..];
                 let Some(first) = constraints.first() else { continue };
                 let each = constraints.iter().map(|&constraint| {
                     self.equation.dirichlet_value(constraint, shared_node.at, Locus::Node(node), state)
@@ -254,14 +254,17 @@ impl<'m> LocalSystem<'m> {
         Ok(())
     }
 
-    /// Sets the nodes that only outside solvers constrain: to these values, or else to zero.
-    pub fn give(&mut self, values: &rustc_hash::FxHashMap<Label, f64>) {
+    /// Sets the unknowns that no boundary constrains, but an outside solver or the axis: to these values, or else to zero.
+    pub fn give(&mut self, values: &rustc_hash::FxHashMap<Unknown, f64>) {
         let layout = self.equation.layout();
-        self.has_given_ghosts |= layout.piece.surrogate.is_some();
-        for (node, _, shared_node) in layout.shared_nodes().filter(|(_, _, shared_node)| {
-            matches!(shared_node.constraints[..], [DirichletConstraint { boundary: None, .. }])
-        }) {
-            (self.values[node], self.has_given_ghosts) = (values.get(&shared_node.label).copied().unwrap_or(0.0), true);
+        self.has_given_ghosts |= layout.surrogate().is_some();
+        for (node, _, shared_node) in layout.shared_nodes() {
+            for constraints in shared_node.constraints.chunk_by(|a, b| a.component == b.component) {
+                self.has_given_ghosts |= constraints[0].boundary.is_none();
+                let [DirichletConstraint { boundary: None, component }] = *constraints else { continue };
+                let value = values.get(&Unknown { label: shared_node.label, component }).copied().unwrap_or(0.0);
+                self.values[node * layout.components + usize::from(component)] = value;
+            }
         }
     }
 

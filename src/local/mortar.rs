@@ -4,7 +4,7 @@
 //!
 //! Multipliers have the nodes of the solver's own faces, patch by smooth patch, as in the mortar method. A node on the
 //! border of a patch is under other conditions too, so its multiplier is extrapolated from those nearby: as a constant,
-//! or at second order, linearly.
+//! or at second order, linearly. A vector field has a multiplier for each component, and those stand together.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -53,6 +53,7 @@ struct Tile {
 pub struct Mortar {
     tiles: Vec<Tile>,
     gram: Option<SparseFactor>,
+    components: usize,
     /// The Nitsche penalty of each multiplier.
     pub penalties: Vec<f64>,
 }
@@ -69,7 +70,7 @@ fn duty(surface: &Surface) -> Duty {
 fn tiles(locals: &[LocalSystem], replica: &SurrogateOperator) -> (Vec<Tile>, FxHashSet<u32>) {
     let (mut tiles, mut busy) = (IndexMap::new(), FxHashSet::default());
     for (local, layout) in locals.iter().map(LocalSystem::layout).enumerate() {
-        let surrogate = layout.piece.surrogate.as_ref().expect("these are a stand-in's pieces");
+        let surrogate = layout.surrogate().expect("these are a stand-in's pieces");
         let surrogate = &surrogate.refitted(replica.factor, replica.leaks());
         let taken = layout
             .shared_nodes()
@@ -182,33 +183,39 @@ impl Mortar {
             }
         }
         let gram = (!tiles.is_empty()).then(|| SparseFactor::new(&SparseMatrix::new(penalties.len(), &entries)));
-        Ok(Self { tiles, gram: gram.transpose()?, penalties })
+        let penalties = penalties.into_iter().flat_map(|it| std::iter::repeat_n(it, layout.components)).collect();
+        Ok(Self { tiles, gram: gram.transpose()?, components: layout.components, penalties })
     }
 
     pub fn apply(&self, multipliers: &[f64], locals: &mut [LocalSystem]) {
-        for tile in &self.tiles {
-            let value = |shares: &Vec<(usize, f64)>| shares.iter().map(|&(of, weight)| weight * multipliers[of]).sum();
+        let width = self.components;
+        for (tile, component) in self.tiles.iter().cartesian_product(0..width) {
+            let value = |shares: &Vec<(usize, f64)>| {
+                shares.iter().map(|&(of, weight)| weight * multipliers[of * width + component]).sum()
+            };
             let values = std::array::from_fn(|node| tile.shares.get(node).map_or(0.0, value));
             let local = &mut locals[tile.local];
-            local.multipliers.resize(local.equation.layout().surfaces.len(), [0.0; 9]);
-            tile.surfaces.iter().for_each(|&surface| local.multipliers[surface] = values);
+            local.multipliers.resize(local.equation.layout().surfaces.len() * width, [0.0; 9]);
+            tile.surfaces.iter().for_each(|&surface| local.multipliers[surface * width + component] = values);
         }
     }
 
     /// One Uzawa update: the multipliers that the pieces' present values ask for.
     pub fn next(&self, locals: &[LocalSystem], time_level: TimeLevel) -> Result<Vec<f64>> {
-        let (mut multipliers, mut term) = (vec![0.0; self.penalties.len()], Term::new(1, Symmetry::General));
+        let (width, count) = (self.components, self.penalties.len() / self.components);
+        let (mut by_component, mut term) = (vec![vec![0.0; count]; width], Term::new(width, Symmetry::General));
+        let residual = if width == 1 { Term::residual } else { Term::plain_residual };
         for tile in &self.tiles {
             let local = &locals[tile.local];
             for surface in &tile.surfaces {
                 local.equation.term(local.layout().mesh.cell_count() + surface, &local.state(time_level), &mut term)?;
-                for (&row, shares) in tile.locals.iter().zip(&tile.shares) {
-                    let outflow = term.residual(row, &local.values);
-                    shares.iter().for_each(|&(of, weight)| multipliers[of] -= weight * outflow);
+                for ((&row, shares), component) in tile.locals.iter().zip(&tile.shares).cartesian_product(0..width) {
+                    let outflow = residual(&term, row * width + component, &local.values);
+                    shares.iter().for_each(|&(of, weight)| by_component[component][of] -= weight * outflow);
                 }
             }
         }
-        self.gram.iter().for_each(|gram| gram.solve(&mut multipliers));
-        Ok(multipliers)
+        self.gram.iter().for_each(|gram| by_component.iter_mut().for_each(|multipliers| gram.solve(multipliers)));
+        Ok((0..count * width).map(|index| by_component[index % width][index / width]).collect())
     }
 }

@@ -1,4 +1,5 @@
 //! A whole stand-in as a Dirichlet-to-Neumann map on its outside solver's points, the ports: values in, fluxes out.
+//! Each component of a vector field counts as a node and as a port of its own.
 
 use itertools::Itertools;
 
@@ -13,6 +14,7 @@ pub struct SurrogateOperator {
     /// The stiffness matrix on all nodes, for a `factor` of one.
     matrix: SparseMatrix,
     ports: Vec<usize>,
+    components: usize,
     /// The nodes that are neither ports nor constrained to zero. `inner_factor` factors their matrix.
     inner: Vec<usize>,
     inner_factor: Option<SparseFactor>,
@@ -21,14 +23,16 @@ pub struct SurrogateOperator {
     pub factor: f64,
     /// The facets of the skin that have ports.
     pub faces: Vec<Face>,
-    /// The leak coefficient of each facet of the skin. `leak` is their matrix on the ports.
+    /// The leak coefficients, as in `SurrogateParameters`. `leak` is their matrix on the ports.
     leaks: Vec<f64>,
     leak: SparseMatrix,
 }
 
+/// One component of the leak through one facet.
 pub struct Face {
-    /// The facet's index in the skin.
+    /// The leak's place among all.
     pub number: usize,
+    pub component: usize,
     pub ports: Vec<usize>,
     pub area: f64,
     /// The lower triangle of the facet's mass matrix, by port.
@@ -36,13 +40,14 @@ pub struct Face {
 }
 
 impl Face {
-    fn new(body: &Body, number: usize, port_of: &[u32], term: &mut Term) -> Self {
-        body.leak_term(&body.mesh.skin[number], 1.0, term);
-        let ports = term.dofs.iter().map(|&node| port_of[node as usize] as usize).collect_vec();
+    fn new(body: &Body, [facet, component]: [usize; 2], port_of: &[u32], term: &mut Term) -> Self {
+        body.leak_term(&body.mesh.skin[facet], &[1.0; 3][..body.components], term);
+        let rows = (component..term.dofs.len()).step_by(body.components).collect_vec();
+        let ports = rows.iter().map(|&row| port_of[term.dofs[row] as usize] as usize).collect_vec();
         let pairs = (0..ports.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
-        let mass = pairs.map(|(i, j)| (ports[i], ports[j], term.entry(i, j))).collect_vec();
+        let mass = pairs.map(|(i, j)| (ports[i], ports[j], term.entry(rows[i], rows[j]))).collect_vec();
         let area = mass.iter().map(|&(i, j, entry)| if i == j { entry } else { 2.0 * entry }).sum();
-        Self { number, ports, area, mass }
+        Self { number: facet * body.components + component, component, ports, area, mass }
     }
 }
 
@@ -61,16 +66,19 @@ fn numbers(count: usize, members: &[usize]) -> Vec<u32> {
 impl SurrogateOperator {
     /// The replica cannot `apply_schur` until `constrain` has been called.
     pub fn new(body: &Body, ports: &[usize], faces: &[usize]) -> Self {
-        let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(1, Symmetry::Definite));
+        let (components, size) = (body.components, body.mesh.points.len() * body.components);
+        let (mut entries, mut term) = (Triplets::new(Symmetry::Definite, 0), Term::new(components, Symmetry::Definite));
         for cell in 0..body.mesh.cell_count() {
             body.cell_term(cell, 1.0, &mut term);
             add(&mut entries, &term, |node| node);
         }
-        let port_of = numbers(body.mesh.points.len(), ports);
+        let port_of = numbers(size, ports);
+        let faces = faces.iter().cartesian_product(0..components);
         Self {
-            faces: faces.iter().map(|&face| Face::new(body, face, &port_of, &mut term)).collect(),
-            leaks: vec![0.0; body.mesh.skin.len()],
-            matrix: SparseMatrix::new(body.mesh.points.len(), &entries),
+            faces: faces.map(|(&facet, component)| Face::new(body, [facet, component], &port_of, &mut term)).collect(),
+            leaks: vec![0.0; body.mesh.skin.len() * components],
+            matrix: SparseMatrix::new(size, &entries),
+            components,
             ports: ports.to_vec(),
             inner: Vec::new(),
             inner_factor: None,
@@ -86,14 +94,16 @@ impl SurrogateOperator {
         self.ports.iter().zip(self.leak.diagonal()).map(|(&node, leak)| self.factor * all[node] + leak).collect()
     }
 
-    /// Constrains these nodes to zero, and also one node of each body that has no port or constraint.
+    /// Constrains these nodes to zero, and also each body that has no port or constraint: at one node, or a solid
+    /// at every node.
     pub fn constrain(&mut self, held: Vec<usize>) -> Result<(), Singular> {
         let size = self.matrix.size();
         let pairs = || (0..size).flat_map(|column| self.matrix.pairs_of(column));
         let body_of = classes(size, pairs().map(|(i, j, _)| [i as usize, j as usize]));
         let (mut is_given, mut is_fixed) = (vec![false; size], vec![false; size]);
         self.ports.iter().chain(&held).for_each(|&node| (is_given[node], is_fixed[body_of[node]]) = (true, true));
-        let loose = (0..size).filter(|&node| body_of[node] == node && !is_fixed[node]).collect_vec();
+        let is_loose = |&node: &usize| !is_fixed[body_of[node]] && (body_of[node] == node || self.components > 1);
+        let loose = (0..size).filter(is_loose).collect_vec();
         loose.iter().for_each(|&node| is_given[node] = true);
         let inner = is_given.iter().positions(|is_given| !is_given).collect_vec();
 
@@ -114,7 +124,7 @@ impl SurrogateOperator {
         &self.leaks
     }
 
-    /// Sets the leak coefficient of each facet of the skin. Only the replica's `faces` may have one.
+    /// Sets the leak coefficients. Only the replica's `faces` may have one.
     pub fn set_leaks(&mut self, leaks: &[f64]) {
         let mut entries = Triplets::new(Symmetry::Definite, 0);
         for face in self.faces.iter().filter(|face| leaks[face.number] != 0.0) {
@@ -133,7 +143,7 @@ impl SurrogateOperator {
     /// The fluxes that sustain these values at the ports, for a `factor` of one and no leak.
     pub fn conducted(&self, values: &[f64]) -> Vec<f64> {
         // Round-off in a constant offset would drown the fluxes of a good conductor.
-        let level = if self.held.is_empty() { values.first().copied().unwrap_or(0.0) } else { 0.0 };
+        let level = values.first().copied().filter(|_| self.held.is_empty() && self.components == 1).unwrap_or(0.0);
         let mut field = vec![0.0; self.matrix.size()];
         self.ports.iter().zip(values).for_each(|(&node, value)| field[node] = value - level);
         let residual = |field: &[f64], nodes: &[usize]| {

@@ -5,7 +5,7 @@ use itertools::chain;
 use super::overrides::split_path;
 use super::reader::Reader;
 use super::vocabulary::TOP;
-use super::{Interface, Model, Reaction, Watch, assemble};
+use super::{Field, Interface, Model, Reaction, Watch, assemble};
 use crate::fault::{Fault, Result};
 
 /// Parameter values in the form that `--set` takes.
@@ -117,8 +117,12 @@ impl Model {
             )
         });
         let solvers = self.subdomains.iter().filter_map(|it| {
-            let facts = (&it.solver.as_ref()?.program, &it.heat()?.diffusion.value);
-            Some((format!("the program or the `diffusion` of outside subdomain \"{}\"", it.name), format!("{facts:?}")))
+            let diffusions: Vec<_> = it.equations.values().map(|equation| &equation.diffusion.value).collect();
+            let solid = it.elasticity.as_ref().filter(|_| it.exchanges(Field::DISPLACEMENT));
+            let facts =
+                (&it.solver.as_ref()?.program, diffusions, solid.map(|it| [&it.young.value, &it.poisson.value]));
+            let law = if solid.is_some() { "`elasticity` or `diffusion`" } else { "`diffusion`" };
+            Some((format!("the program or the {law} of outside subdomain \"{}\"", it.name), format!("{facts:?}")))
         });
         // A parameter in an `if` may decide which fields an expression reads.
         let coupling = (self.reads_across_interfaces(), self.has_subcycling());

@@ -125,25 +125,8 @@ impl Model {
     }
 }
 
-/// Refuses probes that an equation cannot read, and `substeps` that cannot work beside an outside solver.
+/// Refuses probes that an equation cannot read.
 pub(super) fn check(reader: &mut Reader, model: &Model) {
-    let (field, name) = (model.exchanged_field(), model.name_of(model.exchanged_field()));
-    if let Some(other) = model.subdomains.iter().flat_map(|part| &part.solver).find(|solver| solver.field != field) {
-        let cause = format!(
-            "all outside solvers of a model must exchange the same field; give this one `fields = [\"{name}\"]`"
-        );
-        reader.report_at(other.place.clone(), cause);
-    }
-    let acts_on_flow =
-        |block: &Block| block.fields.contains(&field) && block.fields.iter().any(|&it| model.is_flow(it));
-    if let Some(part) =
-        model.subdomains.iter().find(|part| part.solver.is_some()).filter(|_| model.blocks().iter().any(acts_on_flow))
-    {
-        let cause = format!(
-            "an outside `solver` cannot serve in a model whose `fluid` depends on {name}; make the fluid's data independent of {name}"
-        );
-        reader.report_at(part.place.clone(), format!("subdomain.{}: {cause}", part.name));
-    }
     for (expr, place) in model.expressions() {
         for input in expr.inputs() {
             let Input::Probe(probe) = *input else { continue };
@@ -163,12 +146,5 @@ pub(super) fn check(reader: &mut Reader, model: &Model) {
             };
             reader.report_at(place.clone(), format!("probe({0}): probe \"{0}\" {objection}", probe.stem_and_part().0));
         }
-    }
-    if model.has_outside_parts()
-        && !model.has_subcycling()
-        && let Some(part) = model.subdomains.iter().find(|part| part.has_substeps())
-    {
-        let cause = "`substeps` cannot serve beside an outside `solver` in a model with named fields, `uniform`, probe(), a fluid, a channel or `emissivity`";
-        reader.report_at(part.place.clone(), format!("subdomain.{}: {cause}; shorten `time.step` instead", part.name));
     }
 }

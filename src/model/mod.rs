@@ -13,6 +13,7 @@ mod elasticity;
 mod element;
 mod emission;
 mod equation;
+mod exchanged;
 mod facts;
 mod families;
 mod fields;
@@ -196,6 +197,7 @@ fn assemble(reader: &mut Reader, path: &Path, arguments: &[String]) -> Option<Mo
     reader.is_sound().then_some(())?;
     let model = Model { fields: fields::describe(reader, &model), ..model };
     coupling::check(reader, &model);
+    exchanged::check(reader, &model);
     start::check(reader, &model);
     channel::check_walls(reader, &model);
     Some(if frozen_at.is_some() { start::without_history(model) } else { model })

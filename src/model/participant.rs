@@ -3,22 +3,28 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::item::Item;
+use super::item::{Item, Table};
 use super::layers::Layers;
 use super::reader::Reader;
 use super::values::optional;
 use super::vocabulary::{EXCHANGED, PRECICE};
+use crate::expr::Field;
+
+const FLUXES: [&str; 3] = ["influx", "outflux", "force"];
+
+/// The participant's name for each kind of datum.
+type Names = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Participant {
     pub participant: String,
     pub mesh: String,
-    /// The participant's name for each kind of datum.
-    pub reads: BTreeMap<String, String>,
-    pub writes: BTreeMap<String, String>,
+    /// The names of the data, by the name of their field.
+    pub reads: BTreeMap<String, Names>,
+    pub writes: BTreeMap<String, Names>,
     /// The configuration file that the participant opens.
     pub config: PathBuf,
     /// The network interface of the sockets.
@@ -33,23 +39,53 @@ fn text(reader: &mut Reader, item: &Item) -> Option<String> {
     text.or_else(|| reader.expected(item, "a name in quotes")).map(str::to_owned)
 }
 
-fn data(reader: &mut Reader, item: &Item, is_read: bool) -> Option<BTreeMap<String, String>> {
+fn has_flux(names: &Names) -> bool {
+    FLUXES.iter().any(|&key| names.contains_key(key))
+}
+
+fn names(reader: &mut Reader, item: &Item, field: Field, is_read: bool) -> Option<Names> {
     let table = EXCHANGED.check(reader, item)?;
-    let has = |key: &str| table.contains_key(key);
-    let kinds = ["value", "influx", "outflux", "ambient"].into_iter().filter(|key| has(key)).count();
-    if has("ambient") != has("conductance") {
+    let has = |key: &&str| table.contains_key(*key);
+    let (others, fluxes) =
+        (["value", "ambient"].into_iter().filter(has).count(), FLUXES.into_iter().filter(has).count());
+    if has(&"ambient") != has(&"conductance") {
         return reader.reject(item, "needs both `ambient` and `conductance`, or neither");
     }
-    if kinds == 0 || kinds > 1 && (is_read || has("influx") && has("outflux")) {
-        let form = "one of `value`, `influx`, `outflux`, or `ambient` with `conductance`";
+    if has(&"force") && field.is_scalar() {
+        return reader.reject(item, "has a `force`, which belongs to `fields = [\"displacement\"]`");
+    }
+    if others + fluxes == 0 || fluxes > 1 || is_read && others + fluxes > 1 {
+        let force = if field.is_scalar() { "" } else { "`force`, " };
+        let form = format!("one of `value`, {force}`influx`, `outflux`, or `ambient` with `conductance`");
         return reader.expected(item, format!("{form}, such as {{ value = \"Temperature\" }}"));
     }
     let names = table.iter().map(|(key, item)| Some((key.clone(), text(reader, item)?))).collect_vec();
     names.into_iter().collect()
 }
 
+/// Reads `reads` or `writes`. With several `fields`, that has a table for each.
+fn names_by_field(
+    reader: &mut Reader,
+    item: &Item,
+    fields: &[Field],
+    is_read: bool,
+) -> Option<BTreeMap<String, Names>> {
+    let all = fields.iter().map(|&field| reader.scope.field_name(field).to_owned()).collect_vec();
+    let has_all = |table: &&Table| table.len() == all.len() && all.iter().all(|name| table.contains_key(name));
+    let items = match item.as_table().filter(has_all).filter(|table| table.values().all(|it| it.as_table().is_some())) {
+        Some(table) => all.iter().map(|name| &table[name]).collect(),
+        None if fields.len() == 1 => vec![item],
+        None => {
+            let form = all.iter().map(|name| format!("{name} = {{ … }}")).join(", ");
+            return reader.expected(item, format!("a table for each of the solver's `fields`, as in {{ {form} }}"));
+        }
+    };
+    let each = izip!(all, items, fields).map(|(name, item, &field)| Some((name, names(reader, item, field, is_read)?)));
+    each.collect_vec().into_iter().collect()
+}
+
 /// Reads `item`, which is the `precice` of the solver with these `keys`. `command` is the solver's command.
-pub fn read(reader: &mut Reader, keys: &Layers, item: &Item, command: &Item) -> Option<Participant> {
+pub fn read(reader: &mut Reader, keys: &Layers, [item, command]: [&Item; 2], fields: &[Field]) -> Option<Participant> {
     let table = PRECICE.check(reader, item)?;
     let required = |reader: &mut Reader, key: &str, meaning: &str| {
         table.get(key).or_else(|| reader.reject(item, format!("has no `{key}`; give {meaning}")))
@@ -59,21 +95,22 @@ pub fn read(reader: &mut Reader, keys: &Layers, item: &Item, command: &Item) -> 
     });
     let [reads, writes] = ["reads", "writes"].map(|key| {
         let item = required(reader, key, &format!("the data that the program {key}"))?;
-        data(reader, item, key == "reads")
+        names_by_field(reader, item, fields, key == "reads")
     });
     let [network, python] = [("network", "lo"), ("python", "python3")]
         .map(|(key, usual)| table.get(key).map_or(Some(usual.into()), |item| text(reader, item)));
     let config = table.get("config").cloned().or_else(|| keys.get(reader, "config")).map(|item| reader.path(&item));
     let (reads, writes) = (reads?, writes?);
-    let has_flux = |data: &BTreeMap<String, String>| data.contains_key("influx") || data.contains_key("outflux");
-    let answers = writes.contains_key("ambient")
-        || writes.contains_key("value") && !reads.contains_key("value")
-        || has_flux(&writes) && !has_flux(&reads);
+    let answers = izip!(reads.values(), writes.values()).all(|(reads, writes)| {
+        writes.contains_key("ambient")
+            || writes.contains_key("value") && !reads.contains_key("value")
+            || has_flux(writes) && !has_flux(reads)
+    });
     if !answers {
         let fix = "a program that reads a value must write a flux, and one that reads a flux must write a value";
         return reader.reject(item, format!("`writes` only the kind of data that it `reads`; {fix}"));
     }
-    if let Some(twice) = reads.values().chain(writes.values()).duplicates().next() {
+    if let Some(twice) = reads.values().chain(writes.values()).flat_map(Names::values).duplicates().next() {
         return reader.reject(item, format!("names \"{twice}\" twice; preCICE needs a name for each datum"));
     }
     Some(Participant {

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use itertools::chain;
-
+use super::Placed;
+use super::exchanged::{self, Laws};
 use super::item::Item;
 use super::layers::Layers;
 use super::participant::{self, Participant};
 use super::reader::Reader;
-use super::start::{self, Start};
-use super::values::{Context, optional};
-use super::vocabulary::{FILE_MODE, HEAT, SOURCES, TAKEN};
-use super::{Diffusion, Model, Placed, ScalarEquation, Source, Subdomain, diffusion, equation, fields};
-use crate::expr::{Expr, Field};
+use super::values::optional;
+use super::vocabulary::{FILE_MODE, TAKEN};
+use crate::expr::Field;
 use crate::fault::Place;
 
 /// What a solver is given at the points of its interface. A flux is what enters the part through one point.
@@ -42,14 +40,16 @@ pub enum Coupling {
 pub struct OutsideSolver {
     pub place: Place,
     pub program: Program,
-    /// The scalar field that it exchanges, which is the only one that its part has.
-    pub field: Field,
+    /// The fields that it exchanges, in the user's order.
+    pub fields: Vec<Field>,
     pub coupling: Coupling,
     pub parameters: BTreeMap<String, f64>,
-    /// Whether the user has stated the solver's `diffusion`. If not, the subdomain's diffusion is 1.
-    pub has_diffusion: bool,
+    /// The fields whose `diffusion` or `elasticity` the user has stated. The others have a law of size one.
+    pub stated: Vec<Field>,
     /// The solver's steps in each global one. Its stand-in takes the long step.
     pub substeps: usize,
+    /// The factor on its fluxes. It is one, except where a check finds what an error in them would do.
+    pub flux_factor: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,93 +97,31 @@ pub struct FileMode {
     pub supply: Option<f64>,
 }
 
-/// The solver, and the equation that describes it as far as the model does. `keys` are those under `solver`.
-pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, ScalarEquation)> {
-    let field = exchanged_field(reader, keys)?;
-    let (name, named) = (reader.scope.field_name(field).to_owned(), layers.nested(reader, "field"));
-    let fix = "remove this, or name it in `solver.fields`";
-    for (all, other) in named.iter().flat_map(|all| all.keys().into_iter().map(move |other| (all, other))) {
-        if other != name && all.nested(reader, &other).is_some() {
-            all.forbid(reader, &other, &format!("the outside `solver` exchanges only {name}; {fix}"));
-        }
-    }
-    if field == Field::U {
-        return of_field(reader, layers, keys, field);
-    }
-    for key in chain!(HEAT, SOURCES, &["diffusion", "elasticity"]) {
-        layers.forbid(reader, key, &format!("belongs to u, but the outside `solver` exchanges {name}; remove it"));
-    }
-    let (own, none) = (named.as_ref().and_then(|all| all.nested(reader, &name)), layers.emptied());
-    fields::within(reader, field, |reader| of_field(reader, own.as_ref().unwrap_or(&none), keys, field))
-}
-
-fn exchanged_field(reader: &mut Reader, keys: &Layers) -> Option<Field> {
-    let Some(item) = keys.get(reader, "fields") else { return Some(Field::U) };
-    let known = reader.scope.fields.clone().into_iter().filter(|it| !fields::is_of_flow(reader, it.1));
-    let known: BTreeMap<String, Field> = known.chain([("u".into(), Field::U)]).collect();
-    match &reader.names(&item)?.value[..] {
-        [name] if name != "displacement" => {
-            known.get(name).copied().or_else(|| reader.no_such(&item, "field", name, known.keys().map(String::as_str)))
-        }
-        _ => reader.reject(&item, "an outside solver can exchange only one scalar field; name u, or one named field"),
-    }
-}
-
-/// `layers` hold the keys of the `field`.
-fn of_field(
-    reader: &mut Reader,
-    layers: &Layers,
-    keys: &Layers,
-    field: Field,
-) -> Option<(OutsideSolver, ScalarEquation)> {
-    for key in ["reaction", "velocity", "capacity"].iter().chain(SOURCES) {
-        let fix = "remove it, or hand the solver a number with `solver.parameters`";
-        layers.forbid(reader, key, &format!("has no effect on a part that an outside `solver` solves; {fix}"));
-    }
-    let constant = |value: f64| layers.owner.placed(Expr::constant(value));
-    // A default `diffusion` may be meant for other parts. The solver hears of it, but no flux is computed from it.
-    let has_diffusion = layers.stated(reader, "diffusion").is_some();
-    let stated = layers.get(reader, "diffusion").map(|item| Some(item.placed(diffusion::read(reader, &item)?)));
-    let initial = layers.get(reader, "initial").and_then(|item| start::read(reader, &item));
-    let (starts_steady, initial) =
-        (reader.setting.is_transient && matches!(initial, Some(Start::Steady)), initial.and_then(Start::given));
-    let exact = layers.get(reader, "exact").and_then(|item| reader.placed_expr(&item, Context::GIVEN));
-    let substeps = layers.has_own("substeps").then(|| equation::substeps(reader, layers)).flatten().unwrap_or(1);
-    let (program, parameters, coupling) = (program(reader, keys), parameters(reader, keys), coupling(reader, keys));
+/// `keys` are those under `solver`.
+pub fn read(reader: &mut Reader, layers: &Layers, keys: &Layers) -> Option<(OutsideSolver, Laws)> {
+    let fields = exchanged::fields(reader, keys)?;
+    let (program, coupling) = (program(reader, keys, &fields), coupling(reader, keys));
+    let (laws, parameters) = (exchanged::laws(reader, layers, &fields), parameters(reader, keys));
     if keys.get(reader, "precice").is_some() {
-        layers.forbid(
-            reader,
-            "substeps",
-            "has no effect on a preCICE participant, which takes steps of its own; remove it",
-        );
+        let reason = "has no effect on a preCICE participant, which takes steps of its own; remove it";
+        layers.forbid(reader, "substeps", reason);
         keys.forbid(reader, "parameters", "cannot reach a preCICE participant; pass them in its `command`");
     }
-    let (stated, Placed { value: program, place }, mut parameters) = (optional(stated)?, program?, parameters?);
-    if has_diffusion && let Some(stated) = stated.as_ref().filter(|it| it.value.entries().any(Expr::has_inputs)) {
-        let cause = "the `diffusion` of a part with an outside `solver` cannot use other fields or probes; remove them";
-        reader.report_at(stated.place.clone(), cause.into());
+    let (mut laws, Placed { value: program, place }, coupling) = (laws?, program?, coupling?);
+    let mut refuse = |key: &'static str, reason: &str| keys.get(reader, key).map(|item| reader.report(&item, reason));
+    if !matches!(fields[..], [field] if field.is_scalar()) {
+        let reason = "serves only a solver that exchanges one scalar field; remove it";
+        if coupling == Coupling::Explicit {
+            refuse("explicit", &format!("{reason}, and let the solver roll back"));
+        }
+        refuse("supply", reason);
     }
-    if let Some(Diffusion::Scalar(k)) = stated.as_ref().map(|stated| &stated.value)
-        && let Some(k) = k.as_constant()
-    {
-        parameters.entry("diffusion".into()).or_insert(k);
+    if fields.len() > 1 {
+        refuse("input", "means file mode, which exchanges one field; wrap the program in Python");
     }
-    let solver = OutsideSolver { place, program, field, coupling: coupling?, parameters, has_diffusion, substeps };
-    let stated = stated.filter(|_| has_diffusion);
-    let heat = ScalarEquation {
-        latent: None,
-        diffusion: stated.unwrap_or_else(|| layers.owner.placed(Diffusion::Scalar(Expr::constant(1.0)))),
-        element: None,
-        source: layers.owner.placed(Source::Density(Expr::constant(0.0))),
-        reaction: constant(0.0),
-        velocity: None,
-        capacity: None,
-        initial,
-        starts_steady,
-        exact,
-        substeps: 1,
-    };
-    Some((solver, heat))
+    let parameters = std::mem::take(&mut laws.constants).into_iter().chain(parameters?).collect();
+    let (stated, substeps) = (std::mem::take(&mut laws.stated), laws.substeps);
+    Some((OutsideSolver { place, program, fields, coupling, parameters, stated, substeps, flux_factor: 1.0 }, laws))
 }
 
 fn coupling(reader: &mut Reader, keys: &Layers) -> Option<Coupling> {
@@ -213,7 +151,7 @@ fn parameters(reader: &mut Reader, keys: &Layers) -> Option<BTreeMap<String, f64
     all.into_iter().collect()
 }
 
-fn program(reader: &mut Reader, keys: &Layers) -> Option<Placed<Program>> {
+fn program(reader: &mut Reader, keys: &Layers, fields: &[Field]) -> Option<Placed<Program>> {
     let Some((key, item)) = keys.one_of(reader, &["command", "name"]) else {
         return keys.missing(reader, "has a `solver` with no `command`; give one, such as [\"python3\", \"pump.py\"]");
     };
@@ -226,7 +164,8 @@ fn program(reader: &mut Reader, keys: &Layers) -> Option<Placed<Program>> {
     let form = "a list of the program and its arguments, such as [\"python3\", \"pump.py\"]; no shell reads it";
     let words = item.as_list().filter(|words| !words.is_empty()).or_else(|| reader.expected(&item, form));
     let words = words.and_then(|words| reader.each(words, word));
-    let participant = keys.get(reader, "precice").map(|precice| participant::read(reader, keys, &precice, &item));
+    let participant =
+        keys.get(reader, "precice").map(|precice| participant::read(reader, keys, [&precice, &item], fields));
     if participant.is_none() {
         keys.forbid(reader, "config", "belongs to a preCICE participant; give `precice` too, or remove it");
     }
@@ -295,27 +234,4 @@ fn file_mode(reader: &mut Reader, keys: &Layers) -> Option<FileMode> {
         is_outward: is_outward?,
         supply: optional(supply)?,
     })
-}
-
-impl Subdomain {
-    /// What the model says of the equation that an outside solver solves.
-    pub fn outside_equation(&self) -> Option<&ScalarEquation> {
-        self.equations.get(&self.solver.as_ref()?.field)
-    }
-
-    /// Whether `flux_x` and the like have a meaning in this subdomain.
-    pub fn has_flux(&self) -> bool {
-        self.solver.as_ref().is_none_or(|solver| solver.has_diffusion)
-    }
-}
-
-impl Model {
-    /// The field that all outside solvers exchange; `u` if there are none.
-    pub fn exchanged_field(&self) -> Field {
-        self.subdomains.iter().find_map(|subdomain| Some(subdomain.solver.as_ref()?.field)).unwrap_or(Field::U)
-    }
-
-    pub fn has_outside_parts(&self) -> bool {
-        self.subdomains.iter().any(|subdomain| subdomain.solver.is_some())
-    }
 }

@@ -63,11 +63,8 @@ fn read(
         Some(keys) => {
             layers.forbid(reader, "given", "cannot stand beside an outside `solver`; keep one of the two");
             layers.forbid(reader, "fluid", "cannot stand beside an outside `solver`; keep one of the two");
-            // An inherited `elasticity` may be meant for parts whose field is known, so only its own turns it on.
-            let elastic = layers.has_own("elasticity").then(|| layers.nested(reader, "elasticity")).flatten();
-            let elasticity = elastic.map(|layers| elasticity::read(reader, &layers, true));
-            let (solver, heat) = solver::read(reader, layers, &keys)?;
-            (([(solver.field, heat)].into(), optional(elasticity)?, None), Some(solver))
+            let (solver, laws) = solver::read(reader, layers, &keys)?;
+            ((laws.equations, laws.elasticity, None), Some(solver))
         }
         None => (equations(reader, layers, any_conducts)?, None),
     };

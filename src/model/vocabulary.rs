@@ -127,8 +127,8 @@ pub const PRECICE: Keys = Keys {
     synonyms: &[("name", "participant")],
 };
 pub const EXCHANGED: Keys = Keys {
-    known: &[&["value", "influx", "outflux", "ambient", "conductance"]],
-    synonyms: &[("temperature", "value"), ("flux", "outflux")],
+    known: &[&["value", "influx", "outflux", "force", "ambient", "conductance"]],
+    synonyms: &[("temperature", "value"), ("flux", "outflux"), ("displacement", "value"), ("traction", "influx")],
 };
 pub const TAKEN: Choices<Data> = &[("values", Data::Values), ("fluxes", Data::Fluxes), ("robin", Data::Robin)];
 

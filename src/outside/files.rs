@@ -7,13 +7,11 @@ use std::{fs, io};
 use itertools::{Itertools, chain};
 
 use super::process::{self, Deadline, Logs};
-use super::template::{Template, data_names};
+use super::template::{AXES, Template, component_names, data_names};
 use super::{Answer, Data, Error, Offer, Part, Request, Solver, rows};
 use crate::child::describe;
 use crate::mesh::Point;
 use crate::model::{Command, FileMode};
-
-const AXES: [&str; 3] = ["x", "y", "z"];
 
 pub struct Files {
     command: Command,
@@ -25,6 +23,7 @@ pub struct Files {
     templates: Vec<Template>,
     points: Vec<Point>,
     dim: usize,
+    components: usize,
     /// The contents of the state files at the last accepted step; none for a file that was not there.
     saved: Vec<Option<Vec<u8>>>,
     has_solved: bool,
@@ -55,7 +54,7 @@ impl Files {
             fs::copy(&path, folder.join(path.file_name().unwrap_or_default())).map_err(failure("copy", &path))?;
         }
         let (command, mode, (templates, points, saved)) = (command.clone(), mode.clone(), Default::default());
-        Ok(Self { command, mode, folder, logs, templates, points, dim: 0, saved, has_solved: false })
+        Ok(Self { command, mode, folder, logs, templates, points, dim: 0, components: 1, saved, has_solved: false })
     }
 
     fn sign(&self) -> f64 {
@@ -92,14 +91,15 @@ impl Files {
     }
 
     /// The names of the answer's columns.
-    fn columns(&self, path: &Path, width: usize) -> Result<Vec<&str>, Error> {
-        let answer = if self.mode.takes == Data::Values { "flux" } else { "value" };
+    fn columns(&self, path: &Path, width: usize) -> Result<Vec<String>, Error> {
+        let answer = component_names(if self.mode.takes == Data::Values { "flux" } else { "value" }, self.components);
+        let with_point = chain!(AXES[..self.dim].iter().map(|&axis| axis.into()), answer.clone()).collect_vec();
         match &self.mode.columns {
-            Some(names) if names.len() == width => Ok(names.iter().map(String::as_str).collect()),
-            None if width == 1 => Ok(vec![answer]),
-            None if width == self.dim + 1 => Ok([&AXES[..self.dim], &[answer]].concat()),
+            Some(names) if names.len() == width => Ok(names.clone()),
+            None if width == answer.len() => Ok(answer),
+            None if width == with_point.len() => Ok(with_point),
             _ => Err(format!(
-                "the rows of {} have {width} numbers; name each in `columns`, as in [\"x\", \"y\", \"{answer}\"]",
+                "the rows of {} have {width} numbers; name each in `columns`, as in {with_point:?}",
                 path.display()
             ))?,
         }
@@ -108,16 +108,18 @@ impl Files {
 
 impl Solver for Files {
     fn offer(&mut self, part: &Part) -> Result<Offer, Error> {
-        let (mode, dim) = (&self.mode, part.dimension);
+        self.components = part.fields[0].components;
+        let (mode, dim, data) = (&self.mode, part.dimension, data_names(self.mode.takes, self.components));
         let parameters = part.parameters.keys().map(String::as_str).collect_vec();
         let text = match &mode.template {
             Some(path) => fs::read_to_string(path).map_err(failure("read", path))?,
-            None => chain!(&AXES[..dim], data_names(mode.takes)).map(|name| format!("{{{name}}}")).join(" "),
+            None => chain!(AXES[..dim].iter().copied(), data.iter().map(String::as_str))
+                .map(|name| format!("{{{name}}}"))
+                .join(" "),
         };
-        let input =
-            Template::new(&text, Some(mode.takes), &parameters).map_err(|it| format!("in its `template`, {it}"));
+        let input = Template::new(&text, &data, &parameters).map_err(|it| format!("in its `template`, {it}"));
         let word =
-            |word: &String| Template::new(word, None, &parameters).map_err(|it| format!("in its `command`, {it}"));
+            |word: &String| Template::new(word, &[], &parameters).map_err(|it| format!("in its `command`, {it}"));
         self.templates = chain!([input], self.command.words.iter().map(word)).try_collect()?;
 
         let mut offer = Offer::new(&[mode.takes]);
@@ -146,7 +148,7 @@ impl Solver for Files {
         let path = self.folder.join(&self.mode.output);
         let (rows, count) = (rows::read(&path)?, request.points.len());
         let columns = self.columns(&path, rows[0].len())?;
-        let column = |name: &str| columns.iter().position(|&column| column == name);
+        let column = |name: &str| columns.iter().position(|column| column == name);
         let order = match AXES[..self.dim].iter().map(|axis| column(axis)).collect::<Option<Vec<_>>>() {
             Some(axes) => {
                 rows::find(&path, &rows, &axes, &request.points.iter().map(|&i| self.points[i]).collect_vec())?
@@ -155,7 +157,13 @@ impl Solver for Files {
             None => Err(format!("{} has {} rows of numbers for {count} points", path.display(), rows.len()))?,
         };
         let list = |name: &str, sign: f64| {
-            column(name).map_or_else(Vec::new, |column| order.iter().map(|&row| sign * rows[row][column]).collect())
+            let found: Option<Vec<usize>> =
+                component_names(name, self.components).iter().map(|it| column(it)).collect();
+            order
+                .iter()
+                .cartesian_product(found.unwrap_or_default())
+                .map(|(&row, column)| sign * rows[row][column])
+                .collect()
         };
         Ok(Answer::new(list("value", 1.0), list("flux", self.sign())))
     }
@@ -164,11 +172,11 @@ impl Solver for Files {
         let Some(name) = self.mode.field.as_ref().filter(|_| self.has_solved) else { return Ok(Vec::new()) };
         let path = self.folder.join(name);
         let rows = rows::read(&path)?;
-        if rows[0].len() <= self.dim {
+        if rows[0].len() < self.dim + self.components {
             return Err(format!("each row of {} must be a point and then its value", path.display()).into());
         }
         let order = rows::find(&path, &rows, &[0, 1, 2][..self.dim], &self.points)?;
-        Ok(order.into_iter().map(|row| rows[row][self.dim]).collect())
+        Ok(order.into_iter().flat_map(|row| &rows[row][self.dim..][..self.components]).copied().collect())
     }
 
     fn save_step(&mut self) -> Result<(), Error> {

@@ -9,6 +9,7 @@
 mod files;
 mod participant;
 mod piped;
+mod pipes;
 mod process;
 mod rows;
 mod template;
@@ -35,7 +36,15 @@ pub trait Solver: Send {
     /// Solves the part; in a transient model, takes one step from its present state.
     fn solve(&mut self, request: &Request) -> Result<Answer, Error>;
 
-    /// The present value at every point, or nothing if there is none yet. Asked if [`Offer::has_field`].
+    /// Solves for all of [`Part::fields`] at once, with a request and an answer for each. A solver of one field needs
+    /// only [`solve`](Self::solve).
+    fn solve_fields(&mut self, requests: &[Request]) -> Result<Vec<Answer>, Error> {
+        let [request] = requests else { return Err("it solves for one field, but the model exchanges several".into()) };
+        Ok(vec![self.solve(request)?])
+    }
+
+    /// The present value at every point, or nothing if there is none yet. Several fields follow each other, and one
+    /// that is not known yet has only NaN. Asked if [`Offer::has_field`].
     fn field(&mut self) -> Result<Vec<f64>, Error> {
         Err("it offers its field, but does not hand it over".into())
     }
@@ -76,7 +85,20 @@ pub struct Part {
     pub points: Vec<[f64; 3]>,
     /// The points of each cell, in VTK's order.
     pub cells: Vec<Vec<usize>>,
-    /// The subdomain's `initial` at each of the points. Empty if it has none.
+    /// The `initial` of the first of the `fields`.
+    pub initial: Vec<f64>,
+    /// The fields that the solver exchanges, in the order of `solver.fields`.
+    pub fields: Vec<Field>,
+}
+
+/// A field that a solver exchanges.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Field {
+    pub name: String,
+    /// The numbers at each point, which stand together in all lists. Only the displacement has more than one.
+    pub components: usize,
+    /// The subdomain's `initial` at each of the part's points. Empty if it has none.
     pub initial: Vec<f64>,
 }
 
@@ -85,6 +107,8 @@ pub struct Part {
 #[non_exhaustive]
 pub struct Offer {
     pub takes: Vec<Data>,
+    /// By name, the fields for which the solver takes other kinds of data than `takes`.
+    pub takes_by_field: BTreeMap<String, Vec<Data>>,
     /// The solver's points; empty if it uses the mesh of the [`Part`]. With neither cells nor faces, they are the
     /// points of the interface alone.
     pub points: Vec<[f64; 3]>,
@@ -110,12 +134,17 @@ impl Offer {
     pub fn new(takes: &[Data]) -> Self {
         Self { takes: takes.to_vec(), ..Self::default() }
     }
+
+    pub(crate) fn kinds_for(&self, field: &str) -> &[Data] {
+        self.takes_by_field.get(field).unwrap_or(&self.takes)
+    }
 }
 
-/// The conditions for one solve. Lists have an entry for each of `points`.
+/// The conditions for one solve. Lists have an entry for each of `points`, or for each of their components.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Request<'a> {
+    pub field: &'a Field,
     /// The solver's points on interfaces and on the model's boundaries, in rising order. They never change.
     pub points: &'a [usize],
     /// The integral of each point's basis function over those faces.

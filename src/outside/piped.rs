@@ -1,20 +1,17 @@
 //! A solver in a child process, which speaks the protocol of `docs/protocol.md` over two named pipes.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, BufReader, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, BufReader, Read};
 use std::path::{Path, absolute};
 
 use ciborium::Value;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{CWD, Mode, mkfifoat};
+use itertools::{Itertools, izip};
 use serde::Serialize;
 use tempfile::TempDir;
 
+use super::pipes::{Pipes, open_pipe};
 use super::process::{self, Deadline, Logs};
-use super::wire::{Array, Outgoing, number, read_reply};
-use super::{Answer, Data, Error, Offer, Part, Request, Solver};
-use crate::child::{Child, describe};
+use super::wire::{Array, Outgoing, entries, number, read_reply};
+use super::{Answer, Data, Error, Field, Offer, Part, Request, Solver};
 use crate::model::Command;
 use crate::signals;
 
@@ -24,81 +21,16 @@ const VERSION: u32 = 1;
 const FAREWELL: f64 = 30.0;
 const KINDS: [(Data, &str); 3] = [(Data::Values, "values"), (Data::Robin, "robin"), (Data::Fluxes, "fluxes")];
 
-/// The pipes to a solver. Reads and writes fail once the process has ended or the deadline has passed.
-struct Pipes {
-    /// The pipe for requests, which is closed to tell the solver to finish.
-    requests: Option<File>,
-    replies: File,
-    process: Child,
-    deadline: Deadline,
-    has_replied: bool,
-}
-
-impl Pipes {
-    /// Whether the pipe became ready within 20 ms.
-    fn poll(file: &File, events: PollFlags) -> bool {
-        let timeout = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-        poll(&mut [PollFd::new(file, events)], Some(&timeout)).is_ok_and(|ready| ready > 0)
-    }
-
-    fn check(&mut self) -> io::Result<()> {
-        match self.process.ending() {
-            Some(status) if self.has_replied => Err(io::Error::other(describe(status))),
-            Some(status) => Err(io::Error::other(format!("{} before its first reply", describe(status)))),
-            None => self.deadline.check().map_err(io::Error::other),
-        }
-    }
-
-    fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            let mut requests = self.requests.as_ref().expect("the pipe is open until the end");
-            match requests.write(bytes) {
-                Ok(count) => bytes = &bytes[count..],
-                Err(_) if Self::poll(requests, PollFlags::OUT) => {}
-                Err(_) => self.check()?,
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Read for Pipes {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            // What a process wrote before it ended still counts.
-            let verdict = self.check();
-            Self::poll(&self.replies, PollFlags::IN);
-            match self.replies.read(buffer) {
-                Ok(0) if self.has_replied => {
-                    let deadline = Deadline::after(Some(2.0));
-                    let ending = self.process.wait(|_| deadline.check());
-                    return Err(io::Error::other(ending.map_or("it closed its pipe".into(), describe)));
-                }
-                Ok(0) | Err(_) => verdict?,
-                Ok(count) => {
-                    self.has_replied = true;
-                    return self.deadline.check().map(|()| count).map_err(io::Error::other);
-                }
-            }
-        }
-    }
-}
-
 pub struct Piped {
     pipes: BufReader<Pipes>,
     /// The folder that holds the pipes' names until the solver has opened them.
     folder: Option<TempDir>,
     timeout: Option<f64>,
     point_count: usize,
+    fields: Vec<Field>,
     knows_interface: bool,
     /// Whether a request has had no proper reply.
     is_broken: bool,
-}
-
-fn open_pipe(path: &Path, writes: bool) -> io::Result<File> {
-    mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?;
-    // A writer that may also read need not wait for the other end.
-    OpenOptions::new().read(true).write(writes).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 fn unknown(key: &str) -> Error {
@@ -128,6 +60,7 @@ impl Piped {
             folder: Some(folder),
             timeout: command.timeout,
             point_count: 0,
+            fields: Vec::new(),
             knows_interface: false,
             is_broken: true,
         })
@@ -160,22 +93,67 @@ impl Piped {
     }
 }
 
-/// Reads a list of `length` numbers. The length is checked first, since bytes that are announced in error never come.
-fn list(key: &str, value: &Value, length: usize, from: &mut impl Read) -> Result<Vec<f64>, Error> {
-    let array = Array::new(key, value, 1)?;
-    match array.shape[0] {
-        given if given == length => array.floats(from),
-        given => Err(format!("it answered with {given} {key} for {length} points").into()),
+fn shape(field: &Field, points: usize) -> Vec<usize> {
+    if field.components == 1 { vec![points] } else { vec![points, field.components] }
+}
+
+/// Reads a field's numbers at so many `points`. The shape is checked first, since bytes that are announced in error
+/// never come.
+fn list(key: &str, value: &Value, (field, points): (&Field, usize), from: &mut impl Read) -> Result<Vec<f64>, Error> {
+    let wanted = shape(field, points);
+    let array = Array::new(key, value, wanted.len())?;
+    match array.shape[..] {
+        _ if array.shape == wanted => array.floats(from),
+        [given, width] if given == points => {
+            Err(format!("its {key} have {width} components, but the {} has {}", field.name, field.components).into())
+        }
+        _ => Err(format!("it answered with {} {key} for {points} points", array.shape[0]).into()),
     }
 }
 
-fn hear_offer(offer: &mut Offer, dim: usize, key: &str, value: &Value, from: &mut impl Read) -> Result<(), Error> {
+/// Adds the keys that belong to each of the `fields`. If there are several, those stand in the table `fields`.
+fn with_fields(content: Outgoing, fields: &[Field], add: impl Fn(Outgoing, usize) -> Outgoing) -> Outgoing {
+    if fields.len() == 1 {
+        return add(content, 0);
+    }
+    let nest =
+        |all: Outgoing, (index, field): (usize, &Field)| all.nested(&field.name, add(Outgoing::default(), index));
+    content.nested("fields", fields.iter().enumerate().fold(Outgoing::default(), nest))
+}
+
+/// The entries that one entry of a reply has for the fields, each with the index of its field.
+fn of_fields(fields: &[Field], key: &str, value: &Value) -> Result<Vec<(usize, String, Value)>, Error> {
+    match key {
+        "fields" => {}
+        _ if fields.len() == 1 => return Ok(vec![(0, key.into(), value.clone())]),
+        _ => return Err(format!("it exchanges several fields, so its `{key}` must stand under `fields`").into()),
+    }
+    let (form, mut all) = ("its `fields` must hold a table for each field", Vec::new());
+    for (name, own) in entries(value.clone()).ok_or(form)? {
+        let index = fields.iter().position(|field| field.name == name);
+        let index = index.ok_or(format!("it answers for the field {name}, which is not in `solver.fields`"))?;
+        all.extend(entries(own).ok_or(form)?.into_iter().map(|(key, value)| (index, key, value)));
+    }
+    Ok(all)
+}
+
+fn kinds(value: &Value) -> Result<Vec<Data>, Error> {
+    let kind = |word: &str| {
+        let known = KINDS.iter().find(|kind| kind.1 == word);
+        Ok(known.ok_or(format!("it takes `{word}`; expected values, fluxes or robin"))?.0)
+    };
+    words("takes", value)?.into_iter().map(kind).collect()
+}
+
+fn hear_offer(offer: &mut Offer, part: &Part, key: &str, value: &Value, from: &mut impl Read) -> Result<(), Error> {
+    let dim = part.dimension;
     match key {
         "version" => {}
-        "takes" => {
-            for word in words(key, value)? {
-                let kind = KINDS.iter().find(|kind| kind.1 == word);
-                offer.takes.push(kind.ok_or(format!("it takes `{word}`; expected values, fluxes or robin"))?.0);
+        "takes" => offer.takes = kinds(value)?,
+        "fields" => {
+            for (index, key, value) in of_fields(&part.fields, key, value)? {
+                let takes = if key == "takes" { kinds(&value)? } else { Err(unknown(&key))? };
+                offer.takes_by_field.insert(part.fields[index].name.clone(), takes);
             }
         }
         "can" => {
@@ -227,45 +205,75 @@ impl Solver for Piped {
             .with("parameters", &part.parameters)
             .floats("points", &[part.points.len(), dim], part.points.iter().flat_map(|x| &x[..dim]).copied())
             .blocks("cells", &part.cells)
-            .floats("initial", &[part.initial.len()], part.initial.iter().copied());
-        self.ask("get_capabilities", content, |key, value, from| hear_offer(&mut offer, dim, key, value, from))?;
+            .with("exchanges", part.fields.iter().map(|field| &field.name).collect_vec());
+        let content = with_fields(content, &part.fields, |content, index| {
+            let initial = &part.fields[index].initial;
+            content.floats("initial", &[initial.len()], initial.iter().copied())
+        });
+        self.fields = part.fields.iter().map(|field| Field { initial: Vec::new(), ..field.clone() }).collect();
+        self.ask("get_capabilities", content, |key, value, from| hear_offer(&mut offer, part, key, value, from))?;
         self.point_count = if offer.points.is_empty() { part.points.len() } else { offer.points.len() };
         Ok(offer)
     }
 
     fn solve(&mut self, request: &Request) -> Result<Answer, Error> {
-        let (count, mut answer) = (request.points.len(), Answer::default());
-        let with_list =
-            |content: Outgoing, key: &str, list: &[f64]| content.floats(key, &[count], list.iter().copied());
+        Ok(self.solve_fields(std::slice::from_ref(request))?.remove(0))
+    }
+
+    fn solve_fields(&mut self, requests: &[Request]) -> Result<Vec<Answer>, Error> {
+        let fields = self.fields.clone();
         if !std::mem::replace(&mut self.knows_interface, true) {
-            let content = Outgoing::default().indices("indices", request.points);
-            self.order("interface", with_list(content, "areas", request.areas))?;
+            let content = with_fields(Outgoing::default(), &fields, |content, index| {
+                let Request { points, areas, .. } = requests[index];
+                content.indices("indices", points).floats("areas", &[points.len()], areas.iter().copied())
+            });
+            self.order("interface", content)?;
         }
-        let step = request.step.map(|step| Step { time: step.time, length: step.length, weights: step.weights });
-        let content = Outgoing::default().with("step", step).with("parameters", request.parameters);
-        let content = match request.kind {
-            Data::Values => with_list(content, "values", request.data),
-            Data::Fluxes => with_list(content, "fluxes", request.data),
-            Data::Robin => with_list(with_list(content, "loads", request.data), "conductances", request.conductances),
-        };
-        self.ask("next_iteration", content, |key, value, from| {
-            let place = match key {
-                "values" => &mut answer.values,
-                "fluxes" => &mut answer.fluxes,
-                _ => return Err(unknown(key)),
+        let step = requests[0].step.map(|step| Step { time: step.time, length: step.length, weights: step.weights });
+        let content = Outgoing::default().with("step", step).with("parameters", requests[0].parameters);
+        let content = with_fields(content, &fields, |content, index| {
+            let Request { field, points, kind, data, conductances, .. } = requests[index];
+            let with = |content: Outgoing, key: &str, list: &[f64]| {
+                content.floats(key, &shape(field, points.len()), list.iter().copied())
             };
-            list(key, value, count, from).map(|list| *place = list)
+            match kind {
+                Data::Values => with(content, "values", data),
+                Data::Fluxes => with(content, "fluxes", data),
+                Data::Robin => with(with(content, "loads", data), "conductances", conductances),
+            }
+        });
+        let mut answers = vec![Answer::default(); requests.len()];
+        self.ask("next_iteration", content, |key, value, from| {
+            for (index, key, value) in of_fields(&fields, key, value)? {
+                let place = match key.as_str() {
+                    "values" => &mut answers[index].values,
+                    "fluxes" => &mut answers[index].fluxes,
+                    _ => return Err(unknown(&key)),
+                };
+                *place = list(&key, &value, (&fields[index], requests[index].points.len()), from)?;
+            }
+            Ok(())
         })?;
-        Ok(answer)
+        Ok(answers)
     }
 
     fn field(&mut self) -> Result<Vec<f64>, Error> {
-        let (count, mut field) = (self.point_count, Vec::new());
-        self.ask("get_solution", Outgoing::default(), |key, value, from| match key {
-            "values" => list(key, value, count, from).map(|list| field = list),
-            _ => Err(unknown(key)),
+        let (count, fields) = (self.point_count, self.fields.clone());
+        let mut all = vec![Vec::new(); fields.len()];
+        self.ask("get_solution", Outgoing::default(), |key, value, from| {
+            for (index, key, value) in of_fields(&fields, key, value)? {
+                all[index] = if key == "values" {
+                    list(&key, &value, (&fields[index], count), from)?
+                } else {
+                    Err(unknown(&key))?
+                };
+            }
+            Ok(())
         })?;
-        Ok(field)
+        let is_known = all.iter().any(|values| !values.is_empty());
+        let whole =
+            |(values, field): (Vec<f64>, &Field)| values.into_iter().pad_using(count * field.components, |_| f64::NAN);
+        Ok(izip!(all, &fields).filter(|_| is_known).flat_map(whole).collect())
     }
 
     fn save_step(&mut self) -> Result<(), Error> {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{Data, Error, Request};
 use crate::mesh::Point;
 
+pub const AXES: [&str; 3] = ["x", "y", "z"];
 const GENERAL: [&str; 5] = ["count", "time", "step", "weight", "old_weight"];
 const OF_POINTS: [&str; 5] = ["index", "x", "y", "z", "area"];
 
@@ -21,12 +22,23 @@ pub struct Template {
     lines: Vec<(Vec<Chunk>, bool)>,
 }
 
-pub fn data_names(kind: Data) -> &'static [&'static str] {
-    match kind {
+/// The name of each component of a datum, such as `value`, or `value_x` and `value_y`.
+pub fn component_names(stem: &str, components: usize) -> Vec<String> {
+    if components == 1 {
+        vec![stem.into()]
+    } else {
+        AXES[..components].iter().map(|axis| format!("{stem}_{axis}")).collect()
+    }
+}
+
+/// The placeholders of the data at one point. Each datum's components stand together.
+pub fn data_names(kind: Data, components: usize) -> Vec<String> {
+    let stems: &[&str] = match kind {
         Data::Values => &["value"],
         Data::Fluxes => &["flux"],
         Data::Robin => &["conductance", "load"],
-    }
+    };
+    stems.iter().flat_map(|stem| component_names(stem, components)).collect()
 }
 
 /// Parses what stands between two braces, if it is a placeholder. Other braces are text.
@@ -54,10 +66,11 @@ fn chunks(line: &str) -> Vec<Chunk> {
 }
 
 impl Template {
-    /// Without a `kind` of data, the template may have no placeholders for points.
-    pub fn new(text: &str, kind: Option<Data>, parameters: &[&str]) -> Result<Self, Error> {
-        let of_points = kind.into_iter().flat_map(|kind| OF_POINTS.iter().chain(data_names(kind))).collect_vec();
-        let known = || of_points.iter().copied().chain(&GENERAL).chain(parameters);
+    /// The template must have each of the `data_names`. Without any, it may have no placeholders for points.
+    pub fn new(text: &str, data: &[String], parameters: &[&str]) -> Result<Self, Error> {
+        let of_points = OF_POINTS.into_iter().filter(|_| !data.is_empty());
+        let of_points = of_points.chain(data.iter().map(String::as_str)).collect_vec();
+        let known = || of_points.iter().chain(&GENERAL).chain(parameters);
         let lines = text.split_inclusive('\n').map(chunks).collect_vec();
         let names = |line: &[Chunk]| {
             let name = |chunk: &Chunk| if let Chunk::Place(name, _) = chunk { Some(name.clone()) } else { None };
@@ -67,28 +80,30 @@ impl Template {
         if let Some(name) = all.iter().find(|name| !known().contains(&name.as_str())) {
             return Err(format!("nothing is called {{{name}}} there; use {}", known().join(", ")).into());
         }
-        if let Some(name) = kind.into_iter().flat_map(data_names).find(|&&name| !all.iter().any(|used| used == name)) {
+        if let Some(name) = data.iter().find(|name| !all.contains(name)) {
             return Err(
                 format!("it has no place {{{name}}} for the data; add a line such as {{x}} {{y}} {{{name}}}").into()
             );
         }
-        let repeats = |line: &[Chunk]| names(line).iter().any(|name| of_points.contains(&&name.as_str()));
+        let repeats = |line: &[Chunk]| names(line).iter().any(|name| of_points.contains(&name.as_str()));
         Ok(Self { lines: lines.into_iter().map(|line| (repeats(&line), line)).map(|(a, b)| (b, a)).collect() })
     }
 
     /// The text for one request. `points` are all the solver's points. Fluxes are multiplied by `sign`.
     pub fn fill(&self, request: &Request, points: &[Point], sign: f64) -> String {
-        let mut text = String::new();
+        let (mut text, width) = (String::new(), request.field.components);
+        let data = data_names(request.kind, width);
         for (chunks, repeats) in &self.lines {
             for row in 0..if *repeats { request.points.len() } else { 1 } {
                 let of_point = |name: &str| match name {
                     "index" => Some(row as f64 + 1.0),
                     "x" | "y" | "z" => Some(points[request.points[row]][usize::from(name.as_bytes()[0] - b'x')]),
                     "area" => Some(request.areas[row]),
-                    _ if !data_names(request.kind).contains(&name) => None,
-                    "conductance" => Some(request.conductances[row]),
-                    "flux" => Some(sign * request.data[row]),
-                    _ => Some(request.data[row]),
+                    _ => data.iter().position(|known| known == name).map(|place| match request.kind {
+                        Data::Robin if place < width => request.conductances[row * width + place],
+                        Data::Fluxes => sign * request.data[row * width + place],
+                        _ => request.data[row * width + place % width],
+                    }),
                 };
                 for chunk in chunks {
                     match chunk {
@@ -143,6 +158,7 @@ mod tests {
     fn lines_with_a_place_for_points_repeat() {
         let text = "{ {count} k={k}\n{index:3} {x:10.2} {flux}\n{a b} }";
         let request = Request {
+            field: &super::super::Field { name: "u".into(), components: 1, initial: Vec::new() },
             points: &[0, 2],
             areas: &[1.0; 2],
             kind: Data::Fluxes,
@@ -151,10 +167,10 @@ mod tests {
             step: None,
             parameters: &BTreeMap::from([("k".into(), 1.5)]),
         };
-        let template = Template::new(text, Some(Data::Fluxes), &["k"]).unwrap();
+        let template = Template::new(text, &data_names(Data::Fluxes, 1), &["k"]).unwrap();
         let filled = template.fill(&request, &[[0.5; 3], [0.0; 3], [20.0; 3]], -1.0);
         assert_eq!(filled, "{ 2 k=1.5e0\n  1    5.00E-1 -2.5e-1\n  2     2.00E1 3\n{a b} }");
-        let refusal = |text| Template::new(text, Some(Data::Values), &[]).err().unwrap().to_string();
+        let refusal = |text| Template::new(text, &data_names(Data::Values, 1), &[]).err().unwrap().to_string();
         assert!(refusal("{valu}").contains("nothing is called {valu}") && refusal("{x}").contains("no place {value}"));
     }
 }

@@ -53,6 +53,11 @@ impl Outgoing {
         self.entry(key, Value::Array(blocks))
     }
 
+    pub fn nested(mut self, key: &str, inner: Self) -> Self {
+        self.bytes.extend(inner.bytes);
+        self.entry(key, Value::Map(inner.entries))
+    }
+
     pub fn raw(mut self, key: &str, bytes: &[u8]) -> Self {
         self.bytes.extend(bytes);
         self.entry(key, announcement("u8", &[bytes.len()]))
@@ -64,6 +69,12 @@ impl Outgoing {
         let message = Message { performative: Performative::AskOne, sender, receiver, topic: verb, content };
         [format!("{message}\n").into_bytes(), self.bytes].concat()
     }
+}
+
+/// The entries of a table whose keys are names, without those that are `nil`.
+pub fn entries(table: Value) -> Option<Vec<(String, Value)>> {
+    let given = table.into_map().ok()?.into_iter().filter(|entry| !entry.1.is_null());
+    given.map(|(key, value)| Some((key.into_text().ok()?, value))).collect()
 }
 
 /// The entries of a reply to `verb`. Their arrays are still to be read, in this order.
@@ -84,13 +95,10 @@ pub fn read_reply(from: &mut impl BufRead, verb: &str) -> Result<Vec<(String, Va
     }
     let message: Message<String, String> =
         String::from_utf8_lossy(&line).parse().map_err(|cause: String| nonsense(&line, &cause))?;
-    let entry = |(key, value): (Value, Value)| Some((key.into_text().ok()?, value));
     match (message.performative, message.topic.as_str(), message.content.0) {
         (Performative::Reply, "error", Value::Text(text)) => Err(format!("it reports: {text}").into()),
-        (Performative::Reply, topic, Value::Map(entries)) if topic == verb => {
-            let entries = entries.into_iter().map(entry).collect::<Option<Vec<_>>>();
-            let given = |entries: Vec<(String, Value)>| entries.into_iter().filter(|it| !it.1.is_null()).collect();
-            entries.map(given).ok_or_else(|| nonsense(&line, "a key is no name"))
+        (Performative::Reply, topic, table @ Value::Map(_)) if topic == verb => {
+            entries(table).ok_or_else(|| nonsense(&line, "a key is no name"))
         }
         _ => Err(nonsense(&line, &format!("expected a `reply` whose content is `{verb}({{…}})`"))),
     }

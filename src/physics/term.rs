@@ -138,6 +138,11 @@ impl Term {
         self.dofs.iter().zip(&self.outflow).map(|(&dof, outflow)| outflow * (u[dof as usize] - u[first as usize])).sum()
     }
 
+    /// Row `i` of `matrix u - load`, for a term of any number of components.
+    pub fn plain_residual(&self, i: usize, u: &[f64]) -> f64 {
+        self.dofs.iter().enumerate().map(|(j, &dof)| self.entry(i, j) * u[dof as usize]).sum::<f64>() - self.load[i]
+    }
+
     /// Row `i` of `matrix u - load`, from differences of `u`, which keep their digits where `u` is nearly uniform.
     pub fn residual(&self, i: usize, u: &[f64]) -> f64 {
         let level = u[self.dofs[i] as usize];

@@ -5,7 +5,7 @@ use super::{Term, Terms};
 use crate::fault::Result;
 use crate::linalg::Symmetry;
 use crate::mesh::{CellBatch, Point};
-use crate::protocol::{DirichletConstraint, SurrogateParameters, TimeLevel};
+use crate::protocol::{DirichletConstraint, Pin, SurrogateParameters, TimeLevel};
 use crate::space::Layout;
 
 /// What terms depend on, apart from the model. Lists have an entry for each component of each node, ghosts included.
@@ -22,7 +22,8 @@ pub struct State<'s> {
     /// In a stability test, a rise of `u`. Sources and influxes add what that rise would make them add.
     pub perturbation: Option<f64>,
     pub drive: ElasticLoads<'s>,
-    /// A stand-in's multipliers: for each surface, the entering flux at its facet's nodes. Empty if they are all zero.
+    /// A stand-in's multipliers: for each surface and each component, the entering flux at the facet's nodes. Empty if
+    /// they are all zero.
     pub multipliers: &'s [[f64; 9]],
 }
 
@@ -149,8 +150,11 @@ pub trait WeakForm: Send + Sync {
     /// Shortens a step of Newton's method, at the nodes that are free, where it is sure to overshoot.
     fn limit_step(&self, _start: &[f64], _end: &mut [f64], _is_free: &dyn Fn(usize) -> bool) {}
 
-    /// Gives a stand-in new surrogate parameters.
+    /// Gives a stand-in, or the form of its surfaces, new surrogate parameters.
     fn refit(&mut self, _surrogate: SurrogateParameters) {}
+
+    /// Replaces the pins that stop a solid's free motions.
+    fn pin(&mut self, _pins: Vec<Pin>) {}
 
     /// The value that a Dirichlet condition gives at a point.
     fn dirichlet_value(&self, constraint: DirichletConstraint, at: Point, locus: Locus, state: &State) -> Result<f64> {

@@ -257,16 +257,16 @@ impl std::ops::Add for Slice {
     }
 }
 
-/// The parameters of the surrogate that stands in for an outside solver, on a whole part or on a piece of it.
+/// The parameters of the surrogate that stands in for one field of an outside solver, on a whole part or on a piece of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SurrogateParameters {
-    /// The factor on the subdomain's `diffusion`, which is read at the `typical_value`.
+    /// The factor on the subdomain's `diffusion` or `elasticity`, which is read at the `typical_value`.
     pub factor: f64,
     pub typical_value: f64,
-    /// For each facet of the skin, the flux that a unit of `u` draws through a unit of its area.
+    /// For each facet of the skin and each component, the flux that a unit value draws through a unit of its area.
     pub leaks: Vec<f64>,
-    /// For each facet of a piece's skin, its number in the whole skin.
-    pub facets: Vec<u32>,
+    /// For each of a piece's leaks, its place among those of the whole part.
+    pub places: Vec<u32>,
     /// Whether the solver has stated only faces, so that the cells behind them are not its own.
     pub has_fins: bool,
     pub has_field: bool,
@@ -275,7 +275,7 @@ pub struct SurrogateParameters {
 impl SurrogateParameters {
     /// The parameters of the same piece, for this factor and these leaks of the whole part.
     pub fn refitted(&self, factor: f64, leaks: &[f64]) -> Self {
-        Self { factor, leaks: self.facets.iter().map(|&facet| leaks[facet as usize]).collect(), ..self.clone() }
+        Self { factor, leaks: self.places.iter().map(|&place| leaks[place as usize]).collect(), ..self.clone() }
     }
 }
 
@@ -308,7 +308,7 @@ pub struct Piece {
     /// The points that follow those belong to earlier pieces: for each, its number in the subdomain and that piece's
     /// rank. Any points after these serve only an element above second order.
     pub borrowed: Vec<(u32, u32)>,
-    pub surrogate: Option<SurrogateParameters>,
+    pub surrogates: BTreeMap<Field, SurrogateParameters>,
     /// In a model with `emissivity`, the outer faces that neither have one nor are mirrors.
     pub reflectors: Vec<Opening>,
 }
@@ -320,6 +320,6 @@ impl Piece {
 
     /// Whether the piece has meaningful values only at its outside solver's ports.
     pub fn is_opaque(&self) -> bool {
-        self.surrogate.as_ref().is_some_and(|surrogate| !surrogate.has_field)
+        self.surrogates.values().any(|surrogate| !surrogate.has_field)
     }
 }

@@ -48,8 +48,9 @@ fn closed_to_fluid(layout: &Layout) -> impl Fn(u32, u8) -> bool + use<> {
 /// The outer faces, and those towards outside parts, whose own flows are unknown.
 fn openings<'d>(heat: &'d LocalSystem) -> impl Iterator<Item = (u32, u8, &'d Region)> {
     let layout = heat.layout();
-    let is_to_outside =
-        |surface: &&Surface| surface.neighbour().is_some_and(|other| layout.model.subdomains[other].solver.is_some());
+    let is_to_outside = |surface: &&Surface| {
+        surface.neighbour().is_some_and(|other| layout.model.subdomains[other].exchanges(layout.field))
+    };
     let to_outside = layout.surfaces.iter().filter(is_to_outside).map(|it| (it.cell, it.side, &it.region));
     let closed = closed_to_fluid(layout);
     let outer = layout.conditions().openings.iter().filter(move |it| !closed(it.cell, it.side));

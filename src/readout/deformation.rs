@@ -75,7 +75,9 @@ impl Fields<'_> {
     /// quadrature point lies there.
     pub fn distortion(&self) -> Result<Distortion> {
         let (layout, mut largest) = (self.layout, Distortion::default());
-        let Some(elasticity) = self.elastic.and(layout.subdomain.elasticity.as_ref()) else { return Ok(largest) };
+        // An outside solver may well allow for large strains.
+        let solid = self.elastic.filter(|solid| solid.layout().surrogate().is_none());
+        let Some(elasticity) = solid.and(layout.subdomain.elasticity.as_ref()) else { return Ok(largest) };
         let varies = elasticity.expressions().any(|(expr, _)| expr.as_constant().is_none());
         for cell in 0..layout.mesh.cell_count() {
             let map = layout.mesh.cell_map(cell);

@@ -56,7 +56,7 @@ pub fn flows(
             (flow_totals.defect + sources, magnitudes, magnitudes > 0.0);
     }
 
-    if let Some(surrogate) = &layout.piece.surrogate {
+    if let Some(surrogate) = layout.surrogate() {
         // An outside solver's fluxes are no more exact than the iteration.
         let reach = layout.mesh.bounds().diagonal().powi(layout.space.dim as i32 - 2);
         flow_totals.cancelled = surrogate.factor * reach * max_abs(&heat.values) * 1e12 * layout.model.solve.tolerance;
@@ -76,10 +76,10 @@ pub fn flows(
     let mut term = Term::new(1, heat.equation.properties().symmetry);
     let (cells, is_junction) = (0..layout.mesh.cell_count(), |&node: &u32| junction_of[node as usize] != PLAIN);
     let meets_junction = |&cell: &usize| layout.cell_nodes(cell).iter().any(is_junction);
-    if !tally.junctions.is_empty() && layout.piece.surrogate.is_none() {
+    if !tally.junctions.is_empty() && layout.surrogate().is_none() {
         tally.add_cells(cells.clone().filter(meets_junction), &mut term)?;
     }
-    if absorbs && layout.piece.surrogate.is_none() {
+    if absorbs && layout.surrogate().is_none() {
         term.wants_stiffness = false;
         tally.add_cells(cells.filter(|cell| !meets_junction(cell)), &mut term)?;
     }
@@ -162,7 +162,7 @@ impl Tally<'_> {
     fn add_surfaces(&mut self, term: &mut Term) -> Result<()> {
         let (equation, layout) = (&self.heat.equation, self.heat.layout());
         term.wants_stiffness = true;
-        let leaks = layout.piece.surrogate.as_ref().map_or(0, |surrogate| surrogate.leaks.len());
+        let leaks = layout.surrogate().map_or(0, |_| layout.mesh.skin.len());
         for (surface, index) in (layout.mesh.cell_count()..equation.term_count() - leaks).enumerate() {
             equation.term(index, &self.state, term)?;
             let [own, ghosts] = self.add_term(term);
@@ -226,18 +226,8 @@ impl Fields<'_> {
         let across = along(&conductivity.constant.unwrap_or_else(in_middle), facet.frame(&on_facet[0]).normal());
         let conductance = across * facet_ratio(&map, &facet, layout.element) * area / locals.len() as f64;
         let passage = |(&local, estimate): (&usize, f64)| {
-            let passage = match &layout.piece.surrogate {
-                None => NodalFlux { estimate, conductance },
-                Some(it) if it.has_field && layout.subdomain.has_flux() => NodalFlux { estimate, conductance },
-                Some(it) if it.has_field => {
-                    NodalFlux { estimate: it.factor * estimate, conductance: it.factor * conductance }
-                }
-                // A stand-in without its solver's field has no gradient, so any other side's estimate is better.
-                Some(it) => NodalFlux {
-                    estimate: 0.0,
-                    conductance: 1e4 * it.factor * across * area / facet.bounds().diagonal(),
-                },
-            };
+            let passage =
+                NodalFlux { estimate, conductance }.corrected(layout, across * area / facet.bounds().diagonal());
             (layout.mesh.cell(cell)[local], passage)
         };
         locals.iter().zip(estimates).map(passage).collect()

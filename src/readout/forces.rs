@@ -11,7 +11,7 @@ use super::Fields;
 use super::flow_totals::{Account, FlowTotals, Route};
 use super::junction::{Junction, NodalFlux};
 use crate::fault::Result;
-use crate::linalg::Symmetry;
+use crate::linalg::{Symmetry, max_abs};
 use crate::local::LocalSystem;
 use crate::mesh::point::{self, Point};
 use crate::mesh::{Coordinates, MAX_FACET_NODES, quadrature};
@@ -66,7 +66,7 @@ impl ForceTotals {
     pub fn settle(&mut self, junction: &Junction, at: Point, axis: usize) {
         let mut flows = FlowTotals::default();
         junction.settle(&mut flows);
-        for (account, flow) in flows.flows {
+        for (account, flow) in flows.flows.into_iter().filter(|flow| flow.0 != Account::Drain) {
             self.book(account, at, axis, if matches!(account, Account::Interface(_)) { flow } else { -flow });
         }
     }
@@ -99,8 +99,9 @@ struct Tally<'a> {
     junction_of: Vec<u32>,
 }
 
-/// The forces that a piece can tell alone, and its part of each junction.
-pub fn forces(solid: &LocalSystem, fields: &Fields, state: &State) -> Result<(ForceTotals, Junctions)> {
+/// The forces that a piece can tell alone, and its part of each junction. A stand-in has the forces that enter its
+/// solver `beyond` it, by degree of freedom.
+pub fn forces(solid: &LocalSystem, fields: &Fields, state: &State, beyond: &[f64]) -> Result<(ForceTotals, Junctions)> {
     let (equation, layout, dim) = (&solid.equation, solid.layout(), solid.layout().space.dim);
     let mut tally = Tally {
         solid,
@@ -114,12 +115,18 @@ pub fn forces(solid: &LocalSystem, fields: &Fields, state: &State) -> Result<(Fo
         if shared_node.is_joined || shared_node.constraints.iter().any(|it| usize::from(it.component) == axis) {
             tally.junction_of[node * dim + axis] = tally.junctions.len() as u32;
             let unknown = Unknown { label: shared_node.label, component: axis as u8 };
-            tally.junctions.push((unknown, shared_node.at, Junction::new(layout, (subdomain, shared_node), axis, 0.0)));
+            let outflow = -beyond.get(node * dim + axis).unwrap_or(&0.0);
+            let junction = Junction::new(layout, (subdomain, shared_node), axis, outflow);
+            tally.junctions.push((unknown, shared_node.at, junction));
         }
     }
+    // An outside solver's forces are no more exact than the iteration.
+    for (&at, forces) in izip!(&layout.mesh.points, beyond.chunks(dim)) {
+        tally.totals.cancel(at, max_abs(forces) * 1e12 * layout.model.solve.tolerance);
+    }
     let is_junction = |&node: &u32| tally.junction_of[node as usize * dim..][..dim].iter().any(|&it| it != PLAIN);
-    let cells =
-        (0..layout.mesh.cell_count()).filter(|&cell| layout.cell_nodes(cell).iter().any(is_junction)).collect_vec();
+    let cells = (0..layout.mesh.cell_count()).filter(|_| layout.surrogate().is_none());
+    let cells = cells.filter(|&cell| layout.cell_nodes(cell).iter().any(is_junction)).collect_vec();
     let (mut term, mut terms) = (Term::new(dim, Symmetry::Definite), Terms::new(dim));
     terms.wants_matrix = true;
     layout.mesh.try_in_batches(cells.into_iter(), |batch| {
@@ -135,14 +142,14 @@ pub fn forces(solid: &LocalSystem, fields: &Fields, state: &State) -> Result<(Fo
         Result::Ok(())
     })?;
 
-    let pins = &layout.conditions().pins;
-    for (beyond, index) in (layout.mesh.cell_count()..equation.term_count()).enumerate() {
+    let (pins, leaks) = (&layout.conditions().pins, layout.surrogate().map_or(0, |_| layout.mesh.skin.len()));
+    let end = equation.term_count() - leaks;
+    for (surface, index) in (layout.mesh.cell_count()..end).enumerate() {
         // The model's own pins come last, after those that stop free motions and bear nothing.
-        let pin =
-            (index + pins.len()).checked_sub(equation.term_count()).and_then(|place| pins[place].constraint.boundary);
+        let pin = (index + pins.len()).checked_sub(end).and_then(|place| pins[place].constraint.boundary);
         let of_pin =
             pin.map(|it| Route { account: Account::Boundary(it as usize), from: layout.piece.subdomain(), to: None });
-        let Some(route) = layout.surfaces.get(beyond).map(|surface| Route::of(layout, surface)).or(of_pin) else {
+        let Some(route) = layout.surfaces.get(surface).map(|surface| Route::of(layout, surface)).or(of_pin) else {
             continue;
         };
         equation.term(index, state, &mut term)?;
@@ -169,8 +176,7 @@ impl Tally<'_> {
             if booking.is_none() && junction == PLAIN {
                 continue;
             }
-            let pulls = term.dofs.iter().enumerate().map(|(j, &other)| term.entry(i, j) * values[other as usize]);
-            let residual = pulls.sum::<f64>() - term.load[i];
+            let residual = term.plain_residual(i, values);
             at.into_iter().for_each(|&at| add_size(&mut self.totals.cancelled, at, term.entry(i, i) * values[dof]));
             if let Some((_, _, junction)) = self.junctions.get_mut(junction as usize) {
                 junction.outflows[0].1 -= residual;
@@ -212,7 +218,9 @@ impl Tally<'_> {
         for ((&node, outflow), axis) in izip!(&nodes, outflows).cartesian_product(self.axes()).filter(|it| passes[it.1])
         {
             let junction = &mut self.junctions[self.junction_of[node as usize * layout.space.dim + axis] as usize].2;
-            junction.add_passage(layout.piece.subdomain(), route, NodalFlux { estimate: outflow[axis], conductance });
+            let across_facet = material.stiffness() * area / facet.bounds().diagonal();
+            let passage = NodalFlux { estimate: outflow[axis], conductance }.corrected(layout, across_facet);
+            junction.add_passage(layout.piece.subdomain(), route, passage);
         }
     }
 }

@@ -18,6 +18,21 @@ pub(super) struct NodalFlux {
     pub conductance: f64,
 }
 
+impl NodalFlux {
+    /// This passage on a stand-in, if the layout is one. `across_facet` is the conductance of a layer as deep as the
+    /// facet is wide.
+    pub fn corrected(self, layout: &Layout, across_facet: f64) -> Self {
+        match layout.surrogate() {
+            // A stand-in without its solver's field has no gradient, so any other side's estimate is better.
+            Some(it) if !it.has_field => Self { estimate: 0.0, conductance: 1e4 * it.factor * across_facet },
+            Some(it) if !layout.subdomain.has_law(layout.field) => {
+                Self { estimate: it.factor * self.estimate, conductance: it.factor * self.conductance }
+            }
+            _ => self,
+        }
+    }
+}
+
 /// What is known of the flows through one node.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Junction {
@@ -46,7 +61,7 @@ impl Junction {
     ) -> Self {
         let mut constraints = node.constraints.iter().filter(|it| usize::from(it.component) == component);
         let drain = constraints.find_map(|constraint| match constraint.boundary.map(|index| index as usize) {
-            None => layout.piece.surrogate.as_ref().map(|_| Account::Drain),
+            None => layout.surrogate().map(|_| Account::Drain),
             Some(index) => {
                 let is_own = layout.model.boundaries[index].subdomains.binary_search(&subdomain).is_ok();
                 (node.is_on_ridge && is_own).then_some(Account::Boundary(index))

@@ -9,7 +9,7 @@ use crate::local::Functional;
 use crate::mesh::quadrature::{self, QuadraturePoint};
 use crate::mesh::{CellMap, Location, Point};
 use crate::model::{Extent, Probe, ProbeKind, Reduction};
-use crate::protocol::{Role, Surface};
+use crate::protocol::{Field, Role, Surface};
 use crate::space::Layout;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -134,7 +134,8 @@ impl Fields<'_> {
             let k = conductor.map(|(_, conductivity)| conductivity.unchecked(&self.point(cell, &map, &at))[0]);
             let weight = k.map(|k| k[0][0] + k[1][1] + k[2][2]).filter(|&trace| trace > 0.0).unwrap_or(1.0);
             // How well an outside part conducts is known only from probing, which depends on the first guess.
-            let weight = if self.layout.subdomain.has_flux() { weight } else { 1e-100 };
+            let field = if conductor.is_some() { self.layout.field } else { Field::DISPLACEMENT };
+            let weight = if self.layout.subdomain.has_law(field) { weight } else { 1e-100 };
             let (value, scale) =
                 (self.evaluate(quantity, cell, &map, &at, None), self.scale(quantity, cell, &map, &at));
             Sample { point, miss, weight, value, subdomain: self.layout.piece.subdomain(), scale }

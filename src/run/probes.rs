@@ -258,10 +258,15 @@ impl<'m> ProbeLog<'m> {
 
     pub fn warnings(&self, model: &Model) -> impl Iterator<Item = String> {
         let undefined = self.probes.iter().zip(&self.tracks).filter(|(_, track)| track.is_undefined);
+        let may_lack_start = model.has_outside_parts() && model.time.is_some();
+        let other =
+            if may_lack_start { ", or if it is so only at the start, give the outside parts an `initial`" } else { "" };
         let straddles =
             izip!(self.probes, &self.tracks).filter_map(|(probe, track)| track.straddle?.warning(model, probe));
         undefined
-            .map(|(probe, _)| format!("{}: probe \"{}\" is not finite; check its `of`", probe.place, probe.name))
+            .map(move |(probe, _)| {
+                format!("{}: probe \"{}\" is not finite; check its `of`{other}", probe.place, probe.name)
+            })
             .chain(straddles)
             .chain(self.unmet_conditions())
     }

@@ -11,7 +11,7 @@ use crate::linalg::{Lanes, vectorised};
 use crate::mesh::contact::{FacetPoint, Region};
 use crate::mesh::{CellMap, Coordinates, FacetMap, Form, Frames, MAX_FACET_NODES, Mesh, Order, quadrature};
 use crate::model::{Model, ScalarEquation, Subdomain};
-use crate::protocol::{Conditions, Field, Label, Piece, SharedNode, Surface, Wall};
+use crate::protocol::{Conditions, Field, Label, Piece, SharedNode, Surface, SurrogateParameters, Wall};
 
 /// Nodes are numbered as in the mesh, and the ghosts follow.
 #[derive(Clone)]
@@ -64,7 +64,7 @@ impl<'m> Layout<'m> {
             equation: subdomain.equations.get(&field),
             space: Coordinates { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
             element: conditions.element.order(),
-            components: if field.is_scalar() { 1 } else { mesh.dim },
+            components: field.components(mesh.dim),
             piece: piece.clone(),
             mesh: mesh.clone(),
             surfaces: conditions.surfaces.clone(),
@@ -120,6 +120,11 @@ impl<'m> Layout<'m> {
     #[inline(always)]
     pub fn cell_nodes(&self, cell: usize) -> &[u32] {
         self.mesh.cell_nodes(cell, self.element)
+    }
+
+    /// Present if the field belongs to an outside solver that has started.
+    pub fn surrogate(&self) -> Option<&SurrogateParameters> {
+        self.piece.surrogates.get(&self.field)
     }
 
     pub fn facet_nodes(&self, surface: &Surface) -> ArrayVec<u32, MAX_FACET_NODES> {

@@ -5,6 +5,12 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 NAME, MESH, COUNTER = "sciagents", "sciagents-Mesh", "sciagents-Counter"
+STEADY_WINDOWS = 2
+"""The second window only shows whether the first has ended in a steady state."""
+
+
+def data_names(by_field: dict[str, dict[str, str]]) -> list[str]:
+    return [name for names in by_field.values() for name in names.values()]
 
 
 @dataclass(frozen=True)
@@ -12,9 +18,9 @@ class Setup:
     command: list[str]
     participant: str
     mesh: str
-    reads: dict[str, str]
-    """The participant's names for `value`, `influx`, `outflux`, or `ambient` and `conductance`. Likewise `writes`."""
-    writes: dict[str, str]
+    reads: dict[str, dict[str, str]]
+    """For each field, the participant's names for `value`, `influx` and so on. Likewise `writes`."""
+    writes: dict[str, dict[str, str]]
     config: str
     """The path at which the participant looks for its configuration."""
     marker: str
@@ -32,11 +38,12 @@ class Setup:
         see those points, but preCICE then allows no data at the start.
         """
         other, mesh = quoteattr(self.participant), quoteattr(self.mesh)
-        read, written = ([quoteattr(name) for name in names.values()] for names in (self.reads, self.writes))
+        read, written = ([*map(quoteattr, data_names(names))] for names in (self.reads, self.writes))
+        vectors = [quoteattr(name) for it in (self.reads, self.writes) for name in it.get("displacement", {}).values()]
         sent = [*read, f'"{COUNTER}"'] if self.rolls_back else read
         scheme = "coupling-scheme:serial-" + ("implicit" if self.rolls_back else "explicit")
         if span is None:
-            windows = 1 if self.rolls_back else 2**31 - 2
+            windows = STEADY_WINDOWS if self.rolls_back else 2**31 - 2
             duration = [f'<max-time-windows value="{windows}" />', '<time-window-size value="1" />']
         else:
             duration = [f'<max-time value="{span!r}" />', '<time-window-size method="first-participant" />']
@@ -67,7 +74,7 @@ class Setup:
         whole = [
             '<log><sink filter="%Severity% >= warning" format="preCICE: %Message%" output="stderr" /></log>',
             '<profiling mode="off" />',
-            *(f"<data:scalar name={name} />" for name in sent + written),
+            *(f"<data:{'vector' if name in vectors else 'scalar'} name={name} />" for name in sent + written),
             *_element("mesh", f' name="{MESH}" dimensions="{dimension}"', uses),
             *_element("mesh", f' name={mesh} dimensions="{dimension}"', uses),
             *_element("participant", f' name="{NAME}"', ours),

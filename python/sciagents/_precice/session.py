@@ -2,18 +2,20 @@
 
 import os
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
+from .. import _wire
+from . import data
 from .config import COUNTER, Setup
+from .data import Content
 from .launch import CouplingError, Launch
 from .points import distinct, on_surface
 from .processes import end_descendants
 from .worker import Data
 
-Content = dict[str, Any]
-_KINDS = {"value": "values", "influx": "fluxes", "outflux": "fluxes", "ambient": "robin", "conductance": "robin"}
+# A window that is shorter than this fraction of the next was only an instant after a jump in the model's data.
+_INSTANT = 1e-2
 
 
 class Session:
@@ -31,6 +33,8 @@ class Session:
         # The length and the latest data of a window that has been solved but not accepted.
         self.window: tuple[float, Data] | None = None
         self.has_stepped = self.has_accepted = False
+        # How far the participant's clock is ahead of the last accepted step.
+        self.lead = 0.0
 
     def get_capabilities(self, part: Content) -> Content:
         self.span = part["time"] and float(part["time"][1] - part["time"][0])
@@ -41,33 +45,31 @@ class Session:
         self.points = on_surface(distinct(found), part["points"], part["cells"])
         return {
             "version": 1,
-            "takes": [_KINDS[next(iter(self.setup.reads))]],
+            **_wire.of_fields({field: {"takes": [data.kind(names)]} for field, names in self.setup.reads.items()}),
             "can": ["roll_back"] if self.setup.rolls_back else [],
             "points": self.points,
             "per_area": True,
         }
 
     def interface(self, content: Content) -> None:
-        self.points = self.points[content["indices"]]
+        interfaces = _wire.by_field([*self.setup.reads], content)
+        self.areas = {field: own["areas"] for field, own in interfaces.items()}
+        self.points = self.points[next(iter(interfaces.values()))["indices"]]
 
-    def next_iteration(self, request: Content) -> Content:
-        step, data = request["step"], _data(request, self.setup.reads)
-        length = float(step["length"]) if step else 1.0
-        if self.window and abs(length / self.window[0] - 1) > 1e-9:
-            if self.has_accepted:
-                raise CouplingError("preCICE cannot repeat a step with another length; choose a smaller `time.step`")
-            _discard_launch()
-            self.launch = self.window = None
-        self.initial = self.initial or data
-        self.counter += 1
-        length = self.window[0] if self.window else length
-        written = self._advance(length, data)
-        if self.setup.rolls_back:
-            self.window, self.has_stepped = (length, data), bool(step)
-        return _answer(request, {key: written[name] for key, name in self.setup.writes.items()})
+    def next_iteration(self, content: Content) -> Content:
+        requests = _wire.by_field([*self.setup.reads], content)
+        read: Data = {}
+        for field, names in self.setup.reads.items():
+            read |= data.to_read(requests[field], names, self.areas[field])
+        written = self._step(float(content["step"]["length"]), read) if content["step"] else self._settle(read)
+        answers = {
+            field: data.answer(requests[field], {key: written[name] for key, name in names.items()}, self.areas[field])
+            for field, names in self.setup.writes.items()
+        }
+        return _wire.of_fields(answers)
 
     def save_step(self, _: Content) -> None:
-        if self.has_stepped:
+        if self.has_stepped or self.span is None:
             self._accept()
 
     def roll_back(self, _: Content) -> None:
@@ -75,25 +77,60 @@ class Session:
 
     def finish(self) -> None:
         """Lets the participant end by itself, if the run has reached the end that it was told."""
-        if self.span is None:
+        if self.span is None and self.window:
+            read = self.window[1]
             self._accept()
+            self._settle(read)
         if self.launch and not self.launch.is_ongoing:
             self.launch.wait()
+
+    def _settle(self, read: Data) -> Data:
+        """Solves in a steady model. The request after an accepted window ends the coupling, and has the same data."""
+        if self.launch and not self.launch.is_ongoing:
+            last_read, written = self.last
+            if all(np.array_equal(read[name], last_read[name]) for name in read):
+                return written
+            self.launch.wait()
+            self.launch, self.has_accepted = None, False
+        self.last: tuple[Data, Data] = read, self._advance(1.0, read) if self.has_accepted else self._try(1.0, read)
+        return self.last[1]
+
+    def _step(self, length: float, read: Data) -> Data:
+        if self.window and abs((length - self.lead) / self.window[0] - 1) > 1e-9:
+            if not self.has_accepted:
+                _discard_launch()
+                self.launch = self.window = None
+            elif self.window[0] < _INSTANT * length:
+                # preCICE cannot take a window back, so the instant counts as the beginning of the next step.
+                lead = self.lead + self.window[0]
+                self._accept()
+                self.lead = lead
+            else:
+                raise CouplingError("preCICE cannot repeat a step with another length; choose a smaller `time.step`")
+        self.has_stepped = self.setup.rolls_back
+        return self._try(self.window[0] if self.window else length - self.lead, read)
+
+    def _try(self, length: float, read: Data) -> Data:
+        """Has the participant solve a window, and then return to its start if it can."""
+        self.counter += 1
+        self.window = (length, read) if self.setup.rolls_back else None
+        return self._advance(length, read)
 
     def _accept(self) -> None:
         """The participant solves the window once more, and keeps it since the counter has not changed."""
         if self.window:
             self._advance(*self.window)
-            self.window, self.has_stepped, self.has_accepted = None, False, True
+            self.window, self.has_stepped, self.has_accepted, self.lead = None, False, True, 0.0
 
-    def _advance(self, length: float, data: Data) -> Data:
+    def _advance(self, length: float, read: Data) -> Data:
+        self.initial = self.initial or read
         if self.launch is None:
             self.launch = Launch(self.setup)
             self.launch.connect(self.span, self.points, self.initial)
         if not self.launch.is_ongoing:
             raise CouplingError("it was asked for a step beyond the end of the run")
         counter = {COUNTER: np.full(len(self.points), float(self.counter))} if self.setup.rolls_back else {}
-        return self.launch.advance(length, data | counter)
+        return self.launch.advance(length, read | counter)
 
 
 def _discard_launch() -> None:
@@ -102,31 +139,3 @@ def _discard_launch() -> None:
     for log in 1, 2:
         with suppress(OSError):
             os.ftruncate(log, 0)
-
-
-def _data(request: Content, reads: dict[str, str]) -> Data:
-    if "values" in request:
-        data = {"value": request["values"]}
-    elif "fluxes" in request:
-        data = {"influx": request["fluxes"], "outflux": -request["fluxes"]}
-    else:
-        data = {"ambient": request["loads"] / request["conductances"], "conductance": request["conductances"]}
-    return {name: data[key] for key, name in reads.items()}
-
-
-def _answer(request: Content, written: Data) -> Content:
-    """What is left out follows from the request. Written Robin data mean `influx = conductance * (value - ambient)`."""
-    values = written.get("value")
-    fluxes = -written["outflux"] if "outflux" in written else written.get("influx")
-    if "ambient" in written:
-        ambient, conductance = written["ambient"], written["conductance"]
-        with np.errstate(all="ignore"):  # sciagents tells where an answer is not finite
-            if values is None and "values" in request:
-                values = request["values"]
-            elif values is None and "fluxes" in request:
-                values = ambient + request["fluxes"] / conductance
-            elif values is None:
-                values = (request["loads"] + conductance * ambient) / (request["conductances"] + conductance)
-            if fluxes is None and "values" in request:
-                fluxes = conductance * (values - ambient)
-    return {"values": values, "fluxes": fluxes}

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ..wrapping import Floats
-from .config import MESH, NAME, Setup
+from .config import MESH, NAME, Setup, data_names
 
 Data = dict[str, Floats]
 """Numbers at the points of the mesh, by preCICE's name for them."""
@@ -81,6 +81,6 @@ def _couple(pipe: Connection, setup: Setup, points: Floats, initial: Data | None
         coupling.advance(length)
         # The clock has either gone back to the start of the window, or stands at its end.
         end = length if coupling.requires_reading_checkpoint() else 0
-        answer = {name: np.array(coupling.read_data(MESH, name, vertices, end)) for name in setup.writes.values()}
+        answer = {name: np.array(coupling.read_data(MESH, name, vertices, end)) for name in data_names(setup.writes)}
         pipe.send((answer, coupling.is_coupling_ongoing()))
     coupling.finalize()

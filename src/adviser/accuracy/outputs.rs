@@ -172,7 +172,7 @@ impl Output {
                 match account {
                     Account::Boundary(index) => format!("the {kind} on boundary \"{}\"", model.boundaries[index].name),
                     Account::Interface(id) => format!("the {kind} across interface \"{}\"", model.interface_name(id)),
-                    Account::Drain => unreachable!("an outside part has no displacement"),
+                    Account::Drain => unreachable!("an outside solver's own supports are not booked"),
                 }
             }
         }

@@ -114,7 +114,7 @@ fn dimension(model: &Model, surveys: &[&Survey]) -> Result<usize> {
 
 /// Refuses a 2D solid without a `plane`. Only a mesh file can leave the dimension unknown until now.
 fn plane_fault(model: &Model, subdomain: &Subdomain, dim: usize) -> Option<Fault> {
-    let elasticity = subdomain.elasticity.as_ref()?;
+    let elasticity = subdomain.elasticity.as_ref().filter(|_| subdomain.has_law(Field::DISPLACEMENT))?;
     let cause = "its mesh is 2D, so `elasticity` needs a `plane`; give \"strain\", \"stress\" or \"generalised\"";
     (dim == 2 && !model.is_axisymmetric && elasticity.plane.is_none())
         .then(|| subdomain.fault_at(&elasticity.young.place, cause))

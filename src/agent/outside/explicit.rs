@@ -4,7 +4,8 @@
 
 use itertools::{Itertools, izip};
 
-use super::link::{Link, Pair, distance};
+use super::link::Link;
+use super::pair::{Pair, distance};
 use crate::linalg::{dot, max_abs};
 use crate::local::SurrogateOperator;
 use crate::mesh::point::{rounded, significant};
@@ -101,7 +102,7 @@ impl Explicit {
     pub fn new(link: &Link, replica: &mut SurrogateOperator, start: &Pair, typical_value: f64) -> Self {
         let [softest, stiffest] = link.comparable;
         let (factor, leakiness) = match link.kind {
-            Data::Values if link.subdomain.has_flux() => (1.0, (softest / CONTRAST).min(1.0) / CONTRAST),
+            Data::Values if link.subdomain.has_law(link.field) => (1.0, (softest / CONTRAST).min(1.0) / CONTRAST),
             Data::Values => (softest / CONTRAST, 1.0 / CONTRAST),
             Data::Robin => (stiffest, 0.1),
             Data::Fluxes => (stiffest * CONTRAST, 1.0),

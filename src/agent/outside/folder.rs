@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use itertools::chain;
 
-use super::link::solver_of;
+use super::connection::solver_of;
 use crate::fault::{Fault, Result};
 use crate::model::{Model, Program, Subdomain};
 use crate::outside::has_foreign_config;

@@ -1,64 +1,42 @@
-//! Calls on an outside solver, whose answers are checked, and whose faults name the part and the command.
+//! Calls on an outside solver for one of its fields, whose answers are checked.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use itertools::{Itertools, izip};
 
-use super::folder;
+use super::connection::{self, Conditions, Connection, solver_of};
+use super::pair::{Pair, Ports, component};
 use super::pseudo_time::PseudoTime;
 use super::sampling::Sampling;
 use super::substeps::Substeps;
+use crate::agent::part::Part;
 use crate::fault::{Fault, Result};
-use crate::linalg::max_abs;
-use crate::mesh::{Point, point};
-use crate::model::{Coupling, Model, OutsideSolver, Program, Subdomain};
-use crate::outside::{self, Data, Error, Offer, Request, Solver, Step};
+use crate::mesh::{Coordinates, point};
+use crate::model::{Coupling, Field, Subdomain};
+use crate::outside::{Data, Error, Offer, Solver, Step};
 use crate::protocol::TimeLevel;
-use crate::store::Lock;
 
-/// Values at a solver's ports, and the fluxes that enter there.
-#[derive(Clone, Debug, Default)]
-pub struct Pair {
-    pub values: Vec<f64>,
-    pub fluxes: Vec<f64>,
-}
-
-impl Pair {
-    pub fn plus(&self, factor: f64, other: &Self) -> Self {
-        let sum = |own: &[f64], other: &[f64]| own.iter().zip(other).map(|(a, b)| a + factor * b).collect();
-        Self { values: sum(&self.values, &other.values), fluxes: sum(&self.fluxes, &other.fluxes) }
-    }
-}
-
-/// The largest difference between two lists.
-pub fn distance(one: &[f64], other: &[f64]) -> f64 {
-    max_abs(&izip!(one, other).map(|(a, b)| a - b).collect_vec())
-}
-
-/// The solver's points at which it meets the model.
-#[derive(Default)]
-pub struct Ports {
-    pub nodes: Vec<usize>,
-    pub positions: Vec<Point>,
-    pub areas: Vec<f64>,
-}
+/// A transient solver cannot solve without a step. To find what follows the other fields at once, it takes one of this
+/// fraction of `time.step`, which is rolled back.
+const INSTANT: f64 = 1e-4;
 
 pub struct Link<'m> {
     pub subdomain: &'m Subdomain,
-    pub dim: usize,
-    /// `None` once the solver has failed. The mutex is never locked: it spares solvers from being `Sync`.
-    solver: Option<Mutex<Box<dyn Solver>>>,
-    stem: PathBuf,
-    /// The lock on the solver's logs and working folder, kept until the solver has ended.
-    _lock: Option<Lock>,
-    /// What the solver has said it can do, without its mesh.
+    pub space: Coordinates,
+    pub field: Field,
+    pub components: usize,
+    connection: Arc<Mutex<Connection<'m>>>,
+    /// The field's place among those of the solver. The link of the first saves and restores the solver's state.
+    pub place: usize,
+    /// What the solver has said it can do for this field, without its mesh.
     pub offer: Offer,
     pub point_count: usize,
     pub ports: Ports,
+    /// The solver's own points, to which the lists of requests and answers refer.
+    pub(super) own_points: Ports,
     /// Present if the solver's points are samples, and the ports are the nodes of faces that lie under them.
     pub sampling: Option<Sampling>,
     pub kind: Data,
@@ -66,7 +44,8 @@ pub struct Link<'m> {
     pub comparable: [f64; 2],
     /// Whether the solver has one value for all its points, whatever fluxes it gets.
     pub is_lumped: bool,
-    /// The solver's last answer, at its own points.
+    /// What the solver was last asked at the ports, and its answer at its own points.
+    pub wish: Pair,
     pub answer: Pair,
     pub(super) pseudo_time: Option<PseudoTime>,
     /// The coefficient of the Robin data at each port.
@@ -74,103 +53,91 @@ pub struct Link<'m> {
     pub parameters: BTreeMap<String, f64>,
     /// Present if the solver takes substeps, once its ports are known.
     pub(super) substeps: Option<Substeps>,
+    /// In a transient model, the length of a step in which nothing that is stored changes notably.
+    pub instant: Option<f64>,
     /// Whether the solver has taken the subdomain's mesh as it is, and hands over its field there.
     pub shows_mesh: bool,
     pub solves: usize,
     /// The seconds that the solves took, from the request to the answer.
     pub seconds: f64,
-    /// Whether the solver has taken a step since the last accepted one.
-    has_stepped: bool,
     /// What was added to the last values of a solver that leaves its level open.
     shift: f64,
 }
 
-/// Escapes a subdomain's name, which may be any text, for use as a file name.
-fn file_name(name: &str) -> String {
-    let mut safe = String::new();
-    for letter in name.chars().take(60) {
-        match letter {
-            _ if letter.is_alphanumeric() || "-_".contains(letter) => safe.push(letter),
-            _ => write!(safe, "%{:02X}", u32::from(letter)).expect("a text can grow"),
-        }
-    }
-    safe
-}
-
-fn living(solver: &mut Option<Mutex<Box<dyn Solver>>>) -> Result<&mut dyn Solver, Error> {
-    Ok(solver.as_mut().ok_or("it has ended")?.get_mut().expect("the lock is never taken").as_mut())
-}
-
-pub fn solver_of(subdomain: &Subdomain) -> &OutsideSolver {
-    subdomain.solver.as_ref().expect("this is an outside part")
-}
-
 impl<'m> Link<'m> {
-    pub fn start(model: &'m Model, index: usize, dim: usize, folder: &Path) -> Result<Self> {
-        let subdomain = &model.subdomains[index];
-        let is_whole = subdomain.name.chars().count() <= 60;
-        let name = file_name(&subdomain.name) + &if is_whole { String::new() } else { format!("+{index}") };
-        let stem = folder.join(name);
-        let is_linked = matches!(solver_of(subdomain).program, Program::Linked(_));
-        let mut link = Self {
+    /// The link for the field at this `place`. The `offer` has some kind of data for that field.
+    pub fn new(part: &Part<'m>, connection: Arc<Mutex<Connection<'m>>>, place: usize, offer: &Offer) -> Self {
+        let (model, subdomain, solver) = (part.model, part.subdomain, solver_of(part.subdomain));
+        let field = solver.fields[place];
+        let takes = offer.kinds_for(model.name_of(field)).to_vec();
+        Self {
             subdomain,
-            dim,
-            solver: None,
-            _lock: (!is_linked).then(|| folder::claim(model, subdomain, &stem)).transpose()?,
-            stem,
-            offer: Offer::default(),
+            space: part.space,
+            field,
+            components: field.components(part.space.dim),
+            connection,
+            place,
+            kind: takes.iter().copied().min().expect("the offer has been checked"),
+            offer: Offer { takes, ..offer.clone() },
             point_count: 0,
             ports: Ports::default(),
+            own_points: Ports::default(),
             sampling: None,
-            kind: Data::Values,
             comparable: [1.0; 2],
             is_lumped: false,
+            wish: Pair::default(),
             answer: Pair::default(),
-            pseudo_time: (solver_of(subdomain).coupling == Coupling::PseudoTime)
-                .then(|| PseudoTime::new(model.solve.tolerance)),
+            pseudo_time: (solver.coupling == Coupling::PseudoTime).then(|| PseudoTime::new(model.solve.tolerance)),
             conductances: Vec::new(),
-            parameters: solver_of(subdomain).parameters.clone(),
+            parameters: solver.parameters.clone(),
             substeps: None,
+            instant: model.time.as_ref().map(|time| INSTANT * time.step),
             shows_mesh: false,
             solves: 0,
             seconds: 0.0,
-            has_stepped: false,
             shift: 0.0,
-        };
-        let solver = outside::start(solver_of(subdomain), &link.stem);
-        link.solver = Some(Mutex::new(solver.map_err(|error| link.fail(error))?));
-        Ok(link)
+        }
     }
 
-    /// Names the solver, for a message.
-    pub fn title(&self) -> String {
-        let quoted =
-            |word: &String| if word.contains(char::is_whitespace) { format!("{word:?}") } else { word.clone() };
-        format!("its solver `{}`", solver_of(self.subdomain).program.words().iter().map(quoted).join(" "))
+    fn connection(&self) -> MutexGuard<'_, Connection<'m>> {
+        self.connection.lock().expect("a panic ends the run")
     }
 
-    /// The fault for a failed solver. Ends the solver first, so that its log is whole.
-    pub fn fail(&mut self, cause: impl Display) -> Fault {
-        let has_log = self.solver.take().is_some() && !matches!(solver_of(self.subdomain).program, Program::Linked(_));
-        let (place, name) = (&solver_of(self.subdomain).place, &self.subdomain.name);
-        let headline = format!("{place}: subdomain \"{name}\": {} failed: {cause}", self.title());
-        let words = if has_log { outside::last_words(&self.stem) } else { Vec::new() };
-        Fault::run([headline].into_iter().chain(words).join("\n"))
+    /// The field's name, as the solver knows it.
+    pub fn name(&self) -> String {
+        self.connection().fields[self.place].name.clone()
     }
 
-    /// Bad input: the model asks what the solver cannot do.
+    pub fn has_other_fields(&self) -> bool {
+        solver_of(self.subdomain).fields.len() > 1
+    }
+
+    /// The fault for a failed solver, which this ends.
+    pub fn fail(&self, cause: impl Display) -> Fault {
+        self.connection().fail(cause)
+    }
+
+    /// The same where the answers for this field are at fault.
+    pub fn fail_in_field(&self, cause: impl Display) -> Fault {
+        self.fail(self.in_field(cause))
+    }
+
+    /// Names the field in a message about a solver that has several.
+    pub fn in_field(&self, cause: impl Display) -> String {
+        if self.has_other_fields() { format!("for {}, {cause}", self.name()) } else { cause.to_string() }
+    }
+
     pub fn refusal(&self, cause: impl Display) -> Fault {
-        self.subdomain.fault_at(&solver_of(self.subdomain).place, format!("{} {cause}", self.title()))
+        connection::refusal(self.subdomain, cause)
     }
 
-    pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Solver) -> Result<T, Error>) -> Result<T> {
-        let outcome = living(&mut self.solver).and_then(call);
-        outcome.map_err(|error| self.fail(error))
+    fn call<T>(&self, call: impl FnOnce(&mut dyn Solver) -> Result<T, Error>) -> Result<T> {
+        self.connection().call(call)
     }
 
     /// Makes the solver's present state the one that steps start from.
     pub fn accept(&mut self) -> Result<()> {
-        self.has_stepped = false;
+        self.connection().has_stepped = false;
         self.substeps.iter_mut().for_each(Substeps::accept);
         if self.offer.can_roll_back { self.call(|solver| solver.save_step()) } else { Ok(()) }
     }
@@ -191,7 +158,8 @@ impl<'m> Link<'m> {
 
     pub fn roll_back(&mut self) -> Result<()> {
         self.substeps.iter_mut().for_each(Substeps::roll_back);
-        match std::mem::take(&mut self.has_stepped) {
+        let has_stepped = std::mem::take(&mut self.connection().has_stepped);
+        match has_stepped {
             true if self.offer.can_roll_back => self.call(|solver| solver.roll_back()),
             true => Err(self.fail("a step must be taken again, but it cannot roll back")),
             false => Ok(()),
@@ -205,7 +173,11 @@ impl<'m> Link<'m> {
     /// Gives the solver the kind of data that it takes from `wish`, and returns its solution.
     pub fn solve(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
         self.roll_back()?;
-        let pair = self.take_substeps(wish, time_level)?;
+        let pair = match self.instant.filter(|_| time_level.weights[0] == 0.0) {
+            Some(instant) => self.ask(wish, TimeLevel::step(time_level.time, instant, None))?,
+            None => self.take_substeps(wish, time_level)?,
+        };
+        self.wish.clone_from(wish);
         if self.sampling.is_none() {
             self.answer.clone_from(&pair);
         }
@@ -214,59 +186,69 @@ impl<'m> Link<'m> {
 
     /// Gets one solution, which starts from the solver's present state.
     pub(super) fn ask(&mut self, wish: &Pair, time_level: TimeLevel) -> Result<Pair> {
-        let (own, conductances) = match &self.sampling {
-            Some(sampling) => sampling.to_samples(self, wish),
-            None => (wish.clone(), self.conductances.clone()),
-        };
-        let conductances = if self.kind == Data::Robin { &conductances[..] } else { &[] };
-        let answer = self.settled(|link| link.request(&own, conductances, time_level))?;
+        let (own, conductances) = self.at_own_points(wish);
+        let answer = self.settled(|link| link.request(&own, &conductances, time_level))?;
         let Some(sampling) = &self.sampling else { return Ok(answer) };
         let pair = sampling.to_ports(self, wish, &own, &answer);
         self.answer = answer;
         Ok(pair)
     }
 
-    /// The points that the lists of requests and answers refer to.
-    fn own_points(&self) -> &Ports {
-        self.sampling.as_ref().map_or(&self.ports, |sampling| &sampling.samples)
+    /// Gives the solver these data with each request for its other fields, until it is asked about this one.
+    pub fn stand_by(&mut self, wish: &Pair) {
+        let (own, conductances) = self.at_own_points(wish);
+        self.post(&own, &conductances);
     }
 
-    /// Sends one request, in terms of the solver's own points.
-    fn request(&mut self, wish: &Pair, conductances: &[f64], time_level: TimeLevel) -> Result<Pair> {
-        let ports = self.sampling.as_ref().map_or(&self.ports, |sampling| &sampling.samples);
+    /// A wish at the solver's own points, with the conductances there if it takes Robin data.
+    fn at_own_points(&self, wish: &Pair) -> (Pair, Vec<f64>) {
+        let (own, conductances) = match &self.sampling {
+            Some(sampling) => sampling.to_samples(self, wish),
+            None => (wish.clone(), self.conductances.clone()),
+        };
+        (own, if self.kind == Data::Robin { conductances } else { Vec::new() })
+    }
+
+    /// The flux through one of the solver's own points that the solver counts as one.
+    fn unit(&self, port: usize) -> f64 {
+        solver_of(self.subdomain).flux_factor * if self.offer.is_per_area { self.own_points.areas[port] } else { 1.0 }
+    }
+
+    /// Sets the field's conditions for the next request, and returns their data in terms of whole points.
+    fn post(&self, wish: &Pair, conductances: &[f64]) -> Vec<f64> {
+        let ports = &self.own_points;
         let mut data = if self.kind == Data::Values { &wish.values } else { &wish.fluxes }.clone();
         izip!(&mut data, conductances, &wish.values)
             .for_each(|(load, conductance, value)| *load += conductance * value);
         if let Some(supply) = self.offer.supply.filter(|_| self.leaves_level_open()) {
-            let excess = (data.iter().sum::<f64>() + supply) / ports.areas.iter().sum::<f64>();
+            let excess = (data.iter().sum::<f64>() + supply * solver_of(self.subdomain).flux_factor)
+                / ports.areas.iter().sum::<f64>();
             data.iter_mut().zip(&ports.areas).for_each(|(flux, area)| *flux -= excess * area);
         }
-        let unit = |port: usize| if self.offer.is_per_area { ports.areas[port] } else { 1.0 };
-        let divided = |list: &[f64]| list.iter().enumerate().map(|(port, entry)| entry / unit(port)).collect_vec();
-        let request = Request {
-            points: &ports.nodes,
-            areas: &ports.areas,
+        let divided = |list: &[f64]| list.iter().enumerate().map(|(port, entry)| entry / self.unit(port)).collect_vec();
+        let conditions = Conditions {
+            points: ports.dofs.iter().step_by(self.components).map(|dof| dof / self.components).collect(),
+            areas: component(&ports.areas, 0, self.components),
             kind: self.kind,
-            data: &if self.kind == Data::Values { data.clone() } else { divided(&data) },
-            conductances: &divided(conductances),
-            step: (time_level.weights[0] != 0.0).then_some(Step {
-                time: time_level.time,
-                length: time_level.lengths[0],
-                weights: time_level.weights,
-            }),
-            parameters: &self.parameters,
+            data: if self.kind == Data::Values { data.clone() } else { divided(&data) },
+            conductances: divided(conductances),
         };
-        (self.solves, self.has_stepped) = (self.solves + 1, request.step.is_some());
-        let asked = Instant::now();
-        let answer = living(&mut self.solver).and_then(|solver| solver.solve(&request));
-        self.seconds += asked.elapsed().as_secs_f64();
-        let pair = answer.and_then(|answer| {
-            self.check("values", &answer.values)?;
-            self.check("fluxes", &answer.fluxes)?;
-            let fluxes = answer.fluxes.iter().enumerate().map(|(port, flux)| flux * unit(port)).collect();
+        self.connection().conditions.insert(self.place, conditions);
+        data
+    }
+
+    /// Sends one request, in terms of the solver's own points.
+    fn request(&mut self, wish: &Pair, conductances: &[f64], time_level: TimeLevel) -> Result<Pair> {
+        let (data, TimeLevel { time, weights, lengths, .. }) = (self.post(wish, conductances), time_level);
+        let (step, asked) = ((weights[0] != 0.0).then_some(Step { time, length: lengths[0], weights }), Instant::now());
+        let answer = self.connection().solve(self.place, step, &self.parameters);
+        (self.solves, self.seconds) = (self.solves + 1, self.seconds + asked.elapsed().as_secs_f64());
+        let answer = answer.map_err(|error| self.fail(error))?;
+        let pair = self.check("values", &answer.values).and(self.check("fluxes", &answer.fluxes)).and_then(|()| {
+            let fluxes = answer.fluxes.iter().enumerate().map(|(port, flux)| flux * self.unit(port)).collect();
             self.completed(Pair { values: answer.values, fluxes }, data, conductances)
         });
-        let mut pair = pair.map_err(|error| self.fail(error))?;
+        let mut pair = pair.map_err(|error| self.fail_in_field(error))?;
         if self.leaves_level_open() {
             let gaps = wish.values.iter().zip(&pair.values).map(|(wished, value)| wished - value);
             self.shift = gaps.sum::<f64>() / wish.values.len().max(1) as f64;
@@ -276,14 +258,24 @@ impl<'m> Link<'m> {
     }
 
     fn check(&self, what: &str, list: &[f64]) -> Result<(), Error> {
-        let (given, wanted) = (list.len(), self.own_points().nodes.len());
+        let (given, wanted) = (list.len(), self.own_points.dofs.len());
         match list.iter().position(|entry| !entry.is_finite()) {
-            _ if given != 0 && given != wanted => Err(format!("it answered with {given} {what} for {wanted} points"))?,
+            _ if given != 0 && given != wanted => {
+                Err(format!("it answered with {given} {what} for {}", self.points_in_words(wanted / self.components)))?
+            }
             Some(port) => {
-                let at = point::describe(self.own_points().positions[port], self.dim);
+                let at = point::describe(self.own_points.positions[port], self.space.dim);
                 Err(format!("its {what} hold {} at {at}", list[port]))?
             }
             None => Ok(()),
+        }
+    }
+
+    fn points_in_words(&self, count: usize) -> String {
+        if self.components == 1 {
+            format!("{count} points")
+        } else {
+            format!("{count} points of {} components", self.components)
         }
     }
 
@@ -306,13 +298,21 @@ impl<'m> Link<'m> {
 
     /// The solver's field at its points. Empty if it has none to give.
     pub fn field(&mut self) -> Result<Vec<f64>> {
-        let field = if self.offer.has_field { self.call(|solver| solver.field())? } else { Vec::new() };
-        let (given, wanted) = (field.len(), self.point_count);
+        let all = if self.offer.has_field { self.call(|solver| solver.field())? } else { Vec::new() };
+        let sizes = self.connection().fields.iter().map(|field| field.components * self.point_count).collect_vec();
+        if !all.is_empty() && all.len() != sizes.iter().sum::<usize>() {
+            return Err(self.fail(format!(
+                "its field has {} values for {}",
+                all.len(),
+                self.points_in_words(self.point_count)
+            )));
+        }
+        let field = all.into_iter().skip(sizes[..self.place].iter().sum()).take(sizes[self.place]).collect_vec();
         match field.iter().position(|value| !value.is_finite()) {
-            _ if given != 0 && given != wanted => {
-                Err(self.fail(format!("its field has {given} values for {wanted} points")))
+            _ if self.has_other_fields() && field.iter().all(|value| value.is_nan()) => Ok(Vec::new()),
+            Some(dof) => {
+                Err(self.fail_in_field(format!("its field holds {} at point {}", field[dof], dof / self.components)))
             }
-            Some(node) => Err(self.fail(format!("its field holds {} at point {node}", field[node]))),
             None => Ok(field.into_iter().map(|value| value + self.shift).collect()),
         }
     }
@@ -321,7 +321,7 @@ impl<'m> Link<'m> {
     pub fn solved_field(&mut self) -> Result<Vec<f64>> {
         let field = self.field()?;
         if field.is_empty() && self.offer.has_field {
-            Err(self.fail("it has no field after a solve"))
+            Err(self.fail_in_field("it has no field after a solve"))
         } else {
             Ok(field)
         }

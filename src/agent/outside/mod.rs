@@ -1,11 +1,15 @@
 //! The solver agent of an outside part. Its lead starts the solver, takes over its mesh, and probes it to fit a
-//! stand-in. The stand-in's pieces stay on that rank.
+//! stand-in for each field. Their pieces stay on that rank.
 
+mod connection;
+mod coverage;
 mod explicit;
 mod folder;
 mod greeting;
 mod link;
 mod needs;
+mod pair;
+mod pairing;
 mod ports;
 mod prober;
 mod probing;
@@ -17,15 +21,13 @@ mod stated;
 mod substeps;
 mod trial;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 pub use greeting::greet;
-pub use link::{Pair, distance};
-pub use ports::resample;
+pub use pair::{Pair, distance};
+pub use pairing::unpair;
 pub use solver::OutsideSolver;
-pub use trial::Finding;
+pub use trial::{Finding, Trial};
 
 /// How a run starts its outside solvers.
 pub struct Launch {
@@ -34,10 +36,4 @@ pub struct Launch {
     /// Whether the run has a checkpoint folder.
     pub saves: bool,
     pub trial: Option<Trial>,
-}
-
-/// A run of `sciagents conform`: only these subdomains' solvers start, and each is tested.
-pub struct Trial {
-    pub subdomains: Vec<usize>,
-    pub findings: Mutex<BTreeMap<usize, Vec<Finding>>>,
 }

@@ -1,6 +1,7 @@
 //! A steady solver that advances only a little with each call. It gets the same request until its answers settle.
 
-use super::link::{Link, Pair, distance};
+use super::link::Link;
+use super::pair::{Pair, distance};
 use crate::fault::Result;
 use crate::linalg::max_abs;
 use crate::outside::Data;

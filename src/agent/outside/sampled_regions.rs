@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::greeting::Arrival;
+use super::link::Link;
 use super::ports::tied;
 use crate::agent::part::Part;
 use crate::agent::relaxer::Subrelaxer;
@@ -21,7 +21,13 @@ fn fragments(part: &Part, face: usize, region: Region) -> impl Iterator<Item = (
     all.into_iter().map(move |fragment| (face, fragment))
 }
 
-impl Arrival<'_> {
+/// The parts of faces that these neighbours touch.
+pub(super) fn touched<'s>(part: &Part, subrelaxers: impl Iterator<Item = &'s Subrelaxer>) -> Vec<(usize, Fragment)> {
+    let covers = subrelaxers.flat_map(|it| it.covers.iter().map(|cover| (cover.face, cover.region(&it.contact))));
+    covers.flat_map(|(face, region)| fragments(part, face, region)).collect()
+}
+
+impl Link<'_> {
     /// The parts of faces that samples stand for: what neighbours touch and boundaries claim, and the whole of a face
     /// that has a sample elsewhere.
     pub(super) fn sampled_regions(
@@ -36,9 +42,7 @@ impl Arrival<'_> {
         let holds = |(face, fragment): &(usize, Fragment), x: Point| {
             fragment.bounds().grown(1e-6 * part.skin.faces[*face].map.bounds().diagonal()).contains(x)
         };
-        let covers = tied(part, subrelaxers)
-            .flat_map(|it| it.covers.iter().map(|cover| (cover.face, cover.region(&it.contact))));
-        let mut regions = covers.flat_map(|(face, region)| fragments(part, face, region)).collect_vec();
+        let mut regions = touched(part, tied(part, subrelaxers, self.field));
         let claims = claimed.iter().filter_map(|surface| {
             let Role::Boundary { index, .. } = surface.role else { return None };
             let face = part.mesh.skin.partition_point(|facet| facet.cell < surface.cell);
@@ -48,7 +52,7 @@ impl Arrival<'_> {
             let claims = claims.into_iter().flatten().collect_vec();
             if !claims.iter().any(|claim| feet.get(&claim.0).into_iter().flatten().any(|&x| holds(claim, x))) {
                 let (name, fix) = (&part.model.boundaries[index].name, "narrow the boundary with `subdomain`");
-                return Err(self.link.refusal(format!("has no points on the faces of boundary \"{name}\"; {fix}")));
+                return Err(self.refusal(format!("has no points on the faces of boundary \"{name}\"; {fix}")));
             }
             regions.extend(claims);
         }
@@ -65,11 +69,19 @@ impl Arrival<'_> {
     /// Refuses a probe on a face that is not open, where only the stand-in has values.
     pub(super) fn check_probes(&self, part: &Part, faces: &[usize]) -> Result<()> {
         let cells: FxHashSet<usize> = faces.iter().map(|&face| part.mesh.skin[face].cell as usize).collect();
-        Fault::any(part.model.probes.iter().filter(|probe| probe.reaches(part.index())).filter_map(|probe| {
-            let found = part.mesh.locate_on_skin(&probe.points(), part.tolerance);
-            let cause =
-                format!("has no points at probe \"{}\"; move the probe, or narrow it with `subdomain`", probe.name);
-            found.iter().any(|at| !cells.contains(&at.cell)).then(|| self.link.refusal(cause))
-        }))
+        Fault::any(
+            part.model
+                .probes
+                .iter()
+                .filter(|probe| probe.reaches(part.index()) && probe.fields().contains(&self.field))
+                .filter_map(|probe| {
+                    let found = part.mesh.locate_on_skin(&probe.points(), part.tolerance);
+                    let cause = format!(
+                        "has no points at probe \"{}\"; move the probe, or narrow it with `subdomain`",
+                        probe.name
+                    );
+                    found.iter().any(|at| !cells.contains(&at.cell)).then(|| self.refusal(cause))
+                }),
+        )
     }
 }

@@ -1,9 +1,11 @@
 //! The maps between the nodes of a stand-in's faces and a solver's samples. A sample takes the value at its place, and
-//! its flux enters evenly through its cell, so no heat is lost, and a linear field is passed exactly.
+//! its flux enters evenly through its cell, so no heat is lost, and a linear field is passed exactly. Each component of
+//! a vector is mapped alone.
 
 use itertools::{Itertools, izip};
 
-use super::link::{Link, Pair, Ports};
+use super::link::Link;
+use super::pair::{Pair, Ports, component, interleaved};
 use crate::agent::part::Part;
 use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets, dot};
 use crate::mesh::contact::{Fragment, Region};
@@ -28,9 +30,31 @@ pub struct Sampling {
     normal: SparseFactor,
 }
 
+/// The area of each sample's cell. `regions` are the parts of faces that the samples stand for. The error has the place
+/// of a stretch without samples.
+pub fn cell_areas(
+    part: &Part,
+    (seating, points): (&Seating, &[Point]),
+    regions: &[(usize, Fragment)],
+) -> Result<Vec<f64>, Point> {
+    let (mut areas, mut moments) = (vec![0.0; points.len()], vec![[0.0; 3]; points.len()]);
+    for (sample, face, cell) in seating.cells(regions) {
+        for at in Region::Part(vec![cell]).quadrature(part.space, &part.skin.faces[face].map, 2) {
+            areas[sample] += at.weight;
+            moments[sample] = point::add(moments[sample], point::scale(at.at, at.weight));
+        }
+    }
+    for (sample, (&area, moment)) in izip!(&areas, moments).enumerate() {
+        let centroid = point::scale(moment, area.recip());
+        if area <= 0.0 || seating.is_overstretched(sample, centroid) {
+            return Err(if area > 0.0 { centroid } else { points[sample] });
+        }
+    }
+    Ok(areas)
+}
+
 impl Sampling {
-    /// `regions` are the parts of faces that the samples stand for, and `nodes` the ports. The error has the place of a
-    /// stretch without samples.
+    /// `nodes` are the ports. The rest is as in `cell_areas`.
     pub fn new(
         part: &Part,
         (seating, points): (&Seating, &[Point]),
@@ -43,22 +67,13 @@ impl Sampling {
             let values = face.map.shape.basis(Order::First, xi).values;
             face.nodes.iter().map(port).zip(values.map(|value| weight * value))
         };
-        let (mut means, mut areas) = (vec![Vec::new(); points.len()], vec![0.0; points.len()]);
-        let mut moments = vec![[0.0; 3]; points.len()];
+        let (mut means, areas) = (vec![Vec::new(); points.len()], cell_areas(part, (seating, points), regions)?);
         for (sample, face, cell) in seating.cells(regions) {
             for at in Region::Part(vec![cell]).quadrature(part.space, &part.skin.faces[face].map, 2) {
-                means[sample].extend(shares(face, at.xi, at.weight));
-                areas[sample] += at.weight;
-                moments[sample] = point::add(moments[sample], point::scale(at.at, at.weight));
+                means[sample].extend(shares(face, at.xi, at.weight / areas[sample]));
             }
         }
-        for (sample, (row, &area, moment)) in izip!(&mut means, &areas, moments).enumerate() {
-            let centroid = point::scale(moment, area.recip());
-            if area <= 0.0 || seating.is_overstretched(sample, centroid) {
-                return Err(if area > 0.0 { centroid } else { points[sample] });
-            }
-            *row = merged(row).into_iter().map(|(port, integral)| (port, integral / area)).collect();
-        }
+        let means = means.iter().map(|row| merged(row)).collect_vec();
         let feet = (0..points.len()).map(|sample| seating.foot(sample));
         let at_samples = feet.map(|(face, xi)| shares(face, xi, 1.0).collect()).collect();
 
@@ -76,7 +91,7 @@ impl Sampling {
             }
         }
         let normal = SparseFactor::new(&SparseMatrix::new(nodes.len(), &entries)).map_err(|_| points[0])?;
-        let samples = Ports { nodes: (0..points.len()).collect(), positions: points.to_vec(), areas };
+        let samples = Ports { dofs: (0..points.len()).collect(), positions: points.to_vec(), areas };
         Ok(Self { samples, at_samples, means, port_count: nodes.len(), normal })
     }
 
@@ -115,39 +130,52 @@ impl Sampling {
         density.into_iter().map(|own| own + shift).collect()
     }
 
-    /// The conductance of Robin data for each unit of area. Only an even one conserves heat.
-    fn conductance(&self, link: &Link) -> f64 {
-        link.conductances.iter().sum::<f64>() / self.samples.areas.iter().sum::<f64>()
+    /// The conductance of Robin data for each unit of area, from those of the ports. Only an even one conserves heat.
+    fn conductance(&self, at_ports: &[f64]) -> f64 {
+        at_ports.iter().sum::<f64>() / self.samples.areas.iter().sum::<f64>()
     }
 
     /// A wish at the ports as one at the samples, with the samples' conductances.
     pub fn to_samples(&self, link: &Link, wish: &Pair) -> (Pair, Vec<f64>) {
-        let fluxes = match link.kind {
-            Data::Values => Vec::new(),
-            _ => self.weighted(&self.sampled(&self.density(&wish.fluxes))),
+        let map = |index: usize| {
+            let wish = wish.component(index, link.components);
+            let fluxes = match link.kind {
+                Data::Values => Vec::new(),
+                _ => self.weighted(&self.sampled(&self.density(&wish.fluxes))),
+            };
+            let conductance = self.conductance(&component(&link.conductances, index, link.components));
+            let conductances = self.samples.areas.iter().map(|area| conductance * area).collect_vec();
+            (Pair { values: self.sampled(&wish.values), fluxes }, conductances)
         };
-        let conductance = self.conductance(link);
-        let conductances = self.samples.areas.iter().map(|area| conductance * area).collect();
-        (Pair { values: self.sampled(&wish.values), fluxes }, conductances)
+        let (pairs, conductances): (Vec<_>, Vec<_>) = (0..link.components).map(map).unzip();
+        (Pair::of_components(pairs), interleaved(&conductances))
     }
 
     /// The answer at the ports, from that at the samples. `asked` is the `wish` at the samples.
     pub fn to_ports(&self, link: &Link, wish: &Pair, asked: &Pair, answer: &Pair) -> Pair {
+        let map = |index: usize| {
+            let pairs = [wish, asked, answer].map(|pair| pair.component(index, link.components));
+            self.component_to_ports(link, &component(&link.conductances, index, link.components), pairs)
+        };
+        Pair::of_components((0..link.components).map(map).collect())
+    }
+
+    fn component_to_ports(&self, link: &Link, conductances: &[f64], [wish, asked, answer]: [Pair; 3]) -> Pair {
         let changes = match link.kind {
-            Data::Values => return Pair { values: wish.values.clone(), fluxes: self.spread(&answer.fluxes) },
+            Data::Values => return Pair { values: wish.values, fluxes: self.spread(&answer.fluxes) },
             _ if link.is_lumped => wish.values.iter().map(|wished| answer.values[0] - wished).collect_vec(),
             _ => {
                 let gaps = izip!(&answer.values, &asked.values).map(|(value, asked)| value - asked).collect_vec();
                 let seen = self.density(&self.spread(&self.weighted(&gaps)));
                 // The solver cannot take a pattern of fluxes that its samples do not see, so the values give way to it.
-                let unseen = izip!(&wish.fluxes, self.spread(&asked.fluxes), &link.conductances)
+                let unseen = izip!(&wish.fluxes, self.spread(&asked.fluxes), conductances)
                     .map(|(all, seen, conductance)| (all - seen) / conductance)
                     .collect_vec();
                 let mean = dot(&self.sampled(&unseen), &self.samples.areas) / self.samples.areas.iter().sum::<f64>();
                 izip!(seen, unseen).map(|(seen, unseen)| seen + unseen - mean).collect()
             }
         };
-        let tie = if link.kind == Data::Robin { self.conductance(link) } else { 0.0 };
+        let tie = if link.kind == Data::Robin { self.conductance(conductances) } else { 0.0 };
         let relief = self.spread(&self.weighted(&self.sampled(&changes)));
         wish.plus(1.0, &Pair { values: changes, fluxes: relief.iter().map(|relief| -tie * relief).collect() })
     }

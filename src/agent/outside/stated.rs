@@ -21,8 +21,13 @@ const WIDER: [f64; 2] = [1.15, 1.4];
 pub enum Bare {
     /// Nodes, or the solver states cells or faces.
     Nodes,
-    /// Nodes so far. If their faces turn out to end short of a contact, they are samples, and need this mesh.
-    Doubtful(Vec<Point>, Box<Mesh>),
+    /// Nodes so far. If their faces end short of a contact, they are samples. They then need this `mesh`, unless they
+    /// are paired with a neighbour's, and have these `areas`.
+    Doubtful {
+        points: Vec<Point>,
+        mesh: Box<Mesh>,
+        areas: Option<Vec<f64>>,
+    },
     Samples(Vec<Point>),
 }
 
@@ -81,7 +86,8 @@ fn from_bare_points(part: &Part, outline: &Outline, points: &[Point]) -> Result<
         Ok(mesh) if seating.reaches_an_edge() => (mesh, Bare::Nodes),
         // Only a neighbour can show whether the points reach the ends of the interface.
         Ok(mesh) if !part.brief.neighbours.is_empty() => {
-            (mesh, sampled().map_or(Bare::Nodes, |other| Bare::Doubtful(points.to_vec(), other.into())))
+            let doubtful = |other: Mesh| Bare::Doubtful { points: points.to_vec(), mesh: other.into(), areas: None };
+            (mesh, sampled().map_or(Bare::Nodes, doubtful))
         }
         _ => (sampled()?, Bare::Samples(points.to_vec())),
     })

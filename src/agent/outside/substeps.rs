@@ -4,7 +4,9 @@
 use itertools::{Itertools, izip};
 use ndarray::Array1;
 
-use super::link::{Link, Pair, solver_of};
+use super::connection::solver_of;
+use super::link::Link;
+use super::pair::Pair;
 use crate::agent::subcycling::{Cycle, Tally};
 use crate::fault::Result;
 use crate::model::Scheme;

@@ -1,9 +1,14 @@
-//! The tests of `sciagents conform`. Each needs nothing but the solver, and knows only what holds for any diffusion.
+//! The tests of `sciagents conform`. Each needs nothing but the solver, and knows only what holds for any diffusion
+//! and any elastic solid.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
-use super::link::{Link, Pair};
+use super::link::Link;
+use super::pair::Pair;
 use super::prober::Prober;
 use crate::agent::part::Part;
 use crate::fault::Result;
@@ -28,6 +33,26 @@ pub struct Finding {
     pub problem: Option<String>,
 }
 
+/// A run of `sciagents conform`: only these subdomains' solvers start, and each is tested.
+pub struct Trial {
+    pub subdomains: Vec<usize>,
+    pub findings: Mutex<BTreeMap<usize, Vec<Finding>>>,
+}
+
+impl Trial {
+    /// Adds the findings on one field of a subdomain. Of all its fields, a test keeps the first problem.
+    pub(super) fn record(&self, subdomain: usize, link: &Link, findings: &[Finding]) {
+        let mut all = self.findings.lock().expect("a panic ends the run");
+        for Finding { test, problem } in findings {
+            let (known, problem) = (all.entry(subdomain).or_default(), problem.as_ref().map(|it| link.in_field(it)));
+            match known.iter_mut().find(|known| known.test == *test) {
+                Some(known) => known.problem = known.problem.take().or(problem),
+                None => known.push(Finding { test, problem }),
+            }
+        }
+    }
+}
+
 /// Tests an explicit solver, which can only go on: it takes one step with the `wish`, and one with a ripple on that.
 pub fn examine_explicit(
     link: &mut Link,
@@ -43,8 +68,7 @@ pub fn examine_explicit(
     (prober.base, prober.amplitude) = (base, amplitude);
     let Pair { values, fluxes } = prober.disturb(&prober.signs())?;
     // The solver's own progress in the second step is mostly even, and the ripple is not.
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    let waves = values.iter().map(|value| value - mean).collect_vec();
+    let waves = prober.waves(&values);
     (prober.energy, prober.ripple) = (dot(&waves, &fluxes), Pair { values: waves, fluxes });
     let has_waves = max_abs(&prober.ripple.values) > 1e-9 * max_abs(&values);
     let mut findings = vec![Finding { test: "it takes its steps", problem: None }];
@@ -54,7 +78,9 @@ pub fn examine_explicit(
 
 impl Prober<'_, '_> {
     pub fn examine(&mut self, part: &Part, faces: &[usize]) -> Result<Vec<Finding>> {
-        if faces.is_empty() {
+        if faces.is_empty() && self.link.has_other_fields() {
+            return Ok(Vec::new());
+        } else if faces.is_empty() {
             let problem = "no neighbour touches the part and no boundary claims a face, so there is nothing to try";
             return Ok(vec![Finding { test: "it meets the model", problem: Some(problem.into()) }]);
         }
@@ -66,9 +92,11 @@ impl Prober<'_, '_> {
         let offer = self.link.offer.clone();
         // A lumped solver has no places, and the map to samples blurs a disturbance at one port.
         let is_local = !self.link.is_lumped && self.link.sampling.is_none();
+        // A force at one point may move a slender solid most at its far end.
+        let shows_order = is_local && (self.link.field.is_scalar() || self.link.kind == Data::Values);
         let tests: [Test<Self>; 7] = [
             ("the answer follows the data", true, &|prober| Ok(prober.deaf())),
-            ("the points are in the stated order", is_local, &|prober| prober.disordered(part, faces)),
+            ("the points are in the stated order", shows_order, &|prober| prober.disordered(part, faces)),
             ("fluxes have the right sign", true, &|prober| Ok(prober.wrong_sign())),
             ("fluxes conserve", is_local, &Self::unconserved),
             ("the field agrees with the answers", offer.has_field, &Self::stray_field),
@@ -84,7 +112,7 @@ impl Prober<'_, '_> {
     }
 
     fn at(&self, port: usize) -> String {
-        point::describe(self.link.ports.positions[port], self.link.dim)
+        point::describe(self.link.ports.positions[port], self.link.space.dim)
     }
 
     /// The size of a difference between two answers, relative to the response to the ripple.
@@ -116,8 +144,11 @@ impl Prober<'_, '_> {
     }
 
     pub fn wrong_sign(&self) -> Option<String> {
-        let may_float = self.link.kind == Data::Fluxes && !self.link.leaves_level_open();
-        let other = if may_float { "; or if nothing in the solver fixes its level, state its `supply`" } else { "" };
+        let other = match self.link.field.is_scalar() {
+            _ if self.link.kind != Data::Fluxes || self.link.leaves_level_open() => "",
+            true => "; or if nothing in the solver fixes its level, state its `supply`",
+            false => "; or if the solver has no support of its own, let it take values or Robin data",
+        };
         (self.energy <= 0.0 && !self.has_nothing_to_tell()).then(|| {
             format!(
                 "where its values rise, its fluxes fall, so the sign of the flux is wrong; a flux counts what enters \
@@ -129,14 +160,18 @@ impl Prober<'_, '_> {
     /// Tests the size of the fluxes. Once the replica is fitted, its factor is the solver's diffusion over the
     /// subdomain's.
     pub fn scale(&self) -> Finding {
+        let (law, test) = match self.link.field.is_scalar() {
+            true => ("diffusion", "fluxes have the size that `diffusion` gives"),
+            false => ("elasticity", "forces have the size that `elasticity` gives"),
+        };
         let problem = (!(1.0 / SCALE..SCALE).contains(&self.replica.factor)).then(|| {
             format!(
-                "its fluxes are {} times as large as the subdomain's `diffusion` would make them; check their units, \
+                "its fluxes are {} times as large as the subdomain's `{law}` would make them; check their units, \
                  and say `per_area` if they are densities",
                 significant(self.replica.factor, 2)
             )
         });
-        Finding { test: "fluxes have the size that `diffusion` gives", problem }
+        Finding { test, problem }
     }
 
     /// A few ports that the solver does not constrain, spread over the list but not evenly.
@@ -164,8 +199,10 @@ impl Prober<'_, '_> {
             let own = faces
                 .iter()
                 .map(|&face| &part.skin.faces[face])
-                .filter(|face| face.nodes.contains(&(ports.nodes[port] as u32)));
-            let reach = 3.0 * own.map(|face| face.map.bounds().diagonal()).fold(0.0, f64::max);
+                .filter(|face| face.nodes.contains(&((ports.dofs[port] / self.link.components) as u32)));
+            // Bare points may be the nodes of second-order faces, each of which then counts as two.
+            let reach = if part.has_fins() { 4.5 } else { 3.0 }
+                * own.map(|face| face.map.bounds().diagonal()).fold(0.0, f64::max);
             let distance = |other: usize| point::distance(ports.positions[other], ports.positions[port]);
             let [first, second, third] = [strongest.next(), strongest.next(), strongest.next()];
             let is_loud = |other: &usize| echo[*other].abs() > 1e-3 * echo[port].abs();
@@ -185,7 +222,7 @@ impl Prober<'_, '_> {
     /// Tests conservation: what a disturbance at one port sends into the part must be what leaks out of it, which the
     /// rise of the level tells.
     fn unconserved(&mut self) -> Result<Option<String>> {
-        let level = self.raise()?;
+        let level = self.raise(0)?;
         for port in self.samples() {
             let poked = self.poke(port)?;
             let defect = dot(&level.values, &poked.fluxes) - dot(&poked.values, &level.fluxes);
@@ -210,7 +247,7 @@ impl Prober<'_, '_> {
             .values;
         let (field, size) = (self.link.solved_field()?, max_abs(&self.ripple.values));
         let stray =
-            izip!(&self.link.ports.nodes, values).position(|(&node, value)| (field[node] - value).abs() > 0.01 * size);
+            izip!(&self.link.ports.dofs, values).position(|(&dof, value)| (field[dof] - value).abs() > 0.01 * size);
         Ok(stray.map(|port| {
             format!(
                 "at {}, its field is not the value of its answer, so it is not in the order of the points",

@@ -164,10 +164,11 @@ pub async fn negotiate(bus: &Bus<'_>, parts: &[Part<'_>]) -> Result<Vec<Vec<Subr
 /// Decides the links again, once probing has shown how stiff the outside parts are.
 pub async fn reconsider(bus: &Bus<'_>, parts: &[Part<'_>], subrelaxers: &mut [Vec<Subrelaxer>]) {
     for (part, subrelaxers) in parts.iter().zip(&mut *subrelaxers) {
-        let Some(surrogate) = &part.surrogate else { continue };
         for Subrelaxer { own, .. } in subrelaxers {
-            let stiffness = &mut own.stiffness[part.model.exchanged_field().index()];
-            *stiffness = stiffness.abs() * surrogate.factor * RELUCTANCE;
+            for (field, surrogate) in &part.surrogates {
+                let stiffness = &mut own.stiffness[field.index()];
+                *stiffness = stiffness.abs() * surrogate.factor * RELUCTANCE;
+            }
         }
     }
     compare(bus, parts, subrelaxers).await;
@@ -272,6 +273,10 @@ impl Subrelaxer {
         let is_alike = self.matches() && part.element_of(field).order() == self.offer.elements[field.index()];
         if is_alike && declared().all(|(_, interface)| interface.is_continuous(field)) {
             return Link::Joined;
+        }
+        let [is_outside, faces_outside] = [part.subdomain, other].map(|side| side.exchanges(field));
+        if !field.is_scalar() && is_outside != faces_outside && declared().any(|it| it.1.needs_built_in_solid()) {
+            return couples_if(faces_outside);
         }
         // The softer side gives the flux: it needs the smaller penalty, and does not lock the other.
         let [mut own, theirs] = [&self.own, &self.theirs].map(|side| side.stiffness[field.index()]);

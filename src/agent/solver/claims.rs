@@ -129,7 +129,7 @@ impl<'m> Claim<'m> {
     fn inside(mut self, part: &Part, field: Field) -> Result<Option<Self>> {
         let support = self.boundary.support.as_ref().filter(|it| field == Field::DISPLACEMENT && it.pressure.is_some());
         let obstacle = match support {
-            _ if part.subdomain.solver.is_some() && field.is_scalar() => "which an outside solver does not offer",
+            _ if part.subdomain.exchanges(field) => "which an outside solver does not offer",
             _ if part.model.is_flow(field) && !self.boundary.fluid.as_ref().is_some_and(FluidLaw::is_wall_at_rest) => {
                 "where a fluid can only have a wall at rest"
             }
@@ -242,6 +242,15 @@ pub fn field_conditions(part: &Part, field: Field, exposures: Exposures, rank: u
     let Allotment { claims, mut field_conditions, granted, clashes, .. } = allotment;
     Fault::collect(claims.iter().filter(|claim| granted.contains(&claim.index)).map(|claim| claim.check(part, field)))?;
     field_conditions.pins = claims.iter().flat_map(|&claim| pins(part, claim)).collect();
+    let pinning = field_conditions.pins.iter().find_map(|pin| pin.constraint.boundary);
+    if let Some(index) = pinning.filter(|_| part.subdomain.exchanges(field)) {
+        let (Boundary { name, place, .. }, own) = (&part.model.boundaries[index as usize], &part.subdomain.name);
+        let cause = format!(
+            "boundary \"{name}\" holds a point of subdomain \"{own}\", which an outside solver does not offer; hold a face, \
+             or narrow the boundary with `subdomain`"
+        );
+        return Err(Fault::input(place, cause));
+    }
     if field == Field::DISPLACEMENT || part.model.is_main_flow(field) {
         let on_axis =
             part.skin.faces.iter().flat_map(|face| &face.nodes).filter(|&&node| part.is_on_axis(part.mesh.point(node)));
@@ -369,7 +378,7 @@ impl<'m> Allotment<'_, 'm> {
             if nodes.is_empty() {
                 continue;
             }
-            if claim.is_loaded || claim.is_guided || (part.subdomain.solver.is_some() && self.field.is_scalar()) {
+            if claim.is_loaded || claim.is_guided || part.subdomain.exchanges(self.field) {
                 let cause = format!(
                     "boundary \"{}\" names curves or points of subdomain \"{}\", which take only a `value` or a displacement \
                      along x, y and z, and none in an outside part; put the condition on faces",

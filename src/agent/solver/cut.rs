@@ -146,11 +146,9 @@ impl Ownership {
             cells,
             owned_points: owned,
             borrowed: points[owned..].iter().take_while(|&&point| class(point) == 1).map(borrow).collect(),
-            surrogate: part.surrogate.as_ref().map(|whole| SurrogateParameters {
-                leaks: Vec::new(),
-                facets: Vec::new(),
-                ..*whole
-            }),
+            surrogates: (part.surrogates.iter())
+                .map(|(&field, whole)| (field, SurrogateParameters { leaks: Vec::new(), places: Vec::new(), ..*whole }))
+                .collect(),
             nodes: points,
             reflectors: Vec::new(),
         }
@@ -207,9 +205,11 @@ pub fn cut(
         let (piece, cell) = places[&facet.cell];
         let piece = &mut pieces[piece as usize].1;
         Arc::make_mut(&mut piece.mesh).skin.push(Facet { cell, label: 0, ..facet });
-        for (own, whole) in piece.surrogate.iter_mut().zip(&part.surrogate) {
-            own.leaks.push(whole.leaks[face]);
-            own.facets.push(face as u32);
+        for (own, whole) in piece.surrogates.values_mut().zip(part.surrogates.values()) {
+            let components = whole.leaks.len() / mesh.skin.len();
+            let places = face * components..(face + 1) * components;
+            own.leaks.extend(&whole.leaks[places.clone()]);
+            own.places.extend(places.map(|place| place as u32));
         }
     }
     for (_, piece) in &mut pieces {

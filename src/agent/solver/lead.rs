@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::claims::{Exposures, field_conditions};
-use super::cut::{FieldConditions, SubdomainConditions, connectivity, cut};
+use super::cut::{SubdomainConditions, connectivity, cut};
 use super::survey::Stored;
 use crate::agent::adviser_client::AdviserClient;
 use crate::agent::messages::{Brief, Report};
 use crate::agent::on_threads;
-use crate::agent::outside::{Launch, OutsideSolver, greet, resample};
+use crate::agent::outside::{Launch, OutsideSolver, greet, unpair};
 use crate::agent::part::Part;
 use crate::agent::relaxer::{Cover, Link, Subrelaxer, negotiate, reconsider, settle_labels};
 use crate::bus::{Agreed, Bus};
@@ -42,14 +42,18 @@ pub async fn build_pieces<'m>(
         bus.agree(on_threads(briefs, |(stored, brief)| Part::new(model, brief, stored, refinements))).await?;
     parts.iter_mut().for_each(|part| part.sole_rank = part.subdomain.solver.as_ref().map(|_| bus.rank()));
     let launch = launch.filter(|_| model.has_outside_parts());
-    let mut arrivals = if let Some(launch) = launch { bus.agree(greet(&mut parts, launch)).await? } else { Vec::new() };
     threads::each(&mut parts, Part::find_normals);
-    let mut subrelaxers = negotiate(bus, &parts).await?;
-    // A part's new faces may show that those of an outside neighbour fall short too.
-    while launch.is_some()
-        && bus.combine(Topic::Findings, resample(&mut arrivals, &mut parts, &subrelaxers), |a, b| a || b).await
-    {
-        subrelaxers = negotiate(bus, &parts).await?;
+    let (mut subrelaxers, mut arrivals) = (negotiate(bus, &parts).await?, Vec::new());
+    if let Some(launch) = launch {
+        let shapes = std::mem::take(&mut subrelaxers);
+        arrivals = bus.agree(greet(&mut parts, &shapes, launch)).await?;
+        // A part's new faces leave those of its outside neighbours without partners too.
+        let mut has_new_faces = true;
+        while has_new_faces {
+            subrelaxers = negotiate(bus, &parts).await?;
+            let own = bus.agree(unpair(&mut arrivals, &mut parts, [&shapes, &subrelaxers])).await?;
+            has_new_faces = bus.combine(Topic::Findings, own, |a, b| a || b).await;
+        }
     }
 
     let overlaps = threads::map(parts.iter().zip(&subrelaxers), |(part, subrelaxers)| {
@@ -72,11 +76,11 @@ pub async fn build_pieces<'m>(
         let arrived =
             all.filter_map(|(arrival, part, subrelaxers, outside)| Some((arrival?, part, subrelaxers, outside)));
         let probed = on_threads(arrived, |(arrival, part, subrelaxers, outside)| {
-            let FieldConditions { surfaces, marks, .. } =
-                outside.subdomain_conditions.get_mut(&model.exchanged_field()).expect("an outside part has it");
-            arrival.probe(part, subrelaxers, (surfaces, marks), launch)
+            let conditions = outside.subdomain_conditions.iter_mut();
+            let claims = conditions.map(|(&field, it)| (field, (&it.surfaces[..], &mut it.marks))).collect();
+            arrival.probe(part, subrelaxers, claims, launch)
         });
-        outside_solvers = bus.agree(probed).await?;
+        outside_solvers.extend(bus.agree(probed).await?.into_iter().flatten());
         reconsider(bus, &parts, &mut subrelaxers).await;
     }
     let mut shared_nodes = vec![BTreeMap::new(); parts.len()];
@@ -254,7 +258,7 @@ fn finish(part: Part, subrelaxers: Vec<Subrelaxer>, outside: Outside, home: usiz
         .map(|field| match part.subdomain.fluid.as_ref().map(|fluid| fluid.fields) {
             Some(flow) if field == flow.velocity[2] && mesh.dim == 2 => 0,
             Some(flow) if field == flow.pressure => pressure_unknowns(&part),
-            _ => count(field) * if field.is_scalar() { 1 } else { mesh.dim },
+            _ => count(field) * field.components(mesh.dim),
         })
         .sum();
     let open_inlet = subdomain_conditions.iter().filter_map(|(&field, field_conditions)| Some((field, field_conditions.open_inlet?))).map(|(field, at)| {

@@ -9,7 +9,7 @@ use crate::agent::executive::monitor::Monitor;
 use crate::agent::outside::Pair;
 use crate::agent::{Supervisor, on_threads};
 use crate::bus::{Agreed, Bus};
-use crate::host::conduction::Conduction;
+use crate::host::inner_problem::InnerProblem;
 use crate::linalg::max_abs;
 use crate::protocol::{TimeLevel, Topic};
 use crate::solve::{Anderson, Trial, backtrack};
@@ -26,7 +26,8 @@ pub struct AcceptedIterate {
     state: Vec<f64>,
     size: f64,
     follows_fit: bool,
-    pairs: Vec<Pair>,
+    /// Each answer at the ports, and at the solver's own points.
+    pairs: Vec<[Pair; 2]>,
 }
 
 impl<'m> Outside<'m> {
@@ -35,7 +36,11 @@ impl<'m> Outside<'m> {
             state: state.to_vec(),
             size,
             follows_fit,
-            pairs: self.coupled.iter().map(|it| it.outside_solver.pair.clone()).collect(),
+            pairs: self
+                .coupled
+                .iter()
+                .map(|it| [&it.outside_solver.pair, &it.outside_solver.link.answer].map(Pair::clone))
+                .collect(),
         }
     }
 
@@ -46,7 +51,7 @@ impl<'m> Outside<'m> {
             split(&self.coupled, &accepted_iterate.state),
             split(&self.coupled, state)
         );
-        let is_long = all.any(|(coupled, pair, from, to)| {
+        let is_long = all.any(|(coupled, [pair, _], from, to)| {
             coupled.outside_solver.fitted_at.is_some() && coupled.distance(from, to) > LONG * max_abs(&pair.values)
         });
         bus.combine(Topic::Progress, is_long, |a, b| a || b).await
@@ -58,7 +63,7 @@ impl<'m> Outside<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
         accepted_iterate: Option<&AcceptedIterate>,
         state: &mut [f64],
     ) -> Result<Round, Agreed> {
@@ -74,7 +79,7 @@ impl<'m> Outside<'m> {
             if let Err(fault) = bus.agree(asking).await {
                 return Trial::Accept(Err(fault));
             }
-            let before = inner.exchanged().locals.iter().map(|local| local.values.clone()).collect_vec();
+            let before = inner.system(self.field).locals.iter().map(|local| local.values.clone()).collect_vec();
             // A wild answer may lead the built-in parts to values where their laws are not valid.
             let round = match self.apply_schur(bus, supervisor, inner).await {
                 Ok(answer) => Ok(self.compare(bus, state, answer).await),
@@ -92,7 +97,7 @@ impl<'m> Outside<'m> {
             if !self.is_long(bus, accepted_iterate, state).await {
                 return Trial::Accept(round);
             }
-            izip!(&mut inner.exchanged().locals, before).for_each(|(local, before)| local.values = before);
+            izip!(&mut inner.system(self.field).locals, before).for_each(|(local, before)| local.values = before);
             (self.anderson, retreats) = (Anderson::with_depth(DEPTH), retreats + 1);
             monitor.note(monitor.history.pairs.last().cloned().unwrap_or_default());
             Trial::Shorten((accepted_iterate.size / size).sqrt().clamp(0.01, 0.5))

@@ -7,10 +7,14 @@ use ndarray::Array1;
 
 use crate::agent::outside::{OutsideSolver, Pair, distance};
 use crate::fault::Result;
+use crate::host::solid::OutsideLoad;
 use crate::linalg::max_abs;
 use crate::local::{LocalSystem, Mortar, singular};
 use crate::outside::Data;
-use crate::protocol::{Label, TimeLevel};
+use crate::protocol::{TimeLevel, Unknown};
+
+/// Forces below this fraction of those that the values alone would cause may be the error of a solver.
+const NOISE: f64 = 1e-5;
 
 /// The loads, Dirichlet values and multipliers that make a stand-in answer as its solver does.
 #[derive(Clone, Default)]
@@ -34,7 +38,7 @@ pub struct CoupledSolver<'m> {
     pub outside_solver: OutsideSolver<'m>,
     /// The indices of the stand-in's pieces in the system.
     pub pieces: Range<usize>,
-    /// For each port, one piece of the stand-in that has it, and its node there.
+    /// For each port, one piece of the stand-in that has it, and its degree of freedom there.
     seats: Vec<(usize, usize)>,
     mortar: Mortar,
     diagonal: Vec<f64>,
@@ -54,11 +58,11 @@ impl<'m> CoupledSolver<'m> {
     pub fn new(outside_solver: OutsideSolver<'m>, locals: &[LocalSystem]) -> Result<Self> {
         let end = |subdomain: usize| locals.partition_point(|local| local.layout().piece.subdomain() < subdomain);
         let (pieces, ports) =
-            (end(outside_solver.index)..end(outside_solver.index + 1), &outside_solver.link.ports.nodes);
+            (end(outside_solver.index)..end(outside_solver.index + 1), &outside_solver.link.ports.dofs);
         let mut seats = vec![(0, 0); ports.len()];
         for piece in pieces.clone() {
-            for (node, &number) in numbers(&locals[piece]).iter().enumerate() {
-                ports.binary_search(&(number as usize)).into_iter().for_each(|port| seats[port] = (piece, node));
+            for (dof, number) in numbers(&locals[piece]).enumerate() {
+                ports.binary_search(&number).into_iter().for_each(|port| seats[port] = (piece, dof));
             }
         }
         let mortar = Mortar::new(&locals[pieces.clone()], &outside_solver.replica)
@@ -80,7 +84,7 @@ impl<'m> CoupledSolver<'m> {
             accepted_state,
         };
         coupled.note_holds();
-        coupled.setting.loads = coupled.loads(&coupled.outside_solver.pair);
+        coupled.setting.loads = coupled.outside_solver.loads(&coupled.outside_solver.pair);
         Ok(coupled)
     }
 
@@ -88,7 +92,7 @@ impl<'m> CoupledSolver<'m> {
     pub fn install(&mut self, locals: &mut [LocalSystem]) -> Result<()> {
         let (replica, locals) = (&self.outside_solver.replica, &mut locals[self.pieces.clone()]);
         for local in &mut *locals {
-            let first = local.layout().piece.surrogate.as_ref().expect("this is a piece of a stand-in");
+            let first = local.layout().surrogate().expect("this is a piece of a stand-in");
             let surrogate = first.refitted(replica.factor, replica.leaks());
             local.equation.refit(surrogate);
         }
@@ -109,8 +113,13 @@ impl<'m> CoupledSolver<'m> {
 
     /// Sets the loads for an explicit solver's answer, and those of the step before for the present fit.
     pub fn adopt_answer(&mut self, answer: &Pair) {
-        self.setting.loads = self.loads(answer);
-        let before = self.outside_solver.explicit.as_ref().and_then(|it| it.earlier_answer()).map(|it| self.loads(it));
+        self.setting.loads = self.outside_solver.loads(answer);
+        let before = self
+            .outside_solver
+            .explicit
+            .as_ref()
+            .and_then(|it| it.earlier_answer())
+            .map(|it| self.outside_solver.loads(it));
         match self.earlier.first_mut().zip(before) {
             Some((setting, loads)) => setting.loads = loads,
             None => self.earlier.clear(),
@@ -122,25 +131,43 @@ impl<'m> CoupledSolver<'m> {
         chain!(&self.outside_solver.pair.values, &self.setting.loads, &self.setting.multipliers).copied().collect()
     }
 
-    fn loads(&self, pair: &Pair) -> Vec<f64> {
-        izip!(self.outside_solver.replica.apply_schur(&pair.values), &pair.fluxes)
-            .map(|(own, theirs)| own - theirs)
-            .collect()
-    }
-
     fn note_holds(&mut self) {
         self.setting.held =
             self.outside_solver.held.iter().map(|&port| self.outside_solver.pair.values[port]).collect();
     }
 
-    /// The solver's Dirichlet constraints, by label, so that they reach all pieces that have those nodes.
-    pub fn holds(&self, locals: &[LocalSystem]) -> Vec<(Label, f64)> {
-        let label = |&port: &usize| {
-            let (piece, node) = self.seats[port];
+    /// The solver's Dirichlet constraints, by unknown, so that they reach all pieces that have those nodes.
+    pub fn holds(&self, locals: &[LocalSystem]) -> Vec<(Unknown, f64)> {
+        let width = self.outside_solver.link.components;
+        let unknown = |&port: &usize| {
+            let (piece, dof) = self.seats[port];
             let shared_nodes = &locals[piece].layout().conditions().shared_nodes;
-            shared_nodes[shared_nodes.partition_point(|shared_node| (shared_node.0 as usize) < node)].1.label
+            let place = shared_nodes.partition_point(|shared_node| (shared_node.0 as usize) < dof / width);
+            Unknown { label: shared_nodes[place].1.label, component: (dof % width) as u8 }
         };
-        self.outside_solver.held.iter().map(label).zip(self.setting.held.iter().copied()).collect()
+        self.outside_solver.held.iter().map(unknown).zip(self.setting.held.iter().copied()).collect()
+    }
+
+    /// The loads that a solid's solver has of its own, which the forces at its ports balance.
+    pub fn own_loads(&self) -> impl Iterator<Item = OutsideLoad> {
+        let OutsideSolver { link, pair, .. } = &self.outside_solver;
+        izip!(&self.seats, &link.ports.positions, &pair.fluxes, &pair.values, &self.diagonal).map(
+            |(&(piece, dof), &at, flux, value, diagonal)| OutsideLoad {
+                piece,
+                at,
+                axis: dof % link.components,
+                force: -flux,
+                size: flux.abs() + NOISE * (value * diagonal).abs(),
+            },
+        )
+    }
+
+    /// Gives the solver the solution that the pieces show, for the requests of its other fields.
+    pub fn stand_by(&mut self, locals: &[LocalSystem]) {
+        let present = Pair { values: self.values(locals), fluxes: self.fluxes.clone() };
+        if max_abs(&present.values).is_finite() {
+            self.outside_solver.link.stand_by(&present);
+        }
     }
 
     /// Sets the loads for the solver's last answer. Where the model overrules a Dirichlet constraint of the solver, the
@@ -148,15 +175,14 @@ impl<'m> CoupledSolver<'m> {
     pub fn follow(&mut self, locals: &[LocalSystem]) {
         let mut pair = self.outside_solver.pair.clone();
         self.outside_solver.held.iter().for_each(|&port| pair.values[port] = self.value(port, locals));
-        self.setting.loads = self.loads(&pair);
+        self.setting.loads = self.outside_solver.loads(&pair);
     }
 
     pub fn apply(&self, locals: &mut [LocalSystem]) {
         for local in &mut locals[self.pieces.clone()] {
             local.extra_load.resize(local.values.len(), 0.0);
         }
-        izip!(&self.seats, &self.setting.loads)
-            .for_each(|(&(piece, node), &load)| locals[piece].extra_load[node] = load);
+        izip!(&self.seats, &self.setting.loads).for_each(|(&(piece, dof), &load)| locals[piece].extra_load[dof] = load);
         self.mortar.apply(&self.setting.multipliers, &mut locals[self.pieces.clone()]);
     }
 
@@ -212,21 +238,26 @@ impl<'m> CoupledSolver<'m> {
         distance(&one[..self.seats.len()], &other[..self.seats.len()])
     }
 
-    /// The scale of the solver's solution in units of `u`, from its values and its fluxes.
-    pub fn magnitude(&self) -> f64 {
+    /// The solver's values, and then its fluxes in the units of those.
+    pub fn scaled_solution(&self) -> impl Iterator<Item = f64> {
         let Pair { values, fluxes } = &self.outside_solver.pair;
-        max_abs(values)
-            .max(max_abs(&izip!(fluxes, &self.diagonal).map(|(flux, diagonal)| flux / diagonal).collect_vec()))
+        values.iter().copied().chain(izip!(fluxes, &self.diagonal).map(|(flux, diagonal)| flux / diagonal))
+    }
+
+    pub fn magnitude(&self) -> f64 {
+        max_abs(&self.scaled_solution().collect_vec())
     }
 
     /// Three sums of magnitudes: of the solver's fluxes, of their differences from the stand-in's, and of their
     /// round-off.
     pub fn traffic(&self, answer: &[f64]) -> [f64; 3] {
         let (values, fluxes) = (&answer[..self.seats.len()], &self.outside_solver.pair.fluxes);
-        let mut gaps =
-            izip!(self.loads(&Pair { values: values.to_vec(), fluxes: fluxes.clone() }), &self.setting.loads)
-                .map(|(wanted, load)| (wanted - load).abs())
-                .collect_vec();
+        let mut gaps = izip!(
+            self.outside_solver.loads(&Pair { values: values.to_vec(), fluxes: fluxes.clone() }),
+            &self.setting.loads
+        )
+        .map(|(wanted, load)| (wanted - load).abs())
+        .collect_vec();
         self.outside_solver.held.iter().for_each(|&port| gaps[port] = 0.0);
         let round_off = izip!(values, &self.diagonal).map(|(value, diagonal)| 1e-12 * (value * diagonal).abs());
         [fluxes.iter().map(|flux| flux.abs()).sum(), gaps.iter().sum(), round_off.sum()]
@@ -236,22 +267,22 @@ impl<'m> CoupledSolver<'m> {
     pub fn show(&mut self, field: &[f64], locals: &mut [LocalSystem]) {
         self.fluxes.clone_from(&self.outside_solver.pair.fluxes);
         let mut field = field.to_vec();
-        for (port, &node) in self.outside_solver.link.ports.nodes.iter().enumerate() {
-            field.get_mut(node).into_iter().for_each(|value| *value = self.value(port, locals));
+        for (port, &dof) in self.outside_solver.link.ports.dofs.iter().enumerate() {
+            field.get_mut(dof).into_iter().for_each(|value| *value = self.value(port, locals));
         }
         self.set_values(locals, |number| field.get(number).copied());
     }
 
     pub fn set_values(&self, locals: &mut [LocalSystem], value: impl Fn(usize) -> Option<f64>) {
         for local in &mut locals[self.pieces.clone()] {
-            let values = numbers(local).iter().map(|&number| value(number as usize)).collect_vec();
+            let values = numbers(local).map(&value).collect_vec();
             izip!(&mut local.values, values).for_each(|(own, value)| *own = value.unwrap_or(*own));
         }
     }
 
-    /// The solver's flux at each node of one of the system's pieces.
-    pub fn fluxes_in(&self, piece: usize, nodes: usize) -> Vec<f64> {
-        let mut fluxes = vec![0.0; nodes];
+    /// The solver's flux at each degree of freedom of one of the system's pieces.
+    pub fn fluxes_in(&self, piece: usize, dofs: usize) -> Vec<f64> {
+        let mut fluxes = vec![0.0; dofs];
         izip!(&self.seats, &self.fluxes)
             .filter(|(seat, _)| seat.0 == piece)
             .for_each(|(seat, &flux)| fluxes[seat.1] = flux);
@@ -270,7 +301,9 @@ impl<'m> CoupledSolver<'m> {
 
     /// Tells the solver that the step is accepted. Returns its state, if the run saves.
     pub fn prepare_step(&mut self) -> Result<Option<Vec<u8>>> {
-        self.outside_solver.link.accept()?;
+        if self.outside_solver.link.place == 0 {
+            self.outside_solver.link.accept()?;
+        }
         self.accepted_state.is_some().then(|| self.outside_solver.link.state()).transpose()
     }
 
@@ -325,7 +358,8 @@ impl<'m> CoupledSolver<'m> {
     }
 }
 
-/// For each of a piece's points, its number in the mesh of the whole part.
-fn numbers<'d>(local: &'d LocalSystem) -> &'d [u32] {
-    &local.layout().piece.nodes
+/// For each degree of freedom at a piece's own points, its number in the whole part.
+fn numbers<'d>(local: &'d LocalSystem) -> impl Iterator<Item = usize> + 'd {
+    let width = local.layout().components;
+    local.layout().piece.nodes.iter().flat_map(move |&node| node as usize * width..(node as usize + 1) * width)
 }

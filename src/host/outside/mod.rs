@@ -1,7 +1,8 @@
-//! The outside solvers of one rank, from one solve to the next.
+//! The outside solvers of one rank and one field, from one solve to the next.
 
 mod accepted;
 mod coupled_solver;
+mod passes;
 mod rounds;
 mod staggered;
 mod state;
@@ -48,6 +49,9 @@ impl<'m> Outside<'m> {
             .await?;
         let has_holds =
             bus.sum(coupled.iter().map(|coupled| coupled.outside_solver.held.len() as f64).sum()).await > 0.0;
+        // Probing for one field has left the answers for another with older data.
+        let is_at_rest =
+            bus.sum(coupled.iter().filter(|it| it.outside_solver.link.has_other_fields()).count() as f64).await == 0.0;
         let anderson = Anderson::with_depth(DEPTH);
         Ok(Self {
             coupled,
@@ -56,17 +60,16 @@ impl<'m> Outside<'m> {
             anderson,
             amplification: 1.0,
             last_length: 0.0,
-            is_at_rest: true,
+            is_at_rest,
             has_solved: false,
         })
     }
 
     /// Shows where a transient run starts: the solver's own field, or else the model's `initial`, or else NaN.
     pub fn show_start(&self, locals: &mut [LocalSystem]) {
-        for coupled in &self.coupled {
+        for coupled in self.coupled.iter().filter(|_| self.field.is_scalar()) {
             let field = &coupled.outside_solver.first_field;
-            let is_stated =
-                coupled.outside_solver.link.subdomain.outside_equation().iter().any(|it| it.initial.is_some());
+            let is_stated = coupled.outside_solver.link.subdomain.equations[&self.field].initial.is_some();
             coupled.set_values(locals, |node| field.get(node).copied().or((!is_stated).then_some(f64::NAN)));
         }
     }
@@ -89,6 +92,12 @@ impl<'m> Outside<'m> {
             .try_for_each(|coupled| coupled.install(&mut system.locals).map(|()| coupled.apply(&mut system.locals)))
     }
 
+    /// Gives the pieces the present settings, so that the iteration of another field can solve them.
+    pub async fn prepare(&self, bus: &Bus<'_>, system: &mut System<'m>) {
+        self.give_holds(bus, &mut system.locals).await;
+        self.coupled.iter().for_each(|coupled| coupled.apply(&mut system.locals));
+    }
+
     /// Call this after the pieces have begun the step. Values that a solver has not reported start from `typical`.
     pub fn begin_step(&mut self, system: &mut System, step: Step, typical: f64) {
         let growth = (!step.follows_jump).then_some((step.length / self.last_length).min(2.0));
@@ -101,18 +110,14 @@ impl<'m> Outside<'m> {
         (self.last_length, self.is_at_rest) = (step.length, false);
     }
 
-    pub async fn accept_step(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
-        let states = bus.agree(on_threads(&mut self.coupled, CoupledSolver::prepare_step)).await?;
-        self.coupled.iter_mut().zip(states).for_each(|(coupled, state)| coupled.accept_step(state));
-        Ok(())
-    }
-
     pub fn reject_step(&mut self, system: &mut System) {
         self.coupled.iter_mut().for_each(|coupled| coupled.abandon_step(&mut system.locals));
     }
 
-    /// The outside solver that one of the system's pieces stands in for.
-    pub fn behind(&self, piece: usize) -> Option<&CoupledSolver<'m>> {
-        self.coupled.iter().find(|coupled| coupled.pieces.contains(&piece))
+    /// By degree of freedom, the fluxes of the solver that one of the system's pieces stands in for. Empty for any other
+    /// piece.
+    pub fn fluxes_beyond(&self, piece: usize, local: &LocalSystem) -> Vec<f64> {
+        let coupled = self.coupled.iter().find(|coupled| coupled.pieces.contains(&piece));
+        coupled.map_or_else(Vec::new, |coupled| coupled.fluxes_in(piece, local.values.len()))
     }
 }

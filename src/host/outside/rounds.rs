@@ -16,7 +16,7 @@ use crate::agent::executive::monitor::Monitor;
 use crate::agent::{Supervisor, on_threads};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Fault;
-use crate::host::conduction::Conduction;
+use crate::host::inner_problem::{Equations, InnerProblem};
 use crate::host::nonlinear::plain;
 use crate::host::observer::{are_iterates_watched, is_iterate_wanted, show_iterate};
 use crate::linalg::max_abs;
@@ -56,7 +56,7 @@ impl<'m> Outside<'m> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
     ) -> Result<(), Agreed> {
         let mut monitor = fresh_monitor(supervisor);
         let mut ending = self.iterate(bus, supervisor, &mut monitor, inner).await?;
@@ -64,7 +64,7 @@ impl<'m> Outside<'m> {
             ending = self.step_explicitly(bus, supervisor, &mut monitor, inner).await?;
         }
         if ending == Ending::Converged || supervisor.model.time.is_none() {
-            self.show(bus, &mut inner.scalars[self.field].locals).await?;
+            self.show(bus, &mut inner.system(self.field).locals).await?;
         }
         let outcome =
             if bus.is_root() { supervisor.conclude(monitor, ending, self.field, inner.time_level) } else { Ok(()) };
@@ -79,9 +79,9 @@ impl<'m> Outside<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
     ) -> Result<Ending, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[self.field].locals).await;
+        self.give_holds(bus, &mut inner.system(self.field).locals).await;
         let state = self.solve_stand_ins(bus, supervisor, inner).await?;
         self.anderson.carry_over();
         self.amplification = self.amplification.min(10.0);
@@ -104,10 +104,10 @@ impl<'m> Outside<'m> {
         &mut self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.give_holds(bus, &mut inner.scalars[self.field].locals).await;
-        let locals = &inner.scalars[self.field].locals;
+        self.give_holds(bus, &mut inner.system(self.field).locals).await;
+        let locals = &inner.system(self.field).locals;
         threads::each(&mut self.coupled, |coupled| coupled.follow(locals));
         self.solve_stand_ins(bus, supervisor, inner).await
     }
@@ -120,7 +120,7 @@ impl<'m> Outside<'m> {
         Round { answer, defects, errors, size }
     }
 
-    async fn give_holds(&self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) {
+    pub(super) async fn give_holds(&self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) {
         let mut constraints = self.coupled.iter().flat_map(|coupled| coupled.holds(locals)).collect_vec();
         if self.has_holds {
             constraints = bus.combine(Topic::Values, constraints, |some, more| [some, more].concat()).await;
@@ -136,9 +136,12 @@ impl<'m> Outside<'m> {
         &self,
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
     ) -> Result<Vec<f64>, Agreed> {
-        self.coupled.iter().for_each(|coupled| coupled.apply(&mut inner.scalars[self.field].locals));
+        self.coupled.iter().for_each(|coupled| coupled.apply(&mut inner.system(self.field).locals));
+        if let Equations::Solid(solid) = &mut inner.equations {
+            solid.take_outside_loads(self.coupled.iter().flat_map(CoupledSolver::own_loads));
+        }
         let (observer, iterations) = (std::mem::take(&mut supervisor.observer), supervisor.work.iterations);
         let keeper = supervisor.keeper.take();
         supervisor.is_inner = true;
@@ -149,16 +152,16 @@ impl<'m> Outside<'m> {
         supervisor.keeper = keeper;
         supervisor.enter(Phase::Solve);
         outcome?;
-        let (locals, time_level) = (&inner.scalars[self.field].locals, inner.time_level);
+        let (time_level, locals) = (inner.time_level, &inner.system(self.field).locals);
         Ok(bus.agree(on_threads(&self.coupled, |coupled| coupled.state(locals, time_level))).await?.concat())
     }
 
     /// This rank's report of a round. An outside solver's error counts on all its interfaces.
     fn progress(&self, locals: &[LocalSystem], errors: &[f64], is_lively: bool) -> Progress {
         let (mut corrections, mut magnitudes) = (Vec::new(), BTreeMap::<u32, f64>::new());
-        for local in locals.iter().filter(|local| local.layout().piece.surrogate.is_none()) {
+        for local in locals.iter().filter(|local| local.layout().surrogate().is_none()) {
             let known = magnitudes.entry(local.layout().piece.id.subdomain).or_default();
-            *known = known.max(max_abs(&local.values[..local.layout().mesh.points.len()]));
+            *known = known.max(max_abs(&local.values[..local.layout().mesh.points.len() * local.layout().components]));
         }
         for (coupled, &error) in self.coupled.iter().zip(errors) {
             let own = coupled.outside_solver.index as u32;
@@ -172,7 +175,7 @@ impl<'m> Outside<'m> {
         Progress { corrections, magnitudes, amplification, energy: f64::from(is_lively), residual: 0.0, evidence: None }
     }
 
-    async fn show(&mut self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) -> Result<(), Agreed> {
+    pub(super) async fn show(&mut self, bus: &Bus<'_>, locals: &mut [LocalSystem<'_>]) -> Result<(), Agreed> {
         let fields =
             bus.agree(on_threads(&mut self.coupled, |coupled| coupled.outside_solver.link.solved_field())).await?;
         self.coupled.iter_mut().zip(fields).for_each(|(coupled, field)| coupled.show(&field, locals));
@@ -203,7 +206,7 @@ struct Rounds<'a, 's, 'c, 'm> {
     bus: &'a Bus<'a>,
     supervisor: &'a mut Supervisor<'s>,
     monitor: &'a mut Monitor,
-    inner: &'a mut Conduction<'c, 'm>,
+    inner: &'a mut InnerProblem<'c, 'm>,
     outside: &'a mut Outside<'m>,
     accepted_iterate: Option<AcceptedIterate>,
     latest: Option<Round>,
@@ -228,7 +231,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
             if !pace.is_refitted {
                 return Ok(round);
             }
-            bus.agree(outside.install(inner.exchanged())).await?;
+            bus.agree(outside.install(inner.system(outside.field))).await?;
             let answer = outside.apply_schur(bus, supervisor, inner).await?;
             *state = outside.coupled.iter().flat_map(CoupledSolver::resting_state).collect();
             (pace.record, outside.amplification, pace.fits) = (f64::INFINITY, 1.0, pace.fits + 1);
@@ -260,7 +263,7 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         pace.last = size;
         (pace.record, pace.idle) = if size < 0.5 * pace.record { (size, 0) } else { (pace.record, pace.idle + 1) };
 
-        let mut progress = outside.progress(&inner.exchanged().locals, &errors, pace.idle < PATIENCE);
+        let mut progress = outside.progress(&inner.system(outside.field).locals, &errors, pace.idle < PATIENCE);
         let mut verdict = bus.reduce(Topic::Progress, progress.clone(), |all| supervisor.judge(monitor, &all)).await;
         if verdict == Verdict::Confirm {
             let sums =
@@ -271,10 +274,10 @@ impl FixedPoint for Rounds<'_, '_, '_, '_> {
         }
         if is_iterate_wanted(supervisor) {
             if are_iterates_watched(supervisor) {
-                outside.show(bus, &mut inner.exchanged().locals).await?;
+                outside.show(bus, &mut inner.system(outside.field).locals).await?;
             }
             supervisor.keep_basis(|| outside.coupled.iter().map(CoupledSolver::memo_shard).collect());
-            let locals = &inner.exchanged().locals;
+            let locals = &inner.system(outside.field).locals;
             if show_iterate(bus, supervisor, monitor, locals, |index| locals[index].values.clone()).await {
                 return Ok(ControlFlow::Break(Ending::Interrupted));
             }

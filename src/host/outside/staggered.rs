@@ -11,7 +11,7 @@ use crate::agent::outside::Pair;
 use crate::agent::{Supervisor, on_threads};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
-use crate::host::conduction::Conduction;
+use crate::host::inner_problem::InnerProblem;
 use crate::protocol::{Ending, TimeLevel, Topic};
 
 /// The step of one explicit solver: the values that it was asked about, and its answer.
@@ -26,7 +26,10 @@ impl CoupledSolver<'_> {
     /// If the solver is explicit and has yet to take this step, has it do so with the data that its stand-in has.
     fn step_explicitly(&mut self, step: TimeLevel) -> Result<Option<Exchange>> {
         let solver = &mut self.outside_solver;
-        let Some(explicit) = solver.explicit.as_mut().filter(|it| it.time != step.time) else { return Ok(None) };
+        let is_step = solver.link.instant.is_some_and(|instant| step.lengths[0] > instant);
+        let Some(explicit) = solver.explicit.as_mut().filter(|it| it.time != step.time && is_step) else {
+            return Ok(None);
+        };
         let answer = solver.link.solve(&solver.pair, step)?;
         let is_refitted = explicit.learn(&solver.link, &mut solver.replica, [&solver.pair, &answer], step);
         Ok(Some(Exchange { asked: solver.pair.values.clone(), answer, is_refitted }))
@@ -40,7 +43,7 @@ impl<'m> Outside<'m> {
         bus: &Bus<'_>,
         supervisor: &mut Supervisor<'_>,
         monitor: &mut Monitor,
-        inner: &mut Conduction<'_, 'm>,
+        inner: &mut InnerProblem<'_, 'm>,
     ) -> Result<Ending, Agreed> {
         let (step, mut ending) = (inner.time_level, Ending::Converged);
         let anywhere = async |is_so: bool| bus.combine(Topic::Progress, is_so, |a, b| a || b).await;
@@ -53,20 +56,20 @@ impl<'m> Outside<'m> {
                 exchange.iter().for_each(|exchange| coupled.adopt_answer(&exchange.answer));
             }
             if anywhere(exchanges.iter().flatten().any(|exchange| exchange.is_refitted)).await {
-                bus.agree(self.install(inner.exchanged())).await?;
+                bus.agree(self.install(inner.system(self.field))).await?;
             } else if is_last {
                 break;
             }
             *monitor = fresh_monitor(supervisor);
             ending = self.iterate(bus, supervisor, monitor, inner).await?;
             for (coupled, exchange) in self.coupled.iter_mut().zip(&mut exchanges).filter(|_| !is_last) {
-                let (values, solver) = (coupled.values(&inner.exchanged().locals), &mut coupled.outside_solver);
+                let (values, solver) = (coupled.values(&inner.system(self.field).locals), &mut coupled.outside_solver);
                 if let Some((explicit, exchange)) = solver.explicit.as_mut().zip(exchange.as_mut()) {
                     exchange.is_refitted = explicit.restrain(&mut solver.replica, &exchange.asked, &values);
                 }
             }
         }
-        let locals = &inner.exchanged().locals;
+        let locals = &inner.system(self.field).locals;
         let faults = self.coupled.iter_mut().zip(exchanges).filter_map(|(coupled, exchange)| {
             let (values, solver) = (coupled.values(locals), &mut coupled.outside_solver);
             let cause = solver.explicit.as_mut()?.note(&exchange?.asked, &values, step.lengths[0])?;

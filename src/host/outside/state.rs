@@ -13,8 +13,6 @@ use crate::protocol::{Shard, Topic};
 
 /// The table of a solver's own state. Its keys are the number of bytes, and then the bytes.
 const STATE: &str = "outside state";
-/// The table whose one column is `CoupledSolver::memo`.
-const MEMO: &str = "outside memo";
 
 fn packed(bytes: &[u8]) -> Vec<u64> {
     let word = |chunk: &[u8]| u64::from_le_bytes(std::array::from_fn(|place| chunk.get(place).copied().unwrap_or(0)));
@@ -27,10 +25,18 @@ fn unpacked(words: &[u64]) -> Option<Vec<u8>> {
 }
 
 impl CoupledSolver<'_> {
+    /// The table whose one column is the `memo`.
+    fn memo_table(&self) -> String {
+        match self.outside_solver.link.place {
+            0 => "outside memo".into(),
+            place => format!("outside memo {place}"),
+        }
+    }
+
     pub(super) fn memo_shard(&self) -> Shard {
         let memo = self.memo();
         let keys = (0..memo.len() as u64).collect();
-        Shard { table: MEMO.into(), subdomain: self.outside_solver.index, keys, columns: vec![memo] }
+        Shard { table: self.memo_table(), subdomain: self.outside_solver.index, keys, columns: vec![memo] }
     }
 
     fn state_shard(&self) -> Option<Shard> {
@@ -43,6 +49,7 @@ impl CoupledSolver<'_> {
         let fits = memo.is_none_or(|memo| self.recall(&memo.columns[0]));
         match state.and_then(|state| unpacked(&state.keys)) {
             _ if !fits => Err(self.outside_solver.link.refusal("has other points than when the checkpoint was saved")),
+            _ if self.outside_solver.link.place > 0 => Ok(()),
             Some(state) => self.outside_solver.link.restore(self.accepted_state.insert(state)),
             None if is_transient => Err(self.outside_solver.link.refusal("has no state in the checkpoint")),
             None => Ok(()),
@@ -64,7 +71,7 @@ impl Outside<'_> {
 impl<'m> Host<'m> {
     /// The checkpoint shards of this rank's outside solvers. Call it between two solves.
     pub fn outside_solver_shards(&self) -> Vec<Shard> {
-        let coupled = self.outside.iter().flat_map(|outside| &outside.coupled);
+        let coupled = self.outside.values().flat_map(|outside| &outside.coupled);
         coupled.clone().map(CoupledSolver::memo_shard).chain(coupled.filter_map(CoupledSolver::state_shard)).collect()
     }
 
@@ -74,35 +81,41 @@ impl<'m> Host<'m> {
         bus: &Bus<'_>,
         read: impl Fn(&str, usize) -> Result<Vec<Shard>>,
     ) -> Result<(), Agreed> {
-        let Some(outside) = &mut self.outside else { return Ok(()) };
-        let (wanted, is_transient) = (
-            outside.coupled.iter().map(|coupled| coupled.outside_solver.index).collect_vec(),
-            self.model.time.is_some(),
-        );
-        let both = |subdomain| Ok([read(MEMO, subdomain)?.pop(), read(STATE, subdomain)?.pop()]);
-        let answer = |wanted: Vec<usize>| wanted.into_iter().map(both).collect::<Result<Vec<_>>>();
-        let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
-        let outside_solvers = outside.coupled.iter_mut().zip(found);
-        bus.agree(on_threads(outside_solvers, |(coupled, shards)| coupled.take_up(shards, is_transient))).await?;
-        outside.is_at_rest = false;
-        bus.agree(outside.install(&mut self.scalars[outside.field])).await
+        let is_transient = self.model.time.is_some();
+        for (outside, system) in self.exchanged() {
+            let wanted = outside.coupled.iter().map(|it| (it.memo_table(), it.outside_solver.index)).collect_vec();
+            let both =
+                |(memo, subdomain): (String, _)| Ok([read(&memo, subdomain)?.pop(), read(STATE, subdomain)?.pop()]);
+            let answer = |wanted: Vec<(String, usize)>| wanted.into_iter().map(both).collect::<Result<Vec<_>>>();
+            let found = bus.agree(bus.ask_head(Topic::Save, wanted, answer).await).await?;
+            let outside_solvers = outside.coupled.iter_mut().zip(found);
+            bus.agree(on_threads(outside_solvers, |(coupled, shards)| coupled.take_up(shards, is_transient))).await?;
+            outside.is_at_rest = false;
+            bus.agree(outside.install(system)).await?;
+        }
+        Ok(())
     }
 
     /// Takes over the outside solvers of a host of the same pieces. They have passed `Outside::check`.
     pub async fn inherit_outside_solvers(&mut self, bus: &Bus<'_>, from: &mut Self) -> Result<(), Agreed> {
-        self.outside = from.outside.take();
-        let Some(outside) = &mut self.outside else { return Ok(()) };
-        outside.adopt(self.model);
-        bus.agree(outside.install(&mut self.scalars[outside.field])).await
+        let model = self.model;
+        self.outside = std::mem::take(&mut from.outside);
+        for (outside, system) in self.exchanged() {
+            outside.adopt(model);
+            bus.agree(outside.install(system)).await?;
+        }
+        Ok(())
     }
 
     /// Brings the outside solvers back to the start of the run.
     pub async fn rewind_outside_solvers(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
-        let Some(outside) = &mut self.outside else { return Ok(()) };
-        bus.agree(on_threads(&mut outside.coupled, CoupledSolver::rewind)).await?;
-        outside.has_solved = false;
-        if self.model.time.is_some() {
-            outside.show_start(&mut self.scalars[outside.field].locals);
+        let is_transient = self.model.time.is_some();
+        for (outside, system) in self.exchanged() {
+            bus.agree(on_threads(&mut outside.coupled, CoupledSolver::rewind)).await?;
+            outside.has_solved = false;
+            if is_transient {
+                outside.show_start(&mut system.locals);
+            }
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::outside::OutsideSolver;
 use crate::bus::{Agreed, Bus};
 use crate::host::scalars::merged;
 use crate::host::system::agree_on_pieces;
@@ -116,18 +117,17 @@ impl Host<'_> {
             threads::map(self.fields(field).into_iter().flatten(), of_piece).for_each(|more| own.merge(more));
             fields.insert(field, own);
         }
-        let solves = self
-            .outside_solvers()
-            .map(|outside_solver| {
-                (
-                    outside_solver.index,
-                    (outside_solver.link.solves, outside_solver.probing_solves, outside_solver.link.seconds),
-                )
-            })
-            .collect();
+        let mut solves = BTreeMap::<usize, (usize, usize, f64)>::new();
+        for OutsideSolver { index, link, probing_solves, .. } in self.outside_solvers() {
+            let sums = solves.entry(*index).or_default();
+            *sums = (sums.0 + link.solves, sums.1 + probing_solves, sums.2 + link.seconds);
+        }
         let doubts = self.outside_solvers().filter_map(|it| Some((it.index, it.warning()?))).collect();
         let forces = match &self.solid {
-            Some(solid) => solid.forces(bus, &self.scalars, self.time_level).await,
+            Some(solid) => {
+                let beyond = self.fluxes_beyond(Field::DISPLACEMENT, &solid.system.locals);
+                solid.forces(bus, &self.scalars, self.time_level, &beyond).await
+            }
             None => None,
         };
         let mut flow = match &mut self.flow {
@@ -173,14 +173,16 @@ impl Host<'_> {
         if flow > 0.0 { carried / flow } else { 0.0 }
     }
 
+    /// For each piece of a field, what enters the outside solver that it stands in for.
+    fn fluxes_beyond(&self, field: Field, locals: &[LocalSystem]) -> Vec<Vec<f64>> {
+        let of_piece =
+            |(index, local)| self.outside.get(&field).map_or_else(Vec::new, |it| it.fluxes_beyond(index, local));
+        locals.iter().enumerate().map(of_piece).collect()
+    }
+
     async fn flow_totals(&self, bus: &Bus<'_>, field: Field) -> Result<FlowTotals, Agreed> {
         let locals = self.scalars.systems.get(&field).map_or(&[][..], |system| &system.locals);
-        let of_solver = |(index, local): (usize, &LocalSystem)| {
-            let coupled =
-                self.outside.as_ref().filter(|it| it.field == field).and_then(|outside| outside.behind(index));
-            coupled.map_or_else(Vec::new, |coupled| coupled.fluxes_in(index, local.values.len()))
-        };
-        let fluxes: Vec<_> = locals.iter().enumerate().map(of_solver).collect();
+        let fluxes = self.fluxes_beyond(field, locals);
         let level = self.carried_level(bus, field, locals).await;
         let of_piece = |(index, local): (usize, &LocalSystem)| {
             let piece = local.layout().piece.id;

@@ -8,13 +8,15 @@ pub use measure::{FieldMeasurements, Measurements};
 
 use super::Host;
 use crate::agent::outside::OutsideSolver;
+use crate::model::Field;
 
 impl<'m> Host<'m> {
     fn outside_solvers(&self) -> impl Iterator<Item = &OutsideSolver<'m>> {
-        self.outside.iter().flat_map(|outside| &outside.coupled).map(|coupled| &coupled.outside_solver)
+        self.outside.values().flat_map(|outside| &outside.coupled).map(|coupled| &coupled.outside_solver)
     }
 
-    fn outside_solver(&self, subdomain: usize) -> Option<&OutsideSolver<'m>> {
-        self.outside_solvers().find(|outside_solver| outside_solver.index == subdomain)
+    fn outside_solver(&self, subdomain: usize, field: Field) -> Option<&OutsideSolver<'m>> {
+        self.outside_solvers()
+            .find(|outside_solver| outside_solver.index == subdomain && outside_solver.link.field == field)
     }
 }

@@ -71,8 +71,7 @@ impl Host<'_> {
             (leads[piece.subdomain()], Patch { subdomain: piece.subdomain(), numbers: piece.nodes.clone(), values })
         };
         let is_shown = |local: &&LocalSystem| {
-            self.outside_solver(local.layout().piece.subdomain())
-                .is_none_or(|outside_solver| outside_solver.link.shows_mesh)
+            self.outside_solvers().all(|it| it.index != local.layout().piece.subdomain() || it.link.shows_mesh)
         };
         bus.deliver(Topic::Accuracy, system.iter().flat_map(|system| &system.locals).filter(is_shown).map(patch)).await
     }

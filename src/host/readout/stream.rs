@@ -66,15 +66,14 @@ impl Host<'_> {
 
     /// Returns `table` with NaN for the values that an outside solver does not report.
     fn known(&self, piece: &Piece, array: &Array, mut table: Array2<f64>) -> Array2<f64> {
-        let Some(surrogate) = &piece.surrogate else { return table };
-        let outside_solver = self.outside_solver(piece.subdomain()).expect("a stand-in is beside its solver");
+        let Some(surrogate) = piece.surrogates.get(&array.field) else { return table };
+        let link = &self.outside_solver(piece.subdomain(), array.field).expect("a stand-in is beside its solver").link;
         for (mut row, &node) in table.rows_mut().into_iter().zip(&piece.nodes) {
             let is_known = match array.quantity {
-                Quantity::Value => {
-                    surrogate.has_field || outside_solver.link.ports.nodes.binary_search(&(node as usize)).is_ok()
+                Quantity::Value | Quantity::Displacement => {
+                    surrogate.has_field || link.ports.dofs.binary_search(&(node as usize * link.components)).is_ok()
                 }
-                Quantity::Flux => surrogate.has_field && outside_solver.link.subdomain.has_flux(),
-                _ => true,
+                _ => surrogate.has_field && link.subdomain.has_law(array.field),
             };
             if !is_known {
                 row.fill(f64::NAN);

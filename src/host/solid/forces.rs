@@ -1,6 +1,7 @@
 //! Collects the forces on the boundaries and interfaces.
 
 use indexmap::IndexMap;
+use itertools::izip;
 
 use super::Solid;
 use crate::bus::Bus;
@@ -12,13 +13,20 @@ use crate::readout::{Fields, ForceTotals, Junction, forces};
 use crate::threads;
 
 impl<'m> Solid<'m> {
-    /// This rank's part of the forces. `None` unless the displacement is that of this time level.
-    pub async fn forces(&self, bus: &Bus<'_>, scalars: &Scalars<'m>, time_level: TimeLevel) -> Option<ForceTotals> {
-        (self.solved_for == Some(time_level)).then_some(())?;
-        let own = threads::map(self.pieces.iter().zip(&self.system.locals), |(piece, local)| {
+    /// This rank's part of the forces. `None` unless the displacement is that of this time level. `beyond` has
+    /// the forces of the outside solver for each piece that is a stand-in.
+    pub async fn forces(
+        &self,
+        bus: &Bus<'_>,
+        scalars: &Scalars<'m>,
+        time_level: TimeLevel,
+        beyond: &[Vec<f64>],
+    ) -> Option<ForceTotals> {
+        (self.is_solved_for(time_level)).then_some(())?;
+        let own = threads::map(izip!(&self.pieces, &self.system.locals, beyond), |(piece, local, beyond)| {
             let id = local.layout().piece.id;
             let fields = Fields::new(scalars.of(Field::U, id), Some(local), time_level);
-            (id, forces(local, &fields, &piece.state(local, scalars, time_level)))
+            (id, forces(local, &fields, &piece.state(local, scalars, time_level), beyond))
         });
         let (all, junctions): (Vec<_>, Vec<_>) = agree_on_pieces(bus, own.collect()).await.ok()?.into_iter().unzip();
         let mut totals = all.into_iter().fold(ForceTotals::default(), ForceTotals::merged);

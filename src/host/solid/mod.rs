@@ -11,6 +11,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 pub use contact::Imprint;
+pub use motions::OutsideLoad;
 
 use super::linear::{LinearSolver, Matrices};
 use super::scalars::Scalars;
@@ -20,9 +21,10 @@ use crate::agent::executive::{FreeMotions, Phase};
 use crate::bus::{Agreed, Bus};
 use crate::fault::Result;
 use crate::local::{Assembly, LocalSystem};
-use crate::mesh::Coordinates;
+use crate::mesh::{Coordinates, Point};
 use crate::model::Model;
 use crate::physics::elasticity::{ElasticityForm, Rigid};
+use crate::physics::stand_in::or_stand_in;
 use crate::physics::{ElasticLoads, State, WeakForm};
 use crate::protocol::{Field, Label, PieceId, Pin, TimeLevel};
 use crate::readout::{Distortion, Fields};
@@ -61,6 +63,8 @@ struct ElasticPiece<'m> {
     pins: Vec<Pin>,
     /// The force that cancels what is left of the loads on free motions.
     relief: Rigid,
+    /// The resultant of the loads of an outside solver that the piece stands in for, and their sizes.
+    outside_loads: (Rigid, Point),
     /// The piece's place in `axial_strains`.
     axial_body: Option<usize>,
     contacts: contact::Contacts,
@@ -89,16 +93,24 @@ impl<'m> Solid<'m> {
             (_, false) => NearNullSpace::Plane,
         };
         let forms = |layout: Layout<'m>| {
-            let form = ElasticityForm::new(layout, Vec::new())?;
-            Ok((LocalSystem::new(Box::new(form.pinned(Vec::new())?), |_| false), form))
+            let equation = or_stand_in(&layout, Box::new(ElasticityForm::new(layout.clone())?));
+            Ok((LocalSystem::new(equation, |_| false), ElasticityForm::new(layout)?))
         };
         let forms = functions.layouts(model, Field::DISPLACEMENT).into_iter().map(|it| (it.piece.id, forms(it)));
         let (locals, forms): (_, Vec<_>) = agree_on_pieces(bus, forms.collect()).await?.into_iter().unzip();
         let solver = LinearSolver::new(model, Field::DISPLACEMENT, motion);
         let system = System::connect(bus, Field::DISPLACEMENT, locals, solver).await;
         let piece = |(index, form)| {
-            let (pins, relief, axial_body, contacts) = Default::default();
-            ElasticPiece { form, holders: system.halo.holders(index), pins, relief, axial_body, contacts }
+            let (pins, relief, outside_loads, axial_body, contacts) = Default::default();
+            ElasticPiece {
+                form,
+                holders: system.halo.holders(index),
+                pins,
+                relief,
+                outside_loads,
+                axial_body,
+                contacts,
+            }
         };
         let mut solid = Self {
             model,
@@ -155,12 +167,21 @@ impl<'m> Solid<'m> {
         self.system.each(bus, assemble).await.map(drop)
     }
 
-    /// Makes the next `solve` start anew, since the other fields have changed within a time level.
+    /// Makes the displacement count as unsolved, since the other fields have changed within a time level.
     pub fn outdate(&mut self) {
         self.solved_for = None;
     }
 
-    /// Solves for the displacement, and lets the expressions see what follows from it.
+    pub fn is_solved_for(&self, time_level: TimeLevel) -> bool {
+        self.solved_for == Some(time_level)
+    }
+
+    /// Lets the present displacement stand for a time level at the same time.
+    pub fn count_for(&mut self, time_level: TimeLevel) {
+        self.solved_for = Some(time_level);
+    }
+
+    /// Solves for the displacement. `conclude` must follow the last solve of a time level.
     pub async fn solve(
         &mut self,
         bus: &Bus<'_>,
@@ -168,15 +189,21 @@ impl<'m> Solid<'m> {
         scalars: &mut Scalars<'m>,
         time_level: TimeLevel,
     ) -> Result<(), Agreed> {
-        if self.solved_for == Some(time_level) {
-            return Ok(());
-        }
         self.solved_for = None;
         self.system.locals.iter_mut().for_each(LocalSystem::outdate);
         match self.axial_strains.is_empty() {
-            true => self.equilibrate(bus, supervisor, scalars, time_level).await?,
-            false => self.find_axial_strains(bus, supervisor, scalars, time_level).await?,
+            true => self.equilibrate(bus, supervisor, scalars, time_level).await,
+            false => self.find_axial_strains(bus, supervisor, scalars, time_level).await,
         }
+    }
+
+    /// Measures the displacement, and lets the expressions see what follows from it.
+    pub async fn conclude(
+        &mut self,
+        bus: &Bus<'_>,
+        scalars: &mut Scalars<'m>,
+        time_level: TimeLevel,
+    ) -> Result<(), Agreed> {
         let measure = |_, local: &mut LocalSystem<'m>| {
             Fields::new(scalars.of(Field::U, local.layout().piece.id), Some(local), time_level).distortion()
         };

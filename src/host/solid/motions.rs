@@ -19,6 +19,15 @@ use crate::threads;
 /// For each piece, the resultant of its loads and their sizes.
 pub type Resultants = Vec<(Rigid, Point)>;
 
+/// A force on a point of a stand-in, along one axis. Whether loads balance is judged against its `size`.
+pub struct OutsideLoad {
+    pub piece: usize,
+    pub at: Point,
+    pub axis: usize,
+    pub force: f64,
+    pub size: f64,
+}
+
 impl<'m> Solid<'m> {
     pub(super) fn freedoms(&self) -> Vec<Freedom> {
         let of_piece = |piece: &ElasticPiece| Freedom {
@@ -40,7 +49,7 @@ impl<'m> Solid<'m> {
         let pieces = &self.pieces;
         let pin = |index: usize, local: &mut LocalSystem<'m>| {
             if pins[index] != pieces[index].pins {
-                local.equation = Box::new(pieces[index].form.pinned(pins[index].clone())?);
+                local.equation.pin(pins[index].clone());
                 local.free_matrices();
             } else if !pins[index].is_empty() {
                 local.outdate();
@@ -64,9 +73,22 @@ impl<'m> Solid<'m> {
         time_level: TimeLevel,
     ) -> Result<Resultants, Agreed> {
         let pieces = &self.pieces;
-        self.system
-            .each(bus, |index, local| pieces[index].form.resultant(&pieces[index].state(local, scalars, time_level)))
-            .await
+        let resultant = |index: usize, local: &mut LocalSystem| {
+            let piece = &pieces[index];
+            piece.form.resultant(&piece.state(local, scalars, time_level), piece.outside_loads)
+        };
+        self.system.each(bus, resultant).await
+    }
+
+    /// Notes the loads that outside solvers have of their own. They count where a body is free.
+    pub fn take_outside_loads(&mut self, loads: impl Iterator<Item = OutsideLoad>) {
+        self.pieces.iter_mut().for_each(|piece| piece.outside_loads = Default::default());
+        for OutsideLoad { piece, at, axis, force, size } in loads {
+            let piece = &mut self.pieces[piece];
+            let (arm, (resultant, sizes)) = (piece.form.arm(at), &mut piece.outside_loads);
+            resultant.add(arm, std::array::from_fn(|other| if other == axis { force } else { 0.0 }));
+            sizes[axis] += size;
+        }
     }
 
     /// Inertia relief: gives each piece the force that cancels the loads' imbalance on the free motions. Fails if that

@@ -212,6 +212,11 @@ impl Host<'_> {
 
         let shards = self.slots().into_iter().map(|slot| (slot.piece, slot.table)).zip(found).collect();
         self.take_up(bus, State { global_state, shards, imprints: Vec::new() }).await;
+        // Outside solvers have solved for the displacement with the last step, and cannot repeat that.
+        if self.outside.contains_key(&Field::DISPLACEMENT) && self.time_level.weights[0] != 0.0 && !model.has_contact()
+        {
+            self.solid.iter_mut().for_each(|solid| solid.count_for(self.time_level));
+        }
         Ok(())
     }
 }

@@ -33,7 +33,7 @@ impl<'m> Host<'m> {
             state.global_state.iter_mut().for_each(|global_state| global_state.distortion = Default::default());
         }
         successor.take_up(bus, state).await;
-        if let Some(outside) = &self.outside {
+        for outside in self.outside.values() {
             bus.agree(outside.check(supervisor.model)).await?;
         }
         Ok(successor)

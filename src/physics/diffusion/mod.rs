@@ -21,7 +21,7 @@ use crate::expr::Variable;
 use crate::fault::Result;
 use crate::linalg::{vectorised, widest};
 use crate::mesh::{CellBatch, Point, point};
-use crate::protocol::{Surface, TimeLevel};
+use crate::protocol::{Surface, SurrogateParameters, TimeLevel};
 use crate::space::{CellRules, Layout, SurfaceRules};
 
 /// The weak form of a scalar field on one piece. Its terms are in this order: cells, surfaces, convection across each
@@ -88,7 +88,7 @@ impl<'m> DiffusionForm<'m> {
             .as_ref()
             .and_then(|it| it.foot(equation.layout.model.fields[equation.layout.field.index()].given))
             .filter(|_| is_still);
-        equation.penalties = match &equation.layout.piece.surrogate {
+        equation.penalties = match equation.layout.surrogate() {
             Some(surrogate) => crate::physics::stand_in::penalties(&equation.layout, surrogate),
             None => equation.find_penalties()?,
         };
@@ -107,6 +107,10 @@ impl<'m> DiffusionForm<'m> {
 impl WeakForm for DiffusionForm<'_> {
     fn layout(&self) -> &Layout<'_> {
         &self.layout
+    }
+
+    fn refit(&mut self, surrogate: SurrogateParameters) {
+        self.penalties = crate::physics::stand_in::penalties(&self.layout, &surrogate);
     }
 
     fn properties(&self) -> Properties {

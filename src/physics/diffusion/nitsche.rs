@@ -70,7 +70,7 @@ impl DiffusionForm<'_> {
         };
         has_constant_law
             && self.coefficients.conductivity.constant.is_some()
-            && self.layout.piece.surrogate.is_none()
+            && self.layout.surrogate().is_none()
             && self.flowing_neighbour(surface).is_none()
     }
 
@@ -131,7 +131,7 @@ impl DiffusionForm<'_> {
         let (layout, surface, conductivity) =
             (&self.layout, &self.layout.surfaces[index], &self.coefficients.conductivity);
         let [own, other] = self.sides(trace, &term.dofs, state);
-        if layout.piece.surrogate.is_some() {
+        if layout.surrogate().is_some() {
             let locals = cell.shape.sides()[usize::from(surface.side)].nodes(layout.element);
             let multipliers = state.multipliers.get(index).into_iter().flatten().zip(locals);
             let flux: f64 = multipliers.map(|(multiplier, &local)| multiplier * trace.jumps[local]).sum();

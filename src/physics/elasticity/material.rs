@@ -2,11 +2,11 @@
 
 use crate::fault::Result;
 use crate::linalg::{LANES, Lanes};
-use crate::mesh::{Coordinates, Point, point};
+use crate::mesh::{Coordinates, MAX_NODES, Point, point};
 use crate::model::{Elasticity, Plane};
 use crate::physics::batch::PointBatch;
 use crate::physics::conductivity::Tensor;
-use crate::physics::{MaterialPoint, Sign};
+use crate::physics::{MaterialPoint, Sign, Term};
 
 /// `stress = lambda tr(strain) + 2 mu strain - thermal`, with the first and the last on the diagonal.
 #[derive(Clone, Copy)]
@@ -20,6 +20,8 @@ pub struct Material {
 }
 
 impl Material {
+    pub const UNIT: Self = Self { lambda: 1.0, mu: 1.0, thermal: 0.0, axial_strain: 0.0, is_plane_stress: false };
+
     pub fn at(elasticity: &Elasticity, point: &MaterialPoint) -> Result<Self> {
         let young = point.read("young", &elasticity.young, Sign::Positive)?.value;
         let poisson = point.read("poisson", &elasticity.poisson, Sign::Any)?.value;
@@ -61,6 +63,17 @@ impl Material {
     /// An upper bound on the squared traction per unit of energy.
     pub fn stiffness(&self) -> f64 {
         self.lambda.max(0.0) + 2.0 * self.mu
+    }
+
+    /// Adds `stress(u) : strain(v)` at one quadrature point, from each node's gradient `g` and hoop strains `h`.
+    #[inline(always)]
+    pub fn add_stiffness(&self, term: &mut Term, weight: f64, dim: usize, [g, h]: [&[Point; MAX_NODES]; 2]) {
+        let place = |dof: usize| if dim == 2 { (dof / 2, dof % 2) } else { (dof / 3, dof % 3) };
+        term.add(term.dofs.len(), |row, column| {
+            let ((i, a), (j, b)) = (place(row), place(column));
+            let shear = g[i][b] * g[j][a] + 2.0 * h[i][a] * h[j][b] + if a == b { point::dot(g[i], g[j]) } else { 0.0 };
+            weight * (self.lambda * (g[i][a] + h[i][a]) * (g[j][b] + h[j][b]) + self.mu * shear)
+        });
     }
 
     /// The stress, from the gradients of the displacement's components and the hoop strain.

@@ -3,6 +3,7 @@
 mod batch;
 mod contact;
 mod material;
+mod multipliers;
 mod nitsche;
 mod pressure;
 mod rigid;
@@ -17,7 +18,7 @@ pub use rigid::{Freedom, Rigid, Slide, rigid_motions};
 
 use super::inputs::Locus;
 use super::penalty::{geometric_bound, penalties};
-use super::{MaterialPoint, Properties, Reach, Sign, State, Term, Terms, WeakForm};
+use super::{MaterialPoint, Properties, Reach, Sign, State, Term, Terms, WeakForm, stand_in};
 use crate::expr::{Expr, Variable};
 use crate::fault::{Fault, Result};
 use crate::linalg::vectorised;
@@ -25,7 +26,7 @@ use crate::mesh::point::{self, Point};
 use crate::mesh::quadrature::QuadraturePoint;
 use crate::mesh::{CellBatch, CellMap, Form, MAX_NODES};
 use crate::model::Elasticity;
-use crate::protocol::{DirichletConstraint, Pin};
+use crate::protocol::{DirichletConstraint, Pin, SurrogateParameters};
 use crate::space::{CellRules, Layout, SurfaceRules, interpolate};
 
 /// How much stiffer than its cell the spring of a pin is: enough to constrain seven digits, and leave nine.
@@ -35,8 +36,9 @@ const PIN_STIFFNESS: f64 = 1e7;
 pub struct ElasticityForm<'m> {
     layout: Layout<'m>,
     elasticity: &'m Elasticity,
-    /// Nitsche's penalty for each surface, per unit of the material's stiffness.
+    /// Nitsche's penalty for each surface, per unit of the material's stiffness. A stand-in has the whole penalty.
     penalties: Vec<f64>,
+    /// The pins that stop free motions, and then those that the model gives.
     pins: Vec<Pin>,
     /// Whether the material, loads or supports read named fields, probes or an axial strain.
     has_inputs: bool,
@@ -48,11 +50,13 @@ pub struct ElasticityForm<'m> {
 }
 
 impl<'m> ElasticityForm<'m> {
-    /// `pins` are added to the pins that the model gives.
-    pub fn new(layout: Layout<'m>, mut pins: Vec<Pin>) -> Result<Self> {
-        pins.extend(&layout.conditions().pins);
+    pub fn new(layout: Layout<'m>) -> Result<Self> {
+        let pins = layout.conditions().pins.clone();
         let elasticity = layout.subdomain.elasticity.as_ref().expect("the subdomain has this field");
-        let penalties = penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?;
+        let penalties = match layout.surrogate() {
+            Some(surrogate) => stand_in::penalties(&layout, surrogate),
+            None => penalties(&layout, |surface| Ok([geometric_bound(&layout, surface), 1.0]))?,
+        };
         let supports = layout.model.boundaries_on(layout.piece.subdomain()).flat_map(|(_, boundary)| &boundary.support);
         let mut all = elasticity.expressions().chain(supports.flat_map(|support| support.expressions()));
         let has_inputs = all.any(|(expr, _)| expr.has_inputs()) || elasticity.is_generalised();
@@ -60,11 +64,6 @@ impl<'m> ElasticityForm<'m> {
             (CellRules::new(&layout, elasticity.expressions().map(|it| it.0)), SurfaceRules::new(&layout));
         let (inertia, sags) = Default::default();
         Ok(Self { has_inputs, cell_rules, surface_rules, layout, elasticity, penalties, pins, inertia, sags })
-    }
-
-    /// The same form with these `pins` in place of those that were added.
-    pub fn pinned(&self, pins: Vec<Pin>) -> Result<Self> {
-        Self::new(self.layout.clone(), pins)
     }
 
     /// The material point at `x` in a cell, with the temperature there.
@@ -113,13 +112,8 @@ impl<'m> ElasticityForm<'m> {
         while term.wants_stiffness
             && let Some(at) = rule.next_point()
         {
-            let (weight, _, Material { lambda, mu, .. }, g, h) = sample(at)?;
-            term.add(nodes.len() * dim, |row, column| {
-                let ((i, a), (j, b)) = (places[row], places[column]);
-                let shear =
-                    g[i][b] * g[j][a] + 2.0 * h[i][a] * h[j][b] + if a == b { point::dot(g[i], g[j]) } else { 0.0 };
-                weight * (lambda * (g[i][a] + h[i][a]) * (g[j][b] + h[j][b]) + mu * shear)
-            });
+            let (weight, _, material, gradients, hoops) = sample(at)?;
+            material.add_stiffness(term, weight, dim, [&gradients, &hoops]);
         }
         if !self.has_cell_loads(state) {
             return Ok(());
@@ -142,7 +136,8 @@ impl<'m> ElasticityForm<'m> {
         let (map, dim) = (layout.mesh.cell_map(cell), layout.space.dim);
         let (x, values) = (map.position_at(pin.xi), map.shape.basis(layout.element, pin.xi).values);
         let material = Material::at(self.elasticity, &self.point(cell, &map, x, &values, state))?;
-        let spring = PIN_STIFFNESS * material.stiffness() * layout.space.circumference(map.middle()) * map.measure()
+        let stiffness = material.stiffness() * layout.surrogate().map_or(1.0, |surrogate| surrogate.factor);
+        let spring = PIN_STIFFNESS * stiffness * layout.space.circumference(map.middle()) * map.measure()
             / map.bounds().diagonal().powi(2);
         let pull = |dof: usize| if dof % dim == component { values[dof / dim] } else { 0.0 };
         term.reset(layout.cell_nodes(cell), &[]);
@@ -236,6 +231,14 @@ impl WeakForm for ElasticityForm<'_> {
             #[inline(always)]
             || self.batch_terms(batch, state, terms),
         )
+    }
+
+    fn refit(&mut self, surrogate: SurrogateParameters) {
+        self.penalties = stand_in::penalties(&self.layout, &surrogate);
+    }
+
+    fn pin(&mut self, pins: Vec<Pin>) {
+        self.pins = [&pins[..], &self.layout.conditions().pins].concat();
     }
 
     fn dirichlet_value(&self, constraint: DirichletConstraint, at: Point, _: Locus, state: &State) -> Result<f64> {

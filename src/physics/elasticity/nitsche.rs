@@ -56,7 +56,7 @@ pub(super) fn joint_normal(model: &Model, surface: &Surface, own: Point) -> Poin
 }
 
 /// The directions that a surface ties.
-fn directions(layout: &Layout, surface: &Surface, normal: Point) -> impl Iterator<Item = Point> {
+pub(super) fn directions(layout: &Layout, surface: &Surface, normal: Point) -> impl Iterator<Item = Point> {
     let (axes, other) = match surface.role {
         Role::Boundary { constraints, is_guided, .. } => {
             (constraints, beside_axes(normal, constraints).filter(|_| is_guided))
@@ -70,7 +70,7 @@ fn directions(layout: &Layout, surface: &Surface, normal: Point) -> impl Iterato
 }
 
 /// The displacement that a support asks for, in the directions that it ties.
-fn supported(support: &Support, surface: &Surface, normal: Point, point: &MaterialPoint) -> Result<Point> {
+pub(super) fn supported(support: &Support, surface: &Surface, normal: Point, point: &MaterialPoint) -> Result<Point> {
     let Role::Boundary { constraints, is_guided, .. } = surface.role else { return Ok([0.0; 3]) };
     let (read, mut held) = (|given| point.read("displacement", given, Sign::Any), [0.0; 3]);
     for (axis, given) in support.displacement.iter().enumerate().filter(|it| constraints[it.0]) {

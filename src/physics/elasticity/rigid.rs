@@ -26,7 +26,7 @@ impl Rigid {
         point::add([x, y, z], point::cross([about_x, about_y, about_z], arm))
     }
 
-    fn add(&mut self, arm: Point, vector: Point) {
+    pub fn add(&mut self, arm: Point, vector: Point) {
         self.0.iter_mut().zip(rigid_motions(arm, vector)).for_each(|(sum, work)| *sum += work);
     }
 }
@@ -87,7 +87,7 @@ fn add_products(matrix: &mut Array2<f64>, arm: Point, direction: Point, weight: 
 const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 impl ElasticityForm<'_> {
-    fn arm(&self, x: Point) -> Point {
+    pub fn arm(&self, x: Point) -> Point {
         point::sub(x, self.layout.mesh.points[0])
     }
 
@@ -190,6 +190,14 @@ impl ElasticityForm<'_> {
         on_nodes.chain(on_pins).for_each(|(x, constraint)| {
             add_products(&mut held, self.arm(x), AXES[usize::from(constraint.component)], 1.0)
         });
+        // A stand-in's leaks stand for the supports that its solver has of its own.
+        let leaks = layout.surrogate().into_iter().flat_map(|surrogate| surrogate.leaks.chunks(layout.space.dim));
+        for (facet, leaks) in mesh.skin.iter().zip(leaks) {
+            let axes = AXES.into_iter().zip(leaks).filter(|it| *it.1 > 0.0);
+            for (node, (axis, _)) in mesh.facet_nodes(facet, Order::First).cartesian_product(axes) {
+                add_products(&mut held, self.arm(mesh.point(node)), axis, 1.0);
+            }
+        }
         let Inertia { mass, corners } =
             self.inertia.get_or_init(|| Inertia { mass: self.mass(), corners: self.far_corners() }).clone();
         Freedom {
@@ -240,9 +248,10 @@ impl ElasticityForm<'_> {
         (0..mesh.dim).filter_map(extremes).flat_map(|(low, high)| [low, high]).chain(of_cell(0)).collect()
     }
 
-    /// The resultant of the loads that the model gives, and along each axis the sum of their magnitudes.
-    pub fn resultant(&self, state: &State) -> Result<(Rigid, Point)> {
-        let (layout, mut resultant, mut magnitude) = (&self.layout, Rigid::default(), [0.0; 3]);
+    /// The resultant of the loads that the model gives, and along each axis the sum of their magnitudes. Both add to
+    /// those of `other` loads.
+    pub fn resultant(&self, state: &State, other: (Rigid, Point)) -> Result<(Rigid, Point)> {
+        let (layout, (mut resultant, mut magnitude)) = (&self.layout, other);
         let mut apply = |x: Point, force: Point, weight: f64| {
             resultant.add(self.arm(x), point::scale(force, weight));
             magnitude = point::add(magnitude, force.map(|component| weight * component.abs()));

@@ -26,7 +26,9 @@ impl ElasticityForm<'_> {
             let point = self.point(cell, &map, at.at, &trace.jumps, state);
             let load = self.surface_load(surface, at, &point)?;
             (0..trace.own * dim).for_each(|dof| term.load[dof] += at.weight * load[dof % dim] * trace.jumps[dof / dim]);
-            if surface.is_penalised() {
+            if surface.is_penalised() && layout.surrogate().is_some() {
+                self.tie_by_multipliers(index, (at, &trace), (&point, load), state, term)?;
+            } else if surface.is_penalised() {
                 let tied = TiedPoint::new(layout, tie, (at, &trace), &point)?;
                 match closed.and_then(|closed| closed.get(number)) {
                     Some(false) => tied.add_open(term, at.weight),

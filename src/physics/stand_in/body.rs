@@ -5,17 +5,20 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::mesh::contact::Region;
-use crate::mesh::{Coordinates, Facet, FacetMap, MAX_NODES, Mesh, Order, Point, point, quadrature};
-use crate::model::{Model, Subdomain};
-use crate::physics::conductivity::{Conductivity, Tensor, along, times};
+use crate::mesh::{Coordinates, Facet, FacetMap, MAX_NODES, Mesh, Point, point, quadrature};
+use crate::model::{Field, Model, Subdomain};
+use crate::physics::conductivity::{Tensor, along, stiffness_at, times};
+use crate::physics::elasticity::{Material, hoop_strain};
 use crate::physics::{Evaluator, Term};
+use crate::protocol::SurrogateParameters;
 
-/// The mesh of an outside part or of a piece of it. Its elements have the mesh's order.
+/// The mesh of an outside part or of a piece of it, with the law of one field. Its elements have the mesh's order.
 pub struct Body<'m> {
     pub mesh: Arc<Mesh>,
     pub space: Coordinates,
+    pub components: usize,
+    field: Field,
     evaluator: Evaluator<'m>,
-    conductivity: Conductivity<'m>,
     typical_value: f64,
     /// For each cell that is a fin, the side that is a face of the outside solver.
     fins: FxHashMap<u32, u8>,
@@ -23,26 +26,30 @@ pub struct Body<'m> {
 
 impl<'m> Body<'m> {
     pub fn new(
-        model: &'m Model,
-        subdomain: &'m Subdomain,
+        (model, subdomain, field): (&'m Model, &'m Subdomain, Field),
         mesh: Arc<Mesh>,
-        has_fins: bool,
-        typical_value: f64,
+        &SurrogateParameters { has_fins, typical_value, .. }: &SurrogateParameters,
     ) -> Self {
-        let equation = subdomain.outside_equation().expect("this is an outside part");
         Self {
             space: Coordinates { dim: mesh.dim, is_axisymmetric: model.is_axisymmetric },
-            evaluator: Evaluator::at_start(model, subdomain, mesh.dim).of(model.exchanged_field()),
-            conductivity: Conductivity::new(&equation.diffusion, mesh.dim),
+            components: field.components(mesh.dim),
+            field,
+            evaluator: Evaluator::at_start(model, subdomain, mesh.dim).of(field),
             typical_value,
             fins: mesh.skin.iter().filter(|_| has_fins).map(|facet| (facet.cell, facet.side)).collect(),
             mesh,
         }
     }
 
-    /// The diffusion that the model gives, which defaults to one.
-    fn diffusion(&self, x: Point) -> Tensor {
-        self.conductivity.unchecked(&self.evaluator.at(x, self.typical_value))[0]
+    /// The diffusion or the stiffness that the model gives, which defaults to about one.
+    pub(super) fn stiffness(&self, x: Point) -> Tensor {
+        stiffness_at(self.field, &self.evaluator.at(x, self.typical_value))
+    }
+
+    /// The solid's material, if the field is the displacement. The solve reports moduli that are not valid.
+    fn material(&self, x: Point) -> Option<Material> {
+        let elasticity = self.evaluator.subdomain.elasticity.as_ref().filter(|_| !self.field.is_scalar())?;
+        Some(Material::at(elasticity, &self.evaluator.at(x, self.typical_value)).unwrap_or(Material::UNIT))
     }
 
     pub fn map(&self, facet: &Facet) -> FacetMap {
@@ -50,7 +57,7 @@ impl<'m> Body<'m> {
     }
 
     /// The distance between the nodes of a facet.
-    fn spacing(&self, map: &FacetMap) -> f64 {
+    pub(super) fn spacing(&self, map: &FacetMap) -> f64 {
         map.measure().powf(1.0 / (self.mesh.dim - 1) as f64) / self.mesh.order as usize as f64
     }
 
@@ -61,7 +68,7 @@ impl<'m> Body<'m> {
             true => crate::physics::facet_ratio(&cell, &map, self.mesh.order),
             false => 2.0 * self.mesh.order as usize as f64 / self.spacing(&map),
         };
-        steepness * along(&self.diffusion(point::between(map.middle(), cell.middle(), 0.1)), map.normal())
+        steepness * along(&self.stiffness(point::between(map.middle(), cell.middle(), 0.1)), map.normal())
     }
 
     pub fn cell_term(&self, cell: usize, factor: f64, term: &mut Term) {
@@ -73,51 +80,41 @@ impl<'m> Body<'m> {
         if let Some(&side) = self.fins.get(&(cell as u32)) {
             return self.fin_term(cell, side.into(), factor, term);
         }
-        let (k, order) = (self.diffusion(map.middle()), self.mesh.order as usize);
+        let (k, material, order) =
+            (self.stiffness(map.middle()), self.material(map.middle()), self.mesh.order as usize);
         let degree = if map.form().is_straight_simplex() { 2 * order - 2 } else { 2 * order };
+        // The hoop strain is no polynomial.
+        let around_axis = usize::from(self.space.is_axisymmetric) * if material.is_some() { 3 } else { 1 };
         let mut slopes = [[0.0; 3]; MAX_NODES];
-        for at in quadrature::rule(map.shape, degree + usize::from(self.space.is_axisymmetric)) {
+        for at in quadrature::rule(map.shape, degree + around_axis) {
             let (frame, basis) = (map.frame(at), at.basis(self.mesh.order));
             let weight = factor * self.space.weight(&map, at, &frame).abs();
             (0..nodes.len()).for_each(|i| slopes[i] = frame.gradient(basis.gradients[i]));
-            term.add(nodes.len(), |i, j| weight * point::dot(times(&k, slopes[i]), slopes[j]));
+            match material {
+                None => term.add(nodes.len(), |i, j| weight * point::dot(times(&k, slopes[i]), slopes[j])),
+                Some(material) => {
+                    let hoop = |value: f64| [hoop_strain(self.space, map.position(at), 0.0, value, 0.0), 0.0, 0.0];
+                    material.add_stiffness(term, weight, self.components, [&slopes, &basis.values.map(hoop)]);
+                }
+            }
         }
     }
 
-    /// Springs among the face's nodes and to the fin's tips, about as stiff as a layer of cells would be.
-    fn fin_term(&self, cell: usize, side: usize, factor: f64, term: &mut Term) {
-        let (shape, nodes, map) = (self.mesh.shapes[cell], self.mesh.cell(cell), self.mesh.facet_map(cell, side));
-        let on_face = shape.sides()[side].nodes(self.mesh.order);
-        let tips: Vec<usize> = (0..shape.node_count(Order::First)).filter(|local| !on_face.contains(local)).collect();
-        let (tip, spacing) = (self.mesh.point(nodes[tips[0]]), self.spacing(&map));
-        let k = factor * along(&self.diffusion(point::between(map.middle(), tip, 0.1)), map.normal());
-        let conductance = k * Region::Whole
-            .measure(self.space, &map)
-            .max(1e-3 * spacing * map.measure() * f64::from(self.space.is_axisymmetric))
-            / on_face.len() as f64;
-        let sideways = conductance
-            / (spacing * (self.mesh.order as usize).pow(self.mesh.dim as u32 - 1) as f64 * (self.mesh.dim - 1) as f64);
-        let inward = 2.0 * conductance / ((spacing * point::distance(tip, map.middle())).sqrt() * tips.len() as f64);
-        let spring = |i: usize, j: usize| match [i, j].map(|local| (on_face.contains(&local), tips.contains(&local))) {
-            _ if i == j => 0.0,
-            [(true, _), (true, _)] => sideways,
-            [(_, true), (_, false)] | [(_, false), (_, true)] => inward,
-            _ => 0.0,
-        };
-        let count = nodes.len();
-        term.add(count, |i, j| if i == j { (0..count).map(|other| spring(i, other)).sum() } else { -spring(i, j) });
-    }
-
-    /// `density u v`, over a facet.
-    pub fn leak_term(&self, facet: &Facet, density: f64, term: &mut Term) {
-        if density == 0.0 {
+    /// `density u v` over a facet, with a density for each component.
+    pub fn leak_term(&self, facet: &Facet, densities: &[f64], term: &mut Term) {
+        if densities.iter().all(|&density| density == 0.0) {
             return term.reset(&[], &[]);
         }
         let (map, nodes) = (self.map(facet), self.mesh.facet_nodes(facet, self.mesh.order).collect::<Vec<_>>());
+        let width = self.components;
         term.reset(&nodes, &[]);
         for at in Region::Whole.quadrature(self.space, &map, 2 * self.mesh.order as usize) {
-            let values = &map.shape.basis(self.mesh.order, at.xi).values[..nodes.len()];
-            term.add_exchange(values, values, density * at.weight, 0.0);
+            let values = map.shape.basis(self.mesh.order, at.xi).values;
+            for (component, density) in densities.iter().enumerate() {
+                let along = |dof: usize| if dof % width == component { values[dof / width] } else { 0.0 };
+                let values: Vec<f64> = (0..nodes.len() * width).map(along).collect();
+                term.add_exchange(&values, &values, density * at.weight, 0.0);
+            }
         }
     }
 }

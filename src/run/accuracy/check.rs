@@ -30,7 +30,7 @@ const LEAST_SIZE: f64 = 0.02;
 pub struct Checked {
     pub solved: Solved,
     /// The outputs of the richer check and of that with finer steps, on the root.
-    richer: Option<Readings>,
+    pub richer: Option<Readings>,
     finer: Option<Readings>,
     /// The gaps to those two checks.
     gaps: [Gaps; 2],
@@ -278,8 +278,7 @@ impl Estimator<'_> {
 
     /// Has the root judge a pass, and tells all ranks.
     pub(super) async fn assess(&mut self, checked: &Checked) -> Assessment {
-        self.unseen =
-            izip!(&self.drafts, &checked.indicators).filter(|it| it.1.is_empty()).map(|it| it.0.index()).collect();
+        self.reference = self.reference(checked);
         let Checked { sites, smallest_cell, solved, richer, finer, gaps, expansion, .. } = checked;
         let (field_errors, field_ranges) = &self.field_errors(gaps.each_ref(), solved, *expansion).await;
         let assessment = solved.readings.as_ref().zip(richer.as_ref()).map(|(solved, richer)| {

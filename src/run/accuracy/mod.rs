@@ -11,6 +11,7 @@ mod sampler;
 mod stored;
 mod superposition;
 mod trial;
+mod unseen;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +23,7 @@ pub use sampler::Sampler;
 pub use superposition::Superposition;
 use trial::Trials;
 pub use trial::{Ending, Solved, bare};
+use unseen::{Reference, Unseen};
 
 use super::{Job, Meshes, PROGRESS, Run};
 use crate::adviser::Timetable;
@@ -61,7 +63,7 @@ pub struct Estimate {
     pub limit: Limit,
     pub warnings: Vec<String>,
     /// The outside parts whose solvers' errors it leaves out.
-    pub unseen: Vec<usize>,
+    pub unseen: Unseen,
 }
 
 /// The meshes of a run, and what is known of their errors.
@@ -76,8 +78,8 @@ pub struct Estimator<'m> {
     goal: Goal,
     /// As in `Evidence`.
     share_left: f64,
-    /// Those of its outside parts that keep their meshes or their fields to themselves.
-    unseen: Vec<usize>,
+    /// Present once a pass of a model with outside parts has been assessed.
+    reference: Option<Reference>,
     /// The estimate that the passes have ended with.
     searched: Option<Estimate>,
 }
@@ -170,7 +172,7 @@ impl<'m> Run<'m> {
 impl<'m> Estimator<'m> {
     fn new(model: &'m Model, dim: usize, trials: Trials<'m>, drafts: Vec<Draft<'m>>) -> Self {
         let (bare, goal) = (bare(model), Goal::default());
-        Self { model, bare, dim, trials, drafts, goal, share_left: 1.0, unseen: Vec::new(), searched: None }
+        Self { model, bare, dim, trials, drafts, goal, share_left: 1.0, reference: None, searched: None }
     }
 
     pub fn leads(&self) -> &[usize] {
@@ -318,16 +320,9 @@ impl<'m> Estimator<'m> {
             vec![format!("`accuracy` = {accuracy} is not assured: the error is not known, as {}", limit.cause(model))]
         };
         let mut warnings = assessment.as_ref().map_or_else(failure, |assessment| assessment.warnings(model, limit));
-        let unseen = listed(self.trials.bus, self.unseen.iter().map(|&subdomain| (subdomain, ())).collect()).await;
-        let unseen = unseen.iter().map(|it| it.0).collect_vec();
-        warnings.extend((!unseen.is_empty()).then(|| {
-            format!(
-                "`accuracy` is not assured: the estimate leaves out {}, since only an outside solver that uses the \
-                 subdomain's mesh and hands over its field can be checked",
-                model.list_subdomains(&unseen)
-            )
-        }));
-        let assessment = assessment.filter(|_| unseen.len() < model.subdomains.len());
+        let unseen = Box::pin(self.unseen()).await;
+        warnings.extend(unseen.warning(model));
+        let assessment = assessment.filter(|_| unseen.parts.len() < model.subdomains.len());
         Estimate { assessment, limit: limit.clone(), warnings, unseen }
     }
 
