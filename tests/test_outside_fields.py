@@ -165,7 +165,7 @@ def bimetal(second, **tables):
     first = {"diffusion": 1, "elasticity": material(expansion=1e-5, reference=0, **STEEL)}
     boundary = {"cold": clamp("x == 0", value=0), "hot": {"where": "x == 2", "value": 100, "traction": [1e7, 1e6]}}
     probe = displacements(2, 1) | {"u": {"at": [1.4, 0.5], "of": "u / 1e5"}}
-    return model(subdomain=pair(first, second), boundary=boundary, probe=probe, solve=AS_STATED, **tables)
+    return model(subdomain=pair(first, second), probe=probe, solve=AS_STATED, **({"boundary": boundary} | tables))
 
 
 WARMING = {"defaults": {"capacity": 1, "initial": 0}, "time": {"end": 0.3, "step": 0.1}}
@@ -180,6 +180,14 @@ def test_one_solver_conducts_and_swells_as_a_built_in_part_does(fields, tables):
     built_in = solve(bimetal({"diffusion": 3, "elasticity": law}, **tables))
     assert_agree(outside, built_in)
     assert outside["boundaries"]["hot"]["flow"] == pytest.approx(built_in["boundaries"]["hot"]["flow"], rel=1e-6)
+
+
+def test_a_free_body_that_swells_keeps_its_mean_position():
+    def moved(second):
+        return solve(bimetal(second, boundary={"cold": {"where": "x == 0", "value": 50}}))["probes"]
+
+    built_in = moved({"diffusion": 3, "elasticity": material(expansion=2e-5, reference=0, **STEEL)})
+    assert moved({"solver": elastic(fields=["u", "displacement"], **SWELLING)}) == pytest.approx(built_in, rel=1e-6)
 
 
 def test_a_run_with_two_fields_resumes_from_its_checkpoint():

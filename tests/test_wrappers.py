@@ -73,6 +73,13 @@ def test_manuals_first_solver():
     assert sciagents("conform", "model.toml").status == 0
 
 
+def test_manuals_bed_of_springs():
+    page = ROOT / "docs/outside-fields.md"
+    write("bed.py", blocks(page, "python")[0])
+    assert solve(write("model.toml", blocks(page, "ini")[0]))["probes"]["sinking"] == pytest.approx(1.5e-3)
+    assert sciagents("conform", "model.toml").status == 0
+
+
 @pytest.mark.slow
 def test_fenicsx_starts_its_own_mpi_and_agrees_with_the_built_in_solver():
     peer = BINARY.parent.parent / "benchmark/peers/env"

@@ -43,7 +43,10 @@ impl<'m> Host<'m> {
         let Some(solid) = self.solid.as_mut().filter(|solid| !solid.is_solved_for(time_level)) else { return Ok(()) };
         let mut inner = InnerProblem { scalars: &mut self.scalars, equations: Equations::Solid(solid), time_level };
         match self.outside.get_mut(&Field::DISPLACEMENT) {
-            Some(outside) => Box::pin(outside.settle(bus, supervisor, &mut inner)).await?,
+            Some(outside) => {
+                Box::pin(outside.settle(bus, supervisor, &mut inner)).await?;
+                solid.centre_free_bodies(bus).await?;
+            }
             None => inner.solve(bus, supervisor).await?,
         }
         solid.conclude(bus, &mut self.scalars, time_level).await
@@ -103,7 +106,7 @@ impl<'m> Host<'m> {
             (before, change) = (now, changes.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or(change));
             if change.0 <= TOLERANCES * self.model.solve.tolerance {
                 // The solve of one field has put the stand-ins' values back into the others of its block.
-                for (outside, system) in self.exchanged().filter(|it| it.0.has_solved && deforms) {
+                for (outside, system) in self.exchanged().filter(|it| it.0.field.is_scalar() && deforms) {
                     outside.show(bus, &mut system.locals).await?;
                 }
                 return Ok(());

@@ -128,6 +128,12 @@ impl<'m> Solid<'m> {
         moved
     }
 
+    /// Takes the free motions out of a displacement that shows the fields of outside solvers, whose means differ from
+    /// those of their stand-ins. A body that only contacts hold stays where it is.
+    pub async fn centre_free_bodies(&mut self, bus: &Bus<'_>) -> Result<(), Agreed> {
+        if self.is_free && !self.model.has_contact() { self.remove_drift(bus, None).await } else { Ok(()) }
+    }
+
     /// Takes the free motions out of the displacement, or out of its change since `before`.
     pub(super) async fn remove_drift(&mut self, bus: &Bus<'_>, before: Option<&[Vec<f64>]>) -> Result<(), Agreed> {
         let pieces = &self.pieces;
