@@ -8,6 +8,7 @@ import pytest
 
 from conftest import sciagents, solve
 from outside_models import block, dense, model, script, wall, warming_wall
+from sciagents import Result
 
 KINDS = ["values", "fluxes", "robin"]
 COLD = {"left": {"where": "x == 0", "value": 0}}
@@ -180,9 +181,9 @@ def test_a_solver_that_never_settles_is_a_failure():
     assert (outcome.status, "its answers do not settle" in outcome.stderr) == (1, True), outcome.stderr
 
 
-def warming(takes, k, step, *words, sign=1, **keys):
+def warming(takes, k, step, *words, sign=1, film=3, **keys):
     """The layer is far stiffer than the brick if `k` is small, and far softer if it is large."""
-    solver = layer(takes, on_wall(np.linspace(0, 1, 6)), "10 * y", *words, loss=1, sign=sign) | keys
+    solver = layer(takes, on_wall(np.linspace(0, 1, 6)), "10 * y", *words, loss=1, sign=sign, film=film) | keys
     parts = {
         "brick": block([0, 0], [1, 1], 6, diffusion=k, capacity=k),
         "stone": block([1, 0], [2, 1], 3, solver=solver),
@@ -199,6 +200,32 @@ def test_an_explicit_solver_is_asked_once_a_step_and_is_stable_at_any_contrast(k
     assert calls() == pytest.approx(0.04 * np.arange(1, 41))
     error = abs(explicit["probes"]["p"] / solve(warming(takes, k, 0.04))["probes"]["p"] - 1)
     assert error < (0.05 if explicit["warnings"] else 0.01)
+
+
+def explicit_errors(takes, k, step=0.04, **keys):
+    """How the history of an explicit run differs from that of an implicit one, as a fraction of its range."""
+    solve(warming(takes, k, step, **keys))
+    implicit = Result("model.hdf").history("p")
+    warnings = solve(warming(takes, k, step, "forgets", explicit=True, **keys))["warnings"]
+    return abs(Result("model.hdf").history("p") - implicit) / np.ptp(implicit), warnings
+
+
+@pytest.mark.parametrize(("takes", "k"), [("fluxes", 1e-3), ("robin", 0.03), ("robin", 30), ("values", 30)])
+@pytest.mark.parametrize("film", [3, 300])
+def test_an_explicit_solver_that_warms_by_itself_is_followed_after_the_first_steps(takes, k, film):
+    errors, _ = explicit_errors(takes, k, film=film)
+    assert errors[12:].max() < 0.01
+
+
+@pytest.mark.parametrize("takes", KINDS)
+@pytest.mark.parametrize("k", [0.03, 1, 30])
+def test_an_explicit_run_is_close_at_all_times_or_says_that_it_is_not(k, takes):
+    errors, warnings = explicit_errors(takes, k, film=300)
+    assert errors.max() < (0.25 if warnings else 0.03)
+
+
+def test_an_explicit_solver_of_the_unsuited_kind_gains_from_shorter_steps():
+    assert explicit_errors("values", 0.03, 0.01)[0].mean() < 0.6 * explicit_errors("values", 0.03)[0].mean()
 
 
 def test_explicit_steps_that_are_too_long_get_a_warning():

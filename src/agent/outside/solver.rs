@@ -46,7 +46,7 @@ pub struct OutsideSolver<'m> {
 
 impl OutsideSolver<'_> {
     pub fn warning(&self) -> Option<String> {
-        let (doubt, subdomain) = (self.explicit.as_ref()?.doubt()?, self.link.subdomain);
+        let (doubt, subdomain) = (self.explicit.as_ref()?.mismatch.doubt()?, self.link.subdomain);
         Some(format!("{}: subdomain \"{}\": {} {doubt}", solver_of(subdomain).place, subdomain.name, title(subdomain)))
     }
 

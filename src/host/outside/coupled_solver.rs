@@ -119,7 +119,7 @@ impl<'m> CoupledSolver<'m> {
             .explicit
             .as_ref()
             .and_then(|it| it.earlier_answer())
-            .map(|it| self.outside_solver.loads(it));
+            .map(|it| self.outside_solver.loads(&it));
         match self.earlier.first_mut().zip(before) {
             Some((setting, loads)) => setting.loads = loads,
             None => self.earlier.clear(),

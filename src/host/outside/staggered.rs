@@ -14,9 +14,9 @@ use crate::fault::{Fault, Result};
 use crate::host::inner_problem::InnerProblem;
 use crate::protocol::{Ending, TimeLevel, Topic};
 
-/// The step of one explicit solver: the values that it was asked about, and its answer.
+/// The step of one explicit solver: the solution that it was asked about, and its answer.
 struct Exchange {
-    asked: Vec<f64>,
+    asked: Pair,
     answer: Pair,
     /// Whether the stand-in has a new fit that its pieces do not know yet.
     is_refitted: bool,
@@ -31,8 +31,8 @@ impl CoupledSolver<'_> {
             return Ok(None);
         };
         let answer = solver.link.solve(&solver.pair, step)?;
-        let is_refitted = explicit.learn(&solver.link, &mut solver.replica, [&solver.pair, &answer], step);
-        Ok(Some(Exchange { asked: solver.pair.values.clone(), answer, is_refitted }))
+        let is_refitted = explicit.learn(&mut solver.replica, &answer, step);
+        Ok(Some(Exchange { asked: solver.pair.clone(), answer, is_refitted }))
     }
 }
 
@@ -65,14 +65,16 @@ impl<'m> Outside<'m> {
             for (coupled, exchange) in self.coupled.iter_mut().zip(&mut exchanges).filter(|_| !is_last) {
                 let (values, solver) = (coupled.values(&inner.system(self.field).locals), &mut coupled.outside_solver);
                 if let Some((explicit, exchange)) = solver.explicit.as_mut().zip(exchange.as_mut()) {
-                    exchange.is_refitted = explicit.restrain(&mut solver.replica, &exchange.asked, &values);
+                    exchange.is_refitted =
+                        explicit.review(&mut solver.replica, [&exchange.asked, &exchange.answer], &values);
                 }
             }
         }
         let locals = &inner.system(self.field).locals;
         let faults = self.coupled.iter_mut().zip(exchanges).filter_map(|(coupled, exchange)| {
             let (values, solver) = (coupled.values(locals), &mut coupled.outside_solver);
-            let cause = solver.explicit.as_mut()?.note(&exchange?.asked, &values, step.lengths[0])?;
+            let Exchange { asked, answer, .. } = exchange?;
+            let cause = solver.explicit.as_mut()?.note(&solver.replica, [&asked, &answer], &values, step.lengths[0])?;
             Some(solver.link.fail(cause))
         });
         bus.agree(Fault::any(faults.collect_vec())).await.map(|()| ending)
