@@ -154,6 +154,26 @@ def test_points_of_each_kind(at, dimension, reads, writes):
 
 
 @slow
+@pytest.mark.parametrize(("reads", "writes"), [("value", "influx"), ("influx", "value"), (ROBIN, "value,influx")])
+@pytest.mark.parametrize(("dimension", "at", "time"), [(2, "centres", TIME), (2, "gauss", None), (3, "centres", None)])
+def test_values_are_on_a_mesh_of_their_own(dimension, at, time, reads, writes):
+    solver = participant(reads, writes, at=at, dimension=dimension, value_mesh="Nodes", capacity=2 if time else 0)
+    solver["precice"]["value_mesh"] = "Nodes"
+    path = layered(solver, dimension, time)
+    assert_exact(solve(path), dimension, duration=0.7 if time else 0)
+    assert Path("model.solvers/layer.err").read_text() == ""
+    outcome = sciagents("conform", path)
+    assert outcome.status == 0, outcome.stdout + outcome.stderr
+
+
+@pytest.mark.parametrize(("writes", "words"), [("influx", "has a `value`"), ("value", "must write its `influx`")])
+def test_a_mesh_for_values_that_cannot_serve_is_refused(writes, words):
+    solver = participant(ROBIN, writes)
+    solver["precice"]["value_mesh"] = "Nodes"
+    assert words in failure(solver, status=2)
+
+
+@slow
 def test_participant_takes_steps_of_its_own():
     assert_exact(solve(layered(participant(capacity=2, step=0.03), time=TIME)), duration=0.7)
     assert own_result()["rise"] == pytest.approx([0.7] * 5, abs=1e-6)
@@ -352,6 +372,7 @@ def test_fenicsx_and_nutils_give_the_same_answer_as_under_plain_precice():
     subprocess.run(["timeout", str(TIMEOUT), "sh", "-c", both], cwd="plain", env=env, check=True)
     # The points come without their weights, so a flux that varies has an error of second order in the cells.
     assert solve("ours/pair.toml", "-o", "pair.hdf", env=env)["probes"]["joint"] == pytest.approx(1.3, abs=2e-4)
+    assert sciagents("conform", "ours/pair.toml", env=env).status == 0
     for name, mean in ("left", 11 / 12), ("right", 83 / 48):
         for folder, within in ("plain", 1e-8), ("pair.solvers", 2e-5):
             assert float(Path(folder, f"{name}.out").read_text().split()[-1]) == pytest.approx(mean, abs=within)

@@ -22,6 +22,8 @@ type Names = BTreeMap<String, String>;
 pub struct Participant {
     pub participant: String,
     pub mesh: String,
+    /// The mesh of the values, if they are not on `mesh` with the other data.
+    pub value_mesh: Option<String>,
     /// The names of the data, by the name of their field.
     pub reads: BTreeMap<String, Names>,
     pub writes: BTreeMap<String, Names>,
@@ -100,7 +102,19 @@ pub fn read(reader: &mut Reader, keys: &Layers, [item, command]: [&Item; 2], fie
     let [network, python] = [("network", "lo"), ("python", "python3")]
         .map(|(key, usual)| table.get(key).map_or(Some(usual.into()), |item| text(reader, item)));
     let config = table.get("config").cloned().or_else(|| keys.get(reader, "config")).map(|item| reader.path(&item));
-    let (reads, writes) = (reads?, writes?);
+    let value_mesh = optional(table.get("value_mesh").map(|item| text(reader, item)));
+    let (reads, writes, value_mesh) = (reads?, writes?, value_mesh?);
+    if value_mesh.is_some() && !reads.values().chain(writes.values()).any(|names| names.contains_key("value")) {
+        return reader.reject(item, "has a `value_mesh`, but neither `reads` nor `writes` has a `value`");
+    }
+    // The flux would follow from the conductance times a value that is only interpolated, and heat would be lost.
+    let infers_flux = |(reads, writes): (&Names, &Names)| {
+        reads.contains_key("ambient") && writes.contains_key("value") && !has_flux(writes)
+    };
+    if value_mesh.is_some() && izip!(reads.values(), writes.values()).any(infers_flux) {
+        return reader
+            .reject(item, "reads Robin data and has a `value_mesh`, so it must write its `influx` or `outflux` too");
+    }
     let answers = izip!(reads.values(), writes.values()).all(|(reads, writes)| {
         writes.contains_key("ambient")
             || writes.contains_key("value") && !reads.contains_key("value")
@@ -116,6 +130,7 @@ pub fn read(reader: &mut Reader, keys: &Layers, [item, command]: [&Item; 2], fie
     Some(Participant {
         participant: participant?,
         mesh: mesh?,
+        value_mesh,
         reads,
         writes,
         config: optional(config)?.unwrap_or_else(|| command.origin.folder.join("precice-config.xml")),

@@ -179,6 +179,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("solver" | "precice", "config") => (text(), "The file that the participant opens; by default precice-config.xml"),
         ("precice", "participant") => (text(), "The participant's name for itself"),
         ("precice", "mesh") => (text(), "The participant's name for its mesh"),
+        ("precice", "value_mesh") => (text(), "Its name for the mesh of its values, if that is another one"),
         ("precice", "reads") => (table("exchanged", &EXCHANGED), "The participant's names for the data that it reads"),
         ("precice", "writes") => (table("exchanged", &EXCHANGED), "The participant's names for the data that it writes"),
         ("precice", "network") => (text(), "The network interface of preCICE's sockets; by default loopback"),

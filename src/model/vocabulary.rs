@@ -123,7 +123,7 @@ pub const SOLVER: Keys = Keys {
     synonyms: &[("program", "command"), ("args", "command"), ("params", "parameters")],
 };
 pub const PRECICE: Keys = Keys {
-    known: &[&["participant", "mesh", "reads", "writes", "config", "network", "python"]],
+    known: &[&["participant", "mesh", "value_mesh", "reads", "writes", "config", "network", "python"]],
     synonyms: &[("name", "participant")],
 };
 pub const EXCHANGED: Keys = Keys {

@@ -17,6 +17,7 @@ OPTIONS = {"name": "Layer", "mesh": "Layer-Mesh", "config": "precice-config.xml"
 OPTIONS |= {"dimension": "2", "at": "nodes", "capacity": "0", "fault": "", "relaxation": "1"}
 OPTIONS |= dict(word.split("=") for word in sys.argv[1:])
 MESH, FAULT, CAPACITY, FILM = OPTIONS["mesh"], OPTIONS["fault"], float(OPTIONS["capacity"]), 3
+NODES = OPTIONS.get("value_mesh")
 LEAK = 0 if CAPACITY else 1
 RANK, RANKS = int(os.environ.get("PMI_RANK", 0)), int(os.environ.get("PMI_SIZE", 1))
 
@@ -35,8 +36,36 @@ points = np.array([(1, *rest) for rest in itertools.product(line[OPTIONS["at"]],
 points = points[RANK * len(points) // RANKS : (RANK + 1) * len(points) // RANKS + 1]
 points = np.random.default_rng(0).permutation(points)
 
+
+def interpolation(at, grid):
+    """The matrix that takes values on a grid to other points, linearly along each axis."""
+    weights = np.ones((len(at), len(grid)))
+    for here, there in zip(at.T[1:], grid.T[1:], strict=True):
+        knots, place = np.unique(there, return_inverse=True)
+        left = np.searchsorted(knots, here).clip(1, len(knots) - 1)[:, None] - 1
+        part = (here[:, None] - knots[left]) / np.diff(knots)[left]
+        weights *= (place == left) * (1 - part) + (place == left + 1) * part
+    return weights
+
+
+def read(name, step):
+    if name == "value" and NODES:
+        return interpolation(points, nodes) @ coupling.read_data(NODES, name, corners, step)
+    return coupling.read_data(MESH, name, vertices, step)
+
+
+def write(name, data):
+    if name == "value" and NODES:
+        coupling.write_data(NODES, "own-value", corners, interpolation(nodes, points) @ data)
+    else:
+        coupling.write_data(MESH, f"own-{name}", vertices, data)
+
+
 coupling = precice.Participant(OPTIONS["name"], OPTIONS["config"], RANK, RANKS)
 vertices = coupling.set_mesh_vertices(MESH, points + float(OPTIONS.get("lift", 0)) * np.eye(points.shape[1])[1])
+if NODES:
+    nodes = np.array([(1, *rest) for rest in itertools.product(line["nodes"], repeat=points.shape[1] - 1)])
+    corners = coupling.set_mesh_vertices(NODES, nodes)
 coupling.initialize()
 print("connected")
 start = 0.5 + points[:, 1:] @ [1, 2][: points.shape[1] - 1] + 1 / FILM
@@ -46,7 +75,7 @@ while coupling.is_coupling_ongoing():
         saved = layer, now
     step = coupling.get_max_time_step_size()
     step = min(step, float(OPTIONS.get("step", step)))
-    data = {name: coupling.read_data(MESH, name, vertices, step) for name in OPTIONS["reads"].split(",")}
+    data = {name: read(name, step) for name in OPTIONS["reads"].split(",")}
 
     solves += 1
     if solves == 7 and FAULT == "dies":
@@ -74,7 +103,7 @@ while coupling.is_coupling_ongoing():
 
     answers = {"value": value, "influx": influx, "outflux": -influx, "ambient": ambient, "conductance": conductance}
     for name in OPTIONS["writes"].split(","):
-        coupling.write_data(MESH, f"own-{name}", vertices, answers[name])
+        write(name, answers[name])
     coupling.advance(step)
     if coupling.requires_reading_checkpoint():
         layer, now = saved

@@ -97,7 +97,8 @@ class Launch:
 
     def _checklist(self) -> str:
         setup = self.setup
-        return f'check that it reads {setup.config}, and calls itself "{setup.participant}" and its mesh "{setup.mesh}"'
+        meshes = f'meshes "{setup.mesh}" and "{setup.value_mesh}"' if setup.value_mesh else f'mesh "{setup.mesh}"'
+        return f'check that it reads {setup.config}, and calls itself "{setup.participant}" and its {meshes}'
 
 
 def _ending(status: int) -> str:

@@ -90,7 +90,10 @@ impl<'m> Connection<'m> {
     }
 
     pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Solver) -> Result<T, Error>) -> Result<T> {
-        let outcome = self.solver.as_deref_mut().ok_or(ENDED.into()).and_then(|solver| call(solver));
+        let outcome = match self.solver.as_deref_mut() {
+            Some(solver) => call(solver),
+            None => Err(ENDED.into()),
+        };
         outcome.map_err(|error| self.fail(error))
     }
 

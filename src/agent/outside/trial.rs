@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use itertools::{Itertools, izip};
 use serde::Serialize;
 
+use super::connection::solver_of;
 use super::link::Link;
 use super::pair::Pair;
 use super::prober::Prober;
@@ -15,6 +16,7 @@ use crate::fault::Result;
 use crate::linalg::{dot, max_abs};
 use crate::local::SurrogateOperator;
 use crate::mesh::point::{self, significant};
+use crate::model::Program;
 use crate::outside::Data;
 use crate::protocol::TimeLevel;
 
@@ -94,11 +96,13 @@ impl Prober<'_, '_> {
         let is_local = !self.link.is_lumped && self.link.sampling.is_none();
         // A force at one point may move a slender solid most at its far end.
         let shows_order = is_local && (self.link.field.is_scalar() || self.link.kind == Data::Values);
+        // preCICE's adapters take their fluxes from gradients, which conserve only for smooth fields.
+        let is_adapted = matches!(solver_of(self.link.subdomain).program, Program::Participant(..));
         let tests: [Test<Self>; 7] = [
             ("the answer follows the data", true, &|prober| Ok(prober.deaf())),
             ("the points are in the stated order", shows_order, &|prober| prober.disordered(part, faces)),
             ("fluxes have the right sign", true, &|prober| Ok(prober.wrong_sign())),
-            ("fluxes conserve", is_local, &Self::unconserved),
+            ("fluxes conserve", is_local && !is_adapted, &Self::unconserved),
             ("the field agrees with the answers", offer.has_field, &Self::stray_field),
             ("all kinds of data give the same solution", offer.takes.len() > 1, &Self::discordant),
             ("a checkpoint restores the state", offer.can_checkpoint && is_transient, &Self::unresumable),
