@@ -228,6 +228,18 @@ def test_an_explicit_solver_of_the_unsuited_kind_gains_from_shorter_steps():
     assert explicit_errors("values", 0.03, 0.01)[0].mean() < 0.6 * explicit_errors("values", 0.03)[0].mean()
 
 
+def test_an_explicit_solver_that_only_supplies_heat_takes_robin_data():
+    # The layer is so hot and so well insulated that it sends a flux of 1, whatever the wall does.
+    heater = layer("robin", on_wall(centres(6)), "1e9", "forgets", film=1e-9) | {"explicit": True}
+    parts = {
+        "brick": block([0, 0], [1, 1], 4, diffusion=1, capacity=1),
+        "stone": block([1, 0], [2, 1], 3, solver=heater),
+    }
+    tables = {"time": {"end": 20, "step": 0.1}, "defaults": {"initial": 0}, "boundary": COLD}
+    summary = solve(model(subdomain=parts, probe={"p": {"at": [1, 0.8], "subdomain": "brick"}}, **tables))
+    assert summary["probes"]["p"] == pytest.approx(1, abs=1e-5)
+
+
 def test_explicit_steps_that_are_too_long_get_a_warning():
     [warning] = solve(warming("values", 1, 0.4, "forgets", explicit=True))["warnings"]
     assert "is coupled explicitly" in warning

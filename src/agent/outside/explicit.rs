@@ -1,7 +1,7 @@
 //! A solver that cannot roll back, and so cannot be probed. Its stand-in starts as the plain staggered scheme would
 //! have it: soft if the solver takes values, and stiff if it takes fluxes. That is unstable if the solver is the
-//! opposite, so the stand-in takes on the solver's stiffness as the steps show it. For a solver that takes Robin data,
-//! it takes on that of the softer side: if the data have the neighbours' stiffness, the answer is as if both were joined.
+//! opposite, so the stand-in takes on the solver's stiffness as the steps show it. Robin data have the stiffness of
+//! the neighbours, so that the solver answers as if it were joined to them, and its stand-in has that of the softer side.
 
 use itertools::izip;
 
@@ -38,6 +38,8 @@ pub struct Explicit {
     first: f64,
     /// The stiffness of the softest neighbour.
     softest: f64,
+    /// The stiffness of the neighbours in a step, for Robin data.
+    neighbours: f64,
     /// The leak of a stand-in with a stiffness of one.
     unit_leak: f64,
     /// The solver's last solution, and the one before it.
@@ -85,6 +87,7 @@ impl Explicit {
             present: first,
             first,
             softest,
+            neighbours: first,
             unit_leak: replica.diagonal().iter().sum::<f64>() / link.ports.areas.iter().sum::<f64>(),
             last: Some(start.clone()),
             before: None,
@@ -125,6 +128,13 @@ impl Explicit {
             self.apply(replica);
         }
         is_notable
+    }
+
+    /// The conductances of Robin data.
+    pub fn conductances(&self, replica: &SurrogateOperator, areas: &[f64]) -> Vec<f64> {
+        let diagonal = replica.diagonal();
+        let scale = self.neighbours * self.unit_leak * areas.iter().sum::<f64>() / diagonal.iter().sum::<f64>();
+        diagonal.into_iter().map(|own| scale * own).collect()
     }
 
     /// The solution from which the solver's last one is extrapolated.
@@ -177,22 +187,18 @@ impl Explicit {
         if !needs_fit {
             return false;
         }
-        // A swing that grows so fast disproves the bound.
-        let bound = if swings && self.kind != Data::Robin { f64::INFINITY } else { self.gain.bound };
         // The neighbours alone have made the step from the asked data to the new ones, so it shows their stiffness.
         let work = dot(&step, &asked.fluxes) - dot(&step, &answer.fluxes) - dot(&step, &replica.apply_schur(&gap));
         let contrast = (work / dot(&step, &self.response(replica, &step))).max(1e-12);
-        let gain = match self.kind {
-            Data::Robin => contrast,
-            Data::Values => (1.0 + contrast) * moved / limit,
-            Data::Fluxes => (1.0 + 1.0 / contrast) * moved / limit,
-        };
-        let gain = (self.present * gain).min(bound);
-        self.gain.bound = bound;
         if self.kind == Data::Robin {
-            self.gain.estimate = gain.clamp(self.present / CONTRAST, self.present * CONTRAST);
+            let least = self.softest / (CONTRAST * CONTRAST);
+            self.neighbours = (self.present * contrast).min(CONTRAST * self.neighbours).max(least);
+            self.gain.estimate = self.neighbours.min(self.gain.bound).max(least);
         } else {
-            self.restraint = gain;
+            // A swing that grows so fast disproves the bound.
+            self.gain.bound = if swings { f64::INFINITY } else { self.gain.bound };
+            let whole = self.present * (1.0 + inverted_if_fluxes(self.kind, contrast));
+            self.restraint = (whole * moved / limit).min(self.gain.bound);
         }
         self.refit(replica)
     }

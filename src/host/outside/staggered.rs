@@ -30,6 +30,7 @@ impl CoupledSolver<'_> {
         let Some(explicit) = solver.explicit.as_mut().filter(|it| it.time != step.time && is_step) else {
             return Ok(None);
         };
+        solver.link.conductances = explicit.conductances(&solver.replica, &solver.link.ports.areas);
         let answer = solver.link.solve(&solver.pair, step)?;
         let is_refitted = explicit.learn(&mut solver.replica, &answer, step);
         Ok(Some(Exchange { asked: solver.pair.clone(), answer, is_refitted }))
