@@ -4,6 +4,7 @@
 
 use itertools::{Itertools, izip};
 
+use super::connection::solver_of;
 use super::link::Link;
 use super::pair::{Pair, Ports, component, interleaved};
 use crate::agent::part::Part;
@@ -11,6 +12,7 @@ use crate::linalg::{SparseFactor, SparseMatrix, Symmetry, Triplets, dot};
 use crate::mesh::contact::{Fragment, Region};
 use crate::mesh::stated::Seating;
 use crate::mesh::{Order, Point, point};
+use crate::model::Coupling;
 use crate::outside::Data;
 
 /// Nodal patterns that the samples cannot see are damped with this weight, whose effect on all others the sweeps undo.
@@ -160,7 +162,12 @@ impl Sampling {
         Pair::of_components((0..link.components).map(map).collect())
     }
 
-    fn component_to_ports(&self, link: &Link, conductances: &[f64], [wish, asked, answer]: [Pair; 3]) -> Pair {
+    fn component_to_ports(&self, link: &Link, conductances: &[f64], [mut wish, asked, answer]: [Pair; 3]) -> Pair {
+        let is_explicit = solver_of(link.subdomain).coupling == Coupling::Explicit;
+        if link.kind == Data::Robin && is_explicit && !link.is_lumped {
+            // The pattern that the samples do not see is dropped, since a soft stand-in would not feel values give way.
+            wish.fluxes = self.spread(&asked.fluxes);
+        }
         let changes = match link.kind {
             Data::Values => return Pair { values: wish.values, fluxes: self.spread(&answer.fluxes) },
             _ if link.is_lumped => wish.values.iter().map(|wished| answer.values[0] - wished).collect_vec(),

@@ -12,6 +12,7 @@ use crate::agent::{Supervisor, on_threads};
 use crate::bus::{Agreed, Bus};
 use crate::fault::{Fault, Result};
 use crate::host::inner_problem::InnerProblem;
+use crate::outside::Data;
 use crate::protocol::{Ending, TimeLevel, Topic};
 
 /// The step of one explicit solver: the solution that it was asked about, and its answer.
@@ -30,7 +31,9 @@ impl CoupledSolver<'_> {
         let Some(explicit) = solver.explicit.as_mut().filter(|it| it.time != step.time && is_step) else {
             return Ok(None);
         };
-        solver.link.conductances = explicit.conductances(&solver.replica, &solver.link.ports.areas);
+        if solver.link.kind == Data::Robin {
+            solver.link.conductances = explicit.conductances(&solver.replica, &solver.link.ports.areas);
+        }
         let answer = solver.link.solve(&solver.pair, step)?;
         let is_refitted = explicit.learn(&mut solver.replica, &answer, step);
         Ok(Some(Exchange { asked: solver.pair.clone(), answer, is_refitted }))
