@@ -53,6 +53,7 @@ STUDY_FACTS = {
     "width": (1, "the worst is"),
     "bandwidth": (1, r"1 core\(s\): reading \d.*2 core\(s\): reading \d"),
 }
+LONG_STUDIES = ["width", "error-bars"]
 
 
 def benchmark(*arguments):
@@ -84,7 +85,7 @@ def test_each_feature_of_the_width_table_runs(name):
     assert summary["status"] == "converged"
 
 
-@pytest.mark.parametrize("name", [pytest.param(it, marks=[pytest.mark.slow] * (it == "width")) for it in STUDIES])
+@pytest.mark.parametrize("name", [pytest.param(it, marks=[pytest.mark.slow] * (it in LONG_STUDIES)) for it in STUDIES])
 def test_study_reports(name):
     n, fact = STUDY_FACTS[name]
     done = benchmark(name, f"--n={n}")

@@ -187,6 +187,7 @@ fn meaning(section: &str, key: &str) -> Option<(Value, &'static str)> {
         ("exchanged", "value") => (text(), "The value on the interface"),
         ("exchanged", "influx") => (text(), "What enters the participant, per unit area"),
         ("exchanged", "outflux") => (text(), "What leaves the participant, per unit area"),
+        ("exchanged", "force") => (text(), "In a solid, the force at each point"),
         ("exchanged", "ambient") => (text(), "Robin data: the value behind the conductance"),
         ("exchanged", "conductance") => (text(), "Robin data: the coefficient of heat transfer"),
         ("solver", "input") => (text(), "File mode: the file that the program reads"),
