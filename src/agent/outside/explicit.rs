@@ -212,8 +212,8 @@ impl Explicit {
         length: f64,
     ) -> Option<String> {
         self.last_move = difference(values, &asked.values);
-        let lost = replica.apply_schur(&difference(values, &answer.values));
-        self.mismatch.note(answer, &Pair { values: values.to_vec(), fluxes: lost }, length);
+        let excesses = replica.apply_schur(&difference(values, &answer.values));
+        self.mismatch.note(answer, values, &excesses, length);
         self.mismatch.divergence(self.time, TRUSTED * self.typical_value)
     }
 }

@@ -4,7 +4,7 @@
 use itertools::izip;
 
 use super::pair::{Pair, distance};
-use crate::linalg::max_abs;
+use crate::expr::Interval;
 use crate::mesh::point::{rounded, significant};
 
 /// A jump above this fraction of the range of the values gets a warning, if it lasts or is there at the end.
@@ -21,8 +21,8 @@ pub struct Mismatch {
     growing: usize,
     /// The integral of the jump over time, and that time.
     integrals: [f64; 2],
-    /// The lowest and the highest value at the ports so far.
-    range: [f64; 2],
+    /// The range of the values at the ports so far.
+    range: Interval,
     /// For each port, the heat that the model has given and the solver has not had. `traffic` is all that it has had.
     lost: Vec<f64>,
     traffic: f64,
@@ -30,24 +30,24 @@ pub struct Mismatch {
 
 impl Mismatch {
     pub fn new(ports: usize) -> Self {
-        let range = [f64::INFINITY, f64::NEG_INFINITY];
+        let range = Interval::EMPTY;
         Self { last: 0.0, peak: 0.0, growing: 0, integrals: [0.0; 2], range, lost: vec![0.0; ports], traffic: 0.0 }
     }
 
-    /// Takes in a step. `model` has the model's values, and the amounts by which its fluxes exceed the `answer`.
-    pub fn note(&mut self, answer: &Pair, model: &Pair, length: f64) {
-        let jump = distance(&answer.values, &model.values);
-        model.values.iter().for_each(|&value| self.range = [self.range[0].min(value), self.range[1].max(value)]);
+    /// Takes in a step. The model has these `values`, and fluxes that exceed those of the `answer` by `excesses`.
+    pub fn note(&mut self, answer: &Pair, values: &[f64], excesses: &[f64], length: f64) {
+        let jump = distance(&answer.values, values);
+        self.range = values.iter().copied().map(Interval::point).fold(self.range, Interval::hull);
         self.growing = if jump > self.last { self.growing + 1 } else { 0 };
         (self.last, self.peak) = (jump, self.peak.max(jump));
         self.integrals = [self.integrals[0] + jump * length, self.integrals[1] + length];
-        izip!(&mut self.lost, &model.fluxes).for_each(|(lost, excess)| *lost += excess * length);
+        izip!(&mut self.lost, excesses).for_each(|(lost, excess)| *lost += excess * length);
         self.traffic += length * answer.fluxes.iter().map(|flux| flux.abs()).sum::<f64>();
     }
 
     /// The cause if the run diverges. The range counts as `least_range` or more.
     pub fn divergence(&self, time: f64, least_range: f64) -> Option<String> {
-        (self.growing >= GROWING && 3.0 * self.last > (self.range[1] - self.range[0]).max(least_range)).then(|| {
+        (self.growing >= GROWING && 3.0 * self.last > self.range.width().max(least_range)).then(|| {
             format!(
                 "the explicit coupling diverges, and at t = {} the two sides differ by {}; check the sign of its \
                  fluxes, let it take the other kind of data, or let it roll back",
@@ -59,8 +59,8 @@ impl Mismatch {
 
     /// A warning, as the end of a sentence about the solver, if the two sides have differed much.
     pub fn doubt(&self) -> Option<String> {
-        let (mean, range) = (self.integrals[0] / self.integrals[1], self.range[1] - self.range[0]);
-        let (noise, lost) = (1e-6 * max_abs(&self.range), self.lost.iter().map(|lost| lost.abs()).sum::<f64>());
+        let (mean, range) = (self.integrals[0] / self.integrals[1], self.range.width());
+        let (noise, lost) = (1e-6 * self.range.magnitude(), self.lost.iter().map(|lost| lost.abs()).sum::<f64>());
         let cause = if mean.max(self.last) > (LASTING * range).max(noise) || self.peak > (PASSING * range).max(noise) {
             let [mean, peak, last, range] = [mean, self.peak, self.last, range].map(|it| significant(it, 2));
             format!(
